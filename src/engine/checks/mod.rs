@@ -1,0 +1,1 @@
+//! Named checks of a master and its fleet.

@@ -1,0 +1,1 @@
+//! A run as JSON, text, Markdown or CSV.

@@ -1,0 +1,1 @@
+//! Summaries of past state runs, and what changed between them.

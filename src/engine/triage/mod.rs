@@ -1,0 +1,1 @@
+//! Reduces a run to its causes and plans.

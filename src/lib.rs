@@ -1,0 +1,20 @@
+//! The insides of the `saltdeck` binary, exposed only so that its tests and benchmarks can reach them.
+//!
+//! This is not a public API: anything here can change in any release.
+
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod demo;
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
+pub mod master;
+#[doc(hidden)]
+pub mod salt;
+#[doc(hidden)]
+pub mod session;
+#[doc(hidden)]
+pub mod store;
+#[doc(hidden)]
+pub mod tui;

@@ -1,0 +1,127 @@
+//! A function with its arguments, as a minion or a runner is asked to run it.
+
+use super::{Data, Value, args};
+
+const KWARG_MARK: &str = "__kwarg__";
+
+/// The functions that return a set of state results.
+const STATE_FUNCTIONS: &[&str] = &[
+    "state.apply",
+    "state.high",
+    "state.highstate",
+    "state.low",
+    "state.orch",
+    "state.orchestrate",
+    "state.orchestrate_high",
+    "state.orchestrate_single",
+    "state.pkg",
+    "state.run_request",
+    "state.single",
+    "state.sls",
+    "state.sls_id",
+    "state.template",
+    "state.template_str",
+    "state.test",
+    "state.top",
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Call {
+    pub function: String,
+    pub args: Vec<Data>,
+    pub kwargs: Vec<(String, Data)>,
+}
+
+impl Call {
+    pub fn new(function: &str) -> Self {
+        Self { function: function.to_owned(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn arg(mut self, value: &(impl serde::Serialize + ?Sized)) -> Self {
+        self.args.push(Data::of(value));
+        self
+    }
+
+    #[must_use]
+    pub fn kwarg(mut self, key: &str, value: &(impl serde::Serialize + ?Sized)) -> Self {
+        self.set(key, Data::of(value));
+        self
+    }
+
+    /// Reads the `arg` list of a job. As on a minion, a `key=value` string in it is a keyword too.
+    pub fn from_wire(function: &str, list: Value) -> Self {
+        let mut call = Self::new(function);
+        for item in list.items() {
+            if item.find(KWARG_MARK).is_some() {
+                for (key, value) in item.entries().filter(|(key, _)| key.text() != KWARG_MARK) {
+                    call.set(&key.text(), value.to_data());
+                }
+            } else if let Some((key, value)) = item.as_str().and_then(|word| args::keyword(&word)) {
+                call.set(&key, value);
+            } else {
+                call.args.push(item.to_data());
+            }
+        }
+        call
+    }
+
+    /// The `arg` list of a job. Keywords go last, where they win over anything that a minion reads in the strings.
+    pub fn to_wire(&self) -> Data {
+        let mark = Data::of(&true);
+        let entries = self.kwargs.iter().map(|(key, value)| (key.as_str(), value.value()));
+        let keywords = (!self.kwargs.is_empty()).then(|| Data::map(entries.chain([(KWARG_MARK, mark.value())])));
+        Data::list(self.args.iter().chain(&keywords).map(Data::value))
+    }
+
+    pub fn get(&self, key: &str) -> Option<Value<'_>> {
+        self.kwargs.iter().find(|(name, _)| name == key).map(|(_, value)| value.value())
+    }
+
+    pub fn set(&mut self, key: &str, value: Data) {
+        self.remove(key);
+        self.kwargs.push((key.to_owned(), value));
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.kwargs.retain(|(name, _)| name != key);
+    }
+
+    pub fn runs_states(&self) -> bool {
+        Self::is_state_function(&self.function)
+    }
+
+    pub fn is_state_function(function: &str) -> bool {
+        STATE_FUNCTIONS.contains(&function.strip_prefix("runner.").unwrap_or(function))
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.function == "state.test" || self.runs_states() && self.get("test").is_some_and(Value::is_truthy)
+    }
+
+    pub fn is_highstate(&self) -> bool {
+        match self.function.as_str() {
+            "state.highstate" => true,
+            "state.apply" | "state.test" => !self.mods().is_truthy(),
+            _ => false,
+        }
+    }
+
+    fn mods(&self) -> Value<'_> {
+        self.get("mods").or(self.args.first().map(Data::value)).unwrap_or(Value::NULL)
+    }
+
+    /// What people call it: `highstate`, the SLS names, or the function. Runs with one title are of one kind.
+    pub fn title(&self) -> String {
+        let mods = self.mods();
+        match self.function.as_str() {
+            _ if self.is_highstate() => "highstate".to_owned(),
+            "state.apply" | "state.sls" | "state.test" if mods.is_list() => {
+                mods.items().map(Value::text).collect::<Vec<_>>().join(",")
+            }
+            "state.apply" | "state.sls" | "state.test" => mods.text().into_owned(),
+            function if self.runs_states() && mods.raw_text().is_some() => format!("{function} {}", mods.text()),
+            function => function.to_owned(),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Minion ids and job ids.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn new(text: impl AsRef<str>) -> Self {
+                Self(text.as_ref().into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                out.pad(&self.0)
+            }
+        }
+    };
+}
+
+text_id! {
+    /// A minion chooses its own id, so it is untrusted text like any other.
+    MinionId
+}
+
+text_id! {
+    /// Twenty digits of time, followed by `_<pid>` where `unique_jid` is on.
+    Jid
+}
+
+impl Jid {
+    pub fn at(time: Timestamp) -> Self {
+        Self::new(format!("{}{:06}", time.strftime("%Y%m%d%H%M%S"), time.subsec_microsecond()))
+    }
+
+    pub fn is_valid(text: &str) -> bool {
+        let (time, pid) = text.split_once('_').unwrap_or((text, "0"));
+        time.len() == 20 && !pid.is_empty() && time.bytes().chain(pid.bytes()).all(|byte| byte.is_ascii_digit())
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::is_valid(text).then(|| Self::new(text))
+    }
+
+    /// When the job was made, by the clock of whoever made its id.
+    pub fn time(&self) -> Option<Timestamp> {
+        let second = DateTime::strptime("%Y%m%d%H%M%S", self.get(..14)?).ok()?;
+        let micros: i32 = self.get(14..20)?.parse().ok()?;
+        let time = second.with().subsec_nanosecond(micros * 1000).build().ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    }
+}

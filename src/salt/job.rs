@@ -1,0 +1,73 @@
+//! Jobs and their returns, in the one shape that the bus, the job cache and saved files all give.
+
+use super::{Call, Data, Jid, MinionId, Value};
+
+/// What the bus puts in place of a value when an event is over `max_event_size`.
+const TRIMMED: &[u8] = b"VALUE_TRIMMED";
+
+/// What was asked, of whom and by whom. A saved file may say none of it.
+#[derive(Debug, Clone, Default)]
+pub struct Job {
+    pub jid: Option<Jid>,
+    pub call: Option<Call>,
+    pub target: String,
+    pub target_type: String,
+    pub user: String,
+    /// The minions that the master expected to answer.
+    pub minions: Vec<MinionId>,
+}
+
+impl Job {
+    /// Reads a `new` event or a job cache load.
+    pub fn from_load(jid: Jid, load: Value) -> Self {
+        let [fun, arg, target, target_type, user, minions] =
+            load.pick(["fun", "arg", "tgt", "tgt_type", "user", "minions"]);
+        let text = |value: Value| value.as_str().unwrap_or_default().into_owned();
+        Self {
+            jid: Some(jid),
+            call: (!fun.is_null()).then(|| Call::from_wire(&fun.text(), arg)),
+            target: if target.is_list() { target.strings().collect::<Vec<_>>().join(",") } else { text(target) },
+            target_type: text(target_type),
+            user: text(user),
+            minions: minions.strings().map(MinionId::new).collect(),
+        }
+    }
+}
+
+/// One minion's answer.
+#[derive(Debug, Clone)]
+pub struct Return {
+    pub minion: MinionId,
+    pub value: Data,
+    pub retcode: Option<i64>,
+    pub success: Option<bool>,
+}
+
+impl Return {
+    pub fn new(minion: MinionId, value: Data) -> Self {
+        Self { minion, value, retcode: None, success: None }
+    }
+
+    /// Reads a map with `return`, `retcode` and `success`: a `ret` event, or an entry of the job cache.
+    pub fn from_envelope(minion: MinionId, envelope: &Data) -> Self {
+        let [value, retcode, success] = envelope.value().pick(["return", "retcode", "success"]);
+        Self { minion, value: envelope.share(value), retcode: retcode.as_i64(), success: success.as_bool() }
+    }
+
+    pub fn is_trimmed(&self) -> bool {
+        memchr::memmem::find(self.value.bytes(), TRIMMED).is_some() && holds_trimmed(self.value.value())
+    }
+}
+
+fn holds_trimmed(value: Value) -> bool {
+    value.raw_text() == Some(TRIMMED)
+        || value.items().any(holds_trimmed)
+        || value.entries().any(|(_, inner)| holds_trimmed(inner))
+}
+
+/// A job with the returns that it has so far, from the job cache or a saved file.
+#[derive(Debug, Clone, Default)]
+pub struct JobRecord {
+    pub job: Job,
+    pub returns: Vec<Return>,
+}

@@ -1,0 +1,21 @@
+//! Salt's data, with no I/O: values, ids, events, jobs, targets and arguments.
+
+pub mod args;
+mod call;
+mod event;
+mod grains;
+mod ids;
+mod job;
+pub mod json;
+pub mod secrets;
+pub mod target;
+pub mod text;
+mod value;
+pub mod yaml;
+
+pub use call::Call;
+pub use event::{Event, JobEvent, Progress};
+pub use grains::Grains;
+pub use ids::{Jid, MinionId};
+pub use job::{Job, JobRecord, Return};
+pub use value::{Data, Entries, Items, Kind, MAX_DEPTH, Malformed, Value};

@@ -1,0 +1,1 @@
+//! Joins a source to the engine: tasks, the gate, reconnecting and shutdown.

@@ -1,0 +1,18 @@
+//! Tests that need no Salt: files, mocks and the demo master.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod api;
+mod config;
+mod console;
+mod demo;
+mod doctor;
+mod faults;
+mod headless;
+mod layers;
+mod returns;
+mod stores;
+#[path = "../support/mod.rs"]
+mod support;
+mod triage;
+mod values;
+mod wire;

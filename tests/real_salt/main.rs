@@ -1,0 +1,14 @@
+//! Tests against a real master and minions. `SALTDECK_TEST_SALT` chooses the Salt version.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod arguments;
+mod connection;
+mod console;
+mod counts;
+mod doctor;
+mod headless;
+mod lab;
+mod setups;
+#[path = "../support/mod.rs"]
+mod support;
+mod targets;
