@@ -1,0 +1,304 @@
+//! A real Salt master and minions on loopback.
+//!
+//! `Lab::shared()` is enough for most tests; `Lab::builder()` starts another set-up. Either waits for the test's turn.
+//! Minions are `web01`, `web02`, `db03`, `web04`…, with the grains `role` and `workdir`. The eauth backend `sharedsecret`
+//! has the users `ops` (everything) and `viewer` (`test.*` and `grains.*`).
+
+mod builder;
+mod daemons;
+mod install;
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::TcpStream;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::rc::{Rc, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
+pub use builder::{Api, Builder};
+use daemons::Daemons;
+pub use install::version;
+
+pub const EAUTH: &str = "sharedsecret";
+pub const PASSWORD: &str = "lab-only";
+
+const PATIENCE: Duration = Duration::from_secs(180);
+const MINION_READY: &str = "Minion is ready to receive requests";
+
+pub struct Lab {
+    dir: PathBuf,
+    venv: PathBuf,
+    minions: Vec<String>,
+    request_port: u16,
+    api: Option<(&'static str, u16)>,
+    daemons: Mutex<Daemons>,
+}
+
+/// A lab, and this test's turn to use one. A lab from the builder stops when this is dropped.
+pub struct Turn {
+    lab: Arc<Lab>,
+    _held: Held,
+}
+
+impl Deref for Turn {
+    type Target = Lab;
+
+    fn deref(&self) -> &Lab {
+        &self.lab
+    }
+}
+
+type Held = Rc<MutexGuard<'static, ()>>;
+
+/// Waits for other tests and other test processes. A test that has its turn may take more labs.
+fn take_turn() -> Held {
+    static MACHINE: OnceLock<File> = OnceLock::new();
+    static PROCESS: Mutex<()> = Mutex::new(());
+    thread_local!(static MINE: RefCell<Weak<MutexGuard<'static, ()>>> = const { RefCell::new(Weak::new()) });
+
+    MACHINE.get_or_init(|| install::lock(Path::new(&format!("/tmp/saltdeck-lab-{}.lock", nix::unistd::geteuid()))));
+    MINE.with_borrow_mut(|mine| {
+        let held = mine.upgrade().unwrap_or_else(|| Rc::new(PROCESS.lock().unwrap_or_else(PoisonError::into_inner)));
+        *mine = Rc::downgrade(&held);
+        held
+    })
+}
+
+impl Lab {
+    /// The ZeroMQ lab with rest_cherrypy and three minions. What an earlier test left stopped or frozen runs again;
+    /// its files and jobs stay, so use names of your own.
+    pub fn shared() -> Turn {
+        static SHARED: OnceLock<Option<Arc<Lab>>> = OnceLock::new();
+        install::venv();
+        let held = take_turn();
+        let start = || std::panic::catch_unwind(|| Arc::new(Self::builder().api(Api::CherryPy).launch())).ok();
+        let lab = SHARED.get_or_init(start).clone().expect("the shared lab did not start: see the first failure");
+        lab.thaw_master();
+        lab.start_stopped();
+        Turn { lab, _held: held }
+    }
+
+    /// By default: ZeroMQ, three minions, no salt-api.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Holds everything of the lab, and is removed with it.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn config_dir(&self) -> PathBuf {
+        self.dir.join("master")
+    }
+
+    pub fn minion_config_dir(&self, minion: &str) -> PathBuf {
+        self.dir.join(minion)
+    }
+
+    /// The minion's `workdir` grain. The state `ok` creates it.
+    pub fn workdir(&self, minion: &str) -> PathBuf {
+        self.dir.join("work").join(minion)
+    }
+
+    pub fn minions(&self) -> &[String] {
+        &self.minions
+    }
+
+    pub fn request_port(&self) -> u16 {
+        self.request_port
+    }
+
+    pub fn api_url(&self) -> String {
+        let (scheme, port) = self.api.expect("this lab has no salt-api");
+        format!("{scheme}://127.0.0.1:{port}")
+    }
+
+    /// The CA that signed salt-api's certificate, in a lab with TLS.
+    pub fn ca(&self) -> PathBuf {
+        self.dir.join("ca.pem")
+    }
+
+    /// `name` is a path under the file root, such as `web/init.sls`.
+    pub fn write_state(&self, name: &str, text: &str) {
+        write(&self.dir.join("states").join(name), text);
+    }
+
+    pub fn write_pillar(&self, name: &str, text: &str) {
+        write(&self.dir.join("pillar").join(name), text);
+    }
+
+    /// A program of the Salt installation, with no arguments yet.
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(self.venv.join("bin").join(name));
+        command.current_dir(&self.dir).env("HOME", &self.dir).stdin(Stdio::null());
+        command
+    }
+
+    /// `salt`, `salt-run` or `salt-key`, pointed at this master.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = self.program(name);
+        command.arg("-c").arg(self.config_dir());
+        command
+    }
+
+    /// What `salt` prints. Its exit status is not checked, as a failing job is often the point.
+    pub fn salt(&self, args: &[&str]) -> String {
+        printed(self.command("salt").args(args).output().unwrap())
+    }
+
+    pub fn salt_run(&self, args: &[&str]) -> String {
+        printed(self.command("salt-run").args(args).output().unwrap())
+    }
+
+    pub fn salt_key(&self, args: &[&str]) -> String {
+        printed(self.command("salt-key").args(args).output().unwrap())
+    }
+
+    pub fn salt_call(&self, minion: &str, args: &[&str]) -> String {
+        printed(self.program("salt-call").arg("-c").arg(self.minion_config_dir(minion)).args(args).output().unwrap())
+    }
+
+    /// Runs a script that can `import salt`, and returns what it prints.
+    pub fn python(&self, script: &str, input: &[u8]) -> String {
+        python(script, input)
+    }
+
+    /// Starts a daemon such as `salt-syndic` or `salt-proxy`, which stops with the lab.
+    pub fn start_daemon(&self, name: &str, command: &mut Command) {
+        self.daemons().start(name, command, &self.dir.join(format!("{name}.log")));
+    }
+
+    /// Kills a daemon: `master`, `api`, a minion, or one from `start_daemon`.
+    pub fn stop(&self, name: &str) {
+        self.daemons().stop(name);
+    }
+
+    /// What a daemon has printed since it last started.
+    pub fn log(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.dir.join(format!("{name}.log"))).unwrap_or_default()).into_owned()
+    }
+
+    pub fn stop_minion(&self, minion: &str) {
+        self.stop(minion);
+    }
+
+    /// Returns once the minion answers.
+    pub fn start_minion(&self, minion: &str) {
+        self.spawn(minion);
+        self.wait_until("the minion is ready", || self.log(minion).contains(MINION_READY));
+        self.wait_for_ping(&[minion]);
+    }
+
+    /// Returns once the new master's minions answer. Its root key and sockets are new.
+    pub fn restart_master(&self) {
+        self.stop("master");
+        self.start_stopped();
+    }
+
+    pub fn freeze_master(&self) {
+        self.daemons().signal("master", Signal::SIGSTOP);
+    }
+
+    pub fn thaw_master(&self) {
+        self.daemons().signal("master", Signal::SIGCONT);
+    }
+
+    /// Starts whichever of master, salt-api and minions is not running, and waits until all of it works.
+    pub fn start_stopped(&self) {
+        let names = ["master"].into_iter().chain(self.api.map(|_| "api")).chain(self.minions.iter().map(|id| &**id));
+        let stopped: Vec<&str> = names.filter(|name| !self.daemons().has(name)).collect();
+        if stopped.is_empty() {
+            return;
+        }
+        stopped.iter().for_each(|name| self.spawn(name));
+        let listens = |host: &str, port| TcpStream::connect((host, port)).is_ok();
+        self.wait_until("the master listens", || ["127.0.0.1", "::1"].iter().any(|ip| listens(ip, self.request_port)));
+        self.wait_until("the minions are ready", || self.minions.iter().all(|id| self.log(id).contains(MINION_READY)));
+        self.wait_until("salt-api listens", || self.api.is_none_or(|(_, port)| listens("127.0.0.1", port)));
+        self.wait_for_ping(&self.minions.iter().map(|id| &**id).collect::<Vec<_>>());
+    }
+
+    /// Polls, and fails with the daemons' logs if one of them dies or the wait is far too long.
+    pub fn wait_until(&self, what: &str, mut done: impl FnMut() -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        while !done() {
+            let dead = self.daemons().dead();
+            if dead.is_some() || Instant::now() > deadline {
+                let why = dead.map_or("timed out".to_owned(), |name| format!("{name} exited"));
+                panic!("Salt {}: {why} while waiting until {what}\n{}", version(), self.log_ends());
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    fn wait_for_ping(&self, minions: &[&str]) {
+        let answers = || self.salt(&["-t", "2", "--out=txt", "-L", &minions.join(","), "test.ping"]);
+        self.wait_until("the minions answer", || {
+            minions.is_empty() || answers().matches(": True").count() == minions.len()
+        });
+    }
+
+    fn spawn(&self, name: &str) {
+        let mut command = match name {
+            "master" => self.command("salt-master"),
+            "api" => self.command("salt-api"),
+            minion => {
+                let mut command = self.program("salt-minion");
+                command.arg("-c").arg(self.minion_config_dir(minion)).args(["-l", "info"]);
+                command
+            }
+        };
+        self.start_daemon(name, &mut command);
+    }
+
+    fn log_ends(&self) -> String {
+        let end = |name: String| {
+            let log = self.log(&name);
+            let lines: Vec<&str> = log.lines().collect();
+            format!("--- {name}\n{}\n", lines[lines.len().saturating_sub(20)..].join("\n"))
+        };
+        self.daemons().names().into_iter().map(end).collect()
+    }
+
+    fn daemons(&self) -> MutexGuard<'_, Daemons> {
+        self.daemons.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Runs a script that can `import salt`, and returns what it prints. It needs no lab and waits for no turn.
+pub fn python(script: &str, input: &[u8]) -> String {
+    let mut stdin = tempfile::NamedTempFile::new().unwrap();
+    stdin.write_all(input).unwrap();
+    let mut command = Command::new(install::venv().join("bin/python"));
+    let output = command.args(["-c", script]).stdin(stdin.reopen().unwrap()).output().unwrap();
+    assert!(output.status.success(), "the script failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    printed(output)
+}
+
+/// Standard error goes to the test's own output, which is shown if it fails.
+fn printed(output: Output) -> String {
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+fn asset(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lab").join(name)
+}
+
+/// Runs one of the scripts in `tests/lab`; the error is what it said.
+fn script(name: &str, args: &[&std::ffi::OsStr]) -> Result<(), String> {
+    let output = Command::new("bash").arg(asset(name)).args(args).output().map_err(|error| error.to_string())?;
+    output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
