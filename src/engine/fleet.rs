@@ -1,0 +1,191 @@
+//! The minions of one master, and what we last heard of each.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::results::{Counts, Status};
+use super::run::RunId;
+use crate::salt::target::Subject;
+use crate::salt::{Grains, Jid, MinionId};
+
+const RUNS_KEPT: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    /// It has answered since we connected, and missed nothing since.
+    Up,
+    /// It missed the last job that it was sent.
+    Silent,
+    /// The master's caches know it, but we have not heard from it ourselves.
+    Cached,
+    NeverSeen,
+}
+
+/// A minion known to be down: it stays visible, but raises no alarm.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mute {
+    pub minion: MinionId,
+    pub reason: String,
+    pub until: Timestamp,
+}
+
+/// How one state run ended on one minion.
+#[derive(Debug, Clone)]
+pub struct PastRun {
+    pub jid: Jid,
+    pub status: Status,
+    pub counts: Counts,
+    pub preview: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Minion {
+    pub id: MinionId,
+    pub grains: Option<Grains>,
+    pub pillar: Option<Grains>,
+    pub cached_at: Option<Timestamp>,
+    /// When we ourselves last heard from it.
+    pub heard: Option<Timestamp>,
+    /// Jobs in a row that it did not answer.
+    pub missed: u32,
+    /// Oldest first.
+    pub past_runs: Vec<PastRun>,
+    /// The state run that it was last sent.
+    pub latest_run: Option<RunId>,
+    /// The master holds its key; false for a minion behind a syndic.
+    pub accepted: bool,
+}
+
+impl Minion {
+    pub fn presence(&self) -> Presence {
+        match self {
+            Self { missed: 1.., .. } => Presence::Silent,
+            Self { heard: Some(_), .. } => Presence::Up,
+            _ if self.grains.is_some() || !self.past_runs.is_empty() => Presence::Cached,
+            _ => Presence::NeverSeen,
+        }
+    }
+
+    pub fn last_seen(&self) -> Option<Timestamp> {
+        self.heard.or_else(|| self.cached_at.max(self.past_runs.last().and_then(|run| run.jid.time())))
+    }
+
+    /// Its last real state run; a preview only where we know of nothing else.
+    pub fn last_run(&self) -> Option<&PastRun> {
+        self.past_runs.iter().rfind(|run| !run.preview).or(self.past_runs.last())
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject { id: &self.id, grains: self.grains.as_ref(), pillar: self.pillar.as_ref() }
+    }
+
+    pub(super) fn remember(&mut self, run: PastRun) {
+        self.past_runs.retain(|past| past.jid != run.jid);
+        self.past_runs.insert(self.past_runs.partition_point(|past| past.jid < run.jid), run);
+        if self.past_runs.len() > RUNS_KEPT {
+            // Previews go first, so that a string of them cannot push out a real failure.
+            let oldest = self.past_runs[..RUNS_KEPT].iter().position(|past| past.preview);
+            self.past_runs.remove(oldest.unwrap_or(0));
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Fleet {
+    /// Sorted by id.
+    minions: Vec<Minion>,
+    index: HashMap<MinionId, usize>,
+    mutes: HashMap<MinionId, Mute>,
+    pub pending_keys: usize,
+    /// Grows when minions or their grains change, which is when targets must be matched again.
+    pub revision: u64,
+}
+
+impl Fleet {
+    pub fn minions(&self) -> &[Minion] {
+        &self.minions
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Minion> {
+        self.minions.get(*self.index.get(id)?)
+    }
+
+    pub fn grains(&self, id: &str) -> Option<&Grains> {
+        self.get(id)?.grains.as_ref()
+    }
+
+    pub fn mute(&self, id: &str, now: Timestamp) -> Option<&Mute> {
+        self.mutes.get(id).filter(|mute| mute.until > now)
+    }
+
+    pub fn set_mutes(&mut self, mutes: Vec<Mute>) {
+        self.mutes = mutes.into_iter().map(|mute| (mute.minion.clone(), mute)).collect();
+    }
+
+    /// Makes these the accepted minions. One whose key is gone leaves the fleet.
+    pub fn set_accepted(&mut self, ids: &[MinionId]) {
+        let accepted: foldhash::HashSet<&MinionId> = ids.iter().collect();
+        self.minions.retain(|minion| !minion.accepted || accepted.contains(&minion.id));
+        self.reindex();
+        self.add(ids);
+        self.minions.iter_mut().for_each(|minion| minion.accepted = accepted.contains(&minion.id));
+    }
+
+    /// Adds minions that we hold no key for.
+    pub fn add(&mut self, ids: &[MinionId]) {
+        let known = self.minions.len();
+        for id in ids {
+            if !self.index.contains_key(id) {
+                self.index.insert(id.clone(), self.minions.len());
+                self.minions.push(Minion {
+                    id: id.clone(),
+                    grains: None,
+                    pillar: None,
+                    cached_at: None,
+                    heard: None,
+                    missed: 0,
+                    past_runs: Vec::new(),
+                    latest_run: None,
+                    accepted: false,
+                });
+            }
+        }
+        if self.minions.len() > known {
+            self.minions.sort_by(|a, b| a.id.cmp(&b.id));
+            self.reindex();
+        }
+    }
+
+    /// Takes what the master or the minion gave; what they did not give stays as it was.
+    pub fn set_data(&mut self, id: &str, grains: Option<Grains>, pillar: Option<Grains>, at: Option<Timestamp>) {
+        self.revision += 1;
+        if let Some(minion) = self.get_mut(id) {
+            minion.grains = grains.or(minion.grains.take());
+            minion.pillar = pillar.or(minion.pillar.take());
+            minion.cached_at = at.or(minion.cached_at);
+        }
+    }
+
+    pub(super) fn get_mut(&mut self, id: &str) -> Option<&mut Minion> {
+        self.minions.get_mut(*self.index.get(id)?)
+    }
+
+    pub(super) fn heard(&mut self, id: &str, now: Timestamp) {
+        if let Some(minion) = self.get_mut(id) {
+            (minion.heard, minion.missed) = (Some(now), 0);
+        }
+    }
+
+    /// Counts a job sent at `sent` as missed, unless the minion has been heard from since.
+    pub(super) fn missed(&mut self, id: &str, sent: Timestamp) {
+        if let Some(minion) = self.get_mut(id).filter(|minion| minion.heard.is_none_or(|heard| heard <= sent)) {
+            minion.missed += 1;
+        }
+    }
+
+    fn reindex(&mut self) {
+        self.index = self.minions.iter().enumerate().map(|(index, minion)| (minion.id.clone(), index)).collect();
+        self.revision += 1;
+    }
+}

@@ -1,0 +1,294 @@
+//! A run: what the operator asked for, carried out as one or more Salt jobs.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::results::{Expect, Results, Status};
+use super::rollout::Rollout;
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunId(pub(super) u64);
+
+/// Where one minion stands in a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Phase {
+    Done(Status),
+    Running,
+    Queued,
+}
+
+impl Phase {
+    /// What a report says of it now: without a return, a minion is never good.
+    pub fn status(self) -> Status {
+        match self {
+            Self::Done(status) => status,
+            Self::Running => Status::NoResponse,
+            Self::Queued => Status::NotSent,
+        }
+    }
+
+    pub fn is_bad(self) -> bool {
+        matches!(self, Self::Done(status) if !status.is_good())
+    }
+
+    fn index(self) -> usize {
+        match self {
+            Self::Running => 0,
+            Self::Queued => 1,
+            Self::Done(status) => 2 + status as usize,
+        }
+    }
+}
+
+/// How many minions are in each phase.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally([usize; 9]);
+
+impl Tally {
+    pub fn of(&self, phase: Phase) -> usize {
+        self.0[phase.index()]
+    }
+
+    pub fn total(&self) -> usize {
+        self.0.iter().sum()
+    }
+
+    pub fn open(&self) -> usize {
+        self.of(Phase::Running) + self.of(Phase::Queued)
+    }
+
+    pub fn good(&self) -> usize {
+        self.of(Phase::Done(Status::Ok)) + self.of(Phase::Done(Status::Changed))
+    }
+
+    pub fn bad(&self) -> usize {
+        self.total() - self.open() - self.good()
+    }
+}
+
+/// How far we have got in finding out whether a quiet minion still runs its job.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Check {
+    #[default]
+    NotDue,
+    Asked(Timestamp),
+    ReadingCache,
+    /// It did return, but the bus trimmed or dropped that.
+    FetchingReturn,
+}
+
+/// One minion's part in a run.
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub phase: Phase,
+    /// The job of its latest attempt.
+    pub jid: Option<Jid>,
+    /// How its earlier attempts ended.
+    pub earlier: Vec<Status>,
+    /// Why it stands as it does, where the status alone does not say.
+    pub note: Option<&'static str>,
+    /// The last sign that it was working on the job.
+    pub heard: Timestamp,
+    /// Somebody asked it to stop.
+    pub stopping: bool,
+    pub returned: bool,
+    pub(super) check: Check,
+}
+
+impl Slot {
+    pub fn attempts(&self) -> usize {
+        self.earlier.len() + usize::from(self.jid.is_some() || self.returned)
+    }
+}
+
+#[derive(Default)]
+pub struct Run {
+    pub id: RunId,
+    /// None where a file does not say.
+    pub call: Option<Call>,
+    pub target: String,
+    pub target_type: String,
+    pub user: String,
+    /// In the order they were sent.
+    pub jids: Vec<Jid>,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub results: Results,
+    /// Set once we send any of it ourselves.
+    pub rollout: Option<Rollout>,
+    /// What every report of this run must say: a cut file, a gap in the events, why a rollout stopped.
+    pub notes: Vec<String>,
+    /// The file ended early, so there may be minions that we know nothing of.
+    pub cut: bool,
+    /// Why the master did not take, or did not confirm, one of its jobs.
+    pub error: Option<String>,
+    /// The preview that this run applies.
+    pub preview: Option<RunId>,
+    /// Minions whose real changes differ from that preview, and how.
+    pub departures: BTreeMap<MinionId, Vec<String>>,
+    /// Grows with every change of phase, so that views know when to regroup.
+    pub revision: u64,
+    pub(super) slots: BTreeMap<MinionId, Slot>,
+    tally: Tally,
+}
+
+impl Run {
+    pub fn new(job: &Job) -> Self {
+        let expect = match &job.call {
+            None => Expect::Unknown,
+            Some(call) if call.is_preview() => Expect::Preview,
+            Some(call) if call.runs_states() => Expect::Apply,
+            Some(_) => Expect::Function,
+        };
+        Self {
+            call: job.call.clone(),
+            target: job.target.clone(),
+            target_type: job.target_type.clone(),
+            user: job.user.clone(),
+            jids: job.jid.iter().cloned().collect(),
+            started: job.jid.as_ref().and_then(Jid::time),
+            results: Results::new(expect),
+            ..Self::default()
+        }
+    }
+
+    /// A finished run: a minion that the record names and has no return for did not respond.
+    pub fn from_record(record: &JobRecord) -> Self {
+        let mut run = Self::new(&record.job);
+        for minion in &record.job.minions {
+            run.place(minion, Phase::Done(Status::NoResponse)).jid.clone_from(&record.job.jid);
+        }
+        for answer in &record.returns {
+            run.record(record.job.jid.as_ref(), answer);
+        }
+        run
+    }
+
+    pub fn slots(&self) -> &BTreeMap<MinionId, Slot> {
+        &self.slots
+    }
+
+    /// Every minion with the status that a report gives it, by id.
+    pub fn statuses(&self) -> impl Iterator<Item = (&MinionId, Status)> {
+        self.slots.iter().map(|(minion, slot)| (minion, slot.phase.status()))
+    }
+
+    pub fn minions_where(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<MinionId> {
+        self.slots.iter().filter(|(_, slot)| wanted(slot)).map(|(minion, _)| minion.clone()).collect()
+    }
+
+    pub fn phase(&self, minion: &str) -> Option<Phase> {
+        self.slots.get(minion).map(|slot| slot.phase)
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.tally.open() > 0 || self.rollout.as_ref().is_some_and(Rollout::is_busy)
+    }
+
+    /// Every targeted minion answered and nothing failed.
+    pub fn is_success(&self) -> bool {
+        !self.cut && self.tally.total() > 0 && self.tally.good() == self.tally.total()
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.call.as_ref().is_some_and(Call::is_preview)
+    }
+
+    pub fn runs_states(&self) -> bool {
+        self.call.as_ref().is_some_and(Call::runs_states)
+    }
+
+    /// It runs on the master, not on minions.
+    pub fn is_runner(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.function.starts_with("runner."))
+    }
+
+    pub fn title(&self) -> String {
+        self.call.as_ref().map_or_else(|| "saved output".to_owned(), Call::title)
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+            self.revision += 1;
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.results.heap_bytes() + self.slots.len() * 2 * size_of::<Slot>() + size_of::<Self>()
+    }
+
+    /// Moves a minion to `phase`, adding it if it is new. Phases change only here, which keeps the tally true.
+    pub(super) fn place(&mut self, minion: &MinionId, phase: Phase) -> &mut Slot {
+        self.revision += 1;
+        self.tally.0[phase.index()] += 1;
+        let tally = &mut self.tally;
+        let moved = |slot: &mut Slot| {
+            tally.0[slot.phase.index()] -= 1;
+            (slot.phase, slot.check, slot.note) = (phase, Check::NotDue, None);
+        };
+        self.slots.entry(minion.clone()).and_modify(moved).or_insert_with(|| Slot {
+            phase,
+            jid: None,
+            earlier: Vec::new(),
+            note: None,
+            heard: Timestamp::UNIX_EPOCH,
+            stopping: false,
+            returned: false,
+            check: Check::NotDue,
+        })
+    }
+
+    /// Marks a minion as working on `jid`, setting aside what an earlier attempt gave.
+    pub(super) fn start(&mut self, minion: &MinionId, jid: &Jid, now: Timestamp) {
+        let before = self.slots.get(minion).filter(|slot| slot.jid.as_ref().is_some_and(|old| old != jid));
+        let earlier = before.map(|_| self.status_before_retry(minion));
+        if earlier.is_some() {
+            self.results.forget(minion);
+            self.departures.remove(minion);
+        }
+        let slot = self.place(minion, Phase::Running);
+        slot.earlier.extend(earlier);
+        (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, false, false);
+        self.ended = None;
+    }
+
+    /// How a queued minion's last attempt ended. Only a bad one is retried, so a good return was cut short.
+    pub(super) fn status_before_retry(&self, minion: &str) -> Status {
+        match (self.slots.get(minion), self.results.reply(minion).and_then(|reply| reply.status)) {
+            (Some(slot), _) if slot.jid.is_none() && !slot.returned => Status::NotSent,
+            (_, Some(status)) if !status.is_good() => status,
+            (Some(slot), _) if slot.stopping || slot.returned => Status::Incomplete,
+            _ => Status::NoResponse,
+        }
+    }
+
+    /// Whether a return to `jid` is news: not a repeat, nor the answer to an attempt that a retry has replaced.
+    pub(super) fn awaits(&self, jid: &str, minion: &str) -> bool {
+        self.slots.get(minion).is_none_or(|slot| !slot.returned && slot.jid.as_deref().is_none_or(|sent| sent == jid))
+    }
+
+    /// Takes a return, and gives the minions whose status it set.
+    pub(super) fn record(&mut self, jid: Option<&Jid>, answer: &Return) -> Vec<MinionId> {
+        let announced = self.results.reply(&answer.minion).map_or(0, |reply| reply.expected_states as usize);
+        let judged = self.results.record(answer);
+        let mut minions = Vec::with_capacity(judged.len());
+        for (minion, status) in judged {
+            // After `state.soft_kill` the return holds only the states that finished, and looks whole.
+            let finished = announced > 0 && self.results.states(&minion).len() >= announced;
+            let stopped = self.slots.get(&minion).is_some_and(|slot| slot.stopping) && !finished;
+            let status = if stopped && status.is_good() { Status::Incomplete } else { status };
+            let slot = self.place(&minion, Phase::Done(status));
+            (slot.jid, slot.returned, slot.note) = (jid.cloned(), true, stopped.then_some("stopped on request"));
+            minions.push(minion);
+        }
+        minions
+    }
+}
