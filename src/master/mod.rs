@@ -1,5 +1,7 @@
 //! Reaching a master: its config, request channel, event bus and caches, or salt-api.
 
+pub mod frame;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -60,6 +62,17 @@ pub struct Limits {
     pub event_bytes: usize,
     pub depth: usize,
     pub request_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { event_bytes: 256 << 20, depth: crate::salt::MAX_DEPTH, request_timeout: Duration::from_secs(30) }
+    }
+}
+
+fn over_limit(bytes: usize) -> String {
+    let limit = if bytes.is_multiple_of(1 << 20) { format!("{} MiB", bytes >> 20) } else { format!("{bytes} bytes") };
+    format!("larger than {limit}; raise the event size under `limits` in the config to read it")
 }
 
 /// Each message names what failed, where, and the next step.
@@ -133,6 +146,12 @@ pub enum BusItem {
         tag: Option<String>,
         why: String,
     },
+}
+
+impl BusItem {
+    fn oversized(tag: Option<String>, limits: Limits) -> Self {
+        Self::Dropped { tag, why: over_limit(limits.event_bytes) }
+    }
 }
 
 /// Dropping it closes its socket.
