@@ -1,6 +1,23 @@
 //! The returns of one run, as compact rows.
 
-use crate::salt::{MinionId, Progress, Return, Value};
+mod function;
+mod pool;
+pub(super) mod rows;
+mod search;
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use self::pool::{BlobId, TextId};
+pub use self::rows::is_state_set;
+use self::rows::{Fields, Row, Shared};
+pub use self::search::Search;
+use super::triage::{self, Cause, Fault, Groups, Plan};
+use crate::salt::{Data, MinionId, Progress, Return, Value};
+
+/// A run announces one total, one more for its listeners, and one for each run nested in it.
+const MOST_ANNOUNCEMENTS: usize = 16;
 
 /// The JSON contract's `status`, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -14,13 +31,23 @@ pub enum Status {
     Changed,
     Ok,
 }
+
 impl Status {
     pub fn is_good(self) -> bool {
         matches!(self, Self::Ok | Self::Changed)
     }
+
     /// The contract's word.
     pub fn name(self) -> &'static str {
-        todo!()
+        match self {
+            Self::Failed => "failed",
+            Self::Incomplete => "incomplete",
+            Self::NoResponse => "no_response",
+            Self::NotSent => "not_sent",
+            Self::Previewed => "previewed",
+            Self::Changed => "changed",
+            Self::Ok => "ok",
+        }
     }
 }
 
@@ -30,7 +57,7 @@ pub enum Expect {
     Apply,
     Preview,
     Function,
-    /** A file that does not say: judge by shape. */
+    /// A file that does not say: read as states, in which a null result is a preview.
     #[default]
     Unknown,
 }
@@ -44,6 +71,14 @@ pub enum Outcome {
     Unchanged,
 }
 
+impl Outcome {
+    pub const ALL: [Self; 4] = [Self::Failed, Self::Blocked, Self::Changed, Self::Unchanged];
+
+    pub fn is_failure(self) -> bool {
+        self <= Self::Blocked
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     pub succeeded: u32,
@@ -53,6 +88,7 @@ pub struct Counts {
     pub changed: u32,
 }
 
+#[derive(Debug, Clone, Default)]
 pub struct Reply {
     /// None while only progress events have come.
     pub status: Option<Status>,
@@ -62,7 +98,7 @@ pub struct Reply {
     pub duration_ms: f64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct State<'a> {
     pub id: &'a str,
     pub name: &'a str,
@@ -78,38 +114,284 @@ pub struct State<'a> {
     pub start_ms: Option<u32>,
 }
 
-#[derive(Default)]
-pub struct Results;
-
-impl Results {
-    pub fn new(_expect: Expect) -> Self {
-        todo!()
-    }
-    /// Replaces whatever this minion had, in rows, causes and plans. Gives the minions whose status it set: this
-    /// one, and those nested in an orchestration.
-    pub fn record(&mut self, _answer: &Return) -> Vec<(MinionId, Status)> {
-        todo!()
-    }
-    /// Adds one finished state. A repeat, or one that comes after the return, changes nothing.
-    pub fn record_progress(&mut self, _minion: &MinionId, _progress: Progress) {
-        todo!()
-    }
-    /// Drops a minion's rows, as before a retry.
-    pub fn forget(&mut self, _minion: &str) {
-        todo!()
-    }
-    pub fn reply(&self, _minion: &str) -> Option<&Reply> {
-        todo!()
-    }
-    /// In the order they ran; `nth` and `next_back` cost O(1).
-    pub fn states(&self, _minion: &str) -> impl DoubleEndedIterator<Item = State<'_>> + ExactSizeIterator {
-        std::iter::empty()
-    }
-    /// The return itself, where it is not a set of states.
-    pub fn value(&self, _minion: &str) -> Option<Value<'_>> {
-        todo!()
-    }
-    pub fn heap_bytes(&self) -> usize {
-        todo!()
+impl Reply {
+    fn count(&mut self, row: Row) {
+        let outcome = row.outcome();
+        self.counts.succeeded += u32::from(!outcome.is_failure());
+        self.counts.failed += u32::from(outcome.is_failure());
+        self.counts.blocked += u32::from(outcome == Outcome::Blocked);
+        self.counts.changed += u32::from(outcome == Outcome::Changed);
+        self.duration_ms += f64::from(row.duration_ms().unwrap_or(0.0));
     }
 }
+
+#[derive(Default)]
+struct Entry {
+    reply: Reply,
+    rows: Vec<Row>,
+    value: Option<BlobId>,
+    /// While progress events come: the run number of each row.
+    run_numbers: Vec<i64>,
+    /// Each total that progress events gave, with the id of a state that gave it.
+    announced: Vec<(u32, TextId)>,
+    faults: Vec<Fault>,
+    plan: Option<u64>,
+    /// The minions whose returns came inside this one, an orchestration.
+    nested: Vec<MinionId>,
+    is_nested: bool,
+}
+
+#[derive(Default)]
+pub struct Results {
+    expect: Expect,
+    pub(super) shared: Shared,
+    entries: HashMap<MinionId, Entry>,
+    groups: Groups,
+}
+
+impl Results {
+    pub fn new(expect: Expect) -> Self {
+        Self { expect, ..Self::default() }
+    }
+
+    /// Replaces whatever this minion had, in rows, causes and plans. Gives the minions whose status it set: this
+    /// one, and those nested in an orchestration.
+    pub fn record(&mut self, answer: &Return) -> Vec<(MinionId, Status)> {
+        let (minion, value) = (&answer.minion, answer.value.value());
+        let mut entry = Entry { announced: self.take(minion).unwrap_or_default().announced, ..Entry::default() };
+        let mut statuses = Vec::new();
+        let trimmed = answer.is_trimmed();
+        let mut status = if let Some(rows) = self.decode(value) {
+            entry.rows = rows;
+            statuses = self.record_nested(minion, &entry.rows);
+            entry.nested = statuses.iter().map(|(nested, _)| nested.clone()).collect();
+            entry.faults = triage::faults_of_states(&mut self.shared, minion, &entry.rows, &entry.nested);
+            self.judge_states(&mut entry)
+        } else {
+            entry.value = Some(self.shared.blobs.add(value));
+            if trimmed && value.raw_text().is_some() {
+                Status::Incomplete
+            } else if self.expect != Expect::Function || function::failed(answer) {
+                let retcode = answer.retcode.filter(|_| self.expect == Expect::Function);
+                entry.faults.push(triage::fault_of_value(minion, value, self.expect, retcode));
+                Status::Failed
+            } else {
+                Status::Ok
+            }
+        };
+        if trimmed {
+            status = status.min(Status::Incomplete);
+        }
+        self.admit(minion, entry, status);
+        statuses.insert(0, (minion.clone(), status));
+        statuses
+    }
+
+    fn decode(&mut self, value: Value) -> Option<Vec<Row>> {
+        if is_state_set(value) {
+            Some(self.shared.decode_set(value))
+        } else if self.expect == Expect::Function || !value.is_map() {
+            None
+        } else if value.find("__run_num__").is_some() {
+            // `state.low` returns its one result bare.
+            Some(vec![self.shared.decode(b"", &Fields::read(value))])
+        } else {
+            (!value.is_truthy()).then(Vec::new)
+        }
+    }
+
+    fn judge_states(&self, entry: &mut Entry) -> Status {
+        entry.rows.iter().for_each(|&row| entry.reply.count(row));
+        // A run nested in `module.run` announces its own total under the same job id, but its states are not ours.
+        let returned = |id: TextId| entry.rows.iter().any(|&row| self.shared.declaration(row).id == id);
+        let totals = entry.announced.iter().filter(|(_, id)| entry.rows.is_empty() || returned(*id));
+        entry.reply.expected_states = totals.map(|(total, _)| *total).max().unwrap_or(0);
+        if entry.reply.counts.failed > 0 || !entry.faults.is_empty() {
+            Status::Failed
+        } else if entry.rows.len() < entry.reply.expected_states as usize {
+            Status::Incomplete
+        } else if self.expect == Expect::Apply && entry.rows.iter().any(|row| row.is_untried()) {
+            Status::Previewed
+        } else if entry.reply.counts.changed > 0 {
+            Status::Changed
+        } else {
+            Status::Ok
+        }
+    }
+
+    /// Gives each minion of an orchestration its own rows: those of all the steps that it took part in.
+    fn record_nested(&mut self, master: &MinionId, steps: &[Row]) -> Vec<(MinionId, Status)> {
+        let mut returns: BTreeMap<MinionId, Vec<Data>> = BTreeMap::new();
+        for &row in steps.iter().filter(|row| row.outcome() != Outcome::Unchanged) {
+            for (minion, value) in triage::orchestrated(&self.shared.state(row)) {
+                returns.entry(MinionId::new(minion.text())).or_default().push(value.to_data());
+            }
+        }
+        // What a minion said itself outranks what another says of it.
+        returns.retain(|minion, _| minion != master && self.entries.get(minion).is_none_or(|entry| entry.is_nested));
+        let mut statuses = Vec::new();
+        for (minion, values) in returns {
+            self.take(&minion);
+            let mut entry = Entry { is_nested: true, ..Entry::default() };
+            let mut worst = Status::Ok;
+            for value in values.iter().map(Data::value) {
+                if is_state_set(value) || value.is_map() && !value.is_truthy() {
+                    let rows = self.shared.decode_set(value);
+                    entry.faults.extend(triage::faults_of_states(&mut self.shared, &minion, &rows, &[]));
+                    entry.rows.extend(rows);
+                } else if triage::is_silence(value) {
+                    worst = Status::NoResponse;
+                } else {
+                    entry.value = Some(self.shared.blobs.add(value));
+                    entry.faults.push(triage::fault_of_value(&minion, value, Expect::Apply, None));
+                }
+            }
+            let status = self.judge_states(&mut entry).min(worst);
+            self.admit(&minion, entry, status);
+            statuses.push((minion, status));
+        }
+        statuses
+    }
+
+    fn admit(&mut self, minion: &MinionId, mut entry: Entry, status: Status) {
+        let value = entry.value.map(|id| self.shared.blobs.get(id));
+        let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
+        let plan = triage::plan_key(minion, status, differing.map(|&row| self.shared.state(row)), value, &entry.faults);
+        self.groups.add(minion, &mut entry.faults, plan);
+        entry.reply.status = Some(status);
+        entry.plan = Some(plan);
+        self.entries.insert(minion.clone(), entry);
+    }
+
+    /// Adds one finished state. A repeat, or one that comes after the return, changes nothing.
+    pub fn record_progress(&mut self, minion: &MinionId, progress: Progress) {
+        let fields = Fields::read(progress.result);
+        let Some(number) = fields.run_number else { return };
+        let entry = match self.entries.get_mut(minion) {
+            Some(entry) if entry.reply.status.is_some() => return,
+            Some(entry) => entry,
+            None => self.entries.entry(minion.clone()).or_default(),
+        };
+        let position = match entry.run_numbers.last() {
+            Some(&last) if last >= number => entry.run_numbers.binary_search(&number).err(),
+            _ => Some(entry.rows.len()),
+        };
+        let Some(position) = position else { return };
+        let row = self.shared.decode(b"", &fields);
+        entry.run_numbers.insert(position, number);
+        entry.rows.insert(position, row);
+        entry.reply.count(row);
+        let total = u32::try_from(progress.total).unwrap_or(u32::MAX);
+        if entry.announced.len() < MOST_ANNOUNCEMENTS && entry.announced.iter().all(|(known, _)| *known != total) {
+            entry.announced.push((total, self.shared.declaration(row).id));
+            entry.reply.expected_states = entry.reply.expected_states.max(total);
+        }
+    }
+
+    /// Drops a minion's rows, as before a retry.
+    pub fn forget(&mut self, minion: &str) {
+        self.take(minion);
+    }
+
+    fn take(&mut self, minion: &str) -> Option<Entry> {
+        let entry = self.entries.remove(minion)?;
+        if let Some(plan) = entry.plan {
+            self.groups.remove(minion, &entry.faults, plan);
+        }
+        for nested in &entry.nested {
+            if self.entries.get(nested).is_some_and(|entry| entry.is_nested) {
+                self.take(nested);
+            }
+        }
+        Some(entry)
+    }
+
+    /// Those with a return or any progress, in no order.
+    pub fn minions(&self) -> impl ExactSizeIterator<Item = &MinionId> {
+        self.entries.keys()
+    }
+
+    pub fn reply(&self, minion: &str) -> Option<&Reply> {
+        self.entries.get(minion).map(|entry| &entry.reply)
+    }
+
+    pub(super) fn rows(&self, minion: &str) -> &[Row] {
+        self.entries.get(minion).map_or(&[], |entry| &entry.rows)
+    }
+
+    /// In the order they ran; `nth` and `next_back` cost O(1).
+    pub fn states(&self, minion: &str) -> States<'_> {
+        States { rows: self.rows(minion).iter(), shared: &self.shared }
+    }
+
+    /// The return itself, where it is not a set of states.
+    pub fn value(&self, minion: &str) -> Option<Value<'_>> {
+        Some(self.shared.blobs.get(self.entries.get(minion)?.value?))
+    }
+
+    /// Largest first.
+    pub fn causes(&self) -> Vec<&Cause> {
+        self.groups.causes()
+    }
+
+    pub fn cause(&self, key: u64) -> Option<&Cause> {
+        self.groups.cause(key)
+    }
+
+    /// The keys of the causes of one minion's failures, in the order they struck.
+    pub fn cause_keys(&self, minion: &str) -> impl Iterator<Item = u64> {
+        self.entries.get(minion).into_iter().flat_map(|entry| &entry.faults).map(|fault| fault.key)
+    }
+
+    /// Largest first. Every minion that returned is in exactly one.
+    pub fn plans(&self) -> Vec<&Plan> {
+        self.groups.plans()
+    }
+
+    /// Equal, in this run or another, for minions with the same changes and failures.
+    pub fn plan_key(&self, minion: &str) -> Option<u64> {
+        self.entries.get(minion)?.plan
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let of_entry = |entry: &Entry| {
+            entry.rows.capacity() * size_of::<Row>()
+                + entry.run_numbers.capacity() * size_of::<i64>()
+                + entry.faults.iter().map(Fault::heap_bytes).sum::<usize>()
+        };
+        self.shared.heap_bytes()
+            + self.groups.heap_bytes()
+            + self.entries.capacity() * size_of::<(MinionId, Entry)>()
+            + self.entries.values().map(of_entry).sum::<usize>()
+    }
+}
+
+#[derive(Clone)]
+pub struct States<'a> {
+    rows: std::slice::Iter<'a, Row>,
+    shared: &'a Shared,
+}
+
+impl<'a> Iterator for States<'a> {
+    type Item = State<'a>;
+
+    fn next(&mut self) -> Option<State<'a>> {
+        self.nth(0)
+    }
+
+    fn nth(&mut self, skipped: usize) -> Option<State<'a>> {
+        self.rows.nth(skipped).map(|&row| self.shared.state(row))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.rows.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for States<'_> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.rows.next_back().map(|&row| self.shared.state(row))
+    }
+}
+
+impl ExactSizeIterator for States<'_> {}

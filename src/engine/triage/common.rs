@@ -1,0 +1,167 @@
+//! What the minions of one cause have in common, and the others lack.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::Cause;
+use crate::engine::results::Results;
+use crate::salt::text::clean_line;
+use crate::salt::{Grains, Value};
+
+/// Candidates come from this many minions of each side, and only the promising ones are counted on all.
+const SAMPLE: usize = 48;
+const GRAIN_DEPTH: usize = 3;
+const LEAST_FAILING_SHARE: f64 = 0.8;
+const LEAST_GAP: f64 = 0.6;
+/// The most that chance may have to do with any finding, all the grains that were tried taken together.
+const MOST_CHANCE: f64 = 0.005;
+const MOST_COUNTED: usize = 32;
+const MOST_FINDINGS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// A path such as `os` or `selinux:enforced`.
+    pub grain: String,
+    pub value: String,
+    pub failing_with: usize,
+    pub failing: usize,
+    pub passing_with: usize,
+    pub passing: usize,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { failing_with, failing, passing_with, passing, .. } = self;
+        let (grain, value) = (clean_line(&self.grain), clean_line(&self.value));
+        write!(out, "{failing_with} of {failing} failing have {grain} {value}; {passing_with} of {passing} passing")
+    }
+}
+
+impl Finding {
+    fn gap(&self) -> f64 {
+        self.failing_with as f64 / self.failing as f64 - self.passing_with as f64 / self.passing as f64
+    }
+
+    /// Fisher's exact test: how likely so many of the failing are to have the value if failures strike at random.
+    fn chance(&self) -> f64 {
+        let ln_choose = |n: usize, k: usize| (0..k).map(|i| ((n - i) as f64 / (k - i) as f64).ln()).sum::<f64>();
+        let (all, with) = (self.failing + self.passing, self.failing_with + self.passing_with);
+        let (mut hits, mut misses) = (self.failing_with, self.failing - self.failing_with);
+        let mut term = (ln_choose(with, hits) + ln_choose(all - with, misses) - ln_choose(all, self.failing)).exp();
+        let mut sum = term;
+        while misses > 0 && hits < with {
+            term *= ((with - hits) * misses) as f64 / ((hits + 1) * (all - with - misses + 1)) as f64;
+            (sum, hits, misses) = (sum + term, hits + 1, misses - 1);
+        }
+        sum
+    }
+}
+
+/// The grain values that separate the two sides, the sharpest first. Often there are none.
+pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
+    let (failing, passing) = (known(failing), known(passing));
+    if failing.len() < 2 || passing.len() < 2 {
+        return Vec::new();
+    }
+    let (some_failing, some_passing) = (sample(&failing), sample(&passing));
+    let mut seen: BTreeMap<(String, String), [usize; 2]> = BTreeMap::new();
+    for (side, minions) in [&some_failing, &some_passing].into_iter().enumerate() {
+        for grains in minions {
+            each_value("", grains.all(), GRAIN_DEPTH, &mut |grain, value| {
+                seen.entry((grain.to_owned(), value.text().into_owned())).or_default()[side] += 1;
+            });
+        }
+    }
+    // A value that one minion has, or all have, could not have been a finding.
+    let could_separate =
+        |counts: &&[usize; 2]| (2..some_failing.len() + some_passing.len()).contains(&(counts[0] + counts[1]));
+    let tried = seen.values().filter(could_separate).count() as f64;
+
+    let estimate = |((grain, value), [failing_with, passing_with]): ((String, String), [usize; 2])| Finding {
+        grain,
+        value,
+        failing_with,
+        failing: some_failing.len(),
+        passing_with,
+        passing: some_passing.len(),
+    };
+    let mut findings: Vec<Finding> = seen.into_iter().map(estimate).collect();
+    findings.retain(|finding| finding.failing_with > 1 && finding.gap() >= LEAST_GAP * 0.7);
+    rank(&mut findings);
+    findings.truncate(MOST_COUNTED);
+    for finding in &mut findings {
+        let count = |side: &[&Grains]| side.iter().filter(|grains| has(grains, finding)).count();
+        (finding.failing_with, finding.passing_with) = (count(&failing), count(&passing));
+        (finding.failing, finding.passing) = (failing.len(), passing.len());
+    }
+    findings.retain(|finding| {
+        // The sample misses most rare values, and a fleet has room for this many that are as rare as this one.
+        let as_rare = (failing.len() + passing.len()) as f64 / (finding.failing_with + finding.passing_with) as f64;
+        finding.failing_with as f64 >= LEAST_FAILING_SHARE * finding.failing as f64
+            && finding.gap() >= LEAST_GAP
+            && finding.chance() * tried * as_rare <= MOST_CHANCE
+    });
+    rank(&mut findings);
+    // `saltversioninfo` adds nothing to `saltversion`.
+    findings.dedup_by(|later, earlier| later.grain.starts_with(&earlier.grain));
+    findings.truncate(MOST_FINDINGS);
+    findings
+}
+
+fn rank(findings: &mut [Finding]) {
+    findings.sort_by(|left, right| right.gap().total_cmp(&left.gap()));
+}
+
+/// A minion with no cached grains is no evidence either way.
+fn known<'a>(minions: &[&'a Grains]) -> Vec<&'a Grains> {
+    minions.iter().copied().filter(|grains| grains.all().is_truthy()).collect()
+}
+
+/// Seeded, since every n-th minion may well be of one kind.
+fn sample<'a>(minions: &[&'a Grains]) -> Vec<&'a Grains> {
+    fastrand::Rng::with_seed(0).choose_multiple(minions.iter().copied(), SAMPLE)
+}
+
+fn each_value(path: &str, value: Value, depth: usize, visit: &mut impl FnMut(&str, Value)) {
+    if value.is_list() {
+        // Numbers in a list are parts of a version, which mean nothing alone.
+        value.items().filter(|item| item.raw_text().is_some()).for_each(|item| visit(path, item));
+    } else if !value.is_map() {
+        visit(path, value);
+    } else if depth > 0 {
+        for (key, inner) in value.entries() {
+            let path = if path.is_empty() { key.text() } else { format!("{path}:{}", key.text()).into() };
+            each_value(&path, inner, depth - 1, visit);
+        }
+    }
+}
+
+fn has(grains: &Grains, finding: &Finding) -> bool {
+    let is_it = |value: Value| !value.is_map() && !value.is_list() && value.text() == finding.value;
+    grains.at(&finding.grain).is_some_and(|value| is_it(value) || value.items().any(is_it))
+}
+
+/// Blames the master's file server where a state missed a `salt://` file on some minions and succeeded on others.
+pub fn file_server_suspect(results: &Results, cause: &Cause) -> Option<String> {
+    // A file that is named after the minion is a different file on each.
+    let source = cause.missing_source.as_ref().filter(|source| !source.contains("<id>"))?;
+    let failed = results.states(cause.minions.first()?).find(|state| cause.states.contains(state.id))?;
+    let was_served = |minion: &str| {
+        results.rows(minion).iter().any(|&row| {
+            results.shared.texts.get(results.shared.declaration(row).id) == failed.id && {
+                let state = results.shared.state(row);
+                let skipped = state.comment.starts_with("State was not run") || state.comment.contains("condition is");
+                state.function == failed.function && !state.outcome.is_failure() && !skipped
+            }
+        })
+    };
+    let served = results.minions().filter(|minion| !cause.minions.contains(*minion) && was_served(minion)).count();
+    (served > 0).then(|| {
+        format!(
+            "The master's file server is the suspect: {source} was missing on {} of {} minions that ran the state. \
+             Retry in small batches.",
+            cause.minions.len(),
+            cause.minions.len() + served
+        )
+    })
+}

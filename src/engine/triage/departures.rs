@@ -1,0 +1,67 @@
+//! Where an apply did something other than its preview said.
+
+use foldhash::HashMap;
+
+use crate::engine::results::{Outcome, Results, State};
+use crate::salt::Value;
+use crate::salt::text::clean_line;
+
+/// One sentence for each such state, in the order they ran. Empty unless the minion returned in both runs.
+pub fn departures(preview: &Results, applied: &Results, minion: &str) -> Vec<String> {
+    if [preview, applied].iter().any(|results| results.reply(minion).is_none_or(|reply| reply.status.is_none())) {
+        return Vec::new();
+    }
+    let mut promised: HashMap<_, State> = preview.states(minion).map(|state| (identity(&state), state)).collect();
+    let say = |state: &State, what: &str| clean_line(&format!("{} ({}) {what}", state.id, state.function)).into_owned();
+    let mut sentences = Vec::new();
+    for state in applied.states(minion) {
+        sentences.extend(departure(promised.remove(&identity(&state)), &state).map(|what| say(&state, what)));
+    }
+    let missed = |state: &State| state.outcome == Outcome::Changed && promised.contains_key(&identity(state));
+    let missed = preview.states(minion).filter(missed);
+    sentences.extend(missed.map(|state| say(&state, "did not run; the preview showed a change")));
+    sentences
+}
+
+/// `module.run` words its name differently in a preview.
+fn identity<'a>(state: &State<'a>) -> [&'a str; 3] {
+    [state.id, state.function, if state.function.starts_with("module.") { "" } else { state.name }]
+}
+
+fn departure(promised: Option<State>, real: &State) -> Option<&'static str> {
+    use Outcome::{Blocked, Changed, Failed, Unchanged};
+    match (promised.map(|state| state.outcome), real.outcome) {
+        (Some(Failed | Blocked), Failed | Blocked) | (Some(Unchanged) | None, Unchanged) => None,
+        (_, Failed) => Some("failed; the preview did not"),
+        (Some(Changed), Blocked) => Some("was blocked; the preview showed a change"),
+        (_, Blocked) | (Some(Failed | Blocked), Unchanged) => None,
+        (None, Changed) => Some("changed; it was not in the preview"),
+        (Some(Failed | Blocked), Changed) => Some("changed; it failed in the preview"),
+        (Some(Unchanged), Changed) => Some("changed; the preview showed no change"),
+        (Some(Changed), Unchanged) => Some("changed nothing; the preview showed a change"),
+        (Some(Changed), Changed) => {
+            contradicts(promised?.changes, real.changes).then_some("changed in another way than the preview showed")
+        }
+    }
+}
+
+/// Salt words a preview in its own way (`newfile` for `diff: New file`, `installed` for a version), so only what both
+/// give in the same form is compared: a diff, a mode, an owner, a version number.
+fn contradicts(promised: Value, real: Value) -> bool {
+    let is_diff = |value: Value| value.raw_text().is_some_and(|text| text.starts_with(b"---"));
+    if is_diff(promised.get("diff")) != is_diff(real.get("diff")) {
+        return true;
+    }
+    let real: HashMap<_, Value> = real.entries().map(|(key, value)| (key.text(), value)).collect();
+    promised.entries().any(|(key, before)| {
+        let key = key.text();
+        let Some(&after) = real.get(&key) else { return false };
+        let is_version = |value: Value| value.raw_text().and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit);
+        match &*key {
+            "diff" if is_diff(before) => before.text() != after.text(),
+            "mode" | "user" | "group" => before.text().trim_start_matches('0') != after.text().trim_start_matches('0'),
+            "new" => is_version(before) && is_version(after) && !after.text().starts_with(&*before.text()),
+            _ => before.is_map() && after.is_map() && contradicts(before, after),
+        }
+    })
+}

@@ -1,0 +1,98 @@
+//! Takes out of a text what differs from one minion to the next.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+type Rules = LazyLock<Vec<(Regex, &'static str)>>;
+
+fn compile(rules: &[(&str, &'static str)]) -> Vec<(Regex, &'static str)> {
+    // ASCII word boundaries keep the regex engine on its fast path.
+    let compile = |pattern: &str| Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).ok();
+    rules.iter().filter_map(|&(pattern, replacement)| Some((compile(pattern)?, replacement))).collect()
+}
+
+/// What differs between any two runs, even on one minion.
+static PASSING: Rules = LazyLock::new(|| {
+    compile(&[
+        (r"(__salt\.tmp\.|/tmp\.?)[A-Za-z0-9_]{6,12}\b", "${1}<tmp>"),
+        (
+            r"(/tmp/(?:[A-Za-z_.-]*[._-])?)(?:[A-Za-z_]*[0-9]+[A-Za-z_][A-Za-z0-9_]{3,}|[A-Za-z_]*[0-9]{4,}[A-Za-z0-9_]*|[A-Za-z0-9_]{5,}[0-9][A-Za-z0-9_]*)",
+            "${1}<tmp>",
+        ),
+        (
+            concat!(
+                r"\b(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T ]|(?:[0-9]{4}, |[A-Z][a-z]{2} )?[A-Z][a-z]{2} +[0-9]{1,2} )?",
+                r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?(?:Z|[+-][0-9]{2}:?[0-9]{2})?\b",
+            ),
+            "<time>",
+        ),
+        (r"\b20[0-9]{18}(?:_[0-9]+)?\b", "<jid>"),
+        (r"\b((?:[Pp]id|PID|[Pp]rocess)[ :=]+)[0-9]+", "${1}<pid>"),
+        (r"([a-z]\[)[0-9]{2,}\]:", "${1}<pid>]:"),
+        (r"\b[0-9]+(?:\.[0-9]+ ?(?:s|secs?|seconds)| ?(?:ms|milliseconds))\b", "<duration>"),
+        (r"\b0x[0-9a-f]{8,}\b", "<pointer>"),
+    ])
+});
+
+/// What tells minions apart without telling faults apart.
+static PARTICULAR: Rules = LazyLock::new(|| {
+    compile(&[
+        (r"\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}:(?:3[3-9]|[45][0-9]|60)[0-9]{3}\b", "<address>"),
+        (r"\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}\b", "<address>"),
+        (r"\b(?:[0-9a-fA-F]{1,4}:){5,7}[0-9a-fA-F]{1,4}\b", "<address>"),
+        (r"\b[0-9a-f]{4}(?::[0-9a-f]{1,4})*::[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*\b", "<address>"),
+        (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{12,}\b", "<hash>"),
+    ])
+});
+
+fn apply<'a>(rules: &Rules, mut text: Cow<'a, str>) -> Cow<'a, str> {
+    // Most comments have nothing to find, and a run of only those never compiles the rules.
+    if text.bytes().any(|byte| byte.is_ascii_digit()) || text.contains("tmp") {
+        for (pattern, replacement) in rules.iter() {
+            if let Cow::Owned(replaced) = pattern.replace_all(&text, *replacement) {
+                text = replaced.into();
+            }
+        }
+    }
+    text
+}
+
+/// Without times, pids and temporary paths.
+pub(super) fn without_passing(text: &str) -> Cow<'_, str> {
+    apply(&PASSING, text.into())
+}
+
+/// Without addresses and hashes too. Two changes that differ in those are different, but two errors are not.
+pub(super) fn without_particulars(text: &str) -> Cow<'_, str> {
+    // Addresses go first: part of a MAC address can read as a time.
+    apply(&PASSING, apply(&PARTICULAR, text.into()))
+}
+
+/// `text` with `<id>` wherever the minion's id, or the host name that it starts with, stands as a word.
+pub fn without_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
+    // `salt-call` names every minion "local", and a number or a letter would match by chance.
+    if minion == "local" || minion.len() < 2 || minion.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.into();
+    }
+    let is_host = |name: &&str| name.contains(char::is_alphabetic) && name.contains(char::is_numeric);
+    let host = minion.split('.').next().filter(is_host).unwrap_or(minion);
+    if !text.contains(host) {
+        return text.into();
+    }
+    let (mut general, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(host) {
+        let ends_word = |name: &&str| {
+            text[start..].strip_prefix(*name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+        };
+        if start >= copied
+            && !text[..start].ends_with(char::is_alphanumeric)
+            && let Some(name) = [minion, host].into_iter().find(ends_word)
+        {
+            general.extend([&text[copied..start], "<id>"]);
+            copied = start + name.len();
+        }
+    }
+    if copied == 0 { text.into() } else { (general + &text[copied..]).into() }
+}
