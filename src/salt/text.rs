@@ -1,20 +1,89 @@
 //! Makes a minion's text safe to show.
 
 use std::borrow::Cow;
+use std::io::{self, Write};
+
+const TAB: &str = "    ";
+
+/// Whether a terminal might act on `letter` rather than show it: C0, DEL, C1, and what breaks or reorders a line.
+pub fn is_control(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
 
 /// Drops escape sequences, C0 and C1 controls and bidi controls; keeps `\n`; turns tabs into spaces.
-pub fn clean(_text: &str) -> Cow<'_, str> {
-    todo!()
+pub fn clean(text: &str) -> Cow<'_, str> {
+    cleaned(text, '\n')
 }
+
 /// As `clean`, with line breaks turned into spaces.
-pub fn clean_line(_text: &str) -> Cow<'_, str> {
-    todo!()
+pub fn clean_line(text: &str) -> Cow<'_, str> {
+    cleaned(text, ' ')
 }
+
+fn cleaned(text: &str, line_break: char) -> Cow<'_, str> {
+    let is_clean = |text: &str| text.chars().all(|letter| letter == line_break || !is_control(letter));
+    if is_clean(text) {
+        return text.into();
+    }
+    let mut shown = Shown(String::with_capacity(text.len()));
+    for (index, line) in text.split('\n').enumerate() {
+        if index > 0 {
+            shown.0.push(line_break);
+        }
+        if is_clean(line) {
+            shown.0.push_str(line);
+        } else {
+            // A parser per line, so that a sequence that never ends cannot hide the lines after it.
+            let mut parser = anstyle_parse::Parser::<anstyle_parse::Utf8Parser>::new();
+            line.bytes().for_each(|byte| parser.advance(&mut shown, byte));
+        }
+    }
+    shown.0.into()
+}
+
+struct Shown(String);
+
+impl anstyle_parse::Perform for Shown {
+    fn print(&mut self, letter: char) {
+        if !is_control(letter) {
+            self.0.push(letter);
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        if byte == b'\t' {
+            self.0.push_str(TAB);
+        }
+    }
+}
+
 /// Writes JSON in which DEL, C1 and bidi controls are `\u` escapes too, then a newline.
-pub fn write_json(
-    _out: &mut impl std::io::Write,
-    _value: &impl serde::Serialize,
-    _pretty: bool,
-) -> std::io::Result<()> {
-    todo!()
+pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize, pretty: bool) -> io::Result<()> {
+    let escaping = Escaping(&mut *out);
+    if pretty { serde_json::to_writer_pretty(escaping, value) } else { serde_json::to_writer(escaping, value) }?;
+    out.write_all(b"\n")
+}
+
+/// serde_json escapes C0 itself and writes whole characters, and the other controls can stand only inside a string.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut written = 0;
+        if bytes.iter().fold(0, |highest, &byte| byte.max(highest)) >= 0x7f {
+            let text = std::str::from_utf8(bytes).map_err(io::Error::other)?;
+            for (at, letter) in text.char_indices().filter(|&(_, letter)| letter >= '\x7f' && is_control(letter)) {
+                self.0.write_all(&bytes[written..at])?;
+                write!(self.0, "\\u{:04x}", u32::from(letter))?;
+                written = at + letter.len_utf8();
+            }
+        }
+        self.0.write_all(&bytes[written..])?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }

@@ -1,8 +1,12 @@
 //! Target expressions, matched as a minion matches them.
 
+mod glob;
+
 use std::collections::BTreeMap;
 
 use super::{Data, Grains};
+
+pub use glob::Glob;
 
 pub type Nodegroups = BTreeMap<String, Data>;
 
@@ -94,17 +98,6 @@ impl Matcher {
     }
     /// The ids that a list target names, to report those that the master does not know.
     pub fn named_ids(&self) -> Vec<&str> {
-        todo!()
-    }
-}
-
-/// Python's `fnmatch`, case-sensitive.
-pub struct Glob;
-impl Glob {
-    pub fn new(_pattern: &str) -> Self {
-        todo!()
-    }
-    pub fn matches(&self, _text: &str) -> bool {
         todo!()
     }
 }

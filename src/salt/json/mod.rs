@@ -1,0 +1,336 @@
+//! JSON as Python writes it (NaN, Infinity, lone surrogates), read straight into msgpack.
+//!
+//! `serde_json` refuses all three, and one such value would lose a whole fleet's answer.
+
+pub(super) mod pack;
+
+use super::Data;
+use pack::Packer;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {problem}")]
+pub struct JsonError {
+    pub problem: Problem,
+    /// Bytes from the start of the text that was given.
+    pub offset: usize,
+    /// Both count from 1; the column counts bytes.
+    pub line: usize,
+    pub column: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("the JSON is cut short")]
+    Cut,
+    #[error("invalid JSON: expected {0}")]
+    Expected(&'static str),
+    #[error("nested deeper than {0} levels; raise limits.depth in the config to read it")]
+    TooDeep(usize),
+}
+
+impl JsonError {
+    /// The text was valid as far as it went.
+    pub fn is_cut(&self) -> bool {
+        self.problem == Problem::Cut
+    }
+}
+
+/// Reads one whole document. An integer beyond 64 bits becomes text, as it does on Salt's own wire.
+pub fn parse(text: &[u8], max_depth: usize) -> Result<Data, JsonError> {
+    let mut reader = Reader::new(text, max_depth);
+    reader.document().map_err(|problem| reader.error(problem))?;
+    match reader.next_token() {
+        Ok(_) => Err(reader.error(Problem::Expected("the end of the document"))),
+        Err(_) => Ok(reader.out.finish()),
+    }
+}
+
+/// Reads the value that `text` starts with, and gives the number of bytes up to its end.
+pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), JsonError> {
+    let mut reader = Reader::new(text, max_depth);
+    reader.document().map_err(|problem| reader.error(problem))?;
+    Ok((reader.out.finish(), reader.at))
+}
+
+/// What is whole of a cut or broken document. The outer `levels` unfinished containers are closed where the text
+/// fails, and whatever is unfinished inside them is left out: with 1, the whole entries of the top level remain.
+pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
+    let mut reader = Reader::new(text, max_depth);
+    if reader.document().is_err() {
+        reader.open.truncate(levels);
+        let mut innermost = reader.open.pop()?;
+        reader.out.truncate(innermost.whole_to);
+        reader.close(&innermost);
+        while let Some(outer) = reader.open.pop() {
+            innermost = Open { count: outer.count + 1, ..outer };
+            reader.close(&innermost);
+        }
+    }
+    Some(reader.out.finish())
+}
+
+struct Open {
+    is_map: bool,
+    head: usize,
+    /// The whole items or entries so far, and where the last of them ends in the output.
+    count: usize,
+    whole_to: usize,
+}
+
+struct Reader<'a> {
+    text: &'a [u8],
+    at: usize,
+    max_depth: usize,
+    open: Vec<Open>,
+    out: Packer,
+    unescaped: Vec<u8>,
+}
+
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
+/// The lowest set bit lies in the first byte of `word` that equals `byte`.
+fn lanes_equal(word: u64, byte: u8) -> u64 {
+    let difference = word ^ (ONES * u64::from(byte));
+    difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a [u8], max_depth: usize) -> Self {
+        let at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        Self { text, at, max_depth, open: Vec::new(), out: Packer::default(), unescaped: Vec::new() }
+    }
+
+    fn error(&self, problem: Problem) -> JsonError {
+        let offset = if problem == Problem::Cut { self.text.len() } else { self.at.min(self.text.len()) };
+        let before = &self.text[..offset];
+        let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
+        let line = memchr::memchr_iter(b'\n', before).count() + 1;
+        JsonError { problem, offset, line, column: offset - line_start + 1 }
+    }
+
+    fn document(&mut self) -> Result<(), Problem> {
+        loop {
+            if !self.value_or_opening()? {
+                continue;
+            }
+            loop {
+                let Some(open) = self.open.last_mut() else { return Ok(()) };
+                open.count += 1;
+                open.whole_to = self.out.position();
+                let is_map = open.is_map;
+                match (self.next_token()?, is_map) {
+                    (b',', _) => {
+                        self.at += 1;
+                        if is_map {
+                            self.key()?;
+                        }
+                        break;
+                    }
+                    (b'}', true) | (b']', false) => self.close_innermost(),
+                    (_, true) => return Err(Problem::Expected("`,` or `}`")),
+                    (_, false) => return Err(Problem::Expected("`,` or `]`")),
+                }
+            }
+        }
+    }
+
+    /// True for a whole value; false where a container was opened and its first value comes next.
+    #[inline]
+    fn value_or_opening(&mut self) -> Result<bool, Problem> {
+        match self.next_token()? {
+            b'"' => self.string()?,
+            bracket @ (b'{' | b'[') => return self.opening(bracket == b'{'),
+            b't' => self.word(b"true")?.flag(true),
+            b'f' => self.word(b"false")?.flag(false),
+            b'n' => self.word(b"null")?.null(),
+            b'N' => self.word(b"NaN")?.float(f64::NAN),
+            b'I' => self.word(b"Infinity")?.float(f64::INFINITY),
+            b'-' if self.text.get(self.at + 1) == Some(&b'I') => self.word(b"-Infinity")?.float(f64::NEG_INFINITY),
+            b'-' | b'0'..=b'9' => self.number()?,
+            _ => return Err(Problem::Expected("a value")),
+        }
+        Ok(true)
+    }
+
+    fn opening(&mut self, is_map: bool) -> Result<bool, Problem> {
+        if self.open.len() >= self.max_depth {
+            return Err(Problem::TooDeep(self.max_depth));
+        }
+        let head = self.out.open();
+        self.open.push(Open { is_map, head, count: 0, whole_to: self.out.position() });
+        self.at += 1;
+        let is_empty = self.next_token()? == if is_map { b'}' } else { b']' };
+        if is_empty {
+            self.close_innermost();
+        } else if is_map {
+            self.key()?;
+        }
+        Ok(is_empty)
+    }
+
+    fn close_innermost(&mut self) {
+        self.at += 1;
+        if let Some(open) = self.open.pop() {
+            self.close(&open);
+        }
+    }
+
+    fn close(&mut self, open: &Open) {
+        if open.is_map { self.out.close_map(open.head, open.count) } else { self.out.close_list(open.head, open.count) }
+    }
+
+    #[inline]
+    fn key(&mut self) -> Result<(), Problem> {
+        if self.next_token()? != b'"' {
+            return Err(Problem::Expected("a key in double quotes"));
+        }
+        self.string()?;
+        if self.next_token()? != b':' {
+            return Err(Problem::Expected("`:`"));
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn eight_bytes(&self) -> Option<u64> {
+        self.text.get(self.at..)?.first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
+    }
+
+    /// Skips white space, and gives the next byte without taking it.
+    #[inline]
+    fn next_token(&mut self) -> Result<u8, Problem> {
+        loop {
+            match *self.text.get(self.at).ok_or(Problem::Cut)? {
+                b' ' | b'\t' | b'\r' => self.at += 1,
+                b'\n' => {
+                    self.at += 1;
+                    // Indentation is a third of what `salt --out=json` prints.
+                    while let Some(word) = self.eight_bytes() {
+                        let spaces = (word ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8;
+                        self.at += spaces;
+                        if spaces < 8 {
+                            break;
+                        }
+                    }
+                }
+                byte => return Ok(byte),
+            }
+        }
+    }
+
+    #[inline]
+    fn word(&mut self, word: &[u8]) -> Result<&mut Packer, Problem> {
+        let rest = &self.text[self.at..];
+        if !rest.starts_with(word) {
+            return Err(if word.starts_with(rest) { Problem::Cut } else { Problem::Expected("a value") });
+        }
+        self.at += word.len();
+        Ok(&mut self.out)
+    }
+
+    fn number(&mut self) -> Result<(), Problem> {
+        let rest = &self.text[self.at..];
+        let length =
+            rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E')).count();
+        let at_end = length == rest.len();
+        // More digits may have followed, so the number is not known to be whole.
+        if at_end && !self.open.is_empty() {
+            return Err(Problem::Cut);
+        }
+        let token = std::str::from_utf8(&rest[..length]).unwrap_or_default();
+        let digits = token.strip_prefix('-').unwrap_or(token);
+        if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            match token.parse() {
+                Ok(number) => self.out.int(number),
+                Err(_) => self.out.text(token.as_bytes()),
+            }
+        } else {
+            let problem = if at_end { Problem::Cut } else { Problem::Expected("a number") };
+            self.out.float(token.parse().map_err(|_| problem)?);
+        }
+        self.at += length;
+        Ok(())
+    }
+
+    /// Takes the bytes up to the next quote, backslash or line break.
+    #[inline]
+    fn plain_run(&mut self) -> &'a [u8] {
+        let start = self.at;
+        while let Some(word) = self.eight_bytes() {
+            let found = lanes_equal(word, b'"') | lanes_equal(word, b'\\') | lanes_equal(word, b'\n');
+            if found != 0 {
+                self.at += found.trailing_zeros() as usize / 8;
+                return &self.text[start..self.at];
+            }
+            self.at += 8;
+        }
+        self.at += self.text[self.at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n')).count();
+        &self.text[start..self.at]
+    }
+
+    /// Invalid UTF-8 passes through, since `Value` replaces it when the text is read.
+    #[inline]
+    fn string(&mut self) -> Result<(), Problem> {
+        self.at += 1;
+        let run = self.plain_run();
+        if self.text.get(self.at) == Some(&b'"') {
+            self.out.text(run);
+        } else {
+            self.escaped_string(run)?;
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    fn escaped_string(&mut self, mut run: &'a [u8]) -> Result<(), Problem> {
+        self.unescaped.clear();
+        loop {
+            self.unescaped.extend_from_slice(run);
+            match self.text[self.at..] {
+                [b'"', ..] => break,
+                [] | [b'\\'] | [b'\n'] => return Err(Problem::Cut),
+                [b'\\', b'u', ..] => {
+                    let letter = self.unicode_escape()?;
+                    self.unescaped.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+                }
+                [b'\\', letter, ..] => {
+                    self.unescaped.push(match letter {
+                        b'n' => b'\n',
+                        b't' => b'\t',
+                        b'r' => b'\r',
+                        b'b' => 0x08,
+                        b'f' => 0x0c,
+                        b'"' | b'\\' | b'/' => letter,
+                        _ => return Err(Problem::Expected("an escape such as \\n")),
+                    });
+                    self.at += 2;
+                }
+                _ => return Err(Problem::Expected("`\"` before the end of the line")),
+            }
+            run = self.plain_run();
+        }
+        self.out.text(&self.unescaped);
+        Ok(())
+    }
+
+    fn unicode_escape(&mut self) -> Result<char, Problem> {
+        let first = self.code_unit()?;
+        self.at += 6;
+        if (0xd800..0xdc00).contains(&first)
+            && self.text[self.at..].starts_with(b"\\u")
+            && let second @ 0xdc00..0xe000 = self.code_unit()?
+        {
+            self.at += 6;
+            let code = 0x10000 + ((first - 0xd800) << 10) + (second - 0xdc00);
+            return Ok(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER));
+        }
+        Ok(char::from_u32(first).unwrap_or(char::REPLACEMENT_CHARACTER))
+    }
+
+    fn code_unit(&self) -> Result<u32, Problem> {
+        let digits = self.text.get(self.at + 2..self.at + 6).ok_or(Problem::Cut)?;
+        let unit = digits.iter().try_fold(0, |sum, &digit| Some(sum << 4 | char::from(digit).to_digit(16)?));
+        unit.ok_or(Problem::Expected("four hex digits after \\u"))
+    }
+}

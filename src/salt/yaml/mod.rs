@@ -1,0 +1,258 @@
+//! YAML as Salt reads and writes it (PyYAML's YAML 1.1 types), read straight into msgpack with bounded aliases.
+
+mod outline;
+mod scalar;
+mod show;
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::HashSet;
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+
+use super::json::pack::Packer;
+use super::{Data, Value};
+
+pub use outline::{Place, place_of};
+pub use show::{flow, lines};
+
+/// Aliases may copy this many times the text's size, plus an allowance that any hand-written file fits in.
+const ALIAS_GROWTH: usize = 8;
+const ALIAS_ALLOWANCE: usize = 256 << 10;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct YamlError {
+    pub line: usize,
+    pub message: String,
+    /// The text ended inside a value.
+    pub cut: bool,
+}
+
+/// Reads one document, with merge keys resolved. An empty text is null. As in Salt, a repeated key is an error.
+pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
+    let mut loader = Loader::new(text, max_depth, Stream::OneDocument);
+    loader.read()?;
+    Ok(loader.documents.pop().unwrap_or_default())
+}
+
+/// Reads every document, up to the first error. The document that has the error still gives its whole top-level
+/// entries. Top-level keys may repeat, because `salt --out=yaml` prints one map per return with nothing between.
+///
+/// Block YAML has no closing mark, so a text cut between two lines reads as whole.
+pub fn parse_all(text: &str, max_depth: usize) -> (Vec<Data>, Option<YamlError>) {
+    let mut loader = Loader::new(text, max_depth, Stream::SaltOutput);
+    let error = loader.read().err();
+    if let Some(top) = loader.open.first().filter(|top| top.whole > 0) {
+        loader.out.truncate(top.whole_to);
+        if top.is_map {
+            loader.out.close_map(top.head, top.whole);
+        } else {
+            loader.out.close_list(top.head, top.whole);
+        }
+        loader.documents.push(loader.out.finish());
+    }
+    (loader.documents, error)
+}
+
+#[derive(PartialEq)]
+enum Stream {
+    OneDocument,
+    SaltOutput,
+}
+
+#[derive(Default)]
+struct Open {
+    is_map: bool,
+    head: usize,
+    anchor: usize,
+    /// The whole items or entries so far, and where the last of them ends in the output.
+    whole: usize,
+    whole_to: usize,
+    /// Levels of containers inside this one.
+    height: usize,
+    next: Next,
+    keys: HashSet<u64>,
+    /// The maps that `<<` named, strongest first.
+    merges: Vec<Data>,
+}
+
+#[derive(Default, PartialEq)]
+enum Next {
+    #[default]
+    Key,
+    Value,
+    Merge,
+}
+
+struct Loader<'a> {
+    text: &'a str,
+    max_depth: usize,
+    stream: Stream,
+    documents: Vec<Data>,
+    out: Packer,
+    open: Vec<Open>,
+    /// Each anchored value with its height.
+    anchors: HashMap<usize, (Data, usize)>,
+    alias_budget: usize,
+}
+
+impl<'a> Loader<'a> {
+    fn new(text: &'a str, max_depth: usize, stream: Stream) -> Self {
+        Self {
+            text: text.trim_start_matches('\u{feff}'),
+            max_depth,
+            stream,
+            documents: Vec::new(),
+            out: Packer::default(),
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            alias_budget: text.len().saturating_mul(ALIAS_GROWTH) + ALIAS_ALLOWANCE,
+        }
+    }
+
+    fn read(&mut self) -> Result<(), YamlError> {
+        // The parser takes NUL for the end, and would drop the rest without a word.
+        let nul = self.text.find('\0');
+        let text = &self.text[..nul.unwrap_or(self.text.len())];
+        for step in Parser::new_from_str(text) {
+            let (event, span) = step.map_err(|error| syntax_error(text, &error))?;
+            self.take(event).map_err(|message| YamlError { line: span.start.line(), message, cut: false })?;
+        }
+        match nul {
+            Some(_) => Err(YamlError { line: line_count(text), message: "a NUL byte is not YAML".into(), cut: false }),
+            None => Ok(()),
+        }
+    }
+
+    fn take(&mut self, event: Event) -> Result<(), String> {
+        match event {
+            Event::DocumentStart(_) if self.stream == Stream::OneDocument && !self.documents.is_empty() => {
+                Err("a second document starts here, but only one is allowed".into())
+            }
+            Event::DocumentEnd => {
+                self.documents.push(std::mem::take(&mut self.out).finish());
+                Ok(())
+            }
+            Event::Scalar(text, style, anchor, tag) => self.scalar(&text, style, anchor, tag.as_deref()),
+            Event::Alias(anchor) => self.alias(anchor),
+            Event::SequenceStart(anchor, tag) => self.start(false, anchor, tag.as_deref()),
+            Event::MappingStart(anchor, tag) => self.start(true, anchor, tag.as_deref()),
+            Event::SequenceEnd | Event::MappingEnd => self.end(),
+            _ => Ok(()),
+        }
+    }
+
+    fn scalar(&mut self, text: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), String> {
+        let start = self.out.position();
+        let is_bare = style == ScalarStyle::Plain && tag.is_none();
+        match (self.open.last_mut().filter(|open| is_bare && open.is_map && open.next == Next::Key), text) {
+            (Some(open), "<<") => {
+                open.next = Next::Merge;
+                return Ok(());
+            }
+            (Some(_), "=") => self.out.text(b"="),
+            _ => scalar::write(&mut self.out, text, style, tag)?,
+        }
+        self.finished(start, anchor, 0)
+    }
+
+    fn alias(&mut self, anchor: usize) -> Result<(), String> {
+        let (value, height) = self.anchors.get(&anchor).cloned().ok_or("an alias refers to a value that holds it")?;
+        self.check_depth(height)?;
+        self.spend(value.bytes().len())?;
+        let start = self.out.position();
+        self.out.raw(value.bytes());
+        self.finished(start, 0, height)
+    }
+
+    fn start(&mut self, is_map: bool, anchor: usize, tag: Option<&Tag>) -> Result<(), String> {
+        if let Some(tag) =
+            tag.filter(|tag| scalar::tag_name(tag).is_some_and(|name| name != if is_map { "map" } else { "seq" }))
+        {
+            return Err(scalar::unknown_tag(tag));
+        }
+        self.check_depth(1)?;
+        let head = self.out.open();
+        self.open.push(Open { is_map, head, anchor, whole_to: self.out.position(), ..Open::default() });
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<(), String> {
+        let Some(mut open) = self.open.pop() else { return Ok(()) };
+        for (key, value) in open.merges.iter().flat_map(|map| map.value().entries()) {
+            if open.keys.insert(open.keys.hasher().hash_one(key.bytes())) {
+                self.out.raw(key.bytes());
+                self.out.raw(value.bytes());
+                open.whole += 1;
+            }
+        }
+        if open.is_map {
+            self.out.close_map(open.head, open.whole);
+        } else {
+            self.out.close_list(open.head, open.whole);
+        }
+        self.finished(open.head, open.anchor, open.height + 1)
+    }
+
+    /// Gives the value written since `start` to the container around it.
+    fn finished(&mut self, start: usize, anchor: usize, height: usize) -> Result<(), String> {
+        if anchor != 0 {
+            self.spend(self.out.position() - start)?;
+            self.anchors.insert(anchor, (Value::from_stored(self.out.since(start)).to_data(), height));
+        }
+        let keys_may_repeat = self.stream == Stream::SaltOutput && self.open.len() == 1;
+        let Some(open) = self.open.last_mut() else { return Ok(()) };
+        let value = Value::from_stored(self.out.since(start));
+        open.height = open.height.max(height);
+        match open.next {
+            Next::Key if open.is_map => {
+                if height > 0 {
+                    return Err("a list or a map cannot be a key; quote it if it is text".into());
+                }
+                if !open.keys.insert(open.keys.hasher().hash_one(value.bytes())) && !keys_may_repeat {
+                    return Err(format!("the key `{}` appears twice", value.text()));
+                }
+                open.next = Next::Value;
+                return Ok(());
+            }
+            Next::Merge => {
+                let maps: Vec<Value> = if value.is_list() { value.items().collect() } else { vec![value] };
+                if !maps.iter().all(|map| map.is_map()) {
+                    return Err("`<<` takes a map or a list of maps".into());
+                }
+                open.merges.extend(maps.into_iter().map(Value::to_data));
+                self.out.truncate(start);
+            }
+            _ => open.whole += 1,
+        }
+        open.whole_to = self.out.position();
+        open.next = Next::Key;
+        Ok(())
+    }
+
+    fn check_depth(&self, more: usize) -> Result<(), String> {
+        if self.open.len() + more > self.max_depth {
+            return Err(super::Malformed::TooDeep(self.max_depth).to_string());
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        let left = self.alias_budget.checked_sub(bytes);
+        self.alias_budget =
+            left.ok_or_else(|| format!("aliases expand to over {ALIAS_GROWTH} times the text's size"))?;
+        Ok(())
+    }
+}
+
+fn line_count(text: &str) -> usize {
+    text.lines().count().max(1)
+}
+
+fn syntax_error(text: &str, error: &ScanError) -> YamlError {
+    let (line, last_line) = (error.marker().line(), line_count(text));
+    // A last line with no line break is what a cut leaves.
+    let cut = error.info().contains("end of stream") || line > last_line || line == last_line && !text.ends_with('\n');
+    YamlError { line: line.min(last_line), message: error.info().to_owned(), cut }
+}
