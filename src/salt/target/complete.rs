@@ -1,0 +1,113 @@
+//! Completes the last word of a typed target.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::compound::Prefixed;
+use super::{Nodegroups, Subject};
+use crate::salt::{Grains, Value, text};
+
+/// Whole replacement lines for `typed`, completing its last word: grain names and values, nodegroups and ids.
+/// What most minions have comes first. Pillar values are secret, so only pillar keys are offered.
+pub fn complete<'a>(
+    typed: &str,
+    fleet: impl Iterator<Item = Subject<'a>>,
+    nodegroups: &Nodegroups,
+    most: usize,
+) -> Vec<String> {
+    let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let (letter, delimiter, pattern) = match Prefixed::read(word) {
+        Some(Prefixed { letter, delimiter, pattern }) if "GPIJ".contains(letter) => (letter, delimiter, pattern),
+        Some(Prefixed { letter, pattern, .. }) => (letter, ',', pattern),
+        None => ('L', ',', word),
+    };
+    let mut path: Vec<&str> = pattern.split(delimiter).collect();
+    let mut offers = Offers { begun: path.pop().unwrap_or_default(), counts: HashMap::default() };
+    match letter {
+        'N' => nodegroups.keys().for_each(|name| offers.add(name.into(), Offer::Name)),
+        'L' | 'E' => fleet
+            .filter(|minion| !path.contains(&minion.id))
+            .for_each(|minion| offers.add(minion.id.into(), Offer::Name)),
+        'G' | 'P' => fleet.filter_map(|minion| at(minion.grains?, &path)).for_each(|value| {
+            offers.add_keys(value);
+            offers.add_values(value);
+        }),
+        'I' | 'J' => fleet.filter_map(|minion| at(minion.pillar?, &path)).for_each(|value| offers.add_keys(value)),
+        _ => {}
+    }
+    let kept = &typed[..typed.len() - offers.begun.len()];
+    let mut ranked: Vec<_> = offers.counts.into_iter().map(|(offer, count)| (Reverse(count), offer)).collect();
+    ranked.sort_unstable();
+    let line = |(_, (name, offer)): (_, (Cow<str>, Offer))| match offer {
+        _ if name.contains(text::is_control) => None,
+        Offer::Value if letter == 'P' => {
+            Some(format!("{kept}{}", regex::escape(&name).replace(char::is_whitespace, r"\s")))
+        }
+        Offer::Value => Some(format!("{kept}{}", literal_glob(&name))),
+        // A minion chooses its id and grain names, so one that would be read as syntax is not offered.
+        _ if !is_inert(&name) || name.contains(delimiter) => None,
+        Offer::Key => Some(format!("{kept}{name}{delimiter}")),
+        Offer::Name => Some(format!("{kept}{name}")),
+    };
+    ranked.into_iter().filter_map(line).take(most).collect()
+}
+
+fn is_inert(name: &str) -> bool {
+    !super::compound::is_syntax(name)
+        && !name.contains(|letter: char| letter.is_whitespace() || "*?[()|".contains(letter))
+}
+
+fn literal_glob(value: &str) -> String {
+    let literal = |letter: char| match letter {
+        '*' | '?' | '[' => format!("[{letter}]"),
+        _ if letter.is_whitespace() => "?".to_owned(),
+        _ => letter.to_string(),
+    };
+    value.chars().map(literal).collect()
+}
+
+fn at<'a>(data: &'a Grains, path: &[&str]) -> Option<Value<'a>> {
+    let Some((first, rest)) = path.split_first() else { return Some(data.all()) };
+    rest.iter().try_fold(data.find(first)?, |value, key| value.find(key))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Offer {
+    Name,
+    Key,
+    Value,
+}
+
+struct Offers<'a> {
+    begun: &'a str,
+    counts: HashMap<(Cow<'a, str>, Offer), usize>,
+}
+
+impl<'a> Offers<'a> {
+    fn fits(&self, name: &[u8]) -> bool {
+        !name.is_empty()
+            && name.get(..self.begun.len()).is_some_and(|start| start.eq_ignore_ascii_case(self.begun.as_bytes()))
+    }
+
+    fn add(&mut self, name: Cow<'a, str>, offer: Offer) {
+        if self.fits(name.as_bytes()) {
+            *self.counts.entry((name, offer)).or_default() += 1;
+        }
+    }
+
+    fn add_keys(&mut self, map: Value<'a>) {
+        for (key, _) in map.entries() {
+            if key.raw_text().is_none_or(|name| self.fits(name)) {
+                self.add(key.text(), Offer::Key);
+            }
+        }
+    }
+
+    fn add_values(&mut self, value: Value<'a>) {
+        for scalar in value.items().chain([value]).filter(|item| !item.is_map() && !item.is_list()) {
+            self.add(scalar.text(), Offer::Value);
+        }
+    }
+}
