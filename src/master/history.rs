@@ -1,0 +1,108 @@
+//! The job cache's entries, as its files and the `jobs` runner give them.
+
+use std::collections::HashSet;
+
+use super::ids;
+use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Value};
+
+/// What consoles, this one included, ask all day.
+const NOISE: &[&str] = &[
+    "saltutil.find_job",
+    "runner.cache.grains",
+    "runner.cache.mine",
+    "runner.cache.pillar",
+    "runner.config.get",
+    "runner.fileserver.dir_list",
+    "runner.fileserver.envs",
+    "runner.fileserver.file_list",
+    "runner.jobs.",
+    "wheel.key.finger",
+    "wheel.key.list",
+];
+
+pub fn is_noise(job: &Job) -> bool {
+    job.call.as_ref().is_some_and(|call| NOISE.iter().any(|start| call.function.starts_with(start)))
+}
+
+/// A runner's entry holds its whole `ret` event where a minion's holds the return, and has its arguments only there.
+pub fn record(mut job: Job, mut returns: Vec<Return>) -> JobRecord {
+    if let Some(call) = job.call.as_mut().filter(|call| call.function.starts_with("runner.")) {
+        for entry in returns.iter_mut().filter(|entry| entry.value.value().find("return").is_some()) {
+            *call = runner_call(&call.function, entry.value.get("fun_args"));
+            *entry = Return::from_envelope(entry.minion.clone(), &entry.value);
+        }
+    }
+    returns.sort_unstable_by(|a, b| a.minion.cmp(&b.minion));
+    JobRecord { job, returns }
+}
+
+/// Reads `.load.p`. For a job that a minion or the master began by itself, that is the return's own message.
+pub fn stored_job(jid: Jid, load: Value) -> Job {
+    let mut job = Job::from_load(jid, load);
+    let [arg, fun_args, returned, id] = load.pick(["arg", "fun_args", "return", "id"]);
+    match job.call.as_mut() {
+        Some(call) if call.function.starts_with("runner.") => {
+            *call = runner_call(&call.function, returned.get("fun_args"));
+        }
+        Some(call) if arg.is_null() => *call = Call::from_wire(&call.function, fun_args),
+        _ => {}
+    }
+    if job.minions.is_empty() {
+        job.minions.extend(id.as_str().map(MinionId::new));
+    }
+    job
+}
+
+/// A runner's keywords are a last map with no mark on it.
+fn runner_call(function: &str, fun_args: Value) -> Call {
+    let mut call = Call::from_wire(function, fun_args);
+    if let Some(keywords) = call.args.pop_if(|last| last.value().is_map()) {
+        keywords.value().entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
+    }
+    call
+}
+
+pub fn list_jobs(most: usize) -> Call {
+    // The runner counts the noise that we drop, and each call of it adds one more.
+    Call::new("jobs.list_jobs_filter").kwarg("count", &most.saturating_mul(2).saturating_add(1000))
+}
+
+pub fn listed_jobs(listing: &Data, most: usize) -> Vec<Job> {
+    let read = |entry: Value| Some(described(Jid::parse(&entry.get("JID").as_str()?)?, entry));
+    let mut jobs: Vec<Job> = listing.value().items().filter_map(read).filter(|job| !is_noise(job)).collect();
+    jobs.sort_unstable_by(|a, b| b.jid.cmp(&a.jid));
+    jobs.truncate(most);
+    jobs
+}
+
+pub fn list_job(jid: &Jid) -> Call {
+    Call::new("jobs.list_job").kwarg("jid", jid)
+}
+
+pub fn listed_job(jid: &Jid, listing: &Data, except: &HashSet<MinionId>) -> Option<JobRecord> {
+    let (job, results) = (described(jid.clone(), listing.value()), listing.get("Result"));
+    let returns = results
+        .entries()
+        .map(|(id, envelope)| entry(MinionId::new(id.text()), &listing.share(envelope)))
+        .filter(|entry| !except.contains(&entry.minion));
+    (job.call.is_some() || results.is_truthy()).then(|| record(job, returns.collect()))
+}
+
+/// Some job caches keep the bare return.
+pub fn entry(minion: MinionId, stored: &Data) -> Return {
+    match stored.value().find("return") {
+        Some(_) => Return::from_envelope(minion, stored),
+        None => Return::new(minion, stored.clone()),
+    }
+}
+
+fn described(jid: Jid, entry: Value) -> Job {
+    let [fun, arg, target, kind, user, minions] =
+        entry.pick(["Function", "Arguments", "Target", "Target-type", "User", "Minions"]);
+    // The runner makes up every field of a job that it does not have.
+    if fun.as_str().is_none_or(|name| name == "unknown-function") {
+        return Job { jid: Some(jid), ..Job::default() };
+    }
+    let load = Data::map([("fun", fun), ("arg", arg), ("tgt", target), ("tgt_type", kind), ("user", user)]);
+    Job { minions: ids(minions), ..Job::from_load(jid, load.value()) }
+}

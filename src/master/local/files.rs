@@ -1,0 +1,236 @@
+//! What the master keeps on disk: keys, cached grains and pillar, and jobs. Everything here blocks.
+//!
+//! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use sha2::{Sha224, Sha256, Sha384, Sha512};
+
+use super::config::Config;
+use crate::master::{CachedMinion, Keys, Limits, hex_digest, history, ids, over_limit};
+use crate::salt::{Data, Jid, Job, JobRecord, MinionId, Return, Value};
+
+/// Many small files cost a wait each, on the disk or the kernel.
+const READERS: usize = 4;
+const FILES_WORTH_A_THREAD: usize = 64;
+
+pub struct Files {
+    pki: Option<PathBuf>,
+    cache: PathBuf,
+    caches_minions: bool,
+    minions_are_files: bool,
+    /// Names a job's folder. None where the job cache is not one that we can read.
+    job_hash: Option<fn(&str) -> String>,
+    limits: Limits,
+}
+
+impl Files {
+    pub fn new(config: &Config, limits: Limits) -> Self {
+        let is = |key: &str, usual: &str| [usual, ""].contains(&&*config.text(key));
+        let clustered = config.get("cluster_id").is_truthy() && config.get("cluster_pki_dir").is_truthy();
+        let job_hash: Option<fn(&str) -> String> = match &*config.text("hash_type").to_lowercase() {
+            "sha224" => Some(hex_digest::<Sha224>),
+            "sha256" => Some(hex_digest::<Sha256>),
+            "sha384" => Some(hex_digest::<Sha384>),
+            "sha512" => Some(hex_digest::<Sha512>),
+            _ => None,
+        };
+        Self {
+            pki: is("keys.cache_driver", "localfs_key")
+                .then(|| config.path(if clustered { "cluster_pki_dir" } else { "pki_dir" })),
+            cache: config.path("cachedir"),
+            caches_minions: config.get("minion_data_cache").is_truthy(),
+            minions_are_files: is("cache", "localfs"),
+            job_hash: job_hash.filter(|_| is("master_job_cache", "local_cache") && is("ext_job_cache", "")),
+            limits,
+        }
+    }
+
+    pub fn keys(&self) -> io::Result<Keys> {
+        let pki = self.pki.as_ref().ok_or(ErrorKind::Unsupported)?;
+        // A master that has run has this folder; without it, "no minions" would be a lie.
+        pki.metadata().map_err(|error| at(pki, &error))?;
+        let mut lists: [Vec<MinionId>; 4] = Default::default();
+        for (list, state) in lists.iter_mut().zip(Keys::STATES) {
+            list.extend(names(&pki.join(state))?.iter().filter(|name| !name.starts_with('.')).map(MinionId::new));
+        }
+        Ok(Keys::new(lists))
+    }
+
+    pub fn minions(&self, ids: &[MinionId]) -> io::Result<Vec<CachedMinion>> {
+        if self.caches_minions && !self.minions_are_files {
+            return Err(ErrorKind::Unsupported.into());
+        }
+        let has_banks = self.cache.join("grains").is_dir();
+        in_parallel(ids, |id| self.minion(id, has_banks))
+    }
+
+    /// 3008 has a bank for grains and one for pillar; before it they shared a file, which an upgrade leaves behind.
+    fn minion(&self, id: &MinionId, has_banks: bool) -> io::Result<CachedMinion> {
+        if self.caches_minions && is_one_name(id) {
+            let bank = |name: &str| self.read_lenient(&self.cache.join(name).join(format!("{id}.p")));
+            if has_banks && let Some((grains, time)) = bank("grains")? {
+                let (pillar, _) = bank("pillar")?.unwrap_or_default();
+                return Ok(CachedMinion::new(id, grains.value(), pillar.value(), time));
+            }
+            if let Some((both, time)) = self.read_lenient(&self.cache.join("minions").join(&**id).join("data.p"))? {
+                let [grains, pillar] = both.value().pick(["grains", "pillar"]);
+                return Ok(CachedMinion::new(id, grains, pillar, time));
+            }
+        }
+        Ok(CachedMinion::new(id, Value::NULL, Value::NULL, None))
+    }
+
+    /// Folder names are hashes, so each job's small `jid` file is read, and then only the newest jobs' loads.
+    pub fn jobs(&self, most: usize) -> io::Result<Vec<Job>> {
+        self.job_hash.ok_or(ErrorKind::Unsupported)?;
+        let root = self.cache.join("jobs");
+        let mut jids = in_parallel(&names(&root)?, |shard| jids_in(&root.join(shard)))?.concat();
+        jids.sort_unstable_by(|a, b| b.cmp(a));
+        let loads = jids.iter().filter_map(|jid| self.load(jid).transpose());
+        loads.filter(|job| !job.as_ref().is_ok_and(history::is_noise)).take(most).collect()
+    }
+
+    pub fn job(&self, jid: &Jid, except: &HashSet<MinionId>) -> io::Result<Option<JobRecord>> {
+        let dir = self.job_dir(jid)?;
+        let is_minion = |name: &&String| !name.starts_with('.') && !except.contains(name.as_str());
+        let minions: Vec<MinionId> = names(&dir)?.iter().filter(is_minion).map(MinionId::new).collect();
+        let returns: Vec<Return> =
+            in_parallel(&minions, |id| self.return_in(&dir, id))?.into_iter().flatten().collect();
+        let bare = || (!returns.is_empty()).then(|| Job { jid: Some(jid.clone()), ..Job::default() });
+        Ok(self.load(jid)?.or_else(bare).map(|job| history::record(job, returns)))
+    }
+
+    pub fn job_return(&self, jid: &Jid, minion: &MinionId) -> io::Result<Option<Return>> {
+        let dir = self.job_dir(jid)?;
+        if !is_one_name(minion) {
+            return Ok(None);
+        }
+        let stored = self.read(&dir.join(&**minion).join("return.p"))?;
+        Ok(stored.map(|(stored, _)| history::entry(minion.clone(), &stored)))
+    }
+
+    /// A runner's `ret` event, untrimmed. It is filed under the master's own id.
+    pub fn runner_result(&self, jid: &Jid) -> io::Result<Option<Data>> {
+        let dir = self.job_dir(jid)?;
+        let found = names(&dir)?.into_iter().find_map(|id| self.job_return(jid, &MinionId::new(id)).transpose());
+        Ok(found.transpose()?.map(|entry| entry.value))
+    }
+
+    /// One minion's unreadable return must not hide the others', nor pass for a good one.
+    fn return_in(&self, dir: &Path, minion: &MinionId) -> io::Result<Option<Return>> {
+        match self.read(&dir.join(&**minion).join("return.p")) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                let value = Data::of(&format!("saltdeck cannot read this return: {error}"));
+                Ok(Some(Return { minion: minion.clone(), value, retcode: Some(1), success: Some(false) }))
+            }
+            stored => Ok(stored?.map(|(stored, _)| history::entry(minion.clone(), &stored))),
+        }
+    }
+
+    fn load(&self, jid: &Jid) -> io::Result<Option<Job>> {
+        let dir = self.job_dir(jid)?;
+        let Some((load, _)) = self.read_lenient(&dir.join(".load.p"))? else { return Ok(None) };
+        let mut job = history::stored_job(jid.clone(), load.value());
+        // Each syndic adds a list of its own, `.minions.<syndic>.p`.
+        for list in names(&dir)?.iter().filter(|name| name.starts_with(".minions.")) {
+            job.minions.extend(ids(self.read_lenient(&dir.join(list))?.unwrap_or_default().0.value()));
+        }
+        job.minions.sort_unstable();
+        job.minions.dedup();
+        Ok(Some(job))
+    }
+
+    fn job_dir(&self, jid: &Jid) -> io::Result<PathBuf> {
+        let hash = self.job_hash.ok_or(ErrorKind::Unsupported)?(jid);
+        Ok(self.cache.join("jobs").join(&hash[..2]).join(&hash[2..]))
+    }
+
+    /// A msgpack file and when it was written; none if it is not there.
+    fn read(&self, path: &Path) -> io::Result<Option<(Data, Option<Timestamp>)>> {
+        let invalid = |why: String| io::Error::new(ErrorKind::InvalidData, why);
+        let read = |mut file: File| {
+            let about = file.metadata()?;
+            if about.len() > self.limits.event_bytes as u64 {
+                return Err(invalid(over_limit(self.limits.event_bytes)));
+            }
+            // Salt replaces these files whole, so the size cannot change under us.
+            let mut bytes = vec![0; about.len() as usize];
+            file.read_exact(&mut bytes).map_err(|error| invalid(error.to_string()))?;
+            let data = Data::from_msgpack(bytes.into(), self.limits.depth).map_err(|why| invalid(why.to_string()))?;
+            Ok((data, about.modified().ok().and_then(|time| time.try_into().ok())))
+        };
+        if_present(path, File::open(path).and_then(read))
+    }
+
+    /// As `read`, for where a damaged file costs only itself.
+    fn read_lenient(&self, path: &Path) -> io::Result<Option<(Data, Option<Timestamp>)>> {
+        self.read(path).or_else(|error| if error.kind() == ErrorKind::InvalidData { Ok(None) } else { Err(error) })
+    }
+}
+
+/// The last whole lines of a file.
+pub fn tail(path: &Path, most_bytes: u64) -> io::Result<String> {
+    // The log can be a device or a pipe, where opening it could block for ever.
+    let size =
+        Some(path.metadata()?).filter(fs::Metadata::is_file).ok_or(io::Error::other("not a regular file"))?.len();
+    let mut file = File::open(path)?;
+    let start = file.seek(SeekFrom::Start(size.saturating_sub(most_bytes)))?;
+    let mut bytes = Vec::new();
+    file.take(most_bytes).read_to_end(&mut bytes)?;
+    let cut_line = if start == 0 { 0 } else { memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1) };
+    Ok(String::from_utf8_lossy(&bytes[cut_line..]).into_owned())
+}
+
+fn jids_in(shard: &Path) -> io::Result<Vec<Jid>> {
+    let mut jids = Vec::new();
+    for name in names(shard)? {
+        let (path, mut text) = (shard.join(name).join("jid"), [0; 64]);
+        let size = if_present(&path, File::open(&path).and_then(|mut file| file.read(&mut text)))?;
+        jids.extend(Jid::parse(String::from_utf8_lossy(&text[..size.unwrap_or(0)]).trim()));
+    }
+    Ok(jids)
+}
+
+/// A minion chooses its id, which must not lead out of the folder that it is joined to.
+fn is_one_name(id: &str) -> bool {
+    !matches!(id, "" | "." | "..") && !id.contains(['/', '\0'])
+}
+
+fn names(dir: &Path) -> io::Result<Vec<String>> {
+    let entries = if_present(dir, fs::read_dir(dir))?.into_iter().flatten().flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+/// The master adds and removes files while we read, so a missing one is no error.
+fn if_present<T>(path: &Path, result: io::Result<T>) -> io::Result<Option<T>> {
+    use ErrorKind::{InvalidFilename, NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(None),
+        other => other.map(Some).map_err(|error| at(path, &error)),
+    }
+}
+
+fn at(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+fn in_parallel<T: Sync, R: Send>(items: &[T], read: impl Fn(&T) -> io::Result<R> + Sync) -> io::Result<Vec<R>> {
+    let read_all = |share: &[T]| share.iter().map(&read).collect::<io::Result<Vec<R>>>();
+    if items.len() <= FILES_WORTH_A_THREAD {
+        return read_all(items);
+    }
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(READERS));
+        let readers: Vec<_> = shares.map(|share| scope.spawn(|| read_all(share))).collect();
+        let mut all = Vec::with_capacity(items.len());
+        for reader in readers {
+            all.extend(reader.join().map_err(|_| io::Error::other("a reader thread failed"))??);
+        }
+        Ok(all)
+    })
+}
