@@ -1,0 +1,170 @@
+//! The simulated minions: who they are, what is wrong with them, and what they are doing.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::Options;
+use super::grains::{self, Platforms};
+use super::jobs::{Job, Process};
+use crate::salt::{Grains, MinionId};
+
+/// What sets a minion apart. Each has at most one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quirk {
+    NewKernel,
+    LockedOut,
+    MissingPillar,
+    /// Its files were edited by hand, so its plan is the odd one out.
+    HandEdited,
+    /// Its state runs take six times as long; it answers everything else at once.
+    Slow,
+    Dead,
+    /// Its key is accepted, and the master has nothing else of it.
+    NeverSeen,
+    NewerThanMaster,
+    /// Its key waits to be accepted.
+    Pending,
+}
+
+impl Quirk {
+    /// Places are fixed, not drawn, so that ids in tests and screenshots hold for every seed and size. The first ten
+    /// minions are always healthy.
+    fn at(place: usize, options: &Options) -> Option<Self> {
+        let (quirk, wanted) = match (place, place % 200) {
+            (15, _) => (Self::HandEdited, true),
+            (38, _) => (Self::NeverSeen, options.stragglers),
+            (49, _) => (Self::NewerThanMaster, options.oncall),
+            (_, 10 | 33 | 58 | 85 | 103 | 148 | 175) => (Self::NewKernel, options.failures),
+            (_, 11 | 76 | 139) => (Self::LockedOut, options.failures),
+            (_, 14 | 124) => (Self::MissingPillar, options.failures),
+            (_, 22 | 117) => (Self::Slow, options.stragglers),
+            (_, 27 | 160) => (Self::Dead, options.stragglers),
+            _ => return None,
+        };
+        wanted.then_some(quirk)
+    }
+}
+
+/// Roles repeat in this order, and the places of the quirks depend on it.
+const ROLES: [&str; 20] = [
+    "web", "api", "db", "web", "cache", "web", "api", "worker", "web", "lb", "web", "api", "db", "web", "cache", "web",
+    "api", "worker", "web", "api",
+];
+
+/// What tells one machine from another.
+pub struct Host {
+    /// Its position in the order of making.
+    pub place: usize,
+    pub role: &'static str,
+    pub address: String,
+    pub quirk: Option<Quirk>,
+}
+
+pub struct Minion {
+    pub id: MinionId,
+    pub host: Host,
+    pub grains: Grains,
+    pub pillar: Grains,
+    pub accepted: bool,
+    pub up: bool,
+    /// The master holds its grains and pillar.
+    pub cached: bool,
+    /// Its running jobs make no progress, though it still answers.
+    pub stalled: bool,
+    pub processes: Vec<Process>,
+    /// State runs sent with `queue=True` while it was busy.
+    pub queue: VecDeque<Arc<Job>>,
+    /// What each state last set, by the state's number in the catalog.
+    pub applied: HashMap<usize, String>,
+    pub rng: Rng,
+    last_pid: u32,
+}
+
+impl Minion {
+    fn new(id: MinionId, host: Host, platforms: &Platforms, mut rng: Rng) -> Self {
+        Self {
+            grains: platforms.grains(&id, &host, &mut rng),
+            pillar: grains::pillar(&host, &mut rng),
+            accepted: host.quirk != Some(Quirk::Pending),
+            up: !matches!(host.quirk, Some(Quirk::Dead | Quirk::NeverSeen)),
+            cached: !matches!(host.quirk, Some(Quirk::Pending | Quirk::NeverSeen)),
+            stalled: false,
+            processes: Vec::new(),
+            queue: VecDeque::new(),
+            applied: HashMap::new(),
+            last_pid: rng.u32(2_000..900_000),
+            id,
+            host,
+            rng,
+        }
+    }
+
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.host.quirk == Some(quirk)
+    }
+
+    pub fn next_pid(&mut self) -> u32 {
+        self.last_pid = self.last_pid % 4_000_000 + self.rng.u32(1..40);
+        self.last_pid
+    }
+
+    /// Fills in `{id}` and `{ip}`.
+    pub fn personalise(&self, template: &str) -> String {
+        template.replace("{id}", &self.id).replace("{ip}", &self.host.address)
+    }
+}
+
+/// Sorted by id. A minion's index never changes: deleting its key only clears `accepted`.
+pub struct Fleet(Vec<Minion>);
+
+impl Fleet {
+    pub fn new(options: &Options) -> Self {
+        let platforms = Platforms::new();
+        let mut rng = Rng::with_seed(options.seed);
+        let mut made: HashMap<&str, usize> = HashMap::new();
+        let waiting = if options.oncall { 2 } else { 0 };
+        let make = |place: usize| {
+            let role = ROLES[place % ROLES.len()];
+            let number = made.entry(role).and_modify(|count| *count += 1).or_insert(1);
+            let quirk = if place < options.minions { Quirk::at(place, options) } else { Some(Quirk::Pending) };
+            let host = Host { place, role, quirk, address: format!("10.20.{}.{}", place / 240, 10 + place % 240) };
+            Minion::new(MinionId::new(format!("{role}{number:03}")), host, &platforms, rng.fork())
+        };
+        let mut minions: Vec<Minion> = (0..options.minions + waiting).map(make).collect();
+        minions.sort_by_cached_key(|minion| minion.id.clone());
+        Self(minions)
+    }
+
+    pub fn find(&self, id: &str) -> Option<usize> {
+        self.0.binary_search_by(|minion| (*minion.id).cmp(id)).ok()
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Minion> {
+        self.0.iter()
+    }
+
+    pub fn indexes(&self, wanted: impl Fn(&Minion) -> bool) -> Vec<usize> {
+        (0..self.0.len()).filter(|&index| wanted(&self.0[index])).collect()
+    }
+
+    pub fn ids(&self, indexes: &[usize]) -> Vec<MinionId> {
+        indexes.iter().map(|&index| self.0[index].id.clone()).collect()
+    }
+}
+
+impl Index<usize> for Fleet {
+    type Output = Minion;
+
+    fn index(&self, index: usize) -> &Minion {
+        &self.0[index]
+    }
+}
+
+impl IndexMut<usize> for Fleet {
+    fn index_mut(&mut self, index: usize) -> &mut Minion {
+        &mut self.0[index]
+    }
+}

@@ -1,0 +1,86 @@
+//! Running states, and finding and stopping jobs.
+
+use super::{Context, Function, reply};
+use crate::demo::arguments::{argument, required};
+use crate::demo::jobs::{Answer, Process, Work, start_time};
+use crate::demo::pack::Map;
+use crate::demo::states::{Run, plan};
+use crate::salt::{Data, Value};
+
+pub const FUNCTIONS: &[Function] = &[
+    ("state.apply", "Apply the SLS names given, or the highstate.", run_states),
+    ("state.highstate", "Apply what the top file gives the minion.", run_states),
+    ("state.sls", "Apply the SLS names given.", run_states),
+    ("state.sls_id", "Apply one id of an SLS, with its requisites.", run_states),
+    ("state.test", "state.apply with test=True.", run_states),
+    ("state.running", "Describe the state runs under way.", |it| reply(&state_runs(it))),
+    ("state.soft_kill", "End a state run before its next state, or before the id given.", soft_kill),
+    ("saltutil.find_job", "Describe the job with this jid, if it is running.", find_job),
+    ("saltutil.running", "Describe every running job.", running),
+    ("saltutil.term_job", "Send SIGTERM to a job.", |it| signal(it, 15)),
+    ("saltutil.kill_job", "Send SIGKILL to a job.", |it| signal(it, 9)),
+];
+
+fn run_states(it: &mut Context) -> Result<Work, Answer> {
+    let conflicts = state_runs(it);
+    let flag = |name| it.call.get(name).is_some_and(Value::is_truthy);
+    match conflicts.is_empty() || flag("concurrent") {
+        false if flag("queue") => return Ok(Work::Queued),
+        false => return Err(Answer::failed(&conflicts)),
+        true => {}
+    }
+    let world = &mut *it.world;
+    let minion = &mut world.fleet[it.index];
+    let rendering = (if it.call.is_highstate() { 1.2 } else { 0.3 }) * (0.5 + minion.rng.f64());
+    Ok(match plan(it.call, minion, &world.catalog, &world.files) {
+        Ok(states) => Work::States(rendering, Run::new(states, world.outbox.now(), 0)),
+        Err(refusal) => Work::Answer(rendering, refusal),
+    })
+}
+
+fn state_runs(it: &mut Context) -> Vec<String> {
+    let describe = |Process { pid, job, .. }: &Process| {
+        let (function, started, jid) = (&job.call.function, start_time(&job.jid), &job.jid);
+        format!("The function \"{function}\" is running as PID {pid} and was started at {started} with jid {jid}")
+    };
+    it.minion().processes.iter().filter(|process| process.job.call.runs_states()).map(describe).collect()
+}
+
+fn soft_kill(it: &mut Context) -> Result<Work, Answer> {
+    let (jid, id) = (required(it.call, "jid", 0)?.text(), argument(it.call, "state_id", 1).as_str());
+    for process in it.minion().processes.iter_mut().filter(|process| *process.job.jid == *jid) {
+        if let Work::States(_, run) = &mut process.work {
+            run.stop_before(id.as_deref().map(String::from));
+        }
+    }
+    reply(&())
+}
+
+/// Each job by its jid. A queued run has a process of its own in Salt, so it is among them.
+fn described(it: &mut Context) -> Vec<(String, Data)> {
+    let minion = it.minion();
+    let running = minion.processes.iter().map(|process| (process.pid, &process.job));
+    let last_pid = minion.processes.last().map_or(0, |process| process.pid);
+    let jobs = running.chain((last_pid + 1..).zip(&minion.queue));
+    jobs.map(|(pid, job)| (job.jid.to_string(), job.load().text("ret", "").put("pid", pid).data())).collect()
+}
+
+fn find_job(it: &mut Context) -> Result<Work, Answer> {
+    let wanted = required(it.call, "jid", 0)?.text();
+    let found = described(it).into_iter().find(|(jid, _)| *jid == wanted);
+    Ok(found.map_or_else(|| Map::new().data(), |(_, job)| job).into())
+}
+
+fn running(it: &mut Context) -> Result<Work, Answer> {
+    Ok(Data::list(described(it).iter().map(|(_, job)| job.value())).into())
+}
+
+/// As in Salt, the job that is signalled never returns.
+fn signal(it: &mut Context, number: u8) -> Result<Work, Answer> {
+    let wanted = required(it.call, "jid", 0)?.text();
+    let Some((jid, job)) = described(it).into_iter().find(|(jid, _)| *jid == wanted) else { return reply("") };
+    it.minion().processes.retain(|process| *process.job.jid != *jid);
+    it.minion().queue.retain(|job| *job.jid != *jid);
+    it.world.start_queued(it.index);
+    reply(&format!("Signal {number} sent to job {jid} at pid {}", job.get("pid").text()))
+}

@@ -1,0 +1,78 @@
+//! What a minion knows: grains, pillar and the file server.
+
+use super::{Context, Function, reply};
+use crate::data;
+use crate::demo::arguments::{argument, required, text_or};
+use crate::demo::jobs::{Answer, Work};
+use crate::demo::pack::Map;
+use crate::demo::states::top;
+use crate::salt::{Call, Data, Grains};
+
+pub const FUNCTIONS: &[Function] = &[
+    ("grains.items", "All of the minion's grains.", |it| Ok(it.minion().grains.all().to_data().into())),
+    ("grains.item", "The grains named.", |it| item(it.call, &it.minion().grains)),
+    ("grains.get", "One grain, by a path such as ip4_interfaces:eth0.", |it| get(it.call, &it.minion().grains)),
+    ("grains.ls", "The names of the minion's grains.", |it| keys(&it.minion().grains)),
+    ("pillar.items", "All of the minion's pillar.", |it| Ok(it.minion().pillar.all().to_data().into())),
+    ("pillar.item", "The pillar keys named.", |it| item(it.call, &it.minion().pillar)),
+    ("pillar.get", "One pillar value, by a path such as app:release.", |it| get(it.call, &it.minion().pillar)),
+    ("pillar.ls", "The top-level keys of the minion's pillar.", |it| keys(&it.minion().pillar)),
+    ("cp.list_states", "The SLS names of an environment.", list_states),
+    ("cp.list_master", "The files of an environment.", list_files),
+    ("cp.get_file_str", "The text of a salt:// file.", file_text),
+    ("state.show_top", "The SLS names that the top file gives the minion.", show_top),
+    ("saltutil.refresh_grains", "Collect the grains again.", refresh),
+    ("saltutil.refresh_pillar", "Fetch the pillar again.", refresh),
+    ("saltutil.refresh_modules", "Load the modules again.", |_| reply(&true)),
+    ("saltutil.refresh_beacons", "Load the beacons again.", |_| reply(&true)),
+    ("saltutil.refresh_matchers", "Load the matchers again.", |_| reply(&true)),
+    ("saltutil.sync_all", "Fetch custom modules from the file server.", sync_all),
+];
+
+fn item(call: &Call, values: &Grains) -> Result<Work, Answer> {
+    let empty = Data::of("");
+    let paths = call.args.iter().map(|path| path.value().text());
+    Ok(Data::map(paths.map(|path| (path.clone(), values.at(&path).unwrap_or(empty.value())))).into())
+}
+
+fn get(call: &Call, values: &Grains) -> Result<Work, Answer> {
+    let default = Some(argument(call, "default", 1)).filter(|value| !value.is_null());
+    let found = values.at(&required(call, "key", 0)?.text()).or(default);
+    Ok(found.map_or_else(|| Data::of(""), |value| value.to_data()).into())
+}
+
+fn keys(values: &Grains) -> Result<Work, Answer> {
+    let mut names: Vec<_> = values.all().entries().map(|(name, _)| name.text()).collect();
+    names.sort();
+    reply(&names)
+}
+
+fn list_states(it: &mut Context) -> Result<Work, Answer> {
+    reply(&it.world.files.states(&text_or(it.call, "saltenv", 0, "base")))
+}
+
+fn list_files(it: &mut Context) -> Result<Work, Answer> {
+    reply(&it.world.files.paths(&text_or(it.call, "saltenv", 0, "base")))
+}
+
+fn file_text(it: &mut Context) -> Result<Work, Answer> {
+    let (url, saltenv) = (required(it.call, "path", 0)?.text(), text_or(it.call, "saltenv", 1, "base"));
+    match url.strip_prefix("salt://").and_then(|path| it.world.files.read(&saltenv, path)) {
+        Some(text) => reply(text),
+        None => reply(&false),
+    }
+}
+
+fn show_top(it: &mut Context) -> Result<Work, Answer> {
+    Ok(Map::new().put("base", top(it.minion()).collect::<Vec<_>>()).data().into())
+}
+
+fn refresh(it: &mut Context) -> Result<Work, Answer> {
+    it.world.cache_minion(it.index);
+    reply(&true)
+}
+
+fn sync_all(_: &mut Context) -> Result<Work, Answer> {
+    let nothing_new = data!({"beacons": [], "grains": [], "modules": [], "renderers": [], "states": [], "utils": []});
+    Ok(Work::Answer(0.6, nothing_new.into()))
+}

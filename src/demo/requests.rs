@@ -1,0 +1,138 @@
+//! Answers the request channel's commands: `publish`, `runner` and `wheel`.
+
+use std::sync::Arc;
+
+use super::folder::NODEGROUPS;
+use super::jobs::Job;
+use super::pack::Map;
+use super::world::World;
+use super::{Publish, runners, wheel};
+use crate::data;
+use crate::salt::target::{Nodegroups, Subject, Target, Verdict};
+use crate::salt::{Call, Data, Jid, Value};
+
+/// How many minions the record of publishes may name before its oldest entries go.
+const MOST_RECORDED: usize = 2_000_000;
+
+/// None where a fault loses the answer.
+pub fn answer(world: &mut World, message: Value) -> Option<Data> {
+    let load = message.get("load");
+    if !load.is_map() || message.get("version").is_null() || message.get("enc").text() != "clear" {
+        return Some(Data::of("bad load"));
+    }
+    let command = load.get("cmd").text();
+    match &*command {
+        "publish" | "runner" | "wheel" if load.get("key").text() != world.root_key => {
+            world.folder.log(
+                world.outbox.now(),
+                "salt.auth",
+                "WARNING",
+                "Authentication failure of type \"user\" occurred.",
+            );
+            let message = match &*command {
+                "publish" => "Authentication error occurred.",
+                _ => "Authentication failure of type \"user\" occurred",
+            };
+            Some(data!({"error": {"name": "AuthenticationError", "message": message}}))
+        }
+        "publish" => {
+            let (lose_run, lose_skip) = (&mut world.faults.lose_answer, &mut world.faults.lose_publish);
+            if lose_skip.strikes(&mut world.rng) {
+                return None;
+            }
+            let is_lost = lose_run.strikes(&mut world.rng);
+            Some(publish(world, load)).filter(|_| !is_lost)
+        }
+        "runner" => Some(runners::start(world, &master_call(load))),
+        "wheel" => Some(wheel::call(world, &master_call(load))),
+        "ping" => Some(load.to_data()),
+        // As Salt answers a command that it lacks, and a login that fails.
+        "mk_token" => Some(Data::of("")),
+        _ => Some(data!({})),
+    }
+}
+
+/// Runners and wheel functions take their keywords in `kwarg`, or loose in the load.
+fn master_call(load: Value) -> Call {
+    let mut call = Call::from_wire(&load.get("fun").text(), load.get("arg"));
+    let is_ours = |name: &str| !["cmd", "fun", "arg", "kwarg", "key", "user", "__kwarg__"].contains(&name);
+    for (name, value) in load.entries().chain(load.get("kwarg").entries()).filter(|(name, _)| is_ours(&name.text())) {
+        call.set(&name.text(), value.to_data());
+    }
+    call
+}
+
+fn publish(world: &mut World, load: Value) -> Data {
+    let [jid, fun, arg, target, target_type, user] = load.pick(["jid", "fun", "arg", "tgt", "tgt_type", "user"]);
+    let job = Arc::new(Job {
+        jid: Jid::parse(&jid.text()).unwrap_or_else(|| world.new_jid()),
+        call: Call::from_wire(&fun.text(), arg),
+        arg: Data::list(arg.items()),
+        target: target.to_data(),
+        target_type: target_type.as_str().map_or_else(|| "glob".into(), String::from),
+        user: user.as_str().map_or_else(|| world.folder.user.clone(), String::from),
+    });
+    let Audience { expected, mut matched, missing } = audience(world, target, &job.target_type);
+    matched.retain(|&minion| world.fleet[minion].up);
+    let minions = world.fleet.ids(&expected);
+    let mut reply = Map::new();
+    if expected.is_empty() {
+        let error = format!("Master could not resolve minions for target {}", target.text());
+        reply.put("jid", ()).put("minions", &minions).text("error", &error);
+    } else {
+        world.announce(&job, &expected, &missing);
+        world.send(&job, &matched);
+        reply.text("jid", &job.jid).put("minions", &minions).put("missing", &missing);
+    }
+    if world.publishes.len() * world.options.minions.max(20) >= MOST_RECORDED {
+        world.publishes.pop_front();
+    }
+    let ran = world.fleet.ids(&matched);
+    world.publishes.push_back(Publish { jid: job.jid.clone(), call: job.call.clone(), minions, ran });
+    Map::new().text("enc", "clear").map("load", &reply).data()
+}
+
+#[derive(Default)]
+pub struct Audience {
+    /// Whom the master expects, going by its cache. Like Salt's, it expects those of whom it has nothing cached.
+    pub expected: Vec<usize>,
+    /// Who really matches.
+    pub matched: Vec<usize>,
+    pub missing: Vec<String>,
+}
+
+pub fn audience(world: &World, target: Value, target_type: &str) -> Audience {
+    let fleet = &world.fleet;
+    let accepted = |id: &str| fleet.find(id).filter(|&index| fleet[index].accepted);
+    let mut audience = Audience::default();
+    if target_type == "list" && target.is_list() {
+        for id in target.strings() {
+            match accepted(&id) {
+                Some(index) => audience.expected.push(index),
+                None => audience.missing.push(id.into_owned()),
+            }
+        }
+        audience.expected.sort_unstable();
+        audience.expected.dedup();
+        audience.matched.clone_from(&audience.expected);
+        return audience;
+    }
+    let nodegroups: Nodegroups = NODEGROUPS.iter().map(|(name, target)| (name.to_string(), Data::of(target))).collect();
+    let Some(Ok(matcher)) = Target::from_wire(target, target_type).map(|it| it.compile(&nodegroups)) else {
+        return audience;
+    };
+    audience.missing = matcher.named_ids().into_iter().filter(|id| accepted(id).is_none()).map(String::from).collect();
+    for (index, minion) in fleet.iter().enumerate().filter(|(_, minion)| minion.accepted) {
+        let subject = Subject { id: &minion.id, grains: Some(&minion.grains), pillar: Some(&minion.pillar) };
+        let matches = matcher.matches(subject) == Verdict::Yes;
+        if matches {
+            audience.matched.push(index);
+        }
+        if matches
+            || !minion.cached && matcher.matches(Subject { grains: None, pillar: None, ..subject }) != Verdict::No
+        {
+            audience.expected.push(index);
+        }
+    }
+    audience
+}
