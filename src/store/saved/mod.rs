@@ -1,8 +1,21 @@
 //! Saved Salt output, in any of the forms that people keep and paste.
 
+mod encoding;
+mod highstate;
+mod json;
+mod nested;
+mod noise;
+mod shapes;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
+use self::shapes::Collector;
 use crate::salt::{Event, JobRecord};
+
+const HOW_TO_SAVE: &str = "save a run with `salt '*' state.apply --out=json > FILE`";
 
 #[derive(Debug, Default)]
 pub struct Saved {
@@ -12,6 +25,8 @@ pub struct Saved {
     pub events: Vec<Event>,
     /// Where and how the file was cut short, for people.
     pub cut: Option<String>,
+    /// What else a report of this file must say.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -19,9 +34,86 @@ pub struct Saved {
 pub struct SavedError(pub String);
 
 /// The bytes of a file, or of standard input for `-`, refused quickly past `most_bytes`.
-pub fn load(_path: &Path, _most_bytes: u64) -> Result<Vec<u8>, SavedError> {
-    todo!()
+pub fn load(path: &Path, most_bytes: u64) -> Result<Vec<u8>, SavedError> {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+    let unreadable = |error: io::Error| SavedError(format!("cannot read {name}: {error}"));
+    let too_large = || {
+        SavedError(format!(
+            "{name} is larger than {most_bytes} bytes; raise limits.file_bytes in the config to read it"
+        ))
+    };
+    let mut bytes = Vec::new();
+    let source: Box<dyn Read> = if is_stdin {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path).map_err(unreadable)?;
+        let size = file.metadata().map_err(unreadable)?.len();
+        if size > most_bytes {
+            return Err(too_large());
+        }
+        bytes.try_reserve_exact(size as usize).map_err(|error| unreadable(error.into()))?;
+        Box::new(file)
+    };
+    source.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > most_bytes { Err(too_large()) } else { Ok(bytes) }
 }
-pub fn parse(_bytes: &[u8], _max_depth: usize) -> Result<Saved, SavedError> {
-    todo!()
+
+pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Saved, SavedError> {
+    let text = encoding::plain(bytes)?;
+    let read_as = |form: Form| {
+        let mut found = Collector::default();
+        match form {
+            Form::Json => json::read(&text, max_depth, &mut found),
+            Form::Yaml => yaml::read(&String::from_utf8_lossy(&text), max_depth, &mut found),
+            Form::Text => highstate::read(&String::from_utf8_lossy(&text), max_depth, &mut found),
+        }?;
+        found.finish(form == Form::Json)
+    };
+    match Form::of(&text) {
+        // A CI log may hold other programs' JSON before Salt's text.
+        Form::Json => read_as(Form::Json).or_else(|error| {
+            if memchr::memmem::find(&text, b"\nSummary for ").is_some() { read_as(Form::Text) } else { Err(error) }
+        }),
+        form => read_as(form),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Json,
+    Yaml,
+    /// Salt's highstate and nested outputters.
+    Text,
+}
+
+impl Form {
+    /// Goes by the first line that only one form has.
+    fn of(text: &[u8]) -> Self {
+        let (mut start, mut after_heading, mut fallback) = (0, false, Self::Yaml);
+        while start < text.len() {
+            let rest = &text[start..];
+            if !after_heading && json::opening(rest).is_some() || rest[0] == b'{' && json::opening(rest).is_some() {
+                return Self::Json;
+            }
+            let raw = noise::first_line(rest);
+            start += raw.len() + 1;
+            let line = String::from_utf8_lossy(raw);
+            let line = line.trim_end();
+            if line.is_empty() || noise::is_noise(line) {
+                continue;
+            }
+            if highstate::is_telltale(line) {
+                return Self::Text;
+            }
+            if line.contains("_|-") {
+                return if line.ends_with('{') { Self::Json } else { Self::Yaml };
+            }
+            if after_heading && line.starts_with("    ") && !line.trim_start().starts_with("- ") {
+                fallback = Self::Text;
+            }
+            after_heading = nested::heading(line).is_some();
+        }
+        fallback
+    }
 }

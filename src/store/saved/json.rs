@@ -1,0 +1,124 @@
+//! JSON documents and event lines, one after another, with anything in between.
+
+use std::thread;
+
+use super::SavedError;
+use super::noise::{self, first_line};
+use super::shapes::{self, Collector};
+use crate::salt::Data;
+use crate::salt::json::{self, JsonError, Problem};
+
+/// Below this, a second thread costs more than it saves.
+const TWO_THREADS_FROM: usize = 4 << 20;
+
+enum Piece<'a> {
+    /// With the tag that `state.event` prints before it, or an empty one.
+    Document(&'a [u8], Data),
+    Line(&'a [u8]),
+}
+
+/// A document that could not be read.
+struct Break {
+    start: usize,
+    is_event: bool,
+    error: JsonError,
+}
+
+/// If the first line of `text` starts a document: the tag before it, and where the document starts.
+pub(super) fn opening(text: &[u8]) -> Option<(&[u8], usize)> {
+    const LONGEST_TAG: usize = 1024;
+    let head = first_line(&text[..text.len().min(LONGEST_TAG)]);
+    let at = head.iter().position(|byte| b"{[".contains(byte))?;
+    let before = &head[..at];
+    let tag = before.trim_ascii().strip_suffix(b"data:").unwrap_or(before.trim_ascii());
+    let tag = tag.strip_prefix("\u{feff}".as_bytes()).unwrap_or(tag);
+    // A paste turns the tab after a tag into spaces.
+    let is_tag = before.ends_with(b"\t") || tag.starts_with(b"salt/") && before.ends_with(b" ");
+    let next = text[at + 1..].trim_ascii_start().first();
+    let is_json = matches!((text[at], next), (b'{', Some(b'"' | b'}') | None) | (b'[', Some(b'{')));
+    (is_json && (tag.is_empty() || is_tag)).then_some((tag, at))
+}
+
+fn scan(text: &[u8], max_depth: usize) -> (Vec<Piece<'_>>, Option<Break>) {
+    let (mut pieces, mut at) = (Vec::new(), 0);
+    while at < text.len() {
+        let Some((tag, offset)) = opening(&text[at..]) else {
+            let line = first_line(&text[at..]);
+            at += line.len() + 1;
+            pieces.extend((!line.trim_ascii().is_empty()).then_some(Piece::Line(line)));
+            continue;
+        };
+        let start = at + offset;
+        match json::parse_prefix(&text[start..], max_depth) {
+            Ok((document, size)) => {
+                pieces.push(Piece::Document(tag, document));
+                at = start + size;
+                at += usize::from(text.get(at) == Some(&b','));
+            }
+            Err(error) => return (pieces, Some(Break { start, is_event: !tag.is_empty(), error })),
+        }
+    }
+    (pieces, None)
+}
+
+/// Reads both halves at once, if they turn out to part between two documents.
+fn scan_halves(text: &[u8], max_depth: usize) -> Option<Vec<Piece<'_>>> {
+    let middle = Some(text.len() / 2).filter(|_| text.len() >= TWO_THREADS_FROM)?;
+    let (first, second) = text.split_at(middle + memchr::memmem::find(&text[middle..], b"\n{")? + 1);
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, || scan(second, max_depth)).ok()?;
+        let ((mut pieces, None), (more, None)) = (scan(first, max_depth), other.join().ok()?) else { return None };
+        pieces.extend(more);
+        Some(pieces)
+    })
+}
+
+pub(super) fn read(text: &[u8], max_depth: usize, found: &mut Collector) -> Result<(), SavedError> {
+    let (pieces, broken) = scan_halves(text, max_depth).map_or_else(|| scan(text, max_depth), |pieces| (pieces, None));
+    if broken.as_ref().is_none_or(|broken| !matches!(broken.error.problem, Problem::Expected(_))) {
+        return collect(text, pieces, broken, max_depth, found);
+    }
+    // With `2>&1`, a log line can land in the middle of a document.
+    let whole = String::from_utf8_lossy(text);
+    let quiet =
+        noise::sift(&whole, |line| found.notice(line)).map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n");
+    let (pieces, broken) = scan(quiet.trim_end().as_bytes(), max_depth);
+    collect(quiet.trim_end().as_bytes(), pieces, broken, max_depth, found)
+}
+
+fn collect(
+    text: &[u8],
+    pieces: Vec<Piece>,
+    broken: Option<Break>,
+    max_depth: usize,
+    found: &mut Collector,
+) -> Result<(), SavedError> {
+    for piece in pieces {
+        match piece {
+            Piece::Document([], document) => found.document(&document),
+            Piece::Document(tag, data) => found.event(tag, data),
+            Piece::Line(line) => stray(&String::from_utf8_lossy(line), found),
+        }
+    }
+    let Some(Break { start, is_event, error }) = broken else { return Ok(()) };
+    let line = memchr::memchr_iter(b'\n', &text[..start]).count() + error.line;
+    if !error.is_cut() {
+        return Err(SavedError(format!("line {line}, column {}: {}", error.column, error.problem)));
+    }
+    found.cut(format!("it ends at line {line}, in the middle of a JSON document"));
+    let whole_to = |levels| json::recover(&text[start..], max_depth, levels).unwrap_or_default();
+    if !is_event && let Some(levels) = shapes::levels_above_returns(whole_to(shapes::MOST_LEVELS).value()) {
+        found.document(&whole_to(levels));
+        found.unfinished_document(&whole_to(levels + 1));
+    }
+    Ok(())
+}
+
+/// A line outside any document may be what is left of one.
+fn stray(line: &str, found: &mut Collector) {
+    found.notice(line);
+    let is_remnant = line.contains("\"result\":") || line.contains("\"__run_num__\":") || line.starts_with("salt/job/");
+    if is_remnant && !noise::is_noise(line) || line.trim_end() == "}" {
+        found.cut("it holds part of a document whose start or end is missing".to_owned());
+    }
+}
