@@ -1,0 +1,66 @@
+//! One row for each state of each minion, for a spreadsheet.
+
+use super::DIFF_WARNING;
+use super::redact::Redactor;
+use crate::engine::Run;
+use crate::engine::results::Outcome;
+use crate::salt::secrets::Masker;
+use crate::salt::text::clean;
+
+const COLUMNS: [&str; 9] =
+    ["minion", "status", "state", "function", "name", "outcome", "duration_ms", "comment", "changes"];
+
+/// A minion without states has one row, with its return as the comment. Notes come last, with the status `note`.
+pub fn csv(run: &Run, masker: &Masker) -> String {
+    let redactor = Redactor::new(run, masker);
+    // Quoted throughout, so that a reader set to semicolons cannot start a cell in the middle of a minion's text.
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+    let mut row = |cells: [&str; COLUMNS.len()]| {
+        // Writing to memory does not fail.
+        let _ = writer.write_record(cells.map(cell));
+    };
+    row(COLUMNS);
+    let mut has_changes = false;
+    for (minion, status) in run.statuses() {
+        let states = run.results.states(minion);
+        if states.len() == 0 {
+            let returned = redactor.returned(minion).map(|value| value.value().text().into_owned());
+            row([minion, status.name(), "", "", "", "", "", &returned.unwrap_or_default(), ""]);
+        }
+        for state in states {
+            let changes =
+                state.changes.is_truthy().then(|| redactor.changes(state.changes).value().text().into_owned());
+            has_changes |= changes.is_some();
+            let outcome = match state.outcome {
+                Outcome::Failed => "failed",
+                Outcome::Blocked => "blocked",
+                Outcome::Changed => "changed",
+                Outcome::Unchanged => "unchanged",
+            };
+            let duration = state.duration_ms.map(|duration| duration.to_string()).unwrap_or_default();
+            let [id, name, comment] = [state.id, state.name, state.comment].map(|text| redactor.scrub(text));
+            row([
+                minion,
+                status.name(),
+                &id,
+                state.function,
+                &name,
+                outcome,
+                &duration,
+                &comment,
+                &changes.unwrap_or_default(),
+            ]);
+        }
+    }
+    for note in super::notes(run).map(String::as_str).chain(has_changes.then_some(DIFF_WARNING)) {
+        row(["", "note", "", "", "", "", "", &redactor.scrub(note), ""]);
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+/// A leading apostrophe makes a spreadsheet take the cell as text.
+fn cell(text: &str) -> String {
+    let text = clean(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula { format!("'{text}") } else { text.into_owned() }
+}

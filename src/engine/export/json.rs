@@ -1,0 +1,92 @@
+//! The JSON that scripts depend on. Fields may be added, never renamed or removed.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::redact::Redactor;
+use crate::engine::Run;
+use crate::engine::results::Status;
+use crate::engine::triage::Tally;
+use crate::salt::secrets::Masker;
+use crate::salt::{Data, Jid, MinionId};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    jid: Option<&'a Jid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jids: Option<&'a [Jid]>,
+    function: Option<&'a str>,
+    test: Option<bool>,
+    minions: BTreeMap<&'a MinionId, Minion<'a>>,
+    causes: Vec<Cause<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<Cow<'a, str>>,
+}
+
+#[derive(Serialize)]
+struct Minion<'a> {
+    status: Status,
+    succeeded: u32,
+    failed: u32,
+    changed: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jid: Option<&'a Jid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempts: Option<usize>,
+    #[serde(rename = "return", skip_serializing_if = "Option::is_none")]
+    returned: Option<Data>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    departures: Vec<Cow<'a, str>>,
+}
+
+#[derive(Serialize)]
+struct Cause<'a> {
+    summary: Cow<'a, str>,
+    minions: &'a BTreeSet<MinionId>,
+    states: Vec<Cow<'a, str>>,
+    blocked: Vec<Cow<'a, str>>,
+    detail: Vec<Cow<'a, str>>,
+}
+
+pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
+    let redactor = Redactor::new(run, masker);
+    let scrub_lines = |lines: &'a [String]| lines.iter().map(|line| redactor.scrub(line)).collect();
+    let scrub_ids = |ids: &'a Tally| ids.iter().map(|id| redactor.scrub(id)).collect();
+    let several_jobs = run.jids.len() > 1;
+    let is_function = run.call.is_some() && !run.runs_states();
+    let minions = run.slots().iter().map(|(id, slot)| {
+        let counts = run.results.reply(id).map(|reply| reply.counts).unwrap_or_default();
+        let minion = Minion {
+            status: slot.phase.status(),
+            succeeded: counts.succeeded,
+            failed: counts.failed,
+            changed: counts.changed,
+            jid: slot.jid.as_ref().filter(|_| several_jobs),
+            attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
+            returned: is_function.then(|| redactor.returned(id)).flatten(),
+            note: slot.note,
+            departures: run.departures.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
+        };
+        (id, minion)
+    });
+    let causes = run.results.causes().into_iter().map(|cause| Cause {
+        summary: redactor.scrub(&cause.summary),
+        minions: &cause.minions,
+        states: scrub_ids(&cause.states),
+        blocked: scrub_ids(&cause.blocked),
+        detail: scrub_lines(&cause.detail),
+    });
+    Report {
+        jid: run.jids.first(),
+        jids: several_jobs.then_some(&run.jids),
+        function: run.call.as_ref().map(|call| call.function.as_str()),
+        test: run.call.as_ref().map(|_| run.is_preview()),
+        minions: minions.collect(),
+        causes: causes.collect(),
+        notes: super::notes(run).map(|note| redactor.scrub(note)).collect(),
+    }
+}

@@ -1,0 +1,227 @@
+//! What a report for people says, apart from how it is marked up.
+
+use std::collections::BTreeMap;
+
+use super::DIFF_WARNING;
+use super::redact::Redactor;
+use crate::engine::results::{Outcome, Status};
+use crate::engine::triage::{self, Cause, Finding, Plan};
+use crate::engine::{Fleet, Run};
+use crate::salt::secrets::Masker;
+use crate::salt::{MinionId, yaml};
+
+const MOST_NAMES: usize = 12;
+/// Causes and plans that are told in full. The JSON and the CSV hold the rest.
+const MOST_SECTIONS: usize = 50;
+const MOST_CHANGE_LINES: usize = 200;
+
+/// Any of these may hold a minion's text, control codes and all.
+pub(super) enum Block {
+    Title(String),
+    Heading(String),
+    Fact(String),
+    Verbatim(Vec<String>),
+    Footnote(&'static str),
+}
+
+/// What the minions of `cause` have in common, against those of the run on which nothing failed.
+pub fn common_grains(run: &Run, fleet: &Fleet, cause: &Cause) -> Vec<Finding> {
+    let failing: Vec<_> = cause.minions.iter().filter_map(|minion| fleet.grains(minion)).collect();
+    let passing = run.statuses().filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| fleet.grains(minion));
+    triage::in_common(&failing, &passing.collect::<Vec<_>>())
+}
+
+pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
+    let mut outline = Outline { run, redactor: Redactor::new(run, masker), blocks: Vec::new(), quotes_output: false };
+    let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
+    run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
+    outline.opening(&by_status);
+    outline.causes(fleet);
+    outline.plans();
+    outline.departures();
+    outline.unfinished(&by_status);
+    if outline.quotes_output {
+        outline.blocks.push(Block::Footnote(DIFF_WARNING));
+    }
+    outline.blocks
+}
+
+struct Outline<'a> {
+    run: &'a Run,
+    redactor: Redactor<'a>,
+    blocks: Vec<Block>,
+    quotes_output: bool,
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn names<T: AsRef<str>>(names: impl ExactSizeIterator<Item = T>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let list = names.take(most).map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ");
+    if more == 0 { list } else { format!("{list} and {more} more") }
+}
+
+fn ids<'a>(minions: impl ExactSizeIterator<Item = &'a MinionId>, most: usize) -> String {
+    names(minions.map(|minion| &**minion), most)
+}
+
+impl Outline<'_> {
+    fn fact(&mut self, text: &str) {
+        self.blocks.push(Block::Fact(self.redactor.scrub(text).into_owned()));
+    }
+
+    fn verbatim(&mut self, lines: &[String]) {
+        self.blocks.push(Block::Verbatim(lines.iter().map(|line| self.redactor.scrub(line).into_owned()).collect()));
+    }
+
+    fn word(&self, status: Status) -> &'static str {
+        match status {
+            Status::Changed if self.run.is_preview() => "would change",
+            Status::NoResponse => "did not respond",
+            Status::NotSent => "not sent",
+            Status::Previewed => "only previewed",
+            other => other.name(),
+        }
+    }
+
+    fn opening(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
+        let run = self.run;
+        let tally: Vec<_> =
+            by_status.iter().map(|(&status, all)| format!("{} {}", all.len(), self.word(status))).collect();
+        let kind = if run.is_preview() { " (preview)" } else { "" };
+        let minions = count(run.slots().len(), "minion");
+        self.blocks.push(Block::Title(format!(
+            "{}{kind}, {minions}: {}",
+            self.redactor.scrub(&run.title()),
+            tally.join(", ")
+        )));
+        if !run.jids.is_empty() {
+            let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
+            let jobs = if run.jids.len() == 1 { "Job" } else { "Jobs" };
+            self.blocks.push(Block::Fact(format!("{jobs} {}{by}", names(run.jids.iter().map(|jid| &**jid), 3))));
+        }
+        let retried = run.minions_where(|slot| slot.attempts() > 1);
+        if !retried.is_empty() {
+            self.blocks.push(Block::Fact(format!("Tried more than once: {}", ids(retried.iter(), MOST_NAMES))));
+        }
+        super::notes(run).for_each(|note| self.fact(&format!("Note: {note}")));
+    }
+
+    fn causes(&mut self, fleet: &Fleet) {
+        let causes = self.run.results.causes();
+        for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
+            self.blocks.push(Block::Heading(format!("Cause {}: {}", index + 1, self.redactor.scrub(&cause.summary))));
+            let minions = count(cause.minions.len(), "minion");
+            self.blocks.push(Block::Fact(format!("{minions}: {}", ids(cause.minions.iter(), MOST_NAMES))));
+            if !cause.states.is_empty() {
+                let times = if cause.repeats > cause.minions.len() {
+                    format!(" ({} failures)", cause.repeats)
+                } else {
+                    String::new()
+                };
+                self.fact(&format!("Failed: {}{times}", names(cause.states.iter(), MOST_NAMES)));
+            }
+            if cause.blocked_count > 0 {
+                let blocked = count(cause.blocked_count, "state");
+                self.fact(&format!("Blocks {blocked}: {}", names(cause.blocked.iter(), MOST_NAMES)));
+            }
+            for finding in common_grains(self.run, fleet, cause) {
+                if !self.redactor.is_secret_grain(&finding.grain) {
+                    self.fact(&format!("In common: {finding}"));
+                }
+            }
+            if let Some(suspicion) = triage::file_server_suspect(&self.run.results, cause) {
+                self.fact(&suspicion);
+            }
+            if cause.detail.len() > 1 {
+                self.quotes_output = true;
+                self.verbatim(&cause.detail);
+            }
+        }
+        if causes.len() > MOST_SECTIONS {
+            self.blocks
+                .push(Block::Heading(format!("{} more; --json lists every cause", causes.len() - MOST_SECTIONS)));
+        }
+    }
+
+    fn plans(&mut self) {
+        let results = &self.run.results;
+        let (mut told, mut untold) = (0, 0);
+        for plan in results.plans() {
+            let Some((minion, reply)) = plan.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
+                continue;
+            };
+            if reply.status == Some(Status::Ok)
+                && let Some(answer) = self.redactor.returned(minion)
+            {
+                // The answers are what a plain function was run for, so none is left out, nor who gave it.
+                self.blocks.push(Block::Heading(ids(plan.minions.iter(), usize::MAX)));
+                self.blocks.push(Block::Verbatim(yaml::lines(answer.value())));
+            } else if reply.counts.changed > 0 && told == MOST_SECTIONS {
+                untold += 1;
+            } else if reply.counts.changed > 0 {
+                told += 1;
+                self.changes(told, plan, minion);
+            }
+        }
+        if untold > 0 {
+            self.blocks.push(Block::Heading(format!("{} more, each with other changes", count(untold, "plan"))));
+        }
+    }
+
+    fn changes(&mut self, number: usize, plan: &Plan, minion: &MinionId) {
+        let changed: Vec<_> =
+            self.run.results.states(minion).filter(|state| state.outcome == Outcome::Changed).collect();
+        let (states, minions) = (count(changed.len(), "state"), count(plan.minions.len(), "minion"));
+        let status = self.run.phase(minion).map(|phase| phase.status());
+        let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
+        let all = ids(plan.minions.iter(), MOST_NAMES);
+        self.blocks.push(Block::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
+        for state in changed {
+            let name = if state.name == state.id { "" } else { state.name };
+            self.fact(format!("~ {}  {}  {name}", state.id, state.function).trim_end());
+            let mut lines = match state.changes.is_truthy() {
+                // The minions of an orchestration have plans of their own.
+                true if state.function == "salt.state" => Vec::new(),
+                true => yaml::lines(self.redactor.changes(state.changes).value()),
+                false => state.comment.lines().map(str::to_owned).collect(),
+            };
+            if lines.len() > MOST_CHANGE_LINES {
+                let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);
+                lines.splice(MOST_CHANGE_LINES.., [more]);
+            }
+            self.quotes_output |= state.changes.is_truthy();
+            self.verbatim(&lines);
+        }
+    }
+
+    fn departures(&mut self) {
+        let mut by_sentence: BTreeMap<&str, Vec<&MinionId>> = BTreeMap::new();
+        for (minion, sentences) in &self.run.departures {
+            sentences.iter().for_each(|sentence| by_sentence.entry(sentence).or_default().push(minion));
+        }
+        if !by_sentence.is_empty() {
+            self.blocks.push(Block::Heading("Not as previewed".to_owned()));
+        }
+        for (sentence, minions) in by_sentence {
+            self.fact(&format!("{sentence}: {}", ids(minions.into_iter(), MOST_NAMES)));
+        }
+    }
+
+    /// The bad statuses that have no cause. These minions are all named, as nothing else in the report does.
+    fn unfinished(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
+        for (&status, minions) in by_status.range(Status::Incomplete..=Status::Previewed) {
+            self.blocks.push(Block::Heading(format!("{} {}", count(minions.len(), "minion"), self.word(status))));
+            let mut by_note: BTreeMap<Option<&str>, Vec<&MinionId>> = BTreeMap::new();
+            for &minion in minions {
+                by_note.entry(self.run.slots().get(minion).and_then(|slot| slot.note)).or_default().push(minion);
+            }
+            for (note, minions) in by_note {
+                let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
+                self.blocks.push(Block::Fact(ids(minions.into_iter(), usize::MAX) + &note));
+            }
+        }
+    }
+}
