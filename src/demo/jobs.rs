@@ -110,7 +110,7 @@ impl World {
     }
 
     pub fn send(&mut self, job: &Arc<Job>, minions: &[usize]) {
-        // Close enough together that a later job hardly ever overtakes an earlier one.
+        // Each minion's latency is fixed, so jobs reach it in the order that they were sent.
         for &minion in minions {
             let latency = 0.03 + (self.fleet[minion].host.place * 37 % 100) as f64 / 1000.0;
             self.after(latency, Task::Deliver { minion, job: job.clone() });
@@ -118,7 +118,7 @@ impl World {
     }
 
     pub fn deliver(&mut self, minion: usize, job: Arc<Job>) {
-        if self.fleet[minion].up {
+        if self.fleet[minion].up && self.fleet[minion].accepted {
             let work = functions::call(self, minion, &job);
             self.spawn(minion, job, work);
         }

@@ -31,20 +31,19 @@ pub fn answer(world: &mut World, message: Value) -> Option<Data> {
             );
             let message = match &*command {
                 "publish" => "Authentication error occurred.",
-                _ => "Authentication failure of type \"user\" occurred",
+                _ => "Authentication failure of type \"user\" occurred.",
             };
             Some(data!({"error": {"name": "AuthenticationError", "message": message}}))
         }
         "publish" => {
-            let (lose_run, lose_skip) = (&mut world.faults.lose_answer, &mut world.faults.lose_publish);
-            if lose_skip.strikes(&mut world.rng) {
+            if world.faults.lose_publish.strikes(&mut world.rng) {
                 return None;
             }
-            let is_lost = lose_run.strikes(&mut world.rng);
+            let is_lost = world.faults.lose_answer.strikes(&mut world.rng);
             Some(publish(world, load)).filter(|_| !is_lost)
         }
-        "runner" => Some(runners::start(world, &master_call(load))),
-        "wheel" => Some(wheel::call(world, &master_call(load))),
+        "runner" => Some(runners::start(world, &master_call(load.get("fun"), load.get("kwarg")))),
+        "wheel" => Some(wheel::call(world, &master_call(load.get("fun"), load))),
         "ping" => Some(load.to_data()),
         // As Salt answers a command that it lacks, and a login that fails.
         "mk_token" => Some(Data::of("")),
@@ -52,11 +51,11 @@ pub fn answer(world: &mut World, message: Value) -> Option<Data> {
     }
 }
 
-/// Runners and wheel functions take their keywords in `kwarg`, or loose in the load.
-fn master_call(load: Value) -> Call {
-    let mut call = Call::from_wire(&load.get("fun").text(), load.get("arg"));
+/// Salt's "low" data has `arg` and `kwarg`, or its keywords loose.
+fn master_call(function: Value, low: Value) -> Call {
+    let mut call = Call::from_wire(&function.text(), low.get("arg"));
     let is_ours = |name: &str| !["cmd", "fun", "arg", "kwarg", "key", "user", "__kwarg__"].contains(&name);
-    for (name, value) in load.entries().chain(load.get("kwarg").entries()).filter(|(name, _)| is_ours(&name.text())) {
+    for (name, value) in low.entries().chain(low.get("kwarg").entries()).filter(|(name, _)| is_ours(&name.text())) {
         call.set(&name.text(), value.to_data());
     }
     call

@@ -50,7 +50,9 @@ impl Attempt<'_> {
             Behaviour::Sets(setting) => self.set(setting),
             Behaviour::KernelSource if self.minion.has(Quirk::NewKernel) && saltenv(self.call) == "base" => {
                 let source = format!("salt://nginx/tuning/{NEW_KERNEL}.conf");
-                Some(Outcome::failed(format!("Source file {source} not found in saltenv 'base'")))
+                Some(Outcome::failed(format!(
+                    "Unable to manage file: Source file {source} not found in saltenv 'base'"
+                )))
             }
             Behaviour::Migration => self.migrate(),
             _ => None,
