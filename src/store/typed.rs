@@ -1,0 +1,55 @@
+//! Files that people type: their encodings and their slips.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::{Result, StoreError};
+
+const MAX_BYTES: u64 = 4 << 20;
+const TAB: &str = "    ";
+
+/// A hand-written YAML file as UTF-8 with `\n` line ends and spaces for indentation, however its editor saved it.
+pub fn read_text(path: &Path) -> Result<String> {
+    read_decoded(path).map(|text| normalised(&text))
+}
+
+/// With line ends and indentation as they are. Bytes that are not text become U+FFFD.
+pub(super) fn read_decoded(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(StoreError::io("read", path))? as u64 > MAX_BYTES {
+        return Err(StoreError::io("read", path)(io::Error::other(format!("it is over {} MiB", MAX_BYTES >> 20))));
+    }
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(&bytes).into_owned(),
+    };
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches('\x1a').to_owned())
+}
+
+pub(super) fn normalised(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for line in unix_lines(text).split_inclusive('\n') {
+        let content = line.trim_start_matches([' ', '\t', '\u{a0}']);
+        out += &line[..line.len() - content.len()].replace('\t', TAB).replace('\u{a0}', " ");
+        out += &content.replace(":\t", ": ").replace(":\u{a0}", ": ");
+    }
+    out
+}
+
+pub(super) fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let likeness = |candidate: &'a str| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate);
+    let (likeness, best) = candidates.into_iter().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness >= 0.7).then_some(best)
+}
