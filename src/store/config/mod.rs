@@ -1,24 +1,33 @@
 //! The config file.
 
+mod edit;
+mod node;
+mod read;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-#[derive(Debug, Clone, Default)]
+use super::{StoreError, read_text};
+use crate::salt::{MAX_DEPTH, secrets};
+
+pub use edit::{save_run, save_target};
+
+/// Every setting at its default, with comments.
+pub const SAMPLE: &str = include_str!("sample.yaml");
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Config {
     pub default_profile: Option<String>,
     pub profiles: BTreeMap<String, Profile>,
-    /// Default `dark`.
     pub theme: String,
     /// Action name to its keys, replacing that action's defaults.
     pub keys: BTreeMap<String, Vec<String>>,
-    /// Grains shown as columns in Fleet. Default `osfinger`, `role`, `saltversion`.
+    /// Grains shown as columns in Fleet.
     pub columns: Vec<String>,
-    /// Default true.
     pub mouse: bool,
     /// When a watched run ends.
     pub notify: Notify,
-    /// Default password, passwd, token, key, secret.
     pub secret_words: Vec<String>,
     pub limits: Limits,
     pub rollout: RolloutDefaults,
@@ -35,7 +44,7 @@ pub enum Notify {
     Desktop,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Profile {
     pub config_dir: Option<PathBuf>,
     pub api: Option<String>,
@@ -51,40 +60,39 @@ pub struct Profile {
     pub theme: Option<String>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Limits {
-    /// 256 MiB, 4 GiB, 128.
     pub event_bytes: usize,
     pub file_bytes: u64,
     pub depth: usize,
-    /// Runs held in memory (512 MiB); events held for the Events screen (32 MiB); jobs listed (2000).
+    /// Runs held in memory.
     pub history_bytes: usize,
+    /// Events held for the Events screen.
     pub event_log_bytes: usize,
     pub jobs_listed: usize,
-    /// Ask for progress events up to this many minions in flight (50).
+    /// Ask for progress events up to this many minions in flight.
     pub progress_minions: usize,
-    /// The most minions that a preview, refresh or check makes work at once (200).
+    /// The most minions that a preview, refresh or check makes work at once.
     pub at_once: usize,
-    /// A preview of more minions asks first (100).
+    /// A preview of more minions asks first.
     pub confirm_preview_above: usize,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RolloutDefaults {
-    /// Offer waves above this many minions (20).
+    /// Offer waves above this many minions.
     pub waves_above: usize,
-    /// `1, 10%, rest`.
     pub waves: String,
-    /// `1`; also written as a number.
+    /// A count or a percentage.
     pub max_failures: String,
-    /// Between waves (0s).
+    /// Between waves.
     pub wait: Duration,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct SavedRun {
     pub target: String,
-    /** What follows `state.apply`, such as `nginx saltenv=qa`. */
+    /// What follows `state.apply`, such as `nginx saltenv=qa`.
     pub states: String,
     pub waves: Option<String>,
 }
@@ -93,9 +101,59 @@ pub struct SavedRun {
 #[error("{0}")]
 pub struct ConfigError(pub String);
 
+impl From<StoreError> for ConfigError {
+    fn from(error: StoreError) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl Config {
     /// The defaults where the file does not exist.
-    pub fn load(_file: &Path) -> Result<Self, ConfigError> {
-        todo!()
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        match read_text(file) {
+            Err(error) if error.is_not_found() => Ok(Self::default()),
+            text => read::config(file, &text?),
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            default_profile: None,
+            profiles: BTreeMap::new(),
+            theme: "dark".into(),
+            keys: BTreeMap::new(),
+            columns: ["osfinger", "role", "saltversion"].map(String::from).into(),
+            mouse: true,
+            notify: Notify::Off,
+            secret_words: secrets::DEFAULT_WORDS.map(String::from).into(),
+            limits: Limits::default(),
+            rollout: RolloutDefaults::default(),
+            targets: BTreeMap::new(),
+            runs: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            event_bytes: 256 << 20,
+            file_bytes: 4 << 30,
+            depth: MAX_DEPTH,
+            history_bytes: 512 << 20,
+            event_log_bytes: 32 << 20,
+            jobs_listed: 2000,
+            progress_minions: 50,
+            at_once: 200,
+            confirm_preview_above: 100,
+        }
+    }
+}
+
+impl Default for RolloutDefaults {
+    fn default() -> Self {
+        Self { waves_above: 20, waves: "1, 10%, rest".into(), max_failures: "1".into(), wait: Duration::ZERO }
     }
 }

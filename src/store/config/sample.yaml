@@ -1,0 +1,56 @@
+# saltdeck's config. Every setting is optional; these are the defaults.
+version: 1
+
+theme: dark
+columns: [osfinger, role, saltversion]  # grains shown in Fleet
+mouse: true
+notify: off  # when a watched run ends: off, bell or desktop
+secret_words: [password, passwd, token, key, secret]  # mask the values of keys named so
+
+limits:
+  event_bytes: 256MiB  # one event
+  file_bytes: 4GiB  # one opened file
+  depth: 128  # levels of nesting
+  history_bytes: 512MiB  # runs held in memory
+  event_log_bytes: 32MiB  # events held for the Events screen
+  jobs_listed: 2000
+  progress_minions: 50  # ask for state-by-state progress up to this many in flight
+  at_once: 200  # minions that a preview, refresh or check puts to work at once
+  confirm_preview_above: 100
+
+rollout:
+  waves_above: 20  # offer waves for more minions than this
+  waves: 1, 10%, rest
+  max_failures: 1  # a count or a percentage; 0 never stops
+  wait: 0s  # between waves
+
+# Masters by name, for --profile. Each has either config_dir or api.
+# default_profile: lab
+profiles:
+#   lab:
+#     config_dir: /etc/salt
+#     read_only: true
+#   prod:
+#     api: https://salt.example.com:8000
+#     user: ops
+#     eauth: pam
+#     ca: ~/certs/ca.pem
+#     client_cert: ~/certs/ops.pem
+#     client_key: ~/certs/ops.key
+#     skip_verify: false
+#     allow_http: false
+#     production: true  # a distinct header, and the count typed to confirm
+#     theme: light
+
+# An action's keys, in place of its defaults.
+keys:
+#   quit: [q, ctrl-q]
+
+targets:
+#   web: G@role:web and not web-canary*
+
+runs:
+#   nginx:
+#     target: G@role:web
+#     states: nginx saltenv=base
+#     waves: 1, 25%, rest
