@@ -1,5 +1,6 @@
 //! Our own files, and the saved output that operators open.
 
+pub mod audit;
 pub mod config;
 mod paths;
 pub mod private;

@@ -1,0 +1,78 @@
+//! The append-only log of what we asked of a master, one JSON object to a line.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Result, StoreError, private};
+use crate::salt::{Jid, MinionId, text};
+
+const VERSION: u64 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Publish,
+    Runner,
+    Wheel,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub time: Timestamp,
+    pub user: String,
+    pub sudo_user: Option<String>,
+    pub master: String,
+    pub kind: Kind,
+    pub function: String,
+    /// The words of a call that is already masked.
+    pub args: Vec<String>,
+    pub target: String,
+    pub minions: Vec<MinionId>,
+    pub jid: Option<Jid>,
+    pub outcome: String,
+}
+
+/// Each line carries its version, since several releases may append to one log.
+#[derive(Serialize)]
+struct Line<'a> {
+    version: u64,
+    #[serde(flatten)]
+    entry: &'a Entry,
+}
+
+#[derive(Debug, Clone)]
+pub struct Audit {
+    path: PathBuf,
+}
+
+impl Audit {
+    /// Fails now, before anything is sent, if the log cannot be written.
+    pub fn open(path: &Path) -> Result<Self> {
+        private::open_append(path).map_err(StoreError::io("open the audit log", path))?;
+        Ok(Self { path: path.to_owned() })
+    }
+
+    /// The entry is on disk when this returns. The log is opened each time, so it can be rotated under us.
+    pub fn append(&self, entry: &Entry) -> Result<()> {
+        let written = private::open_append(&self.path).and_then(|file| append_line(&file, entry));
+        written.map_err(StoreError::io("write the audit log", &self.path))
+    }
+}
+
+fn append_line(mut file: &File, entry: &Entry) -> io::Result<()> {
+    file.lock()?;
+    let mut last = [b'\n'];
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, end)?;
+    }
+    // A crash or a full disk may have torn the last line.
+    let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+    text::write_json(&mut line, &Line { version: VERSION, entry }, false)?;
+    file.write_all(&line)?;
+    file.sync_data()
+}
