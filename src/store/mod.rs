@@ -4,6 +4,7 @@ pub mod audit;
 pub mod config;
 mod paths;
 pub mod private;
+pub mod recall;
 pub mod saved;
 mod typed;
 pub mod versioned;
