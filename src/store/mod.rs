@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod config;
+pub mod mutes;
 mod paths;
 pub mod private;
 pub mod recall;
