@@ -6,6 +6,7 @@ pub mod mutes;
 mod paths;
 pub mod private;
 pub mod recall;
+pub mod recording;
 pub mod saved;
 mod typed;
 pub mod versioned;
