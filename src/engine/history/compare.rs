@@ -1,0 +1,258 @@
+//! Sets a run against earlier ones of its kind. Each minion is judged by its own past, so that a run on other
+//! minions, or one that a minion never answered, is neither a fix nor a regression.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use foldhash::HashMap;
+
+use super::{StateSummary, Summary, WHOLE_RUN};
+use crate::salt::{Jid, MinionId};
+
+/// How far back a minion's past is followed.
+const RUNS_FOLLOWED: usize = 30;
+/// These count the current run.
+const FLAPPING_WINDOW: usize = 5;
+const CHANGING_WINDOW: usize = 3;
+/// Much slower is both this many times as long and this much longer.
+const SLOWER_FACTOR: f32 = 3.0;
+const SLOWER_MS: f32 = 1000.0;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Comparison {
+    /// The latest earlier run that shares a minion with this one. Without one there is nothing to compare.
+    pub previous: Option<Jid>,
+    /// In the order of [`Change`], then largest first.
+    pub findings: Vec<Finding>,
+    standings: BTreeMap<String, Standing>,
+}
+
+impl Comparison {
+    /// `None` where the state does not fail now, or only on minions with no earlier run.
+    pub fn standing(&self, state: &str) -> Option<Standing> {
+        self.standings.get(state).copied()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    New,
+    /// This many runs in a row, counting this one, on the minion that has failed longest.
+    FailingFor(usize),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Finding {
+    pub change: Change,
+    pub state: String,
+    pub minions: Vec<MinionId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Change {
+    NewlyFailing,
+    Flapping,
+    Slower { before_ms: f32, now_ms: f32 },
+    AlwaysChanging,
+    Fixed,
+}
+
+impl Change {
+    fn rank(self) -> u8 {
+        match self {
+            Self::NewlyFailing => 0,
+            Self::Flapping => 1,
+            Self::Slower { .. } => 2,
+            Self::AlwaysChanging => 3,
+            Self::Fixed => 4,
+        }
+    }
+}
+
+pub fn compare(current: &Summary, earlier: &[Summary]) -> Comparison {
+    let past = Past::of(current, earlier);
+    let mut comparison =
+        Comparison { previous: past.runs.first().map(|run| run.summary.jid.clone()), ..Comparison::default() };
+    for state in &current.states {
+        let history =
+            History { past: &past, now: state, then: past.runs.iter().map(|run| run.state(&state.id)).collect() };
+        let mut changes = history.results();
+        if !current.preview {
+            changes.push((Change::AlwaysChanging, history.always_changing()));
+        }
+        changes.extend(history.slower());
+        for (change, positions) in changes.into_iter().filter(|(_, positions)| !positions.is_empty()) {
+            let minions = positions.iter().filter_map(|&at| current.minions.get(at)).map(|minion| minion.id.clone());
+            comparison.findings.push(Finding { change, state: state.id.clone(), minions: minions.collect() });
+        }
+        comparison.standings.extend(history.standing().map(|standing| (state.id.clone(), standing)));
+    }
+    comparison.findings.sort_by_key(|finding| (finding.change.rank(), Reverse(finding.minions.len())));
+    comparison
+}
+
+struct PastRun<'a> {
+    summary: &'a Summary,
+    states: HashMap<&'a str, &'a StateSummary>,
+}
+
+impl<'a> PastRun<'a> {
+    fn state(&self, id: &str) -> Option<&'a StateSummary> {
+        self.states.get(id).copied()
+    }
+}
+
+/// One minion's answer to an earlier run.
+#[derive(Clone, Copy)]
+struct Turn {
+    run: usize,
+    position: usize,
+    ran_states: bool,
+}
+
+struct Past<'a> {
+    /// Both newest first. The turns are by position in the current run.
+    runs: Vec<PastRun<'a>>,
+    turns: Vec<Vec<Turn>>,
+}
+
+impl<'a> Past<'a> {
+    fn of(current: &Summary, earlier: &'a [Summary]) -> Self {
+        let is_of_kind = |run: &&Summary| run.title == current.title && run.preview == current.preview;
+        let mut earlier: Vec<&Summary> =
+            earlier.iter().filter(is_of_kind).filter(|run| run.time < current.time).collect();
+        earlier.sort_by_key(|run| Reverse(run.time));
+        let positions: HashMap<&str, usize> = current.minions.iter().map(|minion| &*minion.id).zip(0..).collect();
+        let mut past = Self { runs: Vec::new(), turns: vec![Vec::new(); current.minions.len()] };
+        for summary in earlier {
+            let Some(whole) = summary.states.iter().find(|state| state.id == WHOLE_RUN) else { continue };
+            let mut is_shared = false;
+            for (position, minion) in summary.minions.iter().enumerate() {
+                let ran_states = whole.passing.contains(position);
+                if let Some(&now) = positions.get(&*minion.id)
+                    && (ran_states || whole.failing.contains(position))
+                    && past.turns[now].len() < RUNS_FOLLOWED
+                {
+                    past.turns[now].push(Turn { run: past.runs.len(), position, ran_states });
+                    is_shared = true;
+                }
+            }
+            if is_shared {
+                let states = summary.states.iter().map(|state| (state.id.as_str(), state)).collect();
+                past.runs.push(PastRun { summary, states });
+            }
+        }
+        past
+    }
+
+    fn turns(&self, minion: usize) -> impl Iterator<Item = Turn> {
+        self.turns.get(minion).into_iter().flatten().copied()
+    }
+}
+
+/// One state, now and in each of the past's runs.
+struct History<'a> {
+    past: &'a Past<'a>,
+    now: &'a StateSummary,
+    then: Vec<Option<&'a StateSummary>>,
+}
+
+impl History<'_> {
+    /// The state in each earlier run in which it passed or failed on this minion, with the minion's position there.
+    fn attempts(&self, minion: usize) -> impl Iterator<Item = (&StateSummary, usize)> {
+        let seen = self.past.turns(minion).filter_map(|turn| Some((self.then[turn.run]?, turn.position)));
+        seen.filter(|(state, at)| state.passing.contains(*at) || state.failing.contains(*at))
+    }
+
+    fn failures(&self, minion: usize) -> impl Iterator<Item = bool> {
+        self.attempts(minion).map(|(state, at)| state.failing.contains(at))
+    }
+
+    /// A state that is new to a minion is newly failing too, if the minion has run other states before.
+    fn has_past(&self, minion: usize) -> bool {
+        self.now.id == WHOLE_RUN && self.past.turns(minion).next().is_some()
+            || self.past.turns(minion).any(|turn| turn.ran_states)
+    }
+
+    fn results(&self) -> Vec<(Change, Vec<usize>)> {
+        let (mut broken, mut flapping, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
+        let ever_failed = self.then.iter().flatten().any(|state| !state.failing.is_empty());
+        let passing = ever_failed.then(|| self.now.passing.positions()).into_iter().flatten();
+        for minion in self.now.failing.positions().chain(passing).filter(|&minion| self.has_past(minion)) {
+            let fails = self.now.failing.contains(minion);
+            if self.failures(minion).next().unwrap_or(false) == fails {
+                continue;
+            }
+            let recent: Vec<bool> = [fails].into_iter().chain(self.failures(minion)).take(FLAPPING_WINDOW).collect();
+            match recent.chunk_by(|a, b| a == b).filter(|spell| spell[0]).count() {
+                2.. => flapping.push(minion),
+                _ if fails => broken.push(minion),
+                _ => fixed.push(minion),
+            }
+        }
+        flapping.sort_unstable();
+        vec![(Change::NewlyFailing, broken), (Change::Flapping, flapping), (Change::Fixed, fixed)]
+    }
+
+    fn always_changing(&self) -> Vec<usize> {
+        let always = |&minion: &usize| {
+            let mut changed =
+                self.attempts(minion).take(CHANGING_WINDOW - 1).map(|(state, at)| state.changing.contains(at));
+            changed.next() == Some(true) && changed.all(|changed| changed)
+        };
+        self.now.changing.positions().filter(always).collect()
+    }
+
+    /// Only medians are kept, so the earlier run must have had at least half of this one's minions.
+    fn slower(&self) -> Option<(Change, Vec<usize>)> {
+        let now_ms = self.now.median_ms.filter(|&ms| ms >= SLOWER_MS)?;
+        let mut shared: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for minion in self.now.passing.positions() {
+            let passed = |turn: &Turn| self.then[turn.run].is_some_and(|state| state.passing.contains(turn.position));
+            self.past.turns(minion).filter(passed).for_each(|turn| shared.entry(turn.run).or_default().push(minion));
+        }
+        let needed = self.now.passing.positions().count().div_ceil(2);
+        let (run, minions) = shared.into_iter().find(|(_, minions)| minions.len() >= needed)?;
+        let before_ms = self.then[run]?.median_ms?;
+        let is_slower = now_ms >= before_ms * SLOWER_FACTOR && now_ms - before_ms >= SLOWER_MS;
+        is_slower.then_some((Change::Slower { before_ms, now_ms }, minions))
+    }
+
+    fn standing(&self) -> Option<Standing> {
+        let known = self.now.failing.positions().filter(|&minion| self.has_past(minion));
+        let longest = known.map(|minion| self.failures(minion).take_while(|&failed| failed).count()).max()?;
+        Some(if longest == 0 { Standing::New } else { Standing::FailingFor(longest + 1) })
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::New => out.write_str("new"),
+            Self::FailingFor(runs) if *runs > RUNS_FOLLOWED => write!(out, "failing for over {RUNS_FOLLOWED} runs"),
+            Self::FailingFor(runs) => write!(out, "failing for {runs} runs"),
+        }
+    }
+}
+
+/// The sentence holds a minion's text, and so must be cleaned before it is shown.
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let state = if self.state == WHOLE_RUN { "the whole run" } else { &self.state };
+        let minions = match &self.minions[..] {
+            [one] => one.to_string(),
+            many => format!("{} minions", many.len()),
+        };
+        let time = |ms: f32| if ms < 1000.0 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) };
+        match self.change {
+            Change::NewlyFailing => write!(out, "{state} is newly failing on {minions}"),
+            Change::Flapping => write!(out, "{state} is flapping between runs on {minions}"),
+            Change::Slower { before_ms, now_ms } => {
+                write!(out, "{state} is much slower on {minions}: {}, up from {}", time(now_ms), time(before_ms))
+            }
+            Change::AlwaysChanging => write!(out, "{state} changes on every run on {minions}"),
+            Change::Fixed => write!(out, "{state} is fixed on {minions}"),
+        }
+    }
+}

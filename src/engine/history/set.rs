@@ -1,0 +1,52 @@
+//! Sets of a summary's minions, at one bit each.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct MinionSet(Vec<u8>);
+
+impl MinionSet {
+    pub fn contains(&self, position: usize) -> bool {
+        self.0.get(position / 8).is_some_and(|byte| byte >> (position % 8) & 1 == 1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len() * 8).filter(|&position| self.contains(position))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl FromIterator<usize> for MinionSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
+        let mut bits = Vec::new();
+        for position in positions {
+            bits.resize(bits.len().max(position / 8 + 1), 0);
+            bits[position / 8] |= 1 << (position % 8);
+        }
+        Self(bits)
+    }
+}
+
+impl From<MinionSet> for String {
+    fn from(set: MinionSet) -> Self {
+        STANDARD.encode(set.0)
+    }
+}
+
+impl TryFrom<String> for MinionSet {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        STANDARD.decode(text).map(Self)
+    }
+}
