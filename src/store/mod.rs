@@ -8,6 +8,7 @@ pub mod private;
 pub mod recall;
 pub mod recording;
 pub mod saved;
+pub mod summaries;
 mod typed;
 pub mod versioned;
 
