@@ -293,7 +293,7 @@ impl Master {
         }
     }
 
-    /// One whole return, for when the bus trimmed or lost it.
+    /// One return, for when the bus trimmed or lost it. What the minion itself trimmed is trimmed here too.
     pub async fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Return>, Error> {
         let (wanted, id) = (jid.clone(), minion.clone());
         if let Some(found) = self.read_files(move |files| files.job_return(&wanted, &id)).await? {
@@ -344,7 +344,7 @@ fn outcome(call: &Call, envelope: &Data) -> Result<Data, Error> {
 
 fn trimmed(what: &str) -> Error {
     Error::Unavailable(format!(
-        "the master trimmed {what}, and its job cache cannot be read from here; raise max_event_size in its config"
+        "Salt trimmed {what}; raise max_event_size in the config of the master, and of the minions"
     ))
 }
 

@@ -22,6 +22,8 @@ use token::Token;
 
 /// salt-api starts every stream with a `retry:` line at once. If that takes this long, something is holding it.
 const STREAM_TIMEOUT: Duration = Duration::from_secs(5);
+/// rest_tornado answers 406 unless one of its own types is acceptable too.
+const STREAM_TYPES: &str = "text/event-stream, */*";
 const CLIENTS: &str = "netapi_enable_clients: [local_async, runner, runner_async, wheel]";
 
 pub struct Api {
@@ -65,7 +67,7 @@ impl Api {
     }
 
     async fn open_stream(&self, token: &SecretString) -> Result<Tried<Bus>, Error> {
-        let request = self.http.request(Method::GET, "events", Some(token)).header(ACCEPT, "text/event-stream");
+        let request = self.http.request(Method::GET, "events", Some(token)).header(ACCEPT, STREAM_TYPES);
         let mut response = self.http.start(request).await.map_err(|error| match error {
             Error::Unanswered(_) => self.no_stream("was cut at once"),
             other => other,
