@@ -17,11 +17,14 @@ pub(in crate::engine) struct Declaration {
     function: TextId,
     sls: TextId,
     warnings: Option<BlobId>,
+    /// How much of a row's `name` text lies before and after the name itself.
+    name_margins: (u8, u8),
 }
 
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct Row {
     pub declaration: u32,
+    /// The name, or a comment that quotes it.
     pub name: TextId,
     pub comment: TextId,
     pub changes: BlobId,
@@ -139,6 +142,16 @@ fn start_ms(time: &[u8]) -> Option<u32> {
     Some(seconds * 1000 + time.get(9..12).and_then(number).unwrap_or(0))
 }
 
+/// Most comments quote the state's name. Where that holds the minion's id, keeping it once saves a third of a run.
+#[inline]
+fn margins(comment: &str, name: &[u8]) -> Option<(u8, u8)> {
+    let bytes = comment.as_bytes();
+    let mut starts = memchr::memchr_iter(*name.first()?, &bytes[..bytes.len().min(u8::MAX.into())]);
+    let before = starts.find(|&at| bytes[at..].starts_with(name))?;
+    comment.get(before..before + name.len())?;
+    Some((before.try_into().ok()?, (bytes.len() - before - name.len()).try_into().ok()?))
+}
+
 /// A comment or an error as text. Salt gives either as a list at times.
 pub(in crate::engine) fn prose(value: Value) -> String {
     if value.is_list() { value.items().map(Value::text).collect::<Vec<_>>().join("\n") } else { value.text().into() }
@@ -163,7 +176,12 @@ impl Shared {
         if !key.module.is_empty() {
             [key.module, b".", key.function].iter().for_each(|part| self.scratch.extend_from_slice(part));
         }
+        let comment = self.text(fields.comment).unwrap_or_else(|| self.texts.add(b""));
+        let quoted = fields.name.and_then(Value::raw_text).and_then(|name| margins(self.texts.get(comment), name));
+        let name = quoted.map(|_| comment).or_else(|| self.text(fields.name));
+        let name = name.unwrap_or_else(|| self.texts.add(key.id_and_name().1));
         let declaration = Declaration {
+            name_margins: quoted.unwrap_or_default(),
             function: self.texts.add(&self.scratch),
             id: self.text(fields.id).unwrap_or_else(|| self.texts.add(key.id_and_name().0)),
             sls: self.text(fields.sls).unwrap_or_else(|| self.texts.add(b"")),
@@ -173,8 +191,6 @@ impl Shared {
             self.declarations.push(declaration);
             self.declarations.len() as u32 - 1
         });
-        let name = self.text(fields.name).unwrap_or_else(|| self.texts.add(key.id_and_name().1));
-        let comment = self.text(fields.comment).unwrap_or_else(|| self.texts.add(b""));
         let changes = fields.changes.unwrap_or(Value::NULL);
 
         let untried = fields.result.is_some_and(Value::is_null);
@@ -210,9 +226,10 @@ impl Shared {
 
     pub fn state(&self, row: Row) -> State<'_> {
         let declaration = self.declaration(row);
+        let (text, (before, after)) = (self.texts.get(row.name), declaration.name_margins);
         State {
             id: self.texts.get(declaration.id),
-            name: self.texts.get(row.name),
+            name: &text[before.into()..text.len() - usize::from(after)],
             function: self.texts.get(declaration.function),
             sls: self.texts.get(declaration.sls),
             outcome: row.outcome(),

@@ -148,12 +148,13 @@ fn attach_blocked(shared: &Shared, minion: &str, rows: &[Row], roots: &[(Row, us
             None => untraced.push(state),
         }
     }
-    // A `prereq` is blocked by a state that comes after it, and that may not be in the return at all.
+    // A `prereq` is blocked by a state that comes after it. If that is not in the return at all, the blocked state is
+    // the only sign of the fault, and so stands for it.
     for state in untraced {
-        let fault = origins.of(&state).or((!faults.is_empty()).then_some(0));
-        origins.insert(&state, fault.unwrap_or(0));
-        match fault {
-            Some(fault) => faults[fault].blocked.push(state.id.into()),
+        let fault = origins.of(&state).unwrap_or(faults.len());
+        origins.insert(&state, fault);
+        match faults.get_mut(fault) {
+            Some(fault) => fault.blocked.push(state.id.into()),
             None => faults.push(Fault::new(wording::of_state(minion, &state), Some(state.id))),
         }
     }

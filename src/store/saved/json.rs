@@ -35,7 +35,9 @@ pub(super) fn opening(text: &[u8]) -> Option<(&[u8], usize)> {
     // A paste turns the tab after a tag into spaces.
     let is_tag = before.ends_with(b"\t") || tag.starts_with(b"salt/") && before.ends_with(b" ");
     let next = text[at + 1..].trim_ascii_start().first();
-    let is_json = matches!((text[at], next), (b'{', Some(b'"' | b'}') | None) | (b'[', Some(b'{')));
+    // After a brace on a line of its own, a log line may come before the first key.
+    let is_json = head.trim_ascii_end() == b"{"
+        || matches!((text[at], next), (b'{', Some(b'"' | b'}') | None) | (b'[', Some(b'{')));
     (is_json && (tag.is_empty() || is_tag)).then_some((tag, at))
 }
 

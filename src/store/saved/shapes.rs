@@ -163,8 +163,8 @@ impl Collector {
             let outer = answer.value.clone();
             let [retcode, success, jid, function, arguments, outputter, data] =
                 outer.value().pick(["retcode", "success", "jid", "fun", "fun_args", "outputter", "data"]);
-            let is_envelope =
-                outer.value().entries().len() == 1 || [retcode, success, jid].iter().any(|part| !part.is_null());
+            let is_envelope = outer.value().entries().len() == 1
+                || [retcode, success, jid, function].iter().any(|part| !part.is_null());
             let inner = outer.value().find("return").or_else(|| outer.value().find("ret")).filter(|_| is_envelope);
             let orchestration = data.entries().next().filter(|_| !outputter.is_null()).map(|(_, states)| states);
             let Some(inner) = inner.or(orchestration) else { break };

@@ -5,20 +5,24 @@ use super::{SavedError, noise};
 use crate::salt::yaml;
 
 pub(super) fn read(text: &str, max_depth: usize, found: &mut Collector) -> Result<(), SavedError> {
-    let lines = noise::sift(text, |line| found.notice(line)).map(|line| line.filter(|line| is_yaml(line)));
-    let quiet = lines.map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n") + "\n";
+    let sifted = (1..).zip(noise::sift(text, |line| found.notice(line)));
+    let kept = sifted.filter_map(|(number, line)| Some((number, line.filter(|line| is_yaml(line))?)));
+    let (numbers, lines): (Vec<usize>, Vec<&str>) = kept.unzip();
+    let quiet = lines.join("\n") + "\n";
     let (documents, error) = yaml::parse_all(&quiet, max_depth);
+    let in_file = |line: usize| numbers.get(line.saturating_sub(1)).or(numbers.last()).copied().unwrap_or(1);
     let last_line = quiet.trim_end().lines().count();
     // A text that stops inside a key is invalid rather than unfinished, so the place tells more than the kind.
     if let Some(error) = error.as_ref().filter(|error| !error.cut && (error.line < last_line || text.ends_with('\n'))) {
-        return Err(SavedError(format!("{error}; this is not Salt's JSON, YAML or text output")));
+        let (line, message) = (in_file(error.line), &error.message);
+        return Err(SavedError(format!("line {line}: {message}; this is not Salt's JSON, YAML or text output")));
     }
     documents.iter().for_each(|document| found.document(document));
     let ends_in_key = quiet.trim_end().ends_with(':');
     let tail = text.rsplit('\n').next().unwrap_or_default();
     let ends_in_id = !is_yaml(tail) && !tail.contains(' ');
     if error.is_some() || ends_in_id || found.close_last_return(ends_in_key) {
-        found.cut(format!("it ends at line {last_line}, in the middle of a return"));
+        found.cut(format!("it ends at line {}, in the middle of a return", in_file(last_line)));
     }
     Ok(())
 }

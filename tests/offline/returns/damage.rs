@@ -1,0 +1,152 @@
+//! Files that were re-encoded, mixed with logs, cut or broken.
+
+use saltdeck::engine::{Fleet, export};
+use saltdeck::salt::secrets::Masker;
+use saltdeck::store::saved;
+
+use super::{open, report, sample, samples};
+
+const FORMS: [&str; 6] =
+    ["cli-json.json", "cli-yaml.yaml", "cli-text.txt", "cli-terse.txt", "orchestrate.json", "forms/compile-error.txt"];
+
+fn error(bytes: impl AsRef<[u8]>) -> String {
+    open(bytes).err().unwrap().to_string()
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let log = "[WARNING ] The 'x' option: going away {soon}\n";
+    let warning = "/opt/salt/lib/a.py:12: DeprecationWarning: old\n  warn(message)\n";
+    for name in FORMS {
+        let text = sample(name);
+        let lines = || text.split_inclusive('\n');
+        let wide = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
+        let ways: [(&str, Vec<u8>); 10] = [
+            ("BOM", format!("\u{feff}{text}").into()),
+            ("CRLF", text.replace('\n', "\r\n").into()),
+            ("no last newline", text.trim_end().into()),
+            ("UTF-16 LE", wide().flat_map(u16::to_le_bytes).collect()),
+            ("UTF-16 BE, unmarked", wide().skip(1).flat_map(u16::to_be_bytes).collect()),
+            ("prompt", format!("root@salt:~# salt '*' state.apply\n{text}root@salt:~# \n").into()),
+            ("warning", format!("{warning}{text}{warning}").into()),
+            ("logs everywhere", lines().map(|line| format!("{log}{line}")).collect::<String>().into()),
+            (
+                "CI time stamps",
+                lines().map(|line| format!("2026-12-25T08:38:14.0489001Z {line}")).collect::<String>().into(),
+            ),
+            ("colour", text.lines().map(|line| format!("\x1b[0;32m{line}\x1b[0;0m\n")).collect::<String>().into()),
+        ];
+        let expected = report(&open(&text).unwrap());
+        for (way, bytes) in ways {
+            assert_eq!(
+                open(bytes).map(|run| report(&run)).map_err(|error| error.0),
+                Ok(expected.clone()),
+                "{name}, {way}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cut_inside_a_return_is_never_a_success_and_keeps_what_is_whole() {
+    for name in ["cli-json.json", "cli-text.txt", "cli-terse.txt", "list-job-silent.json", "forms/salt-api.json"] {
+        let text = sample(name);
+        let whole = open(&text).unwrap();
+        for end in (1..text.len()).step_by(11) {
+            let Ok(run) = open(&text.as_bytes()[..end]) else { continue };
+            for (minion, _) in run.statuses().filter(|(_, status)| status.is_good()) {
+                let counts = |run: &saltdeck::engine::Run| run.results.reply(minion).map(|reply| reply.counts);
+                assert_eq!(counts(&run), counts(&whole), "{name} cut at {end}");
+            }
+            assert!(!run.cut || !run.is_success());
+        }
+    }
+}
+
+#[test]
+fn a_cut_file_says_so() {
+    for (name, first_lost) in
+        [("cli-json.json", "\"comment\""), ("cli-yaml.yaml", "result:"), ("cli-text.txt", "Comment:")]
+    {
+        let text = sample(name);
+        let run = open(&text[..text.rfind(first_lost).unwrap()]).unwrap();
+        assert!(run.cut && run.notes[0].contains("cut short"), "{name}");
+        assert_eq!((run.slots().len(), run.phase("web02").unwrap().is_bad()), (3, false), "{name}");
+    }
+    let text = sample("cli-json.json");
+    assert!(open(&text[400..]).unwrap().cut, "its start is missing");
+}
+
+#[test]
+fn what_is_not_salt_s_output_is_refused_with_the_reason() {
+    assert!(error(" \n").contains("empty"));
+    assert!(error([0x1f, 0x8b, 8, 0]).contains("compressed"));
+    assert!(error([0; 100]).contains("binary"));
+    assert!(error("Dear team,\nthe run went badly.\n").contains("no minion's return"));
+    assert!(error("title: holiday\n").contains("not the output of a state run"));
+    assert!(error(r#"{"name": "app", "scripts": {"test": "jest"}}"#).contains("not the output of a state run"));
+    assert!(error("[ERROR   ] x\n{\n  \"web01\": oops\n}\n").starts_with("line 3, column 12"));
+    assert!(error(format!("{{\"web01\": {}", "[".repeat(200))).contains("limits.depth"));
+    assert!(
+        error("No minions matched the target. No command was sent, no jid was assigned.\n")
+            .contains("matched no minion")
+    );
+    let aliases = format!("a: &a [{}]\nb: [{}]\n", "1,".repeat(2000), "*a,".repeat(2000));
+    assert!(error(aliases).contains("alias"));
+    let counted = "a:\n\nSummary for a\nSucceeded: 999999999\nFailed: 0\nTotal states run: 999999999\n";
+    assert!(error(counted).contains("far more states"));
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_by_name() {
+    let error = saved::load(&super::folder().join("cli-json.json"), 100).unwrap_err();
+    assert!(error.0.contains("limits.file_bytes"));
+}
+
+#[test]
+fn a_large_file_is_read_whole_on_two_threads() {
+    let padding = "x".repeat(50_000);
+    let text: String = (0..100)
+        .map(|number| {
+            format!("{{\n \"m{number}\": {{\"a_|-b_|-c_|-d\": {{\"result\": true, \"comment\": \"{padding}\"}}}}\n}}\n")
+        })
+        .collect();
+    assert_eq!(open(&text).unwrap().tally().good(), 100);
+    let cut = open(&text[..text.len() - 100]).unwrap();
+    assert_eq!((cut.tally().good(), cut.cut), (99, true));
+}
+
+#[test]
+fn no_damage_causes_a_panic_or_lets_a_control_code_through() {
+    let splinters = [
+        "\n",
+        ":",
+        "\"",
+        "{",
+        "}",
+        "_|-",
+        "é",
+        "\\u001b[2J",
+        "\u{9b}",
+        "----------\n",
+        "    ",
+        "\nx:\n",
+        "Summary for x\n",
+        "\n---\n",
+    ];
+    let mut random = fastrand::Rng::with_seed(3);
+    for name in samples("").into_iter().chain(samples("forms/")) {
+        let original = sample(&name).into_bytes();
+        for _ in 0..20 {
+            let mut bytes = original.clone();
+            for _ in 0..random.usize(1..4) {
+                let start = random.usize(..=bytes.len());
+                let end = bytes.len().min(start + [0, 1, 40, 4000][random.usize(..4)]);
+                bytes.splice(start..end, splinters[random.usize(..splinters.len())].bytes());
+            }
+            let Ok(run) = open(&bytes) else { continue };
+            let text = export::text(&run, &Fleet::default(), &Masker::default());
+            assert!(!text.contains(|letter: char| letter.is_control() && letter != '\n'), "{name}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Reports say what happened, and carry neither secrets nor a minion's markup.
+
+use saltdeck::engine::{Fleet, Run, export};
+use saltdeck::salt::secrets::Masker;
+use saltdeck::salt::{Call, Job, JobRecord, MinionId, Return};
+use serde_json::json;
+
+use super::{answer, changed, failed, states};
+
+fn run(call: Call, returns: Vec<Return>) -> Run {
+    let job = Job { call: Some(call), minions: vec![MinionId::new("silent")], ..Job::default() };
+    Run::from_record(&JobRecord { job, returns })
+}
+
+/// Text, Markdown, CSV and JSON.
+fn forms(run: &Run) -> [String; 4] {
+    let (fleet, masker) = (Fleet::default(), Masker::new(&["password".to_owned()]));
+    let json = serde_json::to_string(&export::json(run, &masker)).unwrap();
+    [export::text(run, &fleet, &masker), export::markdown(run, &fleet, &masker), export::csv(run, &masker), json]
+}
+
+#[test]
+fn the_text_report_gives_causes_then_plans_then_silent_minions() {
+    let good = states(&[changed("conf", json!({"diff": "-a\n+b\n"}))]);
+    let bad = states(&[failed("disk", "disk full"), failed("app", "One or more requisite failed: app.disk")]);
+    let run = run(Call::new("state.apply"), vec![answer("web01", &good), answer("web02", &good), answer("db03", &bad)]);
+    insta::assert_snapshot!(forms(&run)[0], @"
+    highstate, 4 minions: 1 failed, 1 did not respond, 2 changed
+
+    Cause 1: disk full
+      1 minion: db03
+      Failed: disk
+      Blocks 1 state: app
+
+    Plan 1: 1 state changed on 2 minions: web01, web02
+      ~ conf  file.managed
+        diff: |
+          -a
+          +b
+
+    1 minion did not respond
+      silent
+    ");
+}
+
+#[test]
+fn no_form_holds_inline_pillar_or_a_secret_key_s_value_and_all_hold_the_notes() {
+    let call = Call::new("state.apply").kwarg("pillar", &json!({"db": {"pin": "hunter22"}}));
+    let steps = [
+        changed("conf", json!({"diff": "+pin hunter22", "password": "swordfish"})),
+        failed("login", "hunter22 was refused"),
+    ];
+    let apply = run(call, vec![answer("web01", &states(&steps))]);
+    let answers = [("web01", true), ("web02", false)]
+        .map(|(minion, result)| answer(minion, &json!({"result": result, "password": "swordfish"})));
+    for mut run in [apply, run(Call::new("app.status"), answers.into())] {
+        run.note("Events were lost");
+        for form in forms(&run) {
+            assert!(!form.contains("hunter22") && !form.contains("swordfish"), "{form}");
+            assert!(form.contains("Events were lost"), "{form}");
+        }
+    }
+}
+
+#[test]
+fn a_minion_s_text_becomes_neither_markdown_nor_a_formula_nor_a_control_code() {
+    let texts = [
+        "=1+1",
+        " @all",
+        "[a](b)",
+        "<img>",
+        "`*a*`",
+        "a\n```\n# b",
+        "\x1b[2J\u{9b}\u{202e}|a|",
+        "a\n\n![b](c)",
+        "-2+3",
+        "_a_",
+    ];
+    for text in texts {
+        let steps = [changed(text, json!({"diff": text})), failed("b", text)];
+        let [plain, markdown, table, _] = forms(&run(Call::new("state.apply"), vec![answer(text, &states(&steps))]));
+        for form in [&plain, &markdown, &table] {
+            assert!(!form.contains(['\x1b', '\u{9b}', '\u{202e}']), "{form}");
+        }
+        for row in csv::Reader::from_reader(table.as_bytes()).records() {
+            assert!(row.unwrap().iter().all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@'])), "{table}");
+        }
+        assert!(markdown.contains("can hold a secret") && table.contains("can hold a secret"));
+        for line in outside_code(&markdown).lines() {
+            let line = line.trim_start_matches(['#', '>']);
+            assert!(!line.contains(['[', '<', '*', '_', '#', '|', '@', '!', '=']), "{markdown}");
+        }
+    }
+}
+
+/// Drops code spans and fenced blocks: each ends at the next run of as many backticks as opened it.
+fn outside_code(markdown: &str) -> String {
+    let letters: Vec<char> = markdown.chars().collect();
+    let (mut outside, mut open) = (String::new(), None);
+    for run in letters.chunk_by(|left, right| (*left == '`') == (*right == '`')) {
+        match (run[0], open) {
+            ('`', None) => open = Some(run.len()),
+            ('`', Some(length)) if length == run.len() => open = None,
+            (_, None) => outside.extend(run),
+            _ => {}
+        }
+    }
+    assert_eq!(open, None, "{markdown}");
+    outside
+}
