@@ -147,15 +147,14 @@ impl Folder {
     pub fn write_fleet(&self, fleet: &Fleet) -> io::Result<()> {
         KEY_STATES.iter().try_for_each(|state| fs::create_dir(self.keys(state)))?;
         fs::create_dir(self.cache().join("minions"))?;
-        let write = |minion: &Minion| {
-            self.write_key(if minion.accepted { ACCEPTED } else { PENDING }, &minion.id, minion.rng.get_seed())?;
-            if minion.cached { self.write_minion_cache(minion) } else { Ok(()) }
-        };
-        // Creating files is most of the start of a large demo, so two threads share it.
+        // Creating files is most of the start of a large demo, and the two trees do not contend.
         std::thread::scope(|scope| {
-            let odd = scope.spawn(|| fleet.iter().skip(1).step_by(2).try_for_each(write));
-            fleet.iter().step_by(2).try_for_each(write)?;
-            odd.join().map_err(|_| io::Error::other("writing the minions' files failed"))?
+            let keys = scope.spawn(|| {
+                let state = |minion: &Minion| if minion.accepted { ACCEPTED } else { PENDING };
+                fleet.iter().try_for_each(|minion| self.write_key(state(minion), &minion.id, minion.rng.get_seed()))
+            });
+            fleet.iter().filter(|minion| minion.cached).try_for_each(|minion| self.write_minion_cache(minion))?;
+            keys.join().map_err(|_| io::Error::other("writing the keys failed"))?
         })
     }
 
