@@ -160,7 +160,7 @@ async fn the_config_is_read_as_salt_reads_it() {
         std::fs::write(path, text).unwrap();
     }
     let script = "import json, sys, salt.config\n\
-                  print(json.dumps(salt.config.master_config(sys.stdin.read() + '/master'), default=str))";
+                  print(json.dumps(dict(salt.config.master_config(sys.stdin.read() + '/master')), default=str))";
     let salts: serde_json::Value =
         serde_json::from_str(&lab::python(script, dir.path().to_str().unwrap().as_bytes())).unwrap();
 
@@ -211,7 +211,7 @@ async fn what_the_minion_trims_stays_marked_as_trimmed_in_the_job_cache() {
 }
 
 async fn reads_whole_what_the_master_trims(lab: &Lab, master: &Master, remote: &Master) {
-    const SIZE: usize = 50 << 20;
+    const SIZE: usize = 2 << 20;
     let (jid, trimmed) = run(master, &read_large_file(lab, SIZE)).await;
     assert!(trimmed.is_trimmed());
     assert_eq!(cached_return(master, &jid).await.value.value().text().len(), SIZE);

@@ -255,7 +255,10 @@ impl Lab {
                 command
             }
         };
-        self.start_daemon(name, &mut command);
+        // A killed daemon leaves this behind, and the next would take its zombie for a running instance.
+        let pid_file = self.dir.join(format!("{name}.pid"));
+        let _ = fs::remove_file(&pid_file);
+        self.start_daemon(name, command.arg("--pid-file").arg(pid_file));
     }
 
     fn log_ends(&self) -> String {
