@@ -55,8 +55,8 @@ pub struct Rollout {
     cooling: VecDeque<Timestamp>,
     failed: Vec<MinionId>,
     unhealthy: usize,
-    /// Whether to ask the minions for progress events.
-    pub progress: bool,
+    /// Whether to ask the minions for progress events, where the operator has said.
+    pub progress: Option<bool>,
 }
 
 impl Rollout {
@@ -79,7 +79,7 @@ impl Rollout {
             cooling: VecDeque::new(),
             failed: Vec::new(),
             unhealthy: 0,
-            progress: false,
+            progress: None,
         }
     }
 

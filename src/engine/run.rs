@@ -209,6 +209,16 @@ impl Run {
         self.call.as_ref().is_some_and(|call| call.function.starts_with("runner."))
     }
 
+    /// Why its call cannot be sent to minions again, if it cannot.
+    pub fn why_not_repeatable(&self) -> Option<&'static str> {
+        match &self.call {
+            None => Some("this run does not say which function it ran"),
+            Some(_) if self.is_runner() => Some("a runner is not retried minion by minion; start it again instead"),
+            Some(call) if call.is_trimmed() => Some("the bus trimmed this job's arguments, so they cannot be repeated"),
+            Some(_) => None,
+        }
+    }
+
     pub fn title(&self) -> String {
         self.call.as_ref().map_or_else(|| "saved output".to_owned(), Call::title)
     }

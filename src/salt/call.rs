@@ -52,7 +52,8 @@ impl Call {
     /// Reads the `arg` list of a job. As on a minion, a `key=value` string in it is a keyword too.
     pub fn from_wire(function: &str, list: Value) -> Self {
         let mut call = Self::new(function);
-        for item in list.items() {
+        // A trimmed list is a bare string, which must not read as a call with no arguments: that is a highstate.
+        for item in list.items().chain(list.raw_text().map(|_| list)) {
             if item.find(KWARG_MARK).is_some() {
                 for (key, value) in item.entries().filter(|(key, _)| key.text() != KWARG_MARK) {
                     call.set(&key.text(), value.to_data());
@@ -97,6 +98,32 @@ impl Call {
 
     pub fn is_preview(&self) -> bool {
         self.function == "state.test" || self.runs_states() && self.get("test").is_some_and(Value::is_truthy)
+    }
+
+    /// Whether `state_events=True` turns on progress events. Other state functions would hand it to the state.
+    pub fn takes_state_events(&self) -> bool {
+        matches!(&*self.function, "state.apply" | "state.highstate" | "state.sls" | "state.sls_id" | "state.test")
+    }
+
+    /// Whether the bus replaced some of its arguments for their size.
+    pub fn is_trimmed(&self) -> bool {
+        super::job::holds_trimmed(self.to_wire().value())
+    }
+
+    /// The same call as a preview. The flag is ours: it replaces any `test` that was typed.
+    #[must_use]
+    pub fn previewing(self) -> Self {
+        self.kwarg("test", &true)
+    }
+
+    /// The real run of a preview. `test` is left unset, so a minion configured only to preview still does.
+    #[must_use]
+    pub fn applying(mut self) -> Self {
+        self.remove("test");
+        if self.function == "state.test" {
+            self.function = "state.apply".to_owned();
+        }
+        self
     }
 
     pub fn is_highstate(&self) -> bool {

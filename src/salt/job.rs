@@ -59,7 +59,7 @@ impl Return {
     }
 }
 
-fn holds_trimmed(value: Value) -> bool {
+pub(super) fn holds_trimmed(value: Value) -> bool {
     value.raw_text() == Some(TRIMMED)
         || value.items().any(holds_trimmed)
         || value.entries().any(|(_, inner)| holds_trimmed(inner))

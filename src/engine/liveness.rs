@@ -1,0 +1,182 @@
+//! Tells a slow minion from a dead one, as `salt` does, and keeps what we show honest while the master is away.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::results::Status;
+use super::run::{Check, Phase, Run, RunId};
+use super::runs::Owner;
+use super::{Effect, Engine, Link, elapsed};
+use crate::salt::{Call, Jid, Value};
+
+const POLL_EVERY: Duration = Duration::from_secs(2);
+const LIST_EVERY_POLLS: i64 = 5;
+const SLOWEST_CHECKS: Duration = Duration::from_secs(60);
+/// Whoever started a job with `salt` asks after its minions too, and we hear those answers. So we wait longer.
+const OTHERS_GRACE: u32 = 2;
+/// A runner sends no sign of life, and an orchestration can take hours.
+const RUNNER_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+impl Engine {
+    pub fn set_link(&mut self, link: Link) {
+        let lost_since = if let Link::Lost { since, .. } = self.link { Some(since) } else { None };
+        match (link, lost_since) {
+            (Link::Lost { why, .. }, Some(since)) => self.link = Link::Lost { since, why },
+            (link, Some(since)) => {
+                self.link = link;
+                self.close_gap(since);
+            }
+            (link, None) => {
+                let was_polling = matches!(std::mem::replace(&mut self.link, link), Link::Polling(_));
+                if was_polling && self.link == Link::Live {
+                    self.close_gap(self.last_poll);
+                }
+            }
+        }
+    }
+
+    /// Gives up on every minion of a run that has not answered, as when the master stays away or a file ends.
+    pub fn give_up(&mut self, id: RunId, why: &'static str) {
+        self.end_rollout(id, Some(why));
+        let Some(run) = self.runs.wake(id) else { return };
+        for minion in run.minions_where(|slot| slot.phase == Phase::Running) {
+            run.place(&minion, Phase::Done(Status::NoResponse)).note = Some(why);
+        }
+    }
+
+    /// Takes anyone's `saltutil.find_job` answer. Only a map that names the job and its process is a sign of life.
+    pub(super) fn found_job(&mut self, minion: &str, asked_about: &str, answer: Value) {
+        let Some(Owner::Run(id)) = self.runs.owner(asked_about) else { return };
+        let [jid, pid, queued] = answer.pick(["jid", "pid", "queued"]);
+        let alive = jid.text() == asked_about && (pid.as_i64().is_some() || queued.is_truthy());
+        let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(asked_about, minion)) else { return };
+        let Some((minion, slot)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else { return };
+        let (minion, stopped) = (minion.clone(), slot.stopping && slot.phase == Phase::Running);
+        if alive {
+            run.place(&minion, Phase::Running).heard = self.now;
+            self.confirm(id, asked_about);
+            self.runs.wake(id);
+        } else if let Some(slot) = run.slots.get_mut(&minion).filter(|_| stopped && answer.is_map()) {
+            // A killed job sends no return, so there is nothing more to wait for.
+            slot.check = Check::Asked(Timestamp::UNIX_EPOCH);
+        }
+    }
+
+    pub(super) fn check_liveness(&mut self) {
+        if matches!(self.link, Link::Lost { .. }) {
+            return;
+        }
+        for id in self.runs.active().map(|run| run.id).collect::<Vec<_>>() {
+            self.check_run(id);
+        }
+    }
+
+    /// While the bus is away, returns come from the job cache.
+    pub(super) fn poll_cache(&mut self) {
+        if matches!(self.link, Link::Live | Link::Offline) || elapsed(self.last_poll, self.now) < POLL_EVERY {
+            return;
+        }
+        let before = std::mem::replace(&mut self.last_poll, self.now);
+        for id in self.runs.active().map(|run| run.id).collect::<Vec<_>>() {
+            self.read_unreturned(id);
+        }
+        let open = self.inquiries.values().filter(|inquiry| !inquiry.is_done());
+        for jid in open.flat_map(|inquiry| inquiry.jids.clone()).collect::<Vec<_>>() {
+            self.read_job(&jid);
+        }
+        let period = |time: Timestamp| time.as_second() / (LIST_EVERY_POLLS * POLL_EVERY.as_secs() as i64);
+        if self.settings.follow_all && self.can_send() {
+            self.unseen_since.get_or_insert(before);
+            if period(before) != period(self.now) {
+                self.effects.push(Effect::ListJobs);
+            }
+        }
+    }
+
+    /// Ends the wait for minions whose return is not in the job cache either.
+    pub(super) fn conclude_silent(&mut self, id: RunId, jid: &Jid) {
+        let lost = matches!(self.link, Link::Lost { .. });
+        let unknown = self.runs.unconfirmed.contains(jid);
+        let Some(run) = self.runs.wake(id) else { return };
+        for minion in run.minions_where(|slot| slot.check == Check::ReadingCache && slot.jid.as_ref() == Some(jid)) {
+            let Some(slot) = run.slots.get_mut(&minion) else { continue };
+            if lost {
+                slot.check = Check::NotDue;
+                continue;
+            }
+            let (stopping, heard, note) = (slot.stopping, slot.heard, slot.note);
+            self.fleet.missed(&minion, heard);
+            let answers_others = self.fleet.get(&minion).is_some_and(|minion| minion.missed == 0);
+            let (status, note) = match () {
+                () if stopping && answers_others => (Status::Incomplete, Some("stopped on request")),
+                () if unknown => (Status::NoResponse, note),
+                () if answers_others => (Status::NoResponse, Some("it is up, but is not running this job")),
+                () => (Status::NoResponse, None),
+            };
+            run.place(&minion, Phase::Done(status)).note = note;
+        }
+    }
+
+    fn check_run(&mut self, id: RunId) {
+        let (now, gather) = (self.now, self.settings.gather_timeout);
+        let watched = self.runs.watched == Some(id);
+        let offline = self.link == Link::Offline;
+        let Some(run) = self.runs.get(id) else { return };
+        let quiet_limit = self.quiet_limit(run);
+        let asks = !offline && !run.is_runner() && (run.rollout.is_some() || run.runs_states() || watched);
+        let Some(run) = self.runs.get_mut(id) else { return };
+        let (mut to_ask, mut to_read) = (BTreeMap::<Jid, Vec<_>>::new(), Vec::new());
+        for (minion, slot) in run.slots.iter_mut().filter(|(_, slot)| slot.phase == Phase::Running) {
+            let Some(jid) = &slot.jid else { continue };
+            let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
+            match slot.check {
+                Check::NotDue if elapsed(slot.heard, now) >= limit => {
+                    slot.check = Check::Asked(now);
+                    to_ask.entry(jid.clone()).or_default().push(minion.clone());
+                }
+                Check::Asked(at) if elapsed(at, now) >= gather && !self.reading.contains_key(jid) => {
+                    slot.check = Check::ReadingCache;
+                    to_read.push(jid.clone());
+                }
+                _ => {}
+            }
+        }
+        for (jid, minions) in to_ask.into_iter().filter(|_| asks) {
+            self.errand(&minions, Call::new("saltutil.find_job").arg(&jid));
+        }
+        to_read.dedup();
+        for jid in to_read {
+            if offline { self.conclude_silent(id, &jid) } else { self.read_job(&jid) }
+        }
+    }
+
+    /// How long a minion may be quiet. It grows with the run, so an hour's highstate is not asked after 700 times.
+    fn quiet_limit(&self, run: &Run) -> Duration {
+        let timeout = self.settings.timeout * if run.rollout.is_some() { 1 } else { OTHERS_GRACE };
+        let age = run.jids.last().and_then(Jid::time).map_or(Duration::ZERO, |sent| elapsed(sent, self.now));
+        if run.is_runner() { RUNNER_PATIENCE } else { timeout.max((age / 4).min(SLOWEST_CHECKS)) }
+    }
+
+    /// The bus has no replay, so what passed since `since` must come from the job cache.
+    fn close_gap(&mut self, since: Timestamp) {
+        let seconds = elapsed(since, self.now).as_secs().max(1);
+        self.events.mark(self.now, format!("bus lost for {seconds}s; returns re-read from the job cache"));
+        self.inquiries.values_mut().for_each(|inquiry| inquiry.missed_events = true);
+        let unreturned = |run: &&Run| run.is_active() || run.slots.values().any(|slot| !slot.returned && slot.jid.is_some());
+        let recent = |run: &&Run| run.is_active() || run.ended.is_some_and(|at| elapsed(at, since) < SLOWEST_CHECKS * 10);
+        for id in self.runs.iter().filter(recent).filter(unreturned).map(|run| run.id).collect::<Vec<_>>() {
+            if let Some(run) = self.runs.get_mut(id).filter(|run| run.is_active()) {
+                run.note("The event stream had a gap; returns were re-read from the job cache.");
+                let asked = run.slots.values_mut().filter(|slot| matches!(slot.check, Check::Asked(_)));
+                asked.for_each(|slot| slot.check = Check::NotDue);
+            }
+            self.read_unreturned(id);
+        }
+        if self.settings.follow_all {
+            self.unseen_since = Some(self.unseen_since.map_or(since, |earlier| earlier.min(since)));
+            self.effects.extend([Effect::ListJobs, Effect::ReadKeys]);
+        }
+    }
+}

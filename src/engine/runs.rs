@@ -1,0 +1,135 @@
+//! The runs in memory, and whose each job id is.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::inquiry::InquiryId;
+use super::run::{Run, RunId};
+use crate::salt::Jid;
+
+const MOST_RUNS: usize = 2_000;
+const MOST_SIDE_JOBS: usize = 4_096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    Run(RunId),
+    Inquiry(InquiryId),
+    /// A job of ours whose answers speak for themselves, such as `saltutil.find_job`.
+    Errand,
+}
+
+#[derive(Default)]
+pub struct Runs {
+    runs: BTreeMap<RunId, Run>,
+    active: BTreeSet<RunId>,
+    owners: HashMap<Jid, Owner>,
+    /// Jobs that are no run's, oldest first. They are remembered so that a late answer does not look like a new job.
+    side_jobs: VecDeque<Jid>,
+    /// Jobs of ours that the master has shown no sign of yet.
+    pub(super) unconfirmed: BTreeSet<Jid>,
+    made: u64,
+    /// The run on screen, which is never evicted.
+    pub watched: Option<RunId>,
+}
+
+impl Runs {
+    pub fn get(&self, id: RunId) -> Option<&Run> {
+        self.runs.get(&id)
+    }
+
+    pub fn get_mut(&mut self, id: RunId) -> Option<&mut Run> {
+        self.runs.get_mut(&id)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.values()
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Run> {
+        self.active.iter().filter_map(|id| self.runs.get(id))
+    }
+
+    pub fn by_jid(&self, jid: &str) -> Option<&Run> {
+        match self.owners.get(jid)? {
+            Owner::Run(id) => self.runs.get(id),
+            _ => None,
+        }
+    }
+
+    pub fn newest_state_run(&self) -> Option<&Run> {
+        self.iter().filter(|run| run.runs_states()).max_by_key(|run| (run.started, run.id))
+    }
+
+    pub fn insert(&mut self, mut run: Run) -> RunId {
+        self.made += 1;
+        let id = RunId(self.made);
+        run.id = id;
+        for jid in &run.jids {
+            self.owners.insert(jid.clone(), Owner::Run(id));
+        }
+        self.active.insert(id);
+        self.runs.insert(id, run);
+        id
+    }
+
+    pub(super) fn owner(&self, jid: &str) -> Option<Owner> {
+        self.owners.get(jid).copied()
+    }
+
+    pub(super) fn own(&mut self, jid: &Jid, owner: Owner) {
+        self.owners.insert(jid.clone(), owner);
+        if !matches!(owner, Owner::Run(_)) {
+            self.side_jobs.push_back(jid.clone());
+        }
+        if self.side_jobs.len() > MOST_SIDE_JOBS
+            && let Some(oldest) = self.side_jobs.pop_front()
+        {
+            self.owners.remove(&oldest);
+        }
+    }
+
+    /// A run that is about to change, and so must be looked at again for its end.
+    pub(super) fn wake(&mut self, id: RunId) -> Option<&mut Run> {
+        let run = self.runs.get_mut(&id)?;
+        self.active.insert(id);
+        Some(run)
+    }
+
+    /// True each time a run comes to rest: at its end, and again after a late return.
+    pub(super) fn close_if_ended(&mut self, id: RunId, now: Timestamp) -> bool {
+        let Some(run) = self.runs.get_mut(&id).filter(|run| !run.is_active()) else { return false };
+        let last_heard = run.slots.values().map(|slot| slot.heard).max().filter(|at| *at > Timestamp::UNIX_EPOCH);
+        run.ended = last_heard.map(|at| at.min(now));
+        run.revision += 1;
+        self.active.remove(&id)
+    }
+
+    pub(super) fn remove(&mut self, id: RunId) {
+        self.active.remove(&id);
+        for jid in self.runs.remove(&id).iter().flat_map(|run| &run.jids) {
+            if self.owners.get(jid) == Some(&Owner::Run(id)) {
+                self.owners.remove(jid);
+            }
+        }
+    }
+
+    /// Drops the oldest ended runs until the rest fit. They reload from the job cache when opened.
+    pub(super) fn evict(&mut self, most_bytes: usize) {
+        let mut bytes: usize = self.iter().map(Run::heap_bytes).sum();
+        let mut count = self.runs.len();
+        let previews: Vec<RunId> = self.active().filter_map(|run| run.preview).collect();
+        let mut leaving = Vec::new();
+        for run in self.iter().take(count.saturating_sub(1)) {
+            if bytes <= most_bytes && count <= MOST_RUNS {
+                break;
+            }
+            if !self.active.contains(&run.id) && self.watched != Some(run.id) && !previews.contains(&run.id) {
+                (bytes, count) = (bytes - run.heap_bytes(), count - 1);
+                leaving.push(run.id);
+            }
+        }
+        leaving.into_iter().for_each(|id| self.remove(id));
+    }
+}
