@@ -6,7 +6,7 @@ use super::results::Status;
 use super::rollout::{Rollout, Stage, Step};
 use super::run::{Phase, Run, RunId};
 use super::runs::Owner;
-use super::{Effect, Engine, Notice};
+use super::{Effect, Engine, Link, Notice};
 use crate::salt::target::{Target, TargetError, WireTarget};
 use crate::salt::{Call, Data, Jid, Job, MinionId};
 
@@ -150,6 +150,10 @@ impl Engine {
             return;
         }
         let Some(run) = self.runs.get_mut(id) else { return };
+        // After a gap or a resume, the returns being read may hold the failure that must stop the next wave.
+        if self.link == Link::Live && run.jids.iter().any(|jid| self.reading.contains_key(jid)) {
+            return;
+        }
         let Some(mut rollout) = run.rollout.take() else { return };
         let step = rollout.step(|minion| run.phase(minion), self.now);
         let health = rollout.pace.health.clone();

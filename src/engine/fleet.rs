@@ -97,7 +97,10 @@ pub struct Fleet {
     minions: Vec<Minion>,
     index: HashMap<MinionId, usize>,
     mutes: HashMap<MinionId, Mute>,
+    unsorted: bool,
     pub pending_keys: usize,
+    /// Why the keys cannot be listed, where they cannot. Minions are then learnt from their answers.
+    pub keys_hidden: Option<String>,
     /// Grows when minions or their grains change, which is when targets must be matched again.
     pub revision: u64,
 }
@@ -128,30 +131,32 @@ impl Fleet {
         let accepted: foldhash::HashSet<&MinionId> = ids.iter().collect();
         self.minions.retain(|minion| !minion.accepted || accepted.contains(&minion.id));
         self.reindex();
-        self.add(ids);
+        ids.iter().for_each(|id| self.add(id));
+        self.sort();
         self.minions.iter_mut().for_each(|minion| minion.accepted = accepted.contains(&minion.id));
     }
 
-    /// Adds minions that we hold no key for.
-    pub fn add(&mut self, ids: &[MinionId]) {
-        let known = self.minions.len();
-        for id in ids {
-            if !self.index.contains_key(id) {
-                self.index.insert(id.clone(), self.minions.len());
-                self.minions.push(Minion {
-                    id: id.clone(),
-                    grains: None,
-                    pillar: None,
-                    cached_at: None,
-                    heard: None,
-                    missed: 0,
-                    past_runs: Vec::new(),
-                    latest_run: None,
-                    accepted: false,
-                });
-            }
+    /// Adds a minion that we may hold no key for. It takes its place at the next [`Fleet::sort`].
+    pub fn add(&mut self, id: &MinionId) {
+        if !self.index.contains_key(id) {
+            self.unsorted = true;
+            self.index.insert(id.clone(), self.minions.len());
+            self.minions.push(Minion {
+                id: id.clone(),
+                grains: None,
+                pillar: None,
+                cached_at: None,
+                heard: None,
+                missed: 0,
+                past_runs: Vec::new(),
+                latest_run: None,
+                accepted: false,
+            });
         }
-        if self.minions.len() > known {
+    }
+
+    pub fn sort(&mut self) {
+        if std::mem::take(&mut self.unsorted) {
             self.minions.sort_by(|a, b| a.id.cmp(&b.id));
             self.reindex();
         }

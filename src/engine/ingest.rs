@@ -141,8 +141,8 @@ impl Engine {
     }
 
     fn on_return(&mut self, jid: &Jid, minion: MinionId, event: &Event) {
-        if self.settings.syndic_wait.is_some() || self.link == Link::Offline {
-            self.fleet.add(std::slice::from_ref(&minion));
+        if self.settings.syndic_wait.is_some() || self.link == Link::Offline || self.fleet.keys_hidden.is_some() {
+            self.fleet.add(&minion);
         }
         self.fleet.heard(&minion, self.now);
         let [fun, arguments, user, schedule] = event.data.value().pick(["fun", "fun_args", "user", "schedule"]);

@@ -212,8 +212,8 @@ impl Engine {
 
     fn settle_inquiry(&mut self, id: InquiryId) {
         let Some(inquiry) = self.inquiries.get_mut(&id) else { return };
-        if let Link::Lost { why, .. } = &self.link {
-            if matches!(inquiry.purpose, Purpose::Health(_)) {
+        if let Link::Lost { since, why } = &self.link {
+            if matches!(inquiry.purpose, Purpose::Health(_)) || elapsed(*since, self.now) < inquiry.patience {
                 (inquiry.last_news, inquiry.missed_events) = (self.now, true);
                 return;
             }

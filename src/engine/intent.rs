@@ -95,7 +95,7 @@ impl Engine {
         }
         let sends = account.sends.iter().flat_map(|(jid, minions)| minions.iter().map(move |minion| (minion, jid)));
         for (minion, jid) in sent.iter().chain(sends).collect::<BTreeMap<_, _>>() {
-            run.start(minion, jid, self.now);
+            run.start(minion, jid, Timestamp::UNIX_EPOCH);
         }
         for minion in &account.stopped {
             if let Some(slot) = run.slots.get_mut(minion) {

@@ -129,14 +129,14 @@ impl Engine {
         let Some(run) = self.runs.get_mut(id) else { return };
         let (mut to_ask, mut to_read) = (BTreeMap::<Jid, Vec<_>>::new(), Vec::new());
         for (minion, slot) in run.slots.iter_mut().filter(|(_, slot)| slot.phase == Phase::Running) {
-            let Some(jid) = &slot.jid else { continue };
+            let Some(jid) = slot.jid.as_ref().filter(|jid| !self.reading.contains_key(*jid)) else { continue };
             let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
             match slot.check {
                 Check::NotDue if elapsed(slot.heard, now) >= limit => {
                     slot.check = Check::Asked(now);
                     to_ask.entry(jid.clone()).or_default().push(minion.clone());
                 }
-                Check::Asked(at) if elapsed(at, now) >= gather && !self.reading.contains_key(jid) => {
+                Check::Asked(at) if elapsed(at, now) >= gather => {
                     slot.check = Check::ReadingCache;
                     to_read.push(jid.clone());
                 }

@@ -17,6 +17,7 @@ mod inquiry;
 pub mod intent;
 mod liveness;
 pub mod pace;
+pub mod page;
 pub mod results;
 pub mod rollout;
 mod run;
@@ -37,7 +38,7 @@ pub use run::{Phase, Run, RunId, Slot, Tally};
 pub use runs::Runs;
 
 use crate::salt::target::Nodegroups;
-use crate::salt::{Event, Jid, MinionId};
+use crate::salt::{Jid, MinionId};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -166,6 +167,7 @@ impl Engine {
 
     /// Draws the consequences of what has arrived. Call it once after each batch of input.
     pub fn settle(&mut self) {
+        self.fleet.sort();
         self.settle_inquiries();
         let active: Vec<RunId> = self.runs.active().map(|run| run.id).collect();
         for id in active {
@@ -187,12 +189,6 @@ impl Engine {
 
     pub fn notify(&mut self, notice: Notice) {
         self.notices.push(notice);
-    }
-
-    /// Feeds a whole batch of events that need no answer, as a file gives them.
-    pub fn ingest_all<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) {
-        events.into_iter().for_each(|event| self.ingest(event));
-        self.settle();
     }
 
     fn can_send(&self) -> bool {

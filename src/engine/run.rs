@@ -122,6 +122,8 @@ pub struct Run {
     pub notes: Vec<String>,
     /// The file ended early, so there may be minions that we know nothing of.
     pub cut: bool,
+    /// It was rebuilt from a journal, where its secrets are masked.
+    pub arguments_withheld: bool,
     /// Why the master did not take, or did not confirm, one of its jobs.
     pub error: Option<String>,
     /// The preview that this run applies.
@@ -214,6 +216,7 @@ impl Run {
         match &self.call {
             None => Some("this run does not say which function it ran"),
             Some(_) if self.is_runner() => Some("a runner is not retried minion by minion; start it again instead"),
+            Some(_) if self.arguments_withheld => Some("its secrets were not written to disk; start it again from Fleet"),
             Some(call) if call.is_trimmed() => Some("the bus trimmed this job's arguments, so they cannot be repeated"),
             Some(_) => None,
         }

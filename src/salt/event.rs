@@ -45,6 +45,12 @@ impl Event {
         Self { tag: Bytes::copy_from_slice(&self.tag), data: self.data.value().to_data() }
     }
 
+    /// When the master fired it. `_stamp` is UTC, and says so only from 3008.
+    pub fn stamp(&self) -> Option<jiff::Timestamp> {
+        let stamp = self.data.get("_stamp").as_str()?;
+        stamp.parse().or_else(|_| format!("{stamp}Z").parse()).ok()
+    }
+
     pub fn size(&self) -> usize {
         self.tag.len() + self.data.bytes().len()
     }

@@ -1,0 +1,127 @@
+//! Carries out what the engine asks for.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::Session;
+use super::gate::Gate;
+use super::message::Message;
+use crate::engine::intent::Entry;
+use crate::engine::{Effect, Order, RunId, Sent};
+use crate::salt::{Call, Jid, MinionId, Return};
+use crate::store::journal::Journal;
+
+/// So that the first rows have their grains before the last are read.
+const MINIONS_PER_READ: usize = 500;
+
+impl Session {
+    pub(super) fn carry_out_effects(&mut self) {
+        for effect in self.engine.take_effects() {
+            match effect {
+                Effect::Record(run, entry) => self.write_journal(run, &entry),
+                Effect::Publish(order) => self.publish(order),
+                Effect::ReadJob { jid, except } => self.read(move |gate| async move {
+                    let record = gate.job(&jid, &except).await.map_err(|error| error.to_string());
+                    Some(Message::Cached(jid, record))
+                }),
+                Effect::ReadReturn { jid, minion } => self.read(move |gate| async move {
+                    let answer = whole_return(&gate, &jid, &minion).await;
+                    Some(Message::WholeReturn(jid, minion, answer))
+                }),
+                Effect::ListJobs => self.list_jobs(),
+                Effect::ReadKeys => self.read(|gate| async move { gate.keys().await.ok().map(Message::Keys) }),
+                Effect::ReadMinions(ids) => self.read_minions(&ids),
+            }
+        }
+    }
+
+    /// Starts a read of the master's caches, of which only a few go on at once.
+    pub(super) fn read<F>(&mut self, task: impl FnOnce(Gate) -> F)
+    where
+        F: Future<Output = Option<Message>> + Send + 'static,
+    {
+        let Some(live) = &mut self.live else { return };
+        let (task, reads, session) = (task(live.gate.clone()), live.reads.clone(), self.sender.clone());
+        live.spawn(async move {
+            let _turn = reads.acquire().await;
+            if let Some(message) = task.await {
+                let _ = session.send(message).await;
+            }
+        });
+    }
+
+    /// Where the master's cache has no grains to give, the minions are asked, once.
+    pub(super) fn fetch_grains_live(&mut self, why: &str) {
+        let Some(live) = self.live.as_mut().filter(|live| !live.fetched_grains_live) else { return };
+        live.fetched_grains_live = true;
+        let lacking = self.engine.fleet.minions().iter().filter(|minion| minion.grains.is_none());
+        let ids: Vec<MinionId> = lacking.map(|minion| minion.id.clone()).collect();
+        if !ids.is_empty() {
+            self.complain(format!("asking the minions for their grains: {why}"));
+            self.refresh_grains(ids);
+        }
+    }
+
+    /// The engine takes the grains from the answers as they go by.
+    pub fn refresh_grains(&mut self, minions: Vec<MinionId>) {
+        self.with_handle(|handle| async move {
+            let asked = handle.ask(&minions, &Call::new("grains.items")).await;
+            asked.err().map(super::News::problem)
+        });
+    }
+
+    fn read_minions(&mut self, ids: &[MinionId]) {
+        let Some(live) = &self.live else { return };
+        if live.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
+            return self.fetch_grains_live("the master's minion_data_cache is off");
+        }
+        for ids in ids.chunks(if live.is_api { ids.len().max(1) } else { MINIONS_PER_READ }).map(<[_]>::to_vec) {
+            self.read(|gate| async move {
+                Some(Message::Minions(gate.cached_minions(&ids).await.map_err(|error| error.to_string())))
+            });
+        }
+    }
+
+    fn publish(&mut self, order: Order) {
+        let Some(live) = &mut self.live else { return };
+        let unwritten = order.journal.and_then(|run| live.journals.get(&run)?.as_ref().err().cloned());
+        let (gate, session) = (live.gate.clone(), self.sender.clone());
+        live.spawn(async move {
+            let sent = match unwritten {
+                Some(why) => Sent::Refused(why),
+                None => gate.publish(&order).await,
+            };
+            let _ = session.send(Message::Published(order.jid, sent)).await;
+        });
+    }
+
+    fn write_journal(&mut self, run: RunId, entry: &Entry) {
+        let Some(live) = &mut self.live else { return };
+        let dir = live.journal_dir();
+        let describe = |error| format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display());
+        if let (Entry::Begin(_), Some(call)) = (entry, self.engine.runs.get(run).and_then(|run| run.call.as_ref())) {
+            let active = |id: &RunId| self.engine.runs.get(*id).is_some_and(crate::engine::Run::is_active);
+            live.journals.retain(|id, _| active(id));
+            live.journals.insert(run, Journal::create(&dir, call, &self.context.masker, entry).map_err(describe));
+        } else if let Some(Ok(journal)) = live.journals.get_mut(&run)
+            && let Err(error) = journal.append(entry)
+        {
+            live.journals.insert(run, Err(describe(error)));
+        }
+    }
+}
+
+/// The master fires a return's event before it writes the cache, so the first look can be too early.
+async fn whole_return(gate: &Gate, jid: &Jid, minion: &MinionId) -> Result<Return, String> {
+    let mut why = String::new();
+    for wait in [0, 50, 150, 400, 1000, 2000, 4000] {
+        sleep(Duration::from_millis(wait)).await;
+        why = match gate.job_return(jid, minion).await {
+            Ok(Some(answer)) => return Ok(answer),
+            Ok(None) => "it is not there".to_owned(),
+            Err(error) => error.to_string(),
+        };
+    }
+    Err(why)
+}

@@ -1,0 +1,161 @@
+//! The one way to the master: it enforces read-only mode and writes the audit log.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::engine::access::{Client, only_reads};
+use crate::engine::{Order, Sent};
+use crate::master::{Bus, CachedMinion, Error, Info, Keys, Master, Published};
+use crate::salt::secrets::Masker;
+use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, args};
+use crate::store::audit::{self, Audit};
+
+#[derive(Clone)]
+pub struct Gate(Arc<Inner>);
+
+struct Inner {
+    master: Master,
+    read_only: bool,
+    masker: Masker,
+    audit_path: PathBuf,
+    /// Opened by the first request, so that only looking leaves no file behind.
+    audit: Mutex<Option<Audit>>,
+}
+
+impl Gate {
+    pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
+        Self(Arc::new(Inner { master, read_only, masker, audit_path, audit: Mutex::new(None) }))
+    }
+
+    pub async fn publish(&self, order: &Order) -> Sent {
+        let target = order.target.target.value();
+        let mut entry = self.entry(Client::Minions, &order.call);
+        entry.jid = Some(order.jid.clone());
+        entry.minions = target.strings().map(MinionId::new).collect();
+        entry.target = target.as_str().unwrap_or_default().into_owned();
+        if let Err(error) = self.admit(Client::Minions, &order.call, &mut entry) {
+            return Sent::Refused(error.to_string());
+        }
+        let (outcome, sent) = match self.0.master.publish(&order.jid, &order.target, &order.call).await {
+            Ok(Published { jid, minions, missing }) => {
+                // The first line has said it all, unless the master chose the minions or the job id.
+                if target.is_list() && jid.as_ref() == Some(&order.jid) {
+                    return Sent::Accepted { jid, minions, missing };
+                }
+                (entry.jid, entry.minions) = (jid.clone(), minions.clone());
+                ("published", Sent::Accepted { jid, minions, missing })
+            }
+            Err(Error::Unanswered(why)) => ("unknown", Sent::Unknown(why)),
+            Err(Error::Unreachable(why)) => ("not sent", Sent::Unreachable(why)),
+            Err(refusal) => ("refused", Sent::Refused(refusal.to_string())),
+        };
+        entry.outcome = outcome.to_owned();
+        // The job is out either way, and the line before it is on disk.
+        let _ = self.write(&entry);
+        sent
+    }
+
+    pub async fn runner(&self, call: &Call) -> Result<Data, Error> {
+        self.admit(Client::Runner, call, &mut self.entry(Client::Runner, call))?;
+        self.0.master.runner(call).await
+    }
+
+    pub async fn start_runner(&self, call: &Call) -> Result<Jid, Error> {
+        self.admit(Client::Runner, call, &mut self.entry(Client::Runner, call))?;
+        self.0.master.start_runner(call).await
+    }
+
+    pub async fn wheel(&self, call: &Call) -> Result<Data, Error> {
+        self.admit(Client::Wheel, call, &mut self.entry(Client::Wheel, call))?;
+        self.0.master.wheel(call).await
+    }
+
+    /// Why read-only mode would refuse `call`, so that nobody is asked to confirm it first.
+    pub fn refusal(&self, client: Client, call: &Call) -> Option<String> {
+        (self.0.read_only && !only_reads(client, call)).then(|| {
+            let what = if call.is_preview() { "a preview with these arguments" } else { &call.function };
+            format!("read-only mode does not allow {what}; start without --read-only, or use another profile")
+        })
+    }
+
+    /// Nothing is sent unless its line is in the audit log.
+    fn admit(&self, client: Client, call: &Call, entry: &mut audit::Entry) -> Result<(), Error> {
+        if let Some(refusal) = self.refusal(client, call) {
+            entry.outcome = "refused: read-only".to_owned();
+            let _ = self.write(entry);
+            return Err(Error::Refused(refusal));
+        }
+        self.write(entry).map_err(|error| {
+            let path = self.0.audit_path.display();
+            Error::Refused(format!("cannot write the audit log {path}: {error}. Fix that, or set XDG_STATE_HOME"))
+        })
+    }
+
+    fn entry(&self, client: Client, call: &Call) -> audit::Entry {
+        audit::Entry {
+            time: jiff::Timestamp::now(),
+            user: self.info().user.clone(),
+            sudo_user: std::env::var("SUDO_USER").ok(),
+            master: self.info().name.clone(),
+            kind: match client {
+                Client::Minions => audit::Kind::Publish,
+                Client::Runner => audit::Kind::Runner,
+                Client::Wheel => audit::Kind::Wheel,
+            },
+            function: call.function.clone(),
+            args: args::words(&self.0.masker.call(call)),
+            target: String::new(),
+            minions: Vec::new(),
+            jid: None,
+            outcome: "sending".to_owned(),
+        }
+    }
+
+    fn write(&self, entry: &audit::Entry) -> Result<(), String> {
+        let mut audit = self.0.audit.lock().unwrap_or_else(PoisonError::into_inner);
+        let audit = match &mut *audit {
+            Some(audit) => audit,
+            closed => closed.insert(Audit::open(&self.0.audit_path).map_err(|error| error.to_string())?),
+        };
+        audit.append(entry).map_err(|error| error.to_string())
+    }
+}
+
+/// What only reads passes straight through.
+impl Gate {
+    pub fn info(&self) -> &Info {
+        self.0.master.info()
+    }
+
+    pub async fn subscribe(&self) -> Result<Bus, Error> {
+        self.0.master.subscribe().await
+    }
+
+    pub async fn probe(&self) -> Result<(), Error> {
+        self.0.master.probe().await
+    }
+
+    pub async fn keys(&self) -> Result<Keys, Error> {
+        self.0.master.keys().await
+    }
+
+    pub async fn cached_minions(&self, ids: &[MinionId]) -> Result<Vec<CachedMinion>, Error> {
+        self.0.master.cached_minions(ids).await
+    }
+
+    pub async fn jobs(&self, most: usize) -> Result<Vec<Job>, Error> {
+        self.0.master.jobs(most).await
+    }
+
+    pub async fn job(&self, jid: &Jid, except: &[MinionId]) -> Result<Option<JobRecord>, Error> {
+        self.0.master.job(jid, except).await
+    }
+
+    pub async fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Return>, Error> {
+        self.0.master.job_return(jid, minion).await
+    }
+
+    pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {
+        self.0.master.log_tail(most_bytes).await
+    }
+}

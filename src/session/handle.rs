@@ -1,0 +1,156 @@
+//! Questions that take several requests, written as plain async code beside the session.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::gate::Gate;
+use super::message::Message;
+use super::{News, Session, inspect};
+use crate::engine::checks::Query;
+use crate::engine::{Notice, Presence};
+use crate::salt::{Call, Data, MinionId, Return};
+
+/// A task's way to the master and the minions. It works only while the session is being stepped.
+#[derive(Clone)]
+pub struct Handle {
+    pub gate: Gate,
+    session: mpsc::Sender<Message>,
+    at_once: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Answers {
+    pub returns: BTreeMap<MinionId, Return>,
+    pub silent: Vec<MinionId>,
+}
+
+impl Handle {
+    /// Runs `call` on `minions`, no more than `limits.at_once` of them at a time.
+    pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Result<Answers, String> {
+        let mut all = Answers::default();
+        // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
+        let at_once = if call.function == "test.ping" { minions.len() } else { self.at_once };
+        for minions in minions.chunks(at_once.max(1)) {
+            let (answer, answered) = oneshot::channel();
+            let _ = self.session.send(Message::Ask { minions: minions.to_vec(), call: call.clone(), answer }).await;
+            let inquiry = answered.await.map_err(|_| "the session has closed")?;
+            if let Some(error) = inquiry.error {
+                return Err(error);
+            }
+            all.silent.extend(inquiry.silent());
+            all.returns.extend(inquiry.answers);
+        }
+        Ok(all)
+    }
+
+    async fn ask_one(&self, minion: Option<MinionId>, call: Call) -> Result<Data, String> {
+        let minion = minion.ok_or("there is no minion to ask")?;
+        let answer = self.ask(std::slice::from_ref(&minion), &call).await?.returns.remove(&minion);
+        answer.map(|answer| answer.value).ok_or_else(|| format!("{minion} did not answer"))
+    }
+}
+
+impl News {
+    pub(super) fn problem(why: impl ToString) -> Self {
+        Self::Engine(Notice::Problem(why.to_string()))
+    }
+}
+
+impl Session {
+    pub fn handle(&self) -> Option<Handle> {
+        let gate = self.live.as_ref()?.gate.clone();
+        Some(Handle { gate, session: self.sender.clone(), at_once: self.context.config.limits.at_once })
+    }
+
+    /// Steps the session until `work`, which uses its [`Handle`], is done.
+    pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        tokio::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                () = self.step() => self.news.clear(),
+            }
+        }
+    }
+
+    /// [`News::Page`] follows, with the same `ticket`.
+    pub fn fetch_page(&mut self, ticket: u64, query: Query) {
+        if self.live.is_none() {
+            return self.news.push(News::Page(ticket, Err("this is a saved file, with no master to ask".to_owned())));
+        }
+        let known = inspect::Known::of(self);
+        self.with_handle(|handle| async move { Some(News::Page(ticket, inspect::page(&handle, &known, query).await)) });
+    }
+
+    pub fn fetch_states(&mut self, saltenv: String) {
+        let minion = self.likely_up(&[]);
+        self.with_handle(|handle| async move {
+            let names = match handle.gate.runner(&Call::new("fileserver.file_list").kwarg("saltenv", &saltenv)).await {
+                Ok(files) => Ok(files.value().strings().filter_map(|path| sls_name(&path)).collect()),
+                Err(_) => {
+                    let names = handle.ask_one(minion, Call::new("cp.list_states").kwarg("saltenv", &saltenv)).await;
+                    names.map(|names| names.value().strings().map(String::from).collect())
+                }
+            };
+            Some(News::States { saltenv, names })
+        });
+    }
+
+    /// Asks one of `among`, as the functions differ from minion to minion.
+    pub fn fetch_functions(&mut self, among: &[MinionId]) {
+        let minion = self.likely_up(among);
+        self.with_handle(|handle| async move {
+            let names = handle.ask_one(minion, Call::new("sys.list_functions")).await;
+            Some(News::Functions(names.map(|names| names.value().strings().map(String::from).collect())))
+        });
+    }
+
+    pub fn fetch_function_doc(&mut self, function: String, among: &[MinionId]) {
+        let minion = self.likely_up(among);
+        self.with_handle(|handle| async move {
+            let docs = handle.ask_one(minion, Call::new("sys.doc").arg(&function)).await;
+            let text = docs.map_or_else(|why| why, |docs| docs.get(&function).as_str().unwrap_or_default().into_owned());
+            Some(News::FunctionDoc { function, text })
+        });
+    }
+
+    pub fn start_runner(&mut self, call: Call) {
+        self.with_handle(|handle| async move {
+            Some(handle.gate.start_runner(&call).await.map_or_else(News::problem, News::RunnerStarted))
+        });
+    }
+
+    pub fn call_wheel(&mut self, call: Call) {
+        self.with_handle(|handle| async move {
+            let answer = handle.gate.wheel(&call).await;
+            Some(answer.map_or_else(News::problem, |answer| News::Done(format!("{}: {}", call.function, answer.value().text()))))
+        });
+    }
+
+    pub(super) fn with_handle<F>(&mut self, task: impl FnOnce(Handle) -> F)
+    where
+        F: Future<Output = Option<News>> + Send + 'static,
+    {
+        let (Some(handle), Some(live)) = (self.handle(), self.live.as_mut()) else { return };
+        let (session, task) = (handle.session.clone(), task(handle));
+        live.spawn(async move {
+            if let Some(news) = task.await {
+                let _ = session.send(Message::News(news)).await;
+            }
+        });
+    }
+
+    fn likely_up(&self, among: &[MinionId]) -> Option<MinionId> {
+        let fleet = &self.engine.fleet;
+        let chosen = among.iter().filter_map(|id| fleet.get(id));
+        let candidates = chosen.chain(fleet.minions().iter().filter(|_| among.is_empty()));
+        let best = candidates.max_by_key(|minion| (minion.presence() != Presence::Silent, minion.last_seen()));
+        best.map(|minion| minion.id.clone())
+    }
+}
+
+fn sls_name(path: &str) -> Option<String> {
+    let stem = path.strip_suffix(".sls").filter(|stem| *stem != "top")?;
+    Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
+}

@@ -1,0 +1,99 @@
+//! What the session's tasks report, and how each report reaches the engine.
+
+use tokio::sync::oneshot;
+
+use super::link::Stream;
+use super::{News, Session};
+use crate::engine::history::Summary;
+use crate::engine::{Inquiry, Notice, Sent, Survey};
+use crate::master::{BusItem, CachedMinion, Keys};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+
+pub(super) enum Message {
+    Bus(Vec<BusItem>),
+    Stream(Stream),
+    Probed(Result<(), String>),
+    Published(Jid, Sent),
+    Cached(Jid, Result<Option<JobRecord>, String>),
+    WholeReturn(Jid, MinionId, Result<Return, String>),
+    Listing(Result<Vec<Job>, String>),
+    Surveyed(Jid, Survey, Option<Summary>),
+    Summaries(Vec<Summary>),
+    Keys(Keys),
+    Minions(Result<Vec<CachedMinion>, String>),
+    Ask { minions: Vec<MinionId>, call: Call, answer: oneshot::Sender<Inquiry> },
+    News(News),
+}
+
+impl Session {
+    pub(super) fn receive(&mut self, message: Message) {
+        match message {
+            Message::Bus(items) => self.receive_events(&items),
+            Message::Stream(stream) => self.update_link(|live| live.stream = stream),
+            Message::Probed(outcome) => self.receive_probe(outcome),
+            Message::Published(jid, sent) => {
+                if matches!(sent, Sent::Unknown(_) | Sent::Unreachable(_)) {
+                    self.probe();
+                }
+                self.engine.on_published(&jid, sent);
+            }
+            Message::Cached(jid, record) => self.engine.on_cached(&jid, record),
+            Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
+            Message::Listing(listing) => self.receive_listing(listing),
+            Message::Surveyed(jid, survey, summary) => {
+                self.engine.on_survey(&jid, survey);
+                self.history.learn(summary);
+            }
+            Message::Summaries(summaries) => self.history.learn(summaries),
+            Message::Keys(keys) => self.engine.on_keys(&keys.accepted, keys.pending),
+            Message::Minions(Ok(minions)) => self.learn_minions(minions),
+            Message::Minions(Err(why)) => self.fetch_grains_live(&why),
+            Message::Ask { minions, call, answer } => {
+                let settings = &self.engine.settings;
+                let slow = if call.function == "test.ping" { Default::default() } else { settings.gather_timeout };
+                let id = self.engine.ask(&minions, call, settings.timeout + slow);
+                self.askers.insert(id, answer);
+            }
+            Message::News(news) => self.news.push(news),
+        }
+    }
+
+    /// Hands the engine's notices to whoever waits for them.
+    pub(super) fn deliver_notices(&mut self) {
+        for notice in self.engine.take_notices() {
+            match &notice {
+                Notice::InquiryDone(id) => {
+                    if let Some(asker) = self.askers.remove(id) {
+                        self.engine.take_inquiry(*id).map(|inquiry| asker.send(inquiry));
+                        continue;
+                    }
+                }
+                Notice::RunEnded(id) => self.summarise(*id),
+                _ => {}
+            }
+            self.news.push(News::Engine(notice));
+        }
+    }
+
+    pub(super) fn learn_minions(&mut self, minions: Vec<CachedMinion>) {
+        for minion in minions {
+            self.engine.fleet.set_data(&minion.id, minion.grains, minion.pillar, minion.cached_at);
+        }
+    }
+
+    fn receive_events(&mut self, items: &[BusItem]) {
+        if let Some(live) = &mut self.live {
+            live.last_sign = tokio::time::Instant::now();
+        }
+        for item in items {
+            match item {
+                BusItem::Event(event) => {
+                    self.engine.ingest(event);
+                    self.record_event(event);
+                }
+                BusItem::Dropped { tag, why } => self.engine.on_dropped(tag.as_deref(), why),
+            }
+        }
+        self.flush_recording();
+    }
+}

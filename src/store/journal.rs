@@ -1,0 +1,147 @@
+//! The journal of a rollout: each job is written down before it is sent, so that a resume sends to nobody twice.
+//!
+//! One file per rollout, one JSON object per line: a header, then [`Entry`]s. Its name ends in `.open` until the
+//! rollout ends, and whoever is sending it holds a lock on it.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde::{Deserialize, Serialize};
+
+use super::private;
+use crate::engine::intent::{Account, Entry};
+use crate::salt::secrets::Masker;
+use crate::salt::{Call, Data, Jid, MAX_DEPTH};
+
+const FORMAT: &str = "saltdeck-rollout";
+const VERSION: u32 = 1;
+const OPEN: &str = "open";
+const ENDED: &str = "jsonl";
+const ENDED_KEPT: usize = 500;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+    function: String,
+    /// Base64 of the masked `arg` list as msgpack, which keeps every type exactly.
+    arguments: String,
+    /// Masking changed the arguments, so a resume must ask for them again.
+    withheld: bool,
+}
+
+#[derive(Debug)]
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub struct Contents {
+    /// With its secrets masked.
+    pub call: Call,
+    pub withheld: bool,
+    pub account: Account,
+}
+
+impl Journal {
+    pub fn create(dir: &Path, call: &Call, masker: &Masker, beginning: &Entry) -> io::Result<Self> {
+        private::create_dir(dir)?;
+        let masked = masker.call(call);
+        let header = Header {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            function: call.function.clone(),
+            arguments: BASE64.encode(masked.to_wire().bytes()),
+            withheld: masked != *call,
+        };
+        let name = format!("{}-{}", Jid::at(jiff::Timestamp::now()), std::process::id());
+        // It takes its name only once it is locked and whole, so nobody else can mistake it for an abandoned one.
+        let unnamed = tempfile::NamedTempFile::new_in(dir)?;
+        unnamed.as_file().lock()?;
+        unnamed.as_file().write_all(&[line(&header)?, line(beginning)?].concat())?;
+        let path = dir.join(name).with_extension(OPEN);
+        let file = unnamed.persist_noclobber(&path)?;
+        file.sync_data()?;
+        File::open(dir)?.sync_all()?;
+        Ok(Self { file, path })
+    }
+
+    /// Returns once the entry is on disk.
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        self.file.write_all(&line(entry)?)?;
+        self.file.sync_data()?;
+        if *entry == Entry::End {
+            let ended = self.path.with_extension(ENDED);
+            fs::rename(&self.path, &ended)?;
+            self.path = ended;
+            let oldest = self.path.parent().map(|dir| files(dir, ENDED)).unwrap_or_default();
+            oldest.iter().skip(ENDED_KEPT).for_each(|path| drop(fs::remove_file(path)));
+        }
+        Ok(())
+    }
+}
+
+/// Takes over the rollouts that were cut off and that no living process is sending, newest first.
+pub fn abandoned(dir: &Path) -> Vec<Result<(Journal, Contents), String>> {
+    let take = |path: PathBuf| {
+        let mut file = File::options().read(true).append(true).open(&path).ok()?;
+        file.try_lock().ok()?;
+        let mut bytes = Vec::new();
+        let read = file.read_to_end(&mut bytes).map_err(|error| error.to_string()).and_then(|_| parse(&bytes));
+        // What follows the last line break is an entry that was never synced, and so never acted on.
+        let read = read.and_then(|contents| file.set_len(whole_lines(&bytes).len() as u64).map(|()| contents).map_err(|error| error.to_string()));
+        match read {
+            Ok(contents) => (!contents.account.ended).then_some(Ok((Journal { file, path }, contents))),
+            Err(why) => Some(Err(format!("cannot resume {}: {why}. Move it away to stop this message", path.display()))),
+        }
+    };
+    files(dir, OPEN).into_iter().filter_map(take).collect()
+}
+
+/// The latest rollout that `jid` was a part of.
+pub fn containing(dir: &Path, jid: &Jid) -> Option<Contents> {
+    let mut paths = [files(dir, OPEN), files(dir, ENDED)].concat();
+    paths.sort_by(|a, b| b.cmp(a));
+    paths.iter().find_map(|path| {
+        let bytes = fs::read(path).ok()?;
+        memchr::memmem::find(&bytes, jid.as_bytes())?;
+        parse(&bytes).ok().filter(|contents| contents.account.jids().any(|part| part == jid))
+    })
+}
+
+fn parse(bytes: &[u8]) -> Result<Contents, String> {
+    let mut lines = whole_lines(bytes).split_inclusive(|byte| *byte == b'\n');
+    let header: serde_json::Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
+    if header["format"] == FORMAT && header["version"].as_u64() > Some(VERSION.into()) {
+        return Err("a newer saltdeck wrote it".to_owned());
+    }
+    let header = Header::deserialize(header).ok().filter(|header| header.format == FORMAT).ok_or("it is not a rollout journal")?;
+    let arguments = BASE64.decode(&header.arguments).ok().and_then(|bytes| Data::from_msgpack(bytes.into(), MAX_DEPTH).ok());
+    let call = Call::from_wire(&header.function, arguments.ok_or("its arguments are damaged")?.value());
+    // One lost `send` entry could mean a job sent twice, so any damage spoils the whole file.
+    let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| format!("line {} is damaged", index + 2));
+    let entries = lines.enumerate().map(entry).collect::<Result<Vec<Entry>, _>>()?;
+    Ok(Contents { call, withheld: header.withheld, account: Account::read(entries).ok_or("it has no beginning")? })
+}
+
+fn whole_lines(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)]
+}
+
+fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// Newest first.
+fn files(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut paths: Vec<PathBuf> = entries.filter(|path| path.extension().is_some_and(|end| end == extension)).collect();
+    paths.sort_by(|a, b| b.cmp(a));
+    paths
+}
