@@ -64,7 +64,8 @@ const MINION_READS: &[&str] = &[
 ];
 
 /// These render states from the master's file server, and so run only what its administrators put there.
-const RENDERS: &[&str] = &["state.show_highstate", "state.show_low_sls", "state.show_lowstate", "state.show_sls", "state.show_top"];
+const RENDERS: &[&str] =
+    &["state.show_highstate", "state.show_low_sls", "state.show_lowstate", "state.show_sls", "state.show_top"];
 const PREVIEWS: &[&str] = &["state.apply", "state.highstate", "state.sls", "state.sls_id", "state.test"];
 
 /// Others, such as `pillar` and `localconfig`, let the caller choose what a template or an `unless` runs.

@@ -92,8 +92,12 @@ impl Engine {
             (Some(Owner::Run(id)), _) => Ok(id),
             (None, Ok(Some(record))) => Ok(self.runs.insert(Run::new(&record.job))),
             // `salt-call` and a minion's schedule send progress for jobs that the master has yet to hear of.
-            (None, _) if !reading.held.is_empty() => Ok(self.runs.insert(Run::new(&Job { jid: Some(jid.clone()), ..Job::default() }))),
-            (None, Ok(None)) => Err(format!("job {jid} is not in the master's job cache, which keeps a day by default")),
+            (None, _) if !reading.held.is_empty() => {
+                Ok(self.runs.insert(Run::new(&Job { jid: Some(jid.clone()), ..Job::default() })))
+            }
+            (None, Ok(None)) => {
+                Err(format!("job {jid} is not in the master's job cache, which keeps a day by default"))
+            }
             (None, Err(why)) => Err(why.clone()),
         };
         if let Ok(id) = id {

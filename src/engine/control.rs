@@ -54,7 +54,9 @@ impl Engine {
         let Some(run) = self.runs.get(id) else { return };
         let mut by_job: BTreeMap<Jid, Vec<MinionId>> = BTreeMap::new();
         for minion in minions {
-            if let Some(jid) = run.slots.get(minion).filter(|slot| slot.phase == Phase::Running).and_then(|slot| slot.jid.clone()) {
+            if let Some(jid) =
+                run.slots.get(minion).filter(|slot| slot.phase == Phase::Running).and_then(|slot| slot.jid.clone())
+            {
                 by_job.entry(jid).or_default().push(minion.clone());
             }
         }

@@ -27,7 +27,11 @@ pub struct Order {
 #[derive(Debug, Clone)]
 pub enum Sent {
     /// With no job id where nothing matched.
-    Accepted { jid: Option<Jid>, minions: Vec<MinionId>, missing: Vec<MinionId> },
+    Accepted {
+        jid: Option<Jid>,
+        minions: Vec<MinionId>,
+        missing: Vec<MinionId>,
+    },
     /// The master or our own gate said no.
     Refused(String),
     Unreachable(String),
@@ -54,7 +58,8 @@ impl Engine {
         let mut run = self.own_run(launch.call, &launch.target);
         run.preview = launch.preview;
         for minion in &launch.silent {
-            run.place(minion, Phase::Done(Status::NoResponse)).note = Some("silent at the ping, so it was sent nothing");
+            run.place(minion, Phase::Done(Status::NoResponse)).note =
+                Some("silent at the ping, so it was sent nothing");
         }
         let id = self.runs.insert(run);
         self.enqueue(id, launch.minions, launch.pace, launch.progress);
@@ -95,7 +100,9 @@ impl Engine {
         let seen_on_bus = !self.runs.unconfirmed.contains(jid);
         match (self.runs.owner(jid), sent) {
             (Some(Owner::Inquiry(id)), sent) => self.inquiry_published(id, jid, sent),
-            (Some(Owner::Errand), Sent::Refused(why) | Sent::Unreachable(why)) => self.notices.push(Notice::Problem(why)),
+            (Some(Owner::Errand), Sent::Refused(why) | Sent::Unreachable(why)) => {
+                self.notices.push(Notice::Problem(why))
+            }
             (Some(Owner::Run(id)), sent) => {
                 if let Some(rollout) = self.runs.wake(id).and_then(|run| run.rollout.as_mut())
                     && rollout.stage == Stage::Sending(jid.clone())

@@ -130,7 +130,8 @@ fn fold_key(event: &Event) -> Option<u64> {
         Some(JobEvent::Progress { jid, .. }) => Some(hasher.hash_one(jid)),
         Some(_) => None,
         None => {
-            let timeless = event.data.value().entries().filter(|(key, _)| !matches!(key.raw_text(), Some(b"_stamp" | b"ts")));
+            let timeless =
+                event.data.value().entries().filter(|(key, _)| !matches!(key.raw_text(), Some(b"_stamp" | b"ts")));
             Some(hasher.hash_one((event.tag(), timeless.collect::<Vec<_>>())))
         }
     }

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::results::{Counts, Status};
 use super::run::RunId;
+use crate::salt::secrets::Masker;
 use crate::salt::target::Subject;
-use crate::salt::{Grains, Jid, MinionId};
+use crate::salt::text::clean_line;
+use crate::salt::{Grains, Jid, MinionId, Value};
 
 const RUNS_KEPT: usize = 8;
 
@@ -74,6 +76,19 @@ impl Minion {
     /// Its last real state run; a preview only where we know of nothing else.
     pub fn last_run(&self) -> Option<&PastRun> {
         self.past_runs.iter().rfind(|run| !run.preview).or(self.past_runs.last())
+    }
+
+    /// One grain as a table's cell: masked if it looks secret, and free of control codes.
+    pub fn grain_text(&self, path: &str, masker: &Masker) -> Option<String> {
+        let value = self.grains.as_ref()?.at(path)?;
+        let masked = if masker.looks_secret(path) { Masker::everything(value) } else { masker.value(value) };
+        let value = masked.value();
+        let text = if value.is_list() {
+            value.items().map(Value::text).collect::<Vec<_>>().join(",").into()
+        } else {
+            value.text()
+        };
+        Some(clean_line(&text).into_owned())
     }
 
     pub fn subject(&self) -> Subject<'_> {

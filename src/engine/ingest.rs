@@ -89,7 +89,9 @@ impl Engine {
                 let asked = call.get("jid").or(call.args.first().map(|arg| arg.value())).unwrap_or(value.get("jid"));
                 self.found_job(&answer.minion, &asked.text(), value);
             }
-            "grains.items" if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() => {
+            "grains.items"
+                if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>
+            {
                 self.fleet.set_data(&answer.minion, Some(Grains::new(value)), None, Some(self.now));
             }
             _ => {}
@@ -154,7 +156,8 @@ impl Engine {
             None if self.follows(call.as_ref()) => {
                 let user = schedule.as_str().map(|name| format!("schedule {name}")).or(user.as_str().map(String::from));
                 let (user, target) = (user.unwrap_or_default(), answer.minion.to_string());
-                let id = self.add_run(&Job { jid: Some(jid.clone()), call: call.clone(), user, target, ..Job::default() });
+                let id =
+                    self.add_run(&Job { jid: Some(jid.clone()), call: call.clone(), user, target, ..Job::default() });
                 // Unless the minion started it, the job began before we did, and has other minions too.
                 if schedule.is_null() && self.link != Link::Offline && call.as_ref().is_some_and(Call::runs_states) {
                     self.read_job(jid);
@@ -191,7 +194,8 @@ impl Engine {
             ["salt", "minion", minion, "start"] | ["minion", "refresh", minion] => {
                 self.fleet.heard(minion, self.now);
                 // Every state run compiles pillar and so fires `refresh`; grains change far more rarely.
-                let fresh = |known: &super::Minion| known.cached_at.is_some_and(|at| elapsed(at, self.now).as_secs() < 60);
+                let fresh =
+                    |known: &super::Minion| known.cached_at.is_some_and(|at| elapsed(at, self.now).as_secs() < 60);
                 if tag.starts_with("minion/") && self.fleet.get(minion).is_none_or(fresh) {
                     return;
                 }

@@ -189,7 +189,10 @@ impl Engine {
         if inquiry.match_jid.as_deref() == Some(jid) {
             match answer.value.value().as_bool() {
                 Some(true) if inquiry.expected.contains(&answer.minion) => {}
-                Some(false) => return drop(inquiry.expected.remove(&answer.minion)),
+                Some(false) => {
+                    inquiry.expected.remove(&answer.minion);
+                    return;
+                }
                 _ => return,
             }
         }
@@ -225,10 +228,14 @@ impl Engine {
         let quiet = elapsed(inquiry.last_news, self.now);
         if inquiry.stage == Stage::Asking && inquiry.awaiting_master == 0 {
             let all_in = inquiry.answers.len() == inquiry.expected.len();
-            if !all_in && quiet >= STRAGGLING && let Some(call) = inquiry.match_call.take() {
+            if !all_in
+                && quiet >= STRAGGLING
+                && let Some(call) = inquiry.match_call.take()
+            {
                 let stragglers = WireTarget::list(&inquiry.silent());
                 let jid = self.put_question(id, stragglers, call);
-                return drop(self.inquiries.entry(id).and_modify(|inquiry| inquiry.match_jid = Some(jid)));
+                self.inquiries.entry(id).and_modify(|inquiry| inquiry.match_jid = Some(jid));
+                return;
             }
             let only_muted = || inquiry.waiting().all(|minion| self.fleet.mute(minion, self.now).is_some());
             let given_up = quiet >= inquiry.patience || quiet >= STRAGGLING && only_muted();
@@ -263,7 +270,8 @@ impl Engine {
         match inquiry.purpose {
             Purpose::Ask => {}
             Purpose::Retry(run) => {
-                let still_bad = |id: &MinionId| self.runs.get(run).and_then(|run| run.phase(id)).is_some_and(Phase::is_bad);
+                let still_bad =
+                    |id: &MinionId| self.runs.get(run).and_then(|run| run.phase(id)).is_some_and(Phase::is_bad);
                 inquiry.expected.retain(still_bad);
                 inquiry.answers.retain(|minion, _| still_bad(minion));
             }
@@ -278,7 +286,8 @@ impl Engine {
         let mut passes = |answer: &Return| {
             let value = answer.value.value();
             // `service.status` with a glob, for one, answers with a map of booleans.
-            let any_false = value.as_bool() == Some(false) || value.entries().any(|(_, up)| up.as_bool() == Some(false));
+            let any_false =
+                value.as_bool() == Some(false) || value.entries().any(|(_, up)| up.as_bool() == Some(false));
             !any_false && results.record(answer).iter().all(|(_, status)| status.is_good())
         };
         let expected = inquiry.expected.iter().filter(|minion| !inquiry.answers.get(*minion).is_some_and(&mut passes));

@@ -34,11 +34,18 @@ pub struct Beginning {
 pub enum Entry {
     Begin(Box<Beginning>),
     /// Written before the publish, which may or may not have followed.
-    Send { jid: Jid, minions: Vec<MinionId> },
+    Send {
+        jid: Jid,
+        minions: Vec<MinionId>,
+    },
     /// The master certainly did not take this job.
-    Withdrawn { jid: Jid },
+    Withdrawn {
+        jid: Jid,
+    },
     /// These minions were asked to stop.
-    Stop { minions: Vec<MinionId> },
+    Stop {
+        minions: Vec<MinionId>,
+    },
     /// Nothing more will be sent.
     End,
 }

@@ -52,7 +52,9 @@ impl Engine {
         let [jid, pid, queued] = answer.pick(["jid", "pid", "queued"]);
         let alive = jid.text() == asked_about && (pid.as_i64().is_some() || queued.is_truthy());
         let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(asked_about, minion)) else { return };
-        let Some((minion, slot)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else { return };
+        let Some((minion, slot)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else {
+            return;
+        };
         let (minion, stopped) = (minion.clone(), slot.stopping && slot.phase == Phase::Running);
         if alive {
             run.place(&minion, Phase::Running).heard = self.now;
@@ -164,8 +166,10 @@ impl Engine {
         let seconds = elapsed(since, self.now).as_secs().max(1);
         self.events.mark(self.now, format!("bus lost for {seconds}s; returns re-read from the job cache"));
         self.inquiries.values_mut().for_each(|inquiry| inquiry.missed_events = true);
-        let unreturned = |run: &&Run| run.is_active() || run.slots.values().any(|slot| !slot.returned && slot.jid.is_some());
-        let recent = |run: &&Run| run.is_active() || run.ended.is_some_and(|at| elapsed(at, since) < SLOWEST_CHECKS * 10);
+        let unreturned =
+            |run: &&Run| run.is_active() || run.slots.values().any(|slot| !slot.returned && slot.jid.is_some());
+        let recent =
+            |run: &&Run| run.is_active() || run.ended.is_some_and(|at| elapsed(at, since) < SLOWEST_CHECKS * 10);
         for id in self.runs.iter().filter(recent).filter(unreturned).map(|run| run.id).collect::<Vec<_>>() {
             if let Some(run) = self.runs.get_mut(id).filter(|run| run.is_active()) {
                 run.note("The event stream had a gap; returns were re-read from the job cache.");

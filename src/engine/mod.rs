@@ -62,7 +62,10 @@ pub enum Link {
     Live,
     /// Requests work but the event stream does not, so returns come from the job cache.
     Polling(String),
-    Lost { since: Timestamp, why: String },
+    Lost {
+        since: Timestamp,
+        why: String,
+    },
     /// A file or a recording: there is nobody to ask.
     Offline,
 }
@@ -73,8 +76,14 @@ pub enum Effect {
     Publish(Order),
     /// Write this down. It comes before the publish that it announces.
     Record(RunId, intent::Entry),
-    ReadJob { jid: Jid, except: Vec<MinionId> },
-    ReadReturn { jid: Jid, minion: MinionId },
+    ReadJob {
+        jid: Jid,
+        except: Vec<MinionId>,
+    },
+    ReadReturn {
+        jid: Jid,
+        minion: MinionId,
+    },
     ListJobs,
     ReadKeys,
     ReadMinions(Vec<MinionId>),
@@ -189,6 +198,11 @@ impl Engine {
 
     pub fn notify(&mut self, notice: Notice) {
         self.notices.push(notice);
+    }
+
+    /// Whether we know that no minion of this master has that id.
+    pub fn is_stranger(&self, id: &str) -> bool {
+        self.fleet.keys_hidden.is_none() && self.settings.syndic_wait.is_none() && self.fleet.get(id).is_none()
     }
 
     fn can_send(&self) -> bool {

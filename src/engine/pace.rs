@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::salt::Call;
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Size {
@@ -121,6 +123,31 @@ impl Pace {
     /// For work that changes nothing: never more than `at_once`, and no failure stops it.
     pub fn capped(at_once: usize) -> Self {
         Self { shape: Shape::Window(Size::Count(at_once.max(1))), ..Self::default() }
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match self.health.split_first() {
+            Some((function, words)) => {
+                Call::typed(function, words).map(drop).map_err(|why| format!("health check: {why}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// One sentence for a confirmation.
+    pub fn describe(&self, total: usize) -> String {
+        let mut parts = vec![match &self.shape {
+            Shape::AllAtOnce => "All at once".to_owned(),
+            Shape::Window(_) => format!("{} at a time", self.width(0, total).min(total)),
+            waves => format!("In waves of {waves}"),
+        }];
+        parts.extend(self.spread.as_ref().map(|grain| format!("one per {grain}")));
+        parts.extend(self.health.first().map(|function| format!("gated on {function}")));
+        let budget = self.max_failures.of(total);
+        if budget > 0 && (self.shape != Shape::AllAtOnce || self.spread.is_some()) {
+            parts.push(format!("stopping once {budget} failed or fell silent"));
+        }
+        format!("{}.", parts.join(", "))
     }
 
     /// A window cannot slide past a health check or a go-ahead, so those make waves of it.

@@ -52,10 +52,19 @@ pub enum Link {
 /// Something that changes the master or its minions.
 #[derive(Debug, Clone)]
 pub enum Change {
-    OnMinions { call: Call, minions: Vec<MinionId> },
+    OnMinions {
+        call: Call,
+        minions: Vec<MinionId>,
+    },
     /// `question` says in a sentence exactly what will be done, and to what.
-    Runner { call: Call, question: String },
-    Wheel { call: Call, question: String },
+    Runner {
+        call: Call,
+        question: String,
+    },
+    Wheel {
+        call: Call,
+        question: String,
+    },
 }
 
 impl Node {

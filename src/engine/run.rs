@@ -216,7 +216,9 @@ impl Run {
         match &self.call {
             None => Some("this run does not say which function it ran"),
             Some(_) if self.is_runner() => Some("a runner is not retried minion by minion; start it again instead"),
-            Some(_) if self.arguments_withheld => Some("its secrets were not written to disk; start it again from Fleet"),
+            Some(_) if self.arguments_withheld => {
+                Some("its secrets were not written to disk; start it again from Fleet")
+            }
             Some(call) if call.is_trimmed() => Some("the bus trimmed this job's arguments, so they cannot be repeated"),
             Some(_) => None,
         }

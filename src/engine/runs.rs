@@ -58,6 +58,11 @@ impl Runs {
         }
     }
 
+    /// Whether this job of ours may never have reached the master.
+    pub fn is_unconfirmed(&self, jid: &str) -> bool {
+        self.unconfirmed.contains(jid)
+    }
+
     pub fn newest_state_run(&self) -> Option<&Run> {
         self.iter().filter(|run| run.runs_states()).max_by_key(|run| (run.started, run.id))
     }

@@ -49,6 +49,41 @@ impl Call {
         self
     }
 
+    /// A function and its arguments as an operator typed them.
+    pub fn typed(function: &str, words: &[String]) -> Result<Self, String> {
+        let is_name = |part: &str| {
+            !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+        };
+        if !function.contains('.') || !function.split('.').all(is_name) {
+            return Err(format!("'{function}' is not one function's name; it looks like test.ping"));
+        }
+        Ok(args::parse(function, words))
+    }
+
+    /// `state.apply` for SLS names and `key=value` words. With no name it is the highstate.
+    pub fn state_apply(words: &[String]) -> Result<Self, String> {
+        let (keywords, names): (Vec<String>, Vec<String>) =
+            words.iter().cloned().partition(|word| args::keyword(word).is_some());
+        let call = args::parse("state.apply", &keywords);
+        // An unset shell variable must not turn one SLS into the whole highstate.
+        let given: Vec<&str> = names.iter().flat_map(|word| word.split(',')).map(str::trim).collect();
+        if given.contains(&"") || call.get("mods").is_some_and(|mods| !mods.is_truthy()) {
+            return Err("an SLS name is empty; give none at all for the highstate".to_owned());
+        }
+        if let Some(odd) = given.iter().find(|name| name.contains(['=', ' ', '{'])) {
+            return Err(format!(
+                "'{odd}' is neither an SLS name nor key=value; quote a value, as in pillar='{{\"a\": 1}}'"
+            ));
+        }
+        Ok(if given.is_empty() { call } else { call.arg(&given.join(",")) })
+    }
+
+    /// The function and its arguments, safe to paste into a shell.
+    pub fn typed_line(&self) -> String {
+        let words = std::iter::once(self.function.clone()).chain(args::words(self));
+        words.map(|word| args::shell_quote(&word)).collect::<Vec<_>>().join(" ")
+    }
+
     /// Reads the `arg` list of a job. As on a minion, a `key=value` string in it is a keyword too.
     pub fn from_wire(function: &str, list: Value) -> Self {
         let mut call = Self::new(function);

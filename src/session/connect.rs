@@ -8,14 +8,15 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::gate::Gate;
+use super::journal::Journal;
 use super::link::{self, Stream};
 use super::{Context, Label, Session};
 use crate::engine::{Engine, Link, RunId, Settings};
-use crate::master::{Bus, BusItem, Error, Limits, Master, Source};
-use crate::store::journal::Journal;
+use crate::master::{Bus, Error, Limits, Master, Source};
+use crate::salt::target::{Target, TargetKind};
 use crate::store::mutes;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -70,7 +71,7 @@ impl Live {
     }
 }
 
-fn limits(context: &Context) -> Limits {
+pub(super) fn limits(context: &Context) -> Limits {
     let limits = &context.config.limits;
     Limits { event_bytes: limits.event_bytes, depth: limits.depth, request_timeout: REQUEST_TIMEOUT }
 }
@@ -118,6 +119,7 @@ impl Session {
             clocks: (Instant::now(), SystemTime::now()),
         };
         let mut session = Self::new(Engine::new(settings, Link::Live, Timestamp::now()), label, context);
+        live.gate.info().warnings.iter().for_each(|warning| session.complain(warning));
         match mutes::load(&live.mutes_file()) {
             Ok(mutes) => session.engine.fleet.set_mutes(mutes),
             Err(error) => session.complain(error.to_string()),
@@ -129,6 +131,9 @@ impl Session {
         session.live = Some(live);
         session.update_link(|_| {});
         session.follow_bus(bus);
+        if is_api && follow_all {
+            session.read(|gate| async move { gate.nodegroups().await.ok().map(super::Message::Nodegroups) });
+        }
         Ok(session)
     }
 
@@ -138,6 +143,15 @@ impl Session {
         let ids: Vec<_> = self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect();
         let minions = live.gate.cached_minions(&ids).await?;
         self.learn_minions(minions);
+        Ok(())
+    }
+
+    /// Fetches the nodegroups if `target` names one. Over salt-api they take a runner, too slow to wait for each time.
+    pub async fn prepare_target(&mut self, target: &Target) -> Result<(), Error> {
+        let names_nodegroup = target.kind == TargetKind::Nodegroup || target.expression.contains("N@");
+        if let Some(live) = self.live.as_ref().filter(|live| live.is_api && names_nodegroup) {
+            self.engine.settings.nodegroups = live.gate.nodegroups().await?;
+        }
         Ok(())
     }
 
@@ -219,29 +233,5 @@ impl Session {
         let Some(live) = &mut self.live else { return };
         let task = live.spawn(link::follow_bus(live.gate.clone(), open, live.is_api, self.sender.clone()));
         live.bus_task.replace(task).inspect(AbortHandle::abort);
-    }
-}
-
-/// Hands every item on the bus to `take` until it returns false, reconnecting as needed. It needs no key.
-pub async fn follow_events(
-    source: &Source,
-    context: &Context,
-    mut take: impl FnMut(Result<Vec<BusItem>, Error>) -> bool,
-) -> Result<(), Error> {
-    let master = Master::connect(source, limits(context)).await?;
-    let mut bus = master.subscribe().await?;
-    loop {
-        let items = bus.next().await;
-        let lost = items.is_err();
-        if !take(items) {
-            return Ok(());
-        }
-        for failures in (0..).take_while(|_| lost) {
-            sleep(link::backoff(failures)).await;
-            if let Ok(again) = master.subscribe().await {
-                bus = again;
-                break;
-            }
-        }
     }
 }

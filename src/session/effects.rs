@@ -6,11 +6,11 @@ use tokio::time::sleep;
 
 use super::Session;
 use super::gate::Gate;
+use super::journal::Journal;
 use super::message::Message;
 use crate::engine::intent::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
 use crate::salt::{Call, Jid, MinionId, Return};
-use crate::store::journal::Journal;
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;
@@ -99,7 +99,8 @@ impl Session {
     fn write_journal(&mut self, run: RunId, entry: &Entry) {
         let Some(live) = &mut self.live else { return };
         let dir = live.journal_dir();
-        let describe = |error| format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display());
+        let describe =
+            |error| format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display());
         if let (Entry::Begin(_), Some(call)) = (entry, self.engine.runs.get(run).and_then(|run| run.call.as_ref())) {
             let active = |id: &RunId| self.engine.runs.get(*id).is_some_and(crate::engine::Run::is_active);
             live.journals.retain(|id, _| active(id));

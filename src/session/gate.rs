@@ -135,6 +135,10 @@ impl Gate {
         self.0.master.probe().await
     }
 
+    pub async fn nodegroups(&self) -> Result<crate::salt::target::Nodegroups, Error> {
+        self.0.master.nodegroups().await
+    }
+
     pub async fn keys(&self) -> Result<Keys, Error> {
         self.0.master.keys().await
     }

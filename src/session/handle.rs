@@ -110,7 +110,8 @@ impl Session {
         let minion = self.likely_up(among);
         self.with_handle(|handle| async move {
             let docs = handle.ask_one(minion, Call::new("sys.doc").arg(&function)).await;
-            let text = docs.map_or_else(|why| why, |docs| docs.get(&function).as_str().unwrap_or_default().into_owned());
+            let text =
+                docs.map_or_else(|why| why, |docs| docs.get(&function).as_str().unwrap_or_default().into_owned());
             Some(News::FunctionDoc { function, text })
         });
     }
@@ -124,7 +125,9 @@ impl Session {
     pub fn call_wheel(&mut self, call: Call) {
         self.with_handle(|handle| async move {
             let answer = handle.gate.wheel(&call).await;
-            Some(answer.map_or_else(News::problem, |answer| News::Done(format!("{}: {}", call.function, answer.value().text()))))
+            Some(answer.map_or_else(News::problem, |answer| {
+                News::Done(format!("{}: {}", call.function, answer.value().text()))
+            }))
         });
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::journal;
 use super::message::Message;
 use super::{News, Session};
 use crate::engine::history::Summary;
 use crate::engine::{Run, RunId, Survey};
 use crate::salt::{Call, Jid, Job};
-use crate::store::{journal, summaries};
+use crate::store::summaries;
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a
 /// runner on the master.
@@ -51,7 +52,9 @@ impl Session {
     pub fn list_jobs(&mut self) {
         let most = self.context.config.limits.jobs_listed;
         if self.live.is_some() && !std::mem::replace(&mut self.history.listing, true) {
-            self.read(|gate| async move { Some(Message::Listing(gate.jobs(most).await.map_err(|error| error.to_string()))) });
+            self.read(|gate| async move {
+                Some(Message::Listing(gate.jobs(most).await.map_err(|error| error.to_string())))
+            });
         }
     }
 
@@ -59,7 +62,9 @@ impl Session {
     pub fn open_job(&mut self, jid: &Jid) {
         let whole = self.live.as_ref().and_then(|live| journal::containing(&live.journal_dir(), jid));
         let held = self.engine.runs.by_jid(jid).map(|run| (run.rollout.is_some(), run.jids.len()));
-        if let Some(whole) = whole.filter(|whole| held.is_none_or(|(ours, jobs)| !ours && jobs < whole.account.jids().count())) {
+        if let Some(whole) =
+            whole.filter(|whole| held.is_none_or(|(ours, jobs)| !ours && jobs < whole.account.jids().count()))
+        {
             let id = self.engine.restore(whole.call, &whole.account);
             self.engine.runs.get_mut(id).into_iter().for_each(|run| run.arguments_withheld = whole.withheld);
         }

@@ -20,6 +20,7 @@ pub(super) enum Message {
     Surveyed(Jid, Survey, Option<Summary>),
     Summaries(Vec<Summary>),
     Keys(Keys),
+    Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
     Ask { minions: Vec<MinionId>, call: Call, answer: oneshot::Sender<Inquiry> },
     News(News),
@@ -45,6 +46,10 @@ impl Session {
                 self.history.learn(summary);
             }
             Message::Summaries(summaries) => self.history.learn(summaries),
+            Message::Nodegroups(nodegroups) => {
+                self.engine.settings.nodegroups = nodegroups;
+                self.engine.fleet.revision += 1;
+            }
             Message::Keys(keys) => self.engine.on_keys(&keys.accepted, keys.pending),
             Message::Minions(Ok(minions)) => self.learn_minions(minions),
             Message::Minions(Err(why)) => self.fetch_grains_live(&why),
@@ -64,7 +69,9 @@ impl Session {
             match &notice {
                 Notice::InquiryDone(id) => {
                     if let Some(asker) = self.askers.remove(id) {
-                        self.engine.take_inquiry(*id).map(|inquiry| asker.send(inquiry));
+                        if let Some(inquiry) = self.engine.take_inquiry(*id) {
+                            let _ = asker.send(inquiry);
+                        }
                         continue;
                     }
                 }

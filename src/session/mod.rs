@@ -4,10 +4,15 @@
 
 mod connect;
 mod effects;
+mod farewell;
+mod feed;
 mod gate;
 mod handle;
 mod history;
 pub mod inspect;
+pub mod interrupts;
+#[path = "../store/journal.rs"]
+mod journal;
 mod link;
 mod message;
 mod offline;
@@ -22,7 +27,10 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-pub use connect::{Connection, follow_events};
+pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
+pub use connect::Connection;
+pub use farewell::{counted, named};
+pub use feed::EventFeed;
 pub use handle::{Answers, Handle};
 pub use offline::Replay;
 pub use resume::Unfinished;
@@ -63,6 +71,20 @@ pub struct Label {
     pub options: String,
 }
 
+impl Label {
+    /// The master, as a confirmation names it.
+    pub fn master(&self) -> String {
+        let kind = if self.production {
+            "PROD "
+        } else if self.demo {
+            "DEMO "
+        } else {
+            ""
+        };
+        format!("{kind}{}", self.name)
+    }
+}
+
 /// What a front end hears of.
 #[derive(Debug)]
 pub enum News {
@@ -70,9 +92,15 @@ pub enum News {
     /// The outcome of [`Session::fetch_page`].
     Page(u64, Result<Page, String>),
     /// Names to complete from: the file server's states, or the minions' functions with their docs.
-    States { saltenv: String, names: Result<Vec<String>, String> },
+    States {
+        saltenv: String,
+        names: Result<Vec<String>, String>,
+    },
     Functions(Result<Vec<String>, String>),
-    FunctionDoc { function: String, text: String },
+    FunctionDoc {
+        function: String,
+        text: String,
+    },
     /// A change on the master has been made.
     Done(String),
     RunnerStarted(Jid),
@@ -100,7 +128,20 @@ impl Session {
         let (sender, inbox) = mpsc::channel(BACKLOG);
         let (history, askers, news) = Default::default();
         let next_tick = Instant::now();
-        Self { engine, label, context, history, replay: None, live: None, recorder: None, sender, inbox, askers, news, next_tick }
+        Self {
+            engine,
+            label,
+            context,
+            history,
+            replay: None,
+            live: None,
+            recorder: None,
+            sender,
+            inbox,
+            askers,
+            news,
+            next_tick,
+        }
     }
 
     /// Waits until something may have changed, and takes it in. It can be cancelled at any point without loss.
@@ -166,7 +207,8 @@ impl Session {
         }
     }
 
-    fn act(&mut self) {
+    /// Carries out what the engine has been told to do, without waiting for anything.
+    pub fn act(&mut self) {
         self.engine.settle();
         self.deliver_notices();
         self.carry_out_effects();

@@ -63,10 +63,12 @@ impl Session {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
         let engine = Engine::new(settings(&context, true), Link::Offline, Timestamp::now());
-        let short_name = path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
+        let short_name =
+            path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
         let mut session = Self::new(engine, Label { name: short_name.into_owned(), ..Label::default() }, context);
         if recording::is_recording(&bytes) {
-            let Recording { master, fleet, events, cut } = recording::read(&bytes, limits.depth).map_err(|error| in_file(&error))?;
+            let Recording { master, fleet, events, cut } =
+                recording::read(&bytes, limits.depth).map_err(|error| in_file(&error))?;
             session.label.name = master;
             session.replay = Some(Replay { fleet, events, next: 0, cut, paused: false, speed: 1.0 });
             session.rewind();

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::gate::Gate;
+use super::journal::{self, Contents, Journal};
 use super::{News, Session};
 use crate::engine::intent::Entry;
 use crate::engine::{RunId, elapsed};
 use crate::salt::{Call, Jid, MinionId, args};
-use crate::store::journal::{self, Contents, Journal};
 
 /// How long a master that answers may still be working on a publish that reached it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -31,6 +31,17 @@ impl Unfinished {
         self.contents.account.never_sent()
     }
 
+    pub fn describe(&self) -> String {
+        let Contents { call, account, .. } = &self.contents;
+        let (sent, remaining) = (account.sent().len(), self.remaining().len());
+        let began = account.beginning.time.strftime("%Y-%m-%d %H:%M UTC");
+        format!(
+            "{} by {} at {began} was cut off: {sent} sent to, {remaining} not.",
+            call.title(),
+            account.beginning.user
+        )
+    }
+
     /// The call to go on with. Where secrets were withheld, `typed` must be the same arguments with those filled in.
     pub fn call(&self, session: &Session, typed: &[String]) -> Result<Call, String> {
         let stored = &self.contents.call;
@@ -45,7 +56,10 @@ impl Unfinished {
         let masked = session.context.masker.call(&call);
         if masked == call || sorted(masked) != sorted(stored.clone()) {
             let words: Vec<String> = args::words(stored).iter().map(|word| args::shell_quote(word)).collect();
-            return Err(format!("secrets are never written to disk; give the arguments again, with their values: {}", words.join(" ")));
+            return Err(format!(
+                "secrets are never written to disk; give the arguments again, with their values: {}",
+                words.join(" ")
+            ));
         }
         Ok(call)
     }
@@ -85,7 +99,10 @@ impl Session {
     pub fn resume(&mut self, mut unfinished: Unfinished, call: Call) -> Result<RunId, String> {
         let live = self.live.as_mut().ok_or("there is no master to resume on")?;
         if let Some(jid) = unfinished.unpublished {
-            unfinished.journal.append(&Entry::Withdrawn { jid }).map_err(|error| format!("cannot write the journal: {error}"))?;
+            unfinished
+                .journal
+                .append(&Entry::Withdrawn { jid })
+                .map_err(|error| format!("cannot write the journal: {error}"))?;
         }
         let id = self.engine.resume(call, &unfinished.contents.account);
         live.journals.insert(id, Ok(unfinished.journal));
@@ -111,7 +128,8 @@ async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Optio
 /// True only on proof. The master makes a job's folder in its own cache before it publishes, so a job that is not
 /// there, once the master has answered a later request, was never sent. Any doubt leaves the job counted as sent.
 async fn never_published(gate: &Gate, jid: &Jid) -> bool {
-    let [enabled, cache, external] = gate.info().config.value().pick(["job_cache", "master_job_cache", "ext_job_cache"]);
+    let [enabled, cache, external] =
+        gate.info().config.value().pick(["job_cache", "master_job_cache", "ext_job_cache"]);
     let own_cache = gate.info().config.value().is_map()
         && enabled.as_bool() != Some(false)
         && cache.as_str().is_none_or(|name| name == "local_cache")

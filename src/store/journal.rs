@@ -11,10 +11,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
-use super::private;
 use crate::engine::intent::{Account, Entry};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Data, Jid, MAX_DEPTH};
+use crate::store::private;
 
 const FORMAT: &str = "saltdeck-rollout";
 const VERSION: u32 = 1;
@@ -93,10 +93,14 @@ pub fn abandoned(dir: &Path) -> Vec<Result<(Journal, Contents), String>> {
         let mut bytes = Vec::new();
         let read = file.read_to_end(&mut bytes).map_err(|error| error.to_string()).and_then(|_| parse(&bytes));
         // What follows the last line break is an entry that was never synced, and so never acted on.
-        let read = read.and_then(|contents| file.set_len(whole_lines(&bytes).len() as u64).map(|()| contents).map_err(|error| error.to_string()));
+        let read = read.and_then(|contents| {
+            file.set_len(whole_lines(&bytes).len() as u64).map(|()| contents).map_err(|error| error.to_string())
+        });
         match read {
             Ok(contents) => (!contents.account.ended).then_some(Ok((Journal { file, path }, contents))),
-            Err(why) => Some(Err(format!("cannot resume {}: {why}. Move it away to stop this message", path.display()))),
+            Err(why) => {
+                Some(Err(format!("cannot resume {}: {why}. Move it away to stop this message", path.display())))
+            }
         }
     };
     files(dir, OPEN).into_iter().filter_map(take).collect()
@@ -119,8 +123,12 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
     if header["format"] == FORMAT && header["version"].as_u64() > Some(VERSION.into()) {
         return Err("a newer saltdeck wrote it".to_owned());
     }
-    let header = Header::deserialize(header).ok().filter(|header| header.format == FORMAT).ok_or("it is not a rollout journal")?;
-    let arguments = BASE64.decode(&header.arguments).ok().and_then(|bytes| Data::from_msgpack(bytes.into(), MAX_DEPTH).ok());
+    let header = Header::deserialize(header)
+        .ok()
+        .filter(|header| header.format == FORMAT)
+        .ok_or("it is not a rollout journal")?;
+    let arguments =
+        BASE64.decode(&header.arguments).ok().and_then(|bytes| Data::from_msgpack(bytes.into(), MAX_DEPTH).ok());
     let call = Call::from_wire(&header.function, arguments.ok_or("its arguments are damaged")?.value());
     // One lost `send` entry could mean a job sent twice, so any damage spoils the whole file.
     let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| format!("line {} is damaged", index + 2));

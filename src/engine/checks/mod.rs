@@ -13,7 +13,14 @@ pub enum Query {
     /// A minion's pillar, mine, schedule, beacons and top file entries, and what can be refreshed or frozen on it.
     Minion(MinionId),
     /// The source of an SLS, rendered for `minion` if there is one.
-    Sls { name: String, saltenv: String, minion: Option<MinionId> },
+    Sls {
+        name: String,
+        saltenv: String,
+        minion: Option<MinionId>,
+    },
     /// A `salt://` file that was not found.
-    MissingSource { url: String, saltenv: String },
+    MissingSource {
+        url: String,
+        saltenv: String,
+    },
 }

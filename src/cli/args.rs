@@ -1,0 +1,276 @@
+//! The command line's definition, from which the help, the man page and the completions are made.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::engine::pace::{Shape, Size, parse_duration};
+use crate::salt::Jid;
+use crate::salt::target::{Target, TargetKind};
+
+const EXIT_CODES: &str = "Exit codes:
+  0  every targeted minion answered and nothing failed (doctor: no finding)
+  1  a failure, a missing reply or a finding
+  2  usage, connection, permission or unreadable input, or a target that matches no minion
+  A signal ends with 128 plus its number.";
+
+/// A terminal fleet console for SaltStack. With no command, it opens the console.
+#[derive(Debug, Parser)]
+#[command(name = "saltdeck", version, after_help = EXIT_CODES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Master and session")]
+pub struct Global {
+    /// The master's config folder [default: $SALT_CONFIG_DIR, then /etc/salt]
+    #[arg(short = 'c', long, global = true, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+    /// Connect through salt-api; credentials come from SALTAPI_*, ~/.pepperrc or a prompt
+    #[arg(long, global = true, value_name = "URL")]
+    pub api: Option<String>,
+    /// A profile from the config file
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Use the built-in simulated fleet
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// The size of the demo fleet, up to 10000 [default: 200]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub minions: Option<u16>,
+    /// Send nothing that could change a minion or the master
+    #[arg(long, global = true)]
+    pub read_only: bool,
+    /// How long a minion may be quiet before it is asked after [default: the master's timeout]
+    #[arg(short = 't', long, global = true, value_name = "SECONDS", value_parser = parse_timeout)]
+    pub timeout: Option<Duration>,
+    /// The colour theme
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// Record the console's events, with secrets masked, to a new file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Log in with this external authentication backend, such as pam
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Login and TLS")]
+    pub eauth: Option<String>,
+    /// The user to log in as
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Login and TLS")]
+    pub user: Option<String>,
+    /// Use the token that `salt -T` left in ~/.salt_token
+    #[arg(long, global = true, help_heading = "Login and TLS")]
+    pub token: bool,
+    /// Trust this certificate authority for salt-api
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Login and TLS")]
+    pub ca: Option<PathBuf>,
+    /// A client certificate for salt-api
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Login and TLS")]
+    pub client_cert: Option<PathBuf>,
+    /// Its key, where that is in a file of its own
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Login and TLS")]
+    pub client_key: Option<PathBuf>,
+    /// Do not verify salt-api's certificate
+    #[arg(long, global = true, help_heading = "Login and TLS")]
+    pub skip_verify: bool,
+    /// Allow plain HTTP to other hosts than this one
+    #[arg(long, global = true, help_heading = "Login and TLS")]
+    pub allow_http: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the console on a job; with none, on the newest state run, following new ones
+    Watch {
+        #[arg(value_parser = parse_jid)]
+        jid: Option<Jid>,
+    },
+    /// Open the console on saved Salt output or a recording
+    Open {
+        /// A file, or - for standard input
+        file: PathBuf,
+    },
+    /// List the accepted minions and their cached grains; publishes nothing
+    Minions(Selection),
+    /// Apply states; with no SLS, the highstate
+    Apply {
+        #[command(flatten)]
+        kind: Kind,
+        /// A glob, unless an option says otherwise
+        target: String,
+        /// SLS names, and keyword arguments such as saltenv=qa
+        #[arg(value_name = "SLS|KEY=VALUE")]
+        words: Vec<String>,
+        /// Preview with test=True
+        #[arg(long)]
+        test: bool,
+        #[command(flatten)]
+        sending: Sending,
+    },
+    /// Run any function, with arguments typed as `salt` types them
+    Run {
+        #[command(flatten)]
+        kind: Kind,
+        /// A glob, unless an option says otherwise
+        target: String,
+        #[arg(value_name = "FUN")]
+        function: String,
+        /// Put -- before an argument that begins with a dash
+        #[arg(value_name = "ARG", allow_negative_numbers = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        sending: Sending,
+    },
+    /// Go on with a rollout that was cut off, sending to nobody twice
+    Resume {
+        /// The rollout's arguments again, where it had inline pillar or other secrets
+        #[arg(value_name = "ARG")]
+        words: Vec<String>,
+        /// Drop the rollout instead
+        #[arg(long)]
+        discard: bool,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+        /// Print the report as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the triage report of a run
+    Report {
+        /// Saved Salt output, a recording, a job id, or - for standard input
+        #[arg(value_name = "FILE|JID|-")]
+        subject: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print one JSON line for each event on the bus
+    Events {
+        /// Only events whose tag matches
+        glob: Option<String>,
+        /// Stop after this many
+        #[arg(long, value_name = "N")]
+        count: Option<u64>,
+    },
+    /// Check the master and the fleet; changes nothing
+    Doctor(Selection),
+    /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
+    DemoMaster { dir: PathBuf },
+    /// Print a shell's completions, the man page, or a sample config file
+    Generate {
+        #[arg(value_parser = ["bash", "zsh", "fish", "man", "config"])]
+        what: String,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Selection {
+    #[command(flatten)]
+    pub kind: Kind,
+    /// A glob, unless an option says otherwise [default: every minion]
+    pub target: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, Args)]
+#[group(multiple = false)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print Markdown, for a ticket
+    #[arg(long)]
+    pub markdown: bool,
+    /// Print CSV
+    #[arg(long)]
+    pub csv: bool,
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+#[group(multiple = false)]
+pub struct Kind {
+    /// TARGET is a comma-separated list of ids
+    #[arg(short = 'L', long)]
+    list: bool,
+    /// TARGET is a regular expression on ids
+    #[arg(short = 'E', long)]
+    pcre: bool,
+    /// TARGET is grain:glob
+    #[arg(short = 'G', long)]
+    grain: bool,
+    /// TARGET is grain:regex
+    #[arg(short = 'P', long)]
+    grain_pcre: bool,
+    /// TARGET is pillar:glob
+    #[arg(short = 'I', long)]
+    pillar: bool,
+    /// TARGET is pillar:regex
+    #[arg(short = 'J', long)]
+    pillar_pcre: bool,
+    /// TARGET is a subnet or an address
+    #[arg(short = 'S', long)]
+    ipcidr: bool,
+    /// TARGET is a nodegroup
+    #[arg(short = 'N', long)]
+    nodegroup: bool,
+    /// TARGET is a compound expression
+    #[arg(short = 'C', long)]
+    compound: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Sending {
+    /// Keep N minions, or N%, at work at once; or send waves, such as 1,10%,rest
+    #[arg(short, long, value_name = "N|N%|WAVES")]
+    pub batch: Option<Shape>,
+    /// Stop sending once this many have failed or fallen silent; 0 is never [default: 1]
+    #[arg(long, value_name = "N|N%")]
+    pub max_failures: Option<Size>,
+    /// Wait this long between batches
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "batch")]
+    pub batch_wait: Option<Duration>,
+    /// Never have two minions with the same value of this grain at work at once
+    #[arg(long, value_name = "GRAIN")]
+    pub spread: Option<String>,
+    /// A function that must succeed on each batch before the next, such as 'service.status nginx'
+    #[arg(long, value_name = "CALL", requires = "batch")]
+    pub health: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Kind {
+    pub fn target(self, expression: &str) -> Target {
+        let chosen = [
+            (self.list, TargetKind::List),
+            (self.pcre, TargetKind::Pcre),
+            (self.grain, TargetKind::Grain),
+            (self.grain_pcre, TargetKind::GrainPcre),
+            (self.pillar, TargetKind::Pillar),
+            (self.pillar_pcre, TargetKind::PillarPcre),
+            (self.ipcidr, TargetKind::Subnet),
+            (self.nodegroup, TargetKind::Nodegroup),
+            (self.compound, TargetKind::Compound),
+        ];
+        let kind = chosen.into_iter().find_map(|(set, kind)| set.then_some(kind)).unwrap_or(TargetKind::Glob);
+        Target { kind, expression: expression.to_owned() }
+    }
+}
+
+fn parse_jid(text: &str) -> Result<Jid, String> {
+    Jid::parse(text).ok_or_else(|| "a job id is 20 digits, such as 20261225031402118934".to_owned())
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    parse_duration(text)
+        .and_then(|time| if time.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(time) })
+}

@@ -1,0 +1,72 @@
+//! `events`: the bus as JSON lines.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Result, bail};
+
+use super::SUCCESS;
+use super::output::{print as print_out, say};
+use super::source::Sources;
+use crate::salt::target::Glob;
+use crate::salt::text::write_json;
+use crate::salt::{Data, Event};
+use crate::session::{BusItem, EventFeed};
+
+/// The master's buffer for a subscriber that does not read has no limit, so past this backlog we leave instead.
+const MOST_BACKLOG: usize = 512 << 20;
+
+#[derive(serde::Serialize)]
+struct Line<'a> {
+    tag: &'a str,
+    data: &'a Data,
+}
+
+pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>) -> Result<u8> {
+    let context = sources.context.clone();
+    let mut feed = sources.with_login(async |connection| EventFeed::open(&connection.source, &context).await).await?;
+    say("saltdeck: listening to the event bus");
+    let glob = glob.map(Glob::new);
+    let mut left = count.map_or(usize::MAX, |count| count as usize);
+    let backlog = Arc::new(AtomicUsize::new(0));
+    let (batches, queued) = mpsc::channel::<Vec<Event>>();
+    let written = backlog.clone();
+    let mut writer = tokio::task::spawn_blocking(move || {
+        print_out(|out| {
+            queued.iter().try_for_each(|batch| {
+                for event in &batch {
+                    let masked = context.masker.event(event);
+                    write_json(out, &Line { tag: &masked.tag(), data: &masked.data }, false)?;
+                    written.fetch_sub(event.size(), Ordering::Relaxed);
+                }
+                out.flush()
+            })
+        })
+    });
+    while left > 0 {
+        let items = tokio::select! {
+            items = feed.next() => items,
+            ended = &mut writer => return ended?.map(|()| SUCCESS),
+        };
+        let items = items.unwrap_or_else(|error| {
+            say(format!("saltdeck: events are being missed until the bus is back: {error}"));
+            Vec::new()
+        });
+        let events = items.into_iter().filter_map(|item| match item {
+            BusItem::Event(event) => glob.as_ref().is_none_or(|glob| glob.matches(&event.tag())).then_some(event),
+            BusItem::Dropped { tag, why } => {
+                say(format!("saltdeck: dropped {}: {why}", tag.as_deref().unwrap_or("an event")));
+                None
+            }
+        });
+        let batch: Vec<Event> = events.take(left).collect();
+        left -= batch.len();
+        if backlog.fetch_add(batch.iter().map(Event::size).sum(), Ordering::Relaxed) > MOST_BACKLOG {
+            bail!("standard output is not being read, and {} MiB of events are waiting; stopping", MOST_BACKLOG >> 20);
+        }
+        let _ = batches.send(batch);
+    }
+    drop((batches, feed));
+    writer.await?.map(|()| SUCCESS)
+}

@@ -1,0 +1,90 @@
+//! `report`, and the report that `apply` and `run` end with.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use jiff::SignedDuration;
+
+use super::args::Format;
+use super::output::{print_json, print_text, say};
+use super::source::Sources;
+use super::{FAILURE, SUCCESS};
+use crate::engine::{Notice, Phase, RunId, export};
+use crate::salt::Jid;
+use crate::session::{News, Session, counted};
+
+pub async fn print_saved(
+    subject: PathBuf,
+    format: Format,
+    sources: &mut Sources,
+    held: &mut Option<Session>,
+) -> Result<u8> {
+    if let Some(jid) = subject.to_str().and_then(Jid::parse).filter(|_| !subject.exists()) {
+        let session = held.insert(sources.session(false).await?);
+        let id = read_job(session, &jid).await?;
+        return print(session, id, format).await;
+    }
+    let session = held.insert(open(subject, sources).await?);
+    session.seek(SignedDuration::MAX);
+    let run = session.main_run().ok_or_else(|| anyhow!("{} holds no job to report on", session.label.name))?;
+    let (id, others) =
+        (run.id, session.engine.runs.iter().filter(|other| other.id != run.id && other.runs_states()).count());
+    if others > 0 {
+        say(format!(
+            "This is the last state run in the file; `saltdeck open` shows the {} before it.",
+            counted(others, "run")
+        ));
+    }
+    print(session, id, format).await
+}
+
+/// Reads on a thread of its own, so that a signal still ends a wait on a pipe.
+pub async fn open(file: PathBuf, sources: &Sources) -> Result<Session> {
+    let context = sources.context.clone();
+    tokio::task::spawn_blocking(move || Session::open(&file, context)).await?.map_err(|why| anyhow!(why))
+}
+
+pub async fn print(session: &mut Session, id: RunId, format: Format) -> Result<u8> {
+    let has_causes = session.engine.runs.get(id).is_some_and(|run| !run.results.causes().is_empty());
+    if has_causes && !format.json && !format.csv {
+        // Without grains the report only lacks what the failing minions have in common.
+        let _ = session.load_fleet().await;
+    }
+    let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
+    let run =
+        session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
+    match format {
+        Format { json: true, .. } => {
+            run.notes.iter().for_each(say);
+            print_json(&export::json(run, masker))?;
+        }
+        Format { markdown: true, .. } => print_text(&export::markdown(run, fleet, masker))?,
+        Format { csv: true, .. } => print_text(&export::csv(run, masker))?,
+        _ => print_text(&export::text(run, fleet, masker))?,
+    }
+    Ok(if run.is_success() { SUCCESS } else { FAILURE })
+}
+
+/// The job as the cache has it now. It waits for no minion, and publishes nothing.
+async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
+    session.open_job(jid);
+    let mut opened = None;
+    while opened.is_none() || session.engine.is_reading() {
+        session.step().await;
+        for news in session.take_news() {
+            match news {
+                News::Engine(Notice::Opened(_, Ok(id))) => opened = Some(id),
+                News::Engine(Notice::Opened(_, Err(why))) => bail!(why),
+                _ => {}
+            }
+        }
+    }
+    let id = opened.ok_or_else(|| anyhow!("job {jid} could not be read"))?;
+    let options = session.label.options.clone();
+    if let Some(run) = session.engine.runs.get_mut(id).filter(|run| run.tally().of(Phase::Running) > 0) {
+        let waiting = counted(run.tally().of(Phase::Running), "minion");
+        run.note(format!("{waiting} may still be running: `saltdeck{options} watch {jid}` follows the job."));
+    }
+    session.engine.give_up(id, "no return in the job cache");
+    Ok(id)
+}
