@@ -39,6 +39,12 @@ pub(super) fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, SavedError> {
     Ok(text)
 }
 
+/// A paste from a web page or a chat has no-break spaces where Salt printed plain ones.
+pub(super) fn pasted(bytes: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(bytes);
+    if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text }
+}
+
 /// PowerShell's `>` writes UTF-16. Without a byte-order mark, its zero bytes give it away.
 fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {

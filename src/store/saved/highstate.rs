@@ -38,10 +38,25 @@ pub(super) fn read(text: &str, max_depth: usize, found: &mut Collector) -> Resul
     found.document(&nested::map(&reader.hosts()?));
     if let Some(how) = reader.cut {
         found.cut(how);
-    } else if found.close_last_return(false) {
+    } else if ends_midway(text) || found.close_last_return(false) {
         found.cut("it ends in the middle of a return".to_owned());
     }
     Ok(())
+}
+
+/// Whether the text stops inside a summary's last lines, or inside the id of the minion that comes next.
+fn ends_midway(text: &str) -> bool {
+    let mut lines = text.rsplit('\n');
+    let (last, previous) = (lines.next().unwrap_or_default().trim(), lines.next().unwrap_or_default());
+    if last.starts_with("Total states run:") {
+        !last.ends_with(|letter: char| letter.is_ascii_digit())
+    } else if previous.starts_with("Total states run:") && last.starts_with('T') {
+        !last.ends_with(" ms") && !last.ends_with(" s")
+    } else {
+        previous.starts_with("Total ")
+            && !last.is_empty()
+            && last.chars().all(|letter| letter.is_alphanumeric() || "-._".contains(letter))
+    }
 }
 
 struct Reader<'a> {

@@ -3,6 +3,7 @@
 use std::thread;
 
 use super::SavedError;
+use super::encoding::pasted;
 use super::noise::{self, first_line};
 use super::shapes::{self, Collector};
 use crate::salt::Data;
@@ -81,7 +82,7 @@ pub(super) fn read(text: &[u8], max_depth: usize, found: &mut Collector) -> Resu
         return collect(text, pieces, broken, max_depth, found);
     }
     // With `2>&1`, a log line can land in the middle of a document.
-    let whole = String::from_utf8_lossy(text);
+    let whole = pasted(text);
     let quiet =
         noise::sift(&whole, |line| found.notice(line)).map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n");
     let (pieces, broken) = scan(quiet.trim_end().as_bytes(), max_depth);
@@ -99,7 +100,7 @@ fn collect(
         match piece {
             Piece::Document([], document) => found.document(&document),
             Piece::Document(tag, data) => found.event(tag, data),
-            Piece::Line(line) => stray(&String::from_utf8_lossy(line), found),
+            Piece::Line(line) => stray(&pasted(line), found),
         }
     }
     let Some(Break { start, is_event, error }) = broken else { return Ok(()) };

@@ -65,8 +65,8 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Saved, SavedError> {
         let mut found = Collector::default();
         match form {
             Form::Json => json::read(&text, max_depth, &mut found),
-            Form::Yaml => yaml::read(&String::from_utf8_lossy(&text), max_depth, &mut found),
-            Form::Text => highstate::read(&String::from_utf8_lossy(&text), max_depth, &mut found),
+            Form::Yaml => yaml::read(&encoding::pasted(&text), max_depth, &mut found),
+            Form::Text => highstate::read(&encoding::pasted(&text), max_depth, &mut found),
         }?;
         found.finish(form == Form::Json)
     };
@@ -98,7 +98,7 @@ impl Form {
             }
             let raw = noise::first_line(rest);
             start += raw.len() + 1;
-            let line = String::from_utf8_lossy(raw);
+            let line = encoding::pasted(raw);
             let line = line.trim_end();
             if line.is_empty() || noise::is_noise(line) {
                 continue;

@@ -21,7 +21,8 @@ fn the_way_a_file_was_saved_changes_nothing() {
         let text = sample(name);
         let lines = || text.split_inclusive('\n');
         let wide = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
-        let ways: [(&str, Vec<u8>); 10] = [
+        let ways: [(&str, Vec<u8>); 11] = [
+            ("no-break spaces", text.replace(' ', "\u{a0}").into()),
             ("BOM", format!("\u{feff}{text}").into()),
             ("CRLF", text.replace('\n', "\r\n").into()),
             ("no last newline", text.trim_end().into()),
@@ -72,6 +73,10 @@ fn a_cut_file_says_so() {
         let run = open(&text[..text.rfind(first_lost).unwrap()]).unwrap();
         assert!(run.cut && run.notes[0].contains("cut short"), "{name}");
         assert_eq!((run.slots().len(), run.phase("web02").unwrap().is_bad()), (3, false), "{name}");
+    }
+    let text = sample("cli-text.txt");
+    for last_kept in ["Total run ti", "12.197 ms\nweb0"] {
+        assert!(open(&text[..text.find(last_kept).unwrap() + last_kept.len()]).unwrap().cut, "{last_kept}");
     }
     let text = sample("cli-json.json");
     assert!(open(&text[400..]).unwrap().cut, "its start is missing");
