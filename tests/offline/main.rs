@@ -10,6 +10,7 @@ mod faults;
 mod headless;
 mod layers;
 mod returns;
+mod rollouts;
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;

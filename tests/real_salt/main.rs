@@ -8,6 +8,8 @@ mod counts;
 mod doctor;
 mod headless;
 mod lab;
+mod orchestration;
+mod rollouts;
 mod setups;
 #[path = "../support/mod.rs"]
 mod support;
