@@ -5,6 +5,7 @@ mod forms;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use saltdeck::engine::{Run, export};
 use saltdeck::salt::MAX_DEPTH;
@@ -52,11 +53,14 @@ fn digest(report: &Value, exit: i32) -> Value {
 fn every_real_return_gives_its_expected_report() {
     let names = samples("");
     assert_eq!(names.len(), 36);
-    for name in names.iter().filter(|name| *name != "state-event.txt") {
-        let run = open(sample(name)).unwrap();
-        let expected: Value =
-            serde_json::from_str(&sample(&format!("{}.expected.json", name.split('.').next().unwrap()))).unwrap();
-        assert_eq!(digest(&report(&run), i32::from(!run.is_success())), expected, "{name}");
+    let home = tempfile::tempdir().unwrap();
+    for name in names {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_saltdeck"));
+        command.env_clear().env("HOME", home.path()).arg("report").arg(folder().join(&name)).arg("--json");
+        let output = command.output().unwrap();
+        let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{name}: {output:?}"));
+        let expected = sample(&format!("{}.expected.json", name.split('.').next().unwrap()));
+        assert_eq!(digest(&report, output.status.code().unwrap()), expected.parse::<Value>().unwrap(), "{name}");
     }
 }
 
