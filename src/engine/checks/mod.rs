@@ -1,5 +1,9 @@
 //! Named checks of a master and its fleet.
 
+mod reactors;
+
+pub use reactors::ReactorWatch;
+
 use crate::salt::MinionId;
 
 /// A page that must be fetched from the master or its minions.
@@ -12,6 +16,8 @@ pub enum Query {
     Versions,
     /// A minion's pillar, mine, schedule, beacons and top file entries, and what can be refreshed or frozen on it.
     Minion(MinionId),
+    /// What can be refreshed, synced or frozen on these minions at once.
+    Actions(Vec<MinionId>),
     /// The source of an SLS, rendered for `minion` if there is one.
     Sls {
         name: String,

@@ -1,7 +1,7 @@
 //! Gathers what the checks and the on-call pages need.
 
 use super::{Handle, Session};
-use crate::engine::checks::Query;
+use crate::engine::checks::{Query, ReactorWatch};
 use crate::engine::page::Page;
 
 /// What the session already holds, copied for a task.
@@ -15,4 +15,8 @@ impl Known {
 
 pub async fn page(_handle: &Handle, _known: &Known, _query: Query) -> Result<Page, String> {
     todo!()
+}
+
+pub async fn reactor_watch(_handle: &Handle) -> ReactorWatch {
+    ReactorWatch::default()
 }
