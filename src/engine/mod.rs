@@ -16,6 +16,7 @@ mod ingest;
 mod inquiry;
 pub mod intent;
 mod liveness;
+pub mod orchestration;
 pub mod pace;
 pub mod page;
 pub mod results;
