@@ -266,8 +266,10 @@ impl Master {
         if let Some(minions) = self.read_files(move |files| files.minions(&wanted)).await? {
             return Ok(minions);
         }
+        // On 3008, one id that is no file name makes the whole list match nothing.
+        let target: Vec<&MinionId> = ids.iter().filter(|id| is_one_name(id)).collect();
         // No pillar this way: what a runner returns is copied to the bus and the job cache.
-        let grains = self.runner(&Call::new("cache.grains").kwarg("tgt", ids).kwarg("tgt_type", "list")).await?;
+        let grains = self.runner(&Call::new("cache.grains").kwarg("tgt", &target).kwarg("tgt_type", "list")).await?;
         let by_id = Grains::new(grains.value());
         Ok(ids
             .iter()
@@ -346,6 +348,11 @@ fn trimmed(what: &str) -> Error {
     Error::Unavailable(format!(
         "Salt trimmed {what}; raise max_event_size in the config of the master, and of the minions"
     ))
+}
+
+/// A minion chooses its id, which must not lead out of the folder that it is joined to.
+fn is_one_name(id: &str) -> bool {
+    !matches!(id, "" | "." | "..") && !id.contains(['/', '\0'])
 }
 
 fn ids(list: Value) -> Vec<MinionId> {

@@ -305,3 +305,11 @@ async fn the_logs_tail_starts_at_a_whole_line() {
     write(dir.path(), "log", "first line\nsecond\n");
     assert_eq!(connect(dir.path(), SMALL).await.unwrap().log_tail(10).await.unwrap(), "second\n");
 }
+
+#[tokio::test]
+async fn the_newest_jobs_are_found_whatever_the_order_of_their_folders() {
+    let (dir, nth) = (folder(""), |n: u32| Jid::new(format!("20200101000000{n:06}")));
+    (0..200).rev().for_each(|n| write_job(dir.path(), &nth(n), "test.ping", &[]));
+    let jobs = connect(dir.path(), SMALL).await.unwrap().jobs(2).await.unwrap();
+    assert_eq!(jobs.into_iter().filter_map(|job| job.jid).collect::<Vec<_>>(), [nth(199), nth(198)]);
+}

@@ -2,6 +2,7 @@
 //!
 //! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -11,7 +12,7 @@ use jiff::Timestamp;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::config::Config;
-use crate::master::{CachedMinion, Keys, Limits, hex_digest, history, ids, over_limit};
+use crate::master::{CachedMinion, Keys, Limits, hex_digest, history, ids, is_one_name, over_limit};
 use crate::salt::{Data, Jid, Job, JobRecord, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
@@ -85,14 +86,30 @@ impl Files {
         Ok(CachedMinion::new(id, Value::NULL, Value::NULL, None))
     }
 
-    /// Folder names are hashes, so each job's small `jid` file is read, and then only the newest jobs' loads.
+    /// Folder names are hashes, but a folder is written after its job began. So we open the last written first, and
+    /// stop at those written before the oldest job that we keep.
     pub fn jobs(&self, most: usize) -> io::Result<Vec<Job>> {
         self.job_hash.ok_or(ErrorKind::Unsupported)?;
         let root = self.cache.join("jobs");
-        let mut jids = in_parallel(&names(&root)?, |shard| jids_in(&root.join(shard)))?.concat();
-        jids.sort_unstable_by(|a, b| b.cmp(a));
-        let loads = jids.iter().filter_map(|jid| self.load(jid).transpose());
-        loads.filter(|job| !job.as_ref().is_ok_and(history::is_noise)).take(most).collect()
+        let shards = in_parallel(&names(&root)?, |shard| dated_folders(&root.join(shard)))?;
+        let mut folders: Vec<(Timestamp, PathBuf)> = shards.into_iter().flatten().collect();
+        folders.sort_unstable_by_key(|(written, _)| Reverse(*written));
+
+        let mut jobs: Vec<Job> = Vec::new();
+        for batch in folders.chunks(most.max(FILES_WORTH_A_THREAD)) {
+            let to_beat = jobs.last().filter(|_| jobs.len() == most).and_then(|oldest| oldest.jid.clone());
+            if to_beat.as_ref().and_then(Jid::time).is_some_and(|began| batch[0].0 < began) {
+                break;
+            }
+            let loads = in_parallel(batch, |(_, folder)| match jid_in(folder)? {
+                Some(jid) if Some(&jid) > to_beat.as_ref() => self.load(&jid),
+                _ => Ok(None),
+            })?;
+            jobs.extend(loads.into_iter().flatten().filter(|job| !history::is_noise(job)));
+            jobs.sort_by(|a, b| b.jid.cmp(&a.jid));
+            jobs.truncate(most);
+        }
+        Ok(jobs)
     }
 
     pub fn job(&self, jid: &Jid, except: &HashSet<MinionId>) -> io::Result<Option<JobRecord>> {
@@ -186,19 +203,16 @@ pub fn tail(path: &Path, most_bytes: u64) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes[cut_line..]).into_owned())
 }
 
-fn jids_in(shard: &Path) -> io::Result<Vec<Jid>> {
-    let mut jids = Vec::new();
-    for name in names(shard)? {
-        let (path, mut text) = (shard.join(name).join("jid"), [0; 64]);
-        let size = if_present(&path, File::open(&path).and_then(|mut file| file.read(&mut text)))?;
-        jids.extend(Jid::parse(String::from_utf8_lossy(&text[..size.unwrap_or(0)]).trim()));
-    }
-    Ok(jids)
+fn dated_folders(shard: &Path) -> io::Result<Vec<(Timestamp, PathBuf)>> {
+    let entries = if_present(shard, fs::read_dir(shard))?.into_iter().flatten().flatten();
+    Ok(entries
+        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?.try_into().ok()?, entry.path())))
+        .collect())
 }
 
-/// A minion chooses its id, which must not lead out of the folder that it is joined to.
-fn is_one_name(id: &str) -> bool {
-    !matches!(id, "" | "." | "..") && !id.contains(['/', '\0'])
+fn jid_in(folder: &Path) -> io::Result<Option<Jid>> {
+    let path = folder.join("jid");
+    Ok(if_present(&path, fs::read(&path))?.and_then(|text| Jid::parse(String::from_utf8_lossy(&text).trim())))
 }
 
 fn names(dir: &Path) -> io::Result<Vec<String>> {

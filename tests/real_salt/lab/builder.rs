@@ -86,7 +86,8 @@ impl Builder {
 
         let [_, request_port, api_port, ..] = ports;
         let api = (self.api != Api::None).then_some((if self.tls { "https" } else { "http" }, api_port));
-        let lab = Lab { dir, venv: install::venv().to_owned(), minions, request_port, api, daemons };
+        let master_first = self.transport == "ws";
+        let lab = Lab { dir, venv: install::venv().to_owned(), minions, request_port, master_first, api, daemons };
         lab.start_stopped();
         lab
     }

@@ -36,6 +36,8 @@ pub struct Lab {
     venv: PathBuf,
     minions: Vec<String>,
     request_port: u16,
+    /// On `ws`, a minion that finds no master never tries again.
+    master_first: bool,
     api: Option<(&'static str, u16)>,
     daemons: Mutex<Daemons>,
 }
@@ -217,9 +219,12 @@ impl Lab {
         if stopped.is_empty() {
             return;
         }
-        stopped.iter().for_each(|name| self.spawn(name));
+        let (early, late): (Vec<&str>, _) =
+            stopped.into_iter().partition(|name| !self.master_first || *name == "master");
+        early.iter().for_each(|name| self.spawn(name));
         let listens = |host: &str, port| TcpStream::connect((host, port)).is_ok();
         self.wait_until("the master listens", || ["127.0.0.1", "::1"].iter().any(|ip| listens(ip, self.request_port)));
+        late.iter().for_each(|name| self.spawn(name));
         self.wait_until("the minions are ready", || self.minions.iter().all(|id| self.log(id).contains(MINION_READY)));
         self.wait_until("salt-api listens", || self.api.is_none_or(|(_, port)| listens("127.0.0.1", port)));
         self.wait_for_ping(&self.minions.iter().map(|id| &**id).collect::<Vec<_>>());
