@@ -1,9 +1,11 @@
 //! YAML as Salt reads and writes it (PyYAML's YAML 1.1 types), read straight into msgpack with bounded aliases.
 
+mod dialect;
 mod outline;
 mod scalar;
 mod show;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
@@ -16,9 +18,12 @@ use super::{Data, Value};
 pub use outline::{Place, place_of};
 pub use show::{flow, lines};
 
-/// Aliases may copy this many times the text's size, plus an allowance that any hand-written file fits in.
+/// Aliases may copy this many times the text's size. A short text gets more, since hand-written files lean on them.
 const ALIAS_GROWTH: usize = 8;
-const ALIAS_ALLOWANCE: usize = 256 << 10;
+const SHORT_TEXT: usize = 32 << 10;
+/// Each respelling for libyaml's sake means reading the text again.
+const SPARE_REREADS: usize = 8;
+const REREAD_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -31,9 +36,20 @@ pub struct YamlError {
 
 /// Reads one document, with merge keys resolved. An empty text is null. As in Salt, a repeated key is an error.
 pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
-    let mut loader = Loader::new(text, max_depth, Stream::OneDocument);
-    loader.read()?;
-    Ok(loader.documents.pop().unwrap_or_default())
+    let mut text = Cow::Borrowed(text.trim_start_matches('\u{feff}'));
+    let mut first_error = None;
+    let mut rereads = (REREAD_BYTES / text.len().max(1)).min(2 * line_count(&text) + SPARE_REREADS);
+    loop {
+        let mut loader = Loader::new(&text, max_depth, Stream::OneDocument);
+        let Err(error) = loader.read() else { return Ok(loader.documents.pop().unwrap_or_default()) };
+        // After an unclosed bracket or quote, the first error is the one nearest the mistake.
+        let first = first_error.get_or_insert(error);
+        match loader.syntax_error.filter(|_| rereads > 0).and_then(|error| dialect::respelled(&text, &error)) {
+            Some(respelled) => text = respelled.into(),
+            None => return Err(first.clone()),
+        }
+        rereads -= 1;
+    }
 }
 
 /// Reads every document, up to the first error. The document that has the error still gives its whole top-level
@@ -77,6 +93,14 @@ struct Open {
     merges: Vec<Data>,
 }
 
+impl Open {
+    /// False if the map has it already. To Python, `true` and `1` are one key.
+    fn add_key(&mut self, key: Value) -> bool {
+        let as_number = key.as_bool().map(|flag| [u8::from(flag)]);
+        self.keys.insert(self.keys.hasher().hash_one(as_number.as_ref().map_or(key.bytes(), |bytes| bytes)))
+    }
+}
+
 #[derive(Default, PartialEq)]
 enum Next {
     #[default]
@@ -95,6 +119,7 @@ struct Loader<'a> {
     /// Each anchored value with its height.
     anchors: HashMap<usize, (Data, usize)>,
     alias_budget: usize,
+    syntax_error: Option<ScanError>,
 }
 
 impl<'a> Loader<'a> {
@@ -107,7 +132,8 @@ impl<'a> Loader<'a> {
             out: Packer::default(),
             open: Vec::new(),
             anchors: HashMap::new(),
-            alias_budget: text.len().saturating_mul(ALIAS_GROWTH) + ALIAS_ALLOWANCE,
+            alias_budget: (text.len() + SHORT_TEXT.min(3 * text.len())).saturating_mul(ALIAS_GROWTH),
+            syntax_error: None,
         }
     }
 
@@ -115,9 +141,15 @@ impl<'a> Loader<'a> {
         // The parser takes NUL for the end, and would drop the rest without a word.
         let nul = self.text.find('\0');
         let text = &self.text[..nul.unwrap_or(self.text.len())];
+        let mut brackets = (self.stream == Stream::OneDocument).then(|| dialect::Brackets::new(text));
         for step in Parser::new_from_str(text) {
-            let (event, span) = step.map_err(|error| syntax_error(text, &error))?;
-            self.take(event).map_err(|message| YamlError { line: span.start.line(), message, cut: false })?;
+            let (event, span) = step.map_err(|error| syntax_error(text, self.syntax_error.insert(error)))?;
+            let checked = brackets.as_mut().map_or(Ok(()), |brackets| brackets.check(&event, span));
+            checked.and_then(|()| self.take(event)).map_err(|message| YamlError {
+                line: span.start.line(),
+                message,
+                cut: false,
+            })?;
         }
         match nul {
             Some(_) => Err(YamlError { line: line_count(text), message: "a NUL byte is not YAML".into(), cut: false }),
@@ -180,8 +212,8 @@ impl<'a> Loader<'a> {
 
     fn end(&mut self) -> Result<(), String> {
         let Some(mut open) = self.open.pop() else { return Ok(()) };
-        for (key, value) in open.merges.iter().flat_map(|map| map.value().entries()) {
-            if open.keys.insert(open.keys.hasher().hash_one(key.bytes())) {
+        for (key, value) in std::mem::take(&mut open.merges).iter().flat_map(|map| map.value().entries()) {
+            if open.add_key(key) {
                 self.out.raw(key.bytes());
                 self.out.raw(value.bytes());
                 open.whole += 1;
@@ -210,7 +242,7 @@ impl<'a> Loader<'a> {
                 if height > 0 {
                     return Err("a list or a map cannot be a key; quote it if it is text".into());
                 }
-                if !open.keys.insert(open.keys.hasher().hash_one(value.bytes())) && !keys_may_repeat {
+                if !open.add_key(value) && !keys_may_repeat {
                     return Err(format!("the key `{}` appears twice", value.text()));
                 }
                 open.next = Next::Value;
