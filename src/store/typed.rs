@@ -34,10 +34,10 @@ pub(super) fn read_decoded(path: &Path) -> Result<String> {
 
 pub(super) fn normalised(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for line in unix_lines(text).split_inclusive('\n') {
-        let content = line.trim_start_matches([' ', '\t', '\u{a0}']);
-        out += &line[..line.len() - content.len()].replace('\t', TAB).replace('\u{a0}', " ");
-        out += &content.replace(":\t", ": ").replace(":\u{a0}", ": ");
+    for line in unix_lines(text).replace('\u{a0}', " ").split_inclusive('\n') {
+        let content = line.trim_start_matches([' ', '\t']);
+        out += &line[..line.len() - content.len()].replace('\t', TAB);
+        out += &content.replace(":\t", ": ");
     }
     out
 }

@@ -124,18 +124,22 @@ impl Masker {
         let [fun, function, arg, fun_args, arguments] = value.pick(["fun", "Function", "arg", "fun_args", "Arguments"]);
         let list = [arg, fun_args, arguments].into_iter().find(|list| list.is_list()).unwrap_or(Value::NULL);
         let names = fun.as_str().into_iter().chain(function.as_str()).chain(fun.strings());
-        let calls: Vec<Call> = names.map(|name| Call::from_wire(&name, list)).collect();
+        let (mut call, mut secret_from, mut secret_return) = (None, usize::MAX, false);
+        for name in names {
+            let call = call.get_or_insert_with(|| Call::from_wire("", list));
+            call.function = name.into_owned();
+            secret_from = secret_from.min(self.first_secret_argument(call));
+            secret_return |= self.returns_secret(call);
+        }
         rebuild(value, out, |key, inner, out| match &*key.text() {
             "arg" | "fun_args" | "Arguments" if inner.is_list() => {
-                let mut open = calls.iter().map(|call| self.first_secret_argument(call)).min().unwrap_or(usize::MAX);
+                let mut open = secret_from;
                 rebuild(inner, out, |_, item, out| {
                     self.write_argument(item, open == 0 && item.find("__kwarg__").is_none(), out);
                     open = open.saturating_sub(1);
                 });
             }
-            "return" | "Result" if calls.iter().any(|call| self.returns_secret(call)) => {
-                write_hidden(inner, out, |_| false)
-            }
+            "return" | "Result" if secret_return => write_hidden(inner, out, |_| false),
             // The key is then a minion's id, whatever it looks like.
             _ if is_state_results(inner) => self.write(inner, out),
             "pillar" => write_hidden(inner, out, |_| false),
