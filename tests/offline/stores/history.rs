@@ -110,7 +110,9 @@ fn saving_replaces_the_same_run_and_drops_only_the_oldest() {
     summaries::save(dir.path(), &run(0, ".")).unwrap();
     assert_eq!(summaries::load(dir.path()).0, [run(0, ".")]);
     let file = |second| dir.path().join(format!("{}.json", run(second, ".").jid));
-    (1..summaries::MOST_KEPT).for_each(|second| drop(fs::copy(file(0), file(second)).unwrap()));
+    for second in 1..summaries::MOST_KEPT {
+        fs::copy(file(0), file(second)).unwrap();
+    }
     summaries::save(dir.path(), &run(summaries::MOST_KEPT, ".")).unwrap();
     assert!(!file(0).exists() && file(1).exists());
 }
