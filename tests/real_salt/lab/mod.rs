@@ -260,9 +260,8 @@ impl Lab {
                 command
             }
         };
-        // A killed daemon leaves this behind, and the next would take its zombie for a running instance.
-        let pid_file = self.dir.join(format!("{name}.pid"));
-        let _ = fs::remove_file(&pid_file);
+        // A new name each time: by a killed daemon's files, the next would take its zombie for a running instance.
+        let pid_file = self.dir.join(format!("{name}-{}.pid", fastrand::u64(..)));
         self.start_daemon(name, command.arg("--pid-file").arg(pid_file));
     }
 
