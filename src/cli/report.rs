@@ -54,10 +54,7 @@ pub async fn print(session: &mut Session, id: RunId, format: Format) -> Result<u
     let run =
         session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {
-        Format { json: true, .. } => {
-            run.notes.iter().for_each(say);
-            print_json(&export::json(run, masker))?;
-        }
+        Format { json: true, .. } => print_json(&export::json(run, masker))?,
         Format { markdown: true, .. } => print_text(&export::markdown(run, fleet, masker))?,
         Format { csv: true, .. } => print_text(&export::csv(run, masker))?,
         _ => print_text(&export::text(run, fleet, masker))?,
@@ -80,6 +77,13 @@ async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
         }
     }
     let id = opened.ok_or_else(|| anyhow!("job {jid} could not be read"))?;
+    // Only other jobs can tell that this one was stopped, or was one batch of several.
+    session.list_jobs();
+    while session.history.listed.is_none() {
+        session.step().await;
+        session.take_news();
+    }
+    session.engine.note_other_batches(id);
     let options = session.label.options.clone();
     if let Some(run) = session.engine.runs.get_mut(id).filter(|run| run.tally().of(Phase::Running) > 0) {
         let waiting = counted(run.tally().of(Phase::Running), "minion");

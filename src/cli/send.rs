@@ -40,6 +40,8 @@ impl Request {
         if target.expression.trim().is_empty() {
             bail!("the target is empty; use '*' for every minion");
         }
+        // Some state modules honour only a real `True`, not `1` or `yes`.
+        let call = if call.is_preview() && call.get("test").is_some() { call.previewing() } else { call };
         Ok(Self { target, call, sending })
     }
 
@@ -48,7 +50,8 @@ impl Request {
         if let Some(refusal) = session.refusal(Client::Minions, call) {
             bail!(refusal);
         }
-        let harmless = call.is_preview() || only_reads(Client::Minions, call);
+        // Other state functions take the states themselves as arguments, and a preview still runs their `unless`.
+        let harmless = call.is_preview() && call.takes_state_events() || only_reads(Client::Minions, call);
         if !harmless && !sending.yes && !can_ask() {
             let instead = if call.runs_states() { ", or preview it first" } else { "" };
             bail!("{} can change minions, and there is no terminal to confirm on; add --yes{instead}", call.function);
@@ -158,7 +161,7 @@ async fn resolve(session: &mut Session, target: &Target) -> Result<(Vec<MinionId
 }
 
 pub fn no_match(target: &Target) -> anyhow::Error {
-    anyhow!("no minion matches '{}'; `saltdeck minions` lists them", target.expression)
+    anyhow!(crate::engine::no_match(&target.expression))
 }
 
 async fn confirm(

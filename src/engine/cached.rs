@@ -47,6 +47,10 @@ pub(super) struct Reading {
     /// It was asked for again meanwhile, and the first read may be too old for that.
     again: bool,
     held: Vec<Event>,
+    /// Minions that earlier pages of this read added to the run.
+    added: Vec<MinionId>,
+    /// A runner's return as the bus trimmed it, in case the cache has nothing better.
+    trimmed: Option<Return>,
 }
 
 impl Engine {
@@ -76,34 +80,41 @@ impl Engine {
         !self.reading.is_empty()
     }
 
+    /// Some of a job's returns. [`Engine::on_cached`] follows with the last of them.
+    pub fn on_cached_page(&mut self, jid: &Jid, record: &JobRecord) {
+        let opening = self.reading.get(jid).is_some_and(|reading| reading.opening);
+        let id = match self.runs.owner(jid) {
+            Some(Owner::Run(id)) => id,
+            Some(_) if !opening => return self.hear_cached_answers(jid, record),
+            _ => self.runs.insert(Run::new(&record.job)),
+        };
+        let added = self.merge(id, jid, record);
+        self.reading.entry(jid.clone()).or_default().added.extend(added);
+    }
+
     pub fn on_cached(&mut self, jid: &Jid, record: Result<Option<JobRecord>, String>) {
+        if let Ok(Some(record)) = &record {
+            self.on_cached_page(jid, record);
+        }
         let reading = self.reading.remove(jid).unwrap_or_default();
         let owner = self.runs.owner(jid).filter(|owner| matches!(owner, Owner::Run(_)) || !reading.opening);
         let id = match (owner, &record) {
-            (Some(Owner::Inquiry(id)), Ok(Some(record))) => {
-                for answer in &record.returns {
-                    self.fleet.heard(&answer.minion, self.now);
-                    self.hear_side_answer(record.job.call.as_ref(), answer);
-                    self.inquiry_answered(id, jid, answer);
-                }
-                return;
-            }
             (Some(Owner::Inquiry(_) | Owner::Errand), _) => return,
             (Some(Owner::Run(id)), _) => Ok(id),
-            (None, Ok(Some(record))) => Ok(self.runs.insert(Run::new(&record.job))),
             // `salt-call` and a minion's schedule send progress for jobs that the master has yet to hear of.
             (None, _) if !reading.held.is_empty() => {
                 Ok(self.runs.insert(Run::new(&Job { jid: Some(jid.clone()), ..Job::default() })))
             }
-            (None, Ok(None)) => {
-                Err(format!("job {jid} is not in the master's job cache, which keeps a day by default"))
-            }
+            (None, Ok(_)) => Err(format!("job {jid} is not in the master's job cache, which keeps a day by default")),
             (None, Err(why)) => Err(why.clone()),
         };
         if let Ok(id) = id {
-            if let Ok(Some(record)) = &record {
-                self.merge(id, jid, record);
+            if let (Err(why), Some(run), Link::Live) = (&record, self.runs.get_mut(id), &self.link) {
+                run.note(format!("The job cache could not be read: {why}"));
             }
+            reading.trimmed.iter().for_each(|answer| self.land(id, jid, answer));
+            self.ask_after(id, jid, reading.added);
+            self.recall_stops(Some(jid));
             reading.held.iter().for_each(|event| self.route(event));
             if reading.again { self.read_job(jid) } else { self.conclude_silent(id, jid) }
         }
@@ -136,6 +147,7 @@ impl Engine {
                 self.listed.insert(jid, listed);
             }
         }
+        self.recall_stops(None);
         let Some(since) = self.unseen_since.take() else { return };
         let first = Jid::at(since.saturating_sub(CLOCK_SLACK).unwrap_or(since));
         let unseen = self.listed.range(first..).rev().filter(|(jid, listed)| {
@@ -166,6 +178,13 @@ impl Engine {
         self.effects.push(Effect::ReadJob { jid: jid.clone(), except });
     }
 
+    /// The master caches a runner's return before it fires the event, so one look is enough.
+    pub(super) fn read_whole_runner(&mut self, jid: &Jid, trimmed: Return) {
+        self.read_job(jid);
+        let reading = self.reading.entry(jid.clone()).or_default();
+        reading.trimmed = Some(trimmed).filter(|_| !reading.again);
+    }
+
     /// Looks in the job cache for every return that a run still lacks.
     pub(super) fn read_unreturned(&mut self, id: RunId) {
         let slots = self.runs.get(id).into_iter().flat_map(|run| run.slots.values());
@@ -193,6 +212,7 @@ impl Engine {
         }
         let preview = run.preview;
         self.runs.wake(id);
+        self.read_steps(id);
         if let (Some(preview), Some(run)) = (preview.and_then(|id| self.runs.get(id)), self.runs.get(id)) {
             let departures = super::triage::departures(&preview.results, &run.results, &answer.minion);
             if let Some(run) = self.runs.get_mut(id).filter(|_| !departures.is_empty()) {
@@ -201,9 +221,20 @@ impl Engine {
         }
     }
 
-    fn merge(&mut self, id: RunId, jid: &Jid, record: &JobRecord) {
+    fn hear_cached_answers(&mut self, jid: &Jid, record: &JobRecord) {
+        for answer in &record.returns {
+            self.fleet.heard(&answer.minion, self.now);
+            self.hear_side_answer(record.job.call.as_ref(), answer);
+            if let Some(Owner::Inquiry(id)) = self.runs.owner(jid) {
+                self.inquiry_answered(id, jid, answer);
+            }
+        }
+    }
+
+    /// Gives the minions that were new to the run.
+    fn merge(&mut self, id: RunId, jid: &Jid, record: &JobRecord) -> Vec<MinionId> {
         self.confirm(id, jid);
-        let Some(run) = self.runs.get_mut(id) else { return };
+        let Some(run) = self.runs.get_mut(id).filter(|run| run.master.is_none()) else { return Vec::new() };
         if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 {
             (run.target, run.target_type) = (record.job.target.clone(), record.job.target_type.clone());
             run.user.clone_from(&record.job.user);
@@ -211,7 +242,13 @@ impl Engine {
         let new: Vec<MinionId> = record.job.minions.iter().filter(|id| !run.slots.contains_key(*id)).cloned().collect();
         self.expect(id, jid, &new);
         record.returns.iter().for_each(|answer| self.land(id, jid, answer));
-        let Some(run) = self.runs.get_mut(id) else { return };
+        new
+    }
+
+    /// Finds out whether minions that we know of only from the cache still run the job.
+    fn ask_after(&mut self, id: RunId, jid: &Jid, new: Vec<MinionId>) {
+        let asks = self.settings.follow_all && self.can_send();
+        let Some(run) = self.runs.get_mut(id).filter(|run| !run.is_runner()) else { return };
         let over = jid.time().is_some_and(|sent| elapsed(sent, self.now) > PROBABLY_OVER);
         let mut unreturned = Vec::new();
         for minion in new {
@@ -219,21 +256,21 @@ impl Engine {
             let Some(slot) = run.slots.get_mut(&minion) else { continue };
             slot.heard = jiff::Timestamp::UNIX_EPOCH;
             if !slot.returned {
-                (slot.heard, slot.check) = (jid.time().unwrap_or(self.now), Check::Asked(self.now));
+                (slot.heard, slot.check) = (jid.time().unwrap_or(self.now), Check::Asked { at: self.now, last: false });
                 if over {
                     run.place(&minion, Phase::Done(Status::NoResponse)).heard = jiff::Timestamp::UNIX_EPOCH;
                 }
                 unreturned.push(minion);
             }
         }
-        if !unreturned.is_empty() && self.settings.follow_all && !run.is_runner() && self.can_send() {
-            self.errand(&unreturned, Call::new("saltutil.find_job").arg(jid));
+        if asks && !unreturned.is_empty() {
+            self.send_errand(jid, unreturned, None);
         }
     }
 }
 
 fn past_run(run: &Run, minion: &str) -> Option<PastRun> {
-    let slot = run.slots.get(minion).filter(|slot| slot.returned && run.runs_states())?;
+    let slot = run.slots.get(minion).filter(|slot| slot.returned && run.runs_states() && !run.is_runner())?;
     let counts = run.results.reply(minion)?.counts;
     Some(PastRun { jid: slot.jid.clone()?, status: slot.phase.status(), counts, preview: run.is_preview() })
 }

@@ -51,7 +51,7 @@ impl Engine {
 
     /// Asks those of `minions` that are running to stop, and holds back any waves still to send.
     pub fn stop(&mut self, id: RunId, minions: &[MinionId], force: Force) {
-        let Some(run) = self.runs.get(id) else { return };
+        let Some(run) = self.runs.get(id).filter(|run| !run.is_runner()) else { return };
         let mut by_job: BTreeMap<Jid, Vec<MinionId>> = BTreeMap::new();
         for minion in minions {
             if let Some(jid) =
@@ -62,15 +62,13 @@ impl Engine {
         }
         self.set_held(id, true);
         for (jid, minions) in by_job {
-            self.mark_stopping(&jid, &minions);
-            self.errand(&minions, Call::new(force.function()).arg(&jid));
+            self.send_errand(&jid, minions, Some(force));
         }
     }
 
     /// Whoever asked, these minions' returns to `jid` may now be cut short.
     pub(super) fn mark_stopping(&mut self, jid: &str, minions: &[MinionId]) {
-        let Some(id) = self.runs.by_jid(jid).map(|run| run.id) else { return };
-        let Some(run) = self.runs.get_mut(id) else { return };
+        let Some(run) = self.runs.by_jid_mut(jid) else { return };
         let mut marked = Vec::new();
         for minion in minions {
             if let Some(slot) = run.slots.get_mut(minion)
@@ -84,7 +82,7 @@ impl Engine {
         }
         if !marked.is_empty() {
             run.revision += 1;
-            self.effects.push(Effect::Record(id, Entry::Stop { minions: marked }));
+            self.effects.push(Effect::Record(run.id, Entry::Stop { minions: marked }));
         }
     }
 }

@@ -6,11 +6,13 @@ use super::results::Status;
 use super::rollout::{Rollout, Stage, Step};
 use super::run::{Phase, Run, RunId};
 use super::runs::Owner;
-use super::{Effect, Engine, Link, Notice};
+use super::{Effect, Engine, Link};
 use crate::salt::target::{Target, TargetError, WireTarget};
 use crate::salt::{Call, Data, Jid, Job, MinionId};
 
 const ANSWER_LOST: &str = "unknown whether it was sent";
+const SILENT: &str = "silent at the ping, so it was sent nothing";
+const MUTED: &str = "muted as known to be down, and sent nothing";
 const NO_KEY: &str = "the master has no accepted key for it";
 
 /// One publish.
@@ -53,13 +55,17 @@ pub struct Launch {
     pub progress: Option<bool>,
 }
 
+pub fn no_match(expression: &str) -> String {
+    format!("no minion matches '{expression}'; `saltdeck minions` lists them")
+}
+
 impl Engine {
     pub fn launch(&mut self, launch: Launch) -> RunId {
         let mut run = self.own_run(launch.call, &launch.target);
         run.preview = launch.preview;
         for minion in &launch.silent {
             run.place(minion, Phase::Done(Status::NoResponse)).note =
-                Some("silent at the ping, so it was sent nothing");
+                Some(if self.fleet.mute(minion, self.now).is_some() { MUTED } else { SILENT });
         }
         let id = self.runs.insert(run);
         self.enqueue(id, launch.minions, launch.pace, launch.progress);
@@ -100,9 +106,7 @@ impl Engine {
         let seen_on_bus = !self.runs.unconfirmed.contains(jid);
         match (self.runs.owner(jid), sent) {
             (Some(Owner::Inquiry(id)), sent) => self.inquiry_published(id, jid, sent),
-            (Some(Owner::Errand), Sent::Refused(why) | Sent::Unreachable(why)) => {
-                self.notices.push(Notice::Problem(why))
-            }
+            (Some(Owner::Errand), sent) => self.errand_published(jid, sent),
             (Some(Owner::Run(id)), sent) => {
                 if let Some(rollout) = self.runs.wake(id).and_then(|run| run.rollout.as_mut())
                     && rollout.stage == Stage::Sending(jid.clone())
@@ -116,7 +120,11 @@ impl Engine {
                         self.expect(id, &given, &minions);
                         self.mark_missing(id, &given, &missing);
                     }
-                    Sent::Accepted { jid: None, .. } => self.withdraw(id, jid, "the target matches no accepted minion"),
+                    Sent::Accepted { jid: None, .. } => {
+                        let by_expression = self.runs.get(id).filter(|run| run.slots.is_empty());
+                        let keyless = || "the master has no accepted key for any minion of this job".to_owned();
+                        self.withdraw(id, jid, &by_expression.map_or_else(keyless, |run| no_match(&run.target)));
+                    }
                     _ if seen_on_bus => {}
                     Sent::Refused(why) | Sent::Unreachable(why) => self.withdraw(id, jid, &why),
                     Sent::Unknown(why) => self.mark_unknown(id, jid, &why),
@@ -132,6 +140,12 @@ impl Engine {
             return;
         }
         let Some(run) = self.runs.wake(id) else { return };
+        // A job sent to a list has nothing more to learn from the master's answer, which may never come.
+        if let Some(rollout) = run.rollout.as_mut().filter(|_| !run.slots.is_empty())
+            && rollout.stage == Stage::Sending(Jid::new(jid))
+        {
+            rollout.stage = Stage::Going;
+        }
         if run.error.take().is_some() {
             run.slots.values_mut().filter(|slot| slot.note == Some(ANSWER_LOST)).for_each(|slot| slot.note = None);
             run.rollout.iter_mut().for_each(|rollout| drop(rollout.held.take_if(|why| why == ANSWER_LOST)));
@@ -162,7 +176,7 @@ impl Engine {
             return;
         }
         let Some(mut rollout) = run.rollout.take() else { return };
-        let step = rollout.step(|minion| run.phase(minion), self.now);
+        let step = rollout.step(|minion| run.phase(minion), run.tally().of(Phase::Queued), self.now);
         let health = rollout.pace.health.clone();
         run.rollout = Some(rollout);
         match step {
@@ -189,17 +203,11 @@ impl Engine {
         self.effects.push(Effect::Record(id, Entry::End));
     }
 
-    pub(super) fn errand(&mut self, minions: &[MinionId], call: Call) {
-        let jid = self.new_jid();
-        self.runs.own(&jid, Owner::Errand);
-        self.effects.push(Effect::Publish(Order { jid, target: WireTarget::list(minions), call, journal: None }));
-    }
-
     fn own_run(&self, call: Call, target: &Target) -> Run {
         let target_type = target.to_wire(&self.settings.nodegroups).map_or("compound", |wire| wire.kind).to_owned();
         let (target, user) = (target.expression.clone(), self.settings.user.clone());
         let mut run = Run::new(&Job { call: Some(call), target, target_type, user, ..Job::default() });
-        run.started = Some(self.now);
+        (run.started, run.is_whole) = (Some(self.now), true);
         run
     }
 

@@ -137,6 +137,10 @@ impl Fleet {
         self.mutes.get(id).filter(|mute| mute.until > now)
     }
 
+    pub fn muted(&self, now: Timestamp) -> impl Iterator<Item = &MinionId> {
+        self.mutes.values().filter(move |mute| mute.until > now).map(|mute| &mute.minion)
+    }
+
     pub fn set_mutes(&mut self, mutes: Vec<Mute>) {
         self.mutes = mutes.into_iter().map(|mute| (mute.minion.clone(), mute)).collect();
     }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::control::Force;
+use super::errand::FIND_JOB;
 use super::run::{Check, Phase, Run, RunId};
 use super::runs::Owner;
 use super::{Effect, Engine, Link, elapsed};
 use crate::salt::{Call, Event, Grains, Jid, Job, JobEvent, MinionId, Return};
 
-const FIND_JOB: &str = "saltutil.find_job";
 /// Keys and cached grains change in bursts, which one read can cover.
 const STALE_DELAY: Duration = Duration::from_secs(1);
 
@@ -31,6 +31,11 @@ impl Stale {
 
 impl Engine {
     pub fn ingest(&mut self, event: &Event) {
+        if event.is_impostor() {
+            self.events.dropped += 1;
+            let sender = event.data.get("id").text();
+            return self.events.mark(self.now, format!("dropped {}: it came from {sender}", event.tag()));
+        }
         self.route(event);
         if self.settings.follow_all {
             let outcome = match event.job_event() {
@@ -67,9 +72,14 @@ impl Engine {
             Some(JobEvent::Progress { jid, minion }) => self.on_progress(jid, minion, event),
             Some(JobEvent::Return { jid, minion }) => self.on_return(&Jid::new(jid), MinionId::new(minion), event),
             Some(JobEvent::New { jid }) => self.on_new(Job::from_load(Jid::new(jid), event.data.value())),
-            Some(JobEvent::RunnerNew { .. } | JobEvent::RunnerReturn { .. }) => {}
-            None if self.settings.follow_all => self.on_other(event),
-            None => {}
+            Some(JobEvent::RunnerNew { jid } | JobEvent::RunnerReturn { jid }) => {
+                self.on_runner_event(&Jid::new(jid), event)
+            }
+            None => match event.step_of() {
+                Some(jid) => self.on_runner_event(&jid, event),
+                None if self.settings.follow_all => self.on_other(event),
+                None => {}
+            },
         }
     }
 
@@ -105,7 +115,7 @@ impl Engine {
         }
         let id = match self.runs.owner(&jid) {
             Some(Owner::Run(id)) => id,
-            None if self.follows(job.call.as_ref()) => self.add_run(&job),
+            None if self.follows(job.call.as_ref()) => self.join_step(&jid, &job).unwrap_or_else(|| self.add_run(&job)),
             _ => return,
         };
         self.confirm(id, &jid);
@@ -120,7 +130,7 @@ impl Engine {
             None if self.settings.follow_all => return self.hold_until_known(jid, event),
             _ => return,
         };
-        let Some(run) = self.runs.get_mut(id) else { return };
+        let Some(run) = self.runs.get_mut(id).filter(|run| !run.is_runner()) else { return };
         if let Some((minion, slot)) = run.slots.get_key_value(minion)
             && slot.phase == Phase::Running
             && slot.jid.as_deref() == Some(jid)

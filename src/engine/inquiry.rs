@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::dispatch::{Order, Sent};
+use super::errand::FIND_JOB;
 use super::results::{Expect, Results};
 use super::run::{Phase, RunId};
 use super::runs::Owner;
@@ -130,7 +131,7 @@ impl Engine {
         inquiry.expected.extend(minions.iter().cloned());
         let id = self.open_inquiry(inquiry);
         for (jid, minions) in groups {
-            let call = jid.map_or_else(|| Call::new("test.ping"), |jid| Call::new("saltutil.find_job").arg(&jid));
+            let call = jid.map_or_else(|| Call::new("test.ping"), |jid| Call::new(FIND_JOB).arg(&jid));
             self.put_question(id, WireTarget::list(&minions), call);
         }
         id

@@ -95,7 +95,7 @@ impl Engine {
     pub fn restore(&mut self, call: Call, account: &Account) -> RunId {
         let Beginning { time, user, target, target_type, sent, unsent, queue, .. } = account.beginning.clone();
         let mut run = Run::new(&Job { call: Some(call), target, target_type, user, ..Job::default() });
-        run.jids = account.jids().cloned().collect();
+        (run.jids, run.is_whole) = (account.jids().cloned().collect(), true);
         run.started = run.jids.first().and_then(Jid::time).or(Some(time));
         for (minion, status) in queue.into_iter().map(|minion| (minion, Status::NotSent)).chain(unsent) {
             run.place(&minion, Phase::Done(status));

@@ -1,6 +1,6 @@
 //! Tells a slow minion from a dead one, as `salt` does, and keeps what we show honest while the master is away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use super::results::Status;
 use super::run::{Check, Phase, Run, RunId};
 use super::runs::Owner;
 use super::{Effect, Engine, Link, elapsed};
-use crate::salt::{Call, Jid, Value};
+use crate::salt::{Jid, Value};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const LIST_EVERY_POLLS: i64 = 5;
@@ -57,12 +57,13 @@ impl Engine {
         };
         let (minion, stopped) = (minion.clone(), slot.stopping && slot.phase == Phase::Running);
         if alive {
-            run.place(&minion, Phase::Running).heard = self.now;
+            let slot = run.place(&minion, Phase::Running);
+            (slot.heard, slot.note) = (self.now, queued.is_truthy().then_some("waiting in the minion's queue"));
             self.confirm(id, asked_about);
             self.runs.wake(id);
         } else if let Some(slot) = run.slots.get_mut(&minion).filter(|_| stopped && answer.is_map()) {
             // A killed job sends no return, so there is nothing more to wait for.
-            slot.check = Check::Asked(Timestamp::UNIX_EPOCH);
+            slot.check = Check::Asked { at: Timestamp::UNIX_EPOCH, last: true };
         }
     }
 
@@ -84,6 +85,7 @@ impl Engine {
         for id in self.runs.active().map(|run| run.id).collect::<Vec<_>>() {
             self.read_unreturned(id);
         }
+        self.poll_errands();
         let open = self.inquiries.values().filter(|inquiry| !inquiry.is_done());
         for jid in open.flat_map(|inquiry| inquiry.jids.clone()).collect::<Vec<_>>() {
             self.read_job(&jid);
@@ -127,28 +129,29 @@ impl Engine {
         let offline = self.link == Link::Offline;
         let Some(run) = self.runs.get(id) else { return };
         let quiet_limit = self.quiet_limit(run);
-        let asks = !offline && !run.is_runner() && (run.rollout.is_some() || run.runs_states() || watched);
+        let cares = run.rollout.is_some() || self.settings.follow_all && (run.runs_states() || watched);
+        let asks = cares && !offline && !run.is_runner();
         let Some(run) = self.runs.get_mut(id) else { return };
-        let (mut to_ask, mut to_read) = (BTreeMap::<Jid, Vec<_>>::new(), Vec::new());
+        let (mut to_ask, mut to_read) = (BTreeMap::<Jid, Vec<_>>::new(), BTreeSet::new());
         for (minion, slot) in run.slots.iter_mut().filter(|(_, slot)| slot.phase == Phase::Running) {
             let Some(jid) = slot.jid.as_ref().filter(|jid| !self.reading.contains_key(*jid)) else { continue };
             let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
-            match slot.check {
-                Check::NotDue if elapsed(slot.heard, now) >= limit => {
-                    slot.check = Check::Asked(now);
-                    to_ask.entry(jid.clone()).or_default().push(minion.clone());
-                }
-                Check::Asked(at) if elapsed(at, now) >= gather => {
+            let last = match slot.check {
+                Check::NotDue if elapsed(slot.heard, now) >= limit => false,
+                Check::Asked { at, last: false } if elapsed(at, now) >= gather / 2 => true,
+                Check::Asked { at, last: true } if elapsed(at, now) >= gather / 2 => {
                     slot.check = Check::ReadingCache;
-                    to_read.push(jid.clone());
+                    to_read.insert(jid.clone());
+                    continue;
                 }
-                _ => {}
-            }
+                _ => continue,
+            };
+            slot.check = if asks { Check::Asking { last } } else { Check::Asked { at: now, last } };
+            to_ask.entry(jid.clone()).or_default().push(minion.clone());
         }
         for (jid, minions) in to_ask.into_iter().filter(|_| asks) {
-            self.errand(&minions, Call::new("saltutil.find_job").arg(&jid));
+            self.send_errand(&jid, minions, None);
         }
-        to_read.dedup();
         for jid in to_read {
             if offline { self.conclude_silent(id, &jid) } else { self.read_job(&jid) }
         }
@@ -173,7 +176,10 @@ impl Engine {
         for id in self.runs.iter().filter(recent).filter(unreturned).map(|run| run.id).collect::<Vec<_>>() {
             if let Some(run) = self.runs.get_mut(id).filter(|run| run.is_active()) {
                 run.note("The event stream had a gap; returns were re-read from the job cache.");
-                let asked = run.slots.values_mut().filter(|slot| matches!(slot.check, Check::Asked(_)));
+                let asked = run
+                    .slots
+                    .values_mut()
+                    .filter(|slot| matches!(slot.check, Check::Asking { .. } | Check::Asked { .. }));
                 asked.for_each(|slot| slot.check = Check::NotDue);
             }
             self.read_unreturned(id);

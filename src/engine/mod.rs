@@ -8,9 +8,11 @@ mod cached;
 pub mod checks;
 mod control;
 mod dispatch;
+mod errand;
 pub mod event_log;
 pub mod export;
 mod fleet;
+mod hindsight;
 pub mod history;
 mod ingest;
 mod inquiry;
@@ -32,7 +34,7 @@ use jiff::Timestamp;
 
 pub use cached::{Listed, Survey};
 pub use control::Force;
-pub use dispatch::{Launch, Order, Sent};
+pub use dispatch::{Launch, Order, Sent, no_match};
 pub use fleet::{Fleet, Minion, Mute, PastRun, Presence};
 pub use inquiry::{Aim, Inquiry, InquiryId};
 pub use run::{Phase, Run, RunId, Slot, Tally};
@@ -117,6 +119,11 @@ pub struct Engine {
     inquiries_made: u64,
     /// Jobs being read from the cache. One that we have no run for yet holds the events that came meanwhile.
     reading: foldhash::HashMap<Jid, cached::Reading>,
+    /// Those that the master has yet to answer.
+    errands: BTreeMap<Jid, errand::Errand>,
+    /// Those sent while we had no bus, and when.
+    unheard_errands: Vec<(Jid, Timestamp)>,
+    starting: orchestration::Starting,
     stale: ingest::Stale,
     known_pending: BTreeSet<MinionId>,
     effects: Vec<Effect>,
@@ -139,6 +146,9 @@ impl Engine {
             inquiries: BTreeMap::new(),
             inquiries_made: 0,
             reading: foldhash::HashMap::default(),
+            errands: BTreeMap::new(),
+            unheard_errands: Vec::new(),
+            starting: orchestration::Starting::default(),
             stale: ingest::Stale::default(),
             known_pending: BTreeSet::new(),
             effects: Vec::new(),
@@ -204,6 +214,13 @@ impl Engine {
     /// Whether we know that no minion of this master has that id.
     pub fn is_stranger(&self, id: &str) -> bool {
         self.fleet.keys_hidden.is_none() && self.settings.syndic_wait.is_none() && self.fleet.get(id).is_none()
+    }
+
+    /// How many minions of `run` stand badly, leaving out the muted ones that were only silent. Those still count in a
+    /// report and an exit code.
+    pub fn alarms(&self, run: &Run) -> usize {
+        let silent = |minion: &&MinionId| run.phase(minion) == Some(Phase::Done(results::Status::NoResponse));
+        run.tally().bad() - self.fleet.muted(self.now).filter(silent).count()
     }
 
     fn can_send(&self) -> bool {

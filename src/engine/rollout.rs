@@ -110,13 +110,15 @@ impl Rollout {
         (self.wave, self.unjudged) = (waves, waves > 0);
     }
 
-    pub(super) fn step(&mut self, phase: impl Fn(&MinionId) -> Option<Phase>, now: Timestamp) -> Step {
+    pub(super) fn step(&mut self, phase: impl Fn(&MinionId) -> Option<Phase>, queued: usize, now: Timestamp) -> Step {
         if self.stage != Stage::Going {
             return Step::Wait;
         }
         self.collect(&phase, now);
         // A late return can take a minion out of the queue of a retry.
-        self.queue.retain(|member| phase(&member.minion) == Some(Phase::Queued));
+        if queued != self.queue.len() {
+            self.queue.retain(|member| phase(&member.minion) == Some(Phase::Queued));
+        }
         if self.queue.is_empty() {
             return Step::Finish;
         }

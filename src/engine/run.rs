@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::orchestration::Announced;
 use super::results::{Expect, Results, Status};
 use super::rollout::Rollout;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
@@ -73,7 +74,15 @@ impl Tally {
 pub(super) enum Check {
     #[default]
     NotDue,
-    Asked(Timestamp),
+    /// The master has yet to take the question. It is put twice, as one answer can be lost, or fall in the moment when
+    /// a queued job is neither waiting nor running.
+    Asking {
+        last: bool,
+    },
+    Asked {
+        at: Timestamp,
+        last: bool,
+    },
     ReadingCache,
     /// It did return, but the bus trimmed or dropped that.
     FetchingReturn,
@@ -133,6 +142,11 @@ pub struct Run {
     /// Grows with every change of phase, so that views know when to regroup.
     pub revision: u64,
     pub(super) slots: BTreeMap<MinionId, Slot>,
+    /// We know all of its jobs: we sent it, or have its journal.
+    pub(super) is_whole: bool,
+    /// Whose row holds a runner's return, once that has come.
+    pub(super) master: Option<MinionId>,
+    pub(super) steps: Vec<Announced>,
     tally: Tally,
 }
 
@@ -162,10 +176,15 @@ impl Run {
         for minion in &record.job.minions {
             run.place(minion, Phase::Done(Status::NoResponse)).jid.clone_from(&record.job.jid);
         }
-        for answer in &record.returns {
-            run.record(record.job.jid.as_ref(), answer);
-        }
+        run.absorb(record);
         run
+    }
+
+    /// Adds more returns of the job that it was made from.
+    pub fn absorb(&mut self, record: &JobRecord) {
+        for answer in &record.returns {
+            self.record(record.job.jid.as_ref(), answer);
+        }
     }
 
     pub fn slots(&self) -> &BTreeMap<MinionId, Slot> {
@@ -261,6 +280,13 @@ impl Run {
         })
     }
 
+    pub(super) fn displace(&mut self, minion: &str) {
+        if let Some(slot) = self.slots.remove(minion) {
+            self.tally.0[slot.phase.index()] -= 1;
+            self.results.forget(minion);
+        }
+    }
+
     /// Marks a minion as working on `jid`, setting aside what an earlier attempt gave.
     pub(super) fn start(&mut self, minion: &MinionId, jid: &Jid, now: Timestamp) {
         let before = self.slots.get(minion).filter(|slot| slot.jid.as_ref().is_some_and(|old| old != jid));
@@ -287,11 +313,14 @@ impl Run {
 
     /// Whether a return to `jid` is news: not a repeat, nor the answer to an attempt that a retry has replaced.
     pub(super) fn awaits(&self, jid: &str, minion: &str) -> bool {
-        self.slots.get(minion).is_none_or(|slot| !slot.returned && slot.jid.as_deref().is_none_or(|sent| sent == jid))
+        let open = |slot: &Slot| !slot.returned && slot.jid.as_deref().is_none_or(|sent| sent == jid);
+        self.master.is_none() && self.slots.get(minion).is_none_or(open)
     }
 
     /// Takes a return, and gives the minions whose status it set.
     pub(super) fn record(&mut self, jid: Option<&Jid>, answer: &Return) -> Vec<MinionId> {
+        let opened = (self.is_runner() && self.master.is_none()).then(|| self.open_runner_return(answer));
+        let answer = opened.as_ref().unwrap_or(answer);
         let announced = self.results.reply(&answer.minion).map_or(0, |reply| reply.expected_states as usize);
         let judged = self.results.record(answer);
         let mut minions = Vec::with_capacity(judged.len());

@@ -58,13 +58,22 @@ impl Runs {
         }
     }
 
+    pub(super) fn by_jid_mut(&mut self, jid: &str) -> Option<&mut Run> {
+        let id = self.by_jid(jid)?.id;
+        self.runs.get_mut(&id)
+    }
+
     /// Whether this job of ours may never have reached the master.
     pub fn is_unconfirmed(&self, jid: &str) -> bool {
         self.unconfirmed.contains(jid)
     }
 
+    /// The job of a step counts as its orchestration.
     pub fn newest_state_run(&self) -> Option<&Run> {
-        self.iter().filter(|run| run.runs_states()).max_by_key(|run| (run.started, run.id))
+        let steps: BTreeSet<&Jid> =
+            self.iter().flat_map(|run| &run.steps).filter_map(|step| step.jid.as_ref()).collect();
+        let stands_alone = |run: &&Run| run.is_runner() || !run.jids.iter().any(|jid| steps.contains(jid));
+        self.iter().filter(|run| run.runs_states()).filter(stands_alone).max_by_key(|run| (run.started, run.id))
     }
 
     pub fn insert(&mut self, mut run: Run) -> RunId {

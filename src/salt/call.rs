@@ -25,6 +25,9 @@ const STATE_FUNCTIONS: &[&str] = &[
     "state.top",
 ];
 
+/// These accept `test=True`, and apply all the same.
+const DEAF_TO_TEST: &[&str] = &["state.low", "state.template", "state.template_str"];
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Call {
     pub function: String,
@@ -102,6 +105,16 @@ impl Call {
         call
     }
 
+    /// Reads a runner's `fun_args`, where the keywords are a last map with no mark on it.
+    pub fn from_runner(function: &str, list: Value) -> Self {
+        let mut call = Self::from_wire(function, list);
+        if let Some(keywords) = call.args.pop_if(|last| last.value().is_map()) {
+            keywords.value().entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
+        }
+        call.remove("orchestration_jid");
+        call
+    }
+
     /// The `arg` list of a job. Keywords go last, where they win over anything that a minion reads in the strings.
     pub fn to_wire(&self) -> Data {
         let mark = Data::of(&true);
@@ -132,7 +145,8 @@ impl Call {
     }
 
     pub fn is_preview(&self) -> bool {
-        self.function == "state.test" || self.runs_states() && self.get("test").is_some_and(Value::is_truthy)
+        let takes_test = self.runs_states() && !DEAF_TO_TEST.contains(&&*self.function);
+        self.function == "state.test" || takes_test && self.get("test").is_some_and(Value::is_truthy)
     }
 
     /// Whether `state_events=True` turns on progress events. Other state functions would hand it to the state.

@@ -71,6 +71,22 @@ impl Event {
         }
     }
 
+    /// The orchestration that is about to run the step which this event describes.
+    pub fn step_of(&self) -> Option<Jid> {
+        Jid::parse(std::str::from_utf8(self.tag.strip_prefix(b"salt/run/")?.strip_suffix(b"/args")?).ok()?)
+    }
+
+    /// A minion can fire an event under any tag, but the master sets its `id` to the real sender.
+    pub fn is_impostor(&self) -> bool {
+        match self.job_event() {
+            None if self.step_of().is_none() => false,
+            Some(JobEvent::Progress { minion, .. } | JobEvent::Return { minion, .. }) => {
+                self.data.value().find("id").is_some_and(|sender| sender.text() != minion)
+            }
+            _ => self.data.get("cmd").raw_text() == Some(b"_minion_event"),
+        }
+    }
+
     pub fn progress(&self) -> Progress<'_> {
         let [result, total] = self.data.get("data").pick(["ret", "len"]);
         Progress { result, total: total.as_i64().and_then(|total| total.try_into().ok()).unwrap_or(0) }

@@ -11,12 +11,12 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::gate::Gate;
-use super::journal::Journal;
 use super::link::{self, Stream};
 use super::{Context, Label, Session};
 use crate::engine::{Engine, Link, RunId, Settings};
 use crate::master::{Bus, Error, Limits, Master, Source};
 use crate::salt::target::{Target, TargetKind};
+use crate::store::journal::Journal;
 use crate::store::mutes;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -79,7 +79,17 @@ pub(super) fn limits(context: &Context) -> Limits {
 impl Session {
     /// Subscribes before anything can be published. `follow_all` is for the console, which shows every job.
     pub async fn connect(connection: &Connection, context: Arc<Context>, follow_all: bool) -> Result<Self, Error> {
-        let master = Master::connect(&connection.source, limits(&context)).await?;
+        Self::connect_within(REQUEST_TIMEOUT, connection, context, follow_all).await
+    }
+
+    /// As [`Session::connect`], with another limit on how long the master may take over a request.
+    pub async fn connect_within(
+        request_timeout: Duration,
+        connection: &Connection,
+        context: Arc<Context>,
+        follow_all: bool,
+    ) -> Result<Self, Error> {
+        let master = Master::connect(&connection.source, Limits { request_timeout, ..limits(&context) }).await?;
         let mut paths = context.paths.clone();
         paths.state_dir = connection.scratch_dir.clone().unwrap_or(paths.state_dir);
         let audit_path = paths.state_dir.join("audit.jsonl");
@@ -140,8 +150,7 @@ impl Session {
     /// Reads the cached grains and pillar of the whole fleet, for a command that cannot go on without them.
     pub async fn load_fleet(&mut self) -> Result<(), Error> {
         let Some(live) = &self.live else { return Ok(()) };
-        let ids: Vec<_> = self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect();
-        let minions = live.gate.cached_minions(&ids).await?;
+        let minions = live.gate.cached_minions(&self.fleet_ids()).await?;
         self.learn_minions(minions);
         Ok(())
     }

@@ -6,11 +6,12 @@ use tokio::time::sleep;
 
 use super::Session;
 use super::gate::Gate;
-use super::journal::Journal;
 use super::message::Message;
+use super::pages::Pages;
 use crate::engine::intent::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
 use crate::salt::{Call, Jid, MinionId, Return};
+use crate::store::journal::Journal;
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;
@@ -21,10 +22,7 @@ impl Session {
             match effect {
                 Effect::Record(run, entry) => self.write_journal(run, &entry),
                 Effect::Publish(order) => self.publish(order),
-                Effect::ReadJob { jid, except } => self.read(move |gate| async move {
-                    let record = gate.job(&jid, &except).await.map_err(|error| error.to_string());
-                    Some(Message::Cached(jid, record))
-                }),
+                Effect::ReadJob { jid, except } => self.read_job(jid, except),
                 Effect::ReadReturn { jid, minion } => self.read(move |gate| async move {
                     let answer = whole_return(&gate, &jid, &minion).await;
                     Some(Message::WholeReturn(jid, minion, answer))
@@ -47,6 +45,26 @@ impl Session {
             let _turn = reads.acquire().await;
             if let Some(message) = task.await {
                 let _ = session.send(message).await;
+            }
+        });
+    }
+
+    pub(super) fn fleet_ids(&self) -> Vec<MinionId> {
+        self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect()
+    }
+
+    fn read_job(&mut self, jid: Jid, except: Vec<MinionId>) {
+        let (fleet, session) = (self.fleet_ids(), self.sender.clone());
+        self.read(move |gate| async move {
+            let mut pages = Pages::new(gate, jid.clone(), except, fleet.into_iter());
+            loop {
+                match pages.next().await {
+                    page if !pages.has_more() => {
+                        return Some(Message::Cached(jid, page.map_err(|why| why.to_string())));
+                    }
+                    Ok(Some(page)) => session.send(Message::CachedPage(jid.clone(), page)).await.ok()?,
+                    _ => {}
+                }
             }
         });
     }
@@ -85,7 +103,10 @@ impl Session {
 
     fn publish(&mut self, order: Order) {
         let Some(live) = &mut self.live else { return };
-        let unwritten = order.journal.and_then(|run| live.journals.get(&run)?.as_ref().err().cloned());
+        let unwritten = order.journal.and_then(|run| match live.journals.get(&run) {
+            Some(journal) => journal.as_ref().err().cloned(),
+            None => Some("the run has no journal, so a resume could send this job again".to_owned()),
+        });
         let (gate, session) = (live.gate.clone(), self.sender.clone());
         live.spawn(async move {
             let sent = match unwritten {

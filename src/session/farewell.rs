@@ -24,7 +24,8 @@ impl Session {
             let slots = run.slots().values().filter(|slot| slot.phase == Phase::Running);
             if let Some(jid) = slots.filter_map(|slot| slot.jid.as_ref()).max() {
                 let stands = if self.engine.runs.is_unconfirmed(jid) { "may be running" } else { "still runs" };
-                lines.push(format!("Job {jid} ({}) {stands} on {}.", run.title(), counted(running, "minion")));
+                let place = if run.is_runner() { "the master".to_owned() } else { counted(running, "minion") };
+                lines.push(format!("Job {jid} ({}) {stands} on {place}.", run.title()));
                 lines.extend((!ends_with_us).then(|| format!("  Reattach: saltdeck{options} watch {jid}")));
             }
             let unsent = run.minions_where(|slot| slot.phase == Phase::Queued);

@@ -61,8 +61,12 @@ impl Gate {
     }
 
     pub async fn start_runner(&self, call: &Call) -> Result<Jid, Error> {
-        self.admit(Client::Runner, call, &mut self.entry(Client::Runner, call))?;
-        self.0.master.start_runner(call).await
+        let mut entry = self.entry(Client::Runner, call);
+        self.admit(Client::Runner, call, &mut entry)?;
+        let jid = self.0.master.start_runner(call).await?;
+        (entry.jid, entry.outcome) = (Some(jid.clone()), "published".to_owned());
+        let _ = self.write(&entry);
+        Ok(jid)
     }
 
     pub async fn wheel(&self, call: &Call) -> Result<Data, Error> {
@@ -125,6 +129,16 @@ impl Gate {
 impl Gate {
     pub fn info(&self) -> &Info {
         self.0.master.info()
+    }
+
+    /// Whether the master's config says that it keeps its jobs in its own cache folder.
+    pub fn has_own_job_cache(&self) -> bool {
+        let config = self.info().config.value();
+        let [enabled, cache, external] = config.pick(["job_cache", "master_job_cache", "ext_job_cache"]);
+        config.is_map()
+            && enabled.as_bool() != Some(false)
+            && cache.as_str().is_none_or(|name| name == "local_cache")
+            && !external.is_truthy()
     }
 
     pub async fn subscribe(&self) -> Result<Bus, Error> {

@@ -116,9 +116,13 @@ impl Session {
         });
     }
 
+    /// [`News::RunnerStarted`] follows, and by then the runner is a run.
     pub fn start_runner(&mut self, call: Call) {
+        self.engine.expect_runner();
         self.with_handle(|handle| async move {
-            Some(handle.gate.start_runner(&call).await.map_or_else(News::problem, News::RunnerStarted))
+            let jid = handle.gate.start_runner(&call).await.map_err(|error| error.to_string());
+            let _ = handle.session.send(Message::RunnerStarted(call, jid)).await;
+            None
         });
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::journal;
 use super::message::Message;
+use super::pages::Pages;
 use super::{News, Session};
 use crate::engine::history::Summary;
 use crate::engine::{Run, RunId, Survey};
 use crate::salt::{Call, Jid, Job};
-use crate::store::summaries;
+use crate::store::{journal, summaries};
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a
 /// runner on the master.
@@ -74,16 +74,15 @@ impl Session {
     /// Reads the outcome of cached jobs, each once, without keeping their rows.
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         let jids: Vec<Jid> = jids.into_iter().filter(|jid| self.history.surveyed.insert(jid.clone())).collect();
+        let fleet = self.fleet_ids();
         let (Some(live), false) = (&mut self.live, jids.is_empty()) else { return };
         let (gate, reads, session) = (live.gate.clone(), live.reads.clone(), self.sender.clone());
         live.spawn(async move {
             let _turn = reads.acquire().await;
             for jid in jids {
-                let Ok(Some(record)) = gate.job(&jid, &[]).await else { continue };
-                let judge = move || {
-                    let run = Run::from_record(&record);
-                    Message::Surveyed(jid, Survey::of(&run), Summary::of(&run))
-                };
+                let pages = Pages::new(gate.clone(), jid.clone(), Vec::new(), fleet.iter().cloned());
+                let Some(run) = read_run(pages).await else { continue };
+                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&run));
                 if let Ok(message) = tokio::task::spawn_blocking(judge).await {
                     let _ = session.send(message).await;
                 }
@@ -92,7 +91,7 @@ impl Session {
     }
 
     pub(super) fn receive_listing(&mut self, listing: Result<Vec<Job>, String>) {
-        let first = self.history.listed.is_none();
+        let first = self.history.listed.is_none() && self.engine.settings.follow_all;
         self.history.listing = false;
         self.history.listed = Some(listing.as_ref().map(drop).map_err(String::clone));
         let Ok(jobs) = listing else { return };
@@ -115,5 +114,24 @@ impl Session {
         }
         self.history.summaries.retain(|held| held.jid != summary.jid);
         self.history.learn([summary]);
+    }
+}
+
+async fn read_run(mut pages: Pages) -> Option<Run> {
+    let mut run: Option<Run> = None;
+    loop {
+        if let Some(page) = pages.next().await.ok()? {
+            let grow = move || match run {
+                Some(mut run) => {
+                    run.absorb(&page);
+                    run
+                }
+                None => Run::from_record(&page),
+            };
+            run = Some(tokio::task::spawn_blocking(grow).await.ok()?);
+        }
+        if !pages.has_more() {
+            return run;
+        }
     }
 }

@@ -15,6 +15,8 @@ pub(super) enum Message {
     Probed(Result<(), String>),
     Published(Jid, Sent),
     Cached(Jid, Result<Option<JobRecord>, String>),
+    CachedPage(Jid, JobRecord),
+    RunnerStarted(Call, Result<Jid, String>),
     WholeReturn(Jid, MinionId, Result<Return, String>),
     Listing(Result<Vec<Job>, String>),
     Surveyed(Jid, Survey, Option<Summary>),
@@ -39,6 +41,11 @@ impl Session {
                 self.engine.on_published(&jid, sent);
             }
             Message::Cached(jid, record) => self.engine.on_cached(&jid, record),
+            Message::CachedPage(jid, record) => self.engine.on_cached_page(&jid, &record),
+            Message::RunnerStarted(call, jid) => {
+                self.engine.on_runner_started(&call, jid.as_ref().ok());
+                self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
+            }
             Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
             Message::Listing(listing) => self.receive_listing(listing),
             Message::Surveyed(jid, survey, summary) => {

@@ -11,11 +11,10 @@ mod handle;
 mod history;
 pub mod inspect;
 pub mod interrupts;
-#[path = "../store/journal.rs"]
-mod journal;
 mod link;
 mod message;
 mod offline;
+mod pages;
 mod recording;
 mod resume;
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::gate::Gate;
-use super::journal::{self, Contents, Journal};
 use super::{News, Session};
 use crate::engine::intent::Entry;
 use crate::engine::{RunId, elapsed};
 use crate::salt::{Call, Jid, MinionId, args};
+use crate::store::journal::{self, Contents, Journal};
 
 /// How long a master that answers may still be working on a publish that reached it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -35,11 +35,9 @@ impl Unfinished {
         let Contents { call, account, .. } = &self.contents;
         let (sent, remaining) = (account.sent().len(), self.remaining().len());
         let began = account.beginning.time.strftime("%Y-%m-%d %H:%M UTC");
-        format!(
-            "{} by {} at {began} was cut off: {sent} sent to, {remaining} not.",
-            call.title(),
-            account.beginning.user
-        )
+        let lost = self.unpublished.as_ref().map(|jid| format!(" Job {jid} never reached the master's job cache."));
+        let (title, user, lost) = (call.title(), &account.beginning.user, lost.unwrap_or_default());
+        format!("{title} by {user} at {began} was cut off: {sent} sent to, {remaining} not.{lost}")
     }
 
     /// The call to go on with. Where secrets were withheld, `typed` must be the same arguments with those filled in.
@@ -128,17 +126,11 @@ async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Optio
 /// True only on proof. The master makes a job's folder in its own cache before it publishes, so a job that is not
 /// there, once the master has answered a later request, was never sent. Any doubt leaves the job counted as sent.
 async fn never_published(gate: &Gate, jid: &Jid) -> bool {
-    let [enabled, cache, external] =
-        gate.info().config.value().pick(["job_cache", "master_job_cache", "ext_job_cache"]);
-    let own_cache = gate.info().config.value().is_map()
-        && enabled.as_bool() != Some(false)
-        && cache.as_str().is_none_or(|name| name == "local_cache")
-        && !external.is_truthy();
     let kept = gate.info().config.get("keep_jobs_seconds").as_f64().filter(|seconds| *seconds > 0.0);
     let kept = kept.and_then(|seconds| Duration::try_from_secs_f64(seconds / 2.0).ok()).unwrap_or(SURELY_CACHED);
     let young = jid.time().is_some_and(|sent| elapsed(sent, Timestamp::now()) < kept);
     let absent = async || matches!(gate.job(jid, &[]).await, Ok(None));
-    if !(own_cache && young && absent().await && gate.probe().await.is_ok()) {
+    if !(gate.has_own_job_cache() && young && absent().await && gate.probe().await.is_ok()) {
         return false;
     }
     tokio::time::sleep(SETTLING).await;

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod config;
+pub mod journal;
 pub mod mutes;
 mod paths;
 pub mod private;
