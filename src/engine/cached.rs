@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::errand::Request;
 use super::fleet::PastRun;
 use super::results::Status;
 use super::run::{Check, Phase, Run, RunId, Tally};
@@ -212,7 +213,7 @@ impl Engine {
         }
         let preview = run.preview;
         self.runs.wake(id);
-        self.read_steps(id);
+        self.settle_steps(id);
         if let (Some(preview), Some(run)) = (preview.and_then(|id| self.runs.get(id)), self.runs.get(id)) {
             let departures = super::triage::departures(&preview.results, &run.results, &answer.minion);
             if let Some(run) = self.runs.get_mut(id).filter(|_| !departures.is_empty()) {
@@ -264,7 +265,7 @@ impl Engine {
             }
         }
         if asks && !unreturned.is_empty() {
-            self.send_errand(jid, unreturned, None);
+            self.send_errand(jid, unreturned, Request::FindJob);
         }
     }
 }

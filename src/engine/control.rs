@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::errand::Request;
 use super::intent::Entry;
 use super::run::{Phase, RunId};
 use super::{Effect, Engine};
@@ -62,7 +63,7 @@ impl Engine {
         }
         self.set_held(id, true);
         for (jid, minions) in by_job {
-            self.send_errand(&jid, minions, Some(force));
+            self.send_errand(&jid, minions, Request::Stop(force));
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::control::Force;
-use super::errand::FIND_JOB;
+use super::errand::{FIND_JOB, IS_RUNNING};
 use super::run::{Check, Phase, Run, RunId};
 use super::runs::Owner;
 use super::{Effect, Engine, Link, elapsed};
@@ -99,6 +99,7 @@ impl Engine {
                 let asked = call.get("jid").or(call.args.first().map(|arg| arg.value())).unwrap_or(value.get("jid"));
                 self.found_job(&answer.minion, &asked.text(), value);
             }
+            IS_RUNNING if value.is_list() => self.found_state_runs(&answer.minion, value),
             "grains.items"
                 if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>
             {

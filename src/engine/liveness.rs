@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::errand::Request;
 use super::results::Status;
-use super::run::{Check, Phase, Run, RunId};
+use super::run::{Check, Phase, Run, RunId, Slot};
 use super::runs::Owner;
 use super::{Effect, Engine, Link, elapsed};
-use crate::salt::{Jid, Value};
+use crate::salt::{Call, Jid, MinionId, Value};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const LIST_EVERY_POLLS: i64 = 5;
@@ -18,6 +19,8 @@ const SLOWEST_CHECKS: Duration = Duration::from_secs(60);
 const OTHERS_GRACE: u32 = 2;
 /// A runner sends no sign of life, and an orchestration can take hours.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+const QUEUED: &str = "waiting in the minion's queue";
 
 impl Engine {
     pub fn set_link(&mut self, link: Link) {
@@ -52,18 +55,43 @@ impl Engine {
         let [jid, pid, queued] = answer.pick(["jid", "pid", "queued"]);
         let alive = jid.text() == asked_about && (pid.as_i64().is_some() || queued.is_truthy());
         let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(asked_about, minion)) else { return };
-        let Some((minion, slot)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else {
+        let Some((minion, _)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else {
             return;
         };
-        let (minion, stopped) = (minion.clone(), slot.stopping && slot.phase == Phase::Running);
+        let (minion, runs_states) = (minion.clone(), run.runs_states());
         if alive {
             let slot = run.place(&minion, Phase::Running);
-            (slot.heard, slot.note) = (self.now, queued.is_truthy().then_some("waiting in the minion's queue"));
+            (slot.heard, slot.note) = (self.now, queued.is_truthy().then_some(QUEUED));
             self.confirm(id, asked_about);
             self.runs.wake(id);
-        } else if let Some(slot) = run.slots.get_mut(&minion).filter(|_| stopped && answer.is_map()) {
-            // A killed job sends no return, so there is nothing more to wait for.
-            slot.check = Check::Asked { at: Timestamp::UNIX_EPOCH, last: true };
+        } else if let Some(slot) =
+            run.slots.get_mut(&minion).filter(|slot| slot.phase == Phase::Running && answer.is_map())
+        {
+            slot.check = match slot.check {
+                // A killed job sends no return, so there is nothing more to wait for.
+                _ if slot.stopping => Check::Asked { at: Timestamp::UNIX_EPOCH, last: true },
+                Check::Asking { last: false } | Check::Asked { last: false, .. } if runs_states => {
+                    Check::Denied(self.now)
+                }
+                check => check,
+            };
+        }
+    }
+
+    /// Takes a minion's list of its running jobs. A state run that is not among them may wait behind an older one.
+    pub(super) fn found_state_runs(&mut self, minion: &MinionId, jobs: Value) {
+        let state_jobs = jobs.items().filter(|job| Call::is_state_function(&job.get("fun").text()));
+        let running: Vec<Jid> = state_jobs.filter_map(|job| Jid::parse(&job.get("jid").as_str()?)).collect();
+        for id in self.runs.active().filter(|run| run.runs_states()).map(|run| run.id).collect::<Vec<_>>() {
+            let slot = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion));
+            let is_asked = |slot: &&mut Slot| matches!(slot.check, Check::Asking { .. } | Check::Asked { .. });
+            let Some(slot) = slot.filter(is_asked).filter(|slot| !slot.stopping) else { continue };
+            let Some(jid) = &slot.jid else { continue };
+            let waits = !running.contains(jid) && running.iter().any(|other| other < jid);
+            // Between leaving the queue and starting, a job shows nowhere for a moment.
+            if waits || running.contains(jid) || slot.note == Some(QUEUED) {
+                (slot.heard, slot.check, slot.note) = (self.now, Check::NotDue, waits.then_some(QUEUED));
+            }
         }
     }
 
@@ -132,13 +160,14 @@ impl Engine {
         let cares = run.rollout.is_some() || self.settings.follow_all && (run.runs_states() || watched);
         let asks = cares && !offline && !run.is_runner();
         let Some(run) = self.runs.get_mut(id) else { return };
-        let (mut to_ask, mut to_read) = (BTreeMap::<Jid, Vec<_>>::new(), BTreeSet::new());
+        let (mut to_ask, mut to_read) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
         for (minion, slot) in run.slots.iter_mut().filter(|(_, slot)| slot.phase == Phase::Running) {
             let Some(jid) = slot.jid.as_ref().filter(|jid| !self.reading.contains_key(*jid)) else { continue };
             let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
+            let denied = matches!(slot.check, Check::Denied(_));
             let last = match slot.check {
                 Check::NotDue if elapsed(slot.heard, now) >= limit => false,
-                Check::Asked { at, last: false } if elapsed(at, now) >= gather / 2 => true,
+                Check::Asked { at, last: false } | Check::Denied(at) if elapsed(at, now) >= gather / 2 => true,
                 Check::Asked { at, last: true } if elapsed(at, now) >= gather / 2 => {
                     slot.check = Check::ReadingCache;
                     to_read.insert(jid.clone());
@@ -147,10 +176,10 @@ impl Engine {
                 _ => continue,
             };
             slot.check = if asks { Check::Asking { last } } else { Check::Asked { at: now, last } };
-            to_ask.entry(jid.clone()).or_default().push(minion.clone());
+            to_ask.entry((jid.clone(), denied)).or_default().push(minion.clone());
         }
-        for (jid, minions) in to_ask.into_iter().filter(|_| asks) {
-            self.send_errand(&jid, minions, None);
+        for ((jid, denied), minions) in to_ask.into_iter().filter(|_| asks) {
+            self.send_errand(&jid, minions, if denied { Request::ListStateRuns } else { Request::FindJob });
         }
         for jid in to_read {
             if offline { self.conclude_silent(id, &jid) } else { self.read_job(&jid) }
@@ -179,7 +208,7 @@ impl Engine {
                 let asked = run
                     .slots
                     .values_mut()
-                    .filter(|slot| matches!(slot.check, Check::Asking { .. } | Check::Asked { .. }));
+                    .filter(|slot| matches!(slot.check, Check::Asking { .. } | Check::Asked { .. } | Check::Denied(_)));
                 asked.for_each(|slot| slot.check = Check::NotDue);
             }
             self.read_unreturned(id);

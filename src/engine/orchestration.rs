@@ -85,7 +85,7 @@ impl Engine {
         }
         let step = |(index, step): (usize, &Announced)| {
             let (job, is_last) = (job_of(step), index + 1 == run.steps.len() && run.is_active());
-            let ended = job.filter(|job| !job.is_active() && !(step.batched && is_last));
+            let ended = job.filter(|job| !(job.is_active() || step.batched && is_last));
             let comment = match job.map(Run::tally) {
                 Some(tally) => format!("{} of {} ended well on {}", tally.good(), tally.total(), step.target),
                 None if is_last => String::new(),
@@ -116,7 +116,8 @@ impl Engine {
         let call = fun.as_str().map(|function| Call::from_runner(&function, arguments));
         // Only an orchestration announces steps, so one that began before we did shows itself by them.
         let known = call.clone().unwrap_or_else(|| Call::new("runner.state.orchestrate"));
-        let id = match self.runs.owner(jid) {
+        let announcer = kind.is_none().then(|| self.announcer(jid)).flatten();
+        let id = match announcer.map(Owner::Run).or(self.runs.owner(jid)) {
             Some(Owner::Run(id)) => id,
             None if self.settings.follow_all && known.runs_states() => {
                 self.add_runner(jid, known.clone(), user.as_str().unwrap_or_default().into_owned())
@@ -130,6 +131,9 @@ impl Engine {
         let Some(run) = self.runs.get_mut(id).filter(open) else { return };
         run.call = call.or(run.call.take()).or(Some(known));
         run.revision += 1;
+        let given =
+            arguments.items().last().and_then(|keywords| Jid::parse(&keywords.get("orchestration_jid").as_str()?));
+        run.announces_as = run.announces_as.take().or(given).or(kind.is_none().then(|| jid.clone()));
         match kind {
             None if run.steps.len() < MOST_STEPS => run.steps.push(Announced::read(data)),
             Some(JobEvent::RunnerReturn { .. }) => {
@@ -143,6 +147,19 @@ impl Engine {
             }
             _ => {}
         }
+    }
+
+    /// Only `salt-run` has an orchestration announce steps under its own job id. Started any other way, it makes up a
+    /// second id as it begins, so that goes to the oldest orchestration that has none yet.
+    fn announcer(&mut self, jid: &Jid) -> Option<RunId> {
+        let open = || self.runs.active().filter(|run| run.is_runner() && run.runs_states() && run.master.is_none());
+        if let Some(known) = open().find(|run| run.announces_as.as_ref() == Some(jid)) {
+            return Some(known.id);
+        }
+        let is_older = |run: &&Run| run.announces_as.is_none() && run.jids.first().is_some_and(|own| own < jid);
+        let id = open().find(is_older).filter(|_| self.runs.owner(jid).is_none())?.id;
+        self.runs.own(jid, Owner::Errand);
+        Some(id)
     }
 
     /// Ties a job that is new to us to the step that published it. A later batch of a step joins the run of its first.
@@ -163,12 +180,22 @@ impl Engine {
         Some(id)
     }
 
-    /// Loads the jobs of steps that we did not see run.
-    pub(super) fn read_steps(&mut self, id: RunId) {
-        let Some(run) = self.runs.get(id).filter(|_| self.settings.follow_all && self.can_send()) else { return };
+    /// Follows up an orchestration's return: loads the jobs of steps that we did not see run, and drops a run that we
+    /// made of its steps alone, which would never end.
+    pub(super) fn settle_steps(&mut self, id: RunId) {
+        let Some(run) = self.runs.get(id).filter(|run| !run.steps.is_empty()) else { return };
+        let is_ours = |step: &Announced| step.jid.is_some() && run.steps.iter().any(|own| own.jid == step.jid);
+        let is_nameless = |other: &Run| other.master.is_none() && other.user.is_empty();
+        let twins = self.runs.active().filter(|other| is_nameless(other) && other.steps.iter().any(is_ours));
+        let twins: Vec<RunId> = twins.map(|twin| twin.id).collect();
         let unseen = run.steps.iter().filter_map(|step| step.jid.clone()).filter(|jid| self.runs.owner(jid).is_none());
-        for jid in unseen.take(MOST_STEPS_READ).collect::<Vec<_>>() {
+        let most = if self.settings.follow_all && self.can_send() { MOST_STEPS_READ } else { 0 };
+        for jid in unseen.take(most).collect::<Vec<_>>() {
             self.read_job(&jid);
+        }
+        for twin in twins {
+            self.runs.watched = self.runs.watched.map(|watched| if watched == twin { id } else { watched });
+            self.runs.remove(twin);
         }
     }
 

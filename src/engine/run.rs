@@ -9,6 +9,8 @@ use super::results::{Expect, Results, Status};
 use super::rollout::Rollout;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 
+const TRIMMED: &str = "Salt trimmed this return; raise max_event_size on the minion and the master";
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunId(pub(super) u64);
 
@@ -83,6 +85,8 @@ pub(super) enum Check {
         at: Timestamp,
         last: bool,
     },
+    /// It answered the first question, and does not have the job.
+    Denied(Timestamp),
     ReadingCache,
     /// It did return, but the bus trimmed or dropped that.
     FetchingReturn,
@@ -146,6 +150,8 @@ pub struct Run {
     pub(super) is_whole: bool,
     /// Whose row holds a runner's return, once that has come.
     pub(super) master: Option<MinionId>,
+    /// The job id that an orchestration announces its steps under.
+    pub(super) announces_as: Option<Jid>,
     pub(super) steps: Vec<Announced>,
     tally: Tally,
 }
@@ -323,14 +329,16 @@ impl Run {
         let answer = opened.as_ref().unwrap_or(answer);
         let announced = self.results.reply(&answer.minion).map_or(0, |reply| reply.expected_states as usize);
         let judged = self.results.record(answer);
+        let trimmed = judged.iter().any(|(_, status)| !status.is_good()) && answer.is_trimmed();
         let mut minions = Vec::with_capacity(judged.len());
         for (minion, status) in judged {
             // After `state.soft_kill` the return holds only the states that finished, and looks whole.
             let finished = announced > 0 && self.results.states(&minion).len() >= announced;
             let stopped = self.slots.get(&minion).is_some_and(|slot| slot.stopping) && !finished;
             let status = if stopped && status.is_good() { Status::Incomplete } else { status };
+            let note = stopped.then_some("stopped on request").or(trimmed.then_some(TRIMMED));
             let slot = self.place(&minion, Phase::Done(status));
-            (slot.jid, slot.returned, slot.note) = (jid.cloned(), true, stopped.then_some("stopped on request"));
+            (slot.jid, slot.returned, slot.note) = (jid.cloned(), true, note);
             minions.push(minion);
         }
         minions
