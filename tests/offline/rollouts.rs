@@ -1,1 +1,9 @@
+//! How a run is sent: the engine alone with no clock, and the binary killed on the way.
 
+mod bench;
+mod journal;
+mod kills;
+mod liveness;
+mod memory;
+mod orchestration;
+mod waves;

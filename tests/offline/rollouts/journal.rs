@@ -1,0 +1,53 @@
+use std::fs;
+
+use saltdeck::engine::intent::Entry;
+use saltdeck::salt::Jid;
+use saltdeck::salt::secrets::Masker;
+use saltdeck::store::journal::{self, Journal};
+use tempfile::TempDir;
+
+use super::bench::ids;
+
+const VERSION_1: &str = include_str!("../../stored/rollout-v1.jsonl");
+
+fn holding(text: &str) -> TempDir {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("1.open"), text).unwrap();
+    dir
+}
+
+#[test]
+fn a_version_1_journal_opens_and_is_what_we_still_write() {
+    let dir = holding(VERSION_1);
+    let (_, contents) = journal::abandoned(dir.path()).remove(0).unwrap();
+    assert_eq!(contents.call.typed_line(), "state.apply nginx saltenv=qa");
+    assert_eq!(contents.account.never_sent(), ids(&["web03", "web04"]));
+    assert_eq!((contents.account.jids().count(), &contents.account.stopped), (3, &ids(&["web02"])));
+    assert_eq!(contents.account.beginning.pace.shape.to_string(), "1, 25%, rest");
+
+    let copy = TempDir::new().unwrap();
+    let mut entries = VERSION_1.lines().skip(1).map(|line| serde_json::from_str::<Entry>(line).unwrap());
+    let mut journal =
+        Journal::create(copy.path(), &contents.call, &Masker::new(&[]), &entries.next().unwrap()).unwrap();
+    entries.for_each(|entry| journal.append(&entry).unwrap());
+    let written = fs::read_dir(copy.path()).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(fs::read_to_string(written).unwrap(), VERSION_1);
+}
+
+#[test]
+fn a_torn_last_line_was_never_acted_on_and_is_dropped() {
+    let dir = holding(&format!("{VERSION_1}{{\"entry\":\"send\",\"jid\":\"2026"));
+    let (mut journal, _) = journal::abandoned(dir.path()).remove(0).unwrap();
+    journal.append(&Entry::End).unwrap();
+    assert!(journal::containing(dir.path(), &Jid::new("20261225031402118934")).unwrap().account.ended);
+}
+
+#[test]
+fn a_damaged_or_newer_journal_is_not_resumed_and_is_left_as_it_is() {
+    for (from, to, said) in [("\"send\"", "\"se", "line 3 is damaged"), ("\"version\":1", "\"version\":2", "newer")] {
+        let text = VERSION_1.replacen(from, to, 1);
+        let dir = holding(&text);
+        assert!(journal::abandoned(dir.path()).remove(0).unwrap_err().contains(said));
+        assert_eq!(fs::read_to_string(dir.path().join("1.open")).unwrap(), text);
+    }
+}

@@ -1,0 +1,149 @@
+use std::time::Duration;
+
+use saltdeck::engine::{Force, Link, Phase, Sent};
+use saltdeck::salt::{Call, Jid, Job};
+use serde_json::json;
+
+use super::bench::{Bench, ids, pace, states};
+
+const FIND_JOB: &str = "saltutil.find_job";
+
+fn running() -> (Bench, Jid) {
+    let bench = Bench::rolling(1, pace("all", 0));
+    let jid = bench.run().jids[0].clone();
+    (bench, jid)
+}
+
+#[test]
+fn only_a_well_formed_answer_about_that_job_is_a_sign_of_life() {
+    let jid = running().1;
+    let table = [
+        (json!({"jid": jid, "pid": 7}), true),
+        (json!({"jid": jid, "pid": 0, "queued": true}), true),
+        (json!({"jid": "20200101000000000000", "pid": 7}), false),
+        (json!({"jid": jid}), false),
+        (json!({}), false),
+        (json!("Traceback (most recent call last)"), false),
+    ];
+    for (answer, alive) in table {
+        let mut bench = running().0;
+        bench.wait(9);
+        bench.reply("a", FIND_JOB, answer.clone());
+        bench.wait(if alive { 7 } else { 10 });
+        assert_eq!((bench.run().is_active(), bench.run().is_success()), (alive, false), "{answer}");
+    }
+}
+
+#[test]
+fn a_job_that_find_job_misses_is_waited_for_only_behind_an_older_state_run() {
+    let table = [
+        ("state.apply", "20250101000000000000", true),
+        ("state.apply", "20270101000000000000", false),
+        ("cmd.run", "20250101000000000000", false),
+    ];
+    for (function, other, waits) in table {
+        let mut bench = running().0;
+        bench.wait(5);
+        bench.reply("a", FIND_JOB, json!({}));
+        bench.wait(5);
+        bench.reply("a", "saltutil.is_running", json!([{"fun": function, "jid": other, "pid": 7}]));
+        bench.wait(9);
+        assert_eq!((bench.run().is_active(), bench.run().is_success()), (waits, false), "{function} {other}");
+    }
+}
+
+#[test]
+fn one_lost_answer_does_not_make_a_slow_minion_dead() {
+    let (mut bench, jid) = running();
+    bench.wait(14);
+    assert_eq!(bench.sent(FIND_JOB), "a a");
+    bench.reply("a", FIND_JOB, json!({"jid": jid, "pid": 7}));
+    bench.wait(4);
+    assert!(bench.run().is_active());
+}
+
+#[test]
+fn a_return_that_missed_the_bus_is_found_before_the_minion_is_called_silent() {
+    let mut bench = running().0;
+    bench.store("a", "state.apply", states(true));
+    bench.play(".");
+    assert_eq!(bench.statuses(), "ok");
+}
+
+#[test]
+fn nobody_is_called_silent_and_nothing_is_sent_while_the_master_is_away() {
+    let mut bench = Bench::rolling(2, pace("1", 1));
+    bench.act(|engine, _| engine.set_link(Link::Lost { since: engine.now(), why: "gone".into() }));
+    bench.play("..");
+    assert_eq!((bench.run().phase("a"), bench.orders.len()), (Some(Phase::Running), 1));
+    bench.store("a", "state.apply", states(true));
+    bench.act(|engine, _| engine.set_link(Link::Live));
+    assert_eq!(bench.waves(), "a b");
+    assert!(bench.run().notes[0].contains("gap"));
+}
+
+#[test]
+fn with_no_event_stream_a_sign_of_life_comes_from_the_job_cache() {
+    let (mut bench, jid) = running();
+    bench.act(|engine, _| engine.set_link(Link::Polling("a proxy".into())));
+    bench.wait(6);
+    let (asking, call) = (bench.order("a", FIND_JOB).jid.clone(), bench.order("a", FIND_JOB).call.clone());
+    bench.engine.set_time(bench.engine.now() + Duration::from_secs(2));
+    bench.engine.tick();
+    bench.store("a", FIND_JOB, json!({"jid": jid, "pid": 7}));
+    assert!(format!("{:?}", bench.engine.take_effects()).contains(&*asking));
+    let (job, returns) = (Job { call: Some(call), ..Job::default() }, vec![bench.cache.remove(0).1]);
+    bench.engine.on_cached(&asking, Ok(Some(saltdeck::salt::JobRecord { job, returns })));
+    assert_eq!(bench.run().slots()["a"].heard, bench.engine.now());
+}
+
+#[test]
+fn a_trimmed_return_is_never_good_unless_the_cache_gives_it_whole() {
+    for (cached, status) in [(true, "ok"), (false, "incomplete")] {
+        let mut bench = running().0;
+        if cached {
+            bench.store("a", "state.apply", states(true));
+        }
+        bench.reply("a", "state.apply", json!("VALUE_TRIMMED"));
+        assert_eq!(bench.statuses(), status);
+    }
+}
+
+#[test]
+fn a_return_fired_under_another_minions_tag_is_dropped_and_counted() {
+    let (mut bench, jid) = running();
+    bench.fire(format!("salt/job/{jid}/ret/a"), json!({"id": "b", "return": states(true)}));
+    assert_eq!((bench.run().phase("a"), bench.run().phase("b")), (Some(Phase::Running), None));
+    assert_eq!(bench.engine.events.dropped, 1);
+}
+
+#[test]
+fn a_return_is_incomplete_after_a_stop_that_may_have_been_sent() {
+    let table = [
+        (None, "incomplete"),
+        (Some(Sent::Unknown("?".into())), "incomplete"),
+        (Some(Sent::Refused("no".into())), "ok"),
+    ];
+    for (answer, status) in table {
+        let mut bench = running().0;
+        bench.answer = answer;
+        bench.act(|engine, id| engine.stop(id, &ids(&["a"]), Force::Gently));
+        bench.play("a");
+        assert_eq!(bench.statuses(), status);
+    }
+}
+
+#[test]
+fn a_stop_in_the_job_cache_marks_only_a_run_that_it_came_in_time_for() {
+    // The minion is three hours east, and its one state ran from one to two seconds after the job was sent.
+    for (stop, status) in [("20260101000001500000", "incomplete"), ("20260101000009000000", "ok")] {
+        let (mut sender, jid) = running();
+        sender.store("a", "state.apply", states(true));
+        let mut bench = Bench { cache: sender.cache, ..Bench::new() };
+        let call = Some(Call::new("state.soft_kill").arg(&jid));
+        bench.engine.on_listing(vec![Job { jid: Some(Jid::new(stop)), call, minions: ids(&["a"]), ..Job::default() }]);
+        bench.act(|engine, _| engine.open_job(&jid));
+        bench.id = bench.engine.runs.by_jid(&jid).unwrap().id;
+        assert_eq!(bench.statuses(), status);
+    }
+}
