@@ -3,7 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal, killpg, raise};
+use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::sync::mpsc;
 
 /// How long the usual way out may take. It can be stuck only in a write to a terminal or pipe that nobody reads.
@@ -65,6 +66,13 @@ impl Interrupts {
         let mut waiting = std::iter::from_fn(|| self.0.try_recv().ok());
         waiting.find(|interrupt| matches!(interrupt, Interrupt::Panic(_))).unwrap_or(Interrupt::Panic(String::new()))
     }
+}
+
+/// Stops this process as Ctrl-Z would, and returns after `fg`.
+pub fn stop_until_continued() {
+    // A shell takes the terminal back only once its whole job has stopped, and `sudo` or `cargo run` may be part of it.
+    let in_foreground = tcgetpgrp(std::io::stdout()) == Ok(getpgrp());
+    let _ = if in_foreground { killpg(getpgrp(), Signal::SIGSTOP) } else { raise(Signal::SIGSTOP) };
 }
 
 /// Sets what must still be done if the usual way out is stuck. It must not block.

@@ -42,7 +42,10 @@ impl Terminal {
         builder.cwd(operator.home());
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let child = pair.slave.spawn_command(builder).unwrap();
-        let shared = Arc::new(Shared { screen: Mutex::new(vt100::Parser::new(rows, cols, 0)), ..Shared::default() });
+        let shared = Arc::new(Shared {
+            screen: Mutex::new(vt100::Parser::new(cells(rows), cells(cols), 0)),
+            ..Shared::default()
+        });
         let (mut reader, seen) = (pair.master.try_clone_reader().unwrap(), shared.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 16 << 10];
@@ -65,7 +68,7 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        self.with_screen(|screen| screen.rows(0, screen.size().1).collect::<Vec<_>>().join("\n"))
+        self.with_screen(|screen| screen.rows(0, screen.size().1.get()).collect::<Vec<_>>().join("\n"))
     }
 
     pub fn with_screen<T>(&self, read: impl FnOnce(&vt100::Screen) -> T) -> T {
@@ -101,7 +104,7 @@ impl Terminal {
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.shared.screen.lock().unwrap().screen_mut().set_size(rows, cols);
+        self.shared.screen.lock().unwrap().screen_mut().set_size(cells(rows), cells(cols));
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }
@@ -148,4 +151,8 @@ impl Drop for Terminal {
             let _ = self.child.wait();
         }
     }
+}
+
+fn cells(count: u16) -> std::num::NonZeroU16 {
+    count.try_into().unwrap()
 }

@@ -1,0 +1,193 @@
+//! Lines of styled text, and the one place that puts them on the screen.
+
+use std::borrow::Cow;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Modifier, Style};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::theme::{Role, Theme};
+use crate::salt::text::clean_line;
+
+/// No screen is this wide, and a minion's line can be megabytes long.
+const MOST_BYTES: usize = 2048;
+
+/// A piece of running text, to be wrapped.
+pub type Para = (Role, String);
+
+/// One row. Text enters only through [`Line::add`] and [`Line::right`], which take out control codes.
+#[derive(Debug, Clone, Default)]
+pub struct Line {
+    left: Vec<Para>,
+    right: Vec<Para>,
+}
+
+impl Line {
+    pub fn of(role: Role, text: impl AsRef<str>) -> Self {
+        Self::default().add(role, text)
+    }
+
+    #[must_use]
+    pub fn add(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.left.push((role, safe(text.as_ref())));
+        self
+    }
+
+    /// Text at the right edge, which the left gives way to.
+    #[must_use]
+    pub fn right(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.right.push((role, safe(text.as_ref())));
+        self
+    }
+
+    #[must_use]
+    pub fn then(mut self, rest: Self) -> Self {
+        self.left.extend(rest.left);
+        self.right.extend(rest.right);
+        self
+    }
+
+    #[must_use]
+    pub fn rewritten(mut self, rewrite: impl Fn(&str) -> Cow<'_, str>) -> Self {
+        for (_, text) in self.left.iter_mut().chain(&mut self.right) {
+            *text = safe(&rewrite(text));
+        }
+        self
+    }
+
+    pub fn width(&self) -> usize {
+        self.left.iter().chain(&self.right).map(|(_, text)| text.width()).sum()
+    }
+}
+
+fn safe(text: &str) -> String {
+    clean_line(&text[..text.floor_char_boundary(MOST_BYTES)]).into_owned()
+}
+
+pub struct Canvas<'a> {
+    pub buffer: &'a mut Buffer,
+    pub theme: &'a Theme,
+}
+
+impl Canvas<'_> {
+    pub fn fill(&mut self, area: Rect, role: Role) {
+        let style = self.theme.style(Role::Text).patch(self.theme.style(role));
+        for position in area.intersection(self.buffer.area).positions() {
+            self.buffer[position].reset();
+            self.buffer[position].set_style(style);
+        }
+    }
+
+    pub fn tint(&mut self, area: Rect, role: Role) {
+        self.buffer.set_style(area, self.theme.style(role));
+    }
+
+    /// The terminal's own cursor stays hidden, so a text field draws one.
+    pub fn caret(&mut self, x: u16, y: u16) {
+        self.buffer.set_style(Rect::new(x, y, 1, 1), Style::new().add_modifier(Modifier::REVERSED));
+    }
+
+    /// Draws on row `row` of `area`, if it has one.
+    pub fn line(&mut self, area: Rect, row: usize, line: &Line) {
+        let area = area.intersection(self.buffer.area);
+        if row >= usize::from(area.height) {
+            return;
+        }
+        let y = area.y + row as u16;
+        let width = |spans: &[Para]| spans.iter().map(|(_, text)| text.width()).sum::<usize>();
+        let right = width(&line.right).min(usize::from(area.width) * 3 / 4) as u16;
+        let end = area.right() - right;
+        let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
+        self.spans(area.x, left_end, y, &line.left);
+        if width(&line.left) > usize::from(left_end - area.x) && left_end > area.x + 1 {
+            // A wide character that the mark would cut in half goes too.
+            if self.buffer[(left_end - 2, y)].symbol().width() > 1 {
+                self.buffer[(left_end - 2, y)].set_symbol(" ");
+            }
+            self.spans(left_end - 1, left_end, y, &[(Role::Muted, "…".to_owned())]);
+        }
+        self.spans(end, area.right(), y, &line.right);
+    }
+
+    pub fn lines(&mut self, area: Rect, lines: impl IntoIterator<Item = Line>) {
+        lines.into_iter().take(area.height.into()).enumerate().for_each(|(row, line)| self.line(area, row, &line));
+    }
+
+    fn spans(&mut self, mut x: u16, end: u16, y: u16, spans: &[Para]) {
+        for (role, text) in spans {
+            // The row's own background shows through plain text.
+            let style = if *role == Role::Text { Style::new() } else { self.theme.style(*role) };
+            let (reached, _) = self.buffer.set_stringn(x, y, text, usize::from(end.saturating_sub(x)), style);
+            if usize::from(reached - x) < text.width() {
+                return;
+            }
+            x = reached;
+        }
+    }
+}
+
+/// For a locale that is not UTF-8.
+pub fn make_ascii(buffer: &mut Buffer) {
+    for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
+        cell.set_symbol(match cell.symbol() {
+            "│" => "|",
+            "─" => "-",
+            "…" | "░" | "▂" | "▃" => ".",
+            "▁" => "_",
+            "▄" | "▅" => ":",
+            "█" | "▆" | "▇" => "#",
+            _ => "?",
+        });
+    }
+}
+
+/// `text` in exactly `width` columns.
+pub fn pad(text: &str, width: usize) -> String {
+    let text = safe(text);
+    let (mut out, mut used) = (String::new(), 0);
+    let room = if text.width() > width { width.saturating_sub(1) } else { width };
+    for grapheme in text.graphemes(true) {
+        if used + grapheme.width() > room {
+            out.extend((width > 0).then_some('…'));
+            used += 1;
+            break;
+        }
+        out.push_str(grapheme);
+        used += grapheme.width();
+    }
+    out + &" ".repeat(width.saturating_sub(used))
+}
+
+/// Breaks each paragraph into rows of `width` columns, at a space where there is one.
+pub fn wrap<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> impl Iterator<Item = Para> {
+    let lines = paras.into_iter().flat_map(|(role, text)| text.split('\n').map(move |line| (*role, line)));
+    lines.flat_map(move |(role, line)| {
+        wrap_line(&clean_line(line), width.max(8)).into_iter().map(move |row| (role, row))
+    })
+}
+
+fn wrap_line(line: &str, width: usize) -> Vec<String> {
+    let hang = " ".repeat((line.len() - line.trim_start().len()).min(width / 2));
+    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    for grapheme in line.trim_end().graphemes(true) {
+        if used + grapheme.width() > width {
+            let gap = if grapheme == " " { Some(row.len()) } else { row.rfind(' ').filter(|at| *at > row.len() / 2) };
+            let carried = gap.map(|at| row.split_off(at)).unwrap_or_default();
+            rows.push(std::mem::replace(&mut row, format!("{hang}{}", carried.trim_start())));
+            used = row.width();
+            if grapheme == " " {
+                continue;
+            }
+        }
+        row.push_str(grapheme);
+        used += grapheme.width();
+    }
+    rows.push(row);
+    rows
+}
+
+pub fn wrapped<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> impl Iterator<Item = Line> {
+    wrap(paras, width).map(|(role, row)| Line::of(role, row))
+}

@@ -1,0 +1,377 @@
+//! The confirmation that everything which changes a minion or the master goes through.
+//!
+//! The minions that it names are the very list that is sent: both come from [`Confirm::sending`].
+
+use std::collections::BTreeSet;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::deed::{Deed, Scope};
+use super::form::{Editor, Field, Form, hint_line};
+use super::{Panel, pace_fields};
+use crate::engine::pace::{Pace, Shape};
+use crate::engine::rollout::Rollout;
+use crate::engine::{Force, InquiryId, Launch, RunId};
+use crate::salt::target::Target;
+use crate::salt::{MinionId, args};
+use crate::session::{Session, counted, named};
+use crate::tui::canvas::{Line, Para, pad, wrapped};
+use crate::tui::theme::Role;
+
+const ANSWER: &str = "";
+const WHOM: &str = "Whom";
+const HOW: &str = "How";
+const WHAT: &str = "What";
+const ARGUMENTS: &str = "Arguments";
+const NAMES_SHOWN: usize = 14;
+
+enum Ping {
+    Unneeded,
+    Waiting(InquiryId),
+    Done { alive: BTreeSet<MinionId>, silent: BTreeSet<MinionId> },
+    Failed(String),
+}
+
+pub enum Verdict {
+    Undecided,
+    Cancelled,
+    Confirmed,
+}
+
+/// What came of a confirmed deed.
+pub enum Done {
+    Show(RunId),
+    Said(&'static str),
+    Quit,
+}
+
+pub struct Confirm {
+    title: String,
+    pub notes: Vec<Para>,
+    deed: Deed,
+    /// With none, it is whoever answers the ping.
+    scopes: Vec<Scope>,
+    ping: Ping,
+    form: Form,
+    /// The waves that we proposed. They follow the number of minions until the operator types others.
+    proposed: String,
+    /// Waves to propose whatever the number.
+    pub waves: Option<String>,
+    /// The list has been on screen since it last changed, so a yes is a yes to it.
+    seen: bool,
+    error: Option<String>,
+}
+
+impl Confirm {
+    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<InquiryId>, session: &Session) -> Self {
+        let mut fields = vec![Field::text(ANSWER, "", "")];
+        if scopes.len() > 1 {
+            fields.push(Field::choice(
+                WHOM,
+                scopes.iter().map(|scope| format!("{}: {}", scope.label, scope.minions.len())),
+                "",
+            ));
+        }
+        let mut confirm = Self {
+            title,
+            notes: Vec::new(),
+            deed,
+            scopes,
+            ping: ping.map_or(Ping::Unneeded, Ping::Waiting),
+            form: Form::default(),
+            proposed: "all".to_owned(),
+            waves: None,
+            seen: false,
+            error: None,
+        };
+        match &confirm.deed {
+            Deed::Launch { .. } | Deed::Retry(_) if !confirm.is_preview(session) => {
+                fields.extend(pace_fields::fields(&session.context.config.rollout))
+            }
+            Deed::Stop(run) => {
+                let gentle = session.engine.runs.get(*run).is_some_and(|run| run.runs_states());
+                let ways = ["gently, before its next state", "by SIGTERM", "by SIGKILL"];
+                fields.push(Field::choice(HOW, ways.into_iter().skip(usize::from(!gentle)), ""));
+            }
+            Deed::Resume(unfinished) => {
+                fields.push(Field::choice(WHAT, ["resume it", "discard it"], ""));
+                let hint = "type them again, with their secrets";
+                fields.extend(
+                    unfinished.contents.withheld.then(|| Field { secret: true, ..Field::text(ARGUMENTS, "", hint) }),
+                );
+            }
+            _ => {}
+        }
+        confirm.form.fields = fields;
+        confirm
+    }
+
+    /// Takes the ping's outcome once there is one. A small preview then needs no further word.
+    pub fn catch_up(&mut self, session: &mut Session) -> Verdict {
+        if let Ping::Waiting(id) = self.ping
+            && session.engine.inquiry(id).is_none_or(|inquiry| inquiry.is_done())
+        {
+            self.seen = false;
+            self.ping = match session.engine.take_inquiry(id) {
+                Some(inquiry) if inquiry.error.is_none() => Ping::Done {
+                    alive: inquiry.alive().into_iter().collect(),
+                    silent: inquiry.silent().into_iter().collect(),
+                },
+                inquiry => Ping::Failed(inquiry.and_then(|inquiry| inquiry.error).unwrap_or_default()),
+            };
+            self.propose_waves(session);
+            let small = (1..=session.context.config.limits.confirm_preview_above).contains(&self.sending().0.len());
+            if small && self.is_preview(session) && matches!(self.deed, Deed::Launch { .. }) {
+                return Verdict::Confirmed;
+            }
+        }
+        Verdict::Undecided
+    }
+
+    pub fn press(&mut self, key: KeyEvent, session: &Session) -> Verdict {
+        let plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        let typed_count = self.wants_count(session);
+        let at_answer = self.form.focus == 0;
+        let in_text = self.form.focused().is_some_and(|field| field.options.is_empty()) && !at_answer;
+        self.error = None;
+        // Any other key may change whom it goes to, and the yes must wait until that has been shown.
+        self.seen &= matches!(key.code, KeyCode::Char('y' | '0'..='9') | KeyCode::Enter);
+        match key.code {
+            KeyCode::Esc => return Verdict::Cancelled,
+            KeyCode::Char('n') if plain && !in_text => return Verdict::Cancelled,
+            KeyCode::Char('y') if plain && !in_text && !typed_count => return self.judge(session),
+            KeyCode::Enter if at_answer && typed_count => return self.judge(session),
+            KeyCode::Enter => self.form.focus = 0,
+            KeyCode::Left | KeyCode::Right if at_answer => {
+                let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
+                first_choice.into_iter().for_each(|field| field.turn(key.code == KeyCode::Right));
+            }
+            KeyCode::Char(letter) if at_answer && !(typed_count && letter.is_ascii_digit()) && plain => {}
+            _ => self.form.press(key),
+        }
+        self.propose_waves(session);
+        Verdict::Undecided
+    }
+
+    /// The count is typed to show that it was read, so it cannot be pasted.
+    pub fn paste(&mut self, text: &str) {
+        if self.form.focus > 0 {
+            self.form.paste(text);
+        }
+    }
+
+    pub fn cancel(self, session: &mut Session) {
+        if let Ping::Waiting(id) = self.ping {
+            session.engine.take_inquiry(id);
+        }
+    }
+
+    pub fn carry_out(self, session: &mut Session) -> Result<Done, String> {
+        let ((minions, silent), (pace, progress)) = (self.sending(), self.pace(session)?);
+        match self.deed {
+            Deed::Launch { call, target, preview } => {
+                let target = if self.scopes.is_empty() { target } else { Target::of_ids(&minions) };
+                Ok(Done::Show(session.engine.launch(Launch { call, target, minions, silent, pace, preview, progress })))
+            }
+            Deed::Retry(run) => session.engine.retry(run, &minions, pace, progress).map(|()| Done::Show(run)),
+            Deed::Stop(run) => {
+                let skipped = Force::ALL.len() - self.form.field(HOW).map_or(0, |field| field.options.len());
+                session.engine.stop(run, &minions, Force::ALL[(skipped + self.form.chosen(HOW)).min(2)]);
+                Ok(Done::Said("Asked them to stop."))
+            }
+            Deed::Abort(run) => {
+                session.engine.abort(run, "aborted by you");
+                Ok(Done::Said("Nothing more will be sent."))
+            }
+            Deed::Runner(call) => {
+                session.start_runner(call);
+                Ok(Done::Said("Starting the runner…"))
+            }
+            Deed::Wheel(call) => {
+                session.call_wheel(call);
+                Ok(Done::Said("Asking the master…"))
+            }
+            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 1 => {
+                unfinished.discard().map(|()| Done::Said("Discarded."))
+            }
+            Deed::Resume(unfinished) => {
+                let call = unfinished.call(session, &args::split(self.form.text(ARGUMENTS))?)?;
+                session.resume(*unfinished, call).map(Done::Show)
+            }
+            Deed::Quit => Ok(Done::Quit),
+        }
+    }
+
+    pub fn panel(&mut self, session: &Session, screen: ratatui::layout::Rect) -> Panel {
+        self.seen = true;
+        let (width, master) = (usize::from(screen.width), session.label.master());
+        // However long the list of states, the master's name stays on screen.
+        let what = pad(&self.title, width.saturating_sub(master.len() + 10).max(8));
+        let mut panel = Panel { title: format!("{} on {master}", what.trim_end()), ..Panel::default() };
+        let paras = [self.whom(session), self.notes.clone()].concat();
+        panel.lines.extend(paras.iter().flat_map(|para| wrapped([para], width).take(3)));
+        for (index, field) in self.form.fields.iter().enumerate().skip(1) {
+            if self.form.focus > 0 || !pace_fields::is_rare(field) {
+                self.form.draw_field(index, width, &mut panel);
+            }
+        }
+        let said = self.error.clone().map(|why| (Role::Failed, why)).or_else(|| self.pace_words(session));
+        panel.lines.extend(wrapped(&said, width));
+        let count = self.sending().0.len();
+        let more = [("tab", "options")].into_iter().filter(|_| self.form.fields.len() > 1);
+        let line = match () {
+            () if !self.is_ready() => hint_line([("esc", "cancel")]),
+            () if self.form.focus > 0 => hint_line([("enter", "done"), ("tab", "next field"), ("esc", "cancel")]),
+            () if self.wants_count(session) => {
+                let question = "Type the number of minions, then Enter: ";
+                panel.caret = Some((question.len() + self.form.text(ANSWER).len(), panel.lines.len()));
+                Line::of(Role::Warning, question)
+                    .add(Role::Heading, format!("{:<8}", self.form.text(ANSWER)))
+                    .then(hint_line(more.chain([("esc", "cancel")])))
+            }
+            () => {
+                let yes = if count > 0 { format!("yes, on {}", counted(count, "minion")) } else { "yes".to_owned() };
+                hint_line([("y", yes.as_str())]).then(hint_line(more.chain([("esc", "cancel")])))
+            }
+        };
+        panel.lines.push(line);
+        panel
+    }
+
+    /// Whom it goes to, and who was meant but is silent.
+    fn sending(&self) -> (Vec<MinionId>, Vec<MinionId>) {
+        let scope = self.scopes.get(self.form.chosen(WHOM));
+        let within = |found: &BTreeSet<MinionId>| match scope {
+            Some(scope) => scope.minions.iter().filter(|minion| found.contains(*minion)).cloned().collect(),
+            None => found.iter().cloned().collect(),
+        };
+        match &self.ping {
+            Ping::Done { alive, silent } => (within(alive), within(silent)),
+            Ping::Unneeded => (scope.map(|scope| scope.minions.clone()).unwrap_or_default(), Vec::new()),
+            Ping::Waiting(_) | Ping::Failed(_) => Default::default(),
+        }
+    }
+
+    fn whom(&self, session: &Session) -> Vec<Para> {
+        let (minions, silent) = self.sending();
+        let scope = self.scopes.get(self.form.chosen(WHOM));
+        let mut paras = Vec::new();
+        match &self.ping {
+            Ping::Waiting(id) => {
+                let (answered, expected) = session
+                    .engine
+                    .inquiry(*id)
+                    .map_or((0, 0), |inquiry| (inquiry.answers.len(), inquiry.expected.len()));
+                paras.push((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")));
+            }
+            Ping::Failed(why) => paras.push((Role::Failed, format!("The ping failed, so nothing can be sent: {why}"))),
+            Ping::Done { .. } if minions.is_empty() && silent.is_empty() && scope.is_none() => {
+                paras.push((Role::Failed, "No minion matches.".to_owned()))
+            }
+            Ping::Done { .. } if minions.is_empty() => {
+                paras.push((Role::Failed, "There is nobody to send to.".to_owned()))
+            }
+            _ if minions.is_empty() => {}
+            _ => paras.push((
+                Role::Heading,
+                format!("{}: {}", counted(minions.len(), "minion"), named(&minions, NAMES_SHOWN)),
+            )),
+        }
+        if !silent.is_empty() {
+            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", named(&silent, NAMES_SHOWN))));
+        }
+        if let (Ping::Done { alive, silent }, Some(scope)) = (&self.ping, scope) {
+            let settled: Vec<_> =
+                scope.minions.iter().filter(|minion| !alive.contains(*minion) && !silent.contains(*minion)).collect();
+            paras.extend((!settled.is_empty()).then(|| {
+                (
+                    Role::Warning,
+                    format!("Left out, as still running or answered since: {}", named(settled, NAMES_SHOWN)),
+                )
+            }));
+        }
+        paras
+    }
+
+    fn pace_words(&self, session: &Session) -> Option<Para> {
+        let (minions, _) = self.sending();
+        let pace = match self.pace(session).map(|(pace, _)| pace) {
+            _ if self.form.field(pace_fields::WAVES).is_none() || minions.is_empty() => return None,
+            Ok(pace) => pace,
+            Err(why) => return Some((Role::Warning, why)),
+        };
+        let sizes = Rollout::new(pace.clone(), &minions, &session.engine.fleet).waves_left();
+        let shown = sizes.iter().take(8).map(usize::to_string).collect::<Vec<_>>().join(", ");
+        let waves = if sizes.len() > 1 {
+            format!(" {}: {shown}{}.", counted(sizes.len(), "wave"), if sizes.len() > 8 { ", …" } else { "" })
+        } else {
+            String::new()
+        };
+        Some((Role::Muted, format!("{}{waves}", pace.describe(minions.len()))))
+    }
+
+    fn pace(&self, session: &Session) -> Result<(Pace, Option<bool>), String> {
+        match self.form.field(pace_fields::WAVES) {
+            Some(_) => pace_fields::read(&self.form),
+            None => Ok((Pace::capped(session.context.config.limits.at_once), None)),
+        }
+    }
+
+    fn propose_waves(&mut self, session: &Session) {
+        let (config, count) = (&session.context.config, self.sending().0.len());
+        let runs_states = self.call(session).is_some_and(|call| call.runs_states());
+        let by_size = match () {
+            () if runs_states && count > config.rollout.waves_above => config.rollout.waves.clone(),
+            () if count > config.limits.at_once => config.limits.at_once.to_string(),
+            () => Shape::AllAtOnce.to_string(),
+        };
+        let proposal = self.waves.clone().unwrap_or(by_size);
+        if let Some(field) = self
+            .form
+            .field_mut(pace_fields::WAVES)
+            .filter(|field| field.editor.text() == self.proposed && self.proposed != proposal)
+        {
+            field.editor = Editor::new(&proposal);
+            self.proposed = proposal;
+        }
+    }
+
+    fn judge(&mut self, session: &Session) -> Verdict {
+        let count = self.sending().0.len();
+        let checked = match &self.deed {
+            _ if !self.is_ready() || !self.seen => return Verdict::Undecided,
+            _ if self.wants_count(session) && self.form.text(ANSWER) != count.to_string() => {
+                Err(format!("That is not the number: this goes to {}.", counted(count, "minion")))
+            }
+            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 0 => {
+                args::split(self.form.text(ARGUMENTS)).and_then(|words| unfinished.call(session, &words)).map(drop)
+            }
+            _ => self.pace(session).map(drop),
+        };
+        self.form.field_mut(ANSWER).into_iter().for_each(|field| field.editor = Editor::default());
+        self.error = checked.err();
+        if self.error.is_some() { Verdict::Undecided } else { Verdict::Confirmed }
+    }
+
+    fn is_ready(&self) -> bool {
+        matches!(self.ping, Ping::Unneeded) || !self.sending().0.is_empty()
+    }
+
+    fn wants_count(&self, session: &Session) -> bool {
+        session.label.production
+            && !self.is_preview(session)
+            && (!self.scopes.is_empty() || !matches!(self.ping, Ping::Unneeded))
+    }
+
+    fn is_preview(&self, session: &Session) -> bool {
+        self.call(session).is_some_and(|call| call.is_preview())
+    }
+
+    fn call<'a>(&'a self, session: &'a Session) -> Option<&'a crate::salt::Call> {
+        match &self.deed {
+            Deed::Launch { call, .. } => Some(call),
+            Deed::Retry(run) => session.engine.runs.get(*run)?.call.as_ref(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The help page and the manual's tables, both made from the tables that the console itself runs on.
+
+use super::commands::COMMANDS;
+use super::keys::{self, Action, BINDINGS, Keymap, Scope};
+use super::pane::has_master;
+use super::words::{PHASES, phase_sign};
+use crate::engine::page::{Node, Page, Tone};
+use crate::session::Session;
+
+const SCREENS: [(Scope, &str); 6] = [
+    (keys::FLEET, "Fleet"),
+    (keys::RUN, "Run"),
+    (keys::TRIAGE, "Triage"),
+    (keys::EVENTS, "Events"),
+    (keys::JOBS, "Jobs"),
+    (keys::PAGE, "pages"),
+];
+
+pub fn page(keymap: &Keymap, scope: Scope, session: &Session) -> Page {
+    let usable = |action: Action| match action {
+        Action::Pause | Action::Seek(_) | Action::Speed(_) => session.replay.is_some(),
+        action => !action.changes_fleet() || has_master(session) && !session.label.read_only,
+    };
+    let bound = keymap.in_scope(scope).filter(|(binding, keys)| usable(binding.action) && !keys.is_empty());
+    let keys = bound.map(|(binding, keys)| Node::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
+    let signs =
+        PHASES.into_iter().map(|phase| phase_sign(phase, false)).map(|sign| format!("{} {}", sign.glyph, sign.word));
+    let signs = signs
+        .chain(["- blocked by a failed requisite", "z muted", "# marked", "> folded", "v unfolded"].map(str::to_owned));
+    let commands = COMMANDS.iter().map(|(usage, what)| Node::plain(format!(":{usage:<17} {what}")));
+    let screen = SCREENS.iter().find(|(screen, _)| *screen == scope).map_or("", |(_, name)| name);
+    let nodes = vec![
+        Node::new(format!("Keys in {screen}"), Tone::Heading).unfolded(keys),
+        Node::new("Commands", Tone::Heading).unfolded(commands),
+        Node::new("Signs", Tone::Heading).unfolded(signs.map(Node::plain)),
+    ];
+    Page { title: "Help".to_owned(), summary: "j and k scroll, / searches, Esc goes back".to_owned(), nodes }
+}
+
+/// The tables of keys and commands, as Markdown.
+pub fn manual() -> String {
+    let mut text = "| Keys | Where | What | Name in the config |\n| --- | --- | --- | --- |\n".to_owned();
+    for binding in BINDINGS {
+        let screens: Vec<&str> =
+            SCREENS.iter().filter(|(screen, _)| binding.scope & screen != 0).map(|(_, name)| *name).collect();
+        let screens = if screens.len() == SCREENS.len() { "everywhere".to_owned() } else { screens.join(", ") };
+        let keys: Vec<String> = binding.keys.split(' ').map(|key| format!("`{key}`")).collect();
+        text += &format!("| {} | {screens} | {} | `{}` |\n", keys.join(" "), binding.help, binding.name);
+    }
+    text += "\n| Command | What |\n| --- | --- |\n";
+    for (usage, what) in COMMANDS {
+        text += &format!("| `:{}` | {what} |\n", usage.replace('|', "\\|"));
+    }
+    text
+}

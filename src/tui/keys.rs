@@ -1,0 +1,235 @@
+//! The one table of keys, which drives dispatch, the hint line, the help and the manual.
+
+use std::collections::BTreeMap;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::tree::Move;
+use crate::store::nearest;
+
+/// Where a key works, as bits.
+pub type Scope = u8;
+pub const FLEET: Scope = 1;
+pub const RUN: Scope = 2;
+pub const TRIAGE: Scope = 4;
+pub const EVENTS: Scope = 8;
+pub const JOBS: Scope = 16;
+pub const PAGE: Scope = 32;
+const RESULTS: Scope = RUN | TRIAGE;
+const MINIONS: Scope = FLEET | RESULTS;
+const TREES: Scope = RESULTS | PAGE;
+const ALL: Scope = MINIONS | EVENTS | JOBS | PAGE;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Show(Scope),
+    Go(Move),
+    Open,
+    Back,
+    OtherPane,
+    Filter,
+    Fuzzy,
+    Command,
+    Help,
+    Mark,
+    MarkAll,
+    Unmark,
+    Preview,
+    Apply,
+    Retry,
+    Function,
+    Hold,
+    Abort,
+    Stop,
+    Group,
+    OlderRun,
+    NewerRun,
+    ShowInFleet,
+    Source,
+    Column,
+    Sort,
+    Reverse,
+    Freeze,
+    Raw,
+    Reveal,
+    Refresh,
+    Copy,
+    Save,
+    Pause,
+    Seek(i8),
+    Speed(i8),
+    Suspend,
+    Quit,
+}
+
+impl Action {
+    pub fn changes_fleet(self) -> bool {
+        matches!(self, Self::Apply | Self::Retry | Self::Function | Self::Stop | Self::Hold | Self::Abort)
+    }
+}
+
+pub struct Binding {
+    /// Its name under `keys:` in the config.
+    pub name: &'static str,
+    pub action: Action,
+    pub scope: Scope,
+    pub keys: &'static str,
+    pub help: &'static str,
+}
+
+const fn bind(name: &'static str, action: Action, scope: Scope, keys: &'static str, help: &'static str) -> Binding {
+    Binding { name, action, scope, keys, help }
+}
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = &[
+    bind("preview", Action::Preview, MINIONS, "p", "preview with test=True"),
+    bind("apply", Action::Apply, MINIONS, "a", "apply states, or the preview on screen; asks first"),
+    bind("retry", Action::Retry, RESULTS, "r", "retry failed and silent minions; asks first"),
+    bind("function", Action::Function, MINIONS, "!", "run any function; asks first"),
+    bind("hold", Action::Hold, RESULTS, "H", "hold or release the waves still to send"),
+    bind("abort", Action::Abort, RESULTS, "X", "drop the waves still to send; asks first"),
+    bind("stop", Action::Stop, RESULTS, "K", "stop the job on running minions; asks first"),
+    bind("filter", Action::Filter, ALL, "/", "filter, or in Fleet target; ! negates"),
+    bind("fuzzy", Action::Fuzzy, FLEET, "~ ctrl-f", "find minions by a few letters of their id"),
+    bind("mark", Action::Mark, MINIONS, "space", "mark this row or group"),
+    bind("mark_all", Action::MarkAll, MINIONS, "*", "mark all that is shown"),
+    bind("unmark", Action::Unmark, MINIONS, "u", "unmark all"),
+    bind("next_failure", Action::Go(Move::NextFailure), ALL, "n", "next failure"),
+    bind("previous_failure", Action::Go(Move::PreviousFailure), ALL, "N", "previous failure"),
+    bind("group", Action::Group, RUN, "b", "group by minion, plan, state or outcome; matrix, map, slowest"),
+    bind("older_run", Action::OlderRun, RESULTS, "[", "older run"),
+    bind("newer_run", Action::NewerRun, RESULTS, "]", "newer run"),
+    bind("show_in_fleet", Action::ShowInFleet, ALL & !FLEET, "f", "show these minions in Fleet"),
+    bind("source", Action::Source, RESULTS, "o", "open this state's SLS, or look for its missing file"),
+    bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
+    bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
+    bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),
+    bind("freeze", Action::Freeze, EVENTS, "z", "freeze or thaw the list"),
+    bind("refresh", Action::Refresh, FLEET | JOBS | PAGE, "ctrl-r", "ping the minions shown; elsewhere, reload"),
+    bind("raw", Action::Raw, ALL, "w", "the whole of this row, full screen"),
+    bind("reveal", Action::Reveal, ALL, "R", "reveal or mask secrets on screen"),
+    bind("copy", Action::Copy, ALL, "y", "copy the report or this row, also over SSH"),
+    bind("save", Action::Save, RESULTS, "ctrl-s", "save the report as .md, .csv or .json"),
+    bind("open", Action::Open, ALL, "enter", "fold, unfold or open this row"),
+    bind("back", Action::Back, ALL, "esc", "clear the filter, or go back"),
+    bind("down", Action::Go(Move::By(1)), ALL, "j down", "down"),
+    bind("up", Action::Go(Move::By(-1)), ALL, "k up", "up"),
+    bind("page_down", Action::Go(Move::Pages(1)), ALL, "pgdn ctrl-d", "a page down"),
+    bind("page_up", Action::Go(Move::Pages(-1)), ALL, "pgup ctrl-u", "a page up"),
+    bind("top", Action::Go(Move::Top), ALL, "g home", "to the top"),
+    bind("bottom", Action::Go(Move::Bottom), ALL, "G end", "to the bottom; in Events, follow"),
+    bind("fold", Action::Go(Move::Fold), TREES, "h left", "fold, or go to the parent"),
+    bind("unfold", Action::Go(Move::Unfold), TREES, "l right", "unfold"),
+    bind("fold_all", Action::Go(Move::All(false)), TREES, "C", "collapse all"),
+    bind("unfold_all", Action::Go(Move::All(true)), TREES, "E", "expand all"),
+    bind("other_pane", Action::OtherPane, ALL, "tab", "scroll the detail pane, or the list again"),
+    bind("fleet", Action::Show(FLEET), ALL, "1", "Fleet"),
+    bind("run", Action::Show(RUN), ALL, "2", "Run"),
+    bind("triage", Action::Show(TRIAGE), ALL, "3", "Triage"),
+    bind("events", Action::Show(EVENTS), ALL, "4", "Events"),
+    bind("jobs", Action::Show(JOBS), ALL, "5", "Jobs"),
+    bind("pause", Action::Pause, ALL, "P", "recording: pause or play"),
+    bind("rewind", Action::Seek(-10), ALL, ",", "recording: ten seconds back"),
+    bind("forward", Action::Seek(10), ALL, ".", "recording: ten seconds on"),
+    bind("slower", Action::Speed(-1), ALL, "<", "recording: half the speed"),
+    bind("faster", Action::Speed(1), ALL, ">", "recording: twice the speed"),
+    bind("command", Action::Command, ALL, ":", "the command line"),
+    bind("help", Action::Help, ALL, "?", "help for this screen"),
+    bind("suspend", Action::Suspend, ALL, "ctrl-z", "suspend to the shell"),
+    bind("quit", Action::Quit, ALL, "q", "quit; jobs go on"),
+];
+
+const NAMED: [(&str, KeyCode); 14] = [
+    ("enter", KeyCode::Enter),
+    ("esc", KeyCode::Esc),
+    ("tab", KeyCode::Tab),
+    ("space", KeyCode::Char(' ')),
+    ("backspace", KeyCode::Backspace),
+    ("delete", KeyCode::Delete),
+    ("up", KeyCode::Up),
+    ("down", KeyCode::Down),
+    ("left", KeyCode::Left),
+    ("right", KeyCode::Right),
+    ("pgup", KeyCode::PageUp),
+    ("pgdn", KeyCode::PageDown),
+    ("home", KeyCode::Home),
+    ("end", KeyCode::End),
+];
+
+/// A key as the table and the config spell it.
+pub fn key_name(key: KeyEvent) -> String {
+    let named = NAMED.iter().find(|(_, code)| *code == key.code).map(|(name, _)| (*name).to_owned());
+    let base = named.unwrap_or_else(|| match key.code {
+        KeyCode::Char(letter) => letter.to_string(),
+        KeyCode::F(number) => format!("f{number}"),
+        _ => String::new(),
+    });
+    let held = |modifier, prefix| if key.modifiers.contains(modifier) { prefix } else { "" };
+    format!("{}{}{base}", held(KeyModifiers::CONTROL, "ctrl-"), held(KeyModifiers::ALT, "alt-"))
+}
+
+fn is_key(name: &str) -> bool {
+    let name = name.strip_prefix("ctrl-").unwrap_or(name);
+    let name = name.strip_prefix("alt-").unwrap_or(name);
+    let is_function_key = name
+        .strip_prefix('f')
+        .and_then(|number| number.parse().ok())
+        .is_some_and(|number: u8| (1..=12).contains(&number));
+    name.chars().count() == 1 || is_function_key || NAMED.iter().any(|(named, _)| *named == name)
+}
+
+/// The keys of each of [`BINDINGS`].
+#[derive(Debug, Clone)]
+pub struct Keymap(Vec<Vec<String>>);
+
+impl Keymap {
+    /// An error names the action that it is about, and what is wrong.
+    pub fn new(overrides: &BTreeMap<String, Vec<String>>) -> Result<Self, (String, String)> {
+        let mut keys: Vec<Vec<String>> =
+            BINDINGS.iter().map(|binding| binding.keys.split(' ').map(str::to_owned).collect()).collect();
+        for (name, chosen) in overrides {
+            let mistake = |why: String| Err((name.clone(), why));
+            let Some(index) = BINDINGS.iter().position(|binding| binding.name == name) else {
+                let near = nearest(name, BINDINGS.iter().map(|binding| binding.name))
+                    .map(|near| format!("did you mean '{near}'?"));
+                return mistake(format!(
+                    "'{name}' is no action; {}",
+                    near.as_deref().unwrap_or("the manual's key table has their names")
+                ));
+            };
+            match chosen.iter().find(|key| !is_key(key) || *key == "ctrl-c") {
+                Some(key) if key == "ctrl-c" => return mistake("ctrl-c always quits, and cannot be bound".to_owned()),
+                Some(key) => return mistake(format!("'{key}' is no key; try x, X, ctrl-x, alt-x, enter or f5")),
+                None => keys[index].clone_from(chosen),
+            }
+        }
+        for (index, binding) in BINDINGS.iter().enumerate() {
+            for (other, other_keys) in
+                BINDINGS.iter().zip(&keys).take(index).filter(|(other, _)| other.scope & binding.scope != 0)
+            {
+                if let Some(key) = keys[index].iter().find(|key| other_keys.contains(key)) {
+                    let culprit = if overrides.contains_key(binding.name) { binding.name } else { other.name };
+                    let why = format!(
+                        "'{key}' is bound to both {} and {}; give one of them another key",
+                        other.name, binding.name
+                    );
+                    return Err((culprit.to_owned(), why));
+                }
+            }
+        }
+        Ok(Self(keys))
+    }
+
+    pub fn action(&self, key: &str, scope: Scope) -> Option<Action> {
+        self.in_scope(scope).find(|(_, keys)| keys.iter().any(|bound| bound == key)).map(|(binding, _)| binding.action)
+    }
+
+    pub fn key(&self, action: Action) -> Option<&str> {
+        self.in_scope(ALL).find(|(binding, _)| binding.action == action)?.1.first().map(String::as_str)
+    }
+
+    pub fn in_scope(&self, scope: Scope) -> impl Iterator<Item = (&'static Binding, &[String])> {
+        BINDINGS.iter().zip(self.0.iter().map(Vec::as_slice)).filter(move |(binding, _)| binding.scope & scope != 0)
+    }
+}

@@ -1,0 +1,46 @@
+//! How the console looks and which keys it answers to, checked before the terminal is touched.
+
+use super::keys::Keymap;
+use super::theme::Theme;
+use crate::session::Context;
+use crate::store::read_text;
+
+#[derive(Debug, Clone)]
+pub struct Look {
+    pub theme: Theme,
+    pub keymap: Keymap,
+    /// The locale is not UTF-8.
+    pub ascii: bool,
+    pub mouse: bool,
+}
+
+impl Look {
+    pub fn load(theme: &str, context: &Context) -> Result<Self, String> {
+        let file = &context.paths.config_file;
+        let keymap = Keymap::new(&context.config.keys).map_err(|(action, why)| {
+            let text = read_text(file).unwrap_or_default();
+            let mut lines = text.lines().enumerate().skip_while(|(_, line)| !line.starts_with("keys"));
+            let line = lines.find(|(_, line)| !line.trim_start().starts_with('#') && line.contains(&action));
+            format!("{}:{}: {why}", file.display(), line.map_or(1, |(index, _)| index + 1))
+        })?;
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default().to_lowercase();
+        let ascii = !locale.contains("utf-8") && !locale.contains("utf8");
+        Ok(Self { theme: Self::theme(theme, context)?, keymap, ascii, mouse: context.config.mouse })
+    }
+
+    /// The theme of that name, as far as the terminal can show it.
+    pub fn theme(name: &str, context: &Context) -> Result<Theme, String> {
+        let chosen = Theme::load(name, &context.paths.themes_dir)?;
+        let stand_in = match variable("TERM").as_deref() {
+            _ if variable("NO_COLOR").is_some() => "mono",
+            Some("vt100" | "vt220" | "dumb") => "mono",
+            Some("linux" | "ansi") if name == "dark" => "ansi",
+            _ => return Ok(chosen),
+        };
+        Ok(Theme::built_in(stand_in).unwrap_or(chosen))
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

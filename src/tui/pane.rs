@@ -1,0 +1,149 @@
+//! What every screen is: a few lines of summary over a tree, with a detail of the row under the cursor.
+
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, Line, Para, wrapped};
+use super::theme::Role;
+use super::tree::{Branches, Fold, Move, Tree};
+use crate::engine::page::Link;
+use crate::engine::{Engine, RunId};
+use crate::salt::secrets::Masker;
+use crate::salt::{Data, MinionId, Value};
+use crate::session::Session;
+
+/// Enough of a value for a row's body or the detail pane.
+pub const GLANCE: usize = 6_000;
+
+/// What a screen may read.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub session: &'a Session,
+    /// Changes whenever anything in the session may have.
+    pub revision: u64,
+    pub reveal: bool,
+    /// The columns that the list has, and the rows of the whole screen.
+    pub width: usize,
+    pub height: usize,
+}
+
+impl<'a> View<'a> {
+    pub fn engine(&self) -> &'a Engine {
+        &self.session.engine
+    }
+
+    pub fn has_master(&self) -> bool {
+        has_master(self.session)
+    }
+
+    pub fn masker(&self) -> &'a Masker {
+        &self.session.context.masker
+    }
+
+    /// About `room` bytes of a value, with its secrets masked unless they are revealed.
+    pub fn shown(&self, value: Value, mut room: usize) -> Data {
+        let value = super::words::clipped(value, &mut room);
+        if self.reveal { value } else { self.masker().value(value.value()) }
+    }
+}
+
+pub fn has_master(session: &Session) -> bool {
+    *session.engine.link() != crate::engine::Link::Offline
+}
+
+/// What the row under the cursor is about.
+#[derive(Debug, Clone, Default)]
+pub struct Focus {
+    pub minions: Vec<MinionId>,
+    /// How a confirmation names those minions, such as `plan A`.
+    pub label: String,
+    /// What Enter opens, on a row that does not fold.
+    pub link: Option<Link>,
+    pub run: Option<RunId>,
+    /// The page with the source of its state.
+    pub source: Option<Link>,
+    /// Its failure points at the master's file server.
+    pub blames_file_server: bool,
+}
+
+pub trait Outline: Branches {
+    /// Lines across the whole screen, above the rows.
+    fn summary(&self, width: usize) -> Vec<Line>;
+    /// The names of the columns.
+    fn heading(&self) -> Option<Line> {
+        None
+    }
+    fn line(&self, node: &Self::Node, width: usize) -> Line;
+    /// With no rows: why, and what to do next.
+    fn empty(&self) -> String;
+    /// `path` is the node and its ancestors, innermost first.
+    fn focus(&self, path: &[&Self::Node]) -> Focus;
+    /// All that there is to say of a row, with up to about `room` bytes of any value.
+    fn detail(&self, path: &[&Self::Node], width: usize, room: usize) -> Vec<Para>;
+    /// Whether its rows fold, and so need a column for the mark.
+    fn nests(&self) -> bool {
+        false
+    }
+}
+
+/// A screen as the rest of the console handles it, whatever its nodes are.
+pub trait Pane {
+    fn summary(&self, width: usize) -> Vec<Line>;
+    /// Gives the area that the rows took.
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) -> Rect;
+    fn go(&mut self, movement: Move) -> bool;
+    fn focus(&mut self) -> Focus;
+    fn detail(&mut self, width: usize, room: usize) -> Vec<Para>;
+}
+
+pub struct Bound<'a, O: Outline> {
+    pub tree: &'a mut Tree<O::Node>,
+    pub outline: O,
+}
+
+impl<O: Outline> Pane for Bound<'_, O> {
+    fn summary(&self, width: usize) -> Vec<Line> {
+        self.outline.summary(width)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, mut area: Rect) -> Rect {
+        if let Some(heading) = self.outline.heading().filter(|_| area.height > 2) {
+            canvas.line(area, 0, &heading);
+            area = Rect { y: area.y + 1, height: area.height - 1, ..area };
+        }
+        let rows = self.tree.rows(&self.outline, area.height.into());
+        if rows.is_empty() {
+            let advice = [(Role::Muted, format!("\n  {}", self.outline.empty().replace('\n', "\n  ")))];
+            canvas.lines(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
+        }
+        for (index, row) in rows.iter().enumerate() {
+            let mark = match row.fold {
+                Fold::Open => "v ",
+                Fold::Closed => "> ",
+                Fold::Leaf | Fold::Always => "  ",
+            };
+            let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
+            let line = self.outline.line(&row.node, usize::from(area.width).saturating_sub(lead.len()));
+            canvas.line(area, index, &Line::of(Role::Muted, lead).then(line));
+            if row.is_cursor {
+                canvas.tint(Rect { y: area.y + index as u16, height: 1, ..area }, Role::Cursor);
+            }
+        }
+        area
+    }
+
+    fn go(&mut self, movement: Move) -> bool {
+        self.tree.go(&self.outline, movement)
+    }
+
+    fn focus(&mut self) -> Focus {
+        // The cursor is not found anew here: an action is about the row that was last drawn, even if rows have moved.
+        if self.tree.cursor().next().is_none() {
+            self.tree.sync(&self.outline);
+        }
+        self.outline.focus(&self.tree.cursor().collect::<Vec<_>>())
+    }
+
+    fn detail(&mut self, width: usize, room: usize) -> Vec<Para> {
+        self.outline.detail(&self.tree.cursor().collect::<Vec<_>>(), width, room)
+    }
+}

@@ -1,0 +1,242 @@
+//! Events: the live bus.
+
+use std::collections::VecDeque;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::event_words::{is_noise, say};
+use crate::engine::checks::ReactorWatch;
+use crate::engine::event_log::{self, Body};
+use crate::engine::page::Link;
+use crate::salt::target::Glob;
+use crate::salt::{Jid, JobEvent, MinionId};
+use crate::tui::canvas::{Line, Para, pad};
+use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Branches, Pin, Tree, revision_of};
+use crate::tui::words;
+
+const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const LOG_ERRORS_SHOWN: usize = 2;
+
+pub struct EventsScreen {
+    pub filter: String,
+    /// While frozen, the number of the first line that is held back.
+    pub frozen_at: Option<u64>,
+    pub reactors: ReactorWatch,
+    tree: Tree<u64>,
+    sieve: Sieve,
+}
+
+/// The lines that pass the filter. Each is looked at once, as it arrives.
+#[derive(Default)]
+struct Sieve {
+    filter: String,
+    terms: Vec<Term>,
+    shown: VecDeque<u64>,
+    next: u64,
+}
+
+/// One word of the filter, and whether a line must have it or lack it.
+enum Term {
+    Tag(Glob, bool),
+    Content(Regex, bool),
+}
+
+impl Term {
+    fn parse(word: &str) -> Option<Self> {
+        let (word, wanted) = word.strip_prefix('!').map_or((word, true), |word| (word, false));
+        if word.contains(['*', '?']) {
+            return Some(Self::Tag(Glob::new(word), wanted));
+        }
+        let text =
+            RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok().filter(|_| !word.is_empty())?;
+        Some(Self::Content(text, wanted))
+    }
+}
+
+impl Sieve {
+    fn passes(&self, line: &event_log::Line) -> bool {
+        // A gap is never filtered out: it is about every event.
+        let Body::Event(event) = &line.body else { return true };
+        let tag = event.tag();
+        let asked_for = self.filter.is_empty() || self.terms.iter().any(|term| matches!(term, Term::Tag(_, true)));
+        (asked_for || !is_noise(event))
+            && self.terms.iter().all(|term| match term {
+                Term::Tag(glob, wanted) => glob.matches(&tag) == *wanted,
+                Term::Content(text, wanted) => {
+                    (text.is_match(tag.as_bytes()) || text.is_match(event.data.bytes())) == *wanted
+                }
+            })
+    }
+}
+
+impl EventsScreen {
+    pub fn new() -> Self {
+        let mut tree = Tree::default();
+        tree.pin = Pin::Bottom;
+        Self {
+            filter: "!find_job".to_owned(),
+            frozen_at: None,
+            reactors: ReactorWatch::default(),
+            tree,
+            sieve: Sieve::default(),
+        }
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, EventsOutline<'a>> {
+        let (log, sieve) = (&view.engine().events, &mut self.sieve);
+        // The log starts over when a recording is rewound.
+        if sieve.filter != self.filter || sieve.next > log.end() {
+            *sieve = Sieve {
+                filter: self.filter.clone(),
+                terms: self.filter.split_whitespace().filter_map(Term::parse).collect(),
+                ..Sieve::default()
+            };
+        }
+        let end = self.frozen_at.unwrap_or(u64::MAX).min(log.end());
+        for line in (sieve.next.max(log.expired)..end).filter_map(|number| log.line(number)) {
+            if sieve.passes(line) {
+                sieve.shown.push_back(line.number);
+            }
+        }
+        sieve.next = end;
+        sieve.shown.drain(..sieve.shown.partition_point(|number| *number < log.expired));
+        let following = self.tree.pin == Pin::Bottom;
+        Bound {
+            tree: &mut self.tree,
+            outline: EventsOutline { view, sieve, reactors: &self.reactors, frozen_at: self.frozen_at, following },
+        }
+    }
+}
+
+pub struct EventsOutline<'a> {
+    view: View<'a>,
+    sieve: &'a Sieve,
+    reactors: &'a ReactorWatch,
+    frozen_at: Option<u64>,
+    following: bool,
+}
+
+impl EventsOutline<'_> {
+    fn at(&self, number: u64) -> Option<&event_log::Line> {
+        self.view.engine().events.line(number)
+    }
+
+    fn reactions(&self, line: &event_log::Line) -> Vec<String> {
+        match &line.body {
+            Body::Event(event) => self.reactors.matching(&event.tag()),
+            Body::Mark(_) => Vec::new(),
+        }
+    }
+}
+
+impl Branches for EventsOutline<'_> {
+    type Node = u64;
+
+    fn revision(&self) -> u64 {
+        revision_of((&self.sieve.filter, self.sieve.shown.front(), self.sieve.shown.back()))
+    }
+
+    fn children(&self, _: Option<&u64>) -> Vec<u64> {
+        self.sieve.shown.iter().copied().collect()
+    }
+
+    fn is_failure(&self, number: &u64) -> bool {
+        self.at(*number).is_some_and(|line| line.bad)
+    }
+}
+
+impl Outline for EventsOutline<'_> {
+    fn summary(&self, width: usize) -> Vec<Line> {
+        let (engine, log) = (self.view.engine(), &self.view.engine().events);
+        let mut line = Line::of(Role::Key, "/ ").add(Role::Heading, &self.sieve.filter);
+        line = match self.frozen_at {
+            Some(at) => line.right(Role::Warning, format!("FROZEN, {} newer  ", log.end().saturating_sub(at))),
+            None => line.right(Role::Muted, if self.following { "following  " } else { "" }),
+        };
+        let rates = log.rates(engine.now(), if width >= 120 { 30 } else { 10 });
+        let most = rates.iter().copied().max().unwrap_or(0).max(1);
+        let sparks: String = rates.iter().map(|rate| SPARKS[(rate * 7).div_ceil(most) as usize]).collect();
+        let hidden = (self.sieve.next.saturating_sub(log.expired) as usize).saturating_sub(self.sieve.shown.len());
+        line = line
+            .right(Role::Running, sparks)
+            .right(Role::Text, format!(" {}/s  ", rates.last().unwrap_or(&0)))
+            .right(if log.dropped > 0 { Role::Failed } else { Role::Muted }, format!("{} dropped", log.dropped))
+            .right(Role::Muted, format!("  {hidden} hidden"))
+            .right(Role::Muted, if log.expired > 0 { format!("  {} expired", log.expired) } else { String::new() });
+        let logged = self.reactors.log_errors.iter().rev().take(LOG_ERRORS_SHOWN).rev().map(|(at, text)| {
+            let when = at.map(|at| format!(" {} ago", words::age(at, engine.now()))).unwrap_or_default();
+            Line::of(Role::Warning, format!("master log{when}: ")).add(Role::Text, text)
+        });
+        std::iter::once(line).chain(logged).collect()
+    }
+
+    fn line(&self, number: &u64, _: usize) -> Line {
+        let Some(line) = self.at(*number) else { return Line::default() };
+        let said = say(line, self.view.engine(), self.view.masker());
+        let (glyph, role) = match line.body {
+            Body::Mark(_) => ("! ", Role::Warning),
+            Body::Event(_) if line.bad => ("x ", Role::Failed),
+            Body::Event(_) => ("  ", Role::Text),
+        };
+        let repeats = if line.count > 1 { format!("x{} ", line.count) } else { String::new() };
+        let reactions = self.reactions(line);
+        Line::of(role, glyph)
+            .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 7)))
+            .add(
+                Role::Text,
+                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(9, 24)) + " " },
+            )
+            .add(Role::Key, repeats)
+            .add(role, said.what)
+            .right(
+                Role::Changed,
+                if reactions.is_empty() { String::new() } else { format!("reactor {}", reactions.join(" ")) },
+            )
+    }
+
+    fn empty(&self) -> String {
+        match self.view.engine().events.lines().len() {
+            0 if self.view.has_master() => "No event since we connected. The bus has no replay; Jobs (5) has the past.".to_owned(),
+            0 => "There are no events here.".to_owned(),
+            _ => "No event passes the filter. Words match the tag or the content, salt/job/* the tag alone. Esc clears it.".to_owned(),
+        }
+    }
+
+    fn focus(&self, path: &[&u64]) -> Focus {
+        let Some(Body::Event(event)) = path.first().and_then(|number| self.at(**number)).map(|line| &line.body) else {
+            return Focus::default();
+        };
+        let link = event.job_event().map(|job_event| {
+            let (JobEvent::New { jid }
+            | JobEvent::Progress { jid, .. }
+            | JobEvent::Return { jid, .. }
+            | JobEvent::RunnerNew { jid }
+            | JobEvent::RunnerReturn { jid }) = job_event;
+            Link::Job(Jid::new(jid))
+        });
+        let [id, minions] = event.data.value().pick(["id", "minions"]);
+        Focus { minions: minions.strings().chain(id.as_str()).map(MinionId::new).collect(), link, ..Focus::default() }
+    }
+
+    fn detail(&self, path: &[&u64], _: usize, mut room: usize) -> Vec<Para> {
+        let Some(line) = path.first().and_then(|number| self.at(**number)) else { return Vec::new() };
+        let event = match &line.body {
+            Body::Event(event) => event,
+            Body::Mark(text) => return vec![(Role::Warning, text.clone())],
+        };
+        let mut paras = vec![(Role::Heading, event.tag().into_owned())];
+        if line.count > 1 {
+            paras.push((
+                Role::Muted,
+                format!("The first of {}; the last was at {}.", line.count, words::clock(line.last)),
+            ));
+        }
+        paras.extend(self.reactions(line).into_iter().map(|file| (Role::Changed, format!("reactor {file}"))));
+        // Masking comes first, as it needs the function's name, which may lie beyond what is shown.
+        let event = if self.view.reveal { event.clone() } else { self.view.masker().event(event) };
+        paras.extend(words::value_paras(words::clipped(event.data.value(), &mut room).value()));
+        paras
+    }
+}

@@ -1,0 +1,327 @@
+//! Fleet: every minion, how it stands, and the filter that is the target of the next action.
+
+use std::collections::BTreeSet;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::minion::{self, Standing};
+use super::selection::Selection;
+use crate::engine::page::Link;
+use crate::engine::{Minion, Presence};
+use crate::salt::MinionId;
+use crate::salt::target::{Target, Verdict};
+use crate::tui::canvas::{Line, Para, pad};
+use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Branches, Tree, revision_of};
+use crate::tui::words;
+
+const SEEN_WIDTH: usize = 7;
+const STANDING_WIDTH: usize = 27;
+const WIDEST_ID: usize = 36;
+const WIDEST_GRAIN: usize = 22;
+/// Column widths come from this many rows, so that they cost the same in any fleet.
+const SAMPLE: usize = 64;
+/// The sort orders that come before the grain columns.
+const FIXED_SORTS: [&str; 3] = ["worst first", "id", "last seen"];
+
+#[derive(Default)]
+pub struct FleetScreen {
+    pub filter: String,
+    pub columns: Vec<String>,
+    pub marks: BTreeSet<MinionId>,
+    pub sort: usize,
+    pub reversed: bool,
+    tree: Tree<MinionId>,
+    table: Table,
+}
+
+#[derive(Default)]
+struct Table {
+    selection: Selection,
+    selected_for: u64,
+    /// The rows, and how many are in each state, as of `ordered_for`.
+    rows: Vec<MinionId>,
+    counts: Counts,
+    ordered_for: u64,
+    id_width: usize,
+    grain_widths: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Counts {
+    up: usize,
+    silent: usize,
+    never_seen: usize,
+    failing: usize,
+    muted: usize,
+    undecided: usize,
+}
+
+impl FleetScreen {
+    pub fn new(columns: Vec<String>) -> Self {
+        Self { columns, ..Self::default() }
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, FleetOutline<'a>> {
+        self.refresh(view);
+        let Self { filter, columns, marks, sort, reversed, tree, table } = self;
+        Bound { tree, outline: FleetOutline { view, filter, columns, marks, sort: *sort, reversed: *reversed, table } }
+    }
+
+    pub fn shown(&mut self, view: View) -> Vec<MinionId> {
+        self.refresh(view);
+        self.table.rows.clone()
+    }
+
+    /// The filter as a target, where Salt can match it; or why it is no filter at all.
+    pub fn target(&mut self, view: View) -> Result<Option<Target>, String> {
+        self.refresh(view);
+        self.table.selection.error.clone().map_or(Ok(self.table.selection.target.clone()), Err)
+    }
+
+    pub fn sort_by_next(&mut self) {
+        self.sort = (self.sort + 1) % (FIXED_SORTS.len() + self.columns.len());
+    }
+
+    pub fn toggle_column(&mut self, grain: &str) {
+        match self.columns.iter().position(|column| column == grain) {
+            Some(index) => drop(self.columns.remove(index)),
+            // First, so that it shows even where the screen has room for only one.
+            None => self.columns.insert(0, grain.to_owned()),
+        }
+        self.sort = self.sort.min(FIXED_SORTS.len() - 1);
+    }
+
+    fn refresh(&mut self, view: View) {
+        let (engine, table) = (view.engine(), &mut self.table);
+        let minions = engine.fleet.minions();
+        let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
+        let selected_for = revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort));
+        if std::mem::replace(&mut table.selected_for, selected_for) != selected_for {
+            table.selection = Selection::of(&self.filter, engine);
+            let selected = &mut table.selection.minions;
+            if let Some(grain) = by_grain {
+                selected.sort_by_cached_key(|(at, _)| natural_key(&minions[*at], grain));
+            }
+            table.id_width =
+                selected.iter().map(|(at, _)| minions[*at].id.len()).max().unwrap_or(0).clamp(6, WIDEST_ID);
+            let sample =
+                || selected.iter().step_by(selected.len().div_ceil(SAMPLE).max(1)).map(|(at, _)| &minions[*at]);
+            let width = |grain: &String| {
+                sample().filter_map(|minion| minion.grain_text(grain, view.masker())).map(|text| text.width()).max()
+            };
+            // A grain that no minion has takes no column.
+            table.grain_widths =
+                self.columns.iter().map(|grain| width(grain).map_or(0, |width| width.clamp(4, WIDEST_GRAIN))).collect();
+        }
+        let ordered_for = revision_of((selected_for, view.revision, self.reversed));
+        if std::mem::replace(&mut table.ordered_for, ordered_for) == ordered_for {
+            return;
+        }
+        table.counts = Counts::default();
+        let mut rows = Vec::with_capacity(table.selection.minions.len());
+        for (at, verdict) in &table.selection.minions {
+            let (minion, standing) = (&minions[*at], Standing::of(&minions[*at], engine));
+            table.counts.add(minion, &standing, *verdict);
+            let key = match self.sort {
+                0 if table.selection.target.is_some() => standing.rank() as i64,
+                2 => minion.last_seen().map_or(i64::MIN, |seen| seen.as_second()),
+                _ => 0,
+            };
+            rows.push((key, &minion.id));
+        }
+        rows.sort_by_key(|(key, _)| *key);
+        table.rows = rows.into_iter().map(|(_, id)| id.clone()).collect();
+        if self.reversed {
+            table.rows.reverse();
+        }
+    }
+}
+
+/// Sorts `3006.9` before `3006.10`, and minions without the grain last.
+fn natural_key(minion: &Minion, grain: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
+    let text = minion.grains.as_ref().and_then(|grains| grains.at(grain)).map(|value| value.text());
+    let pieces =
+        text.as_deref().unwrap_or_default().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    (
+        text.is_none(),
+        pieces
+            .map(|piece| (if piece[0].is_ascii_digit() { piece.len() } else { usize::MAX }, piece.to_vec()))
+            .collect(),
+    )
+}
+
+impl Counts {
+    fn add(&mut self, minion: &Minion, standing: &Standing, verdict: Verdict) {
+        self.undecided += usize::from(verdict == Verdict::Unknown);
+        self.failing += usize::from(standing.is_failure() && minion.presence() != Presence::Silent);
+        match (standing, minion.presence()) {
+            (Standing::Muted(_), _) => self.muted += 1,
+            (_, Presence::Up) => self.up += 1,
+            (_, Presence::Silent) => self.silent += 1,
+            (_, Presence::NeverSeen) => self.never_seen += 1,
+            (_, Presence::Cached) => {}
+        }
+    }
+}
+
+pub struct FleetOutline<'a> {
+    view: View<'a>,
+    filter: &'a str,
+    columns: &'a [String],
+    marks: &'a BTreeSet<MinionId>,
+    sort: usize,
+    reversed: bool,
+    table: &'a Table,
+}
+
+impl FleetOutline<'_> {
+    /// The grain columns that fit, with their widths.
+    fn grain_columns(&self) -> impl Iterator<Item = (&String, usize)> {
+        let mut room = self.view.width.saturating_sub(4 + self.table.id_width + 2 + SEEN_WIDTH + STANDING_WIDTH + 4);
+        let columns = self.columns.iter().zip(self.table.grain_widths.iter().copied()).filter(|(_, width)| *width > 0);
+        columns.map_while(move |(grain, width)| {
+            room = room.checked_sub(width + 2)?;
+            Some((grain, width))
+        })
+    }
+}
+
+impl Branches for FleetOutline<'_> {
+    type Node = MinionId;
+
+    fn revision(&self) -> u64 {
+        self.table.ordered_for
+    }
+
+    fn children(&self, _: Option<&MinionId>) -> Vec<MinionId> {
+        self.table.rows.clone()
+    }
+
+    fn is_failure(&self, id: &MinionId) -> bool {
+        self.view.engine().fleet.get(id).is_some_and(|minion| Standing::of(minion, self.view.engine()).is_failure())
+    }
+}
+
+impl Outline for FleetOutline<'_> {
+    fn summary(&self, _: usize) -> Vec<Line> {
+        let (fleet, counts) = (&self.view.engine().fleet, &self.table.counts);
+        let mut line = match (self.marks.len(), self.filter) {
+            (0, "") => Line::of(Role::Muted, "/ every minion"),
+            (0, filter) => Line::of(Role::Key, "/ ").add(Role::Heading, filter),
+            (marked, filter) => Line::of(Role::Key, format!("# {marked} marked  ")).add(Role::Muted, filter),
+        };
+        if self.table.selection.error.is_some() {
+            return vec![line.right(Role::Failed, "not a target")];
+        }
+        let all = fleet.minions().len();
+        let matching = self.table.rows.len() - counts.undecided;
+        line = line.right(
+            Role::Text,
+            if self.filter.is_empty() {
+                crate::session::counted(all, "minion")
+            } else {
+                format!("{matching} of {all} match")
+            },
+        );
+        let parts = [
+            (counts.undecided, "unknown here", Role::Warning),
+            (counts.up, "up", Role::Good),
+            (counts.failing, "failing", Role::Failed),
+            (counts.silent, "silent", Role::Warning),
+            (counts.never_seen, "never seen", Role::Muted),
+            (counts.muted, "muted", Role::Muted),
+            (
+                if self.view.width >= 100 || self.filter.is_empty() { fleet.pending_keys } else { 0 },
+                "keys waiting",
+                Role::Warning,
+            ),
+        ];
+        for (index, (count, what, role)) in parts.into_iter().filter(|(count, ..)| *count > 0).enumerate() {
+            line = line.right(Role::Muted, if index == 0 { ": " } else { ", " }).right(role, format!("{count} {what}"));
+        }
+        vec![line]
+    }
+
+    fn heading(&self) -> Option<Line> {
+        let sorted_by = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
+        let name = |name: &str, sorted: bool, width: usize| {
+            let mark = if self.reversed { "v" } else { "^" };
+            let marked = sorted && (self.sort > 0 || self.reversed);
+            pad(&format!("{}{}", if marked { mark } else { "" }, name.to_uppercase()), width)
+        };
+        let mut text = format!("    {}  ", name("minion", self.sort == 1, self.table.id_width));
+        text +=
+            &(name("seen", self.sort == 2, SEEN_WIDTH) + &name("last state run", self.sort == 0, STANDING_WIDTH + 4));
+        for (grain, width) in self.grain_columns() {
+            text += &format!("  {}", name(column_title(grain), sorted_by == Some(grain), width));
+        }
+        Some(Line::of(Role::Muted, text))
+    }
+
+    fn line(&self, id: &MinionId, _: usize) -> Line {
+        let engine = self.view.engine();
+        let Some(minion) = engine.fleet.get(id) else { return Line::default() };
+        let standing = Standing::of(minion, engine);
+        let (glyph, role, text, when) = standing.words(minion, engine);
+        let seen = match (minion.presence(), minion.last_seen()) {
+            (Presence::Up, Some(seen)) => (Role::Good, format!("up {}", words::age(seen, engine.now()))),
+            (_, Some(seen)) => (Role::Muted, words::age(seen, engine.now())),
+            (_, None) => (Role::Muted, if self.view.has_master() { "never" } else { "-" }.to_owned()),
+        };
+        let mut line = Line::of(Role::Key, if self.marks.contains(id) { "# " } else { "  " })
+            .add(role, format!("{glyph} "))
+            .add(Role::Text, pad(id, self.table.id_width) + "  ")
+            .add(seen.0, pad(&seen.1, SEEN_WIDTH))
+            .add(role, pad(&text, STANDING_WIDTH))
+            .add(Role::Muted, format!("{:>4}", when.map(|when| words::age(when, engine.now())).unwrap_or_default()));
+        for (grain, width) in self.grain_columns() {
+            line = line.add(
+                Role::Text,
+                format!("  {}", pad(minion.grain_text(grain, self.view.masker()).as_deref().unwrap_or("-"), width)),
+            );
+        }
+        line
+    }
+
+    fn empty(&self) -> String {
+        let fleet = &self.view.engine().fleet;
+        match (&self.table.selection.error, &fleet.keys_hidden, self.filter) {
+            (Some(error), ..) => {
+                format!("{error}\nA target looks like web*, G@os:Debian or web* and not G@role:db; ~letters finds ids.")
+            }
+            (_, Some(why), _) if fleet.minions().is_empty() => {
+                format!("The keys cannot be listed: {why}\nctrl-r pings, and lists the minions that answer.")
+            }
+            _ if fleet.minions().is_empty() => {
+                "This master has no accepted minion. :keys shows those that wait.".to_owned()
+            }
+            (.., filter) if filter.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter)) => {
+                format!("No minion has the id {filter}. Try {filter}* for a prefix, or ~{filter} to search.")
+            }
+            _ => "No minion matches, by what the master has cached. Esc clears the filter.".to_owned(),
+        }
+    }
+
+    fn focus(&self, path: &[&MinionId]) -> Focus {
+        let Some(id) = path.first() else { return Focus::default() };
+        let link = Some(Link::Page(crate::engine::checks::Query::Minion((*id).clone())));
+        Focus { minions: vec![(*id).clone()], label: id.to_string(), link, ..Focus::default() }
+    }
+
+    fn detail(&self, path: &[&MinionId], _: usize, _: usize) -> Vec<Para> {
+        let minion = path.first().and_then(|id| self.view.engine().fleet.get(id));
+        minion.map(|minion| minion::detail(minion, self.view)).unwrap_or_default()
+    }
+}
+
+/// Salt's usual grains have names longer than their values.
+fn column_title(grain: &str) -> &str {
+    match grain {
+        "osfinger" => "os",
+        "saltversion" => "salt",
+        "kernelrelease" => "kernel",
+        other => other,
+    }
+}

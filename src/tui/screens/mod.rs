@@ -1,0 +1,11 @@
+//! The screens. Each keeps its own cursor and caches, and is bound to the session to be read or drawn.
+
+pub mod event_words;
+pub mod events;
+pub mod fleet;
+pub mod jobs;
+pub mod minion;
+pub mod page;
+pub mod pager;
+pub mod run;
+pub mod selection;

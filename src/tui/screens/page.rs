@@ -1,0 +1,173 @@
+//! Shows any [`Page`]: help, a minion, doctor's findings, keys, files.
+
+use std::cell::RefCell;
+
+use crate::engine::checks::Query;
+use crate::engine::page::{Node, Page};
+use crate::tui::canvas::{Line, Para, wrap};
+use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Branches, Fold, Tree, revision_of};
+
+/// A node's positions from the root down, and which of its wrapped rows this is.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Place(Vec<usize>, usize);
+
+pub struct PageScreen {
+    pub filter: String,
+    /// How to fetch it again.
+    pub query: Option<Query>,
+    /// Set while it is being fetched.
+    pub ticket: Option<u64>,
+    page: Result<Page, String>,
+    loads: u64,
+    tree: Tree<Place>,
+}
+
+impl PageScreen {
+    pub fn new(page: Page) -> Self {
+        Self { filter: String::new(), query: None, ticket: None, page: Ok(page), loads: 0, tree: Tree::default() }
+    }
+
+    pub fn loaded(&mut self, page: Result<Page, String>) {
+        (self.page, self.ticket, self.loads) = (page, None, self.loads + 1);
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, PageOutline<'a>> {
+        let (needle, loading) = (self.filter.to_lowercase(), self.ticket.is_some());
+        let outline =
+            PageOutline { view, page: &self.page, needle, loading, loads: self.loads, wrapped: RefCell::default() };
+        Bound { tree: &mut self.tree, outline }
+    }
+}
+
+pub struct PageOutline<'a> {
+    view: View<'a>,
+    page: &'a Result<Page, String>,
+    needle: String,
+    loading: bool,
+    loads: u64,
+    /// The rows of the node last wrapped, as the next row drawn is mostly of the same one.
+    wrapped: RefCell<(Vec<usize>, Vec<Para>)>,
+}
+
+impl PageOutline<'_> {
+    fn under(&self, path: &[usize]) -> &[Node] {
+        let roots = self.page.as_ref().map_or(&[][..], |page| &page.nodes);
+        path.iter().fold(roots, |nodes, index| nodes.get(*index).map_or(&[], |node| &node.children))
+    }
+
+    fn node(&self, path: &[usize]) -> Option<&Node> {
+        let (last, parents) = path.split_last()?;
+        self.under(parents).get(*last)
+    }
+
+    fn text<'n>(&self, node: &'n Node) -> &'n str {
+        node.revealed.as_deref().filter(|_| self.view.reveal).unwrap_or(&node.text)
+    }
+
+    fn rows(&self, node: &Node, depth: usize) -> Vec<Para> {
+        let para = (node.tone.into(), self.text(node).to_owned());
+        if node.children.is_empty() {
+            wrap([&para], self.view.width.saturating_sub(2 * depth + 2)).collect()
+        } else {
+            vec![para]
+        }
+    }
+
+    fn has_match(&self, node: &Node) -> bool {
+        self.own_match(node) || node.children.iter().any(|child| self.has_match(child))
+    }
+
+    fn own_match(&self, node: &Node) -> bool {
+        match self.needle.strip_prefix('!') {
+            _ if self.needle.is_empty() => true,
+            Some(unwanted) => node.children.is_empty() && !self.text(node).to_lowercase().contains(unwanted),
+            None => self.text(node).to_lowercase().contains(&self.needle),
+        }
+    }
+
+    fn flatten(&self, node: &Node, depth: usize, out: &mut Vec<Para>) {
+        out.push((node.tone.into(), format!("{}{}", "  ".repeat(depth), self.text(node))));
+        node.children.iter().for_each(|child| self.flatten(child, depth + 1, out));
+    }
+}
+
+impl Branches for PageOutline<'_> {
+    type Node = Place;
+
+    fn revision(&self) -> u64 {
+        revision_of((self.loads, &self.needle, self.view.width, self.view.reveal))
+    }
+
+    fn children(&self, parent: Option<&Place>) -> Vec<Place> {
+        let path = parent.map_or(&[][..], |Place(path, _)| path);
+        let inside_match =
+            (1..=path.len()).any(|depth| self.node(&path[..depth]).is_some_and(|node| self.own_match(node)));
+        let shown = self.under(path).iter().enumerate().filter(|(_, node)| inside_match || self.has_match(node));
+        shown
+            .flat_map(|(index, node)| {
+                (0..self.rows(node, path.len()).len()).map(move |row| Place([path, &[index]].concat(), row))
+            })
+            .collect()
+    }
+
+    fn fold(&self, Place(path, _): &Place) -> Fold {
+        let branch = self.node(path).filter(|node| !node.children.is_empty());
+        branch.map_or(Fold::Leaf, |node| Fold::open_if(node.open || !self.own_match(node)))
+    }
+
+    fn is_failure(&self, Place(path, row): &Place) -> bool {
+        *row == 0 && self.node(path).is_some_and(|node| matches!(node.tone.into(), Role::Failed | Role::Warning))
+    }
+}
+
+impl Outline for PageOutline<'_> {
+    fn summary(&self, _: usize) -> Vec<Line> {
+        let mut line = match self.page {
+            Ok(page) => Line::of(Role::Heading, &page.title).add(Role::Text, format!("  {}", page.summary)),
+            Err(_) => Line::of(Role::Failed, "Could not be shown"),
+        };
+        if self.loading {
+            line = line.right(Role::Running, "asking…");
+        }
+        vec![if self.needle.is_empty() { line } else { line.right(Role::Key, format!(" / {}", self.needle)) }]
+    }
+
+    fn line(&self, Place(path, row): &Place, _: usize) -> Line {
+        let Some(node) = self.node(path) else { return Line::default() };
+        let mut wrapped = self.wrapped.borrow_mut();
+        if wrapped.0 != *path {
+            *wrapped = (path.clone(), self.rows(node, path.len() - 1));
+        }
+        wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default()
+    }
+
+    fn empty(&self) -> String {
+        match self.page {
+            _ if self.loading => {
+                "Asking the master and the minions. A silent minion makes this take a few seconds.".to_owned()
+            }
+            Err(why) => format!("{why}\nctrl-r tries again; Esc goes back."),
+            Ok(_) if !self.needle.is_empty() => "Nothing here has that text. Esc clears the filter.".to_owned(),
+            Ok(_) => "There is nothing to show. Esc goes back.".to_owned(),
+        }
+    }
+
+    fn focus(&self, path: &[&Place]) -> Focus {
+        let mut nodes = path.iter().filter_map(|Place(path, _)| self.node(path)).peekable();
+        let link = nodes.peek().and_then(|node| node.link.clone());
+        let minions = nodes.find(|node| !node.minions.is_empty()).map(|node| node.minions.clone()).unwrap_or_default();
+        Focus { minions, link, ..Focus::default() }
+    }
+
+    fn detail(&self, path: &[&Place], _: usize, _: usize) -> Vec<Para> {
+        let mut paras = Vec::new();
+        path.first().and_then(|Place(path, _)| self.node(path)).inspect(|node| self.flatten(node, 0, &mut paras));
+        paras
+    }
+
+    fn nests(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,103 @@
+//! The whole of one row, full screen. It wraps only the lines on screen, so a 50 MiB diff scrolls like a short one.
+
+use crate::tui::canvas::{Line, Para, wrap};
+use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Branches, Fold, Tree, revision_of};
+
+/// A longer line is split first, so that wrapping one never costs more than a screenful.
+const PIECE_BYTES: usize = 4_000;
+
+/// A line, or one of the further rows that it wraps to, which hang beneath it as its children.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Row(u32, u16);
+
+pub struct Pager {
+    pub filter: String,
+    lines: Vec<Para>,
+    tree: Tree<Row>,
+}
+
+impl Pager {
+    pub fn new(paras: Vec<Para>) -> Self {
+        let mut lines = Vec::with_capacity(paras.len());
+        for (role, text) in paras {
+            for mut line in text.split('\n') {
+                while line.len() > PIECE_BYTES {
+                    let (piece, rest) = line.split_at(line.floor_char_boundary(PIECE_BYTES));
+                    lines.push((role, piece.to_owned()));
+                    line = rest;
+                }
+                lines.push((role, line.to_owned()));
+            }
+        }
+        Self { filter: String::new(), lines, tree: Tree::default() }
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, PagerOutline<'a>> {
+        Bound {
+            tree: &mut self.tree,
+            outline: PagerOutline { lines: &self.lines, filter: &self.filter, width: view.width },
+        }
+    }
+}
+
+pub struct PagerOutline<'a> {
+    lines: &'a [Para],
+    filter: &'a str,
+    width: usize,
+}
+
+impl PagerOutline<'_> {
+    fn rows(&self, line: u32) -> impl Iterator<Item = Para> {
+        wrap(self.lines.get(line as usize), self.width)
+    }
+}
+
+impl Branches for PagerOutline<'_> {
+    type Node = Row;
+
+    fn revision(&self) -> u64 {
+        revision_of((self.filter, self.width))
+    }
+
+    fn children(&self, parent: Option<&Row>) -> Vec<Row> {
+        if let Some(Row(line, _)) = parent {
+            return (1..self.rows(*line).count()).map(|row| Row(*line, row as u16)).collect();
+        }
+        let (needle, wanted) = self.filter.strip_prefix('!').map_or((self.filter, true), |needle| (needle, false));
+        let needle = needle.to_lowercase();
+        let shown = self
+            .lines
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, text))| needle.is_empty() || text.to_lowercase().contains(&needle) == wanted);
+        shown.map(|(line, _)| Row(line as u32, 0)).collect()
+    }
+
+    fn fold(&self, Row(_, row): &Row) -> Fold {
+        if *row == 0 { Fold::Always } else { Fold::Leaf }
+    }
+}
+
+impl Outline for PagerOutline<'_> {
+    fn summary(&self, _: usize) -> Vec<Line> {
+        Vec::from_iter((!self.filter.is_empty()).then(|| Line::of(Role::Key, format!("/ {}", self.filter))))
+    }
+
+    fn line(&self, Row(line, row): &Row, _: usize) -> Line {
+        self.rows(*line).nth((*row).into()).map(|(role, text)| Line::of(role, text)).unwrap_or_default()
+    }
+
+    fn empty(&self) -> String {
+        "Nothing to show. Esc goes back.".to_owned()
+    }
+
+    fn focus(&self, _: &[&Row]) -> Focus {
+        Focus::default()
+    }
+
+    fn detail(&self, _: &[&Row], _: usize, _: usize) -> Vec<Para> {
+        self.lines.to_vec()
+    }
+}

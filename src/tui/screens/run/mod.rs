@@ -1,0 +1,298 @@
+//! Run and Triage: two views of one run, which share their rows.
+
+mod branches;
+mod details;
+mod pictures;
+mod rows;
+mod summary;
+mod triage;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use crate::engine::history::{Comparison, Summary, compare};
+use crate::engine::page::Link;
+use crate::engine::results::{Outcome, Search};
+use crate::engine::triage::{Plan, StateSummary, by_state};
+use crate::engine::{Phase, Run, RunId, elapsed};
+use crate::salt::MinionId;
+use crate::salt::secrets::Literals;
+use crate::tui::canvas::{Line, Para};
+use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::theme::Role;
+use crate::tui::tree::Tree;
+
+/// While a run is under way, what needs a pass over all its rows is redone only once per this many minions' seconds.
+const MINIONS_PER_SECOND_OF_REST: usize = 2_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Grouping {
+    Minion,
+    Plan,
+    State,
+    Outcome,
+    Matrix,
+    Map,
+    Slowest,
+    /// An orchestration's steps.
+    Step,
+    /// Triage.
+    Cause,
+}
+
+impl Grouping {
+    const CYCLE: [Self; 7] =
+        [Self::Minion, Self::Plan, Self::State, Self::Outcome, Self::Matrix, Self::Map, Self::Slowest];
+
+    fn natural(run: &Run) -> Self {
+        match () {
+            () if run.is_runner() && run.runs_states() => Self::Step,
+            () if run.call.is_some() && (run.is_preview() || !run.runs_states()) => Self::Plan,
+            () => Self::Minion,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Node {
+    Minion(RunId, MinionId),
+    /// A minion's states with one outcome.
+    States(RunId, MinionId, Outcome),
+    State(RunId, MinionId, usize),
+    /// The minions in one phase.
+    Phase(Phase),
+    Plan(u64),
+    /// The minions of a plan.
+    Members(u64),
+    /// One state across the fleet, by its place in [`Derived::states`].
+    Across(usize),
+    /// That state on one minion.
+    StateOn(MinionId, usize),
+    MatrixRow(MinionId),
+    MatrixKey,
+    MapRow(usize),
+    Step(usize),
+    Cause(u64),
+    /// The minions of a cause.
+    Sufferers(u64),
+    Departures,
+    /// What changed since earlier runs, and one finding of that.
+    Since,
+    Finding(usize),
+    /// One row of running text, numbered within its parent.
+    Text(usize, Role, Rc<str>),
+}
+
+/// What takes a pass over the whole run, kept until the run has changed and we have rested.
+#[derive(Default)]
+struct Derived {
+    made_for: Option<(u64, Timestamp)>,
+    generation: u64,
+    states: RefCell<Option<Rc<Vec<StateSummary>>>>,
+    comparison: RefCell<Option<Rc<Comparison>>>,
+    /// By cause: what its minions have in common, and whether the file server is the suspect.
+    clues: RefCell<HashMap<u64, Rc<triage::Clues>>>,
+}
+
+#[derive(Default)]
+pub struct RunScreen {
+    run: Option<RunId>,
+    pub filter: String,
+    pub marks: BTreeSet<MinionId>,
+    grouping: Option<Grouping>,
+    run_tree: Tree<Node>,
+    triage_tree: Tree<Node>,
+    derived: Derived,
+    search: Option<(u64, Search)>,
+    /// What an empty screen says.
+    pub waiting_for: Option<String>,
+}
+
+impl RunScreen {
+    pub fn showing(run: RunId) -> Self {
+        Self { run: Some(run), ..Self::default() }
+    }
+
+    pub fn run(&self) -> Option<RunId> {
+        self.run
+    }
+
+    pub fn regroup(&mut self, run: &Run) {
+        let (natural, now) = (Grouping::natural(run), self.grouping.unwrap_or(Grouping::natural(run)));
+        let cycle: Vec<Grouping> =
+            Grouping::CYCLE.into_iter().chain((natural == Grouping::Step).then_some(natural)).collect();
+        self.grouping = cycle.iter().cycle().skip_while(|grouping| **grouping != now).nth(1).copied();
+        self.run_tree = Tree::default();
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>, triage: bool) -> Option<Bound<'a, RunOutline<'a>>> {
+        let (run, now) = (view.engine().runs.get(self.run?)?, view.engine().now());
+        let rest = (run.tally().total() / MINIONS_PER_SECOND_OF_REST) as u64;
+        let inputs = crate::tui::tree::revision_of((
+            run.revision,
+            view.engine().fleet.revision,
+            view.session.history.summaries.len(),
+        ));
+        if self
+            .derived
+            .made_for
+            .is_none_or(|(made_for, at)| made_for != inputs && (!run.is_active() || elapsed(at, now).as_secs() >= rest))
+        {
+            self.derived = Derived {
+                made_for: Some((inputs, now)),
+                generation: self.derived.generation + 1,
+                ..Derived::default()
+            };
+        }
+        let needle = self.filter.trim().trim_start_matches('!');
+        let searched_for = crate::tui::tree::revision_of((needle, self.derived.generation));
+        if needle.is_empty() {
+            self.search = None;
+        } else if self.search.as_ref().is_none_or(|(made_for, _)| *made_for != searched_for) {
+            self.search = Some((searched_for, run.results.search(needle)));
+        }
+        let outline = RunOutline {
+            view,
+            run,
+            grouping: if triage { Grouping::Cause } else { self.grouping.unwrap_or(Grouping::natural(run)) },
+            filter: self.filter.trim(),
+            search: self.search.as_ref().map(|(_, search)| search),
+            marks: &self.marks,
+            derived: &self.derived,
+            secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
+            plans: run.results.plans(),
+        };
+        Some(Bound { tree: if triage { &mut self.triage_tree } else { &mut self.run_tree }, outline })
+    }
+}
+
+pub struct RunOutline<'a> {
+    view: View<'a>,
+    run: &'a Run,
+    grouping: Grouping,
+    filter: &'a str,
+    search: Option<&'a Search>,
+    marks: &'a BTreeSet<MinionId>,
+    derived: &'a Derived,
+    /// The run's inline pillar values, which a minion may have echoed.
+    secrets: Literals,
+    /// Largest first.
+    plans: Vec<&'a Plan>,
+}
+
+impl<'a> RunOutline<'a> {
+    /// This run, or the job of one of its orchestration's steps.
+    fn run_of(&self, id: RunId) -> &'a Run {
+        self.view.engine().runs.get(id).unwrap_or(self.run)
+    }
+
+    fn plan(&self, key: u64) -> Option<(usize, &'a Plan)> {
+        self.plans.iter().copied().enumerate().find(|(_, plan)| plan.key == key)
+    }
+
+    fn across(&self) -> Rc<Vec<StateSummary>> {
+        self.derived.states.borrow_mut().get_or_insert_with(|| Rc::new(by_state(&self.run.results))).clone()
+    }
+
+    fn comparison(&self) -> Rc<Comparison> {
+        let against_earlier = || Some(compare(&Summary::of(self.run)?, &self.view.session.history.summaries));
+        self.derived
+            .comparison
+            .borrow_mut()
+            .get_or_insert_with(|| Rc::new(against_earlier().unwrap_or_default()))
+            .clone()
+    }
+
+    /// The minions that a row stands for, and what a confirmation calls them.
+    fn minions_of(&self, node: &Node) -> Option<(Vec<MinionId>, String)> {
+        let listed =
+            |minions: &BTreeSet<MinionId>| minions.iter().filter(|minion| self.shows(minion)).cloned().collect();
+        Some(match node {
+            Node::Minion(_, minion) | Node::MatrixRow(minion) | Node::StateOn(minion, _) => {
+                (vec![minion.clone()], minion.to_string())
+            }
+            Node::Phase(phase) => (
+                self.in_phase(*phase),
+                format!("those {}", crate::tui::words::phase_sign(*phase, self.run.is_preview()).word),
+            ),
+            Node::Plan(key) => self
+                .plan(*key)
+                .map(|(index, plan)| (listed(&plan.minions), format!("plan {}", rows::letters(index))))?,
+            Node::Cause(key) => (listed(&self.run.results.cause(*key)?.minions), "this cause".to_owned()),
+            Node::Departures => {
+                (self.run.departures.keys().cloned().collect(), "those unlike their preview".to_owned())
+            }
+            Node::Finding(index) => {
+                (self.comparison().findings.get(*index)?.minions.clone(), "this finding".to_owned())
+            }
+            Node::MapRow(row) => {
+                (self.map_row(*row).map(|(minion, _)| minion.clone()).collect(), "this row".to_owned())
+            }
+            Node::Across(index) => {
+                let on: Vec<_> = self.state_on_each(*index);
+                let worst = on.first().map(|(outcome, ..)| *outcome);
+                let minions =
+                    on.into_iter().filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion.clone());
+                (minions.collect(), "this state".to_owned())
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Outline for RunOutline<'_> {
+    fn summary(&self, width: usize) -> Vec<Line> {
+        self.summary_lines(width)
+    }
+
+    fn heading(&self) -> Option<Line> {
+        self.column_names()
+    }
+
+    fn line(&self, node: &Node, width: usize) -> Line {
+        let line = self.row(node, width).unwrap_or_default();
+        if self.secrets.is_empty() { line } else { line.rewritten(|text| self.secrets.blank(text)) }
+    }
+
+    fn empty(&self) -> String {
+        let tally = self.run.tally();
+        match self.grouping {
+            _ if !self.filter.is_empty() => "Nothing in this run has that text. Esc clears the filter.",
+            Grouping::Cause if tally.open() > 0 => "Nothing has failed so far.",
+            Grouping::Cause if self.run.is_success() => "Nothing failed, and every minion answered.",
+            _ if tally.total() == 0 && self.run.is_active() => "Waiting for the master to name the minions.",
+            _ if tally.total() == 0 => "This job went to no minion.",
+            _ if tally.open() > 0 => "No results yet.",
+            _ => "This run has no states. Press b for another grouping.",
+        }
+        .to_owned()
+    }
+
+    fn focus(&self, path: &[&Node]) -> Focus {
+        let (minions, label) = path.iter().find_map(|node| self.minions_of(node)).unwrap_or_default();
+        let cause =
+            path.iter().find_map(|node| if let Node::Cause(key) = node { self.run.results.cause(*key) } else { None });
+        let in_step = path.iter().find_map(|node| if let Node::Minion(run, _) = node { Some(*run) } else { None });
+        Focus {
+            minions,
+            label,
+            run: Some(in_step.unwrap_or(self.run.id)),
+            source: self.source_of(path).map(Link::Page),
+            blames_file_server: cause.is_some_and(|cause| self.clues(cause).suspect.is_some()),
+            link: None,
+        }
+    }
+
+    fn detail(&self, path: &[&Node], width: usize, room: usize) -> Vec<Para> {
+        let paras = path.iter().find_map(|node| self.describe(node, width, room)).unwrap_or_default();
+        self.scrubbed(paras)
+    }
+
+    fn nests(&self) -> bool {
+        !matches!(self.grouping, Grouping::Map)
+    }
+}

@@ -1,0 +1,124 @@
+//! Triage's own rows: the causes, what their minions have in common, and what is new.
+
+use std::rc::Rc;
+
+use super::{Node, RunOutline};
+use crate::engine::Phase;
+use crate::engine::export::common_grains;
+use crate::engine::history::{Change, Finding, Standing, WHOLE_RUN};
+use crate::engine::results::Status;
+use crate::engine::triage::{Cause, file_server_suspect};
+use crate::session::{counted, named};
+use crate::tui::canvas::{Line, Para};
+use crate::tui::theme::Role;
+use crate::tui::words::PHASES;
+
+const STATES_NAMED: usize = 6;
+
+pub struct Clues {
+    pub in_common: Vec<String>,
+    pub suspect: Option<String>,
+}
+
+impl RunOutline<'_> {
+    pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
+        let find = || {
+            let findings = common_grains(self.run, &self.view.engine().fleet, cause).into_iter();
+            let in_common = findings
+                .filter(|finding| !self.view.masker().looks_secret(&finding.grain))
+                .map(|finding| finding.to_string())
+                .collect();
+            Rc::new(Clues { in_common, suspect: file_server_suspect(&self.run.results, cause) })
+        };
+        self.derived.clues.borrow_mut().entry(cause.key).or_insert_with(find).clone()
+    }
+
+    pub(super) fn by_cause(&self) -> Vec<Node> {
+        let causes =
+            self.run.results.causes().into_iter().filter(|cause| cause.minions.iter().any(|minion| self.shows(minion)));
+        let mut rows: Vec<Node> = causes.map(|cause| Node::Cause(cause.key)).collect();
+        let unexplained = PHASES.into_iter().filter(|phase| phase.is_bad() && *phase != Phase::Done(Status::Failed));
+        rows.extend(unexplained.filter(|phase| self.run.tally().of(*phase) > 0).map(Node::Phase));
+        rows.extend((!self.comparison().findings.is_empty()).then_some(Node::Since));
+        rows
+    }
+
+    /// As few rows as say what broke and why here, so that three causes fit on 24 rows.
+    pub(super) fn under_cause(&self, cause: &Cause) -> Vec<Node> {
+        let clues = self.clues(cause);
+        let mut paras = vec![(Role::Text, cause.summary.clone())];
+        paras.extend(clues.in_common.first().map(|finding| (Role::Running, finding.clone())));
+        paras.extend(
+            clues
+                .suspect
+                .as_ref()
+                .map(|_| (Role::Running, "Other minions got this file: suspect the master's file server.".to_owned())),
+        );
+        paras.extend(blocks(cause));
+        [self.text(paras), vec![Node::Sufferers(cause.key)]].concat()
+    }
+
+    pub(super) fn cause_row(&self, cause: &Cause) -> Line {
+        let states = cause.states.iter().take(2).collect::<Vec<_>>().join(", ");
+        let more = if cause.states.len() > 2 { format!(" +{}", cause.states.len() - 2) } else { String::new() };
+        let line = Line::of(Role::Failed, "x ")
+            .then(self.mark(cause.minions.iter()))
+            .add(Role::Failed, counted(cause.minions.len(), "minion") + "  ");
+        let line = line.add(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
+        // An open cause has its summary in full on the next row.
+        let line = if self.run.results.causes().len() > super::branches::FEW_MINIONS {
+            line.add(Role::Text, format!("  {}", cause.summary))
+        } else {
+            line
+        };
+        match self.comparison().standing(cause.states.iter().next().unwrap_or(WHOLE_RUN)) {
+            Some(Standing::New) => line.right(Role::Warning, "NEW"),
+            Some(Standing::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
+            None => line,
+        }
+    }
+
+    pub(super) fn cause_detail(&self, cause: &Cause, most_names: usize) -> Vec<Para> {
+        let clues = self.clues(cause);
+        let mut paras = vec![(Role::Failed, cause.summary.clone())];
+        paras.extend(
+            cause
+                .detail
+                .iter()
+                .filter(|line| **line != cause.summary)
+                .map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())),
+        );
+        paras.push((Role::Text, String::new()));
+        paras.extend(clues.in_common.iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
+        paras.extend(clues.suspect.clone().map(|suspect| (Role::Running, suspect)));
+        if !cause.states.is_empty() {
+            paras.push((
+                Role::Text,
+                format!(
+                    "Failed {}: {}",
+                    counted(cause.repeats, "time"),
+                    cause.states.iter().collect::<Vec<_>>().join(", ")
+                ),
+            ));
+        }
+        paras.extend(blocks(cause));
+        paras.push((Role::Muted, format!("\n{}", named(&cause.minions, most_names))));
+        paras
+    }
+
+    pub(super) fn finding_row(&self, finding: &Finding) -> Line {
+        let role = match finding.change {
+            Change::NewlyFailing => Role::Failed,
+            Change::Fixed => Role::Good,
+            _ => Role::Warning,
+        };
+        Line::of(role, finding.to_string())
+    }
+}
+
+fn blocks(cause: &Cause) -> Option<Para> {
+    let mut ids: Vec<&str> = cause.blocked.iter().take(STATES_NAMED).collect();
+    ids.extend((cause.blocked.len() > STATES_NAMED).then_some("…"));
+    (!ids.is_empty())
+        .then(|| (Role::Warning, format!("blocks {}: {}", counted(cause.blocked_count, "state"), ids.join(", "))))
+}

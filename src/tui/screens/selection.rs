@@ -1,0 +1,54 @@
+//! Which minions the Fleet filter means.
+
+use fuzzy_matcher::FuzzyMatcher;
+use fuzzy_matcher::skim::SkimMatcherV2;
+
+use crate::engine::Engine;
+use crate::salt::target::{Target, TargetKind, Verdict};
+
+#[derive(Debug, Default)]
+pub struct Selection {
+    /// Positions in the fleet; for a fuzzy search, best first.
+    pub minions: Vec<(usize, Verdict)>,
+    /// None for a fuzzy search, which Salt cannot repeat.
+    pub target: Option<Target>,
+    pub error: Option<String>,
+}
+
+impl Selection {
+    pub fn of(filter: &str, engine: &Engine) -> Self {
+        let minions = engine.fleet.minions().iter().enumerate();
+        if let Some(letters) = filter.trim().strip_prefix('~') {
+            let matcher = SkimMatcherV2::default().smart_case();
+            let mut scored: Vec<_> = minions
+                .filter_map(|(at, minion)| Some((-matcher.fuzzy_match(&minion.id, letters.trim())?, at)))
+                .collect();
+            scored.sort_unstable();
+            return Self { minions: scored.into_iter().map(|(_, at)| (at, Verdict::Yes)).collect(), ..Self::default() };
+        }
+        let target = target_of(filter.trim());
+        match target.compile(&engine.settings.nodegroups) {
+            Ok(matcher) => {
+                let judged = minions.map(|(at, minion)| (at, matcher.matches(minion.subject())));
+                Self {
+                    minions: judged.filter(|(_, verdict)| *verdict != Verdict::No).collect(),
+                    target: Some(target),
+                    error: None,
+                }
+            }
+            Err(error) => Self { error: Some(error.to_string()), ..Self::default() },
+        }
+    }
+}
+
+fn target_of(filter: &str) -> Target {
+    // Ids with characters that are syntax in a target come as a JSON list.
+    if let Ok(ids) = serde_json::from_str::<Vec<String>>(filter) {
+        return Target::of_ids(&ids);
+    }
+    let Some(rest) = filter.strip_prefix('!') else {
+        return Target::typed(if filter.is_empty() { "*" } else { filter });
+    };
+    let list_mark = if Target::typed(rest.trim()).kind == TargetKind::List && !rest.contains("L@") { "L@" } else { "" };
+    Target { kind: TargetKind::Compound, expression: format!("not ( {list_mark}{} )", rest.trim()) }
+}

@@ -1,0 +1,173 @@
+//! Themes: views ask for a role, and the theme says how that looks.
+
+use std::path::Path;
+
+use ratatui::style::{Color, Modifier, Style};
+
+use crate::engine::page::Tone;
+use crate::store::{nearest, read_text};
+
+pub const BUILT_IN: [(&str, &str); 6] = [
+    ("dark", include_str!("../../themes/dark.yaml")),
+    ("light", include_str!("../../themes/light.yaml")),
+    ("high-contrast", include_str!("../../themes/high-contrast.yaml")),
+    ("colorblind", include_str!("../../themes/colorblind.yaml")),
+    ("ansi", include_str!("../../themes/ansi.yaml")),
+    ("mono", include_str!("../../themes/mono.yaml")),
+];
+
+const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+const EFFECTS: [(&str, Modifier); 5] = [
+    ("bold", Modifier::BOLD),
+    ("dim", Modifier::DIM),
+    ("italic", Modifier::ITALIC),
+    ("underline", Modifier::UNDERLINED),
+    ("reverse", Modifier::REVERSED),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Text,
+    Heading,
+    Muted,
+    Good,
+    Changed,
+    Warning,
+    Failed,
+    Running,
+    Added,
+    Removed,
+    Key,
+    Border,
+    Cursor,
+    Header,
+    Tab,
+    Production,
+    Demo,
+}
+
+impl Role {
+    /// As a theme file names them, in the order of the enum.
+    pub const NAMES: [&str; 17] = [
+        "text",
+        "heading",
+        "muted",
+        "good",
+        "changed",
+        "warning",
+        "failed",
+        "running",
+        "added",
+        "removed",
+        "key",
+        "border",
+        "cursor",
+        "header",
+        "tab",
+        "production",
+        "demo",
+    ];
+}
+
+impl From<Tone> for Role {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Plain => Self::Text,
+            Tone::Heading => Self::Heading,
+            Tone::Muted => Self::Muted,
+            Tone::Good => Self::Good,
+            Tone::Changed => Self::Changed,
+            Tone::Warning => Self::Warning,
+            Tone::Bad => Self::Failed,
+            Tone::Added => Self::Added,
+            Tone::Removed => Self::Removed,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Theme(pub [Style; Role::NAMES.len()]);
+
+impl Theme {
+    /// A file in `dir` overrides what it names: of the theme that it `extends`, else the built-in one of its name.
+    pub fn load(name: &str, dir: &Path) -> Result<Self, String> {
+        let path = dir.join(format!("{name}.yaml"));
+        match read_text(&path) {
+            Ok(text) => {
+                let base = Self::built_in(name).or_else(|| Self::built_in("dark")).unwrap_or_default();
+                base.overlaid(&text).map_err(|why| format!("{}{why}", path.display()))
+            }
+            Err(error) if error.is_not_found() => Self::built_in(name)
+                .ok_or_else(|| format!("there is no theme '{name}'; the themes are {}", Self::names(dir).join(", "))),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    pub fn names(dir: &Path) -> Vec<String> {
+        let files = std::fs::read_dir(dir).into_iter().flatten().flatten();
+        let own = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".yaml")?.to_owned()));
+        let own = own.filter(|name| BUILT_IN.iter().all(|(built_in, _)| built_in != name));
+        BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).chain(own).collect()
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
+        let (_, text) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name)?;
+        Self::default().overlaid(text).ok()
+    }
+
+    pub fn style(&self, role: Role) -> Style {
+        self.0[role as usize]
+    }
+
+    /// An error begins with its place, to follow the file's name.
+    fn overlaid(mut self, text: &str) -> Result<Self, String> {
+        let at = |key: &str, why: String| {
+            let line = text.lines().position(|line| line.trim_start_matches([' ', '"', '\'']).starts_with(key));
+            format!(":{}: {why}", line.map_or(1, |index| index + 1))
+        };
+        let entries: Option<serde_yaml::Mapping> = serde_yaml::from_str(text).map_err(|error| format!(": {error}"))?;
+        let mut entries = entries.unwrap_or_default();
+        if let Some(base) = entries.remove("extends") {
+            let names = BUILT_IN.map(|(name, _)| name).join(", ");
+            self = base
+                .as_str()
+                .and_then(Self::built_in)
+                .ok_or_else(|| at("extends", format!("extends must be one of {names}")))?;
+        }
+        for (key, value) in &entries {
+            let key = key.as_str().unwrap_or_default();
+            let Some(index) = Role::NAMES.iter().position(|name| *name == key) else {
+                let near = nearest(key, Role::NAMES).map(|near| format!("did you mean '{near}'?"));
+                let advice = near.unwrap_or_else(|| format!("the roles are {}", Role::NAMES.join(", ")));
+                return Err(at(key, format!("'{key}' is no role; {advice}")));
+            };
+            let words = value.as_str().map(str::to_owned).or(value.as_u64().map(|number| number.to_string()));
+            let words = words
+                .ok_or_else(|| at(key, "a style is words such as `bold red`; quote one that has a #".to_owned()))?;
+            self.0[index] = parse_style(&words).map_err(|why| at(key, why))?;
+        }
+        Ok(self)
+    }
+}
+
+fn parse_style(text: &str) -> Result<Style, String> {
+    let (mut style, mut behind) = (Style::new(), false);
+    for word in text.split_whitespace() {
+        match (word, EFFECTS.iter().find(|(name, _)| *name == word), parse_colour(word)) {
+            ("default", ..) => behind = false,
+            ("on", ..) => behind = true,
+            (_, Some((_, effect)), _) => style = style.add_modifier(*effect),
+            (.., Some(colour)) if std::mem::take(&mut behind) => style = style.bg(colour),
+            (.., Some(colour)) => style = style.fg(colour),
+            _ => return Err(format!("'{word}' is no colour or effect; try red, bright-red, 203, #ff5f5f or bold")),
+        }
+    }
+    if behind { Err("a colour must follow 'on'; quote a style that has a #".to_owned()) } else { Ok(style) }
+}
+
+fn parse_colour(word: &str) -> Option<Color> {
+    let (name, offset) = word.strip_prefix("bright-").map_or((word, 0), |name| (name, 8));
+    let named = COLOURS.iter().position(|colour| *colour == name).map(|index| Color::Indexed(index as u8 + offset));
+    let hex = word.strip_prefix('#').filter(|hex| hex.len() == 6).and_then(|hex| u32::from_str_radix(hex, 16).ok());
+    named.or(hex.map(Color::from_u32)).or(word.parse().ok().map(Color::Indexed))
+}

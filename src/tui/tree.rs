@@ -1,0 +1,280 @@
+//! A cursor in a tree that is never built whole: only the children of rows on screen are asked for.
+//!
+//! Every list in the console is one of these. The cursor is a path of nodes, so it stays on its item as rows move.
+
+use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+/// A search for the next failure gives up after this many rows, rather than walk two million unfolded ones.
+const MOST_SEARCHED: usize = 50_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Move {
+    By(isize),
+    Pages(isize),
+    Top,
+    Bottom,
+    Fold,
+    Unfold,
+    Toggle,
+    /// Unfold or fold everything.
+    All(bool),
+    NextFailure,
+    PreviousFailure,
+    /// To a row of the screen, as by a click.
+    ToRow(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fold {
+    Leaf,
+    Open,
+    Closed,
+    /// Its children are its own further rows: always shown, and not indented.
+    Always,
+}
+
+impl Fold {
+    pub fn open_if(open: bool) -> Self {
+        if open { Self::Open } else { Self::Closed }
+    }
+}
+
+pub trait Branches {
+    type Node: Clone + Eq + Hash;
+
+    /// Children are asked for again only when this changes.
+    fn revision(&self) -> u64;
+    fn children(&self, parent: Option<&Self::Node>) -> Vec<Self::Node>;
+    /// How the node stands until the operator says otherwise.
+    fn fold(&self, _node: &Self::Node) -> Fold {
+        Fold::Leaf
+    }
+    fn is_failure(&self, _node: &Self::Node) -> bool {
+        false
+    }
+}
+
+/// Until the operator moves, the cursor keeps to one end, where the news arrives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pin {
+    Top,
+    Bottom,
+    Free,
+}
+
+/// Each step is a node and its position among its siblings.
+type Path<N> = Vec<(N, usize)>;
+
+pub struct Row<N> {
+    pub node: N,
+    pub depth: usize,
+    pub fold: Fold,
+    pub is_cursor: bool,
+}
+
+pub struct Tree<N> {
+    pub pin: Pin,
+    cursor: Path<N>,
+    /// The cursor's row on screen, and the rows that the screen has.
+    row: usize,
+    height: usize,
+    toggled: HashMap<Vec<N>, bool>,
+    all_open: Option<bool>,
+    children: HashMap<Option<N>, Rc<Vec<N>>>,
+    revision: u64,
+}
+
+impl<N> Default for Tree<N> {
+    fn default() -> Self {
+        let (cursor, toggled, children) = Default::default();
+        Self { pin: Pin::Top, cursor, row: 0, height: 1, toggled, all_open: None, children, revision: 0 }
+    }
+}
+
+impl<N: Clone + Eq + Hash> Tree<N> {
+    /// The node under the cursor and its ancestors, innermost first.
+    pub fn cursor(&self) -> impl Iterator<Item = &N> {
+        self.cursor.iter().rev().map(|(node, _)| node)
+    }
+
+    /// Finds the cursor again after the data has changed. If its node is gone, it takes the one in its place.
+    pub fn sync(&mut self, source: &impl Branches<Node = N>) {
+        if std::mem::replace(&mut self.revision, source.revision()) != self.revision {
+            self.children.clear();
+        }
+        let wanted = if self.pin == Pin::Free { std::mem::take(&mut self.cursor) } else { Vec::new() };
+        let mut path = Path::new();
+        for (node, hint) in wanted {
+            let siblings = self.open_children(source, &path);
+            let found = if siblings.get(hint) == Some(&node) {
+                Some(hint)
+            } else {
+                siblings.iter().position(|other| *other == node)
+            };
+            let index = found.unwrap_or(hint.min(siblings.len().saturating_sub(1)));
+            path.extend(siblings.get(index).map(|node| (node.clone(), index)));
+            if found.is_none() {
+                break;
+            }
+        }
+        match self.pin {
+            Pin::Bottom => {
+                self.descend(source, &mut path);
+                self.row = self.height - 1;
+            }
+            _ if path.is_empty() => {
+                self.next(source, &mut path);
+                self.row = 0;
+            }
+            _ => {}
+        }
+        self.cursor = path;
+    }
+
+    /// Whether anything moved or folded.
+    pub fn go(&mut self, source: &impl Branches<Node = N>, movement: Move) -> bool {
+        self.sync(source);
+        let mut path = self.cursor.clone();
+        let fold = self.fold(source, &path);
+        self.pin = Pin::Free;
+        match (movement, fold) {
+            (Move::By(rows), _) => return self.walk(source, rows),
+            (Move::Pages(pages), _) => return self.walk(source, pages * self.height as isize),
+            (Move::ToRow(row), _) => return self.walk(source, row as isize - self.row as isize),
+            (Move::Top, _) => self.pin = Pin::Top,
+            (Move::Bottom, _) => self.pin = Pin::Bottom,
+            (Move::Fold | Move::Toggle, Fold::Open) | (Move::Unfold | Move::Toggle, Fold::Closed) => {
+                self.toggled.insert(nodes(&path), fold == Fold::Closed);
+            }
+            (Move::Fold, _) if path.len() > 1 => {
+                let parent = nodes(&path[..path.len() - 1]);
+                while nodes(&self.cursor) != parent && self.walk(source, -1) {}
+            }
+            (Move::Fold | Move::Unfold | Move::Toggle, _) => return false,
+            (Move::All(open), _) => {
+                self.all_open = Some(open);
+                self.toggled.clear();
+            }
+            (Move::NextFailure | Move::PreviousFailure, _) => {
+                let way = if movement == Move::NextFailure { 1 } else { -1 };
+                for rows in 1..MOST_SEARCHED as isize {
+                    if !self.step(source, &mut path, way) {
+                        break;
+                    }
+                    if path.last().is_some_and(|(node, _)| source.is_failure(node)) {
+                        // It comes to rest high up, so that what it says is on screen below it.
+                        self.row = self.row.saturating_add_signed(rows * way).min(self.height / 2);
+                        self.cursor = path;
+                        return true;
+                    }
+                }
+                return false;
+            }
+        }
+        self.sync(source);
+        true
+    }
+
+    /// The rows on screen.
+    pub fn rows(&mut self, source: &impl Branches<Node = N>, height: usize) -> Vec<Row<N>> {
+        self.height = height.max(1);
+        self.sync(source);
+        if self.cursor.is_empty() {
+            return Vec::new();
+        }
+        let mut side = |way| {
+            let (mut path, mut paths) = (self.cursor.clone(), Vec::new());
+            while paths.len() + 1 < height && self.step(source, &mut path, way) {
+                paths.push(path.clone());
+            }
+            paths
+        };
+        let (mut above, below) = (side(-1), side(1));
+        above.truncate(self.row.max(self.height - 1 - below.len()));
+        self.row = above.len();
+        let paths = above.into_iter().rev().chain([self.cursor.clone()]).chain(below).take(height);
+        let row = |(index, path): (usize, Path<N>)| {
+            let (node, _) = path.last()?.clone();
+            Some(Row { node, depth: path.len() - 1, fold: self.fold(source, &path), is_cursor: index == self.row })
+        };
+        paths.enumerate().filter_map(row).collect()
+    }
+
+    fn walk(&mut self, source: &impl Branches<Node = N>, rows: isize) -> bool {
+        let mut path = std::mem::take(&mut self.cursor);
+        let moved = (0..rows.abs()).take_while(|_| self.step(source, &mut path, rows.signum())).count();
+        self.row = self.row.saturating_add_signed(moved as isize * rows.signum()).min(self.height - 1);
+        self.cursor = path;
+        moved > 0
+    }
+
+    fn step(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>, way: isize) -> bool {
+        if way > 0 { self.next(source, path) } else { self.previous(source, path) }
+    }
+
+    fn next(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>) -> bool {
+        if let Some(first) = self.open_children(source, path).first() {
+            path.push((first.clone(), 0));
+            return true;
+        }
+        for depth in (0..path.len()).rev() {
+            let index = path[depth].1 + 1;
+            if let Some(sibling) = self.open_children(source, &path[..depth]).get(index) {
+                path.truncate(depth);
+                path.push((sibling.clone(), index));
+                return true;
+            }
+        }
+        false
+    }
+
+    fn previous(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>) -> bool {
+        if matches!(path[..], [] | [(_, 0)]) {
+            return false;
+        }
+        let before = path.pop().and_then(|(_, index)| index.checked_sub(1));
+        if let Some((sibling, index)) =
+            before.and_then(|index| Some((self.open_children(source, path).get(index)?.clone(), index)))
+        {
+            path.push((sibling, index));
+            self.descend(source, path);
+        }
+        true
+    }
+
+    /// To the last row beneath `path`.
+    fn descend(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>) {
+        while let children = self.open_children(source, path)
+            && let Some(last) = children.last()
+        {
+            path.push((last.clone(), children.len() - 1));
+        }
+    }
+
+    fn open_children(&mut self, source: &impl Branches<Node = N>, path: &[(N, usize)]) -> Rc<Vec<N>> {
+        let parent = path.last().map(|(node, _)| node);
+        if parent.is_some() && !matches!(self.fold(source, path), Fold::Open | Fold::Always) {
+            return Rc::default();
+        }
+        self.children.entry(parent.cloned()).or_insert_with(|| Rc::new(source.children(parent))).clone()
+    }
+
+    fn fold(&self, source: &impl Branches<Node = N>, path: &[(N, usize)]) -> Fold {
+        match path.last().map_or(Fold::Leaf, |(node, _)| source.fold(node)) {
+            fixed @ (Fold::Leaf | Fold::Always) => fixed,
+            natural => self.toggled.get(&nodes(path)).copied().or(self.all_open).map_or(natural, Fold::open_if),
+        }
+    }
+}
+
+fn nodes<N: Clone>(path: &[(N, usize)]) -> Vec<N> {
+    path.iter().map(|(node, _)| node.clone()).collect()
+}
+
+/// A [`Branches::revision`] from all that the rows depend on.
+pub fn revision_of(inputs: impl Hash) -> u64 {
+    std::hash::BuildHasher::hash_one(&foldhash::fast::FixedState::default(), inputs)
+}
