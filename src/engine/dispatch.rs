@@ -64,8 +64,12 @@ impl Engine {
         let mut run = self.own_run(launch.call, &launch.target);
         run.preview = launch.preview;
         for minion in &launch.silent {
-            run.place(minion, Phase::Done(Status::NoResponse)).note =
-                Some(if self.fleet.mute(minion, self.now).is_some() { MUTED } else { SILENT });
+            let note = match self.fleet.mute(minion, self.now) {
+                Some(_) => MUTED,
+                None if self.is_stranger(minion) => NO_KEY,
+                None => SILENT,
+            };
+            run.place(minion, Phase::Done(Status::NoResponse)).note = Some(note);
         }
         let id = self.runs.insert(run);
         self.enqueue(id, launch.minions, launch.pace, launch.progress);

@@ -49,6 +49,8 @@ pub struct Inquiry {
     pub(super) jids: Vec<Jid>,
     awaiting_master: usize,
     pub expected: BTreeSet<MinionId>,
+    /// Those that the master has no key for, and that are therefore not worth waiting for.
+    keyless: BTreeSet<MinionId>,
     pub answers: BTreeMap<MinionId, Return>,
     /// Why the question could not be put.
     pub error: Option<String>,
@@ -162,6 +164,7 @@ impl Engine {
         let unpinged = std::mem::take(&mut inquiry.unpinged);
         match sent {
             Sent::Accepted { jid: Some(given), minions, missing } => {
+                inquiry.keyless.extend(missing.iter().filter(|_| self.settings.syndic_wait.is_none()).cloned());
                 inquiry.expected.extend(minions.into_iter().chain(missing));
                 if given != *jid {
                     inquiry.jids.push(given.clone());
@@ -228,7 +231,8 @@ impl Engine {
         }
         let quiet = elapsed(inquiry.last_news, self.now);
         if inquiry.stage == Stage::Asking && inquiry.awaiting_master == 0 {
-            let all_in = inquiry.answers.len() == inquiry.expected.len();
+            let all_in = inquiry.answers.len() + inquiry.keyless.len() >= inquiry.expected.len()
+                && inquiry.waiting().all(|minion| inquiry.keyless.contains(minion));
             if !all_in
                 && quiet >= STRAGGLING
                 && let Some(call) = inquiry.match_call.take()
@@ -317,6 +321,7 @@ impl Engine {
             jids: Vec::new(),
             awaiting_master: 0,
             expected: BTreeSet::new(),
+            keyless: BTreeSet::new(),
             answers: BTreeMap::new(),
             error: None,
             unpinged: Vec::new(),

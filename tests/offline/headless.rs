@@ -49,7 +49,7 @@ fn nothing_is_sent_where_the_audit_log_cannot_be_written() {
 fn on_a_terminal_an_apply_goes_only_after_a_yes() {
     let (demo, operator, _dir) = demo(3);
     for (answer, code, sent) in [("\r", 2, 0), ("y\r", 0, 1)] {
-        let mut terminal = Terminal::start(&operator, &["apply", "*", "motd"]);
+        let mut terminal = Terminal::start(&operator, &["apply", "*", "motd", "--timeout", "60"]);
         terminal.sees("3 minions").sees("Go on?").press(answer);
         assert_eq!((terminal.exit_code(), applies(&demo)), (code, sent));
     }

@@ -33,7 +33,7 @@ fn a_rollout_killed_at_random_points_and_resumed_reaches_each_minion_once() {
         let demo = Demo::start(dir.path(), Options { speed: 30.0, ..Options::quiet(MINIONS) }).unwrap();
         let operator = Operator::on(demo.dir());
         let shape = rng.choice(["1", "3", "1,2", "1,10%"]).unwrap();
-        let mut command = vec!["apply", "*", "motd", "--batch", shape, "--yes"];
+        let mut command = vec!["apply", "*", "motd", "--batch", shape, "--yes", "--timeout", "60"];
         for _ in 0..4 {
             let further = reached(&demo).len() + rng.usize(1..4);
             kill_after(&operator, &command, &demo, further, Duration::from_micros(rng.u64(..15_000)));
@@ -43,8 +43,7 @@ fn a_rollout_killed_at_random_points_and_resumed_reaches_each_minion_once() {
         let last = operator.run(&["resume", "--yes"]);
         assert_eq!(reached(&demo), demo.minions(), "seed {seed}: {last:?}");
         assert!(!resumed || last.code == Some(0), "seed {seed}: {last:?}");
-        let jid = demo.publishes().pop().filter(|publish| publish.call.runs_states());
-        let jid = jid.or_else(|| demo.publishes().into_iter().find(|publish| publish.call.runs_states())).unwrap().jid;
+        let jid = demo.publishes().into_iter().find(|publish| publish.call.runs_states()).unwrap().jid;
         wait_until("the fleet is idle", || demo.is_idle());
         let report = operator.run(&["report", &jid, "--json"]).exits(0).json();
         assert_eq!(report["minions"].as_object().unwrap().len(), MINIONS);
@@ -58,7 +57,7 @@ fn a_resume_needs_the_inline_pillar_again_and_is_not_offered_while_the_sender_li
     let dir = TempDir::new().unwrap();
     let demo = Demo::start(dir.path(), Options::quiet(3)).unwrap();
     let (operator, pillar) = (Operator::on(demo.dir()), r#"pillar={"motd": "for your eyes only"}"#);
-    let arguments = ["apply", "*", "motd", pillar, "--batch", "2,1", "--batch-wait", "1h", "--yes"];
+    let arguments = ["apply", "*", "motd", pillar, "--batch", "2,1", "--batch-wait", "1h", "--yes", "--timeout", "60"];
     let mut child = operator.command(&arguments).spawn().unwrap();
     wait_until("the first wave is sent", || reached(&demo).len() == 2);
     let meanwhile = operator.run(&["resume", "--yes", "motd", pillar]);

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use saltdeck::engine::{Force, Link, Phase, Sent};
+use saltdeck::engine::{Aim, Effect, Force, Link, Phase, Sent};
 use saltdeck::salt::{Call, Jid, Job};
 use serde_json::json;
 
@@ -50,6 +50,19 @@ fn a_job_that_find_job_misses_is_waited_for_only_behind_an_older_state_run() {
         bench.wait(9);
         assert_eq!((bench.run().is_active(), bench.run().is_success()), (waits, false), "{function} {other}");
     }
+}
+
+#[test]
+fn a_ping_does_not_wait_for_an_id_that_has_no_key() {
+    let mut bench = Bench::new();
+    let ping = bench.engine.resolve(&Aim::Minions(ids(&["a", "typo"]))).unwrap();
+    let Some(Effect::Publish(order)) = bench.engine.take_effects().pop() else { panic!("no ping") };
+    let sent = Sent::Accepted { jid: Some(order.jid.clone()), minions: ids(&["a"]), missing: ids(&["typo"]) };
+    bench.engine.on_published(&order.jid, sent);
+    bench.orders.push(order);
+    bench.reply("a", "test.ping", json!(true));
+    let ping = bench.engine.take_inquiry(ping).unwrap();
+    assert_eq!((ping.is_done(), ping.alive(), ping.silent()), (true, ids(&["a"]), ids(&["typo"])));
 }
 
 #[test]
