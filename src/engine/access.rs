@@ -6,6 +6,7 @@ use crate::salt::Call;
 const MINION_READS: &[&str] = &[
     "beacons.list",
     "config.get",
+    "config.merge",
     "config.option",
     "cp.list_master",
     "cp.list_states",

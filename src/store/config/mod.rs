@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{StoreError, read_text};
+use crate::engine::checks::Thresholds;
 use crate::salt::{MAX_DEPTH, secrets};
 
 pub use edit::{save_run, save_target};
@@ -31,6 +32,7 @@ pub struct Config {
     pub secret_words: Vec<String>,
     pub limits: Limits,
     pub rollout: RolloutDefaults,
+    pub doctor: Thresholds,
     /// Saved targets by name.
     pub targets: BTreeMap<String, String>,
     pub runs: BTreeMap<String, SavedRun>,
@@ -130,6 +132,7 @@ impl Default for Config {
             secret_words: secrets::DEFAULT_WORDS.map(String::from).into(),
             limits: Limits::default(),
             rollout: RolloutDefaults::default(),
+            doctor: Thresholds::default(),
             targets: BTreeMap::new(),
             runs: BTreeMap::new(),
         }

@@ -152,6 +152,11 @@ impl<'a> Node<'a> {
         duration.filter(|&duration| duration <= day).ok_or_else(|| self.must_be("a time up to 24h, such as 30s or 5m"))
     }
 
+    /// A length of time that nothing waits for, so it may be days.
+    pub fn age(&self) -> Result<Duration> {
+        parse_duration(&self.value.text()).map_err(|_| self.must_be("a time such as 30s, 5m or 7d"))
+    }
+
     /// A relative path starts at the config's own folder, so it means the same wherever saltdeck is started.
     pub fn file_path(&self) -> Result<PathBuf> {
         let path = PathBuf::from(self.text()?);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::node::{Field, Node, Result, advice, mistake_at};
 use super::{Config, Limits, Notify, Profile, RolloutDefaults, SavedRun};
+use crate::engine::checks::Thresholds;
 use crate::engine::pace::{Shape, Size};
 use crate::salt::{MAX_DEPTH, yaml};
 
@@ -26,6 +27,7 @@ const CONFIG: &[Field<Config>] = &[
     ("secret_words", |to, node| node.names().map(|read| to.secret_words = read)),
     ("limits", |to, node| node.fields(LIMITS).map(|read| to.limits = read)),
     ("rollout", |to, node| node.fields(ROLLOUT).map(|read| to.rollout = read)),
+    ("doctor", |to, node| node.fields(DOCTOR).map(|read| to.doctor = read)),
     ("targets", |to, node| node.named(Node::text).map(|read| to.targets = read)),
     ("runs", |to, node| node.named(saved_run).map(|read| to.runs = read)),
 ];
@@ -62,6 +64,15 @@ const ROLLOUT: &[Field<RolloutDefaults>] = &[
     ("waves", |to, node| waves(node).map(|read| to.waves = read)),
     ("max_failures", |to, node| checked::<Size>(node, node.word()?).map(|read| to.max_failures = read)),
     ("wait", |to, node| node.duration().map(|read| to.wait = read)),
+];
+
+const DOCTOR: &[Field<Thresholds>] = &[
+    ("stale_highstate", |to, node| node.age().map(|read| to.stale_highstate = read)),
+    ("long_running_job", |to, node| node.age().map(|read| to.long_running_job = read)),
+    ("clock_skew", |to, node| node.age().map(|read| to.clock_skew = read)),
+    ("reactor_log", |to, node| node.age().map(|read| to.reactor_log = read)),
+    ("auth_attempts", |to, node| node.count(POSITIVE).map(|read| to.auth_attempts = read)),
+    ("render_pillar", |to, node| node.flag().map(|read| to.render_pillar = read)),
 ];
 
 const SAVED_RUN: &[Field<SavedRun>] = &[

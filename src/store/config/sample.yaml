@@ -24,6 +24,14 @@ rollout:
   max_failures: 1  # a count or a percentage; 0 never stops
   wait: 0s  # between waves
 
+doctor:
+  stale_highstate: 24h  # with no good highstate
+  long_running_job: 30m
+  clock_skew: 30s
+  reactor_log: 1h  # a reactor's miss in the log stays a finding this long
+  auth_attempts: 5  # by one minion within two minutes
+  render_pillar: false  # true renders each pillar afresh, and the master caches the result
+
 # Masters by name, for --profile. Each has either config_dir or api.
 # default_profile: lab
 profiles:

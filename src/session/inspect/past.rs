@@ -1,0 +1,79 @@
+//! Reads as few earlier state runs as will tell how each minion last did.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::{Handle, Known, blocking, is_on_master};
+use crate::engine::checks::{Gathered, Past, Sighting};
+use crate::engine::elapsed;
+use crate::salt::{Jid, Job, MinionId};
+use crate::store::summaries;
+
+/// Over salt-api each read is a runner on the master.
+const MOST_READS_API: usize = 16;
+const READS_AT_ONCE: usize = 4;
+
+pub async fn read(handle: &Handle, known: &Known, minions: &[MinionId]) -> Gathered<Past> {
+    let config = &known.context.config;
+    let jobs = handle.gate.jobs(config.limits.jobs_listed).await.map_err(|error| error.to_string())?;
+    let mut past = Past::default();
+    past.fleet_size = known.minions.len();
+    let oldest = jobs.last().and_then(|job| job.jid.as_ref()?.time());
+    let is_recent = |time| elapsed(time, Timestamp::now()) < config.doctor.stale_highstate;
+    if jobs.len() >= config.limits.jobs_listed && oldest.is_some_and(is_recent) {
+        past.cut_short = Some(format!("only the newest {} jobs were read; raise limits.jobs_listed", jobs.len()));
+    }
+    let checked: BTreeSet<&str> = minions.iter().map(|id| &**id).collect();
+    let mut reads_left = if is_on_master(handle) { usize::MAX } else { MOST_READS_API };
+    let mut unread = jobs.iter();
+    loop {
+        let wanted = unread.by_ref().filter(|job| matters(job, &checked, &past));
+        let jids: Vec<Jid> = wanted.filter_map(|job| job.jid.clone()).take(READS_AT_ONCE).collect();
+        if jids.is_empty() {
+            break;
+        }
+        let Some(left) = reads_left.checked_sub(jids.len()) else {
+            let why =
+                format!("salt-api is asked for only {MOST_READS_API} state runs; name a target, or run on the master");
+            past.cut_short = Some(why);
+            break;
+        };
+        reads_left = left;
+        for sightings in join_all(jids.into_iter().map(|jid| sightings(handle, jid))).await {
+            match sightings {
+                Ok(sightings) => sightings.into_iter().for_each(|sighting| past.learn(sighting)),
+                Err(why) => past.cut_short = Some(why),
+            }
+        }
+    }
+    // Our own summaries outlive the job cache, but hold no reasons, so they stand in only for jobs that it has lost.
+    if let Some(dir) = known.runs_dir.clone() {
+        let listed: BTreeSet<&Jid> = jobs.iter().filter_map(|job| job.jid.as_ref()).collect();
+        let (summaries, _unreadable) = blocking(move || summaries::load(&dir)).await?;
+        let forgotten = summaries.iter().filter(|summary| !listed.contains(&summary.jid));
+        forgotten.flat_map(Sighting::of_summary).for_each(|sighting| past.learn(sighting));
+    }
+    Ok(past)
+}
+
+fn matters(job: &Job, checked: &BTreeSet<&str>, past: &Past) -> bool {
+    let (Some(jid), Some(call)) = (&job.jid, &job.call) else { return false };
+    let wants = |minion: &str| checked.contains(minion) && past.wants(minion, jid, call);
+    call.runs_states()
+        && !call.function.starts_with("runner.")
+        && match &job.minions[..] {
+            // The runner's listing names no minions, but a scheduled job's target is its minion's id.
+            [] if checked.contains(&*job.target) => wants(&job.target),
+            [] => checked.iter().any(|minion| wants(minion)),
+            minions => minions.iter().any(|minion| wants(minion)),
+        }
+}
+
+async fn sightings(handle: &Handle, jid: Jid) -> Gathered<Vec<Sighting>> {
+    let Some(record) = handle.gate.job(&jid, &[]).await.map_err(|error| error.to_string())? else {
+        return Ok(Vec::new());
+    };
+    blocking(move || Sighting::of_record(&record)).await
+}
