@@ -8,10 +8,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::fleet::Quirk;
 use super::folder::{DENIED, PENDING};
-use super::jobs::{Job, Work};
+use super::jobs::{Answer, Job, Work};
 use super::pack::Map;
 use super::states::{Run, plan};
 use super::world::{Task, World};
+use crate::data;
 use crate::salt::{Call, Data, Jid};
 
 const PAST_HIGHSTATES: u32 = 4;
@@ -35,11 +36,42 @@ pub fn set_the_scene(world: &mut World) -> io::Result<()> {
         log(5_400, "salt.channel.server", "ERROR", denied);
         let missing = "Can not render SLS  for tag salt/beacon/web001/diskusage/. File missing or not found.";
         log(1_260, "salt.utils.reactor", "ERROR", missing);
+        hang_a_job(world)?;
+        lose_a_module(world)?;
     }
     if world.options.background {
         write_history(world)?;
         start_highstate(world)?;
         world.after_real(AMBIENT_EVERY, Task::Ambient);
+    }
+    Ok(())
+}
+
+/// A job of one minion that began so long ago.
+fn past_job(world: &mut World, index: usize, seconds_ago: i64, call: Call) -> io::Result<Job> {
+    let id = world.fleet[index].id.clone();
+    let job = Job { target: Data::of(&id), ..Job::for_all(Jid::at(world.outbox.ago(seconds_ago)), call, "ops") };
+    world.job_cache.save_job(&job, &[id]).map(|()| job)
+}
+
+fn hang_a_job(world: &mut World) -> io::Result<()> {
+    for index in world.fleet.indexes(|minion| minion.has(Quirk::HungJob)) {
+        let job = past_job(world, index, 11_000, Call::new("cmd.run").arg("apt-get dist-upgrade"))?;
+        world.fleet[index].hung = Some((48_113, Arc::new(job)));
+    }
+    Ok(())
+}
+
+/// Salt 3008 moved many modules out to extensions.
+fn lose_a_module(world: &mut World) -> io::Result<()> {
+    for index in world.fleet.indexes(|minion| minion.has(Quirk::NewerThanMaster)) {
+        let job = past_job(world, index, 32_000, Call::new("state.apply").arg("monitoring"))?;
+        let comment = "State 'zabbix_host.present' was not found in SLS 'monitoring'\n\
+            Reason: 'zabbix_host.present' is not available.\n";
+        let value = data!({"zabbix_host_|-monitored_|-monitored_|-present": {
+            "result": false, "name": "monitored", "changes": {}, "comment": comment, "__run_num__": 0,
+        }});
+        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &Answer { value, retcode: 2 })?;
     }
     Ok(())
 }

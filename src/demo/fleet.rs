@@ -1,6 +1,6 @@
 //! The simulated minions: who they are, what is wrong with them, and what they are doing.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -25,6 +25,17 @@ pub enum Quirk {
     /// Its key is accepted, and the master has nothing else of it.
     NeverSeen,
     NewerThanMaster,
+    /// Its pillar sets a `mine_interval` that it ignores.
+    IgnoredInterval,
+    /// Its pillar names a mine function that it lacks.
+    EmptyMine,
+    /// Its pillar failed to render when it last fetched it. A refresh cures that.
+    BrokenPillar,
+    FastClock,
+    /// A command has hung on it for hours.
+    HungJob,
+    /// Its schedule and beacons were disabled and forgotten.
+    Frozen,
     /// Its key waits to be accepted.
     Pending,
 }
@@ -35,6 +46,12 @@ impl Quirk {
     fn at(place: usize, options: &Options) -> Option<Self> {
         let (quirk, wanted) = match (place, place % 200) {
             (15, _) => (Self::HandEdited, true),
+            (17, _) => (Self::IgnoredInterval, options.oncall),
+            (18, _) => (Self::EmptyMine, options.oncall),
+            (19, _) => (Self::BrokenPillar, options.oncall),
+            (20, _) => (Self::FastClock, options.oncall),
+            (21, _) => (Self::HungJob, options.oncall),
+            (23, _) => (Self::Frozen, options.oncall),
             (38, _) => (Self::NeverSeen, options.stragglers),
             (49, _) => (Self::NewerThanMaster, options.oncall),
             (_, 10 | 33 | 58 | 85 | 103 | 148 | 175) => (Self::NewKernel, options.failures),
@@ -63,6 +80,12 @@ pub struct Host {
     pub quirk: Option<Quirk>,
 }
 
+/// What is disabled of a schedule, or of a set of beacons.
+pub struct Switches {
+    pub all_off: bool,
+    pub off: BTreeSet<String>,
+}
+
 pub struct Minion {
     pub id: MinionId,
     pub host: Host,
@@ -75,6 +98,10 @@ pub struct Minion {
     /// Its running jobs make no progress, though it still answers.
     pub stalled: bool,
     pub processes: Vec<Process>,
+    /// A job that never ends, with its pid. It is no process, so the demo can still come to rest.
+    pub hung: Option<(u32, Arc<Job>)>,
+    pub schedule: Switches,
+    pub beacons: Switches,
     /// State runs sent with `queue=True` while it was busy.
     pub queue: VecDeque<Arc<Job>>,
     /// What each state last set, by the state's number in the catalog.
@@ -85,7 +112,11 @@ pub struct Minion {
 
 impl Minion {
     fn new(id: MinionId, host: Host, platforms: &Platforms, mut rng: Rng) -> Self {
+        let switches = || Switches { all_off: host.quirk == Some(Quirk::Frozen), off: BTreeSet::new() };
         Self {
+            hung: None,
+            schedule: switches(),
+            beacons: switches(),
             grains: platforms.grains(&id, &host, &mut rng),
             pillar: grains::pillar(&host, &mut rng),
             accepted: host.quirk != Some(Quirk::Pending),

@@ -190,7 +190,8 @@ impl Folder {
 
     /// Appends a line in the format of Salt's log. As in Salt, a log that cannot be written stops nothing.
     pub fn log(&self, time: Timestamp, module: &str, level: &str, message: &str) {
-        let (clock, millis) = (time.strftime("%Y-%m-%d %H:%M:%S"), time.subsec_millisecond());
+        let local = jiff::tz::TimeZone::system().to_datetime(time);
+        let (clock, millis) = (local.strftime("%Y-%m-%d %H:%M:%S"), time.subsec_millisecond());
         let line = format!("{clock},{millis:03} [{module:<17}][{level:<8}][1204] {message}\n");
         let file = OpenOptions::new().create(true).append(true).open(self.root.join("log/master"));
         let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));

@@ -9,6 +9,7 @@ use crate::data;
 use crate::salt::{Data, Grains};
 
 pub const MASTER_NAME: &str = "salt.example.net";
+pub const MASTER_VERSION: &str = "3007.16";
 
 /// The kernels of each operating system.
 pub const KERNELS: [[&str; 2]; 3] = [
@@ -134,7 +135,17 @@ pub fn pillar(host: &Host, rng: &mut Rng) -> Grains {
     };
     let mut pillar = Map::new();
     pillar.text("environment", "production").put("ntp_servers", ["ntp1.example.net", "ntp2.example.net"]);
-    pillar.map("mine_functions", Map::new().put("network.ip_addrs", ["eth0"])).map(name, own);
+    let mut mine_functions = Map::new();
+    mine_functions.put("network.ip_addrs", ["eth0"]);
+    match host.quirk {
+        Some(Quirk::IgnoredInterval) => _ = pillar.put("mine_interval", 5),
+        Some(Quirk::EmptyMine) => _ = mine_functions.put("nginx.version", [(); 0]),
+        Some(Quirk::BrokenPillar) => {
+            pillar.put("_errors", ["Rendering SLS 'vault' failed. Please see master log for details."]);
+        }
+        _ => {}
+    }
+    pillar.map("mine_functions", &mine_functions).map(name, own);
     Grains::new(pillar.data().value())
 }
 

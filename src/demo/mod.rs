@@ -14,6 +14,7 @@ mod grains;
 mod job_cache;
 mod jobs;
 mod options;
+mod orchestrate;
 mod pack;
 mod requests;
 mod runners;
@@ -40,6 +41,8 @@ pub const CHANGES_ONCE_SLS: &str = "motd";
 pub const ODD_PLAN_SLS: &str = "logrotate";
 /// An SLS outside the highstate with five states of about two seconds each.
 pub const SLOW_SLS: &str = "backup";
+/// The orchestration: four steps on the first web servers, of which the third meets [`MISSING_SOURCE`].
+pub const ORCHESTRATION_SLS: &str = "orch.deploy";
 
 /// One of the reasons why the demo's highstate fails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

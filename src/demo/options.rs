@@ -34,7 +34,7 @@ pub struct Options {
     pub failures: bool,
     /// Slow, dead and never-seen minions.
     pub stragglers: bool,
-    /// What `doctor` should find: waiting keys, a reactor without its file, a minion newer than its master.
+    /// What `doctor` should find. None of it changes how a state run ends.
     pub oncall: bool,
     /// Commands to run at the start, as [`Demo::command`](super::Demo::command) takes them.
     pub faults: Vec<String>,

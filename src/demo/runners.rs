@@ -1,15 +1,16 @@
 //! The demo master's runners. To add one, add a row to the table.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::arguments::{argument, required, text_or};
 use super::fleet::Minion;
-use super::grains;
 use super::jobs::{Answer, start_time};
 use super::pack::Map;
 use super::requests::audience;
 use super::states::FileServer;
 use super::world::World;
+use super::{grains, orchestrate};
 use crate::data;
 use crate::salt::{Call, Data, Jid, Value};
 
@@ -29,12 +30,16 @@ const RUNNERS: &[(&str, Body)] = &[
     ("jobs.list_jobs_filter", list_jobs_filter),
     ("jobs.lookup_jid", lookup_jid),
     ("jobs.print_job", |world, call| Ok(Data::map([(jid(call)?, list_job(world, call)?.value())]))),
+    ("manage.versions", versions),
 ];
 
 /// The request's answer names the job; the result follows as an event.
 pub fn start(world: &mut World, call: &Call) -> Data {
-    let (tag, jid, _) = run_on_master(world, call, ("run", "runner"), RUNNERS);
-    data!({"tag": tag, "jid": jid})
+    let jid = match orchestrate::FUNCTIONS.contains(&&*call.function) {
+        true => orchestrate::start(world, call),
+        false => run_on_master(world, call, ("run", "runner"), RUNNERS).1,
+    };
+    data!({"tag": format!("salt/run/{jid}"), "jid": jid})
 }
 
 /// Runs a function of `table` between its `new` and `ret` events. Gives their tag's stem, the jid and the second's data.
@@ -66,6 +71,27 @@ fn cached(world: &World, call: &Call, part: fn(&Minion) -> Data) -> Result<Data,
         found.value(&minion.id, part(minion).value());
     }
     Ok(found.data())
+}
+
+fn versions(world: &mut World, _: &Call) -> Result<Data, Answer> {
+    let mut groups: BTreeMap<&str, Map> = BTreeMap::new();
+    for minion in world.fleet.iter().filter(|minion| minion.accepted) {
+        let version = minion.grains.all().get("saltversion");
+        // Every version in the demo has four digits before its dot.
+        let group = match (*version.text()).cmp(grains::MASTER_VERSION) {
+            _ if !minion.up => "Minion offline",
+            Ordering::Less => "Minion requires update",
+            Ordering::Equal => "Up to date",
+            Ordering::Greater => "Minion newer than master",
+        };
+        groups
+            .entry(group)
+            .or_insert_with(Map::new)
+            .put(&minion.id, if minion.up { version.to_data() } else { data!(false) });
+    }
+    let mut all = Map::new();
+    groups.iter().for_each(|(group, minions)| _ = all.map(group, minions));
+    Ok(all.text("Master", grains::MASTER_VERSION).data())
 }
 
 fn jid(call: &Call) -> Result<String, Answer> {

@@ -18,6 +18,7 @@ use super::folder::Folder;
 use super::job_cache::JobCache;
 use super::jobs::Job;
 use super::options::invalid;
+use super::orchestrate::Orchestration;
 use super::pack::Map;
 use super::serve::Network;
 use super::states::{Catalog, FileServer};
@@ -51,6 +52,7 @@ pub enum Task {
     },
     /// A return that a fault held back.
     Release(Vec<u8>),
+    Orchestrate(Box<Orchestration>),
     Ambient,
 }
 
@@ -179,6 +181,7 @@ impl World {
                 Task::Deliver { minion, job } => self.deliver(minion, job),
                 Task::Wake { minion, pid } => self.wake(minion, pid),
                 Task::Release(frame) => self.outbox.frames.extend(frame),
+                Task::Orchestrate(orchestration) => orchestration.advance(self),
                 Task::Ambient => background::ambient_event(self),
             }
             if self.turn_started.elapsed() > TURN {

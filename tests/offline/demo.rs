@@ -249,7 +249,9 @@ async fn every_listed_function_answers_and_every_listed_sls_applies() {
         assert!(!answer.value().text().ends_with("is not available."), "{function}");
     }
     let listed = rig.ask("web001", &Call::new("cp.list_states")).await;
-    for sls in listed.value().strings().filter(|sls| !["top", "reactor.sync"].contains(&&**sls)) {
+    for sls in
+        listed.value().strings().filter(|sls| !["top", "reactor.sync", demo::ORCHESTRATION_SLS].contains(&&**sls))
+    {
         let answer = rig.ask("web001", &apply(&sls)).await;
         assert!(answer.value().is_map() && failed(&answer).is_empty(), "{sls}: {answer:?}");
     }

@@ -1,6 +1,8 @@
 //! Running states, and finding and stopping jobs.
 
+use super::upkeep::disabled_states;
 use super::{Context, Function, reply};
+use crate::data;
 use crate::demo::arguments::{argument, required};
 use crate::demo::jobs::{Answer, Process, Work, start_time};
 use crate::demo::pack::Map;
@@ -22,6 +24,15 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn run_states(it: &mut Context) -> Result<Work, Answer> {
+    let disabled = disabled_states(it);
+    if it.call.is_highstate() && disabled.contains("highstate") {
+        let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
+        return Ok(data!({"name": name, "result": "False", "comment": "Disabled"}).into());
+    }
+    if let Some(sls) = it.call.title().split(',').find(|sls| disabled.contains(*sls)) {
+        let refusal = format!("The state file \"{sls}\" is currently disabled, to re-enable, run state.enable {sls}.");
+        return Err(Answer::failed(&[refusal]));
+    }
     let conflicts = state_runs(it);
     let flag = |name| it.call.get(name).is_some_and(Value::is_truthy);
     match conflicts.is_empty() || flag("concurrent") {
@@ -61,7 +72,8 @@ fn described(it: &mut Context) -> Vec<(String, Data)> {
     let minion = it.minion();
     let running = minion.processes.iter().map(|process| (process.pid, &process.job));
     let last_pid = minion.processes.last().map_or(0, |process| process.pid);
-    let jobs = running.chain((last_pid + 1..).zip(&minion.queue));
+    let jobs =
+        running.chain((last_pid + 1..).zip(&minion.queue)).chain(minion.hung.iter().map(|(pid, job)| (*pid, job)));
     jobs.map(|(pid, job)| (job.jid.to_string(), job.load().text("ret", "").put("pid", pid).data())).collect()
 }
 
@@ -81,6 +93,7 @@ fn signal(it: &mut Context, number: u8) -> Result<Work, Answer> {
     let Some((jid, job)) = described(it).into_iter().find(|(jid, _)| *jid == wanted) else { return reply("") };
     it.minion().processes.retain(|process| *process.job.jid != *jid);
     it.minion().queue.retain(|job| *job.jid != *jid);
+    it.minion().hung.take_if(|(_, job)| *job.jid == *jid);
     it.world.start_queued(it.index);
     reply(&format!("Signal {number} sent to job {jid} at pid {}", job.get("pid").text()))
 }

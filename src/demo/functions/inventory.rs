@@ -5,7 +5,7 @@ use crate::data;
 use crate::demo::arguments::{argument, required, text_or};
 use crate::demo::jobs::{Answer, Work};
 use crate::demo::pack::Map;
-use crate::demo::states::top;
+use crate::demo::states::{low_state, plan, top};
 use crate::salt::{Call, Data, Grains};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -16,13 +16,15 @@ pub const FUNCTIONS: &[Function] = &[
     ("pillar.items", "All of the minion's pillar.", |it| Ok(it.minion().pillar.all().to_data().into())),
     ("pillar.item", "The pillar keys named.", |it| item(it.call, &it.minion().pillar)),
     ("pillar.get", "One pillar value, by a path such as app:release.", |it| get(it.call, &it.minion().pillar)),
+    ("pillar.raw", "The pillar that the minion holds, or one key of it.", raw_pillar),
     ("pillar.ls", "The top-level keys of the minion's pillar.", |it| keys(&it.minion().pillar)),
     ("cp.list_states", "The SLS names of an environment.", list_states),
     ("cp.list_master", "The files of an environment.", list_files),
     ("cp.get_file_str", "The text of a salt:// file.", file_text),
     ("state.show_top", "The SLS names that the top file gives the minion.", show_top),
+    ("state.show_low_sls", "The states of the SLS names given, as the minion renders them.", show_low_sls),
     ("saltutil.refresh_grains", "Collect the grains again.", refresh),
-    ("saltutil.refresh_pillar", "Fetch the pillar again.", refresh),
+    ("saltutil.refresh_pillar", "Fetch the pillar again.", refresh_pillar),
     ("saltutil.refresh_modules", "Load the modules again.", |_| reply(&true)),
     ("saltutil.refresh_beacons", "Load the beacons again.", |_| reply(&true)),
     ("saltutil.refresh_matchers", "Load the matchers again.", |_| reply(&true)),
@@ -65,6 +67,28 @@ fn file_text(it: &mut Context) -> Result<Work, Answer> {
 
 fn show_top(it: &mut Context) -> Result<Work, Answer> {
     Ok(Map::new().put("base", top(it.minion()).collect::<Vec<_>>()).data().into())
+}
+
+fn show_low_sls(it: &mut Context) -> Result<Work, Answer> {
+    let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
+    let states = plan(it.call, minion, &world.catalog, &world.files)?;
+    let saltenv = text_or(it.call, "saltenv", 3, "base");
+    let chunks: Vec<Data> =
+        states.into_iter().map(|number| low_state(number, minion, &world.catalog, &saltenv)).collect();
+    reply(&chunks)
+}
+
+fn raw_pillar(it: &mut Context) -> Result<Work, Answer> {
+    let (key, pillar) = (argument(it.call, "key", 0).as_str(), &it.minion().pillar);
+    let found = key.map_or(Some(pillar.all()), |key| pillar.find(&key));
+    Ok(found.map_or_else(|| data!({}), |value| value.to_data()).into())
+}
+
+fn refresh_pillar(it: &mut Context) -> Result<Work, Answer> {
+    let pillar = &mut it.minion().pillar;
+    let entries = pillar.all().entries().map(|(key, value)| (key.text(), value));
+    *pillar = Grains::new(Data::map(entries.filter(|(key, _)| key != "_errors")).value());
+    refresh(it)
 }
 
 fn refresh(it: &mut Context) -> Result<Work, Answer> {

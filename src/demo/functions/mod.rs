@@ -3,6 +3,7 @@
 mod basics;
 mod control;
 mod inventory;
+mod upkeep;
 
 use super::fleet::Minion;
 use super::jobs::{Answer, Job, Work};
@@ -12,7 +13,7 @@ use crate::salt::Call;
 /// Its name, what `sys.doc` says of it, and its body. An error is the answer too.
 type Function = (&'static str, &'static str, fn(&mut Context) -> Result<Work, Answer>);
 
-const TABLES: [&[Function]; 3] = [basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS];
+const TABLES: [&[Function]; 4] = [basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, upkeep::FUNCTIONS];
 
 struct Context<'a> {
     world: &'a mut World,

@@ -5,8 +5,11 @@ use std::fmt::Write;
 
 use super::catalog::{Behaviour, Catalog, Entry};
 use super::tree::{BY_ROLE, FOR_ALL};
-use crate::demo::NEW_KERNEL;
+use crate::demo::fleet::Minion;
 use crate::demo::grains::KERNELS;
+use crate::demo::pack::Map;
+use crate::demo::{NEW_KERNEL, ORCHESTRATION_SLS, orchestrate};
+use crate::salt::{Data, MAX_DEPTH, yaml};
 
 pub struct FileServer {
     base: BTreeMap<String, String>,
@@ -22,6 +25,7 @@ impl FileServer {
         let sync = "sync:\n  local.saltutil.sync_all:\n    - tgt: {{ data['id'] }}\n";
         let mut base: BTreeMap<String, String> = KERNELS.as_flattened().iter().copied().map(tuning).collect();
         base.extend([("top.sls".into(), top_file()), ("reactor/sync.sls".into(), sync.into())]);
+        base.insert(format!("{}.sls", ORCHESTRATION_SLS.replace('.', "/")), orchestrate::source());
         for (sls, states) in &catalog.sls {
             let entries = &catalog.entries[states.clone()];
             let sources: Vec<String> = entries.iter().map(|entry| declaration(entry, catalog)).collect();
@@ -79,6 +83,27 @@ fn declaration(Entry { state, .. }: &Entry, catalog: &Catalog) -> String {
         }
     }
     text
+}
+
+/// One state as `state.show_low_sls` gives it: its declaration, with the templates filled in.
+pub fn low_state(number: usize, minion: &Minion, catalog: &Catalog, saltenv: &str) -> Data {
+    let (entry, mut text) = (&catalog.entries[number], declaration(&catalog.entries[number], catalog));
+    for (template, value) in [
+        ("{{ grains['id'] }}", minion.grains.at("id")),
+        ("{{ grains['fqdn_ip4'][0] }}", minion.grains.at("fqdn_ip4:0")),
+        ("{{ grains['kernelrelease'] }}", minion.grains.at("kernelrelease")),
+        ("{{ pillar['redis']['maxmemory'] }}", minion.pillar.at("redis:maxmemory")),
+    ] {
+        text = text.replace(template, &value.map(|value| value.text()).unwrap_or_default());
+    }
+    let (state, declared) = (&entry.state, yaml::parse(&text, MAX_DEPTH).unwrap_or_default());
+    let (module, function) = state.function.split_once('.').unwrap_or_default();
+    let mut low = Map::new();
+    low.text("state", module).text("__sls__", entry.sls).text("__env__", saltenv).text("__id__", &state.id);
+    for (name, value) in declared.get(&state.id).get(state.function).items().flat_map(|argument| argument.entries()) {
+        low.value(&name.text(), value);
+    }
+    low.put("order", 10_000 + number).text("fun", function).data()
 }
 
 fn managed_file(Entry { state, .. }: &Entry) -> Option<(String, String)> {

@@ -8,6 +8,6 @@ mod run;
 mod tree;
 
 pub use catalog::{Catalog, FEWEST_STATES};
-pub use files::FileServer;
+pub use files::{FileServer, low_state};
 pub use plan::{plan, top};
 pub use run::Run;

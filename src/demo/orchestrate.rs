@@ -1,0 +1,231 @@
+//! `state.orchestrate`, for the one orchestration that the demo has.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::arguments::argument;
+use super::grains::MASTER_NAME;
+use super::jobs::{Answer, Job};
+use super::pack::Map;
+use super::requests::audience;
+use super::world::{Task, World};
+use super::{CHANGES_ONCE_SLS, ORCHESTRATION_SLS};
+use crate::data;
+use crate::salt::{Call, Data, Jid, Value};
+
+pub const FUNCTIONS: [&str; 3] = ["state.orchestrate", "state.orch", "state.sls"];
+const POLL: Duration = Duration::from_millis(20);
+/// Simulated time after which a minion that neither runs the job nor has returned is given up on.
+const PATIENCE: f64 = 5.0;
+
+/// Each requires the one before it.
+struct Step {
+    id: &'static str,
+    target: &'static str,
+    /// An SLS for `salt.state`, or with a dot a function for `salt.function`.
+    work: &'static str,
+}
+
+const STEPS: [Step; 4] = [
+    Step { id: "canaries", target: "web00[12]", work: "nginx" },
+    Step { id: "still-up", target: "web00[12]", work: "test.ping" },
+    Step { id: "web-tier", target: "web00?", work: "nginx" },
+    Step { id: "announce", target: "web001", work: CHANGES_ONCE_SLS },
+];
+
+impl Step {
+    fn is_function(&self) -> bool {
+        self.work.contains('.')
+    }
+
+    fn kind(&self) -> &'static str {
+        if self.is_function() { "function" } else { "state" }
+    }
+
+    fn name(&self) -> &'static str {
+        if self.is_function() { self.work } else { self.id }
+    }
+}
+
+pub fn source() -> String {
+    let declare = |(place, step): (usize, &Step)| {
+        let work = if step.is_function() { "name" } else { "sls" };
+        let after = place.checked_sub(1).map(|before| format!("    - require:\n      - salt: {}\n", STEPS[before].id));
+        let (id, kind, target) = (step.id, step.kind(), step.target);
+        format!(
+            "{id}:\n  salt.{kind}:\n    - tgt: '{target}'\n    - {work}: {}\n{}",
+            step.work,
+            after.unwrap_or_default()
+        )
+    };
+    STEPS.iter().enumerate().map(declare).collect::<Vec<_>>().join("\n")
+}
+
+pub struct Orchestration {
+    /// The runner's own job.
+    job: Job,
+    /// What its `new` and `ret` events share.
+    event: Map,
+    preview: bool,
+    results: Map,
+    next: usize,
+    failed: Option<&'static str>,
+    /// The job of the step under way, and its minions.
+    running: Option<(Jid, Vec<usize>)>,
+    step_started: (Instant, Timestamp),
+}
+
+/// Gives the jid. The steps follow as tasks.
+pub fn start(world: &mut World, call: &Call) -> Jid {
+    let jid = world.new_jid();
+    let (function, user) = (format!("runner.{}", call.function), world.folder.user.clone());
+    let mut keywords = Map::new();
+    call.kwargs.iter().for_each(|(name, value)| _ = keywords.value(name, value.value()));
+    let keywords = keywords.text("orchestration_jid", &jid).data();
+    let mut event = Map::new();
+    event.text("fun", &function).text("jid", &jid).text("user", &user);
+    event.value("fun_args", Data::list(call.args.iter().chain([&keywords]).map(Data::value)).value());
+    world.outbox.fire(&format!("salt/run/{jid}/new"), &mut event.clone());
+    let job =
+        Job { target: Data::of(&master_id()), ..Job::for_all(jid.clone(), Call { function, ..call.clone() }, &user) };
+    let (preview, step_started) =
+        (call.get("test").is_some_and(Value::is_truthy), (Instant::now(), world.outbox.now()));
+    let run =
+        Orchestration { job, event, preview, results: Map::new(), next: 0, failed: None, running: None, step_started };
+    world.after(0.5, Task::Orchestrate(Box::new(run)));
+    jid
+}
+
+fn master_id() -> String {
+    format!("{MASTER_NAME}_master")
+}
+
+impl Orchestration {
+    pub fn advance(mut self: Box<Self>, world: &mut World) {
+        let name = argument(&self.job.call, "mods", 0).text().into_owned();
+        if name != ORCHESTRATION_SLS {
+            return self.finish(world, data!([format!("No matching sls found for '{name}' in env 'base'")]), false);
+        }
+        while let Some(step) = STEPS.get(self.next) {
+            match self.running.take() {
+                None => self.begin(world, step),
+                Some((jid, minions)) if self.has_ended(world, &jid, &minions) => {
+                    self.judge(world, step, &jid, &minions)
+                }
+                running => {
+                    self.running = running;
+                    return world.after_real(POLL, Task::Orchestrate(self));
+                }
+            }
+        }
+        self.finish(world, self.results.data(), self.failed.is_none());
+    }
+
+    fn begin(&mut self, world: &mut World, step: &Step) {
+        self.step_started = (Instant::now(), world.outbox.now());
+        if let Some(failed) = self.failed {
+            let comment = format!("One or more requisite failed: {ORCHESTRATION_SLS}.{failed}");
+            return self.record(step, Some(false), &comment, &Map::new(), None);
+        }
+        if step.is_function() && self.preview {
+            let comment = format!("Function {} would be executed on target {}", step.work, step.target);
+            return self.record(step, None, &comment, &Map::new(), None);
+        }
+        let call = match step.is_function() {
+            true => Call::new(step.work),
+            false => Call::new("state.sls").arg(step.work).kwarg("queue", &false).kwarg("concurrent", &false),
+        };
+        let call = if self.preview { call.previewing() } else { call };
+        let keywords = Data::map(call.kwargs.iter().map(|(name, value)| (name, value.value())));
+        let args = data!({
+            "arg": call.args, "kwarg": keywords, "ret": "", "timeout": null, "tgt_type": "glob", "ssh": false,
+            "expect_minions": !step.is_function(),
+        });
+        let mut event = Map::new();
+        event.text("type", step.kind()).text("tgt", step.target).text("name", step.name()).value("args", args.value());
+        world.outbox.fire(&format!("salt/run/{}/args", self.job.jid), &mut event);
+        let job =
+            Arc::new(Job { target: Data::of(step.target), ..Job::for_all(world.new_jid(), call, &self.job.user) });
+        let minions = audience(world, job.target.value(), "glob").expected;
+        world.announce(&job, &minions, &[]);
+        world.send(&job, &minions);
+        self.running = Some((job.jid.clone(), minions));
+    }
+
+    fn has_ended(&self, world: &World, jid: &Jid, minions: &[usize]) -> bool {
+        let runs_it = |&index: &usize| world.fleet[index].processes.iter().any(|process| process.job.jid == *jid);
+        let waited = self.step_started.0.elapsed().as_secs_f64();
+        let has_waited = waited > (PATIENCE / world.options.speed).max(1.0);
+        !minions.iter().any(runs_it) && (has_waited || world.job_cache.returns(jid).len() == minions.len())
+    }
+
+    fn judge(&mut self, world: &World, step: &Step, jid: &Jid, minions: &[usize]) {
+        let returns = world.job_cache.returns(jid);
+        let (mut shown, mut failed, mut changed) = (Map::new(), Vec::new(), Vec::new());
+        for id in world.fleet.ids(minions) {
+            let Some((_, envelope)) = returns.iter().find(|(returner, _)| **returner == *id) else {
+                shown.put(&id, false);
+                failed.push(id.to_string());
+                continue;
+            };
+            let value = envelope.get("return");
+            if envelope.get("retcode").is_truthy() {
+                failed.push(id.to_string());
+            } else if step.is_function() || value.entries().any(|(_, state)| state.get("changes").is_truthy()) {
+                changed.push(id.to_string());
+            } else {
+                // Salt leaves out the minions on which nothing changed.
+                continue;
+            }
+            shown.value(&id, value);
+        }
+        let mut changes = Map::new();
+        if !(failed.is_empty() && changed.is_empty()) {
+            if !step.is_function() {
+                changes.text("out", "highstate");
+            }
+            changes.map("ret", &shown);
+        }
+        let (result, comment) = match (failed.join(", "), changed.join(", ")) {
+            (failed, _) if !failed.is_empty() => (Some(false), format!("Run failed on minions: {failed}")),
+            (_, ran) if step.is_function() => {
+                (Some(true), format!("Function ran successfully. Function {} ran on {ran}.", step.work))
+            }
+            (_, changed) if changed.is_empty() => (Some(true), "States ran successfully.".to_owned()),
+            (_, changed) => ((!self.preview).then_some(true), format!("States ran successfully. Updating {changed}.")),
+        };
+        self.record(step, result, &comment, &changes, Some(jid));
+    }
+
+    fn record(&mut self, step: &Step, result: Option<bool>, comment: &str, changes: &Map, jid: Option<&Jid>) {
+        let mut state = Map::new();
+        state.text("name", step.name()).map("changes", changes).text("comment", comment).put("result", result);
+        if let Some(jid) = jid {
+            state.text("__jid__", jid);
+        }
+        let (began, time) = self.step_started;
+        state.text("__sls__", ORCHESTRATION_SLS).put("__run_num__", self.next).text("__id__", step.id);
+        state.text("start_time", &time.strftime("%H:%M:%S%.6f").to_string());
+        state.put("duration", began.elapsed().as_micros() as f64 / 1000.0);
+        self.results.map(&format!("salt_|-{}_|-{}_|-{}", step.id, step.name(), step.kind()), &state);
+        if result == Some(false) {
+            self.failed = Some(step.id);
+        }
+        self.next += 1;
+    }
+
+    /// The job cache holds a runner's whole `ret` event as the master's return.
+    fn finish(&self, world: &mut World, results: Data, success: bool) {
+        let (master, mut returned, mut event) = (master_id(), Map::new(), self.event.clone());
+        returned.map("data", Map::new().value(&master, results.value()));
+        returned.text("outputter", "highstate").put("retcode", u8::from(!success));
+        event.map("return", &returned).put("success", success);
+        let saved = world.job_cache.save_job(&self.job, &[crate::salt::MinionId::new(&master)]);
+        world.log_failure(
+            saved.and_then(|()| world.job_cache.save_return(&self.job.jid, &master, &Answer::from(event.data()))),
+        );
+        world.outbox.fire(&format!("salt/run/{}/ret", self.job.jid), &mut event);
+    }
+}
