@@ -1,1 +1,5 @@
+//! Doctor's rules, and doctor and the on-call pages on the demo.
 
+mod desk;
+mod fleet;
+mod rules;

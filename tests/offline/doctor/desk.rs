@@ -1,0 +1,128 @@
+//! Opens the on-call pages of a master and follows their links, as the console does.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltdeck::engine::checks::{Query, ReactorWatch};
+use saltdeck::engine::page::{Change, Link, Node, Page};
+use saltdeck::salt::secrets::Masker;
+use saltdeck::salt::{Call, MinionId};
+use saltdeck::session::inspect::{self, Known};
+use saltdeck::session::{Connection, Context, Label, Session, Source};
+use saltdeck::store::Paths;
+use saltdeck::store::config::Config;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+pub struct Desk {
+    session: Session,
+    runtime: Runtime,
+    _home: TempDir,
+}
+
+impl Desk {
+    pub fn on(config_dir: &Path) -> Self {
+        let source = Source::Local { config_dir: config_dir.to_owned(), login: None, use_token: false };
+        let home = TempDir::new().unwrap();
+        let paths = Paths { state_dir: home.path().to_owned(), ..Paths::find().unwrap() };
+        let context = Arc::new(Context { config: Config::default(), paths, masker: Masker::default() });
+        let timeout = Some(Duration::from_secs(60));
+        let connection = Connection { source, label: Label::default(), timeout, scratch_dir: None };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let mut session = runtime.block_on(Session::connect(&connection, context, false)).unwrap();
+        runtime.block_on(session.load_fleet()).unwrap();
+        Self { session, runtime, _home: home }
+    }
+
+    /// Fetches them side by side.
+    pub fn pages<const N: usize>(&mut self, queries: [Query; N]) -> [Page; N] {
+        let (handle, known) = (self.session.handle().unwrap(), Known::of(&self.session));
+        let fetching = futures_util::future::join_all(queries.map(|query| inspect::page(&handle, &known, query)));
+        let pages: Result<Vec<Page>, String> =
+            self.runtime.block_on(self.session.drive(fetching)).into_iter().collect();
+        pages.unwrap().try_into().unwrap()
+    }
+
+    pub fn page(&mut self, query: Query) -> Page {
+        let [page] = self.pages([query]);
+        page
+    }
+
+    /// What the minion returns, as text.
+    pub fn ask(&mut self, minion: &str, function: &str, words: &[&str]) -> String {
+        let words: Vec<String> = words.iter().map(ToString::to_string).collect();
+        let (handle, call) = (self.session.handle().unwrap(), Call::typed(function, &words).unwrap());
+        let answers = self.runtime.block_on(self.session.drive(handle.ask(&[MinionId::new(minion)], &call)));
+        answers.unwrap().returns[minion].value.value().text().into_owned()
+    }
+
+    pub fn reactor_watch(&mut self) -> ReactorWatch {
+        let handle = self.session.handle().unwrap();
+        self.runtime.block_on(self.session.drive(inspect::reactor_watch(&handle)))
+    }
+
+    /// Makes the change that the line at `path` offers.
+    #[track_caller]
+    pub fn change(&mut self, page: &Page, path: &[&str]) {
+        let Some(Link::Change(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
+        let handle = self.session.handle().unwrap();
+        let work = async {
+            match change {
+                Change::Runner { call, .. } => drop(handle.gate.runner(call).await.unwrap()),
+                Change::Wheel { call, .. } => drop(handle.gate.wheel(call).await.unwrap()),
+                Change::OnMinions { call, minions } => {
+                    let returns = handle.ask(minions, call).await.unwrap().returns;
+                    let succeeded = returns.values().filter(|answer| answer.retcode == Some(0));
+                    assert_eq!(succeeded.count(), minions.len(), "{call:?}: {returns:?}");
+                }
+            }
+        };
+        self.runtime.block_on(self.session.drive(work));
+    }
+}
+
+/// Each step of `path` is a part of a line's text, one level further in.
+#[track_caller]
+pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a Node {
+    let (mut level, mut found) = (&page.nodes, None);
+    for step in path {
+        let Some(node) = level.iter().find(|node| node.text.contains(step)) else {
+            panic!("no {step:?} of {path:?} in:\n{}", text(page))
+        };
+        (level, found) = (&node.children, Some(node));
+    }
+    found.unwrap()
+}
+
+#[track_caller]
+pub fn link(page: &Page, path: &[&str]) -> Query {
+    let Some(Link::Page(query)) = &line(page, path).link else { panic!("{path:?} opens no page") };
+    query.clone()
+}
+
+/// The page with everything unfolded and nothing revealed.
+pub fn text(page: &Page) -> String {
+    fn lines(nodes: &[Node], depth: usize) -> String {
+        nodes
+            .iter()
+            .map(|node| format!("{}{}\n{}", "  ".repeat(depth), node.text, lines(&node.children, depth + 1)))
+            .collect()
+    }
+    format!("{}\n{}\n{}", page.title, page.summary, lines(&page.nodes, 0))
+}
+
+/// From doctor's JSON: each check with a finding, and the minions that it names.
+pub fn found(report: &serde_json::Value) -> BTreeMap<&str, String> {
+    let mut found: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for finding in report["findings"].as_array().unwrap() {
+        let minions = finding["minions"].as_array().unwrap().iter().map(|id| id.as_str().unwrap());
+        found.entry(finding["check"].as_str().unwrap()).or_default().extend(minions);
+    }
+    found.into_iter().map(|(check, minions)| (check, Vec::from_iter(minions).join(" "))).collect()
+}
+
+pub fn unchecked(report: &serde_json::Value) -> Vec<&str> {
+    report["unchecked"].as_array().unwrap().iter().map(|entry| entry["check"].as_str().unwrap()).collect()
+}
