@@ -188,9 +188,7 @@ fn each_fault_is_named_and_nothing_else(lab: &Lab) {
         let report = outcome.json();
         assert_eq!(found(&report), planted, "{report:#}");
         assert!(unchecked(&report).is_empty(), "{report:#}");
-        for said in
-            ["mysql module could not be loaded", "SLS 'broken'", "the whole schedule", "all beacons", "web01: load"]
-        {
+        for said in ["the module mysql_user", "SLS 'broken'", "the whole schedule", "all beacons", "web01: load"] {
             assert!(outcome.stdout.contains(said), "no {said:?} in {report:#}");
         }
         assert!(!outcome.stdout.contains(SECRET) && !outcome.stdout.contains("to 10m"), "{report:#}");

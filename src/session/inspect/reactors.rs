@@ -12,7 +12,7 @@ use crate::engine::checks::{self, Gathered, Query, Reactor, ReactorFile, Reactor
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Glob;
-use crate::salt::{Data, MAX_DEPTH, yaml};
+use crate::salt::{Call, MAX_DEPTH, yaml};
 
 const LOG_BYTES: u64 = 1 << 20;
 const ERRORS_SHOWN: usize = 40;
@@ -25,10 +25,12 @@ pub async fn reactor_watch(handle: &Handle) -> ReactorWatch {
 
 pub async fn logged(handle: &Handle) -> Gathered<Vec<(Option<Timestamp>, String)>> {
     let log = handle.gate.log_tail(LOG_BYTES).await.map_err(|error| error.to_string())?;
-    // A gitfs remote's URL may hold a password.
+    // A gitfs remote's URL may hold a password, which the masker finds in an argument.
     let masker = Masker::default();
-    let masked =
-        |(time, message): (_, String)| (time, masker.value(Data::of(&message).value()).value().text().into_owned());
+    let masked = |(time, message): (_, String)| {
+        let call = masker.call(&Call::new("test.echo").arg(&message));
+        (time, call.args.iter().map(|message| message.value().text()).collect())
+    };
     Ok(checks::log_errors(&log, &TimeZone::system()).into_iter().map(masked).collect())
 }
 

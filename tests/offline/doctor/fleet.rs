@@ -132,6 +132,16 @@ fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     assert_eq!(desk.reactor_watch().matching("salt/minion/web001/start"), ["salt://reactor/sync.sls"]);
 }
 
+#[test]
+fn a_password_in_the_masters_log_is_masked() {
+    let (demo, _dir) = start(Options::quiet(1));
+    let error =
+        "2026-03-01 12:00:00,000 [salt.utils.gitfs :9   ][ERROR   ][7] Cannot fetch 'https://ci:hunter2@git.example/s'";
+    std::fs::write(demo.dir().join("log/master"), format!("\n{error}\n")).unwrap();
+    let page = text(&Desk::on(demo.dir()).page(Query::Reactors));
+    assert!(page.contains("@git.example/s") && !page.contains("hunter2"), "{page}");
+}
+
 #[tokio::test]
 async fn the_orchestration_stops_at_its_failing_step_and_a_preview_applies_nothing() {
     let (demo, _dir) = start(Options { failures: true, ..Options::quiet(20) });
