@@ -173,7 +173,8 @@ fn a_rollout_outlasts_a_frozen_master_and_a_restarted_one() {
     lab.thaw_master();
     driver.until("the master answers again", |driver| !is_lost(driver));
 
-    lab.stop("master");
+    // salt-api goes too, so that later tests get one that is on the new bus.
+    ["master", "api"].iter().for_each(|daemon| lab.stop(daemon));
     driver.until("the stop is noticed", is_lost);
     lab.start_stopped();
     // The session is not stepped meanwhile, so this return passes while it has no bus.
