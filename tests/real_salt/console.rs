@@ -1,1 +1,162 @@
+//! The console in a terminal at 80x24, on a real master.
 
+use std::process::Stdio;
+
+use nix::sys::signal::Signal;
+
+use crate::lab::Lab;
+use crate::support::{Operator, Terminal};
+
+/// The sockets of the master's own processes that are connected to its event bus.
+fn bus_connections(lab: &Lab) -> usize {
+    let dir = lab.dir().display().to_string();
+    let sockets = std::fs::read_to_string("/proc/net/unix").unwrap();
+    sockets.lines().filter(|line| line.contains(&dir) && line.ends_with("master_event_pub.ipc")).count()
+}
+
+/// Five states, each of which waits until the test lets it finish.
+fn write_gated_states(lab: &Lab, name: &str) -> impl Fn(usize) + use<> {
+    let gate = lab.dir().join(name).display().to_string();
+    let state = |step| {
+        format!(
+            "step{step}:\n  cmd.run:\n    - name: timeout 90 sh -c 'until [ -e {gate}{step} ]; do sleep 0.05; done'\n"
+        )
+    };
+    lab.write_state(&format!("{name}.sls"), &(1..=5).map(state).collect::<String>());
+    move |step| std::fs::write(format!("{gate}{step}"), "").unwrap()
+}
+
+#[test]
+fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
+    let lab = Lab::shared();
+    lab.write_state(
+        "daily.sls",
+        "note:\n  file.managed:\n    - name: {{ grains['workdir'] }}.daily\n    - contents: new\n",
+    );
+    let note = |minion: &str| lab.workdir(minion).with_extension("daily");
+    lab.minions().iter().for_each(|minion| std::fs::write(note(minion), "old\n").unwrap());
+    let notes = || ["web01", "web02", "db03"].map(|minion| std::fs::read_to_string(note(minion)).unwrap());
+    let (let_finish, let_last_finish) = (write_gated_states(&lab, "gated"), write_gated_states(&lab, "gated_last"));
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
+
+    terminal.sees("3 minions").sees("db03").sees("Debian");
+    terminal.press("/G@role:w").sees("tab G@role:web").press("\t").sees("2 of 3 match").sees_no("db03").press("\r");
+
+    terminal.press("p").sees("States").press("dail").sees("tab daily").press("\t\r");
+    terminal.sees("2 would change").sees("-old").sees("+new").sees("apply this preview");
+    assert_eq!(notes(), ["old\n"; 3]);
+
+    terminal
+        .press("a")
+        .sees("2 minions: web01 web02")
+        .sees("yes, on 2 minions")
+        .press("y")
+        .sees("APPLY daily")
+        .sees("2 changed");
+    assert_eq!(notes(), ["new\n", "new\n", "old\n"]);
+    terminal.sees_no("unlike its preview");
+
+    terminal
+        .press("1/\x15web01\ra")
+        .sees("States")
+        .press("\x15gated\r")
+        .sees("yes, on 1 minion")
+        .press("y")
+        .sees("1 running");
+    for step in 1..=4 {
+        let_finish(step);
+        terminal.sees(&format!("{step}/5  last finished: step{step}")).sees_no(&format!("step{}", step + 1));
+    }
+    let_finish(5);
+    terminal.sees("5 changed");
+
+    let mut watching = Terminal::start(&operator, &["watch"]);
+    watching.sees("APPLY gated");
+    lab.salt(&["*", "state.highstate", "--async"]);
+    watching.sees("APPLY highstate").sees("done").sees("db03").sees_no("no reply");
+    assert_eq!(watching.press("q").exit_code(), 0);
+
+    terminal.press("1a").sees("States").press("\x15gated_last\r").sees("yes, on 1 minion").press("y");
+    let_last_finish(1);
+    terminal.sees("1/5");
+    let connected = bus_connections(&lab);
+    assert_eq!(terminal.press("q").exit_code(), 0);
+    assert!(terminal.sees("(gated_last) still runs on 1 minion").sees("Reattach").is_sane());
+    lab.wait_until("our connection is gone", || bus_connections(&lab) < connected);
+
+    let mut again = Terminal::start(&operator, &["watch"]);
+    again.sees("APPLY gated_last").sees("1 running");
+    (2..=5).for_each(let_last_finish);
+    again.sees("5 changed");
+}
+
+#[test]
+fn three_planted_faults_are_three_causes_and_one_key_retries_just_one() {
+    let lab = Lab::shared();
+    let (fixed, tries) = (lab.dir().join("three-fixed"), lab.dir().join("three-tries"));
+    let states = format!(
+        "count:\n  cmd.run:\n    - name: echo {{{{ grains['id'] }}}} >> {tries}\n\
+         {{% if grains['role'] == 'web' %}}\n\
+         disk:\n  cmd.run:\n    - name: test -e {fixed} || (echo \"pid $$ found no space\" >&2; exit 1)\n\
+         after:\n  test.nop:\n    - require: [cmd: disk]\n\
+         {{% else %}}\n\
+         schema:\n  file.managed:\n    - name: {tries}.sql\n    - source: salt://absent.sql\n\
+         lock:\n  cmd.run:\n    - name: echo 'table is locked' >&2; exit 1\n\
+         {{% endif %}}\n",
+        fixed = fixed.display(),
+        tries = tries.display()
+    );
+    lab.write_state("three_faults.sls", &states);
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30", "watch"]);
+    terminal.sees("bus:live");
+    lab.command("salt").args(["*", "state.apply", "three_faults", "--async"]).stdout(Stdio::null()).status().unwrap();
+
+    terminal.sees("APPLY three_faults").sees("3 failed").press("3").sees("3 causes on 3 of 3");
+    terminal
+        .sees("2 minions  disk")
+        .sees("found no space")
+        .sees("blocks 2 states: after")
+        .sees("salt://absent.sql")
+        .sees("table is locked");
+    std::fs::write(&fixed, "").unwrap();
+    terminal.press("r").sees("yes, on 2 minions").press("y").sees("2 causes on 1 of 3").sees("done");
+    let mut tried: Vec<String> = std::fs::read_to_string(&tries).unwrap().lines().map(str::to_owned).collect();
+    tried.sort();
+    assert_eq!(tried, ["db03", "web01", "web01", "web02", "web02"]);
+}
+
+#[test]
+fn any_function_completes_from_a_real_minion_and_shows_its_doc() {
+    let lab = Lab::shared();
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
+    terminal.sees("3 minions").press("!test.ech").sees("tab test.echo").press("\t").sees("Return a string");
+    terminal.press(" 'all the same'\r").sees("yes, on 3 minions").press("y").sees("3 ok").sees("1 answer");
+}
+
+#[test]
+fn a_frozen_master_is_shown_as_lost_and_does_not_hold_up_the_way_out() {
+    let lab = Lab::shared();
+    let operator = Operator::on(lab.config_dir());
+    let ways: [(u32, fn(&mut Terminal)); 3] = [
+        (0, |terminal| _ = terminal.press("q")),
+        (130, |terminal| _ = terminal.press("\x03")),
+        (129, |terminal| _ = terminal.signal(Signal::SIGHUP)),
+    ];
+    let mut terminals = ways.map(|_| Terminal::start(&operator, &[]));
+    terminals.iter_mut().for_each(|terminal| _ = terminal.sees("bus:live"));
+    let connected = bus_connections(&lab);
+    lab.freeze_master();
+    terminals.iter_mut().for_each(|terminal| _ = terminal.press("\x12"));
+    for (terminal, (code, leave)) in terminals.iter_mut().zip(ways) {
+        leave(terminal.sees("bus:lost"));
+        assert_eq!(terminal.exit_code(), code);
+        assert!(terminal.is_sane());
+    }
+    lab.thaw_master();
+    lab.wait_until("our connections are gone", || bus_connections(&lab) <= connected - 3);
+}

@@ -7,7 +7,7 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use operator::{Operator, Outcome};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, in_terminal};
 
 /// Long, because it is reached only when a test is about to fail.
 pub const PATIENCE: Duration = Duration::from_secs(90);

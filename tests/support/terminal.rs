@@ -33,15 +33,8 @@ impl Terminal {
     }
 
     pub fn sized(operator: &Operator, arguments: &[&str], cols: u16, rows: u16) -> Self {
-        let command = operator.command(arguments);
-        let mut builder = CommandBuilder::new(command.get_program());
-        builder.args(command.get_args());
-        builder.env_clear();
-        builder.env("TERM", "xterm-256color");
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
-        builder.cwd(operator.home());
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let child = pair.slave.spawn_command(builder).unwrap();
+        let child = pair.slave.spawn_command(in_terminal(operator, arguments)).unwrap();
         let shared = Arc::new(Shared {
             screen: Mutex::new(vt100::Parser::new(cells(rows), cells(cols), 0)),
             ..Shared::default()
@@ -155,4 +148,15 @@ impl Drop for Terminal {
 
 fn cells(count: u16) -> std::num::NonZeroU16 {
     count.try_into().unwrap()
+}
+
+pub fn in_terminal(operator: &Operator, arguments: &[&str]) -> CommandBuilder {
+    let command = operator.command(arguments);
+    let mut builder = CommandBuilder::new(command.get_program());
+    builder.args(command.get_args());
+    builder.env_clear();
+    builder.env("TERM", "xterm-256color");
+    command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+    builder.cwd(operator.home());
+    builder
 }

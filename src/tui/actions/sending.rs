@@ -18,7 +18,6 @@ use crate::tui::dialogs::function::FunctionDialog;
 use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys;
 use crate::tui::theme::Role;
-use crate::tui::words;
 
 /// Few enough at a time for a file server that failed under load.
 const GENTLE_WINDOW: &str = "5";
@@ -214,12 +213,7 @@ impl App {
         if scopes.is_empty() {
             return Err("No minion answered this preview, so there is nothing to apply.".to_owned());
         }
-        let age = run
-            .ended
-            .or(run.started)
-            .map(|at| format!(" {} ago", words::age(at, session.engine.now())))
-            .unwrap_or_default();
-        let mut notes = vec![(Role::Text, format!("As previewed{age}."))];
+        let mut notes = Vec::new();
         for (why, minions) in [
             ("with no preview", run.minions_where(|slot| !previewed(slot.phase))),
             ("as they match only since", joined_since(run, session)),

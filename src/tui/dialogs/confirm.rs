@@ -17,6 +17,7 @@ use crate::salt::{MinionId, args};
 use crate::session::{Session, counted, named};
 use crate::tui::canvas::{Line, Para, pad, wrapped};
 use crate::tui::theme::Role;
+use crate::tui::words;
 
 const ANSWER: &str = "";
 const WHOM: &str = "Whom";
@@ -276,6 +277,18 @@ impl Confirm {
                 Role::Heading,
                 format!("{}: {}", counted(minions.len(), "minion"), named(&minions, NAMES_SHOWN)),
             )),
+        }
+        if let Deed::Launch { preview: Some(preview), .. } = self.deed {
+            let ended = session.engine.runs.get(preview).and_then(|run| run.ended.or(run.started));
+            let age = ended.map(|at| format!(" {} ago", words::age(at, session.engine.now()))).unwrap_or_default();
+            let all = self.scopes.iter().map(|scope| scope.minions.len()).max().unwrap_or(0);
+            let others = all - scope.map_or(0, |scope| scope.minions.len());
+            let left_out = if others > 0 {
+                format!(" Left out: {}; right arrow takes them in.", counted(others, "other"))
+            } else {
+                String::new()
+            };
+            paras.push((Role::Text, format!("As previewed{age}.{left_out}")));
         }
         if !silent.is_empty() {
             paras.push((Role::Warning, format!("Silent, and sent nothing: {}", named(&silent, NAMES_SHOWN))));

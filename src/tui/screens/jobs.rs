@@ -169,7 +169,9 @@ impl Branches for JobsOutline<'_> {
     fn children(&self, _: Option<&Jid>) -> Vec<Jid> {
         let (engine, Ok(terms)) = (self.view.engine(), &self.terms) else { return Vec::new() };
         // The waves of one run are one row, under its first job.
-        let listed = engine.listed.keys().filter(|jid| engine.runs.by_jid(jid).is_none());
+        let listed = engine.listed.iter().filter(|(jid, _)| engine.runs.by_jid(jid).is_none());
+        let listed =
+            listed.filter(|(_, listed)| !terms.is_empty() || !is_ping(listed.job.call.as_ref())).map(|(jid, _)| jid);
         let mut jids: Vec<&Jid> = listed.chain(engine.runs.iter().filter_map(|run| run.jids.first())).collect();
         jids.sort_by(|a, b| b.cmp(a));
         let passes = |jid: &&Jid| {
@@ -191,7 +193,7 @@ impl Branches for JobsOutline<'_> {
 impl Outline for JobsOutline<'_> {
     fn summary(&self, _: usize) -> Vec<Line> {
         let line = if self.filter.is_empty() {
-            Line::of(Role::Muted, "/ every job")
+            Line::of(Role::Muted, "/ every job but past pings")
         } else {
             Line::of(Role::Key, "/ ").add(Role::Heading, self.filter)
         };
@@ -269,4 +271,9 @@ impl Outline for JobsOutline<'_> {
         paras.push((Role::Muted, format!("\n{}", named(entry.minions().collect::<Vec<_>>(), 60))));
         paras
     }
+}
+
+/// Every apply has a ping or two before it, which would double the list.
+fn is_ping(call: Option<&Call>) -> bool {
+    call.is_some_and(|call| call.function == "test.ping" || call.function.starts_with("match."))
 }

@@ -82,6 +82,8 @@ impl<'a> Standing<'a> {
             Self::Ran { status, counts, preview, at } => {
                 let sign = phase_sign(Phase::Done(status), preview);
                 let counted = counts != Counts::default() && (status.is_good() || status == Status::Failed);
+                // The row has room for two counts, and what failed matters more.
+                let counts = Counts { changed: if counts.blocked > 0 { 0 } else { counts.changed }, ..counts };
                 let text = if counted { words::counts(counts, preview) } else { sign.word.to_owned() };
                 (
                     sign.glyph,

@@ -65,10 +65,18 @@ impl<'a> RunOutline<'a> {
             (!comment.is_empty())
                 .then(|| (if state.outcome.is_failure() { Role::Text } else { Role::Muted }, comment.to_owned())),
         );
+        let glancing = room <= GLANCE;
         if state.changes.is_truthy() {
             // A file's only change is its diff, which reads better without the key.
             let only_diff = state.changes.find("diff").filter(|_| state.changes.entries().len() == 1);
-            paras.extend(value_paras(self.view.shown(only_diff.unwrap_or(state.changes), room).value()));
+            // Beside a change, Salt's comment only says that there is one; a command's pid and empty output say less.
+            if glancing && state.outcome == Outcome::Changed {
+                paras.clear();
+            }
+            let says_nothing =
+                |(_, line): &Para| line.starts_with("pid: ") || ["stdout: \"\"", "stderr: \"\""].contains(&&**line);
+            let changes = value_paras(self.view.shown(only_diff.unwrap_or(state.changes), room).value());
+            paras.extend(changes.into_iter().filter(|para| !(glancing && says_nothing(para))));
         }
         paras.extend(state.warnings.items().map(|warning| (Role::Warning, format!("warning: {}", warning.text()))));
         paras

@@ -16,10 +16,11 @@ impl<'a> RunOutline<'a> {
     /// The whole run in at most `rows` rows. Where minions must share a cell, it shows the worst of them.
     pub(super) fn heat_strip(&self, width: usize, rows: usize) -> Vec<Line> {
         let phases: Vec<Phase> = self.run.slots().values().map(|slot| slot.phase).collect();
+        let width = width.saturating_sub(4);
         let per_cell = phases.len().div_ceil((width * rows).max(1)).max(1);
         let cells: Vec<Phase> =
             phases.chunks(per_cell).filter_map(|cell| cell.iter().copied().min_by_key(|phase| rank(*phase))).collect();
-        cells.chunks(width.max(1)).map(|row| cell_line(Line::default(), row.iter().copied())).collect()
+        cells.chunks(width.max(1)).map(|row| cell_line(Line::of(Role::Muted, "map "), row.iter().copied())).collect()
     }
 
     pub(super) fn map_width(&self) -> usize {

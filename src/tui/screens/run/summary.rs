@@ -98,6 +98,7 @@ impl RunOutline<'_> {
         let failed = tally.of(Phase::Done(Status::Failed));
         let mut line = match (causes, tally.bad()) {
             (0, 0) => Line::of(Role::Good, format!("{} of {} good", tally.good(), counted(tally.total(), "minion"))),
+            (0, _) => Line::of(Role::Text, "No state failed"),
             _ => Line::of(Role::Failed, counted(causes, "cause"))
                 .add(Role::Text, format!(" on {failed} of {}", counted(tally.total(), "minion"))),
         };

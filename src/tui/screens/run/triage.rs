@@ -24,11 +24,13 @@ impl RunOutline<'_> {
     pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
         let find = || {
             let findings = common_grains(self.run, &self.view.engine().fleet, cause).into_iter();
-            let in_common = findings
+            let in_common: Vec<String> = findings
                 .filter(|finding| !self.view.masker().looks_secret(&finding.grain))
                 .map(|finding| finding.to_string())
                 .collect();
-            Rc::new(Clues { in_common, suspect: file_server_suspect(&self.run.results, cause) })
+            // Where a grain tells the two sides apart, they most likely asked for different files.
+            let suspect = in_common.is_empty().then(|| file_server_suspect(&self.run.results, cause)).flatten();
+            Rc::new(Clues { in_common, suspect })
         };
         self.derived.clues.borrow_mut().entry(cause.key).or_insert_with(find).clone()
     }
@@ -52,7 +54,7 @@ impl RunOutline<'_> {
             clues
                 .suspect
                 .as_ref()
-                .map(|_| (Role::Running, "Other minions got this file: suspect the master's file server.".to_owned())),
+                .map(|_| (Role::Running, "Others got their file: suspect the master's file server.".to_owned())),
         );
         paras.extend(blocks(cause));
         [self.text(paras), vec![Node::Sufferers(cause.key)]].concat()

@@ -1,0 +1,60 @@
+//! The real binary in a terminal, on the demo master and on files.
+
+mod guards;
+mod leaving;
+mod looks;
+mod screens;
+mod work;
+
+use saltdeck::demo::{Demo, Options};
+use saltdeck::salt::MinionId;
+use tempfile::TempDir;
+
+use crate::support::{Operator, Terminal, wait_until};
+
+const ENTER: &str = "\r";
+const ESC: &str = "\x1b";
+
+/// A demo master, and an operator on it.
+struct Stage {
+    demo: Demo,
+    operator: Operator,
+    _dir: TempDir,
+}
+
+impl Stage {
+    fn new(options: Options) -> Self {
+        let dir = TempDir::new().unwrap();
+        let demo = Demo::start(&dir.path().join("master"), options).unwrap();
+        Self { operator: Operator::on(demo.dir()), demo, _dir: dir }
+    }
+
+    fn quiet(minions: usize) -> Self {
+        Self::new(Options { timeout: 30, ..Options::quiet(minions) })
+    }
+
+    fn console(&self, arguments: &[&str]) -> Terminal {
+        let mut terminal = Terminal::start(&self.operator, arguments);
+        terminal.sees("bus:live");
+        terminal
+    }
+
+    fn command(&self, line: &str) -> String {
+        self.demo.command(line).unwrap()
+    }
+
+    /// Whom each real `state.apply` went to.
+    fn applies(&self) -> Vec<Vec<MinionId>> {
+        let real = self.demo.publishes().into_iter().filter(|job| job.call.runs_states() && !job.call.is_preview());
+        real.map(|job| job.minions).collect()
+    }
+
+    fn wait_for_no_connections(&self) {
+        wait_until("the master has no connection of ours", || self.demo.connections() == 0);
+    }
+}
+
+/// From Fleet, as far as the confirmation of applying `sls`.
+fn ask_to_apply<'a>(terminal: &'a mut Terminal, sls: &str) -> &'a mut Terminal {
+    terminal.press("a").sees("States").press(sls).press(ENTER).sees("tab options")
+}

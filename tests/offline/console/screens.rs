@@ -1,0 +1,99 @@
+//! Each screen as text, on files so that nothing depends on the time, and the manual's tables.
+
+use std::path::Path;
+
+use crossterm::event::{Event, KeyCode};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use saltdeck::salt::secrets::Masker;
+use saltdeck::session::{Context, Session};
+use saltdeck::store::Paths;
+use saltdeck::store::config::Config;
+use saltdeck::tui::{App, Look, Start};
+use unicode_width::UnicodeWidthStr;
+
+fn project(path: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
+    let home = tempfile::TempDir::new().unwrap();
+    let paths = Paths {
+        config_file: home.path().join("config.yaml"),
+        themes_dir: home.path().join("themes"),
+        state_dir: home.path().join("state"),
+    };
+    let config = Config::default();
+    let context = std::sync::Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
+    let look = Look { ascii: false, ..Look::load("dark", &context).unwrap() };
+    let mut session = Session::open(file, context).unwrap();
+    let mut app = App::new(&mut session, Start::File, look);
+    let mut frame = Buffer::empty(Rect::new(0, 0, columns, rows));
+    app.draw(&mut session, &mut frame);
+    for key in keys.chars() {
+        app.on_input(&mut session, Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into()));
+        app.catch_up(&mut session);
+        app.draw(&mut session, &mut frame);
+    }
+    let row = |cells: &[ratatui::buffer::Cell]| {
+        let mut text = String::new();
+        for (column, cell) in cells.iter().enumerate() {
+            text += if text.width() > column { "" } else { cell.symbol() };
+        }
+        assert_eq!(text.width(), usize::from(columns));
+        text.trim_end().to_owned()
+    };
+    frame.content.chunks(columns.into()).map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn each_screen_reads_as_it_did() {
+    let cases = [
+        ("triage", "state-event.txt", "", (80, 14)),
+        ("triage_wide", "state-event.txt", "", (120, 14)),
+        ("run_wide", "state-event.txt", "2", (120, 20)),
+        ("run_narrow", "list-job-silent.json", "2", (50, 14)),
+        ("by_state", "state-event.txt", "2bb", (80, 10)),
+        ("matrix", "state-event.txt", "2bbbbl", (80, 12)),
+        ("slowest", "state-event.txt", "2bbbbbb", (80, 12)),
+        ("search", "state-event.txt", "2/new file\r", (80, 10)),
+        ("preview", "preview-null.json", "2E", (80, 20)),
+        ("render_error", "jinja-error.json", "w", (80, 14)),
+        ("fleet", "state-event.txt", "1", (80, 8)),
+        ("fleet_empty", "state-event.txt", "1/web\r", (80, 8)),
+        ("comparison", "state-event.txt", "1  :compare\r", (80, 14)),
+        ("events", "state-event.txt", "4", (80, 10)),
+        ("jobs", "state-event.txt", "5", (80, 6)),
+        ("help", "state-event.txt", "?", (80, 24)),
+    ];
+    for (name, file, keys, size) in cases {
+        insta::assert_snapshot!(name, screen(&project("tests/returns").join(file), keys, size));
+    }
+}
+
+#[test]
+fn wide_characters_keep_the_columns_in_line() {
+    let dir = tempfile::TempDir::new().unwrap();
+    let states = r#"{"file_|-設定ファイル_|-/etc/設定ファイル設定ファイル設定ファイル_|-managed": {"result": false, "comment": "見つかりません", "duration": 4}}"#;
+    std::fs::write(dir.path().join("wide.json"), format!(r#"{{"東京01": {states}, "web01": {states}}}"#)).unwrap();
+    for columns in 40..44 {
+        let run = screen(&dir.path().join("wide.json"), "2", (columns, 12));
+        assert!(
+            run.lines()
+                .any(|row| row.contains("設定") && row.ends_with("… 4ms") && row.width() == usize::from(columns)),
+            "{run}"
+        );
+    }
+    let fleet = screen(&dir.path().join("wide.json"), "1", (80, 8));
+    let columns: Vec<usize> = fleet.lines().filter_map(|row| Some(row[..row.find("1 failed")?].width())).collect();
+    assert!(matches!(columns[..], [first, second] if first == second), "{fleet}");
+}
+
+#[test]
+fn the_manual_has_the_consoles_own_keys_and_commands() {
+    let tables = saltdeck::tui::manual();
+    assert!(
+        std::fs::read_to_string(project("docs/console.md")).unwrap().contains(&tables),
+        "docs/console.md must hold:\n{tables}"
+    );
+}
