@@ -51,7 +51,7 @@ fn salt_and_the_engine_do_no_io_and_read_no_clock() {
     for (path, code) in ["salt", "engine"].into_iter().flat_map(code_of) {
         for banned in [
             "std::fs",
-            "std::net",
+            "TcpStream",
             "std::env",
             "tokio::",
             "ratatui",

@@ -11,7 +11,7 @@ use crate::engine::{Minion, Presence};
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::pane::{Bound, Focus, GLANCE, Outline, View};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -112,8 +112,13 @@ impl FleetScreen {
                 sample().filter_map(|minion| minion.grain_text(grain, view.masker())).map(|text| text.width()).max()
             };
             // A grain that no minion has takes no column.
-            table.grain_widths =
-                self.columns.iter().map(|grain| width(grain).map_or(0, |width| width.clamp(4, WIDEST_GRAIN))).collect();
+            table.grain_widths = self
+                .columns
+                .iter()
+                .map(|grain| {
+                    width(grain).map_or(0, |width| width.max(column_title(grain).len().min(9) + 1).min(WIDEST_GRAIN))
+                })
+                .collect();
         }
         let ordered_for = revision_of((selected_for, view.revision, self.reversed));
         if std::mem::replace(&mut table.ordered_for, ordered_for) == ordered_for {
@@ -310,9 +315,11 @@ impl Outline for FleetOutline<'_> {
         Focus { minions: vec![(*id).clone()], label: id.to_string(), link, ..Focus::default() }
     }
 
-    fn detail(&self, path: &[&MinionId], _: usize, _: usize) -> Vec<Para> {
+    fn detail(&self, path: &[&MinionId], width: usize, room: usize) -> Vec<Para> {
         let minion = path.first().and_then(|id| self.view.engine().fleet.get(id));
-        minion.map(|minion| minion::detail(minion, self.view)).unwrap_or_default()
+        minion
+            .map(|minion| minion::detail(minion, self.view, if room > GLANCE { room } else { width }))
+            .unwrap_or_default()
     }
 }
 

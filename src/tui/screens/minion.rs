@@ -81,16 +81,9 @@ impl<'a> Standing<'a> {
             }
             Self::Ran { status, counts, preview, at } => {
                 let sign = phase_sign(Phase::Done(status), preview);
-                let counted = counts != Counts::default() && (status.is_good() || status == Status::Failed);
                 // The row has room for two counts, and what failed matters more.
                 let counts = Counts { changed: if counts.blocked > 0 { 0 } else { counts.changed }, ..counts };
-                let text = if counted { words::counts(counts, preview) } else { sign.word.to_owned() };
-                (
-                    sign.glyph,
-                    sign.role,
-                    if preview && status == Status::Ok { format!("{text} (preview)") } else { text },
-                    at,
-                )
+                (sign.glyph, sign.role, outcome(status, counts, preview), at)
             }
             Self::Nothing if minion.presence() == Presence::NeverSeen => {
                 (" ", Role::Muted, "never seen".to_owned(), None)
@@ -100,7 +93,16 @@ impl<'a> Standing<'a> {
     }
 }
 
-pub fn detail(minion: &Minion, view: View) -> Vec<Para> {
+fn outcome(status: Status, counts: Counts, preview: bool) -> String {
+    match status {
+        Status::Ok if preview => format!("{} (preview)", words::counts(counts, preview)),
+        Status::Ok | Status::Changed | Status::Failed if counts != Counts::default() => words::counts(counts, preview),
+        _ => phase_sign(Phase::Done(status), preview).word.to_owned(),
+    }
+}
+
+/// Each grain takes at most `width` columns.
+pub fn detail(minion: &Minion, view: View, width: usize) -> Vec<Para> {
     let engine = view.engine();
     let (_, role, text, _) = Standing::of(minion, engine).words(minion, engine);
     let mut paras = vec![(Role::Heading, minion.id.to_string())];
@@ -112,7 +114,8 @@ pub fn detail(minion: &Minion, view: View) -> Vec<Para> {
     }
     paras.push((Role::Muted, format!("\n{}", grains_source(minion, engine))));
     let shown = |(name, value): (String, Value)| {
-        format!("{} {}", pad(&name, 15), yaml::flow(masked(&name, value, view.masker(), view.reveal).value()))
+        let row = format!("{} {}", pad(&name, 15), one_line(masked(&name, value, view.masker(), view.reveal).value()));
+        if row.len() > width { pad(&row, width) } else { row }
     };
     paras.extend(grains(minion).into_iter().map(|grain| (Role::Text, shown(grain))));
     paras
@@ -127,10 +130,10 @@ pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
         let same: Vec<MinionId> = same.cloned().collect();
         let hidden = masked(&name, value, view.masker(), false);
         let row = |value: Value| {
-            format!("{} {} {} of {} the same", pad(&name, 18), pad(&yaml::flow(value), 32), same.len(), among.len())
+            format!("{} {} {} of {} the same", pad(&name, 18), pad(&one_line(value), 32), same.len(), among.len())
         };
         let both = |(hidden, plain): (String, String)| Node { revealed: Some(plain), ..Node::plain(hidden) };
-        let long = yaml::flow(value).len() > 32;
+        let long = one_line(value).len() > 32;
         let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
         both((row(hidden.value()), row(value))).folded(body).about(same)
     };
@@ -140,11 +143,10 @@ pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
             past.jid.time().map(|at| words::age(at, engine.now())),
         );
         let text = format!(
-            "{} {:>3} ago  {}: {}",
+            "{} {:>3} ago  {}",
             sign.glyph,
             when.unwrap_or_default(),
-            sign.word,
-            words::counts(past.counts, past.preview)
+            outcome(past.status, past.counts, past.preview)
         );
         Node::new(text, if past.status.is_good() { Tone::Plain } else { Tone::Bad }).linked(Link::Job(past.jid.clone()))
     });
@@ -193,7 +195,7 @@ pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: View) -> Page {
     });
     let side = |id: &MinionId| {
         let all = view.engine().fleet.get(id).map(grains).unwrap_or_default().into_iter();
-        all.map(|(name, value)| (name.clone(), yaml::flow(masked(&name, value, view.masker(), view.reveal).value())))
+        all.map(|(name, value)| (name.clone(), one_line(masked(&name, value, view.masker(), view.reveal).value())))
             .collect()
     };
     let nodes = results.into_iter().chain([section("Grains", pair.map(side))]).collect();
@@ -222,5 +224,14 @@ fn grains_source(minion: &Minion, engine: &Engine) -> String {
         (None, _) => "No grains are cached; :grains asks the minions".to_owned(),
         (Some(_), Some(at)) => format!("Grains, {} old", words::age(at, engine.now())),
         (Some(_), None) => "Grains".to_owned(),
+    }
+}
+
+/// For reading, so without the quotes that YAML would need.
+fn one_line(value: Value) -> String {
+    match value.as_str() {
+        Some(text) => text.into_owned(),
+        None if value.is_list() => value.items().map(one_line).collect::<Vec<_>>().join(", "),
+        None => yaml::flow(value),
     }
 }

@@ -85,7 +85,7 @@ fn the_theme_switches_live_and_no_color_has_none() {
     let stage = Stage::quiet(3);
     let background = |terminal: &Terminal| terminal.with_screen(|screen| screen.cell(15, 40).unwrap().bgcolor());
     let mut terminal = stage.console(&[]);
-    assert_eq!(background(terminal.sees("? help")), vt100::Color::Idx(234));
+    assert_eq!(background(terminal.sees("q quit")), vt100::Color::Idx(234));
     terminal.press(":theme light\r");
     crate::support::wait_until("it is light", || background(&terminal) == vt100::Color::Idx(231));
 

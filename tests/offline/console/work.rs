@@ -18,7 +18,8 @@ fn red(minions: usize) -> Stage {
 fn a_red_run_of_1000_reduces_to_its_planted_causes_and_one_key_retries_just_one_of_them() {
     let stage = red(1000);
     let mut terminal = stage.console(&["watch"]);
-    terminal.sees("failed").press("3").sees("3 causes").sees(&format!("have kernelrelease {NEW_KERNEL}"));
+    terminal.sees("done").press("3").sees("3 causes").sees(&format!("have kernelrelease {NEW_KERNEL}"));
+    terminal.sees("r retry these");
     let screen = terminal.text().split_whitespace().collect::<Vec<_>>().join(" ");
     for cause in PLANTED_CAUSES {
         let row = format!(
@@ -33,7 +34,7 @@ fn a_red_run_of_1000_reduces_to_its_planted_causes_and_one_key_retries_just_one_
     let failed: usize = PLANTED_CAUSES.iter().map(|cause| stage.demo.minions_with(cause.quirk).len()).sum();
     assert!(screen.contains(&format!("on {failed} of 1000")), "{screen}");
     terminal.press("n").press("r").sees(&format!("yes, on {} minions", locked.len())).press("y");
-    terminal.sees(&format!("2 causes on {} of 1000", failed - locked.len()));
+    terminal.sees(&format!("2 causes on {} of 1000", failed - locked.len())).sees("done");
     wait_until("all are retried", || stage.applies()[1..].concat().len() == locked.len());
     assert_eq!(stage.applies()[1..].concat(), locked);
     terminal.sees_no("running").press(&format!("2/{}\r", locked[0])).sees("attempt 2, after failed");
@@ -101,7 +102,8 @@ fn a_grain_becomes_a_sortable_column_and_a_minion_opens_to_its_grains() {
             .map(|row| row[50..].split_whitespace().next().unwrap().parse().unwrap())
             .collect()
     };
-    terminal.press("g").press("S").sees("vNUM").sees("? help");
+    // A frame may arrive in pieces, and the row of hints is its last.
+    terminal.press("gS").sees("vNUM").press("N").sees("No failure above");
     assert!(column(&terminal).is_sorted_by(|a, b| a >= b), "{}", terminal.text());
     terminal.press(ENTER).sees("of 40 the same").press("/saltvers\r").sees("saltversion").sees_no("osfinger");
 }
@@ -138,7 +140,7 @@ fn any_function_runs_with_completion_and_its_doc_and_equal_answers_fold() {
 fn a_report_is_copied_and_saved_and_never_over_a_file() {
     let stage = red(30);
     let mut terminal = stage.console(&["watch"]);
-    terminal.sees("failed").press("3").sees("3 causes").press("y").sees("Copied the report");
+    terminal.sees("done").press("3").sees("3 causes").press("y").sees("Copied the report");
     let written = String::from_utf8(terminal.written()).unwrap();
     let encoded = written.split("\x1b]52;c;").nth(1).unwrap().split(['\x1b', '\x07']).next().unwrap();
     let copied = String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).unwrap()).unwrap();
