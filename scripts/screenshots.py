@@ -1,0 +1,129 @@
+"""Drives saltdeck in an emulated terminal and draws its cells as pictures. Run it through scripts/screenshots."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyte
+from PIL import Image, ImageDraw, ImageFont
+
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 8
+FONTS = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' if bold else ''}.ttf", 15) for bold in (False, True)}
+PATIENCE = 120
+ESC = "\x1b"
+
+
+class Console:
+    def __init__(self, terminal: int, columns: int, rows: int) -> None:
+        self.terminal = terminal
+        self.screen = pyte.Screen(columns, rows)
+        self.stream = pyte.ByteStream(self.screen)
+        self.frames: list[tuple[Image.Image, int]] = []
+
+    def read(self, seconds: float) -> None:
+        """Reads for that long, and on until a pause between frames."""
+        end = time.monotonic() + seconds
+        while True:
+            if select.select([self.terminal], [], [], 0.02)[0]:
+                self.stream.feed(os.read(self.terminal, 65536))
+            elif time.monotonic() >= end:
+                return
+
+    def press(self, keys: str) -> "Console":
+        os.write(self.terminal, keys.encode())
+        self.read(0.3)
+        return self
+
+    def sees(self, text: str, filming: bool = False) -> "Console":
+        end = time.monotonic() + PATIENCE
+        while not any(text in row for row in self.screen.display):
+            if time.monotonic() > end:
+                sys.exit(f"never saw {text!r} on:\n" + "\n".join(self.screen.display))
+            self.read(0.7 if filming else 0.1)
+            if filming:
+                self.film(300)
+        return self
+
+    def film(self, milliseconds: int) -> "Console":
+        self.frames.append((self.picture(), milliseconds))
+        return self
+
+    def picture(self) -> Image.Image:
+        size = (self.screen.columns * CELL_WIDTH + 2 * MARGIN, self.screen.lines * CELL_HEIGHT + 2 * MARGIN)
+        image = Image.new("RGB", size, colour(self.screen.buffer[1][0].bg))
+        draw = ImageDraw.Draw(image)
+        for row in range(self.screen.lines):
+            for column in range(self.screen.columns):
+                cell = self.screen.buffer[row][column]
+                front, back = (cell.bg, cell.fg) if cell.reverse else (cell.fg, cell.bg)
+                x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
+                draw.rectangle((x, y, x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1), colour(back))
+                draw.text((x, y), cell.data, colour(front), FONTS[cell.bold])
+        return image
+
+    def save(self, path: Path) -> "Console":
+        self.picture().quantize(128).save(path, optimize=True)
+        return self
+
+
+def colour(name: str) -> str:
+    return "#1c1c1c" if name == "default" else f"#{name}"
+
+
+@contextmanager
+def console(binary: str, size: tuple[int, int], *arguments: str, **demo: str) -> Iterator[Console]:
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+    with tempfile.TemporaryDirectory() as home:
+        variables = {"HOME": home, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        variables |= {f"SALTDECK_DEMO_{name.upper()}": value for name, value in demo.items()}
+        command = [binary, "--demo", *arguments]
+        with subprocess.Popen(
+            command, stdin=theirs, stdout=theirs, stderr=theirs, env=variables, start_new_session=True
+        ) as child:
+            try:
+                yield Console(ours, *size).sees("bus:live")
+            finally:
+                child.terminate()
+
+
+def stills(binary: str, out: Path) -> None:
+    with console(binary, (120, 35)) as wide:
+        wide.press("2").sees(" 9 failed").press("C").save(out / "run.png").press("4").save(out / "events.png")
+        wide.press("2").sees("done in").press("bbbb").save(out / "matrix.png")
+        wide.press("1/G@role:web\r").save(out / "fleet.png").press("5").save(out / "jobs.png")
+        wide.press("1plogrotate\r").sees("apply this preview").save(out / "preview.png")
+        wide.press("a").sees("yes, on").save(out / "confirm.png").press(ESC)
+        wide.press("1").press(ESC).press(":doctor\r").sees("finding").save(out / "doctor.png")
+    with console(binary, (80, 24), "--minions", "1000", speed="4") as narrow:
+        narrow.press("3").sees("done in").save(out / "triage.png")
+        narrow.press(":theme light\r2bbbbb").save(out / "map-light.png")
+
+
+def animation(binary: str, out: Path) -> None:
+    with console(binary, (80, 24), background="false", speed="6") as deck:
+        deck.sees("Debian").film(1500).press("/").press("G@role:").film(700).press("web or ").film(700)
+        deck.press("api*").film(1200).press("\rp").film(1200).press("\r").sees("yes, on").film(1200)
+        deck.press("y").sees("apply this preview", filming=True).film(2500).press("*a").sees("yes, on").film(2000)
+        deck.press("\t\t\x150\r").film(1500).press("y").sees("APPLY").sees("done in", filming=True).film(1000)
+        deck.press("3").film(5000)
+        frames = [frame.quantize(64, dither=Image.Dither.NONE) for frame, _ in deck.frames]
+        durations = [milliseconds for _, milliseconds in deck.frames]
+        frames[0].save(out / "tour.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[2])
+    folder.mkdir(exist_ok=True)
+    stills(sys.argv[1], folder)
+    animation(sys.argv[1], folder)
