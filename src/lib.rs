@@ -1,6 +1,7 @@
 //! The insides of the `saltdeck` binary, exposed only so that its tests and benchmarks can reach them.
 //!
 //! This is not a public API: anything here can change in any release.
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 #[doc(hidden)]
 pub mod cli;

@@ -9,6 +9,7 @@ mod doctor;
 mod faults;
 mod headless;
 mod layers;
+mod manual;
 mod returns;
 mod rollouts;
 mod stores;
