@@ -72,7 +72,7 @@ class Console:
         return image
 
     def save(self, path: Path) -> "Console":
-        self.picture().quantize(128).save(path, optimize=True)
+        self.picture().quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
         return self
 
 
@@ -116,8 +116,8 @@ def animation(binary: str, out: Path) -> None:
         deck.press("api*").film(1200).press("\rp").film(1200).press("\r").sees("yes, on").film(1200)
         deck.press("y").sees("apply this preview", filming=True).film(2500).press("*a").sees("yes, on").film(2000)
         deck.press("\t\t\x150\r").film(1500).press("y").sees("APPLY").sees("done in", filming=True).film(1000)
-        deck.press("3").film(5000)
-        frames = [frame.quantize(64, dither=Image.Dither.NONE) for frame, _ in deck.frames]
+        deck.press("3j").film(5000)
+        frames = [frame.quantize(128, Image.Quantize.FASTOCTREE) for frame, _ in deck.frames]
         durations = [milliseconds for _, milliseconds in deck.frames]
         frames[0].save(out / "tour.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 

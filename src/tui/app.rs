@@ -357,13 +357,8 @@ impl App {
 
     fn announce_end(&mut self, session: &Session, id: RunId) {
         let Some(run) = session.engine.runs.get(id) else { return };
-        let tally = run.tally();
-        let words = format!(
-            "{} has ended: {} good, {} not",
-            crate::salt::text::clean_line(&run.title()),
-            tally.good(),
-            tally.bad()
-        );
+        let (title, good) = (crate::salt::text::clean_line(&run.title()).into_owned(), run.tally().good());
+        let words = format!("{title} has ended: {good} good, {} not", session.engine.alarms(run));
         match session.context.config.notify {
             Notify::Off => {}
             Notify::Bell => self.requests.push(Request::Write(b"\x07".to_vec())),

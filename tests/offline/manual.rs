@@ -18,7 +18,9 @@ fn the_reference_names_every_command_and_option() {
     for command in cli.get_subcommands() {
         assert!(reference.contains(&format!("`saltdeck {}", command.get_name())), "{}", command.get_name());
     }
-    for option in cli.get_subcommands().chain([&cli]).flat_map(clap::Command::get_arguments).filter_map(clap::Arg::get_long) {
+    for option in
+        cli.get_subcommands().chain([&cli]).flat_map(clap::Command::get_arguments).filter_map(clap::Arg::get_long)
+    {
         assert!(reference.contains(&format!("--{option}")), "--{option}");
     }
 }

@@ -34,6 +34,7 @@ fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
         "note:\n  file.managed:\n    - name: {{ grains['workdir'] }}.daily\n    - contents: new\n",
     );
     let note = |minion: &str| lab.workdir(minion).with_extension("daily");
+    std::fs::create_dir_all(lab.workdir("web01").parent().unwrap()).unwrap();
     lab.minions().iter().for_each(|minion| std::fs::write(note(minion), "old\n").unwrap());
     let notes = || ["web01", "web02", "db03"].map(|minion| std::fs::read_to_string(note(minion)).unwrap());
     let (let_finish, let_last_finish) = (write_gated_states(&lab, "gated"), write_gated_states(&lab, "gated_last"));
@@ -159,4 +160,26 @@ fn a_frozen_master_is_shown_as_lost_and_does_not_hold_up_the_way_out() {
     }
     lab.thaw_master();
     lab.wait_until("our connections are gone", || bus_connections(&lab) <= connected - 3);
+}
+
+#[test]
+fn a_file_that_only_some_minions_got_points_at_the_file_server_and_is_retried_gently() {
+    let lab = Lab::shared();
+    let gate = lab.dir().join("flaky-gate");
+    let states = format!(
+        "wait:\n  cmd.run:\n    - name: timeout 90 sh -c 'until [ {{{{ grains.role }}}} = web -o -e {} ]; do sleep 0.05; done'\n\
+         flaky:\n  file.managed:\n    - name: {{{{ grains.workdir }}}}.flaky\n    - source: salt://flaky.txt\n",
+        gate.display()
+    );
+    lab.write_state("flaky.sls", &states);
+    lab.write_state("flaky.txt", "served\n");
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
+    terminal.sees("3 minions").press("a").sees("States").press("flaky\r").sees("yes, on 3 minions").press("y");
+    terminal.sees("1 running   ~ 2 changed");
+    std::fs::remove_file(lab.dir().join("states/flaky.txt")).unwrap();
+    std::fs::write(&gate, "").unwrap();
+    terminal.sees("1 failed").press("3").sees("suspect the master's file server");
+    lab.write_state("flaky.txt", "served\n");
+    terminal.press("r").sees("Waves       5").sees("yes, on 1 minion").press("y").sees("3 of 3 minions good");
 }

@@ -99,7 +99,12 @@ impl FleetScreen {
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
         let selected_for = revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort));
         if std::mem::replace(&mut table.selected_for, selected_for) != selected_for {
-            table.selection = Selection::of(&self.filter, engine);
+            let before = std::mem::replace(&mut table.selection, Selection::of(&self.filter, engine));
+            // A target is unfinished after every other key, and the list should not blink. Nothing is sent to these.
+            if table.selection.error.is_some() {
+                table.selection.minions = before.minions;
+                table.selection.minions.retain(|(at, _)| *at < minions.len());
+            }
             let selected = &mut table.selection.minions;
             if let Some(grain) = by_grain {
                 selected.sort_by_cached_key(|(at, _)| natural_key(&minions[*at], grain));
@@ -130,7 +135,7 @@ impl FleetScreen {
             let (minion, standing) = (&minions[*at], Standing::of(&minions[*at], engine));
             table.counts.add(minion, &standing, *verdict);
             let key = match self.sort {
-                0 if table.selection.target.is_some() => standing.rank() as i64,
+                0 if !self.filter.trim().starts_with('~') => standing.rank() as i64,
                 2 => minion.last_seen().map_or(i64::MIN, |seen| seen.as_second()),
                 _ => 0,
             };
@@ -217,8 +222,8 @@ impl Outline for FleetOutline<'_> {
             (0, filter) => Line::of(Role::Key, "/ ").add(Role::Heading, filter),
             (marked, filter) => Line::of(Role::Key, format!("# {marked} marked  ")).add(Role::Muted, filter),
         };
-        if self.table.selection.error.is_some() {
-            return vec![line.right(Role::Failed, "not a target")];
+        if let Some(error) = &self.table.selection.error {
+            return vec![line.right(Role::Failed, format!("not a target: {error}"))];
         }
         let all = fleet.minions().len();
         let matching = self.table.rows.len() - counts.undecided;

@@ -150,7 +150,7 @@ pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
         );
         Node::new(text, if past.status.is_good() { Tone::Plain } else { Tone::Bad }).linked(Link::Job(past.jid.clone()))
     });
-    let more = Node::new("Pillar, mine, schedule, beacons and top file: Enter asks the minion", Tone::Heading);
+    let more = Node::new("Pillar, mine, schedule, beacons and top file", Tone::Heading);
     let mut nodes =
         Vec::from_iter(view.has_master().then(|| more.linked(Link::Page(Query::Minion(minion.id.clone())))));
     nodes.extend((!minion.past_runs.is_empty()).then(|| Node::new("Last state runs", Tone::Heading).unfolded(past)));

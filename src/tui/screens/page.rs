@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use crate::engine::checks::Query;
-use crate::engine::page::{Node, Page};
-use crate::tui::canvas::{Line, Para, wrap};
+use crate::engine::page::{Link, Node, Page};
+use crate::tui::canvas::{Line, Para, wrap, wrapped};
 use crate::tui::pane::{Bound, Focus, Outline, View};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
@@ -123,15 +123,18 @@ impl Branches for PageOutline<'_> {
 }
 
 impl Outline for PageOutline<'_> {
-    fn summary(&self, _: usize) -> Vec<Line> {
-        let mut line = match self.page {
-            Ok(page) => Line::of(Role::Heading, &page.title).add(Role::Text, format!("  {}", page.summary)),
-            Err(_) => Line::of(Role::Failed, "Could not be shown"),
+    fn summary(&self, width: usize) -> Vec<Line> {
+        let (role, title, summary) = match self.page {
+            Ok(page) => (Role::Heading, &*page.title, &*page.summary),
+            Err(_) => (Role::Failed, "Could not be shown", ""),
         };
-        if self.loading {
-            line = line.right(Role::Running, "asking…");
+        let line = Line::of(role, title)
+            .right(Role::Running, if self.loading { "asking…" } else { "" })
+            .right(Role::Key, if self.needle.is_empty() { String::new() } else { format!(" / {}", self.needle) });
+        if line.width() + summary.len() + 3 <= width {
+            return vec![line.add(Role::Text, format!("  {summary}"))];
         }
-        vec![if self.needle.is_empty() { line } else { line.right(Role::Key, format!(" / {}", self.needle)) }]
+        std::iter::once(line).chain(wrapped([&(Role::Text, summary.to_owned())], width).take(2)).collect()
     }
 
     fn line(&self, Place(path, row): &Place, _: usize) -> Line {
@@ -140,7 +143,13 @@ impl Outline for PageOutline<'_> {
         if wrapped.0 != *path {
             *wrapped = (path.clone(), self.rows(node, path.len() - 1));
         }
-        wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default()
+        let line = wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default();
+        match &node.link {
+            _ if row + 1 < wrapped.1.len() => line,
+            Some(Link::Change(_)) => line.add(Role::Warning, " [change]"),
+            Some(_) => line.add(Role::Key, " [open]"),
+            None => line,
+        }
     }
 
     fn empty(&self) -> String {

@@ -241,3 +241,35 @@ fn mutes_saved_targets_and_typed_history_outlast_the_console() {
     again.sees("1 muted").press(":target first\r").sees("1 of 12 match").press(ESC).sees("every minion");
     again.press("/\x1b[A").sees("1 of 12 match");
 }
+
+#[test]
+fn an_orchestration_is_confirmed_and_shows_as_steps_with_their_minions() {
+    let stage = Stage::new(Options { failures: true, timeout: 30, ..Options::quiet(40) });
+    let mut terminal = stage.console(&[]);
+    terminal.press(":orchestrate orch.deploy\r").sees("Start this orchestration?").sees("y yes");
+    assert_eq!(stage.demo.executions().len(), 0);
+    terminal.press("y").sees("RUNNER").sees("by step").sees("done").sees("nginx-tuning");
+    terminal.press("3").sees("1 cause").sees("salt://nginx/tuning");
+}
+
+#[test]
+fn a_key_is_accepted_from_its_page_after_a_confirmation() {
+    let stage = Stage::new(Options { oncall: true, ..Options::quiet(40) });
+    let mut terminal = stage.console(&[]);
+    terminal.sees("40 minions").sees("2 keys waiting").press(":keys\r").sees("Accept this key [change]");
+    terminal
+        .press("jjjj\r")
+        .sees("key.accept")
+        .sees("y yes")
+        .press("y")
+        .sees("1 pending")
+        .press(ESC)
+        .sees("41 minions");
+}
+
+#[test]
+fn a_failure_leads_to_what_the_file_server_has() {
+    let stage = red(200);
+    let mut terminal = stage.console(&["watch"]);
+    terminal.sees("done").press("3").sees("3 causes").sees_no("suspect").press("o").sees("staging has it");
+}

@@ -101,7 +101,10 @@ impl Branches for RunOutline<'_> {
                         .is_some_and(|(index, _)| index == 0 || self.plans.len() <= FEW_MINIONS || searching)
             }
             Node::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
-            Node::Cause(_) => self.run.results.causes().len() <= FEW_MINIONS,
+            Node::Cause(key) => {
+                let causes = self.run.results.causes();
+                causes.len() <= FEW_MINIONS || causes.first().is_some_and(|largest| largest.key == *key)
+            }
             Node::Step(index) => self
                 .steps()
                 .get(*index)

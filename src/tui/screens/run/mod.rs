@@ -28,6 +28,8 @@ use crate::tui::tree::Tree;
 
 /// While a run is under way, what needs a pass over all its rows is redone only once per this many minions' seconds.
 const MINIONS_PER_SECOND_OF_REST: usize = 2_000;
+/// One long id must not push every row's text off the screen.
+const WIDEST_ALIGNED_ID: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Grouping {
@@ -92,6 +94,7 @@ pub enum Node {
 struct Derived {
     made_for: Option<(u64, Timestamp)>,
     generation: u64,
+    id_width: usize,
     states: RefCell<Option<Rc<Vec<StateSummary>>>>,
     comparison: RefCell<Option<Rc<Comparison>>>,
     /// By cause: what its minions have in common, and whether the file server is the suspect.
@@ -145,6 +148,7 @@ impl RunScreen {
             self.derived = Derived {
                 made_for: Some((inputs, now)),
                 generation: self.derived.generation + 1,
+                id_width: run.slots().keys().map(|id| id.len()).max().unwrap_or(0).min(WIDEST_ALIGNED_ID),
                 ..Derived::default()
             };
         }

@@ -20,7 +20,12 @@ impl<'a> RunOutline<'a> {
         let per_cell = phases.len().div_ceil((width * rows).max(1)).max(1);
         let cells: Vec<Phase> =
             phases.chunks(per_cell).filter_map(|cell| cell.iter().copied().min_by_key(|phase| rank(*phase))).collect();
-        cells.chunks(width.max(1)).map(|row| cell_line(Line::of(Role::Muted, "map "), row.iter().copied())).collect()
+        let label = |row: usize| Line::of(Role::Muted, if row == 0 { "map " } else { "    " });
+        cells
+            .chunks(width.max(1))
+            .enumerate()
+            .map(|(row, cells)| cell_line(label(row), cells.iter().copied()))
+            .collect()
     }
 
     pub(super) fn map_width(&self) -> usize {

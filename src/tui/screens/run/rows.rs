@@ -94,7 +94,8 @@ impl RunOutline<'_> {
     }
 
     fn name(&self, minion: &MinionId) -> Line {
-        self.mark(std::iter::once(minion)).add(Role::Heading, format!("{minion:<7} "))
+        self.mark(std::iter::once(minion))
+            .add(Role::Heading, format!("{minion:<width$}  ", width = self.derived.id_width))
     }
 
     fn minion_row(&self, run: &Run, minion: &MinionId) -> Option<Line> {
