@@ -58,6 +58,7 @@ const MINION_READS: &[&str] = &[
     "test.echo",
     "test.false",
     "test.ping",
+    "test.sleep",
     "test.true",
     "test.version",
     "test.versions_information",

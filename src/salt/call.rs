@@ -102,17 +102,25 @@ impl Call {
                 call.args.push(item.to_data());
             }
         }
+        // A minion's schedule reports its keywords with no mark, and a scheduled preview must not read as an apply.
+        if call.takes_state_events() {
+            call.take_unmarked_keywords();
+        }
         call
     }
 
     /// Reads a runner's `fun_args`, where the keywords are a last map with no mark on it.
     pub fn from_runner(function: &str, list: Value) -> Self {
         let mut call = Self::from_wire(function, list);
-        if let Some(keywords) = call.args.pop_if(|last| last.value().is_map()) {
-            keywords.value().entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
-        }
+        call.take_unmarked_keywords();
         call.remove("orchestration_jid");
         call
+    }
+
+    fn take_unmarked_keywords(&mut self) {
+        if let Some(keywords) = self.args.pop_if(|last| last.value().is_map()) {
+            keywords.value().entries().for_each(|(key, value)| self.set(&key.text(), value.to_data()));
+        }
     }
 
     /// The `arg` list of a job. Keywords go last, where they win over anything that a minion reads in the strings.

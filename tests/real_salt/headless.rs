@@ -185,16 +185,24 @@ fn a_run_that_a_minion_starts_by_salt_call_or_its_schedule_becomes_a_run() {
     let lab = Lab::shared();
     let (_scene, mut driver) = (Scene::new(&lab, "unasked"), Driver::on(&lab.config_dir()));
     lab.salt_call("web01", &["state.apply", "unasked"]);
-    let once =
-        ["schedule.add", "unasked", "function=state.apply", "job_args=[unasked]", "seconds=86400", "persist=False"];
+    let once = [
+        "schedule.add",
+        "unasked",
+        "function=state.apply",
+        "job_args=[unasked]",
+        "job_kwargs={test: true}",
+        "seconds=86400",
+        "persist=False",
+    ];
     let operator = operator(&lab);
     operator.run(&[&["run", "--yes", "db03"], &once[..]].concat()).exits(0);
     operator.run(&["run", "--yes", "db03", "schedule.run_job", "unasked"]).exits(0);
     let of = |driver: &Driver, minion: &str| {
         let is_it = |run: &&Run| run.title() == "unasked" && run.is_success() && run.phase(minion).is_some();
-        driver.session.engine.runs.iter().find(is_it).map(|run| run.user.clone())
+        driver.session.engine.runs.iter().find(is_it).map(|run| (run.user.clone(), run.is_preview()))
     };
     driver.until("both have returned", |driver| of(driver, "web01").is_some() && of(driver, "db03").is_some());
-    assert_eq!(of(&driver, "db03").unwrap(), "schedule unasked");
+    assert_eq!(of(&driver, "db03").unwrap(), ("schedule unasked".to_owned(), true));
+    assert!(!of(&driver, "web01").unwrap().1);
     operator.run(&["run", "--yes", "db03", "schedule.delete", "unasked", "persist=False"]).exits(0);
 }
