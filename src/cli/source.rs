@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use tempfile::TempDir;
 
 use super::args::Global;
-use super::output::{ask, can_ask};
+use super::output::{ask, can_ask, say};
 use crate::demo::{self, Demo};
 use crate::salt::args::shell_quote;
 use crate::session::{ApiEnvironment, ConnectError, Connection, Context, Label, Login, Session, Source, Tls};
@@ -35,7 +35,18 @@ impl Sources {
 
     pub async fn session(&mut self, follow_all: bool) -> Result<Session> {
         let context = self.context.clone();
-        self.with_login(async |connection| Session::connect(connection, context.clone(), follow_all).await).await
+        let connect = async |connection: &Connection| Session::connect(connection, context.clone(), follow_all).await;
+        let session = self.with_login(connect).await?;
+        let engine = &session.engine;
+        // The console and the commands that send find them with a ping.
+        if engine.settings.syndic_wait.is_some()
+            && self.watching
+            && !follow_all
+            && engine.fleet.minions().iter().all(|minion| minion.accepted)
+        {
+            say("saltdeck: minions behind this master's syndics are not known here; `run '*' test.ping` finds them");
+        }
+        Ok(session)
     }
 
     /// Runs `attempt`, and once more with a login from the terminal if the master wants one.
@@ -157,6 +168,7 @@ impl Sources {
             Some(url) => Source::Api {
                 url,
                 login,
+                user: user.clone(),
                 tls: Tls {
                     ca: global.ca.clone().or(profile.ca),
                     client_cert: global.client_cert.clone().or(profile.client_cert),

@@ -240,6 +240,8 @@ impl Engine {
             (run.target, run.target_type) = (record.job.target.clone(), record.job.target_type.clone());
             run.user.clone_from(&record.job.user);
         }
+        self.on_cached_batch(id, &record.job);
+        let Some(run) = self.runs.get(id) else { return Vec::new() };
         let new: Vec<MinionId> = record.job.minions.iter().filter(|id| !run.slots.contains_key(*id)).cloned().collect();
         self.expect(id, jid, &new);
         record.returns.iter().for_each(|answer| self.land(id, jid, answer));

@@ -1,5 +1,8 @@
 //! Folds events from the bus into the fleet and the runs.
 
+mod batches;
+pub(super) mod syndics;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -77,8 +80,7 @@ impl Engine {
             }
             None => match event.step_of() {
                 Some(jid) => self.on_runner_event(&jid, event),
-                None if self.settings.follow_all => self.on_other(event),
-                None => {}
+                None => self.on_other(event),
             },
         }
     }
@@ -121,6 +123,13 @@ impl Engine {
         };
         self.confirm(id, &jid);
         self.expect(id, &jid, &job.minions);
+        // In a run that is not ours, only the next wave of Salt's own batch finds minions queued.
+        let Some(run) = self.runs.get_mut(id).filter(|run| run.rollout.is_none()) else { return };
+        for minion in &job.minions {
+            if run.phase(minion) == Some(Phase::Queued) {
+                run.start(minion, &jid, self.now);
+            }
+        }
     }
 
     fn on_progress(&mut self, jid: &str, minion: &str, event: &Event) {
@@ -155,7 +164,7 @@ impl Engine {
 
     fn on_return(&mut self, jid: &Jid, minion: MinionId, event: &Event) {
         if self.settings.syndic_wait.is_some() || self.link == Link::Offline || self.fleet.keys_hidden.is_some() {
-            self.fleet.add(&minion);
+            self.add_keyless(&minion);
         }
         self.fleet.heard(&minion, self.now);
         let [fun, arguments, user, schedule] = event.data.value().pick(["fun", "fun_args", "user", "schedule"]);
@@ -195,6 +204,15 @@ impl Engine {
 
     fn on_other(&mut self, event: &Event) {
         let tag = event.tag();
+        if let Some((syndic, jid)) = syndics::relay_of(&tag).filter(|_| self.settings.syndic_wait.is_some()) {
+            return self.on_relay(syndic, &jid, event);
+        }
+        if let Some((jid, step)) = batches::batch_of(&tag) {
+            return self.on_batch(&jid, step, event);
+        }
+        if !self.settings.follow_all {
+            return;
+        }
         let [id, act] = event.data.value().pick(["id", "act"]);
         let id = id.as_str().unwrap_or_default();
         match tag.split('/').collect::<Vec<_>>()[..] {

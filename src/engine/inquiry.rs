@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::dispatch::{Order, Sent};
 use super::errand::FIND_JOB;
+use super::ingest::syndics::{everyone, may_be_syndic};
 use super::results::{Expect, Results};
 use super::run::{Phase, RunId};
 use super::runs::Owner;
@@ -59,6 +60,8 @@ pub struct Inquiry {
     /// For minions that the master expects but that stay quiet, a call that tells a silent one from a non-match.
     match_call: Option<Call>,
     match_jid: Option<Jid>,
+    /// Syndics that passed the question on, and are no minions themselves.
+    relays: BTreeSet<MinionId>,
     sent: Timestamp,
     last_news: Timestamp,
     patience: Duration,
@@ -109,7 +112,11 @@ impl Engine {
             inquiry.linger = LINGER;
             inquiry.match_call = Some(Call::new(&format!("match.{}", wire.kind)).arg(&wire.target));
         }
-        inquiry.linger = self.settings.syndic_wait.unwrap_or(inquiry.linger);
+        if let Some(wait) = self.settings.syndic_wait {
+            inquiry.patience += wait;
+            // A list leaves nobody unknown to wait for.
+            inquiry.linger = if wire.kind == "list" { Duration::ZERO } else { wait };
+        }
         let id = self.open_inquiry(inquiry);
         self.put_question(id, wire, ping);
         Ok(id)
@@ -165,7 +172,7 @@ impl Engine {
         match sent {
             Sent::Accepted { jid: Some(given), minions, missing } => {
                 inquiry.keyless.extend(missing.iter().filter(|_| self.settings.syndic_wait.is_none()).cloned());
-                inquiry.expected.extend(minions.into_iter().chain(missing));
+                inquiry.expected.extend(minions.into_iter().chain(missing).filter(|id| !inquiry.relays.contains(id)));
                 if given != *jid {
                     inquiry.jids.push(given.clone());
                     inquiry.missed_events = true;
@@ -182,6 +189,20 @@ impl Engine {
                 inquiry.expected.clear();
             }
             Sent::Refused(why) | Sent::Unreachable(why) | Sent::Unknown(why) => inquiry.error = Some(why),
+        }
+    }
+
+    /// A lower master has said whom it expects to answer.
+    pub(super) fn inquiry_relayed(&mut self, id: InquiryId, jid: &Jid, syndic: Option<&str>, behind: Vec<MinionId>) {
+        let open = |inquiry: &&mut Inquiry| !inquiry.is_done() && !inquiry.linger.is_zero();
+        let Some(inquiry) = self.inquiries.get_mut(&id).filter(open) else { return };
+        if inquiry.match_jid.as_ref() != Some(jid) {
+            inquiry.expected.extend(behind);
+            inquiry.last_news = self.now;
+        }
+        if let Some(syndic) = syndic.filter(|id| !inquiry.answers.contains_key(*id)) {
+            inquiry.expected.remove(syndic);
+            inquiry.relays.insert(MinionId::new(syndic));
         }
     }
 
@@ -237,7 +258,10 @@ impl Engine {
                 && quiet >= STRAGGLING
                 && let Some(call) = inquiry.match_call.take()
             {
-                let stragglers = WireTarget::list(&inquiry.silent());
+                // A syndic with no match behind it says nothing. It shows that it is up by passing on a wider job.
+                let wider = self.settings.syndic_wait.is_some()
+                    && inquiry.waiting().any(|id| may_be_syndic(self.fleet.get(id)));
+                let stragglers = if wider { everyone() } else { WireTarget::list(&inquiry.silent()) };
                 let jid = self.put_question(id, stragglers, call);
                 self.inquiries.entry(id).and_modify(|inquiry| inquiry.match_jid = Some(jid));
                 return;
@@ -327,6 +351,7 @@ impl Engine {
             unpinged: Vec::new(),
             match_call: None,
             match_jid: None,
+            relays: BTreeSet::new(),
             sent: self.now,
             last_news: self.now,
             patience,

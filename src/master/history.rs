@@ -53,6 +53,20 @@ pub fn stored_job(jid: Jid, load: Value) -> Job {
     job
 }
 
+/// Reads 3008's `.batch.p`. Every wave of a batch has the same job id, and `.load.p` names only the latest. While some
+/// minions have been sent nothing, the target's type is `batch` or `halted batch` and it lists those that have.
+pub fn add_batch(job: &mut Job, batch: Value) {
+    let [all, pending, halted] = batch.pick(["all_minions", "pending", "halted"]);
+    // The file is written only after a wave has gone.
+    let unsent = &HashSet::<MinionId>::from_iter(ids(pending)) - &job.minions.iter().cloned().collect();
+    let all = ids(all);
+    job.target = all.iter().filter(|id| !unsent.contains(*id)).map(|id| &**id).collect::<Vec<_>>().join(",");
+    if !unsent.is_empty() {
+        job.target_type = if halted.is_truthy() { "halted batch" } else { "batch" }.to_owned();
+    }
+    job.minions.extend(all);
+}
+
 /// A runner's keywords are a last map with no mark on it.
 fn runner_call(function: &str, fun_args: Value) -> Call {
     let mut call = Call::from_wire(function, fun_args);

@@ -22,6 +22,7 @@ pub use source::{ApiEnvironment, Login, Source, Tls};
 
 /// A runner is a new Python process that loads Salt's modules, so it needs far longer than a request.
 const RUNNER_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_SYNDIC_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -118,16 +119,27 @@ pub struct Keys {
     pub pending: Vec<MinionId>,
     pub rejected: Vec<MinionId>,
     pub denied: Vec<MinionId>,
+    /// Accepted keys of syndics that run no minion, and so never answer a job.
+    pub syndics: Vec<MinionId>,
+    /// Minions whose keys a lower master holds, as far as recent jobs name them.
+    pub behind_syndics: Vec<MinionId>,
 }
 
 impl Keys {
     /// The folders under `pki_dir`, which are also the keys of `key.list_all`.
     const STATES: [&str; 4] = ["minions", "minions_pre", "minions_rejected", "minions_denied"];
 
+    /// Leaves as accepted only those that can answer a job.
+    #[must_use]
+    pub fn without_syndics(mut self) -> Self {
+        self.accepted.retain(|id| !self.syndics.contains(id));
+        self
+    }
+
     fn new(mut lists: [Vec<MinionId>; 4]) -> Self {
         lists.iter_mut().for_each(|list| list.sort_unstable());
         let [accepted, pending, rejected, denied] = lists;
-        Self { accepted, pending, rejected, denied }
+        Self { accepted, pending, rejected, denied, ..Self::default() }
     }
 }
 
@@ -168,9 +180,9 @@ impl Master {
                 let (local, info) = Local::connect(config_dir, login.clone(), *use_token, limits).await?;
                 Inner { info, way: Way::Local(local) }
             }
-            Source::Api { url, login, tls, allow_http, token_dir } => {
+            Source::Api { url, login, user, tls, allow_http, token_dir } => {
                 let http = api::Http::new(url, tls, *allow_http, limits)?;
-                let (api, info) = Api::connect(http, login.clone(), token_dir.as_deref()).await?;
+                let (api, info) = Api::connect(http, login.clone(), user.as_deref(), token_dir.as_deref()).await?;
                 Inner { info, way: Way::Api(api) }
             }
         };
@@ -239,6 +251,17 @@ impl Master {
                 Ok(nodegroups(self.runner(&Call::new("config.get").kwarg("key", "nodegroups")).await?.value()))
             }
         }
+    }
+
+    /// As in [`Info`] locally. Over salt-api it takes a runner, and is none for a user who may not run that.
+    pub async fn syndic_wait(&self) -> Option<Duration> {
+        let Way::Api(_) = &self.0.way else { return self.info().syndic_wait };
+        let setting = async |key: &str| self.runner(&Call::new("config.get").kwarg("key", key)).await.ok();
+        setting("order_masters").await.filter(|orders| orders.value().is_truthy())?;
+        let seconds = setting("syndic_wait").await.and_then(|wait| wait.value().text().parse::<f64>().ok());
+        Some(
+            seconds.filter(|seconds| (0.0..1e9).contains(seconds)).map_or(DEFAULT_SYNDIC_WAIT, Duration::from_secs_f64),
+        )
     }
 
     pub async fn keys(&self) -> Result<Keys, Error> {

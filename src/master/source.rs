@@ -18,8 +18,10 @@ pub enum Source {
     },
     Api {
         url: String,
-        /// Without one, only a kept token will do.
+        /// Used when there is no kept token of that user, or it has expired.
         login: Option<Login>,
+        /// Without a login: whose kept token will do. None takes anyone's.
+        user: Option<String>,
         tls: Tls,
         /// Allows plain HTTP beyond loopback.
         allow_http: bool,

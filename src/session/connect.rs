@@ -14,7 +14,7 @@ use super::gate::Gate;
 use super::link::{self, Stream};
 use super::{Context, Label, Session};
 use crate::engine::{Engine, Link, RunId, Settings};
-use crate::master::{Bus, Error, Limits, Master, Source};
+use crate::master::{Bus, Error, Keys, Limits, Master, Source};
 use crate::salt::target::{Target, TargetKind};
 use crate::store::journal::Journal;
 use crate::store::mutes;
@@ -93,7 +93,7 @@ impl Session {
         let mut paths = context.paths.clone();
         paths.state_dir = connection.scratch_dir.clone().unwrap_or(paths.state_dir);
         let audit_path = paths.state_dir.join("audit.jsonl");
-        let gate = Gate::new(master, connection.label.read_only, context.masker.clone(), audit_path);
+        let gate = Gate::new(master.clone(), connection.label.read_only, context.masker.clone(), audit_path);
         let is_api = matches!(connection.source, Source::Api { .. });
         let (bus, stream) = match gate.subscribe().await {
             Ok(bus) => (Some(bus), Stream::Open),
@@ -101,7 +101,7 @@ impl Session {
             Err(error) => return Err(error),
         };
         gate.probe().await?;
-        let keys = gate.keys().await;
+        let (keys, syndic_wait) = tokio::join!(gate.keys(), master.syndic_wait());
 
         let info = gate.info();
         let settings = Settings {
@@ -109,7 +109,7 @@ impl Session {
             nodegroups: info.nodegroups.clone(),
             timeout: connection.timeout.unwrap_or(info.timeout),
             gather_timeout: info.gather_job_timeout,
-            syndic_wait: info.syndic_wait,
+            syndic_wait,
             ..super::offline::settings(&context, follow_all)
         };
         let label = Label { name: info.name.clone(), demo: info.demo, ..connection.label.clone() };
@@ -129,16 +129,27 @@ impl Session {
             clocks: (Instant::now(), SystemTime::now()),
         };
         let mut session = Self::new(Engine::new(settings, Link::Live, Timestamp::now()), label, context);
+        if let Stream::Blocked(why) = &live.stream {
+            session.complain(format!("reading returns from the job cache: {why}"));
+        }
         live.gate.info().warnings.iter().for_each(|warning| session.complain(warning));
         match mutes::load(&live.mutes_file()) {
             Ok(mutes) => session.engine.fleet.set_mutes(mutes),
             Err(error) => session.complain(error.to_string()),
         }
-        match keys {
+        let behind_syndics = keys.as_ref().map(|keys| keys.behind_syndics.clone()).unwrap_or_default();
+        match keys.map(Keys::without_syndics) {
             Ok(keys) => session.engine.on_keys(&keys.accepted, keys.pending),
             Err(error) => session.engine.fleet.keys_hidden = Some(error.to_string()),
         }
         session.live = Some(live);
+        if syndic_wait.is_some() {
+            // The engine tells a minion from a syndic by its entry in the master's files.
+            if !is_api {
+                let _ = session.load_fleet().await;
+            }
+            session.engine.on_behind_syndics(&behind_syndics);
+        }
         session.update_link(|_| {});
         session.follow_bus(bus);
         if is_api && follow_all {

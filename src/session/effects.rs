@@ -28,7 +28,9 @@ impl Session {
                     Some(Message::WholeReturn(jid, minion, answer))
                 }),
                 Effect::ListJobs => self.list_jobs(),
-                Effect::ReadKeys => self.read(|gate| async move { gate.keys().await.ok().map(Message::Keys) }),
+                Effect::ReadKeys => {
+                    self.read(|gate| async move { Some(Message::Keys(gate.keys().await.ok()?.without_syndics())) })
+                }
                 Effect::ReadMinions(ids) => self.read_minions(&ids),
             }
         }
@@ -90,6 +92,14 @@ impl Session {
     }
 
     fn read_minions(&mut self, ids: &[MinionId]) {
+        // A master of masters caches nothing of the minions behind its syndics.
+        let fleet = &self.engine.fleet;
+        let (keyless, ids): (Vec<MinionId>, Vec<_>) = (ids.iter().cloned())
+            .partition(|id| self.engine.settings.syndic_wait.is_some() && fleet.get(id).is_some_and(|it| !it.accepted));
+        let lacking: Vec<MinionId> = keyless.into_iter().filter(|id| fleet.grains(id).is_none()).collect();
+        if !lacking.is_empty() {
+            self.refresh_grains(lacking);
+        }
         let Some(live) = &self.live else { return };
         if live.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
             return self.fetch_grains_live("the master's minion_data_cache is off");

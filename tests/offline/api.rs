@@ -124,7 +124,8 @@ fn granted() -> String {
 
 async fn connect_with(url: &str, tls: Tls) -> Result<Master, Error> {
     let login = Some(Login { eauth: "pam".into(), user: "ops".into(), password: "hunter2".into() });
-    Master::connect(&Source::Api { url: url.into(), login, tls, allow_http: false, token_dir: None }, SMALL).await
+    Master::connect(&Source::Api { url: url.into(), login, user: None, tls, allow_http: false, token_dir: None }, SMALL)
+        .await
 }
 
 async fn connect(url: &str) -> Result<Master, Error> {

@@ -41,15 +41,23 @@ enum Tried<T> {
 }
 
 impl Api {
-    pub async fn connect(http: Http, login: Option<Login>, token_dir: Option<&Path>) -> Result<(Self, Info), Error> {
+    pub async fn connect(
+        http: Http,
+        login: Option<Login>,
+        user: Option<&str>,
+        token_dir: Option<&Path>,
+    ) -> Result<(Self, Info), Error> {
         let name = http.base.host_str().unwrap_or_default().to_owned();
         let identity = super::identity(&name, http.base.as_str());
         let token_file = token_dir.map(|dir| dir.join(format!("{identity}.json")));
-        // Credentials that were given are always checked: a kept token could be another user's.
-        let kept = token_file.as_deref().filter(|_| login.is_none()).and_then(Token::load);
+        let kept = token_file.as_deref().and_then(Token::load).filter(|kept| match &login {
+            Some(login) => (&kept.user, &kept.eauth) == (&login.user, &login.eauth),
+            None => user.is_none_or(|user| user == kept.user),
+        });
+        let is_unchecked = kept.is_some();
         let api = Self { http, login, token: Mutex::new(kept), token_file };
         let user = api.token().await?.user;
-        if api.login.is_none() {
+        if is_unchecked {
             api.probe().await.map_err(Error::before_sending)?;
         }
         // The master's config is out of reach, so these are Salt's defaults.
@@ -237,7 +245,7 @@ impl Api {
         }
         let granted = answer.first_return(self.http.limits).unwrap_or_default();
         let secret = granted.get("token").as_str().ok_or_else(|| self.failure(&answer))?.into_owned().into();
-        let token = Token { user: login.user.clone(), secret };
+        let token = Token { user: login.user.clone(), eauth: login.eauth.clone(), secret };
         if let Some(path) = self.token_file.clone() {
             let kept = token.clone();
             // A token that cannot be kept costs one more login at the next start, and nothing now.

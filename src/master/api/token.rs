@@ -10,6 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 #[derive(Clone)]
 pub struct Token {
     pub user: String,
+    pub eauth: String,
     pub secret: SecretString,
 }
 
@@ -17,7 +18,8 @@ impl Token {
     /// Whether it has expired is for salt-api to say: its clock is the one that counts.
     pub fn load(path: &Path) -> Option<Self> {
         let kept: serde_json::Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
-        Some(Self { user: kept["user"].as_str()?.to_owned(), secret: kept["token"].as_str()?.into() })
+        let text = |key: &str| kept[key].as_str().map(str::to_owned);
+        Some(Self { user: text("user")?, eauth: text("eauth")?, secret: text("token")?.into() })
     }
 
     pub fn save(&self, path: &Path) -> io::Result<()> {
@@ -25,7 +27,8 @@ impl Token {
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         // A temporary file is created at mode 0600, so the token is never readable by others.
         let file = tempfile::NamedTempFile::new_in(dir)?;
-        fs::write(&file, serde_json::json!({"user": self.user, "token": self.secret.expose_secret()}).to_string())?;
+        let kept = serde_json::json!({"user": self.user, "eauth": self.eauth, "token": self.secret.expose_secret()});
+        fs::write(&file, kept.to_string())?;
         file.persist(path)?;
         Ok(())
     }

@@ -3,10 +3,11 @@
 //! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
@@ -18,12 +19,17 @@ use crate::salt::{Data, Jid, Job, JobRecord, MinionId, Return, Value};
 /// Many small files cost a wait each, on the disk or the kernel.
 const READERS: usize = 4;
 const FILES_WORTH_A_THREAD: usize = 64;
+/// How many of the newest jobs are searched for the minions behind syndics.
+const JOBS_SEARCHED: usize = 1000;
 
 pub struct Files {
     pki: Option<PathBuf>,
     cache: PathBuf,
     caches_minions: bool,
     minions_are_files: bool,
+    orders_masters: bool,
+    /// Syndics that run no minion, as of the last look at the keys.
+    bare_syndics: Mutex<Vec<MinionId>>,
     /// Names a job's folder. None where the job cache is not one that we can read.
     job_hash: Option<fn(&str) -> String>,
     limits: Limits,
@@ -46,6 +52,8 @@ impl Files {
             cache: config.path("cachedir"),
             caches_minions: config.get("minion_data_cache").is_truthy(),
             minions_are_files: is("cache", "localfs"),
+            orders_masters: config.get("order_masters").is_truthy(),
+            bare_syndics: Mutex::default(),
             job_hash: job_hash.filter(|_| is("master_job_cache", "local_cache") && is("ext_job_cache", "")),
             limits,
         }
@@ -59,7 +67,32 @@ impl Files {
         for (list, state) in lists.iter_mut().zip(Keys::STATES) {
             list.extend(names(&pki.join(state))?.iter().filter(|name| !name.starts_with('.')).map(MinionId::new));
         }
-        Ok(Keys::new(lists))
+        let mut keys = Keys::new(lists);
+        if self.orders_masters {
+            // The keys are right without this, so a cache that is not ours to read is no error.
+            let _ = self.find_syndics(&mut keys);
+        }
+        Ok(keys)
+    }
+
+    /// A master marks each syndic that has returned to it, and files whom each one expects with every job.
+    fn find_syndics(&self, keys: &mut Keys) -> io::Result<()> {
+        let is_accepted = |id: &MinionId| keys.accepted.binary_search(id).is_ok();
+        let marked = names(&self.cache.join("syndics"))?;
+        let syndics: Vec<MinionId> = marked.iter().map(MinionId::new).filter(is_accepted).collect();
+        let (mut bare, mut behind) = (syndics.clone(), BTreeSet::new());
+        for (_, folder) in self.job_folders()?.iter().take(JOBS_SEARCHED) {
+            // A minion on the syndic's host shares its key and its cached grains, and shows only by its returns.
+            bare.retain(|syndic| !folder.join(&**syndic).is_dir());
+            for syndic in &syndics {
+                let expected = self.read_lenient(&folder.join(format!(".minions.{syndic}.p")))?.unwrap_or_default().0;
+                behind.extend(ids(expected.value()));
+            }
+        }
+        keys.behind_syndics = behind.into_iter().filter(|id| !is_accepted(id)).collect();
+        self.bare_syndics.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&bare);
+        keys.syndics = bare;
+        Ok(())
     }
 
     pub fn minions(&self, ids: &[MinionId]) -> io::Result<Vec<CachedMinion>> {
@@ -89,12 +122,7 @@ impl Files {
     /// Folder names are hashes, but a folder is written after its job began. So we open the last written first, and
     /// stop at those written before the oldest job that we keep.
     pub fn jobs(&self, most: usize) -> io::Result<Vec<Job>> {
-        self.job_hash.ok_or(ErrorKind::Unsupported)?;
-        let root = self.cache.join("jobs");
-        let shards = in_parallel(&names(&root)?, |shard| dated_folders(&root.join(shard)))?;
-        let mut folders: Vec<(Timestamp, PathBuf)> = shards.into_iter().flatten().collect();
-        folders.sort_unstable_by_key(|(written, _)| Reverse(*written));
-
+        let folders = self.job_folders()?;
         let mut jobs: Vec<Job> = Vec::new();
         for batch in folders.chunks(most.max(FILES_WORTH_A_THREAD)) {
             let to_beat = jobs.last().filter(|_| jobs.len() == most).and_then(|oldest| oldest.jid.clone());
@@ -110,6 +138,16 @@ impl Files {
             jobs.truncate(most);
         }
         Ok(jobs)
+    }
+
+    /// The last written first.
+    fn job_folders(&self) -> io::Result<Vec<(Timestamp, PathBuf)>> {
+        self.job_hash.ok_or(ErrorKind::Unsupported)?;
+        let root = self.cache.join("jobs");
+        let shards = in_parallel(&names(&root)?, |shard| dated_folders(&root.join(shard)))?;
+        let mut folders: Vec<(Timestamp, PathBuf)> = shards.into_iter().flatten().collect();
+        folders.sort_unstable_by_key(|(written, _)| Reverse(*written));
+        Ok(folders)
     }
 
     pub fn job(&self, jid: &Jid, except: &HashSet<MinionId>) -> io::Result<Option<JobRecord>> {
@@ -154,8 +192,16 @@ impl Files {
         let Some((load, _)) = self.read_lenient(&dir.join(".load.p"))? else { return Ok(None) };
         let mut job = history::stored_job(jid.clone(), load.value());
         // Each syndic adds a list of its own, `.minions.<syndic>.p`.
-        for list in names(&dir)?.iter().filter(|name| name.starts_with(".minions.")) {
+        let files = names(&dir)?;
+        for list in files.iter().filter(|name| name.starts_with(".minions.")) {
             job.minions.extend(ids(self.read_lenient(&dir.join(list))?.unwrap_or_default().0.value()));
+        }
+        if job.target_type != "list" {
+            let bare = self.bare_syndics.lock().unwrap_or_else(PoisonError::into_inner);
+            job.minions.retain(|id| !(bare.contains(id) && files.contains(&format!(".minions.{id}.p"))));
+        }
+        if let Some((batch, _)) = self.read_lenient(&dir.join(".batch.p"))? {
+            history::add_batch(&mut job, batch.value());
         }
         job.minions.sort_unstable();
         job.minions.dedup();

@@ -7,11 +7,12 @@ mod files;
 mod websocket;
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::{TcpStream, UnixStream};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Bus, BusItem, Error, Info, Limits, Login, RUNNER_TIMEOUT, blocking, excerpt};
 use crate::salt::target::WireTarget;
@@ -21,6 +22,7 @@ use config::Config;
 use credentials::Credentials;
 pub use files::Files;
 
+const SLOW_ANSWER: Duration = Duration::from_secs(1);
 const NOT_RUNNING: &str = "is salt-master running? Start it, name another config folder with -c, or try --demo";
 
 pub struct Local {
@@ -49,7 +51,7 @@ impl Local {
         });
         let mut local = local.await??;
         if !matches!(local.credentials, Credentials::Key(_)) {
-            local.user = local.token_owner().await?;
+            local.user = local.unless_stopped(local.token_owner()).await?;
         }
         let info = local.info()?;
         Ok((local, info))
@@ -86,7 +88,7 @@ impl Local {
             let socket = timeout(self.limits.request_timeout, TcpStream::connect(&address)).await;
             (address, socket.unwrap_or_else(|late| Err(late.into())).map(|socket| Bus::on_socket(socket, self.limits)))
         } else {
-            let path = self.config.path("sock_dir").join("master_event_pub.ipc");
+            let path = self.bus_path();
             let socket = UnixStream::connect(&path).await;
             (path.display().to_string(), socket.map(|socket| Bus::on_socket(socket, self.limits)))
         };
@@ -100,8 +102,31 @@ impl Local {
 
     /// `ping` goes through a worker as a publish does, and leaves no event or log line. It checks no key.
     pub async fn probe(&self) -> Result<(), Error> {
-        self.credentials.secret(&self.channel).await?;
-        self.channel.request(crate::data!({"cmd": "ping"}).value()).await.map(drop)
+        self.unless_stopped(async {
+            self.credentials.secret(&self.channel).await?;
+            self.channel.request(crate::data!({"cmd": "ping"}).value()).await.map(drop)
+        })
+        .await
+    }
+
+    /// A busy master deserves the whole request timeout, but one that a signal has stopped does not. Only for requests
+    /// that start nothing, as it may yet act on them.
+    async fn unless_stopped<T>(&self, request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let stopped = async {
+            sleep(SLOW_ANSWER).await;
+            let pid = UnixStream::connect(self.bus_path()).await.ok()?.peer_cred().ok()?.pid()?;
+            std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?.contains("State:\tT").then_some(pid)
+        };
+        tokio::select! {
+            answer = request => answer,
+            Some(pid) = stopped => Err(Error::Unreachable(format!(
+                "the master is frozen: a signal has stopped its process {pid}; resume salt-master, or restart it"
+            ))),
+        }
+    }
+
+    fn bus_path(&self) -> PathBuf {
+        self.config.path("sock_dir").join("master_event_pub.ipc")
     }
 
     /// The master's `{jid, minions, missing}`.
