@@ -1,6 +1,5 @@
 //! Each way into a master, against real Salt.
 
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use saltdeck::data;
@@ -9,6 +8,7 @@ use saltdeck::salt::target::WireTarget;
 use saltdeck::salt::{Call, Data, Event, Jid, MinionId, Return};
 
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
+use crate::setups::suite::{self, Way};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -22,7 +22,7 @@ fn local(lab: &Lab, login: Option<Login>) -> Source {
 
 fn api(lab: &Lab, login: Option<Login>) -> Source {
     let tls = Tls { ca: Some(lab.ca()), ..Tls::default() };
-    Source::Api { url: lab.api_url(), login, tls, allow_http: false, token_dir: Some(lab.dir().join("kept")) }
+    Source::Api { url: lab.api_url(), login, user: None, tls, allow_http: false, token_dir: None }
 }
 
 async fn connect(source: Source) -> Master {
@@ -276,24 +276,26 @@ async fn cherrypy_lists_publishes_and_remembers() {
 }
 
 #[tokio::test]
-async fn cherrypy_logs_in_keeps_its_token_and_says_what_is_refused() {
-    logs_in_keeps_its_token_and_says_what_is_refused(&Lab::shared()).await;
+async fn cherrypy_logs_in_renews_and_says_what_is_refused() {
+    logs_in_renews_and_says_what_is_refused(&Lab::shared()).await;
 }
 
-async fn logs_in_keeps_its_token_and_says_what_is_refused(lab: &Lab) {
+async fn logs_in_renews_and_says_what_is_refused(lab: &Lab) {
     let wrong = Master::connect(&api(lab, login("ops", "wrong")), Limits::default()).await.err();
     assert!(matches!(&wrong, Some(Error::Refused(why)) if why.contains("login of ops")), "{wrong:?}");
 
-    connect(api(lab, login("viewer", PASSWORD))).await;
-    let kept = std::fs::read_dir(lab.dir().join("kept")).unwrap().next().unwrap().unwrap();
-    assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    let stale = std::fs::read(kept.path()).unwrap();
-    refuses_a_viewer(&connect(api(lab, None)).await).await;
+    let kept = tempfile::tempdir().unwrap();
+    let keeping = |login| {
+        let (tls, token_dir) = (Tls { ca: Some(lab.ca()), ..Tls::default() }, Some(kept.path().to_owned()));
+        Source::Api { url: lab.api_url(), login, user: None, tls, allow_http: false, token_dir }
+    };
+    connect(keeping(login("viewer", PASSWORD))).await;
+    refuses_a_viewer(&connect(keeping(None)).await).await;
 
     renews_its_token_and_publishes_once(lab, &connect(api(lab, login("ops", PASSWORD))).await).await;
-    std::fs::write(kept.path(), stale).unwrap();
-    let expired = Master::connect(&api(lab, None), Limits::default()).await.err();
+    let expired = Master::connect(&keeping(None), Limits::default()).await.err();
     assert!(matches!(expired, Some(Error::NeedsLogin(_))), "{expired:?}");
+    connect(keeping(login("viewer", PASSWORD))).await;
 }
 
 /// One lab for all that differs from the shared one, as each takes seconds to start.
@@ -306,7 +308,10 @@ async fn the_tcp_transport_and_tornado_over_tls_work_and_outlast_a_restart() {
     let remote = connect(api(&lab, login("ops", PASSWORD))).await;
     lists_publishes_and_remembers(&lab, &remote).await;
     reads_whole_what_the_master_trims(&lab, &master, &remote).await;
-    logs_in_keeps_its_token_and_says_what_is_refused(&lab).await;
+    logs_in_renews_and_says_what_is_refused(&lab).await;
+    suite::passes(&lab, Way::Local);
+    suite::passes_headless(&lab, Way::Api);
+    suite::carries_whole(&lab, Way::Local, 50);
 
     // A frozen master's kernel still takes a TCP request, and the master may yet act on it.
     let limits = Limits { request_timeout: Duration::from_secs(1), ..Limits::default() };

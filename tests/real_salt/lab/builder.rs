@@ -3,10 +3,12 @@
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Daemons, EAUTH, Lab, PASSWORD, Turn, asset, install, script, take_turn, write};
+use super::{Account, Daemons, EAUTH, Lab, PASSWORD, Turn, asset, install, script, take_turn, write};
+
+const PKI: &str = "master/root/etc/salt/pki/master";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -22,12 +24,28 @@ pub struct Builder {
     minion_config: String,
     api: Api,
     tls: bool,
+    address: &'static str,
+    ports: Option<Ports>,
+    keys: Option<PathBuf>,
+    master_account: Option<Account>,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        let (master_config, minion_config) = Default::default();
-        Self { transport: "zeromq".to_owned(), minions: 3, master_config, minion_config, api: Api::None, tls: false }
+        let (master_config, minion_config, ports, keys, master_account) = Default::default();
+        let (transport, address) = ("zeromq".to_owned(), "127.0.0.1");
+        Self {
+            transport,
+            minions: 3,
+            master_config,
+            minion_config,
+            api: Api::None,
+            tls: false,
+            address,
+            ports,
+            keys,
+            master_account,
+        }
     }
 }
 
@@ -60,6 +78,26 @@ impl Builder {
         Self { tls: true, ..self }
     }
 
+    /// The loopback address that the master binds.
+    pub fn address(self, address: &'static str) -> Self {
+        Self { address, ..self }
+    }
+
+    /// For a second master of the same minions or cluster, which needs an address of its own.
+    pub fn ports_of(self, other: &Lab) -> Self {
+        Self { ports: Some(other.ports), ..self }
+    }
+
+    /// A minion takes several masters only if they have the same key pair.
+    pub fn keys_of(self, other: &Lab) -> Self {
+        Self { keys: Some(other.dir().join(PKI)), ..self }
+    }
+
+    /// The master and salt-api run as this account, where there is one, and own their files.
+    pub fn master_account(self, master_account: Option<Account>) -> Self {
+        Self { master_account, ..self }
+    }
+
     /// Returns once every minion answers.
     pub fn start(self) -> Turn {
         install::venv();
@@ -80,20 +118,26 @@ impl Builder {
         }
         let minions: Vec<String> =
             (1..=self.minions).map(|n| format!("{}{n:02}", if n % 3 == 0 { "db" } else { "web" })).collect();
-        let ports = free_ports();
+        let ports = self.ports.unwrap_or_else(free_ports);
         self.write_master(&dir, ports);
         minions.iter().for_each(|id| self.write_minion(&dir, id, ports));
 
-        let [_, request_port, api_port, ..] = ports;
+        self.keys.iter().for_each(|keys| copy_tree(keys, &dir.join(PKI)));
+        self.master_account.iter().for_each(|account| account.give(&dir));
+
+        let [_, _, api_port, ..] = ports;
         let api = (self.api != Api::None).then_some((if self.tls { "https" } else { "http" }, api_port));
         let master_first = self.transport == "ws";
-        let lab = Lab { dir, venv: install::venv().to_owned(), minions, request_port, master_first, api, daemons };
+        let (venv, Self { address, master_account, .. }) = (install::venv().to_owned(), self);
+        let lab = Lab { dir, venv, minions, address, ports, master_account, master_first, api, daemons };
         lab.start_stopped();
         lab
     }
 
     fn write_master(&self, path: &Path, [publish, request, api, bus, bus_pull, publish_pull, workers]: Ports) {
-        let (dir, user, transport) = (path.display(), user(), &self.transport);
+        let (dir, address, transport) = (path.display(), self.address, &self.transport);
+        let user = self.master_account.as_ref().map_or_else(user, |account| account.name().to_owned());
+        let ipv6 = address.contains(':');
         let server = if self.api == Api::Tornado { "rest_tornado" } else { "rest_cherrypy" };
         let tls = if self.tls {
             format!("ssl_crt: {dir}/server.pem, ssl_key: {dir}/server.key")
@@ -103,7 +147,8 @@ impl Builder {
         let config = format!(
             "root_dir: {dir}/master/root
 user: {user}
-interface: 127.0.0.1
+interface: '{address}'
+ipv6: {ipv6}
 publish_port: {publish}
 ret_port: {request}
 tcp_master_pub_port: {bus}
@@ -132,12 +177,14 @@ netapi_enable_clients: [local, local_async, runner, runner_async, wheel]
 
     fn write_minion(&self, path: &Path, id: &str, [publish, request, ..]: Ports) {
         let (dir, user, transport) = (path.display(), user(), &self.transport);
+        let (address, ipv6) = (self.address, self.address.contains(':'));
         let role = id.trim_end_matches(|c: char| c.is_ascii_digit());
         let config = format!(
             "root_dir: {dir}/{id}/root
 user: {user}
 id: {id}
-master: 127.0.0.1
+master: '{address}'
+ipv6: {ipv6}
 master_port: {request}
 publish_port: {publish}
 transport: {transport}
@@ -166,10 +213,10 @@ fn user() -> String {
     nix::unistd::User::from_uid(nix::unistd::geteuid()).unwrap().expect("Salt needs a named user").name
 }
 
-type Ports = [u16; 7];
+pub(super) type Ports = [u16; 7];
 
 /// Ports below the ephemeral range, so that no outgoing connection takes one before Salt binds it.
-fn free_ports() -> Ports {
+pub fn free_ports() -> Ports {
     let mut free =
         (fastrand::u16(12_000..30_000)..32_768).filter(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok());
     std::array::from_fn(|_| free.next().expect("a free loopback port"))

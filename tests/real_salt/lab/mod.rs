@@ -4,6 +4,7 @@
 //! Minions are `web01`, `web02`, `db03`, `web04`…, with the grains `role` and `workdir`. The eauth backend `sharedsecret`
 //! has the users `ops` (everything) and `viewer` (`test.*` and `grains.*`).
 
+mod account;
 mod builder;
 mod daemons;
 mod install;
@@ -21,7 +22,8 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-pub use builder::{Api, Builder};
+pub use account::Account;
+pub use builder::{Api, Builder, free_ports};
 use daemons::Daemons;
 pub use install::version;
 
@@ -35,7 +37,9 @@ pub struct Lab {
     dir: PathBuf,
     venv: PathBuf,
     minions: Vec<String>,
-    request_port: u16,
+    address: &'static str,
+    ports: builder::Ports,
+    master_account: Option<Account>,
     /// On `ws`, a minion that finds no master never tries again.
     master_first: bool,
     api: Option<(&'static str, u16)>,
@@ -114,7 +118,11 @@ impl Lab {
     }
 
     pub fn request_port(&self) -> u16 {
-        self.request_port
+        self.ports[1]
+    }
+
+    pub fn publish_port(&self) -> u16 {
+        self.ports[0]
     }
 
     pub fn api_url(&self) -> String {
@@ -147,7 +155,7 @@ impl Lab {
     pub fn command(&self, name: &str) -> Command {
         let mut command = self.program(name);
         command.arg("-c").arg(self.config_dir());
-        command
+        self.master_account.iter().fold(command, |command, account| account.salt(&command))
     }
 
     /// What `salt` prints. Its exit status is not checked, as a failing job is often the point.
@@ -157,10 +165,6 @@ impl Lab {
 
     pub fn salt_run(&self, args: &[&str]) -> String {
         printed(self.command("salt-run").args(args).output().unwrap())
-    }
-
-    pub fn salt_key(&self, args: &[&str]) -> String {
-        printed(self.command("salt-key").args(args).output().unwrap())
     }
 
     pub fn salt_call(&self, minion: &str, args: &[&str]) -> String {
@@ -223,7 +227,7 @@ impl Lab {
             stopped.into_iter().partition(|name| !self.master_first || *name == "master");
         early.iter().for_each(|name| self.spawn(name));
         let listens = |host: &str, port| TcpStream::connect((host, port)).is_ok();
-        self.wait_until("the master listens", || ["127.0.0.1", "::1"].iter().any(|ip| listens(ip, self.request_port)));
+        self.wait_until("the master listens", || listens(self.address, self.request_port()));
         late.iter().for_each(|name| self.spawn(name));
         self.wait_until("the minions are ready", || self.minions.iter().all(|id| self.log(id).contains(MINION_READY)));
         self.wait_until("salt-api listens", || self.api.is_none_or(|(_, port)| listens("127.0.0.1", port)));
@@ -243,17 +247,20 @@ impl Lab {
         }
     }
 
-    fn wait_for_ping(&self, minions: &[&str]) {
-        let answers = || self.salt(&["-t", "2", "--out=txt", "-L", &minions.join(","), "test.ping"]);
-        self.wait_until("the minions answer", || {
-            minions.is_empty() || answers().matches(": True").count() == minions.len()
-        });
+    /// The first ping can be lost, and `salt` would wait ten seconds more for it than its timeout says.
+    pub fn wait_for_ping(&self, minions: &[&str]) {
+        let script = "import sys, salt.client\n\
+                      client, ids = salt.client.LocalClient(sys.argv[1]), sys.argv[2:]\n\
+                      said = client.cmd(ids, 'test.ping', tgt_type='list', timeout=1, gather_job_timeout=1)\n\
+                      sys.exit(any(said.get(id) is not True for id in ids))";
+        let mut ping = self.program("python");
+        ping.args(["-c", script]).arg(self.config_dir().join("master")).args(minions);
+        self.wait_until("the minions answer", || minions.is_empty() || ping.output().unwrap().status.success());
     }
 
     fn spawn(&self, name: &str) {
         let mut command = match name {
-            "master" => self.command("salt-master"),
-            "api" => self.command("salt-api"),
+            "master" | "api" => self.command(&format!("salt-{name}")),
             minion => {
                 let mut command = self.program("salt-minion");
                 command.arg("-c").arg(self.minion_config_dir(minion)).args(["-l", "info"]);
@@ -308,4 +315,9 @@ fn asset(name: &str) -> PathBuf {
 fn script(name: &str, args: &[&std::ffi::OsStr]) -> Result<(), String> {
     let output = Command::new("bash").arg(asset(name)).args(args).output().map_err(|error| error.to_string())?;
     output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+/// Says what a test could not cover here. `eprintln!` would be hidden when the test passes.
+pub fn tell(gap: &str) {
+    writeln!(std::io::stderr(), "note: {gap}").unwrap();
 }
