@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use super::results::rows::{Row, Shared};
 use super::results::{Outcome, Status};
 use crate::salt::secrets::Literals;
 use crate::salt::{Jid, MinionId};
@@ -71,12 +72,10 @@ impl Summary {
             let (succeeded, failed, changed) = (counts.succeeded, counts.failed, counts.changed);
             minions.push(MinionSummary { id: id.clone(), status, succeeded, failed, changed });
             if succeeded + failed > 0 || status.is_good() {
-                sightings.add(WHOLE_RUN, position, Outcome::Unchanged, None);
-                run.results
-                    .states(id)
-                    .for_each(|state| sightings.add(state.id, position, state.outcome, state.duration_ms));
+                sightings.add_whole_run(position, Outcome::Unchanged);
+                run.results.rows(id).iter().for_each(|&row| sightings.add_row(&run.results.shared, position, row));
             } else if status == Status::Failed {
-                sightings.add(WHOLE_RUN, position, Outcome::Failed, None);
+                sightings.add_whole_run(position, Outcome::Failed);
             }
         }
         let states = sightings.most_telling(name);
@@ -91,47 +90,107 @@ impl Summary {
 }
 
 #[derive(Default)]
-struct Sightings<'a>(HashMap<&'a str, Vec<Sighting>>);
+struct Sightings<'a> {
+    lists: Vec<(&'a str, Vec<Sighting>)>,
+    by_id: HashMap<&'a str, usize>,
+    /// Spares hashing the id of each of two million rows.
+    by_declaration: Vec<Option<usize>>,
+}
 
+#[derive(Clone, Copy)]
 struct Sighting {
-    minion: u32,
-    worst: Outcome,
-    duration_ms: Option<f32>,
+    /// The minion's position, then two bits for its worst outcome.
+    packed: u32,
+    /// NaN where Salt gave none.
+    duration_ms: f32,
+}
+
+impl Sighting {
+    fn new(minion: usize, worst: Outcome, duration_ms: Option<f32>) -> Self {
+        Self { packed: (minion as u32) << 2 | worst as u32, duration_ms: duration_ms.unwrap_or(f32::NAN) }
+    }
+
+    fn minion(self) -> usize {
+        self.packed as usize >> 2
+    }
+
+    fn worst(self) -> Outcome {
+        Outcome::ALL[self.packed as usize & 0b11]
+    }
+
+    fn duration_ms(self) -> Option<f32> {
+        Some(self.duration_ms).filter(|duration| duration.is_finite())
+    }
 }
 
 impl<'a> Sightings<'a> {
-    fn add(&mut self, id: &'a str, minion: usize, outcome: Outcome, duration_ms: Option<f32>) {
-        if self.0.len() >= STATES_FOLLOWED && outcome != Outcome::Failed && !self.0.contains_key(id) {
-            return;
+    fn add_whole_run(&mut self, minion: usize, outcome: Outcome) {
+        if let Some(list) = self.list_for(WHOLE_RUN, outcome) {
+            self.add(list, Sighting::new(minion, outcome, None));
         }
-        let seen = self.0.entry(id).or_default();
-        match seen.last_mut().filter(|last| last.minion as usize == minion) {
+    }
+
+    fn add_row(&mut self, shared: &'a Shared, minion: usize, row: Row) {
+        let declaration = row.declaration as usize;
+        if declaration >= self.by_declaration.len() {
+            self.by_declaration.resize(declaration + 1, None);
+        }
+        if self.by_declaration[declaration].is_none() {
+            self.by_declaration[declaration] = self.list_for(shared.state(row).id, row.outcome());
+        }
+        if let Some(list) = self.by_declaration[declaration] {
+            self.add(list, Sighting::new(minion, row.outcome(), row.duration_ms()));
+        }
+    }
+
+    fn list_for(&mut self, id: &'a str, outcome: Outcome) -> Option<usize> {
+        if self.lists.len() >= STATES_FOLLOWED && outcome != Outcome::Failed {
+            return self.by_id.get(id).copied();
+        }
+        Some(*self.by_id.entry(id).or_insert_with(|| {
+            self.lists.push((id, Vec::new()));
+            self.lists.len() - 1
+        }))
+    }
+
+    #[inline]
+    fn add(&mut self, list: usize, new: Sighting) {
+        let seen = &mut self.lists[list].1;
+        match seen.last_mut().filter(|last| last.minion() == new.minion()) {
             Some(last) => {
-                last.worst = last.worst.min(outcome);
-                last.duration_ms = last.duration_ms.into_iter().chain(duration_ms).reduce(|a, b| a + b);
+                let total = last.duration_ms().into_iter().chain(new.duration_ms()).reduce(|a, b| a + b);
+                *last = Sighting::new(new.minion(), last.worst().min(new.worst()), total);
             }
-            None => seen.push(Sighting { minion: minion as u32, worst: outcome, duration_ms }),
+            None => seen.push(new),
         }
     }
 
     fn most_telling(self, name: impl Fn(&str) -> String) -> Vec<StateSummary> {
         let rank = |(id, seen): (&'a str, Vec<Sighting>)| {
-            let worst = seen.iter().map(|sighting| sighting.worst).min();
+            let worst = seen.iter().map(|sighting| sighting.worst()).min();
             ((id != WHOLE_RUN, worst), median_ms(&seen), id, seen)
         };
-        let mut ranked: Vec<_> = self.0.into_iter().map(rank).collect();
+        let mut ranked: Vec<_> = self.lists.into_iter().map(rank).collect();
         ranked.sort_unstable_by(|a, b| {
             a.0.cmp(&b.0).then(b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0))).then(a.2.cmp(b.2))
         });
         let summary = |(_, median_ms, id, seen): (_, _, &str, Vec<Sighting>)| {
-            let with = |outcomes: &[Outcome]| {
-                seen.iter().filter(|one| outcomes.contains(&one.worst)).map(|one| one.minion as usize).collect()
-            };
+            let [mut passing, mut failing, mut changing]: [MinionSet; 3] = Default::default();
+            for sighting in seen {
+                match sighting.worst() {
+                    Outcome::Failed => failing.insert(sighting.minion()),
+                    Outcome::Blocked => {}
+                    Outcome::Changed => {
+                        [&mut passing, &mut changing].into_iter().for_each(|set| set.insert(sighting.minion()))
+                    }
+                    Outcome::Unchanged => passing.insert(sighting.minion()),
+                }
+            }
             StateSummary {
                 id: if id == WHOLE_RUN { id.to_owned() } else { name(id) },
-                passing: with(&[Outcome::Changed, Outcome::Unchanged]),
-                failing: with(&[Outcome::Failed]),
-                changing: with(&[Outcome::Changed]),
+                passing,
+                failing,
+                changing,
                 median_ms,
             }
         };
@@ -147,9 +206,10 @@ impl<'a> Sightings<'a> {
 
 /// Of the minions where it passed: how long a failure takes says nothing of how long the state does.
 fn median_ms(seen: &[Sighting]) -> Option<f32> {
-    let passed = seen.iter().filter(|sighting| !sighting.worst.is_failure());
-    let mut durations: Vec<f32> =
-        passed.filter_map(|sighting| sighting.duration_ms).filter(|ms| ms.is_finite()).collect();
+    let passed = seen.iter().filter(|sighting| !sighting.worst().is_failure());
+    // Durations are never negative, so their bits sort as they do, and sooner.
+    let mut durations = Vec::with_capacity(seen.len());
+    durations.extend(passed.filter_map(|sighting| Some(sighting.duration_ms()?.abs().to_bits())));
     let middle = durations.len() / 2;
-    (!durations.is_empty()).then(|| *durations.select_nth_unstable_by(middle, f32::total_cmp).1)
+    (!durations.is_empty()).then(|| f32::from_bits(*durations.select_nth_unstable(middle).1))
 }

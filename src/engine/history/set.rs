@@ -21,6 +21,14 @@ impl MinionSet {
         (0..self.0.len() * 8).filter(|&position| self.contains(position))
     }
 
+    #[inline]
+    pub(super) fn insert(&mut self, position: usize) {
+        if position / 8 >= self.0.len() {
+            self.0.resize(position / 8 + 1, 0);
+        }
+        self.0[position / 8] |= 1 << (position % 8);
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.0.len()
     }
@@ -28,12 +36,9 @@ impl MinionSet {
 
 impl FromIterator<usize> for MinionSet {
     fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
-        let mut bits = Vec::new();
-        for position in positions {
-            bits.resize(bits.len().max(position / 8 + 1), 0);
-            bits[position / 8] |= 1 << (position % 8);
-        }
-        Self(bits)
+        let mut set = Self::default();
+        positions.into_iter().for_each(|position| set.insert(position));
+        set
     }
 }
 

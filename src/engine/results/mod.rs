@@ -334,6 +334,10 @@ impl Results {
         self.groups.causes()
     }
 
+    pub fn cause_count(&self) -> usize {
+        self.groups.cause_count()
+    }
+
     pub fn cause(&self, key: u64) -> Option<&Cause> {
         self.groups.cause(key)
     }

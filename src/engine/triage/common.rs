@@ -1,7 +1,9 @@
 //! What the minions of one cause have in common, and the others lack.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::fmt;
+
+use foldhash::HashMap;
 
 use super::Cause;
 use crate::engine::results::Results;
@@ -64,29 +66,33 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
         return Vec::new();
     }
     let (some_failing, some_passing) = (sample(&failing), sample(&passing));
-    let mut seen: BTreeMap<(String, String), [usize; 2]> = BTreeMap::new();
+    let mut seen: HashMap<String, HashMap<Cow<str>, [usize; 2]>> = HashMap::default();
     for (side, minions) in [&some_failing, &some_passing].into_iter().enumerate() {
         for grains in minions {
-            each_value("", grains.all(), GRAIN_DEPTH, &mut |grain, value| {
-                seen.entry((grain.to_owned(), value.text().into_owned())).or_default()[side] += 1;
+            each_value(&mut String::new(), grains.all(), GRAIN_DEPTH, &mut |grain, value| {
+                let values = match seen.get_mut(grain) {
+                    Some(values) => values,
+                    None => seen.entry(grain.to_owned()).or_default(),
+                };
+                values.entry(value.text()).or_default()[side] += 1;
             });
         }
     }
     // A value that one minion has, or all have, could not have been a finding.
     let could_separate =
         |counts: &&[usize; 2]| (2..some_failing.len() + some_passing.len()).contains(&(counts[0] + counts[1]));
-    let tried = seen.values().filter(could_separate).count() as f64;
+    let tried = seen.values().flat_map(HashMap::values).filter(could_separate).count() as f64;
 
-    let estimate = |((grain, value), [failing_with, passing_with]): ((String, String), [usize; 2])| Finding {
-        grain,
-        value,
-        failing_with,
-        failing: some_failing.len(),
-        passing_with,
-        passing: some_passing.len(),
-    };
-    let mut findings: Vec<Finding> = seen.into_iter().map(estimate).collect();
-    findings.retain(|finding| finding.failing_with > 1 && finding.gap() >= LEAST_GAP * 0.7);
+    let mut findings = Vec::new();
+    for (grain, values) in &seen {
+        for (value, &[failing_with, passing_with]) in values.iter().filter(|(_, counts)| counts[0] > 1) {
+            let (grain, value) = (grain.clone(), value.to_string());
+            let (failing, passing) = (some_failing.len(), some_passing.len());
+            findings.push(Finding { grain, value, failing_with, failing, passing_with, passing });
+        }
+    }
+    findings.retain(|finding| finding.gap() >= LEAST_GAP * 0.7);
+    findings.sort_unstable_by(|left, right| (&left.grain, &left.value).cmp(&(&right.grain, &right.value)));
     rank(&mut findings);
     findings.truncate(MOST_COUNTED);
     for finding in &mut findings {
@@ -122,16 +128,18 @@ fn sample<'a>(minions: &[&'a Grains]) -> Vec<&'a Grains> {
     fastrand::Rng::with_seed(0).choose_multiple(minions.iter().copied(), SAMPLE)
 }
 
-fn each_value(path: &str, value: Value, depth: usize, visit: &mut impl FnMut(&str, Value)) {
+fn each_value<'a>(path: &mut String, value: Value<'a>, depth: usize, visit: &mut impl FnMut(&str, Value<'a>)) {
     if value.is_list() {
         // Numbers in a list are parts of a version, which mean nothing alone.
         value.items().filter(|item| item.raw_text().is_some()).for_each(|item| visit(path, item));
     } else if !value.is_map() {
         visit(path, value);
     } else if depth > 0 {
+        let parent = path.len();
         for (key, inner) in value.entries() {
-            let path = if path.is_empty() { key.text() } else { format!("{path}:{}", key.text()).into() };
-            each_value(&path, inner, depth - 1, visit);
+            path.extend([if parent == 0 { "" } else { ":" }, &key.text()]);
+            each_value(path, inner, depth - 1, visit);
+            path.truncate(parent);
         }
     }
 }

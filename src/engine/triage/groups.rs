@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -102,10 +102,27 @@ pub struct Plan {
 pub(in crate::engine) struct Groups {
     causes: HashMap<u64, Cause>,
     plans: HashMap<u64, Plan>,
+    /// Their keys, largest first. Every frame asks for them, and there may be 10,000.
+    cause_order: OnceLock<Vec<u64>>,
+    plan_order: OnceLock<Vec<u64>>,
+}
+
+fn in_order<'a, T, R: Ord>(
+    groups: &'a HashMap<u64, T>,
+    order: &OnceLock<Vec<u64>>,
+    rank: impl Fn(&'a T) -> R,
+) -> Vec<&'a T> {
+    let sorted = || {
+        let mut ranked: Vec<(R, u64)> = groups.iter().map(|(key, group)| (rank(group), *key)).collect();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(_, key)| key).collect()
+    };
+    order.get_or_init(sorted).iter().filter_map(|key| groups.get(key)).collect()
 }
 
 impl Groups {
     pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault], plan: u64) {
+        self.forget_order();
         self.plans.entry(plan).or_insert_with(|| Plan { key: plan, ..Plan::default() }).minions.insert(minion.clone());
         for fault in faults {
             let cause = self.causes.entry(fault.key).or_insert_with(|| Cause { key: fault.key, ..Cause::default() });
@@ -127,6 +144,7 @@ impl Groups {
     }
 
     pub fn remove(&mut self, minion: &str, faults: &[Fault], plan: u64) {
+        self.forget_order();
         if self.plans.get_mut(&plan).is_some_and(|plan| plan.minions.remove(minion) && plan.minions.is_empty()) {
             self.plans.remove(&plan);
         }
@@ -149,18 +167,22 @@ impl Groups {
         self.causes.get(&key)
     }
 
+    pub fn cause_count(&self) -> usize {
+        self.causes.len()
+    }
+
     pub fn causes(&self) -> Vec<&Cause> {
-        let mut causes: Vec<&Cause> = self.causes.values().collect();
-        causes.sort_unstable_by_key(|&cause| {
+        in_order(&self.causes, &self.cause_order, |cause| {
             (Reverse((cause.minions.len(), cause.repeats + cause.blocked_count)), &cause.summary, cause.key)
-        });
-        causes
+        })
     }
 
     pub fn plans(&self) -> Vec<&Plan> {
-        let mut plans: Vec<&Plan> = self.plans.values().collect();
-        plans.sort_unstable_by_key(|&plan| (Reverse(plan.minions.len()), plan.minions.first()));
-        plans
+        in_order(&self.plans, &self.plan_order, |plan| (Reverse(plan.minions.len()), plan.minions.first()))
+    }
+
+    fn forget_order(&mut self) {
+        (self.cause_order, self.plan_order) = Default::default();
     }
 
     /// An estimate: a B-tree does not say what it holds.

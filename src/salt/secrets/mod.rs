@@ -44,7 +44,7 @@ impl Masker {
 
     /// `api_key`, `apiKeys` and `PGPASSWORD` do; `keyboard`, `keycloak01` and the key of a state's result do not.
     pub fn looks_secret(&self, key: &str) -> bool {
-        if key.contains(STATE_KEY_MARK) {
+        if !self.may_hold_word(key) || key.contains(STATE_KEY_MARK) {
             return false;
         }
         let whole = squashed(key);
@@ -83,6 +83,14 @@ impl Masker {
 
     pub fn event(&self, event: &Event) -> Event {
         Event::new(event.tag().into_owned(), self.value(event.data.value()))
+    }
+
+    /// Rules out nearly every key of every event, without allocating.
+    fn may_hold_word(&self, key: &str) -> bool {
+        let letters = key.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+        let bit = |letter: u8| 1u128 << (letter & 0x7f);
+        let present = letters.fold(0, |set, letter| set | bit(letter));
+        !key.is_ascii() || self.words.iter().any(|word| word.bytes().all(|letter| present & bit(letter) != 0))
     }
 
     fn returns_secret(&self, call: &Call) -> bool {
