@@ -43,6 +43,9 @@ pub use runs::Runs;
 use crate::salt::target::Nodegroups;
 use crate::salt::{Jid, MinionId};
 
+/// With this many minions running, those that are overdue are asked after once a second, together.
+const MANY_RUNNING: usize = 500;
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub user: String,
@@ -113,6 +116,7 @@ pub struct Engine {
     now: Timestamp,
     last_jid_time: Timestamp,
     last_poll: Timestamp,
+    last_check: Timestamp,
     /// Jobs that began since then may have gone unseen.
     unseen_since: Option<Timestamp>,
     inquiries: BTreeMap<InquiryId, Inquiry>,
@@ -142,6 +146,7 @@ impl Engine {
             now,
             last_jid_time: Timestamp::UNIX_EPOCH,
             last_poll: now,
+            last_check: now,
             unseen_since: None,
             inquiries: BTreeMap::new(),
             inquiries_made: 0,
@@ -180,7 +185,12 @@ impl Engine {
 
     pub fn tick(&mut self) {
         self.poll_cache();
-        self.check_liveness();
+        // In a large run somebody falls due at every tick, and each check is a job on the master.
+        let is_large = self.runs.active().any(|run| run.tally().of(Phase::Running) >= MANY_RUNNING);
+        if !is_large || self.now.as_second() != self.last_check.as_second() {
+            self.last_check = self.now;
+            self.check_liveness();
+        }
         self.request_stale();
         self.settle();
     }

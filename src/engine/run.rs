@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::orchestration::Announced;
@@ -154,6 +155,8 @@ pub struct Run {
     pub(super) announces_as: Option<Jid>,
     pub(super) steps: Vec<Announced>,
     tally: Tally,
+    /// As in `slots`. A frame may ask for every minion's, and the tree is ten times slower to search.
+    phases: HashMap<MinionId, Phase>,
 }
 
 impl Run {
@@ -207,7 +210,7 @@ impl Run {
     }
 
     pub fn phase(&self, minion: &str) -> Option<Phase> {
-        self.slots.get(minion).map(|slot| slot.phase)
+        self.phases.get(minion).copied()
     }
 
     pub fn tally(&self) -> Tally {
@@ -269,6 +272,7 @@ impl Run {
     pub(super) fn place(&mut self, minion: &MinionId, phase: Phase) -> &mut Slot {
         self.revision += 1;
         self.tally.0[phase.index()] += 1;
+        self.phases.insert(minion.clone(), phase);
         let tally = &mut self.tally;
         let moved = |slot: &mut Slot| {
             tally.0[slot.phase.index()] -= 1;
@@ -289,6 +293,7 @@ impl Run {
     pub(super) fn displace(&mut self, minion: &str) {
         if let Some(slot) = self.slots.remove(minion) {
             self.tally.0[slot.phase.index()] -= 1;
+            self.phases.remove(minion);
             self.results.forget(minion);
         }
     }

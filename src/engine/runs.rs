@@ -29,6 +29,8 @@ pub struct Runs {
     side_jobs: VecDeque<Jid>,
     /// Jobs of ours that the master has shown no sign of yet.
     pub(super) unconfirmed: BTreeSet<Jid>,
+    /// What each run held when it last came to rest. Working that out takes a pass over its minions.
+    sizes: HashMap<RunId, usize>,
     made: u64,
     /// The run on screen, which is never evicted.
     pub watched: Option<RunId>,
@@ -117,11 +119,13 @@ impl Runs {
         let last_heard = run.slots.values().map(|slot| slot.heard).max().filter(|at| *at > Timestamp::UNIX_EPOCH);
         run.ended = last_heard.map(|at| at.min(now));
         run.revision += 1;
+        self.sizes.insert(id, run.heap_bytes());
         self.active.remove(&id)
     }
 
     pub(super) fn remove(&mut self, id: RunId) {
         self.active.remove(&id);
+        self.sizes.remove(&id);
         for jid in self.runs.remove(&id).iter().flat_map(|run| &run.jids) {
             if self.owners.get(jid) == Some(&Owner::Run(id)) {
                 self.owners.remove(jid);
@@ -131,7 +135,9 @@ impl Runs {
 
     /// Drops the oldest ended runs until the rest fit. They reload from the job cache when opened.
     pub(super) fn evict(&mut self, most_bytes: usize) {
-        let mut bytes: usize = self.iter().map(Run::heap_bytes).sum();
+        let at_rest = |run: &Run| self.sizes.get(&run.id).filter(|_| !self.active.contains(&run.id)).copied();
+        let size = |run: &Run| at_rest(run).unwrap_or_else(|| run.heap_bytes());
+        let mut bytes: usize = self.iter().map(size).sum();
         let mut count = self.runs.len();
         let previews: Vec<RunId> = self.active().filter_map(|run| run.preview).collect();
         let mut leaving = Vec::new();
@@ -140,7 +146,7 @@ impl Runs {
                 break;
             }
             if !self.active.contains(&run.id) && self.watched != Some(run.id) && !previews.contains(&run.id) {
-                (bytes, count) = (bytes - run.heap_bytes(), count - 1);
+                (bytes, count) = (bytes - size(run), count - 1);
                 leaving.push(run.id);
             }
         }

@@ -46,11 +46,19 @@ impl Grains {
     pub fn find(&self, key: &str) -> Option<Value<'_>> {
         let wanted = hash(key.as_bytes());
         let part = |from: u32, to: u32| self.data.bytes().get(from as usize..to as usize).map(Value::from_stored);
-        self.index[self.index.partition_point(|entry| entry.hash < wanted)..]
+        self.index[self.first_from(wanted)..]
             .iter()
             .take_while(|entry| entry.hash == wanted)
             .find(|entry| part(entry.key_at, entry.value_at).and_then(Value::raw_text) == Some(key.as_bytes()))
             .and_then(|entry| part(entry.value_at, entry.end))
+    }
+
+    /// Hashes are spread evenly, so walking from a guess reads less memory than a binary search.
+    fn first_from(&self, wanted: u32) -> usize {
+        let guess = ((u64::from(wanted) * self.index.len() as u64) >> 32) as usize;
+        let (before, after) = self.index.split_at(guess);
+        guess + after.iter().take_while(|entry| entry.hash < wanted).count()
+            - before.iter().rev().take_while(|entry| entry.hash >= wanted).count()
     }
 
     /// Follows a path such as `ip4_interfaces:eth0:0`.

@@ -23,7 +23,7 @@ pub fn clean_line(text: &str) -> Cow<'_, str> {
 
 fn cleaned(text: &str, line_break: char) -> Cow<'_, str> {
     let is_clean = |text: &str| text.chars().all(|letter| letter == line_break || !is_control(letter));
-    if is_clean(text) {
+    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) || is_clean(text) {
         return text.into();
     }
     let mut shown = Shown(String::with_capacity(text.len()));

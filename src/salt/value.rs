@@ -170,6 +170,9 @@ impl<'a> Value<'a> {
 
     /// Python's truth: null, false, zero and anything empty are false.
     pub fn is_truthy(self) -> bool {
+        if let [map @ 0x80..=0x8f, ..] = *self.0 {
+            return map > 0x80;
+        }
         match self.kind() {
             Kind::Null => false,
             Kind::Bool(flag) => flag,
@@ -281,11 +284,16 @@ impl<'a> Items<'a> {
 impl<'a> Iterator for Items<'a> {
     type Item = Value<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Value<'a>> {
         self.left = self.left.checked_sub(1)?;
-        // The last item runs to the end of its container, which saves scanning it.
-        let size = if self.left == 0 { self.rest.len() } else { encoded_len(self.rest)? };
+        let size = match *self.rest {
+            // The last item runs to the end of its container, which saves scanning it.
+            _ if self.left == 0 => self.rest.len(),
+            [short_text @ 0xa0..=0xbf, ..] => 1 + usize::from(short_text & 0x1f),
+            [0xd9, length, ..] => 2 + usize::from(length),
+            _ => encoded_len(self.rest)?,
+        };
         let (item, rest) = self.rest.split_at_checked(size)?;
         self.rest = rest;
         Some(Value(item))
@@ -360,7 +368,12 @@ impl Head {
 fn encoded_len(bytes: &[u8]) -> Option<usize> {
     let (mut at, mut left) = (0, 1usize);
     while left > 0 {
-        let head = Head::read(bytes.get(at..)?)?;
+        // Two values in three are short texts, and this spares them the jump on every kind of marker.
+        if let short_text @ 0xa0..=0xbf = *bytes.get(at)? {
+            (at, left) = (at + 1 + usize::from(short_text & 0x1f), left - 1);
+            continue;
+        }
+        let head = Head::read(&bytes[at..])?;
         at += head.size + head.payload;
         left = (left - 1).checked_add(head.children)?;
     }

@@ -74,8 +74,8 @@ impl Session {
     /// Reads the outcome of cached jobs, each once, without keeping their rows.
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         let jids: Vec<Jid> = jids.into_iter().filter(|jid| self.history.surveyed.insert(jid.clone())).collect();
-        let fleet = self.fleet_ids();
-        let (Some(live), false) = (&mut self.live, jids.is_empty()) else { return };
+        let Some(fleet) = (!jids.is_empty()).then(|| self.fleet_ids()) else { return };
+        let Some(live) = &mut self.live else { return };
         let (gate, reads, session) = (live.gate.clone(), live.reads.clone(), self.sender.clone());
         live.spawn(async move {
             let _turn = reads.acquire().await;

@@ -47,7 +47,7 @@ use crate::store::{Paths, mutes};
 
 const TICK: Duration = Duration::from_millis(125);
 /// How long one step may work before the front end gets its turn.
-const STEP_BUDGET: Duration = Duration::from_millis(3);
+const STEP_BUDGET: Duration = Duration::from_millis(1);
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
 

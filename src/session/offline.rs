@@ -75,6 +75,7 @@ impl Session {
             return Ok(session);
         }
         let saved = saved::parse(&bytes, limits.depth).map_err(|error| in_file(&error))?;
+        drop(bytes);
         if saved.events.is_empty() {
             session.engine.load(Run::from_record(&saved.record));
         }

@@ -48,8 +48,10 @@ pub fn lock(path: &Path) -> io::Result<File> {
 fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let folder = folder_of(path)?;
     let file = options.mode(0o600).open(path)?;
-    // A synced file is still lost if its name is not. Some folders, such as /dev, cannot be synced.
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    // A new file, though synced, is still lost if its name is not. Some folders, such as /dev, cannot be synced.
+    if file.metadata()?.len() == 0 {
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
     Ok(file)
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::{Modifier, Style};
 use unicode_segmentation::UnicodeSegmentation;
@@ -58,12 +58,17 @@ impl Line {
     }
 
     pub fn width(&self) -> usize {
-        self.left.iter().chain(&self.right).map(|(_, text)| text.width()).sum()
+        self.left.iter().chain(&self.right).map(|(_, text)| columns(text)).sum()
     }
 }
 
 fn safe(text: &str) -> String {
     clean_line(&text[..text.floor_char_boundary(MOST_BYTES)]).into_owned()
+}
+
+/// Of text with no control codes. Nearly all is ASCII, for which Unicode's tables would be half of a frame's cost.
+fn columns(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
 }
 
 pub struct Canvas<'a> {
@@ -74,9 +79,11 @@ pub struct Canvas<'a> {
 impl Canvas<'_> {
     pub fn fill(&mut self, area: Rect, role: Role) {
         let style = self.theme.style(Role::Text).patch(self.theme.style(role));
-        for position in area.intersection(self.buffer.area).positions() {
-            self.buffer[position].reset();
-            self.buffer[position].set_style(style);
+        let (area, mut blank) = (area.intersection(self.buffer.area), Cell::EMPTY);
+        blank.set_style(style);
+        for row in area.rows().filter(|row| !row.is_empty()) {
+            let start = self.buffer.index_of(row.x, row.y);
+            self.buffer.content[start..start + usize::from(row.width)].fill(blank.clone());
         }
     }
 
@@ -96,7 +103,7 @@ impl Canvas<'_> {
             return;
         }
         let y = area.y + row as u16;
-        let width = |spans: &[Para]| spans.iter().map(|(_, text)| text.width()).sum::<usize>();
+        let width = |spans: &[Para]| spans.iter().map(|(_, text)| columns(text)).sum::<usize>();
         let right = width(&line.right).min(usize::from(area.width) * 3 / 4) as u16;
         let end = area.right() - right;
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
@@ -119,8 +126,15 @@ impl Canvas<'_> {
         for (role, text) in spans {
             // The row's own background shows through plain text.
             let style = if *role == Role::Text { Style::new() } else { self.theme.style(*role) };
-            let (reached, _) = self.buffer.set_stringn(x, y, text, usize::from(end.saturating_sub(x)), style);
-            if usize::from(reached - x) < text.width() {
+            let reached = if text.is_ascii() {
+                (x..end).zip(0..text.len()).fold(x, |_, (x, at)| {
+                    self.buffer[(x, y)].set_symbol(&text[at..=at]).set_style(style);
+                    x + 1
+                })
+            } else {
+                self.buffer.set_stringn(x, y, text, usize::from(end.saturating_sub(x)), style).0
+            };
+            if usize::from(reached - x) < columns(text) {
                 return;
             }
             x = reached;
@@ -146,8 +160,12 @@ pub fn make_ascii(buffer: &mut Buffer) {
 /// `text` in exactly `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     let text = safe(text);
+    if text.is_ascii() && text.len() <= width {
+        let gap = " ".repeat(width - text.len());
+        return text + &gap;
+    }
     let (mut out, mut used) = (String::new(), 0);
-    let room = if text.width() > width { width.saturating_sub(1) } else { width };
+    let room = if columns(&text) > width { width.saturating_sub(1) } else { width };
     for grapheme in text.graphemes(true) {
         if used + grapheme.width() > room {
             out.extend((width > 0).then_some('…'));
@@ -169,6 +187,9 @@ pub fn wrap<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> impl
 }
 
 fn wrap_line(line: &str, width: usize) -> Vec<String> {
+    if line.is_ascii() && line.len() <= width {
+        return vec![line.trim_end().to_owned()];
+    }
     let hang = " ".repeat((line.len() - line.trim_start().len()).min(width / 2));
     let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
     for grapheme in line.trim_end().graphemes(true) {

@@ -120,7 +120,7 @@ async fn attend(
             }
         }
         if Instant::now() >= due && !terminal.is_behind() {
-            let mut frame = terminal.blank_frame();
+            let mut frame = terminal.next_frame();
             app.draw(session, &mut frame);
             let bytes = terminal.show(frame)?;
             rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));

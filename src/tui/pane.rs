@@ -1,12 +1,15 @@
 //! What every screen is: a few lines of summary over a tree, with a detail of the row under the cursor.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Line, Para, wrapped};
 use super::theme::Role;
 use super::tree::{Branches, Fold, Move, Tree};
 use crate::engine::page::Link;
-use crate::engine::{Engine, RunId};
+use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
 use crate::session::Session;
@@ -35,6 +38,10 @@ impl<'a> View<'a> {
         has_master(self.session)
     }
 
+    fn is_playing(&self) -> bool {
+        self.session.replay.as_ref().is_some_and(|replay| replay.is_playing())
+    }
+
     pub fn masker(&self) -> &'a Masker {
         &self.session.context.masker
     }
@@ -43,6 +50,29 @@ impl<'a> View<'a> {
     pub fn shown(&self, value: Value, mut room: usize) -> Data {
         let value = super::words::clipped(value, &mut room);
         if self.reveal { value } else { self.masker().value(value.value()) }
+    }
+}
+
+/// Spaces out work that takes a pass over a large fleet, so that most frames cost only what is on screen.
+#[derive(Default)]
+pub struct Rest(Option<(u64, Timestamp)>);
+
+impl Rest {
+    const FROM_MINIONS: usize = 500;
+    /// A quarter of a second for 10,000 minions.
+    pub const ORDERING: Duration = Duration::from_micros(25);
+
+    /// `revision`, or an earlier one until `each` has passed for each of `minions`.
+    pub fn lagging(&mut self, revision: u64, view: View, minions: usize, each: Duration) -> u64 {
+        let now = view.engine().now();
+        // A file's clock may stand still, and any clock may be set back.
+        let rests = minions >= Self::FROM_MINIONS && (view.has_master() || view.is_playing());
+        match self.0 {
+            Some((held, at)) if held == revision || rests && at <= now && elapsed(at, now) < each * minions as u32 => {
+                held
+            }
+            _ => self.0.insert((revision, now)).0,
+        }
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Terminal {
     leaving: Arc<AtomicBool>,
     unwritten: usize,
     shown: Buffer,
+    /// The frame before that, to draw the next in.
+    spare: Buffer,
 }
 
 impl Terminal {
@@ -68,8 +70,16 @@ impl Terminal {
         std::thread::spawn(move || watch_for_hangup(&watched, &to_watcher));
         let stop = leaving.clone();
         let reader = Some(std::thread::spawn(move || read_events(&sender, &stop)));
-        let mut terminal =
-            Self { inputs, output: Some(output), flushed, reader, leaving, unwritten: 0, shown: Buffer::default() };
+        let mut terminal = Self {
+            inputs,
+            output: Some(output),
+            flushed,
+            reader,
+            leaving,
+            unwritten: 0,
+            shown: Buffer::default(),
+            spare: Buffer::default(),
+        };
         terminal.write(ENTER);
         Ok(terminal)
     }
@@ -89,10 +99,12 @@ impl Terminal {
         self.unwritten > 0
     }
 
-    pub fn blank_frame(&self) -> Buffer {
+    /// It may still hold an earlier frame.
+    pub fn next_frame(&mut self) -> Buffer {
         let size = crossterm::terminal::size().ok().filter(|(columns, rows)| *columns > 0 && *rows > 0);
         let (columns, rows) = size.unwrap_or(FALLBACK_SIZE);
-        Buffer::empty(Rect::new(0, 0, columns, rows))
+        self.spare.resize(Rect::new(0, 0, columns, rows));
+        std::mem::take(&mut self.spare)
     }
 
     /// Sends what differs from the last frame, which may be nothing, and gives its size.
@@ -106,7 +118,7 @@ impl Terminal {
         if !changes.is_empty() {
             CrosstermBackend::new(&mut bytes).draw(changes.into_iter())?;
         }
-        self.shown = frame;
+        self.spare = std::mem::replace(&mut self.shown, frame);
         let size = bytes.len();
         if size > 0 {
             self.write(bytes);

@@ -334,6 +334,10 @@ impl Results {
         self.groups.causes()
     }
 
+    pub fn largest_cause(&self) -> Option<u64> {
+        self.groups.largest_cause()
+    }
+
     pub fn cause_count(&self) -> usize {
         self.groups.cause_count()
     }

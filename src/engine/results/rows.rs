@@ -58,6 +58,9 @@ pub(in crate::engine) struct Shared {
     pub blobs: Blobs,
     declarations: Vec<Declaration>,
     numbers: HashMap<Declaration, u32>,
+    /// For each declaration, the one that last came after it. Minions run the same states in the same order.
+    successors: Vec<u32>,
+    latest: u32,
     scratch: Vec<u8>,
 }
 
@@ -180,17 +183,7 @@ impl Shared {
         let quoted = fields.name.and_then(Value::raw_text).and_then(|name| margins(self.texts.get(comment), name));
         let name = quoted.map(|_| comment).or_else(|| self.text(fields.name));
         let name = name.unwrap_or_else(|| self.texts.add(key.id_and_name().1));
-        let declaration = Declaration {
-            name_margins: quoted.unwrap_or_default(),
-            function: self.texts.add(&self.scratch),
-            id: self.text(fields.id).unwrap_or_else(|| self.texts.add(key.id_and_name().0)),
-            sls: self.text(fields.sls).unwrap_or_else(|| self.texts.add(b"")),
-            warnings: fields.warnings.map(|warnings| self.blobs.add(warnings)),
-        };
-        let declaration = *self.numbers.entry(declaration).or_insert_with(|| {
-            self.declarations.push(declaration);
-            self.declarations.len() as u32 - 1
-        });
+        let declaration = self.declare(&key, fields, quoted.unwrap_or_default());
         let changes = fields.changes.unwrap_or(Value::NULL);
 
         let untried = fields.result.is_some_and(Value::is_null);
@@ -209,6 +202,37 @@ impl Shared {
             duration_ms: fields.duration_ms.unwrap_or(f32::NAN),
             packed: fields.start_ms.unwrap_or(NO_START) << 3 | if untried { NULL_RESULT } else { 0 } | outcome as u32,
         }
+    }
+
+    /// The state's function is in `scratch`.
+    fn declare(&mut self, key: &Key, fields: &Fields, name_margins: (u8, u8)) -> u32 {
+        let is = |text: TextId, value: Option<Value>| {
+            value.and_then(Value::raw_text) == Some(self.texts.get(text).as_bytes())
+        };
+        let expected = self.successors.get(self.latest as usize).copied().filter(|&number| {
+            let known = self.declarations[number as usize];
+            is(known.id, fields.id)
+                && is(known.sls, fields.sls)
+                && self.texts.get(known.function).as_bytes() == self.scratch
+                && known.name_margins == name_margins
+                && known.warnings.map(|warnings| self.blobs.get(warnings)) == fields.warnings
+        });
+        let number = expected.unwrap_or_else(|| {
+            let declaration = Declaration {
+                name_margins,
+                function: self.texts.add(&self.scratch),
+                id: self.text(fields.id).unwrap_or_else(|| self.texts.add(key.id_and_name().0)),
+                sls: self.text(fields.sls).unwrap_or_else(|| self.texts.add(b"")),
+                warnings: fields.warnings.map(|warnings| self.blobs.add(warnings)),
+            };
+            *self.numbers.entry(declaration).or_insert_with(|| {
+                self.declarations.push(declaration);
+                self.successors.push(0);
+                self.declarations.len() as u32 - 1
+            })
+        });
+        self.successors[std::mem::replace(&mut self.latest, number) as usize] = number;
+        number
     }
 
     #[inline]

@@ -95,17 +95,17 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
     findings.sort_unstable_by(|left, right| (&left.grain, &left.value).cmp(&(&right.grain, &right.value)));
     rank(&mut findings);
     findings.truncate(MOST_COUNTED);
-    for finding in &mut findings {
-        let count = |side: &[&Grains]| side.iter().filter(|grains| has(grains, finding)).count();
-        (finding.failing_with, finding.passing_with) = (count(&failing), count(&passing));
-        (finding.failing, finding.passing) = (failing.len(), passing.len());
+    for (finding, with) in counted(&mut findings, &failing) {
+        (finding.failing_with, finding.failing) = (with, failing.len());
+    }
+    findings.retain(|finding| finding.failing_with as f64 >= LEAST_FAILING_SHARE * finding.failing as f64);
+    for (finding, with) in counted(&mut findings, &passing) {
+        (finding.passing_with, finding.passing) = (with, passing.len());
     }
     findings.retain(|finding| {
         // The sample misses most rare values, and a fleet has room for this many that are as rare as this one.
         let as_rare = (failing.len() + passing.len()) as f64 / (finding.failing_with + finding.passing_with) as f64;
-        finding.failing_with as f64 >= LEAST_FAILING_SHARE * finding.failing as f64
-            && finding.gap() >= LEAST_GAP
-            && finding.chance() * tried * as_rare <= MOST_CHANCE
+        finding.gap() >= LEAST_GAP && finding.chance() * tried * as_rare <= MOST_CHANCE
     });
     rank(&mut findings);
     // `saltversioninfo` adds nothing to `saltversion`.
@@ -144,9 +144,26 @@ fn each_value<'a>(path: &mut String, value: Value<'a>, depth: usize, visit: &mut
     }
 }
 
-fn has(grains: &Grains, finding: &Finding) -> bool {
-    let is_it = |value: Value| !value.is_map() && !value.is_list() && value.text() == finding.value;
-    grains.at(&finding.grain).is_some_and(|value| is_it(value) || value.items().any(is_it))
+/// Each finding, with how many of `minions` have its value.
+fn counted<'a>(
+    findings: &'a mut [Finding],
+    minions: &[&Grains],
+) -> impl Iterator<Item = (&'a mut Finding, usize)> + use<'a> {
+    // A fleet has few distinct values of a grain, and one such as `cpu_flags` is long to search.
+    let mut by_grain: HashMap<&str, HashMap<Value, usize>> =
+        findings.iter().map(|finding| (finding.grain.as_str(), HashMap::default())).collect();
+    for grains in minions {
+        for (grain, values) in &mut by_grain {
+            grains.at(grain).into_iter().for_each(|value| *values.entry(value).or_default() += 1);
+        }
+    }
+    let count = |finding: &Finding| {
+        let is_it = |value: Value| !value.is_map() && !value.is_list() && value.text() == finding.value;
+        let values = by_grain.get(finding.grain.as_str()).into_iter().flatten();
+        values.filter(|(value, _)| is_it(**value) || value.items().any(is_it)).map(|(_, minions)| minions).sum()
+    };
+    let counts: Vec<usize> = findings.iter().map(count).collect();
+    findings.iter_mut().zip(counts)
 }
 
 /// Blames the master's file server where a state missed a `salt://` file on some minions and succeeded on others.

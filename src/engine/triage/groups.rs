@@ -107,17 +107,10 @@ pub(in crate::engine) struct Groups {
     plan_order: OnceLock<Vec<u64>>,
 }
 
-fn in_order<'a, T, R: Ord>(
-    groups: &'a HashMap<u64, T>,
-    order: &OnceLock<Vec<u64>>,
-    rank: impl Fn(&'a T) -> R,
-) -> Vec<&'a T> {
-    let sorted = || {
-        let mut ranked: Vec<(R, u64)> = groups.iter().map(|(key, group)| (rank(group), *key)).collect();
-        ranked.sort_unstable();
-        ranked.into_iter().map(|(_, key)| key).collect()
-    };
-    order.get_or_init(sorted).iter().filter_map(|key| groups.get(key)).collect()
+fn keys_by<'a, T, R: Ord>(groups: &'a HashMap<u64, T>, rank: impl Fn(&'a T) -> R) -> Vec<u64> {
+    let mut ranked: Vec<(R, u64)> = groups.iter().map(|(key, group)| (rank(group), *key)).collect();
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(_, key)| key).collect()
 }
 
 impl Groups {
@@ -172,13 +165,21 @@ impl Groups {
     }
 
     pub fn causes(&self) -> Vec<&Cause> {
-        in_order(&self.causes, &self.cause_order, |cause| {
-            (Reverse((cause.minions.len(), cause.repeats + cause.blocked_count)), &cause.summary, cause.key)
-        })
+        self.cause_order().iter().filter_map(|key| self.causes.get(key)).collect()
+    }
+
+    pub fn largest_cause(&self) -> Option<u64> {
+        self.cause_order().first().copied()
     }
 
     pub fn plans(&self) -> Vec<&Plan> {
-        in_order(&self.plans, &self.plan_order, |plan| (Reverse(plan.minions.len()), plan.minions.first()))
+        let sorted = || keys_by(&self.plans, |plan| (Reverse(plan.minions.len()), plan.minions.first()));
+        self.plan_order.get_or_init(sorted).iter().filter_map(|key| self.plans.get(key)).collect()
+    }
+
+    fn cause_order(&self) -> &[u64] {
+        let size = |cause: &Cause| Reverse((cause.minions.len(), cause.repeats + cause.blocked_count));
+        self.cause_order.get_or_init(|| keys_by(&self.causes, |cause| (size(cause), &cause.summary)))
     }
 
     fn forget_order(&mut self) {

@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
     }
 
     /// True for a whole value; false where a container was opened and its first value comes next.
-    #[inline]
+    #[inline(always)]
     fn value_or_opening(&mut self) -> Result<bool, Problem> {
         match self.next_token()? {
             b'"' => self.string()?,
@@ -179,7 +179,7 @@ impl<'a> Reader<'a> {
         if open.is_map { self.out.close_map(open.head, open.count) } else { self.out.close_list(open.head, open.count) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self) -> Result<(), Problem> {
         if self.next_token()? != b'"' {
             return Err(Problem::Expected("a key in double quotes"));
@@ -198,7 +198,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Skips white space, and gives the next byte without taking it.
-    #[inline]
+    #[inline(always)]
     fn next_token(&mut self) -> Result<u8, Problem> {
         loop {
             match *self.text.get(self.at).ok_or(Problem::Cut)? {
@@ -254,28 +254,28 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes the bytes up to the next quote, backslash or line break.
-    #[inline]
+    #[inline(always)]
     fn plain_run(&mut self) -> &'a [u8] {
-        let start = self.at;
-        while let Some(word) = self.eight_bytes() {
+        let rest = &self.text[self.at..];
+        let (words, tail) = rest.as_chunks();
+        let in_word = |(index, word): (usize, &[u8; 8])| {
+            let word = u64::from_le_bytes(*word);
             let found = lanes_equal(word, b'"') | lanes_equal(word, b'\\') | lanes_equal(word, b'\n');
-            if found != 0 {
-                self.at += found.trailing_zeros() as usize / 8;
-                return &self.text[start..self.at];
-            }
-            self.at += 8;
-        }
-        self.at += self.text[self.at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n')).count();
-        &self.text[start..self.at]
+            (found != 0).then(|| index * 8 + found.trailing_zeros() as usize / 8)
+        };
+        let in_tail = || words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n')).count();
+        let length = words.iter().enumerate().find_map(in_word).unwrap_or_else(in_tail);
+        self.at += length;
+        &rest[..length]
     }
 
     /// Invalid UTF-8 passes through, since `Value` replaces it when the text is read.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Result<(), Problem> {
         self.at += 1;
-        let run = self.plain_run();
+        let (rest, run) = (&self.text[self.at..], self.plain_run());
         if self.text.get(self.at) == Some(&b'"') {
-            self.out.text(run);
+            self.out.text_from(rest, run.len());
         } else {
             self.escaped_string(run)?;
         }
@@ -283,6 +283,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[cold]
     fn escaped_string(&mut self, mut run: &'a [u8]) -> Result<(), Problem> {
         self.unescaped.clear();
         loop {

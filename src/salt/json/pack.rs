@@ -58,6 +58,19 @@ impl Packer {
         self.raw(&text[..length as usize]);
     }
 
+    /// The first `length` bytes of `source` as text. Most are short, and a copy of fixed size needs no call.
+    #[inline(always)]
+    pub fn text_from(&mut self, source: &[u8], length: usize) {
+        let Some(block) = source.first_chunk::<32>().filter(|_| length < 32) else {
+            return self.text(&source[..length]);
+        };
+        let bytes = self.0.as_mut_vec();
+        let end = bytes.len() + 1 + length;
+        bytes.push(0xa0 | length as u8);
+        bytes.extend_from_slice(block);
+        bytes.truncate(end);
+    }
+
     pub fn binary(&mut self, bytes: &[u8]) {
         let Ok(()) = encode::write_bin(&mut self.0, bytes);
     }

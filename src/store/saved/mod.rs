@@ -10,12 +10,17 @@ mod yaml;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use bytes::Bytes;
+use memmap2::MmapMut;
 
 use self::shapes::Collector;
 use crate::salt::{Event, JobRecord};
 
 const HOW_TO_SAVE: &str = "save a run with `salt '*' state.apply --out=json > FILE`";
+const HUGE_PAGES_FROM: u64 = 4 << 20;
 
 #[derive(Debug, Default)]
 pub struct Saved {
@@ -34,7 +39,7 @@ pub struct Saved {
 pub struct SavedError(pub String);
 
 /// The bytes of a file, or of standard input for `-`, refused quickly past `most_bytes`.
-pub fn load(path: &Path, most_bytes: u64) -> Result<Vec<u8>, SavedError> {
+pub fn load(path: &Path, most_bytes: u64) -> Result<Bytes, SavedError> {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let unreadable = |error: io::Error| SavedError(format!("cannot read {name}: {error}"));
@@ -52,11 +57,31 @@ pub fn load(path: &Path, most_bytes: u64) -> Result<Vec<u8>, SavedError> {
         if size > most_bytes {
             return Err(too_large());
         }
+        if size >= HUGE_PAGES_FROM
+            && let Some(bytes) = read_large(&file, size as usize)
+        {
+            return Ok(bytes);
+        }
         bytes.try_reserve_exact(size as usize).map_err(|error| unreadable(error.into()))?;
         Box::new(file)
     };
     source.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
-    if bytes.len() as u64 > most_bytes { Err(too_large()) } else { Ok(bytes) }
+    if bytes.len() as u64 > most_bytes { Err(too_large()) } else { Ok(bytes.into()) }
+}
+
+/// Filling fresh memory page by page takes as long as parsing it, so this asks for huge pages and uses two threads.
+/// None if anything is amiss, such as a file that changes size: the plain way then deals with it.
+fn read_large(file: &File, size: usize) -> Option<Bytes> {
+    let mut memory = MmapMut::map_anon(size).ok()?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    let (first, second) = memory.split_at_mut(size / 2);
+    std::thread::scope(|scope| {
+        let other = std::thread::Builder::new().spawn_scoped(scope, || file.read_exact_at(second, size as u64 / 2));
+        file.read_exact_at(first, 0).ok()?;
+        other.ok()?.join().ok()?.ok()
+    })?;
+    (file.read_at(&mut [0], size as u64).ok()? == 0).then(|| Bytes::from_owner(memory))
 }
 
 pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Saved, SavedError> {

@@ -13,6 +13,8 @@ use crate::salt::{Call, Data, Event, Jid, Job, MinionId, Return, Value};
 pub(super) const MOST_LEVELS: usize = 5;
 /// Salt's own mark for a return with parts missing, which is never judged good.
 const PART_MISSING: &str = "VALUE_TRIMMED";
+/// Without one of these, [`Collector::document`] takes a map for minions and their returns.
+const WRAPPING_KEYS: [&str; 4] = ["data", "return", "info", "Function"];
 
 #[derive(Default)]
 pub(super) struct Collector {
@@ -115,19 +117,30 @@ impl Collector {
         }
     }
 
+    /// As [`Collector::document`] for a map in pieces. Only a wrapping needs them joined, and scanned again.
+    pub fn entries(&mut self, entries: Vec<(Data, Data)>) {
+        let is_telling = |key: &str| WRAPPING_KEYS.contains(&key) || key.contains("_|-");
+        if entries.iter().any(|(key, _)| is_telling(&key.value().text())) {
+            return self.document(&Data::map(entries.iter().map(|(key, value)| (key.value().text(), value.value()))));
+        }
+        entries.into_iter().for_each(|(key, value)| self.entry(&key.value().text(), value));
+    }
+
     fn returns(&mut self, document: &Data) {
-        for (key, value) in document.value().entries() {
-            let key = key.text();
-            match &*key {
-                // `--batch` prints these two beside each minion.
-                "retcode" if value.as_i64().is_some() => {}
-                "jid" if Jid::is_valid(&value.text()) => self.jid(&value.text()),
-                _ if is_listing(value) => {
-                    self.jid(&key);
-                    self.listing(&document.share(value));
-                }
-                _ => self.minion(&key, document.share(value)),
+        document.value().entries().for_each(|(key, value)| self.entry(&key.text(), document.share(value)));
+    }
+
+    fn entry(&mut self, key: &str, data: Data) {
+        let value = data.value();
+        match key {
+            // `--batch` prints these two beside each minion.
+            "retcode" if value.as_i64().is_some() => {}
+            "jid" if Jid::is_valid(&value.text()) => self.jid(&value.text()),
+            _ if is_listing(value) => {
+                self.jid(key);
+                self.listing(&data);
             }
+            _ => self.minion(key, data),
         }
     }
 

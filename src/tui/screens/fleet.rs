@@ -11,7 +11,7 @@ use crate::engine::{Minion, Presence};
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad};
-use crate::tui::pane::{Bound, Focus, GLANCE, Outline, View};
+use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, View};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -44,6 +44,7 @@ struct Table {
     rows: Vec<MinionId>,
     counts: Counts,
     ordered_for: u64,
+    rest: Rest,
     id_width: usize,
     grain_widths: Vec<usize>,
 }
@@ -125,7 +126,8 @@ impl FleetScreen {
                 })
                 .collect();
         }
-        let ordered_for = revision_of((selected_for, view.revision, self.reversed));
+        let news = table.rest.lagging(view.revision, view, minions.len(), Rest::ORDERING);
+        let ordered_for = revision_of((selected_for, news, self.reversed));
         if std::mem::replace(&mut table.ordered_for, ordered_for) == ordered_for {
             return;
         }

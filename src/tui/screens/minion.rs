@@ -9,7 +9,7 @@ use crate::engine::page::{Link, Node, Page, Tone};
 use crate::engine::results::{Counts, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
 use crate::salt::secrets::Masker;
-use crate::salt::{Data, MinionId, Value, yaml};
+use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::counted;
 use crate::tui::canvas::{Para, pad};
 use crate::tui::pane::View;
@@ -25,12 +25,12 @@ pub enum Standing<'a> {
     Muted(&'a Mute),
     Running(&'a Run),
     Silent,
-    Ran { status: Status, counts: Counts, preview: bool, at: Option<Timestamp> },
+    Ran { status: Status, counts: Counts, preview: bool, jid: Option<&'a Jid>, started: Option<Timestamp> },
     Nothing,
 }
 
 impl<'a> Standing<'a> {
-    pub fn of(minion: &Minion, engine: &'a Engine) -> Self {
+    pub fn of(minion: &'a Minion, engine: &'a Engine) -> Self {
         let run = minion.latest_run.and_then(|id| engine.runs.get(id));
         if let Some(mute) = engine.fleet.mute(&minion.id, engine.now()) {
             Self::Muted(mute)
@@ -39,10 +39,16 @@ impl<'a> Standing<'a> {
         } else if let Some(run) = run.filter(|run| run.is_active() && run.phase(&minion.id) == Some(Phase::Running)) {
             Self::Running(run)
         } else if let Some(past) = minion.last_run() {
-            Self::Ran { status: past.status, counts: past.counts, preview: past.preview, at: past.jid.time() }
+            Self::Ran {
+                status: past.status,
+                counts: past.counts,
+                preview: past.preview,
+                jid: Some(&past.jid),
+                started: None,
+            }
         } else if let Some((run, phase)) = run.and_then(|run| Some((run, run.phase(&minion.id)?))) {
             let counts = run.results.reply(&minion.id).map(|reply| reply.counts).unwrap_or_default();
-            Self::Ran { status: phase.status(), counts, preview: run.is_preview(), at: run.started }
+            Self::Ran { status: phase.status(), counts, preview: run.is_preview(), jid: None, started: run.started }
         } else {
             Self::Nothing
         }
@@ -79,7 +85,8 @@ impl<'a> Standing<'a> {
                 };
                 ("*", Role::Running, format!("running{progress} ({})", run.user), None)
             }
-            Self::Ran { status, counts, preview, at } => {
+            Self::Ran { status, counts, preview, jid, started } => {
+                let at = jid.and_then(Jid::time).or(started);
                 let sign = phase_sign(Phase::Done(status), preview);
                 // The row has room for two counts, and what failed matters more.
                 let counts = Counts { changed: if counts.blocked > 0 { 0 } else { counts.changed }, ..counts };

@@ -3,8 +3,11 @@
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
-use crate::engine::Engine;
-use crate::salt::target::{Target, TargetKind, Verdict};
+use crate::engine::{Engine, Minion};
+use crate::salt::target::{Matcher, Target, TargetKind, Verdict};
+
+/// Below this, a second thread costs more than it saves.
+const TWO_THREADS_FROM: usize = 4_000;
 
 #[derive(Debug, Default)]
 pub struct Selection {
@@ -29,16 +32,29 @@ impl Selection {
         let target = target_of(filter.trim());
         match target.compile(&engine.settings.nodegroups) {
             Ok(matcher) => {
-                let judged = minions.map(|(at, minion)| (at, matcher.matches(minion.subject())));
-                Self {
-                    minions: judged.filter(|(_, verdict)| *verdict != Verdict::No).collect(),
-                    target: Some(target),
-                    error: None,
-                }
+                Self { minions: matching(&matcher, engine.fleet.minions()), target: Some(target), error: None }
             }
             Err(error) => Self { error: Some(error.to_string()), ..Self::default() },
         }
     }
+}
+
+fn matching(matcher: &Matcher, minions: &[Minion]) -> Vec<(usize, Verdict)> {
+    let among = |matcher: &Matcher, positions: std::ops::Range<usize>| -> Vec<_> {
+        let judged = positions.map(|at| (at, matcher.matches(minions[at].subject())));
+        judged.filter(|(_, verdict)| *verdict != Verdict::No).collect()
+    };
+    let (middle, end) = (minions.len() / 2, minions.len());
+    let in_halves = || {
+        std::thread::scope(|scope| {
+            // A regex is quickest on the thread that first used it, so this one has its own.
+            let other =
+                std::thread::Builder::new().spawn_scoped(scope, || among(&matcher.clone(), middle..end)).ok()?;
+            Some([among(matcher, 0..middle), other.join().ok()?].concat())
+        })
+    };
+    let is_slow = end >= TWO_THREADS_FROM && !matcher.needs_only_ids();
+    is_slow.then(in_halves).flatten().unwrap_or_else(|| among(matcher, 0..end))
 }
 
 fn target_of(filter: &str) -> Target {

@@ -122,6 +122,23 @@ fn a_large_file_is_read_whole_on_two_threads() {
 }
 
 #[test]
+fn a_large_static_file_reads_the_same_in_halves_as_whole() {
+    let states = serde_json::json!({"a_|-b_|-c_|-d": {"result": true, "comment": "x".repeat(50_000)}});
+    let minions: serde_json::Value = (0..100).map(|number| (format!("m{number}"), states.clone())).collect();
+    let mut wrapped = minions.clone();
+    wrapped["data"] = states;
+    for (document, good) in [(minions.clone(), 100), (wrapped, 101), (serde_json::json!({"return": [minions]}), 100)] {
+        let text = format!("{document:#}\n");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &text).unwrap();
+        assert!(saved::load(file.path(), u64::MAX).unwrap() == text);
+        assert_eq!(open(&text).unwrap().tally().good(), good);
+        let cut = open(&text[..text.len() - 1000]).unwrap();
+        assert_eq!((cut.tally().good(), cut.cut), (good - 1, true));
+    }
+}
+
+#[test]
 fn no_damage_causes_a_panic_or_lets_a_control_code_through() {
     let splinters = [
         "\n",

@@ -22,17 +22,7 @@ impl Branches for RunOutline<'_> {
     type Node = Node;
 
     fn revision(&self) -> u64 {
-        // Progress events add states and leave the run's own revision alone.
-        let progress = (self.run.is_active() || self.run.is_runner()).then_some(self.view.revision);
-        revision_of((
-            self.run.revision,
-            progress,
-            self.derived.generation,
-            self.grouping,
-            self.filter,
-            self.view.width,
-            self.view.reveal,
-        ))
+        revision_of((self.news, self.derived.generation, self.grouping, self.filter, self.view.width, self.view.reveal))
     }
 
     fn children(&self, parent: Option<&Node>) -> Vec<Node> {
@@ -102,8 +92,7 @@ impl Branches for RunOutline<'_> {
             }
             Node::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
             Node::Cause(key) => {
-                let causes = self.run.results.causes();
-                causes.len() <= FEW_MINIONS || causes.first().is_some_and(|largest| largest.key == *key)
+                self.run.results.cause_count() <= FEW_MINIONS || self.run.results.largest_cause() == Some(*key)
             }
             Node::Step(index) => self
                 .steps()

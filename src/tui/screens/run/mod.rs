@@ -10,24 +10,24 @@ mod triage;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use foldhash::HashMap;
-use jiff::Timestamp;
 
 use crate::engine::history::{Comparison, Summary, compare};
 use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Search};
 use crate::engine::triage::{Plan, StateSummary, by_state};
-use crate::engine::{Phase, Run, RunId, elapsed};
+use crate::engine::{Phase, Run, RunId};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::pane::{Bound, Focus, Outline, Rest, View};
 use crate::tui::theme::Role;
 use crate::tui::tree::Tree;
 
-/// While a run is under way, what needs a pass over all its rows is redone only once per this many minions' seconds.
-const MINIONS_PER_SECOND_OF_REST: usize = 2_000;
+/// While a run is under way, what needs a pass over all its rows is redone after this long for each minion.
+const DERIVING: Duration = Duration::from_micros(500);
 /// One long id must not push every row's text off the screen.
 const WIDEST_ALIGNED_ID: usize = 16;
 
@@ -92,7 +92,7 @@ pub enum Node {
 /// What takes a pass over the whole run, kept until the run has changed and we have rested.
 #[derive(Default)]
 struct Derived {
-    made_for: Option<(u64, Timestamp)>,
+    made_for: Option<u64>,
     generation: u64,
     id_width: usize,
     states: RefCell<Option<Rc<Vec<StateSummary>>>>,
@@ -100,6 +100,9 @@ struct Derived {
     /// By cause: what its minions have in common, and whether the file server is the suspect.
     clues: RefCell<HashMap<u64, Rc<triage::Clues>>>,
 }
+
+/// The heat strip, and what it was made for.
+type Strip = RefCell<Option<(u64, Vec<Line>)>>;
 
 #[derive(Default)]
 pub struct RunScreen {
@@ -110,6 +113,9 @@ pub struct RunScreen {
     run_tree: Tree<Node>,
     triage_tree: Tree<Node>,
     derived: Derived,
+    deriving: Rest,
+    ordering: Rest,
+    strip: Strip,
     search: Option<(u64, Search)>,
     /// What an empty screen says.
     pub waiting_for: Option<String>,
@@ -133,20 +139,21 @@ impl RunScreen {
     }
 
     pub fn bind<'a>(&'a mut self, view: View<'a>, triage: bool) -> Option<Bound<'a, RunOutline<'a>>> {
-        let (run, now) = (view.engine().runs.get(self.run?)?, view.engine().now());
-        let rest = (run.tally().total() / MINIONS_PER_SECOND_OF_REST) as u64;
+        let run = view.engine().runs.get(self.run?)?;
+        let in_flux = if run.is_active() { run.tally().total() } else { 0 };
+        // Progress events add states and leave the run's own revision alone.
+        let progress = (run.is_active() || run.is_runner()).then_some(view.revision);
+        let news = crate::tui::tree::revision_of((run.revision, progress));
+        let news = self.ordering.lagging(news, view, in_flux, Rest::ORDERING);
         let inputs = crate::tui::tree::revision_of((
             run.revision,
             view.engine().fleet.revision,
             view.session.history.summaries.len(),
         ));
-        if self
-            .derived
-            .made_for
-            .is_none_or(|(made_for, at)| made_for != inputs && (!run.is_active() || elapsed(at, now).as_secs() >= rest))
-        {
+        let made_for = Some(self.deriving.lagging(inputs, view, in_flux, DERIVING));
+        if self.derived.made_for != made_for {
             self.derived = Derived {
-                made_for: Some((inputs, now)),
+                made_for,
                 generation: self.derived.generation + 1,
                 id_width: run.slots().keys().map(|id| id.len()).max().unwrap_or(0).min(WIDEST_ALIGNED_ID),
                 ..Derived::default()
@@ -167,6 +174,8 @@ impl RunScreen {
             search: self.search.as_ref().map(|(_, search)| search),
             marks: &self.marks,
             derived: &self.derived,
+            news,
+            strip: &self.strip,
             secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
             plans: run.results.plans(),
         };
@@ -182,6 +191,9 @@ pub struct RunOutline<'a> {
     search: Option<&'a Search>,
     marks: &'a BTreeSet<MinionId>,
     derived: &'a Derived,
+    /// Changes when the run has, though for a large one not at once.
+    news: u64,
+    strip: &'a Strip,
     /// The run's inline pillar values, which a minion may have echoed.
     secrets: Literals,
     /// Largest first.

@@ -15,6 +15,12 @@ const COLUMN_MARKS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ
 impl<'a> RunOutline<'a> {
     /// The whole run in at most `rows` rows. Where minions must share a cell, it shows the worst of them.
     pub(super) fn heat_strip(&self, width: usize, rows: usize) -> Vec<Line> {
+        let (wanted, mut strip) = (crate::tui::tree::revision_of((self.news, width, rows)), self.strip.borrow_mut());
+        strip.take_if(|(made_for, _)| *made_for != wanted);
+        strip.get_or_insert_with(|| (wanted, self.fresh_strip(width, rows))).1.clone()
+    }
+
+    fn fresh_strip(&self, width: usize, rows: usize) -> Vec<Line> {
         let phases: Vec<Phase> = self.run.slots().values().map(|slot| slot.phase).collect();
         let width = width.saturating_sub(4);
         let per_cell = phases.len().div_ceil((width * rows).max(1)).max(1);

@@ -94,7 +94,7 @@ impl RunOutline<'_> {
     }
 
     fn triage_line(&self) -> Line {
-        let (tally, causes) = (self.run.tally(), self.run.results.causes().len());
+        let (tally, causes) = (self.run.tally(), self.run.results.cause_count());
         let failed = tally.of(Phase::Done(Status::Failed));
         let mut line = match (causes, tally.bad()) {
             (0, 0) => Line::of(Role::Good, format!("{} of {} good", tally.good(), counted(tally.total(), "minion"))),

@@ -68,7 +68,7 @@ impl RunOutline<'_> {
             .add(Role::Failed, counted(cause.minions.len(), "minion") + "  ");
         let line = line.add(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
         // An open cause has its summary in full on the next row.
-        let line = if self.run.results.causes().len() > super::branches::FEW_MINIONS {
+        let line = if self.run.results.cause_count() > super::branches::FEW_MINIONS {
             line.add(Role::Text, format!("  {}", cause.summary))
         } else {
             line
