@@ -1,0 +1,51 @@
+//! saltdeck's release binary, measured from outside and beside Salt's own tools. `docs/performance.md` has the method.
+//!
+//! `cargo bench` runs every group, and `cargo bench -- fleet limits` those that it names.
+#![expect(clippy::unwrap_used, reason = "a measurement that cannot be taken should stop the benchmark")]
+
+mod beside;
+mod console;
+mod demo;
+mod fleet;
+#[path = "../../tests/real_salt/lab/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod lab;
+mod process;
+mod stress;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod table;
+
+use std::process::ExitCode;
+
+const GROUPS: [(&str, fn()); 10] = [
+    ("start", beside::start_and_ping),
+    ("report", beside::report),
+    ("flood", beside::flood),
+    ("fleet", fleet::large_run),
+    ("ssh", fleet::slow_terminals),
+    ("captured", fleet::captured_returns),
+    ("shapes", stress::shapes),
+    ("soak", stress::soak),
+    ("limits", stress::limits),
+    ("events", stress::event_lines),
+];
+
+fn main() -> ExitCode {
+    let mut words: Vec<String> = std::env::args().skip(1).collect();
+    if let [first, rest @ ..] = &words[..]
+        && first == process::AS_METER
+    {
+        return process::be_meter(rest);
+    }
+    words.retain(|word| word != "--bench");
+    if let Some(unknown) = words.iter().find(|word| GROUPS.iter().all(|(name, _)| name != word)) {
+        eprintln!("no group is named {unknown}; they are {}", GROUPS.map(|(name, _)| name).join(", "));
+        return ExitCode::from(2);
+    }
+    for (name, group) in GROUPS.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name)) {
+        table::heading(name);
+        group();
+    }
+    ExitCode::SUCCESS
+}
