@@ -104,6 +104,10 @@ impl Engine {
         let wire = target.to_wire(&self.settings.nodegroups)?;
         let mut inquiry = self.inquiry_for(Purpose::Ask, self.settings.timeout);
         inquiry.expected.extend(matcher.named_ids().into_iter().map(MinionId::new));
+        // With no keys to match it against, a glob without wildcards still names one minion.
+        if self.fleet.keys_hidden.is_some() && wire.kind == "glob" && !target.expression.contains(['*', '?', '[']) {
+            inquiry.expected.insert(MinionId::new(wire.target.value().text()));
+        }
         if matcher.needs_only_ids() {
             let known = self.fleet.minions().iter().filter(|minion| matcher.matches(minion.subject()) == Verdict::Yes);
             inquiry.expected.extend(known.map(|minion| minion.id.clone()));
