@@ -319,5 +319,5 @@ fn script(name: &str, args: &[&std::ffi::OsStr]) -> Result<(), String> {
 
 /// Says what a test could not cover here. `eprintln!` would be hidden when the test passes.
 pub fn tell(gap: &str) {
-    writeln!(std::io::stderr(), "note: {gap}").unwrap();
+    std::io::stderr().write_all(format!("note: {gap}\n").as_bytes()).unwrap();
 }
