@@ -54,7 +54,7 @@ impl Request {
         let harmless = call.is_preview() && call.takes_state_events() || only_reads(Client::Minions, call);
         if !harmless && !sending.yes && !can_ask() {
             let instead = if call.runs_states() { ", or preview it first" } else { "" };
-            bail!("{} can change minions, and there is no terminal to confirm on; add --yes{instead}", call.function);
+            bail!("{} may change minions, and there is no terminal to confirm on; add --yes{instead}", call.function);
         }
         let pace = self.pace(session)?;
         session.prepare_target(target).await?;
@@ -172,13 +172,7 @@ async fn confirm(
     pace: &Pace,
 ) -> Result<()> {
     let count = minions.len();
-    let verb = if call.is_preview() {
-        "Preview"
-    } else if call.runs_states() {
-        "Apply"
-    } else {
-        "Run"
-    };
+    let verb = call.verb();
     say(format!("{verb} {} on {}", session.context.masker.call(call).typed_line(), session.label.master()));
     say(format!("  {}: {}", counted(count, "minion"), named(minions, NAMES_SHOWN)));
     if !silent.is_empty() {

@@ -28,7 +28,7 @@ pub fn is_noise(job: &Job) -> bool {
 pub fn record(mut job: Job, mut returns: Vec<Return>) -> JobRecord {
     if let Some(call) = job.call.as_mut().filter(|call| call.function.starts_with("runner.")) {
         for entry in returns.iter_mut().filter(|entry| entry.value.value().find("return").is_some()) {
-            *call = runner_call(&call.function, entry.value.get("fun_args"));
+            *call = Call::from_runner(&call.function, entry.value.get("fun_args"));
             *entry = Return::from_envelope(entry.minion.clone(), &entry.value);
         }
     }
@@ -42,7 +42,7 @@ pub fn stored_job(jid: Jid, load: Value) -> Job {
     let [arg, fun_args, returned, id] = load.pick(["arg", "fun_args", "return", "id"]);
     match job.call.as_mut() {
         Some(call) if call.function.starts_with("runner.") => {
-            *call = runner_call(&call.function, returned.get("fun_args"));
+            *call = Call::from_runner(&call.function, returned.get("fun_args"));
         }
         Some(call) if arg.is_null() => *call = Call::from_wire(&call.function, fun_args),
         _ => {}
@@ -65,15 +65,6 @@ pub fn add_batch(job: &mut Job, batch: Value) {
         job.target_type = if halted.is_truthy() { "halted batch" } else { "batch" }.to_owned();
     }
     job.minions.extend(all);
-}
-
-/// A runner's keywords are a last map with no mark on it.
-fn runner_call(function: &str, fun_args: Value) -> Call {
-    let mut call = Call::from_wire(function, fun_args);
-    if let Some(keywords) = call.args.pop_if(|last| last.value().is_map()) {
-        keywords.value().entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
-    }
-    call
 }
 
 pub fn list_jobs(most: usize) -> Call {

@@ -183,6 +183,15 @@ impl Call {
         self
     }
 
+    /// How a confirmation begins.
+    pub fn verb(&self) -> &'static str {
+        match () {
+            () if self.is_preview() => "Preview",
+            () if self.runs_states() => "Apply",
+            () => "Run",
+        }
+    }
+
     pub fn is_highstate(&self) -> bool {
         match self.function.as_str() {
             "state.highstate" => true,

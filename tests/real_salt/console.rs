@@ -143,7 +143,8 @@ fn any_function_completes_from_a_real_minion_and_shows_its_doc() {
 fn a_frozen_master_is_shown_as_lost_and_does_not_hold_up_the_way_out() {
     let lab = Lab::shared();
     let operator = Operator::on(lab.config_dir());
-    let ways: [(u32, fn(&mut Terminal)); 3] = [
+    type Leave = fn(&mut Terminal);
+    let ways: [(u32, Leave); 3] = [
         (0, |terminal| _ = terminal.press("q")),
         (130, |terminal| _ = terminal.press("\x03")),
         (129, |terminal| _ = terminal.signal(Signal::SIGHUP)),

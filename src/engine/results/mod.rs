@@ -346,11 +346,6 @@ impl Results {
         self.groups.cause(key)
     }
 
-    /// The keys of the causes of one minion's failures, in the order they struck.
-    pub fn cause_keys(&self, minion: &str) -> impl Iterator<Item = u64> {
-        self.entries.get(minion).into_iter().flat_map(|entry| &entry.faults).map(|fault| fault.key)
-    }
-
     /// Largest first. Every minion that returned is in exactly one.
     pub fn plans(&self) -> Vec<&Plan> {
         self.groups.plans()

@@ -243,11 +243,6 @@ impl Matcher {
         self.0.every_term(&|term| matches!(term, Test::Glob(_) | Test::Ids(_)))
     }
 
-    /// Whether pillar must be at hand for a verdict.
-    pub fn needs_pillar(&self) -> bool {
-        !self.0.every_term(&|term| !matches!(term, Test::Pillar(_)))
-    }
-
     /// The ids that a list target names, to report those that the master does not know.
     pub fn named_ids(&self) -> Vec<&str> {
         match &self.0 {

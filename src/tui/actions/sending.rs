@@ -238,13 +238,7 @@ impl App {
         scopes: Vec<Scope>,
         ping: InquiryId,
     ) -> &mut Confirm {
-        let verb = if call.is_preview() {
-            "Preview"
-        } else if call.runs_states() {
-            "Apply"
-        } else {
-            "Run"
-        };
+        let verb = call.verb();
         let (title, note) = (format!("{verb} {}", call.title()), call_note(session, &call));
         let confirm = self.confirm(session, &title, Deed::Launch { call, target, preview }, scopes, Some(ping));
         confirm.notes.push(note);
