@@ -67,8 +67,7 @@ impl Folder {
                 Some(std::env::temp_dir()).filter(|dir| dir.is_absolute() && fits(&dir.join("saltdeck-123456")));
             Some(TempDir::with_prefix_in("saltdeck-", parent.unwrap_or_else(|| "/tmp".into()))?)
         };
-        let account = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten();
-        Ok(Self { root, user: account.map_or_else(|| "root".into(), |account| account.name), short_dir, lock })
+        Ok(Self { root, user: crate::master::account_name(), short_dir, lock })
     }
 
     pub fn root(&self) -> &Path {

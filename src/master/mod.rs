@@ -17,6 +17,7 @@ use crate::salt::{Call, Data, Grains, Jid, Job, JobRecord, MinionId, Return, Val
 
 use api::Api;
 pub use bus::{Bus, BusItem};
+pub use local::account_name;
 use local::{Files, Local};
 pub use source::{ApiEnvironment, Login, Source, Tls};
 

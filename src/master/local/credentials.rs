@@ -29,8 +29,14 @@ pub fn salt_user() -> String {
     match std::env::var("SUDO_USER") {
         Ok(name) if uid.is_root() => format!("sudo_{name}"),
         _ if uid.is_root() => "root".to_owned(),
-        _ => User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name),
+        _ => account_name(),
     }
+}
+
+/// The static binary cannot look up a user from LDAP, so it takes the shell's word. The key's mode still decides.
+pub fn account_name() -> String {
+    let listed = User::from_uid(geteuid()).ok().flatten().map(|user| user.name);
+    listed.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| geteuid().to_string())
 }
 
 impl Credentials {

@@ -20,6 +20,7 @@ use crate::salt::{Call, Data, Jid, MinionId, Return, Value};
 use channel::Channel;
 use config::Config;
 use credentials::Credentials;
+pub use credentials::account_name;
 pub use files::Files;
 
 const SLOW_ANSWER: Duration = Duration::from_secs(1);
