@@ -14,6 +14,8 @@ use crate::salt::{Call, Jid, MinionId, Value};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const LIST_EVERY_POLLS: i64 = 5;
+/// After a longer gap, as when a laptop wakes, the next wave is no longer what the operator expects to happen.
+const LONGEST_UNATTENDED_GAP: Duration = Duration::from_secs(300);
 const SLOWEST_CHECKS: Duration = Duration::from_secs(60);
 /// Whoever started a job with `salt` asks after its minions too, and we hear those answers. So we wait longer.
 const OTHERS_GRACE: u32 = 2;
@@ -205,6 +207,10 @@ impl Engine {
         for id in self.runs.iter().filter(recent).filter(unreturned).map(|run| run.id).collect::<Vec<_>>() {
             if let Some(run) = self.runs.get_mut(id).filter(|run| run.is_active()) {
                 run.note("The event stream had a gap; returns were re-read from the job cache.");
+                let waiting = run.rollout.as_mut().filter(|rollout| rollout.is_busy() && rollout.held.is_none());
+                if let Some(rollout) = waiting.filter(|_| elapsed(since, self.now) > LONGEST_UNATTENDED_GAP) {
+                    rollout.held = Some(format!("we were cut off from the master for {} minutes", seconds / 60));
+                }
                 let asked = run
                     .slots
                     .values_mut()

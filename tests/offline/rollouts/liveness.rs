@@ -160,3 +160,15 @@ fn a_stop_in_the_job_cache_marks_only_a_run_that_it_came_in_time_for() {
         assert_eq!(bench.statuses(), status);
     }
 }
+
+#[test]
+fn after_a_long_gap_the_next_wave_waits_for_the_operator() {
+    let mut bench = Bench::rolling(2, pace("1", 1));
+    bench.act(|engine, _| engine.set_link(Link::Lost { since: engine.now(), why: "slept".into() }));
+    bench.play("......");
+    bench.store("a", "state.apply", states(true));
+    bench.act(|engine, _| engine.set_link(Link::Live));
+    assert_eq!(bench.waves(), "a");
+    bench.act(|engine, id| engine.set_held(id, false));
+    assert_eq!(bench.waves(), "a b");
+}
