@@ -230,7 +230,8 @@ impl Engine {
     }
 
     fn send(&mut self, id: RunId, minions: Vec<MinionId>) {
-        let jid = self.new_jid();
+        let reused = self.runs.get_mut(id).and_then(|run| run.rollout.as_mut()?.reused_jid.take());
+        let jid = reused.unwrap_or_else(|| self.new_jid());
         let Some(run) = self.runs.wake(id) else { return };
         let (Some(mut call), Some(rollout)) = (run.call.clone(), run.rollout.as_mut()) else { return };
         // Each progress event is a round trip from the minion to the master, so a wide wave goes without.

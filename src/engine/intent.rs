@@ -118,9 +118,13 @@ impl Engine {
     }
 
     /// Goes on with a rollout that was cut off. Only minions that it has no `Send` entry for are sent to.
-    pub fn resume(&mut self, call: Call, account: &Account) -> RunId {
+    ///
+    /// The first job takes the id `withdrawn`. Should that publish only have been stuck in the master, a minion then
+    /// gets one id twice, and runs it once.
+    pub fn resume(&mut self, call: Call, account: &Account, withdrawn: Option<Jid>) -> RunId {
         let id = self.restore(call, account);
         let mut rollout = Rollout::new(account.beginning.pace.clone(), &account.beginning.queue, &self.fleet);
+        rollout.reused_jid = withdrawn;
         rollout.skip_sent(&account.sent(), account.sends.len());
         if let Some(run) = self.runs.wake(id) {
             for minion in account.never_sent() {

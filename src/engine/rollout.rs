@@ -57,6 +57,8 @@ pub struct Rollout {
     unhealthy: usize,
     /// Whether to ask the minions for progress events, where the operator has said.
     pub progress: Option<bool>,
+    /// The id for its next job: that of a job which was written down, and which the master shows no sign of.
+    pub(super) reused_jid: Option<Jid>,
 }
 
 impl Rollout {
@@ -80,6 +82,7 @@ impl Rollout {
             failed: Vec::new(),
             unhealthy: 0,
             progress: None,
+            reused_jid: None,
         }
     }
 

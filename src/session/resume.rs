@@ -96,13 +96,16 @@ impl Session {
 
     pub fn resume(&mut self, mut unfinished: Unfinished, call: Call) -> Result<RunId, String> {
         let live = self.live.as_mut().ok_or("there is no master to resume on")?;
-        if let Some(jid) = unfinished.unpublished {
+        if let Some(jid) = unfinished.unpublished.clone() {
+            if self.engine.runs.by_jid(&jid).is_some() {
+                return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
+            }
             unfinished
                 .journal
                 .append(&Entry::Withdrawn { jid })
                 .map_err(|error| format!("cannot write the journal: {error}"))?;
         }
-        let id = self.engine.resume(call, &unfinished.contents.account);
+        let id = self.engine.resume(call, &unfinished.contents.account, unfinished.unpublished);
         live.journals.insert(id, Ok(unfinished.journal));
         Ok(id)
     }

@@ -183,7 +183,7 @@ fn a_resume_judges_what_was_sent_before_it_sends_more() {
         before.store("a", "state.apply", states(canary_passed));
         let mut after = Bench { cache: before.cache, ..Bench::new() };
         after.wait(1);
-        after.id = after.engine.resume(apply("web"), &Account::read(before.journal).unwrap());
+        after.id = after.engine.resume(apply("web"), &Account::read(before.journal).unwrap(), None);
         after.settle();
         assert_eq!(after.waves(), waves);
     }
@@ -204,4 +204,18 @@ fn a_function_that_ignores_the_test_flag_is_no_preview() {
     for (function, previews) in [("state.single", true), ("state.low", false), ("state.template_str", false)] {
         assert_eq!(Call::new(function).previewing().is_preview(), previews, "{function}");
     }
+}
+
+#[test]
+fn a_job_that_the_master_never_showed_is_resumed_under_its_own_id() {
+    let before = Bench::rolling(3, pace("1,rest", 1));
+    let mut account = Account::read(before.journal).unwrap();
+    let (jid, _) = account.sends.pop().unwrap();
+    let mut after = Bench::new();
+    after.wait(1);
+    after.id = after.engine.resume(apply("web"), &account, Some(jid.clone()));
+    after.settle();
+    after.play("a");
+    assert_eq!(after.waves(), "a bc");
+    assert_eq!(after.orders.iter().map(|order| order.jid == jid).collect::<Vec<_>>(), [true, false]);
 }
