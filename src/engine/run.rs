@@ -337,6 +337,14 @@ impl Run {
         let trimmed = judged.iter().any(|(_, status)| !status.is_good()) && answer.is_trimmed();
         let mut minions = Vec::with_capacity(judged.len());
         for (minion, status) in judged {
+            // One minion's nested results do not speak for another that was sent the job itself.
+            if minion != answer.minion
+                && !self.is_runner()
+                && self.slots.get(&minion).is_some_and(|slot| !slot.returned)
+            {
+                self.results.forget(&minion);
+                continue;
+            }
             // After `state.soft_kill` the return holds only the states that finished, and looks whole.
             let finished = announced > 0 && self.results.states(&minion).len() >= announced;
             let stopped = self.slots.get(&minion).is_some_and(|slot| slot.stopping) && !finished;

@@ -77,7 +77,9 @@ impl Session {
         let saved = saved::parse(&bytes, limits.depth).map_err(|error| in_file(&error))?;
         drop(bytes);
         if saved.events.is_empty() {
-            session.engine.load(Run::from_record(&saved.record));
+            let mut run = Run::from_record(&saved.record);
+            saved.notes.iter().for_each(|note| run.note(note));
+            session.engine.load(run);
         }
         for event in &saved.events {
             session.engine.set_time(event.stamp().unwrap_or(session.engine.now()));

@@ -66,3 +66,19 @@ fn a_signal_mid_rollout_says_what_runs_and_who_was_never_sent_to() {
     terminal.signal(nix::sys::signal::Signal::SIGTERM).sees("Reattach").sees("Never sent to 2 minions");
     assert_eq!((terminal.exit_code(), applies(&demo)), (143, 1));
 }
+
+#[test]
+fn one_minions_nested_results_do_not_answer_for_a_silent_one() {
+    let fine =
+        serde_json::json!({"test_|-a_|-a_|-nop": {"result": true, "changes": {}, "comment": "", "__run_num__": 0}});
+    let changes = serde_json::json!({"out": "highstate", "ret": {"db03": fine}});
+    let step = serde_json::json!({"salt_|-s_|-s_|-state": {"result": true, "changes": changes, "comment": "", "__run_num__": 0}});
+    let job = serde_json::json!({"jid": "20261225083844039185", "Function": "state.apply", "Arguments": [], "Minions": ["db03", "web01"], "Result": {"web01": {"return": step}}});
+    let operator = Operator::new::<&str>([]);
+    std::fs::write(operator.home().join("job.json"), job.to_string()).unwrap();
+    let report = operator.run(&["report", "job.json", "--json"]).exits(1).json();
+    assert_eq!(
+        (&report["minions"]["db03"]["status"], &report["minions"]["web01"]["status"]),
+        (&"no_response".into(), &"changed".into())
+    );
+}

@@ -12,6 +12,8 @@ use crate::salt::{MinionId, yaml};
 
 const MOST_NAMES: usize = 12;
 /// Causes and plans that are told in full. The JSON and the CSV hold the rest.
+/// A shorter value is in many a file name by chance.
+const SHORTEST_NAMING_GRAIN: usize = 3;
 const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
 
@@ -29,6 +31,20 @@ pub fn common_grains(run: &Run, fleet: &Fleet, cause: &Cause) -> Vec<Finding> {
     let failing: Vec<_> = cause.minions.iter().filter_map(|minion| fleet.grains(minion)).collect();
     let passing = run.statuses().filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| fleet.grains(minion));
     triage::in_common(&failing, &passing.collect::<Vec<_>>())
+}
+
+/// Blames the file server, unless a grain of the failing minions is in the file's name and no passing minion has that
+/// value: then the others were served another file.
+pub fn file_server_note(run: &Run, fleet: &Fleet, cause: &Cause) -> Option<String> {
+    let (source, note) = (cause.missing_source.as_ref()?, triage::file_server_suspect(&run.results, cause)?);
+    let passing =
+        || run.statuses().filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| fleet.grains(minion));
+    let grains = cause.minions.iter().find_map(|minion| fleet.grains(minion)).into_iter();
+    let mut naming = grains.flat_map(|grains| grains.all().entries()).filter(|(_, value)| {
+        value.as_str().is_some_and(|text| text.len() >= SHORTEST_NAMING_GRAIN && source.contains(&*text))
+    });
+    let only_theirs = naming.any(|(name, value)| passing().all(|grains| grains.find(&name.text()) != Some(value)));
+    (!only_theirs).then_some(note)
 }
 
 pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
@@ -132,7 +148,7 @@ impl Outline<'_> {
                     self.fact(&format!("In common: {finding}"));
                 }
             }
-            if let Some(suspicion) = triage::file_server_suspect(&self.run.results, cause) {
+            if let Some(suspicion) = file_server_note(self.run, fleet, cause) {
                 self.fact(&suspicion);
             }
             if cause.detail.len() > 1 {

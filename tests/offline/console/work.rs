@@ -269,7 +269,15 @@ fn a_key_is_accepted_from_its_page_after_a_confirmation() {
 
 #[test]
 fn a_failure_leads_to_what_the_file_server_has() {
-    let stage = red(200);
+    let stage = red(30);
     let mut terminal = stage.console(&["watch"]);
-    terminal.sees("done").press("3").sees("3 causes").sees_no("suspect").press("o").sees("staging has it");
+    // The file is named after the kernel, so the minions that passed were served another.
+    terminal
+        .sees("done")
+        .press("3")
+        .sees("3 causes")
+        .sees("blocks")
+        .sees_no("suspect")
+        .press("o")
+        .sees("staging has it");
 }

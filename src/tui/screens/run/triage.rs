@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::{Node, RunOutline};
 use crate::engine::Phase;
-use crate::engine::export::common_grains;
+use crate::engine::export::{common_grains, file_server_note};
 use crate::engine::history::{Change, Finding, Standing, WHOLE_RUN};
 use crate::engine::results::Status;
-use crate::engine::triage::{Cause, file_server_suspect};
+use crate::engine::triage::Cause;
 use crate::session::{counted, named};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::theme::Role;
@@ -28,8 +28,7 @@ impl RunOutline<'_> {
                 .filter(|finding| !self.view.masker().looks_secret(&finding.grain))
                 .map(|finding| finding.to_string())
                 .collect();
-            // Where a grain tells the two sides apart, they most likely asked for different files.
-            let suspect = in_common.is_empty().then(|| file_server_suspect(&self.run.results, cause)).flatten();
+            let suspect = file_server_note(self.run, &self.view.engine().fleet, cause);
             Rc::new(Clues { in_common, suspect })
         };
         self.derived.clues.borrow_mut().entry(cause.key).or_insert_with(find).clone()
