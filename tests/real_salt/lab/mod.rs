@@ -62,13 +62,15 @@ impl Deref for Turn {
 
 type Held = Rc<MutexGuard<'static, ()>>;
 
-/// Waits for other tests and other test processes. A test that has its turn may take more labs.
+/// Waits for other tests, and for other test processes on this Salt version.
+/// A test that has its turn may take more labs.
 fn take_turn() -> Held {
     static MACHINE: OnceLock<File> = OnceLock::new();
     static PROCESS: Mutex<()> = Mutex::new(());
     thread_local!(static MINE: RefCell<Weak<MutexGuard<'static, ()>>> = const { RefCell::new(Weak::new()) });
 
-    MACHINE.get_or_init(|| install::lock(Path::new(&format!("/tmp/saltdeck-lab-{}.lock", nix::unistd::geteuid()))));
+    let lock = format!("/tmp/saltdeck-lab-{}-{}.lock", nix::unistd::geteuid(), version());
+    MACHINE.get_or_init(|| install::lock(Path::new(&lock)));
     MINE.with_borrow_mut(|mine| {
         let held = mine.upgrade().unwrap_or_else(|| Rc::new(PROCESS.lock().unwrap_or_else(PoisonError::into_inner)));
         *mine = Rc::downgrade(&held);
