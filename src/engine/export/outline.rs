@@ -11,9 +11,9 @@ use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 
 const MOST_NAMES: usize = 12;
-/// Causes and plans that are told in full. The JSON and the CSV hold the rest.
 /// A shorter value is in many a file name by chance.
 const SHORTEST_NAMING_GRAIN: usize = 3;
+/// Causes and plans that are told in full. The JSON and the CSV hold the rest.
 const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
 
