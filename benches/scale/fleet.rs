@@ -13,7 +13,7 @@ use crate::support::{Operator, wait_until};
 use crate::table::{FRAME, growth, median, note, percentile, row, size, time, within};
 
 const LARGEST: usize = 10_000;
-/// At the demo's own pace the returns of a run come over about ten seconds.
+/// The demo's own pace, at which minions take as long over their states as real ones.
 const SPEED: &str = "1";
 const BETWEEN_KEYS: Duration = Duration::from_millis(20);
 const IDLE_FOR: Duration = Duration::from_secs(10);

@@ -10,18 +10,12 @@ use super::SUCCESS;
 use super::output::{print as print_out, say};
 use super::source::Sources;
 use crate::salt::target::Glob;
-use crate::salt::text::write_json;
+use crate::salt::text::push_json;
 use crate::salt::{Data, Event};
 use crate::session::{BusItem, EventFeed};
 
 /// The master's buffer for a subscriber that does not read has no limit, so past this backlog we leave instead.
 const MOST_BACKLOG: usize = 512 << 20;
-
-#[derive(serde::Serialize)]
-struct Line<'a> {
-    tag: &'a str,
-    data: &'a Data,
-}
 
 pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>) -> Result<u8> {
     let context = sources.context.clone();
@@ -34,10 +28,12 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     let written = backlog.clone();
     let mut writer = tokio::task::spawn_blocking(move || {
         print_out(|out| {
+            let mut line = Vec::new();
             queued.iter().try_for_each(|batch| {
                 for event in &batch {
                     let masked = context.masker.event(event);
-                    write_json(out, &Line { tag: &masked.tag(), data: &masked.data }, false)?;
+                    write_line(&mut line, &masked)?;
+                    out.write_all(&line)?;
                     written.fetch_sub(event.size(), Ordering::Relaxed);
                 }
                 out.flush()
@@ -69,4 +65,14 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     }
     drop((batches, feed));
     writer.await?.map(|()| SUCCESS)
+}
+
+fn write_line(line: &mut Vec<u8>, event: &Event) -> std::io::Result<()> {
+    line.clear();
+    line.extend_from_slice(br#"{"tag":"#);
+    push_json(line, Data::of(&event.tag()).value())?;
+    line.extend_from_slice(br#","data":"#);
+    push_json(line, event.data.value())?;
+    line.extend_from_slice(b"}\n");
+    Ok(())
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use super::Value;
+
 const TAB: &str = "    ";
 
 /// Whether a terminal might act on `letter` rather than show it: C0, DEL, C1, and what breaks or reorders a line.
@@ -63,6 +65,37 @@ pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize, pretty: b
     let escaping = Escaping(&mut *out);
     if pretty { serde_json::to_writer_pretty(escaping, value) } else { serde_json::to_writer(escaping, value) }?;
     out.write_all(b"\n")
+}
+
+/// Appends what [`write_json`] would write on one line, less the newline. Plain text is copied, not checked and escaped.
+pub fn push_json(out: &mut Vec<u8>, value: Value) -> io::Result<()> {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') & (*byte != b'"') & (*byte != b'\\');
+    let start = out.len();
+    if let Some(text) = value.raw_text().filter(|text| text.iter().fold(true, |plain, byte| plain & is_plain(byte))) {
+        out.push(b'"');
+        out.extend_from_slice(text);
+        out.push(b'"');
+        return Ok(());
+    }
+    if value.is_map() {
+        let mut entries = value.entries();
+        out.push(b'{');
+        while let Some((key, inner)) = entries.next() {
+            if key.raw_text().is_none() {
+                out.truncate(start);
+                break;
+            }
+            push_json(out, key)?;
+            out.push(b':');
+            push_json(out, inner)?;
+            out.extend((entries.len() > 0).then_some(b','));
+        }
+        if out.len() > start {
+            out.push(b'}');
+            return Ok(());
+        }
+    }
+    Ok(serde_json::to_writer(Escaping(out), &value)?)
 }
 
 /// serde_json escapes C0 itself and writes whole characters, and the other controls can stand only inside a string.

@@ -123,7 +123,7 @@ impl<'a> Fields<'a> {
                 b"warnings" => fields.warnings = Some(value),
                 b"duration" => fields.duration_ms = duration_ms(value),
                 b"start_time" => fields.start_ms = value.raw_text().and_then(start_ms),
-                b"__run_num__" => fields.run_number = value.as_f64().map(|number| number as i64),
+                b"__run_num__" => fields.run_number = value.as_i64().or_else(|| Some(value.as_f64()? as i64)),
                 _ => {}
             }
         }

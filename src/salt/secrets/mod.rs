@@ -28,6 +28,8 @@ static EMBEDDED: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub struct Masker {
     /// In lower case, with only their letters and digits.
     words: Vec<String>,
+    /// [`letters_in`] each of them.
+    letters: Vec<u32>,
 }
 
 impl Default for Masker {
@@ -39,12 +41,13 @@ impl Default for Masker {
 impl Masker {
     /// `words`: a key that contains one looks secret.
     pub fn new(words: &[String]) -> Self {
-        Self { words: words.iter().map(|word| squashed(word)).filter(|word| !word.is_empty()).collect() }
+        let words: Vec<String> = words.iter().map(|word| squashed(word)).filter(|word| !word.is_empty()).collect();
+        Self { letters: words.iter().map(|word| letters_in(word.as_bytes())).collect(), words }
     }
 
     /// `api_key`, `apiKeys` and `PGPASSWORD` do; `keyboard`, `keycloak01` and the key of a state's result do not.
     pub fn looks_secret(&self, key: &str) -> bool {
-        if !self.may_hold_word(key) || key.contains(STATE_KEY_MARK) {
+        if !self.may_hold_word(key.as_bytes()) || key.contains(STATE_KEY_MARK) {
             return false;
         }
         let whole = squashed(key);
@@ -82,15 +85,29 @@ impl Masker {
     }
 
     pub fn event(&self, event: &Event) -> Event {
+        if self.has_nothing_to_mask(event.data.value()) {
+            return event.clone();
+        }
         Event::new(event.tag().into_owned(), self.value(event.data.value()))
     }
 
+    /// True of most progress events, which come in floods. It must know every key that [`Masker::write`] acts on.
+    fn has_nothing_to_mask(&self, value: Value) -> bool {
+        let is_plain = |key: &[u8]| {
+            !matches!(key, b"arg" | b"fun_args" | b"Arguments" | b"return" | b"Result" | b"pillar")
+                && !self.may_hold_word(key)
+        };
+        if value.is_map() {
+            value.entries().all(|(key, inner)| key.raw_text().is_some_and(is_plain) && self.has_nothing_to_mask(inner))
+        } else {
+            !value.is_list() || value.items().all(|item| self.has_nothing_to_mask(item))
+        }
+    }
+
     /// Rules out nearly every key of every event, without allocating.
-    fn may_hold_word(&self, key: &str) -> bool {
-        let letters = key.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
-        let bit = |letter: u8| 1u128 << (letter & 0x7f);
-        let present = letters.fold(0, |set, letter| set | bit(letter));
-        !key.is_ascii() || self.words.iter().any(|word| word.bytes().all(|letter| present & bit(letter) != 0))
+    fn may_hold_word(&self, key: &[u8]) -> bool {
+        let present = letters_in(key);
+        !key.is_ascii() || self.letters.iter().any(|wanted| wanted & !present == 0)
     }
 
     fn returns_secret(&self, call: &Call) -> bool {
@@ -203,6 +220,11 @@ impl Masker {
         });
         parts.collect()
     }
+}
+
+/// A bit for each ASCII letter, whatever its case. Other bytes share those bits.
+fn letters_in(text: &[u8]) -> u32 {
+    text.iter().fold(0, |set, byte| set | 1 << (byte % 32))
 }
 
 fn squashed(text: &str) -> String {

@@ -34,3 +34,16 @@ proptest! {
         prop_assert_eq!(serde_json::from_str::<String>(&out).unwrap(), text);
     }
 }
+
+#[test]
+fn the_quick_json_writer_writes_what_the_general_one_does() {
+    use saltdeck::salt::{Data, text};
+    let numbered = Data::of(&std::collections::BTreeMap::from([(80, "http"), (443, "https")]));
+    let mixed = saltdeck::data!({"a": {}, "b\"": ["\u{9b}", 1.5, null], "c": {"d": "x\\y\n\u{7f}é", "e": "plain"}});
+    for data in [Data::map([("ports", numbered.value()), ("rest", mixed.value())]), Data::of(""), mixed] {
+        let (mut quick, mut general) = (Vec::new(), Vec::new());
+        text::push_json(&mut quick, data.value()).unwrap();
+        text::write_json(&mut general, &data, false).unwrap();
+        assert_eq!(String::from_utf8(quick).unwrap() + "\n", String::from_utf8(general).unwrap());
+    }
+}
