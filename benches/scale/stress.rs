@@ -77,7 +77,7 @@ pub fn shapes() {
     }
 }
 
-/// Each hour of the day: two highstates on 200 minions, 80,000 progress events, and a small job every ten seconds.
+/// Each hour of the day: two highstates on 200 minions with their progress events, and a small job every ten seconds.
 pub fn soak() {
     let mut demo = Demo::start(200, "instant");
     // A day of this fleet would not fill the default history, and then nothing would level off.
@@ -85,14 +85,15 @@ pub fn soak() {
     let mut console = demo.console(&operator);
     let hour = |hour: usize| {
         for _ in 0..2 {
-            cron.run(&["apply", "*", "--yes", "--json"]).exits(1);
+            cron.run(&["apply", "*", "state_events=True", "--yes", "--json"]).exits(1);
         }
         for _ in 0..360 {
             demo.tell("unknown-return");
         }
-        demo.tell(&format!("flood {}", 80_000 + hour));
+        // Only to tell when the console has caught up. A large one would never end, and so never leave the history.
+        demo.tell(&format!("flood {}", 100 + hour));
         console.switch_to(4);
-        console.sees(&format!(" x{} ", 80_000 + hour));
+        console.sees(&format!(" x{} ", 100 + hour));
         console.sees(" 0 dropped");
         for screen in [1, 2, 3] {
             console.switch_to(screen);

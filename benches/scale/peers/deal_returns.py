@@ -5,7 +5,7 @@ import random
 import sys
 from pathlib import Path
 
-import msgpack  # type: ignore[import]
+import msgpack  # type: ignore[import-not-found]
 
 random.seed(1)
 captured = json.loads(Path(sys.argv[1]).read_text())

@@ -3,8 +3,8 @@
 import sys
 import time
 
-import salt.config  # type: ignore[import]
-import salt.utils.event  # type: ignore[import]
+import salt.config  # type: ignore[import-not-found]
+import salt.utils.event  # type: ignore[import-not-found]
 
 options = salt.config.client_config(f"{sys.argv[1]}/master")
 left = int(sys.argv[2])

@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-import salt.config  # type: ignore[import]
-import salt.output  # type: ignore[import]
+import salt.config  # type: ignore[import-not-found]
+import salt.output  # type: ignore[import-not-found]
 
 config_dir, file = map(Path, sys.argv[1:])
 options = salt.config.master_config(str(config_dir / "master"))

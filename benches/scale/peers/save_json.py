@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-import msgpack  # type: ignore[import]
+import msgpack  # type: ignore[import-not-found]
 
 job, file = map(Path, sys.argv[1:])
 returns = {path.parent.name: msgpack.unpackb(path.read_bytes())["return"] for path in sorted(job.glob("*/return.p"))}
