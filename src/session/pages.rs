@@ -1,4 +1,4 @@
-//! Reads a cached job a page of returns at a time, as the raw returns of a large fleet can outweigh our memory.
+//! Reads a cached job a few hundred returns at a time, as the raw returns of a large fleet can outweigh our memory.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use super::gate::Gate;
 use crate::master::Error;
 use crate::salt::{Jid, JobRecord, MinionId};
 
-const RETURNS_PER_PAGE: usize = 125;
+const RETURNS_PER_PAGE: usize = 250;
 
 pub(super) struct Pages {
     gate: Gate,
