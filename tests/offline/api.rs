@@ -285,3 +285,13 @@ async fn a_client_certificate_opens_a_server_that_demands_one() {
     assert!(matches!(connect_with(&server.url, without).await, Err(Error::Unreachable(_))));
     connect_with(&server.url, with).await.unwrap();
 }
+
+#[tokio::test]
+async fn after_a_server_error_only_a_runner_that_reads_is_asked_again() {
+    let done = answer("200 OK", r#"{"return": [{"data": {"success": true, "return": ["base"]}}]}"#);
+    for (function, asked) in [("fileserver.envs", 2), ("fileserver.update", 1)] {
+        let mock = Mock::new(&[granted(), answer("500 Internal Server Error", ""), done.clone()]);
+        let result = connect(&mock.url).await.unwrap().runner(&Call::new(function)).await;
+        assert_eq!((result.is_ok(), mock.requests().len() - 1), (asked == 2, asked), "{function}: {result:?}");
+    }
+}

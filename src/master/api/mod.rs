@@ -20,6 +20,25 @@ use http::Answer;
 pub use http::{Http, root_cause};
 use token::Token;
 
+/// rest_cherrypy runs these inside its own threads, and under load now and then answers 500. They only read, so they
+/// can be asked again.
+const READS: &[&str] = &[
+    "cache.grains",
+    "cache.mine",
+    "config.get",
+    "fileserver.envs",
+    "fileserver.file_list",
+    "jobs.list_job",
+    "jobs.list_jobs",
+    "jobs.list_jobs_filter",
+    "jobs.lookup_jid",
+    "key.finger",
+    "key.list_all",
+    "manage.versions",
+    "reactor.list",
+];
+const READ_AGAIN_AFTER: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(2)];
+
 /// salt-api starts every stream with a `retry:` line at once. If that takes this long, something is holding it.
 const STREAM_TIMEOUT: Duration = Duration::from_secs(5);
 /// rest_tornado answers 406 unless one of its own types is acceptable too.
@@ -151,11 +170,21 @@ impl Api {
 
     /// Sends one command and gives the map that it returns.
     async fn command(&self, call: &Call, low: &Data, patience: Duration) -> Result<Data, Error> {
-        let tried = self.with_token(|token| async move {
-            let answer = self.http.fetch(self.http.post("", Some(&token), low), patience).await?;
-            Ok(if is_bad_token(&answer) { Tried::BadToken } else { Tried::Done(answer) })
-        });
-        let answer = tried.await?;
+        let post = || {
+            self.with_token(|token| async move {
+                let answer = self.http.fetch(self.http.post("", Some(&token), low), patience).await?;
+                Ok(if is_bad_token(&answer) { Tried::BadToken } else { Tried::Done(answer) })
+            })
+        };
+        let mut answer = post().await?;
+        let is_job = low.value().items().any(|request| request.find("tgt").is_some());
+        for pause in READ_AGAIN_AFTER.into_iter().filter(|_| !is_job && READS.contains(&call.function.as_str())) {
+            if answer.status != StatusCode::INTERNAL_SERVER_ERROR {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            answer = post().await?;
+        }
         if answer.status == StatusCode::UNAUTHORIZED {
             return Err(self.not_permitted(call).await);
         }
