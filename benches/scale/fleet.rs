@@ -147,8 +147,8 @@ pub fn slow_terminals() {
         stalled.press(&key.to_string());
         std::thread::sleep(BETWEEN_KEYS);
     }
-    watching.switch_to(2);
     let jid = demo.start_highstate();
+    watching.switch_to(2);
     watching.sees("done in");
     assert_eq!(tally(&watching), LARGEST);
 
@@ -166,7 +166,7 @@ pub fn slow_terminals() {
         !files_named(&format!("{jid}.json"), &away.state_dir()).is_empty()
     });
     within("a console that nobody reads has the whole run, after the other", ended.elapsed(), Duration::from_secs(1));
-    stalled.switch_to(2);
+    stalled.press("2");
     stalled.sees("done in");
     assert_eq!(tally(&stalled), LARGEST);
 }
