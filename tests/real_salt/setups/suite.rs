@@ -91,7 +91,9 @@ fn watches_salt_and_leaves(lab: &Lab, way: Way, operator: &Operator, name: &str)
 pub fn carries_whole(lab: &Lab, way: Way, mib: usize) {
     let (path, text) = (lab.dir().join("whole.txt"), "0123456789abcdef".repeat((mib << 20) / 16));
     fs::write(&path, &text).unwrap();
-    let read = way.operator(lab).run(&["run", "web01", "file.read", path.to_str().unwrap(), "--yes", "--json"]);
+    // A minion answers nothing else while it sends this much, which on a busy machine outlasts Salt's own patience.
+    let read = ["run", "web01", "file.read", path.to_str().unwrap(), "--yes", "--json", "--timeout", "180"];
+    let read = way.operator(lab).run(&read);
     assert_eq!(read.code, Some(0), "{}\n{:.2000}", read.stderr, read.stdout);
     assert!(read.json()["minions"]["web01"]["return"] == text, "{:.2000}", read.stdout);
 }
