@@ -169,7 +169,7 @@ fn a_file_that_only_some_minions_got_points_at_the_file_server_and_is_retried_ge
     let gate = lab.dir().join("flaky-gate");
     let states = format!(
         "wait:\n  cmd.run:\n    - name: timeout 90 sh -c 'until [ {{{{ grains.role }}}} = web -o -e {} ]; do sleep 0.05; done'\n\
-         flaky:\n  file.managed:\n    - name: {{{{ grains.workdir }}}}.flaky\n    - source: salt://flaky.txt\n",
+         flaky:\n  file.managed:\n    - name: {{{{ grains.workdir }}}}.flaky\n    - source: salt://flaky.txt\n    - makedirs: true\n",
         gate.display()
     );
     lab.write_state("flaky.sls", &states);
