@@ -9,6 +9,8 @@ use crate::tui::pane::{Bound, Focus, Outline, View};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
+const CHANGE_MARK: &str = " [change]";
+
 /// A node's positions from the root down, and which of its wrapped rows this is.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Place(Vec<usize>, usize);
@@ -69,7 +71,11 @@ impl PageOutline<'_> {
     fn rows(&self, node: &Node, depth: usize) -> Vec<Para> {
         let para = (node.tone.into(), self.text(node).to_owned());
         if node.children.is_empty() {
-            wrap([&para], self.view.width.saturating_sub(2 * depth + 2)).collect()
+            wrap(
+                [&para],
+                self.view.width.saturating_sub(2 * depth + 2 + node.link.as_ref().map_or(0, |_| CHANGE_MARK.len())),
+            )
+            .collect()
         } else {
             vec![para]
         }
@@ -146,7 +152,7 @@ impl Outline for PageOutline<'_> {
         let line = wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default();
         match &node.link {
             _ if row + 1 < wrapped.1.len() => line,
-            Some(Link::Change(_)) => line.add(Role::Warning, " [change]"),
+            Some(Link::Change(_)) => line.add(Role::Warning, CHANGE_MARK),
             Some(_) => line.add(Role::Key, " [open]"),
             None => line,
         }
