@@ -8,7 +8,7 @@ use crate::engine::checks::Query;
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::engine::results::{Counts, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
-use crate::salt::secrets::Masker;
+use crate::salt::secrets::{Literals, Masker};
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::counted;
 use crate::tui::canvas::{Para, pad};
@@ -183,18 +183,13 @@ pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: View) -> Page {
             .unfolded([Node::new(row("", pair.map(|id| &**id)), Tone::Muted)].into_iter().chain(differing))
     };
     let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
+        let secrets = run.call.as_ref().map(Literals::of).unwrap_or_default();
         let side = |id: &MinionId| {
             let said = |state: crate::engine::results::State| {
                 let word = words::outcome_sign(state.outcome, run.is_preview()).word;
                 let comment =
                     if state.outcome.is_failure() { state.comment.lines().next().unwrap_or_default() } else { "" };
-                (
-                    format!("{} {}", state.id, state.function),
-                    format!(
-                        "{word} {}",
-                        crate::salt::secrets::Literals::of(&run.call.clone().unwrap_or_default()).blank(comment)
-                    ),
-                )
+                (format!("{} {}", state.id, state.function), format!("{word} {}", secrets.blank(comment)))
             };
             run.results.states(id).map(said).collect()
         };
