@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use regex::Regex;
 
 use crate::support::PATIENCE;
 
@@ -66,11 +67,19 @@ impl Console {
     /// When the output arrived that put `text` on the screen.
     #[track_caller]
     pub fn sees(&mut self, text: &str) -> Instant {
-        let deadline = Instant::now() + PATIENCE;
-        while !self.text().contains(text) {
-            assert!(self.read(deadline).is_ok(), "never saw {text:?} on:\n{}", self.text());
-        }
-        self.arrivals.last().unwrap().0
+        self.until(text, |screen| screen.contains(text))
+    }
+
+    /// As [`Console::sees`], where the same words may stand elsewhere on the screen.
+    #[track_caller]
+    pub fn sees_on_row(&mut self, row: usize, text: &str) -> Instant {
+        self.until(text, |screen| screen.lines().nth(row).is_some_and(|line| line.contains(text)))
+    }
+
+    /// How many minions the Run screen shows as having answered.
+    pub fn tally(&self) -> usize {
+        let (text, count) = (self.text(), Regex::new(r"(\d+) (failed|changed|ok)").unwrap());
+        count.captures_iter(text.lines().nth(2).unwrap()).map(|found| found[1].parse::<usize>().unwrap()).sum()
     }
 
     pub fn watch(&mut self, period: Duration) {
@@ -115,6 +124,15 @@ impl Console {
 
     pub fn peak_bytes(&self) -> u64 {
         self.memory("VmHWM:")
+    }
+
+    #[track_caller]
+    fn until(&mut self, what: &str, is_shown: impl Fn(&str) -> bool) -> Instant {
+        let deadline = Instant::now() + PATIENCE;
+        while !is_shown(&self.text()) {
+            assert!(self.read(deadline).is_ok(), "never saw {what:?} on:\n{}", self.text());
+        }
+        self.arrivals.last().unwrap().0
     }
 
     fn memory(&self, field: &str) -> u64 {

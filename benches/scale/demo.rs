@@ -10,6 +10,8 @@ use crate::console::Console;
 use crate::support::{Operator, wait_until};
 
 pub const STATES: usize = 200;
+/// The speed at which minions take as long over their states as real ones.
+pub const REAL_PACE: &str = "1";
 
 pub struct Demo {
     pub minions: usize,
@@ -61,18 +63,13 @@ impl Demo {
 
     /// Starts a highstate as another operator would, and leaves it running. Gives its job id.
     pub fn start_highstate(&mut self) -> String {
-        let operator = self.operator();
+        let (operator, before) = (self.operator(), self.highstates().len());
         let mut sender = operator.command(&["apply", "*", "--yes"]);
         let mut sender = sender.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let mut jid = None;
-        wait_until("the highstate is published", || {
-            let publishes: Vec<serde_json::Value> = serde_json::from_str(&self.tell("publishes")).unwrap();
-            jid = publishes.into_iter().find(|job| job["fun"] == "state.apply").map(|job| job["jid"].clone());
-            jid.is_some()
-        });
+        wait_until("the highstate is published", || self.highstates().len() > before);
         sender.kill().unwrap();
         sender.wait().unwrap();
-        jid.unwrap().as_str().unwrap().to_owned()
+        self.highstates().swap_remove(before)
     }
 
     /// The job cache's folder for a highstate that has ended, with a folder for each minion.
@@ -86,6 +83,12 @@ impl Demo {
     pub fn job_folder(&self, jid: &str) -> PathBuf {
         let is_ours = |file: &PathBuf| std::fs::read_to_string(file).unwrap() == jid;
         files_named("jid", &self.dir()).into_iter().find(is_ours).unwrap().parent().unwrap().to_owned()
+    }
+
+    fn highstates(&mut self) -> Vec<String> {
+        let publishes: Vec<serde_json::Value> = serde_json::from_str(&self.tell("publishes")).unwrap();
+        let highstates = publishes.iter().filter(|job| job["fun"] == "state.apply");
+        highstates.map(|job| job["jid"].as_str().unwrap().to_owned()).collect()
     }
 
     fn answer(&mut self) -> String {

@@ -6,15 +6,13 @@ use regex::Regex;
 
 use crate::beside::script;
 use crate::console::Console;
-use crate::demo::{Demo, STATES, files_named, msgpack_bytes};
+use crate::demo::{Demo, REAL_PACE, STATES, files_named, msgpack_bytes};
 use crate::lab::Lab;
 use crate::process::measure;
 use crate::support::{Operator, wait_until};
-use crate::table::{FRAME, growth, median, note, percentile, row, size, time, within};
+use crate::table::{FRAME, growth, median, note, row, size, time, within};
 
 const LARGEST: usize = 10_000;
-/// The demo's own pace, at which minions take as long over their states as real ones.
-const SPEED: &str = "1";
 const BETWEEN_KEYS: Duration = Duration::from_millis(20);
 const IDLE_FOR: Duration = Duration::from_secs(10);
 const LINK_BYTES_PER_SECOND: f64 = 256_000.0 / 8.0;
@@ -25,22 +23,18 @@ struct Followed {
     demo: Demo,
     operator: Operator,
     jid: String,
-    key_p99: Duration,
 }
 
 pub fn large_run() {
     let [few, some] = [100, 1_000].map(|minions| {
-        let Followed { console, key_p99, operator, jid, demo: _demo } = follow(minions);
-        ((console.cpu(), console.peak_bytes()), key_p99, read_back(&operator, &jid, minions))
+        let Followed { console, operator, jid, demo: _demo } = follow(minions);
+        ((console.cpu(), console.peak_bytes()), read_back(&operator, &jid, minions))
     });
-    let Followed { mut console, mut demo, operator, jid, key_p99 } = follow(LARGEST);
-    within("key to frame while 10,000 minions return, p99", key_p99, FRAME);
-    let ratio = key_p99.div_duration_f64(few.1);
-    row("that, beside 100 minions", &format!("{ratio:.1} times"), "2 times", ratio <= 2.0);
+    let Followed { mut console, mut demo, operator, jid } = follow(LARGEST);
     growth("following 100 to 1,000 minions", few.0, some.0);
     growth("following 1,000 to 10,000 minions", some.0, (console.cpu(), console.peak_bytes()));
-    growth("report from the job cache, 100 to 1,000 minions", few.2, some.2);
-    growth("report from the job cache, 1,000 to 10,000 minions", some.2, read_back(&operator, &jid, LARGEST));
+    growth("report from the job cache, 100 to 1,000 minions", few.1, some.1);
+    growth("report from the job cache, 1,000 to 10,000 minions", some.1, read_back(&operator, &jid, LARGEST));
     holding("holding 10,000 x 200 of the demo", &mut console, msgpack_bytes(&demo.job_folder(&jid)));
     retarget(&mut console, &operator);
     idle(&mut console);
@@ -53,38 +47,18 @@ pub fn large_run() {
     within("quit while a frozen master is asked for a ping", console.quit(), 3 * FRAME);
 }
 
-/// Goes round the first four screens from the run's first return to its end. Each of those keys redraws everything.
 fn follow(minions: usize) -> Followed {
-    let mut demo = Demo::start(minions, SPEED);
+    let mut demo = Demo::start(minions, REAL_PACE);
     let operator = demo.operator();
     let mut console = demo.console(&operator);
     let jid = demo.start_highstate();
     console.switch_to(2);
-    console.sees(" changed  ");
-    let mut keys: [Vec<Duration>; 4] = Default::default();
-    while !console.text().contains("done in") {
-        for screen in [3, 4, 1, 2] {
-            keys[screen - 1].push(console.switch_to(screen));
-            console.watch(BETWEEN_KEYS);
-        }
-    }
-    assert_eq!(tally(&console), minions, "{}", console.text());
-    let all = || keys.iter().flatten().copied();
-    let [fleet, run, triage, events] = keys.each_ref().map(|keys| time(median(keys.iter().copied())));
-    let figures = format!(
-        "{} keys; median to Fleet {fleet}, Run {run}, Triage {triage}, Events {events}; p99 {}, worst {}",
-        all().count(),
-        time(percentile(all(), 99)),
-        time(percentile(all(), 100))
-    );
-    note(&format!("key to frame, {minions} minions"), &figures);
-    Followed { key_p99: percentile(all(), 99), console, demo, operator, jid }
-}
-
-/// How many minions the Run screen shows as having answered.
-fn tally(console: &Console) -> usize {
-    let (text, count) = (console.text(), Regex::new(r"(\d+) (failed|changed|ok)").unwrap());
-    count.captures_iter(text.lines().nth(2).unwrap()).map(|found| found[1].parse::<usize>().unwrap()).sum()
+    console.sees("done in");
+    assert_eq!(console.tally(), minions, "{}", console.text());
+    console.switch_to(3);
+    console.sees(" cause");
+    console.switch_to(2);
+    Followed { console, demo, operator, jid }
 }
 
 fn read_back(operator: &Operator, jid: &str, minions: usize) -> (Duration, u64) {
@@ -97,7 +71,7 @@ fn read_back(operator: &Operator, jid: &str, minions: usize) -> (Duration, u64) 
 
 /// The whole process at its peak. Unfolding everything and going to the end shows that the last row is there.
 fn holding(work: &str, console: &mut Console, msgpack: u64) {
-    assert_eq!(tally(console), LARGEST, "{}", console.text());
+    assert_eq!(console.tally(), LARGEST, "{}", console.text());
     console.press("EG");
     console.watch(Duration::from_millis(500));
     console.sees("name ");
@@ -139,7 +113,7 @@ fn idle(console: &mut Console) {
 }
 
 pub fn slow_terminals() {
-    let mut demo = Demo::start(LARGEST, SPEED);
+    let mut demo = Demo::start(LARGEST, REAL_PACE);
     let (remote, away) = (demo.operator(), demo.operator());
     let (mut watching, mut stalled) = (demo.console(&remote), demo.console(&away));
     // Enough whole frames to fill the terminal's buffer.
@@ -150,7 +124,7 @@ pub fn slow_terminals() {
     let jid = demo.start_highstate();
     watching.switch_to(2);
     watching.sees("done in");
-    assert_eq!(tally(&watching), LARGEST);
+    assert_eq!(watching.tally(), LARGEST);
 
     // A link with unlimited buffers, as SSH nearly is: each piece waits for those before it.
     let (mut free, mut behind) = (watching.started, Duration::ZERO);
@@ -168,7 +142,7 @@ pub fn slow_terminals() {
     within("a console that nobody reads has the whole run, after the other", ended.elapsed(), Duration::from_secs(1));
     stalled.press("2");
     stalled.sees("done in");
-    assert_eq!(tally(&stalled), LARGEST);
+    assert_eq!(stalled.tally(), LARGEST);
 }
 
 /// Three real minions' returns, dealt out to 10,000 with each one's own id, timings and pids.

@@ -7,6 +7,7 @@ mod beside;
 mod console;
 mod demo;
 mod fleet;
+mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod lab;
@@ -18,11 +19,12 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 10] = [
+const GROUPS: [(&str, fn()); 11] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("flood", beside::flood),
     ("fleet", fleet::large_run),
+    ("keys", keys::while_streaming),
     ("ssh", fleet::slow_terminals),
     ("captured", fleet::captured_returns),
     ("shapes", stress::shapes),
