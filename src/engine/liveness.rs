@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::errand::Request;
@@ -21,6 +22,12 @@ const SLOWEST_CHECKS: Duration = Duration::from_secs(60);
 const OTHERS_GRACE: u32 = 2;
 /// A runner sends no sign of life, and an orchestration can take hours.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+/// What the answers to one round of questions may add up to. In a large run there is a round each second.
+const ANSWER_BYTES_PER_ROUND: usize = 4 << 20;
+/// An answer without the job's target.
+const BARE_ANSWER_BYTES: usize = 500;
+/// However large the answers are.
+const FEWEST_PER_ROUND: usize = 20;
 
 const QUEUED: &str = "waiting in the minion's queue";
 
@@ -161,14 +168,18 @@ impl Engine {
         let quiet_limit = self.quiet_limit(run);
         let cares = run.rollout.is_some() || self.settings.follow_all && (run.runs_states() || watched);
         let asks = cares && !offline && !run.is_runner();
+        let is_due = |slot: &Slot| {
+            let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
+            slot.phase == Phase::Running && slot.check == Check::NotDue && elapsed(slot.heard, now) >= limit
+        };
+        let postponed = if asks { beyond_budget(run, is_due) } else { HashSet::default() };
         let Some(run) = self.runs.get_mut(id) else { return };
         let (mut to_ask, mut to_read) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
         for (minion, slot) in run.slots.iter_mut().filter(|(_, slot)| slot.phase == Phase::Running) {
             let Some(jid) = slot.jid.as_ref().filter(|jid| !self.reading.contains_key(*jid)) else { continue };
-            let limit = if slot.stopping { quiet_limit.min(POLL_EVERY) } else { quiet_limit };
             let denied = matches!(slot.check, Check::Denied(_));
             let last = match slot.check {
-                Check::NotDue if elapsed(slot.heard, now) >= limit => false,
+                Check::NotDue if is_due(slot) && !postponed.contains(minion) => false,
                 Check::Asked { at, last: false } | Check::Denied(at) if elapsed(at, now) >= gather / 2 => true,
                 Check::Asked { at, last: true } if elapsed(at, now) >= gather / 2 => {
                     slot.check = Check::ReadingCache;
@@ -224,4 +235,25 @@ impl Engine {
             self.effects.extend([Effect::ListJobs, Effect::ReadKeys]);
         }
     }
+}
+
+/// The overdue minions that must wait for a later round, as those quiet for longest come first. Each answer repeats the
+/// job's target, so with a list of 10,000 ids, asking them all would send 800 MB through the master.
+fn beyond_budget(run: &Run, is_due: impl Fn(&Slot) -> bool) -> HashSet<MinionId> {
+    let mut due: Vec<(&MinionId, &Slot)> = run.slots.iter().filter(|(_, slot)| is_due(slot)).collect();
+    if due.len() <= FEWEST_PER_ROUND {
+        return HashSet::default();
+    }
+    let mut list_bytes: HashMap<&Option<Jid>, usize> = HashMap::default();
+    if run.is_whole || run.rollout.is_some() || run.target_type == "list" {
+        run.slots.iter().for_each(|(minion, slot)| *list_bytes.entry(&slot.jid).or_default() += minion.len() + 1);
+    }
+    due.sort_by_key(|(_, slot)| slot.heard);
+    let mut spent = 0;
+    let within_budget = |(_, slot): &&(&MinionId, &Slot)| {
+        spent += BARE_ANSWER_BYTES + list_bytes.get(&slot.jid).unwrap_or(&0);
+        spent <= ANSWER_BYTES_PER_ROUND
+    };
+    let asked = due.iter().take_while(within_budget).count().max(FEWEST_PER_ROUND);
+    due[asked..].iter().map(|(minion, _)| (*minion).clone()).collect()
 }
