@@ -48,7 +48,10 @@ pub(super) struct Reading {
     /// It was asked for again meanwhile, and the first read may be too old for that.
     again: bool,
     held: Vec<Event>,
-    /// Minions that earlier pages of this read added to the run.
+    /// The job and its first returns have come.
+    has_begun: bool,
+    call: Option<Call>,
+    /// Minions that this read added to the run.
     added: Vec<MinionId>,
     /// A runner's return as the bus trimmed it, in case the cache has nothing better.
     trimmed: Option<Return>,
@@ -81,21 +84,36 @@ impl Engine {
         !self.reading.is_empty()
     }
 
-    /// Some of a job's returns. [`Engine::on_cached`] follows with the last of them.
-    pub fn on_cached_page(&mut self, jid: &Jid, record: &JobRecord) {
+    /// A job with its first returns. More follow, and then [`Engine::on_cached`].
+    pub fn on_cached_start(&mut self, jid: &Jid, record: &JobRecord) {
         let opening = self.reading.get(jid).is_some_and(|reading| reading.opening);
-        let id = match self.runs.owner(jid) {
-            Some(Owner::Run(id)) => id,
-            Some(_) if !opening => return self.hear_cached_answers(jid, record),
-            _ => self.runs.insert(Run::new(&record.job)),
+        let run = match self.runs.owner(jid) {
+            Some(Owner::Run(id)) => Some(id),
+            Some(_) if !opening => None,
+            _ => Some(self.runs.insert(Run::new(&record.job))),
         };
-        let added = self.merge(id, jid, record);
-        self.reading.entry(jid.clone()).or_default().added.extend(added);
+        let added = run.map(|id| self.merge(id, jid, &record.job)).unwrap_or_default();
+        let reading = self.reading.entry(jid.clone()).or_default();
+        (reading.added, reading.call, reading.has_begun) = (added, record.job.call.clone(), true);
+        self.on_cached_returns(jid, &record.returns);
     }
 
+    pub fn on_cached_returns(&mut self, jid: &Jid, returns: &[Return]) {
+        match self.runs.owner(jid) {
+            Some(Owner::Run(id)) => returns.iter().for_each(|answer| self.land(id, jid, answer)),
+            _ => self.hear_cached_answers(jid, returns),
+        }
+    }
+
+    /// Whether some of a run's cached returns have come and others are about to. It has not ended before those have.
+    pub(super) fn is_half_read(&self, id: RunId) -> bool {
+        self.reading.iter().any(|(jid, reading)| reading.has_begun && self.runs.owner(jid) == Some(Owner::Run(id)))
+    }
+
+    /// Ends a read. `record` is the whole job, unless that came in parts.
     pub fn on_cached(&mut self, jid: &Jid, record: Result<Option<JobRecord>, String>) {
         if let Ok(Some(record)) = &record {
-            self.on_cached_page(jid, record);
+            self.on_cached_start(jid, record);
         }
         let reading = self.reading.remove(jid).unwrap_or_default();
         let owner = self.runs.owner(jid).filter(|owner| matches!(owner, Owner::Run(_)) || !reading.opening);
@@ -222,10 +240,11 @@ impl Engine {
         }
     }
 
-    fn hear_cached_answers(&mut self, jid: &Jid, record: &JobRecord) {
-        for answer in &record.returns {
+    fn hear_cached_answers(&mut self, jid: &Jid, returns: &[Return]) {
+        let call = self.reading.get(jid).and_then(|reading| reading.call.clone());
+        for answer in returns {
             self.fleet.heard(&answer.minion, self.now);
-            self.hear_side_answer(record.job.call.as_ref(), answer);
+            self.hear_side_answer(call.as_ref(), answer);
             if let Some(Owner::Inquiry(id)) = self.runs.owner(jid) {
                 self.inquiry_answered(id, jid, answer);
             }
@@ -233,18 +252,17 @@ impl Engine {
     }
 
     /// Gives the minions that were new to the run.
-    fn merge(&mut self, id: RunId, jid: &Jid, record: &JobRecord) -> Vec<MinionId> {
+    fn merge(&mut self, id: RunId, jid: &Jid, job: &Job) -> Vec<MinionId> {
         self.confirm(id, jid);
         let Some(run) = self.runs.get_mut(id).filter(|run| run.master.is_none()) else { return Vec::new() };
         if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 {
-            (run.target, run.target_type) = (record.job.target.clone(), record.job.target_type.clone());
-            run.user.clone_from(&record.job.user);
+            (run.target, run.target_type) = (job.target.clone(), job.target_type.clone());
+            run.user.clone_from(&job.user);
         }
-        self.on_cached_batch(id, &record.job);
+        self.on_cached_batch(id, job);
         let Some(run) = self.runs.get(id) else { return Vec::new() };
-        let new: Vec<MinionId> = record.job.minions.iter().filter(|id| !run.slots.contains_key(*id)).cloned().collect();
+        let new: Vec<MinionId> = job.minions.iter().filter(|id| !run.slots.contains_key(*id)).cloned().collect();
         self.expect(id, jid, &new);
-        record.returns.iter().for_each(|answer| self.land(id, jid, answer));
         new
     }
 

@@ -1,5 +1,7 @@
 //! The minions of one master, and what we last heard of each.
 
+use std::sync::{Arc, OnceLock};
+
 use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -113,6 +115,7 @@ pub struct Fleet {
     index: HashMap<MinionId, usize>,
     mutes: HashMap<MinionId, Mute>,
     unsorted: bool,
+    all_grains: OnceLock<Arc<HashMap<MinionId, Grains>>>,
     pub pending_keys: usize,
     /// Why the keys cannot be listed, where they cannot. Minions are then learnt from their answers.
     pub keys_hidden: Option<String>,
@@ -131,6 +134,12 @@ impl Fleet {
 
     pub fn grains(&self, id: &str) -> Option<&Grains> {
         self.get(id)?.grains.as_ref()
+    }
+
+    /// For work on another thread.
+    pub fn all_grains(&self) -> Arc<HashMap<MinionId, Grains>> {
+        let known = self.minions.iter().filter_map(|minion| Some((minion.id.clone(), minion.grains.clone()?)));
+        self.all_grains.get_or_init(|| Arc::new(known.collect())).clone()
     }
 
     pub fn mute(&self, id: &str, now: Timestamp) -> Option<&Mute> {
@@ -183,11 +192,15 @@ impl Fleet {
 
     /// Takes what the master or the minion gave; what they did not give stays as it was.
     pub fn set_data(&mut self, id: &str, grains: Option<Grains>, pillar: Option<Grains>, at: Option<Timestamp>) {
-        self.revision += 1;
-        if let Some(minion) = self.get_mut(id) {
-            minion.grains = grains.or(minion.grains.take());
-            minion.pillar = pillar.or(minion.pillar.take());
-            minion.cached_at = at.or(minion.cached_at);
+        let Some(minion) = self.get_mut(id) else { return };
+        minion.cached_at = at.or(minion.cached_at);
+        // Every state run makes the master cache them again, mostly as they were.
+        let update = |held: &mut Option<Grains>, given: Option<Grains>| {
+            let news = given.filter(|given| held.as_ref().is_none_or(|held| held.all() != given.all()));
+            news.map(|news| held.replace(news)).is_some()
+        };
+        if update(&mut minion.grains, grains) | update(&mut minion.pillar, pillar) {
+            self.mark_changed();
         }
     }
 
@@ -210,6 +223,11 @@ impl Fleet {
 
     fn reindex(&mut self) {
         self.index = self.minions.iter().enumerate().map(|(index, minion)| (minion.id.clone(), index)).collect();
+        self.mark_changed();
+    }
+
+    fn mark_changed(&mut self) {
         self.revision += 1;
+        self.all_grains.take();
     }
 }

@@ -25,6 +25,7 @@ pub mod results;
 pub mod rollout;
 mod run;
 mod runs;
+mod snapshot;
 pub mod triage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +40,7 @@ pub use fleet::{Fleet, Minion, Mute, PastRun, Presence};
 pub use inquiry::{Aim, Inquiry, InquiryId};
 pub use run::{Phase, Run, RunId, Slot, Tally};
 pub use runs::Runs;
+pub use snapshot::Snapshot;
 
 use crate::salt::target::Nodegroups;
 use crate::salt::{Jid, MinionId};
@@ -202,7 +204,7 @@ impl Engine {
         let active: Vec<RunId> = self.runs.active().map(|run| run.id).collect();
         for id in active {
             self.advance_rollout(id);
-            if self.runs.close_if_ended(id, self.now) {
+            if !self.is_half_read(id) && self.runs.close_if_ended(id, self.now) {
                 self.notices.push(Notice::RunEnded(id));
                 self.runs.evict(self.settings.history_bytes);
             }

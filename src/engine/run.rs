@@ -185,14 +185,14 @@ impl Run {
         for minion in &record.job.minions {
             run.place(minion, Phase::Done(Status::NoResponse)).jid.clone_from(&record.job.jid);
         }
-        run.absorb(record);
+        run.absorb(record.job.jid.as_ref(), &record.returns);
         run
     }
 
     /// Adds more returns of the job that it was made from.
-    pub fn absorb(&mut self, record: &JobRecord) {
-        for answer in &record.returns {
-            self.record(record.job.jid.as_ref(), answer);
+    pub fn absorb(&mut self, jid: Option<&Jid>, returns: &[Return]) {
+        for answer in returns {
+            self.record(jid, answer);
         }
     }
 

@@ -311,12 +311,25 @@ impl Master {
 
     /// A cached job with the returns of all minions but `except`; none if the cache has no such job.
     pub async fn job(&self, jid: &Jid, except: &[MinionId]) -> Result<Option<JobRecord>, Error> {
+        Ok(self.job_in_part(jid, except, usize::MAX).await?.map(|(record, _)| record))
+    }
+
+    /// Reads up to `most` returns where the job cache is files. A runner gives them all.
+    pub async fn job_in_part(&self, jid: &Jid, except: &[MinionId], most: usize) -> Result<Option<PartialJob>, Error> {
         let except: Arc<HashSet<MinionId>> = Arc::new(except.iter().cloned().collect());
         let (wanted, unwanted) = (jid.clone(), Arc::clone(&except));
-        match self.read_files(move |files| files.job(&wanted, &unwanted)).await? {
-            Some(record) => Ok(record),
-            None => Ok(history::listed_job(jid, &self.runner(&history::list_job(jid)).await?, &except)),
+        if let Some(found) = self.read_files(move |files| files.job(&wanted, &unwanted, most)).await? {
+            return Ok(found);
         }
+        let listing = self.runner(&history::list_job(jid)).await?;
+        Ok(history::listed_job(jid, &listing, &except).map(|record| (record, Vec::new())))
+    }
+
+    /// Returns that [`Master::job_in_part`] left.
+    pub async fn job_returns(&self, jid: &Jid, minions: Vec<MinionId>) -> Result<Vec<Return>, Error> {
+        let wanted = jid.clone();
+        let found = self.read_files(move |files| files.returns(&wanted, &minions)).await?;
+        found.ok_or_else(|| Error::Unavailable(format!("some files of job {jid} are not ours to read; run as root")))
     }
 
     /// One return, for when the bus trimmed or lost it. What the minion itself trimmed is trimmed here too.
@@ -351,6 +364,9 @@ impl Master {
         }
     }
 }
+
+/// A job with some of its returns, and the minions whose returns are yet to be read.
+pub type PartialJob = (JobRecord, Vec<MinionId>);
 
 /// What a runner or wheel function returned. A failed orchestration still returns its states, so only text is an error.
 fn outcome(call: &Call, envelope: &Data) -> Result<Data, Error> {

@@ -161,7 +161,8 @@ impl Session {
     /// Reads the cached grains and pillar of the whole fleet, for a command that cannot go on without them.
     pub async fn load_fleet(&mut self) -> Result<(), Error> {
         let Some(live) = &self.live else { return Ok(()) };
-        let minions = live.gate.cached_minions(&self.fleet_ids()).await?;
+        let ids: Vec<_> = self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect();
+        let minions = live.gate.cached_minions(&ids).await?;
         self.learn_minions(minions);
         Ok(())
     }
@@ -186,6 +187,8 @@ impl Session {
             self.receive(message);
         }
         self.update_link(|live| live.stream = Stream::Closed("suspended".to_owned()));
+        // A stopped process must not hold the lock that other consoles save under.
+        self.finish_summaries().await;
     }
 
     /// Subscribes anew, after [`Session::suspend`].

@@ -10,6 +10,7 @@ use super::message::Message;
 use super::pages::Pages;
 use crate::engine::intent::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
+use crate::master::Error;
 use crate::salt::{Call, Jid, MinionId, Return};
 use crate::store::journal::Journal;
 
@@ -51,23 +52,23 @@ impl Session {
         });
     }
 
-    pub(super) fn fleet_ids(&self) -> Vec<MinionId> {
-        self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect()
-    }
-
     fn read_job(&mut self, jid: Jid, except: Vec<MinionId>) {
-        let (fleet, session) = (self.fleet_ids(), self.sender.clone());
+        let session = self.sender.clone();
         self.read(move |gate| async move {
-            let mut pages = Pages::new(gate, jid.clone(), except, fleet.into_iter());
-            loop {
-                match pages.next().await {
-                    page if !pages.has_more() => {
-                        return Some(Message::Cached(jid, page.map_err(|why| why.to_string())));
+            let last = async {
+                match Pages::open(gate, jid.clone(), &except).await? {
+                    Some((record, mut pages)) if pages.has_more() => {
+                        let _ = session.send(Message::CachedStart(jid.clone(), record)).await;
+                        while pages.has_more() {
+                            let _ = session.send(Message::CachedReturns(jid.clone(), pages.next().await?)).await;
+                        }
+                        Ok(None)
                     }
-                    Ok(Some(page)) => session.send(Message::CachedPage(jid.clone(), page)).await.ok()?,
-                    _ => {}
+                    whole => Ok(whole.map(|(record, _)| record)),
                 }
-            }
+            };
+            let last = last.await.map_err(|why: Error| why.to_string());
+            Some(Message::Cached(jid, last))
         });
     }
 

@@ -1,14 +1,14 @@
 //! What we leave behind on the fleet, said on the way out.
 
-use super::Session;
-use crate::engine::{Phase, Run};
+use super::{News, Session};
+use crate::engine::{Notice, Phase, Run};
 use crate::salt::MinionId;
 use crate::salt::text::clean_line;
 
 const OTHERS_NAMED: usize = 3;
 
 impl Session {
-    /// The jobs that still run and how to reattach, and the minions that a rollout never reached.
+    /// Problems not yet shown, the jobs that still run and how to reattach, and the minions that a rollout never reached.
     pub fn farewell(&self) -> Vec<String> {
         if self.live.is_none() {
             return Vec::new();
@@ -18,7 +18,9 @@ impl Session {
             self.engine.runs.active().partition(|run| run.rollout.is_some() || watched(run));
         let others = others.into_iter().rev().filter(|run| run.runs_states()).take(OTHERS_NAMED);
         let (options, ends_with_us) = (&self.label.options, self.label.options.contains("--demo"));
-        let mut lines = Vec::new();
+        let problem =
+            |news: &News| if let News::Engine(Notice::Problem(why)) = news { Some(why.clone()) } else { None };
+        let mut lines: Vec<String> = self.news.iter().filter_map(problem).collect();
         for run in ours.into_iter().chain(others) {
             let running = run.tally().of(Phase::Running);
             let slots = run.slots().values().filter(|slot| slot.phase == Phase::Running);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::engine::access::{Client, only_reads};
 use crate::engine::{Order, Sent};
-use crate::master::{Bus, CachedMinion, Error, Info, Keys, Master, Published};
+use crate::master::{Bus, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, args};
 use crate::store::audit::{self, Audit};
@@ -167,6 +167,14 @@ impl Gate {
 
     pub async fn job(&self, jid: &Jid, except: &[MinionId]) -> Result<Option<JobRecord>, Error> {
         self.0.master.job(jid, except).await
+    }
+
+    pub async fn job_in_part(&self, jid: &Jid, except: &[MinionId], most: usize) -> Result<Option<PartialJob>, Error> {
+        self.0.master.job_in_part(jid, except, most).await
+    }
+
+    pub async fn job_returns(&self, jid: &Jid, minions: Vec<MinionId>) -> Result<Vec<Return>, Error> {
+        self.0.master.job_returns(jid, minions).await
     }
 
     pub async fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Return>, Error> {

@@ -1,12 +1,16 @@
 //! Past jobs: the job cache's listing, their outcomes, and the summaries that outlive that cache.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use tokio::task::spawn_blocking;
+
+use super::Session;
+use super::gate::Gate;
 use super::message::Message;
 use super::pages::Pages;
-use super::{News, Session};
 use crate::engine::history::Summary;
-use crate::engine::{Run, RunId, Survey};
+use crate::engine::{Run, Snapshot, Survey};
 use crate::salt::{Call, Jid, Job};
 use crate::store::{journal, summaries};
 
@@ -19,7 +23,7 @@ const SUMMARIES_HELD: usize = 300;
 #[derive(Debug, Default)]
 pub struct History {
     /// Oldest first.
-    pub summaries: Vec<Summary>,
+    pub summaries: Vec<Arc<Summary>>,
     /// None until the job cache has been listed; then why it could not be, if it could not.
     pub listed: Option<Result<(), String>>,
     listing: bool,
@@ -31,7 +35,7 @@ impl History {
     pub(super) fn learn(&mut self, summaries: impl IntoIterator<Item = Summary>) {
         for summary in summaries {
             if let Err(at) = self.summaries.binary_search_by(|held| held.jid.cmp(&summary.jid)) {
-                self.summaries.insert(at, summary);
+                self.summaries.insert(at, Arc::new(summary));
             }
         }
         self.summaries.drain(..self.summaries.len().saturating_sub(SUMMARIES_HELD));
@@ -43,7 +47,7 @@ impl Session {
     pub fn load_history(&mut self) {
         let Some(dir) = self.live.as_ref().map(|live| live.dir.join("runs")) else { return };
         self.read(|_| async move {
-            let (summaries, _unreadable) = tokio::task::spawn_blocking(move || summaries::load(&dir)).await.ok()?;
+            let (summaries, _unreadable) = spawn_blocking(move || summaries::load(&dir)).await.ok()?;
             Some(Message::Summaries(summaries))
         });
         self.list_jobs();
@@ -74,16 +78,14 @@ impl Session {
     /// Reads the outcome of cached jobs, each once, without keeping their rows.
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         let jids: Vec<Jid> = jids.into_iter().filter(|jid| self.history.surveyed.insert(jid.clone())).collect();
-        let Some(fleet) = (!jids.is_empty()).then(|| self.fleet_ids()) else { return };
-        let Some(live) = &mut self.live else { return };
+        let Some(live) = self.live.as_mut().filter(|_| !jids.is_empty()) else { return };
         let (gate, reads, session) = (live.gate.clone(), live.reads.clone(), self.sender.clone());
         live.spawn(async move {
             let _turn = reads.acquire().await;
             for jid in jids {
-                let pages = Pages::new(gate.clone(), jid.clone(), Vec::new(), fleet.iter().cloned());
-                let Some(run) = read_run(pages).await else { continue };
-                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&run));
-                if let Ok(message) = tokio::task::spawn_blocking(judge).await {
+                let Some(run) = read_run(gate.clone(), &jid).await else { continue };
+                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&Snapshot::of(&run)));
+                if let Ok(message) = spawn_blocking(judge).await {
                     let _ = session.send(message).await;
                 }
             }
@@ -106,32 +108,18 @@ impl Session {
             self.survey(older.to_vec());
         }
     }
-
-    pub(super) fn summarise(&mut self, id: RunId) {
-        let (Some(live), Some(summary)) = (&self.live, self.engine.runs.get(id).and_then(Summary::of)) else { return };
-        if let Err(error) = summaries::save(&live.dir.join("runs"), &summary) {
-            self.news.push(News::problem(format!("could not keep this run's summary: {error}")));
-        }
-        self.history.summaries.retain(|held| held.jid != summary.jid);
-        self.history.learn([summary]);
-    }
 }
 
-async fn read_run(mut pages: Pages) -> Option<Run> {
-    let mut run: Option<Run> = None;
-    loop {
-        if let Some(page) = pages.next().await.ok()? {
-            let grow = move || match run {
-                Some(mut run) => {
-                    run.absorb(&page);
-                    run
-                }
-                None => Run::from_record(&page),
-            };
-            run = Some(tokio::task::spawn_blocking(grow).await.ok()?);
-        }
-        if !pages.has_more() {
-            return run;
-        }
+async fn read_run(gate: Gate, jid: &Jid) -> Option<Run> {
+    let (record, mut pages) = Pages::open(gate, jid.clone(), &[]).await.ok()??;
+    let mut run = spawn_blocking(move || Run::from_record(&record)).await.ok()?;
+    while pages.has_more() {
+        let (jid, returns) = (jid.clone(), pages.next().await.ok()?);
+        let grow = move || {
+            run.absorb(Some(&jid), &returns);
+            run
+        };
+        run = spawn_blocking(grow).await.ok()?;
     }
+    Some(run)
 }

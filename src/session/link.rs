@@ -67,6 +67,8 @@ async fn pump(mut bus: Bus, session: &Sender<Message>) -> Error {
             Ok(items) => drop(session.send(Message::Bus(items)).await),
             Err(error) => return error,
         }
+        // A flooded bus is always ready, and a key would wait until the whole backlog had been read.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -3,6 +3,7 @@
 use tokio::sync::oneshot;
 
 use super::link::Stream;
+use super::summarising::Saved;
 use super::{News, Session};
 use crate::engine::history::Summary;
 use crate::engine::{Inquiry, Notice, Sent, Survey};
@@ -15,12 +16,14 @@ pub(super) enum Message {
     Probed(Result<(), String>),
     Published(Jid, Sent),
     Cached(Jid, Result<Option<JobRecord>, String>),
-    CachedPage(Jid, JobRecord),
+    CachedStart(Jid, JobRecord),
+    CachedReturns(Jid, Vec<Return>),
     RunnerStarted(Call, Result<Jid, String>),
     WholeReturn(Jid, MinionId, Result<Return, String>),
     Listing(Result<Vec<Job>, String>),
     Surveyed(Jid, Survey, Option<Summary>),
     Summaries(Vec<Summary>),
+    Summarised(Saved),
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
@@ -41,7 +44,8 @@ impl Session {
                 self.engine.on_published(&jid, sent);
             }
             Message::Cached(jid, record) => self.engine.on_cached(&jid, record),
-            Message::CachedPage(jid, record) => self.engine.on_cached_page(&jid, &record),
+            Message::CachedStart(jid, record) => self.engine.on_cached_start(&jid, &record),
+            Message::CachedReturns(jid, returns) => self.engine.on_cached_returns(&jid, &returns),
             Message::RunnerStarted(call, jid) => {
                 self.engine.on_runner_started(&call, jid.as_ref().ok());
                 self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
@@ -53,6 +57,7 @@ impl Session {
                 self.history.learn(summary);
             }
             Message::Summaries(summaries) => self.history.learn(summaries),
+            Message::Summarised(saved) => self.receive_summary(saved),
             Message::Nodegroups(nodegroups) => {
                 self.engine.settings.nodegroups = nodegroups;
                 self.engine.fleet.revision += 1;

@@ -17,6 +17,7 @@ mod offline;
 mod pages;
 mod recording;
 mod resume;
+mod summarising;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -114,6 +115,7 @@ pub struct Session {
     /// Set while a recording is open.
     pub replay: Option<Replay>,
     live: Option<Live>,
+    summarising: summarising::Queue,
     recorder: Option<Recorder>,
     sender: mpsc::Sender<Message>,
     inbox: mpsc::Receiver<Message>,
@@ -134,6 +136,7 @@ impl Session {
             history,
             replay: None,
             live: None,
+            summarising: summarising::Queue::default(),
             recorder: None,
             sender,
             inbox,
@@ -154,6 +157,7 @@ impl Session {
         let first = tokio::select! {
             message = self.inbox.recv() => message,
             () = sleep_until(self.next_tick), if ticking => None,
+            Some(saved) = self.summarising.next() => Some(Message::Summarised(saved)),
         };
         let started = Instant::now();
         self.refresh_clock();
@@ -204,6 +208,7 @@ impl Session {
         if let Some(live) = &mut self.live {
             live.tasks.shutdown().await;
         }
+        self.finish_summaries().await;
     }
 
     /// Carries out what the engine has been told to do, without waiting for anything.

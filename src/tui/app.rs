@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use nix::sys::signal::Signal;
 use ratatui::layout::{Position, Rect};
 
@@ -162,11 +162,13 @@ impl App {
         std::mem::take(&mut self.requests)
     }
 
-    /// Ends when something that the console fetches by itself has arrived.
+    /// Ends when something that the console fetches or works out by itself has arrived.
     pub async fn background(&mut self) {
-        match &mut self.reactors {
-            Some(fetching) => (self.events.reactors, self.reactors) = (fetching.await, None),
-            None => std::future::pending().await,
+        tokio::select! {
+            Some(watch) = OptionFuture::from(self.reactors.as_mut()) => {
+                (self.events.reactors, self.reactors) = (watch, None);
+            }
+            () = self.results.studied() => {}
         }
     }
 
@@ -199,6 +201,7 @@ impl App {
             session,
             revision: self.revision,
             reveal: self.reveal,
+            in_haste: false,
             width: self.layout.rows.width.into(),
             height: self.layout.screen.height.into(),
         }
@@ -206,7 +209,15 @@ impl App {
 
     /// The screen or layer in front. Run and Triage have none until there is a run.
     pub(super) fn pane<'a>(&'a mut self, session: &'a Session) -> Option<Box<dyn Pane + 'a>> {
-        let view = self.view(session);
+        self.pane_in(self.view(session))
+    }
+
+    /// As [`App::pane`], to draw or move in.
+    pub(super) fn pane_in_haste<'a>(&'a mut self, session: &'a Session) -> Option<Box<dyn Pane + 'a>> {
+        self.pane_in(View { in_haste: true, ..self.view(session) })
+    }
+
+    fn pane_in<'a>(&'a mut self, view: View<'a>) -> Option<Box<dyn Pane + 'a>> {
         Some(match (self.layers.last_mut(), self.screen) {
             (Some(Layer::Page(page)), _) => Box::new(page.bind(view)),
             (Some(Layer::Pager(pager)), _) => Box::new(pager.bind(view)),

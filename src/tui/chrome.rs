@@ -145,7 +145,7 @@ impl App {
             Link::Live | Link::Offline => None,
         };
         let mut above: Vec<Line> = wrapped(&trouble, body.width.into()).take(2).collect();
-        let Some(mut pane) = self.pane(session) else {
+        let Some(mut pane) = self.pane_in_haste(session) else {
             let advice = (Role::Muted, format!("\n  {}", waiting_for.as_deref().unwrap_or(NO_RUN)));
             return canvas.lines(body, above.into_iter().chain(wrapped([&advice], body.width.into())));
         };

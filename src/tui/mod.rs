@@ -8,6 +8,7 @@ mod commands;
 mod dialogs;
 mod help;
 mod keys;
+mod later;
 mod look;
 mod pane;
 mod screens;

@@ -24,6 +24,8 @@ pub struct View<'a> {
     /// Changes whenever anything in the session may have.
     pub revision: u64,
     pub reveal: bool,
+    /// Set for a frame or a move of the cursor, which must not wait for a pass over a large run. An action does wait.
+    pub in_haste: bool,
     /// The columns that the list has, and the rows of the whole screen.
     pub width: usize,
     pub height: usize,

@@ -139,6 +139,26 @@ async fn zeromq_lists_publishes_and_remembers() {
 }
 
 #[tokio::test]
+async fn a_job_read_in_parts_has_each_return_once() {
+    let lab = Lab::shared();
+    let (master, jid) = (connect(local(&lab, None)).await, new_jid());
+    let mut minions: Vec<MinionId> = lab.minions().iter().map(MinionId::new).collect();
+    minions.sort();
+    master.publish(&jid, &WireTarget::list(&minions), &Call::new("grains.get").arg("id")).await.unwrap();
+    let all_cached = async {
+        while master.job(&jid, &[]).await.unwrap().is_none_or(|record| record.returns.len() < minions.len()) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, all_cached).await.unwrap();
+
+    let (first, unread) = master.job_in_part(&jid, &[], 1).await.unwrap().unwrap();
+    assert_eq!((first.returns.len(), &first.job.minions), (1, &minions));
+    let all = [first.returns, master.job_returns(&jid, unread).await.unwrap()].concat();
+    assert_eq!(all.iter().map(|answer| MinionId::new(answer.value.value().text())).collect::<Vec<_>>(), minions);
+}
+
+#[tokio::test]
 async fn the_config_is_read_as_salt_reads_it() {
     let dir = tempfile::tempdir().unwrap();
     let main = format!(

@@ -99,6 +99,7 @@ fn a_regression_is_named_by_the_comparison_and_retried_on_its_minion_alone() {
     let second = driver.launch(plan(apply("regressed").kwarg("pillar", &saltdeck::data!({"pin": "s3cr3t-9"})), &webs));
     assert_eq!(statuses(driver.finish(second)), "changed failed");
     driver.act(|session| session.stop_recording());
+    driver.until("both runs are summarised", |driver| driver.session.history.summaries.len() == 2);
     let (current, earlier) = driver.session.history.summaries.split_last().unwrap();
     let findings = history::compare(current, earlier).findings;
     assert_eq!((findings[0].change, &*findings[0].state), (Change::NewlyFailing, "check"));

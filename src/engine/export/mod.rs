@@ -8,7 +8,6 @@ mod redact;
 
 pub use self::csv::csv;
 pub use self::json::json;
-pub use self::outline::{common_grains, file_server_note};
 pub use self::prose::{markdown, text};
 
 use super::Run;

@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use super::DIFF_WARNING;
 use super::redact::Redactor;
 use crate::engine::results::{Outcome, Status};
-use crate::engine::triage::{self, Cause, Finding, Plan};
+use crate::engine::triage::{Clues, Plan};
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 
 const MOST_NAMES: usize = 12;
-/// A shorter value is in many a file name by chance.
-const SHORTEST_NAMING_GRAIN: usize = 3;
 /// Causes and plans that are told in full. The JSON and the CSV hold the rest.
 const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
@@ -24,27 +22,6 @@ pub(super) enum Block {
     Fact(String),
     Verbatim(Vec<String>),
     Footnote(&'static str),
-}
-
-/// What the minions of `cause` have in common, against those of the run on which nothing failed.
-pub fn common_grains(run: &Run, fleet: &Fleet, cause: &Cause) -> Vec<Finding> {
-    let failing: Vec<_> = cause.minions.iter().filter_map(|minion| fleet.grains(minion)).collect();
-    let passing = run.statuses().filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| fleet.grains(minion));
-    triage::in_common(&failing, &passing.collect::<Vec<_>>())
-}
-
-/// Blames the file server, unless a grain of the failing minions is in the file's name and no passing minion has that
-/// value: then the others were served another file.
-pub fn file_server_note(run: &Run, fleet: &Fleet, cause: &Cause) -> Option<String> {
-    let (source, note) = (cause.missing_source.as_ref()?, triage::file_server_suspect(&run.results, cause)?);
-    let passing =
-        || run.statuses().filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| fleet.grains(minion));
-    let grains = cause.minions.iter().find_map(|minion| fleet.grains(minion)).into_iter();
-    let mut naming = grains.flat_map(|grains| grains.all().entries()).filter(|(_, value)| {
-        value.as_str().is_some_and(|text| text.len() >= SHORTEST_NAMING_GRAIN && source.contains(&*text))
-    });
-    let only_theirs = naming.any(|(name, value)| passing().all(|grains| grains.find(&name.text()) != Some(value)));
-    (!only_theirs).then_some(note)
 }
 
 pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
@@ -143,12 +120,13 @@ impl Outline<'_> {
                 let blocked = count(cause.blocked_count, "state");
                 self.fact(&format!("Blocks {blocked}: {}", names(cause.blocked.iter(), MOST_NAMES)));
             }
-            for finding in common_grains(self.run, fleet, cause) {
+            let clues = Clues::find(cause, &self.run.results, self.run.statuses(), |minion| fleet.grains(minion));
+            for finding in clues.in_common {
                 if !self.redactor.is_secret_grain(&finding.grain) {
                     self.fact(&format!("In common: {finding}"));
                 }
             }
-            if let Some(suspicion) = file_server_note(self.run, fleet, cause) {
+            if let Some(suspicion) = clues.suspect {
                 self.fact(&suspicion);
             }
             if cause.detail.len() > 1 {

@@ -1,6 +1,7 @@
 //! Sets a run against earlier ones of its kind. Each minion is judged by its own past, so that a run on other
 //! minions, or one that a minion never answered, is neither a fix nor a regression.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -70,7 +71,7 @@ impl Change {
     }
 }
 
-pub fn compare(current: &Summary, earlier: &[Summary]) -> Comparison {
+pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Comparison {
     let past = Past::of(current, earlier);
     let mut comparison =
         Comparison { previous: past.runs.first().map(|run| run.summary.jid.clone()), ..Comparison::default() };
@@ -118,10 +119,10 @@ struct Past<'a> {
 }
 
 impl<'a> Past<'a> {
-    fn of(current: &Summary, earlier: &'a [Summary]) -> Self {
+    fn of(current: &Summary, earlier: &'a [impl Borrow<Summary>]) -> Self {
         let is_of_kind = |run: &&Summary| run.title == current.title && run.preview == current.preview;
         let mut earlier: Vec<&Summary> =
-            earlier.iter().filter(is_of_kind).filter(|run| run.time < current.time).collect();
+            earlier.iter().map(Borrow::borrow).filter(is_of_kind).filter(|run| run.time < current.time).collect();
         earlier.sort_by_key(|run| Reverse(run.time));
         let positions: HashMap<&str, usize> = current.minions.iter().map(|minion| &*minion.id).zip(0..).collect();
         let mut past = Self { runs: Vec::new(), turns: vec![Vec::new(); current.minions.len()] };

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::Snapshot;
 use super::results::rows::{Row, Shared};
 use super::results::{Outcome, Status};
 use crate::salt::secrets::Literals;
@@ -58,9 +58,9 @@ pub struct StateSummary {
 
 impl Summary {
     /// `None` unless it is a state run with a job id and at least one return.
-    pub fn of(run: &Run) -> Option<Self> {
+    pub fn of(run: &Snapshot) -> Option<Self> {
         let call = run.call.as_ref().filter(|call| call.runs_states())?;
-        let jid = run.jids.first()?.clone();
+        let jid = run.jid.clone()?;
         let time = run.started.or_else(|| jid.time())?;
         let literals = Literals::of(call);
         let name = |text: &str| literals.blank(text).chars().take(LONGEST_NAME).collect();
@@ -81,7 +81,7 @@ impl Summary {
         let states = sightings.most_telling(name);
         // The title is compared from run to run, so only one that holds free text is blanked.
         let title = if call.title().contains(' ') { name(&call.title()) } else { call.title() };
-        (!states.is_empty()).then(|| Self { jid, time, title, preview: run.is_preview(), minions, states })
+        (!states.is_empty()).then(|| Self { jid, time, title, preview: call.is_preview(), minions, states })
     }
 
     pub fn minion(&self, id: &str) -> Option<&MinionSummary> {

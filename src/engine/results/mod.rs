@@ -6,6 +6,7 @@ pub(super) mod rows;
 mod search;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -125,7 +126,7 @@ impl Reply {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Entry {
     reply: Reply,
     rows: Vec<Row>,
@@ -145,7 +146,7 @@ struct Entry {
 pub struct Results {
     expect: Expect,
     pub(super) shared: Shared,
-    entries: HashMap<MinionId, Entry>,
+    entries: HashMap<MinionId, Arc<Entry>>,
     groups: Groups,
 }
 
@@ -154,11 +155,22 @@ impl Results {
         Self { expect, ..Self::default() }
     }
 
+    /// The rows as they stand, shared and not copied. It has no causes or plans, and is only to be read.
+    pub(super) fn snapshot(&self) -> Self {
+        Self { shared: self.shared.snapshot(), entries: self.entries.clone(), ..Self::new(self.expect) }
+    }
+
+    /// How many rows it has taken in, counting those that have since been replaced.
+    pub fn rows_decoded(&self) -> usize {
+        self.shared.decoded
+    }
+
     /// Replaces whatever this minion had, in rows, causes and plans. Gives the minions whose status it set: this
     /// one, and those nested in an orchestration.
     pub fn record(&mut self, answer: &Return) -> Vec<(MinionId, Status)> {
         let (minion, value) = (&answer.minion, answer.value.value());
-        let mut entry = Entry { announced: self.take(minion).unwrap_or_default().announced, ..Entry::default() };
+        let announced = self.take(minion).map(|earlier| earlier.announced.clone()).unwrap_or_default();
+        let mut entry = Entry { announced, ..Entry::default() };
         let mut statuses = Vec::new();
         let trimmed = answer.is_trimmed();
         let mut status = if let Some(rows) = self.decode(value) {
@@ -260,7 +272,7 @@ impl Results {
         self.groups.add(minion, &mut entry.faults, plan);
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
-        self.entries.insert(minion.clone(), entry);
+        self.entries.insert(minion.clone(), Arc::new(entry));
     }
 
     /// Adds one finished state. A repeat, or one that comes after the return, changes nothing.
@@ -277,7 +289,7 @@ impl Results {
             _ => Some(entry.rows.len()),
         };
         let Some(position) = position else { return };
-        let row = self.shared.decode(b"", &fields);
+        let (row, entry) = (self.shared.decode(b"", &fields), Arc::make_mut(entry));
         entry.run_numbers.insert(position, number);
         entry.rows.insert(position, row);
         entry.reply.count(row);
@@ -293,7 +305,7 @@ impl Results {
         self.take(minion);
     }
 
-    fn take(&mut self, minion: &str) -> Option<Entry> {
+    fn take(&mut self, minion: &str) -> Option<Arc<Entry>> {
         let entry = self.entries.remove(minion)?;
         if let Some(plan) = entry.plan {
             self.groups.remove(minion, &entry.faults, plan);
@@ -357,14 +369,15 @@ impl Results {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let of_entry = |entry: &Entry| {
-            entry.rows.capacity() * size_of::<Row>()
+        let of_entry = |entry: &Arc<Entry>| {
+            size_of::<Entry>()
+                + entry.rows.capacity() * size_of::<Row>()
                 + entry.run_numbers.capacity() * size_of::<i64>()
                 + entry.faults.iter().map(Fault::heap_bytes).sum::<usize>()
         };
         self.shared.heap_bytes()
             + self.groups.heap_bytes()
-            + self.entries.capacity() * size_of::<(MinionId, Entry)>()
+            + self.entries.capacity() * size_of::<(MinionId, Arc<Entry>)>()
             + self.entries.values().map(of_entry).sum::<usize>()
     }
 }

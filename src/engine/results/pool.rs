@@ -1,12 +1,22 @@
 //! Stores each distinct text or msgpack value once, under a four-byte number.
+//!
+//! Entries lie in small pages that never change once full. So growing a pool copies nothing, and a snapshot shares them.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::salt::Value;
+
+const PAGE_ENTRIES: usize = 1 << 10;
+/// A page is closed by the entry that passes this, so every entry starts at an offset of two bytes.
+const PAGE_BYTES: usize = u16::MAX as usize;
+/// Growing one table of a million entries would hold up the console for several frames. Past this many, it is split.
+const SPLIT_AT: usize = 4_096;
+const SHARDS: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct TextId(u32);
@@ -14,112 +24,170 @@ pub(in crate::engine) struct TextId(u32);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct BlobId(u32);
 
-/// Finds entries that lie end to end in one buffer.
-#[derive(Default)]
-struct Index {
-    ends: Vec<usize>,
-    table: HashTable<u32>,
+pub(in crate::engine) type Texts = Pool<String>;
+pub(in crate::engine) type Blobs = Pool<Vec<u8>>;
+
+/// Text is held as a `String`, so that reading it needs no check of its UTF-8.
+pub(in crate::engine) trait Buffer: AsRef<[u8]> + Clone + Default {
+    fn shrink_to_fit(&mut self);
+}
+
+impl Buffer for String {
+    fn shrink_to_fit(&mut self) {
+        self.shrink_to_fit();
+    }
+}
+
+impl Buffer for Vec<u8> {
+    fn shrink_to_fit(&mut self) {
+        self.shrink_to_fit();
+    }
+}
+
+#[derive(Clone, Default)]
+struct Page<B> {
+    buffer: B,
+    starts: Vec<u16>,
+}
+
+#[derive(Clone, Default)]
+struct Pages<B> {
+    full: Vec<Arc<Page<B>>>,
+    open: Page<B>,
+}
+
+impl<B: Buffer> Pages<B> {
+    #[inline]
+    fn locate(&self, entry: u32) -> (&B, Range<usize>) {
+        let (page, at) = (entry as usize / PAGE_ENTRIES, entry as usize % PAGE_ENTRIES);
+        let Page { buffer, starts } = self.full.get(page).map_or(&self.open, |page| page);
+        (buffer, starts[at].into()..starts.get(at + 1).map_or(buffer.as_ref().len(), |&end| end.into()))
+    }
+
+    #[inline]
+    fn bytes(&self, entry: u32) -> &[u8] {
+        let (buffer, span) = self.locate(entry);
+        &buffer.as_ref()[span]
+    }
+
+    fn push(&mut self, append: impl FnOnce(&mut B)) -> u32 {
+        let entry = self.full.len() * PAGE_ENTRIES + self.open.starts.len();
+        self.open.starts.push(self.open.buffer.as_ref().len() as u16);
+        append(&mut self.open.buffer);
+        if self.open.starts.len() == PAGE_ENTRIES || self.open.buffer.as_ref().len() > PAGE_BYTES {
+            self.open.buffer.shrink_to_fit();
+            self.full.push(Arc::new(std::mem::take(&mut self.open)));
+        }
+        entry as u32
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Page<B>> {
+        self.full.iter().map(|page| &**page).chain([&self.open])
+    }
+
+    fn entries(&self) -> impl Iterator<Item = u32> {
+        let firsts = (0..).step_by(PAGE_ENTRIES);
+        self.all().zip(firsts).flat_map(|(page, first): (_, u32)| first..first + page.starts.len() as u32)
+    }
+}
+
+pub(in crate::engine) struct Pool<B> {
+    pages: Pages<B>,
+    /// One table, or [`SHARDS`].
+    tables: Vec<HashTable<u32>>,
     hasher: RandomState,
 }
 
-#[inline]
-fn span(ends: &[usize], entry: u32) -> Range<usize> {
-    entry.checked_sub(1).map_or(0, |previous| ends[previous as usize])..ends[entry as usize]
+impl<B: Buffer> Default for Pool<B> {
+    fn default() -> Self {
+        Self { pages: Pages::default(), tables: vec![HashTable::new()], hasher: RandomState::default() }
+    }
 }
 
-impl Index {
-    #[inline]
-    fn find(&self, buffer: &[u8], bytes: &[u8]) -> Option<u32> {
-        self.table.find(self.hasher.hash_one(bytes), |&entry| buffer[span(&self.ends, entry)] == *bytes).copied()
+impl<B: Buffer> Pool<B> {
+    /// For reading only: it has every entry, and cannot find one by its bytes.
+    pub fn snapshot(&self) -> Self {
+        Self { pages: self.pages.clone(), ..Self::default() }
     }
 
-    /// Indexes what was appended to `buffer` since the last entry.
-    fn push(&mut self, buffer: &[u8]) -> u32 {
-        let entry = self.ends.len() as u32;
-        self.ends.reserve_exact(growth(self.ends.len(), self.ends.capacity(), 1));
-        self.ends.push(buffer.len());
-        let hash = |&entry: &u32| self.hasher.hash_one(&buffer[span(&self.ends, entry)]);
-        self.table.insert_unique(hash(&entry), entry, hash);
+    pub fn heap_bytes(&self) -> usize {
+        let of_page = |page: &Page<B>| page.buffer.as_ref().len() + page.starts.capacity() * size_of::<u16>();
+        let tables = self.tables.iter().map(HashTable::allocation_size);
+        self.pages.all().map(of_page).chain(tables).sum()
+    }
+
+    /// By bits of the hash that the table itself does not use.
+    #[inline]
+    fn shard(&self, hash: u64) -> usize {
+        (hash >> 32) as usize & (self.tables.len() - 1)
+    }
+
+    #[inline]
+    fn find(&self, bytes: &[u8]) -> Option<u32> {
+        let hash = self.hasher.hash_one(bytes);
+        self.tables[self.shard(hash)].find(hash, |&entry| self.pages.bytes(entry) == bytes).copied()
+    }
+
+    fn push(&mut self, append: impl FnOnce(&mut B)) -> u32 {
+        let entry = self.pages.push(append);
+        if let [only] = &self.tables[..]
+            && only.len() >= SPLIT_AT
+        {
+            let tables = std::mem::replace(&mut self.tables, vec![HashTable::new(); SHARDS]);
+            tables.into_iter().flatten().for_each(|earlier| self.index(earlier));
+        }
+        self.index(entry);
         entry
     }
 
-    fn entries(&self) -> Range<u32> {
-        0..self.ends.len() as u32
+    fn index(&mut self, entry: u32) {
+        let hash_of = |&entry: &u32| self.hasher.hash_one(self.pages.bytes(entry));
+        let hash = hash_of(&entry);
+        let shard = self.shard(hash);
+        self.tables[shard].insert_unique(hash, entry, hash_of);
     }
-
-    fn heap_bytes(&self) -> usize {
-        self.ends.capacity() * size_of::<usize>() + self.table.allocation_size()
-    }
-}
-
-/// How much to reserve. Doubling would leave up to half of a run's memory unused.
-fn growth(len: usize, capacity: usize, wanted: usize) -> usize {
-    if capacity - len >= wanted { 0 } else { wanted.max(len / 8).max(64) }
-}
-
-#[derive(Default)]
-pub(in crate::engine) struct Texts {
-    buffer: String,
-    index: Index,
 }
 
 impl Texts {
     /// Takes bytes, so that only a text's first appearance pays for checking its UTF-8.
     #[inline]
     pub fn add(&mut self, bytes: &[u8]) -> TextId {
-        TextId(self.index.find(self.buffer.as_bytes(), bytes).unwrap_or_else(|| self.add_new(bytes)))
-    }
-
-    fn add_new(&mut self, bytes: &[u8]) -> u32 {
-        let Ok(text) = std::str::from_utf8(bytes) else {
-            return self.add(String::from_utf8_lossy(bytes).as_bytes()).0;
-        };
-        self.buffer.reserve_exact(growth(self.buffer.len(), self.buffer.capacity(), text.len()));
-        self.buffer.push_str(text);
-        self.index.push(self.buffer.as_bytes())
+        TextId(self.find(bytes).unwrap_or_else(|| match std::str::from_utf8(bytes) {
+            Ok(text) => self.push(|buffer| buffer.push_str(text)),
+            Err(_) => self.add(String::from_utf8_lossy(bytes).as_bytes()).0,
+        }))
     }
 
     #[inline]
     pub fn get(&self, id: TextId) -> &str {
-        &self.buffer[span(&self.index.ends, id.0)]
+        let (buffer, span) = self.pages.locate(id.0);
+        &buffer[span]
+    }
+
+    /// Whether the text is exactly `bytes`.
+    #[inline]
+    pub fn is(&self, id: TextId, bytes: &[u8]) -> bool {
+        self.pages.bytes(id.0) == bytes
     }
 
     pub fn ids(&self) -> impl Iterator<Item = TextId> {
-        self.index.entries().map(TextId)
+        self.pages.entries().map(TextId)
     }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.buffer.capacity() + self.index.heap_bytes()
-    }
-}
-
-#[derive(Default)]
-pub(in crate::engine) struct Blobs {
-    buffer: Vec<u8>,
-    index: Index,
 }
 
 impl Blobs {
     #[inline]
     pub fn add(&mut self, value: Value) -> BlobId {
         let bytes = value.bytes();
-        BlobId(self.index.find(&self.buffer, bytes).unwrap_or_else(|| {
-            self.buffer.reserve_exact(growth(self.buffer.len(), self.buffer.capacity(), bytes.len()));
-            self.buffer.extend_from_slice(bytes);
-            self.index.push(&self.buffer)
-        }))
+        BlobId(self.find(bytes).unwrap_or_else(|| self.push(|buffer| buffer.extend_from_slice(bytes))))
     }
 
     #[inline]
     pub fn get(&self, id: BlobId) -> Value<'_> {
-        Value::from_stored(&self.buffer[span(&self.index.ends, id.0)])
+        Value::from_stored(self.pages.bytes(id.0))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = BlobId> {
-        self.index.entries().map(BlobId)
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.buffer.capacity() + self.index.heap_bytes()
+        self.pages.entries().map(BlobId)
     }
 }

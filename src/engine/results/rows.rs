@@ -56,6 +56,7 @@ impl Row {
 pub(in crate::engine) struct Shared {
     pub texts: Texts,
     pub blobs: Blobs,
+    pub decoded: usize,
     declarations: Vec<Declaration>,
     numbers: HashMap<Declaration, u32>,
     /// For each declaration, the one that last came after it. Minions run the same states in the same order.
@@ -161,6 +162,11 @@ pub(in crate::engine) fn prose(value: Value) -> String {
 }
 
 impl Shared {
+    pub fn snapshot(&self) -> Self {
+        let (texts, blobs) = (self.texts.snapshot(), self.blobs.snapshot());
+        Self { texts, blobs, declarations: self.declarations.clone(), ..Self::default() }
+    }
+
     /// The rows of a set of states, in the order they ran.
     pub fn decode_set(&mut self, states: Value) -> Vec<Row> {
         let mut numbered = Vec::with_capacity(states.entries().len());
@@ -175,6 +181,7 @@ impl Shared {
 
     pub fn decode(&mut self, key: &[u8], fields: &Fields) -> Row {
         let key = Key::split(key).unwrap_or(Key { id_and_name: key, ..Key::default() });
+        self.decoded += 1;
         self.scratch.clear();
         if !key.module.is_empty() {
             [key.module, b".", key.function].iter().for_each(|part| self.scratch.extend_from_slice(part));
@@ -207,13 +214,13 @@ impl Shared {
     /// The state's function is in `scratch`.
     fn declare(&mut self, key: &Key, fields: &Fields, name_margins: (u8, u8)) -> u32 {
         let is = |text: TextId, value: Option<Value>| {
-            value.and_then(Value::raw_text) == Some(self.texts.get(text).as_bytes())
+            value.and_then(Value::raw_text).is_some_and(|bytes| self.texts.is(text, bytes))
         };
         let expected = self.successors.get(self.latest as usize).copied().filter(|&number| {
             let known = self.declarations[number as usize];
             is(known.id, fields.id)
                 && is(known.sls, fields.sls)
-                && self.texts.get(known.function).as_bytes() == self.scratch
+                && self.texts.is(known.function, &self.scratch)
                 && known.name_margins == name_margins
                 && known.warnings.map(|warnings| self.blobs.get(warnings)) == fields.warnings
         });

@@ -1,18 +1,18 @@
 //! Finds a text in a run. Each distinct text is scanned once, however many minions share it.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Results;
 use super::pool::{BlobId, TextId};
-use crate::salt::Value;
+use crate::salt::{MinionId, Value};
 
 /// What matched when [`Results::search`] ran. Search again after more returns arrive.
 #[derive(Default)]
 pub struct Search {
-    pattern: Option<Regex>,
     texts: HashSet<TextId>,
     blobs: HashSet<BlobId>,
+    minions: HashMap<MinionId, bool>,
 }
 
 fn holds(value: Value, pattern: &Regex) -> bool {
@@ -25,17 +25,23 @@ fn holds(value: Value, pattern: &Regex) -> bool {
 }
 
 impl Results {
-    /// Looks for `text`, in any case, in ids, names, comments, changes and plain returns.
-    pub fn search(&self, text: &str) -> Search {
+    /// Looks for `text`, in any case, in the ids, names, comments, changes and plain returns of `minions`.
+    pub fn search<'a>(&self, text: &str, minions: impl Iterator<Item = &'a MinionId>) -> Search {
         let Ok(pattern) = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build() else {
             return Search::default();
         };
         let (texts, blobs) = (&self.shared.texts, &self.shared.blobs);
-        Search {
+        let found = Search {
             texts: texts.ids().filter(|&id| pattern.is_match(texts.get(id).as_bytes())).collect(),
             blobs: blobs.ids().filter(|&id| holds(blobs.get(id), &pattern)).collect(),
-            pattern: Some(pattern),
-        }
+            minions: HashMap::default(),
+        };
+        let matches = |minion: &MinionId| {
+            pattern.is_match(minion.as_bytes())
+                || self.entries.get(minion).and_then(|entry| entry.value).is_some_and(|id| found.blobs.contains(&id))
+                || found.states(self, minion).next().is_some()
+        };
+        Search { minions: minions.map(|minion| (minion.clone(), matches(minion))).collect(), ..found }
     }
 }
 
@@ -48,10 +54,8 @@ impl Search {
         })
     }
 
-    /// Whether the minion's id, its plain return or any of its states matches.
-    pub fn minion(&self, results: &Results, minion: &str) -> bool {
-        self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(minion.as_bytes()))
-            || results.entries.get(minion).and_then(|entry| entry.value).is_some_and(|id| self.blobs.contains(&id))
-            || self.states(results, minion).next().is_some()
+    /// Whether the minion's id, its plain return or any of its states matched. None if it was not searched.
+    pub fn minion(&self, minion: &str) -> Option<bool> {
+        self.minions.get(minion).copied()
     }
 }

@@ -31,8 +31,14 @@ impl StateSummary {
         Outcome::ALL.into_iter().find(|&outcome| self.count(outcome) > 0).unwrap_or(Outcome::Unchanged)
     }
 
-    /// Whether `state` of `minion` is this state.
-    pub fn matches(&self, minion: &str, state: &State) -> bool {
+    /// This state among a minion's, with its position there. Minions tend to run the same list.
+    pub fn on<'a>(&self, results: &'a Results, minion: &str) -> Option<(usize, State<'a>)> {
+        let is_it = |(_, state): &(usize, State)| self.matches(minion, state);
+        let usual = results.states(minion).nth(self.position).map(|state| (self.position, state));
+        usual.filter(is_it).or_else(|| results.states(minion).enumerate().find(is_it))
+    }
+
+    fn matches(&self, minion: &str, state: &State) -> bool {
         (state.function.is_empty() || state.function == self.function)
             && without_id(state.id, minion) == self.id
             && without_id(state.name, minion) == self.name

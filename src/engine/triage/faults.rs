@@ -13,6 +13,7 @@ use crate::salt::{Data, Entries, MinionId, Value};
 const NESTED_RUN_DEPTH: usize = 3;
 
 /// One minion's part in a cause.
+#[derive(Clone)]
 pub(in crate::engine) struct Fault {
     pub key: u64,
     pub(super) wording: Arc<Wording>,

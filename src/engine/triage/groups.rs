@@ -23,6 +23,12 @@ impl<T: ?Sized> Default for Tally<T> {
     }
 }
 
+impl<T: ?Sized> Clone for Tally<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<T: ?Sized + Ord> Tally<T> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator {
         self.0.keys().map(|member| &**member)
@@ -58,7 +64,7 @@ impl<T: ?Sized + Ord> Tally<T> {
 }
 
 /// One thing that went wrong, wherever it did.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Cause {
     /// The same for this fault in any run.
     pub key: u64,

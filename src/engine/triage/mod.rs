@@ -1,6 +1,7 @@
 //! Reduces a run to its causes and plans.
 
 mod by_state;
+mod clues;
 mod common;
 mod departures;
 mod faults;
@@ -10,6 +11,7 @@ mod plans;
 mod wording;
 
 pub use self::by_state::{StateSummary, by_state};
+pub use self::clues::Clues;
 pub use self::common::{Finding, file_server_suspect, in_common};
 pub use self::departures::departures;
 pub(super) use self::faults::{Fault, fault_of_value, faults_of_states, is_silence, orchestrated};

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::config::Config;
-use crate::master::{CachedMinion, Keys, Limits, hex_digest, history, ids, is_one_name, over_limit};
-use crate::salt::{Data, Jid, Job, JobRecord, MinionId, Return, Value};
+use crate::master::{CachedMinion, Keys, Limits, PartialJob, hex_digest, history, ids, is_one_name, over_limit};
+use crate::salt::{Data, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
 const READERS: usize = 4;
@@ -150,14 +150,22 @@ impl Files {
         Ok(folders)
     }
 
-    pub fn job(&self, jid: &Jid, except: &HashSet<MinionId>) -> io::Result<Option<JobRecord>> {
-        let dir = self.job_dir(jid)?;
+    /// The job with up to `most` of its returns, and the minions whose returns that leaves.
+    pub fn job(&self, jid: &Jid, except: &HashSet<MinionId>, most: usize) -> io::Result<Option<PartialJob>> {
         let is_minion = |name: &&String| !name.starts_with('.') && !except.contains(name.as_str());
-        let minions: Vec<MinionId> = names(&dir)?.iter().filter(is_minion).map(MinionId::new).collect();
-        let returns: Vec<Return> =
-            in_parallel(&minions, |id| self.return_in(&dir, id))?.into_iter().flatten().collect();
-        let bare = || (!returns.is_empty()).then(|| Job { jid: Some(jid.clone()), ..Job::default() });
-        Ok(self.load(jid)?.or_else(bare).map(|job| history::record(job, returns)))
+        let mut minions: Vec<MinionId> =
+            names(&self.job_dir(jid)?)?.iter().filter(is_minion).map(MinionId::new).collect();
+        minions.sort_unstable();
+        let unread = minions.split_off(minions.len().min(most));
+        let returns = self.returns(jid, &minions)?;
+        let bare = || (returns.len() + unread.len() > 0).then(|| Job { jid: Some(jid.clone()), ..Job::default() });
+        Ok(self.load(jid)?.or_else(bare).map(|job| (history::record(job, returns), unread)))
+    }
+
+    /// Of minions that [`Files::job`] named.
+    pub fn returns(&self, jid: &Jid, minions: &[MinionId]) -> io::Result<Vec<Return>> {
+        let dir = self.job_dir(jid)?;
+        Ok(in_parallel(minions, |id| self.return_in(&dir, id))?.into_iter().flatten().collect())
     }
 
     pub fn job_return(&self, jid: &Jid, minion: &MinionId) -> io::Result<Option<Return>> {

@@ -167,7 +167,7 @@ impl App {
         if movement == Move::Bottom && self.scope() == keys::EVENTS {
             self.events.frozen_at = None;
         }
-        let moved = self.pane(session).is_some_and(|mut pane| pane.go(movement));
+        let moved = self.pane_in_haste(session).is_some_and(|mut pane| pane.go(movement));
         match movement {
             Move::NextFailure if !moved => Err("No failure below.".to_owned()),
             Move::PreviousFailure if !moved => Err("No failure above.".to_owned()),
@@ -176,7 +176,7 @@ impl App {
     }
 
     fn open(&mut self, session: &mut Session) -> Outcome {
-        if self.pane(session).is_none_or(|mut pane| pane.go(Move::Toggle)) {
+        if self.pane_in_haste(session).is_none_or(|mut pane| pane.go(Move::Toggle)) {
             return Ok(());
         }
         let focus = self.focus(session);

@@ -1,6 +1,7 @@
 //! The real binary in a terminal, on the demo master and on files.
 
 mod guards;
+mod large;
 mod leaving;
 mod looks;
 mod screens;
@@ -31,6 +32,13 @@ impl Stage {
 
     fn quiet(minions: usize) -> Self {
         Self::new(Options { timeout: 30, ..Options::quiet(minions) })
+    }
+
+    /// After a highstate that failed for each of the planted causes.
+    fn red(minions: usize) -> Self {
+        let stage = Self::new(Options { failures: true, timeout: 30, ..Options::quiet(minions) });
+        stage.operator.run(&["apply", "*", "--yes", "--json"]).exits(1);
+        stage
     }
 
     fn console(&self, arguments: &[&str]) -> Terminal {

@@ -8,15 +8,9 @@ use saltdeck::demo::{MIGRATION_LOCK, NEW_KERNEL, ODD_PLAN_SLS, Options, PLANTED_
 use super::{ENTER, ESC, Stage, ask_to_apply};
 use crate::support::{Operator, Terminal, wait_until};
 
-fn red(minions: usize) -> Stage {
-    let stage = Stage::new(Options { failures: true, timeout: 30, ..Options::quiet(minions) });
-    stage.operator.run(&["apply", "*", "--yes", "--json"]).exits(1);
-    stage
-}
-
 #[test]
 fn a_red_run_of_1000_reduces_to_its_planted_causes_and_one_key_retries_just_one_of_them() {
-    let stage = red(1000);
+    let stage = Stage::red(1000);
     let mut terminal = stage.console(&["watch"]);
     terminal.sees("done").press("3").sees("3 causes").sees(&format!("have kernelrelease {NEW_KERNEL}"));
     terminal.sees("r retry these");
@@ -138,7 +132,7 @@ fn any_function_runs_with_completion_and_its_doc_and_equal_answers_fold() {
 
 #[test]
 fn a_report_is_copied_and_saved_and_never_over_a_file() {
-    let stage = red(30);
+    let stage = Stage::red(30);
     let mut terminal = stage.console(&["watch"]);
     terminal.sees("done").press("3").sees("3 causes").press("y").sees("Copied the report");
     let written = String::from_utf8(terminal.written()).unwrap();
@@ -152,7 +146,7 @@ fn a_report_is_copied_and_saved_and_never_over_a_file() {
 
 #[test]
 fn jobs_filters_the_cache_and_opens_any_job() {
-    let stage = red(30);
+    let stage = Stage::red(30);
     stage.operator.run(&["apply", "web001", "motd", "--yes"]).exits(0);
     let mut terminal = stage.console(&[]);
     terminal.press("5").sees("highstate").sees("motd").press("/outcome:failed\r").sees_no("motd").sees("highstate");
@@ -269,7 +263,7 @@ fn a_key_is_accepted_from_its_page_after_a_confirmation() {
 
 #[test]
 fn a_failure_leads_to_what_the_file_server_has() {
-    let stage = red(30);
+    let stage = Stage::red(30);
     let mut terminal = stage.console(&["watch"]);
     // The file is named after the kernel, so the minions that passed were served another.
     terminal

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
-use saltdeck::engine::{Aim, Effect, Force, Link, Phase, Sent};
-use saltdeck::salt::{Call, Jid, Job};
+use saltdeck::data;
+use saltdeck::engine::{Aim, Effect, Force, Link, Notice, Phase, Sent};
+use saltdeck::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 use serde_json::json;
 
-use super::bench::{Bench, ids, pace, states};
+use super::bench::{Bench, apply, ids, pace, plan, states};
 
 const FIND_JOB: &str = "saltutil.find_job";
 
@@ -106,7 +107,7 @@ fn with_no_event_stream_a_sign_of_life_comes_from_the_job_cache() {
     bench.store("a", FIND_JOB, json!({"jid": jid, "pid": 7}));
     assert!(format!("{:?}", bench.engine.take_effects()).contains(&*asking));
     let (job, returns) = (Job { call: Some(call), ..Job::default() }, vec![bench.cache.remove(0).1]);
-    bench.engine.on_cached(&asking, Ok(Some(saltdeck::salt::JobRecord { job, returns })));
+    bench.engine.on_cached(&asking, Ok(Some(JobRecord { job, returns })));
     assert_eq!(bench.run().slots()["a"].heard, bench.engine.now());
 }
 
@@ -171,4 +172,46 @@ fn after_a_long_gap_the_next_wave_waits_for_the_operator() {
     assert_eq!(bench.waves(), "a");
     bench.act(|engine, id| engine.set_held(id, false));
     assert_eq!(bench.waves(), "a b");
+}
+
+#[test]
+fn minions_whose_answers_repeat_a_long_list_are_asked_after_a_few_at_a_time_and_all_in_the_end() {
+    let minions: Vec<_> = (0..2_000).map(|number| MinionId::new(format!("web{number:04}.example.net"))).collect();
+    let list_bytes: usize = minions.iter().map(|minion| minion.len()).sum();
+    let mut bench = Bench::new();
+    bench.id = bench.engine.launch(plan(apply("web"), &minions));
+    bench.settle();
+    let (first, last) = (&minions[0], &minions[1_999]);
+
+    bench.wait(9);
+    let rounds: Vec<usize> = bench.orders[1..].iter().map(|order| order.target.target.value().items().len()).collect();
+    assert!(rounds.len() == 5 && rounds.iter().all(|asked| asked * list_bytes <= 4 << 20), "{rounds:?}");
+    // One that has answered goes behind those that have yet to be asked.
+    bench.reply(first, FIND_JOB, json!({"jid": bench.run().jids[0], "pid": 7}));
+    let answered = bench.order(first, FIND_JOB).jid.clone();
+    bench.wait(10);
+    assert_eq!(bench.order(first, FIND_JOB).jid, answered);
+    assert_eq!(bench.run().phase(last), Some(Phase::Running), "it was given up on without being asked");
+
+    bench.wait(60);
+    bench.order(last, FIND_JOB);
+    assert!(!bench.run().is_active());
+}
+
+#[test]
+fn a_job_that_names_no_minions_does_not_end_between_two_parts_of_its_cached_returns() {
+    let (mut bench, jid) = (Bench::new(), Jid::new("20260101000000000000"));
+    let answer = |minion: &str, result: bool| vec![Return::new(MinionId::new(minion), data!(states(result)))];
+    let job = Job { jid: Some(jid.clone()), call: Some(apply("web")), ..Job::default() };
+    bench.engine.open_job(&jid);
+    bench.engine.on_cached_start(&jid, &JobRecord { job, returns: answer("a", true) });
+    bench.engine.settle();
+    assert_eq!(bench.engine.take_notices(), []);
+
+    bench.engine.on_cached_returns(&jid, &answer("b", false));
+    bench.engine.on_cached(&jid, Ok(None));
+    bench.engine.settle();
+    bench.id = bench.engine.runs.by_jid(&jid).unwrap().id;
+    assert_eq!(bench.engine.take_notices(), [Notice::Opened(jid, Ok(bench.id)), Notice::RunEnded(bench.id)]);
+    assert_eq!(bench.statuses(), "ok failed");
 }

@@ -2,8 +2,8 @@ use std::fs;
 
 use jiff::Timestamp;
 use saltdeck::data;
-use saltdeck::engine::Run;
 use saltdeck::engine::history::{Standing, Summary, compare};
+use saltdeck::engine::{Run, Snapshot};
 use saltdeck::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return};
 use saltdeck::store::summaries;
 use tempfile::tempdir;
@@ -28,7 +28,7 @@ fn summary_of(second: usize, returns: impl Iterator<Item = (String, Data)>) -> S
     let jid = Jid::at(Timestamp::from_second(1_800_000_000 + second as i64).unwrap());
     let job = Job { jid: Some(jid), call: Some(Call::new("state.apply")), ..Job::default() };
     let returns = returns.map(|(minion, value)| Return::new(MinionId::new(minion), value)).collect();
-    Summary::of(&Run::from_record(&JobRecord { job, returns })).unwrap()
+    Summary::of(&Snapshot::of(&Run::from_record(&JobRecord { job, returns }))).unwrap()
 }
 
 /// A letter for each minion: `.` passed, Changed, Failed, Blocked, Slow, Render error, or `-` for not targeted.

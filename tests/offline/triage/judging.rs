@@ -3,7 +3,8 @@
 use saltdeck::data;
 use saltdeck::engine::results::{Expect, Outcome, Results, Status};
 use saltdeck::engine::triage::by_state;
-use saltdeck::salt::{Data, MAX_DEPTH, MinionId, Progress, Return};
+use saltdeck::engine::{Run, Snapshot};
+use saltdeck::salt::{Data, JobRecord, MAX_DEPTH, MinionId, Progress, Return};
 use serde_json::{Value, json};
 
 use super::{answer, changed, failed, passed, recorded, states};
@@ -136,17 +137,40 @@ fn rows_take_under_half_of_the_msgpack_even_when_no_text_is_shared() {
 }
 
 #[test]
+fn many_texts_of_every_size_read_back_and_a_snapshot_keeps_its_own() {
+    let comment = |number: usize| {
+        format!("{number}{}", "é".repeat([0, 9, 300, 40_000][number % 4] * usize::from(number % 50 < 4)))
+    };
+    let comments: Vec<String> = (0..6_000).map(comment).collect();
+    let ids: Vec<String> = (0..comments.len()).map(|number| format!("state-{number}")).collect();
+    let steps: Vec<_> =
+        ids.iter().zip(&comments).map(|(id, text)| (&**id, json!(true), &**text, json!({"to": text}))).collect();
+    let mut run =
+        Run::from_record(&JobRecord { returns: vec![answer("web01", &states(&steps))], ..JobRecord::default() });
+    let (snapshot, held) = (Snapshot::of(&run), run.results.heap_bytes());
+
+    run.absorb(None, &[answer("web02", &states(&steps)), answer("web01", &states(&[failed("motd", "disk full")]))]);
+    assert!(run.results.heap_bytes() < held + held / 20, "the second minion's texts are not shared");
+    for (results, minion) in [(&snapshot.results, "web01"), (&run.results, "web02")] {
+        assert!(results.states(minion).map(|state| state.comment).eq(&comments));
+        assert!(results.states(minion).all(|state| state.changes.get("to").text() == state.comment));
+    }
+    assert_eq!(snapshot.statuses().map(|(_, status)| status).collect::<Vec<_>>(), [Status::Changed]);
+}
+
+#[test]
 fn search_finds_ids_comments_and_changes_in_any_case() {
     let results = recorded([
         answer("web01", &states(&[passed("motd"), changed("conf", json!({"diff": "+Workers 4"}))])),
         answer("db03", &states(&[failed("motd", "disk full")])),
     ]);
-    let found = |text: &str| ["web01", "db03"].map(|minion| results.search(text).minion(&results, minion));
+    let search = |text: &str| results.search(text, results.minions());
+    let found = |text: &str| ["web01", "db03"].map(|minion| search(text).minion(minion).unwrap());
     assert_eq!(
         [found("workers"), found("DISK"), found("db0"), found("motd"), found(".*")],
         [[true, false], [false, true], [false, true], [true, true], [false, false]]
     );
-    assert_eq!(results.search("workers").states(&results, "web01").collect::<Vec<_>>(), [1]);
+    assert_eq!(search("workers").states(&results, "web01").collect::<Vec<_>>(), [1]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ impl Branches for RunOutline<'_> {
     type Node = Node;
 
     fn revision(&self) -> u64 {
-        revision_of((self.news, self.derived.generation, self.grouping, self.filter, self.view.width, self.view.reveal))
+        revision_of((self.news, self.studies_revision(), self.grouping, self.filter, self.view.width, self.view.reveal))
     }
 
     fn children(&self, parent: Option<&Node>) -> Vec<Node> {
@@ -37,11 +37,9 @@ impl Branches for RunOutline<'_> {
             Node::Phase(phase) => self.minion_rows(self.in_phase(*phase).iter()),
             Node::Plan(key) => self.plan(*key).map(|(_, plan)| self.under_plan(plan)).unwrap_or_default(),
             Node::Members(key) => self.minion_rows(self.plan(*key).into_iter().flat_map(|(_, plan)| &plan.minions)),
-            Node::Across(index) => self
-                .state_on_each(*index)
-                .into_iter()
-                .map(|(_, minion, at)| Node::StateOn(minion.clone(), at))
-                .collect(),
+            Node::Across(index) => {
+                self.state_on_each(*index).into_iter().map(|(_, minion, at)| Node::StateOn(minion, at)).collect()
+            }
             Node::MatrixKey => self.text(self.matrix_key()),
             Node::Step(index) => self.under_step(*index),
             Node::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
@@ -56,7 +54,7 @@ impl Branches for RunOutline<'_> {
 
     fn fold(&self, node: &Node) -> Fold {
         let (searching, few) =
-            (self.search.is_some() && !self.filter.starts_with('!'), self.run.tally().total() <= FEW_MINIONS);
+            (self.search.as_deref().is_some_and(|(_, hides)| !hides), self.run.tally().total() <= FEW_MINIONS);
         let by_plan = self.grouping == Grouping::Plan;
         Fold::open_if(match node {
             Node::Text(..) | Node::MapRow(_) => return Fold::Leaf,
@@ -123,9 +121,9 @@ impl Branches for RunOutline<'_> {
     }
 }
 
-impl<'a> RunOutline<'a> {
+impl RunOutline<'_> {
     pub(super) fn shows(&self, minion: &str) -> bool {
-        self.search.is_none_or(|search| search.minion(&self.run.results, minion) != self.filter.starts_with('!'))
+        self.search.as_deref().is_none_or(|(search, hides)| search.minion(minion) == Some(!hides))
     }
 
     pub fn all_shown(&self) -> Vec<MinionId> {
@@ -142,19 +140,9 @@ impl<'a> RunOutline<'a> {
     }
 
     /// One state on every minion that ran it, worst first or slowest first, with its place in each minion's list.
-    pub(super) fn state_on_each(&self, index: usize) -> Vec<(Outcome, &'a MinionId, usize)> {
-        let across = self.across();
-        let Some(wanted) = across.get(index) else { return Vec::new() };
-        let found = |minion: &'a MinionId| {
-            self.find_state(minion, wanted, index)
-                .map(|(at, state)| (state.duration_ms.unwrap_or(0.0), (state.outcome, minion, at)))
-        };
-        let mut each: Vec<_> = self.run.slots().keys().filter(|minion| self.shows(minion)).filter_map(found).collect();
-        match self.grouping {
-            Grouping::Slowest => each.sort_by(|a, b| b.0.total_cmp(&a.0)),
-            _ => each.sort_by_key(|(_, (outcome, ..))| *outcome),
-        }
-        each.into_iter().map(|(_, on)| on).collect()
+    pub(super) fn state_on_each(&self, index: usize) -> Vec<(Outcome, MinionId, usize)> {
+        let sightings = self.sightings(index);
+        sightings.iter().filter(|(_, minion, _)| self.shows(minion)).cloned().collect()
     }
 
     /// Running text as rows, cut to a length that leaves the list readable.
@@ -316,9 +304,10 @@ impl<'a> RunOutline<'a> {
         }
         let found: Vec<usize> = self
             .search
+            .as_deref()
             .filter(|_| run.id == self.run.id)
             .into_iter()
-            .flat_map(|search| search.states(&run.results, minion))
+            .flat_map(|(search, _)| search.states(&run.results, minion))
             .collect();
         if !found.is_empty() {
             return found.into_iter().map(|index| Node::State(run.id, minion.clone(), index)).collect();

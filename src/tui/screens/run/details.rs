@@ -3,8 +3,7 @@
 use super::{Node, RunOutline};
 use crate::engine::Run;
 use crate::engine::checks::Query;
-use crate::engine::results::{Outcome, State};
-use crate::engine::triage::StateSummary;
+use crate::engine::results::Outcome;
 use crate::salt::MinionId;
 use crate::session::{counted, named};
 use crate::tui::canvas::Para;
@@ -96,13 +95,6 @@ impl<'a> RunOutline<'a> {
             return value.value().items().flat_map(value_paras).collect();
         }
         value_paras(value.value())
-    }
-
-    /// `wanted` among a minion's states. It is mostly at `hint`, as minions tend to run the same list.
-    pub(super) fn find_state(&self, minion: &str, wanted: &StateSummary, hint: usize) -> Option<(usize, State<'a>)> {
-        let states = || self.run.results.states(minion);
-        let at_hint = states().nth(hint).filter(|state| wanted.matches(minion, state)).map(|state| (hint, state));
-        at_hint.or_else(|| states().enumerate().find(|(_, state)| wanted.matches(minion, state)))
     }
 
     /// Where to look for what is behind a row: the file that was not found, or else the state's SLS.

@@ -4,30 +4,27 @@ mod branches;
 mod details;
 mod pictures;
 mod rows;
+mod studies;
 mod summary;
 mod triage;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
+use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use crate::engine::history::{Comparison, Summary, compare};
+use self::studies::Studies;
 use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Search};
-use crate::engine::triage::{Plan, StateSummary, by_state};
-use crate::engine::{Phase, Run, RunId};
+use crate::engine::triage::Plan;
+use crate::engine::{Phase, Run, RunId, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::pane::{Bound, Focus, Outline, Rest, View};
 use crate::tui::theme::Role;
-use crate::tui::tree::Tree;
+use crate::tui::tree::{Tree, revision_of};
 
-/// While a run is under way, what needs a pass over all its rows is redone after this long for each minion.
-const DERIVING: Duration = Duration::from_micros(500);
 /// One long id must not push every row's text off the screen.
 const WIDEST_ALIGNED_ID: usize = 16;
 
@@ -70,7 +67,7 @@ pub enum Node {
     Plan(u64),
     /// The minions of a plan.
     Members(u64),
-    /// One state across the fleet, by its place in [`Derived::states`].
+    /// One state across the fleet, by its place in [`RunOutline::across`].
     Across(usize),
     /// That state on one minion.
     StateOn(MinionId, usize),
@@ -89,18 +86,6 @@ pub enum Node {
     Text(usize, Role, Rc<str>),
 }
 
-/// What takes a pass over the whole run, kept until the run has changed and we have rested.
-#[derive(Default)]
-struct Derived {
-    made_for: Option<u64>,
-    generation: u64,
-    id_width: usize,
-    states: RefCell<Option<Rc<Vec<StateSummary>>>>,
-    comparison: RefCell<Option<Rc<Comparison>>>,
-    /// By cause: what its minions have in common, and whether the file server is the suspect.
-    clues: RefCell<HashMap<u64, Rc<triage::Clues>>>,
-}
-
 /// The heat strip, and what it was made for.
 type Strip = RefCell<Option<(u64, Vec<Line>)>>;
 
@@ -112,11 +97,11 @@ pub struct RunScreen {
     grouping: Option<Grouping>,
     run_tree: Tree<Node>,
     triage_tree: Tree<Node>,
-    derived: Derived,
-    deriving: Rest,
+    studies: Studies,
+    /// How many minions the run had, and the width of their ids.
+    id_width: (usize, usize),
     ordering: Rest,
     strip: Strip,
-    search: Option<(u64, Search)>,
     /// What an empty screen says.
     pub waiting_for: Option<String>,
 }
@@ -128,6 +113,11 @@ impl RunScreen {
 
     pub fn run(&self) -> Option<RunId> {
         self.run
+    }
+
+    /// Ends when something that was being worked out for the screen is ready.
+    pub async fn studied(&self) {
+        self.studies.worker.finished().await;
     }
 
     pub fn regroup(&mut self, run: &Run) {
@@ -143,42 +133,30 @@ impl RunScreen {
         let in_flux = if run.is_active() { run.tally().total() } else { 0 };
         // Progress events add states and leave the run's own revision alone.
         let progress = (run.is_active() || run.is_runner()).then_some(view.revision);
-        let news = crate::tui::tree::revision_of((run.revision, progress));
-        let news = self.ordering.lagging(news, view, in_flux, Rest::ORDERING);
-        let inputs = crate::tui::tree::revision_of((
-            run.revision,
-            view.engine().fleet.revision,
-            view.session.history.summaries.len(),
-        ));
-        let made_for = Some(self.deriving.lagging(inputs, view, in_flux, DERIVING));
-        if self.derived.made_for != made_for {
-            self.derived = Derived {
-                made_for,
-                generation: self.derived.generation + 1,
-                id_width: run.slots().keys().map(|id| id.len()).max().unwrap_or(0).min(WIDEST_ALIGNED_ID),
-                ..Derived::default()
-            };
+        let news = self.ordering.lagging(revision_of((run.revision, progress)), view, in_flux, Rest::ORDERING);
+        if self.id_width.0 != run.tally().total() {
+            let widest = run.slots().keys().map(|id| id.len()).max().unwrap_or(0);
+            self.id_width = (run.tally().total(), widest.min(WIDEST_ALIGNED_ID));
         }
-        let needle = self.filter.trim().trim_start_matches('!');
-        let searched_for = crate::tui::tree::revision_of((needle, self.derived.generation));
-        if needle.is_empty() {
-            self.search = None;
-        } else if self.search.as_ref().is_none_or(|(made_for, _)| *made_for != searched_for) {
-            self.search = Some((searched_for, run.results.search(needle)));
+        if view.in_haste {
+            self.studies.take_finished();
         }
-        let outline = RunOutline {
+        let mut outline = RunOutline {
             view,
             run,
             grouping: if triage { Grouping::Cause } else { self.grouping.unwrap_or(Grouping::natural(run)) },
             filter: self.filter.trim(),
-            search: self.search.as_ref().map(|(_, search)| search),
+            search: None,
             marks: &self.marks,
-            derived: &self.derived,
+            studies: &self.studies,
+            snapshot: OnceCell::new(),
+            id_width: self.id_width.1,
             news,
             strip: &self.strip,
             secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
             plans: run.results.plans(),
         };
+        outline.search = outline.searched();
         Some(Bound { tree: if triage { &mut self.triage_tree } else { &mut self.run_tree }, outline })
     }
 }
@@ -188,9 +166,12 @@ pub struct RunOutline<'a> {
     run: &'a Run,
     grouping: Grouping,
     filter: &'a str,
-    search: Option<&'a Search>,
+    /// What the filter finds, and whether those are the minions to hide. In a large run it may lag behind `filter`.
+    search: Option<Rc<(Search, bool)>>,
     marks: &'a BTreeSet<MinionId>,
-    derived: &'a Derived,
+    studies: &'a Studies,
+    snapshot: OnceCell<Arc<Snapshot>>,
+    id_width: usize,
     /// Changes when the run has, though for a large one not at once.
     news: u64,
     strip: &'a Strip,
@@ -208,19 +189,6 @@ impl<'a> RunOutline<'a> {
 
     fn plan(&self, key: u64) -> Option<(usize, &'a Plan)> {
         self.plans.iter().copied().enumerate().find(|(_, plan)| plan.key == key)
-    }
-
-    fn across(&self) -> Rc<Vec<StateSummary>> {
-        self.derived.states.borrow_mut().get_or_insert_with(|| Rc::new(by_state(&self.run.results))).clone()
-    }
-
-    fn comparison(&self) -> Rc<Comparison> {
-        let against_earlier = || Some(compare(&Summary::of(self.run)?, &self.view.session.history.summaries));
-        self.derived
-            .comparison
-            .borrow_mut()
-            .get_or_insert_with(|| Rc::new(against_earlier().unwrap_or_default()))
-            .clone()
     }
 
     /// The minions that a row stands for, and what a confirmation calls them.
@@ -249,10 +217,10 @@ impl<'a> RunOutline<'a> {
                 (self.map_row(*row).map(|(minion, _)| minion.clone()).collect(), "this row".to_owned())
             }
             Node::Across(index) => {
-                let on: Vec<_> = self.state_on_each(*index);
+                let on = self.state_on_each(*index);
                 let worst = on.first().map(|(outcome, ..)| *outcome);
                 let minions =
-                    on.into_iter().filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion.clone());
+                    on.into_iter().filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion);
                 (minions.collect(), "this state".to_owned())
             }
             _ => return None,
@@ -277,6 +245,7 @@ impl Outline for RunOutline<'_> {
     fn empty(&self) -> String {
         let tally = self.run.tally();
         match self.grouping {
+            _ if self.is_behind() => "Working it out…",
             _ if !self.filter.is_empty() => "Nothing in this run has that text. Esc clears the filter.",
             Grouping::Cause if tally.open() > 0 => "Nothing has failed so far.",
             Grouping::Cause if self.run.is_success() => "Nothing failed, and every minion answered.",

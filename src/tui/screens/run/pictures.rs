@@ -93,13 +93,11 @@ impl<'a> RunOutline<'a> {
         if self.run.results.states(minion).len() == 0 {
             return line.add(sign.role, sign.word);
         }
-        self.matrix_columns().into_iter().fold(line, |line, index| {
-            match self.find_state(minion, &across[index], index) {
-                Some((_, state)) => {
-                    line.add(outcome_sign(state.outcome, false).role, outcome_sign(state.outcome, false).glyph)
-                }
-                None => line.add(Role::Text, " "),
+        self.matrix_columns().into_iter().fold(line, |line, index| match across[index].on(&self.run.results, minion) {
+            Some((_, state)) => {
+                line.add(outcome_sign(state.outcome, false).role, outcome_sign(state.outcome, false).glyph)
             }
+            None => line.add(Role::Text, " "),
         })
     }
 }

@@ -94,8 +94,7 @@ impl RunOutline<'_> {
     }
 
     fn name(&self, minion: &MinionId) -> Line {
-        self.mark(std::iter::once(minion))
-            .add(Role::Heading, format!("{minion:<width$}  ", width = self.derived.id_width))
+        self.mark(std::iter::once(minion)).add(Role::Heading, format!("{minion:<width$}  ", width = self.id_width))
     }
 
     fn minion_row(&self, run: &Run, minion: &MinionId) -> Option<Line> {

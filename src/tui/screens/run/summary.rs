@@ -120,7 +120,8 @@ impl RunOutline<'_> {
 
     fn with_filter(&self, line: Line) -> Line {
         let marked = if self.marks.is_empty() { String::new() } else { format!("# {} marked  ", self.marks.len()) };
-        line.right(Role::Key, marked)
+        line.right(Role::Running, if self.is_behind() { "updating…  " } else { "" })
+            .right(Role::Key, marked)
             .right(Role::Key, if self.filter.is_empty() { String::new() } else { format!("/ {}  ", self.filter) })
     }
 }

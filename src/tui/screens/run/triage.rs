@@ -1,10 +1,7 @@
 //! Triage's own rows: the causes, what their minions have in common, and what is new.
 
-use std::rc::Rc;
-
 use super::{Node, RunOutline};
 use crate::engine::Phase;
-use crate::engine::export::{common_grains, file_server_note};
 use crate::engine::history::{Change, Finding, Standing, WHOLE_RUN};
 use crate::engine::results::Status;
 use crate::engine::triage::Cause;
@@ -15,23 +12,11 @@ use crate::tui::words::PHASES;
 
 const STATES_NAMED: usize = 6;
 
-pub struct Clues {
-    pub in_common: Vec<String>,
-    pub suspect: Option<String>,
-}
-
 impl RunOutline<'_> {
-    pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
-        let find = || {
-            let findings = common_grains(self.run, &self.view.engine().fleet, cause).into_iter();
-            let in_common: Vec<String> = findings
-                .filter(|finding| !self.view.masker().looks_secret(&finding.grain))
-                .map(|finding| finding.to_string())
-                .collect();
-            let suspect = file_server_note(self.run, &self.view.engine().fleet, cause);
-            Rc::new(Clues { in_common, suspect })
-        };
-        self.derived.clues.borrow_mut().entry(cause.key).or_insert_with(find).clone()
+    fn in_common(&self, cause: &Cause) -> Vec<String> {
+        let clues = self.clues(cause);
+        let findings = clues.in_common.iter().filter(|finding| !self.view.masker().looks_secret(&finding.grain));
+        findings.map(ToString::to_string).collect()
     }
 
     pub(super) fn by_cause(&self) -> Vec<Node> {
@@ -48,7 +33,7 @@ impl RunOutline<'_> {
     pub(super) fn under_cause(&self, cause: &Cause) -> Vec<Node> {
         let clues = self.clues(cause);
         let mut paras = vec![(Role::Text, cause.summary.clone())];
-        paras.extend(clues.in_common.first().map(|finding| (Role::Running, finding.clone())));
+        paras.extend(self.in_common(cause).into_iter().next().map(|finding| (Role::Running, finding)));
         paras.extend(
             clues
                 .suspect
@@ -90,7 +75,7 @@ impl RunOutline<'_> {
                 .map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())),
         );
         paras.push((Role::Text, String::new()));
-        paras.extend(clues.in_common.iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
+        paras.extend(self.in_common(cause).iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
         paras.extend(clues.suspect.clone().map(|suspect| (Role::Running, suspect)));
         if !cause.states.is_empty() {
             paras.push((
