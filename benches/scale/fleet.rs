@@ -101,7 +101,7 @@ fn retarget(console: &mut Console, operator: &Operator) {
 fn idle(console: &mut Console) {
     let without_times =
         |console: &Console| Regex::new(r"\d+[smh]?| ").unwrap().replace_all(&console.text(), "").into_owned();
-    console.watch(Duration::from_secs(2));
+    console.watch(Duration::from_secs(3));
     let (before, cpu, shown) = (console.arrivals.len(), console.cpu_by_thread(), without_times(console));
     console.watch(IDLE_FOR);
     let since = |(thread, spent)| spent - cpu.get(&thread).copied().unwrap_or_default();

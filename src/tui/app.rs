@@ -1,6 +1,7 @@
 //! The console's state, and how input and news change it.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use futures_util::FutureExt;
@@ -31,6 +32,8 @@ use crate::store::config::{Notify, SavedRun};
 use crate::store::recall::Recall;
 
 const WHEEL_ROWS: isize = 3;
+/// Reading them takes a runner on the master, which switching between screens should not start each time.
+const REACTORS_KEPT: Duration = Duration::from_secs(10);
 
 /// What only the loop around the console can do.
 pub enum Request {
@@ -102,6 +105,7 @@ pub struct App {
     awaited: Option<RunId>,
     revision: u64,
     reactors: Option<BoxFuture<'static, ReactorWatch>>,
+    reactors_read: Option<Instant>,
 }
 
 impl App {
@@ -135,6 +139,7 @@ impl App {
             awaited: None,
             revision: 0,
             reactors: None,
+            reactors_read: None,
         };
         session.load_history();
         match start {
@@ -248,7 +253,8 @@ impl App {
         self.layers.clear();
         match screen {
             keys::JOBS => session.list_jobs(),
-            keys::EVENTS => {
+            keys::EVENTS if self.reactors_read.is_none_or(|at| at.elapsed() >= REACTORS_KEPT) => {
+                self.reactors_read = Some(Instant::now());
                 self.reactors =
                     session.handle().map(|handle| async move { inspect::reactor_watch(&handle).await }.boxed())
             }

@@ -35,6 +35,10 @@ pub fn tab_at(column: u16) -> Option<Scope> {
     })
 }
 
+fn fits(screen: Rect) -> bool {
+    screen.width >= SMALLEST.0 && screen.height >= SMALLEST.1
+}
+
 impl App {
     pub fn draw(&mut self, session: &mut Session, buffer: &mut Buffer) {
         session.refresh_clock();
@@ -42,20 +46,34 @@ impl App {
         session.survey(self.jobs.unread.take().into_iter().rev());
     }
 
+    /// Into a buffer of one row. False where the last frame had no header.
+    pub fn draw_header(&self, session: &mut Session, buffer: &mut Buffer) -> bool {
+        session.refresh_clock();
+        self.paint_header(session, &mut Canvas { buffer, theme: &self.look.theme });
+        if self.look.ascii {
+            make_ascii(buffer);
+        }
+        fits(self.layout.screen)
+    }
+
+    fn paint_header(&self, session: &Session, canvas: &mut Canvas) {
+        let header = Rect { height: 1, ..canvas.buffer.area };
+        canvas.fill(header, Role::Header);
+        canvas.line(header, 0, &self.header(session, header.width));
+    }
+
     fn paint(&mut self, session: &Session, buffer: &mut Buffer) {
         let (screen, theme) = (buffer.area, self.look.theme.clone());
         let mut canvas = Canvas { buffer, theme: &theme };
         canvas.fill(screen, Role::Text);
-        if screen.width < SMALLEST.0 || screen.height < SMALLEST.1 {
+        self.layout.screen = screen;
+        if !fits(screen) {
             canvas.lines(
                 screen,
                 wrapped([&(Role::Warning, "The window is too small. q quits.".to_owned())], screen.width.into()),
             );
         } else {
-            let header = Rect { height: 1, ..screen };
-            canvas.fill(header, Role::Header);
-            canvas.line(header, 0, &self.header(session, screen.width));
-            self.layout.screen = screen;
+            self.paint_header(session, &mut canvas);
             let panel = self.foot(session, screen);
             let foot_height =
                 (panel.lines.len() + usize::from(!panel.title.is_empty())).min(usize::from(screen.height) - 1) as u16;

@@ -23,6 +23,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use jiff::Timestamp;
 use nix::sys::signal::Signal;
 use tokio::time::{Instant, sleep_until};
 
@@ -40,6 +41,9 @@ use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
 const NEWS_FRAME: Duration = Duration::from_millis(50);
 /// Three quarters of a 256 kbit/s link. SSH buffers far more than that, and the screen would fall behind.
 const BYTES_PER_SECOND: f64 = 24_000.0;
+/// After this long with no key, no news and no job, only the ages change. They are then redrawn every few seconds.
+const IDLE_AFTER: Duration = Duration::from_secs(3);
+const IDLE_FRAME_SECONDS: i64 = 5;
 
 pub enum Start {
     Fleet,
@@ -93,6 +97,8 @@ async fn attend(
     terminal.set_mouse(app.look.mouse);
     // When the next frame is due, and the earliest that news alone may bring it.
     let (mut due, mut rested) = (Instant::now(), Instant::now());
+    let mut changed_at = Instant::now();
+    let mut has_undrawn_change = true;
     loop {
         let changed_for = tokio::select! {
             biased;
@@ -110,7 +116,7 @@ async fn attend(
             () = session.step() => Some(rested),
         };
         if let Some(frame_time) = changed_for {
-            due = due.min(frame_time);
+            (due, changed_at, has_undrawn_change) = (due.min(frame_time), Instant::now(), true);
             app.catch_up(session);
         }
         for request in app.take_requests() {
@@ -121,13 +127,18 @@ async fn attend(
             }
         }
         if Instant::now() >= due && !terminal.is_behind() {
-            let mut frame = terminal.next_frame();
-            app.draw(session, &mut frame);
-            let bytes = terminal.show(frame)?;
-            rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
+            let is_idle = !std::mem::take(&mut has_undrawn_change) && changed_at.elapsed() >= IDLE_AFTER;
+            if is_idle && !session.engine.has_work_open() && Timestamp::now().as_second() % IDLE_FRAME_SECONDS != 0 {
+                terminal.show_top_row(|row| app.draw_header(session, row))?;
+            } else {
+                let mut frame = terminal.next_frame();
+                app.draw(session, &mut frame);
+                let bytes = terminal.show(frame)?;
+                rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
+            }
             // Ages and the clock change on the second.
-            due = rested
-                .max(Instant::now() + Duration::from_millis(1000 - jiff::Timestamp::now().subsec_millisecond() as u64));
+            due =
+                rested.max(Instant::now() + Duration::from_millis(1000 - Timestamp::now().subsec_millisecond() as u64));
         }
         // Nothing above has to wait while the bus is flooded, and the timers and sockets need their turn too.
         tokio::task::yield_now().await;

@@ -114,16 +114,25 @@ impl Terminal {
             bytes.extend_from_slice(CLEAR.as_bytes());
             self.shown = Buffer::empty(frame.area);
         }
-        let changes = self.shown.diff(&frame);
-        if !changes.is_empty() {
-            CrosstermBackend::new(&mut bytes).draw(changes.into_iter())?;
-        }
+        write_changes(&mut bytes, &self.shown, &frame)?;
         self.spare = std::mem::replace(&mut self.shown, frame);
         let size = bytes.len();
-        if size > 0 {
+        self.write(bytes);
+        Ok(size)
+    }
+
+    /// Has `redraw` change the top row of the last frame, and sends that unless it declines.
+    pub fn show_top_row(&mut self, redraw: impl FnOnce(&mut Buffer) -> bool) -> io::Result<()> {
+        let area = Rect { height: self.shown.area.height.min(1), ..self.shown.area };
+        let cells = &mut self.shown.content[..area.area() as usize];
+        let before = Buffer { area, content: cells.to_vec() };
+        let (mut row, mut bytes) = (before.clone(), Vec::new());
+        if redraw(&mut row) {
+            write_changes(&mut bytes, &before, &row)?;
+            cells.swap_with_slice(&mut row.content);
             self.write(bytes);
         }
-        Ok(size)
+        Ok(())
     }
 
     pub fn set_mouse(&mut self, on: bool) {
@@ -131,7 +140,8 @@ impl Terminal {
     }
 
     pub fn write(&mut self, bytes: impl Into<Vec<u8>>) {
-        if self.output.as_ref().is_some_and(|output| output.send(bytes.into()).is_ok()) {
+        let bytes = bytes.into();
+        if !bytes.is_empty() && self.output.as_ref().is_some_and(|output| output.send(bytes).is_ok()) {
             self.unwritten += 1;
         }
     }
@@ -155,6 +165,11 @@ impl Drop for Terminal {
         let _ = self.flushed.recv_timeout(LEAVE_PATIENCE);
         let _ = disable_raw_mode();
     }
+}
+
+fn write_changes(bytes: &mut Vec<u8>, before: &Buffer, after: &Buffer) -> io::Result<()> {
+    let changes = before.diff(after);
+    if changes.is_empty() { Ok(()) } else { CrosstermBackend::new(bytes).draw(changes.into_iter()) }
 }
 
 fn read_events(console: &UnboundedSender<Input>, leaving: &AtomicBool) {

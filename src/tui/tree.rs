@@ -9,6 +9,8 @@ use foldhash::HashMap;
 
 /// A search for the next failure gives up after this many rows, rather than walk two million unfolded ones.
 const MOST_SEARCHED: usize = 50_000;
+/// Rows below the cursor that are fetched with it, so that those on screen are of one moment.
+const ROWS_AHEAD: usize = 128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Move {
@@ -47,7 +49,8 @@ pub trait Branches {
 
     /// Children are asked for again only when this changes.
     fn revision(&self) -> u64;
-    fn children(&self, parent: Option<&Self::Node>) -> Vec<Self::Node>;
+    /// Those after the first `wanted` may be left out.
+    fn children(&self, parent: Option<&Self::Node>, wanted: usize) -> Vec<Self::Node>;
     /// How the node stands until the operator says otherwise.
     fn fold(&self, _node: &Self::Node) -> Fold {
         Fold::Leaf
@@ -83,7 +86,8 @@ pub struct Tree<N> {
     height: usize,
     toggled: HashMap<Vec<N>, bool>,
     all_open: Option<bool>,
-    children: HashMap<Option<N>, Rc<Vec<N>>>,
+    /// Each with how many were wanted. Fewer than that are all there are.
+    children: HashMap<Option<N>, (usize, Rc<Vec<N>>)>,
     revision: u64,
 }
 
@@ -108,12 +112,15 @@ impl<N: Clone + Eq + Hash> Tree<N> {
         let wanted = if self.pin == Pin::Free { std::mem::take(&mut self.cursor) } else { Vec::new() };
         let mut path = Path::new();
         for (node, hint) in wanted {
-            let siblings = self.open_children(source, &path);
-            let found = if siblings.get(hint) == Some(&node) {
-                Some(hint)
-            } else {
-                siblings.iter().position(|other| *other == node)
+            let find = |siblings: &[N]| match siblings.get(hint) {
+                Some(there) if *there == node => Some(hint),
+                _ => siblings.iter().position(|other| *other == node),
             };
+            let mut siblings = self.open_children(source, &path, hint + ROWS_AHEAD);
+            if find(&siblings).is_none() {
+                siblings = self.open_children(source, &path, usize::MAX);
+            }
+            let found = find(&siblings);
             let index = found.unwrap_or(hint.min(siblings.len().saturating_sub(1)));
             path.extend(siblings.get(index).map(|node| (node.clone(), index)));
             if found.is_none() {
@@ -216,13 +223,13 @@ impl<N: Clone + Eq + Hash> Tree<N> {
     }
 
     fn next(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>) -> bool {
-        if let Some(first) = self.open_children(source, path).first() {
+        if let Some(first) = self.open_children(source, path, 0).first() {
             path.push((first.clone(), 0));
             return true;
         }
         for depth in (0..path.len()).rev() {
             let index = path[depth].1 + 1;
-            if let Some(sibling) = self.open_children(source, &path[..depth]).get(index) {
+            if let Some(sibling) = self.open_children(source, &path[..depth], index).get(index) {
                 path.truncate(depth);
                 path.push((sibling.clone(), index));
                 return true;
@@ -237,7 +244,7 @@ impl<N: Clone + Eq + Hash> Tree<N> {
         }
         let before = path.pop().and_then(|(_, index)| index.checked_sub(1));
         if let Some((sibling, index)) =
-            before.and_then(|index| Some((self.open_children(source, path).get(index)?.clone(), index)))
+            before.and_then(|index| Some((self.open_children(source, path, index).get(index)?.clone(), index)))
         {
             path.push((sibling, index));
             self.descend(source, path);
@@ -247,19 +254,25 @@ impl<N: Clone + Eq + Hash> Tree<N> {
 
     /// To the last row beneath `path`.
     fn descend(&mut self, source: &impl Branches<Node = N>, path: &mut Path<N>) {
-        while let children = self.open_children(source, path)
+        while let children = self.open_children(source, path, usize::MAX)
             && let Some(last) = children.last()
         {
             path.push((last.clone(), children.len() - 1));
         }
     }
 
-    fn open_children(&mut self, source: &impl Branches<Node = N>, path: &[(N, usize)]) -> Rc<Vec<N>> {
+    /// At least as far as the one at `through`.
+    fn open_children(&mut self, source: &impl Branches<Node = N>, path: &[(N, usize)], through: usize) -> Rc<Vec<N>> {
         let parent = path.last().map(|(node, _)| node);
         if parent.is_some() && !matches!(self.fold(source, path), Fold::Open | Fold::Always) {
             return Rc::default();
         }
-        self.children.entry(parent.cloned()).or_insert_with(|| Rc::new(source.children(parent))).clone()
+        let (wanted, children) = self.children.entry(parent.cloned()).or_default();
+        if through >= children.len() && children.len() >= *wanted {
+            *wanted = through.max(ROWS_AHEAD).saturating_mul(2);
+            *children = Rc::new(source.children(parent, *wanted));
+        }
+        children.clone()
     }
 
     fn fold(&self, source: &impl Branches<Node = N>, path: &[(N, usize)]) -> Fold {

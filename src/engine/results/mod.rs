@@ -269,7 +269,7 @@ impl Results {
         let value = entry.value.map(|id| self.shared.blobs.get(id));
         let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
         let plan = triage::plan_key(minion, status, differing.map(|&row| self.shared.state(row)), value, &entry.faults);
-        self.groups.add(minion, &mut entry.faults, plan);
+        self.groups.add(minion, &mut entry.faults, plan, status);
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
         self.entries.insert(minion.clone(), Arc::new(entry));
@@ -359,8 +359,27 @@ impl Results {
     }
 
     /// Largest first. Every minion that returned is in exactly one.
-    pub fn plans(&self) -> Vec<&Plan> {
+    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
         self.groups.plans()
+    }
+
+    /// Largest first.
+    pub fn plans_with(&self, status: Status) -> impl Iterator<Item = &Plan> {
+        self.groups.plans_with(status)
+    }
+
+    /// How many minions' returns have this status.
+    pub fn returned(&self, status: Status) -> usize {
+        self.groups.returned(status)
+    }
+
+    pub fn plan(&self, key: u64) -> Option<&Plan> {
+        self.groups.plan(key)
+    }
+
+    /// Among [`Results::plans`]. It costs a step for each plan before it.
+    pub fn plan_position(&self, plan: &Plan) -> usize {
+        self.groups.plan_position(plan)
     }
 
     /// Equal, in this run or another, for minions with the same changes and failures.

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::Fault;
 use super::general::without_particulars;
 use super::wording::Wording;
+use crate::engine::results::Status;
 use crate::salt::MinionId;
 
 /// A sorted set that remembers how often each member was added.
@@ -98,32 +99,39 @@ impl Cause {
 }
 
 /// Minions with the same changes and failures, or with the same answer.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
     pub key: u64,
+    /// That of each of its returns.
+    pub status: Status,
     pub minions: BTreeSet<MinionId>,
+}
+
+/// A plan's size, first minion, status and key.
+type PlanRank = (Reverse<usize>, MinionId, Status, u64);
+
+impl Plan {
+    fn rank(&self) -> Option<PlanRank> {
+        Some((Reverse(self.minions.len()), self.minions.first()?.clone(), self.status, self.key))
+    }
 }
 
 #[derive(Default)]
 pub(in crate::engine) struct Groups {
     causes: HashMap<u64, Cause>,
     plans: HashMap<u64, Plan>,
-    /// Their keys, largest first. Every frame asks for them, and there may be 10,000.
+    /// Largest first. Every frame asks for these, and there may be 10,000.
     cause_order: OnceLock<Vec<u64>>,
-    plan_order: OnceLock<Vec<u64>>,
-}
-
-fn keys_by<'a, T, R: Ord>(groups: &'a HashMap<u64, T>, rank: impl Fn(&'a T) -> R) -> Vec<u64> {
-    let mut ranked: Vec<(R, u64)> = groups.iter().map(|(key, group)| (rank(group), *key)).collect();
-    ranked.sort_unstable();
-    ranked.into_iter().map(|(_, key)| key).collect()
+    plan_order: BTreeSet<PlanRank>,
+    returned: HashMap<Status, usize>,
 }
 
 impl Groups {
-    pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault], plan: u64) {
-        self.forget_order();
-        self.plans.entry(plan).or_insert_with(|| Plan { key: plan, ..Plan::default() }).minions.insert(minion.clone());
+    pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault], plan: u64, status: Status) {
+        self.plans.entry(plan).or_insert_with(|| Plan { key: plan, status, minions: BTreeSet::new() });
+        self.change_plan(plan, |minions| minions.insert(minion.clone()));
         for fault in faults {
+            self.cause_order.take();
             let cause = self.causes.entry(fault.key).or_insert_with(|| Cause { key: fault.key, ..Cause::default() });
             if !fault.relayed {
                 cause.minions.insert(minion.clone());
@@ -143,11 +151,9 @@ impl Groups {
     }
 
     pub fn remove(&mut self, minion: &str, faults: &[Fault], plan: u64) {
-        self.forget_order();
-        if self.plans.get_mut(&plan).is_some_and(|plan| plan.minions.remove(minion) && plan.minions.is_empty()) {
-            self.plans.remove(&plan);
-        }
+        self.change_plan(plan, |minions| minions.remove(minion));
         for fault in faults {
+            self.cause_order.take();
             let Some(cause) = self.causes.get_mut(&fault.key) else { continue };
             cause.minions.remove(minion);
             cause.repeats -= usize::from(!fault.relayed);
@@ -178,18 +184,49 @@ impl Groups {
         self.cause_order().first().copied()
     }
 
-    pub fn plans(&self) -> Vec<&Plan> {
-        let sorted = || keys_by(&self.plans, |plan| (Reverse(plan.minions.len()), plan.minions.first()));
-        self.plan_order.get_or_init(sorted).iter().filter_map(|key| self.plans.get(key)).collect()
+    pub fn plan(&self, key: u64) -> Option<&Plan> {
+        self.plans.get(&key)
+    }
+
+    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
+        self.plan_order.iter().map(|(.., key)| &self.plans[key])
+    }
+
+    pub fn plans_with(&self, wanted: Status) -> impl Iterator<Item = &Plan> {
+        self.plan_order.iter().filter(move |(.., status, _)| *status == wanted).map(|(.., key)| &self.plans[key])
+    }
+
+    pub fn returned(&self, wanted: Status) -> usize {
+        self.returned.get(&wanted).copied().unwrap_or(0)
+    }
+
+    pub fn plan_position(&self, plan: &Plan) -> usize {
+        plan.rank().map_or(0, |rank| self.plan_order.range(..rank).count())
+    }
+
+    fn change_plan(&mut self, key: u64, change: impl FnOnce(&mut BTreeSet<MinionId>) -> bool) {
+        let Some(plan) = self.plans.get_mut(&key) else { return };
+        if let Some(rank) = plan.rank() {
+            self.plan_order.remove(&rank);
+        }
+        let returned = self.returned.entry(plan.status).or_default();
+        *returned -= plan.minions.len();
+        change(&mut plan.minions);
+        *returned += plan.minions.len();
+        match plan.rank() {
+            Some(rank) => drop(self.plan_order.insert(rank)),
+            None => drop(self.plans.remove(&key)),
+        }
     }
 
     fn cause_order(&self) -> &[u64] {
-        let size = |cause: &Cause| Reverse((cause.minions.len(), cause.repeats + cause.blocked_count));
-        self.cause_order.get_or_init(|| keys_by(&self.causes, |cause| (size(cause), &cause.summary)))
-    }
-
-    fn forget_order(&mut self) {
-        (self.cause_order, self.plan_order) = Default::default();
+        self.cause_order.get_or_init(|| {
+            let size = |cause: &Cause| Reverse((cause.minions.len(), cause.repeats + cause.blocked_count));
+            let mut ranked: Vec<_> =
+                self.causes.values().map(|cause| (size(cause), &cause.summary, cause.key)).collect();
+            ranked.sort_unstable();
+            ranked.into_iter().map(|(.., key)| key).collect()
+        })
     }
 
     /// An estimate: a B-tree does not say what it holds.
@@ -201,6 +238,6 @@ impl Groups {
         };
         self.causes.capacity() * size_of::<Cause>()
             + self.causes.values().map(of_cause).sum::<usize>()
-            + self.plans.values().map(|plan| size_of::<Plan>() + plan.minions.len() * PER_MEMBER).sum::<usize>()
+            + self.plans.values().map(|plan| size_of::<Plan>() + (1 + plan.minions.len()) * PER_MEMBER).sum::<usize>()
     }
 }

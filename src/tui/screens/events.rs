@@ -138,7 +138,7 @@ impl Branches for EventsOutline<'_> {
         revision_of((&self.sieve.filter, self.sieve.shown.front(), self.sieve.shown.back()))
     }
 
-    fn children(&self, _: Option<&u64>) -> Vec<u64> {
+    fn children(&self, _: Option<&u64>, _: usize) -> Vec<u64> {
         self.sieve.shown.iter().copied().collect()
     }
 

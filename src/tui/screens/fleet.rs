@@ -207,8 +207,8 @@ impl Branches for FleetOutline<'_> {
         self.table.ordered_for
     }
 
-    fn children(&self, _: Option<&MinionId>) -> Vec<MinionId> {
-        self.table.rows.clone()
+    fn children(&self, _: Option<&MinionId>, wanted: usize) -> Vec<MinionId> {
+        self.table.rows.iter().take(wanted).cloned().collect()
     }
 
     fn is_failure(&self, id: &MinionId) -> bool {

@@ -166,7 +166,7 @@ impl Branches for JobsOutline<'_> {
         revision_of((self.filter, self.view.revision))
     }
 
-    fn children(&self, _: Option<&Jid>) -> Vec<Jid> {
+    fn children(&self, _: Option<&Jid>, _: usize) -> Vec<Jid> {
         let (engine, Ok(terms)) = (self.view.engine(), &self.terms) else { return Vec::new() };
         // The waves of one run are one row, under its first job.
         let listed = engine.listed.iter().filter(|(jid, _)| engine.runs.by_jid(jid).is_none());

@@ -106,7 +106,7 @@ impl Branches for PageOutline<'_> {
         revision_of((self.loads, &self.needle, self.view.width, self.view.reveal))
     }
 
-    fn children(&self, parent: Option<&Place>) -> Vec<Place> {
+    fn children(&self, parent: Option<&Place>, _: usize) -> Vec<Place> {
         let path = parent.map_or(&[][..], |Place(path, _)| path);
         let inside_match =
             (1..=path.len()).any(|depth| self.node(&path[..depth]).is_some_and(|node| self.own_match(node)));

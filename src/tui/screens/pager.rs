@@ -61,7 +61,7 @@ impl Branches for PagerOutline<'_> {
         revision_of((self.filter, self.width))
     }
 
-    fn children(&self, parent: Option<&Row>) -> Vec<Row> {
+    fn children(&self, parent: Option<&Row>, _: usize) -> Vec<Row> {
         if let Some(Row(line, _)) = parent {
             return (1..self.rows(*line).count()).map(|row| Row(*line, row as u16)).collect();
         }

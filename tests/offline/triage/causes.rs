@@ -102,7 +102,8 @@ fn causes_and_plans_depend_neither_on_arrival_order_nor_on_what_was_forgotten() 
         fastrand::Rng::with_seed(seed).shuffle(&mut answers);
         let mut results = recorded(fleet(45).into_iter().chain(answers.clone()));
         (40..45).for_each(|number| results.forget(&format!("web{number}")));
-        assert_eq!((results.causes(), results.plans()), (expected.causes(), expected.plans()));
+        assert_eq!(results.causes(), expected.causes());
+        assert!(results.plans().eq(expected.plans()));
     }
 }
 
@@ -128,7 +129,7 @@ fn plain_answers_fold_only_when_identical() {
     for (minion, text) in [("web01", "web01"), ("web02", "web02"), ("web03", "web02")] {
         results.record(&answer(minion, &json!(text)));
     }
-    assert_eq!(results.plans().iter().map(|plan| plan.minions.len()).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(results.plans().map(|plan| plan.minions.len()).collect::<Vec<_>>(), [2, 1]);
 }
 
 #[test]

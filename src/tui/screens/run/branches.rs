@@ -25,29 +25,33 @@ impl Branches for RunOutline<'_> {
         revision_of((self.news, self.studies_revision(), self.grouping, self.filter, self.view.width, self.view.reveal))
     }
 
-    fn children(&self, parent: Option<&Node>) -> Vec<Node> {
-        let Some(parent) = parent else { return self.roots() };
+    fn children(&self, parent: Option<&Node>, wanted: usize) -> Vec<Node> {
+        let Some(parent) = parent else { return self.roots(wanted) };
         let results = &self.run.results;
+        let listed = |minions: &mut dyn Iterator<Item = &MinionId>| self.minion_rows(minions).take(wanted).collect();
         match parent {
             Node::Minion(run, minion) => self.under_minion(self.run_of(*run), minion),
             Node::MatrixRow(minion) => self.under_minion(self.run, minion),
             Node::States(run, minion, outcome) => self.states(self.run_of(*run), minion, |found| found == *outcome),
             Node::State(run, minion, index) => self.text(self.state_body(self.run_of(*run), minion, *index, GLANCE)),
             Node::StateOn(minion, index) => self.text(self.state_body(self.run, minion, *index, GLANCE)),
-            Node::Phase(phase) => self.minion_rows(self.in_phase(*phase).iter()),
-            Node::Plan(key) => self.plan(*key).map(|(_, plan)| self.under_plan(plan)).unwrap_or_default(),
-            Node::Members(key) => self.minion_rows(self.plan(*key).into_iter().flat_map(|(_, plan)| &plan.minions)),
+            Node::Phase(phase) => listed(&mut self.in_phase(*phase)),
+            Node::Plan(key) => results.plan(*key).map(|plan| self.under_plan(plan)).unwrap_or_default(),
+            Node::Members(key) => listed(&mut results.plan(*key).into_iter().flat_map(|plan| &plan.minions)),
             Node::Across(index) => {
-                self.state_on_each(*index).into_iter().map(|(_, minion, at)| Node::StateOn(minion, at)).collect()
+                let sightings = self.sightings(*index);
+                let shown = sightings.iter().filter(|(_, minion, _)| self.shows(minion)).take(wanted);
+                shown.map(|(_, minion, at)| Node::StateOn(minion.clone(), *at)).collect()
             }
             Node::MatrixKey => self.text(self.matrix_key()),
             Node::Step(index) => self.under_step(*index),
             Node::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
-            Node::Sufferers(key) => self.minion_rows(results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
-            Node::Departures => self.minion_rows(self.run.departures.keys()),
+            Node::Sufferers(key) => listed(&mut results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
+            Node::Departures => listed(&mut self.run.departures.keys()),
             Node::Since => (0..self.comparison().findings.len()).map(Node::Finding).collect(),
-            Node::Finding(index) => self
-                .minion_rows(self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions)),
+            Node::Finding(index) => {
+                listed(&mut self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions))
+            }
             Node::MapRow(_) | Node::Text(..) => Vec::new(),
         }
     }
@@ -83,10 +87,9 @@ impl Branches for RunOutline<'_> {
             }
             Node::States(.., outcome) => *outcome == Outcome::Changed && few,
             Node::Plan(key) => {
+                let mut plans = self.run.results.plans();
                 by_plan
-                    && self
-                        .plan(*key)
-                        .is_some_and(|(index, _)| index == 0 || self.plans.len() <= FEW_MINIONS || searching)
+                    && (searching || plans.len() <= FEW_MINIONS || plans.next().is_some_and(|first| first.key == *key))
             }
             Node::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
             Node::Cause(key) => {
@@ -107,8 +110,10 @@ impl Branches for RunOutline<'_> {
             Node::Minion(run, minion) => bad(*run, minion),
             Node::MatrixRow(minion) => bad(self.run.id, minion),
             Node::Plan(key) => self
+                .run
+                .results
                 .plan(*key)
-                .and_then(|(_, plan)| plan.minions.first())
+                .and_then(|plan| plan.minions.first())
                 .is_some_and(|minion| bad(self.run.id, minion)),
             Node::Phase(phase) => phase.is_bad(),
             Node::Across(index) => {
@@ -130,19 +135,13 @@ impl RunOutline<'_> {
         self.run.slots().keys().filter(|minion| self.shows(minion)).cloned().collect()
     }
 
-    pub(super) fn in_phase(&self, phase: Phase) -> Vec<MinionId> {
-        let slots = self.run.slots().iter().filter(|(minion, slot)| slot.phase == phase && self.shows(minion));
-        slots.map(|(minion, _)| minion.clone()).collect()
+    pub(super) fn in_phase(&self, phase: Phase) -> impl Iterator<Item = &MinionId> {
+        let slots = self.run.slots().iter().filter(move |(_, slot)| slot.phase == phase);
+        slots.take(self.run.tally().of(phase)).map(|(minion, _)| minion).filter(|minion| self.shows(minion))
     }
 
     pub(super) fn steps(&self) -> Vec<crate::engine::orchestration::Step> {
         self.view.engine().orchestration_steps(self.run.id)
-    }
-
-    /// One state on every minion that ran it, worst first or slowest first, with its place in each minion's list.
-    pub(super) fn state_on_each(&self, index: usize) -> Vec<(Outcome, MinionId, usize)> {
-        let sightings = self.sightings(index);
-        sightings.iter().filter(|(_, minion, _)| self.shows(minion)).cloned().collect()
     }
 
     /// Running text as rows, cut to a length that leaves the list readable.
@@ -164,82 +163,77 @@ impl RunOutline<'_> {
     }
 
     /// A few minions one by one, and more as one row.
-    pub(super) fn phase_rows(&self, phase: Phase) -> Vec<Node> {
+    fn phase_rows(&self, phase: Phase) -> Vec<Node> {
         match self.run.tally().of(phase) {
-            0 => Vec::new(),
-            1..=FEW_MINIONS => self.minion_rows(self.in_phase(phase).iter()),
-            _ if self.search.is_some() && self.in_phase(phase).is_empty() => Vec::new(),
-            _ => vec![Node::Phase(phase)],
+            0..=FEW_MINIONS => self.minion_rows(self.in_phase(phase)).collect(),
+            _ => Vec::from_iter(self.in_phase(phase).next().map(|_| Node::Phase(phase))),
         }
     }
 
-    fn minion_rows<'m>(&self, minions: impl Iterator<Item = &'m MinionId>) -> Vec<Node> {
-        minions.filter(|minion| self.shows(minion)).map(|minion| Node::Minion(self.run.id, minion.clone())).collect()
+    fn minion_rows<'m>(&self, minions: impl Iterator<Item = &'m MinionId>) -> impl Iterator<Item = Node> {
+        minions.filter(|minion| self.shows(minion)).map(|minion| Node::Minion(self.run.id, minion.clone()))
     }
 
-    fn roots(&self) -> Vec<Node> {
+    fn roots(&self, wanted: usize) -> Vec<Node> {
         let notes = self.run.notes.iter().map(|note| (Role::Warning, note.clone())).collect();
         let mut rows = self.text(notes);
         rows.extend((!self.run.departures.is_empty()).then_some(Node::Departures));
-        let listed = PHASES.into_iter().filter(|phase| self.run.tally().of(*phase) > 0);
         match self.grouping {
-            Grouping::Minion => rows.extend(self.by_minion()),
-            Grouping::Plan => rows.extend(self.by_plan()),
-            Grouping::Outcome => rows.extend(listed.map(Node::Phase)),
+            Grouping::Step if !self.steps().is_empty() => rows.extend((0..self.steps().len()).map(Node::Step)),
+            Grouping::Minion | Grouping::Step => {
+                rows.extend(PHASES.into_iter().flat_map(|phase| self.by_minion(phase)).take(wanted))
+            }
+            Grouping::Plan => rows.extend(self.by_plan().take(wanted)),
+            Grouping::Outcome => {
+                rows.extend(PHASES.into_iter().filter(|phase| self.run.tally().of(*phase) > 0).map(Node::Phase))
+            }
             Grouping::State | Grouping::Slowest => rows.extend(self.by_state()),
             Grouping::Matrix => {
                 rows.extend((!self.across().is_empty()).then_some(Node::MatrixKey));
-                rows.extend(listed.flat_map(|phase| self.in_phase(phase)).map(Node::MatrixRow));
+                let minions = PHASES.into_iter().flat_map(|phase| self.in_phase(phase));
+                rows.extend(minions.take(wanted).cloned().map(Node::MatrixRow));
             }
             Grouping::Map => rows.extend((0..self.run.tally().total().div_ceil(self.map_width())).map(Node::MapRow)),
-            Grouping::Step if self.steps().is_empty() => rows.extend(self.by_minion()),
-            Grouping::Step => rows.extend((0..self.steps().len()).map(Node::Step)),
             Grouping::Cause => rows.extend(self.by_cause()),
         }
         rows
     }
 
-    fn by_minion(&self) -> Vec<Node> {
-        let mut rows = Vec::new();
-        for phase in PHASES.into_iter().filter(|phase| self.run.tally().of(*phase) > 0) {
-            match phase {
-                Phase::Done(Status::Changed | Status::Ok) if self.search.is_none() => {
-                    // Minions with the same changes are read once.
-                    for plan in self
-                        .plans
-                        .iter()
-                        .filter(|plan| plan.minions.iter().any(|minion| self.run.phase(minion) == Some(phase)))
-                    {
-                        let all_alike = || {
-                            self.run.tally().of(Phase::Done(Status::Incomplete)) + self.run.tally().of(Phase::Queued)
-                                == 0
-                                || plan.minions.iter().all(|minion| self.run.phase(minion) == Some(phase))
-                        };
-                        if plan.minions.len() > FEW_MINIONS && all_alike() {
-                            rows.push(Node::Plan(plan.key));
-                        } else {
-                            rows.extend(self.minion_rows(
-                                plan.minions.iter().filter(|minion| self.run.phase(minion) == Some(phase)),
-                            ));
-                        }
-                    }
-                }
-                Phase::Queued | Phase::Done(Status::NoResponse | Status::NotSent) => {
-                    rows.extend(self.phase_rows(phase))
-                }
-                _ => rows.extend(self.minion_rows(self.in_phase(phase).iter())),
+    fn by_minion(&self, phase: Phase) -> Box<dyn Iterator<Item = Node> + '_> {
+        match phase {
+            Phase::Done(status @ (Status::Changed | Status::Ok)) if self.search.is_none() => {
+                Box::new(self.run.results.plans_with(status).flat_map(|plan| self.alike(plan)))
             }
+            Phase::Queued | Phase::Done(Status::NoResponse | Status::NotSent) => {
+                Box::new(self.phase_rows(phase).into_iter())
+            }
+            _ => Box::new(self.minion_rows(self.in_phase(phase))),
         }
-        rows
     }
 
-    fn by_plan(&self) -> Vec<Node> {
-        let mut plans: Vec<&Plan> =
-            self.plans.iter().copied().filter(|plan| plan.minions.iter().any(|minion| self.shows(minion))).collect();
-        // In a preview the largest plan is the one to read first; in a real run, what failed.
-        if !self.run.is_preview() {
-            plans.sort_by_cached_key(|plan| plan.minions.first().and_then(|minion| self.run.phase(minion)).map(rank));
+    /// Minions with the same changes are read once.
+    fn alike(&self, plan: &Plan) -> Vec<Node> {
+        let phase = Phase::Done(plan.status);
+        // After a stop or a retry, some minions stand worse than their returns say.
+        let as_returned = self.run.results.returned(plan.status) == self.run.tally().of(phase);
+        let stands_so = |minion: &MinionId| self.run.phase(minion) == Some(phase);
+        if plan.minions.len() > FEW_MINIONS && (as_returned || plan.minions.iter().all(stands_so)) {
+            vec![Node::Plan(plan.key)]
+        } else {
+            self.minion_rows(plan.minions.iter().filter(|minion| stands_so(minion))).collect()
         }
+    }
+
+    fn by_plan(&self) -> impl Iterator<Item = Node> {
+        let results = &self.run.results;
+        // In a preview the largest plan is the one to read first; in a real run, what failed.
+        let plans: Box<dyn Iterator<Item = &Plan>> = if self.run.is_preview() {
+            Box::new(results.plans())
+        } else {
+            let statuses =
+                PHASES.into_iter().filter_map(|phase| if let Phase::Done(it) = phase { Some(it) } else { None });
+            Box::new(statuses.filter(|it| results.returned(*it) > 0).flat_map(|status| results.plans_with(status)))
+        };
         let unanswered = [
             Phase::Done(Status::Incomplete),
             Phase::Done(Status::NoResponse),
@@ -247,11 +241,8 @@ impl RunOutline<'_> {
             Phase::Done(Status::NotSent),
             Phase::Queued,
         ];
-        plans
-            .iter()
-            .map(|plan| Node::Plan(plan.key))
-            .chain(unanswered.into_iter().flat_map(|phase| self.phase_rows(phase)))
-            .collect()
+        let shown = plans.filter(|plan| plan.minions.iter().any(|minion| self.shows(minion)));
+        shown.map(|plan| Node::Plan(plan.key)).chain(unanswered.into_iter().flat_map(|phase| self.phase_rows(phase)))
     }
 
     fn by_state(&self) -> Vec<Node> {

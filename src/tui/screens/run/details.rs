@@ -22,7 +22,7 @@ impl<'a> RunOutline<'a> {
             Node::MatrixKey => self.matrix_key(),
             Node::Cause(key) => self.cause_detail(self.run.results.cause(*key)?, most_names),
             Node::Plan(key) => {
-                let (_, plan) = self.plan(*key)?;
+                let plan = self.run.results.plan(*key)?;
                 let mut paras = vec![
                     (Role::Heading, counted(plan.minions.len(), "minion")),
                     (Role::Muted, named(&plan.minions, if room > GLANCE { most_names } else { 12 })),
@@ -109,7 +109,7 @@ impl<'a> RunOutline<'a> {
             }
             Node::Minion(_, minion) | Node::MatrixRow(minion) => known(minion).map(first_failure),
             Node::Cause(key) => results.cause(*key)?.minions.first().map(first_failure),
-            Node::Plan(key) => self.plan(*key)?.1.minions.first().map(first_failure),
+            Node::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
             _ => None,
         })?;
         let asked = self.run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str());

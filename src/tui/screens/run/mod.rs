@@ -154,7 +154,6 @@ impl RunScreen {
             news,
             strip: &self.strip,
             secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
-            plans: run.results.plans(),
         };
         outline.search = outline.searched();
         Some(Bound { tree: if triage { &mut self.triage_tree } else { &mut self.run_tree }, outline })
@@ -177,8 +176,6 @@ pub struct RunOutline<'a> {
     strip: &'a Strip,
     /// The run's inline pillar values, which a minion may have echoed.
     secrets: Literals,
-    /// Largest first.
-    plans: Vec<&'a Plan>,
 }
 
 impl<'a> RunOutline<'a> {
@@ -187,8 +184,9 @@ impl<'a> RunOutline<'a> {
         self.view.engine().runs.get(id).unwrap_or(self.run)
     }
 
-    fn plan(&self, key: u64) -> Option<(usize, &'a Plan)> {
-        self.plans.iter().copied().enumerate().find(|(_, plan)| plan.key == key)
+    /// Such as `plan A`.
+    fn plan_name(&self, plan: &Plan) -> String {
+        format!("plan {}", rows::letters(self.run.results.plan_position(plan)))
     }
 
     /// The minions that a row stands for, and what a confirmation calls them.
@@ -200,12 +198,10 @@ impl<'a> RunOutline<'a> {
                 (vec![minion.clone()], minion.to_string())
             }
             Node::Phase(phase) => (
-                self.in_phase(*phase),
+                self.in_phase(*phase).cloned().collect(),
                 format!("those {}", crate::tui::words::phase_sign(*phase, self.run.is_preview()).word),
             ),
-            Node::Plan(key) => self
-                .plan(*key)
-                .map(|(index, plan)| (listed(&plan.minions), format!("plan {}", rows::letters(index))))?,
+            Node::Plan(key) => self.run.results.plan(*key).map(|plan| (listed(&plan.minions), self.plan_name(plan)))?,
             Node::Cause(key) => (listed(&self.run.results.cause(*key)?.minions), "this cause".to_owned()),
             Node::Departures => {
                 (self.run.departures.keys().cloned().collect(), "those unlike their preview".to_owned())
@@ -217,10 +213,11 @@ impl<'a> RunOutline<'a> {
                 (self.map_row(*row).map(|(minion, _)| minion.clone()).collect(), "this row".to_owned())
             }
             Node::Across(index) => {
-                let on = self.state_on_each(*index);
-                let worst = on.first().map(|(outcome, ..)| *outcome);
+                let sightings = self.sightings(*index);
+                let mut shown = sightings.iter().filter(|(_, minion, _)| self.shows(minion)).peekable();
+                let worst = shown.peek().map(|(outcome, ..)| *outcome);
                 let minions =
-                    on.into_iter().filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion);
+                    shown.filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion.clone());
                 (minions.collect(), "this state".to_owned())
             }
             _ => return None,

@@ -49,8 +49,8 @@ impl RunOutline<'_> {
                 signed(&sign).add(sign.role, format!("{count} {}{why}", sign.word))
             }
             Node::Phase(phase) => self.phase_row(*phase),
-            Node::Plan(key) => self.plan(*key).and_then(|(index, plan)| self.plan_row(index, plan))?,
-            Node::Members(key) => self.members_row(&self.plan(*key)?.1.minions, width),
+            Node::Plan(key) => self.plan_row(self.run.results.plan(*key)?)?,
+            Node::Members(key) => self.members_row(&self.run.results.plan(*key)?.minions, width),
             Node::Sufferers(key) => self.members_row(&self.run.results.cause(*key)?.minions, width),
             Node::Across(index) => self.across_row(self.across().get(*index)?, width),
             Node::MatrixKey => Line::of(Role::Muted, "what the columns are"),
@@ -170,7 +170,7 @@ impl RunOutline<'_> {
     }
 
     fn phase_row(&self, phase: Phase) -> Line {
-        let (sign, minions) = (phase_sign(phase, self.run.is_preview()), self.in_phase(phase));
+        let (sign, minions) = (phase_sign(phase, self.run.is_preview()), Vec::from_iter(self.in_phase(phase)));
         let engine = self.view.engine();
         let muted = minions
             .iter()
@@ -180,16 +180,16 @@ impl RunOutline<'_> {
             .count();
         let role = if muted == minions.len() { Role::Muted } else { sign.role };
         Line::of(role, format!("{} ", sign.glyph))
-            .then(self.mark(minions.iter()))
+            .then(self.mark(minions.iter().copied()))
             .add(role, format!("{} {}  ", minions.len(), sign.word))
-            .add(Role::Text, named(&minions, NAMES_IN_A_ROW))
+            .add(Role::Text, named(minions, NAMES_IN_A_ROW))
             .right(Role::Muted, if muted > 0 { format!("{muted} muted") } else { String::new() })
     }
 
-    fn plan_row(&self, index: usize, plan: &Plan) -> Option<Line> {
+    fn plan_row(&self, plan: &Plan) -> Option<Line> {
         let first = plan.minions.first()?;
         let (reply, preview) = (self.run.results.reply(first)?, self.run.is_preview());
-        let sign = phase_sign(Phase::Done(reply.status?), preview);
+        let sign = phase_sign(Phase::Done(plan.status), preview);
         let line = signed(&sign).then(self.mark(plan.minions.iter()));
         let (size, names) = (counted(plan.minions.len(), "minion"), named(&plan.minions, NAMES_IN_A_ROW));
         let what = match self.answer(self.run, first, 400).into_iter().next() {
@@ -199,7 +199,7 @@ impl RunOutline<'_> {
         };
         let line = match self.grouping {
             Grouping::Plan if self.run.runs_states() => {
-                line.add(Role::Heading, format!("plan {}  {size}  ", letters(index)))
+                line.add(Role::Heading, format!("{}  {size}  ", self.plan_name(plan)))
             }
             Grouping::Plan => line.add(Role::Heading, format!("{size}  ")),
             _ => line.add(Role::Heading, format!("{size} alike  ")),

@@ -82,8 +82,8 @@ impl RunOutline<'_> {
             line.add(sign.role, format!("{} {count} {}{gap}", sign.glyph, sign.word))
         });
         let grouping = match self.grouping {
-            Grouping::Plan if self.run.runs_states() => counted(self.plans.len(), "plan"),
-            Grouping::Plan => counted(self.plans.len(), "answer"),
+            Grouping::Plan if self.run.runs_states() => counted(self.run.results.plans().len(), "plan"),
+            Grouping::Plan => counted(self.run.results.plans().len(), "answer"),
             Grouping::Minion | Grouping::State | Grouping::Outcome | Grouping::Step => {
                 format!("by {:?}", self.grouping).to_lowercase()
             }
