@@ -78,7 +78,7 @@ impl Engine {
             let steps = states.enumerate().map(|(index, state)| Step {
                 name: state.id.to_owned(),
                 outcome: Some(state.outcome),
-                comment: state.comment.to_owned(),
+                comment: state.comment.to_string(),
                 run: run.steps.get(index).and_then(job_of).map(|job| job.id),
             });
             return steps.collect();

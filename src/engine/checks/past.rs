@@ -56,7 +56,9 @@ impl Sighting {
                     sighting.unavailable.extend(unavailable("", &said));
                 }
                 let failed = run.results.states(minion).filter(|state| state.outcome.is_failure());
-                sighting.unavailable.extend(failed.filter_map(|state| unavailable(state.function, state.comment)));
+                sighting
+                    .unavailable
+                    .extend(failed.filter_map(|state| unavailable(state.function, &state.comment.get())));
             }
             sighting
         };

@@ -38,7 +38,8 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
                 Outcome::Unchanged => "unchanged",
             };
             let duration = state.duration_ms.map(|duration| duration.to_string()).unwrap_or_default();
-            let [id, name, comment] = [state.id, state.name, state.comment].map(|text| redactor.scrub(text));
+            let texts = [state.id.into(), state.name.get(), state.comment.get()];
+            let [id, name, comment] = texts.each_ref().map(|text| redactor.scrub(text));
             row([
                 minion,
                 status.name(),

@@ -174,13 +174,13 @@ impl Outline<'_> {
         let all = ids(plan.minions.iter(), MOST_NAMES);
         self.blocks.push(Block::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
-            let name = if state.name == state.id { "" } else { state.name };
+            let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
             self.fact(format!("~ {}  {}  {name}", state.id, state.function).trim_end());
             let mut lines = match state.changes.is_truthy() {
                 // The minions of an orchestration have plans of their own.
                 true if state.function == "salt.state" => Vec::new(),
                 true => yaml::lines(self.redactor.changes(state.changes).value()),
-                false => state.comment.lines().map(str::to_owned).collect(),
+                false => state.comment.get().lines().map(str::to_owned).collect(),
             };
             if lines.len() > MOST_CHANGE_LINES {
                 let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);

@@ -136,7 +136,8 @@ impl<'a> Sightings<'a> {
             self.by_declaration.resize(declaration + 1, None);
         }
         if self.by_declaration[declaration].is_none() {
-            self.by_declaration[declaration] = self.list_for(shared.state(row).id, row.outcome());
+            self.by_declaration[declaration] =
+                self.list_for(shared.texts.get(shared.declaration(row).id), row.outcome());
         }
         if let Some(list) = self.by_declaration[declaration] {
             self.add(list, Sighting::new(minion, row.outcome(), row.duration_ms()));

@@ -4,6 +4,7 @@ mod function;
 mod pool;
 pub(super) mod rows;
 mod search;
+mod text;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use self::pool::{BlobId, TextId};
 pub use self::rows::is_state_set;
 use self::rows::{Fields, Row, Shared};
 pub use self::search::Search;
+pub use self::text::Text;
 use super::triage::{self, Cause, Fault, Groups, Plan};
 use crate::salt::{Data, MinionId, Progress, Return, Value};
 
@@ -102,12 +104,12 @@ pub struct Reply {
 #[derive(Debug, Clone, Copy)]
 pub struct State<'a> {
     pub id: &'a str,
-    pub name: &'a str,
+    pub name: Text<'a>,
     /// Such as `file.managed`; empty for a progress event.
     pub function: &'a str,
     pub sls: &'a str,
     pub outcome: Outcome,
-    pub comment: &'a str,
+    pub comment: Text<'a>,
     pub changes: Value<'a>,
     pub warnings: Value<'a>,
     pub duration_ms: Option<f32>,
@@ -173,7 +175,7 @@ impl Results {
         let mut entry = Entry { announced, ..Entry::default() };
         let mut statuses = Vec::new();
         let trimmed = answer.is_trimmed();
-        let mut status = if let Some(rows) = self.decode(value) {
+        let mut status = if let Some(rows) = self.decode(minion, value) {
             entry.rows = rows;
             statuses = self.record_nested(minion, &entry.rows);
             entry.nested = statuses.iter().map(|(nested, _)| nested.clone()).collect();
@@ -199,14 +201,14 @@ impl Results {
         statuses
     }
 
-    fn decode(&mut self, value: Value) -> Option<Vec<Row>> {
+    fn decode(&mut self, minion: &str, value: Value) -> Option<Vec<Row>> {
         if is_state_set(value) {
-            Some(self.shared.decode_set(value))
+            Some(self.shared.decode_set(minion, value))
         } else if self.expect == Expect::Function || !value.is_map() {
             None
         } else if value.find("__run_num__").is_some() {
             // `state.low` returns its one result bare.
-            Some(vec![self.shared.decode(b"", &Fields::read(value))])
+            Some(vec![self.shared.decode(minion, b"", &Fields::read(value))])
         } else {
             (!value.is_truthy()).then(Vec::new)
         }
@@ -235,7 +237,7 @@ impl Results {
     fn record_nested(&mut self, master: &MinionId, steps: &[Row]) -> Vec<(MinionId, Status)> {
         let mut returns: BTreeMap<MinionId, Vec<Data>> = BTreeMap::new();
         for &row in steps.iter().filter(|row| row.outcome() != Outcome::Unchanged) {
-            for (minion, value) in triage::orchestrated(&self.shared.state(row)) {
+            for (minion, value) in triage::orchestrated(&self.shared.state(master, row)) {
                 returns.entry(MinionId::new(minion.text())).or_default().push(value.to_data());
             }
         }
@@ -248,7 +250,7 @@ impl Results {
             let mut worst = Status::Ok;
             for value in values.iter().map(Data::value) {
                 if is_state_set(value) || value.is_map() && !value.is_truthy() {
-                    let rows = self.shared.decode_set(value);
+                    let rows = self.shared.decode_set(&minion, value);
                     entry.faults.extend(triage::faults_of_states(&mut self.shared, &minion, &rows, &[]));
                     entry.rows.extend(rows);
                 } else if triage::is_silence(value) {
@@ -268,7 +270,13 @@ impl Results {
     fn admit(&mut self, minion: &MinionId, mut entry: Entry, status: Status) {
         let value = entry.value.map(|id| self.shared.blobs.get(id));
         let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
-        let plan = triage::plan_key(minion, status, differing.map(|&row| self.shared.state(row)), value, &entry.faults);
+        let plan = triage::plan_key(
+            minion,
+            status,
+            differing.map(|&row| self.shared.state(minion, row)),
+            value,
+            &entry.faults,
+        );
         self.groups.add(minion, &mut entry.faults, plan, status);
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
@@ -289,7 +297,7 @@ impl Results {
             _ => Some(entry.rows.len()),
         };
         let Some(position) = position else { return };
-        let (row, entry) = (self.shared.decode(b"", &fields), Arc::make_mut(entry));
+        let (row, entry) = (self.shared.decode(minion, b"", &fields), Arc::make_mut(entry));
         entry.run_numbers.insert(position, number);
         entry.rows.insert(position, row);
         entry.reply.count(row);
@@ -333,7 +341,9 @@ impl Results {
 
     /// In the order they ran; `nth` and `next_back` cost O(1).
     pub fn states(&self, minion: &str) -> States<'_> {
-        States { rows: self.rows(minion).iter(), shared: &self.shared }
+        let held = self.entries.get_key_value(minion).map(|(minion, entry)| (&**minion, &entry.rows[..]));
+        let (minion, rows) = held.unwrap_or_default();
+        States { minion, rows: rows.iter(), shared: &self.shared }
     }
 
     /// The return itself, where it is not a set of states.
@@ -403,6 +413,7 @@ impl Results {
 
 #[derive(Clone)]
 pub struct States<'a> {
+    minion: &'a str,
     rows: std::slice::Iter<'a, Row>,
     shared: &'a Shared,
 }
@@ -415,7 +426,7 @@ impl<'a> Iterator for States<'a> {
     }
 
     fn nth(&mut self, skipped: usize) -> Option<State<'a>> {
-        self.rows.nth(skipped).map(|&row| self.shared.state(row))
+        self.rows.nth(skipped).map(|&row| self.shared.state(self.minion, row))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -425,7 +436,7 @@ impl<'a> Iterator for States<'a> {
 
 impl DoubleEndedIterator for States<'_> {
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.rows.next_back().map(|&row| self.shared.state(row))
+        self.rows.next_back().map(|&row| self.shared.state(self.minion, row))
     }
 }
 

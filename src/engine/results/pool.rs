@@ -149,13 +149,17 @@ impl<B: Buffer> Pool<B> {
 }
 
 impl Texts {
-    /// Takes bytes, so that only a text's first appearance pays for checking its UTF-8.
+    /// What is not UTF-8 is replaced.
     #[inline]
     pub fn add(&mut self, bytes: &[u8]) -> TextId {
-        TextId(self.find(bytes).unwrap_or_else(|| match std::str::from_utf8(bytes) {
-            Ok(text) => self.push(|buffer| buffer.push_str(text)),
-            Err(_) => self.add(String::from_utf8_lossy(bytes).as_bytes()).0,
-        }))
+        self.add_valid(bytes).unwrap_or_else(|| self.add(String::from_utf8_lossy(bytes).as_bytes()))
+    }
+
+    /// Takes bytes, so that only a text's first appearance pays for checking its UTF-8.
+    #[inline]
+    pub fn add_valid(&mut self, bytes: &[u8]) -> Option<TextId> {
+        let new = |texts: &mut Self| std::str::from_utf8(bytes).ok().map(|text| texts.push(|page| page.push_str(text)));
+        self.find(bytes).or_else(|| new(self)).map(TextId)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::pool::{BlobId, Blobs, TextId, Texts};
+use super::text::{Text, host_of};
 use super::{Outcome, State};
 use crate::salt::Value;
 
@@ -17,8 +18,23 @@ pub(in crate::engine) struct Declaration {
     function: TextId,
     sls: TextId,
     warnings: Option<BlobId>,
-    /// How much of a row's `name` text lies before and after the name itself.
-    name_margins: (u8, u8),
+    layout: Layout,
+}
+
+/// How a row's name and comment are stored.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Layout {
+    /// Where the comment quotes the name, as most do, it stands for both. This much of it lies before and after the name.
+    margins: Option<(u8, u8)>,
+    /// Where in the name the minion's host name was cut out.
+    host_at: Option<u8>,
+}
+
+impl Declaration {
+    /// Whether the rows' texts lack something that only their minion has.
+    pub fn names_host(&self) -> bool {
+        self.layout.host_at.is_some()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -146,14 +162,16 @@ fn start_ms(time: &[u8]) -> Option<u32> {
     Some(seconds * 1000 + time.get(9..12).and_then(number).unwrap_or(0))
 }
 
-/// Most comments quote the state's name. Where that holds the minion's id, keeping it once saves a third of a run.
 #[inline]
-fn margins(comment: &str, name: &[u8]) -> Option<(u8, u8)> {
-    let bytes = comment.as_bytes();
-    let mut starts = memchr::memchr_iter(*name.first()?, &bytes[..bytes.len().min(u8::MAX.into())]);
-    let before = starts.find(|&at| bytes[at..].starts_with(name))?;
-    comment.get(before..before + name.len())?;
-    Some((before.try_into().ok()?, (bytes.len() - before - name.len()).try_into().ok()?))
+fn position(part: &[u8], whole: &[u8]) -> Option<u8> {
+    let mut starts = memchr::memchr_iter(*part.first()?, &whole[..whole.len().min(u8::MAX.into())]);
+    starts.find(|&at| whole[at..].starts_with(part))?.try_into().ok()
+}
+
+#[inline]
+fn margins(comment: &[u8], name: &[u8]) -> Option<(u8, u8)> {
+    let before = position(name, comment)?;
+    Some((before, (comment.len() - usize::from(before) - name.len()).try_into().ok()?))
 }
 
 /// A comment or an error as text. Salt gives either as a list at times.
@@ -168,29 +186,29 @@ impl Shared {
     }
 
     /// The rows of a set of states, in the order they ran.
-    pub fn decode_set(&mut self, states: Value) -> Vec<Row> {
+    pub fn decode_set(&mut self, minion: &str, states: Value) -> Vec<Row> {
         let mut numbered = Vec::with_capacity(states.entries().len());
         for (key, result) in states.entries() {
             let fields = Fields::read(result);
-            let row = self.decode(key.raw_text().unwrap_or_default(), &fields);
+            let row = self.decode(minion, key.raw_text().unwrap_or_default(), &fields);
             numbered.push((fields.run_number.unwrap_or(i64::MAX), row));
         }
         numbered.sort_by_key(|(number, _)| *number);
         numbered.iter().map(|(_, row)| *row).collect()
     }
 
-    pub fn decode(&mut self, key: &[u8], fields: &Fields) -> Row {
+    pub fn decode(&mut self, minion: &str, key: &[u8], fields: &Fields) -> Row {
         let key = Key::split(key).unwrap_or(Key { id_and_name: key, ..Key::default() });
         self.decoded += 1;
+        let (name, comment, layout) = self.compacted(host_of(minion), fields).unwrap_or_else(|| {
+            let name = self.text(fields.name).unwrap_or_else(|| self.texts.add(key.id_and_name().1));
+            (name, self.text(fields.comment).unwrap_or_else(|| self.texts.add(b"")), Layout::default())
+        });
         self.scratch.clear();
         if !key.module.is_empty() {
             [key.module, b".", key.function].iter().for_each(|part| self.scratch.extend_from_slice(part));
         }
-        let comment = self.text(fields.comment).unwrap_or_else(|| self.texts.add(b""));
-        let quoted = fields.name.and_then(Value::raw_text).and_then(|name| margins(self.texts.get(comment), name));
-        let name = quoted.map(|_| comment).or_else(|| self.text(fields.name));
-        let name = name.unwrap_or_else(|| self.texts.add(key.id_and_name().1));
-        let declaration = self.declare(&key, fields, quoted.unwrap_or_default());
+        let declaration = self.declare(&key, fields, layout);
         let changes = fields.changes.unwrap_or(Value::NULL);
 
         let untried = fields.result.is_some_and(Value::is_null);
@@ -198,7 +216,7 @@ impl Shared {
             Some(true) if changes.is_truthy() => Outcome::Changed,
             Some(true) => Outcome::Unchanged,
             None if untried => Outcome::Changed,
-            _ if self.texts.get(comment).starts_with(BLOCKED) => Outcome::Blocked,
+            _ if fields.comment.is_some_and(|comment| prose(comment).starts_with(BLOCKED)) => Outcome::Blocked,
             _ => Outcome::Failed,
         };
         Row {
@@ -211,8 +229,29 @@ impl Shared {
         }
     }
 
+    /// A name and a comment in the least room. None unless both are text, and valid where it is cut.
+    #[inline]
+    fn compacted(&mut self, host: &str, fields: &Fields) -> Option<(TextId, TextId, Layout)> {
+        let (name, comment) = (fields.name?.raw_text()?, fields.comment?.raw_text()?);
+        let layout = Layout { margins: margins(comment, name), host_at: position(host.as_bytes(), name) };
+        let (before, after) = layout.margins.map_or((0, 0), |(before, after)| (before.into(), after.into()));
+        let holder = if layout.margins.is_some() { comment } else { name };
+        let cut = layout.host_at.map(|at| before + usize::from(at));
+        let kept = cut.map_or(holder, |at| {
+            self.scratch.clear();
+            self.scratch.extend_from_slice(&holder[..at]);
+            self.scratch.extend_from_slice(&holder[at + host.len()..]);
+            &self.scratch
+        });
+        let id = self.texts.add_valid(kept)?;
+        let stored = self.texts.get(id);
+        let is_cut_well =
+            [before, cut.unwrap_or(0), stored.len() - after].iter().all(|&at| stored.is_char_boundary(at));
+        is_cut_well.then(|| (id, if layout.margins.is_some() { id } else { self.texts.add(comment) }, layout))
+    }
+
     /// The state's function is in `scratch`.
-    fn declare(&mut self, key: &Key, fields: &Fields, name_margins: (u8, u8)) -> u32 {
+    fn declare(&mut self, key: &Key, fields: &Fields, layout: Layout) -> u32 {
         let is = |text: TextId, value: Option<Value>| {
             value.and_then(Value::raw_text).is_some_and(|bytes| self.texts.is(text, bytes))
         };
@@ -221,12 +260,12 @@ impl Shared {
             is(known.id, fields.id)
                 && is(known.sls, fields.sls)
                 && self.texts.is(known.function, &self.scratch)
-                && known.name_margins == name_margins
+                && known.layout == layout
                 && known.warnings.map(|warnings| self.blobs.get(warnings)) == fields.warnings
         });
         let number = expected.unwrap_or_else(|| {
             let declaration = Declaration {
-                name_margins,
+                layout,
                 function: self.texts.add(&self.scratch),
                 id: self.text(fields.id).unwrap_or_else(|| self.texts.add(key.id_and_name().0)),
                 sls: self.text(fields.sls).unwrap_or_else(|| self.texts.add(b"")),
@@ -255,16 +294,19 @@ impl Shared {
         self.declarations[row.declaration as usize]
     }
 
-    pub fn state(&self, row: Row) -> State<'_> {
+    /// `minion` is the one that the row was decoded for.
+    pub fn state<'a>(&'a self, minion: &'a str, row: Row) -> State<'a> {
         let declaration = self.declaration(row);
-        let (text, (before, after)) = (self.texts.get(row.name), declaration.name_margins);
+        let Layout { margins, host_at } = declaration.layout;
+        let (before, after) = margins.map_or((0, 0), |(before, after)| (usize::from(before), usize::from(after)));
+        let (holder, host_at) = (self.texts.get(row.name), host_at.map(usize::from));
         State {
             id: self.texts.get(declaration.id),
-            name: &text[before.into()..text.len() - usize::from(after)],
+            name: Text::new(&holder[before..holder.len() - after], host_at, minion),
             function: self.texts.get(declaration.function),
             sls: self.texts.get(declaration.sls),
             outcome: row.outcome(),
-            comment: self.texts.get(row.comment),
+            comment: Text::new(self.texts.get(row.comment), margins.and(host_at).map(|at| before + at), minion),
             changes: self.blobs.get(row.changes),
             warnings: declaration.warnings.map_or(Value::NULL, |warnings| self.blobs.get(warnings)),
             duration_ms: row.duration_ms(),

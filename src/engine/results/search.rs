@@ -1,15 +1,16 @@
-//! Finds a text in a run. Each distinct text is scanned once, however many minions share it.
+//! Finds a text in a run. Each distinct text is scanned once, unless it lacks its minion's name.
 
 use foldhash::{HashMap, HashSet};
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::Results;
 use super::pool::{BlobId, TextId};
+use super::{Results, Text};
 use crate::salt::{MinionId, Value};
 
 /// What matched when [`Results::search`] ran. Search again after more returns arrive.
 #[derive(Default)]
 pub struct Search {
+    pattern: Option<Regex>,
     texts: HashSet<TextId>,
     blobs: HashSet<BlobId>,
     minions: HashMap<MinionId, bool>,
@@ -35,6 +36,7 @@ impl Results {
             texts: texts.ids().filter(|&id| pattern.is_match(texts.get(id).as_bytes())).collect(),
             blobs: blobs.ids().filter(|&id| holds(blobs.get(id), &pattern)).collect(),
             minions: HashMap::default(),
+            pattern: Some(pattern.clone()),
         };
         let matches = |minion: &MinionId| {
             pattern.is_match(minion.as_bytes())
@@ -48,9 +50,18 @@ impl Results {
 impl Search {
     /// The positions, among [`Results::states`], of the states that match.
     pub fn states(&self, results: &Results, minion: &str) -> impl Iterator<Item = usize> {
+        let mut buffer = String::new();
         results.rows(minion).iter().enumerate().filter_map(move |(position, &row)| {
-            let texts = [results.shared.declaration(row).id, row.name, row.comment];
-            (texts.iter().any(|id| self.texts.contains(id)) || self.blobs.contains(&row.changes)).then_some(position)
+            let declaration = results.shared.declaration(row);
+            let in_words = if declaration.names_host() {
+                let state = results.shared.state(minion, row);
+                let mut matches =
+                    |pattern: &Regex, text: Text| pattern.is_match(text.joined_in(&mut buffer).as_bytes());
+                self.pattern.as_ref().is_some_and(|it| matches(it, state.comment) || matches(it, state.name))
+            } else {
+                self.texts.contains(&row.name) || self.texts.contains(&row.comment)
+            };
+            (in_words || self.texts.contains(&declaration.id) || self.blobs.contains(&row.changes)).then_some(position)
         })
     }
 

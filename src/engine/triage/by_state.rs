@@ -41,7 +41,7 @@ impl StateSummary {
     fn matches(&self, minion: &str, state: &State) -> bool {
         (state.function.is_empty() || state.function == self.function)
             && without_id(state.id, minion) == self.id
-            && without_id(state.name, minion) == self.name
+            && without_id(&state.name.get(), minion) == self.name
     }
 }
 
@@ -51,18 +51,19 @@ pub fn by_state(results: &Results) -> Vec<StateSummary> {
     // Progress events name no function, so they come last and join the states that returns have named.
     minions.sort_by_cached_key(|&minion| (results.reply(minion).and_then(|reply| reply.status).is_none(), minion));
     let mut states: Vec<(StateSummary, Vec<f32>)> = Vec::new();
-    let mut by_words: HashMap<(Cow<str>, Cow<str>), Vec<usize>> = HashMap::default();
+    let mut by_words: HashMap<(Cow<str>, String), Vec<usize>> = HashMap::default();
     let mut by_numbers = HashMap::default();
     for minion in minions {
         for (position, &row) in results.rows(minion).iter().enumerate() {
             let slot = by_numbers.get(&(row.declaration, row.name)).copied().unwrap_or_else(|| {
-                let state = results.shared.state(row);
-                let (id, name) = (without_id(state.id, minion), without_id(state.name, minion));
-                let is_shared = id == state.id && name == state.name;
+                let state = results.shared.state(minion, row);
+                let (id, own_name) = (without_id(state.id, minion), state.name.get());
+                let name = without_id(&own_name, minion).into_owned();
+                let is_shared = id == state.id && name == own_name && state.name.is_as_stored();
                 let slots = by_words.entry((id.clone(), name.clone())).or_default();
                 let fits = |&slot: &usize| state.function.is_empty() || states[slot].0.function == state.function;
                 let slot = slots.iter().copied().find(fits).unwrap_or_else(|| {
-                    let (id, name, function) = (id.into(), name.into(), state.function.into());
+                    let (id, function) = (id.into(), state.function.into());
                     states.push((StateSummary { id, name, function, ..StateSummary::default() }, Vec::new()));
                     slots.push(states.len() - 1);
                     states.len() - 1

@@ -174,8 +174,9 @@ pub fn file_server_suspect(results: &Results, cause: &Cause) -> Option<String> {
     let was_served = |minion: &str| {
         results.rows(minion).iter().any(|&row| {
             results.shared.texts.get(results.shared.declaration(row).id) == failed.id && {
-                let state = results.shared.state(row);
-                let skipped = state.comment.starts_with("State was not run") || state.comment.contains("condition is");
+                let state = results.shared.state(minion, row);
+                let comment = state.comment.get();
+                let skipped = comment.starts_with("State was not run") || comment.contains("condition is");
                 state.function == failed.function && !state.outcome.is_failure() && !skipped
             }
         })

@@ -1,5 +1,7 @@
 //! Where an apply did something other than its preview said.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 
 use crate::engine::results::{Outcome, Results, State};
@@ -24,8 +26,8 @@ pub fn departures(preview: &Results, applied: &Results, minion: &str) -> Vec<Str
 }
 
 /// `module.run` words its name differently in a preview.
-fn identity<'a>(state: &State<'a>) -> [&'a str; 3] {
-    [state.id, state.function, if state.function.starts_with("module.") { "" } else { state.name }]
+fn identity<'a>(state: &State<'a>) -> (&'a str, &'a str, Cow<'a, str>) {
+    (state.id, state.function, if state.function.starts_with("module.") { "".into() } else { state.name.get() })
 }
 
 fn departure(promised: Option<State>, real: &State) -> Option<&'static str> {

@@ -61,7 +61,7 @@ pub(in crate::engine) fn faults_of_states(
         let first = faults.len();
         faults.extend(nested_faults(shared, minion, row, listed));
         if faults.len() == first {
-            let state = shared.state(row);
+            let state = shared.state(minion, row);
             faults.push(Fault::new(wording::of_state(minion, &state), Some(state.id)));
         }
         roots.push((row, first));
@@ -73,7 +73,7 @@ pub(in crate::engine) fn faults_of_states(
 }
 
 fn nested_faults(shared: &mut Shared, minion: &str, row: Row, listed: &[MinionId]) -> Vec<Fault> {
-    let state = shared.state(row);
+    let state = shared.state(minion, row);
     let mut runs: Vec<(MinionId, Data)> =
         orchestrated(&state).map(|(id, value)| (MinionId::new(id.text()), value.to_data())).collect();
     if runs.is_empty() {
@@ -84,7 +84,7 @@ fn nested_faults(shared: &mut Shared, minion: &str, row: Row, listed: &[MinionId
     for (owner, run) in runs {
         let (run, first) = (run.value(), faults.len());
         if is_state_set(run) {
-            let rows = shared.decode_set(run);
+            let rows = shared.decode_set(&owner, run);
             faults.extend(faults_of_states(shared, &owner, &rows, &[]));
         } else if run.is_truthy() && !is_silence(run) {
             faults.push(fault_of_value(&owner, run, Expect::Apply, None));
@@ -126,7 +126,8 @@ impl<'a> Origins<'a> {
     /// The earliest fault among a state's failed requisites, which Salt lists in no fixed order.
     fn of(&self, blocked: &State) -> Option<usize> {
         const MOST_SLS_PARTS: usize = 16;
-        let list = blocked.comment.strip_prefix(BLOCKED)?.trim_start_matches(':').trim();
+        let comment = blocked.comment.get();
+        let list = comment.strip_prefix(BLOCKED)?.trim_start_matches(':').trim();
         let find = |name: &str| {
             let mut ids = name.match_indices('.').take(MOST_SLS_PARTS).map(|(dot, _)| &name[dot + 1..]);
             self.by_sls_and_id.get(name).or_else(|| ids.find_map(|id| self.by_id.get(id))).copied()
@@ -137,8 +138,8 @@ impl<'a> Origins<'a> {
 
 fn attach_blocked(shared: &Shared, minion: &str, rows: &[Row], roots: &[(Row, usize)], faults: &mut Vec<Fault>) {
     let mut origins = Origins::default();
-    roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(row), fault));
-    let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(row));
+    roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
+    let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
     let mut untraced = Vec::new();
     for state in blocked {
         match origins.of(&state) {

@@ -39,11 +39,17 @@ fn of_state(minion: &str, state: &State) -> u64 {
         // The cause already stands for a failed command's output.
         Outcome::Failed if is_command => 0,
         // Some previews say what they would do only in their comment.
-        Outcome::Changed if !state.changes.is_truthy() => fingerprint(without_id(state.comment, minion)),
+        Outcome::Changed if !state.changes.is_truthy() => fingerprint(without_id(&state.comment.get(), minion)),
         _ if is_command => unordered(state.changes.entries().map(|(key, value)| of_command(minion, key, value))),
         _ => of_changes(minion, state.changes),
     };
-    fingerprint((without_id(state.id, minion), without_id(state.name, minion), state.function, state.outcome, effect))
+    fingerprint((
+        without_id(state.id, minion),
+        without_id(&state.name.get(), minion),
+        state.function,
+        state.outcome,
+        effect,
+    ))
 }
 
 fn of_command(minion: &str, key: Value, value: Value) -> u64 {

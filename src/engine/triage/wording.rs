@@ -71,7 +71,8 @@ fn lines(text: &str) -> Vec<String> {
 
 /// The key of a failed state's cause, and its words.
 pub(super) fn of_state(minion: &str, state: &State) -> (u64, Wording) {
-    let comment = general(last_attempt(state.comment), minion);
+    let said = state.comment.get();
+    let comment = general(last_attempt(&said), minion);
     let account = if let Some(account) = command(&comment, state.changes, minion) {
         account
     } else if comment.is_empty() {

@@ -187,8 +187,8 @@ pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: View) -> Page {
         let side = |id: &MinionId| {
             let said = |state: crate::engine::results::State| {
                 let word = words::outcome_sign(state.outcome, run.is_preview()).word;
-                let comment =
-                    if state.outcome.is_failure() { state.comment.lines().next().unwrap_or_default() } else { "" };
+                let whole = state.comment.get();
+                let comment = if state.outcome.is_failure() { whole.lines().next().unwrap_or_default() } else { "" };
                 (format!("{} {}", state.id, state.function), format!("{word} {}", secrets.blank(comment)))
             };
             run.results.states(id).map(said).collect()

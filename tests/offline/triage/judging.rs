@@ -1,5 +1,6 @@
 //! A status and rows for every shape of return.
 
+use proptest::prelude::*;
 use saltdeck::data;
 use saltdeck::engine::results::{Expect, Outcome, Results, Status};
 use saltdeck::engine::triage::by_state;
@@ -81,7 +82,7 @@ fn odd_msgpack_still_gives_a_row() {
     let results = recorded([Return::new(MinionId::new("web01"), value)]);
     let state = results.states("web01").next().unwrap();
     assert_eq!(
-        (state.id, state.name, state.function, state.comment),
+        (state.id, &*state.name.get(), state.function, &*state.comment.get()),
         ("b", "\u{fffd}\u{fffd}", "a.dd", "x\u{fffd}\n7")
     );
     assert_eq!((state.outcome, state.duration_ms), (Outcome::Changed, Some(12.5)));
@@ -115,25 +116,55 @@ fn a_minion_cannot_overwrite_another_s_return_by_nesting_one() {
     assert_eq!(results.reply("db03").unwrap().status, Some(Status::Failed));
 }
 
+/// A hundred minions with 200 files each, in a folder that `folder` names from the minion's number.
+fn share_of_msgpack_held(folder: impl Fn(usize) -> String) -> f64 {
+    let of_minion = |minion: usize| {
+        let state = |number: usize| {
+            let path = format!("/srv/site/{}/file-{number}.conf", folder(minion));
+            let fields = json!({
+                "__id__": format!("file-{number}"), "name": path, "__sls__": "site.files", "__run_num__": number,
+                "result": true, "comment": format!("File {path} is in the correct state"), "changes": {},
+                "start_time": "08:38:14.546606", "duration": 1.5,
+            });
+            (format!("file_|-file-{number}_|-{path}_|-managed"), fields)
+        };
+        answer(&format!("web{minion:04}.example.net"), &(0..200).map(state).collect())
+    };
+    let answers: Vec<Return> = (0..100).map(of_minion).collect();
+    let packed: usize = answers.iter().map(|answer| answer.value.bytes().len()).sum();
+    recorded(answers).heap_bytes() as f64 / packed as f64
+}
+
 #[test]
 fn rows_take_under_half_of_the_msgpack_even_when_no_text_is_shared() {
-    let answers: Vec<Return> = (0..100)
-        .map(|minion| {
-            let state = |number: usize| {
-                let path = format!("/srv/site/web{minion:04}/file-{number}.conf");
-                let fields = json!({
-                    "__id__": format!("file-{number}"), "name": path, "__sls__": "site.files", "__run_num__": number,
-                    "result": true, "comment": format!("File {path} is in the correct state"), "changes": {},
-                    "start_time": "08:38:14.546606", "duration": 1.5,
-                });
-                (format!("file_|-file-{number}_|-{path}_|-managed"), fields)
-            };
-            answer(&format!("web{minion:04}"), &(0..200).map(state).collect())
-        })
-        .collect();
-    let packed: usize = answers.iter().map(|answer| answer.value.bytes().len()).sum();
-    let held = recorded(answers).heap_bytes();
-    assert!(held < packed / 2, "{held} of {packed}");
+    assert!(share_of_msgpack_held(|minion| format!("own{minion:04}")) < 0.5);
+}
+
+#[test]
+fn texts_that_differ_only_in_the_minion_s_name_are_shared() {
+    assert!(share_of_msgpack_held(|minion| format!("web{minion:04}")) < 0.15);
+    assert!(share_of_msgpack_held(|minion| format!("web{minion:04}.example.net")) < 0.15);
+}
+
+proptest! {
+    #[test]
+    fn a_name_and_a_comment_read_back_and_are_found_wherever_the_minion_s_name_stands_in_them(
+        minion in "(wé|w|)(\\.w)?",
+        name in proptest::collection::vec(prop_oneof![Just(b'w'), Just(b'/'), Just(0xc3), Just(0xa9)], 0..6),
+        margins in proptest::array::uniform2(proptest::sample::select(vec![&b""[..], b"w", b"\xc3", &[b'.'; 254]])),
+        quotes: bool,
+    ) {
+        let comment = [margins[0], if quotes { &name } else { b"-" }, margins[1]].concat();
+        let binary = |bytes: &[u8]| Data::from_written([&[0xc5], &(bytes.len() as u16).to_be_bytes()[..], bytes].concat());
+        let fields = Data::map([("name", binary(&name).value()), ("comment", binary(&comment).value())]);
+        let results = recorded([Return::new(MinionId::new(&minion), Data::map([("a_|-b_|-c_|-d", fields.value())]))]);
+        let state = results.states(&minion).next().unwrap();
+        prop_assert_eq!([state.name.get(), state.comment.get()], [&name, &comment].map(|it| String::from_utf8_lossy(it)));
+        for text in ["w/", "/w", "//", "é"] {
+            let found = results.search(text, results.minions()).states(&results, &minion).count() == 1;
+            prop_assert_eq!(found, state.name.get().contains(text) || state.comment.get().contains(text), "{}", text);
+        }
+    }
 }
 
 #[test]
@@ -152,8 +183,8 @@ fn many_texts_of_every_size_read_back_and_a_snapshot_keeps_its_own() {
     run.absorb(None, &[answer("web02", &states(&steps)), answer("web01", &states(&[failed("motd", "disk full")]))]);
     assert!(run.results.heap_bytes() < held + held / 20, "the second minion's texts are not shared");
     for (results, minion) in [(&snapshot.results, "web01"), (&run.results, "web02")] {
-        assert!(results.states(minion).map(|state| state.comment).eq(&comments));
-        assert!(results.states(minion).all(|state| state.changes.get("to").text() == state.comment));
+        assert!(results.states(minion).map(|state| state.comment.to_string()).eq(comments.clone()));
+        assert!(results.states(minion).all(|state| state.changes.get("to").text() == state.comment.get()));
     }
     assert_eq!(snapshot.statuses().map(|(_, status)| status).collect::<Vec<_>>(), [Status::Changed]);
 }

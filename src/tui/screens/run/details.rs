@@ -59,7 +59,8 @@ impl<'a> RunOutline<'a> {
     /// A state's comment, changes and warnings.
     pub(super) fn state_body(&self, run: &Run, minion: &str, index: usize, room: usize) -> Vec<Para> {
         let Some(state) = run.results.states(minion).nth(index) else { return Vec::new() };
-        let comment = state.comment[..state.comment.floor_char_boundary(room)].trim();
+        let whole = state.comment.get();
+        let comment = whole[..whole.floor_char_boundary(room)].trim();
         let mut paras = Vec::from_iter(
             (!comment.is_empty())
                 .then(|| (if state.outcome.is_failure() { Role::Text } else { Role::Muted }, comment.to_owned())),
@@ -124,12 +125,12 @@ impl<'a> RunOutline<'a> {
                 minion: Some(minion.clone()),
             });
         };
-        let missing = state
-            .comment
+        let comment = state.comment.get();
+        let missing = comment
             .split_whitespace()
             .map(|word| word.trim_matches(['\'', '"', ',']))
             .find(|word| word.starts_with("salt://"));
-        match missing.filter(|_| state.outcome == Outcome::Failed && state.comment.contains("not found")) {
+        match missing.filter(|_| state.outcome == Outcome::Failed && comment.contains("not found")) {
             Some(url) => Some(Query::MissingSource { url: url.to_owned(), saltenv }),
             None => (!state.sls.is_empty()).then(|| Query::Sls {
                 name: state.sls.to_owned(),

@@ -37,7 +37,7 @@ impl RunOutline<'_> {
                 let state = self.run.results.states(minion).nth(*index)?;
                 let line = signed(&outcome_sign(state.outcome, preview))
                     .then(self.name(minion))
-                    .add(Role::Muted, state.comment);
+                    .add(Role::Muted, state.comment.get());
                 line.right(Role::Muted, state.duration_ms.map(words::millis).unwrap_or_default())
             }
             Node::States(run, minion, outcome) => {
@@ -237,7 +237,7 @@ fn state_row(state: State, preview: bool) -> Line {
     signed(&outcome_sign(state.outcome, preview))
         .add(if state.outcome == Outcome::Unchanged { Role::Text } else { Role::Heading }, state.id)
         .add(Role::Muted, format!("  {} ", state.function))
-        .add(Role::Muted, if state.name == state.id { "" } else { state.name })
+        .add(Role::Muted, Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default())
         .right(Role::Warning, if state.warnings.is_truthy() { "warning " } else { "" })
         .right(Role::Muted, state.duration_ms.map(words::millis).unwrap_or_default())
 }
