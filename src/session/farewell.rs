@@ -53,7 +53,13 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The first `most` ids, and how many more there are.
 pub fn named<'a>(minions: impl IntoIterator<Item = &'a MinionId, IntoIter: ExactSizeIterator>, most: usize) -> String {
     let minions = minions.into_iter();
-    let more = minions.len().saturating_sub(most);
+    let count = minions.len();
+    named_first(minions, count, most)
+}
+
+/// As [`named`], for `count` minions that would be slow to list in full.
+pub fn named_first<'a>(minions: impl Iterator<Item = &'a MinionId>, count: usize, most: usize) -> String {
+    let more = count.saturating_sub(most);
     let shown = minions.take(most).map(|id| clean_line(id)).collect::<Vec<_>>().join(" ");
     if more > 0 { format!("{shown} +{more}") } else { shown }
 }

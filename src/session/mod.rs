@@ -29,7 +29,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
 pub use connect::Connection;
-pub use farewell::{counted, named};
+pub use farewell::{counted, named, named_first};
 pub use feed::EventFeed;
 pub use handle::{Answers, Handle};
 pub use offline::Replay;

@@ -195,6 +195,7 @@ impl App {
         for news in session.take_news() {
             self.on_news(session, news);
         }
+        self.events.sift(&session.engine.events);
         self.advance_dialog(session);
         self.follow_newest(session);
         let shown = self.results.run().and_then(|id| session.engine.runs.get(id));

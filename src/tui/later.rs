@@ -10,6 +10,7 @@ use tokio::sync::{Notify, oneshot};
 /// While its inputs keep changing, a value is made anew only after this many times as long as it took to make.
 const REST_FACTOR: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
+const NICENESS: i32 = 10;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -30,6 +31,8 @@ impl Worker {
         let queue = self.queue.get_or_init(|| {
             let ((queue, jobs), finished) = (mpsc::channel::<Job>(), self.finished.clone());
             let _ = std::thread::Builder::new().spawn(move || {
+                // On a busy master, keys and Salt itself come first. Linux keeps a priority for each thread.
+                let _ = rustix::process::nice(NICENESS);
                 for job in jobs {
                     job();
                     finished.notify_one();

@@ -45,7 +45,9 @@ pub fn say(line: &Line, engine: &Engine, masker: &Masker) -> Said {
                 Some((preview, counts)) => words::counts(counts, preview),
                 None => returned(event, masker),
             };
-            ("ret", minion.to_owned(), format!("{}  {outcome}", field("fun")))
+            // In the event, the function lies behind all the states.
+            let function = run.and_then(|run| run.call.as_ref()).map_or_else(|| field("fun"), |it| it.function.clone());
+            ("ret", minion.to_owned(), format!("{function}  {outcome}"))
         }
         Some(JobEvent::RunnerNew { .. }) => ("runner", field("user"), format!("{} started", field("fun"))),
         Some(JobEvent::RunnerReturn { .. }) => {

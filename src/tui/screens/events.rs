@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::event_words::{is_noise, say};
 use crate::engine::checks::ReactorWatch;
-use crate::engine::event_log::{self, Body};
+use crate::engine::event_log::{self, Body, EventLog};
 use crate::engine::page::Link;
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
@@ -84,8 +84,9 @@ impl EventsScreen {
         }
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, EventsOutline<'a>> {
-        let (log, sieve) = (&view.engine().events, &mut self.sieve);
+    /// Filters the lines that are new. It is done as they arrive, or turning to this screen would search megabytes.
+    pub fn sift(&mut self, log: &EventLog) {
+        let sieve = &mut self.sieve;
         // The log starts over when a recording is rewound.
         if sieve.filter != self.filter || sieve.next > log.end() {
             *sieve = Sieve {
@@ -102,7 +103,11 @@ impl EventsScreen {
         }
         sieve.next = end;
         sieve.shown.drain(..sieve.shown.partition_point(|number| *number < log.expired));
-        let following = self.tree.pin == Pin::Bottom;
+    }
+
+    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, EventsOutline<'a>> {
+        self.sift(&view.engine().events);
+        let (sieve, following) = (&self.sieve, self.tree.pin == Pin::Bottom);
         Bound {
             tree: &mut self.tree,
             outline: EventsOutline { view, sieve, reactors: &self.reactors, frozen_at: self.frozen_at, following },

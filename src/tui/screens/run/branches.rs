@@ -140,6 +140,10 @@ impl RunOutline<'_> {
         slots.take(self.run.tally().of(phase)).map(|(minion, _)| minion).filter(|minion| self.shows(minion))
     }
 
+    pub(super) fn count_in_phase(&self, phase: Phase) -> usize {
+        if self.search.is_some() { self.in_phase(phase).count() } else { self.run.tally().of(phase) }
+    }
+
     pub(super) fn steps(&self) -> Vec<crate::engine::orchestration::Step> {
         self.view.engine().orchestration_steps(self.run.id)
     }

@@ -36,7 +36,10 @@ impl<'a> RunOutline<'a> {
                 .into_iter()
                 .nth(*index)
                 .map(|step| vec![(Role::Heading, step.name), (Role::Text, step.comment)])?,
-            Node::Phase(_) | Node::MapRow(_) | Node::Across(_) | Node::Finding(_) | Node::Departures => {
+            Node::Phase(phase) => {
+                self.roll(counted(self.count_in_phase(*phase), "minion"), self.in_phase(*phase).take(most_names))
+            }
+            Node::MapRow(_) | Node::Across(_) | Node::Finding(_) | Node::Departures => {
                 let (minions, _) = self.minions_of(node)?;
                 let about = match node {
                     Node::Finding(index) => self.comparison().findings.get(*index)?.to_string(),
@@ -46,14 +49,19 @@ impl<'a> RunOutline<'a> {
                         .map(|state| format!("{}  {} {}", state.id, state.function, state.name))?,
                     _ => counted(minions.len(), "minion"),
                 };
-                let each = minions.iter().take(most_names).filter_map(|minion| {
-                    let sign = phase_sign(self.run.phase(minion)?, self.run.is_preview());
-                    Some((sign.role, format!("{} {minion}", sign.glyph)))
-                });
-                std::iter::once((Role::Heading, about)).chain(each).collect()
+                self.roll(about, minions.iter().take(most_names))
             }
             Node::States(..) | Node::Members(_) | Node::Sufferers(_) | Node::Since | Node::Text(..) => return None,
         })
+    }
+
+    /// Minions with how each stands, under a heading.
+    fn roll<'m>(&self, heading: String, minions: impl Iterator<Item = &'m MinionId>) -> Vec<Para> {
+        let each = minions.filter_map(|minion| {
+            let sign = phase_sign(self.run.phase(minion)?, self.run.is_preview());
+            Some((sign.role, format!("{} {minion}", sign.glyph)))
+        });
+        std::iter::once((Role::Heading, heading)).chain(each).collect()
     }
 
     /// A state's comment, changes and warnings.

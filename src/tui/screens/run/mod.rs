@@ -9,7 +9,7 @@ mod summary;
 mod triage;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, btree_map};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use self::studies::Studies;
 use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Search};
 use crate::engine::triage::Plan;
-use crate::engine::{Phase, Run, RunId, Snapshot};
+use crate::engine::{Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
@@ -153,6 +153,7 @@ impl RunScreen {
             id_width: self.id_width.1,
             news,
             strip: &self.strip,
+            map_walk: RefCell::default(),
             secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
         };
         outline.search = outline.searched();
@@ -174,6 +175,8 @@ pub struct RunOutline<'a> {
     /// Changes when the run has, though for a large one not at once.
     news: u64,
     strip: &'a Strip,
+    /// Where the map's last row began, and the minions from there on.
+    map_walk: RefCell<Option<(usize, btree_map::Iter<'a, MinionId, Slot>)>>,
     /// The run's inline pillar values, which a minion may have echoed.
     secrets: Literals,
 }

@@ -39,12 +39,12 @@ impl<'a> RunOutline<'a> {
     }
 
     pub(super) fn map_row(&self, row: usize) -> impl Iterator<Item = (&'a MinionId, Phase)> + use<'a> {
-        self.run
-            .slots()
-            .iter()
-            .skip(row * self.map_width())
-            .take(self.map_width())
-            .map(|(minion, slot)| (minion, slot.phase))
+        // Counting from the first minion again for each row on screen would walk a large run many times over.
+        let (start, mut walked) = (row * self.map_width(), self.map_walk.borrow_mut());
+        let (at, mut rest) = walked.take().filter(|(at, _)| *at <= start).unwrap_or((0, self.run.slots().iter()));
+        rest.by_ref().take(start - at).for_each(drop);
+        *walked = Some((start, rest.clone()));
+        rest.take(self.map_width()).map(|(minion, slot)| (minion, slot.phase))
     }
 
     pub(super) fn map_line(&self, row: usize) -> Line {

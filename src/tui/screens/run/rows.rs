@@ -5,7 +5,7 @@ use crate::engine::results::{Outcome, State, Status};
 use crate::engine::triage::{Plan, StateSummary};
 use crate::engine::{Phase, Run, Slot, elapsed};
 use crate::salt::MinionId;
-use crate::session::{counted, named};
+use crate::session::{counted, named, named_first};
 use crate::tui::canvas::{Line, pad};
 use crate::tui::theme::Role;
 use crate::tui::words::{self, Sign, outcome_sign, phase_sign};
@@ -170,19 +170,16 @@ impl RunOutline<'_> {
     }
 
     fn phase_row(&self, phase: Phase) -> Line {
-        let (sign, minions) = (phase_sign(phase, self.run.is_preview()), Vec::from_iter(self.in_phase(phase)));
-        let engine = self.view.engine();
-        let muted = minions
-            .iter()
-            .filter(|minion| {
-                phase == Phase::Done(Status::NoResponse) && engine.fleet.mute(minion, engine.now()).is_some()
-            })
-            .count();
-        let role = if muted == minions.len() { Role::Muted } else { sign.role };
+        let (sign, engine) = (phase_sign(phase, self.run.is_preview()), self.view.engine());
+        let count = self.count_in_phase(phase);
+        let is_here = |minion: &&MinionId| self.run.phase(minion) == Some(phase) && self.shows(minion);
+        let silent = phase == Phase::Done(Status::NoResponse);
+        let muted = if silent { engine.fleet.muted(engine.now()).filter(is_here).count() } else { 0 };
+        let role = if muted == count { Role::Muted } else { sign.role };
         Line::of(role, format!("{} ", sign.glyph))
-            .then(self.mark(minions.iter().copied()))
-            .add(role, format!("{} {}  ", minions.len(), sign.word))
-            .add(Role::Text, named(minions, NAMES_IN_A_ROW))
+            .then(self.mark(self.in_phase(phase)))
+            .add(role, format!("{count} {}  ", sign.word))
+            .add(Role::Text, named_first(self.in_phase(phase), count, NAMES_IN_A_ROW))
             .right(Role::Muted, if muted > 0 { format!("{muted} muted") } else { String::new() })
     }
 
