@@ -10,7 +10,7 @@ use super::{Context, Label, Session, TICK};
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::{Event, Grains, MinionId};
 use crate::store::recording::{self, Recording};
-use crate::store::saved;
+use crate::store::saved::{self, Saved};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -59,13 +59,16 @@ impl Session {
     /// Opens a file, or standard input for `-`. A recording stands at its start.
     pub fn open(path: &Path, context: Arc<Context>) -> Result<Self, String> {
         let limits = context.config.limits.clone();
-        let bytes = saved::load(path, limits.file_bytes).map_err(|error| error.to_string())?;
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
         let engine = Engine::new(settings(&context, true), Link::Offline, Timestamp::now());
         let short_name =
             path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
         let mut session = Self::new(engine, Label { name: short_name.into_owned(), ..Label::default() }, context);
+        if let Some(saved) = saved::parse_in_place(path, limits.file_bytes, limits.depth) {
+            return Ok(session.with_saved(saved));
+        }
+        let bytes = saved::load(path, limits.file_bytes).map_err(|error| error.to_string())?;
         if recording::is_recording(&bytes) {
             let Recording { master, fleet, events, cut } =
                 recording::read(&bytes, limits.depth).map_err(|error| in_file(&error))?;
@@ -76,17 +79,21 @@ impl Session {
         }
         let saved = saved::parse(&bytes, limits.depth).map_err(|error| in_file(&error))?;
         drop(bytes);
+        Ok(session.with_saved(saved))
+    }
+
+    fn with_saved(mut self, saved: Saved) -> Self {
         if saved.events.is_empty() {
             let mut run = Run::from_record(&saved.record);
             saved.notes.iter().for_each(|note| run.note(note));
-            session.engine.load(run);
+            self.engine.load(run);
         }
         for event in &saved.events {
-            session.engine.set_time(event.stamp().unwrap_or(session.engine.now()));
-            session.engine.ingest(event);
+            self.engine.set_time(event.stamp().unwrap_or(self.engine.now()));
+            self.engine.ingest(event);
         }
-        session.end_of_file(saved.cut);
-        Ok(session)
+        self.end_of_file(saved.cut);
+        self
     }
 
     /// The run that a file is about: its last state run, or else its last job.

@@ -1,16 +1,11 @@
 //! JSON documents and event lines, one after another, with anything in between.
 
-use std::thread;
-
-use super::SavedError;
 use super::encoding::pasted;
 use super::noise::{self, first_line};
 use super::shapes::{self, Collector};
+use super::{SavedError, large};
 use crate::salt::Data;
 use crate::salt::json::{self, JsonError, Problem};
-
-/// Below this, a second thread costs more than it saves.
-const TWO_THREADS_FROM: usize = 4 << 20;
 
 enum Piece<'a> {
     /// With the tag that `state.event` prints before it, or an empty one.
@@ -64,55 +59,13 @@ fn scan(text: &[u8], max_depth: usize) -> (Vec<Piece<'_>>, Option<Break>) {
     (pieces, None)
 }
 
-/// Reads both halves at once, if they turn out to part between two documents.
-fn scan_halves(text: &[u8], max_depth: usize) -> Option<Vec<Piece<'_>>> {
-    let middle = Some(text.len() / 2).filter(|_| text.len() >= TWO_THREADS_FROM)?;
-    let (first, second) = text.split_at(middle + memchr::memmem::find(&text[middle..], b"\n{")? + 1);
-    thread::scope(|scope| {
-        let other = thread::Builder::new().spawn_scoped(scope, || scan(second, max_depth)).ok()?;
-        let ((mut pieces, None), (more, None)) = (scan(first, max_depth), other.join().ok()?) else { return None };
-        pieces.extend(more);
-        Some(pieces)
-    })
-}
-
-/// `salt --static` prints one large map. Reads both halves of that at once, if they turn out to part between two entries.
-fn scan_static(text: &[u8], max_depth: usize) -> Option<Vec<(Data, Data)>> {
-    let body = text.trim_ascii().strip_prefix(b"{").filter(|_| text.len() >= TWO_THREADS_FROM)?.strip_suffix(b"}")?;
-    let before_key = body.get(..=body.len() - body.trim_ascii_start().len()).filter(|it| it.contains(&b'\n'))?;
-    let middle = body.len() / 2;
-    let (first, second) = body.split_at(middle + memchr::memmem::find(&body[middle..], before_key)?);
-    let (first, depth) = (first.strip_suffix(b",")?, max_depth.checked_sub(1)?);
-    thread::scope(|scope| {
-        let other = thread::Builder::new().spawn_scoped(scope, || entries(second, depth)).ok()?;
-        let mut all = entries(first, depth)?;
-        all.extend(other.join().ok()??);
-        Some(all)
-    })
-}
-
-/// None unless all of `text` is entries of a map.
-fn entries(mut text: &[u8], max_depth: usize) -> Option<Vec<(Data, Data)>> {
-    let mut found = Vec::new();
-    loop {
-        let (key, size) =
-            json::parse_prefix(text, max_depth).ok().filter(|(key, _)| key.value().raw_text().is_some())?;
-        text = text[size..].trim_ascii_start().strip_prefix(b":")?;
-        let (value, size) = json::parse_prefix(text, max_depth).ok()?;
-        found.push((key, value));
-        text = match text[size..].trim_ascii_start() {
-            [] => return Some(found),
-            rest => rest.strip_prefix(b",")?,
-        };
-    }
-}
-
 pub(super) fn read(text: &[u8], max_depth: usize, found: &mut Collector) -> Result<(), SavedError> {
-    if let Some(entries) = scan_static(text, max_depth) {
-        found.entries(entries);
+    let source =
+        |window: &mut [u8], at: usize| text.get(at..at + window.len()).map(|part| window.copy_from_slice(part));
+    if large::read(&source, text.len(), max_depth, found).is_some() {
         return Ok(());
     }
-    let (pieces, broken) = scan_halves(text, max_depth).map_or_else(|| scan(text, max_depth), |pieces| (pieces, None));
+    let (pieces, broken) = scan(text, max_depth);
     if broken.as_ref().is_none_or(|broken| !matches!(broken.error.problem, Problem::Expected(_))) {
         return collect(text, pieces, broken, max_depth, found);
     }

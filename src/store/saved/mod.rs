@@ -3,6 +3,7 @@
 mod encoding;
 mod highstate;
 mod json;
+mod large;
 mod nested;
 mod noise;
 mod shapes;
@@ -20,7 +21,6 @@ use self::shapes::Collector;
 use crate::salt::{Event, JobRecord};
 
 const HOW_TO_SAVE: &str = "save a run with `salt '*' state.apply --out=json > FILE`";
-const HUGE_PAGES_FROM: u64 = 4 << 20;
 
 #[derive(Debug, Default)]
 pub struct Saved {
@@ -57,7 +57,7 @@ pub fn load(path: &Path, most_bytes: u64) -> Result<Bytes, SavedError> {
         if size > most_bytes {
             return Err(too_large());
         }
-        if size >= HUGE_PAGES_FROM
+        if size >= large::LARGE_FROM as u64
             && let Some(bytes) = read_large(&file, size as usize)
         {
             return Ok(bytes);
@@ -82,6 +82,20 @@ fn read_large(file: &File, size: usize) -> Option<Bytes> {
         other.ok()?.join().ok()?.ok()
     })?;
     (file.read_at(&mut [0], size as u64).ok()? == 0).then(|| Bytes::from_owner(memory))
+}
+
+/// What [`parse`] would give, for a large file just as `salt --out=json` printed it, without loading that. None for any
+/// other.
+pub fn parse_in_place(path: &Path, most_bytes: u64, max_depth: usize) -> Option<Saved> {
+    // Opening a named pipe would take its input from `load`.
+    let size = path.metadata().ok().filter(|about| about.is_file() && about.len() <= most_bytes && path != "-")?.len();
+    let (file, mut start, mut found) = (File::open(path).ok()?, [0; 2], Collector::default());
+    let source = |window: &mut [u8], at: usize| file.read_exact_at(window, at as u64).ok();
+    // A recording has each document on one line.
+    source(&mut start, 0).filter(|()| start == *b"{\n")?;
+    large::read(&source, size.try_into().ok()?, max_depth, &mut found)?;
+    let has_grown = file.read_at(&mut [0], size).ok()? > 0;
+    found.finish(true).ok().filter(|_| !has_grown)
 }
 
 pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Saved, SavedError> {

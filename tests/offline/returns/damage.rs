@@ -2,7 +2,9 @@
 
 use saltdeck::engine::{Fleet, export};
 use saltdeck::salt::secrets::Masker;
+use saltdeck::salt::{Data, MAX_DEPTH};
 use saltdeck::store::saved;
+use serde_json::{Value, json};
 
 use super::{open, report, sample, samples};
 
@@ -123,11 +125,11 @@ fn a_large_file_is_read_whole_on_two_threads() {
 
 #[test]
 fn a_large_static_file_reads_the_same_in_halves_as_whole() {
-    let states = serde_json::json!({"a_|-b_|-c_|-d": {"result": true, "comment": "x".repeat(50_000)}});
-    let minions: serde_json::Value = (0..100).map(|number| (format!("m{number}"), states.clone())).collect();
+    let states = json!({"a_|-b_|-c_|-d": {"result": true, "comment": "x".repeat(50_000)}});
+    let minions: Value = (0..100).map(|number| (format!("m{number}"), states.clone())).collect();
     let mut wrapped = minions.clone();
     wrapped["data"] = states;
-    for (document, good) in [(minions.clone(), 100), (wrapped, 101), (serde_json::json!({"return": [minions]}), 100)] {
+    for (document, good) in [(minions.clone(), 100), (wrapped, 101), (json!({"return": [minions]}), 100)] {
         let text = format!("{document:#}\n");
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &text).unwrap();
@@ -135,6 +137,33 @@ fn a_large_static_file_reads_the_same_in_halves_as_whole() {
         assert_eq!(open(&text).unwrap().tally().good(), good);
         let cut = open(&text[..text.len() - 1000]).unwrap();
         assert_eq!((cut.tally().good(), cut.cut), (good - 1, true));
+    }
+}
+
+#[test]
+fn a_large_file_read_in_place_gives_every_return_or_is_left_to_the_careful_reader() {
+    // One return is larger than a window, and the others end at every kind of place in one.
+    let padding = |number: usize| "é".repeat(if number == 7 { 600_000 } else { 7 * number });
+    let states = |number: usize| json!({"a_|-b_|-c_|-d": {"result": number != 9, "comment": padding(number)}});
+    let minions = || (0..900).map(|number| (format!("m{number}"), states(number)));
+    let one_map = format!("{:#}\n", Value::from_iter(minions()));
+    let documents: String = minions().map(|minion| format!("{:#}\n", Value::from_iter([minion]))).collect();
+    let in_place = |text: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        saved::parse_in_place(file.path(), u64::MAX, MAX_DEPTH).map(|saved| saved.record.returns)
+    };
+    for text in [one_map, documents] {
+        let returns = in_place(&text).unwrap().into_iter().map(|answer| (answer.minion.to_string(), answer.value));
+        assert!(returns.eq(minions().map(|(minion, states)| (minion, Data::of(&states)))));
+
+        let logged = text.replace("\n  \"m800\"", "\n[WARNING ] going away\n  \"m800\"");
+        for unusual in [logged, text.replace("false", "\x1b[0mfalse"), format!("{text}ERROR: Minions returned")] {
+            assert!(in_place(&unusual).is_none());
+            assert_eq!(open(&unusual).unwrap().tally().good(), 899);
+        }
+        let ends_in_brace = &text[..=text.trim_end().strip_suffix('}').unwrap().rfind('}').unwrap()];
+        assert!(in_place(ends_in_brace).is_none() && open(ends_in_brace).unwrap().cut);
     }
 }
 
