@@ -39,7 +39,11 @@ static PASSING: Rules = LazyLock::new(|| {
 /// What tells minions apart without telling faults apart.
 static PARTICULAR: Rules = LazyLock::new(|| {
     compile(&[
-        (r"\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}:(?:3[3-9]|[45][0-9]|60)[0-9]{3}\b", "<address>"),
+        // With a port that Linux picks for a client, from 32768 to 60999.
+        (
+            r"\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}:(?:3276[89]|327[7-9][0-9]|32[89][0-9]{2}|(?:3[3-9]|[45][0-9]|60)[0-9]{3})\b",
+            "<address>",
+        ),
         (r"\b(?:[0-9]{1,3}\.){3}[0-9]{1,3}\b", "<address>"),
         (r"\b(?:[0-9a-fA-F]{1,4}:){5,7}[0-9a-fA-F]{1,4}\b", "<address>"),
         (r"\b[0-9a-f]{4}(?::[0-9a-f]{1,4})*::[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*\b", "<address>"),

@@ -29,6 +29,8 @@ fn what_varies_by_minion_does_not_split_a_cause() {
         ("no cert for web01.example.net", "no cert for web02.example.net", "no cert for <id>"),
         ("no /etc/web01.conf", "no /etc/web02.conf", "no /etc/<id>.conf"),
         ("cannot bind 10.0.0.1:80", "cannot bind 10.0.7.22:80", "cannot bind <address>:80"),
+        ("client 10.0.0.1:32768", "client 10.0.7.22:60999", "client <address>"),
+        ("client 10.0.0.1:32790", "client 10.0.7.22:32856", "client <address>"),
         ("cannot bind fe80::1c:2", "cannot bind fe80::9", "cannot bind <address>"),
         ("cannot reach 10.0.0.1:80", "cannot reach 10.0.0.1:80", "cannot reach 10.0.0.1:80"),
         ("lock held by process 812", "lock held by process 40122", "lock held by process <pid>"),
@@ -48,6 +50,7 @@ fn different_faults_stay_apart() {
     for (first, second) in [
         ("HTTP 404", "HTTP 503"),
         ("cannot bind 10.0.0.1:80", "cannot bind 10.0.0.1:443"),
+        ("cannot reach 10.0.0.1:32767", "cannot reach 10.0.0.1:30080"),
         ("no package nginx", "no package redis"),
         ("no /tmp/schema.sql", "no /tmp/backup.sql"),
         ("no host web011", "no host web021"),
