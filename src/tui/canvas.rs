@@ -57,9 +57,18 @@ impl Line {
         self
     }
 
+    /// Whether a row of this width shows all of the text at its right edge.
+    pub fn right_fits(&self, width: usize) -> bool {
+        self.right.iter().map(|(_, text)| columns(text)).sum::<usize>() <= room_at_right(width)
+    }
+
     pub fn width(&self) -> usize {
         self.left.iter().chain(&self.right).map(|(_, text)| columns(text)).sum()
     }
+}
+
+fn room_at_right(width: usize) -> usize {
+    width * 3 / 4
 }
 
 fn safe(text: &str) -> String {
@@ -104,7 +113,7 @@ impl Canvas<'_> {
         }
         let y = area.y + row as u16;
         let width = |spans: &[Para]| spans.iter().map(|(_, text)| columns(text)).sum::<usize>();
-        let right = width(&line.right).min(usize::from(area.width) * 3 / 4) as u16;
+        let right = width(&line.right).min(room_at_right(area.width.into())) as u16;
         let end = area.right() - right;
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
         self.spans(area.x, left_end, y, &line.left);

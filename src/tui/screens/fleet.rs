@@ -217,7 +217,7 @@ impl Branches for FleetOutline<'_> {
 }
 
 impl Outline for FleetOutline<'_> {
-    fn summary(&self, _: usize) -> Vec<Line> {
+    fn summary(&self, width: usize) -> Vec<Line> {
         let (fleet, counts) = (&self.view.engine().fleet, &self.table.counts);
         let mut line = match (self.marks.len(), self.filter) {
             (0, "") => Line::of(Role::Muted, "/ every minion"),
@@ -251,7 +251,14 @@ impl Outline for FleetOutline<'_> {
             ),
         ];
         for (index, (count, what, role)) in parts.into_iter().filter(|(count, ..)| *count > 0).enumerate() {
-            line = line.right(Role::Muted, if index == 0 { ": " } else { ", " }).right(role, format!("{count} {what}"));
+            let longer = line
+                .clone()
+                .right(Role::Muted, if index == 0 { ": " } else { ", " })
+                .right(role, format!("{count} {what}"));
+            if !longer.right_fits(width) {
+                break;
+            }
+            line = longer;
         }
         vec![line]
     }

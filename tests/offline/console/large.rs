@@ -1,9 +1,9 @@
-//! Runs large enough for the console to study them on another thread.
+//! Fleets and runs large enough for the console to fetch rows in parts, and to study them on another thread.
 
 use saltdeck::demo::MIGRATION_LOCK;
 
 use super::Stage;
-use crate::support::{Operator, wait_until};
+use crate::support::{Operator, Terminal, wait_until};
 
 const MINIONS: usize = 600;
 
@@ -43,4 +43,33 @@ fn a_run_s_summary_is_saved_even_if_the_console_quits_as_it_ends() {
     let master = std::fs::read_dir(stage.operator.state_dir().join("masters")).unwrap().next().unwrap().unwrap();
     let summary = master.path().join(format!("runs/{}.json", report["jid"].as_str().unwrap()));
     assert!(summary.exists(), "{summary:?}");
+}
+
+#[test]
+fn the_cursor_walks_through_every_row_of_a_list_that_is_fetched_in_parts() {
+    let stage = Stage::quiet(MINIONS);
+    let listed = stage.operator.run(&["minions", "--json"]).exits(0).json();
+    let ids: Vec<&String> = listed.as_object().unwrap().keys().collect();
+    let mut terminal = Terminal::sized(&stage.operator, &[], 130, 20);
+    terminal.sees(&format!("{MINIONS} minions")).press("s");
+    for (keys, row) in [("j".repeat(300), 300), ("j".repeat(MINIONS), MINIONS - 1), ("k".repeat(400), MINIONS - 401)] {
+        let in_detail_pane = format!("│ {}", ids[row]);
+        let has_it = |screen: &str| screen.lines().any(|line| line.trim_end().ends_with(&in_detail_pane));
+        terminal.press(&keys).sees_that(&in_detail_pane, has_it);
+    }
+}
+
+#[test]
+fn an_idle_console_keeps_its_clock_and_its_ages_moving() {
+    let stage = Stage::quiet(3);
+    let mut terminal = Terminal::sized(&stage.operator, &[], 130, 20);
+    terminal.sees("3 minions").press("\x12").sees("3 answered");
+    let age = |screen: &str| {
+        let after_up = screen.lines().nth(3).and_then(|row| row.split_once(" up "));
+        after_up.and_then(|(_, rest)| rest.split_once('s')?.0.parse::<u32>().ok())
+    };
+    terminal.sees_that("an age past the last busy frame", |screen| age(screen) >= Some(5));
+    let before = terminal.text();
+    terminal.sees_that("the clock move", |screen| screen.lines().next() != before.lines().next());
+    terminal.sees_that("the age move", |screen| age(screen) > age(&before));
 }
