@@ -60,7 +60,7 @@ fn the_cursor_walks_through_every_row_of_a_list_that_is_fetched_in_parts() {
 }
 
 #[test]
-fn an_idle_console_keeps_its_clock_and_its_ages_moving() {
+fn an_idle_console_keeps_its_clock_and_its_ages_moving_and_publishes_nothing() {
     let stage = Stage::quiet(3);
     let mut terminal = Terminal::sized(&stage.operator, &[], 130, 20);
     terminal.sees("3 minions").press("\x12").sees("3 answered");
@@ -72,4 +72,5 @@ fn an_idle_console_keeps_its_clock_and_its_ages_moving() {
     let before = terminal.text();
     terminal.sees_that("the clock move", |screen| screen.lines().next() != before.lines().next());
     terminal.sees_that("the age move", |screen| age(screen) > age(&before));
+    assert_eq!(stage.demo.publishes().iter().map(|job| &*job.call.function).collect::<Vec<_>>(), ["test.ping"]);
 }
