@@ -55,6 +55,8 @@ pub struct Minion {
     pub missed: u32,
     /// Oldest first.
     pub past_runs: Vec<PastRun>,
+    /// A copy from those, as ordering a large fleet reads it of every minion.
+    last_run: Option<PastRun>,
     /// The state run that it was last sent.
     pub latest_run: Option<RunId>,
     /// The master holds its key; false for a minion behind a syndic.
@@ -77,7 +79,7 @@ impl Minion {
 
     /// Its last real state run; a preview only where we know of nothing else.
     pub fn last_run(&self) -> Option<&PastRun> {
-        self.past_runs.iter().rfind(|run| !run.preview).or(self.past_runs.last())
+        self.last_run.as_ref()
     }
 
     /// One grain as a table's cell: masked if it looks secret, and free of control codes.
@@ -105,6 +107,7 @@ impl Minion {
             let oldest = self.past_runs[..RUNS_KEPT].iter().position(|past| past.preview);
             self.past_runs.remove(oldest.unwrap_or(0));
         }
+        self.last_run = self.past_runs.iter().rfind(|run| !run.preview).or(self.past_runs.last()).cloned();
     }
 }
 
@@ -177,6 +180,7 @@ impl Fleet {
                 heard: None,
                 missed: 0,
                 past_runs: Vec::new(),
+                last_run: None,
                 latest_run: None,
                 accepted: false,
             });

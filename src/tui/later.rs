@@ -1,23 +1,26 @@
 //! Values that take longer to work out than a frame may, and the thread that works them out.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, oneshot};
 
+use crate::engine::{Run, Snapshot};
+
 /// While its inputs keep changing, a value is made anew only after this many times as long as it took to make.
 const REST_FACTOR: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 const NICENESS: i32 = 10;
 
-type Job = Box<dyn FnOnce() + Send>;
+type Job = Box<dyn FnOnce(&Snapshot) + Send>;
 
 /// Does one job at a time. Its thread starts with the first job, and ends when this is dropped.
 #[derive(Default)]
 pub struct Worker {
-    queue: OnceCell<mpsc::Sender<Job>>,
+    waiting: RefCell<Vec<Job>>,
+    queue: OnceCell<mpsc::Sender<(Vec<Job>, Snapshot)>>,
     finished: Arc<Notify>,
 }
 
@@ -27,24 +30,32 @@ impl Worker {
         self.finished.notified().await;
     }
 
-    fn start(&self, job: Job) {
+    /// Starts the jobs that have been asked for, on one snapshot. Taking that costs as much as a frame.
+    pub fn start_on(&self, run: &Run) {
+        let jobs = self.waiting.take();
+        if jobs.is_empty() {
+            return;
+        }
         let queue = self.queue.get_or_init(|| {
-            let ((queue, jobs), finished) = (mpsc::channel::<Job>(), self.finished.clone());
+            let ((queue, batches), finished) = (mpsc::channel(), self.finished.clone());
             let _ = std::thread::Builder::new().spawn(move || {
                 // On a busy master, keys and Salt itself come first. Linux keeps a priority for each thread.
                 let _ = rustix::process::nice(NICENESS);
-                for job in jobs {
-                    job();
-                    finished.notify_one();
-                }
+                batches.iter().for_each(|batch| work_through(batch, &finished));
             });
             queue
         });
         // The system had no thread to spare.
-        if let Err(mpsc::SendError(job)) = queue.send(job) {
-            job();
-            self.finished.notify_one();
+        if let Err(mpsc::SendError(batch)) = queue.send((jobs, Snapshot::of(run))) {
+            work_through(batch, &self.finished);
         }
+    }
+}
+
+fn work_through((jobs, run): (Vec<Job>, Snapshot), finished: &Notify) {
+    for job in jobs {
+        job(&run);
+        finished.notify_one();
     }
 }
 
@@ -95,10 +106,10 @@ impl<T: Send + 'static> Later<T> {
         (self.made, self.making) = (Some((inputs, Rc::new(value))), None);
     }
 
-    /// Has `worker` make a new value, if one is due. `prepare` runs here, and gives the work itself.
+    /// Asks `worker` for a new value, if one is due. `prepare` runs here, and gives the work itself.
     pub fn refresh<F>(&mut self, inputs: Inputs, worker: &Worker, prepare: impl FnOnce() -> F)
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: FnOnce(&Snapshot) -> T + Send + 'static,
     {
         if self.is_made_from(inputs) {
             self.making = None;
@@ -112,11 +123,11 @@ impl<T: Send + 'static> Later<T> {
         }
         let (work, (answer, outcome)) = (prepare(), oneshot::channel());
         self.making = Some((inputs, outcome));
-        worker.start(Box::new(move || {
+        worker.waiting.borrow_mut().push(Box::new(move |run| {
             // Each letter typed into a search makes the one before it unwanted.
             if !answer.is_closed() {
                 let started = Instant::now();
-                let _ = answer.send((work(), started.elapsed()));
+                let _ = answer.send((work(run), started.elapsed()));
             }
         }));
     }

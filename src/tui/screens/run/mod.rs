@@ -11,13 +11,12 @@ mod triage;
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, btree_map};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use self::studies::Studies;
 use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Search};
 use crate::engine::triage::Plan;
-use crate::engine::{Phase, Run, RunId, Slot, Snapshot};
+use crate::engine::{Engine, Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
@@ -115,6 +114,11 @@ impl RunScreen {
         self.run
     }
 
+    /// Starts on what the last frame found missing or out of date.
+    pub fn start_studies(&self, engine: &Engine) {
+        self.run.and_then(|id| engine.runs.get(id)).into_iter().for_each(|run| self.studies.worker.start_on(run));
+    }
+
     /// Ends when something that was being worked out for the screen is ready.
     pub async fn studied(&self) {
         self.studies.worker.finished().await;
@@ -170,7 +174,7 @@ pub struct RunOutline<'a> {
     search: Option<Rc<(Search, bool)>>,
     marks: &'a BTreeSet<MinionId>,
     studies: &'a Studies,
-    snapshot: OnceCell<Arc<Snapshot>>,
+    snapshot: OnceCell<Snapshot>,
     id_width: usize,
     /// Changes when the run has, though for a large one not at once.
     news: u64,

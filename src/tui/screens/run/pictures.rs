@@ -3,6 +3,7 @@
 use super::RunOutline;
 use super::rows::signed;
 use crate::engine::results::Outcome;
+use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run};
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para, pad};
@@ -93,11 +94,12 @@ impl<'a> RunOutline<'a> {
         if self.run.results.states(minion).len() == 0 {
             return line.add(sign.role, sign.word);
         }
-        self.matrix_columns().into_iter().fold(line, |line, index| match across[index].on(&self.run.results, minion) {
-            Some((_, state)) => {
-                line.add(outcome_sign(state.outcome, false).role, outcome_sign(state.outcome, false).glyph)
-            }
-            None => line.add(Role::Text, " "),
+        let columns: Vec<&StateSummary> = self.matrix_columns().into_iter().map(|index| &across[index]).collect();
+        let outcomes = StateSummary::outcomes_on(&columns, &self.run.results, minion);
+        outcomes.chunk_by(|a, b| a == b).fold(line, |line, same| {
+            let sign = same[0].map(|outcome| outcome_sign(outcome, false));
+            let (role, glyph) = sign.map_or((Role::Text, " "), |sign| (sign.role, sign.glyph));
+            line.add(role, glyph.repeat(same.len()))
         })
     }
 }

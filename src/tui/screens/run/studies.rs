@@ -170,16 +170,12 @@ impl RunOutline<'_> {
         T: Send + 'static,
         F: FnOnce(&Snapshot) -> T + Send + 'static,
     {
-        let snapshot = || self.snapshot.get_or_init(|| Arc::new(Snapshot::of(self.run))).clone();
         let is_large = self.run.tally().total() >= LARGE_MINIONS || self.run.results.rows_decoded() >= LARGE_ROWS;
         let must_wait = !self.view.in_haste && lag == Lag::Misleading && later.is_behind(inputs);
         if is_large && !must_wait {
-            later.refresh(inputs, &self.studies.worker, || {
-                let (work, run) = (work(), snapshot());
-                move || work(&run)
-            });
+            later.refresh(inputs, &self.studies.worker, work);
         } else if !later.is_made_from(inputs) {
-            later.set(inputs, work()(&snapshot()));
+            later.set(inputs, work()(self.snapshot.get_or_init(|| Snapshot::of(self.run))));
             self.studies.generation.update(|generation| generation + 1);
         }
         later.value()
