@@ -1,4 +1,4 @@
-//! Odd shapes, a long day, and the stated limits.
+//! Odd shapes, a long soak, and the stated limits.
 
 use std::fs::{self, File};
 use std::time::Duration;
@@ -13,6 +13,8 @@ use crate::support::Operator;
 use crate::table::{growth, median, note, row, size, time};
 
 const MIB: usize = 1 << 20;
+/// The history fills within a day, and the 300 summaries of runs within a week.
+const SOAK_DAYS: usize = 16;
 
 /// Saved output of a given size.
 type Shape = fn(usize) -> Value;
@@ -100,15 +102,12 @@ pub fn soak() {
         }
         console.resident_bytes()
     };
-    let resident: Vec<u64> = (1..=24).map(hour).collect();
-    let every_fourth: Vec<String> = resident.iter().skip(3).step_by(4).map(|&bytes| size(bytes)).collect();
-    let figures = format!("every four hours {}; CPU {}", every_fourth.join(", "), time(console.cpu()));
-    row(
-        "memory over a day's events",
-        &figures,
-        "under 10% more in its second half",
-        resident[23] * 10 < resident[11] * 11,
-    );
+    let resident: Vec<u64> = (1..=24 * SOAK_DAYS).map(hour).collect();
+    let daily: Vec<u64> = resident.into_iter().skip(23).step_by(24).collect();
+    let sizes: Vec<String> = daily.iter().map(|&bytes| size(bytes)).collect();
+    let figures = format!("after each day {}; CPU {}", sizes.join(", "), time(console.cpu()));
+    let holds = daily[SOAK_DAYS - 1] * 50 < daily[SOAK_DAYS - 2] * 51;
+    row(&format!("memory over {SOAK_DAYS} days of events"), &figures, "under 2% more on the last day", holds);
 }
 
 pub fn limits() {
