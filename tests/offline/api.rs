@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -293,5 +293,32 @@ async fn after_a_server_error_only_a_runner_that_reads_is_asked_again() {
         let mock = Mock::new(&[granted(), answer("500 Internal Server Error", ""), done.clone()]);
         let result = connect(&mock.url).await.unwrap().runner(&Call::new(function)).await;
         assert_eq!((result.is_ok(), mock.requests().len() - 1), (asked == 2, asked), "{function}: {result:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_login_is_tried_again_after_a_server_error_but_never_after_a_refusal() {
+    for (status, asked) in [("500 Internal Server Error", 2), ("401 Unauthorized", 1)] {
+        let mock = Mock::new(&[answer(status, ""), granted()]);
+        assert_eq!((connect(&mock.url).await.is_ok(), mock.requests().len()), (asked == 2, asked), "{status}");
+    }
+}
+
+#[tokio::test]
+async fn a_job_gives_a_request_in_flight_a_head_start_but_does_not_wait_for_its_answer() {
+    let mock = Mock::new(&[granted()]);
+    let (master, target) = (connect(&mock.url).await.unwrap(), WireTarget::list(&[MinionId::new("a")]));
+    let (read, jid, ping) = (Call::new("manage.versions"), Jid::new("1"), Call::new("test.ping"));
+    let both_arrive = async {
+        while mock.requests().len() < 3 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let began = Instant::now();
+    tokio::select! {
+        biased;
+        result = master.runner(&read) => panic!("the mock never answers: {result:?}"),
+        result = master.publish(&jid, &target, &ping) => panic!("the mock never answers: {result:?}"),
+        () = both_arrive => assert!(began.elapsed() >= Duration::from_secs(2)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use saltdeck::data;
 use saltdeck::master::{Bus, BusItem, Error, Limits, Login, Master, Source, Tls};
 use saltdeck::salt::target::WireTarget;
@@ -293,6 +294,21 @@ async fn cherrypy_lists_publishes_and_remembers() {
     let master = connect(api(&lab, login("ops", PASSWORD))).await;
     lists_publishes_and_remembers(&lab, &master).await;
     assert!(master.nodegroups().await.unwrap().contains_key("webs"));
+}
+
+/// Sent with no turns, about one in ten of these is answered 500.
+#[tokio::test]
+async fn cherrypy_takes_every_job_of_a_burst_amid_reads() {
+    let lab = Lab::shared();
+    let master = connect(api(&lab, login("ops", PASSWORD))).await;
+    let (nothing, ping) = (WireTarget { target: Data::of("no-such-*"), kind: "glob" }, Call::new("test.ping"));
+    let jobs = (0..8).map(|_| async {
+        for _ in 0..5 {
+            master.publish(&new_jid(), &nothing, &ping).await.unwrap();
+        }
+    });
+    let reads = (0..4).map(|_| async { assert_eq!(master.keys().await.unwrap().accepted.len(), lab.minions().len()) });
+    tokio::join!(join_all(jobs), join_all(reads));
 }
 
 #[tokio::test]

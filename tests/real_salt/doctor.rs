@@ -162,7 +162,7 @@ fn each_fault_is_named_and_nothing_else(lab: &Lab) {
     let on_master = Operator::on(lab.config_dir());
     let (viewer, ops, local) = std::thread::scope(|scope| {
         let local = scope.spawn(|| examine(on_master));
-        // One after the other: salt-api can answer two first logins at once with an error.
+        // One after the other: rest_cherrypy can fail a job that collides with another client's request.
         (examine(through_api("viewer")), examine(through_api("ops")), local.join().unwrap())
     });
     for outcome in [&local, &ops, &viewer] {

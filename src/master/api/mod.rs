@@ -2,6 +2,7 @@
 
 mod http;
 mod token;
+mod turns;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,9 +20,9 @@ use crate::salt::{Call, Data, Jid};
 use http::Answer;
 pub use http::{Http, root_cause};
 use token::Token;
+use turns::{Turn, Turns};
 
-/// rest_cherrypy runs these inside its own threads, and under load now and then answers 500. They only read, so they
-/// can be asked again.
+/// These runners and wheel functions only read, so they can be asked again after a collision: see [`turns`].
 const READS: &[&str] = &[
     "cache.grains",
     "cache.mine",
@@ -37,7 +38,7 @@ const READS: &[&str] = &[
     "manage.versions",
     "reactor.list",
 ];
-const READ_AGAIN_AFTER: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(2)];
+const AGAIN_AFTER: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(2)];
 
 /// salt-api starts every stream with a `retry:` line at once. If that takes this long, something is holding it.
 const STREAM_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,6 +51,7 @@ pub struct Api {
     login: Option<Login>,
     token: Mutex<Option<Token>>,
     token_file: Option<PathBuf>,
+    turns: Turns,
 }
 
 /// How a request with a token went, short of an error.
@@ -74,7 +76,7 @@ impl Api {
             None => user.is_none_or(|user| user == kept.user),
         });
         let is_unchecked = kept.is_some();
-        let api = Self { http, login, token: Mutex::new(kept), token_file };
+        let api = Self { http, login, token: Mutex::new(kept), token_file, turns: Turns::default() };
         let user = api.token().await?.user;
         if is_unchecked {
             api.probe().await.map_err(Error::before_sending)?;
@@ -127,7 +129,7 @@ impl Api {
         self.with_token(|token| async move {
             let mut answer = self.http.fetch(self.http.request(Method::HEAD, "events", Some(&token)), patience).await?;
             if !answer.status.is_success() && !is_bad_token(&answer) {
-                answer = self.http.fetch(self.http.post("", Some(&token), &data!([])), patience).await?;
+                answer = self.post_repeatable("", Some(&token), &data!([]), patience).await?;
             }
             match answer.status {
                 _ if is_bad_token(&answer) => Ok(Tried::BadToken),
@@ -170,21 +172,16 @@ impl Api {
 
     /// Sends one command and gives the map that it returns.
     async fn command(&self, call: &Call, low: &Data, patience: Duration) -> Result<Data, Error> {
-        let post = || {
-            self.with_token(|token| async move {
-                let answer = self.http.fetch(self.http.post("", Some(&token), low), patience).await?;
-                Ok(if is_bad_token(&answer) { Tried::BadToken } else { Tried::Done(answer) })
-            })
-        };
-        let mut answer = post().await?;
         let is_job = low.value().items().any(|request| request.find("tgt").is_some());
-        for pause in READ_AGAIN_AFTER.into_iter().filter(|_| !is_job && READS.contains(&call.function.as_str())) {
-            if answer.status != StatusCode::INTERNAL_SERVER_ERROR {
-                break;
-            }
-            tokio::time::sleep(pause).await;
-            answer = post().await?;
-        }
+        let only_reads = !is_job && READS.contains(&call.function.as_str());
+        let post = |token| async move {
+            let answer = match only_reads {
+                true => self.post_repeatable("", Some(&token), low, patience).await?,
+                false => self.post(Turn::Alone, "", Some(&token), low, patience).await?,
+            };
+            Ok(if is_bad_token(&answer) { Tried::BadToken } else { Tried::Done(answer) })
+        };
+        let answer = self.with_token(post).await?;
         if answer.status == StatusCode::UNAUTHORIZED {
             return Err(self.not_permitted(call).await);
         }
@@ -202,6 +199,36 @@ impl Api {
             Some(said) if said.ends_with("is not available.") => Err(Error::Unavailable(excerpt(&said))),
             _ => Err(unexpected(call, &first)),
         }
+    }
+
+    async fn post(
+        &self,
+        turn: Turn,
+        path: &str,
+        token: Option<&SecretString>,
+        body: &Data,
+        patience: Duration,
+    ) -> Result<Answer, Error> {
+        self.turns.take(turn, self.http.fetch(self.http.post(path, token, body), patience)).await
+    }
+
+    /// Only for a request that does no harm if salt-api acts on it twice.
+    async fn post_repeatable(
+        &self,
+        path: &str,
+        token: Option<&SecretString>,
+        body: &Data,
+        patience: Duration,
+    ) -> Result<Answer, Error> {
+        let mut answer = self.post(Turn::Shared, path, token, body, patience).await?;
+        for pause in AGAIN_AFTER {
+            if answer.status != StatusCode::INTERNAL_SERVER_ERROR {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            answer = self.post(Turn::Alone, path, token, body, patience).await?;
+        }
+        Ok(answer)
     }
 
     async fn not_permitted(&self, call: &Call) -> Error {
@@ -224,6 +251,11 @@ impl Api {
             Error::Refused(format!("salt-api at {base} answered {status}. {said}").trim_end().to_owned())
         } else if status == StatusCode::SERVICE_UNAVAILABLE && said.contains("Salt Master is not available") {
             Error::Unreachable(format!("salt-api at {base} cannot reach its master; is salt-master running?"))
+        } else if status == StatusCode::INTERNAL_SERVER_ERROR {
+            Error::Unanswered(format!(
+                "salt-api at {base} answered {status}, as it can when another client asks at the same moment; if it \
+                 goes on, run salt-api with `-l debug` to see why"
+            ))
         } else if status.is_success() {
             Error::Unanswered(format!("{base} did not answer as salt-api does; check the URL"))
         } else {
@@ -268,7 +300,7 @@ impl Api {
             ))
         })?;
         let body = data!({"username": login.user, "password": login.password.expose_secret(), "eauth": login.eauth});
-        let answer = self.http.fetch(self.http.post("login", None, &body), self.http.limits.request_timeout).await?;
+        let answer = self.post_repeatable("login", None, &body, self.http.limits.request_timeout).await?;
         if answer.status == StatusCode::UNAUTHORIZED {
             return Err(login.refused());
         }
