@@ -59,12 +59,16 @@ impl Line {
 
     /// Whether a row of this width shows all of the text at its right edge.
     pub fn right_fits(&self, width: usize) -> bool {
-        self.right.iter().map(|(_, text)| columns(text)).sum::<usize>() <= room_at_right(width)
+        width_of(&self.right) <= room_at_right(width)
     }
 
     pub fn width(&self) -> usize {
-        self.left.iter().chain(&self.right).map(|(_, text)| columns(text)).sum()
+        width_of(&self.left) + width_of(&self.right)
     }
+}
+
+fn width_of(spans: &[Para]) -> usize {
+    spans.iter().map(|(_, text)| columns(text)).sum()
 }
 
 fn room_at_right(width: usize) -> usize {
@@ -112,12 +116,11 @@ impl Canvas<'_> {
             return;
         }
         let y = area.y + row as u16;
-        let width = |spans: &[Para]| spans.iter().map(|(_, text)| columns(text)).sum::<usize>();
-        let right = width(&line.right).min(room_at_right(area.width.into())) as u16;
+        let right = width_of(&line.right).min(room_at_right(area.width.into())) as u16;
         let end = area.right() - right;
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
         self.spans(area.x, left_end, y, &line.left);
-        if width(&line.left) > usize::from(left_end - area.x) && left_end > area.x + 1 {
+        if width_of(&line.left) > usize::from(left_end - area.x) && left_end > area.x + 1 {
             // A wide character that the mark would cut in half goes too.
             if self.buffer[(left_end - 2, y)].symbol().width() > 1 {
                 self.buffer[(left_end - 2, y)].set_symbol(" ");
