@@ -92,10 +92,11 @@ pub fn soak() {
         for _ in 0..360 {
             demo.tell("unknown-return");
         }
-        // Only to tell when the console has caught up. A large one would never end, and so never leave the history.
-        demo.tell(&format!("flood {}", 100 + hour));
+        // Tells when the console has caught up. A `flood` would not do: it never ends, so it never leaves the history.
+        let mark = format!("end-of-hour-{hour}");
+        cron.run(&["run", "web001", "test.echo", &mark, "--yes"]).exits(0);
         console.switch_to(4);
-        console.sees(&format!(" x{} ", 100 + hour));
+        console.sees(&mark);
         console.sees(" 0 dropped");
         for screen in [1, 2, 3] {
             console.switch_to(screen);
