@@ -107,8 +107,8 @@ pub fn soak() {
     let daily: Vec<u64> = resident.into_iter().skip(23).step_by(24).collect();
     let sizes: Vec<String> = daily.iter().map(|&bytes| size(bytes)).collect();
     let figures = format!("after each day {}; CPU {}", sizes.join(", "), time(console.cpu()));
-    let holds = daily[SOAK_DAYS - 1] * 50 < daily[SOAK_DAYS - 2] * 51;
-    row(&format!("memory over {SOAK_DAYS} days of events"), &figures, "under 2% more on the last day", holds);
+    let holds = daily[SOAK_DAYS - 1] * 50 < daily[SOAK_DAYS / 2 - 1] * 51;
+    row(&format!("memory over {SOAK_DAYS} days of events"), &figures, "under 2% more in the second half", holds);
 }
 
 pub fn limits() {
