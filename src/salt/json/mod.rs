@@ -88,10 +88,13 @@ struct Reader<'a> {
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
-/// The lowest set bit lies in the first byte of `word` that equals `byte`.
+/// The lowest set bit lies in the first byte of `word` that is less than `limit`, itself at most 128.
+fn lanes_below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
+}
+
 fn lanes_equal(word: u64, byte: u8) -> u64 {
-    let difference = word ^ (ONES * u64::from(byte));
-    difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+    lanes_below(word ^ (ONES * u64::from(byte)), 1)
 }
 
 impl<'a> Reader<'a> {
@@ -253,17 +256,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Takes the bytes up to the next quote, backslash or line break.
+    /// Takes the bytes up to the next quote, backslash or control code from zero to the line break.
     #[inline(always)]
     fn plain_run(&mut self) -> &'a [u8] {
         let rest = &self.text[self.at..];
         let (words, tail) = rest.as_chunks();
         let in_word = |(index, word): (usize, &[u8; 8])| {
             let word = u64::from_le_bytes(*word);
-            let found = lanes_equal(word, b'"') | lanes_equal(word, b'\\') | lanes_equal(word, b'\n');
+            let found = lanes_equal(word, b'"') | lanes_equal(word, b'\\') | lanes_below(word, b'\n' + 1);
             (found != 0).then(|| index * 8 + found.trailing_zeros() as usize / 8)
         };
-        let in_tail = || words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n')).count();
+        let in_tail =
+            || words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..=b'\n')).count();
         let length = words.iter().enumerate().find_map(in_word).unwrap_or_else(in_tail);
         self.at += length;
         &rest[..length]
@@ -291,6 +295,13 @@ impl<'a> Reader<'a> {
             match self.text[self.at..] {
                 [b'"', ..] => break,
                 [] | [b'\\'] | [b'\n'] => return Err(Problem::Cut),
+                [0, ref rest @ ..] if rest.iter().all(|byte| *byte == 0) => return Err(Problem::Cut),
+                // Python escapes a zero. A block of them may stand where other minions' returns were.
+                [0, ..] => return Err(Problem::Expected("text, not the zero bytes of a damaged file")),
+                [code @ ..b'\n', ..] => {
+                    self.unescaped.push(code);
+                    self.at += 1;
+                }
                 [b'\\', b'u', ..] => {
                     let letter = self.unicode_escape()?;
                     self.unescaped.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());

@@ -21,6 +21,8 @@ use self::shapes::Collector;
 use crate::salt::{Event, JobRecord};
 
 const HOW_TO_SAVE: &str = "save a run with `salt '*' state.apply --out=json > FILE`";
+/// What a crash leaves of data that never reached the disk. The text on both sides of it can still fit together.
+const LOST_SECTOR: [u8; 512] = [0; 512];
 
 #[derive(Debug, Default)]
 pub struct Saved {
@@ -107,6 +109,9 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<Saved, SavedError> {
             Form::Yaml => yaml::read(&encoding::pasted(&text), max_depth, &mut found),
             Form::Text => highstate::read(&encoding::pasted(&text), max_depth, &mut found),
         }?;
+        if memchr::memmem::find(&text, &LOST_SECTOR).is_some() {
+            found.cut("it holds a block of zero bytes, where returns may have been".to_owned());
+        }
         found.finish(form == Form::Json)
     };
     match Form::of(&text) {

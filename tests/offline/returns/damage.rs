@@ -85,6 +85,47 @@ fn a_cut_file_says_so() {
 }
 
 #[test]
+fn a_zeroed_block_never_hides_a_failure() {
+    let states = |result: bool, comment: String| json!({"a_|-b_|-c_|-d": {"comment": comment, "result": result}});
+    let long = |letter: &str| letter.repeat(5000);
+    let run = json!({"m1": states(true, long("x")), "m2": states(false, long("y")), "m3": states(true, long("z"))});
+    let text = format!("{run:#}\n");
+    let zeroed = |text: &str, lost: std::ops::Range<usize>| {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes[lost].fill(0);
+        bytes
+    };
+    assert!(error(zeroed(&text, 4096..3 * 4096)).contains("zero bytes"));
+    let lost_end = open(zeroed(&text, 2 * 4096..text.len())).unwrap();
+    assert_eq!((lost_end.tally().good(), lost_end.cut), (1, true));
+    let first = format!("{:#}\n", json!({"m1": run["m1"]}));
+    let documents = format!("{first}{:#}\n", json!({"m2": run["m2"]}));
+    assert!(open(zeroed(&documents, first.len()..documents.len())).unwrap().cut);
+    assert!(open(format!("{run:#}").replace('x', "\t")).is_ok(), "other control codes pass");
+}
+
+#[test]
+fn a_zeroed_block_in_yaml_or_text_is_never_a_success() {
+    let yaml = |id: &str, result: &str, comment: &str| {
+        format!("{id}:\n  a_|-b_|-c_|-d:\n    comment: {comment}\n    result: {}\n", result.to_lowercase())
+    };
+    let text = |id: &str, result: &str, comment: &str| {
+        let failed = u8::from(result == "False");
+        let state = format!("          ID: b\n    Function: a.d\n      Result: {result}\n     Comment: {comment}\n");
+        let counts = format!("Succeeded: {}\nFailed:    {failed}\n------------\nTotal states run:     1\n", 1 - failed);
+        format!("{id}:\n----------\n{state}\nSummary for {id}\n------------\n{counts}Total run time: 1.000 ms\n")
+    };
+    let long = "x".repeat(5000);
+    for form in [&yaml as &dyn Fn(&str, &str, &str) -> String, &text] {
+        let whole = [("m1", "True"), ("m2", "False"), ("m3", "True")].map(|(id, result)| form(id, result, &long));
+        let mut bytes = whole.concat().into_bytes();
+        assert_eq!(open(&bytes).map(|run| (run.tally().good(), run.cut)).unwrap(), (2, false));
+        bytes[4096..3 * 4096].fill(0);
+        assert!(!open(bytes).is_ok_and(|run| run.is_success()), "{}", form("m1", "True", ""));
+    }
+}
+
+#[test]
 fn what_is_not_salt_s_output_is_refused_with_the_reason() {
     assert!(error(" \n").contains("empty"));
     assert!(error([0x1f, 0x8b, 8, 0]).contains("compressed"));
