@@ -20,8 +20,9 @@ static PARSER: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("frames") => frames,
     Ok("sse") => event_stream,
     Ok("saved") => saved_output,
+    Ok("large") => large_file,
     Ok("targets") => targets,
-    _ => panic!("set FUZZ_PARSER to frames, sse, saved or targets"),
+    _ => panic!("set FUZZ_PARSER to frames, sse, saved, large or targets"),
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| PARSER(input));
@@ -64,6 +65,15 @@ fn saved_output(input: &[u8]) {
     if let Ok(saved) = saved::parse(input, MAX_DEPTH) {
         report(&Run::from_record(&saved.record), &follow(&saved.events));
     }
+}
+
+fn large_file(input: &[u8]) {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    std::fs::write(&file, input).expect("room for it");
+    let Some(in_halves) = saved::parse_in_place(file.path(), u64::MAX, LIMITS.depth) else { return };
+    // Only the careful reader takes a file that starts with a space.
+    let whole = saved::parse(&[b" ", input].concat(), LIMITS.depth).expect("a file that was read in halves is valid");
+    assert_eq!(format!("{in_halves:?}"), format!("{whole:?}"));
 }
 
 fn follow(events: &[Event]) -> Engine {

@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use super::{HOW_TO_SAVE, SavedError};
 use crate::salt::text::clean;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 const SNIFFED: usize = 4096;
 const TIME_STAMP: &str = r"(?m-u)^\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z\]?(?: \d\d[OE])? ?";
 

@@ -8,13 +8,15 @@ use std::thread;
 
 use memchr::memmem;
 
+use super::encoding::BOM;
 use super::shapes::Collector;
 use crate::salt::Data;
 use crate::salt::json::parse_prefix;
 
 /// Below this, a second thread costs more than it saves.
-pub(super) const LARGE_FROM: usize = 4 << 20;
-const WINDOW: usize = 1 << 20;
+pub(super) const LARGE_FROM: usize = 4 * WINDOW;
+/// A fuzzer's inputs are small, and must still fill several.
+const WINDOW: usize = if cfg!(fuzzing) { 128 } else { 1 << 20 };
 /// How much of each end is looked at for the outer braces.
 const EDGE: usize = 256;
 
@@ -54,6 +56,8 @@ enum Parsed<T> {
 
 fn value(text: &[u8], max_depth: usize) -> Option<Parsed<Data>> {
     match parse_prefix(text, max_depth) {
+        // The parser allows that mark at its start, which here is the middle of a document.
+        _ if text.starts_with(BOM) => None,
         Ok((value, size)) => Some(Parsed::Whole(value, size)),
         Err(error) => error.is_cut().then_some(Parsed::Cut),
     }

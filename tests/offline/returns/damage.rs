@@ -203,6 +203,8 @@ fn a_large_file_read_in_place_gives_every_return_or_is_left_to_the_careful_reade
             assert!(in_place(&unusual).is_none());
             assert_eq!(open(&unusual).unwrap().tally().good(), 899);
         }
+        let marked = text.replace("\"m800\":", "\"m800\":\u{feff}");
+        assert!(in_place(&marked).is_none() && open(&marked).is_err());
         let ends_in_brace = &text[..=text.trim_end().strip_suffix('}').unwrap().rfind('}').unwrap()];
         assert!(in_place(ends_in_brace).is_none() && open(ends_in_brace).unwrap().cut);
     }
