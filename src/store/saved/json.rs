@@ -1,6 +1,6 @@
 //! JSON documents and event lines, one after another, with anything in between.
 
-use super::encoding::pasted;
+use super::encoding::{BOM, pasted};
 use super::noise::{self, first_line};
 use super::shapes::{self, Collector};
 use super::{SavedError, large};
@@ -27,7 +27,7 @@ pub(super) fn opening(text: &[u8]) -> Option<(&[u8], usize)> {
     let at = head.iter().position(|byte| b"{[".contains(byte))?;
     let before = &head[..at];
     let tag = before.trim_ascii().strip_suffix(b"data:").unwrap_or(before.trim_ascii());
-    let tag = tag.strip_prefix("\u{feff}".as_bytes()).unwrap_or(tag);
+    let tag = tag.strip_prefix(BOM).unwrap_or(tag);
     // A paste turns the tab after a tag into spaces.
     let is_tag = before.ends_with(b"\t") || tag.starts_with(b"salt/") && before.ends_with(b" ");
     let next = text[at + 1..].trim_ascii_start().first();

@@ -8,7 +8,6 @@ use std::thread;
 
 use memchr::memmem;
 
-use super::encoding::BOM;
 use super::shapes::Collector;
 use crate::salt::Data;
 use crate::salt::json::parse_prefix;
@@ -56,8 +55,6 @@ enum Parsed<T> {
 
 fn value(text: &[u8], max_depth: usize) -> Option<Parsed<Data>> {
     match parse_prefix(text, max_depth) {
-        // The parser allows that mark at its start, which here is the middle of a document.
-        _ if text.starts_with(BOM) => None,
         Ok((value, size)) => Some(Parsed::Whole(value, size)),
         Err(error) => error.is_cut().then_some(Parsed::Cut),
     }
