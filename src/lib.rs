@@ -10,9 +10,13 @@ pub mod demo;
 #[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
+pub mod export;
+#[doc(hidden)]
 pub mod master;
 #[doc(hidden)]
 pub mod salt;
+#[doc(hidden)]
+pub mod saved;
 #[doc(hidden)]
 pub mod session;
 #[doc(hidden)]

@@ -4,14 +4,15 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use saltdeck::engine::{Engine, Link, Run, Settings, export};
+use saltdeck::engine::{Engine, Link, Run, Settings};
+use saltdeck::export;
 use saltdeck::master::frame::{EventScanner, MessageScanner};
 use saltdeck::master::{BusItem, Limits, sse};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::{Nodegroups, Subject, Target, TargetKind};
 use saltdeck::salt::text::{is_control, write_json};
 use saltdeck::salt::{Event, Grains, MAX_DEPTH, json};
-use saltdeck::store::saved;
+use saltdeck::saved;
 
 /// Small enough for an input to pass them.
 const LIMITS: Limits = Limits { event_bytes: 2048, depth: 16, request_timeout: Duration::ZERO };

@@ -78,5 +78,5 @@ async fn show(
 
 async fn leave(session: &mut Session) {
     session.close().await;
-    session.farewell().into_iter().for_each(say);
+    session.exit_summary().into_iter().for_each(say);
 }

@@ -34,18 +34,18 @@ async fn discover(session: &mut Session, selection: &Selection) -> Result<(Vec<M
     let target = selection.kind.target(selection.target.as_deref().unwrap_or("*"));
     session.prepare_target(&target).await?;
     let id = session.engine.resolve(&Aim::Expression(target.clone()))?;
-    while session.engine.inquiry(id).is_some_and(|inquiry| !inquiry.is_done()) {
+    while session.engine.query(id).is_some_and(|query| !query.is_done()) {
         session.step().await;
         session.take_news();
     }
-    let inquiry = session.engine.take_inquiry(id).ok_or_else(|| anyhow!("the ping was lost"))?;
-    if let Some(why) = &inquiry.error {
+    let query = session.engine.take_query(id).ok_or_else(|| anyhow!("the ping was lost"))?;
+    if let Some(why) = &query.error {
         bail!("cannot list or ping the minions: {why}");
     }
-    if inquiry.expected.is_empty() {
+    if query.expected.is_empty() {
         return Err(no_match(&target));
     }
-    Ok((inquiry.expected.iter().cloned().collect(), inquiry.silent()))
+    Ok((query.expected.iter().cloned().collect(), query.silent()))
 }
 
 fn write_text(out: &mut impl Write, report: &Report) -> std::io::Result<()> {

@@ -102,7 +102,7 @@ async fn headless(command: Command, sources: &mut Sources, interrupts: &mut Inte
         session.close().await;
         if outcome.is_err() {
             progress::clear();
-            session.farewell().into_iter().for_each(say);
+            session.exit_summary().into_iter().for_each(say);
         }
         // The process is about to end, and freeing a large run row by row only delays that.
         std::mem::forget(session);

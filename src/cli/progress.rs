@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
-use crate::engine::{Inquiry, Link, Phase, Run};
+use crate::engine::{Link, Phase, Query, Run};
 
 const CELLS: usize = 20;
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
@@ -19,8 +19,8 @@ impl Bar {
         Self { on_terminal: stderr().is_terminal(), drawn: None }
     }
 
-    pub fn show_ping(&mut self, inquiry: &Inquiry) {
-        self.show(inquiry.answers.len(), inquiry.expected.len(), || "answered the ping".to_owned());
+    pub fn show_ping(&mut self, query: &Query) {
+        self.show(query.answers.len(), query.expected.len(), || "answered the ping".to_owned());
     }
 
     pub fn show_run(&mut self, run: &Run, link: &Link) {

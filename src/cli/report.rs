@@ -9,7 +9,8 @@ use super::args::Format;
 use super::output::{print_json, print_text, say};
 use super::source::Sources;
 use super::{FAILURE, SUCCESS};
-use crate::engine::{Notice, Phase, RunId, export};
+use crate::engine::{Notice, Phase, RunId};
+use crate::export;
 use crate::salt::Jid;
 use crate::session::{News, Session, counted};
 

@@ -143,16 +143,16 @@ pub async fn resume(session: &mut Session, words: &[String], discard: bool, yes:
 async fn resolve(session: &mut Session, target: &Target) -> Result<(Vec<MinionId>, Vec<MinionId>)> {
     let id = session.engine.resolve(&Aim::Expression(target.clone()))?;
     let mut bar = Bar::new();
-    while let Some(inquiry) = session.engine.inquiry(id).filter(|inquiry| !inquiry.is_done()) {
-        bar.show_ping(inquiry);
+    while let Some(query) = session.engine.query(id).filter(|query| !query.is_done()) {
+        bar.show_ping(query);
         step(session).await;
     }
     progress::clear();
-    let inquiry = session.engine.take_inquiry(id).ok_or_else(|| anyhow!("the ping was lost"))?;
-    if let Some(why) = &inquiry.error {
+    let query = session.engine.take_query(id).ok_or_else(|| anyhow!("the ping was lost"))?;
+    if let Some(why) = &query.error {
         bail!("could not ping the target, so nothing else was sent: {why}");
     }
-    match (inquiry.alive(), inquiry.silent()) {
+    match (query.alive(), query.silent()) {
         (alive, silent) if alive.is_empty() && silent.iter().all(|id| session.engine.is_stranger(id)) => {
             Err(no_match(target))
         }

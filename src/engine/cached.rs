@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::errand::Request;
+use super::control_job::Request;
 use super::fleet::PastRun;
 use super::results::Status;
 use super::run::{Check, Phase, Run, RunId, Tally};
@@ -118,7 +118,7 @@ impl Engine {
         let reading = self.reading.remove(jid).unwrap_or_default();
         let owner = self.runs.owner(jid).filter(|owner| matches!(owner, Owner::Run(_)) || !reading.opening);
         let id = match (owner, &record) {
-            (Some(Owner::Inquiry(_) | Owner::Errand), _) => return,
+            (Some(Owner::Query(_) | Owner::ControlJob), _) => return,
             (Some(Owner::Run(id)), _) => Ok(id),
             // `salt-call` and a minion's schedule send progress for jobs that the master has yet to hear of.
             (None, _) if !reading.held.is_empty() => {
@@ -146,7 +146,7 @@ impl Engine {
     pub fn on_whole_return(&mut self, jid: &Jid, minion: &MinionId, answer: Result<Return, String>) {
         match (self.runs.owner(jid), answer) {
             (Some(Owner::Run(id)), Ok(answer)) => self.land(id, jid, &answer),
-            (Some(Owner::Inquiry(id)), Ok(answer)) => self.inquiry_answered(id, jid, &answer),
+            (Some(Owner::Query(id)), Ok(answer)) => self.query_answered(id, jid, &answer),
             (Some(Owner::Run(id)), Err(why)) => {
                 if let Some(run) = self.runs.wake(id).filter(|run| run.awaits(jid, minion)) {
                     let slot = run.place(minion, Phase::Done(Status::Incomplete));
@@ -233,9 +233,9 @@ impl Engine {
         self.runs.wake(id);
         self.settle_steps(id);
         if let (Some(preview), Some(run)) = (preview.and_then(|id| self.runs.get(id)), self.runs.get(id)) {
-            let departures = super::triage::departures(&preview.results, &run.results, &answer.minion);
-            if let Some(run) = self.runs.get_mut(id).filter(|_| !departures.is_empty()) {
-                run.departures.insert(answer.minion.clone(), departures);
+            let preview_drift = super::triage::preview_drift(&preview.results, &run.results, &answer.minion);
+            if let Some(run) = self.runs.get_mut(id).filter(|_| !preview_drift.is_empty()) {
+                run.preview_drift.insert(answer.minion.clone(), preview_drift);
             }
         }
     }
@@ -245,8 +245,8 @@ impl Engine {
         for answer in returns {
             self.fleet.heard(&answer.minion, self.now);
             self.hear_side_answer(call.as_ref(), answer);
-            if let Some(Owner::Inquiry(id)) = self.runs.owner(jid) {
-                self.inquiry_answered(id, jid, answer);
+            if let Some(Owner::Query(id)) = self.runs.owner(jid) {
+                self.query_answered(id, jid, answer);
             }
         }
     }
@@ -285,7 +285,7 @@ impl Engine {
             }
         }
         if asks && !unreturned.is_empty() {
-            self.send_errand(jid, unreturned, Request::FindJob);
+            self.send_control_job(jid, unreturned, Request::FindJob);
         }
     }
 }

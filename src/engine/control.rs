@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::errand::Request;
-use super::intent::Entry;
+use super::control_job::Request;
+use super::journal::Entry;
 use super::run::{Phase, RunId};
 use super::{Effect, Engine};
 use crate::salt::{Call, Jid, MinionId, Value};
@@ -63,7 +63,7 @@ impl Engine {
         }
         self.set_held(id, true);
         for (jid, minions) in by_job {
-            self.send_errand(&jid, minions, Request::Stop(force));
+            self.send_control_job(&jid, minions, Request::Stop(force));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Starts runs, sends their jobs, and takes the master's answer to each.
 
-use super::intent::Entry;
+use super::journal::Entry;
 use super::pace::Pace;
 use super::results::Status;
 use super::rollout::{Rollout, Stage, Step};
@@ -109,8 +109,8 @@ impl Engine {
     pub fn on_published(&mut self, jid: &Jid, sent: Sent) {
         let seen_on_bus = !self.runs.unconfirmed.contains(jid);
         match (self.runs.owner(jid), sent) {
-            (Some(Owner::Inquiry(id)), sent) => self.inquiry_published(id, jid, sent),
-            (Some(Owner::Errand), sent) => self.errand_published(jid, sent),
+            (Some(Owner::Query(id)), sent) => self.query_published(id, jid, sent),
+            (Some(Owner::ControlJob), sent) => self.control_job_published(jid, sent),
             (Some(Owner::Run(id)), sent) => {
                 if let Some(rollout) = self.runs.wake(id).and_then(|run| run.rollout.as_mut())
                     && rollout.stage == Stage::Sending(jid.clone())

@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::control::Force;
-use super::errand::{FIND_JOB, IS_RUNNING};
+use super::control_job::{FIND_JOB, IS_RUNNING};
 use super::run::{Check, Phase, Run, RunId};
 use super::runs::Owner;
 use super::{Effect, Engine, Link, elapsed};
@@ -53,7 +53,7 @@ impl Engine {
     pub fn on_dropped(&mut self, tag: Option<&str>, why: &str) {
         self.events.dropped += 1;
         self.events.mark(self.now, format!("dropped {}: {why}", tag.unwrap_or("an event")));
-        self.inquiries.values_mut().for_each(|inquiry| inquiry.missed_events = true);
+        self.queries.values_mut().for_each(|query| query.missed_events = true);
         let event = Event::new(tag.unwrap_or_default().to_owned(), Default::default());
         if let Some(JobEvent::Return { jid, minion }) = event.job_event() {
             self.fetch_whole(&Jid::new(jid), &MinionId::new(minion));
@@ -187,9 +187,9 @@ impl Engine {
             None => return,
         };
         match owner {
-            Owner::Errand => {}
+            Owner::ControlJob => {}
             _ if answer.is_trimmed() && self.link != Link::Offline => self.fetch_whole(jid, &answer.minion),
-            Owner::Inquiry(id) => self.inquiry_answered(id, jid, &answer),
+            Owner::Query(id) => self.query_answered(id, jid, &answer),
             Owner::Run(id) => {
                 self.confirm(id, jid);
                 let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(jid, &answer.minion)) else { return };
@@ -246,7 +246,7 @@ impl Engine {
                 }
                 None => return,
             },
-            Some(Owner::Inquiry(_)) => {}
+            Some(Owner::Query(_)) => {}
             _ => return,
         }
         self.effects.push(Effect::ReadReturn { jid: jid.clone(), minion: minion.clone() });

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::errand::Request;
+use super::control_job::Request;
 use super::results::Status;
 use super::run::{Check, Phase, Run, RunId, Slot};
 use super::runs::Owner;
@@ -122,9 +122,9 @@ impl Engine {
         for id in self.runs.active().map(|run| run.id).collect::<Vec<_>>() {
             self.read_unreturned(id);
         }
-        self.poll_errands();
-        let open = self.inquiries.values().filter(|inquiry| !inquiry.is_done());
-        for jid in open.flat_map(|inquiry| inquiry.jids.clone()).collect::<Vec<_>>() {
+        self.poll_control_jobs();
+        let open = self.queries.values().filter(|query| !query.is_done());
+        for jid in open.flat_map(|query| query.jids.clone()).collect::<Vec<_>>() {
             self.read_job(&jid);
         }
         let period = |time: Timestamp| time.as_second() / (LIST_EVERY_POLLS * POLL_EVERY.as_secs() as i64);
@@ -192,7 +192,7 @@ impl Engine {
             to_ask.entry((jid.clone(), denied)).or_default().push(minion.clone());
         }
         for ((jid, denied), minions) in to_ask.into_iter().filter(|_| asks) {
-            self.send_errand(&jid, minions, if denied { Request::ListStateRuns } else { Request::FindJob });
+            self.send_control_job(&jid, minions, if denied { Request::ListStateRuns } else { Request::FindJob });
         }
         for jid in to_read {
             if offline { self.conclude_silent(id, &jid) } else { self.read_job(&jid) }
@@ -210,7 +210,7 @@ impl Engine {
     fn close_gap(&mut self, since: Timestamp) {
         let seconds = elapsed(since, self.now).as_secs().max(1);
         self.events.mark(self.now, format!("bus lost for {seconds}s; returns re-read from the job cache"));
-        self.inquiries.values_mut().for_each(|inquiry| inquiry.missed_events = true);
+        self.queries.values_mut().for_each(|query| query.missed_events = true);
         let unreturned =
             |run: &&Run| run.is_active() || run.slots.values().any(|slot| !slot.returned && slot.jid.is_some());
         let recent =

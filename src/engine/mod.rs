@@ -7,20 +7,19 @@ pub mod access;
 mod cached;
 pub mod checks;
 mod control;
+mod control_job;
 mod dispatch;
-mod errand;
 pub mod event_log;
-pub mod export;
 mod fleet;
-mod hindsight;
 pub mod history;
 mod ingest;
-mod inquiry;
-pub mod intent;
+pub mod journal;
 mod liveness;
 pub mod orchestration;
 pub mod pace;
 pub mod page;
+mod query;
+mod related_jobs;
 pub mod results;
 pub mod rollout;
 mod run;
@@ -37,7 +36,7 @@ pub use cached::{Listed, Survey};
 pub use control::Force;
 pub use dispatch::{Launch, Order, Sent, no_match};
 pub use fleet::{Fleet, Minion, Mute, PastRun, Presence};
-pub use inquiry::{Aim, Inquiry, InquiryId};
+pub use query::{Aim, Query, QueryId};
 pub use run::{Phase, Run, RunId, Slot, Tally};
 pub use runs::Runs;
 pub use snapshot::Snapshot;
@@ -83,7 +82,7 @@ pub enum Link {
 pub enum Effect {
     Publish(Order),
     /// Write this down. It comes before the publish that it announces.
-    Record(RunId, intent::Entry),
+    Record(RunId, journal::Entry),
     ReadJob {
         jid: Jid,
         except: Vec<MinionId>,
@@ -101,7 +100,7 @@ pub enum Effect {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
     RunEnded(RunId),
-    InquiryDone(InquiryId),
+    QueryDone(QueryId),
     /// The outcome of [`Engine::open_job`].
     Opened(Jid, Result<RunId, String>),
     Problem(String),
@@ -121,14 +120,14 @@ pub struct Engine {
     last_check: Timestamp,
     /// Jobs that began since then may have gone unseen.
     unseen_since: Option<Timestamp>,
-    inquiries: BTreeMap<InquiryId, Inquiry>,
-    inquiries_made: u64,
+    queries: BTreeMap<QueryId, Query>,
+    queries_made: u64,
     /// Jobs being read from the cache. One that we have no run for yet holds the events that came meanwhile.
     reading: foldhash::HashMap<Jid, cached::Reading>,
     /// Those that the master has yet to answer.
-    errands: BTreeMap<Jid, errand::Errand>,
+    control_jobs: BTreeMap<Jid, control_job::ControlJob>,
     /// Those sent while we had no bus, and when.
-    unheard_errands: Vec<(Jid, Timestamp)>,
+    unheard_control_jobs: Vec<(Jid, Timestamp)>,
     starting: orchestration::Starting,
     stale: ingest::Stale,
     known_pending: BTreeSet<MinionId>,
@@ -150,11 +149,11 @@ impl Engine {
             last_poll: now,
             last_check: now,
             unseen_since: None,
-            inquiries: BTreeMap::new(),
-            inquiries_made: 0,
+            queries: BTreeMap::new(),
+            queries_made: 0,
             reading: foldhash::HashMap::default(),
-            errands: BTreeMap::new(),
-            unheard_errands: Vec::new(),
+            control_jobs: BTreeMap::new(),
+            unheard_control_jobs: Vec::new(),
             starting: orchestration::Starting::default(),
             stale: ingest::Stale::default(),
             known_pending: BTreeSet::new(),
@@ -182,7 +181,7 @@ impl Engine {
 
     /// Whether we wait for any minion.
     pub fn has_work_open(&self) -> bool {
-        self.runs.active().next().is_some() || self.inquiries.values().any(|inquiry| !inquiry.is_done())
+        self.runs.active().next().is_some() || self.queries.values().any(|query| !query.is_done())
     }
 
     pub fn tick(&mut self) {
@@ -200,7 +199,7 @@ impl Engine {
     /// Draws the consequences of what has arrived. Call it once after each batch of input.
     pub fn settle(&mut self) {
         self.fleet.sort();
-        self.settle_inquiries();
+        self.settle_queries();
         let active: Vec<RunId> = self.runs.active().map(|run| run.id).collect();
         for id in active {
             self.advance_rollout(id);

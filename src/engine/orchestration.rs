@@ -158,7 +158,7 @@ impl Engine {
         }
         let is_older = |run: &&Run| run.announces_as.is_none() && run.jids.first().is_some_and(|own| own < jid);
         let id = open().find(is_older).filter(|_| self.runs.owner(jid).is_none())?.id;
-        self.runs.own(jid, Owner::Errand);
+        self.runs.own(jid, Owner::ControlJob);
         Some(id)
     }
 

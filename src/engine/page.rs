@@ -1,6 +1,6 @@
 //! A view that is only read, as a tree of plain lines: the console shows any of them the same way.
 
-use super::checks::Query;
+use super::checks::PageRequest;
 use crate::salt::{Call, Jid, MinionId};
 
 /// What a line means, which the theme turns into a colour.
@@ -43,7 +43,7 @@ pub struct Node {
 
 #[derive(Debug, Clone)]
 pub enum Link {
-    Page(Query),
+    Page(PageRequest),
     Job(Jid),
     /// Always confirmed first.
     Change(Change),

@@ -143,7 +143,7 @@ pub struct Run {
     /// The preview that this run applies.
     pub preview: Option<RunId>,
     /// Minions whose real changes differ from that preview, and how.
-    pub departures: BTreeMap<MinionId, Vec<String>>,
+    pub preview_drift: BTreeMap<MinionId, Vec<String>>,
     /// Grows with every change of phase, so that views know when to regroup.
     pub revision: u64,
     pub(super) slots: BTreeMap<MinionId, Slot>,
@@ -304,7 +304,7 @@ impl Run {
         let earlier = before.map(|_| self.status_before_retry(minion));
         if earlier.is_some() {
             self.results.forget(minion);
-            self.departures.remove(minion);
+            self.preview_drift.remove(minion);
         }
         let slot = self.place(minion, Phase::Running);
         slot.earlier.extend(earlier);

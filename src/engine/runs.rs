@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::inquiry::InquiryId;
+use super::query::QueryId;
 use super::run::{Run, RunId};
 use crate::salt::Jid;
 
@@ -15,9 +15,9 @@ const MOST_SIDE_JOBS: usize = 4_096;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     Run(RunId),
-    Inquiry(InquiryId),
+    Query(QueryId),
     /// A job of ours whose answers speak for themselves, such as `saltutil.find_job`.
-    Errand,
+    ControlJob,
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use super::Session;
 use super::gate::Gate;
 use super::message::Message;
 use super::pages::Pages;
-use crate::engine::intent::Entry;
+use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
 use crate::master::Error;
 use crate::salt::{Call, Jid, MinionId, Return};

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::gate::Gate;
 use super::message::Message;
 use super::{News, Session, inspect};
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::{Notice, Presence};
 use crate::salt::{Call, Data, MinionId, Return};
 
@@ -34,12 +34,12 @@ impl Handle {
         for minions in minions.chunks(at_once.max(1)) {
             let (answer, answered) = oneshot::channel();
             let _ = self.session.send(Message::Ask { minions: minions.to_vec(), call: call.clone(), answer }).await;
-            let inquiry = answered.await.map_err(|_| "the session has closed")?;
-            if let Some(error) = inquiry.error {
+            let query = answered.await.map_err(|_| "the session has closed")?;
+            if let Some(error) = query.error {
                 return Err(error);
             }
-            all.silent.extend(inquiry.silent());
-            all.returns.extend(inquiry.answers);
+            all.silent.extend(query.silent());
+            all.returns.extend(query.answers);
         }
         Ok(all)
     }
@@ -75,7 +75,7 @@ impl Session {
     }
 
     /// [`News::Page`] follows, with the same `ticket`.
-    pub fn fetch_page(&mut self, ticket: u64, query: Query) {
+    pub fn fetch_page(&mut self, ticket: u64, query: PageRequest) {
         if self.live.is_none() {
             return self.news.push(News::Page(ticket, Err("this is a saved file, with no master to ask".to_owned())));
         }

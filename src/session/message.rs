@@ -6,7 +6,7 @@ use super::link::Stream;
 use super::summarising::Saved;
 use super::{News, Session};
 use crate::engine::history::Summary;
-use crate::engine::{Inquiry, Notice, Sent, Survey};
+use crate::engine::{Notice, Query, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 
@@ -27,7 +27,7 @@ pub(super) enum Message {
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
-    Ask { minions: Vec<MinionId>, call: Call, answer: oneshot::Sender<Inquiry> },
+    Ask { minions: Vec<MinionId>, call: Call, answer: oneshot::Sender<Query> },
     News(News),
 }
 
@@ -79,10 +79,10 @@ impl Session {
     pub(super) fn deliver_notices(&mut self) {
         for notice in self.engine.take_notices() {
             match &notice {
-                Notice::InquiryDone(id) => {
+                Notice::QueryDone(id) => {
                     if let Some(asker) = self.askers.remove(id) {
-                        if let Some(inquiry) = self.engine.take_inquiry(*id) {
-                            let _ = asker.send(inquiry);
+                        if let Some(query) = self.engine.take_query(*id) {
+                            let _ = asker.send(query);
                         }
                         continue;
                     }

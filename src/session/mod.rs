@@ -4,7 +4,7 @@
 
 mod connect;
 mod effects;
-mod farewell;
+mod exit_summary;
 mod feed;
 mod gate;
 mod handle;
@@ -29,7 +29,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
 pub use connect::Connection;
-pub use farewell::{counted, named, named_first};
+pub use exit_summary::{counted, named, named_first};
 pub use feed::EventFeed;
 pub use handle::{Answers, Handle};
 pub use offline::Replay;
@@ -39,7 +39,7 @@ use self::connect::Live;
 use self::message::Message;
 use crate::engine::access::Client;
 use crate::engine::page::Page;
-use crate::engine::{Engine, Inquiry, InquiryId, Mute, Notice};
+use crate::engine::{Engine, Mute, Notice, Query, QueryId};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid};
 use crate::store::config::Config;
@@ -119,7 +119,7 @@ pub struct Session {
     recorder: Option<Recorder>,
     sender: mpsc::Sender<Message>,
     inbox: mpsc::Receiver<Message>,
-    askers: BTreeMap<InquiryId, oneshot::Sender<Inquiry>>,
+    askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
     news: Vec<News>,
     next_tick: Instant,
 }

@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Context, Label, Session, TICK};
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::{Event, Grains, MinionId};
+use crate::saved::{self, Saved};
 use crate::store::recording::{self, Recording};
-use crate::store::saved::{self, Saved};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);

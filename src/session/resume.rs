@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::gate::Gate;
 use super::{News, Session};
-use crate::engine::intent::Entry;
+use crate::engine::journal::Entry;
 use crate::engine::{RunId, elapsed};
 use crate::salt::{Call, Jid, MinionId, args};
 use crate::store::journal::{self, Contents, Journal};

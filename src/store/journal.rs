@@ -11,7 +11,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::intent::{Account, Entry};
+use crate::engine::journal::{Account, Entry};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Data, Jid, MAX_DEPTH};
 use crate::store::private;

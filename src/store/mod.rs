@@ -1,4 +1,4 @@
-//! Our own files, and the saved output that operators open.
+//! Our own small files.
 
 pub mod audit;
 pub mod config;
@@ -8,7 +8,6 @@ mod paths;
 pub mod private;
 pub mod recall;
 pub mod recording;
-pub mod saved;
 pub mod summaries;
 mod typed;
 pub mod versioned;

@@ -24,7 +24,7 @@ use super::theme::Role;
 use super::tree::Move;
 use super::{Exit, Look, Start};
 use crate::engine::checks::ReactorWatch;
-use crate::engine::{InquiryId, Notice, RunId};
+use crate::engine::{Notice, QueryId, RunId};
 use crate::salt::Jid;
 use crate::session::interrupts::Interrupt;
 use crate::session::{News, Session, inspect};
@@ -91,7 +91,7 @@ pub struct App {
     pub(super) layout: Layout,
     pub(super) follow: Follow,
     pub(super) opening: Option<Jid>,
-    pub(super) pinging: Option<InquiryId>,
+    pub(super) pinging: Option<QueryId>,
     pub(super) states_form: Form,
     /// The waves of the saved run that was last loaded.
     pub(super) saved_waves: Option<String>,
@@ -342,15 +342,13 @@ impl App {
                 }
             }
             News::Engine(Notice::RunEnded(id)) if self.awaited == Some(id) => self.announce_end(session, id),
-            News::Engine(Notice::InquiryDone(id)) if self.pinging == Some(id) => {
-                match session.engine.take_inquiry(id) {
-                    Some(crate::engine::Inquiry { error: Some(why), .. }) => self.complain(why),
-                    Some(ping) => {
-                        self.tell(format!("{} answered the ping, {} did not.", ping.answers.len(), ping.silent().len()))
-                    }
-                    None => {}
+            News::Engine(Notice::QueryDone(id)) if self.pinging == Some(id) => match session.engine.take_query(id) {
+                Some(crate::engine::Query { error: Some(why), .. }) => self.complain(why),
+                Some(ping) => {
+                    self.tell(format!("{} answered the ping, {} did not.", ping.answers.len(), ping.silent().len()))
                 }
-            }
+                None => {}
+            },
             News::Engine(_) => {}
             News::Page(ticket, page) => {
                 let waiting = self.layers.iter_mut().find_map(|layer| match layer {

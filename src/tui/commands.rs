@@ -8,7 +8,7 @@ use super::keys::{self, Action};
 use super::screens::minion;
 use super::theme::Theme;
 use super::{Exit, Look, share};
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::pace::parse_duration;
 use crate::engine::page::Change;
 use crate::engine::{Mute, Phase};
@@ -87,15 +87,15 @@ pub fn run(app: &mut App, session: &mut Session, line: &str) -> Outcome {
         [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => {
             app.show(session, *screen)
         }
-        ["keys"] => app.fetch_page(session, Query::Keys),
-        ["files"] => app.fetch_page(session, Query::Files),
-        ["reactors"] => app.fetch_page(session, Query::Reactors),
-        ["versions"] => app.fetch_page(session, Query::Versions),
+        ["keys"] => app.fetch_page(session, PageRequest::Keys),
+        ["files"] => app.fetch_page(session, PageRequest::Files),
+        ["reactors"] => app.fetch_page(session, PageRequest::Reactors),
+        ["versions"] => app.fetch_page(session, PageRequest::Versions),
         [command @ ("doctor" | "actions" | "grains")] => {
             let minions = in_fleet(app, session);
             match command {
-                "doctor" => app.fetch_page(session, Query::Doctor(minions)),
-                "actions" => app.fetch_page(session, Query::Actions(minions)),
+                "doctor" => app.fetch_page(session, PageRequest::Doctor(minions)),
+                "actions" => app.fetch_page(session, PageRequest::Actions(minions)),
                 _ => {
                     app.tell(format!("Asking {} for their grains…", counted(minions.len(), "minion")));
                     session.refresh_grains(minions);

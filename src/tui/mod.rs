@@ -2,13 +2,13 @@
 
 mod actions;
 mod app;
+mod background;
 mod canvas;
 mod chrome;
 mod commands;
 mod dialogs;
 mod help;
 mod keys;
-mod later;
 mod look;
 mod pane;
 mod screens;
@@ -135,7 +135,7 @@ async fn attend(
                 app.draw(session, &mut frame);
                 let bytes = terminal.show(frame)?;
                 rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
-                app.results.start_studies(&session.engine);
+                app.results.start_analysis(&session.engine);
             }
             // Ages and the clock change on the second.
             due =

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use crossterm::Command;
 use crossterm::clipboard::CopyToClipboard;
 
-use crate::engine::{Run, export};
+use crate::engine::Run;
+use crate::export;
 use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
 use crate::salt::text::{clean, write_json};

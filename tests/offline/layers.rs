@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 8] = [
+const MAY_USE: [(&str, &[&str]); 10] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
+    ("saved", &["salt", "engine"]),
+    ("export", &["salt", "engine"]),
     ("store", &["salt", "engine"]),
-    ("session", &["salt", "master", "engine", "store"]),
+    ("session", &["salt", "master", "saved", "engine", "store"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "engine", "store", "session"]),
-    ("cli", &["salt", "engine", "store", "session", "demo", "tui"]),
+    ("tui", &["salt", "engine", "export", "store", "session"]),
+    ("cli", &["salt", "engine", "export", "store", "session", "demo", "tui"]),
 ];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {

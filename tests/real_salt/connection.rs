@@ -296,7 +296,7 @@ async fn cherrypy_lists_publishes_and_remembers() {
     assert!(master.nodegroups().await.unwrap().contains_key("webs"));
 }
 
-/// Without turns some of these are answered 500 on Salt 3006. Later versions have the same race, and hit it less often.
+/// Without turns some of these are answered 500 on Salt 3006. Background versions have the same race, and hit it less often.
 #[tokio::test]
 async fn cherrypy_takes_every_job_of_a_burst_amid_reads() {
     let lab = Lab::shared();

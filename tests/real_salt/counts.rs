@@ -3,7 +3,7 @@
 use saltdeck::engine::Run;
 use saltdeck::engine::results::{Expect, Results, Status};
 use saltdeck::salt::{MAX_DEPTH, MinionId, Progress, Return, json};
-use saltdeck::store::saved;
+use saltdeck::saved;
 
 use crate::lab::Lab;
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use saltdeck::engine::checks::{Check, Query};
+use saltdeck::engine::checks::{Check, PageRequest};
 use saltdeck::salt::MinionId;
 
 use self::desk::{Desk, found, line, link, text, unchecked};
@@ -71,14 +71,14 @@ fn a_fresh_lab_is_healthy_and_left_untouched(lab: &Lab) {
 }
 
 fn the_pages_show_what_salt_holds(desk: &mut Desk) {
-    let missing = Query::MissingSource { url: "salt://files/new.conf".into(), saltenv: "base".into() };
+    let missing = PageRequest::MissingSource { url: "salt://files/new.conf".into(), saltenv: "base".into() };
     let [files, missing, minion, top, pillar, versions] = desk.pages([
-        Query::Files,
+        PageRequest::Files,
         missing,
-        Query::Minion(id("web01")),
-        Query::Top(id("web01")),
-        Query::Pillar(id("web01")),
-        Query::Versions,
+        PageRequest::Minion(id("web01")),
+        PageRequest::Top(id("web01")),
+        PageRequest::Pillar(id("web01")),
+        PageRequest::Versions,
     ]);
     line(&missing, &["Other environments", "qa has it"]);
     line(&missing, &["Similar names", "files/news.conf"]);
@@ -129,8 +129,10 @@ fn plant_faults(lab: &Lab, desk: &mut Desk) {
         "_modules/status.py",
         "import time as clock\ndef time(format):\n    return str(int(clock.time()) + 600)\n",
     );
-    let [web02, all] = desk
-        .pages([Query::Actions(vec![id("web02")]), Query::Actions(lab.minions().iter().map(MinionId::new).collect())]);
+    let [web02, all] = desk.pages([
+        PageRequest::Actions(vec![id("web02")]),
+        PageRequest::Actions(lab.minions().iter().map(MinionId::new).collect()),
+    ]);
     for change in ["highstate", "schedule", "beacons"] {
         desk.change(&web02, &["Freeze", change]);
     }
@@ -202,7 +204,7 @@ fn each_fault_is_named_and_nothing_else(lab: &Lab) {
 }
 
 fn a_key_is_changed_by_its_exact_name(lab: &Lab, desk: &mut Desk) {
-    let keys = desk.page(Query::Keys);
+    let keys = desk.page(PageRequest::Keys);
     assert_eq!(line(&keys, &["2 pending", "new*", ":"]).text.split(':').count(), 16);
     let held = |paths: [&str; 2]| paths.map(|path| key_file(lab, path).exists());
     desk.change(&keys, &["pending", "new*", "Accept"]);

@@ -129,7 +129,7 @@ fn applying_a_preview_flags_the_minion_that_changed_meanwhile() {
 
     std::fs::write(file("web02"), "edited by hand\n").unwrap();
     let id = driver.launch(Launch { preview: Some(preview), ..plan(call, &webs) });
-    assert_eq!(driver.finish(id).departures.keys().cloned().collect::<Vec<_>>(), ids(&["web02"]));
+    assert_eq!(driver.finish(id).preview_drift.keys().cloned().collect::<Vec<_>>(), ids(&["web02"]));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::report::Draft;
-use super::{Check, Evidence, Query, span};
+use super::{Check, Evidence, PageRequest, span};
 use crate::salt::{Event, MinionId};
 
 /// Anybody who can reach the master can make up ids.
@@ -42,7 +42,7 @@ pub(super) fn pending(evidence: &Evidence, draft: &mut Draft) {
         let next = "compare each fingerprint in :keys with `salt-call --local key.finger` on the machine, then accept \
             or delete it";
         let finding = draft.find(Check::KeysPending, "Keys wait to be accepted, so these minions get no jobs", next);
-        finding.on(id, evidence.auth.describe(id, "pending")).leads_to(Query::Keys);
+        finding.on(id, evidence.auth.describe(id, "pending")).leads_to(PageRequest::Keys);
     }
     for (id, &(count, accepted)) in &evidence.auth.0 {
         let is_listed =
@@ -60,6 +60,9 @@ pub(super) fn denied(evidence: &Evidence, draft: &mut Draft) {
     for id in draft.needs(Check::KeysDenied, &evidence.keys).iter().flat_map(|keys| &keys.denied) {
         let summary = "A machine claims an id that the master knows under another key";
         let next = "find out whether it was rebuilt or cloned; in :keys, delete the key that is wrong";
-        draft.find(Check::KeysDenied, summary, next).on(id, evidence.auth.describe(id, "denied")).leads_to(Query::Keys);
+        draft
+            .find(Check::KeysDenied, summary, next)
+            .on(id, evidence.auth.describe(id, "denied"))
+            .leads_to(PageRequest::Keys);
     }
 }

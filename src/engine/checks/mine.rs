@@ -1,7 +1,7 @@
 //! The mine and pillar. Nothing here quotes a value that came from pillar.
 
 use super::report::Draft;
-use super::{Check, Evidence, Query, Question, excerpt};
+use super::{Check, Evidence, PageRequest, Question, excerpt};
 use crate::salt::Value;
 
 const JOB: &str = "__mine_interval";
@@ -94,7 +94,7 @@ pub(super) fn pillar(evidence: &Evidence, draft: &mut Draft) {
             let finding = draft.find(check, "Pillar failed to render, so states and the mine lack their data", next);
             finding.on(minion, errors.join("; "));
             if finding.link.is_none() {
-                finding.leads_to(Query::Minion(minion.clone()));
+                finding.leads_to(PageRequest::Minion(minion.clone()));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::report::Draft;
-use super::{Check, Evidence, Query, Question, excerpt, span};
+use super::{Check, Evidence, PageRequest, Question, excerpt, span};
 use crate::engine::elapsed;
 use crate::engine::page::Link;
 use crate::salt::{Call, Jid, Value};
@@ -47,7 +47,7 @@ pub(super) fn versions(evidence: &Evidence, draft: &mut Draft) {
         if is_newer(&version, master) {
             let summary = format!("Minions run a newer Salt than their master's {master}, which Salt does not support");
             let finding = draft.find(check, summary, "upgrade the master first, or put these minions back");
-            finding.on(minion, version).leads_to(Query::Versions);
+            finding.on(minion, version).leads_to(PageRequest::Versions);
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::salt::MinionId;
 
 /// A page that must be fetched from the master or its minions.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Query {
+pub enum PageRequest {
     /// With no minions, the whole fleet.
     Doctor(Vec<MinionId>),
     Keys,

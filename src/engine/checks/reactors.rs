@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::report::Draft;
-use super::{Check, Evidence, Query, excerpt, span};
+use super::{Check, Evidence, PageRequest, excerpt, span};
 use crate::engine::elapsed;
 use crate::salt::Value;
 use crate::salt::target::Glob;
@@ -115,8 +115,8 @@ pub(super) fn missing_files(evidence: &Evidence, draft: &mut Draft) {
                     finding.evidence.push(format!("it should run for {}", reactor.tag));
                     finding.evidence.extend(logged.clone());
                     finding.leads_to(match salt_url(&file.name, "base") {
-                        Some(_) => Query::MissingSource { url: file.name.clone(), saltenv: "base".to_owned() },
-                        None => Query::Reactors,
+                        Some(_) => PageRequest::MissingSource { url: file.name.clone(), saltenv: "base".to_owned() },
+                        None => PageRequest::Reactors,
                     });
                 }
             }
@@ -132,7 +132,7 @@ pub(super) fn missing_files(evidence: &Evidence, draft: &mut Draft) {
                 "if nobody has just restored it, the file server lost it for a while: read its errors in :reactors";
             let finding = draft.find(check, summary, next);
             finding.evidence.extend(logged);
-            finding.leads_to(Query::Reactors);
+            finding.leads_to(PageRequest::Reactors);
         }
     }
 }

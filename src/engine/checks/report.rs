@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use super::{Evidence, Gathered, Query, Question};
+use super::{Evidence, Gathered, PageRequest, Question};
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::salt::{MinionId, Value};
 
@@ -140,15 +140,15 @@ impl Finding {
         self
     }
 
-    pub(super) fn leads_to(&mut self, query: Query) {
+    pub(super) fn leads_to(&mut self, query: PageRequest) {
         self.link = Some(Link::Page(query));
     }
 
     fn node(&self) -> Node {
         let link = self.link.clone().or_else(|| match &self.minions[..] {
             _ if !matches!(self.check, Check::MineInterval | Check::MineEmpty | Check::LeftDisabled) => None,
-            [only] => Some(Link::Page(Query::Minion(only.clone()))),
-            several => Some(Link::Page(Query::Actions(several.to_vec()))),
+            [only] => Some(Link::Page(PageRequest::Minion(only.clone()))),
+            several => Some(Link::Page(PageRequest::Actions(several.to_vec()))),
         });
         let next = Node { link, ..Node::new(format!("Next: {}", self.next_step), Tone::Changed) };
         let evidence = self.evidence.iter().map(|line| Node::new(line, Tone::Muted));

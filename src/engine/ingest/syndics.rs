@@ -31,7 +31,7 @@ impl Engine {
         self.fleet.sort();
         if minions.is_empty() && self.settings.follow_all {
             let jid = self.new_jid();
-            self.runs.own(&jid, Owner::Errand);
+            self.runs.own(&jid, Owner::ControlJob);
             let (target, call) = (everyone(), Call::new("test.ping"));
             self.effects.push(Effect::Publish(Order { jid, target, call, journal: None }));
         }
@@ -55,7 +55,7 @@ impl Engine {
         }
         behind.iter().for_each(|minion| self.add_keyless(minion));
         match self.runs.owner(jid) {
-            Some(Owner::Inquiry(id)) => self.inquiry_relayed(id, jid, bare, behind),
+            Some(Owner::Query(id)) => self.query_relayed(id, jid, bare, behind),
             // A run of ours goes to a list, to which nobody may add.
             Some(Owner::Run(id)) if self.runs.get(id).is_some_and(|run| run.rollout.is_none()) => {
                 self.expect(id, jid, &behind);

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::Fault;
-use super::general::without_particulars;
+use super::normalize::without_particulars;
 use super::wording::Wording;
 use crate::engine::results::Status;
 use crate::salt::MinionId;

@@ -2,7 +2,7 @@
 //!
 //! An operator reads one minion's diff and applies it to the whole plan, so when in doubt two minions stay apart.
 
-use super::general::{without_id, without_passing};
+use super::normalize::{without_id, without_passing};
 use super::{Fault, fingerprint};
 use crate::engine::results::{Outcome, State, Status};
 use crate::salt::Value;

@@ -1,7 +1,7 @@
 //! Says what went wrong: one line, a few lines of detail, and the part that tells this fault from others.
 
 use super::fingerprint;
-use super::general::{without_id, without_particulars};
+use super::normalize::{without_id, without_particulars};
 use crate::engine::results::rows::prose;
 use crate::engine::results::{Expect, State};
 use crate::salt::Value;

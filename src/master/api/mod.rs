@@ -1,8 +1,8 @@
 //! A master behind salt-api, served by rest_cherrypy or rest_tornado.
 
 mod http;
+mod request_lock;
 mod token;
-mod turns;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,8 +19,8 @@ use crate::salt::target::WireTarget;
 use crate::salt::{Call, Data, Jid};
 use http::Answer;
 pub use http::{Http, root_cause};
+use request_lock::{Turn, Turns};
 use token::Token;
-use turns::{Turn, Turns};
 
 /// These runners and wheel functions only read, so they can be asked again after a collision: see [`turns`].
 const READS: &[&str] = &[

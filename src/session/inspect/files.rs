@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use futures_util::future::join_all;
 
 use super::{Handle, Known, ask, blocking, heading, master_setting, muted, opens, runner, section};
-use crate::engine::checks::{Gathered, Query, salt_url};
+use crate::engine::checks::{Gathered, PageRequest, salt_url};
 use crate::engine::page::{Change, Link, Node, Page, Tone};
 use crate::salt::{Call, Data};
 use crate::session::counted;
@@ -57,7 +57,7 @@ pub async fn overview(handle: &Handle) -> Gathered<Page> {
         }
     }
     let row = |(saltenv, backends): (&String, &Vec<&str>)| {
-        opens(format!("{saltenv}  ({})", backends.join(", ")), Query::Environment(saltenv.clone()))
+        opens(format!("{saltenv}  ({})", backends.join(", ")), PageRequest::Environment(saltenv.clone()))
     };
     let none = "None. Look at fileserver_backend and file_roots in the master's config.";
     let nodes = vec![section("Environments", Ok(served.iter().map(row).collect()), none), update()];
@@ -75,7 +75,7 @@ pub async fn environment(handle: &Handle, saltenv: &str) -> Gathered<Page> {
     let file = |(path, backend): (&String, &&str)| {
         let name = path.splitn(DEEPEST_FOLDER + 1, '/').last().unwrap_or(path);
         let text = if backends.len() > 1 { format!("{name}  ({backend})") } else { name.to_owned() };
-        opens(text, Query::File { path: path.clone(), saltenv: saltenv.to_owned() })
+        opens(text, PageRequest::File { path: path.clone(), saltenv: saltenv.to_owned() })
     };
     let mut nodes = folders(served.iter().map(|entry| (entry.0.as_str(), file(entry))).collect(), DEEPEST_FOLDER);
     if nodes.is_empty() {
@@ -168,7 +168,7 @@ pub async fn missing(handle: &Handle, url: &str, saltenv: &str) -> Gathered<Page
     others.retain(|other| other != saltenv);
     let unsearched = others.split_off(others.len().min(MOST_ENVIRONMENTS_SEARCHED));
     let file = |text: String, path: &str, saltenv: &str| {
-        opens(text, Query::File { path: path.to_owned(), saltenv: saltenv.to_owned() })
+        opens(text, PageRequest::File { path: path.to_owned(), saltenv: saltenv.to_owned() })
     };
     let mut elsewhere = Vec::new();
     for group in others.chunks(RUNNERS_AT_ONCE) {

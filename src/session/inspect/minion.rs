@@ -2,7 +2,7 @@
 
 use super::actions::{self, change};
 use super::{Handle, Known, ask, doctor, heading, is_on_master, masked_lines, muted, opens, section};
-use crate::engine::checks::{Gathered, Query, Question, is_off, pillar_errors};
+use crate::engine::checks::{Gathered, PageRequest, Question, is_off, pillar_errors};
 use crate::engine::page::{Node, Page, Tone};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, MinionId, Value};
@@ -22,8 +22,8 @@ const BEACONS: Switch =
 pub async fn page(handle: &Handle, known: &Known, id: &MinionId) -> Gathered<Page> {
     let only = std::slice::from_ref(id);
     let mut nodes = vec![
-        opens("Pillar", Query::Pillar(id.clone())),
-        opens("Top file entries, and their states rendered", Query::Top(id.clone())),
+        opens("Pillar", PageRequest::Pillar(id.clone())),
+        opens("Top file entries, and their states rendered", PageRequest::Top(id.clone())),
     ];
     let questions = async {
         let ping = handle.ask(only, &Call::new("test.ping")).await;

@@ -19,7 +19,7 @@ pub use doctor::examine;
 pub use reactors::reactor_watch;
 
 use super::{Context, Handle, Session};
-use crate::engine::checks::{AuthAttempts, Gathered, Query, good_value};
+use crate::engine::checks::{AuthAttempts, Gathered, PageRequest, good_value};
 use crate::engine::event_log::Body;
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::engine::{Minion, Mute, Presence, elapsed};
@@ -79,22 +79,24 @@ impl Known {
     }
 }
 
-pub async fn page(handle: &Handle, known: &Known, query: Query) -> Result<Page, String> {
+pub async fn page(handle: &Handle, known: &Known, query: PageRequest) -> Result<Page, String> {
     match query {
-        Query::Doctor(minions) if minions.is_empty() => Ok(examine(handle, known, &known.ids()).await.page()),
-        Query::Doctor(minions) => Ok(examine(handle, known, &minions).await.page()),
-        Query::Keys => keys::page(handle).await,
-        Query::Reactors => reactors::page(handle).await,
-        Query::Files => files::overview(handle).await,
-        Query::Environment(saltenv) => files::environment(handle, &saltenv).await,
-        Query::File { path, saltenv } => files::file(handle, known, &path, &saltenv).await,
-        Query::MissingSource { url, saltenv } => files::missing(handle, &url, &saltenv).await,
-        Query::Sls { name, saltenv, minion } => states::sls(handle, known, &name, &saltenv, minion.as_ref()).await,
-        Query::Top(minion) => states::top(handle, known, &minion).await,
-        Query::Versions => Ok(versions::page(handle, known).await),
-        Query::Minion(minion) => minion::page(handle, known, &minion).await,
-        Query::Pillar(minion) => minion::pillar(handle, &minion).await,
-        Query::Actions(minions) => actions::page(&minions),
+        PageRequest::Doctor(minions) if minions.is_empty() => Ok(examine(handle, known, &known.ids()).await.page()),
+        PageRequest::Doctor(minions) => Ok(examine(handle, known, &minions).await.page()),
+        PageRequest::Keys => keys::page(handle).await,
+        PageRequest::Reactors => reactors::page(handle).await,
+        PageRequest::Files => files::overview(handle).await,
+        PageRequest::Environment(saltenv) => files::environment(handle, &saltenv).await,
+        PageRequest::File { path, saltenv } => files::file(handle, known, &path, &saltenv).await,
+        PageRequest::MissingSource { url, saltenv } => files::missing(handle, &url, &saltenv).await,
+        PageRequest::Sls { name, saltenv, minion } => {
+            states::sls(handle, known, &name, &saltenv, minion.as_ref()).await
+        }
+        PageRequest::Top(minion) => states::top(handle, known, &minion).await,
+        PageRequest::Versions => Ok(versions::page(handle, known).await),
+        PageRequest::Minion(minion) => minion::page(handle, known, &minion).await,
+        PageRequest::Pillar(minion) => minion::pillar(handle, &minion).await,
+        PageRequest::Actions(minions) => actions::page(&minions),
     }
 }
 
@@ -133,7 +135,7 @@ fn muted(text: impl Into<String>) -> Node {
     Node::new(text, Tone::Muted)
 }
 
-fn opens(text: impl Into<String>, query: Query) -> Node {
+fn opens(text: impl Into<String>, query: PageRequest) -> Node {
     Node::plain(text).linked(Link::Page(query))
 }
 

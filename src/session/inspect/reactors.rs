@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{Handle, files, is_on_master, master_setting, section};
-use crate::engine::checks::{self, Gathered, Query, Reactor, ReactorFile, ReactorWatch, Standing, salt_url};
+use crate::engine::checks::{self, Gathered, PageRequest, Reactor, ReactorFile, ReactorWatch, Standing, salt_url};
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Glob;
@@ -108,8 +108,8 @@ fn file_node(ReactorFile { name, standing }: &ReactorFile) -> Node {
         Standing::Unknown(why) => (format!("unknown  {name}: {why}"), Tone::Warning),
     };
     let query = salt_url(name, "base").map(|(path, saltenv)| match standing {
-        Standing::Missing => Query::MissingSource { url: name.clone(), saltenv: saltenv.to_owned() },
-        _ => Query::File { path: path.to_owned(), saltenv: saltenv.to_owned() },
+        Standing::Missing => PageRequest::MissingSource { url: name.clone(), saltenv: saltenv.to_owned() },
+        _ => PageRequest::File { path: path.to_owned(), saltenv: saltenv.to_owned() },
     });
     Node { link: query.map(Link::Page), ..Node::new(text, tone) }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Handle, Known, ask, files, heading, muted, opens, section};
-use crate::engine::checks::{Gathered, Query};
+use crate::engine::checks::{Gathered, PageRequest};
 use crate::engine::page::{Node, Page, Tone};
 use crate::salt::target::{Glob, Target, Verdict};
 use crate::salt::{Call, Data, MAX_DEPTH, MinionId, Value, yaml};
@@ -17,7 +17,7 @@ pub fn render_links(known: &Known, name: &str, saltenv: &str) -> Node {
     minions.truncate(MINIONS_OFFERED);
     minions.sort();
     let link = |id: &MinionId| {
-        opens(&**id, Query::Sls { name: name.to_owned(), saltenv: saltenv.to_owned(), minion: Some(id.clone()) })
+        opens(&**id, PageRequest::Sls { name: name.to_owned(), saltenv: saltenv.to_owned(), minion: Some(id.clone()) })
     };
     let others = muted("For another minion, open its top file entries from Fleet.");
     heading("Render for a minion").folded(minions.into_iter().map(link).chain([others]))
@@ -161,7 +161,10 @@ pub async fn top(handle: &Handle, known: &Known, minion: &MinionId) -> Gathered<
             let targets: Vec<String> = entries.map(|(target, _)| format!("'{}'", target.text())).collect();
             let text =
                 if targets.is_empty() { name.to_string() } else { format!("{name}  from {}", targets.join(", ")) };
-            opens(text, Query::Sls { name: name.into_owned(), saltenv: saltenv.clone(), minion: Some(minion.clone()) })
+            opens(
+                text,
+                PageRequest::Sls { name: name.into_owned(), saltenv: saltenv.clone(), minion: Some(minion.clone()) },
+            )
         };
         let hint = if entries.value().is_map() {
             ""
@@ -170,14 +173,14 @@ pub async fn top(handle: &Handle, known: &Known, minion: &MinionId) -> Gathered<
         };
         let top = opens(
             format!("Show top.sls{hint}"),
-            Query::File { path: "top.sls".to_owned(), saltenv: top_env.to_owned() },
+            PageRequest::File { path: "top.sls".to_owned(), saltenv: top_env.to_owned() },
         );
         nodes.push(heading(&saltenv).unfolded(names.strings().map(line).chain([top])));
     }
     if nodes.is_empty() {
         nodes.push(opens(
             "No entry matches it, so its highstate is empty. Look at top.sls in the file server.",
-            Query::Files,
+            PageRequest::Files,
         ));
     }
     let summary = "The SLS files of its highstate; open one to see it rendered".to_owned();

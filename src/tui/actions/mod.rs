@@ -14,7 +14,7 @@ use super::screens::page::PageScreen;
 use super::screens::pager::Pager;
 use super::tree::Move;
 use super::{Exit, help, share};
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::page::{Link, Page};
 use crate::engine::{Aim, Run};
 use crate::salt::target::Target;
@@ -118,7 +118,7 @@ impl App {
         self.layers.push(Layer::Page(Box::new(PageScreen::new(page))));
     }
 
-    pub(super) fn fetch_page(&mut self, session: &mut Session, query: Query) {
+    pub(super) fn fetch_page(&mut self, session: &mut Session, query: PageRequest) {
         let mut screen = PageScreen::new(Page::default());
         screen.query = Some(query);
         self.layers.push(Layer::Page(Box::new(screen)));
@@ -144,7 +144,7 @@ impl App {
                 let ping = Call::new("test.ping");
                 session.refusal(crate::engine::access::Client::Minions, &ping).map_or(Ok(()), Err)?;
                 let ping = session.engine.resolve(&chosen.aim).map_err(|error| error.to_string())?;
-                self.pinging.replace(ping).map(|earlier| session.engine.take_inquiry(earlier));
+                self.pinging.replace(ping).map(|earlier| session.engine.take_query(earlier));
                 self.tell(match chosen.aim {
                     Aim::Expression(Target { expression, .. }) => format!("Pinging {expression}…"),
                     Aim::Minions(minions) => format!("Pinging {}…", counted(minions.len(), "minion")),

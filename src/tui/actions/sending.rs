@@ -3,7 +3,7 @@
 use super::Outcome;
 use crate::engine::access::Client;
 use crate::engine::page::Change;
-use crate::engine::{Aim, InquiryId, Phase, Run, RunId};
+use crate::engine::{Aim, Phase, QueryId, Run, RunId};
 use crate::salt::target::{Target, Verdict};
 use crate::salt::{Call, Data, MinionId};
 use crate::session::{Session, Unfinished, counted, named};
@@ -236,7 +236,7 @@ impl App {
         target: Target,
         preview: Option<RunId>,
         scopes: Vec<Scope>,
-        ping: InquiryId,
+        ping: QueryId,
     ) -> &mut Confirm {
         let verb = call.verb();
         let (title, note) = (format!("{verb} {}", call.title()), call_note(session, &call));
@@ -251,7 +251,7 @@ impl App {
         what: &str,
         deed: Deed,
         scopes: Vec<Scope>,
-        ping: Option<InquiryId>,
+        ping: Option<QueryId>,
     ) -> &mut Confirm {
         let confirm = Confirm::new(what.to_owned(), deed, scopes, ping, session);
         match self.dialog.insert(Dialog::Confirm(Box::new(confirm))) {

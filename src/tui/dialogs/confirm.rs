@@ -11,7 +11,7 @@ use super::form::{Editor, Field, Form, hint_line};
 use super::{Panel, pace_fields};
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::Rollout;
-use crate::engine::{Force, InquiryId, Launch, RunId};
+use crate::engine::{Force, Launch, QueryId, RunId};
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
 use crate::session::{Session, counted, named};
@@ -28,7 +28,7 @@ const NAMES_SHOWN: usize = 14;
 
 enum Ping {
     Unneeded,
-    Waiting(InquiryId),
+    Waiting(QueryId),
     Done { alive: BTreeSet<MinionId>, silent: BTreeSet<MinionId> },
     Failed(String),
 }
@@ -64,7 +64,7 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<InquiryId>, session: &Session) -> Self {
+    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<QueryId>, session: &Session) -> Self {
         let mut fields = vec![Field::text(ANSWER, "", "")];
         if scopes.len() > 1 {
             fields.push(Field::choice(
@@ -110,15 +110,15 @@ impl Confirm {
     /// Takes the ping's outcome once there is one. A small preview then needs no further word.
     pub fn catch_up(&mut self, session: &mut Session) -> Verdict {
         if let Ping::Waiting(id) = self.ping
-            && session.engine.inquiry(id).is_none_or(|inquiry| inquiry.is_done())
+            && session.engine.query(id).is_none_or(|query| query.is_done())
         {
             self.seen = false;
-            self.ping = match session.engine.take_inquiry(id) {
-                Some(inquiry) if inquiry.error.is_none() => Ping::Done {
-                    alive: inquiry.alive().into_iter().collect(),
-                    silent: inquiry.silent().into_iter().collect(),
+            self.ping = match session.engine.take_query(id) {
+                Some(query) if query.error.is_none() => Ping::Done {
+                    alive: query.alive().into_iter().collect(),
+                    silent: query.silent().into_iter().collect(),
                 },
-                inquiry => Ping::Failed(inquiry.and_then(|inquiry| inquiry.error).unwrap_or_default()),
+                query => Ping::Failed(query.and_then(|query| query.error).unwrap_or_default()),
             };
             self.propose_waves(session);
             let small = (1..=session.context.config.limits.confirm_preview_above).contains(&self.sending().0.len());
@@ -163,7 +163,7 @@ impl Confirm {
 
     pub fn cancel(self, session: &mut Session) {
         if let Ping::Waiting(id) = self.ping {
-            session.engine.take_inquiry(id);
+            session.engine.take_query(id);
         }
     }
 
@@ -259,10 +259,8 @@ impl Confirm {
         let mut paras = Vec::new();
         match &self.ping {
             Ping::Waiting(id) => {
-                let (answered, expected) = session
-                    .engine
-                    .inquiry(*id)
-                    .map_or((0, 0), |inquiry| (inquiry.answers.len(), inquiry.expected.len()));
+                let (answered, expected) =
+                    session.engine.query(*id).map_or((0, 0), |query| (query.answers.len(), query.expected.len()));
                 paras.push((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")));
             }
             Ping::Failed(why) => paras.push((Role::Failed, format!("The ping failed, so nothing can be sent: {why}"))),

@@ -325,7 +325,7 @@ impl Outline for FleetOutline<'_> {
 
     fn focus(&self, path: &[&MinionId]) -> Focus {
         let Some(id) = path.first() else { return Focus::default() };
-        let link = Some(Link::Page(crate::engine::checks::Query::Minion((*id).clone())));
+        let link = Some(Link::Page(crate::engine::checks::PageRequest::Minion((*id).clone())));
         Focus { minions: vec![(*id).clone()], label: id.to_string(), link, ..Focus::default() }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::page::{Link, Node, Page, Tone};
 use crate::engine::results::{Counts, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
@@ -159,7 +159,7 @@ pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
     });
     let more = Node::new("Pillar, mine, schedule, beacons and top file", Tone::Heading);
     let mut nodes =
-        Vec::from_iter(view.has_master().then(|| more.linked(Link::Page(Query::Minion(minion.id.clone())))));
+        Vec::from_iter(view.has_master().then(|| more.linked(Link::Page(PageRequest::Minion(minion.id.clone())))));
     nodes.extend((!minion.past_runs.is_empty()).then(|| Node::new("Last state runs", Tone::Heading).unfolded(past)));
     nodes.push(Node::new(grains_source(minion, engine), Tone::Heading).unfolded(grains(minion).into_iter().map(grain)));
     Page { title: minion.id.to_string(), summary: Standing::of(minion, engine).words(minion, engine).2, nodes }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::page::{Link, Node, Page};
 use crate::tui::canvas::{Line, Para, wrap, wrapped};
 use crate::tui::pane::{Bound, Focus, Outline, View};
@@ -18,7 +18,7 @@ pub struct Place(Vec<usize>, usize);
 pub struct PageScreen {
     pub filter: String,
     /// How to fetch it again.
-    pub query: Option<Query>,
+    pub query: Option<PageRequest>,
     /// Set while it is being fetched.
     pub ticket: Option<u64>,
     page: Result<Page, String>,

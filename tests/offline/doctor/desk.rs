@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltdeck::engine::checks::{Query, ReactorWatch};
+use saltdeck::engine::checks::{PageRequest, ReactorWatch};
 use saltdeck::engine::page::{Change, Link, Node, Page};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Call, MinionId};
@@ -37,7 +37,7 @@ impl Desk {
     }
 
     /// Fetches them side by side.
-    pub fn pages<const N: usize>(&mut self, queries: [Query; N]) -> [Page; N] {
+    pub fn pages<const N: usize>(&mut self, queries: [PageRequest; N]) -> [Page; N] {
         let (handle, known) = (self.session.handle().unwrap(), Known::of(&self.session));
         let fetching = futures_util::future::join_all(queries.map(|query| inspect::page(&handle, &known, query)));
         let pages: Result<Vec<Page>, String> =
@@ -45,7 +45,7 @@ impl Desk {
         pages.unwrap().try_into().unwrap()
     }
 
-    pub fn page(&mut self, query: Query) -> Page {
+    pub fn page(&mut self, query: PageRequest) -> Page {
         let [page] = self.pages([query]);
         page
     }
@@ -97,7 +97,7 @@ pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a Node {
 }
 
 #[track_caller]
-pub fn link(page: &Page, path: &[&str]) -> Query {
+pub fn link(page: &Page, path: &[&str]) -> PageRequest {
     let Some(Link::Page(query)) = &line(page, path).link else { panic!("{path:?} opens no page") };
     query.clone()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use saltdeck::demo::{self, Demo, Options, Quirk};
 use saltdeck::engine::access::{Client, only_reads};
-use saltdeck::engine::checks::{Check, Query};
+use saltdeck::engine::checks::{Check, PageRequest};
 use saltdeck::master::{Limits, Master, Source};
 use saltdeck::salt::{Call, MinionId};
 use tempfile::TempDir;
@@ -76,7 +76,7 @@ fn a_target_and_the_thresholds_narrow_what_is_found() {
 fn a_finding_leads_to_the_change_that_ends_it() {
     let (demo, _dir) = on_call();
     let mut desk = Desk::on(demo.dir());
-    let doctor = desk.page(Query::Doctor(Vec::new()));
+    let doctor = desk.page(PageRequest::Doctor(Vec::new()));
     let [frozen, broken, keys] =
         desk.pages(["left-disabled", "pillar-error", "keys-denied"].map(|check| link(&doctor, &[check, "Next"])));
     line(&frozen, &["Schedule", "The whole schedule is disabled"]);
@@ -85,7 +85,7 @@ fn a_finding_leads_to_the_change_that_ends_it() {
     desk.change(&broken, &["Refresh", "pillar"]);
     desk.change(&keys, &["denied", "web001", "Delete"]);
     assert_eq!(demo.minions().len(), 50);
-    let doctor = Desk::on(demo.dir()).page(Query::Doctor(Vec::new()));
+    let doctor = Desk::on(demo.dir()).page(PageRequest::Doctor(Vec::new()));
     for check in ["left-disabled", "pillar-error", "keys-denied"] {
         line(&doctor, &["Passed", check]);
     }
@@ -95,11 +95,11 @@ fn a_finding_leads_to_the_change_that_ends_it() {
 fn a_disabled_highstate_is_refused_and_listed_until_it_is_enabled() {
     let (demo, _dir) = start(Options { timeout: 60, ..Options::quiet(2) });
     let (mut desk, operator) = (Desk::on(demo.dir()), Operator::on(demo.dir()));
-    let actions = desk.page(Query::Actions(demo.minions()));
+    let actions = desk.page(PageRequest::Actions(demo.minions()));
     desk.change(&actions, &["Freeze", "highstate"]);
     operator.run(&["apply", "web001", "--yes"]).exits(1);
     assert_eq!(desk.ask("web001", "state.list_disabled", &[]), r#"["highstate"]"#);
-    let minion = desk.page(Query::Minion(MinionId::new("web001")));
+    let minion = desk.page(PageRequest::Minion(MinionId::new("web001")));
     desk.change(&minion, &["Disabled states", "highstate", "Enable"]);
     operator.run(&["apply", "web001", "--yes"]).exits(0);
     assert_eq!(found(&operator.run(&["doctor", "--json"]).exits(1).json())["left-disabled"], "api001");
@@ -109,7 +109,7 @@ fn a_disabled_highstate_is_refused_and_listed_until_it_is_enabled() {
 fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     let (demo, _dir) = start(Options { failures: true, oncall: true, timeout: 60, ..Options::quiet(50) });
     let mut desk = Desk::on(demo.dir());
-    let minion = desk.page(Query::Minion(demo.minions_with(Quirk::NewKernel).remove(0)));
+    let minion = desk.page(PageRequest::Minion(demo.minions_with(Quirk::NewKernel).remove(0)));
     let [top, pillar] = desk.pages([link(&minion, &["Top file"]), link(&minion, &["Pillar"])]);
     assert!(!text(&pillar).contains("production") && !text(&pillar).contains("4096"));
     assert_eq!(line(&pillar, &["Values", "nginx", "worker"]).revealed.as_deref(), Some("worker_connections: 4096"));
@@ -119,10 +119,10 @@ fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     line(&sls, &["Requisites", "nginx-join-pool", "nginx-warm-cache", "require  nginx ", "watch  nginx-tuning"]);
 
     let unrendered =
-        Query::Sls { name: "redis".into(), saltenv: "base".into(), minion: Some(MinionId::new("cache002")) };
-    let missing = Query::MissingSource { url, saltenv: "base".into() };
+        PageRequest::Sls { name: "redis".into(), saltenv: "base".into(), minion: Some(MinionId::new("cache002")) };
+    let missing = PageRequest::MissingSource { url, saltenv: "base".into() };
     let [missing, unrendered, files, reactors, versions] =
-        desk.pages([missing, unrendered, Query::Files, Query::Reactors, Query::Versions]);
+        desk.pages([missing, unrendered, PageRequest::Files, PageRequest::Reactors, PageRequest::Versions]);
     line(&desk.page(link(&missing, &["Other environments", "staging"])), &["Source", "sendfile on;"]);
     line(&unrendered, &["It does not render", demo::RENDER_ERROR.text]);
     line(&desk.page(link(&files, &["Environments", "base"])), &["orch/", "deploy.sls"]);
@@ -138,7 +138,7 @@ fn a_password_in_the_masters_log_is_masked() {
     let error =
         "2026-03-01 12:00:00,000 [salt.utils.gitfs :9   ][ERROR   ][7] Cannot fetch 'https://ci:hunter2@git.example/s'";
     std::fs::write(demo.dir().join("log/master"), format!("\n{error}\n")).unwrap();
-    let page = text(&Desk::on(demo.dir()).page(Query::Reactors));
+    let page = text(&Desk::on(demo.dir()).page(PageRequest::Reactors));
     assert!(page.contains("@git.example/s") && !page.contains("hunter2"), "{page}");
 }
 

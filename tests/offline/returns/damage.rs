@@ -1,9 +1,10 @@
 //! Files that were re-encoded, mixed with logs, cut or broken.
 
-use saltdeck::engine::{Fleet, export};
+use saltdeck::engine::Fleet;
+use saltdeck::export;
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, MAX_DEPTH};
-use saltdeck::store::saved;
+use saltdeck::saved;
 use serde_json::{Value, json};
 
 use super::{open, report, sample, samples};

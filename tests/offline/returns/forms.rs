@@ -1,8 +1,8 @@
 //! One run, as each of Salt's commands and output modes prints it.
 
-use saltdeck::engine::triage::departures;
+use saltdeck::engine::triage::preview_drift;
 use saltdeck::salt::MAX_DEPTH;
-use saltdeck::store::saved;
+use saltdeck::saved;
 use serde_json::{Value, json};
 
 use super::{open, report, sample};
@@ -115,15 +115,15 @@ fn a_later_success_in_the_same_file_does_not_hide_a_failure() {
 #[test]
 fn salt_s_wording_of_a_preview_is_no_departure() {
     let results = |name: &str| open(sample(&format!("forms/static-{name}.json"))).unwrap().results;
-    assert_eq!(departures(&results("preview-new"), &results("apply-new"), "web01"), [""; 0]);
-    assert_eq!(departures(&results("preview"), &results("apply"), "web01"), [""; 0]);
+    assert_eq!(preview_drift(&results("preview-new"), &results("apply-new"), "web01"), [""; 0]);
+    assert_eq!(preview_drift(&results("preview"), &results("apply"), "web01"), [""; 0]);
     assert_eq!(
-        departures(&results("preview"), &results("apply"), "db03"),
+        preview_drift(&results("preview"), &results("apply"), "db03"),
         ["bad (cmd.run) failed; the preview did not"]
     );
     let other = open(sample("forms/static-apply.json").replace("+workers 2", "+workers 9")).unwrap().results;
     assert_eq!(
-        departures(&results("preview"), &other, "web01"),
+        preview_drift(&results("preview"), &other, "web01"),
         ["conf (file.managed) changed in another way than the preview showed"]
     );
 }

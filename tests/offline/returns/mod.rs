@@ -7,10 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use saltdeck::engine::{Run, export};
+use saltdeck::engine::Run;
+use saltdeck::export;
 use saltdeck::salt::MAX_DEPTH;
 use saltdeck::salt::secrets::Masker;
-use saltdeck::store::saved::{self, SavedError};
+use saltdeck::saved::{self, SavedError};
 use serde_json::{Value, json};
 
 fn folder() -> PathBuf {

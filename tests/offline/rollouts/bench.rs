@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use saltdeck::data;
-use saltdeck::engine::intent::Entry;
+use saltdeck::engine::journal::Entry;
 use saltdeck::engine::pace::{Pace, Size};
 use saltdeck::engine::{Effect, Engine, Launch, Link, Order, Run, RunId, Sent, Settings};
 use saltdeck::salt::{Data, Event, Jid, Job, JobRecord, MinionId, Return};

@@ -1,6 +1,6 @@
 use std::fs;
 
-use saltdeck::engine::intent::Entry;
+use saltdeck::engine::journal::Entry;
 use saltdeck::salt::Jid;
 use saltdeck::salt::secrets::Masker;
 use saltdeck::store::journal::{self, Journal};

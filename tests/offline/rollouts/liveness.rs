@@ -62,7 +62,7 @@ fn a_ping_does_not_wait_for_an_id_that_has_no_key() {
     bench.engine.on_published(&order.jid, sent);
     bench.orders.push(order);
     bench.reply("a", "test.ping", json!(true));
-    let ping = bench.engine.take_inquiry(ping).unwrap();
+    let ping = bench.engine.take_query(ping).unwrap();
     assert_eq!((ping.is_done(), ping.alive(), ping.silent()), (true, ids(&["a"]), ids(&["typo"])));
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use saltdeck::data;
-use saltdeck::engine::intent::Account;
+use saltdeck::engine::journal::Account;
 use saltdeck::engine::pace::{Pace, Shape, Size};
 use saltdeck::engine::{Launch, Mute, Sent};
 use saltdeck::salt::{Call, Grains, MinionId};
@@ -168,7 +168,7 @@ fn a_retry_goes_only_to_those_still_bad_and_ignores_the_attempt_that_it_replaced
     bench.store("d", "state.apply", states(true));
     bench.reply("b", "test.ping", json!(true));
     ["c", "d"].iter().for_each(|minion| bench.reply(minion, "saltutil.find_job", json!({})));
-    assert_eq!(bench.engine.take_inquiry(asking).unwrap().alive(), ids(&["b", "c"]));
+    assert_eq!(bench.engine.take_query(asking).unwrap().alive(), ids(&["b", "c"]));
     bench.act(|engine, id| engine.retry(id, &letters(4), Pace::default(), None).unwrap());
     bench.fire(format!("salt/job/{old}/ret/c"), json!({"id": "c", "return": states(true)}));
     bench.play("bC");

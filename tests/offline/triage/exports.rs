@@ -1,6 +1,7 @@
 //! Reports say what happened, and carry neither secrets nor a minion's markup.
 
-use saltdeck::engine::{Fleet, Run, export};
+use saltdeck::engine::{Fleet, Run};
+use saltdeck::export;
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Call, Job, JobRecord, MinionId, Return};
 use serde_json::json;

@@ -47,7 +47,7 @@ impl Branches for RunOutline<'_> {
             Node::Step(index) => self.under_step(*index),
             Node::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
             Node::Sufferers(key) => listed(&mut results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
-            Node::Departures => listed(&mut self.run.departures.keys()),
+            Node::Departures => listed(&mut self.run.preview_drift.keys()),
             Node::Since => (0..self.comparison().findings.len()).map(Node::Finding).collect(),
             Node::Finding(index) => {
                 listed(&mut self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions))
@@ -181,7 +181,7 @@ impl RunOutline<'_> {
     fn roots(&self, wanted: usize) -> Vec<Node> {
         let notes = self.run.notes.iter().map(|note| (Role::Warning, note.clone())).collect();
         let mut rows = self.text(notes);
-        rows.extend((!self.run.departures.is_empty()).then_some(Node::Departures));
+        rows.extend((!self.run.preview_drift.is_empty()).then_some(Node::Departures));
         match self.grouping {
             Grouping::Step if !self.steps().is_empty() => rows.extend((0..self.steps().len()).map(Node::Step)),
             Grouping::Minion | Grouping::Step => {
@@ -285,7 +285,7 @@ impl RunOutline<'_> {
 
     fn under_minion(&self, run: &Run, minion: &MinionId) -> Vec<Node> {
         let unlike = run
-            .departures
+            .preview_drift
             .get(minion)
             .into_iter()
             .flatten()

@@ -2,7 +2,7 @@
 
 use super::{Node, RunOutline};
 use crate::engine::Run;
-use crate::engine::checks::Query;
+use crate::engine::checks::PageRequest;
 use crate::engine::results::Outcome;
 use crate::salt::MinionId;
 use crate::session::{counted, named};
@@ -107,7 +107,7 @@ impl<'a> RunOutline<'a> {
     }
 
     /// Where to look for what is behind a row: the file that was not found, or else the state's SLS.
-    pub(super) fn source_of(&self, path: &[&Node]) -> Option<Query> {
+    pub(super) fn source_of(&self, path: &[&Node]) -> Option<PageRequest> {
         let results = &self.run.results;
         let first_failure =
             |minion: &'a MinionId| (minion, results.states(minion).find(|state| state.outcome == Outcome::Failed));
@@ -127,7 +127,7 @@ impl<'a> RunOutline<'a> {
             // A render error names its SLS as 'saltenv:name'.
             let error = results.value(minion)?.text();
             let (saltenv, name) = error.split_once("SLS '")?.1.split_once('\'')?.0.split_once(':')?;
-            return Some(Query::Sls {
+            return Some(PageRequest::Sls {
                 name: name.to_owned(),
                 saltenv: saltenv.to_owned(),
                 minion: Some(minion.clone()),
@@ -139,8 +139,8 @@ impl<'a> RunOutline<'a> {
             .map(|word| word.trim_matches(['\'', '"', ',']))
             .find(|word| word.starts_with("salt://"));
         match missing.filter(|_| state.outcome == Outcome::Failed && comment.contains("not found")) {
-            Some(url) => Some(Query::MissingSource { url: url.to_owned(), saltenv }),
-            None => (!state.sls.is_empty()).then(|| Query::Sls {
+            Some(url) => Some(PageRequest::MissingSource { url: url.to_owned(), saltenv }),
+            None => (!state.sls.is_empty()).then(|| PageRequest::Sls {
                 name: state.sls.to_owned(),
                 saltenv,
                 minion: Some(minion.clone()),
@@ -170,7 +170,7 @@ impl<'a> RunOutline<'a> {
         ];
         paras.extend(slot.jid.as_ref().map(|jid| (Role::Muted, format!("job {jid}"))));
         paras.extend(
-            run.departures
+            run.preview_drift
                 .get(minion)
                 .into_iter()
                 .flatten()

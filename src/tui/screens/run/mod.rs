@@ -1,10 +1,10 @@
 //! Run and Triage: two views of one run, which share their rows.
 
+mod analysis;
 mod branches;
 mod details;
 mod pictures;
 mod rows;
-mod studies;
 mod summary;
 mod triage;
 
@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, btree_map};
 use std::rc::Rc;
 
-use self::studies::Studies;
+use self::analysis::Analysis;
 use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Search};
 use crate::engine::triage::Plan;
@@ -96,7 +96,7 @@ pub struct RunScreen {
     grouping: Option<Grouping>,
     run_tree: Tree<Node>,
     triage_tree: Tree<Node>,
-    studies: Studies,
+    studies: Analysis,
     /// How many minions the run had, and the width of their ids.
     id_width: (usize, usize),
     ordering: Rest,
@@ -115,7 +115,7 @@ impl RunScreen {
     }
 
     /// Starts on what the last frame found missing or out of date.
-    pub fn start_studies(&self, engine: &Engine) {
+    pub fn start_analysis(&self, engine: &Engine) {
         self.run.and_then(|id| engine.runs.get(id)).into_iter().for_each(|run| self.studies.worker.start_on(run));
     }
 
@@ -173,7 +173,7 @@ pub struct RunOutline<'a> {
     /// What the filter finds, and whether those are the minions to hide. In a large run it may lag behind `filter`.
     search: Option<Rc<(Search, bool)>>,
     marks: &'a BTreeSet<MinionId>,
-    studies: &'a Studies,
+    studies: &'a Analysis,
     snapshot: OnceCell<Snapshot>,
     id_width: usize,
     /// Changes when the run has, though for a large one not at once.
@@ -211,7 +211,7 @@ impl<'a> RunOutline<'a> {
             Node::Plan(key) => self.run.results.plan(*key).map(|plan| (listed(&plan.minions), self.plan_name(plan)))?,
             Node::Cause(key) => (listed(&self.run.results.cause(*key)?.minions), "this cause".to_owned()),
             Node::Departures => {
-                (self.run.departures.keys().cloned().collect(), "those unlike their preview".to_owned())
+                (self.run.preview_drift.keys().cloned().collect(), "those unlike their preview".to_owned())
             }
             Node::Finding(index) => {
                 (self.comparison().findings.get(*index)?.minions.clone(), "this finding".to_owned())

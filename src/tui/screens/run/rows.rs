@@ -72,8 +72,9 @@ impl RunOutline<'_> {
             }
             Node::Cause(key) => self.cause_row(self.run.results.cause(*key)?),
             Node::Departures => {
-                let said = format!("! {} did not change as previewed: ", counted(self.run.departures.len(), "minion"));
-                Line::of(Role::Warning, said).add(Role::Text, named(self.run.departures.keys(), NAMES_IN_A_ROW))
+                let said =
+                    format!("! {} did not change as previewed: ", counted(self.run.preview_drift.len(), "minion"));
+                Line::of(Role::Warning, said).add(Role::Text, named(self.run.preview_drift.keys(), NAMES_IN_A_ROW))
             }
             Node::Since => Line::of(Role::Heading, "Since earlier runs"),
             Node::Finding(index) => self.finding_row(self.comparison().findings.get(*index)?),
@@ -133,7 +134,8 @@ impl RunOutline<'_> {
             (!slot.earlier.is_empty()).then(|| format!("attempt {}, after {earlier}", slot.attempts())),
         ];
         line = asides.into_iter().flatten().fold(line, |line, aside| line.add(Role::Muted, format!("  ({aside})")));
-        line = line.right(Role::Warning, if run.departures.contains_key(minion) { "unlike its preview " } else { "" });
+        line =
+            line.right(Role::Warning, if run.preview_drift.contains_key(minion) { "unlike its preview " } else { "" });
         Some(
             line.right(
                 Role::Muted,

@@ -10,7 +10,7 @@ pub use self::csv::csv;
 pub use self::json::json;
 pub use self::prose::{markdown, text};
 
-use super::Run;
+use crate::engine::Run;
 
 const DIFF_WARNING: &str = "A diff or a command's output can hold a secret that saltdeck cannot recognise.";
 

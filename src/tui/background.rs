@@ -76,19 +76,19 @@ impl Inputs {
 }
 
 /// The last value stays in use until the next is ready and has been taken.
-pub struct Later<T> {
+pub struct Background<T> {
     made: Option<(Inputs, Rc<T>)>,
     making: Option<(Inputs, oneshot::Receiver<(T, Duration)>)>,
     rests_until: Option<Instant>,
 }
 
-impl<T> Default for Later<T> {
+impl<T> Default for Background<T> {
     fn default() -> Self {
         Self { made: None, making: None, rests_until: None }
     }
 }
 
-impl<T: Send + 'static> Later<T> {
+impl<T: Send + 'static> Background<T> {
     pub fn value(&self) -> Option<Rc<T>> {
         self.made.as_ref().map(|(_, value)| value.clone())
     }

@@ -31,7 +31,7 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
     outline.opening(&by_status);
     outline.causes(fleet);
     outline.plans();
-    outline.departures();
+    outline.preview_drift();
     outline.unfinished(&by_status);
     if outline.quotes_output {
         outline.blocks.push(Block::Footnote(DIFF_WARNING));
@@ -191,9 +191,9 @@ impl Outline<'_> {
         }
     }
 
-    fn departures(&mut self) {
+    fn preview_drift(&mut self) {
         let mut by_sentence: BTreeMap<&str, Vec<&MinionId>> = BTreeMap::new();
-        for (minion, sentences) in &self.run.departures {
+        for (minion, sentences) in &self.run.preview_drift {
             sentences.iter().for_each(|sentence| by_sentence.entry(sentence).or_default().push(minion));
         }
         if !by_sentence.is_empty() {

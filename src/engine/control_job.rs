@@ -22,27 +22,27 @@ pub(super) enum Request {
 }
 
 #[derive(Debug)]
-pub(super) struct Errand {
+pub(super) struct ControlJob {
     about: Jid,
     minions: Vec<MinionId>,
     request: Request,
 }
 
 impl Engine {
-    pub(super) fn send_errand(&mut self, about: &Jid, minions: Vec<MinionId>, request: Request) {
+    pub(super) fn send_control_job(&mut self, about: &Jid, minions: Vec<MinionId>, request: Request) {
         let call = match request {
             Request::FindJob => Call::new(FIND_JOB).arg(about),
             Request::ListStateRuns => Call::new(IS_RUNNING).arg("state.*"),
             Request::Stop(force) => Call::new(force.function()).arg(about),
         };
         let (jid, target) = (self.new_jid(), WireTarget::list(&minions));
-        self.runs.own(&jid, Owner::Errand);
-        self.errands.insert(jid.clone(), Errand { about: about.clone(), minions, request });
+        self.runs.own(&jid, Owner::ControlJob);
+        self.control_jobs.insert(jid.clone(), ControlJob { about: about.clone(), minions, request });
         self.effects.push(Effect::Publish(Order { jid, target, call, journal: None }));
     }
 
-    pub(super) fn errand_published(&mut self, jid: &Jid, sent: Sent) {
-        let Some(Errand { about, minions, request }) = self.errands.remove(jid) else { return };
+    pub(super) fn control_job_published(&mut self, jid: &Jid, sent: Sent) {
+        let Some(ControlJob { about, minions, request }) = self.control_jobs.remove(jid) else { return };
         if let Request::Stop(_) = request {
             return match sent {
                 Sent::Refused(why) | Sent::Unreachable(why) => {
@@ -65,18 +65,18 @@ impl Engine {
                 run.note(format!("A slow minion cannot be told from a dead one: {why}"))
             }
             Sent::Accepted { jid: Some(given), .. } if self.link != Link::Live => {
-                self.runs.own(&given, Owner::Errand);
-                self.unheard_errands.push((given, self.now));
+                self.runs.own(&given, Owner::ControlJob);
+                self.unheard_control_jobs.push((given, self.now));
             }
             _ => {}
         }
     }
 
-    /// With no bus, the answers to an errand too must come from the job cache.
-    pub(super) fn poll_errands(&mut self) {
+    /// With no bus, the answers to a control job too must come from the job cache.
+    pub(super) fn poll_control_jobs(&mut self) {
         let (now, patience) = (self.now, self.settings.gather_timeout);
-        self.unheard_errands.retain(|(_, sent)| elapsed(*sent, now) <= patience);
-        for (jid, _) in self.unheard_errands.clone() {
+        self.unheard_control_jobs.retain(|(_, sent)| elapsed(*sent, now) <= patience);
+        for (jid, _) in self.unheard_control_jobs.clone() {
             self.read_job(&jid);
         }
     }

@@ -40,7 +40,7 @@ struct Minion<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    departures: Vec<Cow<'a, str>>,
+    preview_drift: Vec<Cow<'a, str>>,
 }
 
 #[derive(Serialize)]
@@ -69,7 +69,7 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: is_function.then(|| redactor.returned(id)).flatten(),
             note: slot.note,
-            departures: run.departures.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
+            preview_drift: run.preview_drift.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
         };
         (id, minion)
     });

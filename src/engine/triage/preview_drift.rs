@@ -9,7 +9,7 @@ use crate::salt::Value;
 use crate::salt::text::clean_line;
 
 /// One sentence for each such state, in the order they ran. Empty unless the minion returned in both runs.
-pub fn departures(preview: &Results, applied: &Results, minion: &str) -> Vec<String> {
+pub fn preview_drift(preview: &Results, applied: &Results, minion: &str) -> Vec<String> {
     if [preview, applied].iter().any(|results| results.reply(minion).is_none_or(|reply| reply.status.is_none())) {
         return Vec::new();
     }

@@ -11,7 +11,7 @@ use crate::engine::history::{Comparison, Summary, compare};
 use crate::engine::results::{Outcome, Search};
 use crate::engine::triage::{Cause, Clues, StateSummary, by_state};
 use crate::salt::MinionId;
-use crate::tui::later::{Inputs, Later, Worker};
+use crate::tui::background::{Background, Inputs, Worker};
 use crate::tui::tree::revision_of;
 
 /// A run with fewer of both is studied within the frame that needs it.
@@ -24,18 +24,18 @@ const MOST_SHELVED: usize = 256;
 type Sighting = (Outcome, MinionId, usize);
 
 #[derive(Default)]
-pub(super) struct Studies {
+pub(super) struct Analysis {
     pub worker: Worker,
     /// Grows with each new value.
     generation: Cell<u64>,
-    states: RefCell<Later<Vec<StateSummary>>>,
-    comparison: RefCell<Later<Comparison>>,
-    search: RefCell<Later<(Search, bool)>>,
+    states: RefCell<Background<Vec<StateSummary>>>,
+    comparison: RefCell<Background<Comparison>>,
+    search: RefCell<Background<(Search, bool)>>,
     clues: RefCell<Shelf<Clues>>,
     sightings: RefCell<Shelf<Vec<Sighting>>>,
 }
 
-impl Studies {
+impl Analysis {
     /// Only between frames: rows refer to these values by position, and an action is about the row that was drawn.
     pub fn take_finished(&mut self) {
         let any = self.states.get_mut().take_finished()
@@ -49,13 +49,13 @@ impl Studies {
 
 /// The values for the rows that were last looked at, latest first.
 #[derive(Default)]
-struct Shelf<T>(VecDeque<(u64, Later<T>)>);
+struct Shelf<T>(VecDeque<(u64, Background<T>)>);
 
 impl<T: Send + 'static> Shelf<T> {
-    fn get(&mut self, key: u64) -> &mut Later<T> {
+    fn get(&mut self, key: u64) -> &mut Background<T> {
         let found = self.0.iter().position(|(held, _)| *held == key).and_then(|at| self.0.remove(at));
         self.0.truncate(MOST_SHELVED - 1);
-        self.0.push_front(found.unwrap_or((key, Later::default())));
+        self.0.push_front(found.unwrap_or((key, Background::default())));
         &mut self.0[0].1
     }
 
@@ -115,7 +115,7 @@ impl RunOutline<'_> {
     pub(super) fn searched(&self) -> Option<Rc<(Search, bool)>> {
         let later = &mut *self.studies.search.borrow_mut();
         if self.needle().is_empty() {
-            *later = Later::default();
+            *later = Background::default();
             return None;
         }
         let work = || {
@@ -165,7 +165,13 @@ impl RunOutline<'_> {
         Inputs { data: revision_of((self.run.revision, earlier)), ..self.inputs(0) }
     }
 
-    fn study<T, F>(&self, later: &mut Later<T>, inputs: Inputs, lag: Lag, work: impl FnOnce() -> F) -> Option<Rc<T>>
+    fn study<T, F>(
+        &self,
+        later: &mut Background<T>,
+        inputs: Inputs,
+        lag: Lag,
+        work: impl FnOnce() -> F,
+    ) -> Option<Rc<T>>
     where
         T: Send + 'static,
         F: FnOnce(&Snapshot) -> T + Send + 'static,

@@ -9,7 +9,7 @@ const OTHERS_NAMED: usize = 3;
 
 impl Session {
     /// Problems not yet shown, the jobs that still run and how to reattach, and the minions that a rollout never reached.
-    pub fn farewell(&self) -> Vec<String> {
+    pub fn exit_summary(&self) -> Vec<String> {
         if self.live.is_none() {
             return Vec::new();
         }
