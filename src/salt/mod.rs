@@ -2,12 +2,14 @@
 
 pub mod args;
 mod call;
+pub mod decode;
 mod event;
 mod grains;
 mod ids;
 mod job;
 pub mod json;
 pub mod secrets;
+mod states;
 pub mod target;
 pub mod text;
 mod value;
@@ -18,4 +20,5 @@ pub use event::{Event, JobEvent, Progress};
 pub use grains::Grains;
 pub use ids::{Jid, MinionId};
 pub use job::{Job, JobRecord, Return};
+pub use states::{KEY_SEPARATOR, is_state_key, is_state_set};
 pub use value::{Data, Entries, Items, Kind, MAX_DEPTH, Malformed, Value};

@@ -13,7 +13,8 @@ const TIME_STAMP: &str = r"(?m-u)^\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z\]
 
 /// Clean input, however large, is not copied.
 pub(super) fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, SavedError> {
-    let mut text = to_utf8(bytes);
+    let mut text: Cow<[u8]> =
+        crate::salt::decode::text(bytes).map_err(|error| SavedError(error.to_string()))?.into_bytes().into();
     if text.trim_ascii().is_empty() {
         return Err(SavedError(format!("the input is empty; {HOW_TO_SAVE}")));
     }
@@ -43,31 +44,4 @@ pub(super) fn plain(bytes: &[u8]) -> Result<Cow<'_, [u8]>, SavedError> {
 pub(super) fn pasted(bytes: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(bytes);
     if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text }
-}
-
-/// PowerShell's `>` writes UTF-16. Without a byte-order mark, its zero bytes give it away.
-fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let letters = char::decode_utf16(bytes.as_chunks().0.iter().map(|&pair| unit(pair)));
-        letters.map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>()
-    };
-    let utf32 = |unit: fn([u8; 4]) -> u32| {
-        let letters = bytes.as_chunks().0.iter().map(|&four| char::from_u32(unit(four)));
-        letters.map(|letter| letter.unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, 0, 0, ..] => utf32(u32::from_le_bytes),
-        [0, 0, 0xfe, 0xff, ..] => utf32(u32::from_be_bytes),
-        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => utf16(u16::from_be_bytes),
-        _ => return without_mark(bytes).into(),
-    };
-    without_mark(text.as_bytes()).to_vec().into()
-}
-
-fn without_mark(mut bytes: &[u8]) -> &[u8] {
-    while let Some(rest) = bytes.strip_prefix(BOM) {
-        bytes = rest;
-    }
-    bytes
 }

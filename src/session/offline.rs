@@ -69,6 +69,7 @@ impl Session {
             return Ok(session.with_saved(saved));
         }
         let bytes = saved::load(path, limits.file_bytes).map_err(|error| error.to_string())?;
+        let bytes = crate::salt::decode::text(&bytes[..]).map_err(|error| in_file(&error))?.into_bytes();
         if recording::is_recording(&bytes) {
             let Recording { master, fleet, events, cut } =
                 recording::read(&bytes, limits.depth).map_err(|error| in_file(&error))?;

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::{Result, StoreError};
+use crate::salt::decode;
 
 const MAX_BYTES: u64 = 4 << 20;
 const TAB: &str = "    ";
@@ -21,15 +22,8 @@ pub(super) fn read_decoded(path: &Path) -> Result<String> {
     if read.map_err(StoreError::io("read", path))? as u64 > MAX_BYTES {
         return Err(StoreError::io("read", path)(io::Error::other(format!("it is over {} MiB", MAX_BYTES >> 20))));
     }
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned(),
-    };
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches('\x1a').to_owned())
+    let text = decode::text(&bytes[..]).map_err(StoreError::io("read", path))?;
+    Ok(text.trim_end_matches('\x1a').to_owned())
 }
 
 pub(super) fn normalised(text: &str) -> String {

@@ -1,12 +1,13 @@
 //! JSON files that say what they are: `{"format", "version", "data"}`.
 
-use std::fs;
+use std::fs::File;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Result, StoreError, private};
+use crate::salt::decode;
 
 pub struct Format {
     pub name: &'static str,
@@ -28,18 +29,17 @@ struct Heading {
 
 impl Format {
     pub fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {
-        let bytes = fs::read(path).map_err(StoreError::io("read", path))?;
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let text = File::open(path).and_then(decode::text).map_err(StoreError::io("read", path))?;
         let damaged = |why: String| StoreError::Damaged { path: path.to_owned(), why };
         // The heading is read alone first, because a newer version's data may have any shape.
-        let Heading { format, version } = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        let Heading { format, version } = serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))?;
         if format != self.name {
             return Err(damaged(format!("it is not a {} file", self.name)));
         }
         if version > self.version {
             return Err(StoreError::Newer { path: path.to_owned(), version });
         }
-        serde_json::from_slice(bytes).map(|stored: Stored<T>| stored.data).map_err(|error| damaged(error.to_string()))
+        serde_json::from_str(&text).map(|stored: Stored<T>| stored.data).map_err(|error| damaged(error.to_string()))
     }
 
     pub fn read_or_default<T: DeserializeOwned + Default>(&self, path: &Path) -> Result<T> {

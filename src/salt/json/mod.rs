@@ -37,7 +37,7 @@ impl JsonError {
 
 /// Reads one whole document. An integer beyond 64 bits becomes text, as it does on Salt's own wire.
 pub fn parse(text: &[u8], max_depth: usize) -> Result<Data, JsonError> {
-    let mut reader = Reader::of_document(text, max_depth);
+    let mut reader = Reader::new(text, max_depth);
     reader.document().map_err(|problem| reader.error(problem))?;
     match reader.next_token() {
         Ok(_) => Err(reader.error(Problem::Expected("the end of the document"))),
@@ -55,7 +55,7 @@ pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), Json
 /// What is whole of a cut or broken document. The outer `levels` unfinished containers are closed where the text
 /// fails, and whatever is unfinished inside them is left out: with 1, the whole entries of the top level remain.
 pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
-    let mut reader = Reader::of_document(text, max_depth);
+    let mut reader = Reader::new(text, max_depth);
     if reader.document().is_err() {
         reader.open.truncate(levels);
         let mut innermost = reader.open.pop()?;
@@ -100,12 +100,6 @@ fn lanes_equal(word: u64, byte: u8) -> u64 {
 impl<'a> Reader<'a> {
     fn new(text: &'a [u8], max_depth: usize) -> Self {
         Self { text, at: 0, max_depth, open: Vec::new(), out: Packer::default(), unescaped: Vec::new() }
-    }
-
-    /// A byte-order mark may stand before a document, but not before a value inside one.
-    fn of_document(text: &'a [u8], max_depth: usize) -> Self {
-        let at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        Self { at, ..Self::new(text, max_depth) }
     }
 
     fn error(&self, problem: Problem) -> JsonError {

@@ -36,7 +36,7 @@ pub struct YamlError {
 
 /// Reads one document, with merge keys resolved. An empty text is null. As in Salt, a repeated key is an error.
 pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
-    let mut text = Cow::Borrowed(text.trim_start_matches('\u{feff}'));
+    let mut text = Cow::Borrowed(text);
     let mut first_error = None;
     let mut rereads = (REREAD_BYTES / text.len().max(1)).min(2 * line_count(&text) + SPARE_REREADS);
     loop {
@@ -125,7 +125,7 @@ struct Loader<'a> {
 impl<'a> Loader<'a> {
     fn new(text: &'a str, max_depth: usize, stream: Stream) -> Self {
         Self {
-            text: text.trim_start_matches('\u{feff}'),
+            text,
             max_depth,
             stream,
             documents: Vec::new(),

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::{Handle, Known, ask, blocking, heading, master_setting, muted, opens, runner, section};
 use crate::engine::checks::{Gathered, PageRequest, salt_url};
 use crate::engine::page::{Change, Link, Node, Page, Tone};
-use crate::salt::{Call, Data};
+use crate::salt::{Call, Data, decode};
 use crate::session::counted;
 
 const LARGEST_SHOWN: u64 = 1 << 20;
@@ -99,10 +99,8 @@ fn folders(files: Vec<(&str, Node)>, depth: usize) -> Vec<Node> {
 
 pub async fn read_local(path: PathBuf) -> Gathered<String> {
     let read = move || {
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(&path).and_then(|file| file.take(LARGEST_SHOWN + 1).read_to_end(&mut bytes));
-        read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        Ok::<_, String>(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        let text = std::fs::File::open(&path).and_then(|file| decode::text(file.take(LARGEST_SHOWN + 1)));
+        text.map_err(|error| format!("cannot read {}: {error}", path.display()))
     };
     shown(blocking(read).await??)
 }

@@ -37,7 +37,8 @@ fn version_1_opens_and_is_what_we_write() {
 #[test]
 fn a_cut_recording_gives_its_whole_events_and_says_so() {
     let text = format!("\u{feff}{}", version_1().replace('\n', "\r\n"));
-    let recording = read(&text.as_bytes()[..text.len() - 20], MAX_DEPTH).unwrap();
+    let text = saltdeck::salt::decode::text(&text.as_bytes()[..text.len() - 20]).unwrap();
+    let recording = read(text.as_bytes(), MAX_DEPTH).unwrap();
     assert_eq!(recording.events.len(), 1);
     assert_eq!(recording.cut.unwrap(), "1 line of the recording could not be read (line 4: the JSON is cut short)");
 }
