@@ -118,7 +118,7 @@ pub async fn resume(session: &mut Session, words: &[String], discard: bool, yes:
         say("Discarded; nothing more will be sent.");
         return Ok(SUCCESS);
     }
-    let call = unfinished.call(session, words).map_err(|why| anyhow!(why))?;
+    let call = unfinished.call(&session.context.masker, words).map_err(|why| anyhow!(why))?;
     if let Some(refusal) = session.refusal(Client::Minions, &call) {
         bail!(refusal);
     }

@@ -22,6 +22,14 @@ struct Inner {
     audit: Mutex<Option<Audit>>,
 }
 
+/// Why read-only mode would refuse `call`, so that nobody is asked to confirm it first.
+pub(super) fn read_only_refusal(read_only: bool, client: Client, call: &Call) -> Option<String> {
+    (read_only && !only_reads(client, call)).then(|| {
+        let what = if call.is_preview() { "a preview with these arguments" } else { &call.function };
+        format!("read-only mode does not allow {what}; start without --read-only, or use another profile")
+    })
+}
+
 impl Gate {
     pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
         Self(Arc::new(Inner { master, read_only, masker, audit_path, audit: Mutex::new(None) }))
@@ -74,17 +82,9 @@ impl Gate {
         self.0.master.wheel(call).await
     }
 
-    /// Why read-only mode would refuse `call`, so that nobody is asked to confirm it first.
-    pub fn refusal(&self, client: Client, call: &Call) -> Option<String> {
-        (self.0.read_only && !only_reads(client, call)).then(|| {
-            let what = if call.is_preview() { "a preview with these arguments" } else { &call.function };
-            format!("read-only mode does not allow {what}; start without --read-only, or use another profile")
-        })
-    }
-
     /// Nothing is sent unless its line is in the audit log.
     fn admit(&self, client: Client, call: &Call, entry: &mut audit::Entry) -> Result<(), Error> {
-        if let Some(refusal) = self.refusal(client, call) {
+        if let Some(refusal) = read_only_refusal(self.0.read_only, client, call) {
             entry.outcome = "refused: read-only".to_owned();
             let _ = self.write(entry);
             return Err(Error::Refused(refusal));

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::command::Ticket;
 use super::gate::Gate;
 use super::message::Message;
 use super::{News, Session, inspect};
+use crate::engine::Presence;
 use crate::engine::checks::PageRequest;
-use crate::engine::{Notice, Presence};
 use crate::salt::{Call, Data, MinionId, Return};
 
 /// A task's way to the master and the minions. It works only while the session is being stepped.
@@ -51,12 +52,6 @@ impl Handle {
     }
 }
 
-impl News {
-    pub(super) fn problem(why: impl ToString) -> Self {
-        Self::Engine(Notice::Problem(why.to_string()))
-    }
-}
-
 impl Session {
     pub fn handle(&self) -> Option<Handle> {
         let gate = self.live.as_ref()?.gate.clone();
@@ -75,7 +70,7 @@ impl Session {
     }
 
     /// [`News::Page`] follows, with the same `ticket`.
-    pub fn fetch_page(&mut self, ticket: u64, query: PageRequest) {
+    pub fn fetch_page(&mut self, ticket: Ticket, query: PageRequest) {
         if self.live.is_none() {
             return self.news.push(News::Page(ticket, Err("this is a saved file, with no master to ask".to_owned())));
         }
@@ -129,9 +124,7 @@ impl Session {
     pub fn call_wheel(&mut self, call: Call) {
         self.with_handle(|handle| async move {
             let answer = handle.gate.wheel(&call).await;
-            Some(answer.map_or_else(News::problem, |answer| {
-                News::Done(format!("{}: {}", call.function, answer.value().text()))
-            }))
+            Some(answer.map_or_else(News::problem, |answer| News::WheelAnswered { function: call.function, answer }))
         });
     }
 

@@ -2,6 +2,7 @@
 
 use tokio::sync::oneshot;
 
+use super::files::Written;
 use super::link::Stream;
 use super::summarising::Saved;
 use super::{News, Session};
@@ -24,6 +25,7 @@ pub(super) enum Message {
     Surveyed(Jid, Survey, Option<Summary>),
     Summaries(Vec<Summary>),
     Summarised(Saved),
+    Written(Written),
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
@@ -58,6 +60,10 @@ impl Session {
             }
             Message::Summaries(summaries) => self.history.learn(summaries),
             Message::Summarised(saved) => self.receive_summary(saved),
+            Message::Written(Written::Change(change, outcome)) => {
+                let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
+                self.news.push(News::Saved(change, outcome));
+            }
             Message::Nodegroups(nodegroups) => {
                 self.engine.settings.nodegroups = nodegroups;
                 self.engine.fleet.revision += 1;
@@ -80,6 +86,10 @@ impl Session {
         for notice in self.engine.take_notices() {
             match &notice {
                 Notice::QueryDone(id) => {
+                    if let Some((ticket, outcome)) = self.pings.finish(*id, &mut self.engine) {
+                        self.news.push(News::Pinged(ticket, outcome));
+                        continue;
+                    }
                     if let Some(asker) = self.askers.remove(id) {
                         if let Some(query) = self.engine.take_query(*id) {
                             let _ = asker.send(query);

@@ -2,10 +2,15 @@
 //!
 //! A front end calls the engine directly, and drives everything else by awaiting [`Session::step`].
 
+mod command;
 mod connect;
+mod context;
 mod effects;
+mod execute;
 mod exit_summary;
 mod feed;
+mod file_writer;
+mod files;
 mod gate;
 mod handle;
 mod history;
@@ -13,11 +18,14 @@ pub mod inspect;
 pub mod interrupts;
 mod link;
 mod message;
+mod news;
 mod offline;
 mod pages;
+mod pings;
 mod recording;
 mod resume;
 mod summarising;
+mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,87 +33,38 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
+pub use command::{Command, Exit, FileChange, PingTarget, TerminalRequest, Ticket};
 pub use connect::Connection;
+pub use context::{Context, Label};
 pub use exit_summary::{counted, named, named_first};
 pub use feed::EventFeed;
 pub use handle::{Answers, Handle};
+pub use history::History;
+pub use news::News;
 pub use offline::Replay;
+pub use pings::{PingResult, Pings};
 pub use resume::Unfinished;
+pub use view::View;
 
 use self::connect::Live;
+use self::file_writer::FileWriter;
+use self::files::Written;
 use self::message::Message;
 use crate::engine::access::Client;
-use crate::engine::page::Page;
-use crate::engine::{Engine, Mute, Notice, Query, QueryId};
-use crate::salt::secrets::Masker;
-use crate::salt::{Call, Jid};
-use crate::store::config::Config;
+use crate::engine::{Engine, Notice, Query, QueryId};
+use crate::salt::Call;
 use crate::store::recording::Recorder;
-use crate::store::{Paths, mutes};
 
 const TICK: Duration = Duration::from_millis(125);
 /// How long one step may work before the front end gets its turn.
 const STEP_BUDGET: Duration = Duration::from_millis(1);
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
-
-/// The operator's own settings and files.
-#[derive(Debug, Clone)]
-pub struct Context {
-    pub config: Config,
-    pub paths: Paths,
-    pub masker: Masker,
-}
-
-/// What the header and the confirmations say of the source.
-#[derive(Debug, Clone, Default)]
-pub struct Label {
-    pub name: String,
-    pub demo: bool,
-    pub read_only: bool,
-    pub production: bool,
-    /// The options that reach this source again, for the hints that we print.
-    pub options: String,
-}
-
-impl Label {
-    /// The master, as a confirmation names it.
-    pub fn master(&self) -> String {
-        let kind = if self.production {
-            "PROD "
-        } else if self.demo {
-            "DEMO "
-        } else {
-            ""
-        };
-        format!("{kind}{}", self.name)
-    }
-}
-
-/// What a front end hears of.
-#[derive(Debug)]
-pub enum News {
-    Engine(Notice),
-    /// The outcome of [`Session::fetch_page`].
-    Page(u64, Result<Page, String>),
-    /// Names to complete from: the file server's states, or the minions' functions with their docs.
-    States {
-        saltenv: String,
-        names: Result<Vec<String>, String>,
-    },
-    Functions(Result<Vec<String>, String>),
-    FunctionDoc {
-        function: String,
-        text: String,
-    },
-    /// A change on the master has been made.
-    Done(String),
-    RunnerStarted(Jid),
-    Unfinished(Box<Unfinished>),
-}
+/// How long leaving waits for a disk.
+const LONGEST_WRITE: Duration = Duration::from_secs(5);
 
 pub struct Session {
     pub engine: Engine,
@@ -117,6 +76,8 @@ pub struct Session {
     live: Option<Live>,
     summarising: summarising::Queue,
     recorder: Option<Recorder>,
+    files: FileWriter<Written>,
+    pings: Pings,
     sender: mpsc::Sender<Message>,
     inbox: mpsc::Receiver<Message>,
     askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
@@ -138,6 +99,8 @@ impl Session {
             live: None,
             summarising: summarising::Queue::default(),
             recorder: None,
+            files: FileWriter::default(),
+            pings: Pings::default(),
             sender,
             inbox,
             askers,
@@ -157,6 +120,7 @@ impl Session {
         let first = tokio::select! {
             message = self.inbox.recv() => message,
             () = sleep_until(self.next_tick), if ticking => None,
+            written = self.files.next() => written.map(Message::Written),
             Some(saved) = self.summarising.next() => Some(Message::Summarised(saved)),
         };
         let started = Instant::now();
@@ -189,17 +153,20 @@ impl Session {
 
     /// Why `call` cannot be sent from this session, if it cannot.
     pub fn refusal(&self, client: Client, call: &Call) -> Option<String> {
-        match &self.live {
-            Some(live) => live.gate.refusal(client, call),
-            None => Some("this is a saved file, with no master to send to".to_owned()),
-        }
+        self.view().refusal(client, call)
     }
 
-    pub fn change_mutes(&mut self, change: impl FnOnce(&mut Vec<Mute>)) -> Result<(), String> {
-        let live = self.live.as_ref().ok_or("this is a saved file, with no fleet to mute")?;
-        let mutes = mutes::update(&live.mutes_file(), change).map_err(|error| error.to_string())?;
-        self.engine.fleet.set_mutes(mutes);
-        Ok(())
+    pub fn view(&self) -> View<'_> {
+        View {
+            engine: &self.engine,
+            label: &self.label,
+            context: &self.context,
+            history: &self.history,
+            pings: &self.pings,
+            replay: self.replay.as_ref(),
+            is_recording: self.is_recording(),
+            locked_folder: self.files.locked_folders().next(),
+        }
     }
 
     /// Cancels every task, which closes its socket. It waits for nothing on the network.
@@ -209,6 +176,17 @@ impl Session {
             live.tasks.shutdown().await;
         }
         self.finish_summaries().await;
+        self.finish_writes().await;
+    }
+
+    /// Waits for the writes that are under way, but not for those that wait for another process's lock.
+    async fn finish_writes(&mut self) {
+        let deadline = Instant::now() + LONGEST_WRITE;
+        while self.files.is_writing()
+            && let Ok(written) = timeout_at(deadline, self.files.next()).await
+        {
+            written.into_iter().for_each(|written| self.receive(Message::Written(written)));
+        }
     }
 
     /// Carries out what the engine has been told to do, without waiting for anything.

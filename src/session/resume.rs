@@ -8,6 +8,7 @@ use super::gate::Gate;
 use super::{News, Session};
 use crate::engine::journal::Entry;
 use crate::engine::{RunId, elapsed};
+use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid, MinionId, args};
 use crate::store::journal::{self, Contents, Journal};
 
@@ -41,7 +42,7 @@ impl Unfinished {
     }
 
     /// The call to go on with. Where secrets were withheld, `typed` must be the same arguments with those filled in.
-    pub fn call(&self, session: &Session, typed: &[String]) -> Result<Call, String> {
+    pub fn call(&self, masker: &Masker, typed: &[String]) -> Result<Call, String> {
         let stored = &self.contents.call;
         if !self.contents.withheld {
             return Ok(stored.clone());
@@ -51,7 +52,7 @@ impl Unfinished {
             call.kwargs.sort_by(|a, b| a.0.cmp(&b.0));
             call
         };
-        let masked = session.context.masker.call(&call);
+        let masked = masker.call(&call);
         if masked == call || sorted(masked) != sorted(stored.clone()) {
             let words: Vec<String> = args::words(stored).iter().map(|word| args::shell_quote(word)).collect();
             return Err(format!(

@@ -62,6 +62,11 @@ impl Line {
         width_of(&self.right) <= room_at_right(width)
     }
 
+    /// The columns of a row of this width that the text at its right edge leaves free.
+    pub fn room_at_left(&self, width: usize) -> usize {
+        width - width_of(&self.right).min(room_at_right(width))
+    }
+
     pub fn width(&self) -> usize {
         width_of(&self.left) + width_of(&self.right)
     }
@@ -128,10 +133,6 @@ impl Canvas<'_> {
             self.spans(left_end - 1, left_end, y, &[(Role::Muted, "…".to_owned())]);
         }
         self.spans(end, area.right(), y, &line.right);
-    }
-
-    pub fn lines(&mut self, area: Rect, lines: impl IntoIterator<Item = Line>) {
-        lines.into_iter().take(area.height.into()).enumerate().for_each(|(row, line)| self.line(area, row, &line));
     }
 
     fn spans(&mut self, mut x: u16, end: u16, y: u16, spans: &[Para]) {

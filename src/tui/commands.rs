@@ -1,20 +1,19 @@
 //! The `:` command line.
 
-use super::actions::Outcome;
-use super::app::{App, Request};
+use super::app::{ActionResult, App};
 use super::dialogs::form::Editor;
-use super::dialogs::{fuzzy, states};
+use super::dialogs::fuzzy::fuzzy;
+use super::dialogs::states;
 use super::keys::{self, Action};
 use super::screens::minion;
-use super::theme::Theme;
-use super::{Exit, Look, share};
+use super::share;
+use crate::engine::Phase;
 use crate::engine::checks::PageRequest;
 use crate::engine::pace::parse_duration;
 use crate::engine::page::Change;
-use crate::engine::{Mute, Phase};
 use crate::salt::{Call, Jid, MinionId, args};
-use crate::session::{Session, counted};
-use crate::store::config::{self, SavedRun};
+use crate::session::{Command, Exit, FileChange, TerminalRequest, View, counted};
+use crate::store::config::SavedRun;
 use crate::store::nearest;
 
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
@@ -45,7 +44,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("quit", "or :q"),
 ];
 
-const SCREENS: [(&str, keys::Scope); 5] = [
+const SCREENS: [(&str, keys::KeyScope); 5] = [
     ("fleet", keys::FLEET),
     ("run", keys::RUN),
     ("triage", keys::TRIAGE),
@@ -60,188 +59,205 @@ fn names() -> impl Iterator<Item = &'static str> {
         .chain(SCREENS.iter().skip(1).map(|(name, _)| *name))
 }
 
-pub fn complete(app: &App, session: &Session, typed: &str) -> Vec<String> {
+pub fn complete(app: &App, view: &View, typed: &str) -> Vec<String> {
     let Some((command, begun)) = typed.split_once(' ') else {
         return fuzzy(typed, names()).into_iter().map(str::to_owned).collect();
     };
     let known: Vec<String> = match command {
-        "ctx" => session.context.config.profiles.keys().cloned().collect(),
-        "theme" => Theme::names(&session.context.paths.themes_dir),
-        "target" => app.saved_targets.keys().cloned().collect(),
-        "load" => app.saved_runs.keys().cloned().collect(),
+        "ctx" => view.context.config.profiles.keys().cloned().collect(),
+        "theme" => app.drafts.vocabulary.themes.clone(),
+        "target" => app.drafts.saved_targets.keys().cloned().collect(),
+        "load" => app.drafts.saved_runs.keys().cloned().collect(),
         "mouse" => vec!["on".to_owned(), "off".to_owned()],
         _ => Vec::new(),
     };
     fuzzy(begun, known.iter().map(String::as_str)).into_iter().map(|name| format!("{command} {name}")).collect()
 }
 
-pub fn run(app: &mut App, session: &mut Session, line: &str) -> Outcome {
+pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
     let words = args::split(line)?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
-    let config_file = session.context.paths.config_file.clone();
     match words[..] {
         [] => {}
-        ["q" | "quit"] => app.quit(session),
-        ["help"] => return app.act(session, Action::Help),
-        [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => {
-            app.show(session, *screen)
-        }
-        ["keys"] => app.fetch_page(session, PageRequest::Keys),
-        ["files"] => app.fetch_page(session, PageRequest::Files),
-        ["reactors"] => app.fetch_page(session, PageRequest::Reactors),
-        ["versions"] => app.fetch_page(session, PageRequest::Versions),
+        ["q" | "quit"] => app.quit(view),
+        ["help"] => return app.act(view, Action::Help),
+        [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => app.show(view, *screen),
+        ["keys"] => app.fetch_page(PageRequest::Keys),
+        ["files"] => app.fetch_page(PageRequest::Files),
+        ["reactors"] => app.fetch_page(PageRequest::Reactors),
+        ["versions"] => app.fetch_page(PageRequest::Versions),
         [command @ ("doctor" | "actions" | "grains")] => {
-            let minions = in_fleet(app, session);
+            let minions = in_fleet(app, view);
             match command {
-                "doctor" => app.fetch_page(session, PageRequest::Doctor(minions)),
-                "actions" => app.fetch_page(session, PageRequest::Actions(minions)),
+                "doctor" => app.fetch_page(PageRequest::Doctor(minions)),
+                "actions" => app.fetch_page(PageRequest::Actions(minions)),
                 _ => {
                     app.tell(format!("Asking {} for their grains…", counted(minions.len(), "minion")));
-                    session.refresh_grains(minions);
+                    app.outbox.push(Command::RefreshGrains(minions));
                 }
             }
         }
         ["compare"] => {
-            let [left, right] = &app.marked_or_focused(session)[..] else {
-                return Err("Mark exactly two minions with Space first.".to_owned());
+            let [left, right] = &app.screens.marked_or_focused(view)[..] else {
+                return Err(format!("Mark exactly two minions with {} first.", app.look.keymap.name(Action::Mark)));
             };
-            app.push_page(minion::comparison([left, right], app.shown_run(session).ok(), app.view(session)));
+            app.screens.push_page(minion::comparison(
+                [left, right],
+                app.shown_run(view).ok(),
+                app.screens.viewport(view),
+            ));
         }
         ["mute", time, ref reason @ ..] if !reason.is_empty() => {
-            let until =
-                session.engine.now().saturating_add(parse_duration(time)?).map_err(|error| error.to_string())?;
-            return set_mute(app, session, Some((reason.join(" "), until)));
+            let until = view.engine.now().saturating_add(parse_duration(time)?).map_err(|error| error.to_string())?;
+            let minions = to_mute(app, view)?;
+            app.outbox.push(Command::Save(FileChange::Mute { minions, reason: reason.join(" "), until }));
         }
-        ["unmute"] => return set_mute(app, session, None),
-        ["job", jid] => app.open_job(session, &Jid::parse(jid).ok_or("A job id is 20 digits; Jobs (5) lists them.")?),
+        ["unmute"] => {
+            let minions = to_mute(app, view)?;
+            app.outbox.push(Command::Save(FileChange::Unmute(minions)));
+        }
+        ["job", jid] => {
+            let advice = format!("A job id is 20 digits; {} lists them.", app.look.keymap.screen(keys::JOBS));
+            app.open_job(Jid::parse(jid).ok_or(advice)?);
+        }
         ["orchestrate", _, ..] => {
-            return start_runner(app, session, Call::typed("state.orchestrate", &owned(&words[1..]))?);
+            return start_runner(app, view, Call::typed("state.orchestrate", &owned(&words[1..]))?);
         }
         ["runner", function, ref arguments @ ..] => {
-            return start_runner(app, session, Call::typed(function, &owned(arguments))?);
+            return start_runner(app, view, Call::typed(function, &owned(arguments))?);
         }
         ["resume"] => {
             app.tell("If a rollout was cut off, it is offered now.");
-            session.look_for_unfinished();
+            app.outbox.push(Command::FindUnfinished);
         }
         ["target", name] => {
             let expression = app
+                .drafts
                 .saved_targets
                 .get(name)
                 .cloned()
-                .ok_or_else(|| unknown("saved target", name, app.saved_targets.keys()))?;
-            retarget(app, session, expression);
+                .ok_or_else(|| unknown("saved target", name, app.drafts.saved_targets.keys()))?;
+            retarget(app, view, expression);
         }
         ["load", name] => {
-            let saved =
-                app.saved_runs.get(name).cloned().ok_or_else(|| unknown("saved run", name, app.saved_runs.keys()))?;
-            retarget(app, session, saved.target);
-            app.states_form = states::blank_form();
-            app.states_form
+            let saved = app
+                .drafts
+                .saved_runs
+                .get(name)
+                .cloned()
+                .ok_or_else(|| unknown("saved run", name, app.drafts.saved_runs.keys()))?;
+            retarget(app, view, saved.target);
+            app.drafts.states_form = states::blank_form();
+            app.drafts
+                .states_form
                 .field_mut(states::STATES)
                 .into_iter()
                 .for_each(|field| field.editor = Editor::new(&saved.states));
-            app.saved_waves = saved.waves;
-            app.tell(format!("Loaded {name}: p previews it, a applies it."));
+            app.drafts.saved_waves = saved.waves;
+            let [preview, apply] = [Action::Preview, Action::Apply].map(|action| app.look.keymap.name(action));
+            app.tell(format!("Loaded {name}: {preview} previews it, {apply} applies it."));
         }
         ["save-target", name] => {
-            let expression = saved_filter(app);
-            config::save_target(&config_file, name, &expression).map_err(|error| error.to_string())?;
-            app.saved_targets.insert(name.to_owned(), expression);
-            app.tell(format!("Saved in {}.", config_file.display()));
+            let (name, expression) = (name.to_owned(), saved_filter(app));
+            app.drafts.saved_targets.insert(name.clone(), expression.clone());
+            app.outbox.push(Command::Save(FileChange::Target { name, expression }));
         }
-        ["save-run", name] => {
-            let call = Some(states::call_of(&app.states_form)?)
-                .filter(|call| call.function == "state.apply")
-                .ok_or("A run of one state id cannot be saved.")?;
-            let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
-            let saved = SavedRun { target: saved_filter(app), states, waves: None };
-            config::save_run(&config_file, name, &saved).map_err(|error| error.to_string())?;
-            app.saved_runs.insert(name.to_owned(), saved);
-            app.tell(format!("Saved in {}.", config_file.display()));
-        }
-        ["record", "stop"] => session.stop_recording(),
-        ["record", file] => {
-            session.start_recording(&share::expand_home(file))?;
-            app.tell(format!("Recording to {file}. A diff in it can hold a secret."));
-        }
+        ["save-run", name] => return save_run(app, view, name),
+        ["record", "stop"] => app.outbox.push(Command::StopRecording),
+        ["record", file] => app.outbox.push(Command::StartRecording(share::expand_home(file))),
         ["ctx", name] => {
-            if !session.context.config.profiles.contains_key(name) {
-                return Err(unknown("profile", name, session.context.config.profiles.keys()));
+            if !view.context.config.profiles.contains_key(name) {
+                return Err(unknown("profile", name, view.context.config.profiles.keys()));
             }
-            if session.engine.runs.active().any(|run| run.tally().of(Phase::Queued) > 0) {
-                return Err("A rollout here still has waves to send. Let it end, or drop them with X.".to_owned());
+            if view.engine.runs.active().any(|run| run.tally().of(Phase::Queued) > 0) {
+                let abort = app.look.keymap.name(Action::Abort);
+                return Err(format!("A rollout here still has waves to send. Let it end, or drop them with {abort}."));
             }
-            app.requests.push(Request::Exit(Exit::Switch(name.to_owned())));
+            app.outbox.leave(Exit::Switch(name.to_owned()));
         }
-        ["theme", name] => app.look.theme = Look::theme(name, &session.context)?,
+        ["theme", name] => app.outbox.terminal(TerminalRequest::LoadTheme(name.to_owned())),
         ["mouse", state @ ("on" | "off")] => {
             app.look.mouse = state == "on";
-            app.requests.push(Request::Mouse(app.look.mouse));
+            app.outbox.terminal(TerminalRequest::Mouse(app.look.mouse));
         }
         // The tests of the way out need a panic, and a release has no way to ask for one.
         #[cfg(debug_assertions)]
         ["panic"] => panic!("asked for"),
         [name, ..] => {
-            return Err(match COMMANDS.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
-                Some((usage, what)) => format!(":{usage} - {what}"),
-                None => format!(
-                    "There is no command '{name}'. {}",
-                    nearest(name, names()).map_or("? lists them.".to_owned(), |near| format!("Did you mean :{near}?"))
-                ),
-            });
+            let keymap = &app.look.keymap;
+            if let Some((usage, what)) = COMMANDS.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
+                return Err(format!("{} - {what}", keymap.command(usage)));
+            }
+            let advice = match nearest(name, names()) {
+                Some(near) => format!("Did you mean {}?", keymap.command(near)),
+                None => format!("{} lists them.", keymap.name(Action::Help)),
+            };
+            return Err(format!("There is no command '{name}'. {advice}"));
         }
     }
     Ok(())
 }
 
 /// The marked minions of Fleet, or else those that it shows.
-fn in_fleet(app: &mut App, session: &Session) -> Vec<MinionId> {
-    let mut minions = if app.fleet.marks.is_empty() {
-        app.fleet.shown(app.view(session))
+fn in_fleet(app: &mut App, view: &View) -> Vec<MinionId> {
+    let mut minions = if app.screens.fleet.marks.is_empty() {
+        app.screens.fleet.shown(app.screens.viewport(view))
     } else {
-        app.fleet.marks.iter().cloned().collect()
+        app.screens.fleet.marks.iter().cloned().collect()
     };
     minions.sort();
     minions
 }
 
-fn retarget(app: &mut App, session: &mut Session, expression: String) {
-    app.fleet.filter = expression;
-    app.fleet.marks.clear();
-    app.show(session, keys::FLEET);
+fn retarget(app: &mut App, view: &View, expression: String) {
+    app.screens.fleet.filter = expression;
+    app.screens.fleet.marks.clear();
+    app.show(view, keys::FLEET);
 }
 
 fn saved_filter(app: &App) -> String {
-    match app.fleet.filter.trim() {
-        _ if !app.fleet.marks.is_empty() => share::list_filter(&app.fleet.marks.iter().cloned().collect::<Vec<_>>()),
+    match app.screens.fleet.filter.trim() {
+        _ if !app.screens.fleet.marks.is_empty() => {
+            share::list_filter(&app.screens.fleet.marks.iter().cloned().collect::<Vec<_>>())
+        }
         "" => "*".to_owned(),
         filter => filter.to_owned(),
     }
 }
 
-fn set_mute(app: &mut App, session: &mut Session, mute: Option<(String, jiff::Timestamp)>) -> Outcome {
-    let minions = Some(app.marked_or_focused(session))
-        .filter(|minions| !minions.is_empty())
-        .ok_or("This row names no minion.")?;
-    app.tell(format!("{} {}.", if mute.is_some() { "Muted" } else { "Unmuted" }, counted(minions.len(), "minion")));
-    let now = session.engine.now();
-    session.change_mutes(|mutes| {
-        mutes.retain(|old| old.until > now && !minions.contains(&old.minion));
-        if let Some((reason, until)) = mute {
-            mutes.extend(minions.into_iter().map(|minion| Mute { minion, reason: reason.clone(), until }));
-        }
-    })
+fn save_run(app: &mut App, view: &View, name: &str) -> ActionResult {
+    let call = Some(states::call_of(&app.drafts.states_form)?)
+        .filter(|call| call.function == "state.apply")
+        .ok_or("A run of one state id cannot be saved.")?;
+    if call.get("pillar").is_some() {
+        return Err("Not saved: inline pillar is never written to disk; save the run without it.".to_owned());
+    }
+    let masked = view.context.masker.call(&call);
+    if masked != call {
+        return Err(format!("Not saved: a secret is never written to disk; take it out of {}", masked.typed_line()));
+    }
+    let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
+    // The console has no field for a saved run's waves, so saving over one keeps them.
+    let waves = app.drafts.saved_runs.get(name).and_then(|earlier| earlier.waves.clone());
+    let run = SavedRun { target: saved_filter(app), states, waves };
+    app.drafts.saved_runs.insert(name.to_owned(), run.clone());
+    app.outbox.push(Command::Save(FileChange::Run { name: name.to_owned(), run }));
+    Ok(())
 }
 
-fn start_runner(app: &mut App, session: &mut Session, call: Call) -> Outcome {
+fn to_mute(app: &mut App, view: &View) -> Result<Vec<MinionId>, String> {
+    let minions = app.screens.marked_or_focused(view);
+    if minions.is_empty() { Err("This row names no minion.".to_owned()) } else { Ok(minions) }
+}
+
+fn start_runner(app: &mut App, view: &View, call: Call) -> ActionResult {
     let question = match (call.runs_states(), call.is_preview()) {
         (true, true) => "Preview this orchestration? Its steps run with test=True.",
         (true, false) => "Start this orchestration? It chooses its own minions, and changes them.",
         (false, _) => "Start this runner on the master?",
     };
-    app.confirm_change(session, Change::Runner { call, question: question.to_owned() })
+    app.confirm_change(view, Change::Runner { call, question: question.to_owned() })
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {

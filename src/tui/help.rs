@@ -1,13 +1,13 @@
 //! The help page and the manual's tables, both made from the tables that the console itself runs on.
 
 use super::commands::COMMANDS;
-use super::keys::{self, Action, BINDINGS, Keymap, Scope};
-use super::pane::has_master;
+use super::keys::{self, Action, BINDINGS, KeyScope, Keymap};
+use super::tree::Move;
 use super::words::{PHASES, phase_sign};
 use crate::engine::page::{Node, Page, Tone};
-use crate::session::Session;
+use crate::session::View;
 
-const SCREENS: [(Scope, &str); 6] = [
+const SCREENS: [(KeyScope, &str); 6] = [
     (keys::FLEET, "Fleet"),
     (keys::RUN, "Run"),
     (keys::TRIAGE, "Triage"),
@@ -16,10 +16,10 @@ const SCREENS: [(Scope, &str); 6] = [
     (keys::PAGE, "pages"),
 ];
 
-pub fn page(keymap: &Keymap, scope: Scope, session: &Session) -> Page {
+pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
     let usable = |action: Action| match action {
-        Action::Pause | Action::Seek(_) | Action::Speed(_) => session.replay.is_some(),
-        action => !action.changes_fleet() || has_master(session) && !session.label.read_only,
+        Action::Pause | Action::Seek(_) | Action::Speed(_) => view.replay.is_some(),
+        action => !action.changes_fleet() || view.has_master() && !view.label.read_only,
     };
     let bound = keymap.in_scope(scope).filter(|(binding, keys)| usable(binding.action) && !keys.is_empty());
     let keys = bound.map(|(binding, keys)| Node::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
@@ -34,7 +34,10 @@ pub fn page(keymap: &Keymap, scope: Scope, session: &Session) -> Page {
         Node::new("Commands", Tone::Heading).unfolded(commands),
         Node::new("Signs", Tone::Heading).unfolded(signs.map(Node::plain)),
     ];
-    Page { title: "Help".to_owned(), summary: "j and k scroll, / searches, Esc goes back".to_owned(), nodes }
+    let [down, up, filter, back] =
+        [Action::Go(Move::By(1)), Action::Go(Move::By(-1)), Action::Filter, Action::Back].map(|it| keymap.name(it));
+    let summary = format!("{down} and {up} scroll, {filter} searches, {back} goes back");
+    Page { title: "Help".to_owned(), summary, nodes }
 }
 
 /// The tables of keys and commands, as Markdown.

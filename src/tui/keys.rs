@@ -8,21 +8,25 @@ use super::tree::Move;
 use crate::store::nearest;
 
 /// Where a key works, as bits.
-pub type Scope = u8;
-pub const FLEET: Scope = 1;
-pub const RUN: Scope = 2;
-pub const TRIAGE: Scope = 4;
-pub const EVENTS: Scope = 8;
-pub const JOBS: Scope = 16;
-pub const PAGE: Scope = 32;
-const RESULTS: Scope = RUN | TRIAGE;
-const MINIONS: Scope = FLEET | RESULTS;
-const TREES: Scope = RESULTS | PAGE;
-const ALL: Scope = MINIONS | EVENTS | JOBS | PAGE;
+pub type KeyScope = u8;
+pub const FLEET: KeyScope = 1;
+pub const RUN: KeyScope = 2;
+pub const TRIAGE: KeyScope = 4;
+pub const EVENTS: KeyScope = 8;
+pub const JOBS: KeyScope = 16;
+pub const PAGE: KeyScope = 32;
+const RESULTS: KeyScope = RUN | TRIAGE;
+const MINIONS: KeyScope = FLEET | RESULTS;
+const TREES: KeyScope = RESULTS | PAGE;
+const ALL: KeyScope = MINIONS | EVENTS | JOBS | PAGE;
+
+/// The screens that have a tab, in order.
+pub const SCREENS: [(KeyScope, &str); 5] =
+    [(FLEET, "Fleet"), (RUN, "Run"), (TRIAGE, "Triage"), (EVENTS, "Events"), (JOBS, "Jobs")];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    Show(Scope),
+    Show(KeyScope),
     Go(Move),
     Open,
     Back,
@@ -72,12 +76,12 @@ pub struct Binding {
     /// Its name under `keys:` in the config.
     pub name: &'static str,
     pub action: Action,
-    pub scope: Scope,
+    pub scope: KeyScope,
     pub keys: &'static str,
     pub help: &'static str,
 }
 
-const fn bind(name: &'static str, action: Action, scope: Scope, keys: &'static str, help: &'static str) -> Binding {
+const fn bind(name: &'static str, action: Action, scope: KeyScope, keys: &'static str, help: &'static str) -> Binding {
     Binding { name, action, scope, keys, help }
 }
 
@@ -221,7 +225,7 @@ impl Keymap {
         Ok(Self(keys))
     }
 
-    pub fn action(&self, key: &str, scope: Scope) -> Option<Action> {
+    pub fn action(&self, key: &str, scope: KeyScope) -> Option<Action> {
         self.in_scope(scope).find(|(_, keys)| keys.iter().any(|bound| bound == key)).map(|(binding, _)| binding.action)
     }
 
@@ -229,7 +233,35 @@ impl Keymap {
         self.in_scope(ALL).find(|(binding, _)| binding.action == action)?.1.first().map(String::as_str)
     }
 
-    pub fn in_scope(&self, scope: Scope) -> impl Iterator<Item = (&'static Binding, &[String])> {
+    /// The key of `action` as a sentence names it. Every message that names a key takes it from here.
+    pub fn name(&self, action: Action) -> String {
+        match self.key(action) {
+            Some("esc") => "Esc".to_owned(),
+            Some("enter") => "Enter".to_owned(),
+            Some("space") => "Space".to_owned(),
+            Some("tab") => "Tab".to_owned(),
+            Some(key) => key.to_owned(),
+            None => {
+                let binding = BINDINGS.iter().find(|binding| binding.action == action);
+                format!("'{}' (bound to no key)", binding.map_or("", |binding| binding.name))
+            }
+        }
+    }
+
+    /// A screen with its key, such as `Jobs (5)`.
+    pub fn screen(&self, screen: KeyScope) -> String {
+        let name = SCREENS.iter().find(|(scope, _)| *scope == screen).map_or("", |(_, name)| name);
+        self.key(Action::Show(screen)).map_or_else(|| name.to_owned(), |key| format!("{name} ({key})"))
+    }
+
+    /// What to type for a command, such as `:keys`.
+    pub fn command(&self, command: &str) -> String {
+        let key = self.name(Action::Command);
+        let is_sign = key.len() == 1 && !key.contains(char::is_alphanumeric);
+        if is_sign { format!("{key}{command}") } else { format!("{key} then {command}") }
+    }
+
+    pub fn in_scope(&self, scope: KeyScope) -> impl Iterator<Item = (&'static Binding, &[String])> {
         BINDINGS.iter().zip(self.0.iter().map(Vec::as_slice)).filter(move |(binding, _)| binding.scope & scope != 0)
     }
 }

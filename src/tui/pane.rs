@@ -5,22 +5,24 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::canvas::{Canvas, Line, Para, wrapped};
+use super::canvas::{Line, Para, wrapped};
+use super::frame::{Frame, below};
+use super::keys::Keymap;
 use super::theme::Role;
 use super::tree::{Branches, Fold, Move, Tree};
 use crate::engine::page::Link;
 use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
-use crate::session::Session;
+use crate::session::View;
 
 /// Enough of a value for a row's body or the detail pane.
 pub const GLANCE: usize = 6_000;
 
 /// What a screen may read.
 #[derive(Clone, Copy)]
-pub struct View<'a> {
-    pub session: &'a Session,
+pub struct Viewport<'a> {
+    pub session: View<'a>,
     /// Changes whenever anything in the session may have.
     pub revision: u64,
     pub reveal: bool,
@@ -31,17 +33,17 @@ pub struct View<'a> {
     pub height: usize,
 }
 
-impl<'a> View<'a> {
+impl<'a> Viewport<'a> {
     pub fn engine(&self) -> &'a Engine {
-        &self.session.engine
+        self.session.engine
     }
 
     pub fn has_master(&self) -> bool {
-        has_master(self.session)
+        self.session.has_master()
     }
 
     fn is_playing(&self) -> bool {
-        self.session.replay.as_ref().is_some_and(|replay| replay.is_playing())
+        self.session.replay.is_some_and(|replay| replay.is_playing())
     }
 
     pub fn masker(&self) -> &'a Masker {
@@ -65,7 +67,7 @@ impl Rest {
     pub const ORDERING: Duration = Duration::from_micros(25);
 
     /// `revision`, or an earlier one until `each` has passed for each of `minions`.
-    pub fn lagging(&mut self, revision: u64, view: View, minions: usize, each: Duration) -> u64 {
+    pub fn lagging(&mut self, revision: u64, view: Viewport, minions: usize, each: Duration) -> u64 {
         let now = view.engine().now();
         // A file's clock may stand still, and any clock may be set back.
         let rests = minions >= Self::FROM_MINIONS && (view.has_master() || view.is_playing());
@@ -76,10 +78,6 @@ impl Rest {
             _ => self.0.insert((revision, now)).0,
         }
     }
-}
-
-pub fn has_master(session: &Session) -> bool {
-    *session.engine.link() != crate::engine::Link::Offline
 }
 
 /// What the row under the cursor is about.
@@ -106,7 +104,7 @@ pub trait Outline: Branches {
     }
     fn line(&self, node: &Self::Node, width: usize) -> Line;
     /// With no rows: why, and what to do next.
-    fn empty(&self) -> String;
+    fn empty(&self, keymap: &Keymap) -> String;
     /// `path` is the node and its ancestors, innermost first.
     fn focus(&self, path: &[&Self::Node]) -> Focus;
     /// All that there is to say of a row, with up to about `room` bytes of any value.
@@ -121,7 +119,7 @@ pub trait Outline: Branches {
 pub trait Pane {
     fn summary(&self, width: usize) -> Vec<Line>;
     /// Gives the area that the rows took.
-    fn draw(&mut self, canvas: &mut Canvas, area: Rect) -> Rect;
+    fn place(&mut self, frame: &mut Frame, area: Rect, keymap: &Keymap) -> Rect;
     fn go(&mut self, movement: Move) -> bool;
     fn focus(&mut self) -> Focus;
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para>;
@@ -137,16 +135,17 @@ impl<O: Outline> Pane for Bound<'_, O> {
         self.outline.summary(width)
     }
 
-    fn draw(&mut self, canvas: &mut Canvas, mut area: Rect) -> Rect {
+    fn place(&mut self, frame: &mut Frame, mut area: Rect, keymap: &Keymap) -> Rect {
         if let Some(heading) = self.outline.heading().filter(|_| area.height > 2) {
-            canvas.line(area, 0, &heading);
-            area = Rect { y: area.y + 1, height: area.height - 1, ..area };
+            frame.place(area, [heading]);
+            area = below(area, 1);
         }
         let rows = self.tree.rows(&self.outline, area.height.into());
         if rows.is_empty() {
-            let advice = [(Role::Muted, format!("\n  {}", self.outline.empty().replace('\n', "\n  ")))];
-            canvas.lines(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
+            let advice = [(Role::Muted, format!("\n  {}", self.outline.empty(keymap).replace('\n', "\n  ")))];
+            frame.place(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
         }
+        let mut lines = Vec::with_capacity(rows.len());
         for (index, row) in rows.iter().enumerate() {
             let mark = match row.fold {
                 Fold::Open => "v ",
@@ -155,11 +154,12 @@ impl<O: Outline> Pane for Bound<'_, O> {
             };
             let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
             let line = self.outline.line(&row.node, usize::from(area.width).saturating_sub(lead.len()));
-            canvas.line(area, index, &Line::of(Role::Muted, lead).then(line));
+            lines.push(Line::of(Role::Muted, lead).then(line));
             if row.is_cursor {
-                canvas.tint(Rect { y: area.y + index as u16, height: 1, ..area }, Role::Cursor);
+                frame.cursor_row = Some(Rect { y: area.y + index as u16, height: 1, ..area });
             }
         }
+        frame.place(area, lines);
         area
     }
 

@@ -1,19 +1,18 @@
 //! What leaves the console: the clipboard, saved reports and the equal `salt` command.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crossterm::Command;
 use crossterm::clipboard::CopyToClipboard;
 
+use super::keys::{Action, Keymap};
 use crate::engine::Run;
 use crate::export;
 use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
 use crate::salt::text::{clean, write_json};
 use crate::salt::{Call, MinionId};
-use crate::session::Session;
-use crate::store::private;
+use crate::session::View;
 
 /// Many terminals drop a longer OSC 52 sequence without a word.
 pub const MOST_COPIED: usize = 74_000;
@@ -33,16 +32,17 @@ pub fn list_filter(minions: &[MinionId]) -> String {
     }
 }
 
-pub fn markdown(run: &Run, session: &Session) -> String {
-    export::markdown(run, &session.engine.fleet, &session.context.masker)
+pub fn markdown(run: &Run, view: &View) -> String {
+    export::markdown(run, &view.engine.fleet, &view.context.masker)
 }
 
 /// The OSC 52 sequence that puts `text` on the clipboard of the operator's own machine.
-pub fn to_clipboard(text: &str) -> Result<Vec<u8>, String> {
+pub fn to_clipboard(text: &str, keymap: &Keymap) -> Result<Vec<u8>, String> {
     if text.len() > MOST_COPIED {
         return Err(format!(
-            "At {} kB this is too long for a terminal's clipboard; ctrl-s saves a report.",
-            text.len() / 1000
+            "At {} kB this is too long for a terminal's clipboard; {} saves a report.",
+            text.len() / 1000,
+            keymap.name(Action::Save)
         ));
     }
     let mut sequence = String::new();
@@ -60,18 +60,16 @@ pub fn expand_home(path: &str) -> PathBuf {
     path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
-/// Gives the words to say once it is written. An existing file is never replaced.
-pub fn save(run: &Run, session: &Session, name: &str) -> Result<String, String> {
-    let (path, masker) = (expand_home(name), &session.context.masker);
-    let write = || {
-        let mut bytes = Vec::new();
-        match path.extension().and_then(|end| end.to_str()) {
-            Some("csv") => bytes = export::csv(run, masker).into_bytes(),
-            Some("json") => write_json(&mut bytes, &export::json(run, masker), true)?,
-            _ => bytes = markdown(run, session).into_bytes(),
+/// The report of `run`, in the format that the file's extension names.
+pub fn report(run: &Run, view: &View, path: &Path) -> Result<Vec<u8>, String> {
+    let masker = &view.context.masker;
+    match path.extension().and_then(|end| end.to_str()) {
+        Some("csv") => Ok(export::csv(run, masker).into_bytes()),
+        Some("json") => {
+            let mut bytes = Vec::new();
+            write_json(&mut bytes, &export::json(run, masker), true).map_err(|error| error.to_string())?;
+            Ok(bytes)
         }
-        private::create_new(&path)?.write_all(&bytes)
-    };
-    write().map_err(|error| format!("Cannot save {name}: {error}. Try another name."))?;
-    Ok(format!("Saved {name}. A diff in it can hold a secret."))
+        _ => Ok(markdown(run, view).into_bytes()),
+    }
 }

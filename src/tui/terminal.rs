@@ -31,7 +31,7 @@ const LEAVE_PATIENCE: Duration = Duration::from_millis(1500);
 /// What a terminal that reports no size is taken to have.
 const FALLBACK_SIZE: (u16, u16) = (80, 24);
 
-pub enum Input {
+pub enum TerminalInput {
     Event(Event),
     /// The terminal has taken the last frame.
     Written,
@@ -39,7 +39,7 @@ pub enum Input {
 }
 
 pub struct Terminal {
-    inputs: UnboundedReceiver<Input>,
+    inputs: UnboundedReceiver<TerminalInput>,
     output: Option<mpsc::Sender<Vec<u8>>>,
     /// Disconnects when the writing thread has ended.
     flushed: mpsc::Receiver<()>,
@@ -64,7 +64,11 @@ impl Terminal {
         std::thread::spawn(move || {
             let _writing = writing;
             for bytes in queued {
-                let _ = to_writer.send(if out.write_all(&bytes).is_ok() { Input::Written } else { Input::Closed });
+                let _ = to_writer.send(if out.write_all(&bytes).is_ok() {
+                    TerminalInput::Written
+                } else {
+                    TerminalInput::Closed
+                });
             }
         });
         std::thread::spawn(move || watch_for_hangup(&watched, &to_watcher));
@@ -84,11 +88,11 @@ impl Terminal {
         Ok(terminal)
     }
 
-    pub async fn next(&mut self) -> Input {
-        let input = self.inputs.recv().await.unwrap_or(Input::Closed);
+    pub async fn next(&mut self) -> TerminalInput {
+        let input = self.inputs.recv().await.unwrap_or(TerminalInput::Closed);
         match input {
-            Input::Written => self.unwritten -= 1,
-            Input::Event(Event::Resize(..)) => self.shown = Buffer::default(),
+            TerminalInput::Written => self.unwritten -= 1,
+            TerminalInput::Event(Event::Resize(..)) => self.shown = Buffer::default(),
             _ => {}
         }
         input
@@ -172,12 +176,12 @@ fn write_changes(bytes: &mut Vec<u8>, before: &Buffer, after: &Buffer) -> io::Re
     if changes.is_empty() { Ok(()) } else { CrosstermBackend::new(bytes).draw(changes.into_iter()) }
 }
 
-fn read_events(console: &UnboundedSender<Input>, leaving: &AtomicBool) {
+fn read_events(console: &UnboundedSender<TerminalInput>, leaving: &AtomicBool) {
     // The first poll sets up crossterm's SIGWINCH handler, which `hand_back` relies on.
     let _ = event::poll(Duration::ZERO);
     while !leaving.load(Ordering::SeqCst) {
-        let input = event::read().map_or(Input::Closed, Input::Event);
-        let closed = matches!(input, Input::Closed);
+        let input = event::read().map_or(TerminalInput::Closed, TerminalInput::Event);
+        let closed = matches!(input, TerminalInput::Closed);
         if console.send(input).is_err() || closed {
             return;
         }
@@ -185,7 +189,7 @@ fn read_events(console: &UnboundedSender<Input>, leaving: &AtomicBool) {
 }
 
 /// SIGHUP reaches only the session of a controlling terminal, and crossterm's read never ends on a closed one.
-fn watch_for_hangup(terminal: &File, console: &UnboundedSender<Input>) {
+fn watch_for_hangup(terminal: &File, console: &UnboundedSender<TerminalInput>) {
     while poll(&mut [PollFd::new(terminal.as_fd(), PollFlags::empty())], PollTimeout::NONE) == Err(nix::Error::EINTR) {}
-    let _ = console.send(Input::Closed);
+    let _ = console.send(TerminalInput::Closed);
 }

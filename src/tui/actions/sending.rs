@@ -1,14 +1,12 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
-use super::Outcome;
 use crate::engine::access::Client;
 use crate::engine::page::Change;
-use crate::engine::{Aim, Phase, QueryId, Run, RunId};
+use crate::engine::{Aim, Phase, Run, RunId};
 use crate::salt::target::{Target, Verdict};
 use crate::salt::{Call, Data, MinionId};
-use crate::session::{Session, Unfinished, counted, named};
-use crate::tui::Exit;
-use crate::tui::app::{App, Request};
+use crate::session::{Command, Exit, PingTarget, Ticket, Unfinished, View, counted, named};
+use crate::tui::app::{ActionResult, App};
 use crate::tui::canvas::Para;
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Confirm;
@@ -16,7 +14,7 @@ use crate::tui::dialogs::deed::{Chosen, Deed, Scope};
 use crate::tui::dialogs::form::Editor;
 use crate::tui::dialogs::function::FunctionDialog;
 use crate::tui::dialogs::states::StatesDialog;
-use crate::tui::keys;
+use crate::tui::keys::{self, Action};
 use crate::tui::theme::Role;
 
 /// Few enough at a time for a file server that failed under load.
@@ -25,60 +23,65 @@ const NAMES_SHOWN: usize = 8;
 
 impl App {
     /// The marked minions, or else the filter.
-    pub(in crate::tui) fn chosen_in_fleet(&mut self, session: &Session) -> Result<Chosen, String> {
-        if !self.fleet.marks.is_empty() {
-            return Ok(Chosen::listed(self.fleet.marks.iter().cloned().collect()));
+    pub(in crate::tui) fn chosen_in_fleet(&mut self, view: &View) -> Result<Chosen, String> {
+        if !self.screens.fleet.marks.is_empty() {
+            return Ok(Chosen::listed(self.screens.fleet.marks.iter().cloned().collect()));
         }
-        let view = self.view(session);
-        let mut shown = self.fleet.shown(view);
+        let viewport = self.screens.viewport(view);
+        let mut shown = self.screens.fleet.shown(viewport);
         shown.sort();
-        match self.fleet.target(view).map_err(|why| format!("The filter is not a target: {why}"))? {
+        match self.screens.fleet.target(viewport).map_err(|why| format!("The filter is not a target: {why}"))? {
             Some(target) => Ok(Chosen { aim: Aim::Expression(target.clone()), target, count: shown.len() }),
             None if shown.is_empty() => Err("No minion is shown.".to_owned()),
             None => Ok(Chosen::listed(shown)),
         }
     }
 
-    pub(in crate::tui) fn preview_or_apply(&mut self, session: &mut Session, preview: bool) -> Outcome {
-        allowed(session, Client::Minions, &Call::new("test.ping"))?;
-        if self.screen == keys::FLEET {
-            let (chosen, mut form) = (self.chosen_in_fleet(session)?, self.states_form.clone());
+    pub(in crate::tui) fn preview_or_apply(&mut self, view: &View, preview: bool) -> ActionResult {
+        allowed(view, Client::Minions, &Call::new("test.ping"))?;
+        if self.screens.current == keys::FLEET {
+            let (chosen, mut form) = (self.chosen_in_fleet(view)?, self.drafts.states_form.clone());
             form.focus = 0;
             self.dialog = Some(Dialog::States(StatesDialog { preview, chosen, form, refused: false }));
-            self.suggest(session);
+            self.suggest(view);
             return Ok(());
         }
-        let run = self.focused_run(session)?;
+        let run = self.focused_run(view)?;
         let call = run.why_not_repeatable().map_or(Ok(run.call.clone().unwrap_or_default()), Err)?;
+        let (fleet, retry) = (self.look.keymap.screen(keys::FLEET), self.look.keymap.name(Action::Retry));
         match (preview, run.is_preview()) {
-            _ if !call.runs_states() => {
-                Err("This job ran no states. Fleet (1) previews and applies states.".to_owned())
-            }
-            (true, _) => self.preview_again(session, run.id, call),
-            (false, true) => self.apply_preview(session, run.id, call),
+            _ if !call.runs_states() => Err(format!("This job ran no states. {fleet} previews and applies states.")),
+            (true, _) => self.preview_again(view, run.id, call),
+            (false, true) => self.apply_preview(view, run.id, call),
             (false, false) => {
-                Err("This run was no preview. r retries what failed; Fleet (1) starts a new apply.".to_owned())
+                Err(format!("This run was no preview. {retry} retries what failed; {fleet} starts a new apply."))
             }
         }
     }
 
-    pub(super) fn retry(&mut self, session: &mut Session) -> Outcome {
-        let run = self.focused_run(session)?;
+    pub(super) fn retry(&mut self, view: &View) -> ActionResult {
+        let run = self.focused_run(view)?;
         let (id, call) = (run.id, run.why_not_repeatable().map_or(Ok(run.call.clone().unwrap_or_default()), Err)?);
-        allowed(session, Client::Minions, &call)?;
+        allowed(view, Client::Minions, &call)?;
         if run.rollout.as_ref().is_some_and(|rollout| rollout.is_busy()) {
-            return Err("This run still has waves to send. Let it end, or drop them with X.".to_owned());
+            let abort = self.look.keymap.name(Action::Abort);
+            return Err(format!("This run still has waves to send. Let it end, or drop them with {abort}."));
         }
-        let scopes =
-            self.scopes(session, run, "all that failed or are silent", self.screen == keys::TRIAGE, Phase::is_bad);
+        let scopes = self.scopes(
+            view,
+            run,
+            "all that failed or are silent",
+            self.screens.current == keys::TRIAGE,
+            Phase::is_bad,
+        );
         if scopes.is_empty() {
             return Err("Nothing has failed or stayed silent, so there is nothing to retry.".to_owned());
         }
-        let blames_file_server = self.focus(session).blames_file_server;
-        let ping = session.engine.resolve_retry(id, &everyone(&scopes));
+        let blames_file_server = self.screens.focus(view).blames_file_server;
+        let ping = self.outbox.ping(PingTarget::Retry { run: id, minions: everyone(&scopes) });
         let title = format!("Retry {}{}", if call.is_preview() { "the preview of " } else { "" }, call.title());
-        let confirm = self.confirm(session, &title, Deed::Retry(id), scopes, Some(ping));
-        confirm.notes.push(call_note(session, &call));
+        let confirm = self.confirm(view, &title, Deed::Retry(id), scopes, Some(ping));
+        confirm.notes.push(call_note(view, &call));
         if blames_file_server && !call.is_preview() {
             confirm.waves = Some(GENTLE_WINDOW.to_owned());
             confirm
@@ -88,96 +91,96 @@ impl App {
         Ok(())
     }
 
-    pub(super) fn ask_function(&mut self, session: &mut Session) -> Outcome {
-        allowed(session, Client::Minions, &Call::new("test.ping"))?;
-        let chosen = match self.screen {
-            keys::FLEET => self.chosen_in_fleet(session)?,
-            _ => Some(self.marked_or_focused(session))
+    pub(super) fn ask_function(&mut self, view: &View) -> ActionResult {
+        allowed(view, Client::Minions, &Call::new("test.ping"))?;
+        let chosen = match self.screens.current {
+            keys::FLEET => self.chosen_in_fleet(view)?,
+            _ => Some(self.screens.marked_or_focused(view))
                 .filter(|minions| !minions.is_empty())
                 .map(Chosen::listed)
                 .ok_or("This row names no minion.")?,
         };
         self.dialog = Some(Dialog::Function(FunctionDialog { chosen, editor: Editor::default(), refused: false }));
-        self.suggest(session);
+        self.suggest(view);
         Ok(())
     }
 
-    pub(super) fn hold(&mut self, session: &mut Session) -> Outcome {
-        let run = self.with_unsent(session)?;
+    pub(super) fn hold(&mut self, view: &View) -> ActionResult {
+        let run = self.with_unsent(view)?;
         let (id, held) = (run.id, run.rollout.as_ref().is_some_and(|rollout| rollout.held.is_some()));
-        session.engine.set_held(id, !held);
+        self.outbox.push(Command::Hold { run: id, held: !held });
         Ok(())
     }
 
-    pub(super) fn abort(&mut self, session: &mut Session) -> Outcome {
-        let run = self.with_unsent(session)?;
+    pub(super) fn abort(&mut self, view: &View) -> ActionResult {
+        let run = self.with_unsent(view)?;
         let unsent = run.minions_where(|slot| slot.phase == Phase::Queued);
         let note = format!(
             "{} will not be sent to: {}. Those at work go on.",
             counted(unsent.len(), "minion"),
             named(&unsent, NAMES_SHOWN)
         );
-        self.confirm(session, &format!("Abort {}", run.title()), Deed::Abort(run.id), Vec::new(), None)
+        self.confirm(view, &format!("Abort {}", run.title()), Deed::Abort(run.id), Vec::new(), None)
             .notes
             .push((Role::Text, note));
         Ok(())
     }
 
-    pub(super) fn stop(&mut self, session: &mut Session) -> Outcome {
-        allowed(session, Client::Minions, &Call::new("state.soft_kill"))?;
-        let run = self.focused_run(session)?;
-        let scopes = self.scopes(session, run, "all that are running", false, |phase| phase == Phase::Running);
+    pub(super) fn stop(&mut self, view: &View) -> ActionResult {
+        allowed(view, Client::Minions, &Call::new("state.soft_kill"))?;
+        let run = self.focused_run(view)?;
+        let scopes = self.scopes(view, run, "all that are running", false, |phase| phase == Phase::Running);
         if scopes.is_empty() || run.is_runner() {
             return Err("No minion is running this job.".to_owned());
         }
         let note = "They may be left half configured, and end as incomplete. Waves still to send are held.";
-        self.confirm(session, &format!("Stop {}", run.title()), Deed::Stop(run.id), scopes, None)
+        self.confirm(view, &format!("Stop {}", run.title()), Deed::Stop(run.id), scopes, None)
             .notes
             .push((Role::Text, note.to_owned()));
         Ok(())
     }
 
-    pub(in crate::tui) fn quit(&mut self, session: &Session) {
+    pub(in crate::tui) fn quit(&mut self, view: &View) {
         let unsent: usize =
-            session.engine.runs.active().filter(|run| !run.is_preview()).map(|run| run.tally().of(Phase::Queued)).sum();
+            view.engine.runs.active().filter(|run| !run.is_preview()).map(|run| run.tally().of(Phase::Queued)).sum();
         if unsent == 0 {
-            return self.requests.push(Request::Exit(Exit::Quit));
+            return self.outbox.leave(Exit::Quit);
         }
         let note = format!(
             "{} not been sent to yet. Nothing more is sent once you leave; the next start offers to resume.",
             if unsent == 1 { "1 minion has".to_owned() } else { format!("{unsent} minions have") }
         );
-        self.confirm(session, "Leave a rollout", Deed::Quit, Vec::new(), None).notes.push((Role::Warning, note));
+        self.confirm(view, "Leave a rollout", Deed::Quit, Vec::new(), None).notes.push((Role::Warning, note));
     }
 
     /// Pings whom `chosen` means, and asks.
     pub(in crate::tui) fn confirm_launch(
         &mut self,
-        session: &mut Session,
+        view: &View,
         call: Call,
         chosen: &Chosen,
     ) -> Result<&mut Confirm, String> {
-        allowed(session, Client::Minions, &call)?;
-        let ping = session.engine.resolve(&chosen.aim).map_err(|error| error.to_string())?;
-        Ok(self.confirm_call(session, call, chosen.target.clone(), None, Vec::new(), ping))
+        allowed(view, Client::Minions, &call)?;
+        let ping = self.outbox.ping(PingTarget::Aim(chosen.aim.clone()));
+        Ok(self.confirm_call(view, call, chosen.target.clone(), None, Vec::new(), ping))
     }
 
-    pub(in crate::tui) fn confirm_change(&mut self, session: &mut Session, change: Change) -> Outcome {
+    pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: Change) -> ActionResult {
         let (client, call, question) = match change {
             Change::OnMinions { call, minions } => {
-                return self.confirm_launch(session, call, &Chosen::listed(minions)).map(drop);
+                return self.confirm_launch(view, call, &Chosen::listed(minions)).map(drop);
             }
             Change::Runner { call, question } => (Client::Runner, call, question),
             Change::Wheel { call, question } => (Client::Wheel, call, question),
         };
-        allowed(session, client, &call)?;
-        let (title, notes) = (call.function.clone(), [(Role::Heading, question), call_note(session, &call)]);
+        allowed(view, client, &call)?;
+        let (title, notes) = (call.function.clone(), [(Role::Heading, question), call_note(view, &call)]);
         let deed = if client == Client::Runner { Deed::Runner(call) } else { Deed::Wheel(call) };
-        self.confirm(session, &title, deed, Vec::new(), None).notes.extend(notes);
+        self.confirm(view, &title, deed, Vec::new(), None).notes.extend(notes);
         Ok(())
     }
 
-    pub(in crate::tui) fn offer_resume(&mut self, session: &Session, unfinished: Box<Unfinished>) {
+    pub(in crate::tui) fn offer_resume(&mut self, view: &View, unfinished: Box<Unfinished>) {
         let scopes = Scope::distinct([(String::new(), unfinished.remaining())]);
         let contents = &unfinished.contents;
         let notes = [
@@ -185,38 +188,39 @@ impl App {
             (Role::Running, contents.call.typed_line()),
             (Role::Muted, contents.account.beginning.pace.describe(contents.account.beginning.queue.len())),
         ];
-        self.confirm(session, "Resume a rollout", Deed::Resume(unfinished), scopes, None).notes.extend(notes);
+        self.confirm(view, "Resume a rollout", Deed::Resume(unfinished), scopes, None).notes.extend(notes);
     }
 
-    fn preview_again(&mut self, session: &mut Session, id: RunId, call: Call) -> Outcome {
+    fn preview_again(&mut self, view: &View, id: RunId, call: Call) -> ActionResult {
         let call = call.previewing();
-        allowed(session, Client::Minions, &call)?;
-        let run = session.engine.runs.get(id).ok_or("This run is no longer in memory.")?;
+        allowed(view, Client::Minions, &call)?;
+        let run = view.engine.runs.get(id).ok_or("This run is no longer in memory.")?;
         let any_bad = run.tally().bad() > 0;
-        let scopes = self.scopes(session, run, "all", self.screen == keys::TRIAGE, |phase| phase.is_bad() || !any_bad);
+        let scopes =
+            self.scopes(view, run, "all", self.screens.current == keys::TRIAGE, |phase| phase.is_bad() || !any_bad);
         let chosen = Chosen::listed(scopes.into_iter().next().ok_or("There is no minion to preview.")?.minions);
-        self.confirm_launch(session, call, &chosen).map(drop)
+        self.confirm_launch(view, call, &chosen).map(drop)
     }
 
     /// To exactly the minions that answered the preview, with the same arguments.
-    fn apply_preview(&mut self, session: &mut Session, id: RunId, call: Call) -> Outcome {
+    fn apply_preview(&mut self, view: &View, id: RunId, call: Call) -> ActionResult {
         let call = call.applying();
-        allowed(session, Client::Minions, &call)?;
-        let run = session
+        allowed(view, Client::Minions, &call)?;
+        let run = view
             .engine
             .runs
             .get(id)
             .filter(|run| !run.is_active())
             .ok_or("The preview is still running; it can be applied once it has ended.")?;
         let previewed = |phase: Phase| matches!(phase, Phase::Done(status) if status.is_good() || status == crate::engine::results::Status::Failed);
-        let scopes = self.scopes(session, run, "the whole preview", true, previewed);
+        let scopes = self.scopes(view, run, "the whole preview", true, previewed);
         if scopes.is_empty() {
             return Err("No minion answered this preview, so there is nothing to apply.".to_owned());
         }
         let mut notes = Vec::new();
         for (why, minions) in [
             ("with no preview", run.minions_where(|slot| !previewed(slot.phase))),
-            ("as they match only since", joined_since(run, session)),
+            ("as they match only since", joined_since(run, view)),
         ] {
             notes.extend(
                 (!minions.is_empty())
@@ -224,36 +228,36 @@ impl App {
             );
         }
         let all = everyone(&scopes);
-        let ping = session.engine.resolve(&Aim::Minions(all.clone())).map_err(|error| error.to_string())?;
-        self.confirm_call(session, call, Target::of_ids(&all), Some(id), scopes, ping).notes.splice(0..0, notes);
+        let ping = self.outbox.ping(PingTarget::Aim(Aim::Minions(all.clone())));
+        self.confirm_call(view, call, Target::of_ids(&all), Some(id), scopes, ping).notes.splice(0..0, notes);
         Ok(())
     }
 
     fn confirm_call(
         &mut self,
-        session: &Session,
+        view: &View,
         call: Call,
         target: Target,
         preview: Option<RunId>,
         scopes: Vec<Scope>,
-        ping: QueryId,
+        ping: Ticket,
     ) -> &mut Confirm {
         let verb = call.verb();
-        let (title, note) = (format!("{verb} {}", call.title()), call_note(session, &call));
-        let confirm = self.confirm(session, &title, Deed::Launch { call, target, preview }, scopes, Some(ping));
+        let (title, note) = (format!("{verb} {}", call.title()), call_note(view, &call));
+        let confirm = self.confirm(view, &title, Deed::Launch { call, target, preview }, scopes, Some(ping));
         confirm.notes.push(note);
         confirm
     }
 
     fn confirm(
         &mut self,
-        session: &Session,
+        view: &View,
         what: &str,
         deed: Deed,
         scopes: Vec<Scope>,
-        ping: Option<QueryId>,
+        ping: Option<Ticket>,
     ) -> &mut Confirm {
-        let confirm = Confirm::new(what.to_owned(), deed, scopes, ping, session);
+        let confirm = Confirm::new(what.to_owned(), deed, scopes, ping, view);
         match self.dialog.insert(Dialog::Confirm(Box::new(confirm))) {
             Dialog::Confirm(confirm) => confirm,
             _ => unreachable!("it was inserted just above"),
@@ -263,7 +267,7 @@ impl App {
     /// The choices of whom, the default first: the marked minions if there are any, else the cursor's or all.
     fn scopes(
         &mut self,
-        session: &Session,
+        view: &View,
         run: &Run,
         all: &str,
         cursor_first: bool,
@@ -272,33 +276,36 @@ impl App {
         let fitting = |minions: Vec<MinionId>| {
             minions.into_iter().filter(|minion| run.phase(minion).is_some_and(&fits)).collect()
         };
-        if !self.results.marks.is_empty() {
-            return Scope::distinct([("marked".to_owned(), fitting(self.results.marks.iter().cloned().collect()))]);
+        if !self.screens.results.marks.is_empty() {
+            return Scope::distinct([(
+                "marked".to_owned(),
+                fitting(self.screens.results.marks.iter().cloned().collect()),
+            )]);
         }
-        let focus = self.focus(session);
+        let focus = self.screens.focus(view);
         let (under_cursor, all) =
             ((focus.label, fitting(focus.minions)), (all.to_owned(), run.minions_where(|slot| fits(slot.phase))));
         Scope::distinct(if cursor_first { [under_cursor, all] } else { [all, under_cursor] })
     }
 
     /// The run on screen, or the job of the orchestration step that the cursor is in.
-    fn focused_run<'a>(&mut self, session: &'a Session) -> Result<&'a Run, String> {
-        self.focus(session).run.and_then(|id| session.engine.runs.get(id)).map_or_else(|| self.shown_run(session), Ok)
+    fn focused_run<'a>(&mut self, view: &View<'a>) -> Result<&'a Run, String> {
+        self.screens.focus(view).run.and_then(|id| view.engine.runs.get(id)).map_or_else(|| self.shown_run(view), Ok)
     }
 
-    fn with_unsent<'a>(&self, session: &'a Session) -> Result<&'a Run, String> {
-        Some(self.shown_run(session)?)
+    fn with_unsent<'a>(&self, view: &View<'a>) -> Result<&'a Run, String> {
+        Some(self.shown_run(view)?)
             .filter(|run| run.tally().of(Phase::Queued) > 0)
             .ok_or_else(|| "This run has no waves still to send.".to_owned())
     }
 }
 
-fn allowed(session: &Session, client: Client, call: &Call) -> Outcome {
-    session.refusal(client, call).map_or(Ok(()), |why| Err(format!("Not sent: {why}.")))
+fn allowed(view: &View, client: Client, call: &Call) -> ActionResult {
+    view.refusal(client, call).map_or(Ok(()), |why| Err(format!("Not sent: {why}.")))
 }
 
-fn call_note(session: &Session, call: &Call) -> Para {
-    (Role::Running, session.context.masker.call(call).typed_line())
+fn call_note(view: &View, call: &Call) -> Para {
+    (Role::Running, view.context.masker.call(call).typed_line())
 }
 
 fn everyone(scopes: &[Scope]) -> Vec<MinionId> {
@@ -312,12 +319,12 @@ fn everyone(scopes: &[Scope]) -> Vec<MinionId> {
 }
 
 /// Minions that match a run's target by now, and were no part of it.
-fn joined_since(run: &Run, session: &Session) -> Vec<MinionId> {
+fn joined_since(run: &Run, view: &View) -> Vec<MinionId> {
     let target = Target::from_wire(Data::of(&run.target).value(), &run.target_type);
-    let Some(matcher) = target.and_then(|target| target.compile(&session.engine.settings.nodegroups).ok()) else {
+    let Some(matcher) = target.and_then(|target| target.compile(&view.engine.settings.nodegroups).ok()) else {
         return Vec::new();
     };
-    let joined = session
+    let joined = view
         .engine
         .fleet
         .minions()

@@ -4,51 +4,52 @@ use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::Outcome;
 use crate::engine::{Aim, Minion};
 use crate::salt::target;
-use crate::session::Session;
-use crate::tui::app::{App, Request};
-use crate::tui::dialogs::confirm::{Confirm, Done, Verdict};
+use crate::session::{Command, FileChange, PingResult, Ticket, View};
+use crate::tui::app::{ActionResult, App};
+use crate::tui::dialogs::Dialog;
+use crate::tui::dialogs::confirm::Verdict;
 use crate::tui::dialogs::form::{Editor, recall_key};
+use crate::tui::dialogs::fuzzy::fuzzy;
 use crate::tui::dialogs::prompt::{Asking, Prompt};
 use crate::tui::dialogs::states::STATES;
-use crate::tui::dialogs::{Dialog, fuzzy};
+use crate::tui::keys::{self, Action};
 use crate::tui::tree::Move;
-use crate::tui::{Exit, commands, share};
+use crate::tui::{commands, share};
 
 const MOST_SUGGESTED: usize = 20;
 /// Completion looks at no more minions than this, spread over the fleet, so that each key costs the same.
 const COMPLETION_SAMPLE: usize = 1_000;
 
 impl App {
-    pub(super) fn prompt(&mut self, session: &mut Session, asking: Asking, text: &str) {
+    pub(super) fn prompt(&mut self, view: &View, asking: Asking, text: &str) {
         self.dialog = Some(Dialog::Prompt(Prompt { asking, editor: Editor::new(text) }));
-        self.suggest(session);
+        self.suggest(view);
     }
 
-    pub(in crate::tui) fn press_in_dialog(&mut self, session: &mut Session, key: KeyEvent) -> Outcome {
+    pub(in crate::tui) fn press_in_dialog(&mut self, view: &View, key: KeyEvent) -> ActionResult {
         let Some(mut dialog) = self.dialog.take() else { return Ok(()) };
         let arrows = matches!(key.code, KeyCode::Up | KeyCode::Down).then_some(key.code == KeyCode::Up);
         match (&mut dialog, key.code) {
             (Dialog::Confirm(confirm), _) => {
-                let verdict = confirm.press(key, session);
+                let verdict = confirm.press(key, view);
                 self.dialog = Some(dialog);
-                return self.settle_confirmation(session, verdict);
+                return self.settle_confirmation(view, verdict);
             }
             (Dialog::Prompt(Prompt { asking: Asking::Target | Asking::Filter, .. }), KeyCode::Esc) => {
-                self.filter_mut().clear();
+                self.screens.filter_mut().clear();
                 return Ok(());
             }
             (_, KeyCode::Esc) => return Ok(()),
             (Dialog::Prompt(prompt), KeyCode::Enter) => {
-                return self.submit(session, prompt.asking, prompt.editor.text().trim());
+                return self.submit(view, prompt.asking, prompt.editor.text().trim());
             }
             (Dialog::Prompt(prompt), _) => self.edit(&mut prompt.editor, key, prompt.asking.history(), arrows),
             (Dialog::Function(function), KeyCode::Enter) => match function.call() {
                 Ok(call) => {
                     self.remember("function", function.editor.text());
-                    return self.confirm_launch(session, call, &function.chosen).map(drop);
+                    return self.confirm_launch(view, call, &function.chosen).map(drop);
                 }
                 Err(_) => function.refused = true,
             },
@@ -56,9 +57,9 @@ impl App {
             (Dialog::States(states), KeyCode::Enter) => match states.call() {
                 Ok(call) => {
                     self.remember("states", states.form.text(STATES));
-                    self.states_form = states.form.clone();
-                    let waves = self.saved_waves.take();
-                    return self.confirm_launch(session, call, &states.chosen).map(|confirm| confirm.waves = waves);
+                    self.drafts.states_form = states.form.clone();
+                    let waves = self.drafts.saved_waves.take();
+                    return self.confirm_launch(view, call, &states.chosen).map(|confirm| confirm.waves = waves);
                 }
                 Err(_) => states.refused = true,
             },
@@ -70,46 +71,56 @@ impl App {
             }
         }
         self.dialog = Some(dialog);
-        self.suggest(session);
+        self.suggest(view);
         Ok(())
     }
 
     /// Outside a text field a paste does nothing: it never acts as keys.
-    pub(in crate::tui) fn paste(&mut self, session: &mut Session, text: &str) {
+    pub(in crate::tui) fn paste(&mut self, view: &View, text: &str) {
         match &mut self.dialog {
             Some(Dialog::Prompt(prompt)) => prompt.editor.paste(text),
             Some(Dialog::Function(function)) => function.editor.paste(text),
             Some(Dialog::States(states)) => states.form.paste(text),
             Some(Dialog::Confirm(confirm)) => confirm.paste(text),
-            None => self.complain("A paste is not taken as keys. Open the filter with / to paste a target."),
+            None => {
+                let filter = self.look.keymap.name(Action::Filter);
+                self.complain(format!(
+                    "A paste is not taken as keys. Open the filter with {filter} to paste a target."
+                ));
+            }
         }
-        self.suggest(session);
+        self.suggest(view);
     }
 
-    pub(in crate::tui) fn advance_dialog(&mut self, session: &mut Session) {
+    pub(in crate::tui) fn confirmation_pinged(
+        &mut self,
+        view: &View,
+        ticket: Ticket,
+        outcome: Result<PingResult, String>,
+    ) {
         if let Some(Dialog::Confirm(confirm)) = &mut self.dialog {
-            let verdict = confirm.catch_up(session);
-            self.settle_confirmation(session, verdict).unwrap_or_else(|why| self.complain(why));
+            let verdict = confirm.pinged(view, ticket, outcome);
+            self.settle_confirmation(view, verdict).unwrap_or_else(|why| self.complain(why));
         }
     }
 
     /// Brings the open dialog's completions, and the filter that it edits, up to date.
-    pub(in crate::tui) fn suggest(&mut self, session: &mut Session) {
+    pub(in crate::tui) fn suggest(&mut self, view: &View) {
         let Some(mut dialog) = self.dialog.take() else { return };
-        let vocabulary = &mut self.vocabulary;
+        let vocabulary = &mut self.drafts.vocabulary;
         match &mut dialog {
             Dialog::Prompt(Prompt { asking, editor }) => {
-                editor.suggest(|typed| self.completions(session, *asking, typed));
-                if matches!(asking, Asking::Target | Asking::Filter) && self.filter_mut() != editor.text() {
-                    *self.filter_mut() = editor.text().to_owned();
-                    let start = if self.scope() == crate::tui::keys::EVENTS { Move::Bottom } else { Move::Top };
-                    self.pane(session).map(|mut pane| pane.go(start));
+                editor.suggest(|typed| self.completions(view, *asking, typed));
+                if matches!(asking, Asking::Target | Asking::Filter) && self.screens.filter_mut() != editor.text() {
+                    *self.screens.filter_mut() = editor.text().to_owned();
+                    let start = if self.screens.scope() == keys::EVENTS { Move::Bottom } else { Move::Top };
+                    self.screens.pane(view).map(|mut pane| pane.go(start));
                 }
             }
             // Only from the States field, or each letter of a saltenv would start a runner.
             Dialog::States(states) if states.form.focus == 0 => {
                 let known = vocabulary.states.entry(states.saltenv()).or_insert_with(|| {
-                    session.fetch_states(states.saltenv());
+                    self.outbox.push(Command::FetchStates { saltenv: states.saltenv() });
                     Ok(Vec::new())
                 });
                 states.suggest(known.as_deref().unwrap_or_default());
@@ -117,7 +128,7 @@ impl App {
             Dialog::Function(function) => {
                 let among = if let Aim::Minions(minions) = &function.chosen.aim { minions.clone() } else { Vec::new() };
                 let known = vocabulary.functions.get_or_insert_with(|| {
-                    session.fetch_functions(&among);
+                    self.outbox.push(Command::FetchFunctions { among: among.clone() });
                     Vec::new()
                 });
                 function.suggest(known);
@@ -125,7 +136,7 @@ impl App {
                     && !vocabulary.docs.contains_key(function.function())
                 {
                     vocabulary.docs.insert(function.function().to_owned(), String::new());
-                    session.fetch_function_doc(function.function().to_owned(), &among);
+                    self.outbox.push(Command::FetchFunctionDoc { function: function.function().to_owned(), among });
                 }
             }
             Dialog::States(_) | Dialog::Confirm(_) => {}
@@ -133,15 +144,15 @@ impl App {
         self.dialog = Some(dialog);
     }
 
-    fn completions(&self, session: &Session, asking: Asking, typed: &str) -> Vec<String> {
-        let minions = session.engine.fleet.minions();
+    fn completions(&self, view: &View, asking: Asking, typed: &str) -> Vec<String> {
+        let minions = view.engine.fleet.minions();
         let sample = |most: usize| minions.iter().step_by(minions.len().div_ceil(most).max(1));
         match asking {
             Asking::Target if typed.is_empty() || typed.starts_with('~') => Vec::new(),
             Asking::Target => {
                 let wants_grains = typed.rsplit(' ').next().is_some_and(|word| word.contains('@'));
                 let fleet = sample(if wants_grains { COMPLETION_SAMPLE } else { usize::MAX }).map(Minion::subject);
-                target::complete(typed, fleet, &session.engine.settings.nodegroups, MOST_SUGGESTED)
+                target::complete(typed, fleet, &view.engine.settings.nodegroups, MOST_SUGGESTED)
             }
             Asking::Column => {
                 let grains =
@@ -149,13 +160,13 @@ impl App {
                 let names: BTreeSet<_> = grains.map(|(name, _)| name.text()).collect();
                 fuzzy(typed, names.iter().map(|name| &**name)).into_iter().map(str::to_owned).collect()
             }
-            Asking::Command => commands::complete(self, session, typed),
+            Asking::Command => commands::complete(self, view, typed),
             Asking::Filter | Asking::SaveAs => Vec::new(),
         }
     }
 
     fn edit(&self, editor: &mut Editor, key: KeyEvent, history: Option<&str>, arrows: Option<bool>) {
-        let past = self.recall.as_ref().zip(history).map_or(&[][..], |(recall, kind)| recall.entries(kind));
+        let past = self.drafts.typed_lines.as_ref().zip(history).map_or(&[][..], |(recall, kind)| recall.entries(kind));
         match recall_key(key).or(arrows) {
             Some(back) => editor.recall(past, back),
             None if key.code == KeyCode::Tab => _ = editor.complete(),
@@ -163,41 +174,42 @@ impl App {
         }
     }
 
-    fn remember(&mut self, kind: &str, line: &str) {
-        if let Some(Err(error)) = self.recall.as_mut().filter(|_| !line.is_empty()).map(|recall| recall.add(kind, line))
-        {
-            self.complain(error.to_string());
+    fn remember(&mut self, kind: &'static str, line: &str) {
+        if let Some(lines) = self.drafts.typed_lines.as_mut().filter(|_| !line.is_empty()) {
+            // This copy has no file, so adding to it cannot fail.
+            let _ = lines.add(kind, line);
+            self.outbox.push(Command::Save(FileChange::TypedLine { kind, line: line.to_owned() }));
         }
     }
 
-    fn submit(&mut self, session: &mut Session, asking: Asking, text: &str) -> Outcome {
+    fn submit(&mut self, view: &View, asking: Asking, text: &str) -> ActionResult {
         asking.history().inspect(|kind| self.remember(kind, text));
         match asking {
             _ if text.is_empty() => {}
             Asking::Target | Asking::Filter => {}
-            Asking::Command => return commands::run(self, session, text),
-            Asking::Column => self.fleet.toggle_column(text),
-            Asking::SaveAs => self.tell(share::save(self.shown_run(session)?, session, text)?),
+            Asking::Command => return commands::run(self, view, text),
+            Asking::Column => self.screens.fleet.toggle_column(text),
+            Asking::SaveAs => {
+                let path = share::expand_home(text);
+                let bytes = share::report(self.shown_run(view)?, view, &path)?;
+                self.outbox.push(Command::Save(FileChange::Report { path, bytes }));
+            }
         }
         Ok(())
     }
 
-    fn settle_confirmation(&mut self, session: &mut Session, verdict: Verdict) -> Outcome {
+    fn settle_confirmation(&mut self, view: &View, verdict: Verdict) -> ActionResult {
         let Some(Dialog::Confirm(confirm)) = self.dialog.take_if(|_| !matches!(verdict, Verdict::Undecided)) else {
             return Ok(());
         };
-        let confirm: Confirm = *confirm;
         if matches!(verdict, Verdict::Cancelled) {
-            confirm.cancel(session);
+            confirm.pending_ping().into_iter().for_each(|ticket| self.outbox.push(Command::CancelPing(ticket)));
             self.tell("Cancelled; nothing was changed.");
             return Ok(());
         }
-        match confirm.carry_out(session)? {
-            Done::Show(run) if self.results.run() == Some(run) => self.results.marks.clear(),
-            Done::Show(run) => self.show_run(session, run),
-            Done::Said(words) => self.tell(words),
-            Done::Quit => self.requests.push(Request::Exit(Exit::Quit)),
-        }
+        let (command, words) = confirm.into_command(view)?;
+        self.outbox.push(command);
+        words.into_iter().for_each(|words| self.tell(words));
         Ok(())
     }
 }

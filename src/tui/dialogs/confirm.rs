@@ -8,13 +8,14 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::deed::{Deed, Scope};
 use super::form::{Editor, Field, Form, hint_line};
-use super::{Panel, pace_fields};
+use super::pace_fields;
+use super::panel::Panel;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::Rollout;
-use crate::engine::{Force, Launch, QueryId, RunId};
+use crate::engine::{Force, Launch};
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
-use crate::session::{Session, counted, named};
+use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View, counted, named};
 use crate::tui::canvas::{Line, Para, pad, wrapped};
 use crate::tui::theme::Role;
 use crate::tui::words;
@@ -28,7 +29,7 @@ const NAMES_SHOWN: usize = 14;
 
 enum Ping {
     Unneeded,
-    Waiting(QueryId),
+    Waiting(Ticket),
     Done { alive: BTreeSet<MinionId>, silent: BTreeSet<MinionId> },
     Failed(String),
 }
@@ -37,13 +38,6 @@ pub enum Verdict {
     Undecided,
     Cancelled,
     Confirmed,
-}
-
-/// What came of a confirmed deed.
-pub enum Done {
-    Show(RunId),
-    Said(&'static str),
-    Quit,
 }
 
 pub struct Confirm {
@@ -64,7 +58,7 @@ pub struct Confirm {
 }
 
 impl Confirm {
-    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<QueryId>, session: &Session) -> Self {
+    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<Ticket>, view: &View) -> Self {
         let mut fields = vec![Field::text(ANSWER, "", "")];
         if scopes.len() > 1 {
             fields.push(Field::choice(
@@ -86,11 +80,11 @@ impl Confirm {
             error: None,
         };
         match &confirm.deed {
-            Deed::Launch { .. } | Deed::Retry(_) if !confirm.is_preview(session) => {
-                fields.extend(pace_fields::fields(&session.context.config.rollout))
+            Deed::Launch { .. } | Deed::Retry(_) if !confirm.is_preview(view) => {
+                fields.extend(pace_fields::fields(&view.context.config.rollout))
             }
             Deed::Stop(run) => {
-                let gentle = session.engine.runs.get(*run).is_some_and(|run| run.runs_states());
+                let gentle = view.engine.runs.get(*run).is_some_and(|run| run.runs_states());
                 let ways = ["gently, before its next state", "by SIGTERM", "by SIGKILL"];
                 fields.push(Field::choice(HOW, ways.into_iter().skip(usize::from(!gentle)), ""));
             }
@@ -107,31 +101,25 @@ impl Confirm {
         confirm
     }
 
-    /// Takes the ping's outcome once there is one. A small preview then needs no further word.
-    pub fn catch_up(&mut self, session: &mut Session) -> Verdict {
-        if let Ping::Waiting(id) = self.ping
-            && session.engine.query(id).is_none_or(|query| query.is_done())
-        {
-            self.seen = false;
-            self.ping = match session.engine.take_query(id) {
-                Some(query) if query.error.is_none() => Ping::Done {
-                    alive: query.alive().into_iter().collect(),
-                    silent: query.silent().into_iter().collect(),
-                },
-                query => Ping::Failed(query.and_then(|query| query.error).unwrap_or_default()),
-            };
-            self.propose_waves(session);
-            let small = (1..=session.context.config.limits.confirm_preview_above).contains(&self.sending().0.len());
-            if small && self.is_preview(session) && matches!(self.deed, Deed::Launch { .. }) {
-                return Verdict::Confirmed;
-            }
+    /// Takes the outcome of its ping. A small preview then needs no further word.
+    pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Verdict {
+        if self.pending_ping() != Some(ticket) {
+            return Verdict::Undecided;
         }
-        Verdict::Undecided
+        self.seen = false;
+        self.ping = outcome.map_or_else(Ping::Failed, |PingResult { alive, silent }| Ping::Done { alive, silent });
+        self.propose_waves(view);
+        let small = (1..=view.context.config.limits.confirm_preview_above).contains(&self.sending().0.len());
+        if small && self.is_preview(view) && matches!(self.deed, Deed::Launch { .. }) {
+            Verdict::Confirmed
+        } else {
+            Verdict::Undecided
+        }
     }
 
-    pub fn press(&mut self, key: KeyEvent, session: &Session) -> Verdict {
+    pub fn press(&mut self, key: KeyEvent, view: &View) -> Verdict {
         let plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-        let typed_count = self.wants_count(session);
+        let typed_count = self.wants_count(view);
         let at_answer = self.form.focus == 0;
         let in_text = self.form.focused().is_some_and(|field| field.options.is_empty()) && !at_answer;
         self.error = None;
@@ -140,8 +128,8 @@ impl Confirm {
         match key.code {
             KeyCode::Esc => return Verdict::Cancelled,
             KeyCode::Char('n') if plain && !in_text => return Verdict::Cancelled,
-            KeyCode::Char('y') if plain && !in_text && !typed_count => return self.judge(session),
-            KeyCode::Enter if at_answer && typed_count => return self.judge(session),
+            KeyCode::Char('y') if plain && !in_text && !typed_count => return self.judge(view),
+            KeyCode::Enter if at_answer && typed_count => return self.judge(view),
             KeyCode::Enter => self.form.focus = 0,
             KeyCode::Left | KeyCode::Right if at_answer => {
                 let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
@@ -150,7 +138,7 @@ impl Confirm {
             KeyCode::Char(letter) if at_answer && !(typed_count && letter.is_ascii_digit()) && plain => {}
             _ => self.form.press(key),
         }
-        self.propose_waves(session);
+        self.propose_waves(view);
         Verdict::Undecided
     }
 
@@ -161,69 +149,60 @@ impl Confirm {
         }
     }
 
-    pub fn cancel(self, session: &mut Session) {
-        if let Ping::Waiting(id) = self.ping {
-            session.engine.take_query(id);
-        }
+    pub fn pending_ping(&self) -> Option<Ticket> {
+        if let Ping::Waiting(ticket) = self.ping { Some(ticket) } else { None }
     }
 
-    pub fn carry_out(self, session: &mut Session) -> Result<Done, String> {
-        let ((minions, silent), (pace, progress)) = (self.sending(), self.pace(session)?);
-        match self.deed {
+    /// The command that was confirmed, and what to say meanwhile.
+    pub fn into_command(self, view: &View) -> Result<(Command, Option<&'static str>), String> {
+        let ((minions, silent), (pace, progress)) = (self.sending(), self.pace(view)?);
+        Ok(match self.deed {
             Deed::Launch { call, target, preview } => {
                 let target = if self.scopes.is_empty() { target } else { Target::of_ids(&minions) };
-                Ok(Done::Show(session.engine.launch(Launch { call, target, minions, silent, pace, preview, progress })))
+                (Command::Launch(Box::new(Launch { call, target, minions, silent, pace, preview, progress })), None)
             }
-            Deed::Retry(run) => session.engine.retry(run, &minions, pace, progress).map(|()| Done::Show(run)),
+            Deed::Retry(run) => (Command::Retry { run, minions, pace, progress }, None),
             Deed::Stop(run) => {
                 let skipped = Force::ALL.len() - self.form.field(HOW).map_or(0, |field| field.options.len());
-                session.engine.stop(run, &minions, Force::ALL[(skipped + self.form.chosen(HOW)).min(2)]);
-                Ok(Done::Said("Asked them to stop."))
+                let force = Force::ALL[(skipped + self.form.chosen(HOW)).min(2)];
+                (Command::Stop { run, minions, force }, Some("Asked them to stop."))
             }
-            Deed::Abort(run) => {
-                session.engine.abort(run, "aborted by you");
-                Ok(Done::Said("Nothing more will be sent."))
-            }
-            Deed::Runner(call) => {
-                session.start_runner(call);
-                Ok(Done::Said("Starting the runner…"))
-            }
-            Deed::Wheel(call) => {
-                session.call_wheel(call);
-                Ok(Done::Said("Asking the master…"))
-            }
+            Deed::Abort(run) => (Command::Abort(run), Some("Nothing more will be sent.")),
+            Deed::Runner(call) => (Command::StartRunner(call), Some("Starting the runner…")),
+            Deed::Wheel(call) => (Command::CallWheel(call), Some("Asking the master…")),
             Deed::Resume(unfinished) if self.form.chosen(WHAT) == 1 => {
-                unfinished.discard().map(|()| Done::Said("Discarded."))
+                (Command::Discard(unfinished), Some("Discarded."))
             }
             Deed::Resume(unfinished) => {
-                let call = unfinished.call(session, &args::split(self.form.text(ARGUMENTS))?)?;
-                session.resume(*unfinished, call).map(Done::Show)
+                let call = unfinished.call(&view.context.masker, &args::split(self.form.text(ARGUMENTS))?)?;
+                (Command::Resume { unfinished, call }, None)
             }
-            Deed::Quit => Ok(Done::Quit),
-        }
+            Deed::Quit => (Command::Terminal(TerminalRequest::Leave(Exit::Quit)), None),
+        })
     }
 
-    pub fn panel(&mut self, session: &Session, screen: ratatui::layout::Rect) -> Panel {
+    /// The layout step calls this just before a frame, so the list now counts as seen.
+    pub fn panel(&mut self, view: &View, screen: ratatui::layout::Rect) -> Panel {
         self.seen = true;
-        let (width, master) = (usize::from(screen.width), session.label.master());
+        let (width, master) = (usize::from(screen.width), view.label.master());
         // However long the list of states, the master's name stays on screen.
         let what = pad(&self.title, width.saturating_sub(master.len() + 10).max(8));
         let mut panel = Panel { title: format!("{} on {master}", what.trim_end()), ..Panel::default() };
-        let paras = [self.whom(session), self.notes.clone()].concat();
+        let paras = [self.whom(view), self.notes.clone()].concat();
         panel.lines.extend(paras.iter().flat_map(|para| wrapped([para], width).take(3)));
         for (index, field) in self.form.fields.iter().enumerate().skip(1) {
             if self.form.focus > 0 || !pace_fields::is_rare(field) {
                 self.form.draw_field(index, width, &mut panel);
             }
         }
-        let said = self.error.clone().map(|why| (Role::Failed, why)).or_else(|| self.pace_words(session));
+        let said = self.error.clone().map(|why| (Role::Failed, why)).or_else(|| self.pace_words(view));
         panel.lines.extend(wrapped(&said, width));
         let count = self.sending().0.len();
         let more = [("tab", "options")].into_iter().filter(|_| self.form.fields.len() > 1);
         let line = match () {
             () if !self.is_ready() => hint_line([("esc", "cancel")]),
             () if self.form.focus > 0 => hint_line([("enter", "done"), ("tab", "next field"), ("esc", "cancel")]),
-            () if self.wants_count(session) => {
+            () if self.wants_count(view) => {
                 let question = "Type the number of minions, then Enter: ";
                 panel.caret = Some((question.len() + self.form.text(ANSWER).len(), panel.lines.len()));
                 Line::of(Role::Warning, question)
@@ -253,14 +232,13 @@ impl Confirm {
         }
     }
 
-    fn whom(&self, session: &Session) -> Vec<Para> {
+    fn whom(&self, view: &View) -> Vec<Para> {
         let (minions, silent) = self.sending();
         let scope = self.scopes.get(self.form.chosen(WHOM));
         let mut paras = Vec::new();
         match &self.ping {
-            Ping::Waiting(id) => {
-                let (answered, expected) =
-                    session.engine.query(*id).map_or((0, 0), |query| (query.answers.len(), query.expected.len()));
+            Ping::Waiting(ticket) => {
+                let (answered, expected) = view.pings.progress(*ticket, view.engine);
                 paras.push((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")));
             }
             Ping::Failed(why) => paras.push((Role::Failed, format!("The ping failed, so nothing can be sent: {why}"))),
@@ -277,8 +255,8 @@ impl Confirm {
             )),
         }
         if let Deed::Launch { preview: Some(preview), .. } = self.deed {
-            let ended = session.engine.runs.get(preview).and_then(|run| run.ended.or(run.started));
-            let age = ended.map(|at| format!(" {} ago", words::age(at, session.engine.now()))).unwrap_or_default();
+            let ended = view.engine.runs.get(preview).and_then(|run| run.ended.or(run.started));
+            let age = ended.map(|at| format!(" {} ago", words::age(at, view.engine.now()))).unwrap_or_default();
             let all = self.scopes.iter().map(|scope| scope.minions.len()).max().unwrap_or(0);
             let others = all - scope.map_or(0, |scope| scope.minions.len());
             let left_out = if others > 0 {
@@ -304,14 +282,14 @@ impl Confirm {
         paras
     }
 
-    fn pace_words(&self, session: &Session) -> Option<Para> {
+    fn pace_words(&self, view: &View) -> Option<Para> {
         let (minions, _) = self.sending();
-        let pace = match self.pace(session).map(|(pace, _)| pace) {
+        let pace = match self.pace(view).map(|(pace, _)| pace) {
             _ if self.form.field(pace_fields::WAVES).is_none() || minions.is_empty() => return None,
             Ok(pace) => pace,
             Err(why) => return Some((Role::Warning, why)),
         };
-        let sizes = Rollout::new(pace.clone(), &minions, &session.engine.fleet).waves_left();
+        let sizes = Rollout::new(pace.clone(), &minions, &view.engine.fleet).waves_left();
         let shown = sizes.iter().take(8).map(usize::to_string).collect::<Vec<_>>().join(", ");
         let waves = if sizes.len() > 1 {
             format!(" {}: {shown}{}.", counted(sizes.len(), "wave"), if sizes.len() > 8 { ", …" } else { "" })
@@ -321,16 +299,16 @@ impl Confirm {
         Some((Role::Muted, format!("{}{waves}", pace.describe(minions.len()))))
     }
 
-    fn pace(&self, session: &Session) -> Result<(Pace, Option<bool>), String> {
+    fn pace(&self, view: &View) -> Result<(Pace, Option<bool>), String> {
         match self.form.field(pace_fields::WAVES) {
             Some(_) => pace_fields::read(&self.form),
-            None => Ok((Pace::capped(session.context.config.limits.at_once), None)),
+            None => Ok((Pace::capped(view.context.config.limits.at_once), None)),
         }
     }
 
-    fn propose_waves(&mut self, session: &Session) {
-        let (config, count) = (&session.context.config, self.sending().0.len());
-        let runs_states = self.call(session).is_some_and(|call| call.runs_states());
+    fn propose_waves(&mut self, view: &View) {
+        let (config, count) = (&view.context.config, self.sending().0.len());
+        let runs_states = self.call(view).is_some_and(|call| call.runs_states());
         let by_size = match () {
             () if runs_states && count > config.rollout.waves_above => config.rollout.waves.clone(),
             () if count > config.limits.at_once => config.limits.at_once.to_string(),
@@ -347,17 +325,17 @@ impl Confirm {
         }
     }
 
-    fn judge(&mut self, session: &Session) -> Verdict {
+    fn judge(&mut self, view: &View) -> Verdict {
         let count = self.sending().0.len();
         let checked = match &self.deed {
             _ if !self.is_ready() || !self.seen => return Verdict::Undecided,
-            _ if self.wants_count(session) && self.form.text(ANSWER) != count.to_string() => {
+            _ if self.wants_count(view) && self.form.text(ANSWER) != count.to_string() => {
                 Err(format!("That is not the number: this goes to {}.", counted(count, "minion")))
             }
-            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 0 => {
-                args::split(self.form.text(ARGUMENTS)).and_then(|words| unfinished.call(session, &words)).map(drop)
-            }
-            _ => self.pace(session).map(drop),
+            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 0 => args::split(self.form.text(ARGUMENTS))
+                .and_then(|words| unfinished.call(&view.context.masker, &words))
+                .map(drop),
+            _ => self.pace(view).map(drop),
         };
         self.form.field_mut(ANSWER).into_iter().for_each(|field| field.editor = Editor::default());
         self.error = checked.err();
@@ -368,20 +346,20 @@ impl Confirm {
         matches!(self.ping, Ping::Unneeded) || !self.sending().0.is_empty()
     }
 
-    fn wants_count(&self, session: &Session) -> bool {
-        session.label.production
-            && !self.is_preview(session)
+    fn wants_count(&self, view: &View) -> bool {
+        view.label.production
+            && !self.is_preview(view)
             && (!self.scopes.is_empty() || !matches!(self.ping, Ping::Unneeded))
     }
 
-    fn is_preview(&self, session: &Session) -> bool {
-        self.call(session).is_some_and(|call| call.is_preview())
+    fn is_preview(&self, view: &View) -> bool {
+        self.call(view).is_some_and(|call| call.is_preview())
     }
 
-    fn call<'a>(&'a self, session: &'a Session) -> Option<&'a crate::salt::Call> {
+    fn call<'a>(&'a self, view: &View<'a>) -> Option<&'a crate::salt::Call> {
         match &self.deed {
             Deed::Launch { call, .. } => Some(call),
-            Deed::Retry(run) => session.engine.runs.get(*run)?.call.as_ref(),
+            Deed::Retry(run) => view.engine.runs.get(*run)?.call.as_ref(),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::Panel;
+use super::panel::Panel;
 use crate::salt::text::clean_line;
 use crate::tui::canvas::{Line, pad};
 use crate::tui::theme::Role;

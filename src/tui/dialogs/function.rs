@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::deed::Chosen;
 use super::form::{Editor, hint_line};
-use super::{Panel, fuzzy};
+use super::fuzzy::fuzzy;
+use super::panel::Panel;
 use crate::salt::{Call, args};
-use crate::session::Session;
+use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};
 use crate::tui::share::salt_command;
 use crate::tui::theme::Role;
@@ -38,7 +39,7 @@ impl FunctionDialog {
         });
     }
 
-    pub fn panel(&self, session: &Session, docs: &BTreeMap<String, String>, width: usize) -> Panel {
+    pub fn panel(&self, view: &View, docs: &BTreeMap<String, String>, width: usize) -> Panel {
         let doc = docs
             .get(self.function())
             .into_iter()
@@ -52,7 +53,7 @@ impl FunctionDialog {
         lines.push(Line::of(Role::Key, "! ").add(Role::Text, text));
         lines.push(self.editor.suggestion_line().unwrap_or_default());
         lines.push(match self.call() {
-            Ok(call) => Line::of(Role::Running, salt_command(&self.chosen.target, &session.context.masker.call(&call))),
+            Ok(call) => Line::of(Role::Running, salt_command(&self.chosen.target, &view.context.masker.call(&call))),
             Err(why) => Line::of(if self.refused { Role::Failed } else { Role::Muted }, why),
         });
         lines.push(hint_line([("enter", "go on to confirm"), ("up", "earlier"), ("esc", "cancel")]));

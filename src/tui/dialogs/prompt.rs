@@ -1,7 +1,7 @@
 //! One line of input at the foot of the screen.
 
-use super::Panel;
 use super::form::Editor;
+use super::panel::Panel;
 use crate::tui::canvas::Line;
 use crate::tui::theme::Role;
 

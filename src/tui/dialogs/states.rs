@@ -2,9 +2,10 @@
 
 use super::deed::Chosen;
 use super::form::{Field, Form, hint_line};
-use super::{Panel, fuzzy};
+use super::fuzzy::fuzzy;
+use super::panel::Panel;
 use crate::salt::{Call, Data, args};
-use crate::session::Session;
+use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};
 use crate::tui::share::salt_command;
 use crate::tui::theme::Role;
@@ -91,7 +92,7 @@ impl StatesDialog {
     }
 
     /// `listing` is why there are no names to complete from, if there are none.
-    pub fn panel(&self, session: &Session, listing: Option<&str>, width: usize) -> Panel {
+    pub fn panel(&self, view: &View, listing: Option<&str>, width: usize) -> Panel {
         let verb = if self.preview { "Preview" } else { "Apply" };
         let mut panel = Panel { title: format!("{verb} on {}", self.chosen.words()), ..Panel::default() };
         for (index, field) in self.form.fields.iter().enumerate() {
@@ -105,7 +106,7 @@ impl StatesDialog {
             }
         }
         let said = match self.call() {
-            Ok(call) => (Role::Running, salt_command(&self.chosen.target, &session.context.masker.call(&call))),
+            Ok(call) => (Role::Running, salt_command(&self.chosen.target, &view.context.masker.call(&call))),
             Err(why) => (if self.refused { Role::Failed } else { Role::Muted }, why),
         };
         panel.lines.extend(wrapped([&said], width).take(3));

@@ -11,7 +11,8 @@ use crate::engine::page::Link;
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
 use crate::tui::canvas::{Line, Para, pad};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::keys::{self, Action, Keymap};
+use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Pin, Tree, revision_of};
 use crate::tui::words;
@@ -105,7 +106,7 @@ impl EventsScreen {
         sieve.shown.drain(..sieve.shown.partition_point(|number| *number < log.expired));
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, EventsOutline<'a>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, EventsOutline<'a>> {
         self.sift(&view.engine().events);
         let (sieve, following) = (&self.sieve, self.tree.pin == Pin::Bottom);
         Bound {
@@ -116,7 +117,7 @@ impl EventsScreen {
 }
 
 pub struct EventsOutline<'a> {
-    view: View<'a>,
+    view: Viewport<'a>,
     sieve: &'a Sieve,
     reactors: &'a ReactorWatch,
     frozen_at: Option<u64>,
@@ -201,11 +202,17 @@ impl Outline for EventsOutline<'_> {
             )
     }
 
-    fn empty(&self) -> String {
+    fn empty(&self, keymap: &Keymap) -> String {
         match self.view.engine().events.lines().len() {
-            0 if self.view.has_master() => "No event since we connected. The bus has no replay; Jobs (5) has the past.".to_owned(),
+            0 if self.view.has_master() => format!(
+                "No event since we connected. The bus has no replay; {} has the past.",
+                keymap.screen(keys::JOBS)
+            ),
             0 => "There are no events here.".to_owned(),
-            _ => "No event passes the filter. Words match the tag or the content, salt/job/* the tag alone. Esc clears it.".to_owned(),
+            _ => format!(
+                "No event passes the filter. Words match the tag or the content, salt/job/* the tag alone. {} clears it.",
+                keymap.name(Action::Back)
+            ),
         }
     }
 

@@ -11,7 +11,8 @@ use crate::engine::{Minion, Presence};
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad};
-use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, View};
+use crate::tui::keys::{Action, Keymap};
+use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -64,19 +65,19 @@ impl FleetScreen {
         Self { columns, ..Self::default() }
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, FleetOutline<'a>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, FleetOutline<'a>> {
         self.refresh(view);
         let Self { filter, columns, marks, sort, reversed, tree, table } = self;
         Bound { tree, outline: FleetOutline { view, filter, columns, marks, sort: *sort, reversed: *reversed, table } }
     }
 
-    pub fn shown(&mut self, view: View) -> Vec<MinionId> {
+    pub fn shown(&mut self, view: Viewport) -> Vec<MinionId> {
         self.refresh(view);
         self.table.rows.clone()
     }
 
     /// The filter as a target, where Salt can match it; or why it is no filter at all.
-    pub fn target(&mut self, view: View) -> Result<Option<Target>, String> {
+    pub fn target(&mut self, view: Viewport) -> Result<Option<Target>, String> {
         self.refresh(view);
         self.table.selection.error.clone().map_or(Ok(self.table.selection.target.clone()), Err)
     }
@@ -94,7 +95,7 @@ impl FleetScreen {
         self.sort = self.sort.min(FIXED_SORTS.len() - 1);
     }
 
-    fn refresh(&mut self, view: View) {
+    fn refresh(&mut self, view: Viewport) {
         let (engine, table) = (view.engine(), &mut self.table);
         let minions = engine.fleet.minions();
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
@@ -179,7 +180,7 @@ impl Counts {
 }
 
 pub struct FleetOutline<'a> {
-    view: View<'a>,
+    view: Viewport<'a>,
     filter: &'a str,
     columns: &'a [String],
     marks: &'a BTreeSet<MinionId>,
@@ -304,22 +305,26 @@ impl Outline for FleetOutline<'_> {
         line
     }
 
-    fn empty(&self) -> String {
+    fn empty(&self, keymap: &Keymap) -> String {
         let fleet = &self.view.engine().fleet;
         match (&self.table.selection.error, &fleet.keys_hidden, self.filter) {
             (Some(error), ..) => {
                 format!("{error}\nA target looks like web*, G@os:Debian or web* and not G@role:db; ~letters finds ids.")
             }
             (_, Some(why), _) if fleet.minions().is_empty() => {
-                format!("The keys cannot be listed: {why}\nctrl-r pings, and lists the minions that answer.")
+                let ping = keymap.name(Action::Refresh);
+                format!("The keys cannot be listed: {why}\n{ping} pings, and lists the minions that answer.")
             }
             _ if fleet.minions().is_empty() => {
-                "This master has no accepted minion. :keys shows those that wait.".to_owned()
+                format!("This master has no accepted minion. {} shows those that wait.", keymap.command("keys"))
             }
             (.., filter) if filter.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter)) => {
                 format!("No minion has the id {filter}. Try {filter}* for a prefix, or ~{filter} to search.")
             }
-            _ => "No minion matches, by what the master has cached. Esc clears the filter.".to_owned(),
+            _ => format!(
+                "No minion matches, by what the master has cached. {} clears the filter.",
+                keymap.name(Action::Back)
+            ),
         }
     }
 

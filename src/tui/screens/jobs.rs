@@ -13,7 +13,8 @@ use crate::salt::target::Glob;
 use crate::salt::{Call, Jid, MinionId};
 use crate::session::named;
 use crate::tui::canvas::{Line, Para, pad};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::keys::Keymap;
+use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -30,7 +31,7 @@ pub struct JobsScreen {
 }
 
 impl JobsScreen {
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, JobsOutline<'a>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, JobsOutline<'a>> {
         let terms = self.filter.split_whitespace().map(Term::parse).collect();
         Bound { tree: &mut self.tree, outline: JobsOutline { view, filter: &self.filter, terms, unread: &self.unread } }
     }
@@ -145,7 +146,7 @@ impl Term {
 }
 
 pub struct JobsOutline<'a> {
-    view: View<'a>,
+    view: Viewport<'a>,
     filter: &'a str,
     terms: Result<Vec<Term>, String>,
     unread: &'a RefCell<BTreeSet<Jid>>,
@@ -240,7 +241,7 @@ impl Outline for JobsOutline<'_> {
         })
     }
 
-    fn empty(&self) -> String {
+    fn empty(&self, _: &Keymap) -> String {
         match (&self.terms, &self.view.session.history.listed) {
             (Err(why), _) => format!("{why}\n{FILTER_HELP}"),
             _ if !self.filter.is_empty() => format!("No job passes the filter so far.\n{FILTER_HELP}"),

@@ -12,7 +12,7 @@ use crate::salt::secrets::{Literals, Masker};
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::counted;
 use crate::tui::canvas::{Para, pad};
-use crate::tui::pane::View;
+use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, phase_sign};
 
@@ -109,7 +109,7 @@ fn outcome(status: Status, counts: Counts, preview: bool) -> String {
 }
 
 /// Each grain takes at most `width` columns.
-pub fn detail(minion: &Minion, view: View, width: usize) -> Vec<Para> {
+pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
     let engine = view.engine();
     let (_, role, text, _) = Standing::of(minion, engine).words(minion, engine);
     let mut paras = vec![(Role::Heading, minion.id.to_string())];
@@ -129,7 +129,7 @@ pub fn detail(minion: &Minion, view: View, width: usize) -> Vec<Para> {
 }
 
 /// The grains browser. `among` are the minions that its values are counted against.
-pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
+pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
     let engine = view.engine();
     let grain = |(name, value): (String, Value)| {
         let same =
@@ -166,7 +166,7 @@ pub fn page(minion: &Minion, among: &[MinionId], view: View) -> Page {
 }
 
 /// What differs between two minions: their results in `run`, and their grains.
-pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: View) -> Page {
+pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Page {
     let column = (view.width.saturating_sub(28) / 2).max(12);
     let row = |name: &str, [left, right]: [&str; 2]| format!("{} {} {right}", pad(name, 20), pad(left, column));
     let section = |title: &str, sides: [BTreeMap<String, String>; 2]| {

@@ -1,4 +1,4 @@
-//! The screens. Each keeps its own cursor and caches, and is bound to the session to be read or drawn.
+//! The screens. Each keeps its own cursor and caches, and is bound to a viewport to be read or laid out.
 
 pub mod event_words;
 pub mod events;
@@ -9,3 +9,4 @@ pub mod page;
 pub mod pager;
 pub mod run;
 pub mod selection;
+pub mod stack;

@@ -4,8 +4,10 @@ use std::cell::RefCell;
 
 use crate::engine::checks::PageRequest;
 use crate::engine::page::{Link, Node, Page};
+use crate::session::Ticket;
 use crate::tui::canvas::{Line, Para, wrap, wrapped};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::keys::{Action, Keymap};
+use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -20,7 +22,7 @@ pub struct PageScreen {
     /// How to fetch it again.
     pub query: Option<PageRequest>,
     /// Set while it is being fetched.
-    pub ticket: Option<u64>,
+    pub ticket: Option<Ticket>,
     page: Result<Page, String>,
     loads: u64,
     tree: Tree<Place>,
@@ -35,7 +37,7 @@ impl PageScreen {
         (self.page, self.ticket, self.loads) = (page, None, self.loads + 1);
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, PageOutline<'a>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, PageOutline<'a>> {
         let (needle, loading) = (self.filter.to_lowercase(), self.ticket.is_some());
         let outline =
             PageOutline { view, page: &self.page, needle, loading, loads: self.loads, wrapped: RefCell::default() };
@@ -44,7 +46,7 @@ impl PageScreen {
 }
 
 pub struct PageOutline<'a> {
-    view: View<'a>,
+    view: Viewport<'a>,
     page: &'a Result<Page, String>,
     needle: String,
     loading: bool,
@@ -158,14 +160,15 @@ impl Outline for PageOutline<'_> {
         }
     }
 
-    fn empty(&self) -> String {
+    fn empty(&self, keymap: &Keymap) -> String {
+        let back = keymap.name(Action::Back);
         match self.page {
             _ if self.loading => {
                 "Asking the master and the minions. A silent minion makes this take a few seconds.".to_owned()
             }
-            Err(why) => format!("{why}\nctrl-r tries again; Esc goes back."),
-            Ok(_) if !self.needle.is_empty() => "Nothing here has that text. Esc clears the filter.".to_owned(),
-            Ok(_) => "There is nothing to show. Esc goes back.".to_owned(),
+            Err(why) => format!("{why}\n{} tries again; {back} goes back.", keymap.name(Action::Refresh)),
+            Ok(_) if !self.needle.is_empty() => format!("Nothing here has that text. {back} clears the filter."),
+            Ok(_) => format!("There is nothing to show. {back} goes back."),
         }
     }
 

@@ -1,7 +1,8 @@
 //! The whole of one row, full screen. It wraps only the lines on screen, so a 50 MiB diff scrolls like a short one.
 
 use crate::tui::canvas::{Line, Para, wrap};
-use crate::tui::pane::{Bound, Focus, Outline, View};
+use crate::tui::keys::{Action, Keymap};
+use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -34,7 +35,7 @@ impl Pager {
         Self { filter: String::new(), lines, tree: Tree::default() }
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>) -> Bound<'a, PagerOutline<'a>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, PagerOutline<'a>> {
         Bound {
             tree: &mut self.tree,
             outline: PagerOutline { lines: &self.lines, filter: &self.filter, width: view.width },
@@ -89,8 +90,8 @@ impl Outline for PagerOutline<'_> {
         self.rows(*line).nth((*row).into()).map(|(role, text)| Line::of(role, text)).unwrap_or_default()
     }
 
-    fn empty(&self) -> String {
-        "Nothing to show. Esc goes back.".to_owned()
+    fn empty(&self, keymap: &Keymap) -> String {
+        format!("Nothing to show. {} goes back.", keymap.name(Action::Back))
     }
 
     fn focus(&self, _: &[&Row]) -> Focus {

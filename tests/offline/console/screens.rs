@@ -9,7 +9,7 @@ use saltdeck::salt::secrets::Masker;
 use saltdeck::session::{Context, Session};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
-use saltdeck::tui::{App, Look, Start};
+use saltdeck::tui::{Console, Look, Start};
 use unicode_width::UnicodeWidthStr;
 
 fn project(path: &str) -> std::path::PathBuf {
@@ -27,13 +27,13 @@ fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
     let context = std::sync::Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
     let look = Look { ascii: false, ..Look::load("dark", &context).unwrap() };
     let mut session = Session::open(file, context).unwrap();
-    let mut app = App::new(&mut session, Start::File, look);
+    let mut console = Console::new(&mut session, Start::File, look);
     let mut frame = Buffer::empty(Rect::new(0, 0, columns, rows));
-    app.draw(&mut session, &mut frame);
+    console.draw(&mut frame);
     for key in keys.chars() {
-        app.on_input(&mut session, Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into()));
-        app.catch_up(&mut session);
-        app.draw(&mut session, &mut frame);
+        console.on_input(Event::Key(if key == '\r' { KeyCode::Enter } else { KeyCode::Char(key) }.into()));
+        console.catch_up();
+        console.draw(&mut frame);
     }
     let row = |cells: &[ratatui::buffer::Cell]| {
         let mut text = String::new();

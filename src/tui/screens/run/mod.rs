@@ -20,7 +20,8 @@ use crate::engine::{Engine, Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
-use crate::tui::pane::{Bound, Focus, Outline, Rest, View};
+use crate::tui::keys::{Action, Keymap};
+use crate::tui::pane::{Bound, Focus, Outline, Rest, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Tree, revision_of};
 
@@ -120,7 +121,7 @@ impl RunScreen {
     }
 
     /// Ends when something that was being worked out for the screen is ready.
-    pub async fn studied(&self) {
+    pub async fn analysis_finished(&self) {
         self.studies.worker.finished().await;
     }
 
@@ -132,7 +133,7 @@ impl RunScreen {
         self.run_tree = Tree::default();
     }
 
-    pub fn bind<'a>(&'a mut self, view: View<'a>, triage: bool) -> Option<Bound<'a, RunOutline<'a>>> {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>, triage: bool) -> Option<Bound<'a, RunOutline<'a>>> {
         let run = view.engine().runs.get(self.run?)?;
         let in_flux = if run.is_active() { run.tally().total() } else { 0 };
         // Progress events add states and leave the run's own revision alone.
@@ -166,7 +167,7 @@ impl RunScreen {
 }
 
 pub struct RunOutline<'a> {
-    view: View<'a>,
+    view: Viewport<'a>,
     run: &'a Run,
     grouping: Grouping,
     filter: &'a str,
@@ -246,17 +247,19 @@ impl Outline for RunOutline<'_> {
         if self.secrets.is_empty() { line } else { line.rewritten(|text| self.secrets.blank(text)) }
     }
 
-    fn empty(&self) -> String {
+    fn empty(&self, keymap: &Keymap) -> String {
         let tally = self.run.tally();
         match self.grouping {
             _ if self.is_behind() => "Working it out…",
-            _ if !self.filter.is_empty() => "Nothing in this run has that text. Esc clears the filter.",
+            _ if !self.filter.is_empty() => {
+                return format!("Nothing in this run has that text. {} clears the filter.", keymap.name(Action::Back));
+            }
             Grouping::Cause if tally.open() > 0 => "Nothing has failed so far.",
             Grouping::Cause if self.run.is_success() => "Nothing failed, and every minion answered.",
             _ if tally.total() == 0 && self.run.is_active() => "Waiting for the master to name the minions.",
             _ if tally.total() == 0 => "This job went to no minion.",
             _ if tally.open() > 0 => "No results yet.",
-            _ => "This run has no states. Press b for another grouping.",
+            _ => return format!("This run has no states. Press {} for another grouping.", keymap.name(Action::Group)),
         }
         .to_owned()
     }

@@ -1,0 +1,141 @@
+//! Everything that the console can ask for. `Session::execute` carries it out, and any result comes back as news.
+
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::interrupts::Interrupt;
+use super::resume::Unfinished;
+use crate::engine::checks::PageRequest;
+use crate::engine::pace::Pace;
+use crate::engine::{Aim, Force, Launch, RunId};
+use crate::salt::{Call, Jid, MinionId};
+use crate::store::config::SavedRun;
+
+/// The console's number for a request, which the answer repeats.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(pub u64);
+
+#[derive(Debug)]
+pub enum Command {
+    /// `News::Pinged` follows, unless the ping is cancelled first.
+    Ping(Ticket, PingTarget),
+    CancelPing(Ticket),
+    /// `News::Launched` or `News::Failed` follows this, a retry and a resume.
+    Launch(Box<Launch>),
+    Retry {
+        run: RunId,
+        minions: Vec<MinionId>,
+        pace: Pace,
+        progress: Option<bool>,
+    },
+    Resume {
+        unfinished: Box<Unfinished>,
+        call: Call,
+    },
+    Discard(Box<Unfinished>),
+    Stop {
+        run: RunId,
+        minions: Vec<MinionId>,
+        force: Force,
+    },
+    Abort(RunId),
+    Hold {
+        run: RunId,
+        held: bool,
+    },
+    StartRunner(Call),
+    CallWheel(Call),
+
+    /// Keeps this run in memory, as it is on screen.
+    Watch(RunId),
+    OpenJob(Jid),
+    ListJobs,
+    /// Reads the outcome of these cached jobs.
+    Survey(Vec<Jid>),
+    LoadHistory,
+    LoadTypedLines,
+    FindUnfinished,
+    FetchPage(Ticket, PageRequest),
+    FetchReactors,
+    FetchStates {
+        saltenv: String,
+    },
+    FetchFunctions {
+        among: Vec<MinionId>,
+    },
+    FetchFunctionDoc {
+        function: String,
+        among: Vec<MinionId>,
+    },
+    RefreshGrains(Vec<MinionId>),
+
+    /// `News::Saved` follows.
+    Save(FileChange),
+    StartRecording(PathBuf),
+    StopRecording,
+
+    Seek(SignedDuration),
+    SetPaused(bool),
+    SetSpeed(f64),
+
+    /// The session hands this back to the loop that owns the terminal.
+    Terminal(TerminalRequest),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PingTarget {
+    Aim(Aim),
+    /// Before a retry. Minions that still run the job, or that have answered since, are left out.
+    Retry {
+        run: RunId,
+        minions: Vec<MinionId>,
+    },
+}
+
+/// A change to one of our own files.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum FileChange {
+    Mute {
+        minions: Vec<MinionId>,
+        reason: String,
+        until: Timestamp,
+    },
+    Unmute(Vec<MinionId>),
+    /// A line for the typed history of this kind.
+    TypedLine {
+        kind: &'static str,
+        line: String,
+    },
+    Target {
+        name: String,
+        expression: String,
+    },
+    Run {
+        name: String,
+        run: SavedRun,
+    },
+    /// An existing file is never replaced.
+    Report {
+        path: PathBuf,
+        bytes: Vec<u8>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TerminalRequest {
+    Leave(Exit),
+    Write(Vec<u8>),
+    Mouse(bool),
+    LoadTheme(String),
+    ListThemes,
+}
+
+/// Why the console gives up the terminal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Exit {
+    Quit,
+    /// To the profile of this name.
+    Switch(String),
+    Interrupted(Interrupt),
+}

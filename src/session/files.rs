@@ -1,0 +1,79 @@
+//! The changes that an operator makes to our own files: mutes, typed history, the config and saved reports.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::command::FileChange;
+use super::context::Context;
+use super::file_writer::FileWriter;
+use crate::engine::Mute;
+use crate::salt::MinionId;
+use crate::store::recall::Recall;
+use crate::store::{config, mutes, private};
+
+/// How a write ended.
+pub(super) enum Written {
+    /// After a change of mutes, it holds all the mutes in the file, which may include another console's.
+    Change(FileChange, Result<Option<Vec<Mute>>, String>),
+}
+
+pub(super) fn typed_lines_file(context: &Context) -> PathBuf {
+    context.paths.state_dir.join("recall.json")
+}
+
+/// `mutes_file` is None in a session that has no master.
+pub(super) fn save(
+    writer: &mut FileWriter<Written>,
+    change: FileChange,
+    context: Arc<Context>,
+    mutes_file: Option<PathBuf>,
+    now: Timestamp,
+) -> Result<(), String> {
+    let file = match &change {
+        FileChange::Mute { .. } | FileChange::Unmute(_) => {
+            mutes_file.ok_or("this is a saved file, with no fleet to mute")?
+        }
+        FileChange::TypedLine { .. } => typed_lines_file(&context),
+        FileChange::Target { .. } | FileChange::Run { .. } => context.paths.config_file.clone(),
+        FileChange::Report { path, .. } => path.clone(),
+    };
+    // A report is a new file and takes no lock, so it does not queue behind its folder's other writes.
+    let is_report = matches!(change, FileChange::Report { .. });
+    let queue = file.parent().filter(|_| !is_report).unwrap_or(&file).to_owned();
+    writer.start(&queue, move || {
+        let outcome = write(&change, &file, &context, now).map_err(|error| error.to_string());
+        Written::Change(change, outcome)
+    });
+    Ok(())
+}
+
+fn write(
+    change: &FileChange,
+    file: &Path,
+    context: &Context,
+    now: Timestamp,
+) -> Result<Option<Vec<Mute>>, Box<dyn std::error::Error>> {
+    let replace_mutes = |minions: &[MinionId], new: Vec<Mute>| {
+        mutes::update(file, |mutes| {
+            mutes.retain(|old| old.until > now && !minions.contains(&old.minion));
+            mutes.extend(new);
+        })
+    };
+    match change {
+        FileChange::Mute { minions, reason, until } => {
+            let mute = |minion: &MinionId| Mute { minion: minion.clone(), reason: reason.clone(), until: *until };
+            return Ok(Some(replace_mutes(minions, minions.iter().map(mute).collect())?));
+        }
+        FileChange::Unmute(minions) => return Ok(Some(replace_mutes(minions, Vec::new())?)),
+        FileChange::TypedLine { kind, line } => {
+            Recall::load(file)?.with_masker(context.masker.clone()).add(kind, line)?;
+        }
+        FileChange::Target { name, expression } => config::save_target(file, name, expression)?,
+        FileChange::Run { name, run } => config::save_run(file, name, run)?,
+        FileChange::Report { bytes, .. } => private::create_new(file)?.write_all(bytes)?,
+    }
+    Ok(None)
+}

@@ -1,0 +1,49 @@
+//! What a front end hears from the session.
+
+use std::path::PathBuf;
+
+use super::command::{FileChange, Ticket};
+use super::pings::PingResult;
+use super::resume::Unfinished;
+use crate::engine::checks::ReactorWatch;
+use crate::engine::page::Page;
+use crate::engine::{Notice, RunId};
+use crate::salt::{Data, Jid};
+use crate::store::recall::Recall;
+
+#[derive(Debug)]
+pub enum News {
+    Engine(Notice),
+    /// Why a command could not be carried out.
+    Failed(String),
+    Pinged(Ticket, Result<PingResult, String>),
+    /// This run was started, retried or resumed.
+    Launched(RunId),
+    RunnerStarted(Jid),
+    WheelAnswered {
+        function: String,
+        answer: Data,
+    },
+    Unfinished(Box<Unfinished>),
+    Page(Ticket, Result<Page, String>),
+    Reactors(ReactorWatch),
+    /// Names to complete from: the file server's states, or the minions' functions with their docs.
+    States {
+        saltenv: String,
+        names: Result<Vec<String>, String>,
+    },
+    Functions(Result<Vec<String>, String>),
+    FunctionDoc {
+        function: String,
+        text: String,
+    },
+    TypedLines(Recall),
+    Saved(FileChange, Result<(), String>),
+    Recording(PathBuf),
+}
+
+impl News {
+    pub(super) fn problem(why: impl ToString) -> Self {
+        Self::Engine(Notice::Problem(why.to_string()))
+    }
+}

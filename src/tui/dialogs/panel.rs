@@ -1,0 +1,12 @@
+//! A dialog as it is drawn, at the foot of the screen.
+
+use crate::tui::canvas::Line;
+
+#[derive(Default)]
+pub struct Panel {
+    /// A prompt has none.
+    pub title: String,
+    pub lines: Vec<Line>,
+    /// The column and line of the text cursor.
+    pub caret: Option<(usize, usize)>,
+}

@@ -1,0 +1,92 @@
+//! What the console does with each piece of news from the session.
+
+use super::app::App;
+use super::keys;
+use super::theme::Role;
+use crate::engine::{Notice, RunId};
+use crate::salt::text::clean_line;
+use crate::session::{FileChange, News, TerminalRequest, View, counted};
+use crate::store::config::Notify;
+
+pub fn on_news(app: &mut App, view: &View, news: News) {
+    let vocabulary = &mut app.drafts.vocabulary;
+    match news {
+        News::Engine(notice) => on_notice(app, view, notice),
+        News::Failed(why) => app.complain(why),
+        News::Pinged(ticket, outcome) if app.pinging == Some(ticket) => match outcome {
+            Ok(ping) => app.tell(format!("{} answered the ping, {} did not.", ping.alive.len(), ping.silent.len())),
+            Err(why) => app.complain(why),
+        },
+        News::Pinged(ticket, outcome) => app.confirmation_pinged(view, ticket, outcome),
+        News::Launched(run) if app.screens.results.run() == Some(run) => app.screens.results.marks.clear(),
+        News::Launched(run) => app.show_run(view, run),
+        News::RunnerStarted(jid) => app.open_job(jid),
+        News::WheelAnswered { function, answer } => {
+            app.tell(format!("{function}: {}", answer.value().text()));
+            app.reload_page();
+        }
+        News::Unfinished(unfinished) if app.dialog.is_none() => app.offer_resume(view, unfinished),
+        News::Unfinished(unfinished) => {
+            app.tell(format!("{} {} offers it.", unfinished.describe(), app.look.keymap.command("resume")));
+        }
+        News::Page(ticket, page) => app.screens.page_loaded(ticket, page),
+        News::Reactors(watch) => app.screens.events.reactors = watch,
+        News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
+        News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),
+        News::FunctionDoc { function, text } => drop(vocabulary.docs.insert(function, text)),
+        News::TypedLines(lines) => app.drafts.learn_typed_lines(&lines),
+        News::Saved(change, outcome) => on_saved(app, view, change, outcome),
+        News::Recording(path) => app.tell(format!("Recording to {}. A diff in it can hold a secret.", path.display())),
+    }
+}
+
+fn on_notice(app: &mut App, view: &View, notice: Notice) {
+    match notice {
+        Notice::Problem(why) => app.message = Some((Role::Warning, why)),
+        Notice::Opened(jid, opened) if app.following.opening.as_ref() == Some(&jid) => {
+            app.following.opening = None;
+            app.screens.results.waiting_for = opened.as_ref().err().cloned();
+            match opened {
+                Ok(id) if app.screens.scope() == keys::TRIAGE => app.load_run(view, id),
+                Ok(id) => app.show_run(view, id),
+                Err(why) => app.complain(why),
+            }
+        }
+        Notice::RunEnded(id) if app.following.awaited == Some(id) => announce_end(app, view, id),
+        _ => {}
+    }
+}
+
+fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), String>) {
+    match (change, outcome) {
+        (FileChange::Report { path, .. }, Err(why)) => {
+            app.complain(format!("Cannot save {}: {why}. Try another name.", path.display()));
+        }
+        // The typed history is written behind the command itself, whose own result matters more.
+        (FileChange::TypedLine { .. }, Err(why)) => drop(app.message.get_or_insert((Role::Failed, why))),
+        (_, Err(why)) => app.complain(why),
+        (FileChange::Mute { minions, .. }, _) => app.tell(format!("Muted {}.", counted(minions.len(), "minion"))),
+        (FileChange::Unmute(minions), _) => app.tell(format!("Unmuted {}.", counted(minions.len(), "minion"))),
+        (FileChange::Target { .. } | FileChange::Run { .. }, _) => {
+            app.tell(format!("Saved in {}.", view.context.paths.config_file.display()));
+        }
+        (FileChange::Report { path, .. }, _) => {
+            app.tell(format!("Saved {}. A diff in it can hold a secret.", path.display()));
+        }
+        (FileChange::TypedLine { .. }, _) => {}
+    }
+}
+
+fn announce_end(app: &mut App, view: &View, id: RunId) {
+    let Some(run) = view.engine.runs.get(id) else { return };
+    let (title, good) = (clean_line(&run.title()).into_owned(), run.tally().good());
+    let words = format!("{title} has ended: {good} good, {} not", view.engine.alarms(run));
+    match view.context.config.notify {
+        Notify::Off => {}
+        Notify::Bell => app.outbox.terminal(TerminalRequest::Write(b"\x07".to_vec())),
+        Notify::Desktop => app.outbox.terminal(TerminalRequest::Write(format!("\x1b]9;saltdeck: {words}\x07").into())),
+    }
+    if app.screens.scope() & (keys::RUN | keys::TRIAGE) == 0 && run.rollout.is_some() {
+        app.tell(words);
+    }
+}

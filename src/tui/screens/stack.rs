@@ -1,0 +1,176 @@
+//! The five screens, the pages that lie over them, and which of these is in front.
+
+use ratatui::layout::Rect;
+
+use super::events::EventsScreen;
+use super::fleet::FleetScreen;
+use super::jobs::JobsScreen;
+use super::page::PageScreen;
+use super::pager::Pager;
+use super::run::RunScreen;
+use crate::engine::Run;
+use crate::engine::page::Page;
+use crate::salt::MinionId;
+use crate::session::{Ticket, View};
+use crate::tui::keys::{self, KeyScope};
+use crate::tui::pane::{Focus, Pane, Viewport};
+use crate::tui::tree::Move;
+
+/// What lies over a screen until Esc.
+pub enum Layer {
+    Page(Box<PageScreen>),
+    Pager(Pager),
+}
+
+/// Where the last frame put things, for the mouse and for wrapping.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Areas {
+    pub screen: Rect,
+    pub rows: Rect,
+    pub detail: Option<Rect>,
+}
+
+pub struct Screens {
+    pub current: KeyScope,
+    pub fleet: FleetScreen,
+    pub results: RunScreen,
+    pub events: EventsScreen,
+    pub jobs: JobsScreen,
+    pub layers: Vec<Layer>,
+    pub reveal: bool,
+    /// How far the detail pane is scrolled, while it has the keys.
+    pub detail_scroll: Option<usize>,
+    pub areas: Areas,
+    /// Grows whenever anything in the session may have changed.
+    pub revision: u64,
+}
+
+impl Screens {
+    pub fn new(columns: Vec<String>) -> Self {
+        Self {
+            current: keys::FLEET,
+            fleet: FleetScreen::new(columns),
+            results: RunScreen::default(),
+            events: EventsScreen::new(),
+            jobs: JobsScreen::default(),
+            layers: Vec::new(),
+            reveal: false,
+            detail_scroll: None,
+            areas: Areas::default(),
+            revision: 0,
+        }
+    }
+
+    pub fn viewport<'a>(&self, view: &View<'a>) -> Viewport<'a> {
+        Viewport {
+            session: *view,
+            revision: self.revision,
+            reveal: self.reveal,
+            in_haste: false,
+            width: self.areas.rows.width.into(),
+            height: self.areas.screen.height.into(),
+        }
+    }
+
+    /// The screen or layer in front. Run and Triage have none until there is a run.
+    pub fn pane<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
+        self.pane_in(self.viewport(view))
+    }
+
+    /// As [`Screens::pane`], to lay out or move in.
+    pub fn pane_in_haste<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
+        self.pane_in(Viewport { in_haste: true, ..self.viewport(view) })
+    }
+
+    fn pane_in<'a>(&'a mut self, viewport: Viewport<'a>) -> Option<Box<dyn Pane + 'a>> {
+        Some(match (self.layers.last_mut(), self.current) {
+            (Some(Layer::Page(page)), _) => Box::new(page.bind(viewport)),
+            (Some(Layer::Pager(pager)), _) => Box::new(pager.bind(viewport)),
+            (None, keys::FLEET) => Box::new(self.fleet.bind(viewport)),
+            (None, keys::EVENTS) => Box::new(self.events.bind(viewport)),
+            (None, keys::JOBS) => Box::new(self.jobs.bind(viewport)),
+            (None, screen) => Box::new(self.results.bind(viewport, screen == keys::TRIAGE)?),
+        })
+    }
+
+    pub fn scope(&self) -> KeyScope {
+        if self.layers.is_empty() { self.current } else { keys::PAGE }
+    }
+
+    pub fn filter_mut(&mut self) -> &mut String {
+        match (self.layers.last_mut(), self.current) {
+            (Some(Layer::Page(page)), _) => &mut page.filter,
+            (Some(Layer::Pager(pager)), _) => &mut pager.filter,
+            (None, keys::FLEET) => &mut self.fleet.filter,
+            (None, keys::EVENTS) => &mut self.events.filter,
+            (None, keys::JOBS) => &mut self.jobs.filter,
+            (None, _) => &mut self.results.filter,
+        }
+    }
+
+    pub fn focus(&mut self, view: &View) -> Focus {
+        self.pane(view).map(|mut pane| pane.focus()).unwrap_or_default()
+    }
+
+    /// The run of the Run and Triage screens.
+    pub fn run<'a>(&self, view: &View<'a>) -> Option<&'a Run> {
+        view.engine.runs.get(self.results.run()?)
+    }
+
+    /// The marked minions, or else those of the row under the cursor.
+    pub fn marked_or_focused(&mut self, view: &View) -> Vec<MinionId> {
+        let marks = if self.current == keys::FLEET { &self.fleet.marks } else { &self.results.marks };
+        if marks.is_empty() || !self.layers.is_empty() {
+            self.focus(view).minions
+        } else {
+            marks.iter().cloned().collect()
+        }
+    }
+
+    pub fn push_page(&mut self, page: Page) {
+        self.layers.push(Layer::Page(Box::new(PageScreen::new(page))));
+    }
+
+    pub fn page_loaded(&mut self, ticket: Ticket, page: Result<Page, String>) {
+        let waiting = self.layers.iter_mut().find_map(|layer| match layer {
+            Layer::Page(screen) if screen.ticket == Some(ticket) => Some(screen),
+            _ => None,
+        });
+        if let Some(screen) = waiting {
+            screen.loaded(page);
+        }
+    }
+
+    /// Moves the cursor, or scrolls the detail pane while that has the keys. False if there was nowhere to go.
+    pub fn go(&mut self, view: &View, movement: Move) -> bool {
+        if let Some(scroll) = &mut self.detail_scroll {
+            *scroll = match movement {
+                Move::By(rows) => scroll.saturating_add_signed(rows),
+                Move::Pages(pages) => scroll.saturating_add_signed(pages * self.areas.rows.height as isize),
+                Move::Bottom => usize::MAX,
+                _ => 0,
+            };
+            return true;
+        }
+        if movement == Move::Bottom && self.scope() == keys::EVENTS {
+            self.events.frozen_at = None;
+        }
+        self.pane_in_haste(view).is_some_and(|mut pane| pane.go(movement))
+    }
+
+    pub fn back(&mut self) {
+        let was_filtered = !std::mem::take(self.filter_mut()).is_empty();
+        if !was_filtered && self.detail_scroll.take().is_none() {
+            self.layers.pop();
+        }
+    }
+
+    /// Opens all that there is to say of the cursor's row, full screen.
+    pub fn show_whole(&mut self, view: &View) {
+        let width = self.areas.screen.width.into();
+        let paras = self.pane(view).map(|mut pane| pane.detail(width, usize::MAX)).unwrap_or_default();
+        if !paras.is_empty() && !matches!(self.layers.last(), Some(Layer::Pager(_))) {
+            self.layers.push(Layer::Pager(Pager::new(paras)));
+        }
+    }
+}
