@@ -28,7 +28,7 @@ pub struct Cli {
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Master and session")]
 pub struct Global {
-    /// The master's config folder [default: $SALT_CONFIG_DIR, then /etc/salt]
+    /// The master's config folder [default: the one that `salt` uses]
     #[arg(short = 'c', long, global = true, value_name = "DIR")]
     pub config_dir: Option<PathBuf>,
     /// Connect through salt-api; credentials come from SALTAPI_*, ~/.pepperrc or a prompt
@@ -55,6 +55,9 @@ pub struct Global {
     /// Record the console's events, with secrets masked, to a new file
     #[arg(long, global = true, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Append a debug log of connections, requests and decisions, with no secret, to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub log_file: Option<PathBuf>,
     /// Log in with this external authentication backend, such as pam
     #[arg(long, global = true, value_name = "NAME", help_heading = "Login and TLS")]
     pub eauth: Option<String>,

@@ -31,6 +31,7 @@ use crate::session::interrupts::{Interrupt, Interrupts};
 use crate::session::{Context, Session};
 use crate::store::Paths;
 use crate::store::config::Config;
+use crate::store::log::DebugLog;
 use crate::tui::Start;
 
 const SUCCESS: u8 = 0;
@@ -38,10 +39,19 @@ const FAILURE: u8 = 1;
 const UNUSABLE: u8 = 2;
 
 pub fn main() -> ExitCode {
-    ExitCode::from(run(Cli::parse()).unwrap_or_else(|error| {
+    ExitCode::from(run_logged(Cli::parse()).unwrap_or_else(|error| {
         say(format!("saltdeck: {error:#}"));
         UNUSABLE
     }))
+}
+
+/// The log gets neither the command line nor the final error, since both can hold a secret.
+fn run_logged(cli: Cli) -> Result<u8> {
+    let _log = cli.global.log_file.as_deref().map(DebugLog::start).transpose()?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
+    let outcome = run(cli);
+    tracing::info!(code = outcome.as_ref().unwrap_or(&UNUSABLE), "exiting");
+    outcome
 }
 
 fn run(cli: Cli) -> Result<u8> {

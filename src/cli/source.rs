@@ -145,8 +145,12 @@ impl Sources {
             return Ok((connection, ApiEnvironment::default()));
         }
         let eauth = global.eauth.clone().or(profile.eauth);
-        let from_variable = std::env::var_os("SALT_CONFIG_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        let config_dir = profile.config_dir.or(from_variable);
+        let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+        let names_api = profile.api.is_some() || is_set("SALTAPI_URL") && !is_set("SALT_CONFIG_DIR");
+        let config_dir = match profile.config_dir {
+            None if !names_api => Source::config_of_salt()?,
+            named => named,
+        };
         // A file left by pepper must not draw an operator on the master itself away to some other master.
         let may_be_remote = config_dir.is_none()
             && (std::env::var_os("SALTAPI_URL").is_some()

@@ -4,7 +4,8 @@ use bytes::{Buf, Bytes, BytesMut};
 use memchr::memmem;
 use rmp::Marker;
 
-use super::{BusItem, Limits};
+use super::bus_item::BusItem;
+use super::limits::{Limits, over_limit};
 use crate::salt::{Data, Event, Value};
 
 const OPENING: &[u8] = b"\x82\xa4head";
@@ -56,7 +57,7 @@ pub struct EventScanner {
     lost: bool,
 }
 
-enum Header {
+enum FrameHeader {
     Incomplete,
     Garbage,
     Whole { size: usize, body: usize },
@@ -88,9 +89,9 @@ impl EventScanner {
                 found?;
             }
             match header(&self.buffer) {
-                Header::Incomplete => return None,
-                Header::Whole { size, body } => return self.take_frame(size, body),
-                Header::Garbage => {
+                FrameHeader::Incomplete => return None,
+                FrameHeader::Whole { size, body } => return self.take_frame(size, body),
+                FrameHeader::Garbage => {
                     self.buffer.advance(1);
                     if !std::mem::replace(&mut self.lost, true) {
                         return Some(BusItem::Dropped { tag: None, why: "bytes that are not an event".to_owned() });
@@ -122,27 +123,27 @@ impl EventScanner {
     }
 }
 
-fn header(bytes: &[u8]) -> Header {
+fn header(bytes: &[u8]) -> FrameHeader {
     let could_be = |at: usize, wanted: &[u8]| bytes.iter().skip(at).zip(wanted).all(|(have, want)| have == want);
-    let Some(start) = [0, PREFIX].into_iter().find(|&at| could_be(at, OPENING)) else { return Header::Garbage };
-    let Some(rest) = bytes.get(start + OPENING.len()..) else { return Header::Incomplete };
+    let Some(start) = [0, PREFIX].into_iter().find(|&at| could_be(at, OPENING)) else { return FrameHeader::Garbage };
+    let Some(rest) = bytes.get(start + OPENING.len()..) else { return FrameHeader::Incomplete };
     let key = match Extent::default().advance(&rest[..rest.len().min(LONGEST_HEAD)], LONGEST_HEAD) {
         Ok(Some(head)) => start + OPENING.len() + head,
-        Ok(None) if rest.len() < LONGEST_HEAD => return Header::Incomplete,
-        _ => return Header::Garbage,
+        Ok(None) if rest.len() < LONGEST_HEAD => return FrameHeader::Incomplete,
+        _ => return FrameHeader::Garbage,
     };
     if !could_be(key, BODY_KEY) {
-        return Header::Garbage;
+        return FrameHeader::Garbage;
     }
     let at = key + BODY_KEY.len();
-    match bytes.get(at..).and_then(Token::read) {
-        None => Header::Incomplete,
-        Some(Token { is_text: true, size, payload, .. })
+    match bytes.get(at..).and_then(MsgpackToken::read) {
+        None => FrameHeader::Incomplete,
+        Some(MsgpackToken { is_text: true, size, payload, .. })
             if start == 0 || big_endian(&bytes[..PREFIX]) == at + size + payload - PREFIX =>
         {
-            Header::Whole { size: at + size, body: payload }
+            FrameHeader::Whole { size: at + size, body: payload }
         }
-        Some(_) => Header::Garbage,
+        Some(_) => FrameHeader::Garbage,
     }
 }
 
@@ -208,12 +209,12 @@ impl Default for Extent {
 impl Extent {
     fn advance(&mut self, bytes: &[u8], most: usize) -> Result<Option<usize>, String> {
         while self.values_left > 0 {
-            let Some(token) = bytes.get(self.at..).and_then(Token::read) else { return Ok(None) };
+            let Some(token) = bytes.get(self.at..).and_then(MsgpackToken::read) else { return Ok(None) };
             self.at += token.size + token.payload;
             self.values_left += token.children;
             self.values_left -= 1;
             if self.at + self.values_left > most {
-                return Err(super::over_limit(most));
+                return Err(over_limit(most));
             }
         }
         Ok((self.at <= bytes.len()).then_some(self.at))
@@ -221,14 +222,14 @@ impl Extent {
 }
 
 /// A msgpack marker with its length field.
-struct Token {
+struct MsgpackToken {
     size: usize,
     payload: usize,
     children: usize,
     is_text: bool,
 }
 
-impl Token {
+impl MsgpackToken {
     #[inline]
     fn read(bytes: &[u8]) -> Option<Self> {
         use Marker::*;

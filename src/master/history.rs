@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::ids;
-use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Value};
+use super::replies::ids;
+use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value};
 
 /// What consoles, this one included, ask all day.
 const NOISE: &[&str] = &[
     "saltutil.find_job",
+    "runner.batch.status",
     "runner.cache.grains",
     "runner.cache.mine",
     "runner.cache.pillar",
@@ -31,6 +32,9 @@ pub fn record(mut job: Job, mut returns: Vec<Return>) -> JobRecord {
             *call = Call::from_runner(&call.function, entry.value.get("fun_args"));
             *entry = Return::from_envelope(entry.minion.clone(), &entry.value);
         }
+    }
+    if job.minions.is_empty() && !job.call.as_ref().is_some_and(runs_on_master) {
+        job.unnamed = Some(Unnamed::Unknown);
     }
     returns.sort_unstable_by(|a, b| a.minion.cmp(&b.minion));
     JobRecord { job, returns }
@@ -67,29 +71,35 @@ pub fn add_batch(job: &mut Job, batch: Value) {
     job.minions.extend(all);
 }
 
-pub fn list_jobs(most: usize) -> Call {
+/// Reads the result of 3008's `batch.status`, which counts a batch's minions and does not name them.
+pub fn add_batch_status(record: &mut JobRecord, status: Value) {
+    let Some(total) = status.get("total").as_i64().and_then(|total| usize::try_from(total).ok()) else { return };
+    let job = &mut record.job;
+    job.minions.extend(record.returns.iter().map(|entry| entry.minion.clone()));
+    job.minions.sort_unstable();
+    job.minions.dedup();
+    job.unnamed = total.checked_sub(job.minions.len()).filter(|more| *more > 0).map(Unnamed::InBatch);
+}
+
+pub fn list_newest_jobs(most: usize) -> Call {
     // The runner counts the noise that we drop, and each call of it adds one more.
     Call::new("jobs.list_jobs_filter").kwarg("count", &most.saturating_mul(2).saturating_add(1000))
 }
 
+/// `jobs.list_jobs_filter` gives a list of entries, and `jobs.list_jobs` a map by job id.
 pub fn listed_jobs(listing: &Data, most: usize) -> Vec<Job> {
-    let read = |entry: Value| Some(described(Jid::parse(&entry.get("JID").as_str()?)?, entry));
-    let mut jobs: Vec<Job> = listing.value().items().filter_map(read).filter(|job| !is_noise(job)).collect();
+    let entries = listing.value().items().map(|entry| (entry.get("JID"), entry)).chain(listing.value().entries());
+    let read = |(jid, entry): (Value, Value)| Some(described(Jid::parse(&jid.as_str()?)?, entry));
+    let mut jobs: Vec<Job> = entries.filter_map(read).filter(|job| !is_noise(job)).collect();
     jobs.sort_unstable_by(|a, b| b.jid.cmp(&a.jid));
     jobs.truncate(most);
     jobs
 }
 
-pub fn list_job(jid: &Jid) -> Call {
-    Call::new("jobs.list_job").kwarg("jid", jid)
-}
-
-pub fn listed_job(jid: &Jid, listing: &Data, except: &HashSet<MinionId>) -> Option<JobRecord> {
+/// Reads the result of `jobs.list_job`.
+pub fn listed_job(jid: &Jid, listing: &Data) -> Option<JobRecord> {
     let (job, results) = (described(jid.clone(), listing.value()), listing.get("Result"));
-    let returns = results
-        .entries()
-        .map(|(id, envelope)| entry(MinionId::new(id.text()), &listing.share(envelope)))
-        .filter(|entry| !except.contains(&entry.minion));
+    let returns = results.entries().map(|(id, envelope)| entry(MinionId::new(id.text()), &listing.share(envelope)));
     (job.call.is_some() || results.is_truthy()).then(|| record(job, returns.collect()))
 }
 
@@ -109,5 +119,22 @@ fn described(jid: Jid, entry: Value) -> Job {
         return Job { jid: Some(jid), ..Job::default() };
     }
     let load = Data::map([("fun", fun), ("arg", arg), ("tgt", target), ("tgt_type", kind), ("user", user)]);
-    Job { minions: ids(minions), ..Job::from_load(jid, load.value()) }
+    let mut job = Job { minions: ids(minions), ..Job::from_load(jid, load.value()) };
+    // With any job cache but `local_cache`, the master saves each return over the job's own entry. A return has no
+    // target and no `arg`, so the runner makes those up. Only some caches keep the `fun_args` of a return.
+    if job.target == "unknown-target" {
+        (job.target, job.target_type) = Default::default();
+        if let Some(call) = job.call.as_mut().filter(|call| !arg.is_truthy() && !runs_on_master(call)) {
+            let echoed = entry.get("Result").entries().find_map(|(_, answer)| answer.find("fun_args"));
+            *call = match echoed.filter(|list| list.is_list()) {
+                Some(list) => Call::from_wire(&call.function, list),
+                None => Call::with_unknown_arguments(&call.function),
+            };
+        }
+    }
+    job
+}
+
+fn runs_on_master(call: &Call) -> bool {
+    call.function.starts_with("runner.") || call.function.starts_with("wheel.")
 }

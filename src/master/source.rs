@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use secrecy::SecretString;
 
-use super::Error;
+use super::error::Error;
 
 #[derive(Debug, Clone)]
 pub enum Source {
     Local {
+        /// The config folder, or the main file in it where that has another name than `master`.
         config_dir: PathBuf,
         /// An eauth login in place of the user's key.
         login: Option<Login>,

@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 
+use super::bus_item::BusItem;
 use super::frame::LONGEST_TAG;
-use super::{BusItem, Limits};
+use super::limits::Limits;
 use crate::salt::{Event, json};
 
 /// Turns the stream's bytes into events, however they are cut, holding no more than the size limit of any one.

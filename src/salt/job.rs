@@ -4,6 +4,7 @@ use super::{Call, Data, Jid, MinionId, Value};
 
 /// What the bus puts in place of a value when an event is over `max_event_size`.
 const TRIMMED: &[u8] = b"VALUE_TRIMMED";
+const UNKNOWN_ARGUMENTS: &str = "(arguments unknown)";
 
 /// What was asked, of whom and by whom. A saved file may say none of it.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +16,30 @@ pub struct Job {
     pub user: String,
     /// The minions that the master expected to answer.
     pub minions: Vec<MinionId>,
+    /// Set where the job may be for more minions than the job cache names.
+    pub unnamed: Option<Unnamed>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unnamed {
+    /// The job cache does not say whom the job was sent to.
+    Unknown,
+    /// Salt's batch has this many more minions, which it has yet to reach or to hear from.
+    InBatch(usize),
+    /// The job may be one wave of a batch, and the master would not say.
+    MaybeInBatch,
+}
+
+impl Call {
+    /// A call whose arguments the job cache has lost. A placeholder stands for them, because `state.apply` with no
+    /// argument is the highstate.
+    pub fn with_unknown_arguments(function: &str) -> Self {
+        Self::new(function).arg(UNKNOWN_ARGUMENTS)
+    }
+
+    pub fn has_unknown_arguments(&self) -> bool {
+        self.args.first().is_some_and(|first| first.value().raw_text() == Some(UNKNOWN_ARGUMENTS.as_bytes()))
+    }
 }
 
 impl Job {
@@ -30,6 +55,7 @@ impl Job {
             target_type: text(target_type),
             user: text(user),
             minions: minions.strings().map(MinionId::new).collect(),
+            unnamed: None,
         }
     }
 }

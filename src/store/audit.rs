@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Result, StoreError, private};
+use super::error::{Result, StoreError};
+use super::private;
 use crate::salt::{Jid, MinionId, text};
 
 const VERSION: u64 = 1;
@@ -39,7 +40,7 @@ pub struct Entry {
 
 /// Each line carries its version, since several releases may append to one log.
 #[derive(Serialize)]
-struct Line<'a> {
+struct AuditLine<'a> {
     version: u64,
     #[serde(flatten)]
     entry: &'a Entry,
@@ -72,7 +73,7 @@ fn append_line(mut file: &File, entry: &Entry) -> io::Result<()> {
     }
     // A crash or a full disk may have torn the last line.
     let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
-    text::write_json(&mut line, &Line { version: VERSION, entry }, false)?;
+    text::write_json(&mut line, &AuditLine { version: VERSION, entry }, false)?;
     file.write_all(&line)?;
     file.sync_data()
 }

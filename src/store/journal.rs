@@ -23,7 +23,7 @@ const ENDED: &str = "jsonl";
 const ENDED_KEPT: usize = 500;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct JournalHeader {
     format: String,
     version: u32,
     function: String,
@@ -51,7 +51,7 @@ impl Journal {
     pub fn create(dir: &Path, call: &Call, masker: &Masker, beginning: &Entry) -> io::Result<Self> {
         private::create_dir(dir)?;
         let masked = masker.call(call);
-        let header = Header {
+        let header = JournalHeader {
             format: FORMAT.to_owned(),
             version: VERSION,
             function: call.function.clone(),
@@ -123,7 +123,7 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
     if header["format"] == FORMAT && header["version"].as_u64() > Some(VERSION.into()) {
         return Err("a newer saltdeck wrote it".to_owned());
     }
-    let header = Header::deserialize(header)
+    let header = JournalHeader::deserialize(header)
         .ok()
         .filter(|header| header.format == FORMAT)
         .ok_or("it is not a rollout journal")?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Result;
+use super::error::Result;
 use super::versioned::Format;
 use crate::engine::Mute;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use directories::ProjectDirs;
 use sha2::{Digest, Sha256};
 
-use super::{Result, StoreError};
+use super::error::{Result, StoreError};
 
 #[derive(Debug, Clone)]
 pub struct Paths {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Result, StoreError};
+use super::error::{Result, StoreError};
 use crate::salt::decode;
 
 const MAX_BYTES: u64 = 4 << 20;

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Result, StoreError, private};
+use super::error::{Result, StoreError};
+use super::private;
 use crate::salt::decode;
 
 pub struct Format {

@@ -74,6 +74,18 @@ fn the_file_reads_the_same_however_an_editor_saved_it() {
 }
 
 #[test]
+fn salts_own_yaml_spellings_and_empty_sections_load() {
+    let config = load(
+        "version: '1'\nlimits: {jobs_listed: 1_000}\nrollout: {wait: 1:30, waves: [1, 50%]}\ndoctor:\nkeys: {quit: 0}\n\
+         profiles:\n  1: &a {read_only: ON}\n  b: {<<: *a, user: }\n  c:\n",
+    );
+    assert_eq!((config.limits.jobs_listed, config.rollout.wait), (1000, Duration::from_secs(90)));
+    assert_eq!((&*config.rollout.waves, &*config.keys["quit"][0]), ("1, 50%", "0"));
+    assert!(config.profiles["1"].read_only && config.profiles["b"].read_only && !config.profiles["c"].read_only);
+    assert_eq!(config.doctor, Config::default().doctor);
+}
+
+#[test]
 fn paths_start_at_home_or_beside_the_config() {
     let (dir, path) = file("profiles: {a: {ca: ~/ca.pem, client_key: key.pem}}");
     let profile = Config::load(&path).unwrap().profiles["a"].clone();
@@ -100,6 +112,12 @@ fn a_mistake_gets_its_file_line_and_remedy() {
         ("rollout:\n  waves: rest, 1", "line 2: `rollout.waves` is not valid"),
         ("targets:\n  bond: 007", "line 2: `targets.bond` must be text"),
         ("theme: a\ntheme: b", "line 2: the key `theme` appears twice"),
+        ("verison: 1", "line 1: `verison` is not a setting; did you mean `version`?"),
+        ("doctor:\n  clock_skw: 5s", "line 2: `doctor.clock_skw` is not a setting; did you mean `clock_skew`?"),
+        ("mouse: no\nlimits: [1, 2]", "line 2: `limits` must be a map"),
+        ("- a", "line 1: the config must be a map"),
+        ("keys:\n  quit: [q, {a: b}]", "line 2: `keys.quit` must be text"),
+        ("runs:\n  a:\n    states: x", "line 2: `runs.a` needs a `target`"),
         ("future: 1\nversion: 2", "line 2: `version` is over 1: the file is for a newer saltdeck"),
     ] {
         let (_dir, path) = file(text);

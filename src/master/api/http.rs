@@ -8,7 +8,9 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::master::{Error, Limits, Tls, excerpt, over_limit};
+use crate::master::error::{Error, excerpt, root_cause};
+use crate::master::limits::{Limits, over_limit};
+use crate::master::source::Tls;
 use crate::salt::{Data, json};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,7 +27,7 @@ pub struct Http {
 }
 
 /// A response, read whole.
-pub struct Answer {
+pub struct HttpAnswer {
     pub status: StatusCode,
     pub location: Option<String>,
     body: Vec<u8>,
@@ -75,15 +77,18 @@ impl Http {
             .body(serde_json::to_vec(body).unwrap_or_default())
     }
 
-    pub async fn fetch(&self, request: RequestBuilder, patience: Duration) -> Result<Answer, Error> {
+    pub async fn fetch(&self, request: RequestBuilder, patience: Duration) -> Result<HttpAnswer, Error> {
         self.read(self.start(request.timeout(patience)).await?).await
     }
 
     pub async fn start(&self, request: RequestBuilder) -> Result<Response, Error> {
-        request.send().await.map_err(|error| self.failure(&error))
+        let response = request.send().await.map_err(|error| self.failure(&error));
+        let response = response.inspect_err(|error| tracing::warn!(%error, "no HTTP response"))?;
+        tracing::debug!(path = response.url().path(), status = response.status().as_u16(), "HTTP response");
+        Ok(response)
     }
 
-    pub async fn read(&self, mut response: Response) -> Result<Answer, Error> {
+    pub async fn read(&self, mut response: Response) -> Result<HttpAnswer, Error> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(&error))? {
             if body.len() + chunk.len() > self.limits.event_bytes {
@@ -92,7 +97,7 @@ impl Http {
             body.extend_from_slice(&chunk);
         }
         let location = response.headers().get(LOCATION).map(|to| excerpt(&String::from_utf8_lossy(to.as_bytes())));
-        Ok(Answer { status: response.status(), location, body })
+        Ok(HttpAnswer { status: response.status(), location, body })
     }
 
     fn failure(&self, error: &reqwest::Error) -> Error {
@@ -114,7 +119,7 @@ impl Http {
     }
 }
 
-impl Answer {
+impl HttpAnswer {
     /// salt-api's `{"return": [first]}`.
     pub fn first_return(&self, limits: Limits) -> Option<Data> {
         let document = json::parse(&self.body, limits.depth.saturating_add(ENVELOPE_DEPTH)).ok()?;
@@ -130,13 +135,6 @@ impl Answer {
             None => excerpt(&page),
         }
     }
-}
-
-pub fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }
 
 fn parse(text: &str) -> Result<Url, Error> {

@@ -14,21 +14,21 @@ const HEAD_START: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, Copy)]
-pub enum Turn {
+pub enum LockMode {
     Alone,
     /// For a request that can be sent again if it collides.
     Shared,
 }
 
-/// Turns are given in the order in which they were asked for.
+/// Requests get the lock in the order in which they asked for it.
 #[derive(Default)]
-pub struct Turns(RwLock<()>);
+pub struct RequestLock(RwLock<()>);
 
-impl Turns {
-    pub async fn take<T>(&self, turn: Turn, request: impl Future<Output = T>) -> T {
-        match turn {
-            Turn::Alone => start_holding(timeout(LONGEST_WAIT, self.0.write()).await, request).await,
-            Turn::Shared => start_holding(timeout(LONGEST_WAIT, self.0.read()).await, request).await,
+impl RequestLock {
+    pub async fn hold<T>(&self, mode: LockMode, request: impl Future<Output = T>) -> T {
+        match mode {
+            LockMode::Alone => start_holding(timeout(LONGEST_WAIT, self.0.write()).await, request).await,
+            LockMode::Shared => start_holding(timeout(LONGEST_WAIT, self.0.read()).await, request).await,
         }
     }
 }

@@ -8,13 +8,13 @@ use std::path::Path;
 use secrecy::{ExposeSecret, SecretString};
 
 #[derive(Clone)]
-pub struct Token {
+pub struct ApiToken {
     pub user: String,
     pub eauth: String,
     pub secret: SecretString,
 }
 
-impl Token {
+impl ApiToken {
     /// Whether it has expired is for salt-api to say: its clock is the one that counts.
     pub fn load(path: &Path) -> Option<Self> {
         let kept: serde_json::Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;

@@ -6,16 +6,16 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::master::Error;
+use crate::master::error::Error;
 use crate::salt::target::Glob;
 use crate::salt::{Data, MAX_DEPTH, Value, yaml};
 
-type Settings = BTreeMap<String, Data>;
+type SettingMap = BTreeMap<String, Data>;
 
 const ELSEWHERE: &str = "name the master's config folder with -c, reach a remote one with --api, or try --demo";
 const DEEPEST_INCLUDE: usize = 16;
 
-fn defaults() -> Settings {
+fn defaults() -> SettingMap {
     let connection = crate::data!({
         "interface": "0.0.0.0", "ipv6": false, "ret_port": 4506, "publish_port": 4505, "transport": "zeromq",
         "ipc_mode": "ipc", "tcp_master_pub_port": 4512, "user": "root", "worker_threads": 5,
@@ -33,29 +33,35 @@ fn defaults() -> Settings {
     settings(connection.value()).into_iter().chain(settings(storage.value())).collect()
 }
 
-pub struct Config {
-    /// Absolute, with links resolved.
-    pub dir: PathBuf,
+pub struct MasterConfig {
+    /// The folder, or the main file where that is not called `master`. It is absolute, with links resolved.
+    pub place: PathBuf,
     /// Included files that were passed over.
     pub warnings: Vec<String>,
-    settings: Settings,
+    settings: SettingMap,
 }
 
-impl Config {
-    pub fn read(dir: &Path) -> Result<Self, Error> {
-        let main = dir.join("master");
+impl MasterConfig {
+    /// `place` is the config folder, or the main file itself.
+    pub fn read(place: &Path) -> Result<Self, Error> {
+        let (dir, main) = match place.parent().filter(|_| place.is_file()) {
+            Some(dir) => (dir, place.to_owned()),
+            None => (place, place.join("master")),
+        };
         let mut own = match fs::read(&main) {
             Ok(bytes) => parse(&main, &bytes).map_err(Error::Unavailable)?,
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 return Err(Error::Unavailable(format!("cannot read {}: permission denied; use sudo", main.display())));
             }
-            Err(error) if error.kind() == ErrorKind::NotFound && dir.join("master.d").is_dir() => Settings::new(),
+            Err(error) if error.kind() == ErrorKind::NotFound && dir.join("master.d").is_dir() => SettingMap::new(),
             Err(_) => {
                 return Err(Error::Unavailable(format!("{} holds no Salt master config; {ELSEWHERE}", dir.display())));
             }
         };
+        // Two masters can have their files in one folder, and each must keep its own identity.
+        let place = if main.ends_with("master") { dir } else { place };
         let mut config =
-            Self { dir: dir.canonicalize().unwrap_or(dir.into()), warnings: Vec::new(), settings: defaults() };
+            Self { place: place.canonicalize().unwrap_or(place.into()), warnings: Vec::new(), settings: defaults() };
         let patterns = ["default_include", "include"].map(|key| own.get(key).or(config.settings.get(key)).cloned());
         for patterns in patterns.iter().flatten() {
             own.extend(included(patterns.value(), dir, &mut vec![main.clone()], &mut config.warnings));
@@ -114,20 +120,24 @@ impl Config {
     }
 
     pub fn invalid(&self, key: &str, wanted: &str) -> Error {
-        let (dir, value) = (self.dir.display(), self.get(key));
+        let (dir, value) = (self.place.display(), self.get(key));
         Error::Unavailable(format!("the master config in {dir} has {key}: {value:?}, which should be {wanted}"))
     }
 }
 
-fn settings(map: Value) -> Settings {
+fn settings(map: Value) -> SettingMap {
     map.entries().map(|(key, value)| (key.text().into_owned(), value.to_data())).collect()
 }
 
-fn whole(settings: &Settings) -> Data {
+fn whole(settings: &SettingMap) -> Data {
     Data::map(settings.iter().map(|(key, value)| (key, value.value())))
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<Settings, String> {
+pub fn read_settings(path: &Path) -> Result<SettingMap, String> {
+    parse(path, &fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<SettingMap, String> {
     let text = String::from_utf8_lossy(bytes);
     match yaml::parse(text.trim_start_matches('\u{feff}'), MAX_DEPTH) {
         Ok(data) if data.value().is_map() || !data.value().is_truthy() => Ok(settings(data.value())),
@@ -138,15 +148,15 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Settings, String> {
 
 /// Included files merge deeply with each other, and then replace the including file's settings key by key.
 /// As for Salt, one that cannot be read does not stop the rest. `chain` is the files that led here.
-fn included(patterns: Value, dir: &Path, chain: &mut Vec<PathBuf>, warnings: &mut Vec<String>) -> Settings {
-    let mut all = Settings::new();
+fn included(patterns: Value, dir: &Path, chain: &mut Vec<PathBuf>, warnings: &mut Vec<String>) -> SettingMap {
+    let mut all = SettingMap::new();
     for path in patterns.as_str().into_iter().chain(patterns.strings()).flat_map(|pattern| expand(dir, &pattern)) {
         let read = if chain.contains(&path) || chain.len() > DEEPEST_INCLUDE {
             Err(format!("{} includes itself", path.display()))
         } else {
-            fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+            read_settings(&path)
         };
-        match read.and_then(|bytes| parse(&path, &bytes)) {
+        match read {
             Ok(mut own) => {
                 if let Some(nested) = own.get("include").cloned() {
                     chain.push(path.clone());
@@ -161,7 +171,7 @@ fn included(patterns: Value, dir: &Path, chain: &mut Vec<PathBuf>, warnings: &mu
     all
 }
 
-fn merge(into: &mut Settings, later: Settings) {
+fn merge(into: &mut SettingMap, later: SettingMap) {
     for (key, later) in later {
         let merged = match into.get(&key).map(Data::value) {
             Some(earlier) if earlier.is_map() && later.value().is_map() => {

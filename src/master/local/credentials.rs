@@ -8,10 +8,11 @@ use nix::unistd::{User, geteuid};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::channel::Channel;
-use super::config::{Config, expand_home};
-use super::{Error, NOT_RUNNING};
-use crate::master::{Login, blocking};
+use super::channel::{Channel, NOT_RUNNING};
+use super::config::{MasterConfig, expand_home};
+use crate::master::blocking::blocking;
+use crate::master::error::Error;
+use crate::master::source::Login;
 use crate::salt::Data;
 
 pub enum Credentials {
@@ -40,7 +41,7 @@ pub fn account_name() -> String {
 }
 
 impl Credentials {
-    pub fn new(config: &Config, user: &str, login: Option<Login>, use_token: bool) -> Self {
+    pub fn new(config: &MasterConfig, user: &str, login: Option<Login>, use_token: bool) -> Self {
         match login {
             Some(login) => Self::Login(login, Mutex::default()),
             None if use_token => Self::SavedToken(token_file(config)),
@@ -91,6 +92,7 @@ impl Credentials {
 }
 
 async fn log_in(login: &Login, channel: &Channel) -> Result<SecretString, Error> {
+    tracing::info!(user = login.user, eauth = login.eauth, "logging in");
     let password = login.password.expose_secret();
     let load = crate::data!({"cmd": "mk_token", "eauth": login.eauth, "username": login.user, "password": password});
     let reply = channel.request(load.value()).await.map_err(Error::before_sending)?;
@@ -109,7 +111,7 @@ fn no_key(path: &Path, kind: ErrorKind) -> Error {
 }
 
 /// Releases differ in where `salt -T` saves its token, so take the newest.
-fn token_file(config: &Config) -> PathBuf {
+fn token_file(config: &MasterConfig) -> PathBuf {
     let xdg = std::env::var("XDG_CONFIG_HOME").unwrap_or_else(|_| "~/.config".to_owned());
     let usual = "~/.salt_token";
     [&config.text("token_file"), usual, "~/salt_token", &format!("{xdg}/salt/salt_token")]

@@ -3,7 +3,7 @@
 //! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -12,8 +12,11 @@ use std::sync::{Mutex, PoisonError};
 use jiff::Timestamp;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::config::Config;
-use crate::master::{CachedMinion, Keys, Limits, PartialJob, hex_digest, history, ids, is_one_name, over_limit};
+use super::config::MasterConfig;
+use crate::master::history;
+use crate::master::info::hex_digest;
+use crate::master::limits::{Limits, over_limit};
+use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name};
 use crate::salt::{Data, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
@@ -27,6 +30,7 @@ pub struct Files {
     cache: PathBuf,
     caches_minions: bool,
     minions_are_files: bool,
+    pillars_are_files: bool,
     orders_masters: bool,
     /// Syndics that run no minion, as of the last look at the keys.
     bare_syndics: Mutex<Vec<MinionId>>,
@@ -36,7 +40,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(config: &Config, limits: Limits) -> Self {
+    pub fn new(config: &MasterConfig, limits: Limits) -> Self {
         let is = |key: &str, usual: &str| [usual, ""].contains(&&*config.text(key));
         let clustered = config.get("cluster_id").is_truthy() && config.get("cluster_pki_dir").is_truthy();
         let job_hash: Option<fn(&str) -> String> = match &*config.text("hash_type").to_lowercase() {
@@ -52,6 +56,7 @@ impl Files {
             cache: config.path("cachedir"),
             caches_minions: config.get("minion_data_cache").is_truthy(),
             minions_are_files: is("cache", "localfs"),
+            pillars_are_files: is("cache", "localfs") && is("pillar.cache_driver", "localfs"),
             orders_masters: config.get("order_masters").is_truthy(),
             bare_syndics: Mutex::default(),
             job_hash: job_hash.filter(|_| is("master_job_cache", "local_cache") && is("ext_job_cache", "")),
@@ -111,12 +116,67 @@ impl Files {
                 let (pillar, _) = bank("pillar")?.unwrap_or_default();
                 return Ok(CachedMinion::new(id, grains.value(), pillar.value(), time));
             }
-            if let Some((both, time)) = self.read_lenient(&self.cache.join("minions").join(&**id).join("data.p"))? {
+            if let Some((both, time)) = self.read_lenient(&self.shared_file(id))? {
                 let [grains, pillar] = both.value().pick(["grains", "pillar"]);
                 return Ok(CachedMinion::new(id, grains, pillar, time));
             }
         }
         Ok(CachedMinion::new(id, Value::NULL, Value::NULL, None))
+    }
+
+    /// Holds one minion's pillars for each reading thread, and no more.
+    pub fn pillars<T: Send>(
+        &self,
+        ids: &[MinionId],
+        keep: impl Fn(&[Data]) -> T + Sync,
+    ) -> io::Result<Vec<(MinionId, T)>> {
+        if !self.caches_minions || !self.pillars_are_files {
+            return Err(ErrorKind::Unsupported.into());
+        }
+        let by_environment = self.environment_pillars()?;
+        let kept = in_parallel(ids, |id| {
+            let pillars = self.pillars_of(id, by_environment.get(&**id).map_or(&[], Vec::as_slice))?;
+            Ok((!pillars.is_empty()).then(|| (id.clone(), keep(&pillars))))
+        })?;
+        Ok(kept.into_iter().flatten().collect())
+    }
+
+    /// 3008 files the pillar of a minion that has a `pillarenv` under `<id>:<env>`. These are those files, by id.
+    fn environment_pillars(&self) -> io::Result<HashMap<String, Vec<PathBuf>>> {
+        let mut found: HashMap<String, Vec<PathBuf>> = HashMap::new();
+        for name in names(&self.cache.join("pillar"))? {
+            // An id can hold a colon too, and then it has grains under that whole name.
+            if let Some((id, _)) = name.strip_suffix(".p").and_then(|key| key.rsplit_once(':'))
+                && !self.cache.join("grains").join(&name).exists()
+            {
+                found.entry(id.to_owned()).or_default().push(self.cache.join("pillar").join(&name));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The pillar with no environment comes first, as the master matches against it. The others follow, newest first.
+    fn pillars_of(&self, id: &MinionId, environments: &[PathBuf]) -> io::Result<Vec<Data>> {
+        if !is_one_name(id) {
+            return Ok(Vec::new());
+        }
+        let mut found = Vec::new();
+        for path in environments {
+            found.extend(self.read_lenient(path)?);
+        }
+        found.sort_by_key(|(_, written)| Reverse(*written));
+        let file = format!("{id}.p");
+        let plain = match self.cache.join("grains").join(&file).exists() {
+            true => self.read_lenient(&self.cache.join("pillar").join(&file))?.map(|(pillar, _)| pillar),
+            false => self.read_lenient(&self.shared_file(id))?.map(|(both, _)| both.share(both.get("pillar"))),
+        };
+        let all = plain.into_iter().chain(found.into_iter().map(|(pillar, _)| pillar));
+        Ok(all.filter(|pillar| pillar.value().is_map()).collect())
+    }
+
+    /// Where Salt kept both grains and pillar before 3008.
+    fn shared_file(&self, id: &str) -> PathBuf {
+        self.cache.join("minions").join(id).join("data.p")
     }
 
     /// Folder names are hashes, but a folder is written after its job began. So we open the last written first, and

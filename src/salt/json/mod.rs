@@ -4,7 +4,7 @@
 
 pub(super) mod pack;
 
-use super::Data;
+use super::value::Data;
 use pack::Packer;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -37,7 +37,7 @@ impl JsonError {
 
 /// Reads one whole document. An integer beyond 64 bits becomes text, as it does on Salt's own wire.
 pub fn parse(text: &[u8], max_depth: usize) -> Result<Data, JsonError> {
-    let mut reader = Reader::new(text, max_depth);
+    let mut reader = JsonParser::new(text, max_depth);
     reader.document().map_err(|problem| reader.error(problem))?;
     match reader.next_token() {
         Ok(_) => Err(reader.error(Problem::Expected("the end of the document"))),
@@ -47,7 +47,7 @@ pub fn parse(text: &[u8], max_depth: usize) -> Result<Data, JsonError> {
 
 /// Reads the value that `text` starts with, and gives the number of bytes up to its end.
 pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), JsonError> {
-    let mut reader = Reader::new(text, max_depth);
+    let mut reader = JsonParser::new(text, max_depth);
     reader.document().map_err(|problem| reader.error(problem))?;
     Ok((reader.out.finish(), reader.at))
 }
@@ -55,21 +55,21 @@ pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), Json
 /// What is whole of a cut or broken document. The outer `levels` unfinished containers are closed where the text
 /// fails, and whatever is unfinished inside them is left out: with 1, the whole entries of the top level remain.
 pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
-    let mut reader = Reader::new(text, max_depth);
+    let mut reader = JsonParser::new(text, max_depth);
     if reader.document().is_err() {
         reader.open.truncate(levels);
         let mut innermost = reader.open.pop()?;
         reader.out.truncate(innermost.whole_to);
         reader.close(&innermost);
         while let Some(outer) = reader.open.pop() {
-            innermost = Open { count: outer.count + 1, ..outer };
+            innermost = OpenContainer { count: outer.count + 1, ..outer };
             reader.close(&innermost);
         }
     }
     Some(reader.out.finish())
 }
 
-struct Open {
+struct OpenContainer {
     is_map: bool,
     head: usize,
     /// The whole items or entries so far, and where the last of them ends in the output.
@@ -77,11 +77,11 @@ struct Open {
     whole_to: usize,
 }
 
-struct Reader<'a> {
+struct JsonParser<'a> {
     text: &'a [u8],
     at: usize,
     max_depth: usize,
-    open: Vec<Open>,
+    open: Vec<OpenContainer>,
     out: Packer,
     unescaped: Vec<u8>,
 }
@@ -97,7 +97,7 @@ fn lanes_equal(word: u64, byte: u8) -> u64 {
     lanes_below(word ^ (ONES * u64::from(byte)), 1)
 }
 
-impl<'a> Reader<'a> {
+impl<'a> JsonParser<'a> {
     fn new(text: &'a [u8], max_depth: usize) -> Self {
         Self { text, at: 0, max_depth, open: Vec::new(), out: Packer::default(), unescaped: Vec::new() }
     }
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
             return Err(Problem::TooDeep(self.max_depth));
         }
         let head = self.out.open();
-        self.open.push(Open { is_map, head, count: 0, whole_to: self.out.position() });
+        self.open.push(OpenContainer { is_map, head, count: 0, whole_to: self.out.position() });
         self.at += 1;
         let is_empty = self.next_token()? == if is_map { b'}' } else { b']' };
         if is_empty {
@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn close(&mut self, open: &Open) {
+    fn close(&mut self, open: &OpenContainer) {
         if open.is_map { self.out.close_map(open.head, open.count) } else { self.out.close_list(open.head, open.count) }
     }
 

@@ -6,8 +6,11 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::compound::Prefixed;
-use super::{Nodegroups, Subject};
-use crate::salt::{Grains, Value, text};
+use super::matcher::Subject;
+use super::nodegroup::Nodegroups;
+use crate::salt::grains::Grains;
+use crate::salt::text;
+use crate::salt::value::Value;
 
 /// Whole replacement lines for `typed`, completing its last word: grain names and values, nodegroups and ids.
 /// What most minions have comes first. Pillar values are secret, so only pillar keys are offered.

@@ -3,7 +3,8 @@
 use std::iter::Peekable;
 use std::str::SplitWhitespace;
 
-use super::{TargetError, TargetKind, Test};
+use super::kind::{TargetError, TargetKind};
+use super::matcher::Condition;
 
 /// Python's own parser gives up not far past this.
 const MAX_NESTING: usize = 100;
@@ -36,7 +37,7 @@ impl<'a> Prefixed<'a> {
     }
 }
 
-pub fn parse(expression: &str) -> Result<Test, TargetError> {
+pub fn parse(expression: &str) -> Result<Condition, TargetError> {
     let mut words = Words(expression.split_whitespace().peekable());
     let test = words.alternatives(0)?;
     words.0.next().map_or(Ok(test), |word| Err(unexpected(word)))
@@ -57,28 +58,28 @@ impl Words<'_> {
         self.0.next_if_eq(&word).is_some()
     }
 
-    fn alternatives(&mut self, nesting: usize) -> Result<Test, TargetError> {
+    fn alternatives(&mut self, nesting: usize) -> Result<Condition, TargetError> {
         let mut tests = vec![self.conditions(nesting)?];
         while self.take("or") {
             tests.push(self.conditions(nesting)?);
         }
-        Ok(joined(tests, Test::Any))
+        Ok(joined(tests, Condition::Any))
     }
 
-    fn conditions(&mut self, nesting: usize) -> Result<Test, TargetError> {
+    fn conditions(&mut self, nesting: usize) -> Result<Condition, TargetError> {
         let mut tests = Vec::new();
         // Salt reads `a not b` as `a and not b`.
         while tests.is_empty() || self.take("and") || self.0.peek() == Some(&"not") {
             tests.push(if self.take("not") {
-                Test::Not(self.operand(nesting)?.into())
+                Condition::Not(self.operand(nesting)?.into())
             } else {
                 self.operand(nesting)?
             });
         }
-        Ok(joined(tests, Test::All))
+        Ok(joined(tests, Condition::All))
     }
 
-    fn operand(&mut self, nesting: usize) -> Result<Test, TargetError> {
+    fn operand(&mut self, nesting: usize) -> Result<Condition, TargetError> {
         match self.0.next() {
             None => Err(TargetError("the target ends where a term should follow".into())),
             Some("(") if nesting >= MAX_NESTING => Err(TargetError(format!("over {MAX_NESTING} nested parentheses"))),
@@ -96,11 +97,11 @@ impl Words<'_> {
     }
 }
 
-fn joined(mut tests: Vec<Test>, join: fn(Vec<Test>) -> Test) -> Test {
+fn joined(mut tests: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> Condition {
     if tests.len() == 1 { tests.remove(0) } else { join(tests) }
 }
 
-fn term(word: &str) -> Result<Test, TargetError> {
+fn term(word: &str) -> Result<Condition, TargetError> {
     match Prefixed::read(word) {
         Some(Prefixed { pattern: "", .. }) => Err(TargetError(format!("a pattern must follow `{word}`"))),
         Some(Prefixed { letter, delimiter, pattern }) => {
@@ -108,12 +109,12 @@ fn term(word: &str) -> Result<Test, TargetError> {
             TargetKind::ALL
                 .into_iter()
                 .find(has_letter)
-                .map_or(Ok(Test::Foreign), |kind| Test::new(kind, pattern, delimiter))
+                .map_or(Ok(Condition::Foreign), |kind| Condition::new(kind, pattern, delimiter))
         }
         // Salt takes these for globs that match nothing, so `not (a or b)` would quietly mean every minion.
         None if word.starts_with('(') || word.ends_with(')') => {
             Err(TargetError(format!("`{word}`: each parenthesis needs a space on both sides")))
         }
-        None => Test::new(TargetKind::Glob, word, ':'),
+        None => Condition::new(TargetKind::Glob, word, ':'),
     }
 }

@@ -5,8 +5,13 @@
 
 use std::borrow::Cow;
 
-use super::{Glob, Pcre, TargetError, Verdict};
-use crate::salt::{Data, Grains, Kind, Value, args};
+use super::glob::Glob;
+use super::kind::TargetError;
+use super::pcre::Pcre;
+use super::verdict::Verdict;
+use crate::salt::args;
+use crate::salt::grains::Grains;
+use crate::salt::value::{Data, Kind, Value};
 
 const MAX_PARTS: usize = 32;
 
@@ -18,7 +23,7 @@ pub enum Syntax {
 
 #[derive(Debug, Clone)]
 pub struct Lookup {
-    steps: Vec<Step>,
+    steps: Vec<KeyStep>,
     /// The expression from its start and from after each delimiter or colon, longest first.
     tails: Vec<Tail>,
 }
@@ -28,7 +33,7 @@ struct Tail {
     text: String,
     pattern: Pattern,
     /// Inside a map, Salt forgets a custom delimiter and splits on colons again.
-    steps: Vec<Step>,
+    steps: Vec<KeyStep>,
 }
 
 #[derive(Debug, Clone)]
@@ -39,7 +44,7 @@ enum Pattern {
 }
 
 #[derive(Debug, Clone)]
-struct Step {
+struct KeyStep {
     key: String,
     /// Salt also tries the key as a typed argument, so `80` finds an integer key.
     typed_key: Option<Data>,
@@ -62,7 +67,7 @@ impl Lookup {
             steps: steps(expression, &starts, start, ':'),
         };
         let lookup = Self { steps: steps(expression, &starts, 0, delimiter), tails: starts.iter().map(tail).collect() };
-        let problem = |step: &Step| match &lookup.tails[step.after].pattern {
+        let problem = |step: &KeyStep| match &lookup.tails[step.after].pattern {
             Pattern::Invalid(error) => Some(error.clone()),
             _ => None,
         };
@@ -80,7 +85,7 @@ impl Lookup {
     }
 
     /// Follows the keys, and after each tries the rest of the expression as the pattern.
-    fn walk(&self, steps: &[Step], map: Value, mut indexed: Option<&Grains>) -> Verdict {
+    fn walk(&self, steps: &[KeyStep], map: Value, mut indexed: Option<&Grains>) -> Verdict {
         let anywhere = steps.first().filter(|step| step.key == "*");
         let mut here = map;
         let along = steps.iter().map_while(|step| {
@@ -122,12 +127,12 @@ impl Lookup {
     }
 }
 
-fn steps(expression: &str, starts: &[usize], mut at: usize, delimiter: char) -> Vec<Step> {
+fn steps(expression: &str, starts: &[usize], mut at: usize, delimiter: char) -> Vec<KeyStep> {
     let tail_at = |at: usize| starts.partition_point(|&start| start < at);
     let mut steps = Vec::new();
     while let Some((key, _)) = expression[at..].split_once(delimiter) {
         let next = at + key.len() + delimiter.len_utf8();
-        steps.push(Step {
+        steps.push(KeyStep {
             key: key.to_owned(),
             typed_key: Some(args::typed(key)).filter(|typed| *typed != Data::of(key)),
             index: key.parse().ok(),
@@ -139,7 +144,7 @@ fn steps(expression: &str, starts: &[usize], mut at: usize, delimiter: char) -> 
     steps
 }
 
-impl Step {
+impl KeyStep {
     fn follow<'a>(&self, value: Value<'a>) -> Option<Value<'a>> {
         let mut items = value.items();
         match self.index {

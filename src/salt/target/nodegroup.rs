@@ -1,7 +1,12 @@
 //! Expands nodegroups as Salt's client does before it publishes.
 
+use std::collections::BTreeMap;
+
 use super::compound::is_operator;
-use super::{Nodegroups, TargetError};
+use super::kind::TargetError;
+use crate::salt::value::Data;
+
+pub type Nodegroups = BTreeMap<String, Data>;
 
 /// Groups that each name another twice double at every level.
 const MAX_BYTES: usize = 4 << 20;

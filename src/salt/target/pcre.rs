@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use fancy_regex::{Regex, RegexBuilder};
 
-use super::{TargetError, Verdict};
+use super::kind::TargetError;
+use super::verdict::Verdict;
 
 /// Low, because it is spent once per minion at every keystroke.
 const BACKTRACK_LIMIT: usize = 10_000;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 
-use super::TargetError;
+use super::kind::TargetError;
 use crate::salt::{Grains, Value};
 
 #[derive(Debug, Clone)]

@@ -13,9 +13,9 @@ use foldhash::HashSet;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 
 use super::json::pack::Packer;
-use super::{Data, Value};
+use super::value::{Data, Malformed, Value};
 
-pub use outline::{Place, place_of};
+pub use outline::{KeyPlace, place_of};
 pub use show::{flow, lines};
 
 /// Aliases may copy this many times the text's size. A short text gets more, since hand-written files lean on them.
@@ -40,7 +40,7 @@ pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
     let mut first_error = None;
     let mut rereads = (REREAD_BYTES / text.len().max(1)).min(2 * line_count(&text) + SPARE_REREADS);
     loop {
-        let mut loader = Loader::new(&text, max_depth, Stream::OneDocument);
+        let mut loader = Loader::new(&text, max_depth, YamlInput::OneDocument);
         let Err(error) = loader.read() else { return Ok(loader.documents.pop().unwrap_or_default()) };
         // After an unclosed bracket or quote, the first error is the one nearest the mistake.
         let first = first_error.get_or_insert(error);
@@ -57,7 +57,7 @@ pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
 ///
 /// Block YAML has no closing mark, so a text cut between two lines reads as whole.
 pub fn parse_all(text: &str, max_depth: usize) -> (Vec<Data>, Option<YamlError>) {
-    let mut loader = Loader::new(text, max_depth, Stream::SaltOutput);
+    let mut loader = Loader::new(text, max_depth, YamlInput::SaltOutput);
     let error = loader.read().err();
     if let Some(top) = loader.open.first().filter(|top| top.whole > 0) {
         loader.out.truncate(top.whole_to);
@@ -72,13 +72,13 @@ pub fn parse_all(text: &str, max_depth: usize) -> (Vec<Data>, Option<YamlError>)
 }
 
 #[derive(PartialEq)]
-enum Stream {
+enum YamlInput {
     OneDocument,
     SaltOutput,
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenCollection {
     is_map: bool,
     head: usize,
     anchor: usize,
@@ -93,7 +93,7 @@ struct Open {
     merges: Vec<Data>,
 }
 
-impl Open {
+impl OpenCollection {
     /// False if the map has it already. To Python, `true` and `1` are one key.
     fn add_key(&mut self, key: Value) -> bool {
         let as_number = key.as_bool().map(|flag| [u8::from(flag)]);
@@ -112,10 +112,10 @@ enum Next {
 struct Loader<'a> {
     text: &'a str,
     max_depth: usize,
-    stream: Stream,
+    stream: YamlInput,
     documents: Vec<Data>,
     out: Packer,
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     /// Each anchored value with its height.
     anchors: HashMap<usize, (Data, usize)>,
     alias_budget: usize,
@@ -123,7 +123,7 @@ struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    fn new(text: &'a str, max_depth: usize, stream: Stream) -> Self {
+    fn new(text: &'a str, max_depth: usize, stream: YamlInput) -> Self {
         Self {
             text,
             max_depth,
@@ -141,7 +141,7 @@ impl<'a> Loader<'a> {
         // The parser takes NUL for the end, and would drop the rest without a word.
         let nul = self.text.find('\0');
         let text = &self.text[..nul.unwrap_or(self.text.len())];
-        let mut brackets = (self.stream == Stream::OneDocument).then(|| dialect::Brackets::new(text));
+        let mut brackets = (self.stream == YamlInput::OneDocument).then(|| dialect::Brackets::new(text));
         for step in Parser::new_from_str(text) {
             let (event, span) = step.map_err(|error| syntax_error(text, self.syntax_error.insert(error)))?;
             let checked = brackets.as_mut().map_or(Ok(()), |brackets| brackets.check(&event, span));
@@ -159,7 +159,7 @@ impl<'a> Loader<'a> {
 
     fn take(&mut self, event: Event) -> Result<(), String> {
         match event {
-            Event::DocumentStart(_) if self.stream == Stream::OneDocument && !self.documents.is_empty() => {
+            Event::DocumentStart(_) if self.stream == YamlInput::OneDocument && !self.documents.is_empty() => {
                 Err("a second document starts here, but only one is allowed".into())
             }
             Event::DocumentEnd => {
@@ -206,7 +206,13 @@ impl<'a> Loader<'a> {
         }
         self.check_depth(1)?;
         let head = self.out.open();
-        self.open.push(Open { is_map, head, anchor, whole_to: self.out.position(), ..Open::default() });
+        self.open.push(OpenCollection {
+            is_map,
+            head,
+            anchor,
+            whole_to: self.out.position(),
+            ..OpenCollection::default()
+        });
         Ok(())
     }
 
@@ -233,7 +239,7 @@ impl<'a> Loader<'a> {
             self.spend(self.out.position() - start)?;
             self.anchors.insert(anchor, (Value::from_stored(self.out.since(start)).to_data(), height));
         }
-        let keys_may_repeat = self.stream == Stream::SaltOutput && self.open.len() == 1;
+        let keys_may_repeat = self.stream == YamlInput::SaltOutput && self.open.len() == 1;
         let Some(open) = self.open.last_mut() else { return Ok(()) };
         let value = Value::from_stored(self.out.since(start));
         open.height = open.height.max(height);
@@ -265,7 +271,7 @@ impl<'a> Loader<'a> {
 
     fn check_depth(&self, more: usize) -> Result<(), String> {
         if self.open.len() + more > self.max_depth {
-            return Err(super::Malformed::TooDeep(self.max_depth).to_string());
+            return Err(Malformed::TooDeep(self.max_depth).to_string());
         }
         Ok(())
     }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use super::{Config, ConfigError, SavedRun, read};
+use super::load::{self, ConfigError};
+use super::settings::{Config, SavedRun};
 use crate::salt::{Data, MAX_DEPTH, Value, yaml};
+use crate::store::error::StoreError;
+use crate::store::private;
 use crate::store::typed::{normalised, read_decoded, unix_lines};
-use crate::store::{StoreError, private};
 
 pub fn save_target(file: &Path, name: &str, expression: &str) -> Result<(), ConfigError> {
     let expect = |config: &mut Config| drop(config.targets.insert(name.to_owned(), expression.to_owned()));
@@ -31,15 +33,15 @@ fn save(
 ) -> Result<(), ConfigError> {
     let _lock = private::lock(file).map_err(StoreError::io("write", file))?;
     let old = read_decoded(file).or_else(|error| if error.is_not_found() { Ok(String::new()) } else { Err(error) })?;
-    let mut expected = read::config(file, &normalised(&old))?;
+    let mut expected = load::parse(file, &normalised(&old))?;
     expect(&mut expected);
     let entry = entry(Data::of(name).value(), value.value());
     // The line itself must be valid, whatever the file's layout.
-    read::config(file, &format!("{section}:\n  {entry}\n"))?;
+    load::parse(file, &format!("{section}:\n  {entry}\n"))?;
     let line_end = if old.contains("\r\n") { "\r\n" } else { "\n" };
     let new = with_entry(&old, section, name, &entry).join(line_end) + line_end;
     // Anchors and other rare layouts can defeat a line edit, so it counts only if it changed just what was asked.
-    if old.contains(char::REPLACEMENT_CHARACTER) || read::config(file, &normalised(&new)).ok() != Some(expected) {
+    if old.contains(char::REPLACEMENT_CHARACTER) || load::parse(file, &normalised(&new)).ok() != Some(expected) {
         let file = file.display();
         return Err(ConfigError(format!("cannot edit {file} safely; add this under `{section}:` by hand: {entry}")));
     }

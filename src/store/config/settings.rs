@@ -1,0 +1,211 @@
+//! The config's keys and their defaults.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::values;
+use crate::engine::checks::Thresholds;
+use crate::salt::{MAX_DEPTH, secrets};
+
+/// The newest version of the file that this saltdeck reads.
+pub const VERSION: usize = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "values::positive")]
+    pub version: usize,
+    #[serde(deserialize_with = "values::optional_word")]
+    pub default_profile: Option<String>,
+    pub profiles: BTreeMap<String, Profile>,
+    #[serde(deserialize_with = "values::word")]
+    pub theme: String,
+    /// The keys of each action that is named here, in place of its defaults.
+    #[serde(deserialize_with = "values::named_words")]
+    pub keys: BTreeMap<String, Vec<String>>,
+    /// Grains shown as columns in Fleet.
+    #[serde(deserialize_with = "values::names")]
+    pub columns: Vec<String>,
+    #[serde(deserialize_with = "values::flag")]
+    pub mouse: bool,
+    /// What to do when a watched run ends.
+    #[serde(deserialize_with = "notify")]
+    pub notify: Notify,
+    #[serde(deserialize_with = "values::names")]
+    pub secret_words: Vec<String>,
+    pub limits: LimitSettings,
+    pub rollout: RolloutDefaults,
+    #[serde(with = "DoctorSettings")]
+    pub doctor: Thresholds,
+    /// Saved targets by name.
+    #[serde(deserialize_with = "values::named_texts")]
+    pub targets: BTreeMap<String, String>,
+    pub runs: BTreeMap<String, SavedRun>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Notify {
+    #[default]
+    Off,
+    Bell,
+    Desktop,
+}
+
+/// YAML reads a bare `off` as false.
+fn notify<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Notify, D::Error> {
+    values::scalar(from, "off, bell or desktop", |word| match word {
+        "off" | "false" => Some(Notify::Off),
+        "bell" => Some(Notify::Bell),
+        "desktop" => Some(Notify::Desktop),
+        _ => None,
+    })
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    #[serde(deserialize_with = "values::optional_text")]
+    pub config_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub api: Option<String>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub user: Option<String>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub eauth: Option<String>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub ca: Option<PathBuf>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub client_cert: Option<PathBuf>,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub client_key: Option<PathBuf>,
+    #[serde(deserialize_with = "values::flag")]
+    pub skip_verify: bool,
+    #[serde(deserialize_with = "values::flag")]
+    pub allow_http: bool,
+    #[serde(deserialize_with = "values::flag")]
+    pub read_only: bool,
+    #[serde(deserialize_with = "values::flag")]
+    pub production: bool,
+    #[serde(deserialize_with = "values::optional_word")]
+    pub theme: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    #[serde(deserialize_with = "values::size")]
+    pub event_bytes: usize,
+    #[serde(deserialize_with = "values::size")]
+    pub file_bytes: u64,
+    #[serde(deserialize_with = "values::depth")]
+    pub depth: usize,
+    /// Runs held in memory.
+    #[serde(deserialize_with = "values::size")]
+    pub history_bytes: usize,
+    /// Events held for the Events screen.
+    #[serde(deserialize_with = "values::size")]
+    pub event_log_bytes: usize,
+    #[serde(deserialize_with = "values::positive")]
+    pub jobs_listed: usize,
+    /// Ask for progress events up to this many minions in flight.
+    #[serde(deserialize_with = "values::count")]
+    pub progress_minions: usize,
+    /// The most minions that a preview, refresh or check makes work at once.
+    #[serde(deserialize_with = "values::positive")]
+    pub at_once: usize,
+    /// A preview of more minions asks first.
+    #[serde(deserialize_with = "values::count")]
+    pub confirm_preview_above: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RolloutDefaults {
+    /// Offer waves above this many minions.
+    #[serde(deserialize_with = "values::count")]
+    pub waves_above: usize,
+    #[serde(deserialize_with = "values::waves")]
+    pub waves: String,
+    /// A count or a percentage.
+    #[serde(deserialize_with = "values::count_or_share")]
+    pub max_failures: String,
+    /// The pause between waves.
+    #[serde(deserialize_with = "values::wait")]
+    pub wait: Duration,
+}
+
+/// How the `doctor:` section is read into the type that the checks use.
+#[derive(Deserialize)]
+#[serde(remote = "Thresholds", default = "Thresholds::default", deny_unknown_fields)]
+struct DoctorSettings {
+    #[serde(deserialize_with = "values::age")]
+    stale_highstate: Duration,
+    #[serde(deserialize_with = "values::age")]
+    long_running_job: Duration,
+    #[serde(deserialize_with = "values::age")]
+    clock_skew: Duration,
+    #[serde(deserialize_with = "values::age")]
+    reactor_log: Duration,
+    #[serde(deserialize_with = "values::positive")]
+    auth_attempts: usize,
+    #[serde(deserialize_with = "values::flag")]
+    render_pillar: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SavedRun {
+    #[serde(deserialize_with = "values::text")]
+    pub target: String,
+    /// What follows `state.apply`, such as `nginx saltenv=qa`.
+    #[serde(deserialize_with = "values::text_or_empty")]
+    pub states: String,
+    #[serde(deserialize_with = "values::optional_waves")]
+    pub waves: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            default_profile: None,
+            profiles: BTreeMap::new(),
+            theme: "dark".into(),
+            keys: BTreeMap::new(),
+            columns: ["osfinger", "role", "saltversion"].map(String::from).into(),
+            mouse: true,
+            notify: Notify::Off,
+            secret_words: secrets::DEFAULT_WORDS.map(String::from).into(),
+            limits: LimitSettings::default(),
+            rollout: RolloutDefaults::default(),
+            doctor: Thresholds::default(),
+            targets: BTreeMap::new(),
+            runs: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for LimitSettings {
+    fn default() -> Self {
+        Self {
+            event_bytes: 256 << 20,
+            file_bytes: 4 << 30,
+            depth: MAX_DEPTH,
+            history_bytes: 512 << 20,
+            event_log_bytes: 32 << 20,
+            jobs_listed: 2000,
+            progress_minions: 50,
+            at_once: 200,
+            confirm_preview_above: 100,
+        }
+    }
+}
+
+impl Default for RolloutDefaults {
+    fn default() -> Self {
+        Self { waves_above: 20, waves: "1, 10%, rest".into(), max_failures: "1".into(), wait: Duration::ZERO }
+    }
+}
