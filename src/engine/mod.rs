@@ -11,7 +11,6 @@ mod control_job;
 mod dispatch;
 pub mod event_log;
 mod fleet;
-pub mod history;
 mod ingest;
 pub mod journal;
 mod liveness;
@@ -25,6 +24,7 @@ pub mod rollout;
 mod run;
 mod runs;
 mod snapshot;
+pub mod summaries;
 pub mod triage;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::redact::Redactor;
 use crate::engine::Run;
-use crate::engine::results::Status;
-use crate::engine::triage::Tally;
+use crate::engine::results::{CountedSet, Status};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId};
 
@@ -20,7 +19,7 @@ struct Report<'a> {
     function: Option<&'a str>,
     test: Option<bool>,
     minions: BTreeMap<&'a MinionId, Minion<'a>>,
-    causes: Vec<Cause<'a>>,
+    causes: Vec<CauseReport<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<Cow<'a, str>>,
 }
@@ -44,7 +43,7 @@ struct Minion<'a> {
 }
 
 #[derive(Serialize)]
-struct Cause<'a> {
+struct CauseReport<'a> {
     summary: Cow<'a, str>,
     minions: &'a BTreeSet<MinionId>,
     states: Vec<Cow<'a, str>>,
@@ -55,7 +54,7 @@ struct Cause<'a> {
 pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
     let redactor = Redactor::new(run, masker);
     let scrub_lines = |lines: &'a [String]| lines.iter().map(|line| redactor.scrub(line)).collect();
-    let scrub_ids = |ids: &'a Tally| ids.iter().map(|id| redactor.scrub(id)).collect();
+    let scrub_ids = |ids: &'a CountedSet| ids.iter().map(|id| redactor.scrub(id)).collect();
     let several_jobs = run.jids.len() > 1;
     let is_function = run.call.is_some() && !run.runs_states();
     let minions = run.slots().iter().map(|(id, slot)| {
@@ -73,7 +72,7 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         };
         (id, minion)
     });
-    let causes = run.results.causes().into_iter().map(|cause| Cause {
+    let causes = run.results.causes().into_iter().map(|cause| CauseReport {
         summary: redactor.scrub(&cause.summary),
         minions: &cause.minions,
         states: scrub_ids(&cause.states),

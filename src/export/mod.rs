@@ -1,6 +1,7 @@
 //! A run as JSON, text, Markdown or CSV.
 
 mod csv;
+mod findings;
 mod json;
 mod outline;
 mod prose;

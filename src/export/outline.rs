@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::redact::Redactor;
-use crate::engine::results::{Outcome, Status};
-use crate::engine::triage::{Clues, Plan};
+use crate::engine::results::{Outcome, Plan, Status};
+use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
@@ -127,7 +127,7 @@ impl Outline<'_> {
                 }
             }
             if let Some(suspicion) = clues.suspect {
-                self.fact(&suspicion);
+                self.fact(&suspicion.to_string());
             }
             if cause.detail.len() > 1 {
                 self.quotes_output = true;

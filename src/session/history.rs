@@ -9,7 +9,7 @@ use super::Session;
 use super::gate::Gate;
 use super::message::Message;
 use super::pages::Pages;
-use crate::engine::history::Summary;
+use crate::engine::summaries::Summary;
 use crate::engine::{Run, Snapshot, Survey};
 use crate::salt::{Call, Jid, Job};
 use crate::store::{journal, summaries};

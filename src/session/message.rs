@@ -6,7 +6,7 @@ use super::files::Written;
 use super::link::Stream;
 use super::summarising::Saved;
 use super::{News, Session};
-use crate::engine::history::Summary;
+use crate::engine::summaries::Summary;
 use crate::engine::{Notice, Query, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::Session;
-use crate::engine::history::Summary;
+use crate::engine::summaries::Summary;
 use crate::engine::{RunId, Snapshot};
 use crate::store::summaries;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::versioned::Format;
 use super::{Result, StoreError, private};
-use crate::engine::history::Summary;
+use crate::engine::summaries::Summary;
 use crate::salt::Jid;
 
 const FORMAT: Format = Format { name: "saltdeck-summary", version: 1 };

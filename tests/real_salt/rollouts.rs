@@ -8,8 +8,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use saltdeck::engine::event_log::{Body, Line};
-use saltdeck::engine::history::{self, Change};
 use saltdeck::engine::pace::Pace;
+use saltdeck::engine::summaries::{self, Trend};
 use saltdeck::engine::{Force, Launch, Link, Phase};
 
 use self::driver::{Driver, apply, ids, plan, statuses};
@@ -101,8 +101,8 @@ fn a_regression_is_named_by_the_comparison_and_retried_on_its_minion_alone() {
     driver.act(|session| session.stop_recording());
     driver.until("both runs are summarised", |driver| driver.session.history.summaries.len() == 2);
     let (current, earlier) = driver.session.history.summaries.split_last().unwrap();
-    let findings = history::compare(current, earlier).findings;
-    assert_eq!((findings[0].change, &*findings[0].state), (Change::NewlyFailing, "check"));
+    let findings = summaries::compare(current, earlier).findings;
+    assert_eq!((findings[0].change, &*findings[0].state), (Trend::NewlyFailing, "check"));
     assert_eq!(findings[0].minions, ids(&["web02"]));
 
     let replayed = Operator::new([""; 0]).run(&["report", recording.to_str().unwrap(), "--json"]).exits(1).json();

@@ -8,9 +8,9 @@ use regex::Regex;
 
 use super::report::Draft;
 use super::{Check, Evidence, excerpt, span};
-use crate::engine::history::Summary;
 use crate::engine::page::Link;
 use crate::engine::results::Status;
+use crate::engine::summaries::Summary;
 use crate::engine::{Run, elapsed};
 use crate::salt::{Call, Jid, JobRecord, MinionId, Value};
 

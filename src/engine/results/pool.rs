@@ -45,22 +45,22 @@ impl Buffer for Vec<u8> {
 }
 
 #[derive(Clone, Default)]
-struct Page<B> {
+struct PoolPage<B> {
     buffer: B,
     starts: Vec<u16>,
 }
 
 #[derive(Clone, Default)]
-struct Pages<B> {
-    full: Vec<Arc<Page<B>>>,
-    open: Page<B>,
+struct PoolPages<B> {
+    full: Vec<Arc<PoolPage<B>>>,
+    open: PoolPage<B>,
 }
 
-impl<B: Buffer> Pages<B> {
+impl<B: Buffer> PoolPages<B> {
     #[inline]
     fn locate(&self, entry: u32) -> (&B, Range<usize>) {
         let (page, at) = (entry as usize / PAGE_ENTRIES, entry as usize % PAGE_ENTRIES);
-        let Page { buffer, starts } = self.full.get(page).map_or(&self.open, |page| page);
+        let PoolPage { buffer, starts } = self.full.get(page).map_or(&self.open, |page| page);
         (buffer, starts[at].into()..starts.get(at + 1).map_or(buffer.as_ref().len(), |&end| end.into()))
     }
 
@@ -81,7 +81,7 @@ impl<B: Buffer> Pages<B> {
         entry as u32
     }
 
-    fn all(&self) -> impl Iterator<Item = &Page<B>> {
+    fn all(&self) -> impl Iterator<Item = &PoolPage<B>> {
         self.full.iter().map(|page| &**page).chain([&self.open])
     }
 
@@ -92,7 +92,7 @@ impl<B: Buffer> Pages<B> {
 }
 
 pub(in crate::engine) struct Pool<B> {
-    pages: Pages<B>,
+    pages: PoolPages<B>,
     /// One table, or [`SHARDS`].
     tables: Vec<HashTable<u32>>,
     hasher: RandomState,
@@ -100,7 +100,7 @@ pub(in crate::engine) struct Pool<B> {
 
 impl<B: Buffer> Default for Pool<B> {
     fn default() -> Self {
-        Self { pages: Pages::default(), tables: vec![HashTable::new()], hasher: RandomState::default() }
+        Self { pages: PoolPages::default(), tables: vec![HashTable::new()], hasher: RandomState::default() }
     }
 }
 
@@ -111,7 +111,7 @@ impl<B: Buffer> Pool<B> {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let of_page = |page: &Page<B>| page.buffer.as_ref().len() + page.starts.capacity() * size_of::<u16>();
+        let of_page = |page: &PoolPage<B>| page.buffer.as_ref().len() + page.starts.capacity() * size_of::<u16>();
         let tables = self.tables.iter().map(HashTable::allocation_size);
         self.pages.all().map(of_page).chain(tables).sum()
     }

@@ -4,12 +4,28 @@ use foldhash::HashMap;
 
 use super::pool::{BlobId, Blobs, TextId, Texts};
 use super::text::{Text, host_of};
-use super::{Outcome, State};
+use super::verdict::Outcome;
 use crate::salt::Value;
 
 /// How Salt's comment on a blocked state begins. The failed requisites follow, as `sls.id`.
 pub(in crate::engine) const BLOCKED: &str = "One or more requisite failed";
 const SEPARATOR: &[u8] = b"_|-";
+
+#[derive(Debug, Clone, Copy)]
+pub struct State<'a> {
+    pub id: &'a str,
+    pub name: Text<'a>,
+    /// Such as `file.managed`; empty for a progress event.
+    pub function: &'a str,
+    pub sls: &'a str,
+    pub outcome: Outcome,
+    pub comment: Text<'a>,
+    pub changes: Value<'a>,
+    pub warnings: Value<'a>,
+    pub duration_ms: Option<f32>,
+    /// Milliseconds after the minion's midnight.
+    pub start_ms: Option<u32>,
+}
 
 /// What a state has in common on every minion that runs it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,7 +54,7 @@ impl Declaration {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::engine) struct Row {
+pub(in crate::engine) struct StateRow {
     pub declaration: u32,
     /// The name, or a comment that quotes it.
     pub name: TextId,
@@ -53,7 +69,7 @@ pub(in crate::engine) struct Row {
 const NO_START: u32 = u32::MAX >> 3;
 const NULL_RESULT: u32 = 0b100;
 
-impl Row {
+impl StateRow {
     pub fn outcome(self) -> Outcome {
         Outcome::ALL[self.packed as usize & 0b11]
     }
@@ -186,7 +202,7 @@ impl Shared {
     }
 
     /// The rows of a set of states, in the order they ran.
-    pub fn decode_set(&mut self, minion: &str, states: Value) -> Vec<Row> {
+    pub fn decode_set(&mut self, minion: &str, states: Value) -> Vec<StateRow> {
         let mut numbered = Vec::with_capacity(states.entries().len());
         for (key, result) in states.entries() {
             let fields = Fields::read(result);
@@ -197,7 +213,7 @@ impl Shared {
         numbered.iter().map(|(_, row)| *row).collect()
     }
 
-    pub fn decode(&mut self, minion: &str, key: &[u8], fields: &Fields) -> Row {
+    pub fn decode(&mut self, minion: &str, key: &[u8], fields: &Fields) -> StateRow {
         let key = Key::split(key).unwrap_or(Key { id_and_name: key, ..Key::default() });
         self.decoded += 1;
         let (name, comment, layout) = self.compacted(host_of(minion), fields).unwrap_or_else(|| {
@@ -219,7 +235,7 @@ impl Shared {
             _ if fields.comment.is_some_and(|comment| prose(comment).starts_with(BLOCKED)) => Outcome::Blocked,
             _ => Outcome::Failed,
         };
-        Row {
+        StateRow {
             declaration,
             name,
             comment,
@@ -290,12 +306,12 @@ impl Shared {
         })
     }
 
-    pub fn declaration(&self, row: Row) -> Declaration {
+    pub fn declaration(&self, row: StateRow) -> Declaration {
         self.declarations[row.declaration as usize]
     }
 
     /// `minion` is the one that the row was decoded for.
-    pub fn state<'a>(&'a self, minion: &'a str, row: Row) -> State<'a> {
+    pub fn state<'a>(&'a self, minion: &'a str, row: StateRow) -> State<'a> {
         let declaration = self.declaration(row);
         let Layout { margins, host_at } = declaration.layout;
         let (before, after) = margins.map_or((0, 0), |(before, after)| (usize::from(before), usize::from(after)));

@@ -4,7 +4,8 @@ use foldhash::{HashMap, HashSet};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::pool::{BlobId, TextId};
-use super::{Results, Text};
+use super::returns::Results;
+use super::text::Text;
 use crate::salt::{MinionId, Value};
 
 /// What matched when [`Results::search`] ran. Search again after more returns arrive.
@@ -40,7 +41,7 @@ impl Results {
         };
         let matches = |minion: &MinionId| {
             pattern.is_match(minion.as_bytes())
-                || self.entries.get(minion).and_then(|entry| entry.value).is_some_and(|id| found.blobs.contains(&id))
+                || self.value_id(minion).is_some_and(|id| found.blobs.contains(&id))
                 || found.states(self, minion).next().is_some()
         };
         Search { minions: minions.map(|minion| (minion.clone(), matches(minion))).collect(), ..found }

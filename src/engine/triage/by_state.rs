@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::without_id;
-use crate::engine::results::{Outcome, Results, State};
+use crate::engine::results::{Outcome, Results, State, without_id};
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone, Default)]

@@ -1,7 +1,7 @@
 //! Why a cause struck the minions that it did.
 
-use super::{Cause, Finding, file_server_suspect, in_common};
-use crate::engine::results::{Results, Status};
+use super::common::{MissedSource, SharedGrain, file_server_suspect, in_common};
+use crate::engine::results::{Cause, Results, Status};
 use crate::salt::{Grains, MinionId};
 
 /// A shorter value is in many a file name by chance.
@@ -10,9 +10,9 @@ const SHORTEST_NAMING_GRAIN: usize = 3;
 #[derive(Default)]
 pub struct Clues {
     /// What its minions have in common, against those of the run on which nothing failed.
-    pub in_common: Vec<Finding>,
+    pub in_common: Vec<SharedGrain>,
     /// Why the master's file server is to blame, if it is.
-    pub suspect: Option<String>,
+    pub suspect: Option<MissedSource>,
 }
 
 impl Clues {

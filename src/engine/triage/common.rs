@@ -1,13 +1,10 @@
 //! What the minions of one cause have in common, and the others lack.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use foldhash::HashMap;
 
-use super::Cause;
-use crate::engine::results::Results;
-use crate::salt::text::clean_line;
+use crate::engine::results::{Cause, Results};
 use crate::salt::{Grains, Value};
 
 /// Candidates come from this many minions of each side, and only the promising ones are counted on all.
@@ -21,7 +18,7 @@ const MOST_COUNTED: usize = 32;
 const MOST_FINDINGS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Finding {
+pub struct SharedGrain {
     /// A path such as `os` or `selinux:enforced`.
     pub grain: String,
     pub value: String,
@@ -31,15 +28,7 @@ pub struct Finding {
     pub passing: usize,
 }
 
-impl fmt::Display for Finding {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { failing_with, failing, passing_with, passing, .. } = self;
-        let (grain, value) = (clean_line(&self.grain), clean_line(&self.value));
-        write!(out, "{failing_with} of {failing} failing have {grain} {value}; {passing_with} of {passing} passing")
-    }
-}
-
-impl Finding {
+impl SharedGrain {
     fn gap(&self) -> f64 {
         self.failing_with as f64 / self.failing as f64 - self.passing_with as f64 / self.passing as f64
     }
@@ -60,7 +49,7 @@ impl Finding {
 }
 
 /// The grain values that separate the two sides, the sharpest first. Often there are none.
-pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
+pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<SharedGrain> {
     let (failing, passing) = (known(failing), known(passing));
     if failing.len() < 2 || passing.len() < 2 {
         return Vec::new();
@@ -88,7 +77,7 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
         for (value, &[failing_with, passing_with]) in values.iter().filter(|(_, counts)| counts[0] > 1) {
             let (grain, value) = (grain.clone(), value.to_string());
             let (failing, passing) = (some_failing.len(), some_passing.len());
-            findings.push(Finding { grain, value, failing_with, failing, passing_with, passing });
+            findings.push(SharedGrain { grain, value, failing_with, failing, passing_with, passing });
         }
     }
     findings.retain(|finding| finding.gap() >= LEAST_GAP * 0.7);
@@ -114,7 +103,7 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<Finding> {
     findings
 }
 
-fn rank(findings: &mut [Finding]) {
+fn rank(findings: &mut [SharedGrain]) {
     findings.sort_by(|left, right| right.gap().total_cmp(&left.gap()));
 }
 
@@ -146,9 +135,9 @@ fn each_value<'a>(path: &mut String, value: Value<'a>, depth: usize, visit: &mut
 
 /// Each finding, with how many of `minions` have its value.
 fn counted<'a>(
-    findings: &'a mut [Finding],
+    findings: &'a mut [SharedGrain],
     minions: &[&Grains],
-) -> impl Iterator<Item = (&'a mut Finding, usize)> + use<'a> {
+) -> impl Iterator<Item = (&'a mut SharedGrain, usize)> + use<'a> {
     // A fleet has few distinct values of a grain, and one such as `cpu_flags` is long to search.
     let mut by_grain: HashMap<&str, HashMap<Value, usize>> =
         findings.iter().map(|finding| (finding.grain.as_str(), HashMap::default())).collect();
@@ -157,7 +146,7 @@ fn counted<'a>(
             grains.at(grain).into_iter().for_each(|value| *values.entry(value).or_default() += 1);
         }
     }
-    let count = |finding: &Finding| {
+    let count = |finding: &SharedGrain| {
         let is_it = |value: Value| !value.is_map() && !value.is_list() && value.text() == finding.value;
         let values = by_grain.get(finding.grain.as_str()).into_iter().flatten();
         values.filter(|(value, _)| is_it(**value) || value.items().any(is_it)).map(|(_, minions)| minions).sum()
@@ -166,8 +155,16 @@ fn counted<'a>(
     findings.iter_mut().zip(counts)
 }
 
+/// A `salt://` file that the master served to some minions and not to others.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MissedSource {
+    pub source: String,
+    pub missed: usize,
+    pub served: usize,
+}
+
 /// Blames the master's file server where a state missed a `salt://` file on some minions and succeeded on others.
-pub fn file_server_suspect(results: &Results, cause: &Cause) -> Option<String> {
+pub fn file_server_suspect(results: &Results, cause: &Cause) -> Option<MissedSource> {
     // A file that is named after the minion is a different file on each.
     let source = cause.missing_source.as_ref().filter(|source| !source.contains("<id>"))?;
     let failed = results.states(cause.minions.first()?).find(|state| cause.states.contains(state.id))?;
@@ -182,12 +179,5 @@ pub fn file_server_suspect(results: &Results, cause: &Cause) -> Option<String> {
         })
     };
     let served = results.minions().filter(|minion| !cause.minions.contains(*minion) && was_served(minion)).count();
-    (served > 0).then(|| {
-        format!(
-            "The master's file server is the suspect: {source} was missing on {} of {} minions that ran the state. \
-             Retry in small batches.",
-            cause.minions.len(),
-            cause.minions.len() + served
-        )
-    })
+    (served > 0).then(|| MissedSource { source: source.clone(), missed: cause.minions.len(), served })
 }

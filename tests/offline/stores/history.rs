@@ -2,7 +2,7 @@ use std::fs;
 
 use jiff::Timestamp;
 use saltdeck::data;
-use saltdeck::engine::history::{Standing, Summary, compare};
+use saltdeck::engine::summaries::{FailureAge, Summary, compare};
 use saltdeck::engine::{Run, Snapshot};
 use saltdeck::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return};
 use saltdeck::store::summaries;
@@ -79,7 +79,7 @@ fn a_failure_is_new_or_has_an_age() {
     let standing = |story| compare(runs(story).last().unwrap(), &runs(story)).standing("nginx");
     assert_eq!(
         [". F", ". F F F", "F", "F ."].map(standing),
-        [Some(Standing::New), Some(Standing::FailingFor(3)), None, None]
+        [Some(FailureAge::New), Some(FailureAge::FailingFor(3)), None, None]
     );
 }
 

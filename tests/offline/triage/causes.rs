@@ -140,7 +140,7 @@ fn the_file_server_is_suspect_only_if_it_served_that_file_to_others() {
     let suspect = |source: &str, other: Value| {
         let comment = format!("Source file {source} not found in saltenv 'base'");
         let results = recorded([answer("web01", &states(&[failed("conf", &comment)])), answer("web02", &other)]);
-        file_server_suspect(&results, results.causes()[0])
+        file_server_suspect(&results, results.causes()[0]).map(|suspect| suspect.to_string())
     };
     assert!(
         suspect("salt://a.conf", states(&[passed("conf")])).unwrap().contains("salt://a.conf was missing on 1 of 2")

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::{Grouping, RunOutline};
 use crate::engine::Snapshot;
-use crate::engine::history::{Comparison, Summary, compare};
-use crate::engine::results::{Outcome, Search};
-use crate::engine::triage::{Cause, Clues, StateSummary, by_state};
+use crate::engine::results::{Cause, Outcome, Search};
+use crate::engine::summaries::{Comparison, Summary, compare};
+use crate::engine::triage::{Clues, StateSummary, by_state};
 use crate::salt::MinionId;
 use crate::tui::background::{Background, Inputs, Worker};
 use crate::tui::tree::revision_of;

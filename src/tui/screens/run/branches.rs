@@ -1,8 +1,7 @@
 //! Which rows a run has under each grouping, and which of them start out open.
 
 use super::{Grouping, Node, RunOutline};
-use crate::engine::results::{Outcome, Status};
-use crate::engine::triage::Plan;
+use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::{Phase, Run, RunId};
 use crate::salt::MinionId;
 use crate::tui::canvas::{Para, wrap};

@@ -14,8 +14,7 @@ use std::rc::Rc;
 
 use self::analysis::Analysis;
 use crate::engine::page::Link;
-use crate::engine::results::{Outcome, Search};
-use crate::engine::triage::Plan;
+use crate::engine::results::{Outcome, Plan, Search};
 use crate::engine::{Engine, Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;

@@ -1,8 +1,8 @@
 //! What each row of a run says.
 
 use super::{Grouping, Node, RunOutline};
-use crate::engine::results::{Outcome, State, Status};
-use crate::engine::triage::{Plan, StateSummary};
+use crate::engine::results::{Outcome, Plan, State, Status};
+use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
 use crate::salt::MinionId;
 use crate::session::{counted, named, named_first};

@@ -1,9 +1,9 @@
 //! The lines above a run: what it is, how far it has got, and how it stands.
 
 use super::{Grouping, RunOutline};
-use crate::engine::history::Change;
 use crate::engine::results::Status;
 use crate::engine::rollout::{Rollout, Stage};
+use crate::engine::summaries::Trend;
 use crate::engine::{Phase, elapsed};
 use crate::session::counted;
 use crate::tui::canvas::Line;
@@ -110,11 +110,11 @@ impl RunOutline<'_> {
             line = line.add(Role::Muted, ", ").add(sign.role, format!("{} {}", tally.of(phase), sign.word));
         }
         let comparison = self.comparison();
-        let count = |change: Change| comparison.findings.iter().filter(|finding| finding.change == change).count();
+        let count = |change: Trend| comparison.findings.iter().filter(|finding| finding.change == change).count();
         let since = comparison
             .previous
             .as_ref()
-            .map(|_| format!("since last: {} new, {} fixed", count(Change::NewlyFailing), count(Change::Fixed)));
+            .map(|_| format!("since last: {} new, {} fixed", count(Trend::NewlyFailing), count(Trend::Fixed)));
         self.with_filter(line).right(Role::Muted, since.unwrap_or_default())
     }
 

@@ -2,9 +2,8 @@
 
 use super::{Node, RunOutline};
 use crate::engine::Phase;
-use crate::engine::history::{Change, Finding, Standing, WHOLE_RUN};
-use crate::engine::results::Status;
-use crate::engine::triage::Cause;
+use crate::engine::results::{Cause, Status};
+use crate::engine::summaries::{FailureAge, StateTrend, Trend, WHOLE_RUN};
 use crate::session::{counted, named};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::theme::Role;
@@ -58,8 +57,8 @@ impl RunOutline<'_> {
             line
         };
         match self.comparison().standing(cause.states.iter().next().unwrap_or(WHOLE_RUN)) {
-            Some(Standing::New) => line.right(Role::Warning, "NEW"),
-            Some(Standing::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
+            Some(FailureAge::New) => line.right(Role::Warning, "NEW"),
+            Some(FailureAge::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
             None => line,
         }
     }
@@ -76,7 +75,7 @@ impl RunOutline<'_> {
         );
         paras.push((Role::Text, String::new()));
         paras.extend(self.in_common(cause).iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
-        paras.extend(clues.suspect.clone().map(|suspect| (Role::Running, suspect)));
+        paras.extend(clues.suspect.as_ref().map(|suspect| (Role::Running, suspect.to_string())));
         if !cause.states.is_empty() {
             paras.push((
                 Role::Text,
@@ -92,10 +91,10 @@ impl RunOutline<'_> {
         paras
     }
 
-    pub(super) fn finding_row(&self, finding: &Finding) -> Line {
+    pub(super) fn finding_row(&self, finding: &StateTrend) -> Line {
         let role = match finding.change {
-            Change::NewlyFailing => Role::Failed,
-            Change::Fixed => Role::Good,
+            Trend::NewlyFailing => Role::Failed,
+            Trend::Fixed => Role::Good,
             _ => Role::Warning,
         };
         Line::of(role, finding.to_string())

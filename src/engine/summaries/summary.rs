@@ -1,25 +1,20 @@
-//! What we keep of a state run after the job cache forgets it, and how one run differs from those before.
-
-mod compare;
-mod set;
+//! What we keep of a state run after the job cache forgets it.
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
-use super::results::rows::{Row, Shared};
-use super::results::{Outcome, Status};
+use super::set::MinionSet;
+use crate::engine::Snapshot;
+use crate::engine::results::rows::{Shared, StateRow};
+use crate::engine::results::{Outcome, Status};
 use crate::salt::secrets::Literals;
 use crate::salt::{Jid, MinionId};
-
-pub use compare::{Change, Comparison, Finding, Standing, compare};
-pub use set::MinionSet;
 
 /// Stands in for a state, so that a render error is compared like any other failure.
 pub const WHOLE_RUN: &str = "(whole run)";
 
-/// State ids that hold a minion's own name multiply by the fleet. Past this many, only failures are followed.
+/// State ids that hold a minion's own name multiply by the fleet. EarlierRuns this many, only failures are followed.
 const STATES_FOLLOWED: usize = 20_000;
 const STATE_BYTES_KEPT: usize = 1 << 20;
 const LONGEST_NAME: usize = 200;
@@ -34,7 +29,7 @@ pub struct Summary {
     /// By id. A [`MinionSet`] holds positions in this list.
     pub minions: Vec<MinionSummary>,
     /// Where not all fit, those that failed, changed or took longest.
-    pub states: Vec<StateSummary>,
+    pub states: Vec<StoredState>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +43,7 @@ pub struct MinionSummary {
 
 /// All that ran under one state id. A minion on which a requisite blocked it is in none of the sets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StateSummary {
+pub struct StoredState {
     pub id: String,
     pub passing: MinionSet,
     pub failing: MinionSet,
@@ -65,20 +60,20 @@ impl Summary {
         let literals = Literals::of(call);
         let name = |text: &str| literals.blank(text).chars().take(LONGEST_NAME).collect();
         let mut minions = Vec::new();
-        let mut sightings = Sightings::default();
+        let mut observations = Observations::default();
         for (position, (id, status)) in run.statuses().enumerate() {
             let reply = run.results.reply(id).filter(|reply| reply.status.is_some());
             let counts = reply.map(|reply| reply.counts).unwrap_or_default();
             let (succeeded, failed, changed) = (counts.succeeded, counts.failed, counts.changed);
             minions.push(MinionSummary { id: id.clone(), status, succeeded, failed, changed });
             if succeeded + failed > 0 || status.is_good() {
-                sightings.add_whole_run(position, Outcome::Unchanged);
-                run.results.rows(id).iter().for_each(|&row| sightings.add_row(&run.results.shared, position, row));
+                observations.add_whole_run(position, Outcome::Unchanged);
+                run.results.rows(id).iter().for_each(|&row| observations.add_row(&run.results.shared, position, row));
             } else if status == Status::Failed {
-                sightings.add_whole_run(position, Outcome::Failed);
+                observations.add_whole_run(position, Outcome::Failed);
             }
         }
-        let states = sightings.most_telling(name);
+        let states = observations.most_telling(name);
         // The title is compared from run to run, so only one that holds free text is blanked.
         let title = if call.title().contains(' ') { name(&call.title()) } else { call.title() };
         (!states.is_empty()).then(|| Self { jid, time, title, preview: call.is_preview(), minions, states })
@@ -90,22 +85,22 @@ impl Summary {
 }
 
 #[derive(Default)]
-struct Sightings<'a> {
-    lists: Vec<(&'a str, Vec<Sighting>)>,
+struct Observations<'a> {
+    lists: Vec<(&'a str, Vec<Observation>)>,
     by_id: HashMap<&'a str, usize>,
     /// Spares hashing the id of each of two million rows.
     by_declaration: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Copy)]
-struct Sighting {
+struct Observation {
     /// The minion's position, then two bits for its worst outcome.
     packed: u32,
     /// NaN where Salt gave none.
     duration_ms: f32,
 }
 
-impl Sighting {
+impl Observation {
     fn new(minion: usize, worst: Outcome, duration_ms: Option<f32>) -> Self {
         Self { packed: (minion as u32) << 2 | worst as u32, duration_ms: duration_ms.unwrap_or(f32::NAN) }
     }
@@ -123,14 +118,14 @@ impl Sighting {
     }
 }
 
-impl<'a> Sightings<'a> {
+impl<'a> Observations<'a> {
     fn add_whole_run(&mut self, minion: usize, outcome: Outcome) {
         if let Some(list) = self.list_for(WHOLE_RUN, outcome) {
-            self.add(list, Sighting::new(minion, outcome, None));
+            self.add(list, Observation::new(minion, outcome, None));
         }
     }
 
-    fn add_row(&mut self, shared: &'a Shared, minion: usize, row: Row) {
+    fn add_row(&mut self, shared: &'a Shared, minion: usize, row: StateRow) {
         let declaration = row.declaration as usize;
         if declaration >= self.by_declaration.len() {
             self.by_declaration.resize(declaration + 1, None);
@@ -140,7 +135,7 @@ impl<'a> Sightings<'a> {
                 self.list_for(shared.texts.get(shared.declaration(row).id), row.outcome());
         }
         if let Some(list) = self.by_declaration[declaration] {
-            self.add(list, Sighting::new(minion, row.outcome(), row.duration_ms()));
+            self.add(list, Observation::new(minion, row.outcome(), row.duration_ms()));
         }
     }
 
@@ -155,39 +150,39 @@ impl<'a> Sightings<'a> {
     }
 
     #[inline]
-    fn add(&mut self, list: usize, new: Sighting) {
+    fn add(&mut self, list: usize, new: Observation) {
         let seen = &mut self.lists[list].1;
         match seen.last_mut().filter(|last| last.minion() == new.minion()) {
             Some(last) => {
                 let total = last.duration_ms().into_iter().chain(new.duration_ms()).reduce(|a, b| a + b);
-                *last = Sighting::new(new.minion(), last.worst().min(new.worst()), total);
+                *last = Observation::new(new.minion(), last.worst().min(new.worst()), total);
             }
             None => seen.push(new),
         }
     }
 
-    fn most_telling(self, name: impl Fn(&str) -> String) -> Vec<StateSummary> {
-        let rank = |(id, seen): (&'a str, Vec<Sighting>)| {
-            let worst = seen.iter().map(|sighting| sighting.worst()).min();
+    fn most_telling(self, name: impl Fn(&str) -> String) -> Vec<StoredState> {
+        let rank = |(id, seen): (&'a str, Vec<Observation>)| {
+            let worst = seen.iter().map(|observation| observation.worst()).min();
             ((id != WHOLE_RUN, worst), median_ms(&seen), id, seen)
         };
         let mut ranked: Vec<_> = self.lists.into_iter().map(rank).collect();
         ranked.sort_unstable_by(|a, b| {
             a.0.cmp(&b.0).then(b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0))).then(a.2.cmp(b.2))
         });
-        let summary = |(_, median_ms, id, seen): (_, _, &str, Vec<Sighting>)| {
+        let summary = |(_, median_ms, id, seen): (_, _, &str, Vec<Observation>)| {
             let [mut passing, mut failing, mut changing]: [MinionSet; 3] = Default::default();
-            for sighting in seen {
-                match sighting.worst() {
-                    Outcome::Failed => failing.insert(sighting.minion()),
+            for observation in seen {
+                match observation.worst() {
+                    Outcome::Failed => failing.insert(observation.minion()),
                     Outcome::Blocked => {}
                     Outcome::Changed => {
-                        [&mut passing, &mut changing].into_iter().for_each(|set| set.insert(sighting.minion()))
+                        [&mut passing, &mut changing].into_iter().for_each(|set| set.insert(observation.minion()))
                     }
-                    Outcome::Unchanged => passing.insert(sighting.minion()),
+                    Outcome::Unchanged => passing.insert(observation.minion()),
                 }
             }
-            StateSummary {
+            StoredState {
                 id: if id == WHOLE_RUN { id.to_owned() } else { name(id) },
                 passing,
                 failing,
@@ -196,8 +191,8 @@ impl<'a> Sightings<'a> {
             }
         };
         let mut bytes = 0;
-        let fits = |state: &StateSummary| {
-            bytes += size_of::<StateSummary>() + state.id.len();
+        let fits = |state: &StoredState| {
+            bytes += size_of::<StoredState>() + state.id.len();
             bytes += state.passing.bytes() + state.failing.bytes() + state.changing.bytes();
             bytes <= STATE_BYTES_KEPT
         };
@@ -206,11 +201,11 @@ impl<'a> Sightings<'a> {
 }
 
 /// Of the minions where it passed: how long a failure takes says nothing of how long the state does.
-fn median_ms(seen: &[Sighting]) -> Option<f32> {
-    let passed = seen.iter().filter(|sighting| !sighting.worst().is_failure());
+fn median_ms(seen: &[Observation]) -> Option<f32> {
+    let passed = seen.iter().filter(|observation| !observation.worst().is_failure());
     // Durations are never negative, so their bits sort as they do, and sooner.
     let mut durations = Vec::with_capacity(seen.len());
-    durations.extend(passed.filter_map(|sighting| Some(sighting.duration_ms()?.abs().to_bits())));
+    durations.extend(passed.filter_map(|observation| Some(observation.duration_ms()?.abs().to_bits())));
     let middle = durations.len() / 2;
     (!durations.is_empty()).then(|| f32::from_bits(*durations.select_nth_unstable(middle).1))
 }

@@ -1,9 +1,8 @@
 //! Says what went wrong: one line, a few lines of detail, and the part that tells this fault from others.
 
-use super::fingerprint;
-use super::normalize::{without_id, without_particulars};
-use crate::engine::results::rows::prose;
-use crate::engine::results::{Expect, State};
+use crate::engine::results::normalize::{fingerprint, without_id, without_particulars};
+use crate::engine::results::rows::{State, prose};
+use crate::engine::results::verdict::Expect;
 use crate::salt::Value;
 use crate::salt::text::{clean, clean_line};
 
@@ -29,14 +28,14 @@ impl Wording {
     }
 }
 
-struct Account {
+struct Explanation {
     summary: String,
     detail: Vec<String>,
     /// Equal for two failures with one cause, once the particulars are out.
     identity: String,
 }
 
-impl Account {
+impl Explanation {
     fn finish(self) -> (u64, Wording) {
         let mut detail = self.detail;
         if detail.len() > MOST_LINES {
@@ -109,7 +108,7 @@ fn last_attempt(comment: &str) -> &str {
 }
 
 /// A command's comment says only that it ran: the fault is in its exit code and output.
-fn command(comment: &str, changes: Value, minion: &str) -> Option<Account> {
+fn command(comment: &str, changes: Value, minion: &str) -> Option<Explanation> {
     let [retcode, stdout, stderr] = changes.pick(["retcode", "stdout", "stderr"]);
     if retcode.is_null() || stdout.is_null() && stderr.is_null() {
         return None;
@@ -138,19 +137,19 @@ fn telling_line(output: &str) -> &str {
     output.lines().find(sounds_bad).or(output.lines().next_back()).unwrap_or_default().trim()
 }
 
-fn message(text: &str) -> Account {
+fn message(text: &str) -> Explanation {
     template_error(text).or_else(|| traceback(text)).unwrap_or_else(|| {
         let words = |text: &str| text.split_whitespace().take(LONGEST_LINE).collect::<Vec<_>>().join(" ");
         let summary = match text.split_once('\n') {
             Some(("Pillar failed to render with the following messages:", rest)) => format!("Pillar: {}", words(rest)),
             _ => words(text),
         };
-        Account { summary, detail: lines(text), identity: text.to_owned() }
+        Explanation { summary, detail: lines(text), identity: text.to_owned() }
     })
 }
 
 /// A Jinja or YAML error. Its context is rendered text, which differs by minion, so it is shown but not compared.
-fn template_error(text: &str) -> Option<Account> {
+fn template_error(text: &str) -> Option<Explanation> {
     if !text.contains(LINE_MARK) {
         return None;
     }
@@ -178,11 +177,11 @@ fn template_error(text: &str) -> Option<Account> {
         (Some((file, problem)), Some(number)) => format!("{file} line {number}: {problem}"),
         _ => first.to_owned(),
     };
-    Some(Account { summary, detail, identity: heads })
+    Some(Explanation { summary, detail, identity: heads })
 }
 
 /// Folds a traceback to its exception and last frame. Paths and line numbers differ between Salt versions.
-fn traceback(text: &str) -> Option<Account> {
+fn traceback(text: &str) -> Option<Explanation> {
     let (_, last) = text.rsplit_once(TRACEBACK)?;
     let opening = text.split(TRACEBACK).next().unwrap_or_default().trim();
     let all: Vec<&str> = last.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -198,7 +197,7 @@ fn traceback(text: &str) -> Option<Account> {
     let mut detail = lines(opening);
     detail.push(format!("Traceback, last of {} frames:", all.iter().copied().filter(is_frame).count()));
     detail.extend(all[frame_at..].iter().map(|&line| line.to_owned()));
-    Some(Account {
+    Some(Explanation {
         summary: format!("{} ({file}, in {function})", exception.first()?.trim()),
         detail,
         identity: format!("{}\n{file} {function}", exception.join("\n")),

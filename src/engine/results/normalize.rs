@@ -100,3 +100,9 @@ pub fn without_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
     }
     if copied == 0 { text.into() } else { (general + &text[copied..]).into() }
 }
+
+/// A key that is the same in every run of one build.
+pub(super) fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

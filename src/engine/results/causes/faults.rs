@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::wording::{self, Wording};
-use crate::engine::results::rows::{BLOCKED, Row, Shared};
-use crate::engine::results::{Expect, Outcome, State, is_state_set};
+use crate::engine::results::rows::{BLOCKED, Shared, State, StateRow, is_state_set};
+use crate::engine::results::verdict::{Expect, Outcome};
 use crate::salt::{Data, Entries, MinionId, Value};
 
 /// How far inside `changes` a nested run lies: deepest under `return`, `data` and the master's id.
@@ -52,7 +52,7 @@ pub(in crate::engine) fn is_silence(value: Value) -> bool {
 pub(in crate::engine) fn faults_of_states(
     shared: &mut Shared,
     minion: &str,
-    rows: &[Row],
+    rows: &[StateRow],
     listed: &[MinionId],
 ) -> Vec<Fault> {
     let mut faults = Vec::new();
@@ -72,7 +72,7 @@ pub(in crate::engine) fn faults_of_states(
     faults
 }
 
-fn nested_faults(shared: &mut Shared, minion: &str, row: Row, listed: &[MinionId]) -> Vec<Fault> {
+fn nested_faults(shared: &mut Shared, minion: &str, row: StateRow, listed: &[MinionId]) -> Vec<Fault> {
     let state = shared.state(minion, row);
     let mut runs: Vec<(MinionId, Data)> =
         orchestrated(&state).map(|(id, value)| (MinionId::new(id.text()), value.to_data())).collect();
@@ -136,7 +136,13 @@ impl<'a> Origins<'a> {
     }
 }
 
-fn attach_blocked(shared: &Shared, minion: &str, rows: &[Row], roots: &[(Row, usize)], faults: &mut Vec<Fault>) {
+fn attach_blocked(
+    shared: &Shared,
+    minion: &str,
+    rows: &[StateRow],
+    roots: &[(StateRow, usize)],
+    faults: &mut Vec<Fault>,
+) {
     let mut origins = Origins::default();
     roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
     let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));

@@ -4,15 +4,14 @@
 use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
 
 use foldhash::HashMap;
 
-use super::{StateSummary, Summary, WHOLE_RUN};
+use super::summary::{StoredState, Summary, WHOLE_RUN};
 use crate::salt::{Jid, MinionId};
 
 /// How far back a minion's past is followed.
-const RUNS_FOLLOWED: usize = 30;
+pub const RUNS_FOLLOWED: usize = 30;
 /// These count the current run.
 const FLAPPING_WINDOW: usize = 5;
 const CHANGING_WINDOW: usize = 3;
@@ -24,34 +23,34 @@ const SLOWER_MS: f32 = 1000.0;
 pub struct Comparison {
     /// The latest earlier run that shares a minion with this one. Without one there is nothing to compare.
     pub previous: Option<Jid>,
-    /// In the order of [`Change`], then largest first.
-    pub findings: Vec<Finding>,
-    standings: BTreeMap<String, Standing>,
+    /// In the order of [`Trend`], then largest first.
+    pub findings: Vec<StateTrend>,
+    standings: BTreeMap<String, FailureAge>,
 }
 
 impl Comparison {
     /// `None` where the state does not fail now, or only on minions with no earlier run.
-    pub fn standing(&self, state: &str) -> Option<Standing> {
+    pub fn standing(&self, state: &str) -> Option<FailureAge> {
         self.standings.get(state).copied()
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum FailureAge {
     New,
     /// This many runs in a row, counting this one, on the minion that has failed longest.
     FailingFor(usize),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Finding {
-    pub change: Change,
+pub struct StateTrend {
+    pub change: Trend,
     pub state: String,
     pub minions: Vec<MinionId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Change {
+pub enum Trend {
     NewlyFailing,
     Flapping,
     Slower { before_ms: f32, now_ms: f32 },
@@ -59,7 +58,7 @@ pub enum Change {
     Fixed,
 }
 
-impl Change {
+impl Trend {
     fn rank(self) -> u8 {
         match self {
             Self::NewlyFailing => 0,
@@ -72,20 +71,20 @@ impl Change {
 }
 
 pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Comparison {
-    let past = Past::of(current, earlier);
+    let past = EarlierRuns::of(current, earlier);
     let mut comparison =
         Comparison { previous: past.runs.first().map(|run| run.summary.jid.clone()), ..Comparison::default() };
     for state in &current.states {
         let history =
-            History { past: &past, now: state, then: past.runs.iter().map(|run| run.state(&state.id)).collect() };
+            StateHistory { past: &past, now: state, then: past.runs.iter().map(|run| run.state(&state.id)).collect() };
         let mut changes = history.results();
         if !current.preview {
-            changes.push((Change::AlwaysChanging, history.always_changing()));
+            changes.push((Trend::AlwaysChanging, history.always_changing()));
         }
         changes.extend(history.slower());
         for (change, positions) in changes.into_iter().filter(|(_, positions)| !positions.is_empty()) {
             let minions = positions.iter().filter_map(|&at| current.minions.get(at)).map(|minion| minion.id.clone());
-            comparison.findings.push(Finding { change, state: state.id.clone(), minions: minions.collect() });
+            comparison.findings.push(StateTrend { change, state: state.id.clone(), minions: minions.collect() });
         }
         comparison.standings.extend(history.standing().map(|standing| (state.id.clone(), standing)));
     }
@@ -93,13 +92,13 @@ pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Compariso
     comparison
 }
 
-struct PastRun<'a> {
+struct EarlierRun<'a> {
     summary: &'a Summary,
-    states: HashMap<&'a str, &'a StateSummary>,
+    states: HashMap<&'a str, &'a StoredState>,
 }
 
-impl<'a> PastRun<'a> {
-    fn state(&self, id: &str) -> Option<&'a StateSummary> {
+impl<'a> EarlierRun<'a> {
+    fn state(&self, id: &str) -> Option<&'a StoredState> {
         self.states.get(id).copied()
     }
 }
@@ -112,13 +111,13 @@ struct Turn {
     ran_states: bool,
 }
 
-struct Past<'a> {
+struct EarlierRuns<'a> {
     /// Both newest first. The turns are by position in the current run.
-    runs: Vec<PastRun<'a>>,
+    runs: Vec<EarlierRun<'a>>,
     turns: Vec<Vec<Turn>>,
 }
 
-impl<'a> Past<'a> {
+impl<'a> EarlierRuns<'a> {
     fn of(current: &Summary, earlier: &'a [impl Borrow<Summary>]) -> Self {
         let is_of_kind = |run: &&Summary| run.title == current.title && run.preview == current.preview;
         let mut earlier: Vec<&Summary> =
@@ -141,7 +140,7 @@ impl<'a> Past<'a> {
             }
             if is_shared {
                 let states = summary.states.iter().map(|state| (state.id.as_str(), state)).collect();
-                past.runs.push(PastRun { summary, states });
+                past.runs.push(EarlierRun { summary, states });
             }
         }
         past
@@ -153,15 +152,15 @@ impl<'a> Past<'a> {
 }
 
 /// One state, now and in each of the past's runs.
-struct History<'a> {
-    past: &'a Past<'a>,
-    now: &'a StateSummary,
-    then: Vec<Option<&'a StateSummary>>,
+struct StateHistory<'a> {
+    past: &'a EarlierRuns<'a>,
+    now: &'a StoredState,
+    then: Vec<Option<&'a StoredState>>,
 }
 
-impl History<'_> {
+impl StateHistory<'_> {
     /// The state in each earlier run in which it passed or failed on this minion, with the minion's position there.
-    fn attempts(&self, minion: usize) -> impl Iterator<Item = (&StateSummary, usize)> {
+    fn attempts(&self, minion: usize) -> impl Iterator<Item = (&StoredState, usize)> {
         let seen = self.past.turns(minion).filter_map(|turn| Some((self.then[turn.run]?, turn.position)));
         seen.filter(|(state, at)| state.passing.contains(*at) || state.failing.contains(*at))
     }
@@ -176,7 +175,7 @@ impl History<'_> {
             || self.past.turns(minion).any(|turn| turn.ran_states)
     }
 
-    fn results(&self) -> Vec<(Change, Vec<usize>)> {
+    fn results(&self) -> Vec<(Trend, Vec<usize>)> {
         let (mut broken, mut flapping, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
         let ever_failed = self.then.iter().flatten().any(|state| !state.failing.is_empty());
         let passing = ever_failed.then(|| self.now.passing.positions()).into_iter().flatten();
@@ -193,7 +192,7 @@ impl History<'_> {
             }
         }
         flapping.sort_unstable();
-        vec![(Change::NewlyFailing, broken), (Change::Flapping, flapping), (Change::Fixed, fixed)]
+        vec![(Trend::NewlyFailing, broken), (Trend::Flapping, flapping), (Trend::Fixed, fixed)]
     }
 
     fn always_changing(&self) -> Vec<usize> {
@@ -206,7 +205,7 @@ impl History<'_> {
     }
 
     /// Only medians are kept, so the earlier run must have had at least half of this one's minions.
-    fn slower(&self) -> Option<(Change, Vec<usize>)> {
+    fn slower(&self) -> Option<(Trend, Vec<usize>)> {
         let now_ms = self.now.median_ms.filter(|&ms| ms >= SLOWER_MS)?;
         let mut shared: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for minion in self.now.passing.positions() {
@@ -217,43 +216,12 @@ impl History<'_> {
         let (run, minions) = shared.into_iter().find(|(_, minions)| minions.len() >= needed)?;
         let before_ms = self.then[run]?.median_ms?;
         let is_slower = now_ms >= before_ms * SLOWER_FACTOR && now_ms - before_ms >= SLOWER_MS;
-        is_slower.then_some((Change::Slower { before_ms, now_ms }, minions))
+        is_slower.then_some((Trend::Slower { before_ms, now_ms }, minions))
     }
 
-    fn standing(&self) -> Option<Standing> {
+    fn standing(&self) -> Option<FailureAge> {
         let known = self.now.failing.positions().filter(|&minion| self.has_past(minion));
         let longest = known.map(|minion| self.failures(minion).take_while(|&failed| failed).count()).max()?;
-        Some(if longest == 0 { Standing::New } else { Standing::FailingFor(longest + 1) })
-    }
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::New => out.write_str("new"),
-            Self::FailingFor(runs) if *runs > RUNS_FOLLOWED => write!(out, "failing for over {RUNS_FOLLOWED} runs"),
-            Self::FailingFor(runs) => write!(out, "failing for {runs} runs"),
-        }
-    }
-}
-
-/// The sentence holds a minion's text, and so must be cleaned before it is shown.
-impl fmt::Display for Finding {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let state = if self.state == WHOLE_RUN { "the whole run" } else { &self.state };
-        let minions = match &self.minions[..] {
-            [one] => one.to_string(),
-            many => format!("{} minions", many.len()),
-        };
-        let time = |ms: f32| if ms < 1000.0 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) };
-        match self.change {
-            Change::NewlyFailing => write!(out, "{state} is newly failing on {minions}"),
-            Change::Flapping => write!(out, "{state} is flapping between runs on {minions}"),
-            Change::Slower { before_ms, now_ms } => {
-                write!(out, "{state} is much slower on {minions}: {}, up from {}", time(now_ms), time(before_ms))
-            }
-            Change::AlwaysChanging => write!(out, "{state} changes on every run on {minions}"),
-            Change::Fixed => write!(out, "{state} is fixed on {minions}"),
-        }
+        Some(if longest == 0 { FailureAge::New } else { FailureAge::FailingFor(longest + 1) })
     }
 }

@@ -1,4 +1,4 @@
-//! The causes and plans of a run, kept current as minions come and go.
+//! The causes of a run, kept current as minions come and go.
 //!
 //! Everything here is counted and sorted, so that the order in which returns arrive leaves no trace.
 
@@ -8,29 +8,28 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::Fault;
-use super::normalize::without_particulars;
+use super::faults::Fault;
 use super::wording::Wording;
-use crate::engine::results::Status;
+use crate::engine::results::normalize::without_particulars;
 use crate::salt::MinionId;
 
 /// A sorted set that remembers how often each member was added.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Tally<T: ?Sized = str>(BTreeMap<Arc<T>, usize>);
+pub struct CountedSet<T: ?Sized = str>(BTreeMap<Arc<T>, usize>);
 
-impl<T: ?Sized> Default for Tally<T> {
+impl<T: ?Sized> Default for CountedSet<T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<T: ?Sized> Clone for Tally<T> {
+impl<T: ?Sized> Clone for CountedSet<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T: ?Sized + Ord> Tally<T> {
+impl<T: ?Sized + Ord> CountedSet<T> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator {
         self.0.keys().map(|member| &**member)
     }
@@ -75,16 +74,16 @@ pub struct Cause {
     pub detail: Vec<String>,
     pub minions: BTreeSet<MinionId>,
     /// The ids of the states that failed first-hand.
-    pub states: Tally,
+    pub states: CountedSet,
     /// The ids of the states that could not run because of those.
-    pub blocked: Tally,
+    pub blocked: CountedSet,
     /// Blocked states, summed over all minions.
     pub blocked_count: usize,
     /// First-hand failures, summed over all minions.
     pub repeats: usize,
     /// The `salt://` file that the master did not serve, if that is the fault.
     pub missing_source: Option<String>,
-    wordings: Tally<Wording>,
+    wordings: CountedSet<Wording>,
 }
 
 impl Cause {
@@ -98,38 +97,15 @@ impl Cause {
     }
 }
 
-/// Minions with the same changes and failures, or with the same answer.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Plan {
-    pub key: u64,
-    /// That of each of its returns.
-    pub status: Status,
-    pub minions: BTreeSet<MinionId>,
-}
-
-/// A plan's size, first minion, status and key.
-type PlanRank = (Reverse<usize>, MinionId, Status, u64);
-
-impl Plan {
-    fn rank(&self) -> Option<PlanRank> {
-        Some((Reverse(self.minions.len()), self.minions.first()?.clone(), self.status, self.key))
-    }
-}
-
 #[derive(Default)]
-pub(in crate::engine) struct Groups {
+pub(in crate::engine) struct Causes {
     causes: HashMap<u64, Cause>,
-    plans: HashMap<u64, Plan>,
     /// Largest first. Every frame asks for these, and there may be 10,000.
     cause_order: OnceLock<Vec<u64>>,
-    plan_order: BTreeSet<PlanRank>,
-    returned: HashMap<Status, usize>,
 }
 
-impl Groups {
-    pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault], plan: u64, status: Status) {
-        self.plans.entry(plan).or_insert_with(|| Plan { key: plan, status, minions: BTreeSet::new() });
-        self.change_plan(plan, |minions| minions.insert(minion.clone()));
+impl Causes {
+    pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault]) {
         for fault in faults {
             self.cause_order.take();
             let cause = self.causes.entry(fault.key).or_insert_with(|| Cause { key: fault.key, ..Cause::default() });
@@ -150,8 +126,7 @@ impl Groups {
         }
     }
 
-    pub fn remove(&mut self, minion: &str, faults: &[Fault], plan: u64) {
-        self.change_plan(plan, |minions| minions.remove(minion));
+    pub fn remove(&mut self, minion: &str, faults: &[Fault]) {
         for fault in faults {
             self.cause_order.take();
             let Some(cause) = self.causes.get_mut(&fault.key) else { continue };
@@ -184,41 +159,6 @@ impl Groups {
         self.cause_order().first().copied()
     }
 
-    pub fn plan(&self, key: u64) -> Option<&Plan> {
-        self.plans.get(&key)
-    }
-
-    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
-        self.plan_order.iter().map(|(.., key)| &self.plans[key])
-    }
-
-    pub fn plans_with(&self, wanted: Status) -> impl Iterator<Item = &Plan> {
-        self.plan_order.iter().filter(move |(.., status, _)| *status == wanted).map(|(.., key)| &self.plans[key])
-    }
-
-    pub fn returned(&self, wanted: Status) -> usize {
-        self.returned.get(&wanted).copied().unwrap_or(0)
-    }
-
-    pub fn plan_position(&self, plan: &Plan) -> usize {
-        plan.rank().map_or(0, |rank| self.plan_order.range(..rank).count())
-    }
-
-    fn change_plan(&mut self, key: u64, change: impl FnOnce(&mut BTreeSet<MinionId>) -> bool) {
-        let Some(plan) = self.plans.get_mut(&key) else { return };
-        if let Some(rank) = plan.rank() {
-            self.plan_order.remove(&rank);
-        }
-        let returned = self.returned.entry(plan.status).or_default();
-        *returned -= plan.minions.len();
-        change(&mut plan.minions);
-        *returned += plan.minions.len();
-        match plan.rank() {
-            Some(rank) => drop(self.plan_order.insert(rank)),
-            None => drop(self.plans.remove(&key)),
-        }
-    }
-
     fn cause_order(&self) -> &[u64] {
         self.cause_order.get_or_init(|| {
             let size = |cause: &Cause| Reverse((cause.minions.len(), cause.repeats + cause.blocked_count));
@@ -236,8 +176,6 @@ impl Groups {
             (cause.minions.len() + cause.states.len() + cause.blocked.len()) * PER_MEMBER
                 + cause.wordings.iter().map(Wording::heap_bytes).sum::<usize>()
         };
-        self.causes.capacity() * size_of::<Cause>()
-            + self.causes.values().map(of_cause).sum::<usize>()
-            + self.plans.values().map(|plan| size_of::<Plan>() + (1 + plan.minions.len()) * PER_MEMBER).sum::<usize>()
+        self.causes.capacity() * size_of::<Cause>() + self.causes.values().map(of_cause).sum::<usize>()
     }
 }

@@ -1,0 +1,161 @@
+//! Tells whether two minions did, or would do, the same.
+//!
+//! An operator reads one minion's diff and applies it to the whole plan, so when in doubt two minions stay apart.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::causes::Fault;
+use super::normalize::{fingerprint, without_id, without_passing};
+use super::rows::State;
+use super::verdict::{Outcome, Status};
+use crate::salt::{MinionId, Value};
+
+/// Minions with the same changes and failures, or with the same answer.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub key: u64,
+    /// That of each of its returns.
+    pub status: Status,
+    pub minions: BTreeSet<MinionId>,
+}
+
+/// A plan's size, first minion, status and key.
+type PlanRank = (Reverse<usize>, MinionId, Status, u64);
+
+impl Plan {
+    fn rank(&self) -> Option<PlanRank> {
+        Some((Reverse(self.minions.len()), self.minions.first()?.clone(), self.status, self.key))
+    }
+}
+
+/// The plans of a run, kept in order as minions come and go.
+#[derive(Default)]
+pub(super) struct Plans {
+    plans: HashMap<u64, Plan>,
+    plan_order: BTreeSet<PlanRank>,
+    returned: HashMap<Status, usize>,
+}
+
+impl Plans {
+    pub fn add(&mut self, minion: &MinionId, key: u64, status: Status) {
+        self.plans.entry(key).or_insert_with(|| Plan { key, status, minions: BTreeSet::new() });
+        self.change_plan(key, |minions| minions.insert(minion.clone()));
+    }
+
+    pub fn remove(&mut self, minion: &str, key: u64) {
+        self.change_plan(key, |minions| minions.remove(minion));
+    }
+
+    pub fn plan(&self, key: u64) -> Option<&Plan> {
+        self.plans.get(&key)
+    }
+
+    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
+        self.plan_order.iter().map(|(.., key)| &self.plans[key])
+    }
+
+    pub fn plans_with(&self, wanted: Status) -> impl Iterator<Item = &Plan> {
+        self.plan_order.iter().filter(move |(.., status, _)| *status == wanted).map(|(.., key)| &self.plans[key])
+    }
+
+    pub fn returned(&self, wanted: Status) -> usize {
+        self.returned.get(&wanted).copied().unwrap_or(0)
+    }
+
+    pub fn plan_position(&self, plan: &Plan) -> usize {
+        plan.rank().map_or(0, |rank| self.plan_order.range(..rank).count())
+    }
+
+    fn change_plan(&mut self, key: u64, change: impl FnOnce(&mut BTreeSet<MinionId>) -> bool) {
+        let Some(plan) = self.plans.get_mut(&key) else { return };
+        if let Some(rank) = plan.rank() {
+            self.plan_order.remove(&rank);
+        }
+        let returned = self.returned.entry(plan.status).or_default();
+        *returned -= plan.minions.len();
+        change(&mut plan.minions);
+        *returned += plan.minions.len();
+        match plan.rank() {
+            Some(rank) => drop(self.plan_order.insert(rank)),
+            None => drop(self.plans.remove(&key)),
+        }
+    }
+
+    /// An estimate: a B-tree does not say what it holds.
+    pub fn heap_bytes(&self) -> usize {
+        const PER_MEMBER: usize = 40;
+        self.plans.values().map(|plan| size_of::<Plan>() + (1 + plan.minions.len()) * PER_MEMBER).sum()
+    }
+}
+
+/// `states` are those that changed or failed.
+pub(in crate::engine) fn plan_key<'a>(
+    minion: &str,
+    status: Status,
+    states: impl Iterator<Item = State<'a>>,
+    answer: Option<Value>,
+    faults: &[Fault],
+) -> u64 {
+    let states = unordered(states.map(|state| of_state(minion, &state)));
+    let causes = unordered(faults.iter().map(|fault| fault.key));
+    let answer = answer.filter(|_| faults.is_empty()).map(of_answer);
+    fingerprint((status, states, causes, answer))
+}
+
+fn unordered(keys: impl Iterator<Item = u64>) -> u64 {
+    keys.fold(0, u64::wrapping_add)
+}
+
+fn of_answer(value: Value) -> u64 {
+    if value.is_map() {
+        unordered(value.entries().map(|(key, inner)| fingerprint((key.text(), of_answer(inner)))))
+    } else {
+        fingerprint(value.bytes())
+    }
+}
+
+fn of_state(minion: &str, state: &State) -> u64 {
+    let is_command = state.changes.find("retcode").is_some();
+    let effect = match state.outcome {
+        // The cause already stands for a failed command's output.
+        Outcome::Failed if is_command => 0,
+        // Some previews say what they would do only in their comment.
+        Outcome::Changed if !state.changes.is_truthy() => fingerprint(without_id(&state.comment.get(), minion)),
+        _ if is_command => unordered(state.changes.entries().map(|(key, value)| of_command(minion, key, value))),
+        _ => of_changes(minion, state.changes),
+    };
+    fingerprint((
+        without_id(state.id, minion),
+        without_id(&state.name.get(), minion),
+        state.function,
+        state.outcome,
+        effect,
+    ))
+}
+
+fn of_command(minion: &str, key: Value, value: Value) -> u64 {
+    match (key.raw_text(), value.as_str()) {
+        (Some(b"pid"), _) => 0,
+        (Some(stream @ (b"stdout" | b"stderr")), Some(output)) => {
+            fingerprint((stream, without_passing(&without_id(&output, minion))))
+        }
+        _ => fingerprint((key.text(), of_changes(minion, value))),
+    }
+}
+
+fn of_changes(minion: &str, value: Value) -> u64 {
+    if value.is_map() {
+        // A nested run carries its own timings.
+        let is_result = value.find("__run_num__").is_some();
+        let is_timing = |key: Value| is_result && matches!(key.raw_text(), Some(b"start_time" | b"duration"));
+        let entries = value.entries().filter(|(key, _)| !is_timing(*key));
+        unordered(entries.map(|(key, inner)| fingerprint((of_changes(minion, key), of_changes(minion, inner)))))
+    } else if value.is_list() {
+        value.items().fold(1, |before, item| fingerprint((before, of_changes(minion, item))))
+    } else {
+        fingerprint(without_id(&value.text(), minion))
+    }
+}

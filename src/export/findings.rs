@@ -1,0 +1,58 @@
+//! The sentences for what triage finds, which the console and the reports share.
+
+use std::fmt;
+
+use crate::engine::summaries::{FailureAge, RUNS_FOLLOWED, StateTrend, Trend, WHOLE_RUN};
+use crate::engine::triage::{MissedSource, SharedGrain};
+use crate::salt::text::clean_line;
+
+impl fmt::Display for SharedGrain {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { failing_with, failing, passing_with, passing, .. } = self;
+        let (grain, value) = (clean_line(&self.grain), clean_line(&self.value));
+        write!(out, "{failing_with} of {failing} failing have {grain} {value}; {passing_with} of {passing} passing")
+    }
+}
+
+impl fmt::Display for MissedSource {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { source, missed, served } = self;
+        write!(
+            out,
+            "The master's file server is the suspect: {source} was missing on {missed} of {} minions that ran the \
+             state. Retry in small batches.",
+            missed + served
+        )
+    }
+}
+
+impl fmt::Display for FailureAge {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::New => out.write_str("new"),
+            Self::FailingFor(runs) if *runs > RUNS_FOLLOWED => write!(out, "failing for over {RUNS_FOLLOWED} runs"),
+            Self::FailingFor(runs) => write!(out, "failing for {runs} runs"),
+        }
+    }
+}
+
+/// The sentence holds a minion's text, and so must be cleaned before it is shown.
+impl fmt::Display for StateTrend {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let state = if self.state == WHOLE_RUN { "the whole run" } else { &self.state };
+        let minions = match &self.minions[..] {
+            [one] => one.to_string(),
+            many => format!("{} minions", many.len()),
+        };
+        let time = |ms: f32| if ms < 1000.0 { format!("{ms:.0} ms") } else { format!("{:.1} s", ms / 1000.0) };
+        match self.change {
+            Trend::NewlyFailing => write!(out, "{state} is newly failing on {minions}"),
+            Trend::Flapping => write!(out, "{state} is flapping between runs on {minions}"),
+            Trend::Slower { before_ms, now_ms } => {
+                write!(out, "{state} is much slower on {minions}: {}, up from {}", time(now_ms), time(before_ms))
+            }
+            Trend::AlwaysChanging => write!(out, "{state} changes on every run on {minions}"),
+            Trend::Fixed => write!(out, "{state} is fixed on {minions}"),
+        }
+    }
+}
