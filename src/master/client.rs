@@ -305,13 +305,21 @@ fn outcome(call: &Call, envelope: &Data) -> Result<Data, Error> {
 }
 
 /// Logs how a request went. It never logs arguments, a target, an answer or an error's text, as each can hold a secret.
-async fn logged<T>(request: &str, call: &Call, answer: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let (function, began) = (&call.function, Instant::now());
-    tracing::debug!(request, function, "sending");
-    let answer = answer.await;
-    match &answer {
-        Ok(_) => tracing::info!(request, function, took = ?began.elapsed(), "answered"),
-        Err(error) => tracing::warn!(request, function, took = ?began.elapsed(), error = error.kind(), "failed"),
+fn logged<T>(
+    request: &str,
+    call: &Call,
+    answer: impl Future<Output = Result<T, Error>>,
+) -> impl Future<Output = Result<T, Error>> {
+    // An `async fn` would hold this large future twice.
+    let answer = Box::pin(answer);
+    async move {
+        let (function, began) = (&call.function, Instant::now());
+        tracing::debug!(request, function, "sending");
+        let answer = answer.await;
+        match &answer {
+            Ok(_) => tracing::info!(request, function, took = ?began.elapsed(), "answered"),
+            Err(error) => tracing::warn!(request, function, took = ?began.elapsed(), error = error.kind(), "failed"),
+        }
+        answer
     }
-    answer
 }

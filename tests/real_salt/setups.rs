@@ -1,6 +1,7 @@
 //! The binary on each way in to a master, and past one master.
 
 mod once;
+mod reaching;
 mod relayed;
 pub mod suite;
 

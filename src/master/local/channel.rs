@@ -72,11 +72,12 @@ impl Channel {
         let message = Data::map([("enc", clear.value()), ("version", version.value()), ("load", load)]);
         let silent = || format!("the master at {address} did not answer in {patience:?}; is it frozen or overloaded?");
 
-        let connection = timeout(patience, self.connect()).await.map_err(|_| Error::Unreachable(silent()))?;
+        // These two futures are large, and every caller up to a page of the console would hold copies on its stack.
+        let connection = timeout(patience, Box::pin(self.connect())).await.map_err(|_| Error::Unreachable(silent()))?;
         let connection = connection.map_err(|error| {
             Error::Unreachable(format!("cannot reach the master at {address}: {error}; {NOT_RUNNING}"))
         })?;
-        let reply = timeout(patience, self.exchange(connection, message)).await;
+        let reply = timeout(patience, Box::pin(self.exchange(connection, message))).await;
         reply
             .map_err(|_| Error::Unanswered(silent()))?
             .map_err(|error| Error::Unanswered(format!("the answer of the master at {address} was lost: {error}")))

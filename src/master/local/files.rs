@@ -7,7 +7,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use sha2::{Sha224, Sha256, Sha384, Sha512};
@@ -24,6 +25,10 @@ const READERS: usize = 4;
 const FILES_WORTH_A_THREAD: usize = 64;
 /// How many of the newest jobs are searched for the minions behind syndics.
 const JOBS_SEARCHED: usize = 1000;
+/// A folder that changes twice within this time may show one time of change for both.
+const CLOCK_GRAIN: Duration = Duration::from_secs(1);
+
+type FilesById = HashMap<String, Vec<PathBuf>>;
 
 pub struct Files {
     pki: Option<PathBuf>,
@@ -34,6 +39,8 @@ pub struct Files {
     orders_masters: bool,
     /// Syndics that run no minion, as of the last look at the keys.
     bare_syndics: Mutex<Vec<MinionId>>,
+    /// The last listing of the pillar bank, with the time of change that the folder had.
+    environment_pillars: Mutex<Option<(SystemTime, Arc<FilesById>)>>,
     /// Names a job's folder. None where the job cache is not one that we can read.
     job_hash: Option<fn(&str) -> String>,
     limits: Limits,
@@ -59,6 +66,7 @@ impl Files {
             pillars_are_files: is("cache", "localfs") && is("pillar.cache_driver", "localfs"),
             orders_masters: config.get("order_masters").is_truthy(),
             bare_syndics: Mutex::default(),
+            environment_pillars: Mutex::default(),
             job_hash: job_hash.filter(|_| is("master_job_cache", "local_cache") && is("ext_job_cache", "")),
             limits,
         }
@@ -142,16 +150,25 @@ impl Files {
     }
 
     /// 3008 files the pillar of a minion that has a `pillarenv` under `<id>:<env>`. These are those files, by id.
-    fn environment_pillars(&self) -> io::Result<HashMap<String, Vec<PathBuf>>> {
-        let mut found: HashMap<String, Vec<PathBuf>> = HashMap::new();
-        for name in names(&self.cache.join("pillar"))? {
+    fn environment_pillars(&self) -> io::Result<Arc<FilesById>> {
+        let bank = self.cache.join("pillar");
+        let changed = if_present(&bank, bank.metadata().and_then(|about| about.modified()))?;
+        let mut last = self.environment_pillars.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, listing)) = last.as_ref().filter(|(listed_at, _)| Some(*listed_at) == changed) {
+            return Ok(Arc::clone(listing));
+        }
+        let settled = changed.filter(|time| time.elapsed().is_ok_and(|since| since > CLOCK_GRAIN));
+        let mut found = FilesById::new();
+        for name in names(&bank)? {
             // An id can hold a colon too, and then it has grains under that whole name.
             if let Some((id, _)) = name.strip_suffix(".p").and_then(|key| key.rsplit_once(':'))
                 && !self.cache.join("grains").join(&name).exists()
             {
-                found.entry(id.to_owned()).or_default().push(self.cache.join("pillar").join(&name));
+                found.entry(id.to_owned()).or_default().push(bank.join(&name));
             }
         }
+        let found = Arc::new(found);
+        *last = settled.map(|time| (time, Arc::clone(&found)));
         Ok(found)
     }
 

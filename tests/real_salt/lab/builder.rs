@@ -24,6 +24,7 @@ pub struct Builder {
     minion_config: String,
     api: Api,
     tls: bool,
+    web_app: bool,
     address: &'static str,
     ports: Option<Ports>,
     keys: Option<PathBuf>,
@@ -41,6 +42,7 @@ impl Default for Builder {
             minion_config,
             api: Api::None,
             tls: false,
+            web_app: false,
             address,
             ports,
             keys,
@@ -76,6 +78,11 @@ impl Builder {
     /// salt-api serves HTTPS, with a certificate from [`Lab::ca`].
     pub fn tls(self) -> Self {
         Self { tls: true, ..self }
+    }
+
+    /// salt-api also serves a web page, as it does for SaltGUI.
+    pub fn web_app(self) -> Self {
+        Self { web_app: true, ..self }
     }
 
     /// The loopback address that the master binds.
@@ -144,6 +151,8 @@ impl Builder {
         } else {
             "disable_ssl: true".to_owned()
         };
+        write(&path.join("app.html"), "<html></html>");
+        let app = if self.web_app { format!(", app: {dir}/app.html") } else { String::new() };
         let config = format!(
             "root_dir: {dir}/master/root
 user: {user}
@@ -168,7 +177,7 @@ external_auth:
     ops: ['.*', '@runner', '@wheel', '@jobs']
     viewer: ['test.*', 'grains.*']
 netapi_enable_clients: [local, local_async, runner, runner_async, wheel]
-{server}: {{host: 127.0.0.1, address: 127.0.0.1, port: {api}, {tls}}}
+{server}: {{host: 127.0.0.1, address: 127.0.0.1, port: {api}, {tls}{app}}}
 "
         );
         write(&path.join("master/master"), &config);
