@@ -231,18 +231,24 @@ pub struct Sending {
     /// Keep N minions, or N%, at work at once; or send waves, such as 1,10%,rest
     #[arg(short, long, value_name = "N|N%|WAVES")]
     pub batch: Option<Shape>,
-    /// Stop sending once this many have failed or fallen silent; 0 is never [default: 1]
+    /// Stop sending once this many have failed or fallen silent; 0 is never [default: the config's rollout.max_failures, or 1]
     #[arg(long, value_name = "N|N%")]
     pub max_failures: Option<Size>,
-    /// Wait this long between batches
+    /// Wait this long after each batch [default: the config's rollout.wait]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "batch")]
     pub batch_wait: Option<Duration>,
     /// Never have two minions with the same value of this grain at work at once
     #[arg(long, value_name = "GRAIN")]
     pub spread: Option<String>,
-    /// A function that must succeed on each batch before the next, such as 'service.status nginx'
+    /// A function that must succeed on each batch, such as 'service.status nginx'
     #[arg(long, value_name = "CALL", requires = "batch")]
     pub health: Option<String>,
+    /// Repeat the health check until it passes or this time is over [default: one try]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "health")]
+    pub health_timeout: Option<Duration>,
+    /// The minion that goes first; without --batch, the config's waves are used
+    #[arg(long, value_name = "ID")]
+    pub canary: Option<String>,
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,

@@ -9,6 +9,7 @@ use super::args::Format;
 use super::output::{print_json, print_text, say};
 use super::source::Sources;
 use super::{FAILURE, SUCCESS};
+use crate::engine::rollout::reasons::GaveUp;
 use crate::engine::{Notice, Phase, RunId};
 use crate::export;
 use crate::salt::Jid;
@@ -90,6 +91,6 @@ async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
         let waiting = counted(run.tally().of(Phase::Running), "minion");
         run.note(format!("{waiting} may still be running: `saltdeck{options} watch {jid}` follows the job."));
     }
-    session.engine.give_up(id, "no return in the job cache");
+    session.engine.give_up(id, GaveUp::NotInJobCache);
     Ok(id)
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use jiff::Timestamp;
 
-use super::elapsed;
+use super::time::elapsed;
 use crate::salt::{Event, JobEvent};
 
 /// A repeat later than this starts a line of its own, so that a line's time still means something.

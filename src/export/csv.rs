@@ -53,7 +53,8 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
             ]);
         }
     }
-    for note in super::notes(run).map(String::as_str).chain(has_changes.then_some(DIFF_WARNING)) {
+    for note in super::notes::of_run(run, masker).iter().map(String::as_str).chain(has_changes.then_some(DIFF_WARNING))
+    {
         row(["", "note", "", "", "", "", "", &redactor.scrub(note), ""]);
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::notes;
 use super::redact::Redactor;
 use crate::engine::Run;
 use crate::engine::results::{CountedSet, Status};
@@ -21,7 +22,7 @@ struct Report<'a> {
     minions: BTreeMap<&'a MinionId, Minion<'a>>,
     causes: Vec<CauseReport<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<Cow<'a, str>>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -38,6 +39,8 @@ struct Minion<'a> {
     returned: Option<Data>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unhealthy: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     preview_drift: Vec<Cow<'a, str>>,
 }
@@ -67,7 +70,8 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
             jid: slot.jid.as_ref().filter(|_| several_jobs),
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: is_function.then(|| redactor.returned(id)).flatten(),
-            note: slot.note,
+            note: slot.note.map(notes::slot_note),
+            unhealthy: notes::health_of(run, id, masker).map(|why| redactor.scrub(&why).into_owned()),
             preview_drift: run.preview_drift.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
         };
         (id, minion)
@@ -86,6 +90,6 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         test: run.call.as_ref().map(|_| run.is_preview()),
         minions: minions.collect(),
         causes: causes.collect(),
-        notes: super::notes(run).map(|note| redactor.scrub(note)).collect(),
+        notes: notes::of_run(run, masker).iter().map(|note| redactor.scrub(note).into_owned()).collect(),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
+use super::notes;
 use super::redact::Redactor;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::triage::Clues;
@@ -29,6 +30,7 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening(&by_status);
+    notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
     outline.causes(fleet);
     outline.plans();
     outline.preview_drift();
@@ -81,8 +83,9 @@ impl Outline<'_> {
 
     fn opening(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
         let run = self.run;
-        let tally: Vec<_> =
+        let mut tally: Vec<_> =
             by_status.iter().map(|(&status, all)| format!("{} {}", all.len(), self.word(status))).collect();
+        tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
         let kind = if run.is_preview() { " (preview)" } else { "" };
         let minions = count(run.slots().len(), "minion");
         self.blocks.push(Block::Title(format!(
@@ -99,7 +102,6 @@ impl Outline<'_> {
         if !retried.is_empty() {
             self.blocks.push(Block::Fact(format!("Tried more than once: {}", ids(retried.iter(), MOST_NAMES))));
         }
-        super::notes(run).for_each(|note| self.fact(&format!("Note: {note}")));
     }
 
     fn causes(&mut self, fleet: &Fleet) {
@@ -210,7 +212,10 @@ impl Outline<'_> {
             self.blocks.push(Block::Heading(format!("{} {}", count(minions.len(), "minion"), self.word(status))));
             let mut by_note: BTreeMap<Option<&str>, Vec<&MinionId>> = BTreeMap::new();
             for &minion in minions {
-                by_note.entry(self.run.slots().get(minion).and_then(|slot| slot.note)).or_default().push(minion);
+                by_note
+                    .entry(self.run.slots().get(minion).and_then(|slot| slot.note).map(notes::slot_note))
+                    .or_default()
+                    .push(minion);
             }
             for (note, minions) in by_note {
                 let note = note.map(|note| format!(" ({note})")).unwrap_or_default();

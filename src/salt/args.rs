@@ -1,8 +1,46 @@
 //! Arguments typed as the `salt` command types them.
 
-use super::{Call, Data, Kind, MAX_DEPTH, text, yaml};
+pub use super::typing::{keyword, typed};
+use super::{Call, Data, Kind, text, yaml};
 
 const JID_LENGTH: usize = 20;
+
+impl Call {
+    /// A function and its arguments as an operator typed them.
+    pub fn typed(function: &str, words: &[String]) -> Result<Self, String> {
+        let is_name = |part: &str| {
+            !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+        };
+        if !function.contains('.') || !function.split('.').all(is_name) {
+            return Err(format!("'{function}' is not one function's name; it looks like test.ping"));
+        }
+        Ok(parse(function, words))
+    }
+
+    /// `state.apply` for SLS names and `key=value` words. With no name it is the highstate.
+    pub fn state_apply(words: &[String]) -> Result<Self, String> {
+        let (keywords, names): (Vec<String>, Vec<String>) =
+            words.iter().cloned().partition(|word| keyword(word).is_some());
+        let call = parse("state.apply", &keywords);
+        // An unset shell variable must not turn one SLS into the whole highstate.
+        let given: Vec<&str> = names.iter().flat_map(|word| word.split(',')).map(str::trim).collect();
+        if given.contains(&"") || call.get("mods").is_some_and(|mods| !mods.is_truthy()) {
+            return Err("an SLS name is empty; give none at all for the highstate".to_owned());
+        }
+        if let Some(odd) = given.iter().find(|name| name.contains(['=', ' ', '{'])) {
+            return Err(format!(
+                "'{odd}' is neither an SLS name nor key=value; quote a value, as in pillar='{{\"a\": 1}}'"
+            ));
+        }
+        Ok(if given.is_empty() { call } else { call.arg(&given.join(",")) })
+    }
+
+    /// The function and its arguments, safe to paste into a shell.
+    pub fn typed_line(&self) -> String {
+        let line = std::iter::once(self.function.clone()).chain(words(self));
+        line.map(|word| shell_quote(&word)).collect::<Vec<_>>().join(" ")
+    }
+}
 
 /// `function` with `words` typed as `salt` would type them.
 pub fn parse(function: &str, words: &[String]) -> Call {
@@ -23,44 +61,6 @@ fn positional(word: &str) -> Data {
         Kind::Int(number) if number.to_string().len() == JID_LENGTH => Data::of(&number.to_string()),
         _ => value,
     }
-}
-
-/// The keyword and typed value of a `key=value` word.
-pub fn keyword(word: &str) -> Option<(String, Data)> {
-    let (key, value) = word.split_once('=')?;
-    let value = value.strip_suffix('\n').unwrap_or(value);
-    let is_name = key.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && key.chars().all(|letter| letter.is_alphanumeric() || "_.-".contains(letter));
-    (is_name && !value.starts_with('=') && !value.contains('\n')).then(|| (key.to_owned(), typed(value)))
-}
-
-/// One value: YAML, except where Salt judges that reading it so would lose what was typed.
-pub fn typed(word: &str) -> Data {
-    as_yaml(word).unwrap_or_else(|| Data::of(word))
-}
-
-fn as_yaml(word: &str) -> Option<Data> {
-    let bare = word.trim();
-    let is_grouped_digits = bare.contains('_') && bare.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
-    if matches!(bare, "" | "---" | "...")
-        || matches!(word, "|" | "!")
-        || is_grouped_digits
-        || word.contains(char::is_control)
-    {
-        return None;
-    }
-    if word == "None" {
-        return Some(Data::default());
-    }
-    let data = yaml::parse(word, MAX_DEPTH).ok()?;
-    let is_meant = match data.value().kind() {
-        // `#` may have begun a comment, so only a value that is plainly not text is trusted.
-        kind if word.contains('#') => !matches!(kind, Kind::Text(_) | Kind::Null),
-        Kind::Map(_) => word.starts_with('{'),
-        Kind::List(_) => word.starts_with('['),
-        _ => !bare.starts_with("!!binary"),
-    };
-    is_meant.then_some(data)
 }
 
 /// The words (not shell-quoted) that `parse` reads back as this call's arguments.

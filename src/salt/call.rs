@@ -1,32 +1,9 @@
 //! A function with its arguments, as a minion or a runner is asked to run it.
 
-use super::{Data, Value, args};
+use super::functions::{self, Client, Function, TestFlag};
+use super::{Data, Value, typing};
 
 const KWARG_MARK: &str = "__kwarg__";
-
-/// The functions that return a set of state results.
-const STATE_FUNCTIONS: &[&str] = &[
-    "state.apply",
-    "state.high",
-    "state.highstate",
-    "state.low",
-    "state.orch",
-    "state.orchestrate",
-    "state.orchestrate_high",
-    "state.orchestrate_single",
-    "state.pkg",
-    "state.run_request",
-    "state.single",
-    "state.sls",
-    "state.sls_id",
-    "state.template",
-    "state.template_str",
-    "state.test",
-    "state.top",
-];
-
-/// These accept `test=True`, and apply all the same.
-const DEAF_TO_TEST: &[&str] = &["state.low", "state.template", "state.template_str"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Call {
@@ -52,41 +29,6 @@ impl Call {
         self
     }
 
-    /// A function and its arguments as an operator typed them.
-    pub fn typed(function: &str, words: &[String]) -> Result<Self, String> {
-        let is_name = |part: &str| {
-            !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
-        };
-        if !function.contains('.') || !function.split('.').all(is_name) {
-            return Err(format!("'{function}' is not one function's name; it looks like test.ping"));
-        }
-        Ok(args::parse(function, words))
-    }
-
-    /// `state.apply` for SLS names and `key=value` words. With no name it is the highstate.
-    pub fn state_apply(words: &[String]) -> Result<Self, String> {
-        let (keywords, names): (Vec<String>, Vec<String>) =
-            words.iter().cloned().partition(|word| args::keyword(word).is_some());
-        let call = args::parse("state.apply", &keywords);
-        // An unset shell variable must not turn one SLS into the whole highstate.
-        let given: Vec<&str> = names.iter().flat_map(|word| word.split(',')).map(str::trim).collect();
-        if given.contains(&"") || call.get("mods").is_some_and(|mods| !mods.is_truthy()) {
-            return Err("an SLS name is empty; give none at all for the highstate".to_owned());
-        }
-        if let Some(odd) = given.iter().find(|name| name.contains(['=', ' ', '{'])) {
-            return Err(format!(
-                "'{odd}' is neither an SLS name nor key=value; quote a value, as in pillar='{{\"a\": 1}}'"
-            ));
-        }
-        Ok(if given.is_empty() { call } else { call.arg(&given.join(",")) })
-    }
-
-    /// The function and its arguments, safe to paste into a shell.
-    pub fn typed_line(&self) -> String {
-        let words = std::iter::once(self.function.clone()).chain(args::words(self));
-        words.map(|word| args::shell_quote(&word)).collect::<Vec<_>>().join(" ")
-    }
-
     /// Reads the `arg` list of a job. As on a minion, a `key=value` string in it is a keyword too.
     pub fn from_wire(function: &str, list: Value) -> Self {
         let mut call = Self::new(function);
@@ -96,7 +38,7 @@ impl Call {
                 for (key, value) in item.entries().filter(|(key, _)| key.text() != KWARG_MARK) {
                     call.set(&key.text(), value.to_data());
                 }
-            } else if let Some((key, value)) = item.as_str().and_then(|word| args::keyword(&word)) {
+            } else if let Some((key, value)) = item.as_str().and_then(|word| typing::keyword(&word)) {
                 call.set(&key, value);
             } else {
                 call.args.push(item.to_data());
@@ -144,22 +86,102 @@ impl Call {
         self.kwargs.retain(|(name, _)| name != key);
     }
 
+    /// The same call as a minion will parse it. A positional `key=value` string, or a map marked `__kwarg__`, is
+    /// keywords to a minion, so it is to every decision about the call as well.
+    #[must_use]
+    pub fn normalised(&self) -> Self {
+        let mut call = Self::new(&self.function);
+        for argument in &self.args {
+            let value = argument.value();
+            if value.get(KWARG_MARK).as_bool() == Some(true) {
+                value.entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
+            } else if let Some((key, value)) = value.as_str().and_then(|word| typing::keyword(&word)) {
+                call.set(&key, value);
+            } else {
+                call.args.push(argument.clone());
+            }
+        }
+        self.kwargs.iter().for_each(|(key, value)| call.set(key, value.clone()));
+        call.remove(KWARG_MARK);
+        // Some state modules honour only a real `True`, not `1` or `yes`.
+        if call.is_preview() && call.get("test").is_some() { call.previewing() } else { call }
+    }
+
+    /// The same call under the name that its job has, such as `runner.state.orchestrate`.
+    #[must_use]
+    pub fn as_job_of(&self, client: Client) -> Self {
+        Self { function: format!("{}{}", client.prefix(), self.function), ..self.clone() }
+    }
+
+    pub fn facts(&self) -> &'static Function {
+        functions::lookup(&self.function)
+    }
+
     pub fn runs_states(&self) -> bool {
-        Self::is_state_function(&self.function)
+        self.facts().states.is_some()
     }
 
     pub fn is_state_function(function: &str) -> bool {
-        STATE_FUNCTIONS.contains(&function.strip_prefix("runner.").unwrap_or(function))
+        functions::lookup(function).states.is_some()
     }
 
+    pub fn asks_for_test(&self) -> bool {
+        self.get("test").is_some_and(Value::is_truthy)
+    }
+
+    /// Only a function that is known to honour `test` previews.
     pub fn is_preview(&self) -> bool {
-        let takes_test = self.runs_states() && !DEAF_TO_TEST.contains(&&*self.function);
-        self.function == "state.test" || takes_test && self.get("test").is_some_and(Value::is_truthy)
+        match self.facts().test {
+            TestFlag::Ignored => false,
+            TestFlag::Honoured => self.asks_for_test(),
+            TestFlag::Implied => true,
+        }
     }
 
-    /// Whether `state_events=True` turns on progress events. Other state functions would hand it to the state.
+    /// With `mock=True`, Salt calls no state and reports each as good.
+    pub fn is_mock(&self) -> bool {
+        self.facts().stops_gently && self.get("mock").is_some_and(Value::is_truthy)
+    }
+
     pub fn takes_state_events(&self) -> bool {
-        matches!(&*self.function, "state.apply" | "state.highstate" | "state.sls" | "state.sls_id" | "state.test")
+        self.facts().takes_state_events
+    }
+
+    /// The environment whose custom modules this call makes a minion sync and load, even in a preview. A highstate
+    /// that names no environment syncs only what the minion's every highstate does.
+    pub fn syncs_modules_of(&self) -> Option<String> {
+        let saltenv = self.get("saltenv").filter(|saltenv| !saltenv.is_null()).map(|name| name.text().into_owned());
+        if self.takes_state_events() && self.get("sync_mods").is_some_and(Value::is_truthy) {
+            return saltenv.or(Some("base".to_owned()));
+        }
+        saltenv.filter(|_| self.is_highstate() || self.function == "state.top")
+    }
+
+    /// The master caches the pillar that it renders for this call, and pillar targets then match against that.
+    pub fn rewrites_cached_pillar(&self) -> bool {
+        let renders_pillar = self.function.starts_with("state.") || self.function.starts_with("pillar.");
+        renders_pillar && ["pillar", "pillarenv"].iter().any(|key| self.get(key).is_some())
+    }
+
+    /// Whether it changes nothing, on a minion or on the master. Read-only mode allows only such calls.
+    pub fn only_reads(&self, client: Client) -> bool {
+        // A minion could have a module of its own that is called `runner`.
+        let is_disguised = client == Client::Minions && self.function.matches('.').count() > 1;
+        let call = self.as_job_of(client).normalised();
+        let Some(safe) = call.facts().reads.filter(|_| !is_disguised) else { return false };
+        let is_safe_keyword = |(key, value): &(String, Data)| {
+            let names_no_environment = key == "saltenv" && value.value().raw_text() == Some(b"");
+            names_no_environment || safe.keywords.is_none_or(|known| known.contains(&key.as_str()))
+        };
+        let first_is_safe = safe.first.is_none_or(|(keyword, is_safe)| {
+            let mut given = call.args.first().map(Data::value).into_iter().chain(call.get(keyword));
+            given.all(|value| is_safe(&value.text()))
+        });
+        (call.is_preview() || !call.runs_states())
+            && call.args.len() <= safe.most_positional
+            && call.kwargs.iter().all(is_safe_keyword)
+            && first_is_safe
+            && call.syncs_modules_of().is_none()
     }
 
     /// Whether the bus replaced some of its arguments for their size.
@@ -181,15 +203,6 @@ impl Call {
             self.function = "state.apply".to_owned();
         }
         self
-    }
-
-    /// How a confirmation begins.
-    pub fn verb(&self) -> &'static str {
-        match () {
-            () if self.is_preview() => "Preview",
-            () if self.runs_states() => "Apply",
-            () => "Run",
-        }
     }
 
     pub fn is_highstate(&self) -> bool {

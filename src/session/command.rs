@@ -7,9 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::interrupts::Interrupt;
 use super::resume::Unfinished;
 use crate::engine::checks::PageRequest;
-use crate::engine::pace::Pace;
-use crate::engine::{Aim, Force, Launch, RunId};
-use crate::salt::{Call, Jid, MinionId};
+use crate::engine::{Aim, Confirmed, RunId};
+use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
 
 /// The console's number for a request, which the answer repeats.
@@ -21,31 +20,18 @@ pub enum Command {
     /// `News::Pinged` follows, unless the ping is cancelled first.
     Ping(Ticket, PingTarget),
     CancelPing(Ticket),
-    /// `News::Launched` or `News::Failed` follows this, a retry and a resume.
-    Launch(Box<Launch>),
-    Retry {
-        run: RunId,
-        minions: Vec<MinionId>,
-        pace: Pace,
-        progress: Option<bool>,
-    },
+    /// `News::Launched` follows if this starts or adds to a run, and `News::Failed` if it cannot be sent after all.
+    Send(Confirmed),
     Resume {
         unfinished: Box<Unfinished>,
-        call: Call,
+        confirmed: Confirmed,
     },
     Discard(Box<Unfinished>),
-    Stop {
-        run: RunId,
-        minions: Vec<MinionId>,
-        force: Force,
-    },
     Abort(RunId),
     Hold {
         run: RunId,
         held: bool,
     },
-    StartRunner(Call),
-    CallWheel(Call),
 
     /// Keeps this run in memory, as it is on screen.
     Watch(RunId),

@@ -1,6 +1,5 @@
 //! Opens a session on a master, and tracks how well we hear it.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -11,12 +10,12 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use super::gate::Gate;
+use super::journals::Journals;
 use super::link::{self, Stream};
 use super::{Context, Label, Session};
-use crate::engine::{Engine, Link, RunId, Settings};
+use crate::engine::{Engine, Link, Settings};
 use crate::master::{Bus, Error, Keys, Limits, Master, Source};
 use crate::salt::target::{Target, TargetKind};
-use crate::store::journal::Journal;
 use crate::store::mutes;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -45,8 +44,7 @@ pub(super) struct Live {
     pub tasks: JoinSet<()>,
     /// Bounds our reads of the caches, which over salt-api are runners on the master.
     pub reads: Arc<Semaphore>,
-    /// A journal that could not be written stays as its error, and bars the run's publishes.
-    pub journals: BTreeMap<RunId, Result<Journal, String>>,
+    pub journals: Journals,
     pub stream: Stream,
     pub last_sign: Instant,
     pub fetched_grains_live: bool,
@@ -59,10 +57,6 @@ pub(super) struct Live {
 impl Live {
     pub fn mutes_file(&self) -> PathBuf {
         self.dir.join("mutes.json")
-    }
-
-    pub fn journal_dir(&self) -> PathBuf {
-        self.dir.join("rollouts")
     }
 
     pub fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
@@ -115,11 +109,12 @@ impl Session {
         let label = Label { name: info.name.clone(), demo: info.demo, ..connection.label.clone() };
         let live = Live {
             dir: paths.master_dir(&info.identity),
-            gate,
             is_api,
             tasks: JoinSet::new(),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
-            journals: BTreeMap::new(),
+            journals: Journals::new(paths.master_dir(&info.identity).join("rollouts")),
+
+            gate,
             stream,
             last_sign: Instant::now(),
             fetched_grains_live: false,

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::Session;
 use super::gate::Gate;
 use super::message::Message;
 use super::pages::Pages;
+use super::{News, Session};
 use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
 use crate::master::Error;
 use crate::salt::{Call, Jid, MinionId, Return};
-use crate::store::journal::Journal;
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;
@@ -21,8 +20,16 @@ impl Session {
     pub(super) fn carry_out_effects(&mut self) {
         for effect in self.engine.take_effects() {
             match effect {
-                Effect::Record(run, entry) => self.write_journal(run, &entry),
+                Effect::Record(run, entry) => self.write_journal(run, entry),
                 Effect::Publish(order) => self.publish(order),
+                Effect::StartRunner(call) => self.ask_master(|gate| async move {
+                    let jid = gate.start_runner(&call).await.map_err(|error| error.to_string());
+                    Message::RunnerStarted(Call::clone(&call), jid)
+                }),
+                Effect::CallWheel(call) => self.ask_master(|gate| async move {
+                    let (answer, function) = (gate.call_wheel(&call).await, call.function.clone());
+                    Message::News(answer.map_or_else(News::problem, |answer| News::WheelAnswered { function, answer }))
+                }),
                 Effect::ReadJob { jid, except } => self.read_job(jid, except),
                 Effect::ReadReturn { jid, minion } => self.read(move |gate| async move {
                     let answer = whole_return(&gate, &jid, &minion).await;
@@ -114,33 +121,33 @@ impl Session {
 
     fn publish(&mut self, order: Order) {
         let Some(live) = &mut self.live else { return };
-        let unwritten = order.journal.and_then(|run| match live.journals.get(&run) {
-            Some(journal) => journal.as_ref().err().cloned(),
-            None => Some("the run has no journal, so a resume could send this job again".to_owned()),
-        });
-        let (gate, session) = (live.gate.clone(), self.sender.clone());
-        live.spawn(async move {
-            let sent = match unwritten {
-                Some(why) => Sent::Refused(why),
-                None => gate.publish(&order).await,
+        let journalled = order.journal.map(|run| live.journals.written(run));
+        self.ask_master(|gate| async move {
+            let sent = match futures_util::future::OptionFuture::from(journalled).await {
+                Some(Err(why)) => Sent::Refused(why),
+                Some(Ok(())) | None => gate.publish(&order).await,
             };
-            let _ = session.send(Message::Published(order.jid, sent)).await;
+            Message::Published(order.jid, sent)
         });
     }
 
-    fn write_journal(&mut self, run: RunId, entry: &Entry) {
+    /// Starts a request that does not wait its turn behind the reads.
+    fn ask_master<F: Future<Output = Message> + Send + 'static>(&mut self, task: impl FnOnce(Gate) -> F) {
         let Some(live) = &mut self.live else { return };
-        let dir = live.journal_dir();
-        let describe =
-            |error| format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display());
-        if let (Entry::Begin(_), Some(call)) = (entry, self.engine.runs.get(run).and_then(|run| run.call.as_ref())) {
-            let active = |id: &RunId| self.engine.runs.get(*id).is_some_and(crate::engine::Run::is_active);
-            live.journals.retain(|id, _| active(id));
-            live.journals.insert(run, Journal::create(&dir, call, &self.context.masker, entry).map_err(describe));
-        } else if let Some(Ok(journal)) = live.journals.get_mut(&run)
-            && let Err(error) = journal.append(entry)
-        {
-            live.journals.insert(run, Err(describe(error)));
+        let (task, session) = (task(live.gate.clone()), self.sender.clone());
+        live.spawn(async move {
+            let _ = session.send(task.await).await;
+        });
+    }
+
+    fn write_journal(&mut self, run: RunId, entry: Entry) {
+        let Some(live) = &mut self.live else { return };
+        match (&entry, self.engine.runs.get(run).and_then(|run| run.call.clone())) {
+            (Entry::Begin(_), Some(call)) => {
+                let active = self.engine.runs.active().map(|run| run.id).collect();
+                live.journals.begin(run, call, self.context.masker.clone(), entry, active);
+            }
+            _ => live.journals.append(run, entry),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::command::{Command, TerminalRequest};
 use super::news::News;
 use super::{Session, files, inspect};
+use crate::engine::rollout::reasons::StopReason;
 use crate::store::recall::Recall;
 
 impl Session {
@@ -15,24 +16,17 @@ impl Session {
                 }
             }
             Command::CancelPing(ticket) => self.pings.cancel(ticket, &mut self.engine),
-            Command::Launch(launch) => {
-                let run = self.engine.launch(*launch);
-                self.news.push(News::Launched(run));
-            }
-            Command::Retry { run, minions, pace, progress } => {
-                let retried = self.engine.retry(run, &minions, pace, progress);
-                self.news.push(retried.map_or_else(News::Failed, |()| News::Launched(run)));
-            }
-            Command::Resume { unfinished, call } => {
-                let resumed = self.resume(*unfinished, call);
+            Command::Send(confirmed) => match self.engine.send(&confirmed) {
+                Ok(run) => self.news.extend(run.map(News::Launched)),
+                Err(refusal) => self.news.push(News::Failed(refusal.to_string())),
+            },
+            Command::Resume { unfinished, confirmed } => {
+                let resumed = self.resume(*unfinished, &confirmed);
                 self.news.push(resumed.map_or_else(News::Failed, News::Launched));
             }
-            Command::Discard(unfinished) => self.news.extend(unfinished.discard().err().map(News::Failed)),
-            Command::Stop { run, minions, force } => self.engine.stop(run, &minions, force),
-            Command::Abort(run) => self.engine.abort(run, "aborted by you"),
+            Command::Discard(unfinished) => self.discard(*unfinished),
+            Command::Abort(run) => self.engine.abort(run, StopReason::Aborted),
             Command::Hold { run, held } => self.engine.set_held(run, held),
-            Command::StartRunner(call) => self.start_runner(call),
-            Command::CallWheel(call) => self.call_wheel(call),
 
             Command::Watch(run) => self.engine.runs.watched = Some(run),
             Command::OpenJob(jid) => self.open_job(&jid),

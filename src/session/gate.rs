@@ -1,14 +1,13 @@
-//! The one way to the master: it enforces read-only mode and writes the audit log.
+//! The one way to the master: it takes only cleared calls, enforces read-only mode and writes the audit log.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use crate::engine::access::{Client, only_reads};
-use crate::engine::{Order, Sent};
+use crate::engine::{ClearedCall, Order, Refusal, Sent};
 use crate::master::{Bus, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
 use crate::salt::secrets::Masker;
-use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, args};
-use crate::store::audit::{self, Audit};
+use crate::salt::{Call, Client, Data, Jid, Job, JobRecord, MinionId, Return, args};
+use crate::store::audit::{Audit, AuditEntry, AuditKind};
 
 #[derive(Clone)]
 pub struct Gate(Arc<Inner>);
@@ -18,21 +17,11 @@ struct Inner {
     read_only: bool,
     masker: Masker,
     audit_path: PathBuf,
-    /// Opened by the first request, so that only looking leaves no file behind.
-    audit: Mutex<Option<Audit>>,
-}
-
-/// Why read-only mode would refuse `call`, so that nobody is asked to confirm it first.
-pub(super) fn read_only_refusal(read_only: bool, client: Client, call: &Call) -> Option<String> {
-    (read_only && !only_reads(client, call)).then(|| {
-        let what = if call.is_preview() { "a preview with these arguments" } else { &call.function };
-        format!("read-only mode does not allow {what}; start without --read-only, or use another profile")
-    })
 }
 
 impl Gate {
     pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
-        Self(Arc::new(Inner { master, read_only, masker, audit_path, audit: Mutex::new(None) }))
+        Self(Arc::new(Inner { master, read_only, masker, audit_path }))
     }
 
     pub async fn publish(&self, order: &Order) -> Sent {
@@ -41,7 +30,7 @@ impl Gate {
         entry.jid = Some(order.jid.clone());
         entry.minions = target.strings().map(MinionId::new).collect();
         entry.target = target.as_str().unwrap_or_default().into_owned();
-        if let Err(error) = self.admit(Client::Minions, &order.call, &mut entry) {
+        if let Err(error) = self.admit(Client::Minions, &order.call, &mut entry).await {
             return Sent::Refused(error.to_string());
         }
         let (outcome, sent) = match self.0.master.publish(&order.jid, &order.target, &order.call).await {
@@ -59,52 +48,58 @@ impl Gate {
         };
         entry.outcome = outcome.to_owned();
         // The job is out either way, and the line before it is on disk.
-        let _ = self.write(&entry);
+        let _ = self.write(&entry).await;
         sent
     }
 
+    /// Only for a runner that reads.
     pub async fn runner(&self, call: &Call) -> Result<Data, Error> {
-        self.admit(Client::Runner, call, &mut self.entry(Client::Runner, call))?;
+        self.admit(Client::Runner, &reading(Client::Runner, call)?, &mut self.entry(Client::Runner, call)).await?;
         self.0.master.runner(call).await
     }
 
-    pub async fn start_runner(&self, call: &Call) -> Result<Jid, Error> {
+    pub async fn start_runner(&self, call: &ClearedCall) -> Result<Jid, Error> {
         let mut entry = self.entry(Client::Runner, call);
-        self.admit(Client::Runner, call, &mut entry)?;
+        self.admit(Client::Runner, call, &mut entry).await?;
         let jid = self.0.master.start_runner(call).await?;
         (entry.jid, entry.outcome) = (Some(jid.clone()), "published".to_owned());
-        let _ = self.write(&entry);
+        let _ = self.write(&entry).await;
         Ok(jid)
     }
 
+    /// Only for a wheel function that reads.
     pub async fn wheel(&self, call: &Call) -> Result<Data, Error> {
-        self.admit(Client::Wheel, call, &mut self.entry(Client::Wheel, call))?;
+        self.call_wheel(&reading(Client::Wheel, call)?).await
+    }
+
+    pub async fn call_wheel(&self, call: &ClearedCall) -> Result<Data, Error> {
+        self.admit(Client::Wheel, call, &mut self.entry(Client::Wheel, call)).await?;
         self.0.master.wheel(call).await
     }
 
     /// Nothing is sent unless its line is in the audit log.
-    fn admit(&self, client: Client, call: &Call, entry: &mut audit::Entry) -> Result<(), Error> {
-        if let Some(refusal) = read_only_refusal(self.0.read_only, client, call) {
+    async fn admit(&self, client: Client, call: &ClearedCall, entry: &mut AuditEntry) -> Result<(), Error> {
+        if let Some(refusal) = self.0.read_only.then(|| Refusal::in_read_only_mode(client, call)).flatten() {
             entry.outcome = "refused: read-only".to_owned();
-            let _ = self.write(entry);
-            return Err(Error::Refused(refusal));
+            let _ = self.write(entry).await;
+            return Err(Error::Refused(refusal.to_string()));
         }
-        self.write(entry).map_err(|error| {
+        self.write(entry).await.map_err(|error| {
             let path = self.0.audit_path.display();
             Error::Refused(format!("cannot write the audit log {path}: {error}. Fix that, or set XDG_STATE_HOME"))
         })
     }
 
-    fn entry(&self, client: Client, call: &Call) -> audit::Entry {
-        audit::Entry {
+    fn entry(&self, client: Client, call: &Call) -> AuditEntry {
+        AuditEntry {
             time: jiff::Timestamp::now(),
             user: self.info().user.clone(),
             sudo_user: std::env::var("SUDO_USER").ok(),
             master: self.info().name.clone(),
             kind: match client {
-                Client::Minions => audit::Kind::Publish,
-                Client::Runner => audit::Kind::Runner,
-                Client::Wheel => audit::Kind::Wheel,
+                Client::Minions => AuditKind::Publish,
+                Client::Runner => AuditKind::Runner,
+                Client::Wheel => AuditKind::Wheel,
             },
             function: call.function.clone(),
             args: args::words(&self.0.masker.call(call)),
@@ -115,14 +110,16 @@ impl Gate {
         }
     }
 
-    fn write(&self, entry: &audit::Entry) -> Result<(), String> {
-        let mut audit = self.0.audit.lock().unwrap_or_else(PoisonError::into_inner);
-        let audit = match &mut *audit {
-            Some(audit) => audit,
-            closed => closed.insert(Audit::open(&self.0.audit_path).map_err(|error| error.to_string())?),
-        };
-        audit.append(entry).map_err(|error| error.to_string())
+    /// This waits for a lock and for the disk, so it is done on another thread.
+    async fn write(&self, entry: &AuditEntry) -> Result<(), String> {
+        let (path, entry) = (self.0.audit_path.clone(), entry.clone());
+        let written = tokio::task::spawn_blocking(move || Audit::open(&path)?.append(&entry)).await;
+        written.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
     }
+}
+
+fn reading(client: Client, call: &Call) -> Result<ClearedCall, Error> {
+    ClearedCall::reading(client, call).map_err(|why| Error::Refused(why.to_string()))
 }
 
 /// What only reads passes straight through.

@@ -8,9 +8,9 @@ use super::command::Ticket;
 use super::gate::Gate;
 use super::message::Message;
 use super::{News, Session, inspect};
-use crate::engine::Presence;
 use crate::engine::checks::PageRequest;
-use crate::salt::{Call, Data, MinionId, Return};
+use crate::engine::{ClearedCall, Presence};
+use crate::salt::{Call, Client, Data, MinionId, Return};
 
 /// A task's way to the master and the minions. It works only while the session is being stepped.
 #[derive(Clone)]
@@ -27,9 +27,10 @@ pub struct Answers {
 }
 
 impl Handle {
-    /// Runs `call` on `minions`, no more than `limits.at_once` of them at a time.
+    /// Runs `call`, which must only read, on `minions`, no more than `limits.at_once` of them at a time.
     pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Result<Answers, String> {
-        let mut all = Answers::default();
+        let (mut all, call) =
+            (Answers::default(), ClearedCall::reading(Client::Minions, call).map_err(|why| why.to_string())?);
         // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
         let at_once = if call.function == "test.ping" { minions.len() } else { self.at_once };
         for minions in minions.chunks(at_once.max(1)) {
@@ -108,23 +109,6 @@ impl Session {
             let text =
                 docs.map_or_else(|why| why, |docs| docs.get(&function).as_str().unwrap_or_default().into_owned());
             Some(News::FunctionDoc { function, text })
-        });
-    }
-
-    /// [`News::RunnerStarted`] follows, and by then the runner is a run.
-    pub fn start_runner(&mut self, call: Call) {
-        self.engine.expect_runner();
-        self.with_handle(|handle| async move {
-            let jid = handle.gate.start_runner(&call).await.map_err(|error| error.to_string());
-            let _ = handle.session.send(Message::RunnerStarted(call, jid)).await;
-            None
-        });
-    }
-
-    pub fn call_wheel(&mut self, call: Call) {
-        self.with_handle(|handle| async move {
-            let answer = handle.gate.wheel(&call).await;
-            Some(answer.map_or_else(News::problem, |answer| News::WheelAnswered { function: call.function, answer }))
         });
     }
 

@@ -64,7 +64,7 @@ impl Session {
 
     /// Opens a job as a run. One wave of a rollout of ours opens as the whole rollout.
     pub fn open_job(&mut self, jid: &Jid) {
-        let whole = self.live.as_ref().and_then(|live| journal::containing(&live.journal_dir(), jid));
+        let whole = self.live.as_ref().and_then(|live| journal::containing(&live.journals.dir, jid));
         let held = self.engine.runs.by_jid(jid).map(|run| (run.rollout.is_some(), run.jids.len()));
         if let Some(whole) =
             whole.filter(|whole| held.is_none_or(|(ours, jobs)| !ours && jobs < whole.account.jids().count()))

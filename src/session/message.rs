@@ -7,7 +7,7 @@ use super::link::Stream;
 use super::summarising::Saved;
 use super::{News, Session};
 use crate::engine::summaries::Summary;
-use crate::engine::{Notice, Query, Sent, Survey};
+use crate::engine::{ClearedCall, Notice, Query, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 
@@ -29,7 +29,7 @@ pub(super) enum Message {
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
-    Ask { minions: Vec<MinionId>, call: Call, answer: oneshot::Sender<Query> },
+    Ask { minions: Vec<MinionId>, call: ClearedCall, answer: oneshot::Sender<Query> },
     News(News),
 }
 

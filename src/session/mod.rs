@@ -16,6 +16,7 @@ mod handle;
 mod history;
 pub mod inspect;
 pub mod interrupts;
+mod journals;
 mod link;
 mod message;
 mod news;
@@ -53,9 +54,7 @@ use self::connect::Live;
 use self::file_writer::FileWriter;
 use self::files::Written;
 use self::message::Message;
-use crate::engine::access::Client;
 use crate::engine::{Engine, Notice, Query, QueryId};
-use crate::salt::Call;
 use crate::store::recording::Recorder;
 
 const TICK: Duration = Duration::from_millis(125);
@@ -151,11 +150,6 @@ impl Session {
         std::mem::take(&mut self.news)
     }
 
-    /// Why `call` cannot be sent from this session, if it cannot.
-    pub fn refusal(&self, client: Client, call: &Call) -> Option<String> {
-        self.view().refusal(client, call)
-    }
-
     pub fn view(&self) -> View<'_> {
         View {
             engine: &self.engine,
@@ -174,6 +168,7 @@ impl Session {
         self.flush_recording();
         if let Some(live) = &mut self.live {
             live.tasks.shutdown().await;
+            let _ = tokio::time::timeout(LONGEST_WRITE, live.journals.flush()).await;
         }
         self.finish_summaries().await;
         self.finish_writes().await;

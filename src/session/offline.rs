@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Context, Label, Session, TICK};
+use crate::engine::rollout::reasons::GaveUp;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::{Event, Grains, MinionId};
 use crate::saved::{self, Saved};
@@ -142,7 +143,7 @@ impl Session {
 
     fn end_of_file(&mut self, cut: Option<String>) {
         for id in self.engine.runs.iter().map(|run| run.id).collect::<Vec<RunId>>() {
-            self.engine.give_up(id, "the file ends before its return");
+            self.engine.give_up(id, GaveUp::FileEnded);
             if let (Some(run), Some(cut)) = (self.engine.runs.get_mut(id), &cut) {
                 run.cut = true;
                 run.note(cut);

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::task::spawn_blocking;
 
 use super::gate::Gate;
 use super::{News, Session};
 use crate::engine::journal::Entry;
-use crate::engine::{RunId, elapsed};
-use crate::salt::secrets::Masker;
+use crate::engine::{Confirmed, Intent, RunId, SendRequest, elapsed};
+use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Call, Jid, MinionId, args};
 use crate::store::journal::{self, Contents, Journal};
 
@@ -23,7 +24,7 @@ pub struct Unfinished {
     journal: Journal,
     pub contents: Contents,
     /// The last job written down, where the master shows that it never got it.
-    unpublished: Option<Jid>,
+    pub unpublished: Option<Jid>,
 }
 
 impl Unfinished {
@@ -32,35 +33,47 @@ impl Unfinished {
         self.contents.account.never_sent()
     }
 
-    pub fn describe(&self) -> String {
-        let Contents { call, account, .. } = &self.contents;
-        let (sent, remaining) = (account.sent().len(), self.remaining().len());
-        let began = account.beginning.time.strftime("%Y-%m-%d %H:%M UTC");
-        let lost = self.unpublished.as_ref().map(|jid| format!(" Job {jid} never reached the master's job cache."));
-        let (title, user, lost) = (call.title(), &account.beginning.user, lost.unwrap_or_default());
-        format!("{title} by {user} at {began} was cut off: {sent} sent to, {remaining} not.{lost}")
+    /// The request to go on. What is typed must agree with the journal, and must fill in any secrets that it withheld.
+    pub fn request(&self, masker: &Masker, words: &[String], health: Vec<String>) -> Result<SendRequest, String> {
+        let (stored, pace) = (&self.contents.call, &self.contents.account.beginning.pace);
+        let typed = match &*stored.function {
+            // `apply` takes SLS names one by one, and `run` takes them as Salt does.
+            "state.apply" => Call::state_apply(words).ok(),
+            _ => None,
+        };
+        let typed = typed.unwrap_or_else(|| args::parse(&stored.function, words));
+        let line = args::words(stored).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
+        let call = match (self.contents.withheld, agrees(masker, stored, &typed)) {
+            (false, _) if words.is_empty() => stored.clone(),
+            (_, true) => typed,
+            (true, false) => {
+                return Err(format!(
+                    "secrets are never written to disk; give the arguments again, with their values: {line}"
+                ));
+            }
+            (false, false) => {
+                return Err(format!(
+                    "those are not this rollout's arguments, which are '{line}'; give none to go on with those"
+                ));
+            }
+        };
+        let as_call = |words: &[String]| words.split_first().map(|(function, words)| args::parse(function, words));
+        let health_agrees =
+            as_call(&pace.health).zip(as_call(&health)).is_some_and(|(stored, typed)| agrees(masker, &stored, &typed));
+        if pace.health_withheld && !health_agrees {
+            let line = pace.health_line();
+            return Err(format!("secrets are never written to disk; give --health again, with its values: {line}"));
+        }
+        if !health.is_empty() && !health_agrees {
+            return Err("that is not this rollout's health check; leave out --health to go on as it began".to_owned());
+        }
+        let mut request = SendRequest::new(self.intent(call)).to(self.remaining());
+        request.pacing.health = health;
+        Ok(request)
     }
 
-    /// The call to go on with. Where secrets were withheld, `typed` must be the same arguments with those filled in.
-    pub fn call(&self, masker: &Masker, typed: &[String]) -> Result<Call, String> {
-        let stored = &self.contents.call;
-        if !self.contents.withheld {
-            return Ok(stored.clone());
-        }
-        let call = args::parse(&stored.function, typed);
-        let sorted = |mut call: Call| {
-            call.kwargs.sort_by(|a, b| a.0.cmp(&b.0));
-            call
-        };
-        let masked = masker.call(&call);
-        if masked == call || sorted(masked) != sorted(stored.clone()) {
-            let words: Vec<String> = args::words(stored).iter().map(|word| args::shell_quote(word)).collect();
-            return Err(format!(
-                "secrets are never written to disk; give the arguments again, with their values: {}",
-                words.join(" ")
-            ));
-        }
-        Ok(call)
+    pub fn intent(&self, call: Call) -> Intent {
+        Intent::Resume { call, account: Box::new(self.contents.account.clone()), withdrawn: self.unpublished.clone() }
     }
 
     pub fn discard(mut self) -> Result<(), String> {
@@ -71,11 +84,11 @@ impl Unfinished {
 impl Session {
     /// The rollouts on this master that were cut off with minions still to send to, newest first.
     pub fn unfinished(&self) -> impl Future<Output = Vec<Result<Unfinished, String>>> + use<> {
-        let live = self.live.as_ref().map(|live| (live.gate.clone(), live.journal_dir()));
+        let live = self.live.as_ref().map(|live| (live.gate.clone(), live.journals.dir.clone()));
         async move {
             let Some((gate, dir)) = live else { return Vec::new() };
             let mut found = Vec::new();
-            for abandoned in journal::abandoned(&dir) {
+            for abandoned in spawn_blocking(move || journal::abandoned(&dir)).await.unwrap_or_default() {
                 match abandoned {
                     Ok((journal, contents)) => found.extend(examine(&gate, journal, contents).await.map(Ok)),
                     Err(why) => found.push(Err(why)),
@@ -95,21 +108,35 @@ impl Session {
         });
     }
 
-    pub fn resume(&mut self, mut unfinished: Unfinished, call: Call) -> Result<RunId, String> {
+    /// `confirmed` comes from the request that `unfinished` gave.
+    pub fn resume(&mut self, unfinished: Unfinished, confirmed: &Confirmed) -> Result<RunId, String> {
         let live = self.live.as_mut().ok_or("there is no master to resume on")?;
-        if let Some(jid) = unfinished.unpublished.clone() {
-            if self.engine.runs.by_jid(&jid).is_some() {
-                return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
-            }
-            unfinished
-                .journal
-                .append(&Entry::Withdrawn { jid })
-                .map_err(|error| format!("cannot write the journal: {error}"))?;
+        if let Some(jid) = unfinished.unpublished.as_ref().filter(|jid| self.engine.runs.by_jid(jid).is_some()) {
+            return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
         }
-        let id = self.engine.resume(call, &unfinished.contents.account, unfinished.unpublished);
-        live.journals.insert(id, Ok(unfinished.journal));
+        let id = self.engine.send(confirmed).map_err(|why| why.to_string())?.ok_or("there is nothing to resume")?;
+        live.journals.adopt(id, unfinished.journal);
+        if let Some(jid) = unfinished.unpublished {
+            live.journals.append(id, Entry::Withdrawn { jid });
+        }
         Ok(id)
     }
+
+    pub(super) fn discard(&mut self, unfinished: Unfinished) {
+        self.with_handle(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
+    }
+}
+
+/// Whether `typed` is the `stored` call, with a value in place of each mask.
+fn agrees(masker: &Masker, stored: &Call, typed: &Call) -> bool {
+    let sorted = |call: &Call| {
+        let mut call = call.normalised();
+        call.kwargs.sort_by(|a, b| a.0.cmp(&b.0));
+        call
+    };
+    let has_mask = |call: &Call| args::words(call).iter().any(|word| word.contains(MASK));
+    let (stored, typed) = (sorted(stored), sorted(typed));
+    if has_mask(&stored) { !has_mask(&typed) && masker.call(&typed) == stored } else { typed == stored }
 }
 
 async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {
@@ -121,7 +148,7 @@ async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Optio
     }
     let unfinished = Unfinished { journal, contents, unpublished };
     if unfinished.contents.call.is_preview() || unfinished.remaining().is_empty() {
-        let _ = unfinished.discard();
+        let _ = spawn_blocking(|| unfinished.discard()).await;
         return None;
     }
     Some(unfinished)

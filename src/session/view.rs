@@ -3,13 +3,10 @@
 use std::path::Path;
 
 use super::context::{Context, Label};
-use super::gate::read_only_refusal;
 use super::history::History;
 use super::offline::Replay;
 use super::pings::Pings;
-use crate::engine::access::Client;
-use crate::engine::{Engine, Link};
-use crate::salt::Call;
+use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -30,12 +27,10 @@ impl View<'_> {
         *self.engine.link() != Link::Offline
     }
 
-    /// Why `call` cannot be sent from this session, if it cannot.
-    pub fn refusal(&self, client: Client, call: &Call) -> Option<String> {
-        if self.has_master() {
-            read_only_refusal(self.label.read_only, client, call)
-        } else {
-            Some("this is a saved file, with no master to send to".to_owned())
-        }
+    /// Decides about a request by this session's config and profile. It sends nothing.
+    pub fn propose(&self, request: SendRequest) -> Result<Proposal, Refusal> {
+        let (read_only, production) = (self.label.read_only, self.label.production);
+        let rules = SendRules { read_only, production, ..self.context.config.send_rules(&self.context.masker) };
+        self.engine.propose(request, &rules)
     }
 }

@@ -1,9 +1,10 @@
 //! The append-only log of what we asked of a master, one JSON object to a line.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,22 +14,25 @@ use super::private;
 use crate::salt::{Jid, MinionId, text};
 
 const VERSION: u64 = 1;
+/// A job waits for its line. It must not go out long after it was confirmed, when somebody lets go of the lock at last.
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(3);
+const LOCK_POLL: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum AuditKind {
     Publish,
     Runner,
     Wheel,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct AuditEntry {
     pub time: Timestamp,
     pub user: String,
     pub sudo_user: Option<String>,
     pub master: String,
-    pub kind: Kind,
+    pub kind: AuditKind,
     pub function: String,
     /// The words of a call that is already masked.
     pub args: Vec<String>,
@@ -43,7 +47,7 @@ pub struct Entry {
 struct AuditLine<'a> {
     version: u64,
     #[serde(flatten)]
-    entry: &'a Entry,
+    entry: &'a AuditEntry,
 }
 
 #[derive(Debug, Clone)]
@@ -59,14 +63,14 @@ impl Audit {
     }
 
     /// The entry is on disk when this returns. The log is opened each time, so it can be rotated under us.
-    pub fn append(&self, entry: &Entry) -> Result<()> {
+    pub fn append(&self, entry: &AuditEntry) -> Result<()> {
         let written = private::open_append(&self.path).and_then(|file| append_line(&file, entry));
         written.map_err(StoreError::io("write the audit log", &self.path))
     }
 }
 
-fn append_line(mut file: &File, entry: &Entry) -> io::Result<()> {
-    file.lock()?;
+fn append_line(mut file: &File, entry: &AuditEntry) -> io::Result<()> {
+    lock(file)?;
     let mut last = [b'\n'];
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, end)?;
@@ -76,4 +80,15 @@ fn append_line(mut file: &File, entry: &Entry) -> io::Result<()> {
     text::write_json(&mut line, &AuditLine { version: VERSION, entry }, false)?;
     file.write_all(&line)?;
     file.sync_data()
+}
+
+fn lock(file: &File) -> io::Result<()> {
+    let since = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if since.elapsed() < LONGEST_LOCK_WAIT => std::thread::sleep(LOCK_POLL),
+            Err(TryLockError::WouldBlock) => return Err(io::Error::other("another process holds its lock")),
+            outcome => return Ok(outcome?),
+        }
+    }
 }

@@ -25,10 +25,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             app.tell(format!("{function}: {}", answer.value().text()));
             app.reload_page();
         }
-        News::Unfinished(unfinished) if app.dialog.is_none() => app.offer_resume(view, unfinished),
-        News::Unfinished(unfinished) => {
-            app.tell(format!("{} {} offers it.", unfinished.describe(), app.look.keymap.command("resume")));
-        }
+        News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
         News::Page(ticket, page) => app.screens.page_loaded(ticket, page),
         News::Reactors(watch) => app.screens.events.reactors = watch,
         News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),

@@ -12,11 +12,11 @@ use fastrand::Rng;
 use saltdeck::demo::{Demo, Options, Quirk, Transport};
 use saltdeck::engine::pace::{Pace, Size};
 use saltdeck::engine::results::Status;
-use saltdeck::engine::{Launch, Link, Phase, Run, RunId};
+use saltdeck::engine::{Link, Phase, Run, RunId};
 use saltdeck::salt::{Call, Jid, MinionId};
 use tempfile::TempDir;
 
-use self::driver::{Driver, apply, plan, statuses};
+use self::driver::{Driver, Launch, apply, plan, start_runner, statuses};
 
 /// A schedule mostly waits for a timeout, so many share a core.
 const AT_ONCE: usize = 8;
@@ -159,7 +159,7 @@ fn a_runner_that_returns_before_the_master_names_its_job_still_becomes_a_run() {
     let dir = TempDir::new().unwrap();
     let demo = Demo::start(dir.path(), Options::quiet(3)).unwrap();
     let mut driver = Driver::on(demo.dir());
-    driver.act(|session| session.start_runner(Call::new("fileserver.envs")));
+    driver.act(|session| start_runner(&mut session.engine, Call::new("fileserver.envs")));
     driver.until("it has returned", |driver| driver.session.engine.runs.iter().any(Run::is_success));
     let run = driver.session.engine.runs.iter().next().unwrap();
     assert!(run.is_runner());

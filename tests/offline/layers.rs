@@ -1,5 +1,8 @@
-//! The layers import only downward, as `docs/architecture.md` has them.
+//! The layers import only downward, as `docs/architecture.md` has them, and no circle forms inside one.
 
+mod imports;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const MAY_USE: [(&str, &[&str]); 10] = [
@@ -63,5 +66,61 @@ fn salt_and_the_engine_do_no_io_and_read_no_clock() {
         ] {
             assert!(!code.contains(banned), "{} uses {banned}", path.display());
         }
+    }
+}
+
+fn modules() -> BTreeMap<imports::Module, String> {
+    let module = |path: PathBuf| {
+        let inside = path.strip_prefix(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap().with_extension("");
+        inside.iter().map(|name| name.to_str().unwrap().to_owned()).filter(|name| name != "mod").collect()
+    };
+    MAY_USE.iter().flat_map(|(layer, _)| code_of(layer)).map(|(path, code)| (module(path), code)).collect()
+}
+
+#[test]
+#[ignore = "some folders are not there yet"]
+fn no_files_or_folders_import_each_other_in_a_circle() {
+    let circles = imports::circles(&imports::edges(&modules()));
+    assert!(circles.is_empty(), "{circles:#?}");
+}
+
+#[test]
+fn a_circle_is_found_also_through_a_reexport_or_between_folders() {
+    let circles = |files: &[(&str, &str)]| {
+        let files = files.iter().map(|(path, code)| (path.split('/').map(String::from).collect(), code.to_string()));
+        Vec::from_iter(imports::circles(&imports::edges(&files.collect())))
+    };
+    let root = ("x", "pub use a::A;\npub use self::b::{B, C as D};");
+    assert_eq!(circles(&[root, ("x/a", "use super::D;"), ("x/b", "fn f() { crate::x::A::new(); }")]), ["x/a x/b"]);
+    assert_eq!(circles(&[root, ("x/a", "use super::B;"), ("x/b", "use std::fs;")]), [""; 0]);
+    let folders =
+        [("x", ""), ("x/a", ""), ("x/a/one", "use crate::x::b::B;"), ("x/a/two", ""), ("x/b", "use super::a::two;")];
+    assert_eq!(circles(&folders), ["x/a x/b"]);
+}
+
+#[test]
+#[ignore = "some folders are not there yet"]
+fn a_type_name_is_declared_once() {
+    let declaration = regex::Regex::new(r"(?m)^(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
+    let mut places: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (module, code) in modules() {
+        declaration
+            .captures_iter(&code)
+            .for_each(|found| places.entry(found[1].into()).or_default().push(module.join("/")));
+    }
+    places.retain(|_, files| files.len() > 1);
+    assert!(places.is_empty(), "{places:#?}");
+}
+
+/// A method call needs no import, so the test for circles would not see one between two `impl Engine` blocks.
+#[test]
+fn only_the_router_has_the_whole_engine_and_only_a_proposal_clears_a_change() {
+    for (module, code) in modules() {
+        let file = module.join("/");
+        assert!(
+            !code.contains("impl Engine {") || file == "engine/router" || file.starts_with("engine/ingest/"),
+            "{file}"
+        );
+        assert!(!code.contains("::of_proposal") || file == "engine/send/proposal", "{file}");
     }
 }

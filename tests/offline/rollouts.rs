@@ -1,9 +1,11 @@
 //! How a run is sent: the engine alone with no clock, and the binary killed on the way.
 
 mod bench;
+mod health;
 mod journal;
 mod kills;
 mod liveness;
 mod memory;
 mod orchestration;
+mod proposals;
 mod waves;

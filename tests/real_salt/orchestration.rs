@@ -6,7 +6,7 @@ use saltdeck::salt::{Call, Jid};
 use saltdeck::session::News;
 
 use crate::lab::Lab;
-use crate::rollouts::driver::{Driver, ids, statuses};
+use crate::rollouts::driver::{Driver, ids, start_runner, statuses};
 use crate::rollouts::operator;
 use crate::rollouts::scene::Scene;
 
@@ -19,7 +19,7 @@ fn write_orchestration(lab: &Lab, name: &str, sls: &str) {
 
 fn start(driver: &mut Driver, call: Call) -> (Jid, RunId) {
     driver.news.clear();
-    driver.act(|session| session.start_runner(call));
+    driver.act(|session| start_runner(&mut session.engine, call));
     let started = |driver: &Driver| {
         driver.news.iter().find_map(|news| if let News::RunnerStarted(jid) = news { Some(jid.clone()) } else { None })
     };

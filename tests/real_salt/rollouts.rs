@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use saltdeck::engine::event_log::{Body, Line};
 use saltdeck::engine::pace::Pace;
+use saltdeck::engine::rollout::reasons::GaveUp;
 use saltdeck::engine::summaries::{self, Trend};
-use saltdeck::engine::{Force, Launch, Link, Phase};
+use saltdeck::engine::{Force, Link, Phase, SlotNote};
 
-use self::driver::{Driver, apply, ids, plan, statuses};
+use self::driver::{Driver, Launch, apply, ids, plan, retry, statuses, stop};
 use self::scene::{ALL, Scene, reported};
 use crate::lab::Lab;
 use crate::support::Operator;
@@ -69,7 +70,7 @@ fn a_stopped_minion_is_incomplete_however_it_was_stopped_and_whoever_reports_it(
     let id = driver.launch(Launch { progress: Some(false), ..plan(apply("stopped"), &ids(&ALL)) });
     driver.until("all are at work", |_| ALL.iter().all(|minion| scene.is_waiting(minion)));
     for (minion, force) in ALL.into_iter().zip(Force::ALL) {
-        driver.act(|session| session.engine.stop(id, &ids(&[minion]), force));
+        driver.act(|session| stop(&mut session.engine, id, &ids(&[minion]), force));
     }
     let told = |line: &Line| match &line.body {
         Body::Event(event) => event.tag().ends_with("/ret/db03") && event.data.get("fun").text() == "state.soft_kill",
@@ -110,7 +111,7 @@ fn a_regression_is_named_by_the_comparison_and_retried_on_its_minion_alone() {
     assert!(!String::from_utf8_lossy(&std::fs::read(&recording).unwrap()).contains("s3cr3t-9"));
 
     scene.unset("web02", "broken");
-    driver.act(|session| session.engine.retry(second, &webs, Pace::default(), None)).unwrap();
+    driver.act(|session| retry(&mut session.engine, second, &webs));
     assert!(driver.finish(second).is_success());
     assert_eq!((scene.runs(), driver.run(second).slots()["web02"].attempts()), ([0, 2, 3], 2));
 }
@@ -146,11 +147,11 @@ fn a_slow_or_queued_minion_is_waited_for_and_one_given_up_on_still_lands_late() 
     let since = driver.session.engine.now();
     driver.until("both have shown a sign of life", |driver| {
         let slot = |id| &driver.run(id).slots()["web01"];
-        slot(slow).heard > since && slot(queued).note.is_some_and(|note| note.contains("queue"))
+        slot(slow).heard > since && slot(queued).note == Some(SlotNote::InMinionQueue)
     });
     assert_eq!([slow, queued].map(|id| driver.run(id).phase("web01")), [Some(Phase::Running); 2]);
 
-    driver.act(|session| session.engine.give_up(slow, "given up"));
+    driver.act(|session| session.engine.give_up(slow, GaveUp::MasterLost));
     assert_eq!(statuses(driver.run(slow)), "no_response");
     scene.unset("web01", "held");
     assert!(driver.finish(queued).is_success());
@@ -184,5 +185,5 @@ fn a_rollout_outlasts_a_frozen_master_and_a_restarted_one() {
     lab.wait_until("the canary's return is cached", || reporter.run(&["report", &jid]).code == Some(0));
     let run = driver.finish(id);
     assert_eq!((&*statuses(run), scene.runs()), ("changed changed changed", [1, 1, 1]));
-    assert!(run.notes.iter().any(|note| note.contains("gap")));
+    assert!(run.notes.iter().any(|note| note.to_string().contains("gap")));
 }

@@ -1,10 +1,11 @@
 //! Minions behind syndics, for which a master of masters has no keys and no grains.
 
-use crate::engine::dispatch::Order;
-use crate::engine::runs::Owner;
-use crate::engine::{Effect, Engine, Minion};
-use crate::salt::target::WireTarget;
-use crate::salt::{Call, Data, Event, Jid, MinionId};
+use crate::engine::cleared::ClearedCall;
+use crate::engine::fleet::Minion;
+use crate::engine::router::Engine;
+use crate::engine::runs::held::Owner;
+use crate::engine::send::queries::everyone;
+use crate::salt::{Event, Jid, MinionId};
 
 /// The syndic and the job, where the tag is that of a lower master's list of the minions that it expects.
 pub(super) fn relay_of(tag: &str) -> Option<(&str, Jid)> {
@@ -14,33 +15,20 @@ pub(super) fn relay_of(tag: &str) -> Option<(&str, Jid)> {
     Some((syndic, Jid::parse(jid)?))
 }
 
-pub(in crate::engine) fn everyone() -> WireTarget {
-    WireTarget { target: Data::of("*"), kind: "glob" }
-}
-
-/// Where we read the master's files, the fleet has no syndics and its minions have a time in the cache. Elsewhere only
-/// an answer shows a minion.
-pub(in crate::engine) fn may_be_syndic(known: Option<&Minion>) -> bool {
-    known.is_none_or(|key| key.accepted && key.cached_at.is_none() && key.heard.is_none())
-}
-
 impl Engine {
-    /// Adds those that recent jobs name. Where they name none, the console pings for them.
+    /// Adds the minions that recent jobs name. Where they name none, the console pings for them.
     pub fn on_behind_syndics(&mut self, minions: &[MinionId]) {
         minions.iter().for_each(|minion| self.add_keyless(minion));
         self.fleet.sort();
         if minions.is_empty() && self.settings.follow_all {
-            let jid = self.new_jid();
+            let jid = self.uplink.publish(everyone(), ClearedCall::ping());
             self.runs.own(&jid, Owner::ControlJob);
-            let (target, call) = (everyone(), Call::new("test.ping"));
-            self.effects.push(Effect::Publish(Order { jid, target, call, journal: None }));
         }
     }
 
     pub(super) fn add_keyless(&mut self, minion: &MinionId) {
         if self.fleet.get(minion).is_none() && self.settings.follow_all && self.settings.syndic_wait.is_some() {
-            self.stale.minions.insert(minion.clone());
-            self.stale.since.get_or_insert(self.now);
+            self.refresh.minion_changed(minion.clone(), self.uplink.now);
         }
         self.fleet.add(minion);
     }
@@ -48,17 +36,19 @@ impl Engine {
     pub(super) fn on_relay(&mut self, syndic: &str, jid: &Jid, event: &Event) {
         let behind: Vec<MinionId> = event.data.get("minions").strings().map(MinionId::new).collect();
         // The master expects an answer from every key. A syndic gives one only if a minion shares its id.
-        let bare = Some(syndic).filter(|id| may_be_syndic(self.fleet.get(id)) && !behind.contains(&MinionId::new(id)));
-        if bare.is_some_and(|id| self.fleet.get(id).is_some()) {
+        let is_bare =
+            self.fleet.get(syndic).is_none_or(Minion::may_be_syndic) && !behind.contains(&MinionId::new(syndic));
+        let bare = is_bare.then_some(syndic);
+        if is_bare && self.fleet.get(syndic).is_some() {
             let others = self.fleet.minions().iter().filter(|minion| minion.accepted && *minion.id != *syndic);
             self.fleet.set_accepted(&others.map(|minion| minion.id.clone()).collect::<Vec<_>>());
         }
         behind.iter().for_each(|minion| self.add_keyless(minion));
         match self.runs.owner(jid) {
-            Some(Owner::Query(id)) => self.query_relayed(id, jid, bare, behind),
+            Some(Owner::Query(id)) => self.senders.queries.on_relayed(id, jid, bare, behind, self.uplink.now),
             // A run of ours goes to a list, to which nobody may add.
             Some(Owner::Run(id)) if self.runs.get(id).is_some_and(|run| run.rollout.is_none()) => {
-                self.expect(id, jid, &behind);
+                self.shared().expect(id, jid, &behind);
                 let run = self.runs.wake(id).filter(|run| run.target_type != "list");
                 if let Some((run, syndic)) = run.zip(bare).filter(|(run, syndic)| run.awaits(jid, syndic)) {
                     run.displace(syndic);

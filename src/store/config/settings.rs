@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::values;
+use crate::engine::SendRules;
 use crate::engine::checks::Thresholds;
+use crate::engine::pace::Size;
 use crate::salt::{MAX_DEPTH, secrets};
 
 /// The newest version of the file that this saltdeck reads.
@@ -165,6 +167,23 @@ pub struct SavedRun {
     pub states: String,
     #[serde(deserialize_with = "values::optional_waves")]
     pub waves: Option<String>,
+}
+
+impl Config {
+    /// The rules for a profile that is neither read-only nor production. Loading has checked the waves and the limit.
+    pub fn send_rules<'a>(&self, masker: &'a secrets::Masker) -> SendRules<'a> {
+        SendRules {
+            read_only: false,
+            production: false,
+            at_once: self.limits.at_once,
+            confirm_preview_above: self.limits.confirm_preview_above,
+            waves_above: self.rollout.waves_above,
+            waves: self.rollout.waves.parse().unwrap_or_default(),
+            max_failures: self.rollout.max_failures.parse().unwrap_or(Size::Count(1)),
+            wait: self.rollout.wait,
+            masker,
+        }
+    }
 }
 
 impl Default for Config {

@@ -3,7 +3,6 @@
 use jiff::SignedDuration;
 
 use crate::engine::Aim;
-use crate::engine::access::Client;
 use crate::engine::page::Link;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
@@ -96,8 +95,7 @@ impl App {
             keys::JOBS => self.outbox.push(Command::ListJobs),
             _ => {
                 let chosen = self.chosen_in_fleet(view)?;
-                let ping = Call::new("test.ping");
-                view.refusal(Client::Minions, &ping).map_or(Ok(()), Err)?;
+                super::sending::needs_master(view)?;
                 let ticket = self.outbox.ping(PingTarget::Aim(chosen.aim.clone()));
                 if let Some(earlier) = self.pinging.replace(ticket) {
                     self.outbox.push(Command::CancelPing(earlier));

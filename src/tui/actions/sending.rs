@@ -1,18 +1,17 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
-use crate::engine::access::Client;
 use crate::engine::page::Change;
-use crate::engine::{Aim, Phase, Run, RunId};
+use crate::engine::{Aim, Phase, Refusal, RenderedSteps, Run, RunId};
+use crate::export::notes;
 use crate::salt::target::{Target, Verdict};
 use crate::salt::{Call, Data, MinionId};
-use crate::session::{Command, Exit, PingTarget, Ticket, Unfinished, View, counted, named};
+use crate::session::{Command, Exit, PingTarget, Unfinished, View, counted, named};
 use crate::tui::app::{ActionResult, App};
-use crate::tui::canvas::Para;
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Confirm;
-use crate::tui::dialogs::deed::{Chosen, Deed, Scope};
 use crate::tui::dialogs::form::Editor;
 use crate::tui::dialogs::function::FunctionDialog;
+use crate::tui::dialogs::pending_action::{Chosen, PendingAction, Scope};
 use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys::{self, Action};
 use crate::tui::theme::Role;
@@ -38,7 +37,7 @@ impl App {
     }
 
     pub(in crate::tui) fn preview_or_apply(&mut self, view: &View, preview: bool) -> ActionResult {
-        allowed(view, Client::Minions, &Call::new("test.ping"))?;
+        needs_master(view)?;
         if self.screens.current == keys::FLEET {
             let (chosen, mut form) = (self.chosen_in_fleet(view)?, self.drafts.states_form.clone());
             form.focus = 0;
@@ -47,7 +46,7 @@ impl App {
             return Ok(());
         }
         let run = self.focused_run(view)?;
-        let call = run.why_not_repeatable().map_or(Ok(run.call.clone().unwrap_or_default()), Err)?;
+        let call = run.repeatable_call().map_err(|why| why.to_string())?.clone();
         let (fleet, retry) = (self.look.keymap.screen(keys::FLEET), self.look.keymap.name(Action::Retry));
         match (preview, run.is_preview()) {
             _ if !call.runs_states() => Err(format!("This job ran no states. {fleet} previews and applies states.")),
@@ -61,8 +60,7 @@ impl App {
 
     pub(super) fn retry(&mut self, view: &View) -> ActionResult {
         let run = self.focused_run(view)?;
-        let (id, call) = (run.id, run.why_not_repeatable().map_or(Ok(run.call.clone().unwrap_or_default()), Err)?);
-        allowed(view, Client::Minions, &call)?;
+        let (id, call) = (run.id, run.repeatable_call().map_err(|why| why.to_string())?.clone());
         if run.rollout.as_ref().is_some_and(|rollout| rollout.is_busy()) {
             let abort = self.look.keymap.name(Action::Abort);
             return Err(format!("This run still has waves to send. Let it end, or drop them with {abort}."));
@@ -78,12 +76,11 @@ impl App {
             return Err("Nothing has failed or stayed silent, so there is nothing to retry.".to_owned());
         }
         let blames_file_server = self.screens.focus(view).blames_file_server;
-        let ping = self.outbox.ping(PingTarget::Retry { run: id, minions: everyone(&scopes) });
+        let ping = PingTarget::Retry { run: id, minions: everyone(&scopes) };
         let title = format!("Retry {}{}", if call.is_preview() { "the preview of " } else { "" }, call.title());
-        let confirm = self.confirm(view, &title, Deed::Retry(id), scopes, Some(ping));
-        confirm.notes.push(call_note(view, &call));
+        let confirm = self.confirm(view, &title, PendingAction::Retry(id), scopes, Some(ping))?;
         if blames_file_server && !call.is_preview() {
-            confirm.waves = Some(GENTLE_WINDOW.to_owned());
+            confirm.set_waves(view, GENTLE_WINDOW);
             confirm
                 .notes
                 .push((Role::Running, "A few at a time, as the master's file server is the suspect.".to_owned()));
@@ -92,7 +89,7 @@ impl App {
     }
 
     pub(super) fn ask_function(&mut self, view: &View) -> ActionResult {
-        allowed(view, Client::Minions, &Call::new("test.ping"))?;
+        needs_master(view)?;
         let chosen = match self.screens.current {
             keys::FLEET => self.chosen_in_fleet(view)?,
             _ => Some(self.screens.marked_or_focused(view))
@@ -120,21 +117,21 @@ impl App {
             counted(unsent.len(), "minion"),
             named(&unsent, NAMES_SHOWN)
         );
-        self.confirm(view, &format!("Abort {}", run.title()), Deed::Abort(run.id), Vec::new(), None)
+        self.confirm(view, &format!("Abort {}", run.title()), PendingAction::Abort(run.id), Vec::new(), None)?
             .notes
             .push((Role::Text, note));
         Ok(())
     }
 
     pub(super) fn stop(&mut self, view: &View) -> ActionResult {
-        allowed(view, Client::Minions, &Call::new("state.soft_kill"))?;
+        needs_master(view)?;
         let run = self.focused_run(view)?;
         let scopes = self.scopes(view, run, "all that are running", false, |phase| phase == Phase::Running);
         if scopes.is_empty() || run.is_runner() {
             return Err("No minion is running this job.".to_owned());
         }
         let note = "They may be left half configured, and end as incomplete. Waves still to send are held.";
-        self.confirm(view, &format!("Stop {}", run.title()), Deed::Stop(run.id), scopes, None)
+        self.confirm(view, &format!("Stop {}", run.title()), PendingAction::Stop(run.id), scopes, None)?
             .notes
             .push((Role::Text, note.to_owned()));
         Ok(())
@@ -150,7 +147,9 @@ impl App {
             "{} not been sent to yet. Nothing more is sent once you leave; the next start offers to resume.",
             if unsent == 1 { "1 minion has".to_owned() } else { format!("{unsent} minions have") }
         );
-        self.confirm(view, "Leave a rollout", Deed::Quit, Vec::new(), None).notes.push((Role::Warning, note));
+        if let Ok(confirm) = self.confirm(view, "Leave a rollout", PendingAction::Quit, Vec::new(), None) {
+            confirm.notes.push((Role::Warning, note));
+        }
     }
 
     /// Pings whom `chosen` means, and asks.
@@ -160,40 +159,39 @@ impl App {
         call: Call,
         chosen: &Chosen,
     ) -> Result<&mut Confirm, String> {
-        allowed(view, Client::Minions, &call)?;
-        let ping = self.outbox.ping(PingTarget::Aim(chosen.aim.clone()));
-        Ok(self.confirm_call(view, call, chosen.target.clone(), None, Vec::new(), ping))
+        let action = PendingAction::Launch { call, target: chosen.target.clone(), preview: None };
+        self.confirm_call(view, action, Vec::new(), chosen.aim.clone())
     }
 
     pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: Change) -> ActionResult {
-        let (client, call, question) = match change {
+        let (title, action, question) = match change {
             Change::OnMinions { call, minions } => {
                 return self.confirm_launch(view, call, &Chosen::listed(minions)).map(drop);
             }
-            Change::Runner { call, question } => (Client::Runner, call, question),
-            Change::Wheel { call, question } => (Client::Wheel, call, question),
+            Change::Runner { call, question } => {
+                (call.function.clone(), PendingAction::Runner { call, steps: RenderedSteps::Unknown }, question)
+            }
+            Change::Wheel { call, question } => (call.function.clone(), PendingAction::Wheel(call), question),
         };
-        allowed(view, client, &call)?;
-        let (title, notes) = (call.function.clone(), [(Role::Heading, question), call_note(view, &call)]);
-        let deed = if client == Client::Runner { Deed::Runner(call) } else { Deed::Wheel(call) };
-        self.confirm(view, &title, deed, Vec::new(), None).notes.extend(notes);
+        self.confirm(view, &title, action, Vec::new(), None)?.notes.push((Role::Heading, question));
         Ok(())
     }
 
     pub(in crate::tui) fn offer_resume(&mut self, view: &View, unfinished: Box<Unfinished>) {
-        let scopes = Scope::distinct([(String::new(), unfinished.remaining())]);
-        let contents = &unfinished.contents;
-        let notes = [
-            (Role::Warning, unfinished.describe()),
-            (Role::Running, contents.call.typed_line()),
-            (Role::Muted, contents.account.beginning.pace.describe(contents.account.beginning.queue.len())),
-        ];
-        self.confirm(view, "Resume a rollout", Deed::Resume(unfinished), scopes, None).notes.extend(notes);
+        let (contents, now) = (&unfinished.contents, view.engine.now());
+        let note = notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now);
+        if self.dialog.is_some() {
+            return self.tell(format!("{note} {} offers it.", self.look.keymap.command("resume")));
+        }
+        let scopes = Scope::distinct([(String::new(), contents.account.never_sent())]);
+        match self.confirm(view, "Resume a rollout", PendingAction::Resume(unfinished), scopes, None) {
+            Ok(confirm) => confirm.notes.push((Role::Warning, note)),
+            Err(why) => self.complain(why),
+        }
     }
 
     fn preview_again(&mut self, view: &View, id: RunId, call: Call) -> ActionResult {
         let call = call.previewing();
-        allowed(view, Client::Minions, &call)?;
         let run = view.engine.runs.get(id).ok_or("This run is no longer in memory.")?;
         let any_bad = run.tally().bad() > 0;
         let scopes =
@@ -205,7 +203,6 @@ impl App {
     /// To exactly the minions that answered the preview, with the same arguments.
     fn apply_preview(&mut self, view: &View, id: RunId, call: Call) -> ActionResult {
         let call = call.applying();
-        allowed(view, Client::Minions, &call)?;
         let run = view
             .engine
             .runs
@@ -228,38 +225,41 @@ impl App {
             );
         }
         let all = everyone(&scopes);
-        let ping = self.outbox.ping(PingTarget::Aim(Aim::Minions(all.clone())));
-        self.confirm_call(view, call, Target::of_ids(&all), Some(id), scopes, ping).notes.splice(0..0, notes);
+        let action = PendingAction::Launch { call, target: Target::of_ids(&all), preview: Some(id) };
+        self.confirm_call(view, action, scopes, Aim::Minions(all))?.notes.extend(notes);
         Ok(())
     }
 
     fn confirm_call(
         &mut self,
         view: &View,
-        call: Call,
-        target: Target,
-        preview: Option<RunId>,
+        action: PendingAction,
         scopes: Vec<Scope>,
-        ping: Ticket,
-    ) -> &mut Confirm {
-        let verb = call.verb();
-        let (title, note) = (format!("{verb} {}", call.title()), call_note(view, &call));
-        let confirm = self.confirm(view, &title, Deed::Launch { call, target, preview }, scopes, Some(ping));
-        confirm.notes.push(note);
-        confirm
+        aim: Aim,
+    ) -> Result<&mut Confirm, String> {
+        let confirm = self.confirm(view, "", action, scopes, Some(PingTarget::Aim(aim)))?;
+        let title =
+            confirm.proposal().map(|proposal| format!("{} {}", notes::verb(proposal), proposal.masked_call().title()));
+        confirm.title = title.unwrap_or_default();
+        Ok(confirm)
     }
 
+    /// Opens a confirmation. What would be refused is not even pinged for.
     fn confirm(
         &mut self,
         view: &View,
-        what: &str,
-        deed: Deed,
+        title: &str,
+        action: PendingAction,
         scopes: Vec<Scope>,
-        ping: Option<Ticket>,
-    ) -> &mut Confirm {
-        let confirm = Confirm::new(what.to_owned(), deed, scopes, ping, view);
+        ping: Option<PingTarget>,
+    ) -> Result<&mut Confirm, String> {
+        let mut confirm =
+            Confirm::new(title.to_owned(), action, scopes, view).map_err(|why| format!("Not sent: {why}."))?;
+        if let Some(target) = ping {
+            confirm.await_ping(view, self.outbox.ping(target));
+        }
         match self.dialog.insert(Dialog::Confirm(Box::new(confirm))) {
-            Dialog::Confirm(confirm) => confirm,
+            Dialog::Confirm(confirm) => Ok(confirm),
             _ => unreachable!("it was inserted just above"),
         }
     }
@@ -300,12 +300,8 @@ impl App {
     }
 }
 
-fn allowed(view: &View, client: Client, call: &Call) -> ActionResult {
-    view.refusal(client, call).map_or(Ok(()), |why| Err(format!("Not sent: {why}.")))
-}
-
-fn call_note(view: &View, call: &Call) -> Para {
-    (Role::Running, view.context.masker.call(call).typed_line())
+pub(super) fn needs_master(view: &View) -> ActionResult {
+    if view.has_master() { Ok(()) } else { Err(format!("Not sent: {}.", Refusal::NoMaster)) }
 }
 
 fn everyone(scopes: &[Scope]) -> Vec<MinionId> {

@@ -9,7 +9,7 @@ use crate::salt::target;
 use crate::session::{Command, FileChange, PingResult, Ticket, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
-use crate::tui::dialogs::confirm::Verdict;
+use crate::tui::dialogs::confirm::Decision;
 use crate::tui::dialogs::form::{Editor, recall_key};
 use crate::tui::dialogs::fuzzy::fuzzy;
 use crate::tui::dialogs::prompt::{Asking, Prompt};
@@ -33,9 +33,9 @@ impl App {
         let arrows = matches!(key.code, KeyCode::Up | KeyCode::Down).then_some(key.code == KeyCode::Up);
         match (&mut dialog, key.code) {
             (Dialog::Confirm(confirm), _) => {
-                let verdict = confirm.press(key, view);
+                let decision = confirm.press(key, view);
                 self.dialog = Some(dialog);
-                return self.settle_confirmation(view, verdict);
+                return self.settle_confirmation(decision);
             }
             (Dialog::Prompt(Prompt { asking: Asking::Target | Asking::Filter, .. }), KeyCode::Esc) => {
                 self.screens.filter_mut().clear();
@@ -59,7 +59,9 @@ impl App {
                     self.remember("states", states.form.text(STATES));
                     self.drafts.states_form = states.form.clone();
                     let waves = self.drafts.saved_waves.take();
-                    return self.confirm_launch(view, call, &states.chosen).map(|confirm| confirm.waves = waves);
+                    return self
+                        .confirm_launch(view, call, &states.chosen)
+                        .map(|confirm| waves.iter().for_each(|waves| confirm.set_waves(view, waves)));
                 }
                 Err(_) => states.refused = true,
             },
@@ -81,7 +83,7 @@ impl App {
             Some(Dialog::Prompt(prompt)) => prompt.editor.paste(text),
             Some(Dialog::Function(function)) => function.editor.paste(text),
             Some(Dialog::States(states)) => states.form.paste(text),
-            Some(Dialog::Confirm(confirm)) => confirm.paste(text),
+            Some(Dialog::Confirm(confirm)) => confirm.paste(text, view),
             None => {
                 let filter = self.look.keymap.name(Action::Filter);
                 self.complain(format!(
@@ -99,8 +101,8 @@ impl App {
         outcome: Result<PingResult, String>,
     ) {
         if let Some(Dialog::Confirm(confirm)) = &mut self.dialog {
-            let verdict = confirm.pinged(view, ticket, outcome);
-            self.settle_confirmation(view, verdict).unwrap_or_else(|why| self.complain(why));
+            let decision = confirm.pinged(view, ticket, outcome);
+            self.settle_confirmation(decision).unwrap_or_else(|why| self.complain(why));
         }
     }
 
@@ -198,16 +200,16 @@ impl App {
         Ok(())
     }
 
-    fn settle_confirmation(&mut self, view: &View, verdict: Verdict) -> ActionResult {
-        let Some(Dialog::Confirm(confirm)) = self.dialog.take_if(|_| !matches!(verdict, Verdict::Undecided)) else {
+    fn settle_confirmation(&mut self, decision: Decision) -> ActionResult {
+        let Some(Dialog::Confirm(confirm)) = self.dialog.take_if(|_| !matches!(decision, Decision::Undecided)) else {
             return Ok(());
         };
-        if matches!(verdict, Verdict::Cancelled) {
+        let Decision::Answered(answer) = decision else {
             confirm.pending_ping().into_iter().for_each(|ticket| self.outbox.push(Command::CancelPing(ticket)));
             self.tell("Cancelled; nothing was changed.");
             return Ok(());
-        }
-        let (command, words) = confirm.into_command(view)?;
+        };
+        let (command, words) = confirm.into_command(answer)?;
         self.outbox.push(command);
         words.into_iter().for_each(|words| self.tell(words));
         Ok(())

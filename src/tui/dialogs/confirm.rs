@@ -1,135 +1,132 @@
 //! The confirmation that everything which changes a minion or the master goes through.
 //!
-//! The minions that it names are the very list that is sent: both come from [`Confirm::sending`].
+//! It decides nothing. It turns its form into a request, shows the proposal that comes back, and answers it. The minions
+//! that it names are therefore the very list that is sent.
 
 use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::deed::{Deed, Scope};
-use super::form::{Editor, Field, Form, hint_line};
-use super::pace_fields;
-use super::panel::Panel;
-use crate::engine::pace::{Pace, Shape};
-use crate::engine::rollout::Rollout;
-use crate::engine::{Force, Launch};
+use super::form::{Editor, Field, Form};
+use super::pace_fields::{self, HEALTH, WAVES};
+use super::pending_action::{PendingAction, Scope};
+use crate::engine::{Answer, Confirmation, Force, Intent, Proposal, Recipients, SendRequest};
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
-use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View, counted, named};
-use crate::tui::canvas::{Line, Para, pad, wrapped};
-use crate::tui::theme::Role;
-use crate::tui::words;
+use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View, counted};
+use crate::tui::canvas::Para;
 
-const ANSWER: &str = "";
+pub(super) const ANSWER: &str = "";
 const WHOM: &str = "Whom";
 const HOW: &str = "How";
 const WHAT: &str = "What";
 const ARGUMENTS: &str = "Arguments";
-const NAMES_SHOWN: usize = 14;
 
-enum Ping {
+pub(super) enum Ping {
     Unneeded,
     Waiting(Ticket),
-    Done { alive: BTreeSet<MinionId>, silent: BTreeSet<MinionId> },
+    Done(PingResult),
     Failed(String),
 }
 
-pub enum Verdict {
+pub enum Decision {
     Undecided,
     Cancelled,
-    Confirmed,
+    Answered(Answer),
 }
 
 pub struct Confirm {
-    title: String,
+    pub title: String,
     pub notes: Vec<Para>,
-    deed: Deed,
-    /// With none, it is whoever answers the ping.
-    scopes: Vec<Scope>,
-    ping: Ping,
-    form: Form,
-    /// The waves that we proposed. They follow the number of minions until the operator types others.
-    proposed: String,
-    /// Waves to propose whatever the number.
-    pub waves: Option<String>,
+    pub(super) action: PendingAction,
+    /// The sets of minions to choose from. If empty, the target is every minion that answers the ping.
+    pub(super) scopes: Vec<Scope>,
+    pub(super) ping: Ping,
+    pub(super) form: Form,
+    /// The last proposal that the form gave. An abort or a quit sends nothing, and so has none.
+    pub(super) proposal: Option<Proposal>,
+    /// Why the form as it stands gives no proposal. Nothing can be confirmed meanwhile.
+    pub(super) problem: Option<String>,
+    /// Why the last answer was not taken.
+    pub(super) error: Option<String>,
     /// The list has been on screen since it last changed, so a yes is a yes to it.
-    seen: bool,
-    error: Option<String>,
+    pub(super) seen: bool,
+    /// The waves that we put into the form.
+    proposed_waves: Option<String>,
 }
 
 impl Confirm {
-    pub fn new(title: String, deed: Deed, scopes: Vec<Scope>, ping: Option<Ticket>, view: &View) -> Self {
+    /// Fails where no answer could get the action sent, as in read-only mode.
+    pub fn new(title: String, action: PendingAction, scopes: Vec<Scope>, view: &View) -> Result<Self, String> {
         let mut fields = vec![Field::text(ANSWER, "", "")];
         if scopes.len() > 1 {
-            fields.push(Field::choice(
-                WHOM,
-                scopes.iter().map(|scope| format!("{}: {}", scope.label, scope.minions.len())),
-                "",
-            ));
+            let choices = scopes.iter().map(|scope| format!("{}: {}", scope.label, scope.minions.len()));
+            fields.push(Field::choice(WHOM, choices, ""));
         }
         let mut confirm = Self {
             title,
             notes: Vec::new(),
-            deed,
+            action,
             scopes,
-            ping: ping.map_or(Ping::Unneeded, Ping::Waiting),
-            form: Form::default(),
-            proposed: "all".to_owned(),
-            waves: None,
-            seen: false,
+            ping: Ping::Unneeded,
+            form: Form { fields, focus: 0 },
+            proposal: None,
+            problem: None,
             error: None,
+            seen: false,
+            proposed_waves: Some("all".to_owned()),
         };
-        match &confirm.deed {
-            Deed::Launch { .. } | Deed::Retry(_) if !confirm.is_preview(view) => {
-                fields.extend(pace_fields::fields(&view.context.config.rollout))
-            }
-            Deed::Stop(run) => {
-                let gentle = view.engine.runs.get(*run).is_some_and(|run| run.runs_states());
-                let ways = ["gently, before its next state", "by SIGTERM", "by SIGKILL"];
-                fields.push(Field::choice(HOW, ways.into_iter().skip(usize::from(!gentle)), ""));
-            }
-            Deed::Resume(unfinished) => {
-                fields.push(Field::choice(WHAT, ["resume it", "discard it"], ""));
-                let hint = "type them again, with their secrets";
-                fields.extend(
-                    unfinished.contents.withheld.then(|| Field { secret: true, ..Field::text(ARGUMENTS, "", hint) }),
-                );
-            }
-            _ => {}
-        }
-        confirm.form.fields = fields;
-        confirm
+        confirm.proposal = confirm.propose(view, false)?;
+        let more = confirm.own_fields(view);
+        confirm.form.fields.extend(more);
+        confirm.refresh(view);
+        Ok(confirm)
     }
 
-    /// Takes the outcome of its ping. A small preview then needs no further word.
-    pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Verdict {
+    pub fn await_ping(&mut self, view: &View, ticket: Ticket) {
+        self.ping = Ping::Waiting(ticket);
+        self.refresh(view);
+    }
+
+    /// Fills in these waves, whatever the number of minions.
+    pub fn set_waves(&mut self, view: &View, waves: &str) {
+        if let Some(field) = self.form.field_mut(WAVES) {
+            (field.editor, self.proposed_waves) = (Editor::new(waves), None);
+            self.refresh(view);
+        }
+    }
+
+    pub fn proposal(&self) -> Option<&Proposal> {
+        self.proposal.as_ref()
+    }
+
+    /// Takes the outcome of its ping. A preview that needs no confirmation then goes at once.
+    pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Decision {
         if self.pending_ping() != Some(ticket) {
-            return Verdict::Undecided;
+            return Decision::Undecided;
         }
-        self.seen = false;
-        self.ping = outcome.map_or_else(Ping::Failed, |PingResult { alive, silent }| Ping::Done { alive, silent });
-        self.propose_waves(view);
-        let small = (1..=view.context.config.limits.confirm_preview_above).contains(&self.sending().0.len());
-        if small && self.is_preview(view) && matches!(self.deed, Deed::Launch { .. }) {
-            Verdict::Confirmed
+        (self.ping, self.seen) = (outcome.map_or_else(Ping::Failed, Ping::Done), false);
+        self.refresh(view);
+        let goes = |proposal: &Proposal| proposal.is_preview() && proposal.confirmation() == Confirmation::None;
+        if self.is_ready() && self.problem.is_none() && self.proposal.as_ref().is_some_and(goes) {
+            Decision::Answered(Answer::Unasked)
         } else {
-            Verdict::Undecided
+            Decision::Undecided
         }
     }
 
-    pub fn press(&mut self, key: KeyEvent, view: &View) -> Verdict {
+    pub fn press(&mut self, key: KeyEvent, view: &View) -> Decision {
         let plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-        let typed_count = self.wants_count(view);
-        let at_answer = self.form.focus == 0;
+        let (typed_count, at_answer) = (self.wanted_count().is_some(), self.form.focus == 0);
         let in_text = self.form.focused().is_some_and(|field| field.options.is_empty()) && !at_answer;
         self.error = None;
         // Any other key may change whom it goes to, and the yes must wait until that has been shown.
-        self.seen &= matches!(key.code, KeyCode::Char('y' | '0'..='9') | KeyCode::Enter);
+        self.seen &= matches!(key.code, KeyCode::Char('y' | '0'..='9') | KeyCode::Enter) && !in_text;
         match key.code {
-            KeyCode::Esc => return Verdict::Cancelled,
-            KeyCode::Char('n') if plain && !in_text => return Verdict::Cancelled,
-            KeyCode::Char('y') if plain && !in_text && !typed_count => return self.judge(view),
-            KeyCode::Enter if at_answer && typed_count => return self.judge(view),
+            KeyCode::Esc => return Decision::Cancelled,
+            KeyCode::Char('n') if plain && !in_text => return Decision::Cancelled,
+            KeyCode::Char('y') if plain && !in_text && !typed_count => return self.answer(),
+            KeyCode::Enter if at_answer && typed_count => return self.answer(),
             KeyCode::Enter => self.form.focus = 0,
             KeyCode::Left | KeyCode::Right if at_answer => {
                 let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
@@ -138,14 +135,19 @@ impl Confirm {
             KeyCode::Char(letter) if at_answer && !(typed_count && letter.is_ascii_digit()) && plain => {}
             _ => self.form.press(key),
         }
-        self.propose_waves(view);
-        Verdict::Undecided
+        // What is typed into the answer must not change the proposal that it answers.
+        if !at_answer || matches!(key.code, KeyCode::Left | KeyCode::Right) {
+            self.refresh(view);
+        }
+        Decision::Undecided
     }
 
     /// The count is typed to show that it was read, so it cannot be pasted.
-    pub fn paste(&mut self, text: &str) {
+    pub fn paste(&mut self, text: &str, view: &View) {
         if self.form.focus > 0 {
             self.form.paste(text);
+            self.seen = false;
+            self.refresh(view);
         }
     }
 
@@ -154,213 +156,158 @@ impl Confirm {
     }
 
     /// The command that was confirmed, and what to say meanwhile.
-    pub fn into_command(self, view: &View) -> Result<(Command, Option<&'static str>), String> {
-        let ((minions, silent), (pace, progress)) = (self.sending(), self.pace(view)?);
-        Ok(match self.deed {
-            Deed::Launch { call, target, preview } => {
-                let target = if self.scopes.is_empty() { target } else { Target::of_ids(&minions) };
-                (Command::Launch(Box::new(Launch { call, target, minions, silent, pace, preview, progress })), None)
-            }
-            Deed::Retry(run) => (Command::Retry { run, minions, pace, progress }, None),
-            Deed::Stop(run) => {
-                let skipped = Force::ALL.len() - self.form.field(HOW).map_or(0, |field| field.options.len());
-                let force = Force::ALL[(skipped + self.form.chosen(HOW)).min(2)];
-                (Command::Stop { run, minions, force }, Some("Asked them to stop."))
-            }
-            Deed::Abort(run) => (Command::Abort(run), Some("Nothing more will be sent.")),
-            Deed::Runner(call) => (Command::StartRunner(call), Some("Starting the runner…")),
-            Deed::Wheel(call) => (Command::CallWheel(call), Some("Asking the master…")),
-            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 1 => {
-                (Command::Discard(unfinished), Some("Discarded."))
-            }
-            Deed::Resume(unfinished) => {
-                let call = unfinished.call(&view.context.masker, &args::split(self.form.text(ARGUMENTS))?)?;
-                (Command::Resume { unfinished, call }, None)
-            }
-            Deed::Quit => (Command::Terminal(TerminalRequest::Leave(Exit::Quit)), None),
-        })
+    pub fn into_command(self, answer: Answer) -> Result<(Command, Option<String>), String> {
+        let discards = self.discards();
+        let warnings = self.proposal.iter().flat_map(Proposal::warnings).filter(|_| answer == Answer::Unasked);
+        let unseen_warning = warnings.map(ToString::to_string).next();
+        let confirmed =
+            || self.proposal.ok_or("there is nothing to send")?.confirm(answer).map_err(|why| why.to_string());
+        let (command, words) = match self.action {
+            PendingAction::Launch { .. } | PendingAction::Retry(_) => (Command::Send(confirmed()?), None),
+            PendingAction::Stop(_) => (Command::Send(confirmed()?), Some("Asked them to stop.")),
+            PendingAction::Runner { .. } => (Command::Send(confirmed()?), Some("Starting the runner…")),
+            PendingAction::Wheel(_) => (Command::Send(confirmed()?), Some("Asking the master…")),
+            PendingAction::Resume(unfinished) if discards => (Command::Discard(unfinished), Some("Discarded.")),
+            PendingAction::Resume(unfinished) => (Command::Resume { unfinished, confirmed: confirmed()? }, None),
+            PendingAction::Abort(run) => (Command::Abort(run), Some("Nothing more will be sent.")),
+            PendingAction::Quit => (Command::Terminal(TerminalRequest::Leave(Exit::Quit)), None),
+        };
+        Ok((command, words.map(str::to_owned).or(unseen_warning)))
     }
 
-    /// The layout step calls this just before a frame, so the list now counts as seen.
-    pub fn panel(&mut self, view: &View, screen: ratatui::layout::Rect) -> Panel {
-        self.seen = true;
-        let (width, master) = (usize::from(screen.width), view.label.master());
-        // However long the list of states, the master's name stays on screen.
-        let what = pad(&self.title, width.saturating_sub(master.len() + 10).max(8));
-        let mut panel = Panel { title: format!("{} on {master}", what.trim_end()), ..Panel::default() };
-        let paras = [self.whom(view), self.notes.clone()].concat();
-        panel.lines.extend(paras.iter().flat_map(|para| wrapped([para], width).take(3)));
-        for (index, field) in self.form.fields.iter().enumerate().skip(1) {
-            if self.form.focus > 0 || !pace_fields::is_rare(field) {
-                self.form.draw_field(index, width, &mut panel);
+    pub(super) fn scope(&self) -> Option<&Scope> {
+        self.scopes.get(self.form.chosen(WHOM))
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        matches!(self.ping, Ping::Unneeded) || self.proposal.as_ref().is_some_and(|it| !it.minions().is_empty())
+    }
+
+    pub(super) fn wanted_count(&self) -> Option<usize> {
+        match self.proposal.as_ref()?.confirmation() {
+            Confirmation::TypedCount(count) => Some(count),
+            _ => None,
+        }
+    }
+
+    fn own_fields(&self, view: &View) -> Vec<Field> {
+        let secret = |label| Field { secret: true, ..Field::text(label, "", "type them again, with their secrets") };
+        match &self.action {
+            PendingAction::Launch { .. } | PendingAction::Retry(_)
+                if self.proposal.as_ref().is_some_and(Proposal::is_preview) =>
+            {
+                Vec::new()
+            }
+            PendingAction::Launch { .. } | PendingAction::Retry(_) => {
+                pace_fields::fields(&view.context.config.rollout).into()
+            }
+            PendingAction::Stop(_) => {
+                let words = self.forces(view).into_iter().map(|force| match force {
+                    Force::Gently => "gently, before its next state",
+                    Force::Terminate => "by SIGTERM",
+                    Force::Kill => "by SIGKILL",
+                });
+                vec![Field::choice(HOW, words, "")]
+            }
+            PendingAction::Resume(unfinished) => {
+                let mut fields = vec![Field::choice(WHAT, ["resume it", "discard it"], "")];
+                fields.extend(unfinished.contents.withheld.then(|| secret(ARGUMENTS)));
+                fields.extend(unfinished.contents.account.beginning.pace.health_withheld.then(|| secret(HEALTH)));
+                fields
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The ways in which the job can be stopped.
+    fn forces(&self, view: &View) -> Vec<Force> {
+        let PendingAction::Stop(run) = self.action else { return Vec::new() };
+        let call = view.engine.runs.get(run).and_then(|run| run.call.clone()).unwrap_or_default();
+        Force::ALL.into_iter().filter(|force| force.works_on(&call)).collect()
+    }
+
+    fn discards(&self) -> bool {
+        self.form.chosen(WHAT) == 1
+    }
+
+    /// Makes the proposal anew. This happens once for each change of the form or the ping, never for a frame.
+    fn refresh(&mut self, view: &View) {
+        match self.propose(view, !self.discards()) {
+            Ok(proposal) => (self.proposal, self.problem) = (proposal, None),
+            Err(why) => {
+                self.proposal = self.propose(view, false).ok().flatten().or(self.proposal.take());
+                return self.problem = Some(why);
             }
         }
-        let said = self.error.clone().map(|why| (Role::Failed, why)).or_else(|| self.pace_words(view));
-        panel.lines.extend(wrapped(&said, width));
-        let count = self.sending().0.len();
-        let more = [("tab", "options")].into_iter().filter(|_| self.form.fields.len() > 1);
-        let line = match () {
-            () if !self.is_ready() => hint_line([("esc", "cancel")]),
-            () if self.form.focus > 0 => hint_line([("enter", "done"), ("tab", "next field"), ("esc", "cancel")]),
-            () if self.wants_count(view) => {
-                let question = "Type the number of minions, then Enter: ";
-                panel.caret = Some((question.len() + self.form.text(ANSWER).len(), panel.lines.len()));
-                Line::of(Role::Warning, question)
-                    .add(Role::Heading, format!("{:<8}", self.form.text(ANSWER)))
-                    .then(hint_line(more.chain([("esc", "cancel")])))
+        let waves = self.proposal.as_ref().map(|proposal| proposal.pace().shape.to_string());
+        let untouched = |field: &&mut Field| Some(field.editor.text()) == self.proposed_waves.as_deref();
+        if let Some(field) = self.form.field_mut(WAVES).filter(untouched).filter(|_| waves != self.proposed_waves) {
+            (field.editor, self.proposed_waves) = (Editor::new(waves.as_deref().unwrap_or_default()), waves);
+        }
+    }
+
+    /// Without `typed`, it leaves out the text fields. That still shows the call and the minions while one is wrong.
+    fn propose(&self, view: &View, typed: bool) -> Result<Option<Proposal>, String> {
+        let recipients = self.recipients();
+        let intent = match &self.action {
+            PendingAction::Launch { call, target, preview } => {
+                let chosen = recipients.as_ref().filter(|_| !self.scopes.is_empty());
+                let target = chosen.map_or_else(|| target.clone(), |chosen| Target::of_ids(&chosen.minions));
+                Intent::Launch { call: call.clone(), target, preview: *preview }
             }
-            () => {
-                let yes = if count > 0 { format!("yes, on {}", counted(count, "minion")) } else { "yes".to_owned() };
-                hint_line([("y", yes.as_str())]).then(hint_line(more.chain([("esc", "cancel")])))
+            PendingAction::Retry(run) => Intent::Retry(*run),
+            PendingAction::Stop(run) => {
+                let force = self.forces(view).get(self.form.chosen(HOW)).copied().unwrap_or(Force::Terminate);
+                Intent::Stop { run: *run, force }
             }
+            PendingAction::Runner { call, steps } => Intent::Runner { call: call.clone(), steps: steps.clone() },
+            PendingAction::Wheel(call) => Intent::Wheel(call.clone()),
+            PendingAction::Resume(unfinished) if typed => {
+                let (words, health) = (args::split(self.form.text(ARGUMENTS))?, args::split(self.form.text(HEALTH))?);
+                let request = unfinished.request(&view.context.masker, &words, health)?;
+                return view.propose(request).map(Some).map_err(|why| why.to_string());
+            }
+            PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),
+            PendingAction::Abort(_) | PendingAction::Quit => return Ok(None),
         };
-        panel.lines.push(line);
-        panel
+        let pacing =
+            if typed { pace_fields::read(&self.form, self.proposed_waves.as_deref())? } else { Default::default() };
+        view.propose(SendRequest { intent, recipients, pacing }).map(Some).map_err(|why| why.to_string())
     }
 
     /// Whom it goes to, and who was meant but is silent.
-    fn sending(&self) -> (Vec<MinionId>, Vec<MinionId>) {
-        let scope = self.scopes.get(self.form.chosen(WHOM));
-        let within = |found: &BTreeSet<MinionId>| match scope {
+    fn recipients(&self) -> Option<Recipients> {
+        let within = |found: &BTreeSet<MinionId>| match self.scope() {
             Some(scope) => scope.minions.iter().filter(|minion| found.contains(*minion)).cloned().collect(),
             None => found.iter().cloned().collect(),
         };
         match &self.ping {
-            Ping::Done { alive, silent } => (within(alive), within(silent)),
-            Ping::Unneeded => (scope.map(|scope| scope.minions.clone()).unwrap_or_default(), Vec::new()),
-            Ping::Waiting(_) | Ping::Failed(_) => Default::default(),
-        }
-    }
-
-    fn whom(&self, view: &View) -> Vec<Para> {
-        let (minions, silent) = self.sending();
-        let scope = self.scopes.get(self.form.chosen(WHOM));
-        let mut paras = Vec::new();
-        match &self.ping {
-            Ping::Waiting(ticket) => {
-                let (answered, expected) = view.pings.progress(*ticket, view.engine);
-                paras.push((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")));
+            Ping::Done(PingResult { alive, silent }) => {
+                Some(Recipients { minions: within(alive), silent: within(silent) })
             }
-            Ping::Failed(why) => paras.push((Role::Failed, format!("The ping failed, so nothing can be sent: {why}"))),
-            Ping::Done { .. } if minions.is_empty() && silent.is_empty() && scope.is_none() => {
-                paras.push((Role::Failed, "No minion matches.".to_owned()))
+            Ping::Unneeded => {
+                self.scope().map(|scope| Recipients { minions: scope.minions.clone(), silent: Vec::new() })
             }
-            Ping::Done { .. } if minions.is_empty() => {
-                paras.push((Role::Failed, "There is nobody to send to.".to_owned()))
+            Ping::Waiting(_) | Ping::Failed(_) => None,
+        }
+    }
+
+    fn answer(&mut self) -> Decision {
+        if !self.is_ready() || !self.seen {
+            return Decision::Undecided;
+        }
+        let typed = self.form.field_mut(ANSWER).map(|field| std::mem::take(&mut field.editor)).unwrap_or_default();
+        let answer = match self.wanted_count() {
+            Some(count) if typed.text() == count.to_string() => Ok(Answer::Count(count)),
+            Some(count) => Err(format!("That is not the number: this goes to {}.", counted(count, "minion"))),
+            None => Ok(Answer::Yes),
+        };
+        match self.problem.clone().map_or(answer, Err) {
+            Ok(answer) => Decision::Answered(answer),
+            Err(why) => {
+                self.error = Some(why);
+                Decision::Undecided
             }
-            _ if minions.is_empty() => {}
-            _ => paras.push((
-                Role::Heading,
-                format!("{}: {}", counted(minions.len(), "minion"), named(&minions, NAMES_SHOWN)),
-            )),
-        }
-        if let Deed::Launch { preview: Some(preview), .. } = self.deed {
-            let ended = view.engine.runs.get(preview).and_then(|run| run.ended.or(run.started));
-            let age = ended.map(|at| format!(" {} ago", words::age(at, view.engine.now()))).unwrap_or_default();
-            let all = self.scopes.iter().map(|scope| scope.minions.len()).max().unwrap_or(0);
-            let others = all - scope.map_or(0, |scope| scope.minions.len());
-            let left_out = if others > 0 {
-                format!(" Left out: {}; right arrow takes them in.", counted(others, "other"))
-            } else {
-                String::new()
-            };
-            paras.push((Role::Text, format!("As previewed{age}.{left_out}")));
-        }
-        if !silent.is_empty() {
-            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", named(&silent, NAMES_SHOWN))));
-        }
-        if let (Ping::Done { alive, silent }, Some(scope)) = (&self.ping, scope) {
-            let settled: Vec<_> =
-                scope.minions.iter().filter(|minion| !alive.contains(*minion) && !silent.contains(*minion)).collect();
-            paras.extend((!settled.is_empty()).then(|| {
-                (
-                    Role::Warning,
-                    format!("Left out, as still running or answered since: {}", named(settled, NAMES_SHOWN)),
-                )
-            }));
-        }
-        paras
-    }
-
-    fn pace_words(&self, view: &View) -> Option<Para> {
-        let (minions, _) = self.sending();
-        let pace = match self.pace(view).map(|(pace, _)| pace) {
-            _ if self.form.field(pace_fields::WAVES).is_none() || minions.is_empty() => return None,
-            Ok(pace) => pace,
-            Err(why) => return Some((Role::Warning, why)),
-        };
-        let sizes = Rollout::new(pace.clone(), &minions, &view.engine.fleet).waves_left();
-        let shown = sizes.iter().take(8).map(usize::to_string).collect::<Vec<_>>().join(", ");
-        let waves = if sizes.len() > 1 {
-            format!(" {}: {shown}{}.", counted(sizes.len(), "wave"), if sizes.len() > 8 { ", …" } else { "" })
-        } else {
-            String::new()
-        };
-        Some((Role::Muted, format!("{}{waves}", pace.describe(minions.len()))))
-    }
-
-    fn pace(&self, view: &View) -> Result<(Pace, Option<bool>), String> {
-        match self.form.field(pace_fields::WAVES) {
-            Some(_) => pace_fields::read(&self.form),
-            None => Ok((Pace::capped(view.context.config.limits.at_once), None)),
-        }
-    }
-
-    fn propose_waves(&mut self, view: &View) {
-        let (config, count) = (&view.context.config, self.sending().0.len());
-        let runs_states = self.call(view).is_some_and(|call| call.runs_states());
-        let by_size = match () {
-            () if runs_states && count > config.rollout.waves_above => config.rollout.waves.clone(),
-            () if count > config.limits.at_once => config.limits.at_once.to_string(),
-            () => Shape::AllAtOnce.to_string(),
-        };
-        let proposal = self.waves.clone().unwrap_or(by_size);
-        if let Some(field) = self
-            .form
-            .field_mut(pace_fields::WAVES)
-            .filter(|field| field.editor.text() == self.proposed && self.proposed != proposal)
-        {
-            field.editor = Editor::new(&proposal);
-            self.proposed = proposal;
-        }
-    }
-
-    fn judge(&mut self, view: &View) -> Verdict {
-        let count = self.sending().0.len();
-        let checked = match &self.deed {
-            _ if !self.is_ready() || !self.seen => return Verdict::Undecided,
-            _ if self.wants_count(view) && self.form.text(ANSWER) != count.to_string() => {
-                Err(format!("That is not the number: this goes to {}.", counted(count, "minion")))
-            }
-            Deed::Resume(unfinished) if self.form.chosen(WHAT) == 0 => args::split(self.form.text(ARGUMENTS))
-                .and_then(|words| unfinished.call(&view.context.masker, &words))
-                .map(drop),
-            _ => self.pace(view).map(drop),
-        };
-        self.form.field_mut(ANSWER).into_iter().for_each(|field| field.editor = Editor::default());
-        self.error = checked.err();
-        if self.error.is_some() { Verdict::Undecided } else { Verdict::Confirmed }
-    }
-
-    fn is_ready(&self) -> bool {
-        matches!(self.ping, Ping::Unneeded) || !self.sending().0.is_empty()
-    }
-
-    fn wants_count(&self, view: &View) -> bool {
-        view.label.production
-            && !self.is_preview(view)
-            && (!self.scopes.is_empty() || !matches!(self.ping, Ping::Unneeded))
-    }
-
-    fn is_preview(&self, view: &View) -> bool {
-        self.call(view).is_some_and(|call| call.is_preview())
-    }
-
-    fn call<'a>(&'a self, view: &View<'a>) -> Option<&'a crate::salt::Call> {
-        match &self.deed {
-            Deed::Launch { call, .. } => Some(call),
-            Deed::Retry(run) => view.engine.runs.get(*run)?.call.as_ref(),
-            _ => None,
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::deed::Chosen;
 use super::form::{Editor, hint_line};
 use super::fuzzy::fuzzy;
 use super::panel::Panel;
+use super::pending_action::Chosen;
 use crate::salt::{Call, args};
 use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};

@@ -1,12 +1,13 @@
 //! What takes the keyboard for a while: a prompt on the last line, or a panel above it.
 
 pub mod confirm;
-pub mod deed;
+mod confirm_panel;
 pub mod form;
 pub mod function;
 pub mod fuzzy;
 pub mod pace_fields;
 pub mod panel;
+pub mod pending_action;
 pub mod prompt;
 pub mod states;
 

@@ -1,9 +1,9 @@
 //! Choosing the states to preview or apply, and their arguments.
 
-use super::deed::Chosen;
 use super::form::{Field, Form, hint_line};
 use super::fuzzy::fuzzy;
 use super::panel::Panel;
+use super::pending_action::Chosen;
 use crate::salt::{Call, Data, args};
 use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use saltdeck::engine::checks::{PageRequest, ReactorWatch};
 use saltdeck::engine::page::{Change, Link, Node, Page};
+use saltdeck::engine::{Answer, Intent, Notice, RenderedSteps, Run, SendRequest};
 use saltdeck::salt::secrets::Masker;
+use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
 use saltdeck::session::inspect::{self, Known};
-use saltdeck::session::{Connection, Context, Label, Session, Source};
+use saltdeck::session::{Connection, Context, Label, News, Session, Source};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
 use tempfile::TempDir;
@@ -53,9 +55,31 @@ impl Desk {
     /// What the minion returns, as text.
     pub fn ask(&mut self, minion: &str, function: &str, words: &[&str]) -> String {
         let words: Vec<String> = words.iter().map(ToString::to_string).collect();
-        let (handle, call) = (self.session.handle().unwrap(), Call::typed(function, &words).unwrap());
-        let answers = self.runtime.block_on(self.session.drive(handle.ask(&[MinionId::new(minion)], &call)));
-        answers.unwrap().returns[minion].value.value().text().into_owned()
+        let (call, minions) = (Call::typed(function, &words).unwrap(), vec![MinionId::new(minion)]);
+        let run = self.send(Intent::Launch { call, target: Target::of_ids(&minions), preview: None }, minions);
+        run.unwrap().results.value(minion).map(|value| value.text().into_owned()).unwrap_or_default()
+    }
+
+    /// Confirms a proposal and waits for its end. A key change has no run.
+    fn send(&mut self, intent: Intent, minions: Vec<MinionId>) -> Option<&Run> {
+        let session = &mut self.session;
+        let ended = self.runtime.block_on(async {
+            session.refresh_clock();
+            let proposal = session.view().propose(SendRequest::new(intent).to(minions)).unwrap();
+            session.engine.send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
+            loop {
+                session.step().await;
+                for news in session.take_news() {
+                    match news {
+                        News::Engine(Notice::RunEnded(id)) => return Some(id),
+                        News::WheelAnswered { .. } => return None,
+                        News::Engine(Notice::Problem(why)) | News::Failed(why) => panic!("{why}"),
+                        _ => {}
+                    }
+                }
+            }
+        });
+        self.session.engine.runs.get(ended?)
     }
 
     pub fn reactor_watch(&mut self) -> ReactorWatch {
@@ -67,19 +91,14 @@ impl Desk {
     #[track_caller]
     pub fn change(&mut self, page: &Page, path: &[&str]) {
         let Some(Link::Change(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
-        let handle = self.session.handle().unwrap();
-        let work = async {
-            match change {
-                Change::Runner { call, .. } => drop(handle.gate.runner(call).await.unwrap()),
-                Change::Wheel { call, .. } => drop(handle.gate.wheel(call).await.unwrap()),
-                Change::OnMinions { call, minions } => {
-                    let returns = handle.ask(minions, call).await.unwrap().returns;
-                    let succeeded = returns.values().filter(|answer| answer.retcode == Some(0));
-                    assert_eq!(succeeded.count(), minions.len(), "{call:?}: {returns:?}");
-                }
+        let (intent, minions) = match change.clone() {
+            Change::Runner { call, .. } => (Intent::Runner { call, steps: RenderedSteps::Unknown }, Vec::new()),
+            Change::Wheel { call, .. } => (Intent::Wheel(call), Vec::new()),
+            Change::OnMinions { call, minions } => {
+                (Intent::Launch { call, target: Target::of_ids(&minions), preview: None }, minions)
             }
         };
-        self.runtime.block_on(self.session.drive(work));
+        assert!(self.send(intent, minions).is_none_or(Run::is_success), "{change:?}");
     }
 }
 

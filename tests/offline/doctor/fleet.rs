@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use saltdeck::demo::{self, Demo, Options, Quirk};
-use saltdeck::engine::access::{Client, only_reads};
 use saltdeck::engine::checks::{Check, PageRequest};
 use saltdeck::master::{Limits, Master, Source};
+use saltdeck::salt::Client;
 use saltdeck::salt::{Call, MinionId};
 use tempfile::TempDir;
 
@@ -46,7 +46,7 @@ fn every_check_finds_its_fault_in_the_demo_and_only_reads() {
     assert_eq!(planted.len(), Check::NAMES.len());
     assert!(unchecked(&report).is_empty());
     for publish in demo.publishes() {
-        assert!(only_reads(Client::Minions, &publish.call), "{publish:?}");
+        assert!(publish.call.only_reads(Client::Minions), "{publish:?}");
         assert!(publish.call.function == "test.ping" || publish.minions.len() <= 20, "{publish:?}");
         assert!(publish.call.function == "test.ping" || publish.minions == publish.ran, "{publish:?}");
     }

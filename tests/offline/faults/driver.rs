@@ -6,7 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use saltdeck::engine::pace::Pace;
-use saltdeck::engine::{Launch, Notice, Run, RunId};
+use saltdeck::engine::{
+    Answer, Engine, Force, Intent, Notice, Pacing, Recipients, Refusal, RenderedSteps, Run, RunId, SendRequest,
+    SendRules, WaveChoice,
+};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, Jid, MinionId};
@@ -79,7 +82,7 @@ impl Driver {
     }
 
     pub fn launch(&mut self, launch: Launch) -> RunId {
-        self.act(|session| session.engine.launch(launch))
+        self.act(|session| launch.send(&mut session.engine))
     }
 
     #[track_caller]
@@ -104,6 +107,58 @@ impl Driver {
 
 pub fn ids(names: &[&str]) -> Vec<MinionId> {
     names.iter().map(MinionId::new).collect()
+}
+
+/// A run as a test describes it. It goes out through a proposal, as any other does.
+pub struct Launch {
+    pub call: Call,
+    pub target: Target,
+    pub minions: Vec<MinionId>,
+    pub silent: Vec<MinionId>,
+    pub pace: Pace,
+    pub preview: Option<RunId>,
+    pub progress: Option<bool>,
+}
+
+impl Launch {
+    pub fn send(self, engine: &mut Engine) -> RunId {
+        let Self { call, target, minions, silent, pace, preview, progress } = self;
+        let pacing = Pacing {
+            waves: WaveChoice::Given(pace.shape),
+            max_failures: Some(pace.max_failures),
+            wait: Some(pace.wait),
+            pause_after_canary: pace.pause_after_canary,
+            spread: pace.spread,
+            canary: None,
+            health: pace.health,
+            health_timeout: pace.health_timeout,
+            progress,
+        };
+        let (intent, recipients) = (Intent::Launch { call, target, preview }, Some(Recipients { minions, silent }));
+        send(engine, SendRequest { intent, recipients, pacing }).unwrap().unwrap()
+    }
+}
+
+pub fn rules(masker: &Masker) -> SendRules<'_> {
+    Config::default().send_rules(masker)
+}
+
+/// Proposes a request, and confirms it as `--yes` would.
+pub fn send(engine: &mut Engine, request: SendRequest) -> Result<Option<RunId>, Refusal> {
+    let proposal = engine.propose(request, &rules(&Masker::new(&Config::default().secret_words)))?;
+    engine.send(&proposal.confirm(Answer::Waived).unwrap())
+}
+
+pub fn retry(engine: &mut Engine, run: RunId, minions: &[MinionId]) {
+    send(engine, SendRequest::new(Intent::Retry(run)).to(minions.to_vec())).unwrap();
+}
+
+pub fn stop(engine: &mut Engine, run: RunId, minions: &[MinionId], force: Force) {
+    send(engine, SendRequest::new(Intent::Stop { run, force }).to(minions.to_vec())).unwrap();
+}
+
+pub fn start_runner(engine: &mut Engine, call: Call) {
+    send(engine, SendRequest::new(Intent::Runner { call, steps: RenderedSteps::Unknown })).unwrap();
 }
 
 pub fn plan(call: Call, minions: &[MinionId]) -> Launch {

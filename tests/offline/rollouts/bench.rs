@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use saltdeck::data;
 use saltdeck::engine::journal::Entry;
 use saltdeck::engine::pace::{Pace, Size};
-use saltdeck::engine::{Effect, Engine, Launch, Link, Order, Run, RunId, Sent, Settings};
+use saltdeck::engine::{Effect, Engine, Link, Order, Run, RunId, Sent, Settings};
 use saltdeck::salt::{Data, Event, Jid, Job, JobRecord, MinionId, Return};
 use serde_json::{Value, json};
 
-pub use crate::faults::driver::{apply, ids, plan, statuses};
+pub use crate::faults::driver::{Launch, apply, ids, plan, retry, send, statuses, stop};
 
 pub struct Bench {
     pub engine: Engine,
@@ -62,7 +62,7 @@ impl Bench {
     }
 
     pub fn launch(&mut self, minions: usize, pace: Pace) {
-        self.id = self.engine.launch(Launch { pace, ..plan(apply("web"), &letters(minions)) });
+        self.id = Launch { pace, ..plan(apply("web"), &letters(minions)) }.send(&mut self.engine);
         self.settle();
     }
 

@@ -5,7 +5,7 @@ use saltdeck::engine::{Aim, Effect, Force, Link, Notice, Phase, Sent};
 use saltdeck::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 use serde_json::json;
 
-use super::bench::{Bench, apply, ids, pace, plan, states};
+use super::bench::{Bench, apply, ids, pace, plan, states, stop};
 
 const FIND_JOB: &str = "saltutil.find_job";
 
@@ -93,7 +93,7 @@ fn nobody_is_called_silent_and_nothing_is_sent_while_the_master_is_away() {
     bench.store("a", "state.apply", states(true));
     bench.act(|engine, _| engine.set_link(Link::Live));
     assert_eq!(bench.waves(), "a b");
-    assert!(bench.run().notes[0].contains("gap"));
+    assert!(bench.run().notes[0].to_string().contains("gap"));
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn with_no_event_stream_a_sign_of_life_comes_from_the_job_cache() {
     bench.engine.tick();
     bench.store("a", FIND_JOB, json!({"jid": jid, "pid": 7}));
     assert!(format!("{:?}", bench.engine.take_effects()).contains(&*asking));
-    let (job, returns) = (Job { call: Some(call), ..Job::default() }, vec![bench.cache.remove(0).1]);
+    let (job, returns) = (Job { call: Some((*call).clone()), ..Job::default() }, vec![bench.cache.remove(0).1]);
     bench.engine.on_cached(&asking, Ok(Some(JobRecord { job, returns })));
     assert_eq!(bench.run().slots()["a"].heard, bench.engine.now());
 }
@@ -141,7 +141,7 @@ fn a_return_is_incomplete_after_a_stop_that_may_have_been_sent() {
     for (answer, status) in table {
         let mut bench = running().0;
         bench.answer = answer;
-        bench.act(|engine, id| engine.stop(id, &ids(&["a"]), Force::Gently));
+        bench.act(|engine, id| stop(engine, id, &ids(&["a"]), Force::Gently));
         bench.play("a");
         assert_eq!(bench.statuses(), status);
     }
@@ -179,7 +179,7 @@ fn minions_whose_answers_repeat_a_long_list_are_asked_after_a_few_at_a_time_and_
     let minions: Vec<_> = (0..2_000).map(|number| MinionId::new(format!("web{number:04}.example.net"))).collect();
     let list_bytes: usize = minions.iter().map(|minion| minion.len()).sum();
     let mut bench = Bench::new();
-    bench.id = bench.engine.launch(plan(apply("web"), &minions));
+    bench.id = plan(apply("web"), &minions).send(&mut bench.engine);
     bench.settle();
     let (first, last) = (&minions[0], &minions[1_999]);
 

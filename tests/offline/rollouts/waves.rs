@@ -3,11 +3,18 @@ use std::time::Duration;
 use saltdeck::data;
 use saltdeck::engine::journal::Account;
 use saltdeck::engine::pace::{Pace, Shape, Size};
-use saltdeck::engine::{Launch, Mute, Sent};
-use saltdeck::salt::{Call, Grains, MinionId};
+use saltdeck::engine::rollout::reasons::StopReason;
+use saltdeck::engine::{Intent, Mute, SendRequest, Sent};
+use saltdeck::salt::{Call, Grains, Jid, MinionId};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, apply, ids, letters, pace, plan, states};
+use super::bench::{Bench, Launch, apply, ids, letters, pace, plan, retry, send, states};
+
+fn resume(bench: &mut Bench, account: Account, withdrawn: Option<Jid>) {
+    let remaining = account.never_sent();
+    let intent = Intent::Resume { call: apply("web"), account: Box::new(account), withdrawn };
+    bench.id = send(&mut bench.engine, SendRequest::new(intent).to(remaining)).unwrap().unwrap();
+}
 
 #[test]
 fn each_shape_and_budget_sends_exactly_these_jobs() {
@@ -49,7 +56,7 @@ fn a_stopped_rollout_names_those_it_never_reached() {
     let mut bench = Bench::rolling(4, Pace { max_failures: Size::Percent(50.0), ..pace("1", 0) });
     bench.play("AbC");
     assert_eq!(bench.statuses(), "failed ok failed not_sent");
-    assert!(bench.run().notes[0].contains("the limit is 2"));
+    assert!(bench.run().notes[0].to_string().contains("the limit is 2"));
 }
 
 #[test]
@@ -64,8 +71,8 @@ fn a_minion_silent_at_the_ping_spends_no_budget_and_if_muted_raises_no_alarm() {
     let mut bench = Bench::new();
     let until = bench.engine.now() + Duration::from_secs(30);
     bench.engine.fleet.set_mutes(vec![Mute { minion: MinionId::new("z"), reason: "moving".into(), until }]);
-    bench.id =
-        bench.engine.launch(Launch { silent: ids(&["y", "z"]), pace: pace("1", 1), ..plan(apply("web"), &letters(2)) });
+    bench.id = Launch { silent: ids(&["y", "z"]), pace: pace("1", 1), ..plan(apply("web"), &letters(2)) }
+        .send(&mut bench.engine);
     bench.settle();
     bench.play("ab");
     assert_eq!((&*bench.waves(), &*bench.statuses()), ("a b", "ok ok no_response no_response"));
@@ -108,7 +115,7 @@ fn a_pause_or_a_hold_sends_nothing_until_it_is_released_and_an_abort_never_does(
     bench.play("b.");
     assert_eq!(bench.waves(), "a b");
     bench.act(|engine, id| engine.set_held(id, false));
-    bench.act(|engine, id| engine.abort(id, "aborted"));
+    bench.act(|engine, id| engine.abort(id, StopReason::Aborted));
     bench.act(|engine, id| engine.set_held(id, false));
     bench.play("c.");
     assert_eq!((&*bench.waves(), &*bench.statuses()), ("a b c", "ok ok ok not_sent"));
@@ -144,7 +151,7 @@ fn a_publish_whose_answer_is_lost_holds_the_rollout_until_the_job_shows_itself()
     bench.launch(2, pace("1", 0));
     bench.play("..");
     assert_eq!((&*bench.waves(), &*bench.statuses()), ("a", "no_response not_sent"));
-    assert!(bench.run().notes[0].contains("unknown whether it was sent"));
+    assert!(bench.run().notes[0].to_string().contains("unknown whether it was sent"));
     bench.play("ab");
     assert_eq!((&*bench.waves(), bench.run().is_success(), &bench.run().error), ("a b", true, &None));
 }
@@ -169,7 +176,7 @@ fn a_retry_goes_only_to_those_still_bad_and_ignores_the_attempt_that_it_replaced
     bench.reply("b", "test.ping", json!(true));
     ["c", "d"].iter().for_each(|minion| bench.reply(minion, "saltutil.find_job", json!({})));
     assert_eq!(bench.engine.take_query(asking).unwrap().alive(), ids(&["b", "c"]));
-    bench.act(|engine, id| engine.retry(id, &letters(4), Pace::default(), None).unwrap());
+    bench.act(|engine, id| retry(engine, id, &letters(4)));
     bench.fire(format!("salt/job/{old}/ret/c"), json!({"id": "c", "return": states(true)}));
     bench.play("bC");
     assert_eq!((&*bench.waves(), &*bench.statuses()), ("abcd bc", "ok ok failed ok"));
@@ -183,7 +190,7 @@ fn a_resume_judges_what_was_sent_before_it_sends_more() {
         before.store("a", "state.apply", states(canary_passed));
         let mut after = Bench { cache: before.cache, ..Bench::new() };
         after.wait(1);
-        after.id = after.engine.resume(apply("web"), &Account::read(before.journal).unwrap(), None);
+        resume(&mut after, Account::read(before.journal).unwrap(), None);
         after.settle();
         assert_eq!(after.waves(), waves);
     }
@@ -213,7 +220,7 @@ fn a_job_that_the_master_never_showed_is_resumed_under_its_own_id() {
     let (jid, _) = account.sends.pop().unwrap();
     let mut after = Bench::new();
     after.wait(1);
-    after.id = after.engine.resume(apply("web"), &account, Some(jid.clone()));
+    resume(&mut after, account, Some(jid.clone()));
     after.settle();
     after.play("a");
     assert_eq!(after.waves(), "a bc");

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use saltdeck::engine::Mute;
 use saltdeck::salt::MinionId;
-use saltdeck::store::audit::{Audit, Entry};
+use saltdeck::store::audit::{Audit, AuditEntry};
 use saltdeck::store::recall::{LINES_KEPT, Recall};
 use saltdeck::store::{Paths, mutes, private};
 use tempfile::tempdir;
@@ -48,7 +48,7 @@ fn each_master_gets_a_folder_of_its_own_inside_ours() {
 #[test]
 fn the_audit_log_writes_version_1_and_survives_a_torn_line() {
     let line = fs::read_to_string(sample("audit-v1.jsonl")).unwrap();
-    let entry: Entry = serde_json::from_str(&line).unwrap();
+    let entry: AuditEntry = serde_json::from_str(&line).unwrap();
     let dir = tempdir().unwrap();
     let path = dir.path().join("audit.jsonl");
     fs::write(&path, "{\"version\":1,\"ti").unwrap();

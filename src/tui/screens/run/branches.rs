@@ -3,6 +3,7 @@
 use super::{Grouping, Node, RunOutline};
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::{Phase, Run, RunId};
+use crate::export::notes;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Para, wrap};
 use crate::tui::pane::GLANCE;
@@ -143,7 +144,7 @@ impl RunOutline<'_> {
         if self.search.is_some() { self.in_phase(phase).count() } else { self.run.tally().of(phase) }
     }
 
-    pub(super) fn steps(&self) -> Vec<crate::engine::orchestration::Step> {
+    pub(super) fn steps(&self) -> Vec<crate::engine::OrchestrationStep> {
         self.view.engine().orchestration_steps(self.run.id)
     }
 
@@ -178,7 +179,8 @@ impl RunOutline<'_> {
     }
 
     fn roots(&self, wanted: usize) -> Vec<Node> {
-        let notes = self.run.notes.iter().map(|note| (Role::Warning, note.clone())).collect();
+        let notes = notes::of_run(self.run, &self.view.session.context.masker);
+        let notes = notes.into_iter().map(|note| (Role::Warning, note)).collect();
         let mut rows = self.text(notes);
         rows.extend((!self.run.preview_drift.is_empty()).then_some(Node::Departures));
         match self.grouping {
@@ -275,7 +277,7 @@ impl RunOutline<'_> {
     fn under_step(&self, index: usize) -> Vec<Node> {
         let Some(step) = self.steps().into_iter().nth(index) else { return Vec::new() };
         let Some(run) = step.run.and_then(|id| self.view.engine().runs.get(id)) else {
-            return self.text(vec![(Role::Text, step.comment)]);
+            return self.text(vec![(Role::Text, notes::step_progress(&step.progress))]);
         };
         let mut slots: Vec<_> = run.slots().iter().collect();
         slots.sort_by_key(|(_, slot)| rank(slot.phase));

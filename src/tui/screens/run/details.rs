@@ -4,6 +4,7 @@ use super::{Node, RunOutline};
 use crate::engine::Run;
 use crate::engine::checks::PageRequest;
 use crate::engine::results::Outcome;
+use crate::export::notes;
 use crate::salt::MinionId;
 use crate::session::{counted, named};
 use crate::tui::canvas::Para;
@@ -35,7 +36,7 @@ impl<'a> RunOutline<'a> {
                 .steps()
                 .into_iter()
                 .nth(*index)
-                .map(|step| vec![(Role::Heading, step.name), (Role::Text, step.comment)])?,
+                .map(|step| vec![(Role::Heading, step.name), (Role::Text, notes::step_progress(&step.progress))])?,
             Node::Phase(phase) => {
                 self.roll(counted(self.count_in_phase(*phase), "minion"), self.in_phase(*phase).take(most_names))
             }
@@ -166,7 +167,7 @@ impl<'a> RunOutline<'a> {
         let sign = phase_sign(slot.phase, run.is_preview());
         let mut paras = vec![
             (Role::Heading, minion.to_string()),
-            (sign.role, [sign.word].into_iter().chain(slot.note).collect::<Vec<_>>().join(": ")),
+            (sign.role, [sign.word].into_iter().chain(slot.note.map(notes::slot_note)).collect::<Vec<_>>().join(": ")),
         ];
         paras.extend(slot.jid.as_ref().map(|jid| (Role::Muted, format!("job {jid}"))));
         paras.extend(

@@ -4,6 +4,7 @@ use super::{Grouping, Node, RunOutline};
 use crate::engine::results::{Outcome, Plan, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
+use crate::export::notes;
 use crate::salt::MinionId;
 use crate::session::{counted, named, named_first};
 use crate::tui::canvas::{Line, pad};
@@ -65,9 +66,10 @@ impl RunOutline<'_> {
                     .and_then(|id| self.view.engine().runs.get(id))
                     .into_iter()
                     .flat_map(|run| words::tally_signs(run.tally(), preview));
-                let line = signed(&sign)
-                    .add(Role::Heading, format!("{}  ", step.name))
-                    .add(Role::Muted, if step.run.is_none() { &step.comment } else { "" });
+                let line = signed(&sign).add(Role::Heading, format!("{}  ", step.name)).add(
+                    Role::Muted,
+                    if step.run.is_none() { notes::step_progress(&step.progress) } else { String::new() },
+                );
                 minions.fold(line, |line, (sign, count)| line.add(sign.role, format!("{count} {}  ", sign.word)))
             }
             Node::Cause(key) => self.cause_row(self.run.results.cause(*key)?),
@@ -129,7 +131,8 @@ impl RunOutline<'_> {
             .collect::<Vec<_>>()
             .join(", ");
         let asides = [
-            slot.note.map(str::to_owned),
+            slot.note.map(|note| notes::slot_note(note).to_owned()),
+            self.run.unhealthy.contains_key(minion).then(|| "unhealthy".to_owned()),
             mute.map(|mute| format!("muted: {}", mute.reason)),
             (!slot.earlier.is_empty()).then(|| format!("attempt {}, after {earlier}", slot.attempts())),
         ];
@@ -158,7 +161,7 @@ impl RunOutline<'_> {
                 .add(Role::Running, format!("{done}/{total}  "))
                 .add(Role::Failed, if failed > 0 { format!("{failed} failed  ") } else { String::new() })
                 .add(Role::Text, format!("last finished: {}", last.id)),
-            (None, Some(note)) => line.add(Role::Warning, note),
+            (None, Some(note)) => line.add(Role::Warning, notes::slot_note(note)),
             (None, None) if run.runs_states() => {
                 line.add(Role::Running, "running").add(Role::Muted, ", no progress events so far")
             }

@@ -130,7 +130,7 @@ fn pace_words(rollout: &Rollout) -> String {
     match (&rollout.stage, rollout.waves_left().len()) {
         (Stage::CheckingHealth, _) => " health check".to_owned(),
         (Stage::Over, _) => String::new(),
-        (_, 0) if rollout.pace.shape == Default::default() => String::new(),
+        (_, 0) if rollout.pace().shape == Default::default() => String::new(),
         (_, 0) => format!(" {} at once", rollout.width()),
         (_, left) => format!(" wave {}/{}", rollout.wave.max(1), rollout.wave + left),
     }

@@ -1,0 +1,54 @@
+//! The only kind of call that the gate takes.
+
+use std::ops::Deref;
+
+use crate::salt::{Call, Client, Jid};
+
+pub(super) const FIND_JOB: &str = "saltutil.find_job";
+pub(super) const IS_RUNNING: &str = "saltutil.is_running";
+
+/// A call that only reads, or that comes from a confirmed proposal. There is no third way to make one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClearedCall(Call);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} may change something, so it is sent only after a confirmation")]
+pub struct NeedsProposal(String);
+
+impl ClearedCall {
+    pub fn reading(client: Client, call: &Call) -> Result<Self, NeedsProposal> {
+        if call.only_reads(client) { Ok(Self(call.clone())) } else { Err(NeedsProposal(call.function.clone())) }
+    }
+
+    pub fn ping() -> Self {
+        Self(Call::new("test.ping"))
+    }
+
+    pub(super) fn find_job(jid: &Jid) -> Self {
+        Self(Call::new(FIND_JOB).arg(jid))
+    }
+
+    pub(super) fn list_state_runs() -> Self {
+        Self(Call::new(IS_RUNNING).arg("state.*"))
+    }
+
+    /// For a proposal's own calls. The layering test keeps every other file from using it.
+    pub(super) fn of_proposal(call: Call) -> Self {
+        Self(call)
+    }
+
+    /// The same call with progress events turned on, if it can have them and does not say otherwise.
+    #[must_use]
+    pub(super) fn with_progress_events(&self) -> Self {
+        let wanted = self.takes_state_events() && self.get("state_events").is_none();
+        Self(if wanted { self.0.clone().kwarg("state_events", &true) } else { self.0.clone() })
+    }
+}
+
+impl Deref for ClearedCall {
+    type Target = Call;
+
+    fn deref(&self) -> &Call {
+        &self.0
+    }
+}

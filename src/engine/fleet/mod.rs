@@ -1,0 +1,245 @@
+//! The minions of one master, and what we last heard of each.
+
+pub(super) mod refresh;
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ids::RunId;
+use super::results::{Counts, Status};
+use crate::salt::secrets::Masker;
+use crate::salt::target::Subject;
+use crate::salt::text::clean_line;
+use crate::salt::{Grains, Jid, MinionId, Value};
+
+const RUNS_KEPT: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    /// It has answered since we connected, and missed nothing since.
+    Up,
+    /// It missed the last job that it was sent.
+    Silent,
+    /// The master's caches know it, but we have not heard from it ourselves.
+    Cached,
+    NeverSeen,
+}
+
+/// A minion known to be down: it stays visible, but raises no alarm.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mute {
+    pub minion: MinionId,
+    pub reason: String,
+    pub until: Timestamp,
+}
+
+/// How one state run ended on one minion.
+#[derive(Debug, Clone)]
+pub struct PastRun {
+    pub jid: Jid,
+    pub status: Status,
+    pub counts: Counts,
+    pub preview: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Minion {
+    pub id: MinionId,
+    pub grains: Option<Grains>,
+    pub pillar: Option<Grains>,
+    pub cached_at: Option<Timestamp>,
+    /// When we ourselves last heard from it.
+    pub heard: Option<Timestamp>,
+    /// Jobs in a row that it did not answer.
+    pub missed: u32,
+    /// Oldest first.
+    pub past_runs: Vec<PastRun>,
+    /// A copy from those, as ordering a large fleet reads it of every minion.
+    last_run: Option<PastRun>,
+    /// The state run that it was last sent.
+    pub latest_run: Option<RunId>,
+    /// The master holds its key; false for a minion behind a syndic.
+    pub accepted: bool,
+}
+
+impl Minion {
+    pub fn presence(&self) -> Presence {
+        match self {
+            Self { missed: 1.., .. } => Presence::Silent,
+            Self { heard: Some(_), .. } => Presence::Up,
+            _ if self.grains.is_some() || !self.past_runs.is_empty() => Presence::Cached,
+            _ => Presence::NeverSeen,
+        }
+    }
+
+    pub fn last_seen(&self) -> Option<Timestamp> {
+        self.heard.or_else(|| self.cached_at.max(self.past_runs.last().and_then(|run| run.jid.time())))
+    }
+
+    /// Its last real state run; a preview only where we know of nothing else.
+    pub fn last_run(&self) -> Option<&PastRun> {
+        self.last_run.as_ref()
+    }
+
+    /// One grain as a table's cell: masked if it looks secret, and free of control codes.
+    pub fn grain_text(&self, path: &str, masker: &Masker) -> Option<String> {
+        let value = self.grains.as_ref()?.at(path)?;
+        let masked = if masker.looks_secret(path) { Masker::everything(value) } else { masker.value(value) };
+        let value = masked.value();
+        let text = if value.is_list() {
+            value.items().map(Value::text).collect::<Vec<_>>().join(",").into()
+        } else {
+            value.text()
+        };
+        Some(clean_line(&text).into_owned())
+    }
+
+    /// Whether this key may be a syndic's. Where we read the master's files, a real minion has a time in the cache.
+    /// Elsewhere only an answer shows that it is one.
+    pub(super) fn may_be_syndic(&self) -> bool {
+        self.accepted && self.cached_at.is_none() && self.heard.is_none()
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject { id: &self.id, grains: self.grains.as_ref(), pillar: self.pillar.as_ref() }
+    }
+
+    pub(super) fn remember(&mut self, run: PastRun) {
+        self.past_runs.retain(|past| past.jid != run.jid);
+        self.past_runs.insert(self.past_runs.partition_point(|past| past.jid < run.jid), run);
+        if self.past_runs.len() > RUNS_KEPT {
+            // Previews go first, so that a string of them cannot push out a real failure.
+            let oldest = self.past_runs[..RUNS_KEPT].iter().position(|past| past.preview);
+            self.past_runs.remove(oldest.unwrap_or(0));
+        }
+        self.last_run = self.past_runs.iter().rfind(|run| !run.preview).or(self.past_runs.last()).cloned();
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Fleet {
+    /// Sorted by id.
+    minions: Vec<Minion>,
+    index: HashMap<MinionId, usize>,
+    mutes: HashMap<MinionId, Mute>,
+    unsorted: bool,
+    all_grains: OnceLock<Arc<HashMap<MinionId, Grains>>>,
+    pub pending_keys: usize,
+    /// Why the keys cannot be listed, where they cannot. Minions are then learnt from their answers.
+    pub keys_hidden: Option<String>,
+    /// Grows when minions or their grains change, which is when targets must be matched again.
+    pub revision: u64,
+}
+
+impl Fleet {
+    pub fn minions(&self) -> &[Minion] {
+        &self.minions
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Minion> {
+        self.minions.get(*self.index.get(id)?)
+    }
+
+    pub fn grains(&self, id: &str) -> Option<&Grains> {
+        self.get(id)?.grains.as_ref()
+    }
+
+    /// For work on another thread.
+    pub fn all_grains(&self) -> Arc<HashMap<MinionId, Grains>> {
+        let known = self.minions.iter().filter_map(|minion| Some((minion.id.clone(), minion.grains.clone()?)));
+        self.all_grains.get_or_init(|| Arc::new(known.collect())).clone()
+    }
+
+    pub fn mute(&self, id: &str, now: Timestamp) -> Option<&Mute> {
+        self.mutes.get(id).filter(|mute| mute.until > now)
+    }
+
+    pub fn muted(&self, now: Timestamp) -> impl Iterator<Item = &MinionId> {
+        self.mutes.values().filter(move |mute| mute.until > now).map(|mute| &mute.minion)
+    }
+
+    pub fn set_mutes(&mut self, mutes: Vec<Mute>) {
+        self.mutes = mutes.into_iter().map(|mute| (mute.minion.clone(), mute)).collect();
+    }
+
+    /// Makes these the accepted minions. One whose key is gone leaves the fleet.
+    pub fn set_accepted(&mut self, ids: &[MinionId]) {
+        let accepted: foldhash::HashSet<&MinionId> = ids.iter().collect();
+        self.minions.retain(|minion| !minion.accepted || accepted.contains(&minion.id));
+        self.reindex();
+        ids.iter().for_each(|id| self.add(id));
+        self.sort();
+        self.minions.iter_mut().for_each(|minion| minion.accepted = accepted.contains(&minion.id));
+    }
+
+    /// Adds a minion that we may hold no key for. It takes its place at the next [`Fleet::sort`].
+    pub fn add(&mut self, id: &MinionId) {
+        if !self.index.contains_key(id) {
+            self.unsorted = true;
+            self.index.insert(id.clone(), self.minions.len());
+            self.minions.push(Minion {
+                id: id.clone(),
+                grains: None,
+                pillar: None,
+                cached_at: None,
+                heard: None,
+                missed: 0,
+                past_runs: Vec::new(),
+                last_run: None,
+                latest_run: None,
+                accepted: false,
+            });
+        }
+    }
+
+    pub fn sort(&mut self) {
+        if std::mem::take(&mut self.unsorted) {
+            self.minions.sort_by(|a, b| a.id.cmp(&b.id));
+            self.reindex();
+        }
+    }
+
+    /// Takes what the master or the minion gave; what they did not give stays as it was.
+    pub fn set_data(&mut self, id: &str, grains: Option<Grains>, pillar: Option<Grains>, at: Option<Timestamp>) {
+        let Some(minion) = self.get_mut(id) else { return };
+        minion.cached_at = at.or(minion.cached_at);
+        // Every state run makes the master cache them again, mostly as they were.
+        let update = |held: &mut Option<Grains>, given: Option<Grains>| {
+            let news = given.filter(|given| held.as_ref().is_none_or(|held| held.all() != given.all()));
+            news.map(|news| held.replace(news)).is_some()
+        };
+        if update(&mut minion.grains, grains) | update(&mut minion.pillar, pillar) {
+            self.mark_changed();
+        }
+    }
+
+    pub(super) fn get_mut(&mut self, id: &str) -> Option<&mut Minion> {
+        self.minions.get_mut(*self.index.get(id)?)
+    }
+
+    pub(super) fn heard(&mut self, id: &str, now: Timestamp) {
+        if let Some(minion) = self.get_mut(id) {
+            (minion.heard, minion.missed) = (Some(now), 0);
+        }
+    }
+
+    /// Counts a job sent at `sent` as missed, unless the minion has been heard from since.
+    pub(super) fn missed(&mut self, id: &str, sent: Timestamp) {
+        if let Some(minion) = self.get_mut(id).filter(|minion| minion.heard.is_none_or(|heard| heard <= sent)) {
+            minion.missed += 1;
+        }
+    }
+
+    fn reindex(&mut self) {
+        self.index = self.minions.iter().enumerate().map(|(index, minion)| (minion.id.clone(), index)).collect();
+        self.mark_changed();
+    }
+
+    fn mark_changed(&mut self) {
+        self.revision += 1;
+        self.all_grains.take();
+    }
+}

@@ -1,0 +1,54 @@
+//! What follows from a return, wherever it came from.
+
+use crate::engine::cleared::{FIND_JOB, IS_RUNNING};
+use crate::engine::ids::RunId;
+use crate::engine::router::Engine;
+use crate::engine::runs::orchestration;
+use crate::engine::runs::survey::past_run;
+use crate::engine::send::liveness;
+use crate::engine::triage::preview_drift;
+use crate::salt::{Call, Grains, Jid, Return};
+
+const MOST_STEPS_READ: usize = 50;
+
+impl Engine {
+    /// Records a return in its run.
+    pub(super) fn land(&mut self, id: RunId, jid: &Jid, answer: &Return) {
+        let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(jid, &answer.minion)) else { return };
+        for minion in run.record(Some(jid), answer) {
+            if let (Some(past), Some(known)) = (past_run(run, &minion), self.fleet.get_mut(&minion)) {
+                known.remember(past);
+            }
+        }
+        let preview = run.preview;
+        self.runs.wake(id);
+        let most = if self.settings.follow_all && self.uplink.can_send() { MOST_STEPS_READ } else { 0 };
+        for step in orchestration::settle_steps(&mut self.runs, id).iter().take(most) {
+            self.uplink.read_job(step);
+        }
+        if let (Some(preview), Some(run)) = (preview.and_then(|id| self.runs.get(id)), self.runs.get(id)) {
+            let drift = preview_drift(&preview.results, &run.results, &answer.minion);
+            if let Some(run) = self.runs.get_mut(id).filter(|_| !drift.is_empty()) {
+                run.preview_drift.insert(answer.minion.clone(), drift);
+            }
+        }
+    }
+
+    /// Learns from an answer whatever it tells of other things than its own job.
+    pub(super) fn hear_side_answer(&mut self, call: Option<&Call>, answer: &Return) {
+        let (Some(call), value) = (call, answer.value.value()) else { return };
+        match call.function.as_str() {
+            FIND_JOB => {
+                let asked = call.get("jid").or(call.args.first().map(|arg| arg.value())).unwrap_or(value.get("jid"));
+                liveness::found_job(&mut self.shared(), &answer.minion, &asked.text(), value);
+            }
+            IS_RUNNING if value.is_list() => liveness::found_state_runs(&mut self.shared(), &answer.minion, value),
+            "grains.items"
+                if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>
+            {
+                self.fleet.set_data(&answer.minion, Some(Grains::new(value)), None, Some(self.uplink.now));
+            }
+            _ => {}
+        }
+    }
+}

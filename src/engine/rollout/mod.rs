@@ -1,0 +1,241 @@
+//! Decides which of a run's queued minions are sent to next.
+
+pub mod health;
+pub mod journal;
+pub mod pace;
+pub(super) mod queue;
+pub mod reasons;
+
+use std::collections::{HashSet, VecDeque};
+
+use jiff::Timestamp;
+
+use self::pace::{Pace, Shape};
+use self::queue::{Member, WaveQueue};
+use self::reasons::{Hold, StopReason};
+use super::cleared::ClearedCall;
+use super::fleet::Fleet;
+use super::phase::Phase;
+use crate::salt::{Call, Jid, MinionId};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Stage {
+    Going,
+    /// The master has not yet answered the publish of this job.
+    Sending(Jid),
+    CheckingHealth,
+    /// It sends nothing more.
+    Over,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum RolloutStep {
+    Wait,
+    Send(Vec<MinionId>),
+    CheckHealth(Vec<MinionId>),
+    Stop(StopReason),
+    Finish,
+}
+
+/// What a confirmed proposal lets a rollout send, and how.
+#[derive(Debug, Clone)]
+pub(super) struct Mandate {
+    pub call: ClearedCall,
+    pub health: Option<ClearedCall>,
+    pub pace: Pace,
+    /// Whether to ask the minions for progress events, where the operator has said.
+    pub progress: Option<bool>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rollout {
+    pub(super) mandate: Mandate,
+    pub stage: Stage,
+    pub held: Option<Hold>,
+    /// Waves sent so far.
+    pub wave: usize,
+    /// The id for its next job. It is that of a job which was written down, and which the master shows no sign of.
+    pub(super) reused_jid: Option<Jid>,
+    /// The minions of the first wave, until we have looked at what it changed.
+    pub(super) canaries: Vec<MinionId>,
+    total: usize,
+    queue: WaveQueue,
+    waves_left: VecDeque<usize>,
+    in_flight: Vec<Member>,
+    /// Minions that have ended well, and whose health has yet to be checked.
+    unchecked: Vec<MinionId>,
+    /// When each slot that a minion has freed may be used again.
+    cooling: VecDeque<Timestamp>,
+    failed: Vec<MinionId>,
+    has_paused: bool,
+    is_unhealthy: bool,
+}
+
+impl Rollout {
+    pub(super) fn new(mandate: Mandate, minions: &[MinionId], fleet: &Fleet) -> Self {
+        let mut rollout = Self {
+            queue: WaveQueue::new(minions, mandate.pace.spread.as_deref(), fleet),
+            total: minions.len(),
+            mandate,
+            stage: Stage::Going,
+            held: None,
+            wave: 0,
+            reused_jid: None,
+            canaries: Vec::new(),
+            waves_left: VecDeque::new(),
+            in_flight: Vec::new(),
+            unchecked: Vec::new(),
+            cooling: VecDeque::new(),
+            failed: Vec::new(),
+            has_paused: false,
+            is_unhealthy: false,
+        };
+        rollout.plan_waves();
+        rollout
+    }
+
+    pub fn pace(&self) -> &Pace {
+        &self.mandate.pace
+    }
+
+    /// The health call as it is sent, with its secrets.
+    pub fn health_call(&self) -> Option<&Call> {
+        self.mandate.health.as_deref()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.stage != Stage::Over
+    }
+
+    /// The most minions in flight at once, at this point of the rollout.
+    pub fn width(&self) -> usize {
+        self.pace().width(self.wave.saturating_sub(1), self.total).min(self.total)
+    }
+
+    /// The sizes of the waves still to send. A sliding window has none.
+    pub fn waves_left(&self) -> &VecDeque<usize> {
+        &self.waves_left
+    }
+
+    /// Takes up where a journal left off: these minions were sent to, in `waves` jobs.
+    pub(super) fn skip_sent(&mut self, sent: &HashSet<MinionId>, waves: usize) {
+        self.in_flight = self.queue.remove(|minion| sent.contains(minion));
+        self.wave = waves;
+        self.plan_waves();
+    }
+
+    /// `queued` is how many minions the run still has queued.
+    pub(super) fn step(
+        &mut self,
+        phase: impl Fn(&MinionId) -> Option<Phase>,
+        queued: usize,
+        now: Timestamp,
+    ) -> RolloutStep {
+        if self.stage != Stage::Going {
+            return RolloutStep::Wait;
+        }
+        self.collect(&phase, now);
+        self.cooling.retain(|until| *until > now);
+        // A late return can take a minion out of the queue of a retry.
+        if queued != self.queue.len() {
+            self.queue.remove(|minion| phase(minion) != Some(Phase::Queued));
+            self.plan_waves();
+        }
+        let awaits_health = self.mandate.health.is_some() && !(self.in_flight.is_empty() && self.unchecked.is_empty());
+        if self.queue.is_empty() && !awaits_health {
+            return RolloutStep::Finish;
+        }
+        if let Some(reason) = self.reason_to_stop().filter(|_| !self.queue.is_empty()) {
+            return RolloutStep::Stop(reason);
+        }
+        if !self.pace().slides()
+            && let Some(step) = self.finish_wave()
+        {
+            return step;
+        }
+        if self.held.is_some() {
+            return RolloutStep::Wait;
+        }
+        let room = self.pace().width(self.wave, self.total).saturating_sub(self.in_flight.len() + self.cooling.len());
+        let wave = self.queue.take(room, &self.in_flight);
+        if wave.is_empty() {
+            return RolloutStep::Wait;
+        }
+        let minions: Vec<MinionId> = wave.iter().map(|member| member.minion.clone()).collect();
+        self.in_flight.extend(wave);
+        self.waves_left.pop_front();
+        self.wave += 1;
+        if self.wave == 1 && self.pace().has_canary() && !self.queue.is_empty() {
+            self.canaries.clone_from(&minions);
+        }
+        RolloutStep::Send(minions)
+    }
+
+    /// Gives the minions that the check was about.
+    pub(super) fn health_checked(&mut self, all_passed: bool) -> Vec<MinionId> {
+        self.is_unhealthy |= !all_passed;
+        if self.stage == Stage::CheckingHealth {
+            self.stage = Stage::Going;
+        }
+        std::mem::take(&mut self.unchecked)
+    }
+
+    /// The minions that have ended well, and have yet to pass the health check.
+    pub(super) fn awaiting_health(&self) -> Vec<MinionId> {
+        if self.is_busy() { self.unchecked.clone() } else { Vec::new() }
+    }
+
+    /// What is left to do about the last wave before the next may go. The health check comes after the wait, so that
+    /// it sees a service that dies soon after its restart.
+    fn finish_wave(&mut self) -> Option<RolloutStep> {
+        if !self.in_flight.is_empty() {
+            return Some(RolloutStep::Wait);
+        }
+        let pauses = self.wave == 1 && self.pace().pause_after_canary && !self.queue.is_empty();
+        if pauses && !std::mem::replace(&mut self.has_paused, true) {
+            self.held = Some(Hold::AfterCanary);
+        }
+        if !self.cooling.is_empty() {
+            return Some(RolloutStep::Wait);
+        }
+        (!self.unchecked.is_empty()).then(|| {
+            self.stage = Stage::CheckingHealth;
+            RolloutStep::CheckHealth(self.unchecked.clone())
+        })
+    }
+
+    /// Frees the slots of minions that have ended.
+    fn collect(&mut self, phase: &impl Fn(&MinionId) -> Option<Phase>, now: Timestamp) {
+        let is_good = |minion: &MinionId| phase(minion).is_some_and(|phase| phase.status().is_good());
+        let free_at = now.saturating_add(self.pace().wait).unwrap_or(now);
+        for member in self.in_flight.extract_if(.., |member| phase(&member.minion) != Some(Phase::Running)) {
+            self.failed.push(member.minion);
+            self.cooling.push_back(free_at);
+        }
+        // This also takes in a silent minion whose good return came late, which has not failed after all.
+        let passed = self.failed.extract_if(.., |minion| is_good(minion));
+        let checks_health = self.mandate.health.is_some();
+        self.unchecked.extend(passed.filter(|_| checks_health));
+    }
+
+    fn is_in_canary(&self) -> bool {
+        self.wave == 1 && matches!(self.pace().shape, Shape::Waves(_))
+    }
+
+    fn reason_to_stop(&self) -> Option<StopReason> {
+        let (failed, budget) = (self.failed.len(), self.pace().max_failures.of(self.total));
+        if self.is_unhealthy {
+            Some(StopReason::Unhealthy)
+        } else if budget == 0 || failed == 0 {
+            None
+        } else if self.is_in_canary() {
+            Some(StopReason::CanaryFailed)
+        } else {
+            (failed >= budget).then_some(StopReason::OverBudget { failed, budget })
+        }
+    }
+
+    fn plan_waves(&mut self) {
+        self.waves_left = self.queue.clone().wave_sizes(self.pace(), self.wave, self.total).into();
+    }
+}

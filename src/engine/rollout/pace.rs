@@ -1,0 +1,171 @@
+//! How fast a run is sent: waves or a sliding window, and what stops it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Size {
+    Count(usize),
+    Percent(f64),
+    Rest,
+}
+
+impl Size {
+    /// A share is rounded down, as `salt -b` does, but only zero gives zero.
+    pub fn of(self, total: usize) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Percent(share) if share > 0.0 => ((total as f64 * share / 100.0) as usize).max(1),
+            Self::Percent(_) => 0,
+            Self::Rest => total,
+        }
+    }
+}
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let size = match text.strip_suffix('%') {
+            Some(share) => share.trim().parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(Self::Percent),
+            None => text.parse().ok().map(Self::Count),
+        };
+        size.ok_or_else(|| format!("'{text}' is neither a number of minions nor a share up to 100%; try 5 or 10%"))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Count(count) => write!(out, "{count}"),
+            Self::Percent(share) => write!(out, "{share}%"),
+            Self::Rest => out.write_str("rest"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    #[default]
+    AllAtOnce,
+    /// At most this many in flight; the next is sent as soon as one ends.
+    Window(Size),
+    /// Each waits for the one before. The first is the canary, and the last size repeats.
+    Waves(Vec<Size>),
+}
+
+impl FromStr for Shape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let words: Vec<&str> = text.split(',').map(str::trim).collect();
+        if matches!(words[..], ["" | "all" | "rest"]) {
+            return Ok(Self::AllAtOnce);
+        }
+        let size = |(index, word): (usize, &&str)| match *word {
+            "rest" if index + 1 == words.len() => Ok(Size::Rest),
+            "rest" => Err("'rest' can only be the last wave, as in 1, 10%, rest".to_owned()),
+            word => match word.parse::<Size>()? {
+                size if size.of(1) == 0 => Err("a batch needs at least one minion; try 1 or 10%".to_owned()),
+                size => Ok(size),
+            },
+        };
+        let sizes = words.iter().enumerate().map(size).collect::<Result<Vec<_>, _>>()?;
+        Ok(if let [only] = sizes[..] { Self::Window(only) } else { Self::Waves(sizes) })
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::AllAtOnce => out.write_str("all"),
+            Self::Window(size) => size.fmt(out),
+            Self::Waves(sizes) => out.write_str(&sizes.iter().map(Size::to_string).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub shape: Shape,
+    /// Sending stops once this many minions have failed or fallen silent; zero never stops it.
+    pub max_failures: Size,
+    pub wait: Duration,
+    pub pause_after_canary: bool,
+    /// No two minions with the same value of this grain work at once.
+    pub spread: Option<String>,
+    /// A function and its arguments, which must succeed on each wave. Its secrets are masked, as this is journalled.
+    pub health: Vec<String>,
+    /// Masking changed `health`, so a resume must be given it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub health_withheld: bool,
+    /// How long the health call is repeated until it passes. Zero is one try.
+    #[serde(default, skip_serializing_if = "Duration::is_zero")]
+    pub health_timeout: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self {
+            shape: Shape::AllAtOnce,
+            max_failures: Size::Count(0),
+            wait: Duration::ZERO,
+            pause_after_canary: false,
+            spread: None,
+            health: Vec::new(),
+            health_withheld: false,
+            health_timeout: Duration::ZERO,
+        }
+    }
+}
+
+impl Pace {
+    /// For work that changes nothing: never more than `at_once`, and no failure stops it.
+    pub fn capped(at_once: usize) -> Self {
+        Self { shape: Shape::Window(Size::Count(at_once.max(1))), ..Self::default() }
+    }
+
+    /// A window cannot slide past a health check or a go-ahead, so those make waves of it.
+    pub fn slides(&self) -> bool {
+        !matches!(self.shape, Shape::Waves(_)) && self.health.is_empty() && !self.pause_after_canary
+    }
+
+    /// The masked health call, as it can be typed.
+    pub fn health_line(&self) -> String {
+        self.health.iter().map(|word| crate::salt::args::shell_quote(word)).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether the first wave is tried by itself before the others.
+    pub fn has_canary(&self) -> bool {
+        matches!(self.shape, Shape::Waves(_)) || self.pause_after_canary
+    }
+
+    /// The most minions of `total` that are in flight during wave `wave`, counted from zero.
+    pub fn width(&self, wave: usize, total: usize) -> usize {
+        let size = match &self.shape {
+            Shape::AllAtOnce => None,
+            Shape::Window(size) => Some(size),
+            Shape::Waves(sizes) => sizes.get(wave).or(sizes.last()),
+        };
+        size.map_or(total, |size| size.of(total)).max(1)
+    }
+}
+
+/// Reads `30s`, `2h 30m` or `3d`; a bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let span = || {
+        let span: jiff::Span = text.parse().ok()?;
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    };
+    const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 86_400);
+    let duration = seconds.or_else(span).filter(|duration| *duration <= TEN_YEARS);
+    duration.ok_or_else(|| format!("'{text}' is not a length of time; try 30s, 10m or 2d"))
+}

@@ -1,0 +1,11 @@
+//! Runs, and what other jobs and orchestrations tell about them.
+
+pub(super) mod batches;
+pub(super) mod held;
+pub(super) mod listing;
+pub(super) mod notes;
+pub(super) mod orchestration;
+pub(super) mod run;
+pub(super) mod snapshot;
+pub(super) mod steps;
+pub(super) mod survey;

@@ -1,0 +1,323 @@
+//! A run: what the operator asked for, carried out as one or more Salt jobs.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::notes::{NotRepeatable, RunNote, SendFailure, SlotNote};
+use super::steps::{self, Announced};
+use crate::engine::ids::RunId;
+use crate::engine::phase::{Phase, Tally};
+use crate::engine::results::{Expect, Results, Status};
+use crate::engine::rollout::Rollout;
+use crate::engine::rollout::health::Unhealthy;
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+
+/// The comment of every state in a run with `mock=True`.
+const MOCKED: &str = "Not called, mocked";
+
+/// How far we have got in finding out whether a quiet minion still runs its job.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::engine) enum LivenessCheck {
+    #[default]
+    NotDue,
+    /// The master has yet to take the question. It is put twice, as one answer can be lost, or fall in the moment when
+    /// a queued job is neither waiting nor running.
+    Asking {
+        last: bool,
+    },
+    Asked {
+        at: Timestamp,
+        last: bool,
+    },
+    /// It answered the first question, and does not have the job.
+    Denied(Timestamp),
+    ReadingCache,
+    /// It did return, but the bus trimmed or dropped that.
+    FetchingReturn,
+}
+
+/// One minion's part in a run.
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub phase: Phase,
+    /// The job of its latest attempt.
+    pub jid: Option<Jid>,
+    /// How its earlier attempts ended.
+    pub earlier: Vec<Status>,
+    /// Why it stands as it does, where the status alone does not say.
+    pub note: Option<SlotNote>,
+    /// The last sign that it was working on the job.
+    pub heard: Timestamp,
+    /// Somebody asked it to stop.
+    pub stopping: bool,
+    pub returned: bool,
+    pub(in crate::engine) check: LivenessCheck,
+}
+
+impl Slot {
+    pub fn attempts(&self) -> usize {
+        self.earlier.len() + usize::from(self.jid.is_some() || self.returned)
+    }
+}
+
+#[derive(Default)]
+pub struct Run {
+    pub id: RunId,
+    /// None where a file does not say.
+    pub call: Option<Call>,
+    pub target: String,
+    pub target_type: String,
+    pub user: String,
+    /// In the order they were sent.
+    pub jids: Vec<Jid>,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub results: Results,
+    /// Set once we send any of it ourselves.
+    pub rollout: Option<Rollout>,
+    /// What every report of this run must say: a cut file, a gap in the events, why a rollout stopped.
+    pub notes: Vec<RunNote>,
+    /// The file ended early, so there may be minions that we know nothing of.
+    pub cut: bool,
+    /// It was rebuilt from a journal, where its secrets are masked.
+    pub arguments_withheld: bool,
+    /// Why the master did not take, or did not confirm, one of its jobs.
+    pub error: Option<SendFailure>,
+    /// The preview that this run applies.
+    pub preview: Option<RunId>,
+    /// Minions whose real changes differ from that preview, and how.
+    pub preview_drift: BTreeMap<MinionId, Vec<String>>,
+    /// Minions whose states passed, and whose health check then did not.
+    pub unhealthy: BTreeMap<MinionId, Unhealthy>,
+    /// Grows with every change of phase, so that views know when to regroup.
+    pub revision: u64,
+    pub(in crate::engine) slots: BTreeMap<MinionId, Slot>,
+    /// We know all of its jobs: we sent it, or have its journal.
+    pub(in crate::engine) is_whole: bool,
+    /// Whose row holds a runner's return, once that has come.
+    pub(in crate::engine) master: Option<MinionId>,
+    /// The job id that an orchestration announces its steps under.
+    pub(in crate::engine) announces_as: Option<Jid>,
+    pub(in crate::engine) steps: Vec<Announced>,
+    tally: Tally,
+    /// As in `slots`. A frame may ask for every minion's, and the tree is ten times slower to search.
+    phases: HashMap<MinionId, Phase>,
+}
+
+impl Run {
+    pub fn new(job: &Job) -> Self {
+        let expect = match &job.call {
+            None => Expect::Unknown,
+            Some(call) if call.is_preview() => Expect::Preview,
+            Some(call) if call.runs_states() => Expect::Apply,
+            Some(_) => Expect::Function,
+        };
+        Self {
+            call: job.call.clone(),
+            target: job.target.clone(),
+            target_type: job.target_type.clone(),
+            user: job.user.clone(),
+            jids: job.jid.iter().cloned().collect(),
+            started: job.jid.as_ref().and_then(Jid::time),
+            results: Results::new(expect),
+            ..Self::default()
+        }
+    }
+
+    /// A finished run: a minion that the record names and has no return for did not respond.
+    pub fn from_record(record: &JobRecord) -> Self {
+        let mut run = Self::new(&record.job);
+        for minion in &record.job.minions {
+            run.place(minion, Phase::Done(Status::NoResponse)).jid.clone_from(&record.job.jid);
+        }
+        run.absorb(record.job.jid.as_ref(), &record.returns);
+        run
+    }
+
+    /// Adds more returns of the job that it was made from.
+    pub fn absorb(&mut self, jid: Option<&Jid>, returns: &[Return]) {
+        for answer in returns {
+            self.record(jid, answer);
+        }
+    }
+
+    pub fn slots(&self) -> &BTreeMap<MinionId, Slot> {
+        &self.slots
+    }
+
+    /// Every minion with the status that a report gives it, by id.
+    pub fn statuses(&self) -> impl Iterator<Item = (&MinionId, Status)> {
+        self.slots.iter().map(|(minion, slot)| (minion, slot.phase.status()))
+    }
+
+    pub fn minions_where(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<MinionId> {
+        self.slots.iter().filter(|(_, slot)| wanted(slot)).map(|(minion, _)| minion.clone()).collect()
+    }
+
+    pub fn phase(&self, minion: &str) -> Option<Phase> {
+        self.phases.get(minion).copied()
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.tally.open() > 0 || self.rollout.as_ref().is_some_and(Rollout::is_busy)
+    }
+
+    /// Every targeted minion answered and nothing failed.
+    pub fn is_success(&self) -> bool {
+        let all_good = self.tally.total() > 0 && self.tally.good() == self.tally.total();
+        all_good && !self.cut && self.unhealthy.is_empty()
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.call.as_ref().is_some_and(Call::is_preview) && !self.notes.iter().any(RunNote::overrides_preview)
+    }
+
+    pub fn runs_states(&self) -> bool {
+        self.call.as_ref().is_some_and(Call::runs_states)
+    }
+
+    /// It runs on the master, not on minions.
+    pub fn is_runner(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.function.starts_with("runner."))
+    }
+
+    /// Its call, if that can be sent to minions again.
+    pub fn repeatable_call(&self) -> Result<&Call, NotRepeatable> {
+        match &self.call {
+            None => Err(NotRepeatable::FunctionUnknown),
+            Some(_) if self.is_runner() => Err(NotRepeatable::Runner),
+            Some(_) if self.arguments_withheld => Err(NotRepeatable::SecretsWithheld),
+            Some(call) if call.is_trimmed() => Err(NotRepeatable::ArgumentsTrimmed),
+            Some(call) => Ok(call),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        self.call.as_ref().map_or_else(|| "saved output".to_owned(), Call::title)
+    }
+
+    pub fn note(&mut self, note: impl Into<RunNote>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+            self.revision += 1;
+        }
+    }
+
+    pub(in crate::engine) fn heap_bytes(&self) -> usize {
+        self.results.heap_bytes() + self.slots.len() * 2 * size_of::<Slot>() + size_of::<Self>()
+    }
+
+    /// Moves a minion to `phase`, adding it if it is new. Phases change only here, which keeps the tally true.
+    pub(in crate::engine) fn place(&mut self, minion: &MinionId, phase: Phase) -> &mut Slot {
+        self.revision += 1;
+        self.tally.add(phase);
+        self.phases.insert(minion.clone(), phase);
+        let tally = &mut self.tally;
+        let moved = |slot: &mut Slot| {
+            tally.remove(slot.phase);
+            (slot.phase, slot.check, slot.note) = (phase, LivenessCheck::NotDue, None);
+        };
+        self.slots.entry(minion.clone()).and_modify(moved).or_insert_with(|| Slot {
+            phase,
+            jid: None,
+            earlier: Vec::new(),
+            note: None,
+            heard: Timestamp::UNIX_EPOCH,
+            stopping: false,
+            returned: false,
+            check: LivenessCheck::NotDue,
+        })
+    }
+
+    pub(in crate::engine) fn displace(&mut self, minion: &str) {
+        if let Some(slot) = self.slots.remove(minion) {
+            self.tally.remove(slot.phase);
+            self.phases.remove(minion);
+            self.results.forget(minion);
+        }
+    }
+
+    /// Marks a minion as working on `jid`, setting aside what an earlier attempt gave.
+    pub(in crate::engine) fn start(&mut self, minion: &MinionId, jid: &Jid, now: Timestamp) {
+        let before = self.slots.get(minion).filter(|slot| slot.jid.as_ref().is_some_and(|old| old != jid));
+        let earlier = before.map(|_| self.status_before_retry(minion));
+        if earlier.is_some() {
+            self.results.forget(minion);
+            self.preview_drift.remove(minion);
+            self.unhealthy.remove(minion);
+        }
+        let slot = self.place(minion, Phase::Running);
+        slot.earlier.extend(earlier);
+        (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, false, false);
+        self.ended = None;
+    }
+
+    /// How a queued minion's last attempt ended. Only a bad one is retried, so a good return was cut short.
+    pub(in crate::engine) fn status_before_retry(&self, minion: &str) -> Status {
+        match (self.slots.get(minion), self.results.reply(minion).and_then(|reply| reply.status)) {
+            (Some(slot), _) if slot.jid.is_none() && !slot.returned => Status::NotSent,
+            (_, Some(status)) if !status.is_good() => status,
+            (Some(slot), _) if slot.stopping || slot.returned => Status::Incomplete,
+            _ => Status::NoResponse,
+        }
+    }
+
+    /// Whether a return to `jid` is news: not a repeat, nor the answer to an attempt that a retry has replaced.
+    pub(in crate::engine) fn awaits(&self, jid: &str, minion: &str) -> bool {
+        let open = |slot: &Slot| !slot.returned && slot.jid.as_deref().is_none_or(|sent| sent == jid);
+        self.master.is_none() && self.slots.get(minion).is_none_or(open)
+    }
+
+    /// Takes a return, and gives the minions whose status it set.
+    pub(in crate::engine) fn record(&mut self, jid: Option<&Jid>, answer: &Return) -> Vec<MinionId> {
+        let opened = (self.is_runner() && self.master.is_none()).then(|| self.open_runner_return(answer));
+        let answer = opened.as_ref().unwrap_or(answer);
+        let announced = self.results.reply(&answer.minion).map_or(0, |reply| reply.expected_states as usize);
+        let judged = self.results.record(answer);
+        let trimmed = judged.iter().any(|(_, status)| !status.is_good()) && answer.is_trimmed();
+        let mut minions = Vec::with_capacity(judged.len());
+        for (minion, status) in judged {
+            // One minion's nested results do not speak for another that was sent the job itself.
+            if minion != answer.minion
+                && !self.is_runner()
+                && self.slots.get(&minion).is_some_and(|slot| !slot.returned)
+            {
+                self.results.forget(&minion);
+                continue;
+            }
+            // After `state.soft_kill` the return holds only the states that finished, and looks whole.
+            let finished = announced > 0 && self.results.states(&minion).len() >= announced;
+            let stopped = self.slots.get(&minion).is_some_and(|slot| slot.stopping) && !finished;
+            let status = if stopped && status.is_good() { Status::Incomplete } else { status };
+            let note = stopped.then_some(SlotNote::Stopped).or(trimmed.then_some(SlotNote::Trimmed));
+            let is_mocked = status.is_good() && self.is_mocked(&minion);
+            let (status, note) = if is_mocked { (Status::Previewed, Some(SlotNote::Mocked)) } else { (status, note) };
+            let slot = self.place(&minion, Phase::Done(status));
+            (slot.jid, slot.returned, slot.note) = (jid.cloned(), true, note);
+            minions.push(minion);
+        }
+        minions
+    }
+
+    /// A saved file does not give the call, so the first state's comment counts as well.
+    fn is_mocked(&self, minion: &str) -> bool {
+        self.call.as_ref().is_some_and(Call::is_mock)
+            || self.results.states(minion).next().is_some_and(|state| state.comment.to_string() == MOCKED)
+    }
+
+    /// Takes a runner's return out of its wrapping. Its row replaces the one that stood in for the master.
+    fn open_runner_return(&mut self, answer: &Return) -> Return {
+        let answer = if self.runs_states() { steps::unwrap_states(answer) } else { answer.clone() };
+        steps::learn_jobs(&mut self.steps, answer.value.value());
+        self.minions_where(|slot| !slot.returned).iter().for_each(|stand_in| self.displace(stand_in));
+        self.master = Some(answer.minion.clone());
+        answer
+    }
+}

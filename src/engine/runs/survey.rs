@@ -1,0 +1,28 @@
+//! The outcome of a cached job, without its rows.
+
+use super::run::Run;
+use crate::engine::fleet::PastRun;
+use crate::engine::phase::Tally;
+use crate::salt::MinionId;
+
+#[derive(Debug)]
+pub struct Survey {
+    pub(in crate::engine) tally: Tally,
+    pub(in crate::engine) minions: Vec<MinionId>,
+    pub(in crate::engine) past_runs: Vec<(MinionId, PastRun)>,
+}
+
+impl Survey {
+    pub fn of(run: &Run) -> Self {
+        let past_runs = run.slots.keys().filter_map(|minion| Some((minion.clone(), past_run(run, minion)?)));
+        Self { tally: run.tally(), minions: run.slots.keys().cloned().collect(), past_runs: past_runs.collect() }
+    }
+}
+
+/// How this run ended on one minion, if it ran states there.
+pub fn past_run(run: &Run, minion: &str) -> Option<PastRun> {
+    let slot = run.slots.get(minion).filter(|slot| slot.returned && run.runs_states() && !run.is_runner())?;
+    let counts = run.results.reply(minion)?.counts;
+    let preview = run.is_preview() || run.call.as_ref().is_some_and(|call| call.is_mock());
+    Some(PastRun { jid: slot.jid.clone()?, status: slot.phase.status(), counts, preview })
+}

@@ -1,0 +1,275 @@
+//! Starts runs, sends their waves, and takes the master's answer to each publish.
+
+use super::request::{Recipients, Refusal};
+use super::shared::{SharedParts, is_stranger};
+use crate::engine::ids::RunId;
+use crate::engine::phase::Phase;
+use crate::engine::results::Status;
+use crate::engine::rollout::health::Unhealthy;
+use crate::engine::rollout::journal::{Beginning, Entry};
+use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
+use crate::engine::rollout::{Mandate, Rollout, RolloutStep, Stage};
+use crate::engine::runs::held::Owner;
+use crate::engine::runs::notes::{RunNote, SendFailure, SlotNote};
+use crate::engine::runs::run::Run;
+use crate::engine::uplink::{Effect, Link, Order, Sent};
+use crate::salt::target::{Target, WireTarget};
+use crate::salt::{Call, Jid, Job, MinionId};
+
+pub(in crate::engine) fn launch(
+    shared: &mut SharedParts,
+    mandate: Mandate,
+    target: &Target,
+    recipients: &Recipients,
+    preview: Option<RunId>,
+) -> RunId {
+    let mut run = own_run(shared, &mandate.call, target);
+    run.preview = preview;
+    for minion in &recipients.silent {
+        let note = match shared.fleet.mute(minion, shared.now()) {
+            Some(_) => SlotNote::Muted,
+            None if is_stranger(shared.settings, shared.fleet, minion) => SlotNote::NoKey,
+            None => SlotNote::SilentAtPing,
+        };
+        run.place(minion, Phase::Done(Status::NoResponse)).note = Some(note);
+    }
+    let id = shared.runs.insert(run);
+    enqueue(shared, id, mandate, &recipients.minions);
+    id
+}
+
+/// Sends a call that only reads straight to an expression, and takes the master's word for who matches.
+pub(in crate::engine) fn launch_unpinged(
+    shared: &mut SharedParts,
+    mandate: Mandate,
+    target: &Target,
+) -> Result<RunId, Refusal> {
+    let wire = target.to_wire(&shared.settings.nodegroups).map_err(|why| Refusal::BadTarget(why.to_string()))?;
+    let mut run = own_run(shared, &mandate.call, target);
+    let jid = shared.uplink.publish(wire, mandate.call.clone());
+    let mut rollout = Rollout::new(mandate, &[], shared.fleet);
+    rollout.stage = Stage::Sending(jid.clone());
+    (run.rollout, run.jids) = (Some(rollout), vec![jid.clone()]);
+    shared.runs.unconfirmed.insert(jid);
+    Ok(shared.runs.insert(run))
+}
+
+/// Sends the run's own call again to those of `minions` that still stand badly. The run may have moved on since the
+/// proposal was made.
+pub(in crate::engine) fn retry(
+    shared: &mut SharedParts,
+    id: RunId,
+    mandate: Mandate,
+    minions: &[MinionId],
+) -> Result<(), Refusal> {
+    let run = shared.runs.get(id).ok_or(Refusal::RunGone)?;
+    if run.rollout.as_ref().is_some_and(Rollout::is_busy) {
+        return Err(Refusal::StillSending);
+    }
+    let minions: Vec<_> = minions.iter().filter(|id| run.phase(id).is_some_and(Phase::is_bad)).cloned().collect();
+    if minions.is_empty() {
+        return Err(Refusal::NothingToRetry);
+    }
+    enqueue(shared, id, mandate, &minions);
+    Ok(())
+}
+
+pub(in crate::engine) fn on_published(shared: &mut SharedParts, id: RunId, jid: &Jid, sent: Sent) {
+    let seen_on_bus = !shared.runs.is_unconfirmed(jid);
+    if let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut())
+        && rollout.stage == Stage::Sending(jid.clone())
+    {
+        rollout.stage = Stage::Going;
+    }
+    match sent {
+        Sent::Accepted { jid: Some(given), minions, missing } => {
+            shared.runs.confirm(id, jid);
+            adopt_jid(shared, id, jid, &given);
+            shared.expect(id, &given, &minions);
+            mark_missing(shared, id, &given, &missing);
+        }
+        Sent::Accepted { jid: None, .. } => {
+            let by_expression = shared.runs.get(id).filter(|run| run.slots.is_empty());
+            let failure = by_expression.map_or(SendFailure::NoKeys, |run| SendFailure::NoMatch(run.target.clone()));
+            withdraw(shared, id, jid, failure);
+        }
+        _ if seen_on_bus => {}
+        Sent::Refused(why) | Sent::Unreachable(why) => withdraw(shared, id, jid, SendFailure::Error(why)),
+        Sent::Unknown(why) => mark_unknown(shared, id, jid, why),
+    }
+}
+
+/// Takes the rollout's next step, and gives the minions whose health is now to be checked.
+pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<Vec<MinionId>> {
+    let run = shared.runs.get_mut(id).filter(|_| shared.uplink.can_send())?;
+    // After a gap or a resume, the returns being read may hold the failure that must stop the next wave.
+    if shared.uplink.link == Link::Live && run.jids.iter().any(|jid| shared.uplink.is_reading(jid)) {
+        return None;
+    }
+    let mut rollout = run.rollout.take()?;
+    note_idle_canary(run, &mut rollout);
+    let step = rollout.step(|minion| run.phase(minion), run.tally().of(Phase::Queued), shared.uplink.now);
+    run.rollout = Some(rollout);
+    match step {
+        RolloutStep::Wait => {}
+        RolloutStep::Send(minions) => send_wave(shared, id, minions),
+        RolloutStep::CheckHealth(minions) => return Some(minions),
+        RolloutStep::Stop(reason) => end_rollout(shared, id, Some(reason)),
+        RolloutStep::Finish => end_rollout(shared, id, None),
+    }
+    None
+}
+
+/// Holds back the waves still to send, or lets them go. Minions at work are not touched.
+pub(in crate::engine) fn set_held(shared: &mut SharedParts, id: RunId, held: bool) {
+    if let Some(run) = shared.runs.wake(id)
+        && let Some(rollout) = run.rollout.as_mut().filter(|rollout| rollout.is_busy())
+    {
+        rollout.held = held.then_some(Hold::ByOperator);
+        run.revision += 1;
+    }
+}
+
+/// Sends nothing more. Minions that were queued for a retry keep the outcome that they had.
+pub(in crate::engine) fn end_rollout(shared: &mut SharedParts, id: RunId, reason: Option<StopReason>) {
+    let Some(run) = shared.runs.wake(id) else { return };
+    let Some(rollout) = run.rollout.as_mut().filter(|rollout| rollout.is_busy()) else { return };
+    (rollout.stage, rollout.held) = (Stage::Over, None);
+    let queued = run.minions_where(|slot| slot.phase == Phase::Queued);
+    tracing::info!(?id, ?reason, unsent = queued.len(), "rollout ended");
+    for minion in &queued {
+        run.place(minion, Phase::Done(run.status_before_retry(minion)));
+    }
+    if let Some(reason) = reason.filter(|_| !queued.is_empty()) {
+        run.note(RunNote::Stopped { unsent: queued.len(), reason });
+    }
+    shared.uplink.record(id, Entry::End);
+}
+
+/// Gives up on every minion of a run that has not answered, as when the master stays away or a file ends.
+pub(in crate::engine) fn give_up(shared: &mut SharedParts, id: RunId, why: GaveUp) {
+    // Minions whose health was never checked have not passed it.
+    let unchecked = shared.runs.get(id).and_then(|run| run.rollout.as_ref()).map(Rollout::awaiting_health);
+    end_rollout(shared, id, Some(StopReason::GaveUp(why)));
+    let Some(run) = shared.runs.wake(id) else { return };
+    run.unhealthy.extend(unchecked.into_iter().flatten().map(|minion| (minion, Unhealthy::Silent)));
+    for minion in run.minions_where(|slot| slot.phase == Phase::Running) {
+        run.place(&minion, Phase::Done(Status::NoResponse)).note = Some(SlotNote::GaveUp(why));
+    }
+}
+
+fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
+    let target_type = target.to_wire(&shared.settings.nodegroups).map_or("compound", |wire| wire.kind).to_owned();
+    let (target, user) = (target.expression.clone(), shared.settings.user.clone());
+    let mut run = Run::new(&Job { call: Some(call.clone()), target, target_type, user, ..Job::default() });
+    (run.started, run.is_whole) = (Some(shared.now()), true);
+    run
+}
+
+fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[MinionId]) {
+    let Some(run) = shared.runs.wake(id) else { return };
+    for minion in minions {
+        run.place(minion, Phase::Queued);
+    }
+    let never_sent = run.slots.iter().filter(|(_, slot)| slot.jid.is_none() && slot.phase != Phase::Queued);
+    let beginning = Beginning {
+        time: shared.uplink.now,
+        user: shared.settings.user.clone(),
+        target: run.target.clone(),
+        target_type: run.target_type.clone(),
+        pace: mandate.pace.clone(),
+        jids: run.jids.clone(),
+        sent: run.slots.iter().filter_map(|(minion, slot)| Some((minion.clone(), slot.jid.clone()?))).collect(),
+        unsent: never_sent.map(|(minion, slot)| (minion.clone(), slot.phase.status())).collect(),
+        queue: minions.to_vec(),
+    };
+    (run.rollout, run.error, run.ended) = (Some(Rollout::new(mandate, minions, shared.fleet)), None, None);
+    shared.uplink.record(id, Entry::Begin(Box::new(beginning)));
+    // No minion has ended yet, so there is no health to check.
+    advance(shared, id);
+}
+
+fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+    let Some(run) = shared.runs.wake(id) else { return };
+    let Some(rollout) = run.rollout.as_mut() else { return };
+    let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
+    // Each progress event is a round trip from the minion to the master, so a wide wave goes without.
+    let progress = rollout.mandate.progress.unwrap_or(rollout.width() <= shared.settings.progress_minions);
+    let call = if progress { rollout.mandate.call.with_progress_events() } else { rollout.mandate.call.clone() };
+    tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
+    rollout.stage = Stage::Sending(jid.clone());
+    run.jids.push(jid.clone());
+    minions.iter().for_each(|minion| run.start(minion, &jid, shared.uplink.now));
+    shared.runs.own(&jid, Owner::Run(id));
+    shared.runs.unconfirmed.insert(jid.clone());
+    let target = WireTarget::list(&minions);
+    shared.uplink.record(id, Entry::Send { jid: jid.clone(), minions });
+    shared.uplink.effects.push(Effect::Publish(Order { jid, target, call, journal: Some(id) }));
+}
+
+/// A canary that passes without a change has not tried what the later waves will do.
+fn note_idle_canary(run: &mut Run, rollout: &mut Rollout) {
+    if rollout.canaries.is_empty() || rollout.canaries.iter().any(|minion| run.phase(minion) == Some(Phase::Running)) {
+        return;
+    }
+    let canaries = std::mem::take(&mut rollout.canaries);
+    let changed_nothing = canaries.iter().all(|minion| run.phase(minion) == Some(Phase::Done(Status::Ok)));
+    if changed_nothing && run.runs_states() && !run.is_preview() {
+        run.note(RunNote::CanaryUnchanged(canaries));
+    }
+}
+
+/// Follows a master that gave the job an id of its own.
+fn adopt_jid(shared: &mut SharedParts, id: RunId, ours: &Jid, given: &Jid) {
+    if ours == given {
+        return;
+    }
+    if let Some(Owner::Run(twin)) = shared.runs.owner(given) {
+        shared.runs.remove(twin);
+    }
+    shared.runs.own(given, Owner::Run(id));
+    let Some(run) = shared.runs.wake(id) else { return };
+    let minions = run.minions_where(|slot| slot.jid.as_ref() == Some(ours));
+    let jids = run.jids.iter_mut().chain(run.slots.values_mut().filter_map(|slot| slot.jid.as_mut()));
+    jids.filter(|jid| *jid == ours).for_each(|jid| *jid = given.clone());
+    shared.uplink.record(id, Entry::Send { jid: given.clone(), minions });
+    shared.uplink.record(id, Entry::Withdrawn { jid: ours.clone() });
+    shared.read_unreturned(id);
+}
+
+fn mark_missing(shared: &mut SharedParts, id: RunId, jid: &Jid, missing: &[MinionId]) {
+    // A master of masters has no key for the minions behind its syndics, and they answer all the same.
+    if shared.settings.syndic_wait.is_some() {
+        return shared.expect(id, jid, missing);
+    }
+    let Some(run) = shared.runs.wake(id) else { return };
+    for minion in missing {
+        if run.awaits(jid, minion) {
+            run.place(minion, Phase::Done(Status::NoResponse)).note = Some(SlotNote::NoKey);
+        }
+    }
+}
+
+fn withdraw(shared: &mut SharedParts, id: RunId, jid: &Jid, failure: SendFailure) {
+    shared.runs.unconfirmed.remove(jid);
+    let Some(run) = shared.runs.wake(id) else { return };
+    for minion in run.minions_where(|slot| slot.jid.as_ref() == Some(jid)) {
+        run.place(&minion, Phase::Done(Status::NotSent)).jid = None;
+    }
+    run.jids.retain(|sent| sent != jid);
+    run.error = Some(failure.clone());
+    run.note(RunNote::NotSent(failure));
+    shared.uplink.record(id, Entry::Withdrawn { jid: jid.clone() });
+    end_rollout(shared, id, Some(StopReason::JobNotSent));
+}
+
+fn mark_unknown(shared: &mut SharedParts, id: RunId, jid: &Jid, why: String) {
+    let Some(run) = shared.runs.wake(id) else { return };
+    for slot in run.slots.values_mut().filter(|slot| slot.jid.as_ref() == Some(jid)) {
+        slot.note = Some(SlotNote::PublishUnanswered);
+    }
+    run.rollout.iter_mut().for_each(|rollout| rollout.held = Some(Hold::PublishUnanswered));
+    run.error = Some(SendFailure::Error(why));
+    run.note(RunNote::PublishUnanswered(jid.clone()));
+    shared.uplink.read_job(jid);
+}

@@ -1,0 +1,13 @@
+//! Everything that leads to a job: the proposal, the waves, and the small jobs that go with them.
+
+pub(super) mod control_jobs;
+pub(super) mod dispatch;
+pub(super) mod health_checks;
+pub(super) mod liveness;
+mod planning;
+pub(super) mod proposal;
+pub(super) mod queries;
+pub(super) mod request;
+pub(super) mod restore;
+pub(super) mod shared;
+pub(super) mod warnings;

@@ -1,0 +1,79 @@
+//! A proposal's pace, and the order in which its minions go.
+
+use std::collections::HashSet;
+
+use super::request::{Pacing, Refusal, SendRules, WaveChoice};
+use crate::engine::ids::RunId;
+use crate::engine::phase::Phase;
+use crate::engine::results::Status;
+use crate::engine::rollout::pace::{Pace, Shape, Size};
+use crate::engine::runs::held::Runs;
+use crate::engine::runs::run::Run;
+use crate::salt::secrets::Masker;
+use crate::salt::{Call, MinionId, args};
+
+/// The pace for `count` minions, without its health call.
+pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pace {
+    let shape = match &pacing.waves {
+        WaveChoice::Given(shape) => shape.clone(),
+        _ if pacing.canary.is_some() => rules.waves.clone(),
+        _ if call.is_preview() && pacing.spread.is_none() => {
+            let capped = Pace::capped(rules.at_once);
+            return Pace { max_failures: pacing.max_failures.unwrap_or(capped.max_failures), ..capped };
+        }
+        WaveChoice::BySize if call.runs_states() && count > rules.waves_above => rules.waves.clone(),
+        WaveChoice::BySize if count > rules.at_once => Shape::Window(Size::Count(rules.at_once)),
+        WaveChoice::BySize | WaveChoice::Unsaid => Shape::AllAtOnce,
+    };
+    let is_paced = shape != Shape::AllAtOnce || pacing.spread.is_some();
+    let config = if is_paced { (rules.max_failures, rules.wait) } else { (Size::Count(0), Default::default()) };
+    Pace {
+        shape,
+        max_failures: pacing.max_failures.unwrap_or(config.0),
+        wait: pacing.wait.unwrap_or(config.1),
+        pause_after_canary: pacing.pause_after_canary,
+        spread: pacing.spread.clone(),
+        health_timeout: pacing.health_timeout,
+        ..Pace::default()
+    }
+}
+
+/// Reads the words of a health call, and writes their masked form into `pace`.
+pub fn health_call(words: &[String], pace: &mut Pace, masker: &Masker) -> Result<Option<Call>, Refusal> {
+    let Some((function, arguments)) = words.split_first() else { return Ok(None) };
+    let call = Call::typed(function, arguments).map_err(Refusal::BadHealthCall)?.normalised();
+    let masked = masker.call(&call);
+    pace.health_withheld = masked != call;
+    pace.health =
+        if pace.health_withheld { [vec![function.clone()], args::words(&masked)].concat() } else { words.to_vec() };
+    Ok(Some(call))
+}
+
+/// The preview of `call` that tells which minions it would change: the one that is named, or else the newest.
+pub fn preview_of<'a>(call: &Call, named: Option<RunId>, runs: &'a Runs) -> Option<&'a Run> {
+    let previews_it = |run: &&Run| run.is_preview() && run.call.clone().is_some_and(|other| other.applying() == *call);
+    named.and_then(|id| runs.get(id)).or_else(|| runs.iter().rev().find(previews_it))
+}
+
+/// Puts the canary first. A canary that the run would not change proves nothing, so the preview's changed minions fill
+/// the first wave.
+pub fn order(
+    mut minions: Vec<MinionId>,
+    pace: &Pace,
+    canary: Option<&MinionId>,
+    preview: Option<&Run>,
+) -> Result<Vec<MinionId>, Refusal> {
+    let mut seen = HashSet::new();
+    minions.retain(|minion| seen.insert(minion.clone()));
+    if let Some(stranger) = canary.filter(|canary| !minions.is_empty() && !seen.contains(*canary)) {
+        return Err(Refusal::CanaryNotAmong(stranger.clone()));
+    }
+    let room = if pace.has_canary() { pace.width(0, minions.len()) } else { 0 };
+    let would_change = |minion: &&MinionId| {
+        preview.is_some_and(|run| run.phase(minion) == Some(Phase::Done(Status::Changed))) && Some(*minion) != canary
+    };
+    let changed = minions.iter().filter(would_change).take(room.saturating_sub(canary.iter().len()));
+    let changed: HashSet<MinionId> = changed.cloned().collect();
+    minions.sort_by_cached_key(|minion| (Some(minion) != canary, !changed.contains(minion)));
+    Ok(minions)
+}

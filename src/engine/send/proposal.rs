@@ -1,0 +1,338 @@
+//! The one place that decides about a request: the call as it will go, its pace, and the confirmation that it needs.
+//!
+//! The front ends only show a proposal and answer it. Nothing that changes a minion or the master reaches the gate in
+//! any other way than through [`Proposal::confirm`].
+
+use super::planning;
+use super::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules};
+use super::warnings::{self, SendWarning};
+use crate::engine::cleared::ClearedCall;
+use crate::engine::fleet::Fleet;
+use crate::engine::force::Force;
+use crate::engine::rollout::pace::{Pace, Shape};
+use crate::engine::rollout::queue::WaveQueue;
+use crate::engine::rollout::{Mandate, Rollout, health};
+use crate::engine::runs::held::Runs;
+use crate::engine::runs::run::Slot;
+use crate::engine::settings::Settings;
+use crate::salt::functions::StateSource;
+use crate::salt::{Call, Client, Jid, MinionId};
+
+/// From the least to the most that can be asked of the operator.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Confirmation {
+    None,
+    /// A preview that is large or has side effects. A script may send it without `--yes`.
+    YesIfAttended,
+    Yes,
+    /// The operator types this number of minions.
+    TypedCount(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    /// Nobody was asked.
+    Unasked,
+    Yes,
+    Count(usize),
+    /// `--yes` stands for any answer.
+    Waived,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum NotConfirmed {
+    #[error("not confirmed; nothing was sent")]
+    Unanswered,
+    #[error("the target has not been pinged, so nothing was sent")]
+    NotPinged,
+}
+
+#[derive(Debug, Clone)]
+pub struct Proposal {
+    intent: Intent,
+    client: Client,
+    call: Call,
+    masked: Call,
+    health: Option<Call>,
+    /// In the order of sending.
+    recipients: Option<Recipients>,
+    pace: Pace,
+    progress: Option<bool>,
+    waves: Vec<usize>,
+    canaries: Vec<MinionId>,
+    confirmation: Confirmation,
+    warnings: Vec<SendWarning>,
+    needs_ping: bool,
+}
+
+/// A proposal with the answer that it needed.
+#[derive(Debug)]
+pub struct Confirmed(Box<Proposal>);
+
+impl Proposal {
+    pub(in crate::engine) fn new(
+        request: SendRequest,
+        rules: &SendRules,
+        settings: &Settings,
+        fleet: &Fleet,
+        runs: &Runs,
+    ) -> Result<Self, Refusal> {
+        let SendRequest { intent, recipients, pacing } = request;
+        let (client, call) = call_of(&intent, runs)?;
+        let count = recipients.as_ref().map_or(0, |recipients| recipients.minions.len());
+        let (pace, health) = pace_of(&intent, &call, &pacing, count, rules)?;
+        let calls = std::iter::once((client, &call)).chain(health.iter().map(|health| (Client::Minions, health)));
+        if let Some(refusal) =
+            calls.filter(|_| rules.read_only).find_map(|(client, call)| Refusal::in_read_only_mode(client, call))
+        {
+            return Err(refusal);
+        }
+        let mut proposal = Self {
+            masked: rules.masker.call(&call),
+            intent,
+            client,
+            call,
+            health,
+            recipients,
+            pace,
+            progress: pacing.progress,
+            waves: Vec::new(),
+            canaries: Vec::new(),
+            confirmation: Confirmation::None,
+            warnings: Vec::new(),
+            needs_ping: true,
+        };
+        proposal.plan_waves(pacing.canary.as_ref(), fleet, runs)?;
+        proposal.confirmation = proposal.confirmation_needed(rules, fleet);
+        proposal.warnings = proposal.gather_warnings(rules, runs);
+        proposal.needs_ping = !proposal.can_go_unpinged(settings);
+        Ok(proposal)
+    }
+
+    pub fn confirm(self, answer: Answer) -> Result<Confirmed, NotConfirmed> {
+        let is_enough = match (self.confirmation, answer) {
+            (Confirmation::None | Confirmation::YesIfAttended, _) | (_, Answer::Waived) => true,
+            (Confirmation::Yes, answer) => answer == Answer::Yes,
+            (Confirmation::TypedCount(count), answer) => answer == Answer::Count(count),
+        };
+        if self.needs_ping && self.recipients.is_none() {
+            return Err(NotConfirmed::NotPinged);
+        }
+        let (function, minions) = (&self.call.function, self.minions().len());
+        tracing::info!(function, minions, needs = ?self.confirmation, ?answer, is_enough, waves = ?self.waves.len(), "proposal answered");
+        if is_enough { Ok(Confirmed(Box::new(self))) } else { Err(NotConfirmed::Unanswered) }
+    }
+
+    pub fn intent(&self) -> &Intent {
+        &self.intent
+    }
+
+    /// The normalised call with its secrets masked, which is the only form to show.
+    pub fn masked_call(&self) -> &Call {
+        &self.masked
+    }
+
+    /// Whether the call changes nothing by design. A health call that goes with it may still do so.
+    pub fn is_preview(&self) -> bool {
+        previews(&self.call.as_job_of(self.client), &self.steps())
+    }
+
+    /// In the order of sending.
+    pub fn minions(&self) -> &[MinionId] {
+        self.recipients.as_ref().map_or(&[], |recipients| &recipients.minions)
+    }
+
+    pub fn silent(&self) -> &[MinionId] {
+        self.recipients.as_ref().map_or(&[], |recipients| &recipients.silent)
+    }
+
+    pub fn pace(&self) -> &Pace {
+        &self.pace
+    }
+
+    /// The size of each wave. A sliding window has none.
+    pub fn waves(&self) -> &[usize] {
+        &self.waves
+    }
+
+    /// The minions of the first wave, where that wave is a canary.
+    pub fn canaries(&self) -> &[MinionId] {
+        &self.canaries
+    }
+
+    pub fn confirmation(&self) -> Confirmation {
+        self.confirmation
+    }
+
+    pub fn warnings(&self) -> &[SendWarning] {
+        &self.warnings
+    }
+
+    /// Whether it can be confirmed only with its recipients.
+    pub fn needs_ping(&self) -> bool {
+        self.needs_ping
+    }
+
+    fn steps(&self) -> RenderedSteps {
+        if let Intent::Runner { steps, .. } = &self.intent { steps.clone() } else { RenderedSteps::Unknown }
+    }
+
+    fn plan_waves(&mut self, canary: Option<&MinionId>, fleet: &Fleet, runs: &Runs) -> Result<(), Refusal> {
+        let Some(recipients) = &mut self.recipients else { return Ok(()) };
+        let (first_wave, total) = match &self.intent {
+            Intent::Launch { .. } | Intent::Retry(_) => {
+                let named = if let Intent::Launch { preview, .. } = self.intent { preview } else { None };
+                let preview = planning::preview_of(&self.call, named, runs);
+                recipients.minions =
+                    planning::order(std::mem::take(&mut recipients.minions), &self.pace, canary, preview)?;
+                (0, recipients.minions.len())
+            }
+            Intent::Resume { account, .. } => {
+                recipients.minions = account.never_sent();
+                (account.sends.len(), account.beginning.queue.len())
+            }
+            Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok(()),
+        };
+        let mut queue = WaveQueue::new(&recipients.minions, self.pace.spread.as_deref(), fleet);
+        self.waves = queue.clone().wave_sizes(&self.pace, first_wave, total);
+        if first_wave == 0 && self.waves.len() > 1 && self.pace.has_canary() {
+            self.canaries = queue.take(self.waves[0], &[]).into_iter().map(|member| member.minion).collect();
+        }
+        Ok(())
+    }
+
+    fn confirmation_needed(&self, rules: &SendRules, fleet: &Fleet) -> Confirmation {
+        let count = match self.client {
+            Client::Minions => self.minions().len(),
+            // A runner can reach every minion, and a key change is about one.
+            Client::Runner => fleet.minions().len(),
+            Client::Wheel => 1,
+        };
+        let for_change = if rules.production { Confirmation::TypedCount(count) } else { Confirmation::Yes };
+        let needed_for = |client: Client, call: &Call, steps: &RenderedSteps| {
+            let job = call.as_job_of(client);
+            let is_large = job.is_preview() && count > rules.confirm_preview_above;
+            if !call.only_reads(client) && !previews(&job, steps) {
+                for_change
+            } else if !call.only_reads(client) && !previews_the_state_tree(&job) {
+                Confirmation::Yes
+            } else if is_large || job.syncs_modules_of().is_some() {
+                Confirmation::YesIfAttended
+            } else {
+                Confirmation::None
+            }
+        };
+        let least = if matches!(self.intent, Intent::Launch { .. }) { Confirmation::None } else { Confirmation::Yes };
+        let health = self.health.iter().map(|call| needed_for(Client::Minions, call, &RenderedSteps::Unknown));
+        health.fold(needed_for(self.client, &self.call, &self.steps()).max(least), Ord::max)
+    }
+
+    fn gather_warnings(&self, rules: &SendRules, runs: &Runs) -> Vec<SendWarning> {
+        let mut warnings = warnings::of_call(&self.call.as_job_of(self.client), &self.steps());
+        let is_unpaced = self.pace.shape == Shape::AllAtOnce && self.pace.spread.is_none();
+        if is_unpaced && self.call.runs_states() && self.minions().len() > rules.waves_above {
+            warnings.push(SendWarning::AllAtOnce);
+        }
+        if let Intent::Retry(id) = self.intent
+            && let Some(run) = runs.get(id).filter(|_| !self.call.only_reads(Client::Minions))
+        {
+            let is_in_doubt = |slot: &Slot| slot.note.is_some_and(|note| note.may_still_run());
+            let meant = self.minions().iter().chain(self.silent());
+            let in_doubt: Vec<_> = meant.filter(|id| run.slots.get(*id).is_some_and(is_in_doubt)).cloned().collect();
+            warnings.extend((!in_doubt.is_empty()).then_some(SendWarning::MayRunTwice(in_doubt)));
+        }
+        warnings
+    }
+
+    /// With nothing to confirm and nothing to pace, a ping first would only double the wait. The master's word for who
+    /// matches is enough where the target needs only ids.
+    fn can_go_unpinged(&self, settings: &Settings) -> bool {
+        match &self.intent {
+            Intent::Launch { target, .. } => {
+                self.confirmation == Confirmation::None
+                    && self.pace == Pace::default()
+                    && settings.syndic_wait.is_none()
+                    && target.compile(&settings.nodegroups).is_ok_and(|matcher| matcher.needs_only_ids())
+            }
+            Intent::Runner { .. } | Intent::Wheel(_) => true,
+            Intent::Retry(_) | Intent::Resume { .. } | Intent::Stop { .. } => false,
+        }
+    }
+}
+
+impl Confirmed {
+    pub fn proposal(&self) -> &Proposal {
+        &self.0
+    }
+
+    pub(in crate::engine) fn recipients(&self) -> Option<&Recipients> {
+        self.0.recipients.as_ref()
+    }
+
+    pub(in crate::engine) fn mandate(&self) -> Mandate {
+        Mandate {
+            call: ClearedCall::of_proposal(self.0.call.clone()),
+            health: self.0.health.as_ref().map(|call| ClearedCall::of_proposal(health::call_to_send(call))),
+            pace: self.0.pace.clone(),
+            progress: self.0.progress,
+        }
+    }
+
+    /// The call that stops the job `jid`. A run in waves has a job for each wave.
+    pub(in crate::engine) fn stop_call(&self, jid: &Jid) -> ClearedCall {
+        ClearedCall::of_proposal(self.0.call.clone().arg(jid))
+    }
+}
+
+fn call_of(intent: &Intent, runs: &Runs) -> Result<(Client, Call), Refusal> {
+    let (client, call) = match intent {
+        Intent::Launch { call, .. } | Intent::Resume { call, .. } => (Client::Minions, call.clone()),
+        Intent::Retry(id) => {
+            let run = runs.get(*id).ok_or(Refusal::RunGone)?;
+            let call = run.repeatable_call()?;
+            if run.rollout.as_ref().is_some_and(Rollout::is_busy) {
+                return Err(Refusal::StillSending);
+            }
+            (Client::Minions, call.clone())
+        }
+        Intent::Stop { run, force } => {
+            let stopped = runs.get(*run).ok_or(Refusal::RunGone)?.call.clone().unwrap_or_default();
+            if !Force::works_on(*force, &stopped) {
+                return Err(Refusal::CannotStopGently(stopped.function));
+            }
+            (Client::Minions, Call::new(force.function()))
+        }
+        Intent::Runner { call, .. } => (Client::Runner, call.clone()),
+        Intent::Wheel(call) => (Client::Wheel, call.clone()),
+    };
+    Ok((client, Call { function: call.function.clone(), ..call.as_job_of(client).normalised() }))
+}
+
+fn pace_of(
+    intent: &Intent,
+    call: &Call,
+    pacing: &Pacing,
+    count: usize,
+    rules: &SendRules,
+) -> Result<(Pace, Option<Call>), Refusal> {
+    let (mut pace, words) = match intent {
+        Intent::Launch { .. } | Intent::Retry(_) => (planning::pace(call, pacing, count, rules), &pacing.health),
+        Intent::Resume { account, .. } => {
+            let stored = &account.beginning.pace;
+            (stored.clone(), if pacing.health.is_empty() { &stored.health } else { &pacing.health })
+        }
+        Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok((Pace::default(), None)),
+    };
+    let health = planning::health_call(words, &mut pace, rules.masker)?;
+    Ok((pace, health))
+}
+
+/// An orchestration is a preview only once rendering it has shown that no step overrides `test`.
+fn previews(job: &Call, steps: &RenderedSteps) -> bool {
+    job.is_preview() && (job.facts().states != Some(StateSource::Orchestration) || *steps == RenderedSteps::AllPreview)
+}
+
+/// Whether a preview runs only what is on the file server. `localconfig` and `cache_name` name files on the minion.
+fn previews_the_state_tree(job: &Call) -> bool {
+    job.takes_state_events() && ["localconfig", "cache_name"].iter().all(|key| job.get(key).is_none())
+}

@@ -1,0 +1,166 @@
+//! What a front end asks to send, before anything has been decided about it.
+
+use std::time::Duration;
+
+use crate::engine::force::Force;
+use crate::engine::ids::RunId;
+use crate::engine::rollout::journal::Account;
+use crate::engine::rollout::pace::{Shape, Size};
+use crate::engine::runs::notes::NotRepeatable;
+use crate::salt::secrets::Masker;
+use crate::salt::target::Target;
+use crate::salt::{Call, Client, Jid, MinionId};
+
+#[derive(Debug, Clone)]
+pub struct SendRequest {
+    pub intent: Intent,
+    /// None until the ping has ended, and for the master's own work.
+    pub recipients: Option<Recipients>,
+    pub pacing: Pacing,
+}
+
+impl SendRequest {
+    pub fn new(intent: Intent) -> Self {
+        Self { intent, recipients: None, pacing: Pacing::default() }
+    }
+
+    #[must_use]
+    pub fn to(self, minions: Vec<MinionId>) -> Self {
+        Self { recipients: Some(Recipients { minions, silent: Vec::new() }), ..self }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Intent {
+    /// `preview` is the run that this one applies.
+    Launch {
+        call: Call,
+        target: Target,
+        preview: Option<RunId>,
+    },
+    Retry(RunId),
+    /// Goes on with a journalled rollout, at the journal's pace. `withdrawn` is a job of it that never went out.
+    Resume {
+        call: Call,
+        account: Box<Account>,
+        withdrawn: Option<Jid>,
+    },
+    Stop {
+        run: RunId,
+        force: Force,
+    },
+    Runner {
+        call: Call,
+        steps: RenderedSteps,
+    },
+    Wheel(Call),
+}
+
+/// What rendering a previewed orchestration has shown. Salt runs some steps for real in spite of `test=True`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum RenderedSteps {
+    #[default]
+    Unknown,
+    AllPreview,
+    /// The ids of the steps that run for real.
+    Real(Vec<String>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Recipients {
+    pub minions: Vec<MinionId>,
+    /// These were targeted, but silent at the ping. They are reported as such, and sent nothing.
+    pub silent: Vec<MinionId>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum WaveChoice {
+    /// All at once, as `salt` sends it.
+    #[default]
+    Unsaid,
+    /// The config's waves, if there are enough minions for them.
+    BySize,
+    Given(Shape),
+}
+
+/// What the operator said about the pace. The proposal fills in the rest from the config.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Pacing {
+    pub waves: WaveChoice,
+    pub max_failures: Option<Size>,
+    pub wait: Option<Duration>,
+    pub pause_after_canary: bool,
+    pub spread: Option<String>,
+    pub canary: Option<MinionId>,
+    /// A function and its arguments.
+    pub health: Vec<String>,
+    pub health_timeout: Duration,
+    /// Overrides the choice of progress events by the number of minions in flight.
+    pub progress: Option<bool>,
+}
+
+/// What the config and the profile say about sending.
+#[derive(Debug, Clone)]
+pub struct SendRules<'a> {
+    pub read_only: bool,
+    pub production: bool,
+    /// The most minions that work at once on something that nobody has paced.
+    pub at_once: usize,
+    pub confirm_preview_above: usize,
+    pub waves_above: usize,
+    pub waves: Shape,
+    pub max_failures: Size,
+    pub wait: Duration,
+    pub masker: &'a Masker,
+}
+
+/// Why a request cannot be sent, whatever the operator answers.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("this is a saved file, with no master to send to")]
+    NoMaster,
+    #[error("read-only mode does not allow {0}; start without --read-only, or use another profile")]
+    ReadOnly(String),
+    #[error(
+        "read-only mode does not allow {0} with these arguments; start without --read-only, or use another profile"
+    )]
+    ReadOnlyArguments(String),
+    #[error(
+        "read-only mode does not allow a preview with these arguments; start without --read-only, or use another profile"
+    )]
+    ReadOnlyPreview,
+    #[error("this run is no longer in memory; open it again from Jobs")]
+    RunGone,
+    #[error(transparent)]
+    NotRepeatable(#[from] NotRepeatable),
+    #[error("this run still has minions to send to; let it end or abort it first")]
+    StillSending,
+    #[error("nothing to retry: those minions have answered well since, or are still running")]
+    NothingToRetry,
+    #[error("{0} does not listen for a gentle stop; use SIGTERM instead")]
+    CannotStopGently(String),
+    #[error("health check: {0}")]
+    BadHealthCall(String),
+    #[error(
+        "the canary {0} is not among the minions that this goes to; choose one that is targeted and answers a ping"
+    )]
+    CanaryNotAmong(MinionId),
+    #[error("{0}")]
+    BadTarget(String),
+}
+
+impl Refusal {
+    /// Why read-only mode refuses `call`, if it does.
+    pub fn in_read_only_mode(client: Client, call: &Call) -> Option<Self> {
+        let job = call.as_job_of(client);
+        if call.only_reads(client) {
+            None
+        } else if job.is_preview() {
+            Some(Self::ReadOnlyPreview)
+        } else if job.facts().reads.is_some() && !job.runs_states() {
+            Some(Self::ReadOnlyArguments(call.function.clone()))
+        } else {
+            Some(Self::ReadOnly(call.function.clone()))
+        }
+    }
+}

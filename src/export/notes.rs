@@ -1,0 +1,245 @@
+//! The words for what the engine has decided or noted about a run. Reports and both front ends share them.
+
+use std::fmt::{self, Display};
+
+use jiff::Timestamp;
+
+use crate::engine::journal::Account;
+use crate::engine::pace::{Pace, Shape};
+use crate::engine::rollout::health::Unhealthy;
+use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
+use crate::engine::{Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
+use crate::salt::secrets::Masker;
+use crate::salt::text::clean_line;
+use crate::salt::{Call, Jid, MinionId};
+
+const MOST_NAMES: usize = 12;
+const MOST_WAVES: usize = 8;
+const LONGEST_ANSWER: usize = 300;
+
+/// What every report of a run must say, as sentences.
+pub fn of_run(run: &Run, masker: &Masker) -> Vec<String> {
+    let mut notes: Vec<String> = run.notes.iter().map(RunNote::to_string).collect();
+    let error = run.error.as_ref().filter(|error| !run.notes.contains(&RunNote::NotSent((*error).clone())));
+    notes.extend(error.map(SendFailure::to_string));
+    if !run.unhealthy.is_empty() {
+        let ids: Vec<&str> = run.unhealthy.keys().map(|minion| &**minion).collect();
+        notes.push(format!("The health check did not pass on {}.", ids.join(", ")));
+        notes.extend(run.unhealthy.keys().filter_map(|id| Some(format!("{id} {}", health_of(run, id, masker)?))));
+    }
+    notes
+}
+
+/// Why a minion did not pass the health check, to follow its id.
+pub fn health_of(run: &Run, minion: &str, masker: &Masker) -> Option<String> {
+    Some(match run.unhealthy.get(minion)? {
+        Unhealthy::Silent => "did not answer the health check".to_owned(),
+        Unhealthy::NotAsked(why) => format!("could not be asked for its health: {why}"),
+        Unhealthy::Recorded => "did not pass the health check, and the journal keeps no answers".to_owned(),
+        Unhealthy::Answered(value) => {
+            let call = run.rollout.as_ref().and_then(|rollout| rollout.health_call());
+            let answer = serde_json::to_string(&masker.returned(call, value.value())).unwrap_or_default();
+            let shown: String = answer.chars().take(LONGEST_ANSWER).collect();
+            format!("answered the health check with {shown}{}", if shown.len() < answer.len() { "…" } else { "" })
+        }
+    })
+}
+
+pub fn no_match(expression: &str) -> String {
+    format!("no minion matches '{expression}'; `saltdeck minions` lists them")
+}
+
+/// What a proposal does, as the first word of its confirmation.
+pub fn verb(proposal: &Proposal) -> &'static str {
+    if proposal.is_preview() {
+        "Preview"
+    } else if proposal.masked_call().runs_states() && !proposal.masked_call().is_mock() {
+        "Apply"
+    } else {
+        "Run"
+    }
+}
+
+/// The pace of a proposal, with its waves and its canary.
+pub fn pace_of(proposal: &Proposal) -> String {
+    let mut sentences = vec![pace(proposal.pace(), proposal.minions().len())];
+    if let waves @ [_, _, ..] = proposal.waves() {
+        let sizes: Vec<String> = waves.iter().take(MOST_WAVES).map(usize::to_string).collect();
+        let more = if waves.len() > MOST_WAVES { ", …" } else { "" };
+        sentences.push(format!("{} waves: {}{more}.", waves.len(), sizes.join(", ")));
+    }
+    sentences.extend((!proposal.canaries().is_empty()).then(|| format!("Canary: {}.", ids(proposal.canaries()))));
+    sentences.join(" ")
+}
+
+fn pace(pace: &Pace, total: usize) -> String {
+    let mut parts = vec![match &pace.shape {
+        Shape::AllAtOnce => "All at once".to_owned(),
+        Shape::Window(_) => format!("{} at a time", pace.width(0, total).min(total)),
+        waves => format!("In waves of {waves}"),
+    }];
+    parts.extend(pace.spread.as_ref().map(|grain| format!("one per {grain}")));
+    parts.extend(pace.health.first().map(|function| format!("gated on {function}")));
+    let budget = pace.max_failures.of(total);
+    if budget > 0 && (pace.shape != Shape::AllAtOnce || pace.spread.is_some()) {
+        parts.push(format!("stopping once {budget} failed or fell silent"));
+    }
+    format!("{}.", parts.join(", "))
+}
+
+/// A rollout that waits to be resumed. `unpublished` is a job of it that never went out.
+pub fn cut_off_rollout(call: &Call, account: &Account, unpublished: Option<&Jid>, now: Timestamp) -> String {
+    let (sent, remaining, beginning) = (account.sent().len(), account.never_sent().len(), &account.beginning);
+    let age = match elapsed(beginning.time, now).as_secs() / 60 {
+        0 => "under a minute".to_owned(),
+        minutes @ 1..120 => format!("{minutes} min"),
+        minutes @ 120..2880 => format!("{} hours", minutes / 60),
+        minutes => format!("{} days", minutes / 1440),
+    };
+    let began = beginning.time.strftime("%Y-%m-%d %H:%M UTC");
+    let lost = unpublished.map(|jid| format!(" Job {jid} never reached the master's job cache.")).unwrap_or_default();
+    let (title, user) = (call.title(), &beginning.user);
+    format!("{title} by {user} at {began} was cut off: {sent} sent to, {remaining} not. It began {age} ago.{lost}")
+}
+
+pub fn step_progress(progress: &StepProgress) -> String {
+    match progress {
+        StepProgress::Started => String::new(),
+        StepProgress::OnMinions(tally, target) => {
+            format!("{} of {} ended well on {target}", tally.good(), tally.total())
+        }
+        StepProgress::OutcomePending => "Salt gives its outcome when the orchestration ends".to_owned(),
+        StepProgress::Returned(comment) => comment.clone(),
+    }
+}
+
+pub fn slot_note(note: SlotNote) -> &'static str {
+    match note {
+        SlotNote::SilentAtPing => "silent at the ping, so it was sent nothing",
+        SlotNote::Muted => "muted as known to be down, and sent nothing",
+        SlotNote::NoKey => "the master has no accepted key for it",
+        SlotNote::PublishUnanswered => "unknown whether it was sent",
+        SlotNote::InMinionQueue => "waiting in the minion's queue",
+        SlotNote::NotRunningJob => "it is up, but is not running this job",
+        SlotNote::MayStillRun => "it was sent the job; if it is only frozen, it may still run it when it wakes",
+        SlotNote::Stopped => "stopped on request",
+        SlotNote::AskedToStop => "it was asked to stop",
+        SlotNote::Trimmed => "Salt trimmed this return; raise max_event_size on the minion and the master",
+        SlotNote::ReturnUnreadable => "it returned, but the return could not be read whole",
+        SlotNote::Mocked => "mock=True called no state, so nothing was applied",
+        SlotNote::AwaitsSaltBatch => "Salt's batch has not reached it",
+        SlotNote::MissedBySaltBatch => "Salt's batch ended before it",
+        SlotNote::GaveUp(GaveUp::MasterLost) => "the master stopped answering",
+        SlotNote::GaveUp(GaveUp::FileEnded) => "the file ends before its return",
+        SlotNote::GaveUp(GaveUp::NotInJobCache) => "no return in the job cache",
+    }
+}
+
+fn ids(minions: &[MinionId]) -> String {
+    let shown: Vec<_> = minions.iter().take(MOST_NAMES).map(|minion| clean_line(minion)).collect();
+    match minions.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+impl RunNote {
+    pub fn contains(&self, words: &str) -> bool {
+        self.to_string().contains(words)
+    }
+}
+
+impl Display for RunNote {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Stopped { unsent, reason } => write!(out, "Stopped with {unsent} not sent to: {reason}."),
+            Self::NotSent(failure) => write!(out, "Not sent: {failure}"),
+            Self::PublishUnanswered(jid) => {
+                write!(out, "The master did not confirm job {jid}: unknown whether it was sent. It is not sent again.")
+            }
+            Self::ReachedMaster(jid) => write!(out, "Job {jid} did reach the master."),
+            Self::JobCacheUnreadable(why) => write!(out, "The job cache could not be read: {why}"),
+            Self::ReturnUnreadable(why) => {
+                write!(out, "A return was too large for the bus, and the job cache did not give it: {why}")
+            }
+            Self::CannotAskMinions(why) => write!(out, "A slow minion cannot be told from a dead one: {why}"),
+            Self::GapInEvents => out.write_str("The event stream had a gap; returns were re-read from the job cache."),
+            Self::SaltBatches(total) => write!(out, "Salt sends this job to {total} minions in batches."),
+            Self::SimilarJobs(count) => write!(
+                out,
+                "This job may be one part of a batched run: the same call went to other minions in {count} more."
+            ),
+            Self::CanaryUnchanged(minions) => {
+                write!(out, "The canary {} changed nothing, so it did not try the change.", ids(minions))
+            }
+            Self::RealSteps(steps) => write!(out, "This was no preview: {} ran for real.", steps.join(", ")),
+            Self::StepsUnknown => out.write_str("This may have been no preview: a step can override test=True."),
+            Self::Text(text) => out.write_str(text),
+        }
+    }
+}
+
+impl Display for SendWarning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::TestIgnored(function) => {
+                write!(out, "This is no preview: {function} is not known to honour test=True.")
+            }
+            Self::Mocked => out.write_str("With mock=True no state is called, so nothing is applied."),
+            Self::CallerStates => out.write_str("A preview still runs each unless, onlyif, check_cmd and slot."),
+            Self::SyncsModules(saltenv) => {
+                write!(out, "The minions will sync and load the custom modules of {saltenv}, even in a preview.")
+            }
+            Self::RewritesPillarCache => {
+                out.write_str("The master will cache this pillar, which changes whom pillar targets match.")
+            }
+            Self::RealSteps(steps) => write!(out, "This is no preview: Salt runs {} for real.", steps.join(", ")),
+            Self::StepsUnknown => {
+                out.write_str("This may be no preview: its steps could not be checked for test: False.")
+            }
+            Self::AllAtOnce => out.write_str("That many at once can overload the master's file server."),
+            Self::MayRunTwice(minions) => write!(
+                out,
+                "A frozen minion runs its earlier job when it wakes, so this may run twice on {}.",
+                ids(minions)
+            ),
+        }
+    }
+}
+
+impl Display for SendFailure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Error(why) => out.write_str(why),
+            Self::NoMatch(target) => out.write_str(&no_match(target)),
+            Self::NoKeys => out.write_str("the master has no accepted key for any minion of this job"),
+        }
+    }
+}
+
+impl Display for Hold {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::ByOperator => out.write_str("held by you"),
+            Self::AfterCanary => out.write_str("the canary is done"),
+            Self::PublishUnanswered => out.write_str(slot_note(SlotNote::PublishUnanswered)),
+            Self::LongGap { minutes } => write!(out, "we were cut off from the master for {minutes} minutes"),
+        }
+    }
+}
+
+impl Display for StopReason {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::CanaryFailed => out.write_str("the canary did not pass"),
+            Self::OverBudget { failed, budget } => {
+                write!(out, "{failed} failed or fell silent, and the limit is {budget}")
+            }
+            Self::Unhealthy => out.write_str("the health check did not pass"),
+            Self::JobNotSent => out.write_str("a job could not be sent"),
+            Self::Aborted => out.write_str("aborted by you"),
+            Self::Unattended(hold) => hold.fmt(out),
+            Self::GaveUp(why) => out.write_str(slot_note(SlotNote::GaveUp(*why))),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Writes the journals of our rollouts on a thread of its own, so that waiting for the disk never holds up a key.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use tokio::sync::oneshot;
+
+use crate::engine::RunId;
+use crate::engine::journal::Entry;
+use crate::salt::Call;
+use crate::salt::secrets::Masker;
+use crate::store::journal::Journal;
+
+/// A journal that could not be written stays as its error, and bars the run's publishes.
+type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;
+type JournalTask = Box<dyn FnOnce(&mut OpenJournals) + Send>;
+
+pub(super) struct Journals {
+    pub dir: PathBuf,
+    /// The thread holds these only while it writes, so that their locks end with the session.
+    open: Arc<Mutex<OpenJournals>>,
+    tasks: Option<mpsc::Sender<JournalTask>>,
+}
+
+impl Journals {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, open: Arc::default(), tasks: None }
+    }
+
+    /// Starts the journal of `run`, and closes those of the runs that are no longer `active`.
+    pub fn begin(&mut self, run: RunId, call: Call, masker: Masker, beginning: Entry, active: Vec<RunId>) {
+        let dir = self.dir.clone();
+        self.queue(move |open| {
+            open.retain(|id, _| active.contains(id));
+            open.insert(run, Journal::create(&dir, &call, &masker, &beginning).map_err(|error| describe(&dir, &error)));
+        });
+    }
+
+    pub fn adopt(&mut self, run: RunId, journal: Journal) {
+        self.queue(move |open| drop(open.insert(run, Ok(journal))));
+    }
+
+    pub fn append(&mut self, run: RunId, entry: Entry) {
+        let dir = self.dir.clone();
+        self.queue(move |open| {
+            if let Some(Ok(journal)) = open.get_mut(&run)
+                && let Err(error) = journal.append(&entry)
+            {
+                open.insert(run, Err(describe(&dir, &error)));
+            }
+        });
+    }
+
+    /// Ends once every entry of `run` so far is on disk. A job may be published only after that.
+    pub fn written(&mut self, run: RunId) -> impl Future<Output = Result<(), String>> + use<> {
+        let (answer, answered) = oneshot::channel();
+        self.queue(move |open| {
+            drop(answer.send(open.get(&run).map(|journal| journal.as_ref().map(drop).map_err(String::clone))))
+        });
+        async {
+            let missing = || Err("the run has no journal, so a resume could send this job again".to_owned());
+            answered.await.ok().flatten().unwrap_or_else(missing)
+        }
+    }
+
+    /// Ends once all that has been queued is done.
+    pub async fn flush(&mut self) {
+        if self.tasks.is_some() {
+            let _ = self.written(RunId::default()).await;
+        }
+    }
+
+    fn queue(&mut self, task: impl FnOnce(&mut OpenJournals) + Send + 'static) {
+        let tasks = self.tasks.get_or_insert_with(|| {
+            let ((tasks, queued), open) = (mpsc::channel::<JournalTask>(), Arc::downgrade(&self.open));
+            std::thread::spawn(move || {
+                for (task, open) in queued.iter().map_while(|task| Some((task, open.upgrade()?))) {
+                    task(&mut open.lock().unwrap_or_else(PoisonError::into_inner));
+                }
+            });
+            tasks
+        });
+        let _ = tasks.send(Box::new(task));
+    }
+}
+
+fn describe(dir: &std::path::Path, error: &std::io::Error) -> String {
+    format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display())
+}
