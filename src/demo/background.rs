@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fleet::Quirk;
 use super::folder::{DENIED, PENDING};
-use super::jobs::{Answer, Job, Work};
+use super::jobs::{Answer, DemoJob};
 use super::pack::Map;
-use super::states::{Run, plan};
+use super::process::Work;
+use super::scenario::Quirk;
+use super::states::{StateRun, plan};
 use super::world::{Task, World};
 use crate::data;
 use crate::salt::{Call, Data, Jid};
@@ -48,9 +49,10 @@ pub fn set_the_scene(world: &mut World) -> io::Result<()> {
 }
 
 /// A job of one minion that began so long ago.
-fn past_job(world: &mut World, index: usize, seconds_ago: i64, call: Call) -> io::Result<Job> {
+fn past_job(world: &mut World, index: usize, seconds_ago: i64, call: Call) -> io::Result<DemoJob> {
     let id = world.fleet[index].id.clone();
-    let job = Job { target: Data::of(&id), ..Job::for_all(Jid::at(world.outbox.ago(seconds_ago)), call, "ops") };
+    let job =
+        DemoJob { target: Data::of(&id), ..DemoJob::for_all(Jid::at(world.outbox.ago(seconds_ago)), call, "ops") };
     world.job_cache.save_job(&job, &[id]).map(|()| job)
 }
 
@@ -82,7 +84,7 @@ fn write_history(world: &mut World) -> io::Result<()> {
     let ids = world.fleet.ids(&minions);
     for runs_ago in (1..=PAST_HIGHSTATES).rev() {
         let start = world.outbox.ago(i64::from(runs_ago) * HOURS_APART * 3600);
-        let mut job = Job::for_all(Jid::at(start), Call::new("state.apply"), "cron");
+        let mut job = DemoJob::for_all(Jid::at(start), Call::new("state.apply"), "cron");
         if most < world.options.minions {
             (job.target, job.target_type) = (Data::of(&ids), "list".into());
         }
@@ -96,12 +98,12 @@ fn write_history(world: &mut World) -> io::Result<()> {
     Ok(())
 }
 
-fn run_at_once(world: &mut World, index: usize, job: &Job, start: Timestamp, runs_ago: u32) -> io::Result<()> {
+fn run_at_once(world: &mut World, index: usize, job: &DemoJob, start: Timestamp, runs_ago: u32) -> io::Result<()> {
     let minion = &mut world.fleet[index];
     let start = start + SignedDuration::from_millis(minion.rng.i64(600..1800));
     let planned = plan(&job.call, minion, &world.catalog, &world.files);
     let finish = |states| {
-        let mut run = Run::new(states, start, runs_ago);
+        let mut run = StateRun::new(states, start, runs_ago);
         while run.advance(minion, &job.call, &world.catalog).is_some() {}
         run.answer(minion, &world.catalog)
     };
@@ -115,7 +117,7 @@ fn start_highstate(world: &mut World) -> io::Result<()> {
     if world.options.minions <= MOST_WITH_PROGRESS {
         call = call.kwarg("state_events", &true);
     }
-    let job = Arc::new(Job::for_all(Jid::at(start), call, "ops"));
+    let job = Arc::new(DemoJob::for_all(Jid::at(start), call, "ops"));
     let minions = world.fleet.indexes(|minion| minion.accepted);
     world.job_cache.save_job(&job, &world.fleet.ids(&minions))?;
     let done = ALREADY_DONE.min(world.options.minions / 2);
@@ -127,7 +129,7 @@ fn start_highstate(world: &mut World) -> io::Result<()> {
             // They wait their turn at the master's file server.
             let wait = 0.2 + 14.0 * minion.rng.f64();
             let work = match plan(&job.call, minion, &world.catalog, &world.files) {
-                Ok(states) => Work::States(wait, Run::new(states, world.outbox.now(), 0)),
+                Ok(states) => Work::States(wait, StateRun::new(states, world.outbox.now(), 0)),
                 Err(refusal) => Work::Answer(wait, refusal),
             };
             world.spawn(index, job.clone(), work);

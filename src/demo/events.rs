@@ -10,13 +10,13 @@ use crate::salt::{Data, Value};
 const MAX_EVENT_SIZE: usize = 1 << 20;
 
 /// Collects the frames of one turn of the simulation, so that they leave in one write.
-pub struct Outbox {
+pub struct EventQueue {
     pub frames: Vec<u8>,
     now: Timestamp,
     stamp: String,
 }
 
-impl Outbox {
+impl EventQueue {
     pub fn new() -> Self {
         let mut outbox = Self { frames: Vec::new(), now: Timestamp::UNIX_EPOCH, stamp: String::new() };
         outbox.read_clock();

@@ -6,39 +6,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::Options;
 use super::grains::{self, Platforms};
-use super::jobs::{Job, Process};
+use super::jobs::DemoJob;
+use super::options::Options;
+use super::scenario::{Host, Quirk};
 use crate::salt::{Grains, MinionId};
-
-/// What sets a minion apart. Each has at most one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Quirk {
-    NewKernel,
-    LockedOut,
-    MissingPillar,
-    /// Its files were edited by hand, so its plan is the odd one out.
-    HandEdited,
-    /// Its state runs take six times as long; it answers everything else at once.
-    Slow,
-    Dead,
-    /// Its key is accepted, and the master has nothing else of it.
-    NeverSeen,
-    NewerThanMaster,
-    /// Its pillar sets a `mine_interval` that it ignores.
-    IgnoredInterval,
-    /// Its pillar names a mine function that it lacks.
-    EmptyMine,
-    /// Its pillar failed to render when it last fetched it. A refresh cures that.
-    BrokenPillar,
-    FastClock,
-    /// A command has hung on it for hours.
-    HungJob,
-    /// Its schedule and beacons were disabled and forgotten.
-    Frozen,
-    /// Its key waits to be accepted.
-    Pending,
-}
 
 impl Quirk {
     /// Places are fixed, not drawn, so that ids in tests and screenshots hold for every seed and size. The first ten
@@ -71,22 +43,13 @@ const ROLES: [&str; 20] = [
     "api", "worker", "web", "api",
 ];
 
-/// What tells one machine from another.
-pub struct Host {
-    /// Its position in the order of making.
-    pub place: usize,
-    pub role: &'static str,
-    pub address: String,
-    pub quirk: Option<Quirk>,
-}
-
 /// What is disabled of a schedule, or of a set of beacons.
 pub struct Switches {
     pub all_off: bool,
     pub off: BTreeSet<String>,
 }
 
-pub struct Minion {
+pub struct DemoMinion {
     pub id: MinionId,
     pub host: Host,
     pub grains: Grains,
@@ -97,20 +60,19 @@ pub struct Minion {
     pub cached: bool,
     /// Its running jobs make no progress, though it still answers.
     pub stalled: bool,
-    pub processes: Vec<Process>,
     /// A job that never ends, with its pid. It is no process, so the demo can still come to rest.
-    pub hung: Option<(u32, Arc<Job>)>,
+    pub hung: Option<(u32, Arc<DemoJob>)>,
     pub schedule: Switches,
     pub beacons: Switches,
     /// State runs sent with `queue=True` while it was busy.
-    pub queue: VecDeque<Arc<Job>>,
+    pub queue: VecDeque<Arc<DemoJob>>,
     /// What each state last set, by the state's number in the catalog.
     pub applied: HashMap<usize, String>,
     pub rng: Rng,
     last_pid: u32,
 }
 
-impl Minion {
+impl DemoMinion {
     fn new(id: MinionId, host: Host, platforms: &Platforms, mut rng: Rng) -> Self {
         let switches = || Switches { all_off: host.quirk == Some(Quirk::Frozen), off: BTreeSet::new() };
         Self {
@@ -123,7 +85,6 @@ impl Minion {
             up: !matches!(host.quirk, Some(Quirk::Dead | Quirk::NeverSeen)),
             cached: !matches!(host.quirk, Some(Quirk::Pending | Quirk::NeverSeen)),
             stalled: false,
-            processes: Vec::new(),
             queue: VecDeque::new(),
             applied: HashMap::new(),
             last_pid: rng.u32(2_000..900_000),
@@ -149,9 +110,9 @@ impl Minion {
 }
 
 /// Sorted by id. A minion's index never changes: deleting its key only clears `accepted`.
-pub struct Fleet(Vec<Minion>);
+pub struct DemoFleet(Vec<DemoMinion>);
 
-impl Fleet {
+impl DemoFleet {
     pub fn new(options: &Options) -> Self {
         let platforms = Platforms::new();
         let mut rng = Rng::with_seed(options.seed);
@@ -162,9 +123,9 @@ impl Fleet {
             let number = made.entry(role).and_modify(|count| *count += 1).or_insert(1);
             let quirk = if place < options.minions { Quirk::at(place, options) } else { Some(Quirk::Pending) };
             let host = Host { place, role, quirk, address: format!("10.20.{}.{}", place / 240, 10 + place % 240) };
-            Minion::new(MinionId::new(format!("{role}{number:03}")), host, &platforms, rng.fork())
+            DemoMinion::new(MinionId::new(format!("{role}{number:03}")), host, &platforms, rng.fork())
         };
-        let mut minions: Vec<Minion> = (0..options.minions + waiting).map(make).collect();
+        let mut minions: Vec<DemoMinion> = (0..options.minions + waiting).map(make).collect();
         minions.sort_by_cached_key(|minion| minion.id.clone());
         Self(minions)
     }
@@ -173,11 +134,11 @@ impl Fleet {
         self.0.binary_search_by(|minion| (*minion.id).cmp(id)).ok()
     }
 
-    pub fn iter(&self) -> std::slice::Iter<'_, Minion> {
+    pub fn iter(&self) -> std::slice::Iter<'_, DemoMinion> {
         self.0.iter()
     }
 
-    pub fn indexes(&self, wanted: impl Fn(&Minion) -> bool) -> Vec<usize> {
+    pub fn indexes(&self, wanted: impl Fn(&DemoMinion) -> bool) -> Vec<usize> {
         (0..self.0.len()).filter(|&index| wanted(&self.0[index])).collect()
     }
 
@@ -186,16 +147,16 @@ impl Fleet {
     }
 }
 
-impl Index<usize> for Fleet {
-    type Output = Minion;
+impl Index<usize> for DemoFleet {
+    type Output = DemoMinion;
 
-    fn index(&self, index: usize) -> &Minion {
+    fn index(&self, index: usize) -> &DemoMinion {
         &self.0[index]
     }
 }
 
-impl IndexMut<usize> for Fleet {
-    fn index_mut(&mut self, index: usize) -> &mut Minion {
+impl IndexMut<usize> for DemoFleet {
+    fn index_mut(&mut self, index: usize) -> &mut DemoMinion {
         &mut self.0[index]
     }
 }

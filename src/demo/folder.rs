@@ -11,12 +11,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::fleet::{Fleet, Minion};
+use super::fleet::{DemoFleet, DemoMinion};
 use super::grains::{self, MASTER_NAME};
-use super::options::invalid;
+use super::options::{Options, Transport, invalid};
 use super::pack::{Map, hex};
 use super::states::FileServer;
-use super::{Options, Transport};
 
 /// Locked while a demo runs here, and left behind as the proof that the folder may be reused.
 const MARKER: &str = ".saltdeck-demo";
@@ -143,13 +142,13 @@ impl Folder {
         Ok(())
     }
 
-    pub fn write_fleet(&self, fleet: &Fleet) -> io::Result<()> {
+    pub fn write_fleet(&self, fleet: &DemoFleet) -> io::Result<()> {
         KEY_STATES.iter().try_for_each(|state| fs::create_dir(self.keys(state)))?;
         fs::create_dir(self.cache().join("minions"))?;
         // Creating files is most of the start of a large demo, and the two trees do not contend.
         std::thread::scope(|scope| {
             let keys = scope.spawn(|| {
-                let state = |minion: &Minion| if minion.accepted { ACCEPTED } else { PENDING };
+                let state = |minion: &DemoMinion| if minion.accepted { ACCEPTED } else { PENDING };
                 fleet.iter().try_for_each(|minion| self.write_key(state(minion), &minion.id, minion.rng.get_seed()))
             });
             fleet.iter().filter(|minion| minion.cached).try_for_each(|minion| self.write_minion_cache(minion))?;
@@ -172,7 +171,7 @@ impl Folder {
         self.root.join("cache/minions").join(id)
     }
 
-    pub fn write_minion_cache(&self, minion: &Minion) -> io::Result<()> {
+    pub fn write_minion_cache(&self, minion: &DemoMinion) -> io::Result<()> {
         let dir = self.minion_cache(&minion.id);
         let is_new = fs::create_dir(&dir).is_ok();
         let data = Map::new().value("grains", minion.grains.all()).value("pillar", minion.pillar.all()).data();
@@ -184,7 +183,7 @@ impl Folder {
         if !minion.up {
             file.set_modified(SystemTime::now() - Duration::from_hours(9))?;
         }
-        fs::write(dir.join("mine.p"), grains::mine(minion).bytes())
+        fs::write(dir.join("mine.p"), grains::mine(&minion.host).bytes())
     }
 
     /// Appends a line in the format of Salt's log. As in Salt, a log that cannot be written stops nothing.

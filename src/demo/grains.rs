@@ -2,9 +2,8 @@
 
 use fastrand::Rng;
 
-use super::NEW_KERNEL;
-use super::fleet::{Host, Minion, Quirk};
 use super::pack::{Map, hex};
+use super::scenario::{Host, NEW_KERNEL, Quirk};
 use crate::data;
 use crate::salt::{Data, Grains};
 
@@ -149,6 +148,6 @@ pub fn pillar(host: &Host, rng: &mut Rng) -> Grains {
     Grains::new(pillar.data().value())
 }
 
-pub fn mine(minion: &Minion) -> Data {
-    Map::new().put("network.ip_addrs", [&minion.host.address]).data()
+pub fn mine(host: &Host) -> Data {
+    Map::new().put("network.ip_addrs", [&host.address]).data()
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 use super::folder::replace;
-use super::jobs::{Answer, Job};
+use super::jobs::{Answer, DemoJob};
 use super::pack::hex;
 use crate::salt::{Data, Jid, MAX_DEPTH, MinionId};
 
@@ -27,7 +27,7 @@ impl JobCache {
         self.dir.join(&hash[..2]).join(&hash[2..])
     }
 
-    pub fn save_job(&mut self, job: &Job, minions: &[MinionId]) -> io::Result<()> {
+    pub fn save_job(&mut self, job: &DemoJob, minions: &[MinionId]) -> io::Result<()> {
         let dir = self.job_dir(&job.jid);
         fs::create_dir_all(&dir)?;
         replace(&dir.join("jid"), job.jid.as_bytes())?;

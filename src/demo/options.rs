@@ -4,7 +4,7 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::states::FEWEST_STATES;
+use super::scenario::FEWEST_STATES;
 
 pub const MOST_MINIONS: usize = 10_000;
 /// The speed at which nothing takes any time.

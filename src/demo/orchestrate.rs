@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::arguments::argument;
+use super::audience::audience;
 use super::grains::MASTER_NAME;
-use super::jobs::{Answer, Job};
+use super::jobs::{Answer, DemoJob};
 use super::pack::Map;
-use super::requests::audience;
+use super::scenario::ORCHESTRATION_SLS;
+use super::states::{OrchestrationStep, STEPS};
 use super::world::{Task, World};
-use super::{CHANGES_ONCE_SLS, ORCHESTRATION_SLS};
 use crate::data;
 use crate::salt::{Call, Data, Jid, Value};
 
@@ -20,52 +21,9 @@ const POLL: Duration = Duration::from_millis(20);
 /// Simulated time after which a minion that neither runs the job nor has returned is given up on.
 const PATIENCE: f64 = 5.0;
 
-/// Each requires the one before it.
-struct Step {
-    id: &'static str,
-    target: &'static str,
-    /// An SLS for `salt.state`, or with a dot a function for `salt.function`.
-    work: &'static str,
-}
-
-const STEPS: [Step; 4] = [
-    Step { id: "canaries", target: "web00[12]", work: "nginx" },
-    Step { id: "still-up", target: "web00[12]", work: "test.ping" },
-    Step { id: "web-tier", target: "web00?", work: "nginx" },
-    Step { id: "announce", target: "web001", work: CHANGES_ONCE_SLS },
-];
-
-impl Step {
-    fn is_function(&self) -> bool {
-        self.work.contains('.')
-    }
-
-    fn kind(&self) -> &'static str {
-        if self.is_function() { "function" } else { "state" }
-    }
-
-    fn name(&self) -> &'static str {
-        if self.is_function() { self.work } else { self.id }
-    }
-}
-
-pub fn source() -> String {
-    let declare = |(place, step): (usize, &Step)| {
-        let work = if step.is_function() { "name" } else { "sls" };
-        let after = place.checked_sub(1).map(|before| format!("    - require:\n      - salt: {}\n", STEPS[before].id));
-        let (id, kind, target) = (step.id, step.kind(), step.target);
-        format!(
-            "{id}:\n  salt.{kind}:\n    - tgt: '{target}'\n    - {work}: {}\n{}",
-            step.work,
-            after.unwrap_or_default()
-        )
-    };
-    STEPS.iter().enumerate().map(declare).collect::<Vec<_>>().join("\n")
-}
-
 pub struct Orchestration {
     /// The runner's own job.
-    job: Job,
+    job: DemoJob,
     /// What its `new` and `ret` events share.
     event: Map,
     preview: bool,
@@ -88,13 +46,15 @@ pub fn start(world: &mut World, call: &Call) -> Jid {
     event.text("fun", &function).text("jid", &jid).text("user", &user);
     event.value("fun_args", Data::list(call.args.iter().chain([&keywords]).map(Data::value)).value());
     world.outbox.fire(&format!("salt/run/{jid}/new"), &mut event.clone());
-    let job =
-        Job { target: Data::of(&master_id()), ..Job::for_all(jid.clone(), Call { function, ..call.clone() }, &user) };
+    let job = DemoJob {
+        target: Data::of(&master_id()),
+        ..DemoJob::for_all(jid.clone(), Call { function, ..call.clone() }, &user)
+    };
     let (preview, step_started) =
         (call.get("test").is_some_and(Value::is_truthy), (Instant::now(), world.outbox.now()));
     let run =
         Orchestration { job, event, preview, results: Map::new(), next: 0, failed: None, running: None, step_started };
-    world.after(0.5, Task::Orchestrate(Box::new(run)));
+    world.after(0.5, run.next_turn());
     jid
 }
 
@@ -103,7 +63,11 @@ fn master_id() -> String {
 }
 
 impl Orchestration {
-    pub fn advance(mut self: Box<Self>, world: &mut World) {
+    fn next_turn(self) -> Task {
+        Task::Runner(Box::new(move |world| self.advance(world)))
+    }
+
+    fn advance(mut self, world: &mut World) {
         let name = argument(&self.job.call, "mods", 0).text().into_owned();
         if name != ORCHESTRATION_SLS {
             return self.finish(world, data!([format!("No matching sls found for '{name}' in env 'base'")]), false);
@@ -116,14 +80,14 @@ impl Orchestration {
                 }
                 running => {
                     self.running = running;
-                    return world.after_real(POLL, Task::Orchestrate(self));
+                    return world.after_real(POLL, self.next_turn());
                 }
             }
         }
         self.finish(world, self.results.data(), self.failed.is_none());
     }
 
-    fn begin(&mut self, world: &mut World, step: &Step) {
+    fn begin(&mut self, world: &mut World, step: &OrchestrationStep) {
         self.step_started = (Instant::now(), world.outbox.now());
         if let Some(failed) = self.failed {
             let comment = format!("One or more requisite failed: {ORCHESTRATION_SLS}.{failed}");
@@ -146,8 +110,10 @@ impl Orchestration {
         let mut event = Map::new();
         event.text("type", step.kind()).text("tgt", step.target).text("name", step.name()).value("args", args.value());
         world.outbox.fire(&format!("salt/run/{}/args", self.job.jid), &mut event);
-        let job =
-            Arc::new(Job { target: Data::of(step.target), ..Job::for_all(world.new_jid(), call, &self.job.user) });
+        let job = Arc::new(DemoJob {
+            target: Data::of(step.target),
+            ..DemoJob::for_all(world.new_jid(), call, &self.job.user)
+        });
         let minions = audience(world, job.target.value(), "glob").expected;
         world.announce(&job, &minions, &[]);
         world.send(&job, &minions);
@@ -155,13 +121,13 @@ impl Orchestration {
     }
 
     fn has_ended(&self, world: &World, jid: &Jid, minions: &[usize]) -> bool {
-        let runs_it = |&index: &usize| world.fleet[index].processes.iter().any(|process| process.job.jid == *jid);
+        let runs_it = |&index: &usize| world.processes[index].iter().any(|process| process.job.jid == *jid);
         let waited = self.step_started.0.elapsed().as_secs_f64();
         let has_waited = waited > (PATIENCE / world.options.speed).max(1.0);
         !minions.iter().any(runs_it) && (has_waited || world.job_cache.returns(jid).len() == minions.len())
     }
 
-    fn judge(&mut self, world: &World, step: &Step, jid: &Jid, minions: &[usize]) {
+    fn judge(&mut self, world: &World, step: &OrchestrationStep, jid: &Jid, minions: &[usize]) {
         let returns = world.job_cache.returns(jid);
         let (mut shown, mut failed, mut changed) = (Map::new(), Vec::new(), Vec::new());
         for id in world.fleet.ids(minions) {
@@ -199,7 +165,14 @@ impl Orchestration {
         self.record(step, result, &comment, &changes, Some(jid));
     }
 
-    fn record(&mut self, step: &Step, result: Option<bool>, comment: &str, changes: &Map, jid: Option<&Jid>) {
+    fn record(
+        &mut self,
+        step: &OrchestrationStep,
+        result: Option<bool>,
+        comment: &str,
+        changes: &Map,
+        jid: Option<&Jid>,
+    ) {
         let mut state = Map::new();
         state.text("name", step.name()).map("changes", changes).text("comment", comment).put("result", result);
         if let Some(jid) = jid {

@@ -2,20 +2,30 @@
 
 use std::sync::Arc;
 
-use super::folder::NODEGROUPS;
-use super::jobs::Job;
+use super::audience::{Audience, audience};
+use super::jobs::{DemoJob, Publish};
 use super::pack::Map;
+use super::serve::ClientRequest;
 use super::world::World;
-use super::{Publish, runners, wheel};
+use super::{runners, wheel};
 use crate::data;
-use crate::salt::target::{Nodegroups, Subject, Target, Verdict};
 use crate::salt::{Call, Data, Jid, Value};
 
 /// How many minions the record of publishes may name before its oldest entries go.
 const MOST_RECORDED: usize = 2_000_000;
 
+pub fn receive(world: &mut World, request: ClientRequest) {
+    if let Some(waiting) = &mut world.frozen {
+        waiting.push(request);
+    } else if world.network.is_some()
+        && let Some(reply) = answer(world, request.message.value())
+    {
+        (request.reply)(reply);
+    }
+}
+
 /// None where a fault loses the answer.
-pub fn answer(world: &mut World, message: Value) -> Option<Data> {
+fn answer(world: &mut World, message: Value) -> Option<Data> {
     let load = message.get("load");
     if !load.is_map() || message.get("version").is_null() || message.get("enc").text() != "clear" {
         return Some(Data::of("bad load"));
@@ -63,7 +73,7 @@ fn master_call(function: Value, low: Value) -> Call {
 
 fn publish(world: &mut World, load: Value) -> Data {
     let [jid, fun, arg, target, target_type, user] = load.pick(["jid", "fun", "arg", "tgt", "tgt_type", "user"]);
-    let job = Arc::new(Job {
+    let job = Arc::new(DemoJob {
         jid: Jid::parse(&jid.text()).unwrap_or_else(|| world.new_jid()),
         call: Call::from_wire(&fun.text(), arg),
         arg: Data::list(arg.items()),
@@ -89,49 +99,4 @@ fn publish(world: &mut World, load: Value) -> Data {
     let ran = world.fleet.ids(&matched);
     world.publishes.push_back(Publish { jid: job.jid.clone(), call: job.call.clone(), minions, ran });
     Map::new().text("enc", "clear").map("load", &reply).data()
-}
-
-#[derive(Default)]
-pub struct Audience {
-    /// Whom the master expects, going by its cache. Like Salt's, it expects those of whom it has nothing cached.
-    pub expected: Vec<usize>,
-    /// Who really matches.
-    pub matched: Vec<usize>,
-    pub missing: Vec<String>,
-}
-
-pub fn audience(world: &World, target: Value, target_type: &str) -> Audience {
-    let fleet = &world.fleet;
-    let accepted = |id: &str| fleet.find(id).filter(|&index| fleet[index].accepted);
-    let mut audience = Audience::default();
-    if target_type == "list" && target.is_list() {
-        for id in target.strings() {
-            match accepted(&id) {
-                Some(index) => audience.expected.push(index),
-                None => audience.missing.push(id.into_owned()),
-            }
-        }
-        audience.expected.sort_unstable();
-        audience.expected.dedup();
-        audience.matched.clone_from(&audience.expected);
-        return audience;
-    }
-    let nodegroups: Nodegroups = NODEGROUPS.iter().map(|(name, target)| (name.to_string(), Data::of(target))).collect();
-    let Some(Ok(matcher)) = Target::from_wire(target, target_type).map(|it| it.compile(&nodegroups)) else {
-        return audience;
-    };
-    audience.missing = matcher.named_ids().into_iter().filter(|id| accepted(id).is_none()).map(String::from).collect();
-    for (index, minion) in fleet.iter().enumerate().filter(|(_, minion)| minion.accepted) {
-        let subject = Subject { id: &minion.id, grains: Some(&minion.grains), pillar: Some(&minion.pillar) };
-        let matches = matcher.matches(subject) == Verdict::Yes;
-        if matches {
-            audience.matched.push(index);
-        }
-        if matches
-            || !minion.cached && matcher.matches(Subject { grains: None, pillar: None, ..subject }) != Verdict::No
-        {
-            audience.expected.push(index);
-        }
-    }
-    audience
 }

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::arguments::{argument, required, text_or};
-use super::fleet::Minion;
+use super::audience::audience;
+use super::fleet::DemoMinion;
 use super::jobs::{Answer, start_time};
 use super::pack::Map;
-use super::requests::audience;
 use super::states::FileServer;
 use super::world::World;
 use super::{grains, orchestrate};
@@ -15,11 +15,11 @@ use crate::data;
 use crate::salt::{Call, Data, Jid, Value};
 
 /// A function of the master. An error is the answer too.
-pub type Body = fn(&mut World, &Call) -> Result<Data, Answer>;
+pub type MasterFunction = fn(&mut World, &Call) -> Result<Data, Answer>;
 
-const RUNNERS: &[(&str, Body)] = &[
+const RUNNERS: &[(&str, MasterFunction)] = &[
     ("cache.grains", |world, call| cached(world, call, |minion| minion.grains.all().to_data())),
-    ("cache.mine", |world, call| cached(world, call, grains::mine)),
+    ("cache.mine", |world, call| cached(world, call, |minion| grains::mine(&minion.host))),
     ("cache.pillar", |world, call| cached(world, call, |minion| minion.pillar.all().to_data())),
     ("fileserver.envs", |_, _| Ok(Data::of(&FileServer::ENVIRONMENTS))),
     ("fileserver.file_list", |world, call| Ok(Data::of(&world.files.paths(&text_or(call, "saltenv", 0, "base"))))),
@@ -47,7 +47,7 @@ pub fn run_on_master(
     world: &mut World,
     call: &Call,
     (family, client): (&str, &str),
-    table: &[(&str, Body)],
+    table: &[(&str, MasterFunction)],
 ) -> (String, Jid, Map) {
     let jid = world.new_jid();
     let tag = format!("salt/{family}/{jid}");
@@ -64,7 +64,7 @@ pub fn run_on_master(
     (tag, jid, event)
 }
 
-fn cached(world: &World, call: &Call, part: fn(&Minion) -> Data) -> Result<Data, Answer> {
+fn cached(world: &World, call: &Call, part: fn(&DemoMinion) -> Data) -> Result<Data, Answer> {
     let matched = audience(world, required(call, "tgt", 0)?, &text_or(call, "tgt_type", 1, "glob")).matched;
     let mut found = Map::new();
     for minion in matched.into_iter().map(|index| &world.fleet[index]).filter(|minion| minion.cached) {
@@ -152,8 +152,8 @@ fn list_jobs_filter(world: &mut World, call: &Call) -> Result<Data, Answer> {
 
 fn active(world: &mut World, _: &Call) -> Result<Data, Answer> {
     let mut running = BTreeMap::new();
-    for minion in world.fleet.iter() {
-        for process in &minion.processes {
+    for (minion, processes) in world.fleet.iter().zip(&world.processes) {
+        for process in processes {
             let (_, minions) = running.entry(&process.job.jid).or_insert_with(|| (&process.job, Vec::new()));
             minions.push(BTreeMap::from([(&minion.id, process.pid)]));
         }

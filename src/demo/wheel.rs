@@ -9,15 +9,15 @@ use super::arguments::{names, required};
 use super::folder::{ACCEPTED, DENIED, KEY_STATES, PENDING, REJECTED, absent_is_fine};
 use super::jobs::Answer;
 use super::pack::{Map, hex};
-use super::runners::{Body, run_on_master};
+use super::runners::{MasterFunction, run_on_master};
 use super::world::World;
 use crate::salt::target::Glob;
 use crate::salt::{Call, Data, Value};
 
 /// Ids by the folder that their keys are in.
-type Keys = BTreeMap<&'static str, Vec<String>>;
+type KeyLists = BTreeMap<&'static str, Vec<String>>;
 
-const WHEEL: &[(&str, Body)] = &[
+const WHEEL: &[(&str, MasterFunction)] = &[
     ("key.list_all", |world, _| Ok(Data::of(&list(world)))),
     ("key.name_match", |world, call| Ok(Data::of(&matching(world, call)?))),
     ("key.finger", finger),
@@ -34,7 +34,7 @@ pub fn call(world: &mut World, call: &Call) -> Data {
     Map::new().text("tag", &tag).map("data", data.text("tag", &tag)).data()
 }
 
-fn list(world: &World) -> Keys {
+fn list(world: &World) -> KeyLists {
     let ids = |state| {
         let files = fs::read_dir(world.folder.keys(state)).into_iter().flatten().flatten();
         let mut ids: Vec<String> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
@@ -45,7 +45,7 @@ fn list(world: &World) -> Keys {
 }
 
 /// `match` is globs, or for the `_dict` functions exact ids by folder. Only listed files are ever touched.
-fn matching(world: &World, call: &Call) -> Result<Keys, Answer> {
+fn matching(world: &World, call: &Call) -> Result<KeyLists, Answer> {
     let wanted = required(call, "match", 0)?;
     let globs: Vec<Glob> = names(wanted).iter().map(|name| Glob::new(name)).collect();
     let mut keys = list(world);
@@ -93,7 +93,7 @@ fn move_keys(
 ) -> Result<Data, Answer> {
     let included =
         |state: &str| also.iter().any(|(flag, from)| *from == state && call.get(flag).is_some_and(Value::is_truthy));
-    let mut moved = Keys::new();
+    let mut moved = KeyLists::new();
     for (state, ids) in matching(world, call)?.into_iter().filter(|(state, _)| *state == PENDING || included(state)) {
         for id in ids {
             world.log_failure(fs::rename(world.folder.keys(state).join(&id), world.folder.keys(to).join(&id)));
@@ -124,7 +124,7 @@ fn key_changed(world: &mut World, id: &str, act: &str) {
         (false, true) => world.connect_minion(index),
         (true, false) => {
             minion.cached = false;
-            minion.processes.clear();
+            world.processes[index].clear();
             minion.queue.clear();
             world.log_failure(absent_is_fine(fs::remove_dir_all(world.folder.minion_cache(id))));
         }

@@ -1,49 +1,36 @@
-//! The whole simulation and its loop. It sleeps until a message arrives or a task is due.
+//! All that the simulation holds, and the steps of the master that everything else is made of.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
-use super::events::Outbox;
-use super::faults::{self, Faults};
-use super::fleet::Fleet;
+use super::events::EventQueue;
+use super::faults::Faults;
+use super::fleet::DemoFleet;
 use super::folder::Folder;
 use super::job_cache::JobCache;
-use super::jobs::Job;
-use super::options::invalid;
-use super::orchestrate::Orchestration;
+use super::jobs::{Answer, DemoJob, Publish, return_event};
+use super::options::Options;
 use super::pack::Map;
-use super::serve::Network;
+use super::process::{Process, Work};
+use super::serve::{ClientRequest, Network, OnRequest};
 use super::states::{Catalog, FileServer};
-use super::{INSTANT, Options, Publish, background, requests};
-use crate::salt::{Data, Jid};
+use crate::salt::Jid;
 
-/// The longest that tasks run before messages get their turn, and the shortest sleep, so that wake-ups are shared.
-const TURN: Duration = Duration::from_millis(2);
-
-pub struct Request {
-    pub message: Data,
-    pub reply: Box<dyn FnOnce(Data) + Send>,
-}
-
-pub enum Message {
-    Request(Request),
-    Visit(Box<dyn FnOnce(&mut World) + Send>),
-    Stop,
-}
+/// How long a reordered return waits for another to pass it.
+const OVERTAKING: Duration = Duration::from_millis(20);
 
 pub enum Task {
     /// A job reaches a minion.
     Deliver {
         minion: usize,
-        job: Arc<Job>,
+        job: Arc<DemoJob>,
     },
     /// A process has finished what it was doing.
     Wake {
@@ -52,62 +39,58 @@ pub enum Task {
     },
     /// A return that a fault held back.
     Release(Vec<u8>),
-    Orchestrate(Box<Orchestration>),
+    /// A minion's state run was killed, so one that waits for it may start.
+    StartQueued(usize),
+    /// The next turn of a runner that takes time.
+    Runner(Box<dyn FnOnce(&mut World) + Send>),
     Ambient,
 }
 
 pub struct World {
     pub options: Options,
-    pub fleet: Fleet,
+    pub fleet: DemoFleet,
+    /// What each minion is running, by its index in the fleet.
+    pub processes: Vec<Vec<Process>>,
     pub catalog: Catalog,
     pub files: FileServer,
     pub job_cache: JobCache,
-    pub outbox: Outbox,
+    pub outbox: EventQueue,
     pub faults: Faults,
     pub rng: Rng,
     pub root_key: String,
     pub publishes: VecDeque<Publish>,
     /// While the master is frozen, the requests that wait for it.
-    pub frozen: Option<Vec<Request>>,
+    pub frozen: Option<Vec<ClientRequest>>,
     /// None while the master is stopped.
     pub network: Option<Network>,
     /// Kept through a restart, so that nothing else can take the port meanwhile.
     listener: Option<TcpListener>,
     port: u16,
-    inbox: Sender<Message>,
+    on_request: OnRequest,
     /// By due time, then by order of scheduling.
     agenda: BTreeMap<(Instant, u64), Task>,
     scheduled: u64,
-    turn_started: Instant,
+    pub turn_started: Instant,
     last_jid: Timestamp,
     /// Last, so that its lock outlives our sockets.
     pub folder: Folder,
 }
 
 impl World {
-    pub fn create(dir: &Path, options: Options, inbox: Sender<Message>) -> io::Result<Self> {
-        let mut world = Self::build(dir, options, inbox).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot start the demo in {}: {error}", dir.display()))
-        })?;
-        for line in world.options.faults.clone() {
-            faults::command(&mut world, &line)
-                .map_err(|error| invalid(format!("the demo's fault {line:?}: {error}")))?;
-        }
-        Ok(world)
-    }
-
-    fn build(dir: &Path, options: Options, inbox: Sender<Message>) -> io::Result<Self> {
+    /// It listens from the first [`World::restart`].
+    pub fn new(dir: &Path, options: Options, on_request: OnRequest) -> io::Result<Self> {
         let folder = Folder::claim(dir)?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
-        let (fleet, catalog) = (Fleet::new(&options), Catalog::new(options.states));
+        let (fleet, catalog) = (DemoFleet::new(&options), Catalog::new(options.states));
         let files = FileServer::new(&catalog);
         folder.write_config(&options, port)?;
         folder.write_fleet(&fleet)?;
         folder.write_file_server(&files)?;
-        let mut world = Self {
+        Ok(Self {
+            processes: fleet.iter().map(|_| Vec::new()).collect(),
             job_cache: JobCache::create(folder.cache().join("jobs"))?,
-            outbox: Outbox::new(),
+            outbox: EventQueue::new(),
             faults: Faults::default(),
             rng: Rng::with_seed(options.seed).fork(),
             root_key: String::new(),
@@ -124,70 +107,20 @@ impl World {
             catalog,
             files,
             port,
-            inbox,
+            on_request,
             folder,
-        };
-        background::set_the_scene(&mut world)?;
-        world.restart()?;
-        Ok(world)
-    }
-
-    pub fn run(mut self, messages: &Receiver<Message>) {
-        loop {
-            let message = match self.time_to_next_task() {
-                Some(wait) => messages.recv_timeout(wait),
-                None => messages.recv().map_err(RecvTimeoutError::from),
-            };
-            self.turn_started = Instant::now();
-            self.outbox.read_clock();
-            match message {
-                Ok(Message::Request(request)) => self.receive(request),
-                Ok(Message::Visit(visitor)) => visitor(&mut self),
-                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            if self.time_to_next_task() == Some(Duration::ZERO) {
-                self.run_due_tasks();
-            }
-            self.flush();
-        }
-    }
-
-    pub fn receive(&mut self, request: Request) {
-        if let Some(waiting) = &mut self.frozen {
-            waiting.push(request);
-        } else if self.network.is_some()
-            && let Some(reply) = requests::answer(self, request.message.value())
-        {
-            (request.reply)(reply);
-        }
+        })
     }
 
     /// The fleet stands still with its master, as if each minion kept retrying what it has to send.
-    fn time_to_next_task(&self) -> Option<Duration> {
+    pub fn next_task_due(&self) -> Option<Instant> {
         let ((due, _), _) =
             self.agenda.first_key_value().filter(|_| self.frozen.is_none() && self.network.is_some())?;
-        Some(due.checked_duration_since(Instant::now()).map_or(Duration::ZERO, |wait| wait.max(TURN)))
+        Some(*due)
     }
 
-    fn run_due_tasks(&mut self) {
-        if self.options.speed == INSTANT && self.network.as_mut().is_some_and(Network::is_congested) {
-            return std::thread::sleep(TURN);
-        }
-        while let Some(next) = self.agenda.first_entry()
-            && next.key().0 <= self.turn_started
-        {
-            match next.remove() {
-                Task::Deliver { minion, job } => self.deliver(minion, job),
-                Task::Wake { minion, pid } => self.wake(minion, pid),
-                Task::Release(frame) => self.outbox.frames.extend(frame),
-                Task::Orchestrate(orchestration) => orchestration.advance(self),
-                Task::Ambient => background::ambient_event(self),
-            }
-            if self.turn_started.elapsed() > TURN {
-                return;
-            }
-        }
+    pub fn take_due_task(&mut self) -> Option<Task> {
+        self.agenda.first_entry().filter(|next| next.key().0 <= self.turn_started).map(|next| next.remove())
     }
 
     pub fn flush(&mut self) {
@@ -225,7 +158,7 @@ impl World {
         let port = self.listener.insert(listener).try_clone()?;
         self.root_key = self.folder.new_root_key()?;
         self.network =
-            Some(Network::start(port, self.options.transport, &self.folder.bus_socket(), self.inbox.clone())?);
+            Some(Network::start(port, self.options.transport, &self.folder.bus_socket(), self.on_request.clone())?);
         Ok(())
     }
 
@@ -238,8 +171,7 @@ impl World {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.agenda.values().all(|task| matches!(task, Task::Ambient))
-            && self.fleet.iter().all(|minion| minion.processes.is_empty())
+        self.agenda.values().all(|task| matches!(task, Task::Ambient)) && self.processes.iter().all(Vec::is_empty)
     }
 
     /// What the master does whenever a minion asks for its pillar.
@@ -272,6 +204,64 @@ impl World {
                 "ERROR",
                 &format!("Could not write to the cache: {error}"),
             );
+        }
+    }
+}
+
+impl World {
+    /// Caches and announces a job. It reaches nobody until [`World::send`].
+    pub fn announce(&mut self, job: &DemoJob, expected: &[usize], missing: &[String]) {
+        let minions = self.fleet.ids(expected);
+        let saved = self.job_cache.save_job(job, &minions);
+        self.log_failure(saved);
+        self.outbox.fire(&job.jid, Map::new().put("minions", &minions));
+        self.outbox
+            .fire(&format!("salt/job/{}/new", job.jid), job.load().put("minions", &minions).put("missing", missing));
+        self.outbox.fire(&format!("salt/job/{}/publish", job.jid), job.load().text("ret", ""));
+    }
+
+    pub fn send(&mut self, job: &Arc<DemoJob>, minions: &[usize]) {
+        // Each minion's latency is fixed, so jobs reach it in the order that they were sent.
+        for &minion in minions {
+            let latency = 0.03 + (self.fleet[minion].host.place * 37 % 100) as f64 / 1000.0;
+            self.after(latency, Task::Deliver { minion, job: job.clone() });
+        }
+    }
+
+    pub fn spawn(&mut self, minion: usize, job: Arc<DemoJob>, work: Work) {
+        match work {
+            Work::Queued => self.fleet[minion].queue.push_back(job),
+            Work::Answer(0.0, answer) => self.send_return(minion, &job, &answer),
+            Work::Answer(seconds, _) | Work::States(seconds, _) => {
+                let pid = self.fleet[minion].next_pid();
+                self.processes[minion].push(Process { pid, job, work, parked: false });
+                self.after(seconds, Task::Wake { minion, pid });
+            }
+        }
+    }
+
+    /// The cache has every return, whatever a fault does to its event.
+    pub fn send_return(&mut self, minion: usize, job: &DemoJob, answer: &Answer) {
+        let id = &self.fleet[minion].id;
+        self.log_failure(self.job_cache.save_return(&job.jid, id, answer));
+        let (tag, mut event) = return_event(job, id, answer);
+        let frame = self.outbox.frame(&tag, event.put("ts", self.outbox.now().as_second()));
+        self.pass_return(frame);
+    }
+
+    /// Puts a return's frame on the bus, unless a fault has other plans for it.
+    fn pass_return(&mut self, mut frame: Vec<u8>) {
+        let (faults, rng) = (&mut self.faults, &mut self.rng);
+        if faults.drop.strikes(rng) {
+            return;
+        }
+        if faults.duplicate.strikes(rng) {
+            frame.extend_from_within(..);
+        }
+        let delay = faults.delay.0.strikes(rng).then_some(faults.delay.1);
+        match delay.or_else(|| faults.reorder.strikes(rng).then(|| OVERTAKING.mul_f64(0.5 + rng.f64()))) {
+            Some(wait) => self.after_real(wait, Task::Release(frame)),
+            None => self.outbox.frames.extend(frame),
         }
     }
 }

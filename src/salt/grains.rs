@@ -11,11 +11,11 @@ use super::{Data, Value};
 pub struct Grains {
     data: Data,
     /// Sorted by hash.
-    index: Arc<[Entry]>,
+    index: Arc<[IndexedKey]>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Entry {
+struct IndexedKey {
     hash: u32,
     key_at: u32,
     value_at: u32,
@@ -32,9 +32,14 @@ impl Grains {
         let offset = |part: Value| (part.bytes().as_ptr().addr() - data.bytes().as_ptr().addr()) as u32;
         let entry = |(key, value): (Value, Value)| {
             let (key_at, value_at) = (offset(key), offset(value));
-            Some(Entry { hash: hash(key.raw_text()?), key_at, value_at, end: value_at + value.bytes().len() as u32 })
+            Some(IndexedKey {
+                hash: hash(key.raw_text()?),
+                key_at,
+                value_at,
+                end: value_at + value.bytes().len() as u32,
+            })
         };
-        let mut index: Vec<Entry> = data.value().entries().filter_map(entry).collect();
+        let mut index: Vec<IndexedKey> = data.value().entries().filter_map(entry).collect();
         index.sort_unstable_by_key(|entry| entry.hash);
         Self { index: index.into(), data }
     }

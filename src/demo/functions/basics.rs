@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, Function, all, reply};
+use super::invocation::{Function, Invocation, reply};
 use crate::demo::arguments::required;
-use crate::demo::jobs::{Answer, Work};
+use crate::demo::jobs::Answer;
 use crate::demo::pack::Map;
+use crate::demo::process::Work;
 use crate::demo::states::top;
 use crate::salt::Data;
 use crate::salt::target::Glob;
@@ -22,7 +23,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("service.status", "Whether the service named is running.", service_status),
 ];
 
-fn arguments(it: &mut Context) -> Result<Work, Answer> {
+fn arguments(it: &mut Invocation) -> Result<Work, Answer> {
     let mut kwargs = Map::new();
     for (name, value) in &it.call.kwargs {
         kwargs.value(name, value.value());
@@ -34,7 +35,7 @@ fn arguments(it: &mut Context) -> Result<Work, Answer> {
     Ok(Map::new().value("args", args.value()).map("kwargs", &kwargs).data().into())
 }
 
-fn sleep(it: &mut Context) -> Result<Work, Answer> {
+fn sleep(it: &mut Invocation) -> Result<Work, Answer> {
     let length = required(it.call, "length", 0)?.text();
     let seconds = length.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
     let error =
@@ -43,23 +44,28 @@ fn sleep(it: &mut Context) -> Result<Work, Answer> {
 }
 
 /// The functions that the call's arguments name, as functions, modules or globs; all if it names none.
-fn named(it: &Context) -> BTreeMap<&'static str, &'static str> {
+fn named(it: &Invocation) -> BTreeMap<&'static str, &'static str> {
     let patterns = it.call.args.iter().map(|name| name.value().text());
     let globs: Vec<Glob> = patterns.flat_map(|name| [Glob::new(&name), Glob::new(&format!("{name}.*"))]).collect();
-    let wanted = all().filter(|(name, ..)| globs.is_empty() || globs.iter().any(|glob| glob.matches(name)));
+    let wanted = it
+        .tables
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|(name, ..)| globs.is_empty() || globs.iter().any(|glob| glob.matches(name)));
     wanted.map(|(name, doc, _)| (*name, *doc)).collect()
 }
 
-fn doc(it: &mut Context) -> Result<Work, Answer> {
+fn doc(it: &mut Invocation) -> Result<Work, Answer> {
     let page = |(name, doc)| (name, format!("\n    {doc}\n\n    CLI Example:\n\n        salt '*' {name}\n    "));
     reply(&named(it).into_iter().map(page).collect::<BTreeMap<_, _>>())
 }
 
-fn list_functions(it: &mut Context) -> Result<Work, Answer> {
+fn list_functions(it: &mut Invocation) -> Result<Work, Answer> {
     reply(&named(it).keys().collect::<Vec<_>>())
 }
 
-fn command(it: &mut Context) -> Result<Work, Answer> {
+fn command(it: &mut Invocation) -> Result<Work, Answer> {
     let line = required(it.call, "cmd", 0)?.text();
     let minion = it.minion();
     let grain = |name| minion.grains.find(name).map(|value| value.text().into_owned()).unwrap_or_default();
@@ -83,7 +89,7 @@ fn command(it: &mut Context) -> Result<Work, Answer> {
     reply(&output)
 }
 
-fn service_status(it: &mut Context) -> Result<Work, Answer> {
+fn service_status(it: &mut Invocation) -> Result<Work, Answer> {
     let (name, world) = (required(it.call, "name", 0)?.text(), &*it.world);
     let mut own = top(&world.fleet[it.index]).flat_map(|sls| world.catalog.entries_of(sls));
     reply(&own.any(|entry| entry.state.function == "service.running" && entry.state.name == name))

@@ -1,12 +1,14 @@
 //! Running states, and finding and stopping jobs.
 
+use super::invocation::{Function, Invocation, reply};
 use super::upkeep::disabled_states;
-use super::{Context, Function, reply};
 use crate::data;
 use crate::demo::arguments::{argument, required};
-use crate::demo::jobs::{Answer, Process, Work, start_time};
+use crate::demo::jobs::{Answer, start_time};
 use crate::demo::pack::Map;
-use crate::demo::states::{Run, plan};
+use crate::demo::process::{Process, Work};
+use crate::demo::states::{StateRun, plan};
+use crate::demo::world::Task;
 use crate::salt::{Data, Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -23,7 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("saltutil.kill_job", "Send SIGKILL to a job.", |it| signal(it, 9)),
 ];
 
-fn run_states(it: &mut Context) -> Result<Work, Answer> {
+fn run_states(it: &mut Invocation) -> Result<Work, Answer> {
     let disabled = disabled_states(it);
     if it.call.is_highstate() && disabled.contains("highstate") {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
@@ -44,22 +46,22 @@ fn run_states(it: &mut Context) -> Result<Work, Answer> {
     let minion = &mut world.fleet[it.index];
     let rendering = (if it.call.is_highstate() { 1.2 } else { 0.3 }) * (0.5 + minion.rng.f64());
     Ok(match plan(it.call, minion, &world.catalog, &world.files) {
-        Ok(states) => Work::States(rendering, Run::new(states, world.outbox.now(), 0)),
+        Ok(states) => Work::States(rendering, StateRun::new(states, world.outbox.now(), 0)),
         Err(refusal) => Work::Answer(rendering, refusal),
     })
 }
 
-fn state_runs(it: &mut Context) -> Vec<String> {
+fn state_runs(it: &mut Invocation) -> Vec<String> {
     let describe = |Process { pid, job, .. }: &Process| {
         let (function, started, jid) = (&job.call.function, start_time(&job.jid), &job.jid);
         format!("The function \"{function}\" is running as PID {pid} and was started at {started} with jid {jid}")
     };
-    it.minion().processes.iter().filter(|process| process.job.call.runs_states()).map(describe).collect()
+    it.processes().iter().filter(|process| process.job.call.runs_states()).map(describe).collect()
 }
 
-fn soft_kill(it: &mut Context) -> Result<Work, Answer> {
+fn soft_kill(it: &mut Invocation) -> Result<Work, Answer> {
     let (jid, id) = (required(it.call, "jid", 0)?.text(), argument(it.call, "state_id", 1).as_str());
-    for process in it.minion().processes.iter_mut().filter(|process| *process.job.jid == *jid) {
+    for process in it.processes().iter_mut().filter(|process| *process.job.jid == *jid) {
         if let Work::States(_, run) = &mut process.work {
             run.stop_before(id.as_deref().map(String::from));
         }
@@ -68,32 +70,32 @@ fn soft_kill(it: &mut Context) -> Result<Work, Answer> {
 }
 
 /// Each job by its jid. A queued run has a process of its own in Salt, so it is among them.
-fn described(it: &mut Context) -> Vec<(String, Data)> {
-    let minion = it.minion();
-    let running = minion.processes.iter().map(|process| (process.pid, &process.job));
-    let last_pid = minion.processes.last().map_or(0, |process| process.pid);
+fn described(it: &mut Invocation) -> Vec<(String, Data)> {
+    let (minion, processes) = (&it.world.fleet[it.index], &it.world.processes[it.index]);
+    let running = processes.iter().map(|process| (process.pid, &process.job));
+    let last_pid = processes.last().map_or(0, |process| process.pid);
     let jobs =
         running.chain((last_pid + 1..).zip(&minion.queue)).chain(minion.hung.iter().map(|(pid, job)| (*pid, job)));
     jobs.map(|(pid, job)| (job.jid.to_string(), job.load().text("ret", "").put("pid", pid).data())).collect()
 }
 
-fn find_job(it: &mut Context) -> Result<Work, Answer> {
+fn find_job(it: &mut Invocation) -> Result<Work, Answer> {
     let wanted = required(it.call, "jid", 0)?.text();
     let found = described(it).into_iter().find(|(jid, _)| *jid == wanted);
     Ok(found.map_or_else(|| Map::new().data(), |(_, job)| job).into())
 }
 
-fn running(it: &mut Context) -> Result<Work, Answer> {
+fn running(it: &mut Invocation) -> Result<Work, Answer> {
     Ok(Data::list(described(it).iter().map(|(_, job)| job.value())).into())
 }
 
 /// As in Salt, the job that is signalled never returns.
-fn signal(it: &mut Context, number: u8) -> Result<Work, Answer> {
+fn signal(it: &mut Invocation, number: u8) -> Result<Work, Answer> {
     let wanted = required(it.call, "jid", 0)?.text();
     let Some((jid, job)) = described(it).into_iter().find(|(jid, _)| *jid == wanted) else { return reply("") };
-    it.minion().processes.retain(|process| *process.job.jid != *jid);
+    it.processes().retain(|process| *process.job.jid != *jid);
     it.minion().queue.retain(|job| *job.jid != *jid);
     it.minion().hung.take_if(|(_, job)| *job.jid == *jid);
-    it.world.start_queued(it.index);
+    it.world.after(0.0, Task::StartQueued(it.index));
     reply(&format!("Signal {number} sent to job {jid} at pid {}", job.get("pid").text()))
 }

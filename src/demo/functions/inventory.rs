@@ -1,10 +1,11 @@
 //! What a minion knows: grains, pillar and the file server.
 
-use super::{Context, Function, reply};
+use super::invocation::{Function, Invocation, reply};
 use crate::data;
 use crate::demo::arguments::{argument, required, text_or};
-use crate::demo::jobs::{Answer, Work};
+use crate::demo::jobs::Answer;
 use crate::demo::pack::Map;
+use crate::demo::process::Work;
 use crate::demo::states::{low_state, plan, top};
 use crate::salt::{Call, Data, Grains};
 
@@ -49,15 +50,15 @@ fn keys(values: &Grains) -> Result<Work, Answer> {
     reply(&names)
 }
 
-fn list_states(it: &mut Context) -> Result<Work, Answer> {
+fn list_states(it: &mut Invocation) -> Result<Work, Answer> {
     reply(&it.world.files.states(&text_or(it.call, "saltenv", 0, "base")))
 }
 
-fn list_files(it: &mut Context) -> Result<Work, Answer> {
+fn list_files(it: &mut Invocation) -> Result<Work, Answer> {
     reply(&it.world.files.paths(&text_or(it.call, "saltenv", 0, "base")))
 }
 
-fn file_text(it: &mut Context) -> Result<Work, Answer> {
+fn file_text(it: &mut Invocation) -> Result<Work, Answer> {
     let (url, saltenv) = (required(it.call, "path", 0)?.text(), text_or(it.call, "saltenv", 1, "base"));
     match url.strip_prefix("salt://").and_then(|path| it.world.files.read(&saltenv, path)) {
         Some(text) => reply(text),
@@ -65,11 +66,11 @@ fn file_text(it: &mut Context) -> Result<Work, Answer> {
     }
 }
 
-fn show_top(it: &mut Context) -> Result<Work, Answer> {
+fn show_top(it: &mut Invocation) -> Result<Work, Answer> {
     Ok(Map::new().put("base", top(it.minion()).collect::<Vec<_>>()).data().into())
 }
 
-fn show_low_sls(it: &mut Context) -> Result<Work, Answer> {
+fn show_low_sls(it: &mut Invocation) -> Result<Work, Answer> {
     let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
     let states = plan(it.call, minion, &world.catalog, &world.files)?;
     let saltenv = text_or(it.call, "saltenv", 3, "base");
@@ -78,25 +79,25 @@ fn show_low_sls(it: &mut Context) -> Result<Work, Answer> {
     reply(&chunks)
 }
 
-fn raw_pillar(it: &mut Context) -> Result<Work, Answer> {
+fn raw_pillar(it: &mut Invocation) -> Result<Work, Answer> {
     let (key, pillar) = (argument(it.call, "key", 0).as_str(), &it.minion().pillar);
     let found = key.map_or(Some(pillar.all()), |key| pillar.find(&key));
     Ok(found.map_or_else(|| data!({}), |value| value.to_data()).into())
 }
 
-fn refresh_pillar(it: &mut Context) -> Result<Work, Answer> {
+fn refresh_pillar(it: &mut Invocation) -> Result<Work, Answer> {
     let pillar = &mut it.minion().pillar;
     let entries = pillar.all().entries().map(|(key, value)| (key.text(), value));
     *pillar = Grains::new(Data::map(entries.filter(|(key, _)| key != "_errors")).value());
     refresh(it)
 }
 
-fn refresh(it: &mut Context) -> Result<Work, Answer> {
+fn refresh(it: &mut Invocation) -> Result<Work, Answer> {
     it.world.cache_minion(it.index);
     reply(&true)
 }
 
-fn sync_all(_: &mut Context) -> Result<Work, Answer> {
+fn sync_all(_: &mut Invocation) -> Result<Work, Answer> {
     let nothing_new = data!({"beacons": [], "grains": [], "modules": [], "renderers": [], "states": [], "utils": []});
     Ok(Work::Answer(0.6, nothing_new.into()))
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::{Context, Function, reply};
+use super::invocation::{Function, Invocation, reply};
 use crate::data;
 use crate::demo::arguments::{argument, names, required, text_or};
-use crate::demo::fleet::{Quirk, Switches};
-use crate::demo::jobs::{Answer, Work};
+use crate::demo::fleet::Switches;
+use crate::demo::jobs::Answer;
 use crate::demo::pack::Map;
+use crate::demo::process::Work;
+use crate::demo::scenario::Quirk;
 use crate::salt::{Data, Grains};
 
 const MINE_INTERVAL: u32 = 60;
@@ -35,7 +37,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("status.time", "The minion's time, in the strftime format given.", time),
 ];
 
-fn name(it: &Context) -> Result<String, Answer> {
+fn name(it: &Invocation) -> Result<String, Answer> {
     Ok(required(it.call, "name", 0)?.text().into_owned())
 }
 
@@ -63,7 +65,7 @@ fn listing(mut members: Map, switches: &Switches) -> Result<Work, Answer> {
     Ok(members.data().into())
 }
 
-fn beacons(it: &mut Context) -> Result<Work, Answer> {
+fn beacons(it: &mut Invocation) -> Result<Work, Answer> {
     let (switches, mut all) = (&it.minion().beacons, Map::new());
     for (name, own) in [("diskusage", data!({"/": "90%"})), ("load", data!({"averages": {"1m": [0.0, 4.0]}}))] {
         let off = switches.off.contains(name).then(|| data!({"enabled": false}));
@@ -72,7 +74,7 @@ fn beacons(it: &mut Context) -> Result<Work, Answer> {
     listing(all, switches)
 }
 
-fn schedule(it: &mut Context) -> Result<Work, Answer> {
+fn schedule(it: &mut Invocation) -> Result<Work, Answer> {
     let show_all = argument(it.call, "show_all", 0).is_truthy();
     let (switches, mut all) = (&it.minion().schedule, Map::new());
     let jobs =
@@ -85,7 +87,7 @@ fn schedule(it: &mut Context) -> Result<Work, Answer> {
     listing(all, switches)
 }
 
-fn setting(it: &mut Context) -> Result<Work, Answer> {
+fn setting(it: &mut Invocation) -> Result<Work, Answer> {
     let (key, minion) = (required(it.call, "key", 0)?.text(), it.minion());
     if key == "mine_interval" {
         return reply(&MINE_INTERVAL);
@@ -94,12 +96,12 @@ fn setting(it: &mut Context) -> Result<Work, Answer> {
     Ok(found.map_or_else(|| Data::of(""), |value| value.to_data()).into())
 }
 
-pub fn disabled_states(it: &mut Context) -> BTreeSet<String> {
+pub fn disabled_states(it: &mut Invocation) -> BTreeSet<String> {
     it.minion().grains.all().get(DISABLED_STATES).strings().map(String::from).collect()
 }
 
 /// As in Salt, they are kept in a grain.
-fn switch_states(it: &mut Context, on: bool) -> Result<Work, Answer> {
+fn switch_states(it: &mut Invocation, on: bool) -> Result<Work, Answer> {
     let (names, mut disabled) = (names(required(it.call, "states", 0)?), disabled_states(it));
     disabled.retain(|name| !names.contains(name));
     disabled.extend(names.iter().filter(|_| !on).cloned());
@@ -111,7 +113,7 @@ fn switch_states(it: &mut Context, on: bool) -> Result<Work, Answer> {
     Ok(data!({"res": true, "msg": said.collect::<Vec<_>>().join("\n")}).into())
 }
 
-fn time(it: &mut Context) -> Result<Work, Answer> {
+fn time(it: &mut Invocation) -> Result<Work, Answer> {
     let ahead = SignedDuration::from_mins(if it.minion().has(Quirk::FastClock) { 7 } else { 0 });
     let format = text_or(it.call, "format", 0, "%A, %d. %B %Y %I:%M%p");
     reply(&(it.world.outbox.now() + ahead).strftime(&format).to_string())

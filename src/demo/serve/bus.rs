@@ -14,14 +14,14 @@ use tokio::task::JoinHandle;
 /// A subscriber that is further behind than this is disconnected, where Salt would buffer without end.
 const MOST_UNREAD: usize = 512 << 20;
 
-pub enum Order {
+pub enum BusOrder {
     Send(Bytes),
     Cut(mpsc::Sender<usize>),
     Count(mpsc::Sender<usize>),
     Stop,
 }
 
-pub struct Bus {
+pub struct BusServer {
     listener: tokio::net::UnixListener,
     /// The same socket, to ask the kernel itself: tokio hears of a new client only on its next poll.
     direct: UnixListener,
@@ -34,7 +34,7 @@ struct Subscriber {
     task: JoinHandle<()>,
 }
 
-impl Bus {
+impl BusServer {
     pub fn new(listener: UnixListener) -> io::Result<Self> {
         Ok(Self {
             direct: listener.try_clone()?,
@@ -43,10 +43,10 @@ impl Bus {
         })
     }
 
-    pub async fn serve(mut self, mut orders: UnboundedReceiver<Order>) {
+    pub async fn serve(mut self, mut orders: UnboundedReceiver<BusOrder>) {
         loop {
             let order = tokio::select! {
-                order = orders.recv() => Some(order.unwrap_or(Order::Stop)),
+                order = orders.recv() => Some(order.unwrap_or(BusOrder::Stop)),
                 Ok((stream, _)) = self.listener.accept() => {
                     self.subscribers.push(Subscriber::new(stream));
                     None
@@ -57,10 +57,10 @@ impl Bus {
             self.subscribers.retain(|subscriber| !subscriber.task.is_finished());
             match order {
                 None => {}
-                Some(Order::Send(bytes)) => self.subscribers.iter().for_each(|subscriber| subscriber.send(&bytes)),
-                Some(Order::Count(answer)) => drop(answer.send(self.subscribers.len())),
-                Some(Order::Cut(answer)) => drop(answer.send(self.cut().await)),
-                Some(Order::Stop) => return,
+                Some(BusOrder::Send(bytes)) => self.subscribers.iter().for_each(|subscriber| subscriber.send(&bytes)),
+                Some(BusOrder::Count(answer)) => drop(answer.send(self.subscribers.len())),
+                Some(BusOrder::Cut(answer)) => drop(answer.send(self.cut().await)),
+                Some(BusOrder::Stop) => return,
             }
         }
     }

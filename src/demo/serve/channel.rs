@@ -1,8 +1,8 @@
 //! The request channel, over ZeroMQ or Salt's TCP transport.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
 
 use futures_util::StreamExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,19 +10,25 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::unbounded_channel;
 use zeromq::{RouterSocket, Socket, SocketEvent, SocketRecv, SocketSend, ZmqMessage};
 
-use crate::demo::Transport;
-use crate::demo::world::{Message, Request};
+use crate::demo::options::Transport;
 use crate::master::Limits;
 use crate::master::frame::{MessageScanner, tcp_message};
 use crate::salt::{Data, MAX_DEPTH};
 
+pub struct ClientRequest {
+    pub message: Data,
+    pub reply: Box<dyn FnOnce(Data) + Send>,
+}
+
+pub type OnRequest = Arc<dyn Fn(ClientRequest) + Send + Sync>;
+
 #[derive(Clone)]
-pub struct Channel {
-    pub world: mpsc::Sender<Message>,
+pub struct ChannelServer {
+    pub on_request: OnRequest,
     pub clients: Arc<AtomicIsize>,
 }
 
-impl Channel {
+impl ChannelServer {
     /// Spawns the tasks that serve `port`. They end with the runtime.
     pub async fn listen(self, port: std::net::TcpListener, transport: Transport) -> io::Result<()> {
         match transport {
@@ -46,7 +52,7 @@ impl Channel {
     }
 
     fn forward(&self, message: Data, reply: impl FnOnce(Data) + Send + 'static) {
-        let _ = self.world.send(Message::Request(Request { message, reply: Box::new(reply) }));
+        (self.on_request)(ClientRequest { message, reply: Box::new(reply) });
     }
 
     async fn serve_zeromq(self, router: RouterSocket) {

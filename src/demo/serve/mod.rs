@@ -15,9 +15,9 @@ use std::{fs, io};
 use bytes::Bytes;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::Transport;
-use super::world::Message;
-use bus::Order;
+use super::options::Transport;
+use bus::BusOrder;
+pub use channel::{ClientRequest, OnRequest};
 
 /// An instant fleet outruns any client, so it waits while this much is unread...
 const HIGH_WATER: usize = 16 << 20;
@@ -25,7 +25,7 @@ const HIGH_WATER: usize = 16 << 20;
 const STALLED_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Network {
-    orders: UnboundedSender<Order>,
+    orders: UnboundedSender<BusOrder>,
     thread: Option<JoinHandle<()>>,
     bus_path: PathBuf,
     /// Signed, since the `zeromq` crate may report a brief connection's end before its start.
@@ -36,24 +36,19 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn start(
-        port: TcpListener,
-        transport: Transport,
-        bus: &Path,
-        world: mpsc::Sender<Message>,
-    ) -> io::Result<Self> {
+    pub fn start(port: TcpListener, transport: Transport, bus: &Path, on_request: OnRequest) -> io::Result<Self> {
         let subscribers = UnixListener::bind(bus)?;
         subscribers.set_nonblocking(true)?;
         port.set_nonblocking(true)?;
         let (orders, received) = unbounded_channel();
         let (ready, is_ready) = mpsc::channel();
         let clients = Arc::new(AtomicIsize::new(0));
-        let channel = channel::Channel { world, clients: clients.clone() };
+        let channel = channel::ChannelServer { on_request, clients: clients.clone() };
         let serve = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
                 channel.listen(port, transport).await?;
-                let bus = bus::Bus::new(subscribers)?;
+                let bus = bus::BusServer::new(subscribers)?;
                 let _ = ready.send(());
                 bus.serve(received).await;
                 io::Result::Ok(())
@@ -73,7 +68,7 @@ impl Network {
     /// Sends whole frames, or deliberate garbage, to every subscriber.
     pub fn broadcast(&mut self, bytes: Vec<u8>) {
         self.sent += bytes.len();
-        let _ = self.orders.send(Order::Send(Bytes::from_owner(Batch { bytes, written: self.written.clone() })));
+        let _ = self.orders.send(BusOrder::Send(Bytes::from_owner(Batch { bytes, written: self.written.clone() })));
     }
 
     pub fn is_congested(&mut self) -> bool {
@@ -86,18 +81,18 @@ impl Network {
 
     /// Returns once every subscriber is disconnected.
     pub fn cut_bus(&self) {
-        self.ask(Order::Cut);
+        self.ask(BusOrder::Cut);
     }
 
     pub fn subscribers(&self) -> usize {
-        self.ask(Order::Count)
+        self.ask(BusOrder::Count)
     }
 
     pub fn connections(&self) -> usize {
         self.subscribers() + usize::try_from(self.clients.load(Relaxed)).unwrap_or(0)
     }
 
-    fn ask(&self, order: fn(mpsc::Sender<usize>) -> Order) -> usize {
+    fn ask(&self, order: fn(mpsc::Sender<usize>) -> BusOrder) -> usize {
         let (answer, answered) = mpsc::channel();
         let _ = self.orders.send(order(answer));
         answered.recv().unwrap_or(0)
@@ -107,7 +102,7 @@ impl Network {
 impl Drop for Network {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.bus_path);
-        let _ = self.orders.send(Order::Stop);
+        let _ = self.orders.send(BusOrder::Stop);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

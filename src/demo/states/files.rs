@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::catalog::{Behaviour, Catalog, Entry};
+use super::catalog::{Catalog, CatalogEntry};
+use super::declaration::Behaviour;
+use super::orchestration;
 use super::tree::{BY_ROLE, FOR_ALL};
-use crate::demo::fleet::Minion;
+use crate::demo::fleet::DemoMinion;
 use crate::demo::grains::KERNELS;
 use crate::demo::pack::Map;
-use crate::demo::{NEW_KERNEL, ORCHESTRATION_SLS, orchestrate};
+use crate::demo::scenario::{NEW_KERNEL, ORCHESTRATION_SLS};
 use crate::salt::{Data, MAX_DEPTH, yaml};
 
 pub struct FileServer {
@@ -25,7 +27,7 @@ impl FileServer {
         let sync = "sync:\n  local.saltutil.sync_all:\n    - tgt: {{ data['id'] }}\n";
         let mut base: BTreeMap<String, String> = KERNELS.as_flattened().iter().copied().map(tuning).collect();
         base.extend([("top.sls".into(), top_file()), ("reactor/sync.sls".into(), sync.into())]);
-        base.insert(format!("{}.sls", ORCHESTRATION_SLS.replace('.', "/")), orchestrate::source());
+        base.insert(format!("{}.sls", ORCHESTRATION_SLS.replace('.', "/")), orchestration::source());
         for (sls, states) in &catalog.sls {
             let entries = &catalog.entries[states.clone()];
             let sources: Vec<String> = entries.iter().map(|entry| declaration(entry, catalog)).collect();
@@ -70,7 +72,7 @@ fn jinja(template: &str) -> String {
     template.replace("{id}", "{{ grains['id'] }}").replace("{ip}", "{{ grains['fqdn_ip4'][0] }}")
 }
 
-fn declaration(Entry { state, .. }: &Entry, catalog: &Catalog) -> String {
+fn declaration(CatalogEntry { state, .. }: &CatalogEntry, catalog: &Catalog) -> String {
     let mut text = format!("{}:\n  {}:\n    - name: {}\n", state.id, state.function, jinja(&state.name));
     text.extend(state.arguments.iter().map(|line| format!("    - {line}\n")));
     for (requisite, ids) in [("require", state.require), ("watch", state.watch)] {
@@ -86,7 +88,7 @@ fn declaration(Entry { state, .. }: &Entry, catalog: &Catalog) -> String {
 }
 
 /// One state as `state.show_low_sls` gives it: its declaration, with the templates filled in.
-pub fn low_state(number: usize, minion: &Minion, catalog: &Catalog, saltenv: &str) -> Data {
+pub fn low_state(number: usize, minion: &DemoMinion, catalog: &Catalog, saltenv: &str) -> Data {
     let (entry, mut text) = (&catalog.entries[number], declaration(&catalog.entries[number], catalog));
     for (template, value) in [
         ("{{ grains['id'] }}", minion.grains.at("id")),
@@ -106,7 +108,7 @@ pub fn low_state(number: usize, minion: &Minion, catalog: &Catalog, saltenv: &st
     low.put("order", 10_000 + number).text("fun", function).data()
 }
 
-fn managed_file(Entry { state, .. }: &Entry) -> Option<(String, String)> {
+fn managed_file(CatalogEntry { state, .. }: &CatalogEntry) -> Option<(String, String)> {
     let text = match state.behaviour {
         Behaviour::KernelSource => return None,
         Behaviour::Sets(setting) => {

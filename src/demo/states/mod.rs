@@ -1,13 +1,16 @@
 //! The demo's state tree: what it declares, its files, and how a minion runs it.
 
 mod catalog;
+mod declaration;
 mod files;
+mod orchestration;
 mod outcome;
 mod plan;
 mod run;
 mod tree;
 
-pub use catalog::{Catalog, FEWEST_STATES};
+pub use catalog::Catalog;
 pub use files::{FileServer, low_state};
+pub use orchestration::{OrchestrationStep, STEPS};
 pub use plan::{plan, top};
-pub use run::Run;
+pub use run::StateRun;

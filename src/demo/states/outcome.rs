@@ -4,22 +4,22 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use super::catalog::{Behaviour, Setting, State};
+use super::declaration::{Behaviour, CatalogState, Setting};
 use super::plan::{inline_pillar, saltenv};
-use crate::demo::NEW_KERNEL;
-use crate::demo::fleet::{Minion, Quirk};
+use crate::demo::fleet::DemoMinion;
 use crate::demo::pack::Map;
+use crate::demo::scenario::{NEW_KERNEL, Quirk};
 use crate::salt::{Call, Data};
 
 /// Any result but "nothing to do".
-pub struct Outcome {
+pub struct StateOutcome {
     /// None in a preview that would change something.
     pub result: Option<bool>,
     pub comment: String,
     pub changes: Data,
 }
 
-impl Outcome {
+impl StateOutcome {
     pub fn failed(comment: String) -> Self {
         Self { result: Some(false), comment, changes: Map::new().data() }
     }
@@ -27,9 +27,9 @@ impl Outcome {
 
 /// One state about to run.
 pub struct Attempt<'a> {
-    pub state: &'a State,
+    pub state: &'a CatalogState,
     pub number: usize,
-    pub minion: &'a mut Minion,
+    pub minion: &'a mut DemoMinion,
     pub call: &'a Call,
     pub preview: bool,
     /// Zero but for the history, which changes nothing and predates today's changes.
@@ -37,12 +37,12 @@ pub struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    pub fn outcome(mut self, watched_a_change: bool) -> Option<Outcome> {
+    pub fn outcome(mut self, watched_a_change: bool) -> Option<StateOutcome> {
         let name = &self.state.name;
         match self.state.behaviour {
             Behaviour::RunsEveryTime(output) => Some(self.command(0, &self.minion.personalise(output), "")),
             Behaviour::Flaps if self.runs_ago % 2 == 1 && self.minion.host.place % 60 == 2 => {
-                Some(Outcome::failed(format!("Service {name} failed to start")))
+                Some(StateOutcome::failed(format!("Service {name} failed to start")))
             }
             _ if self.runs_ago > 0 => None,
             _ if watched_a_change && self.preview => Some(self.changed("Service is set to be restarted", &Map::new())),
@@ -50,7 +50,7 @@ impl Attempt<'_> {
             Behaviour::Sets(setting) => self.set(setting),
             Behaviour::KernelSource if self.minion.has(Quirk::NewKernel) && saltenv(self.call) == "base" => {
                 let source = format!("salt://nginx/tuning/{NEW_KERNEL}.conf");
-                Some(Outcome::failed(format!(
+                Some(StateOutcome::failed(format!(
                     "Unable to manage file: Source file {source} not found in saltenv 'base'"
                 )))
             }
@@ -59,8 +59,8 @@ impl Attempt<'_> {
         }
     }
 
-    fn changed(&self, comment: &str, changes: &Map) -> Outcome {
-        Outcome { result: (!self.preview).then_some(true), comment: comment.to_owned(), changes: changes.data() }
+    fn changed(&self, comment: &str, changes: &Map) -> StateOutcome {
+        StateOutcome { result: (!self.preview).then_some(true), comment: comment.to_owned(), changes: changes.data() }
     }
 
     fn remember(&mut self, value: &str) {
@@ -69,7 +69,7 @@ impl Attempt<'_> {
         }
     }
 
-    fn set(&mut self, setting: Setting) -> Option<Outcome> {
+    fn set(&mut self, setting: Setting) -> Option<StateOutcome> {
         let inline = setting.pillar.and_then(|path| inline_pillar(self.call, path));
         let wanted = inline.map_or(setting.new.into(), |value| value.text());
         let draw = FixedState::default().hash_one((self.minion.host.place, self.number)) % 100;
@@ -96,7 +96,7 @@ impl Attempt<'_> {
         Some(self.changed(&comment, &changes))
     }
 
-    fn migrate(&mut self) -> Option<Outcome> {
+    fn migrate(&mut self) -> Option<StateOutcome> {
         const DONE: &str = "migrated";
         match self.minion.applied.get(&self.number).map(String::as_str) {
             Some(DONE) => None,
@@ -114,7 +114,7 @@ impl Attempt<'_> {
         }
     }
 
-    fn command(&mut self, retcode: i32, stdout: &str, stderr: &str) -> Outcome {
+    fn command(&mut self, retcode: i32, stdout: &str, stderr: &str) -> StateOutcome {
         let (name, mut changes) = (&self.state.name, Map::new());
         if self.preview {
             return self.changed(&format!("Command \"{name}\" would have been executed"), changes.text("cmd", name));
@@ -124,7 +124,7 @@ impl Attempt<'_> {
             .put("retcode", retcode)
             .text("stdout", stdout)
             .text("stderr", stderr);
-        Outcome { result: Some(retcode == 0), comment: format!("Command \"{name}\" run"), changes: changes.data() }
+        StateOutcome { result: Some(retcode == 0), comment: format!("Command \"{name}\" run"), changes: changes.data() }
     }
 }
 

@@ -4,13 +4,14 @@ use super::catalog::Catalog;
 use super::files::FileServer;
 use super::tree::{BY_ROLE, FOR_ALL};
 use crate::demo::arguments::{argument, names};
-use crate::demo::fleet::{Minion, Quirk};
+use crate::demo::fleet::DemoMinion;
 use crate::demo::jobs::Answer;
+use crate::demo::scenario::Quirk;
 use crate::salt::target::Glob;
 use crate::salt::{Call, Value};
 
 /// The numbers of the states to run, in order.
-pub fn plan(call: &Call, minion: &Minion, catalog: &Catalog, files: &FileServer) -> Result<Vec<usize>, Answer> {
+pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileServer) -> Result<Vec<usize>, Answer> {
     let saltenv = saltenv(call);
     let known_env = FileServer::ENVIRONMENTS.contains(&saltenv.as_str());
     if call.get("pillar").is_some_and(|pillar| !pillar.is_map() && !pillar.is_null()) {
@@ -59,7 +60,7 @@ pub fn plan(call: &Call, minion: &Minion, catalog: &Catalog, files: &FileServer)
 }
 
 /// The SLS names that the top file gives a minion.
-pub fn top(minion: &Minion) -> impl Iterator<Item = &'static str> + use<> {
+pub fn top(minion: &DemoMinion) -> impl Iterator<Item = &'static str> + use<> {
     let own = BY_ROLE.into_iter().find(|(role, _)| *role == minion.host.role).map(|(_, sls)| sls);
     FOR_ALL.into_iter().chain(own)
 }

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::catalog::{Behaviour, Catalog, Entry};
-use super::outcome::{Attempt, Outcome};
-use crate::demo::fleet::{Minion, Quirk};
+use super::catalog::{Catalog, CatalogEntry};
+use super::declaration::Behaviour;
+use super::outcome::{Attempt, StateOutcome};
+use crate::demo::fleet::DemoMinion;
 use crate::demo::jobs::Answer;
 use crate::demo::pack::Map;
+use crate::demo::scenario::Quirk;
 use crate::salt::Call;
 
 /// An empty msgpack map.
@@ -16,10 +18,10 @@ const NO_CHANGES: &[u8] = &[0x80];
 struct Started {
     at_micros: i64,
     micros: u32,
-    outcome: Option<Box<Outcome>>,
+    outcome: Option<Box<StateOutcome>>,
 }
 
-pub struct Run {
+pub struct StateRun {
     plan: Vec<usize>,
     started: Vec<Started>,
     /// The minion's own clock, which runs at real speed whatever the demo's.
@@ -29,7 +31,7 @@ pub struct Run {
     stop_before: Option<Option<String>>,
 }
 
-impl Run {
+impl StateRun {
     pub fn new(plan: Vec<usize>, start: jiff::Timestamp, runs_ago: u32) -> Self {
         let started = Vec::with_capacity(plan.len());
         Self { plan, started, clock_micros: start.as_microsecond(), runs_ago, stop_before: None }
@@ -40,7 +42,7 @@ impl Run {
     }
 
     /// Starts the next state and says how many seconds it takes; none when the run is over.
-    pub fn advance(&mut self, minion: &mut Minion, call: &Call, catalog: &Catalog) -> Option<f64> {
+    pub fn advance(&mut self, minion: &mut DemoMinion, call: &Call, catalog: &Catalog) -> Option<f64> {
         let number = *self.plan.get(self.started.len())?;
         let entry = &catalog.entries[number];
         let state = &entry.state;
@@ -48,7 +50,7 @@ impl Run {
             return None;
         }
         let (outcome, millis) = match self.unmet_requisites(entry, catalog) {
-            Some(comment) => (Some(Outcome::failed(comment)), 0.004),
+            Some(comment) => (Some(StateOutcome::failed(comment)), 0.004),
             None => {
                 let changed = |&watched: &usize| self.result_of(watched).is_some_and(|it| it.outcome.is_some());
                 let (preview, runs_ago) = (call.is_preview(), self.runs_ago);
@@ -74,10 +76,10 @@ impl Run {
         self.plan.iter().zip(&self.started).rfind(|(planned, _)| **planned == number).map(|(_, started)| started)
     }
 
-    fn unmet_requisites(&self, entry: &Entry, catalog: &Catalog) -> Option<String> {
+    fn unmet_requisites(&self, entry: &CatalogEntry, catalog: &Catalog) -> Option<String> {
         let mut failed = Vec::new();
         for &number in &entry.needs {
-            let Entry { sls, state, .. } = &catalog.entries[number];
+            let CatalogEntry { sls, state, .. } = &catalog.entries[number];
             let Some(needed) = self.result_of(number) else {
                 let kind = if entry.watches.contains(&number) { "watch" } else { "require" };
                 let (module, _) = state.function.split_once('.').unwrap_or_default();
@@ -92,7 +94,7 @@ impl Run {
     }
 
     /// The `data` of the progress event for the latest state, with its run number.
-    pub fn progress(&self, minion: &Minion, catalog: &Catalog) -> Option<(usize, Map)> {
+    pub fn progress(&self, minion: &DemoMinion, catalog: &Catalog) -> Option<(usize, Map)> {
         let latest = self.started.len().checked_sub(1)?;
         let (mut result, mut data) = (Map::new(), Map::new());
         self.write_result(latest, minion, catalog, &mut result);
@@ -100,7 +102,7 @@ impl Run {
         Some((latest, data))
     }
 
-    pub fn answer(&self, minion: &Minion, catalog: &Catalog) -> Answer {
+    pub fn answer(&self, minion: &DemoMinion, catalog: &Catalog) -> Answer {
         let (mut results, mut result) = (Map::new(), Map::new());
         for position in 0..self.started.len() {
             let entry = &catalog.entries[self.plan[position]];
@@ -110,11 +112,11 @@ impl Run {
         Answer { value: results.data(), retcode: if self.started.iter().any(Started::failed) { 2 } else { 0 } }
     }
 
-    fn write_result(&self, position: usize, minion: &Minion, catalog: &Catalog, out: &mut Map) {
+    fn write_result(&self, position: usize, minion: &DemoMinion, catalog: &Catalog, out: &mut Map) {
         let (entry, started) = (&catalog.entries[self.plan[position]], &self.started[position]);
         out.text("name", &personal(entry, &entry.state.name, minion));
         match started.outcome.as_deref() {
-            Some(Outcome { result, comment, changes }) => {
+            Some(StateOutcome { result, comment, changes }) => {
                 out.value("changes", changes.value()).put("result", result).text("comment", comment)
             }
             None => out
@@ -134,7 +136,7 @@ impl Started {
     }
 }
 
-fn personal<'a>(entry: &Entry, text: &'a str, minion: &Minion) -> Cow<'a, str> {
+fn personal<'a>(entry: &CatalogEntry, text: &'a str, minion: &DemoMinion) -> Cow<'a, str> {
     if entry.personal { text.replace("{id}", &minion.id).into() } else { text.into() }
 }
 

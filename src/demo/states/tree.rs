@@ -1,15 +1,15 @@
 //! The states of an imaginary web shop.
 
-use super::catalog::Behaviour::{self, Flaps, KernelSource, Migration, RunsEveryTime, Slowed};
-use super::catalog::{Setting, State};
-use crate::demo::{CHANGES_ONCE_SLS, ODD_PLAN_SLS, SLOW_SLS};
+use super::declaration::Behaviour::{self, Flaps, KernelSource, Migration, RunsEveryTime, Slowed};
+use super::declaration::{CatalogState, Setting};
+use crate::demo::scenario::{CHANGES_ONCE_SLS, ODD_PLAN_SLS, SLOW_SLS};
 
 /// The top file gives these to every minion, and then one SLS of six states by role.
 pub const FOR_ALL: [&str; 2] = ["common", "baseline"];
 pub const BY_ROLE: [(&str, &str); 6] =
     [("web", "nginx"), ("api", "app"), ("db", "postgres"), ("cache", "redis"), ("worker", "queue"), ("lb", "haproxy")];
 
-pub fn declare(baseline_size: usize) -> Vec<(&'static str, Vec<State>)> {
+pub fn declare(baseline_size: usize) -> Vec<(&'static str, Vec<CatalogState>)> {
     vec![
         ("common", common()),
         ("baseline", (0..baseline_size).map(baseline).collect()),
@@ -25,25 +25,27 @@ pub fn declare(baseline_size: usize) -> Vec<(&'static str, Vec<State>)> {
     ]
 }
 
-fn package(id: &str, name: &str) -> State {
-    State::new(id, "pkg.installed", name)
+fn package(id: &str, name: &str) -> CatalogState {
+    CatalogState::new(id, "pkg.installed", name)
 }
 
-fn directory(id: &str, path: &str) -> State {
-    State::new(id, "file.directory", path).with("makedirs: True")
+fn directory(id: &str, path: &str) -> CatalogState {
+    CatalogState::new(id, "file.directory", path).with("makedirs: True")
 }
 
-fn file(sls: &str, id: &str, path: &str) -> State {
+fn file(sls: &str, id: &str, path: &str) -> CatalogState {
     let name = path.rsplit('/').next().unwrap_or(path);
-    State::new(id, "file.managed", path).with(format!("source: salt://{sls}/files/{name}")).with("template: jinja")
+    CatalogState::new(id, "file.managed", path)
+        .with(format!("source: salt://{sls}/files/{name}"))
+        .with("template: jinja")
 }
 
-fn service(id: &str, name: &str) -> State {
-    State::new(id, "service.running", name).with("enable: True")
+fn service(id: &str, name: &str) -> CatalogState {
+    CatalogState::new(id, "service.running", name).with("enable: True")
 }
 
-fn guarded(id: &str, command: &str, unless: &str) -> State {
-    State::new(id, "cmd.run", command).with(format!("unless: {unless}"))
+fn guarded(id: &str, command: &str, unless: &str) -> CatalogState {
+    CatalogState::new(id, "cmd.run", command).with(format!("unless: {unless}"))
 }
 
 fn sets(percent: u64, hunk: &'static str, old: &'static str, new: &'static str) -> Behaviour {
@@ -54,12 +56,12 @@ fn from_pillar(path: &'static str, percent: u64, hunk: &'static str, [old, new]:
     Behaviour::Sets(Setting { hunk, old, new, pillar: Some(path), percent })
 }
 
-fn common() -> Vec<State> {
+fn common() -> Vec<CatalogState> {
     let sshd = "Port 22\nPermitRootLogin no\nPasswordAuthentication {}\nX11Forwarding no";
     vec![
         package("base-packages", "ca-certificates").taking(2600.0).that(Slowed { runs_ago: 1 }),
-        State::new("openssl", "pkg.latest", "openssl").that(sets(12, "", "3.0.14-1", "3.0.15-1")),
-        State::new("deploy-user", "user.present", "deploy").with("shell: /bin/bash"),
+        CatalogState::new("openssl", "pkg.latest", "openssl").that(sets(12, "", "3.0.14-1", "3.0.15-1")),
+        CatalogState::new("deploy-user", "user.present", "deploy").with("shell: /bin/bash"),
         file("common", "sshd-config", "/etc/ssh/sshd_config").that(sets(0, sshd, "yes", "no")),
         service("sshd", "ssh").watch(&["sshd-config"]),
         file("common", "chrony-config", "/etc/chrony/chrony.conf"),
@@ -71,7 +73,7 @@ fn common() -> Vec<State> {
 }
 
 /// Routine states, as many as the highstate needs to reach its size.
-fn baseline(number: usize) -> State {
+fn baseline(number: usize) -> CatalogState {
     const TOOLS: [&str; 12] = [
         "auditd", "rsyslog", "fail2ban", "restic", "vector", "osquery", "nftables", "unbound", "smartd", "sysstat",
         "apparmor", "postfix",
@@ -84,20 +86,20 @@ fn baseline(number: usize) -> State {
     };
     match number % 5 {
         0 => package(&format!("{tool}-package"), &tool).taking(30.0),
-        1 => State::new(format!("{tool}-user"), "user.present", tool).with("system: True"),
+        1 => CatalogState::new(format!("{tool}-user"), "user.present", tool).with("system: True"),
         2 => directory(&format!("{tool}-spool"), &format!("/var/spool/{tool}/{{id}}")),
-        3 => State::new(format!("{tool}-config"), "file.managed", format!("/etc/{tool}/local.conf"))
+        3 => CatalogState::new(format!("{tool}-config"), "file.managed", format!("/etc/{tool}/local.conf"))
             .with("source: salt://baseline/files/local.conf")
             .with("template: jinja")
             .that(sets(4, "[agent]\nname = {id}\nlisten = {}\ninterval = 30s", "0.0.0.0", "{ip}")),
         _ => {
             let knob = format!("net.ipv4.conf.eth{}.{}", round / KNOBS.len(), KNOBS[round % KNOBS.len()]);
-            State::new(format!("{tool}-sysctl"), "sysctl.present", knob).with("value: 1")
+            CatalogState::new(format!("{tool}-sysctl"), "sysctl.present", knob).with("value: 1")
         }
     }
 }
 
-fn nginx() -> Vec<State> {
+fn nginx() -> Vec<CatalogState> {
     let events = "worker_processes auto;\nevents {\n    worker_connections {};\n    multi_accept on;\n}";
     vec![
         package("nginx-package", "nginx"),
@@ -107,7 +109,7 @@ fn nginx() -> Vec<State> {
             events,
             ["768", "4096"],
         )),
-        State::new("nginx-tuning", "file.managed", "/etc/nginx/conf.d/tuning.conf")
+        CatalogState::new("nginx-tuning", "file.managed", "/etc/nginx/conf.d/tuning.conf")
             .with("source: salt://nginx/tuning/{{ grains['kernelrelease'] }}.conf")
             .require(&["nginx-package"])
             .that(KernelSource),
@@ -117,10 +119,10 @@ fn nginx() -> Vec<State> {
     ]
 }
 
-fn app() -> Vec<State> {
+fn app() -> Vec<CatalogState> {
     let environment = "SHOP_ENV=production\nSHOP_RELEASE={}\nSHOP_LOG=json";
     vec![
-        State::new("app-user", "user.present", "shop").with("home: /srv/shop"),
+        CatalogState::new("app-user", "user.present", "shop").with("home: /srv/shop"),
         package("app-package", "shop-api").require(&["app-user"]),
         file("app", "app-config", "/etc/shop/api.env").require(&["app-package"]).that(from_pillar(
             "app:release",
@@ -134,7 +136,7 @@ fn app() -> Vec<State> {
     ]
 }
 
-fn postgres() -> Vec<State> {
+fn postgres() -> Vec<CatalogState> {
     let limits = "port = 5432\nmax_connections = {}\nshared_buffers = 4GB";
     vec![
         package("postgres-package", "postgresql-16"),
@@ -148,11 +150,11 @@ fn postgres() -> Vec<State> {
     ]
 }
 
-fn redis() -> Vec<State> {
+fn redis() -> Vec<CatalogState> {
     let memory = "port 6379\nmaxmemory {}\nmaxmemory-policy allkeys-lru";
     vec![
         package("redis-package", "redis-server"),
-        State::new("redis-overcommit", "sysctl.present", "vm.overcommit_memory").with("value: 1"),
+        CatalogState::new("redis-overcommit", "sysctl.present", "vm.overcommit_memory").with("value: 1"),
         directory("redis-data", "/var/lib/redis").require(&["redis-package"]),
         file("redis", "redis-config", "/etc/redis/redis.conf")
             .with("context: {maxmemory: {{ pillar['redis']['maxmemory'] }}}")
@@ -163,20 +165,20 @@ fn redis() -> Vec<State> {
     ]
 }
 
-fn queue() -> Vec<State> {
+fn queue() -> Vec<CatalogState> {
     vec![
-        State::new("queue-user", "user.present", "shop").with("home: /srv/shop"),
+        CatalogState::new("queue-user", "user.present", "shop").with("home: /srv/shop"),
         package("queue-package", "shop-worker").require(&["queue-user"]),
         directory("queue-scratch", "/srv/shop/scratch").require(&["queue-user"]),
         file("queue", "queue-config", "/etc/shop/worker.env").require(&["queue-package"]),
         service("queue", "shop-worker").watch(&["queue-config"]),
-        State::new("queue-register", "cmd.run", "shop register")
+        CatalogState::new("queue-register", "cmd.run", "shop register")
             .require(&["queue"])
             .that(RunsEveryTime("registered {id}")),
     ]
 }
 
-fn haproxy() -> Vec<State> {
+fn haproxy() -> Vec<CatalogState> {
     let global = "global\n    maxconn {}\n    log /dev/log local0";
     vec![
         package("haproxy-package", "haproxy"),
@@ -193,7 +195,7 @@ fn haproxy() -> Vec<State> {
     ]
 }
 
-fn motd() -> Vec<State> {
+fn motd() -> Vec<CatalogState> {
     let banner = "This machine is managed by Salt.\n{}";
     vec![
         directory("motd-parts", "/etc/update-motd.d"),
@@ -207,7 +209,7 @@ fn motd() -> Vec<State> {
     ]
 }
 
-fn logrotate() -> Vec<State> {
+fn logrotate() -> Vec<CatalogState> {
     vec![
         package("logrotate-package", "logrotate"),
         file(ODD_PLAN_SLS, "logrotate-config", "/etc/logrotate.conf").require(&["logrotate-package"]).that(sets(
@@ -225,8 +227,8 @@ fn logrotate() -> Vec<State> {
     ]
 }
 
-fn backup() -> Vec<State> {
-    let step = |step| State::new(format!("backup-{step}"), "cmd.run", format!("backupctl {step}"));
+fn backup() -> Vec<CatalogState> {
+    let step = |step| CatalogState::new(format!("backup-{step}"), "cmd.run", format!("backupctl {step}"));
     let steps = ["snapshot", "archive", "upload", "verify", "prune"].map(step);
     steps.into_iter().map(|state| state.taking(2000.0).that(RunsEveryTime("done"))).collect()
 }
