@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::Result;
 use super::versioned::Format;
-use crate::salt::args;
 use crate::salt::secrets::Masker;
 
 const FORMAT: Format = Format { name: "saltdeck-recall", version: 1 };
@@ -38,7 +37,7 @@ impl Recall {
         self.lines.get(kind).map_or(&[], Vec::as_slice)
     }
 
-    /// A line that holds a secret or inline pillar is recalled until exit, but never written.
+    /// A line that holds a secret is recalled until exit, but never written.
     pub fn add(&mut self, kind: &str, line: &str) -> Result<()> {
         let line = line.trim();
         if line.is_empty() {
@@ -46,19 +45,11 @@ impl Recall {
         }
         push(&mut self.lines, kind, line);
         match &self.path {
-            Some(path) if line.len() <= LONGEST_STORED && !self.holds_secret(line) => {
+            Some(path) if line.len() <= LONGEST_STORED && !self.masker.holds_secret(line) => {
                 FORMAT.update(path, |stored| push(stored, kind, line)).map(drop)
             }
             _ => Ok(()),
         }
-    }
-
-    fn holds_secret(&self, line: &str) -> bool {
-        let words = args::split(line).unwrap_or_else(|_| line.split_whitespace().map(str::to_owned).collect());
-        // Some lines start with a function and others with its arguments.
-        let function = words.first().filter(|word| word.contains('.'));
-        let as_call = function.map(|function| args::parse(function, &words[1..]));
-        as_call.into_iter().chain([args::parse("", &words)]).any(|call| self.masker.call(&call) != call)
     }
 }
 

@@ -1,7 +1,6 @@
 //! A session's events, masked, to replay elsewhere. JSON lines, so that an operator can read one before sharing it:
 //! a heading, a line for each minion, then a line for each event.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -10,12 +9,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Result, StoreError, private};
-use crate::salt::secrets::{Literals, Masker};
-use crate::salt::{Call, Data, Event, Grains, JobEvent, MinionId, Value, json, text};
+use crate::salt::secrets::{EventMasker, Masker};
+use crate::salt::{Call, Data, Event, Grains, MinionId, json, text};
 
 const FORMAT: &str = "saltdeck-recording";
 const VERSION: i64 = 1;
-const JOBS_REMEMBERED: usize = 1000;
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -28,9 +26,7 @@ enum Line<'a> {
 pub struct Recorder {
     path: PathBuf,
     out: BufWriter<File>,
-    masker: Masker,
-    /// By job id. A progress event can echo inline pillar without saying what that was.
-    inline_pillar: BTreeMap<String, Literals>,
+    masker: EventMasker,
 }
 
 impl Recorder {
@@ -42,7 +38,7 @@ impl Recorder {
         masker: &Masker,
     ) -> Result<Self> {
         let out = BufWriter::new(private::create_new(path).map_err(StoreError::io("create", path))?);
-        let mut recorder = Self { path: path.to_owned(), out, masker: masker.clone(), inline_pillar: BTreeMap::new() };
+        let mut recorder = Self { path: path.to_owned(), out, masker: EventMasker::new(masker.clone()) };
         recorder.line(&Line::Heading { format: FORMAT, version: VERSION, master })?;
         for (minion, grains) in fleet {
             recorder.line(&Line::Minion { minion, grains: masker.value(grains.all()) })?;
@@ -51,16 +47,13 @@ impl Recorder {
         Ok(recorder)
     }
 
+    /// For a job that began before the recording did, so that its progress events are masked too.
+    pub fn expect_job(&mut self, jid: &str, call: &Call) {
+        self.masker.remember(jid, std::slice::from_ref(call));
+    }
+
     pub fn write(&mut self, time: Timestamp, event: &Event) -> Result<()> {
-        let mut data = self.masker.value(event.data.value());
-        if let Some(literals) = self.inline_pillar_of(event) {
-            let blanked = |(key, value): (Value, Value)| match key.text().into_owned() {
-                key if key == "return" || key == "data" => (key, literals.blank_value(value)),
-                key => (key, value.to_data()),
-            };
-            let entries: Vec<(String, Data)> = data.value().entries().map(blanked).collect();
-            data = Data::map(entries.iter().map(|(key, value)| (key, value.value())));
-        }
+        let data = self.masker.mask(event).data;
         self.line(&Line::Event { time, tag: &event.tag(), data })
     }
 
@@ -70,28 +63,6 @@ impl Recorder {
 
     fn line(&mut self, line: &Line) -> Result<()> {
         text::write_json(&mut self.out, line, false).map_err(StoreError::io("write", &self.path))
-    }
-
-    fn inline_pillar_of(&mut self, event: &Event) -> Option<&Literals> {
-        let (JobEvent::New { jid }
-        | JobEvent::Progress { jid, .. }
-        | JobEvent::Return { jid, .. }
-        | JobEvent::RunnerNew { jid }
-        | JobEvent::RunnerReturn { jid }) = event.job_event()?;
-        let list = event.data.value().pick(["arg", "fun_args"]).into_iter().find(|list| list.is_list());
-        let mut call = Call::from_wire("", list.unwrap_or(Value::NULL));
-        // A runner's keywords come as a plain map.
-        if let Some(pillar) = call.args.iter().find_map(|arg| arg.value().find("pillar")).map(Value::to_data) {
-            call.set("pillar", pillar);
-        }
-        let literals = Literals::of(&call);
-        if !literals.is_empty() {
-            if self.inline_pillar.len() >= JOBS_REMEMBERED {
-                self.inline_pillar.pop_first();
-            }
-            self.inline_pillar.insert(jid.to_owned(), literals);
-        }
-        self.inline_pillar.get(jid)
     }
 }
 

@@ -1,85 +1,186 @@
-//! Blanks known values out of text: a state can echo its inline pillar in a comment, a diff or its own name.
+//! Finds known values in text: a state can echo a secret in a comment, a diff or its own name.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use super::{MASK, STATE_KEY_MARK, packed, rebuild};
-use crate::salt::json::pack::Packer;
-use crate::salt::{Call, Data, Kind, Value};
+use super::spans::{Span, cover};
+use crate::salt::text::clean;
 
 /// Blanking `1` or `on` everywhere would ruin the text and hide nothing.
 const SHORTEST: usize = 4;
+/// A plain word or a number below this length is blanked only where it stands alone: `prod` is not in `product`.
+const SHORTEST_INSIDE_A_WORD: usize = 8;
+/// A longer line is held in pieces, which bounds the work at each position of a text.
+const PIECE: usize = 256;
+/// A text that ends in this much of a value has been cut there, even without an ellipsis.
+const SURELY_CUT: usize = 32;
+const FILTER_BITS_PER_VALUE: usize = 32;
 
+/// Values can be added at any time, and a search takes about as long for 100,000 of them as for one.
 #[derive(Clone, Default)]
-pub struct Literals(Vec<String>);
+pub struct Literals {
+    values: BTreeSet<Box<[u8]>>,
+    /// A bit for the hash of each value's first bytes, which rules out nearly every position of a text.
+    openings: Vec<u64>,
+    bytes: usize,
+}
 
 impl std::fmt::Debug for Literals {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "Literals({})", self.0.len())
+        write!(out, "Literals({})", self.values.len())
     }
 }
 
 impl Literals {
-    /// A value of several lines counts line by line, since a diff puts a mark before each.
     pub fn new(values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut lines = Vec::new();
-        for value in values {
-            lines
-                .extend(value.as_ref().lines().map(str::trim).filter(|line| line.len() >= SHORTEST).map(str::to_owned));
-        }
-        // Longest first, so that a value holding another leaves no remainder.
-        lines.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        lines.dedup();
-        Self(lines)
+        let mut literals = Self::default();
+        values.into_iter().for_each(|value| literals.add(value.as_ref()));
+        literals
     }
 
-    /// The values of a call's inline pillar.
-    pub fn of(call: &Call) -> Self {
-        let mut values = Vec::new();
-        collect(call.get("pillar").unwrap_or(Value::NULL), &mut values);
-        Self::new(values)
+    /// A value of several lines counts line by line, since a diff puts a mark before each.
+    pub(super) fn add(&mut self, value: &str) {
+        for line in value.lines().map(str::trim).filter(|line| is_telling(line)) {
+            for spelling in spellings(line) {
+                let mut rest = spelling.as_bytes();
+                while rest.len() >= SHORTEST {
+                    let (piece, after) = rest.split_at(if rest.len() < 2 * PIECE { rest.len() } else { PIECE });
+                    self.insert(piece);
+                    rest = after;
+                }
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.values.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn contains(&self, text: &str) -> bool {
+        self.values.contains(text.as_bytes())
     }
 
     pub fn blank<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let blank_one = |text: Cow<'a, str>, value: &String| {
-            if text.contains(value) { text.replace(value, MASK).into() } else { text }
-        };
-        self.0.iter().fold(text.into(), blank_one)
+        let mut spans = Vec::new();
+        self.find(text, &mut spans);
+        cover(text, spans)
     }
 
-    /// Blanks every text in `value`, and the keys of state results, which hold each state's name.
-    pub fn blank_value(&self, value: Value) -> Data {
-        packed(|out| self.write(value, out))
-    }
-
-    fn write(&self, value: Value, out: &mut Packer) {
-        if let Some(text) = value.as_str() {
-            out.text(self.blank(&text).as_bytes());
-        } else if value.is_map() {
-            let head = out.open();
-            for (key, inner) in value.entries() {
-                if key.text().contains(STATE_KEY_MARK) {
-                    self.write(key, out)
-                } else {
-                    out.raw(key.bytes())
-                }
-                self.write(inner, out);
-            }
-            out.close_map(head, value.entries().len());
-        } else {
-            rebuild(value, out, |_, item, out| self.write(item, out));
+    pub(super) fn find(&self, text: &str, found: &mut Vec<Span>) {
+        if self.is_empty() {
+            return;
         }
+        let (text, mut at) = (text.as_bytes(), 0);
+        while let Some(opening) = text[at..].first_chunk() {
+            let (word, bit) = self.place_of(*opening);
+            let is_candidate = self.openings[word] & bit != 0;
+            match is_candidate.then(|| self.length_at(text, at)).flatten() {
+                Some(length) => {
+                    found.push(at..at + length);
+                    at += length;
+                }
+                None => at += 1,
+            }
+        }
+    }
+
+    fn insert(&mut self, value: &[u8]) {
+        if self.values.contains(value) {
+            return;
+        }
+        self.values.insert(value.into());
+        self.bytes += value.len();
+        let wanted = (self.values.len() * FILTER_BITS_PER_VALUE / 64).max(16).next_power_of_two();
+        let mut openings: Vec<[u8; SHORTEST]> = value.first_chunk().copied().into_iter().collect();
+        if wanted > self.openings.len() {
+            self.openings = vec![0; wanted];
+            openings = self.values.iter().filter_map(|value| value.first_chunk().copied()).collect();
+        }
+        for opening in openings {
+            let (word, bit) = self.place_of(opening);
+            self.openings[word] |= bit;
+        }
+    }
+
+    #[inline]
+    fn place_of(&self, opening: [u8; SHORTEST]) -> (usize, u64) {
+        let hash = (u64::from(u32::from_le_bytes(opening)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+        ((hash >> 6) & (self.openings.len() - 1), 1 << (hash & 63))
+    }
+
+    /// The longest value that starts at `at`, or the start of one that was cut short for a screen or a summary.
+    fn length_at(&self, text: &[u8], at: usize) -> Option<usize> {
+        let rest = &text[at..];
+        let before = |bound: &[u8]| self.values.range::<[u8], _>((Unbounded, Included(bound))).next_back();
+        let after = self.values.range::<[u8], _>((Excluded(rest), Unbounded)).next();
+        let shared = before(rest).into_iter().chain(after).map(|value| shared_length(value, rest)).max()?;
+        let is_cut = |left: &[u8]| {
+            left.is_empty() && shared >= SURELY_CUT
+                || ["...", "…", "<id>"].iter().any(|mark| left.starts_with(mark.as_bytes()))
+        };
+        let is_at_word = at == 0 || !text[at - 1].is_ascii_alphanumeric();
+        if shared >= SHORTEST_INSIDE_A_WORD - 2 * usize::from(is_at_word) && is_cut(&rest[shared..]) {
+            return Some(shared);
+        }
+        let mut most = shared;
+        while most >= SHORTEST {
+            let value = before(&rest[..most])?;
+            if rest.starts_with(value) && stands_alone(text, at..at + value.len()) {
+                return Some(value.len());
+            }
+            most = shared_length(value, rest).min(value.len() - 1);
+        }
+        None
     }
 }
 
-fn collect<'a>(value: Value<'a>, found: &mut Vec<Cow<'a, str>>) {
-    match value.kind() {
-        Kind::Null | Kind::Bool(_) => {}
-        Kind::List(items) => items.for_each(|item| collect(item, found)),
-        Kind::Map(entries) => entries.for_each(|(_, inner)| collect(inner, found)),
-        _ => found.push(value.text()),
+/// The armour of a PEM file and a rule of dashes are the same in every file.
+fn is_telling(line: &str) -> bool {
+    let is_armour = (line.starts_with("-----BEGIN ") || line.starts_with("-----END ")) && line.len() < 50;
+    let is_rule = line.bytes().all(|byte| b"*-=#".contains(&byte));
+    line.len() >= SHORTEST && !is_armour && !is_rule
+}
+
+/// How a line can look once Python, JSON, a shell, a URL or our own wording has quoted it.
+fn spellings(line: &str) -> Vec<Cow<'_, str>> {
+    let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
+    if line.bytes().all(is_unreserved) {
+        return vec![line.into()];
     }
+    let in_json = serde_json::to_string(line).unwrap_or_default();
+    let in_json = in_json.get(1..in_json.len().saturating_sub(1)).unwrap_or_default();
+    let in_python = |letter: char| match letter {
+        '\0'..='\x7f' => letter.to_string(),
+        _ => letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    let in_url = |byte: u8| if is_unreserved(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let mut all = vec![
+        line.into(),
+        clean(line),
+        clean(line).split_whitespace().collect::<Vec<_>>().join(" ").into(),
+        in_json.to_owned().into(),
+        in_json.chars().map(in_python).collect::<String>().into(),
+        line.replace('\\', r"\\").replace('\'', r"\'").into(),
+        line.replace('\'', r#"'"'"'"#).into(),
+        line.replace('\'', "''").into(),
+    ];
+    // A line of a key's file is never put in a URL, and there can be very many.
+    all.extend((line.len() < 64).then(|| line.bytes().map(in_url).collect::<String>().into()));
+    all.dedup();
+    all
+}
+
+fn shared_length(left: &[u8], right: &[u8]) -> usize {
+    left.iter().zip(right).take_while(|(left, right)| left == right).count()
+}
+
+fn stands_alone(text: &[u8], span: Span) -> bool {
+    let (value, neighbours) = (&text[span.clone()], [text[..span.start].last(), text.get(span.end)]);
+    let runs_on = |is_alike: fn(&u8) -> bool| value.iter().all(is_alike) && neighbours.into_iter().flatten().any(is_alike);
+    value.len() >= SHORTEST_INSIDE_A_WORD || !runs_on(u8::is_ascii_lowercase) && !runs_on(u8::is_ascii_digit)
 }

@@ -1,0 +1,61 @@
+//! Masks a stream of events. A progress event can echo a secret of its job's call without saying what that was.
+
+use std::collections::BTreeMap;
+
+use super::masker::Masker;
+use super::walk::calls_in;
+use crate::salt::{Call, Event, JobEvent};
+
+const JOBS_REMEMBERED: usize = 1000;
+
+pub struct EventMasker {
+    masker: Masker,
+    /// By job id, for the jobs whose call held a secret.
+    of_jobs: BTreeMap<String, Masker>,
+}
+
+impl EventMasker {
+    pub fn new(masker: Masker) -> Self {
+        Self { masker, of_jobs: BTreeMap::new() }
+    }
+
+    /// Learns the secrets of the job that `event` starts. It is for an event that is not itself passed on.
+    pub fn note(&mut self, event: &Event) {
+        if let Some(JobEvent::New { jid } | JobEvent::RunnerNew { jid }) = event.job_event() {
+            self.remember(jid, &calls_in(event.data.value()));
+        }
+    }
+
+    /// For a job that began before the stream did.
+    pub fn remember(&mut self, jid: &str, calls: &[Call]) {
+        let secrets: Vec<String> = calls.iter().flat_map(|call| self.masker.secrets_of(call)).collect();
+        if secrets.is_empty() {
+            return;
+        }
+        if self.of_jobs.len() >= JOBS_REMEMBERED {
+            self.of_jobs.pop_first();
+        }
+        self.of_jobs.insert(jid.to_owned(), self.masker.knowing(secrets));
+    }
+
+    pub fn mask(&mut self, event: &Event) -> Event {
+        let masker = match event.job_event() {
+            Some(JobEvent::New { .. } | JobEvent::RunnerNew { .. }) => {
+                self.note(event);
+                None
+            }
+            // A return that names its arguments is masked by those, which keeps its SLS names readable.
+            Some(JobEvent::Return { jid, .. } | JobEvent::RunnerReturn { jid }) => {
+                self.of_jobs.get(jid).filter(|_| !names_its_arguments(event))
+            }
+            Some(JobEvent::Progress { jid, .. }) => self.of_jobs.get(jid),
+            None => event.step_of().and_then(|jid| self.of_jobs.get(&*jid)),
+        };
+        masker.unwrap_or(&self.masker).event(event)
+    }
+}
+
+fn names_its_arguments(event: &Event) -> bool {
+    let arguments = event.data.get("fun_args");
+    arguments.is_list() && arguments.is_truthy() && !crate::salt::job::holds_trimmed(arguments)
+}
