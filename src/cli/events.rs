@@ -9,9 +9,10 @@ use anyhow::{Result, bail};
 use super::SUCCESS;
 use super::output::{print as print_out, say};
 use super::source::Sources;
+use crate::salt::secrets::EventMasker;
 use crate::salt::target::Glob;
 use crate::salt::text::push_json;
-use crate::salt::{Data, Event};
+use crate::salt::{Data, Event, JobEvent};
 use crate::session::{BusItem, EventFeed};
 
 /// The master's buffer for a subscriber that does not read has no limit, so past this backlog we leave instead.
@@ -24,16 +25,19 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     let glob = glob.map(Glob::new);
     let mut left = count.map_or(usize::MAX, |count| count as usize);
     let backlog = Arc::new(AtomicUsize::new(0));
-    let (batches, queued) = mpsc::channel::<Vec<Event>>();
+    let (batches, queued) = mpsc::channel::<Vec<(Event, bool)>>();
     let written = backlog.clone();
     let mut writer = tokio::task::spawn_blocking(move || {
         print_out(|out| {
-            let mut line = Vec::new();
+            let (mut line, mut masker) = (Vec::new(), EventMasker::new(context.masker.clone()));
             queued.iter().try_for_each(|batch| {
-                for event in &batch {
-                    let masked = context.masker.event(event);
-                    write_line(&mut line, &masked)?;
-                    out.write_all(&line)?;
+                for (event, is_wanted) in &batch {
+                    if *is_wanted {
+                        write_line(&mut line, &masker.mask(event))?;
+                        out.write_all(&line)?;
+                    } else {
+                        masker.note(event);
+                    }
                     written.fetch_sub(event.size(), Ordering::Relaxed);
                 }
                 out.flush()
@@ -50,15 +54,20 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
             Vec::new()
         });
         let events = items.into_iter().filter_map(|item| match item {
-            BusItem::Event(event) => glob.as_ref().is_none_or(|glob| glob.matches(&event.tag())).then_some(event),
+            BusItem::Event(event) => {
+                let is_wanted = left > 0 && glob.as_ref().is_none_or(|glob| glob.matches(&event.tag()));
+                left -= usize::from(is_wanted);
+                // Only a job's first event says which secrets its progress events may echo.
+                let starts_job = matches!(event.job_event(), Some(JobEvent::New { .. } | JobEvent::RunnerNew { .. }));
+                (is_wanted || starts_job).then_some((event, is_wanted))
+            }
             BusItem::Dropped { tag, why } => {
                 say(format!("saltdeck: dropped {}: {why}", tag.as_deref().unwrap_or("an event")));
                 None
             }
         });
-        let batch: Vec<Event> = events.take(left).collect();
-        left -= batch.len();
-        if backlog.fetch_add(batch.iter().map(Event::size).sum(), Ordering::Relaxed) > MOST_BACKLOG {
+        let batch: Vec<(Event, bool)> = events.collect();
+        if backlog.fetch_add(batch.iter().map(|(event, _)| event.size()).sum(), Ordering::Relaxed) > MOST_BACKLOG {
             bail!("standard output is not being read, and {} MiB of events are waiting; stopping", MOST_BACKLOG >> 20);
         }
         let _ = batches.send(batch);

@@ -34,7 +34,9 @@ pub(super) fn sets_secret(call: &Call, words: &SecretWords) -> bool {
 /// Whether its first argument is a target, which minions then match against their pillar or grains.
 pub(super) fn takes_target(function: &str) -> bool {
     let function = function.strip_prefix("runner.").unwrap_or(function);
-    ["match.", "mine.get", "publish.", "cache.", "salt.execute", "saltutil.cmd"].iter().any(|it| function.starts_with(it))
+    ["match.", "mine.get", "publish.", "cache.", "salt.execute", "saltutil.cmd"]
+        .iter()
+        .any(|it| function.starts_with(it))
 }
 
 /// Whether its `key` argument says what to look up, and so is no secret to look for in its answer.
@@ -83,7 +85,7 @@ fn fills(value: Value, masked: Value) -> bool {
     if value.is_map() || value.is_list() || text.contains(MASK) {
         return false;
     }
-    let mut parts = pattern.split(MASK);
+    let mut parts = pattern.split(MASK).collect::<Vec<_>>().into_iter();
     let (first, last) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
     // Version 0.1 left a space after some masks.
     let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last.trim_start()));

@@ -136,8 +136,9 @@ impl Scan<'_> {
         let start = start + usize::from(is_quote(self.byte(start)));
         let end = self.ahead(start, FARTHEST_BACK, |byte| !byte.is_ascii_whitespace() && !b"\"',;}".contains(&byte));
         let value = self.get(start.min(end)..end);
-        let is_variable =
-            value.strip_prefix('$').is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
+        let is_variable = value
+            .strip_prefix('$')
+            .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
         let is_map_key = ["key", "keys"].iter().any(|bare| name.eq_ignore_ascii_case(bare));
         is_namesake(name, value)
             || is_setting(value)
@@ -184,7 +185,8 @@ impl Scan<'_> {
         if !opens_line && !is_quote(outer) || b"|>{[".contains(&self.byte(value)) {
             return None;
         }
-        let scheme = ["Bearer ", "Basic ", "Token "].into_iter().find(|it| self.bytes[value..].starts_with(it.as_bytes()));
+        let scheme =
+            ["Bearer ", "Basic ", "Token "].into_iter().find(|it| self.bytes[value..].starts_with(it.as_bytes()));
         let value = value + scheme.map_or(0, str::len);
         let end = self.ahead(value, usize::MAX, |byte| byte != b'\n' && (opens_line || byte != outer));
         let end = self.back(end, end - value, |byte| byte.is_ascii_whitespace());
@@ -246,7 +248,9 @@ impl Scan<'_> {
         match takes {
             Some(Takes::Joined(wanted)) if wanted == letter => joined,
             Some(Takes::Either(wanted)) if wanted == letter => joined.or_else(|| detached(mark + 2)),
-            Some(Takes::WithUser(wanted)) if wanted == letter => return self.after_user(joined.or(detached(mark + 2))?),
+            Some(Takes::WithUser(wanted)) if wanted == letter => {
+                return self.after_user(joined.or(detached(mark + 2))?);
+            }
             None if letter == b'p' => joined.filter(|&at| looks_generated(self.get(self.word(at)))),
             _ => None,
         }

@@ -181,6 +181,7 @@ fn shared_length(left: &[u8], right: &[u8]) -> usize {
 
 fn stands_alone(text: &[u8], span: Span) -> bool {
     let (value, neighbours) = (&text[span.clone()], [text[..span.start].last(), text.get(span.end)]);
-    let runs_on = |is_alike: fn(&u8) -> bool| value.iter().all(is_alike) && neighbours.into_iter().flatten().any(is_alike);
+    let runs_on =
+        |is_alike: fn(&u8) -> bool| value.iter().all(is_alike) && neighbours.into_iter().flatten().any(is_alike);
     value.len() >= SHORTEST_INSIDE_A_WORD || !runs_on(u8::is_ascii_lowercase) && !runs_on(u8::is_ascii_digit)
 }

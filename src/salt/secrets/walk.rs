@@ -169,7 +169,8 @@ impl<'a> Walk<'a> {
         let secrets: Vec<Taken> = calls.iter().flat_map(|call| Self::secrets_of(self.words, call)).collect();
         let echoed = Literals::new(secrets.iter().map(|secret| &secret.text));
         let named = Literals::new(secrets.iter().filter(|it| !it.is_plain_pillar).map(|secret| &secret.text));
-        let knowing = |more| Walk { taken: self.taken, ..Walk::new(self.words, self.known.iter().copied().chain([more])) };
+        let knowing =
+            |more| Walk { taken: self.taken, ..Walk::new(self.words, self.known.iter().copied().chain([more])) };
         let (of_output, of_arguments) = (knowing(&echoed), knowing(&named));
         let is_job = map.find("jid").is_some() || !calls.is_empty() && map.find("__run_num__").is_none();
         let mut renamed = BTreeMap::new();
@@ -265,10 +266,13 @@ impl<'a> Walk<'a> {
         match key {
             "pillar" => self.write_pillar(value, out),
             "tgt" => self.write_target(value, out),
-            "val" | "value" if arguments::sets_secret(call, self.words) => self.write_hidden(value, Secrecy::Values, out),
-            _ if self.hides(key, value) => self.write_hidden(value, Secrecy::Values, out),
+            _ if self.is_secret_keyword(call, key, value) => self.write_hidden(value, Secrecy::Values, out),
             _ => self.write_argument(call, value, out),
         }
+    }
+
+    fn is_secret_keyword(&self, call: &Call, key: &str, value: Value) -> bool {
+        self.hides(key, value) || matches!(key, "val" | "value") && arguments::sets_secret(call, self.words)
     }
 
     /// A pillar that is no map is mistyped or encrypted, and so has no keys to judge by.
@@ -291,9 +295,13 @@ impl<'a> Walk<'a> {
             None => args::keyword(word),
         };
         let Some((key, value)) = keyword else { return self.text(word, Origin::Argument) };
-        let masked = packed(|out| self.write_keyword(call, &key, value.value(), out));
         // `TOKEN=hunter2 ./deploy` is one keyword to Salt, and to a shell a secret that ends at the space.
         let as_text = self.text(word, Origin::Argument);
+        let is_special = matches!(&*key, "pillar" | "tgt") || self.is_secret_keyword(call, &key, value.value());
+        if !is_special && value.value().raw_text().is_some() {
+            return as_text;
+        }
+        let masked = packed(|out| self.write_keyword(call, &key, value.value(), out));
         if masked == value { as_text } else { format!("{key}={}", masked.value().text()).into() }
     }
 

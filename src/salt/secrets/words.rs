@@ -31,12 +31,12 @@ const INNOCENT_WORDS: &[&str] = &[
 /// A key that ends in one of these says something about a secret, as `password_file` and `token_ttl` do.
 #[rustfmt::skip]
 const DESCRIBING_WORDS: &[&str] = &[
-    "address", "age", "algorithm", "authentication", "backend", "bits", "comment", "database", "days", "dir",
-    "directory", "domain", "email", "enabled", "enc", "encryption", "endpoint", "ensure", "expire", "expires",
-    "expiry", "file", "filename", "fingerprint", "format", "group", "groups", "host", "hostname", "length",
-    "lifetime", "location", "login", "method", "mode", "name", "namespace", "owner", "path", "policy", "port",
-    "provider", "region", "server", "shell", "size", "source", "stdin", "timeout", "ttl", "type", "user", "username",
-    "version",
+    "address", "age", "algorithm", "authentication", "backend", "bits", "comment", "count", "database", "days",
+    "dir", "directory", "domain", "email", "enabled", "enc", "encryption", "endpoint", "ensure", "error",
+    "exception", "expire", "expires", "expiry", "file", "filename", "fingerprint", "format", "group", "groups",
+    "host", "hostname", "length", "lifetime", "location", "login", "method", "mode", "name", "namespace", "owner",
+    "path", "policy", "port", "provider", "region", "server", "shell", "size", "source", "status", "stdin",
+    "timeout", "ttl", "type", "user", "username", "version", "warning",
 ];
 /// A name that begins with one of these is a switch or a public thing, as `--ask-pass` and `public_key` are.
 #[rustfmt::skip]
@@ -48,7 +48,7 @@ const OPENING_WORDS: &[&str] = &[
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "absent", "argument", "auto", "compat", "default", "disabled", "enabled", "false", "files", "no", "none", "null",
-    "off", "on", "option", "optional", "present", "required", "requires", "true", "yes",
+    "off", "on", "option", "optional", "present", "required", "requires", "true", "yes", "*", ".*", ".+",
 ];
 #[rustfmt::skip]
 const PLACES: &[&str] = &[

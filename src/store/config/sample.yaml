@@ -5,7 +5,8 @@ theme: dark
 columns: [osfinger, role, saltversion]  # grains shown in Fleet
 mouse: true
 notify: off  # when a watched run ends: off, bell or desktop
-secret_words: [password, passwd, token, key, secret]  # mask the values of keys named so
+# Mask the values of keys named so.
+secret_words: [password, passwd, token, key, secret, pass, pw, pwd, passphrase, psk, credential, authorization]
 
 limits:
   event_bytes: 256MiB  # one event

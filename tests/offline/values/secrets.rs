@@ -166,7 +166,8 @@ fn a_secret_keyword_is_masked_where_an_argument_or_the_answer_repeats_it() {
     assert_eq!(args::words(&Masker::default().call(&typed))[0], format!("echo {MASK}"));
     let masked = masked_event(data!({"fun": "cmd.run", "fun_args": typed.to_wire(), "return": "S3cret"}));
     assert!(!masked.contains("S3cret"), "{masked}");
-    let several = data!({"fun": ["test.ping", "cmd.run"], "arg": [[], typed.to_wire()], "return": {"cmd.run": "S3cret"}});
+    let several =
+        data!({"fun": ["test.ping", "cmd.run"], "arg": [[], typed.to_wire()], "return": {"cmd.run": "S3cret"}});
     assert!(!masked_event(several).contains("S3cret"));
 }
 
