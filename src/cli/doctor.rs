@@ -1,7 +1,5 @@
 //! `doctor`: named checks of the master and the fleet.
 
-use std::io::Write;
-
 use anyhow::{Result, anyhow, bail};
 
 use super::args::Selection;
@@ -10,11 +8,10 @@ use super::output::{print, print_json};
 use super::send::no_match;
 use super::{FAILURE, SUCCESS};
 use crate::engine::Aim;
-use crate::engine::checks::Report;
+use crate::export::doctor::DoctorReport;
 use crate::salt::MinionId;
-use crate::salt::text::clean_line;
 use crate::session::Session;
-use crate::session::inspect::{Known, examine};
+use crate::session::inspect::examine;
 
 pub async fn check(session: &mut Session, selection: &Selection) -> Result<u8> {
     let (minions, just_silent) = match session.engine.fleet.keys_hidden {
@@ -22,10 +19,10 @@ pub async fn check(session: &mut Session, selection: &Selection) -> Result<u8> {
         None => (select(session, selection).await?, Vec::new()),
     };
     let handle = session.handle().ok_or_else(|| anyhow!("there is no master to check"))?;
-    let mut known = Known::of(session);
+    let mut known = session.snapshot();
     known.just_silent = just_silent;
-    let report = session.drive(examine(&handle, &known, &minions)).await;
-    if selection.json { print_json(&report) } else { print(|out| write_text(out, &report)) }?;
+    let report = DoctorReport::of(&session.drive(examine(&handle, &known, &minions)).await);
+    if selection.json { print_json(&report) } else { print(|out| report.write_text(out)) }?;
     Ok(if report.findings.is_empty() { SUCCESS } else { FAILURE })
 }
 
@@ -46,17 +43,4 @@ async fn discover(session: &mut Session, selection: &Selection) -> Result<(Vec<M
         return Err(no_match(&target));
     }
     Ok((query.expected.iter().cloned().collect(), query.silent()))
-}
-
-fn write_text(out: &mut impl Write, report: &Report) -> std::io::Result<()> {
-    let mut lines = Vec::new();
-    for finding in &report.findings {
-        lines.push(format!("{}: {}", finding.check.name(), finding.summary));
-        lines.extend(finding.evidence.iter().map(|line| format!("    {line}")));
-        lines.extend([format!("  next: {}", finding.next_step), String::new()]);
-    }
-    lines.extend(report.unchecked.iter().map(|it| format!("could not check {}: {}", it.check.name(), it.why)));
-    lines.extend(report.notes.iter().map(|note| format!("note: {note}")));
-    lines.push(report.verdict());
-    lines.iter().try_for_each(|line| writeln!(out, "{}", clean_line(line)))
 }

@@ -11,7 +11,6 @@ mod force;
 mod gaps;
 mod ids;
 mod ingest;
-pub mod page;
 mod phase;
 pub mod results;
 pub mod rollout;

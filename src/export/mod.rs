@@ -1,6 +1,7 @@
 //! A run as JSON, text, Markdown or CSV.
 
 mod csv;
+pub mod doctor;
 mod findings;
 mod json;
 pub mod notes;

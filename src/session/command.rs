@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 
 use super::interrupts::Interrupt;
+use super::page_request::PageRequest;
 use super::resume::Unfinished;
-use crate::engine::checks::PageRequest;
 use crate::engine::{Aim, Confirmed, RunId};
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::gate::Gate;
+use super::job_reader::JobReader;
 use super::message::Message;
-use super::pages::Pages;
 use super::{News, Session};
 use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
@@ -63,7 +63,7 @@ impl Session {
         let session = self.sender.clone();
         self.read(move |gate| async move {
             let last = async {
-                match Pages::open(gate, jid.clone(), &except).await? {
+                match JobReader::open(gate, jid.clone(), &except).await? {
                     Some((record, mut pages)) if pages.has_more() => {
                         let _ = session.send(Message::CachedStart(jid.clone(), record)).await;
                         while pages.has_more() {

@@ -1,8 +1,11 @@
 //! Routes each of the console's commands to the part that carries it out.
 
-use super::command::{Command, TerminalRequest};
+use super::command::{Command, TerminalRequest, Ticket};
+use super::inspect::SessionSnapshot;
 use super::news::News;
+use super::page_request::PageRequest;
 use super::{Session, files, inspect};
+use crate::engine::checks::EvidenceGap;
 use crate::engine::rollout::reasons::StopReason;
 use crate::store::recall::Recall;
 
@@ -65,5 +68,21 @@ impl Session {
             Command::Terminal(request) => return Some(request),
         }
         None
+    }
+
+    /// A copy of what doctor and the pages need to know.
+    pub fn snapshot(&self) -> SessionSnapshot {
+        SessionSnapshot::new(&self.engine, self.context.clone(), self.live.as_ref().map(|live| live.dir.join("runs")))
+    }
+
+    /// [`News::Page`] follows, with the same `ticket`.
+    fn fetch_page(&mut self, ticket: Ticket, request: PageRequest) {
+        if self.live.is_none() {
+            return self.news.push(News::Page(ticket, Err(EvidenceGap::NoMaster)));
+        }
+        let known = self.snapshot();
+        self.with_handle(
+            |handle| async move { Some(News::Page(ticket, inspect::fetch(&handle, &known, request).await)) },
+        );
     }
 }

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::command::Ticket;
 use super::gate::Gate;
 use super::message::Message;
-use super::{News, Session, inspect};
-use crate::engine::checks::PageRequest;
+use super::{News, Session};
 use crate::engine::{ClearedCall, Presence};
 use crate::salt::{Call, Client, Data, MinionId, Return};
 
@@ -70,15 +68,6 @@ impl Session {
         }
     }
 
-    /// [`News::Page`] follows, with the same `ticket`.
-    pub fn fetch_page(&mut self, ticket: Ticket, query: PageRequest) {
-        if self.live.is_none() {
-            return self.news.push(News::Page(ticket, Err("this is a saved file, with no master to ask".to_owned())));
-        }
-        let known = inspect::Known::of(self);
-        self.with_handle(|handle| async move { Some(News::Page(ticket, inspect::page(&handle, &known, query).await)) });
-    }
-
     pub fn fetch_states(&mut self, saltenv: String) {
         let minion = self.likely_up(&[]);
         self.with_handle(|handle| async move {
@@ -134,7 +123,7 @@ impl Session {
     }
 }
 
-fn sls_name(path: &str) -> Option<String> {
+pub(super) fn sls_name(path: &str) -> Option<String> {
     let stem = path.strip_suffix(".sls").filter(|stem| *stem != "top")?;
     Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
 }

@@ -7,8 +7,8 @@ use tokio::task::spawn_blocking;
 
 use super::Session;
 use super::gate::Gate;
+use super::job_reader::JobReader;
 use super::message::Message;
-use super::pages::Pages;
 use crate::engine::summaries::Summary;
 use crate::engine::{Run, Snapshot, Survey};
 use crate::salt::{Call, Jid, Job};
@@ -111,7 +111,7 @@ impl Session {
 }
 
 async fn read_run(gate: Gate, jid: &Jid) -> Option<Run> {
-    let (record, mut pages) = Pages::open(gate, jid.clone(), &[]).await.ok()??;
+    let (record, mut pages) = JobReader::open(gate, jid.clone(), &[]).await.ok()??;
     let mut run = spawn_blocking(move || Run::from_record(&record)).await.ok()?;
     while pages.has_more() {
         let (jid, returns) = (jid.clone(), pages.next().await.ok()?);

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::command::{FileChange, Ticket};
+use super::page_content::PageContent;
 use super::pings::PingResult;
 use super::resume::Unfinished;
-use crate::engine::checks::ReactorWatch;
-use crate::engine::page::Page;
+use crate::engine::checks::{Gathered, ReactorWatch};
 use crate::engine::{Notice, RunId};
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
@@ -25,7 +25,7 @@ pub enum News {
         answer: Data,
     },
     Unfinished(Box<Unfinished>),
-    Page(Ticket, Result<Page, String>),
+    Page(Ticket, Gathered<PageContent>),
     Reactors(ReactorWatch),
     /// Names to complete from: the file server's states, or the minions' functions with their docs.
     States {

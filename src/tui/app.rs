@@ -15,11 +15,11 @@ use super::outbox::Outbox;
 use super::screens::run::RunScreen;
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
-use crate::engine::checks::PageRequest;
-use crate::engine::page::Page;
 use crate::engine::{Run, RunId, elapsed};
 use crate::salt::Jid;
+use crate::session::PageRequest;
 use crate::session::{Command, Context, Ticket, View};
+use crate::tui::pages::Page;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.
 const REACTORS_KEPT: Duration = Duration::from_secs(10);

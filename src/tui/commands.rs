@@ -8,13 +8,13 @@ use super::keys::{self, Action};
 use super::screens::minion;
 use super::share;
 use crate::engine::Phase;
-use crate::engine::checks::PageRequest;
 use crate::engine::pace::parse_duration;
-use crate::engine::page::Change;
 use crate::salt::{Call, Jid, MinionId, args};
+use crate::session::PageRequest;
 use crate::session::{Command, Exit, FileChange, TerminalRequest, View, counted};
 use crate::store::config::SavedRun;
 use crate::store::nearest;
+use crate::tui::pages::PageAction;
 
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -257,7 +257,7 @@ fn start_runner(app: &mut App, view: &View, call: Call) -> ActionResult {
         (true, false) => "Start this orchestration? It chooses its own minions, and changes them.",
         (false, _) => "Start this runner on the master?",
     };
-    app.confirm_change(view, Change::Runner { call, question: question.to_owned() })
+    app.confirm_change(view, PageAction::Runner { call, question: question.to_owned() })
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {

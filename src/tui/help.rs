@@ -4,8 +4,9 @@ use super::commands::COMMANDS;
 use super::keys::{self, Action, BINDINGS, KeyScope, Keymap};
 use super::tree::Move;
 use super::words::{PHASES, phase_sign};
-use crate::engine::page::{Node, Page, Tone};
 use crate::session::View;
+use crate::tui::pages::{Page, PageNode};
+use crate::tui::theme::Role;
 
 const SCREENS: [(KeyScope, &str); 6] = [
     (keys::FLEET, "Fleet"),
@@ -22,17 +23,17 @@ pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
         action => !action.changes_fleet() || view.has_master() && !view.label.read_only,
     };
     let bound = keymap.in_scope(scope).filter(|(binding, keys)| usable(binding.action) && !keys.is_empty());
-    let keys = bound.map(|(binding, keys)| Node::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
+    let keys = bound.map(|(binding, keys)| PageNode::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
     let signs =
         PHASES.into_iter().map(|phase| phase_sign(phase, false)).map(|sign| format!("{} {}", sign.glyph, sign.word));
     let signs = signs
         .chain(["- blocked by a failed requisite", "z muted", "# marked", "> folded", "v unfolded"].map(str::to_owned));
-    let commands = COMMANDS.iter().map(|(usage, what)| Node::plain(format!(":{usage:<17} {what}")));
+    let commands = COMMANDS.iter().map(|(usage, what)| PageNode::plain(format!(":{usage:<17} {what}")));
     let screen = SCREENS.iter().find(|(screen, _)| *screen == scope).map_or("", |(_, name)| name);
     let nodes = vec![
-        Node::new(format!("Keys in {screen}"), Tone::Heading).unfolded(keys),
-        Node::new("Commands", Tone::Heading).unfolded(commands),
-        Node::new("Signs", Tone::Heading).unfolded(signs.map(Node::plain)),
+        PageNode::new(format!("Keys in {screen}"), Role::Heading).unfolded(keys),
+        PageNode::new("Commands", Role::Heading).unfolded(commands),
+        PageNode::new("Signs", Role::Heading).unfolded(signs.map(PageNode::plain)),
     ];
     let [down, up, filter, back] =
         [Action::Go(Move::By(1)), Action::Go(Move::By(-1)), Action::Filter, Action::Back].map(|it| keymap.name(it));

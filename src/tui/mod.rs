@@ -22,6 +22,7 @@ mod look;
 mod msg;
 mod news;
 mod outbox;
+pub mod pages;
 mod pane;
 mod screens;
 mod share;

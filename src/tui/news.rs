@@ -2,6 +2,7 @@
 
 use super::app::App;
 use super::keys;
+use super::pages::lay_out;
 use super::theme::Role;
 use crate::engine::{Notice, RunId};
 use crate::salt::text::clean_line;
@@ -26,7 +27,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             app.reload_page();
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
-        News::Page(ticket, page) => app.screens.page_loaded(ticket, page),
+        News::Page(ticket, content) => app.screens.page_loaded(ticket, lay_out(&content, &view.context.masker)),
         News::Reactors(watch) => app.screens.events.reactors = watch,
         News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
         News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),

@@ -10,11 +10,11 @@ use super::frame::{Frame, below};
 use super::keys::Keymap;
 use super::theme::Role;
 use super::tree::{Branches, Fold, Move, Tree};
-use crate::engine::page::Link;
 use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
 use crate::session::View;
+use crate::tui::pages::PageLink;
 
 /// Enough of a value for a row's body or the detail pane.
 pub const GLANCE: usize = 6_000;
@@ -87,10 +87,10 @@ pub struct Focus {
     /// How a confirmation names those minions, such as `plan A`.
     pub label: String,
     /// What Enter opens, on a row that does not fold.
-    pub link: Option<Link>,
+    pub link: Option<PageLink>,
     pub run: Option<RunId>,
     /// The page with the source of its state.
-    pub source: Option<Link>,
+    pub source: Option<PageLink>,
     /// Its failure points at the master's file server.
     pub blames_file_server: bool,
 }

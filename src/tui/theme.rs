@@ -4,7 +4,6 @@ use std::path::Path;
 
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::engine::page::Tone;
 use crate::store::{nearest, read_text};
 
 pub const BUILT_IN: [(&str, &str); 6] = [
@@ -67,22 +66,6 @@ impl Role {
         "production",
         "demo",
     ];
-}
-
-impl From<Tone> for Role {
-    fn from(tone: Tone) -> Self {
-        match tone {
-            Tone::Plain => Self::Text,
-            Tone::Heading => Self::Heading,
-            Tone::Muted => Self::Muted,
-            Tone::Good => Self::Good,
-            Tone::Changed => Self::Changed,
-            Tone::Warning => Self::Warning,
-            Tone::Bad => Self::Failed,
-            Tone::Added => Self::Added,
-            Tone::Removed => Self::Removed,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

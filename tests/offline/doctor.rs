@@ -2,4 +2,5 @@
 
 mod desk;
 mod fleet;
+mod keys;
 mod rules;

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use saltdeck::engine::checks::{Check, PageRequest};
+use saltdeck::engine::checks::DoctorCheck;
 use saltdeck::salt::MinionId;
+use saltdeck::session::PageRequest;
+use saltdeck::tui::pages::reactor_files;
 
 use self::desk::{Desk, found, line, link, text, unchecked};
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
@@ -19,6 +21,7 @@ const MASTER: &str = "
 reactor: [{'shop/deploy/*': ['salt://reactor/deploy.sls']}]
 reactor_worker_threads: 1
 file_roots: {base: ['{dir}/states'], qa: ['{dir}/qa']}
+pillar_roots: {base: ['{dir}/pillar'], qa: ['{dir}/qa-pillar']}
 fileserver_list_cache_time: 0
 pillar_safe_render_error: false
 gather_job_timeout: 2
@@ -33,13 +36,14 @@ fn doctor_passes_a_healthy_lab_and_names_each_fault_planted_in_it() {
     lab.write_state("../qa/files/new.conf", "only in qa\n");
     lab.write_state("files/news.conf", "a near name\n");
     a_fresh_lab_is_healthy_and_left_untouched(&lab);
+    a_clone_is_found_and_a_fresh_render_keeps_the_minions_own_pillar(&lab);
     let mut desk = Desk::on(&lab.config_dir());
     the_pages_show_what_salt_holds(&mut desk);
     plant_faults(&lab, &mut desk);
     each_fault_is_named_and_nothing_else(&lab);
     let watch = desk.reactor_watch();
-    assert_eq!(watch.matching("shop/deploy/now"), ["salt://reactor/deploy.sls (missing)"]);
-    assert!(watch.log_errors.iter().any(|(time, error)| time.is_some() && error.contains("shop/deploy/now")));
+    assert_eq!(reactor_files(&watch, "shop/deploy/now"), ["salt://reactor/deploy.sls (missing)"]);
+    assert!(watch.log_errors.iter().any(|error| error.time.is_some() && error.message.contains("shop/deploy/now")));
     a_key_is_changed_by_its_exact_name(&lab, &mut desk);
 }
 
@@ -68,6 +72,49 @@ fn a_fresh_lab_is_healthy_and_left_untouched(lab: &Lab) {
         Operator::on(lab.config_dir()).run(&["--read-only", "--timeout", "60", "doctor", "--json"]).exits(0).json();
     assert!(found(&report).is_empty() && unchecked(&report).is_empty(), "{report:#}");
     assert_eq!(pillar_cached(), before);
+}
+
+/// The clone takes its pillar from the environment that it runs in, `qa`, so a question that named `base` would put
+/// the wrong pillar into the master's cache.
+fn a_clone_is_found_and_a_fresh_render_keeps_the_minions_own_pillar(lab: &Lab) {
+    let (original, clone) = (lab.minion_config_dir("web02"), lab.dir().join("clone"));
+    let pki = "root/etc/salt/pki/minion";
+    fs::create_dir_all(clone.join(pki)).unwrap();
+    for key in ["minion.pem", "minion.pub"] {
+        fs::copy(original.join(pki).join(key), clone.join(pki).join(key)).unwrap();
+    }
+    let config = fs::read_to_string(original.join("minion")).unwrap().replace("/web02/root", "/clone/root");
+    fs::write(clone.join("minion"), config + "mine_interval: 1\nsaltenv: qa\npillarenv_from_saltenv: true\n").unwrap();
+    lab.start_daemon("clone", lab.program("salt-minion").arg("-c").arg(&clone).args(["-l", "info"]));
+    lab.wait_until("the clone is ready", || lab.log("clone").contains("Minion is ready to receive requests"));
+    let doctor = |operator: Operator| {
+        operator.run(&["--read-only", "--timeout", "60", "doctor", "web0*", "--json"]).exits(1).json()
+    };
+    for operator in [Operator::on(lab.config_dir()), through_api(lab, "viewer")] {
+        let report = doctor(operator);
+        assert_eq!(found(&report).get("shared-id").map(String::as_str), Some("web02"), "{report:#}");
+        assert!(report.to_string().contains("web02: another has pid "), "{report:#}");
+    }
+
+    // The pillar breaks after the clone has fetched it, so only a fresh render shows the error.
+    lab.stop_minion("web02");
+    lab.write_pillar("../qa-pillar/top.sls", "qa: {web02: [stage, missing]}\n");
+    lab.write_pillar("../qa-pillar/stage.sls", "stage: qa\n");
+    let report = doctor(Operator::on(lab.config_dir()).with_config("doctor: {render_pillar: true}"));
+    assert_eq!(found(&report).get("pillar-error").map(String::as_str), Some("web02"), "{report:#}");
+    assert!(unchecked(&report).is_empty() && !found(&report).contains_key("shared-id"), "{report:#}");
+    let cached = Operator::on(lab.config_dir()).run(&["minions", "-I", "stage:qa"]).exits(0).stdout;
+    assert!(cached.contains("web02") && !cached.contains("web01"), "{cached}");
+    lab.stop("clone");
+    fs::remove_dir_all(lab.dir().join("qa-pillar")).unwrap();
+    lab.start_minion("web02");
+}
+
+fn through_api(lab: &Lab, user: &str) -> Operator {
+    Operator::new(["--api".to_owned(), lab.api_url()])
+        .with_variable("SALTAPI_USER", user)
+        .with_variable("SALTAPI_PASS", PASSWORD)
+        .with_variable("SALTAPI_EAUTH", EAUTH)
 }
 
 fn the_pages_show_what_salt_holds(desk: &mut Desk) {
@@ -154,18 +201,12 @@ fn plant_faults(lab: &Lab, desk: &mut Desk) {
 }
 
 fn each_fault_is_named_and_nothing_else(lab: &Lab) {
-    let through_api = |user: &str| {
-        Operator::new(["--api".to_owned(), lab.api_url()])
-            .with_variable("SALTAPI_USER", user)
-            .with_variable("SALTAPI_PASS", PASSWORD)
-            .with_variable("SALTAPI_EAUTH", EAUTH)
-    };
     let examine = |operator: Operator| operator.run(&["--read-only", "--timeout", "12", "doctor", "--json"]);
     let on_master = Operator::on(lab.config_dir());
     let (viewer, ops, local) = std::thread::scope(|scope| {
         let local = scope.spawn(|| examine(on_master));
         // One after the other: rest_cherrypy can fail a job that collides with another client's request.
-        (examine(through_api("viewer")), examine(through_api("ops")), local.join().unwrap())
+        (examine(through_api(lab, "viewer")), examine(through_api(lab, "ops")), local.join().unwrap())
     });
     for outcome in [&local, &ops, &viewer] {
         assert_eq!(outcome.code, Some(1), "{outcome:#?}\n{}", lab.log("api"));
@@ -200,7 +241,8 @@ fn each_fault_is_named_and_nothing_else(lab: &Lab) {
     let report = viewer.json();
     let visible = [("left-disabled", "db03 web02".to_owned()), ("silent-minions", "ghost".to_owned())];
     assert_eq!(found(&report), BTreeMap::from(visible), "{report:#}");
-    assert_eq!(unchecked(&report), Vec::from_iter(Check::NAMES.into_iter().filter(|name| *name != "silent-minions")));
+    let needs_more = |name: &&str| !["silent-minions", "shared-id"].contains(name);
+    assert_eq!(unchecked(&report), Vec::from_iter(DoctorCheck::NAMES.into_iter().filter(needs_more)));
 }
 
 fn a_key_is_changed_by_its_exact_name(lab: &Lab, desk: &mut Desk) {

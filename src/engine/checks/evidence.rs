@@ -1,61 +1,26 @@
-//! What the rules go by. Whatever could not be had is there as the reason why.
+//! Everything that the rules judge. Where a part could not be gathered, it holds the reason.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{AuthAttempts, Past, Reactor, Thresholds, excerpt};
+use super::auth_attempts::AuthAttempts;
+use super::earlier_runs::EarlierRuns;
+use super::excerpt::excerpt;
+use super::gap::{EvidenceGap, Gathered};
+use super::machines::MachineCensus;
+use super::question::{Question, good_value};
+use super::reactor_map::{LoggedError, Reactor};
+use super::thresholds::Thresholds;
 use crate::engine::Mute;
-use crate::salt::{Call, Data, MinionId, Return, Value};
+use crate::salt::{Data, MinionId, Return, Value};
 
-pub type Gathered<T> = Result<T, String>;
-
-/// What each minion that answers a ping is asked.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Question {
-    Clock,
-    Grains,
-    Running,
-    Schedule,
-    Beacons,
-    ConfiguredInterval,
-    PillarInterval,
-    MineFunctions,
-    PillarErrors,
-    FreshPillarErrors,
-}
-
-impl Question {
-    pub fn all(thresholds: &Thresholds) -> Vec<Self> {
-        let mut all = vec![Self::Clock, Self::Grains, Self::Running, Self::Schedule, Self::Beacons];
-        all.extend([Self::ConfiguredInterval, Self::PillarInterval, Self::MineFunctions, Self::PillarErrors]);
-        all.extend(thresholds.render_pillar.then_some(Self::FreshPillarErrors));
-        all
-    }
-
-    /// `pillar.raw` reads what the minion holds. `pillar.items` would have the master render and cache it anew.
-    pub fn call(self) -> Call {
-        match self {
-            Self::Clock => Call::new("status.time").arg("%s"),
-            Self::Grains => Call::new("grains.item").arg("saltversion").arg("state_runs_disabled"),
-            Self::Running => Call::new("saltutil.running"),
-            Self::Schedule => Call::new("schedule.list").kwarg("show_all", &true).kwarg("return_yaml", &false),
-            Self::Beacons => Call::new("beacons.list").kwarg("return_yaml", &false),
-            Self::ConfiguredInterval => Call::new("config.get").arg("mine_interval"),
-            Self::PillarInterval => Call::new("pillar.raw").arg("mine_interval"),
-            // `mine.valid` leaves out the functions that do not load, which are the ones that we are after.
-            Self::MineFunctions => Call::new("config.merge").arg("mine_functions"),
-            Self::PillarErrors => Call::new("pillar.raw").arg("_errors"),
-            Self::FreshPillarErrors => Call::new("pillar.item").arg("_errors").kwarg("saltenv", "base"),
-        }
-    }
-}
-
+/// The answers to one question.
 #[derive(Debug, Clone, Default)]
 pub struct Replies {
     pub returns: BTreeMap<MinionId, Return>,
-    /// Why some or all could not be asked.
-    pub refusal: Option<String>,
+    /// Why some or all of the minions could not be asked.
+    pub refusal: Option<EvidenceGap>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -68,10 +33,10 @@ pub struct KeyEvidence {
 pub struct Evidence {
     pub now: Timestamp,
     pub thresholds: Thresholds,
-    /// Those that were asked the questions.
+    /// The minions that answered the ping, and so were asked the questions.
     pub awake: Vec<MinionId>,
     pub blacked_out: BTreeSet<MinionId>,
-    /// Each with when it was last seen.
+    /// The minions that did not answer the ping, each with when it was last seen.
     pub silent: Gathered<BTreeMap<MinionId, Option<Timestamp>>>,
     pub mutes: BTreeMap<MinionId, Mute>,
     pub replies: BTreeMap<Question, Replies>,
@@ -84,13 +49,14 @@ pub struct Evidence {
     pub master_version: Gathered<String>,
     pub keys: Gathered<KeyEvidence>,
     pub auth: AuthAttempts,
+    pub machines: Gathered<MachineCensus>,
     pub reactors: Gathered<Vec<Reactor>>,
-    pub log_errors: Vec<(Option<Timestamp>, String)>,
-    pub past: Gathered<Past>,
+    pub log_errors: Vec<LoggedError>,
+    pub past: Gathered<EarlierRuns>,
 }
 
 impl Evidence {
-    /// A master with nothing on it, and nothing wrong.
+    /// The evidence of a healthy master that has no minions.
     pub fn new(now: Timestamp, thresholds: Thresholds) -> Self {
         Self {
             now,
@@ -106,18 +72,21 @@ impl Evidence {
             master_version: Ok(String::new()),
             keys: Ok(KeyEvidence::default()),
             auth: AuthAttempts::default(),
+            machines: Ok(MachineCensus::default()),
             reactors: Ok(Vec::new()),
             log_errors: Vec::new(),
-            past: Ok(Past::default()),
+            past: Ok(EarlierRuns::default()),
         }
     }
 
     pub fn answer(&self, question: Question, minion: &str) -> Gathered<Value<'_>> {
         let replies = self.replies.get(&question);
         match (replies.and_then(|it| it.returns.get(minion)), replies.and_then(|it| it.refusal.as_ref())) {
-            (Some(answer), _) => good_value(&question.call().function, answer),
+            (Some(answer), _) => good_value(question.function(), answer),
             (None, Some(refusal)) => Err(refusal.clone()),
-            (None, None) => Err(format!("{minion} did not answer {}", question.call().function)),
+            (None, None) => {
+                Err(EvidenceGap::Unanswered { minion: MinionId::new(minion), function: question.function().to_owned() })
+            }
         }
     }
 
@@ -131,18 +100,4 @@ impl Evidence {
     pub(super) fn salt_version(&self, minion: &str) -> Option<String> {
         Some(excerpt(&self.answer(Question::Grains, minion).ok()?.get("saltversion").as_str()?))
     }
-}
-
-/// What `function` returned, unless that is an error or was trimmed on its way.
-pub fn good_value<'a>(function: &str, answer: &'a Return) -> Gathered<Value<'a>> {
-    let (value, minion) = (answer.value.value(), &answer.minion);
-    if answer.is_trimmed() {
-        return Err(format!("Salt trimmed the answer of {minion} to {function}; raise max_event_size"));
-    }
-    // Salt also sets a code for any map with a false `result` or `success`, which here is only data.
-    if answer.retcode.is_some_and(|code| code != 0) && !value.is_map() {
-        let said = value.items().next().unwrap_or(value).text();
-        return Err(format!("{function} failed on {minion}: {}", excerpt(&said)));
-    }
-    Ok(value)
 }

@@ -1,76 +1,119 @@
 //! Gathers the evidence for every check.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use tokio::sync::watch;
 
-use super::{Handle, Known, past, reactors, runner, versions};
-use crate::engine::checks::{self, AuthAttempts, Evidence, Gathered, KeyEvidence, Question, Report};
+use super::requests::mines;
+use super::snapshot::SessionSnapshot;
+use super::{earlier_runs, keys, reactors, versions};
+use crate::engine::checks::{
+    self, AuthAttempts, Diagnosis, Evidence, EvidenceGap, Gathered, KeyEvidence, MachineCensus, Question,
+};
 use crate::master::{Bus, BusItem};
-use crate::salt::{Call, Data, MinionId};
+use crate::salt::{Call, MinionId};
+use crate::session::handle::Handle;
 
 /// Each question is a process on the minion.
 const QUESTIONS_AT_ONCE: usize = 3;
 /// Keeps a runner's result within one event.
 const MINES_PER_READ: usize = 500;
+/// How long we go on listening for an answer that is known to be on its way over the bus.
+const LATE_ANSWERS: Duration = Duration::from_secs(5);
+
+/// The evidence that only the event bus has.
+struct BusEvidence {
+    auth: AuthAttempts,
+    machines: Gathered<MachineCensus>,
+}
 
 /// Checks the master and `minions`. It sends only what read-only mode allows.
-pub async fn examine(handle: &Handle, known: &Known, minions: &[MinionId]) -> Report {
-    let mut auth = known.auth.clone();
-    let bus = handle.gate.subscribe().await.ok();
-    let evidence = tokio::select! {
-        evidence = gather(handle, known, minions) => evidence,
-        never = count_attempts(bus, &mut auth) => never,
+pub async fn examine(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Diagnosis {
+    let bus = handle.gate.subscribe().await.map_err(EvidenceGap::request);
+    let heard = watch::Sender::new(BusEvidence { auth: known.auth.clone(), machines: Ok(MachineCensus::of(minions)) });
+    let listening = async {
+        let lost = match bus {
+            Ok(bus) => listen(bus, &heard).await,
+            Err(why) => why,
+        };
+        heard.send_modify(|heard| heard.machines = Err(lost));
+        std::future::pending().await
     };
-    checks::diagnose(&Evidence { auth, ..evidence })
+    let gathering = async {
+        let evidence = gather(handle, known, minions).await;
+        wait_for_late_answers(&evidence, heard.subscribe()).await;
+        evidence
+    };
+    let evidence = tokio::select! {
+        evidence = gathering => evidence,
+        never = listening => never,
+    };
+    let heard = heard.borrow();
+    checks::diagnose(&Evidence { auth: heard.auth.clone(), machines: heard.machines.clone(), ..evidence })
 }
 
-async fn count_attempts(mut bus: Option<Bus>, auth: &mut AuthAttempts) -> Evidence {
-    while let Some(bus) = &mut bus
-        && let Ok(items) = bus.next().await
-    {
-        for item in items {
-            if let BusItem::Event(event) = item {
-                auth.count(&event, 1);
+/// Returns only when the bus is lost.
+async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> EvidenceGap {
+    loop {
+        let items = match bus.next().await {
+            Ok(items) => items,
+            Err(error) => return EvidenceGap::request(error),
+        };
+        heard.send_modify(|heard| {
+            for item in items {
+                if let BusItem::Event(event) = item {
+                    heard.auth.count(&event, 1);
+                    heard.machines.iter_mut().for_each(|census| census.hear(&event));
+                }
             }
-        }
+        });
     }
-    std::future::pending().await
 }
 
-async fn gather(handle: &Handle, known: &Known, minions: &[MinionId]) -> Evidence {
+/// A question ends with the first answer from each id, so a second machine's answer can still be on its way.
+async fn wait_for_late_answers(evidence: &Evidence, mut heard: watch::Receiver<BusEvidence>) {
+    let answered: Vec<_> = evidence.awake.iter().filter(|id| evidence.answer(Question::Grains, id).is_ok()).collect();
+    let is_complete = |heard: &BusEvidence| {
+        !heard.machines.as_ref().is_ok_and(|census| answered.iter().any(|id| census.expects_more(id)))
+    };
+    let _ = tokio::time::timeout(LATE_ANSWERS, heard.wait_for(is_complete)).await;
+}
+
+async fn gather(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
     let (evidence, master_version, keys, reactors, log_errors, past) = tokio::join!(
         question_minions(handle, known, minions),
         versions::of_master(handle),
-        keys(handle),
+        waiting_keys(handle),
         reactors::resolved(handle),
         reactors::logged(handle),
-        past::read(handle, known, minions),
+        earlier_runs::read(handle, known, minions),
     );
     let log_errors = log_errors.unwrap_or_default();
     Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence }
 }
 
-async fn keys(handle: &Handle) -> Gathered<KeyEvidence> {
-    let keys = super::keys::list(handle).await?;
+async fn waiting_keys(handle: &Handle) -> Gathered<KeyEvidence> {
+    let keys = keys::list(handle).await?;
     Ok(KeyEvidence { pending: keys.pending, denied: keys.denied })
 }
 
-async fn question_minions(handle: &Handle, known: &Known, minions: &[MinionId]) -> Evidence {
+async fn question_minions(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
     let config = &known.context.config;
     let mut evidence = Evidence::new(Timestamp::now(), config.doctor);
     evidence.mutes = known.mutes.iter().map(|mute| (mute.minion.clone(), mute.clone())).collect();
-    let (silent, hopeful): (Vec<_>, Vec<_>) =
+    let (silent, to_ping): (Vec<_>, Vec<_>) =
         minions.iter().cloned().partition(|id| known.just_silent.binary_search(id).is_ok());
-    match handle.ask(&hopeful, &Call::new("test.ping")).await {
+    match handle.ask(&to_ping, &Call::new("test.ping")).await {
         Ok(answers) => {
             let last_seen = |id: MinionId| (id.clone(), known.minion(&id).and_then(|minion| minion.last_seen()));
             evidence.silent = Ok(answers.silent.into_iter().chain(silent).map(last_seen).collect());
             evidence.awake = answers.returns.keys().cloned().collect();
             evidence.notice_blackouts(answers.returns.values());
         }
-        Err(why) => (evidence.silent, evidence.awake) = (Err(why), hopeful),
+        Err(why) => (evidence.silent, evidence.awake) = (Err(EvidenceGap::request(why)), to_ping),
     }
     let questions = Question::all(&config.doctor);
     for group in evidence.awake.clone().chunks(config.limits.at_once) {
@@ -105,20 +148,15 @@ async fn put_questions(handle: &Handle, group: &[MinionId], questions: &[Questio
                 evidence.notice_blackouts(answers.returns.values());
                 evidence.replies.entry(question).or_default().returns.extend(answers.returns);
             }
-            Err(why) => evidence.replies.entry(question).or_default().refusal = Some(why),
+            Err(why) => evidence.replies.entry(question).or_default().refusal = Some(EvidenceGap::request(why)),
         }
     }
-}
-
-/// From the master's cache: a minion's own `mine.get` is subject to access rules that would hide data which is there.
-pub async fn mine_of(handle: &Handle, minions: &[MinionId]) -> Gathered<Data> {
-    runner(handle, Call::new("cache.mine").kwarg("tgt", minions).kwarg("tgt_type", "list")).await
 }
 
 async fn mine_names(handle: &Handle, minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
     let mut names = BTreeMap::new();
     for minions in minions.chunks(MINES_PER_READ) {
-        let mines = mine_of(handle, minions).await?;
+        let mines = mines(handle, minions).await?;
         for (id, mine) in mines.value().entries() {
             names.insert(MinionId::new(id.text()), mine.entries().map(|(name, _)| name.text().into_owned()).collect());
         }

@@ -3,7 +3,6 @@
 use jiff::SignedDuration;
 
 use crate::engine::Aim;
-use crate::engine::page::Link;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
 use crate::session::interrupts::Interrupt;
@@ -11,6 +10,7 @@ use crate::session::{Command, Exit, PingTarget, TerminalRequest, View, counted};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
 use crate::tui::keys::{self, Action};
+use crate::tui::pages::PageLink;
 use crate::tui::screens::minion;
 use crate::tui::tree::Move;
 use crate::tui::{help, share};
@@ -138,11 +138,11 @@ impl App {
         Ok(())
     }
 
-    fn follow_link(&mut self, view: &View, link: Link) -> ActionResult {
+    fn follow_link(&mut self, view: &View, link: PageLink) -> ActionResult {
         match link {
-            Link::Page(query) => self.fetch_page(query),
-            Link::Job(jid) => self.open_job(jid),
-            Link::Change(change) => return self.confirm_change(view, change),
+            PageLink::Page(query) => self.fetch_page(query),
+            PageLink::Job(jid) => self.open_job(jid),
+            PageLink::Action(change) => return self.confirm_change(view, change),
         }
         Ok(())
     }

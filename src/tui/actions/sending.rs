@@ -1,6 +1,5 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
-use crate::engine::page::Change;
 use crate::engine::{Aim, Phase, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
 use crate::salt::target::{Target, Verdict};
@@ -14,6 +13,7 @@ use crate::tui::dialogs::function::FunctionDialog;
 use crate::tui::dialogs::pending_action::{Chosen, PendingAction, Scope};
 use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys::{self, Action};
+use crate::tui::pages::PageAction;
 use crate::tui::theme::Role;
 
 /// Few enough at a time for a file server that failed under load.
@@ -163,15 +163,15 @@ impl App {
         self.confirm_call(view, action, Vec::new(), chosen.aim.clone())
     }
 
-    pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: Change) -> ActionResult {
+    pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: PageAction) -> ActionResult {
         let (title, action, question) = match change {
-            Change::OnMinions { call, minions } => {
+            PageAction::OnMinions { call, minions } => {
                 return self.confirm_launch(view, call, &Chosen::listed(minions)).map(drop);
             }
-            Change::Runner { call, question } => {
+            PageAction::Runner { call, question } => {
                 (call.function.clone(), PendingAction::Runner { call, steps: RenderedSteps::Unknown }, question)
             }
-            Change::Wheel { call, question } => (call.function.clone(), PendingAction::Wheel(call), question),
+            PageAction::Wheel { call, question } => (call.function.clone(), PendingAction::Wheel(call), question),
         };
         self.confirm(view, &title, action, Vec::new(), None)?.notes.push((Role::Heading, question));
         Ok(())

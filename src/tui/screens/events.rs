@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::event_words::{is_noise, say};
-use crate::engine::checks::ReactorWatch;
+use crate::engine::checks::{LoggedError, ReactorWatch};
 use crate::engine::event_log::{self, Body, EventLog};
-use crate::engine::page::Link;
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
 use crate::tui::canvas::{Line, Para, pad};
 use crate::tui::keys::{self, Action, Keymap};
+use crate::tui::pages::{PageLink, reactor_files};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Pin, Tree, revision_of};
@@ -131,7 +131,7 @@ impl EventsOutline<'_> {
 
     fn reactions(&self, line: &event_log::Line) -> Vec<String> {
         match &line.body {
-            Body::Event(event) => self.reactors.matching(&event.tag()),
+            Body::Event(event) => reactor_files(self.reactors, &event.tag()),
             Body::Mark(_) => Vec::new(),
         }
     }
@@ -171,10 +171,11 @@ impl Outline for EventsOutline<'_> {
             .right(if log.dropped > 0 { Role::Failed } else { Role::Muted }, format!("{} dropped", log.dropped))
             .right(Role::Muted, format!("  {hidden} hidden"))
             .right(Role::Muted, if log.expired > 0 { format!("  {} expired", log.expired) } else { String::new() });
-        let logged = self.reactors.log_errors.iter().rev().take(LOG_ERRORS_SHOWN).rev().map(|(at, text)| {
-            let when = at.map(|at| format!(" {} ago", words::age(at, engine.now()))).unwrap_or_default();
-            Line::of(Role::Warning, format!("master log{when}: ")).add(Role::Text, text)
-        });
+        let logged =
+            self.reactors.log_errors.iter().rev().take(LOG_ERRORS_SHOWN).rev().map(|LoggedError { time, message }| {
+                let when = time.map(|at| format!(" {} ago", words::age(at, engine.now()))).unwrap_or_default();
+                Line::of(Role::Warning, format!("master log{when}: ")).add(Role::Text, message)
+            });
         std::iter::once(line).chain(logged).collect()
     }
 
@@ -226,7 +227,7 @@ impl Outline for EventsOutline<'_> {
             | JobEvent::Return { jid, .. }
             | JobEvent::RunnerNew { jid }
             | JobEvent::RunnerReturn { jid }) = job_event;
-            Link::Job(Jid::new(jid))
+            PageLink::Job(Jid::new(jid))
         });
         let [id, minions] = event.data.value().pick(["id", "minions"]);
         Focus { minions: minions.strings().chain(id.as_str()).map(MinionId::new).collect(), link, ..Focus::default() }

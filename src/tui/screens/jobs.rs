@@ -7,13 +7,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::engine::pace::parse_duration;
-use crate::engine::page::Link;
 use crate::engine::{Engine, Run, Tally, elapsed};
 use crate::salt::target::Glob;
 use crate::salt::{Call, Jid, MinionId};
 use crate::session::named;
 use crate::tui::canvas::{Line, Para, pad};
 use crate::tui::keys::Keymap;
+use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
@@ -256,7 +256,11 @@ impl Outline for JobsOutline<'_> {
         let Some((jid, entry)) = path.first().and_then(|jid| Some((*jid, Entry::of(jid, self.view.engine())?))) else {
             return Focus::default();
         };
-        Focus { minions: entry.minions().cloned().collect(), link: Some(Link::Job(jid.clone())), ..Focus::default() }
+        Focus {
+            minions: entry.minions().cloned().collect(),
+            link: Some(PageLink::Job(jid.clone())),
+            ..Focus::default()
+        }
     }
 
     fn detail(&self, path: &[&Jid], _: usize, _: usize) -> Vec<Para> {

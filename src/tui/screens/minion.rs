@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::checks::PageRequest;
-use crate::engine::page::{Link, Node, Page, Tone};
 use crate::engine::results::{Counts, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
 use crate::salt::secrets::{Literals, Masker};
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
+use crate::session::PageRequest;
 use crate::session::counted;
 use crate::tui::canvas::{Para, pad};
+use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, phase_sign};
@@ -139,7 +139,7 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
         let row = |value: Value| {
             format!("{} {} {} of {} the same", pad(&name, 18), pad(&one_line(value), 32), same.len(), among.len())
         };
-        let both = |(hidden, plain): (String, String)| Node { revealed: Some(plain), ..Node::plain(hidden) };
+        let both = |(hidden, plain): (String, String)| PageNode { revealed: Some(plain), ..PageNode::plain(hidden) };
         let long = one_line(value).len() > 32;
         let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
         both((row(hidden.value()), row(value))).folded(body).about(same)
@@ -155,13 +155,17 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
             when.unwrap_or_default(),
             outcome(past.status, past.counts, past.preview)
         );
-        Node::new(text, if past.status.is_good() { Tone::Plain } else { Tone::Bad }).linked(Link::Job(past.jid.clone()))
+        PageNode::new(text, if past.status.is_good() { Role::Text } else { Role::Failed })
+            .linked(PageLink::Job(past.jid.clone()))
     });
-    let more = Node::new("Pillar, mine, schedule, beacons and top file", Tone::Heading);
+    let more = PageNode::new("Pillar, mine, schedule, beacons and top file", Role::Heading);
     let mut nodes =
-        Vec::from_iter(view.has_master().then(|| more.linked(Link::Page(PageRequest::Minion(minion.id.clone())))));
-    nodes.extend((!minion.past_runs.is_empty()).then(|| Node::new("Last state runs", Tone::Heading).unfolded(past)));
-    nodes.push(Node::new(grains_source(minion, engine), Tone::Heading).unfolded(grains(minion).into_iter().map(grain)));
+        Vec::from_iter(view.has_master().then(|| more.linked(PageLink::Page(PageRequest::Minion(minion.id.clone())))));
+    nodes
+        .extend((!minion.past_runs.is_empty()).then(|| PageNode::new("Last state runs", Role::Heading).unfolded(past)));
+    nodes.push(
+        PageNode::new(grains_source(minion, engine), Role::Heading).unfolded(grains(minion).into_iter().map(grain)),
+    );
     Page { title: minion.id.to_string(), summary: Standing::of(minion, engine).words(minion, engine).2, nodes }
 }
 
@@ -172,15 +176,15 @@ pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Pa
     let section = |title: &str, sides: [BTreeMap<String, String>; 2]| {
         let names: BTreeSet<&String> = sides.iter().flat_map(BTreeMap::keys).collect();
         let cells = |name: &String| sides.each_ref().map(|side| side.get(name).map_or("(none)", String::as_str));
-        let differing: Vec<Node> = names
+        let differing: Vec<PageNode> = names
             .iter()
             .filter(|name| cells(name)[0] != cells(name)[1])
-            .map(|name| Node::plain(row(name, cells(name))))
+            .map(|name| PageNode::plain(row(name, cells(name))))
             .collect();
         let title =
             format!("{title}: {}, {} the same", counted(differing.len(), "difference"), names.len() - differing.len());
-        Node::new(title, Tone::Heading)
-            .unfolded([Node::new(row("", pair.map(|id| &**id)), Tone::Muted)].into_iter().chain(differing))
+        PageNode::new(title, Role::Heading)
+            .unfolded([PageNode::new(row("", pair.map(|id| &**id)), Role::Muted)].into_iter().chain(differing))
     };
     let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
         let secrets = run.call.as_ref().map(Literals::of).unwrap_or_default();

@@ -2,11 +2,10 @@
 
 use std::cell::RefCell;
 
-use crate::engine::checks::PageRequest;
-use crate::engine::page::{Link, Node, Page};
-use crate::session::Ticket;
+use crate::session::{PageRequest, Ticket};
 use crate::tui::canvas::{Line, Para, wrap, wrapped};
 use crate::tui::keys::{Action, Keymap};
+use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
@@ -56,22 +55,22 @@ pub struct PageOutline<'a> {
 }
 
 impl PageOutline<'_> {
-    fn under(&self, path: &[usize]) -> &[Node] {
+    fn under(&self, path: &[usize]) -> &[PageNode] {
         let roots = self.page.as_ref().map_or(&[][..], |page| &page.nodes);
         path.iter().fold(roots, |nodes, index| nodes.get(*index).map_or(&[], |node| &node.children))
     }
 
-    fn node(&self, path: &[usize]) -> Option<&Node> {
+    fn node(&self, path: &[usize]) -> Option<&PageNode> {
         let (last, parents) = path.split_last()?;
         self.under(parents).get(*last)
     }
 
-    fn text<'n>(&self, node: &'n Node) -> &'n str {
+    fn text<'n>(&self, node: &'n PageNode) -> &'n str {
         node.revealed.as_deref().filter(|_| self.view.reveal).unwrap_or(&node.text)
     }
 
-    fn rows(&self, node: &Node, depth: usize) -> Vec<Para> {
-        let para = (node.tone.into(), self.text(node).to_owned());
+    fn rows(&self, node: &PageNode, depth: usize) -> Vec<Para> {
+        let para = (node.role, self.text(node).to_owned());
         if node.children.is_empty() {
             wrap(
                 [&para],
@@ -83,11 +82,11 @@ impl PageOutline<'_> {
         }
     }
 
-    fn has_match(&self, node: &Node) -> bool {
+    fn has_match(&self, node: &PageNode) -> bool {
         self.own_match(node) || node.children.iter().any(|child| self.has_match(child))
     }
 
-    fn own_match(&self, node: &Node) -> bool {
+    fn own_match(&self, node: &PageNode) -> bool {
         match self.needle.strip_prefix('!') {
             _ if self.needle.is_empty() => true,
             Some(unwanted) => node.children.is_empty() && !self.text(node).to_lowercase().contains(unwanted),
@@ -95,8 +94,8 @@ impl PageOutline<'_> {
         }
     }
 
-    fn flatten(&self, node: &Node, depth: usize, out: &mut Vec<Para>) {
-        out.push((node.tone.into(), format!("{}{}", "  ".repeat(depth), self.text(node))));
+    fn flatten(&self, node: &PageNode, depth: usize, out: &mut Vec<Para>) {
+        out.push((node.role, format!("{}{}", "  ".repeat(depth), self.text(node))));
         node.children.iter().for_each(|child| self.flatten(child, depth + 1, out));
     }
 }
@@ -126,7 +125,7 @@ impl Branches for PageOutline<'_> {
     }
 
     fn is_failure(&self, Place(path, row): &Place) -> bool {
-        *row == 0 && self.node(path).is_some_and(|node| matches!(node.tone.into(), Role::Failed | Role::Warning))
+        *row == 0 && self.node(path).is_some_and(|node| matches!(node.role, Role::Failed | Role::Warning))
     }
 }
 
@@ -154,7 +153,7 @@ impl Outline for PageOutline<'_> {
         let line = wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default();
         match &node.link {
             _ if row + 1 < wrapped.1.len() => line,
-            Some(Link::Change(_)) => line.add(Role::Warning, CHANGE_MARK),
+            Some(PageLink::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
             Some(_) => line.add(Role::Key, " [open]"),
             None => line,
         }

@@ -9,10 +9,10 @@ use super::page::PageScreen;
 use super::pager::Pager;
 use super::run::RunScreen;
 use crate::engine::Run;
-use crate::engine::page::Page;
 use crate::salt::MinionId;
 use crate::session::{Ticket, View};
 use crate::tui::keys::{self, KeyScope};
+use crate::tui::pages::Page;
 use crate::tui::pane::{Focus, Pane, Viewport};
 use crate::tui::tree::Move;
 

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltdeck::engine::checks::{PageRequest, ReactorWatch};
-use saltdeck::engine::page::{Change, Link, Node, Page};
+use saltdeck::engine::checks::ReactorWatch;
 use saltdeck::engine::{Answer, Intent, Notice, RenderedSteps, Run, SendRequest};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
-use saltdeck::session::inspect::{self, Known};
-use saltdeck::session::{Connection, Context, Label, News, Session, Source};
+use saltdeck::session::inspect;
+use saltdeck::session::{Connection, Context, Label, News, PageRequest, Session, Source};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
+use saltdeck::tui::pages::{Page, PageAction, PageLink, PageNode, lay_out};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -40,11 +40,11 @@ impl Desk {
 
     /// Fetches them side by side.
     pub fn pages<const N: usize>(&mut self, queries: [PageRequest; N]) -> [Page; N] {
-        let (handle, known) = (self.session.handle().unwrap(), Known::of(&self.session));
-        let fetching = futures_util::future::join_all(queries.map(|query| inspect::page(&handle, &known, query)));
-        let pages: Result<Vec<Page>, String> =
-            self.runtime.block_on(self.session.drive(fetching)).into_iter().collect();
-        pages.unwrap().try_into().unwrap()
+        let (handle, known) = (self.session.handle().unwrap(), self.session.snapshot());
+        let fetching = futures_util::future::join_all(queries.map(|query| inspect::fetch(&handle, &known, query)));
+        let fetched = self.runtime.block_on(self.session.drive(fetching));
+        let pages = fetched.iter().map(|content| lay_out(content, &self.session.context.masker).unwrap());
+        Vec::from_iter(pages).try_into().unwrap()
     }
 
     pub fn page(&mut self, query: PageRequest) -> Page {
@@ -90,11 +90,11 @@ impl Desk {
     /// Makes the change that the line at `path` offers.
     #[track_caller]
     pub fn change(&mut self, page: &Page, path: &[&str]) {
-        let Some(Link::Change(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
+        let Some(PageLink::Action(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
         let (intent, minions) = match change.clone() {
-            Change::Runner { call, .. } => (Intent::Runner { call, steps: RenderedSteps::Unknown }, Vec::new()),
-            Change::Wheel { call, .. } => (Intent::Wheel(call), Vec::new()),
-            Change::OnMinions { call, minions } => {
+            PageAction::Runner { call, .. } => (Intent::Runner { call, steps: RenderedSteps::Unknown }, Vec::new()),
+            PageAction::Wheel { call, .. } => (Intent::Wheel(call), Vec::new()),
+            PageAction::OnMinions { call, minions } => {
                 (Intent::Launch { call, target: Target::of_ids(&minions), preview: None }, minions)
             }
         };
@@ -104,7 +104,7 @@ impl Desk {
 
 /// Each step of `path` is a part of a line's text, one level further in.
 #[track_caller]
-pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a Node {
+pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a PageNode {
     let (mut level, mut found) = (&page.nodes, None);
     for step in path {
         let Some(node) = level.iter().find(|node| node.text.contains(step)) else {
@@ -117,13 +117,13 @@ pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a Node {
 
 #[track_caller]
 pub fn link(page: &Page, path: &[&str]) -> PageRequest {
-    let Some(Link::Page(query)) = &line(page, path).link else { panic!("{path:?} opens no page") };
+    let Some(PageLink::Page(query)) = &line(page, path).link else { panic!("{path:?} opens no page") };
     query.clone()
 }
 
 /// The page with everything unfolded and nothing revealed.
 pub fn text(page: &Page) -> String {
-    fn lines(nodes: &[Node], depth: usize) -> String {
+    fn lines(nodes: &[PageNode], depth: usize) -> String {
         nodes
             .iter()
             .map(|node| format!("{}{}\n{}", "  ".repeat(depth), node.text, lines(&node.children, depth + 1)))

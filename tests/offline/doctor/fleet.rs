@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use saltdeck::demo::{self, Demo, Options, Quirk};
-use saltdeck::engine::checks::{Check, PageRequest};
+use saltdeck::engine::checks::DoctorCheck;
 use saltdeck::master::{Limits, Master, Source};
 use saltdeck::salt::Client;
 use saltdeck::salt::{Call, MinionId};
+use saltdeck::session::PageRequest;
+use saltdeck::tui::pages::reactor_files;
 use tempfile::TempDir;
 
 use super::desk::{Desk, found, line, link, text, unchecked};
@@ -43,7 +45,8 @@ fn every_check_finds_its_fault_in_the_demo_and_only_reads() {
         ("version-drift", "lb003"),
     ];
     assert_eq!(found(&report), BTreeMap::from(planted.map(|(check, ids)| (check, ids.to_owned()))), "{report:#}");
-    assert_eq!(planted.len(), Check::NAMES.len());
+    // No two of the demo's minions share an id, so that check is shown on real Salt.
+    assert_eq!(planted.len(), DoctorCheck::NAMES.iter().filter(|name| **name != "shared-id").count());
     assert!(unchecked(&report).is_empty());
     for publish in demo.publishes() {
         assert!(publish.call.only_reads(Client::Minions), "{publish:?}");
@@ -57,7 +60,7 @@ fn a_healthy_fleet_exits_0_and_a_target_that_matches_nothing_2() {
     let (demo, _dir) = start(Options { timeout: 60, ..Options::quiet(5) });
     let operator = Operator::on(demo.dir());
     assert!(
-        operator.run(&["--read-only", "doctor"]).exits(0).stdout.ends_with("No findings; 13 of 13 checks passed\n")
+        operator.run(&["--read-only", "doctor"]).exits(0).stdout.ends_with("No findings; 14 of 14 checks passed\n")
     );
     operator.run(&["doctor", "nobody*"]).exits(2);
 }
@@ -70,6 +73,34 @@ fn a_target_and_the_thresholds_narrow_what_is_found() {
     let checks: Vec<&str> = found(&report).into_keys().collect();
     assert_eq!(checks, ["keys-denied", "keys-pending", "left-disabled", "reactor-missing-file"]);
     assert!(demo.publishes().iter().all(|publish| publish.minions.len() == 3));
+}
+
+#[test]
+fn findings_sort_by_severity_in_json_in_text_and_on_the_page() {
+    let (demo, _dir) = on_call();
+    let operator = Operator::on(demo.dir());
+    let report = operator.run(&["doctor", "--json"]).exits(1).json();
+    let findings = report["findings"].as_array().unwrap();
+    let field = |name: &str| Vec::from_iter(findings.iter().map(|finding| finding[name].as_str().unwrap()));
+    let mut levels = field("severity");
+    levels.dedup();
+    assert_eq!(levels, ["critical", "warning", "info"]);
+    let printed = operator.run(&["doctor"]).exits(1).stdout;
+    assert_eq!(Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("  severity: "))), field("severity"));
+    let page = Desk::on(demo.dir()).page(PageRequest::Doctor(Vec::new()));
+    for (place, (severity, check)) in field("severity").into_iter().zip(field("check")).enumerate() {
+        assert_eq!(Vec::from_iter(page.nodes[place].text.split_whitespace().take(2)), [severity, check]);
+    }
+}
+
+#[test]
+fn a_fresh_render_of_pillar_names_no_environment_and_passes_read_only_mode() {
+    let (demo, _dir) = on_call();
+    let operator = Operator::on(demo.dir()).with_config("doctor: {render_pillar: true}");
+    let report = operator.run(&["--read-only", "doctor", "api005", "--json"]).exits(1).json();
+    assert!(unchecked(&report).is_empty() && found(&report)["pillar-error"] == "api005", "{report:#}");
+    let render = demo.publishes().into_iter().find(|publish| publish.call.function == "pillar.item").unwrap();
+    assert_eq!(render.call, Call::new("pillar.item").arg("_errors").kwarg("saltenv", ""));
 }
 
 #[test]
@@ -129,7 +160,7 @@ fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     line(&reactors, &["Events", "diskusage", "missing  salt://reactor/disk_cleanup.sls"]);
     line(&reactors, &["errors", "Can not render SLS"]);
     line(&versions, &["Salt 3008.4  1 minion, newer", "Python 3.12", "lb003"]);
-    assert_eq!(desk.reactor_watch().matching("salt/minion/web001/start"), ["salt://reactor/sync.sls"]);
+    assert_eq!(reactor_files(&desk.reactor_watch(), "salt/minion/web001/start"), ["salt://reactor/sync.sls"]);
 }
 
 #[test]

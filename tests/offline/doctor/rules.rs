@@ -5,9 +5,15 @@ use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
 use saltdeck::engine::Mute;
 use saltdeck::engine::checks::{
-    Check, Evidence, Past, Question, Reactor, Report, Sighting, Standing, Thresholds, diagnose, is_newer, log_errors,
+    DoctorCheck, EarlierResult, EarlierRuns, Evidence, EvidenceGap, MachineCensus, Question, Reactor,
+    ReactorFileStatus, Thresholds, is_newer, log_errors,
 };
+use saltdeck::export::doctor::DoctorReport;
 use saltdeck::salt::{Call, Data, Event, Jid, Job, JobRecord, MinionId, Return};
+
+fn diagnose(evidence: &Evidence) -> DoctorReport {
+    DoctorReport::of(&saltdeck::engine::checks::diagnose(evidence))
+}
 
 fn web() -> MinionId {
     MinionId::new("web01")
@@ -38,23 +44,23 @@ fn healthy() -> Evidence {
     evidence
 }
 
-fn with(question: Question, value: Data) -> Report {
+fn with(question: Question, value: Data) -> DoctorReport {
     let mut evidence = healthy();
     answer(&mut evidence, question, value);
     diagnose(&evidence)
 }
 
-fn checks(report: &Report) -> Vec<Check> {
+fn checks(report: &DoctorReport) -> Vec<DoctorCheck> {
     report.findings.iter().map(|finding| finding.check).collect()
 }
 
 /// Each run is how many minutes ago it began, its call, and what web01 returned.
 fn after(runs: &[(i64, &Call, &Data)]) -> Evidence {
-    let mut past = Past::default();
+    let mut past = EarlierRuns::default();
     for &(minutes, call, value) in runs {
         let job = Job { jid: Some(Jid::at(minutes_ago(minutes))), call: Some(call.clone()), ..Job::default() };
         let record = JobRecord { job, returns: vec![Return::new(web(), value.clone())] };
-        Sighting::of_record(&record).into_iter().for_each(|sighting| past.learn(sighting));
+        EarlierResult::of_record(&record).into_iter().for_each(|result| past.learn(result));
     }
     Evidence { past: Ok(past), ..healthy() }
 }
@@ -65,10 +71,10 @@ fn state(result: Option<bool>, comment: &str) -> Data {
 
 #[test]
 fn a_slow_answer_is_no_skew_but_a_time_outside_the_wait_is() {
-    assert_eq!(diagnose(&healthy()).passed(), Check::NAMES);
+    assert_eq!(diagnose(&healthy()).passed(), DoctorCheck::NAMES);
     let behind = with(Question::Clock, data!(minutes_ago(7).as_second().to_string()));
     assert_eq!(behind.findings[0].evidence, ["web01: 5m behind"]);
-    assert_eq!(checks(&with(Question::Clock, data!(i64::MIN.to_string()))), [Check::ClockSkew]);
+    assert_eq!(checks(&with(Question::Clock, data!(i64::MIN.to_string()))), [DoctorCheck::ClockSkew]);
 }
 
 #[test]
@@ -77,7 +83,7 @@ fn a_mine_interval_is_judged_as_salt_reads_it_and_pillar_is_never_quoted() {
         [(data!(60), false), (data!("60"), false), (data!(417), true), (data!("417m"), true), (data!(0), true)]
     {
         let report = with(Question::PillarInterval, setting);
-        assert_eq!(checks(&report) == [Check::MineInterval], is_wrong, "{report:?}");
+        assert_eq!(checks(&report) == [DoctorCheck::MineInterval], is_wrong, "{report:?}");
         assert!(!format!("{report:?}").contains("417"));
     }
     assert_eq!(with(Question::ConfiguredInterval, data!("10m")).findings[0].evidence, ["web01: set to 10m"]);
@@ -101,7 +107,7 @@ fn an_answer_that_is_missing_failed_or_trimmed_is_unchecked_and_never_a_pass() {
 #[test]
 fn a_muted_minion_is_a_note_and_no_finding() {
     let mut evidence = Evidence { silent: Ok([(web(), None)].into()), ..healthy() };
-    assert_eq!(checks(&diagnose(&evidence)), [Check::SilentMinions]);
+    assert_eq!(checks(&diagnose(&evidence)), [DoctorCheck::SilentMinions]);
     evidence.mutes.insert(web(), Mute { minion: web(), reason: "disk swap".into(), until: minutes_ago(-90) });
     let report = diagnose(&evidence);
     assert!(report.findings.is_empty());
@@ -138,10 +144,10 @@ fn a_highstate_is_stale_without_a_recent_good_run_or_after_a_preview_with_change
         (vec![(60, &preview, &pending), (5, &real, &good)], false),
         (vec![(5, &sls, &bad)], false),
     ] {
-        assert_eq!(checks(&diagnose(&after(&runs))) == [Check::StaleHighstate], is_stale, "{runs:?}");
+        assert_eq!(checks(&diagnose(&after(&runs))) == [DoctorCheck::StaleHighstate], is_stale, "{runs:?}");
     }
     let mut partly_read = after(&[(5, &real, &bad)]);
-    partly_read.past.as_mut().unwrap().cut_short = Some("too many jobs".into());
+    partly_read.past.as_mut().unwrap().cut_short = Some(EvidenceGap::TooManyJobs(2));
     assert!(diagnose(&partly_read).findings.is_empty());
 }
 
@@ -170,18 +176,18 @@ fn an_unavailable_module_is_named_until_a_later_run_succeeds() {
 fn a_young_job_is_a_finding_only_once_it_has_blocked_another() {
     let running = |minutes| data!([{"jid": Jid::at(minutes_ago(minutes)), "fun": "state.apply", "pid": 7}]);
     assert!(with(Question::Running, running(5)).findings.is_empty());
-    assert_eq!(checks(&with(Question::Running, running(31))), [Check::LongRunningJob]);
+    assert_eq!(checks(&with(Question::Running, running(31))), [DoctorCheck::LongRunningJob]);
     let refusal =
         data!([format!("The function \"state.apply\" is running as PID 7 with jid {}", Jid::at(minutes_ago(5)))]);
     let mut evidence = after(&[(1, &Call::new("state.apply"), &refusal)]);
     answer(&mut evidence, Question::Running, running(5));
-    assert_eq!(checks(&diagnose(&evidence)), [Check::LongRunningJob]);
+    assert_eq!(checks(&diagnose(&evidence)), [DoctorCheck::LongRunningJob]);
 }
 
 #[test]
 fn a_reactor_file_that_was_lately_missing_is_a_finding_though_it_is_back() {
     let mut reactors = Reactor::read_map(data!([{"shop/*": "salt://r.sls"}, "stray"]).value());
-    reactors[0].files[0].standing = Standing::Found;
+    reactors[0].files[0].status = ReactorFileStatus::Found;
     for (time, findings) in [("13:50:00", 1), ("11:50:00", 0)] {
         let log = format!(
             "2026-03-01 {time},120 [salt.utils.reactor:59  ][ERROR   ][41] Can not render SLS  for tag shop/go. File missing or not found.\r\n\
@@ -194,4 +200,25 @@ fn a_reactor_file_that_was_lately_missing_is_a_finding_though_it_is_back() {
             findings
         );
     }
+}
+
+#[test]
+fn two_answers_to_one_job_are_two_machines_only_if_their_grains_differ() {
+    let after_answers = |answers: &[(i64, &str, u32)]| {
+        let mut census = MachineCensus::of(&[web()]);
+        for &(minutes, address, pid) in answers {
+            let grains = data!({"nodename": "web01", "ipv4": ["127.0.0.1", address], "pid": pid, "machine_id": "a1", "uuid": ""});
+            let tag = format!("salt/job/{}/ret/web01", Jid::at(minutes_ago(minutes)));
+            census.hear(&Event::new(tag, data!({"id": "web01", "fun": "grains.item", "return": grains})));
+        }
+        diagnose(&Evidence { machines: Ok(census), ..healthy() })
+    };
+    let clones = after_answers(&[(1, "10.0.0.2", 7), (1, "10.0.0.1", 7), (1, "10.0.0.2", 7)]);
+    assert_eq!(checks(&clones), [DoctorCheck::SharedId]);
+    assert_eq!(clones.findings[0].evidence, ["web01: one has ipv4 10.0.0.1", "web01: another has ipv4 10.0.0.2"]);
+    let (resent, restarted) = ([(1, "10.0.0.1", 7), (1, "10.0.0.1", 7)], [(2, "10.0.0.1", 7), (1, "10.0.0.1", 8)]);
+    for answers in [resent, restarted] {
+        assert_eq!(after_answers(&answers).passed(), DoctorCheck::NAMES, "{answers:?}");
+    }
+    assert_eq!(after_answers(&[]).unchecked[0].check, DoctorCheck::SharedId);
 }

@@ -2,10 +2,10 @@
 
 use super::{Node, RunOutline};
 use crate::engine::Run;
-use crate::engine::checks::PageRequest;
 use crate::engine::results::Outcome;
 use crate::export::notes;
 use crate::salt::MinionId;
+use crate::session::PageRequest;
 use crate::session::{counted, named};
 use crate::tui::canvas::Para;
 use crate::tui::pane::GLANCE;

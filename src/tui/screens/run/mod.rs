@@ -13,13 +13,13 @@ use std::collections::{BTreeSet, btree_map};
 use std::rc::Rc;
 
 use self::analysis::Analysis;
-use crate::engine::page::Link;
 use crate::engine::results::{Outcome, Plan, Search};
 use crate::engine::{Engine, Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Literals;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::{Action, Keymap};
+use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Rest, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Tree, revision_of};
@@ -272,7 +272,7 @@ impl Outline for RunOutline<'_> {
             minions,
             label,
             run: Some(in_step.unwrap_or(self.run.id)),
-            source: self.source_of(path).map(Link::Page),
+            source: self.source_of(path).map(PageLink::Page),
             blames_file_server: cause.is_some_and(|cause| self.clues(cause).suspect.is_some()),
             link: None,
         }

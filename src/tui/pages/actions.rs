@@ -1,16 +1,17 @@
 //! Refreshes and freezes, for one minion or many.
 
-use super::heading;
-use crate::engine::checks::Gathered;
-use crate::engine::page::{Change, Link, Node, Page, Tone};
+use super::node::{Page, PageAction, PageLink, PageNode};
+use super::parts::heading;
 use crate::salt::{Call, MinionId};
 use crate::session::{counted, named};
+use crate::tui::theme::Role;
 
-pub fn change(text: impl Into<String>, call: Call, minions: &[MinionId]) -> Node {
-    Node::new(text, Tone::Changed).linked(Link::Change(Change::OnMinions { call, minions: minions.to_vec() }))
+pub fn change(text: impl Into<String>, call: Call, minions: &[MinionId]) -> PageNode {
+    PageNode::new(text, Role::Changed)
+        .linked(PageLink::Action(PageAction::OnMinions { call, minions: minions.to_vec() }))
 }
 
-pub fn nodes(minions: &[MinionId]) -> [Node; 3] {
+pub fn nodes(minions: &[MinionId]) -> [PageNode; 3] {
     let plain = |(text, function)| change(text, Call::new(function), minions);
     let highstate = |text, function| change(text, Call::new(function).arg("highstate"), minions);
     let refreshes = [
@@ -34,7 +35,7 @@ pub fn nodes(minions: &[MinionId]) -> [Node; 3] {
     ]
 }
 
-pub fn page(minions: &[MinionId]) -> Gathered<Page> {
+pub fn page(minions: &[MinionId]) -> Result<Page, String> {
     if minions.is_empty() {
         return Err("no minion is chosen; mark or target some in Fleet first".to_owned());
     }

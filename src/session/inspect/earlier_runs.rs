@@ -5,25 +5,27 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Handle, Known, blocking, is_on_master};
-use crate::engine::checks::{Gathered, Past, Sighting};
+use super::requests::{blocking, is_on_master};
+use super::snapshot::SessionSnapshot;
+use crate::engine::checks::{EarlierResult, EarlierRuns, EvidenceGap, Gathered};
 use crate::engine::elapsed;
 use crate::salt::{Jid, Job, MinionId};
+use crate::session::handle::Handle;
 use crate::store::summaries;
 
 /// Over salt-api each read is a runner on the master.
 const MOST_READS_API: usize = 16;
 const READS_AT_ONCE: usize = 4;
 
-pub async fn read(handle: &Handle, known: &Known, minions: &[MinionId]) -> Gathered<Past> {
+pub async fn read(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Gathered<EarlierRuns> {
     let config = &known.context.config;
-    let jobs = handle.gate.jobs(config.limits.jobs_listed).await.map_err(|error| error.to_string())?;
-    let mut past = Past::default();
+    let jobs = handle.gate.jobs(config.limits.jobs_listed).await.map_err(EvidenceGap::request)?;
+    let mut past = EarlierRuns::default();
     past.fleet_size = known.minions.len();
     let oldest = jobs.last().and_then(|job| job.jid.as_ref()?.time());
     let is_recent = |time| elapsed(time, Timestamp::now()) < config.doctor.stale_highstate;
     if jobs.len() >= config.limits.jobs_listed && oldest.is_some_and(is_recent) {
-        past.cut_short = Some(format!("only the newest {} jobs were read; raise limits.jobs_listed", jobs.len()));
+        past.cut_short = Some(EvidenceGap::TooManyJobs(jobs.len()));
     }
     let checked: BTreeSet<&str> = minions.iter().map(|id| &**id).collect();
     let mut reads_left = if is_on_master(handle) { usize::MAX } else { MOST_READS_API };
@@ -35,15 +37,13 @@ pub async fn read(handle: &Handle, known: &Known, minions: &[MinionId]) -> Gathe
             break;
         }
         let Some(left) = reads_left.checked_sub(jids.len()) else {
-            let why =
-                format!("salt-api is asked for only {MOST_READS_API} state runs; name a target, or run on the master");
-            past.cut_short = Some(why);
+            past.cut_short = Some(EvidenceGap::TooManyRunsForApi(MOST_READS_API));
             break;
         };
         reads_left = left;
-        for sightings in join_all(jids.into_iter().map(|jid| sightings(handle, jid))).await {
-            match sightings {
-                Ok(sightings) => sightings.into_iter().for_each(|sighting| past.learn(sighting)),
+        for results in join_all(jids.into_iter().map(|jid| results(handle, jid))).await {
+            match results {
+                Ok(results) => results.into_iter().for_each(|result| past.learn(result)),
                 Err(why) => past.cut_short = Some(why),
             }
         }
@@ -53,12 +53,12 @@ pub async fn read(handle: &Handle, known: &Known, minions: &[MinionId]) -> Gathe
         let listed: BTreeSet<&Jid> = jobs.iter().filter_map(|job| job.jid.as_ref()).collect();
         let (summaries, _unreadable) = blocking(move || summaries::load(&dir)).await?;
         let forgotten = summaries.iter().filter(|summary| !listed.contains(&summary.jid));
-        forgotten.flat_map(Sighting::of_summary).for_each(|sighting| past.learn(sighting));
+        forgotten.flat_map(EarlierResult::of_summary).for_each(|result| past.learn(result));
     }
     Ok(past)
 }
 
-fn matters(job: &Job, checked: &BTreeSet<&str>, past: &Past) -> bool {
+fn matters(job: &Job, checked: &BTreeSet<&str>, past: &EarlierRuns) -> bool {
     let (Some(jid), Some(call)) = (&job.jid, &job.call) else { return false };
     let wants = |minion: &str| checked.contains(minion) && past.wants(minion, jid, call);
     call.runs_states()
@@ -71,9 +71,9 @@ fn matters(job: &Job, checked: &BTreeSet<&str>, past: &Past) -> bool {
         }
 }
 
-async fn sightings(handle: &Handle, jid: Jid) -> Gathered<Vec<Sighting>> {
-    let Some(record) = handle.gate.job(&jid, &[]).await.map_err(|error| error.to_string())? else {
+async fn results(handle: &Handle, jid: Jid) -> Gathered<Vec<EarlierResult>> {
+    let Some(record) = handle.gate.job(&jid, &[]).await.map_err(EvidenceGap::request)? else {
         return Ok(Vec::new());
     };
-    blocking(move || Sighting::of_record(&record)).await
+    blocking(move || EarlierResult::of_record(&record)).await
 }

@@ -10,7 +10,7 @@ const RETURNS_PER_READ: usize = 128;
 /// About a millisecond of the engine's work, at 200 states each.
 const RETURNS_PER_PAGE: usize = 8;
 
-pub(super) struct Pages {
+pub(super) struct JobReader {
     gate: Gate,
     jid: Jid,
     read: VecDeque<Return>,
@@ -18,7 +18,7 @@ pub(super) struct Pages {
     unread: Vec<MinionId>,
 }
 
-impl Pages {
+impl JobReader {
     /// The job with its first returns, and the rest of those. None if the cache does not have it.
     pub async fn open(gate: Gate, jid: Jid, except: &[MinionId]) -> Result<Option<(JobRecord, Self)>, Error> {
         let Some((mut record, unread)) = gate.job_in_part(&jid, except, RETURNS_PER_READ).await? else {

@@ -1,57 +1,43 @@
-//! A view that is only read, as a tree of plain lines: the console shows any of them the same way.
+//! A page as a tree of lines, some of which lead to another page, to a job or to a change.
 
-use super::checks::PageRequest;
 use crate::salt::{Call, Jid, MinionId};
-
-/// What a line means, which the theme turns into a colour.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum Tone {
-    #[default]
-    Plain,
-    Heading,
-    Muted,
-    Good,
-    Changed,
-    Warning,
-    Bad,
-    Added,
-    Removed,
-}
+use crate::session::PageRequest;
+use crate::tui::theme::Role;
 
 #[derive(Debug, Clone, Default)]
 pub struct Page {
     pub title: String,
     /// One line above the tree.
     pub summary: String,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<PageNode>,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Node {
+#[derive(Debug, Clone)]
+pub struct PageNode {
     /// The console cleans it of control codes, and wraps it if it has no children.
     pub text: String,
     /// Shown in place of `text` once the operator reveals secrets.
     pub revealed: Option<String>,
-    pub tone: Tone,
+    pub role: Role,
     pub open: bool,
-    pub children: Vec<Node>,
-    /// Whom the line is about, for showing them in Fleet.
+    pub children: Vec<PageNode>,
+    /// The minions that this line and those under it are about, for showing them in Fleet.
     pub minions: Vec<MinionId>,
     /// What Enter does.
-    pub link: Option<Link>,
+    pub link: Option<PageLink>,
 }
 
 #[derive(Debug, Clone)]
-pub enum Link {
+pub enum PageLink {
     Page(PageRequest),
     Job(Jid),
-    /// Always confirmed first.
-    Change(Change),
+    /// The operator confirms it first.
+    Action(PageAction),
 }
 
 /// Something that changes the master or its minions.
 #[derive(Debug, Clone)]
-pub enum Change {
+pub enum PageAction {
     OnMinions {
         call: Call,
         minions: Vec<MinionId>,
@@ -67,13 +53,21 @@ pub enum Change {
     },
 }
 
-impl Node {
-    pub fn new(text: impl Into<String>, tone: Tone) -> Self {
-        Self { text: text.into(), tone, ..Self::default() }
+impl PageNode {
+    pub fn new(text: impl Into<String>, role: Role) -> Self {
+        Self {
+            text: text.into(),
+            role,
+            revealed: None,
+            open: false,
+            children: Vec::new(),
+            minions: Vec::new(),
+            link: None,
+        }
     }
 
     pub fn plain(text: impl Into<String>) -> Self {
-        Self::new(text, Tone::Plain)
+        Self::new(text, Role::Text)
     }
 
     #[must_use]
@@ -92,7 +86,7 @@ impl Node {
     }
 
     #[must_use]
-    pub fn linked(self, link: Link) -> Self {
+    pub fn linked(self, link: PageLink) -> Self {
         Self { link: Some(link), ..self }
     }
 }

@@ -1,0 +1,68 @@
+//! The names of the checks and of the severities. Scripts depend on both.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DoctorCheck {
+    ReactorMissingFile,
+    MineInterval,
+    MineEmpty,
+    PillarError,
+    VersionDrift,
+    ModuleUnavailable,
+    KeysPending,
+    KeysDenied,
+    SharedId,
+    SilentMinions,
+    ClockSkew,
+    LongRunningJob,
+    StaleHighstate,
+    LeftDisabled,
+}
+
+impl DoctorCheck {
+    /// The names, in the order of the variants.
+    pub const NAMES: [&str; 14] = [
+        "reactor-missing-file",
+        "mine-interval",
+        "mine-empty",
+        "pillar-error",
+        "version-drift",
+        "module-unavailable",
+        "keys-pending",
+        "keys-denied",
+        "shared-id",
+        "silent-minions",
+        "clock-skew",
+        "long-running-job",
+        "stale-highstate",
+        "left-disabled",
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+/// The worst sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Jobs, states or reactions are failing now, or run where they should not.
+    Critical,
+    /// Something is wrong, but jobs still run.
+    Warning,
+    /// Somebody may have meant it, and it waits for a decision.
+    Info,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Critical => "critical",
+            Self::Warning => "warning",
+            Self::Info => "info",
+        }
+    }
+}

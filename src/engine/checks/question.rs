@@ -1,0 +1,93 @@
+//! What doctor asks each minion, and how to read the answers.
+
+use super::excerpt::excerpt;
+use super::gap::{EvidenceGap, Gathered};
+use super::thresholds::Thresholds;
+use crate::salt::{Call, Return, Value};
+
+/// The grains that tell two machines apart. A clone can share any one of them with its original.
+pub(super) const IDENTIFYING_GRAINS: [&str; 5] = ["nodename", "ipv4", "pid", "machine_id", "uuid"];
+
+/// What each minion that answers a ping is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    Clock,
+    Grains,
+    Running,
+    Schedule,
+    Beacons,
+    ConfiguredInterval,
+    PillarInterval,
+    MineFunctions,
+    PillarErrors,
+    FreshPillarErrors,
+}
+
+impl Question {
+    pub fn all(thresholds: &Thresholds) -> Vec<Self> {
+        let mut all = vec![Self::Clock, Self::Grains, Self::Running, Self::Schedule, Self::Beacons];
+        all.extend([Self::ConfiguredInterval, Self::PillarInterval, Self::MineFunctions, Self::PillarErrors]);
+        all.extend(thresholds.render_pillar.then_some(Self::FreshPillarErrors));
+        all
+    }
+
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Clock => "status.time",
+            Self::Grains => "grains.item",
+            Self::Running => "saltutil.running",
+            Self::Schedule => "schedule.list",
+            Self::Beacons => "beacons.list",
+            Self::ConfiguredInterval => "config.get",
+            // `mine.valid` leaves out the functions that do not load, which are the ones that we look for.
+            Self::MineFunctions => "config.merge",
+            // This reads what the minion holds. `pillar.items` would have the master render and cache it anew.
+            Self::PillarInterval | Self::PillarErrors => "pillar.raw",
+            Self::FreshPillarErrors => "pillar.item",
+        }
+    }
+
+    pub fn call(self) -> Call {
+        let call = Call::new(self.function());
+        match self {
+            Self::Clock => call.arg("%s"),
+            Self::Grains => {
+                IDENTIFYING_GRAINS.into_iter().fold(call.arg("saltversion").arg("state_runs_disabled"), Call::arg)
+            }
+            Self::Running => call,
+            Self::Schedule => call.kwarg("show_all", &true).kwarg("return_yaml", &false),
+            Self::Beacons => call.kwarg("return_yaml", &false),
+            Self::ConfiguredInterval | Self::PillarInterval => call.arg("mine_interval"),
+            Self::MineFunctions => call.arg("mine_functions"),
+            Self::PillarErrors => call.arg("_errors"),
+            // `pillar.item` renders afresh when it gets any `saltenv`. With `pillarenv_from_saltenv`, a named one would
+            // put that environment's pillar into the master's cache. An empty one falls back on the minion's own.
+            Self::FreshPillarErrors => call.arg("_errors").kwarg("saltenv", ""),
+        }
+    }
+}
+
+/// What `function` returned, unless that is an error or was trimmed on its way.
+pub fn good_value<'a>(function: &str, answer: &'a Return) -> Gathered<Value<'a>> {
+    let (value, minion) = (answer.value.value(), &answer.minion);
+    if answer.is_trimmed() {
+        return Err(EvidenceGap::Trimmed { minion: minion.clone(), function: function.to_owned() });
+    }
+    // Salt also sets a code for any map with a false `result` or `success`, which here is only data.
+    if answer.retcode.is_some_and(|code| code != 0) && !value.is_map() {
+        let said = excerpt(&value.items().next().unwrap_or(value).text());
+        return Err(EvidenceGap::Failed { minion: minion.clone(), function: function.to_owned(), said });
+    }
+    Ok(value)
+}
+
+/// Each of a pillar's `_errors` up to its first colon or comma, because the rest can quote the pillar's source.
+pub fn pillar_errors(errors: Value) -> Vec<String> {
+    let opening = |error: Value| excerpt(error.text().split([':', ',']).next().unwrap_or_default());
+    errors.items().map(opening).collect()
+}
+
+/// Whether a schedule, a set of beacons, or one of their members is disabled. A beacon's settings are a list of maps.
+pub fn is_off(settings: Value) -> bool {
+    std::iter::once(settings).chain(settings.items()).any(|part| part.get("enabled").as_bool() == Some(false))
+}
