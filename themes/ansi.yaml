@@ -16,3 +16,6 @@ header: default
 tab: bold reverse
 production: bold bright-white on red
 demo: bold black on magenta
+focus: cyan
+added_word: bold underline green
+removed_word: bold underline red

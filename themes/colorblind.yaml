@@ -16,3 +16,6 @@ header: 252 on 236
 tab: bold 16 on 111
 production: bold 16 on 208
 demo: bold 16 on 183
+focus: 111
+added_word: bold 16 on 111
+removed_word: bold 16 on 208

@@ -16,3 +16,6 @@ header: 252 on 236
 tab: bold 16 on 117
 production: bold 231 on 124
 demo: bold 16 on 183
+focus: 74
+added_word: bold 194 on 22
+removed_word: bold 224 on 88

@@ -16,3 +16,6 @@ header: 231 on 16
 tab: bold 16 on 231
 production: bold 231 on 88
 demo: bold 16 on 219
+focus: 51
+added_word: bold 16 on 46
+removed_word: bold 16 on 217

@@ -16,3 +16,6 @@ header: 235 on 255
 tab: bold 231 on 25
 production: bold 231 on 124
 demo: bold 231 on 54
+focus: 25
+added_word: bold 22 on 157
+removed_word: bold 88 on 217

@@ -16,3 +16,6 @@ header: default
 tab: bold reverse
 production: bold reverse
 demo: bold reverse
+focus: bold
+added_word: bold underline
+removed_word: bold underline

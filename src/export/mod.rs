@@ -8,6 +8,7 @@ pub mod notes;
 mod outline;
 mod prose;
 mod redact;
+pub mod words;
 
 pub use self::csv::csv;
 pub use self::json::json;

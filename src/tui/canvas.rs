@@ -13,15 +13,18 @@ use crate::salt::text::clean_line;
 
 /// No screen is this wide, and a minion's line can be megabytes long.
 const MOST_BYTES: usize = 2048;
+const SHORTEST_PATH: usize = 12;
 
 /// A piece of running text, to be wrapped.
 pub type Para = (Role, String);
 
 /// One row. Text enters only through [`Line::add`] and [`Line::right`], which take out control codes.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Line {
     left: Vec<Para>,
     right: Vec<Para>,
+    /// Which span of `left` is a path.
+    path: Option<usize>,
 }
 
 impl Line {
@@ -35,6 +38,13 @@ impl Line {
         self
     }
 
+    /// A path. In a row that is too long it loses its middle, before the row loses its end.
+    #[must_use]
+    pub fn path(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.path = text.as_ref().contains('/').then_some(self.left.len());
+        self.add(role, text)
+    }
+
     /// Text at the right edge, which the left gives way to.
     #[must_use]
     pub fn right(mut self, role: Role, text: impl AsRef<str>) -> Self {
@@ -44,6 +54,7 @@ impl Line {
 
     #[must_use]
     pub fn then(mut self, rest: Self) -> Self {
+        self.path = self.path.or(rest.path.map(|span| self.left.len() + span));
         self.left.extend(rest.left);
         self.right.extend(rest.right);
         self
@@ -55,6 +66,32 @@ impl Line {
             *text = safe(&rewrite(text));
         }
         self
+    }
+
+    /// With a space on either side of the left text and of the right, to stand in a border.
+    #[must_use]
+    pub fn spaced(mut self) -> Self {
+        self.path = self.path.map(|span| span + 1);
+        for side in [&mut self.left, &mut self.right] {
+            while let Some((role, text)) = side.last_mut().filter(|(_, text)| text.is_empty() || text.ends_with(' ')) {
+                // A badge's own padding is part of it.
+                if matches!(role, Role::Tab | Role::Production) {
+                    break;
+                }
+                text.truncate(text.trim_end_matches(' ').len());
+                side.pop_if(|(_, text)| text.is_empty());
+            }
+            if !side.is_empty() {
+                side.insert(0, (Role::Text, " ".to_owned()));
+                side.push((Role::Text, " ".to_owned()));
+            }
+        }
+        self
+    }
+
+    /// The pieces of the text at its left.
+    pub fn spans(&self) -> impl Iterator<Item = &Para> {
+        self.left.iter()
     }
 
     /// Whether a row of this width shows all of the text at its right edge.
@@ -85,7 +122,7 @@ fn safe(text: &str) -> String {
 }
 
 /// Of text with no control codes. Nearly all is ASCII, for which Unicode's tables would be half of a frame's cost.
-fn columns(text: &str) -> usize {
+pub fn columns(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }
 
@@ -114,6 +151,15 @@ impl Canvas<'_> {
         self.buffer.set_style(Rect::new(x, y, 1, 1), Style::new().add_modifier(Modifier::REVERSED));
     }
 
+    /// Draws a line over a border, which stays only between the line's left and right text.
+    pub fn label(&mut self, area: Rect, line: &Line) {
+        let right = width_of(&line.right).min(room_at_right(area.width.into())) as u16;
+        let left = width_of(&line.left).min(area.width.into()) as u16;
+        self.fill(Rect { width: left, ..area }, Role::Text);
+        self.fill(Rect { x: area.right() - right, width: right, ..area }, Role::Text);
+        self.line(area, 0, line);
+    }
+
     /// Draws on row `row` of `area`, if it has one.
     pub fn line(&mut self, area: Rect, row: usize, line: &Line) {
         let area = area.intersection(self.buffer.area);
@@ -124,8 +170,13 @@ impl Canvas<'_> {
         let right = width_of(&line.right).min(room_at_right(area.width.into())) as u16;
         let end = area.right() - right;
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
-        self.spans(area.x, left_end, y, &line.left);
-        if width_of(&line.left) > usize::from(left_end - area.x) && left_end > area.x + 1 {
+        let (mut left, room) = (Cow::Borrowed(&line.left), usize::from(left_end - area.x));
+        let excess = width_of(&left).saturating_sub(room);
+        if let Some((_, path)) = line.path.filter(|_| excess > 0).and_then(|span| left.to_mut().get_mut(span)) {
+            *path = cut_middle(path, columns(path).saturating_sub(excess).max(SHORTEST_PATH));
+        }
+        self.spans(area.x, left_end, y, &left);
+        if width_of(&left) > room && left_end > area.x + 1 {
             // A wide character that the mark would cut in half goes too.
             if self.buffer[(left_end - 2, y)].symbol().width() > 1 {
                 self.buffer[(left_end - 2, y)].set_symbol(" ");
@@ -155,19 +206,25 @@ impl Canvas<'_> {
     }
 }
 
-/// For a locale that is not UTF-8.
-pub fn make_ascii(buffer: &mut Buffer) {
-    for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
-        cell.set_symbol(match cell.symbol() {
-            "│" => "|",
-            "─" => "-",
-            "…" | "░" | "▂" | "▃" => ".",
-            "▁" => "_",
-            "▄" | "▅" => ":",
-            "█" | "▆" | "▇" => "#",
-            _ => "?",
-        });
+/// `path` in at most `width` columns. Its middle goes first, so that the file's name stays.
+pub fn cut_middle(path: &str, width: usize) -> String {
+    if columns(path) <= width {
+        return path.to_owned();
     }
+    let room = width.saturating_sub(1);
+    let name = path.trim_end_matches('/').rfind('/').map_or(path, |slash| &path[slash..]);
+    let fitting = |room: usize| {
+        let mut used = 0;
+        move |grapheme: &&str| {
+            used += columns(grapheme);
+            used <= room
+        }
+    };
+    let tail_room = columns(name).max(room * 2 / 3).min(room);
+    let tail_bytes: usize = path.graphemes(true).rev().take_while(fitting(tail_room)).map(str::len).sum();
+    let tail = &path[path.len() - tail_bytes..];
+    let head: String = path.graphemes(true).take_while(fitting(room - columns(tail))).collect();
+    format!("{head}…{tail}")
 }
 
 /// `text` in exactly `width` columns.
@@ -224,4 +281,22 @@ fn wrap_line(line: &str, width: usize) -> Vec<String> {
 
 pub fn wrapped<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> impl Iterator<Item = Line> {
     wrap(paras, width).map(|(role, row)| Line::of(role, row))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cut_middle;
+
+    #[test]
+    fn a_long_path_loses_its_middle_and_keeps_its_name() {
+        for (path, width, expected) in [
+            ("/etc/motd", 20, "/etc/motd"),
+            ("/etc/nginx/sites-available/shop.conf", 22, "/etc/ng…able/shop.conf"),
+            ("/etc/systemd/system/app-worker.service", 24, "/etc…/app-worker.service"),
+            ("/srv/a-very-long-file-name.conf", 12, "…e-name.conf"),
+            ("/設定/設定/設定/ファイル", 13, "/設…/ファイル"),
+        ] {
+            assert_eq!(cut_middle(path, width), expected);
+        }
+    }
 }

@@ -5,25 +5,33 @@ use ratatui::layout::Rect;
 use super::app::App;
 use super::canvas::{Line, Para, wrapped};
 use super::dialogs::Dialog;
-use super::dialogs::panel::Panel;
-use super::frame::{Frame, below, fits};
+use super::frame::{Emphasis, Frame, Thumb, below, fits};
 use super::header::WIDE_FROM;
 use super::hints::hints;
 use super::keys::{self, Action};
-use super::pane::GLANCE;
+use super::overlay::place_dialog;
+use super::pane::{GLANCE, Pane};
+use super::parts::breadcrumbs::breadcrumbs;
+use super::parts::diff::marked_rows;
+use super::parts::framed::{FRAME_COLUMNS, FramedPane, inside, place_panes};
 use super::theme::Role;
 use crate::engine::Link;
 use crate::session::{Command, View};
+
+/// The lines above the list give way before the list has fewer rows than this.
+const FEWEST_ROWS: u16 = 3;
+const NARROWEST_LIST: u16 = 78;
 
 pub fn lay_out(app: &mut App, view: &View, screen: Rect) {
     let mut frame = Frame::default();
     app.screens.areas.screen = screen;
     if fits(screen) {
-        let panel = foot(app, view, screen);
-        let foot_height =
-            (panel.lines.len() + usize::from(!panel.title.is_empty())).min(usize::from(screen.height) - 1) as u16;
-        place_body(app, view, &mut frame, Rect { y: 1, height: screen.height - 1 - foot_height, ..screen });
-        place_panel(panel, &mut frame, below(screen, screen.height - foot_height));
+        let (foot, caret) = foot(app, view, screen.width.into());
+        let foot_area = below(screen, screen.height - foot.len() as u16);
+        place_body(app, view, &mut frame, Rect { y: 1, height: foot_area.y - 1, ..screen });
+        frame.caret = caret.map(|(column, row)| (column.min(screen.width.into()) as u16, foot_area.y + row as u16));
+        frame.place(foot_area, foot);
+        place_dialog(app, view, &mut frame, screen);
     } else {
         let advice = format!("The window is too small. {} quits.", app.look.keymap.name(Action::Quit));
         frame.place(screen, wrapped([&(Role::Warning, advice)], screen.width.into()));
@@ -32,6 +40,20 @@ pub fn lay_out(app: &mut App, view: &View, screen: Rect) {
     let unread = app.screens.jobs.unread.take();
     if !unread.is_empty() {
         app.outbox.push(Command::Survey(unread.into_iter().rev().collect()));
+    }
+}
+
+/// The last rows, with the column and row of the text cursor: a prompt, a message or the key hints.
+fn foot(app: &App, view: &View, width: usize) -> (Vec<Line>, Option<(usize, usize)>) {
+    match &app.dialog {
+        Some(Dialog::Prompt(prompt)) => {
+            let panel = prompt.panel(width);
+            (panel.lines, panel.caret)
+        }
+        // Any other dialog names its own keys.
+        Some(_) => (vec![Line::default()], None),
+        None if app.message.is_some() => (wrapped(&app.message, width).take(3).collect(), None),
+        None => (vec![hints(&app.screens, &app.look.keymap, view, width)], None),
     }
 }
 
@@ -52,83 +74,99 @@ fn troubles(view: &View) -> impl Iterator<Item = Para> {
     link.into_iter().chain(lock)
 }
 
-fn no_run(app: &App) -> String {
+fn place_no_run(app: &App, frame: &mut Frame, area: Rect) {
     let keymap = &app.look.keymap;
-    format!(
-        "No state run yet. One appears here as soon as anyone starts it.\n  {} in {} previews states, and {} opens a past job.",
-        keymap.name(Action::Preview),
-        keymap.screen(keys::FLEET),
-        keymap.screen(keys::JOBS)
-    )
+    let advice = app.screens.results.waiting_for.clone().unwrap_or_else(|| {
+        format!(
+            "No state run yet. One appears here as soon as anyone starts it.\n{} in {} previews states, and {} opens a past job.",
+            keymap.name(Action::Preview),
+            keymap.screen(keys::FLEET),
+            keymap.screen(keys::JOBS)
+        )
+    });
+    let title = Line::of(Role::Heading, app.screens.screen_name());
+    place_panes(frame, [FramedPane { area, emphasis: Emphasis::Focused, title, ..FramedPane::default() }]);
+    frame.place(below(inside(area), 1), wrapped([&(Role::Muted, advice)], inside(area).width.into()));
 }
 
 fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
-    let has_detail = body.width >= WIDE_FROM && app.screens.layers.is_empty();
-    let list_width = if has_detail { (body.width * 58 / 100).max(74) } else { body.width };
-    app.screens.areas.rows.width = list_width;
-    let (scroll, width) = (app.screens.detail_scroll, usize::from(body.width));
-    let mut above = Vec::new();
-    troubles(view).for_each(|trouble| above.extend(wrapped([&trouble], width).take(2)));
-    let Some(mut pane) = app.screens.pane_in_haste(view) else {
-        let advice = app.screens.results.waiting_for.clone().unwrap_or_else(|| no_run(app));
-        let advice = (Role::Muted, format!("\n  {advice}"));
-        return frame.place(body, above.into_iter().chain(wrapped([&advice], width)));
+    let mut warnings = Vec::new();
+    troubles(view).for_each(|trouble| warnings.extend(wrapped([&trouble], body.width.into()).take(2)));
+    let area = below(body, warnings.len() as u16);
+    frame.place(body, warnings);
+
+    let has_detail = area.width >= WIDE_FROM && app.screens.layers.is_empty();
+    let list_width = if has_detail { (area.width * 58 / 100).max(NARROWEST_LIST) } else { area.width };
+    app.screens.areas.rows.width = list_width - FRAME_COLUMNS;
+    let (trail, scroll) = (app.screens.trail(view), app.screens.detail_scroll.filter(|_| has_detail));
+    let name =
+        matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS).then(|| app.screens.screen_name());
+    let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
+
+    let mut summary = pane.summary(usize::from(area.width - FRAME_COLUMNS - 4)).into_iter();
+    let place = match name {
+        Some(name) => Line::of(Role::Heading, format!("{name}  ")),
+        None => breadcrumbs(&trail, usize::from(area.width / 3)),
     };
-    above.extend(pane.summary(width));
-    let list = below(body, above.len() as u16);
-    frame.place(body, above);
-    let rows = pane.place(frame, Rect { width: list_width, ..list }, &app.look.keymap);
-    let detail = has_detail.then(|| Rect { x: list_width + 3, width: list.width - list_width - 3, ..list });
+    let mut title = place.then(summary.next().unwrap_or_default());
+    let emphasis = if scroll.is_some() { Emphasis::Quiet } else { Emphasis::Focused };
+    let lines: Vec<Line> = summary.take(area.height.saturating_sub(FEWEST_ROWS + 3).into()).collect();
+    let (mut panes, mut list) = (Vec::new(), Rect { width: list_width, ..area });
+    if !lines.is_empty() {
+        let top = Rect { height: lines.len() as u16 + 2, ..area };
+        let title = std::mem::replace(&mut title, pane.divider(usize::from(list_width - FRAME_COLUMNS - 2)));
+        panes.push(FramedPane { area: top, emphasis, title, ..FramedPane::default() });
+        frame.place(inside(top), lines);
+        list = below(list, top.height - 1);
+    } else if has_detail {
+        let narrower = pane.summary(usize::from(list_width - FRAME_COLUMNS - 4)).into_iter().next();
+        title = Line::of(Role::Heading, name.map(|name| format!("{name}  ")).unwrap_or_default())
+            .then(narrower.unwrap_or_default());
+    }
+    let rows = pane.place(frame, inside(list), &app.look.keymap);
+    let footer = pane.caption(rows.area.width.into()).right(Role::Muted, rows.position);
+    panes.push(FramedPane { area: list, emphasis, title, footer, thumb: rows.thumb });
+
+    let detail = has_detail.then(|| Rect { x: list.right() - 1, width: area.width - list_width + 1, ..list });
     let mut scrolled = None;
     if let Some(detail) = detail {
-        let rule = Line::of(if scroll.is_some() { Role::Key } else { Role::Border }, "│");
-        frame.place(Rect { x: list_width + 1, width: 1, ..list }, std::iter::repeat(rule));
-        let (paras, height) = (pane.detail(detail.width.into(), GLANCE), usize::from(detail.height));
-        let lines: Vec<Line> =
-            wrapped(&paras, detail.width.into()).take(scroll.unwrap_or(0).saturating_add(height)).collect();
-        scrolled = scroll.map(|_| lines.len().saturating_sub(height));
-        frame.place(detail, lines.into_iter().skip(scrolled.unwrap_or(0)));
+        let (framed, first_row) = place_detail(&mut *pane, frame, detail, scroll);
+        panes.push(framed);
+        scrolled = scroll.map(|_| first_row);
     }
+    place_panes(frame, panes);
     drop(pane);
     let screens = &mut app.screens;
-    (screens.areas.rows, screens.areas.detail, screens.detail_scroll) = (rows, detail, scrolled);
+    (screens.areas.rows, screens.areas.detail, screens.detail_scroll) = (rows.area, detail, scrolled);
+    screens.areas.list = list;
 }
 
-fn foot(app: &mut App, view: &View, screen: Rect) -> Panel {
-    let (width, vocabulary) = (usize::from(screen.width), &app.drafts.vocabulary);
-    let mut panel = match &mut app.dialog {
-        Some(Dialog::Prompt(prompt)) => prompt.panel(width),
-        Some(Dialog::Function(function)) => function.panel(view, &vocabulary.docs, width),
-        Some(Dialog::States(states)) => {
-            let listing = vocabulary.states.get(&states.saltenv()).and_then(|names| names.as_ref().err());
-            states.panel(view, listing.map(String::as_str), width)
-        }
-        Some(Dialog::Confirm(confirm)) => confirm.panel(view, screen),
-        None if app.message.is_some() => {
-            return Panel { lines: wrapped(&app.message, width).take(3).collect(), ..Panel::default() };
-        }
-        None => Panel { lines: vec![hints(&app.screens, &app.look.keymap, view, width)], ..Panel::default() },
+/// `scroll` is set while the pane has the keys. Gives the pane's frame, and the first row that it shows.
+fn place_detail(pane: &mut dyn Pane, frame: &mut Frame, area: Rect, scroll: Option<usize>) -> (FramedPane, usize) {
+    let (width, height) = (usize::from(inside(area).width), usize::from(inside(area).height));
+    let mut paras = pane.detail(width, GLANCE);
+    let heading = paras.first().is_some_and(|(role, _)| *role == Role::Heading).then(|| paras.remove(0).1);
+    let heading = heading.unwrap_or_else(|| "Detail".to_owned());
+    let mut lines: Vec<Line> =
+        marked_rows(&paras, width).take(if scroll.is_some() { usize::MAX } else { height + 1 }).collect();
+    let total = lines.len();
+    let first = scroll.unwrap_or(0).min(total.saturating_sub(height));
+    frame.place(inside(area), lines.drain(first..));
+    let framed = match scroll {
+        Some(_) => FramedPane {
+            area,
+            emphasis: Emphasis::Focused,
+            title: Line::of(Role::Tab, format!(" {heading} ")),
+            footer: Line::default().right(Role::Muted, format!("{} of {total}", (first + height).min(total))),
+            thumb: Thumb::of_rows(first, height, total),
+        },
+        // Counting the rows that do not fit would mean wrapping them for every frame.
+        None => FramedPane {
+            area,
+            title: Line::default().path(Role::Heading, heading),
+            footer: Line::default().right(Role::Muted, if total > height { "more ↓" } else { "" }),
+            ..FramedPane::default()
+        },
     };
-    // In a short window the first lines, which say what and to whom, and the last, which asks, are the ones to keep.
-    let room = usize::from(screen.height) - 2;
-    if panel.lines.len() > room {
-        let last = panel.lines.len() - 1;
-        panel.caret = panel
-            .caret
-            .filter(|(_, line)| *line < room - 1 || *line == last)
-            .map(|(column, line)| (column, line.min(room - 1)));
-        panel.lines.drain(room - 1..last);
-    }
-    panel
-}
-
-fn place_panel(panel: Panel, frame: &mut Frame, mut area: Rect) {
-    if !panel.title.is_empty() {
-        let title = Line::of(Role::Key, "── ").add(Role::Heading, &panel.title).add(Role::Key, " ");
-        let rule = "─".repeat(usize::from(area.width).saturating_sub(title.width()));
-        frame.place(area, [title.add(Role::Key, rule)]);
-        area = below(area, 1);
-    }
-    frame.caret = panel.caret.map(|(column, line)| (column.min(area.width.into()) as u16, area.y + line as u16));
-    frame.place(area, panel.lines);
+    (framed, first)
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::canvas::{Line, Para, wrapped};
-use super::frame::{Frame, below};
+use super::frame::{Frame, Piece, Thumb, below};
 use super::keys::Keymap;
 use super::theme::Role;
 use super::tree::{Branches, Fold, Move, Tree};
@@ -96,8 +96,17 @@ pub struct Focus {
 }
 
 pub trait Outline: Branches {
-    /// Lines across the whole screen, above the rows.
+    /// The title, which stands in the top border and begins with the screen's name for the breadcrumbs. Any further
+    /// lines get a pane of their own above the rows.
     fn summary(&self, width: usize) -> Vec<Line>;
+    /// Stands in the border between those further lines and the rows.
+    fn divider(&self, _width: usize) -> Line {
+        Line::default()
+    }
+    /// Stands in the bottom border, beside the position.
+    fn caption(&self, _width: usize) -> Line {
+        Line::default()
+    }
     /// The names of the columns.
     fn heading(&self) -> Option<Line> {
         None
@@ -107,7 +116,8 @@ pub trait Outline: Branches {
     fn empty(&self, keymap: &Keymap) -> String;
     /// `path` is the node and its ancestors, innermost first.
     fn focus(&self, path: &[&Self::Node]) -> Focus;
-    /// All that there is to say of a row, with up to about `room` bytes of any value.
+    /// All that there is to say of a row, with up to about `room` bytes of any value. A first paragraph in the role
+    /// `Heading` is the detail pane's title.
     fn detail(&self, path: &[&Self::Node], width: usize, room: usize) -> Vec<Para>;
     /// Whether its rows fold, and so need a column for the mark.
     fn nests(&self) -> bool {
@@ -115,11 +125,19 @@ pub trait Outline: Branches {
     }
 }
 
+pub struct PlacedRows {
+    pub area: Rect,
+    /// Such as `3 of 41`.
+    pub position: String,
+    pub thumb: Option<Thumb>,
+}
+
 /// A screen as the rest of the console handles it, whatever its nodes are.
 pub trait Pane {
     fn summary(&self, width: usize) -> Vec<Line>;
-    /// Gives the area that the rows took.
-    fn place(&mut self, frame: &mut Frame, area: Rect, keymap: &Keymap) -> Rect;
+    fn divider(&self, width: usize) -> Line;
+    fn caption(&self, width: usize) -> Line;
+    fn place(&mut self, frame: &mut Frame, area: Rect, keymap: &Keymap) -> PlacedRows;
     fn go(&mut self, movement: Move) -> bool;
     fn focus(&mut self) -> Focus;
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para>;
@@ -135,32 +153,44 @@ impl<O: Outline> Pane for Bound<'_, O> {
         self.outline.summary(width)
     }
 
-    fn place(&mut self, frame: &mut Frame, mut area: Rect, keymap: &Keymap) -> Rect {
+    fn divider(&self, width: usize) -> Line {
+        self.outline.divider(width)
+    }
+
+    fn caption(&self, width: usize) -> Line {
+        self.outline.caption(width)
+    }
+
+    fn place(&mut self, frame: &mut Frame, mut area: Rect, keymap: &Keymap) -> PlacedRows {
         if let Some(heading) = self.outline.heading().filter(|_| area.height > 2) {
             frame.place(area, [heading]);
             area = below(area, 1);
         }
-        let rows = self.tree.rows(&self.outline, area.height.into());
+        let (rows, whereabouts) = self.tree.rows(&self.outline, area.height.into());
         if rows.is_empty() {
             let advice = [(Role::Muted, format!("\n  {}", self.outline.empty(keymap).replace('\n', "\n  ")))];
             frame.place(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
         }
-        let mut lines = Vec::with_capacity(rows.len());
+        let (mut lines, mut cursor_row) = (Vec::with_capacity(rows.len()), None);
         for (index, row) in rows.iter().enumerate() {
             let mark = match row.fold {
-                Fold::Open => "v ",
-                Fold::Closed => "> ",
+                Fold::Open => "▾ ",
+                Fold::Closed => "▸ ",
                 Fold::Leaf | Fold::Always => "  ",
             };
             let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
-            let line = self.outline.line(&row.node, usize::from(area.width).saturating_sub(lead.len()));
+            let line = self.outline.line(&row.node, usize::from(area.width).saturating_sub(lead.chars().count()));
             lines.push(Line::of(Role::Muted, lead).then(line));
             if row.is_cursor {
-                frame.cursor_row = Some(Rect { y: area.y + index as u16, height: 1, ..area });
+                // The bar takes in the padding on either side.
+                cursor_row = Some(Rect::new(area.x.saturating_sub(1), area.y + index as u16, area.width + 2, 1));
             }
         }
+        // The text lies over the bar, so that a marked word keeps its own background there.
+        frame.pieces.extend(cursor_row.map(Piece::CursorRow));
         frame.place(area, lines);
-        area
+        let places: Vec<String> = whereabouts.places.iter().map(|(place, all)| format!("{place} of {all}")).collect();
+        PlacedRows { area, position: places.join(" › "), thumb: whereabouts.thumb }
     }
 
     fn go(&mut self, movement: Move) -> bool {

@@ -43,11 +43,14 @@ pub enum Role {
     Tab,
     Production,
     Demo,
+    Focus,
+    AddedWord,
+    RemovedWord,
 }
 
 impl Role {
     /// As a theme file names them, in the order of the enum.
-    pub const NAMES: [&str; 17] = [
+    pub const NAMES: [&str; 20] = [
         "text",
         "heading",
         "muted",
@@ -65,6 +68,9 @@ impl Role {
         "tab",
         "production",
         "demo",
+        "focus",
+        "added_word",
+        "removed_word",
     ];
 }
 

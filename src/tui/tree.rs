@@ -7,10 +7,14 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::frame::Thumb;
+
 /// A search for the next failure gives up after this many rows, rather than walk two million unfolded ones.
 const MOST_SEARCHED: usize = 50_000;
 /// Rows below the cursor that are fetched with it, so that those on screen are of one moment.
 const ROWS_AHEAD: usize = 128;
+/// The list scrolls before the cursor reaches its edge, so that the next rows can be seen coming.
+const SCROLL_MARGIN: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Move {
@@ -51,6 +55,10 @@ pub trait Branches {
     fn revision(&self) -> u64;
     /// Those after the first `wanted` may be left out.
     fn children(&self, parent: Option<&Self::Node>, wanted: usize) -> Vec<Self::Node>;
+    /// How many rows the top level has, where that is known without listing them.
+    fn root_count(&self) -> Option<usize> {
+        None
+    }
     /// How the node stands until the operator says otherwise.
     fn fold(&self, _node: &Self::Node) -> Fold {
         Fold::Leaf
@@ -71,11 +79,19 @@ pub enum Pin {
 /// Each step is a node and its position among its siblings.
 type Path<N> = Vec<(N, usize)>;
 
-pub struct Row<N> {
+pub struct TreeRow<N> {
     pub node: N,
     pub depth: usize,
     pub fold: Fold,
     pub is_cursor: bool,
+}
+
+/// Where the cursor and the rows on screen are within the whole tree.
+#[derive(Default)]
+pub struct Whereabouts {
+    /// The cursor's place and how many places there are: at the top level, and in any long list that it is inside.
+    pub places: Vec<(usize, usize)>,
+    pub thumb: Option<Thumb>,
 }
 
 pub struct Tree<N> {
@@ -186,11 +202,11 @@ impl<N: Clone + Eq + Hash> Tree<N> {
     }
 
     /// The rows on screen.
-    pub fn rows(&mut self, source: &impl Branches<Node = N>, height: usize) -> Vec<Row<N>> {
+    pub fn rows(&mut self, source: &impl Branches<Node = N>, height: usize) -> (Vec<TreeRow<N>>, Whereabouts) {
         self.height = height.max(1);
         self.sync(source);
         if self.cursor.is_empty() {
-            return Vec::new();
+            return Default::default();
         }
         let mut side = |way| {
             let (mut path, mut paths) = (self.cursor.clone(), Vec::new());
@@ -200,14 +216,43 @@ impl<N: Clone + Eq + Hash> Tree<N> {
             paths
         };
         let (mut above, below) = (side(-1), side(1));
-        above.truncate(self.row.max(self.height - 1 - below.len()));
+        let margin = SCROLL_MARGIN.min((self.height - 1) / 4);
+        above.truncate(self.row.clamp(margin, self.height - 1 - margin).max(self.height - 1 - below.len()));
         self.row = above.len();
-        let paths = above.into_iter().rev().chain([self.cursor.clone()]).chain(below).take(height);
+        let paths: Vec<_> = above.into_iter().rev().chain([self.cursor.clone()]).chain(below).take(height).collect();
+        let whereabouts = self.whereabouts(source, &paths);
         let row = |(index, path): (usize, Path<N>)| {
             let (node, _) = path.last()?.clone();
-            Some(Row { node, depth: path.len() - 1, fold: self.fold(source, &path), is_cursor: index == self.row })
+            Some(TreeRow { node, depth: path.len() - 1, fold: self.fold(source, &path), is_cursor: index == self.row })
         };
-        paths.enumerate().filter_map(row).collect()
+        (paths.into_iter().enumerate().filter_map(row).collect(), whereabouts)
+    }
+
+    fn whereabouts(&mut self, source: &impl Branches<Node = N>, shown: &[Path<N>]) -> Whereabouts {
+        let (Some(first), Some(last)) = (shown.first(), shown.last()) else { return Whereabouts::default() };
+        let roots = source.root_count().unwrap_or_else(|| self.open_children(source, &[], usize::MAX).len());
+        let mut places = Vec::from_iter(self.cursor.first().map(|(_, index)| (index + 1, roots.max(index + 1))));
+        places.extend(self.cursor.windows(2).filter_map(|pair| {
+            let (wanted, siblings) = self.children.get(&Some(pair[0].0.clone()))?;
+            (self.height..*wanted).contains(&siblings.len()).then_some((pair[1].1 + 1, siblings.len()))
+        }));
+        let mut next = last.clone();
+        let end = if self.next(source, &mut next) { self.fraction(&next, roots) } else { 1.0 };
+        let start = self.fraction(first, roots);
+        Whereabouts { places, thumb: (start > 0.0 || end < 1.0).then_some(Thumb { start, end: end.max(start) }) }
+    }
+
+    /// How far down the tree a row is. Counting the rows above it would mean building them, so each row is taken to be
+    /// as tall as its siblings.
+    fn fraction(&self, path: &[(N, usize)], roots: usize) -> f64 {
+        let mut share = 1.0 / roots.max(1) as f64;
+        let mut above = path.first().map_or(0.0, |(_, index)| *index as f64 * share);
+        for pair in path.windows(2) {
+            let siblings = self.children.get(&Some(pair[0].0.clone())).map_or(1, |(_, siblings)| siblings.len());
+            share /= (siblings + 1) as f64;
+            above += (pair[1].1 + 1) as f64 * share;
+        }
+        above.min(1.0)
     }
 
     fn walk(&mut self, source: &impl Branches<Node = N>, rows: isize) -> bool {

@@ -31,15 +31,15 @@ pub struct Sign {
 
 pub fn phase_sign(phase: Phase, preview: bool) -> Sign {
     let (glyph, role, word) = match phase {
-        Phase::Done(Status::Failed) => ("x", Role::Failed, if preview { "would fail" } else { "failed" }),
+        Phase::Done(Status::Failed) => ("✗", Role::Failed, if preview { "would fail" } else { "failed" }),
         Phase::Done(Status::Incomplete) => ("!", Role::Failed, "incomplete"),
         Phase::Done(Status::NoResponse) => ("?", Role::Warning, "no reply"),
         Phase::Done(Status::Previewed) => ("!", Role::Warning, "previewed only"),
-        Phase::Done(Status::NotSent) => ("o", Role::Warning, "not sent"),
+        Phase::Done(Status::NotSent) => ("○", Role::Warning, "not sent"),
         Phase::Done(Status::Changed) => ("~", Role::Changed, if preview { "would change" } else { "changed" }),
-        Phase::Done(Status::Ok) => ("=", Role::Good, "ok"),
-        Phase::Running => ("*", Role::Running, "running"),
-        Phase::Queued => (".", Role::Muted, "queued"),
+        Phase::Done(Status::Ok) => ("✓", Role::Good, "ok"),
+        Phase::Running => ("●", Role::Running, "running"),
+        Phase::Queued => ("·", Role::Muted, "queued"),
     };
     Sign { glyph, role, word }
 }
@@ -47,7 +47,7 @@ pub fn phase_sign(phase: Phase, preview: bool) -> Sign {
 pub fn outcome_sign(outcome: Outcome, preview: bool) -> Sign {
     match outcome {
         Outcome::Failed => phase_sign(Phase::Done(Status::Failed), preview),
-        Outcome::Blocked => Sign { glyph: "-", role: Role::Warning, word: "blocked" },
+        Outcome::Blocked => Sign { glyph: "⊘", role: Role::Warning, word: "blocked" },
         Outcome::Changed => phase_sign(Phase::Done(Status::Changed), preview),
         Outcome::Unchanged => Sign { glyph: "=", role: Role::Good, word: "unchanged" },
     }

@@ -63,7 +63,7 @@ pub fn say(line: &Line, engine: &Engine, masker: &Masker) -> Said {
                 minion.to_owned(),
                 format!("{} {}", name.trim_end_matches('/'), gist(event.data.value(), masker)),
             ),
-            ["salt", "presence", _] => ("present", String::new(), presence_words(event.data.value())),
+            ["salt", "presence", _] => ("online", String::new(), presence_words(event.data.value())),
             _ => ("event", field("id"), format!("{} {}", event.tag(), gist(event.data.value(), masker))),
         },
     };

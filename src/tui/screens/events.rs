@@ -184,16 +184,16 @@ impl Outline for EventsOutline<'_> {
         let said = say(line, self.view.engine(), self.view.masker());
         let (glyph, role) = match line.body {
             Body::Mark(_) => ("! ", Role::Warning),
-            Body::Event(_) if line.bad => ("x ", Role::Failed),
+            Body::Event(_) if line.bad => ("✗ ", Role::Failed),
             Body::Event(_) => ("  ", Role::Text),
         };
         let repeats = if line.count > 1 { format!("x{} ", line.count) } else { String::new() };
         let reactions = self.reactions(line);
         Line::of(role, glyph)
-            .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 7)))
+            .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 6)))
             .add(
                 Role::Text,
-                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(9, 24)) + " " },
+                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(8, 24)) + " " },
             )
             .add(Role::Key, repeats)
             .add(role, said.what)

@@ -3,6 +3,7 @@
 use crate::tui::canvas::{Line, Para, wrap};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
+use crate::tui::parts::diff::marked_rows_of;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -11,16 +12,19 @@ const PIECE_BYTES: usize = 4_000;
 
 /// A line, or one of the further rows that it wraps to, which hang beneath it as its children.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Row(u32, u16);
+pub struct PagerRow(u32, u16);
 
 pub struct Pager {
     pub filter: String,
+    title: String,
     lines: Vec<Para>,
-    tree: Tree<Row>,
+    tree: Tree<PagerRow>,
 }
 
 impl Pager {
     pub fn new(paras: Vec<Para>) -> Self {
+        let heading = paras.first().filter(|(role, _)| *role == Role::Heading);
+        let title = heading.map_or("Detail", |(_, text)| text).to_owned();
         let mut lines = Vec::with_capacity(paras.len());
         for (role, text) in paras {
             for mut line in text.split('\n') {
@@ -32,18 +36,19 @@ impl Pager {
                 lines.push((role, line.to_owned()));
             }
         }
-        Self { filter: String::new(), lines, tree: Tree::default() }
+        Self { filter: String::new(), title, lines, tree: Tree::default() }
     }
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, PagerOutline<'a>> {
         Bound {
             tree: &mut self.tree,
-            outline: PagerOutline { lines: &self.lines, filter: &self.filter, width: view.width },
+            outline: PagerOutline { title: &self.title, lines: &self.lines, filter: &self.filter, width: view.width },
         }
     }
 }
 
 pub struct PagerOutline<'a> {
+    title: &'a str,
     lines: &'a [Para],
     filter: &'a str,
     width: usize,
@@ -56,15 +61,15 @@ impl PagerOutline<'_> {
 }
 
 impl Branches for PagerOutline<'_> {
-    type Node = Row;
+    type Node = PagerRow;
 
     fn revision(&self) -> u64 {
         revision_of((self.filter, self.width))
     }
 
-    fn children(&self, parent: Option<&Row>, _: usize) -> Vec<Row> {
-        if let Some(Row(line, _)) = parent {
-            return (1..self.rows(*line).count()).map(|row| Row(*line, row as u16)).collect();
+    fn children(&self, parent: Option<&PagerRow>, _: usize) -> Vec<PagerRow> {
+        if let Some(PagerRow(line, _)) = parent {
+            return (1..self.rows(*line).count()).map(|row| PagerRow(*line, row as u16)).collect();
         }
         let (needle, wanted) = self.filter.strip_prefix('!').map_or((self.filter, true), |needle| (needle, false));
         let needle = needle.to_lowercase();
@@ -73,32 +78,37 @@ impl Branches for PagerOutline<'_> {
             .iter()
             .enumerate()
             .filter(|(_, (_, text))| needle.is_empty() || text.to_lowercase().contains(&needle) == wanted);
-        shown.map(|(line, _)| Row(line as u32, 0)).collect()
+        shown.map(|(line, _)| PagerRow(line as u32, 0)).collect()
     }
 
-    fn fold(&self, Row(_, row): &Row) -> Fold {
+    fn root_count(&self) -> Option<usize> {
+        self.filter.is_empty().then_some(self.lines.len())
+    }
+
+    fn fold(&self, PagerRow(_, row): &PagerRow) -> Fold {
         if *row == 0 { Fold::Always } else { Fold::Leaf }
     }
 }
 
 impl Outline for PagerOutline<'_> {
     fn summary(&self, _: usize) -> Vec<Line> {
-        Vec::from_iter((!self.filter.is_empty()).then(|| Line::of(Role::Key, format!("/ {}", self.filter))))
+        let filter = if self.filter.is_empty() { String::new() } else { format!("/ {}", self.filter) };
+        vec![Line::default().path(Role::Heading, self.title).right(Role::Key, filter)]
     }
 
-    fn line(&self, Row(line, row): &Row, _: usize) -> Line {
-        self.rows(*line).nth((*row).into()).map(|(role, text)| Line::of(role, text)).unwrap_or_default()
+    fn line(&self, PagerRow(line, row): &PagerRow, _: usize) -> Line {
+        marked_rows_of(self.lines, *line as usize, self.width).nth((*row).into()).unwrap_or_default()
     }
 
     fn empty(&self, keymap: &Keymap) -> String {
         format!("Nothing to show. {} goes back.", keymap.name(Action::Back))
     }
 
-    fn focus(&self, _: &[&Row]) -> Focus {
+    fn focus(&self, _: &[&PagerRow]) -> Focus {
         Focus::default()
     }
 
-    fn detail(&self, _: &[&Row], _: usize, _: usize) -> Vec<Para> {
+    fn detail(&self, _: &[&PagerRow], _: usize, _: usize) -> Vec<Para> {
         self.lines.to_vec()
     }
 }

@@ -14,6 +14,7 @@ use crate::session::{Ticket, View};
 use crate::tui::keys::{self, KeyScope};
 use crate::tui::pages::Page;
 use crate::tui::pane::{Focus, Pane, Viewport};
+use crate::tui::parts::framed::FRAME_COLUMNS;
 use crate::tui::tree::Move;
 
 /// What lies over a screen until Esc.
@@ -26,6 +27,8 @@ pub enum Layer {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Areas {
     pub screen: Rect,
+    /// The list's pane with its border, and the rows inside it.
+    pub list: Rect,
     pub rows: Rect,
     pub detail: Option<Rect>,
 }
@@ -91,6 +94,24 @@ impl Screens {
             (None, keys::JOBS) => Box::new(self.jobs.bind(viewport)),
             (None, screen) => Box::new(self.results.bind(viewport, screen == keys::TRIAGE)?),
         })
+    }
+
+    pub fn screen_name(&self) -> &'static str {
+        keys::SCREENS.iter().find(|(screen, _)| *screen == self.current).map_or("", |(_, name)| name)
+    }
+
+    /// The names of what lies beneath the layer in front, from the screen up.
+    pub fn trail(&mut self, view: &View) -> Vec<String> {
+        let (viewport, screen) = (self.viewport(view), self.screen_name());
+        let Some((_, beneath)) = self.layers.split_last_mut() else { return Vec::new() };
+        let name = |layer: &mut Layer| {
+            let title = match layer {
+                Layer::Page(page) => page.bind(viewport).summary(viewport.width),
+                Layer::Pager(pager) => pager.bind(viewport).summary(viewport.width),
+            };
+            title.first().and_then(|title| title.spans().next()).map(|(_, name)| name.clone()).unwrap_or_default()
+        };
+        std::iter::once(screen.to_owned()).chain(beneath.iter_mut().map(name)).collect()
     }
 
     pub fn scope(&self) -> KeyScope {
@@ -167,7 +188,7 @@ impl Screens {
 
     /// Opens all that there is to say of the cursor's row, full screen.
     pub fn show_whole(&mut self, view: &View) {
-        let width = self.areas.screen.width.into();
+        let width = self.areas.screen.width.saturating_sub(FRAME_COLUMNS).into();
         let paras = self.pane(view).map(|mut pane| pane.detail(width, usize::MAX)).unwrap_or_default();
         if !paras.is_empty() && !matches!(self.layers.last(), Some(Layer::Pager(_))) {
             self.layers.push(Layer::Pager(Pager::new(paras)));

@@ -53,8 +53,8 @@ fn the_cursor_walks_through_every_row_of_a_list_that_is_fetched_in_parts() {
     let mut terminal = Terminal::sized(&stage.operator, &[], 130, 20);
     terminal.sees(&format!("{MINIONS} minions")).press("s");
     for (keys, row) in [("j".repeat(300), 300), ("j".repeat(MINIONS), MINIONS - 1), ("k".repeat(400), MINIONS - 401)] {
-        let in_detail_pane = format!("│ {}", ids[row]);
-        let has_it = |screen: &str| screen.lines().any(|line| line.trim_end().ends_with(&in_detail_pane));
+        let in_detail_pane = format!("┬─ {} ─", ids[row]);
+        let has_it = |screen: &str| screen.contains(&in_detail_pane);
         terminal.press(&keys).sees_that(&in_detail_pane, has_it);
     }
 }

@@ -92,7 +92,7 @@ fn the_theme_switches_live_and_no_color_has_none() {
     let plain = Operator::on(stage.demo.dir()).with_variable("NO_COLOR", "1").with_variable("LANG", "C");
     let mut terminal = Terminal::start(&plain, &[]);
     ask_to_apply(terminal.sees("bus:live"), "motd")
-        .sees("-- Apply motd")
+        .sees("+- Apply motd")
         .press("y")
         .sees("3 changed")
         .press("4")
@@ -153,9 +153,9 @@ fn the_mouse_switches_screens_folds_and_can_be_turned_off() {
     terminal
         .sees("1 changed")
         .press(&click(13, 1))
-        .sees("> ~ 8 minions alike")
-        .press(&click(5, 4))
-        .sees("v ~ 8 minions alike");
+        .sees("▸ ~ 8 minions alike")
+        .press(&click(5, 5))
+        .sees("▾ ~ 8 minions alike");
     terminal.press(":mouse off\r");
     crate::support::wait_until("it is off", || {
         terminal.with_screen(|screen| screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None)

@@ -1,10 +1,12 @@
 //! The real binary in a terminal, on the demo master and on files.
 
 mod guards;
+pub mod harness;
 mod large;
 mod leaving;
 mod looks;
 mod screens;
+mod update;
 mod work;
 
 use saltdeck::demo::{Demo, Options};
@@ -60,6 +62,11 @@ impl Stage {
     fn wait_for_no_connections(&self) {
         wait_until("the master has no connection of ours", || self.demo.connections() == 0);
     }
+}
+
+/// The rows of a screen without the frame at their two ends.
+fn unframed(screen: &str) -> impl Iterator<Item = &str> {
+    screen.lines().map(|row| row.trim_matches(['│', '┃', ' ']))
 }
 
 /// From Fleet, as far as the confirmation of applying `sls`.

@@ -12,6 +12,8 @@ use saltdeck::store::config::Config;
 use saltdeck::tui::{Console, Look, Start};
 use unicode_width::UnicodeWidthStr;
 
+use super::harness::text_of;
+
 fn project(path: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -35,15 +37,7 @@ fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
         console.catch_up();
         console.draw(&mut frame);
     }
-    let row = |cells: &[ratatui::buffer::Cell]| {
-        let mut text = String::new();
-        for (column, cell) in cells.iter().enumerate() {
-            text += if text.width() > column { "" } else { cell.symbol() };
-        }
-        assert_eq!(text.width(), usize::from(columns));
-        text.trim_end().to_owned()
-    };
-    frame.content.chunks(columns.into()).map(row).collect::<Vec<_>>().join("\n")
+    text_of(&frame)
 }
 
 #[test]
@@ -76,11 +70,11 @@ fn wide_characters_keep_the_columns_in_line() {
     let dir = tempfile::TempDir::new().unwrap();
     let states = r#"{"file_|-設定ファイル_|-/etc/設定ファイル設定ファイル設定ファイル_|-managed": {"result": false, "comment": "見つかりません", "duration": 4}}"#;
     std::fs::write(dir.path().join("wide.json"), format!(r#"{{"東京01": {states}, "web01": {states}}}"#)).unwrap();
-    for columns in 40..44 {
+    for columns in 44..48 {
         let run = screen(&dir.path().join("wide.json"), "2", (columns, 12));
         assert!(
             run.lines()
-                .any(|row| row.contains("設定") && row.ends_with("… 4ms") && row.width() == usize::from(columns)),
+                .any(|row| row.contains("設定") && row.ends_with("… 4ms │") && row.width() == usize::from(columns)),
             "{run}"
         );
     }

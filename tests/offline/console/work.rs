@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use saltdeck::demo::{MIGRATION_LOCK, NEW_KERNEL, ODD_PLAN_SLS, Options, PLANTED_CAUSES, Quirk};
 
-use super::{ENTER, ESC, Stage, ask_to_apply};
+use super::{ENTER, ESC, Stage, ask_to_apply, unframed};
 use crate::support::{Operator, Terminal, wait_until};
 
 #[test]
@@ -88,12 +88,10 @@ fn a_grain_becomes_a_sortable_column_and_a_minion_opens_to_its_grains() {
     let mut terminal = stage.console(&[]);
     terminal.sees("Debian").press("+num_cp").sees("tab num_cpus").press("\t\r").sees("NUM").press("sss").sees("^NUM");
     let column = |terminal: &Terminal| -> Vec<u32> {
-        terminal
-            .text()
-            .lines()
+        unframed(&terminal.text())
             .skip(3)
-            .take(20)
-            .map(|row| row[50..].split_whitespace().next().unwrap().parse().unwrap())
+            .take(19)
+            .map(|row| row[45..].split_whitespace().next().unwrap().parse().unwrap())
             .collect()
     };
     // A frame may arrive in pieces, and the row of hints is its last.
@@ -274,4 +272,18 @@ fn a_failure_leads_to_what_the_file_server_has() {
         .sees_no("suspect")
         .press("o")
         .sees("staging has it");
+}
+
+#[test]
+fn another_process_that_holds_a_lock_holds_up_only_the_save_and_is_named() {
+    let stage = Stage::quiet(3);
+    let operator = Operator::on(stage.demo.dir()).with_config("mouse: true\n");
+    let folder = std::fs::File::open(operator.config_file().parent().unwrap()).unwrap();
+    folder.lock().unwrap();
+    let mut terminal = Terminal::sized(&operator, &[], 160, 24);
+    terminal.sees("bus:live").press(":save-target all\r").sees("another process holds the lock");
+    terminal.press("\x12").sees("3 answered");
+    folder.unlock().unwrap();
+    terminal.sees("Saved in").sees_no("holds the lock");
+    assert!(std::fs::read_to_string(operator.config_file()).unwrap().contains("all"));
 }

@@ -1,0 +1,213 @@
+//! Counts and lists of minions, as the console, the commands and the reports word them.
+
+use std::fmt::Write;
+
+use foldhash::HashMap;
+use unicode_width::UnicodeWidthStr;
+
+use crate::salt::text::clean_line;
+
+/// Two ids read better whole.
+const FEWEST_FOLDED: usize = 3;
+/// A longer run of digits is no host number, and might not fit in a `u64`.
+const MOST_DIGITS: usize = 18;
+
+/// `1 minion`, `3 minions`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Ids as `db01 web[001-006,009]`, in about `width` columns, ending in `+12` if that many did not fit.
+///
+/// This is for reading only. It is no Salt target, so whatever is copied or sent keeps whole ids.
+pub fn folded<'a, T: std::ops::Deref<Target = str> + 'a>(ids: impl IntoIterator<Item = &'a T>, width: usize) -> String {
+    folded_with(" ", ids, width)
+}
+
+/// As [`folded`], with `separator` between ids that do not fold together.
+pub fn folded_with<'a, T: std::ops::Deref<Target = str> + 'a>(
+    separator: &str,
+    ids: impl IntoIterator<Item = &'a T>,
+    width: usize,
+) -> String {
+    let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
+    let mut list = IdList { text: String::new(), separator, unnamed: ids.len(), room: width };
+    for family in families(&ids) {
+        let fitted = if family.members.len() < FEWEST_FOLDED {
+            family.members.iter().all(|(_, id)| list.add_whole(id))
+        } else {
+            list.add_family(family)
+        };
+        if !fitted {
+            let _ = write!(list.text, " +{}", list.unnamed);
+            break;
+        }
+    }
+    list.text
+}
+
+/// Ids that differ only in one number.
+struct IdFamily<'a> {
+    before: &'a str,
+    after: &'a str,
+    /// The digits of each, and its whole id.
+    members: Vec<(&'a str, &'a str)>,
+}
+
+/// In the order of their first members.
+fn families<'a>(ids: &[&'a str]) -> Vec<IdFamily<'a>> {
+    let (mut families, mut places) = (Vec::<IdFamily>::new(), HashMap::default());
+    // In `web01.dc2`, either number may be the one that counts up. The one that more ids vary in is folded.
+    let mut sizes: HashMap<(&str, &str), usize> = HashMap::default();
+    for id in ids.iter().filter(|id| numbers(id).nth(1).is_some()) {
+        numbers(id).for_each(|(before, _, after)| *sizes.entry((before, after)).or_default() += 1);
+    }
+    for id in ids {
+        let best = numbers(id).max_by_key(|(before, _, after)| sizes.get(&(*before, *after)));
+        let Some((before, digits, after)) = best else {
+            families.push(IdFamily { before: id, after: "", members: vec![("", id)] });
+            continue;
+        };
+        let place = *places.entry((before, after)).or_insert_with(|| {
+            families.push(IdFamily { before, after, members: Vec::new() });
+            families.len() - 1
+        });
+        families[place].members.push((digits, id));
+    }
+    families
+}
+
+/// Each number in `id`, with the text before and after it. An id that could be mistaken for a folded list has none.
+fn numbers(id: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    let bytes = if needs_quotes(id) { &[][..] } else { id.as_bytes() };
+    let mut end = 0;
+    bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).filter_map(move |run| {
+        let start = end;
+        end += run.len();
+        (run[0].is_ascii_digit() && run.len() <= MOST_DIGITS).then(|| (&id[..start], &id[start..end], &id[end..]))
+    })
+}
+
+fn needs_quotes(id: &str) -> bool {
+    id.bytes().any(|byte| matches!(byte, b'[' | b']' | b',' | b' '))
+}
+
+struct IdList<'a> {
+    text: String,
+    separator: &'a str,
+    unnamed: usize,
+    room: usize,
+}
+
+impl IdList<'_> {
+    /// Adds `piece`, which names `count` ids, if there is then still room for `closing` and for the count of the rest.
+    /// The first piece is always added.
+    fn add(&mut self, piece: &str, count: usize, closing: usize) -> bool {
+        let rest = (self.unnamed - count).checked_ilog10().map_or(0, |digits| digits as usize + 3);
+        if !self.text.is_empty() && piece.width() + closing + rest > self.room {
+            return false;
+        }
+        self.text += piece;
+        (self.unnamed, self.room) = (self.unnamed - count, self.room.saturating_sub(piece.width()));
+        true
+    }
+
+    fn gap(&self) -> &str {
+        if self.text.is_empty() { "" } else { self.separator }
+    }
+
+    fn add_whole(&mut self, id: &str) -> bool {
+        let quote = if needs_quotes(id) { "'" } else { "" };
+        self.add(&format!("{}{quote}{}{quote}", self.gap(), clean_line(id)), 1, 0)
+    }
+
+    fn add_family(&mut self, mut family: IdFamily) -> bool {
+        family.members.sort_unstable_by_key(|(digits, _)| (digits.len(), *digits));
+        let closing = format!("]{}", clean_line(family.after));
+        let mut lead = format!("{}{}[", self.gap(), clean_line(family.before));
+        let mut named = 0;
+        for range in family.members.chunk_by(|a, b| follows(a.0, b.0)) {
+            let piece = match range {
+                [(first, _), .., (last, _)] => format!("{lead}{first}-{last}"),
+                _ => format!("{lead}{}", range[0].0),
+            };
+            if !self.add(&piece, range.len(), closing.width()) {
+                break;
+            }
+            (lead, named) = (",".to_owned(), named + range.len());
+        }
+        if named > 0 {
+            self.text += &closing;
+            self.room = self.room.saturating_sub(closing.width());
+        }
+        named == family.members.len()
+    }
+}
+
+/// Whether `next` is one more than `number` and padded alike, as `010` after `009` or `10` after `9`.
+fn follows(number: &str, next: &str) -> bool {
+    let is_padded_alike = number.len() == next.len() || !number.starts_with('0') && !next.starts_with('0');
+    is_padded_alike && number.parse::<u64>().ok().map(|number| number + 1) == next.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn fold(ids: &str, width: usize) -> String {
+        folded(&ids.split('|').map(str::to_owned).collect::<Vec<_>>(), width)
+    }
+
+    #[test]
+    fn ids_that_differ_in_one_number_fold() {
+        for (ids, expected) in [
+            ("web001|web002|web003|web009", "web[001-003,009]"),
+            ("db01|web01|web02", "db01 web01 web02"),
+            ("n10|n11|n8|n9", "n[8-11]"),
+            ("n099|n100|n101", "n[099-101]"),
+            ("n09|n1|n10|n9", "n[1,9,09-10]"),
+            ("a1.dc1|a1.dc2|a2.dc1|a2.dc2|a3.dc1|a3.dc2", "a[1-3].dc1 a[1-3].dc2"),
+            ("10.0.0.1|10.0.0.2|10.0.0.3", "10.0.0.[1-3]"),
+            ("東京1|東京2|東京3|master", "東京[1-3] master"),
+            ("web[1-3]|a b|x,y", "'web[1-3]' 'a b' 'x,y'"),
+            ("e\x1b[31m1", "'e1'"),
+            ("n99999999999999999991|n99999999999999999992", "n99999999999999999991 n99999999999999999992"),
+        ] {
+            assert_eq!(fold(ids, usize::MAX), expected);
+        }
+    }
+
+    #[test]
+    fn what_does_not_fit_is_counted() {
+        let ids = "db1|db2|db3|web01|web03|web05|web07|web09";
+        assert_eq!(fold(ids, 27), "db[1-3] web[01,03,05,07,09]");
+        assert_eq!(fold(ids, 24), "db[1-3] web[01,03,05] +2");
+        assert_eq!(fold(ids, 0), "db[1-3] +5");
+    }
+
+    fn unfold(word: &str) -> Vec<String> {
+        let Some((before, (ranges, after))) = word.split_once('[').and_then(|(a, b)| Some((a, b.split_once(']')?)))
+        else {
+            return vec![word.to_owned()];
+        };
+        let range = |range: &str| {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let [from, to] = [first, last].map(|digits| digits.parse::<u64>().expect("a number"));
+            (from..=to)
+                .map(|number| format!("{before}{number:0width$}{after}", width = first.len()))
+                .collect::<Vec<_>>()
+        };
+        ranges.split(',').flat_map(range).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn a_folded_list_names_exactly_its_ids(ids in prop::collection::btree_set("[ab][019]{1,3}(-[12])?", 1..60)) {
+            let mut named: Vec<String> = folded(&ids, usize::MAX).split(' ').flat_map(unfold).collect();
+            named.sort();
+            prop_assert_eq!(named, ids.into_iter().collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Places a dialog in a frame of its own, over the faded screen.
+
+use ratatui::layout::Rect;
+
+use super::app::App;
+use super::canvas::Line;
+use super::dialogs::Dialog;
+use super::dialogs::panel::Panel;
+use super::frame::{Emphasis, Frame, Piece, below};
+use super::parts::framed::{FRAME_COLUMNS, FramedPane, inside, place_panes};
+use super::theme::Role;
+use crate::session::View;
+
+const WIDEST_DIALOG: u16 = 96;
+/// A dialog's top stays where it is as the dialog grows, so long as it is no taller than this.
+const USUAL_HEIGHT: u16 = 15;
+
+pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect) {
+    let margin = if screen.width >= 80 { 2 } else { 0 };
+    let width = (screen.width - 2 * margin).min(WIDEST_DIALOG);
+    let (text_width, vocabulary) = (width - FRAME_COLUMNS, &app.drafts.vocabulary);
+    let (mut panel, emphasis) = match &mut app.dialog {
+        None | Some(Dialog::Prompt(_)) => return,
+        Some(Dialog::Function(function)) => {
+            (function.panel(view, &vocabulary.docs, text_width.into()), Emphasis::Focused)
+        }
+        Some(Dialog::States(states)) => {
+            let listing = vocabulary.states.get(&states.saltenv()).and_then(|names| names.as_ref().err());
+            (states.panel(view, listing.map(String::as_str), text_width.into()), Emphasis::Focused)
+        }
+        Some(Dialog::Confirm(confirm)) => (
+            confirm.panel(view, Rect { width: text_width, ..screen }),
+            if view.label.production { Emphasis::Production } else { Emphasis::Focused },
+        ),
+    };
+    let body = below(screen, 1);
+    shorten(&mut panel, usize::from(body.height) - 2);
+    let height = panel.lines.len() as u16 + 2;
+    let y = body.y + body.height.saturating_sub(height.max(USUAL_HEIGHT)) / 2;
+    let area = Rect { x: (screen.width - width) / 2, y, width, height };
+    frame.pieces.extend([Piece::Fade(body), Piece::Clear(area)]);
+    let title = match emphasis {
+        Emphasis::Production => Line::of(Role::Production, format!(" {} ", panel.title)),
+        _ => Line::of(Role::Heading, &panel.title),
+    };
+    place_panes(frame, [FramedPane { area, emphasis, title, ..FramedPane::default() }]);
+    let text = inside(area);
+    frame.caret =
+        panel.caret.map(|(column, line)| (text.x + column.min(text.width.into()) as u16, text.y + line as u16));
+    frame.place(text, panel.lines);
+}
+
+/// In a short window the first lines, which say what and to whom, and the last, which asks, are the ones to keep.
+fn shorten(panel: &mut Panel, room: usize) {
+    if panel.lines.len() > room {
+        let last = panel.lines.len() - 1;
+        panel.caret = (panel.caret)
+            .filter(|(_, line)| *line < room - 1 || *line == last)
+            .map(|(column, line)| (column, line.min(room - 1)));
+        panel.lines.drain(room - 1..last);
+    }
+}
