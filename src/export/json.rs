@@ -87,7 +87,7 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         jid: run.jids.first(),
         jids: several_jobs.then_some(&run.jids),
         function: run.call.as_ref().map(|call| call.function.as_str()),
-        test: run.call.as_ref().map(|_| run.is_preview()),
+        test: run.call.as_ref().filter(|call| !call.has_unknown_arguments()).map(|_| run.is_preview()),
         minions: minions.collect(),
         causes: causes.collect(),
         notes: notes::of_run(run, masker).iter().map(|note| redactor.scrub(note).into_owned()).collect(),

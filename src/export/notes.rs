@@ -11,7 +11,7 @@ use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::{Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
-use crate::salt::{Call, Jid, MinionId};
+use crate::salt::{Call, Jid, MinionId, Unnamed};
 
 const MOST_NAMES: usize = 12;
 const MOST_WAVES: usize = 8;
@@ -22,12 +22,27 @@ pub fn of_run(run: &Run, masker: &Masker) -> Vec<String> {
     let mut notes: Vec<String> = run.notes.iter().map(RunNote::to_string).collect();
     let error = run.error.as_ref().filter(|error| !run.notes.contains(&RunNote::NotSent((*error).clone())));
     notes.extend(error.map(SendFailure::to_string));
+    notes.extend(run.unnamed().map(unnamed_minions));
     if !run.unhealthy.is_empty() {
         let ids: Vec<&str> = run.unhealthy.keys().map(|minion| &**minion).collect();
         notes.push(format!("The health check did not pass on {}.", ids.join(", ")));
         notes.extend(run.unhealthy.keys().filter_map(|id| Some(format!("{id} {}", health_of(run, id, masker)?))));
     }
     notes
+}
+
+fn unnamed_minions(unnamed: Unnamed) -> String {
+    match unnamed {
+        Unnamed::Unknown => {
+            "The job cache does not say which minions this job went to, so some may not have returned.".into()
+        }
+        Unnamed::InBatch(1) => "Salt's batch has 1 more minion, which has not returned.".into(),
+        Unnamed::InBatch(more) => format!("Salt's batch has {more} more minions, which have not returned."),
+        Unnamed::MaybeInBatch => {
+            "This job may be one wave of a batch, and the master refused the batch.status runner that would tell."
+                .into()
+        }
+    }
 }
 
 /// Why a minion did not pass the health check, to follow its id.

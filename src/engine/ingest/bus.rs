@@ -86,6 +86,7 @@ impl Engine {
         self.shared().expect(id, &jid, &job.minions);
         // In a run that is not ours, only the next wave of Salt's own batch finds minions queued.
         let Some(run) = self.runs.get_mut(id).filter(|run| run.rollout.is_none()) else { return };
+        run.was_announced = true;
         for minion in &job.minions {
             if run.phase(minion) == Some(Phase::Queued) {
                 run.start(minion, &jid, self.uplink.now);

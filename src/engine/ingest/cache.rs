@@ -153,11 +153,19 @@ impl Engine {
     fn merge(&mut self, id: RunId, jid: &Jid, job: &Job) -> Vec<MinionId> {
         self.runs.confirm(id, jid);
         let Some(run) = self.runs.get_mut(id).filter(|run| run.master.is_none()) else { return Vec::new() };
-        if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 {
+        // The journal's call is masked, and only the real one tells which secrets the minions may echo.
+        if run.arguments_withheld
+            && let Some(call) = job.call.as_ref().filter(|call| !call.has_unknown_arguments())
+        {
+            run.call = Some(call.clone());
+        }
+        // Some job caches lose the target.
+        if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 && !job.target.is_empty() {
             (run.target, run.target_type) = (job.target.clone(), job.target_type.clone());
             run.user.clone_from(&job.user);
         }
         batches::take_cached(run, job);
+        run.take_unnamed(job);
         let new: Vec<MinionId> = job.minions.iter().filter(|id| !run.slots.contains_key(*id)).cloned().collect();
         self.shared().expect(id, jid, &new);
         new

@@ -97,4 +97,6 @@ pub enum NotRepeatable {
     SecretsWithheld,
     #[error("the bus trimmed this job's arguments, so they cannot be repeated")]
     ArgumentsTrimmed,
+    #[error("the job cache lost this job's arguments, so it cannot be repeated; start it again from Fleet")]
+    ArgumentsUnknown,
 }

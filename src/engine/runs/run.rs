@@ -12,7 +12,7 @@ use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::{Expect, Results, Status};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::health::Unhealthy;
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed};
 
 /// The comment of every state in a run with `mock=True`.
 const MOCKED: &str = "Not called, mocked";
@@ -96,6 +96,10 @@ pub struct Run {
     pub(in crate::engine) slots: BTreeMap<MinionId, Slot>,
     /// We know all of its jobs: we sent it, or have its journal.
     pub(in crate::engine) is_whole: bool,
+    /// We saw its `new` event, which names the minions that it was sent to.
+    pub(in crate::engine) was_announced: bool,
+    /// What the job cache said of minions that it does not name, and how many it did name.
+    unnamed: Option<(Unnamed, usize)>,
     /// Whose row holds a runner's return, once that has come.
     pub(in crate::engine) master: Option<MinionId>,
     /// The job id that an orchestration announces its steps under.
@@ -122,6 +126,7 @@ impl Run {
             jids: job.jid.iter().cloned().collect(),
             started: job.jid.as_ref().and_then(Jid::time),
             results: Results::new(expect),
+            unnamed: job.unnamed.map(|unnamed| (unnamed, job.minions.len())),
             ..Self::default()
         }
     }
@@ -171,7 +176,27 @@ impl Run {
     /// Every targeted minion answered and nothing failed.
     pub fn is_success(&self) -> bool {
         let all_good = self.tally.total() > 0 && self.tally.good() == self.tally.total();
-        all_good && !self.cut && self.unhealthy.is_empty()
+        all_good && !self.cut && self.unhealthy.is_empty() && self.unnamed().is_none()
+    }
+
+    /// Set while the run may be for minions that we cannot name, any of which may have failed.
+    pub fn unnamed(&self) -> Option<Unnamed> {
+        match self.unnamed? {
+            (Unnamed::InBatch(more), named) => {
+                (named + more).checked_sub(self.slots.len()).filter(|left| *left > 0).map(Unnamed::InBatch)
+            }
+            (unnamed, _) => Some(unnamed),
+        }
+    }
+
+    /// Takes the job cache's doubts about whom `job` is for, unless we know better.
+    pub(in crate::engine) fn take_unnamed(&mut self, job: &Job) {
+        if self.is_whole || self.jids.len() > 1 {
+            return;
+        }
+        // A `new` event names only one wave of a batch, so it settles nothing about the others.
+        let stands = |unnamed: &Unnamed| !self.was_announced || matches!(unnamed, Unnamed::InBatch(_));
+        self.unnamed = job.unnamed.filter(stands).map(|unnamed| (unnamed, job.minions.len()));
     }
 
     pub fn is_preview(&self) -> bool {
@@ -193,6 +218,7 @@ impl Run {
             None => Err(NotRepeatable::FunctionUnknown),
             Some(_) if self.is_runner() => Err(NotRepeatable::Runner),
             Some(_) if self.arguments_withheld => Err(NotRepeatable::SecretsWithheld),
+            Some(call) if call.has_unknown_arguments() => Err(NotRepeatable::ArgumentsUnknown),
             Some(call) if call.is_trimmed() => Err(NotRepeatable::ArgumentsTrimmed),
             Some(call) => Ok(call),
         }

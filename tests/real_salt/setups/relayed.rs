@@ -76,12 +76,23 @@ fn minions_that_salts_own_batch_has_not_reached_are_never_good_nor_silent() {
     console.sees("1 running").sees("2 queued");
     let report = operator.run(&["report", jid, "--json"]).exits(1).json();
     assert_eq!(statuses(&report).matches("not_sent").count(), 2, "{report}");
+    let remote = super::logged_in(super::remote(&lab), "ops");
+    assert!(remote.run(&["report", jid]).exits(1).stdout.contains("2 more minions"));
     open_gate(&lab, "batched");
     console.sees("3 changed").sees("done");
     lab.wait_until("the job cache has it all", || operator.run(&["report", jid]).code == Some(0));
     assert!(lab.minions().iter().all(|minion| times_run(&lab, "batched", minion) == 1));
+    assert_eq!(statuses(&remote.run(&["report", jid, "--json"]).exits(0).json()).matches("changed").count(), 3);
+
+    // Between two waves, every minion that the job cache names has passed.
+    let started = lab.salt(&["--async", "--batch", "1", "--batch-wait", "600", "*", "test.ping"]);
+    let jid = started.split_whitespace().last().unwrap();
+    lab.wait_until("the first wave is back", || remote.run(&["report", jid, "--json"]).stdout.contains("\"ok\","));
+    assert!(remote.run(&["report", jid]).exits(1).stdout.contains("2 more minions"));
+    lab.salt_run(&["batch.stop", jid]);
+    remote.run(&["report", jid]).exits(1);
 
     lab.write_state("halting.sls", "halting: test.fail_without_changes");
     lab.salt(&["--batch", "1", "--failhard", "*", "state.apply", "halting"]);
-    console.press("]").sees("halting").sees("1 failed").sees("2 not sent");
+    console.press("]]").sees("halting").sees("1 failed").sees("2 not sent");
 }
