@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use crate::engine::Run;
-use crate::engine::results::without_id;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Value};
 
@@ -14,20 +13,7 @@ pub(super) struct Redactor<'a> {
 
 impl<'a> Redactor<'a> {
     pub fn new(run: &'a Run, masker: &Masker) -> Self {
-        let of_call = run.call.iter().flat_map(|call| masker.secrets_of(call)).collect::<Vec<_>>();
-        let mut secrets = of_call.clone();
-        for minion in run.results.causes().iter().flat_map(|cause| &cause.minions) {
-            // The summary of a cause quotes a failed return that is a map, and has `<id>` for the minion's id.
-            let value = run.results.value(minion).filter(|value| value.is_map());
-            let returned = value.map(|value| masker.secrets_returned(run.call.as_ref(), value)).unwrap_or_default();
-            for secret in of_call.iter().chain(&returned) {
-                if let Cow::Owned(general) = without_id(secret, minion) {
-                    secrets.push(general);
-                }
-            }
-            secrets.extend(returned);
-        }
-        Self { run, masker: masker.knowing(secrets) }
+        Self { run, masker: run.masker(masker) }
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {

@@ -3,18 +3,21 @@
 use tokio::time::sleep;
 
 use super::connect::limits;
+use super::pillar_secrets::PillarSecrets;
 use super::{Context, link};
 use crate::master::{Bus, BusItem, Error, Master, Source};
 
 pub struct EventFeed {
     master: Master,
     bus: Option<Bus>,
+    secrets: PillarSecrets,
 }
 
 impl EventFeed {
     pub async fn open(source: &Source, context: &Context) -> Result<Self, Error> {
         let master = Master::connect(source, limits(context)).await?;
-        Ok(Self { bus: Some(master.subscribe().await?), master })
+        let secrets = PillarSecrets::new(master.clone(), context.masker.clone());
+        Ok(Self { bus: Some(master.subscribe().await?), master, secrets })
     }
 
     /// An error once for each time that the stream ends; the next call waits until it is back.
@@ -22,7 +25,9 @@ impl EventFeed {
         let mut failures = 0;
         loop {
             if let Some(bus) = &mut self.bus {
-                return bus.next().await.inspect_err(|_| self.bus = None);
+                let items = bus.next().await.inspect_err(|_| self.bus = None)?;
+                self.secrets.learn_for_events(&items).await;
+                return Ok(items);
             }
             sleep(link::backoff(failures)).await;
             self.bus = self.master.subscribe().await.ok();

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::pillar_secrets::PillarSecrets;
 use crate::engine::{ClearedCall, Order, Refusal, Sent};
-use crate::master::{Bus, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
+use crate::master::{Bus, BusItem, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Client, Data, Jid, Job, JobRecord, MinionId, Return, args};
 use crate::store::audit::{Audit, AuditEntry, AuditKind};
@@ -17,11 +18,13 @@ struct Inner {
     read_only: bool,
     masker: Masker,
     audit_path: PathBuf,
+    secrets: PillarSecrets,
 }
 
 impl Gate {
     pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
-        Self(Arc::new(Inner { master, read_only, masker, audit_path }))
+        let secrets = PillarSecrets::new(master.clone(), masker.clone());
+        Self(Arc::new(Inner { secrets, master, read_only, masker, audit_path }))
     }
 
     pub async fn publish(&self, order: &Order) -> Sent {
@@ -29,7 +32,10 @@ impl Gate {
         let mut entry = self.entry(Client::Minions, &order.call);
         entry.jid = Some(order.jid.clone());
         entry.minions = target.strings().map(MinionId::new).collect();
-        entry.target = target.as_str().unwrap_or_default().into_owned();
+        entry.target = self.0.masker.target(&target.as_str().unwrap_or_default()).into_owned();
+        if order.call.runs_states() {
+            self.0.secrets.learn_before_run(&entry.minions).await;
+        }
         if let Err(error) = self.admit(Client::Minions, &order.call, &mut entry).await {
             return Sent::Refused(error.to_string());
         }
@@ -163,19 +169,34 @@ impl Gate {
     }
 
     pub async fn job(&self, jid: &Jid, except: &[MinionId]) -> Result<Option<JobRecord>, Error> {
-        self.0.master.job(jid, except).await
+        let record = self.0.master.job(jid, except).await?;
+        self.0.secrets.learn_for_returns(jid, record.as_ref().map_or(&[], |record| &record.returns)).await;
+        Ok(record)
     }
 
     pub async fn job_in_part(&self, jid: &Jid, except: &[MinionId], most: usize) -> Result<Option<PartialJob>, Error> {
-        self.0.master.job_in_part(jid, except, most).await
+        let part = self.0.master.job_in_part(jid, except, most).await?;
+        self.0.secrets.learn_for_returns(jid, part.as_ref().map_or(&[], |(record, _)| &record.returns)).await;
+        Ok(part)
     }
 
     pub async fn job_returns(&self, jid: &Jid, minions: Vec<MinionId>) -> Result<Vec<Return>, Error> {
-        self.0.master.job_returns(jid, minions).await
+        let returns = self.0.master.job_returns(jid, minions).await?;
+        self.0.secrets.learn_for_returns(jid, &returns).await;
+        Ok(returns)
     }
 
     pub async fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Return>, Error> {
-        self.0.master.job_return(jid, minion).await
+        let answer = self.0.master.job_return(jid, minion).await?;
+        self.0.secrets.learn_for_returns(jid, answer.as_slice()).await;
+        Ok(answer)
+    }
+
+    /// The next events, once the masker knows the secrets that they may echo.
+    pub async fn next_events(&self, bus: &mut Bus) -> Result<Vec<BusItem>, Error> {
+        let items = bus.next().await?;
+        self.0.secrets.learn_for_events(&items).await;
+        Ok(items)
     }
 
     pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {

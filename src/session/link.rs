@@ -43,7 +43,7 @@ pub(super) async fn follow_bus(gate: Gate, mut first: Option<Bus>, is_api: bool,
             Ok(bus) => {
                 let opened = tokio::time::Instant::now();
                 let _ = session.send(Message::Stream(Stream::Open)).await;
-                let error = pump(bus, &session).await;
+                let error = pump(&gate, bus, &session).await;
                 (failures, cuts) = if opened.elapsed() >= STEADY { (0, 0) } else { (failures, cuts + 1) };
                 if is_api && cuts >= MOST_CUTS && gate.probe().await.is_ok() {
                     Stream::Blocked(format!("the event stream keeps being cut, probably by a proxy ({error})"))
@@ -61,9 +61,9 @@ pub(super) async fn follow_bus(gate: Gate, mut first: Option<Bus>, is_api: bool,
     }
 }
 
-async fn pump(mut bus: Bus, session: &Sender<Message>) -> Error {
+async fn pump(gate: &Gate, mut bus: Bus, session: &Sender<Message>) -> Error {
     loop {
-        match bus.next().await {
+        match gate.next_events(&mut bus).await {
             Ok(items) => drop(session.send(Message::Bus(items)).await),
             Err(error) => return error,
         }

@@ -24,6 +24,7 @@ mod news;
 mod offline;
 pub mod page_content;
 mod page_request;
+mod pillar_secrets;
 mod pings;
 mod recording;
 mod resume;

@@ -14,7 +14,10 @@ impl Session {
         let minions = self.engine.fleet.minions().iter();
         let fleet = minions.filter_map(|minion| Some((&minion.id, minion.grains.as_ref()?)));
         let recorder = Recorder::create(path, &self.label.name, fleet, &self.context.masker);
-        self.recorder = Some(recorder.map_err(|error| error.to_string())?);
+        let recorder = self.recorder.insert(recorder.map_err(|error| error.to_string())?);
+        for run in self.engine.runs.active() {
+            run.jids.iter().zip(run.call.iter().cycle()).for_each(|(jid, call)| recorder.expect_job(jid, call));
+        }
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use super::gate::Gate;
 use super::{News, Session};
 use crate::engine::journal::Entry;
 use crate::engine::{Confirmed, Intent, RunId, SendRequest, elapsed};
-use crate::salt::secrets::{MASK, Masker};
+use crate::salt::secrets::{Masker, could_mask_to};
 use crate::salt::{Call, Jid, MinionId, args};
 use crate::store::journal::{self, Contents, Journal};
 
@@ -42,8 +42,10 @@ impl Unfinished {
             _ => None,
         };
         let typed = typed.unwrap_or_else(|| args::parse(&stored.function, words));
-        let line = args::words(stored).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
-        let call = match (self.contents.withheld, agrees(masker, stored, &typed)) {
+        // Version 0.1 knew fewer secrets, so its journal can hold one.
+        let line =
+            args::words(&masker.call(stored)).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
+        let call = match (self.contents.withheld, agrees(stored, &typed)) {
             (false, _) if words.is_empty() => stored.clone(),
             (_, true) => typed,
             (true, false) => {
@@ -59,7 +61,7 @@ impl Unfinished {
         };
         let as_call = |words: &[String]| words.split_first().map(|(function, words)| args::parse(function, words));
         let health_agrees =
-            as_call(&pace.health).zip(as_call(&health)).is_some_and(|(stored, typed)| agrees(masker, &stored, &typed));
+            as_call(&pace.health).zip(as_call(&health)).is_some_and(|(stored, typed)| agrees(&stored, &typed));
         if pace.health_withheld && !health_agrees {
             let line = pace.health_line();
             return Err(format!("secrets are never written to disk; give --health again, with its values: {line}"));
@@ -128,15 +130,8 @@ impl Session {
 }
 
 /// Whether `typed` is the `stored` call, with a value in place of each mask.
-fn agrees(masker: &Masker, stored: &Call, typed: &Call) -> bool {
-    let sorted = |call: &Call| {
-        let mut call = call.normalised();
-        call.kwargs.sort_by(|a, b| a.0.cmp(&b.0));
-        call
-    };
-    let has_mask = |call: &Call| args::words(call).iter().any(|word| word.contains(MASK));
-    let (stored, typed) = (sorted(stored), sorted(typed));
-    if has_mask(&stored) { !has_mask(&typed) && masker.call(&typed) == stored } else { typed == stored }
+fn agrees(stored: &Call, typed: &Call) -> bool {
+    could_mask_to(&typed.normalised(), &stored.normalised())
 }
 
 async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {

@@ -58,11 +58,15 @@ impl Journal {
             arguments: BASE64.encode(masked.to_wire().bytes()),
             withheld: masked != *call,
         };
+        let mut beginning = beginning.clone();
+        if let Entry::Begin(begun) = &mut beginning {
+            begun.target = masker.target(&begun.target).into_owned();
+        }
         let name = format!("{}-{}", Jid::at(jiff::Timestamp::now()), std::process::id());
         // It takes its name only once it is locked and whole, so nobody else can mistake it for an abandoned one.
         let unnamed = tempfile::NamedTempFile::new_in(dir)?;
         unnamed.as_file().lock()?;
-        unnamed.as_file().write_all(&[line(&header)?, line(beginning)?].concat())?;
+        unnamed.as_file().write_all(&[line(&header)?, line(&beginning)?].concat())?;
         let path = dir.join(name).with_extension(OPEN);
         let file = unnamed.persist_noclobber(&path)?;
         file.sync_data()?;

@@ -1,7 +1,8 @@
 //! The debug log of `--log-file`.
 //!
 //! A thread of its own writes the file, so a slow disk never holds up the screen. Whoever logs an event keeps secrets
-//! out of it: no arguments, targets, returns, keys or tokens, and no message that could quote one.
+//! out of it: no arguments, targets, returns, keys or tokens, and no message that could quote one. Each line is
+//! masked as well, as a library's error can quote a URL with a password in it.
 
 use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, Write};
@@ -18,6 +19,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::error::{Result, StoreError};
+use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
 const MOST_QUEUED_LINES: usize = 4096;
@@ -51,7 +53,9 @@ impl DebugLog {
         let queue = Arc::new(LogQueue { lines, dropped: AtomicUsize::new(0) });
         let shared = Arc::clone(&queue);
         std::thread::Builder::new().name("log".into()).spawn(move || {
-            while let Ok(Some(mut line)) = queued.recv() {
+            let masker = Masker::default();
+            while let Ok(Some(line)) = queued.recv() {
+                let mut line = masker.text(&line).into_owned();
                 let dropped = shared.dropped.swap(0, Ordering::Relaxed);
                 if dropped > 0 {
                     line += &format!("({dropped} lines were dropped, as the log could not keep up)\n");
@@ -106,6 +110,17 @@ mod tests {
     use std::io::{BufRead, BufReader};
 
     use super::*;
+
+    #[test]
+    fn a_password_that_an_error_quotes_is_masked() -> io::Result<()> {
+        let (reader, writer) = io::pipe()?;
+        let (_log, subscriber) = DebugLog::writing_to(writer)?;
+        tracing::subscriber::with_default(subscriber, || tracing::warn!(error = "https://ann:hunter2@proxy/ is down"));
+        let mut line = String::new();
+        BufReader::new(reader).read_line(&mut line)?;
+        assert!(line.contains("https://ann:********@proxy/"), "{line}");
+        Ok(())
+    }
 
     #[test]
     fn a_stalled_file_costs_counted_lines_and_no_waiting() -> io::Result<()> {

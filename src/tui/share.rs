@@ -8,8 +8,8 @@ use crossterm::clipboard::CopyToClipboard;
 use super::keys::{Action, Keymap};
 use crate::engine::Run;
 use crate::export;
-use crate::salt::args::shell_quote;
-use crate::salt::target::Target;
+use crate::salt::secrets::Masker;
+use crate::salt::target::{Target, TargetKind};
 use crate::salt::text::{clean, write_json};
 use crate::salt::{Call, MinionId};
 use crate::session::View;
@@ -17,9 +17,12 @@ use crate::session::View;
 /// Many terminals drop a longer OSC 52 sequence without a word.
 pub const MOST_COPIED: usize = 74_000;
 
-pub fn salt_command(target: &Target, call: &Call) -> String {
-    let flag = target.flag().map(|flag| format!("{flag} ")).unwrap_or_default();
-    format!("salt {flag}{} {}", shell_quote(&target.expression), call.typed_line())
+pub fn salt_command(target: &Target, call: &Call, masker: &Masker) -> String {
+    let mut target = target.clone();
+    if target.kind != TargetKind::List {
+        target.expression = masker.target(&target.expression).into_owned();
+    }
+    format!("salt {} {}", target.salt_words(), masker.call(call).typed_line())
 }
 
 /// A Fleet filter for exactly these minions, whatever characters their ids have.

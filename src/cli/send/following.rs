@@ -12,6 +12,7 @@ use crate::cli::report;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
 use crate::engine::{Aim, Link, Notice, Phase, Recipients, RunId, elapsed};
 use crate::export::notes;
+use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::session::{News, Session};
 
@@ -40,7 +41,7 @@ pub async fn ping(session: &mut Session, target: &Target) -> Result<Recipients> 
 }
 
 pub fn no_match(target: &Target) -> anyhow::Error {
-    anyhow!(notes::no_match(&target.expression))
+    anyhow!(notes::no_match(&Masker::default().target(&target.expression)))
 }
 
 pub async fn finish(session: &mut Session, id: RunId, json: bool) -> Result<u8> {

@@ -129,6 +129,11 @@ impl Masker {
         Walk::taken_by(&self.words, hide).into_iter().map(|secret| secret.text).collect()
     }
 
+    /// The values that [`Masker::target`] hides.
+    pub fn secrets_in_target(&self, expression: &str) -> Vec<String> {
+        Walk::taken_by(&self.words, |walk| walk.target(expression)).into_iter().map(|secret| secret.text).collect()
+    }
+
     /// The values of the secret-looking keys in a minion's pillar.
     pub fn secrets_in_pillar(&self, pillar: Value) -> Vec<String> {
         let mut found = Vec::new();

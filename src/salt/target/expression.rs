@@ -6,6 +6,7 @@ use super::compound;
 use super::kind::{TargetError, TargetKind};
 use super::matcher::{Condition, Matcher};
 use super::nodegroup::{self, Nodegroups};
+use crate::salt::args::shell_quote;
 use crate::salt::ids::MinionId;
 use crate::salt::value::{Data, Value};
 
@@ -95,6 +96,23 @@ impl Target {
     /// The `salt` option for this kind, such as `-G`; none for a glob.
     pub fn flag(&self) -> Option<&'static str> {
         self.kind.names().1
+    }
+
+    /// The words that make the `salt` command target the same minions, safe to paste into a shell.
+    ///
+    /// `salt -L` splits at commas, and drops or splits at spaces, so such ids go in a regular expression.
+    pub fn salt_words(&self) -> String {
+        let is_odd =
+            |id: &String| id.starts_with('-') || id.contains(|letter: char| letter.is_whitespace() || letter == ',');
+        let (flag, expression) = match (self.kind == TargetKind::List).then(|| self.listed_ids().ok()).flatten() {
+            Some(ids) if ids.iter().any(is_odd) => {
+                let choices: Vec<String> = ids.iter().map(|id| regex::escape(id)).collect();
+                (TargetKind::Pcre.names().1, format!(r"({})\Z", choices.join("|")))
+            }
+            Some(ids) => (self.flag(), ids.join(",")),
+            None => (self.flag(), self.expression.clone()),
+        };
+        format!("{}{}", flag.map(|flag| format!("{flag} ")).unwrap_or_default(), shell_quote(&expression))
     }
 
     fn expanded(&self, nodegroups: &Nodegroups) -> Result<String, TargetError> {

@@ -234,7 +234,12 @@ impl Outline for JobsOutline<'_> {
             .map_or(Line::of(Role::Text, "  "), |(sign, _)| Line::of(sign.role, format!("{} ", sign.glyph)));
         let line = line.add(Role::Muted, pad(&time.unwrap_or_default(), 13)).add(
             Role::Text,
-            format!("{} {} {} ", pad(entry.user, 10), pad(&entry.title(), function), pad(entry.target, target)),
+            format!(
+                "{} {} {} ",
+                pad(entry.user, 10),
+                pad(&entry.title(), function),
+                pad(&self.view.masker().target(entry.target), target)
+            ),
         );
         signs.iter().enumerate().fold(line, |line, (index, (sign, count))| {
             line.add(Role::Muted, if index > 0 { ", " } else { "" }).add(sign.role, format!("{count} {}", sign.word))
@@ -270,7 +275,7 @@ impl Outline for JobsOutline<'_> {
         let call = entry.call.map(|call| if self.view.reveal { call.clone() } else { self.view.masker().call(call) });
         let mut paras = vec![(Role::Heading, format!("Job {jid} by {}", entry.user))];
         paras.extend(call.map(|call| (Role::Text, call.typed_line())));
-        paras.push((Role::Text, format!("target: {}\n", entry.target)));
+        paras.push((Role::Text, format!("target: {}\n", self.view.masker().target(entry.target))));
         let signs = entry.tally.into_iter().flat_map(|tally| words::tally_signs(tally, entry.is_preview()));
         paras.extend(signs.map(|(sign, count)| (sign.role, format!("{} {count} {}", sign.glyph, sign.word))));
         paras.push((Role::Muted, format!("\n{}", named(entry.minions().collect::<Vec<_>>(), 60))));

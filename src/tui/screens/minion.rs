@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::engine::results::{Counts, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
-use crate::salt::secrets::{Literals, Masker};
+use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::PageRequest;
 use crate::session::counted;
@@ -187,13 +187,13 @@ pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Pa
             .unfolded([PageNode::new(row("", pair.map(|id| &**id)), Role::Muted)].into_iter().chain(differing))
     };
     let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
-        let secrets = run.call.as_ref().map(Literals::of).unwrap_or_default();
+        let secrets = run.screen_masker(view.masker());
         let side = |id: &MinionId| {
             let said = |state: crate::engine::results::State| {
                 let word = words::outcome_sign(state.outcome, run.is_preview()).word;
                 let whole = state.comment.get();
                 let comment = if state.outcome.is_failure() { whole.lines().next().unwrap_or_default() } else { "" };
-                (format!("{} {}", state.id, state.function), format!("{word} {}", secrets.blank(comment)))
+                (format!("{} {}", secrets.text(state.id), state.function), format!("{word} {}", secrets.text(comment)))
             };
             run.results.states(id).map(said).collect()
         };

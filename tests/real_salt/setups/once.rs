@@ -1,6 +1,7 @@
 //! Set-ups that do not vary with Salt's version. Each lab takes seconds to start, so each has many odd settings.
 
 mod access;
+mod odd_ids;
 mod peers;
 
 use std::io::{Read, Write};

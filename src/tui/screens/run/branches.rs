@@ -160,8 +160,8 @@ impl RunOutline<'_> {
     }
 
     pub(super) fn scrubbed(&self, mut paras: Vec<Para>) -> Vec<Para> {
-        if !self.secrets.is_empty() {
-            paras.iter_mut().for_each(|(_, text)| *text = self.secrets.blank(text).into_owned());
+        if let Some(masker) = &self.masker {
+            paras.iter_mut().for_each(|(_, text)| *text = masker.text(text).into_owned());
         }
         paras
     }

@@ -4,11 +4,14 @@ use super::{Node, RunOutline};
 use crate::engine::Run;
 use crate::engine::results::Outcome;
 use crate::export::notes;
+use crate::salt::Data;
 use crate::salt::MinionId;
+use crate::salt::target::Target;
 use crate::session::PageRequest;
 use crate::session::{counted, named};
 use crate::tui::canvas::Para;
 use crate::tui::pane::GLANCE;
+use crate::tui::share;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, phase_sign, value_paras};
 
@@ -69,6 +72,9 @@ impl<'a> RunOutline<'a> {
     pub(super) fn state_body(&self, run: &Run, minion: &str, index: usize, room: usize) -> Vec<Para> {
         let Some(state) = run.results.states(minion).nth(index) else { return Vec::new() };
         let whole = state.comment.get();
+        // It is masked before it is cut, as the start of a secret is hard to recognise.
+        let whole = &whole[..whole.floor_char_boundary(room.saturating_mul(2))];
+        let whole = self.masker.as_ref().map_or(whole.into(), |masker| masker.text(whole));
         let comment = whole[..whole.floor_char_boundary(room)].trim();
         let mut paras = Vec::from_iter(
             (!comment.is_empty())
@@ -201,11 +207,19 @@ impl<'a> RunOutline<'a> {
     }
 
     fn salt_command(&self) -> Option<Para> {
-        let target = crate::salt::target::Target::from_wire(
-            crate::salt::Data::of(&self.run.target).value(),
-            &self.run.target_type,
-        )?;
-        let call = self.view.masker().call(self.run.call.as_ref()?);
-        Some((Role::Muted, format!("\n{}", crate::tui::share::salt_command(&target, &call))))
+        let run = self.run;
+        // A job's list of ids reaches us joined by commas, which an id can hold too.
+        let target = match run.target_type.as_str() {
+            "list" => Target::of_ids(&run.minions_where(|_| true)),
+            kind => Target::from_wire(Data::of(&run.target).value(), kind)?,
+        };
+        Some((
+            Role::Muted,
+            format!(
+                "
+{}",
+                share::salt_command(&target, run.call.as_ref()?, self.view.masker())
+            ),
+        ))
     }
 }

@@ -16,7 +16,7 @@ use self::analysis::Analysis;
 use crate::engine::results::{Outcome, Plan, Search};
 use crate::engine::{Engine, Phase, Run, RunId, Slot, Snapshot};
 use crate::salt::MinionId;
-use crate::salt::secrets::Literals;
+use crate::salt::secrets::Masker;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pages::PageLink;
@@ -158,7 +158,7 @@ impl RunScreen {
             news,
             strip: &self.strip,
             map_walk: RefCell::default(),
-            secrets: run.call.as_ref().filter(|_| !view.reveal).map(Literals::of).unwrap_or_default(),
+            masker: (!view.reveal).then(|| run.screen_masker(view.masker())),
         };
         outline.search = outline.searched();
         Some(Bound { tree: if triage { &mut self.triage_tree } else { &mut self.run_tree }, outline })
@@ -181,8 +181,8 @@ pub struct RunOutline<'a> {
     strip: &'a Strip,
     /// Where the map's last row began, and the minions from there on.
     map_walk: RefCell<Option<(usize, btree_map::Iter<'a, MinionId, Slot>)>>,
-    /// The run's inline pillar values, which a minion may have echoed.
-    secrets: Literals,
+    /// None while secrets are revealed.
+    masker: Option<Masker>,
 }
 
 impl<'a> RunOutline<'a> {
@@ -243,7 +243,10 @@ impl Outline for RunOutline<'_> {
 
     fn line(&self, node: &Node, width: usize) -> Line {
         let line = self.row(node, width).unwrap_or_default();
-        if self.secrets.is_empty() { line } else { line.rewritten(|text| self.secrets.blank(text)) }
+        match &self.masker {
+            Some(masker) => line.rewritten(|text| masker.text(text)),
+            None => line,
+        }
     }
 
     fn empty(&self, keymap: &Keymap) -> String {

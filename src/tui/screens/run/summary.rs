@@ -46,7 +46,7 @@ impl RunOutline<'_> {
         let target = if run.target.len() > 40 && run.target_type == "list" {
             counted(run.tally().total(), "minion")
         } else {
-            run.target.clone()
+            self.view.masker().target(&run.target).into_owned()
         };
         let line = Line::of(role, verb)
             .add(Role::Heading, run.title())
