@@ -11,8 +11,8 @@ mod search;
 mod text;
 mod verdict;
 
-pub use self::causes::{Cause, CountedSet};
-pub use self::normalize::without_id;
+pub use self::causes::{Cause, CountedSet, FailedState, Location};
+pub use self::normalize::{ID_SCHEME, without_id};
 pub use self::plans::Plan;
 pub use self::returns::{Reply, Results, States};
 pub use self::rows::{State, is_state_set};

@@ -4,6 +4,15 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sha2::{Digest, Sha256};
+
+/// Stored beside the ids of causes. Raise it with any change that gives a fault of a known kind another id.
+pub const ID_SCHEME: u32 = 1;
+
+/// Ids that are likelier to stand in a state or a diff as a word than as the minion's name.
+const COMMON_WORDS: &str = "admin api app apache backup base build cache ci data database db dev dns docker file git \
+    host log mail main master minion monitor mysql nginx node postgres prod proxy redis root salt server staging test \
+    user web worker www";
 
 type Rules = LazyLock<Vec<(Regex, &'static str)>>;
 
@@ -74,8 +83,26 @@ pub(super) fn without_particulars(text: &str) -> Cow<'_, str> {
     apply(&PASSING, apply(&PARTICULAR, text.into()))
 }
 
-/// `text` with `<id>` wherever the minion's id, or the host name that it starts with, stands as a word.
+/// `text` with `<id>` for the minion's id, unless that is a common word such as `app`.
 pub fn without_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
+    if is_plain(minion) && COMMON_WORDS.split(' ').any(|word| word == minion) { text.into() } else { without_word(text, minion) }
+}
+
+/// The same, but only for an id that cannot be a word at all. Comparing minions shows whether another means the minion.
+pub(super) fn without_distinct_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
+    if is_plain(minion) { text.into() } else { without_word(text, minion) }
+}
+
+pub(super) fn holds_plain_id(text: &str, minion: &str) -> bool {
+    is_plain(minion) && text.contains(minion)
+}
+
+fn is_plain(minion: &str) -> bool {
+    minion.chars().all(char::is_alphabetic)
+}
+
+/// `text` with `<id>` wherever the minion's id, or the host name that it starts with, stands as a word.
+pub(super) fn without_word<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
     // `salt-call` names every minion "local", and a number or a letter would match by chance.
     if minion == "local" || minion.len() < 2 || minion.bytes().all(|byte| byte.is_ascii_digit()) {
         return text.into();
@@ -99,6 +126,12 @@ pub fn without_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
         }
     }
     if copied == 0 { text.into() } else { (general + &text[copied..]).into() }
+}
+
+/// A key that is the same in every build, and so can be stored.
+pub(super) fn lasting_hash(kind: &str, text: &str) -> u64 {
+    let digest = Sha256::new().chain_update(kind).chain_update([0]).chain_update(text).finalize();
+    digest.iter().take(8).fold(0, |key, &byte| key << 8 | u64::from(byte))
 }
 
 /// A key that is the same in every run of one build.

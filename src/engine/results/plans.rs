@@ -100,7 +100,7 @@ pub(in crate::engine) fn plan_key<'a>(
     faults: &[Fault],
 ) -> u64 {
     let states = unordered(states.map(|state| of_state(minion, &state)));
-    let causes = unordered(faults.iter().map(|fault| fault.key));
+    let causes = unordered(faults.iter().map(|fault| fault.key()));
     let answer = answer.filter(|_| faults.is_empty()).map(of_answer);
     fingerprint((status, states, causes, answer))
 }

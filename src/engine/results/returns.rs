@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::causes::{self, Cause, Causes, Fault};
+use super::causes::{self, Cause, Causes, Fault, FaultFinder};
 use super::function;
 use super::plans::{Plan, Plans, plan_key};
 use super::pool::{BlobId, TextId};
@@ -46,7 +46,7 @@ struct MinionResults {
     run_numbers: Vec<i64>,
     /// Each total that progress events gave, with the id of a state that gave it.
     announced: Vec<(u32, TextId)>,
-    faults: Vec<Fault>,
+    faults: Arc<[Fault]>,
     plan: Option<u64>,
     /// The minions whose returns came inside this one, an orchestration.
     nested: Vec<MinionId>,
@@ -58,6 +58,7 @@ pub struct Results {
     expect: Expect,
     pub(in crate::engine) shared: Shared,
     entries: HashMap<MinionId, Arc<MinionResults>>,
+    finder: FaultFinder,
     causes: Causes,
     plans: Plans,
 }
@@ -85,28 +86,38 @@ impl Results {
         let mut entry = MinionResults { announced, ..MinionResults::default() };
         let mut statuses = Vec::new();
         let trimmed = answer.is_trimmed();
+        let mut faults = Vec::new();
         let mut status = if let Some(rows) = self.decode(minion, value) {
             entry.rows = rows;
             statuses = self.record_nested(minion, &entry.rows);
             entry.nested = statuses.iter().map(|(nested, _)| nested.clone()).collect();
-            entry.faults = causes::faults_of_states(&mut self.shared, minion, &entry.rows, &entry.nested);
-            self.judge_states(&mut entry)
+            faults = self.finder.of_states(&mut self.shared, minion, &entry.rows, &entry.nested);
+            self.judge_states(&mut entry, &faults)
         } else {
             entry.value = Some(self.shared.blobs.add(value));
+            let parts = function::parts_beside_states(value);
+            for &(function, part) in &parts {
+                if is_state_set(part) {
+                    self.add_states(minion, part, &mut entry, &mut faults);
+                } else if function::part_failed(function, part) {
+                    faults.push(self.finder.of_value(minion, part, Expect::Function, None));
+                }
+            }
+            let is_unexpected = self.expect != Expect::Function && parts.is_empty();
             if trimmed && value.raw_text().is_some() {
                 Status::Incomplete
-            } else if self.expect != Expect::Function || function::failed(answer) {
-                let retcode = answer.retcode.filter(|_| self.expect == Expect::Function);
-                entry.faults.push(causes::fault_of_value(minion, value, self.expect, retcode));
-                Status::Failed
             } else {
-                Status::Ok
+                if faults.is_empty() && (is_unexpected || function::failed(answer)) {
+                    let retcode = answer.retcode.filter(|_| self.expect == Expect::Function);
+                    faults.push(self.finder.of_value(minion, value, self.expect, retcode));
+                }
+                if parts.is_empty() && faults.is_empty() { Status::Ok } else { self.judge_states(&mut entry, &faults) }
             }
         };
         if trimmed {
             status = status.min(Status::Incomplete);
         }
-        self.admit(minion, entry, status);
+        self.admit(minion, entry, faults, status);
         statuses.insert(0, (minion.clone(), status));
         statuses
     }
@@ -124,13 +135,20 @@ impl Results {
         }
     }
 
-    fn judge_states(&self, entry: &mut MinionResults) -> Status {
+    /// Adds one of several sets of states that a minion ran in one job.
+    fn add_states(&mut self, minion: &str, states: Value, entry: &mut MinionResults, faults: &mut Vec<Fault>) {
+        let rows = self.shared.decode_set(minion, states);
+        faults.extend(self.finder.of_states(&mut self.shared, minion, &rows, &[]));
+        entry.rows.extend(rows);
+    }
+
+    fn judge_states(&self, entry: &mut MinionResults, faults: &[Fault]) -> Status {
         entry.rows.iter().for_each(|&row| entry.reply.count(row));
         // A run nested in `module.run` announces its own total under the same job id, but its states are not ours.
         let returned = |id: TextId| entry.rows.iter().any(|&row| self.shared.declaration(row).id == id);
         let totals = entry.announced.iter().filter(|(_, id)| entry.rows.is_empty() || returned(*id));
         entry.reply.expected_states = totals.map(|(total, _)| *total).max().unwrap_or(0);
-        if entry.reply.counts.failed > 0 || !entry.faults.is_empty() {
+        if entry.reply.counts.failed > 0 || !faults.is_empty() {
             Status::Failed
         } else if entry.rows.len() < entry.reply.expected_states as usize {
             Status::Incomplete
@@ -145,10 +163,10 @@ impl Results {
 
     /// Gives each minion of an orchestration its own rows: those of all the steps that it took part in.
     fn record_nested(&mut self, master: &MinionId, steps: &[StateRow]) -> Vec<(MinionId, Status)> {
-        let mut returns: BTreeMap<MinionId, Vec<Data>> = BTreeMap::new();
+        let mut returns: BTreeMap<MinionId, Vec<Option<Data>>> = BTreeMap::new();
         for &row in steps.iter().filter(|row| row.outcome() != Outcome::Unchanged) {
             for (minion, value) in causes::orchestrated(&self.shared.state(master, row)) {
-                returns.entry(MinionId::new(minion.text())).or_default().push(value.to_data());
+                returns.entry(minion).or_default().push(value.map(Value::to_data));
             }
         }
         // What a minion said itself outranks what another says of it.
@@ -157,31 +175,29 @@ impl Results {
         for (minion, values) in returns {
             self.take(&minion);
             let mut entry = MinionResults { is_nested: true, ..MinionResults::default() };
-            let mut worst = Status::Ok;
-            for value in values.iter().map(Data::value) {
+            let mut faults = Vec::new();
+            for value in values.iter().flatten().map(Data::value) {
                 if is_state_set(value) || value.is_map() && !value.is_truthy() {
-                    let rows = self.shared.decode_set(&minion, value);
-                    entry.faults.extend(causes::faults_of_states(&mut self.shared, &minion, &rows, &[]));
-                    entry.rows.extend(rows);
-                } else if causes::is_silence(value) {
-                    worst = Status::NoResponse;
+                    self.add_states(&minion, value, &mut entry, &mut faults);
                 } else {
                     entry.value = Some(self.shared.blobs.add(value));
-                    entry.faults.push(causes::fault_of_value(&minion, value, Expect::Apply, None));
+                    faults.push(self.finder.of_value(&minion, value, Expect::Apply, None));
                 }
             }
-            let status = self.judge_states(&mut entry).min(worst);
-            self.admit(&minion, entry, status);
+            let best = if values.iter().any(Option::is_none) { Status::NoResponse } else { Status::Ok };
+            let status = self.judge_states(&mut entry, &faults).min(best);
+            self.admit(&minion, entry, faults, status);
             statuses.push((minion, status));
         }
         statuses
     }
 
-    fn admit(&mut self, minion: &MinionId, mut entry: MinionResults, status: Status) {
+    fn admit(&mut self, minion: &MinionId, mut entry: MinionResults, faults: Vec<Fault>, status: Status) {
+        entry.faults = faults.into();
         let value = entry.value.map(|id| self.shared.blobs.get(id));
         let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
         let plan = plan_key(minion, status, differing.map(|&row| self.shared.state(minion, row)), value, &entry.faults);
-        self.causes.add(minion, &mut entry.faults);
+        self.causes.add(minion, &entry.faults);
         self.plans.add(minion, plan, status);
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
@@ -221,7 +237,7 @@ impl Results {
     fn take(&mut self, minion: &str) -> Option<Arc<MinionResults>> {
         let entry = self.entries.remove(minion)?;
         if let Some(plan) = entry.plan {
-            self.causes.remove(minion, &entry.faults);
+            self.causes.remove(minion);
             self.plans.remove(minion, plan);
         }
         for nested in &entry.nested {
@@ -255,6 +271,10 @@ impl Results {
     /// The return itself, where it is not a set of states.
     pub fn value(&self, minion: &str) -> Option<Value<'_>> {
         Some(self.shared.blobs.get(self.entries.get(minion)?.value?))
+    }
+
+    pub(in crate::engine) fn faults(&self, minion: &str) -> &[Fault] {
+        self.entries.get(minion).map_or(&[], |entry| &entry.faults)
     }
 
     pub(super) fn value_id(&self, minion: &str) -> Option<BlobId> {

@@ -1,7 +1,9 @@
 //! Why a cause struck the minions that it did.
 
+use foldhash::HashSet;
+
 use super::common::{MissedSource, SharedGrain, file_server_suspect, in_common};
-use crate::engine::results::{Cause, Results, Status};
+use crate::engine::results::{Cause, Results, Status, without_id};
 use crate::salt::{Grains, MinionId};
 
 /// A shorter value is in many a file name by chance.
@@ -9,7 +11,7 @@ const SHORTEST_NAMING_GRAIN: usize = 3;
 
 #[derive(Default)]
 pub struct Clues {
-    /// What its minions have in common, against those of the run on which nothing failed.
+    /// What its minions have in common, against those on which the same states passed.
     pub in_common: Vec<SharedGrain>,
     /// Why the master's file server is to blame, if it is.
     pub suspect: Option<MissedSource>,
@@ -23,14 +25,61 @@ impl Clues {
         grains_of: impl Fn(&str) -> Option<&'a Grains>,
     ) -> Self {
         let failing: Vec<_> = cause.minions.iter().filter_map(|minion| grains_of(minion)).collect();
+        let mut passes = PassFinder::new(cause, results);
+        let others = statuses.filter(|(minion, _)| !failing.is_empty() && !cause.minions.contains(*minion));
         let passing: Vec<_> =
-            statuses.filter(|(_, status)| status.is_good()).filter_map(|(minion, _)| grains_of(minion)).collect();
+            others.filter(|(minion, status)| passes.on(minion, *status)).filter_map(|(minion, _)| grains_of(minion)).collect();
         let has_own_file = |source: &String| failing.first().is_some_and(|one| is_named_after(source, one, &passing));
         Self {
             in_common: in_common(&failing, &passing),
             suspect: file_server_suspect(results, cause)
                 .filter(|_| !cause.missing_source.as_ref().is_some_and(has_own_file)),
         }
+    }
+}
+
+/// Finds the minions that were put to the same test as a cause's, and passed it.
+struct PassFinder<'a> {
+    results: &'a Results,
+    /// The cause's states, by id with `<id>` for the minion's, and function.
+    states: HashSet<(String, &'a str)>,
+    /// Whether each declaration is one of those. It spares reading the id of each of two million rows.
+    by_declaration: Vec<Option<bool>>,
+}
+
+impl<'a> PassFinder<'a> {
+    fn new(cause: &'a Cause, results: &'a Results) -> Self {
+        let mut states: HashSet<_> = cause.affected.iter().map(|it| (it.id.to_string(), it.function.as_str())).collect();
+        if let Some(minion) = cause.minions.first() {
+            states.extend(cause.affected.iter().map(|it| (without_id(&it.id, minion).into_owned(), it.function.as_str())));
+        }
+        Self { results, states, by_declaration: Vec::new() }
+    }
+
+    fn on(&mut self, minion: &str, status: Status) -> bool {
+        let (rows, shared) = (self.results.rows(minion), &self.results.shared);
+        if self.states.is_empty() {
+            // No state ran where the cause struck, so a minion passed if any ran on it.
+            return status.is_good() || !rows.is_empty();
+        }
+        let mut passed = false;
+        for &row in rows {
+            let declaration = row.declaration as usize;
+            if declaration >= self.by_declaration.len() {
+                self.by_declaration.resize(declaration + 1, None);
+            }
+            let is_affected = *self.by_declaration[declaration].get_or_insert_with(|| {
+                let state = shared.state(minion, row);
+                [state.id.into(), without_id(state.id, minion).into()].into_iter().any(|id| self.states.contains(&(id, state.function)))
+            });
+            if is_affected && row.outcome().is_failure() {
+                return false;
+            } else if is_affected && !passed {
+                let comment = shared.state(minion, row).comment.get();
+                passed = !comment.starts_with("State was not run") && !comment.starts_with("onlyif condition is false");
+            }
+        }
+        passed
     }
 }
 

@@ -1,32 +1,50 @@
 //! Traces one minion's failures to the states that broke first.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use foldhash::{HashMap, HashSet};
 
-use super::wording::{self, Wording};
+use super::diagnosis::{Diagnosis, FailureText};
+use super::steps::{failed_calls, find_runs, targeted_by};
+use crate::engine::results::normalize::without_distinct_id;
 use crate::engine::results::rows::{BLOCKED, Shared, State, StateRow, is_state_set};
 use crate::engine::results::verdict::{Expect, Outcome};
-use crate::salt::{Data, Entries, MinionId, Value};
+use crate::salt::{Data, MinionId, Value};
 
-/// How far inside `changes` a nested run lies: deepest under `return`, `data` and the master's id.
-const NESTED_RUN_DEPTH: usize = 3;
+/// A fleet fails in few ways at a time. Past this many, what was remembered is dropped.
+const MOST_REMEMBERED: usize = 4096;
+
+/// A state in which a cause showed.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FailedState {
+    pub id: Arc<str>,
+    pub function: String,
+    /// With `<id>` for the minion's id.
+    pub name: String,
+}
 
 /// One minion's part in a cause.
 #[derive(Clone)]
 pub(in crate::engine) struct Fault {
-    pub key: u64,
-    pub(super) wording: Arc<Wording>,
+    pub(super) diagnosis: Arc<Diagnosis>,
     /// None where the whole return is the fault.
-    pub(super) state: Option<Arc<str>>,
+    pub state: Option<Arc<FailedState>>,
     pub(super) blocked: Vec<Arc<str>>,
     /// An orchestration step that failed because a minion did. The master is not among the cause's minions.
-    pub(super) relayed: bool,
+    pub relayed: bool,
 }
 
 impl Fault {
-    fn new((key, wording): (u64, Wording), state: Option<&str>) -> Self {
-        Self { key, wording: Arc::new(wording), state: state.map(Arc::from), blocked: Vec::new(), relayed: false }
+    /// Equal for faults that are the same before any comparison across minions.
+    pub fn key(&self) -> u64 {
+        self.diagnosis.what.key
+    }
+
+    /// The id of its cause, if that is of a known kind and so does not depend on which other minions failed.
+    pub fn lasting_id(&self) -> Option<u64> {
+        self.diagnosis.what.lasting_id()
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -34,75 +52,148 @@ impl Fault {
     }
 }
 
-pub(in crate::engine) fn fault_of_value(minion: &str, value: Value, expect: Expect, retcode: Option<i64>) -> Fault {
-    Fault::new(wording::of_value(minion, value, expect, retcode), None)
+/// Remembers what it has read, so that a failure that a thousand minions share is diagnosed and stored once.
+#[derive(Default)]
+pub(in crate::engine) struct FaultFinder {
+    hasher: RandomState,
+    diagnoses: HashMap<u64, Arc<Diagnosis>>,
+    states: HashMap<u64, Arc<FailedState>>,
+    ids: HashSet<Arc<str>>,
 }
 
-/// Each minion's return in a `salt.state` step.
-pub(in crate::engine) fn orchestrated<'a>(step: &State<'a>) -> Entries<'a> {
-    if step.function == "salt.state" { step.changes.get("ret") } else { Value::NULL }.entries()
+fn remembered<T>(memory: &mut HashMap<u64, Arc<T>>, key: u64, make: impl FnOnce() -> T) -> Arc<T> {
+    if memory.len() >= MOST_REMEMBERED {
+        memory.clear();
+    }
+    Arc::clone(memory.entry(key).or_insert_with(|| Arc::new(make())))
 }
 
-/// What an orchestration holds for a minion that did not answer.
-pub(in crate::engine) fn is_silence(value: Value) -> bool {
-    value.as_bool() == Some(false) || value.raw_text().is_some_and(|text| text.starts_with(b"Minion did not return"))
-}
+impl FaultFinder {
+    pub fn of_value(&mut self, minion: &str, value: Value, expect: Expect, retcode: Option<i64>) -> Fault {
+        self.fault(&FailureText::of_value(minion, value, expect, retcode), None)
+    }
 
-/// `listed` (sorted) are the minions of an orchestration that have rows of their own.
-pub(in crate::engine) fn faults_of_states(
-    shared: &mut Shared,
-    minion: &str,
-    rows: &[StateRow],
-    listed: &[MinionId],
-) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    let mut roots = Vec::new();
-    for &row in rows.iter().filter(|row| row.outcome() == Outcome::Failed) {
-        let first = faults.len();
-        faults.extend(nested_faults(shared, minion, row, listed));
-        if faults.len() == first {
-            let state = shared.state(minion, row);
-            faults.push(Fault::new(wording::of_state(minion, &state), Some(state.id)));
+    /// `listed` (sorted) are the minions of an orchestration that have rows of their own.
+    pub fn of_states(&mut self, shared: &mut Shared, minion: &str, rows: &[StateRow], listed: &[MinionId]) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let mut roots = Vec::new();
+        for &row in rows.iter().filter(|row| row.outcome() == Outcome::Failed) {
+            let first = faults.len();
+            faults.extend(self.nested_in(shared, minion, row, listed));
+            if faults.len() == first {
+                faults.push(self.of_state(minion, &shared.state(minion, row)));
+            }
+            roots.push((row, first));
         }
-        roots.push((row, first));
-    }
-    if rows.iter().any(|row| row.outcome() == Outcome::Blocked) {
-        attach_blocked(shared, minion, rows, &roots, &mut faults);
-    }
-    faults
-}
-
-fn nested_faults(shared: &mut Shared, minion: &str, row: StateRow, listed: &[MinionId]) -> Vec<Fault> {
-    let state = shared.state(minion, row);
-    let mut runs: Vec<(MinionId, Data)> =
-        orchestrated(&state).map(|(id, value)| (MinionId::new(id.text()), value.to_data())).collect();
-    if runs.is_empty() {
-        find_runs(state.changes, NESTED_RUN_DEPTH, &mut |run| runs.push((MinionId::new(minion), run.to_data())));
-    }
-    runs.sort_by(|(left, _), (right, _)| left.cmp(right));
-    let mut faults = Vec::new();
-    for (owner, run) in runs {
-        let (run, first) = (run.value(), faults.len());
-        if is_state_set(run) {
-            let rows = shared.decode_set(&owner, run);
-            faults.extend(faults_of_states(shared, &owner, &rows, &[]));
-        } else if run.is_truthy() && !is_silence(run) {
-            faults.push(fault_of_value(&owner, run, Expect::Apply, None));
+        if rows.iter().any(|row| row.outcome() == Outcome::Blocked) {
+            self.attach_blocked(shared, minion, rows, &roots, &mut faults);
         }
-        if listed.binary_search(&owner).is_ok() {
-            for fault in &mut faults[first..] {
-                (fault.relayed, fault.state, fault.blocked) = (true, None, Vec::new());
+        name_servers(&mut faults);
+        faults
+    }
+
+    fn fault(&mut self, text: &FailureText, state: Option<Arc<FailedState>>) -> Fault {
+        let diagnosis = remembered(&mut self.diagnoses, self.hasher.hash_one(text), || text.diagnose());
+        Fault { diagnosis, state, blocked: Vec::new(), relayed: false }
+    }
+
+    fn of_state(&mut self, minion: &str, state: &State) -> Fault {
+        let failed = self.failed_state(minion, state);
+        self.fault(&FailureText::of_state(minion, state), Some(failed))
+    }
+
+    fn failed_state(&mut self, minion: &str, state: &State) -> Arc<FailedState> {
+        let (id, own_name) = (self.shared_id(state.id), state.name.get());
+        let name = without_distinct_id(&own_name, minion);
+        let key = self.hasher.hash_one((state.id, state.function, &name));
+        remembered(&mut self.states, key, || FailedState { id, function: state.function.into(), name: name.into() })
+    }
+
+    fn shared_id(&mut self, id: &str) -> Arc<str> {
+        self.ids.get(id).cloned().unwrap_or_else(|| {
+            let id = Arc::from(id);
+            self.ids.insert(Arc::clone(&id));
+            id
+        })
+    }
+
+    /// The faults of the runs and calls that a state made, such as an orchestration's step or `module.run`.
+    fn nested_in(&mut self, shared: &mut Shared, minion: &str, row: StateRow, listed: &[MinionId]) -> Vec<Fault> {
+        let state = shared.state(minion, row);
+        let mut faults = Vec::new();
+        for (owner, answer) in failed_calls(&state) {
+            let step = self.failed_state(minion, &state);
+            faults.push(self.fault(&FailureText::of_value(&owner, answer, Expect::Function, None), Some(step)));
+        }
+        if !faults.is_empty() {
+            return faults;
+        }
+        let mut runs: Vec<(MinionId, Data)> =
+            targeted_by(&state).into_iter().filter_map(|(id, run)| Some((id, run?.to_data()))).collect();
+        if runs.is_empty() {
+            find_runs(state.changes, &mut |run| runs.push((MinionId::new(minion), run.to_data())));
+        }
+        runs.sort_by(|(left, _), (right, _)| left.cmp(right));
+        for (owner, run) in runs {
+            let (run, first) = (run.value(), faults.len());
+            if is_state_set(run) {
+                let rows = shared.decode_set(&owner, run);
+                faults.extend(self.of_states(shared, &owner, &rows, listed));
+            } else if run.is_truthy() {
+                faults.push(self.of_value(&owner, run, Expect::Apply, None));
+            }
+            if listed.binary_search(&owner).is_ok() {
+                for fault in &mut faults[first..] {
+                    (fault.relayed, fault.state, fault.blocked) = (true, None, Vec::new());
+                }
             }
         }
+        faults
     }
-    faults
+
+    fn attach_blocked(&mut self, shared: &Shared, minion: &str, rows: &[StateRow], roots: &[(StateRow, usize)], faults: &mut Vec<Fault>) {
+    let mut origins = Origins::default();
+    roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
+    let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
+    let mut untraced = Vec::new();
+    for state in blocked {
+        match origins.of(&state) {
+            Some(fault) => {
+                origins.insert(&state, fault);
+                faults[fault].blocked.push(self.shared_id(state.id));
+            }
+            None => untraced.push(state),
+        }
+    }
+    // A `prereq` is blocked by a state that comes after it. If that is not in the return at all, the blocked state is
+    // the only sign of the fault, and so stands for it.
+    for state in untraced {
+        let fault = origins.of(&state).unwrap_or(faults.len());
+        origins.insert(&state, fault);
+        match faults.get_mut(fault) {
+            Some(fault) => fault.blocked.push(self.shared_id(state.id)),
+            None => faults.push(self.of_state(minion, &state)),
+        }
+    }
+}
 }
 
-fn find_runs(value: Value, depth: usize, found: &mut impl FnMut(Value)) {
-    if is_state_set(value) {
-        found(value);
-    } else if depth > 0 {
-        value.entries().for_each(|(_, inner)| find_runs(inner, depth - 1, found));
+/// Where Salt does not say which server a download failed on, and the minion had the same trouble with exactly one
+/// server, it is taken to be that one.
+fn name_servers(faults: &mut [Fault]) {
+    let mut named: HashMap<String, Option<Arc<Diagnosis>>> = HashMap::default();
+    for Fault { diagnosis, .. } in &*faults {
+        if let Some((trouble, true)) = &diagnosis.remote {
+            let only = named.entry(trouble.clone()).or_insert_with(|| Some(Arc::clone(diagnosis)));
+            only.take_if(|only| only.what.key != diagnosis.what.key);
+        }
+    }
+    for fault in faults {
+        if let Some((trouble, false)) = &fault.diagnosis.remote
+            && let Some(Some(only)) = named.get(trouble)
+        {
+            fault.diagnosis = Arc::clone(only);
+        }
     }
 }
 
@@ -136,34 +227,3 @@ impl<'a> Origins<'a> {
     }
 }
 
-fn attach_blocked(
-    shared: &Shared,
-    minion: &str,
-    rows: &[StateRow],
-    roots: &[(StateRow, usize)],
-    faults: &mut Vec<Fault>,
-) {
-    let mut origins = Origins::default();
-    roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
-    let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
-    let mut untraced = Vec::new();
-    for state in blocked {
-        match origins.of(&state) {
-            Some(fault) => {
-                origins.insert(&state, fault);
-                faults[fault].blocked.push(state.id.into());
-            }
-            None => untraced.push(state),
-        }
-    }
-    // A `prereq` is blocked by a state that comes after it. If that is not in the return at all, the blocked state is
-    // the only sign of the fault, and so stands for it.
-    for state in untraced {
-        let fault = origins.of(&state).unwrap_or(faults.len());
-        origins.insert(&state, fault);
-        match faults.get_mut(fault) {
-            Some(fault) => fault.blocked.push(state.id.into()),
-            None => faults.push(Fault::new(wording::of_state(minion, &state), Some(state.id))),
-        }
-    }
-}

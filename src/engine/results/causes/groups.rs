@@ -1,145 +1,158 @@
 //! The causes of a run, kept current as minions come and go.
 //!
-//! Everything here is counted and sorted, so that the order in which returns arrive leaves no trace.
+//! Faults that may differ only by chance form a family. What is chance is judged from a small sample of the family that
+//! does not depend on the order of arrival, so a return costs the same in a fleet of any size.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
+use super::cause::Cause;
+use super::diagnosis::Wording;
 use super::faults::Fault;
-use super::wording::Wording;
-use crate::engine::results::normalize::without_particulars;
+use super::variation::{Variant, WordPattern, patterns};
 use crate::salt::MinionId;
 
-/// A sorted set that remembers how often each member was added.
-#[derive(Debug, PartialEq, Eq)]
-pub struct CountedSet<T: ?Sized = str>(BTreeMap<Arc<T>, usize>);
+/// How many of a family's distinct texts are compared.
+const SAMPLE: usize = 24;
 
-impl<T: ?Sized> Default for CountedSet<T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct FamilyMember {
+    key: u64,
+    relayed: bool,
+    minion: MinionId,
+    /// Among the minion's faults.
+    position: u32,
 }
 
-impl<T: ?Sized> Clone for CountedSet<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
+#[derive(Default)]
+struct Family {
+    members: BTreeSet<FamilyMember>,
+    patterns: Vec<WordPattern>,
+    /// The sample is the texts with the lowest keys. Once it is full, this is the highest of them.
+    sampled_up_to: Option<u64>,
 }
 
-impl<T: ?Sized + Ord> CountedSet<T> {
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator {
-        self.0.keys().map(|member| &**member)
+impl Family {
+    fn members_from(&self, key: u64) -> impl Iterator<Item = &FamilyMember> {
+        static NOBODY: std::sync::LazyLock<MinionId> = std::sync::LazyLock::new(|| MinionId::new(""));
+        self.members.range(FamilyMember { key, relayed: false, minion: NOBODY.clone(), position: 0 }..)
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// Whether only one minion said this text. None if none did.
+    fn is_lone(&self, key: u64) -> Option<bool> {
+        let mut members = self.members_from(key).take_while(|member| member.key == key);
+        members.next().map(|_| members.next().is_none_or(|second| second.relayed))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn contains(&self, member: &T) -> bool {
-        self.0.contains_key(member)
-    }
-
-    /// Points `member` at the copy that is already held, if there is one. Tells whether it was new.
-    fn add(&mut self, member: &mut Arc<T>) -> bool {
-        let entry = self.0.entry(Arc::clone(member));
-        *member = Arc::clone(entry.key());
-        let count = entry.or_default();
-        *count += 1;
-        *count == 1
-    }
-
-    fn remove(&mut self, member: &T) {
-        match self.0.get_mut(member) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(self.0.remove(member)),
-        }
-    }
-}
-
-/// One thing that went wrong, wherever it did.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Cause {
-    /// The same for this fault in any run.
-    pub key: u64,
-    /// One line, with `<id>`, `<pid>` and the like where minions differ. Free of control codes, as `detail` is.
-    pub summary: String,
-    /// One minion's account: a folded traceback, a template's marked context, a command's output.
-    pub detail: Vec<String>,
-    pub minions: BTreeSet<MinionId>,
-    /// The ids of the states that failed first-hand.
-    pub states: CountedSet,
-    /// The ids of the states that could not run because of those.
-    pub blocked: CountedSet,
-    /// Blocked states, summed over all minions.
-    pub blocked_count: usize,
-    /// First-hand failures, summed over all minions.
-    pub repeats: usize,
-    /// The `salt://` file that the master did not serve, if that is the fault.
-    pub missing_source: Option<String>,
-    wordings: CountedSet<Wording>,
-}
-
-impl Cause {
-    fn reword(&mut self) {
-        let (Some(first), Some(last)) = (self.wordings.iter().next(), self.wordings.iter().next_back()) else { return };
-        // An address that is the same on every minion is part of the fault, and worth reading.
-        let alike = first.summary == last.summary;
-        self.summary = if alike { first.summary.clone() } else { without_particulars(&first.summary).into_owned() };
-        self.detail.clone_from(&first.detail);
-        self.missing_source.clone_from(&first.missing_source);
+    fn sample(&self) -> impl Iterator<Item = &FamilyMember> {
+        let next = |member: &&FamilyMember| self.members_from(member.key.checked_add(1)?).next();
+        std::iter::successors(self.members.first(), next).take(SAMPLE)
     }
 }
 
 #[derive(Default)]
 pub(in crate::engine) struct Causes {
     causes: HashMap<u64, Cause>,
+    faults: HashMap<MinionId, Arc<[Fault]>>,
+    families: HashMap<u64, Family>,
     /// Largest first. Every frame asks for these, and there may be 10,000.
     cause_order: OnceLock<Vec<u64>>,
 }
 
+/// The key of a fault's cause, and its wording with placeholders for what varies.
+fn placed(fault: &Fault, patterns: &[WordPattern]) -> (u64, Arc<Wording>) {
+    let (what, wording) = (&fault.diagnosis.what, &fault.diagnosis.wording);
+    let Some(fit) = patterns.iter().find_map(|pattern| pattern.fit(what)) else {
+        return (what.key, Arc::clone(wording));
+    };
+    let blank = |text: &Option<String>| text.as_ref().map(|text| fit.blank(text));
+    let general = Wording {
+        summary: fit.blank(&wording.summary),
+        gist: blank(&wording.gist),
+        missing_source: blank(&wording.missing_source),
+        ..Wording::clone(wording)
+    };
+    (fit.key, Arc::new(general))
+}
+
+fn join(causes: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
+    let (key, wording) = placed(fault, patterns);
+    causes.entry(key).or_insert_with(|| Cause::new(key)).add(minion, fault, &wording);
+}
+
+fn leave(causes: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
+    let (key, wording) = placed(fault, patterns);
+    let Some(cause) = causes.get_mut(&key) else { return };
+    cause.remove(minion, fault, &wording);
+    if cause.is_empty() {
+        causes.remove(&key);
+    }
+}
+
 impl Causes {
-    pub fn add(&mut self, minion: &MinionId, faults: &mut [Fault]) {
-        for fault in faults {
-            self.cause_order.take();
-            let cause = self.causes.entry(fault.key).or_insert_with(|| Cause { key: fault.key, ..Cause::default() });
-            if !fault.relayed {
-                cause.minions.insert(minion.clone());
-                cause.repeats += 1;
-            }
-            if let Some(state) = &mut fault.state {
-                cause.states.add(state);
-            }
-            for state in &mut fault.blocked {
-                cause.blocked.add(state);
-            }
-            cause.blocked_count += fault.blocked.len();
-            if cause.wordings.add(&mut fault.wording) {
-                cause.reword();
-            }
+    /// The minion must have none here yet.
+    pub fn add(&mut self, minion: &MinionId, faults: &Arc<[Fault]>) {
+        if !faults.is_empty() {
+            self.faults.insert(minion.clone(), Arc::clone(faults));
+            self.change(minion, faults, |causes, family, member, fault| {
+                join(causes, minion, fault, &family.patterns);
+                family.members.insert(member);
+            });
         }
     }
 
-    pub fn remove(&mut self, minion: &str, faults: &[Fault]) {
-        for fault in faults {
-            self.cause_order.take();
-            let Some(cause) = self.causes.get_mut(&fault.key) else { continue };
-            cause.minions.remove(minion);
-            cause.repeats -= usize::from(!fault.relayed);
-            fault.state.iter().for_each(|state| cause.states.remove(state));
-            fault.blocked.iter().for_each(|state| cause.blocked.remove(state));
-            cause.blocked_count -= fault.blocked.len();
-            cause.wordings.remove(&fault.wording);
-            cause.reword();
-            if cause.wordings.is_empty() {
-                self.causes.remove(&fault.key);
+    pub fn remove(&mut self, minion: &str) {
+        if let Some((minion, faults)) = self.faults.remove_entry(minion) {
+            self.change(&minion, &faults, |causes, family, member, fault| {
+                leave(causes, &minion, fault, &family.patterns);
+                family.members.remove(&member);
+            });
+        }
+    }
+
+    /// Carries out `step` for each fault, and then compares again the families whose sample it changed.
+    fn change(
+        &mut self,
+        minion: &MinionId,
+        faults: &[Fault],
+        step: impl Fn(&mut HashMap<u64, Cause>, &mut Family, FamilyMember, &Fault),
+    ) {
+        self.cause_order.take();
+        let mut resampled = BTreeSet::new();
+        for (fault, position) in faults.iter().zip(0..) {
+            let (key, family_key) = (fault.key(), fault.diagnosis.what.family);
+            let family = self.families.entry(family_key).or_default();
+            let before = family.is_lone(key);
+            step(&mut self.causes, family, FamilyMember { key, relayed: fault.relayed, minion: minion.clone(), position }, fault);
+            if family.sampled_up_to.is_none_or(|highest| key <= highest) && family.is_lone(key) != before {
+                resampled.insert(family_key);
             }
+        }
+        resampled.into_iter().for_each(|family| self.compare(family));
+    }
+
+    fn compare(&mut self, family_key: u64) {
+        let Some(family) = self.families.get_mut(&family_key) else { return };
+        let fault_of = |member: &FamilyMember| &self.faults[&member.minion][member.position as usize];
+        let variant = |member: &FamilyMember| Variant {
+            what: &fault_of(member).diagnosis.what,
+            is_lone: family.is_lone(member.key) == Some(true),
+        };
+        let sample: Vec<Variant> = family.sample().map(variant).collect();
+        family.sampled_up_to = sample.get(SAMPLE - 1).map(|last| last.what.key);
+        let found = patterns(&sample);
+        if found != family.patterns {
+            for member in &family.members {
+                leave(&mut self.causes, &member.minion, fault_of(member), &family.patterns);
+                join(&mut self.causes, &member.minion, fault_of(member), &found);
+            }
+            family.patterns = found;
+        }
+        if family.members.is_empty() {
+            self.families.remove(&family_key);
         }
     }
 
@@ -169,13 +182,10 @@ impl Causes {
         })
     }
 
-    /// An estimate: a B-tree does not say what it holds.
     pub fn heap_bytes(&self) -> usize {
-        const PER_MEMBER: usize = 40;
-        let of_cause = |cause: &Cause| {
-            (cause.minions.len() + cause.states.len() + cause.blocked.len()) * PER_MEMBER
-                + cause.wordings.iter().map(Wording::heap_bytes).sum::<usize>()
-        };
-        self.causes.capacity() * size_of::<Cause>() + self.causes.values().map(of_cause).sum::<usize>()
+        let of_family = |family: &Family| size_of::<Family>() + family.members.len() * size_of::<FamilyMember>() * 3 / 2;
+        self.causes.capacity() * size_of::<Cause>()
+            + self.causes.values().map(Cause::heap_bytes).sum::<usize>()
+            + self.families.values().map(of_family).sum::<usize>()
     }
 }
