@@ -2,9 +2,37 @@
 
 use std::fmt;
 
+use crate::engine::results::{Cause, FailedState, Location};
 use crate::engine::summaries::{FailureAge, RUNS_FOLLOWED, StateTrend, Trend, WHOLE_RUN};
 use crate::engine::triage::{MissedSource, SharedGrain};
 use crate::salt::text::clean_line;
+
+/// A line for each state in which a cause showed, such as `conf  file.managed  /etc/app.conf  (3 times)`.
+pub fn affected_states(cause: &Cause, most: usize) -> Vec<String> {
+    let line = |(state, times): (&FailedState, usize)| {
+        let name = if *state.name == *state.id { "" } else { &state.name };
+        let times = if times > 1 { format!("({times} times)") } else { String::new() };
+        let parts: Vec<&str> =
+            [&state.id, &*state.function, name, &times].into_iter().filter(|part| !part.is_empty()).collect();
+        parts.join("  ")
+    };
+    let more = cause.affected.len().saturating_sub(most);
+    cause.affected.counted().take(most).map(line).chain((more > 0).then(|| format!("and {more} more"))).collect()
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.file)?;
+        if self.sls.is_some() {
+            out.write_str(" (or its init.sls)")?;
+        }
+        match self.line {
+            Some(line) if self.is_rendered => write!(out, ", line {line} of the rendered text"),
+            Some(line) => write!(out, ", line {line}"),
+            None => Ok(()),
+        }
+    }
+}
 
 impl fmt::Display for SharedGrain {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

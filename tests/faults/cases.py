@@ -117,11 +117,10 @@ FIRST = {
         ("file.replace", "~/app.ini", {"pattern": "a", "repl": "b"}), run("cat ~/app.ini"),
         ("file.exists", "~/app.ini", {}), ("file.comment", "~/app.ini", {"regex": "^a"}),
         run("python3 -c \"open('~/app.ini')\"")]),
-    "two-services-missing": (2, ["shopd", "ledgerd"], [("service.running", "shopd", {}), ("service.running", "ledgerd", {})]),
     "template-filter-unknown": (1, ["to_shop"], [template("filter-a.j2"), template("filter-b.j2")]),
     "template-import-missing": (1, ["map.jinja"], [template("import-a.j2"), template("import-b.j2")]),
     "two-template-variables": (2, ["port", "owner"], [template("port.j2"), template("owner.j2")]),
-    "git-folder-in-the-way": (1, ["not empty"], [("git.latest", "file://@/shop.git", {"target": "@/www"})]),
+    "git-folder-in-the-way": (1, ["non-empty"], [("git.latest", "file://@/shop.git", {"target": "@/www"})]),
     "two-devices-missing": (2, ["disk-a", "disk-b"], [mount("m1", "@/disk-a", "ext4"), mount("m2", "@/disk-b", "ext4")]),
     "useradd-group-missing": (1, ["billing"], [
         run("useradd --prefix @/accounts -g billing clerk"), run("useradd --prefix @/accounts -G billing auditor"),

@@ -27,7 +27,9 @@ pub(super) fn failed(answer: &Return) -> bool {
 /// Each function and its return, in a job of several functions of which one ran states. Otherwise it is empty.
 /// A minion with `multifunc_ordered` returns a list, which does not name the functions.
 pub(super) fn parts_beside_states(value: Value<'_>) -> Vec<(Value<'_>, Value<'_>)> {
-    if value.entries().any(|(function, part)| runs_states(function) && (is_state_set(part) || part.is_list())) && value.entries().all(|(function, _)| function.text().contains('.')) {
+    if value.entries().any(|(function, part)| runs_states(function) && (is_state_set(part) || part.is_list()))
+        && value.entries().all(|(function, _)| function.text().contains('.'))
+    {
         value.entries().filter(|(_, part)| !part.is_null()).collect()
     } else if value.items().any(is_state_set) {
         value.items().map(|part| (Value::NULL, part)).collect()

@@ -85,7 +85,11 @@ pub(super) fn without_particulars(text: &str) -> Cow<'_, str> {
 
 /// `text` with `<id>` for the minion's id, unless that is a common word such as `app`.
 pub fn without_id<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
-    if is_plain(minion) && COMMON_WORDS.split(' ').any(|word| word == minion) { text.into() } else { without_word(text, minion) }
+    if is_plain(minion) && COMMON_WORDS.split(' ').any(|word| word == minion) {
+        text.into()
+    } else {
+        without_word(text, minion)
+    }
 }
 
 /// The same, but only for an id that cannot be a word at all. Comparing minions shows whether another means the minion.

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::summary::{StoredState, Summary, WHOLE_RUN};
+use super::summary::{StoredCause, StoredState, Summary, WHOLE_RUN};
+use crate::engine::results::{Cause, ID_SCHEME};
 use crate::salt::{Jid, MinionId};
 
 /// How far back a minion's past is followed.
@@ -26,16 +27,23 @@ pub struct Comparison {
     /// In the order of [`Trend`], then largest first.
     pub findings: Vec<StateTrend>,
     standings: BTreeMap<String, FailureAge>,
+    cause_ages: BTreeMap<u64, FailureAge>,
 }
 
 impl Comparison {
+    /// A cause of a known kind is followed by its id. Any other is as old as the oldest failure among its states.
+    pub fn age(&self, cause: &Cause) -> Option<FailureAge> {
+        let states = cause.states.iter().chain(cause.states.is_empty().then_some(WHOLE_RUN));
+        self.cause_ages.get(&cause.key).copied().or_else(|| states.filter_map(|state| self.standing(state)).max())
+    }
+
     /// `None` where the state does not fail now, or only on minions with no earlier run.
     pub fn standing(&self, state: &str) -> Option<FailureAge> {
         self.standings.get(state).copied()
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FailureAge {
     New,
     /// This many runs in a row, counting this one, on the minion that has failed longest.
@@ -87,6 +95,9 @@ pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Compariso
             comparison.findings.push(StateTrend { change, state: state.id.clone(), minions: minions.collect() });
         }
         comparison.standings.extend(history.standing().map(|standing| (state.id.clone(), standing)));
+    }
+    for cause in current.causes.iter().flat_map(|causes| &causes.known) {
+        comparison.cause_ages.extend(past.age_of(cause).map(|age| (cause.id, age)));
     }
     comparison.findings.sort_by_key(|finding| (finding.change.rank(), Reverse(finding.minions.len())));
     comparison
@@ -144,6 +155,28 @@ impl<'a> EarlierRuns<'a> {
             }
         }
         past
+    }
+
+    fn age_of(&self, cause: &StoredCause) -> Option<FailureAge> {
+        // For each run: the cause's states, and, if the run kept its causes, the minions that had this one.
+        let then = self.runs.iter().map(|run| {
+            let kept = run.summary.causes.as_ref().filter(|causes| causes.scheme == ID_SCHEME);
+            let states: Vec<_> = cause.states.iter().filter_map(|id| run.state(id)).collect();
+            (states, kept.map(|causes| causes.known.iter().find(|known| known.id == cause.id)))
+        });
+        let then: Vec<_> = then.collect();
+        // None where the minion did not get as far as these states.
+        let struck = |Turn { run, position, .. }: Turn| {
+            let (states, kept) = &then[run];
+            let failed = states.iter().any(|state| state.failing.contains(position));
+            let struck = kept.map_or(failed, |same| same.is_some_and(|same| same.minions.contains(position)));
+            (struck || failed || states.iter().any(|state| state.passing.contains(position))).then_some(struck)
+        };
+        let has_past =
+            |&minion: &usize| self.turns(minion).any(|turn| turn.ran_states || cause.states.contains(WHOLE_RUN));
+        let spell = |minion| self.turns(minion).filter_map(struck).take_while(|&struck| struck).count();
+        let longest = cause.minions.positions().filter(has_past).map(spell).max()?;
+        Some(if longest == 0 { FailureAge::New } else { FailureAge::FailingFor(longest + 1) })
     }
 
     fn turns(&self, minion: usize) -> impl Iterator<Item = Turn> {

@@ -6,4 +6,4 @@ mod summary;
 
 pub use self::compare::{Comparison, FailureAge, RUNS_FOLLOWED, StateTrend, Trend, compare};
 pub use self::set::MinionSet;
-pub use self::summary::{MinionSummary, StoredState, Summary, WHOLE_RUN};
+pub use self::summary::{MinionSummary, StoredCause, StoredCauses, StoredState, Summary, WHOLE_RUN};

@@ -1,13 +1,15 @@
 //! What we keep of a state run after the job cache forgets it.
 
-use foldhash::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::set::MinionSet;
 use crate::engine::Snapshot;
 use crate::engine::results::rows::{Shared, StateRow};
-use crate::engine::results::{Outcome, Status};
+use crate::engine::results::{ID_SCHEME, Outcome, Status};
 use crate::salt::secrets::Literals;
 use crate::salt::{Jid, MinionId};
 
@@ -17,6 +19,8 @@ pub const WHOLE_RUN: &str = "(whole run)";
 /// State ids that hold a minion's own name multiply by the fleet. EarlierRuns this many, only failures are followed.
 const STATES_FOLLOWED: usize = 20_000;
 const STATE_BYTES_KEPT: usize = 1 << 20;
+/// Pairs of a cause and a state in which it showed.
+const CAUSE_STATES_KEPT: usize = 500;
 const LONGEST_NAME: usize = 200;
 
 /// It holds no comment, diff or argument, and so no secret.
@@ -30,6 +34,48 @@ pub struct Summary {
     pub minions: Vec<MinionSummary>,
     /// Where not all fit, those that failed, changed or took longest.
     pub states: Vec<StoredState>,
+    /// None in a summary from before causes were kept, and in one with too many. Then only states are compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub causes: Option<StoredCauses>,
+}
+
+/// The causes of known kinds. Any other's id may depend on which minions failed together.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredCauses {
+    /// Ids can be compared only within one scheme.
+    pub scheme: u32,
+    pub known: Vec<StoredCause>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredCause {
+    pub id: u64,
+    pub states: BTreeSet<String>,
+    pub minions: MinionSet,
+}
+
+impl StoredCauses {
+    fn of(run: &Snapshot, name: impl Fn(&str) -> String) -> Option<Self> {
+        let mut found: BTreeMap<u64, (HashSet<&str>, MinionSet)> = BTreeMap::new();
+        let mut sites = 0;
+        for (position, (minion, _)) in run.statuses().enumerate() {
+            for fault in run.results.faults(minion).iter().filter(|fault| !fault.relayed) {
+                let Some(id) = fault.lasting_id() else { continue };
+                let (states, minions) = found.entry(id).or_default();
+                sites += usize::from(states.insert(fault.state.as_ref().map_or(WHOLE_RUN, |state| &state.id)));
+                minions.insert(position);
+                if sites > CAUSE_STATES_KEPT {
+                    return None;
+                }
+            }
+        }
+        let stored = |(id, (states, minions)): (u64, (HashSet<&str>, MinionSet))| {
+            let states =
+                states.into_iter().map(|state| if state == WHOLE_RUN { state.to_owned() } else { name(state) });
+            StoredCause { id, states: states.collect(), minions }
+        };
+        Some(Self { scheme: ID_SCHEME, known: found.into_iter().map(stored).collect() })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,9 +120,10 @@ impl Summary {
             }
         }
         let states = observations.most_telling(name);
+        let causes = StoredCauses::of(run, name);
         // The title is compared from run to run, so only one that holds free text is blanked.
         let title = if call.title().contains(' ') { name(&call.title()) } else { call.title() };
-        (!states.is_empty()).then(|| Self { jid, time, title, preview: call.is_preview(), minions, states })
+        (!states.is_empty()).then(|| Self { jid, time, title, preview: call.is_preview(), minions, states, causes })
     }
 
     pub fn minion(&self, id: &str) -> Option<&MinionSummary> {

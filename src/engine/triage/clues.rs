@@ -27,8 +27,10 @@ impl Clues {
         let failing: Vec<_> = cause.minions.iter().filter_map(|minion| grains_of(minion)).collect();
         let mut passes = PassFinder::new(cause, results);
         let others = statuses.filter(|(minion, _)| !failing.is_empty() && !cause.minions.contains(*minion));
-        let passing: Vec<_> =
-            others.filter(|(minion, status)| passes.on(minion, *status)).filter_map(|(minion, _)| grains_of(minion)).collect();
+        let passing: Vec<_> = others
+            .filter(|(minion, status)| passes.on(minion, *status))
+            .filter_map(|(minion, _)| grains_of(minion))
+            .collect();
         let has_own_file = |source: &String| failing.first().is_some_and(|one| is_named_after(source, one, &passing));
         Self {
             in_common: in_common(&failing, &passing),
@@ -49,9 +51,12 @@ struct PassFinder<'a> {
 
 impl<'a> PassFinder<'a> {
     fn new(cause: &'a Cause, results: &'a Results) -> Self {
-        let mut states: HashSet<_> = cause.affected.iter().map(|it| (it.id.to_string(), it.function.as_str())).collect();
+        let mut states: HashSet<_> =
+            cause.affected.iter().map(|it| (it.id.to_string(), it.function.as_str())).collect();
         if let Some(minion) = cause.minions.first() {
-            states.extend(cause.affected.iter().map(|it| (without_id(&it.id, minion).into_owned(), it.function.as_str())));
+            states.extend(
+                cause.affected.iter().map(|it| (without_id(&it.id, minion).into_owned(), it.function.as_str())),
+            );
         }
         Self { results, states, by_declaration: Vec::new() }
     }
@@ -70,7 +75,9 @@ impl<'a> PassFinder<'a> {
             }
             let is_affected = *self.by_declaration[declaration].get_or_insert_with(|| {
                 let state = shared.state(minion, row);
-                [state.id.into(), without_id(state.id, minion).into()].into_iter().any(|id| self.states.contains(&(id, state.function)))
+                [state.id.into(), without_id(state.id, minion).into()]
+                    .into_iter()
+                    .any(|id| self.states.contains(&(id, state.function)))
             });
             if is_affected && row.outcome().is_failure() {
                 return false;

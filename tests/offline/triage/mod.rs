@@ -3,7 +3,9 @@
 mod causes;
 mod common;
 mod exports;
+mod faults;
 mod judging;
+mod kinds;
 
 use saltdeck::engine::results::{Expect, Results};
 use saltdeck::salt::{Data, MinionId, Return};

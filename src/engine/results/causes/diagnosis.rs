@@ -89,14 +89,16 @@ impl<'a> FailureText<'a> {
         let name = general(&state.name.get(), minion);
         let comment = general(last_attempt(&state.comment.get()), minion);
         let command = CommandOutput::of(state.changes, minion);
-        let comment = if comment.is_empty() && command.is_none() { format!("{} {name} failed", state.function) } else { comment };
+        let comment =
+            if comment.is_empty() && command.is_none() { format!("{} {name} failed", state.function) } else { comment };
         let id = without_word(state.id, minion);
         Self { id, function: state.function, name, comment, command, plain_id: None }.on(minion)
     }
 
     /// For a return that is no set of states.
     pub fn of_value(minion: &'a str, value: Value, expect: Expect, retcode: Option<i64>) -> Self {
-        let is_prose = value.raw_text().is_some() || value.is_list() && value.items().all(|item| item.raw_text().is_some());
+        let is_prose =
+            value.raw_text().is_some() || value.is_list() && value.items().all(|item| item.raw_text().is_some());
         let text = general(&if is_prose { prose(value) } else { value.text().into_owned() }, minion);
         let command = CommandOutput::of(value, minion);
         let comment = match retcode {
@@ -128,7 +130,11 @@ impl<'a> FailureText<'a> {
             Comparable::new(site, &known.kind, &without_passing(&known.subject), leeway, self.plain_id)
         } else {
             // Words that any failure could say are one fault only where the same thing was tried.
-            let tried = if lines::is_vague(&compared) { format!("{} {exit:?}", without_particulars(&self.name)) } else { String::new() };
+            let tried = if lines::is_vague(&compared) {
+                format!("{} {exit:?}", without_particulars(&self.name))
+            } else {
+                String::new()
+            };
             Comparable::new(site, &tried, &without_particulars(&compared), Leeway::Anything, self.plain_id)
         };
         let gist = known.as_ref().and_then(|known| match known.scope {
@@ -157,15 +163,15 @@ impl<'a> FailureText<'a> {
         self.of_python(text).unwrap_or_else(|| {
             let lines = lines::weighed(text);
             let mut explanation = self.of_lines(&lines);
-            let whole = |lines: &[OutputLine]| lines.iter().map(|line| line.text).collect::<Vec<_>>();
+            let whole: Vec<&str> = lines.iter().map(|line| line.text).collect();
             if text.starts_with("Pillar failed to render with the following messages:\n") {
-                explanation.summary = format!("Pillar: {}", whole(lines.get(1..).unwrap_or_default()).join(" "));
+                explanation.summary = format!("Pillar: {}", whole.get(1..).unwrap_or_default().join(" "));
             } else if lines.len() <= SHORT_COMMENT {
-                explanation.summary = whole(&lines).join(" ");
+                explanation.summary = whole.join(" ");
             }
             // Salt prints no progress, so all of a comment counts unless it quotes a long output.
             if lines.len() <= MOST_LINES / 3 {
-                explanation.compared = whole(&lines).join("\n");
+                explanation.compared = whole.join("\n");
             }
             Explanation { detail: split(text), ..explanation }
         })
@@ -174,14 +180,18 @@ impl<'a> FailureText<'a> {
     /// A command's comment says only that it ran: the fault is in its exit code and output.
     fn of_command(&self, command: &CommandOutput) -> Explanation {
         let CommandOutput { exit, stdout, stderr } = command;
-        let mut explanation = self.of_python(stderr).or_else(|| self.of_python(stdout).filter(|_| stderr.is_empty())).unwrap_or_else(|| {
-            let lines = lines::of_streams(stdout, stderr);
-            let reads_stdout = lines.first().is_some_and(|first| !stderr.contains(first.text));
-            let shown = [if reads_stdout { stdout.as_str() } else { "" }, stderr];
-            Explanation { detail: shown.into_iter().flat_map(split).collect(), ..self.of_lines(&lines) }
-        });
+        let mut explanation = self
+            .of_python(stderr)
+            .or_else(|| self.of_python(stdout).filter(|_| stderr.is_empty()))
+            .unwrap_or_else(|| {
+                let lines = lines::of_streams(stdout, stderr);
+                let reads_stdout = lines.first().is_some_and(|first| !stderr.contains(first.text));
+                let shown = [if reads_stdout { stdout.as_str() } else { "" }, stderr];
+                Explanation { detail: shown.into_iter().flat_map(split).collect(), ..self.of_lines(&lines) }
+            });
         if explanation.summary.is_empty() {
-            explanation.summary = format!("No output (exit {exit}): {}", self.comment.strip_suffix(" run").unwrap_or(&self.comment));
+            explanation.summary =
+                format!("No output (exit {exit}): {}", self.comment.strip_suffix(" run").unwrap_or(&self.comment));
         }
         explanation.detail.splice(..0, split(format!("{}, exit {exit}", self.comment).trim_start_matches(", ")));
         explanation
@@ -192,15 +202,31 @@ impl<'a> FailureText<'a> {
         let Some(at) = known.as_ref().map(|known| known.line).or_else(|| lines::explaining(lines)) else {
             return Explanation::default();
         };
-        Explanation { summary: lines::in_context(lines, at), compared: lines::compared(lines, at), known, ..Explanation::default() }
+        Explanation {
+            summary: lines::in_context(lines, at),
+            compared: lines::compared(lines, at),
+            known,
+            ..Explanation::default()
+        }
     }
 
     /// A template's error, or a traceback.
     fn of_python(&self, text: &str) -> Option<Explanation> {
         if let Some(error) = template_error(text) {
-            let missing = error.missing.map(|(kind, subject)| Recognised { kind: kind.to_owned(), subject, line: 0, scope: FaultScope::Named });
+            let missing = error.missing.map(|(kind, subject)| Recognised {
+                kind: kind.to_owned(),
+                subject,
+                line: 0,
+                scope: FaultScope::Named,
+            });
             let known = missing.or_else(|| recognise(&lines::weighed(&error.problem), ""));
-            return Some(Explanation { summary: error.summary, detail: error.detail, compared: error.compared, known, location: error.location });
+            return Some(Explanation {
+                summary: error.summary,
+                detail: error.detail,
+                compared: error.compared,
+                known,
+                location: error.location,
+            });
         }
         let found = traceback(text)?;
         Some(Explanation {
@@ -265,4 +291,3 @@ fn last_attempt(comment: &str) -> &str {
     let repeated = quoted.get(quoted.len() / 2 + 1..).filter(|last| quoted.starts_with(last));
     repeated.or_else(|| Some(quoted.split_once("\"\n")?.1)).unwrap_or(comment)
 }
-

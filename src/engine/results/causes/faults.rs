@@ -74,7 +74,13 @@ impl FaultFinder {
     }
 
     /// `listed` (sorted) are the minions of an orchestration that have rows of their own.
-    pub fn of_states(&mut self, shared: &mut Shared, minion: &str, rows: &[StateRow], listed: &[MinionId]) -> Vec<Fault> {
+    pub fn of_states(
+        &mut self,
+        shared: &mut Shared,
+        minion: &str,
+        rows: &[StateRow],
+        listed: &[MinionId],
+    ) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut roots = Vec::new();
         for &row in rows.iter().filter(|row| row.outcome() == Outcome::Failed) {
@@ -151,31 +157,38 @@ impl FaultFinder {
         faults
     }
 
-    fn attach_blocked(&mut self, shared: &Shared, minion: &str, rows: &[StateRow], roots: &[(StateRow, usize)], faults: &mut Vec<Fault>) {
-    let mut origins = Origins::default();
-    roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
-    let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
-    let mut untraced = Vec::new();
-    for state in blocked {
-        match origins.of(&state) {
-            Some(fault) => {
-                origins.insert(&state, fault);
-                faults[fault].blocked.push(self.shared_id(state.id));
+    fn attach_blocked(
+        &mut self,
+        shared: &Shared,
+        minion: &str,
+        rows: &[StateRow],
+        roots: &[(StateRow, usize)],
+        faults: &mut Vec<Fault>,
+    ) {
+        let mut origins = Origins::default();
+        roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
+        let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
+        let mut untraced = Vec::new();
+        for state in blocked {
+            match origins.of(&state) {
+                Some(fault) => {
+                    origins.insert(&state, fault);
+                    faults[fault].blocked.push(self.shared_id(state.id));
+                }
+                None => untraced.push(state),
             }
-            None => untraced.push(state),
+        }
+        // A `prereq` is blocked by a state that comes after it. If that is not in the return at all, the blocked state is
+        // the only sign of the fault, and so stands for it.
+        for state in untraced {
+            let fault = origins.of(&state).unwrap_or(faults.len());
+            origins.insert(&state, fault);
+            match faults.get_mut(fault) {
+                Some(fault) => fault.blocked.push(self.shared_id(state.id)),
+                None => faults.push(self.of_state(minion, &state)),
+            }
         }
     }
-    // A `prereq` is blocked by a state that comes after it. If that is not in the return at all, the blocked state is
-    // the only sign of the fault, and so stands for it.
-    for state in untraced {
-        let fault = origins.of(&state).unwrap_or(faults.len());
-        origins.insert(&state, fault);
-        match faults.get_mut(fault) {
-            Some(fault) => fault.blocked.push(self.shared_id(state.id)),
-            None => faults.push(self.of_state(minion, &state)),
-        }
-    }
-}
 }
 
 /// Where Salt does not say which server a download failed on, and the minion had the same trouble with exactly one
@@ -226,4 +239,3 @@ impl<'a> Origins<'a> {
         find(list).or_else(|| list.split(", ").filter_map(find).min())
     }
 }
-

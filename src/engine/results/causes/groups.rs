@@ -126,7 +126,12 @@ impl Causes {
             let (key, family_key) = (fault.key(), fault.diagnosis.what.family);
             let family = self.families.entry(family_key).or_default();
             let before = family.is_lone(key);
-            step(&mut self.causes, family, FamilyMember { key, relayed: fault.relayed, minion: minion.clone(), position }, fault);
+            step(
+                &mut self.causes,
+                family,
+                FamilyMember { key, relayed: fault.relayed, minion: minion.clone(), position },
+                fault,
+            );
             if family.sampled_up_to.is_none_or(|highest| key <= highest) && family.is_lone(key) != before {
                 resampled.insert(family_key);
             }
@@ -183,7 +188,8 @@ impl Causes {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let of_family = |family: &Family| size_of::<Family>() + family.members.len() * size_of::<FamilyMember>() * 3 / 2;
+        let of_family =
+            |family: &Family| size_of::<Family>() + family.members.len() * size_of::<FamilyMember>() * 3 / 2;
         self.causes.capacity() * size_of::<Cause>()
             + self.causes.values().map(Cause::heap_bytes).sum::<usize>()
             + self.families.values().map(of_family).sum::<usize>()

@@ -14,6 +14,7 @@ const OF_THE_MACHINE: &[(&str, &str)] = &[
     ("Read-only file system", "read-only file system|read-only filesystem"),
     ("Cannot allocate memory", "cannot allocate memory"),
     ("Too many open files", "too many open files"),
+    ("Another state run is in progress", "\" is running as pid"),
     ("dpkg was interrupted", "dpkg was interrupted"),
     ("The host key needs to be accepted", "host key needs to be accepted"),
 ];
@@ -37,7 +38,11 @@ const PACKAGE: &str = "package";
 /// A kind, a word that the line must hold, and a pattern in which `@` stands for the subject. Earlier ones win.
 /// The names of kinds go into the ids of causes, so renaming one needs a new `ID_SCHEME`.
 const NAMED: &[(&str, &str, &str)] = &[
-    ("lock", "lock", r"(?:could not get lock|unable to acquire the dpkg frontend lock|waiting for cache lock: could not get lock) \(?@"),
+    (
+        "lock",
+        "lock",
+        r"(?:could not get lock|unable to acquire the dpkg frontend lock|waiting for cache lock: could not get lock) \(?@",
+    ),
     ("port", "in use", r"(?::|port )([0-9]{2,5})(?:[^0-9].*)?already in use"),
     ("port", "in use", r"already in use.*(?::|port )([0-9]{2,5})"),
     ("user", "user", r"user @ (?:is not available|does not exist|not found|doesn't exist)"),
@@ -124,7 +129,8 @@ impl KindSearch<'_> {
 
     /// A script often goes on after an error. If it later fails over something else, the first error was not the fault.
     fn is_overruled(&self, at: usize, is_related: impl Fn(&str) -> bool) -> bool {
-        (at + 1..self.lines.len()).any(|later| self.lines[later].weight >= Weight::Alarm && !is_related(&self.lower[later]))
+        (at + 1..self.lines.len())
+            .any(|later| self.lines[later].weight >= Weight::Alarm && !is_related(&self.lower[later]))
     }
 
     fn of_machine(&self) -> Option<Recognised> {
@@ -142,7 +148,9 @@ impl KindSearch<'_> {
             (counts_warnings || self.lines[at].weight > Weight::Warning).then(|| Some((at, trouble_in(text)?)))?
         })?;
         let is_related = |later: &str| OF_THE_NETWORK.split(' ').any(|word| later.contains(word));
-        if self.is_overruled(line, |later| is_related(later) || trouble_in(later).is_some() || super::lines::is_vague(later)) {
+        if self.is_overruled(line, |later| {
+            is_related(later) || trouble_in(later).is_some() || super::lines::is_vague(later)
+        }) {
             return None;
         }
         let said = self.lines[line].text;
@@ -173,13 +181,16 @@ impl KindSearch<'_> {
             return self.settled(NO_SUCH_PATH, vec![(at, parent(self.name)?)]);
         }
         OF_A_PATH.iter().find_map(|&error| {
-            let (wording, kind) = (error.to_ascii_lowercase(), if error.ends_with("nonexistent") { NO_SUCH_PATH } else { error });
+            let (wording, kind) =
+                (error.to_ascii_lowercase(), if error.ends_with("nonexistent") { NO_SUCH_PATH } else { error });
             let subject_of = |(at, text): (usize, &str)| {
                 let (start, line) = (text.find(&wording)?, self.lines[at].text);
                 let path = path_beside(&line[..start], &line[start + wording.len()..])?;
                 // Salt writes to the file's name with eight random characters added, and then renames.
-                let path = if path.len() == self.name.len() + 8 && path.starts_with(self.name) { self.name } else { path };
-                let creates = ["create ", "touch ", "mkdir", "unable to manage file"].iter().any(|verb| text.contains(verb));
+                let path =
+                    if path.len() == self.name.len() + 8 && path.starts_with(self.name) { self.name } else { path };
+                let creates =
+                    ["create ", "touch ", "mkdir", "unable to manage file"].iter().any(|verb| text.contains(verb));
                 // What cannot be created has its fault in the folder.
                 Some((at, parent(path).filter(|_| creates && [NO_SUCH_PATH, DENIED].contains(&kind)).unwrap_or(path)))
             };

@@ -62,8 +62,13 @@ enum WordClass {
 fn class_of(word: &str) -> Option<WordClass> {
     use WordClass::{Alarm, Commonplace, Negation, Reason, Warning};
     static CLASSES: std::sync::LazyLock<foldhash::HashMap<&str, WordClass>> = std::sync::LazyLock::new(|| {
-        let lists =
-            [(WARNINGS, Warning), (ALARMS, Alarm), (REASONS, Reason), (NEGATIONS, Negation), (COMMONPLACE, Commonplace)];
+        let lists = [
+            (WARNINGS, Warning),
+            (ALARMS, Alarm),
+            (REASONS, Reason),
+            (NEGATIONS, Negation),
+            (COMMONPLACE, Commonplace),
+        ];
         lists.into_iter().flat_map(|(list, class)| list.split(' ').map(move |word| (word, class))).collect()
     });
     CLASSES.get(word).copied()
@@ -92,7 +97,9 @@ fn weigh(line: &str) -> Weight {
     for (at, &word) in words.iter().enumerate() {
         let before = at.checked_sub(1).map_or("", |at| words[at]);
         let is_zero = ["0", "no", "without"].contains(&before)
-            || [": 0", "=0"].iter().any(|zero| words.get(at + 1) == Some(&"0") && lower.contains(&format!("{word}{zero}")));
+            || [": 0", "=0"]
+                .iter()
+                .any(|zero| words.get(at + 1) == Some(&"0") && lower.contains(&format!("{word}{zero}")));
         let next = words.get(at + 1).copied().unwrap_or_default();
         match class_of(word) {
             // apt's "E:" and "W:" count only at the start.
@@ -100,7 +107,9 @@ fn weigh(line: &str) -> Weight {
             Some(WordClass::Warning) if !alarm && !reason && !negation => return Weight::Warning,
             Some(WordClass::Alarm) => alarm |= !is_zero,
             Some(WordClass::Reason) => reason |= before != "0",
-            Some(WordClass::Negation) if ["found", "such", "exist"].contains(&next) || before == "could" => reason = true,
+            Some(WordClass::Negation) if ["found", "such", "exist"].contains(&next) || before == "could" => {
+                reason = true
+            }
             Some(WordClass::Negation) => negation |= class_of(next) != Some(WordClass::Alarm),
             // The name of an exception, such as `ValueError`.
             None if word.ends_with("error") || word.ends_with("exception") => alarm |= !word.starts_with('-'),

@@ -108,7 +108,8 @@ fn path_to(key: &str, source: &str) -> Option<String> {
     static LOOKUP: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"[A-Za-z_][A-Za-z0-9_]*(?:\.[A-Za-z0-9_]+|\[ *['"][^'"]*['"] *\])+"#).ok());
     LOOKUP.as_ref()?.find_iter(source).find_map(|lookup| {
-        let path: Vec<&str> = lookup.as_str().split(['.', '[', ']', '\'', '"', ' ']).filter(|part| !part.is_empty()).collect();
+        let path: Vec<&str> =
+            lookup.as_str().split(['.', '[', ']', '\'', '"', ' ']).filter(|part| !part.is_empty()).collect();
         let (whole, wanted) = (path.join(".") + ".", format!(".{key}."));
         Some(whole[..whole.find(&wanted)? + wanted.len() - 1].to_owned())
     })

@@ -45,7 +45,14 @@ impl Comparable {
     pub fn new(site: impl Hash, kind: &str, text: &str, leeway: Leeway, plain_id: Option<&str>) -> Self {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let family = fingerprint((site, kind, leeway, rewritten(&text, |_, _| "w")));
-        Self { key: lasting_hash(kind, &text), family, kind: kind.into(), text, leeway, plain_id: plain_id.map(Into::into) }
+        Self {
+            key: lasting_hash(kind, &text),
+            family,
+            kind: kind.into(),
+            text,
+            leeway,
+            plain_id: plain_id.map(Into::into),
+        }
     }
 
     pub fn lasting_id(&self) -> Option<u64> {
@@ -113,7 +120,9 @@ pub(super) struct PatternFit<'a> {
 
 impl PatternFit<'_> {
     pub fn blank(&self, text: &str) -> String {
-        rewritten(text, |_, word| self.placeholders.iter().find(|(own, _)| *own == word).map_or(word, |(_, general)| general))
+        rewritten(text, |_, word| {
+            self.placeholders.iter().find(|(own, _)| *own == word).map_or(word, |(_, general)| general)
+        })
     }
 }
 
@@ -140,8 +149,10 @@ type SplitVariant<'a> = (&'a Variant<'a>, Vec<&'a str>);
 pub(super) fn patterns(variants: &[Variant]) -> Vec<WordPattern> {
     let mut found = Vec::new();
     if variants.len() > 1 && words(&variants[0].what.text).nth(MOST_WORDS).is_none() {
-        let split: Vec<SplitVariant> =
-            variants.iter().map(|variant| (variant, words(&variant.what.text).map(|(_, word)| word).collect())).collect();
+        let split: Vec<SplitVariant> = variants
+            .iter()
+            .map(|variant| (variant, words(&variant.what.text).map(|(_, word)| word).collect()))
+            .collect();
         divide(&split.iter().collect::<Vec<_>>(), &mut found);
     }
     found
@@ -187,7 +198,8 @@ fn placeholder(group: &[&SplitVariant], position: usize, is_mostly_fixed: bool) 
     let leeway = first.what.leeway;
     let before = position.checked_sub(1).map_or("", |before| first_words[before]);
     // A number straight after a colon is a port or a line.
-    let follows_colon = words(&first.what.text).nth(position).is_some_and(|(at, _)| first.what.text[..at].ends_with(':'));
+    let follows_colon =
+        words(&first.what.text).nth(position).is_some_and(|(at, _)| first.what.text[..at].ends_with(':'));
     let is_code = follows_colon || BEFORE_A_CODE.split(' ').any(|word| word.eq_ignore_ascii_case(before));
     let judge = |values: &[&str]| {
         if values.iter().all(|value| is_amount(value)) {
@@ -221,7 +233,9 @@ fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 /// A number, with or without a unit. A version such as `1.2.3` is none.
 fn is_amount(word: &str) -> bool {
     let number = word.trim_end_matches(char::is_alphabetic);
-    let is_unit = "|s|ms|us|ns|m|h|d|b|k|kb|mb|g|gb|kib|mib|gib".split('|').any(|unit| unit.eq_ignore_ascii_case(&word[number.len()..]));
+    let is_unit = "|s|ms|us|ns|m|h|d|b|k|kb|mb|g|gb|kib|mib|gib"
+        .split('|')
+        .any(|unit| unit.eq_ignore_ascii_case(&word[number.len()..]));
     is_unit && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && number.parse::<f64>().is_ok()
 }
 
@@ -251,7 +265,8 @@ fn are_generated(values: &[&str]) -> bool {
 /// It switches often between letters, digits and capitals, or cannot be pronounced.
 fn looks_random(word: &str) -> bool {
     let switches = |pair: &&[u8]| {
-        pair[0].is_ascii_digit() != pair[1].is_ascii_digit() || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
+        pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+            || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
     };
     let is_consonant = |letter: char| letter.is_ascii_alphabetic() && !"aeiouyAEIOUY".contains(letter);
     word.as_bytes().windows(2).filter(switches).count() >= 3
