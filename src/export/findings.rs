@@ -7,17 +7,19 @@ use crate::engine::summaries::{FailureAge, RUNS_FOLLOWED, StateTrend, Trend, WHO
 use crate::engine::triage::{MissedSource, SharedGrain};
 use crate::salt::text::clean_line;
 
-/// A line for each state in which a cause showed, such as `conf  file.managed  /etc/app.conf  (3 times)`.
-pub fn affected_states(cause: &Cause, most: usize) -> Vec<String> {
-    let line = |(state, times): (&FailedState, usize)| {
-        let name = if *state.name == *state.id { "" } else { &state.name };
-        let times = if times > 1 { format!("({times} times)") } else { String::new() };
-        let parts: Vec<&str> =
-            [&state.id, &*state.function, name, &times].into_iter().filter(|part| !part.is_empty()).collect();
-        parts.join("  ")
-    };
-    let more = cause.affected.len().saturating_sub(most);
-    cause.affected.counted().take(most).map(line).chain((more > 0).then(|| format!("and {more} more"))).collect()
+impl Cause {
+    /// A line for each state in which a cause showed, such as `conf  file.managed  /etc/app.conf  (3 times)`.
+    pub fn affected_lines(&self, most: usize) -> Vec<String> {
+        let line = |(state, times): (&FailedState, usize)| {
+            let name = if *state.name == *state.id { "" } else { &state.name };
+            let times = if times > 1 { format!("({times} times)") } else { String::new() };
+            let parts: Vec<&str> =
+                [&state.id, &*state.function, name, &times].into_iter().filter(|part| !part.is_empty()).collect();
+            parts.join("  ")
+        };
+        let more = self.affected.len().saturating_sub(most);
+        self.affected.counted().take(most).map(line).chain((more > 0).then(|| format!("and {more} more"))).collect()
+    }
 }
 
 impl fmt::Display for Location {

@@ -95,6 +95,31 @@ fn states_named_after_each_minion_do_not_grow_a_summary_without_bound() {
     assert!(summary.states.iter().any(|state| state.id == "2999-0" && state.failing.contains(2999)));
 }
 
+/// How long db03's one cause has lasted, where `nginx` now fails with this comment.
+fn age(comment: &str, earlier: &[Summary]) -> Option<FailureAge> {
+    let value = data!({"pkg_|-nginx_|-nginx_|-installed": {"result": false, "comment": comment, "changes": {}}});
+    let job =
+        Job { jid: Some(Jid::new("20270301000000000000")), call: Some(Call::new("state.apply")), ..Job::default() };
+    let run = Run::from_record(&JobRecord { job, returns: vec![Return::new(MinionId::new("db03"), value)] });
+    compare(&Summary::of(&Snapshot::of(&run)).unwrap(), earlier).age(run.results.causes()[0])
+}
+
+#[test]
+fn a_cause_is_not_new_because_an_earlier_summary_kept_no_causes() {
+    let (earlier, _) = summaries::load(&sample("summaries-v1"));
+    for comment in ["E: Unable to locate package nginx", "something of no known kind"] {
+        assert_eq!(age(comment, &earlier), Some(FailureAge::FailingFor(2)));
+    }
+}
+
+#[test]
+fn a_state_that_fails_for_another_reason_has_a_new_cause() {
+    let (earlier, problems) = summaries::load(&sample("summaries-v1-causes"));
+    assert!(problems.is_empty(), "{problems:?}");
+    assert_eq!(age("E: Unable to locate package nginx", &earlier), Some(FailureAge::FailingFor(2)));
+    assert_eq!(age("No space left on device", &earlier), Some(FailureAge::New));
+}
+
 #[test]
 fn a_summary_of_version_1_opens_and_compares() {
     let (earlier, problems) = summaries::load(&sample("summaries-v1"));

@@ -195,7 +195,7 @@ fn a_job_of_several_functions_is_judged_by_its_states() {
         (json!({"state.apply": bad, "test.ping": true}), Status::Failed, vec!["it broke"]),
         (json!([true, bad]), Status::Failed, vec!["it broke"]),
         (json!({"state.sls": ["No matching sls"], "test.ping": true}), Status::Failed, vec!["No matching sls"]),
-        (json!({"state.apply": good, "test.false": false}), Status::Failed, vec!["Returned false"]),
+        (json!({"state.apply": good, "test.false": false}), Status::Failed, vec!["Returned False"]),
         (json!({"state.apply": good, "test.ping": true}), Status::Ok, vec![]),
     ] {
         for expect in [Expect::Function, Expect::Unknown] {

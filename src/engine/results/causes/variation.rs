@@ -252,7 +252,8 @@ fn are_generated(values: &[&str]) -> bool {
     if values.iter().any(|value| value.len() != length) {
         return random == count && values.iter().all(|value| value.len() >= 8);
     }
-    let all_have_digits = values.iter().all(|value| value.contains(|letter: char| letter.is_ascii_digit()));
+    let all_have_digits =
+        values.iter().all(|value| value.contains(|letter: char| letter.is_ascii_digit()) && !value.contains('.'));
     match (count, length) {
         (_, ..5) => false,
         (2, ..8) => random == 2 && all_have_digits,
@@ -269,7 +270,7 @@ fn looks_random(word: &str) -> bool {
             || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
     };
     let is_consonant = |letter: char| letter.is_ascii_alphabetic() && !"aeiouyAEIOUY".contains(letter);
-    word.as_bytes().windows(2).filter(switches).count() >= 3
+    word.as_bytes().windows(2).filter(|pair| !pair.contains(&b'.')).filter(switches).count() >= 3
         || word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
         || word.split(|letter| !is_consonant(letter)).any(|consonants| consonants.len() >= 5)
         || word.matches(['j', 'q', 'x', 'z', 'J', 'Q', 'X', 'Z']).count() >= 2

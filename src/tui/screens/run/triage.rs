@@ -2,13 +2,15 @@
 
 use super::{Node, RunOutline};
 use crate::engine::Phase;
-use crate::engine::results::{Cause, Status};
-use crate::engine::summaries::{FailureAge, StateTrend, Trend, WHOLE_RUN};
+use crate::engine::results::{Cause, CountedSet, Status};
+use crate::engine::summaries::{FailureAge, StateTrend, Trend};
 use crate::session::{counted, named};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
 
+const STATES_IN_HEADING: usize = 2;
+const STATES_LISTED: usize = 200;
 const STATES_NAMED: usize = 6;
 
 impl RunOutline<'_> {
@@ -39,13 +41,21 @@ impl RunOutline<'_> {
                 .as_ref()
                 .map(|_| (Role::Running, "Others got their file: suspect the master's file server.".to_owned())),
         );
+        if cause.states.len() > STATES_IN_HEADING {
+            paras
+                .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
+        }
         paras.extend(blocks(cause));
         [self.text(paras), vec![Node::Sufferers(cause.key)]].concat()
     }
 
     pub(super) fn cause_row(&self, cause: &Cause) -> Line {
-        let states = cause.states.iter().take(2).collect::<Vec<_>>().join(", ");
-        let more = if cause.states.len() > 2 { format!(" +{}", cause.states.len() - 2) } else { String::new() };
+        let states = cause.states.iter().take(STATES_IN_HEADING).collect::<Vec<_>>().join(", ");
+        let more = if cause.states.len() > STATES_IN_HEADING {
+            format!(" +{}", cause.states.len() - STATES_IN_HEADING)
+        } else {
+            String::new()
+        };
         let line = Line::of(Role::Failed, "x ")
             .then(self.mark(cause.minions.iter()))
             .add(Role::Failed, counted(cause.minions.len(), "minion") + "  ");
@@ -56,7 +66,7 @@ impl RunOutline<'_> {
         } else {
             line
         };
-        match self.comparison().standing(cause.states.iter().next().unwrap_or(WHOLE_RUN)) {
+        match self.comparison().age(cause) {
             Some(FailureAge::New) => line.right(Role::Warning, "NEW"),
             Some(FailureAge::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
             None => line,
@@ -76,7 +86,11 @@ impl RunOutline<'_> {
         paras.push((Role::Text, String::new()));
         paras.extend(self.in_common(cause).iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
         paras.extend(clues.suspect.as_ref().map(|suspect| (Role::Running, suspect.to_string())));
-        if !cause.states.is_empty() {
+        paras.extend(cause.location.as_ref().map(|location| (Role::Text, format!("In {location}"))));
+        if cause.affected.len() > 1 {
+            paras.push((Role::Text, format!("Failed {}:", counted(cause.repeats, "time"))));
+            paras.extend(cause.affected_lines(STATES_LISTED).into_iter().map(|line| (Role::Text, format!("  {line}"))));
+        } else if !cause.states.is_empty() {
             paras.push((
                 Role::Text,
                 format!(
@@ -101,9 +115,12 @@ impl RunOutline<'_> {
     }
 }
 
+fn some_of(states: &CountedSet) -> String {
+    let ids = states.iter().take(STATES_NAMED).chain((states.len() > STATES_NAMED).then_some("…"));
+    ids.collect::<Vec<_>>().join(", ")
+}
+
 fn blocks(cause: &Cause) -> Option<Para> {
-    let mut ids: Vec<&str> = cause.blocked.iter().take(STATES_NAMED).collect();
-    ids.extend((cause.blocked.len() > STATES_NAMED).then_some("…"));
-    (!ids.is_empty())
-        .then(|| (Role::Warning, format!("blocks {}: {}", counted(cause.blocked_count, "state"), ids.join(", "))))
+    let said = format!("blocks {}: {}", counted(cause.blocked_count, "state"), some_of(&cause.blocked));
+    (!cause.blocked.is_empty()).then_some((Role::Warning, said))
 }
