@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::engine::results::{Cause, FailedState, Location};
+use crate::engine::results::{Cause, FailedState};
 use crate::engine::summaries::{FailureAge, RUNS_FOLLOWED, StateTrend, Trend, WHOLE_RUN};
 use crate::engine::triage::{MissedSource, SharedGrain};
 use crate::salt::text::clean_line;
@@ -19,20 +19,6 @@ impl Cause {
         };
         let more = self.affected.len().saturating_sub(most);
         self.affected.counted().take(most).map(line).chain((more > 0).then(|| format!("and {more} more"))).collect()
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.file)?;
-        if self.sls.is_some() {
-            out.write_str(" (or its init.sls)")?;
-        }
-        match self.line {
-            Some(line) if self.is_rendered => write!(out, ", line {line} of the rendered text"),
-            Some(line) => write!(out, ", line {line}"),
-            None => Ok(()),
-        }
     }
 }
 

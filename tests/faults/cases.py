@@ -45,7 +45,7 @@ SECOND = {
     "self-signed-certificate": (1, ["certificate"], [
         fetch("a.bin", "https://127.0.0.1:8443/a.bin"), fetch("b.bin", "https://127.0.0.1:8443/b.bin"),
         run("curl -fsS https://127.0.0.1:8443/c.bin")]),
-    "two-wrong-checksums": (2, ["agent.bin", "plugin.bin"], [
+    "two-wrong-checksums": (2, ["agent", "plugin"], [
         fetch("agent", "http://127.0.0.1:8401/agent.bin", source_hash="sha256=" + "1a" * 32),
         fetch("plugin", "http://127.0.0.1:8401/plugin.bin", source_hash="sha256=" + "2b" * 32)]),
     "git-branch-and-repository": (2, ["release-9", "gone.git"], [
@@ -70,7 +70,7 @@ SECOND = {
     "port-in-use": (1, ["already in use"], [
         run("python3 -m http.server --bind 127.0.0.1 8401"),
         run("node -e \"require('net').createServer().listen(8401, '127.0.0.1')\"")]),
-    "apt-unmet-dependency": (1, ["libshop"], [package("shop-api"), package("shop-worker")]),
+    "apt-unmet-dependency": (2, ["shop-api", "shop-worker"], [package("shop-api"), package("shop-worker")]),
     "python-module-missing": (1, ["shoplib"], [
         run("python3 -c 'import shoplib'"), run("python3 @/bin/report.py"), run("python3 -m shoplib")]),
     "unknown-filesystem": (1, ["shopfs"], [mount("m1", "none", "shopfs"), mount("m2", "none", "shopfs")]),

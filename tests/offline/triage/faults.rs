@@ -46,3 +46,8 @@ fn the_ordinary_faults_give_their_causes() {
 fn the_faults_that_the_grouping_was_designed_on_give_their_causes() {
     all_hold("first", 27);
 }
+
+#[test]
+fn the_faults_that_were_held_out_give_their_causes() {
+    all_hold("second", 20);
+}

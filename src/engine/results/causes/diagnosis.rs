@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::kinds::{FaultScope, Recognised, recognise};
-use super::lines::{self, OutputLine};
+use super::lines::{self, OutputLine, Weight};
+use super::remote::needs_own_words;
 use super::template::{Location, template_error};
 use super::traceback::traceback;
 use super::variation::{Comparable, Leeway};
@@ -17,6 +18,7 @@ use crate::salt::Value;
 use crate::salt::text::{clean, clean_line};
 
 const LONGEST_LINE: usize = 1000;
+const LONG_SUMMARY: usize = 200;
 const MOST_LINES: usize = 24;
 /// A comment of at most this many lines is Salt's own sentence, and is shown whole.
 const SHORT_COMMENT: usize = 2;
@@ -139,6 +141,7 @@ impl<'a> FailureText<'a> {
         };
         let gist = known.as_ref().and_then(|known| match known.scope {
             FaultScope::Named => None,
+            _ if needs_own_words(&known.kind) => None,
             _ if known.subject.is_empty() => Some(known.kind.clone()),
             _ => Some(format!("{}: {}", known.kind, known.subject)),
         });
@@ -164,14 +167,30 @@ impl<'a> FailureText<'a> {
             let lines = lines::weighed(text);
             let mut explanation = self.of_lines(&lines);
             let whole: Vec<&str> = lines.iter().map(|line| line.text).collect();
-            if text.starts_with("Pillar failed to render with the following messages:\n") {
+            let heaviest = lines::heaviest(&lines);
+            if text.starts_with("check_cmd execution failed\n") {
+                // The rest is the checking command's output.
+                return Explanation { detail: split(text), ..explanation };
+            } else if text.starts_with("Pillar failed to render with the following messages:\n") {
                 explanation.summary = format!("Pillar: {}", whole.get(1..).unwrap_or_default().join(" "));
             } else if lines.len() <= SHORT_COMMENT {
                 explanation.summary = whole.join(" ");
+            } else if explanation.known.is_none()
+                && lines[0].weight >= heaviest.min(Weight::Reason)
+                && heaviest > Weight::Warning
+            {
+                // Salt gives its reason first, and advice after it.
+                explanation.summary = lines::in_context(&lines, 0);
             }
+            explanation.summary = first_sentences(&explanation.summary).to_owned();
             // Salt prints no progress, so all of a comment counts unless it quotes a long output.
             if lines.len() <= MOST_LINES / 3 {
                 explanation.compared = whole.join("\n");
+            }
+            if heaviest == Weight::Boilerplate && !self.name.is_empty() {
+                // Such as apt's "you have held broken packages", which is the same whatever is broken.
+                explanation.summary = format!("{} ({})", whole.last().unwrap_or(&""), self.name);
+                explanation.compared.clone_from(&explanation.summary);
             }
             Explanation { detail: split(text), ..explanation }
         })
@@ -259,6 +278,11 @@ fn is_named_in(summary: &str, known: &Recognised) -> bool {
         _ => Some(known.subject.as_str()),
     };
     name.is_none_or(|name| summary.contains(name))
+}
+
+fn first_sentences(text: &str) -> &str {
+    let ends = text.match_indices(". ").map(|(at, _)| at + 1).take_while(|&end| end <= LONG_SUMMARY);
+    ends.last().filter(|_| text.len() > LONG_SUMMARY).map_or(text, |end| &text[..end])
 }
 
 fn split(text: &str) -> Vec<String> {

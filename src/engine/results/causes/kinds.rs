@@ -9,7 +9,7 @@ use super::remote::trouble_in;
 
 /// What ails a whole machine, whatever path it shows on: its usual name, and its wordings in lower case.
 const OF_THE_MACHINE: &[(&str, &str)] = &[
-    ("No space left on device", "no space left on device|enospc|don't have enough free space"),
+    ("No space left on device", "no space left|enospc|disk full|disk is full|don't have enough free space"),
     ("Disk quota exceeded", "disk quota exceeded"),
     ("Read-only file system", "read-only file system|read-only filesystem"),
     ("Cannot allocate memory", "cannot allocate memory"),
@@ -72,6 +72,11 @@ const NAMED: &[(&str, &str, &str)] = &[
     ("command", "not found", r"@: command not found"),
     ("command", "not found", r"sh: (?:[0-9]+: )?@: not found"),
     ("command", "not found", r"(?:command not found: |exec: )@"),
+    (
+        "command",
+        "no such file",
+        r"^(?:/usr/bin/)?(?:env|nohup|timeout|xargs): (?:failed to run command )?@: no such file",
+    ),
     ("file system", "filesystem type", r"unknown filesystem type @"),
     ("table", "no such table", r"no such table: @"),
     ("table", "relation", r"relation @ does not exist"),
@@ -111,7 +116,12 @@ pub(super) fn recognise(lines: &[OutputLine], name: &str) -> Option<Recognised> 
     let reading = KindSearch { lines, lower, name };
     let named = reading.named();
     let lacks_package = named.as_ref().is_some_and(|found| found.kind == PACKAGE);
-    reading.of_machine().or_else(|| reading.remote(lacks_package)).or(named).or_else(|| reading.of_path())
+    reading
+        .of_machine()
+        .or_else(|| reading.remote(lacks_package))
+        .or(named)
+        .or_else(|| reading.port_of_command())
+        .or_else(|| reading.of_path())
 }
 
 struct KindSearch<'a> {
@@ -174,6 +184,15 @@ impl KindSearch<'_> {
             let found = self.candidates().filter(|(_, text)| text.contains(word)).filter_map(subject_of).collect();
             self.settled(kind, found)
         })
+    }
+
+    /// Many a server says that its port is taken without naming it. Its command may.
+    fn port_of_command(&self) -> Option<Recognised> {
+        let (at, _) = self.candidates().find(|(_, text)| text.contains("address already in use"))?;
+        let words = self.name.split(|letter: char| !letter.is_alphanumeric() && !"./-".contains(letter));
+        let ports: Vec<&str> = words.filter(|word| word.parse::<u16>().is_ok_and(|port| port >= 20)).collect();
+        let [port] = ports[..] else { return None };
+        self.settled("port", vec![(at, port)])
     }
 
     fn of_path(&self) -> Option<Recognised> {

@@ -13,7 +13,7 @@ const TROUBLES: &[(&str, &str)] = &[
          no address associated with hostname|nodename nor servname",
     ),
     (
-        "Certificate not trusted",
+        UNTRUSTED,
         "certificate verify failed|certificate_verify_failed|ssl certificate problem|certificate verification failed|\
          self-signed certificate|self signed certificate|x509: certificate|is not trusted|cannot verify",
     ),
@@ -24,6 +24,12 @@ const TROUBLES: &[(&str, &str)] = &[
     ("Connection reset", "connection reset|econnreset|empty reply from server"),
 ];
 const UNRESOLVED: &str = "Name does not resolve";
+const UNTRUSTED: &str = "Certificate not trusted";
+
+/// These troubles have several reasons, which only the client's own words give.
+pub(super) fn needs_own_words(trouble: &str) -> bool {
+    [UNRESOLVED, UNTRUSTED].contains(&trouble)
+}
 
 fn compiled(pattern: &str) -> Option<Regex> {
     Regex::new(pattern).ok()

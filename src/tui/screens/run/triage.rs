@@ -86,7 +86,6 @@ impl RunOutline<'_> {
         paras.push((Role::Text, String::new()));
         paras.extend(self.in_common(cause).iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
         paras.extend(clues.suspect.as_ref().map(|suspect| (Role::Running, suspect.to_string())));
-        paras.extend(cause.location.as_ref().map(|location| (Role::Text, format!("In {location}"))));
         if cause.affected.len() > 1 {
             paras.push((Role::Text, format!("Failed {}:", counted(cause.repeats, "time"))));
             paras.extend(cause.affected_lines(STATES_LISTED).into_iter().map(|line| (Role::Text, format!("  {line}"))));
