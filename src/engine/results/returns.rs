@@ -13,7 +13,7 @@ use super::rows::{Fields, Shared, State, StateRow, is_state_set};
 use super::verdict::{Counts, Expect, Outcome, Status};
 use crate::salt::{Data, MinionId, Progress, Return, Value};
 
-/// A run announces one total, one more for its listeners, and one for each run nested in it.
+/// A run announces one total, and one more for each run nested in it.
 const MOST_ANNOUNCEMENTS: usize = 16;
 
 #[derive(Debug, Clone, Default)]
@@ -223,7 +223,12 @@ impl Results {
         entry.rows.insert(position, row);
         entry.reply.count(row);
         let total = u32::try_from(progress.total).unwrap_or(u32::MAX);
-        if entry.announced.len() < MOST_ANNOUNCEMENTS && entry.announced.iter().all(|(known, _)| *known != total) {
+        // The listeners' total counts every `listen` requisite, though several may share one result.
+        let is_listener = self.shared.texts.get(self.shared.declaration(row).id).starts_with("listener_");
+        if !is_listener
+            && entry.announced.len() < MOST_ANNOUNCEMENTS
+            && entry.announced.iter().all(|(known, _)| *known != total)
+        {
             entry.announced.push((total, self.shared.declaration(row).id));
             entry.reply.expected_states = entry.reply.expected_states.max(total);
         }

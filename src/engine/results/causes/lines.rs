@@ -10,7 +10,7 @@ const CONTINUED_UP_TO: usize = 100;
 /// What tools print around any failure. Each is compared with the start of a line, in lower case.
 const BOILERPLATE: &str = "+ |a complete log|check_cmd execution failed|collect2:|compilation terminated|dmesg(1)|\
     dpkg: error processing|e: some index files|e: sub-process|e: unable to correct problems|errors were encountered|\
-    giving up|hint:|note:|[notice]|npm error a complete log|npm error code|npm error errno|npm err! code|\
+    emitted 'error' event|throw er;|giving up|hint:|note:|[notice]|npm error a complete log|npm error code|npm error errno|npm err! code|\
     please make sure you have|and the repository exists|problem encountered installing|running as unit|\
     running scope as unit|see \"|see '|see system logs|tar: error is not recoverable|tar: exiting with|\
     tar: child returned|try '|usage:";
@@ -89,7 +89,12 @@ pub(super) fn is_vague(text: &str) -> bool {
 fn weigh(line: &str) -> Weight {
     let lower = line.to_lowercase();
     let is_make = lower.starts_with("make") && (lower.contains("] error ") || lower.contains("ing directory"));
-    if is_make || lower == "errors:" || BOILERPLATE.split('|').any(|opening| lower.starts_with(opening)) {
+    let is_stack_frame = lower.starts_with("at ") && lower.contains('(') && lower.ends_with([')', '{']);
+    if is_make
+        || is_stack_frame
+        || lower == "errors:"
+        || BOILERPLATE.split('|').any(|opening| lower.starts_with(opening))
+    {
         return Weight::Boilerplate;
     }
     let words: Vec<&str> = words(&lower).collect();
