@@ -73,7 +73,7 @@ fn apply<'a>(rules: &Rules, mut text: Cow<'a, str>) -> Cow<'a, str> {
 }
 
 /// Without times, pids and temporary paths.
-pub(super) fn without_passing(text: &str) -> Cow<'_, str> {
+pub fn without_passing(text: &str) -> Cow<'_, str> {
     apply(&PASSING, text.into())
 }
 

@@ -278,8 +278,11 @@ impl Results {
         Some(self.shared.blobs.get(self.entries.get(minion)?.value?))
     }
 
-    pub(in crate::engine) fn faults(&self, minion: &str) -> &[Fault] {
-        self.entries.get(minion).map_or(&[], |entry| &entry.faults)
+    /// A minion's faults of known kinds: the state's id, if a state failed, and the id of the cause under `ID_SCHEME`.
+    pub fn lasting_ids(&self, minion: &str) -> impl Iterator<Item = (Option<&str>, u64)> {
+        let faults = self.entries.get(minion).into_iter().flat_map(|entry| entry.faults.iter());
+        let own = faults.filter(|fault| !fault.relayed);
+        own.filter_map(|fault| Some((fault.state.as_ref().map(|state| &*state.id), fault.lasting_id()?)))
     }
 
     pub(super) fn value_id(&self, minion: &str) -> Option<BlobId> {

@@ -79,7 +79,7 @@ impl Trend {
 }
 
 pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Comparison {
-    let past = EarlierRuns::of(current, earlier);
+    let past = ComparedRuns::of(current, earlier);
     let mut comparison =
         Comparison { previous: past.runs.first().map(|run| run.summary.jid.clone()), ..Comparison::default() };
     for state in &current.states {
@@ -103,12 +103,12 @@ pub fn compare(current: &Summary, earlier: &[impl Borrow<Summary>]) -> Compariso
     comparison
 }
 
-struct EarlierRun<'a> {
+struct ComparedRun<'a> {
     summary: &'a Summary,
     states: HashMap<&'a str, &'a StoredState>,
 }
 
-impl<'a> EarlierRun<'a> {
+impl<'a> ComparedRun<'a> {
     fn state(&self, id: &str) -> Option<&'a StoredState> {
         self.states.get(id).copied()
     }
@@ -122,13 +122,13 @@ struct Turn {
     ran_states: bool,
 }
 
-struct EarlierRuns<'a> {
+struct ComparedRuns<'a> {
     /// Both newest first. The turns are by position in the current run.
-    runs: Vec<EarlierRun<'a>>,
+    runs: Vec<ComparedRun<'a>>,
     turns: Vec<Vec<Turn>>,
 }
 
-impl<'a> EarlierRuns<'a> {
+impl<'a> ComparedRuns<'a> {
     fn of(current: &Summary, earlier: &'a [impl Borrow<Summary>]) -> Self {
         let is_of_kind = |run: &&Summary| run.title == current.title && run.preview == current.preview;
         let mut earlier: Vec<&Summary> =
@@ -151,7 +151,7 @@ impl<'a> EarlierRuns<'a> {
             }
             if is_shared {
                 let states = summary.states.iter().map(|state| (state.id.as_str(), state)).collect();
-                past.runs.push(EarlierRun { summary, states });
+                past.runs.push(ComparedRun { summary, states });
             }
         }
         past
@@ -186,7 +186,7 @@ impl<'a> EarlierRuns<'a> {
 
 /// One state, now and in each of the past's runs.
 struct StateHistory<'a> {
-    past: &'a EarlierRuns<'a>,
+    past: &'a ComparedRuns<'a>,
     now: &'a StoredState,
     then: Vec<Option<&'a StoredState>>,
 }

@@ -59,10 +59,9 @@ impl StoredCauses {
         let mut found: BTreeMap<u64, (HashSet<&str>, MinionSet)> = BTreeMap::new();
         let mut sites = 0;
         for (position, (minion, _)) in run.statuses().enumerate() {
-            for fault in run.results.faults(minion).iter().filter(|fault| !fault.relayed) {
-                let Some(id) = fault.lasting_id() else { continue };
+            for (state, id) in run.results.lasting_ids(minion) {
                 let (states, minions) = found.entry(id).or_default();
-                sites += usize::from(states.insert(fault.state.as_ref().map_or(WHOLE_RUN, |state| &state.id)));
+                sites += usize::from(states.insert(state.unwrap_or(WHOLE_RUN)));
                 minions.insert(position);
                 if sites > CAUSE_STATES_KEPT {
                     return None;
@@ -106,7 +105,7 @@ impl Summary {
         let literals = Literals::of(call);
         let name = |text: &str| literals.blank(text).chars().take(LONGEST_NAME).collect();
         let mut minions = Vec::new();
-        let mut observations = Observations::default();
+        let mut observations = StatesSeen::default();
         for (position, (id, status)) in run.statuses().enumerate() {
             let reply = run.results.reply(id).filter(|reply| reply.status.is_some());
             let counts = reply.map(|reply| reply.counts).unwrap_or_default();
@@ -132,22 +131,22 @@ impl Summary {
 }
 
 #[derive(Default)]
-struct Observations<'a> {
-    lists: Vec<(&'a str, Vec<Observation>)>,
+struct StatesSeen<'a> {
+    lists: Vec<(&'a str, Vec<StateOnMinion>)>,
     by_id: HashMap<&'a str, usize>,
     /// Spares hashing the id of each of two million rows.
     by_declaration: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Copy)]
-struct Observation {
+struct StateOnMinion {
     /// The minion's position, then two bits for its worst outcome.
     packed: u32,
     /// NaN where Salt gave none.
     duration_ms: f32,
 }
 
-impl Observation {
+impl StateOnMinion {
     fn new(minion: usize, worst: Outcome, duration_ms: Option<f32>) -> Self {
         Self { packed: (minion as u32) << 2 | worst as u32, duration_ms: duration_ms.unwrap_or(f32::NAN) }
     }
@@ -165,10 +164,10 @@ impl Observation {
     }
 }
 
-impl<'a> Observations<'a> {
+impl<'a> StatesSeen<'a> {
     fn add_whole_run(&mut self, minion: usize, outcome: Outcome) {
         if let Some(list) = self.list_for(WHOLE_RUN, outcome) {
-            self.add(list, Observation::new(minion, outcome, None));
+            self.add(list, StateOnMinion::new(minion, outcome, None));
         }
     }
 
@@ -182,7 +181,7 @@ impl<'a> Observations<'a> {
                 self.list_for(shared.texts.get(shared.declaration(row).id), row.outcome());
         }
         if let Some(list) = self.by_declaration[declaration] {
-            self.add(list, Observation::new(minion, row.outcome(), row.duration_ms()));
+            self.add(list, StateOnMinion::new(minion, row.outcome(), row.duration_ms()));
         }
     }
 
@@ -197,19 +196,19 @@ impl<'a> Observations<'a> {
     }
 
     #[inline]
-    fn add(&mut self, list: usize, new: Observation) {
+    fn add(&mut self, list: usize, new: StateOnMinion) {
         let seen = &mut self.lists[list].1;
         match seen.last_mut().filter(|last| last.minion() == new.minion()) {
             Some(last) => {
                 let total = last.duration_ms().into_iter().chain(new.duration_ms()).reduce(|a, b| a + b);
-                *last = Observation::new(new.minion(), last.worst().min(new.worst()), total);
+                *last = StateOnMinion::new(new.minion(), last.worst().min(new.worst()), total);
             }
             None => seen.push(new),
         }
     }
 
     fn most_telling(self, name: impl Fn(&str) -> String) -> Vec<StoredState> {
-        let rank = |(id, seen): (&'a str, Vec<Observation>)| {
+        let rank = |(id, seen): (&'a str, Vec<StateOnMinion>)| {
             let worst = seen.iter().map(|observation| observation.worst()).min();
             ((id != WHOLE_RUN, worst), median_ms(&seen), id, seen)
         };
@@ -217,7 +216,7 @@ impl<'a> Observations<'a> {
         ranked.sort_unstable_by(|a, b| {
             a.0.cmp(&b.0).then(b.1.unwrap_or(0.0).total_cmp(&a.1.unwrap_or(0.0))).then(a.2.cmp(b.2))
         });
-        let summary = |(_, median_ms, id, seen): (_, _, &str, Vec<Observation>)| {
+        let summary = |(_, median_ms, id, seen): (_, _, &str, Vec<StateOnMinion>)| {
             let [mut passing, mut failing, mut changing]: [MinionSet; 3] = Default::default();
             for observation in seen {
                 match observation.worst() {
@@ -248,7 +247,7 @@ impl<'a> Observations<'a> {
 }
 
 /// Of the minions where it passed: how long a failure takes says nothing of how long the state does.
-fn median_ms(seen: &[Observation]) -> Option<f32> {
+fn median_ms(seen: &[StateOnMinion]) -> Option<f32> {
     let passed = seen.iter().filter(|observation| !observation.worst().is_failure());
     // Durations are never negative, so their bits sort as they do, and sooner.
     let mut durations = Vec::with_capacity(seen.len());

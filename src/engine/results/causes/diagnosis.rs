@@ -64,7 +64,7 @@ impl Wording {
 }
 
 #[derive(Clone)]
-pub(super) struct Diagnosis {
+pub(super) struct FaultDiagnosis {
     pub what: Comparable,
     pub wording: Arc<Wording>,
     /// For trouble with a remote end: its name, and whether the failure says which end.
@@ -121,7 +121,7 @@ impl<'a> FailureText<'a> {
         self
     }
 
-    pub fn diagnose(&self) -> Diagnosis {
+    pub fn diagnose(&self) -> FaultDiagnosis {
         let explanation = self.command.as_ref().map_or_else(|| self.of_comment(), |command| self.of_command(command));
         let Explanation { mut summary, detail, compared, known, location } = explanation;
         let exit = self.command.as_ref().map(|command| command.exit.as_str());
@@ -158,7 +158,7 @@ impl<'a> FailureText<'a> {
             missing_source: known.as_ref().filter(|known| known.kind == "source").map(|known| shorten(&known.subject)),
         };
         let remote = known.filter(|known| known.scope == FaultScope::Remote);
-        Diagnosis { what, wording: Arc::new(wording), remote: remote.map(|it| (it.kind, !it.subject.is_empty())) }
+        FaultDiagnosis { what, wording: Arc::new(wording), remote: remote.map(|it| (it.kind, !it.subject.is_empty())) }
     }
 
     fn of_comment(&self) -> Explanation {

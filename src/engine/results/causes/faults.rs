@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
-use super::diagnosis::{Diagnosis, FailureText};
+use super::diagnosis::{FailureText, FaultDiagnosis};
 use super::steps::{failed_calls, find_runs, targeted_by};
 use crate::engine::results::normalize::without_distinct_id;
 use crate::engine::results::rows::{BLOCKED, Shared, State, StateRow, is_state_set};
@@ -28,7 +28,7 @@ pub struct FailedState {
 /// One minion's part in a cause.
 #[derive(Clone)]
 pub(in crate::engine) struct Fault {
-    pub(super) diagnosis: Arc<Diagnosis>,
+    pub(super) diagnosis: Arc<FaultDiagnosis>,
     /// None where the whole return is the fault.
     pub state: Option<Arc<FailedState>>,
     pub(super) blocked: Vec<Arc<str>>,
@@ -56,7 +56,7 @@ impl Fault {
 #[derive(Default)]
 pub(in crate::engine) struct FaultFinder {
     hasher: RandomState,
-    diagnoses: HashMap<u64, Arc<Diagnosis>>,
+    diagnoses: HashMap<u64, Arc<FaultDiagnosis>>,
     states: HashMap<u64, Arc<FailedState>>,
     ids: HashSet<Arc<str>>,
 }
@@ -194,7 +194,7 @@ impl FaultFinder {
 /// Where Salt does not say which server a download failed on, and the minion had the same trouble with exactly one
 /// server, it is taken to be that one.
 fn name_servers(faults: &mut [Fault]) {
-    let mut named: HashMap<String, Option<Arc<Diagnosis>>> = HashMap::default();
+    let mut named: HashMap<String, Option<Arc<FaultDiagnosis>>> = HashMap::default();
     for Fault { diagnosis, .. } in &*faults {
         if let Some((trouble, true)) = &diagnosis.remote {
             let only = named.entry(trouble.clone()).or_insert_with(|| Some(Arc::clone(diagnosis)));
