@@ -99,12 +99,14 @@ fn a_clone_is_found_and_a_fresh_render_keeps_the_minions_own_pillar(lab: &Lab) {
     // The pillar breaks after the clone has fetched it, so only a fresh render shows the error.
     lab.stop_minion("web02");
     lab.write_pillar("../qa-pillar/top.sls", "qa: {web02: [stage, missing]}\n");
-    lab.write_pillar("../qa-pillar/stage.sls", "stage: qa\n");
+    lab.write_pillar("../qa-pillar/stage.sls", "stage: only-in-qa\n");
     let report = doctor(Operator::on(lab.config_dir()).with_config("doctor: {render_pillar: true}"));
     assert_eq!(found(&report).get("pillar-error").map(String::as_str), Some("web02"), "{report:#}");
     assert!(unchecked(&report).is_empty() && !found(&report).contains_key("shared-id"), "{report:#}");
-    let cached = Operator::on(lab.config_dir()).run(&["minions", "-I", "stage:qa"]).exits(0).stdout;
-    assert!(cached.contains("web02") && !cached.contains("web01"), "{cached}");
+    // Salt 3008 caches the pillar of a named environment under a key of its own.
+    let files = ["minions/web02/data.p", "pillar/web02:qa.p"];
+    let cached = files.iter().find_map(|file| fs::read(master_file(lab, "var/cache/salt/master").join(file)).ok());
+    assert!(String::from_utf8_lossy(&cached.unwrap()).contains("only-in-qa"));
     lab.stop("clone");
     fs::remove_dir_all(lab.dir().join("qa-pillar")).unwrap();
     lab.start_minion("web02");
