@@ -24,6 +24,11 @@ impl ClearedCall {
         Self(Call::new("test.ping"))
     }
 
+    /// Asks whether a minion runs each job in a process of its own.
+    pub fn multiprocessing() -> Self {
+        Self(Call::new("config.get").arg("multiprocessing"))
+    }
+
     pub(super) fn find_job(jid: &Jid) -> Self {
         Self(Call::new(FIND_JOB).arg(jid))
     }

@@ -21,10 +21,11 @@ mod settings;
 pub mod summaries;
 mod time;
 pub mod triage;
+mod twins;
 mod uplink;
 
 pub use cleared::ClearedCall;
-pub use fleet::{Fleet, Minion, Mute, PastRun, Presence};
+pub use fleet::{Fleet, Minion, Mute, PastRun, Presence, Resource};
 pub use force::Force;
 pub use ids::{QueryId, RunId};
 pub use phase::{Phase, Tally};

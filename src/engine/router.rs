@@ -25,6 +25,7 @@ use super::send::proposal::{Confirmed, Proposal};
 use super::send::queries::{Aim, Queries, Query};
 use super::send::request::{Intent, Refusal, SendRequest, SendRules};
 use super::send::shared::{self, SharedParts};
+use super::send::warnings::SendWarning;
 use super::send::{dispatch, restore};
 use super::settings::Settings;
 use super::uplink::{Effect, Link, Notice, Sent, Uplink};
@@ -161,9 +162,14 @@ impl Engine {
     /// Carries out a confirmed proposal, and gives the run that it started or added to.
     pub fn send(&mut self, confirmed: &Confirmed) -> Result<Option<RunId>, Refusal> {
         let (mandate, (senders, shared)) = (confirmed.mandate(), &mut self.parts());
+        let notes = confirmed.proposal().warnings().iter().filter_map(SendWarning::as_note);
         match confirmed.proposal().intent() {
             Intent::Launch { target, preview, .. } => match confirmed.recipients() {
-                Some(recipients) => return Ok(Some(dispatch::launch(shared, mandate, target, recipients, *preview))),
+                Some(recipients) => {
+                    let id = dispatch::launch(shared, mandate, target, recipients, *preview);
+                    shared.runs.get_mut(id).into_iter().for_each(|run| run.notes.extend(notes.clone()));
+                    return Ok(Some(id));
+                }
                 None => return dispatch::launch_unpinged(shared, mandate, target).map(Some),
             },
             Intent::Retry(id) => {
@@ -172,12 +178,12 @@ impl Engine {
             Intent::Resume { account, withdrawn, .. } => {
                 return Ok(Some(restore::resume(shared, mandate, account, withdrawn.clone())));
             }
-            Intent::Stop { run, .. } => {
+            Intent::Stop { run, force } => {
                 dispatch::set_held(shared, *run, true);
-                senders.control_jobs.stop(shared, *run, confirmed);
+                senders.control_jobs.stop(shared, *run, *force, confirmed);
             }
             Intent::Runner { .. } => {
-                self.starting.expect();
+                self.starting.expect(&mandate.call, notes.collect());
                 self.uplink.effects.push(Effect::StartRunner(mandate.call));
             }
             Intent::Wheel(_) => self.uplink.effects.push(Effect::CallWheel(mandate.call)),

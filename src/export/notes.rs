@@ -142,6 +142,8 @@ pub fn slot_note(note: SlotNote) -> &'static str {
         SlotNote::Trimmed => "Salt trimmed this return; raise max_event_size on the minion and the master",
         SlotNote::ReturnUnreadable => "it returned, but the return could not be read whole",
         SlotNote::Mocked => "mock=True called no state, so nothing was applied",
+        SlotNote::SecondMachine => "two machines answer with this id and key; give one of them its own",
+        SlotNote::SecondMachineFailed => "two machines answer with this id, and the second one did not pass",
         SlotNote::AwaitsSaltBatch => "Salt's batch has not reached it",
         SlotNote::MissedBySaltBatch => "Salt's batch ended before it",
         SlotNote::GaveUp(GaveUp::MasterLost) => "the master stopped answering",
@@ -187,7 +189,7 @@ impl Display for RunNote {
             Self::CanaryUnchanged(minions) => {
                 write!(out, "The canary {} changed nothing, so it did not try the change.", ids(minions))
             }
-            Self::RealSteps(steps) => write!(out, "This was no preview: {} ran for real.", steps.join(", ")),
+            Self::RealSteps(steps) => write!(out, "This is no preview: Salt runs {} for real.", steps.join(", ")),
             Self::StepsUnknown => out.write_str("This may have been no preview: a step can override test=True."),
             Self::Text(text) => out.write_str(text),
         }
@@ -211,6 +213,15 @@ impl Display for SendWarning {
             Self::RealSteps(steps) => write!(out, "This is no preview: Salt runs {} for real.", steps.join(", ")),
             Self::StepsUnknown => {
                 out.write_str("This may be no preview: its steps could not be checked for test: False.")
+            }
+            Self::KillsMinion(minions) => {
+                write!(out, "This takes down the minion itself on {}, which has multiprocessing: False.", ids(minions))
+            }
+            Self::MayKillMinion => {
+                out.write_str("On a minion with multiprocessing: False, this takes down the minion.")
+            }
+            Self::MayBeQueued(minions) => {
+                write!(out, "No signal reaches a queued job, so it may still run on {}.", ids(minions))
             }
             Self::AllAtOnce => out.write_str("That many at once can overload the master's file server."),
             Self::MayRunTwice(minions) => write!(

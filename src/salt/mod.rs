@@ -9,6 +9,7 @@ mod grains;
 mod ids;
 mod job;
 pub mod json;
+pub mod orchestration;
 pub mod secrets;
 mod states;
 pub mod target;

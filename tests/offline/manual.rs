@@ -46,3 +46,18 @@ fn completions_the_man_page_and_the_sample_config_are_generated() {
     }
     assert_eq!(operator.run(&["config"]).exits(0).stdout, saltdeck::store::config::SAMPLE);
 }
+
+#[test]
+fn each_guarantee_names_a_test_that_exists() {
+    let page = std::fs::read_to_string(project().join("docs/guarantees.md")).unwrap();
+    let grep = |name: &str| {
+        let mut search = std::process::Command::new("grep");
+        search.args(["-rq", &format!("fn {name}()"), "src", "tests"]).current_dir(project()).status().unwrap().success()
+    };
+    let statements: Vec<&str> = page.split("\n- ").skip(1).collect();
+    assert!(!statements.is_empty());
+    for statement in statements {
+        let name = statement.split_once("<!-- ").and_then(|(_, rest)| rest.split_once(" -->"));
+        assert!(name.is_some_and(|(name, _)| grep(name)), "{statement}");
+    }
+}

@@ -2,6 +2,8 @@
 
 #[path = "../offline/faults/driver.rs"]
 pub mod driver;
+#[path = "guards/mod.rs"]
+mod guards;
 pub mod scene;
 
 use std::process::Stdio;

@@ -45,6 +45,13 @@ pub struct PastRun {
     pub preview: bool,
 }
 
+/// Something that a Salt 3008 minion manages, such as a device. It answers jobs under its own id, and has no key.
+#[derive(Debug, Clone, Default)]
+pub struct Resource {
+    /// Salt's resource type, such as `ssh`. Only the master's files tell it.
+    pub kind: Option<String>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Minion {
     pub id: MinionId,
@@ -63,6 +70,11 @@ pub struct Minion {
     pub latest_run: Option<RunId>,
     /// The master holds its key; false for a minion behind a syndic.
     pub accepted: bool,
+    pub resource: Option<Resource>,
+    /// It has said that it runs jobs inside its own process, which a signal to a job would therefore end.
+    pub runs_jobs_in_process: bool,
+    /// The last ping that it answered, and whether a second machine answered that under its id too.
+    last_ping: Option<(Jid, bool)>,
 }
 
 impl Minion {
@@ -105,6 +117,14 @@ impl Minion {
 
     pub fn subject(&self) -> Subject<'_> {
         Subject { id: &self.id, grains: self.grains.as_ref(), pillar: self.pillar.as_ref() }
+    }
+
+    pub(super) fn answered_ping(&mut self, jid: &Jid) {
+        self.last_ping = Some((jid.clone(), self.last_ping.as_ref().is_some_and(|(last, _)| last == jid)));
+    }
+
+    pub(super) fn may_have_twin(&self) -> bool {
+        matches!(self.last_ping, Some((_, true)))
     }
 
     pub(super) fn remember(&mut self, run: PastRun) {
@@ -172,7 +192,27 @@ impl Fleet {
         self.reindex();
         ids.iter().for_each(|id| self.add(id));
         self.sort();
-        self.minions.iter_mut().for_each(|minion| minion.accepted = accepted.contains(&minion.id));
+        for minion in &mut self.minions {
+            minion.accepted = accepted.contains(&minion.id);
+            minion.resource.take_if(|_| minion.accepted);
+        }
+    }
+
+    /// Takes the resources that the master's files list, each with its type and its grains.
+    pub fn set_resources(&mut self, resources: Vec<(MinionId, String, Grains)>) {
+        for (id, kind, grains) in resources {
+            if let Some(resource) = self.add_resource(&id) {
+                resource.kind = Some(kind);
+                self.set_data(&id, Some(grains), None, None);
+            }
+        }
+        self.sort();
+    }
+
+    /// None where a minion has that id.
+    pub(super) fn add_resource(&mut self, id: &MinionId) -> Option<&mut Resource> {
+        self.add(id);
+        Some(self.get_mut(id).filter(|known| !known.accepted)?.resource.get_or_insert_default())
     }
 
     /// Adds a minion that we may hold no key for. It takes its place at the next [`Fleet::sort`].
@@ -191,6 +231,9 @@ impl Fleet {
                 last_run: None,
                 latest_run: None,
                 accepted: false,
+                resource: None,
+                runs_jobs_in_process: false,
+                last_ping: None,
             });
         }
     }

@@ -12,6 +12,7 @@ use crate::engine::runs::run::{LivenessCheck, Run};
 use crate::engine::runs::{batches, orchestration};
 use crate::engine::send::control_jobs;
 use crate::engine::time::elapsed;
+use crate::engine::twins;
 use crate::engine::uplink::Effect;
 use crate::salt::{Call, Event, Jid, Job, JobEvent, MinionId, Return};
 
@@ -73,7 +74,7 @@ impl Engine {
         if let Some((stopped, force)) = job.call.as_ref().and_then(Force::of_call)
             && self.runs.by_jid(&stopped).and_then(|run| run.call.as_ref()).is_none_or(|call| force.works_on(call))
         {
-            control_jobs::mark_stopping(&mut self.shared(), &stopped, &job.minions);
+            control_jobs::mark_stopping(&mut self.shared(), &stopped, &job.minions, force);
         }
         let id = match self.runs.owner(&jid) {
             Some(Owner::Run(id)) => id,
@@ -117,7 +118,7 @@ impl Engine {
             return;
         }
         if let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion)) {
-            slot.heard = self.uplink.now;
+            (slot.heard, slot.has_started) = (self.uplink.now, true);
             if slot.check != LivenessCheck::FetchingReturn {
                 slot.check = LivenessCheck::NotDue;
             }
@@ -148,19 +149,35 @@ impl Engine {
             }
             None => return,
         };
+        if matches!(owner, Owner::Query(_)) && call.as_ref().is_some_and(|call| call.function == "test.ping") {
+            self.fleet.get_mut(&answer.minion).into_iter().for_each(|minion| minion.answered_ping(jid));
+        }
         match owner {
             Owner::ControlJob => {}
             _ if answer.is_trimmed() && !self.uplink.is_offline() => self.fetch_whole(jid, &answer.minion),
             Owner::Query(id) => self.senders.queries.on_answer(id, jid, &answer, self.uplink.now),
-            Owner::Run(id) => {
-                self.runs.confirm(id, jid);
-                let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(jid, &answer.minion)) else { return };
-                run.call = run.call.take().or(call);
-                self.land(id, jid, &answer);
-                if let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(&answer.minion)) {
-                    slot.heard = self.uplink.now;
-                }
+            Owner::Run(id) => self.on_run_return(id, jid, call, &answer),
+        }
+    }
+
+    fn on_run_return(&mut self, id: RunId, jid: &Jid, call: Option<Call>, answer: &Return) {
+        self.runs.confirm(id, jid);
+        let (now, has_twin) = (self.now(), self.fleet.get(&answer.minion).is_some_and(Minion::may_have_twin));
+        let Some(run) = self.runs.get_mut(id) else { return };
+        if !run.awaits(jid, &answer.minion) {
+            if twins::take_second(run, jid, answer, now) {
+                self.runs.wake(id);
             }
+            return;
+        }
+        run.call = run.call.take().or(call);
+        self.land(id, jid, answer);
+        let Some(run) = self.runs.get_mut(id) else { return };
+        if let Some(slot) = run.slots.get_mut(&answer.minion) {
+            (slot.heard, slot.digest) = (now, Some(twins::digest(answer)));
+        }
+        if has_twin && run.rollout.is_some() {
+            twins::await_second(run, jid, &answer.minion, now);
         }
     }
 

@@ -1,11 +1,12 @@
 //! What follows from a return, wherever it came from.
 
-use crate::engine::cleared::{FIND_JOB, IS_RUNNING};
+use crate::engine::cleared::{ClearedCall, FIND_JOB, IS_RUNNING};
+use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::router::Engine;
 use crate::engine::runs::orchestration;
 use crate::engine::runs::survey::past_run;
-use crate::engine::send::liveness;
+use crate::engine::send::{control_jobs, liveness};
 use crate::engine::triage::preview_drift;
 use crate::salt::{Call, Grains, Jid, Return};
 
@@ -43,12 +44,20 @@ impl Engine {
                 liveness::found_job(&mut self.shared(), &answer.minion, &asked.text(), value);
             }
             IS_RUNNING if value.is_list() => liveness::found_state_runs(&mut self.shared(), &answer.minion, value),
+            "config.get" if *call == *ClearedCall::multiprocessing() => {
+                let minion = self.fleet.get_mut(&answer.minion);
+                minion.into_iter().for_each(|minion| minion.runs_jobs_in_process = value.as_bool() == Some(false));
+            }
             "grains.items"
                 if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>
             {
                 self.fleet.set_data(&answer.minion, Some(Grains::new(value)), None, Some(self.uplink.now));
             }
-            _ => {}
+            _ => {
+                if let Some((jid, _)) = Force::of_call(call).filter(|(_, force)| *force != Force::Gently) {
+                    control_jobs::signal_answered(&mut self.shared(), &jid, &answer.minion, value);
+                }
+            }
         }
     }
 }

@@ -16,7 +16,11 @@ impl Engine {
             let (call, user) = (call.as_job_of(Client::Runner), self.settings.user.clone());
             orchestration::add_runner(&mut self.runs, jid, call, user, self.uplink.now);
         }
-        for (jid, event) in self.starting.answered() {
+        let (notes, early_events) = self.starting.answered(call);
+        if let Some(run) = jid.and_then(|jid| self.runs.by_jid_mut(jid)) {
+            notes.into_iter().for_each(|note| run.note(note));
+        }
+        for (jid, event) in early_events {
             self.on_runner_event(&jid, &event);
         }
     }

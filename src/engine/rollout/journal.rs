@@ -42,6 +42,9 @@ pub enum Entry {
     /// These minions were asked to stop.
     Stop {
         minions: Vec<MinionId>,
+        /// A signal leaves no return, so it casts no doubt on one that comes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_signal: bool,
     },
     /// These minions did not pass the health check.
     Unhealthy {
@@ -57,6 +60,7 @@ pub struct Account {
     pub beginning: Beginning,
     pub sends: Vec<(Jid, Vec<MinionId>)>,
     pub stopped: Vec<MinionId>,
+    pub signalled: Vec<MinionId>,
     pub unhealthy: Vec<MinionId>,
     pub ended: bool,
 }
@@ -65,14 +69,15 @@ impl Account {
     pub fn read(entries: impl IntoIterator<Item = Entry>) -> Option<Self> {
         let mut entries = entries.into_iter();
         let Entry::Begin(beginning) = entries.next()? else { return None };
-        let (sends, stopped, unhealthy) = Default::default();
-        let mut account = Self { beginning: *beginning, sends, stopped, unhealthy, ended: false };
+        let (sends, stopped, signalled, unhealthy) = Default::default();
+        let mut account = Self { beginning: *beginning, sends, stopped, signalled, unhealthy, ended: false };
         for entry in entries {
             match entry {
                 Entry::Begin(_) => return None,
                 Entry::Send { jid, minions } => account.sends.push((jid, minions)),
                 Entry::Withdrawn { jid } => account.sends.retain(|(sent, _)| *sent != jid),
-                Entry::Stop { minions } => account.stopped.extend(minions),
+                Entry::Stop { minions, by_signal: false } => account.stopped.extend(minions),
+                Entry::Stop { minions, by_signal: true } => account.signalled.extend(minions),
                 Entry::Unhealthy { minions } => account.unhealthy.extend(minions),
                 Entry::End => account.ended = true,
             }

@@ -98,10 +98,10 @@ impl JobListing {
                 if !end_of_states(run, &Jid::new(&jid), minion).zip(stop.time()).is_none_or(in_time) {
                     continue;
                 }
-                if run.phase(minion).is_some_and(|phase| phase.status().is_good()) {
+                if force == Force::Gently && run.phase(minion).is_some_and(|phase| phase.status().is_good()) {
                     run.place(minion, Phase::Done(Status::Incomplete)).note = Some(SlotNote::AskedToStop);
                 }
-                run.slots.get_mut(minion).into_iter().for_each(|slot| slot.stopping = true);
+                run.slots.get_mut(minion).into_iter().for_each(|slot| slot.stopping = Some(force));
             }
         }
     }
@@ -126,7 +126,7 @@ impl JobListing {
 /// When a minion's last state ended. Salt gives only the minion's own time of day, so the first state is taken to have
 /// begun within a quarter of an hour of the job. A minion's clock that is behind makes the answer later, not earlier.
 fn end_of_states(run: &Run, jid: &Jid, minion: &str) -> Option<Timestamp> {
-    if run.call.as_ref()?.get("queue").is_some_and(|queue| queue.is_truthy()) {
+    if run.asks_to_queue() {
         return None;
     }
     let mut states = run.results.states(minion);

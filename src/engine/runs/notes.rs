@@ -23,6 +23,10 @@ pub enum SlotNote {
     Trimmed,
     ReturnUnreadable,
     Mocked,
+    /// The row of a second machine that answers under the same id.
+    SecondMachine,
+    /// This machine passed, and the second one did not.
+    SecondMachineFailed,
     AwaitsSaltBatch,
     MissedBySaltBatch,
     GaveUp(GaveUp),

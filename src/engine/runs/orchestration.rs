@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::held::{Owner, Runs};
+use super::notes::RunNote;
 use super::run::Run;
 use super::steps::Announced;
 use crate::engine::ids::RunId;
@@ -38,25 +39,26 @@ pub enum StepProgress {
 /// Runners that we have asked for and whose job ids we do not know yet. Their events can come first.
 #[derive(Debug, Default)]
 pub struct StartingRunners {
-    count: usize,
+    /// Each call, with the notes that its run gets.
+    asked: Vec<(Call, Vec<RunNote>)>,
     early_events: Vec<(Jid, Event)>,
 }
 
 impl StartingRunners {
-    pub fn expect(&mut self) {
-        self.count += 1;
+    pub fn expect(&mut self, call: &Call, notes: Vec<RunNote>) {
+        self.asked.push((call.clone(), notes));
     }
 
     pub fn hold(&mut self, jid: &Jid, event: &Event) {
-        if self.count > 0 && self.early_events.len() < MOST_EARLY_EVENTS {
+        if !self.asked.is_empty() && self.early_events.len() < MOST_EARLY_EVENTS {
             self.early_events.push((jid.clone(), event.detached()));
         }
     }
 
-    /// The master has answered for one of them. This gives the events that were held meanwhile.
-    pub fn answered(&mut self) -> Vec<(Jid, Event)> {
-        self.count = self.count.saturating_sub(1);
-        std::mem::take(&mut self.early_events)
+    /// The master has answered for `call`. This gives its notes, and the events that were held meanwhile.
+    pub fn answered(&mut self, call: &Call) -> (Vec<RunNote>, Vec<(Jid, Event)>) {
+        let notes = self.asked.iter().position(|(asked, _)| asked == call).map(|at| self.asked.remove(at).1);
+        (notes.unwrap_or_default(), std::mem::take(&mut self.early_events))
     }
 }
 

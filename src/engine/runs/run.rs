@@ -1,18 +1,19 @@
 //! A run: what the operator asked for, carried out as one or more Salt jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::notes::{NotRepeatable, RunNote, SendFailure, SlotNote};
 use super::steps::{self, Announced};
+use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::{Expect, Results, Status};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::health::Unhealthy;
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, orchestration};
 
 /// The comment of every state in a run with `mock=True`.
 const MOCKED: &str = "Not called, mocked";
@@ -50,10 +51,16 @@ pub struct Slot {
     pub note: Option<SlotNote>,
     /// The last sign that it was working on the job.
     pub heard: Timestamp,
-    /// Somebody asked it to stop.
-    pub stopping: bool,
+    /// How somebody asked it to stop.
+    pub stopping: Option<Force>,
+    /// A signal found no process of the job, so the job may be waiting in the minion's queue.
+    pub signal_missed: bool,
+    /// We have seen the job at work there, so it is not in that queue.
+    pub has_started: bool,
     pub returned: bool,
     pub(in crate::engine) check: LivenessCheck,
+    /// Of its return, if that came over the bus.
+    pub(in crate::engine) digest: Option<u64>,
 }
 
 impl Slot {
@@ -105,6 +112,8 @@ pub struct Run {
     /// The job id that an orchestration announces its steps under.
     pub(in crate::engine) announces_as: Option<Jid>,
     pub(in crate::engine) steps: Vec<Announced>,
+    /// The ids under which a second machine answers, or is expected to.
+    pub(in crate::engine) twins: BTreeSet<MinionId>,
     tally: Tally,
     /// As in `slots`. A frame may ask for every minion's, and the tree is ten times slower to search.
     phases: HashMap<MinionId, Phase>,
@@ -207,6 +216,10 @@ impl Run {
         self.call.as_ref().is_some_and(Call::runs_states)
     }
 
+    pub fn asks_to_queue(&self) -> bool {
+        self.call.as_ref().and_then(|call| call.get("queue")).is_some_and(|queue| queue.is_truthy())
+    }
+
     /// It runs on the master, not on minions.
     pub fn is_runner(&self) -> bool {
         self.call.as_ref().is_some_and(|call| call.function.starts_with("runner."))
@@ -256,7 +269,10 @@ impl Run {
             earlier: Vec::new(),
             note: None,
             heard: Timestamp::UNIX_EPOCH,
-            stopping: false,
+            stopping: None,
+            signal_missed: false,
+            has_started: false,
+            digest: None,
             returned: false,
             check: LivenessCheck::NotDue,
         })
@@ -281,7 +297,8 @@ impl Run {
         }
         let slot = self.place(minion, Phase::Running);
         slot.earlier.extend(earlier);
-        (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, false, false);
+        (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, None, false);
+        (slot.signal_missed, slot.has_started, slot.digest) = (false, false, None);
         self.ended = None;
     }
 
@@ -290,7 +307,7 @@ impl Run {
         match (self.slots.get(minion), self.results.reply(minion).and_then(|reply| reply.status)) {
             (Some(slot), _) if slot.jid.is_none() && !slot.returned => Status::NotSent,
             (_, Some(status)) if !status.is_good() => status,
-            (Some(slot), _) if slot.stopping || slot.returned => Status::Incomplete,
+            (Some(slot), _) if slot.stopping.is_some() || slot.returned => Status::Incomplete,
             _ => Status::NoResponse,
         }
     }
@@ -320,7 +337,11 @@ impl Run {
             }
             // After `state.soft_kill` the return holds only the states that finished, and looks whole.
             let finished = announced > 0 && self.results.states(&minion).len() >= announced;
-            let stopped = self.slots.get(&minion).is_some_and(|slot| slot.stopping) && !finished;
+            let stopped = self
+                .slots
+                .get(&minion)
+                .is_some_and(|slot| slot.stopping.is_some_and(|force| force == Force::Gently || !status.is_good()))
+                && !finished;
             let status = if stopped && status.is_good() { Status::Incomplete } else { status };
             let note = stopped.then_some(SlotNote::Stopped).or(trimmed.then_some(SlotNote::Trimmed));
             let is_mocked = status.is_good() && self.is_mocked(&minion);
@@ -341,6 +362,10 @@ impl Run {
     /// Takes a runner's return out of its wrapping. Its row replaces the one that stood in for the master.
     fn open_runner_return(&mut self, answer: &Return) -> Return {
         let answer = if self.runs_states() { steps::unwrap_states(answer) } else { answer.clone() };
+        let real_steps = orchestration::real_steps_returned(answer.value.value());
+        if self.is_preview() && !real_steps.is_empty() {
+            self.note(RunNote::RealSteps(real_steps));
+        }
         steps::learn_jobs(&mut self.steps, answer.value.value());
         self.minions_where(|slot| !slot.returned).iter().for_each(|stand_in| self.displace(stand_in));
         self.master = Some(answer.minion.clone());

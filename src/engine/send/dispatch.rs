@@ -1,5 +1,6 @@
 //! Starts runs, sends their waves, and takes the master's answer to each publish.
 
+use super::addressing;
 use super::request::{Recipients, Refusal};
 use super::shared::{SharedParts, is_stranger};
 use crate::engine::ids::RunId;
@@ -12,8 +13,9 @@ use crate::engine::rollout::{Mandate, Rollout, RolloutStep, Stage};
 use crate::engine::runs::held::Owner;
 use crate::engine::runs::notes::{RunNote, SendFailure, SlotNote};
 use crate::engine::runs::run::Run;
+use crate::engine::twins;
 use crate::engine::uplink::{Effect, Link, Order, Sent};
-use crate::salt::target::{Target, WireTarget};
+use crate::salt::target::Target;
 use crate::salt::{Call, Jid, Job, MinionId};
 
 pub(in crate::engine) fn launch(
@@ -108,7 +110,8 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
     }
     let mut rollout = run.rollout.take()?;
     note_idle_canary(run, &mut rollout);
-    let step = rollout.step(|minion| run.phase(minion), run.tally().of(Phase::Queued), shared.uplink.now);
+    let step =
+        rollout.step(|minion| twins::phase_of_both(run, minion), run.tally().of(Phase::Queued), shared.uplink.now);
     run.rollout = Some(rollout);
     match step {
         RolloutStep::Wait => {}
@@ -169,6 +172,9 @@ fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
 fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[MinionId]) {
     let Some(run) = shared.runs.wake(id) else { return };
     for minion in minions {
+        if run.twins.remove(minion) {
+            run.displace(&twins::second_row(minion));
+        }
         run.place(minion, Phase::Queued);
     }
     let never_sent = run.slots.iter().filter(|(_, slot)| slot.jid.is_none() && slot.phase != Phase::Queued);
@@ -192,19 +198,25 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
 fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let Some(run) = shared.runs.wake(id) else { return };
     let Some(rollout) = run.rollout.as_mut() else { return };
-    let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
     // Each progress event is a round trip from the minion to the master, so a wide wave goes without.
     let progress = rollout.mandate.progress.unwrap_or(rollout.width() <= shared.settings.progress_minions);
     let call = if progress { rollout.mandate.call.with_progress_events() } else { rollout.mandate.call.clone() };
-    tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
-    rollout.stage = Stage::Sending(jid.clone());
-    run.jids.push(jid.clone());
-    minions.iter().for_each(|minion| run.start(minion, &jid, shared.uplink.now));
-    shared.runs.own(&jid, Owner::Run(id));
-    shared.runs.unconfirmed.insert(jid.clone());
-    let target = WireTarget::list(&minions);
-    shared.uplink.record(id, Entry::Send { jid: jid.clone(), minions });
-    shared.uplink.effects.push(Effect::Publish(Order { jid, target, call, journal: Some(id) }));
+    let mut jobs = Vec::new();
+    for (target, minions) in addressing::jobs(minions, &call, shared.fleet) {
+        let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
+        tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
+        rollout.stage = Stage::Sending(jid.clone());
+        jobs.push((Order { jid, target, call: call.clone(), journal: Some(id) }, minions));
+    }
+    for (order, minions) in jobs {
+        let Some(run) = shared.runs.get_mut(id) else { return };
+        run.jids.push(order.jid.clone());
+        minions.iter().for_each(|minion| run.start(minion, &order.jid, shared.uplink.now));
+        shared.runs.own(&order.jid, Owner::Run(id));
+        shared.runs.unconfirmed.insert(order.jid.clone());
+        shared.uplink.record(id, Entry::Send { jid: order.jid.clone(), minions });
+        shared.uplink.effects.push(Effect::Publish(order));
+    }
 }
 
 /// A canary that passes without a change has not tried what the later waves will do.

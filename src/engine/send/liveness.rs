@@ -15,6 +15,7 @@ use crate::engine::runs::held::Owner;
 use crate::engine::runs::notes::SlotNote;
 use crate::engine::runs::run::{LivenessCheck, Run, Slot};
 use crate::engine::time::elapsed;
+use crate::engine::twins;
 use crate::engine::uplink::Link;
 use crate::salt::{Call, Client, Jid, MinionId, Value};
 
@@ -59,6 +60,9 @@ pub(in crate::engine) fn found_job(shared: &mut SharedParts, minion: &str, asked
     let Some(Owner::Run(id)) = shared.runs.owner(asked_about) else { return };
     let [jid, pid, queued] = answer.pick(["jid", "pid", "queued"]);
     let alive = jid.text() == asked_about && (pid.as_i64().is_some() || queued.is_truthy());
+    let has_twin = shared.runs.get(id).is_some_and(|run| run.twins.contains(minion));
+    let row = if has_twin { twins::second_row(minion) } else { MinionId::new(minion) };
+    let minion = &*row;
     let Some(run) = shared.runs.get_mut(id).filter(|run| run.awaits(asked_about, minion)) else { return };
     let Some((minion, _)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else {
         return;
@@ -67,13 +71,16 @@ pub(in crate::engine) fn found_job(shared: &mut SharedParts, minion: &str, asked
     if alive {
         let slot = run.place(&minion, Phase::Running);
         (slot.heard, slot.note) = (shared.uplink.now, queued.is_truthy().then_some(SlotNote::InMinionQueue));
+        slot.has_started |= !queued.is_truthy();
         shared.runs.confirm(id, asked_about);
         shared.runs.wake(id);
     } else if let Some(slot) = run.slots.get_mut(&minion).filter(|slot| slot.phase == Phase::Running && answer.is_map())
     {
         slot.check = match slot.check {
             // A killed job sends no return, so there is nothing more to wait for.
-            _ if slot.stopping => LivenessCheck::Asked { at: Timestamp::UNIX_EPOCH, last: true },
+            _ if slot.stopping.is_some() && (slot.has_started || !runs_states) => {
+                LivenessCheck::Asked { at: Timestamp::UNIX_EPOCH, last: true }
+            }
             LivenessCheck::Asking { last: false } | LivenessCheck::Asked { last: false, .. } if runs_states => {
                 LivenessCheck::Denied(shared.uplink.now)
             }
@@ -82,7 +89,8 @@ pub(in crate::engine) fn found_job(shared: &mut SharedParts, minion: &str, asked
     }
 }
 
-/// Takes a minion's list of its running jobs. A state run that is not among them may wait behind an older one.
+/// Takes a minion's list of its running jobs. A state run that is not among them may wait behind another,
+/// even one with a later job id.
 pub(in crate::engine) fn found_state_runs(shared: &mut SharedParts, minion: &MinionId, jobs: Value) {
     let state_jobs = jobs.items().filter(|job| Call::is_state_function(&job.get("fun").text()));
     let running: Vec<Jid> = state_jobs.filter_map(|job| Jid::parse(&job.get("jid").as_str()?)).collect();
@@ -90,9 +98,11 @@ pub(in crate::engine) fn found_state_runs(shared: &mut SharedParts, minion: &Min
         let slot = shared.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion));
         let is_asked =
             |slot: &&mut Slot| matches!(slot.check, LivenessCheck::Asking { .. } | LivenessCheck::Asked { .. });
-        let Some(slot) = slot.filter(is_asked).filter(|slot| !slot.stopping) else { continue };
+        let Some(slot) = slot.filter(is_asked).filter(|slot| slot.stopping.is_none() || !slot.has_started) else {
+            continue;
+        };
         let Some(jid) = &slot.jid else { continue };
-        let waits = !running.contains(jid) && running.iter().any(|other| other < jid);
+        let waits = !running.contains(jid) && !running.is_empty() && !slot.has_started;
         // Between leaving the queue and starting, a job shows nowhere for a moment.
         if waits || running.contains(jid) || slot.note == Some(SlotNote::InMinionQueue) {
             (slot.heard, slot.check, slot.note) =
@@ -109,6 +119,7 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
     let may_change = !shared.uplink.is_offline()
         && run.call.as_ref().is_some_and(|call| !call.only_reads(Client::Minions))
         && !run.is_runner();
+    let may_queue = run.asks_to_queue();
     for minion in run.minions_where(|slot| slot.check == LivenessCheck::ReadingCache && slot.jid.as_ref() == Some(jid))
     {
         let Some(slot) = run.slots.get_mut(&minion) else { continue };
@@ -116,7 +127,14 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
             slot.check = LivenessCheck::NotDue;
             continue;
         }
-        let (stopping, heard, note) = (slot.stopping, slot.heard, slot.note);
+        // One minion that sent its answer to the ping twice looks like two machines, until the second never returns.
+        if twins::real_id(&minion) != minion && run.twins.remove(&twins::real_id(&minion)) {
+            run.displace(&minion);
+            continue;
+        }
+        let Some(slot) = run.slots.get(&minion) else { continue };
+        let (stopping, heard, note) =
+            (slot.stopping.is_some() && (slot.has_started || !may_queue), slot.heard, slot.note);
         shared.fleet.missed(&minion, heard);
         let answers_others = shared.fleet.get(&minion).is_some_and(|minion| minion.missed == 0);
         let (status, note) = if stopping && answers_others {
@@ -141,7 +159,11 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
     let cares = run.rollout.is_some() || shared.settings.follow_all && (run.runs_states() || watched);
     let asks = cares && !offline && !run.is_runner();
     let is_due = |slot: &Slot| {
-        let limit = if slot.stopping { quiet_limit.min(AFTER_STOP) } else { quiet_limit };
+        let limit = if slot.stopping.is_some() || slot.signal_missed && slot.note.is_none() {
+            quiet_limit.min(AFTER_STOP)
+        } else {
+            quiet_limit
+        };
         slot.phase == Phase::Running && slot.check == LivenessCheck::NotDue && elapsed(slot.heard, now) >= limit
     };
     let postponed = if asks { beyond_budget(run, is_due) } else { HashSet::default() };
@@ -163,7 +185,7 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
             _ => continue,
         };
         slot.check = if asks { LivenessCheck::Asking { last } } else { LivenessCheck::Asked { at: now, last } };
-        to_ask.entry((jid.clone(), denied)).or_default().push(minion.clone());
+        to_ask.entry((jid.clone(), denied)).or_default().push(twins::real_id(minion));
     }
     for ((jid, denied), minions) in to_ask.into_iter().filter(|_| asks) {
         if denied {

@@ -1,5 +1,6 @@
 //! Everything that leads to a job: the proposal, the waves, and the small jobs that go with them.
 
+mod addressing;
 pub(super) mod control_jobs;
 pub(super) mod dispatch;
 pub(super) mod health_checks;

@@ -3,9 +3,9 @@
 //! The front ends only show a proposal and answer it. Nothing that changes a minion or the master reaches the gate in
 //! any other way than through [`Proposal::confirm`].
 
-use super::planning;
 use super::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules};
 use super::warnings::{self, SendWarning};
+use super::{addressing, planning};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
@@ -13,10 +13,9 @@ use crate::engine::rollout::pace::{Pace, Shape};
 use crate::engine::rollout::queue::WaveQueue;
 use crate::engine::rollout::{Mandate, Rollout, health};
 use crate::engine::runs::held::Runs;
-use crate::engine::runs::run::Slot;
 use crate::engine::settings::Settings;
 use crate::salt::functions::StateSource;
-use crate::salt::{Call, Client, Jid, MinionId};
+use crate::salt::{Call, Client, Jid, MinionId, orchestration};
 
 /// From the least to the most that can be asked of the operator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,8 +102,11 @@ impl Proposal {
             needs_ping: true,
         };
         proposal.plan_waves(pacing.canary.as_ref(), fleet, runs)?;
+        if let Some(resource) = addressing::unreachable_resource(proposal.minions(), &proposal.call, fleet) {
+            return Err(Refusal::UnreachableResource(resource.clone()));
+        }
         proposal.confirmation = proposal.confirmation_needed(rules, fleet);
-        proposal.warnings = proposal.gather_warnings(rules, runs);
+        proposal.warnings = proposal.gather_warnings(rules, fleet, runs);
         proposal.needs_ping = !proposal.can_go_unpinged(settings);
         Ok(proposal)
     }
@@ -173,6 +175,13 @@ impl Proposal {
         self.needs_ping
     }
 
+    /// For a previewed orchestration, the runner call that shows its steps. It renders only what the preview itself
+    /// would, and runs no step.
+    pub fn render_call(&self) -> Option<ClearedCall> {
+        let is_unchecked = self.client == Client::Runner && self.warnings.contains(&SendWarning::StepsUnknown);
+        orchestration::render_call(&self.call).filter(|_| is_unchecked).map(ClearedCall::of_proposal)
+    }
+
     fn steps(&self) -> RenderedSteps {
         if let Intent::Runner { steps, .. } = &self.intent { steps.clone() } else { RenderedSteps::Unknown }
     }
@@ -227,19 +236,19 @@ impl Proposal {
         health.fold(needed_for(self.client, &self.call, &self.steps()).max(least), Ord::max)
     }
 
-    fn gather_warnings(&self, rules: &SendRules, runs: &Runs) -> Vec<SendWarning> {
+    fn gather_warnings(&self, rules: &SendRules, fleet: &Fleet, runs: &Runs) -> Vec<SendWarning> {
+        if let Intent::Stop { run, force } = self.intent {
+            return runs.get(run).map(|run| warnings::of_stop(run, force, self.minions(), fleet)).unwrap_or_default();
+        }
         let mut warnings = warnings::of_call(&self.call.as_job_of(self.client), &self.steps());
         let is_unpaced = self.pace.shape == Shape::AllAtOnce && self.pace.spread.is_none();
         if is_unpaced && self.call.runs_states() && self.minions().len() > rules.waves_above {
             warnings.push(SendWarning::AllAtOnce);
         }
-        if let Intent::Retry(id) = self.intent
-            && let Some(run) = runs.get(id).filter(|_| !self.call.only_reads(Client::Minions))
-        {
-            let is_in_doubt = |slot: &Slot| slot.note.is_some_and(|note| note.may_still_run());
-            let meant = self.minions().iter().chain(self.silent());
-            let in_doubt: Vec<_> = meant.filter(|id| run.slots.get(*id).is_some_and(is_in_doubt)).cloned().collect();
-            warnings.extend((!in_doubt.is_empty()).then_some(SendWarning::MayRunTwice(in_doubt)));
+        if let Intent::Retry(id) = self.intent {
+            warnings.extend(
+                runs.get(id).and_then(|run| warnings::of_retry(run, self.minions().iter().chain(self.silent()))),
+            );
         }
         warnings
     }

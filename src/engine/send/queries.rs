@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::shared::SharedParts;
+use super::shared::{SharedParts, is_stranger};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Minion;
 use crate::engine::ids::{QueryId, RunId};
 use crate::engine::phase::Phase;
 use crate::engine::runs::held::Owner;
 use crate::engine::time::elapsed;
+use crate::engine::twins;
 use crate::engine::uplink::{Link, Notice, Sent};
 use crate::salt::target::{Target, TargetError, Verdict, WireTarget};
 use crate::salt::{Call, Client, Data, Jid, MinionId, Return};
@@ -241,8 +242,9 @@ impl Queries {
     /// Before a retry, this pings, and asks each minion without a return whether it still runs the job. One that does,
     /// or whose return turns up in the job cache, is left out of the answers.
     pub fn resolve_retry(&mut self, shared: &mut SharedParts, run: RunId, minions: &[MinionId]) -> QueryId {
+        let minions: BTreeSet<MinionId> = minions.iter().map(|row| twins::real_id(row)).collect();
         let mut groups: BTreeMap<Option<Jid>, Vec<MinionId>> = BTreeMap::new();
-        for minion in minions {
+        for minion in &minions {
             let slot = shared.runs.get(run).and_then(|run| run.slots.get(minion));
             let unreturned = slot.filter(|slot| !slot.returned).and_then(|slot| slot.jid.clone());
             groups.entry(unreturned).or_default().push(minion.clone());
@@ -288,6 +290,12 @@ impl Queries {
         let unpinged = std::mem::take(&mut query.unpinged);
         match sent {
             Sent::Accepted { jid: Some(given), minions, missing } => {
+                // Whatever the master expects an answer from, and holds no key for, is a resource.
+                for id in &minions {
+                    if is_stranger(shared.settings, shared.fleet, id) {
+                        shared.fleet.add_resource(id);
+                    }
+                }
                 query.keyless.extend(missing.iter().filter(|_| shared.settings.syndic_wait.is_none()).cloned());
                 query.expected.extend(minions.into_iter().chain(missing).filter(|id| !query.relays.contains(id)));
                 if given != *jid {

@@ -145,6 +145,8 @@ pub enum Refusal {
         "the canary {0} is not among the minions that this goes to; choose one that is targeted and answers a ping"
     )]
     CanaryNotAmong(MinionId),
+    #[error("a state run on the resource {0} would also run on its minion, as that id reads as a pattern; rename it")]
+    UnreachableResource(MinionId),
     #[error("{0}")]
     BadTarget(String),
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::shared::SharedParts;
+use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
@@ -27,9 +28,9 @@ pub(in crate::engine) fn restore(shared: &mut SharedParts, call: Call, account: 
     for (minion, jid) in sent.iter().chain(sends).collect::<BTreeMap<_, _>>() {
         run.start(minion, jid, Timestamp::UNIX_EPOCH);
     }
-    for minion in &account.stopped {
-        if let Some(slot) = run.slots.get_mut(minion) {
-            slot.stopping = true;
+    for (minions, force) in [(&account.signalled, Force::Terminate), (&account.stopped, Force::Gently)] {
+        for minion in minions {
+            run.slots.get_mut(minion).into_iter().for_each(|slot| slot.stopping = Some(force));
         }
     }
     run.unhealthy = account.unhealthy.iter().map(|minion| (minion.clone(), Unhealthy::Recorded)).collect();

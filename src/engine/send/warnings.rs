@@ -1,6 +1,10 @@
 //! What an operator should know about a call before it is sent. `export::notes` puts these into words.
 
 use super::request::RenderedSteps;
+use crate::engine::fleet::Fleet;
+use crate::engine::force::Force;
+use crate::engine::runs::notes::{RunNote, SlotNote};
+use crate::engine::runs::run::{Run, Slot};
 use crate::salt::functions::StateSource;
 use crate::salt::{Call, MinionId};
 
@@ -21,6 +25,23 @@ pub enum SendWarning {
     AllAtOnce,
     /// These minions were sent the job before and never answered. A frozen one runs it when it wakes.
     MayRunTwice(Vec<MinionId>),
+    /// These minions have `multiprocessing: False`, so a signal to the job ends the minion itself.
+    KillsMinion(Vec<MinionId>),
+    /// The same, where we have not asked the minions.
+    MayKillMinion,
+    /// On these minions the job may be waiting in the queue, where no signal reaches it.
+    MayBeQueued(Vec<MinionId>),
+}
+
+impl SendWarning {
+    /// What the report of the run must then say as well.
+    pub(in crate::engine) fn as_note(&self) -> Option<RunNote> {
+        match self {
+            Self::RealSteps(steps) => Some(RunNote::RealSteps(steps.clone())),
+            Self::StepsUnknown => Some(RunNote::StepsUnknown),
+            _ => None,
+        }
+    }
 }
 
 /// `job` is the call under the name that its job has.
@@ -37,8 +58,33 @@ pub fn of_call(job: &Call, steps: &RenderedSteps) -> Vec<SendWarning> {
         }
         _ => {}
     }
+    let signals = matches!(&*job.function, "saltutil.kill_job" | "saltutil.term_job" | "saltutil.signal_job");
+    warnings.extend(signals.then_some(SendWarning::MayKillMinion));
     warnings.extend(job.is_mock().then_some(SendWarning::Mocked));
     warnings.extend(job.syncs_modules_of().map(SendWarning::SyncsModules));
     warnings.extend(job.rewrites_cached_pillar().then_some(SendWarning::RewritesPillarCache));
     warnings
+}
+
+pub fn of_retry<'a>(run: &Run, minions: impl Iterator<Item = &'a MinionId>) -> Option<SendWarning> {
+    let is_in_doubt = |slot: &Slot| slot.note.is_some_and(SlotNote::may_still_run);
+    named(minions.filter(|id| run.slots.get(*id).is_some_and(is_in_doubt)), SendWarning::MayRunTwice)
+}
+
+pub fn of_stop(run: &Run, force: Force, minions: &[MinionId], fleet: &Fleet) -> Vec<SendWarning> {
+    let signalled = minions.iter().filter(|_| force != Force::Gently);
+    let in_process = signalled.clone().filter(|id| fleet.get(id).is_some_and(|minion| minion.runs_jobs_in_process));
+    let may_wait = |slot: &Slot| slot.note == Some(SlotNote::InMinionQueue) || run.asks_to_queue() && !slot.has_started;
+    let queued = signalled.filter(|id| run.slots.get(*id).is_some_and(may_wait));
+    [named(in_process, SendWarning::KillsMinion), named(queued, SendWarning::MayBeQueued)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn named<'a>(
+    minions: impl Iterator<Item = &'a MinionId>,
+    warning: fn(Vec<MinionId>) -> SendWarning,
+) -> Option<SendWarning> {
+    Some(minions.cloned().collect::<Vec<_>>()).filter(|minions| !minions.is_empty()).map(warning)
 }

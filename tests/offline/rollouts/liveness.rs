@@ -36,10 +36,10 @@ fn only_a_well_formed_answer_about_that_job_is_a_sign_of_life() {
 }
 
 #[test]
-fn a_job_that_find_job_misses_is_waited_for_only_behind_an_older_state_run() {
+fn a_job_that_find_job_misses_is_waited_for_only_behind_another_state_run() {
     let table = [
         ("state.apply", "20250101000000000000", true),
-        ("state.apply", "20270101000000000000", false),
+        ("state.apply", "20270101000000000000", true),
         ("cmd.run", "20250101000000000000", false),
     ];
     for (function, other, waits) in table {
@@ -214,4 +214,36 @@ fn a_job_that_names_no_minions_does_not_end_between_two_parts_of_its_cached_retu
     bench.id = bench.engine.runs.by_jid(&jid).unwrap().id;
     assert_eq!(bench.engine.take_notices(), [Notice::Opened(jid, Ok(bench.id)), Notice::RunEnded(bench.id)]);
     assert_eq!(bench.statuses(), "ok failed");
+}
+
+#[test]
+fn a_signal_that_finds_no_process_does_not_make_a_queued_job_stopped() {
+    let (mut bench, _) = running();
+    bench.act(|engine, id| stop(engine, id, &ids(&["a"]), Force::Kill));
+    bench.reply("a", "saltutil.kill_job", json!(""));
+    bench.play("a");
+    assert_eq!(bench.statuses(), "ok");
+}
+
+#[test]
+fn a_second_return_is_another_machines_only_if_it_differs() {
+    for (script, statuses) in [("aa", "ok"), ("aA", "failed failed"), ("Aa", "failed ok"), ("aAA", "failed failed")] {
+        let (mut bench, _) = running();
+        bench.play(script);
+        assert_eq!(bench.statuses(), statuses, "{script}");
+    }
+}
+
+#[test]
+fn after_two_answers_to_the_ping_the_next_wave_waits_for_the_second_machine() {
+    for (script, waves, statuses) in
+        [("a", "a", "ok no_response not_sent"), ("aA", "a", "failed failed not_sent"), ("a.", "a b", "ok no_response")]
+    {
+        let mut bench = Bench::new();
+        bench.act(|engine, _| drop(engine.resolve(&saltdeck::engine::Aim::Minions(ids(&["a"])))));
+        (0..2).for_each(|_| bench.reply("a", "test.ping", json!(true)));
+        bench.launch(2, pace("1", 1));
+        bench.play(script);
+        assert_eq!((&*bench.waves(), &*bench.statuses()), (waves, statuses), "{script}");
+    }
 }

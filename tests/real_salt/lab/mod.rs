@@ -210,6 +210,29 @@ impl Lab {
         self.start_stopped();
     }
 
+    /// Starts a second machine with the id and key of `minion`, the grain `twin`, and these further lines of config. It
+    /// is the daemon `twin`.
+    pub fn start_twin_of(&self, minion: &str, more_config: &str) {
+        let (original, twin, pki) = (self.minion_config_dir(minion), self.dir.join("twin"), "root/etc/salt/pki/minion");
+        fs::create_dir_all(twin.join(pki)).unwrap();
+        for key in ["minion.pem", "minion.pub"] {
+            fs::copy(original.join(pki).join(key), twin.join(pki).join(key)).unwrap();
+        }
+        let config =
+            fs::read_to_string(original.join("minion")).unwrap().replace(&format!("/{minion}/root"), "/twin/root");
+        fs::write(twin.join("minion"), config.replace("grains: {", "grains: {twin: true, ") + more_config).unwrap();
+        self.spawn("twin");
+        self.wait_until("the twin is ready", || self.log("twin").contains(MINION_READY));
+    }
+
+    pub fn freeze_minion(&self, minion: &str) {
+        self.daemons().signal(minion, Signal::SIGSTOP);
+    }
+
+    pub fn thaw_minion(&self, minion: &str) {
+        self.daemons().signal(minion, Signal::SIGCONT);
+    }
+
     pub fn freeze_master(&self) {
         self.daemons().signal("master", Signal::SIGSTOP);
     }

@@ -168,7 +168,7 @@ impl RunOutline<'_> {
             (None, None) => line.add(Role::Running, "running"),
         };
         match () {
-            () if slot.stopping => line.right(Role::Warning, "asked to stop"),
+            () if slot.stopping.is_some() => line.right(Role::Warning, "asked to stop"),
             () if quiet >= QUIET_SECONDS => line.right(Role::Muted, format!("quiet for {quiet}s")),
             () => line,
         }
