@@ -93,8 +93,9 @@ pub enum Command {
     },
     /// Open the console on saved Salt output or a recording
     Open {
-        /// A file, or - for standard input
-        file: PathBuf,
+        /// A file, or - for standard input; several files are read as one run
+        #[arg(required = true)]
+        file: Vec<PathBuf>,
     },
     /// List the accepted minions and their cached grains; publishes nothing
     Minions(Selection),
@@ -144,9 +145,9 @@ pub enum Command {
     },
     /// Print the triage report of a run
     Report {
-        /// Saved Salt output, a recording, a job id, or - for standard input
-        #[arg(value_name = "FILE|JID|-")]
-        subject: PathBuf,
+        /// Saved Salt output, a recording, a job id, or - for standard input; several files are read as one run
+        #[arg(value_name = "FILE|JID|-", required = true)]
+        subject: Vec<PathBuf>,
         #[command(flatten)]
         format: Format,
     },

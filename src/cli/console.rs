@@ -25,9 +25,9 @@ pub async fn connect(start: Start, sources: &mut Sources, interrupts: &mut Inter
     show(session, start, look, sources, interrupts).await
 }
 
-pub async fn open(file: PathBuf, sources: &mut Sources, interrupts: &mut Interrupts) -> Result<u8> {
+pub async fn open(files: Vec<PathBuf>, sources: &mut Sources, interrupts: &mut Interrupts) -> Result<u8> {
     let look = look(sources)?;
-    match interruptible(report::open(file, sources), interrupts).await {
+    match interruptible(report::open(files, sources), interrupts).await {
         Ok(session) => show(session?, Start::File, look, sources, interrupts).await,
         Err(interrupt) => Ok(report_interrupt(&interrupt)),
     }

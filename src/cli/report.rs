@@ -16,17 +16,19 @@ use crate::salt::Jid;
 use crate::session::{News, Session, counted};
 
 pub async fn print_saved(
-    subject: PathBuf,
+    subject: Vec<PathBuf>,
     format: Format,
     sources: &mut Sources,
     held: &mut Option<Session>,
 ) -> Result<u8> {
-    if let Some(jid) = subject.to_str().and_then(Jid::parse).filter(|_| !subject.exists()) {
+    if let [only] = &subject[..]
+        && let Some(jid) = only.to_str().and_then(Jid::parse).filter(|_| !only.exists())
+    {
         let session = held.insert(sources.session(false).await?);
         let id = read_job(session, &jid).await?;
         return print(session, id, format).await;
     }
-    let session = held.insert(open(subject, sources).await?);
+    let session = held.insert(read(subject, false, sources).await?);
     session.seek(SignedDuration::MAX);
     let run = session.main_run().ok_or_else(|| anyhow!("{} holds no job to report on", session.label.name))?;
     let (id, others) =
@@ -40,10 +42,17 @@ pub async fn print_saved(
     print(session, id, format).await
 }
 
-/// Reads on a thread of its own, so that a signal still ends a wait on a pipe.
-pub async fn open(file: PathBuf, sources: &Sources) -> Result<Session> {
+/// For the console, which goes on reading a pipe while it shows what has come.
+pub async fn open(files: Vec<PathBuf>, sources: &Sources) -> Result<Session> {
+    read(files, true, sources).await
+}
+
+/// Waits on a thread of its own, so that a signal still ends a wait on a pipe.
+async fn read(files: Vec<PathBuf>, follows: bool, sources: &Sources) -> Result<Session> {
     let context = sources.context.clone();
-    tokio::task::spawn_blocking(move || Session::open(&file, context)).await?.map_err(|why| anyhow!(why))
+    tokio::task::spawn_blocking(move || Session::open_files(&files, follows, context))
+        .await?
+        .map_err(|why| anyhow!(why))
 }
 
 pub async fn print(session: &mut Session, id: RunId, format: Format) -> Result<u8> {

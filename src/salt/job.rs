@@ -67,22 +67,33 @@ pub struct Return {
     pub value: Data,
     pub retcode: Option<i64>,
     pub success: Option<bool>,
+    /// Saved output holds only a part of it.
+    pub is_cut: bool,
 }
 
 impl Return {
     pub fn new(minion: MinionId, value: Data) -> Self {
-        Self { minion, value, retcode: None, success: None }
+        Self { minion, value, retcode: None, success: None, is_cut: false }
     }
 
     /// Reads a map with `return`, `retcode` and `success`: a `ret` event, or an entry of the job cache.
     pub fn from_envelope(minion: MinionId, envelope: &Data) -> Self {
         let [value, retcode, success] = envelope.value().pick(["return", "retcode", "success"]);
-        Self { minion, value: envelope.share(value), retcode: retcode.as_i64(), success: success.as_bool() }
+        let retcode = each_function(retcode)
+            .filter_map(Value::as_i64)
+            .reduce(|first, next| if first == 0 { next } else { first });
+        let success = each_function(success).filter_map(Value::as_bool).reduce(|all, next| all && next);
+        Self { retcode, success, ..Self::new(minion, envelope.share(value)) }
     }
 
     pub fn is_trimmed(&self) -> bool {
         memchr::memmem::find(self.value.bytes(), TRIMMED).is_some() && holds_trimmed(self.value.value())
     }
+}
+
+/// A job of several functions has a map with one value for each, or a list where `multifunc_ordered` is set.
+fn each_function(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
+    std::iter::once(value).chain(value.items()).chain(value.entries().map(|(_, inner)| inner))
 }
 
 pub(super) fn holds_trimmed(value: Value) -> bool {

@@ -1,115 +1,327 @@
-//! JSON documents and event lines, one after another, with anything in between.
+//! JSON documents and event lines. The containers around the returns are walked here, so that each minion's return is
+//! parsed and passed on by itself, also from the one large map that `salt --static` prints.
 
-use super::encoding::{BOM, pasted};
-use super::noise::{self, first_line};
-use super::shapes::{self, Collector};
-use super::{SavedError, large};
-use crate::salt::Data;
-use crate::salt::json::{self, JsonError, Problem};
+use super::collector::Collector;
+use super::error::SavedError;
+use super::input::LineEnd;
+use super::lines::{InputLine, InputLines, Passage};
+use super::opening::{Opening, OutputForm};
+use super::{nested, shapes, signs};
+use crate::salt::json::{JsonStop, PartialJson, Problem};
+use crate::salt::{Data, Jid, KEY_SEPARATOR};
 
-enum Piece<'a> {
-    /// With the tag that `state.event` prints before it, or an empty one.
-    Document(&'a [u8], Data),
-    Line(&'a [u8]),
+/// The most containers that lie around a minion's return.
+const MOST_WRAPPINGS: usize = 4;
+
+/// Why a document ends early.
+struct Breakage {
+    problem: Problem,
+    column: usize,
 }
 
-/// A document that could not be read.
-struct Break {
-    start: usize,
-    is_event: bool,
-    error: JsonError,
+struct JsonReader<'a, 'b, 'c> {
+    passage: Passage<'a>,
+    found: &'b mut Collector<'c>,
+    max_depth: usize,
+    /// The line being read, with its break, and how much of it has been.
+    line: Option<InputLine>,
+    at: usize,
+    /// Nothing on the line has been taken as JSON.
+    is_fresh: bool,
+    /// What was whole of the value that a breakage is in.
+    salvage: Option<Data>,
+    /// The document has states, or parts of them.
+    is_salts: bool,
 }
 
-/// If the first line of `text` starts a document: the tag before it, and where the document starts.
-pub(super) fn opening(text: &[u8]) -> Option<(&[u8], usize)> {
-    const LONGEST_TAG: usize = 1024;
-    let head = first_line(&text[..text.len().min(LONGEST_TAG)]);
-    let at = head.iter().position(|byte| b"{[".contains(byte))?;
-    let before = &head[..at];
-    let tag = before.trim_ascii().strip_suffix(b"data:").unwrap_or(before.trim_ascii());
-    let tag = tag.strip_prefix(BOM).unwrap_or(tag);
-    // A paste turns the tab after a tag into spaces.
-    let is_tag = before.ends_with(b"\t") || tag.starts_with(b"salt/") && before.ends_with(b" ");
-    let next = text[at + 1..].trim_ascii_start().first();
-    // After a brace on a line of its own, a log line may come before the first key.
-    let is_json = head.trim_ascii_end() == b"{"
-        || matches!((text[at], next), (b'{', Some(b'"' | b'}') | None) | (b'[', Some(b'{')));
-    (is_json && (tag.is_empty() || is_tag)).then_some((tag, at))
-}
-
-fn scan(text: &[u8], max_depth: usize) -> (Vec<Piece<'_>>, Option<Break>) {
-    let (mut pieces, mut at) = (Vec::new(), 0);
-    while at < text.len() {
-        let Some((tag, offset)) = opening(&text[at..]) else {
-            let line = first_line(&text[at..]);
-            at += line.len() + 1;
-            pieces.extend((!line.trim_ascii().is_empty()).then_some(Piece::Line(line)));
-            continue;
-        };
-        let start = at + offset;
-        match json::parse_prefix(&text[start..], max_depth) {
-            Ok((document, size)) => {
-                pieces.push(Piece::Document(tag, document));
-                at = start + size;
-                at += usize::from(text.get(at) == Some(&b','));
-            }
-            Err(error) => return (pieces, Some(Break { start, is_event: !tag.is_empty(), error })),
-        }
-    }
-    (pieces, None)
-}
-
-pub(super) fn read(text: &[u8], max_depth: usize, found: &mut Collector) -> Result<(), SavedError> {
-    let source =
-        |window: &mut [u8], at: usize| text.get(at..at + window.len()).map(|part| window.copy_from_slice(part));
-    if large::read(&source, text.len(), max_depth, found).is_some() {
-        return Ok(());
-    }
-    let (pieces, broken) = scan(text, max_depth);
-    if broken.as_ref().is_none_or(|broken| !matches!(broken.error.problem, Problem::Expected(_))) {
-        return collect(text, pieces, broken, max_depth, found);
-    }
-    // With `2>&1`, a log line can land in the middle of a document.
-    let whole = pasted(text);
-    let quiet =
-        noise::sift(&whole, |line| found.notice(line)).map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n");
-    let (pieces, broken) = scan(quiet.trim_end().as_bytes(), max_depth);
-    collect(quiet.trim_end().as_bytes(), pieces, broken, max_depth, found)
-}
-
-fn collect(
-    text: &[u8],
-    pieces: Vec<Piece>,
-    broken: Option<Break>,
+pub(super) fn read(
+    lines: &mut InputLines,
+    opening: Opening,
     max_depth: usize,
     found: &mut Collector,
 ) -> Result<(), SavedError> {
-    for piece in pieces {
-        match piece {
-            Piece::Document([], document) => found.document(&document),
-            Piece::Document(tag, data) => found.event(tag, data),
-            Piece::Line(line) => stray(&pasted(line), found),
+    let Some(line) = lines.take() else { return Ok(()) };
+    let first = line.number;
+    let (at, tag) = match &opening.form {
+        OutputForm::Json { column, tag } => (*column, tag.as_deref()),
+        _ => (line.text.find('"').unwrap_or(0), None),
+    };
+    let is_event = tag.is_some() || line.text.get(at..).is_some_and(|rest| rest.starts_with("{\"tag\""));
+    let passage = Passage::behind(lines, opening.margin.clone(), first);
+    let (salvage, is_salts) = (None, opening.is_sure || is_event);
+    let mut reader = JsonReader { passage, found, max_depth, line: None, at, is_fresh: false, salvage, is_salts };
+    reader.start_line(line, at);
+    let outcome = match tag {
+        _ if opening.form == OutputForm::JsonTail => reader.tail(first),
+        Some(tag) => reader.value(0).map(|data| reader.found.event(tag.as_bytes(), data)),
+        None => reader.documents(),
+    };
+    let last = reader.passage.last;
+    match outcome {
+        Ok(()) => reader.put_back_rest(),
+        Err(Breakage { problem: Problem::TooDeep(_), column }) => {
+            return Err(SavedError(format!("line {last}, column {column}: {}", Problem::TooDeep(max_depth))));
         }
-    }
-    let Some(Break { start, is_event, error }) = broken else { return Ok(()) };
-    let line = memchr::memchr_iter(b'\n', &text[..start]).count() + error.line;
-    if !error.is_cut() {
-        return Err(SavedError(format!("line {line}, column {}: {}", error.column, error.problem)));
-    }
-    found.cut(format!("it ends at line {line}, in the middle of a JSON document"));
-    let whole_to = |levels| json::recover(&text[start..], max_depth, levels).unwrap_or_default();
-    if !is_event && let Some(levels) = shapes::levels_above_returns(whole_to(shapes::MOST_LEVELS).value()) {
-        found.document(&whole_to(levels));
-        found.unfinished_document(&whole_to(levels + 1));
+        Err(Breakage { problem: Problem::Cut, .. }) => {
+            let is_salts = reader.is_salts;
+            reader.found.cut_if_salts(format!("it ends at line {last}, in the middle of a JSON document"), is_salts);
+        }
+        Err(Breakage { problem, column }) => {
+            let is_salts = reader.is_salts;
+            reader.found.unread(first..=last, Some(format!("line {last}, column {column}: {problem}")), is_salts);
+            // The line may be the start of something else.
+            if reader.is_fresh
+                && let Some(mut line) = reader.line.take()
+            {
+                line.text.truncate(line.text.trim_end_matches('\n').len());
+                reader.passage.lines.put_back(line);
+            }
+        }
     }
     Ok(())
 }
 
-/// A line outside any document may be what is left of one.
-fn stray(line: &str, found: &mut Collector) {
-    found.notice(line);
-    let is_remnant = line.contains("\"result\":") || line.contains("\"__run_num__\":") || line.starts_with("salt/job/");
-    if is_remnant && !noise::is_noise(line) || line.trim_end() == "}" {
-        found.cut("it holds part of a document whose start or end is missing".to_owned());
+impl JsonReader<'_, '_, '_> {
+    /// One document, and any that follow on the same line.
+    fn documents(&mut self) -> Result<(), Breakage> {
+        loop {
+            let (rest, outcome) = self.container(0, true);
+            if let Some(rest) = rest.filter(|rest| outcome.is_ok() || shapes::is_worth_salvaging(rest.value())) {
+                shapes::document(self.found, &rest);
+            }
+            outcome?;
+            let rest = self.rest();
+            let gap = rest.iter().take_while(|byte| b" \t,".contains(byte)).count();
+            if rest.get(gap) != Some(&b'{') {
+                return Ok(());
+            }
+            self.at += gap;
+        }
+    }
+
+    /// The minions or the states that are left of a document without its start.
+    fn tail(&mut self, first: usize) -> Result<(), Breakage> {
+        self.is_salts = true;
+        self.found.damage.cut(format!("the start of the JSON document at line {first} is missing"));
+        let mut held = Vec::new();
+        let outcome = self.entries(1, false, &mut held);
+        let (states, others): (Vec<_>, Vec<_>) = held.into_iter().partition(|(key, _)| key.contains(KEY_SEPARATOR));
+        self.found.unnamed_states(states, true);
+        shapes::document(self.found, &nested::map(&others));
+        outcome
+    }
+
+    /// Reads a map or a list, passes on the returns in it, and gives what is left: None if those were all it had.
+    fn container(&mut self, depth: usize, may_wrap: bool) -> (Option<Data>, Result<(), Breakage>) {
+        let is_map = self.rest().first() == Some(&b'{');
+        self.take_token();
+        let (mut held, passed_before) = (Vec::new(), self.found.passed);
+        let outcome =
+            if is_map { self.entries(depth + 1, may_wrap, &mut held) } else { self.items(depth + 1, &mut held) };
+        let rest = if is_map { nested::map(&held) } else { Data::list(held.iter().map(|(_, item)| item.value())) };
+        (Some(rest).filter(|_| !held.is_empty() || self.found.passed == passed_before), outcome)
+    }
+
+    fn items(&mut self, depth: usize, held: &mut Vec<(String, Data)>) -> Result<(), Breakage> {
+        let mut goes_on = !self.closes(b']')?;
+        while goes_on {
+            if self.token()? == b'{' && depth < MOST_WRAPPINGS.min(self.max_depth) {
+                let (rest, outcome) = self.container(depth, true);
+                held.extend(rest.map(|rest| (String::new(), rest)));
+                outcome?;
+            } else {
+                held.push((String::new(), self.value(depth)?));
+            }
+            goes_on = self.separator(b']', "`,` or `]`")?;
+        }
+        Ok(())
+    }
+
+    fn entries(&mut self, depth: usize, may_wrap: bool, held: &mut Vec<(String, Data)>) -> Result<(), Breakage> {
+        let (mut goes_on, mut is_plain) = (!self.closes(b'}')?, true);
+        while goes_on {
+            self.expect(b'"', "a key in double quotes")?;
+            let key = self.value(depth)?.value().text().into_owned();
+            self.expect(b':', "`:`")?;
+            self.take_token();
+            // An event and a minion's own states are read whole.
+            is_plain &= key != "tag" && !key.contains(KEY_SEPARATOR);
+            self.is_salts |= key.contains(KEY_SEPARATOR);
+            let is_wrapping = !shapes::could_be_minion(&key) || Jid::is_valid(&key);
+            let opens = matches!(self.token(), Ok(b'{' | b'['));
+            if is_plain && may_wrap && is_wrapping && opens && depth < MOST_WRAPPINGS.min(self.max_depth) {
+                if key == "Result" {
+                    shapes::job_of_listing(self.found, nested::map(held).value());
+                }
+                // What an event or an envelope holds is no list of minions.
+                let is_envelope = held.iter().any(|(key, _)| key == "id" || key == "fun");
+                if is_envelope {
+                    held.push((key, self.value(depth)?));
+                } else {
+                    let (rest, outcome) = self.container(depth, Jid::is_valid(&key));
+                    held.extend(rest.map(|rest| (key, rest)));
+                    outcome?;
+                }
+            } else {
+                let is_minion = is_plain && !is_wrapping;
+                match self.value(depth) {
+                    Ok(value) if is_minion && shapes::is_return(value.value()) => {
+                        self.is_salts = true;
+                        shapes::minion(self.found, &key, value, false);
+                    }
+                    Ok(value) => held.push((key, value)),
+                    Err(breakage) => {
+                        let part = self.salvage.take().unwrap_or_default();
+                        self.is_salts |= shapes::is_return(part.value());
+                        let is_return = part.value().is_map() || part.value().is_list() || part.value().is_null();
+                        // A file that is broken from its first state on is better refused.
+                        let has_start =
+                            breakage.problem == Problem::Cut || shapes::whole_states(part.value()).value().is_truthy();
+                        if is_minion && is_return && (self.is_salts && has_start || self.found.knows_layout()) {
+                            shapes::minion(self.found, &key, part, true);
+                        }
+                        return Err(breakage);
+                    }
+                }
+            }
+            goes_on = self.separator(b'}', "`,` or `}`")?;
+        }
+        Ok(())
+    }
+
+    /// Parses the value that starts here, `depth` containers deep.
+    fn value(&mut self, depth: usize) -> Result<Data, Breakage> {
+        let mut parser = PartialJson::new(self.max_depth.saturating_sub(depth));
+        loop {
+            let stop = match parser.feed(self.rest()) {
+                Ok((value, used)) => {
+                    (self.at, self.is_fresh) = (self.at + used, false);
+                    return Ok(value);
+                }
+                Err(stop) => stop,
+            };
+            self.is_fresh &= self.rest()[..stop.used].trim_ascii().is_empty();
+            let column = self.at + stop.offset + 1;
+            self.at += stop.used;
+            if stop.problem == Problem::Cut && self.rest().is_empty() {
+                match self.feed_arrived(&mut parser) {
+                    Some(Ok(value)) => return Ok(value),
+                    Some(Err(_)) if !self.rest().is_empty() => continue,
+                    _ => {}
+                }
+            }
+            if stop.problem != Problem::Cut || !self.more() {
+                let is_open_string =
+                    stop.problem == Problem::Cut && !self.rest().is_empty() && !self.passage.is_at_end();
+                let unclosed = Problem::Expected("`\"` before the end of the line");
+                self.salvage = parser.recover(2);
+                return Err(Breakage { problem: if is_open_string { unclosed } else { stop.problem }, column });
+            }
+        }
+    }
+
+    /// Parses the indented lines that have arrived where they lie. If it stops inside a line, that becomes the current
+    /// one, so that whatever is odd about it is dealt with in one place.
+    fn feed_arrived(&mut self, parser: &mut PartialJson) -> Option<Result<Data, JsonStop>> {
+        let lines = &mut *self.passage.lines;
+        let arrived = Some(lines.arrived()).filter(|text| text.starts_with(b" ") && self.passage.margin.is_blank())?;
+        let outcome = parser.feed(arrived);
+        let used = outcome.as_ref().map_or_else(|stop| stop.used, |(_, used)| *used);
+        let whole_lines = memchr::memrchr(b'\n', &arrived[..used]).map_or(0, |at| at + 1);
+        let is_fresh = arrived[whole_lines..used].trim_ascii().is_empty();
+        lines.skip(whole_lines);
+        self.passage.last = lines.count;
+        if used > whole_lines {
+            let line = lines.take()?;
+            self.start_line(line, used - whole_lines);
+            self.is_fresh = is_fresh;
+        }
+        Some(outcome.map(|(value, _)| value))
+    }
+
+    /// Gets the next line, or more of a long one. False if the document has no more.
+    fn more(&mut self) -> bool {
+        if let Some(line) = self.line.as_mut().filter(|line| line.end == LineEnd::Piece) {
+            // The unfinished token is parsed again, so the text must double for the time to stay linear.
+            line.text.drain(..line.text.floor_char_boundary(self.at));
+            self.at = 0;
+            let wanted = 2 * line.text.len();
+            while line.end == LineEnd::Piece && line.text.len() <= wanted {
+                let piece = self.passage.lines.take();
+                line.end = piece.as_ref().map_or(LineEnd::Input, |piece| piece.end);
+                line.text.push_str(piece.as_ref().map_or("", |piece| &piece.text));
+            }
+            line.text.extend((line.end == LineEnd::Break).then_some('\n'));
+            return true;
+        }
+        let margin = if self.rest().is_empty() { self.passage.advance() } else { None };
+        let Some((margin, line)) = margin.and_then(|margin| Some((margin, self.passage.lines.take()?))) else {
+            return false;
+        };
+        self.start_line(line, margin);
+        self.is_fresh = true;
+        true
+    }
+
+    fn start_line(&mut self, mut line: InputLine, at: usize) {
+        line.text.extend((line.end == LineEnd::Break).then_some('\n'));
+        (self.passage.last, self.at, self.line) = (line.number, at.min(line.text.len()), Some(line));
+    }
+
+    fn rest(&self) -> &[u8] {
+        self.line.as_ref().map_or(&[], |line| &line.text.as_bytes()[self.at..])
+    }
+
+    /// What follows a document on its line may be Salt's output too.
+    fn put_back_rest(&mut self) {
+        let Some(mut line) = self.line.take() else { return };
+        line.text.drain(..line.text.floor_char_boundary(self.at));
+        line.text.truncate(line.text.trim_ascii_end().len());
+        if line.end == LineEnd::Piece || signs::heading(&line.text).is_some() || signs::is_salt_like(&line.text) {
+            self.passage.lines.put_back(line);
+        }
+    }
+
+    /// The next byte that is not white space, which is not taken.
+    fn token(&mut self) -> Result<u8, Breakage> {
+        loop {
+            self.at += self.rest().len() - self.rest().trim_ascii_start().len();
+            if let Some(&byte) = self.rest().first() {
+                return Ok(byte);
+            }
+            if !self.more() {
+                return Err(Breakage { problem: Problem::Cut, column: self.at + 1 });
+            }
+        }
+    }
+
+    fn take_token(&mut self) {
+        (self.at, self.is_fresh) = (self.at + 1, false);
+    }
+
+    fn expect(&mut self, token: u8, wanted: &'static str) -> Result<(), Breakage> {
+        if self.token()? == token {
+            Ok(())
+        } else {
+            Err(Breakage { problem: Problem::Expected(wanted), column: self.at + 1 })
+        }
+    }
+
+    fn closes(&mut self, bracket: u8) -> Result<bool, Breakage> {
+        let closes = self.token()? == bracket;
+        if closes {
+            self.take_token();
+        }
+        Ok(closes)
+    }
+
+    /// True if another member follows.
+    fn separator(&mut self, bracket: u8, wanted: &'static str) -> Result<bool, Breakage> {
+        if self.closes(bracket)? {
+            return Ok(false);
+        }
+        self.expect(b',', wanted)?;
+        self.take_token();
+        Ok(true)
     }
 }

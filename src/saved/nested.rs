@@ -1,25 +1,11 @@
 //! Salt's nested outputter, which prints changes and the returns of plain functions.
 
-use super::SavedError;
+use super::error::SavedError;
+use super::signs::{RULE, dedent, indent};
 use crate::salt::{Data, Malformed};
 
-/// Opens a map here, and a state in the highstate outputter.
-pub(super) const RULE: &str = "----------";
 /// These hold text, even where it looks like a list or a number.
 const TEXT_KEYS: &[&str] = &["comment", "diff", "jid", "stderr", "stdout"];
-
-/// The id in a line such as `web01:`.
-pub(super) fn heading(line: &str) -> Option<&str> {
-    line.trim_end().strip_suffix(':').filter(|id| !id.is_empty() && !id.contains(char::is_whitespace))
-}
-
-pub(super) fn indent(line: &str) -> usize {
-    line.bytes().take_while(|&byte| byte == b' ').count()
-}
-
-pub(super) fn dedent(line: &str, columns: usize) -> &str {
-    &line[indent(line).min(columns)..]
-}
 
 pub(super) fn map(entries: &[(String, Data)]) -> Data {
     Data::map(entries.iter().map(|(key, value)| (key, value.value())))
@@ -33,8 +19,12 @@ pub(super) fn value(lines: &[&str], column: usize, levels: usize, max_depth: usi
     let is_item = |line: &str| line.trim_start().starts_with("- ") || ["-", "|_"].contains(&line.trim());
     let Some(first) = lines.first().filter(|first| is_outer(first)) else { return Ok(scalar(&text(lines, column))) };
 
-    if first.trim() == RULE {
-        let (mut entries, mut at) = (Vec::new(), 1);
+    // Markdown takes the rule away. What is left is still a map if all its outer lines are keys.
+    let is_bare_map = first.trim_end().ends_with(':')
+        && !first.trim().contains(' ')
+        && lines.iter().all(|line| !is_outer(line) || line.trim_end().ends_with(':'));
+    if first.trim() == RULE || is_bare_map {
+        let (mut entries, mut at) = (Vec::new(), usize::from(!is_bare_map));
         // A key with a line break in it, as a state's can have, goes on in the first column.
         while let Some(last) = (at..lines.len()).find(|&line| lines[line].trim_end().ends_with(':')) {
             let key = lines[at..=last].join("\n");
@@ -75,4 +65,17 @@ pub(super) fn scalar(text: &str) -> Data {
         (_, Ok(number)) if number.to_string() == text => Data::of(&number),
         _ => Data::of(text),
     }
+}
+
+/// A map that has lost its indentation. Which key held which is gone, but a command's output is still under its name.
+pub(super) fn flattened(lines: &[&str]) -> Data {
+    fn key<'a>(line: &&'a str) -> Option<&'a str> {
+        line.trim().strip_suffix(':').filter(|key| !key.contains(' '))
+    }
+    let entries = lines.chunk_by(|_, next| key(next).is_none()).filter_map(|entry| {
+        let held: Vec<&str> = entry[1..].iter().map(|line| line.trim()).filter(|line| *line != RULE).collect();
+        let (key, text) = (key(&entry[0])?, text(&held, 0));
+        Some((key.to_owned(), if TEXT_KEYS.contains(&key) { Data::of(&text) } else { scalar(&text) }))
+    });
+    map(&entries.collect::<Vec<_>>())
 }

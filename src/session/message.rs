@@ -1,5 +1,7 @@
 //! What the session's tasks report, and how each report reaches the engine.
 
+use std::sync::{Arc, OnceLock};
+
 use tokio::sync::oneshot;
 
 use super::files::Written;
@@ -7,9 +9,10 @@ use super::link::Stream;
 use super::summarising::Saved;
 use super::{News, Session};
 use crate::engine::summaries::Summary;
-use crate::engine::{ClearedCall, Notice, Query, Sent, Survey};
+use crate::engine::{ClearedCall, Notice, Query, RunId, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+use crate::saved::{SavedEnd, SavedError, SavedItem};
 
 pub(super) enum Message {
     Bus(Vec<BusItem>),
@@ -29,7 +32,14 @@ pub(super) enum Message {
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
-    Ask { minions: Vec<MinionId>, call: ClearedCall, answer: oneshot::Sender<Query> },
+    Ask {
+        minions: Vec<MinionId>,
+        call: ClearedCall,
+        answer: oneshot::Sender<Query>,
+    },
+    /// From the thread that reads saved output, with the run that its returns go to once there is one.
+    Printed(Arc<OnceLock<RunId>>, SavedItem),
+    PrintedEnd(Arc<OnceLock<RunId>>, Result<SavedEnd, SavedError>),
     News(News),
 }
 
@@ -77,6 +87,8 @@ impl Session {
                 let id = self.engine.ask(&minions, call, settings.timeout + slow);
                 self.askers.insert(id, answer);
             }
+            Message::Printed(run, item) => self.receive_printed(&run, item),
+            Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
             Message::News(news) => self.news.push(news),
         }
     }

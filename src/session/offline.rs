@@ -1,20 +1,27 @@
 //! Sessions on a file: saved Salt output, or a recording that plays back.
 
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::message::Message;
 use super::{Context, Label, Session, TICK};
 use crate::engine::rollout::reasons::GaveUp;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
-use crate::salt::{Event, Grains, MinionId};
-use crate::saved::{self, Saved};
+use crate::salt::{Event, Grains, Job, MinionId};
+use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
 use crate::store::recording::{self, Recording};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a pipe may take to end before the console opens on a part of it. One from `cat` ends sooner.
+const PIPE_GRACE: Duration = Duration::from_millis(200);
+/// The text readers go one call deeper for each level of nesting, so they get what a main thread has.
+const READER_STACK: usize = 8 << 20;
+const STILL_READING: &str = "The input is still open, so more minions may follow.";
 
 pub struct Replay {
     fleet: Vec<(MinionId, Grains)>,
@@ -57,45 +64,113 @@ pub(super) fn settings(context: &Context, follow_all: bool) -> Settings {
 }
 
 impl Session {
-    /// Opens a file, or standard input for `-`. A recording stands at its start.
+    /// Reads a file, or standard input for `-`, to its end. A recording stands at its start.
     pub fn open(path: &Path, context: Arc<Context>) -> Result<Self, String> {
-        let limits = context.config.limits.clone();
-        let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
-        let engine = Engine::new(settings(&context, true), Link::Offline, Timestamp::now());
-        let short_name =
-            path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
-        let mut session = Self::new(engine, Label { name: short_name.into_owned(), ..Label::default() }, context);
-        if let Some(saved) = saved::parse_in_place(path, limits.file_bytes, limits.depth) {
-            return Ok(session.with_saved(saved));
-        }
-        let bytes = saved::load(path, limits.file_bytes).map_err(|error| error.to_string())?;
-        let bytes = crate::salt::decode::text(&bytes[..]).map_err(|error| in_file(&error))?.into_bytes();
-        if recording::is_recording(&bytes) {
-            let Recording { master, fleet, events, cut } =
-                recording::read(&bytes, limits.depth).map_err(|error| in_file(&error))?;
-            session.label.name = master;
-            session.replay = Some(Replay { fleet, events, next: 0, cut, paused: false, speed: 1.0 });
-            session.rewind();
-            return Ok(session);
-        }
-        let saved = saved::parse(&bytes, limits.depth).map_err(|error| in_file(&error))?;
-        drop(bytes);
-        Ok(session.with_saved(saved))
+        Self::open_files(&[path.to_owned()], false, context)
     }
 
-    fn with_saved(mut self, saved: Saved) -> Self {
-        if saved.events.is_empty() {
-            let mut run = Run::from_record(&saved.record);
-            saved.notes.iter().for_each(|note| run.note(note));
-            self.engine.load(run);
+    /// Reads several files as one run. If it `follows`, it returns once a pipe has given something to show, and
+    /// [`Session::step`] takes in the rest. It blocks, so it must not be called on the runtime's thread.
+    pub fn open_files(paths: &[PathBuf], follows: bool, context: Arc<Context>) -> Result<Self, String> {
+        let (most_bytes, max_depth) = (context.config.limits.file_bytes, context.config.limits.depth);
+        let (path, others) = paths.split_first().ok_or("no file was given")?;
+        let short_name =
+            path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
+        let name = if others.is_empty() { short_name.into_owned() } else { format!("{short_name} +{}", others.len()) };
+        let engine = Engine::new(settings(&context, true), Link::Offline, Timestamp::now());
+        let mut session = Self::new(engine, Label { name, ..Label::default() }, context);
+        let first = SavedInput::open(path, most_bytes).map_err(|error| error.0)?;
+        if others.is_empty() && recording::is_recording(first.head()) {
+            return session.with_recording(first, max_depth);
         }
-        for event in &saved.events {
-            self.engine.set_time(event.stamp().unwrap_or(self.engine.now()));
-            self.engine.ingest(event);
+        let follows = follows && others.is_empty() && first.is_pipe;
+        let (paths, sender) = (paths.to_vec(), session.sender.clone());
+        let read = move || {
+            let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+            let inputs =
+                [Ok(first)].into_iter().chain(paths[1..].iter().map(|path| SavedInput::open(path, most_bytes)));
+            let run = Arc::new(OnceLock::new());
+            let mut sink = |item| drop(sender.blocking_send(Message::Printed(run.clone(), item)));
+            // The session keeps a sender of its own, so it would wait for ever for a thread that had died.
+            let end = catch_unwind(AssertUnwindSafe(|| {
+                saved::read(&names, inputs.map(unless_recording), max_depth, &mut sink)
+            }));
+            let end = end.unwrap_or_else(|_| Err(SavedError("a fault in saltdeck stopped the reading".to_owned())));
+            let _ = sender.blocking_send(Message::PrintedEnd(run, end));
+        };
+        std::thread::Builder::new().stack_size(READER_STACK).spawn(read).map_err(|error| error.to_string())?;
+        session.wait_for_printed(follows)?;
+        Ok(session)
+    }
+
+    fn with_recording(mut self, input: SavedInput, max_depth: usize) -> Result<Self, String> {
+        let name = input.name.clone();
+        let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
+        let bytes = input.into_bytes().map_err(|error| in_file(&error))?;
+        let Recording { master, fleet, events, cut } =
+            recording::read(&bytes, max_depth).map_err(|error| in_file(&error))?;
+        self.label.name = master;
+        self.replay = Some(Replay { fleet, events, next: 0, cut, paused: false, speed: 1.0 });
+        self.rewind();
+        Ok(self)
+    }
+
+    fn wait_for_printed(&mut self, follows: bool) -> Result<(), String> {
+        let mut deadline = None;
+        while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            let message = if deadline.is_some() { self.inbox.try_recv().ok() } else { self.inbox.blocking_recv() };
+            match message {
+                Some(Message::PrintedEnd(_, Err(error))) => return Err(error.0),
+                Some(end @ Message::PrintedEnd(..)) => {
+                    self.receive(end);
+                    break;
+                }
+                Some(item) => self.receive(item),
+                None => std::thread::sleep(PIPE_GRACE / 20),
+            }
+            deadline = deadline.or_else(|| follows.then(|| Instant::now() + PIPE_GRACE));
         }
-        self.end_of_file(saved.cut);
-        self
+        Ok(())
+    }
+
+    pub(super) fn receive_printed(&mut self, run: &OnceLock<RunId>, item: SavedItem) {
+        match (item, run.get()) {
+            (SavedItem::Job(job), _) => _ = self.printed_run(run, &job),
+            (SavedItem::Return(answer), Some(id)) => self.engine.on_printed_return(*id, &answer, false),
+            (SavedItem::Repeat(answer), Some(id)) => self.engine.on_printed_return(*id, &answer, true),
+            (SavedItem::Event(event), _) => {
+                self.engine.set_time(event.stamp().unwrap_or(self.engine.now()));
+                self.engine.ingest(&event);
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// Until the input ends, the run counts as cut, so that nothing made from it passes for all of it.
+    fn printed_run(&mut self, run: &OnceLock<RunId>, job: &Job) -> RunId {
+        *run.get_or_init(|| {
+            let mut run = Run::new(job);
+            run.cut = true;
+            run.note(STILL_READING);
+            self.engine.runs.insert(run)
+        })
+    }
+
+    pub(super) fn receive_printed_end(&mut self, run: &OnceLock<RunId>, end: Result<SavedEnd, SavedError>) {
+        let end = end.unwrap_or_else(|error| SavedEnd {
+            damage: vec![format!("Reading stopped: {error}")],
+            ..SavedEnd::default()
+        });
+        if let Some(job) = &end.job {
+            let id = self.printed_run(run, job);
+            self.engine.on_printed_end(id, job, &end.silent);
+        }
+        if let Some(run) = run.get().and_then(|id| self.engine.runs.get_mut(*id)) {
+            run.notes.retain(|note| *note != STILL_READING.into());
+            (run.cut, run.revision) = (false, run.revision + 1);
+            end.notes.iter().for_each(|note| run.note(note));
+        }
+        self.end_of_file(&end.damage);
     }
 
     /// The run that a file is about: its last state run, or else its last job.
@@ -120,7 +195,7 @@ impl Session {
         self.engine.set_time(to);
         if replay.is_over() && replay.next > from {
             let cut = replay.cut.clone();
-            self.end_of_file(cut);
+            self.end_of_file(cut.as_slice());
         }
     }
 
@@ -141,14 +216,24 @@ impl Session {
         self.engine.settle();
     }
 
-    fn end_of_file(&mut self, cut: Option<String>) {
+    fn end_of_file(&mut self, damage: &[String]) {
         for id in self.engine.runs.iter().map(|run| run.id).collect::<Vec<RunId>>() {
             self.engine.give_up(id, GaveUp::FileEnded);
-            if let (Some(run), Some(cut)) = (self.engine.runs.get_mut(id), &cut) {
+            if let Some(run) = self.engine.runs.get_mut(id).filter(|_| !damage.is_empty()) {
                 run.cut = true;
-                run.note(cut);
+                damage.iter().for_each(|sentence| run.note(sentence));
             }
         }
         self.engine.settle();
+    }
+}
+
+fn unless_recording(input: Result<SavedInput, SavedError>) -> Result<SavedInput, SavedError> {
+    match input? {
+        input if recording::is_recording(input.head()) => Err(SavedError(format!(
+            "{} is a recording, which cannot be joined with other files; open it alone",
+            input.name
+        ))),
+        input => Ok(input),
     }
 }

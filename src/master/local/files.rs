@@ -266,7 +266,7 @@ impl Files {
         match self.read(&dir.join(&**minion).join("return.p")) {
             Err(error) if error.kind() == ErrorKind::InvalidData => {
                 let value = Data::of(&format!("saltdeck cannot read this return: {error}"));
-                Ok(Some(Return { minion: minion.clone(), value, retcode: Some(1), success: Some(false) }))
+                Ok(Some(Return { retcode: Some(1), success: Some(false), ..Return::new(minion.clone(), value) }))
             }
             stored => Ok(stored?.map(|(stored, _)| history::entry(minion.clone(), &stored))),
         }

@@ -56,17 +56,56 @@ pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), Json
 /// fails, and whatever is unfinished inside them is left out: with 1, the whole entries of the top level remain.
 pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
     let mut reader = JsonParser::new(text, max_depth);
-    if reader.document().is_err() {
-        reader.open.truncate(levels);
-        let mut innermost = reader.open.pop()?;
-        reader.out.truncate(innermost.whole_to);
-        reader.close(&innermost);
-        while let Some(outer) = reader.open.pop() {
-            innermost = OpenContainer { count: outer.count + 1, ..outer };
-            reader.close(&innermost);
+    if reader.document().is_ok() { Some(reader.out.finish()) } else { reader.close_early(levels) }
+}
+
+/// A value whose text arrives in pieces.
+pub struct PartialJson(JsonParser<'static>);
+
+/// Why [`PartialJson::feed`] stopped before the value's end.
+pub struct JsonStop {
+    pub problem: Problem,
+    /// The next piece must start with the bytes from here on.
+    pub used: usize,
+    /// Where the problem is.
+    pub offset: usize,
+}
+
+impl PartialJson {
+    pub fn new(max_depth: usize) -> Self {
+        Self(JsonParser { stops_at_margin: true, ..JsonParser::new(b"", max_depth) })
+    }
+
+    /// Reads on, and gives the value with the number of bytes up to its end. It also stops, as at a cut, before a line
+    /// that is not indented, which may be another program's.
+    pub fn feed(&mut self, text: &[u8]) -> Result<(Data, usize), JsonStop> {
+        let mut reader = self.0.moved_to(text);
+        match reader.document() {
+            Ok(()) => Ok((reader.out.finish(), reader.at)),
+            Err(problem) => {
+                let stop = JsonStop { problem, used: reader.broken_string.unwrap_or(reader.at), offset: reader.at };
+                self.0 = reader.moved_to(b"");
+                Err(stop)
+            }
         }
     }
-    Some(reader.out.finish())
+
+    /// What is whole so far, as [`recover`] gives it.
+    pub fn recover(self, levels: usize) -> Option<Data> {
+        self.0.close_early(levels)
+    }
+}
+
+/// What the parser reads next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DueToken {
+    Value,
+    /// A container's first member, or its end.
+    First,
+    Key,
+    Colon,
+    /// A comma, or a container's end.
+    Separator,
 }
 
 struct OpenContainer {
@@ -84,6 +123,10 @@ struct JsonParser<'a> {
     open: Vec<OpenContainer>,
     out: Packer,
     unescaped: Vec<u8>,
+    due: DueToken,
+    stops_at_margin: bool,
+    /// Where the string starts that reading stopped in.
+    broken_string: Option<usize>,
 }
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -99,7 +142,30 @@ fn lanes_equal(word: u64, byte: u8) -> u64 {
 
 impl<'a> JsonParser<'a> {
     fn new(text: &'a [u8], max_depth: usize) -> Self {
-        Self { text, at: 0, max_depth, open: Vec::new(), out: Packer::default(), unescaped: Vec::new() }
+        let (open, out, unescaped, due) = (Vec::new(), Packer::default(), Vec::new(), DueToken::Value);
+        Self { text, at: 0, max_depth, open, out, unescaped, due, stops_at_margin: false, broken_string: None }
+    }
+
+    /// Hands what has been read to a parser of the text that follows.
+    fn moved_to<'b>(&mut self, text: &'b [u8]) -> JsonParser<'b> {
+        JsonParser {
+            open: std::mem::take(&mut self.open),
+            out: std::mem::take(&mut self.out),
+            due: self.due,
+            stops_at_margin: self.stops_at_margin,
+            ..JsonParser::new(text, self.max_depth)
+        }
+    }
+
+    fn close_early(mut self, levels: usize) -> Option<Data> {
+        self.open.truncate(levels);
+        let innermost = self.open.pop()?;
+        self.out.truncate(innermost.whole_to);
+        self.close(&innermost);
+        while let Some(outer) = self.open.pop() {
+            self.close(&OpenContainer { count: outer.count + 1, ..outer });
+        }
+        Some(self.out.finish())
     }
 
     fn error(&self, problem: Problem) -> JsonError {
@@ -110,30 +176,49 @@ impl<'a> JsonParser<'a> {
         JsonError { problem, offset, line, column: offset - line_start + 1 }
     }
 
+    /// After an error it can go on from the same token.
     fn document(&mut self) -> Result<(), Problem> {
         loop {
-            if !self.value_or_opening()? {
-                continue;
+            if self.due == DueToken::Key {
+                if self.next_token()? != b'"' {
+                    return Err(Problem::Expected("a key in double quotes"));
+                }
+                self.string()?;
+                self.due = DueToken::Colon;
             }
-            loop {
+            if self.due == DueToken::Colon {
+                if self.next_token()? != b':' {
+                    return Err(Problem::Expected("`:`"));
+                }
+                self.at += 1;
+                self.due = DueToken::Value;
+            }
+            let is_whole = if self.due == DueToken::Value { self.value_or_opening()? } else { self.member_or_end()? };
+            if is_whole {
                 let Some(open) = self.open.last_mut() else { return Ok(()) };
                 open.count += 1;
                 open.whole_to = self.out.position();
-                let is_map = open.is_map;
-                match (self.next_token()?, is_map) {
-                    (b',', _) => {
-                        self.at += 1;
-                        if is_map {
-                            self.key()?;
-                        }
-                        break;
-                    }
-                    (b'}', true) | (b']', false) => self.close_innermost(),
-                    (_, true) => return Err(Problem::Expected("`,` or `}`")),
-                    (_, false) => return Err(Problem::Expected("`,` or `]`")),
-                }
+                self.due = DueToken::Separator;
             }
         }
+    }
+
+    /// True where the innermost container ends; false where a member of it comes next.
+    #[inline(always)]
+    fn member_or_end(&mut self) -> Result<bool, Problem> {
+        let is_map = self.open.last().is_some_and(|open| open.is_map);
+        match (self.next_token()?, is_map) {
+            (b',', _) if self.due == DueToken::Separator => self.at += 1,
+            (b'}', true) | (b']', false) => {
+                self.close_innermost();
+                return Ok(true);
+            }
+            _ if self.due == DueToken::First => {}
+            (_, true) => return Err(Problem::Expected("`,` or `}`")),
+            (_, false) => return Err(Problem::Expected("`,` or `]`")),
+        }
+        self.due = if is_map { DueToken::Key } else { DueToken::Value };
+        Ok(false)
     }
 
     /// True for a whole value; false where a container was opened and its first value comes next.
@@ -161,13 +246,8 @@ impl<'a> JsonParser<'a> {
         let head = self.out.open();
         self.open.push(OpenContainer { is_map, head, count: 0, whole_to: self.out.position() });
         self.at += 1;
-        let is_empty = self.next_token()? == if is_map { b'}' } else { b']' };
-        if is_empty {
-            self.close_innermost();
-        } else if is_map {
-            self.key()?;
-        }
-        Ok(is_empty)
+        self.due = DueToken::First;
+        Ok(false)
     }
 
     fn close_innermost(&mut self) {
@@ -179,19 +259,6 @@ impl<'a> JsonParser<'a> {
 
     fn close(&mut self, open: &OpenContainer) {
         if open.is_map { self.out.close_map(open.head, open.count) } else { self.out.close_list(open.head, open.count) }
-    }
-
-    #[inline(always)]
-    fn key(&mut self) -> Result<(), Problem> {
-        if self.next_token()? != b'"' {
-            return Err(Problem::Expected("a key in double quotes"));
-        }
-        self.string()?;
-        if self.next_token()? != b':' {
-            return Err(Problem::Expected("`:`"));
-        }
-        self.at += 1;
-        Ok(())
     }
 
     #[inline]
@@ -207,6 +274,9 @@ impl<'a> JsonParser<'a> {
                 b' ' | b'\t' | b'\r' => self.at += 1,
                 b'\n' => {
                     self.at += 1;
+                    if self.stops_at_margin && self.text.get(self.at) != Some(&b' ') {
+                        return Err(Problem::Cut);
+                    }
                     // Indentation is a third of what `salt --out=json` prints.
                     while let Some(word) = self.eight_bytes() {
                         let spaces = (word ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8;
@@ -280,7 +350,8 @@ impl<'a> JsonParser<'a> {
         if self.text.get(self.at) == Some(&b'"') {
             self.out.text_from(rest, run.len());
         } else {
-            self.escaped_string(run)?;
+            let start = self.text.len() - rest.len() - 1;
+            self.escaped_string(run).inspect_err(|_| self.broken_string = Some(start))?;
         }
         self.at += 1;
         Ok(())

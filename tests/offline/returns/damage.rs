@@ -4,7 +4,7 @@ use saltdeck::engine::Fleet;
 use saltdeck::export;
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, MAX_DEPTH};
-use saltdeck::saved;
+use saltdeck::saved::{self, SavedInput};
 use serde_json::{Value, json};
 
 use super::{open, report, sample, samples};
@@ -148,12 +148,12 @@ fn what_is_not_salt_s_output_is_refused_with_the_reason() {
 
 #[test]
 fn a_file_past_the_limit_is_refused_by_name() {
-    let error = saved::load(&super::folder().join("cli-json.json"), 100).unwrap_err();
+    let error = SavedInput::open(&super::folder().join("cli-json.json"), 100).err().unwrap();
     assert!(error.0.contains("limits.file_bytes"));
 }
 
 #[test]
-fn a_large_file_is_read_whole_on_two_threads() {
+fn a_large_file_is_read_whole() {
     let padding = "x".repeat(50_000);
     let text: String = (0..100)
         .map(|number| {
@@ -166,7 +166,7 @@ fn a_large_file_is_read_whole_on_two_threads() {
 }
 
 #[test]
-fn a_large_static_file_reads_the_same_in_halves_as_whole() {
+fn a_large_static_file_gives_every_whole_return() {
     let states = json!({"a_|-b_|-c_|-d": {"result": true, "comment": "x".repeat(50_000)}});
     let minions: Value = (0..100).map(|number| (format!("m{number}"), states.clone())).collect();
     let mut wrapped = minions.clone();
@@ -175,7 +175,7 @@ fn a_large_static_file_reads_the_same_in_halves_as_whole() {
         let text = format!("{document:#}\n");
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &text).unwrap();
-        assert!(saved::load(file.path(), u64::MAX).unwrap() == text);
+        assert!(SavedInput::open(file.path(), u64::MAX).unwrap().into_bytes().unwrap() == text.as_bytes());
         assert_eq!(open(&text).unwrap().tally().good(), good);
         let cut = open(&text[..text.len() - 1000]).unwrap();
         assert_eq!((cut.tally().good(), cut.cut), (good - 1, true));
@@ -183,31 +183,31 @@ fn a_large_static_file_reads_the_same_in_halves_as_whole() {
 }
 
 #[test]
-fn a_large_file_read_in_place_gives_every_return_or_is_left_to_the_careful_reader() {
+fn returns_are_read_wherever_they_lie_in_the_window() {
     // One return is larger than a window, and the others end at every kind of place in one.
     let padding = |number: usize| "é".repeat(if number == 7 { 600_000 } else { 7 * number });
     let states = |number: usize| json!({"a_|-b_|-c_|-d": {"result": number != 9, "comment": padding(number)}});
     let minions = || (0..900).map(|number| (format!("m{number}"), states(number)));
     let one_map = format!("{:#}\n", Value::from_iter(minions()));
     let documents: String = minions().map(|minion| format!("{:#}\n", Value::from_iter([minion]))).collect();
-    let in_place = |text: &str| {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, text).unwrap();
-        saved::parse_in_place(file.path(), u64::MAX, MAX_DEPTH).map(|saved| saved.record.returns)
-    };
+    let one_line = Value::from_iter(minions()).to_string();
+    let in_place = |text: &str| saved::parse(text.as_bytes(), MAX_DEPTH).map(|saved| saved.record.returns);
+    assert!(
+        in_place(&one_line).unwrap().into_iter().map(|answer| answer.value).eq(minions().map(|it| Data::of(&it.1)))
+    );
     for text in [one_map, documents] {
         let returns = in_place(&text).unwrap().into_iter().map(|answer| (answer.minion.to_string(), answer.value));
         assert!(returns.eq(minions().map(|(minion, states)| (minion, Data::of(&states)))));
 
         let logged = text.replace("\n  \"m800\"", "\n[WARNING ] going away\n  \"m800\"");
         for unusual in [logged, text.replace("false", "\x1b[0mfalse"), format!("{text}ERROR: Minions returned")] {
-            assert!(in_place(&unusual).is_none());
             assert_eq!(open(&unusual).unwrap().tally().good(), 899);
         }
         let marked = text.replace("\"m800\":", "\"m800\":\u{feff}");
-        assert!(in_place(&marked).is_none() && open(&marked).is_err());
+        let marked = open(&marked).unwrap();
+        assert!(marked.cut && marked.tally().good() == 898 && marked.phase("m800").unwrap().is_bad());
         let ends_in_brace = &text[..=text.trim_end().strip_suffix('}').unwrap().rfind('}').unwrap()];
-        assert!(in_place(ends_in_brace).is_none() && open(ends_in_brace).unwrap().cut);
+        assert!(open(ends_in_brace).unwrap().cut);
     }
 }
 

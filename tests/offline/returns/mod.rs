@@ -2,6 +2,7 @@
 
 mod damage;
 mod forms;
+mod logs;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -33,7 +34,10 @@ fn samples(under: &str) -> Vec<String> {
 
 pub fn open(bytes: impl AsRef<[u8]>) -> Result<Run, SavedError> {
     let saved = saved::parse(bytes.as_ref(), MAX_DEPTH)?;
-    let mut run = Run::from_record(&saved.record);
+    let mut run = Run::new(&saved.record.job);
+    saved.record.returns.iter().for_each(|answer| drop(run.add_printed(answer, false)));
+    saved.repeats.iter().for_each(|answer| drop(run.add_printed(answer, true)));
+    run.end_printed(&saved.record.job, &saved.silent);
     run.cut = saved.cut.is_some();
     saved.cut.into_iter().chain(saved.notes).for_each(|note| run.note(note));
     Ok(run)

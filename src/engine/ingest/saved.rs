@@ -1,0 +1,60 @@
+//! Builds a run from Salt's printed output, return by return.
+
+use crate::engine::ids::RunId;
+use crate::engine::phase::Phase;
+use crate::engine::results::{Results, Status};
+use crate::engine::router::Engine;
+use crate::engine::runs::run::Run;
+use crate::salt::{Job, MinionId, Return};
+
+impl Engine {
+    /// Takes a return of a printed run. Its minions are all the fleet that we know.
+    pub fn on_printed_return(&mut self, id: RunId, answer: &Return, is_repeat: bool) {
+        let minions = self.runs.get_mut(id).map(|run| run.add_printed(answer, is_repeat)).unwrap_or_default();
+        self.meet(id, &minions);
+    }
+
+    pub fn on_printed_end(&mut self, id: RunId, job: &Job, silent: &[MinionId]) {
+        self.runs.get_mut(id).into_iter().for_each(|run| run.end_printed(job, silent));
+        self.meet(id, &job.minions);
+    }
+
+    fn meet(&mut self, id: RunId, minions: &[MinionId]) {
+        for minion in minions {
+            self.fleet.add(minion);
+            self.fleet.get_mut(minion).into_iter().for_each(|known| known.latest_run = Some(id));
+        }
+    }
+}
+
+impl Run {
+    /// Gives the minions whose status it set. A repeat counts only if it is no better than what its minion has.
+    pub fn add_printed(&mut self, answer: &Return, is_repeat: bool) -> Vec<MinionId> {
+        if let Some(Phase::Done(earlier)) = self.phase(&answer.minion).filter(|_| is_repeat) {
+            let status = Results::default().record(answer).first().map_or(Status::Failed, |(_, status)| *status);
+            if earlier < status.min(if answer.is_cut { Status::Incomplete } else { status }) {
+                return Vec::new();
+            }
+        }
+        let minions = self.record(None, answer);
+        if answer.is_cut && self.phase(&answer.minion).is_some_and(|phase| phase.status() > Status::Incomplete) {
+            self.place(&answer.minion, Phase::Done(Status::Incomplete));
+        }
+        minions
+    }
+
+    /// Takes what only the whole output tells: the job, and who was named and gave no return.
+    pub fn end_printed(&mut self, job: &Job, silent: &[MinionId]) {
+        let Self { call, target, target_type, user, jids, started, .. } = Self::new(job);
+        (self.call, self.target, self.target_type, self.user) = (call, target, target_type, user);
+        (self.jids, self.started) = (jids, started);
+        for minion in silent {
+            // Neither an earlier run nor what another minion says of it makes up for its silence.
+            if self.phase(minion).is_none_or(|phase| !phase.is_bad() && !self.is_runner()) {
+                self.displace(minion);
+                self.place(minion, Phase::Done(Status::NoResponse));
+            }
+        }
+        self.slots.values_mut().for_each(|slot| slot.jid.clone_from(&job.jid));
+    }
+}

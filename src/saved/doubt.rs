@@ -1,0 +1,110 @@
+//! Values that hold no states. Each is a state run's error, the answer of another function, or not Salt's at all.
+
+use super::signs;
+use crate::salt::{Data, Return, Value, is_state_set};
+
+/// The form of some output and the outline of its margin. What shares both with a sure return is probably Salt's too.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct OutputLayout {
+    pub is_json: bool,
+    pub is_yaml: bool,
+    pub margin: String,
+}
+
+/// What the rest of its document says about a value that holds neither states nor a known error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Company {
+    /// Other minions' states stand beside it.
+    States,
+    Alone,
+    /// Only more such values do.
+    Others,
+}
+
+pub(super) struct Doubtful {
+    pub answer: Return,
+    pub layout: OutputLayout,
+    pub line: usize,
+    pub company: Company,
+    pub follows_states: bool,
+    /// It came in a listing or an envelope that names the function.
+    pub is_of_known_job: bool,
+}
+
+/// Whether a return is surely an error, by Salt's wording or by salt-ssh's wrapping.
+pub(super) fn is_error(answer: &Return) -> bool {
+    let value = answer.value.value();
+    let [retcode, stdout, stderr] = value.pick(["retcode", "stdout", "stderr"]);
+    // `cmd.run_all` gives the same three keys, and a pid.
+    let is_ssh_failure = retcode.is_truthy() && !(stdout.is_null() && stderr.is_null()) && value.find("pid").is_none();
+    is_ssh_failure
+        || answer.retcode.is_some_and(|code| code != 0)
+        || value.as_str().into_iter().chain(value.strings()).any(|text| signs::is_error(&text))
+}
+
+/// The states of a set that have their result. Any other value stays as it is.
+pub(super) fn whole_part(value: &Data) -> Data {
+    if !is_state_set(value.value()) {
+        return value.clone();
+    }
+    let is_whole = |state: Value| state.find("result").is_some_and(|result| result.raw_text().is_none());
+    Data::map(value.value().entries().filter(|(_, state)| is_whole(*state)).map(|(key, state)| (key.text(), state)))
+}
+
+impl Doubtful {
+    /// Whether it counts as its minion's return, given that Salt printed it and that the input holds a state run.
+    pub fn is_return(&self, has_run: bool) -> bool {
+        let value = self.answer.value.value();
+        // Errors come as a list of sentences. The lists of `saltutil.sync_all` and its like hold single words.
+        if is_error(&self.answer) || value.strings().any(|text| text.contains(' ')) {
+            return true;
+        }
+        if has_run || self.company == Company::Others || value.as_bool() == Some(true) || value.as_f64().is_some() {
+            return false;
+        }
+        // A line such as `Tests: 4 passed` reads as YAML. Minions' ids are seldom words with a capital.
+        let mut letters = self.answer.minion.chars();
+        if !self.layout.is_json && letters.next().is_some_and(char::is_uppercase) && letters.all(char::is_lowercase) {
+            return false;
+        }
+        let is_empty_set = value.is_map() && !value.is_truthy();
+        let is_sentence = value.as_str().is_some_and(|text| text.contains(' '));
+        self.follows_states || is_empty_set || is_sentence || value.is_null() || value.as_bool() == Some(false)
+    }
+
+    /// Whether a state run lies somewhere inside it, as when another program quotes Salt's output in its own JSON.
+    pub fn hides_states(&self) -> bool {
+        let text = String::from_utf8_lossy(self.answer.value.bytes());
+        ["__run_num__", "Total states run:", signs::COMPILE_FAILURE].iter().any(|sign| text.contains(sign))
+            || text.contains("Function: ") && text.contains("Result: ")
+    }
+
+    /// In YAML any line with a colon holds a string, so only JSON's strings are taken on trust.
+    fn could_be_failure(&self) -> bool {
+        let value = self.answer.value.value();
+        match value.as_str() {
+            Some(text) => self.layout.is_json || ["ERROR", "Traceback"].iter().any(|sign| text.contains(sign)),
+            None if value.is_map() => !value.is_truthy() || value.find("retcode").is_some(),
+            None => value.as_f64().is_none() && value.items().all(|item| item.raw_text().is_some()),
+        }
+    }
+}
+
+/// The returns of an input that has no sure one. Any map would read as minions and their returns, so all of them must
+/// look like a state run's. The error says what was found in their place, if anything was.
+pub(super) fn as_whole_input(mut found: Vec<Doubtful>) -> Result<Vec<Doubtful>, Option<String>> {
+    if let Some(layout) = found.iter().find(|it| it.could_be_failure()).map(|it| it.layout.clone()) {
+        found.retain(|it| it.layout == layout || it.hides_states());
+    }
+    match found.iter().find(|it| it.hides_states()).or_else(|| found.iter().find(|it| !it.could_be_failure())) {
+        Some(odd) if odd.hides_states() => Err(Some(format!(
+            "{:?} at line {} holds a run inside another program's output, so take the run out first",
+            &*odd.answer.minion, odd.line
+        ))),
+        Some(odd) => {
+            Err(Some(format!("{:?} at line {} holds neither states nor an error", &*odd.answer.minion, odd.line)))
+        }
+        None if found.is_empty() => Err(None),
+        None => Ok(found),
+    }
+}

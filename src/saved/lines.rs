@@ -1,0 +1,212 @@
+//! The input as numbered lines, less what terminals and pasting added, and the lines of one return among them.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::input::{LineEnd, SavedInput};
+use super::margin::Margin;
+use super::noise;
+use crate::salt::text::clean;
+
+/// What a crash leaves of data that never reached the disk. The text on both sides of it can still fit together.
+const LOST_SECTOR: [u8; 512] = [0; 512];
+/// Salt prints a return at once, so after this many lines of other programs no more of it will come.
+const MOST_FOREIGN_LINES: usize = 1000;
+/// How many returns may pass over one line. This keeps the time linear.
+const MOST_PASSES: u8 = 32;
+const LOOKAHEAD: usize = 8;
+
+/// Salt's colour codes, where their escape character was dropped or spelled out.
+static SPELLED_COLOUR: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(\^\[|#033|\\033|\\e|\\x1b|ESC|[␛←\u{fffd}])?\[[01](;\d+)*m").ok());
+
+#[derive(Clone)]
+pub(super) struct InputLine {
+    pub number: usize,
+    pub text: String,
+    pub end: LineEnd,
+    passes: u8,
+}
+
+pub(super) struct InputLines {
+    pub input: SavedInput,
+    ahead: VecDeque<InputLine>,
+    /// How many lines have left the input.
+    pub count: usize,
+    /// The first line with a block of zero bytes.
+    pub zeroed: Option<usize>,
+    is_mid_line: bool,
+}
+
+impl InputLines {
+    pub fn new(input: SavedInput) -> Self {
+        Self { input, ahead: VecDeque::new(), count: 0, zeroed: None, is_mid_line: false }
+    }
+
+    /// The line that many places on, which it waits for.
+    pub fn peek(&mut self, places: usize) -> Option<&InputLine> {
+        while self.ahead.len() <= places {
+            let line = self.read()?;
+            self.ahead.push_back(line);
+        }
+        self.ahead.get(places)
+    }
+
+    /// The text of a line that has been peeked at.
+    pub fn seen(&self, places: usize) -> &str {
+        self.ahead.get(places).map_or("", |line| &line.text)
+    }
+
+    pub fn take(&mut self) -> Option<InputLine> {
+        self.ahead.pop_front().or_else(|| self.read())
+    }
+
+    pub fn put_back(&mut self, line: InputLine) {
+        self.ahead.push_front(line);
+    }
+
+    /// Whether there is a line at `places`, and that is only a few after `from`.
+    pub fn is_near(&mut self, places: usize, from: usize) -> bool {
+        places <= from + LOOKAHEAD && self.peek(places).is_some()
+    }
+
+    /// The first line after `places` that says something behind `margin`, with its place.
+    pub fn following(&mut self, places: usize, margin: &Margin) -> Option<(usize, String)> {
+        let mut next = places + 1;
+        while self.is_near(next, places) {
+            if let Some(text) = own_text(self.seen(next), margin) {
+                return Some((next, text.trim_end().to_owned()));
+            }
+            next += 1;
+        }
+        None
+    }
+
+    /// The lines that have arrived, untouched, unless one has been peeked at.
+    pub fn arrived(&self) -> &[u8] {
+        if self.ahead.is_empty() && !self.is_mid_line { self.input.arrived() } else { &[] }
+    }
+
+    /// Drops whole lines from the start of [`Self::arrived`].
+    pub fn skip(&mut self, bytes: usize) {
+        self.count += memchr::memchr_iter(b'\n', &self.input.arrived()[..bytes]).count();
+        self.input.skip(bytes);
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.ahead.is_empty() && self.input.is_drained()
+    }
+
+    /// A line of JSON may hold a whole fleet, so that alone is left in pieces.
+    fn read(&mut self) -> Option<InputLine> {
+        let (bytes, mut end) = self.input.line()?;
+        let mut bytes = bytes.to_vec();
+        let is_json = |bytes: &[u8]| memchr::memmem::find(&bytes[..bytes.len().min(256)], b"{\"").is_some();
+        while end == LineEnd::Piece && !self.is_mid_line && !is_json(&bytes) {
+            let (more, next_end) = self.input.line().unwrap_or((&[], LineEnd::Input));
+            bytes.extend_from_slice(more);
+            end = next_end;
+        }
+        self.count += usize::from(!self.is_mid_line);
+        let is_piece = std::mem::replace(&mut self.is_mid_line, end == LineEnd::Piece) || end == LineEnd::Piece;
+        if bytes.contains(&0) && memchr::memmem::find(&bytes, &LOST_SECTOR).is_some() {
+            self.zeroed.get_or_insert(self.count);
+        }
+        let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        Some(InputLine { number: self.count, text: if is_piece { text } else { tidied(text) }, end, passes: 0 })
+    }
+}
+
+/// The line without `margin`, unless it is blank, noise or another program's.
+pub(super) fn own_text<'a>(line: &'a str, margin: &Margin) -> Option<&'a str> {
+    margin.strip(line).filter(|text| !text.trim_ascii().is_empty() && !noise::is_noise(text))
+}
+
+fn tidied(mut text: String) -> String {
+    text.truncate(text.trim_end_matches('\r').len());
+    if memchr::memchr3(0x1b, b'[', 0xc2, text.as_bytes()).is_none() {
+        return text;
+    }
+    if text.contains('\x1b') {
+        text = text.split('\t').map(clean).collect::<Vec<_>>().join("\t");
+    }
+    // Within a JSON string, what follows is the minion's own text.
+    let is_json = text.contains("\": ");
+    if let Some(colour) = SPELLED_COLOUR.as_ref().filter(|_| !is_json && (text.contains("[0;") || text.contains("[1;")))
+    {
+        text = colour.replace_all(&text, "").into_owned();
+    }
+    // A paste from a web page or a chat has no-break spaces where Salt printed plain ones.
+    if text.contains('\u{a0}') && (!is_json || text.trim_start_matches(' ').starts_with('\u{a0}')) {
+        text = text.replace('\u{a0}', " ");
+    }
+    text
+}
+
+/// The lines of one return. Noise and other programs' lines among them are put back when it is dropped, so that two
+/// runs whose lines alternate in one log are read one after the other.
+pub(super) struct Passage<'a> {
+    pub lines: &'a mut InputLines,
+    pub margin: Margin,
+    aside: Vec<InputLine>,
+    /// The number of the last line that was taken.
+    pub last: usize,
+}
+
+impl<'a> Passage<'a> {
+    pub fn new(lines: &'a mut InputLines, margin: Margin) -> Self {
+        let last = lines.peek(0).map_or(0, |line| line.number);
+        Self::behind(lines, margin, last)
+    }
+
+    /// For a return whose first line, with this number, has been taken.
+    pub fn behind(lines: &'a mut InputLines, margin: Margin, last: usize) -> Self {
+        Self { lines, margin, aside: Vec::new(), last }
+    }
+
+    /// Moves on to its next line, and gives the length of the margin there.
+    pub fn advance(&mut self) -> Option<usize> {
+        let (mut foreign, mut after_warning) = (0, false);
+        loop {
+            let line = self.lines.peek(0)?;
+            match self.margin.strip(&line.text) {
+                Some(text) if noise::is_noise(text) => after_warning = noise::is_python_warning(text),
+                Some(text) if std::mem::take(&mut after_warning) && noise::is_warning_source(text) => {}
+                Some(text) => return Some(line.text.len() - text.len()),
+                None => foreign += 1,
+            }
+            if foreign > MOST_FOREIGN_LINES || line.passes >= MOST_PASSES {
+                return None;
+            }
+            self.set_aside();
+        }
+    }
+
+    /// The text of the line that [`Self::advance`] moved to.
+    pub fn text(&self, margin: usize) -> &str {
+        &self.lines.seen(0)[margin..]
+    }
+
+    pub fn take(&mut self, margin: usize) -> String {
+        let Some(mut line) = self.lines.take() else { return String::new() };
+        self.last = line.number;
+        line.text.drain(..margin);
+        line.text
+    }
+
+    pub fn set_aside(&mut self) {
+        self.aside.extend(self.lines.take().map(|line| InputLine { passes: line.passes.saturating_add(1), ..line }));
+    }
+
+    pub fn is_at_end(&mut self) -> bool {
+        self.lines.peek(0).is_none()
+    }
+}
+
+impl Drop for Passage<'_> {
+    fn drop(&mut self) {
+        self.aside.drain(..).rev().for_each(|line| self.lines.put_back(line));
+    }
+}

@@ -1,0 +1,194 @@
+//! What single lines of Salt's text output are, and how Salt words its errors.
+
+use crate::salt::KEY_SEPARATOR;
+
+/// Opens a state in the highstate outputter, and a map in the nested one.
+pub(super) const RULE: &str = "----------";
+pub(super) const COMPILE_FAILURE: &str = "Data failed to compile:";
+pub(super) const SILENCE: &str = "Minion did not return";
+/// A state's labels end in this column, and their values start two later.
+pub(super) const LABEL_END: usize = 12;
+pub(super) const VALUE_COLUMN: usize = LABEL_END + 2;
+
+/// How Salt, salt-ssh and Python word the errors that take the place of a return.
+const ERROR_WORDS: &[&str] = &[
+    SILENCE,
+    "ERROR: ",
+    "ERROR executing",
+    "Traceback (most recent",
+    "caused an exception",
+    "Unhandled exception",
+    "Exception occurred",
+    "' is not available",
+    "__virtual__",
+    "Passed invalid arguments",
+    "Command required for",
+    "is running as PID",
+    "VALUE_TRIMMED",
+    "Permission denied",
+    "ssh: ",
+    "host key",
+    "Rendering SLS",
+    "No matching sls",
+    "Pillar failed to render",
+    "in SLS ",
+    "Specified SLS ",
+    "conflicting IDs",
+    "Recursive requisite",
+    "Cannot extend ID",
+    "is currently disabled",
+    "No Top file",
+];
+
+/// In the order that Salt prints them. `State` opens a state in releases before 2014; `Sls` and `Changed` are Uyuni's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum StateLabel {
+    Id,
+    State,
+    Function,
+    Name,
+    Result,
+    Comment,
+    Started,
+    Duration,
+    Sls,
+    Changes,
+    Changed,
+    Warnings,
+}
+
+pub(super) struct Labelled<'a> {
+    pub label: StateLabel,
+    /// The column of its colon.
+    pub colon: usize,
+    pub value: &'a str,
+}
+
+/// A state on one line, as `--state-output=terse` and `state_tabular` print it.
+pub(super) struct TerseState<'a> {
+    pub name: &'a str,
+    pub function: &'a str,
+    pub result: Option<bool>,
+    pub has_changes: bool,
+    pub started: Option<&'a str>,
+    pub duration: Option<&'a str>,
+}
+
+pub(super) fn indent(line: &str) -> usize {
+    line.bytes().take_while(|&byte| byte == b' ').count()
+}
+
+pub(super) fn dedent(line: &str, columns: usize) -> &str {
+    &line[indent(line).min(columns)..]
+}
+
+pub(super) fn is_blank(line: &str) -> bool {
+    line.trim_ascii().is_empty()
+}
+
+/// The key in a line such as `web01:`, at any indentation.
+pub(super) fn heading(line: &str) -> Option<&str> {
+    line.trim_ascii().strip_suffix(':').filter(|key| !key.is_empty())
+}
+
+/// Dashes, also as Markdown and mail programs rewrite them.
+pub(super) fn is_rule(line: &str) -> bool {
+    let line = line.trim_ascii().trim_start_matches('\\');
+    line.len() >= 3 && line.chars().all(|letter| "-—–─".contains(letter))
+}
+
+pub(super) fn labelled(line: &str) -> Option<Labelled<'_>> {
+    let start = Some(indent(line)).filter(|&start| start < VALUE_COLUMN)?;
+    let colon = start + line.bytes().skip(start).take(9).position(|byte| byte == b':')?;
+    let value = &line[colon + 1..];
+    let label = match &line[start..colon] {
+        "ID" => StateLabel::Id,
+        "State" if value.starts_with(" - ") => StateLabel::State,
+        "Function" => StateLabel::Function,
+        "Name" => StateLabel::Name,
+        "Result" => StateLabel::Result,
+        "Comment" => StateLabel::Comment,
+        "Started" => StateLabel::Started,
+        "Duration" => StateLabel::Duration,
+        "SLS" => StateLabel::Sls,
+        "Changes" => StateLabel::Changes,
+        "Changed" => StateLabel::Changed,
+        "Warnings" => StateLabel::Warnings,
+        _ => return None,
+    };
+    Some(Labelled { label, colon, value: value.trim_ascii_start() })
+}
+
+pub(super) fn label(line: &str) -> Option<StateLabel> {
+    labelled(line).map(|found| found.label)
+}
+
+pub(super) fn opens_state(line: &str) -> bool {
+    matches!(label(line), Some(StateLabel::Id | StateLabel::State))
+}
+
+/// The minion that a summary's first line names. Releases before 2015 name none.
+pub(super) fn summary(line: &str) -> Option<Option<&str>> {
+    match Some(line).filter(|line| indent(line) < VALUE_COLUMN)?.trim_ascii().trim_start_matches(['#', ' ']) {
+        "Summary" => Some(None),
+        line => line.strip_prefix("Summary for ").map(Some),
+    }
+}
+
+/// The line that completes a summary.
+pub(super) fn is_total(line: &str) -> bool {
+    let line = line.trim_ascii();
+    let count = line.strip_prefix("Total states run:").or_else(|| line.strip_prefix("Total:"));
+    count.is_some_and(|count| count.trim_ascii().parse::<u64>().is_ok())
+}
+
+/// A terse state starts its line, or follows its warnings with nothing between. Its name may go on below.
+pub(super) fn opens_terse(line: &str) -> bool {
+    line.starts_with("  Name: ") || indent(line) < VALUE_COLUMN && terse(line).is_some()
+}
+
+pub(super) fn terse(line: &str) -> Option<TerseState<'_>> {
+    let (before, rest) = line.split_once("Name: ")?;
+    let (name, function, outcome, started, duration) = match rest.rsplit_once(" - Function: ") {
+        Some((name, rest)) if is_blank(before) || before.ends_with("  ") => {
+            let (function, rest) = rest.split_once(" - Result: ")?;
+            let after = |label: &str| rest.split_once(label)?.1.split(' ').find(|word| *word != "-");
+            (name, function, rest.split_whitespace().next()?, after("Started: "), after("Duration: "))
+        }
+        _ => {
+            let (timing, words) = before.split_once(" ms]").unwrap_or(("", before));
+            let (started, duration) = timing.split_once(" [").unzip();
+            let (function, outcome) = words.trim_ascii().split_once(' ')?;
+            let is_timed = started.is_none_or(|time| !time.trim_ascii().contains(' '));
+            let function = Some(function).filter(|function| is_timed && function.contains('.'))?;
+            (rest, function, outcome.trim_ascii(), started.map(str::trim_ascii), duration.map(str::trim_ascii))
+        }
+    };
+    let (result, has_changes) = match outcome {
+        "Clean" | "True" => (Some(true), false),
+        "Changed" | "Dirty" => (Some(true), true),
+        "Differs" | "None" => (None, false),
+        "Failed" | "False" => (Some(false), false),
+        _ => return None,
+    };
+    Some(TerseState { name: name.trim_ascii_end(), function, result, has_changes, started, duration })
+}
+
+pub(super) fn is_error(text: &str) -> bool {
+    ERROR_WORDS.iter().any(|words| text.contains(words))
+}
+
+/// Whether a text holds something that only a state run's output has, in any form and behind any margin.
+pub(super) fn is_salt_like(text: &str) -> bool {
+    let is_followed = |label: &str, is_value: fn(&str) -> bool| {
+        text.match_indices(label).any(|(at, _)| is_value(text[at + label.len()..].trim_ascii_start()))
+    };
+    let is_result = |rest: &str| ["True", "False", "None", "Failed"].iter().any(|word| rest.starts_with(word));
+    let is_count = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit());
+    is_followed("Result:", is_result)
+        || is_followed("Total states run:", is_count)
+        || ["__run_num__", COMPILE_FAILURE, SILENCE, "\"result\": false", " Failed    Name: "]
+            .iter()
+            .any(|sign| text.contains(sign))
+        || text.matches(KEY_SEPARATOR).nth(2).is_some()
+}
