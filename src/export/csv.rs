@@ -1,7 +1,6 @@
 //! One row for each state of each minion, for a spreadsheet.
 
 use super::DIFF_WARNING;
-use super::redact::Redactor;
 use crate::engine::Run;
 use crate::engine::results::Outcome;
 use crate::salt::secrets::Masker;
@@ -12,7 +11,7 @@ const COLUMNS: [&str; 9] =
 
 /// A minion without states has one row, with its return as the comment. Notes come last, with the status `note`.
 pub fn csv(run: &Run, masker: &Masker) -> String {
-    let redactor = Redactor::new(run, masker);
+    let of_run = run.masker(masker);
     // Quoted throughout, so that a reader set to semicolons cannot start a cell in the middle of a minion's text.
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     let mut row = |cells: [&str; COLUMNS.len()]| {
@@ -24,12 +23,11 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
     for (minion, status) in run.statuses() {
         let states = run.results.states(minion);
         if states.len() == 0 {
-            let returned = redactor.returned(minion).map(|value| value.value().text().into_owned());
+            let returned = run.masked_return(minion, &of_run).map(|value| value.value().text().into_owned());
             row([minion, status.name(), "", "", "", "", "", &returned.unwrap_or_default(), ""]);
         }
         for state in states {
-            let changes =
-                state.changes.is_truthy().then(|| redactor.changes(state.changes).value().text().into_owned());
+            let changes = state.changes.is_truthy().then(|| of_run.value(state.changes).value().text().into_owned());
             has_changes |= changes.is_some();
             let outcome = match state.outcome {
                 Outcome::Failed => "failed",
@@ -39,7 +37,7 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
             };
             let duration = state.duration_ms.map(|duration| duration.to_string()).unwrap_or_default();
             let texts = [state.id.into(), state.name.get(), state.comment.get()];
-            let [id, name, comment] = texts.each_ref().map(|text| redactor.scrub(text));
+            let [id, name, comment] = texts.each_ref().map(|text| of_run.text(text));
             row([
                 minion,
                 status.name(),
@@ -55,7 +53,7 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
     }
     for note in super::notes::of_run(run, masker).iter().map(String::as_str).chain(has_changes.then_some(DIFF_WARNING))
     {
-        row(["", "note", "", "", "", "", "", &redactor.scrub(note), ""]);
+        row(["", "note", "", "", "", "", "", &of_run.text(note), ""]);
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }

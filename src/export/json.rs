@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::notes;
-use super::redact::Redactor;
 use crate::engine::Run;
 use crate::engine::results::{CountedSet, Status};
 use crate::salt::secrets::Masker;
@@ -55,9 +54,9 @@ struct CauseReport<'a> {
 }
 
 pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
-    let redactor = Redactor::new(run, masker);
-    let scrub_lines = |lines: &'a [String]| lines.iter().map(|line| redactor.scrub(line)).collect();
-    let scrub_ids = |ids: &'a CountedSet| ids.iter().map(|id| redactor.scrub(id)).collect();
+    let of_run = run.masker(masker);
+    let scrub_lines = |lines: &'a [String]| lines.iter().map(|line| of_run.text(line)).collect();
+    let scrub_ids = |ids: &'a CountedSet| ids.iter().map(|id| of_run.text(id)).collect();
     let several_jobs = run.jids.len() > 1;
     let is_function = run.call.is_some() && !run.runs_states();
     let minions = run.slots().iter().map(|(id, slot)| {
@@ -69,15 +68,15 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
             changed: counts.changed,
             jid: slot.jid.as_ref().filter(|_| several_jobs),
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
-            returned: is_function.then(|| redactor.returned(id)).flatten(),
+            returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
             note: slot.note.map(notes::slot_note),
-            unhealthy: notes::health_of(run, id, masker).map(|why| redactor.scrub(&why).into_owned()),
+            unhealthy: notes::health_of(run, id, masker).map(|why| of_run.text(&why).into_owned()),
             preview_drift: run.preview_drift.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
         };
         (id, minion)
     });
     let causes = run.results.causes().into_iter().map(|cause| CauseReport {
-        summary: redactor.scrub(&cause.summary),
+        summary: of_run.text(&cause.summary),
         minions: &cause.minions,
         states: scrub_ids(&cause.states),
         blocked: scrub_ids(&cause.blocked),
@@ -90,6 +89,6 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         test: run.call.as_ref().filter(|call| !call.has_unknown_arguments()).map(|_| run.is_preview()),
         minions: minions.collect(),
         causes: causes.collect(),
-        notes: notes::of_run(run, masker).iter().map(|note| redactor.scrub(note).into_owned()).collect(),
+        notes: notes::of_run(run, masker).iter().map(|note| of_run.text(note).into_owned()).collect(),
     }
 }

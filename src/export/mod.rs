@@ -7,7 +7,6 @@ mod json;
 pub mod notes;
 mod outline;
 mod prose;
-mod redact;
 pub mod words;
 
 pub use self::csv::csv;

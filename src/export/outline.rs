@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::notes;
-use super::redact::Redactor;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
@@ -26,7 +25,7 @@ pub(super) enum Block {
 }
 
 pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
-    let mut outline = Outline { run, redactor: Redactor::new(run, masker), blocks: Vec::new(), quotes_output: false };
+    let mut outline = Outline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening(&by_status);
@@ -43,7 +42,7 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
 
 struct Outline<'a> {
     run: &'a Run,
-    redactor: Redactor<'a>,
+    masker: Masker,
     blocks: Vec<Block>,
     quotes_output: bool,
 }
@@ -64,11 +63,11 @@ fn ids<'a>(minions: impl ExactSizeIterator<Item = &'a MinionId>, most: usize) ->
 
 impl Outline<'_> {
     fn fact(&mut self, text: &str) {
-        self.blocks.push(Block::Fact(self.redactor.scrub(text).into_owned()));
+        self.blocks.push(Block::Fact(self.masker.text(text).into_owned()));
     }
 
     fn verbatim(&mut self, lines: &[String]) {
-        self.blocks.push(Block::Verbatim(lines.iter().map(|line| self.redactor.scrub(line).into_owned()).collect()));
+        self.blocks.push(Block::Verbatim(lines.iter().map(|line| self.masker.text(line).into_owned()).collect()));
     }
 
     fn word(&self, status: Status) -> &'static str {
@@ -90,7 +89,7 @@ impl Outline<'_> {
         let minions = count(run.slots().len(), "minion");
         self.blocks.push(Block::Title(format!(
             "{}{kind}, {minions}: {}",
-            self.redactor.scrub(&run.title()),
+            self.masker.text(&run.title()),
             tally.join(", ")
         )));
         if !run.jids.is_empty() {
@@ -107,7 +106,7 @@ impl Outline<'_> {
     fn causes(&mut self, fleet: &Fleet) {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
-            self.blocks.push(Block::Heading(format!("Cause {}: {}", index + 1, self.redactor.scrub(&cause.summary))));
+            self.blocks.push(Block::Heading(format!("Cause {}: {}", index + 1, self.masker.text(&cause.summary))));
             let minions = count(cause.minions.len(), "minion");
             self.blocks.push(Block::Fact(format!("{minions}: {}", ids(cause.minions.iter(), MOST_NAMES))));
             if !cause.states.is_empty() {
@@ -124,7 +123,7 @@ impl Outline<'_> {
             }
             let clues = Clues::find(cause, &self.run.results, self.run.statuses(), |minion| fleet.grains(minion));
             for finding in clues.in_common {
-                if !self.redactor.is_secret_grain(&finding.grain) {
+                if !self.masker.looks_secret(&finding.grain) {
                     self.fact(&format!("In common: {finding}"));
                 }
             }
@@ -150,7 +149,7 @@ impl Outline<'_> {
                 continue;
             };
             if reply.status == Some(Status::Ok)
-                && let Some(answer) = self.redactor.returned(minion)
+                && let Some(answer) = self.run.masked_return(minion, &self.masker)
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
                 self.blocks.push(Block::Heading(ids(plan.minions.iter(), usize::MAX)));
@@ -181,7 +180,7 @@ impl Outline<'_> {
             let mut lines = match state.changes.is_truthy() {
                 // The minions of an orchestration have plans of their own.
                 true if state.function == "salt.state" => Vec::new(),
-                true => yaml::lines(self.redactor.changes(state.changes).value()),
+                true => yaml::lines(self.masker.value(state.changes).value()),
                 false => state.comment.get().lines().map(str::to_owned).collect(),
             };
             if lines.len() > MOST_CHANGE_LINES {

@@ -79,12 +79,14 @@ impl Session {
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         let jids: Vec<Jid> = jids.into_iter().filter(|jid| self.history.surveyed.insert(jid.clone())).collect();
         let Some(live) = self.live.as_mut().filter(|_| !jids.is_empty()) else { return };
+        let masker = self.context.masker.clone();
         let (gate, reads, session) = (live.gate.clone(), live.reads.clone(), self.sender.clone());
         live.spawn(async move {
             let _turn = reads.acquire().await;
             for jid in jids {
                 let Some(run) = read_run(gate.clone(), &jid).await else { continue };
-                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&Snapshot::of(&run)));
+                let masker = masker.clone();
+                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&Snapshot::of(&run), &masker));
                 if let Ok(message) = spawn_blocking(judge).await {
                     let _ = session.send(message).await;
                 }

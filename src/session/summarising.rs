@@ -8,6 +8,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use super::Session;
 use crate::engine::summaries::Summary;
 use crate::engine::{RunId, Snapshot};
+use crate::salt::secrets::Masker;
 use crate::store::summaries;
 
 /// A summary, if the run gave one, and why it could not be written, if it could not.
@@ -18,7 +19,7 @@ pub(super) type Saved = Option<(Summary, Result<(), String>)>;
 pub(super) struct Queue {
     saving: Option<JoinHandle<Saved>>,
     /// A run ends again with each late return, and only its last end counts.
-    waiting: BTreeMap<RunId, (Snapshot, PathBuf)>,
+    waiting: BTreeMap<RunId, (Snapshot, Masker, PathBuf)>,
 }
 
 impl Queue {
@@ -32,13 +33,16 @@ impl Queue {
 
     fn advance(&mut self) {
         if self.saving.is_none() {
-            self.saving = self.waiting.pop_first().map(|(_, (run, dir))| spawn_blocking(move || save(&run, &dir)));
+            self.saving = self
+                .waiting
+                .pop_first()
+                .map(|(_, (run, masker, dir))| spawn_blocking(move || save(&run, &masker, &dir)));
         }
     }
 }
 
-fn save(run: &Snapshot, dir: &Path) -> Saved {
-    let summary = Summary::of(run)?;
+fn save(run: &Snapshot, masker: &Masker, dir: &Path) -> Saved {
+    let summary = Summary::of(run, masker)?;
     let written = summaries::save(dir, &summary).map_err(|error| error.to_string());
     Some((summary, written))
 }
@@ -50,11 +54,11 @@ impl Session {
         };
         let (run, dir) = (Snapshot::of(run), live.dir.join("runs"));
         if self.engine.settings.follow_all {
-            self.summarising.waiting.insert(id, (run, dir));
+            self.summarising.waiting.insert(id, (run, self.context.masker.clone(), dir));
             self.summarising.advance();
         } else {
             // A headless command has no keys to answer, and reports a problem before it reports the run.
-            self.receive_summary(save(&run, &dir));
+            self.receive_summary(save(&run, &self.context.masker, &dir));
         }
     }
 

@@ -159,7 +159,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
             app.tell(format!("Loaded {name}: {preview} previews it, {apply} applies it."));
         }
         ["save-target", name] => {
-            let (name, expression) = (name.to_owned(), saved_filter(app));
+            let (name, expression) = (name.to_owned(), without_secret(saved_filter(app), view)?);
             app.drafts.saved_targets.insert(name.clone(), expression.clone());
             app.outbox.push(Command::Save(FileChange::Target { name, expression }));
         }
@@ -226,6 +226,13 @@ fn saved_filter(app: &App) -> String {
     }
 }
 
+fn without_secret(target: String, view: &View) -> Result<String, String> {
+    match view.context.masker.target(&target) {
+        masked if masked == target => Ok(target.clone()),
+        masked => Err(format!("Not saved: a secret is never written to disk; take it out of {masked}")),
+    }
+}
+
 fn save_run(app: &mut App, view: &View, name: &str) -> ActionResult {
     let call = Some(states::call_of(&app.drafts.states_form)?)
         .filter(|call| call.function == "state.apply")
@@ -240,7 +247,7 @@ fn save_run(app: &mut App, view: &View, name: &str) -> ActionResult {
     let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
     // The console has no field for a saved run's waves, so saving over one keeps them.
     let waves = app.drafts.saved_runs.get(name).and_then(|earlier| earlier.waves.clone());
-    let run = SavedRun { target: saved_filter(app), states, waves };
+    let run = SavedRun { target: without_secret(saved_filter(app), view)?, states, waves };
     app.drafts.saved_runs.insert(name.to_owned(), run.clone());
     app.outbox.push(Command::Save(FileChange::Run { name: name.to_owned(), run }));
     Ok(())

@@ -10,6 +10,7 @@ mod headless;
 mod lab;
 mod orchestration;
 mod rollouts;
+mod secrets;
 mod setups;
 #[path = "../support/mod.rs"]
 mod support;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::run::Run;
 use crate::engine::results::without_id;
+use crate::salt::Data;
 use crate::salt::secrets::Masker;
 
 /// The failed returns that a frame reads. The minions of a cause say the same, so one stands for all.
@@ -18,6 +19,11 @@ impl Run {
     /// As [`Run::masker`], but quick enough to make for every frame.
     pub fn screen_masker(&self, base: &Masker) -> Masker {
         self.masker_reading(base, RETURNS_PER_FRAME, 1)
+    }
+
+    /// A minion's return, where it is not a set of states.
+    pub fn masked_return(&self, minion: &str, masker: &Masker) -> Option<Data> {
+        Some(masker.returned(self.call.as_ref(), self.results.value(minion)?))
     }
 
     fn masker_reading(&self, base: &Masker, most_causes: usize, most_of_each: usize) -> Masker {

@@ -10,7 +10,7 @@ use super::set::MinionSet;
 use crate::engine::Snapshot;
 use crate::engine::results::rows::{Shared, StateRow};
 use crate::engine::results::{ID_SCHEME, Outcome, Status};
-use crate::salt::secrets::Literals;
+use crate::salt::secrets::Masker;
 use crate::salt::{Jid, MinionId};
 
 /// Stands in for a state, so that a render error is compared like any other failure.
@@ -98,12 +98,12 @@ pub struct StoredState {
 
 impl Summary {
     /// `None` unless it is a state run with a job id and at least one return.
-    pub fn of(run: &Snapshot) -> Option<Self> {
+    pub fn of(run: &Snapshot, masker: &Masker) -> Option<Self> {
         let call = run.call.as_ref().filter(|call| call.runs_states())?;
         let jid = run.jid.clone()?;
         let time = run.started.or_else(|| jid.time())?;
-        let literals = Literals::of(call);
-        let name = |text: &str| literals.blank(text).chars().take(LONGEST_NAME).collect();
+        let masker = masker.for_call(call);
+        let name = |text: &str| masker.text(text).chars().take(LONGEST_NAME).collect();
         let mut minions = Vec::new();
         let mut observations = StatesSeen::default();
         for (position, (id, status)) in run.statuses().enumerate() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use super::spans::{Span, cover};
+use super::spans::Span;
 use crate::salt::text::clean;
 
 /// Blanking `1` or `on` everywhere would ruin the text and hide nothing.
@@ -19,7 +19,7 @@ const FILTER_BITS_PER_VALUE: usize = 32;
 
 /// Values can be added at any time, and a search takes about as long for 100,000 of them as for one.
 #[derive(Clone, Default)]
-pub struct Literals {
+pub(super) struct Literals {
     values: BTreeSet<Box<[u8]>>,
     /// A bit for the hash of each value's first bytes, which rules out nearly every position of a text.
     openings: Vec<u64>,
@@ -40,7 +40,7 @@ impl Literals {
     }
 
     /// A value of several lines counts line by line, since a diff puts a mark before each.
-    pub(super) fn add(&mut self, value: &str) {
+    pub fn add(&mut self, value: &str) {
         for line in value.lines().map(str::trim).filter(|line| is_telling(line)) {
             for spelling in spellings(line) {
                 let mut rest = spelling.as_bytes();
@@ -57,21 +57,15 @@ impl Literals {
         self.values.is_empty()
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub(super) fn contains(&self, text: &str) -> bool {
+    pub fn contains(&self, text: &str) -> bool {
         self.values.contains(text.as_bytes())
     }
 
-    pub fn blank<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans = Vec::new();
-        self.find(text, &mut spans);
-        cover(text, spans)
-    }
-
-    pub(super) fn find(&self, text: &str, found: &mut Vec<Span>) {
+    pub fn find(&self, text: &str, found: &mut Vec<Span>) {
         if self.is_empty() {
             return;
         }

@@ -146,10 +146,3 @@ impl Masker {
         mask(&Walk::new(&self.words, [&*self.of_job, &*learned]))
     }
 }
-
-impl Literals {
-    /// The secret values of a call, by the default words.
-    pub fn of(call: &Call) -> Self {
-        Self::new(Masker::default().secrets_of(call))
-    }
-}

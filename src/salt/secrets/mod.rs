@@ -16,7 +16,6 @@ mod words;
 
 pub use arguments::could_mask_to;
 pub use events::EventMasker;
-pub use literals::Literals;
 pub use masker::Masker;
 pub use spans::MASK;
 pub use words::DEFAULT_WORDS;

@@ -3,6 +3,8 @@
 use super::words::{SecretWords, describes, is_namesake, is_setting};
 use crate::salt::{Kind, Value};
 
+const ACCOUNT_KEYS: &[&str] = &["host", "name", "port", "user", "username"];
+
 /// All that is under a secret-looking key counts, as in `passwords: {ann: …}`, except what only describes a secret.
 pub(super) fn collect(key: &str, value: Value, is_secret: bool, words: &SecretWords, found: &mut Vec<String>) {
     match value.kind() {
@@ -13,7 +15,8 @@ pub(super) fn collect(key: &str, value: Value, is_secret: bool, words: &SecretWo
                 let is_container = inner.is_map() || inner.is_list();
                 if is_secret || is_container || words.may_be_in(name.raw_text().unwrap_or_default()) {
                     let name = name.text();
-                    let is_secret = (is_secret || words.looks_secret(&name)) && !describes(&name);
+                    let is_fact = describes(&name) && (!lists_secrets(key) || ACCOUNT_KEYS.contains(&&*name));
+                    let is_secret = (is_secret || words.looks_secret(&name)) && !is_fact;
                     collect(&name, inner, is_secret, words, found);
                 }
             }
@@ -26,4 +29,9 @@ pub(super) fn collect(key: &str, value: Value, is_secret: bool, words: &SecretWo
         }
         _ => {}
     }
+}
+
+/// In `passwords: {database: …, email: …}`, each key says what a secret is for.
+fn lists_secrets(key: &str) -> bool {
+    ["passwords", "secrets", "tokens"].iter().any(|plural| key.ends_with(plural))
 }

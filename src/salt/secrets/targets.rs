@@ -37,7 +37,7 @@ fn matcher_of(word: &str) -> Option<(char, &str)> {
 fn value_length(pattern: &str, delimiter: char, words: &SecretWords) -> Option<usize> {
     let mut rest = pattern;
     while let Some((key, value)) = rest.split_once(delimiter) {
-        if words.looks_secret(key) {
+        if words.names_secret(key) {
             return (!matches!(value, "" | "*" | ".*" | ".+")).then_some(value.len());
         }
         rest = value;

@@ -24,9 +24,14 @@ pub fn say(line: &Line, engine: &Engine, masker: &Masker) -> Said {
     let (kind, who, what) = match event.job_event() {
         Some(JobEvent::New { jid }) => {
             let job = Job::from_load(crate::salt::Jid::new(jid), event.data.value());
-            let target = &job.target[..job.target.floor_char_boundary(40)];
+            let target = masker.target(&job.target[..job.target.floor_char_boundary(GIST_BYTES)]);
+            let target = &target[..target.floor_char_boundary(40)];
             let call = job.call.map(|call| {
-                if call.runs_states() { format!("{} {}", call.function, call.title()) } else { call.function }
+                if call.runs_states() {
+                    format!("{} {}", call.function, masker.call(&call).title())
+                } else {
+                    call.function
+                }
             });
             (
                 "new",

@@ -248,7 +248,12 @@ impl Outline for EventsOutline<'_> {
         }
         paras.extend(self.reactions(line).into_iter().map(|file| (Role::Changed, format!("reactor {file}"))));
         // Masking comes first, as it needs the function's name, which may lie beyond what is shown.
-        let event = if self.view.reveal { event.clone() } else { self.view.masker().event(event) };
+        let run = match event.job_event() {
+            Some(JobEvent::Progress { jid, .. }) => self.view.engine().runs.by_jid(jid),
+            _ => None,
+        };
+        let masker = run.map_or_else(|| self.view.masker().clone(), |run| run.screen_masker(self.view.masker()));
+        let event = if self.view.reveal { event.clone() } else { masker.event(event) };
         paras.extend(words::value_paras(words::clipped(event.data.value(), &mut room).value()));
         paras
     }

@@ -28,7 +28,7 @@ fn summary_of(second: usize, returns: impl Iterator<Item = (String, Data)>) -> S
     let jid = Jid::at(Timestamp::from_second(1_800_000_000 + second as i64).unwrap());
     let job = Job { jid: Some(jid), call: Some(Call::new("state.apply")), ..Job::default() };
     let returns = returns.map(|(minion, value)| Return::new(MinionId::new(minion), value)).collect();
-    Summary::of(&Snapshot::of(&Run::from_record(&JobRecord { job, returns }))).unwrap()
+    Summary::of(&Snapshot::of(&Run::from_record(&JobRecord { job, returns })), &Default::default()).unwrap()
 }
 
 /// A letter for each minion: `.` passed, Changed, Failed, Blocked, Slow, Render error, or `-` for not targeted.
@@ -101,7 +101,7 @@ fn age(comment: &str, earlier: &[Summary]) -> Option<FailureAge> {
     let job =
         Job { jid: Some(Jid::new("20270301000000000000")), call: Some(Call::new("state.apply")), ..Job::default() };
     let run = Run::from_record(&JobRecord { job, returns: vec![Return::new(MinionId::new("db03"), value)] });
-    compare(&Summary::of(&Snapshot::of(&run)).unwrap(), earlier).age(run.results.causes()[0])
+    compare(&Summary::of(&Snapshot::of(&run), &Default::default()).unwrap(), earlier).age(run.results.causes()[0])
 }
 
 #[test]

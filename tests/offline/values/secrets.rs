@@ -1,5 +1,5 @@
 use saltdeck::data;
-use saltdeck::salt::secrets::{Literals, MASK, Masker};
+use saltdeck::salt::secrets::{MASK, Masker};
 use saltdeck::salt::{Call, Data, Event, args};
 
 fn call(line: &str) -> Call {
@@ -78,9 +78,9 @@ fn masked_keywords_are_still_keywords() {
 
 #[test]
 fn inline_pillar_values_are_blanked_where_a_state_echoes_them() {
-    let literals =
-        Literals::of(&call(r#"state.apply pillar='{a: hunter2, b: [hunter22, "line one\nline two"], c: x}'"#));
-    assert_eq!(literals.blank("+x=hunter22\n+line one\n+line two"), format!("+x={MASK}\n+{MASK}\n+{MASK}"));
+    let masker = Masker::default()
+        .for_call(&call(r#"state.apply pillar='{a: hunter2, b: [hunter22, "line one\nline two"], c: x}'"#));
+    assert_eq!(masker.text("+x=hunter22\n+line one\n+line two"), format!("+x={MASK}\n+{MASK}\n+{MASK}"));
 }
 
 #[test]
@@ -186,12 +186,13 @@ fn pillar_gives_its_secrets_and_not_what_describes_them() {
     let pillar = data!({
         "db": {"host": "db01", "pass": "first", "password_file": "other", "pin_token": 123456},
         "credentials": [{"user": "deploy", "value": "second"}],
+        "passwords": {"database": "third"},
         "ssl": {"key": "/etc/ssl/a.key", "public_key": "AAAAB3"},
         "sshd": {"PasswordAuthentication": "prohibit", "use_token": "true"},
         "nginx": {"proxy_pass": "http://app"},
     });
     let masker = Masker::default();
-    assert_eq!(masker.secrets_in_pillar(pillar.value()), ["first", "123456", "second"]);
+    assert_eq!(masker.secrets_in_pillar(pillar.value()), ["first", "123456", "second", "third"]);
     masker.clone().learn(masker.secrets_in_pillar(pillar.value()));
     assert_eq!(masker.text("deploy second"), format!("deploy {MASK}"));
 }
@@ -206,7 +207,7 @@ fn a_target_loses_the_value_of_a_secret_key_only() {
         let event = data!({"fun": "match.compound", "arg": [typed], "tgt": typed});
         assert!(!masked_event(event).contains("cret"), "{typed}");
     }
-    for plain in ["role:web", "I@db_password:*", "key-server*", "L@pass,pw and G@os:Debian"] {
+    for plain in ["role:web", "password_policy:strict", "I@db_password:*", "key-server*", "L@pass,pw and G@os:Debian"] {
         assert!(masker.target(plain) == plain && !masker.holds_secret(plain), "{plain}");
     }
 }

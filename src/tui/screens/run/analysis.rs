@@ -83,7 +83,8 @@ impl RunOutline<'_> {
     pub(super) fn comparison(&self) -> Rc<Comparison> {
         let work = || {
             let earlier = self.view.session.history.summaries.clone();
-            move |run: &Snapshot| Summary::of(run).map(|now| compare(&now, &earlier)).unwrap_or_default()
+            let masker = self.view.masker().clone();
+            move |run: &Snapshot| Summary::of(run, &masker).map(|now| compare(&now, &earlier)).unwrap_or_default()
         };
         let later = &mut self.studies.comparison.borrow_mut();
         self.study(later, self.comparison_inputs(), Lag::Harmless, work).unwrap_or_default()
