@@ -34,6 +34,15 @@ fn across_minions(comments: &[impl AsRef<str>]) -> Results {
 fn one_missing_or_unreachable_thing_is_one_cause_however_it_is_worded() {
     for outputs in [
         &["chown: invalid user: ‘shop’", "sudo: unknown user shop", "id: 'shop': no such user"][..],
+        &["cat: /nfs/a: Stale file handle", "ls: cannot access '/nfs/b': Stale file handle"],
+        &[
+            "try 1 of shop failed\nfatal: the cluster has no leader",
+            "try 1 of shop failed\ntry 2 of shop failed\nfatal: the cluster has no leader",
+        ],
+        &[
+            "mkdir: cannot create directory '/data/a': Permission denied",
+            "Traceback (most recent call last):\n  File \"os.py\", line 2, in makedirs\nPermissionError: [Errno 13] Permission denied: '/data/b'",
+        ],
         &["bash: line 1: jq: command not found", "/bin/sh: 3: jq: not found"],
         &["No match for argument: ledgerd\nError: Unable to find a match: ledgerd", "No package ledgerd available."],
         &["Failed to start shopd.service: Unit shopd.service not found.", "The named service shopd is not available"],

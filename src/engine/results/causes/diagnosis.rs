@@ -173,7 +173,9 @@ impl<'a> FailureText<'a> {
                 return Explanation { detail: split(text), ..explanation };
             } else if text.starts_with("Pillar failed to render with the following messages:\n") {
                 explanation.summary = format!("Pillar: {}", whole.get(1..).unwrap_or_default().join(" "));
-            } else if lines.len() <= SHORT_COMMENT {
+            } else if lines.len() <= SHORT_COMMENT
+                && (explanation.known.is_none() || text.lines().count() <= SHORT_COMMENT)
+            {
                 explanation.summary = whole.join(" ");
             } else if explanation.known.is_none()
                 && lines[0].weight >= heaviest.min(Weight::Reason)
@@ -248,10 +250,12 @@ impl<'a> FailureText<'a> {
             });
         }
         let found = traceback(text)?;
+        let (first, rest) = found.exception.split_once('\n').unwrap_or((&found.exception, ""));
+        let summary = format!("{} ({})", first.trim(), found.frame);
         Some(Explanation {
-            summary: format!("{} ({})", found.exception.lines().next()?.trim(), found.frame),
             compared: format!("{}\n{}", found.exception, found.frame),
-            known: recognise(&lines::weighed(&found.exception), &self.name),
+            known: recognise(&lines::weighed(&format!("{summary}\n{rest}")), &self.name),
+            summary,
             detail: found.detail,
             location: None,
         })

@@ -12,6 +12,11 @@ const OF_THE_MACHINE: &[(&str, &str)] = &[
     ("No space left on device", "no space left|enospc|disk full|disk is full|don't have enough free space"),
     ("Disk quota exceeded", "disk quota exceeded"),
     ("Read-only file system", "read-only file system|read-only filesystem"),
+    ("Input/output error", "input/output error"),
+    ("Stale file handle", "stale file handle|stale nfs file handle"),
+    ("Structure needs cleaning", "structure needs cleaning"),
+    ("Transport endpoint is not connected", "transport endpoint is not connected"),
+    ("File too large", "file too large"),
     ("Cannot allocate memory", "cannot allocate memory"),
     ("Too many open files", "too many open files"),
     ("Another state run is in progress", "\" is running as pid"),
@@ -29,7 +34,10 @@ const OF_A_PATH: &[&str] = &[
     "Is a directory",
     "Text file busy",
     "Device or resource busy",
-    "Input/output error",
+    "File exists",
+    "Directory not empty",
+    "File name too long",
+    "Too many levels of symbolic links",
 ];
 const NO_SUCH_PATH: &str = "No such file or directory";
 const DENIED: &str = "Permission denied";
@@ -208,8 +216,9 @@ impl KindSearch<'_> {
                 // Salt writes to the file's name with eight random characters added, and then renames.
                 let path =
                     if path.len() == self.name.len() + 8 && path.starts_with(self.name) { self.name } else { path };
-                let creates =
-                    ["create ", "touch ", "mkdir", "unable to manage file"].iter().any(|verb| text.contains(verb));
+                let creates = ["create ", "touch ", "mkdir", "makedirs", "mkstemp", "unable to manage file"]
+                    .iter()
+                    .any(|verb| text.contains(verb));
                 // What cannot be created has its fault in the folder.
                 Some((at, parent(path).filter(|_| creates && [NO_SUCH_PATH, DENIED].contains(&kind)).unwrap_or(path)))
             };

@@ -10,7 +10,7 @@ const CONTINUED_UP_TO: usize = 100;
 /// What tools print around any failure. Each is compared with the start of a line, in lower case.
 const BOILERPLATE: &str = "+ |a complete log|check_cmd execution failed|collect2:|compilation terminated|dmesg(1)|\
     dpkg: error processing|e: some index files|e: sub-process|e: unable to correct problems|errors were encountered|\
-    emitted 'error' event|throw er;|giving up|hint:|note:|[notice]|npm error a complete log|npm error code|npm error errno|npm err! code|\
+    emitted 'error' event|throw er;|fatal: could not read from remote|giving up|hint:|note:|[notice]|npm error a complete log|npm error code|npm error errno|npm err! code|\
     please make sure you have|and the repository exists|problem encountered installing|running as unit|\
     running scope as unit|see \"|see '|see system logs|tar: error is not recoverable|tar: exiting with|\
     tar: child returned|try '|usage:";
@@ -191,6 +191,10 @@ pub(super) fn in_context(lines: &[OutputLine], at: usize) -> String {
     said
 }
 
+fn letters(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().filter(|byte| !byte.is_ascii_digit())
+}
+
 /// The lines that tell this failure from others: all that sound bad, what continues them, and, unless the explaining
 /// line is beyond doubt, its neighbour and the last line. Progress and warnings are left out.
 pub(super) fn compared(lines: &[OutputLine], explaining: usize) -> String {
@@ -208,7 +212,9 @@ pub(super) fn compared(lines: &[OutputLine], explaining: usize) -> String {
         };
         let is_telling = line.weight >= Weight::BareAlarm || at == explaining;
         let is_wanted = is_telling || continued.is_some() || is_near && line.weight >= Weight::Plain;
-        if is_wanted && (kept.len() < MOST_COMPARED || at == explaining) && !kept.contains(&line.text) {
+        // Of "attempt 1 failed", "attempt 2 failed" and so on, the first stands for all.
+        let is_repeat = || kept.iter().any(|earlier| letters(earlier).eq(letters(line.text)));
+        if at == explaining || is_wanted && kept.len() < MOST_COMPARED && !is_repeat() {
             kept.push(line.text);
         }
         if is_telling && continued.is_none() {
