@@ -11,6 +11,7 @@ mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod lab;
+mod pillars;
 mod process;
 mod stress;
 #[path = "../../tests/support/mod.rs"]
@@ -19,7 +20,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 11] = [
+const GROUPS: [(&str, fn()); 12] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("flood", beside::flood),
@@ -27,6 +28,7 @@ const GROUPS: [(&str, fn()); 11] = [
     ("keys", keys::while_streaming),
     ("ssh", fleet::slow_terminals),
     ("captured", fleet::captured_returns),
+    ("pillars", pillars::large_cache),
     ("shapes", stress::shapes),
     ("soak", stress::soak),
     ("limits", stress::limits),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use unicode_width::UnicodeWidthStr;
 
 use super::SUCCESS;
@@ -63,6 +63,7 @@ pub async fn select(session: &mut Session, selection: &Selection) -> Result<Vec<
     let target = selection.kind.target(expression);
     session.prepare_target(&target).await?;
     let matcher = target.compile(&session.engine.settings.nodegroups)?;
+    let matcher = session.with_pillars(matcher).await.context("cannot read the cached pillars")?;
     let judged = |wanted: Verdict| -> Vec<MinionId> {
         let minions = session.engine.fleet.minions().iter();
         minions.filter(|minion| matcher.matches(minion.subject()) == wanted).map(|minion| minion.id.clone()).collect()

@@ -67,9 +67,9 @@ pub struct CachedMinion {
 }
 
 impl CachedMinion {
-    pub(super) fn new(id: &MinionId, grains: Value, pillar: Value, cached_at: Option<jiff::Timestamp>) -> Self {
+    pub(super) fn new(id: &MinionId, grains: Value, _pillar: Value, cached_at: Option<jiff::Timestamp>) -> Self {
         let grains = (grains.is_map() && grains.is_truthy()).then(|| Grains::new(grains));
-        Self { id: id.clone(), grains, pillar: pillar.is_map().then(|| Grains::new(pillar)), cached_at }
+        Self { id: id.clone(), grains, pillar: None, cached_at }
     }
 }
 

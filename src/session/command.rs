@@ -8,6 +8,7 @@ use super::interrupts::Interrupt;
 use super::page_request::PageRequest;
 use super::resume::Unfinished;
 use crate::engine::{Aim, Confirmed, RunId};
+use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
 
@@ -54,6 +55,10 @@ pub enum Command {
         function: String,
         among: Vec<MinionId>,
     },
+    /// The keys under this path of the cached pillars.
+    FetchPillarKeys(Vec<String>),
+    /// Matches the cached pillars against these targets, in place of those before.
+    FollowPillarTargets(Vec<Target>),
     RefreshGrains(Vec<MinionId>),
 
     /// `News::Saved` follows.

@@ -12,9 +12,11 @@ use tokio::time::Instant;
 use super::gate::Gate;
 use super::journals::Journals;
 use super::link::{self, Stream};
+use super::pillars::PillarCache;
 use super::{Context, Label, Session};
 use crate::engine::{Engine, Link, Settings};
 use crate::master::{Bus, Error, Keys, Limits, Master, Source};
+use crate::salt::MinionId;
 use crate::salt::target::{Target, TargetKind};
 use crate::store::mutes;
 
@@ -38,6 +40,7 @@ pub struct Connection {
 /// The part of a session that has a master.
 pub(super) struct Live {
     pub gate: Gate,
+    pub pillars: PillarCache,
     pub is_api: bool,
     /// Our files about this master.
     pub dir: PathBuf,
@@ -109,11 +112,11 @@ impl Session {
         let label = Label { name: info.name.clone(), demo: info.demo, ..connection.label.clone() };
         let live = Live {
             dir: paths.master_dir(&info.identity),
+            pillars: PillarCache(master),
             is_api,
             tasks: JoinSet::new(),
             reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
             journals: Journals::new(paths.master_dir(&info.identity).join("rollouts")),
-
             gate,
             stream,
             last_sign: Instant::now(),
@@ -153,11 +156,16 @@ impl Session {
         Ok(session)
     }
 
-    /// Reads the cached grains and pillar of the whole fleet, for a command that cannot go on without them.
+    /// Reads the cached grains of the whole fleet, for a command that cannot go on without them.
     pub async fn load_fleet(&mut self) -> Result<(), Error> {
-        let Some(live) = &self.live else { return Ok(()) };
         let ids: Vec<_> = self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect();
-        let minions = live.gate.cached_minions(&ids).await?;
+        self.load_grains(&ids).await
+    }
+
+    /// As [`Session::load_fleet`], for only these minions.
+    pub async fn load_grains(&mut self, ids: &[MinionId]) -> Result<(), Error> {
+        let Some(live) = &self.live else { return Ok(()) };
+        let minions = live.gate.cached_minions(ids).await?;
         self.learn_minions(minions);
         Ok(())
     }

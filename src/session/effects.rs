@@ -100,6 +100,7 @@ impl Session {
     }
 
     fn read_minions(&mut self, ids: &[MinionId]) {
+        self.judge_pillars_again(ids.to_vec());
         // A master of masters caches nothing of the minions behind its syndics.
         let fleet = &self.engine.fleet;
         let (keyless, ids): (Vec<MinionId>, Vec<_>) = (ids.iter().cloned())

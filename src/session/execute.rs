@@ -48,6 +48,8 @@ impl Session {
             Command::FetchStates { saltenv } => self.fetch_states(saltenv),
             Command::FetchFunctions { among } => self.fetch_functions(&among),
             Command::FetchFunctionDoc { function, among } => self.fetch_function_doc(function, &among),
+            Command::FetchPillarKeys(path) => self.fetch_pillar_keys(path),
+            Command::FollowPillarTargets(targets) => self.follow_pillar_targets(&targets),
             Command::RefreshGrains(minions) => self.refresh_grains(minions),
 
             Command::Save(change) => {

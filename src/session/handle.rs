@@ -6,6 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::gate::Gate;
 use super::message::Message;
+use super::pillars::PillarCache;
 use super::{News, Session};
 use crate::engine::{ClearedCall, Presence};
 use crate::salt::{Call, Client, Data, MinionId, Return};
@@ -14,6 +15,7 @@ use crate::salt::{Call, Client, Data, MinionId, Return};
 #[derive(Clone)]
 pub struct Handle {
     pub gate: Gate,
+    pub pillars: PillarCache,
     session: mpsc::Sender<Message>,
     at_once: usize,
 }
@@ -53,8 +55,9 @@ impl Handle {
 
 impl Session {
     pub fn handle(&self) -> Option<Handle> {
-        let gate = self.live.as_ref()?.gate.clone();
-        Some(Handle { gate, session: self.sender.clone(), at_once: self.context.config.limits.at_once })
+        let live = self.live.as_ref()?;
+        let (gate, pillars) = (live.gate.clone(), live.pillars.clone());
+        Some(Handle { gate, pillars, session: self.sender.clone(), at_once: self.context.config.limits.at_once })
     }
 
     /// Steps the session until `work`, which uses its [`Handle`], is done.

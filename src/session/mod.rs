@@ -25,6 +25,7 @@ mod offline;
 pub mod page_content;
 mod page_request;
 mod pillar_secrets;
+mod pillars;
 mod pings;
 mod recording;
 mod resume;
@@ -51,6 +52,7 @@ pub use news::News;
 pub use offline::Replay;
 pub use page_content::PageContent;
 pub use page_request::PageRequest;
+pub use pillars::PillarCache;
 pub use pings::{PingResult, Pings};
 pub use resume::Unfinished;
 pub use view::View;
@@ -59,6 +61,7 @@ use self::connect::Live;
 use self::file_writer::FileWriter;
 use self::files::Written;
 use self::message::Message;
+use self::pillars::PillarTargets;
 use crate::engine::{Engine, Notice, Query, QueryId};
 use crate::store::recording::Recorder;
 
@@ -82,6 +85,7 @@ pub struct Session {
     recorder: Option<Recorder>,
     files: FileWriter<Written>,
     pings: Pings,
+    pillar_targets: PillarTargets,
     sender: mpsc::Sender<Message>,
     inbox: mpsc::Receiver<Message>,
     askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
@@ -105,6 +109,7 @@ impl Session {
             recorder: None,
             files: FileWriter::default(),
             pings: Pings::default(),
+            pillar_targets: PillarTargets::default(),
             sender,
             inbox,
             askers,
@@ -124,6 +129,10 @@ impl Session {
         let first = tokio::select! {
             message = self.inbox.recv() => message,
             () = sleep_until(self.next_tick), if ticking => None,
+            Some(judged) = self.pillar_targets.next() => {
+                self.learn_pillar_verdicts(judged);
+                None
+            }
             written = self.files.next() => written.map(Message::Written),
             Some(saved) = self.summarising.next() => Some(Message::Summarised(saved)),
         };
@@ -162,6 +171,7 @@ impl Session {
             context: &self.context,
             history: &self.history,
             pings: &self.pings,
+            pillar_verdicts: &self.pillar_targets.verdicts,
             replay: self.replay.as_ref(),
             is_recording: self.is_recording(),
             locked_folder: self.files.locked_folders().next(),

@@ -8,6 +8,7 @@ use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::checks::{Gathered, ReactorWatch};
 use crate::engine::{Notice, RunId};
+use crate::salt::target::PillarKeys;
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
 
@@ -32,6 +33,7 @@ pub enum News {
         saltenv: String,
         names: Result<Vec<String>, String>,
     },
+    PillarKeys(PillarKeys),
     Functions(Result<Vec<String>, String>),
     FunctionDoc {
         function: String,

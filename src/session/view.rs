@@ -7,6 +7,7 @@ use super::history::History;
 use super::offline::Replay;
 use super::pings::Pings;
 use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
+use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -15,6 +16,8 @@ pub struct View<'a> {
     pub context: &'a Context,
     pub history: &'a History,
     pub pings: &'a Pings,
+    /// For the targets of the last `Command::FollowPillarTargets`.
+    pub pillar_verdicts: &'a PillarVerdicts,
     /// Set while a recording is open.
     pub replay: Option<&'a Replay>,
     pub is_recording: bool,
@@ -23,6 +26,11 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    /// Compiles `target` with what is known of the pillars that it looks into.
+    pub fn matcher(&self, target: &Target) -> Result<Matcher, TargetError> {
+        Ok(target.compile(&self.engine.settings.nodegroups)?.informed_by(self.pillar_verdicts))
+    }
+
     pub fn has_master(&self) -> bool {
         *self.engine.link() != Link::Offline
     }

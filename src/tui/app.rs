@@ -12,6 +12,7 @@ use super::frame::Frame;
 use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
+use super::pillar_targets::PillarTargetsShown;
 use super::screens::run::RunScreen;
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
@@ -39,6 +40,7 @@ pub struct App {
     pub(super) frame: Frame,
     /// The ping that the operator asked for in Fleet.
     pub(super) pinging: Option<Ticket>,
+    pub(super) pillar_targets: PillarTargetsShown,
     reactors_fetched: Option<Timestamp>,
 }
 
@@ -54,6 +56,7 @@ impl App {
             outbox: Outbox::default(),
             frame: Frame::default(),
             pinging: None,
+            pillar_targets: PillarTargetsShown::default(),
             reactors_fetched: None,
         }
     }

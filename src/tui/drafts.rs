@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::dialogs::form::Form;
 use super::dialogs::states;
+use crate::salt::target::PillarKeys;
 use crate::store::config::{Config, SavedRun};
 use crate::store::recall::Recall;
 
@@ -27,6 +28,7 @@ pub struct Vocabulary {
     pub states: BTreeMap<String, Result<Vec<String>, String>>,
     pub functions: Option<Vec<String>>,
     pub docs: BTreeMap<String, String>,
+    pub pillar_keys: Option<PillarKeys>,
     pub themes: Vec<String>,
 }
 

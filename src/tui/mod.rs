@@ -26,6 +26,7 @@ mod overlay;
 pub mod pages;
 mod pane;
 mod parts;
+mod pillar_targets;
 mod screens;
 mod share;
 mod terminal;

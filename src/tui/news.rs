@@ -30,6 +30,11 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::Page(ticket, content) => app.screens.page_loaded(ticket, lay_out(&content, &view.context.masker)),
         News::Reactors(watch) => app.screens.events.reactors = watch,
         News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
+        News::PillarKeys(keys) => {
+            if let Some(awaited) = vocabulary.pillar_keys.as_mut().filter(|awaited| awaited.path == keys.path) {
+                *awaited = keys;
+            }
+        }
         News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),
         News::FunctionDoc { function, text } => drop(vocabulary.docs.insert(function, text)),
         News::TypedLines(lines) => app.drafts.learn_typed_lines(&lines),

@@ -38,6 +38,9 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
             app.suggest(view);
         }
     }
+    if let Some(command) = app.pillar_targets.refresh(&app.screens, view) {
+        app.outbox.push(command);
+    }
     app.outbox.take()
 }
 

@@ -1,5 +1,6 @@
 //! The binary on each way in to a master, and past one master.
 
+mod job_caches;
 mod once;
 mod reaching;
 mod relayed;

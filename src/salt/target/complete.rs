@@ -8,26 +8,23 @@ use foldhash::HashMap;
 use super::compound::Prefixed;
 use super::matcher::Subject;
 use super::nodegroup::Nodegroups;
+use super::pillar::PillarKeys;
 use crate::salt::grains::Grains;
 use crate::salt::text;
 use crate::salt::value::Value;
 
 /// Whole replacement lines for `typed`, completing its last word: grain names and values, nodegroups and ids.
-/// What most minions have comes first. Pillar values are secret, so only pillar keys are offered.
+/// What most minions have comes first. Pillar values are secret, so only pillar keys are offered, and only
+/// if `pillar_keys` is for the [`pillar_path`] of `typed`.
 pub fn complete<'a>(
     typed: &str,
     fleet: impl Iterator<Item = Subject<'a>>,
     nodegroups: &Nodegroups,
+    pillar_keys: Option<&PillarKeys>,
     most: usize,
 ) -> Vec<String> {
-    let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let (letter, delimiter, pattern) = match Prefixed::read(word) {
-        Some(Prefixed { letter, delimiter, pattern }) if "GPIJ".contains(letter) => (letter, delimiter, pattern),
-        Some(Prefixed { letter, pattern, .. }) => (letter, ',', pattern),
-        None => ('L', ',', word),
-    };
-    let mut path: Vec<&str> = pattern.split(delimiter).collect();
-    let mut offers = Offers { begun: path.pop().unwrap_or_default(), counts: HashMap::default() };
+    let LastWord { letter, delimiter, path, begun } = LastWord::of(typed);
+    let mut offers = Offers { begun, counts: HashMap::default() };
     match letter {
         'N' => nodegroups.keys().for_each(|name| offers.add(name.into(), Offer::Name)),
         'L' | 'E' => fleet
@@ -37,7 +34,14 @@ pub fn complete<'a>(
             offers.add_keys(value);
             offers.add_values(value);
         }),
-        'I' | 'J' => fleet.filter_map(|minion| at(minion.pillar?, &path)).for_each(|value| offers.add_keys(value)),
+        'I' | 'J' => {
+            for (name, count) in pillar_keys.into_iter().filter(|keys| keys.path == path).flat_map(|keys| &keys.counts)
+            {
+                if offers.fits(name.as_bytes()) {
+                    offers.counts.insert((name.into(), Offer::Key), *count);
+                }
+            }
+        }
         _ => {}
     }
     let kept = &typed[..typed.len() - offers.begun.len()];
@@ -55,6 +59,33 @@ pub fn complete<'a>(
         Offer::Name => Some(format!("{kept}{name}")),
     };
     ranked.into_iter().filter_map(line).take(most).collect()
+}
+
+/// The path whose keys would complete `typed`, if its last word is a pillar term.
+pub fn pillar_path(typed: &str) -> Option<Vec<String>> {
+    let word = LastWord::of(typed);
+    matches!(word.letter, 'I' | 'J').then(|| word.path.into_iter().map(str::to_owned).collect())
+}
+
+/// The word that is being typed: the parts of it that are whole, and the one that is only begun.
+struct LastWord<'a> {
+    letter: char,
+    delimiter: char,
+    path: Vec<&'a str>,
+    begun: &'a str,
+}
+
+impl<'a> LastWord<'a> {
+    fn of(typed: &'a str) -> Self {
+        let word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let (letter, delimiter, pattern) = match Prefixed::read(word) {
+            Some(Prefixed { letter, delimiter, pattern }) if "GPIJ".contains(letter) => (letter, delimiter, pattern),
+            Some(Prefixed { letter, pattern, .. }) => (letter, ',', pattern),
+            None => ('L', ',', word),
+        };
+        let mut path: Vec<&str> = pattern.split(delimiter).collect();
+        Self { letter, delimiter, begun: path.pop().unwrap_or_default(), path }
+    }
 }
 
 fn is_inert(name: &str) -> bool {

@@ -15,7 +15,7 @@ use crate::salt::value::{Data, Kind, Value};
 
 const MAX_PARTS: usize = 32;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
     Glob,
     Pcre,

@@ -6,6 +6,7 @@ use super::glob::Glob;
 use super::kind::{TargetError, TargetKind};
 use super::lookup::{Lookup, Syntax};
 use super::pcre::Pcre;
+use super::pillar::{PillarTerm, PillarVerdicts, VerdictsById};
 use super::subnet::Subnet;
 use super::verdict::Verdict;
 use crate::salt::grains::Grains;
@@ -31,6 +32,18 @@ impl Matcher {
         self.0.every_term(&|term| matches!(term, Condition::Glob(_) | Condition::Ids(_)))
     }
 
+    /// The terms that only a minion's pillar can decide.
+    pub fn pillar_terms(&self) -> Vec<PillarTerm> {
+        self.0.pillar_terms()
+    }
+
+    /// Takes its pillar terms from `known`, so that it can judge minions whose pillars we do not hold.
+    #[must_use]
+    pub fn informed_by(mut self, known: &PillarVerdicts) -> Self {
+        self.0.inform(known);
+        self
+    }
+
     /// The ids that a list target names, to report those that the master does not know.
     pub fn named_ids(&self) -> Vec<&str> {
         match &self.0 {
@@ -46,7 +59,9 @@ pub(super) enum Condition {
     Ids(BTreeSet<String>),
     Pcre(Pcre),
     Grain(Lookup),
-    Pillar(Lookup),
+    Pillar(PillarTerm),
+    /// A pillar term that was matched as each pillar was read.
+    Judged(VerdictsById),
     Subnet(Subnet),
     /// Range clusters and 3008's resources, which only Salt can resolve.
     Foreign,
@@ -63,8 +78,8 @@ impl Condition {
             TargetKind::Pcre => Self::Pcre(Pcre::new(pattern)?),
             TargetKind::Grain => Self::Grain(Lookup::new(pattern, delimiter, Syntax::Glob)?),
             TargetKind::GrainPcre => Self::Grain(Lookup::new(pattern, delimiter, Syntax::Pcre)?),
-            TargetKind::Pillar => Self::Pillar(Lookup::new(pattern, delimiter, Syntax::Glob)?),
-            TargetKind::PillarPcre => Self::Pillar(Lookup::new(pattern, delimiter, Syntax::Pcre)?),
+            TargetKind::Pillar => Self::Pillar(PillarTerm::new(pattern, delimiter, Syntax::Glob)?),
+            TargetKind::PillarPcre => Self::Pillar(PillarTerm::new(pattern, delimiter, Syntax::Pcre)?),
             TargetKind::Subnet => Self::Subnet(Subnet::new(pattern)?),
             // A nodegroup left after expansion is looked up in each minion's own config.
             TargetKind::Nodegroup | TargetKind::Compound => Self::Foreign,
@@ -77,12 +92,35 @@ impl Condition {
             Self::Ids(ids) => Verdict::of(ids.contains(minion.id)),
             Self::Pcre(pcre) => pcre.matches(minion.id),
             Self::Grain(lookup) => minion.grains.map_or(Verdict::Unknown, |grains| lookup.matches(grains)),
-            Self::Pillar(lookup) => minion.pillar.map_or(Verdict::Unknown, |pillar| lookup.matches(pillar)),
+            Self::Pillar(term) => minion.pillar.map_or(Verdict::Unknown, |pillar| term.matches(pillar)),
+            Self::Judged(verdicts) => verdicts.get(minion.id).copied().unwrap_or(Verdict::Unknown),
             Self::Subnet(subnet) => minion.grains.map_or(Verdict::Unknown, |grains| Verdict::of(subnet.holds(grains))),
             Self::Foreign => Verdict::Unknown,
             Self::Not(test) => test.matches(minion).negated(),
             Self::All(tests) => Verdict::any(tests.iter().map(|test| test.matches(minion).negated())).negated(),
             Self::Any(tests) => Verdict::any(tests.iter().map(|test| test.matches(minion))),
+        }
+    }
+
+    fn pillar_terms(&self) -> Vec<PillarTerm> {
+        match self {
+            Self::Pillar(term) => vec![term.clone()],
+            Self::Not(test) => test.pillar_terms(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::pillar_terms).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn inform(&mut self, known: &PillarVerdicts) {
+        match self {
+            Self::Pillar(term) => {
+                if let Some(verdicts) = known.of(term) {
+                    *self = Self::Judged(verdicts.clone());
+                }
+            }
+            Self::Not(test) => test.inform(known),
+            Self::All(tests) | Self::Any(tests) => tests.iter_mut().for_each(|test| test.inform(known)),
+            _ => {}
         }
     }
 

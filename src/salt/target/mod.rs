@@ -9,13 +9,15 @@ mod lookup;
 mod matcher;
 mod nodegroup;
 mod pcre;
+mod pillar;
 mod subnet;
 mod verdict;
 
-pub use complete::complete;
+pub use complete::{complete, pillar_path};
 pub use expression::{Target, WireTarget};
 pub use glob::Glob;
 pub use kind::{TargetError, TargetKind};
 pub use matcher::{Matcher, Subject};
 pub use nodegroup::Nodegroups;
+pub use pillar::{PillarKeys, PillarTerm, PillarVerdicts};
 pub use verdict::Verdict;

@@ -14,7 +14,7 @@ use crate::engine::checks::{
     self, AuthAttempts, Diagnosis, Evidence, EvidenceGap, Gathered, KeyEvidence, MachineCensus, Question,
 };
 use crate::master::{Bus, BusItem};
-use crate::salt::{Call, MinionId};
+use crate::salt::{Call, Data, MinionId};
 use crate::session::handle::Handle;
 
 /// Each question is a process on the minion.
@@ -121,10 +121,9 @@ async fn question_minions(handle: &Handle, known: &SessionSnapshot, minions: &[M
             put_questions(handle, group, questions, &mut evidence).await;
         }
     }
-    for id in &evidence.awake {
-        let errors = known.minion(id).and_then(|minion| minion.pillar.as_ref()?.find("_errors"));
-        evidence.cached_pillar_errors.extend(errors.map(|errors| (id.clone(), errors.to_data())));
-    }
+    let errors_in = |pillars: &[Data]| pillars.first()?.value().find("_errors").map(|errors| errors.to_data());
+    let cached = handle.pillars.read(&evidence.awake, errors_in).await.unwrap_or_default();
+    evidence.cached_pillar_errors.extend(cached.into_iter().filter_map(|(id, errors)| Some((id, errors?))));
     let has_functions = |id: &&MinionId| evidence.answer(Question::MineFunctions, id).is_ok_and(|it| it.is_truthy());
     let miners: Vec<MinionId> = evidence.awake.iter().filter(has_functions).cloned().collect();
     evidence.mine = mine_names(handle, &miners).await;

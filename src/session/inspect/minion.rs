@@ -1,6 +1,6 @@
 //! One minion's schedule, beacons, mine and pillar.
 
-use super::requests::{ask, is_on_master, mines};
+use super::requests::{ask, mines};
 use crate::engine::checks::{Gathered, Question};
 use crate::salt::{Call, Data, MinionId};
 use crate::session::handle::Handle;
@@ -36,13 +36,8 @@ async fn question(handle: &Handle, id: &MinionId) -> Option<(MinionSwitches, Dat
 
 /// Prefers the master's cache, because a minion's answer would leave the pillar on the bus and in the job cache.
 pub async fn pillar(handle: &Handle, id: MinionId) -> Gathered<MinionPillar> {
-    let mut cached = None;
-    if is_on_master(handle) {
-        let minions = handle.gate.cached_minions(std::slice::from_ref(&id)).await;
-        cached = minions.ok().and_then(|mut minions| minions.pop()?.pillar);
-    }
-    let (values, copy) = match cached {
-        Some(pillar) => (pillar.all().to_data(), PillarCopy::MasterCache),
+    let (values, copy) = match handle.pillars.of(&id).await {
+        Some(pillar) => (pillar, PillarCopy::MasterCache),
         None => (ask(handle, &id, Call::new("pillar.raw")).await?, PillarCopy::HeldByMinion),
     };
     Ok(MinionPillar { id, values, copy })

@@ -4,8 +4,8 @@ use super::requests::{ask, return_of};
 use super::snapshot::SessionSnapshot;
 use super::{files, requisites};
 use crate::engine::checks::{EvidenceGap, Gathered};
-use crate::salt::target::{Target, Verdict};
-use crate::salt::{Call, Data, MAX_DEPTH, MinionId, Value, yaml};
+use crate::salt::target::{Subject, Target, Verdict};
+use crate::salt::{Call, Data, Grains, MAX_DEPTH, MinionId, Value, yaml};
 use crate::session::handle::Handle;
 use crate::session::page_content::{RenderedStates, SlsDetails, SlsRendering, TopEnvironment, TopFileMatches};
 
@@ -42,6 +42,8 @@ async fn render(handle: &Handle, minion: &MinionId, name: &str, saltenv: &str) -
 
 pub async fn top(handle: &Handle, known: &SessionSnapshot, minion: MinionId) -> Gathered<TopFileMatches> {
     let given = ask(handle, &minion, Call::new("state.show_top")).await?;
+    let pillar = handle.pillars.of(&minion).await.map(|pillar| Grains::new(pillar.value()));
+    let subject = known.minion(&minion).map(|known| Subject { pillar: pillar.as_ref(), ..known.subject() });
     let mut environments = Vec::new();
     for (saltenv, names) in given.value().entries().collect::<Vec<_>>() {
         let saltenv = saltenv.text().into_owned();
@@ -50,8 +52,7 @@ pub async fn top(handle: &Handle, known: &SessionSnapshot, minion: MinionId) -> 
             None => (top_entries(handle, known, "base", &saltenv).await.unwrap_or_default(), "base".to_owned()),
         };
         let with_targets = |name: String| {
-            let giving =
-                entries.value().entries().filter(|(target, listed)| gives(known, &minion, *target, *listed, &name));
+            let giving = entries.value().entries().filter(|(target, listed)| gives(subject, *target, *listed, &name));
             let targets = giving.map(|(target, _)| target.text().into_owned()).collect();
             (name, targets)
         };
@@ -69,9 +70,9 @@ async fn top_entries(handle: &Handle, known: &SessionSnapshot, top_env: &str, sa
 }
 
 /// Salt has said that the minion gets `name`, so an entry that lists it counts unless we know that it does not match.
-fn gives(known: &SessionSnapshot, minion: &MinionId, target: Value, listed: Value, name: &str) -> bool {
+fn gives(minion: Option<Subject>, target: Value, listed: Value, name: &str) -> bool {
     let kind = listed.items().find_map(|item| item.get("match").as_str()).unwrap_or("compound".into());
     let matcher = Target::from_wire(target, &kind).and_then(|target| target.compile(&Default::default()).ok());
-    let verdict = matcher.zip(known.minion(minion)).map(|(matcher, minion)| matcher.matches(minion.subject()));
+    let verdict = matcher.zip(minion).map(|(matcher, minion)| matcher.matches(minion));
     listed.strings().any(|listed| listed == name) && verdict != Some(Verdict::No)
 }

@@ -317,7 +317,7 @@ fn everyone(scopes: &[Scope]) -> Vec<MinionId> {
 /// Minions that match a run's target by now, and were no part of it.
 fn joined_since(run: &Run, view: &View) -> Vec<MinionId> {
     let target = Target::from_wire(Data::of(&run.target).value(), &run.target_type);
-    let Some(matcher) = target.and_then(|target| target.compile(&view.engine.settings.nodegroups).ok()) else {
+    let Some(matcher) = target.and_then(|target| view.matcher(&target).ok()) else {
         return Vec::new();
     };
     let joined = view

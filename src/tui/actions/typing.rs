@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::engine::{Aim, Minion};
-use crate::salt::target;
+use crate::salt::target::{self, PillarKeys};
 use crate::session::{Command, FileChange, PingResult, Ticket, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
@@ -112,6 +112,14 @@ impl App {
         let vocabulary = &mut self.drafts.vocabulary;
         match &mut dialog {
             Dialog::Prompt(Prompt { asking, editor }) => {
+                match target::pillar_path(editor.text()).filter(|_| matches!(asking, Asking::Target)) {
+                    Some(path) if vocabulary.pillar_keys.as_ref().is_some_and(|keys| keys.path == path) => {}
+                    Some(path) => {
+                        vocabulary.pillar_keys = Some(PillarKeys::under(path.clone()));
+                        self.outbox.push(Command::FetchPillarKeys(path));
+                    }
+                    None => vocabulary.pillar_keys = None,
+                }
                 editor.suggest(|typed| self.completions(view, *asking, typed));
                 if matches!(asking, Asking::Target | Asking::Filter) && self.screens.filter_mut() != editor.text() {
                     *self.screens.filter_mut() = editor.text().to_owned();
@@ -154,7 +162,8 @@ impl App {
             Asking::Target => {
                 let wants_grains = typed.rsplit(' ').next().is_some_and(|word| word.contains('@'));
                 let fleet = sample(if wants_grains { COMPLETION_SAMPLE } else { usize::MAX }).map(Minion::subject);
-                target::complete(typed, fleet, &view.engine.settings.nodegroups, MOST_SUGGESTED)
+                let pillar_keys = self.drafts.vocabulary.pillar_keys.as_ref();
+                target::complete(typed, fleet, &view.engine.settings.nodegroups, pillar_keys, MOST_SUGGESTED)
             }
             Asking::Column => {
                 let grains =

@@ -101,7 +101,7 @@ impl FleetScreen {
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
         let selected_for = revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort));
         if std::mem::replace(&mut table.selected_for, selected_for) != selected_for {
-            let before = std::mem::replace(&mut table.selection, Selection::of(&self.filter, engine));
+            let before = std::mem::replace(&mut table.selection, Selection::of(&self.filter, &view.session));
             // A target is unfinished after every other key, and the list should not blink. Nothing is sent to these.
             if table.selection.error.is_some() {
                 table.selection.minions = before.minions;

@@ -3,8 +3,9 @@
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
-use crate::engine::{Engine, Minion};
+use crate::engine::Minion;
 use crate::salt::target::{Matcher, Target, TargetKind, Verdict};
+use crate::session::View;
 
 /// Below this, a second thread costs more than it saves.
 const TWO_THREADS_FROM: usize = 4_000;
@@ -19,7 +20,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn of(filter: &str, engine: &Engine) -> Self {
+    pub fn of(filter: &str, view: &View) -> Self {
+        let engine = view.engine;
         let minions = engine.fleet.minions().iter().enumerate();
         if let Some(letters) = filter.trim().strip_prefix('~') {
             let matcher = SkimMatcherV2::default().smart_case();
@@ -30,7 +32,7 @@ impl Selection {
             return Self { minions: scored.into_iter().map(|(_, at)| (at, Verdict::Yes)).collect(), ..Self::default() };
         }
         let target = target_of(filter.trim());
-        match target.compile(&engine.settings.nodegroups) {
+        match view.matcher(&target) {
             Ok(matcher) => {
                 Self { minions: matching(&matcher, engine.fleet.minions()), target: Some(target), error: None }
             }
@@ -57,7 +59,7 @@ fn matching(matcher: &Matcher, minions: &[Minion]) -> Vec<(usize, Verdict)> {
     is_slow.then(in_halves).flatten().unwrap_or_else(|| among(matcher, 0..end))
 }
 
-fn target_of(filter: &str) -> Target {
+pub fn target_of(filter: &str) -> Target {
     // Ids with characters that are syntax in a target come as a JSON list.
     if let Ok(ids) = serde_json::from_str::<Vec<String>>(filter) {
         return Target::of_ids(&ids);

@@ -47,6 +47,7 @@ macro_rules! view {
             context: &$harness.context,
             history: &$harness.history,
             pings: &$harness.pings,
+            pillar_verdicts: &Default::default(),
             replay: None,
             is_recording: false,
             locked_folder: $harness.locked_folder.as_deref(),

@@ -1,6 +1,9 @@
 use proptest::prelude::*;
 use saltdeck::data;
-use saltdeck::salt::target::{Glob, Nodegroups, Subject, Target, TargetKind, Verdict, WireTarget, complete};
+use saltdeck::salt::target::{
+    Glob, Nodegroups, PillarKeys, PillarVerdicts, Subject, Target, TargetKind, Verdict, WireTarget, complete,
+    pillar_path,
+};
 use saltdeck::salt::{Grains, MinionId};
 
 use super::{seeded, soup};
@@ -89,7 +92,11 @@ fn completion_offers_only_what_is_safe_to_type() {
     let grains = Grains::new(data!({"os": "Red Hat or *", "osarch": "x", "net": {"eth0": ["10.0.0.1"]}}).value());
     let pillar = Grains::new(data!({"db": {"password": "hunter2"}}).value());
     let fleet = ["web01", "web02", "web or *"].map(|id| Subject { id, grains: Some(&grains), pillar: Some(&pillar) });
-    let offers = |typed| complete(typed, fleet.into_iter(), &groups(), 10);
+    let offers = |typed| {
+        let mut keys = PillarKeys::under(pillar_path(typed).unwrap_or_default());
+        keys.count(PillarKeys::names_in(pillar.all(), &keys.path));
+        complete(typed, fleet.into_iter(), &groups(), Some(&keys), 10)
+    };
     assert_eq!(offers("a and G@os"), ["a and G@os:", "a and G@osarch:"]);
     assert_eq!(offers("G@os:re"), ["G@os:Red?Hat?or?[*]"]);
     assert_eq!(verdict("G@os:Red?Hat?or?[*]", fleet[0]), Verdict::Yes);
@@ -100,6 +107,33 @@ fn completion_offers_only_what_is_safe_to_type() {
     assert!(offers("I@db:password:").is_empty());
 }
 
+#[test]
+fn verdicts_stand_in_for_pillars_that_are_not_held() {
+    let matcher = Target::typed("I@role:db or not J@site:^ams").compile(&groups()).unwrap();
+    let terms = matcher.pillar_terms();
+    let judged = [("a", "db", "ams1"), ("b", "web", "ams2"), ("c", "web", "fra1")].map(|(id, role, site)| {
+        let pillar = Grains::new(data!({"role": role, "site": site}).value());
+        (saltdeck::salt::MinionId::new(id), terms.iter().map(|term| term.matches(&pillar)).collect())
+    });
+    let mut known = PillarVerdicts::default();
+    let verdicts = |text: &str, known: &PillarVerdicts| {
+        let matcher = Target::typed(text).compile(&groups()).unwrap().informed_by(known);
+        ["a", "b", "c", "unread"].map(|id| matcher.matches(Subject { id, ..UNCACHED }))
+    };
+    let (yes, no, unknown) = (Verdict::Yes, Verdict::No, Verdict::Unknown);
+    known.set_terms(terms.clone());
+    known.learn(&terms, &judged);
+    assert_eq!(verdicts("I@role:db or not J@site:^ams", &known), [yes, no, yes, unknown]);
+    // The same pattern as a glob is another question.
+    assert_eq!(verdicts("I@site:^ams", &known), [unknown; 4]);
+
+    // An answer that comes late, for terms of which one has been given up, must not land on another term.
+    known.set_terms(terms[1..].to_vec());
+    known.learn(&terms, &judged);
+    assert_eq!(verdicts("J@site:^ams", &known), [yes, yes, no, unknown]);
+    assert_eq!(verdicts("I@role:db", &known), [unknown; 4]);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
@@ -108,7 +142,7 @@ proptest! {
         let grains = Grains::new(data!({"a": {"a": [{"é": 1}, "a"]}}).value());
         let minion = Subject { id: "é", grains: Some(&grains), pillar: None };
         let target = Target::typed(&text);
-        complete(&text, [minion].into_iter(), &groups(), 5);
+        complete(&text, [minion].into_iter(), &groups(), None, 5);
         let verdict = target.compile(&groups()).map(|matcher| matcher.matches(minion));
         prop_assert_eq!(verdict.is_ok(), target.to_wire(&groups()).is_ok());
     }

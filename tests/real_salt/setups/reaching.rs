@@ -9,19 +9,22 @@ use saltdeck::salt::Call;
 
 use super::{listed, logged_in, remote};
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
-use crate::support::Operator;
+use crate::support::{Operator, Terminal};
 
 const SLOW_WHEEL: &str = "import time\n\ndef answer(seconds):\n    time.sleep(seconds)\n    return 'late'\n";
 
 #[tokio::test]
-async fn a_web_app_and_a_slow_answer_are_no_obstacle() {
+async fn a_web_app_a_slow_answer_and_a_pillarenv_are_no_obstacle() {
     let wheels = tempfile::tempdir().unwrap();
     fs::write(wheels.path().join("slow.py"), SLOW_WHEEL).unwrap();
-    let lab = Lab::builder().minions(1).api(Api::CherryPy).web_app();
+    let lab = Lab::builder().minions(1).api(Api::CherryPy).web_app().minion_config("pillarenv: base");
     let lab = lab.master_config(&format!("wheel_dirs: [{}]", wheels.path().display())).start();
 
     let applied = logged_in(remote(&lab), "ops").run(&["apply", "web01", "ok", "--yes"]).exits(0);
     assert!(!applied.stderr.contains("job cache"), "the returns came by polling: {}", applied.stderr);
+
+    let matched = Operator::on(lab.config_dir()).run(&["minions", "-I", "db_password:lab-*"]).exits(0);
+    assert!(matched.stdout.contains("web01"), "{matched:?}");
 
     // Salt 3008 sends its first heartbeat after 10 seconds, and earlier versions send none.
     let seconds = if lab::version().as_str() < "3008" { 1 } else { 12 };
@@ -111,4 +114,14 @@ fn the_log_names_connections_and_jobs_and_holds_no_secret() {
     for secret in typed.into_iter().chain(tokens.iter().map(String::as_str)) {
         assert!(!log.contains(secret), "{secret} is in {log}");
     }
+}
+
+#[test]
+fn the_console_completes_and_matches_pillar_targets_on_demand() {
+    let lab = Lab::shared();
+    let operator = Operator::on(lab.config_dir());
+    let mut console = Terminal::start(&operator, &[]);
+    console.sees("3 minions").press("/web* and I@db_pa").sees("tab web* and I@db_password:").press("\t");
+    console.sees_no("lab-canary").press("lab-*").sees("2 of 3 match").sees_no("unknown here").sees_no("db03");
+    console.press("x").sees("0 of 3 match").sees_no("unknown here");
 }
