@@ -22,4 +22,6 @@ pub mod session;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
+pub mod tree;
+#[doc(hidden)]
 pub mod tui;

@@ -7,6 +7,7 @@ mod json;
 pub mod notes;
 mod outline;
 mod prose;
+pub mod suspects;
 pub mod words;
 
 pub use self::csv::csv;

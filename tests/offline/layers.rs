@@ -5,17 +5,18 @@ mod imports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 10] = [
+const MAY_USE: [(&str, &[&str]); 11] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
+    ("tree", &["salt"]),
     ("saved", &["salt", "engine"]),
-    ("export", &["salt", "engine"]),
+    ("export", &["salt", "engine", "tree"]),
     ("store", &["salt", "engine"]),
-    ("session", &["salt", "master", "saved", "engine", "store"]),
+    ("session", &["salt", "master", "saved", "engine", "store", "tree"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "engine", "export", "store", "session"]),
-    ("cli", &["salt", "engine", "export", "store", "session", "demo", "tui"]),
+    ("tui", &["salt", "engine", "export", "store", "session", "tree"]),
+    ("cli", &["salt", "engine", "export", "store", "session", "demo", "tui", "tree"]),
 ];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {

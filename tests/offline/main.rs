@@ -15,6 +15,7 @@ mod rollouts;
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;
+mod tree;
 mod triage;
 mod values;
 mod wire;

@@ -1,0 +1,169 @@
+//! The commits and uncommitted edits that reached a tree between two times.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::edit::{FileEdit, Revision, own_changes};
+use crate::tree::error::TreeError;
+use crate::tree::files::{Tracked, TreeFiles, walk};
+use crate::tree::git::GitCommit;
+use crate::tree::roots::TreeKind;
+
+const MOST_COMMITS: usize = 500;
+
+/// How a change came to be in the tree within the window.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    InWindow,
+    /// A reset or a checkout took the commit out of the tree.
+    Withdrawn,
+    /// The files were written within the window, and committed afterwards.
+    CommittedLater,
+    /// The files were last written after the window, and may have been written within it too.
+    EditedSince,
+}
+
+pub struct TreeChange {
+    pub revision: Revision,
+    pub subject: String,
+    pub author: String,
+    pub time: Timestamp,
+    pub arrival: Arrival,
+    pub edits: Vec<FileEdit>,
+}
+
+/// A root, or a folder inside one that belongs to another repository.
+pub struct Checkout {
+    pub tree: TreeKind,
+    pub at: String,
+    /// The folder, with its files that belong to no checkout further in.
+    pub on_disk: Option<(PathBuf, Vec<String>)>,
+    pub tracked: Result<Tracked, TreeError>,
+}
+
+pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
+    let (tree, mut found) = (files.kind, Vec::new());
+    for mount in files.mounts {
+        found.extend(mount.remote.map(|it| Checkout { tree, at: mount.at, on_disk: None, tracked: Ok(it) }));
+        let Some(root) = mount.folder else { continue };
+        let mut contents = walk(&root);
+        contents.nested.push(String::new());
+        contents.nested.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+        for at in contents.nested {
+            let inside = contents.files.extract_if(.., |path| path.starts_with(&at));
+            let (folder, files) = (root.join(&at), inside.map(|path| path[at.len()..].to_owned()).collect());
+            let folder: PathBuf = folder.components().collect();
+            found.push(Checkout { tree, tracked: Tracked::around(&folder), at, on_disk: Some((folder, files)) });
+        }
+    }
+    found
+}
+
+#[derive(Clone, Copy)]
+pub struct TimeWindow {
+    pub after: Timestamp,
+    pub until: Timestamp,
+}
+
+impl TimeWindow {
+    fn holds(self, time: Timestamp) -> bool {
+        self.after < time && time <= self.until
+    }
+
+    /// When a file was written. `rsync` and `cp -p` set an older time, and the inode's time gives them away.
+    fn time_of(self, path: &Path) -> Option<Timestamp> {
+        let status = path.metadata().ok()?;
+        let written = Timestamp::try_from(status.modified().ok()?).ok()?;
+        let touched = Timestamp::new(status.ctime(), status.ctime_nsec() as i32).ok()?;
+        Some(if written <= self.after && self.holds(touched) { touched } else { written })
+    }
+}
+
+impl Checkout {
+    pub fn changes(&self, window: TimeWindow, gaps: &mut Vec<TreeError>) -> Vec<TreeChange> {
+        let commits = self.tracked.as_ref().map_err(Clone::clone).and_then(|it| self.commits(it, window, gaps));
+        let mut changes = commits.unwrap_or_else(|error| {
+            gaps.push(error);
+            Vec::new()
+        });
+        changes.extend(self.uncommitted(window));
+        changes
+    }
+
+    fn commits(&self, tracked: &Tracked, window: TimeWindow, gaps: &mut Vec<TreeError>) -> Result<Vec<TreeChange>, TreeError> {
+        let (repository, timeline) = (&tracked.repository, tracked.timeline());
+        let (start, Some(end)) = (timeline.id_at(window.after), timeline.id_at(window.until)) else { return Ok(Vec::new()) };
+        let (mut arrived, mut previous) = (HashMap::new(), start);
+        let steps = timeline.between(window.after, window.until);
+        for step in &steps[steps.len().saturating_sub(MOST_COMMITS)..] {
+            arrived.extend(repository.commits_since(step.id, previous, MOST_COMMITS).iter().map(|it| (it.id, step.time)));
+            previous = Some(step.id);
+        }
+        // A file that was changed and changed back within the window broke nothing.
+        let net = repository.changes(start.and_then(|id| tracked.tree_at(id)), tracked.tree_at(end))?;
+        let net: HashSet<String> = net.into_iter().map(|change| change.path).collect();
+        let added = repository.commits_since(end, start, MOST_COMMITS);
+        if added.len() == MOST_COMMITS {
+            gaps.push(TreeError::TooManyCommits(MOST_COMMITS));
+        }
+        let withdrawn = start.map(|start| repository.commits_since(start, Some(end), MOST_COMMITS)).unwrap_or_default();
+        let last_move = steps.last().map_or(window.until, |step| step.time);
+        let mut changes = Vec::new();
+        for (commits, arrival) in [(added, Arrival::InWindow), (withdrawn, Arrival::Withdrawn)] {
+            for commit in commits {
+                let time = arrived.get(&commit.id).copied().unwrap_or(last_move);
+                changes.extend(self.commit(tracked, commit, arrival, |path| net.contains(path).then_some(time))?);
+            }
+        }
+        // People edit a file on the master, see it applied, and commit it afterwards.
+        if let Some((folder, _)) = &self.on_disk {
+            let written = |path: &str| window.time_of(&folder.join(path)).filter(|time| window.holds(*time));
+            for commit in repository.commits_since(tracked.tip, Some(end), MOST_COMMITS) {
+                changes.extend(self.commit(tracked, commit, Arrival::CommittedLater, written)?);
+            }
+        }
+        Ok(changes)
+    }
+
+    /// `time_of` says when a file's change reached the tree, or `None` to leave the file out.
+    fn commit(
+        &self,
+        tracked: &Tracked,
+        commit: GitCommit,
+        arrival: Arrival,
+        time_of: impl Fn(&str) -> Option<Timestamp>,
+    ) -> Result<Option<TreeChange>, TreeError> {
+        let mut changes = own_changes(tracked, &commit)?;
+        changes.retain(|change| time_of(&change.path).is_some());
+        let Some(time) = changes.iter().filter_map(|change| time_of(&change.path)).max() else { return Ok(None) };
+        let edits = changes.iter().map(|change| FileEdit::committed(tracked, self.tree, &self.at, change));
+        let (revision, edits) = (Revision::Commit(commit.id.to_string()), edits.collect::<Result<_, _>>()?);
+        Ok(Some(TreeChange { revision, subject: commit.subject, author: commit.author, time, arrival, edits }))
+    }
+
+    /// One change for each file, as nothing says which edits belong together.
+    fn uncommitted(&self, window: TimeWindow) -> Vec<TreeChange> {
+        let Some((folder, files)) = &self.on_disk else { return Vec::new() };
+        let tracked = self.tracked.as_ref().ok();
+        let committed = tracked.iter().flat_map(|it| it.repository.changes(None, it.tree_at(it.tip))).flatten();
+        let deleted = committed.map(|change| change.path).filter(|path| !folder.join(path).exists());
+        let change = |path: String| {
+            // A deletion leaves its time on the folder.
+            let time = folder.join(&path).ancestors().find_map(|path| window.time_of(path))?;
+            let mut edit = (time > window.after).then(|| FileEdit::uncommitted(tracked, self.tree, folder, &path))??;
+            edit.path.insert_str(0, &self.at);
+            Some(TreeChange {
+                revision: Revision::Uncommitted { tree: self.tree, folder: folder.clone(), files: vec![path] },
+                subject: String::new(),
+                author: String::new(),
+                time,
+                arrival: if window.holds(time) { Arrival::InWindow } else { Arrival::EditedSince },
+                edits: vec![edit],
+            })
+        };
+        files.iter().cloned().chain(deleted).filter_map(change).collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! Reads git repositories: objects, references and reflogs. No config is read, so nothing in a repository can run.
+
+mod repository;
+mod timeline;
+
+pub use repository::{BlobChange, GitCommit, Repository};
+pub use timeline::Timeline;

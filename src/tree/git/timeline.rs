@@ -1,0 +1,65 @@
+//! Which commit a tree was at, over time.
+
+use gix_hash::ObjectId;
+use jiff::Timestamp;
+
+use super::repository::Repository;
+
+/// How many commits from before the reflog's start are placed by their dates.
+const MOST_DATED: usize = 5_000;
+
+/// The reflog says when a pull or a fetch brought a commit to the master, which can be long after it was made.
+/// Before the reflog starts, or without one, the commits' own dates stand in.
+#[derive(Debug, Clone, Default)]
+pub struct Timeline {
+    /// Oldest first, with times that never go back.
+    steps: Vec<TimelineStep>,
+}
+
+#[derive(Debug, Clone)]
+pub struct TimelineStep {
+    pub time: Timestamp,
+    pub id: ObjectId,
+    hex: String,
+}
+
+impl Timeline {
+    pub(in crate::tree) fn read(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
+        let mut moves = repository.moves(reference);
+        moves.retain(|step| !step.to.is_null());
+        let mut newest_first: Vec<_> = moves.iter().rev().map(|step| (step.time, step.to)).collect();
+        let before_moves = moves.first().map_or(tip, |first| if first.from.is_null() { first.to } else { first.from });
+        let parent = |id: &ObjectId| repository.commit(*id).ok();
+        let dated = std::iter::successors(parent(&before_moves), |commit| parent(commit.parents.first()?));
+        newest_first.extend(dated.take(MOST_DATED).map(|commit| (commit.time, commit.id)));
+        // Not every tool that moves a branch writes the reflog.
+        if let Some(commit) = parent(&tip).filter(|_| moves.last().is_some_and(|last| last.to != tip)) {
+            newest_first.insert(0, (commit.time.max(newest_first[0].0), tip));
+        }
+        let mut latest = Timestamp::MAX;
+        let step = |(time, id): (Timestamp, ObjectId)| {
+            latest = latest.min(time);
+            TimelineStep { time: latest, id, hex: id.to_string() }
+        };
+        let mut steps: Vec<_> = newest_first.into_iter().map(step).collect();
+        steps.reverse();
+        Self { steps }
+    }
+
+    fn count_until(&self, time: Timestamp) -> usize {
+        self.steps.partition_point(|step| step.time <= time)
+    }
+
+    /// `None` before the first commit.
+    pub fn commit_at(&self, time: Timestamp) -> Option<&str> {
+        self.steps[..self.count_until(time)].last().map(|step| step.hex.as_str())
+    }
+
+    pub(in crate::tree) fn id_at(&self, time: Timestamp) -> Option<ObjectId> {
+        self.steps[..self.count_until(time)].last().map(|step| step.id)
+    }
+
+    pub(in crate::tree) fn between(&self, after: Timestamp, until: Timestamp) -> &[TimelineStep] {
+        self.steps.get(self.count_until(after)..self.count_until(until)).unwrap_or_default()
+    }
+}

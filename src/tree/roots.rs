@@ -1,0 +1,198 @@
+//! Where the master's config says that the files of an environment come from, in the order that Salt searches.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::error::TreeError;
+use crate::salt::Value;
+use crate::salt::target::Glob;
+
+/// Stands for any environment, as a key of the roots, inside their paths, and as a git_pillar branch.
+const ANY_ENVIRONMENT: &str = "__env__";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TreeKind {
+    States,
+    Pillar,
+}
+
+#[derive(Debug, Clone)]
+pub enum Root {
+    Folder(PathBuf),
+    Remote(Remote),
+}
+
+/// One branch or tag of a gitfs or git_pillar remote, in the master's cache.
+#[derive(Debug, Clone)]
+pub struct Remote {
+    /// The address without its credentials.
+    pub name: String,
+    pub cache: Option<PathBuf>,
+    /// The first of these that exists is served.
+    pub revisions: Vec<String>,
+    /// The folder of the repository that is served, and the place in the tree where it appears.
+    pub inner: String,
+    pub mount: String,
+}
+
+pub fn roots(config: Value, kind: TreeKind, environment: &str) -> Result<Vec<Root>, TreeError> {
+    if !config.is_map() {
+        return Err(TreeError::OutOfReach);
+    }
+    let of_backend = |backend: &str| match backend {
+        "roots" => folders(config.get("file_roots"), environment),
+        "git" | "gitfs" => gitfs(config, environment),
+        _ => Vec::new(),
+    };
+    Ok(match kind {
+        TreeKind::States => one_or_many(config.get("fileserver_backend")).iter().flat_map(|it| of_backend(it)).collect(),
+        TreeKind::Pillar => [folders(config.get("pillar_roots"), environment), git_pillar(config, environment)].concat(),
+    })
+}
+
+/// The environments that the config spells out. gitfs and `__env__` serve more, on request.
+pub fn named_environments(config: Value, kind: TreeKind) -> Vec<String> {
+    let setting = config.get(if kind == TreeKind::States { "file_roots" } else { "pillar_roots" });
+    let mut names = vec!["base".to_owned()];
+    let others = setting.entries().map(|(name, _)| name.text().into_owned());
+    let pillar_remotes = git_pillar_remotes(config).filter(|_| kind == TreeKind::Pillar);
+    for name in others.chain(pillar_remotes.map(|remote| remote.pillar_environment())) {
+        if name != ANY_ENVIRONMENT && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn one_or_many(setting: Value) -> Vec<String> {
+    setting.as_str().into_iter().chain(setting.strings()).map(String::from).collect()
+}
+
+fn folders(setting: Value, environment: &str) -> Vec<Root> {
+    // The name can come from a minion, and it becomes part of a path.
+    let is_plain = !environment.contains(['/', '*', '?', '[']) && !environment.starts_with('.');
+    let paths = setting.find(environment).or_else(|| setting.find(ANY_ENVIRONMENT).filter(|_| is_plain));
+    let paths = paths.map(one_or_many).unwrap_or_default();
+    paths.iter().flat_map(|path| expand(&path.replace(ANY_ENVIRONMENT, environment))).map(Root::Folder).collect()
+}
+
+/// The folders that a root names. Salt allows wildcards, as in `/srv/formulas/*`.
+fn expand(pattern: &str) -> Vec<PathBuf> {
+    let mut paths = vec![PathBuf::new()];
+    for part in Path::new(pattern) {
+        let part = part.to_string_lossy();
+        if part.contains(['*', '?', '[']) {
+            let glob = Glob::new(&part);
+            let wanted = |name: &str| glob.matches(name) && !name.starts_with('.');
+            let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
+            paths = entries.filter(|it| wanted(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
+            paths.sort();
+        } else {
+            paths.iter_mut().for_each(|path| path.push(&*part));
+        }
+    }
+    // A folder that we may not enter stays, so that it is reported.
+    paths.retain(|path| path.try_exists().unwrap_or(true) && !path.is_file());
+    paths
+}
+
+/// An item of `gitfs_remotes` or of git_pillar: an address, alone or with a list of settings.
+struct RemoteEntry<'a> {
+    config: Value<'a>,
+    role: &'static str,
+    id: String,
+    settings: Value<'a>,
+}
+
+/// Salt writes these settings as lists of maps with one key each.
+fn listed<'a>(list: Value<'a>, key: &str) -> Option<Value<'a>> {
+    list.find(key).or_else(|| list.items().find_map(|item| item.find(key)))
+}
+
+impl<'a> RemoteEntry<'a> {
+    fn new(config: Value<'a>, role: &'static str, item: Value<'a>) -> Self {
+        let (id, settings) = item.entries().next().unwrap_or((item, Value::NULL));
+        Self { config, role, id: id.text().into_owned(), settings }
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        let value = listed(self.settings, key).or_else(|| self.config.find(&format!("{}_{key}", self.role)));
+        value.filter(|value| value.is_truthy()).map(|value| value.text().into_owned())
+    }
+
+    fn setting_of_environment(&self, environment: &str, key: &str) -> Option<String> {
+        let tables = [listed(self.settings, "saltenv"), self.config.find("gitfs_saltenv")];
+        let value = tables.into_iter().flatten().find_map(|table| listed(listed(table, environment)?, key));
+        value.map(|value| value.text().into_owned())
+    }
+
+    fn base(&self) -> String {
+        self.setting("base").unwrap_or("master".into())
+    }
+
+    fn pillar_branch(&self) -> String {
+        let written = self.id.split_once(' ').map(|(branch, _)| branch.to_owned());
+        written.or_else(|| self.setting("branch")).unwrap_or("master".into())
+    }
+
+    fn pillar_environment(&self) -> String {
+        let branch = self.pillar_branch();
+        self.setting("env").unwrap_or(if branch == self.base() { "base".into() } else { branch })
+    }
+
+    fn remote(&self, environment: &str, revision: String) -> Root {
+        let folder = |key| {
+            let path = self.setting_of_environment(environment, key).or_else(|| self.setting(key)).unwrap_or_default();
+            path.trim_start_matches("salt://").trim_matches('/').to_owned()
+        };
+        let address = self.id.rsplit(' ').next().unwrap_or_default();
+        let name = match address.split_once("://").zip(address.rsplit_once('@')) {
+            Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
+            None => address.to_owned(),
+        };
+        let cache = self.cache(&revision);
+        let revisions = [Some(revision), self.setting("fallback")].into_iter().flatten().collect();
+        Root::Remote(Remote { name, cache, revisions, inner: folder("root"), mount: folder("mountpoint") })
+    }
+
+    /// The folder's name is a hash that has changed between releases, and Salt writes it down beside the caches.
+    fn cache(&self, revision: &str) -> Option<PathBuf> {
+        let caches = Path::new(&*self.config.get("cachedir").text()).join(self.role);
+        let map = fs::read_to_string(caches.join("remote_map.txt")).unwrap_or_default();
+        let mapped = map.lines().filter_map(|line| line.split_once(" = ")).find(|(_, id)| *id == self.id);
+        let folder = caches.join(mapped.map(|(name, _)| name.to_owned()).or_else(|| self.setting("name"))?);
+        let is_repository = |path: &PathBuf| path.join(".git").is_dir() || path.join("objects").is_dir();
+        [folder.join("_"), folder.join(revision), folder].into_iter().find(is_repository)
+    }
+}
+
+fn gitfs(config: Value, environment: &str) -> Vec<Root> {
+    let remote = |item| {
+        let entry = RemoteEntry::new(config, "gitfs", item);
+        let mapped = || {
+            let by_name = entry.setting("disable_saltenv_mapping").is_none().then(|| environment.to_owned());
+            let other = || entry.setting_of_environment(environment, "ref").or(by_name);
+            if environment == "base" { Some(entry.base()) } else { other() }
+        };
+        Some(entry.remote(environment, entry.setting("all_saltenvs").or_else(mapped)?))
+    };
+    config.get("gitfs_remotes").items().filter_map(remote).collect()
+}
+
+fn git_pillar_remotes(config: Value<'_>) -> impl Iterator<Item = RemoteEntry<'_>> {
+    let items = config.get("ext_pillar").items().flat_map(|source| source.get("git").items());
+    items.map(move |item| RemoteEntry::new(config, "git_pillar", item))
+}
+
+fn git_pillar(config: Value, environment: &str) -> Vec<Root> {
+    let remote = |entry: RemoteEntry| {
+        let revision = if entry.pillar_branch() == ANY_ENVIRONMENT {
+            let own = if environment == "base" { entry.base() } else { environment.to_owned() };
+            entry.setting("all_saltenvs").unwrap_or(own)
+        } else {
+            Some(entry.pillar_branch()).filter(|_| entry.pillar_environment() == environment)?
+        };
+        Some(entry.remote(environment, revision))
+    };
+    git_pillar_remotes(config).filter_map(remote).collect()
+}

@@ -1,0 +1,9 @@
+//! Reads the text of an SLS, which is Jinja first and YAML only afterwards.
+
+mod masking;
+mod outline;
+mod tags;
+
+pub use masking::masked_pillar;
+pub use outline::{YamlNode, fits, outline};
+pub use tags::{UNKNOWN, without_jinja};

@@ -1,0 +1,114 @@
+//! The way in: the trees of one master, and the questions that can be asked of them.
+
+use std::io::Read;
+
+use sha2::{Digest, Sha256};
+
+use super::changes::{self, FileDiff, Revision, Symptom, TreeSuspects};
+use super::error::TreeError;
+use super::files::{Tracked, TreeFiles, walk};
+use super::git::Timeline;
+use super::roots::{TreeKind, named_environments};
+use crate::salt::{Data, Value};
+
+/// Holds only the config. Each question reads the files afresh, as they change while the console runs.
+#[derive(Debug, Clone, Default)]
+pub struct Trees {
+    config: Data,
+}
+
+/// What an environment's state and pillar files are at one moment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// Of the first state root that is in a repository.
+    pub commit: Option<String>,
+    /// SHA-256 in hex, over the names and contents of all files. Uncommitted edits change it.
+    pub digest: String,
+}
+
+impl Trees {
+    /// `config` is the master's, or null where we are not on the master.
+    pub fn of(config: Value) -> Self {
+        Self { config: config.to_data() }
+    }
+
+    pub fn files(&self, kind: TreeKind, environment: &str) -> Result<TreeFiles, TreeError> {
+        TreeFiles::open(self.config.value(), kind, environment)
+    }
+
+    /// The commits of the first state root that is in a repository.
+    pub fn timeline(&self, saltenv: &str) -> Result<Timeline, TreeError> {
+        self.main_repository(saltenv).map(|tracked| tracked.timeline())
+    }
+
+    fn main_repository(&self, saltenv: &str) -> Result<Tracked, TreeError> {
+        let mut first_error = None;
+        for mount in self.files(TreeKind::States, saltenv)?.mounts {
+            match mount.remote.map(Ok).or_else(|| mount.folder.map(|folder| Tracked::around(&folder))) {
+                Some(Ok(tracked)) => return Ok(tracked),
+                other => first_error = first_error.or(other.and_then(Result::err)),
+            }
+        }
+        Err(first_error.unwrap_or(TreeError::NoEnvironment(saltenv.to_owned())))
+    }
+
+    /// The state tree of an environment, and every pillar tree that its minions may draw on.
+    fn all_files(&self, saltenv: &str) -> Vec<Result<TreeFiles, TreeError>> {
+        let mut pillarenvs = named_environments(self.config.value(), TreeKind::Pillar);
+        if !pillarenvs.iter().any(|name| name == saltenv) {
+            pillarenvs.push(saltenv.to_owned());
+        }
+        let pillars = pillarenvs.iter().map(|name| self.files(TreeKind::Pillar, name));
+        let pillars = pillars.filter(|files| !matches!(files, Err(TreeError::NoEnvironment(_) | TreeError::OutOfReach)));
+        [self.files(TreeKind::States, saltenv)].into_iter().chain(pillars).collect()
+    }
+
+    /// What changed in the trees between the last pass and the first failure, likeliest cause first.
+    pub fn suspects(&self, symptom: &Symptom) -> TreeSuspects {
+        changes::suspects(self.all_files(&symptom.saltenv), symptom)
+    }
+
+    /// Pillar values are masked. A commit is looked for in the repositories of every environment.
+    pub fn diff(&self, revision: &Revision) -> Result<Vec<FileDiff>, TreeError> {
+        if !self.config.value().is_map() {
+            return Err(TreeError::OutOfReach);
+        }
+        let of_kind = |kind| {
+            let names = named_environments(self.config.value(), kind);
+            names.into_iter().filter_map(move |name| self.files(kind, &name).ok())
+        };
+        changes::diff(of_kind(TreeKind::Pillar).chain(of_kind(TreeKind::States)).collect(), revision)
+    }
+
+    pub fn fingerprint(&self, saltenv: &str) -> Result<Fingerprint, TreeError> {
+        let mut digest = Sha256::new();
+        for files in self.all_files(saltenv) {
+            let files = files?;
+            if let Some(gap) = files.gaps.into_iter().next() {
+                return Err(gap);
+            }
+            for mount in files.mounts {
+                let tree = mount.remote.and_then(|tracked| tracked.tree_at(tracked.tip));
+                digest.update(format!("{:?}\0{}\0{}\0", files.kind, mount.at, tree.map_or(String::new(), |id| id.to_string())));
+                let Some(folder) = mount.folder else { continue };
+                for name in walk(&folder).files {
+                    let path = folder.join(&name);
+                    digest.update(name + "\0");
+                    digest.update(digest_of_file(&path).map_err(|error| TreeError::unreadable(&path, error))?);
+                }
+            }
+        }
+        let commit = self.main_repository(saltenv).ok().map(|tracked| tracked.tip.to_string());
+        Ok(Fingerprint { commit, digest: digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect() })
+    }
+}
+
+fn digest_of_file(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
+    let (mut file, mut digest, mut block) = (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut block)? {
+            0 => return Ok(digest.finalize().to_vec()),
+            count => digest.update(&block[..count]),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Which commit a tree was at, and which change broke a state.
+
+use saltdeck::export::suspects::why;
+use saltdeck::tree::{Revision, Symptom, TreeError, TreeKind, TreeSuspects, Trees};
+use serde_json::json;
+
+use super::site::{Site, minute};
+
+const NGINX: &str = "\
+{% from tpldir ~ '/map.jinja' import nginx %}
+nginx-site:
+  file.managed:
+    - name: /etc/nginx/site.conf
+    - source: salt://{{ slspath }}/site.j2
+    - template: jinja
+nginx-motd:
+  file.managed:
+    - name: /etc/motd
+    - source: salt://nginx/motd
+";
+
+fn site() -> (Site, String) {
+    let site = Site::new();
+    let first = site.commit(0, "Start", &[
+        ("srv/salt/nginx/init.sls", NGINX),
+        ("srv/salt/nginx/map.jinja", "{% import_yaml './defaults.yaml' as nginx %}\n"),
+        ("srv/salt/nginx/defaults.yaml", "owner: www-data\n"),
+        ("srv/salt/nginx/site.j2", "listen {{ pillar['web']['port'] }};\n"),
+        ("srv/salt/nginx/motd", "hello\n"),
+        ("srv/salt/ntp.sls", "ntp:\n  pkg.installed\n"),
+        ("srv/pillar/web.sls", "web:\n  port: 8080\n  token: hunter2-old\nother: 1\n"),
+    ]);
+    (site, first)
+}
+
+fn suspects(trees: &Trees, error: &str, window: [i64; 2]) -> TreeSuspects {
+    trees.suspects(&Symptom {
+        saltenv: "base".into(),
+        sls: Some("nginx".into()),
+        state_id: Some("nginx-site".into()),
+        error: error.into(),
+        last_pass: minute(window[0]),
+        first_failure: minute(window[1]),
+    })
+}
+
+fn subjects(found: &TreeSuspects) -> Vec<&str> {
+    found.ranked.iter().map(|suspect| suspect.subject.as_str()).collect()
+}
+
+#[test]
+fn the_commit_that_touches_the_state_outranks_newer_ones() {
+    let (site, _) = site();
+    site.commit(5, "Before the last pass", &[("srv/salt/nginx/site.j2", "listen 80;\n")]);
+    let guilty = site.commit(11, "Port", &[("srv/salt/nginx/site.j2", "listen {{ pillar.shop.port }};\n")]);
+    site.commit(12, "Import", &[("srv/salt/nginx/defaults.yaml", "owner: nginx\n")]);
+    site.commit(13, "Other state", &[("srv/salt/nginx/init.sls", &NGINX.replace("/etc/motd", "/etc/issue"))]);
+    site.commit(14, "Other source", &[("srv/salt/nginx/motd", "welcome\n")]);
+    site.commit(15, "Comment", &[("srv/salt/nginx/defaults.yaml", "# Who runs it.\nowner: nginx\n")]);
+    site.commit(16, "Unrelated", &[("srv/salt/ntp.sls", "chrony:\n  pkg.installed\n")]);
+    site.commit(17, "Outside the roots", &[("srv/README", "notes\n")]);
+    site.commit(25, "After the failure", &[("srv/salt/ntp.sls", "ntpd:\n  pkg.installed\n")]);
+    site.git("srv", 26, &["gc", "-q"]);
+
+    let found = suspects(&site.trees(json!({})), "Jinja variable 'dict object' has no attribute 'shop'", [10, 20]);
+    assert_eq!(subjects(&found), ["Port", "Import", "Other state", "Other source", "Comment", "Unrelated"]);
+    assert_eq!(found.gaps, []);
+    let first = &found.ranked[0];
+    assert_eq!((first.revision.commit(), &*first.author, first.time), (Some(&*guilty), "ops", minute(11)));
+    assert_eq!(why(first), "edits nginx/site.j2, a source of the state; the changed lines hold 'shop' from the error");
+}
+
+#[test]
+fn a_pillar_commit_is_tied_by_its_key_and_its_diff_shows_no_value() {
+    let (site, _) = site();
+    let text = "web:\n  prot: 8080\n  token: hunter2-new\n  pem: |\n    user: hunter2\n{% set x = 'hunter2' %}\nother: 1\n";
+    let guilty = site.commit(11, "Rename", &[("srv/pillar/web.sls", text)]);
+    site.commit(12, "Other key", &[("srv/pillar/web.sls", &text.replace("other: 1", "other: 2"))]);
+    let trees = site.trees(json!({}));
+
+    let found = suspects(&trees, "failed", [10, 20]);
+    assert_eq!(subjects(&found), ["Rename", "Other key"]);
+    assert_eq!(why(&found.ranked[0]), "changes the pillar key web:port in web.sls, which the state's files read");
+    let diff = trees.diff(&Revision::Commit(guilty)).unwrap().remove(0);
+    assert_eq!((diff.tree, &*diff.path), (TreeKind::Pillar, "web.sls"));
+    assert!(diff.text.contains("-  port: ********\n") && diff.text.contains("+  prot: ********\n"), "{}", diff.text);
+    assert!(!["hunter2", "8080", "user"].iter().any(|value| diff.text.contains(value)), "{}", diff.text);
+}
+
+#[test]
+fn a_commit_counts_from_when_it_was_pulled_and_a_rollback_is_a_suspect() {
+    let (site, first) = site();
+    site.git("", 1, &["clone", "-q", "srv", "deployed"]);
+    let second = site.commit(2, "Made early", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    site.git("deployed", 15, &["pull", "-q"]);
+    site.git("deployed", 35, &["reset", "-q", "--hard", &first]);
+    let trees = site.trees(json!({"file_roots": {"base": [site.path("deployed/salt")]}, "pillar_roots": {}}));
+
+    let timeline = trees.timeline("base").unwrap();
+    let commits = [-1, 10, 20, 40].map(|at| timeline.commit_at(minute(at)));
+    assert_eq!(commits, [None, Some(&*first), Some(&*second), Some(&*first)]);
+    let pulled = suspects(&trees, "", [10, 20]);
+    assert_eq!((subjects(&pulled), pulled.ranked[0].time), (vec!["Made early"], minute(15)));
+    assert!(why(&suspects(&trees, "", [30, 40]).ranked[0]).ends_with("took this commit out of the tree"));
+    assert_eq!(suspects(&trees, "", [10, 40]).ranked, []);
+}
+
+#[test]
+fn a_merge_brings_its_branch_and_is_not_a_suspect_itself() {
+    let (site, _) = site();
+    site.git("srv", 1, &["checkout", "-q", "-b", "topic"]);
+    site.commit(2, "On a branch", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    site.git("srv", 3, &["checkout", "-q", "master"]);
+    site.commit(4, "On master", &[("srv/salt/ntp.sls", "")]);
+    site.git("srv", 15, &["merge", "-q", "--no-edit", "topic"]);
+    assert_eq!(subjects(&suspects(&site.trees(json!({})), "", [10, 20])), ["On a branch"]);
+}
+
+#[test]
+fn an_uncommitted_edit_is_a_suspect_also_once_it_is_committed() {
+    let (site, _) = site();
+    let trees = site.trees(json!({}));
+    let clean = trees.fingerprint("base").unwrap();
+    site.write(5, &[("srv/salt/nginx/defaults.yaml", "owner: before-the-pass\n")]);
+    site.write(12, &[("srv/salt/nginx/site.j2", "listen 81;\n"), ("srv/salt/nginx/motd", "hello\r\n")]);
+
+    let found = suspects(&trees, "", [10, 20]);
+    assert_eq!(Vec::from_iter(found.ranked.iter().map(|suspect| &suspect.files[..])), [["nginx/site.j2"]]);
+    assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text.ends_with("+listen 81;\n"));
+    let edited = trees.fingerprint("base").unwrap();
+    assert!(edited.commit.is_some() && edited.commit == clean.commit && edited.digest != clean.digest);
+
+    site.commit(30, "Afterwards", &[]);
+    assert!(why(&suspects(&trees, "", [10, 20]).ranked[0]).ends_with("committed after it"));
+    assert_eq!(trees.fingerprint("base").unwrap().digest, edited.digest);
+}
+
+#[test]
+fn a_gitfs_cache_serves_its_branches_under_their_root_and_mountpoint() {
+    let (site, _) = site();
+    let cache = "cache/gitfs/aGFzaA==/_";
+    site.write(0, &[("cache/gitfs/remote_map.txt", "# map\naGFzaA== = https://me:pw@git.example.com/s.git\n")]);
+    site.git(cache, 1, &["init", "-q"]);
+    site.git(cache, 1, &["remote", "add", "origin", site.path("srv").to_str().unwrap()]);
+    site.git("srv", 1, &["branch", "qa"]);
+    site.git(cache, 1, &["fetch", "-q"]);
+    let guilty = site.commit(2, "Fetched later", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    site.git(cache, 15, &["fetch", "-q"]);
+    let remote = json!({"https://me:pw@git.example.com/s.git": [{"root": "salt/nginx"}, {"mountpoint": "salt://nginx"}]});
+    let remotes = json!([remote, "https://me:pw@git.example.com/new.git"]);
+    let trees = site.trees(json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": remotes}));
+
+    let read = |saltenv| trees.files(TreeKind::States, saltenv).unwrap().read("nginx/site.j2").unwrap();
+    assert_eq!((&*read("base").text, read("base").on_disk), ("listen 81;\n", None));
+    assert!(read("qa").text.contains("pillar"));
+    let found = suspects(&trees, "", [10, 20]);
+    assert_eq!(found.ranked[0].revision.commit(), Some(&*guilty));
+    assert_eq!(found.gaps, [TreeError::NotFetched("https://git.example.com/new.git".into())]);
+}
+
+#[test]
+fn a_tree_with_no_repository_or_out_of_reach_says_so() {
+    let site = Site::new();
+    site.write(0, &[("srv/salt/nginx/init.sls", NGINX), ("srv/secret", "no")]);
+    site.write(12, &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    let trees = site.trees(json!({}));
+
+    let found = suspects(&trees, "", [10, 20]);
+    assert_eq!(found.gaps, [TreeError::NoRepository(site.path("srv/salt"))]);
+    assert_eq!(found.ranked[0].files, ["nginx/site.j2"]);
+    assert_eq!(trees.files(TreeKind::States, "base").unwrap().read("../secret"), None);
+    assert_eq!(trees.timeline("qa").unwrap_err(), TreeError::NoEnvironment("qa".into()));
+    assert_eq!(suspects(&Trees::default(), "", [10, 20]).gaps, [TreeError::OutOfReach]);
+}

@@ -1,0 +1,4 @@
+//! The state and pillar trees, read from folders and repositories that the tests make.
+
+mod commits;
+mod site;
