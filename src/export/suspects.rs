@@ -31,7 +31,8 @@ fn worded(tie: &Tie, is_first: bool) -> String {
         Tie::NamedInError { path } => edits("changes", path, "a file that the error names"),
         Tie::PillarKey { path, key } => format!("changes the pillar key {key} in {path}, which the state's files read"),
         Tie::Words { path, words } => {
-            let lines = if is_first { format!("the lines that it changes in {path}") } else { "the changed lines".into() };
+            let lines =
+                if is_first { format!("the lines that it changes in {path}") } else { "the changed lines".into() };
             format!("{lines} hold '{}' from the error", words.join("', '"))
         }
         Tie::TopFile { path } => edits("edits", path, "a top file"),

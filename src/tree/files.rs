@@ -63,7 +63,8 @@ impl Tracked {
             let id = ObjectId::from_hex(name.as_bytes()).ok().map(|_| name.clone());
             [format!("refs/remotes/origin/{name}"), format!("refs/tags/{name}")].into_iter().chain(id)
         };
-        let found = remote.revisions.iter().flat_map(spellings).find_map(|name| Some((repository.resolve(&name)?, name)));
+        let found =
+            remote.revisions.iter().flat_map(spellings).find_map(|name| Some((repository.resolve(&name)?, name)));
         Ok(found.map(|(tip, reference)| Self { repository, reference, tip, inner: remote.inner.clone() }))
     }
 
@@ -127,9 +128,13 @@ pub struct TreeFiles {
 
 impl TreeFiles {
     pub(super) fn open(config: Value, kind: TreeKind, environment: &str) -> Result<Self, TreeError> {
+        Self::of_roots(kind, environment, &roots::roots(config, kind, environment)?)
+    }
+
+    pub(super) fn of_roots(kind: TreeKind, environment: &str, roots: &[Root]) -> Result<Self, TreeError> {
         let mut files = Self { kind, environment: environment.to_owned(), gaps: Vec::new(), mounts: Vec::new() };
-        for root in roots::roots(config, kind, environment)? {
-            match Mount::open(&root) {
+        for root in roots {
+            match Mount::open(root) {
                 Ok(mount) => files.mounts.extend(mount),
                 Err(error) => files.gaps.push(error),
             }
@@ -210,7 +215,8 @@ pub fn walk(root: &Path) -> FolderContents {
     while let Some((folder, above)) = folders.pop() {
         for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
             let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-            if [".git", "__pycache__"].contains(&&*name) || [".swp", ".swo", "~"].iter().any(|end| name.ends_with(end)) {
+            if [".git", "__pycache__"].contains(&&*name) || [".swp", ".swo", "~"].iter().any(|end| name.ends_with(end))
+            {
                 continue;
             }
             if path.is_file() {

@@ -6,15 +6,23 @@ mod changes;
 mod error;
 mod files;
 mod git;
+mod jinja;
 mod references;
 mod roots;
 mod text;
 mod trees;
+mod why;
 
 pub use changes::{FileDiff, Revision, Symptom, Tie, TreeSuspect, TreeSuspects};
 pub use error::TreeError;
 pub use files::{TreeFile, TreeFiles};
 pub use git::Timeline;
+pub use jinja::MinionFacts;
 pub use references::Relation;
 pub use roots::TreeKind;
+pub use text::shown_lines;
 pub use trees::{Fingerprint, Trees};
+pub use why::{
+    Doubt, FailureAccount, FaultTrace, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation, PillarSetting,
+    PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,
+};

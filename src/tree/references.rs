@@ -66,8 +66,9 @@ pub fn sources(file: &TreeFile) -> Vec<(usize, String)> {
 }
 
 pub fn imports(file: &TreeFile) -> Vec<String> {
-    static IMPORT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"\{%[-+]?\s*(?:from|import|import_\w+|include|extends)\s+["']([^"']+)["'](\s*[~+])?"#));
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"\{%[-+]?\s*(?:from|import|import_\w+|include|extends)\s+["']([^"']+)["'](\s*[~+])?"#)
+    });
     let text = with_own_place(file);
     let path = |found: regex::Captures| {
         let written: String = found[1].chars().chain(found.get(2).map(|_| UNKNOWN)).collect();
@@ -125,7 +126,10 @@ pub fn related(files: &TreeFiles, sls: &str, state_id: Option<&str>) -> Vec<Rela
             for (line, path) in sources(&file) {
                 let is_own = own.as_ref().is_none_or(|lines| lines.contains(&line));
                 let direct = if is_own { Relation::Source } else { Relation::OtherSource };
-                queue.push_back((path, if relation == Relation::Sls { direct } else { relation.max(Relation::Include) }));
+                queue.push_back((
+                    path,
+                    if relation == Relation::Sls { direct } else { relation.max(Relation::Include) },
+                ));
             }
             let included = includes(&file, &outline(&without_jinja(&with_own_place(&file))));
             queue.extend(included.iter().flat_map(|name| sls_paths(name)).map(|path| (path, Relation::Include)));
@@ -138,9 +142,8 @@ pub fn related(files: &TreeFiles, sls: &str, state_id: Option<&str>) -> Vec<Rela
 
 /// The pillar keys that a text reads, each as its steps: `pillar['app'].port` and `pillar.get('app:port')` alike.
 pub fn pillar_keys(text: &str) -> Vec<Vec<String>> {
-    static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(?:(?:pillar|config)\.get["']?\]?\(\s*["']|_pillar:\s*["']?)([\w:.-]+)"#)
-    });
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:(?:pillar|config)\.get["']?\]?\(\s*["']|_pillar:\s*["']?)([\w:.-]+)"#));
     static CHAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bpillar((?:\.\w+|\[["'][\w.-]+["']\])+)"#));
     let steps = |text: &str, between: &[char]| -> Vec<String> {
         let steps = text.split(between).filter(|step| !step.is_empty());

@@ -45,8 +45,12 @@ pub fn roots(config: Value, kind: TreeKind, environment: &str) -> Result<Vec<Roo
         _ => Vec::new(),
     };
     Ok(match kind {
-        TreeKind::States => one_or_many(config.get("fileserver_backend")).iter().flat_map(|it| of_backend(it)).collect(),
-        TreeKind::Pillar => [folders(config.get("pillar_roots"), environment), git_pillar(config, environment)].concat(),
+        TreeKind::States => {
+            one_or_many(config.get("fileserver_backend")).iter().flat_map(|it| of_backend(it)).collect()
+        }
+        TreeKind::Pillar => {
+            [folders(config.get("pillar_roots"), environment), git_pillar(config, environment)].concat()
+        }
     })
 }
 
@@ -62,6 +66,18 @@ pub fn named_environments(config: Value, kind: TreeKind) -> Vec<String> {
         }
     }
     names
+}
+
+pub fn is_open_ended(config: Value, kind: TreeKind) -> bool {
+    match kind {
+        TreeKind::States => {
+            config.get("file_roots").find(ANY_ENVIRONMENT).is_some() || config.get("gitfs_remotes").is_truthy()
+        }
+        TreeKind::Pillar => {
+            config.get("pillar_roots").find(ANY_ENVIRONMENT).is_some()
+                || git_pillar_remotes(config).any(|remote| remote.pillar_branch() == ANY_ENVIRONMENT)
+        }
+    }
 }
 
 fn one_or_many(setting: Value) -> Vec<String> {

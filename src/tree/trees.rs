@@ -8,7 +8,9 @@ use super::changes::{self, FileDiff, Revision, Symptom, TreeSuspects};
 use super::error::TreeError;
 use super::files::{Tracked, TreeFiles, walk};
 use super::git::Timeline;
-use super::roots::{TreeKind, named_environments};
+use super::jinja::MinionFacts;
+use super::roots::{self, TreeKind, named_environments};
+use super::why::{self, FailureAccount, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
 use crate::salt::{Data, Value};
 
 /// Holds only the config. Each question reads the files afresh, as they change while the console runs.
@@ -36,6 +38,29 @@ impl Trees {
         TreeFiles::open(self.config.value(), kind, environment)
     }
 
+    /// `None` where any name can be an environment, as with gitfs branches or `__env__`.
+    pub fn environments(&self, kind: TreeKind) -> Option<Vec<String>> {
+        (!roots::is_open_ended(self.config.value(), kind)).then(|| named_environments(self.config.value(), kind))
+    }
+
+    pub fn explain_pillar(&self, minion: &MinionFacts, key: &str) -> Result<PillarExplanation, TreeError> {
+        why::explain_pillar(self.config.value(), minion, key)
+    }
+
+    pub fn explain_state(&self, minion: &MinionFacts, id: &str) -> Result<StateExplanation, TreeError> {
+        why::explain_state(self.config.value(), minion, id)
+    }
+
+    /// `minion` is the one that failed. `logged` is the master's own account, where Salt withheld the error.
+    pub fn trace(
+        &self,
+        minion: &MinionFacts,
+        account: &FailureAccount,
+        logged: Option<LoggedPillarError>,
+    ) -> FaultTrace {
+        why::trace_fault(self.config.value(), minion, account, logged)
+    }
+
     /// The commits of the first state root that is in a repository.
     pub fn timeline(&self, saltenv: &str) -> Result<Timeline, TreeError> {
         self.main_repository(saltenv).map(|tracked| tracked.timeline())
@@ -59,7 +84,8 @@ impl Trees {
             pillarenvs.push(saltenv.to_owned());
         }
         let pillars = pillarenvs.iter().map(|name| self.files(TreeKind::Pillar, name));
-        let pillars = pillars.filter(|files| !matches!(files, Err(TreeError::NoEnvironment(_) | TreeError::OutOfReach)));
+        let pillars =
+            pillars.filter(|files| !matches!(files, Err(TreeError::NoEnvironment(_) | TreeError::OutOfReach)));
         [self.files(TreeKind::States, saltenv)].into_iter().chain(pillars).collect()
     }
 
@@ -89,7 +115,12 @@ impl Trees {
             }
             for mount in files.mounts {
                 let tree = mount.remote.and_then(|tracked| tracked.tree_at(tracked.tip));
-                digest.update(format!("{:?}\0{}\0{}\0", files.kind, mount.at, tree.map_or(String::new(), |id| id.to_string())));
+                digest.update(format!(
+                    "{:?}\0{}\0{}\0",
+                    files.kind,
+                    mount.at,
+                    tree.map_or(String::new(), |id| id.to_string())
+                ));
                 let Some(folder) = mount.folder else { continue };
                 for name in walk(&folder).files {
                     let path = folder.join(&name);

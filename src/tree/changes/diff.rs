@@ -10,7 +10,7 @@ use super::window::checkouts;
 use crate::tree::error::TreeError;
 use crate::tree::files::{Tracked, TreeFiles};
 use crate::tree::roots::TreeKind;
-use crate::tree::text::masked_pillar;
+use crate::tree::text::shown_lines;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileDiff {
@@ -46,8 +46,7 @@ pub fn diff(trees: Vec<TreeFiles>, revision: &Revision) -> Result<Vec<FileDiff>,
 }
 
 fn unified(edit: FileEdit) -> FileDiff {
-    let is_secret = edit.tree == TreeKind::Pillar && edit.path != "top.sls";
-    let shown = |text: &str| if is_secret { masked_pillar(text) } else { text.lines().map(String::from).collect() };
+    let shown = |text| shown_lines(edit.tree, &edit.path, text);
     let (before, after, lines) = (shown(&edit.before), shown(&edit.after), edit.lines());
     let mut text = String::new();
     for hunk in lines.unified_diff().iter_hunks() {

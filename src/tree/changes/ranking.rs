@@ -29,17 +29,37 @@ pub struct Symptom {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Tie {
     /// It changes the lines that declare the state.
-    Declaration { path: String },
-    Touches { path: String, relation: Relation, is_deleted: bool },
-    NamedInError { path: String },
+    Declaration {
+        path: String,
+    },
+    Touches {
+        path: String,
+        relation: Relation,
+        is_deleted: bool,
+    },
+    NamedInError {
+        path: String,
+    },
     /// It changes a pillar key that the state's files read.
-    PillarKey { path: String, key: String },
+    PillarKey {
+        path: String,
+        key: String,
+    },
     /// The lines that it adds or removes hold these words of the error.
-    Words { path: String, words: Vec<String> },
-    TopFile { path: String },
-    SameFolder { path: String },
+    Words {
+        path: String,
+        words: Vec<String>,
+    },
+    TopFile {
+        path: String,
+    },
+    SameFolder {
+        path: String,
+    },
     /// It changes only comments and blank lines in a file that would otherwise count.
-    OnlyComments { path: String },
+    OnlyComments {
+        path: String,
+    },
     /// A reset or a checkout took the commit out of the tree.
     Withdrawn,
     /// Its files were written before the failure and committed after it.
@@ -109,7 +129,13 @@ impl<'a> Yardstick<'a> {
             symptom,
             pillar_keys: close.flat_map(|file| pillar_keys(&file.text)).collect(),
             pillar_sls: named.filter(|_| is_pillar),
-            words: [message].into_iter().chain(marked).flat_map(words_of).filter(is_telling).map(String::from).collect(),
+            words: [message]
+                .into_iter()
+                .chain(marked)
+                .flat_map(words_of)
+                .filter(is_telling)
+                .map(String::from)
+                .collect(),
             related,
         }
     }
@@ -147,7 +173,11 @@ impl<'a> Yardstick<'a> {
     fn state_ties(&self, edit: &FileEdit, sides: &[Vec<(usize, String)>; 2]) -> Vec<Tie> {
         let path = edit.path.clone();
         let mut ties = Vec::new();
-        if self.words.iter().any(|word| *word == path || word.contains("/files/") && word.ends_with(&format!("/{path}"))) {
+        if self
+            .words
+            .iter()
+            .any(|word| *word == path || word.contains("/files/") && word.ends_with(&format!("/{path}")))
+        {
             ties.push(Tie::NamedInError { path: path.clone() });
         }
         // A source can be a whole folder, as for `file.recurse`.

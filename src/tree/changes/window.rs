@@ -93,13 +93,21 @@ impl Checkout {
         changes
     }
 
-    fn commits(&self, tracked: &Tracked, window: TimeWindow, gaps: &mut Vec<TreeError>) -> Result<Vec<TreeChange>, TreeError> {
+    fn commits(
+        &self,
+        tracked: &Tracked,
+        window: TimeWindow,
+        gaps: &mut Vec<TreeError>,
+    ) -> Result<Vec<TreeChange>, TreeError> {
         let (repository, timeline) = (&tracked.repository, tracked.timeline());
-        let (start, Some(end)) = (timeline.id_at(window.after), timeline.id_at(window.until)) else { return Ok(Vec::new()) };
+        let (start, Some(end)) = (timeline.id_at(window.after), timeline.id_at(window.until)) else {
+            return Ok(Vec::new());
+        };
         let (mut arrived, mut previous) = (HashMap::new(), start);
         let steps = timeline.between(window.after, window.until);
         for step in &steps[steps.len().saturating_sub(MOST_COMMITS)..] {
-            arrived.extend(repository.commits_since(step.id, previous, MOST_COMMITS).iter().map(|it| (it.id, step.time)));
+            arrived
+                .extend(repository.commits_since(step.id, previous, MOST_COMMITS).iter().map(|it| (it.id, step.time)));
             previous = Some(step.id);
         }
         // A file that was changed and changed back within the window broke nothing.
@@ -153,7 +161,8 @@ impl Checkout {
         let change = |path: String| {
             // A deletion leaves its time on the folder.
             let time = folder.join(&path).ancestors().find_map(|path| window.time_of(path))?;
-            let mut edit = (time > window.after).then(|| FileEdit::uncommitted(tracked, self.tree, folder, &path))??;
+            let mut edit =
+                (time > window.after).then(|| FileEdit::uncommitted(tracked, self.tree, folder, &path))??;
             edit.path.insert_str(0, &self.at);
             Some(TreeChange {
                 revision: Revision::Uncommitted { tree: self.tree, folder: folder.clone(), files: vec![path] },

@@ -96,7 +96,8 @@ impl Repository {
     /// git counts whole seconds, and a job can start in the second of a commit. The object's file has the fraction.
     fn exact_time(&self, id: ObjectId, second: i64) -> Timestamp {
         let hex = id.to_string();
-        let written = fs::metadata(self.store.join("objects").join(&hex[..2]).join(&hex[2..])).and_then(|it| it.modified());
+        let written =
+            fs::metadata(self.store.join("objects").join(&hex[..2]).join(&hex[2..])).and_then(|it| it.modified());
         let exact = written.ok().and_then(|time| Timestamp::try_from(time).ok());
         exact.filter(|time| time.as_second() == second).or(Timestamp::from_second(second).ok()).unwrap_or_default()
     }

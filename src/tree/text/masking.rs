@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::outline::{outline, split_key};
 use super::tags::{TagKind, UNKNOWN, tags, without_jinja};
+use crate::tree::roots::TreeKind;
 
 const HIDDEN: &str = "********";
 
@@ -11,8 +12,17 @@ const HIDDEN: &str = "********";
 const SHOWN_STATEMENTS: [&str; 9] =
     ["if", "elif", "else", "endif", "endfor", "from", "import", "import_yaml", "include"];
 
+/// The lines of a file as they may be shown or exported.
+pub fn shown_lines(tree: TreeKind, path: &str, text: &str) -> Vec<String> {
+    if tree == TreeKind::Pillar && path != "top.sls" {
+        masked_pillar(text)
+    } else {
+        text.lines().map(String::from).collect()
+    }
+}
+
 /// Line for line. Only what is known to be a key is kept, so a file that is not YAML is hidden whole.
-pub fn masked_pillar(text: &str) -> Vec<String> {
+fn masked_pillar(text: &str) -> Vec<String> {
     let plain = without_jinja(text);
     let root = outline(&plain);
     let keyed: HashSet<usize> = root.descendants().iter().filter(|node| node.key.is_some()).map(|it| it.line).collect();

@@ -4,6 +4,6 @@ mod masking;
 mod outline;
 mod tags;
 
-pub use masking::masked_pillar;
+pub use masking::shown_lines;
 pub use outline::{YamlNode, fits, outline};
-pub use tags::{UNKNOWN, without_jinja};
+pub use tags::{JinjaTag, TagKind, UNKNOWN, tags, without_jinja};

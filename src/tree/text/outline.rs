@@ -85,13 +85,17 @@ impl<'a> OutlineReader<'a> {
     fn block(&mut self, parent: Option<usize>, under_key: bool, depth: usize) -> Vec<YamlNode> {
         let mut nodes = Vec::new();
         while let Some(&(indent, text)) = self.lines.get(self.at) {
-            let is_inside = parent.is_none_or(|parent| indent > parent || indent == parent && under_key && is_item(text));
+            let is_inside =
+                parent.is_none_or(|parent| indent > parent || indent == parent && under_key && is_item(text));
             if text.is_empty() || text.starts_with('#') || text == "---" || is_inside && depth > DEEPEST {
                 self.at += 1;
             } else if is_inside {
                 let node = self.node(indent, text, depth);
                 if node.key.as_deref() == Some("<<") {
                     nodes.splice(0..0, node.members().cloned());
+                } else if text.starts_with(['{', '[']) && !node.children.is_empty() {
+                    // A flow collection on a line of its own, as a `json` or `yaml` filter prints it.
+                    nodes.extend(node.children);
                 } else {
                     nodes.push(node);
                 }
@@ -137,13 +141,9 @@ impl<'a> OutlineReader<'a> {
             }
         } else if node.value.is_empty() || node.value.starts_with(UNKNOWN) {
             node.children = self.block(Some(indent), node.key.is_some(), depth + 1);
-            // A flow collection or a scalar may start on the line after its key.
-            if let [only] = &mut node.children[..]
-                && only.key.is_none()
-                && !only.is_item
-            {
-                node.value = std::mem::take(&mut only.value);
-                node.children = std::mem::take(&mut only.children);
+            // A scalar may stand on the line after its key.
+            if matches!(&node.children[..], [only] if only.key.is_none() && !only.is_item) {
+                node.value = node.children.remove(0).value;
             }
         } else if node.key.is_some() || node.is_item {
             // A scalar goes on over the lines that are indented further.
@@ -155,7 +155,8 @@ impl<'a> OutlineReader<'a> {
 
     /// `{a: 1}` or `[a, b]`, which may go on over several lines.
     fn flow(&mut self, node: &mut YamlNode, start: &str) {
-        let balance = |text: &str| text.matches(['{', '[']).count() as isize - text.matches(['}', ']']).count() as isize;
+        let balance =
+            |text: &str| text.matches(['{', '[']).count() as isize - text.matches(['}', ']']).count() as isize;
         let (mut text, mut open, mut end) = (start.to_owned(), balance(start), self.at);
         while let Some((_, line)) = self.lines.get(end).filter(|_| open > 0 && end < self.at + 1_000) {
             text.extend(["\n ", line]);

@@ -17,7 +17,6 @@ pub struct JinjaTag<'a> {
     /// All of it, with its braces.
     pub source: &'a str,
     /// Where it starts, counting from 1.
-    #[expect(dead_code, reason = "the renderer will use it")]
     pub line: usize,
 }
 

@@ -21,15 +21,19 @@ nginx-motd:
 
 fn site() -> (Site, String) {
     let site = Site::new();
-    let first = site.commit(0, "Start", &[
-        ("srv/salt/nginx/init.sls", NGINX),
-        ("srv/salt/nginx/map.jinja", "{% import_yaml './defaults.yaml' as nginx %}\n"),
-        ("srv/salt/nginx/defaults.yaml", "owner: www-data\n"),
-        ("srv/salt/nginx/site.j2", "listen {{ pillar['web']['port'] }};\n"),
-        ("srv/salt/nginx/motd", "hello\n"),
-        ("srv/salt/ntp.sls", "ntp:\n  pkg.installed\n"),
-        ("srv/pillar/web.sls", "web:\n  port: 8080\n  token: hunter2-old\nother: 1\n"),
-    ]);
+    let first = site.commit(
+        0,
+        "Start",
+        &[
+            ("srv/salt/nginx/init.sls", NGINX),
+            ("srv/salt/nginx/map.jinja", "{% import_yaml './defaults.yaml' as nginx %}\n"),
+            ("srv/salt/nginx/defaults.yaml", "owner: www-data\n"),
+            ("srv/salt/nginx/site.j2", "listen {{ pillar['web']['port'] }};\n"),
+            ("srv/salt/nginx/motd", "hello\n"),
+            ("srv/salt/ntp.sls", "ntp:\n  pkg.installed\n"),
+            ("srv/pillar/web.sls", "web:\n  port: 8080\n  token: hunter2-old\nother: 1\n"),
+        ],
+    );
     (site, first)
 }
 
@@ -73,7 +77,8 @@ fn the_commit_that_touches_the_state_outranks_newer_ones() {
 #[test]
 fn a_pillar_commit_is_tied_by_its_key_and_its_diff_shows_no_value() {
     let (site, _) = site();
-    let text = "web:\n  prot: 8080\n  token: hunter2-new\n  pem: |\n    user: hunter2\n{% set x = 'hunter2' %}\nother: 1\n";
+    let text =
+        "web:\n  prot: 8080\n  token: hunter2-new\n  pem: |\n    user: hunter2\n{% set x = 'hunter2' %}\nother: 1\n";
     let guilty = site.commit(11, "Rename", &[("srv/pillar/web.sls", text)]);
     site.commit(12, "Other key", &[("srv/pillar/web.sls", &text.replace("other: 1", "other: 2"))]);
     let trees = site.trees(json!({}));
@@ -146,7 +151,8 @@ fn a_gitfs_cache_serves_its_branches_under_their_root_and_mountpoint() {
     site.git(cache, 1, &["fetch", "-q"]);
     let guilty = site.commit(2, "Fetched later", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
     site.git(cache, 15, &["fetch", "-q"]);
-    let remote = json!({"https://me:pw@git.example.com/s.git": [{"root": "salt/nginx"}, {"mountpoint": "salt://nginx"}]});
+    let remote =
+        json!({"https://me:pw@git.example.com/s.git": [{"root": "salt/nginx"}, {"mountpoint": "salt://nginx"}]});
     let remotes = json!([remote, "https://me:pw@git.example.com/new.git"]);
     let trees = site.trees(json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": remotes}));
 

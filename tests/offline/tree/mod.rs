@@ -1,4 +1,5 @@
 //! The state and pillar trees, read from folders and repositories that the tests make.
 
 mod commits;
+mod origins;
 mod site;

@@ -1,0 +1,16 @@
+//! Follows the top files and the includes as Salt does, to say where a pillar value, a state or a fault comes from.
+
+mod clue;
+mod fault;
+mod pillar;
+mod place;
+mod sls;
+mod state;
+mod top;
+
+pub use clue::{FailureAccount, LoggedPillarError, QuotedLines, logged_pillar_error};
+pub use fault::{FaultTrace, trace_fault};
+pub use pillar::{MinionCopy, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, explain_pillar};
+pub use place::{Doubt, TreePlace};
+pub use state::{StateExplanation, StateLink, explain_state};
+pub use top::{Route, TopEntry};

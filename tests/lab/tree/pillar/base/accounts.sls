@@ -1,0 +1,4 @@
+alice:
+  shell: {{ shell }}
+bob:
+  absent: true

@@ -1,0 +1,6 @@
+app:
+  workers: 3
+  log: {level: info}
+  hosts:
+    - one
+    - two

@@ -1,0 +1,3 @@
+users: {}
+app:
+  workers: 5

@@ -1,0 +1,2 @@
+backup-job:
+  test.nop

@@ -1,0 +1,5 @@
+motd:
+  test.nop:
+    - name: /etc/motd
+
+banner: test.nop

@@ -1,0 +1,5 @@
+include:
+  - backup
+
+backup-job:
+  test.nop

@@ -1,0 +1,3 @@
+{% import_yaml 'faults/data/defaults.yaml' as defaults %}
+data:
+  test.nop

@@ -1,0 +1,4 @@
+{% from 'faults/imported/map.jinja' import settings %}
+imported:
+  test.nop:
+    - name: {{ settings.name }}

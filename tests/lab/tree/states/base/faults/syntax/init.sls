@@ -1,0 +1,1 @@
+{% from 'faults/syntax/map.jinja' import settings %}

@@ -1,0 +1,8 @@
+{% for number in range(8) %}
+fine-{{ number }}:
+  test.nop
+{% endfor %}
+
+broken:
+  test.nop:
+    - name: {{ grains['id'] }}: oops

@@ -1,0 +1,2 @@
+package: nginx
+modules: [gzip]

@@ -1,0 +1,4 @@
+nginx-service:
+  test.nop:
+    - require:
+      - test: nginx-package

@@ -1,0 +1,2 @@
+canary:
+  test.nop

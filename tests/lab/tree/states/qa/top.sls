@@ -1,0 +1,3 @@
+qa:
+  'web02':
+    - canary

@@ -1,0 +1,161 @@
+//! Where a pillar value or a state comes from. The real-Salt tests hold the same tree against Salt itself.
+
+use saltdeck::salt::{Data, Grains};
+use saltdeck::tree::{Doubt, MinionFacts, PillarEffect, PillarVerdict, TreePlace, Trees};
+use serde_json::{Value, json};
+
+use super::site::Site;
+
+fn trees(settings: Value) -> Trees {
+    let roots = |tree: &str| {
+        let folder = |name: &str| [format!("{}/tests/lab/tree/{tree}/{name}", env!("CARGO_MANIFEST_DIR"))];
+        json!({"base": folder("base"), "qa": folder("qa")})
+    };
+    let mut config =
+        json!({"fileserver_backend": ["roots"], "file_roots": roots("states"), "pillar_roots": roots("pillar")});
+    config.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+    Trees::of(Data::of(&config).value())
+}
+
+fn minion(id: &str, pillar: Value) -> MinionFacts {
+    let held = |value: Value| value.is_object().then(|| Grains::new(Data::of(&value).value()));
+    let grains = held(json!({"id": id, "role": id.trim_end_matches(char::is_numeric), "os_family": "Debian"}));
+    MinionFacts { id: id.into(), grains, pillar: held(pillar), ..MinionFacts::default() }
+}
+
+fn at(place: &TreePlace) -> String {
+    format!("{}:{}", place.path, place.line)
+}
+
+fn setters(trees: &Trees, minion: &MinionFacts, key: &str) -> (String, PillarVerdict) {
+    let found = trees.explain_pillar(minion, key).unwrap();
+    (found.settings.iter().map(|setting| at(&setting.place)).collect::<Vec<_>>().join(" "), found.verdict)
+}
+
+fn way(trees: &Trees, minion: &MinionFacts, id: &str) -> String {
+    let found = trees.explain_state(minion, id).unwrap();
+    let Some((route, declared)) = &found.declared else { return String::new() };
+    let places = [&route.top.place].into_iter().chain(&route.includes).chain([declared]).map(at);
+    places.chain((!found.is_certain).then(|| "?".to_owned())).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn each_file_that_sets_a_key_is_found_in_merge_order() {
+    use PillarVerdict::*;
+    let trees = trees(json!({}));
+    let app = json!({"workers": 8, "log": null, "tier": "bronze", "token": "t", "hosts": ["one", "two"]});
+    let db = minion("db03", json!({"app": app, "users": {"alice": {"shell": "/bin/zsh"}}, "vault": 1}));
+    let web = minion("web01", json!({"app": {"workers": 16, "password": "older"}}));
+    for (minion, key, places, verdict) in [
+        (&db, "app:workers", "defaults.sls:2 common.sls:9 db.sls:3", Confirmed),
+        (&web, "app:workers", "early.sls:2 defaults.sls:2 common.sls:9 hosts/web01.sls:4", Confirmed),
+        (&db, "users:alice:shell", "accounts.sls:2", Confirmed),
+        (&db, "app:hosts:1", "defaults.sls:6", Confirmed),
+        (&db, "app:log:level", "defaults.sls:3 db.sls:4", Unset),
+        (&db, "app:tier", "db.sls:6 db.sls:8", Confirmed),
+        (&db, "app:token", "db.sls:10", Unconfirmed),
+        (&web, "app:password", "common.sls:10", Differs),
+        (&db, "vault", "", Elsewhere),
+        (&db, "nothing", "", Unset),
+    ] {
+        assert_eq!(setters(&trees, minion, key), (places.to_owned(), verdict), "{key} of {}", minion.id);
+    }
+    let gold = minion("db03", json!({"app": {"tier": "gold"}}));
+    assert_eq!(setters(&trees, &gold, "app:tier"), ("db.sls:6".to_owned(), Confirmed));
+    let whole = trees.explain_pillar(&db, "app").unwrap();
+    let effects: Vec<_> = whole.settings.iter().map(|setting| setting.effect).collect();
+    assert_eq!(effects, [PillarEffect::Merged, PillarEffect::Merged, PillarEffect::Wins]);
+    assert_eq!(trees.explain_pillar(&web, "app:password").unwrap().settings[0].place.text, "password: ********");
+}
+
+#[test]
+fn the_masters_settings_and_a_pillarenv_change_the_order() {
+    let db = minion("db03", Value::Null);
+    let order = |settings, minion: &MinionFacts, key| setters(&trees(settings), minion, key).0;
+    assert_eq!(
+        order(json!({"pillar_includes_override_sls": true}), &db, "app:workers"),
+        "common.sls:9 defaults.sls:2 db.sls:3"
+    );
+    assert_eq!(
+        order(json!({"pillar_source_merging_strategy": "overwrite"}), &db, "app:password"),
+        "common.sls:10 db.sls:1"
+    );
+    let web = minion("web02", Value::Null);
+    assert_eq!(
+        order(json!({"env_order": ["qa", "base"]}), &web, "app:workers"),
+        "qa.sls:3 early.sls:2 defaults.sls:2 common.sls:9"
+    );
+    assert!(
+        trees(json!({})).explain_pillar(&web, "app:workers").unwrap().doubts.contains(&Doubt::UnorderedEnvironments)
+    );
+    assert_eq!(order(json!({}), &MinionFacts { pillarenv: Some("qa".into()), ..web }, "app:workers"), "qa.sls:3");
+}
+
+#[test]
+fn a_state_is_followed_from_the_top_file_through_its_includes() {
+    let trees = trees(json!({}));
+    let pillar = json!({"users": {"alice": {}, "bob": {"absent": true}}, "nginx": {"lookup": {"modules": ["geoip"]}}, "app": {"workers": 2}});
+    let (web, db, uncached) = (minion("web02", pillar.clone()), minion("db03", pillar), minion("db03", Value::Null));
+    for (minion, id, expected) in [
+        (&web, "nginx-service", "top.sls:7 roles/web.sls:2 nginx/init.sls:3 nginx/service.sls:1"),
+        (&web, "nginx-package", "top.sls:7 roles/web.sls:2 nginx/init.sls:2 nginx/install.sls:4"),
+        (&web, "nginx-module-geoip", "top.sls:7 roles/web.sls:2 nginx/init.sls:2 nginx/install.sls:12"),
+        (&web, "nginx-module-gzip", ""),
+        (&web, "user-alice", "top.sls:4 common/init.sls:2 common/users.sls:3"),
+        (&web, "user-bob", ""),
+        (&web, "users-done", "top.sls:4 common/init.sls:2 macros.jinja:2"),
+        (&web, "/etc/motd", "top.sls:4 common/init.sls:3 common/extras/motd.sls:1"),
+        (&web, "canary", "top.sls:3 canary.sls:1"),
+        (&db, "postgres", "top.sls:7 roles/db.sls:9"),
+        (&db, "backup-job", "top.sls:10 backup.sls:1 ?"),
+        (&uncached, "user-carol", "top.sls:4 common/init.sls:2 common/users.sls:3 ?"),
+    ] {
+        assert_eq!(way(&trees, minion, id), expected, "{id} of {}", minion.id);
+    }
+    let service = trees.explain_state(&web, "nginx-service").unwrap();
+    assert_eq!(Vec::from_iter(service.extends.iter().map(at)), ["roles/web.sls:5"]);
+    let targets = service.requisites.iter().map(|link| (&*link.keyword, at(link.declared.as_ref().unwrap())));
+    assert_eq!(
+        Vec::from_iter(targets),
+        [("require", "nginx/install.sls:4".into()), ("watch", "roles/web.sls:10".into())]
+    );
+    assert_eq!(
+        Vec::from_iter(service.named_by.iter().map(|link| (&*link.keyword, &*link.other))),
+        [("require_in", "site")]
+    );
+    assert_eq!(at(&trees.explain_state(&db, "banner").unwrap().excludes[0]), "roles/db.sls:2");
+    assert_eq!(at(&trees.explain_state(&db, "nginx-service").unwrap().others[0]), "nginx/service.sls:1");
+}
+
+#[test]
+fn a_git_pillar_remote_has_its_own_top_file_and_comes_after_the_folders() {
+    let site = Site::new();
+    site.commit(0, "Start", &[("srv/p/top.sls", "base:\n  '*':\n    - own\n"), ("srv/p/own.sls", "\na: 2\n")]);
+    site.write(0, &[("local/top.sls", "base:\r\n  '*': [a]\r\n"), ("local/a.sls", "\u{feff}a: 1\r\n")]);
+    site.write(0, &[("cache/git_pillar/remote_map.txt", "aGFzaA== = master https://git.example.com/p.git\n")]);
+    site.git("cache/git_pillar/aGFzaA==", 1, &["clone", "-q", site.path("srv").to_str().unwrap(), "_"]);
+    let remotes = json!([{"git": [{"master https://git.example.com/p.git": [{"root": "p"}]}]}]);
+    let trees = site.trees(json!({"pillar_roots": {"base": [site.path("local")]}, "ext_pillar": remotes}));
+    assert_eq!(setters(&trees, &minion("web01", Value::Null), "a").0, "a.sls:1 own.sls:2");
+}
+
+#[test]
+fn templates_that_loop_recurse_or_are_cut_short_end_without_harm() {
+    let site = Site::new();
+    let trees = site.trees(json!({}));
+    site.write(
+        0,
+        &[("srv/salt/top.sls", "base:\n  '*':\n    - a\n"), ("srv/salt/b.sls", "include: [a]\nwanted: test.nop\n")],
+    );
+    for text in [
+        "{% include 'a.sls' %}{% include 'a.sls' %}".to_owned(),
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}".to_owned(),
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}".to_owned(),
+        "{% if a %}".repeat(500) + "{% endfor %}{% else %}{{ 'é",
+        "a: {%-%}{{}}{#".to_owned(),
+        "- ".repeat(5_000) + "é: [{'\n",
+    ] {
+        site.write(0, &[("srv/salt/a.sls", &format!("include:\n  - b\n{text}"))]);
+        assert_eq!(way(&trees, &minion("web01", Value::Null), "wanted"), "top.sls:3 a.sls:2 b.sls:2", "{text:.60}");
+    }
+}
