@@ -161,7 +161,7 @@ impl Master {
         }
     }
 
-    /// What the master has cached of these minions, in their order, from its files or else a runner.
+    /// The grains that the master has cached of these minions, in their order, from its files or else a runner.
     pub async fn cached_minions(&self, ids: &[MinionId]) -> Result<Vec<CachedMinion>, Error> {
         if ids.is_empty() {
             return Ok(Vec::new());
@@ -172,13 +172,9 @@ impl Master {
         }
         // On 3008, one id that is no file name makes the whole list match nothing.
         let target: Vec<&MinionId> = ids.iter().filter(|id| is_one_name(id)).collect();
-        // No pillar this way: what a runner returns is copied to the bus and the job cache.
         let grains = self.runner(&Call::new("cache.grains").kwarg("tgt", &target).kwarg("tgt_type", "list")).await?;
         let by_id = Grains::new(grains.value());
-        Ok(ids
-            .iter()
-            .map(|id| CachedMinion::new(id, by_id.find(id).unwrap_or(Value::NULL), Value::NULL, None))
-            .collect())
+        Ok(ids.iter().map(|id| CachedMinion::new(id, by_id.find(id).unwrap_or(Value::NULL), None)).collect())
     }
 
     /// Shows each minion's cached pillars to `keep`, on another thread, and holds only what that returns.

@@ -38,6 +38,8 @@ pub struct Keys {
     pub syndics: Vec<MinionId>,
     /// Minions whose keys a lower master holds, as far as recent jobs name them.
     pub behind_syndics: Vec<MinionId>,
+    /// Salt 3008's resources, which have no key, each with its type and its grains. Only the master's files tell them.
+    pub resources: Vec<(MinionId, String, Grains)>,
 }
 
 impl Keys {
@@ -67,7 +69,7 @@ pub struct CachedMinion {
 }
 
 impl CachedMinion {
-    pub(super) fn new(id: &MinionId, grains: Value, _pillar: Value, cached_at: Option<jiff::Timestamp>) -> Self {
+    pub(super) fn new(id: &MinionId, grains: Value, cached_at: Option<jiff::Timestamp>) -> Self {
         let grains = (grains.is_map() && grains.is_truthy()).then(|| Grains::new(grains));
         Self { id: id.clone(), grains, pillar: None, cached_at }
     }

@@ -18,7 +18,7 @@ use crate::master::history;
 use crate::master::info::hex_digest;
 use crate::master::limits::{Limits, over_limit};
 use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name};
-use crate::salt::{Data, Jid, Job, MinionId, Return, Value};
+use crate::salt::{Data, Grains, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
 const READERS: usize = 4;
@@ -81,11 +81,23 @@ impl Files {
             list.extend(names(&pki.join(state))?.iter().filter(|name| !name.starts_with('.')).map(MinionId::new));
         }
         let mut keys = Keys::new(lists);
+        // The keys are right without what the cache adds, so a cache that is not ours to read is no error.
+        keys.resources = self.resources().unwrap_or_default();
         if self.orders_masters {
-            // The keys are right without this, so a cache that is not ours to read is no error.
             let _ = self.find_syndics(&mut keys);
         }
         Ok(keys)
+    }
+
+    /// 3008 caches the grains of each resource under `<type>:<id>`.
+    fn resources(&self) -> io::Result<Vec<(MinionId, String, Grains)>> {
+        let bank = self.cache.join("resource_grains");
+        let read = in_parallel(&names(&bank)?, |name| {
+            let Some((kind, id)) = name.strip_suffix(".p").and_then(|key| key.split_once(':')) else { return Ok(None) };
+            let grains = self.read_lenient(&bank.join(name))?;
+            Ok(grains.map(|(grains, _)| (MinionId::new(id), kind.to_owned(), Grains::new(grains.value()))))
+        })?;
+        Ok(read.into_iter().flatten().collect())
     }
 
     /// A master marks each syndic that has returned to it, and files whom each one expects with every job.
@@ -119,17 +131,15 @@ impl Files {
     /// 3008 has a bank for grains and one for pillar; before it they shared a file, which an upgrade leaves behind.
     fn minion(&self, id: &MinionId, has_banks: bool) -> io::Result<CachedMinion> {
         if self.caches_minions && is_one_name(id) {
-            let bank = |name: &str| self.read_lenient(&self.cache.join(name).join(format!("{id}.p")));
-            if has_banks && let Some((grains, time)) = bank("grains")? {
-                let (pillar, _) = bank("pillar")?.unwrap_or_default();
-                return Ok(CachedMinion::new(id, grains.value(), pillar.value(), time));
+            let in_bank = self.cache.join("grains").join(format!("{id}.p"));
+            if has_banks && let Some((grains, time)) = self.read_lenient(&in_bank)? {
+                return Ok(CachedMinion::new(id, grains.value(), time));
             }
             if let Some((both, time)) = self.read_lenient(&self.shared_file(id))? {
-                let [grains, pillar] = both.value().pick(["grains", "pillar"]);
-                return Ok(CachedMinion::new(id, grains, pillar, time));
+                return Ok(CachedMinion::new(id, both.get("grains"), time));
             }
         }
-        Ok(CachedMinion::new(id, Value::NULL, Value::NULL, None))
+        Ok(CachedMinion::new(id, Value::NULL, None))
     }
 
     /// Holds one minion's pillars for each reading thread, and no more.
