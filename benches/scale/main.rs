@@ -12,6 +12,7 @@ mod keys;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod lab;
 mod pillars;
+mod piped;
 mod process;
 mod stress;
 #[path = "../../tests/support/mod.rs"]
@@ -20,9 +21,10 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 13] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
+    ("piped", piped::report),
     ("flood", beside::flood),
     ("fleet", fleet::large_run),
     ("keys", keys::while_streaming),

@@ -1,6 +1,7 @@
 //! The parsers that read what others wrote, each followed by what saltdeck then does with the result.
 #![no_main]
 
+use std::io::{Cursor, Read};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::{Nodegroups, Subject, Target, TargetKind};
 use saltdeck::salt::text::{is_control, write_json};
 use saltdeck::salt::{Event, Grains, MAX_DEPTH, json};
-use saltdeck::saved;
+use saltdeck::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
 
 /// Small enough for an input to pass them.
 const LIMITS: Limits = Limits { event_bytes: 2048, depth: 16, request_timeout: Duration::ZERO };
@@ -21,9 +22,8 @@ static PARSER: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("frames") => frames,
     Ok("sse") => event_stream,
     Ok("saved") => saved_output,
-    Ok("large") => large_file,
     Ok("targets") => targets,
-    _ => panic!("set FUZZ_PARSER to frames, sse, saved, large or targets"),
+    _ => panic!("set FUZZ_PARSER to frames, sse, saved or targets"),
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| PARSER(input));
@@ -63,18 +63,45 @@ fn same_however_cut(input: &[u8], read: impl Fn(std::slice::Chunks<u8>) -> Vec<B
 }
 
 fn saved_output(input: &[u8]) {
-    if let Ok(saved) = saved::parse(input, MAX_DEPTH) {
-        report(&Run::from_record(&saved.record), &follow(&saved.events));
+    let whole = read_saved(input, usize::MAX);
+    // Where a long line is split, and so what is found in it, depends on how much has arrived.
+    if input.split(|byte| *byte == b'\n').all(|line| line.len() < 256) && !input.contains(&0) {
+        let in_pieces = read_saved(input, input.len() % 61 + 1);
+        assert_eq!(format!("{:?}", whole.as_ref().ok()), format!("{:?}", in_pieces.ok()));
+    }
+    let Ok((items, end)) = whole else { return };
+    let (mut run, mut events) = (Run::default(), Vec::new());
+    for item in items {
+        match item {
+            SavedItem::Job(job) => run = Run::new(&job),
+            SavedItem::Return(answer) => drop(run.add_printed(&answer, false)),
+            SavedItem::Repeat(answer) => drop(run.add_printed(&answer, true)),
+            SavedItem::Event(event) => events.push(event),
+        }
+    }
+    run.end_printed(&end.job.unwrap_or_default(), &end.silent);
+    end.damage.iter().chain(&end.notes).for_each(|note| run.note(note));
+    report(&run, &follow(&events));
+}
+
+/// Gives at most `size` bytes at a time, as a pipe may.
+struct Trickle {
+    bytes: Cursor<Vec<u8>>,
+    size: usize,
+}
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let size = buffer.len().min(self.size);
+        self.bytes.read(&mut buffer[..size])
     }
 }
 
-fn large_file(input: &[u8]) {
-    let file = tempfile::NamedTempFile::new().expect("a temporary file");
-    std::fs::write(&file, input).expect("room for it");
-    let Some(in_halves) = saved::parse_in_place(file.path(), u64::MAX, LIMITS.depth) else { return };
-    // Only the careful reader takes a file that starts with a space.
-    let whole = saved::parse(&[b" ", input].concat(), LIMITS.depth).expect("a file that was read in halves is valid");
-    assert_eq!(format!("{in_halves:?}"), format!("{whole:?}"));
+fn read_saved(input: &[u8], size: usize) -> Result<(Vec<SavedItem>, SavedEnd), SavedError> {
+    let input = SavedInput::new("", Trickle { bytes: Cursor::new(input.to_vec()), size }, u64::MAX);
+    let mut items = Vec::new();
+    let end = saved::read(&[String::new()], [input].into_iter(), MAX_DEPTH, &mut |item| items.push(item))?;
+    Ok((items, end))
 }
 
 fn follow(events: &[Event]) -> Engine {

@@ -70,14 +70,14 @@ impl ApiEnvironment {
     pub fn read() -> Result<Self, Error> {
         let path = std::env::var_os("PEPPERRC").map(PathBuf::from);
         let file = match path.or_else(|| Some(std::env::home_dir()?.join(".pepperrc"))) {
-            Some(path) => match std::fs::read(&path) {
-                Ok(bytes) => bytes,
-                Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Some(path) => match std::fs::File::open(&path).and_then(crate::salt::decode::text) {
+                Ok(text) => text,
+                Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
                 Err(error) => return Err(Error::Unavailable(format!("cannot read {}: {error}", path.display()))),
             },
-            None => Vec::new(),
+            None => String::new(),
         };
-        Ok(Self::from_parts(&String::from_utf8_lossy(&file), |name| std::env::var(name).ok()))
+        Ok(Self::from_parts(&file, |name| std::env::var(name).ok()))
     }
 
     pub fn from_parts(pepperrc: &str, variable: impl Fn(&str) -> Option<String>) -> Self {
@@ -94,8 +94,7 @@ impl ApiEnvironment {
 
 /// A value of an INI file's `[main]`, as Python reads it: names in any case, `=` or `:`, and no trailing comments.
 fn main_section(ini: &str, name: &str) -> Option<String> {
-    ini.trim_start_matches('\u{feff}')
-        .lines()
+    ini.lines()
         .map(str::trim)
         .skip_while(|line| *line != "[main]")
         .skip(1)

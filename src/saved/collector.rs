@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use foldhash::{HashMap, HashSet};
 
 use super::damage::Damage;
-use super::doubt::{self, Company, Doubtful, OutputLayout};
+use super::doubt::{self, Company, DoubtKind, Doubtful, OutputLayout};
 use super::error::{HOW_TO_SAVE, SavedError};
 use super::nested;
 use super::noise::{self, Banner};
@@ -55,6 +55,7 @@ struct InputFindings {
     has_events: bool,
     matched_nothing: bool,
     doubtful: Vec<Doubtful>,
+    doubt_kinds: HashSet<DoubtKind>,
     /// Broken documents that count only if Salt's returns have their layout.
     broken: HashMap<OutputLayout, Damage>,
     unnamed: Vec<(String, Data)>,
@@ -214,21 +215,18 @@ impl<'a> Collector<'a> {
             self.forget_other_function();
             self.pass(answer);
         } else if answer.is_cut
-            || function == Some(true) && self.is_listing
+            || function == Some(true) && self.is_listing && (self.layout.is_json || !self.layout.margin.is_empty())
             || function != Some(false) && (company == Company::States || doubt::is_error(&answer))
         {
             self.pass(answer);
         } else {
             let (layout, follows_states) = (self.layout.clone(), !self.returned.is_empty());
             let is_of_known_job = function.is_some() && (self.is_listing || layout.is_json || answer.retcode.is_some());
-            self.input.doubtful.push(Doubtful {
-                answer,
-                layout,
-                line: self.line,
-                company,
-                follows_states,
-                is_of_known_job,
-            });
+            let doubtful = Doubtful { answer, layout, line: self.line, company, follows_states, is_of_known_job };
+            // A long log may have millions of lines such as `builder: some words`.
+            if is_of_known_job || self.input.doubt_kinds.insert(doubtful.kind()) {
+                self.input.doubtful.push(doubtful);
+            }
         }
     }
 

@@ -1,7 +1,26 @@
 //! Values that hold no states. Each is a state run's error, the answer of another function, or not Salt's at all.
 
 use super::signs;
-use crate::salt::{Data, Return, Value, is_state_set};
+use crate::salt::{Data, MinionId, Return, Value, is_state_set};
+
+/// Keys under which a state's changes, or another program, hold the text of an error.
+const FIELD_NAMES: [&str; 15] = [
+    "stderr",
+    "stdout",
+    "comment",
+    "diff",
+    "error",
+    "errors",
+    "_error",
+    "msg",
+    "message",
+    "reason",
+    "detail",
+    "output",
+    "exception",
+    "traceback",
+    "log",
+];
 
 /// The form of some output and the outline of its margin. What shares both with a sure return is probably Salt's too.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -21,6 +40,8 @@ pub(super) enum Company {
     Others,
 }
 
+pub(super) type DoubtKind = (MinionId, OutputLayout, [bool; 4]);
+
 pub(super) struct Doubtful {
     pub answer: Return,
     pub layout: OutputLayout,
@@ -34,12 +55,20 @@ pub(super) struct Doubtful {
 /// Whether a return is surely an error, by Salt's wording or by salt-ssh's wrapping.
 pub(super) fn is_error(answer: &Return) -> bool {
     let value = answer.value.value();
-    let [retcode, stdout, stderr] = value.pick(["retcode", "stdout", "stderr"]);
+    if is_field(&answer.minion) {
+        return false;
+    }
+    let [retcode, stdout, stderr, error] = value.pick(["retcode", "stdout", "stderr", "_error"]);
     // `cmd.run_all` gives the same three keys, and a pid.
     let is_ssh_failure = retcode.is_truthy() && !(stdout.is_null() && stderr.is_null()) && value.find("pid").is_none();
     is_ssh_failure
+        || error.is_truthy()
         || answer.retcode.is_some_and(|code| code != 0)
         || value.as_str().into_iter().chain(value.strings()).any(|text| signs::is_error(&text))
+}
+
+pub(super) fn is_field(key: &str) -> bool {
+    FIELD_NAMES.iter().any(|name| name.eq_ignore_ascii_case(key))
 }
 
 /// The states of a set that have their result. Any other value stays as it is.
@@ -55,6 +84,9 @@ impl Doubtful {
     /// Whether it counts as its minion's return, given that Salt printed it and that the input holds a state run.
     pub fn is_return(&self, has_run: bool) -> bool {
         let value = self.answer.value.value();
+        if is_field(&self.answer.minion) {
+            return false;
+        }
         // Errors come as a list of sentences. The lists of `saltutil.sync_all` and its like hold single words.
         if is_error(&self.answer) || value.strings().any(|text| text.contains(' ')) {
             return true;
@@ -72,6 +104,12 @@ impl Doubtful {
         self.follows_states || is_empty_set || is_sentence || value.is_null() || value.as_bool() == Some(false)
     }
 
+    /// Equal for values that would all be judged alike.
+    pub fn kind(&self) -> DoubtKind {
+        let verdicts = [self.is_return(false), self.is_return(true), self.hides_states(), self.could_be_failure()];
+        (self.answer.minion.clone(), self.layout.clone(), verdicts)
+    }
+
     /// Whether a state run lies somewhere inside it, as when another program quotes Salt's output in its own JSON.
     pub fn hides_states(&self) -> bool {
         let text = String::from_utf8_lossy(self.answer.value.bytes());
@@ -83,6 +121,7 @@ impl Doubtful {
     fn could_be_failure(&self) -> bool {
         let value = self.answer.value.value();
         match value.as_str() {
+            _ if is_field(&self.answer.minion) => false,
             Some(text) => self.layout.is_json || ["ERROR", "Traceback"].iter().any(|sign| text.contains(sign)),
             None if value.is_map() => !value.is_truthy() || value.find("retcode").is_some(),
             None => value.as_f64().is_none() && value.items().all(|item| item.raw_text().is_some()),

@@ -35,6 +35,9 @@ pub(super) fn read(
     if found.is_listing && opening.minion.as_deref() == Some("Result") {
         // The returns in a job's listing are then read one by one, behind a wider margin.
         passage.take(0);
+        if passage.advance().is_some_and(|margin| signs::is_rule(passage.text(margin))) {
+            passage.take(0);
+        }
         return Ok(());
     }
     let (mut block, mut drafted) = (Block::default(), 0);
@@ -60,6 +63,13 @@ pub(super) fn read(
             if let Some(minion) = opening.minion.as_deref().filter(|key| is_sure && shapes::could_be_minion(key)) {
                 found.states(minion, block.whole_states(max_depth), true);
             }
+            if block.lines[0].contains("{'") && is_sure {
+                let why = format!(
+                    "line {first}: this is Python's notation, as from --out=raw, pprint or txt; use --out=json"
+                );
+                found.unread(first..=last, Some(why), true);
+                return Ok(());
+            }
             // A text that stops inside a key is invalid rather than unfinished, so the place tells more than the kind.
             if is_last && (error.cut || error.line >= last) && (is_sure || found.knows_layout()) {
                 found.damage.cut(format!("it ends at line {last}, in the middle of a return"));
@@ -73,6 +83,9 @@ pub(super) fn read(
     let ends_in_key =
         block.lines.last().is_some_and(|line| line.trim_ascii_end().ends_with(':')) && block.state_column.is_some();
     let is_cut = is_last && (is_yaml && ends_in_key || is_unfinished(value) || found.is_listing && value.is_map());
+    if starts_with_state_key(&block.lines[0]) && opening.margin.is_indented() {
+        found.damage.cut(format!("the start of the return at line {first} is missing"));
+    }
     if !is_yaml && value.is_map() && !value.is_truthy() && !found.is_listing {
         // `salt` prints these bare dashes for a job that a minion lost.
         found.silent(&key.text());

@@ -16,6 +16,7 @@ const LOST_SECTOR: [u8; 512] = [0; 512];
 const MOST_FOREIGN_LINES: usize = 1000;
 /// How many returns may pass over one line. This keeps the time linear.
 const MOST_PASSES: u8 = 32;
+const TAB_WIDTH: usize = 8;
 const LOOKAHEAD: usize = 8;
 
 /// Salt's colour codes, where their escape character was dropped or spelled out.
@@ -126,7 +127,11 @@ pub(super) fn own_text<'a>(line: &'a str, margin: &Margin) -> Option<&'a str> {
 
 fn tidied(mut text: String) -> String {
     text.truncate(text.trim_end_matches('\r').len());
-    if memchr::memchr3(0x1b, b'[', 0xc2, text.as_bytes()).is_none() {
+    let tabs = text.bytes().take_while(|&byte| byte == b'\t').count();
+    if tabs > 0 {
+        text.replace_range(..tabs, &" ".repeat(TAB_WIDTH * tabs));
+    }
+    if text.is_ascii() && memchr::memchr2(0x1b, b'[', text.as_bytes()).is_none() {
         return text;
     }
     if text.contains('\x1b') {
@@ -137,6 +142,12 @@ fn tidied(mut text: String) -> String {
     if let Some(colour) = SPELLED_COLOUR.as_ref().filter(|_| !is_json && (text.contains("[0;") || text.contains("[1;")))
     {
         text = colour.replace_all(&text, "").into_owned();
+    }
+    // A word processor lengthens the dashes of a terse line.
+    for dash in [" – ", " — "] {
+        if text.split_once(dash).is_some_and(|(_, rest)| rest.contains("Result: ")) && text.contains("Name: ") {
+            text = text.replace(dash, " - ");
+        }
     }
     // A paste from a web page or a chat has no-break spaces where Salt printed plain ones.
     if text.contains('\u{a0}') && (!is_json || text.trim_start_matches(' ').starts_with('\u{a0}')) {

@@ -1,12 +1,12 @@
 //! What stands before each line of Salt's output: indentation, a time stamp, or the label of the tool that ran Salt.
 //!
 //! No list of tools is kept. Where a return starts, its first two lines show what they have in common, and the lines
-//! that follow are held against that. Numbers and the words of a date may differ from line to line.
+//! that follow are held against that. Numbers, a date's words and a log level may differ from line to line.
 
 const LONGEST: usize = 512;
-const DATE_WORDS: [&str; 21] = [
+const VARYING_WORDS: [&str; 26] = [
     "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec", "Mon", "Tue", "Wed", "Thu",
-    "Fri", "Sat", "Sun", "AM", "PM",
+    "Fri", "Sat", "Sun", "AM", "PM", "DEBUG", "INFO", "WARNING", "WARN", "ERROR",
 ];
 
 #[derive(Clone, Default)]
@@ -31,6 +31,10 @@ impl Margin {
     /// It is indentation alone, or nothing.
     pub fn is_blank(&self) -> bool {
         self.is_blank || self.example.is_empty()
+    }
+
+    pub fn is_indented(&self) -> bool {
+        self.example.ends_with("  ")
     }
 
     pub fn wider(&self, columns: usize) -> Self {
@@ -60,7 +64,7 @@ impl Margin {
         if self.is_blank() {
             return self.example.clone();
         }
-        let undated = DATE_WORDS.iter().fold(self.example.clone(), |text, word| text.replace(word, ""));
+        let undated = VARYING_WORDS.iter().fold(self.example.clone(), |text, word| text.replace(word, ""));
         undated.replace(|letter: char| letter.is_ascii_digit() || letter == ' ', "")
     }
 }
@@ -92,13 +96,15 @@ fn walk(first: &[u8], second: &[u8], mut could_end: impl FnMut((usize, usize))) 
     (at, other)
 }
 
-/// The length of the padded number or the date's word that `text` starts with.
+/// The length of the padded number or the varying word that `text` starts with.
 fn varying(text: &[u8]) -> Option<usize> {
     let padding = text.iter().take_while(|&&byte| byte == b' ').count();
     let digits = text[padding..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     if digits > 0 {
-        return Some(padding + digits);
+        // GitLab marks each line as standard output or error, as in `01O` and `01E`.
+        let is_stream = matches!(text[padding + digits..], [b'O' | b'E'] | [b'O' | b'E', b' ', ..]);
+        return Some(padding + digits + usize::from(is_stream));
     }
-    let letters = text.iter().take(4).take_while(|byte| byte.is_ascii_alphabetic()).count();
-    DATE_WORDS.iter().any(|word| word.as_bytes() == &text[..letters]).then_some(letters)
+    let letters = text.iter().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    VARYING_WORDS.iter().any(|word| word.as_bytes() == &text[..letters]).then_some(letters)
 }

@@ -25,4 +25,4 @@ mod text;
 pub use collector::{SavedEnd, SavedItem};
 pub use error::SavedError;
 pub use input::SavedInput;
-pub use reader::{SavedRun, parse, read};
+pub use reader::{ParsedOutput, parse, read};

@@ -65,7 +65,7 @@ fn json(lines: &mut InputLines, first: &str) -> Option<Opening> {
     let column = first[..column].strip_suffix('[').map_or(column, str::len);
     let (before, body) = first.split_at(column);
     // In Python's own notation, which Salt's log lines use, `{}` is no document.
-    if before.contains("{'") || before.contains("': ") {
+    if before.contains("{'") || before.ends_with(": ") && first.contains("': {'") || before.contains("': ") {
         return None;
     }
     if before.trim_ascii_end().ends_with("\":") {
@@ -226,9 +226,11 @@ fn headed(lines: &mut InputLines, first: &str) -> Option<Opening> {
             return found(OutputForm::States, margin, is_sure).filter(|_| could_be_minion);
         }
         let is_state_key = body.contains(KEY_SEPARATOR) && !body.starts_with(['{', '[']) && !body.ends_with('{');
-        let is_sure = is_state_key || signs::is_error(body) && key.split(' ').count() <= 2 && !key.starts_with('"');
+        let is_short = key.split(' ').count() <= 2 && !key.starts_with('"');
+        let is_sure = is_state_key || body.starts_with(signs::SILENCE) || is_short && signs::is_error(body);
         let is_sure = is_sure && signs::label(head).is_none();
-        let is_plausible = indent(head) == 0 && (is_word || is_sure || key.contains(KEY_SEPARATOR));
+        let could_be_id = is_short && !key.contains(':') && !key.starts_with(char::is_uppercase);
+        let is_plausible = indent(head) == 0 && (is_word || is_sure || could_be_id || key.contains(KEY_SEPARATOR));
         if depth == 4 && !is_state_key && !key.contains(KEY_SEPARATOR) {
             found(OutputForm::Nested, margin, is_sure).filter(|_| is_plausible)
         } else {

@@ -43,7 +43,7 @@ pub fn read(
 
 /// All that one input holds.
 #[derive(Debug, Default)]
-pub struct SavedRun {
+pub struct ParsedOutput {
     /// `job.minions` holds all that the input names, so one without a return is silent.
     pub record: JobRecord,
     /// Further returns of minions that have one in `record`.
@@ -56,9 +56,9 @@ pub struct SavedRun {
 }
 
 /// [`read`], for a text that is in memory and small enough to keep.
-pub fn parse(bytes: &[u8], max_depth: usize) -> Result<SavedRun, SavedError> {
+pub fn parse(bytes: &[u8], max_depth: usize) -> Result<ParsedOutput, SavedError> {
     let input = SavedInput::new("", Cursor::new(bytes.to_vec()), u64::MAX);
-    let mut saved = SavedRun::default();
+    let mut saved = ParsedOutput::default();
     let end = read(&[String::new()], [input].into_iter(), max_depth, &mut |item| match item {
         SavedItem::Job(_) => {}
         SavedItem::Return(answer) => saved.record.returns.push(answer),
@@ -66,7 +66,7 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<SavedRun, SavedError> {
         SavedItem::Event(event) => saved.events.push(event),
     })?;
     saved.record.job = end.job.unwrap_or_default();
-    Ok(SavedRun {
+    Ok(ParsedOutput {
         cut: Some(end.damage.join(" ")).filter(|cut| !cut.is_empty()),
         notes: end.notes,
         silent: end.silent,

@@ -80,6 +80,10 @@ pub(super) fn top_level(found: &mut Collector, entries: &Data, is_cut: bool) {
         found.listing.push((key.clone().into_owned(), entries.share(value)));
         found.is_listing = found.listing.iter().all(|(key, _)| key != "Target");
         job_of_listing(found, nested::map(&found.listing).value());
+    } else if key.contains(KEY_SEPARATOR) {
+        let states = whole_states(entries.value());
+        let states = states.value().entries().map(|(key, state)| (key.text().into_owned(), state.to_data()));
+        found.unnamed_states(states.collect(), is_cut);
     } else if !is_cut {
         document(found, entries);
     } else if could_be_minion(&key) && !Jid::is_valid(&key) {

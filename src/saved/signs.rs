@@ -28,6 +28,7 @@ const ERROR_WORDS: &[&str] = &[
     "Permission denied",
     "ssh: ",
     "host key",
+    "Failed to return clean data",
     "Rendering SLS",
     "No matching sls",
     "Pillar failed to render",
@@ -38,6 +39,20 @@ const ERROR_WORDS: &[&str] = &[
     "Cannot extend ID",
     "is currently disabled",
     "No Top file",
+];
+
+/// What is left of a return, in any form, whose start is missing or garbled.
+const REMNANTS: &[&str] = &[
+    COMPILE_FAILURE,
+    SILENCE,
+    "__run_num__",
+    "__sls__",
+    "  start_time: '",
+    "  result: false",
+    "  Result: false",
+    "\"result\": false",
+    " - Result: Failed",
+    " Failed    Name: ",
 ];
 
 /// In the order that Salt prints them. `State` opens a state in releases before 2014; `Sls` and `Changed` are Uyuni's.
@@ -183,12 +198,10 @@ pub(super) fn is_salt_like(text: &str) -> bool {
     let is_followed = |label: &str, is_value: fn(&str) -> bool| {
         text.match_indices(label).any(|(at, _)| is_value(text[at + label.len()..].trim_ascii_start()))
     };
-    let is_result = |rest: &str| ["True", "False", "None", "Failed"].iter().any(|word| rest.starts_with(word));
+    let is_result = |rest: &str| ["True", "False", "None"].iter().any(|word| rest.starts_with(word));
     let is_count = |rest: &str| rest.starts_with(|first: char| first.is_ascii_digit());
     is_followed("Result:", is_result)
         || is_followed("Total states run:", is_count)
-        || ["__run_num__", COMPILE_FAILURE, SILENCE, "\"result\": false", " Failed    Name: "]
-            .iter()
-            .any(|sign| text.contains(sign))
+        || REMNANTS.iter().any(|sign| text.contains(sign))
         || text.matches(KEY_SEPARATOR).nth(2).is_some()
 }

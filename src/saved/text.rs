@@ -1,6 +1,7 @@
 //! Takes one minion's highstate text out of a log: finds where it ends, whose it is and whether it is whole.
 
 use super::collector::{Collector, UNNAMED};
+use super::doubt;
 use super::error::SavedError;
 use super::highstate::{self, HighstateParser, PrintedRun};
 use super::lines::{InputLines, Passage};
@@ -32,15 +33,16 @@ pub(super) fn read_states(
     let held: Vec<&str> = held.iter().map(String::as_str).collect();
     let PrintedRun { mut states, summary, is_whole_page } = parser.run(&held)?;
     // A sentence that ends in a colon can stand above pasted states too.
-    let heading = opening.minion.filter(|minion| summary.is_some() || minion.split(' ').count() <= 2);
+    let heading =
+        opening.minion.filter(|minion| summary.is_some() || minion.split(' ').count() <= 2 && !doubt::is_field(minion));
     let Some(summary) = summary else {
-        let is_bare = held.iter().all(|line| is_blank(line) || !signs::opens_state(line) && !signs::opens_terse(line));
+        let is_bare = held.iter().all(|line| is_blank(line) || signs::is_rule(line));
         match &heading {
-            Some(minion) if is_bare && !passage.is_at_end() => found.silent(minion),
+            Some(minion) if is_bare => found.silent(minion),
             Some(minion) => found.states(minion, nested::map(&states), !is_whole_page),
             None => found.unnamed_states(states, !is_whole_page),
         }
-        if !is_whole_page {
+        if !is_whole_page && (!is_bare || passage.is_at_end()) {
             let whose = heading.map(|minion| format!(" of {minion}")).unwrap_or_default();
             found.damage.cut(format!("the states{whose} in lines {first} to {last} have no summary"));
         }

@@ -10,7 +10,7 @@ const MAY_USE: [(&str, &[&str]); 11] = [
     ("master", &["salt"]),
     ("engine", &["salt"]),
     ("tree", &["salt"]),
-    ("saved", &["salt", "engine"]),
+    ("saved", &["salt"]),
     ("export", &["salt", "engine", "tree"]),
     ("store", &["salt", "engine"]),
     ("session", &["salt", "master", "saved", "engine", "store", "tree"]),

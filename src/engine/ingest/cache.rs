@@ -28,17 +28,6 @@ impl Engine {
         }
     }
 
-    /// Takes a finished run from a file, whose minions are then all the fleet that we know.
-    pub fn load(&mut self, run: Run) {
-        for minion in run.slots.keys() {
-            self.fleet.add(minion);
-        }
-        let id = self.runs.insert(run);
-        self.runs.get(id).into_iter().flat_map(|run| run.slots.keys()).for_each(|minion| {
-            self.fleet.get_mut(minion).into_iter().for_each(|known| known.latest_run = Some(id));
-        });
-    }
-
     pub fn is_reading(&self) -> bool {
         !self.uplink.reads.is_empty()
     }

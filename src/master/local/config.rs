@@ -138,8 +138,8 @@ pub fn read_settings(path: &Path) -> Result<SettingMap, String> {
 }
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<SettingMap, String> {
-    let text = String::from_utf8_lossy(bytes);
-    match yaml::parse(text.trim_start_matches('\u{feff}'), MAX_DEPTH) {
+    let text = crate::salt::decode::text(bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    match yaml::parse(&text, MAX_DEPTH) {
         Ok(data) if data.value().is_map() || !data.value().is_truthy() => Ok(settings(data.value())),
         Ok(_) => Err(format!("{} should hold `name: value` settings", path.display())),
         Err(error) => Err(format!("{} is not valid YAML: {error}", path.display())),

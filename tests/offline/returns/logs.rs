@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{digest, open, report, sample};
 
-const FORMS: [&str; 7] = [
+const FORMS: [&str; 8] = [
     "cli-json.json",
     "cli-yaml.yaml",
     "cli-text.txt",
@@ -16,6 +16,7 @@ const FORMS: [&str; 7] = [
     "silent-minion-text.txt",
     "forms/compile-error.txt",
     "forms/orchestrate.txt",
+    "forms/list-job.txt",
 ];
 
 fn log(name: &str) -> String {
@@ -40,7 +41,7 @@ fn behind(text: &str, margin: impl Fn(usize) -> String) -> String {
 }
 
 /// One minion's run of one state as text, JSON and YAML.
-fn runs(minion: &str, passes: bool) -> [String; 3] {
+pub(super) fn runs(minion: &str, passes: bool) -> [String; 3] {
     let (word, good, bad) = if passes { ("True", 1, 0) } else { ("False", 0, 1) };
     let text = format!(
         "{minion}:\n----------\n          ID: a\n    Function: test.nop\n      Result: {word}\n     Comment: said\n     \
@@ -61,9 +62,6 @@ fn every_log_gives_its_expected_report() {
     let mut names: Vec<String> = files.map(|file| file.unwrap().file_name().display().to_string()).collect();
     names.retain(|name| !name.ends_with(".expected.json") && !name.ends_with(".md"));
     assert_eq!(names.len(), 14);
-    names.retain(|name| {
-        !["orch-nested-minions.txt", "orch-function-reason.txt", "ssh-hostkey-reason.txt"].contains(&&**name)
-    });
     for name in names {
         let run = open(log(&name)).unwrap();
         let mut expected: Value = log(&format!("{}.expected.json", name.split('.').next().unwrap())).parse().unwrap();
@@ -77,7 +75,7 @@ fn every_log_gives_its_expected_report() {
 
 #[test]
 fn no_margin_changes_a_report() {
-    let margins: [fn(usize) -> String; 14] = [
+    let margins: [fn(usize) -> String; 16] = [
         |_| "       ".to_owned(),
         |_| "\t".to_owned(),
         |_| "> ".to_owned(),
@@ -92,6 +90,8 @@ fn no_margin_changes_a_report() {
         |at| format!("[{}:14:{:02} {}] ", at % 12 + 1, at % 60, ["AM", "PM"][at / 7 % 2]),
         |at| format!("2026-12-25 08:38:14,{at:03} INFO deploy: "),
         |at| format!("{:6}\t", at + 1),
+        |at| format!("2026-12-25T08:38:14.048900Z 01{} ", ["O", "E"][at / 7 % 2]),
+        |at| format!("[{}] ", ["INFO", "WARN"][at / 7 % 2]),
     ];
     for name in FORMS {
         let text = sample(name);
@@ -143,7 +143,7 @@ fn what_looks_like_salt_s_and_cannot_be_read_is_named_by_line() {
 
 #[test]
 fn other_programs_output_is_no_failure() {
-    let others = "{\n  \"name\": \"my app\",\n  \"port\": 80\n}\nservices:\n  web:\n    image: nginx\nTests: 4 passed\n\
+    let others = "{\n  \"name\": \"my app\",\n  \"port\": 80\n}\nservices:\n  web:\n    image: nginx\nTests: 4 passed\n{\"error\": \"Permission denied\"}\n\
                   The steps are:\n    first this\nSalt Version:\n          Salt: 3007.1\n";
     for good in runs("web01", true) {
         assert_eq!(read(&format!("{others}{good}")), "web01 ok 1/0", "{good}");
@@ -173,6 +173,9 @@ fn an_id_may_hold_a_space() {
     for run in runs("till 4", false) {
         assert_eq!(read(&run), "till 4 failed 0/1");
     }
+    let [good, ..] = runs("web01", true);
+    assert_eq!(read(&format!("{good}till 4:\n    it broke oddly\n")), "till 4 failed 0/0; web01 ok 1/0");
+    assert_eq!(read(&format!("till 4:\n    ----------\n{good}")), "till 4 no_response 0/0; web01 ok 1/0");
     let errors = "till 4:\n    Data failed to compile:\n----------\n    No matching sls found for 'a' in env 'base'\n";
     assert_eq!(
         read(&format!("{errors}till 5:\n    Minion did not return. [No response]\n")),
@@ -198,6 +201,14 @@ fn a_paste_that_lost_its_rules_or_its_indentation_keeps_its_cause() {
 }
 
 #[test]
+fn tabs_and_long_dashes_read_as_what_salt_printed() {
+    let (yaml, terse) = (sample("cli-yaml.yaml"), sample("cli-terse.txt"));
+    let tabbed = yaml.replace("\n      ", "\n\t\t\t").replace("\n    ", "\n\t\t").replace("\n  ", "\n\t");
+    assert_eq!(read(&tabbed), read(&yaml));
+    assert_eq!(report(&open(terse.replace(" - ", " – ")).unwrap()), report(&open(terse).unwrap()));
+}
+
+#[test]
 fn the_tail_of_a_run_has_the_counts_of_its_summary_and_is_cut() {
     let text = log("prefix-image-build.txt");
     let starts = text.match_indices('\n').map(|(at, _)| at + 1).skip(4);
@@ -208,6 +219,26 @@ fn the_tail_of_a_run_has_the_counts_of_its_summary_and_is_cut() {
     assert_eq!(read(&good[good.find("Summary").unwrap()..]), "web01 ok 1/0; cut");
     assert_eq!(read(&good[good.find('-').unwrap()..]), "web01 ok 1/0");
     assert_eq!(read(&good[good.find('-').unwrap()..good.find("Summary").unwrap()]), "(unnamed) incomplete 1/0; cut");
+}
+
+#[test]
+fn the_tail_of_json_or_yaml_is_never_a_success() {
+    for (bad, good) in runs("web02", false).into_iter().zip(runs("web01", true)).skip(1) {
+        let starts = bad.match_indices('\n').map(|(at, _)| at + 1);
+        for start in starts.take_while(|start| bad[*start..].contains("false")) {
+            let run = open(format!("{}{good}", &bad[start..])).unwrap();
+            assert!(!run.is_success() && !run.phase("web01").unwrap().is_bad(), "{}", &bad[start..]);
+        }
+    }
+}
+
+#[test]
+fn every_mode_of_the_highstate_outputter_gives_the_same_counts() {
+    let names = super::samples("modes/");
+    assert_eq!(names.len(), 8);
+    for name in names {
+        assert_eq!(read(&sample(&name)), "local failed 2/1", "{name}");
+    }
 }
 
 #[test]

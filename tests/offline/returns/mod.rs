@@ -3,6 +3,7 @@
 mod damage;
 mod forms;
 mod logs;
+mod streams;
 
 use std::fs;
 use std::path::{Path, PathBuf};
