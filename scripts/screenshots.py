@@ -21,6 +21,9 @@ CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 8
 FONTS = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' if bold else ''}.ttf", 15) for bold in (False, True)}
 PATIENCE = 120
 ESC = "\x1b"
+# A terminal draws these itself, so that they join from cell to cell. Each has arms to the left, right, up or down.
+LINES = {"─": "lr", "│": "ud", "├": "udr", "┤": "udl", "┬": "lrd", "┴": "lru", "┼": "lrud", "┃": "ud"}
+CORNERS = {"╭": (1, 1), "╮": (-1, 1), "╰": (1, -1), "╯": (-1, -1)}
 
 
 class Console:
@@ -68,12 +71,29 @@ class Console:
                 front, back = (cell.bg, cell.fg) if cell.reverse else (cell.fg, cell.bg)
                 x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
                 draw.rectangle((x, y, x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1), colour(back))
-                draw.text((x, y), cell.data, colour(front), FONTS[cell.bold])
+                draw_sign(draw, x, y, cell.data, colour(front), cell.bold)
         return image
 
     def save(self, path: Path) -> "Console":
         self.picture().quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
         return self
+
+
+def draw_sign(draw: ImageDraw.ImageDraw, x: int, y: int, sign: str, ink: str, bold: bool) -> None:
+    right, bottom = x + CELL_WIDTH - 1, y + CELL_HEIGHT - 1
+    centre_x, centre_y = x + CELL_WIDTH // 2, y + CELL_HEIGHT // 2
+    if sign in LINES:
+        ends = {"l": (x, centre_y), "r": (right, centre_y), "u": (centre_x, y), "d": (centre_x, bottom)}
+        for arm in LINES[sign]:
+            draw.line(((centre_x, centre_y), ends[arm]), ink, 3 if sign == "┃" else 1)
+    elif sign in CORNERS:
+        across, down = CORNERS[sign]
+        curve = [(4, 0), (3, 0), (1, 1), (0, 3), (0, 9)]
+        draw.line([(centre_x + across * dx, centre_y + down * dy) for dx, dy in curve], ink)
+    elif sign == "█":
+        draw.rectangle((x, y + 1, right, bottom - 1), ink)
+    else:
+        draw.text((x, y), sign, ink, FONTS[bold])
 
 
 def colour(name: str) -> str:

@@ -20,7 +20,7 @@ const EXIT_CODES: &str = "Exit codes:
 #[command(name = "saltdeck", version, after_help = EXIT_CODES, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<CliCommand>,
     #[command(flatten)]
     pub global: Global,
 }
@@ -85,7 +85,7 @@ pub struct Global {
 }
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Open the console on a job; with none, on the newest state run, following new ones
     Watch {
         #[arg(value_parser = parse_jid)]
@@ -98,11 +98,11 @@ pub enum Command {
         file: Vec<PathBuf>,
     },
     /// List the accepted minions and their cached grains; publishes nothing
-    Minions(Selection),
+    Minions(MinionChoice),
     /// Apply states; with no SLS, the highstate
     Apply {
         #[command(flatten)]
-        kind: Kind,
+        kind: TargetFlags,
         /// A glob, unless an option says otherwise
         target: String,
         /// SLS names, and keyword arguments such as saltenv=qa
@@ -117,7 +117,7 @@ pub enum Command {
     /// Run any function, with arguments typed as `salt` types them
     Run {
         #[command(flatten)]
-        kind: Kind,
+        kind: TargetFlags,
         /// A glob, unless an option says otherwise
         target: String,
         #[arg(value_name = "FUN")]
@@ -149,7 +149,7 @@ pub enum Command {
         #[arg(value_name = "FILE|JID|-", required = true)]
         subject: Vec<PathBuf>,
         #[command(flatten)]
-        format: Format,
+        format: ReportFormat,
     },
     /// Print one JSON line for each event on the bus
     Events {
@@ -160,7 +160,7 @@ pub enum Command {
         count: Option<u64>,
     },
     /// Check the master and the fleet; changes nothing
-    Doctor(Selection),
+    Doctor(MinionChoice),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
     DemoMaster { dir: PathBuf },
     /// Print a shell's completions, the man page, or a sample config file
@@ -171,9 +171,9 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
-pub struct Selection {
+pub struct MinionChoice {
     #[command(flatten)]
-    pub kind: Kind,
+    pub kind: TargetFlags,
     /// A glob, unless an option says otherwise [default: every minion]
     pub target: Option<String>,
     /// Print JSON
@@ -183,7 +183,7 @@ pub struct Selection {
 
 #[derive(Debug, Clone, Copy, Default, Args)]
 #[group(multiple = false)]
-pub struct Format {
+pub struct ReportFormat {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -197,7 +197,7 @@ pub struct Format {
 
 #[derive(Debug, Clone, Copy, Args)]
 #[group(multiple = false)]
-pub struct Kind {
+pub struct TargetFlags {
     /// TARGET is a comma-separated list of ids
     #[arg(short = 'L', long)]
     list: bool,
@@ -258,7 +258,7 @@ pub struct Sending {
     pub json: bool,
 }
 
-impl Kind {
+impl TargetFlags {
     pub fn target(self, expression: &str) -> Target {
         let chosen = [
             (self.list, TargetKind::List),

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::exit::{SUCCESS, interruptible, report_interrupt};
+use super::exit_summary::exit_summary;
 use super::output::say;
+use super::report;
 use super::source::Sources;
-use super::{SUCCESS, interruptible, report, report_interrupt};
 use crate::session::Session;
 use crate::session::interrupts::{Interrupt, Interrupts};
 use crate::tui::{self, Exit, Look, Start};
@@ -78,5 +80,5 @@ async fn show(
 
 async fn leave(session: &mut Session) {
     session.close().await;
-    session.exit_summary().into_iter().for_each(say);
+    session.take_warnings().into_iter().chain(exit_summary(&session.view())).for_each(say);
 }

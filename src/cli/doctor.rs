@@ -2,18 +2,17 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::args::Selection;
+use super::args::MinionChoice;
+use super::exit::{FAILURE, SUCCESS};
 use super::minions::select;
 use super::output::{print, print_json};
 use super::send::no_match;
-use super::{FAILURE, SUCCESS};
-use crate::engine::Aim;
 use crate::export::doctor::DoctorReport;
 use crate::salt::MinionId;
 use crate::session::Session;
 use crate::session::inspect::examine;
 
-pub async fn check(session: &mut Session, selection: &Selection) -> Result<u8> {
+pub async fn check(session: &mut Session, selection: &MinionChoice) -> Result<u8> {
     let (minions, just_silent) = match session.engine.fleet.keys_hidden {
         Some(_) => discover(session, selection).await?,
         None => (select(session, selection).await?, Vec::new()),
@@ -27,15 +26,10 @@ pub async fn check(session: &mut Session, selection: &Selection) -> Result<u8> {
 }
 
 /// A user who may not list the keys learns from a ping whom the master expects, and who of them is silent.
-async fn discover(session: &mut Session, selection: &Selection) -> Result<(Vec<MinionId>, Vec<MinionId>)> {
+async fn discover(session: &mut Session, selection: &MinionChoice) -> Result<(Vec<MinionId>, Vec<MinionId>)> {
     let target = selection.kind.target(selection.target.as_deref().unwrap_or("*"));
     session.prepare_target(&target).await?;
-    let id = session.engine.resolve(&Aim::Expression(target.clone()))?;
-    while session.engine.query(id).is_some_and(|query| !query.is_done()) {
-        session.step().await;
-        session.take_news();
-    }
-    let query = session.engine.take_query(id).ok_or_else(|| anyhow!("the ping was lost"))?;
+    let query = session.ping(&target).await.map_err(|why| anyhow!(why))?;
     if let Some(why) = &query.error {
         bail!("cannot list or ping the minions: {why}");
     }

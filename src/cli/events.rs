@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, bail};
 
-use super::SUCCESS;
+use super::exit::SUCCESS;
 use super::output::{print as print_out, say};
 use super::source::Sources;
 use crate::salt::secrets::EventMasker;

@@ -6,8 +6,9 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
+use super::args::Cli;
+use super::exit::SUCCESS;
 use super::output::print;
-use super::{Cli, SUCCESS};
 use crate::store::config::SAMPLE;
 
 pub fn print_file(what: &str) -> Result<u8> {

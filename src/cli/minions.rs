@@ -6,17 +6,18 @@ use std::io::Write;
 use anyhow::{Context, Result, bail};
 use unicode_width::UnicodeWidthStr;
 
-use super::SUCCESS;
-use super::args::Selection;
+use super::args::MinionChoice;
+use super::exit::SUCCESS;
 use super::output::{print, print_json, say};
 use super::send::no_match;
 use crate::engine::Minion;
+use crate::export::words::{counted, folded};
 use crate::salt::target::Verdict;
 use crate::salt::text::clean_line;
 use crate::salt::{Data, MinionId};
-use crate::session::{Session, counted, named};
+use crate::session::Session;
 
-pub async fn list(session: &mut Session, selection: &Selection) -> Result<u8> {
+pub async fn list(session: &mut Session, selection: &MinionChoice) -> Result<u8> {
     if let Some(why) = &session.engine.fleet.keys_hidden {
         bail!("cannot list the accepted minions: {why}");
     }
@@ -53,7 +54,7 @@ pub async fn list(session: &mut Session, selection: &Selection) -> Result<u8> {
 }
 
 /// The accepted minions that match by the master's cache, with their cached data loaded.
-pub async fn select(session: &mut Session, selection: &Selection) -> Result<Vec<MinionId>> {
+pub async fn select(session: &mut Session, selection: &MinionChoice) -> Result<Vec<MinionId>> {
     if let Err(error) = session.load_fleet().await {
         say(format!("saltdeck: no cached grains: {error}"));
     }
@@ -71,7 +72,7 @@ pub async fn select(session: &mut Session, selection: &Selection) -> Result<Vec<
     let (matching, unknown) = (judged(Verdict::Yes), judged(Verdict::Unknown));
     if !unknown.is_empty() {
         let count = counted(unknown.len(), "minion");
-        say(format!("saltdeck: left out {count} that the master's cache cannot decide: {}", named(&unknown, 12)));
+        say(format!("saltdeck: left out {count} that the master's cache cannot decide: {}", folded(&unknown, 100)));
     }
     if matching.is_empty() { Err(no_match(&target)) } else { Ok(matching) }
 }

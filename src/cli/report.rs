@@ -2,22 +2,23 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use jiff::SignedDuration;
 
-use super::args::Format;
+use super::args::ReportFormat;
+use super::exit::{FAILURE, SUCCESS};
 use super::output::{print_json, print_text, say};
 use super::source::Sources;
-use super::{FAILURE, SUCCESS};
 use crate::engine::rollout::reasons::GaveUp;
-use crate::engine::{Notice, Phase, RunId};
+use crate::engine::{Phase, RunId};
 use crate::export;
+use crate::export::words::counted;
 use crate::salt::Jid;
-use crate::session::{News, Session, counted};
+use crate::session::Session;
 
 pub async fn print_saved(
     subject: Vec<PathBuf>,
-    format: Format,
+    format: ReportFormat,
     sources: &mut Sources,
     held: &mut Option<Session>,
 ) -> Result<u8> {
@@ -55,46 +56,27 @@ async fn read(files: Vec<PathBuf>, follows: bool, sources: &Sources) -> Result<S
         .map_err(|why| anyhow!(why))
 }
 
-pub async fn print(session: &mut Session, id: RunId, format: Format) -> Result<u8> {
-    let has_causes = session.engine.runs.get(id).is_some_and(|run| !run.results.causes().is_empty());
-    if has_causes && !format.json && !format.csv {
+pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Result<u8> {
+    let failed = session.engine.runs.get(id).filter(|run| !run.results.causes().is_empty());
+    if let Some(minions) = failed.filter(|_| !format.json && !format.csv).map(|run| run.minions_where(|_| true)) {
         // Without grains the report only lacks what the failing minions have in common.
-        let _ = session.load_fleet().await;
+        let _ = session.load_grains(&minions).await;
     }
     let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
     let run =
         session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {
-        Format { json: true, .. } => print_json(&export::json(run, masker))?,
-        Format { markdown: true, .. } => print_text(&export::markdown(run, fleet, masker))?,
-        Format { csv: true, .. } => print_text(&export::csv(run, masker))?,
+        ReportFormat { json: true, .. } => print_json(&export::json(run, masker))?,
+        ReportFormat { markdown: true, .. } => print_text(&export::markdown(run, fleet, masker))?,
+        ReportFormat { csv: true, .. } => print_text(&export::csv(run, masker))?,
         _ => print_text(&export::text(run, fleet, masker))?,
     }
     Ok(if run.is_success() { SUCCESS } else { FAILURE })
 }
 
-/// The job as the cache has it now. It waits for no minion, and publishes nothing.
+/// A minion that has not returned yet counts as silent, and a note says that it may still be running.
 async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
-    session.open_job(jid);
-    let mut opened = None;
-    while opened.is_none() || session.engine.is_reading() {
-        session.step().await;
-        for news in session.take_news() {
-            match news {
-                News::Engine(Notice::Opened(_, Ok(id))) => opened = Some(id),
-                News::Engine(Notice::Opened(_, Err(why))) => bail!(why),
-                _ => {}
-            }
-        }
-    }
-    let id = opened.ok_or_else(|| anyhow!("job {jid} could not be read"))?;
-    // Only other jobs can tell that this one was stopped, or was one batch of several.
-    session.list_jobs();
-    while session.history.listed.is_none() {
-        session.step().await;
-        session.take_news();
-    }
-    session.engine.note_other_batches(id);
+    let id = session.read_cached_job(jid).await.map_err(|why| anyhow!(why))?;
     let options = session.label.options.clone();
     if let Some(run) = session.engine.runs.get_mut(id).filter(|run| run.tally().of(Phase::Running) > 0) {
         let waiting = counted(run.tally().of(Phase::Running), "minion");

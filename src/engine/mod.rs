@@ -3,6 +3,7 @@
 //! The session tells the [`Engine`] the time and what arrived. The engine answers with [`Effect`]s to carry out and
 //! [`Notice`]s for the front end.
 
+pub mod busy;
 pub mod checks;
 mod cleared;
 pub mod event_log;

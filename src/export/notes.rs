@@ -87,7 +87,7 @@ pub fn pace_of(proposal: &Proposal) -> String {
     sentences.join(" ")
 }
 
-fn pace(pace: &Pace, total: usize) -> String {
+pub fn pace(pace: &Pace, total: usize) -> String {
     let mut parts = vec![match &pace.shape {
         Shape::AllAtOnce => "All at once".to_owned(),
         Shape::Window(_) => format!("{} at a time", pace.width(0, total).min(total)),

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use foldhash::HashMap;
 use unicode_width::UnicodeWidthStr;
 
+use crate::salt::MinionId;
 use crate::salt::text::clean_line;
 
 /// Two ids read better whole.
@@ -24,6 +25,11 @@ pub fn folded<'a, T: std::ops::Deref<Target = str> + 'a>(ids: impl IntoIterator<
     folded_with(" ", ids, width)
 }
 
+/// As [`folded`], where `ids` are only the first of `count`.
+pub fn folded_first<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usize, width: usize) -> String {
+    fold(&ids.into_iter().map(|id| &**id).collect::<Vec<_>>(), count, " ", width)
+}
+
 /// As [`folded`], with `separator` between ids that do not fold together.
 pub fn folded_with<'a, T: std::ops::Deref<Target = str> + 'a>(
     separator: &str,
@@ -31,17 +37,23 @@ pub fn folded_with<'a, T: std::ops::Deref<Target = str> + 'a>(
     width: usize,
 ) -> String {
     let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
-    let mut list = IdList { text: String::new(), separator, unnamed: ids.len(), room: width };
-    for family in families(&ids) {
+    fold(&ids, ids.len(), separator, width)
+}
+
+fn fold(ids: &[&str], count: usize, separator: &str, width: usize) -> String {
+    let mut list = IdList { text: String::new(), separator, unnamed: count.max(ids.len()), room: width };
+    for family in families(ids) {
         let fitted = if family.members.len() < FEWEST_FOLDED {
             family.members.iter().all(|(_, id)| list.add_whole(id))
         } else {
             list.add_family(family)
         };
         if !fitted {
-            let _ = write!(list.text, " +{}", list.unnamed);
             break;
         }
+    }
+    if list.unnamed > 0 {
+        let _ = write!(list.text, " +{}", list.unnamed);
     }
     list.text
 }
@@ -156,7 +168,7 @@ mod tests {
 
     use super::*;
 
-    fn fold(ids: &str, width: usize) -> String {
+    fn folded_list(ids: &str, width: usize) -> String {
         folded(&ids.split('|').map(str::to_owned).collect::<Vec<_>>(), width)
     }
 
@@ -175,16 +187,16 @@ mod tests {
             ("e\x1b[31m1", "'e1'"),
             ("n99999999999999999991|n99999999999999999992", "n99999999999999999991 n99999999999999999992"),
         ] {
-            assert_eq!(fold(ids, usize::MAX), expected);
+            assert_eq!(folded_list(ids, usize::MAX), expected);
         }
     }
 
     #[test]
     fn what_does_not_fit_is_counted() {
         let ids = "db1|db2|db3|web01|web03|web05|web07|web09";
-        assert_eq!(fold(ids, 27), "db[1-3] web[01,03,05,07,09]");
-        assert_eq!(fold(ids, 24), "db[1-3] web[01,03,05] +2");
-        assert_eq!(fold(ids, 0), "db[1-3] +5");
+        assert_eq!(folded_list(ids, 27), "db[1-3] web[01,03,05,07,09]");
+        assert_eq!(folded_list(ids, 24), "db[1-3] web[01,03,05] +2");
+        assert_eq!(folded_list(ids, 0), "db[1-3] +5");
     }
 
     fn unfold(word: &str) -> Vec<String> {

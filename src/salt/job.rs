@@ -45,15 +45,16 @@ impl Call {
 impl Job {
     /// Reads a `new` event or a job cache load.
     pub fn from_load(jid: Jid, load: Value) -> Self {
-        let [fun, arg, target, target_type, user, minions] =
-            load.pick(["fun", "arg", "tgt", "tgt_type", "user", "minions"]);
+        let [fun, arg, target, target_type, user, minions, schedule] =
+            load.pick(["fun", "arg", "tgt", "tgt_type", "user", "minions", "schedule"]);
         let text = |value: Value| value.as_str().unwrap_or_default().into_owned();
         Self {
             jid: Some(jid),
             call: (!fun.is_null()).then(|| Call::from_wire(&fun.text(), arg)),
             target: if target.is_list() { target.strings().collect::<Vec<_>>().join(",") } else { text(target) },
             target_type: text(target_type),
-            user: text(user),
+            // A scheduled job has no user. The master caches its return as its load, and that names the schedule.
+            user: schedule.as_str().map_or_else(|| text(user), |name| format!("schedule {name}")),
             minions: minions.strings().map(MinionId::new).collect(),
             unnamed: None,
         }

@@ -1,17 +1,12 @@
 //! Carries out what the engine asks for.
 
-use std::time::Duration;
-
-use tokio::time::sleep;
-
-use super::gate::Gate;
-use super::job_reader::JobReader;
+use super::live::Live;
 use super::message::Message;
-use super::{News, Session};
+use super::news::News;
+use super::state::Session;
 use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
-use crate::master::Error;
-use crate::salt::{Call, Jid, MinionId, Return};
+use crate::salt::{Call, MinionId};
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;
@@ -19,64 +14,28 @@ const MINIONS_PER_READ: usize = 500;
 impl Session {
     pub(super) fn carry_out_effects(&mut self) {
         for effect in self.engine.take_effects() {
+            let Some(live) = &mut self.live else { return };
             match effect {
                 Effect::Record(run, entry) => self.write_journal(run, entry),
-                Effect::Publish(order) => self.publish(order),
-                Effect::StartRunner(call) => self.ask_master(|gate| async move {
+                Effect::Publish(order) => publish(live, order),
+                Effect::StartRunner(call) => live.tasks.request(|gate| async move {
                     let jid = gate.start_runner(&call).await.map_err(|error| error.to_string());
-                    Message::RunnerStarted(Call::clone(&call), jid)
+                    Some(Message::RunnerStarted(Call::clone(&call), jid))
                 }),
-                Effect::CallWheel(call) => self.ask_master(|gate| async move {
+                Effect::CallWheel(call) => live.tasks.request(|gate| async move {
                     let (answer, function) = (gate.call_wheel(&call).await, call.function.clone());
-                    Message::News(answer.map_or_else(News::problem, |answer| News::WheelAnswered { function, answer }))
+                    let news = answer.map_or_else(News::problem, |answer| News::WheelAnswered { function, answer });
+                    Some(Message::News(news))
                 }),
-                Effect::ReadJob { jid, except } => self.read_job(jid, except),
-                Effect::ReadReturn { jid, minion } => self.read(move |gate| async move {
-                    let answer = whole_return(&gate, &jid, &minion).await;
-                    Some(Message::WholeReturn(jid, minion, answer))
-                }),
+                Effect::ReadJob { jid, except } => live.tasks.read_job(jid, except),
+                Effect::ReadReturn { jid, minion } => live.tasks.read_return(jid, minion),
                 Effect::ListJobs => self.list_jobs(),
-                Effect::ReadKeys => {
-                    self.read(|gate| async move { Some(Message::Keys(gate.keys().await.ok()?.without_syndics())) })
-                }
+                Effect::ReadKeys => live
+                    .tasks
+                    .read(|gate| async move { Some(Message::Keys(gate.keys().await.ok()?.without_syndics())) }),
                 Effect::ReadMinions(ids) => self.read_minions(&ids),
             }
         }
-    }
-
-    /// Starts a read of the master's caches, of which only a few go on at once.
-    pub(super) fn read<F>(&mut self, task: impl FnOnce(Gate) -> F)
-    where
-        F: Future<Output = Option<Message>> + Send + 'static,
-    {
-        let Some(live) = &mut self.live else { return };
-        let (task, reads, session) = (task(live.gate.clone()), live.reads.clone(), self.sender.clone());
-        live.spawn(async move {
-            let _turn = reads.acquire().await;
-            if let Some(message) = task.await {
-                let _ = session.send(message).await;
-            }
-        });
-    }
-
-    fn read_job(&mut self, jid: Jid, except: Vec<MinionId>) {
-        let session = self.sender.clone();
-        self.read(move |gate| async move {
-            let last = async {
-                match JobReader::open(gate, jid.clone(), &except).await? {
-                    Some((record, mut pages)) if pages.has_more() => {
-                        let _ = session.send(Message::CachedStart(jid.clone(), record)).await;
-                        while pages.has_more() {
-                            let _ = session.send(Message::CachedReturns(jid.clone(), pages.next().await?)).await;
-                        }
-                        Ok(None)
-                    }
-                    whole => Ok(whole.map(|(record, _)| record)),
-                }
-            };
-            let last = last.await.map_err(|why: Error| why.to_string());
-            Some(Message::Cached(jid, last))
-        });
     }
 
     /// Where the master's cache has no grains to give, the minions are asked, once.
@@ -95,7 +54,7 @@ impl Session {
     pub fn refresh_grains(&mut self, minions: Vec<MinionId>) {
         self.with_handle(|handle| async move {
             let asked = handle.ask(&minions, &Call::new("grains.items")).await;
-            asked.err().map(super::News::problem)
+            asked.err().map(News::problem)
         });
     }
 
@@ -109,36 +68,15 @@ impl Session {
         if !lacking.is_empty() {
             self.refresh_grains(lacking);
         }
-        let Some(live) = &self.live else { return };
+        let Some(live) = &mut self.live else { return };
         if live.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
             return self.fetch_grains_live("the master's minion_data_cache is off");
         }
         for ids in ids.chunks(if live.is_api { ids.len().max(1) } else { MINIONS_PER_READ }).map(<[_]>::to_vec) {
-            self.read(|gate| async move {
+            live.tasks.read(|gate| async move {
                 Some(Message::Minions(gate.cached_minions(&ids).await.map_err(|error| error.to_string())))
             });
         }
-    }
-
-    fn publish(&mut self, order: Order) {
-        let Some(live) = &mut self.live else { return };
-        let journalled = order.journal.map(|run| live.journals.written(run));
-        self.ask_master(|gate| async move {
-            let sent = match futures_util::future::OptionFuture::from(journalled).await {
-                Some(Err(why)) => Sent::Refused(why),
-                Some(Ok(())) | None => gate.publish(&order).await,
-            };
-            Message::Published(order.jid, sent)
-        });
-    }
-
-    /// Starts a request that does not wait its turn behind the reads.
-    fn ask_master<F: Future<Output = Message> + Send + 'static>(&mut self, task: impl FnOnce(Gate) -> F) {
-        let Some(live) = &mut self.live else { return };
-        let (task, session) = (task(live.gate.clone()), self.sender.clone());
-        live.spawn(async move {
-            let _ = session.send(task.await).await;
-        });
     }
 
     fn write_journal(&mut self, run: RunId, entry: Entry) {
@@ -153,16 +91,14 @@ impl Session {
     }
 }
 
-/// The master fires a return's event before it writes the cache, so the first look can be too early.
-async fn whole_return(gate: &Gate, jid: &Jid, minion: &MinionId) -> Result<Return, String> {
-    let mut why = String::new();
-    for wait in [0, 50, 150, 400, 1000, 2000, 4000] {
-        sleep(Duration::from_millis(wait)).await;
-        why = match gate.job_return(jid, minion).await {
-            Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => "it is not there".to_owned(),
-            Err(error) => error.to_string(),
+/// A job of a rollout goes out only once its journal entry is on disk.
+fn publish(live: &mut Live, order: Order) {
+    let journalled = order.journal.map(|run| live.journals.written(run));
+    live.tasks.request(|gate| async move {
+        let sent = match futures_util::future::OptionFuture::from(journalled).await {
+            Some(Err(why)) => Sent::Refused(why),
+            Some(Ok(())) | None => gate.publish(&order).await,
         };
-    }
-    Err(why)
+        Some(Message::Published(order.jid, sent))
+    });
 }

@@ -1,12 +1,18 @@
 //! Routes each of the console's commands to the part that carries it out.
 
+use std::path::Path;
+
 use super::command::{Command, TerminalRequest, Ticket};
+use super::history::History;
 use super::inspect::SessionSnapshot;
 use super::news::News;
 use super::page_request::PageRequest;
-use super::{Session, files, inspect};
+use super::state::Session;
+use super::{completions, files, inspect};
 use crate::engine::checks::EvidenceGap;
 use crate::engine::rollout::reasons::StopReason;
+use crate::salt::Jid;
+use crate::store::journal;
 use crate::store::recall::Recall;
 
 impl Session {
@@ -45,9 +51,19 @@ impl Session {
             Command::FetchReactors => {
                 self.with_handle(|handle| async move { Some(News::Reactors(inspect::reactor_watch(&handle).await)) });
             }
-            Command::FetchStates { saltenv } => self.fetch_states(saltenv),
-            Command::FetchFunctions { among } => self.fetch_functions(&among),
-            Command::FetchFunctionDoc { function, among } => self.fetch_function_doc(function, &among),
+            Command::FetchStates { saltenv } => {
+                let minion = completions::likely_up(&self.engine.fleet, &[]);
+                self.with_handle(|handle| completions::states(handle, minion, saltenv));
+            }
+            // The functions differ from minion to minion, so one of those that the call is for is asked.
+            Command::FetchFunctions { among } => {
+                let minion = completions::likely_up(&self.engine.fleet, &among);
+                self.with_handle(|handle| completions::functions(handle, minion));
+            }
+            Command::FetchFunctionDoc { function, among } => {
+                let minion = completions::likely_up(&self.engine.fleet, &among);
+                self.with_handle(|handle| completions::function_doc(handle, minion, function));
+            }
             Command::FetchPillarKeys(path) => self.fetch_pillar_keys(path),
             Command::FollowPillarTargets(targets) => self.follow_pillar_targets(&targets),
             Command::RefreshGrains(minions) => self.refresh_grains(minions),
@@ -70,6 +86,50 @@ impl Session {
             Command::Terminal(request) => return Some(request),
         }
         None
+    }
+
+    pub fn start_recording(&mut self, path: &Path) -> Result<(), String> {
+        if self.live.is_none() {
+            return Err("this is a saved file, with no events to record".to_owned());
+        }
+        self.recording.start(path, &self.label.name, &self.engine, &self.context.masker)
+    }
+
+    pub fn stop_recording(&mut self) {
+        self.news.extend(self.recording.stop());
+    }
+
+    /// Loads what the console shows of the past, in the background.
+    pub fn load_history(&mut self) {
+        if let Some(live) = &mut self.live {
+            History::load_summaries(&mut live.tasks, live.dir.join("runs"));
+        }
+        self.list_jobs();
+    }
+
+    pub fn list_jobs(&mut self) {
+        if let Some(live) = &mut self.live {
+            self.history.list_jobs(&mut live.tasks, self.context.config.limits.jobs_listed);
+        }
+    }
+
+    pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
+        if let Some(live) = &mut self.live {
+            self.history.survey(&mut live.tasks, jids.into_iter().collect(), self.context.masker.clone());
+        }
+    }
+
+    /// Opens a job as a run. One wave of a rollout of ours opens as the whole rollout.
+    pub fn open_job(&mut self, jid: &Jid) {
+        let whole = self.live.as_ref().and_then(|live| journal::containing(&live.journals.dir, jid));
+        let held = self.engine.runs.by_jid(jid).map(|run| (run.rollout.is_some(), run.jids.len()));
+        if let Some(whole) =
+            whole.filter(|whole| held.is_none_or(|(ours, jobs)| !ours && jobs < whole.account.jids().count()))
+        {
+            let id = self.engine.restore(whole.call, &whole.account);
+            self.engine.runs.get_mut(id).into_iter().for_each(|run| run.arguments_withheld = whole.withheld);
+        }
+        self.engine.open_job(jid);
     }
 
     /// A copy of what doctor and the pages need to know.

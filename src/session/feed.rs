@@ -3,8 +3,9 @@
 use tokio::time::sleep;
 
 use super::connect::limits;
+use super::context::Context;
+use super::link;
 use super::pillar_secrets::PillarSecrets;
-use super::{Context, link};
 use crate::master::{Bus, BusItem, Error, Master, Source};
 
 pub struct EventFeed {

@@ -1,12 +1,16 @@
 //! Keeps us connected: reads the bus, reconnects, and notices a master that has stopped answering.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use tokio::sync::mpsc::Sender;
-use tokio::time::{sleep, timeout};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::gate::Gate;
-use super::message::Message;
+use super::message::{Message, Stream};
+use super::tasks::Tasks;
+use crate::engine::Link;
 use crate::master::{Bus, Error};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
@@ -16,14 +20,94 @@ const BLOCKED_WAIT: Duration = Duration::from_secs(60);
 /// A stream that ends sooner than this is being cut, and does not reset the backoff.
 const STEADY: Duration = Duration::from_secs(2);
 const MOST_CUTS: u32 = 5;
+/// With work open, a bus this quiet may mean a frozen master.
+const SUSPICIOUS_QUIET: Duration = Duration::from_secs(3);
+/// The wall clock running this far ahead of the monotonic one means that the machine slept.
+const SLEPT: Duration = Duration::from_secs(5);
 
-/// The state of the event stream alone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Stream {
-    Open,
-    /// Something between us and the master holds it back, while requests work.
-    Blocked(String),
-    Closed(String),
+/// How well we hear the master, and the two tasks that find that out.
+pub(super) struct LinkWatch {
+    is_api: bool,
+    stream: Stream,
+    /// Why the master did not answer the last probe.
+    unanswered: Option<String>,
+    last_sign: Instant,
+    bus_task: Option<AbortHandle>,
+    probe_task: Option<AbortHandle>,
+    clocks: (Instant, SystemTime),
+}
+
+impl LinkWatch {
+    pub fn new(is_api: bool, stream: Stream) -> Self {
+        let (last_sign, clocks) = (Instant::now(), (Instant::now(), SystemTime::now()));
+        Self { is_api, stream, unanswered: None, last_sign, bus_task: None, probe_task: None, clocks }
+    }
+
+    /// If the link is lost, it is taken to be so since `now`.
+    pub fn link(&self, now: Timestamp) -> Link {
+        match (&self.stream, &self.unanswered) {
+            (Stream::Closed(why), _) | (_, Some(why)) => Link::Lost { since: now, why: why.clone() },
+            (Stream::Blocked(why), None) => Link::Polling(why.clone()),
+            (Stream::Open, None) => Link::Live,
+        }
+    }
+
+    pub fn on_stream(&mut self, stream: Stream) {
+        self.stream = stream;
+    }
+
+    pub fn on_events(&mut self) {
+        self.last_sign = Instant::now();
+    }
+
+    /// Reads the bus from now on, starting with `open` if there is such a subscription.
+    pub fn follow_bus(&mut self, tasks: &mut Tasks, open: Option<Bus>) {
+        let task = tasks.spawn(|gate, session| read_bus(gate, open, self.is_api, session));
+        self.bus_task.replace(task).inspect(AbortHandle::abort);
+    }
+
+    /// Ends once the bus's socket is closed. False if it was not being read.
+    pub async fn leave_bus(&mut self) -> bool {
+        let Some(task) = self.bus_task.take() else { return false };
+        task.abort();
+        while !task.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        true
+    }
+
+    pub fn probe(&mut self, tasks: &mut Tasks) {
+        self.probe_task.get_or_insert_with(|| tasks.spawn(probe_until_answered));
+    }
+
+    pub fn probe_if_quiet(&mut self, tasks: &mut Tasks) {
+        if self.last_sign.elapsed() >= SUSPICIOUS_QUIET {
+            self.probe(tasks);
+        }
+    }
+
+    pub fn on_probe(&mut self, tasks: &mut Tasks, outcome: Result<(), String>) {
+        if outcome.is_ok() {
+            (self.probe_task, self.last_sign) = (None, Instant::now());
+            // A network that was away can leave the stream open at our end alone.
+            if self.is_api && self.unanswered.is_some() {
+                self.stream = Stream::Closed("reconnecting".to_owned());
+                self.follow_bus(tasks, None);
+            }
+        }
+        self.unanswered = outcome.err();
+    }
+
+    /// If the machine has slept since the last call, this subscribes anew and tells since when the link was lost.
+    pub fn notice_sleep(&mut self, tasks: &mut Tasks) -> Option<Link> {
+        let (monotonic, wall) = std::mem::replace(&mut self.clocks, (Instant::now(), SystemTime::now()));
+        if wall.elapsed().unwrap_or_default().saturating_sub(monotonic.elapsed()) < SLEPT {
+            return None;
+        }
+        self.stream = Stream::Closed("this machine slept".to_owned());
+        self.follow_bus(tasks, None);
+        Some(self.link(Timestamp::try_from(wall).unwrap_or_else(|_| Timestamp::now())))
+    }
 }
 
 /// The wait before the next try: it doubles with each failure, up to a cap.
@@ -32,7 +116,7 @@ pub fn backoff(failures: u32) -> Duration {
 }
 
 /// Reads the bus for as long as the session lasts, starting with `first` if that is already open.
-pub(super) async fn follow_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sender<Message>) {
+async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sender<Message>) {
     let (mut failures, mut cuts) = (0, 0);
     loop {
         let subscribed = match first.take() {
@@ -41,7 +125,7 @@ pub(super) async fn follow_bus(gate: Gate, mut first: Option<Bus>, is_api: bool,
         };
         let stream = match subscribed {
             Ok(bus) => {
-                let opened = tokio::time::Instant::now();
+                let opened = Instant::now();
                 let _ = session.send(Message::Stream(Stream::Open)).await;
                 let error = pump(&gate, bus, &session).await;
                 (failures, cuts) = if opened.elapsed() >= STEADY { (0, 0) } else { (failures, cuts + 1) };
@@ -74,7 +158,7 @@ async fn pump(gate: &Gate, mut bus: Bus, session: &Sender<Message>) -> Error {
 
 /// Asks whether the master answers, and goes on asking until it does. Its sockets stay open while it is frozen, so
 /// nothing else would tell.
-pub(super) async fn probe_until_answered(gate: Gate, session: Sender<Message>) {
+async fn probe_until_answered(gate: Gate, session: Sender<Message>) {
     const PATIENCE: Duration = Duration::from_secs(4);
     for failures in 0.. {
         let why = match timeout(PATIENCE, gate.probe()).await {

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::context::{Context, Label};
 use super::message::Message;
-use super::{Context, Label, Session, TICK};
-use crate::engine::rollout::reasons::GaveUp;
+use super::replay::{Replay, end_of_file};
+use super::state::Session;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
-use crate::salt::{Event, Grains, Job, MinionId};
+use crate::salt::Job;
 use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
-use crate::store::recording::{self, Recording};
+use crate::store::recording;
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,31 +23,6 @@ const PIPE_GRACE: Duration = Duration::from_millis(200);
 /// The text readers go one call deeper for each level of nesting, so they get what a main thread has.
 const READER_STACK: usize = 8 << 20;
 const STILL_READING: &str = "The input is still open, so more minions may follow.";
-
-pub struct Replay {
-    fleet: Vec<(MinionId, Grains)>,
-    events: Vec<(Timestamp, Event)>,
-    next: usize,
-    cut: Option<String>,
-    pub paused: bool,
-    pub speed: f64,
-}
-
-impl Replay {
-    pub fn is_playing(&self) -> bool {
-        !self.paused && !self.is_over()
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.next >= self.events.len()
-    }
-
-    /// The times of the first and the last event.
-    pub fn span(&self) -> (Timestamp, Timestamp) {
-        let time = |entry: Option<&(Timestamp, Event)>| entry.map_or(Timestamp::UNIX_EPOCH, |(time, _)| *time);
-        (time(self.events.first()), time(self.events.last()).max(time(self.events.first())))
-    }
-}
 
 pub(super) fn settings(context: &Context, follow_all: bool) -> Settings {
     let limits = &context.config.limits;
@@ -107,11 +83,9 @@ impl Session {
         let name = input.name.clone();
         let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
         let bytes = input.into_bytes().map_err(|error| in_file(&error))?;
-        let Recording { master, fleet, events, cut } =
-            recording::read(&bytes, max_depth).map_err(|error| in_file(&error))?;
-        self.label.name = master;
-        self.replay = Some(Replay { fleet, events, next: 0, cut, paused: false, speed: 1.0 });
-        self.rewind();
+        let recording = recording::read(&bytes, max_depth).map_err(|error| in_file(&error))?;
+        self.label.name.clone_from(&recording.master);
+        self.replay = Some(Replay::new(recording, &mut self.engine));
         Ok(self)
     }
 
@@ -170,7 +144,7 @@ impl Session {
             (run.cut, run.revision) = (false, run.revision + 1);
             end.notes.iter().for_each(|note| run.note(note));
         }
-        self.end_of_file(&end.damage);
+        end_of_file(&mut self.engine, &end.damage);
     }
 
     /// The run that a file is about: its last state run, or else its last job.
@@ -180,51 +154,9 @@ impl Session {
 
     /// Moves a recording's clock, either way.
     pub fn seek(&mut self, by: SignedDuration) {
-        let Some((start, end)) = self.replay.as_ref().map(Replay::span) else { return };
-        let to = self.engine.now().saturating_add(by).unwrap_or(end).clamp(start, end);
-        if by.is_negative() {
-            self.rewind();
+        if let Some(replay) = &mut self.replay {
+            replay.seek(by, &mut self.engine);
         }
-        let Some(replay) = &mut self.replay else { return };
-        let from = replay.next;
-        while let Some((time, event)) = replay.events.get(replay.next).filter(|(time, _)| *time <= to || to == end) {
-            self.engine.set_time(*time);
-            self.engine.ingest(event);
-            replay.next += 1;
-        }
-        self.engine.set_time(to);
-        if replay.is_over() && replay.next > from {
-            let cut = replay.cut.clone();
-            self.end_of_file(cut.as_slice());
-        }
-    }
-
-    pub(super) fn play(&mut self) {
-        if let Some(speed) = self.replay.as_ref().filter(|replay| replay.is_playing()).map(|replay| replay.speed) {
-            self.seek(SignedDuration::from_secs_f64(TICK.as_secs_f64() * speed));
-        }
-    }
-
-    fn rewind(&mut self) {
-        let Some(replay) = &mut self.replay else { return };
-        replay.next = 0;
-        self.engine = Engine::new(self.engine.settings.clone(), Link::Offline, replay.span().0);
-        for (minion, grains) in &replay.fleet {
-            self.engine.fleet.add(minion);
-            self.engine.fleet.set_data(minion, Some(grains.clone()), None, None);
-        }
-        self.engine.settle();
-    }
-
-    fn end_of_file(&mut self, damage: &[String]) {
-        for id in self.engine.runs.iter().map(|run| run.id).collect::<Vec<RunId>>() {
-            self.engine.give_up(id, GaveUp::FileEnded);
-            if let Some(run) = self.engine.runs.get_mut(id).filter(|_| !damage.is_empty()) {
-                run.cut = true;
-                damage.iter().for_each(|sentence| run.note(sentence));
-            }
-        }
-        self.engine.settle();
     }
 }
 

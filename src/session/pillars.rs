@@ -5,16 +5,15 @@
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-use super::{News, Session};
 use crate::engine::Fleet;
 use crate::master::{Error, Master};
-use crate::salt::target::{Matcher, PillarKeys, PillarTerm, PillarVerdicts, Target, Verdict};
+use crate::salt::target::{Matcher, PillarTerm, PillarVerdicts, Verdict};
 use crate::salt::{Data, Grains, MinionId};
 
 /// A read that a newer one replaces ends after this many more pillars at most.
-const PILLARS_PER_READ: usize = 250;
+pub(super) const PILLARS_PER_READ: usize = 250;
 /// Completion reads no more pillars than this, spread over the fleet.
-const KEYS_SAMPLE: usize = 1_000;
+pub(super) const KEYS_SAMPLE: usize = 1_000;
 
 /// The pillars in the master's files. Reading them sends nothing to the master.
 #[derive(Clone)]
@@ -35,7 +34,7 @@ impl PillarCache {
         self.read(std::slice::from_ref(id), |pillars| pillars.first().cloned()).await.ok()?.pop()?.1
     }
 
-    async fn judge(&self, ids: &[MinionId], terms: &[PillarTerm]) -> Result<JudgedPillars, Error> {
+    pub(super) async fn judge(&self, ids: &[MinionId], terms: &[PillarTerm]) -> Result<JudgedPillars, Error> {
         let asked = terms.to_vec();
         let judge = move |pillars: &[Data]| {
             let pillar = pillars.first().map(|pillar| Grains::new(pillar.value())).unwrap_or_default();
@@ -47,17 +46,17 @@ impl PillarCache {
 
 /// Some minions' verdicts, each in the order of the terms.
 pub(super) struct JudgedPillars {
-    terms: Vec<PillarTerm>,
-    minions: Vec<(MinionId, Vec<Verdict>)>,
+    pub(super) terms: Vec<PillarTerm>,
+    pub(super) minions: Vec<(MinionId, Vec<Verdict>)>,
 }
 
 /// The pillar targets that are in use, and whom they match.
 pub(super) struct PillarTargets {
-    matchers: Vec<Matcher>,
+    pub(super) matchers: Vec<Matcher>,
     pub verdicts: PillarVerdicts,
     /// The read for the latest targets.
-    reading: Option<AbortHandle>,
-    sender: mpsc::Sender<Result<JudgedPillars, Error>>,
+    pub(super) reading: Option<AbortHandle>,
+    pub(super) sender: mpsc::Sender<Result<JudgedPillars, Error>>,
     judged: mpsc::Receiver<Result<JudgedPillars, Error>>,
 }
 
@@ -75,7 +74,7 @@ impl PillarTargets {
     }
 
     /// Makes these the targets, and gives the minions whose pillars must be read to decide them.
-    fn replace(&mut self, matchers: Vec<Matcher>, fleet: &Fleet) -> Vec<MinionId> {
+    pub(super) fn replace(&mut self, matchers: Vec<Matcher>, fleet: &Fleet) -> Vec<MinionId> {
         self.reading.take().inspect(AbortHandle::abort);
         self.matchers = matchers.into_iter().filter(|matcher| !matcher.pillar_terms().is_empty()).collect();
         self.verdicts.set_terms(self.matchers.iter().flat_map(Matcher::pillar_terms).collect());
@@ -85,67 +84,5 @@ impl PillarTargets {
             .iter()
             .filter(|minion| informed.iter().any(|matcher| matcher.matches(minion.subject()) == Verdict::Unknown));
         undecided.map(|minion| minion.id.clone()).collect()
-    }
-}
-
-impl Session {
-    /// Gives `matcher` the verdicts of the pillars that it needs, for a command that cannot go on without them.
-    pub async fn with_pillars(&mut self, matcher: Matcher) -> Result<Matcher, Error> {
-        let ids = self.pillar_targets.replace(vec![matcher.clone()], &self.engine.fleet);
-        if let Some(live) = self.live.as_ref().filter(|_| !ids.is_empty()) {
-            let judged = live.pillars.judge(&ids, &self.pillar_targets.verdicts.terms()).await?;
-            self.pillar_targets.verdicts.learn(&judged.terms, &judged.minions);
-        }
-        Ok(matcher.informed_by(&self.pillar_targets.verdicts))
-    }
-
-    /// Keeps the verdicts for these targets, and no others, up to date in the background.
-    pub(super) fn follow_pillar_targets(&mut self, targets: &[Target]) {
-        let matchers = targets.iter().filter_map(|target| target.compile(&self.engine.settings.nodegroups).ok());
-        let ids = self.pillar_targets.replace(matchers.collect(), &self.engine.fleet);
-        self.pillar_targets.reading = self.judge_pillars(ids);
-    }
-
-    /// The master has cached these minions anew, so their pillars may match differently.
-    pub(super) fn judge_pillars_again(&mut self, ids: Vec<MinionId>) {
-        if !self.pillar_targets.matchers.is_empty() {
-            self.judge_pillars(ids);
-        }
-    }
-
-    fn judge_pillars(&mut self, ids: Vec<MinionId>) -> Option<AbortHandle> {
-        let live = self.live.as_mut().filter(|_| !ids.is_empty())?;
-        let (cache, terms, session) =
-            (live.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
-        Some(live.spawn(async move {
-            for ids in ids.chunks(PILLARS_PER_READ) {
-                let _ = session.send(cache.judge(ids, &terms).await).await;
-            }
-        }))
-    }
-
-    pub(super) fn learn_pillar_verdicts(&mut self, judged: Result<JudgedPillars, Error>) {
-        match judged {
-            Ok(judged) => self.pillar_targets.verdicts.learn(&judged.terms, &judged.minions),
-            Err(error) => self.news.push(News::problem(error)),
-        }
-        self.engine.fleet.revision += 1;
-    }
-
-    /// [`News::PillarKeys`] follows.
-    pub(super) fn fetch_pillar_keys(&mut self, path: Vec<String>) {
-        let minions = self.engine.fleet.minions();
-        let sample = minions.iter().step_by(minions.len().div_ceil(KEYS_SAMPLE).max(1));
-        let ids: Vec<MinionId> = sample.map(|minion| minion.id.clone()).collect();
-        self.with_handle(|handle| async move {
-            let mut keys = PillarKeys::under(path.clone());
-            for ids in ids.chunks(PILLARS_PER_READ) {
-                let path = path.clone();
-                let names = move |pillars: &[Data]| pillars.first().map(|it| PillarKeys::names_in(it.value(), &path));
-                let found = handle.pillars.read(ids, names).await.ok()?;
-                found.into_iter().filter_map(|(_, names)| names).for_each(|names| keys.count(names));
-            }
-            Some(News::PillarKeys(keys))
-        });
     }
 }

@@ -2,47 +2,55 @@
 
 use std::path::Path;
 
-use super::Session;
+use jiff::Timestamp;
+
+use super::news::News;
+use crate::engine::Engine;
 use crate::salt::Event;
+use crate::salt::secrets::Masker;
 use crate::store::recording::Recorder;
 
-impl Session {
-    pub fn start_recording(&mut self, path: &Path) -> Result<(), String> {
-        if self.live.is_none() {
-            return Err("this is a saved file, with no events to record".to_owned());
-        }
-        let minions = self.engine.fleet.minions().iter();
-        let fleet = minions.filter_map(|minion| Some((&minion.id, minion.grains.as_ref()?)));
-        let recorder = Recorder::create(path, &self.label.name, fleet, &self.context.masker);
-        let recorder = self.recorder.insert(recorder.map_err(|error| error.to_string())?);
-        for run in self.engine.runs.active() {
+#[derive(Default)]
+pub(super) struct EventRecording {
+    recorder: Option<Recorder>,
+    /// Why the recording has stopped, until that has been reported.
+    failure: Option<String>,
+}
+
+impl EventRecording {
+    pub fn start(&mut self, path: &Path, master: &str, engine: &Engine, masker: &Masker) -> Result<(), String> {
+        let grains = engine.fleet.minions().iter().filter_map(|minion| Some((&minion.id, minion.grains.as_ref()?)));
+        let recorder = Recorder::create(path, master, grains, masker).map_err(|error| error.to_string())?;
+        let recorder = self.recorder.insert(recorder);
+        for run in engine.runs.active() {
             run.jids.iter().zip(run.call.iter().cycle()).for_each(|(jid, call)| recorder.expect_job(jid, call));
         }
         Ok(())
     }
 
-    pub fn stop_recording(&mut self) {
-        self.flush_recording();
-        self.recorder = None;
-    }
-
-    pub fn is_recording(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         self.recorder.is_some()
     }
 
-    pub(super) fn record_event(&mut self, event: &Event) {
-        let now = self.engine.now();
-        self.with_recorder(|recorder| recorder.write(now, event));
+    pub fn write(&mut self, now: Timestamp, event: &Event) {
+        self.attempt(|recorder| recorder.write(now, event));
     }
 
-    pub(super) fn flush_recording(&mut self) {
-        self.with_recorder(Recorder::flush);
+    /// Gives news if the recording has failed since the last flush.
+    pub fn flush(&mut self) -> Option<News> {
+        self.attempt(Recorder::flush);
+        self.failure.take().map(|why| News::problem(format!("the recording has stopped: {why}")))
     }
 
-    fn with_recorder<E: std::fmt::Display>(&mut self, write: impl FnOnce(&mut Recorder) -> Result<(), E>) {
+    pub fn stop(&mut self) -> Option<News> {
+        let news = self.flush();
+        self.recorder = None;
+        news
+    }
+
+    fn attempt<E: ToString>(&mut self, write: impl FnOnce(&mut Recorder) -> Result<(), E>) {
         if let Some(Err(error)) = self.recorder.as_mut().map(write) {
-            self.recorder = None;
-            self.complain(format!("the recording has stopped: {error}"));
+            (self.recorder, self.failure) = (None, Some(error.to_string()));
         }
     }
 }

@@ -6,12 +6,11 @@ use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
 use super::gate::Gate;
-use super::{News, Session};
 use crate::engine::journal::Entry;
-use crate::engine::{Confirmed, Intent, RunId, SendRequest, elapsed};
+use crate::engine::{Intent, SendRequest, elapsed};
 use crate::salt::secrets::{Masker, could_mask_to};
 use crate::salt::{Call, Jid, MinionId, args};
-use crate::store::journal::{self, Contents, Journal};
+use crate::store::journal::{Contents, Journal};
 
 /// How long a master that answers may still be working on a publish that reached it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -21,7 +20,7 @@ const SURELY_CACHED: Duration = Duration::from_secs(3600);
 /// A rollout that was cut off. While this exists, no other saltdeck is offered it.
 #[derive(Debug)]
 pub struct Unfinished {
-    journal: Journal,
+    pub(super) journal: Journal,
     pub contents: Contents,
     /// The last job written down, where the master shows that it never got it.
     pub unpublished: Option<Jid>,
@@ -83,58 +82,12 @@ impl Unfinished {
     }
 }
 
-impl Session {
-    /// The rollouts on this master that were cut off with minions still to send to, newest first.
-    pub fn unfinished(&self) -> impl Future<Output = Vec<Result<Unfinished, String>>> + use<> {
-        let live = self.live.as_ref().map(|live| (live.gate.clone(), live.journals.dir.clone()));
-        async move {
-            let Some((gate, dir)) = live else { return Vec::new() };
-            let mut found = Vec::new();
-            for abandoned in spawn_blocking(move || journal::abandoned(&dir)).await.unwrap_or_default() {
-                match abandoned {
-                    Ok((journal, contents)) => found.extend(examine(&gate, journal, contents).await.map(Ok)),
-                    Err(why) => found.push(Err(why)),
-                }
-            }
-            found
-        }
-    }
-
-    /// [`News::Unfinished`] follows if there is one.
-    pub fn look_for_unfinished(&mut self) {
-        let unfinished = self.unfinished();
-        self.with_handle(|_| async move {
-            let mut found = unfinished.await;
-            found.sort_by_key(Result::is_err);
-            Some(found.into_iter().next()?.map_or_else(News::problem, |found| News::Unfinished(Box::new(found))))
-        });
-    }
-
-    /// `confirmed` comes from the request that `unfinished` gave.
-    pub fn resume(&mut self, unfinished: Unfinished, confirmed: &Confirmed) -> Result<RunId, String> {
-        let live = self.live.as_mut().ok_or("there is no master to resume on")?;
-        if let Some(jid) = unfinished.unpublished.as_ref().filter(|jid| self.engine.runs.by_jid(jid).is_some()) {
-            return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
-        }
-        let id = self.engine.send(confirmed).map_err(|why| why.to_string())?.ok_or("there is nothing to resume")?;
-        live.journals.adopt(id, unfinished.journal);
-        if let Some(jid) = unfinished.unpublished {
-            live.journals.append(id, Entry::Withdrawn { jid });
-        }
-        Ok(id)
-    }
-
-    pub(super) fn discard(&mut self, unfinished: Unfinished) {
-        self.with_handle(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
-    }
-}
-
 /// Whether `typed` is the `stored` call, with a value in place of each mask.
 fn agrees(stored: &Call, typed: &Call) -> bool {
     could_mask_to(&typed.normalised(), &stored.normalised())
 }
 
-async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {
+pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {
     let mut unpublished = None;
     if let Some((jid, _)) = contents.account.sends.last().filter(|_| !contents.call.is_preview())
         && never_published(gate, jid).await

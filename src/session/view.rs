@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::context::{Context, Label};
 use super::history::History;
-use super::offline::Replay;
 use super::pings::Pings;
+use super::replay::Replay;
 use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
 use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};
 

@@ -13,7 +13,6 @@ use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
 use super::pillar_targets::PillarTargetsShown;
-use super::screens::run::RunScreen;
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
 use crate::engine::{Run, RunId, elapsed};
@@ -47,8 +46,8 @@ pub struct App {
 impl App {
     pub fn new(context: &Context, look: Look) -> Self {
         Self {
+            screens: Screens::new(context.config.columns.clone(), look.keymap.clone()),
             look,
-            screens: Screens::new(context.config.columns.clone()),
             following: Following::default(),
             drafts: Drafts::new(&context.config),
             dialog: None,
@@ -96,7 +95,7 @@ impl App {
 
     pub(super) fn load_run(&mut self, view: &View, id: RunId) {
         if self.screens.results.run() != Some(id) {
-            self.screens.results = RunScreen::showing(id);
+            self.screens.results.show(id);
         }
         if view.engine.runs.watched != Some(id) {
             self.outbox.push(Command::Watch(id));

@@ -14,13 +14,13 @@ const REST_FACTOR: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 const NICENESS: i32 = 10;
 
-type Job = Box<dyn FnOnce(&Snapshot) + Send>;
+type BackgroundJob = Box<dyn FnOnce(&Snapshot) + Send>;
 
 /// Does one job at a time. Its thread starts with the first job, and ends when this is dropped.
 #[derive(Default)]
 pub struct Worker {
-    waiting: RefCell<Vec<Job>>,
-    queue: OnceCell<mpsc::Sender<(Vec<Job>, Snapshot)>>,
+    waiting: RefCell<Vec<BackgroundJob>>,
+    queue: OnceCell<mpsc::Sender<(Vec<BackgroundJob>, Snapshot)>>,
     finished: Arc<Notify>,
 }
 
@@ -52,7 +52,7 @@ impl Worker {
     }
 }
 
-fn work_through((jobs, run): (Vec<Job>, Snapshot), finished: &Notify) {
+fn work_through((jobs, run): (Vec<BackgroundJob>, Snapshot), finished: &Notify) {
     for job in jobs {
         job(&run);
         finished.notify_one();

@@ -41,7 +41,7 @@ impl Line {
     /// A path. In a row that is too long it loses its middle, before the row loses its end.
     #[must_use]
     pub fn path(mut self, role: Role, text: impl AsRef<str>) -> Self {
-        self.path = text.as_ref().contains('/').then_some(self.left.len());
+        self.path = text.as_ref().contains('/').then_some(self.left.len()).or(self.path);
         self.add(role, text)
     }
 
@@ -208,11 +208,12 @@ impl Canvas<'_> {
 
 /// `path` in at most `width` columns. Its middle goes first, so that the file's name stays.
 pub fn cut_middle(path: &str, width: usize) -> String {
+    let path = &safe(path);
     if columns(path) <= width {
         return path.to_owned();
     }
     let room = width.saturating_sub(1);
-    let name = path.trim_end_matches('/').rfind('/').map_or(path, |slash| &path[slash..]);
+    let name = path.trim_end_matches('/').rfind('/').map_or(&path[..], |slash| &path[slash..]);
     let fitting = |room: usize| {
         let mut used = 0;
         move |grapheme: &&str| {
@@ -220,7 +221,7 @@ pub fn cut_middle(path: &str, width: usize) -> String {
             used <= room
         }
     };
-    let tail_room = columns(name).max(room * 2 / 3).min(room);
+    let tail_room = if path.contains('/') { columns(name).max(room * 2 / 3).min(room) } else { 0 };
     let tail_bytes: usize = path.graphemes(true).rev().take_while(fitting(tail_room)).map(str::len).sum();
     let tail = &path[path.len() - tail_bytes..];
     let head: String = path.graphemes(true).take_while(fitting(room - columns(tail))).collect();

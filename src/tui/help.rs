@@ -26,8 +26,18 @@ pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
     let keys = bound.map(|(binding, keys)| PageNode::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
     let signs =
         PHASES.into_iter().map(|phase| phase_sign(phase, false)).map(|sign| format!("{} {}", sign.glyph, sign.word));
-    let signs = signs
-        .chain(["- blocked by a failed requisite", "z muted", "# marked", "> folded", "v unfolded"].map(str::to_owned));
+    let signs = signs.chain(
+        [
+            "◔ busy with another state run",
+            "= unchanged",
+            "⊘ blocked by a failed requisite",
+            "z muted",
+            "# marked",
+            "▸ folded",
+            "▾ unfolded",
+        ]
+        .map(str::to_owned),
+    );
     let commands = COMMANDS.iter().map(|(usage, what)| PageNode::plain(format!(":{usage:<17} {what}")));
     let screen = SCREENS.iter().find(|(screen, _)| *screen == scope).map_or("", |(_, name)| name);
     let nodes = vec![

@@ -2,11 +2,13 @@
 
 use super::canvas::Line;
 use super::dialogs::form::hint_line;
+use super::grouping::Grouping;
 use super::keys::{self, Action, Keymap};
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
 use super::tree::Move;
 use crate::engine::Phase;
+use crate::engine::busy::busy_cause;
 use crate::session::View;
 
 /// As many of them as fit in `width`.
@@ -15,6 +17,8 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
     let count = |phase| run.map_or(0, |run| run.tally().of(phase));
     let held = run.and_then(|run| run.rollout.as_ref()).is_some_and(|rollout| rollout.held.is_some());
     let (unsent, bad) = (count(Phase::Queued) > 0, run.is_some_and(|run| run.tally().bad() > 0));
+    let busy = screens.scope() & (keys::RUN | keys::TRIAGE) != 0 && run.and_then(busy_cause).is_some();
+    let is_map = run.is_some_and(|run| screens.results.grouping(run) == Grouping::Map);
     let waves = [(unsent, Action::Hold, if held { "release" } else { "hold" }), (unsent, Action::Abort, "abort")];
     let always = |hints: &[(Action, &'static str)]| {
         hints.iter().map(|(action, label)| (true, *action, *label)).collect::<Vec<_>>()
@@ -59,6 +63,7 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
         (None, _) if run.is_none() => Vec::new(),
         (None, keys::TRIAGE) => {
             let acting = [
+                (busy, Action::Queue, "queue"),
                 (bad, Action::Retry, "retry these"),
                 (bad, Action::Preview, "preview these"),
                 (bad, Action::Raw, "detail"),
@@ -79,15 +84,16 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
             let acting = [
                 (run.is_some_and(|run| run.is_preview() && !run.is_active()), Action::Apply, "apply this preview"),
                 (count(Phase::Running) > 0, Action::Stop, "stop"),
+                (busy, Action::Queue, "queue"),
                 (bad && !unsent, Action::Retry, "retry"),
-                (true, Action::Open, "fold"),
+                (true, Action::Open, if is_map { "open" } else { "fold" }),
                 (bad, Action::Go(Move::NextFailure), "next failure"),
             ];
             [
                 &waves[..],
                 &acting,
                 &always(&[
-                    (Action::Group, "group by"),
+                    (Action::Group(1), "next view"),
                     (Action::Raw, "detail"),
                     (Action::Filter, "search"),
                     (Action::Copy, "copy"),
@@ -103,7 +109,8 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
         .filter(|_| view.replay.is_some())
         .chain(hints.into_iter().filter(|(shown, ..)| *shown).map(|(_, action, label)| (action, label)));
     let sends = |action: &Action| {
-        action.changes_fleet() || matches!(action, Action::Preview | Action::Refresh | Action::Source)
+        action.changes_fleet()
+            || matches!(action, Action::Preview | Action::Function | Action::Queue | Action::Refresh | Action::Source)
     };
     let usable = hints
         .filter(|(action, _)| !(sends(action) && !view.has_master() || action.changes_fleet() && view.label.read_only));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::grouping::Grouping;
 use super::tree::Move;
 use crate::store::nearest;
 
@@ -41,11 +42,15 @@ pub enum Action {
     Preview,
     Apply,
     Retry,
+    Queue,
     Function,
     Hold,
     Abort,
     Stop,
-    Group,
+    /// To the view this many tabs further on.
+    Group(i8),
+    View(Grouping),
+    MapGrain,
     OlderRun,
     NewerRun,
     ShowInFleet,
@@ -68,7 +73,7 @@ pub enum Action {
 
 impl Action {
     pub fn changes_fleet(self) -> bool {
-        matches!(self, Self::Apply | Self::Retry | Self::Function | Self::Stop | Self::Hold | Self::Abort)
+        matches!(self, Self::Apply | Self::Retry | Self::Stop | Self::Hold | Self::Abort)
     }
 }
 
@@ -79,10 +84,17 @@ pub struct Binding {
     pub scope: KeyScope,
     pub keys: &'static str,
     pub help: &'static str,
+    /// It is newer than some configs, so its default key gives way to an action that the config binds to that key.
+    gives_way: bool,
 }
 
 const fn bind(name: &'static str, action: Action, scope: KeyScope, keys: &'static str, help: &'static str) -> Binding {
-    Binding { name, action, scope, keys, help }
+    Binding { name, action, scope, keys, help, gives_way: false }
+}
+
+/// For every action that the first release did not have.
+const fn added(name: &'static str, action: Action, scope: KeyScope, keys: &'static str, help: &'static str) -> Binding {
+    Binding { gives_way: true, ..bind(name, action, scope, keys, help) }
 }
 
 #[rustfmt::skip]
@@ -90,6 +102,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("preview", Action::Preview, MINIONS, "p", "preview with test=True"),
     bind("apply", Action::Apply, MINIONS, "a", "apply states, or the preview on screen; asks first"),
     bind("retry", Action::Retry, RESULTS, "r", "retry failed and silent minions; asks first"),
+    added("queue", Action::Queue, RESULTS, "Q", "queue this run on the busy minions; asks first"),
     bind("function", Action::Function, MINIONS, "!", "run any function; asks first"),
     bind("hold", Action::Hold, RESULTS, "H", "hold or release the waves still to send"),
     bind("abort", Action::Abort, RESULTS, "X", "drop the waves still to send; asks first"),
@@ -101,7 +114,17 @@ pub const BINDINGS: &[Binding] = &[
     bind("unmark", Action::Unmark, MINIONS, "u", "unmark all"),
     bind("next_failure", Action::Go(Move::NextFailure), ALL, "n", "next failure"),
     bind("previous_failure", Action::Go(Move::PreviousFailure), ALL, "N", "previous failure"),
-    bind("group", Action::Group, RUN, "b", "group by minion, plan, state or outcome; matrix, map, slowest"),
+    bind("group", Action::Group(1), RUN, "b", "the next view of the run"),
+    added("previous_view", Action::Group(-1), RUN, "B", "the view before"),
+    added("view_steps", Action::View(Grouping::Step), RESULTS, "e", "Steps: those of an orchestration"),
+    added("view_minions", Action::View(Grouping::Minion), RESULTS, "m", "Minions: each minion, worst first"),
+    added("view_plans", Action::View(Grouping::Plan), RESULTS, "d", "Plans: minions with the same diffs"),
+    added("view_states", Action::View(Grouping::State), RESULTS, "s", "States: each state across the minions"),
+    added("view_outcomes", Action::View(Grouping::Outcome), RESULTS, "c", "Outcomes: minions by how they ended"),
+    added("view_matrix", Action::View(Grouping::Matrix), RESULTS, "x", "Matrix: the states in which plans differ"),
+    added("view_map", Action::View(Grouping::Map), RESULTS, "M", "Map: a block for each minion"),
+    added("view_slowest", Action::View(Grouping::Slowest), RESULTS, "t", "Slowest: states by the time they took"),
+    added("map_grain", Action::MapGrain, RUN, "+", "group the map by another grain"),
     bind("older_run", Action::OlderRun, RESULTS, "[", "older run"),
     bind("newer_run", Action::NewerRun, RESULTS, "]", "newer run"),
     bind("show_in_fleet", Action::ShowInFleet, ALL & !FLEET, "f", "show these minions in Fleet"),
@@ -123,8 +146,8 @@ pub const BINDINGS: &[Binding] = &[
     bind("page_up", Action::Go(Move::Pages(-1)), ALL, "pgup ctrl-u", "a page up"),
     bind("top", Action::Go(Move::Top), ALL, "g home", "to the top"),
     bind("bottom", Action::Go(Move::Bottom), ALL, "G end", "to the bottom; in Events, follow"),
-    bind("fold", Action::Go(Move::Fold), TREES, "h left", "fold, or go to the parent"),
-    bind("unfold", Action::Go(Move::Unfold), TREES, "l right", "unfold"),
+    bind("fold", Action::Go(Move::Fold), TREES, "h left", "fold, or go to the parent; in Map and Matrix, left"),
+    bind("unfold", Action::Go(Move::Unfold), TREES, "l right", "unfold; in Map and Matrix, right"),
     bind("fold_all", Action::Go(Move::All(false)), TREES, "C", "collapse all"),
     bind("unfold_all", Action::Go(Move::All(true)), TREES, "E", "expand all"),
     bind("other_pane", Action::OtherPane, ALL, "tab", "scroll the detail pane, or the list again"),
@@ -206,6 +229,13 @@ impl Keymap {
                 Some(key) if key == "ctrl-c" => return mistake("ctrl-c always quits, and cannot be bound".to_owned()),
                 Some(key) => return mistake(format!("'{key}' is no key; try x, X, ctrl-x, alt-x, enter or f5")),
                 None => keys[index].clone_from(chosen),
+            }
+        }
+        for (binding, own) in BINDINGS.iter().zip(&mut keys) {
+            let neighbours = BINDINGS.iter().filter(|other| other.scope & binding.scope != 0);
+            let chosen = neighbours.filter_map(|other| overrides.get(other.name));
+            if binding.gives_way && !overrides.contains_key(binding.name) {
+                own.retain(|key| chosen.clone().all(|chosen| !chosen.contains(key)));
             }
         }
         for (index, binding) in BINDINGS.iter().enumerate() {

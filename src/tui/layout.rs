@@ -98,12 +98,15 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let has_detail = area.width >= WIDE_FROM && app.screens.layers.is_empty();
     let list_width = if has_detail { (area.width * 58 / 100).max(NARROWEST_LIST) } else { area.width };
     app.screens.areas.rows.width = list_width - FRAME_COLUMNS;
+    app.screens.areas.detail = has_detail.then(Rect::default);
     let (trail, scroll) = (app.screens.trail(view), app.screens.detail_scroll.filter(|_| has_detail));
     let name =
         matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS).then(|| app.screens.screen_name());
     let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
 
-    let mut summary = pane.summary(usize::from(area.width - FRAME_COLUMNS - 4)).into_iter();
+    // Fleet, Events and Jobs put their counts in the title, which is then only as wide as the list.
+    let summary_width = if name.is_some() { list_width - 4 } else { area.width } - FRAME_COLUMNS;
+    let mut summary = pane.summary(summary_width.into()).into_iter();
     let place = match name {
         Some(name) => Line::of(Role::Heading, format!("{name}  ")),
         None => breadcrumbs(&trail, usize::from(area.width / 3)),
@@ -118,10 +121,6 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
         panes.push(FramedPane { area: top, emphasis, title, ..FramedPane::default() });
         frame.place(inside(top), lines);
         list = below(list, top.height - 1);
-    } else if has_detail {
-        let narrower = pane.summary(usize::from(list_width - FRAME_COLUMNS - 4)).into_iter().next();
-        title = Line::of(Role::Heading, name.map(|name| format!("{name}  ")).unwrap_or_default())
-            .then(narrower.unwrap_or_default());
     }
     let rows = pane.place(frame, inside(list), &app.look.keymap);
     let footer = pane.caption(rows.area.width.into()).right(Role::Muted, rows.position);

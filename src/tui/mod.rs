@@ -13,6 +13,7 @@ mod draw;
 mod event_loop;
 mod following;
 mod frame;
+mod grouping;
 mod header;
 mod help;
 mod hints;

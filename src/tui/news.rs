@@ -5,8 +5,9 @@ use super::keys;
 use super::pages::lay_out;
 use super::theme::Role;
 use crate::engine::{Notice, RunId};
+use crate::export::words::counted;
 use crate::salt::text::clean_line;
-use crate::session::{FileChange, News, TerminalRequest, View, counted};
+use crate::session::{FileChange, News, TerminalRequest, View};
 use crate::store::config::Notify;
 
 pub fn on_news(app: &mut App, view: &View, news: News) {

@@ -31,6 +31,8 @@ pub struct Viewport<'a> {
     /// The columns that the list has, and the rows of the whole screen.
     pub width: usize,
     pub height: usize,
+    /// The detail pane stands beside the list.
+    pub has_detail: bool,
 }
 
 impl<'a> Viewport<'a> {
@@ -112,6 +114,16 @@ pub trait Outline: Branches {
         None
     }
     fn line(&self, node: &Self::Node, width: usize) -> Line;
+    /// The row under the cursor, where that has a cursor of its own within it.
+    fn cursor_line(&self, node: &Self::Node, width: usize) -> Line {
+        self.line(node, width)
+    }
+    /// Takes a move that stays within the cursor's row, and tells whether it got anywhere.
+    fn step_along(&self, _node: Option<&Self::Node>, _movement: Move) -> Option<bool> {
+        None
+    }
+    /// The cursor has come to `node` by `movement`.
+    fn arrive(&self, _node: &Self::Node, _movement: Move) {}
     /// With no rows: why, and what to do next.
     fn empty(&self, keymap: &Keymap) -> String;
     /// `path` is the node and its ancestors, innermost first.
@@ -179,7 +191,12 @@ impl<O: Outline> Pane for Bound<'_, O> {
                 Fold::Leaf | Fold::Always => "  ",
             };
             let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
-            let line = self.outline.line(&row.node, usize::from(area.width).saturating_sub(lead.chars().count()));
+            let width = usize::from(area.width).saturating_sub(lead.chars().count());
+            let line = if row.is_cursor {
+                self.outline.cursor_line(&row.node, width)
+            } else {
+                self.outline.line(&row.node, width)
+            };
             lines.push(Line::of(Role::Muted, lead).then(line));
             if row.is_cursor {
                 // The bar takes in the padding on either side.
@@ -194,7 +211,13 @@ impl<O: Outline> Pane for Bound<'_, O> {
     }
 
     fn go(&mut self, movement: Move) -> bool {
-        self.tree.go(&self.outline, movement)
+        self.tree.sync(&self.outline);
+        if let Some(moved) = self.outline.step_along(self.tree.cursor().next(), movement) {
+            return moved;
+        }
+        let moved = self.tree.go(&self.outline, movement);
+        self.tree.cursor().next().filter(|_| moved).into_iter().for_each(|node| self.outline.arrive(node, movement));
+        moved
     }
 
     fn focus(&mut self) -> Focus {

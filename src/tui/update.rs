@@ -107,7 +107,16 @@ fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
         MouseEventKind::Down(MouseButton::Left) if at.y == 0 => {
             Vec::from_iter(tab_at(at.x, &app.screens, &app.look.keymap, view).map(Action::Show))
         }
+        MouseEventKind::Down(MouseButton::Left) if at.y == areas.list.y && app.screens.scope() == keys::RUN => {
+            // The tabs begin one column further in than the rows, and end one sooner.
+            let (column, width) = (at.x.checked_sub(areas.rows.x + 1), areas.rows.width.saturating_sub(2));
+            let tab = app.screens.run(view).zip(column).and_then(|(run, column)| {
+                app.screens.results.view_at(column.into(), run, &app.look.keymap, width.into())
+            });
+            Vec::from_iter(tab.map(Action::View))
+        }
         MouseEventKind::Down(MouseButton::Left) if areas.rows.contains(at) => {
+            app.screens.results.point_at((at.x - areas.rows.x).into());
             vec![Action::Go(Move::ToRow((at.y - areas.rows.y).into())), Action::Go(Move::Toggle)]
         }
         _ => return,

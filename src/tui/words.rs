@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::canvas::Para;
 use super::theme::Role;
+use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Counts, Outcome, Status};
-use crate::engine::{Phase, Tally, elapsed};
+use crate::engine::{Engine, Phase, Run, Tally, elapsed};
 use crate::salt::{Data, Kind, Value, yaml};
 
 /// Worst first, as the lists show them.
@@ -28,6 +29,9 @@ pub struct Sign {
     pub role: Role,
     pub word: &'static str,
 }
+
+/// It refused a state run because it was in the middle of another.
+pub const BUSY: Sign = Sign { glyph: "◔", role: Role::Warning, word: "busy" };
 
 pub fn phase_sign(phase: Phase, preview: bool) -> Sign {
     let (glyph, role, word) = match phase {
@@ -60,6 +64,34 @@ pub fn rank(phase: Phase) -> usize {
 /// The phases that any minion is in, with how many.
 pub fn tally_signs(tally: Tally, preview: bool) -> impl Iterator<Item = (Sign, usize)> {
     PHASES.into_iter().map(move |phase| (phase_sign(phase, preview), tally.of(phase))).filter(|(_, count)| *count > 0)
+}
+
+/// How a run stands, such as `3 failed` and `181 busy`. A runner's own result is told apart from those of minions.
+pub fn run_signs(run: &Run, busy: usize) -> Vec<(Sign, String)> {
+    let (tally, preview) = (run.minion_tally(), run.is_preview());
+    let mut signs = Vec::new();
+    for phase in PHASES {
+        let busy = if phase == Phase::Done(Status::Failed) { busy } else { 0 };
+        let counts = [(phase_sign(phase, preview), tally.of(phase).saturating_sub(busy)), (BUSY, busy)];
+        for (sign, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+            let text = format!("{count} {}", sign.word);
+            signs.push((sign, text));
+        }
+    }
+    signs.extend(run.master_row().and_then(|master| run.phase(master)).map(|phase| {
+        let sign = phase_sign(phase, preview);
+        let text = format!("{} on the master", sign.word);
+        (sign, text)
+    }));
+    signs
+}
+
+/// `highstate by ann, started 2m ago`.
+pub fn blocking_job(job: &BlockingJob, engine: &Engine) -> String {
+    let what = engine.runs.by_jid(&job.jid).map_or_else(|| job.function.clone(), Run::title);
+    let by = job.user(engine).map_or_else(|| format!(", job {}", job.jid), |user| format!(" by {user}"));
+    let started = job.jid.time().map(|at| format!(", started {} ago", age(at, engine.now())));
+    format!("{what}{by}{}", started.unwrap_or_default())
 }
 
 /// `1 failed, 4 blocked, 9 changed`, or `200 unchanged`.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use crate::cli::UNUSABLE;
-use crate::cli::args::Format;
+use crate::cli::args::ReportFormat;
+use crate::cli::exit::UNUSABLE;
 use crate::cli::output::say;
 use crate::cli::progress::{self, Bar};
 use crate::cli::report;
@@ -71,9 +71,9 @@ pub async fn finish(session: &mut Session, id: RunId, json: bool) -> Result<u8> 
         Some(why) if run.jids.is_empty() => bail!("{why}"),
         Some(why) if !answered => {
             say(format!("saltdeck: {why}"));
-            report::print(session, id, Format { json, ..Format::default() }).await.map(|_| UNUSABLE)
+            report::print(session, id, ReportFormat { json, ..ReportFormat::default() }).await.map(|_| UNUSABLE)
         }
-        _ => report::print(session, id, Format { json, ..Format::default() }).await,
+        _ => report::print(session, id, ReportFormat { json, ..ReportFormat::default() }).await,
     }
 }
 

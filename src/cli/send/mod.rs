@@ -8,26 +8,27 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::SUCCESS;
 use super::args::Sending;
+use super::exit::SUCCESS;
 use super::output::{ask, can_ask, say};
 use crate::engine::{Answer, Confirmation, Confirmed, Intent, Pacing, Proposal, SendRequest, SendWarning, WaveChoice};
 use crate::export::notes;
+use crate::export::words::{counted, folded};
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId, args};
-use crate::session::{Session, counted, named};
+use crate::session::Session;
 
-const NAMES_SHOWN: usize = 12;
+const IDS_WIDTH: usize = 100;
 
 /// An `apply` or a `run`, as it was typed.
-pub struct Request {
+pub struct TypedRequest {
     target: Target,
     request: SendRequest,
     yes: bool,
     json: bool,
 }
 
-impl Request {
+impl TypedRequest {
     pub fn apply(target: Target, words: &[String], test: bool, sending: Sending) -> Result<Self> {
         let call = Call::state_apply(words).map_err(|why| anyhow!(why))?;
         Self::new(target, if test { call.previewing() } else { call }, sending)
@@ -151,9 +152,9 @@ async fn confirm(session: &mut Session, proposal: Proposal, yes: bool) -> Result
 
 fn show(proposal: &Proposal, master: &str) {
     say(format!("{} {} on {master}", notes::verb(proposal), proposal.masked_call().typed_line()));
-    say(format!("  {}: {}", counted(proposal.minions().len(), "minion"), named(proposal.minions(), NAMES_SHOWN)));
+    say(format!("  {}: {}", counted(proposal.minions().len(), "minion"), folded(proposal.minions(), IDS_WIDTH)));
     if !proposal.silent().is_empty() {
-        say(format!("  Silent, and sent nothing: {}", named(proposal.silent(), NAMES_SHOWN)));
+        say(format!("  Silent, and sent nothing: {}", folded(proposal.silent(), IDS_WIDTH)));
     }
     say(format!("  {}", notes::pace_of(proposal)));
     if !proposal.pace().health.is_empty() {

@@ -99,7 +99,7 @@ pub(in crate::engine) fn plan_key<'a>(
     answer: Option<Value>,
     faults: &[Fault],
 ) -> u64 {
-    let states = unordered(states.map(|state| of_state(minion, &state)));
+    let states = unordered(states.map(|state| effect_key(minion, &state)));
     let causes = unordered(faults.iter().map(|fault| fault.key()));
     let answer = answer.filter(|_| faults.is_empty()).map(of_answer);
     fingerprint((status, states, causes, answer))
@@ -117,7 +117,8 @@ fn of_answer(value: Value) -> u64 {
     }
 }
 
-fn of_state(minion: &str, state: &State) -> u64 {
+/// Equal for two states that did, or would do, the same.
+pub fn effect_key(minion: &str, state: &State) -> u64 {
     let is_command = state.changes.find("retcode").is_some();
     let effect = match state.outcome {
         // The cause already stands for a failed command's output.

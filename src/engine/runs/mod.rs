@@ -4,6 +4,7 @@ pub(super) mod batches;
 pub(super) mod held;
 pub(super) mod listing;
 mod masking;
+mod minions;
 pub(super) mod notes;
 pub(super) mod orchestration;
 pub(super) mod run;

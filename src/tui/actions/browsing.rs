@@ -3,12 +3,14 @@
 use jiff::SignedDuration;
 
 use crate::engine::Aim;
+use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
 use crate::session::interrupts::Interrupt;
-use crate::session::{Command, Exit, PingTarget, TerminalRequest, View, counted};
+use crate::session::{Command, Exit, PingTarget, TerminalRequest, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
+use crate::tui::grouping::Grouping;
 use crate::tui::keys::{self, Action};
 use crate::tui::pages::PageLink;
 use crate::tui::screens::minion;
@@ -53,11 +55,20 @@ impl App {
             Action::Mark | Action::MarkAll | Action::Unmark => self.mark(view, action),
             Action::Preview | Action::Apply => return self.preview_or_apply(view, action == Action::Preview),
             Action::Retry => return self.retry(view),
+            Action::Queue => return self.queue_on_busy(view),
             Action::Function => return self.ask_function(view),
             Action::Hold => return self.hold(view),
             Action::Abort => return self.abort(view),
             Action::Stop => return self.stop(view),
-            Action::Group => self.screens.results.regroup(self.shown_run(view)?),
+            Action::Group(tabs) => self.screens.results.step_grouping(self.shown_run(view)?, tabs.into()),
+            Action::View(grouping) => {
+                if Grouping::of(self.shown_run(view)?).iter().all(|(own, _)| *own != grouping) {
+                    return Err("Only an orchestration has steps.".to_owned());
+                }
+                self.screens.results.set_grouping(grouping);
+                self.show(view, keys::RUN);
+            }
+            Action::MapGrain => self.prompt(view, Asking::MapGrain, ""),
             Action::OlderRun | Action::NewerRun => return self.other_run(view, action == Action::OlderRun),
             Action::ShowInFleet => {
                 let minions = Some(self.screens.focus(view).minions)
@@ -152,7 +163,12 @@ impl App {
         let minions = match (action, self.screens.current) {
             (Action::Mark, _) => self.screens.focus(view).minions,
             (_, keys::FLEET) => self.screens.fleet.shown(viewport),
-            _ => self.screens.results.bind(viewport, false).map(|bound| bound.outline.all_shown()).unwrap_or_default(),
+            _ => self
+                .screens
+                .results
+                .bind(viewport, &self.look.keymap, false)
+                .map(|bound| bound.outline.all_shown())
+                .unwrap_or_default(),
         };
         let marks = if self.screens.current == keys::FLEET {
             &mut self.screens.fleet.marks

@@ -1,10 +1,12 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
+use crate::engine::busy::{BlockingJob, busy_cause};
 use crate::engine::{Aim, Phase, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
+use crate::export::words::{counted, folded};
 use crate::salt::target::{Target, Verdict};
 use crate::salt::{Call, Data, MinionId};
-use crate::session::{Command, Exit, PingTarget, Unfinished, View, counted, named};
+use crate::session::{Command, Exit, PingTarget, Unfinished, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Confirm;
@@ -18,7 +20,7 @@ use crate::tui::theme::Role;
 
 /// Few enough at a time for a file server that failed under load.
 const GENTLE_WINDOW: &str = "5";
-const NAMES_SHOWN: usize = 8;
+const IDS_WIDTH: usize = 100;
 
 impl App {
     /// The marked minions, or else the filter.
@@ -65,7 +67,7 @@ impl App {
             let abort = self.look.keymap.name(Action::Abort);
             return Err(format!("This run still has waves to send. Let it end, or drop them with {abort}."));
         }
-        let scopes = self.scopes(
+        let mut scopes = self.scopes(
             view,
             run,
             "all that failed or are silent",
@@ -75,16 +77,48 @@ impl App {
         if scopes.is_empty() {
             return Err("Nothing has failed or stayed silent, so there is nothing to retry.".to_owned());
         }
+        // A minion that is still at its other job would only refuse again.
+        let is_still_busy = |minion: &MinionId| {
+            BlockingJob::of(run, minion).is_some_and(|job| job.has_ended_on(minion, view.engine) == Some(false))
+        };
+        let (still_busy, queue) =
+            (everyone(&scopes).iter().filter(|it| is_still_busy(it)).count(), self.look.keymap.name(Action::Queue));
+        scopes.iter_mut().for_each(|scope| scope.minions.retain(|minion| !is_still_busy(minion)));
+        if scopes[0].minions.is_empty() {
+            return Err(format!("They are still busy. {queue} queues this run on them, to start once they are free."));
+        }
+        scopes.retain(|scope| !scope.minions.is_empty());
         let blames_file_server = self.screens.focus(view).blames_file_server;
         let ping = PingTarget::Retry { run: id, minions: everyone(&scopes) };
         let title = format!("Retry {}{}", if call.is_preview() { "the preview of " } else { "" }, call.title());
         let confirm = self.confirm(view, &title, PendingAction::Retry(id), scopes, Some(ping))?;
+        if still_busy > 0 {
+            confirm.notes.push((Role::Warning, format!("Left out, as still busy: {}.", counted(still_busy, "minion"))));
+        }
         if blames_file_server && !call.is_preview() {
             confirm.set_waves(view, GENTLE_WINDOW);
             confirm
                 .notes
                 .push((Role::Running, "A few at a time, as the master's file server is the suspect.".to_owned()));
         }
+        Ok(())
+    }
+
+    /// Sends the run again to the minions that were busy, with `queue=True`, so that each starts it once it is free.
+    pub(super) fn queue_on_busy(&mut self, view: &View) -> ActionResult {
+        needs_master(view)?;
+        let run = self.focused_run(view)?;
+        let marks = &self.screens.results.marks;
+        let busy = busy_cause(run).into_iter().flat_map(|cause| &cause.minions);
+        let minions: Vec<MinionId> =
+            busy.filter(|minion| marks.is_empty() || marks.contains(*minion)).cloned().collect();
+        if minions.is_empty() {
+            return Err("No minion here was busy with another state run.".to_owned());
+        }
+        let mut call = run.repeatable_call().map_err(|why| why.to_string())?.clone();
+        call.set("queue", Data::of(&true));
+        let confirm = self.confirm_launch(view, call, &Chosen::listed(minions))?;
+        confirm.notes.push((Role::Running, "Each minion starts it once its other state run has ended.".to_owned()));
         Ok(())
     }
 
@@ -115,7 +149,7 @@ impl App {
         let note = format!(
             "{} will not be sent to: {}. Those at work go on.",
             counted(unsent.len(), "minion"),
-            named(&unsent, NAMES_SHOWN)
+            folded(&unsent, IDS_WIDTH)
         );
         self.confirm(view, &format!("Abort {}", run.title()), PendingAction::Abort(run.id), Vec::new(), None)?
             .notes
@@ -221,7 +255,7 @@ impl App {
         ] {
             notes.extend(
                 (!minions.is_empty())
-                    .then(|| (Role::Warning, format!("Left out, {why}: {}", named(&minions, NAMES_SHOWN)))),
+                    .then(|| (Role::Warning, format!("Left out, {why}: {}", folded(&minions, IDS_WIDTH)))),
             );
         }
         let all = everyone(&scopes);

@@ -11,9 +11,10 @@ use super::form::{Editor, Field, Form};
 use super::pace_fields::{self, HEALTH, WAVES};
 use super::pending_action::{PendingAction, Scope};
 use crate::engine::{Answer, Confirmation, Force, Intent, Proposal, Recipients, SendRequest};
+use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
-use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View, counted};
+use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View};
 use crate::tui::canvas::Para;
 
 pub(super) const ANSWER: &str = "";

@@ -7,14 +7,19 @@ use super::panel::Panel;
 use super::pending_action::PendingAction;
 use crate::engine::{Proposal, SendWarning};
 use crate::export::notes;
+use crate::export::words::{counted, folded};
 use crate::salt::MinionId;
-use crate::session::{PingResult, View, counted, named};
-use crate::tui::canvas::{Line, Para, pad, wrapped};
+use crate::session::{PingResult, View};
+use crate::tui::canvas::{Line, Para, columns, pad, wrapped};
 use crate::tui::theme::Role;
 use crate::tui::words;
 
-const NAMES_SHOWN: usize = 14;
 const ROWS_OF_A_LIST: usize = 3;
+/// The rows of the screen that a dialog's text cannot have: the header and the frame.
+const OTHER_ROWS: usize = 3;
+/// More waves than this are drawn as the first few and the last.
+const WAVES_DRAWN: usize = 5;
+const ARROW: &str = " → ";
 
 impl Confirm {
     /// The layout step calls this just before a frame, so the list now counts as seen.
@@ -22,24 +27,28 @@ impl Confirm {
         self.seen = true;
         let (width, master) = (usize::from(screen.width), view.label.master());
         // However long the list of states, the master's name stays on screen.
-        let what = pad(&self.title, width.saturating_sub(master.len() + 10).max(8));
-        let mut panel = Panel { title: format!("{} on {master}", what.trim_end()), ..Panel::default() };
-        panel.lines.extend(self.whom(view).iter().flat_map(|para| wrapped([para], width).take(ROWS_OF_A_LIST)));
+        let what = pad(&self.title, width.saturating_sub(master.len() + 8).max(8));
+        let title = format!("{} on {master}", what.trim_end());
+        let rows = |paras: Vec<Para>| -> Vec<Line> {
+            paras.iter().flat_map(|para| wrapped([para], width).take(ROWS_OF_A_LIST)).collect()
+        };
+        let (whom, left_out) = self.whom(view, width * 3 / 2);
+        let (call, warnings) = self.call_and_warnings();
+        let mut about = [rows(whom), rows(call), rows(left_out)].concat();
         // A note may hold a fingerprint, which must be compared whole.
-        panel.lines.extend(wrapped(&self.notes, width));
-        panel
-            .lines
-            .extend(self.call_and_warnings().iter().flat_map(|para| wrapped([para], width).take(ROWS_OF_A_LIST)));
+        about.extend(wrapped(&self.notes, width).chain(rows(warnings)));
+        let mut fields = Panel::default();
         for (index, field) in self.form.fields.iter().enumerate().skip(1) {
             if self.form.focus > 0 || !pace_fields::is_rare(field) {
-                self.form.draw_field(index, width, &mut panel);
+                self.form.draw_field(index, width, &mut fields);
             }
         }
-        let said = self.error.clone().map(|why| (Role::Failed, why)).or_else(|| self.pace_words());
-        panel.lines.extend(wrapped(&said, width));
-        let line = self.answer_line(&mut panel);
-        panel.lines.push(line);
-        panel
+        let mut answer = Panel::default();
+        answer.lines.extend(wrapped(&self.error.clone().map(|why| (Role::Failed, why)), width));
+        let line = self.answer_line(&mut answer);
+        answer.lines.push(line);
+        let [about, pace] = [about, self.pace_lines(width)].map(|lines| Panel { lines, ..Panel::default() });
+        Panel { title, ..stacked([about, pace, fields, answer], usize::from(screen.height).saturating_sub(OTHER_ROWS)) }
     }
 
     fn answer_line(&self, panel: &mut Panel) -> Line {
@@ -52,7 +61,7 @@ impl Confirm {
         } else if self.wanted_count().is_some() {
             let (question, typed) = ("Type the number of minions, then Enter: ", self.form.text(ANSWER));
             panel.caret = Some((question.len() + typed.len(), panel.lines.len()));
-            Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<8}")).then(others)
+            Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<7}")).then(others)
         } else {
             let count = self.minions().len();
             let yes = if count > 0 { format!("yes, on {}", counted(count, "minion")) } else { "yes".to_owned() };
@@ -64,9 +73,10 @@ impl Confirm {
         self.proposal().map_or(&[], Proposal::minions)
     }
 
-    fn whom(&self, view: &View) -> Vec<Para> {
+    /// Whom it goes to, and whom it does not. Each list of ids takes up to `room` columns.
+    fn whom(&self, view: &View, room: usize) -> (Vec<Para>, Vec<Para>) {
         let (minions, silent) = (self.minions(), self.proposal().map_or(&[][..], Proposal::silent));
-        let mut paras = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
+        let whom = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
             (Ping::Waiting(ticket), ..) => {
                 let (answered, expected) = view.pings.progress(*ticket, view.engine);
                 Some((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")))
@@ -83,13 +93,11 @@ impl Confirm {
                 Some((Role::Heading, format!("It changes the key of {}.", counted(count, "minion"))))
             }
             _ if minions.is_empty() => None,
-            _ => {
-                Some((Role::Heading, format!("{}: {}", counted(minions.len(), "minion"), named(minions, NAMES_SHOWN))))
-            }
+            _ => Some((Role::Heading, format!("{}: {}", counted(minions.len(), "minion"), folded(minions, room)))),
         });
-        paras.extend(self.preview_words(view));
+        let mut paras = Vec::from_iter(self.preview_words(view));
         if !silent.is_empty() {
-            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", named(silent, NAMES_SHOWN))));
+            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", folded(silent, room))));
         }
         if let (Ping::Done(PingResult { alive, silent }), Some(scope)) = (&self.ping, self.scope())
             && scope.minions.len() > minions.len()
@@ -97,11 +105,11 @@ impl Confirm {
             let settled: Vec<_> =
                 scope.minions.iter().filter(|id| !alive.contains(*id) && !silent.contains(*id)).collect();
             if !settled.is_empty() {
-                let names = named(settled, NAMES_SHOWN);
+                let names = folded(settled, room);
                 paras.push((Role::Warning, format!("Left out, as still running or answered since: {names}")));
             }
         }
-        paras
+        (whom, paras)
     }
 
     fn preview_words(&self, view: &View) -> Option<Para> {
@@ -116,20 +124,58 @@ impl Confirm {
         Some((Role::Text, format!("As previewed{age}.{left_out}")))
     }
 
-    fn call_and_warnings(&self) -> Vec<Para> {
-        let Some(proposal) = self.proposal() else { return Vec::new() };
+    fn call_and_warnings(&self) -> (Vec<Para>, Vec<Para>) {
+        let Some(proposal) = self.proposal() else { return Default::default() };
         let call = (!matches!(self.action, PendingAction::Stop(_)))
             .then(|| (Role::Running, proposal.masked_call().typed_line()));
         let warning = |warning: &SendWarning| (Role::Warning, warning.to_string());
-        call.into_iter().chain(proposal.warnings().iter().map(warning)).collect()
+        (Vec::from_iter(call), proposal.warnings().iter().map(warning).collect())
     }
 
-    fn pace_words(&self) -> Option<Para> {
+    fn pace_lines(&self, width: usize) -> Vec<Line> {
         let is_paced = self.form.field(pace_fields::WAVES).is_some() || matches!(self.action, PendingAction::Resume(_));
-        match &self.problem {
-            Some(why) => Some((Role::Warning, why.clone())),
-            None if is_paced && !self.minions().is_empty() => Some((Role::Muted, notes::pace_of(self.proposal()?))),
-            None => None,
+        match (&self.problem, self.proposal()) {
+            (Some(why), _) => wrapped([&(Role::Warning, why.clone())], width).collect(),
+            (None, Some(proposal)) if is_paced && !proposal.minions().is_empty() => {
+                let said = (Role::Text, notes::pace(proposal.pace(), proposal.minions().len()));
+                waves_picture(proposal, width).into_iter().chain(wrapped([&said], width)).collect()
+            }
+            (None, _) => Vec::new(),
         }
     }
+}
+
+/// `█ canary web001 → ███ 7 → ████████████ 69`, with each bar as long as its wave is large.
+fn waves_picture(proposal: &Proposal, width: usize) -> Option<Line> {
+    let (waves, total) = (Some(proposal.waves()).filter(|waves| waves.len() > 1)?, proposal.minions().len());
+    let mut steps: Vec<(usize, String)> =
+        waves.iter().take(WAVES_DRAWN).map(|size| (*size, size.to_string())).collect();
+    if let [.., last] = waves
+        && waves.len() > WAVES_DRAWN
+    {
+        steps.truncate(WAVES_DRAWN - 2);
+        steps.extend([(0, format!("{} more waves", waves.len() - WAVES_DRAWN + 1)), (*last, last.to_string())]);
+    }
+    let has_canary = !proposal.canaries().is_empty();
+    if has_canary {
+        steps[0].1 = format!("canary {}", folded(proposal.canaries(), width / 3));
+    }
+    let room = width.saturating_sub(steps.iter().map(|(_, label)| columns(label) + 2 + columns(ARROW)).sum());
+    Some(steps.iter().enumerate().fold(Line::default(), |line, (index, (size, label))| {
+        let bar = if *size == 0 { String::new() } else { "█".repeat(1 + room * size / total.max(1)) + " " };
+        let role = if index == 0 && has_canary { Role::Changed } else { Role::Running };
+        line.add(Role::Muted, if index == 0 { "" } else { ARROW }).add(role, bar).add(Role::Heading, label)
+    }))
+}
+
+/// One part below the other, with an empty row between them if `room` allows.
+fn stacked(parts: [Panel; 4], room: usize) -> Panel {
+    let parts = parts.into_iter().filter(|part| !part.lines.is_empty()).collect::<Vec<_>>();
+    let has_gaps = parts.iter().map(|part| part.lines.len() + 1).sum::<usize>() <= room + 1;
+    parts.into_iter().fold(Panel::default(), |mut panel, part| {
+        panel.lines.extend((has_gaps && !panel.lines.is_empty()).then(Line::default));
+        panel.caret = part.caret.map(|(column, line)| (column, panel.lines.len() + line)).or(panel.caret);
+        panel.lines.extend(part.lines);
+        panel
+    })
 }

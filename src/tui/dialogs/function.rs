@@ -6,7 +6,7 @@ use super::form::{Editor, hint_line};
 use super::fuzzy::fuzzy;
 use super::panel::Panel;
 use super::pending_action::Chosen;
-use crate::salt::{Call, args};
+use crate::salt::{Call, args, functions};
 use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};
 use crate::tui::share::salt_command;
@@ -31,11 +31,14 @@ impl FunctionDialog {
         self.editor.text().split_whitespace().next().unwrap_or_default()
     }
 
-    pub fn suggest(&mut self, known: &[String]) {
+    /// In read-only mode it offers only the functions that can be called so that they only read.
+    pub fn suggest(&mut self, known: &[String], read_only: bool) {
+        let offered =
+            known.iter().map(String::as_str).filter(|name| !read_only || functions::lookup(name).reads.is_some());
         self.editor.suggest(|typed| match typed {
             "" => Vec::new(),
             typed if typed.contains(' ') => Vec::new(),
-            typed => fuzzy(typed, known.iter().map(String::as_str)).into_iter().map(str::to_owned).collect(),
+            typed => fuzzy(typed, offered).into_iter().map(str::to_owned).collect(),
         });
     }
 

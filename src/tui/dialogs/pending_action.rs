@@ -1,9 +1,10 @@
 //! What a confirmation is about, and to whom it goes.
 
 use crate::engine::{Aim, RenderedSteps, RunId};
+use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
-use crate::session::{Unfinished, counted};
+use crate::session::Unfinished;
 
 pub enum PendingAction {
     /// `preview` is the run that this one applies.
@@ -42,7 +43,7 @@ impl Chosen {
     pub fn words(&self) -> String {
         match &self.aim {
             Aim::Expression(target) => format!("{} ({})", target.expression, counted(self.count, "minion")),
-            Aim::Minions(minions) if minions.len() <= 3 => crate::session::named(minions, 3),
+            Aim::Minions(minions) if minions.len() <= 3 => crate::export::words::folded(minions, usize::MAX),
             Aim::Minions(minions) => counted(minions.len(), "chosen minion"),
         }
     }

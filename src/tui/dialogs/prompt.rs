@@ -12,6 +12,7 @@ pub enum Asking {
     Filter,
     Command,
     Column,
+    MapGrain,
     SaveAs,
 }
 
@@ -37,6 +38,7 @@ impl Prompt {
             Asking::Target | Asking::Filter => "/ ",
             Asking::Command => ":",
             Asking::Column => "Grain to add or remove: ",
+            Asking::MapGrain => "Group the map by the grain: ",
             Asking::SaveAs => "Save as (.md, .csv or .json): ",
         };
         let (text, column) = self.editor.window(width.saturating_sub(lead.len()));

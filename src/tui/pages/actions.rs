@@ -2,8 +2,8 @@
 
 use super::node::{Page, PageAction, PageLink, PageNode};
 use super::parts::heading;
+use crate::export::words::{counted, folded};
 use crate::salt::{Call, MinionId};
-use crate::session::{counted, named};
 use crate::tui::theme::Role;
 
 pub fn change(text: impl Into<String>, call: Call, minions: &[MinionId]) -> PageNode {
@@ -40,5 +40,5 @@ pub fn page(minions: &[MinionId]) -> Result<Page, String> {
         return Err("no minion is chosen; mark or target some in Fleet first".to_owned());
     }
     let title = format!("Actions on {}", counted(minions.len(), "minion"));
-    Ok(Page { title, summary: named(minions, 6), nodes: nodes(minions).into() })
+    Ok(Page { title, summary: folded(minions, 6), nodes: nodes(minions).into() })
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::node::{Page, PageAction, PageLink, PageNode};
 use super::parts::{heading, muted, numbered, opens, section};
 use super::states::render_links;
+use crate::export::words::counted;
 use crate::salt::Call;
+use crate::session::PageRequest;
 use crate::session::page_content::{EnvironmentFiles, FileServerOverview, ServedFile, SourceSearch, SourceVerdict};
-use crate::session::{PageRequest, counted};
 use crate::tui::theme::Role;
 
 const DEEPEST_FOLDER: usize = 32;

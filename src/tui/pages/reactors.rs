@@ -5,7 +5,8 @@ use jiff::tz::TimeZone;
 use super::node::{Page, PageLink, PageNode};
 use super::parts::{failure_text, section};
 use crate::engine::checks::{Gathered, LoggedError, Reactor, ReactorFile, ReactorFileStatus, ReactorWatch, salt_url};
-use crate::session::{PageRequest, counted};
+use crate::export::words::counted;
+use crate::session::PageRequest;
 use crate::tui::theme::Role;
 
 const ERRORS_SHOWN: usize = 40;

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use super::node::{Page, PageNode};
 use super::parts::{failure_text, muted};
+use crate::export::words::{counted, folded};
 use crate::salt::MinionId;
 use crate::session::page_content::{FleetVersions, SaltVersionGroup};
-use crate::session::{counted, named};
 use crate::tui::theme::Role;
 
 const MOST_NAMED: usize = 40;
@@ -44,5 +44,5 @@ fn salt_version(group: &SaltVersionGroup) -> PageNode {
 
 fn minions(label: &str, role: Role, ids: &[MinionId]) -> PageNode {
     let text = format!("{label}  {}", counted(ids.len(), "minion"));
-    PageNode::new(text, role).about(ids.to_vec()).folded([muted(named(ids, MOST_NAMED))])
+    PageNode::new(text, role).about(ids.to_vec()).folded([muted(folded(ids, MOST_NAMED))])
 }

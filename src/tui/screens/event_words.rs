@@ -2,9 +2,9 @@
 
 use crate::engine::Engine;
 use crate::engine::event_log::{Body, Line};
+use crate::export::words::counted;
 use crate::salt::secrets::Masker;
 use crate::salt::{Event, Job, JobEvent, Value, yaml};
-use crate::session::counted;
 use crate::tui::words;
 
 const GIST_BYTES: usize = 400;

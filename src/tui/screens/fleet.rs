@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::minion::{self, Standing};
+use super::minion::{self, MinionStanding};
 use super::selection::Selection;
 use crate::engine::{Minion, Presence};
+use crate::export::words::counted;
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad};
@@ -43,7 +44,7 @@ struct Table {
     selected_for: u64,
     /// The rows, and how many are in each state, as of `ordered_for`.
     rows: Vec<MinionId>,
-    counts: Counts,
+    counts: FleetCounts,
     ordered_for: u64,
     rest: Rest,
     id_width: usize,
@@ -51,7 +52,7 @@ struct Table {
 }
 
 #[derive(Default)]
-struct Counts {
+struct FleetCounts {
     up: usize,
     silent: usize,
     never_seen: usize,
@@ -132,10 +133,10 @@ impl FleetScreen {
         if std::mem::replace(&mut table.ordered_for, ordered_for) == ordered_for {
             return;
         }
-        table.counts = Counts::default();
+        table.counts = FleetCounts::default();
         let mut rows = Vec::with_capacity(table.selection.minions.len());
         for (at, verdict) in &table.selection.minions {
-            let (minion, standing) = (&minions[*at], Standing::of(&minions[*at], engine));
+            let (minion, standing) = (&minions[*at], MinionStanding::of(&minions[*at], engine));
             table.counts.add(minion, &standing, *verdict);
             let key = match self.sort {
                 0 if !self.filter.trim().starts_with('~') => standing.rank() as i64,
@@ -165,12 +166,12 @@ fn natural_key(minion: &Minion, grain: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
     )
 }
 
-impl Counts {
-    fn add(&mut self, minion: &Minion, standing: &Standing, verdict: Verdict) {
+impl FleetCounts {
+    fn add(&mut self, minion: &Minion, standing: &MinionStanding, verdict: Verdict) {
         self.undecided += usize::from(verdict == Verdict::Unknown);
         self.failing += usize::from(standing.is_failure() && minion.presence() != Presence::Silent);
         match (standing, minion.presence()) {
-            (Standing::Muted(_), _) => self.muted += 1,
+            (MinionStanding::Muted(_), _) => self.muted += 1,
             (_, Presence::Up) => self.up += 1,
             (_, Presence::Silent) => self.silent += 1,
             (_, Presence::NeverSeen) => self.never_seen += 1,
@@ -212,8 +213,16 @@ impl Branches for FleetOutline<'_> {
         self.table.rows.iter().take(wanted).cloned().collect()
     }
 
+    fn root_count(&self) -> Option<usize> {
+        Some(self.table.rows.len())
+    }
+
     fn is_failure(&self, id: &MinionId) -> bool {
-        self.view.engine().fleet.get(id).is_some_and(|minion| Standing::of(minion, self.view.engine()).is_failure())
+        self.view
+            .engine()
+            .fleet
+            .get(id)
+            .is_some_and(|minion| MinionStanding::of(minion, self.view.engine()).is_failure())
     }
 }
 
@@ -232,11 +241,7 @@ impl Outline for FleetOutline<'_> {
         let matching = self.table.rows.len() - counts.undecided;
         line = line.right(
             Role::Text,
-            if self.filter.is_empty() {
-                crate::session::counted(all, "minion")
-            } else {
-                format!("{matching} of {all} match")
-            },
+            if self.filter.is_empty() { counted(all, "minion") } else { format!("{matching} of {all} match") },
         );
         let parts = [
             (counts.undecided, "unknown here", Role::Warning),
@@ -283,7 +288,7 @@ impl Outline for FleetOutline<'_> {
     fn line(&self, id: &MinionId, _: usize) -> Line {
         let engine = self.view.engine();
         let Some(minion) = engine.fleet.get(id) else { return Line::default() };
-        let standing = Standing::of(minion, engine);
+        let standing = MinionStanding::of(minion, engine);
         let (glyph, role, text, when) = standing.words(minion, engine);
         let seen = match (minion.presence(), minion.last_seen()) {
             (Presence::Up, Some(seen)) => (Role::Good, format!("up {}", words::age(seen, engine.now()))),

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::results::{Counts, Status};
+use crate::engine::busy::BlockingJob;
+use crate::engine::results::{Counts, Outcome, Status};
 use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
+use crate::export::words::counted;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::PageRequest;
-use crate::session::counted;
-use crate::tui::canvas::{Para, pad};
+use crate::tui::canvas::{Para, columns, pad};
 use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
@@ -20,16 +21,26 @@ use crate::tui::words::{self, phase_sign};
 const TELLING: [&str; 8] =
     ["role", "roles", "osfinger", "kernelrelease", "saltversion", "ipv4", "num_cpus", "mem_total"];
 
+const FAILURES_SHOWN: usize = 3;
+
 /// The one thing that a minion's row says of it.
-pub enum Standing<'a> {
+pub enum MinionStanding<'a> {
     Muted(&'a Mute),
     Running(&'a Run),
     Silent,
-    Ran { status: Status, counts: Counts, preview: bool, jid: Option<&'a Jid>, started: Option<Timestamp> },
+    /// It refused its last state run, as it was at this job.
+    Busy(BlockingJob),
+    Ran {
+        status: Status,
+        counts: Counts,
+        preview: bool,
+        jid: Option<&'a Jid>,
+        started: Option<Timestamp>,
+    },
     Nothing,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> MinionStanding<'a> {
     pub fn of(minion: &'a Minion, engine: &'a Engine) -> Self {
         let run = minion.latest_run.and_then(|id| engine.runs.get(id));
         if let Some(mute) = engine.fleet.mute(&minion.id, engine.now()) {
@@ -38,6 +49,8 @@ impl<'a> Standing<'a> {
             Self::Silent
         } else if let Some(run) = run.filter(|run| run.is_active() && run.phase(&minion.id) == Some(Phase::Running)) {
             Self::Running(run)
+        } else if let Some(job) = blocking_job(minion, engine) {
+            Self::Busy(job)
         } else if let Some(past) = minion.last_run() {
             Self::Ran {
                 status: past.status,
@@ -62,7 +75,7 @@ impl<'a> Standing<'a> {
         match self {
             Self::Ran { status, .. } => words::rank(Phase::Done(*status)),
             Self::Silent => words::rank(Phase::Done(Status::NoResponse)),
-            Self::Running(_) => words::rank(Phase::Running),
+            Self::Running(_) | Self::Busy(_) => words::rank(Phase::Running),
             Self::Nothing => words::PHASES.len(),
             Self::Muted(_) => words::PHASES.len() + 1,
         }
@@ -74,6 +87,10 @@ impl<'a> Standing<'a> {
             Self::Muted(mute) => {
                 ("z", Role::Muted, format!("muted {}: {}", words::age(engine.now(), mute.until), mute.reason), None)
             }
+            Self::Busy(ref job) => {
+                let whose = job.user(engine).unwrap_or(&job.function);
+                (words::BUSY.glyph, words::BUSY.role, format!("was busy ({whose})"), job.jid.time())
+            }
             Self::Silent if minion.missed == 1 => ("?", Role::Warning, "no reply to the last job".to_owned(), None),
             Self::Silent => ("?", Role::Warning, format!("no reply to last {} jobs", minion.missed), None),
             Self::Running(run) => {
@@ -83,7 +100,7 @@ impl<'a> Standing<'a> {
                 } else {
                     String::new()
                 };
-                ("*", Role::Running, format!("running{progress} ({})", run.user), None)
+                ("●", Role::Running, format!("running{progress} ({})", run.user), None)
             }
             Self::Ran { status, counts, preview, jid, started } => {
                 let at = jid.and_then(Jid::time).or(started);
@@ -100,6 +117,31 @@ impl<'a> Standing<'a> {
     }
 }
 
+fn blocking_job(minion: &Minion, engine: &Engine) -> Option<BlockingJob> {
+    let refused = minion.last_run().filter(|past| past.status == Status::Failed && past.counts == Counts::default())?;
+    BlockingJob::of(engine.runs.by_jid(&refused.jid)?, &minion.id)
+}
+
+/// Why its last state run failed, while that run is in memory.
+fn last_failure(minion: &Minion, view: Viewport) -> Vec<Para> {
+    let engine = view.engine();
+    let last = minion.last_run().and_then(|past| engine.runs.by_jid(&past.jid));
+    let Some(run) = last.or_else(|| engine.runs.get(minion.latest_run?)) else { return Vec::new() };
+    if let Some(job) = BlockingJob::of(run, &minion.id) {
+        return vec![(
+            words::BUSY.role,
+            format!("It refused {}, being busy with {}.\n", run.title(), words::blocking_job(&job, engine)),
+        )];
+    }
+    let failed = run.results.states(&minion.id).filter(|state| state.outcome == Outcome::Failed);
+    let mut paras: Vec<Para> =
+        failed.take(FAILURES_SHOWN).map(|state| (Role::Failed, format!("✗ {}", state.id))).collect();
+    let masker = run.screen_masker(view.masker());
+    let causes = run.results.causes().into_iter().filter(|cause| cause.minions.contains(&minion.id));
+    paras.extend(causes.take(FAILURES_SHOWN).map(|cause| (Role::Text, format!("{}\n", cause.summary))));
+    paras.into_iter().map(|(role, text)| (role, masker.text(&text).into_owned())).collect()
+}
+
 fn outcome(status: Status, counts: Counts, preview: bool) -> String {
     match status {
         Status::Ok if preview => format!("{} (preview)", words::counts(counts, preview)),
@@ -111,15 +153,17 @@ fn outcome(status: Status, counts: Counts, preview: bool) -> String {
 /// Each grain takes at most `width` columns.
 pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
     let engine = view.engine();
-    let (_, role, text, _) = Standing::of(minion, engine).words(minion, engine);
     let mut paras = vec![(Role::Heading, minion.id.to_string())];
-    paras.extend((text != "-").then_some((role, text)));
-    if !minion.past_runs.is_empty() {
+    if let Some(mute) = engine.fleet.mute(&minion.id, engine.now()) {
+        paras.push((Role::Text, format!("Muted until {}: {}\n", mute.until.strftime("%b %d %H:%M"), mute.reason)));
+    }
+    paras.extend(last_failure(minion, view));
+    if minion.past_runs.len() > 1 {
         let glyphs: Vec<&str> =
             minion.past_runs.iter().map(|past| phase_sign(Phase::Done(past.status), past.preview).glyph).collect();
-        paras.push((Role::Text, format!("last runs  {}", glyphs.join(" "))));
+        paras.push((Role::Text, format!("Last runs  {}\n", glyphs.join(" "))));
     }
-    paras.push((Role::Muted, format!("\n{}", grains_source(minion, engine))));
+    paras.push((Role::Muted, grains_source(minion, engine)));
     let shown = |(name, value): (String, Value)| {
         let row = format!("{} {}", pad(&name, 15), one_line(masked(&name, value, view.masker(), view.reveal).value()));
         if row.len() > width { pad(&row, width) } else { row }
@@ -166,20 +210,31 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
     nodes.push(
         PageNode::new(grains_source(minion, engine), Role::Heading).unfolded(grains(minion).into_iter().map(grain)),
     );
-    Page { title: minion.id.to_string(), summary: Standing::of(minion, engine).words(minion, engine).2, nodes }
+    Page { title: minion.id.to_string(), summary: MinionStanding::of(minion, engine).words(minion, engine).2, nodes }
 }
 
 /// What differs between two minions: their results in `run`, and their grains.
 pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Page {
-    let column = (view.width.saturating_sub(28) / 2).max(12);
-    let row = |name: &str, [left, right]: [&str; 2]| format!("{} {} {right}", pad(name, 20), pad(left, column));
+    // Two levels of the tree take six columns, and two spaces part the three cells.
+    let room = view.width.saturating_sub(8);
+    let (name_width, column) = (room / 3, (room - room / 3) / 2);
+    let row = |name: &str, [left, right]: [&str; 2]| {
+        format!("{} {} {}", pad(name, name_width), pad(left, column), pad(right, column).trim_end())
+    };
+    // What is too long for its column is cut there, and stands in full beneath the row.
+    let difference = |name: &str, cells: [&str; 2]| {
+        let is_cut = columns(name) > name_width || cells.iter().any(|cell| columns(cell) > column);
+        let in_full = pair.iter().zip(cells).map(|(id, cell)| PageNode::plain(format!("{id}: {cell}")));
+        let in_full = std::iter::once(PageNode::new(name, Role::Muted)).chain(in_full);
+        PageNode::plain(row(name, cells)).folded(in_full.filter(|_| is_cut))
+    };
     let section = |title: &str, sides: [BTreeMap<String, String>; 2]| {
         let names: BTreeSet<&String> = sides.iter().flat_map(BTreeMap::keys).collect();
         let cells = |name: &String| sides.each_ref().map(|side| side.get(name).map_or("(none)", String::as_str));
         let differing: Vec<PageNode> = names
             .iter()
             .filter(|name| cells(name)[0] != cells(name)[1])
-            .map(|name| PageNode::plain(row(name, cells(name))))
+            .map(|name| difference(name, cells(name)))
             .collect();
         let title =
             format!("{title}: {}, {} the same", counted(differing.len(), "difference"), names.len() - differing.len());
@@ -218,10 +273,12 @@ fn grains(minion: &Minion) -> Vec<(String, Value<'_>)> {
 }
 
 fn masked(name: &str, value: Value, masker: &Masker, reveal: bool) -> Data {
-    match () {
-        () if reveal => value.to_data(),
-        () if masker.looks_secret(name) => Masker::everything(value),
-        () => masker.value(value),
+    if reveal {
+        value.to_data()
+    } else if masker.looks_secret(name) {
+        Masker::everything(value)
+    } else {
+        masker.value(value)
     }
 }
 

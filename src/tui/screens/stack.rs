@@ -11,7 +11,7 @@ use super::run::RunScreen;
 use crate::engine::Run;
 use crate::salt::MinionId;
 use crate::session::{Ticket, View};
-use crate::tui::keys::{self, KeyScope};
+use crate::tui::keys::{self, KeyScope, Keymap};
 use crate::tui::pages::Page;
 use crate::tui::pane::{Focus, Pane, Viewport};
 use crate::tui::parts::framed::FRAME_COLUMNS;
@@ -46,10 +46,12 @@ pub struct Screens {
     pub areas: Areas,
     /// Grows whenever anything in the session may have changed.
     pub revision: u64,
+    /// For the keys that a run's rows and tabs name.
+    keymap: Keymap,
 }
 
 impl Screens {
-    pub fn new(columns: Vec<String>) -> Self {
+    pub fn new(columns: Vec<String>, keymap: Keymap) -> Self {
         Self {
             current: keys::FLEET,
             fleet: FleetScreen::new(columns),
@@ -61,6 +63,7 @@ impl Screens {
             detail_scroll: None,
             areas: Areas::default(),
             revision: 0,
+            keymap,
         }
     }
 
@@ -72,6 +75,7 @@ impl Screens {
             in_haste: false,
             width: self.areas.rows.width.into(),
             height: self.areas.screen.height.into(),
+            has_detail: self.areas.detail.is_some(),
         }
     }
 
@@ -92,7 +96,7 @@ impl Screens {
             (None, keys::FLEET) => Box::new(self.fleet.bind(viewport)),
             (None, keys::EVENTS) => Box::new(self.events.bind(viewport)),
             (None, keys::JOBS) => Box::new(self.jobs.bind(viewport)),
-            (None, screen) => Box::new(self.results.bind(viewport, screen == keys::TRIAGE)?),
+            (None, screen) => Box::new(self.results.bind(viewport, &self.keymap, screen == keys::TRIAGE)?),
         })
     }
 

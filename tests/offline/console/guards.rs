@@ -1,6 +1,6 @@
 //! What keeps a slip from reaching the fleet, and a minion's text from reaching the terminal.
 
-use super::{ENTER, ESC, Stage, ask_to_apply, unframed};
+use super::{ENTER, ESC, Stage, ask_to_apply};
 use crate::support::{Operator, Terminal};
 
 #[test]
@@ -96,8 +96,8 @@ fn no_control_sequence_from_a_minion_reaches_the_terminal_on_any_screen() {
     .unwrap();
     let mut terminal = Terminal::sized(&operator, &["open", "evil.json"], 140, 30);
     terminal.sees("2 causes").press("Ew").sees("esc back").press(ESC).sees("2 causes").press("2");
-    for grouping in ["by minion", "2 answers", "by state", "by outcome", "matrix", "map", "slowest"] {
-        terminal.sees_that(grouping, |screen| unframed(screen).nth(2).unwrap().ends_with(grouping)).press("Ejb");
+    for grouping in ["by minion", "2 answers", "by state", "by outcome", "matrix", "map by", "slowest"] {
+        terminal.sees_that(grouping, |screen| screen.contains(grouping)).press("Ejb");
     }
     terminal.press("1").sees("LAST STATE RUN").press(ENTER).sees("No grains");
     assert_eq!(terminal.press("q").exit_code(), 0);

@@ -13,10 +13,10 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, Mous
 use jiff::Timestamp;
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
-use saltdeck::engine::{Engine, Link, Settings};
+use saltdeck::engine::{Aim, Engine, Link, Settings};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{self, Data, MinionId};
-use saltdeck::session::{Command, Context, History, Label, News, PingResult, Pings, View};
+use saltdeck::session::{Command, Context, History, Label, News, PingResult, PingTarget, Pings, View};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
 use saltdeck::tui::{App, Look, Msg, Start, draw, update};
@@ -149,12 +149,16 @@ impl Harness {
         self.redraw()
     }
 
-    /// Every minion answers the ping that the console last asked for.
+    /// The minions of the console's last ping all answer it. An expression counts as every minion.
     #[track_caller]
     pub fn answer_ping(&mut self) -> &mut Self {
-        let ping = |command: &Command| if let Command::Ping(ticket, _) = command { Some(*ticket) } else { None };
-        let ticket = self.commands.iter().rev().find_map(ping).expect("the console asked for no ping");
-        let alive = self.minions().into_iter().collect();
+        let ping = self.commands.iter().rev().find(|command| matches!(command, Command::Ping(..)));
+        let Some(Command::Ping(ticket, target)) = ping else { panic!("the console asked for no ping") };
+        let (ticket, alive) = match target {
+            PingTarget::Aim(Aim::Minions(ids)) | PingTarget::Retry { minions: ids, .. } => (*ticket, ids.clone()),
+            PingTarget::Aim(Aim::Expression(_)) => (*ticket, self.minions()),
+        };
+        let alive = alive.into_iter().collect();
         self.news(News::Pinged(ticket, Ok(PingResult { alive, ..PingResult::default() })))
     }
 
@@ -166,8 +170,19 @@ impl Harness {
     }
 
     pub fn returns(&mut self, jid: &str, minion: &str, retcode: u8, value: Value) -> &mut Self {
+        self.quietly_returns(jid, minion, retcode, value);
+        self.redraw()
+    }
+
+    /// As [`Harness::returns`], with no frame after it.
+    pub fn quietly_returns(&mut self, jid: &str, minion: &str, retcode: u8, value: Value) {
         let load = json!({"jid": jid, "id": minion, "retcode": retcode, "success": retcode == 0, "return": value});
-        self.event(&format!("salt/job/{jid}/ret/{minion}"), &load)
+        self.engine.ingest(&salt::Event::new(format!("salt/job/{jid}/ret/{minion}"), Data::of(&load)));
+    }
+
+    pub fn pass(&mut self, time: Duration) -> &mut Self {
+        self.engine.set_time(self.engine.now() + time);
+        self.redraw()
     }
 
     pub fn event(&mut self, tag: &str, data: &Value) -> &mut Self {

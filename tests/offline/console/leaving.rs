@@ -170,3 +170,29 @@ fn a_stalled_terminal_stalls_neither_a_rollout_nor_the_way_out() {
     assert_eq!(terminal.signal(Signal::SIGTERM).exit_code(), 143);
     stage.wait_for_no_connections();
 }
+
+#[test]
+fn a_great_many_unsent_minions_are_counted_and_named_on_one_line() {
+    let stage = Stage::quiet(1000);
+    stage.command("stall *");
+    let mut terminal = stage.console(&[]);
+    ask_to_apply(&mut terminal, "motd").press("y").sees("999 queued");
+    assert_eq!(terminal.press("\x03").exit_code(), 130);
+    let screen = terminal.sees("Go on: saltdeck").text();
+    let mut rows = screen.lines().skip_while(|row| !row.starts_with("Never sent to 999 minions: api["));
+    assert!(rows.nth(1).is_some_and(|row| row.contains("Go on")), "{screen}");
+}
+
+#[test]
+fn a_warning_raised_during_doctor_or_minions_is_on_stderr() {
+    let stage = Stage::quiet(3);
+    let mut terminal = stage.console(&[]);
+    assert_eq!(terminal.press(":mute 1h new disk\r").sees("Muted 1 minion").press("q").exit_code(), 0);
+    let master = std::fs::read_dir(stage.operator.state_dir().join("masters")).unwrap().next().unwrap().unwrap();
+    std::fs::write(master.path().join("mutes.json"), "{ cut off").unwrap();
+    for command in ["doctor", "minions"] {
+        let outcome = stage.operator.run(&[command, "--json"]);
+        assert!(outcome.stderr.starts_with("saltdeck: ") && outcome.stderr.contains("mutes.json"), "{outcome:?}");
+        assert!(outcome.json().is_object());
+    }
+}

@@ -7,6 +7,7 @@ mod leaving;
 mod looks;
 mod screens;
 mod update;
+mod views;
 mod work;
 
 use saltdeck::demo::{Demo, Options};

@@ -17,7 +17,7 @@ fn a_red_run_of_1000_reduces_to_its_planted_causes_and_one_key_retries_just_one_
     let screen = terminal.text().split_whitespace().collect::<Vec<_>>().join(" ");
     for cause in PLANTED_CAUSES {
         let row = format!(
-            "x {} minions {}",
+            "✗ {} minions {}",
             stage.demo.minions_with(cause.quirk).len(),
             cause.state.unwrap_or("no state ran")
         );
@@ -77,7 +77,7 @@ fn the_filter_counts_as_it_is_typed_and_marks_override_it() {
     terminal.press("~wb03").sees("web003").sees_no("web001").press(ENTER).press(" ").sees("1 marked");
     assert!(stage.demo.publishes().is_empty(), "looking publishes nothing");
 
-    terminal.press(ESC).sees("web001");
+    terminal.press(ESC).sees("web002");
     ask_to_apply(&mut terminal, "motd").sees("1 minion: web003").press("y").sees("1 changed");
     assert_eq!(stage.applies(), [[webs[2].clone()]]);
 }

@@ -2,37 +2,29 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
-use std::sync::Arc;
 
-use super::{Grouping, RunOutline};
-use crate::engine::Snapshot;
-use crate::engine::results::{Cause, Outcome, Search};
-use crate::engine::summaries::{Comparison, Summary, compare};
-use crate::engine::triage::{Clues, StateSummary, by_state};
+use crate::engine::results::{Outcome, Search};
+use crate::engine::summaries::Comparison;
+use crate::engine::triage::{Clues, StateSummary};
 use crate::salt::MinionId;
-use crate::tui::background::{Background, Inputs, Worker};
-use crate::tui::tree::revision_of;
+use crate::tui::background::{Background, Worker};
 
-/// A run with fewer of both is studied within the frame that needs it.
-const LARGE_MINIONS: usize = 500;
-const LARGE_ROWS: usize = 25_000;
 /// A frame looks at up to twice the rows that a screen has.
 const MOST_SHELVED: usize = 256;
 
 /// One state on one minion, with its position among that minion's states.
-type Sighting = (Outcome, MinionId, usize);
+pub(super) type StateSighting = (Outcome, MinionId, usize);
 
 #[derive(Default)]
 pub(super) struct Analysis {
     pub worker: Worker,
     /// Grows with each new value.
-    generation: Cell<u64>,
-    states: RefCell<Background<Vec<StateSummary>>>,
-    comparison: RefCell<Background<Comparison>>,
-    search: RefCell<Background<(Search, bool)>>,
-    clues: RefCell<Shelf<Clues>>,
-    sightings: RefCell<Shelf<Vec<Sighting>>>,
+    pub generation: Cell<u64>,
+    pub states: RefCell<Background<Vec<StateSummary>>>,
+    pub comparison: RefCell<Background<Comparison>>,
+    pub search: RefCell<Background<(Search, bool)>>,
+    pub clues: RefCell<Shelf<Clues>>,
+    pub sightings: RefCell<Shelf<Vec<StateSighting>>>,
 }
 
 impl Analysis {
@@ -49,10 +41,10 @@ impl Analysis {
 
 /// The values for the rows that were last looked at, latest first.
 #[derive(Default)]
-struct Shelf<T>(VecDeque<(u64, Background<T>)>);
+pub(super) struct Shelf<T>(VecDeque<(u64, Background<T>)>);
 
 impl<T: Send + 'static> Shelf<T> {
-    fn get(&mut self, key: u64) -> &mut Background<T> {
+    pub fn get(&mut self, key: u64) -> &mut Background<T> {
         let found = self.0.iter().position(|(held, _)| *held == key).and_then(|at| self.0.remove(at));
         self.0.truncate(MOST_SHELVED - 1);
         self.0.push_front(found.unwrap_or((key, Background::default())));
@@ -62,143 +54,4 @@ impl<T: Send + 'static> Shelf<T> {
     fn take_finished(&mut self) -> bool {
         self.0.iter_mut().fold(false, |any, (_, later)| later.take_finished() | any)
     }
-}
-
-/// What an action does with a value that is behind.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Lag {
-    /// It takes what is on screen.
-    Harmless,
-    /// The value says which minions a row stands for, so it waits for a new one.
-    Misleading,
-}
-
-impl RunOutline<'_> {
-    /// Each state across the fleet, in the order they ran.
-    pub(super) fn across(&self) -> Rc<Vec<StateSummary>> {
-        let work = || |run: &Snapshot| by_state(&run.results);
-        self.study(&mut self.studies.states.borrow_mut(), self.inputs(0), Lag::Harmless, work).unwrap_or_default()
-    }
-
-    pub(super) fn comparison(&self) -> Rc<Comparison> {
-        let work = || {
-            let earlier = self.view.session.history.summaries.clone();
-            let masker = self.view.masker().clone();
-            move |run: &Snapshot| Summary::of(run, &masker).map(|now| compare(&now, &earlier)).unwrap_or_default()
-        };
-        let later = &mut self.studies.comparison.borrow_mut();
-        self.study(later, self.comparison_inputs(), Lag::Harmless, work).unwrap_or_default()
-    }
-
-    pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
-        let fleet = &self.view.engine().fleet;
-        let inputs = Inputs { data: revision_of((self.run.revision, fleet.revision)), ..self.inputs(0) };
-        let work = || {
-            let (cause, grains) = (cause.clone(), fleet.all_grains());
-            move |run: &Snapshot| Clues::find(&cause, &run.results, run.statuses(), |minion| grains.get(minion))
-        };
-        self.study(self.studies.clues.borrow_mut().get(cause.key), inputs, Lag::Misleading, work).unwrap_or_default()
-    }
-
-    /// One state of [`RunOutline::across`] on every minion that ran it, worst first or slowest first.
-    pub(super) fn sightings(&self, index: usize) -> Rc<Vec<Sighting>> {
-        let (across, by_time) = (self.across(), self.grouping == Grouping::Slowest);
-        let Some(state) = across.get(index) else { return Rc::default() };
-        let work = || {
-            let state = state.clone();
-            move |run: &Snapshot| sightings(run, &state, by_time)
-        };
-        let key = revision_of((&state.id, &state.name, &state.function, by_time));
-        self.study(self.studies.sightings.borrow_mut().get(key), self.inputs(0), Lag::Misleading, work)
-            .unwrap_or_default()
-    }
-
-    pub(super) fn searched(&self) -> Option<Rc<(Search, bool)>> {
-        let later = &mut *self.studies.search.borrow_mut();
-        if self.needle().is_empty() {
-            *later = Background::default();
-            return None;
-        }
-        let work = || {
-            let (needle, hides) = (self.needle().to_owned(), self.filter.starts_with('!'));
-            move |run: &Snapshot| (run.results.search(&needle, run.statuses().map(|(minion, _)| minion)), hides)
-        };
-        self.study(later, self.search_inputs(), Lag::Misleading, work)
-    }
-
-    /// Whether the rows are waiting for a study, and so may say less than the run's own counts.
-    pub(super) fn is_behind(&self) -> bool {
-        let of_grouping = match self.grouping {
-            Grouping::State | Grouping::Slowest | Grouping::Matrix => {
-                self.across();
-                self.studies.states.borrow().is_behind(self.inputs(0))
-            }
-            Grouping::Cause => {
-                self.comparison();
-                self.studies.comparison.borrow().is_behind(self.comparison_inputs())
-            }
-            _ => false,
-        };
-        of_grouping || !self.needle().is_empty() && self.studies.search.borrow().is_behind(self.search_inputs())
-    }
-
-    /// Changes when a study has, or is due to.
-    pub(super) fn studies_revision(&self) -> u64 {
-        let (fleet, history) = (&self.view.engine().fleet, &self.view.session.history);
-        revision_of((self.studies.generation.get(), fleet.revision, history.summaries.len()))
-    }
-
-    fn needle(&self) -> &str {
-        self.filter.trim_start_matches('!')
-    }
-
-    fn inputs(&self, question: u64) -> Inputs {
-        Inputs { question, data: self.run.revision, in_flux: self.run.is_active() }
-    }
-
-    fn search_inputs(&self) -> Inputs {
-        self.inputs(revision_of(self.filter))
-    }
-
-    fn comparison_inputs(&self) -> Inputs {
-        let is_earlier = |summary: &&Arc<Summary>| self.run.jids.first() != Some(&summary.jid);
-        let earlier = self.view.session.history.summaries.iter().filter(is_earlier).count();
-        Inputs { data: revision_of((self.run.revision, earlier)), ..self.inputs(0) }
-    }
-
-    fn study<T, F>(
-        &self,
-        later: &mut Background<T>,
-        inputs: Inputs,
-        lag: Lag,
-        work: impl FnOnce() -> F,
-    ) -> Option<Rc<T>>
-    where
-        T: Send + 'static,
-        F: FnOnce(&Snapshot) -> T + Send + 'static,
-    {
-        let is_large = self.run.tally().total() >= LARGE_MINIONS || self.run.results.rows_decoded() >= LARGE_ROWS;
-        let must_wait = !self.view.in_haste && lag == Lag::Misleading && later.is_behind(inputs);
-        if is_large && !must_wait {
-            later.refresh(inputs, &self.studies.worker, work);
-        } else if !later.is_made_from(inputs) {
-            later.set(inputs, work()(self.snapshot.get_or_init(|| Snapshot::of(self.run))));
-            self.studies.generation.update(|generation| generation + 1);
-        }
-        later.value()
-    }
-}
-
-fn sightings(run: &Snapshot, wanted: &StateSummary, by_time: bool) -> Vec<Sighting> {
-    let found = |(minion, _): (&MinionId, _)| {
-        let (at, state) = wanted.on(&run.results, minion)?;
-        Some((state.duration_ms.unwrap_or(0.0), (state.outcome, minion.clone(), at)))
-    };
-    let mut each: Vec<_> = run.statuses().filter_map(found).collect();
-    if by_time {
-        each.sort_by(|a, b| b.0.total_cmp(&a.0));
-    } else {
-        each.sort_by_key(|(_, (outcome, ..))| *outcome);
-    }
-    each.into_iter().map(|(_, sighting)| sighting).collect()
 }

@@ -1,12 +1,17 @@
 //! Which rows a run has under each grouping, and which of them start out open.
 
-use super::{Grouping, Node, RunOutline};
+use super::matrix::ran_states;
+use super::node::RunRow;
+use super::outline::RunOutline;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::{Phase, Run, RunId};
 use crate::export::notes;
 use crate::salt::MinionId;
-use crate::tui::canvas::{Para, wrap};
+use crate::tui::canvas::{Line, Para};
+use crate::tui::grouping::Grouping;
+use crate::tui::keys::Action;
 use crate::tui::pane::GLANCE;
+use crate::tui::parts::diff::marked_rows;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, revision_of};
 use crate::tui::words::{PHASES, rank};
@@ -19,63 +24,81 @@ const MOST_BODY_ROWS: usize = 40;
 const DEEPEST_INDENT: usize = 10;
 
 impl Branches for RunOutline<'_> {
-    type Node = Node;
+    type Node = RunRow;
 
     fn revision(&self) -> u64 {
-        revision_of((self.news, self.studies_revision(), self.grouping, self.filter, self.view.width, self.view.reveal))
+        let pictures = (self.matrix.revision(), self.map.borrow().revision());
+        let shape = (self.grouping, self.filter, self.view.width, self.view.reveal);
+        revision_of((self.news, self.studies_revision(), pictures, shape))
     }
 
-    fn children(&self, parent: Option<&Node>, wanted: usize) -> Vec<Node> {
+    fn root_count(&self) -> Option<usize> {
+        // Only these two views can have a row for each minion of a large run.
+        let rows = match self.grouping {
+            _ if self.search.is_some() => return None,
+            Grouping::Minion => PHASES.into_iter().map(|phase| self.count_by_minion(phase)).sum(),
+            Grouping::Plan if self.busy.is_none() => self.run.results.plans().len() + self.unanswered().count(),
+            _ => return None,
+        };
+        Some(self.preamble().len() + rows)
+    }
+
+    fn children(&self, parent: Option<&RunRow>, wanted: usize) -> Vec<RunRow> {
         let Some(parent) = parent else { return self.roots(wanted) };
         let results = &self.run.results;
         let listed = |minions: &mut dyn Iterator<Item = &MinionId>| self.minion_rows(minions).take(wanted).collect();
         match parent {
-            Node::Minion(run, minion) => self.under_minion(self.run_of(*run), minion),
-            Node::MatrixRow(minion) => self.under_minion(self.run, minion),
-            Node::States(run, minion, outcome) => self.states(self.run_of(*run), minion, |found| found == *outcome),
-            Node::State(run, minion, index) => self.text(self.state_body(self.run_of(*run), minion, *index, GLANCE)),
-            Node::StateOn(minion, index) => self.text(self.state_body(self.run, minion, *index, GLANCE)),
-            Node::Phase(phase) => listed(&mut self.in_phase(*phase)),
-            Node::Plan(key) => results.plan(*key).map(|plan| self.under_plan(plan)).unwrap_or_default(),
-            Node::Members(key) => listed(&mut results.plan(*key).into_iter().flat_map(|plan| &plan.minions)),
-            Node::Across(index) => {
+            RunRow::Minion(run, minion) => self.under_minion(self.run_of(*run), minion),
+            RunRow::States(run, minion, outcome) => self.states(self.run_of(*run), minion, |found| found == *outcome),
+            RunRow::State(run, minion, index) => self.text(self.state_body(self.run_of(*run), minion, *index, GLANCE)),
+            RunRow::StateOn(minion, index) => self.text(self.state_body(self.run, minion, *index, GLANCE)),
+            RunRow::Phase(phase) => listed(&mut self.in_phase(*phase)),
+            RunRow::Plan(key) => results.plan(*key).map(|plan| self.under_plan(plan)).unwrap_or_default(),
+            RunRow::Members(key) => listed(&mut results.plan(*key).into_iter().flat_map(|plan| &plan.minions)),
+            RunRow::Across(index) => {
                 let sightings = self.sightings(*index);
                 let shown = sightings.iter().filter(|(_, minion, _)| self.shows(minion)).take(wanted);
-                shown.map(|(_, minion, at)| Node::StateOn(minion.clone(), *at)).collect()
+                shown.map(|(_, minion, at)| RunRow::StateOn(minion.clone(), *at)).collect()
             }
-            Node::MatrixKey => self.text(self.matrix_key()),
-            Node::Step(index) => self.under_step(*index),
-            Node::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
-            Node::Sufferers(key) => listed(&mut results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
-            Node::Departures => listed(&mut self.run.preview_drift.keys()),
-            Node::Since => (0..self.comparison().findings.len()).map(Node::Finding).collect(),
-            Node::Finding(index) => {
+            RunRow::Difference(key) => {
+                let variants = self.matrix.difference(*key).into_iter().flat_map(|difference| &difference.variants);
+                variants.map(|variant| RunRow::StateOn(variant.example.0.clone(), variant.example.1)).collect()
+            }
+            RunRow::Step(index) => self.under_step(*index),
+            RunRow::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
+            RunRow::CauseMembers(key) => listed(&mut results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
+            RunRow::PreviewDrift => listed(&mut self.run.preview_drift.keys()),
+            RunRow::Since => (0..self.comparison().findings.len()).map(RunRow::Finding).collect(),
+            RunRow::Finding(index) => {
                 listed(&mut self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions))
             }
-            Node::MapRow(_) | Node::Text(..) => Vec::new(),
+            RunRow::MapRow(_) | RunRow::Text(..) => Vec::new(),
         }
     }
 
-    fn fold(&self, node: &Node) -> Fold {
+    fn fold(&self, node: &RunRow) -> Fold {
         let (searching, few) =
             (self.search.as_deref().is_some_and(|(_, hides)| !hides), self.run.tally().total() <= FEW_MINIONS);
         let by_plan = self.grouping == Grouping::Plan;
         Fold::open_if(match node {
-            Node::Text(..) | Node::MapRow(_) => return Fold::Leaf,
-            Node::Minion(run, minion) => {
+            RunRow::Text(..) | RunRow::MapRow(_) => return Fold::Leaf,
+            RunRow::Minion(run, minion) => {
                 let run = self.run_of(*run);
-                if run.results.reply(minion).is_none() {
+                if run.results.reply(minion).is_none() || self.is_busy(minion) {
                     return Fold::Leaf;
                 }
                 let failed = run.phase(minion).is_some_and(Phase::is_bad);
                 match self.grouping {
+                    _ if self.view.has_detail && run.results.value(minion).is_some() => false,
                     Grouping::Minion | Grouping::Step => failed || few || searching,
                     Grouping::Plan => few && run.phase(minion) == Some(Phase::Running),
                     _ => false,
                 }
             }
-            Node::State(run, minion, index) => {
+            RunRow::State(run, minion, index) => {
                 match self.run_of(*run).results.states(minion).nth(*index).map(|state| state.outcome) {
+                    // The detail pane shows a state's comment and changes, and the list would only repeat them.
+                    _ if self.view.has_detail => searching,
                     Some(Outcome::Failed) => true,
                     Some(Outcome::Changed) => {
                         searching
@@ -85,42 +108,46 @@ impl Branches for RunOutline<'_> {
                     _ => searching,
                 }
             }
-            Node::States(.., outcome) => *outcome == Outcome::Changed && few,
-            Node::Plan(key) => {
+            RunRow::StateOn(..) => self.grouping == Grouping::Matrix,
+            RunRow::States(.., outcome) => *outcome == Outcome::Changed && few,
+            RunRow::Plan(key) => {
                 let mut plans = self.run.results.plans();
                 by_plan
                     && (searching || plans.len() <= FEW_MINIONS || plans.next().is_some_and(|first| first.key == *key))
             }
-            Node::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
-            Node::Cause(key) => {
-                self.run.results.cause_count() <= FEW_MINIONS || self.run.results.largest_cause() == Some(*key)
+            RunRow::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
+            RunRow::Cause(key) => {
+                self.busy.is_some_and(|busy| busy.key == *key)
+                    || self.run.results.cause_count() <= FEW_MINIONS
+                    || self.run.results.largest_cause() == Some(*key)
             }
-            Node::Step(index) => self
+            RunRow::Step(index) => self
                 .steps()
                 .get(*index)
                 .is_some_and(|step| step.outcome.is_none_or(|outcome| outcome == Outcome::Failed)),
-            Node::Since => true,
+            RunRow::Since => true,
             _ => false,
         })
     }
 
-    fn is_failure(&self, node: &Node) -> bool {
+    fn is_failure(&self, node: &RunRow) -> bool {
         let bad = |run: RunId, minion: &MinionId| self.run_of(run).phase(minion).is_some_and(Phase::is_bad);
         match node {
-            Node::Minion(run, minion) => bad(*run, minion),
-            Node::MatrixRow(minion) => bad(self.run.id, minion),
-            Node::Plan(key) => self
+            RunRow::Minion(run, minion) => bad(*run, minion),
+            RunRow::MapRow(row) => self.map.borrow().has_failure(*row),
+            RunRow::Difference(key) => self.matrix.difference(*key).is_some_and(|it| it.worst_outcome().is_failure()),
+            RunRow::Plan(key) => self
                 .run
                 .results
                 .plan(*key)
                 .and_then(|plan| plan.minions.first())
                 .is_some_and(|minion| bad(self.run.id, minion)),
-            Node::Phase(phase) => phase.is_bad(),
-            Node::Across(index) => {
+            RunRow::Phase(phase) => phase.is_bad(),
+            RunRow::Across(index) => {
                 self.across().get(*index).is_some_and(|state| state.worst_outcome() == Outcome::Failed)
             }
-            Node::Step(index) => self.steps().get(*index).is_some_and(|step| step.outcome == Some(Outcome::Failed)),
-            Node::Cause(_) | Node::Departures => true,
+            RunRow::Step(index) => self.steps().get(*index).is_some_and(|step| step.outcome == Some(Outcome::Failed)),
+            RunRow::Cause(_) | RunRow::PreviewDrift => true,
             _ => false,
         }
     }
@@ -135,13 +162,20 @@ impl RunOutline<'_> {
         self.run.slots().keys().filter(|minion| self.shows(minion)).cloned().collect()
     }
 
+    /// Busy minions have a row of their own, and so are left out of those that failed.
     pub(super) fn in_phase(&self, phase: Phase) -> impl Iterator<Item = &MinionId> {
         let slots = self.run.slots().iter().filter(move |(_, slot)| slot.phase == phase);
-        slots.take(self.run.tally().of(phase)).map(|(minion, _)| minion).filter(|minion| self.shows(minion))
+        let minions = slots.take(self.run.tally().of(phase)).map(|(minion, _)| minion);
+        minions
+            .filter(move |minion| self.shows(minion) && !(phase == Phase::Done(Status::Failed) && self.is_busy(minion)))
     }
 
     pub(super) fn count_in_phase(&self, phase: Phase) -> usize {
-        if self.search.is_some() { self.in_phase(phase).count() } else { self.run.tally().of(phase) }
+        match phase {
+            _ if self.search.is_some() => self.in_phase(phase).count(),
+            Phase::Done(Status::Failed) => self.run.tally().of(phase).saturating_sub(self.busy_count()),
+            _ => self.run.tally().of(phase),
+        }
     }
 
     pub(super) fn steps(&self) -> Vec<crate::engine::OrchestrationStep> {
@@ -149,14 +183,14 @@ impl RunOutline<'_> {
     }
 
     /// Running text as rows, cut to a length that leaves the list readable.
-    pub(super) fn text(&self, paras: Vec<Para>) -> Vec<Node> {
+    pub(super) fn text(&self, paras: Vec<Para>) -> Vec<RunRow> {
         let paras = self.scrubbed(paras);
-        let mut rows: Vec<Para> =
-            wrap(&paras, self.view.width.saturating_sub(DEEPEST_INDENT)).take(MOST_BODY_ROWS + 1).collect();
+        let width = self.view.width.saturating_sub(DEEPEST_INDENT);
+        let mut rows: Vec<Line> = marked_rows(&paras, width).take(MOST_BODY_ROWS + 1).collect();
         if let Some(last) = rows.get_mut(MOST_BODY_ROWS) {
-            *last = (Role::Muted, "… w shows all of it".to_owned());
+            *last = Line::of(Role::Muted, format!("… {} shows all of it", self.keymap.name(Action::Raw)));
         }
-        rows.into_iter().enumerate().map(|(index, (role, row))| Node::Text(index, role, row.into())).collect()
+        rows.into_iter().enumerate().map(|(index, row)| RunRow::Text(index, row.into())).collect()
     }
 
     pub(super) fn scrubbed(&self, mut paras: Vec<Para>) -> Vec<Para> {
@@ -167,44 +201,47 @@ impl RunOutline<'_> {
     }
 
     /// A few minions one by one, and more as one row.
-    fn phase_rows(&self, phase: Phase) -> Vec<Node> {
+    fn phase_rows(&self, phase: Phase) -> Vec<RunRow> {
         match self.run.tally().of(phase) {
             0..=FEW_MINIONS => self.minion_rows(self.in_phase(phase)).collect(),
-            _ => Vec::from_iter(self.in_phase(phase).next().map(|_| Node::Phase(phase))),
+            _ => Vec::from_iter(self.in_phase(phase).next().map(|_| RunRow::Phase(phase))),
         }
     }
 
-    fn minion_rows<'m>(&self, minions: impl Iterator<Item = &'m MinionId>) -> impl Iterator<Item = Node> {
-        minions.filter(|minion| self.shows(minion)).map(|minion| Node::Minion(self.run.id, minion.clone()))
+    fn minion_rows<'m>(&self, minions: impl Iterator<Item = &'m MinionId>) -> impl Iterator<Item = RunRow> {
+        minions.filter(|minion| self.shows(minion)).map(|minion| RunRow::Minion(self.run.id, minion.clone()))
     }
 
-    fn roots(&self, wanted: usize) -> Vec<Node> {
+    /// What every view begins with.
+    fn preamble(&self) -> Vec<RunRow> {
         let notes = notes::of_run(self.run, &self.view.session.context.masker);
         let notes = notes.into_iter().map(|note| (Role::Warning, note)).collect();
         let mut rows = self.text(notes);
-        rows.extend((!self.run.preview_drift.is_empty()).then_some(Node::Departures));
+        rows.extend((!self.run.preview_drift.is_empty()).then_some(RunRow::PreviewDrift));
+        rows
+    }
+
+    fn roots(&self, wanted: usize) -> Vec<RunRow> {
+        let mut rows = self.preamble();
         match self.grouping {
-            Grouping::Step if !self.steps().is_empty() => rows.extend((0..self.steps().len()).map(Node::Step)),
+            Grouping::Step if !self.steps().is_empty() => rows.extend((0..self.steps().len()).map(RunRow::Step)),
             Grouping::Minion | Grouping::Step => {
                 rows.extend(PHASES.into_iter().flat_map(|phase| self.by_minion(phase)).take(wanted))
             }
             Grouping::Plan => rows.extend(self.by_plan().take(wanted)),
             Grouping::Outcome => {
-                rows.extend(PHASES.into_iter().filter(|phase| self.run.tally().of(*phase) > 0).map(Node::Phase))
+                rows.extend(PHASES.into_iter().filter(|phase| self.count_in_phase(*phase) > 0).map(RunRow::Phase));
+                rows.extend(self.busy_row());
             }
             Grouping::State | Grouping::Slowest => rows.extend(self.by_state()),
-            Grouping::Matrix => {
-                rows.extend((!self.across().is_empty()).then_some(Node::MatrixKey));
-                let minions = PHASES.into_iter().flat_map(|phase| self.in_phase(phase));
-                rows.extend(minions.take(wanted).cloned().map(Node::MatrixRow));
-            }
-            Grouping::Map => rows.extend((0..self.run.tally().total().div_ceil(self.map_width())).map(Node::MapRow)),
+            Grouping::Matrix => rows.extend(self.by_difference(wanted)),
+            Grouping::Map => rows.extend((0..self.map.borrow().row_count()).map(RunRow::MapRow)),
             Grouping::Cause => rows.extend(self.by_cause()),
         }
         rows
     }
 
-    fn by_minion(&self, phase: Phase) -> Box<dyn Iterator<Item = Node> + '_> {
+    fn by_minion(&self, phase: Phase) -> Box<dyn Iterator<Item = RunRow> + '_> {
         match phase {
             Phase::Done(status @ (Status::Changed | Status::Ok)) if self.search.is_none() => {
                 Box::new(self.run.results.plans_with(status).flat_map(|plan| self.alike(plan)))
@@ -212,24 +249,42 @@ impl RunOutline<'_> {
             Phase::Queued | Phase::Done(Status::NoResponse | Status::NotSent) => {
                 Box::new(self.phase_rows(phase).into_iter())
             }
+            Phase::Done(Status::Failed) => Box::new(self.minion_rows(self.in_phase(phase)).chain(self.busy_row())),
             _ => Box::new(self.minion_rows(self.in_phase(phase))),
         }
     }
 
+    /// How many rows [`RunOutline::by_minion`] gives with no filter, without making them.
+    fn count_by_minion(&self, phase: Phase) -> usize {
+        let count = self.count_in_phase(phase);
+        match phase {
+            Phase::Done(status @ (Status::Changed | Status::Ok)) if self.run.results.returned(status) == count => {
+                // The largest plans come first, and only those are one row for many minions.
+                let sizes = self.run.results.plans().map(|plan| (plan.status, plan.minions.len()));
+                let large = sizes.take_while(|(_, size)| *size > FEW_MINIONS).filter(|(of, _)| *of == status);
+                count - large.map(|(_, size)| size - 1).sum::<usize>()
+            }
+            Phase::Done(Status::Changed | Status::Ok) => self.by_minion(phase).count(),
+            Phase::Queued | Phase::Done(Status::NoResponse | Status::NotSent) if count > FEW_MINIONS => 1,
+            Phase::Done(Status::Failed) => count + usize::from(self.busy.is_some()),
+            _ => count,
+        }
+    }
+
     /// Minions with the same changes are read once.
-    fn alike(&self, plan: &Plan) -> Vec<Node> {
+    fn alike(&self, plan: &Plan) -> Vec<RunRow> {
         let phase = Phase::Done(plan.status);
         // After a stop or a retry, some minions stand worse than their returns say.
         let as_returned = self.run.results.returned(plan.status) == self.run.tally().of(phase);
         let stands_so = |minion: &MinionId| self.run.phase(minion) == Some(phase);
         if plan.minions.len() > FEW_MINIONS && (as_returned || plan.minions.iter().all(stands_so)) {
-            vec![Node::Plan(plan.key)]
+            vec![RunRow::Plan(plan.key)]
         } else {
             self.minion_rows(plan.minions.iter().filter(|minion| stands_so(minion))).collect()
         }
     }
 
-    fn by_plan(&self) -> impl Iterator<Item = Node> {
+    fn by_plan(&self) -> impl Iterator<Item = RunRow> {
         let results = &self.run.results;
         // In a preview the largest plan is the one to read first; in a real run, what failed.
         let plans: Box<dyn Iterator<Item = &Plan>> = if self.run.is_preview() {
@@ -239,18 +294,39 @@ impl RunOutline<'_> {
                 PHASES.into_iter().filter_map(|phase| if let Phase::Done(it) = phase { Some(it) } else { None });
             Box::new(statuses.filter(|it| results.returned(*it) > 0).flat_map(|status| results.plans_with(status)))
         };
-        let unanswered = [
+        let shown =
+            plans.filter(|plan| plan.minions.iter().any(|minion| self.shows(minion)) && !self.is_busy_plan(plan));
+        shown.map(|plan| RunRow::Plan(plan.key)).chain(self.busy_row()).chain(self.unanswered())
+    }
+
+    fn is_busy_plan(&self, plan: &Plan) -> bool {
+        plan.minions.first().is_some_and(|minion| self.is_busy(minion))
+    }
+
+    /// The rows of the minions that have no plan.
+    fn unanswered(&self) -> impl Iterator<Item = RunRow> {
+        let phases = [
             Phase::Done(Status::Incomplete),
             Phase::Done(Status::NoResponse),
             Phase::Running,
             Phase::Done(Status::NotSent),
             Phase::Queued,
         ];
-        let shown = plans.filter(|plan| plan.minions.iter().any(|minion| self.shows(minion)));
-        shown.map(|plan| Node::Plan(plan.key)).chain(unanswered.into_iter().flat_map(|phase| self.phase_rows(phase)))
+        phases.into_iter().flat_map(|phase| self.phase_rows(phase))
     }
 
-    fn by_state(&self) -> Vec<Node> {
+    /// The states in which the plans differ, and then the minions that have no states to compare.
+    fn by_difference(&self, wanted: usize) -> Vec<RunRow> {
+        let (needle, hides) = (self.filter.trim_start_matches('!').to_lowercase(), self.filter.starts_with('!'));
+        let is_named = |id: &str| needle.is_empty() || id.to_lowercase().contains(&needle) != hides;
+        let differences = self.matrix.differences.iter().filter(|difference| is_named(&difference.id));
+        let failed = self.run.results.plans_with(Status::Failed);
+        let stateless = failed.filter(|plan| !ran_states(self.run, plan) && !self.is_busy_plan(plan));
+        let rows = differences.map(|it| RunRow::Difference(it.key)).chain(stateless.map(|it| RunRow::Plan(it.key)));
+        rows.chain(self.busy_row()).chain(self.unanswered()).take(wanted).collect()
+    }
+
+    fn by_state(&self) -> Vec<RunRow> {
         let (across, needle) = (self.across(), self.filter.trim_start_matches('!').to_lowercase());
         let named = |index: &usize| {
             let state = &across[*index];
@@ -264,27 +340,27 @@ impl RunOutline<'_> {
                 .sort_by(|a, b| across[*b].median_ms.unwrap_or(0.0).total_cmp(&across[*a].median_ms.unwrap_or(0.0))),
             _ => order.sort_by_key(|index| across[*index].worst_outcome()),
         }
-        order.into_iter().map(Node::Across).collect()
+        order.into_iter().map(RunRow::Across).collect()
     }
 
-    fn under_plan(&self, plan: &Plan) -> Vec<Node> {
+    fn under_plan(&self, plan: &Plan) -> Vec<RunRow> {
         let Some(first) = plan.minions.first() else { return Vec::new() };
         let mut rows = self.results_of(self.run, first, true);
-        rows.extend((plan.minions.len() > 1).then_some(Node::Members(plan.key)));
+        rows.extend((plan.minions.len() > 1).then_some(RunRow::Members(plan.key)));
         rows
     }
 
-    fn under_step(&self, index: usize) -> Vec<Node> {
+    fn under_step(&self, index: usize) -> Vec<RunRow> {
         let Some(step) = self.steps().into_iter().nth(index) else { return Vec::new() };
         let Some(run) = step.run.and_then(|id| self.view.engine().runs.get(id)) else {
             return self.text(vec![(Role::Text, notes::step_progress(&step.progress))]);
         };
         let mut slots: Vec<_> = run.slots().iter().collect();
         slots.sort_by_key(|(_, slot)| rank(slot.phase));
-        slots.into_iter().map(|(minion, _)| Node::Minion(run.id, minion.clone())).collect()
+        slots.into_iter().map(|(minion, _)| RunRow::Minion(run.id, minion.clone())).collect()
     }
 
-    fn under_minion(&self, run: &Run, minion: &MinionId) -> Vec<Node> {
+    fn under_minion(&self, run: &Run, minion: &MinionId) -> Vec<RunRow> {
         let unlike = run
             .preview_drift
             .get(minion)
@@ -294,7 +370,7 @@ impl RunOutline<'_> {
         [self.text(unlike.collect()), self.results_of(run, minion, false)].concat()
     }
 
-    fn results_of(&self, run: &Run, minion: &MinionId, changes_inline: bool) -> Vec<Node> {
+    fn results_of(&self, run: &Run, minion: &MinionId, changes_inline: bool) -> Vec<RunRow> {
         if run.results.value(minion).is_some() {
             return self.text(self.answer(run, minion, GLANCE));
         }
@@ -306,7 +382,7 @@ impl RunOutline<'_> {
             .flat_map(|(search, _)| search.states(&run.results, minion))
             .collect();
         if !found.is_empty() {
-            return found.into_iter().map(|index| Node::State(run.id, minion.clone(), index)).collect();
+            return found.into_iter().map(|index| RunRow::State(run.id, minion.clone(), index)).collect();
         }
         let running = run.phase(minion) == Some(Phase::Running);
         if run.results.states(minion).len() <= FEW_STATES
@@ -321,12 +397,12 @@ impl RunOutline<'_> {
         let grouped = Outcome::ALL
             .into_iter()
             .filter(|outcome| !inline(*outcome) && run.results.states(minion).any(|state| state.outcome == *outcome));
-        rows.extend(grouped.map(|outcome| Node::States(run.id, minion.clone(), outcome)));
+        rows.extend(grouped.map(|outcome| RunRow::States(run.id, minion.clone(), outcome)));
         rows
     }
 
-    fn states(&self, run: &Run, minion: &MinionId, wanted: impl Fn(Outcome) -> bool) -> Vec<Node> {
+    fn states(&self, run: &Run, minion: &MinionId, wanted: impl Fn(Outcome) -> bool) -> Vec<RunRow> {
         let states = run.results.states(minion).enumerate().filter(|(_, state)| wanted(state.outcome));
-        states.map(|(index, _)| Node::State(run.id, minion.clone(), index)).collect()
+        states.map(|(index, _)| RunRow::State(run.id, minion.clone(), index)).collect()
     }
 }

@@ -1,69 +1,177 @@
 //! The longer text of a run's rows: comments, diffs, answers, and the detail pane.
 
-use super::{Node, RunOutline};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use super::matrix::{Difference, mark};
+use super::node::RunRow;
+use super::outline::RunOutline;
+use super::timeline::timeline;
 use crate::engine::Run;
-use crate::engine::results::Outcome;
+use crate::engine::results::{Cause, Outcome};
 use crate::export::notes;
+use crate::export::words::counted;
 use crate::salt::Data;
 use crate::salt::MinionId;
 use crate::salt::target::Target;
 use crate::session::PageRequest;
-use crate::session::{counted, named};
 use crate::tui::canvas::Para;
+use crate::tui::grouping::Grouping;
 use crate::tui::pane::GLANCE;
 use crate::tui::share;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, phase_sign, value_paras};
 
+/// The columns of folded ids that the detail pane gives to a group's minions.
+const ROSTER_WIDTH: usize = 400;
+
 impl<'a> RunOutline<'a> {
-    pub(super) fn describe(&self, node: &Node, width: usize, room: usize) -> Option<Vec<Para>> {
+    /// The minions that a row stands for, and what a confirmation calls them.
+    pub(super) fn minions_of(&self, node: &RunRow) -> Option<(Vec<MinionId>, String)> {
+        let listed =
+            |minions: &BTreeSet<MinionId>| minions.iter().filter(|minion| self.shows(minion)).cloned().collect();
+        Some(match node {
+            RunRow::Minion(_, minion) | RunRow::StateOn(minion, _) => (vec![minion.clone()], minion.to_string()),
+            RunRow::Phase(phase) => (
+                self.in_phase(*phase).cloned().collect(),
+                format!("those {}", phase_sign(*phase, self.run.is_preview()).word),
+            ),
+            RunRow::Plan(key) => {
+                self.run.results.plan(*key).map(|plan| (listed(&plan.minions), self.plan_name(plan)))?
+            }
+            RunRow::Cause(key) => (listed(&self.run.results.cause(*key)?.minions), "this cause".to_owned()),
+            RunRow::PreviewDrift => {
+                (self.run.preview_drift.keys().cloned().collect(), "those unlike their preview".to_owned())
+            }
+            RunRow::Finding(index) => {
+                (self.comparison().findings.get(*index)?.minions.clone(), "this finding".to_owned())
+            }
+            RunRow::MapRow(row) => {
+                self.map.borrow().minion(*row).map(|minion| (vec![minion.clone()], minion.to_string()))?
+            }
+            RunRow::Difference(key) => {
+                let plans = self.matrix.difference(*key)?.variants.iter().flat_map(|variant| &variant.plans);
+                let members = plans.filter_map(|key| self.run.results.plan(*key)).flat_map(|plan| &plan.minions);
+                (listed(&members.cloned().collect()), "this state".to_owned())
+            }
+            RunRow::Across(index) => {
+                let sightings = self.sightings(*index);
+                let mut shown = sightings.iter().filter(|(_, minion, _)| self.shows(minion)).peekable();
+                let worst = shown.peek().map(|(outcome, ..)| *outcome);
+                let minions =
+                    shown.filter(|(outcome, ..)| Some(*outcome) == worst).map(|(_, minion, _)| minion.clone());
+                (minions.collect(), "this state".to_owned())
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn describe(&self, node: &RunRow, width: usize, room: usize) -> Option<Vec<Para>> {
         let most_names = room / 12;
         Some(match node {
-            Node::State(run, minion, index) => self.state_detail(self.run_of(*run), minion, *index, room)?,
-            Node::StateOn(minion, index) => self.state_detail(self.run, minion, *index, room)?,
-            Node::Minion(run, minion) => self.minion_detail(self.run_of(*run), minion, width, room)?,
-            Node::MatrixRow(minion) => self.minion_detail(self.run, minion, width, room)?,
-            Node::MatrixKey => self.matrix_key(),
-            Node::Cause(key) => self.cause_detail(self.run.results.cause(*key)?, most_names),
-            Node::Plan(key) => {
+            RunRow::State(run, minion, index) => self.state_detail(self.run_of(*run), minion, *index, room)?,
+            RunRow::StateOn(minion, index) => self.state_detail(self.run, minion, *index, room)?,
+            RunRow::Minion(run, minion) => self.minion_detail(self.run_of(*run), minion, width, room)?,
+            RunRow::MapRow(row) => self.minion_detail(self.run, self.map.borrow().minion(*row)?, width, room)?,
+            RunRow::Difference(key) => self.difference_detail(self.matrix.difference(*key)?, room),
+            RunRow::Cause(key) if let Some(busy) = self.busy.filter(|busy| busy.key == *key) => {
+                self.busy_detail(busy, room)
+            }
+            RunRow::Cause(key) => self.cause_detail(self.run.results.cause(*key)?, room),
+            RunRow::Plan(key) => {
                 let plan = self.run.results.plan(*key)?;
-                let mut paras = vec![
-                    (Role::Heading, counted(plan.minions.len(), "minion")),
-                    (Role::Muted, named(&plan.minions, if room > GLANCE { most_names } else { 12 })),
-                ];
+                let mut paras = vec![(Role::Heading, format!("Each of {}", counted(plan.minions.len(), "minion")))];
                 paras.extend(self.notable_states(self.run, plan.minions.first()?, room));
+                paras.extend(self.roster(key, &plan.minions, room));
                 paras.extend(self.salt_command());
                 paras
             }
-            Node::Step(index) => self
+            RunRow::Step(index) => self
                 .steps()
                 .into_iter()
                 .nth(*index)
                 .map(|step| vec![(Role::Heading, step.name), (Role::Text, notes::step_progress(&step.progress))])?,
-            Node::Phase(phase) => {
-                self.roll(counted(self.count_in_phase(*phase), "minion"), self.in_phase(*phase).take(most_names))
+            RunRow::Phase(phase) => {
+                let heading =
+                    format!("{} {}", self.count_in_phase(*phase), phase_sign(*phase, self.run.is_preview()).word);
+                self.roll(heading, self.in_phase(*phase).take(most_names))
             }
-            Node::MapRow(_) | Node::Across(_) | Node::Finding(_) | Node::Departures => {
-                let (minions, _) = self.minions_of(node)?;
-                let about = match node {
-                    Node::Finding(index) => self.comparison().findings.get(*index)?.to_string(),
-                    Node::Across(index) => self
-                        .across()
-                        .get(*index)
-                        .map(|state| format!("{}  {} {}", state.id, state.function, state.name))?,
-                    _ => counted(minions.len(), "minion"),
-                };
-                self.roll(about, minions.iter().take(most_names))
+            RunRow::Across(index) => {
+                let (across, sightings) = (self.across(), self.sightings(*index));
+                let state = across.get(*index)?;
+                let mut paras = vec![
+                    (Role::Heading, state.id.clone()),
+                    (Role::Muted, format!("{} {}", state.function, state.name)),
+                ];
+                for same in sightings.chunk_by(|a, b| a.0 == b.0).filter(|_| self.grouping == Grouping::State) {
+                    let (sign, (_, minion, at)) = (words::outcome_sign(same[0].0, self.run.is_preview()), &same[0]);
+                    let names =
+                        self.names((node, same[0].0), same.iter().map(|it| &it.1), same.len(), roster_width(room));
+                    paras.push((sign.role, format!("\n{} {} {}: {names}", sign.glyph, same.len(), sign.word)));
+                    paras.extend(self.state_body(self.run, minion, *at, room));
+                }
+                let slowest =
+                    sightings.iter().filter(|_| self.grouping == Grouping::Slowest).take(most_names.min(room / 150));
+                paras.extend(slowest.filter_map(|(_, minion, at)| {
+                    let took = self.run.results.states(minion).nth(*at)?.duration_ms?;
+                    Some((Role::Text, format!("{:>7}  {minion}", words::millis(took))))
+                }));
+                paras
             }
-            Node::States(..) | Node::Members(_) | Node::Sufferers(_) | Node::Since | Node::Text(..) => return None,
+            RunRow::Finding(index) => {
+                let finding = self.comparison().findings.get(*index)?.clone();
+                self.roll(counted(finding.minions.len(), "minion"), finding.minions.iter().take(most_names))
+            }
+            RunRow::PreviewDrift => {
+                let mut paras = vec![(Role::Heading, "Unlike the preview".to_owned())];
+                for (minion, sentences) in self.run.preview_drift.iter().take(most_names) {
+                    paras.extend(sentences.iter().map(|sentence| (Role::Text, format!("{minion}: {sentence}"))));
+                }
+                paras
+            }
+            RunRow::States(..) | RunRow::Members(_) | RunRow::CauseMembers(_) | RunRow::Since | RunRow::Text(..) => {
+                return None;
+            }
         })
+    }
+
+    /// A group's ids, folded.
+    pub(super) fn roster(&self, group: impl Hash, minions: &BTreeSet<MinionId>, room: usize) -> Option<Para> {
+        let names = self.names(("roster", group), minions, minions.len(), roster_width(room));
+        // The list has room for a short one.
+        (room > GLANCE || names.len() > self.view.width / 3).then(|| (Role::Muted, format!("\n{names}")))
+    }
+
+    fn difference_detail(&self, difference: &Difference, room: usize) -> Vec<Para> {
+        let mut paras = vec![(Role::Heading, difference.id.clone()), (Role::Muted, difference.function.clone())];
+        for (place, variant) in difference.variants.iter().enumerate() {
+            let sign = words::outcome_sign(variant.outcome, self.run.is_preview());
+            let plans: Vec<String> = variant.plans.iter().map(|plan| self.letters.of(*plan)).collect();
+            paras
+                .push((sign.role, format!("\n{} {} in plan {}", mark(difference, place), sign.word, plans.join(", "))));
+            paras.extend(self.state_body(self.run, &variant.example.0, variant.example.1, room));
+        }
+        paras
+    }
+
+    fn busy_detail(&self, cause: &Cause, room: usize) -> Vec<Para> {
+        let mut paras = vec![(Role::Heading, "Busy".to_owned())];
+        let why = "Salt runs one state job at a time on a minion, and refuses a second unless it has queue=True.";
+        paras.push((Role::Text, why.to_owned()));
+        if let Some(minion) = cause.minions.first() {
+            paras.push((Role::Muted, format!("\nOn {minion}, Salt said:")));
+            paras.extend(self.answer(self.run, minion, room));
+        }
+        paras.extend(self.roster(cause.key, &cause.minions, room));
+        paras
     }
 
     /// Minions with how each stands, under a heading.
     fn roll<'m>(&self, heading: String, minions: impl Iterator<Item = &'m MinionId>) -> Vec<Para> {
         let each = minions.filter_map(|minion| {
             let sign = phase_sign(self.run.phase(minion)?, self.run.is_preview());
-            Some((sign.role, format!("{} {minion}", sign.glyph)))
+            let note = self.run.slots().get(minion)?.note.map(|note| format!("  {}", notes::slot_note(note)));
+            Some((sign.role, format!("{} {minion}{}", sign.glyph, note.unwrap_or_default())))
         });
         std::iter::once((Role::Heading, heading)).chain(each).collect()
     }
@@ -114,18 +222,19 @@ impl<'a> RunOutline<'a> {
     }
 
     /// Where to look for what is behind a row: the file that was not found, or else the state's SLS.
-    pub(super) fn source_of(&self, path: &[&Node]) -> Option<PageRequest> {
+    pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
         let results = &self.run.results;
         let first_failure =
             |minion: &'a MinionId| (minion, results.states(minion).find(|state| state.outcome == Outcome::Failed));
         let known = |minion: &MinionId| self.run.slots().get_key_value(minion).map(|(minion, _)| minion);
         let (minion, state) = path.iter().find_map(|node| match node {
-            Node::State(_, minion, index) | Node::StateOn(minion, index) => {
+            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
                 Some((known(minion)?, results.states(minion).nth(*index)))
             }
-            Node::Minion(_, minion) | Node::MatrixRow(minion) => known(minion).map(first_failure),
-            Node::Cause(key) => results.cause(*key)?.minions.first().map(first_failure),
-            Node::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
+            RunRow::Minion(_, minion) => known(minion).map(first_failure),
+            RunRow::MapRow(row) => known(self.map.borrow().minion(*row)?).map(first_failure),
+            RunRow::Cause(key) => results.cause(*key)?.minions.first().map(first_failure),
+            RunRow::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
             _ => None,
         })?;
         let asked = self.run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str());
@@ -159,32 +268,28 @@ impl<'a> RunOutline<'a> {
         let state = run.results.states(minion).nth(index)?;
         let sign = words::outcome_sign(state.outcome, run.is_preview());
         let took = state.duration_ms.map(|ms| format!(" in {}", words::millis(ms))).unwrap_or_default();
-        let mut paras = vec![
-            (Role::Heading, format!("{}  {}", state.id, state.function)),
-            (sign.role, format!("{} on {minion}{took}", sign.word)),
-            (Role::Muted, format!("name {}\nsls  {}\n", state.name, state.sls)),
-        ];
+        let mut paras = vec![(Role::Heading, state.id.to_owned())];
         paras.extend(self.state_body(run, minion, index, room));
+        paras.push((sign.role, format!("\n{} on {minion}{took}", sign.word)));
+        paras.push((Role::Muted, format!("{} {}", state.function, state.name)));
+        paras.extend((!state.sls.is_empty()).then(|| (Role::Muted, format!("in SLS {}", state.sls))));
         Some(paras)
     }
 
+    /// It opens on what failed, since the list has already said how the minion stands.
     fn minion_detail(&self, run: &Run, minion: &MinionId, width: usize, room: usize) -> Option<Vec<Para>> {
         let slot = run.slots().get(minion)?;
         let sign = phase_sign(slot.phase, run.is_preview());
-        let mut paras = vec![
-            (Role::Heading, minion.to_string()),
-            (sign.role, [sign.word].into_iter().chain(slot.note.map(notes::slot_note)).collect::<Vec<_>>().join(": ")),
-        ];
-        paras.extend(slot.jid.as_ref().map(|jid| (Role::Muted, format!("job {jid}"))));
-        paras.extend(
-            run.preview_drift
-                .get(minion)
-                .into_iter()
-                .flatten()
-                .map(|sentence| (Role::Warning, format!("Unlike its preview: {sentence}"))),
-        );
-        paras.extend(super::pictures::timeline(run, minion, width, if room > GLANCE { usize::MAX } else { 8 }));
+        let mut paras = vec![(Role::Heading, minion.to_string())];
+        let drift = run.preview_drift.get(minion).into_iter().flatten();
+        paras.extend(drift.map(|sentence| (Role::Warning, format!("Unlike its preview: {sentence}"))));
         paras.extend(self.notable_states(run, minion, room));
+        if paras.len() == 1 || slot.note.is_some() {
+            let note = slot.note.map(notes::slot_note);
+            paras.insert(1, (sign.role, [sign.word].into_iter().chain(note).collect::<Vec<_>>().join(": ")));
+        }
+        paras.extend(timeline(run, minion, width, if room > GLANCE { usize::MAX } else { 8 }));
+        paras.extend(slot.jid.as_ref().map(|jid| (Role::Muted, format!("\njob {jid}"))));
         Some(paras)
     }
 
@@ -199,7 +304,8 @@ impl<'a> RunOutline<'a> {
                 let (sign, body) =
                     (words::outcome_sign(wanted, run.is_preview()), self.state_body(run, minion, index, room));
                 room = room.saturating_sub(body.iter().map(|(_, text)| text.len() + 1).sum::<usize>() + 1);
-                paras.push((sign.role, format!("\n{} {}  {}", sign.glyph, state.id, state.function)));
+                let gap = if paras.is_empty() { "" } else { "\n" };
+                paras.push((sign.role, format!("{gap}{} {}  {}", sign.glyph, state.id, state.function)));
                 paras.extend(body);
             }
         }
@@ -213,13 +319,10 @@ impl<'a> RunOutline<'a> {
             "list" => Target::of_ids(&run.minions_where(|_| true)),
             kind => Target::from_wire(Data::of(&run.target).value(), kind)?,
         };
-        Some((
-            Role::Muted,
-            format!(
-                "
-{}",
-                share::salt_command(&target, run.call.as_ref()?, self.view.masker())
-            ),
-        ))
+        Some((Role::Muted, format!("\n{}", share::salt_command(&target, run.call.as_ref()?, self.view.masker()))))
     }
+}
+
+fn roster_width(room: usize) -> usize {
+    if room > GLANCE { room } else { ROSTER_WIDTH }
 }

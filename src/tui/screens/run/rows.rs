@@ -1,47 +1,43 @@
 //! What each row of a run says.
 
-use super::{Grouping, Node, RunOutline};
+use super::node::RunRow;
+use super::outline::RunOutline;
+use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Outcome, Plan, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
 use crate::export::notes;
+use crate::export::words::counted;
 use crate::salt::MinionId;
-use crate::session::{counted, named, named_first};
-use crate::tui::canvas::{Line, pad};
+use crate::tui::canvas::{Line, cut_middle, pad};
+use crate::tui::grouping::Grouping;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, Sign, outcome_sign, phase_sign};
 
 /// A running minion is said to be quiet after this many seconds.
 const QUIET_SECONDS: u64 = 10;
-const NAMES_IN_A_ROW: usize = 4;
-
-/// A, B, … Z, AA.
-pub fn letters(index: usize) -> String {
-    let last = char::from(b'A' + (index % 26) as u8);
-    if index < 26 { last.to_string() } else { format!("{}{last}", letters(index / 26 - 1)) }
-}
 
 pub(super) fn signed(sign: &Sign) -> Line {
     Line::of(sign.role, format!("{} ", sign.glyph))
 }
 
 impl RunOutline<'_> {
-    pub(super) fn row(&self, node: &Node, width: usize) -> Option<Line> {
+    pub(super) fn row(&self, node: &RunRow, width: usize) -> Option<Line> {
         let preview = self.run.is_preview();
         Some(match node {
-            Node::Text(_, role, text) => Line::of(*role, text),
-            Node::Minion(run, minion) => self.minion_row(self.run_of(*run), minion)?,
-            Node::State(run, minion, index) => {
+            RunRow::Text(_, line) => Line::clone(line),
+            RunRow::Minion(run, minion) => self.minion_row(self.run_of(*run), minion)?,
+            RunRow::State(run, minion, index) => {
                 state_row(self.run_of(*run).results.states(minion).nth(*index)?, preview)
             }
-            Node::StateOn(minion, index) => {
+            RunRow::StateOn(minion, index) => {
                 let state = self.run.results.states(minion).nth(*index)?;
                 let line = signed(&outcome_sign(state.outcome, preview))
                     .then(self.name(minion))
                     .add(Role::Muted, state.comment.get());
                 line.right(Role::Muted, state.duration_ms.map(words::millis).unwrap_or_default())
             }
-            Node::States(run, minion, outcome) => {
+            RunRow::States(run, minion, outcome) => {
                 let (count, sign) = (
                     self.run_of(*run).results.states(minion).filter(|state| state.outcome == *outcome).count(),
                     outcome_sign(*outcome, preview),
@@ -49,15 +45,14 @@ impl RunOutline<'_> {
                 let why = if *outcome == Outcome::Blocked { " by a failed requisite" } else { "" };
                 signed(&sign).add(sign.role, format!("{count} {}{why}", sign.word))
             }
-            Node::Phase(phase) => self.phase_row(*phase),
-            Node::Plan(key) => self.plan_row(self.run.results.plan(*key)?)?,
-            Node::Members(key) => self.members_row(&self.run.results.plan(*key)?.minions, width),
-            Node::Sufferers(key) => self.members_row(&self.run.results.cause(*key)?.minions, width),
-            Node::Across(index) => self.across_row(self.across().get(*index)?, width),
-            Node::MatrixKey => Line::of(Role::Muted, "what the columns are"),
-            Node::MatrixRow(minion) => self.matrix_row(minion),
-            Node::MapRow(row) => self.map_line(*row),
-            Node::Step(index) => {
+            RunRow::Phase(phase) => self.phase_row(*phase, width),
+            RunRow::Plan(key) => self.plan_row(self.run.results.plan(*key)?, width)?,
+            RunRow::Members(key) => self.members_row(node, &self.run.results.plan(*key)?.minions, width),
+            RunRow::CauseMembers(key) => self.members_row(node, &self.run.results.cause(*key)?.minions, width),
+            RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
+            RunRow::Difference(key) => self.matrix.line(self.matrix.difference(*key)?),
+            RunRow::MapRow(row) => self.map.borrow().line(*row, false),
+            RunRow::Step(index) => {
                 let step = self.steps().into_iter().nth(*index)?;
                 let sign =
                     step.outcome.map_or(phase_sign(Phase::Running, preview), |outcome| outcome_sign(outcome, preview));
@@ -72,28 +67,27 @@ impl RunOutline<'_> {
                 );
                 minions.fold(line, |line, (sign, count)| line.add(sign.role, format!("{count} {}  ", sign.word)))
             }
-            Node::Cause(key) => self.cause_row(self.run.results.cause(*key)?),
-            Node::Departures => {
+            RunRow::Cause(key) if let Some(busy) = self.busy.filter(|busy| busy.key == *key) => self.busy_line(busy),
+            RunRow::Cause(key) => self.cause_row(self.run.results.cause(*key)?),
+            RunRow::PreviewDrift => {
                 let said =
                     format!("! {} did not change as previewed: ", counted(self.run.preview_drift.len(), "minion"));
-                Line::of(Role::Warning, said).add(Role::Text, named(self.run.preview_drift.keys(), NAMES_IN_A_ROW))
+                let (drift, room) = (&self.run.preview_drift, width.saturating_sub(said.len()));
+                Line::of(Role::Warning, said).add(Role::Text, self.names(node, drift.keys(), drift.len(), room))
             }
-            Node::Since => Line::of(Role::Heading, "Since earlier runs"),
-            Node::Finding(index) => self.finding_row(self.comparison().findings.get(*index)?),
+            RunRow::Since => Line::of(Role::Heading, "Since earlier runs"),
+            RunRow::Finding(index) => self.finding_row(self.comparison().findings.get(*index)?),
         })
-    }
-
-    pub(super) fn column_names(&self) -> Option<Line> {
-        match self.grouping {
-            Grouping::Slowest => Some(Line::of(Role::Muted, "     MEDIAN    WORST  STATE")),
-            Grouping::Matrix => Some(self.matrix_heading()),
-            _ => None,
-        }
     }
 
     pub(super) fn mark<'m>(&self, mut minions: impl Iterator<Item = &'m MinionId>) -> Line {
         let marked = !self.marks.is_empty() && minions.all(|minion| self.marks.contains(minion));
         Line::of(Role::Key, if marked { "# " } else { "" })
+    }
+
+    /// A minion's row without what stands at its right.
+    pub(super) fn minion_gist(&self, run: &Run, minion: &MinionId) -> Option<Line> {
+        Some(self.minion_row(run, minion)?.spans().fold(Line::default(), |line, (role, text)| line.add(*role, text)))
     }
 
     fn name(&self, minion: &MinionId) -> Line {
@@ -108,6 +102,12 @@ impl RunOutline<'_> {
             .fleet
             .mute(minion, self.view.engine().now())
             .filter(|_| slot.phase == Phase::Done(Status::NoResponse));
+        if let Some(job) = BlockingJob::of(run, minion) {
+            let is_free = job.has_ended_on(minion, self.view.engine()) == Some(true);
+            let said = format!("busy with {}", words::blocking_job(&job, self.view.engine()));
+            let line = signed(&words::BUSY).then(self.name(minion)).add(words::BUSY.role, said);
+            return Some(line.right(Role::Good, if is_free { "free now" } else { "" }));
+        }
         let mut sign = phase_sign(slot.phase, run.is_preview());
         sign.role = if mute.is_some() { Role::Muted } else { sign.role };
         let mut line = signed(&sign).then(self.name(minion));
@@ -131,6 +131,7 @@ impl RunOutline<'_> {
             .collect::<Vec<_>>()
             .join(", ");
         let asides = [
+            (run.master_row() == Some(&**minion)).then(|| "the master".to_owned()),
             slot.note.map(|note| notes::slot_note(note).to_owned()),
             self.run.unhealthy.contains_key(minion).then(|| "unhealthy".to_owned()),
             mute.map(|mute| format!("muted: {}", mute.reason)),
@@ -167,51 +168,55 @@ impl RunOutline<'_> {
             }
             (None, None) => line.add(Role::Running, "running"),
         };
-        match () {
-            () if slot.stopping.is_some() => line.right(Role::Warning, "asked to stop"),
-            () if quiet >= QUIET_SECONDS => line.right(Role::Muted, format!("quiet for {quiet}s")),
-            () => line,
+        if slot.stopping.is_some() {
+            line.right(Role::Warning, "asked to stop")
+        } else if quiet >= QUIET_SECONDS {
+            line.right(Role::Muted, format!("quiet for {quiet}s"))
+        } else {
+            line
         }
     }
 
-    fn phase_row(&self, phase: Phase) -> Line {
+    fn phase_row(&self, phase: Phase, width: usize) -> Line {
         let (sign, engine) = (phase_sign(phase, self.run.is_preview()), self.view.engine());
         let count = self.count_in_phase(phase);
         let is_here = |minion: &&MinionId| self.run.phase(minion) == Some(phase) && self.shows(minion);
         let silent = phase == Phase::Done(Status::NoResponse);
         let muted = if silent { engine.fleet.muted(engine.now()).filter(is_here).count() } else { 0 };
         let role = if muted == count { Role::Muted } else { sign.role };
-        Line::of(role, format!("{} ", sign.glyph))
+        let line = Line::of(role, format!("{} ", sign.glyph))
             .then(self.mark(self.in_phase(phase)))
             .add(role, format!("{count} {}  ", sign.word))
-            .add(Role::Text, named_first(self.in_phase(phase), count, NAMES_IN_A_ROW))
-            .right(Role::Muted, if muted > 0 { format!("{muted} muted") } else { String::new() })
+            .right(Role::Muted, if muted > 0 { format!(" {muted} muted") } else { String::new() });
+        let names = self.names(phase, self.in_phase(phase), count, width.saturating_sub(line.width()));
+        line.add(Role::Text, names)
     }
 
-    fn plan_row(&self, plan: &Plan) -> Option<Line> {
+    fn plan_row(&self, plan: &Plan, width: usize) -> Option<Line> {
         let first = plan.minions.first()?;
         let (reply, preview) = (self.run.results.reply(first)?, self.run.is_preview());
         let sign = phase_sign(Phase::Done(plan.status), preview);
         let line = signed(&sign).then(self.mark(plan.minions.iter()));
-        let (size, names) = (counted(plan.minions.len(), "minion"), named(&plan.minions, NAMES_IN_A_ROW));
+        let size = counted(plan.minions.len(), "minion");
         let what = match self.answer(self.run, first, 400).into_iter().next() {
             Some((_, first_line)) if self.run.runs_states() => first_line,
             Some(_) => sign.word.to_owned(),
             None => words::counts(reply.counts, preview),
         };
         let line = match self.grouping {
-            Grouping::Plan if self.run.runs_states() => {
+            Grouping::Plan | Grouping::Matrix if self.run.runs_states() => {
                 line.add(Role::Heading, format!("{}  {size}  ", self.plan_name(plan)))
             }
             Grouping::Plan => line.add(Role::Heading, format!("{size}  ")),
             _ => line.add(Role::Heading, format!("{size} alike  ")),
         };
-        Some(line.add(sign.role, what).add(Role::Muted, format!("  {names}")))
+        let line = line.add(sign.role, what + "  ");
+        let names = self.names(plan.key, &plan.minions, plan.minions.len(), width.saturating_sub(line.width()));
+        Some(line.add(Role::Muted, names))
     }
 
-    fn members_row(&self, minions: &std::collections::BTreeSet<MinionId>, width: usize) -> Line {
-        let fit = width.saturating_sub(8) / minions.first().map_or(1, |first| first.len() + 1);
-        Line::of(Role::Text, named(minions, fit.max(1)))
+    fn members_row(&self, row: &RunRow, minions: &std::collections::BTreeSet<MinionId>, width: usize) -> Line {
+        Line::of(Role::Muted, self.names(row, minions, minions.len(), width))
     }
 
     fn across_row(&self, state: &StateSummary, width: usize) -> Line {
@@ -227,7 +232,9 @@ impl RunOutline<'_> {
                 state.worst_minion.as_ref().map(|minion| format!("worst on {minion}")).unwrap_or_default(),
             );
         }
-        let line = line.add(Role::Heading, pad(&state.id, (width / 3).min(32)) + " ").add(Role::Muted, &state.function);
+        let room = (width / 3).min(32);
+        let line =
+            line.add(Role::Heading, pad(&cut_middle(&state.id, room), room) + " ").add(Role::Muted, &state.function);
         Outcome::ALL.into_iter().filter(|outcome| state.count(*outcome) > 0).fold(line, |line, outcome| {
             let sign = outcome_sign(outcome, preview);
             line.right(sign.role, format!("  {} {}", state.count(outcome), sign.word))
@@ -237,9 +244,9 @@ impl RunOutline<'_> {
 
 fn state_row(state: State, preview: bool) -> Line {
     signed(&outcome_sign(state.outcome, preview))
-        .add(if state.outcome == Outcome::Unchanged { Role::Text } else { Role::Heading }, state.id)
+        .path(if state.outcome == Outcome::Unchanged { Role::Text } else { Role::Heading }, state.id)
         .add(Role::Muted, format!("  {} ", state.function))
-        .add(Role::Muted, Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default())
+        .path(Role::Muted, Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default())
         .right(Role::Warning, if state.warnings.is_truthy() { "warning " } else { "" })
         .right(Role::Muted, state.duration_ms.map(words::millis).unwrap_or_default())
 }

@@ -1,128 +1,154 @@
-//! The lines above a run: what it is, how far it has got, and how it stands.
+//! What stands around a run's rows: what it is, how far it has got, how it stands, and what the view shows.
 
-use super::{Grouping, RunOutline};
+use super::map::strip;
+use super::outline::RunOutline;
 use crate::engine::results::Status;
 use crate::engine::rollout::{Rollout, Stage};
 use crate::engine::summaries::Trend;
 use crate::engine::{Phase, elapsed};
-use crate::session::counted;
+use crate::export::words::counted;
 use crate::tui::canvas::Line;
+use crate::tui::grouping::Grouping;
+use crate::tui::keys::Action;
 use crate::tui::theme::Role;
+use crate::tui::tree::{Move, revision_of};
 use crate::tui::words;
 
-/// Fewer minions are quicker to read as rows than as a map.
-const MAP_FROM: usize = 20;
+/// Fewer minions are quicker to read as rows than as a strip of blocks.
+const STRIP_FROM: usize = 20;
+const ROOMY_HEIGHT: usize = 30;
 
 impl RunOutline<'_> {
     pub(super) fn summary_lines(&self, width: usize) -> Vec<Line> {
-        let mut lines = vec![
-            self.title_line(width),
-            if self.grouping == Grouping::Cause { self.triage_line() } else { self.tally_line(width) },
-        ];
+        let mut lines = vec![self.title_line(width), self.tally_line(width)];
         lines.extend(self.run.rollout.as_ref().and_then(|rollout| rollout.held.as_ref()).map(|why| {
             Line::of(Role::Warning, format!("HELD: {why}. "))
                 .add(Role::Text, format!("{} still to send to.", self.run.tally().of(Phase::Queued)))
         }));
-        let roomy = self.view.height >= 30;
-        if self.run.tally().total() >= MAP_FROM
-            && !matches!(self.grouping, Grouping::Map | Grouping::Cause)
-            && (roomy || self.run.is_active())
-        {
-            lines.extend(self.heat_strip(width, if roomy { 3 } else { 1 }));
+        let is_roomy = self.view.height >= ROOMY_HEIGHT;
+        let is_wanted = is_roomy || self.run.is_active() && self.grouping != Grouping::Cause;
+        if is_wanted && self.run.tally().total() >= STRIP_FROM && self.grouping != Grouping::Map {
+            let (rows, mut memos) = (if is_roomy { 2 } else { 1 }, self.memos.borrow_mut());
+            let wanted = revision_of((width, rows));
+            memos.strip.take_if(|(made_for, _)| *made_for != wanted);
+            let (_, made) = memos.strip.get_or_insert_with(|| (wanted, strip(self.run, self.busy, width, rows)));
+            lines.extend(made.iter().cloned());
         }
         lines
     }
 
     fn title_line(&self, width: usize) -> Line {
         let (run, now) = (self.run, self.view.engine().now());
-        let (verb, role) = match () {
-            () if run.call.is_none() => ("", Role::Text),
-            () if run.is_preview() => ("PREVIEW ", Role::Running),
-            () if run.is_runner() => ("RUNNER ", Role::Changed),
-            () if run.runs_states() => ("APPLY ", Role::Changed),
-            () => ("RUN ", Role::Changed),
+        let (verb, role) = match run.call {
+            None => ("", Role::Text),
+            Some(_) if run.is_preview() => ("PREVIEW ", Role::Running),
+            Some(_) if run.is_runner() => ("RUNNER ", Role::Changed),
+            Some(_) if run.runs_states() => ("APPLY ", Role::Changed),
+            Some(_) => ("RUN ", Role::Changed),
         };
         let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
-        let target = if run.target.len() > 40 && run.target_type == "list" {
-            counted(run.tally().total(), "minion")
-        } else {
-            self.view.masker().target(&run.target).into_owned()
+        let target = match &*run.target {
+            "" => String::new(),
+            _ if run.is_runner() => String::new(),
+            ids if ids.len() > 24 && run.target_type == "list" => {
+                format!(" on {}", counted(run.tally().total(), "minion"))
+            }
+            target => format!(" on {}", self.view.masker().target(target)),
         };
-        let line = Line::of(role, verb)
-            .add(Role::Heading, run.title())
-            .add(Role::Text, format!("  {target}"))
-            .add(Role::Muted, by);
+        let line = Line::of(role, verb).add(Role::Heading, run.title()).add(Role::Text, target).add(Role::Muted, by);
         let tally = run.tally();
         if run.is_active() {
             let watch = run.started.map(|at| words::stopwatch(elapsed(at, now))).unwrap_or_default();
-            let bar = words::bar(tally.total() - tally.open(), tally.total(), if width >= 120 { 20 } else { 10 });
+            let bar = words::bar(tally.total() - tally.open(), tally.total(), if width >= 110 { 20 } else { 10 });
             let pace = run.rollout.as_ref().map(pace_words).unwrap_or_default();
             return line.right(Role::Muted, format!("{watch} ")).right(Role::Running, bar).right(Role::Text, pace);
         }
-        let took = run
-            .started
-            .zip(run.ended)
-            .filter(|(start, end)| end > start)
-            .map(|(start, end)| format!(" in {}", words::stopwatch(elapsed(start, end))));
-        let when = run.started.map(|at| {
-            if self.view.has_master() {
-                format!(", {} ago", words::age(at, now))
-            } else {
-                at.strftime(", %Y-%m-%d %H:%M").to_string()
-            }
-        });
+        // The job cache keeps no time of a return, so the end of a run that we did not see is not known.
+        let span = run.started.zip(run.ended).filter(|(start, end)| end >= start);
+        let took = span.map(|(start, end)| format!(" in {}", words::stopwatch(elapsed(start, end))));
+        let when = match (span, run.started) {
+            (_, Some(start)) if !self.view.has_master() => start.strftime(", %Y-%m-%d %H:%M").to_string(),
+            (Some((_, end)), _) => format!(", {} ago", words::age(end, now)),
+            (None, Some(start)) => format!(", started {} ago", words::age(start, now)),
+            (None, None) => String::new(),
+        };
         let (word, role) = if run.cut { ("cut short", Role::Failed) } else { ("done", Role::Muted) };
-        line.right(role, format!("{word}{}{}", took.unwrap_or_default(), when.unwrap_or_default()))
+        line.right(role, format!("{word}{}{when}", took.unwrap_or_default()))
     }
 
     fn tally_line(&self, width: usize) -> Line {
-        let signs: Vec<_> = words::tally_signs(self.run.tally(), self.run.is_preview()).collect();
+        let signs = words::run_signs(self.run, self.busy_count());
         let gap = if signs.len() > 4 && width < 100 { "  " } else { "   " };
-        let line = signs.iter().fold(Line::default(), |line, (sign, count)| {
-            line.add(sign.role, format!("{} {count} {}{gap}", sign.glyph, sign.word))
-        });
-        let grouping = match self.grouping {
-            Grouping::Plan if self.run.runs_states() => counted(self.run.results.plans().len(), "plan"),
-            Grouping::Plan => counted(self.run.results.plans().len(), "answer"),
-            Grouping::Minion | Grouping::State | Grouping::Outcome | Grouping::Step => {
-                format!("by {:?}", self.grouping).to_lowercase()
-            }
-            other => format!("{other:?}").to_lowercase(),
-        };
-        let line = self.with_filter(line);
-        if line.width() + grouping.len() < width { line.right(Role::Muted, grouping) } else { line }
+        let line = signs
+            .iter()
+            .fold(Line::default(), |line, (sign, text)| line.add(sign.role, format!("{} {text}{gap}", sign.glyph)));
+        let marked = if self.marks.is_empty() { String::new() } else { format!("  # {} marked", self.marks.len()) };
+        line.right(Role::Running, if self.is_behind() { "updating…" } else { "" })
+            .right(Role::Key, marked)
+            .right(Role::Key, if self.filter.is_empty() { String::new() } else { format!("  / {}", self.filter) })
     }
 
-    fn triage_line(&self) -> Line {
-        let (tally, causes) = (self.run.tally(), self.run.results.cause_count());
-        let failed = tally.of(Phase::Done(Status::Failed));
-        let mut line = match (causes, tally.bad()) {
-            (0, 0) => Line::of(Role::Good, format!("{} of {} good", tally.good(), counted(tally.total(), "minion"))),
-            (0, _) => Line::of(Role::Text, "No state failed"),
-            _ => Line::of(Role::Failed, counted(causes, "cause"))
-                .add(Role::Text, format!(" on {failed} of {}", counted(tally.total(), "minion"))),
+    pub(super) fn triage_line(&self) -> Line {
+        let (tally, causes) =
+            (self.run.minion_tally(), self.run.results.cause_count() - usize::from(self.busy.is_some()));
+        let failed = tally.of(Phase::Done(Status::Failed)).saturating_sub(self.busy_count());
+        let all = counted(tally.total(), "minion");
+        let line = match (causes, self.run.tally().bad()) {
+            (0, 0) if tally.total() == 0 => Line::of(Role::Good, "No cause"),
+            (0, 0) => Line::of(Role::Good, format!("{} of {all} good", tally.good())),
+            (0, _) => Line::of(Role::Heading, "No state failed"),
+            _ if failed == 0 => Line::of(Role::Failed, counted(causes, "cause")),
+            _ => Line::of(Role::Failed, counted(causes, "cause")).add(Role::Text, format!(" on {failed} of {all}")),
         };
-        let others = words::PHASES
-            .into_iter()
-            .filter(|phase| *phase != Phase::Done(Status::Failed) && (phase.is_bad() || *phase == Phase::Running));
-        for phase in others.filter(|phase| tally.of(*phase) > 0) {
-            let sign = words::phase_sign(phase, false);
-            line = line.add(Role::Muted, ", ").add(sign.role, format!("{} {}", tally.of(phase), sign.word));
-        }
         let comparison = self.comparison();
         let count = |change: Trend| comparison.findings.iter().filter(|finding| finding.change == change).count();
-        let since = comparison
-            .previous
-            .as_ref()
+        let since = (comparison.previous.as_ref())
             .map(|_| format!("since last: {} new, {} fixed", count(Trend::NewlyFailing), count(Trend::Fixed)));
-        self.with_filter(line).right(Role::Muted, since.unwrap_or_default())
+        line.right(Role::Muted, since.unwrap_or_default())
     }
 
-    fn with_filter(&self, line: Line) -> Line {
-        let marked = if self.marks.is_empty() { String::new() } else { format!("# {} marked  ", self.marks.len()) };
-        line.right(Role::Running, if self.is_behind() { "updating…  " } else { "" })
-            .right(Role::Key, marked)
-            .right(Role::Key, if self.filter.is_empty() { String::new() } else { format!("/ {}  ", self.filter) })
+    pub(super) fn caption_line(&self) -> Line {
+        let plans =
+            self.run.results.plans().len() - usize::from(self.busy.is_some()).min(self.run.results.plans().len());
+        let caption = match self.grouping {
+            Grouping::Step => "by step, in the order they ran".to_owned(),
+            Grouping::Minion => "by minion, worst first".to_owned(),
+            Grouping::Plan if self.run.runs_states() => {
+                format!("{}: minions with the same changes", counted(plans, "plan"))
+            }
+            Grouping::Plan => counted(plans, "answer"),
+            Grouping::State => "by state, across all minions".to_owned(),
+            Grouping::Outcome => "by outcome".to_owned(),
+            Grouping::Slowest => "slowest states first".to_owned(),
+            Grouping::Matrix if self.matrix.is_partial() => {
+                let [left, right] = [Move::Fold, Move::Unfold].map(|movement| self.keymap.name(Action::Go(movement)));
+                format!("matrix of {} of {plans} plans; {left} and {right} show others", self.matrix.plan_count())
+            }
+            Grouping::Matrix if self.matrix.alike > 0 => {
+                format!("matrix of plan:minions; {} alike in all", counted(self.matrix.alike, "more state"))
+            }
+            Grouping::Matrix => "matrix of plan:minions".to_owned(),
+            Grouping::Map => {
+                let map = self.map.borrow();
+                let row = map.minion(self.map_row.get()).and_then(|minion| self.minion_gist(self.run, minion));
+                return row.unwrap_or_default();
+            }
+            Grouping::Cause => String::new(),
+        };
+        Line::of(Role::Muted, caption)
+    }
+
+    pub(super) fn column_names(&self) -> Option<Line> {
+        match self.grouping {
+            Grouping::Slowest => Some(Line::of(Role::Muted, "     MEDIAN    WORST  STATE")),
+            Grouping::Matrix if !self.matrix.differences.is_empty() => Some(self.matrix.heading()),
+            Grouping::Map => {
+                let (map, key) = (self.map.borrow(), self.keymap.key(Action::MapGrain).unwrap_or_default());
+                let by = format!(" map by {}", map.grouped_by());
+                Some(map.legend(self.run, self.busy_count()).right(Role::Key, key).right(Role::Muted, by))
+            }
+            _ => None,
+        }
     }
 }
 

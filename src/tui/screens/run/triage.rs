@@ -1,11 +1,13 @@
 //! Triage's own rows: the causes, what their minions have in common, and what is new.
 
-use super::{Node, RunOutline};
+use super::node::RunRow;
+use super::outline::RunOutline;
 use crate::engine::Phase;
-use crate::engine::results::{Cause, CountedSet, Status};
+use crate::engine::results::{Cause, CountedSet, Outcome, Status};
 use crate::engine::summaries::{FailureAge, StateTrend, Trend};
-use crate::session::{counted, named};
+use crate::export::words::counted;
 use crate::tui::canvas::{Line, Para};
+use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
 
@@ -20,18 +22,23 @@ impl RunOutline<'_> {
         findings.map(ToString::to_string).collect()
     }
 
-    pub(super) fn by_cause(&self) -> Vec<Node> {
+    pub(super) fn by_cause(&self) -> Vec<RunRow> {
         let causes =
             self.run.results.causes().into_iter().filter(|cause| cause.minions.iter().any(|minion| self.shows(minion)));
-        let mut rows: Vec<Node> = causes.map(|cause| Node::Cause(cause.key)).collect();
+        let causes = causes.filter(|cause| self.busy.is_none_or(|busy| busy.key != cause.key));
+        let mut rows: Vec<RunRow> = causes.map(|cause| RunRow::Cause(cause.key)).collect();
+        rows.extend(self.busy_row());
         let unexplained = PHASES.into_iter().filter(|phase| phase.is_bad() && *phase != Phase::Done(Status::Failed));
-        rows.extend(unexplained.filter(|phase| self.run.tally().of(*phase) > 0).map(Node::Phase));
-        rows.extend((!self.comparison().findings.is_empty()).then_some(Node::Since));
+        rows.extend(unexplained.filter(|phase| self.run.tally().of(*phase) > 0).map(RunRow::Phase));
+        rows.extend((!self.comparison().findings.is_empty()).then_some(RunRow::Since));
         rows
     }
 
     /// As few rows as say what broke and why here, so that three causes fit on 24 rows.
-    pub(super) fn under_cause(&self, cause: &Cause) -> Vec<Node> {
+    pub(super) fn under_cause(&self, cause: &Cause) -> Vec<RunRow> {
+        if self.busy.is_some_and(|busy| busy.key == cause.key) {
+            return [self.text(self.busy_paras(cause)), vec![RunRow::CauseMembers(cause.key)]].concat();
+        }
         let clues = self.clues(cause);
         let mut paras = vec![(Role::Text, cause.summary.clone())];
         paras.extend(self.in_common(cause).into_iter().next().map(|finding| (Role::Running, finding)));
@@ -46,7 +53,16 @@ impl RunOutline<'_> {
                 .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
         }
         paras.extend(blocks(cause));
-        [self.text(paras), vec![Node::Sufferers(cause.key)]].concat()
+        [self.text(paras), vec![RunRow::CauseMembers(cause.key)]].concat()
+    }
+
+    fn who_has(&self, cause: &Cause) -> String {
+        let on_master = self.run.master_row().is_some_and(|master| cause.minions.contains(master));
+        match (cause.minions.len() - usize::from(on_master), on_master) {
+            (0, _) => "the master".to_owned(),
+            (minions, true) => format!("{} and the master", counted(minions, "minion")),
+            (minions, false) => counted(minions, "minion"),
+        }
     }
 
     pub(super) fn cause_row(&self, cause: &Cause) -> Line {
@@ -56,9 +72,9 @@ impl RunOutline<'_> {
         } else {
             String::new()
         };
-        let line = Line::of(Role::Failed, "x ")
+        let line = Line::of(Role::Failed, "✗ ")
             .then(self.mark(cause.minions.iter()))
-            .add(Role::Failed, counted(cause.minions.len(), "minion") + "  ");
+            .add(Role::Failed, self.who_has(cause) + "  ");
         let line = line.add(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
         // An open cause has its summary in full on the next row.
         let line = if self.run.results.cause_count() > super::branches::FEW_MINIONS {
@@ -73,23 +89,24 @@ impl RunOutline<'_> {
         }
     }
 
-    pub(super) fn cause_detail(&self, cause: &Cause, most_names: usize) -> Vec<Para> {
-        let clues = self.clues(cause);
-        let mut paras = vec![(Role::Failed, cause.summary.clone())];
-        paras.extend(
-            cause
-                .detail
-                .iter()
-                .filter(|line| **line != cause.summary)
-                .map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())),
-        );
+    /// Beside the list, it leaves out what an open cause says there.
+    pub(super) fn cause_detail(&self, cause: &Cause, room: usize) -> Vec<Para> {
+        let (clues, is_beside_list) = (self.clues(cause), room <= GLANCE);
+        let mut paras = vec![(Role::Heading, format!("Cause on {}", self.who_has(cause)))];
+        paras.extend((!is_beside_list).then(|| (Role::Failed, cause.summary.clone())));
+        let quoted = cause.detail.iter().filter(|line| **line != cause.summary);
+        paras.extend(quoted.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
+        if paras.len() == 1 + usize::from(!is_beside_list) {
+            paras.extend(self.example_of(cause, room));
+        }
         paras.push((Role::Text, String::new()));
-        paras.extend(self.in_common(cause).iter().map(|finding| (Role::Running, format!("In common: {finding}"))));
+        let in_common = self.in_common(cause).into_iter().skip(usize::from(is_beside_list));
+        paras.extend(in_common.map(|finding| (Role::Running, format!("In common: {finding}"))));
         paras.extend(clues.suspect.as_ref().map(|suspect| (Role::Running, suspect.to_string())));
         if cause.affected.len() > 1 {
             paras.push((Role::Text, format!("Failed {}:", counted(cause.repeats, "time"))));
             paras.extend(cause.affected_lines(STATES_LISTED).into_iter().map(|line| (Role::Text, format!("  {line}"))));
-        } else if !cause.states.is_empty() {
+        } else if !cause.states.is_empty() && !is_beside_list {
             paras.push((
                 Role::Text,
                 format!(
@@ -99,9 +116,20 @@ impl RunOutline<'_> {
                 ),
             ));
         }
-        paras.extend(blocks(cause));
-        paras.push((Role::Muted, format!("\n{}", named(&cause.minions, most_names))));
+        paras.extend(blocks(cause).filter(|_| !is_beside_list));
+        paras.extend(self.roster(cause.key, &cause.minions, room));
         paras
+    }
+
+    /// What Salt said on one of a cause's minions.
+    fn example_of(&self, cause: &Cause, room: usize) -> Vec<Para> {
+        let Some(minion) = cause.minions.first() else { return Vec::new() };
+        let mut states = self.run.results.states(minion).enumerate();
+        let failure = states.find(|(_, state)| state.outcome == Outcome::Failed && cause.states.contains(state.id));
+        let Some((index, state)) = failure else { return self.answer(self.run, minion, room) };
+        let said = (Role::Muted, format!("On {minion}, {} in SLS {} said:", state.function, state.sls));
+        let said = if state.sls.is_empty() { (Role::Muted, format!("On {minion}, Salt said:")) } else { said };
+        std::iter::once(said).chain(self.state_body(self.run, minion, index, room)).collect()
     }
 
     pub(super) fn finding_row(&self, finding: &StateTrend) -> Line {

@@ -1,0 +1,108 @@
+//! Reads the command line and the config, and runs the command.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Parser;
+
+use super::args::{Cli, CliCommand};
+use super::exit::{UNUSABLE, interruptible, report_interrupt};
+use super::exit_summary::exit_summary;
+use super::output::say;
+use super::source::Sources;
+use super::{console, demo_master, doctor, events, generate, minions, progress, report, send};
+use crate::salt::secrets::Masker;
+use crate::session::interrupts::Interrupts;
+use crate::session::{Context, Session};
+use crate::store::Paths;
+use crate::store::config::Config;
+use crate::store::log::DebugLog;
+use crate::tui::Start;
+
+pub fn main() -> ExitCode {
+    ExitCode::from(run_logged(Cli::parse()).unwrap_or_else(|error| {
+        say(format!("saltdeck: {error:#}"));
+        UNUSABLE
+    }))
+}
+
+/// The log gets neither the command line nor the final error, since both can hold a secret.
+fn run_logged(cli: Cli) -> Result<u8> {
+    let _log = cli.global.log_file.as_deref().map(DebugLog::start).transpose()?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
+    let outcome = run(cli);
+    tracing::info!(code = outcome.as_ref().unwrap_or(&UNUSABLE), "exiting");
+    outcome
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    if let Some(CliCommand::Generate { what }) = &cli.command {
+        return generate::print_file(what);
+    }
+    let paths = Paths::find()?;
+    let config = Config::load(&paths.config_file)?;
+    let context = Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
+    let start = match &cli.command {
+        None | Some(CliCommand::Open { .. }) => Some(Start::Fleet),
+        Some(CliCommand::Watch { jid }) => Some(Start::Watch(jid.clone())),
+        Some(_) => None,
+    };
+    let mut interrupts = Interrupts::install(start.is_some())?;
+    let mut sources = Sources::new(cli.global, context);
+    sources.watching = !matches!(cli.command, Some(CliCommand::Apply { .. } | CliCommand::Run { .. }));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match (start, cli.command) {
+            (None, Some(command)) => headless(command, &mut sources, &mut interrupts).await,
+            (_, Some(CliCommand::Open { file })) => console::open(file, &mut sources, &mut interrupts).await,
+            (start, _) => console::connect(start.unwrap_or(Start::Fleet), &mut sources, &mut interrupts).await,
+        }
+    });
+    // A read of the master's files may still be going on, and is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Runs a command until it ends or is interrupted. Either way its session is closed in this one place.
+async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut Interrupts) -> Result<u8> {
+    let mut held: Option<Session> = None;
+    let work = async {
+        let held = &mut held;
+        match command {
+            CliCommand::Minions(selection) => {
+                minions::list(held.insert(sources.session(false).await?), &selection).await
+            }
+            CliCommand::Doctor(selection) => {
+                doctor::check(held.insert(sources.session(false).await?), &selection).await
+            }
+            CliCommand::Apply { kind, target, words, test, sending } => {
+                let request = send::TypedRequest::apply(kind.target(&target), &words, test, sending)?;
+                request.send(held.insert(sources.session(false).await?)).await
+            }
+            CliCommand::Run { kind, target, function, words, sending } => {
+                let request = send::TypedRequest::run(kind.target(&target), &function, &words, sending)?;
+                request.send(held.insert(sources.session(false).await?)).await
+            }
+            CliCommand::Resume { words, discard, yes, json } => {
+                send::resume(held.insert(sources.session(false).await?), &words, discard, yes, json).await
+            }
+            CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
+            CliCommand::Events { glob, count } => events::print(sources, glob.as_deref(), count).await,
+            CliCommand::DemoMaster { dir } => demo_master::serve(&dir, sources.demo_options()?).await,
+            CliCommand::Watch { .. } | CliCommand::Open { .. } | CliCommand::Generate { .. } => Ok(UNUSABLE),
+        }
+    };
+    let outcome = interruptible(work, interrupts).await;
+    if let Some(mut session) = held {
+        session.close().await;
+        progress::clear();
+        session.take_warnings().iter().for_each(|warning| say(format!("saltdeck: {warning}")));
+        if outcome.is_err() {
+            exit_summary(&session.view()).into_iter().for_each(say);
+        }
+        // The process is about to end, and freeing a large run row by row only delays that.
+        std::mem::forget(session);
+    }
+    outcome.unwrap_or_else(|interrupt| Ok(report_interrupt(&interrupt)))
+}

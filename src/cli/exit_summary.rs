@@ -1,0 +1,37 @@
+//! What we leave behind on the fleet, said on the way out.
+
+use crate::engine::{Phase, Run};
+use crate::export::words::{counted, folded};
+use crate::salt::text::clean_line;
+use crate::session::View;
+
+const OTHERS_NAMED: usize = 3;
+const IDS_WIDTH: usize = 50;
+
+/// The jobs that still run and how to reattach, and the minions that a rollout never reached.
+pub fn exit_summary(view: &View) -> Vec<String> {
+    let runs = &view.engine.runs;
+    let is_ours = |run: &&Run| run.rollout.is_some() || runs.watched == Some(run.id);
+    let (ours, others): (Vec<&Run>, Vec<&Run>) = runs.active().filter(|_| view.has_master()).partition(is_ours);
+    let others = others.into_iter().rev().filter(|run| run.runs_states()).take(OTHERS_NAMED);
+    let (options, ends_with_us) = (&view.label.options, view.label.options.contains("--demo"));
+    let locked =
+        |folder: &std::path::Path| format!("Not saved: another process holds the lock on {}", folder.display());
+    let mut lines = Vec::from_iter(view.locked_folder.map(locked));
+    for run in ours.into_iter().chain(others) {
+        let running = run.slots().values().filter(|slot| slot.phase == Phase::Running);
+        if let Some(jid) = running.filter_map(|slot| slot.jid.as_ref()).max() {
+            let stands = if runs.is_unconfirmed(jid) { "may be running" } else { "still runs" };
+            let minions = counted(run.tally().of(Phase::Running), "minion");
+            let place = if run.is_runner() { "the master" } else { &minions };
+            lines.push(format!("Job {jid} ({}) {stands} on {place}.", run.title()));
+            lines.extend((!ends_with_us).then(|| format!("  Reattach: saltdeck{options} watch {jid}")));
+        }
+        let unsent = run.minions_where(|slot| slot.phase == Phase::Queued);
+        if !unsent.is_empty() {
+            lines.push(format!("Never sent to {}: {}", counted(unsent.len(), "minion"), folded(&unsent, IDS_WIDTH)));
+            lines.extend((!ends_with_us && !run.is_preview()).then(|| format!("  Go on: saltdeck{options} resume")));
+        }
+    }
+    lines.iter().map(|line| clean_line(line).into_owned()).collect()
+}

@@ -1,0 +1,132 @@
+//! Routes each message of a task, and each notice of the engine, to the part that it is for.
+
+use super::files::Written;
+use super::message::Message;
+use super::news::News;
+use super::state::Session;
+use super::summarising::SavedSummary;
+use crate::engine::{Notice, RunId, Sent, Snapshot};
+use crate::master::{BusItem, CachedMinion};
+use crate::salt::Job;
+
+impl Session {
+    pub(super) fn receive(&mut self, message: Message) {
+        match message {
+            Message::Bus(items) => self.receive_events(&items),
+            Message::Stream(stream) => self.update_link(|live| live.link.on_stream(stream)),
+            Message::Probed(outcome) => self.update_link(|live| live.link.on_probe(&mut live.tasks, outcome)),
+            Message::Published(jid, sent) => {
+                if let (Some(live), Sent::Unknown(_) | Sent::Unreachable(_)) = (&mut self.live, &sent) {
+                    live.link.probe(&mut live.tasks);
+                }
+                self.engine.on_published(&jid, sent);
+            }
+            Message::Cached(jid, record) => self.engine.on_cached(&jid, record),
+            Message::CachedStart(jid, record) => self.engine.on_cached_start(&jid, &record),
+            Message::CachedReturns(jid, returns) => self.engine.on_cached_returns(&jid, &returns),
+            Message::RunnerStarted(call, jid) => {
+                self.engine.on_runner_started(&call, jid.as_ref().ok());
+                self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
+            }
+            Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
+            Message::Listing(listing) => self.receive_listing(listing),
+            Message::Surveyed(jid, survey, summary) => {
+                self.engine.on_survey(&jid, survey);
+                self.history.learn(summary);
+            }
+            Message::Summaries(summaries) => self.history.learn(summaries),
+            Message::Summarised(saved) => self.receive_summary(saved),
+            Message::Written(Written::Change(change, outcome)) => {
+                let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
+                self.news.push(News::Saved(change, outcome));
+            }
+            Message::Nodegroups(nodegroups) => {
+                self.engine.settings.nodegroups = nodegroups;
+                self.engine.fleet.revision += 1;
+            }
+            Message::Keys(keys) => self.engine.on_keys(&keys.accepted, keys.pending),
+            Message::Minions(Ok(minions)) => self.learn_minions(minions),
+            Message::Minions(Err(why)) => self.fetch_grains_live(&why),
+            Message::Ask { minions, call, answer } => {
+                let settings = &self.engine.settings;
+                let slow = if call.function == "test.ping" { Default::default() } else { settings.gather_timeout };
+                let id = self.engine.ask(&minions, call, settings.timeout + slow);
+                self.askers.insert(id, answer);
+            }
+            Message::Printed(run, item) => self.receive_printed(&run, item),
+            Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
+            Message::News(news) => self.news.push(news),
+        }
+    }
+
+    /// Hands the engine's notices to whoever waits for them.
+    pub(super) fn deliver_notices(&mut self) {
+        for notice in self.engine.take_notices() {
+            match &notice {
+                Notice::QueryDone(id) => {
+                    if let Some((ticket, outcome)) = self.pings.finish(*id, &mut self.engine) {
+                        self.news.push(News::Pinged(ticket, outcome));
+                        continue;
+                    }
+                    if let Some(asker) = self.askers.remove(id) {
+                        if let Some(query) = self.engine.take_query(*id) {
+                            let _ = asker.send(query);
+                        }
+                        continue;
+                    }
+                }
+                Notice::RunEnded(id) => self.summarise(*id),
+                _ => {}
+            }
+            self.news.push(News::Engine(notice));
+        }
+    }
+
+    pub(super) fn learn_minions(&mut self, minions: Vec<CachedMinion>) {
+        for minion in minions {
+            self.engine.fleet.set_data(&minion.id, minion.grains, None, minion.cached_at);
+        }
+    }
+
+    fn receive_events(&mut self, items: &[BusItem]) {
+        if let Some(live) = &mut self.live {
+            live.link.on_events();
+        }
+        for item in items {
+            match item {
+                BusItem::Event(event) => {
+                    self.engine.ingest(event);
+                    self.recording.write(self.engine.now(), event);
+                }
+                BusItem::Dropped { tag, why } => self.engine.on_dropped(tag.as_deref(), why),
+            }
+        }
+        self.news.extend(self.recording.flush());
+    }
+
+    fn receive_listing(&mut self, listing: Result<Vec<Job>, String>) {
+        let is_api = self.live.as_ref().is_some_and(|live| live.is_api);
+        let to_read = self.history.on_listing(listing, is_api, &mut self.engine);
+        // The newest may still be under way, and is what Run and Triage first show.
+        if let Some((latest, older)) = to_read.split_first() {
+            self.open_job(latest);
+            self.survey(older.to_vec());
+        }
+    }
+
+    fn summarise(&mut self, id: RunId) {
+        let (Some(live), Some(run)) = (&self.live, self.engine.runs.get(id).filter(|run| run.runs_states())) else {
+            return;
+        };
+        self.summarising.push(id, Snapshot::of(run), self.context.masker.clone(), live.dir.join("runs"));
+    }
+
+    pub(super) fn receive_summary(&mut self, saved: SavedSummary) {
+        let Some((summary, written)) = saved else { return };
+        if let Err(why) = written {
+            self.complain(format!("could not keep this run's summary: {why}"));
+        }
+        self.history.summaries.retain(|held| held.jid != summary.jid);
+        self.history.learn([summary]);
+    }
+}

@@ -1,0 +1,125 @@
+//! The session's parts. The files that add methods to [`Session`] only route between these.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::context::{Context, Label};
+use super::file_writer::FileWriter;
+use super::files::Written;
+use super::handle::Handle;
+use super::history::History;
+use super::live::Live;
+use super::message::Message;
+use super::news::News;
+use super::pillars::PillarTargets;
+use super::pings::Pings;
+use super::recording::EventRecording;
+use super::replay::Replay;
+use super::summarising::SummaryQueue;
+use super::view::View;
+use crate::engine::{Engine, Query, QueryId};
+
+/// Batches that may wait for the engine. Beyond that the master holds them for us.
+const BACKLOG: usize = 16;
+
+pub struct Session {
+    pub engine: Engine,
+    pub label: Label,
+    pub context: Arc<Context>,
+    pub history: History,
+    /// Set while a recording is open.
+    pub replay: Option<Replay>,
+    pub(super) live: Option<Live>,
+    pub(super) summarising: SummaryQueue,
+    pub(super) recording: EventRecording,
+    pub(super) files: FileWriter<Written>,
+    pub(super) pings: Pings,
+    pub(super) pillar_targets: PillarTargets,
+    pub(super) sender: mpsc::Sender<Message>,
+    pub(super) inbox: mpsc::Receiver<Message>,
+    /// The tasks that wait for the answers to a [`Handle::ask`].
+    pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
+    pub(super) news: Vec<News>,
+    /// Problems that came up while a command waited and read no news.
+    pub(super) warnings: Vec<String>,
+    pub(super) next_tick: Instant,
+}
+
+impl Session {
+    pub(super) fn new(engine: Engine, label: Label, context: Arc<Context>) -> Self {
+        let (sender, inbox) = mpsc::channel(BACKLOG);
+        Self {
+            engine,
+            label,
+            context,
+            history: History::default(),
+            replay: None,
+            live: None,
+            summarising: SummaryQueue::default(),
+            recording: EventRecording::default(),
+            files: FileWriter::default(),
+            pings: Pings::default(),
+            pillar_targets: PillarTargets::default(),
+            sender,
+            inbox,
+            askers: BTreeMap::new(),
+            news: Vec::new(),
+            warnings: Vec::new(),
+            next_tick: Instant::now(),
+        }
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View {
+            engine: &self.engine,
+            label: &self.label,
+            context: &self.context,
+            history: &self.history,
+            pings: &self.pings,
+            pillar_verdicts: &self.pillar_targets.verdicts,
+            replay: self.replay.as_ref(),
+            is_recording: self.recording.is_on(),
+            locked_folder: self.files.locked_folders().next(),
+        }
+    }
+
+    pub fn handle(&self) -> Option<Handle> {
+        let live = self.live.as_ref()?;
+        Some(Handle::new(
+            live.gate.clone(),
+            live.pillars.clone(),
+            self.sender.clone(),
+            self.context.config.limits.at_once,
+        ))
+    }
+
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Starts a task that asks the master or the minions. Without a master it does nothing.
+    pub(super) fn with_handle<F>(&mut self, task: impl FnOnce(Handle) -> F)
+    where
+        F: Future<Output = Option<News>> + Send + 'static,
+    {
+        if let (Some(handle), Some(live)) = (self.handle(), &mut self.live) {
+            let task = Box::pin(task(handle));
+            live.tasks.request(|_| async { task.await.map(Message::News) });
+        }
+    }
+
+    /// Changes what we know of the link, and tells the engine.
+    pub(super) fn update_link(&mut self, change: impl FnOnce(&mut Live)) {
+        if let Some(live) = &mut self.live {
+            change(live);
+            self.engine.set_link(live.link.link(self.engine.now()));
+        }
+    }
+
+    pub(super) fn complain(&mut self, problem: impl Into<String>) {
+        self.news.push(News::problem(problem.into()));
+    }
+}

@@ -1,0 +1,97 @@
+//! What a headless command waits for. Each method steps the session until it has its answer.
+
+use super::news::News;
+use super::state::Session;
+use crate::engine::{Aim, Notice, Query, RunId};
+use crate::master::Error;
+use crate::salt::target::{Target, TargetKind};
+use crate::salt::{Jid, MinionId};
+
+impl Session {
+    /// Steps the session until `work`, which uses its `Handle`, is done.
+    pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        tokio::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                () = self.step() => drop(self.set_warnings_aside()),
+            }
+        }
+    }
+
+    /// The problems that have come up and that nobody has been told of.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.set_warnings_aside();
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Reads the cached grains of the whole fleet, for a command that cannot go on without them.
+    pub async fn load_fleet(&mut self) -> Result<(), Error> {
+        let ids: Vec<_> = self.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect();
+        self.load_grains(&ids).await
+    }
+
+    /// As [`Session::load_fleet`], for only these minions.
+    pub async fn load_grains(&mut self, ids: &[MinionId]) -> Result<(), Error> {
+        let Some(live) = &self.live else { return Ok(()) };
+        let minions = live.gate.cached_minions(ids).await?;
+        self.learn_minions(minions);
+        Ok(())
+    }
+
+    /// Fetches the nodegroups if `target` names one. Over salt-api they take a runner, too slow to wait for each time.
+    pub async fn prepare_target(&mut self, target: &Target) -> Result<(), Error> {
+        let names_nodegroup = target.kind == TargetKind::Nodegroup || target.expression.contains("N@");
+        if let Some(live) = self.live.as_ref().filter(|live| live.is_api && names_nodegroup) {
+            self.engine.settings.nodegroups = live.gate.nodegroups().await?;
+        }
+        Ok(())
+    }
+
+    /// Pings `target`, and waits until every minion has answered or counts as silent.
+    pub async fn ping(&mut self, target: &Target) -> Result<Query, String> {
+        let id = self.engine.resolve(&Aim::Expression(target.clone())).map_err(|error| error.to_string())?;
+        while self.engine.query(id).is_some_and(|query| !query.is_done()) {
+            self.step().await;
+            self.set_warnings_aside();
+        }
+        self.engine.take_query(id).ok_or_else(|| "the ping was lost".to_owned())
+    }
+
+    /// The job as the cache has it now. It waits for no minion, and publishes nothing.
+    pub async fn read_cached_job(&mut self, jid: &Jid) -> Result<RunId, String> {
+        self.open_job(jid);
+        let mut opened = None;
+        let id = loop {
+            self.step().await;
+            for news in self.set_warnings_aside() {
+                if let News::Engine(Notice::Opened(_, outcome)) = news {
+                    opened = Some(outcome?);
+                }
+            }
+            if let Some(id) = opened.filter(|_| !self.engine.is_reading()) {
+                break id;
+            }
+        };
+        // Only other jobs can tell that this one was stopped, or was one batch of several.
+        self.list_jobs();
+        while self.history.listed.is_none() {
+            self.step().await;
+            self.set_warnings_aside();
+        }
+        self.engine.note_other_batches(id);
+        Ok(id)
+    }
+
+    /// Gives the rest of the news.
+    fn set_warnings_aside(&mut self) -> Vec<News> {
+        let mut others = Vec::new();
+        for news in self.take_news() {
+            match news {
+                News::Engine(Notice::Problem(why)) => self.warnings.push(why),
+                other => others.push(other),
+            }
+        }
+        others
+    }
+}

@@ -1,0 +1,36 @@
+//! The letters of a run's plans.
+
+use foldhash::HashMap;
+
+use crate::engine::Run;
+
+/// A plan keeps the letter that it was first shown with, so that "plan B" means one thing while returns arrive. Plans
+/// that appear together are lettered from the largest down.
+#[derive(Default)]
+pub struct PlanLetters {
+    by_key: HashMap<u64, usize>,
+    lettered_at: Option<u64>,
+}
+
+impl PlanLetters {
+    /// Letters the plans that are new. It looks only when `revision` has changed.
+    pub fn update(&mut self, run: &Run, revision: u64, is_lettered: impl Fn(&str) -> bool) {
+        if self.lettered_at.replace(revision) == Some(revision) {
+            return;
+        }
+        for plan in run.results.plans().filter(|plan| plan.minions.first().is_some_and(|first| is_lettered(first))) {
+            let next = self.by_key.len();
+            self.by_key.entry(plan.key).or_insert(next);
+        }
+    }
+
+    pub fn of(&self, plan: u64) -> String {
+        self.by_key.get(&plan).map(|index| letters(*index)).unwrap_or_default()
+    }
+}
+
+/// A, B, … Z, AA.
+fn letters(index: usize) -> String {
+    let last = char::from(b'A' + (index % 26) as u8);
+    if index < 26 { last.to_string() } else { format!("{}{last}", letters(index / 26 - 1)) }
+}

@@ -1,0 +1,190 @@
+//! The matrix: the states in which a run's plans differ, with a column for each plan.
+//!
+//! The minions of a plan have the same changes, so one of them stands for all, and the matrix costs the same for any
+//! number of minions.
+
+use std::cell::Cell;
+
+use foldhash::HashMap;
+
+use super::letters::PlanLetters;
+use crate::engine::Run;
+use crate::engine::results::{Outcome, Plan, effect_key, without_id};
+use crate::salt::MinionId;
+use crate::tui::canvas::{Line, columns, pad};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Move, revision_of};
+use crate::tui::words::outcome_sign;
+
+const ID_WIDTH: (usize, usize) = (12, 32);
+/// The fold mark and the sign before a state's id.
+const LEAD: usize = 4;
+/// A bound on the work, far above the plans that any window has room for.
+const MOST_COLUMNS: usize = 40;
+
+/// One way in which a state ended, and the plans in which it did so.
+pub struct StateVariant {
+    pub outcome: Outcome,
+    effect: u64,
+    /// A minion that has it, and the state's place among that minion's.
+    pub example: (MinionId, usize),
+    pub plans: Vec<u64>,
+}
+
+pub struct Difference {
+    pub key: u64,
+    pub id: String,
+    pub function: String,
+    pub variants: Vec<StateVariant>,
+}
+
+impl Difference {
+    pub fn worst_outcome(&self) -> Outcome {
+        self.variants.iter().map(|variant| variant.outcome).min().unwrap_or(Outcome::Unchanged)
+    }
+}
+
+#[derive(Default)]
+pub struct PlanMatrix {
+    /// The plans that have a column, with the text that heads it.
+    columns: Vec<(u64, String)>,
+    pub differences: Vec<Difference>,
+    /// States that change or fail alike in every column.
+    pub alike: usize,
+    /// How many plans are left out between the first column and the second, and whether more follow the last.
+    skipped: Cell<usize>,
+    has_more: bool,
+    id_width: usize,
+    made_from: (u64, u64),
+}
+
+impl PlanMatrix {
+    /// The largest plan always has the first column, to compare the others with.
+    pub fn update(&mut self, run: &Run, letters: &PlanLetters, width: usize, news: u64) {
+        let wanted = revision_of((news, width, self.skipped.get()));
+        if std::mem::replace(&mut self.made_from.0, wanted) == wanted {
+            return;
+        }
+        self.id_width = (width / 3).clamp(ID_WIDTH.0, ID_WIDTH.1);
+        let mut plans = run.results.plans().filter(|plan| ran_states(run, plan));
+        let mut plans =
+            plans.next().into_iter().chain(plans.skip(self.skipped.get())).take(MOST_COLUMNS + 1).peekable();
+        let mut room = width.saturating_sub(LEAD + self.id_width + 2);
+        self.columns.clear();
+        while let Some(plan) = plans.peek().filter(|_| self.columns.len() < MOST_COLUMNS) {
+            let heading = format!("  {}:{}", letters.of(plan.key), plan.minions.len());
+            if heading.len() > room && self.columns.len() >= 2 {
+                break;
+            }
+            room = room.saturating_sub(heading.len());
+            self.columns.push((plan.key, heading));
+            plans.next();
+        }
+        self.has_more = plans.peek().is_some();
+        let examples: Vec<_> = self.shown(run).map(|plan| (plan.key, plan.minions.first())).collect();
+        let compared = revision_of(&examples);
+        if std::mem::replace(&mut self.made_from.1, compared) != compared {
+            self.compare(run);
+        }
+    }
+
+    fn shown<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a Plan> {
+        self.columns.iter().filter_map(|(key, _)| run.results.plan(*key))
+    }
+
+    fn compare(&mut self, run: &Run) {
+        let (mut states, mut places) = (Vec::<Difference>::new(), HashMap::default());
+        for (plan, minion) in self.shown(run).filter_map(|plan| Some((plan.key, plan.minions.first()?))) {
+            for (index, state) in run.results.states(minion).enumerate() {
+                if state.outcome == Outcome::Unchanged {
+                    continue;
+                }
+                let id = without_id(state.id, minion);
+                let key = revision_of((&id, without_id(&state.name.get(), minion), state.function));
+                let place = *places.entry(key).or_insert_with(|| {
+                    let (id, function) = (id.into_owned(), state.function.to_owned());
+                    states.push(Difference { key, id, function, variants: Vec::new() });
+                    states.len() - 1
+                });
+                let (variants, effect) = (&mut states[place].variants, effect_key(minion, &state));
+                match variants.iter_mut().find(|variant| variant.effect == effect) {
+                    Some(variant) if variant.plans.last() == Some(&plan) => {}
+                    Some(variant) => variant.plans.push(plan),
+                    None => {
+                        let example = (minion.clone(), index);
+                        variants.push(StateVariant { outcome: state.outcome, effect, example, plans: vec![plan] });
+                    }
+                }
+            }
+        }
+        let all = states.len();
+        states.retain(|state| !matches!(&state.variants[..], [only] if only.plans.len() == self.columns.len()));
+        states.sort_by_key(Difference::worst_outcome);
+        (self.alike, self.differences) = (all - states.len(), states);
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.made_from.1
+    }
+
+    pub fn difference(&self, key: u64) -> Option<&Difference> {
+        self.differences.iter().find(|difference| difference.key == key)
+    }
+
+    pub fn plan_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.has_more || self.skipped.get() > 0
+    }
+
+    pub fn heading(&self) -> Line {
+        let line = Line::of(Role::Muted, pad("    STATE", LEAD + self.id_width));
+        let line = self.columns.iter().fold(line, |line, (_, heading)| {
+            let (letter, size) = heading.split_once(':').unwrap_or_default();
+            line.add(Role::Heading, letter).add(Role::Muted, format!(":{size}"))
+        });
+        line.add(Role::Key, if self.has_more { " ›" } else { "" })
+    }
+
+    /// A number after the sign tells apart the ways in which a state changed or failed.
+    pub fn line(&self, difference: &Difference) -> Line {
+        let sign = outcome_sign(difference.worst_outcome(), false);
+        let line = Line::of(sign.role, format!("{} ", sign.glyph)).add(Role::Text, pad(&difference.id, self.id_width));
+        self.columns.iter().fold(line, |line, (plan, heading)| {
+            let (role, cell) = match difference.variants.iter().position(|variant| variant.plans.contains(plan)) {
+                Some(place) => (outcome_sign(difference.variants[place].outcome, false).role, mark(difference, place)),
+                None => (Role::Muted, "·".to_owned()),
+            };
+            line.add(role, format!("  {cell}{}", " ".repeat(heading.len().saturating_sub(2 + columns(&cell)))))
+        })
+    }
+
+    /// Left and right bring other plans into the columns. None if the move is not one for that.
+    pub fn scroll(&self, movement: Move) -> Option<bool> {
+        let skipped = self.skipped.get();
+        match movement {
+            Move::Fold if skipped > 0 => self.skipped.set(skipped - 1),
+            Move::Unfold if self.has_more => self.skipped.set(skipped + 1),
+            _ => return None,
+        }
+        Some(true)
+    }
+}
+
+/// The sign of one variant, such as `~` or `~2`.
+pub fn mark(difference: &Difference, variant: usize) -> String {
+    let outcome = difference.variants[variant].outcome;
+    let alike = |variants: &[StateVariant]| variants.iter().filter(|other| other.outcome == outcome).count();
+    let glyph = outcome_sign(outcome, false).glyph;
+    match alike(&difference.variants) {
+        1 => glyph.to_owned(),
+        _ => format!("{glyph}{}", alike(&difference.variants[..=variant])),
+    }
+}
+
+/// A plan of minions whose SLS did not render has nothing to compare.
+pub fn ran_states(run: &Run, plan: &Plan) -> bool {
+    plan.minions.first().is_some_and(|minion| run.results.states(minion).len() > 0)
+}

@@ -1,0 +1,93 @@
+//! A run bound to a viewport for one frame or one key. The other files add the rows, their text and their details.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::analysis::Analysis;
+use super::letters::PlanLetters;
+use super::map::MinionMap;
+use super::matrix::PlanMatrix;
+use crate::engine::results::{Cause, Plan, Search};
+use crate::engine::{Run, RunId, Snapshot};
+use crate::export::words::folded_first;
+use crate::salt::MinionId;
+use crate::salt::secrets::Masker;
+use crate::tui::canvas::Line;
+use crate::tui::grouping::Grouping;
+use crate::tui::keys::Keymap;
+use crate::tui::pane::Viewport;
+use crate::tui::tree::revision_of;
+
+/// While returns arrive, a list of ids is folded anew for most frames, and so only this far.
+const MOST_FOLDED_IN_FLUX: usize = 600;
+
+/// What takes a pass over the run's minions, kept until the run has changed.
+#[derive(Default)]
+pub struct Memos {
+    pub made_for: u64,
+    pub strip: Option<(u64, Vec<Line>)>,
+    names: HashMap<u64, Rc<str>>,
+}
+
+pub struct RunOutline<'a> {
+    pub(super) view: Viewport<'a>,
+    pub(super) keymap: &'a Keymap,
+    pub(super) run: &'a Run,
+    pub(super) grouping: Grouping,
+    pub(super) filter: &'a str,
+    /// What the filter finds, and whether those are the minions to hide. In a large run it may lag behind `filter`.
+    pub(super) search: Option<Rc<(Search, bool)>>,
+    pub(super) marks: &'a BTreeSet<MinionId>,
+    pub(super) studies: &'a Analysis,
+    pub(super) snapshot: OnceCell<Snapshot>,
+    pub(super) id_width: usize,
+    /// Changes when the run has, though for a large one not at once.
+    pub(super) news: u64,
+    pub(super) memos: &'a RefCell<Memos>,
+    pub(super) letters: &'a PlanLetters,
+    pub(super) map: &'a RefCell<MinionMap>,
+    /// The map's row that the cursor was last drawn on.
+    pub(super) map_row: Cell<usize>,
+    pub(super) matrix: &'a PlanMatrix,
+    pub(super) busy: Option<&'a Cause>,
+    /// None while secrets are revealed.
+    pub(super) masker: Option<Masker>,
+}
+
+impl<'a> RunOutline<'a> {
+    /// This run, or the job of one of its orchestration's steps.
+    pub(super) fn run_of(&self, id: RunId) -> &'a Run {
+        self.view.engine().runs.get(id).unwrap_or(self.run)
+    }
+
+    /// Such as `plan A`.
+    pub(super) fn plan_name(&self, plan: &Plan) -> String {
+        format!("plan {}", self.letters.of(plan.key))
+    }
+
+    pub(super) fn is_busy(&self, minion: &str) -> bool {
+        self.busy.is_some_and(|cause| cause.minions.contains(minion))
+    }
+
+    pub(super) fn busy_count(&self) -> usize {
+        self.busy.map_or(0, |cause| cause.minions.len())
+    }
+
+    /// The folded ids of `count` minions. `row` tells this list from the run's others.
+    pub(super) fn names<'m>(
+        &self,
+        row: impl Hash,
+        minions: impl IntoIterator<Item = &'m MinionId>,
+        count: usize,
+        width: usize,
+    ) -> Rc<str> {
+        let most = if self.run.is_active() && self.view.in_haste { MOST_FOLDED_IN_FLUX } else { usize::MAX };
+        let fold = || folded_first(minions.into_iter().take(most), count, width).into();
+        let key = revision_of((row, width, self.filter, count, most));
+        self.memos.borrow_mut().names.entry(key).or_insert_with(fold).clone()
+    }
+}
