@@ -46,11 +46,36 @@ struct Minion<'a> {
 
 #[derive(Serialize)]
 struct CauseReport<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
     summary: Cow<'a, str>,
     minions: &'a BTreeSet<MinionId>,
     states: Vec<Cow<'a, str>>,
     blocked: Vec<Cow<'a, str>>,
     detail: Vec<Cow<'a, str>>,
+    affected: Vec<AffectedReport<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<LocationReport<'a>>,
+}
+
+#[derive(Serialize)]
+struct AffectedReport<'a> {
+    id: Cow<'a, str>,
+    function: &'a str,
+    name: Cow<'a, str>,
+    failures: usize,
+}
+
+#[derive(Serialize)]
+struct LocationReport<'a> {
+    file: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    saltenv: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sls: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    rendered: bool,
 }
 
 pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
@@ -76,11 +101,31 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         (id, minion)
     });
     let causes = run.results.causes().into_iter().map(|cause| CauseReport {
+        // A hash of a text that holds a secret would let a guess at the secret be checked.
+        id: cause
+            .detail
+            .iter()
+            .chain([&cause.summary])
+            .all(|line| of_run.text(line) == **line)
+            .then(|| format!("{:016x}", cause.key)),
         summary: of_run.text(&cause.summary),
         minions: &cause.minions,
         states: scrub_ids(&cause.states),
         blocked: scrub_ids(&cause.blocked),
         detail: scrub_lines(&cause.detail),
+        affected: Vec::from_iter(cause.affected.counted().map(|(state, failures)| AffectedReport {
+            id: of_run.text(&state.id),
+            function: &state.function,
+            name: of_run.text(&state.name),
+            failures,
+        })),
+        location: cause.location.as_ref().map(|location| LocationReport {
+            file: of_run.text(&location.file),
+            line: location.line,
+            saltenv: of_run.text(&location.saltenv),
+            sls: location.sls.as_ref().map(|sls| of_run.text(sls)),
+            rendered: location.is_rendered,
+        }),
     });
     Report {
         jid: run.jids.first(),

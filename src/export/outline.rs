@@ -117,6 +117,9 @@ impl Outline<'_> {
                 };
                 self.fact(&format!("Failed: {}{times}", names(cause.states.iter(), MOST_NAMES)));
             }
+            if cause.affected.len() > 1 {
+                self.verbatim(&cause.affected_lines(MOST_NAMES));
+            }
             if cause.blocked_count > 0 {
                 let blocked = count(cause.blocked_count, "state");
                 self.fact(&format!("Blocks {blocked}: {}", names(cause.blocked.iter(), MOST_NAMES)));

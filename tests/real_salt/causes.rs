@@ -44,7 +44,11 @@ site: {file.managed: [{name: '{{ grains.workdir }}.site'}, {source: 'salt://caus
     let [user, template] = &report["causes"].as_array().unwrap()[..] else { panic!("{report:#}") };
     assert_eq!(json!([user["minions"], user["states"]]), json!([["web01", "web02"], ["handed", "owned"]]));
     assert_eq!(json!([user["affected"][1]["function"], user["affected"][1]["failures"]]), json!(["file.directory", 2]));
-    assert_eq!(template["location"], json!({"file": "salt://causes/map.jinja", "line": 2, "saltenv": "base"}), "{template:#}");
+    assert_eq!(
+        template["location"],
+        json!({"file": "salt://causes/map.jinja", "line": 2, "saltenv": "base"}),
+        "{template:#}"
+    );
 
     lab.write_state("causes/broken.sls", "a:\n  test.nop:\n    - name: {{ nothing }}\n");
     let location = &report_of(&lab, &["web01", "state.apply", "causes.broken"], 1)["causes"][0]["location"];

@@ -114,7 +114,7 @@ impl Results {
                 if parts.is_empty() && faults.is_empty() { Status::Ok } else { self.judge_states(&mut entry, &faults) }
             }
         };
-        if trimmed {
+        if trimmed || answer.is_cut {
             status = status.min(Status::Incomplete);
         }
         self.admit(minion, entry, faults, status);

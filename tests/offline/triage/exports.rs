@@ -109,3 +109,19 @@ fn outside_code(markdown: &str) -> String {
     assert_eq!(open, None, "{markdown}");
     outside
 }
+
+#[test]
+fn every_form_lists_the_states_in_which_a_cause_showed() {
+    let bad = states(&[failed("conf", "User shop is not available"), failed("spool", "User 'shop' is not available")]);
+    let [text, markdown, _, json] =
+        forms(&run(Call::new("state.apply"), vec![answer("web01", &bad), answer("web02", &bad)]));
+    for form in [text, markdown] {
+        assert!(form.contains("conf  file.managed  (2 times)") && form.contains("spool  file.managed"), "{form}");
+    }
+    let cause = &json.parse::<serde_json::Value>().unwrap()["causes"][0];
+    assert_eq!(
+        cause["affected"][1],
+        json!({"id": "spool", "function": "file.managed", "name": "spool", "failures": 2})
+    );
+    assert_eq!(cause["id"].as_str().unwrap().len(), 16);
+}
