@@ -55,7 +55,9 @@ pub(super) fn find(lines: &mut InputLines, usual: &Margin) -> Option<Opening> {
         .or_else(|| headless(lines, &first, usual))
         .or_else(|| headed(lines, &first))
         .or_else(|| yaml_line(&first, usual))?;
-    (found.is_sure || !noise::is_logged(&first) && !noise::is_noise(&first)).then_some(found)
+    // Another tool's log level, such as `[INFO] `, may be the margin.
+    let is_noise = noise::is_logged(&first) || noise::is_noise(found.margin.strip(&first).unwrap_or(&first));
+    (found.is_sure || !is_noise).then_some(found)
 }
 
 fn json(lines: &mut InputLines, first: &str) -> Option<Opening> {
