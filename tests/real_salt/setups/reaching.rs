@@ -121,7 +121,7 @@ fn the_console_completes_and_matches_pillar_targets_on_demand() {
     let lab = Lab::shared();
     let operator = Operator::on(lab.config_dir());
     let mut console = Terminal::start(&operator, &[]);
-    console.sees("3 minions").press("/web* and I@db_pa").sees("tab web* and I@db_password:").press("\t");
+    console.sees("3 minions").press("/web* and I@db_pa").sees("tab I@db_password:").press("\t");
     console.sees_no("lab-canary").press("lab-*").sees("2 of 3 match").sees_no("unknown here").sees_no("db03");
     console.press("x").sees("0 of 3 match").sees_no("unknown here");
 }
