@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
+use jiff::Timestamp;
 
 use super::error::TreeError;
 use super::git::{Repository, Timeline};
@@ -153,6 +154,27 @@ impl TreeFiles {
 
     pub fn sls(&self, name: &str) -> Option<TreeFile> {
         sls_paths(name).iter().find_map(|path| self.read(path))
+    }
+
+    /// The files on disk that were written after `since`, and those of a git remote that differ from what it had then.
+    pub fn changed_since(&self, since: Timestamp) -> Vec<String> {
+        let mut paths = BTreeSet::new();
+        for mount in &self.mounts {
+            let is_newer = |path: PathBuf| {
+                let written = path.metadata().and_then(|status| status.modified()).ok();
+                written.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time > since)
+            };
+            let on_disk = mount
+                .folder
+                .iter()
+                .flat_map(|folder| walk(folder).files.into_iter().filter(move |path| is_newer(folder.join(path))));
+            let in_git = mount.remote.iter().flat_map(|it| {
+                let before = it.timeline().id_at(since).and_then(|id| it.tree_at(id));
+                it.repository.changes(before, it.tree_at(it.tip)).unwrap_or_default()
+            });
+            paths.extend(on_disk.chain(in_git.map(|change| change.path)).map(|path| format!("{}{path}", mount.at)));
+        }
+        paths.into_iter().collect()
     }
 
     pub fn paths(&self) -> BTreeSet<String> {

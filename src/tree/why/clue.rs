@@ -42,6 +42,8 @@ pub struct QuotedLines {
     pub marked: usize,
     /// Whether they are of the text that Jinja made, as for a YAML error, and not of a file.
     pub is_rendered: bool,
+    /// Salt quoted nothing, and these are from our own rendering.
+    pub is_ours: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -52,6 +54,8 @@ pub struct FaultClue {
     /// A file that the error names outright, as a path on the minion or the master.
     pub path: Option<String>,
     pub line: Option<usize>,
+    /// The last line of the rendered text that a YAML error mentions.
+    pub rendered_line: Option<usize>,
     pub quoted: Option<QuotedLines>,
     /// An SLS that a top file or an include lists, and that does not exist.
     pub missing_sls: Option<String>,
@@ -71,6 +75,7 @@ impl FaultClue {
         static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:ID|[Ss]tate)(?: is)? (?:'([^']+)'|(\S+) in SLS)"));
         static FILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\S.*)\((\d+)\):$"));
         static LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"; line (\d+)"));
+        static YAML_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"in "<[a-z ]+>", line (\d+)"#));
 
         let FailureAccount { saltenv, sls, state_id, error } = account.clone();
         let file = FILE.captures(&error);
@@ -79,6 +84,7 @@ impl FaultClue {
             environment: saltenv.filter(|_| !account.is_of_pillar()),
             path: file.map(|found| found[1].replace('\\', "/")),
             line: line.and_then(Result::ok),
+            rendered_line: YAML_LINE.captures_iter(&error).last().and_then(|found| found[1].parse().ok()),
             quoted: quoted(&error),
             missing_sls: MISSING.captures(&error).map(|found| found[1].to_owned()),
             sls,
@@ -107,6 +113,7 @@ fn quoted(error: &str) -> Option<QuotedLines> {
         marked: above.split('\n').filter(is_quoted).count().checked_sub(1)?,
         lines: above.split('\n').chain(below.split('\n').skip(1)).filter(is_quoted).map(String::from).collect(),
         is_rendered: !message.contains("Jinja"),
+        is_ours: false,
     })
 }
 

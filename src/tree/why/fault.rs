@@ -3,15 +3,16 @@
 use super::clue::{FailureAccount, FaultClue, LoggedPillarError, QuotedLines};
 use super::pillar::explain_pillar;
 use super::place::{Doubt, TreePlace};
-use super::sls::{RenderedSls, SlsReader};
+use super::sls::{RenderedSls, SlsReader, all_names};
 use super::state::{highstate, likeness, states};
+use super::yaml_fault::YamlFault;
 use crate::salt::Value;
 use crate::tree::error::TreeError;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
-use crate::tree::references::{declaration, related, salt_paths, sources};
+use crate::tree::references::{declaration, included_name, related, salt_paths, sources};
 use crate::tree::roots::{TreeKind, named_environments, roots};
-use crate::tree::text::{UNKNOWN, fits, outline, without_jinja};
+use crate::tree::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
 
 /// All that could be learnt about where a failure comes from.
 #[derive(Debug, Clone, Default)]
@@ -50,16 +51,21 @@ pub fn trace_fault(
     let facts = MinionFacts { pillar: facts.pillar.clone().filter(|_| !is_of_pillar), ..facts.clone() };
     let mut reader = SlsReader::new(config, kind, &facts);
     let environments = clue.environment.clone().map_or(named_environments(config, kind), |only| vec![only]);
-    // A file whose text fits the quoted lines beats one that merely has the name.
-    let quoted = environments
-        .iter()
-        .filter_map(|name| quoted_line(&mut reader, name, &clue))
-        .rev()
-        .max_by_key(|(alike, _)| *alike);
-    trace.is_exact = quoted.is_some() || clue.quoted.is_none();
-    trace.place = quoted
-        .map(|(_, place)| place)
-        .or_else(|| environments.iter().find_map(|name| named_line(&mut reader, name, &clue)));
+    let in_each = environments.iter().filter_map(|name| quoted_line(&mut reader, name, &clue));
+    trace.place = in_each.rev().max_by_key(|(alike, _)| *alike).map(|(_, place)| place);
+    let is_yaml = clue.error.contains("Rendering SLS") && !clue.error.contains("Jinja");
+    let yaml = match &trace.place {
+        Some(import) if clue.error.contains("error loading yaml") => YamlFault::in_import(&mut reader, import, &clue),
+        None if is_yaml => environments.iter().find_map(|name| YamlFault::in_sls(&mut reader, name, &clue)),
+        _ => None,
+    };
+    if let Some(yaml) = yaml {
+        trace.place = Some(yaml.sls.place(yaml.line));
+        (trace.line, trace.quoted, trace.rendered) = (Some(yaml.line), Some(yaml.quoted()), Some(yaml.text()));
+    }
+    // A render error that we find in no file is no longer there, or is in a part that we cannot render.
+    trace.is_exact = trace.place.is_some() || clue.quoted.is_none() && !clue.error.contains("Rendering SLS");
+    trace.place = trace.place.or_else(|| environments.iter().find_map(|name| named_line(&mut reader, name, &clue)));
     if let Some(missing) = clue.missing_sls.as_ref().filter(|_| trace.place.is_none()) {
         let doubts = if is_of_pillar {
             explain_pillar(config, &facts, "").map(|explanation| explanation.doubts).unwrap_or_default()
@@ -71,15 +77,30 @@ pub fn trace_fault(
             Doubt::MissingSls { name, listed } if name == *missing => Some(listed),
             _ => None,
         });
+        trace.place =
+            trace.place.or_else(|| environments.iter().find_map(|name| including_line(&*reader.files(name)?, missing)));
     }
     if let Some(place) = &trace.place {
         let file = reader.files(&place.environment).and_then(|files| files.read(&place.path));
         trace.source = file.map(|file| file.text).unwrap_or_default();
         let sls = clue.sls.filter(|_| clue.quoted.is_some_and(|quoted| quoted.is_rendered));
         let rendered = sls.and_then(|name| reader.sls(&place.environment, &name, Value::NULL));
-        trace.rendered = rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}"));
+        trace.rendered = trace.rendered.or(rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}")));
     }
     trace
+}
+
+/// The first line of any SLS that includes this one, for a run of something other than the highstate.
+fn including_line(files: &TreeFiles, name: &str) -> Option<TreePlace> {
+    let last = name.rsplit('.').next()?;
+    all_names(files).iter().filter_map(|sls| files.sls(sls)).filter(|file| file.text.contains(last)).find_map(|file| {
+        let root = outline(&without_jinja(&file.text));
+        let item = root
+            .named("include")
+            .flat_map(YamlNode::members)
+            .find(|it| included_name(&file.path, &it.value) == name)?;
+        Some(TreePlace::new(files, &file, item.line))
+    })
 }
 
 /// The line, of those given, that best fits the marked line of the excerpt with its neighbours.

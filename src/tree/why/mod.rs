@@ -7,6 +7,7 @@ mod place;
 mod sls;
 mod state;
 mod top;
+mod yaml_fault;
 
 pub use clue::{FailureAccount, LoggedPillarError, QuotedLines, logged_pillar_error};
 pub use fault::{FaultTrace, trace_fault};

@@ -159,6 +159,7 @@ fn a_gitfs_cache_serves_its_branches_under_their_root_and_mountpoint() {
     let read = |saltenv| trees.files(TreeKind::States, saltenv).unwrap().read("nginx/site.j2").unwrap();
     assert_eq!((&*read("base").text, read("base").on_disk), ("listen 81;\n", None));
     assert!(read("qa").text.contains("pillar"));
+    assert_eq!(trees.files(TreeKind::States, "base").unwrap().changed_since(minute(10)), ["nginx/site.j2"]);
     let found = suspects(&trees, "", [10, 20]);
     assert_eq!(found.ranked[0].revision.commit(), Some(&*guilty));
     assert_eq!(found.gaps, [TreeError::NotFetched("https://git.example.com/new.git".into())]);
@@ -174,6 +175,7 @@ fn a_tree_with_no_repository_or_out_of_reach_says_so() {
     let found = suspects(&trees, "", [10, 20]);
     assert_eq!(found.gaps, [TreeError::NoRepository(site.path("srv/salt"))]);
     assert_eq!(found.ranked[0].files, ["nginx/site.j2"]);
+    assert_eq!(trees.files(TreeKind::States, "base").unwrap().changed_since(minute(10)), ["nginx/site.j2"]);
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().read("../secret"), None);
     assert_eq!(trees.timeline("qa").unwrap_err(), TreeError::NoEnvironment("qa".into()));
     assert_eq!(suspects(&Trees::default(), "", [10, 20]).gaps, [TreeError::OutOfReach]);

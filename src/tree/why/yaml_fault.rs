@@ -1,0 +1,67 @@
+//! The source line behind a YAML error.
+//!
+//! With libyaml, which most installations have, Salt quotes no text for such an error, and often gives no line.
+
+use std::rc::Rc;
+
+use saphyr_parser::Parser;
+
+use super::clue::{FaultClue, QuotedLines};
+use super::place::TreePlace;
+use super::sls::{RenderedSls, SlsReader};
+use crate::salt::Value;
+use crate::tree::files::TreeFile;
+use crate::tree::references::imports;
+use crate::tree::text::UNKNOWN;
+
+/// As many as Salt quotes on each side of an error.
+const AROUND: usize = 5;
+
+pub struct YamlFault {
+    pub sls: Rc<RenderedSls>,
+    /// In the rendered text.
+    pub line: usize,
+}
+
+impl YamlFault {
+    pub fn in_sls(reader: &mut SlsReader, environment: &str, clue: &FaultClue) -> Option<Self> {
+        Self::of(reader.sls(environment, clue.sls.as_ref()?, Value::NULL)?, clue.rendered_line)
+    }
+
+    /// For an error in the file that `import_yaml` loads, Salt points at the import.
+    pub fn in_import(reader: &mut SlsReader, import: &TreePlace, clue: &FaultClue) -> Option<Self> {
+        let files = reader.files(&import.environment)?;
+        let importer = files.read(&import.path)?;
+        let text = importer.text.lines().nth(import.line.checked_sub(1)?)?.to_owned();
+        let loaded = files.read(imports(&TreeFile { text, ..importer }).first()?)?;
+        Self::of(reader.render(&files, loaded, Value::NULL)?, clue.rendered_line)
+    }
+
+    fn of(sls: Rc<RenderedSls>, told: Option<usize>) -> Option<Self> {
+        let lines = || sls.rendering.text.lines();
+        let is_hole = |line: &str| line.trim() == UNKNOWN.to_string();
+        // Salt's number fits our text only as long as we know how many lines each part of the template made.
+        let is_in_step = |line: &usize| {
+            !lines().take(*line).any(is_hole)
+                && (1..*line).filter_map(|it| sls.rendering.source_of(it)).all(|it| it.is_certain)
+        };
+        let own = || {
+            let text = lines().map(|line| if is_hole(line) { "" } else { line }).collect::<Vec<_>>().join("\n");
+            Some(Parser::new_from_str(&text).find_map(Result::err)?.marker().line())
+        };
+        // YAML notices some mistakes only at a blank line or at the end.
+        let line = (1..=told.filter(is_in_step).or_else(own)?.min(lines().count()))
+            .rfind(|it| sls.rendering.source_of(*it).is_some())?;
+        Some(Self { sls, line })
+    }
+
+    pub fn text(&self) -> String {
+        self.sls.rendering.text.replace(UNKNOWN, "{{ … }}")
+    }
+
+    pub fn quoted(&self) -> QuotedLines {
+        let skipped = self.line.saturating_sub(AROUND + 1);
+        let lines = self.text().lines().take(self.line + AROUND).skip(skipped).map(String::from).collect();
+        QuotedLines { lines, marked: self.line - 1 - skipped, is_rendered: true, is_ours: true }
+    }
+}

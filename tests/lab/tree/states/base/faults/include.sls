@@ -1,0 +1,3 @@
+include:
+  - backup
+  - no.such.sls

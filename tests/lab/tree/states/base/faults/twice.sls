@@ -1,0 +1,5 @@
+{% for name in ["a", "a"] %}
+
+{{ name }}:
+  test.nop
+{% endfor %}
