@@ -118,16 +118,17 @@ def console(binary: str, size: tuple[int, int], *arguments: str, **demo: str) ->
 
 
 def stills(binary: str, out: Path) -> None:
-    with console(binary, (120, 35)) as wide:
-        wide.press("2").sees(" 9 failed").press("C").save(out / "run.png").press("4").save(out / "events.png")
-        wide.press("2").sees("done in").press("bbbb").save(out / "matrix.png")
-        wide.press("1/G@role:web\r").save(out / "fleet.png").press("5").save(out / "jobs.png")
-        wide.press("1plogrotate\r").sees("apply this preview").save(out / "preview.png")
+    with console(binary, (120, 32), speed="5") as wide:
+        wide.press("2").sees("done in").save(out / "run.png").press("xjj").save(out / "matrix.png")
+        wide.press("4").save(out / "events.png").press("5").save(out / "jobs.png")
+        wide.press("1/G@role:web\r").save(out / "fleet.png")
+        wide.press("plogrotate\r").sees("apply this preview").save(out / "preview.png")
         wide.press("a").sees("yes, on").save(out / "confirm.png").press(ESC)
         wide.press("1").press(ESC).press(":doctor\r").sees("finding").save(out / "doctor.png")
     with console(binary, (80, 24), "--minions", "1000", speed="4") as narrow:
-        narrow.press("3").sees("done in").save(out / "triage.png")
-        narrow.press(":theme light\r2bbbbb").save(out / "map-light.png")
+        narrow.press("3").sees("done in").sees("since last").save(out / "triage.png")
+    with console(binary, (80, 24), "--minions", "300", "--theme", "light", speed="8") as light:
+        light.press("2").sees("done in").press("Mn").save(out / "map-light.png")
 
 
 def animation(binary: str, out: Path) -> None:
@@ -136,7 +137,7 @@ def animation(binary: str, out: Path) -> None:
         deck.press("api*").film(1200).press("\rp").film(1200).press("\r").sees("yes, on").film(1200)
         deck.press("y").sees("apply this preview", filming=True).film(2500).press("*a").sees("yes, on").film(2000)
         deck.press("\t\t\x150\r").film(1500).press("y").sees("APPLY").sees("done in", filming=True).film(1000)
-        deck.press("3j").film(5000)
+        deck.press("Mn").film(2500).press("3j").film(5000)
         frames = [frame.quantize(128, Image.Quantize.FASTOCTREE) for frame, _ in deck.frames]
         durations = [milliseconds for _, milliseconds in deck.frames]
         frames[0].save(out / "tour.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -23,7 +23,7 @@ pub enum Body {
 }
 
 #[derive(Debug)]
-pub struct Line {
+pub struct LoggedEvent {
     pub number: u64,
     pub time: Timestamp,
     pub last: Timestamp,
@@ -37,7 +37,7 @@ pub struct Line {
 
 #[derive(Debug)]
 pub struct EventLog {
-    lines: VecDeque<Line>,
+    lines: VecDeque<LoggedEvent>,
     folds: HashMap<u64, u64>,
     bytes: usize,
     most_bytes: usize,
@@ -56,11 +56,11 @@ impl EventLog {
         Self { lines, folds, rate, bytes: 0, most_bytes, received: 0, dropped: 0, expired: 0 }
     }
 
-    pub fn lines(&self) -> &VecDeque<Line> {
+    pub fn lines(&self) -> &VecDeque<LoggedEvent> {
         &self.lines
     }
 
-    pub fn line(&self, number: u64) -> Option<&Line> {
+    pub fn line(&self, number: u64) -> Option<&LoggedEvent> {
         self.lines.get(number.checked_sub(self.expired)? as usize)
     }
 
@@ -98,7 +98,7 @@ impl EventLog {
     }
 
     fn append(&mut self, time: Timestamp, body: Body, bad: bool, fold: Option<u64>) {
-        let line = Line { number: self.end(), time, last: time, count: 1, bad, body, fold };
+        let line = LoggedEvent { number: self.end(), time, last: time, count: 1, bad, body, fold };
         self.folds.extend(fold.map(|key| (key, line.number)));
         self.bytes += line.size();
         self.lines.push_back(line);
@@ -113,7 +113,7 @@ impl EventLog {
     }
 }
 
-impl Line {
+impl LoggedEvent {
     fn size(&self) -> usize {
         2 * size_of::<Self>()
             + match &self.body {

@@ -17,7 +17,7 @@ const VERSION: i64 = 1;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Line<'a> {
+enum RecordedLine<'a> {
     Heading { format: &'a str, version: i64, master: &'a str },
     Minion { minion: &'a str, grains: Data },
     Event { time: Timestamp, tag: &'a str, data: Data },
@@ -39,9 +39,9 @@ impl Recorder {
     ) -> Result<Self> {
         let out = BufWriter::new(private::create_new(path).map_err(StoreError::io("create", path))?);
         let mut recorder = Self { path: path.to_owned(), out, masker: EventMasker::new(masker.clone()) };
-        recorder.line(&Line::Heading { format: FORMAT, version: VERSION, master })?;
+        recorder.line(&RecordedLine::Heading { format: FORMAT, version: VERSION, master })?;
         for (minion, grains) in fleet {
-            recorder.line(&Line::Minion { minion, grains: masker.value(grains.all()) })?;
+            recorder.line(&RecordedLine::Minion { minion, grains: masker.value(grains.all()) })?;
         }
         recorder.flush()?;
         Ok(recorder)
@@ -54,14 +54,14 @@ impl Recorder {
 
     pub fn write(&mut self, time: Timestamp, event: &Event) -> Result<()> {
         let data = self.masker.mask(event).data;
-        self.line(&Line::Event { time, tag: &event.tag(), data })
+        self.line(&RecordedLine::Event { time, tag: &event.tag(), data })
     }
 
     pub fn flush(&mut self) -> Result<()> {
         self.out.flush().map_err(StoreError::io("write", &self.path))
     }
 
-    fn line(&mut self, line: &Line) -> Result<()> {
+    fn line(&mut self, line: &RecordedLine) -> Result<()> {
         text::write_json(&mut self.out, line, false).map_err(StoreError::io("write", &self.path))
     }
 }

@@ -184,3 +184,24 @@ fn a_file_that_only_some_minions_got_points_at_the_file_server_and_is_retried_ge
     lab.write_state("flaky.txt", "served\n");
     terminal.press("r").sees("Waves       5").sees("yes, on 1 minion").press("y").sees("3 of 3 minions good");
 }
+
+#[test]
+fn a_busy_minion_is_shown_as_busy_and_runs_what_is_queued_once_it_is_free() {
+    let lab = Lab::shared();
+    let let_finish = write_gated_states(&lab, "occupying");
+    let marker = lab.dir().join("queued-marker");
+    lab.write_state("queued.sls", &format!("{}:\n  file.managed:\n    - contents: here\n", marker.display()));
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
+    terminal.sees("3 minions").press("/web02\ra").sees("States").press("occupying\r").sees("yes, on 1 minion").press("y");
+    let_finish(1);
+    terminal.sees("1/5").press("1a").sees("States").press("\x15queued\r").sees("yes, on 1 minion").press("y");
+    terminal.sees("1 busy").sees("1 with occupying by ").press("r").sees("still busy");
+
+    terminal.press("Q").sees("queue=True").sees("yes, on 1 minion").press("y").sees("1 running");
+    assert!(!marker.exists());
+    (2..=5).for_each(let_finish);
+    terminal.sees("1 changed");
+    assert!(marker.exists());
+}

@@ -9,7 +9,7 @@ pub mod scene;
 use std::process::Stdio;
 use std::time::Duration;
 
-use saltdeck::engine::event_log::{Body, Line};
+use saltdeck::engine::event_log::{Body, LoggedEvent};
 use saltdeck::engine::pace::Pace;
 use saltdeck::engine::rollout::reasons::GaveUp;
 use saltdeck::engine::summaries::{self, Trend};
@@ -74,7 +74,7 @@ fn a_stopped_minion_is_incomplete_however_it_was_stopped_and_whoever_reports_it(
     for (minion, force) in ALL.into_iter().zip(Force::ALL) {
         driver.act(|session| stop(&mut session.engine, id, &ids(&[minion]), force));
     }
-    let told = |line: &Line| match &line.body {
+    let told = |line: &LoggedEvent| match &line.body {
         Body::Event(event) => event.tag().ends_with("/ret/db03") && event.data.get("fun").text() == "state.soft_kill",
         _ => false,
     };

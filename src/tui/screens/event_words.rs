@@ -1,7 +1,7 @@
 //! An event in a few words.
 
 use crate::engine::Engine;
-use crate::engine::event_log::{Body, Line};
+use crate::engine::event_log::{Body, LoggedEvent};
 use crate::export::words::counted;
 use crate::salt::secrets::Masker;
 use crate::salt::{Event, Job, JobEvent, Value, yaml};
@@ -15,7 +15,7 @@ pub struct Said {
     pub what: String,
 }
 
-pub fn say(line: &Line, engine: &Engine, masker: &Masker) -> Said {
+pub fn say(line: &LoggedEvent, engine: &Engine, masker: &Masker) -> Said {
     let event = match &line.body {
         Body::Event(event) => event,
         Body::Mark(text) => return Said { kind: "gap", who: String::new(), what: text.clone() },
@@ -36,7 +36,7 @@ pub fn say(line: &Line, engine: &Engine, masker: &Masker) -> Said {
             (
                 "new",
                 job.user,
-                format!("{}  {target} ({})", call.unwrap_or_default(), counted(job.minions.len(), "minion")),
+                format!("{} {target} ({})", call.unwrap_or_default(), counted(job.minions.len(), "minion")),
             )
         }
         Some(JobEvent::Progress { jid, .. }) => {

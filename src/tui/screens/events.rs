@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::event_words::{is_noise, say};
 use crate::engine::checks::{LoggedError, ReactorWatch};
-use crate::engine::event_log::{self, Body, EventLog};
+use crate::engine::event_log::{Body, EventLog, LoggedEvent};
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
 use crate::tui::canvas::{Line, Para, pad};
@@ -57,7 +57,7 @@ impl Term {
 }
 
 impl Sieve {
-    fn passes(&self, line: &event_log::Line) -> bool {
+    fn passes(&self, line: &LoggedEvent) -> bool {
         // A gap is never filtered out: it is about every event.
         let Body::Event(event) = &line.body else { return true };
         let tag = event.tag();
@@ -125,11 +125,11 @@ pub struct EventsOutline<'a> {
 }
 
 impl EventsOutline<'_> {
-    fn at(&self, number: u64) -> Option<&event_log::Line> {
+    fn at(&self, number: u64) -> Option<&LoggedEvent> {
         self.view.engine().events.line(number)
     }
 
-    fn reactions(&self, line: &event_log::Line) -> Vec<String> {
+    fn reactions(&self, line: &LoggedEvent) -> Vec<String> {
         match &line.body {
             Body::Event(event) => reactor_files(self.reactors, &event.tag()),
             Body::Mark(_) => Vec::new(),
@@ -193,7 +193,7 @@ impl Outline for EventsOutline<'_> {
             .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 6)))
             .add(
                 Role::Text,
-                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(8, 24)) + " " },
+                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(9, 24)) + " " },
             )
             .add(Role::Key, repeats)
             .add(role, said.what)

@@ -199,7 +199,7 @@ impl JobsOutline<'_> {
 
     /// The widths of the function and the target.
     fn widths(&self) -> (usize, usize) {
-        let spare = self.view.width.saturating_sub(46).clamp(16, 80);
+        let spare = self.view.width.saturating_sub(48).clamp(16, 80);
         (spare * 3 / 5, spare * 2 / 5)
     }
 }
@@ -269,7 +269,7 @@ impl Outline for JobsOutline<'_> {
         ))
     }
 
-    fn line(&self, jid: &Jid, _: usize) -> Line {
+    fn line(&self, jid: &Jid, width: usize) -> Line {
         let Some(entry) = JobRow::of(jid, self.view.engine()) else { return Line::default() };
         let day = |time: Timestamp| time.as_second().div_euclid(86_400);
         let is_today = |at: &Timestamp| day(*at) == day(self.view.engine().now());
@@ -292,6 +292,11 @@ impl Outline for JobsOutline<'_> {
                 pad(&self.target(&entry, target), target)
             ),
         );
+        if line.width() + signs.iter().map(|(_, text)| text.len() + 2).sum::<usize>() > width + 2 {
+            // The signs alone say as much, where the words would be cut off.
+            let count = |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default().to_owned();
+            return signs.iter().fold(line, |line, (sign, text)| line.add(sign.role, format!("{}{} ", sign.glyph, count(text))));
+        }
         signs.iter().enumerate().fold(line, |line, (index, (sign, text))| {
             line.add(Role::Muted, if index > 0 { ", " } else { "" }).add(sign.role, text)
         })

@@ -1,5 +1,6 @@
 //! Which rows a run has under each grouping, and which of them start out open.
 
+use super::letters::listed_plans;
 use super::matrix::ran_states;
 use super::node::RunRow;
 use super::outline::RunOutline;
@@ -86,6 +87,10 @@ impl Branches for RunOutline<'_> {
                 let run = self.run_of(*run);
                 if run.results.reply(minion).is_none() || self.is_busy(minion) {
                     return Fold::Leaf;
+                }
+                // The master's states hold the returns of the minions, which have rows of their own.
+                if run.master_row() == Some(&**minion) && run.minion_tally().total() > 0 {
+                    return Fold::Closed;
                 }
                 let failed = run.phase(minion).is_some_and(Phase::is_bad);
                 match self.grouping {
@@ -184,8 +189,13 @@ impl RunOutline<'_> {
 
     /// Running text as rows, cut to a length that leaves the list readable.
     pub(super) fn text(&self, paras: Vec<Para>) -> Vec<RunRow> {
+        self.indented_text(paras, DEEPEST_INDENT)
+    }
+
+    /// As [`RunOutline::text`], for rows that are known to be indented by no more than `indent` columns.
+    pub(super) fn indented_text(&self, paras: Vec<Para>, indent: usize) -> Vec<RunRow> {
         let paras = self.scrubbed(paras);
-        let width = self.view.width.saturating_sub(DEEPEST_INDENT);
+        let width = self.view.width.saturating_sub(indent);
         let mut rows: Vec<Line> = marked_rows(&paras, width).take(MOST_BODY_ROWS + 1).collect();
         if let Some(last) = rows.get_mut(MOST_BODY_ROWS) {
             *last = Line::of(Role::Muted, format!("… {} shows all of it", self.keymap.name(Action::Raw)));
@@ -285,15 +295,7 @@ impl RunOutline<'_> {
     }
 
     fn by_plan(&self) -> impl Iterator<Item = RunRow> {
-        let results = &self.run.results;
-        // In a preview the largest plan is the one to read first; in a real run, what failed.
-        let plans: Box<dyn Iterator<Item = &Plan>> = if self.run.is_preview() {
-            Box::new(results.plans())
-        } else {
-            let statuses =
-                PHASES.into_iter().filter_map(|phase| if let Phase::Done(it) = phase { Some(it) } else { None });
-            Box::new(statuses.filter(|it| results.returned(*it) > 0).flat_map(|status| results.plans_with(status)))
-        };
+        let plans = listed_plans(self.run);
         let shown =
             plans.filter(|plan| plan.minions.iter().any(|minion| self.shows(minion)) && !self.is_busy_plan(plan));
         shown.map(|plan| RunRow::Plan(plan.key)).chain(self.busy_row()).chain(self.unanswered())

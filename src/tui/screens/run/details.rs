@@ -139,7 +139,7 @@ impl<'a> RunOutline<'a> {
     pub(super) fn roster(&self, group: impl Hash, minions: &BTreeSet<MinionId>, room: usize) -> Option<Para> {
         let names = self.names(("roster", group), minions, minions.len(), roster_width(room));
         // The list has room for a short one.
-        (room > GLANCE || names.len() > self.view.width / 3).then(|| (Role::Muted, format!("\n{names}")))
+        (room > GLANCE || names.len() + 4 > self.view.width).then(|| (Role::Muted, format!("\n{names}")))
     }
 
     fn difference_detail(&self, difference: &Difference, room: usize) -> Vec<Para> {

@@ -130,15 +130,17 @@ impl MinionMap {
         let value = |id: &str, grain: &str| view.engine().fleet.get(id)?.grain_text(grain, view.masker());
         let is_known = |grain: &&str| run.minion_slots().take(64).any(|(id, _)| value(id, grain).is_some());
         self.grouped_by = self.grain.as_deref().or_else(|| USUAL_GRAINS.into_iter().find(is_known)).map(str::to_owned);
-        let mut groups: BTreeMap<String, Vec<(MinionId, usize)>> = BTreeMap::new();
+        let mut groups: BTreeMap<(bool, String), Vec<(MinionId, usize)>> = BTreeMap::new();
         for (place, (id, _)) in run.minion_slots().enumerate().filter(|(_, (id, _))| shows(id)) {
             let label = match &self.grouped_by {
-                Some(grain) => value(id, grain).unwrap_or_else(|| "(none)".to_owned()),
-                None => id.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default().to_owned(),
+                Some(grain) => value(id, grain),
+                None => id.split(|letter: char| !letter.is_alphabetic()).next().map(str::to_owned),
             };
-            groups.entry(label).or_default().push((id.clone(), place));
+            // The minions that lack the grain come last.
+            let key = (label.is_none(), label.unwrap_or_else(|| "(none)".to_owned()));
+            groups.entry(key).or_default().push((id.clone(), place));
         }
-        self.groups = groups.iter().map(|(label, minions)| (label.clone(), minions.len())).collect();
+        self.groups = groups.iter().map(|((_, label), minions)| (label.clone(), minions.len())).collect();
         self.order = groups.into_values().flatten().collect();
     }
 

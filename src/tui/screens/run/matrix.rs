@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::letters::PlanLetters;
 use crate::engine::Run;
-use crate::engine::results::{Outcome, Plan, effect_key, without_id};
+use crate::engine::results::{Outcome, Plan, Status, effect_key, without_id};
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, columns, pad};
 use crate::tui::theme::Role;
@@ -21,6 +21,8 @@ const ID_WIDTH: (usize, usize) = (12, 32);
 const LEAD: usize = 4;
 /// A bound on the work, far above the plans that any window has room for.
 const MOST_COLUMNS: usize = 40;
+/// A plan that failed is usually small, and by size alone would be out of sight.
+const FAILED_PLANS_FIRST: usize = 3;
 
 /// One way in which a state ended, and the plans in which it did so.
 pub struct StateVariant {
@@ -59,16 +61,20 @@ pub struct PlanMatrix {
 }
 
 impl PlanMatrix {
-    /// The largest plan always has the first column, to compare the others with.
+    /// The largest plan always has the first column, to compare the others with. The largest that failed follow.
     pub fn update(&mut self, run: &Run, letters: &PlanLetters, width: usize, news: u64) {
         let wanted = revision_of((news, width, self.skipped.get()));
         if std::mem::replace(&mut self.made_from.0, wanted) == wanted {
             return;
         }
         self.id_width = (width / 3).clamp(ID_WIDTH.0, ID_WIDTH.1);
-        let mut plans = run.results.plans().filter(|plan| ran_states(run, plan));
-        let mut plans =
-            plans.next().into_iter().chain(plans.skip(self.skipped.get())).take(MOST_COLUMNS + 1).peekable();
+        let by_size = || run.results.plans().filter(|plan| ran_states(run, plan));
+        let failed = run.results.plans_with(Status::Failed).filter(|plan| ran_states(run, plan));
+        let mut leading: Vec<&Plan> = by_size().take(1).chain(failed.take(FAILED_PLANS_FIRST)).collect();
+        leading.dedup_by_key(|plan| plan.key);
+        let rest = by_size().filter(|plan| leading.iter().all(|led| led.key != plan.key));
+        let mut plans = leading.iter().copied().chain(rest);
+        let mut plans = plans.next().into_iter().chain(plans.skip(self.skipped.get())).peekable();
         let mut room = width.saturating_sub(LEAD + self.id_width + 2);
         self.columns.clear();
         while let Some(plan) = plans.peek().filter(|_| self.columns.len() < MOST_COLUMNS) {

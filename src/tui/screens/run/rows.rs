@@ -91,7 +91,8 @@ impl RunOutline<'_> {
     }
 
     fn name(&self, minion: &MinionId) -> Line {
-        self.mark(std::iter::once(minion)).add(Role::Heading, format!("{minion:<width$}  ", width = self.id_width))
+        let name = if self.run.master_row() == Some(&**minion) { "the master" } else { minion };
+        self.mark(std::iter::once(minion)).add(Role::Heading, format!("{name:<width$}  ", width = self.id_width))
     }
 
     fn minion_row(&self, run: &Run, minion: &MinionId) -> Option<Line> {
@@ -131,7 +132,6 @@ impl RunOutline<'_> {
             .collect::<Vec<_>>()
             .join(", ");
         let asides = [
-            (run.master_row() == Some(&**minion)).then(|| "the master".to_owned()),
             slot.note.map(|note| notes::slot_note(note).to_owned()),
             self.run.unhealthy.contains_key(minion).then(|| "unhealthy".to_owned()),
             mute.map(|mute| format!("muted: {}", mute.reason)),

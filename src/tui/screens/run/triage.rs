@@ -13,6 +13,7 @@ use crate::tui::words::PHASES;
 
 const STATES_IN_HEADING: usize = 2;
 const STATES_LISTED: usize = 200;
+const CAUSE_INDENT: usize = 4;
 const STATES_NAMED: usize = 6;
 
 impl RunOutline<'_> {
@@ -37,7 +38,7 @@ impl RunOutline<'_> {
     /// As few rows as say what broke and why here, so that three causes fit on 24 rows.
     pub(super) fn under_cause(&self, cause: &Cause) -> Vec<RunRow> {
         if self.busy.is_some_and(|busy| busy.key == cause.key) {
-            return [self.text(self.busy_paras(cause)), vec![RunRow::CauseMembers(cause.key)]].concat();
+            return [self.indented_text(self.busy_paras(cause), CAUSE_INDENT), vec![RunRow::CauseMembers(cause.key)]].concat();
         }
         let clues = self.clues(cause);
         let mut paras = vec![(Role::Text, cause.summary.clone())];
@@ -53,7 +54,7 @@ impl RunOutline<'_> {
                 .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
         }
         paras.extend(blocks(cause));
-        [self.text(paras), vec![RunRow::CauseMembers(cause.key)]].concat()
+        [self.indented_text(paras, CAUSE_INDENT), vec![RunRow::CauseMembers(cause.key)]].concat()
     }
 
     fn who_has(&self, cause: &Cause) -> String {
@@ -127,9 +128,14 @@ impl RunOutline<'_> {
         let mut states = self.run.results.states(minion).enumerate();
         let failure = states.find(|(_, state)| state.outcome == Outcome::Failed && cause.states.contains(state.id));
         let Some((index, state)) = failure else { return self.answer(self.run, minion, room) };
-        let said = (Role::Muted, format!("On {minion}, {} in SLS {} said:", state.function, state.sls));
-        let said = if state.sls.is_empty() { (Role::Muted, format!("On {minion}, Salt said:")) } else { said };
-        std::iter::once(said).chain(self.state_body(self.run, minion, index, room)).collect()
+        let mut paras = vec![(Role::Heading, state.function.to_owned()), (Role::Text, state.name.to_string())];
+        paras.extend((!state.sls.is_empty()).then(|| (Role::Muted, format!("in SLS {}", state.sls))));
+        let body = self.state_body(self.run, minion, index, room);
+        if body.iter().any(|(_, text)| !cause.summary.contains(text.as_str())) {
+            paras.push((Role::Muted, format!("\nOn {minion}, Salt said:")));
+            paras.extend(body);
+        }
+        paras
     }
 
     pub(super) fn finding_row(&self, finding: &StateTrend) -> Line {
