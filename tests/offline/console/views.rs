@@ -227,3 +227,17 @@ fn a_long_value_stays_in_its_column_of_a_comparison() {
     assert_eq!(screen.lines().filter(|row| row.contains("/usr/local")).count(), 1, "{screen}");
     console.press("G<enter>").sees("web002: /usr/local/bin:");
 }
+
+#[test]
+fn every_view_and_dialog_fits_every_window() {
+    for mut console in [mixed_run(30), busy_run()] {
+        for (columns, rows) in [(30, 6), (31, 9), (79, 7), (119, 12), (120, 6), (250, 70)] {
+            console.resize(columns, rows);
+            for keys in ["2mE", "dG", "sj", "c", "xll", "Mjln", "t", "3<tab>G<esc>", "w?<esc><esc>"] {
+                let screen = console.press(keys).screen();
+                assert!(screen.lines().nth(1).is_some_and(|row| row.starts_with('╭') && row.ends_with('╮')), "{screen}");
+            }
+            console.press("1a<enter>").answer_ping().sees("y yes").press("<tab><up>").sees("enter done").press("<esc>");
+        }
+    }
+}

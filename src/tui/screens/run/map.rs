@@ -15,6 +15,8 @@ use crate::tui::words::{BUSY, PHASES, phase_sign, rank};
 
 /// Tried in this order until one is found on the run's minions, unless the operator has chosen a grain.
 const USUAL_GRAINS: [&str; 3] = ["role", "roles", "osfinger"];
+const MANY_MINIONS: usize = 500;
+const REGROUP_SECONDS: i64 = 10;
 const WIDEST_LABEL: usize = 16;
 /// The rows of the screen that are not the map's.
 const OTHER_ROWS: usize = 9;
@@ -111,7 +113,11 @@ impl MinionMap {
         filtered: u64,
         shows: impl Fn(&str) -> bool,
     ) {
-        let grouped = revision_of((run.minion_tally().total(), view.engine().fleet.revision, &self.grain, filtered));
+        let (total, engine) = (run.minion_tally().total(), view.engine());
+        // Each minion's grains are cached anew as it compiles its pillar, and grouping takes a pass over them all.
+        let is_in_flux = run.is_active() && total >= MANY_MINIONS;
+        let grains = if is_in_flux { (engine.now().as_second() / REGROUP_SECONDS) as u64 } else { engine.fleet.revision };
+        let grouped = revision_of((total, grains, &self.grain, filtered));
         let wanted = [grouped, revision_of((grouped, view.width, view.height)), revision_of((grouped, news))];
         let before = std::mem::replace(&mut self.made_from, wanted);
         if before[0] != wanted[0] {
