@@ -4,16 +4,16 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
+use super::words::folded_with;
 use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::health::Unhealthy;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::{Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
 use crate::salt::secrets::Masker;
-use crate::salt::text::clean_line;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
 
-const MOST_NAMES: usize = 12;
+const IDS_WIDTH: usize = 100;
 const MOST_WAVES: usize = 8;
 const LONGEST_ANSWER: usize = 300;
 
@@ -153,11 +153,7 @@ pub fn slot_note(note: SlotNote) -> &'static str {
 }
 
 fn ids(minions: &[MinionId]) -> String {
-    let shown: Vec<_> = minions.iter().take(MOST_NAMES).map(|minion| clean_line(minion)).collect();
-    match minions.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    folded_with(", ", minions, IDS_WIDTH)
 }
 
 impl RunNote {

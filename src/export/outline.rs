@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::notes;
+use super::words::{counted, folded_with};
+use crate::engine::busy::busy_cause;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
@@ -11,6 +13,8 @@ use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 
 const MOST_NAMES: usize = 12;
+/// The columns of a list of folded ids, where the report does not name every minion.
+const IDS_WIDTH: usize = 160;
 /// Causes and plans that are told in full. The JSON and the CSV hold the rest.
 const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
@@ -20,12 +24,16 @@ pub(super) enum Block {
     Title(String),
     Heading(String),
     Fact(String),
+    /// Our own words, and then Salt's, which must stay in one piece.
+    QuotingHeading(String, String),
+    /// Our own words, then ids or commands with this between them, then our words again.
+    QuotingFact(String, Vec<String>, &'static str, String),
     Verbatim(Vec<String>),
     Footnote(&'static str),
 }
 
 pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
-    let mut outline = Outline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
+    let mut outline = ReportOutline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening(&by_status);
@@ -40,15 +48,11 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
     outline.blocks
 }
 
-struct Outline<'a> {
+struct ReportOutline<'a> {
     run: &'a Run,
     masker: Masker,
     blocks: Vec<Block>,
     quotes_output: bool,
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn names<T: AsRef<str>>(names: impl ExactSizeIterator<Item = T>, most: usize) -> String {
@@ -57,13 +61,26 @@ fn names<T: AsRef<str>>(names: impl ExactSizeIterator<Item = T>, most: usize) ->
     if more == 0 { list } else { format!("{list} and {more} more") }
 }
 
-fn ids<'a>(minions: impl ExactSizeIterator<Item = &'a MinionId>, most: usize) -> String {
-    names(minions.map(|minion| &**minion), most)
+fn ids<'a>(minions: impl Iterator<Item = &'a MinionId>, width: usize) -> String {
+    folded_with(", ", minions, width)
 }
 
-impl Outline<'_> {
+/// A script stands for itself by its first line, where there is room for only one.
+fn first_line(text: &str) -> String {
+    let mut lines = text.trim().lines();
+    format!("{}{}", lines.next().unwrap_or_default(), if lines.next().is_some() { " ..." } else { "" })
+}
+
+impl ReportOutline<'_> {
     fn fact(&mut self, text: &str) {
         self.blocks.push(Block::Fact(self.masker.text(text).into_owned()));
+    }
+
+    /// `lead` and `tail` are our own words around the ids of some states.
+    fn states<'s>(&mut self, lead: String, ids: impl ExactSizeIterator<Item = &'s str>, tail: &str) {
+        let more = ids.len().checked_sub(MOST_NAMES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+        let ids = ids.take(MOST_NAMES).map(|id| first_line(&self.masker.text(id))).collect();
+        self.blocks.push(Block::QuotingFact(lead, ids, ", ", more.unwrap_or_default() + tail));
     }
 
     fn verbatim(&mut self, lines: &[String]) {
@@ -86,7 +103,7 @@ impl Outline<'_> {
             by_status.iter().map(|(&status, all)| format!("{} {}", all.len(), self.word(status))).collect();
         tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
         let kind = if run.is_preview() { " (preview)" } else { "" };
-        let minions = count(run.slots().len(), "minion");
+        let minions = counted(run.slots().len(), "minion");
         self.blocks.push(Block::Title(format!(
             "{}{kind}, {minions}: {}",
             self.masker.text(&run.title()),
@@ -99,30 +116,34 @@ impl Outline<'_> {
         }
         let retried = run.minions_where(|slot| slot.attempts() > 1);
         if !retried.is_empty() {
-            self.blocks.push(Block::Fact(format!("Tried more than once: {}", ids(retried.iter(), MOST_NAMES))));
+            self.blocks.push(Block::Fact(format!("Tried more than once: {}", ids(retried.iter(), IDS_WIDTH))));
         }
     }
 
     fn causes(&mut self, fleet: &Fleet) {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
-            self.blocks.push(Block::Heading(format!("Cause {}: {}", index + 1, self.masker.text(&cause.summary))));
-            let minions = count(cause.minions.len(), "minion");
-            self.blocks.push(Block::Fact(format!("{minions}: {}", ids(cause.minions.iter(), MOST_NAMES))));
+            let summary = self.masker.text(&cause.summary).into_owned();
+            self.blocks.push(Block::QuotingHeading(format!("Cause {}: ", index + 1), summary));
+            let minions = counted(cause.minions.len(), "minion");
+            self.blocks.push(Block::Fact(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
+            if busy_cause(self.run).is_some_and(|busy| busy.key == cause.key) {
+                self.fact("They were busy and ran nothing. With queue=True a minion waits for its other run to end.");
+            }
             if !cause.states.is_empty() {
                 let times = if cause.repeats > cause.minions.len() {
                     format!(" ({} failures)", cause.repeats)
                 } else {
                     String::new()
                 };
-                self.fact(&format!("Failed: {}{times}", names(cause.states.iter(), MOST_NAMES)));
+                self.states("Failed: ".to_owned(), cause.states.iter(), &times);
             }
             if cause.affected.len() > 1 {
                 self.verbatim(&cause.affected_lines(MOST_NAMES));
             }
             if cause.blocked_count > 0 {
-                let blocked = count(cause.blocked_count, "state");
-                self.fact(&format!("Blocks {blocked}: {}", names(cause.blocked.iter(), MOST_NAMES)));
+                let blocked = counted(cause.blocked_count, "state");
+                self.states(format!("Blocks {blocked}: "), cause.blocked.iter(), "");
             }
             let clues = Clues::find(cause, &self.run.results, self.run.statuses(), |minion| fleet.grains(minion));
             for finding in clues.in_common {
@@ -165,21 +186,27 @@ impl Outline<'_> {
             }
         }
         if untold > 0 {
-            self.blocks.push(Block::Heading(format!("{} more, each with other changes", count(untold, "plan"))));
+            self.blocks.push(Block::Heading(format!("{} more, each with other changes", counted(untold, "plan"))));
         }
     }
 
     fn changes(&mut self, number: usize, plan: &Plan, minion: &MinionId) {
         let changed: Vec<_> =
             self.run.results.states(minion).filter(|state| state.outcome == Outcome::Changed).collect();
-        let (states, minions) = (count(changed.len(), "state"), count(plan.minions.len(), "minion"));
+        let (states, minions) = (counted(changed.len(), "state"), counted(plan.minions.len(), "minion"));
         let status = self.run.phase(minion).map(|phase| phase.status());
         let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
-        let all = ids(plan.minions.iter(), MOST_NAMES);
+        let all = ids(plan.minions.iter(), IDS_WIDTH);
         self.blocks.push(Block::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
             let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
-            self.fact(format!("~ {}  {}  {name}", state.id, state.function).trim_end());
+            let words = [state.id, state.function, &name].map(|text| self.masker.text(text).into_owned());
+            let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
+            self.blocks.push(Block::QuotingFact("~ ".to_owned(), shown, "  ", String::new()));
+            for script in words.iter().filter(|text| text.trim().contains('\n')) {
+                self.quotes_output = true;
+                self.blocks.push(Block::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
+            }
             let mut lines = match state.changes.is_truthy() {
                 // The minions of an orchestration have plans of their own.
                 true if state.function == "salt.state" => Vec::new(),
@@ -204,14 +231,14 @@ impl Outline<'_> {
             self.blocks.push(Block::Heading("Not as previewed".to_owned()));
         }
         for (sentence, minions) in by_sentence {
-            self.fact(&format!("{sentence}: {}", ids(minions.into_iter(), MOST_NAMES)));
+            self.fact(&format!("{sentence}: {}", ids(minions.into_iter(), IDS_WIDTH)));
         }
     }
 
     /// The bad statuses that have no cause. These minions are all named, as nothing else in the report does.
     fn unfinished(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
         for (&status, minions) in by_status.range(Status::Incomplete..=Status::Previewed) {
-            self.blocks.push(Block::Heading(format!("{} {}", count(minions.len(), "minion"), self.word(status))));
+            self.blocks.push(Block::Heading(format!("{} {}", counted(minions.len(), "minion"), self.word(status))));
             let mut by_note: BTreeMap<Option<&str>, Vec<&MinionId>> = BTreeMap::new();
             for &minion in minions {
                 by_note

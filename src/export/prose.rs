@@ -13,6 +13,8 @@ pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
             Block::Title(line) => put("", &line),
             Block::Heading(line) => put("\n", &line),
             Block::Fact(line) => put("  ", &line),
+            Block::QuotingHeading(lead, quoted) => put("\n", &(lead + &quoted)),
+            Block::QuotingFact(lead, quoted, between, tail) => put("  ", &[lead, quoted.join(between), tail].concat()),
             Block::Verbatim(lines) => lines.iter().for_each(|line| put("    ", line)),
             // It is for a report that is passed on, and would end nearly every run in a terminal.
             Block::Footnote(_) => {}
@@ -26,35 +28,49 @@ pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
         Block::Title(line) => Some(format!("# {}\n", inline(&line))),
         Block::Heading(line) => Some(format!("## {}\n", inline(&line))),
         Block::Fact(line) => Some(format!("{}\n", inline(&line))),
+        Block::QuotingHeading(lead, quoted) => Some(format!("## {lead}{}\n", quote(&quoted))),
+        Block::QuotingFact(lead, quoted, between, tail) => {
+            let quoted: Vec<String> = quoted.iter().map(|text| code_span(clean_line(text).trim())).collect();
+            Some(format!("{lead}{}{tail}\n", quoted.join(between)))
+        }
         Block::Verbatim(lines) => (!lines.is_empty()).then(|| fenced(&lines)),
         Block::Footnote(line) => Some(format!("> {line}\n")),
     });
     paragraphs.collect::<Vec<_>>().join("\n")
 }
 
-/// Puts each word that is more than letters and digits in a code span. Backslashes would stop markup too, but not a
-/// ticket system's own links and mentions.
+/// Whether a word is no more than letters and digits, and so means nothing to Markdown or to a ticket system.
+fn is_plain(word: &str) -> bool {
+    let word = word.trim_start_matches('(').trim_end_matches([',', ':', ';', '.', ')']);
+    word.starts_with(char::is_alphanumeric)
+        && !word.starts_with("www.")
+        && word.chars().all(|letter| letter.is_alphanumeric() || "-.'/".contains(letter))
+}
+
+/// Puts one code span around everything from the first word that is not plain to the last. Backslashes would stop
+/// markup too, but not a ticket system's own links and mentions.
 fn inline(line: &str) -> String {
     let line = clean_line(line);
-    let is_plain = |word: &str| {
-        let word = word.trim_start_matches('(').trim_end_matches([',', ':', ';', '.', ')']);
-        word.starts_with(char::is_alphanumeric)
-            && !word.starts_with("www.")
-            && word.chars().all(|letter| letter.is_alphanumeric() || "-.'/".contains(letter))
-    };
     let words: Vec<&str> = line.split_whitespace().collect();
-    let runs = words.chunk_by(|left, right| is_plain(left) == is_plain(right)).enumerate().map(|(index, run)| {
-        let text = run.join(" ");
-        let starts_list =
-            index == 0 && run[0].strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u64>().is_ok());
-        if is_plain(run[0]) && !starts_list {
-            return text;
-        }
-        let ticks = "`".repeat(most_backticks(&text) + 1);
-        let pad = if text.contains('`') { " " } else { "" };
-        format!("{ticks}{pad}{text}{pad}{ticks}")
-    });
-    runs.collect::<Vec<_>>().join(" ")
+    let starts_list = |word: &str| word.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u64>().is_ok());
+    let needs_span = |at: &usize| !is_plain(words[*at]) || *at == 0 && starts_list(words[0]);
+    let Some((first, last)) = (0..words.len()).find(needs_span).zip((0..words.len()).rfind(needs_span)) else {
+        return words.join(" ");
+    };
+    let span = code_span(&words[first..=last].join(" "));
+    [&words[..first], &[&span], &words[last + 1..]].concat().join(" ")
+}
+
+/// Salt's own sentence, which may be or hold a command. It is all plain text, or all one code span.
+fn quote(text: &str) -> String {
+    let text = clean_line(text);
+    if text.split_whitespace().all(is_plain) { text.trim().to_owned() } else { code_span(text.trim()) }
+}
+
+fn code_span(text: &str) -> String {
+    let ticks = "`".repeat(most_backticks(text) + 1);
+    let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
 fn fenced(lines: &[String]) -> String {

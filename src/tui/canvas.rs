@@ -268,7 +268,8 @@ fn wrap_line(line: &str, width: usize) -> Vec<String> {
             // Folded ids and paths have no space, and break best after a comma or a slash.
             let is_late = |at: &usize| *at > row.len() / 2;
             let after_sign = || row.rfind([',', '/']).map(|at| at + 1).filter(is_late);
-            let gap = if grapheme == " " { Some(row.len()) } else { row.rfind(' ').filter(is_late).or_else(after_sign) };
+            let gap =
+                if grapheme == " " { Some(row.len()) } else { row.rfind(' ').filter(is_late).or_else(after_sign) };
             let carried = gap.map(|at| row.split_off(at)).unwrap_or_default();
             rows.push(std::mem::replace(&mut row, format!("{hang}{}", carried.trim_start())));
             used = row.width();

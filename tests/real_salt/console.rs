@@ -194,7 +194,13 @@ fn a_busy_minion_is_shown_as_busy_and_runs_what_is_queued_once_it_is_free() {
     lab.salt_run(&["fileserver.clear_file_list_cache"]);
     let operator = Operator::on(lab.config_dir());
     let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
-    terminal.sees("3 minions").press("/web02\ra").sees("States").press("occupying\r").sees("yes, on 1 minion").press("y");
+    terminal
+        .sees("3 minions")
+        .press("/web02\ra")
+        .sees("States")
+        .press("occupying\r")
+        .sees("yes, on 1 minion")
+        .press("y");
     let_finish(1);
     terminal.sees("1/5").press("1a").sees("States").press("\x15queued\r").sees("yes, on 1 minion").press("y");
     terminal.sees("1 busy").sees("1 with occupying by ").press("r").sees("still busy");

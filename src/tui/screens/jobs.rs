@@ -294,8 +294,11 @@ impl Outline for JobsOutline<'_> {
         );
         if line.width() + signs.iter().map(|(_, text)| text.len() + 2).sum::<usize>() > width + 2 {
             // The signs alone say as much, where the words would be cut off.
-            let count = |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default().to_owned();
-            return signs.iter().fold(line, |line, (sign, text)| line.add(sign.role, format!("{}{} ", sign.glyph, count(text))));
+            let count =
+                |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default().to_owned();
+            return signs
+                .iter()
+                .fold(line, |line, (sign, text)| line.add(sign.role, format!("{}{} ", sign.glyph, count(text))));
         }
         signs.iter().enumerate().fold(line, |line, (index, (sign, text))| {
             line.add(Role::Muted, if index > 0 { ", " } else { "" }).add(sign.role, text)

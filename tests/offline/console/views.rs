@@ -235,7 +235,10 @@ fn every_view_and_dialog_fits_every_window() {
             console.resize(columns, rows);
             for keys in ["2mE", "dG", "sj", "c", "xll", "Mjln", "t", "3<tab>G<esc>", "w?<esc><esc>"] {
                 let screen = console.press(keys).screen();
-                assert!(screen.lines().nth(1).is_some_and(|row| row.starts_with('╭') && row.ends_with('╮')), "{screen}");
+                assert!(
+                    screen.lines().nth(1).is_some_and(|row| row.starts_with('╭') && row.ends_with('╮')),
+                    "{screen}"
+                );
             }
             console.press("1a<enter>").answer_ping().sees("y yes").press("<tab><up>").sees("enter done").press("<esc>");
         }

@@ -125,3 +125,14 @@ fn every_form_lists_the_states_in_which_a_cause_showed() {
     );
     assert_eq!(cause["id"].as_str().unwrap().len(), 16);
 }
+
+#[test]
+fn markdown_keeps_a_command_in_one_span_and_a_script_on_its_lines() {
+    let (command, script) = ("curl -fsS http://localhost/up | grep ok", "set -e\ncd /srv/app\nmake install");
+    let steps = [changed(command, json!({"retcode": 0})), changed(script, json!({"retcode": 0}))];
+    let answers = ["web1", "web2", "web3"].map(|minion| answer(minion, &states(&steps)));
+    let [plain, markdown, table, _] = forms(&run(Call::new("state.apply"), answers.into()));
+    assert!(markdown.contains(&format!("`{command}`")), "{markdown}");
+    assert!(markdown.contains(&format!("```text\n{script}\n```")), "{markdown}");
+    assert!(plain.contains("on 3 minions: web[1-3]") && table.contains("web2"), "{plain}");
+}

@@ -116,7 +116,8 @@ impl MinionMap {
         let (total, engine) = (run.minion_tally().total(), view.engine());
         // Each minion's grains are cached anew as it compiles its pillar, and grouping takes a pass over them all.
         let is_in_flux = run.is_active() && total >= MANY_MINIONS;
-        let grains = if is_in_flux { (engine.now().as_second() / REGROUP_SECONDS) as u64 } else { engine.fleet.revision };
+        let grains =
+            if is_in_flux { (engine.now().as_second() / REGROUP_SECONDS) as u64 } else { engine.fleet.revision };
         let grouped = revision_of((total, grains, &self.grain, filtered));
         let wanted = [grouped, revision_of((grouped, view.width, view.height)), revision_of((grouped, news))];
         let before = std::mem::replace(&mut self.made_from, wanted);

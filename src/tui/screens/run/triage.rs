@@ -38,7 +38,8 @@ impl RunOutline<'_> {
     /// As few rows as say what broke and why here, so that three causes fit on 24 rows.
     pub(super) fn under_cause(&self, cause: &Cause) -> Vec<RunRow> {
         if self.busy.is_some_and(|busy| busy.key == cause.key) {
-            return [self.indented_text(self.busy_paras(cause), CAUSE_INDENT), vec![RunRow::CauseMembers(cause.key)]].concat();
+            return [self.indented_text(self.busy_paras(cause), CAUSE_INDENT), vec![RunRow::CauseMembers(cause.key)]]
+                .concat();
         }
         let clues = self.clues(cause);
         let mut paras = vec![(Role::Text, cause.summary.clone())];
