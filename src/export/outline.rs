@@ -20,7 +20,7 @@ const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
 
 /// Any of these may hold a minion's text, control codes and all.
-pub(super) enum Block {
+pub(super) enum ReportBlock {
     Title(String),
     Heading(String),
     Fact(String),
@@ -32,7 +32,7 @@ pub(super) enum Block {
     Footnote(&'static str),
 }
 
-pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
+pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<ReportBlock> {
     let mut outline = ReportOutline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
@@ -43,7 +43,7 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
     outline.preview_drift();
     outline.unfinished(&by_status);
     if outline.quotes_output {
-        outline.blocks.push(Block::Footnote(DIFF_WARNING));
+        outline.blocks.push(ReportBlock::Footnote(DIFF_WARNING));
     }
     outline.blocks
 }
@@ -51,7 +51,7 @@ pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<Block> {
 struct ReportOutline<'a> {
     run: &'a Run,
     masker: Masker,
-    blocks: Vec<Block>,
+    blocks: Vec<ReportBlock>,
     quotes_output: bool,
 }
 
@@ -73,18 +73,18 @@ fn first_line(text: &str) -> String {
 
 impl ReportOutline<'_> {
     fn fact(&mut self, text: &str) {
-        self.blocks.push(Block::Fact(self.masker.text(text).into_owned()));
+        self.blocks.push(ReportBlock::Fact(self.masker.text(text).into_owned()));
     }
 
     /// `lead` and `tail` are our own words around the ids of some states.
     fn states<'s>(&mut self, lead: String, ids: impl ExactSizeIterator<Item = &'s str>, tail: &str) {
         let more = ids.len().checked_sub(MOST_NAMES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
         let ids = ids.take(MOST_NAMES).map(|id| first_line(&self.masker.text(id))).collect();
-        self.blocks.push(Block::QuotingFact(lead, ids, ", ", more.unwrap_or_default() + tail));
+        self.blocks.push(ReportBlock::QuotingFact(lead, ids, ", ", more.unwrap_or_default() + tail));
     }
 
     fn verbatim(&mut self, lines: &[String]) {
-        self.blocks.push(Block::Verbatim(lines.iter().map(|line| self.masker.text(line).into_owned()).collect()));
+        self.blocks.push(ReportBlock::Verbatim(lines.iter().map(|line| self.masker.text(line).into_owned()).collect()));
     }
 
     fn word(&self, status: Status) -> &'static str {
@@ -104,7 +104,7 @@ impl ReportOutline<'_> {
         tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
         let kind = if run.is_preview() { " (preview)" } else { "" };
         let minions = counted(run.slots().len(), "minion");
-        self.blocks.push(Block::Title(format!(
+        self.blocks.push(ReportBlock::Title(format!(
             "{}{kind}, {minions}: {}",
             self.masker.text(&run.title()),
             tally.join(", ")
@@ -112,11 +112,11 @@ impl ReportOutline<'_> {
         if !run.jids.is_empty() {
             let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
             let jobs = if run.jids.len() == 1 { "Job" } else { "Jobs" };
-            self.blocks.push(Block::Fact(format!("{jobs} {}{by}", names(run.jids.iter().map(|jid| &**jid), 3))));
+            self.blocks.push(ReportBlock::Fact(format!("{jobs} {}{by}", names(run.jids.iter().map(|jid| &**jid), 3))));
         }
         let retried = run.minions_where(|slot| slot.attempts() > 1);
         if !retried.is_empty() {
-            self.blocks.push(Block::Fact(format!("Tried more than once: {}", ids(retried.iter(), IDS_WIDTH))));
+            self.blocks.push(ReportBlock::Fact(format!("Tried more than once: {}", ids(retried.iter(), IDS_WIDTH))));
         }
     }
 
@@ -124,9 +124,9 @@ impl ReportOutline<'_> {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
             let summary = self.masker.text(&cause.summary).into_owned();
-            self.blocks.push(Block::QuotingHeading(format!("Cause {}: ", index + 1), summary));
+            self.blocks.push(ReportBlock::QuotingHeading(format!("Cause {}: ", index + 1), summary));
             let minions = counted(cause.minions.len(), "minion");
-            self.blocks.push(Block::Fact(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
+            self.blocks.push(ReportBlock::Fact(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
             if busy_cause(self.run).is_some_and(|busy| busy.key == cause.key) {
                 self.fact("They were busy and ran nothing. With queue=True a minion waits for its other run to end.");
             }
@@ -161,7 +161,7 @@ impl ReportOutline<'_> {
         }
         if causes.len() > MOST_SECTIONS {
             self.blocks
-                .push(Block::Heading(format!("{} more; --json lists every cause", causes.len() - MOST_SECTIONS)));
+                .push(ReportBlock::Heading(format!("{} more; --json lists every cause", causes.len() - MOST_SECTIONS)));
         }
     }
 
@@ -176,8 +176,8 @@ impl ReportOutline<'_> {
                 && let Some(answer) = self.run.masked_return(minion, &self.masker)
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
-                self.blocks.push(Block::Heading(ids(plan.minions.iter(), usize::MAX)));
-                self.blocks.push(Block::Verbatim(yaml::lines(answer.value())));
+                self.blocks.push(ReportBlock::Heading(ids(plan.minions.iter(), usize::MAX)));
+                self.blocks.push(ReportBlock::Verbatim(yaml::lines(answer.value())));
             } else if reply.counts.changed > 0 && told == MOST_SECTIONS {
                 untold += 1;
             } else if reply.counts.changed > 0 {
@@ -186,7 +186,8 @@ impl ReportOutline<'_> {
             }
         }
         if untold > 0 {
-            self.blocks.push(Block::Heading(format!("{} more, each with other changes", counted(untold, "plan"))));
+            self.blocks
+                .push(ReportBlock::Heading(format!("{} more, each with other changes", counted(untold, "plan"))));
         }
     }
 
@@ -197,15 +198,16 @@ impl ReportOutline<'_> {
         let status = self.run.phase(minion).map(|phase| phase.status());
         let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
         let all = ids(plan.minions.iter(), IDS_WIDTH);
-        self.blocks.push(Block::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
+        self.blocks.push(ReportBlock::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
             let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
             let words = [state.id, state.function, &name].map(|text| self.masker.text(text).into_owned());
             let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
-            self.blocks.push(Block::QuotingFact("~ ".to_owned(), shown, "  ", String::new()));
+            self.blocks.push(ReportBlock::QuotingFact("~ ".to_owned(), shown, "  ", String::new()));
             for script in words.iter().filter(|text| text.trim().contains('\n')) {
                 self.quotes_output = true;
-                self.blocks.push(Block::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
+                self.blocks
+                    .push(ReportBlock::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
             }
             let mut lines = match state.changes.is_truthy() {
                 // The minions of an orchestration have plans of their own.
@@ -228,7 +230,7 @@ impl ReportOutline<'_> {
             sentences.iter().for_each(|sentence| by_sentence.entry(sentence).or_default().push(minion));
         }
         if !by_sentence.is_empty() {
-            self.blocks.push(Block::Heading("Not as previewed".to_owned()));
+            self.blocks.push(ReportBlock::Heading("Not as previewed".to_owned()));
         }
         for (sentence, minions) in by_sentence {
             self.fact(&format!("{sentence}: {}", ids(minions.into_iter(), IDS_WIDTH)));
@@ -238,7 +240,11 @@ impl ReportOutline<'_> {
     /// The bad statuses that have no cause. These minions are all named, as nothing else in the report does.
     fn unfinished(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
         for (&status, minions) in by_status.range(Status::Incomplete..=Status::Previewed) {
-            self.blocks.push(Block::Heading(format!("{} {}", counted(minions.len(), "minion"), self.word(status))));
+            self.blocks.push(ReportBlock::Heading(format!(
+                "{} {}",
+                counted(minions.len(), "minion"),
+                self.word(status)
+            )));
             let mut by_note: BTreeMap<Option<&str>, Vec<&MinionId>> = BTreeMap::new();
             for &minion in minions {
                 by_note
@@ -248,7 +254,7 @@ impl ReportOutline<'_> {
             }
             for (note, minions) in by_note {
                 let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
-                self.blocks.push(Block::Fact(ids(minions.into_iter(), usize::MAX) + &note));
+                self.blocks.push(ReportBlock::Fact(ids(minions.into_iter(), usize::MAX) + &note));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A report for people, as plain text or Markdown.
 
-use super::outline::{Block, outline};
+use super::outline::{ReportBlock, outline};
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
@@ -10,14 +10,16 @@ pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
     let mut put = |before: &str, line: &str| out.extend([before, clean_line(line).trim_end(), "\n"]);
     for block in outline(run, fleet, masker) {
         match block {
-            Block::Title(line) => put("", &line),
-            Block::Heading(line) => put("\n", &line),
-            Block::Fact(line) => put("  ", &line),
-            Block::QuotingHeading(lead, quoted) => put("\n", &(lead + &quoted)),
-            Block::QuotingFact(lead, quoted, between, tail) => put("  ", &[lead, quoted.join(between), tail].concat()),
-            Block::Verbatim(lines) => lines.iter().for_each(|line| put("    ", line)),
+            ReportBlock::Title(line) => put("", &line),
+            ReportBlock::Heading(line) => put("\n", &line),
+            ReportBlock::Fact(line) => put("  ", &line),
+            ReportBlock::QuotingHeading(lead, quoted) => put("\n", &(lead + &quoted)),
+            ReportBlock::QuotingFact(lead, quoted, between, tail) => {
+                put("  ", &[lead, quoted.join(between), tail].concat())
+            }
+            ReportBlock::Verbatim(lines) => lines.iter().for_each(|line| put("    ", line)),
             // It is for a report that is passed on, and would end nearly every run in a terminal.
-            Block::Footnote(_) => {}
+            ReportBlock::Footnote(_) => {}
         }
     }
     out
@@ -25,16 +27,16 @@ pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
 
 pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
     let paragraphs = outline(run, fleet, masker).into_iter().filter_map(|block| match block {
-        Block::Title(line) => Some(format!("# {}\n", inline(&line))),
-        Block::Heading(line) => Some(format!("## {}\n", inline(&line))),
-        Block::Fact(line) => Some(format!("{}\n", inline(&line))),
-        Block::QuotingHeading(lead, quoted) => Some(format!("## {lead}{}\n", quote(&quoted))),
-        Block::QuotingFact(lead, quoted, between, tail) => {
+        ReportBlock::Title(line) => Some(format!("# {}\n", inline(&line))),
+        ReportBlock::Heading(line) => Some(format!("## {}\n", inline(&line))),
+        ReportBlock::Fact(line) => Some(format!("{}\n", inline(&line))),
+        ReportBlock::QuotingHeading(lead, quoted) => Some(format!("## {lead}{}\n", quote(&quoted))),
+        ReportBlock::QuotingFact(lead, quoted, between, tail) => {
             let quoted: Vec<String> = quoted.iter().map(|text| code_span(clean_line(text).trim())).collect();
             Some(format!("{lead}{}{tail}\n", quoted.join(between)))
         }
-        Block::Verbatim(lines) => (!lines.is_empty()).then(|| fenced(&lines)),
-        Block::Footnote(line) => Some(format!("> {line}\n")),
+        ReportBlock::Verbatim(lines) => (!lines.is_empty()).then(|| fenced(&lines)),
+        ReportBlock::Footnote(line) => Some(format!("> {line}\n")),
     });
     paragraphs.collect::<Vec<_>>().join("\n")
 }

@@ -50,13 +50,16 @@ pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect)
     frame.place(text, panel.lines);
 }
 
-/// In a short window the first lines, which say what and to whom, and the last, which asks, are the ones to keep.
+/// A short window keeps the first lines, which say what and to whom, the line being typed in, and the last, which asks.
 fn shorten(panel: &mut Panel, room: usize) {
-    if panel.lines.len() > room {
-        let last = panel.lines.len() - 1;
-        panel.caret = (panel.caret)
-            .filter(|(_, line)| *line < room - 1 || *line == last)
-            .map(|(column, line)| (column, line.min(room - 1)));
-        panel.lines.drain(room - 1..last);
+    if panel.lines.len() <= room {
+        return;
     }
+    let (last, last_kept) = (panel.lines.len() - 1, room - 2);
+    match &mut panel.caret {
+        Some((_, line)) if *line == last => *line = room - 1,
+        Some((_, line)) if *line > last_kept => panel.lines.swap(std::mem::replace(line, last_kept), last_kept),
+        _ => {}
+    }
+    panel.lines.drain(room - 1..last);
 }

@@ -240,7 +240,14 @@ fn every_view_and_dialog_fits_every_window() {
                     "{screen}"
                 );
             }
-            console.press("1a<enter>").answer_ping().sees("y yes").press("<tab><up>").sees("enter done").press("<esc>");
+            console
+                .press("1a<enter>")
+                .answer_ping()
+                .sees("y yes")
+                .press("<up>")
+                .sees("Keep trying")
+                .sees("enter done")
+                .press("<esc>");
         }
     }
 }
