@@ -266,7 +266,7 @@ fn wrap_line(line: &str, width: usize) -> Vec<String> {
     for grapheme in line.trim_end().graphemes(true) {
         if used + grapheme.width() > width {
             // Folded ids and paths have no space, and break best after a comma or a slash.
-            let is_late = |at: &usize| *at > row.len() / 2;
+            let is_late = |at: &usize| *at > row.len() / 3;
             let after_sign = || row.rfind([',', '/']).map(|at| at + 1).filter(is_late);
             let gap =
                 if grapheme == " " { Some(row.len()) } else { row.rfind(' ').filter(is_late).or_else(after_sign) };

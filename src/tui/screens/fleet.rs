@@ -261,7 +261,8 @@ impl Outline for FleetOutline<'_> {
                 .clone()
                 .right(Role::Muted, if index == 0 { ": " } else { ", " })
                 .right(role, format!("{count} {what}"));
-            if !longer.right_fits(width) {
+            // The filter is the target of the next action, so the counts give way to it.
+            if !longer.right_fits(width) || !self.filter.is_empty() && longer.width() + "Fleet  ".len() > width {
                 break;
             }
             line = longer;

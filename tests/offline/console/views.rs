@@ -66,7 +66,7 @@ fn a_new_default_key_gives_way_to_a_config_that_already_uses_it() {
 
 #[test]
 fn the_matrix_has_only_the_states_that_differ_at_any_fleet_size() {
-    for (minions, largest) in [(20, "B:17"), (2000, "B:1997")] {
+    for (minions, largest) in [(20, "A:17"), (2000, "A:1997")] {
         let mut console = mixed_run(minions);
         let screen = console.press("2x").sees(largest).sees("1 more state alike in all").screen();
         let rows: Vec<String> =

@@ -7,7 +7,7 @@ use crate::engine::{Phase, Run};
 use crate::tui::words::PHASES;
 
 /// A plan keeps the letter that it was first shown with, so that "plan B" means one thing while returns arrive. Plans
-/// that appear together are lettered in the order of the list.
+/// that appear together are lettered with the largest first, and then in the order of the list.
 #[derive(Default)]
 pub struct PlanLetters {
     by_key: HashMap<u64, usize>,
@@ -20,7 +20,10 @@ impl PlanLetters {
         if self.lettered_at.replace(revision) == Some(revision) {
             return;
         }
-        for plan in listed_plans(run).filter(|plan| plan.minions.first().is_some_and(|first| is_lettered(first))) {
+        let largest = run.results.plans().take(1);
+        for plan in
+            largest.chain(listed_plans(run)).filter(|plan| plan.minions.first().is_some_and(|first| is_lettered(first)))
+        {
             let next = self.by_key.len();
             self.by_key.entry(plan.key).or_insert(next);
         }

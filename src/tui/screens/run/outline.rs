@@ -51,7 +51,7 @@ pub struct RunOutline<'a> {
     pub(super) letters: &'a PlanLetters,
     pub(super) map: &'a RefCell<MinionMap>,
     /// The map's row that the cursor was last drawn on.
-    pub(super) map_row: Cell<usize>,
+    pub(super) map_row: Cell<Option<usize>>,
     pub(super) matrix: &'a PlanMatrix,
     pub(super) busy: Option<&'a Cause>,
     /// None while secrets are revealed.

@@ -193,7 +193,7 @@ impl Outline for RunOutline<'_> {
 
     fn cursor_line(&self, node: &RunRow, width: usize) -> Line {
         let RunRow::MapRow(row) = node else { return self.line(node, width) };
-        self.map_row.set(*row);
+        self.map_row.set(Some(*row));
         self.masked(self.map.borrow().line(*row, true))
     }
 

@@ -130,7 +130,7 @@ impl RunOutline<'_> {
             Grouping::Matrix => "matrix of plan:minions".to_owned(),
             Grouping::Map => {
                 let map = self.map.borrow();
-                let row = map.minion(self.map_row.get()).and_then(|minion| self.minion_gist(self.run, minion));
+                let row = self.map_row.get().and_then(|row| self.minion_gist(self.run, map.minion(row)?));
                 return row.unwrap_or_default();
             }
             Grouping::Cause => String::new(),
