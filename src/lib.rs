@@ -12,6 +12,8 @@ pub mod engine;
 #[doc(hidden)]
 pub mod export;
 #[doc(hidden)]
+pub mod history;
+#[doc(hidden)]
 pub mod master;
 #[doc(hidden)]
 pub mod salt;

@@ -7,6 +7,7 @@ mod beside;
 mod console;
 mod demo;
 mod fleet;
+mod history;
 mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -21,7 +22,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 14] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("piped", piped::report),
@@ -35,6 +36,7 @@ const GROUPS: [(&str, fn()); 13] = [
     ("soak", stress::soak),
     ("limits", stress::limits),
     ("events", stress::event_lines),
+    ("history", history::over_time),
 ];
 
 fn main() -> ExitCode {

@@ -151,6 +151,30 @@ pub enum CliCommand {
         #[command(flatten)]
         format: ReportFormat,
     },
+    /// Show what is failing now and since when, from each minion's latest result for each state
+    Status {
+        #[command(flatten)]
+        selection: MinionChoice,
+        /// Exit with 3 where nothing is wrong but drift
+        #[arg(long)]
+        detailed_exit_code: bool,
+    },
+    /// List what changed or failed, newest first, with who did it and at which commit
+    History {
+        #[command(flatten)]
+        selection: MinionChoice,
+        #[command(flatten)]
+        filter: EntryFilter,
+    },
+    /// Copy what the job cache holds into the history
+    Collect {
+        /// Go on from the bus until stopped
+        #[arg(long)]
+        follow: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print one JSON line for each event on the bus
     Events {
         /// Only events whose tag matches
@@ -168,6 +192,19 @@ pub enum CliCommand {
         #[arg(value_parser = ["bash", "zsh", "fish", "man", "config"])]
         what: String,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct EntryFilter {
+    /// Part of a state's id or name, or of another job's arguments
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub name: Option<String>,
+    /// Only entries since then, such as 2h, 7d or '2026-12-25 03:00' (UTC)
+    #[arg(long, value_name = "TIME", value_parser = parse_since)]
+    pub since: Option<jiff::Timestamp>,
+    /// Only the newest N [default: 500, or 5000 with --json]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<std::num::NonZeroUsize>,
 }
 
 #[derive(Debug, Args)]
@@ -278,6 +315,13 @@ impl TargetFlags {
 
 fn parse_jid(text: &str) -> Result<Jid, String> {
     Jid::parse(text).ok_or_else(|| "a job id is 20 digits, such as 20261225031402118934".to_owned())
+}
+
+fn parse_since(text: &str) -> Result<jiff::Timestamp, String> {
+    let in_utc = || jiff::tz::TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
+    let ago = || jiff::Timestamp::now().checked_sub(parse_duration(text).ok()?).ok();
+    let time = Jid::parse(text).and_then(|jid| jid.time()).or_else(|| text.parse().ok()).or_else(in_utc).or_else(ago);
+    time.ok_or_else(|| "give a length of time such as 2h or 7d, a job id, or a date such as 2026-12-25".to_owned())
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

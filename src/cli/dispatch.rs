@@ -11,8 +11,9 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{console, demo_master, doctor, events, generate, minions, progress, report, send};
+use super::{console, demo_master, doctor, events, generate, minions, past, progress, report, send};
 use crate::salt::secrets::Masker;
+use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
 use crate::session::{Context, Session};
 use crate::store::Paths;
@@ -67,8 +68,9 @@ fn run(cli: Cli) -> Result<u8> {
 /// Runs a command until it ends or is interrupted. Either way its session is closed in this one place.
 async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut Interrupts) -> Result<u8> {
     let mut held: Option<Session> = None;
+    let mut archive: Option<Archive> = None;
     let work = async {
-        let held = &mut held;
+        let (held, archive) = (&mut held, &mut archive);
         match command {
             CliCommand::Minions(selection) => {
                 minions::list(held.insert(sources.session(false).await?), &selection).await
@@ -88,12 +90,24 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 send::resume(held.insert(sources.session(false).await?), &words, discard, yes, json).await
             }
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
+            CliCommand::Collect { follow, json } => {
+                past::collect(archive.insert(sources.archive().await?), follow, json).await
+            }
+            CliCommand::Status { selection, detailed_exit_code } => {
+                past::print_status(archive.insert(sources.archive().await?), &selection, detailed_exit_code).await
+            }
+            CliCommand::History { selection, filter } => {
+                past::print_entries(archive.insert(sources.archive().await?), &selection, filter).await
+            }
             CliCommand::Events { glob, count } => events::print(sources, glob.as_deref(), count).await,
             CliCommand::DemoMaster { dir } => demo_master::serve(&dir, sources.demo_options()?).await,
             CliCommand::Watch { .. } | CliCommand::Open { .. } | CliCommand::Generate { .. } => Ok(UNUSABLE),
         }
     };
     let outcome = interruptible(work, interrupts).await;
+    if let Some(archive) = archive {
+        archive.close().await;
+    }
     if let Some(mut session) = held {
         session.close().await;
         progress::clear();

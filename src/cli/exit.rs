@@ -10,6 +10,8 @@ use crate::session::interrupts::{Interrupt, Interrupts};
 pub const SUCCESS: u8 = 0;
 pub const FAILURE: u8 = 1;
 pub const UNUSABLE: u8 = 2;
+/// With `--detailed-exit-code`: nothing failed, and something changed or would.
+pub const CHANGES: u8 = 3;
 
 pub async fn interruptible<T>(work: impl Future<Output = T>, interrupts: &mut Interrupts) -> Result<T, Interrupt> {
     let done = tokio::select! {

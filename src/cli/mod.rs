@@ -11,6 +11,7 @@ mod exit_summary;
 mod generate;
 mod minions;
 mod output;
+mod past;
 mod progress;
 mod report;
 mod send;

@@ -23,6 +23,10 @@ impl Bar {
         self.show(query.answers.len(), query.expected.len(), || "answered the ping".to_owned());
     }
 
+    pub fn show_reading(&mut self, done: usize, jobs: usize) {
+        self.show(done, jobs, || "jobs read from the job cache".to_owned());
+    }
+
     pub fn show_run(&mut self, run: &Run, link: &Link) {
         let tally = run.tally();
         self.show(tally.total() - tally.open(), tally.total(), || {

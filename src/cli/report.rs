@@ -62,14 +62,15 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
         // Without grains the report only lacks what the failing minions have in common.
         let _ = session.load_grains(&minions).await;
     }
+    let onsets = if format.csv { Default::default() } else { session.date_causes(id).await };
     let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
     let run =
         session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {
-        ReportFormat { json: true, .. } => print_json(&export::json(run, masker))?,
-        ReportFormat { markdown: true, .. } => print_text(&export::markdown(run, fleet, masker))?,
+        ReportFormat { json: true, .. } => print_json(&export::dated_json(run, Some(&onsets), masker))?,
+        ReportFormat { markdown: true, .. } => print_text(&export::dated_markdown(run, Some(&onsets), fleet, masker))?,
         ReportFormat { csv: true, .. } => print_text(&export::csv(run, masker))?,
-        _ => print_text(&export::text(run, fleet, masker))?,
+        _ => print_text(&export::dated_text(run, Some(&onsets), fleet, masker))?,
     }
     Ok(if run.is_success() { SUCCESS } else { FAILURE })
 }

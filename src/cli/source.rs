@@ -12,6 +12,7 @@ use super::args::Global;
 use super::output::{ask, can_ask, say};
 use crate::demo::{self, Demo};
 use crate::salt::args::shell_quote;
+use crate::session::collector::Archive;
 use crate::session::{ApiEnvironment, ConnectError, Connection, Context, Label, Login, Session, Source, Tls};
 use crate::store::config::Profile;
 use crate::store::nearest;
@@ -47,6 +48,11 @@ impl Sources {
             say("saltdeck: minions behind this master's syndics are not known here; `run '*' test.ping` finds them");
         }
         Ok(session)
+    }
+
+    pub async fn archive(&mut self) -> Result<Archive> {
+        let context = self.context.clone();
+        self.with_login(async |connection: &Connection| connection.archive(context.clone()).await).await
     }
 
     /// Runs `attempt`, and once more with a login from the terminal if the master wants one.

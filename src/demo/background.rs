@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::commits::write_repository;
 use super::folder::{DENIED, PENDING};
 use super::jobs::{Answer, DemoJob};
 use super::pack::Map;
@@ -38,9 +39,11 @@ pub fn set_the_scene(world: &mut World) -> io::Result<()> {
         let missing = "Can not render SLS  for tag salt/beacon/web001/diskusage/. File missing or not found.";
         log(1_260, "salt.utils.reactor", "ERROR", missing);
         hang_a_job(world)?;
+        edit_by_hand(world)?;
         lose_a_module(world)?;
     }
     if world.options.background {
+        write_repository(&world.folder.root().join("srv/base"), &world.files, world.outbox.now())?;
         write_history(world)?;
         start_highstate(world)?;
         world.after_real(AMBIENT_EVERY, Task::Ambient);
@@ -74,6 +77,17 @@ fn lose_a_module(world: &mut World) -> io::Result<()> {
             "result": false, "name": "monitored", "changes": {}, "comment": comment, "__run_num__": 0,
         }});
         world.job_cache.save_return(&job.jid, &world.fleet[index].id, &Answer { value, retcode: 2 })?;
+    }
+    Ok(())
+}
+
+/// Whoever left the hung job also changed a file, which gives the history a change that no state made.
+fn edit_by_hand(world: &mut World) -> io::Result<()> {
+    for index in world.fleet.indexes(|minion| minion.has(Quirk::HungJob)) {
+        let call = Call::new("file.replace").arg("/etc/logrotate.conf").arg("rotate 4").arg("rotate 52");
+        let job = past_job(world, index, 2_700, call)?;
+        let diff = "--- \n+++ \n@@ -1,2 +1,2 @@\n daily\n-rotate 4\n+rotate 52\n";
+        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &Answer::of(diff))?;
     }
     Ok(())
 }

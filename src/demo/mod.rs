@@ -7,6 +7,7 @@ mod arguments;
 mod audience;
 mod background;
 mod commands;
+mod commits;
 mod events;
 mod execution;
 mod faults;

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::notes;
+use super::onsets::{KnownOnsets, OnsetReport};
 use crate::engine::Run;
 use crate::engine::results::{CountedSet, Status};
 use crate::salt::secrets::Masker;
@@ -52,6 +53,8 @@ struct CauseReport<'a> {
     minions: &'a BTreeSet<MinionId>,
     states: Vec<Cow<'a, str>>,
     blocked: Vec<Cow<'a, str>>,
+    #[serde(flatten)]
+    onset: Option<OnsetReport<'a>>,
     detail: Vec<Cow<'a, str>>,
     affected: Vec<AffectedReport<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +82,10 @@ struct LocationReport<'a> {
 }
 
 pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
+    dated_json(run, None, masker)
+}
+
+pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) -> impl Serialize + use<'a> {
     let of_run = run.masker(masker);
     let scrub_lines = |lines: &'a [String]| lines.iter().map(|line| of_run.text(line)).collect();
     let scrub_ids = |ids: &'a CountedSet| ids.iter().map(|id| of_run.text(id)).collect();
@@ -112,6 +119,7 @@ pub fn json<'a>(run: &'a Run, masker: &Masker) -> impl Serialize + use<'a> {
         minions: &cause.minions,
         states: scrub_ids(&cause.states),
         blocked: scrub_ids(&cause.blocked),
+        onset: onsets.and_then(|onsets| onsets.get(&cause.key)).map(|onset| OnsetReport::new(onset, &of_run)),
         detail: scrub_lines(&cause.detail),
         affected: Vec::from_iter(cause.affected.counted().map(|(state, failures)| AffectedReport {
             id: of_run.text(&state.id),

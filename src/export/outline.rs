@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::notes;
+use super::onsets::{KnownOnsets, sentences};
 use super::words::{counted, folded_with};
 use crate::engine::busy::busy_cause;
 use crate::engine::results::{Outcome, Plan, Status};
@@ -32,13 +33,13 @@ pub(super) enum ReportBlock {
     Footnote(&'static str),
 }
 
-pub(super) fn outline(run: &Run, fleet: &Fleet, masker: &Masker) -> Vec<ReportBlock> {
+pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Vec<ReportBlock> {
     let mut outline = ReportOutline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening(&by_status);
     notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
-    outline.causes(fleet);
+    outline.causes(onsets, fleet);
     outline.plans();
     outline.preview_drift();
     outline.unfinished(&by_status);
@@ -120,7 +121,7 @@ impl ReportOutline<'_> {
         }
     }
 
-    fn causes(&mut self, fleet: &Fleet) {
+    fn causes(&mut self, onsets: KnownOnsets, fleet: &Fleet) {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
             let summary = self.masker.text(&cause.summary).into_owned();
@@ -153,6 +154,10 @@ impl ReportOutline<'_> {
             }
             if let Some(suspicion) = clues.suspect {
                 self.fact(&suspicion.to_string());
+            }
+            if let Some(onset) = onsets.and_then(|onsets| onsets.get(&cause.key)) {
+                let now = self.run.ended.or(self.run.started).unwrap_or(onset.since);
+                sentences(onset, now).iter().for_each(|sentence| self.fact(sentence));
             }
             if cause.detail.len() > 1 {
                 self.quotes_output = true;

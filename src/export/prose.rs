@@ -1,14 +1,19 @@
 //! A report for people, as plain text or Markdown.
 
+use super::onsets::KnownOnsets;
 use super::outline::{ReportBlock, outline};
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
 pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
+    dated_text(run, None, fleet, masker)
+}
+
+pub fn dated_text(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
     let mut out = String::new();
     let mut put = |before: &str, line: &str| out.extend([before, clean_line(line).trim_end(), "\n"]);
-    for block in outline(run, fleet, masker) {
+    for block in outline(run, onsets, fleet, masker) {
         match block {
             ReportBlock::Title(line) => put("", &line),
             ReportBlock::Heading(line) => put("\n", &line),
@@ -26,7 +31,11 @@ pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
 }
 
 pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
-    let paragraphs = outline(run, fleet, masker).into_iter().filter_map(|block| match block {
+    dated_markdown(run, None, fleet, masker)
+}
+
+pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
+    let paragraphs = outline(run, onsets, fleet, masker).into_iter().filter_map(|block| match block {
         ReportBlock::Title(line) => Some(format!("# {}\n", inline(&line))),
         ReportBlock::Heading(line) => Some(format!("## {}\n", inline(&line))),
         ReportBlock::Fact(line) => Some(format!("{}\n", inline(&line))),

@@ -23,5 +23,5 @@ pub use error::Error;
 pub use info::Info;
 pub use limits::Limits;
 pub use local::account_name;
-pub use replies::{CachedMinion, Keys, PartialJob, Published};
+pub use replies::{CachedMinion, Keys, PartialJob, Published, WrittenJobs};
 pub use source::{ApiEnvironment, Login, Source, Tls};

@@ -75,6 +75,16 @@ impl CachedMinion {
     }
 }
 
+/// Jobs of the master's own job cache, each with the time that it was last written to.
+#[derive(Debug, Clone, Default)]
+pub struct WrittenJobs {
+    pub jobs: Vec<(Jid, jiff::Timestamp)>,
+    /// How many older ones were wanted too.
+    pub left: usize,
+    /// No wanted job that was written since then is left out. None for an empty cache.
+    pub whole_since: Option<jiff::Timestamp>,
+}
+
 /// A job with some of its returns, and the minions whose returns are yet to be read.
 pub type PartialJob = (JobRecord, Vec<MinionId>);
 

@@ -18,6 +18,30 @@ pub struct Job {
     pub minions: Vec<MinionId>,
     /// Set where the job may be for more minions than the job cache names.
     pub unnamed: Option<Unnamed>,
+    pub starter: Starter,
+}
+
+/// Who began a job. One that a minion began gets its job id only as it returns.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Starter {
+    #[default]
+    Master,
+    Schedule,
+    SaltCall,
+}
+
+impl Starter {
+    /// The master files the return of a job that it did not publish as the job itself, with the minion as the target.
+    fn of(load: Value) -> Self {
+        let [schedule, id, target] = load.pick(["schedule", "id", "tgt"]);
+        if schedule.is_truthy() {
+            Self::Schedule
+        } else if id.is_truthy() && id == target {
+            Self::SaltCall
+        } else {
+            Self::Master
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +81,7 @@ impl Job {
             user: schedule.as_str().map_or_else(|| text(user), |name| format!("schedule {name}")),
             minions: minions.strings().map(MinionId::new).collect(),
             unnamed: None,
+            starter: Starter::of(load),
         }
     }
 }

@@ -23,6 +23,6 @@ pub use event::{Event, JobEvent, Progress};
 pub use functions::Client;
 pub use grains::Grains;
 pub use ids::{Jid, MinionId};
-pub use job::{Job, JobRecord, Return, Unnamed};
+pub use job::{Job, JobRecord, Return, Starter, Unnamed};
 pub use states::{KEY_SEPARATOR, is_state_key, is_state_set};
 pub use value::{Data, Entries, Items, Kind, MAX_DEPTH, Malformed, Value};

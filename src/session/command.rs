@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::interrupts::Interrupt;
 use super::page_request::PageRequest;
+use super::past::PastRequest;
 use super::resume::Unfinished;
 use crate::engine::{Aim, Confirmed, RunId};
 use crate::salt::target::Target;
@@ -41,6 +42,7 @@ pub enum Command {
     /// Reads the outcome of these cached jobs.
     Survey(Vec<Jid>),
     LoadHistory,
+    Past(PastRequest),
     LoadTypedLines,
     FindUnfinished,
     FetchPage(Ticket, PageRequest),

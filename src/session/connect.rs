@@ -6,18 +6,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::collector::Archive;
 use super::context::{Context, Label};
 use super::gate::Gate;
 use super::journals::Journals;
 use super::link::LinkWatch;
 use super::live::Live;
 use super::message::{Message, Stream};
+use super::past::PastKeeper;
 use super::pillars::PillarCache;
 use super::state::Session;
 use super::tasks::Tasks;
 use crate::engine::{Engine, Link, Settings};
 use crate::master::{Error, Keys, Limits, Master, Source};
-use crate::store::mutes;
+use crate::store::{Paths, mutes};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -36,6 +38,20 @@ pub(super) fn limits(context: &Context) -> Limits {
     Limits { event_bytes: limits.event_bytes, depth: limits.depth, request_timeout: REQUEST_TIMEOUT }
 }
 
+impl Connection {
+    /// The master's history. It needs no key, and on the master's own machine no running master.
+    pub async fn archive(&self, context: Arc<Context>) -> Result<Archive, Error> {
+        let master = Master::connect(&self.source, limits(&context)).await?;
+        let dir = self.paths(&context).master_dir(&master.info().identity);
+        Ok(Archive::new(master, context, dir))
+    }
+
+    fn paths(&self, context: &Context) -> Paths {
+        let state_dir = self.scratch_dir.as_ref().unwrap_or(&context.paths.state_dir).clone();
+        Paths { state_dir, ..context.paths.clone() }
+    }
+}
+
 impl Session {
     /// Subscribes before anything can be published. `follow_all` is for the console, which shows every job.
     pub async fn connect(connection: &Connection, context: Arc<Context>, follow_all: bool) -> Result<Self, Error> {
@@ -50,8 +66,7 @@ impl Session {
         follow_all: bool,
     ) -> Result<Self, Error> {
         let master = Master::connect(&connection.source, Limits { request_timeout, ..limits(&context) }).await?;
-        let mut paths = context.paths.clone();
-        paths.state_dir = connection.scratch_dir.clone().unwrap_or(paths.state_dir);
+        let paths = connection.paths(&context);
         let audit_path = paths.state_dir.join("audit.jsonl");
         let gate = Gate::new(master.clone(), connection.label.read_only, context.masker.clone(), audit_path);
         let is_api = matches!(connection.source, Source::Api { .. });
@@ -78,7 +93,11 @@ impl Session {
             session.complain(format!("reading returns from the job cache: {why}"));
         }
         let dir = paths.master_dir(&info.identity);
+        let archive = Archive::new(master.clone(), session.context.clone(), dir.clone());
+        session.history.past.is_collected = follow_all && archive.is_collected();
         let live = Live {
+            past: PastKeeper::new(archive, session.sender.clone()),
+            past_pause: None,
             tasks: Tasks::new(gate.clone(), session.sender.clone()),
             link: LinkWatch::new(is_api, stream),
             journals: Journals::new(dir.join("rollouts")),

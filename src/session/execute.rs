@@ -42,6 +42,12 @@ impl Session {
             Command::ListJobs => self.list_jobs(),
             Command::Survey(jids) => self.survey(jids),
             Command::LoadHistory => self.load_history(),
+            Command::Past(request) => {
+                if let Some(live) = &mut self.live {
+                    let task = live.past.request(request);
+                    live.run(task);
+                }
+            }
             Command::LoadTypedLines => {
                 let lines = Recall::load(&files::typed_lines_file(&self.context));
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
@@ -103,6 +109,10 @@ impl Session {
     pub fn load_history(&mut self) {
         if let Some(live) = &mut self.live {
             History::load_summaries(&mut live.tasks, live.dir.join("runs"));
+            if live.past.tap.is_none() {
+                let collector = live.past.start(*self.engine.link() == crate::engine::Link::Live);
+                live.run(Some(collector));
+            }
         }
         self.list_jobs();
     }

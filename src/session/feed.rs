@@ -2,9 +2,9 @@
 
 use tokio::time::sleep;
 
+use super::backoff::backoff;
 use super::connect::limits;
 use super::context::Context;
-use super::link;
 use super::pillar_secrets::PillarSecrets;
 use crate::master::{Bus, BusItem, Error, Master, Source};
 
@@ -30,7 +30,7 @@ impl EventFeed {
                 self.secrets.learn_for_events(&items).await;
                 return Ok(items);
             }
-            sleep(link::backoff(failures)).await;
+            sleep(backoff(failures)).await;
             self.bus = self.master.subscribe().await.ok();
             failures += 1;
         }

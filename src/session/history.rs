@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 use super::gate::Gate;
 use super::job_reader::JobReader;
 use super::message::Message;
+use super::past::PastAnswers;
 use super::tasks::Tasks;
 use crate::engine::summaries::Summary;
 use crate::engine::{Engine, Run, Snapshot, Survey};
@@ -28,6 +29,7 @@ pub struct History {
     pub summaries: Vec<Arc<Summary>>,
     /// None until the job cache has been listed; then why it could not be, if it could not.
     pub listed: Option<Result<(), String>>,
+    pub past: PastAnswers,
     listing: bool,
     surveyed: BTreeSet<Jid>,
 }

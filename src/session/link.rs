@@ -7,14 +7,13 @@ use tokio::sync::mpsc::Sender;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::backoff::backoff;
 use super::gate::Gate;
 use super::message::{Message, Stream};
 use super::tasks::Tasks;
 use crate::engine::Link;
 use crate::master::{Bus, Error};
 
-const FIRST_WAIT: Duration = Duration::from_millis(100);
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A proxy that buffers the stream is a matter of configuration, and will not change in seconds.
 const BLOCKED_WAIT: Duration = Duration::from_secs(60);
 /// A stream that ends sooner than this is being cut, and does not reset the backoff.
@@ -108,11 +107,6 @@ impl LinkWatch {
         self.follow_bus(tasks, None);
         Some(self.link(Timestamp::try_from(wall).unwrap_or_else(|_| Timestamp::now())))
     }
-}
-
-/// The wait before the next try: it doubles with each failure, up to a cap.
-pub fn backoff(failures: u32) -> Duration {
-    FIRST_WAIT.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT)
 }
 
 /// Reads the bus for as long as the session lasts, starting with `first` if that is already open.

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::files::Written;
 use super::news::News;
+use super::past::{PastUpdate, TellsSession};
 use super::summarising::SavedSummary;
 use crate::engine::summaries::Summary;
 use crate::engine::{ClearedCall, Query, RunId, Sent, Survey};
@@ -27,6 +28,7 @@ pub(super) enum Message {
     Surveyed(Jid, Survey, Option<Summary>),
     Summaries(Vec<Summary>),
     Summarised(SavedSummary),
+    Past(PastUpdate),
     Written(Written),
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
@@ -40,6 +42,12 @@ pub(super) enum Message {
     Printed(Arc<OnceLock<RunId>>, SavedItem),
     PrintedEnd(Arc<OnceLock<RunId>>, Result<SavedEnd, SavedError>),
     News(News),
+}
+
+impl TellsSession for mpsc::Sender<Message> {
+    async fn tell(&self, update: PastUpdate) {
+        let _ = self.send(Message::Past(update)).await;
+    }
 }
 
 /// The state of the event stream alone.

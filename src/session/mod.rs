@@ -3,6 +3,8 @@
 //! The console reads a [`View`], gives [`Command`]s and awaits [`Session::step`]. A headless command awaits the methods
 //! of `waiting`. The parts that a session is made of are listed in `state`.
 
+mod backoff;
+pub mod collector;
 mod command;
 mod completions;
 mod connect;
@@ -26,6 +28,7 @@ mod news;
 mod offline;
 pub mod page_content;
 mod page_request;
+mod past;
 mod pillar_requests;
 mod pillar_secrets;
 mod pillars;
@@ -52,6 +55,7 @@ pub use history::History;
 pub use news::News;
 pub use page_content::PageContent;
 pub use page_request::PageRequest;
+pub use past::{FoundEntries, PastAnswers, PastRequest};
 pub use pillars::PillarCache;
 pub use pings::{PingResult, Pings};
 pub use replay::Replay;

@@ -11,6 +11,7 @@ use crate::engine::{Notice, RunId};
 use crate::salt::target::PillarKeys;
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
+use crate::tree::{FileDiff, Revision};
 
 #[derive(Debug)]
 pub enum News {
@@ -39,6 +40,7 @@ pub enum News {
         function: String,
         text: String,
     },
+    Diff(Revision, Result<Vec<FileDiff>, String>),
     TypedLines(Recall),
     Saved(FileChange, Result<(), String>),
     Recording(PathBuf),

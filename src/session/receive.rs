@@ -36,6 +36,11 @@ impl Session {
             }
             Message::Summaries(summaries) => self.history.learn(summaries),
             Message::Summarised(saved) => self.receive_summary(saved),
+            Message::Past(update) => {
+                let (answers, fleet) = (&mut self.history.past, &mut self.engine.fleet);
+                let diff = self.live.as_mut().and_then(|live| live.past.receive(update, answers, fleet));
+                self.news.extend(diff.map(|(revision, files)| News::Diff(revision, files)));
+            }
             Message::Written(Written::Change(change, outcome)) => {
                 let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
                 self.news.push(News::Saved(change, outcome));
@@ -91,6 +96,7 @@ impl Session {
     fn receive_events(&mut self, items: &[BusItem]) {
         if let Some(live) = &mut self.live {
             live.link.on_events();
+            live.past.tap.iter().for_each(|tap| tap.offer(items));
         }
         for item in items {
             match item {

@@ -20,7 +20,7 @@ use super::recording::EventRecording;
 use super::replay::Replay;
 use super::summarising::SummaryQueue;
 use super::view::View;
-use crate::engine::{Engine, Query, QueryId};
+use crate::engine::{Engine, Link, Query, QueryId};
 
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
@@ -116,6 +116,7 @@ impl Session {
         if let Some(live) = &mut self.live {
             change(live);
             self.engine.set_link(live.link.link(self.engine.now()));
+            live.past.set_bus_open(*self.engine.link() == Link::Live);
         }
     }
 

@@ -60,6 +60,7 @@ impl Session {
             self.engine.set_time(Timestamp::now());
             if let Some(lost) = live.link.notice_sleep(&mut live.tasks) {
                 self.engine.set_link(lost);
+                live.past.set_bus_open(false);
             }
         }
     }
@@ -69,6 +70,11 @@ impl Session {
         self.engine.settle();
         self.deliver_notices();
         self.carry_out_effects();
+        if let Some(live) = &mut self.live {
+            let watched = self.engine.runs.watched.and_then(|id| self.engine.runs.get(id));
+            let asking = live.past.ask(&self.engine.fleet, watched);
+            live.run(asking);
+        }
     }
 
     /// Checks that the master still answers, if it has been quiet. An idle session never polls, so the console calls
@@ -91,11 +97,15 @@ impl Session {
         self.update_link(|live| live.link.on_stream(Stream::Closed("suspended".to_owned())));
         // A stopped process must not hold the lock that other consoles save under.
         self.finish_writes().await;
+        if let Some(live) = &mut self.live {
+            live.past_pause = Some(live.past.archive.pause().await);
+        }
     }
 
     /// Subscribes anew, after [`Session::suspend`].
     pub fn wake(&mut self) {
         if let Some(live) = &mut self.live {
+            live.past_pause = None;
             live.link.follow_bus(&mut live.tasks, None);
         }
     }
@@ -105,6 +115,8 @@ impl Session {
         self.news.extend(self.recording.flush());
         if let Some(live) = &mut self.live {
             live.tasks.shut_down().await;
+            live.past_pause = None;
+            live.past.archive.close().await;
             let _ = timeout(LONGEST_WRITE, live.journals.flush()).await;
         }
         self.finish_writes().await;

@@ -1,5 +1,6 @@
 //! What a headless command waits for. Each method steps the session until it has its answer.
 
+use super::collector::DatedCauses;
 use super::news::News;
 use super::state::Session;
 use crate::engine::{Aim, Notice, Query, RunId};
@@ -8,6 +9,17 @@ use crate::salt::target::{Target, TargetKind};
 use crate::salt::{Jid, MinionId};
 
 impl Session {
+    /// Since when each cause of a run has been there, and its suspects. It is empty where the history cannot tell.
+    pub async fn date_causes(&mut self, id: RunId) -> DatedCauses {
+        let run = self.engine.runs.get(id).filter(|run| run.runs_states() && run.results.cause_count() > 0);
+        let (Some(run), Some(live)) = (run, &self.live) else { return DatedCauses::default() };
+        let (archive, (causes, returned)) = (live.past.archive.clone(), super::past::to_date(run));
+        self.drive(archive.date_at_a_glance(causes, returned)).await.unwrap_or_else(|error| {
+            self.warnings.push(format!("the causes are not dated: {error}"));
+            DatedCauses::default()
+        })
+    }
+
     /// Steps the session until `work`, which uses its `Handle`, is done.
     pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         tokio::pin!(work);

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod config;
+mod digest_key;
 mod error;
 pub mod journal;
 pub mod log;
@@ -14,6 +15,7 @@ pub mod summaries;
 mod typed;
 pub mod versioned;
 
+pub use digest_key::DigestKey;
 pub use error::{Result, StoreError};
 pub use paths::Paths;
 pub use typed::{nearest, read_text};

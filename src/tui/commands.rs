@@ -41,16 +41,18 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("ctx PROFILE", "switch to another master"),
     ("theme NAME", "switch the theme"),
     ("mouse on|off", "with it off, the terminal selects text"),
-    ("fleet", "as key 1; so too run, triage, events and jobs"),
+    ("fleet", "as key 1; so too run, triage, events, jobs, history and overview"),
     ("quit", "or :q"),
 ];
 
-const SCREENS: [(&str, keys::KeyScope); 5] = [
+const SCREENS: [(&str, keys::KeyScope); 7] = [
     ("fleet", keys::FLEET),
     ("run", keys::RUN),
     ("triage", keys::TRIAGE),
     ("events", keys::EVENTS),
     ("jobs", keys::JOBS),
+    ("history", keys::HISTORY),
+    ("overview", keys::OVERVIEW),
 ];
 
 fn names() -> impl Iterator<Item = &'static str> {

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Line, pad};
-use super::keys::{Action, KeyScope, Keymap, SCREENS};
+use super::keys::{Action, HISTORY, KeyScope, Keymap, OVERVIEW, SCREENS};
 use super::screens::stack::Screens;
 use super::theme::Role;
 use super::words;
@@ -14,10 +14,22 @@ use crate::session::View;
 pub const WIDE_FROM: u16 = 120;
 /// A narrower window shows only the active tab.
 const ALL_TABS_FROM: u16 = 72;
+const OVERVIEW_TAB_FROM: u16 = 80;
 
 /// The tabs that a window of this width shows, each with its text.
-fn tabs(current: KeyScope, keymap: &Keymap, width: u16) -> impl Iterator<Item = (KeyScope, String)> {
-    let shown = SCREENS.into_iter().filter(move |(screen, _)| *screen == current || width >= ALL_TABS_FROM);
+fn tabs<'a>(
+    current: KeyScope,
+    keymap: &'a Keymap,
+    width: u16,
+    view: &View,
+) -> impl Iterator<Item = (KeyScope, String)> + use<'a> {
+    let has_master = view.has_master();
+    let has_room = move |screen: KeyScope| match screen {
+        OVERVIEW => has_master && width >= OVERVIEW_TAB_FROM && (current != HISTORY || width >= WIDE_FROM),
+        HISTORY => has_master && width >= WIDE_FROM,
+        _ => width >= ALL_TABS_FROM,
+    };
+    let shown = SCREENS.into_iter().filter(move |(screen, _)| *screen == current || has_room(*screen));
     shown.map(move |(screen, name)| {
         let text = keymap.key(Action::Show(screen)).map_or_else(|| name.to_owned(), |key| format!("{key} {name}"));
         (screen, if screen == current { format!("[{text}]") } else { text })
@@ -32,7 +44,7 @@ pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> O
         return None;
     }
     let mut end = 0;
-    tabs(screens.current, keymap, width).find_map(|(screen, text)| {
+    tabs(screens.current, keymap, width, view).find_map(|(screen, text)| {
         end += text.width() + 1;
         (column < end).then_some(screen)
     })
@@ -40,7 +52,7 @@ pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> O
 
 pub fn header(screens: &Screens, keymap: &Keymap, view: &View, width: u16) -> Line {
     let (engine, label) = (view.engine, view.label);
-    let mut line = tabs(screens.current, keymap, width).fold(Line::default(), |line, (screen, text)| {
+    let mut line = tabs(screens.current, keymap, width, view).fold(Line::default(), |line, (screen, text)| {
         line.add(if screen == screens.current { Role::Tab } else { Role::Text }, text).add(Role::Text, " ")
     });
     let badges = [

@@ -8,12 +8,14 @@ use crate::session::View;
 use crate::tui::pages::{Page, PageNode};
 use crate::tui::theme::Role;
 
-const SCREENS: [(KeyScope, &str); 6] = [
+const SCREENS: [(KeyScope, &str); 8] = [
     (keys::FLEET, "Fleet"),
     (keys::RUN, "Run"),
     (keys::TRIAGE, "Triage"),
     (keys::EVENTS, "Events"),
     (keys::JOBS, "Jobs"),
+    (keys::HISTORY, "History"),
+    (keys::OVERVIEW, "Overview"),
     (keys::PAGE, "pages"),
 ];
 

@@ -54,6 +54,22 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
             (Action::Raw, "raw"),
             (Action::Copy, "copy"),
         ]),
+        (None, keys::OVERVIEW) => always(&[
+            (Action::Open, "open"),
+            (Action::Preview, "preview"),
+            (Action::Retry, "retry"),
+            (Action::ShowHistory, "history"),
+            (Action::Source, "source"),
+            (Action::Filter, "filter"),
+            (Action::ShowInFleet, "show in fleet"),
+        ]),
+        (None, keys::HISTORY) => always(&[
+            (Action::Open, "detail"),
+            (Action::Source, "commit"),
+            (Action::Filter, "filter"),
+            (Action::ShowHistory, "only these"),
+            (Action::Back, "back"),
+        ]),
         (None, keys::JOBS) => always(&[
             (Action::Open, "open"),
             (Action::Filter, "filter"),

@@ -16,14 +16,23 @@ pub const TRIAGE: KeyScope = 4;
 pub const EVENTS: KeyScope = 8;
 pub const JOBS: KeyScope = 16;
 pub const PAGE: KeyScope = 32;
+pub const OVERVIEW: KeyScope = 64;
+pub const HISTORY: KeyScope = 128;
 const RESULTS: KeyScope = RUN | TRIAGE;
 const MINIONS: KeyScope = FLEET | RESULTS;
-const TREES: KeyScope = RESULTS | PAGE;
-const ALL: KeyScope = MINIONS | EVENTS | JOBS | PAGE;
+const TREES: KeyScope = RESULTS | PAGE | OVERVIEW;
+const ALL: KeyScope = MINIONS | EVENTS | JOBS | PAGE | OVERVIEW | HISTORY;
 
 /// The screens that have a tab, in order.
-pub const SCREENS: [(KeyScope, &str); 5] =
-    [(FLEET, "Fleet"), (RUN, "Run"), (TRIAGE, "Triage"), (EVENTS, "Events"), (JOBS, "Jobs")];
+pub const SCREENS: [(KeyScope, &str); 7] = [
+    (FLEET, "Fleet"),
+    (RUN, "Run"),
+    (TRIAGE, "Triage"),
+    (EVENTS, "Events"),
+    (JOBS, "Jobs"),
+    (HISTORY, "History"),
+    (OVERVIEW, "Overview"),
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -54,6 +63,7 @@ pub enum Action {
     OlderRun,
     NewerRun,
     ShowInFleet,
+    ShowHistory,
     Source,
     Column,
     Sort,
@@ -99,9 +109,9 @@ const fn added(name: &'static str, action: Action, scope: KeyScope, keys: &'stat
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = &[
-    bind("preview", Action::Preview, MINIONS, "p", "preview with test=True"),
-    bind("apply", Action::Apply, MINIONS, "a", "apply states, or the preview on screen; asks first"),
-    bind("retry", Action::Retry, RESULTS, "r", "retry failed and silent minions; asks first"),
+    bind("preview", Action::Preview, MINIONS | OVERVIEW, "p", "preview with test=True"),
+    bind("apply", Action::Apply, MINIONS | OVERVIEW, "a", "apply states, or the preview on screen; asks first"),
+    bind("retry", Action::Retry, RESULTS | OVERVIEW, "r", "retry failed and silent minions; asks first"),
     added("queue", Action::Queue, RESULTS, "Q", "queue this run on the busy minions; asks first"),
     bind("function", Action::Function, MINIONS, "!", "run any function; asks first"),
     bind("hold", Action::Hold, RESULTS, "H", "hold or release the waves still to send"),
@@ -128,12 +138,13 @@ pub const BINDINGS: &[Binding] = &[
     bind("older_run", Action::OlderRun, RESULTS, "[", "older run"),
     bind("newer_run", Action::NewerRun, RESULTS, "]", "newer run"),
     bind("show_in_fleet", Action::ShowInFleet, ALL & !FLEET, "f", "show these minions in Fleet"),
-    bind("source", Action::Source, RESULTS, "o", "open this state's SLS, or look for its missing file"),
+    added("show_history", Action::ShowHistory, ALL, "T", "the history of these minions and states"),
+    bind("source", Action::Source, RESULTS | OVERVIEW | HISTORY, "o", "open this state's SLS, or look for its missing file; in History, the commit"),
     bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
     bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
     bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),
     bind("freeze", Action::Freeze, EVENTS, "z", "freeze or thaw the list"),
-    bind("refresh", Action::Refresh, FLEET | JOBS | PAGE, "ctrl-r", "ping the minions shown; elsewhere, reload"),
+    bind("refresh", Action::Refresh, FLEET | JOBS | PAGE | OVERVIEW | HISTORY, "ctrl-r", "ping the minions shown; elsewhere, reload"),
     bind("raw", Action::Raw, ALL, "w", "the whole of this row, full screen"),
     bind("reveal", Action::Reveal, ALL, "R", "reveal or mask secrets on screen"),
     bind("copy", Action::Copy, ALL, "y", "copy the report or this row, also over SSH"),
@@ -156,6 +167,8 @@ pub const BINDINGS: &[Binding] = &[
     bind("triage", Action::Show(TRIAGE), ALL, "3", "Triage"),
     bind("events", Action::Show(EVENTS), ALL, "4", "Events"),
     bind("jobs", Action::Show(JOBS), ALL, "5", "Jobs"),
+    added("history", Action::Show(HISTORY), ALL, "6", "History"),
+    added("overview", Action::Show(OVERVIEW), ALL, "0", "Overview"),
     bind("pause", Action::Pause, ALL, "P", "recording: pause or play"),
     bind("rewind", Action::Seek(-10), ALL, ",", "recording: ten seconds back"),
     bind("forward", Action::Seek(10), ALL, ".", "recording: ten seconds on"),
@@ -238,9 +251,13 @@ impl Keymap {
                 own.retain(|key| chosen.clone().all(|chosen| !chosen.contains(key)));
             }
         }
+        // A config from before the Overview and History may give one key to two actions that meet only there.
         for (index, binding) in BINDINGS.iter().enumerate() {
-            for (other, other_keys) in
-                BINDINGS.iter().zip(&keys).take(index).filter(|(other, _)| other.scope & binding.scope != 0)
+            for (other, other_keys) in BINDINGS
+                .iter()
+                .zip(&keys)
+                .take(index)
+                .filter(|(other, _)| other.scope & binding.scope & !(OVERVIEW | HISTORY) != 0)
             {
                 if let Some(key) = keys[index].iter().find(|key| other_keys.contains(key)) {
                     let culprit = if overrides.contains_key(binding.name) { binding.name } else { other.name };

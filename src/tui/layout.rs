@@ -100,8 +100,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     app.screens.areas.rows.width = list_width - FRAME_COLUMNS;
     app.screens.areas.detail = has_detail.then(Rect::default);
     let (trail, scroll) = (app.screens.trail(view), app.screens.detail_scroll.filter(|_| has_detail));
-    let name =
-        matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS).then(|| app.screens.screen_name());
+    let name = matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS | keys::OVERVIEW | keys::HISTORY)
+        .then(|| app.screens.screen_name());
     let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
 
     // Fleet, Events and Jobs put their counts in the title, which is then only as wide as the list.

@@ -22,6 +22,7 @@ mod layout;
 mod look;
 mod msg;
 mod news;
+mod onset_paras;
 mod outbox;
 mod overlay;
 pub mod pages;

@@ -2,7 +2,10 @@
 
 use super::app::App;
 use super::keys;
+use super::onset_paras::commit_paras;
 use super::pages::lay_out;
+use super::screens::pager::Pager;
+use super::screens::stack::Layer;
 use super::theme::Role;
 use crate::engine::{Notice, RunId};
 use crate::export::words::counted;
@@ -38,6 +41,11 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         }
         News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),
         News::FunctionDoc { function, text } => drop(vocabulary.docs.insert(function, text)),
+        News::Diff(revision, Ok(files)) => {
+            let paras = commit_paras(&revision, &files, &view.context.masker);
+            app.screens.layers.push(Layer::Pager(Pager::new(paras)));
+        }
+        News::Diff(_, Err(why)) => app.complain(format!("Cannot show the diff: {why}")),
         News::TypedLines(lines) => app.drafts.learn_typed_lines(&lines),
         News::Saved(change, outcome) => on_saved(app, view, change, outcome),
         News::Recording(path) => app.tell(format!("Recording to {}. A diff in it can hold a secret.", path.display())),

@@ -128,6 +128,10 @@ pub trait Outline: Branches {
     fn empty(&self, keymap: &Keymap) -> String;
     /// `path` is the node and its ancestors, innermost first.
     fn focus(&self, path: &[&Self::Node]) -> Focus;
+    /// The ids of the states that a row is about.
+    fn states(&self, _path: &[&Self::Node]) -> Vec<String> {
+        Vec::new()
+    }
     /// All that there is to say of a row, with up to about `room` bytes of any value. A first paragraph in the role
     /// `Heading` is the detail pane's title.
     fn detail(&self, path: &[&Self::Node], width: usize, room: usize) -> Vec<Para>;
@@ -152,6 +156,7 @@ pub trait Pane {
     fn place(&mut self, frame: &mut Frame, area: Rect, keymap: &Keymap) -> PlacedRows;
     fn go(&mut self, movement: Move) -> bool;
     fn focus(&mut self) -> Focus;
+    fn states(&self) -> Vec<String>;
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para>;
 }
 
@@ -226,6 +231,10 @@ impl<O: Outline> Pane for Bound<'_, O> {
             self.tree.sync(&self.outline);
         }
         self.outline.focus(&self.tree.cursor().collect::<Vec<_>>())
+    }
+
+    fn states(&self) -> Vec<String> {
+        self.outline.states(&self.tree.cursor().collect::<Vec<_>>())
     }
 
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para> {

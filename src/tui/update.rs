@@ -41,12 +41,16 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
     if let Some(command) = app.pillar_targets.refresh(&app.screens, view) {
         app.outbox.push(command);
     }
+    app.ask_history(view);
     app.outbox.take()
 }
 
 fn begin(app: &mut App, view: &View, start: Start) {
     app.outbox.push(Command::LoadTypedLines);
     app.outbox.push(Command::LoadHistory);
+    if matches!(start, Start::Fleet) && view.history.past.is_collected {
+        app.screens.current = keys::OVERVIEW;
+    }
     match start {
         Start::Fleet if !view.label.read_only => app.outbox.push(Command::FindUnfinished),
         Start::Fleet => {}

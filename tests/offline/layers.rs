@@ -5,18 +5,19 @@ mod imports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 11] = [
+const MAY_USE: [(&str, &[&str]); 12] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
     ("tree", &["salt"]),
     ("saved", &["salt"]),
-    ("export", &["salt", "engine", "tree"]),
+    ("export", &["salt", "engine", "history", "tree"]),
     ("store", &["salt", "engine"]),
-    ("session", &["salt", "master", "saved", "engine", "store", "tree"]),
+    ("history", &["salt", "engine"]),
+    ("session", &["salt", "master", "saved", "engine", "history", "store", "tree"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "engine", "export", "store", "session", "tree"]),
-    ("cli", &["salt", "engine", "export", "store", "session", "demo", "tui", "tree"]),
+    ("tui", &["salt", "engine", "history", "export", "store", "session", "tree"]),
+    ("cli", &["salt", "engine", "history", "export", "store", "session", "demo", "tui", "tree"]),
 ];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod faults;
 mod headless;
+mod history;
 mod layers;
 mod manual;
 mod returns;

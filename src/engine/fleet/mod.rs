@@ -66,6 +66,8 @@ pub struct Minion {
     pub past_runs: Vec<PastRun>,
     /// A copy from those, as ordering a large fleet reads it of every minion.
     last_run: Option<PastRun>,
+    /// What the history adds all its runs up to.
+    standing: Option<PastRun>,
     /// The state run that it was last sent.
     pub latest_run: Option<RunId>,
     /// The master holds its key; false for a minion behind a syndic.
@@ -88,12 +90,21 @@ impl Minion {
     }
 
     pub fn last_seen(&self) -> Option<Timestamp> {
-        self.heard.or_else(|| self.cached_at.max(self.past_runs.last().and_then(|run| run.jid.time())))
+        self.heard.or_else(|| {
+            self.cached_at.max(self.past_runs.last().or(self.standing.as_ref()).and_then(|run| run.jid.time()))
+        })
     }
 
-    /// Its last real state run; a preview only where we know of nothing else.
+    /// Its last real state run; a preview only where we know of nothing else. The history speaks in its place where
+    /// that knows of a later run, or of a failure that a good run of other states has not cleared.
     pub fn last_run(&self) -> Option<&PastRun> {
-        self.last_run.as_ref()
+        let outranks = |standing: &PastRun, last: &PastRun| {
+            !standing.preview && (last.jid < standing.jid || last.status.is_good() && !standing.status.is_good())
+        };
+        match (&self.standing, &self.last_run) {
+            (Some(standing), Some(last)) if outranks(standing, last) => Some(standing),
+            (standing, last) => last.as_ref().or(standing.as_ref()),
+        }
     }
 
     /// One grain as a table's cell: masked if it looks secret, and free of control codes.
@@ -181,6 +192,14 @@ impl Fleet {
         self.mutes.values().filter(move |mute| mute.until > now).map(|mute| &mute.minion)
     }
 
+    /// Replaces what the history says of each minion.
+    pub fn set_standings<'a>(&mut self, standings: impl IntoIterator<Item = (&'a MinionId, PastRun)>) {
+        self.minions.iter_mut().for_each(|minion| minion.standing = None);
+        for (id, standing) in standings {
+            self.get_mut(id).into_iter().zip([standing]).for_each(|(minion, it)| minion.standing = Some(it));
+        }
+    }
+
     pub fn set_mutes(&mut self, mutes: Vec<Mute>) {
         self.mutes = mutes.into_iter().map(|mute| (mute.minion.clone(), mute)).collect();
     }
@@ -229,6 +248,7 @@ impl Fleet {
                 missed: 0,
                 past_runs: Vec::new(),
                 last_run: None,
+                standing: None,
                 latest_run: None,
                 accepted: false,
                 resource: None,

@@ -17,7 +17,7 @@ use super::config::MasterConfig;
 use crate::master::history;
 use crate::master::info::hex_digest;
 use crate::master::limits::{Limits, over_limit};
-use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name};
+use crate::master::replies::{CachedMinion, Keys, PartialJob, WrittenJobs, ids, is_one_name};
 use crate::salt::{Data, Grains, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
@@ -225,6 +225,21 @@ impl Files {
             jobs.truncate(most);
         }
         Ok(jobs)
+    }
+
+    /// A job's folder is written to with each return.
+    pub fn jobs_written(&self, wanted: impl Fn(Timestamp) -> bool, most: usize) -> io::Result<WrittenJobs> {
+        let mut folders = self.job_folders()?;
+        let oldest = folders.last().map(|(written, _)| *written);
+        folders.retain(|(written, _)| wanted(*written));
+        let left = folders.split_off(folders.len().min(most));
+        let found = in_parallel(&folders, |(written, folder)| Ok(jid_in(folder)?.map(|jid| (jid, *written))))?;
+        let jobs: Vec<(Jid, Timestamp)> = found.into_iter().flatten().collect();
+        let whole_since = match left.is_empty() {
+            true => jobs.iter().filter_map(|(jid, _)| jid.time()).chain(oldest).min(),
+            false => folders.last().map(|(written, _)| *written),
+        };
+        Ok(WrittenJobs { jobs, left: left.len(), whole_since })
     }
 
     /// The last written first.

@@ -19,6 +19,10 @@ limits:
   at_once: 200  # minions that a preview, refresh or check puts to work at once
   confirm_preview_above: 100
 
+history:
+  keep: 90d
+  max_bytes: 2GiB  # beyond this, the oldest runs go sooner
+
 rollout:
   waves_above: 20  # offer waves for more minions than this
   waves: 1, 10%, rest

@@ -39,6 +39,7 @@ pub struct Config {
     #[serde(deserialize_with = "values::names")]
     pub secret_words: Vec<String>,
     pub limits: LimitSettings,
+    pub history: HistorySettings,
     pub rollout: RolloutDefaults,
     #[serde(with = "DoctorSettings")]
     pub doctor: Thresholds,
@@ -125,6 +126,22 @@ pub struct LimitSettings {
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+pub struct HistorySettings {
+    #[serde(deserialize_with = "retention")]
+    pub keep: Duration,
+    #[serde(deserialize_with = "values::size")]
+    pub max_bytes: u64,
+}
+
+/// A bare number would be seconds, and `keep: 90` must not empty the history.
+fn retention<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    values::scalar(from, "a time of 1d or more, such as 90d", |text| {
+        crate::engine::pace::parse_duration(text).ok().filter(|keep| *keep >= Duration::from_hours(24))
+    })
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct RolloutDefaults {
     /// Offer waves above this many minions.
     #[serde(deserialize_with = "values::count")]
@@ -199,6 +216,7 @@ impl Default for Config {
             notify: Notify::Off,
             secret_words: secrets::DEFAULT_WORDS.map(String::from).into(),
             limits: LimitSettings::default(),
+            history: HistorySettings::default(),
             rollout: RolloutDefaults::default(),
             doctor: Thresholds::default(),
             targets: BTreeMap::new(),
@@ -220,6 +238,12 @@ impl Default for LimitSettings {
             at_once: 200,
             confirm_preview_above: 100,
         }
+    }
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self { keep: Duration::from_hours(90 * 24), max_bytes: 2 << 30 }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
 use crate::session::interrupts::Interrupt;
-use crate::session::{Command, Exit, PingTarget, TerminalRequest, View};
+use crate::session::{Command, Exit, PastRequest, PingTarget, TerminalRequest, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
 use crate::tui::grouping::Grouping;
@@ -53,6 +53,10 @@ impl App {
             }
             Action::Help => self.screens.push_page(help::page(&self.look.keymap, self.screens.scope(), view)),
             Action::Mark | Action::MarkAll | Action::Unmark => self.mark(view, action),
+            Action::Preview | Action::Apply | Action::Retry if self.screens.current == keys::OVERVIEW => {
+                return self.repair(view, action);
+            }
+            Action::ShowHistory => return self.show_history(view),
             Action::Preview | Action::Apply => return self.preview_or_apply(view, action == Action::Preview),
             Action::Retry => return self.retry(view),
             Action::Queue => return self.queue_on_busy(view),
@@ -104,6 +108,7 @@ impl App {
         match self.screens.scope() {
             keys::PAGE => self.reload_page(),
             keys::JOBS => self.outbox.push(Command::ListJobs),
+            keys::OVERVIEW | keys::HISTORY => self.outbox.push(Command::Past(PastRequest::Status)),
             _ => {
                 let chosen = self.chosen_in_fleet(view)?;
                 super::sending::needs_master(view)?;
@@ -152,6 +157,7 @@ impl App {
     fn follow_link(&mut self, view: &View, link: PageLink) -> ActionResult {
         match link {
             PageLink::Page(query) => self.fetch_page(query),
+            PageLink::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
             PageLink::Job(jid) => self.open_job(jid),
             PageLink::Action(change) => return self.confirm_change(view, change),
         }

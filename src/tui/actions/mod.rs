@@ -1,5 +1,6 @@
 //! What keys do: on a screen, on the way to sending something, and in a dialog.
 
 mod browsing;
+mod past;
 mod sending;
 mod typing;

@@ -31,6 +31,8 @@ pub struct PageNode {
 pub enum PageLink {
     Page(PageRequest),
     Job(Jid),
+    /// Its diff.
+    Commit(crate::tree::Revision),
     /// The operator confirms it first.
     Action(PageAction),
 }

@@ -3,8 +3,10 @@
 pub mod event_words;
 pub mod events;
 pub mod fleet;
+pub mod history;
 pub mod jobs;
 pub mod minion;
+pub mod overview;
 pub mod page;
 pub mod pager;
 pub mod run;

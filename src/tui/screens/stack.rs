@@ -1,10 +1,12 @@
-//! The five screens, the pages that lie over them, and which of these is in front.
+//! The screens, the pages that lie over them, and which of these is in front.
 
 use ratatui::layout::Rect;
 
 use super::events::EventsScreen;
 use super::fleet::FleetScreen;
+use super::history::HistoryScreen;
 use super::jobs::JobsScreen;
+use super::overview::OverviewScreen;
 use super::page::PageScreen;
 use super::pager::Pager;
 use super::run::RunScreen;
@@ -39,6 +41,8 @@ pub struct Screens {
     pub results: RunScreen,
     pub events: EventsScreen,
     pub jobs: JobsScreen,
+    pub history: HistoryScreen,
+    pub overview: OverviewScreen,
     pub layers: Vec<Layer>,
     pub reveal: bool,
     /// How far the detail pane is scrolled, while it has the keys.
@@ -58,6 +62,8 @@ impl Screens {
             results: RunScreen::default(),
             events: EventsScreen::new(),
             jobs: JobsScreen::default(),
+            history: HistoryScreen::default(),
+            overview: OverviewScreen::default(),
             layers: Vec::new(),
             reveal: false,
             detail_scroll: None,
@@ -95,6 +101,8 @@ impl Screens {
             (Some(Layer::Pager(pager)), _) => Box::new(pager.bind(viewport)),
             (None, keys::FLEET) => Box::new(self.fleet.bind(viewport)),
             (None, keys::EVENTS) => Box::new(self.events.bind(viewport)),
+            (None, keys::HISTORY) => Box::new(self.history.bind(viewport)),
+            (None, keys::OVERVIEW) => Box::new(self.overview.bind(viewport)),
             (None, keys::JOBS) => Box::new(self.jobs.bind(viewport)),
             (None, screen) => Box::new(self.results.bind(viewport, &self.keymap, screen == keys::TRIAGE)?),
         })
@@ -128,6 +136,8 @@ impl Screens {
             (Some(Layer::Pager(pager)), _) => &mut pager.filter,
             (None, keys::FLEET) => &mut self.fleet.filter,
             (None, keys::EVENTS) => &mut self.events.filter,
+            (None, keys::HISTORY) => &mut self.history.filter,
+            (None, keys::OVERVIEW) => &mut self.overview.filter,
             (None, keys::JOBS) => &mut self.jobs.filter,
             (None, _) => &mut self.results.filter,
         }
@@ -135,6 +145,10 @@ impl Screens {
 
     pub fn focus(&mut self, view: &View) -> Focus {
         self.pane(view).map(|mut pane| pane.focus()).unwrap_or_default()
+    }
+
+    pub fn focused_states(&mut self, view: &View) -> Vec<String> {
+        self.pane(view).map(|pane| pane.states()).unwrap_or_default()
     }
 
     /// The run of the Run and Triage screens.
@@ -185,8 +199,12 @@ impl Screens {
 
     pub fn back(&mut self) {
         let was_filtered = !std::mem::take(self.filter_mut()).is_empty();
-        if !was_filtered && self.detail_scroll.take().is_none() {
-            self.layers.pop();
+        if !was_filtered
+            && self.detail_scroll.take().is_none()
+            && self.layers.pop().is_none()
+            && self.current == keys::HISTORY
+        {
+            self.current = self.history.subject.take().map_or(keys::HISTORY, |subject| subject.came_from);
         }
     }
 

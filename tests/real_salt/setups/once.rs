@@ -2,6 +2,7 @@
 
 mod access;
 mod odd_ids;
+mod over_time;
 mod peers;
 
 use std::io::{Read, Write};

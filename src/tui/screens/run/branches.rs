@@ -30,7 +30,14 @@ impl Branches for RunOutline<'_> {
     fn revision(&self) -> u64 {
         let pictures = (self.matrix.revision(), self.map.borrow().revision());
         let shape = (self.grouping, self.filter, self.view.width, self.view.reveal);
-        revision_of((self.news, self.studies_revision(), pictures, shape))
+        let dated = self.view.session.history.past.revision;
+        revision_of((
+            self.news,
+            self.studies_revision(),
+            dated * u64::from(self.grouping == crate::tui::grouping::Grouping::Cause),
+            pictures,
+            shape,
+        ))
     }
 
     fn root_count(&self) -> Option<usize> {
@@ -73,7 +80,7 @@ impl Branches for RunOutline<'_> {
             RunRow::Finding(index) => {
                 listed(&mut self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions))
             }
-            RunRow::MapRow(_) | RunRow::Text(..) => Vec::new(),
+            RunRow::MapRow(_) | RunRow::Suspect(_) | RunRow::Text(..) => Vec::new(),
         }
     }
 
@@ -82,7 +89,7 @@ impl Branches for RunOutline<'_> {
             (self.search.as_deref().is_some_and(|(_, hides)| !hides), self.run.tally().total() <= FEW_MINIONS);
         let by_plan = self.grouping == Grouping::Plan;
         Fold::open_if(match node {
-            RunRow::Text(..) | RunRow::MapRow(_) => return Fold::Leaf,
+            RunRow::Text(..) | RunRow::Suspect(_) | RunRow::MapRow(_) => return Fold::Leaf,
             RunRow::Minion(run, minion) => {
                 let run = self.run_of(*run);
                 if run.results.reply(minion).is_none() || self.is_busy(minion) {

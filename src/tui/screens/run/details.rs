@@ -129,7 +129,12 @@ impl<'a> RunOutline<'a> {
                 }
                 paras
             }
-            RunRow::States(..) | RunRow::Members(_) | RunRow::CauseMembers(_) | RunRow::Since | RunRow::Text(..) => {
+            RunRow::States(..)
+            | RunRow::Members(_)
+            | RunRow::CauseMembers(_)
+            | RunRow::Suspect(_)
+            | RunRow::Since
+            | RunRow::Text(..) => {
                 return None;
             }
         })

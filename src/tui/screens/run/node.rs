@@ -29,6 +29,8 @@ pub enum RunRow {
     Cause(u64),
     /// The minions of a cause.
     CauseMembers(u64),
+    /// The likeliest suspect of a cause.
+    Suspect(u64),
     /// The minions that did not change as they were previewed.
     PreviewDrift,
     /// What changed since earlier runs, and one finding of that.

@@ -48,6 +48,11 @@ impl RunOutline<'_> {
             RunRow::Phase(phase) => self.phase_row(*phase, width),
             RunRow::Plan(key) => self.plan_row(self.run.results.plan(*key)?, width)?,
             RunRow::Members(key) => self.members_row(node, &self.run.results.plan(*key)?.minions, width),
+            RunRow::Suspect(key) => crate::tui::onset_paras::suspect_line(
+                self.first_suspect(*key)?,
+                self.view.engine().now(),
+                self.view.masker(),
+            ),
             RunRow::CauseMembers(key) => self.members_row(node, &self.run.results.cause(*key)?.minions, width),
             RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
             RunRow::Difference(key) => self.matrix.line(self.matrix.difference(*key)?),

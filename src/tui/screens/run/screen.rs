@@ -16,6 +16,7 @@ use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::{Action, Keymap};
+use crate::tui::onset_paras::revision_of_suspect;
 use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Rest, Viewport};
 use crate::tui::tree::{Move, Tree, revision_of};
@@ -243,8 +244,25 @@ impl Outline for RunOutline<'_> {
             run: Some(in_step.unwrap_or(self.run.id)),
             source: self.source_of(path).map(PageLink::Page),
             blames_file_server: cause.is_some_and(|cause| self.clues(cause).suspect.is_some()),
-            link: None,
+            link: match path.first() {
+                Some(RunRow::Suspect(key)) => {
+                    self.first_suspect(*key).and_then(revision_of_suspect).map(PageLink::Commit)
+                }
+                _ => None,
+            },
         }
+    }
+
+    fn states(&self, path: &[&RunRow]) -> Vec<String> {
+        let results = &self.run.results;
+        let of_row = |row: &&RunRow| match row {
+            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
+                Some(vec![results.states(minion).nth(*index)?.id.to_owned()])
+            }
+            RunRow::Cause(key) => Some(results.cause(*key)?.states.iter().map(str::to_owned).collect()),
+            _ => None,
+        };
+        path.iter().find_map(of_row).unwrap_or_default()
     }
 
     fn detail(&self, path: &[&RunRow], width: usize, room: usize) -> Vec<Para> {

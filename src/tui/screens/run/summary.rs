@@ -25,6 +25,7 @@ impl RunOutline<'_> {
             Line::of(Role::Warning, format!("HELD: {why}. "))
                 .add(Role::Text, format!("{} still to send to.", self.run.tally().of(Phase::Queued)))
         }));
+        lines.extend(self.failing_elsewhere().filter(|_| self.grouping == Grouping::Cause));
         let is_roomy = self.view.height >= ROOMY_HEIGHT;
         let is_wanted = is_roomy || self.run.is_active() && self.grouping != Grouping::Cause;
         if is_wanted && self.run.tally().total() >= STRIP_FROM && self.grouping != Grouping::Map {
@@ -35,6 +36,16 @@ impl RunOutline<'_> {
             lines.extend(made.iter().cloned());
         }
         lines
+    }
+
+    /// A scheduled fleet has no one run, so a good run on screen must not read as a good fleet.
+    fn failing_elsewhere(&self) -> Option<Line> {
+        let status = self.view.session.history.past.status.as_ref()?;
+        let others = status
+            .with(crate::history::MinionVerdict::Failed)
+            .filter(|id| self.run.phase(id).is_none_or(|it| matches!(it, Phase::Done(done) if done.is_good())));
+        let count = Some(others.count()).filter(|count| *count > 0)?;
+        Some(Line::of(Role::Warning, format!("{} failing in other jobs: see the Overview", counted(count, "minion"))))
     }
 
     fn title_line(&self, width: usize) -> Line {
@@ -64,7 +75,7 @@ impl RunOutline<'_> {
             return line.right(Role::Muted, format!("{watch} ")).right(Role::Running, bar).right(Role::Text, pace);
         }
         // The job cache keeps no time of a return, so the end of a run that we did not see is not known.
-        let span = run.started.zip(run.ended).filter(|(start, end)| end >= start);
+        let span = run.started.zip(run.ended).filter(|(start, end)| end > start);
         let took = span.map(|(start, end)| format!(" in {}", words::stopwatch(elapsed(start, end))));
         let when = match (span, run.started) {
             (_, Some(start)) if !self.view.has_master() => start.strftime(", %Y-%m-%d %H:%M").to_string(),

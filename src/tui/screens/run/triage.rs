@@ -5,8 +5,10 @@ use super::outline::RunOutline;
 use crate::engine::Phase;
 use crate::engine::results::{Cause, CountedSet, Outcome, Status};
 use crate::engine::summaries::{FailureAge, StateTrend, Trend};
+use crate::export::onsets::{self, DatedOnset, RankedSuspect};
 use crate::export::words::counted;
 use crate::tui::canvas::{Line, Para};
+use crate::tui::onset_paras::onset_paras;
 use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
@@ -55,7 +57,16 @@ impl RunOutline<'_> {
                 .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
         }
         paras.extend(blocks(cause));
-        [self.indented_text(paras, CAUSE_INDENT), vec![RunRow::CauseMembers(cause.key)]].concat()
+        let suspect = Vec::from_iter(self.first_suspect(cause.key).map(|_| RunRow::Suspect(cause.key)));
+        [self.indented_text(paras, CAUSE_INDENT), suspect, vec![RunRow::CauseMembers(cause.key)]].concat()
+    }
+
+    fn onset(&self, key: u64) -> Option<&DatedOnset> {
+        self.view.session.history.past.onsets_of(self.run.id)?.get(&key)
+    }
+
+    pub(super) fn first_suspect(&self, key: u64) -> Option<RankedSuspect<'_>> {
+        onsets::ranked(self.onset(key)?).next()
     }
 
     fn who_has(&self, cause: &Cause) -> String {
@@ -84,6 +95,10 @@ impl RunOutline<'_> {
         } else {
             line
         };
+        // The history has every run, where the summaries have only those that a console saw.
+        if let Some(onset) = self.onset(cause.key).filter(|onset| onset.runs > 1) {
+            return line.right(Role::Muted, onsets::since(onset, self.view.engine().now()));
+        }
         match self.comparison().age(cause) {
             Some(FailureAge::New) => line.right(Role::Warning, "NEW"),
             Some(FailureAge::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
@@ -119,6 +134,8 @@ impl RunOutline<'_> {
             ));
         }
         paras.extend(blocks(cause).filter(|_| !is_beside_list));
+        let (now, masker) = (self.view.engine().now(), self.view.masker());
+        paras.extend(self.onset(cause.key).into_iter().flat_map(|onset| onset_paras(onset, now, masker)));
         paras.extend(self.roster(cause.key, &cause.minions, room));
         paras
     }

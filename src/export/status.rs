@@ -1,0 +1,212 @@
+//! The fleet as it stands, as JSON in the shape of a run's report, and as text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::onsets::{self, GapReport, OnsetReport, when};
+use super::words::{counted, folded};
+use crate::engine::results::{Cause, CountedSet};
+use crate::engine::summaries::{StateTrend, Trend, WHOLE_RUN};
+use crate::history::{FleetStatus, MinionCondition, MinionVerdict, Staleness};
+use crate::salt::MinionId;
+use crate::salt::secrets::Masker;
+use crate::salt::text::clean_line;
+use crate::tree::TreeSuspects;
+
+type StatusWithTrees = FleetStatus<TreeSuspects>;
+
+const ID_COLUMNS: usize = 160;
+const MOST_CAUSES: usize = 50;
+const MOST_LINES: usize = 12;
+const MOST_GAPS: usize = 3;
+
+pub fn word(condition: MinionVerdict) -> &'static str {
+    match condition {
+        MinionVerdict::Failed => "failing",
+        MinionVerdict::NoResponse => "silent",
+        MinionVerdict::Stale => "stale",
+        MinionVerdict::Drifting => "drifting",
+        MinionVerdict::Ok => "good",
+    }
+}
+
+/// Why a minion is silent or stale.
+pub fn note(minion: &MinionCondition, now: Timestamp) -> Option<String> {
+    if let Some(since) = minion.silent_since {
+        return Some(format!("no answer since the job of {}", when(since, now)));
+    }
+    Some(match minion.staleness? {
+        Staleness::NeverRan => "no state run in the history".to_owned(),
+        Staleness::LastRun(time) => format!("no state run since {}", when(time, now)),
+        Staleness::LastHighstate(time) => format!("no highstate since {}", when(time, now)),
+        Staleness::ScheduleStopped(time) => format!("its schedule last reported {}", when(time, now)),
+        Staleness::Unseen(time) => format!("what it ran after {} was not seen", when(time, now)),
+    })
+}
+
+/// The silent or stale minions, by their note, largest group first.
+pub fn by_note(status: &StatusWithTrees, condition: MinionVerdict) -> Vec<(String, Vec<&MinionId>)> {
+    let noted = |id| note(&status.minions[id], status.time).map(|note| (note, id));
+    largest_first(status.with(condition).filter_map(noted))
+}
+
+/// The drifting minions, by the id of each state that would change, largest group first.
+pub fn by_drift(status: &StatusWithTrees) -> Vec<(String, Vec<&MinionId>)> {
+    largest_first(status.minions.iter().flat_map(|(id, it)| it.drift.iter().map(move |state| (state.clone(), id))))
+}
+
+fn largest_first<'a>(pairs: impl Iterator<Item = (String, &'a MinionId)>) -> Vec<(String, Vec<&'a MinionId>)> {
+    let mut groups: BTreeMap<String, Vec<&MinionId>> = BTreeMap::new();
+    pairs.for_each(|(key, id)| groups.entry(key).or_default().push(id));
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
+    groups
+}
+
+/// The newest gaps, and how many more there are.
+pub fn gap_notes(gaps: &[std::ops::Range<Timestamp>], now: Timestamp) -> Vec<String> {
+    let mut notes: Vec<String> = gaps.iter().rev().take(MOST_GAPS).map(|gap| onsets::gap(gap, now)).collect();
+    let more = gaps.len() - notes.len();
+    notes.extend((more > 0).then(|| format!("the history has {}", counted(more, "earlier gap"))));
+    notes
+}
+
+pub fn state_ids(ids: &CountedSet) -> Vec<&str> {
+    ids.iter().filter(|id| *id != WHOLE_RUN).collect()
+}
+
+#[derive(Serialize)]
+struct StatusReport<'a> {
+    /// These three are null, as the status comes from many jobs.
+    jid: (),
+    function: (),
+    test: (),
+    minions: BTreeMap<&'a MinionId, StatusMinion<'a>>,
+    causes: Vec<StatusCause<'a>>,
+    habits: Vec<HabitReport<'a>>,
+    failing_by_hour: &'a [Option<usize>],
+    seen_since: Option<Timestamp>,
+    gaps: Vec<GapReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct StatusMinion<'a> {
+    status: MinionVerdict,
+    succeeded: u32,
+    failed: u32,
+    changed: u32,
+    changes: &'a [String],
+    last_run: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+struct StatusCause<'a> {
+    summary: &'a str,
+    minions: &'a BTreeSet<MinionId>,
+    states: Vec<&'a str>,
+    blocked: Vec<&'a str>,
+    detail: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<serde_json::Value>,
+    #[serde(flatten)]
+    onset: Option<OnsetReport<'a>>,
+}
+
+#[derive(Serialize)]
+struct HabitReport<'a> {
+    kind: &'static str,
+    state: &'a str,
+    minions: &'a [MinionId],
+    text: String,
+}
+
+/// The history holds only masked text. `masker` is for what comes from git.
+pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) -> impl Serialize + use<'a> {
+    let minion = |minion: &'a MinionCondition| StatusMinion {
+        status: minion.condition,
+        succeeded: minion.counts.succeeded,
+        failed: minion.counts.failed,
+        changed: minion.counts.changed,
+        changes: &minion.drift,
+        last_run: minion.last_run,
+        note: note(minion, status.time),
+    };
+    let cause = |cause: &'a Cause| StatusCause {
+        summary: &cause.summary,
+        minions: &cause.minions,
+        states: state_ids(&cause.states),
+        blocked: state_ids(&cause.blocked),
+        detail: &cause.detail,
+        location: cause.location.as_ref().map(|at| serde_json::json!({"file": at.file, "line": at.line})),
+        onset: status.onsets.get(&cause.key).map(|onset| OnsetReport::new(onset, masker)),
+    };
+    let habit = |habit: &'a StateTrend| HabitReport {
+        kind: match habit.change {
+            Trend::Slower { .. } => "slow",
+            Trend::AlwaysChanging => "always_changing",
+            _ => "flapping",
+        },
+        state: &habit.state,
+        minions: &habit.minions,
+        text: habit.to_string(),
+    };
+    StatusReport {
+        jid: (),
+        function: (),
+        test: (),
+        minions: status.minions.iter().map(|(id, it)| (id, minion(it))).collect(),
+        causes: status.causes.iter().map(cause).collect(),
+        habits: status.habits.iter().map(habit).collect(),
+        failing_by_hour: &status.trend,
+        seen_since: status.seen_since,
+        gaps: onsets::gap_reports(&status.gaps),
+        notes: [notes, &gap_notes(&status.gaps, status.time)].concat(),
+    }
+}
+
+pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> String {
+    let tally = MinionVerdict::ALL.map(|condition| (status.with(condition).count(), word(condition)));
+    let tally: Vec<_> = tally.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")).collect();
+    let mut lines = vec![format!("{}: {}", counted(status.minions.len(), "minion"), tally.join(", "))];
+    lines.extend(notes.iter().chain(&gap_notes(&status.gaps, status.time)).map(|note| format!("  Note: {note}")));
+    for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
+        lines.extend([String::new(), format!("Cause {}: {}", index + 1, cause.summary)]);
+        lines.push(format!("  {}: {}", counted(cause.minions.len(), "minion"), folded(&cause.minions, ID_COLUMNS)));
+        for (label, ids) in [("Failed", state_ids(&cause.states)), ("Blocks", state_ids(&cause.blocked))] {
+            let more =
+                if ids.len() > MOST_LINES { format!(" and {} more", ids.len() - MOST_LINES) } else { String::new() };
+            lines.extend(
+                (!ids.is_empty()).then(|| format!("  {label}: {}{more}", ids[..ids.len().min(MOST_LINES)].join(", "))),
+            );
+        }
+        if let Some(at) = &cause.location {
+            lines.push(format!("  In: {}{}", at.file, at.line.map(|line| format!(":{line}")).unwrap_or_default()));
+        }
+        let dated = status.onsets.get(&cause.key).map(|onset| onsets::sentences(onset, status.time));
+        lines.extend(dated.iter().flatten().map(|line| format!("  {}", masker.text(line))));
+    }
+    if status.causes.len() > MOST_CAUSES {
+        lines
+            .extend([String::new(), format!("{} more in --json", counted(status.causes.len() - MOST_CAUSES, "cause"))]);
+    }
+    let listed = |groups: Vec<(String, Vec<&MinionId>)>| -> Vec<String> {
+        groups.into_iter().map(|(what, ids)| format!("{}: {what}", folded(ids, ID_COLUMNS))).collect()
+    };
+    for (heading, items) in [
+        ("Silent", listed(by_note(status, MinionVerdict::NoResponse))),
+        ("Stale", listed(by_note(status, MinionVerdict::Stale))),
+        ("Would change", listed(by_drift(status))),
+        ("Over time", status.habits.iter().map(ToString::to_string).collect()),
+    ] {
+        lines.extend([String::new(), heading.to_owned()].into_iter().filter(|_| !items.is_empty()));
+        lines.extend(items.iter().take(MOST_LINES).map(|item| format!("  {item}")));
+        lines.extend((items.len() > MOST_LINES).then(|| format!("  {} more in --json", items.len() - MOST_LINES)));
+    }
+    lines.iter().map(|line| clean_line(line).trim_end().to_owned() + "\n").collect()
+}

@@ -1,0 +1,135 @@
+//! Opens the database, and runs transactions on it. Several processes may have it open at once.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::error::HistoryError;
+use super::sql::Statements;
+use super::tables::{Remembered, Tables};
+
+pub const FILE: &str = "history.sqlite";
+/// The letters `SLTD`.
+const APPLICATION_ID: i64 = 0x534c_5444;
+const VERSION: i64 = 1;
+/// Another process may be pruning a day's runs.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Checking takes about 3 ms for each megabyte, so a larger file is checked only once a day, before it is pruned.
+const CHECKED_ON_OPENING: u64 = 4 << 20;
+
+pub struct Database {
+    connection: Connection,
+    remembered: Remembered,
+    path: PathBuf,
+}
+
+impl Database {
+    /// Opens the history in a master's folder, and makes it if there is none. It writes nothing to a file that is
+    /// damaged, newer or not ours.
+    pub fn open(dir: &Path) -> Result<Self, HistoryError> {
+        let path = dir.join(FILE);
+        let unusable = |error: std::io::Error| HistoryError::Unusable { path: path.clone(), why: error.to_string() };
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unusable)?;
+        // SQLite gives its other files the mode of this one. An existing file is never opened here, because closing it
+        // would drop the locks that this process holds on it.
+        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(unusable(error)),
+            _ => {}
+        }
+        let connection = Connection::open(&path).map_err(|error| HistoryError::of(&path, &error))?;
+        let mut database = Self { connection, remembered: Remembered::default(), path: path.clone() };
+        database.outside_transaction(|sql| {
+            sql.set_prepared_statement_cache_capacity(100);
+            sql.busy_timeout(LONGEST_WAIT)
+        })?;
+        if database.is_new()? {
+            // SQLite does not wait for a lock while it changes to WAL.
+            let lock = File::open(dir).map_err(unusable)?;
+            lock.lock().map_err(unusable)?;
+            if database.is_new()? {
+                database.create()?;
+            }
+        } else if path.metadata().map_err(unusable)?.len() <= CHECKED_ON_OPENING {
+            database.check()?;
+        }
+        // A power cut can lose the last transactions and their coverage together, so they are collected again.
+        let settings = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000";
+        database.outside_transaction(|sql| sql.execute_batch(settings))?;
+        Ok(database)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn is_new(&mut self) -> Result<bool, HistoryError> {
+        let heading = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+        let (owner, version, tables): (i64, i64, i64) =
+            self.read(|tables| tables.sql.row(heading, [], |row| row.try_into()))?;
+        let path = self.path.clone();
+        match (owner, version, tables) {
+            (0, 0, 0) => Ok(true),
+            (APPLICATION_ID, VERSION, _) => Ok(false),
+            (APPLICATION_ID, version, _) if version > VERSION => Err(HistoryError::Newer { path, version }),
+            _ => Err(HistoryError::Damaged { path, why: "it is not a saltdeck history".to_owned() }),
+        }
+    }
+
+    fn create(&mut self) -> Result<(), HistoryError> {
+        self.outside_transaction(|sql| {
+            sql.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+        })?;
+        self.write(|tables| {
+            tables.sql.execute_batch(include_str!("schema.sql"))?;
+            tables.sql.pragma_update(None, "application_id", APPLICATION_ID)?;
+            tables.sql.pragma_update(None, "user_version", VERSION)
+        })
+    }
+
+    pub(super) fn check(&mut self) -> Result<(), HistoryError> {
+        match self.read(|tables| tables.sql.value::<String>("PRAGMA quick_check(1)", []))? {
+            Some(verdict) if verdict != "ok" => {
+                let why = verdict.lines().next_back().unwrap_or_default().to_owned();
+                Err(HistoryError::Damaged { path: self.path.clone(), why })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Sees the database as it was at one moment, and never waits for a writer.
+    pub(super) fn read<T>(&mut self, work: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T, HistoryError> {
+        self.transaction(TransactionBehavior::Deferred, work)
+    }
+
+    /// Stores all of the work or none of it.
+    pub(super) fn write<T>(&mut self, work: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T, HistoryError> {
+        self.transaction(TransactionBehavior::Immediate, work)
+    }
+
+    pub(super) fn outside_transaction<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, HistoryError> {
+        work(&self.connection).map_err(|error| HistoryError::of(&self.path, &error))
+    }
+
+    fn transaction<T>(
+        &mut self,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(Tables) -> rusqlite::Result<T>,
+    ) -> Result<T, HistoryError> {
+        let outcome = self.connection.transaction_with_behavior(behavior).and_then(|transaction| {
+            let done = work(Tables { sql: &transaction, remembered: &self.remembered })?;
+            transaction.commit().map(|()| done)
+        });
+        outcome.map_err(|error| {
+            // The ids of rows that were rolled back will be given out again.
+            self.remembered = Remembered::default();
+            HistoryError::of(&self.path, &error)
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Changes of grains and of pillar keys. Of a pillar value we keep only a digest under our private key.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use rusqlite::{OptionalExtension, Result, params};
+
+use super::database::Database;
+use super::error::HistoryError;
+use super::request::cut;
+use super::sql::{JsonColumn, Micros, Statements};
+use super::tables::Tables;
+use crate::salt::secrets::{MASK, Masker};
+use crate::salt::{Data, MinionId, Value};
+
+/// Keys are followed as deep as leaves no more than this many.
+const MOST_KEYS: usize = 1000;
+const DEEPEST: usize = 6;
+const LONGEST_TEXT: usize = 120;
+/// These change whenever the minion starts.
+const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
+/// A digest of this tells whether the private key is still the one that the other digests were made with.
+const KEY_CHECK: &str = "";
+
+pub type Digester<'a> = &'a dyn Fn(&[&[u8]]) -> [u8; 32];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FactKind {
+    Grain,
+    Pillar,
+}
+
+impl FactKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Grain => "grain",
+            Self::Pillar => "pillar",
+        }
+    }
+}
+
+/// A minion's grains or pillar, as the master cached them at `time`.
+pub struct FactSheet {
+    pub minion: MinionId,
+    pub kind: FactKind,
+    pub time: Timestamp,
+    pub facts: Data,
+}
+
+/// Each key's digest and, for a grain, its masked value.
+type KeyDigests = BTreeMap<String, (i64, Option<String>)>;
+
+impl Database {
+    pub fn record_facts(
+        &mut self,
+        sheets: &[FactSheet],
+        masker: &Masker,
+        digest: Digester,
+    ) -> Result<(), HistoryError> {
+        // A pillar that failed to render is empty, though no key of it has changed.
+        let mut whole = sheets.iter().filter(|sheet| sheet.facts.value().find("_errors").is_none());
+        self.write(|tables| whole.try_for_each(|sheet| record(tables, sheet, masker, digest)))
+    }
+}
+
+fn record(tables: Tables, sheet: &FactSheet, masker: &Masker, digest: Digester) -> Result<()> {
+    // With the minion and the key in it, a digest does not even show which values are equal.
+    let short = |key: &str, value: &[u8]| {
+        let whole = digest(&[sheet.minion.as_bytes(), key.as_bytes(), value]);
+        whole.first_chunk().map_or(0, |start| i64::from_be_bytes(*start))
+    };
+    let (sql, minion, kind) = (tables.sql, tables.add_minion(&sheet.minion)?, sheet.kind.name());
+    let (time, of_all) = (sheet.time.as_microsecond(), short("", sheet.facts.bytes()));
+    let last = "SELECT time, digest FROM facts WHERE minion = ? AND kind = ?";
+    let last: Option<(Micros, i64)> = sql.row(last, (minion, kind), |row| row.try_into()).optional()?;
+    if last.is_some_and(|last| last.0 > time || last == (time, of_all)) {
+        return Ok(());
+    }
+    sql.run("REPLACE INTO facts (minion, kind, time, digest) VALUES (?, ?, ?, ?)", (minion, kind, time, of_all))?;
+    if last.is_some_and(|(_, digest)| digest == of_all) {
+        return Ok(());
+    }
+    let mut now = KeyDigests::from([(KEY_CHECK.to_owned(), (short(KEY_CHECK, b""), None))]);
+    for (key, value) in leaves(sheet) {
+        let shown =
+            (sheet.kind == FactKind::Grain).then(|| match key.split(':').any(|part| masker.looks_secret(part)) {
+                true => MASK.to_owned(),
+                false => cut(&masker.value(value).value().text(), LONGEST_TEXT).into_owned(),
+            });
+        let digest = short(&key, sorted(value).bytes());
+        now.insert(cut(&masker.text(&key), LONGEST_TEXT).into_owned(), (digest, shown));
+    }
+    if let Some((earliest, _)) = last {
+        let before: KeyDigests =
+            sql.json("SELECT json FROM fact_keys WHERE minion = ? AND kind = ?", (minion, kind))?;
+        let is_comparable = before.get(KEY_CHECK) == now.get(KEY_CHECK);
+        for key in before.keys().chain(now.keys()).filter(|_| is_comparable).collect::<BTreeSet<_>>() {
+            let (old, new) = (before.get(key), now.get(key));
+            let change = match (old, new) {
+                (Some(old), Some(new)) if old.0 == new.0 => continue,
+                (None, _) => "added",
+                (_, None) => "removed",
+                _ => "changed",
+            };
+            let [old, new] = [old, new].map(|entry| entry.and_then(|(_, shown)| shown.as_deref()));
+            sql.run(
+                "REPLACE INTO fact_changes (minion, time, kind, key, earliest, change, old_value, new_value)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                params![minion, time, kind, key, earliest, change, old, new],
+            )?;
+        }
+    }
+    sql.run("REPLACE INTO fact_keys (minion, kind, json) VALUES (?, ?, ?)", (minion, kind, JsonColumn(now))).map(drop)
+}
+
+/// Each key as a target names it, such as `app:workers`.
+fn leaves(sheet: &FactSheet) -> Vec<(String, Value<'_>)> {
+    let top = sheet.facts.value().entries().map(|(key, value)| (key.text().into_owned(), value));
+    let is_passing = |key: &str| sheet.kind == FactKind::Grain && PASSING_GRAINS.contains(&key);
+    let mut keys: Vec<_> = top.filter(|(key, _)| key != KEY_CHECK && !is_passing(key)).take(MOST_KEYS).collect();
+    for _ in 1..DEEPEST {
+        if keys.iter().map(|(_, value)| value.entries().len().max(1)).sum::<usize>() > MOST_KEYS {
+            break;
+        }
+        for (path, value) in std::mem::take(&mut keys) {
+            match value.entries().len() {
+                0 => keys.push((path, value)),
+                _ => keys.extend(value.entries().map(|(key, inner)| (format!("{path}:{}", key.text()), inner))),
+            }
+        }
+    }
+    keys
+}
+
+/// The order of a map's keys is no change.
+fn sorted(value: Value) -> Data {
+    if value.is_map() {
+        let entries: BTreeMap<_, _> = value.entries().map(|(key, inner)| (key.text(), sorted(inner))).collect();
+        Data::map(entries.iter().map(|(key, inner)| (key, inner.value())))
+    } else {
+        value.to_data()
+    }
+}

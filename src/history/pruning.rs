@@ -1,0 +1,116 @@
+//! Keeps the history within its age and its size. What pruned runs added up to stays, so no failure is forgotten.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::Result;
+
+use super::database::Database;
+use super::error::HistoryError;
+use super::model::RowId;
+use super::runs;
+use super::sql::{DAY, JsonColumn, Micros, Statements, json_in, micros, timestamp};
+use super::standing::{ReferredRows, Standing};
+use super::tables::Tables;
+use crate::salt::Jid;
+
+/// Over the size cap, this share of the time that is kept goes at once.
+const PARTS: Micros = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Retention {
+    pub keep: Duration,
+    pub max_bytes: u64,
+}
+
+impl Database {
+    /// Prunes by age once a day, and by size whenever the history is too large. Otherwise it only reads.
+    pub fn prune(&mut self, retention: Retention, now: Timestamp) -> Result<(), HistoryError> {
+        let now = now.as_microsecond();
+        let last: Option<Micros> = self.read(|it| it.sql.value("SELECT time FROM marks WHERE name = 'pruned'", []))?;
+        if last.is_none_or(|last| (now - last).abs() >= DAY) {
+            self.check()?;
+            self.prune_before(now - micros(retention.keep), now)?;
+        }
+        while self.bytes()? > retention.max_bytes {
+            let oldest = "SELECT min((SELECT min(time) FROM runs WHERE minion = minions.id)) FROM minions";
+            let oldest: Option<Micros> = self.read(|tables| tables.sql.value(oldest, []))?;
+            let Some(oldest) = oldest.filter(|oldest| *oldest < now) else { break };
+            self.prune_before(oldest + (now - oldest) / PARTS + 1, now)?;
+        }
+        Ok(())
+    }
+
+    /// The size of the pages that are in use.
+    pub fn bytes(&mut self) -> Result<u64, HistoryError> {
+        let size = "SELECT (page_count - freelist_count) * page_size
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        Ok(self.read(|tables| tables.sql.value::<i64>(size, []))?.unwrap_or(0).unsigned_abs())
+    }
+
+    fn prune_before(&mut self, cutoff: Micros, now: Micros) -> Result<(), HistoryError> {
+        self.write(|tables| {
+            let sql = tables.sql;
+            let mut pruned = 0;
+            for minion in sql.column::<RowId>("SELECT id FROM minions", [])? {
+                pruned += prune_minion(tables, minion, cutoff)?;
+            }
+            sql.run("DELETE FROM coverage WHERE finish <= ?", [cutoff])?;
+            sql.run("UPDATE coverage SET start = ?1 WHERE start < ?1", [cutoff])?;
+            sql.run("DELETE FROM read_jobs WHERE jid < ?", [&*Jid::at(timestamp(now - DAY))])?;
+            sql.run("REPLACE INTO marks (name, time) VALUES ('pruned', ?)", [now])?;
+            if pruned > 0 {
+                let horizon = cutoff.max(runs::horizon(tables)?);
+                sql.run("REPLACE INTO marks (name, time) VALUES ('horizon', ?)", [horizon])?;
+                sql.run("DELETE FROM sightings WHERE day < ?", [cutoff / DAY])?;
+                drop_unused(tables)?;
+            }
+            // It frees one page for each row that it gives.
+            sql.rows("PRAGMA incremental_vacuum", [], |_| Ok(())).map(drop)
+        })
+    }
+}
+
+fn prune_minion(tables: Tables, minion: RowId, cutoff: Micros) -> Result<usize> {
+    let (sql, old) = (tables.sql, [minion, cutoff]);
+    sql.run("DELETE FROM fact_changes WHERE minion = ? AND time < ?", old)?;
+    // The first job that it missed says since when it has been silent.
+    sql.run(
+        "DELETE FROM awaited WHERE minion = ?1 AND time < ?2 AND time > (SELECT min(time) FROM awaited WHERE minion = ?1)",
+        old,
+    )?;
+    let baseline = JsonColumn(runs::replay(tables, minion, cutoff - 1)?);
+    let pruned = sql.run("DELETE FROM runs WHERE minion = ? AND time < ?", old)?;
+    if pruned > 0 {
+        sql.run("UPDATE baselines SET standing = ? WHERE minion = ?", (baseline, minion))?;
+    }
+    Ok(pruned)
+}
+
+fn drop_unused(Tables { sql, .. }: Tables) -> Result<()> {
+    let mut kept = ReferredRows::default();
+    let all = "SELECT standing FROM minions UNION ALL SELECT standing FROM baselines";
+    sql.rows(all, [], |row| json_in::<Standing>(row, 0).map(|standing| standing.add_referred_rows(&mut kept)))?;
+    let timed = "SELECT CAST(key AS INTEGER) FROM baselines, json_each(timings)";
+    kept.states.extend(sql.column::<RowId>(timed, [])?);
+    sql.run("DELETE FROM results WHERE NOT EXISTS (SELECT 1 FROM runs WHERE result = results.id)", [])?;
+    sql.run("DELETE FROM sightings WHERE result NOT IN (SELECT id FROM results)", [])?;
+    sql.run(
+        "DELETE FROM outcomes WHERE id NOT IN (SELECT value FROM json_each(?))
+         AND id NOT IN (SELECT value FROM results, json_each(results.outcomes))",
+        [JsonColumn(kept.outcomes)],
+    )?;
+    let used = "SELECT DISTINCT request, roster FROM runs";
+    for (request, roster) in sql.rows(used, [], |row| <(RowId, Option<RowId>)>::try_from(row))? {
+        kept.requests.push(request);
+        kept.rosters.extend(roster);
+    }
+    sql.run("DELETE FROM requests WHERE id NOT IN (SELECT value FROM json_each(?))", [JsonColumn(kept.requests)])?;
+    sql.run("DELETE FROM rosters WHERE id NOT IN (SELECT value FROM json_each(?))", [JsonColumn(kept.rosters)])?;
+    sql.run(
+        "DELETE FROM states WHERE id NOT IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT state FROM outcomes)
+         AND id NOT IN (SELECT value FROM rosters, json_each(rosters.states))",
+        [JsonColumn(kept.states)],
+    )
+    .map(drop)
+}

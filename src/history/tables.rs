@@ -1,0 +1,186 @@
+//! The rows that are stored once and referred to by id: requests, states, rosters, outcomes and results.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rusqlite::{Connection, Result, params};
+use serde::Serialize;
+
+use super::model::{FaultMark, Roster, RowId, StateName, StoredOutcome, StoredRequest};
+use super::sql::{JsonColumn, Statements, content_digest};
+use crate::salt::{Data, MAX_DEPTH};
+
+/// Roughly how many bytes of each kind of row stay in memory.
+const BYTES_REMEMBERED: usize = 4 << 20;
+
+/// These rows never change, so what was read once stays true.
+#[derive(Default)]
+pub struct Remembered {
+    requests: RowCache<StoredRequest>,
+    states: RowCache<StateName>,
+    rosters: RowCache<Roster>,
+    outcomes: RowCache<StoredOutcome>,
+    results: RowCache<Vec<RowId>>,
+    /// By a hash of its states before masking, which spares masking them in every run.
+    pub roster_ids: RefCell<HashMap<u64, RowId>>,
+}
+
+struct RowCache<T>(RefCell<(HashMap<RowId, Arc<T>>, usize)>);
+
+impl<T> Default for RowCache<T> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<T> RowCache<T> {
+    fn get(&self, id: RowId, size: fn(&T) -> usize, read: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        if let Some(known) = self.0.borrow().0.get(&id) {
+            return Ok(Arc::clone(known));
+        }
+        let row = Arc::new(read()?);
+        let (rows, bytes) = &mut *self.0.borrow_mut();
+        if *bytes > BYTES_REMEMBERED {
+            (*rows, *bytes) = Default::default();
+        }
+        *bytes += size(&row) + 200;
+        rows.insert(id, Arc::clone(&row));
+        Ok(row)
+    }
+}
+
+/// The database within one transaction.
+#[derive(Clone, Copy)]
+pub struct Tables<'a> {
+    pub sql: &'a Connection,
+    pub remembered: &'a Remembered,
+}
+
+impl Tables<'_> {
+    pub fn request(self, id: RowId) -> Result<Arc<StoredRequest>> {
+        let read = || self.sql.json("SELECT json FROM requests WHERE id = ?", [id]);
+        self.remembered.requests.get(id, |request| request.arguments.len(), read)
+    }
+
+    pub fn state(self, id: RowId) -> Result<Arc<StateName>> {
+        let read = || {
+            self.sql.row("SELECT sls, state, function, name FROM states WHERE id = ?", [id], |row| {
+                Ok(StateName { sls: row.get(0)?, id: row.get(1)?, function: row.get(2)?, name: row.get(3)? })
+            })
+        };
+        self.remembered.states.get(id, |state| state.id.len() + state.name.len(), read)
+    }
+
+    pub fn roster(self, id: RowId) -> Result<Arc<Roster>> {
+        let read = || {
+            let mut roster = Roster::default();
+            for state in self.sql.json::<Vec<RowId>>("SELECT states FROM rosters WHERE id = ?", [id])? {
+                roster.push(state, &*self.state(state)?);
+            }
+            Ok(roster)
+        };
+        self.remembered.rosters.get(id, |roster| roster.order.len() * 100, read)
+    }
+
+    pub fn outcome(self, id: RowId) -> Result<Arc<StoredOutcome>> {
+        let read = || {
+            self.sql.row(
+                "SELECT state, kind, scheme, fault, comment, changes FROM outcomes WHERE id = ?",
+                [id],
+                |row| {
+                    let changes = Data::from_msgpack(row.get::<_, Vec<u8>>(5)?.into(), MAX_DEPTH).unwrap_or_default();
+                    let fault = FaultMark { scheme: row.get(2)?, id: row.get(3)? };
+                    Ok(StoredOutcome { state: row.get(0)?, kind: row.get(1)?, fault, comment: row.get(4)?, changes })
+                },
+            )
+        };
+        self.remembered.outcomes.get(id, |outcome| outcome.comment.len() + outcome.changes.bytes().len(), read)
+    }
+
+    /// The outcomes of a result, in the order in which their states ran.
+    pub fn result(self, id: Option<RowId>) -> Result<Vec<(RowId, Arc<StoredOutcome>)>> {
+        let Some(id) = id else { return Ok(Vec::new()) };
+        let read = || self.sql.json("SELECT outcomes FROM results WHERE id = ?", [id]);
+        let outcomes = self.remembered.results.get(id, |outcomes| outcomes.len() * 8, read)?;
+        outcomes.iter().map(|&id| Ok((id, self.outcome(id)?))).collect()
+    }
+
+    pub fn find_minion(self, name: &str) -> Result<Option<RowId>> {
+        self.sql.value("SELECT id FROM minions WHERE name = ?", [name])
+    }
+
+    pub fn add_minion(self, name: &str) -> Result<RowId> {
+        if let Some(id) = self.find_minion(name)? {
+            return Ok(id);
+        }
+        self.sql.run("INSERT INTO minions (name) VALUES (?)", [name])?;
+        let id = self.sql.last_insert_rowid();
+        self.sql.run("INSERT INTO baselines (minion) VALUES (?)", [id])?;
+        Ok(id)
+    }
+
+    pub fn add_commit(self, hash: &str) -> Result<RowId> {
+        if let Some(id) = self.sql.value("SELECT id FROM commits WHERE hash = ?", [hash])? {
+            return Ok(id);
+        }
+        self.sql.run("INSERT INTO commits (hash) VALUES (?)", [hash])?;
+        Ok(self.sql.last_insert_rowid())
+    }
+
+    pub fn add_request(self, request: &StoredRequest) -> Result<RowId> {
+        self.add("SELECT id FROM requests WHERE digest = ?", request, |digest| {
+            self.sql.run("INSERT INTO requests (digest, json) VALUES (?, ?)", (digest, JsonColumn(request)))
+        })
+    }
+
+    pub fn add_state(self, state: &StateName) -> Result<RowId> {
+        self.add("SELECT id FROM states WHERE digest = ?", state, |digest| {
+            self.sql.run(
+                "INSERT INTO states (digest, sls, state, function, name) VALUES (?, ?, ?, ?, ?)",
+                (digest, &state.sls, &state.id, &state.function, &state.name),
+            )
+        })
+    }
+
+    pub fn add_roster(self, states: &[RowId]) -> Result<RowId> {
+        self.add("SELECT id FROM rosters WHERE digest = ?", &states, |digest| {
+            self.sql.run("INSERT INTO rosters (digest, states) VALUES (?, ?)", (digest, JsonColumn(states)))
+        })
+    }
+
+    pub fn add_outcome(self, outcome: &StoredOutcome) -> Result<RowId> {
+        let StoredOutcome { state, kind, fault, comment, changes } = outcome;
+        self.add("SELECT id FROM outcomes WHERE digest = ?", outcome, |digest| {
+            self.sql.run(
+                "INSERT INTO outcomes (digest, state, kind, scheme, fault, comment, changes)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![digest, state, kind, fault.scheme, fault.id, comment, changes.bytes()],
+            )
+        })
+    }
+
+    /// None for a run in which nothing changed or failed.
+    pub fn add_result(self, outcomes: &[StoredOutcome]) -> Result<Option<RowId>> {
+        if outcomes.is_empty() {
+            return Ok(None);
+        }
+        let ids = outcomes.iter().map(|outcome| self.add_outcome(outcome)).collect::<Result<Vec<_>>>()?;
+        let insert =
+            |digest| self.sql.run("INSERT INTO results (digest, outcomes) VALUES (?, ?)", (digest, JsonColumn(&ids)));
+        self.add("SELECT id FROM results WHERE digest = ?", &ids, insert).map(Some)
+    }
+
+    fn add(
+        self,
+        find: &'static str,
+        content: &impl Serialize,
+        insert: impl FnOnce(i64) -> Result<usize>,
+    ) -> Result<RowId> {
+        let digest = content_digest(content);
+        match self.sql.value(find, [digest])? {
+            Some(id) => Ok(id),
+            None => insert(digest).map(|_| self.sql.last_insert_rowid()),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One master with its history. All work on the database is done on another thread, one piece at a time.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::task::spawn_blocking;
+
+use crate::history::{Database, FactKind, FactSheet, HistoryError, Intake, Retention};
+use crate::master::{Error, Master};
+use crate::salt::{Data, JobRecord, MinionId};
+use crate::session::context::Context;
+use crate::session::pillar_secrets::PillarSecrets;
+use crate::store::{DigestKey, StoreError};
+use crate::tree::Trees;
+
+const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(1);
+/// A pillar can be large, so only this many are held at once.
+const PILLARS_PER_READ: usize = 64;
+
+/// An empty file, which is quicker to look for than the database is to open.
+pub(super) const COLLECTED: &str = "collected";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CollectError {
+    #[error(transparent)]
+    History(#[from] HistoryError),
+    #[error(transparent)]
+    Master(#[from] Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the history has been closed")]
+    Closed,
+}
+
+impl CollectError {
+    /// Whether trying again later is of no use.
+    pub fn is_lasting(&self) -> bool {
+        match self {
+            Self::History(error) => error.is_lasting(),
+            Self::Store(error) => !matches!(error, StoreError::Io { .. }),
+            Self::Master(_) => false,
+            Self::Closed => true,
+        }
+    }
+}
+
+enum DatabaseSlot {
+    Unopened,
+    Open(Box<Database>),
+    Closed,
+}
+
+pub struct ArchivePause {
+    _slot: Option<OwnedMutexGuard<DatabaseSlot>>,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Archive {
+    pub(super) master: Master,
+    pub(super) context: Arc<Context>,
+    pub(super) secrets: Arc<PillarSecrets>,
+    pub(super) trees: Trees,
+    /// Our files about this master.
+    pub(super) dir: PathBuf,
+    database: Arc<Mutex<DatabaseSlot>>,
+}
+
+impl Archive {
+    /// Opens nothing yet.
+    pub fn new(master: Master, context: Arc<Context>, dir: PathBuf) -> Self {
+        Self {
+            secrets: Arc::new(PillarSecrets::new(master.clone(), context.masker.clone())),
+            trees: Trees::of(master.info().config.value()),
+            database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
+            master,
+            context,
+            dir,
+        }
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.dir.join(crate::history::FILE)
+    }
+
+    /// Waits a moment for the piece of work that is under way. One that is cut off is undone, and collected again.
+    pub async fn close(&self) {
+        let close = async {
+            let mut slot = Arc::clone(&self.database).lock_owned().await;
+            let _ = spawn_blocking(move || *slot = DatabaseSlot::Closed).await;
+        };
+        let _ = tokio::time::timeout(LONGEST_WAIT, close).await;
+    }
+
+    /// Waits for the piece of work that is under way, and holds back the next until the result is dropped.
+    pub async fn pause(&self) -> ArchivePause {
+        ArchivePause {
+            _slot: tokio::time::timeout(5 * LONGEST_WAIT, Arc::clone(&self.database).lock_owned()).await.ok(),
+        }
+    }
+
+    /// Whether `collect` has ever been run for this master.
+    pub fn is_collected(&self) -> bool {
+        self.dir.join(COLLECTED).exists()
+    }
+
+    pub(super) async fn with_database<T: Send + 'static, E: Into<CollectError>>(
+        &self,
+        work: impl FnOnce(&mut Database) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, CollectError> {
+        let (mut slot, dir) = (Arc::clone(&self.database).lock_owned().await, self.dir.clone());
+        let done = spawn_blocking(move || {
+            if matches!(*slot, DatabaseSlot::Unopened) {
+                *slot = DatabaseSlot::Open(Box::new(Database::open(&dir)?));
+            }
+            match &mut *slot {
+                DatabaseSlot::Open(database) => work(database).map_err(Into::into),
+                _ => Err(CollectError::Closed),
+            }
+        });
+        done.await.unwrap_or(Err(CollectError::Closed))
+    }
+
+    /// Tells how many returns were new. The masker must know the secrets of their minions.
+    pub(super) async fn record(&self, records: Vec<JobRecord>) -> Result<usize, CollectError> {
+        let Self { master, context, trees, .. } = self.clone();
+        self.with_database(move |database| {
+            let timelines = RefCell::new(HashMap::new());
+            let commit_at = |saltenv: &str, time: Timestamp| {
+                let mut timelines = timelines.borrow_mut();
+                let timeline = timelines.entry(saltenv.to_owned()).or_insert_with(|| trees.timeline(saltenv).ok());
+                timeline.as_ref()?.commit_at(time).map(str::to_owned)
+            };
+            let intake = Intake {
+                masker: &context.masker,
+                commit_at: &commit_at,
+                now: Timestamp::now(),
+                keep: context.config.history.keep,
+                timeout: master.info().timeout,
+                gather_timeout: master.info().gather_job_timeout,
+            };
+            database.record(&records, intake)
+        })
+        .await
+    }
+
+    /// Notes how the grains and pillar that the master has cached differ from those that we saw last.
+    pub(super) async fn record_facts(&self, minions: &[MinionId]) -> Result<(), CollectError> {
+        let is_remote = !self.master.info().config.value().is_map();
+        for minions in minions.chunks(if is_remote { usize::MAX } else { PILLARS_PER_READ }) {
+            // A user who may read jobs and not grains still gets a history.
+            let Ok(cached) = self.master.cached_minions(minions).await else { return Ok(()) };
+            let first = |pillars: &[Data]| pillars.first().cloned();
+            let mut pillars: HashMap<_, _> =
+                self.master.cached_pillars(minions, first).await.unwrap_or_default().into_iter().collect();
+            let mut sheets = Vec::new();
+            for minion in cached {
+                let time = minion.cached_at.unwrap_or_else(Timestamp::now);
+                let grains = minion.grains.map(|grains| (FactKind::Grain, grains.all().to_data()));
+                let pillar = pillars.remove(&minion.id).flatten().map(|pillar| (FactKind::Pillar, pillar));
+                let sheet = |(kind, facts)| FactSheet { minion: minion.id.clone(), kind, time, facts };
+                sheets.extend(grains.into_iter().chain(pillar).map(sheet));
+            }
+            let (dir, masker) = (self.dir.clone(), self.context.masker.clone());
+            self.with_database(move |database| {
+                let key = DigestKey::load_or_create(&dir)?;
+                // A grain can repeat a secret of the pillar.
+                for sheet in sheets.iter().filter(|sheet| sheet.kind == FactKind::Pillar) {
+                    masker.learn(masker.secrets_in_pillar(sheet.facts.value()));
+                }
+                Ok::<_, CollectError>(database.record_facts(&sheets, &masker, &|parts| key.digest(parts))?)
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn prune(&self) -> Result<(), CollectError> {
+        let settings = &self.context.config.history;
+        let retention = Retention { keep: settings.keep, max_bytes: settings.max_bytes };
+        self.with_database(move |database| database.prune(retention, Timestamp::now())).await
+    }
+}

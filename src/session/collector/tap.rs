@@ -1,0 +1,96 @@
+//! Hands the bus's events to the collector, without ever holding up whoever reads the bus.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+use crate::master::BusItem;
+use crate::salt::Event;
+
+/// Events beyond this are dropped, and their jobs are read from the job cache later.
+const BACKLOG_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Default)]
+pub(super) struct Backlog {
+    pub events: Vec<Event>,
+    bytes: usize,
+    pub is_open: bool,
+    /// Some event since the last look is missing.
+    pub has_gap: bool,
+}
+
+/// Cheap to clone.
+#[derive(Debug, Clone, Default)]
+pub struct Tap(Arc<TapParts>);
+
+#[derive(Debug, Default)]
+struct TapParts {
+    backlog: Mutex<Backlog>,
+    filled: Notify,
+    emptied: Notify,
+}
+
+fn matters(tag: &str) -> bool {
+    let mut parts = tag.split('/');
+    matches!(
+        std::array::from_fn(|_| parts.next().unwrap_or_default()),
+        ["salt", "job", _, "new" | "ret"]
+            | ["salt", "run" | "wheel", _, "ret"]
+            | ["salt", "minion", _, "start"]
+            | ["minion", "refresh", _, _]
+    )
+}
+
+impl Tap {
+    pub fn offer(&self, items: &[BusItem]) {
+        let mut backlog = self.backlog();
+        let before = (backlog.events.len(), backlog.has_gap);
+        for item in items {
+            match item {
+                BusItem::Event(event) if !matters(&event.tag()) => {}
+                BusItem::Event(event) if backlog.bytes < BACKLOG_BYTES => {
+                    backlog.bytes += event.size() + size_of::<Event>();
+                    backlog.events.push(event.detached());
+                }
+                BusItem::Event(_) => backlog.has_gap = true,
+                BusItem::Dropped { tag, .. } => backlog.has_gap |= tag.as_deref().is_none_or(matters),
+            }
+        }
+        if before != (backlog.events.len(), backlog.has_gap) {
+            self.0.filled.notify_one();
+        }
+    }
+
+    /// Tells whether the bus is being read.
+    pub fn set_open(&self, is_open: bool) {
+        let mut backlog = self.backlog();
+        if std::mem::replace(&mut backlog.is_open, is_open) != is_open {
+            backlog.has_gap = true;
+            self.0.filled.notify_one();
+        }
+    }
+
+    /// Everything that has arrived until the time that it gives.
+    pub(super) fn take(&self) -> (Backlog, Timestamp) {
+        let mut backlog = self.backlog();
+        let empty = Backlog { is_open: backlog.is_open, ..Backlog::default() };
+        self.0.emptied.notify_one();
+        (std::mem::replace(&mut backlog, empty), Timestamp::now())
+    }
+
+    pub(super) async fn filled(&self) {
+        self.0.filled.notified().await;
+    }
+
+    /// For a reader that would rather let the master hold the events for a while than lose them.
+    pub(super) async fn has_room(&self) {
+        while self.backlog().bytes >= BACKLOG_BYTES / 2 {
+            self.0.emptied.notified().await;
+        }
+    }
+
+    fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.0.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,73 @@
+//! The keys that open the history, and those that act on a row of the Overview.
+
+use crate::history::FleetStatus;
+use crate::salt::{Call, MinionId};
+use crate::session::{Command, PastRequest, View};
+use crate::tui::app::{ActionResult, App};
+use crate::tui::dialogs::Dialog;
+use crate::tui::dialogs::pending_action::Chosen;
+use crate::tui::dialogs::states::StatesDialog;
+use crate::tui::keys::{self, Action};
+use crate::tui::screens::history::{HistoryScreen, HistorySubject};
+
+impl App {
+    /// Of the minions and states of the row under the cursor.
+    pub(super) fn show_history(&mut self, view: &View) -> ActionResult {
+        let (minions, states) = (self.screens.focus(view).minions, self.screens.focused_states(view));
+        if minions.is_empty() && states.is_empty() {
+            return Err("This row names no minion or state.".to_owned());
+        }
+        let came_from = self.screens.current;
+        self.show(view, keys::HISTORY);
+        self.screens.history = HistoryScreen::about(HistorySubject { minions, states, came_from });
+        Ok(())
+    }
+
+    /// Keeps the session's search equal to what the History screen asks for.
+    pub(in crate::tui) fn ask_history(&mut self, view: &View) {
+        let is_shown = self.screens.current == keys::HISTORY;
+        if let Some(query) = self.screens.history.next_query(is_shown, &view.engine.fleet, view.engine.now()) {
+            self.outbox.push(Command::Past(PastRequest::Entries(query)));
+        }
+    }
+
+    /// Previews, applies or retries the run in which the row's states failed or drifted. Where there is no one such run
+    /// that we can rebuild, the operator names the states.
+    pub(super) fn repair(&mut self, view: &View, action: Action) -> ActionResult {
+        super::sending::needs_master(view)?;
+        let (minions, states) = (self.screens.focus(view).minions, self.screens.focused_states(view));
+        if minions.is_empty() {
+            return Err("This row names no minion.".to_owned());
+        }
+        let found = view.history.past.status.as_ref().and_then(|status| common_repair(status, &minions, &states));
+        let chosen = Chosen::listed(minions);
+        match found {
+            Some((call, was_preview)) => {
+                let is_preview = action == Action::Preview || action == Action::Retry && was_preview;
+                self.confirm_launch(view, if is_preview { call.previewing() } else { call }, &chosen).map(drop)
+            }
+            None => {
+                let (preview, mut form) = (action == Action::Preview, self.drafts.states_form.clone());
+                form.focus = 0;
+                self.dialog = Some(Dialog::States(StatesDialog { preview, chosen, form, refused: false }));
+                self.suggest(view);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// The one call behind the troubles of all the row's minions, and whether any of them only previewed it.
+fn common_repair<Tree>(status: &FleetStatus<Tree>, minions: &[MinionId], states: &[String]) -> Option<(Call, bool)> {
+    let mut repairs = Vec::new();
+    for minion in minions {
+        let before = repairs.len();
+        repairs.extend(status.minions.get(minion)?.repairs.iter().filter(|it| states.contains(&it.state)));
+        if repairs.len() == before {
+            return None;
+        }
+    }
+    let call = repairs.first()?.call.as_ref()?;
+    let is_common = repairs.iter().all(|repair| repair.call.as_ref() == Some(call));
+    is_common.then(|| (Call::clone(call), repairs.iter().any(|repair| repair.is_preview)))
+}

@@ -1,0 +1,382 @@
+//! The Overview's rows: the causes with their suspects, then the silent, stale and drifting, and what changed lately.
+
+use std::cell::OnceCell;
+
+use super::pictures::{bars_line, look_of, tally_line};
+use crate::engine::results::Cause;
+use crate::export::entries::{EntryGroup, changes_by_state};
+use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
+use crate::export::status::{by_drift, by_note, state_ids};
+use crate::export::words::{counted, folded};
+use crate::history::MinionVerdict;
+use crate::salt::MinionId;
+use crate::session::collector::DatedStatus;
+use crate::session::{PageRequest, PastAnswers};
+use crate::tui::canvas::{Line, Para};
+use crate::tui::keys::Keymap;
+use crate::tui::onset_paras::{onset_paras, revision_of_suspect, suspect_line, suspect_paras};
+use crate::tui::pages::PageLink;
+use crate::tui::pane::{Bound, Focus, Outline, Viewport};
+use crate::tui::screens::history::{group_detail, group_focus, group_line, group_state};
+use crate::tui::theme::Role;
+use crate::tui::tree::{Branches, Fold, Tree, revision_of};
+
+const MOST_LATELY: usize = 20;
+/// The rows under a cause line up with its summary.
+const INDENT: &str = "       ";
+/// A taller window has room for more than the likeliest suspect.
+const ROOMY_FROM: usize = 36;
+
+#[derive(Default)]
+pub struct OverviewScreen {
+    pub filter: String,
+    tree: Tree<OverviewRow>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum OverviewSection {
+    Silent,
+    Stale,
+    Drifting,
+    Habits,
+    Lately,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum OverviewRow {
+    Cause(u64),
+    /// Its minions, and the file with the fault.
+    Whereabouts(u64),
+    Suspect(u64, usize),
+    Section(OverviewSection),
+    Item(OverviewSection, usize),
+}
+
+/// A row of any section but the last.
+struct OverviewItem<'a> {
+    text: String,
+    minions: Vec<&'a MinionId>,
+    state: Option<String>,
+}
+
+impl OverviewScreen {
+    pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, OverviewOutline<'a>> {
+        let (past, filter) = (&view.session.history.past, &self.filter);
+        let outline = OverviewOutline { view, past, filter, items: Default::default(), lately: OnceCell::new() };
+        Bound { tree: &mut self.tree, outline }
+    }
+}
+
+pub struct OverviewOutline<'a> {
+    view: Viewport<'a>,
+    past: &'a PastAnswers,
+    filter: &'a str,
+    items: [OnceCell<Vec<OverviewItem<'a>>>; 4],
+    lately: OnceCell<Vec<EntryGroup<'a>>>,
+}
+
+impl<'a> OverviewOutline<'a> {
+    fn status(&self) -> Option<&'a DatedStatus> {
+        self.past.status.as_ref()
+    }
+
+    fn cause(&self, key: u64) -> Option<(&'a Cause, Option<&'a DatedOnset>)> {
+        let status = self.status()?;
+        Some((status.causes.iter().find(|cause| cause.key == key)?, status.onsets.get(&key)))
+    }
+
+    fn suspect(&self, key: u64, rank: usize) -> Option<RankedSuspect<'a>> {
+        onsets::ranked(self.cause(key)?.1?).nth(rank)
+    }
+
+    fn shows<'t>(&self, texts: impl IntoIterator<Item = &'t str>) -> bool {
+        let (needle, wanted) = self.filter.strip_prefix('!').map_or((self.filter, true), |needle| (needle, false));
+        let needle = needle.to_lowercase();
+        needle.is_empty() || texts.into_iter().any(|text| text.to_lowercase().contains(&needle)) == wanted
+    }
+
+    fn items(&self, section: OverviewSection) -> &[OverviewItem<'a>] {
+        let (Some(status), Some(cell)) = (self.status(), self.items.get(section as usize)) else { return &[] };
+        cell.get_or_init(|| {
+            let noted = |(text, minions)| OverviewItem { text, minions, state: None };
+            let drifting = |(id, minions): (String, _)| OverviewItem { text: id.clone(), minions, state: Some(id) };
+            let mut items: Vec<OverviewItem> = match section {
+                OverviewSection::Silent => by_note(status, MinionVerdict::NoResponse).into_iter().map(noted).collect(),
+                OverviewSection::Stale => by_note(status, MinionVerdict::Stale).into_iter().map(noted).collect(),
+                OverviewSection::Drifting => by_drift(status).into_iter().map(drifting).collect(),
+                _ => (status.habits.iter())
+                    .map(|it| OverviewItem {
+                        text: it.to_string(),
+                        minions: it.minions.iter().collect(),
+                        state: Some(it.state.clone()),
+                    })
+                    .collect(),
+            };
+            items.retain(|item| self.shows(item.minions.iter().map(|id| &***id).chain([item.text.as_str()])));
+            items
+        })
+    }
+
+    /// Without the states that change on every run, which would fill the list.
+    fn lately(&self) -> &[EntryGroup<'a>] {
+        self.lately.get_or_init(|| {
+            let habits = self.status().map_or(&[][..], |status| &status.habits);
+            let is_habit = |id: &str| {
+                habits.iter().any(|it| it.change == crate::engine::summaries::Trend::AlwaysChanging && it.state == id)
+            };
+            let mut groups = changes_by_state(&self.past.lately.entries);
+            groups.retain(|group| {
+                let what = group.what();
+                !is_habit(&group.newest.state.id)
+                    && self.shows(group.minions.iter().map(|id| &**id).chain([what.as_str()]))
+            });
+            groups.truncate(MOST_LATELY);
+            groups
+        })
+    }
+
+    fn count(&self, section: OverviewSection) -> usize {
+        if section == OverviewSection::Lately { self.lately().len() } else { self.items(section).len() }
+    }
+
+    fn minions_of(&self, section: OverviewSection) -> Vec<MinionId> {
+        let all = self.items(section).iter().flat_map(|item| item.minions.iter().copied());
+        all.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+    }
+
+    fn section_line(&self, section: OverviewSection, width: usize) -> Line {
+        let minions = self.minions_of(section);
+        let (condition, sign, name) = match section {
+            OverviewSection::Silent => (MinionVerdict::NoResponse, "?", "silent"),
+            OverviewSection::Stale => (MinionVerdict::Stale, "○", "stale"),
+            OverviewSection::Drifting => (MinionVerdict::Drifting, "~", "would change"),
+            OverviewSection::Habits => return Line::of(Role::Heading, "Over time"),
+            OverviewSection::Lately => return Line::of(Role::Heading, "Changed lately"),
+        };
+        Line::of(look_of(condition).0, format!("{sign} {:>3}  {name}  ", minions.len()))
+            .add(Role::Muted, folded(&minions, width.saturating_sub(name.len() + 9)))
+    }
+
+    fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
+        let states = state_ids(&cause.states).join(", ");
+        let heading = if states.is_empty() { "No state ran".to_owned() } else { states };
+        let mut paras = vec![(Role::Heading, heading), (Role::Failed, cause.summary.clone())];
+        let told = cause.detail.iter().filter(|line| **line != cause.summary);
+        paras.extend(told.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
+        paras.push((Role::Text, String::new()));
+        paras.extend(onset.into_iter().flat_map(|it| onset_paras(it, self.view.engine().now(), self.view.masker())));
+        let blocked = state_ids(&cause.blocked).join(", ");
+        paras.extend((!blocked.is_empty()).then(|| (Role::Warning, format!("Blocks {blocked}"))));
+        paras.push((Role::Muted, format!("\n{}", folded(&cause.minions, 2000))));
+        paras
+    }
+}
+
+impl Branches for OverviewOutline<'_> {
+    type Node = OverviewRow;
+
+    fn revision(&self) -> u64 {
+        revision_of((self.filter, self.past.revision, self.view.height))
+    }
+
+    fn children(&self, parent: Option<&OverviewRow>, _: usize) -> Vec<OverviewRow> {
+        use OverviewSection::{Drifting, Habits, Lately, Silent, Stale};
+        match parent {
+            None => {
+                let shows = |cause: &&Cause| {
+                    self.shows(
+                        cause.minions.iter().map(|id| &**id).chain(cause.states.iter()).chain([cause.summary.as_str()]),
+                    )
+                };
+                let causes = self.status().into_iter().flat_map(|status| &status.causes).filter(shows);
+                let sections = [Silent, Stale, Drifting, Habits, Lately].into_iter().filter(|it| self.count(*it) > 0);
+                causes.map(|cause| OverviewRow::Cause(cause.key)).chain(sections.map(OverviewRow::Section)).collect()
+            }
+            Some(&OverviewRow::Cause(key)) => {
+                let most = if self.view.height >= ROOMY_FROM { 3 } else { 1 };
+                let suspects = (0..most).filter(|rank| self.suspect(key, *rank).is_some());
+                [OverviewRow::Whereabouts(key)]
+                    .into_iter()
+                    .chain(suspects.map(|rank| OverviewRow::Suspect(key, rank)))
+                    .collect()
+            }
+            Some(&OverviewRow::Section(section)) => {
+                (0..self.count(section)).map(|at| OverviewRow::Item(section, at)).collect()
+            }
+            Some(_) => Vec::new(),
+        }
+    }
+
+    fn fold(&self, row: &OverviewRow) -> Fold {
+        match row {
+            OverviewRow::Cause(_) => Fold::Always,
+            OverviewRow::Section(section) => {
+                Fold::open_if(*section == OverviewSection::Lately || *section == OverviewSection::Habits)
+            }
+            _ => Fold::Leaf,
+        }
+    }
+
+    fn is_failure(&self, row: &OverviewRow) -> bool {
+        matches!(row, OverviewRow::Cause(_))
+    }
+}
+
+impl Outline for OverviewOutline<'_> {
+    fn summary(&self, width: usize) -> Vec<Line> {
+        let Some(status) = self.status() else { return vec![Line::default()] };
+        let title = Line::of(Role::Text, counted(status.minions.len(), "minion"));
+        let title = match (self.past.reading, status.seen_since) {
+            (Some((done, all)), _) => title.right(Role::Running, format!("reading job {done} of {all}…")),
+            (None, Some(since)) => title.right(Role::Muted, format!("seen since {} UTC", when(since, status.time))),
+            (None, None) => title,
+        };
+        let mut lines = vec![title, tally_line(status, width + 4), bars_line(status, width + 4)];
+        let warnings = [
+            self.past.problem.as_ref().map(|why| format!("Not current: {why}")),
+            status.gaps.last().map(|gap| format!("A gap: {}", onsets::gap(gap, status.time))),
+            (self.past.jobs_left > 0).then(|| {
+                format!("{} unread; `saltdeck collect` reads them", counted(self.past.jobs_left, "older job"))
+            }),
+        ];
+        lines.extend(warnings.into_iter().flatten().map(|warning| Line::of(Role::Warning, warning)));
+        lines
+    }
+
+    fn divider(&self, _: usize) -> Line {
+        let causes = self.status().map_or(0, |status| status.causes.len());
+        let filter = if self.filter.is_empty() { String::new() } else { format!("/ {}", self.filter) };
+        Line::of(Role::Heading, counted(causes, "cause")).right(Role::Key, filter)
+    }
+
+    fn line(&self, row: &OverviewRow, width: usize) -> Line {
+        let now = self.view.engine().now();
+        let line = match *row {
+            OverviewRow::Cause(key) => self.cause(key).map(|(cause, onset)| {
+                let since = onset.map(|onset| format!(" {}", onsets::since(onset, now))).unwrap_or_default();
+                let count = format!("✗ {:>3}  ", cause.minions.len());
+                Line::of(Role::Failed, count).add(Role::Heading, &cause.summary).right(Role::Muted, since)
+            }),
+            OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, _)| {
+                let place = cause.location.as_ref().map(|at| {
+                    let line = at.line.map(|line| format!(":{line}")).unwrap_or_default();
+                    format!("{}{line}", at.file.trim_start_matches("salt://"))
+                });
+                let place = place.unwrap_or_else(|| state_ids(&cause.states).join(", "));
+                Line::of(Role::Text, format!("{INDENT}{}  ", folded(&cause.minions, width / 2)))
+                    .path(Role::Muted, place)
+            }),
+            OverviewRow::Suspect(key, rank) => (self.suspect(key, rank))
+                .map(|suspect| Line::of(Role::Text, INDENT).then(suspect_line(suspect, now, self.view.masker()))),
+            OverviewRow::Section(section) => Some(self.section_line(section, width)),
+            OverviewRow::Item(OverviewSection::Lately, at) => self.lately().get(at).map(|group| group_line(group, now)),
+            OverviewRow::Item(OverviewSection::Habits, at) => self
+                .items(OverviewSection::Habits)
+                .get(at)
+                .map(|item| Line::of(Role::Warning, format!("  {}", item.text))),
+            OverviewRow::Item(section, at) => self.items(section).get(at).map(|item| {
+                let minions = folded(item.minions.iter().copied(), width / 3);
+                Line::of(Role::Text, format!("{INDENT}{minions}  ")).add(Role::Muted, &item.text)
+            }),
+        };
+        line.unwrap_or_default()
+    }
+
+    fn empty(&self, _: &Keymap) -> String {
+        match (self.status(), &self.past.problem, self.past.reading) {
+            _ if !self.view.has_master() => {
+                "A saved file has no history. Connect to a master to see its fleet.".to_owned()
+            }
+            (None, Some(why), _) => format!("There is no history: {why}\nThe other screens work without it."),
+            (None, None, Some((done, all))) => format!("Reading job {done} of {all} from the job cache…"),
+            (None, None, None) => "Reading the history…".to_owned(),
+            _ if !self.filter.is_empty() => "Nothing passes the filter.".to_owned(),
+            _ => "Nothing is failing, and nothing has changed in the last day.".to_owned(),
+        }
+    }
+
+    fn focus(&self, path: &[&OverviewRow]) -> Focus {
+        let focus = match path.first().map(|row| **row) {
+            Some(row @ (OverviewRow::Cause(key) | OverviewRow::Whereabouts(key) | OverviewRow::Suspect(key, _))) => {
+                self.cause(key).map(|(cause, onset)| Focus {
+                    minions: cause.minions.iter().cloned().collect(),
+                    link: match row {
+                        OverviewRow::Suspect(_, rank) => {
+                            self.suspect(key, rank).and_then(revision_of_suspect).map(PageLink::Commit)
+                        }
+                        _ => None,
+                    },
+                    source: source_of(cause, onset).map(PageLink::Page),
+                    ..Focus::default()
+                })
+            }
+            Some(OverviewRow::Section(section)) => {
+                Some(Focus { minions: self.minions_of(section), ..Focus::default() })
+            }
+            Some(OverviewRow::Item(OverviewSection::Lately, at)) => self.lately().get(at).map(group_focus),
+            Some(OverviewRow::Item(section, at)) => self
+                .items(section)
+                .get(at)
+                .map(|item| Focus { minions: item.minions.iter().copied().cloned().collect(), ..Focus::default() }),
+            None => None,
+        };
+        focus.unwrap_or_default()
+    }
+
+    fn states(&self, path: &[&OverviewRow]) -> Vec<String> {
+        let of_item = |item: &OverviewItem| item.state.clone();
+        match path.first().map(|row| **row) {
+            Some(OverviewRow::Cause(key) | OverviewRow::Whereabouts(key) | OverviewRow::Suspect(key, _)) => {
+                self.cause(key).iter().flat_map(|(cause, _)| cause.states.iter()).map(str::to_owned).collect()
+            }
+            Some(OverviewRow::Section(section)) => self.items(section).iter().filter_map(of_item).collect(),
+            Some(OverviewRow::Item(OverviewSection::Lately, at)) => {
+                Vec::from_iter(self.lately().get(at).map(group_state))
+            }
+            Some(OverviewRow::Item(section, at)) => Vec::from_iter(self.items(section).get(at).and_then(of_item)),
+            None => Vec::new(),
+        }
+    }
+
+    fn detail(&self, path: &[&OverviewRow], _: usize, _: usize) -> Vec<Para> {
+        let now = self.view.engine().now();
+        let listed = |item: &OverviewItem| {
+            [
+                (Role::Text, item.text.clone()),
+                (Role::Muted, format!("  {}", folded(item.minions.iter().copied(), 2000))),
+            ]
+        };
+        let paras = match path.first().map(|row| **row) {
+            Some(OverviewRow::Cause(key) | OverviewRow::Whereabouts(key)) => {
+                self.cause(key).map(|(cause, onset)| self.cause_detail(cause, onset))
+            }
+            Some(OverviewRow::Suspect(key, rank)) => self.suspect(key, rank).map(|suspect| {
+                let mut paras = suspect_paras(suspect, now, self.view.masker());
+                if let RankedSuspect::Tree(change) = suspect {
+                    paras.push((Role::Muted, format!("\n{}", change.files.join("\n"))));
+                }
+                paras
+            }),
+            Some(OverviewRow::Section(section)) => Some(self.items(section).iter().flat_map(listed).collect()),
+            Some(OverviewRow::Item(OverviewSection::Lately, at)) => {
+                self.lately().get(at).map(|group| group_detail(group, now))
+            }
+            Some(OverviewRow::Item(section, at)) => self.items(section).get(at).map(|item| listed(item).into()),
+            None => None,
+        };
+        paras.unwrap_or_default()
+    }
+}
+
+fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<PageRequest> {
+    let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
+    let sls = |name: String, saltenv| PageRequest::Sls { name, saltenv, minion: cause.minions.first().cloned() };
+    match (&cause.missing_source, &cause.location) {
+        (Some(url), _) => Some(PageRequest::MissingSource { url: url.clone(), saltenv }),
+        (_, Some(at)) => Some(match &at.sls {
+            Some(name) => sls(name.clone(), saltenv),
+            None => PageRequest::File { path: at.file.trim_start_matches("salt://").to_owned(), saltenv },
+        }),
+        _ => onset?.sls.clone().map(|name| sls(name, saltenv)),
+    }
+}

@@ -1,0 +1,63 @@
+use std::fs;
+
+use saltdeck::demo::{Demo, INSTANT, Options};
+use tempfile::TempDir;
+
+use super::commands::database;
+use crate::support::{Operator, Terminal, wait_until};
+
+/// The demo as a newcomer gets it, once its highstate has ended.
+fn lived_in() -> (Demo, Operator, TempDir) {
+    let dir = TempDir::new().unwrap();
+    let options = Options { minions: 40, speed: INSTANT, stragglers: false, oncall: false, ..Options::default() };
+    let demo = Demo::start(dir.path(), options).unwrap();
+    wait_until("the highstate has ended", || demo.is_idle());
+    let operator = Operator::on(demo.dir());
+    (demo, operator, dir)
+}
+
+#[test]
+fn the_overview_leads_from_a_cause_to_its_commit_its_history_and_a_preview() {
+    let (demo, operator, _dir) = lived_in();
+    operator.run(&["collect"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 80, 24);
+    console.sees("[0 Overview]").sees("failing, 24h").press("/tuning\r").sees("Tune nginx for each kernel");
+    console.press("jj\r").sees("Overview › Commit").sees("tuning/{{ grains['kernelrelease'] }}.conf");
+    console.press("\x1b").sees("failing, 24h").press("T").sees("[6 History]").sees("(nginx-tuning)");
+    console.press("\x1b").sees("[0 Overview]").press("p");
+    let previews = || Vec::from_iter(demo.publishes().into_iter().filter(|publish| publish.call.runs_states()));
+    wait_until("the preview is sent", || !previews().is_empty());
+    let [preview] = &previews()[..] else { panic!("more than one job") };
+    assert!(preview.call.is_highstate() && preview.call.is_preview());
+    assert_eq!(preview.minions, demo.minions_with(saltdeck::demo::MISSING_SOURCE.quirk));
+}
+
+#[test]
+fn in_fleet_a_later_good_apply_hides_no_failure() {
+    let (demo, operator, _dir) = lived_in();
+    let failing = demo.minions_with(saltdeck::demo::MISSING_SOURCE.quirk).remove(0);
+    Operator::on(demo.dir()).run(&["apply", &failing, "motd", "--yes"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 100, 24);
+    console.sees("[1 Fleet]").press("0").sees("failing, 24h").press(&format!("1/{failing}\r"));
+    console
+        .sees_that("its failure", |screen| screen.lines().any(|row| row.contains(&*failing) && row.contains("failed")));
+}
+
+#[test]
+fn a_report_dates_its_causes_and_names_their_suspects() {
+    let (demo, operator, _dir) = lived_in();
+    let failing = demo.minions_with(saltdeck::demo::MISSING_SOURCE.quirk).remove(0);
+    let cause = &operator.run(&["apply", &failing, "--yes", "--json"]).exits(1).json()["causes"][0];
+    assert_eq!((&cause["runs"], &cause["suspects"][0]["subject"]), (&2.into(), &"Tune nginx for each kernel".into()));
+    assert!(cause["since"].is_string() && cause["suspects"][0]["commit"].as_str().unwrap().len() == 40, "{cause:#}");
+}
+
+#[test]
+fn the_console_works_without_a_damaged_history() {
+    let (_demo, operator, _dir) = lived_in();
+    operator.run(&["collect"]).exits(0);
+    fs::write(database(&operator), "not a database ".repeat(99)).unwrap();
+    let mut console = Terminal::sized(&operator, &[], 100, 24);
+    console.sees("There is no history").sees("damaged").press("1").sees("40 minions").press("q");
+    assert_eq!(console.exit_code(), 0);
+}

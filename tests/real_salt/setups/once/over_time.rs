@@ -1,0 +1,131 @@
+//! A fleet that converges on a schedule, a commit that breaks a part of it, and a job cache that forgets.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::lab::{Api, Lab};
+use crate::setups::{logged_in, remote, statuses};
+use crate::support::Operator;
+
+const SCHEDULE: &str = "schedule: {converge: {function: state.apply, seconds: 3}}";
+const SECRET: &str = "pillar-secret-7f3a";
+const APP: &str = "app-config:
+  file.managed:
+    - name: {{ grains.workdir }}/app.conf
+    - source: salt://app/app.j2
+    - template: jinja
+    - makedirs: True
+";
+
+fn git(lab: &Lab, words: &[&str]) -> String {
+    let mut git = Command::new("git");
+    git.current_dir(lab.dir().join("states")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let output = git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]).args(words).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn commit(lab: &Lab, file: &str, text: &str, subject: &str) -> String {
+    lab.write_state(file, text);
+    git(lab, &["add", "."]);
+    git(lab, &["commit", "-m", subject]);
+    git(lab, &["rev-parse", "HEAD"])
+}
+
+fn status_becomes(lab: &Lab, operator: &Operator, wanted: impl Fn(&Value) -> bool) -> Value {
+    let mut found = Value::Null;
+    lab.wait_until("the status is as expected", || {
+        std::thread::sleep(Duration::from_millis(300));
+        found = operator.run(&["status", "--json"]).json();
+        wanted(&found)
+    });
+    found
+}
+
+fn entries(operator: &Operator, words: &[&str]) -> Vec<Value> {
+    operator.run(&[&["history", "--json"], words].concat()).exits(0).json()["entries"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_failure_is_traced_to_its_commit_after_salt_has_forgotten_the_jobs() {
+    let lab = Lab::builder().minion_config(SCHEDULE).api(Api::CherryPy).start();
+    let operator = Operator::on(lab.config_dir());
+    lab.write_pillar("common.sls", &format!("app: {{password: {SECRET}}}\nports: {{db: 5432}}\n"));
+    git(&lab, &["init"]);
+    lab.write_state("app/init.sls", APP);
+    lab.write_state("app/app.j2", "workers = 4\nmotto = {{ pillar.app.password }}\n");
+    let first = commit(&lab, "top.sls", "base: {'*': [app]}\n", "Manage the app");
+    let conf = lab.workdir("db03").join("app.conf");
+    lab.wait_until("every minion has the file", || {
+        lab.minions().iter().all(|id| lab.workdir(id).join("app.conf").exists())
+    });
+    // With no collector, it uses what the job cache holds.
+    status_becomes(&lab, &operator, |found| statuses(found) == "db03=ok web01=ok web02=ok");
+
+    let mut collector = operator.command(&["collect", "--follow"]).stdout(Stdio::null()).spawn().unwrap();
+    lab.salt(&["db03", "file.replace", conf.to_str().unwrap(), "workers = 4", "workers = 9"]);
+    lab.wait_until("the schedule has undone the edit", || fs::read_to_string(&conf).unwrap().contains("workers = 4"));
+    let before = jiff::Timestamp::now();
+    commit(&lab, "ok.sls", "ok: test.succeed_without_changes\n", "Simplify ok");
+    let template = "workers = 4\nport = {{ pillar.ports[grains.role] }}\n";
+    let culprit = commit(&lab, "app/app.j2", template, "Read the port from pillar");
+    commit(&lab, "README", "States.\n", "Add a README");
+    let has_failed_twice = |found: &Value| found["causes"][0]["runs"].as_u64() >= Some(2);
+    status_becomes(&lab, &operator, |found| {
+        statuses(found) == "db03=ok web01=failed web02=failed" && has_failed_twice(found)
+    });
+
+    // A good apply of another SLS hides nothing.
+    lab.salt(&["*", "schedule.disable"]);
+    lab.salt(&["*", "state.apply", "ok", "queue=True"]);
+    let failing = lab.salt(&["web01", "state.apply", "--async"]);
+    let jid = failing.split_whitespace().last().unwrap();
+    lab.wait_until("the last failure is stored", || entries(&operator, &["web01"])[0]["jid"] == jid);
+    let report = operator.run(&["report", jid, "--json"]).exits(1).json();
+    assert_eq!(report["causes"][0]["suspects"][0]["commit"], culprit);
+    lab.salt(&["web01", "state.apply", "ok"]);
+    collector.kill().unwrap();
+    collector.wait().unwrap();
+    through_salt_api(&lab);
+
+    let cache = lab.config_dir().join("root/var/cache/salt/master/jobs");
+    fs::remove_dir_all(cache).unwrap();
+    let status = operator.run(&["status", "--json"]).exits(1).json();
+    assert_eq!(statuses(&status), "db03=ok web01=failed web02=failed");
+    let [cause] = &status["causes"].as_array().unwrap()[..] else { panic!("{status:#}") };
+    assert_eq!((&cause["minions"], &cause["states"]), (&json!(["web01", "web02"]), &json!(["app-config"])));
+    assert!(cause["since"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() > before, "{cause:#}");
+    let suspect = &cause["suspects"][0];
+    assert_eq!((suspect["commit"].as_str(), &suspect["files"]), (Some(&*culprit), &json!(["app/app.j2"])), "{cause:#}");
+
+    let found = entries(&operator, &["db03", "--name", "app.conf"]);
+    let by_hand = found.iter().position(|entry| entry["function"] == "file.replace").unwrap();
+    assert!(found[by_hand]["diff"].as_str().unwrap().contains("+workers = 9"), "{found:#?}");
+    let undone = &found[by_hand - 1];
+    assert_eq!((undone["user"].as_str(), undone["commit"].as_str()), (Some("schedule"), Some(&*first)), "{found:#?}");
+    assert!(found[0]["diff"].as_str().unwrap().contains("+port = 5432"), "{found:#?}");
+    for master in fs::read_dir(operator.state_dir().join("masters")).unwrap() {
+        for file in fs::read_dir(master.unwrap().path()).unwrap().flatten().filter(|it| it.path().is_file()) {
+            assert!(memchr::memmem::find(&fs::read(file.path()).unwrap(), SECRET.as_bytes()).is_none(), "{file:?}");
+        }
+    }
+}
+
+/// Each job costs the master a runner this way, so the job cache is first cut down to its newest.
+fn through_salt_api(lab: &Lab) {
+    let cache = lab.config_dir().join("root/var/cache/salt/master/jobs");
+    let mut jobs: Vec<_> =
+        (fs::read_dir(cache).unwrap().flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap()))
+            .filter_map(|job| job.ok().and_then(|job| Some((fs::read(job.path().join("jid")).ok()?, job.path()))))
+            .collect();
+    jobs.sort();
+    jobs.iter().rev().skip(3).for_each(|(_, folder)| fs::remove_dir_all(folder).unwrap());
+    let operator = logged_in(remote(lab), "ops");
+    assert!(operator.run(&["collect", "--json"]).exits(0).json()["returns"].as_u64() >= Some(2));
+    let status = operator.run(&["status", "web01", "--json"]).exits(1).json();
+    assert_eq!(statuses(&status), "web01=failed");
+    assert!(status["causes"][0]["suspects_notes"].to_string().contains("out of reach"), "{status:#}");
+}
