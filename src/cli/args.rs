@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::why::WhyArguments;
 use crate::engine::pace::{Shape, Size, parse_duration};
 use crate::salt::Jid;
 use crate::salt::target::{Target, TargetKind};
@@ -185,6 +186,8 @@ pub enum CliCommand {
     },
     /// Check the master and the fleet; changes nothing
     Doctor(MinionChoice),
+    /// Say where a minion's pillar value or state comes from
+    Why(WhyArguments),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
     DemoMaster { dir: PathBuf },
     /// Print a shell's completions, the man page, or a sample config file

@@ -11,7 +11,7 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{console, demo_master, doctor, events, generate, minions, past, progress, report, send};
+use super::{console, demo_master, doctor, events, generate, minions, past, progress, report, send, why};
 use crate::salt::secrets::Masker;
 use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
@@ -89,6 +89,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
             CliCommand::Resume { words, discard, yes, json } => {
                 send::resume(held.insert(sources.session(false).await?), &words, discard, yes, json).await
             }
+            CliCommand::Why(arguments) => why::explain(held.insert(sources.session(false).await?), arguments).await,
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
             CliCommand::Collect { follow, json } => {
                 past::collect(archive.insert(sources.archive().await?), follow, json).await

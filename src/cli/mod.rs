@@ -16,6 +16,7 @@ mod progress;
 mod report;
 mod send;
 mod source;
+mod why;
 
 pub use args::Cli;
 pub use dispatch::main;

@@ -9,6 +9,7 @@ use super::args::ReportFormat;
 use super::exit::{FAILURE, SUCCESS};
 use super::output::{print_json, print_text, say};
 use super::source::Sources;
+use super::why::locate_causes;
 use crate::engine::rollout::reasons::GaveUp;
 use crate::engine::{Phase, RunId};
 use crate::export;
@@ -63,6 +64,7 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
         let _ = session.load_grains(&minions).await;
     }
     let onsets = if format.csv { Default::default() } else { session.date_causes(id).await };
+    locate_causes(session, id).await;
     let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
     let run =
         session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;

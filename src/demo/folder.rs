@@ -15,7 +15,8 @@ use super::fleet::{DemoFleet, DemoMinion};
 use super::grains::{self, MASTER_NAME};
 use super::options::{Options, Transport, invalid};
 use super::pack::{Map, hex};
-use super::states::FileServer;
+use super::scenario::Quirk;
+use super::states::{FileServer, pillar_files};
 
 /// Locked while a demo runs here, and left behind as the proof that the folder may be reused.
 const MARKER: &str = ".saltdeck-demo";
@@ -110,6 +111,7 @@ impl Folder {
             ("timeout", json!(options.timeout)),
             ("gather_job_timeout", json!(options.gather_job_timeout)),
             ("file_roots", json!({"base": roots("base"), "staging": roots("staging")})),
+            ("pillar_roots", json!({"base": roots("pillar")})),
             ("nodegroups", json!(nodegroups)),
             ("reactor", json!(reactor)),
         ];
@@ -138,6 +140,16 @@ impl Folder {
                 path.parent().map_or(Ok(()), fs::create_dir_all)?;
                 fs::write(path, text)?;
             }
+        }
+        Ok(())
+    }
+
+    pub fn write_pillar_tree(&self, fleet: &DemoFleet) -> io::Result<()> {
+        let left_out = fleet.iter().filter(|minion| minion.has(Quirk::MissingPillar)).map(|minion| &*minion.id);
+        for (name, text) in pillar_files(&left_out.collect::<Vec<_>>()) {
+            let path = self.root.join("srv/pillar").join(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(path, text)?;
         }
         Ok(())
     }

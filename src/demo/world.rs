@@ -86,6 +86,7 @@ impl World {
         let files = FileServer::new(&catalog);
         folder.write_config(&options, port)?;
         folder.write_fleet(&fleet)?;
+        folder.write_pillar_tree(&fleet)?;
         folder.write_file_server(&files)?;
         Ok(Self {
             processes: fleet.iter().map(|_| Vec::new()).collect(),

@@ -11,6 +11,7 @@ mod outline;
 mod prose;
 pub mod status;
 pub mod suspects;
+pub mod why;
 pub mod words;
 
 pub use self::csv::csv;

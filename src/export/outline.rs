@@ -142,6 +142,10 @@ impl ReportOutline<'_> {
             if cause.affected.len() > 1 {
                 self.verbatim(&cause.affected_lines(MOST_NAMES));
             }
+            if let Some(place) = cause.location.as_ref().filter(|place| !place.is_rendered) {
+                let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
+                self.fact(&format!("Where: {}{line}", place.file));
+            }
             if cause.blocked_count > 0 {
                 let blocked = counted(cause.blocked_count, "state");
                 self.states(format!("Blocks {blocked}: "), cause.blocked.iter(), "");

@@ -128,6 +128,11 @@ pub enum TerminalRequest {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Exit {
     Quit,
+    /// To the operator's editor, and back once that ends.
+    Edit {
+        path: PathBuf,
+        line: usize,
+    },
     /// To the profile of this name.
     Switch(String),
     Interrupted(Interrupt),

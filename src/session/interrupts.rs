@@ -1,5 +1,6 @@
 //! Signals and panics, turned into messages so that they leave by the same path as quitting.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +13,16 @@ const GRACE: Duration = Duration::from_secs(2);
 const PANIC_EXIT: u8 = 101;
 
 static LAST_RESORT: Mutex<Option<fn()>> = Mutex::new(None);
+static CHILD_HAS_KEYS: AtomicBool = AtomicBool::new(false);
+
+/// While this lives, Ctrl-C and Ctrl-\ are meant for a child that has the terminal, and do not end us.
+pub struct ChildHasKeys(());
+
+impl Drop for ChildHasKeys {
+    fn drop(&mut self) {
+        CHILD_HAS_KEYS.store(false, Ordering::SeqCst);
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Interrupt {
@@ -44,6 +55,9 @@ impl Interrupts {
         std::panic::set_hook(Box::new(move |panic| drop(panics.send(Interrupt::Panic(panic.to_string())))));
         std::thread::Builder::new().name("signals".to_owned()).spawn(move || {
             while let Ok(signal) = caught.wait() {
+                if matches!(signal, Signal::SIGINT | Signal::SIGQUIT) && CHILD_HAS_KEYS.load(Ordering::SeqCst) {
+                    continue;
+                }
                 let interrupt = if signal == Signal::SIGTSTP { Interrupt::Suspend } else { Interrupt::Signal(signal) };
                 let _ = sender.send(interrupt.clone());
                 if interrupt != Interrupt::Suspend {
@@ -59,6 +73,11 @@ impl Interrupts {
             Some(interrupt) => interrupt,
             None => std::future::pending().await,
         }
+    }
+
+    pub fn leave_keys_to_child(&self) -> ChildHasKeys {
+        CHILD_HAS_KEYS.store(true, Ordering::SeqCst);
+        ChildHasKeys(())
     }
 
     /// The message of a panic that has just been caught.

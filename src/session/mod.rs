@@ -44,6 +44,7 @@ mod summarising;
 mod tasks;
 mod view;
 mod waiting;
+pub mod why;
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
 pub use command::{Command, Exit, FileChange, PingTarget, TerminalRequest, Ticket};

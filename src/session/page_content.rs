@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::why::{PillarQuestion, StateQuestion, TracedFault};
 use crate::engine::checks::{Diagnosis, Gathered, LoggedError, Reactor};
 use crate::salt::{Data, MinionId};
+use crate::tree::{PillarExplanation, StateExplanation, TreeError};
 
 #[derive(Debug)]
 pub enum PageContent {
@@ -20,6 +22,9 @@ pub enum PageContent {
     Top(TopFileMatches),
     Actions(Vec<MinionId>),
     Sls(SlsDetails),
+    PillarOrigin(PillarQuestion, Result<PillarExplanation, TreeError>),
+    StateOrigin(StateQuestion, Box<Result<StateExplanation, TreeError>>),
+    Fault(Box<TracedFault>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,5 +1,6 @@
 //! The pages whose content has to be fetched from the master or its minions.
 
+use super::why::{FaultQuestion, PillarQuestion, StateQuestion};
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,10 +30,25 @@ pub enum PageRequest {
     Top(MinionId),
     /// What can be refreshed, synced or frozen on these minions at once.
     Actions(Vec<MinionId>),
+    PillarOrigin(PillarQuestion),
+    StateOrigin(StateQuestion),
+    /// The file and the line behind a failure.
+    Fault(FaultQuestion),
     /// The source of an SLS, rendered for `minion` if there is one.
     Sls {
         name: String,
         saltenv: String,
         minion: Option<MinionId>,
     },
+}
+
+impl PageRequest {
+    /// The SLS of a state, or the one that a render error names as `'saltenv:name'`.
+    pub fn sls_of(FaultQuestion { minion, account, .. }: &FaultQuestion) -> Option<Self> {
+        let (saltenv, name) = match &account.sls {
+            Some(name) => (account.saltenv.as_deref().unwrap_or("base"), name.as_str()),
+            None => account.error.split_once("SLS '")?.1.split_once('\'')?.0.split_once(':')?,
+        };
+        Some(Self::Sls { name: name.to_owned(), saltenv: saltenv.to_owned(), minion: Some(minion.clone()) })
+    }
 }

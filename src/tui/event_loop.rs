@@ -15,6 +15,7 @@ use super::look::Look;
 use super::msg::{Msg, Start};
 use super::terminal::{Terminal, TerminalInput};
 use super::theme::Theme;
+use super::{editor, foreground};
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
 use crate::session::{Exit, Session, TerminalRequest};
 
@@ -38,6 +39,16 @@ pub async fn run(session: &mut Session, start: Start, look: Look, interrupts: &m
                     terminal.hand_back();
                     stop_until_continued();
                     console.session.wake();
+                }
+                Exit::Edit { path, line } => {
+                    match foreground::lend(&mut console, terminal, interrupts, move || editor::edit(&path, line)).await
+                    {
+                        Ok(outcome) => console.deliver(Msg::Edited(outcome)),
+                        Err(interrupt) => {
+                            console.session.close().await;
+                            return Ok(Exit::Interrupted(interrupt));
+                        }
+                    }
                 }
                 Exit::Switch(profile) => {
                     terminal.hand_back();

@@ -17,6 +17,8 @@ pub enum Msg {
     /// A frame of this size is drawn next.
     Layout(Rect),
     Theme(Result<Box<Theme>, String>),
+    /// The editor has ended, and has changed the file or not.
+    Edited(Result<bool, String>),
     ThemeNames(Vec<String>),
 }
 

@@ -13,6 +13,7 @@ use super::tree::{Branches, Fold, Move, Tree};
 use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
+use crate::session::PageRequest;
 use crate::session::View;
 use crate::tui::pages::PageLink;
 
@@ -93,6 +94,8 @@ pub struct Focus {
     pub run: Option<RunId>,
     /// The page with the source of its state.
     pub source: Option<PageLink>,
+    /// The page that says where its state or pillar key comes from.
+    pub origin: Option<PageRequest>,
     /// Its failure points at the master's file server.
     pub blames_file_server: bool,
 }

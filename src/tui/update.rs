@@ -33,6 +33,9 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
         Msg::Layout(screen) => lay_out(app, view, screen),
         Msg::Theme(Ok(theme)) => app.look.theme = *theme,
         Msg::Theme(Err(why)) => app.complain(why),
+        Msg::Edited(outcome) => {
+            outcome.and_then(|has_changed| app.edited(view, has_changed)).unwrap_or_else(|why| app.complain(why));
+        }
         Msg::ThemeNames(names) => {
             app.drafts.vocabulary.themes = names;
             app.suggest(view);

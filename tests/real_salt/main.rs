@@ -16,3 +16,4 @@ mod setups;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;
+mod why;

@@ -92,6 +92,9 @@ fn setting(it: &mut Invocation) -> Result<Work, Answer> {
     if key == "mine_interval" {
         return reply(&MINE_INTERVAL);
     }
+    if key == "saltenv" {
+        return reply("base");
+    }
     let found = minion.grains.at(&key).or(minion.pillar.at(&key));
     Ok(found.map_or_else(|| Data::of(""), |value| value.to_data()).into())
 }

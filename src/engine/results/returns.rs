@@ -306,6 +306,14 @@ impl Results {
         self.causes.cause(key)
     }
 
+    /// Adds what the master's files say about a cause. A return that joins or leaves the cause later undoes it.
+    pub fn amend_cause(&mut self, key: u64, location: Option<super::causes::Location>, more_detail: Vec<String>) {
+        if let Some(cause) = self.causes.cause_mut(key) {
+            cause.location = location.or(cause.location.take());
+            cause.detail.extend(more_detail);
+        }
+    }
+
     /// Largest first. Every minion that returned is in exactly one.
     pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
         self.plans.plans()

@@ -1,11 +1,13 @@
 //! Routes each page request to the code that gathers its content.
 
+use super::requests::is_on_master;
 use super::snapshot::SessionSnapshot;
 use super::{doctor, files, keys, minion, reactors, states, versions};
 use crate::engine::checks::Gathered;
 use crate::session::handle::Handle;
 use crate::session::page_content::PageContent;
 use crate::session::page_request::PageRequest;
+use crate::session::why;
 
 pub async fn fetch(handle: &Handle, known: &SessionSnapshot, request: PageRequest) -> Gathered<PageContent> {
     Ok(match request {
@@ -27,6 +29,19 @@ pub async fn fetch(handle: &Handle, known: &SessionSnapshot, request: PageReques
         PageRequest::Sls { name, saltenv, minion } => {
             PageContent::Sls(states::sls(handle, known, name, saltenv, minion).await)
         }
+        PageRequest::PillarOrigin(question) => {
+            let found = why::pillar(handle, &question).await;
+            PageContent::PillarOrigin(question, found)
+        }
+        PageRequest::StateOrigin(question) => {
+            let found = why::state(handle, &question).await;
+            PageContent::StateOrigin(question, Box::new(found))
+        }
+        // Away from the master, the SLS that a minion can fetch says more than an unknown place.
+        PageRequest::Fault(question) => match PageRequest::sls_of(&question).filter(|_| !is_on_master(handle)) {
+            Some(sls) => Box::pin(fetch(handle, known, sls)).await?,
+            None => PageContent::Fault(Box::new(why::trace(handle, question).await)),
+        },
         PageRequest::Top(minion) => PageContent::Top(states::top(handle, known, minion).await?),
         PageRequest::Versions => PageContent::Versions(versions::of_fleet(handle, known).await),
         PageRequest::Minion(minion) => PageContent::Minion(minion::settings(handle, minion).await),

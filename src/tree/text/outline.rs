@@ -217,7 +217,12 @@ fn unquoted(text: &str) -> String {
         Some(quote @ ('"' | '\'')) => {
             let is_end = |at: &usize| text[at + 1..].trim_start().chars().next().is_none_or(|next| next == '#');
             let end = text.match_indices(quote).skip(1).map(|(at, _)| at).find(is_end).unwrap_or(text.len());
-            if quote == '"' { text[1..end].replace("\\\\", "\\") } else { text[1..end].replace("''", "'") }
+            let quoted = format!("{}{quote}", &text[..end]);
+            let scalar = |(event, _)| if let Event::Scalar(text, ..) = event { Some(text.into_owned()) } else { None };
+            Parser::new_from_str(&quoted)
+                .map_while(Result::ok)
+                .find_map(scalar)
+                .unwrap_or_else(|| text[1..end].to_owned())
         }
         Some('#') => String::new(),
         _ => text.split(" #").next().unwrap_or_default().trim_end().to_owned(),

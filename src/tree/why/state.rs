@@ -217,25 +217,27 @@ fn link(
         let naming = requisites(node).filter(|(_, item)| means(item, &home.name, state));
         explanation.named_by.extend(naming.map(|(keyword, item)| StateLink {
             keyword: keyword.to_owned(),
-            other: id_of(node).to_owned(),
+            other: id_of(node).replace(UNKNOWN, "{{ … }}"),
             place: it.sls.place(item.line),
             declared: Some(it.sls.place(node.line)),
         }));
     }
 }
 
-/// The declarations that spell out an id anywhere in the tree, in any branch of their templates.
+/// The declarations that best fit an id anywhere in the tree, in any branch of their templates.
 fn anywhere(reader: &mut SlsReader, id: &str) -> Vec<TreePlace> {
     let environments =
         reader.facts.saltenv.clone().map_or(named_environments(reader.config, TreeKind::States), |it| vec![it]);
-    let mut places = Vec::new();
+    let mut found = Vec::new();
     for files in environments.iter().filter_map(|name| reader.files(name)) {
-        for file in all_names(&files).iter().filter_map(|name| files.sls(name)).filter(|file| file.text.contains(id)) {
+        for file in all_names(&files).iter().filter_map(|name| files.sls(name)) {
             let root = outline(&without_jinja(&file.text));
-            places.extend(
-                states(&root).filter(|state| id_of(state) == id).map(|it| TreePlace::new(&files, &file, it.line)),
-            );
+            // A templated id must spell out half of this one, or too many would fit.
+            let alike = states(&root)
+                .filter_map(|state| Some((likeness(state, id).filter(|it| *it >= id.len().div_ceil(2))?, state)));
+            found.extend(alike.map(|(likeness, state)| (likeness, TreePlace::new(&files, &file, state.line))));
         }
     }
-    places
+    let best = found.iter().map(|(likeness, _)| *likeness).max();
+    found.into_iter().filter(|(likeness, _)| Some(*likeness) == best).map(|(_, place)| place).collect()
 }

@@ -82,6 +82,10 @@ impl App {
                 self.screens.fleet.marks.clear();
                 self.show(view, keys::FLEET);
             }
+            Action::Origin => {
+                let request = self.screens.focus(view).origin.ok_or("This row is no state and no pillar key.")?;
+                self.fetch_page(request);
+            }
             Action::Source => {
                 let link =
                     self.screens.focus(view).source.ok_or("This row has no state whose source could be shown.")?;
@@ -159,6 +163,7 @@ impl App {
             PageLink::Page(query) => self.fetch_page(query),
             PageLink::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
             PageLink::Job(jid) => self.open_job(jid),
+            PageLink::Edit { path, line } => return self.open_editor(view, path, line),
             PageLink::Action(change) => return self.confirm_change(view, change),
         }
         Ok(())

@@ -3,6 +3,7 @@
 use super::node::Page;
 use super::parts::failure_text;
 use super::{actions, doctor, files, keys, minion, reactors, states, versions};
+use super::{fault, why};
 use crate::engine::checks::Gathered;
 use crate::salt::secrets::Masker;
 use crate::session::PageContent;
@@ -20,6 +21,9 @@ pub fn lay_out(fetched: &Gathered<PageContent>, masker: &Masker) -> Result<Page,
         PageContent::Versions(versions) => versions::page(versions),
         PageContent::Minion(settings) => minion::page(settings, masker),
         PageContent::Pillar(pillar) => minion::pillar(pillar),
+        PageContent::PillarOrigin(question, found) => why::pillar(question, found, masker),
+        PageContent::StateOrigin(question, found) => why::state(question, found, masker),
+        PageContent::Fault(traced) => fault::page(traced, masker),
         PageContent::Top(matches) => states::top(matches),
         PageContent::Actions(minions) => actions::page(minions)?,
         PageContent::Sls(details) => states::sls(details, masker),

@@ -3,6 +3,7 @@
 use super::actions::{self, change};
 use super::node::{Page, PageNode};
 use super::parts::{heading, masked_lines, muted, opens, section, value_lines};
+use super::why::add_origins;
 use crate::engine::checks::{is_off, pillar_errors};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, MinionId, Value};
@@ -92,6 +93,7 @@ pub fn pillar(MinionPillar { id, values: pillar, copy }: &MinionPillar) -> Page 
     let mut nodes: Vec<PageNode> = errors.iter().map(|error| PageNode::new(error, Role::Failed)).collect();
     nodes.push(change("Refresh pillar", Call::new("saltutil.refresh_pillar"), std::slice::from_ref(id)));
     let mut values = masked_lines(pillar.value(), &Masker::everything(pillar.value()));
+    add_origins(&mut values, pillar.value(), "", id);
     if values.is_empty() {
         values.push(muted("It is empty. Look at the pillar's top file, then refresh."));
     }

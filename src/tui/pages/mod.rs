@@ -11,6 +11,7 @@
 
 mod actions;
 mod doctor;
+mod fault;
 mod files;
 mod keys;
 mod lay_out;
@@ -20,6 +21,7 @@ mod parts;
 mod reactors;
 mod states;
 mod versions;
+mod why;
 
 pub use lay_out::lay_out;
 pub use node::{Page, PageAction, PageLink, PageNode};

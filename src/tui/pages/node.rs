@@ -1,5 +1,7 @@
 //! A page as a tree of lines, some of which lead to another page, to a job or to a change.
 
+use std::path::PathBuf;
+
 use crate::salt::{Call, Jid, MinionId};
 use crate::session::PageRequest;
 use crate::tui::theme::Role;
@@ -25,12 +27,19 @@ pub struct PageNode {
     pub minions: Vec<MinionId>,
     /// What Enter does.
     pub link: Option<PageLink>,
+    /// The page that says where it comes from.
+    pub origin: Option<Box<PageRequest>>,
 }
 
 #[derive(Debug, Clone)]
 pub enum PageLink {
     Page(PageRequest),
     Job(Jid),
+    /// A file on the master, in the operator's editor.
+    Edit {
+        path: PathBuf,
+        line: usize,
+    },
     /// Its diff.
     Commit(crate::tree::Revision),
     /// The operator confirms it first.
@@ -65,6 +74,7 @@ impl PageNode {
             children: Vec::new(),
             minions: Vec::new(),
             link: None,
+            origin: None,
         }
     }
 

@@ -154,6 +154,7 @@ impl Outline for PageOutline<'_> {
         match &node.link {
             _ if row + 1 < wrapped.1.len() => line,
             Some(PageLink::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
+            Some(PageLink::Edit { .. }) => line.add(Role::Key, " [edit]"),
             Some(_) => line.add(Role::Key, " [open]"),
             None => line,
         }
@@ -174,8 +175,9 @@ impl Outline for PageOutline<'_> {
     fn focus(&self, path: &[&Place]) -> Focus {
         let mut nodes = path.iter().filter_map(|Place(path, _)| self.node(path)).peekable();
         let link = nodes.peek().and_then(|node| node.link.clone());
+        let origin = nodes.peek().and_then(|node| node.origin.as_deref().cloned());
         let minions = nodes.find(|node| !node.minions.is_empty()).map(|node| node.minions.clone()).unwrap_or_default();
-        Focus { minions, link, ..Focus::default() }
+        Focus { minions, link, origin, ..Focus::default() }
     }
 
     fn detail(&self, path: &[&Place], _: usize, _: usize) -> Vec<Para> {

@@ -1,5 +1,6 @@
 //! The state and pillar trees, read from folders and repositories that the tests make.
 
 mod commits;
+mod demo;
 mod origins;
 mod site;

@@ -125,18 +125,24 @@ fn a_state_is_followed_from_the_top_file_through_its_includes() {
     );
     assert_eq!(at(&trees.explain_state(&db, "banner").unwrap().excludes[0]), "roles/db.sls:2");
     assert_eq!(at(&trees.explain_state(&db, "nginx-service").unwrap().others[0]), "nginx/service.sls:1");
+    assert_eq!(at(&trees.explain_state(&db, "check-one").unwrap().others[0]), "faults/plain.sls:5");
 }
 
 #[test]
 fn a_git_pillar_remote_has_its_own_top_file_and_comes_after_the_folders() {
     let site = Site::new();
-    site.commit(0, "Start", &[("srv/p/top.sls", "base:\n  '*':\n    - own\n"), ("srv/p/own.sls", "\na: 2\n")]);
+    site.commit(
+        0,
+        "Start",
+        &[("srv/p/top.sls", "base:\n  '*':\n    - own\n"), ("srv/p/own.sls", "\na: \"\\u0141ódź\" # Quoted.\n")],
+    );
     site.write(0, &[("local/top.sls", "base:\r\n  '*': [a]\r\n"), ("local/a.sls", "\u{feff}a: 1\r\n")]);
     site.write(0, &[("cache/git_pillar/remote_map.txt", "aGFzaA== = master https://git.example.com/p.git\n")]);
     site.git("cache/git_pillar/aGFzaA==", 1, &["clone", "-q", site.path("srv").to_str().unwrap(), "_"]);
     let remotes = json!([{"git": [{"master https://git.example.com/p.git": [{"root": "p"}]}]}]);
     let trees = site.trees(json!({"pillar_roots": {"base": [site.path("local")]}, "ext_pillar": remotes}));
-    assert_eq!(setters(&trees, &minion("web01", Value::Null), "a").0, "a.sls:1 own.sls:2");
+    let found = setters(&trees, &minion("web01", json!({"a": "Łódź"})), "a");
+    assert_eq!(found, ("a.sls:1 own.sls:2".to_owned(), PillarVerdict::Confirmed));
 }
 
 #[test]

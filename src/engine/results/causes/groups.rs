@@ -165,6 +165,10 @@ impl Causes {
         self.causes.get(&key)
     }
 
+    pub fn cause_mut(&mut self, key: u64) -> Option<&mut Cause> {
+        self.causes.get_mut(&key)
+    }
+
     pub fn cause_count(&self) -> usize {
         self.causes.len()
     }

@@ -14,7 +14,6 @@ use crate::export::words::counted;
 use crate::salt::Data;
 use crate::salt::MinionId;
 use crate::salt::target::Target;
-use crate::session::PageRequest;
 use crate::tui::canvas::Para;
 use crate::tui::grouping::Grouping;
 use crate::tui::pane::GLANCE;
@@ -224,49 +223,6 @@ impl<'a> RunOutline<'a> {
             return value.value().items().flat_map(value_paras).collect();
         }
         value_paras(value.value())
-    }
-
-    /// Where to look for what is behind a row: the file that was not found, or else the state's SLS.
-    pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
-        let results = &self.run.results;
-        let first_failure =
-            |minion: &'a MinionId| (minion, results.states(minion).find(|state| state.outcome == Outcome::Failed));
-        let known = |minion: &MinionId| self.run.slots().get_key_value(minion).map(|(minion, _)| minion);
-        let (minion, state) = path.iter().find_map(|node| match node {
-            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
-                Some((known(minion)?, results.states(minion).nth(*index)))
-            }
-            RunRow::Minion(_, minion) => known(minion).map(first_failure),
-            RunRow::MapRow(row) => known(self.map.borrow().minion(*row)?).map(first_failure),
-            RunRow::Cause(key) => results.cause(*key)?.minions.first().map(first_failure),
-            RunRow::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
-            _ => None,
-        })?;
-        let asked = self.run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str());
-        let saltenv = asked.map_or("base".to_owned(), String::from);
-        let Some(state) = state else {
-            // A render error names its SLS as 'saltenv:name'.
-            let error = results.value(minion)?.text();
-            let (saltenv, name) = error.split_once("SLS '")?.1.split_once('\'')?.0.split_once(':')?;
-            return Some(PageRequest::Sls {
-                name: name.to_owned(),
-                saltenv: saltenv.to_owned(),
-                minion: Some(minion.clone()),
-            });
-        };
-        let comment = state.comment.get();
-        let missing = comment
-            .split_whitespace()
-            .map(|word| word.trim_matches(['\'', '"', ',']))
-            .find(|word| word.starts_with("salt://"));
-        match missing.filter(|_| state.outcome == Outcome::Failed && comment.contains("not found")) {
-            Some(url) => Some(PageRequest::MissingSource { url: url.to_owned(), saltenv }),
-            None => (!state.sls.is_empty()).then(|| PageRequest::Sls {
-                name: state.sls.to_owned(),
-                saltenv,
-                minion: Some(minion.clone()),
-            }),
-        }
     }
 
     fn state_detail(&self, run: &Run, minion: &MinionId, index: usize, room: usize) -> Option<Vec<Para>> {

@@ -11,6 +11,7 @@ mod node;
 mod outline;
 mod rows;
 mod screen;
+mod sources;
 mod studies;
 mod summary;
 mod tabs;

@@ -242,6 +242,7 @@ impl Outline for RunOutline<'_> {
             minions,
             label,
             run: Some(in_step.unwrap_or(self.run.id)),
+            origin: self.origin_of(path),
             source: self.source_of(path).map(PageLink::Page),
             blames_file_server: cause.is_some_and(|cause| self.clues(cause).suspect.is_some()),
             link: match path.first() {

@@ -1,0 +1,78 @@
+//! `why`: where a minion's pillar value or state comes from, and where a report's causes do.
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+
+use super::exit::{FAILURE, SUCCESS};
+use super::output::{print, print_json, say};
+use crate::engine::RunId;
+use crate::export::why::{ASKING_WARNING, location, logged_lines, pillar_report, quoted_lines, state_report};
+use crate::salt::MinionId;
+use crate::session::Session;
+use crate::session::why::{self, PillarQuestion, StateQuestion, TracedFault};
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true))]
+pub struct WhyArguments {
+    /// A minion's id
+    pub minion: String,
+    /// Which pillar files set this key, such as app:workers, and which wins
+    #[arg(long, value_name = "KEY", group = "subject")]
+    pub pillar: Option<String>,
+    /// Which top file entry and includes lead to the state with this id or name
+    #[arg(long, value_name = "ID", group = "subject")]
+    pub state: Option<String>,
+    /// Also say whether the minion's own copy of the key differs; its answer lands in the job cache
+    #[arg(long, requires = "pillar")]
+    pub ask_minion: bool,
+    /// Read only this pillar environment [default: the minion's own]
+    #[arg(long, value_name = "ENV", requires = "pillar")]
+    pub pillarenv: Option<String>,
+    /// Read only this state environment [default: the minion's own]
+    #[arg(long, value_name = "ENV", requires = "state")]
+    pub saltenv: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub async fn explain(session: &mut Session, arguments: WhyArguments) -> Result<u8> {
+    let WhyArguments { minion, pillar, state, ask_minion, pillarenv, saltenv, json } = arguments;
+    let minion = MinionId::new(&minion);
+    if session.engine.fleet.keys_hidden.is_none() && session.engine.fleet.get(&minion).is_none() {
+        bail!("the master has no accepted key for {minion}; `saltdeck minions` lists the ids");
+    }
+    let handle = session.handle().ok_or_else(|| anyhow!("there is no master to ask"))?;
+    let masker = session.context.masker.clone();
+    let report = match (pillar, state.unwrap_or_default()) {
+        (Some(key), _) => {
+            if ask_minion {
+                say(format!("saltdeck: {ASKING_WARNING}"));
+            }
+            let question = PillarQuestion { minion, key, pillarenv, asks_minion: ask_minion };
+            let found = session.drive(why::pillar(&handle, &question)).await;
+            pillar_report(&question.minion, &question.key, &found, &masker)
+        }
+        (None, id) => {
+            let question = StateQuestion { minion, id, saltenv };
+            let found = session.drive(why::state(&handle, &question)).await;
+            state_report(&question.minion, &question.id, &found, &masker)
+        }
+    };
+    if json { print_json(&report.json()) } else { print(|out| report.write_text(out)) }?;
+    Ok(if report.is_found { SUCCESS } else { FAILURE })
+}
+
+/// Adds what the trees and the master's log say to the causes of a finished run.
+pub async fn locate_causes(session: &mut Session, id: RunId) {
+    let (Some(handle), Some(run)) = (session.handle(), session.engine.runs.get_mut(id)) else { return };
+    for (key, TracedFault { question, trace, log_gap }) in why::trace_causes(&handle, run).await {
+        let mut detail = Vec::new();
+        if question.account.withheld_sls().is_some() {
+            detail = [logged_lines(&trace, log_gap.as_deref()), quoted_lines(&trace, false)].concat();
+        }
+        // The line that the error itself names is better than none.
+        let has_line = run.results.cause(key).and_then(|cause| cause.location.as_ref()?.line).is_some();
+        run.results.amend_cause(key, location(&trace).filter(|_| trace.is_exact || !has_line), detail);
+    }
+}

@@ -1,0 +1,57 @@
+//! The pages behind a row of a run: where it failed, its SLS, and why the minion has its state.
+
+use super::node::RunRow;
+use super::outline::RunOutline;
+use crate::engine::results::{Outcome, State};
+use crate::salt::MinionId;
+use crate::session::PageRequest;
+use crate::session::why::{FaultQuestion, StateQuestion};
+
+impl<'a> RunOutline<'a> {
+    /// The minion that a row stands for, with the row's state or else the minion's first failure.
+    fn subject(&self, path: &[&RunRow]) -> Option<(&'a MinionId, Option<State<'a>>)> {
+        let results = &self.run.results;
+        let first_failure =
+            |minion: &'a MinionId| (minion, results.states(minion).find(|state| state.outcome == Outcome::Failed));
+        let known = |minion: &MinionId| self.run.slots().get_key_value(minion).map(|(minion, _)| minion);
+        path.iter().find_map(|node| match node {
+            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
+                let minion = known(minion)?;
+                Some((minion, results.states(minion).nth(*index)))
+            }
+            RunRow::Minion(_, minion) => known(minion).map(first_failure),
+            RunRow::MapRow(row) => known(self.map.borrow().minion(*row)?).map(first_failure),
+            RunRow::Cause(key) => FaultQuestion::sample(self.run, results.cause(*key)?),
+            RunRow::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
+            _ => None,
+        })
+    }
+
+    /// The file that was not found, the place of any other fault, or the SLS of a state that passed.
+    pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
+        let (minion, state) = self.subject(path)?;
+        let question = match path.first() {
+            Some(RunRow::Cause(key)) => FaultQuestion::of_cause(self.run, self.run.results.cause(*key)?)?,
+            _ => FaultQuestion::of(self.run, minion, state.as_ref())?,
+        };
+        if state.is_some_and(|state| state.outcome != Outcome::Failed) {
+            return PageRequest::sls_of(&question);
+        }
+        let account = &question.account;
+        let mut words = account.error.split_whitespace().map(|word| word.trim_matches(['\'', '"', ',']));
+        let is_missing = account.state_id.is_some() && account.error.contains("not found");
+        Some(match words.find(|word| word.starts_with("salt://")).filter(|_| is_missing) {
+            Some(url) => PageRequest::MissingSource {
+                url: url.to_owned(),
+                saltenv: account.saltenv.clone().unwrap_or("base".into()),
+            },
+            None => PageRequest::Fault(question),
+        })
+    }
+
+    pub(super) fn origin_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
+        let (minion, state) = self.subject(path)?;
+        let saltenv = self.run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str()).map(String::from);
+        Some(PageRequest::StateOrigin(StateQuestion { minion: minion.clone(), id: state?.id.to_owned(), saltenv }))
+    }
+}
