@@ -74,7 +74,7 @@ fn holding(work: &str, console: &mut Console, msgpack: u64) {
     assert_eq!(console.tally(), LARGEST, "{}", console.text());
     console.press("EG");
     console.watch(Duration::from_millis(500));
-    console.sees("name ");
+    console.sees("changed on ");
     console.press("Cg");
     let held = console.peak_bytes();
     let figures = format!("{} for {} of msgpack, {:.2} of it", size(held), size(msgpack), held as f64 / msgpack as f64);

@@ -11,7 +11,7 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(20);
 /// One gives too few keys for a 99th percentile, and no earlier run for Triage to compare with.
 const RUNS: usize = 4;
 /// How the Run screen's tally ends under each grouping that `b` leads to.
-const GROUPINGS: [&str; 7] = ["plan", "by state", "by outcome", "matrix", "map", "slowest", "by minion"];
+const GROUPINGS: [&str; 7] = ["[Plans]", "[States]", "[Outcomes]", "[Matrix]", "[Map]", "[Slowest]", "[Minions]"];
 
 pub fn while_streaming() {
     let [few, many] = [100, 10_000].map(slowest_hundredth);
@@ -54,7 +54,7 @@ fn press_until_done(console: &mut Console, keys: &mut BTreeMap<&str, Vec<Duratio
             return;
         }
         let pressed = console.press("b");
-        keys.entry("regroup").or_default().push(console.sees_on_row(2, grouping).saturating_duration_since(pressed));
+        keys.entry("regroup").or_default().push(console.sees(grouping).saturating_duration_since(pressed));
         console.watch(BETWEEN_KEYS);
     }
 }

@@ -9,6 +9,7 @@ use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
 /// A longer line is split first, so that wrapping one never costs more than a screenful.
 const PIECE_BYTES: usize = 4_000;
+const LONGEST_TITLE: usize = 40;
 
 /// A line, or one of the further rows that it wraps to, which hang beneath it as its children.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,9 +23,13 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn new(paras: Vec<Para>) -> Self {
+    pub fn new(mut paras: Vec<Para>) -> Self {
         let heading = paras.first().filter(|(role, _)| *role == Role::Heading);
         let title = heading.map_or("Detail", |(_, text)| text).to_owned();
+        // A heading that the border may cut short stays in the text as well.
+        if heading.is_some() && title.len() <= LONGEST_TITLE && paras.len() > 1 {
+            paras.remove(0);
+        }
         let mut lines = Vec::with_capacity(paras.len());
         for (role, text) in paras {
             for mut line in text.split('\n') {
@@ -109,6 +114,7 @@ impl Outline for PagerOutline<'_> {
     }
 
     fn detail(&self, _: &[&PagerRow], _: usize, _: usize) -> Vec<Para> {
-        self.lines.to_vec()
+        let title = (Role::Heading, self.title.to_owned());
+        (self.lines.first() != Some(&title)).then_some(title).into_iter().chain(self.lines.iter().cloned()).collect()
     }
 }
