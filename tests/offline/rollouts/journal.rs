@@ -51,3 +51,12 @@ fn a_damaged_or_newer_journal_is_not_resumed_and_is_left_as_it_is() {
         assert_eq!(fs::read_to_string(dir.path().join("1.open")).unwrap(), text);
     }
 }
+
+#[test]
+fn a_journal_with_a_masked_health_check_and_a_signal_opens_whole() {
+    let dir = holding(include_str!("../../stored/rollout-v1-health.jsonl"));
+    let account = journal::abandoned(dir.path()).remove(0).unwrap().1.account;
+    let pace = &account.beginning.pace;
+    assert_eq!((pace.health_withheld, pace.health_timeout.as_secs(), &*pace.health[1]), (true, 120, "password=********"));
+    assert_eq!((&account.unhealthy, &account.signalled), (&account.sends[0].1, &account.sends[0].1));
+}

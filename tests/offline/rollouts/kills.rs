@@ -2,11 +2,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use fastrand::Rng;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use saltdeck::demo::{Demo, Options};
 use saltdeck::salt::MinionId;
 use tempfile::TempDir;
 
-use crate::support::{Operator, wait_until};
+use crate::support::{Operator, Outcome, wait_until};
 
 const MINIONS: usize = 30;
 
@@ -71,4 +72,25 @@ fn a_resume_needs_the_inline_pillar_again_and_is_not_offered_while_the_sender_li
     operator.run(&["resume", "--discard"]).exits(0);
     operator.run(&["resume", "--yes", "motd", pillar]).exits(2);
     assert_eq!(reached(&demo).len(), 2);
+}
+
+#[test]
+fn a_full_disk_under_the_journal_stops_the_rollout_and_it_can_be_resumed() {
+    let dir = TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options::quiet(3)).unwrap();
+    let operator = Operator::on(demo.dir());
+    let apply = operator.command(&["apply", "*", "motd", "--batch", "1,2", "--batch-wait", "3s", "--yes", "--timeout", "60"]);
+    // With this signal ignored, a limit on the size of files makes writes fail as a full disk does.
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(apply.get_program()).args(apply.get_args());
+    shell.env_clear().envs(apply.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let child = shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the first wave is sent", || reached(&demo).len() == 1);
+    let no_room = Rlimit { current: Some(0), maximum: Some(0) };
+    prlimit(Some(Pid::from_child(&child)), Resource::Fsize, no_room).unwrap();
+    let outcome = Outcome::from(child.wait_with_output().unwrap()).exits(1);
+    assert!(outcome.stdout.contains("cannot write the journal") && outcome.stdout.contains("2 not sent"), "{outcome:?}");
+    assert_eq!(reached(&demo).len(), 1);
+    operator.run(&["resume", "--yes"]).exits(0);
+    assert_eq!(reached(&demo), demo.minions());
 }

@@ -6,10 +6,12 @@ use std::process::Stdio;
 use saltdeck::engine::{Intent, SendRequest, SendWarning};
 
 use super::Marker;
+use crate::headless::files_under;
 use crate::lab::{Lab, version};
 use crate::rollouts::driver::{Driver, apply, ids, plan, statuses};
 use crate::rollouts::operator;
 use crate::rollouts::scene::{Scene, reported};
+use crate::support::{Operator, Terminal};
 
 #[test]
 #[ignore = "waits for its part of the session"]
@@ -93,17 +95,37 @@ fn a_state_run_on_a_resource_spares_the_minion_that_manages_it() {
         return;
     }
     lab.wait_until("the resources answer", || operator.run(&["run", "dummy-01", "test.ping"]).code == Some(0));
-    let ran = lab.dir().join("ran-as");
-    let sls = format!(
-        "{{% do salt['file.append']('{}', grains.get('resource_id', 'minion')) if 'resource_id' not in grains %}}\nx: test.nop\n",
-        ran.display()
-    );
-    lab.write_state("aimed.sls", &sls);
-    fs::write(&ran, "").unwrap();
-    for (target, statuses) in [("dummy-01", "ok"), ("dummy-01,dummy-02", "ok ok")] {
-        let report = operator.run(&["apply", "-L", target, "aimed", "--yes", "--json"]).exits(0).json();
-        assert_eq!((&*reported(&report), &*fs::read_to_string(&ran).unwrap()), (statuses, ""));
+    let scene = Scene::new(&lab, "aimed");
+    // Salt's own dummy resource cannot run states, and answers with an error.
+    let table = [("-L", "dummy-01", "failed", 0), ("-L", "dummy-01,dummy-02", "failed failed", 0), ("-C", "*", "failed failed changed", 1)];
+    for (kind, target, statuses, runs) in table {
+        let options = ["--batch", "2", "--max-failures", "0", "--yes", "--json"];
+        let report = operator.run(&[&["apply", kind, target, "aimed"], &options[..]].concat()).exits(1).json();
+        assert_eq!((&*reported(&report), scene.runs()), (statuses, [0, runs, 0]));
     }
-    let report = operator.run(&["apply", "*", "aimed", "--yes", "--json"]).exits(0).json();
-    assert_eq!((&*reported(&report), &*fs::read_to_string(&ran).unwrap()), ("ok ok ok", "minion\n"));
+    Terminal::start(&operator, &[]).sees("dummy-01").sees("dummy resource");
+}
+
+#[test]
+fn a_job_that_the_old_keep_jobs_setting_may_have_expired_is_not_sent_again() {
+    let lab = Lab::shared();
+    let (scene, operator) = (Scene::new(&lab, "expired"), Operator::on(lab.config_dir()));
+    scene.set("web01", "held");
+    let arguments = ["apply", "web*", "expired", "--batch", "1", "--max-failures", "0", "--yes"];
+    let mut first = operator.command(&arguments).stdout(Stdio::null()).spawn().unwrap();
+    scene.await_waiting("web01");
+    first.kill().and_then(|()| first.wait()).unwrap();
+    scene.unset("web01", "held");
+    lab.wait_until("the job has ended", || !lab.salt(&["web01", "saltutil.running"]).contains("expired"));
+
+    // The journal is made two hours old, so that its one job is unknown to the master, as after it has expired.
+    let journal = files_under(&operator.state_dir()).into_iter().find(|path| path.extension().is_some_and(|end| end == "open")).unwrap();
+    let old = saltdeck::salt::Jid::at(jiff::Timestamp::now() - std::time::Duration::from_secs(7200));
+    let aged = regex::Regex::new(r"\d{20}").unwrap().replace_all(&fs::read_to_string(&journal).unwrap(), &*old).into_owned();
+    fs::write(&journal, aged).unwrap();
+    let setting = lab.config_dir().join("master.d/keep.conf");
+    fs::create_dir_all(setting.parent().unwrap()).and_then(|()| fs::write(&setting, "keep_jobs: 1\n")).unwrap();
+    let outcome = operator.run(&["resume", "--yes", "--json"]);
+    fs::remove_file(setting).unwrap();
+    assert_eq!((&*reported(&outcome.exits(1).json()), scene.runs()), ("no_response changed", [0, 1, 1]));
 }

@@ -1,0 +1,94 @@
+//! The console and the command line, given the same requests, send the same and ask alike.
+
+use saltdeck::engine::{Confirmation, Confirmed, RenderedSteps};
+use saltdeck::salt::{Grains, args};
+use saltdeck::session::{Command, News};
+
+use super::Stage;
+use super::harness::Harness;
+
+fn sent(console: &mut Harness) -> Option<Confirmed> {
+    console.take_commands().into_iter().find_map(|command| if let Command::Send(confirmed) = command { Some(confirmed) } else { None })
+}
+
+#[test]
+fn both_front_ends_ask_about_the_same_calls_and_send_them_alike() {
+    let stage = Stage::quiet(3);
+    let table = [
+        ("test.echo hello", false),
+        ("state.apply motd test=1", false),
+        ("state.apply motd test=yes saltenv=base", false),
+        (r#"state.apply motd '"test=True"'"#, false),
+        ("state.apply motd", true),
+        ("state.apply motd test=0", true),
+        ("state.single test.nop name=x unless='touch F' test=True", true),
+        ("state.run_request test=True", true),
+        ("service.status 'a b'", true),
+        ("cmd.run id", true),
+    ];
+    for (line, asks) in table {
+        let words = args::split(line).unwrap();
+        let command: Vec<&str> = ["run", "*"].into_iter().chain(words.iter().map(String::as_str)).collect();
+        let jobs = || stage.demo.publishes().into_iter().filter(|job| job.call.function == words[0]).collect::<Vec<_>>();
+        let before = jobs().len();
+        stage.operator.run(&command);
+        assert_eq!(jobs().len() == before, asks, "{line}");
+        if asks {
+            stage.operator.run(&[&command[..], &["--yes"]].concat());
+        }
+
+        let mut console = Harness::new(3);
+        let unasked = sent(console.press(&format!("!{line}<enter>")).answer_ping());
+        assert!(unasked.is_none() || !asks, "{line}");
+        let confirmed = unasked.or_else(|| sent(console.press("y"))).unwrap();
+        assert_eq!(confirmed.proposal().confirmation() == Confirmation::Yes, asks, "{line}");
+        assert_eq!(confirmed.proposal().masked_call(), &jobs().pop().unwrap().call, "{line}");
+    }
+}
+
+#[test]
+fn a_health_check_beside_waves_of_all_is_kept() {
+    let mut console = Harness::new(3);
+    console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab><tab>test.ping<enter>").sees("gated on");
+    let confirmed = sent(console.press("y")).unwrap();
+    assert_eq!((confirmed.proposal().waves(), &*confirmed.proposal().pace().health_line()), (&[3][..], "test.ping"));
+}
+
+#[test]
+fn the_confirmation_names_the_canary_and_takes_another() {
+    let mut console = Harness::new(30);
+    console.press("amotd<enter>").answer_ping().sees("canary web001");
+    console.press(&"<tab>".repeat(8)).press("web02<enter>").sees("is not among").press("y");
+    assert!(sent(&mut console).is_none());
+    console.press(&"<tab>".repeat(8)).press("7<enter>").sees("canary web027");
+    assert_eq!(&*sent(console.press("y")).unwrap().proposal().minions()[0], "web027");
+}
+
+#[test]
+fn ten_thousand_minions_are_spread_over_two_racks() {
+    let mut console = Harness::new(10_000);
+    for (number, minion) in console.minions().iter().enumerate() {
+        let grains = Grains::new(saltdeck::data!({"rack": number % 2}).value());
+        console.engine.fleet.set_data(minion, Some(grains), None, None);
+    }
+    console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab>rack<enter>").sees("one per rack");
+    assert_eq!(sent(console.press("y")).unwrap().proposal().waves().len(), 5_001);
+}
+
+#[test]
+fn on_production_an_orchestration_takes_the_typed_count_unless_it_is_shown_to_be_a_preview() {
+    let table = [("", None, false), (" test=True", Some(RenderedSteps::Unknown), false), (" test=True", Some(RenderedSteps::AllPreview), true)];
+    for (test, rendered, takes_yes) in table {
+        let mut console = Harness::new(3);
+        console.label.production = true;
+        console.press(&format!(":orchestrate deploy{test}<enter>"));
+        let ticket = |command| if let Command::RenderSteps(ticket, _) = command { Some(ticket) } else { None };
+        if let Some(rendered) = rendered {
+            let ticket = console.take_commands().into_iter().find_map(ticket).unwrap();
+            assert!(sent(console.sees("Rendering").press("y3<enter>")).is_none());
+            console.news(News::StepsRendered(ticket, rendered));
+        }
+        assert_eq!(sent(console.press("y")).is_some(), takes_yes, "{test}");
+        assert!(takes_yes || sent(console.press("<backspace>").press("3<enter>")).is_some());
+    }
+}
