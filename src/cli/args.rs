@@ -130,20 +130,7 @@ pub enum CliCommand {
         sending: Sending,
     },
     /// Go on with a rollout that was cut off, sending to nobody twice
-    Resume {
-        /// The rollout's arguments again, where it had inline pillar or other secrets
-        #[arg(value_name = "ARG")]
-        words: Vec<String>,
-        /// Drop the rollout instead
-        #[arg(long)]
-        discard: bool,
-        /// Do not ask first
-        #[arg(short, long)]
-        yes: bool,
-        /// Print the report as JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Resume(Resuming),
     /// Print the triage report of a run
     Report {
         /// Saved Salt output, a recording, a job id, or - for standard input; several files are read as one run
@@ -265,6 +252,25 @@ pub struct TargetFlags {
     /// TARGET is a compound expression
     #[arg(short = 'C', long)]
     compound: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Resuming {
+    /// The rollout's arguments again, where it had inline pillar or other secrets
+    #[arg(value_name = "ARG")]
+    pub words: Vec<String>,
+    /// The rollout's health check again, where that had a secret
+    #[arg(long, value_name = "CALL")]
+    pub health: Option<String>,
+    /// Drop the rollout instead
+    #[arg(long)]
+    pub discard: bool,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Debug, Args)]

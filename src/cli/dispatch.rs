@@ -86,9 +86,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 let request = send::TypedRequest::run(kind.target(&target), &function, &words, sending)?;
                 request.send(held.insert(sources.session(false).await?)).await
             }
-            CliCommand::Resume { words, discard, yes, json } => {
-                send::resume(held.insert(sources.session(false).await?), &words, discard, yes, json).await
-            }
+            CliCommand::Resume(resuming) => send::resume(held.insert(sources.session(false).await?), resuming).await,
             CliCommand::Why(arguments) => why::explain(held.insert(sources.session(false).await?), arguments).await,
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
             CliCommand::Collect { follow, json } => {

@@ -14,6 +14,7 @@ use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
 
 const IDS_WIDTH: usize = 100;
+const MOST_FILES: usize = 5;
 const MOST_WAVES: usize = 8;
 const LONGEST_ANSWER: usize = 300;
 
@@ -115,6 +116,14 @@ pub fn cut_off_rollout(call: &Call, account: &Account, unpublished: Option<&Jid>
     let lost = unpublished.map(|jid| format!(" Job {jid} never reached the master's job cache.")).unwrap_or_default();
     let (title, user) = (call.title(), &beginning.user);
     format!("{title} by {user} at {began} was cut off: {sent} sent to, {remaining} not. It began {age} ago.{lost}")
+}
+
+/// `files` are those of the state tree that have changed since a rollout began.
+pub fn changed_since_rollout(files: &[String]) -> Option<String> {
+    let more = if files.len() > MOST_FILES { format!(" and {} more", files.len() - MOST_FILES) } else { String::new() };
+    let named = files[..files.len().min(MOST_FILES)].join(", ");
+    (!files.is_empty())
+        .then(|| format!("The state tree has changed since, so the rest may get something else: {named}{more}."))
 }
 
 pub fn step_progress(progress: &StepProgress) -> String {

@@ -184,11 +184,6 @@ impl Call {
             && call.syncs_modules_of().is_none()
     }
 
-    /// Whether the bus replaced some of its arguments for their size.
-    pub fn is_trimmed(&self) -> bool {
-        super::job::holds_trimmed(self.to_wire().value())
-    }
-
     /// The same call as a preview. The flag is ours: it replaces any `test` that was typed.
     #[must_use]
     pub fn previewing(self) -> Self {

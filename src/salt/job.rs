@@ -122,6 +122,13 @@ fn each_function(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
     std::iter::once(value).chain(value.items()).chain(value.entries().map(|(_, inner)| inner))
 }
 
+impl Call {
+    /// Whether the bus replaced some of its arguments for their size.
+    pub fn is_trimmed(&self) -> bool {
+        holds_trimmed(self.to_wire().value())
+    }
+}
+
 pub(super) fn holds_trimmed(value: Value) -> bool {
     value.raw_text() == Some(TRIMMED)
         || value.items().any(holds_trimmed)

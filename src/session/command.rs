@@ -8,7 +8,7 @@ use super::interrupts::Interrupt;
 use super::page_request::PageRequest;
 use super::past::PastRequest;
 use super::resume::Unfinished;
-use crate::engine::{Aim, Confirmed, RunId};
+use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
@@ -22,6 +22,8 @@ pub enum Command {
     /// `News::Pinged` follows, unless the ping is cancelled first.
     Ping(Ticket, PingTarget),
     CancelPing(Ticket),
+    /// `News::StepsRendered` follows, with the same ticket.
+    RenderSteps(Ticket, ClearedCall),
     /// `News::Launched` follows if this starts or adds to a run, and `News::Failed` if it cannot be sent after all.
     Send(Confirmed),
     Resume {
@@ -79,6 +81,8 @@ pub enum Command {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum PingTarget {
     Aim(Aim),
+    /// Before a stop. This asks whether a signal to the job would end the minion too.
+    Stop(Vec<MinionId>),
     /// Before a retry. Minions that still run the job, or that have answered since, are left out.
     Retry {
         run: RunId,

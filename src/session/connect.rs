@@ -114,7 +114,13 @@ impl Session {
         }
         let behind_syndics = keys.as_ref().map(|keys| keys.behind_syndics.clone()).unwrap_or_default();
         match keys.map(Keys::without_syndics) {
-            Ok(keys) => session.engine.on_keys(&keys.accepted, keys.pending),
+            Ok(keys) => {
+                session.engine.on_keys(&keys.accepted, keys.pending);
+                // A headless command learns of the resources that it targets from its ping, and lists only minions.
+                if follow_all {
+                    session.engine.fleet.set_resources(keys.resources);
+                }
+            }
             Err(error) => session.engine.fleet.keys_hidden = Some(error.to_string()),
         }
         session.live = Some(live);

@@ -9,6 +9,7 @@ use super::news::News;
 use super::page_request::PageRequest;
 use super::state::Session;
 use super::{completions, files, inspect};
+use crate::engine::RenderedSteps;
 use crate::engine::checks::EvidenceGap;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
@@ -25,6 +26,10 @@ impl Session {
                 }
             }
             Command::CancelPing(ticket) => self.pings.cancel(ticket, &mut self.engine),
+            Command::RenderSteps(ticket, call) => self.with_handle(|handle| async move {
+                let rendered = handle.gate.call_runner(&call).await.ok();
+                Some(News::StepsRendered(ticket, RenderedSteps::read(rendered.as_ref())))
+            }),
             Command::Send(confirmed) => match self.engine.send(&confirmed) {
                 Ok(run) => self.news.extend(run.map(News::Launched)),
                 Err(refusal) => self.news.push(News::Failed(refusal.to_string())),

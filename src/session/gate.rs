@@ -60,7 +60,11 @@ impl Gate {
 
     /// Only for a runner that reads.
     pub async fn runner(&self, call: &Call) -> Result<Data, Error> {
-        self.admit(Client::Runner, &reading(Client::Runner, call)?, &mut self.entry(Client::Runner, call)).await?;
+        self.call_runner(&reading(Client::Runner, call)?).await
+    }
+
+    pub async fn call_runner(&self, call: &ClearedCall) -> Result<Data, Error> {
+        self.admit(Client::Runner, call, &mut self.entry(Client::Runner, call)).await?;
         self.0.master.runner(call).await
     }
 

@@ -7,7 +7,7 @@ use super::page_content::PageContent;
 use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::checks::{Gathered, ReactorWatch};
-use crate::engine::{Notice, RunId};
+use crate::engine::{Notice, RenderedSteps, RunId};
 use crate::salt::target::PillarKeys;
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
@@ -19,6 +19,7 @@ pub enum News {
     /// Why a command could not be carried out.
     Failed(String),
     Pinged(Ticket, Result<PingResult, String>),
+    StepsRendered(Ticket, RenderedSteps),
     /// This run was started, retried or resumed.
     Launched(RunId),
     RunnerStarted(Jid),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::command::{PingTarget, Ticket};
-use crate::engine::{Engine, QueryId};
+use crate::engine::{ClearedCall, Engine, QueryId};
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -19,6 +19,7 @@ impl Pings {
     pub(super) fn start(&mut self, ticket: Ticket, target: &PingTarget, engine: &mut Engine) -> Result<(), String> {
         let query = match target {
             PingTarget::Aim(aim) => engine.resolve(aim).map_err(|error| error.to_string())?,
+            PingTarget::Stop(minions) => engine.ask(minions, ClearedCall::multiprocessing(), engine.settings.timeout),
             PingTarget::Retry { run, minions } => engine.resolve_retry(*run, minions),
         };
         self.0.insert(ticket, query);

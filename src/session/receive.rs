@@ -49,7 +49,10 @@ impl Session {
                 self.engine.settings.nodegroups = nodegroups;
                 self.engine.fleet.revision += 1;
             }
-            Message::Keys(keys) => self.engine.on_keys(&keys.accepted, keys.pending),
+            Message::Keys(keys) => {
+                self.engine.on_keys(&keys.accepted, keys.pending);
+                self.engine.fleet.set_resources(keys.resources);
+            }
             Message::Minions(Ok(minions)) => self.learn_minions(minions),
             Message::Minions(Err(why)) => self.fetch_grains_live(&why),
             Message::Ask { minions, call, answer } => {

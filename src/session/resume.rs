@@ -9,8 +9,9 @@ use super::gate::Gate;
 use crate::engine::journal::Entry;
 use crate::engine::{Intent, SendRequest, elapsed};
 use crate::salt::secrets::{Masker, could_mask_to};
-use crate::salt::{Call, Jid, MinionId, args};
+use crate::salt::{Call, Jid, MinionId, Value, args};
 use crate::store::journal::{Contents, Journal};
+use crate::tree::{TreeKind, Trees};
 
 /// How long a master that answers may still be working on a publish that reached it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -24,6 +25,8 @@ pub struct Unfinished {
     pub contents: Contents,
     /// The last job written down, where the master shows that it never got it.
     pub unpublished: Option<Jid>,
+    /// The files of the state tree that have changed since it began. Only the master itself can tell.
+    pub changed_files: Vec<String>,
 }
 
 impl Unfinished {
@@ -89,12 +92,16 @@ fn agrees(stored: &Call, typed: &Call) -> bool {
 
 pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {
     let mut unpublished = None;
-    if let Some((jid, _)) = contents.account.sends.last().filter(|_| !contents.call.is_preview())
-        && never_published(gate, jid).await
+    let mut newest_first = contents.account.sends.iter().rev().map(|(jid, _)| jid);
+    if let (Some(jid), job_before) = (newest_first.next().filter(|_| !contents.call.is_preview()), newest_first.next())
+        && never_published(gate, jid, job_before).await
     {
         unpublished = contents.account.sends.pop().map(|(jid, _)| jid);
     }
-    let unfinished = Unfinished { journal, contents, unpublished };
+    let (trees, call, began) =
+        (Trees::of(gate.info().config.value()), contents.call.clone(), contents.account.beginning.time);
+    let changed_files = spawn_blocking(move || changed_files(&trees, &call, began)).await.unwrap_or_default();
+    let unfinished = Unfinished { journal, contents, unpublished, changed_files };
     if unfinished.contents.call.is_preview() || unfinished.remaining().is_empty() {
         let _ = spawn_blocking(|| unfinished.discard()).await;
         return None;
@@ -104,14 +111,33 @@ pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Content
 
 /// True only on proof. The master makes a job's folder in its own cache before it publishes, so a job that is not
 /// there, once the master has answered a later request, was never sent. Any doubt leaves the job counted as sent.
-async fn never_published(gate: &Gate, jid: &Jid) -> bool {
-    let kept = gate.info().config.get("keep_jobs_seconds").as_f64().filter(|seconds| *seconds > 0.0);
-    let kept = kept.and_then(|seconds| Duration::try_from_secs_f64(seconds / 2.0).ok()).unwrap_or(SURELY_CACHED);
+async fn never_published(gate: &Gate, jid: &Jid, job_before: Option<&Jid>) -> bool {
+    // The old `keep_jobs` counts hours, and Salt still honours it. Zero keeps jobs for ever.
+    let [seconds, hours] = gate.info().config.value().pick(["keep_jobs_seconds", "keep_jobs"]).map(Value::as_f64);
+    let kept = [seconds, hours.map(|hours| hours * 3600.0)].into_iter().flatten().filter(|seconds| *seconds > 0.0);
+    let kept =
+        kept.filter_map(|seconds| Duration::try_from_secs_f64(seconds / 2.0).ok()).min().unwrap_or(SURELY_CACHED);
     let young = jid.time().is_some_and(|sent| elapsed(sent, Timestamp::now()) < kept);
+    // A cache that has lost the job before may have been emptied.
+    if let Some(before) = job_before
+        && !matches!(gate.job_in_part(before, &[], 1).await, Ok(Some(_)))
+    {
+        return false;
+    }
     let absent = async || matches!(gate.job(jid, &[]).await, Ok(None));
     if !(gate.has_own_job_cache() && young && absent().await && gate.probe().await.is_ok()) {
         return false;
     }
     tokio::time::sleep(SETTLING).await;
     absent().await
+}
+
+/// Those of the call's own SLS come first. Any other may be included by it, or be one of its templates.
+fn changed_files(trees: &Trees, call: &Call, since: Timestamp) -> Vec<String> {
+    let saltenv = call.get("saltenv").map_or("base".into(), Value::text);
+    let files = trees.files(TreeKind::States, &saltenv).ok().filter(|_| call.runs_states());
+    let mut changed = files.map(|files| files.changed_since(since)).unwrap_or_default();
+    let title = call.title();
+    changed.sort_by_key(|path| !title.split(',').any(|sls| path.starts_with(sls.split('.').next().unwrap_or(sls))));
+    changed
 }

@@ -26,6 +26,11 @@ impl Session {
         }
     }
 
+    /// Whether a rollout on this master is in the hands of a saltdeck that is still running.
+    pub fn is_rollout_held(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| journal::any_held(&live.journals.dir))
+    }
+
     /// [`News::Unfinished`] follows if there is one.
     pub fn look_for_unfinished(&mut self) {
         let unfinished = self.unfinished();

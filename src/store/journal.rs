@@ -110,6 +110,12 @@ pub fn abandoned(dir: &Path) -> Vec<Result<(Journal, Contents), String>> {
     files(dir, OPEN).into_iter().filter_map(take).collect()
 }
 
+/// Whether a living process has an unfinished rollout, which it is sending or offering to resume.
+pub fn any_held(dir: &Path) -> bool {
+    let is_held = |file: File| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
+    files(dir, OPEN).iter().filter_map(|path| File::open(path).ok()).any(is_held)
+}
+
 /// The latest rollout that `jid` was a part of.
 pub fn containing(dir: &Path, jid: &Jid) -> Option<Contents> {
     let mut paths = [files(dir, OPEN), files(dir, ENDED)].concat();

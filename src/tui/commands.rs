@@ -131,7 +131,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
             return start_runner(app, view, Call::typed(function, &owned(arguments))?);
         }
         ["resume"] => {
-            app.tell("If a rollout was cut off, it is offered now.");
+            app.tell("If a rollout was cut off, and no other saltdeck has it, it is offered now.");
             app.outbox.push(Command::FindUnfinished);
         }
         ["target", name] => {
@@ -263,7 +263,7 @@ fn to_mute(app: &mut App, view: &View) -> Result<Vec<MinionId>, String> {
 
 fn start_runner(app: &mut App, view: &View, call: Call) -> ActionResult {
     let question = match (call.runs_states(), call.is_preview()) {
-        (true, true) => "Preview this orchestration? Its steps run with test=True.",
+        (true, true) => "Start this orchestration with test=True?",
         (true, false) => "Start this orchestration? It chooses its own minions, and changes them.",
         (false, _) => "Start this runner on the master?",
     };

@@ -1,6 +1,7 @@
 //! What the console does with each piece of news from the session.
 
 use super::app::App;
+use super::dialogs::Dialog;
 use super::keys;
 use super::onset_paras::commit_paras;
 use super::pages::lay_out;
@@ -23,6 +24,11 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             Err(why) => app.complain(why),
         },
         News::Pinged(ticket, outcome) => app.confirmation_pinged(view, ticket, outcome),
+        News::StepsRendered(ticket, steps) => {
+            if let Some(Dialog::Confirm(confirm)) = &mut app.dialog {
+                confirm.steps_rendered(view, ticket, steps);
+            }
+        }
         News::Launched(run) if app.screens.results.run() == Some(run) => app.screens.results.marks.clear(),
         News::Launched(run) => app.show_run(view, run),
         News::RunnerStarted(jid) => app.open_job(jid),

@@ -7,6 +7,7 @@ mod connection;
 mod console;
 mod counts;
 mod doctor;
+mod guards;
 mod headless;
 mod lab;
 mod orchestration;

@@ -2,8 +2,6 @@
 
 #[path = "../offline/faults/driver.rs"]
 pub mod driver;
-#[path = "guards/mod.rs"]
-mod guards;
 pub mod scene;
 
 use std::process::Stdio;

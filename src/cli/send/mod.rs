@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::args::Sending;
+use super::args::{Resuming, Sending};
 use super::exit::SUCCESS;
 use super::output::{ask, can_ask, say};
 use crate::engine::{Answer, Confirmation, Confirmed, Intent, Pacing, Proposal, SendRequest, SendWarning, WaveChoice};
@@ -80,15 +80,23 @@ impl TypedRequest {
     }
 }
 
-pub async fn resume(session: &mut Session, words: &[String], discard: bool, yes: bool, json: bool) -> Result<u8> {
+pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
+    let Resuming { words, health, discard, yes, json } = resuming;
     let found = session.unfinished();
     let (found, unreadable): (Vec<_>, Vec<_>) = session.drive(found).await.into_iter().partition(Result::is_ok);
     unreadable.into_iter().filter_map(Result::err).for_each(say);
     let Some(mut unfinished) = found.into_iter().flatten().next() else {
+        if session.is_rollout_held() {
+            bail!(
+                "another saltdeck is still sending or offering a rollout on {}, so no rollout can be resumed here; go on there, or end that one first",
+                session.label.name
+            );
+        }
         bail!("no rollout on {} is waiting to be resumed", session.label.name);
     };
     let (contents, now) = (&unfinished.contents, session.engine.now());
     say(notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now));
+    notes::changed_since_rollout(&unfinished.changed_files).into_iter().for_each(say);
     if discard {
         unfinished.discard().map_err(|why| anyhow!(why))?;
         say("Discarded; nothing more will be sent.");
@@ -100,8 +108,8 @@ pub async fn resume(session: &mut Session, words: &[String], discard: bool, yes:
     if pace.spread.is_some() {
         session.load_fleet().await?;
     }
-    let health = Vec::new();
-    let request = unfinished.request(&session.context.masker, words, health).map_err(|why| anyhow!(why))?;
+    let health = health_words(health.as_deref())?;
+    let request = unfinished.request(&session.context.masker, &words, health).map_err(|why| anyhow!(why))?;
     let proposal = session.view().propose(request)?;
     if !yes && !can_ask() {
         bail!("resuming changes minions, and there is no terminal to confirm on; add --yes");

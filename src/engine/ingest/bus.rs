@@ -196,7 +196,7 @@ impl Engine {
         let (id, is_live) = (id.as_str().unwrap_or_default(), !self.uplink.is_offline());
         match tag.split('/').collect::<Vec<_>>()[..] {
             ["salt", "beacon", minion, ..] => self.fleet.heard(minion, now),
-            ["salt", "key"] if is_live => self.refresh.keys_changed(now),
+            ["salt", "key"] | ["resource", "refresh", _] if is_live => self.refresh.keys_changed(now),
             ["salt", "auth"] if is_live => {
                 let is_new_request = act.text() == "pend" && !self.refresh.known_pending.contains(&*id);
                 if is_new_request || act.text() == "accept" && self.fleet.get(&id).is_none() {

@@ -15,7 +15,7 @@ use crate::engine::runs::notes::{RunNote, SendFailure, SlotNote};
 use crate::engine::runs::run::Run;
 use crate::engine::twins;
 use crate::engine::uplink::{Effect, Link, Order, Sent};
-use crate::salt::target::Target;
+use crate::salt::target::{Target, TargetKind};
 use crate::salt::{Call, Jid, Job, MinionId};
 
 pub(in crate::engine) fn launch(
@@ -163,7 +163,9 @@ pub(in crate::engine) fn give_up(shared: &mut SharedParts, id: RunId, why: GaveU
 
 fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
     let target_type = target.to_wire(&shared.settings.nodegroups).map_or("compound", |wire| wire.kind).to_owned();
-    let (target, user) = (target.expression.clone(), shared.settings.user.clone());
+    // A nodegroup goes out as a compound target, where its bare name would be an id.
+    let prefix = if target.kind == TargetKind::Nodegroup { "N@" } else { "" };
+    let (target, user) = (format!("{prefix}{}", target.expression), shared.settings.user.clone());
     let mut run = Run::new(&Job { call: Some(call.clone()), target, target_type, user, ..Job::default() });
     (run.started, run.is_whole) = (Some(shared.now()), true);
     run

@@ -9,7 +9,7 @@ use crate::engine::rollout::pace::{Shape, Size};
 use crate::engine::runs::notes::NotRepeatable;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
-use crate::salt::{Call, Client, Jid, MinionId};
+use crate::salt::{Call, Client, Data, Jid, MinionId, orchestration};
 
 #[derive(Debug, Clone)]
 pub struct SendRequest {
@@ -64,6 +64,17 @@ pub enum RenderedSteps {
     AllPreview,
     /// The ids of the steps that run for real.
     Real(Vec<String>),
+}
+
+impl RenderedSteps {
+    /// `answer` is what the proposal's render call returned, if the master took that.
+    pub fn read(answer: Option<&Data>) -> Self {
+        match answer.and_then(|answer| orchestration::real_steps_rendered(answer.value())) {
+            None => Self::Unknown,
+            Some(ids) if ids.is_empty() => Self::AllPreview,
+            Some(ids) => Self::Real(ids),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

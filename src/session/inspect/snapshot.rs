@@ -36,7 +36,14 @@ impl SessionSnapshot {
             }
         }
         let mutes = fleet.minions().iter().filter_map(|minion| fleet.mute(&minion.id, now).cloned()).collect();
-        Self { context, minions: fleet.minions().to_vec(), mutes, auth, runs_dir, just_silent: Vec::new() }
+        Self {
+            context,
+            minions: fleet.minions().iter().filter(|minion| minion.resource.is_none()).cloned().collect(),
+            mutes,
+            auth,
+            runs_dir,
+            just_silent: Vec::new(),
+        }
     }
 
     pub(super) fn minion(&self, id: &MinionId) -> Option<&Minion> {

@@ -1,7 +1,7 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
 use crate::engine::busy::{BlockingJob, busy_cause};
-use crate::engine::{Aim, Phase, Refusal, RenderedSteps, Run, RunId};
+use crate::engine::{Aim, Phase, Proposal, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
 use crate::export::words::{counted, folded};
 use crate::salt::target::{Target, Verdict};
@@ -165,7 +165,8 @@ impl App {
             return Err("No minion is running this job.".to_owned());
         }
         let note = "They may be left half configured, and end as incomplete. Waves still to send are held.";
-        self.confirm(view, &format!("Stop {}", run.title()), PendingAction::Stop(run.id), scopes, None)?
+        let ping = PingTarget::Stop(everyone(&scopes));
+        self.confirm(view, &format!("Stop {}", run.title()), PendingAction::Stop(run.id), scopes, Some(ping))?
             .notes
             .push((Role::Text, note.to_owned()));
         Ok(())
@@ -214,12 +215,13 @@ impl App {
     pub(in crate::tui) fn offer_resume(&mut self, view: &View, unfinished: Box<Unfinished>) {
         let (contents, now) = (&unfinished.contents, view.engine.now());
         let note = notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now);
+        let changed = notes::changed_since_rollout(&unfinished.changed_files).map(|words| (Role::Warning, words));
         if self.dialog.is_some() {
             return self.tell(format!("{note} {} offers it.", self.look.keymap.command("resume")));
         }
         let scopes = Scope::distinct([(String::new(), contents.account.never_sent())]);
         match self.confirm(view, "Resume a rollout", PendingAction::Resume(unfinished), scopes, None) {
-            Ok(confirm) => confirm.notes.push((Role::Warning, note)),
+            Ok(confirm) => confirm.notes.extend([(Role::Warning, note)].into_iter().chain(changed)),
             Err(why) => self.complain(why),
         }
     }
@@ -291,6 +293,10 @@ impl App {
             Confirm::new(title.to_owned(), action, scopes, view).map_err(|why| format!("Not sent: {why}."))?;
         if let Some(target) = ping {
             confirm.await_ping(view, self.outbox.ping(target));
+        } else if let Some(call) = confirm.proposal().and_then(Proposal::render_call) {
+            let ticket = self.outbox.ticket();
+            self.outbox.push(Command::RenderSteps(ticket, call));
+            confirm.await_ping(view, ticket);
         }
         match self.dialog.insert(Dialog::Confirm(Box::new(confirm))) {
             Dialog::Confirm(confirm) => Ok(confirm),

@@ -10,7 +10,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::form::{Editor, Field, Form};
 use super::pace_fields::{self, HEALTH, WAVES};
 use super::pending_action::{PendingAction, Scope};
-use crate::engine::{Answer, Confirmation, Force, Intent, Proposal, Recipients, SendRequest};
+use crate::engine::{Answer, Confirmation, Force, Intent, Proposal, Recipients, RenderedSteps, SendRequest};
 use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
@@ -97,6 +97,16 @@ impl Confirm {
         }
     }
 
+    /// Takes the steps of the orchestration that it previews. Until they have come, it waits as for a ping.
+    pub fn steps_rendered(&mut self, view: &View, ticket: Ticket, rendered: RenderedSteps) {
+        if self.pending_ping() == Some(ticket)
+            && let PendingAction::Runner { steps, .. } = &mut self.action
+        {
+            (*steps, self.ping, self.seen) = (rendered, Ping::Unneeded, false);
+            self.refresh(view);
+        }
+    }
+
     pub fn proposal(&self) -> Option<&Proposal> {
         self.proposal.as_ref()
     }
@@ -104,6 +114,12 @@ impl Confirm {
     /// Takes the outcome of its ping. A preview that needs no confirmation then goes at once.
     pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Decision {
         if self.pending_ping() != Some(ticket) {
+            return Decision::Undecided;
+        }
+        if matches!(self.action, PendingAction::Stop(_)) {
+            // A signal could not be confirmed until now, and its warnings must be seen first.
+            (self.seen, self.ping) = (self.seen && self.is_ready(), Ping::Unneeded);
+            self.refresh(view);
             return Decision::Undecided;
         }
         (self.ping, self.seen) = (outcome.map_or_else(Ping::Failed, Ping::Done), false);
@@ -181,6 +197,12 @@ impl Confirm {
     }
 
     pub(super) fn is_ready(&self) -> bool {
+        // A signal must wait for the minions to say whether it would end them. A gentle stop need not.
+        let signals =
+            |proposal: &Proposal| matches!(proposal.intent(), Intent::Stop { force, .. } if *force != Force::Gently);
+        if self.pending_ping().is_some() && self.proposal.as_ref().is_some_and(signals) {
+            return false;
+        }
         matches!(self.ping, Ping::Unneeded) || self.proposal.as_ref().is_some_and(|it| !it.minions().is_empty())
     }
 
@@ -282,13 +304,15 @@ impl Confirm {
             Some(scope) => scope.minions.iter().filter(|minion| found.contains(*minion)).cloned().collect(),
             None => found.iter().cloned().collect(),
         };
+        let whole_scope =
+            || self.scope().map(|scope| Recipients { minions: scope.minions.clone(), silent: Vec::new() });
         match &self.ping {
+            // A stop also goes to a minion that is too busy to answer.
+            _ if matches!(self.action, PendingAction::Stop(_)) => whole_scope(),
             Ping::Done(PingResult { alive, silent }) => {
                 Some(Recipients { minions: within(alive), silent: within(silent) })
             }
-            Ping::Unneeded => {
-                self.scope().map(|scope| Recipients { minions: scope.minions.clone(), silent: Vec::new() })
-            }
+            Ping::Unneeded => whole_scope(),
             Ping::Waiting(_) | Ping::Failed(_) => None,
         }
     }

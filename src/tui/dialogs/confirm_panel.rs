@@ -77,7 +77,10 @@ impl Confirm {
     fn whom(&self, view: &View, room: usize) -> (Vec<Para>, Vec<Para>) {
         let (minions, silent) = (self.minions(), self.proposal().map_or(&[][..], Proposal::silent));
         let whom = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
-            (Ping::Waiting(ticket), ..) => {
+            (Ping::Waiting(_), PendingAction::Runner { .. }, _) => {
+                Some((Role::Running, "Rendering it first, to look for steps that would run for real…".to_owned()))
+            }
+            (Ping::Waiting(ticket), ..) if !self.is_ready() => {
                 let (answered, expected) = view.pings.progress(*ticket, view.engine);
                 Some((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")))
             }
@@ -129,7 +132,8 @@ impl Confirm {
         let call = (!matches!(self.action, PendingAction::Stop(_)))
             .then(|| (Role::Running, proposal.masked_call().typed_line()));
         let warning = |warning: &SendWarning| (Role::Warning, warning.to_string());
-        (Vec::from_iter(call), proposal.warnings().iter().map(warning).collect())
+        let is_known = |warning: &&SendWarning| **warning != SendWarning::StepsUnknown || self.pending_ping().is_none();
+        (Vec::from_iter(call), proposal.warnings().iter().filter(is_known).map(warning).collect())
     }
 
     fn pace_lines(&self, width: usize) -> Vec<Line> {

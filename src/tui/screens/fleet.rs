@@ -291,6 +291,11 @@ impl Outline for FleetOutline<'_> {
         let Some(minion) = engine.fleet.get(id) else { return Line::default() };
         let standing = MinionStanding::of(minion, engine);
         let (glyph, role, text, when) = standing.words(minion, engine);
+        let text = match &minion.resource {
+            Some(resource) if when.is_none() => format!("{} resource", resource.kind.as_deref().unwrap_or("a")),
+            Some(_) => format!("resource: {text}"),
+            None => text,
+        };
         let seen = match (minion.presence(), minion.last_seen()) {
             (Presence::Up, Some(seen)) => (Role::Good, format!("up {}", words::age(seen, engine.now()))),
             (_, Some(seen)) => (Role::Muted, words::age(seen, engine.now())),

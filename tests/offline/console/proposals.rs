@@ -8,7 +8,10 @@ use super::Stage;
 use super::harness::Harness;
 
 fn sent(console: &mut Harness) -> Option<Confirmed> {
-    console.take_commands().into_iter().find_map(|command| if let Command::Send(confirmed) = command { Some(confirmed) } else { None })
+    console
+        .take_commands()
+        .into_iter()
+        .find_map(|command| if let Command::Send(confirmed) = command { Some(confirmed) } else { None })
 }
 
 #[test]
@@ -29,7 +32,8 @@ fn both_front_ends_ask_about_the_same_calls_and_send_them_alike() {
     for (line, asks) in table {
         let words = args::split(line).unwrap();
         let command: Vec<&str> = ["run", "*"].into_iter().chain(words.iter().map(String::as_str)).collect();
-        let jobs = || stage.demo.publishes().into_iter().filter(|job| job.call.function == words[0]).collect::<Vec<_>>();
+        let jobs =
+            || stage.demo.publishes().into_iter().filter(|job| job.call.function == words[0]).collect::<Vec<_>>();
         let before = jobs().len();
         stage.operator.run(&command);
         assert_eq!(jobs().len() == before, asks, "{line}");
@@ -49,7 +53,11 @@ fn both_front_ends_ask_about_the_same_calls_and_send_them_alike() {
 #[test]
 fn a_health_check_beside_waves_of_all_is_kept() {
     let mut console = Harness::new(3);
-    console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab><tab>test.ping<enter>").sees("gated on");
+    console
+        .press("amotd<enter>")
+        .answer_ping()
+        .press("<tab><tab><tab><tab><tab><tab>test.ping<enter>")
+        .sees("gated on");
     let confirmed = sent(console.press("y")).unwrap();
     assert_eq!((confirmed.proposal().waves(), &*confirmed.proposal().pace().health_line()), (&[3][..], "test.ping"));
 }
@@ -77,7 +85,11 @@ fn ten_thousand_minions_are_spread_over_two_racks() {
 
 #[test]
 fn on_production_an_orchestration_takes_the_typed_count_unless_it_is_shown_to_be_a_preview() {
-    let table = [("", None, false), (" test=True", Some(RenderedSteps::Unknown), false), (" test=True", Some(RenderedSteps::AllPreview), true)];
+    let table = [
+        ("", None, false),
+        (" test=True", Some(RenderedSteps::Unknown), false),
+        (" test=True", Some(RenderedSteps::AllPreview), true),
+    ];
     for (test, rendered, takes_yes) in table {
         let mut console = Harness::new(3);
         console.label.production = true;

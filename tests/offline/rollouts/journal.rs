@@ -57,6 +57,9 @@ fn a_journal_with_a_masked_health_check_and_a_signal_opens_whole() {
     let dir = holding(include_str!("../../stored/rollout-v1-health.jsonl"));
     let account = journal::abandoned(dir.path()).remove(0).unwrap().1.account;
     let pace = &account.beginning.pace;
-    assert_eq!((pace.health_withheld, pace.health_timeout.as_secs(), &*pace.health[1]), (true, 120, "password=********"));
+    assert_eq!(
+        (pace.health_withheld, pace.health_timeout.as_secs(), &*pace.health[1]),
+        (true, 120, "password=********")
+    );
     assert_eq!((&account.unhealthy, &account.signalled), (&account.sends[0].1, &account.sends[0].1));
 }

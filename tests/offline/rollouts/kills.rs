@@ -79,7 +79,8 @@ fn a_full_disk_under_the_journal_stops_the_rollout_and_it_can_be_resumed() {
     let dir = TempDir::new().unwrap();
     let demo = Demo::start(dir.path(), Options::quiet(3)).unwrap();
     let operator = Operator::on(demo.dir());
-    let apply = operator.command(&["apply", "*", "motd", "--batch", "1,2", "--batch-wait", "3s", "--yes", "--timeout", "60"]);
+    let apply =
+        operator.command(&["apply", "*", "motd", "--batch", "1,2", "--batch-wait", "3s", "--yes", "--timeout", "60"]);
     // With this signal ignored, a limit on the size of files makes writes fail as a full disk does.
     let mut shell = std::process::Command::new("/bin/sh");
     shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(apply.get_program()).args(apply.get_args());
@@ -89,7 +90,10 @@ fn a_full_disk_under_the_journal_stops_the_rollout_and_it_can_be_resumed() {
     let no_room = Rlimit { current: Some(0), maximum: Some(0) };
     prlimit(Some(Pid::from_child(&child)), Resource::Fsize, no_room).unwrap();
     let outcome = Outcome::from(child.wait_with_output().unwrap()).exits(1);
-    assert!(outcome.stdout.contains("cannot write the journal") && outcome.stdout.contains("2 not sent"), "{outcome:?}");
+    assert!(
+        outcome.stdout.contains("cannot write the journal") && outcome.stdout.contains("2 not sent"),
+        "{outcome:?}"
+    );
     assert_eq!(reached(&demo).len(), 1);
     operator.run(&["resume", "--yes"]).exits(0);
     assert_eq!(reached(&demo), demo.minions());

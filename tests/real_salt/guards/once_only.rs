@@ -14,7 +14,6 @@ use crate::rollouts::scene::{Scene, reported};
 use crate::support::{Operator, Terminal};
 
 #[test]
-#[ignore = "waits for its part of the session"]
 fn a_resume_takes_only_its_own_arguments_and_its_health_secret_again() {
     let lab = Lab::shared();
     let (scene, operator) = (Scene::new(&lab, "resumed"), operator(&lab));
@@ -97,13 +96,17 @@ fn a_state_run_on_a_resource_spares_the_minion_that_manages_it() {
     lab.wait_until("the resources answer", || operator.run(&["run", "dummy-01", "test.ping"]).code == Some(0));
     let scene = Scene::new(&lab, "aimed");
     // Salt's own dummy resource cannot run states, and answers with an error.
-    let table = [("-L", "dummy-01", "failed", 0), ("-L", "dummy-01,dummy-02", "failed failed", 0), ("-C", "*", "failed failed changed", 1)];
+    let table = [
+        ("-L", "dummy-01", "failed", 0),
+        ("-L", "dummy-01,dummy-02", "failed failed", 0),
+        ("-C", "*", "failed failed changed", 1),
+    ];
     for (kind, target, statuses, runs) in table {
         let options = ["--batch", "2", "--max-failures", "0", "--yes", "--json"];
         let report = operator.run(&[&["apply", kind, target, "aimed"], &options[..]].concat()).exits(1).json();
         assert_eq!((&*reported(&report), scene.runs()), (statuses, [0, runs, 0]));
     }
-    Terminal::start(&operator, &[]).sees("dummy-01").sees("dummy resource");
+    Terminal::start(&operator, &[]).sees("dummy-01").sees("resource");
 }
 
 #[test]
@@ -119,9 +122,13 @@ fn a_job_that_the_old_keep_jobs_setting_may_have_expired_is_not_sent_again() {
     lab.wait_until("the job has ended", || !lab.salt(&["web01", "saltutil.running"]).contains("expired"));
 
     // The journal is made two hours old, so that its one job is unknown to the master, as after it has expired.
-    let journal = files_under(&operator.state_dir()).into_iter().find(|path| path.extension().is_some_and(|end| end == "open")).unwrap();
+    let journal = files_under(&operator.state_dir())
+        .into_iter()
+        .find(|path| path.extension().is_some_and(|end| end == "open"))
+        .unwrap();
     let old = saltdeck::salt::Jid::at(jiff::Timestamp::now() - std::time::Duration::from_secs(7200));
-    let aged = regex::Regex::new(r"\d{20}").unwrap().replace_all(&fs::read_to_string(&journal).unwrap(), &*old).into_owned();
+    let aged =
+        regex::Regex::new(r"\d{20}").unwrap().replace_all(&fs::read_to_string(&journal).unwrap(), &*old).into_owned();
     fs::write(&journal, aged).unwrap();
     let setting = lab.config_dir().join("master.d/keep.conf");
     fs::create_dir_all(setting.parent().unwrap()).and_then(|()| fs::write(&setting, "keep_jobs: 1\n")).unwrap();

@@ -90,7 +90,6 @@ fn a_preview_with_a_health_call_that_may_change_things_needs_a_yes() {
 }
 
 #[test]
-#[ignore = "waits for its part of the session"]
 fn a_previewed_orchestration_with_a_real_step_is_asked_about_as_a_real_run() {
     let lab = Lab::shared();
     let marker = Marker::with_sls(&lab, "ordered");

@@ -31,7 +31,6 @@ fn a_queued_job_is_not_shown_as_stopped_even_behind_a_run_with_a_later_id() {
 }
 
 #[test]
-#[ignore = "waits for its part of the session"]
 fn no_gentle_stop_is_offered_where_salt_ignores_it_and_a_kill_warns_of_taking_the_minion_down() {
     let lab = Lab::builder().minions(1).minion_config("multiprocessing: false").start();
     let scene = Scene::new(&lab, "threaded");
