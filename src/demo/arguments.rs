@@ -1,6 +1,6 @@
 //! Reads a call's arguments as a Python function would.
 
-use super::jobs::Answer;
+use super::jobs::DemoAnswer;
 use crate::salt::{Call, Data, Value};
 
 /// The argument with this name or at this position; null if it is absent.
@@ -8,9 +8,9 @@ pub fn argument<'a>(call: &'a Call, name: &str, position: usize) -> Value<'a> {
     call.get(name).or(call.args.get(position).map(Data::value)).unwrap_or(Value::NULL)
 }
 
-pub fn required<'a>(call: &'a Call, name: &str, position: usize) -> Result<Value<'a>, Answer> {
+pub fn required<'a>(call: &'a Call, name: &str, position: usize) -> Result<Value<'a>, DemoAnswer> {
     let value = Some(argument(call, name, position)).filter(|value| !value.is_null());
-    value.ok_or_else(|| Answer::missing_argument(&call.function, name))
+    value.ok_or_else(|| DemoAnswer::missing_argument(&call.function, name))
 }
 
 pub fn text_or(call: &Call, name: &str, position: usize, default: &str) -> String {

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::commits::write_repository;
 use super::folder::{DENIED, PENDING};
-use super::jobs::{Answer, DemoJob};
+use super::jobs::{DemoAnswer, DemoJob};
 use super::pack::Map;
 use super::process::Work;
 use super::scenario::Quirk;
@@ -76,7 +76,7 @@ fn lose_a_module(world: &mut World) -> io::Result<()> {
         let value = data!({"zabbix_host_|-monitored_|-monitored_|-present": {
             "result": false, "name": "monitored", "changes": {}, "comment": comment, "__run_num__": 0,
         }});
-        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &Answer { value, retcode: 2 })?;
+        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &DemoAnswer { value, retcode: 2 })?;
     }
     Ok(())
 }
@@ -87,7 +87,7 @@ fn edit_by_hand(world: &mut World) -> io::Result<()> {
         let call = Call::new("file.replace").arg("/etc/logrotate.conf").arg("rotate 4").arg("rotate 52");
         let job = past_job(world, index, 2_700, call)?;
         let diff = "--- \n+++ \n@@ -1,2 +1,2 @@\n daily\n-rotate 4\n+rotate 52\n";
-        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &Answer::of(diff))?;
+        world.job_cache.save_return(&job.jid, &world.fleet[index].id, &DemoAnswer::of(diff))?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::faults::{Chance, Faults};
-use super::jobs::{Answer, DemoJob, progress_event, return_event};
+use super::jobs::{DemoAnswer, DemoJob, progress_event, return_event};
 use super::pack::Map;
 use super::requests;
 use super::states::{StateRun, plan};
@@ -111,7 +111,7 @@ fn publishes(world: &World) -> String {
 /// A return with no `new` event before it and nothing in the job cache.
 fn unknown_return(world: &mut World) -> String {
     let job = DemoJob::for_all(world.new_jid(), Call::new("test.ping"), "root");
-    let (tag, mut event) = return_event(&job, "web001", &Answer::of(&true));
+    let (tag, mut event) = return_event(&job, "web001", &DemoAnswer::of(&true));
     world.outbox.fire(&tag, &mut event);
     job.jid.to_string()
 }

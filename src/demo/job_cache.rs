@@ -7,7 +7,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 use super::folder::replace;
-use super::jobs::{Answer, DemoJob};
+use super::jobs::{DemoAnswer, DemoJob};
 use super::pack::hex;
 use crate::salt::{Data, Jid, MAX_DEPTH, MinionId};
 
@@ -37,7 +37,7 @@ impl JobCache {
         Ok(())
     }
 
-    pub fn save_return(&self, jid: &str, minion: &str, answer: &Answer) -> io::Result<()> {
+    pub fn save_return(&self, jid: &str, minion: &str, answer: &DemoAnswer) -> io::Result<()> {
         let dir = self.job_dir(jid).join(minion);
         match fs::create_dir(&dir) {
             // Salt takes a second return for a replay attack and keeps the first.

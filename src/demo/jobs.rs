@@ -35,12 +35,12 @@ pub fn start_time(jid: &Jid) -> String {
     jid.time().map(|time| time.strftime("%Y, %b %d %H:%M:%S%.6f").to_string()).unwrap_or_default()
 }
 
-pub struct Answer {
+pub struct DemoAnswer {
     pub value: Data,
     pub retcode: i32,
 }
 
-impl Answer {
+impl DemoAnswer {
     pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
         Data::of(value).into()
     }
@@ -62,7 +62,7 @@ impl Answer {
     }
 }
 
-impl From<Data> for Answer {
+impl From<Data> for DemoAnswer {
     fn from(value: Data) -> Self {
         Self { value, retcode: 0 }
     }
@@ -74,7 +74,7 @@ pub fn progress_event(jid: &str, minion: &str, number: usize, data: &Map) -> (St
     (tag, event)
 }
 
-pub fn return_event(job: &DemoJob, minion: &str, answer: &Answer) -> (String, Map) {
+pub fn return_event(job: &DemoJob, minion: &str, answer: &DemoAnswer) -> (String, Map) {
     let mut event = answer.envelope();
     event.text("cmd", "_return").text("id", minion).text("jid", &job.jid).text("fun", &job.call.function);
     event.value("fun_args", job.arg.value()).text("user", &job.user);

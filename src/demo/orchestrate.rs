@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use super::arguments::argument;
 use super::audience::audience;
 use super::grains::MASTER_NAME;
-use super::jobs::{Answer, DemoJob};
+use super::jobs::{DemoAnswer, DemoJob};
 use super::pack::Map;
 use super::scenario::ORCHESTRATION_SLS;
-use super::states::{OrchestrationStep, STEPS};
+use super::states::{DemoStep, STEPS};
 use super::world::{Task, World};
 use crate::data;
 use crate::salt::{Call, Data, Jid, Value};
@@ -87,7 +87,7 @@ impl Orchestration {
         self.finish(world, self.results.data(), self.failed.is_none());
     }
 
-    fn begin(&mut self, world: &mut World, step: &OrchestrationStep) {
+    fn begin(&mut self, world: &mut World, step: &DemoStep) {
         self.step_started = (Instant::now(), world.outbox.now());
         if let Some(failed) = self.failed {
             let comment = format!("One or more requisite failed: {ORCHESTRATION_SLS}.{failed}");
@@ -127,7 +127,7 @@ impl Orchestration {
         !minions.iter().any(runs_it) && (has_waited || world.job_cache.returns(jid).len() == minions.len())
     }
 
-    fn judge(&mut self, world: &World, step: &OrchestrationStep, jid: &Jid, minions: &[usize]) {
+    fn judge(&mut self, world: &World, step: &DemoStep, jid: &Jid, minions: &[usize]) {
         let returns = world.job_cache.returns(jid);
         let (mut shown, mut failed, mut changed) = (Map::new(), Vec::new(), Vec::new());
         for id in world.fleet.ids(minions) {
@@ -165,14 +165,7 @@ impl Orchestration {
         self.record(step, result, &comment, &changes, Some(jid));
     }
 
-    fn record(
-        &mut self,
-        step: &OrchestrationStep,
-        result: Option<bool>,
-        comment: &str,
-        changes: &Map,
-        jid: Option<&Jid>,
-    ) {
+    fn record(&mut self, step: &DemoStep, result: Option<bool>, comment: &str, changes: &Map, jid: Option<&Jid>) {
         let mut state = Map::new();
         state.text("name", step.name()).map("changes", changes).text("comment", comment).put("result", result);
         if let Some(jid) = jid {
@@ -197,7 +190,7 @@ impl Orchestration {
         event.map("return", &returned).put("success", success);
         let saved = world.job_cache.save_job(&self.job, &[crate::salt::MinionId::new(&master)]);
         world.log_failure(
-            saved.and_then(|()| world.job_cache.save_return(&self.job.jid, &master, &Answer::from(event.data()))),
+            saved.and_then(|()| world.job_cache.save_return(&self.job.jid, &master, &DemoAnswer::from(event.data()))),
         );
         world.outbox.fire(&format!("salt/run/{}/ret", self.job.jid), &mut event);
     }

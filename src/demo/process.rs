@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::jobs::{Answer, DemoJob};
+use super::jobs::{DemoAnswer, DemoJob};
 use super::states::StateRun;
 
 /// What a function does on being called.
 pub enum Work {
     /// Answers after so many seconds.
-    Answer(f64, Answer),
+    Answer(f64, DemoAnswer),
     /// Renders for so many seconds, then runs the states.
     States(f64, StateRun),
     /// Waits for the state run before it.
     Queued,
 }
 
-impl<T: Into<Answer>> From<T> for Work {
+impl<T: Into<DemoAnswer>> From<T> for Work {
     fn from(answer: T) -> Self {
         Self::Answer(0.0, answer.into())
     }

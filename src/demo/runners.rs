@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::arguments::{argument, required, text_or};
 use super::audience::audience;
 use super::fleet::DemoMinion;
-use super::jobs::{Answer, start_time};
+use super::jobs::{DemoAnswer, start_time};
 use super::pack::Map;
 use super::states::FileServer;
 use super::world::World;
@@ -15,7 +15,7 @@ use crate::data;
 use crate::salt::{Call, Data, Jid, Value};
 
 /// A function of the master. An error is the answer too.
-pub type MasterFunction = fn(&mut World, &Call) -> Result<Data, Answer>;
+pub type MasterFunction = fn(&mut World, &Call) -> Result<Data, DemoAnswer>;
 
 const RUNNERS: &[(&str, MasterFunction)] = &[
     ("cache.grains", |world, call| cached(world, call, |minion| minion.grains.all().to_data())),
@@ -57,14 +57,14 @@ pub fn run_on_master(
     world.outbox.fire(&format!("{tag}/new"), &mut event.clone());
     let result = match table.iter().find(|(name, _)| *name == call.function) {
         Some((_, body)) => body(world, call),
-        None => Err(Answer::failed(&format!("'{}' is not available.", call.function))),
+        None => Err(DemoAnswer::failed(&format!("'{}' is not available.", call.function))),
     };
     event.put("success", result.is_ok()).value("return", result.unwrap_or_else(|error| error.value).value());
     world.outbox.fire(&format!("{tag}/ret"), &mut event.clone());
     (tag, jid, event)
 }
 
-fn cached(world: &World, call: &Call, part: fn(&DemoMinion) -> Data) -> Result<Data, Answer> {
+fn cached(world: &World, call: &Call, part: fn(&DemoMinion) -> Data) -> Result<Data, DemoAnswer> {
     let matched = audience(world, required(call, "tgt", 0)?, &text_or(call, "tgt_type", 1, "glob")).matched;
     let mut found = Map::new();
     for minion in matched.into_iter().map(|index| &world.fleet[index]).filter(|minion| minion.cached) {
@@ -73,7 +73,7 @@ fn cached(world: &World, call: &Call, part: fn(&DemoMinion) -> Data) -> Result<D
     Ok(found.data())
 }
 
-fn versions(world: &mut World, _: &Call) -> Result<Data, Answer> {
+fn versions(world: &mut World, _: &Call) -> Result<Data, DemoAnswer> {
     let mut groups: BTreeMap<&str, Map> = BTreeMap::new();
     for minion in world.fleet.iter().filter(|minion| minion.accepted) {
         let version = minion.grains.all().get("saltversion");
@@ -94,7 +94,7 @@ fn versions(world: &mut World, _: &Call) -> Result<Data, Answer> {
     Ok(all.text("Master", grains::MASTER_VERSION).data())
 }
 
-fn jid(call: &Call) -> Result<String, Answer> {
+fn jid(call: &Call) -> Result<String, DemoAnswer> {
     Ok(required(call, "jid", 0)?.text().into_owned())
 }
 
@@ -110,7 +110,7 @@ fn summary(jid: &Jid, load: Value) -> Map {
     summary
 }
 
-fn list_job(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn list_job(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     let jid = Jid::new(jid(call)?);
     let unknown =
         || data!({"fun": "unknown-function", "arg": [], "tgt": "unknown-target", "tgt_type": "list", "user": "root"});
@@ -124,7 +124,7 @@ fn list_job(world: &mut World, call: &Call) -> Result<Data, Answer> {
     Ok(job.text("jid", &jid).value("Result", results.value()).data())
 }
 
-fn lookup_jid(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn lookup_jid(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     Ok(Data::map(world.job_cache.returns(&jid(call)?).iter().map(|(id, envelope)| (id, envelope.get("return")))))
 }
 
@@ -133,7 +133,7 @@ fn loads(world: &World) -> impl DoubleEndedIterator<Item = (&Jid, Data)> {
     world.job_cache.jids.iter().filter_map(|jid| Some((jid, world.job_cache.load(jid)?)))
 }
 
-fn list_jobs(world: &mut World, _: &Call) -> Result<Data, Answer> {
+fn list_jobs(world: &mut World, _: &Call) -> Result<Data, DemoAnswer> {
     let mut jobs = Map::new();
     for (jid, load) in loads(world) {
         jobs.map(jid, &summary(jid, load.value()));
@@ -141,7 +141,7 @@ fn list_jobs(world: &mut World, _: &Call) -> Result<Data, Answer> {
     Ok(jobs.data())
 }
 
-fn list_jobs_filter(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn list_jobs_filter(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     let count = required(call, "count", 0)?.as_i64().and_then(|count| count.try_into().ok()).unwrap_or(0);
     let keep_noise = argument(call, "filter_find_job", 1).as_bool() == Some(false);
     let newest = loads(world).rev().filter(|(_, load)| keep_noise || load.get("fun").text() != "saltutil.find_job");
@@ -150,7 +150,7 @@ fn list_jobs_filter(world: &mut World, call: &Call) -> Result<Data, Answer> {
     Ok(Data::list(jobs.iter().rev().map(Data::value)))
 }
 
-fn active(world: &mut World, _: &Call) -> Result<Data, Answer> {
+fn active(world: &mut World, _: &Call) -> Result<Data, DemoAnswer> {
     let mut running = BTreeMap::new();
     for (minion, processes) in world.fleet.iter().zip(&world.processes) {
         for process in processes {

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::arguments::{names, required};
 use super::folder::{ACCEPTED, DENIED, KEY_STATES, PENDING, REJECTED, absent_is_fine};
-use super::jobs::Answer;
+use super::jobs::DemoAnswer;
 use super::pack::{Map, hex};
 use super::runners::{MasterFunction, run_on_master};
 use super::world::World;
@@ -45,7 +45,7 @@ fn list(world: &World) -> KeyLists {
 }
 
 /// `match` is globs, or for the `_dict` functions exact ids by folder. Only listed files are ever touched.
-fn matching(world: &World, call: &Call) -> Result<KeyLists, Answer> {
+fn matching(world: &World, call: &Call) -> Result<KeyLists, DemoAnswer> {
     let wanted = required(call, "match", 0)?;
     let globs: Vec<Glob> = names(wanted).iter().map(|name| Glob::new(name)).collect();
     let mut keys = list(world);
@@ -59,7 +59,7 @@ fn matching(world: &World, call: &Call) -> Result<KeyLists, Answer> {
     Ok(keys)
 }
 
-fn finger(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn finger(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     let mut found = Map::new();
     for (state, ids) in matching(world, call)? {
         let mut prints = Map::new();
@@ -75,11 +75,11 @@ fn finger(world: &mut World, call: &Call) -> Result<Data, Answer> {
     Ok(found.data())
 }
 
-fn accept(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn accept(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     move_keys(world, call, ACCEPTED, [("include_rejected", REJECTED), ("include_denied", DENIED)], "accept")
 }
 
-fn reject(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn reject(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     move_keys(world, call, REJECTED, [("include_accepted", ACCEPTED), ("include_denied", DENIED)], "reject")
 }
 
@@ -90,7 +90,7 @@ fn move_keys(
     to: &'static str,
     also: [(&str, &str); 2],
     act: &str,
-) -> Result<Data, Answer> {
+) -> Result<Data, DemoAnswer> {
     let included =
         |state: &str| also.iter().any(|(flag, from)| *from == state && call.get(flag).is_some_and(Value::is_truthy));
     let mut moved = KeyLists::new();
@@ -105,7 +105,7 @@ fn move_keys(
 }
 
 /// Salt answers with the keys that still match, which is none.
-fn delete(world: &mut World, call: &Call) -> Result<Data, Answer> {
+fn delete(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
     for (state, ids) in matching(world, call)? {
         for id in ids {
             world.log_failure(fs::remove_file(world.folder.keys(state).join(&id)));

@@ -15,7 +15,7 @@ use super::faults::Faults;
 use super::fleet::DemoFleet;
 use super::folder::Folder;
 use super::job_cache::JobCache;
-use super::jobs::{Answer, DemoJob, Publish, return_event};
+use super::jobs::{DemoAnswer, DemoJob, Publish, return_event};
 use super::options::Options;
 use super::pack::Map;
 use super::process::{Process, Work};
@@ -242,7 +242,7 @@ impl World {
     }
 
     /// The cache has every return, whatever a fault does to its event.
-    pub fn send_return(&mut self, minion: usize, job: &DemoJob, answer: &Answer) {
+    pub fn send_return(&mut self, minion: usize, job: &DemoJob, answer: &DemoAnswer) {
         let id = &self.fleet[minion].id;
         self.log_failure(self.job_cache.save_return(&job.jid, id, answer));
         let (tag, mut event) = return_event(job, id, answer);

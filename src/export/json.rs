@@ -19,14 +19,14 @@ struct Report<'a> {
     jids: Option<&'a [Jid]>,
     function: Option<&'a str>,
     test: Option<bool>,
-    minions: BTreeMap<&'a MinionId, Minion<'a>>,
+    minions: BTreeMap<&'a MinionId, MinionReport<'a>>,
     causes: Vec<CauseReport<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Minion<'a> {
+struct MinionReport<'a> {
     status: Status,
     succeeded: u32,
     failed: u32,
@@ -42,7 +42,7 @@ struct Minion<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     unhealthy: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    preview_drift: Vec<Cow<'a, str>>,
+    preview_drift: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -93,7 +93,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
     let is_function = run.call.is_some() && !run.runs_states();
     let minions = run.slots().iter().map(|(id, slot)| {
         let counts = run.results.reply(id).map(|reply| reply.counts).unwrap_or_default();
-        let minion = Minion {
+        let minion = MinionReport {
             status: slot.phase.status(),
             succeeded: counts.succeeded,
             failed: counts.failed,
@@ -103,7 +103,13 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
             returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
             note: slot.note.map(notes::slot_note),
             unhealthy: notes::health_of(run, id, masker).map(|why| of_run.text(&why).into_owned()),
-            preview_drift: run.preview_drift.get(id).map(|lines| scrub_lines(lines)).unwrap_or_default(),
+            preview_drift: run
+                .preview_drift
+                .get(id)
+                .into_iter()
+                .flatten()
+                .map(|drift| of_run.text(&drift.to_string()).into_owned())
+                .collect(),
         };
         (id, minion)
     });

@@ -9,8 +9,10 @@ use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::health::Unhealthy;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
+use crate::engine::triage::{Departure, PreviewDrift};
 use crate::engine::{Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
 use crate::salt::secrets::Masker;
+use crate::salt::text::clean_line;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
 
 const IDS_WIDTH: usize = 100;
@@ -165,12 +167,6 @@ fn ids(minions: &[MinionId]) -> String {
     folded_with(", ", minions, IDS_WIDTH)
 }
 
-impl RunNote {
-    pub fn contains(&self, words: &str) -> bool {
-        self.to_string().contains(words)
-    }
-}
-
 impl Display for RunNote {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -245,6 +241,22 @@ impl Display for SendFailure {
             Self::NoMatch(target) => out.write_str(&no_match(target)),
             Self::NoKeys => out.write_str("the master has no accepted key for any minion of this job"),
         }
+    }
+}
+
+impl Display for PreviewDrift {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let what = match self.departure {
+            Departure::Failed => "failed; the preview did not",
+            Departure::Blocked => "was blocked; the preview showed a change",
+            Departure::NotInPreview => "changed; it was not in the preview",
+            Departure::FailedInPreview => "changed; it failed in the preview",
+            Departure::UnexpectedChange => "changed; the preview showed no change",
+            Departure::MissingChange => "changed nothing; the preview showed a change",
+            Departure::OtherChange => "changed in another way than the preview showed",
+            Departure::DidNotRun => "did not run; the preview showed a change",
+        };
+        write!(out, "{} ({}) {what}", clean_line(&self.state), clean_line(&self.function))
     }
 }
 

@@ -234,9 +234,9 @@ impl ReportOutline<'_> {
     }
 
     fn preview_drift(&mut self) {
-        let mut by_sentence: BTreeMap<&str, Vec<&MinionId>> = BTreeMap::new();
+        let mut by_sentence: BTreeMap<String, Vec<&MinionId>> = BTreeMap::new();
         for (minion, sentences) in &self.run.preview_drift {
-            sentences.iter().for_each(|sentence| by_sentence.entry(sentence).or_default().push(minion));
+            sentences.iter().for_each(|sentence| by_sentence.entry(sentence.to_string()).or_default().push(minion));
         }
         if !by_sentence.is_empty() {
             self.blocks.push(ReportBlock::Heading("Not as previewed".to_owned()));

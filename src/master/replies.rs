@@ -64,14 +64,13 @@ impl Keys {
 pub struct CachedMinion {
     pub id: MinionId,
     pub grains: Option<Grains>,
-    pub pillar: Option<Grains>,
     pub cached_at: Option<jiff::Timestamp>,
 }
 
 impl CachedMinion {
     pub(super) fn new(id: &MinionId, grains: Value, cached_at: Option<jiff::Timestamp>) -> Self {
         let grains = (grains.is_map() && grains.is_truthy()).then(|| Grains::new(grains));
-        Self { id: id.clone(), grains, pillar: None, cached_at }
+        Self { id: id.clone(), grains, cached_at }
     }
 }
 

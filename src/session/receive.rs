@@ -92,7 +92,7 @@ impl Session {
 
     pub(super) fn learn_minions(&mut self, minions: Vec<CachedMinion>) {
         for minion in minions {
-            self.engine.fleet.set_data(&minion.id, minion.grains, None, minion.cached_at);
+            self.engine.fleet.set_data(&minion.id, minion.grains, minion.cached_at);
         }
     }
 

@@ -70,7 +70,7 @@ impl Replay {
         *engine = Engine::new(engine.settings.clone(), Link::Offline, self.span().0);
         for (minion, grains) in &self.fleet {
             engine.fleet.add(minion);
-            engine.fleet.set_data(minion, Some(grains.clone()), None, None);
+            engine.fleet.set_data(minion, Some(grains.clone()), None);
         }
         engine.settle();
     }

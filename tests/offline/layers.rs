@@ -80,7 +80,6 @@ fn modules() -> BTreeMap<imports::Module, String> {
 }
 
 #[test]
-#[ignore = "some folders are not there yet"]
 fn no_files_or_folders_import_each_other_in_a_circle() {
     let circles = imports::circles(&imports::edges(&modules()));
     assert!(circles.is_empty(), "{circles:#?}");
@@ -101,7 +100,6 @@ fn a_circle_is_found_also_through_a_reexport_or_between_folders() {
 }
 
 #[test]
-#[ignore = "some folders are not there yet"]
 fn a_type_name_is_declared_once() {
     let declaration = regex::Regex::new(r"(?m)^(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
     let mut places: BTreeMap<String, Vec<String>> = BTreeMap::new();

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::invocation::{Function, Invocation, reply};
+use super::invocation::{DemoFunction, Invocation, reply};
 use crate::demo::arguments::required;
-use crate::demo::jobs::Answer;
+use crate::demo::jobs::DemoAnswer;
 use crate::demo::pack::Map;
 use crate::demo::process::Work;
 use crate::demo::states::top;
 use crate::salt::Data;
 use crate::salt::target::Glob;
 
-pub const FUNCTIONS: &[Function] = &[
+pub const FUNCTIONS: &[DemoFunction] = &[
     ("test.ping", "Answer True, to show that the minion is up.", |_| reply(&true)),
     ("test.version", "The minion's version of Salt.", |it| reply(&it.minion().grains.find("saltversion"))),
     ("test.echo", "Answer with the text given.", |it| Ok(required(it.call, "text", 0)?.to_data().into())),
@@ -23,7 +23,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("service.status", "Whether the service named is running.", service_status),
 ];
 
-fn arguments(it: &mut Invocation) -> Result<Work, Answer> {
+fn arguments(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let mut kwargs = Map::new();
     for (name, value) in &it.call.kwargs {
         kwargs.value(name, value.value());
@@ -35,12 +35,12 @@ fn arguments(it: &mut Invocation) -> Result<Work, Answer> {
     Ok(Map::new().value("args", args.value()).map("kwargs", &kwargs).data().into())
 }
 
-fn sleep(it: &mut Invocation) -> Result<Work, Answer> {
+fn sleep(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let length = required(it.call, "length", 0)?.text();
     let seconds = length.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
     let error =
-        || Answer::failed(&format!("The minion function caused an exception: ValueError: bad length {length:?}"));
-    Ok(Work::Answer(seconds.ok_or_else(error)?, Answer::of(&true)))
+        || DemoAnswer::failed(&format!("The minion function caused an exception: ValueError: bad length {length:?}"));
+    Ok(Work::Answer(seconds.ok_or_else(error)?, DemoAnswer::of(&true)))
 }
 
 /// The functions that the call's arguments name, as functions, modules or globs; all if it names none.
@@ -56,23 +56,23 @@ fn named(it: &Invocation) -> BTreeMap<&'static str, &'static str> {
     wanted.map(|(name, doc, _)| (*name, *doc)).collect()
 }
 
-fn doc(it: &mut Invocation) -> Result<Work, Answer> {
+fn doc(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let page = |(name, doc)| (name, format!("\n    {doc}\n\n    CLI Example:\n\n        salt '*' {name}\n    "));
     reply(&named(it).into_iter().map(page).collect::<BTreeMap<_, _>>())
 }
 
-fn list_functions(it: &mut Invocation) -> Result<Work, Answer> {
+fn list_functions(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     reply(&named(it).keys().collect::<Vec<_>>())
 }
 
-fn command(it: &mut Invocation) -> Result<Work, Answer> {
+fn command(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let line = required(it.call, "cmd", 0)?.text();
     let minion = it.minion();
     let grain = |name| minion.grains.find(name).map(|value| value.text().into_owned()).unwrap_or_default();
     let place = minion.host.place;
     let output = match line.split_whitespace().collect::<Vec<_>>()[..] {
         [] | ["true"] => String::new(),
-        ["false"] => return Err(Answer::failed("")),
+        ["false"] => return Err(DemoAnswer::failed("")),
         ["echo", ref words @ ..] => words.join(" "),
         ["hostname"] => minion.id.to_string(),
         ["whoami"] => "root".to_owned(),
@@ -83,13 +83,13 @@ fn command(it: &mut Invocation) -> Result<Work, Answer> {
             format!(" up {} days,  0 users,  load average: 0.{:02}, 0.31, 0.28", 3 + place % 90, place * 7 % 100)
         }
         ["df", ..] => format!("Filesystem  Size  Use% Mounted on\n/dev/vda1    80G   {}% /", 20 + place * 13 % 70),
-        ["sleep", seconds] => return Ok(Work::Answer(seconds.parse().unwrap_or(0.0), Answer::of(""))),
-        [program, ..] => return Err(Answer::failed(&format!("/bin/sh: 1: {program}: not found"))),
+        ["sleep", seconds] => return Ok(Work::Answer(seconds.parse().unwrap_or(0.0), DemoAnswer::of(""))),
+        [program, ..] => return Err(DemoAnswer::failed(&format!("/bin/sh: 1: {program}: not found"))),
     };
     reply(&output)
 }
 
-fn service_status(it: &mut Invocation) -> Result<Work, Answer> {
+fn service_status(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let (name, world) = (required(it.call, "name", 0)?.text(), &*it.world);
     let mut own = top(&world.fleet[it.index]).flat_map(|sls| world.catalog.entries_of(sls));
     reply(&own.any(|entry| entry.state.function == "service.running" && entry.state.name == name))

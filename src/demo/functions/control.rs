@@ -1,17 +1,17 @@
 //! Running states, and finding and stopping jobs.
 
-use super::invocation::{Function, Invocation, reply};
+use super::invocation::{DemoFunction, Invocation, reply};
 use super::upkeep::disabled_states;
 use crate::data;
 use crate::demo::arguments::{argument, required};
-use crate::demo::jobs::{Answer, start_time};
+use crate::demo::jobs::{DemoAnswer, start_time};
 use crate::demo::pack::Map;
 use crate::demo::process::{Process, Work};
 use crate::demo::states::{StateRun, plan};
 use crate::demo::world::Task;
 use crate::salt::{Data, Value};
 
-pub const FUNCTIONS: &[Function] = &[
+pub const FUNCTIONS: &[DemoFunction] = &[
     ("state.apply", "Apply the SLS names given, or the highstate.", run_states),
     ("state.highstate", "Apply what the top file gives the minion.", run_states),
     ("state.sls", "Apply the SLS names given.", run_states),
@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("saltutil.kill_job", "Send SIGKILL to a job.", |it| signal(it, 9)),
 ];
 
-fn run_states(it: &mut Invocation) -> Result<Work, Answer> {
+fn run_states(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let disabled = disabled_states(it);
     if it.call.is_highstate() && disabled.contains("highstate") {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
@@ -33,13 +33,13 @@ fn run_states(it: &mut Invocation) -> Result<Work, Answer> {
     }
     if let Some(sls) = it.call.title().split(',').find(|sls| disabled.contains(*sls)) {
         let refusal = format!("The state file \"{sls}\" is currently disabled, to re-enable, run state.enable {sls}.");
-        return Err(Answer::failed(&[refusal]));
+        return Err(DemoAnswer::failed(&[refusal]));
     }
     let conflicts = state_runs(it);
     let flag = |name| it.call.get(name).is_some_and(Value::is_truthy);
     match conflicts.is_empty() || flag("concurrent") {
         false if flag("queue") => return Ok(Work::Queued),
-        false => return Err(Answer::failed(&conflicts)),
+        false => return Err(DemoAnswer::failed(&conflicts)),
         true => {}
     }
     let world = &mut *it.world;
@@ -59,7 +59,7 @@ fn state_runs(it: &mut Invocation) -> Vec<String> {
     it.processes().iter().filter(|process| process.job.call.runs_states()).map(describe).collect()
 }
 
-fn soft_kill(it: &mut Invocation) -> Result<Work, Answer> {
+fn soft_kill(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let (jid, id) = (required(it.call, "jid", 0)?.text(), argument(it.call, "state_id", 1).as_str());
     for process in it.processes().iter_mut().filter(|process| *process.job.jid == *jid) {
         if let Work::States(_, run) = &mut process.work {
@@ -79,18 +79,18 @@ fn described(it: &mut Invocation) -> Vec<(String, Data)> {
     jobs.map(|(pid, job)| (job.jid.to_string(), job.load().text("ret", "").put("pid", pid).data())).collect()
 }
 
-fn find_job(it: &mut Invocation) -> Result<Work, Answer> {
+fn find_job(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let wanted = required(it.call, "jid", 0)?.text();
     let found = described(it).into_iter().find(|(jid, _)| *jid == wanted);
     Ok(found.map_or_else(|| Map::new().data(), |(_, job)| job).into())
 }
 
-fn running(it: &mut Invocation) -> Result<Work, Answer> {
+fn running(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     Ok(Data::list(described(it).iter().map(|(_, job)| job.value())).into())
 }
 
 /// As in Salt, the job that is signalled never returns.
-fn signal(it: &mut Invocation, number: u8) -> Result<Work, Answer> {
+fn signal(it: &mut Invocation, number: u8) -> Result<Work, DemoAnswer> {
     let wanted = required(it.call, "jid", 0)?.text();
     let Some((jid, job)) = described(it).into_iter().find(|(jid, _)| *jid == wanted) else { return reply("") };
     it.processes().retain(|process| *process.job.jid != *jid);

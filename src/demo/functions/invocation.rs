@@ -1,13 +1,13 @@
 //! What a function of a demo minion is given, and what it gives back.
 
 use crate::demo::fleet::DemoMinion;
-use crate::demo::jobs::{Answer, DemoJob};
+use crate::demo::jobs::{DemoAnswer, DemoJob};
 use crate::demo::process::{Process, Work};
 use crate::demo::world::World;
 use crate::salt::Call;
 
 /// Its name, what `sys.doc` says of it, and its body. An error is the answer too.
-pub type Function = (&'static str, &'static str, fn(&mut Invocation) -> Result<Work, Answer>);
+pub type DemoFunction = (&'static str, &'static str, fn(&mut Invocation) -> Result<Work, DemoAnswer>);
 
 pub struct Invocation<'a> {
     pub world: &'a mut World,
@@ -15,7 +15,7 @@ pub struct Invocation<'a> {
     pub job: &'a DemoJob,
     pub call: &'a Call,
     /// Every function that the minion has.
-    pub tables: &'static [&'static [Function]],
+    pub tables: &'static [&'static [DemoFunction]],
 }
 
 impl Invocation<'_> {
@@ -28,6 +28,6 @@ impl Invocation<'_> {
     }
 }
 
-pub fn reply(value: &(impl serde::Serialize + ?Sized)) -> Result<Work, Answer> {
-    Ok(Answer::of(value).into())
+pub fn reply(value: &(impl serde::Serialize + ?Sized)) -> Result<Work, DemoAnswer> {
+    Ok(DemoAnswer::of(value).into())
 }

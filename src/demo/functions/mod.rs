@@ -6,12 +6,12 @@ mod inventory;
 mod invocation;
 mod upkeep;
 
-use self::invocation::{Function, Invocation};
-use super::jobs::{Answer, DemoJob};
+use self::invocation::{DemoFunction, Invocation};
+use super::jobs::{DemoAnswer, DemoJob};
 use super::process::Work;
 use super::world::World;
 
-const TABLES: &[&[Function]] = &[basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, upkeep::FUNCTIONS];
+const TABLES: &[&[DemoFunction]] = &[basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, upkeep::FUNCTIONS];
 
 pub fn call(world: &mut World, index: usize, job: &DemoJob) -> Work {
     let call = &job.call;
@@ -19,6 +19,6 @@ pub fn call(world: &mut World, index: usize, job: &DemoJob) -> Work {
         Some((_, _, body)) => {
             body(&mut Invocation { world, index, job, call, tables: TABLES }).unwrap_or_else(Work::from)
         }
-        None => Answer::failed(&format!("'{}' is not available.", call.function)).into(),
+        None => DemoAnswer::failed(&format!("'{}' is not available.", call.function)).into(),
     }
 }

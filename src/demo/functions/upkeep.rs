@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::invocation::{Function, Invocation, reply};
+use super::invocation::{DemoFunction, Invocation, reply};
 use crate::data;
 use crate::demo::arguments::{argument, names, required, text_or};
 use crate::demo::fleet::Switches;
-use crate::demo::jobs::Answer;
+use crate::demo::jobs::DemoAnswer;
 use crate::demo::pack::Map;
 use crate::demo::process::Work;
 use crate::demo::scenario::Quirk;
@@ -17,7 +17,7 @@ use crate::salt::{Data, Grains};
 const MINE_INTERVAL: u32 = 60;
 const DISABLED_STATES: &str = "state_runs_disabled";
 
-pub const FUNCTIONS: &[Function] = &[
+pub const FUNCTIONS: &[DemoFunction] = &[
     ("beacons.list", "The configured beacons.", beacons),
     ("beacons.disable", "Disable all beacons.", |it| switch_all(&mut it.minion().beacons, false)),
     ("beacons.enable", "Enable beacons again.", |it| switch_all(&mut it.minion().beacons, true)),
@@ -37,35 +37,35 @@ pub const FUNCTIONS: &[Function] = &[
     ("status.time", "The minion's time, in the strftime format given.", time),
 ];
 
-fn name(it: &Invocation) -> Result<String, Answer> {
+fn name(it: &Invocation) -> Result<String, DemoAnswer> {
     Ok(required(it.call, "name", 0)?.text().into_owned())
 }
 
-fn done(on: bool, what: &str) -> Result<Work, Answer> {
+fn done(on: bool, what: &str) -> Result<Work, DemoAnswer> {
     let verb = if on { "Enabled" } else { "Disabled" };
     Ok(data!({"result": true, "comment": format!("{verb} {what} on minion.")}).into())
 }
 
-fn switch_all(switches: &mut Switches, on: bool) -> Result<Work, Answer> {
+fn switch_all(switches: &mut Switches, on: bool) -> Result<Work, DemoAnswer> {
     switches.all_off = !on;
     done(on, "them all")
 }
 
-fn switch(name: String, switches: &mut Switches, on: bool) -> Result<Work, Answer> {
+fn switch(name: String, switches: &mut Switches, on: bool) -> Result<Work, DemoAnswer> {
     let answer = done(on, &name);
     switches.off.retain(|off| *off != name);
     switches.off.extend((!on).then_some(name));
     answer
 }
 
-fn listing(mut members: Map, switches: &Switches) -> Result<Work, Answer> {
+fn listing(mut members: Map, switches: &Switches) -> Result<Work, DemoAnswer> {
     if switches.all_off {
         members.put("enabled", false);
     }
     Ok(members.data().into())
 }
 
-fn beacons(it: &mut Invocation) -> Result<Work, Answer> {
+fn beacons(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let (switches, mut all) = (&it.minion().beacons, Map::new());
     for (name, own) in [("diskusage", data!({"/": "90%"})), ("load", data!({"averages": {"1m": [0.0, 4.0]}}))] {
         let off = switches.off.contains(name).then(|| data!({"enabled": false}));
@@ -74,7 +74,7 @@ fn beacons(it: &mut Invocation) -> Result<Work, Answer> {
     listing(all, switches)
 }
 
-fn schedule(it: &mut Invocation) -> Result<Work, Answer> {
+fn schedule(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let show_all = argument(it.call, "show_all", 0).is_truthy();
     let (switches, mut all) = (&it.minion().schedule, Map::new());
     let jobs =
@@ -87,7 +87,7 @@ fn schedule(it: &mut Invocation) -> Result<Work, Answer> {
     listing(all, switches)
 }
 
-fn setting(it: &mut Invocation) -> Result<Work, Answer> {
+fn setting(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let (key, minion) = (required(it.call, "key", 0)?.text(), it.minion());
     if key == "mine_interval" {
         return reply(&MINE_INTERVAL);
@@ -104,7 +104,7 @@ pub fn disabled_states(it: &mut Invocation) -> BTreeSet<String> {
 }
 
 /// As in Salt, they are kept in a grain.
-fn switch_states(it: &mut Invocation, on: bool) -> Result<Work, Answer> {
+fn switch_states(it: &mut Invocation, on: bool) -> Result<Work, DemoAnswer> {
     let (names, mut disabled) = (names(required(it.call, "states", 0)?), disabled_states(it));
     disabled.retain(|name| !names.contains(name));
     disabled.extend(names.iter().filter(|_| !on).cloned());
@@ -116,7 +116,7 @@ fn switch_states(it: &mut Invocation, on: bool) -> Result<Work, Answer> {
     Ok(data!({"res": true, "msg": said.collect::<Vec<_>>().join("\n")}).into())
 }
 
-fn time(it: &mut Invocation) -> Result<Work, Answer> {
+fn time(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let ahead = SignedDuration::from_mins(if it.minion().has(Quirk::FastClock) { 7 } else { 0 });
     let format = text_or(it.call, "format", 0, "%A, %d. %B %Y %I:%M%p");
     reply(&(it.world.outbox.now() + ahead).strftime(&format).to_string())

@@ -12,7 +12,7 @@ mod tree;
 
 pub use catalog::Catalog;
 pub use files::{FileServer, low_state};
-pub use orchestration::{OrchestrationStep, STEPS};
+pub use orchestration::{DemoStep, STEPS};
 pub use pillar::pillar_files;
 pub use plan::{plan, top};
 pub use run::StateRun;

@@ -3,21 +3,21 @@
 use crate::demo::scenario::CHANGES_ONCE_SLS;
 
 /// Each requires the one before it.
-pub struct OrchestrationStep {
+pub struct DemoStep {
     pub id: &'static str,
     pub target: &'static str,
     /// An SLS for `salt.state`, or with a dot a function for `salt.function`.
     pub work: &'static str,
 }
 
-pub const STEPS: [OrchestrationStep; 4] = [
-    OrchestrationStep { id: "canaries", target: "web00[12]", work: "nginx" },
-    OrchestrationStep { id: "still-up", target: "web00[12]", work: "test.ping" },
-    OrchestrationStep { id: "web-tier", target: "web00?", work: "nginx" },
-    OrchestrationStep { id: "announce", target: "web001", work: CHANGES_ONCE_SLS },
+pub const STEPS: [DemoStep; 4] = [
+    DemoStep { id: "canaries", target: "web00[12]", work: "nginx" },
+    DemoStep { id: "still-up", target: "web00[12]", work: "test.ping" },
+    DemoStep { id: "web-tier", target: "web00?", work: "nginx" },
+    DemoStep { id: "announce", target: "web001", work: CHANGES_ONCE_SLS },
 ];
 
-impl OrchestrationStep {
+impl DemoStep {
     pub fn is_function(&self) -> bool {
         self.work.contains('.')
     }
@@ -32,7 +32,7 @@ impl OrchestrationStep {
 }
 
 pub fn source() -> String {
-    let declare = |(place, step): (usize, &OrchestrationStep)| {
+    let declare = |(place, step): (usize, &DemoStep)| {
         let work = if step.is_function() { "name" } else { "sls" };
         let after = place.checked_sub(1).map(|before| format!("    - require:\n      - salt: {}\n", STEPS[before].id));
         let (id, kind, target) = (step.id, step.kind(), step.target);

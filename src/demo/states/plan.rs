@@ -5,25 +5,25 @@ use super::files::FileServer;
 use super::tree::{BY_ROLE, FOR_ALL};
 use crate::demo::arguments::{argument, names};
 use crate::demo::fleet::DemoMinion;
-use crate::demo::jobs::Answer;
+use crate::demo::jobs::DemoAnswer;
 use crate::demo::scenario::Quirk;
 use crate::salt::target::Glob;
 use crate::salt::{Call, Value};
 
 /// The numbers of the states to run, in order.
-pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileServer) -> Result<Vec<usize>, Answer> {
+pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileServer) -> Result<Vec<usize>, DemoAnswer> {
     let saltenv = saltenv(call);
     let known_env = FileServer::ENVIRONMENTS.contains(&saltenv.as_str());
     if call.get("pillar").is_some_and(|pillar| !pillar.is_map() && !pillar.is_null()) {
         let complaint = "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.";
-        return Err(Answer::failed(&format!("ERROR executing '{}': {complaint}", call.function)));
+        return Err(DemoAnswer::failed(&format!("ERROR executing '{}': {complaint}", call.function)));
     }
     let only_id = (call.function == "state.sls_id").then(|| argument(call, "id_", 0).text());
     let mods = argument(call, "mods", usize::from(only_id.is_some()));
     let names = match call.is_highstate() {
         true if !known_env => return Err(no_top_match()),
         true => top(minion).map(String::from).collect(),
-        false if mods.is_null() => return Err(Answer::missing_argument(&call.function, "mods")),
+        false if mods.is_null() => return Err(DemoAnswer::missing_argument(&call.function, "mods")),
         false => names(mods),
     };
 
@@ -43,13 +43,13 @@ pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileSer
         }
     }
     if !errors.is_empty() {
-        return Err(Answer::failed(&errors));
+        return Err(DemoAnswer::failed(&errors));
     }
     if let Some(id) = only_id {
         let Some(&wanted) = states.iter().find(|&&number| catalog.entries[number].state.id == id) else {
             let complaint =
                 format!("No matches for ID '{id}' found in SLS '{}' within saltenv '{saltenv}'", mods.text());
-            return Err(Answer::failed(&format!("ERROR executing 'state.sls_id': {complaint}")));
+            return Err(DemoAnswer::failed(&format!("ERROR executing 'state.sls_id': {complaint}")));
         };
         states.retain(|&number| leads_to(number, wanted, catalog));
     }
@@ -90,11 +90,11 @@ fn exclude(states: &mut Vec<usize>, excluded: Value, catalog: &Catalog) {
     });
 }
 
-fn no_top_match() -> Answer {
+fn no_top_match() -> DemoAnswer {
     let comment = "No Top file or master_tops data matches found. Please see master log for details.";
     let result =
         serde_json::json!({"result": false, "comment": comment, "name": "No States", "changes": {}, "__run_num__": 0});
-    Answer { value: crate::data!({"no_|-states_|-states_|-None": result}), retcode: 2 }
+    DemoAnswer { value: crate::data!({"no_|-states_|-states_|-None": result}), retcode: 2 }
 }
 
 /// Salt shows five lines on each side of the one that failed.

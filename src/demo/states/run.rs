@@ -6,7 +6,7 @@ use super::catalog::{Catalog, CatalogEntry};
 use super::declaration::Behaviour;
 use super::outcome::{Attempt, StateOutcome};
 use crate::demo::fleet::DemoMinion;
-use crate::demo::jobs::Answer;
+use crate::demo::jobs::DemoAnswer;
 use crate::demo::pack::Map;
 use crate::demo::scenario::Quirk;
 use crate::salt::Call;
@@ -102,14 +102,14 @@ impl StateRun {
         Some((latest, data))
     }
 
-    pub fn answer(&self, minion: &DemoMinion, catalog: &Catalog) -> Answer {
+    pub fn answer(&self, minion: &DemoMinion, catalog: &Catalog) -> DemoAnswer {
         let (mut results, mut result) = (Map::new(), Map::new());
         for position in 0..self.started.len() {
             let entry = &catalog.entries[self.plan[position]];
             self.write_result(position, minion, catalog, result.clear());
             results.map(&personal(entry, &entry.key, minion), &result);
         }
-        Answer { value: results.data(), retcode: if self.started.iter().any(Started::failed) { 2 } else { 0 } }
+        DemoAnswer { value: results.data(), retcode: if self.started.iter().any(Started::failed) { 2 } else { 0 } }
     }
 
     fn write_result(&self, position: usize, minion: &DemoMinion, catalog: &Catalog, out: &mut Map) {

@@ -56,7 +56,6 @@ pub struct Resource {
 pub struct Minion {
     pub id: MinionId,
     pub grains: Option<Grains>,
-    pub pillar: Option<Grains>,
     pub cached_at: Option<Timestamp>,
     /// When we ourselves last heard from it.
     pub heard: Option<Timestamp>,
@@ -127,7 +126,7 @@ impl Minion {
     }
 
     pub fn subject(&self) -> Subject<'_> {
-        Subject { id: &self.id, grains: self.grains.as_ref(), pillar: self.pillar.as_ref() }
+        Subject { id: &self.id, grains: self.grains.as_ref(), pillar: None }
     }
 
     pub(super) fn answered_ping(&mut self, jid: &Jid) {
@@ -222,7 +221,7 @@ impl Fleet {
         for (id, kind, grains) in resources {
             if let Some(resource) = self.add_resource(&id) {
                 resource.kind = Some(kind);
-                self.set_data(&id, Some(grains), None, None);
+                self.set_data(&id, Some(grains), None);
             }
         }
         self.sort();
@@ -242,7 +241,6 @@ impl Fleet {
             self.minions.push(Minion {
                 id: id.clone(),
                 grains: None,
-                pillar: None,
                 cached_at: None,
                 heard: None,
                 missed: 0,
@@ -266,15 +264,12 @@ impl Fleet {
     }
 
     /// Takes what the master or the minion gave; what they did not give stays as it was.
-    pub fn set_data(&mut self, id: &str, grains: Option<Grains>, pillar: Option<Grains>, at: Option<Timestamp>) {
+    pub fn set_data(&mut self, id: &str, grains: Option<Grains>, at: Option<Timestamp>) {
         let Some(minion) = self.get_mut(id) else { return };
         minion.cached_at = at.or(minion.cached_at);
         // Every state run makes the master cache them again, mostly as they were.
-        let update = |held: &mut Option<Grains>, given: Option<Grains>| {
-            let news = given.filter(|given| held.as_ref().is_none_or(|held| held.all() != given.all()));
-            news.map(|news| held.replace(news)).is_some()
-        };
-        if update(&mut minion.grains, grains) | update(&mut minion.pillar, pillar) {
+        if let Some(news) = grains.filter(|given| minion.grains.as_ref().is_none_or(|held| held.all() != given.all())) {
+            minion.grains = Some(news);
             self.mark_changed();
         }
     }

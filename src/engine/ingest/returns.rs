@@ -51,7 +51,7 @@ impl Engine {
             "grains.items"
                 if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>
             {
-                self.fleet.set_data(&answer.minion, Some(Grains::new(value)), None, Some(self.uplink.now));
+                self.fleet.set_data(&answer.minion, Some(Grains::new(value)), Some(self.uplink.now));
             }
             _ => {
                 if let Some((jid, _)) = Force::of_call(call).filter(|(_, force)| *force != Force::Gently) {

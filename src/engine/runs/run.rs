@@ -13,6 +13,7 @@ use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::{Expect, Results, Status};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::health::Unhealthy;
+use crate::engine::triage::PreviewDrift;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, orchestration};
 
 /// The comment of every state in a run with `mock=True`.
@@ -95,7 +96,7 @@ pub struct Run {
     /// The preview that this run applies.
     pub preview: Option<RunId>,
     /// Minions whose real changes differ from that preview, and how.
-    pub preview_drift: BTreeMap<MinionId, Vec<String>>,
+    pub preview_drift: BTreeMap<MinionId, Vec<PreviewDrift>>,
     /// Minions whose states passed, and whose health check then did not.
     pub unhealthy: BTreeMap<MinionId, Unhealthy>,
     /// Grows with every change of phase, so that views know when to regroup.

@@ -8,4 +8,4 @@ mod preview_drift;
 pub use self::by_state::{StateSummary, by_state};
 pub use self::clues::Clues;
 pub use self::common::{MissedSource, SharedGrain, file_server_suspect, in_common};
-pub use self::preview_drift::preview_drift;
+pub use self::preview_drift::{Departure, PreviewDrift, preview_drift};

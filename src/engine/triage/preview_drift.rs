@@ -6,23 +6,43 @@ use foldhash::HashMap;
 
 use crate::engine::results::{Outcome, Results, State};
 use crate::salt::Value;
-use crate::salt::text::clean_line;
 
-/// One sentence for each such state, in the order they ran. Empty unless the minion returned in both runs.
-pub fn preview_drift(preview: &Results, applied: &Results, minion: &str) -> Vec<String> {
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PreviewDrift {
+    pub state: String,
+    pub function: String,
+    pub departure: Departure,
+}
+
+/// What the real run did, against what its preview showed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Departure {
+    Failed,
+    Blocked,
+    NotInPreview,
+    FailedInPreview,
+    UnexpectedChange,
+    MissingChange,
+    OtherChange,
+    DidNotRun,
+}
+
+/// Each such state, in the order they ran. Empty unless the minion returned in both runs.
+pub fn preview_drift(preview: &Results, applied: &Results, minion: &str) -> Vec<PreviewDrift> {
     if [preview, applied].iter().any(|results| results.reply(minion).is_none_or(|reply| reply.status.is_none())) {
         return Vec::new();
     }
     let mut promised: HashMap<_, State> = preview.states(minion).map(|state| (identity(&state), state)).collect();
-    let say = |state: &State, what: &str| clean_line(&format!("{} ({}) {what}", state.id, state.function)).into_owned();
-    let mut sentences = Vec::new();
+    let drift =
+        |state: &State, departure| PreviewDrift { state: state.id.into(), function: state.function.into(), departure };
+    let mut drifts = Vec::new();
     for state in applied.states(minion) {
-        sentences.extend(departure(promised.remove(&identity(&state)), &state).map(|what| say(&state, what)));
+        drifts.extend(departure(promised.remove(&identity(&state)), &state).map(|what| drift(&state, what)));
     }
     let missed = |state: &State| state.outcome == Outcome::Changed && promised.contains_key(&identity(state));
     let missed = preview.states(minion).filter(missed);
-    sentences.extend(missed.map(|state| say(&state, "did not run; the preview showed a change")));
-    sentences
+    drifts.extend(missed.map(|state| drift(&state, Departure::DidNotRun)));
+    drifts
 }
 
 /// `module.run` words its name differently in a preview.
@@ -30,20 +50,18 @@ fn identity<'a>(state: &State<'a>) -> (&'a str, &'a str, Cow<'a, str>) {
     (state.id, state.function, if state.function.starts_with("module.") { "".into() } else { state.name.get() })
 }
 
-fn departure(promised: Option<State>, real: &State) -> Option<&'static str> {
+fn departure(promised: Option<State>, real: &State) -> Option<Departure> {
     use Outcome::{Blocked, Changed, Failed, Unchanged};
     match (promised.map(|state| state.outcome), real.outcome) {
         (Some(Failed | Blocked), Failed | Blocked) | (Some(Unchanged) | None, Unchanged) => None,
-        (_, Failed) => Some("failed; the preview did not"),
-        (Some(Changed), Blocked) => Some("was blocked; the preview showed a change"),
+        (_, Failed) => Some(Departure::Failed),
+        (Some(Changed), Blocked) => Some(Departure::Blocked),
         (_, Blocked) | (Some(Failed | Blocked), Unchanged) => None,
-        (None, Changed) => Some("changed; it was not in the preview"),
-        (Some(Failed | Blocked), Changed) => Some("changed; it failed in the preview"),
-        (Some(Unchanged), Changed) => Some("changed; the preview showed no change"),
-        (Some(Changed), Unchanged) => Some("changed nothing; the preview showed a change"),
-        (Some(Changed), Changed) => {
-            contradicts(promised?.changes, real.changes).then_some("changed in another way than the preview showed")
-        }
+        (None, Changed) => Some(Departure::NotInPreview),
+        (Some(Failed | Blocked), Changed) => Some(Departure::FailedInPreview),
+        (Some(Unchanged), Changed) => Some(Departure::UnexpectedChange),
+        (Some(Changed), Unchanged) => Some(Departure::MissingChange),
+        (Some(Changed), Changed) => contradicts(promised?.changes, real.changes).then_some(Departure::OtherChange),
     }
 }
 

@@ -14,7 +14,7 @@ const BACKTRACK_LIMIT: usize = 10_000;
 #[derive(Debug, Clone)]
 pub struct Pcre(Option<Arc<Regex>>);
 
-enum Refusal {
+enum PatternProblem {
     Invalid(&'static str),
     Unsupported,
 }
@@ -26,8 +26,10 @@ impl Pcre {
                 let regex = RegexBuilder::new(&format!(r"\A(?:{ours})")).backtrack_limit(BACKTRACK_LIMIT).build();
                 Ok(Self(regex.ok().map(Arc::new)))
             }
-            Err(Refusal::Unsupported) => Ok(Self(None)),
-            Err(Refusal::Invalid(why)) => Err(TargetError(format!("`{pattern}` is not a regular expression: {why}"))),
+            Err(PatternProblem::Unsupported) => Ok(Self(None)),
+            Err(PatternProblem::Invalid(why)) => {
+                Err(TargetError(format!("`{pattern}` is not a regular expression: {why}")))
+            }
         }
     }
 
@@ -40,7 +42,7 @@ impl Pcre {
     }
 }
 
-fn translate(pattern: &str) -> Result<String, Refusal> {
+fn translate(pattern: &str) -> Result<String, PatternProblem> {
     let mut out = String::new();
     let mut letters = pattern.chars();
     let mut open_groups = 0usize;
@@ -56,35 +58,37 @@ fn translate(pattern: &str) -> Result<String, Refusal> {
                     let is_shared =
                         [":", "=", "!", "<=", "<!", ">", "P<", "P="].iter().any(|kind| rest.starts_with(kind));
                     if !(is_shared || before.is_empty() && rest.starts_with("i)")) {
-                        return Err(Refusal::Unsupported);
+                        return Err(PatternProblem::Unsupported);
                     }
                     out.extend(letters.next());
                 }
             }
             ')' => {
-                open_groups = open_groups.checked_sub(1).ok_or(Refusal::Invalid("`)` has no `(`"))?;
+                open_groups = open_groups.checked_sub(1).ok_or(PatternProblem::Invalid("`)` has no `(`"))?;
                 out.push(')');
             }
             '*' | '+' | '?' if before.is_empty() || ends_with_syntax(before, &['(', '|', '^']) => {
-                return Err(Refusal::Invalid("there is nothing to repeat; any text is `.*`"));
+                return Err(PatternProblem::Invalid("there is nothing to repeat; any text is `.*`"));
             }
-            '*' if ends_with_syntax(before, &['*', '+', '?']) => return Err(Refusal::Invalid("a repeat is repeated")),
+            '*' if ends_with_syntax(before, &['*', '+', '?']) => {
+                return Err(PatternProblem::Invalid("a repeat is repeated"));
+            }
             _ => out.push(letter),
         }
     }
-    if open_groups > 0 { Err(Refusal::Invalid("`(` has no `)`")) } else { Ok(out) }
+    if open_groups > 0 { Err(PatternProblem::Invalid("`(` has no `)`")) } else { Ok(out) }
 }
 
 fn ends_with_syntax(text: &str, marks: &[char]) -> bool {
     text.strip_suffix(marks).is_some_and(|before| !before.ends_with('\\'))
 }
 
-fn escape(letter: Option<char>, in_class: bool) -> Result<String, Refusal> {
-    match letter.ok_or(Refusal::Invalid("it ends in a backslash"))? {
+fn escape(letter: Option<char>, in_class: bool) -> Result<String, PatternProblem> {
+    match letter.ok_or(PatternProblem::Invalid("it ends in a backslash"))? {
         letter @ ('d' | 'D' | 's' | 'S' | 'w' | 'W' | 'n' | 'r' | 't' | 'f' | 'v' | 'x') => Ok(format!("\\{letter}")),
         letter @ ('A' | 'b' | 'B' | '1'..='9') if !in_class => Ok(format!("\\{letter}")),
         'Z' if !in_class => Ok(r"\z".into()),
-        letter if letter.is_ascii_alphanumeric() => Err(Refusal::Unsupported),
+        letter if letter.is_ascii_alphanumeric() => Err(PatternProblem::Unsupported),
         letter => Ok(literal(letter)),
     }
 }
@@ -94,16 +98,16 @@ fn literal(letter: char) -> String {
 }
 
 /// Spells the members out, because `[`, `&&` and `~~` inside a class are syntax to us but not to Python.
-fn class(letters: &mut std::str::Chars) -> Result<String, Refusal> {
+fn class(letters: &mut std::str::Chars) -> Result<String, PatternProblem> {
     let mut out = String::from("[");
     if letters.as_str().starts_with('^') {
         out.extend(letters.next());
     }
     let start = out.len();
     loop {
-        match letters.next().ok_or(Refusal::Invalid("`[` has no `]`"))? {
+        match letters.next().ok_or(PatternProblem::Invalid("`[` has no `]`"))? {
             ']' if out.len() > start => return Ok(out + "]"),
-            '-' if letters.as_str().starts_with('-') => return Err(Refusal::Unsupported),
+            '-' if letters.as_str().starts_with('-') => return Err(PatternProblem::Unsupported),
             '\\' => out += &escape(letters.next(), true)?,
             letter if letter == '-' || letter.is_alphanumeric() => out.push(letter),
             letter => out += &literal(letter),

@@ -155,7 +155,9 @@ impl Harness {
         let ping = self.commands.iter().rev().find(|command| matches!(command, Command::Ping(..)));
         let Some(Command::Ping(ticket, target)) = ping else { panic!("the console asked for no ping") };
         let (ticket, alive) = match target {
-            PingTarget::Aim(Aim::Minions(ids)) | PingTarget::Retry { minions: ids, .. } => (*ticket, ids.clone()),
+            PingTarget::Aim(Aim::Minions(ids)) | PingTarget::Stop(ids) | PingTarget::Retry { minions: ids, .. } => {
+                (*ticket, ids.clone())
+            }
             PingTarget::Aim(Aim::Expression(_)) => (*ticket, self.minions()),
         };
         let alive = alive.into_iter().collect();

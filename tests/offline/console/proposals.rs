@@ -77,7 +77,7 @@ fn ten_thousand_minions_are_spread_over_two_racks() {
     let mut console = Harness::new(10_000);
     for (number, minion) in console.minions().iter().enumerate() {
         let grains = Grains::new(saltdeck::data!({"rack": number % 2}).value());
-        console.engine.fleet.set_data(minion, Some(grains), None, None);
+        console.engine.fleet.set_data(minion, Some(grains), None);
     }
     console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab>rack<enter>").sees("one per rack");
     assert_eq!(sent(console.press("y")).unwrap().proposal().waves().len(), 5_001);

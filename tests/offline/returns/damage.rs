@@ -74,7 +74,7 @@ fn a_cut_file_says_so() {
     {
         let text = sample(name);
         let run = open(&text[..text.rfind(first_lost).unwrap()]).unwrap();
-        assert!(run.cut && run.notes[0].contains("cut short"), "{name}");
+        assert!(run.cut && run.notes[0].to_string().contains("cut short"), "{name}");
         assert_eq!((run.slots().len(), run.phase("web02").unwrap().is_bad()), (3, false), "{name}");
     }
     let text = sample("cli-text.txt");

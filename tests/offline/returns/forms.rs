@@ -1,6 +1,6 @@
 //! One run, as each of Salt's commands and output modes prints it.
 
-use saltdeck::engine::triage::preview_drift;
+use saltdeck::engine::triage;
 use saltdeck::salt::MAX_DEPTH;
 use saltdeck::saved;
 use serde_json::{Value, json};
@@ -109,11 +109,14 @@ fn event_lines_become_events() {
 fn a_later_success_in_the_same_file_does_not_hide_a_failure() {
     let run = open(sample("failhard.json") + &sample("warnings.json")).unwrap();
     assert!(!run.is_success());
-    assert!(run.notes[0].contains("several returns"));
+    assert!(run.notes[0].to_string().contains("several returns"));
 }
 
 #[test]
 fn salt_s_wording_of_a_preview_is_no_departure() {
+    let preview_drift = |preview: &_, applied: &_, minion| {
+        Vec::from_iter(triage::preview_drift(preview, applied, minion).iter().map(ToString::to_string))
+    };
     let results = |name: &str| open(sample(&format!("forms/static-{name}.json"))).unwrap().results;
     assert_eq!(preview_drift(&results("preview-new"), &results("apply-new"), "web01"), [""; 0]);
     assert_eq!(preview_drift(&results("preview"), &results("apply"), "web01"), [""; 0]);

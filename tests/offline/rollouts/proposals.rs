@@ -186,7 +186,7 @@ fn a_chosen_canary_goes_first_and_must_be_among_the_minions() {
 fn the_waves_of_a_spread_are_those_that_are_then_sent() {
     let mut bench = Bench::new();
     for (minion, rack) in [("a", 1), ("b", 1), ("c", 1), ("d", 2), ("e", 2)] {
-        bench.engine.fleet.set_data(minion, Some(Grains::new(data!({"rack": rack}).value())), None, None);
+        bench.engine.fleet.set_data(minion, Some(Grains::new(data!({"rack": rack}).value())), None);
     }
     let mut request = paced(launch("state.apply web", 5), "1,rest", "");
     request.pacing.spread = Some("rack".into());

@@ -85,7 +85,7 @@ fn a_minion_silent_at_the_ping_spends_no_budget_and_if_muted_raises_no_alarm() {
 fn a_spread_never_has_two_of_one_rack_at_work() {
     let mut bench = Bench::new();
     for (minion, rack) in [("a", 1), ("b", 1), ("c", 2), ("d", 2)] {
-        bench.engine.fleet.set_data(minion, Some(Grains::new(data!({"rack": rack}).value())), None, None);
+        bench.engine.fleet.set_data(minion, Some(Grains::new(data!({"rack": rack}).value())), None);
     }
     bench.launch(6, Pace { spread: Some("rack".into()), ..pace("all", 0) });
     bench.play("cea");
