@@ -6,7 +6,7 @@ use clap::Args;
 use super::exit::{FAILURE, SUCCESS};
 use super::output::{print, print_json, say};
 use crate::engine::RunId;
-use crate::export::why::{ASKING_WARNING, location, logged_lines, pillar_report, quoted_lines, state_report};
+use crate::export::why::{ASKING_WARNING, logged_lines, pillar_report, quoted_lines, state_report};
 use crate::salt::MinionId;
 use crate::session::Session;
 use crate::session::why::{self, PillarQuestion, StateQuestion, TracedFault};
@@ -71,8 +71,7 @@ pub async fn locate_causes(session: &mut Session, id: RunId) {
         if question.account.withheld_sls().is_some() {
             detail = [logged_lines(&trace, log_gap.as_deref()), quoted_lines(&trace, false)].concat();
         }
-        // The line that the error itself names is better than none.
-        let has_line = run.results.cause(key).and_then(|cause| cause.location.as_ref()?.line).is_some();
-        run.results.amend_cause(key, location(&trace).filter(|_| trace.is_exact || !has_line), detail);
+        let location = run.results.cause(key).and_then(|cause| why::location(cause, &trace));
+        run.results.amend_cause(key, location, detail);
     }
 }

@@ -45,6 +45,7 @@ mod tasks;
 mod view;
 mod waiting;
 pub mod why;
+mod why_questions;
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
 pub use command::{Command, Exit, FileChange, PingTarget, TerminalRequest, Ticket};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::why::{PillarQuestion, StateQuestion, TracedFault};
+use super::why_questions::{PillarQuestion, StateQuestion, TracedFault};
 use crate::engine::checks::{Diagnosis, Gathered, LoggedError, Reactor};
 use crate::salt::{Data, MinionId};
 use crate::tree::{PillarExplanation, StateExplanation, TreeError};

@@ -1,6 +1,6 @@
 //! The pages whose content has to be fetched from the master or its minions.
 
-use super::why::{FaultQuestion, PillarQuestion, StateQuestion};
+use super::why_questions::{FaultQuestion, PillarQuestion, StateQuestion};
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

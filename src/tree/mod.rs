@@ -23,6 +23,7 @@ pub use roots::TreeKind;
 pub use text::shown_lines;
 pub use trees::{Fingerprint, Trees};
 pub use why::{
-    Doubt, FailureAccount, FaultTrace, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation, PillarSetting,
-    PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,
+    Doubt, FailureAccount, FaultTrace, LINE_MARK, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,
+    PillarSetting, PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry, TreePlace,
+    logged_pillar_error,
 };

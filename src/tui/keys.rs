@@ -141,7 +141,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("show_in_fleet", Action::ShowInFleet, ALL & !FLEET, "f", "show these minions in Fleet"),
     added("show_history", Action::ShowHistory, ALL, "T", "the history of these minions and states"),
     bind("source", Action::Source, RESULTS | OVERVIEW | HISTORY, "o", "open the line that failed, the SLS or its missing file; in History, the commit"),
-    added("origin", Action::Origin, RESULTS | PAGE, "i", "where this state or pillar key comes from"),
+    added("origin", Action::Origin, TREES, "i", "where this state or pillar key comes from"),
     bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
     bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
     bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),

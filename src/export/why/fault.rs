@@ -1,16 +1,7 @@
 //! Words what the trees and the master's log add to a failure.
 
-use crate::engine::results::Location;
 use crate::salt::text::clean_line;
 use crate::tree::{FaultTrace, TreeKind, shown_lines};
-
-/// It has no line where that would be a guess, as when the file has changed since the run.
-pub fn location(trace: &FaultTrace) -> Option<Location> {
-    let place = trace.place.as_ref()?;
-    let (file, line) =
-        (clean_line(&place.file()).into_owned(), u32::try_from(place.line).ok().filter(|_| trace.is_exact));
-    Some(Location { file, line, saltenv: place.environment.clone(), sls: None, is_rendered: false })
-}
 
 /// The lines that Salt quoted, numbered and with a mark on the faulty one. Those of a pillar file are masked.
 pub fn quoted_lines(trace: &FaultTrace, reveals: bool) -> Vec<String> {

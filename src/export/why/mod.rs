@@ -6,7 +6,7 @@ mod pillar;
 mod report;
 mod state;
 
-pub use fault::{location, logged_lines, quoted_lines};
+pub use fault::{logged_lines, quoted_lines};
 pub use pillar::{ASKING_WARNING, pillar_report};
 pub use report::{OriginLine, OriginReport, OriginRole};
 pub use state::state_report;

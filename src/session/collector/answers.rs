@@ -11,7 +11,8 @@ use crate::history::{CAUSES_WITH_SUSPECTS, Coverage, EntryList, EntryQuery, Flee
 use crate::master::Error;
 use crate::salt::target::{Matcher, Nodegroups, Subject, Verdict};
 use crate::salt::{Data, Grains, MinionId};
-use crate::tree::{FileDiff, Revision, Symptom, TreeError, TreeSuspects, Trees};
+use crate::session::why_questions::{FaultQuestion, location};
+use crate::tree::{FileDiff, MinionFacts, Revision, Symptom, TreeError, TreeSuspects, Trees};
 
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
@@ -43,7 +44,11 @@ impl Archive {
             })
         };
         let (status, trees) = (self.with_database(ask).await?, self.trees.clone());
-        let dated = spawn_blocking(move || status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets)));
+        let dated = spawn_blocking(move || {
+            let mut status = status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
+            locate_causes(&trees, &mut status);
+            status
+        });
         dated.await.map_err(|_| CollectError::Closed)
     }
 
@@ -133,6 +138,15 @@ impl Archive {
             }
         }
         (with(&verdicts, Verdict::Yes), with(&verdicts, Verdict::Unknown))
+    }
+}
+
+fn locate_causes(trees: &Trees, status: &mut DatedStatus) {
+    for cause in status.causes.iter_mut().take(CAUSES_WITH_SUSPECTS) {
+        if let Some(question) = status.onsets.get(&cause.key).and_then(|onset| FaultQuestion::of_dated(cause, onset)) {
+            let minion = MinionFacts { id: question.minion.to_string(), ..MinionFacts::default() };
+            cause.location = location(cause, &trees.trace(&minion, &question.account, None));
+        }
     }
 }
 

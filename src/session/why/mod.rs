@@ -4,5 +4,7 @@ mod facts;
 mod faults;
 mod origins;
 
-pub use faults::{FaultQuestion, TracedFault, trace, trace_causes};
-pub use origins::{PillarQuestion, StateQuestion, pillar, state};
+pub use faults::{trace, trace_causes};
+pub use origins::{pillar, state};
+
+pub use super::why_questions::{FaultQuestion, PillarQuestion, StateQuestion, TracedFault, location};

@@ -6,6 +6,7 @@
 use super::facts::{facts, trees, with_trees};
 use crate::salt::{Call, Data, Grains, MinionId, Value};
 use crate::session::handle::Handle;
+use crate::session::why_questions::{PillarQuestion, StateQuestion};
 use crate::tree::{
     Doubt, MinionCopy, MinionFacts, PillarExplanation, PillarVerdict, StateExplanation, TreeError, TreeKind, TreePlace,
 };
@@ -14,22 +15,6 @@ use crate::tree::{
 const ABSENT: i64 = -7_318_540_962;
 /// What 3008 returns in place of a text from the pillar.
 const MASKED_BY_SALT: &str = "**********";
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PillarQuestion {
-    pub minion: MinionId,
-    pub key: String,
-    pub pillarenv: Option<String>,
-    /// Also compare the minion's own copy. Its answer, with the value, lands in the job cache.
-    pub asks_minion: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct StateQuestion {
-    pub minion: MinionId,
-    pub id: String,
-    pub saltenv: Option<String>,
-}
 
 async fn answer_to(handle: &Handle, minion: &MinionId, call: Call) -> Result<Data, String> {
     let answer = handle.ask(std::slice::from_ref(minion), &call).await?.returns.remove(minion);

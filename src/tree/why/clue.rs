@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 /// How Salt points at the faulty line of the text that it quotes.
-const LINE_MARK: &str = "    <======================";
+pub const LINE_MARK: &str = "    <======================";
 const TRACEBACK: &str = "\nTraceback (most recent call last):";
 
 /// One minion's failure, as Salt told it.

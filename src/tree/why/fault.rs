@@ -190,23 +190,23 @@ fn named_line(reader: &mut SlsReader, environment: &str, clue: &FaultClue) -> Op
         return mapped.or_else(|| Some(TreePlace::new(&files, &file, clue.line.or_else(importing).unwrap_or(1))));
     };
     let named: Vec<String> = salt_paths(&clue.error).collect();
+    let is_named = |path: &str| named.iter().any(|name| fits(path, name));
     let declared = rendered.as_ref().and_then(|sls| {
         let fitting = states(&sls.root).filter_map(|state| Some((likeness(state, id)?, state))).collect::<Vec<_>>();
         let (_, state) = fitting.into_iter().rev().max_by_key(|(likeness, _)| *likeness)?;
-        let source =
-            state.descendants().into_iter().find(|node| salt_paths(&node.value).any(|path| named.contains(&path)));
+        let source = state.descendants().into_iter().find(|node| salt_paths(&node.value).any(|path| is_named(&path)));
         Some(sls.place(source.unwrap_or(state).line))
     });
     // Our rendering may have taken another branch than the minion did.
     declared.or_else(|| {
         let root = outline(&without_jinja(&file.text));
         let state = declaration(&root, id)?;
-        let is_named =
-            |(line, path): &(usize, String)| (state.line..=state.last_line).contains(line) && named.contains(path);
+        let is_its_source =
+            |(line, path): &(usize, String)| (state.line..=state.last_line).contains(line) && is_named(path);
         Some(TreePlace::new(
             &files,
             &file,
-            sources(&file).into_iter().find(is_named).map_or(state.line, |(line, _)| line),
+            sources(&file).into_iter().find(is_its_source).map_or(state.line, |(line, _)| line),
         ))
     })
 }

@@ -9,7 +9,7 @@ mod state;
 mod top;
 mod yaml_fault;
 
-pub use clue::{FailureAccount, LoggedPillarError, QuotedLines, logged_pillar_error};
+pub use clue::{FailureAccount, LINE_MARK, LoggedPillarError, QuotedLines, logged_pillar_error};
 pub use fault::{FaultTrace, trace_fault};
 pub use pillar::{MinionCopy, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, explain_pillar};
 pub use place::{Doubt, TreePlace};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::session::{Exit, View};
 use crate::tui::app::{ActionResult, App};
-use crate::tui::keys;
+use crate::tui::keys::{self, Action};
 
 impl App {
     pub(super) fn open_editor(&mut self, view: &View, path: PathBuf, line: usize) -> ActionResult {
@@ -19,11 +19,11 @@ impl App {
     pub(in crate::tui) fn edited(&mut self, view: &View, has_changed: bool) -> ActionResult {
         if !has_changed {
             self.tell("The file is unchanged.");
-        } else if self.screens.current & (keys::RUN | keys::TRIAGE) == 0 {
+        } else if self.screens.current & (keys::RUN | keys::TRIAGE | keys::OVERVIEW) == 0 {
             self.reload_page();
         } else {
             self.screens.layers.clear();
-            return self.preview_or_apply(view, true);
+            return self.act(view, Action::Preview);
         }
         Ok(())
     }

@@ -22,6 +22,12 @@ fn the_demo_explains_a_pillar_value_a_state_and_its_faults() {
 
     let report = operator.run(&["apply", "--test", "--json", "cache*"]).exits(1).json();
     assert_eq!(report["causes"][0]["location"]["file"], "salt://redis/init.sls");
+    let status = operator.run(&["status", "--json"]).exits(1).json();
+    let places: Vec<String> =
+        status["causes"].as_array().unwrap().iter().map(|cause| cause["location"].to_string()).collect();
+    for place in [r#"{"file":"salt://nginx/init.sls","line":16}"#, r#"{"file":"salt://redis/init.sls","line":22}"#] {
+        assert!(places.iter().any(|found| found == place), "{places:?}");
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::export::words::{counted, folded};
 use crate::history::MinionVerdict;
 use crate::salt::MinionId;
 use crate::session::collector::DatedStatus;
+use crate::session::why::{FaultQuestion, StateQuestion};
 use crate::session::{PageRequest, PastAnswers};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
@@ -306,6 +307,7 @@ impl Outline for OverviewOutline<'_> {
                         }
                         _ => None,
                     },
+                    origin: onset.and_then(|onset| origin_of(cause, onset)),
                     source: source_of(cause, onset).map(PageLink::Page),
                     ..Focus::default()
                 })
@@ -370,13 +372,13 @@ impl Outline for OverviewOutline<'_> {
 
 fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<PageRequest> {
     let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
-    let sls = |name: String, saltenv| PageRequest::Sls { name, saltenv, minion: cause.minions.first().cloned() };
-    match (&cause.missing_source, &cause.location) {
-        (Some(url), _) => Some(PageRequest::MissingSource { url: url.clone(), saltenv }),
-        (_, Some(at)) => Some(match &at.sls {
-            Some(name) => sls(name.clone(), saltenv),
-            None => PageRequest::File { path: at.file.trim_start_matches("salt://").to_owned(), saltenv },
-        }),
-        _ => onset?.sls.clone().map(|name| sls(name, saltenv)),
+    match &cause.missing_source {
+        Some(url) => Some(PageRequest::MissingSource { url: url.clone(), saltenv }),
+        None => FaultQuestion::of_dated(cause, onset?).map(PageRequest::Fault),
     }
+}
+
+fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<PageRequest> {
+    let FaultQuestion { minion, account, .. } = FaultQuestion::of_dated(cause, onset)?;
+    Some(PageRequest::StateOrigin(StateQuestion { minion, id: account.state_id?, saltenv: account.saltenv }))
 }
