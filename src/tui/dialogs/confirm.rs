@@ -149,7 +149,9 @@ impl Confirm {
                 let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
                 first_choice.into_iter().for_each(|field| field.turn(key.code == KeyCode::Right));
             }
-            KeyCode::Char(letter) if at_answer && !(typed_count && letter.is_ascii_digit()) && plain => {}
+            // A count that is typed before the list is there is no answer to it.
+            KeyCode::Char(letter)
+                if at_answer && !(typed_count && letter.is_ascii_digit() && self.is_ready()) && plain => {}
             _ => self.form.press(key),
         }
         // What is typed into the answer must not change the proposal that it answers.

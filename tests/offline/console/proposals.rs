@@ -101,6 +101,6 @@ fn on_production_an_orchestration_takes_the_typed_count_unless_it_is_shown_to_be
             console.news(News::StepsRendered(ticket, rendered));
         }
         assert_eq!(sent(console.press("y")).is_some(), takes_yes, "{test}");
-        assert!(takes_yes || sent(console.press("<backspace>").press("3<enter>")).is_some());
+        assert!(takes_yes || sent(console.press("3<enter>")).is_some());
     }
 }
