@@ -123,7 +123,7 @@ mod tests {
             |function: &str, line: &str| call_to_send(&args::parse(function, &args::split(line).unwrap())).typed_line();
         assert_eq!(sent("cmd.run", "check"), "cmd.run check");
         assert_eq!(sent("cmd.run", "check timeout=1"), "cmd.run_all check timeout=1");
-        assert_eq!(sent("cmd.shell", "check bg=1"), "cmd.run_all check bg=1 python_shell=true");
+        assert_eq!(sent("cmd.shell", "check bg=1"), "cmd.run_all check bg=1 python_shell=True");
         assert_eq!(sent("cmd.retcode", "check timeout=1"), "cmd.retcode check timeout=1");
     }
 }

@@ -115,6 +115,7 @@ fn waves_can_be_held_released_and_dropped() {
         .sees("yes, on 3 minions")
         .press("\x1b[C\x1b[C")
         .sees("by SIGKILL")
+        .sees("yes, on 3 minions")
         .press("y")
         .sees("3 incomplete");
     assert_eq!(stage.applies().concat(), minions[..4]);
