@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::target_flags::TargetFlags;
 use super::why::WhyArguments;
 use crate::engine::pace::{Shape, Size, parse_duration};
 use crate::salt::Jid;
-use crate::salt::target::{Target, TargetKind};
 
 const EXIT_CODES: &str = "Exit codes:
   0  every targeted minion answered and nothing failed (doctor: no finding)
   1  a failure, a missing reply or a finding
   2  usage, connection, permission or unreadable input, or a target that matches no minion
+  3  with --detailed-exit-code: nothing failed, and something changed or would
   A signal ends with 128 plus its number.";
 
 /// A terminal fleet console for SaltStack. With no command, it opens the console.
@@ -222,38 +223,6 @@ pub struct ReportFormat {
     pub csv: bool,
 }
 
-#[derive(Debug, Clone, Copy, Args)]
-#[group(multiple = false)]
-pub struct TargetFlags {
-    /// TARGET is a comma-separated list of ids
-    #[arg(short = 'L', long)]
-    list: bool,
-    /// TARGET is a regular expression on ids
-    #[arg(short = 'E', long)]
-    pcre: bool,
-    /// TARGET is grain:glob
-    #[arg(short = 'G', long)]
-    grain: bool,
-    /// TARGET is grain:regex
-    #[arg(short = 'P', long)]
-    grain_pcre: bool,
-    /// TARGET is pillar:glob
-    #[arg(short = 'I', long)]
-    pillar: bool,
-    /// TARGET is pillar:regex
-    #[arg(short = 'J', long)]
-    pillar_pcre: bool,
-    /// TARGET is a subnet or an address
-    #[arg(short = 'S', long)]
-    ipcidr: bool,
-    /// TARGET is a nodegroup
-    #[arg(short = 'N', long)]
-    nodegroup: bool,
-    /// TARGET is a compound expression
-    #[arg(short = 'C', long)]
-    compound: bool,
-}
-
 #[derive(Debug, Args)]
 pub struct Resuming {
     /// The rollout's arguments again, where it had inline pillar or other secrets
@@ -302,24 +271,6 @@ pub struct Sending {
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
-}
-
-impl TargetFlags {
-    pub fn target(self, expression: &str) -> Target {
-        let chosen = [
-            (self.list, TargetKind::List),
-            (self.pcre, TargetKind::Pcre),
-            (self.grain, TargetKind::Grain),
-            (self.grain_pcre, TargetKind::GrainPcre),
-            (self.pillar, TargetKind::Pillar),
-            (self.pillar_pcre, TargetKind::PillarPcre),
-            (self.ipcidr, TargetKind::Subnet),
-            (self.nodegroup, TargetKind::Nodegroup),
-            (self.compound, TargetKind::Compound),
-        ];
-        let kind = chosen.into_iter().find_map(|(set, kind)| set.then_some(kind)).unwrap_or(TargetKind::Glob);
-        Target { kind, expression: expression.to_owned() }
-    }
 }
 
 fn parse_jid(text: &str) -> Result<Jid, String> {

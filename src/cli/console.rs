@@ -52,7 +52,7 @@ async fn show(
     let outcome = loop {
         let name = match tui::run(&mut session, start, look.clone(), interrupts).await {
             Ok(Exit::Switch(name)) => name,
-            Ok(Exit::Quit | Exit::Edit { .. }) => break Ok(None),
+            Ok(Exit::Command(_) | Exit::Quit | Exit::Edit { .. }) => break Ok(None),
             Ok(Exit::Interrupted(interrupt)) => break Ok(Some(interrupt)),
             Err(error) => break Err(anyhow!("the terminal cannot be used: {error}")),
         };

@@ -17,7 +17,7 @@ use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
 use crate::session::{Context, Session};
 use crate::store::Paths;
-use crate::store::config::Config;
+use crate::store::config::{Config, Shortcut};
 use crate::store::log::DebugLog;
 use crate::tui::Start;
 
@@ -42,7 +42,10 @@ fn run(cli: Cli) -> Result<u8> {
         return generate::print_file(what);
     }
     let paths = Paths::find()?;
-    let config = Config::load(&paths.config_file)?;
+    let mut config = Config::load(&paths.config_file)?;
+    if cli.global.demo && config.shortcuts.is_empty() && config.keys.is_empty() {
+        config.shortcuts = Shortcut::examples();
+    }
     let context = Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
     let start = match &cli.command {
         None | Some(CliCommand::Open { .. }) => Some(Start::Fleet),

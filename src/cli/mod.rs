@@ -3,6 +3,7 @@
 mod args;
 mod console;
 mod demo_master;
+mod diagnose;
 mod dispatch;
 mod doctor;
 mod events;
@@ -16,6 +17,7 @@ mod progress;
 mod report;
 mod send;
 mod source;
+mod target_flags;
 mod why;
 
 pub use args::Cli;

@@ -122,6 +122,7 @@ fn run_at_once(world: &mut World, index: usize, job: &DemoJob, start: Timestamp,
         run.answer(minion, &world.catalog)
     };
     let answer = planned.map_or_else(|refusal| refusal, finish);
+    minion.log_job(job, &answer);
     world.job_cache.save_return(&job.jid, &minion.id, &answer)
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::connections::write_connections;
 use super::faults::{Chance, Faults};
 use super::jobs::{DemoAnswer, DemoJob, progress_event, return_event};
 use super::pack::Map;
@@ -66,6 +67,7 @@ fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
                 return Err(format!("no minion of the demo matches {pattern:?}"));
             }
             minions.into_iter().for_each(|index| switch_minion(world, index, verb));
+            world.log_failure(write_connections(&world.folder, &world.fleet));
         }
         _ => return Err(format!("cannot read {:?}; {USAGE}", words.join(" "))),
     }

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::grains::{self, Platforms};
-use super::jobs::DemoJob;
+use super::jobs::{DemoAnswer, DemoJob};
 use super::options::Options;
 use super::scenario::{Host, Quirk};
-use crate::salt::{Grains, MinionId};
+use crate::salt::{Grains, Jid, MinionId};
+
+const RUNS_LOGGED: usize = 6;
 
 impl Quirk {
     /// Places are fixed, not drawn, so that ids in tests and screenshots hold for every seed and size. The first ten
@@ -68,6 +70,8 @@ pub struct DemoMinion {
     pub queue: VecDeque<Arc<DemoJob>>,
     /// What each state last set, by the state's number in the catalog.
     pub applied: HashMap<usize, String>,
+    /// Its latest state runs, each with the error that it logged.
+    pub logged: VecDeque<(Jid, Option<String>)>,
     pub rng: Rng,
     last_pid: u32,
 }
@@ -87,6 +91,7 @@ impl DemoMinion {
             stalled: false,
             queue: VecDeque::new(),
             applied: HashMap::new(),
+            logged: VecDeque::new(),
             last_pid: rng.u32(2_000..900_000),
             id,
             host,
@@ -96,6 +101,22 @@ impl DemoMinion {
 
     pub fn has(&self, quirk: Quirk) -> bool {
         self.host.quirk == Some(quirk)
+    }
+
+    /// The first of every two dead minions is only frozen, and so keeps its connection.
+    pub fn is_frozen(&self) -> bool {
+        self.has(Quirk::Dead) && self.host.place % 200 < 100
+    }
+
+    pub fn log_job(&mut self, job: &DemoJob, answer: &DemoAnswer) {
+        if job.call.runs_states() {
+            let value = answer.value.value();
+            let failed = || value.entries().find(|(_, state)| state.get("result").as_bool() == Some(false));
+            let said = || value.items().next().or_else(|| Some(failed()?.1.get("comment")));
+            let error = (answer.retcode != 0).then(said).flatten().map(|said| said.text().into_owned());
+            self.logged.push_back((job.jid.clone(), error));
+            self.logged.drain(..self.logged.len().saturating_sub(RUNS_LOGGED));
+        }
     }
 
     pub fn next_pid(&mut self) -> u32 {

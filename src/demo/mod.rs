@@ -8,6 +8,7 @@ mod audience;
 mod background;
 mod commands;
 mod commits;
+mod connections;
 mod events;
 mod execution;
 mod faults;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
+use super::connections::write_connections;
 use super::events::EventQueue;
 use super::faults::Faults;
 use super::fleet::DemoFleet;
@@ -86,6 +87,7 @@ impl World {
         let files = FileServer::new(&catalog);
         folder.write_config(&options, port)?;
         folder.write_fleet(&fleet)?;
+        write_connections(&folder, &fleet)?;
         folder.write_pillar_tree(&fleet)?;
         folder.write_file_server(&files)?;
         Ok(Self {
@@ -243,6 +245,7 @@ impl World {
 
     /// The cache has every return, whatever a fault does to its event.
     pub fn send_return(&mut self, minion: usize, job: &DemoJob, answer: &DemoAnswer) {
+        self.fleet[minion].log_job(job, answer);
         let id = &self.fleet[minion].id;
         self.log_failure(self.job_cache.save_return(&job.jid, id, answer));
         let (tag, mut event) = return_event(job, id, answer);

@@ -1,6 +1,7 @@
 //! A run as JSON, text, Markdown or CSV.
 
 mod csv;
+pub mod diagnose;
 pub mod doctor;
 pub mod entries;
 mod findings;

@@ -163,6 +163,11 @@ impl Call {
         renders_pillar && ["pillar", "pillarenv"].iter().any(|key| self.get(key).is_some())
     }
 
+    /// A run that we follow state by state also asks for Salt 3008's `start_event`. An older master ignores that.
+    pub fn wants_start_event(&self) -> bool {
+        self.takes_state_events() && self.get("state_events").is_some_and(Value::is_truthy)
+    }
+
     /// Whether it changes nothing, on a minion or on the master. Read-only mode allows only such calls.
     pub fn only_reads(&self, client: Client) -> bool {
         // A minion could have a module of its own that is called `runner`.

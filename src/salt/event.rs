@@ -71,6 +71,12 @@ impl Event {
         }
     }
 
+    /// The job and the minion of a `start_event`, unless another minion fired it.
+    pub fn job_start(&self) -> Option<(&str, &str)> {
+        let (jid, minion) = std::str::from_utf8(self.tag.strip_prefix(b"salt/job/")?).ok()?.split_once("/start/")?;
+        (self.data.get("id").text() == minion).then_some((jid, minion))
+    }
+
     /// The orchestration that is about to run the step which this event describes.
     pub fn step_of(&self) -> Option<Jid> {
         Jid::parse(std::str::from_utf8(self.tag.strip_prefix(b"salt/run/")?.strip_suffix(b"/args")?).ok()?)

@@ -76,6 +76,8 @@ const READS: Function = reads(ANY);
 /// `pillar`, `pillarenv` and `localconfig` are missing on purpose. The first two make the master rewrite its cached
 /// pillar, and the first and last let the caller choose what a template runs.
 const STATE_KEYWORDS: &[&str] = &["exclude", "id_", "mods", "queue", "saltenv", "state_events", "test"];
+/// Rendering beside a run that is under way, as `concurrent` allows, disturbs nothing.
+const SHOW_KEYWORDS: &[&str] = &["concurrent", "exclude", "id_", "mods", "queue", "saltenv", "state_events", "test"];
 const PILLAR_KEYWORDS: &[&str] = &["default", "delimiter", "key", "merge", "merge_nested_lists", "unmask"];
 /// On Windows, `refresh` and `saltenv` make the minion fetch and render the package repository.
 const PACKAGE_KEYWORDS: &[&str] =
@@ -103,8 +105,10 @@ const TABLE: &[(&[&str], Function)] = &[
     // These accept `test`, and pass `test=None` on.
     (&["state.orchestrate_high", "state.orchestrate_single", "runner.state.orchestrate_high", "runner.state.orchestrate_single"],
         runs(StateSource::Caller, TestFlag::Ignored)),
-    (&["state.show_highstate", "state.show_lowstate", "state.show_top"], reads(only(0, STATE_KEYWORDS))),
-    (&["state.show_low_sls", "state.show_sls"], reads(only(1, STATE_KEYWORDS))),
+    (&["state.show_highstate", "state.show_lowstate", "state.show_top"], reads(only(0, SHOW_KEYWORDS))),
+    (&["state.show_low_sls", "state.show_sls"], reads(only(1, SHOW_KEYWORDS))),
+    (&["file.stats"], reads(SafeArguments { first: Some(("path", is_salt_log)), ..only(1, &[]) })),
+    (&["file.seek_read"], reads(SafeArguments { first: Some(("path", is_salt_log)), ..only(3, &[]) })),
     // The sixth argument of `pillar.get` is `pillarenv`.
     (&["pillar.get"], reads(only(5, PILLAR_KEYWORDS))),
     (&["pillar.item", "pillar.items", "pillar.keys", "pillar.ls", "pillar.raw"], reads(only(usize::MAX, PILLAR_KEYWORDS))),
@@ -158,4 +162,14 @@ fn is_service_name(name: &str) -> bool {
 /// Any other path would make the minion read one of its own files, or fetch a URL.
 fn is_salt_url(path: &str) -> bool {
     path.starts_with("salt://")
+}
+
+/// Read-only mode must not become a way to read any file as root.
+fn is_salt_log(path: &str) -> bool {
+    let parts: Vec<&str> = path.split(['/', '\\']).collect();
+    let is_named_so = matches!(
+        parts[..],
+        [.., "log", "salt", _] | [.., "minion.log" | "salt-minion.log" | "proxy.log"] | [.., "log", "salt-minion"]
+    );
+    is_named_so && !parts.contains(&"..")
 }

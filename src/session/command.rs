@@ -137,7 +137,18 @@ pub enum Exit {
         path: PathBuf,
         line: usize,
     },
+    /// To the command of one of the operator's own keys, and back once that ends.
+    Command(LocalCommand),
     /// To the profile of this name.
     Switch(String),
     Interrupted(Interrupt),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LocalCommand {
+    /// The program, then its arguments.
+    pub words: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    /// Whether its output stays on screen until Enter.
+    pub waits: bool,
 }

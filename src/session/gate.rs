@@ -168,6 +168,11 @@ impl Gate {
         self.0.master.cached_minions(ids).await
     }
 
+    /// The pillars that targets are matched against, where the master's cache is files that we may read.
+    pub async fn cached_pillars(&self, ids: &[MinionId]) -> Result<Vec<(MinionId, Option<Data>)>, Error> {
+        self.0.master.cached_pillars(ids, |all| all.first().cloned()).await
+    }
+
     pub async fn jobs(&self, most: usize) -> Result<Vec<Job>, Error> {
         self.0.master.jobs(most).await
     }

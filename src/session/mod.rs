@@ -48,7 +48,7 @@ pub mod why;
 mod why_questions;
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
-pub use command::{Command, Exit, FileChange, PingTarget, TerminalRequest, Ticket};
+pub use command::{Command, Exit, FileChange, LocalCommand, PingTarget, TerminalRequest, Ticket};
 pub use connect::Connection;
 pub use context::{Context, Label};
 pub use feed::EventFeed;

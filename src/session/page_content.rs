@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::why_questions::{PillarQuestion, StateQuestion, TracedFault};
+use crate::engine::activity::MinionActivity;
 use crate::engine::checks::{Diagnosis, Gathered, LoggedError, Reactor};
+use crate::engine::logs::LogsAround;
+use crate::engine::silence::SilenceReport;
 use crate::salt::{Data, MinionId};
 use crate::tree::{PillarExplanation, StateExplanation, TreeError};
 
 #[derive(Debug)]
 pub enum PageContent {
     Doctor(Diagnosis),
+    Silence(Box<SilenceReport>),
+    Activity(Box<MinionActivity>),
+    Logs(Box<LogsAround>),
     Keys(KeyListing),
     Reactors { reactors: Vec<Reactor>, log_errors: Gathered<Vec<LoggedError>> },
     Files(FileServerOverview),

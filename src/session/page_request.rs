@@ -1,12 +1,21 @@
 //! The pages whose content has to be fetched from the master or its minions.
 
 use super::why_questions::{FaultQuestion, PillarQuestion, StateQuestion};
-use crate::salt::MinionId;
+use crate::salt::{Jid, MinionId};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum PageRequest {
     /// With no minions, doctor checks the whole fleet.
     Doctor(Vec<MinionId>),
+    /// Why these minions do or do not answer.
+    Silence(Vec<MinionId>),
+    /// What a minion is doing now.
+    Activity(MinionId),
+    /// The master's log and the minion's, around the job or else of late.
+    Logs {
+        job: Option<Jid>,
+        minion: Option<MinionId>,
+    },
     Keys,
     Reactors,
     /// The file server's backends and environments.

@@ -51,6 +51,14 @@ impl Trees {
         why::explain_state(self.config.value(), minion, id)
     }
 
+    pub fn state_modules(&self) -> Result<why::ModuleUses, TreeError> {
+        why::modules_in_tree(self.config.value())
+    }
+
+    pub fn state_modules_of(&self, minion: &MinionFacts) -> why::ModuleUses {
+        why::modules_in_highstate(self.config.value(), minion)
+    }
+
     /// `minion` is the one that failed. `logged` is the master's own account, where Salt withheld the error.
     pub fn trace(
         &self,

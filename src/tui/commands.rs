@@ -20,6 +20,7 @@ use crate::tui::pages::PageAction;
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
 pub const COMMANDS: &[(&str, &str)] = &[
     ("doctor", "check the master and the minions shown in Fleet"),
+    ("silent", "why the silent minions are silent, grouped"),
     ("keys", "keys by state; accept, reject or delete one"),
     ("files", "browse the file server"),
     ("reactors", "the reactor map, and its errors in the master's log"),
@@ -86,6 +87,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["q" | "quit"] => app.quit(view),
         ["help"] => return app.act(view, Action::Help),
         [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => app.show(view, *screen),
+        ["silent"] => return app.why_all_silent(view),
         ["keys"] => app.fetch_page(PageRequest::Keys),
         ["files"] => app.fetch_page(PageRequest::Files),
         ["reactors"] => app.fetch_page(PageRequest::Reactors),

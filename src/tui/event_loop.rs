@@ -15,7 +15,7 @@ use super::look::Look;
 use super::msg::{Msg, Start};
 use super::terminal::{Terminal, TerminalInput};
 use super::theme::Theme;
-use super::{editor, foreground};
+use super::{editor, foreground, local_command};
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
 use crate::session::{Exit, Session, TerminalRequest};
 
@@ -44,6 +44,17 @@ pub async fn run(session: &mut Session, start: Start, look: Look, interrupts: &m
                     match foreground::lend(&mut console, terminal, interrupts, move || editor::edit(&path, line)).await
                     {
                         Ok(outcome) => console.deliver(Msg::Edited(outcome)),
+                        Err(interrupt) => {
+                            console.session.close().await;
+                            return Ok(Exit::Interrupted(interrupt));
+                        }
+                    }
+                }
+                Exit::Command(command) => {
+                    match foreground::lend(&mut console, terminal, interrupts, move || local_command::run(command))
+                        .await
+                    {
+                        Ok(outcome) => outcome.unwrap_or_else(|why| console.app.complain(why)),
                         Err(interrupt) => {
                             console.session.close().await;
                             return Ok(Exit::Interrupted(interrupt));

@@ -6,6 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::grouping::Grouping;
 use super::tree::Move;
+use crate::store::config::Shortcut;
 use crate::store::nearest;
 
 /// Where a key works, as bits.
@@ -66,6 +67,11 @@ pub enum Action {
     ShowHistory,
     Source,
     Origin,
+    WhySilent,
+    Doing,
+    Logs,
+    /// The shortcut at this place in the config.
+    Shortcut(usize),
     Column,
     Sort,
     Reverse,
@@ -142,6 +148,9 @@ pub const BINDINGS: &[Binding] = &[
     added("show_history", Action::ShowHistory, ALL, "T", "the history of these minions and states"),
     bind("source", Action::Source, RESULTS | OVERVIEW | HISTORY, "o", "open the line that failed, the SLS or its missing file; in History, the commit"),
     added("origin", Action::Origin, TREES, "i", "where this state or pillar key comes from"),
+    added("why_silent", Action::WhySilent, ALL, "W", "why these minions are silent, or that they are up"),
+    added("doing", Action::Doing, ALL, "D", "what this minion is doing now"),
+    added("logs", Action::Logs, ALL, "L", "the master's log and this minion's, around this job"),
     bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
     bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
     bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),
@@ -221,9 +230,13 @@ fn is_key(name: &str) -> bool {
     name.chars().count() == 1 || is_function_key || NAMED.iter().any(|(named, _)| *named == name)
 }
 
-/// The keys of each of [`BINDINGS`].
 #[derive(Debug, Clone)]
-pub struct Keymap(Vec<Vec<String>>);
+pub struct Keymap {
+    /// The keys of each of [`BINDINGS`].
+    keys: Vec<Vec<String>>,
+    /// The key of each of the config's shortcuts.
+    shortcuts: Vec<String>,
+}
 
 impl Keymap {
     /// An error names the action that it is about, and what is wrong.
@@ -271,11 +284,37 @@ impl Keymap {
                 }
             }
         }
-        Ok(Self(keys))
+        Ok(Self { keys, shortcuts: Vec::new() })
+    }
+
+    /// Adds the operator's own keys, which work on every screen. An error is as for [`Keymap::new`].
+    pub fn with_shortcuts(mut self, shortcuts: &BTreeMap<String, Shortcut>) -> Result<Self, (String, String)> {
+        for (name, Shortcut { key, .. }) in shortcuts {
+            for (_, keys) in BINDINGS.iter().zip(&mut self.keys).filter(|(binding, _)| binding.gives_way) {
+                keys.retain(|taken| taken != key);
+            }
+            let action = self.in_scope(ALL).find(|(_, keys)| keys.contains(key)).map(|(binding, _)| binding.name);
+            let earlier = shortcuts.keys().zip(&self.shortcuts).find(|(_, taken)| *taken == key);
+            let why = match action.or(earlier.map(|(name, _)| name.as_str())) {
+                Some(other) => format!("'{key}' is bound to both {other} and {name}; give one of them another key"),
+                None if !is_key(key) || key == "ctrl-c" => format!("'{key}' cannot be bound; try x, X, alt-x or f5"),
+                None => {
+                    self.shortcuts.push(key.clone());
+                    continue;
+                }
+            };
+            return Err((name.clone(), why));
+        }
+        Ok(self)
     }
 
     pub fn action(&self, key: &str, scope: KeyScope) -> Option<Action> {
-        self.in_scope(scope).find(|(_, keys)| keys.iter().any(|bound| bound == key)).map(|(binding, _)| binding.action)
+        let bound = self.in_scope(scope).find(|(_, keys)| keys.iter().any(|bound| bound == key));
+        bound.map(|(binding, _)| binding.action).or(self
+            .shortcuts
+            .iter()
+            .position(|own| own == key)
+            .map(Action::Shortcut))
     }
 
     pub fn key(&self, action: Action) -> Option<&str> {
@@ -311,6 +350,6 @@ impl Keymap {
     }
 
     pub fn in_scope(&self, scope: KeyScope) -> impl Iterator<Item = (&'static Binding, &[String])> {
-        BINDINGS.iter().zip(self.0.iter().map(Vec::as_slice)).filter(move |(binding, _)| binding.scope & scope != 0)
+        BINDINGS.iter().zip(self.keys.iter().map(Vec::as_slice)).filter(move |(binding, _)| binding.scope & scope != 0)
     }
 }

@@ -17,12 +17,15 @@ pub struct Look {
 impl Look {
     pub fn load(theme: &str, context: &Context) -> Result<Self, String> {
         let file = &context.paths.config_file;
-        let keymap = Keymap::new(&context.config.keys).map_err(|(action, why)| {
+        let in_section = |section: &str, (action, why): (String, String)| {
             let text = read_text(file).unwrap_or_default();
-            let mut lines = text.lines().enumerate().skip_while(|(_, line)| !line.starts_with("keys"));
+            let mut lines = text.lines().enumerate().skip_while(|(_, line)| !line.starts_with(section));
             let line = lines.find(|(_, line)| !line.trim_start().starts_with('#') && line.contains(&action));
             format!("{}:{}: {why}", file.display(), line.map_or(1, |(index, _)| index + 1))
-        })?;
+        };
+        let keymap = Keymap::new(&context.config.keys).map_err(|mistake| in_section("keys", mistake))?;
+        let shortcuts = &context.config.shortcuts;
+        let keymap = keymap.with_shortcuts(shortcuts).map_err(|mistake| in_section("shortcuts", mistake))?;
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default().to_lowercase();
         let ascii = !locale.contains("utf-8") && !locale.contains("utf8");
         Ok(Self { theme: Self::theme(theme, context)?, keymap, ascii, mouse: context.config.mouse })

@@ -21,6 +21,7 @@ mod help;
 mod hints;
 mod keys;
 mod layout;
+mod local_command;
 mod look;
 mod msg;
 mod news;

@@ -5,6 +5,7 @@ mod api;
 mod config;
 mod console;
 mod demo;
+mod diagnose;
 mod doctor;
 mod faults;
 mod headless;

@@ -6,6 +6,7 @@ mod causes;
 mod connection;
 mod console;
 mod counts;
+mod diagnose;
 mod doctor;
 mod guards;
 mod headless;

@@ -24,6 +24,7 @@ pub const FUNCTIONS: &[DemoFunction] = &[
     ("cp.get_file_str", "The text of a salt:// file.", file_text),
     ("state.show_top", "The SLS names that the top file gives the minion.", show_top),
     ("state.show_low_sls", "The states of the SLS names given, as the minion renders them.", show_low_sls),
+    ("state.show_lowstate", "The states of the highstate, as the minion renders them.", show_low_sls),
     ("saltutil.refresh_grains", "Collect the grains again.", refresh),
     ("saltutil.refresh_pillar", "Fetch the pillar again.", refresh_pillar),
     ("saltutil.refresh_modules", "Load the modules again.", |_| reply(&true)),
@@ -72,7 +73,8 @@ fn show_top(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 
 fn show_low_sls(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
-    let states = plan(it.call, minion, &world.catalog, &world.files)?;
+    let highstate = (it.call.function == "state.show_lowstate").then(|| Call::new("state.highstate"));
+    let states = plan(highstate.as_ref().unwrap_or(it.call), minion, &world.catalog, &world.files)?;
     let saltenv = text_or(it.call, "saltenv", 3, "base");
     let chunks: Vec<Data> =
         states.into_iter().map(|number| low_state(number, minion, &world.catalog, &saltenv)).collect();

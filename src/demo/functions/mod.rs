@@ -4,6 +4,7 @@ mod basics;
 mod control;
 mod inventory;
 mod invocation;
+mod logs;
 mod upkeep;
 
 use self::invocation::{DemoFunction, Invocation};
@@ -11,7 +12,8 @@ use super::jobs::{DemoAnswer, DemoJob};
 use super::process::Work;
 use super::world::World;
 
-const TABLES: &[&[DemoFunction]] = &[basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, upkeep::FUNCTIONS];
+const TABLES: &[&[DemoFunction]] =
+    &[basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, logs::FUNCTIONS, upkeep::FUNCTIONS];
 
 pub fn call(world: &mut World, index: usize, job: &DemoJob) -> Work {
     let call = &job.call;

@@ -95,6 +95,9 @@ fn setting(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     if key == "saltenv" {
         return reply("base");
     }
+    if key == "log_file" {
+        return reply(super::logs::LOG_FILE);
+    }
     let found = minion.grains.at(&key).or(minion.pillar.at(&key));
     Ok(found.map_or_else(|| Data::of(""), |value| value.to_data()).into())
 }

@@ -22,6 +22,9 @@ pub fn declare(baseline_size: usize) -> Vec<(&'static str, Vec<CatalogState>)> {
         (CHANGES_ONCE_SLS, motd()),
         (ODD_PLAN_SLS, logrotate()),
         (SLOW_SLS, backup()),
+        // Salt 3008 ships neither of these two modules.
+        ("monitoring", vec![CatalogState::new("monitored", "zabbix_host.present", "monitored")]),
+        ("containers", vec![CatalogState::new("mailpit", "docker_container.running", "mailpit")]),
     ]
 }
 

@@ -25,8 +25,21 @@ pub struct Unchecked {
 /// Something that is worth knowing but is no fault.
 #[derive(Debug, Clone)]
 pub enum DoctorNote {
-    SilentButMuted { minion: MinionId, left: Duration, reason: String },
-    NoHighstateOnRecord { minions: usize, out_of: usize },
+    SilentButMuted {
+        minion: MinionId,
+        left: Duration,
+        reason: String,
+    },
+    NoHighstateOnRecord {
+        minions: usize,
+        out_of: usize,
+    },
+    TreeNotSearched(EvidenceGap),
+    /// No checked minion gets these SLS files, but they call a module that Salt 3008 does not ship.
+    UnusedModuleLeavesSalt {
+        module: String,
+        sls: Vec<String>,
+    },
 }
 
 impl Diagnosis {

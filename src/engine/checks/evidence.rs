@@ -9,6 +9,7 @@ use super::earlier_runs::EarlierRuns;
 use super::excerpt::excerpt;
 use super::gap::{EvidenceGap, Gathered};
 use super::machines::MachineCensus;
+use super::module_uses::ModuleEvidence;
 use super::question::{Question, good_value};
 use super::reactor_map::{LoggedError, Reactor};
 use super::thresholds::Thresholds;
@@ -53,6 +54,7 @@ pub struct Evidence {
     pub reactors: Gathered<Vec<Reactor>>,
     pub log_errors: Vec<LoggedError>,
     pub past: Gathered<EarlierRuns>,
+    pub modules: Gathered<ModuleEvidence>,
 }
 
 impl Evidence {
@@ -76,6 +78,7 @@ impl Evidence {
             reactors: Ok(Vec::new()),
             log_errors: Vec::new(),
             past: Ok(EarlierRuns::default()),
+            modules: Ok(ModuleEvidence::default()),
         }
     }
 

@@ -49,6 +49,15 @@ pub enum FindingKind {
         module: String,
         salt_version: Option<String>,
     },
+    /// States call a module that this release of Salt does not ship, and no extension supplies it.
+    ModuleNotShipped {
+        module: String,
+        release: u32,
+    },
+    /// States call a module that the minions' Salt ships, and 3008 does not.
+    ModuleLeavesSalt {
+        module: String,
+    },
     KeysPending,
     RepeatedAuthentication,
     KeyDenied,
@@ -92,6 +101,8 @@ impl FindingKind {
             Self::PillarFailed => (DoctorCheck::PillarError, Critical),
             Self::NewerThanMaster { .. } => (DoctorCheck::VersionDrift, Warning),
             Self::ModuleUnavailable { .. } => (DoctorCheck::ModuleUnavailable, Critical),
+            Self::ModuleNotShipped { .. } => (DoctorCheck::ModuleUnavailable, Critical),
+            Self::ModuleLeavesSalt { .. } => (DoctorCheck::ModuleUnavailable, Info),
             Self::KeysPending => (DoctorCheck::KeysPending, Info),
             Self::RepeatedAuthentication => (DoctorCheck::KeysPending, Warning),
             Self::KeyDenied => (DoctorCheck::KeysDenied, Warning),
@@ -142,6 +153,11 @@ pub enum Observation {
     ModuleError {
         reason: String,
         run_title: String,
+    },
+    /// `is_unconfirmed` says that the minion did not tell us whether an extension supplies the module.
+    CalledIn {
+        sls: Vec<String>,
+        is_unconfirmed: bool,
     },
     /// `attempts` is how often the minion has just tried to authenticate.
     KeyPending {

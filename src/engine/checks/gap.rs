@@ -46,6 +46,8 @@ pub enum EvidenceGap {
         path: String,
         error: String,
     },
+    /// A minion's `log_file` is this, which is not where Salt's logs usually are.
+    NotASaltLog(String),
     NotText,
     /// The file is larger than the 1 MiB that we read.
     TooLarge,

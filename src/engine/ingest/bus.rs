@@ -62,6 +62,7 @@ impl Engine {
             Some(JobEvent::RunnerNew { jid } | JobEvent::RunnerReturn { jid }) => {
                 self.on_runner_event(&Jid::new(jid), event)
             }
+            None if let Some((jid, minion)) = event.job_start() => self.on_start(jid, minion),
             None => match event.step_of() {
                 Some(jid) => self.on_runner_event(&jid, event),
                 None => self.on_other(event),
@@ -95,6 +96,18 @@ impl Engine {
         }
     }
 
+    /// Salt fires this before a job joins the minion's queue, so it does not show that the job has left the queue.
+    fn on_start(&mut self, jid: &str, minion: &str) {
+        self.fleet.heard(minion, self.uplink.now);
+        if let Some(Owner::Run(id)) = self.runs.owner(jid)
+            && let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion))
+            && slot.phase == Phase::Running
+            && slot.jid.as_deref() == Some(jid)
+        {
+            slot.pulse.get_or_insert_default().began = Some(self.uplink.now);
+        }
+    }
+
     fn on_progress(&mut self, jid: &str, minion: &str, event: &Event) {
         self.fleet.heard(minion, self.uplink.now);
         let id = match self.runs.owner(jid) {
@@ -119,6 +132,7 @@ impl Engine {
         }
         if let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion)) {
             (slot.heard, slot.has_started) = (self.uplink.now, true);
+            slot.pulse.get_or_insert_default().beat(event.progress().result, self.uplink.now);
             if slot.check != LivenessCheck::FetchingReturn {
                 slot.check = LivenessCheck::NotDue;
             }

@@ -1,5 +1,6 @@
 //! Runs, and what other jobs and orchestrations tell about them.
 
+pub mod activity;
 pub(super) mod batches;
 pub(super) mod held;
 pub(super) mod listing;

@@ -1,6 +1,7 @@
 //! A run: what the operator asked for, carried out as one or more Salt jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use crate::engine::results::{Expect, Results, Status};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::health::Unhealthy;
 use crate::engine::triage::PreviewDrift;
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, orchestration};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value, orchestration};
 
 /// The comment of every state in a run with `mock=True`.
 const MOCKED: &str = "Not called, mocked";
@@ -58,10 +59,33 @@ pub struct Slot {
     pub signal_missed: bool,
     /// We have seen the job at work there, so it is not in that queue.
     pub has_started: bool,
+    /// Set once it has sent a start or progress event.
+    pub pulse: Option<Box<Pulse>>,
     pub returned: bool,
     pub(in crate::engine) check: LivenessCheck,
     /// Of its return, if that came over the bus.
     pub(in crate::engine) digest: Option<u64>,
+}
+
+/// What a minion has shown of a job so far. The times are by our own clock.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Pulse {
+    /// When its `start_event` came, which Salt sends from 3008.
+    pub began: Option<Timestamp>,
+    /// When its first state began.
+    pub rendered: Option<Timestamp>,
+    /// When its latest state ended.
+    pub last_state: Option<Timestamp>,
+}
+
+impl Pulse {
+    /// Takes in the result of a progress event.
+    pub(in crate::engine) fn beat(&mut self, result: Value, now: Timestamp) {
+        if self.last_state.replace(now).is_none() && result.get("__run_num__").as_i64() == Some(0) {
+            let took = Duration::try_from_secs_f64(result.get("duration").as_f64().unwrap_or(0.0) / 1000.0);
+            self.rendered = took.ok().and_then(|took| now.checked_sub(took).ok());
+        }
+    }
 }
 
 impl Slot {
@@ -273,6 +297,7 @@ impl Run {
             stopping: None,
             signal_missed: false,
             has_started: false,
+            pulse: None,
             digest: None,
             returned: false,
             check: LivenessCheck::NotDue,
@@ -299,7 +324,7 @@ impl Run {
         let slot = self.place(minion, Phase::Running);
         slot.earlier.extend(earlier);
         (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, None, false);
-        (slot.signal_missed, slot.has_started, slot.digest) = (false, false, None);
+        (slot.signal_missed, slot.has_started, slot.digest, slot.pulse) = (false, false, None, None);
         self.ended = None;
     }
 

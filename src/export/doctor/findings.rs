@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::gaps::gap_text;
 use crate::engine::checks::{AuthAttempts, DoctorNote, FindingKind, LoggedMiss, Observation, SettingPlace, excerpt};
 
 /// What is wrong.
@@ -28,6 +29,12 @@ pub fn summary(kind: &FindingKind) -> String {
         Kind::ModuleUnavailable { module, salt_version } => {
             let version = salt_version.as_ref().map(|version| format!(" on Salt {version}")).unwrap_or_default();
             format!("States fail because the module {module} is unavailable or has changed{version}")
+        }
+        Kind::ModuleNotShipped { module, release } => {
+            format!("States call the module {module}, which Salt {release} does not ship")
+        }
+        Kind::ModuleLeavesSalt { module } => {
+            format!("An upgrade to Salt 3008 would break the states that call {module}, which it does not ship")
         }
         Kind::KeysPending => "Keys wait to be accepted, so these minions get no jobs".into(),
         Kind::RepeatedAuthentication => "Minions authenticate again and again".into(),
@@ -71,6 +78,10 @@ pub fn next_step(kind: &FindingKind) -> String {
         Kind::ModuleUnavailable { .. } => {
             "install its Python library or Salt extension with salt-pip, or mend the call; then run the states again"
         }
+        Kind::ModuleNotShipped { .. } => "check the name; install the Salt extension that has it, or put it in _states",
+        Kind::ModuleLeavesSalt { .. } => {
+            "before you upgrade, install the Salt extension that has it, put it in _states, or rewrite the states"
+        }
         Kind::KeysPending => {
             "compare each fingerprint in :keys with `salt-call --local key.finger` on the machine, then accept \
             or delete it"
@@ -113,6 +124,10 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
         Observation::PillarErrors(errors) => errors.join("; "),
         Observation::SaltVersion(version) => version.clone(),
         Observation::ModuleError { reason, run_title } => format!("{reason} (in {run_title})"),
+        Observation::CalledIn { sls, is_unconfirmed } => {
+            let doubt = if *is_unconfirmed { "; it did not say whether an extension supplies it" } else { "" };
+            format!("called in {}{doubt}", sls.join(", "))
+        }
         Observation::KeyPending { attempts } => key_attempts("pending", *attempts),
         Observation::KeyDenied { attempts } => key_attempts("denied", *attempts),
         Observation::Authentications { count, accepted } => {
@@ -151,6 +166,13 @@ pub fn note(note: &DoctorNote) -> String {
     match note {
         DoctorNote::SilentButMuted { minion, left, reason } => {
             format!("{minion} is silent, and muted for another {}: {reason}", span(*left))
+        }
+        DoctorNote::TreeNotSearched(why) => format!("No SLS was searched for missing modules: {}", gap_text(why)),
+        DoctorNote::UnusedModuleLeavesSalt { module, sls } => {
+            format!(
+                "Salt 3008 does not ship the module {module}, called in {}, which no checked minion gets",
+                sls.join(", ")
+            )
         }
         DoctorNote::NoHighstateOnRecord { minions, out_of } => {
             format!("No highstate is on record for {minions} of {out_of} minions, so their drift is unknown")

@@ -28,6 +28,9 @@ pub fn gap_text(gap: &EvidenceGap) -> String {
         }
         Gap::NotLookedFor => "not looked for".to_owned(),
         Gap::Unreadable { path, error } => format!("cannot read {path}: {error}"),
+        Gap::NotASaltLog(path) => {
+            format!("its log_file is {path}, and saltdeck reads only files in log/salt or called minion.log")
+        }
         Gap::NotText => "it is not text; look at it on the master".to_owned(),
         Gap::TooLarge => "it is over 1 MiB; look at it on the master".to_owned(),
         Gap::NotAServedPath(paths) => format!("{} is no path on the file server", paths.join(" or ")),

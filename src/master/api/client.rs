@@ -148,7 +148,7 @@ impl Api {
     pub async fn publish(&self, jid: &Jid, target: &WireTarget, call: &Call) -> Result<Data, Error> {
         let low = data!([{
             "client": "local_async", "tgt": target.target, "tgt_type": target.kind,
-            "fun": call.function, "arg": call.to_wire(), "jid": jid,
+            "fun": call.function, "arg": call.to_wire(), "jid": jid, "start_event": call.wants_start_event(),
         }]);
         let answer = self.command(call, &low, self.http.limits.request_timeout).await?;
         let is_answer = answer.get("jid").raw_text().is_some() || answer.value().entries().len() == 0;

@@ -220,13 +220,17 @@ impl Local {
     }
 
     async fn send(&self, command: &str, call: &Call, fields: &[(&str, Data)]) -> Result<Data, Error> {
-        let secret = match self.credentials.secret(&self.channel).await? {
+        let (mut common, mut options) = (Vec::new(), Vec::new());
+        common.extend([("cmd", Data::of(command)), ("fun", Data::of(&call.function)), ("user", Data::of(&self.user))]);
+        match self.credentials.secret(&self.channel).await? {
             // Only a publish looks for its token one level down.
-            ("token", token) if command == "publish" => ("kwargs", Data::map([("token", token.value())])),
-            secret => secret,
-        };
-        let common =
-            [("cmd", Data::of(command)), ("fun", Data::of(&call.function)), ("user", Data::of(&self.user)), secret];
+            token @ ("token", _) if command == "publish" => options.push(token),
+            secret => common.push(secret),
+        }
+        options.extend((command == "publish" && call.wants_start_event()).then(|| ("start_event", Data::of(&true))));
+        if !options.is_empty() {
+            common.push(("kwargs", Data::map(options.iter().map(|(key, value)| (key, value.value())))));
+        }
         let load = Data::map(common.iter().chain(fields).map(|(key, value)| (key, value.value())));
         self.channel.request(load.value()).await
     }

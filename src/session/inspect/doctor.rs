@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::requests::mines;
 use super::snapshot::SessionSnapshot;
-use super::{earlier_runs, keys, reactors, versions};
+use super::{earlier_runs, keys, reactors, state_modules, versions};
 use crate::engine::checks::{
     self, AuthAttempts, Diagnosis, Evidence, EvidenceGap, Gathered, KeyEvidence, MachineCensus, Question,
 };
@@ -92,7 +92,8 @@ async fn gather(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) 
         earlier_runs::read(handle, known, minions),
     );
     let log_errors = log_errors.unwrap_or_default();
-    Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence }
+    let evidence = Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence };
+    Evidence { modules: state_modules::gather(handle, known, &evidence, minions).await, ..evidence }
 }
 
 async fn waiting_keys(handle: &Handle) -> Gathered<KeyEvidence> {

@@ -2,7 +2,7 @@
 
 use super::requests::is_on_master;
 use super::snapshot::SessionSnapshot;
-use super::{doctor, files, keys, minion, reactors, states, versions};
+use super::{activity, doctor, files, keys, logs, minion, reactors, silence, states, versions};
 use crate::engine::checks::Gathered;
 use crate::session::handle::Handle;
 use crate::session::page_content::PageContent;
@@ -15,6 +15,13 @@ pub async fn fetch(handle: &Handle, known: &SessionSnapshot, request: PageReques
             let minions = if minions.is_empty() { known.ids() } else { minions };
             PageContent::Doctor(doctor::examine(handle, known, &minions).await)
         }
+        PageRequest::Silence(minions) => {
+            PageContent::Silence(Box::new(silence::why_silent(handle, known, &minions).await))
+        }
+        PageRequest::Activity(minion) => {
+            PageContent::Activity(Box::new(activity::activity(handle, known, minion).await?))
+        }
+        PageRequest::Logs { job, minion } => PageContent::Logs(Box::new(logs::logs(handle, job, minion).await)),
         PageRequest::Keys => PageContent::Keys(keys::with_fingerprints(handle).await?),
         PageRequest::Reactors => {
             let (reactors, log_errors) = tokio::join!(reactors::resolved(handle), reactors::logged(handle));

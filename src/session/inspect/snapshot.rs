@@ -1,12 +1,15 @@
 //! What the session already knows, copied so that a task can read it while the session goes on.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::engine::activity::Activity;
 use crate::engine::checks::AuthAttempts;
-use crate::engine::event_log::Body;
+use crate::engine::event_log::{Body, LoggedEvent};
+use crate::engine::silence::Authentication;
 use crate::engine::{Engine, Minion, Mute, Presence, elapsed};
 use crate::salt::MinionId;
 use crate::session::context::Context;
@@ -19,6 +22,10 @@ pub struct SessionSnapshot {
     pub(super) minions: Vec<Minion>,
     pub(super) mutes: Vec<Mute>,
     pub(super) auth: AuthAttempts,
+    /// The latest `salt/auth` event of each id.
+    pub(super) authentications: HashMap<MinionId, Authentication>,
+    /// The minions whose progress we follow, each with the ids of the states that it has finished.
+    pub(super) activities: HashMap<MinionId, (Activity, Vec<String>)>,
     /// Where the summaries of earlier runs are kept.
     pub(super) runs_dir: Option<PathBuf>,
     /// The minions that have only just missed a ping, so that doctor does not wait for them again. Sorted by id.
@@ -35,12 +42,26 @@ impl SessionSnapshot {
                 auth.count(event, line.count);
             }
         }
+        let attempt = |line: &LoggedEvent| {
+            if let Body::Event(event) = &line.body { Authentication::of(event, line.last) } else { None }
+        };
+        let authentications = engine.events.lines().iter().filter_map(attempt).collect();
+        let mut activities = HashMap::new();
+        for run in engine.runs.active() {
+            for id in run.slots().keys() {
+                let finished = || run.results.states(id).map(|state| state.id.to_owned()).collect();
+                let followed = Activity::of(&engine.runs, run, id).filter(|activity| activity.has_progress);
+                activities.extend(followed.map(|activity| (id.clone(), (activity, finished()))));
+            }
+        }
         let mutes = fleet.minions().iter().filter_map(|minion| fleet.mute(&minion.id, now).cloned()).collect();
         Self {
             context,
             minions: fleet.minions().iter().filter(|minion| minion.resource.is_none()).cloned().collect(),
             mutes,
             auth,
+            authentications,
+            activities,
             runs_dir,
             just_silent: Vec::new(),
         }

@@ -73,6 +73,9 @@ fn settings(data: &Data, folder: &Path) -> Result<Config, Mistake> {
             *path = placed(path, folder).ok_or_else(no_home)?;
         }
     }
+    for (name, shortcut) in &config.shortcuts {
+        shortcut.check().map_err(|problem| Mistake::at(&["shortcuts", name], problem))?;
+    }
     if let Some((name, _)) = config.runs.iter().find(|(_, run)| run.target.trim().is_empty()) {
         return Err(Mistake::at(&["runs", name], "needs a `target`"));
     }

@@ -3,11 +3,13 @@
 mod edit;
 mod load;
 mod settings;
+mod shortcuts;
 mod values;
 
 pub use edit::{save_run, save_target};
 pub use load::ConfigError;
 pub use settings::{Config, LimitSettings, Notify, Profile, RolloutDefaults, SavedRun};
+pub use shortcuts::{Placeholder, Shortcut, fill_in};
 
 /// Every setting at its default, with comments.
 pub const SAMPLE: &str = include_str!("sample.yaml");

@@ -59,6 +59,11 @@ profiles:
 keys:
 #   quit: [q, ctrl-q]
 
+# Your own keys: a Salt function, or a local command.
+shortcuts:
+#   restart: {key: alt-r, salt: service.restart nginx}
+#   ssh: {key: alt-s, command: "ssh root@{grain:fqdn}"}
+
 targets:
 #   web: G@role:web and not web-canary*
 

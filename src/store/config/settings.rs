@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::shortcuts::Shortcut;
 use super::values;
 use crate::engine::SendRules;
 use crate::engine::checks::Thresholds;
@@ -28,6 +29,8 @@ pub struct Config {
     /// The keys of each action that is named here, in place of its defaults.
     #[serde(deserialize_with = "values::named_words")]
     pub keys: BTreeMap<String, Vec<String>>,
+    /// The operator's own keys, by name.
+    pub shortcuts: BTreeMap<String, Shortcut>,
     /// Grains shown as columns in Fleet.
     #[serde(deserialize_with = "values::names")]
     pub columns: Vec<String>,
@@ -211,6 +214,7 @@ impl Default for Config {
             profiles: BTreeMap::new(),
             theme: "dark".into(),
             keys: BTreeMap::new(),
+            shortcuts: BTreeMap::new(),
             columns: ["osfinger", "role", "saltversion"].map(String::from).into(),
             mouse: true,
             notify: Notify::Off,

@@ -2,6 +2,7 @@
 
 mod clue;
 mod fault;
+mod modules;
 mod pillar;
 mod place;
 mod sls;
@@ -11,6 +12,7 @@ mod yaml_fault;
 
 pub use clue::{FailureAccount, LINE_MARK, LoggedPillarError, QuotedLines, logged_pillar_error};
 pub use fault::{FaultTrace, trace_fault};
+pub use modules::{ModuleUses, modules_in_highstate, modules_in_tree};
 pub use pillar::{MinionCopy, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, explain_pillar};
 pub use place::{Doubt, TreePlace};
 pub use state::{StateExplanation, StateLink, explain_state};

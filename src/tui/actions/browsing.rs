@@ -91,6 +91,10 @@ impl App {
                     self.screens.focus(view).source.ok_or("This row has no state whose source could be shown.")?;
                 return self.follow_link(view, link);
             }
+            Action::WhySilent => return self.why_silent(view),
+            Action::Doing => return self.show_activity(view),
+            Action::Logs => self.show_logs(view),
+            Action::Shortcut(place) => return self.run_shortcut(view, place),
             Action::Sort => self.screens.fleet.sort_by_next(),
             Action::Reverse => self.screens.fleet.reversed ^= true,
             Action::Freeze => {

@@ -1,7 +1,9 @@
 //! What keys do: on a screen, on the way to sending something, and in a dialog.
 
 mod browsing;
+mod diagnosing;
 mod editing;
 mod past;
 mod sending;
+mod shortcuts;
 mod typing;

@@ -45,7 +45,10 @@ fn next_link(finding: &DoctorFinding) -> Option<PageLink> {
         }
         Kind::ReactorFileMissing { .. } | Kind::ReactorFileLatelyMissing { .. } => PageRequest::Reactors,
         Kind::KeysPending | Kind::KeyDenied | Kind::SharedId => PageRequest::Keys,
-        Kind::NewerThanMaster { .. } => PageRequest::Versions,
+        Kind::NewerThanMaster { .. } | Kind::ModuleNotShipped { .. } | Kind::ModuleLeavesSalt { .. } => {
+            PageRequest::Versions
+        }
+        Kind::Silent => PageRequest::Silence(finding.minions.clone()),
         Kind::PillarFailed => PageRequest::Minion(finding.minions.first()?.clone()),
         Kind::MineIntervalInvalid(_)
         | Kind::MineIntervalIgnored(_)
@@ -63,7 +66,7 @@ fn next_link(finding: &DoctorFinding) -> Option<PageLink> {
         | Kind::PreviewNotApplied => {
             return finding.job.clone().map(PageLink::Job);
         }
-        Kind::RepeatedAuthentication | Kind::Silent | Kind::ClockSkew { .. } => return None,
+        Kind::RepeatedAuthentication | Kind::ClockSkew { .. } => return None,
     };
     Some(PageLink::Page(request))
 }

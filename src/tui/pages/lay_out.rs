@@ -2,7 +2,7 @@
 
 use super::node::Page;
 use super::parts::failure_text;
-use super::{actions, doctor, files, keys, minion, reactors, states, versions};
+use super::{actions, activity, doctor, files, keys, logs, minion, reactors, silence, states, versions};
 use super::{fault, why};
 use crate::engine::checks::Gathered;
 use crate::salt::secrets::Masker;
@@ -12,6 +12,9 @@ use crate::session::PageContent;
 pub fn lay_out(fetched: &Gathered<PageContent>, masker: &Masker) -> Result<Page, String> {
     Ok(match fetched.as_ref().map_err(failure_text)? {
         PageContent::Doctor(diagnosis) => doctor::page(diagnosis),
+        PageContent::Silence(report) => silence::page(report, masker),
+        PageContent::Activity(found) => activity::page(found, masker),
+        PageContent::Logs(found) => logs::page(found, masker),
         PageContent::Keys(listing) => keys::page(listing),
         PageContent::Reactors { reactors, log_errors } => reactors::page(reactors, log_errors),
         PageContent::Files(overview) => files::overview(overview),

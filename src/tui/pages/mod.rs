@@ -10,15 +10,18 @@
 //! `App::fetch_page` or a [`PageLink`] then opens it, with waiting, errors and refreshing already handled.
 
 mod actions;
+mod activity;
 mod doctor;
 mod fault;
 mod files;
 mod keys;
 mod lay_out;
+mod logs;
 mod minion;
 mod node;
 mod parts;
 mod reactors;
+mod silence;
 mod states;
 mod versions;
 mod why;

@@ -6,6 +6,7 @@ mod minions;
 mod past;
 mod reactors;
 mod switches;
+mod upgrade;
 
 use super::builder::DiagnosisBuilder;
 use super::diagnosis::Diagnosis;
@@ -19,6 +20,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         mine::pillar,
         minions::versions,
         past::modules,
+        upgrade::state_modules,
         keys::pending,
         keys::denied,
         keys::shared,

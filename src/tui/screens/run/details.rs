@@ -8,7 +8,9 @@ use super::node::RunRow;
 use super::outline::RunOutline;
 use super::timeline::timeline;
 use crate::engine::Run;
+use crate::engine::activity::RunTiming;
 use crate::engine::results::{Cause, Outcome};
+use crate::export::diagnose::activity::timing;
 use crate::export::notes;
 use crate::export::words::counted;
 use crate::salt::Data;
@@ -250,6 +252,8 @@ impl<'a> RunOutline<'a> {
             paras.insert(1, (sign.role, [sign.word].into_iter().chain(note).collect::<Vec<_>>().join(": ")));
         }
         paras.extend(timeline(run, minion, width, if room > GLANCE { usize::MAX } else { 8 }));
+        let took = RunTiming::of(run, minion).filter(RunTiming::is_worth_showing);
+        paras.extend(took.map(|took| (Role::Muted, timing(&took))));
         paras.extend(slot.jid.as_ref().map(|jid| (Role::Muted, format!("\njob {jid}"))));
         Some(paras)
     }

@@ -2,10 +2,12 @@
 
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::engine::activity::Activity;
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Outcome, Plan, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
+use crate::export::diagnose::activity::glance;
 use crate::export::notes;
 use crate::export::words::counted;
 use crate::salt::MinionId;
@@ -162,12 +164,15 @@ impl RunOutline<'_> {
             (run.results.states(minion), run.results.reply(minion).map_or(0, |reply| reply.expected_states));
         let (done, failed) = (states.len(), run.results.reply(minion).map_or(0, |reply| reply.counts.failed));
         let quiet = elapsed(slot.heard.max(run.started.unwrap_or(slot.heard)), self.view.engine().now()).as_secs();
+        let engine = self.view.engine();
+        let inferred = Activity::of(&engine.runs, run, minion).and_then(|activity| glance(&activity, engine.now()));
         let line = match (states.next_back(), slot.note) {
             (Some(last), _) => line
                 .add(Role::Running, format!("{done}/{total}  "))
                 .add(Role::Failed, if failed > 0 { format!("{failed} failed  ") } else { String::new() })
-                .add(Role::Text, format!("last finished: {}", last.id)),
+                .add(Role::Text, inferred.unwrap_or_else(|| format!("last finished: {}", last.id))),
             (None, Some(note)) => line.add(Role::Warning, notes::slot_note(note)),
+            (None, None) if let Some(inferred) = inferred => line.add(Role::Running, inferred),
             (None, None) if run.runs_states() => {
                 line.add(Role::Running, "running").add(Role::Muted, ", no progress events so far")
             }

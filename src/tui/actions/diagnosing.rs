@@ -1,0 +1,61 @@
+//! The keys that ask about the minions under the cursor: why they are silent, what they do, and what the logs say.
+
+use crate::engine::results::Status;
+use crate::engine::{Phase, Presence};
+use crate::salt::{Jid, MinionId};
+use crate::session::{PageRequest, View};
+use crate::tui::app::{ActionResult, App};
+use crate::tui::keys;
+use crate::tui::pages::PageLink;
+
+const NO_MINION: &str = "This row names no minion.";
+
+impl App {
+    pub(in crate::tui) fn why_silent(&mut self, view: &View) -> ActionResult {
+        let minions = self.screens.marked_or_focused(view);
+        if minions.is_empty() {
+            return Err(NO_MINION.to_owned());
+        }
+        self.fetch_page(PageRequest::Silence(minions));
+        Ok(())
+    }
+
+    /// Every minion that missed its last job, or that the run on screen has no response from.
+    pub(in crate::tui) fn why_all_silent(&mut self, view: &View) -> ActionResult {
+        let run = self.screens.run(view);
+        let is_silent = |id: &MinionId| run.and_then(|run| run.phase(id)) == Some(Phase::Done(Status::NoResponse));
+        let fleet = view.engine.fleet.minions().iter();
+        let silent = fleet.filter(|it| it.presence() == Presence::Silent || is_silent(&it.id));
+        let silent: Vec<MinionId> = silent.map(|minion| minion.id.clone()).collect();
+        if silent.is_empty() {
+            let ping = self.look.keymap.name(keys::Action::Refresh);
+            return Err(format!("No minion is known to be silent. In Fleet, {ping} pings them."));
+        }
+        self.fetch_page(PageRequest::Silence(silent));
+        Ok(())
+    }
+
+    pub(in crate::tui) fn show_activity(&mut self, view: &View) -> ActionResult {
+        let minion = self.screens.focus(view).minions.into_iter().next().ok_or(NO_MINION)?;
+        self.fetch_page(PageRequest::Activity(minion));
+        Ok(())
+    }
+
+    /// On a group, its first minion stands for the others.
+    pub(in crate::tui) fn show_logs(&mut self, view: &View) {
+        let (job, minion) = (self.focused_job(view), self.screens.focus(view).minions.into_iter().next());
+        self.fetch_page(PageRequest::Logs { job, minion });
+    }
+
+    /// The job that the row under the cursor links to, or that its minion was sent in the run on screen.
+    pub(super) fn focused_job(&mut self, view: &View) -> Option<Jid> {
+        let focus = self.screens.focus(view);
+        if let Some(PageLink::Job(jid)) = focus.link {
+            return Some(jid);
+        }
+        let shown = self.screens.run(view).filter(|_| self.screens.current & (keys::RUN | keys::TRIAGE) != 0);
+        let run = focus.run.and_then(|id| view.engine.runs.get(id)).or(shown)?;
+        let slot = focus.minions.first().and_then(|id| run.slots().get(id));
+        slot.and_then(|slot| slot.jid.clone()).or(run.jids.first().cloned())
+    }
+}

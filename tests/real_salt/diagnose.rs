@@ -1,0 +1,106 @@
+//! Why a minion is silent, what it is doing, what its log says, and which modules it lacks.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
+use crate::support::{Operator, Terminal};
+
+#[test]
+fn one_lab_is_asked_about_its_modules_a_slow_run_its_logs_and_its_silent_minions() {
+    let lab =
+        Lab::builder().api(Api::CherryPy).master_config("timeout: 3").minion_config("log_level_logfile: info").start();
+    let operator = Operator::on(lab.config_dir());
+    a_slow_run_names_its_state_and_its_error_is_in_the_log(&lab, &operator);
+    a_module_that_3008_lacks_is_found(&lab, &operator);
+    a_killed_and_a_frozen_minion_are_told_apart(&lab, &operator);
+}
+
+fn a_slow_run_names_its_state_and_its_error_is_in_the_log(lab: &Lab, operator: &Operator) {
+    let gate = lab.dir().join("gate");
+    // The requisite makes `held` run before `waiting`, which is declared first.
+    let states = format!(
+        "{{% do salt['test.sleep'](1) %}}\nfirst:\n  test.succeed_without_changes\n\
+        waiting:\n  test.fail_without_changes:\n    - comment: planted failure\n    - require: [{{cmd: held}}]\n\
+        held:\n  cmd.run:\n    - name: until rm {} 2>/dev/null; do sleep 0.1; done\n",
+        gate.display()
+    );
+    lab.write_state("held.sls", &states);
+    let mut terminal = Terminal::sized(operator, &[], 120, 30);
+    terminal.sees("web01").press("/web01\ra").sees("States").press("\x15held\r").sees("yes, on 1 minion").press("y");
+    terminal
+        .sees("last finished: first")
+        .press("D")
+        .sees("its low state: held has been running for")
+        .sees("Rendering took");
+    assert_eq!(
+        terminal.text().contains("It said that it began"),
+        lab::version().starts_with("3008"),
+        "{}",
+        terminal.text()
+    );
+    let busy = operator.run(&["why", "web01", "--json"]).exits(0).json();
+    assert!(busy["verdict"] == "up" && busy["evidence"].to_string().contains("running state.apply"), "{busy:#}");
+    fs::write(&gate, "").unwrap();
+    terminal.press("2").sees("1 failed").press("1a").sees("States").press("\r").sees("yes, on 1 minion").press("y");
+    terminal.sees("inferred: held for").sees(", usually ");
+    fs::write(&gate, "").unwrap();
+    terminal.sees("1 failed");
+
+    let last = operator.run(&["why", "web01", "--doing", "--json"]).exits(0).json()["last_run"].take();
+    assert!(last["render_seconds"].as_f64().unwrap() >= 1.0, "{last}");
+    let logs = operator
+        .run(&["--read-only", "why", "web01", "--logs", last["jid"].as_str().unwrap(), "--json"])
+        .exits(0)
+        .json();
+    let is_planted = |entry: &&Value| entry["of_job"] == true && entry["message"] == "planted failure";
+    assert_eq!(logs["logs"][0]["entries"].as_array().unwrap().iter().filter(is_planted).count(), 1, "{logs:#}");
+}
+
+fn a_module_that_3008_lacks_is_found(lab: &Lab, operator: &Operator) {
+    lab.write_state("top.sls", "base:\n  'role:db':\n    - match: grain\n    - database\n");
+    lab.write_state("database.sls", "shop:\n  mysql_user.present: []\n");
+    let report = operator.run(&["doctor", "db03", "--json"]).exits(1).json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let finding = findings.find(|it| it["summary"].as_str().unwrap().contains("mysql_user")).unwrap();
+    let severity = if lab::version().starts_with("3008") { "critical" } else { "info" };
+    assert_eq!((&finding["severity"], &finding["evidence"]), (&json!(severity), &json!(["db03: called in database"])));
+}
+
+fn a_killed_and_a_frozen_minion_are_told_apart(lab: &Lab, operator: &Operator) {
+    let why = |id: &str| operator.run(&["--read-only", "why", id, "--json"]).exits(1).json();
+    // All three connect from one address, so the answers of the others have to account for its connections.
+    lab.stop_minion("web02");
+    let killed = why("web02");
+    assert!(
+        killed["verdict"] == "disconnected" && killed["evidence"].to_string().contains("last return"),
+        "{killed:#}"
+    );
+
+    let own_address = "source_address: 127.0.1.2\ngrains: {role: web, ipv4: [127.0.1.2], ipv6: []}\n";
+    fs::write(lab.minion_config_dir("web02").join("minion.d/address.conf"), own_address).unwrap();
+    lab.start_minion("web02");
+    lab.freeze_minion("web02");
+    lab.stop_minion("web01");
+    let both = why("*");
+    let groups = both["groups"].as_array().unwrap().iter().map(|group| json!([group["verdict"], group["minions"]]));
+    let wanted = json!([["disconnected", ["web01"]], ["unresponsive", ["web02"]], ["up", ["db03"]]]);
+    assert_eq!(Value::from_iter(groups), wanted, "{both:#}");
+    assert!(both["groups"][1]["evidence"].to_string().contains("from 127.0.1.2"), "{both:#}");
+
+    let remote = Operator::new(["--api", &lab.api_url()]).with_variable("SALTAPI_USER", "ops");
+    let remote = remote.with_variable("SALTAPI_EAUTH", EAUTH);
+    let remote = remote.with_variable("SALTAPI_PASS", PASSWORD).run(&["why", "web02", "--json"]).exits(1).json();
+    assert!(remote["verdict"] == "unknown" && remote["out_of_reach"].to_string().contains("connections"), "{remote:#}");
+
+    let keys = lab.config_dir().join("root/etc/salt/pki/master");
+    for (folder, id, verdict) in [
+        ("minions_pre", "new1", "key_pending"),
+        ("minions_rejected", "new2", "key_rejected"),
+        ("minions_denied", "web01", "key_denied"),
+    ] {
+        fs::copy(keys.join("minions/db03"), keys.join(folder).join(id)).unwrap();
+        assert_eq!(why(id)["verdict"], verdict);
+    }
+}
