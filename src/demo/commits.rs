@@ -9,7 +9,7 @@ use gix_object::tree::{Entry, EntryKind};
 use gix_object::{Kind, Tree, Write};
 use jiff::Timestamp;
 
-use super::states::FileServer;
+use super::states::{FileServer, pillar_files};
 
 /// One commit, which made `now` of `before` in a file. The past highstates ran 2, 4, 6 and 8 hours ago.
 struct DemoCommit {
@@ -55,32 +55,39 @@ const COMMITS: [DemoCommit; 5] = [
         before: "2gb",
         now: "{{ pillar['redis']['maxmemory'] }}",
     },
-    DemoCommit {
-        minutes_ago: 30 * 24 * 60,
-        author: "ops",
-        subject: "Import the states",
-        file: "",
-        before: "",
-        now: "",
-    },
+    DemoCommit { minutes_ago: 30 * 24 * 60, author: "ops", subject: "Import the tree", file: "", before: "", now: "" },
 ];
 
+/// Every tree gets a repository, or each of its files would be an edit of a moment ago.
+pub fn write_repositories(srv: &Path, files: &FileServer, now: Timestamp) -> io::Result<()> {
+    write_repository(&srv.join("base"), files, now)?;
+    let import = &COMMITS[COMMITS.len() - 1..];
+    write_commits(&srv.join("staging"), files.files("staging").collect(), import, now)?;
+    let read = |(path, _): (&'static str, String)| Ok((path, fs::read_to_string(srv.join("pillar").join(path))?));
+    let pillar = pillar_files(&[]).into_iter().map(read).collect::<io::Result<Vec<(&str, String)>>>()?;
+    write_commits(&srv.join("pillar"), pillar.iter().map(|(path, text)| (*path, &**text)).collect(), import, now)
+}
+
 pub fn write_repository(root: &Path, files: &FileServer, now: Timestamp) -> io::Result<()> {
+    write_commits(root, files.files("base").collect(), &COMMITS, now)
+}
+
+fn write_commits(root: &Path, files: BTreeMap<&str, &str>, commits: &[DemoCommit], now: Timestamp) -> io::Result<()> {
     let git = root.join(".git");
     ["objects", "refs/heads"].iter().try_for_each(|folder| fs::create_dir_all(git.join(folder)))?;
     let objects = gix_odb::at(git.join("objects"), gix_hash::Kind::Sha1).map_err(io::Error::other)?;
     let blob = |text: &str| objects.write_buf(Kind::Blob, text.as_bytes()).map_err(io::Error::other);
     let mut blobs =
-        files.files("base").map(|(path, text)| Ok((path, blob(text)?))).collect::<io::Result<BTreeMap<_, _>>>()?;
+        files.iter().map(|(path, text)| Ok((*path, blob(text)?))).collect::<io::Result<BTreeMap<_, _>>>()?;
     let mut trees = Vec::new();
-    for commit in &COMMITS {
+    for commit in commits {
         trees.push(write_tree(&objects, &Vec::from_iter(blobs.iter().map(|(path, id)| (*path, *id))))?);
-        if let Some(text) = files.read("base", commit.file) {
+        if let Some(text) = files.get(commit.file) {
             blobs.insert(commit.file, blob(&text.replace(commit.now, commit.before))?);
         }
     }
     let mut head: Option<ObjectId> = None;
-    for (DemoCommit { minutes_ago, author, subject, .. }, tree) in COMMITS.iter().zip(trees).rev() {
+    for (DemoCommit { minutes_ago, author, subject, .. }, tree) in commits.iter().zip(trees).rev() {
         let parent = head.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
         let signature = format!("{author} <{author}@example.com> {} +0000", now.as_second() - minutes_ago * 60);
         let text = format!("tree {tree}\n{parent}author {signature}\ncommitter {signature}\n\n{subject}\n");

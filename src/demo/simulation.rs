@@ -24,6 +24,7 @@ pub fn create(dir: &Path, options: Options, inbox: Sender<WorldMessage>) -> io::
     let start = || {
         let mut world =
             World::new(dir, options, Arc::new(move |request| drop(inbox.send(WorldMessage::Request(request)))))?;
+        super::commits::write_repositories(&world.folder.root().join("srv"), &world.files, world.outbox.now())?;
         background::set_the_scene(&mut world)?;
         world.restart()?;
         Ok(world)

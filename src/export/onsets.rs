@@ -9,12 +9,12 @@ use super::suspects;
 use super::words::counted;
 use crate::history::{FactChange, FactKind, FactSuspect, Onset};
 use crate::salt::secrets::Masker;
-use crate::tree::{TreeSuspect, TreeSuspects};
+use crate::tree::{TreeKind, TreeSuspect, TreeSuspects};
 
 /// From this score on, a commit touches the state, its files or the words of the error.
 const TOUCHES: u32 = 25;
 /// How many suspects a report for people names.
-const MOST_NAMED: usize = 3;
+const MOST_NAMED: usize = 2;
 
 pub type DatedOnset = Onset<TreeSuspects>;
 /// By the key of a cause, where there is a history.
@@ -42,6 +42,9 @@ impl RankedSuspect<'_> {
             Self::Tree(change) => match change.revision.commit() {
                 Some(hash) => {
                     format!("{} \"{}\" by {}, {}", short(hash), change.subject, change.author, when(change.time, now))
+                }
+                None if change.tree == TreeKind::Pillar => {
+                    format!("uncommitted pillar edits, {}", when(change.time, now))
                 }
                 None => format!("uncommitted edits, {}", when(change.time, now)),
             },
@@ -105,8 +108,14 @@ pub fn sentences(onset: &DatedOnset, now: Timestamp) -> Vec<String> {
     lines.extend(ranked(onset).take(MOST_NAMED).map(|it| format!("Suspect: {}: {}", it.name(now), it.why())));
     let more = ranked(onset).count().saturating_sub(MOST_NAMED);
     lines.extend((more > 0).then(|| format!("{} more in --json", counted(more, "suspect"))));
-    lines.extend(limits(onset).iter().map(|limit| format!("Suspects may be missing: {limit}")));
     lines
+}
+
+/// What limited the search for any of these causes, each once.
+pub fn shared_limits<'a>(onsets: impl Iterator<Item = &'a DatedOnset>) -> Vec<String> {
+    let limits: std::collections::BTreeSet<String> =
+        onsets.flat_map(|it| &it.tree.gaps).map(ToString::to_string).collect();
+    limits.iter().map(|limit| format!("suspects may be missing: {limit}")).collect()
 }
 
 pub fn gap(gap: &Range<Timestamp>, now: Timestamp) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::notes;
-use super::onsets::{KnownOnsets, sentences};
+use super::onsets::{KnownOnsets, sentences, shared_limits};
 use super::words::{counted, folded_with};
 use crate::engine::busy::busy_cause;
 use crate::engine::results::{Outcome, Plan, Status};
@@ -39,6 +39,8 @@ pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening(&by_status);
     notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
+    let limits = shared_limits(onsets.into_iter().flat_map(|onsets| onsets.values()));
+    limits.iter().for_each(|limit| outline.fact(&format!("Note: {limit}")));
     outline.causes(onsets, fleet);
     outline.plans();
     outline.preview_drift();

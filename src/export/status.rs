@@ -175,6 +175,7 @@ pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Stri
     let tally: Vec<_> = tally.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")).collect();
     let mut lines = vec![format!("{}: {}", counted(status.minions.len(), "minion"), tally.join(", "))];
     lines.extend(notes.iter().chain(&gap_notes(&status.gaps, status.time)).map(|note| format!("  Note: {note}")));
+    lines.extend(onsets::shared_limits(status.onsets.values()).iter().map(|limit| format!("  Note: {limit}")));
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
         lines.extend([String::new(), format!("Cause {}: {}", index + 1, cause.summary)]);
         lines.push(format!("  {}: {}", counted(cause.minions.len(), "minion"), folded(&cause.minions, ID_COLUMNS)));

@@ -171,6 +171,8 @@ impl<'a> JobWriter<'a> {
         let (id, results) = (&*answer.minion, &judged.results);
         let status = judged.phase(id).map_or(Status::Failed, |phase| phase.status());
         let duration_ms = results.reply(id).map_or(0.0, |reply| reply.duration_ms.min(86_400_000.0)) as u32;
+        let first_start = results.states(id).find_map(|state| state.start_ms).filter(|_| self.request.is_dated_by_end);
+        let duration_ms = first_start.map_or(duration_ms, |start| until_job_id(start, duration_ms, self.time));
         let (roster, outcomes) = match results.value(id) {
             _ if self.request.extent == RequestExtent::Nothing => {
                 (None, vec![self.of_function(status, results.value(id))?])
@@ -321,6 +323,16 @@ impl<'a> JobWriter<'a> {
         }
         Ok(())
     }
+}
+
+/// How long before its job id a run's first state began. The states' own durations leave out the time between them,
+/// and that which the return took. A minion's clock is in its own time zone, so only the minutes within a quarter of an
+/// hour are compared, and an answer that a wrong clock explains better is not taken.
+fn until_job_id(start_ms: u32, duration_ms: u32, time: Micros) -> u32 {
+    const QUARTER_HOUR_MS: i64 = 900_000;
+    const LONGEST_DELAY_MS: i64 = 60_000;
+    let delay = (time / 1000 - i64::from(start_ms) - i64::from(duration_ms)).rem_euclid(QUARTER_HOUR_MS);
+    duration_ms + if delay <= LONGEST_DELAY_MS { delay as u32 } else { 0 }
 }
 
 /// Only for a failure with no secret in it, as its id is a hash by which a guess could be checked.

@@ -12,7 +12,7 @@ use crate::master::Error;
 use crate::salt::target::{Matcher, Nodegroups, Subject, Verdict};
 use crate::salt::{Data, Grains, MinionId};
 use crate::session::why_questions::{FaultQuestion, location};
-use crate::tree::{FileDiff, MinionFacts, Revision, Symptom, TreeError, TreeSuspects, Trees};
+use crate::tree::{FileDiff, MinionFacts, Revision, Symptom, Tie, TreeError, TreeSuspect, TreeSuspects, Trees};
 
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
@@ -21,6 +21,9 @@ pub type DatedCauses = HashMap<u64, Onset<TreeSuspects>>;
 const PILLARS_PER_READ: usize = 64;
 /// Where we know of no run that passed, the commits of this long before the first failure are looked at.
 const WINDOW_WITHOUT_PASS: std::time::Duration = std::time::Duration::from_hours(24);
+
+/// The last good run may have read the tree this long before we take it to have begun, as Salt does not time rendering.
+const RENDERING: std::time::Duration = std::time::Duration::from_mins(1);
 
 impl Archive {
     /// Reads the job cache, unless a collector is keeping the history whole.
@@ -165,8 +168,19 @@ fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset
             first_failure: onset.since,
         };
         let mut suspects = if rank < CAUSES_WITH_SUSPECTS { trees.suspects(&symptom) } else { TreeSuspects::default() };
-        // Without a pass, that a commit came before the failure says nothing.
-        suspects.ranked.retain(|suspect| onset.last_pass.is_some() || suspect.score > 0);
+        let is_tied = |suspect: &TreeSuspect| {
+            suspect.score >= 50
+                && suspect.ties.iter().any(|tie| !matches!(tie, Tie::Words { .. } | Tie::TopFile { .. }))
+        };
+        if onset.last_pass.is_none() {
+            // Without a pass, that a change came before the failure, or shares a word with it, says nothing.
+            suspects.ranked.retain(is_tied);
+        } else if rank < CAUSES_WITH_SUSPECTS && !suspects.ranked.iter().any(is_tied) {
+            let earlier = trees.suspects(&Symptom { last_pass: symptom.last_pass - RENDERING, ..symptom });
+            let is_new = |it: &TreeSuspect| suspects.ranked.iter().all(|known| known.revision != it.revision);
+            let missed: Vec<_> = earlier.ranked.into_iter().filter(|it| is_tied(it) && is_new(it)).collect();
+            suspects.ranked.splice(..0, missed);
+        }
         Some((cause.key, onset.with_tree(suspects)))
     };
     causes.iter().enumerate().filter_map(date).collect()

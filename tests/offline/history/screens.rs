@@ -61,3 +61,10 @@ fn the_console_works_without_a_damaged_history() {
     console.sees("There is no history").sees("damaged").press("1").sees("40 minions").press("q");
     assert_eq!(console.exit_code(), 0);
 }
+
+#[test]
+fn a_demo_with_no_past_suspects_none_of_its_fresh_files() {
+    let report = Operator::new(["--demo"]).run(&["apply", "web005", "nginx", "--test"]).exits(1).stdout;
+    let suspects = Vec::from_iter(report.lines().filter(|line| line.to_lowercase().contains("suspect")));
+    assert!(matches!(suspects[..], [only] if only.contains("Tune nginx for each kernel")), "{report}");
+}

@@ -20,6 +20,15 @@ const APP: &str = "app-config:
     - makedirs: True
 ";
 
+/// Killed when it is dropped, also by a test that fails.
+struct Collector(std::process::Child);
+
+impl Drop for Collector {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 fn git(lab: &Lab, words: &[&str]) -> String {
     let mut git = Command::new("git");
     git.current_dir(lab.dir().join("states")).env("GIT_CONFIG_GLOBAL", "/dev/null");
@@ -65,7 +74,7 @@ fn a_failure_is_traced_to_its_commit_after_salt_has_forgotten_the_jobs() {
     // With no collector, it uses what the job cache holds.
     status_becomes(&lab, &operator, |found| statuses(found) == "db03=ok web01=ok web02=ok");
 
-    let mut collector = operator.command(&["collect", "--follow"]).stdout(Stdio::null()).spawn().unwrap();
+    let collector = Collector(operator.command(&["collect", "--follow"]).stdout(Stdio::null()).spawn().unwrap());
     lab.salt(&["db03", "file.replace", conf.to_str().unwrap(), "workers = 4", "workers = 9"]);
     lab.wait_until("the schedule has undone the edit", || fs::read_to_string(&conf).unwrap().contains("workers = 4"));
     let before = jiff::Timestamp::now();
@@ -85,10 +94,9 @@ fn a_failure_is_traced_to_its_commit_after_salt_has_forgotten_the_jobs() {
     let jid = failing.split_whitespace().last().unwrap();
     lab.wait_until("the last failure is stored", || entries(&operator, &["web01"])[0]["jid"] == jid);
     let report = operator.run(&["report", jid, "--json"]).exits(1).json();
-    assert_eq!(report["causes"][0]["suspects"][0]["commit"], culprit);
+    assert_eq!(report["causes"][0]["suspects"][0]["commit"], culprit, "{report:#}");
     lab.salt(&["web01", "state.apply", "ok"]);
-    collector.kill().unwrap();
-    collector.wait().unwrap();
+    drop(collector);
     through_salt_api(&lab);
 
     let cache = lab.config_dir().join("root/var/cache/salt/master/jobs");
