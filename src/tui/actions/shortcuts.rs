@@ -84,7 +84,7 @@ mod tests {
     fn command(line: &str, id: &str, fqdn: &str) -> Result<LocalCommand, String> {
         let (mut fleet, id) = (Fleet::default(), MinionId::new(id));
         fleet.add(&id);
-        fleet.set_data(&id, Some(Grains::new(crate::data!({"fqdn": fqdn, "ips": ["10.0.0.1"]}).value())), None, None);
+        fleet.set_data(&id, Some(Grains::new(crate::data!({"fqdn": fqdn, "ips": ["10.0.0.1"]}).value())), None);
         let environment = [("HOST".to_owned(), "{grain:fqdn}".to_owned())].into();
         local_command(
             &Shortcut { command: Some(line.to_owned()), environment, ..Shortcut::default() },

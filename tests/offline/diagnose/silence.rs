@@ -20,7 +20,7 @@ fn connection(minions: &[(&str, &str)], peers: &str, answered: &str) -> Connecti
     for (id, addresses) in minions {
         let addresses: Vec<&str> = addresses.split(' ').chain(["127.0.0.1"]).collect();
         let grains = data!({"ipv4": addresses, "nodename": id, "master": "salt"});
-        fleet.set_data(id, Some(Grains::new(grains.value())), None, None);
+        fleet.set_data(id, Some(Grains::new(grains.value())), None);
     }
     let peer =
         |text: &str| Peer { address: text.trim_end_matches('!').parse().unwrap(), is_stale: text.ends_with('!') };
