@@ -128,7 +128,7 @@ fn a_fault_is_edited_and_previewed_in_the_console(lab: &Lab) {
     terminal
         .sees("1 would fail")
         .press("3")
-        .sees("shop")
+        .sees("Jinja variable")
         .press("o")
         .sees(">   3    listen {{ pillar['shop']['port'] }};");
     terminal.press("\r").sees("1 would change");

@@ -245,3 +245,21 @@ fn an_orchestration_s_cause_is_the_innermost_failure() {
     let (statuses, causes) = judged(on_web01(json!({})));
     assert_eq!((&statuses[1], causes.len()), (&(web01, Status::NoResponse), 1));
 }
+
+#[test]
+fn a_templates_error_is_the_same_cause_in_a_preview_as_in_an_apply() {
+    let error = "Jinja variable 'dict object' has no attribute 'shop'; line 3\n\n---\n\
+        listen {{ pillar['shop']['port'] }};    <======================\n---";
+    let previewed = format!(
+        "An exception occurred in this state: Traceback (most recent call last):\n  File \"<template>\", line 3, in top\n\
+        jinja2.exceptions.UndefinedError: 'dict object' has no attribute 'shop'\n\n\
+        During handling of the above exception, another exception occurred:\n\nTraceback (most recent call last):\n  \
+        File \"/opt/salt/states/file.py\", line 3669, in managed\nsalt.exceptions.SaltRenderError: {error}\n"
+    );
+    let [preview, apply] = [previewed, format!("Unable to manage file: {error}")].map(|text| across_minions(&[text]));
+    assert_eq!(
+        summaries(&preview),
+        ["Unable to manage file: Jinja variable 'dict object' has no attribute 'shop'; line 3"]
+    );
+    assert_eq!(preview.causes()[0].detail, apply.causes()[0].detail);
+}

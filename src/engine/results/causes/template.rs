@@ -8,6 +8,7 @@ use super::traceback::TRACEBACK;
 
 /// How Salt points at the faulty line of a template.
 const LINE_MARK: &str = "<======================";
+const UNMANAGED: &str = "Unable to manage file: ";
 
 /// Where a failure's own text says that the fault is.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,8 @@ pub(super) fn template_error(text: &str) -> Option<TemplateError> {
     if !text.contains(LINE_MARK) && !text.starts_with("Rendering SLS '") {
         return None;
     }
+    let unwrapped = as_an_apply_says_it(text);
+    let text = unwrapped.as_deref().unwrap_or(text);
     let (mut detail, mut heads, mut marked) = (Vec::new(), Vec::new(), "");
     let (mut in_context, mut in_traceback) = (false, false);
     for line in text.lines() {
@@ -58,7 +61,7 @@ pub(super) fn template_error(text: &str) -> Option<TemplateError> {
     let number = heads.iter().find_map(|head| head.rsplit_once("; line ")?.1.split(' ').next()?.parse().ok());
     let sentence = first.split_once("; line ").map_or(first, |(sentence, _)| sentence);
     let rendering = sentence.strip_prefix("Rendering SLS '").and_then(|rest| rest.split_once("' failed: "));
-    let problem = rendering.map_or(sentence.trim_start_matches("Unable to manage file: "), |(_, problem)| problem);
+    let problem = rendering.map_or(sentence.trim_start_matches(UNMANAGED), |(_, problem)| problem);
     let is_jinja = problem.contains("Jinja");
 
     let imported = heads.iter().find_map(|head| imported_file(head));
@@ -79,6 +82,13 @@ pub(super) fn template_error(text: &str) -> Option<TemplateError> {
     });
     let missing = missing(problem, marked, text);
     Some(TemplateError { problem: problem.to_owned(), summary, detail, missing, compared, location })
+}
+
+/// A preview of `file.managed` does not catch its template's error, which then comes at the end of a traceback.
+fn as_an_apply_says_it(text: &str) -> Option<String> {
+    let traced = text.strip_prefix("An exception occurred in this state: ")?;
+    let (frames, error) = traced.split_once("\nsalt.exceptions.SaltRenderError: ")?;
+    Some(if frames.contains("states/file.py") { format!("{UNMANAGED}{error}") } else { error.to_owned() })
 }
 
 /// An error in an imported file is followed by that file's path in the minion's cache, as `…/files/base/a/map.jinja(3):`.
