@@ -157,8 +157,9 @@ pub fn stop(engine: &mut Engine, run: RunId, minions: &[MinionId], force: Force)
     send(engine, SendRequest::new(Intent::Stop { run, force }).to(minions.to_vec())).unwrap();
 }
 
+/// As for an orchestration that was rendered, and has no step that overrides `test`.
 pub fn start_runner(engine: &mut Engine, call: Call) {
-    send(engine, SendRequest::new(Intent::Runner { call, steps: RenderedSteps::Unknown })).unwrap();
+    send(engine, SendRequest::new(Intent::Runner { call, steps: RenderedSteps::AllPreview })).unwrap();
 }
 
 pub fn plan(call: Call, minions: &[MinionId]) -> Launch {

@@ -99,7 +99,7 @@ fn a_state_run_on_a_resource_spares_the_minion_that_manages_it() {
     let table = [
         ("-L", "dummy-01", "failed", 0),
         ("-L", "dummy-01,dummy-02", "failed failed", 0),
-        ("-C", "*", "failed failed changed", 1),
+        ("-L", "dummy-01,dummy-02,web01", "failed failed changed", 1),
     ];
     for (kind, target, statuses, runs) in table {
         let options = ["--batch", "2", "--max-failures", "0", "--yes", "--json"];

@@ -8,7 +8,8 @@ use crate::support::{Operator, Terminal};
 
 #[test]
 fn a_queued_job_is_not_shown_as_stopped_even_behind_a_run_with_a_later_id() {
-    let lab = Lab::shared();
+    // On the shared lab, a job from the future would be the newest for every later test.
+    let lab = Lab::builder().minions(1).start();
     let (scene, marker) = (Scene::new(&lab, "blocking"), Marker::with_sls(&lab, "waiting"));
     let (mut driver, web) = (Driver::on(&lab.config_dir()), ids(&["web01"]));
     scene.set("web01", "held");
