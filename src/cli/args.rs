@@ -93,29 +93,23 @@ pub enum CliCommand {
         #[arg(value_parser = parse_jid)]
         jid: Option<Jid>,
     },
-    /// Open the console on saved Salt output or a recording
+    /// Open the console on saved Salt output, a saved plan or a recording
     Open {
         /// A file, or - for standard input; several files are read as one run
         #[arg(required = true)]
         file: Vec<PathBuf>,
     },
     /// List the accepted minions and their cached grains; publishes nothing
-    Minions(MinionChoice),
-    /// Apply states; with no SLS, the highstate
-    Apply {
+    Minions {
         #[command(flatten)]
-        kind: TargetFlags,
-        /// A glob, unless an option says otherwise
-        target: String,
-        /// SLS names, and keyword arguments such as saltenv=qa
-        #[arg(value_name = "SLS|KEY=VALUE")]
-        words: Vec<String>,
-        /// Preview with test=True
-        #[arg(long)]
-        test: bool,
+        selection: MinionChoice,
         #[command(flatten)]
-        sending: Sending,
+        table: GrainChoice,
     },
+    /// Apply states; with no SLS, the highstate
+    Apply(Applying),
+    /// Preview states, and save that as a plan or compare it with another environment
+    Plan(Planning),
     /// Run any function, with arguments typed as `salt` types them
     Run {
         #[command(flatten)]
@@ -134,7 +128,7 @@ pub enum CliCommand {
     Resume(Resuming),
     /// Print the triage report of a run
     Report {
-        /// Saved Salt output, a recording, a job id, or - for standard input; several files are read as one run
+        /// Saved Salt output, a saved plan, a recording, a job id, or - for standard input; several files are read as one run
         #[arg(value_name = "FILE|JID|-", required = true)]
         subject: Vec<PathBuf>,
         #[command(flatten)]
@@ -174,7 +168,7 @@ pub enum CliCommand {
     },
     /// Check the master and the fleet; changes nothing
     Doctor(MinionChoice),
-    /// Say where a minion's pillar value or state comes from
+    /// Say why a minion is silent, or where its pillar value or state comes from
     Why(WhyArguments),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
     DemoMaster { dir: PathBuf },
@@ -183,6 +177,70 @@ pub enum CliCommand {
         #[arg(value_parser = ["bash", "zsh", "fish", "man", "config"])]
         what: String,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct Applying {
+    #[command(flatten)]
+    pub kind: TargetFlags,
+    /// A glob, unless an option says otherwise
+    #[arg(required_unless_present = "plan")]
+    pub target: Option<String>,
+    /// SLS names, and keyword arguments such as saltenv=qa
+    #[arg(value_name = "SLS|KEY=VALUE")]
+    pub words: Vec<String>,
+    /// Preview with test=True
+    #[arg(long)]
+    pub test: bool,
+    /// Apply this saved plan, if a new preview still agrees with it; give no target, and only its pillar= again
+    #[arg(long, value_name = "FILE", conflicts_with = "TargetFlags")]
+    pub plan: Option<PathBuf>,
+    /// Exit with 3 where nothing failed and something changed or would
+    #[arg(long)]
+    pub detailed_exit_code: bool,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Debug, Args)]
+pub struct Planning {
+    #[command(flatten)]
+    pub kind: TargetFlags,
+    /// A glob, unless an option says otherwise
+    pub target: String,
+    /// SLS names, and keyword arguments such as saltenv=qa
+    #[arg(value_name = "SLS|KEY=VALUE")]
+    pub words: Vec<String>,
+    /// Save the plan here, for `report`, `open` and `apply --plan`
+    #[arg(long, value_name = "FILE", conflicts_with = "against")]
+    pub out: Option<PathBuf>,
+    /// Show what saltenv=BRANCH or pillarenv=BRANCH does beyond this environment
+    #[arg(long, value_name = "ENV")]
+    pub against: Option<String>,
+    /// Compare only on one minion of each kind
+    #[arg(long, requires = "against")]
+    pub sample: bool,
+    /// Exit with 3 where nothing failed and something would change
+    #[arg(long)]
+    pub detailed_exit_code: bool,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub format: ReportFormat,
+}
+
+#[derive(Debug, Args)]
+pub struct GrainChoice {
+    /// Count the minions by this grain, such as osfinger or ip4_interfaces:eth0
+    #[arg(long, value_name = "GRAIN", conflicts_with = "columns")]
+    pub group_by: Option<String>,
+    /// The grains to show [default: the config's columns]
+    #[arg(long, value_name = "GRAIN,…", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
 }
 
 #[derive(Debug, Args)]
@@ -215,7 +273,7 @@ pub struct ReportFormat {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-    /// Print Markdown, for a ticket
+    /// Print Markdown, for a pull request or a ticket
     #[arg(long)]
     pub markdown: bool,
     /// Print CSV
@@ -268,9 +326,8 @@ pub struct Sending {
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
-    /// Print the report as JSON
-    #[arg(long)]
-    pub json: bool,
+    #[command(flatten)]
+    pub format: ReportFormat,
 }
 
 fn parse_jid(text: &str) -> Result<Jid, String> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Parser;
 
-use super::args::{Cli, CliCommand};
+use super::args::{Applying, Cli, CliCommand};
 use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
@@ -54,7 +54,8 @@ fn run(cli: Cli) -> Result<u8> {
     };
     let mut interrupts = Interrupts::install(start.is_some())?;
     let mut sources = Sources::new(cli.global, context);
-    sources.watching = !matches!(cli.command, Some(CliCommand::Apply { .. } | CliCommand::Run { .. }));
+    sources.watching =
+        !matches!(cli.command, Some(CliCommand::Apply(_) | CliCommand::Plan(_) | CliCommand::Run { .. }));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         match (start, cli.command) {
@@ -75,15 +76,23 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
     let work = async {
         let (held, archive) = (&mut held, &mut archive);
         match command {
-            CliCommand::Minions(selection) => {
-                minions::list(held.insert(sources.session(false).await?), &selection).await
+            CliCommand::Minions { selection, table } => {
+                minions::list(held.insert(sources.session(false).await?), &selection, &table).await
             }
             CliCommand::Doctor(selection) => {
                 doctor::check(held.insert(sources.session(false).await?), &selection).await
             }
-            CliCommand::Apply { kind, target, words, test, sending } => {
-                let request = send::TypedRequest::apply(kind.target(&target), &words, test, sending)?;
+            CliCommand::Apply(applying @ Applying { plan: Some(_), .. }) => {
+                let request = send::PlanRequest::read(applying, &sources.context).await?;
+                request.apply(held.insert(sources.session(false).await?)).await
+            }
+            CliCommand::Apply(applying) => {
+                let request = send::TypedRequest::apply(applying)?;
                 request.send(held.insert(sources.session(false).await?)).await
+            }
+            CliCommand::Plan(planning) => {
+                let request = send::TypedRequest::plan(&planning)?;
+                send::plan(held.insert(sources.session(false).await?), request, planning.out).await
             }
             CliCommand::Run { kind, target, function, words, sending } => {
                 let request = send::TypedRequest::run(kind.target(&target), &function, &words, sending)?;

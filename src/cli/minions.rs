@@ -1,56 +1,70 @@
 //! `minions`: the fleet as the master's cache has it.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use anyhow::{Context, Result, bail};
-use unicode_width::UnicodeWidthStr;
+use serde::Serialize;
 
-use super::args::MinionChoice;
+use super::args::{GrainChoice, MinionChoice};
 use super::exit::SUCCESS;
-use super::output::{print, print_json, say};
+use super::output::{print_json, print_text, say};
 use super::send::no_match;
-use crate::engine::Minion;
+use crate::data;
+use crate::engine::{Minion, group_by_grain};
+use crate::export::grains::GrainTable;
 use crate::export::words::{counted, folded};
+use crate::salt::secrets::Masker;
 use crate::salt::target::Verdict;
-use crate::salt::text::clean_line;
 use crate::salt::{Data, MinionId};
 use crate::session::Session;
 
-pub async fn list(session: &mut Session, selection: &MinionChoice) -> Result<u8> {
+#[derive(Serialize)]
+struct GroupJson<'a> {
+    value: &'a Option<Data>,
+    minions: &'a [MinionId],
+}
+
+pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &GrainChoice) -> Result<u8> {
     if let Some(why) = &session.engine.fleet.keys_hidden {
         bail!("cannot list the accepted minions: {why}");
     }
-    let ids = select(session, selection).await?;
-    let minions: Vec<&Minion> = ids.iter().filter_map(|id| session.engine.fleet.get(id)).collect();
-    let masker = &session.context.masker;
-    if selection.json {
-        let grains = |minion: &Minion| {
-            minion.grains.as_ref().map_or_else(|| crate::data!({}), |grains| masker.value(grains.all()))
-        };
-        let entry = |minion: &Minion| BTreeMap::from([("grains", grains(minion))]);
-        let all: BTreeMap<&MinionId, BTreeMap<&str, Data>> =
-            minions.iter().map(|minion| (&minion.id, entry(minion))).collect();
-        return print_json(&all).map(|()| SUCCESS);
+    let mut ids = select(session, selection).await?;
+    let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
+    let typed: Vec<String> = choice.columns.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
+    for grain in typed.iter().chain(&choice.group_by) {
+        if ids.iter().all(|id| fleet.grains(id).and_then(|grains| grains.at(grain)).is_none()) {
+            say(format!("saltdeck: none of these minions has a cached grain '{grain}'; a nested one is written a:b"));
+        }
     }
-    let columns = &session.context.config.columns;
-    let heading =
-        std::iter::once("MINION".to_owned()).chain(columns.iter().map(|grain| grain.to_uppercase())).collect();
-    let row = |minion: &&Minion| {
-        let cells = columns.iter().map(|grain| minion.grain_text(grain, masker).unwrap_or_else(|| "-".to_owned()));
-        std::iter::once(clean_line(&minion.id).into_owned()).chain(cells).collect()
+    let table = if let Some(grain) = &choice.group_by {
+        ids.sort();
+        let groups = group_by_grain(ids.iter().map(|id| (id, fleet.grains(id))), grain, masker);
+        if selection.json {
+            let groups: Vec<_> = groups.iter().map(|it| GroupJson { value: &it.value, minions: &it.minions }).collect();
+            return print_json(&BTreeMap::from([("groups", groups)])).map(|()| SUCCESS);
+        }
+        GrainTable::of_groups(grain, &groups, choice.csv)
+    } else {
+        let minions: Vec<&Minion> = ids.iter().filter_map(|id| fleet.get(id)).collect();
+        if selection.json {
+            let entry = |minion: &Minion| BTreeMap::from([("grains", masked_grains(minion, &typed, masker))]);
+            let all: BTreeMap<_, _> = minions.iter().map(|minion| (&minion.id, entry(minion))).collect();
+            return print_json(&all).map(|()| SUCCESS);
+        }
+        GrainTable::of_minions(
+            &minions,
+            if typed.is_empty() { &session.context.config.columns } else { &typed },
+            masker,
+        )
     };
-    let rows: Vec<Vec<String>> = std::iter::once(heading).chain(minions.iter().map(row)).collect();
-    let widths: Vec<usize> =
-        (0..=columns.len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
-    print(|out| {
-        rows.iter().try_for_each(|row| {
-            let padded =
-                row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
-            writeln!(out, "{}", padded.collect::<String>().trim_end())
-        })
-    })?;
-    Ok(SUCCESS)
+    print_text(&if choice.csv { table.csv() } else { table.text() }).map(|()| SUCCESS)
+}
+
+/// Those of `paths` that the minion has, or all if none is given.
+fn masked_grains(minion: &Minion, paths: &[String], masker: &Masker) -> Data {
+    let Some(grains) = &minion.grains else { return data!({}) };
+    let chosen = Data::map(paths.iter().filter_map(|path| Some((path, grains.at(path)?))));
+    masker.value(if paths.is_empty() { grains.all() } else { chosen.value() })
 }
 
 /// The accepted minions that match by the master's cache, with their cached data loaded.

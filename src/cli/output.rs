@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
 use anyhow::{Context, Result};
+use nix::sys::termios::{self, SetArg};
 
 use crate::salt::text::{clean, write_json};
 
@@ -35,10 +36,27 @@ pub fn can_ask() -> bool {
 /// The line typed in answer. Whatever was typed before the question appeared is no answer to it.
 pub async fn ask(question: String) -> Result<String> {
     let read = move || {
-        let _ = nix::sys::termios::tcflush(io::stdin(), nix::sys::termios::FlushArg::TCIFLUSH);
+        let _ = termios::tcflush(io::stdin(), termios::FlushArg::TCIFLUSH);
         write!(io::stderr(), "{}", clean(&question))?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).map(|_| answer.trim().to_owned())
     };
     Ok(tokio::task::spawn_blocking(read).await??)
+}
+
+/// As [`ask`], with nothing echoed.
+pub async fn ask_unseen(question: String) -> Result<String> {
+    let _echo = EchoGuard(termios::tcgetattr(io::stdin()).ok());
+    Ok(tokio::task::spawn_blocking(move || rpassword::prompt_password(clean(&question))).await??)
+}
+
+/// Turns echo back on when a signal ends the prompt, whose own thread is then still reading.
+struct EchoGuard(Option<termios::Termios>);
+
+impl Drop for EchoGuard {
+    fn drop(&mut self) {
+        if let Some(before) = &self.0 {
+            let _ = termios::tcsetattr(io::stdin(), SetArg::TCSANOW, before);
+        }
+    }
 }

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use nix::sys::termios::{self, SetArg};
 use secrecy::SecretString;
 use tempfile::TempDir;
 
 use super::args::Global;
-use super::output::{ask, can_ask, say};
+use super::output::{ask, ask_unseen, can_ask, say};
 use crate::demo::{self, Demo};
 use crate::salt::args::shell_quote;
 use crate::session::collector::Archive;
@@ -232,19 +231,7 @@ async fn prompt_login(known: ApiEnvironment) -> Result<Login> {
             .filter(|typed| !typed.is_empty())
             .unwrap_or(DEFAULT_EAUTH.to_owned()),
     };
-    let _echo = EchoGuard(termios::tcgetattr(std::io::stdin()).ok());
-    let prompt = format!("Password for {user}: ");
-    let typed = tokio::task::spawn_blocking(|| rpassword::prompt_password(prompt)).await?;
-    Ok(Login { eauth, user, password: SecretString::from(typed.context("no password was given")?) })
-}
-
-/// Turns echo back on when a signal ends the prompt, whose own thread is then still reading.
-struct EchoGuard(Option<termios::Termios>);
-
-impl Drop for EchoGuard {
-    fn drop(&mut self) {
-        if let Some(before) = &self.0 {
-            let _ = termios::tcsetattr(std::io::stdin(), SetArg::TCSANOW, before);
-        }
-    }
+    let password =
+        SecretString::from(ask_unseen(format!("Password for {user}: ")).await.context("no password was given")?);
+    Ok(Login { eauth, user, password })
 }

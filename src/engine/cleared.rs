@@ -42,6 +42,12 @@ impl ClearedCall {
         Self(call)
     }
 
+    /// The same preview for other SLS names. They go as a list, in which a minion reads no keyword.
+    #[must_use]
+    pub(super) fn previewing_states(&self, names: &[String]) -> Self {
+        Self(Call { args: Vec::new(), ..self.0.clone() }.kwarg("mods", names).previewing())
+    }
+
     /// The same call with progress events turned on, if it can have them and does not say otherwise.
     #[must_use]
     pub(super) fn with_progress_events(&self) -> Self {

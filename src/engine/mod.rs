@@ -3,6 +3,7 @@
 //! The session tells the [`Engine`] the time and what arrived. The engine answers with [`Effect`]s to carry out and
 //! [`Notice`]s for the front end.
 
+pub mod answers;
 pub mod busy;
 pub mod checks;
 mod cleared;
@@ -15,6 +16,7 @@ mod ingest;
 pub mod logs;
 mod phase;
 pub mod results;
+pub mod review;
 pub mod rollout;
 mod router;
 mod runs;
@@ -28,6 +30,7 @@ mod twins;
 mod uplink;
 
 pub use cleared::ClearedCall;
+pub use fleet::histogram::{GrainGroup, group_by_grain};
 pub use fleet::{Fleet, Minion, Mute, PastRun, Presence, Resource};
 pub use force::Force;
 pub use ids::{QueryId, RunId};
@@ -42,6 +45,7 @@ pub use runs::orchestration::{OrchestrationStep, StepProgress};
 pub use runs::run::{Run, Slot};
 pub use runs::snapshot::Snapshot;
 pub use runs::survey::Survey;
+pub use send::comparison::{ComparisonStep, Side};
 pub use send::proposal::{Answer, Confirmation, Confirmed, NotConfirmed, Proposal};
 pub use send::queries::{Aim, Query};
 pub use send::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules, WaveChoice};

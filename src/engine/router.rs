@@ -172,6 +172,8 @@ impl Engine {
                 }
                 None => return dispatch::launch_unpinged(shared, mandate, target).map(Some),
             },
+            // The session sends its steps one by one.
+            Intent::Compare { .. } => {}
             Intent::Retry(id) => {
                 return dispatch::retry(shared, *id, mandate, confirmed.proposal().minions()).map(|()| Some(*id));
             }

@@ -12,12 +12,8 @@ const COLUMNS: [&str; 9] =
 /// A minion without states has one row, with its return as the comment. Notes come last, with the status `note`.
 pub fn csv(run: &Run, masker: &Masker) -> String {
     let of_run = run.masker(masker);
-    // Quoted throughout, so that a reader set to semicolons cannot start a cell in the middle of a minion's text.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-    let mut row = |cells: [&str; COLUMNS.len()]| {
-        // Writing to memory does not fail.
-        let _ = writer.write_record(cells.map(cell));
-    };
+    let mut table = CsvTable::new();
+    let mut row = |cells: [&str; COLUMNS.len()]| table.row(cells);
     row(COLUMNS);
     let mut has_changes = false;
     for (minion, status) in run.statuses() {
@@ -55,7 +51,25 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
     {
         row(["", "note", "", "", "", "", "", &of_run.text(note), ""]);
     }
-    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+    table.into_text()
+}
+
+pub(super) struct CsvTable(csv::Writer<Vec<u8>>);
+
+impl CsvTable {
+    pub fn new() -> Self {
+        // Quoted throughout, so that a reader set to semicolons cannot start a cell in the middle of a minion's text.
+        Self(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new()))
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
+        // Writing to memory does not fail.
+        let _ = self.0.write_record(cells.into_iter().map(|text| cell(text.as_ref())));
+    }
+
+    pub fn into_text(self) -> String {
+        String::from_utf8_lossy(&self.0.into_inner().unwrap_or_default()).into_owned()
+    }
 }
 
 /// A leading apostrophe makes a spreadsheet take the cell as text.

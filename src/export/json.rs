@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
+use super::answers::AnswerDiffs;
 use super::notes;
 use super::onsets::{KnownOnsets, OnsetReport};
+use super::review::ReviewJson;
 use crate::engine::Run;
-use crate::engine::results::{CountedSet, Status};
+use crate::engine::results::{CountedSet, Outcome, Plan, State, Status};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId};
 
@@ -21,8 +25,19 @@ struct Report<'a> {
     test: Option<bool>,
     minions: BTreeMap<&'a MinionId, MinionReport<'a>>,
     causes: Vec<CauseReport<'a>>,
+    #[serde(flatten)]
+    review: Option<ReviewJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<AnswerDifference<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+}
+
+/// How a group's answer differs from that of the largest.
+#[derive(Serialize)]
+struct AnswerDifference<'a> {
+    minions: &'a BTreeSet<MinionId>,
+    diff: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -31,6 +46,7 @@ struct MinionReport<'a> {
     succeeded: u32,
     failed: u32,
     changed: u32,
+    changes: Vec<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     jid: Option<&'a Jid>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +107,15 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
     let scrub_ids = |ids: &'a CountedSet| ids.iter().map(|id| of_run.text(id)).collect();
     let several_jobs = run.jids.len() > 1;
     let is_function = run.call.is_some() && !run.runs_states();
+    // Most minions have the same ids, which are masked and kept once.
+    let mut masked_ids: HashMap<&str, Arc<str>> = HashMap::default();
+    let mut changed_ids = |minion: &str, count: u32| {
+        let has_changed = |state: &State| state.outcome == Outcome::Changed;
+        let mut seen = HashSet::default();
+        let changed =
+            run.results.states(minion).filter(has_changed).take(count as usize).filter(|it| seen.insert(it.id));
+        changed.map(|it| masked_ids.entry(it.id).or_insert_with(|| of_run.text(it.id).into()).clone()).collect()
+    };
     let minions = run.slots().iter().map(|(id, slot)| {
         let counts = run.results.reply(id).map(|reply| reply.counts).unwrap_or_default();
         let minion = MinionReport {
@@ -98,6 +123,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
             succeeded: counts.succeeded,
             failed: counts.failed,
             changed: counts.changed,
+            changes: changed_ids(id, counts.changed),
             jid: slot.jid.as_ref().filter(|_| several_jobs),
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
@@ -148,6 +174,17 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
         test: run.call.as_ref().filter(|call| !call.has_unknown_arguments()).map(|_| run.is_preview()),
         minions: minions.collect(),
         causes: causes.collect(),
+        review: run.review.as_deref().map(|review| ReviewJson::of(review, &of_run)),
+        differences: answer_differences(run, &of_run),
         notes: notes::of_run(run, masker).iter().map(|note| of_run.text(note).into_owned()).collect(),
     }
+}
+
+fn answer_differences<'a>(run: &'a Run, masker: &Masker) -> Vec<AnswerDifference<'a>> {
+    let Some(diffs) = AnswerDiffs::of(run, masker) else { return Vec::new() };
+    let difference = |plan: &'a Plan| {
+        let diff = diffs.lines(plan, &run.masked_return(plan.minions.first()?, masker)?)?;
+        Some(AnswerDifference { minions: &plan.minions, diff })
+    };
+    run.results.plans().filter_map(difference).collect()
 }

@@ -10,7 +10,7 @@ use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::health::Unhealthy;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::triage::{Departure, PreviewDrift};
-use crate::engine::{Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
+use crate::engine::{Intent, Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
@@ -26,6 +26,7 @@ pub fn of_run(run: &Run, masker: &Masker) -> Vec<String> {
     let error = run.error.as_ref().filter(|error| !run.notes.contains(&RunNote::NotSent((*error).clone())));
     notes.extend(error.map(SendFailure::to_string));
     notes.extend(run.unnamed().map(unnamed_minions));
+    notes.extend(run.review.iter().flat_map(|review| super::review::remarks(review)));
     if !run.unhealthy.is_empty() {
         let ids: Vec<&str> = run.unhealthy.keys().map(|minion| &**minion).collect();
         notes.push(format!("The health check did not pass on {}.", ids.join(", ")));
@@ -69,7 +70,9 @@ pub fn no_match(expression: &str) -> String {
 
 /// What a proposal does, as the first word of its confirmation.
 pub fn verb(proposal: &Proposal) -> &'static str {
-    if proposal.is_preview() {
+    if matches!(proposal.intent(), Intent::Compare { .. }) {
+        "Compare"
+    } else if proposal.is_preview() {
         "Preview"
     } else if proposal.masked_call().runs_states() && !proposal.masked_call().is_mock() {
         "Apply"
@@ -192,6 +195,10 @@ impl Display for RunNote {
             }
             Self::RealSteps(steps) => write!(out, "This is no preview: Salt runs {} for real.", steps.join(", ")),
             Self::StepsUnknown => out.write_str("This may have been no preview: a step can override test=True."),
+            Self::SavedPlan { master, time, commit } => {
+                let commit = commit.as_ref().map(|commit| format!(", at commit {commit:.10}")).unwrap_or_default();
+                write!(out, "This is a saved plan for {master}, made {}{commit}.", time.strftime("%Y-%m-%d %H:%M UTC"))
+            }
             Self::Text(text) => out.write_str(text),
         }
     }
@@ -210,6 +217,13 @@ impl Display for SendWarning {
             }
             Self::RewritesPillarCache => {
                 out.write_str("The master will cache this pillar, which changes whom pillar targets match.")
+            }
+            Self::BorrowsPillarCache => out.write_str(
+                "The master caches this pillar until the comparison ends, which changes whom pillar targets match. \
+                 If you interrupt it, saltutil.refresh_pillar puts that right.",
+            ),
+            Self::Unsampled => {
+                out.write_str("Each minion is previewed twice. A sample (--sample) takes only one of each kind.")
             }
             Self::RealSteps(steps) => write!(out, "This is no preview: Salt runs {} for real.", steps.join(", ")),
             Self::StepsUnknown => {

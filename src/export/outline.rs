@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
+use super::answers::AnswerDiffs;
 use super::notes;
 use super::onsets::{KnownOnsets, sentences, shared_limits};
+use super::review::{self, ReviewSection, UNKNOWN_CONTENTS};
 use super::words::{counted, folded_with};
 use crate::engine::busy::busy_cause;
 use crate::engine::results::{Outcome, Plan, Status};
+use crate::engine::review::{Review, has_unknown_contents};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
@@ -41,8 +44,18 @@ pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
     notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
     let limits = shared_limits(onsets.into_iter().flat_map(|onsets| onsets.values()));
     limits.iter().for_each(|limit| outline.fact(&format!("Note: {limit}")));
-    outline.causes(onsets, fleet);
-    outline.plans();
+    match run.review.as_deref().filter(|review| matches!(review, Review::Branch(_)) || !review.has_passed()) {
+        Some(found) => {
+            let report = review::report(found, &outline.masker);
+            outline.review_sections(&report.sections);
+            outline.causes(onsets, fleet);
+            outline.review_sections(&report.apart);
+        }
+        None => {
+            outline.causes(onsets, fleet);
+            outline.plans();
+        }
+    }
     outline.preview_drift();
     outline.unfinished(&by_status);
     if outline.quotes_output {
@@ -107,11 +120,8 @@ impl ReportOutline<'_> {
         tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
         let kind = if run.is_preview() { " (preview)" } else { "" };
         let minions = counted(run.slots().len(), "minion");
-        self.blocks.push(ReportBlock::Title(format!(
-            "{}{kind}, {minions}: {}",
-            self.masker.text(&run.title()),
-            tally.join(", ")
-        )));
+        let title = format!("{}{kind}, {minions}: {}", self.masker.text(&run.title()), tally.join(", "));
+        self.blocks.push(ReportBlock::Title(run.review.as_deref().map_or(title, review::verdict)));
         if !run.jids.is_empty() {
             let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
             let jobs = if run.jids.len() == 1 { "Job" } else { "Jobs" };
@@ -178,7 +188,7 @@ impl ReportOutline<'_> {
 
     fn plans(&mut self) {
         let results = &self.run.results;
-        let (mut told, mut untold) = (0, 0);
+        let (mut told, mut untold, diffs) = (0, 0, AnswerDiffs::of(self.run, &self.masker));
         for plan in results.plans() {
             let Some((minion, reply)) = plan.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
                 continue;
@@ -188,7 +198,10 @@ impl ReportOutline<'_> {
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
                 self.blocks.push(ReportBlock::Heading(ids(plan.minions.iter(), usize::MAX)));
-                self.blocks.push(ReportBlock::Verbatim(yaml::lines(answer.value())));
+                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.caption(), diffs.lines(plan, &answer)?)));
+                let (caption, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
+                self.blocks.extend(caption.map(ReportBlock::Fact));
+                self.blocks.push(ReportBlock::Verbatim(lines));
             } else if reply.counts.changed > 0 && told == MOST_SECTIONS {
                 untold += 1;
             } else if reply.counts.changed > 0 {
@@ -212,26 +225,44 @@ impl ReportOutline<'_> {
         self.blocks.push(ReportBlock::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
             let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
-            let words = [state.id, state.function, &name].map(|text| self.masker.text(text).into_owned());
-            let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
-            self.blocks.push(ReportBlock::QuotingFact("~ ".to_owned(), shown, "  ", String::new()));
-            for script in words.iter().filter(|text| text.trim().contains('\n')) {
-                self.quotes_output = true;
-                self.blocks
-                    .push(ReportBlock::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
-            }
             let mut lines = match state.changes.is_truthy() {
                 // The minions of an orchestration have plans of their own.
                 true if state.function == "salt.state" => Vec::new(),
                 true => yaml::lines(self.masker.value(state.changes).value()),
                 false => state.comment.get().lines().map(str::to_owned).collect(),
             };
-            if lines.len() > MOST_CHANGE_LINES {
-                let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);
-                lines.splice(MOST_CHANGE_LINES.., [more]);
-            }
+            lines.extend((self.run.is_preview() && has_unknown_contents(&state)).then(|| UNKNOWN_CONTENTS.to_owned()));
             self.quotes_output |= state.changes.is_truthy();
-            self.verbatim(&lines);
+            self.state("~ ", &[state.id, state.function, &name], lines);
+        }
+    }
+
+    /// `words` are a state's id, function and name.
+    fn state(&mut self, lead: &str, words: &[impl AsRef<str>], mut lines: Vec<String>) {
+        let words: Vec<String> = words.iter().map(|text| self.masker.text(text.as_ref()).into_owned()).collect();
+        let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
+        self.blocks.push(ReportBlock::QuotingFact(lead.to_owned(), shown, "  ", String::new()));
+        for script in words.iter().filter(|text| text.trim().contains('\n')) {
+            self.quotes_output = true;
+            self.blocks
+                .push(ReportBlock::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
+        }
+        if lines.len() > MOST_CHANGE_LINES {
+            let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);
+            lines.splice(MOST_CHANGE_LINES.., [more]);
+        }
+        self.verbatim(&lines);
+    }
+
+    fn review_sections(&mut self, sections: &[ReviewSection]) {
+        for ReviewSection { heading, minions, entries } in sections.iter().take(MOST_SECTIONS) {
+            self.blocks.push(ReportBlock::Heading(format!("{heading}: {}", ids(minions.iter(), IDS_WIDTH))));
+            entries.iter().for_each(|it| self.state(&format!("{}: ", it.lead), &it.words, it.lines.clone()));
+            self.quotes_output = true;
+        }
+        if let Some(untold @ 1..) = sections.len().checked_sub(MOST_SECTIONS) {
+            self.blocks
+                .push(ReportBlock::Heading(format!("{} more; --json lists every state", counted(untold, "group"))));
         }
     }
 

@@ -5,6 +5,7 @@ use super::{Call, Data, Jid, MinionId, Value};
 /// What the bus puts in place of a value when an event is over `max_event_size`.
 const TRIMMED: &[u8] = b"VALUE_TRIMMED";
 const UNKNOWN_ARGUMENTS: &str = "(arguments unknown)";
+const STATES_OF_TOP_FILE: &str = "(top file)";
 
 /// What was asked, of whom and by whom. A saved file may say none of it.
 #[derive(Debug, Clone, Default)]
@@ -63,6 +64,16 @@ impl Call {
 
     pub fn has_unknown_arguments(&self) -> bool {
         self.args.first().is_some_and(|first| first.value().raw_text() == Some(UNKNOWN_ARGUMENTS.as_bytes()))
+    }
+
+    /// A highstate that goes out as named SLS, other ones for each minion. A placeholder stands for them.
+    #[must_use]
+    pub fn with_states_of_top_file(self) -> Self {
+        Self { function: "state.apply".to_owned(), args: vec![Data::of(STATES_OF_TOP_FILE)], ..self }
+    }
+
+    pub fn has_states_of_top_file(&self) -> bool {
+        self.args.first().is_some_and(|first| first.value().raw_text() == Some(STATES_OF_TOP_FILE.as_bytes()))
     }
 }
 

@@ -76,7 +76,8 @@ impl SavedInput {
             uses_returns: false,
             failure: None,
         };
-        while !input.is_over && input.end < HEAD && !input.head().contains(&b'\n') {
+        // A line that only opens a JSON object does not tell a saved plan from Salt's output.
+        while !input.is_over && input.end < HEAD && !input.head().iter().skip("{\r\n".len()).any(|&it| it == b'\n') {
             input.fill();
         }
         let head = input.head();

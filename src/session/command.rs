@@ -8,6 +8,7 @@ use super::interrupts::Interrupt;
 use super::page_request::PageRequest;
 use super::past::PastRequest;
 use super::resume::Unfinished;
+use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
@@ -31,6 +32,14 @@ pub enum Command {
         confirmed: Confirmed,
     },
     Discard(Box<Unfinished>),
+    /// Previews both sides of a comparison. `News::Reviewed` follows.
+    CompareBranch(Confirmed),
+    /// Sends the preview, and compares it with the plan. `News::Reviewed` follows.
+    CheckPlan(Confirmed, Box<SavedPlan>),
+    /// `News::PlanLoaded` follows, if it is a plan for this master.
+    LoadPlan(PathBuf),
+    /// Saves a preview that has ended. An existing file is never replaced.
+    SavePlan(RunId, PathBuf),
     Abort(RunId),
     Hold {
         run: RunId,

@@ -101,6 +101,8 @@ impl Session {
             tasks: Tasks::new(gate.clone(), session.sender.clone()),
             link: LinkWatch::new(is_api, stream),
             journals: Journals::new(dir.join("rollouts")),
+            // The built-in demo is in a new folder each time, and is the same fleet.
+            master_id: connection.scratch_dir.as_ref().map_or(&*info.identity, |_| "demo").to_owned(),
             gate,
             pillars: PillarCache(master),
             is_api,

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::gate::Gate;
 use super::message::Message;
 use super::pillars::PillarCache;
-use crate::engine::ClearedCall;
+use crate::engine::{ClearedCall, Confirmed, RunId, Snapshot};
 use crate::salt::{Call, Client, Data, MinionId, Return};
 
 /// A task's way to the master and the minions. It works only while the session is being stepped.
@@ -47,6 +47,13 @@ impl Handle {
             all.returns.extend(query.answers);
         }
         Ok(all)
+    }
+
+    /// Sends `confirmed` as a run, and waits for its end. `settled` are the returns of minions that need no job.
+    pub(super) async fn run(&self, confirmed: Confirmed, settled: Vec<Return>) -> Result<(RunId, Snapshot), String> {
+        let (ended, outcome) = oneshot::channel();
+        let _ = self.session.send(Message::Launch { confirmed, settled, ended }).await;
+        outcome.await.map_err(|_| "the session has closed")?
     }
 
     pub(super) async fn ask_one(&self, minion: Option<MinionId>, call: Call) -> Result<Data, String> {

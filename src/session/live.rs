@@ -17,6 +17,8 @@ pub(super) struct Live {
     pub gate: Gate,
     pub pillars: PillarCache,
     pub is_api: bool,
+    /// What a saved plan knows this master by.
+    pub master_id: String,
     /// Our files about this master.
     pub dir: PathBuf,
     pub tasks: Tasks,

@@ -7,6 +7,7 @@ use super::page_content::PageContent;
 use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::checks::{Gathered, ReactorWatch};
+use crate::engine::review::SavedPlan;
 use crate::engine::{Notice, RenderedSteps, RunId};
 use crate::salt::target::PillarKeys;
 use crate::salt::{Data, Jid};
@@ -22,6 +23,10 @@ pub enum News {
     StepsRendered(Ticket, RenderedSteps),
     /// This run was started, retried or resumed.
     Launched(RunId),
+    /// This preview has been compared with a saved plan, or with another environment.
+    Reviewed(RunId),
+    PlanLoaded(Box<SavedPlan>),
+    PlanSaved(PathBuf),
     RunnerStarted(Jid),
     WheelAnswered {
         function: String,

@@ -1,4 +1,4 @@
-//! Sessions on a file: saved Salt output, or a recording that plays back.
+//! Sessions on a file: saved Salt output, a saved plan, or a recording that plays back.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use super::state::Session;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::Job;
 use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
-use crate::store::recording;
+use crate::store::{plans, recording};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -59,6 +59,9 @@ impl Session {
         if others.is_empty() && recording::is_recording(first.head()) {
             return session.with_recording(first, max_depth);
         }
+        if others.is_empty() && plans::is_plan(first.head()) {
+            return session.with_plan(first);
+        }
         let follows = follows && others.is_empty() && first.is_pipe;
         let (paths, sender) = (paths.to_vec(), session.sender.clone());
         let read = move || {
@@ -69,7 +72,7 @@ impl Session {
             let mut sink = |item| drop(sender.blocking_send(Message::Printed(run.clone(), item)));
             // The session keeps a sender of its own, so it would wait for ever for a thread that had died.
             let end = catch_unwind(AssertUnwindSafe(|| {
-                saved::read(&names, inputs.map(unless_recording), max_depth, &mut sink)
+                saved::read(&names, inputs.map(unless_our_own), max_depth, &mut sink)
             }));
             let end = end.unwrap_or_else(|_| Err(SavedError("a fault in saltdeck stopped the reading".to_owned())));
             let _ = sender.blocking_send(Message::PrintedEnd(run, end));
@@ -86,6 +89,13 @@ impl Session {
         let recording = recording::read(&bytes, max_depth).map_err(|error| in_file(&error))?;
         self.label.name.clone_from(&recording.master);
         self.replay = Some(Replay::new(recording, &mut self.engine));
+        Ok(self)
+    }
+
+    fn with_plan(mut self, input: SavedInput) -> Result<Self, String> {
+        let plan = super::review::plan_in(input)?;
+        self.label.name.clone_from(&plan.origin.master);
+        self.engine.on_saved_plan(&plan);
         Ok(self)
     }
 
@@ -160,12 +170,12 @@ impl Session {
     }
 }
 
-fn unless_recording(input: Result<SavedInput, SavedError>) -> Result<SavedInput, SavedError> {
-    match input? {
-        input if recording::is_recording(input.head()) => Err(SavedError(format!(
-            "{} is a recording, which cannot be joined with other files; open it alone",
-            input.name
-        ))),
-        input => Ok(input),
-    }
+fn unless_our_own(input: Result<SavedInput, SavedError>) -> Result<SavedInput, SavedError> {
+    let input = input?;
+    let kind = match input.head() {
+        head if recording::is_recording(head) => "a recording",
+        head if plans::is_plan(head) => "a saved plan",
+        _ => return Ok(input),
+    };
+    Err(SavedError(format!("{} is {kind}, which cannot be joined with other files; open it alone", input.name)))
 }

@@ -61,6 +61,11 @@ impl Session {
                 let id = self.engine.ask(&minions, call, settings.timeout + slow);
                 self.askers.insert(id, answer);
             }
+            Message::Launch { confirmed, settled, ended } => self.launch_for_task(&confirmed, &settled, ended),
+            Message::Reviewed(run, review) => {
+                self.set_review(run, *review);
+                self.news.push(News::Reviewed(run));
+            }
             Message::Printed(run, item) => self.receive_printed(&run, item),
             Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
             Message::News(news) => self.news.push(news),
@@ -83,7 +88,10 @@ impl Session {
                         continue;
                     }
                 }
-                Notice::RunEnded(id) => self.summarise(*id),
+                Notice::RunEnded(id) => {
+                    self.summarise(*id);
+                    self.wake_run_waiter(*id);
+                }
                 _ => {}
             }
             self.news.push(News::Engine(notice));

@@ -12,7 +12,7 @@ use super::files::Written;
 use super::handle::Handle;
 use super::history::History;
 use super::live::Live;
-use super::message::Message;
+use super::message::{Message, RunWaiter};
 use super::news::News;
 use super::pillars::PillarTargets;
 use super::pings::Pings;
@@ -20,7 +20,7 @@ use super::recording::EventRecording;
 use super::replay::Replay;
 use super::summarising::SummaryQueue;
 use super::view::View;
-use crate::engine::{Engine, Link, Query, QueryId};
+use crate::engine::{Engine, Link, Query, QueryId, RunId};
 
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
@@ -42,6 +42,8 @@ pub struct Session {
     pub(super) inbox: mpsc::Receiver<Message>,
     /// The tasks that wait for the answers to a [`Handle::ask`].
     pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
+    /// The tasks that wait for the end of a [`Handle::run`].
+    pub(super) run_waiters: BTreeMap<RunId, RunWaiter>,
     pub(super) news: Vec<News>,
     /// Problems that came up while a command waited and read no news.
     pub(super) warnings: Vec<String>,
@@ -66,6 +68,7 @@ impl Session {
             sender,
             inbox,
             askers: BTreeMap::new(),
+            run_waiters: BTreeMap::new(),
             news: Vec::new(),
             warnings: Vec::new(),
             next_tick: Instant::now(),

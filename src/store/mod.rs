@@ -8,6 +8,7 @@ pub mod journal;
 pub mod log;
 pub mod mutes;
 mod paths;
+pub mod plans;
 pub mod private;
 pub mod recall;
 pub mod recording;

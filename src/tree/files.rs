@@ -158,11 +158,12 @@ impl TreeFiles {
 
     /// The files on disk that were written after `since`, and those of a git remote that differ from what it had then.
     pub fn changed_since(&self, since: Timestamp) -> Vec<String> {
-        let mut paths = BTreeSet::new();
+        // A file that is dated in the future would count as changed for ever.
+        let (mut paths, now) = (BTreeSet::new(), Timestamp::now());
         for mount in &self.mounts {
             let is_newer = |path: PathBuf| {
                 let written = path.metadata().and_then(|status| status.modified()).ok();
-                written.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time > since)
+                written.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time > since && time <= now)
             };
             let on_disk = mount
                 .folder

@@ -15,7 +15,7 @@ mod why;
 
 pub use changes::{FileDiff, Revision, Symptom, Tie, TreeSuspect, TreeSuspects};
 pub use error::TreeError;
-pub use files::{TreeFile, TreeFiles};
+pub use files::{TreeFile, TreeFiles, sls_paths};
 pub use git::Timeline;
 pub use jinja::MinionFacts;
 pub use references::Relation;

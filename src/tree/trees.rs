@@ -51,6 +51,10 @@ impl Trees {
         why::explain_state(self.config.value(), minion, id)
     }
 
+    pub fn states_once_merged(&self, minion: &MinionFacts, source: &str, name: &str) -> Option<Vec<String>> {
+        why::states_once_merged(self.config.value(), minion, source, name)
+    }
+
     pub fn state_modules(&self) -> Result<why::ModuleUses, TreeError> {
         why::modules_in_tree(self.config.value())
     }
@@ -112,6 +116,11 @@ impl Trees {
             names.into_iter().filter_map(move |name| self.files(kind, &name).ok())
         };
         changes::diff(of_kind(TreeKind::Pillar).chain(of_kind(TreeKind::States)).collect(), revision)
+    }
+
+    /// The state and pillar files that have changed since then.
+    pub fn changed_since(&self, saltenv: &str, since: jiff::Timestamp) -> Vec<String> {
+        self.all_files(saltenv).into_iter().flatten().flat_map(|files| files.changed_since(since)).collect()
     }
 
     pub fn fingerprint(&self, saltenv: &str) -> Result<Fingerprint, TreeError> {

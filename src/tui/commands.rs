@@ -28,6 +28,10 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("actions", "refresh, sync, disable or enable things on the minions shown"),
     ("grains", "ask the minions shown for their grains"),
     ("compare", "two marked minions side by side"),
+    ("save-plan FILE", "save the preview on screen as a plan"),
+    ("apply-plan FILE", "preview a saved plan again, and offer to apply it if it holds"),
+    ("impact BRANCH [SLS…] [KEY=VALUE…]", "what merging it does to the minions in Fleet; against=ENV replaces base"),
+    ("review", "the last impact, or how a plan is stale"),
     ("mute TIME REASON", "keep the marked minions, or this one, from raising alarms"),
     ("unmute", "let them raise alarms again"),
     ("job JID", "open a job"),
@@ -113,6 +117,10 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
                 app.screens.viewport(view),
             ));
         }
+        ["save-plan", file] => return app.save_plan(view, file),
+        ["apply-plan", file] => return app.load_plan(view, file),
+        ["impact", branch, ref arguments @ ..] => return app.compare_branch(view, branch, &owned(arguments)),
+        ["review"] => return app.show_review(view),
         ["mute", time, ref reason @ ..] if !reason.is_empty() => {
             let until = view.engine.now().saturating_add(parse_duration(time)?).map_err(|error| error.to_string())?;
             let minions = to_mute(app, view)?;

@@ -7,8 +7,8 @@ use super::keys::{self, Action, Keymap};
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
 use super::tree::Move;
-use crate::engine::Phase;
 use crate::engine::busy::busy_cause;
+use crate::engine::{Phase, Run};
 use crate::session::{PageRequest, View};
 
 /// As many of them as fit in `width`.
@@ -52,6 +52,7 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
             (Action::Refresh, "ping"),
             (Action::Column, "column"),
             (Action::Command, "more"),
+            (Action::Histogram, "count by"),
         ]),
         (None, keys::EVENTS) => always(&[
             (Action::Filter, "filter"),
@@ -105,7 +106,11 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
         }
         (None, _) => {
             let acting = [
-                (run.is_some_and(|run| run.is_preview() && !run.is_active()), Action::Apply, "apply this preview"),
+                (
+                    run.is_some_and(|run| run.is_preview() && !run.is_active() && can_apply(run)),
+                    Action::Apply,
+                    "apply this preview",
+                ),
                 (count(Phase::Running) > 0, Action::Stop, "stop"),
                 (busy, Action::Queue, "queue"),
                 (bad && !unsent, Action::Retry, "retry"),
@@ -151,4 +156,9 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
         },
     );
     hint_line(fitting).then(end)
+}
+
+/// One side of a comparison cannot be applied, nor can a stale plan.
+fn can_apply(run: &Run) -> bool {
+    run.repeatable_call().is_ok() && run.review.as_ref().is_none_or(|review| review.has_passed())
 }

@@ -73,6 +73,7 @@ pub enum Action {
     /// The shortcut at this place in the config.
     Shortcut(usize),
     Column,
+    Histogram,
     Sort,
     Reverse,
     Freeze,
@@ -152,6 +153,7 @@ pub const BINDINGS: &[Binding] = &[
     added("doing", Action::Doing, ALL, "D", "what this minion is doing now"),
     added("logs", Action::Logs, ALL, "L", "the master's log and this minion's, around this job"),
     bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
+    added("histogram", Action::Histogram, FLEET, "b", "count the minions shown by a grain; Enter narrows the target"),
     bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
     bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),
     bind("freeze", Action::Freeze, EVENTS, "z", "freeze or thaw the list"),

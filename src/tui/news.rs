@@ -31,6 +31,11 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         }
         News::Launched(run) if app.screens.results.run() == Some(run) => app.screens.results.marks.clear(),
         News::Launched(run) => app.show_run(view, run),
+        News::Reviewed(run) => app.reviewed(view, run).unwrap_or_else(|why| app.complain(why)),
+        News::PlanLoaded(plan) => app.check_plan(view, plan).unwrap_or_else(|why| app.complain(why)),
+        News::PlanSaved(path) => {
+            app.tell(format!("Saved the plan as {}. A diff in it can hold a secret.", path.display()))
+        }
         News::RunnerStarted(jid) => app.open_job(jid),
         News::WheelAnswered { function, answer } => {
             app.tell(format!("{function}: {}", answer.value().text()));

@@ -13,6 +13,7 @@ mod history;
 mod layers;
 mod manual;
 mod returns;
+mod review;
 mod rollouts;
 mod stores;
 #[path = "../support/mod.rs"]

@@ -12,6 +12,7 @@ mod guards;
 mod headless;
 mod lab;
 mod orchestration;
+mod review;
 mod rollouts;
 mod secrets;
 mod setups;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 
 use crate::cli::args::ReportFormat;
-use crate::cli::exit::UNUSABLE;
+use crate::cli::exit::{CHANGES, SUCCESS, UNUSABLE};
 use crate::cli::output::say;
 use crate::cli::progress::{self, Bar};
 use crate::cli::report;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
-use crate::engine::{Aim, Link, Notice, Phase, Recipients, RunId, elapsed};
+use crate::engine::{Aim, Link, Notice, Phase, Recipients, Run, RunId, elapsed};
 use crate::export::notes;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
@@ -19,9 +19,9 @@ use crate::session::{News, Session};
 /// How long a command waits for a master that has gone away before it reports what it has.
 const MASTER_PATIENCE: Duration = Duration::from_secs(60);
 
-/// The minions that answered a ping to `target`, and those that should have.
-pub async fn ping(session: &mut Session, target: &Target) -> Result<Recipients> {
-    let id = session.engine.resolve(&Aim::Expression(target.clone()))?;
+/// The minions that answered a ping, and those that should have.
+pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
+    let id = session.engine.resolve(aim)?;
     let mut bar = Bar::new();
     while let Some(query) = session.engine.query(id).filter(|query| !query.is_done()) {
         bar.show_ping(query);
@@ -32,11 +32,12 @@ pub async fn ping(session: &mut Session, target: &Target) -> Result<Recipients> 
     if let Some(why) = &query.error {
         bail!("could not ping the target, so nothing else was sent: {why}");
     }
-    match (query.alive(), query.silent()) {
-        (alive, silent) if alive.is_empty() && silent.iter().all(|id| session.engine.is_stranger(id)) => {
+    let (minions, silent) = (query.alive(), query.silent());
+    match aim {
+        Aim::Expression(target) if minions.is_empty() && silent.iter().all(|id| session.engine.is_stranger(id)) => {
             Err(no_match(target))
         }
-        (minions, silent) => Ok(Recipients { minions, silent }),
+        _ => Ok(Recipients { minions, silent }),
     }
 }
 
@@ -44,36 +45,65 @@ pub fn no_match(target: &Target) -> anyhow::Error {
     anyhow!(notes::no_match(&Masker::default().target(&target.expression)))
 }
 
-pub async fn finish(session: &mut Session, id: RunId, json: bool) -> Result<u8> {
+/// How a command that sent something ends.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ending {
+    pub format: ReportFormat,
+    pub detailed_exit_code: bool,
+}
+
+pub async fn wait(session: &mut Session, id: RunId) {
     let mut bar = Bar::new();
-    while let Some(run) = session.engine.runs.get(id).filter(|run| run.is_active()) {
-        bar.show_run(run, session.engine.link());
-        let held = run.rollout.as_ref().and_then(|rollout| rollout.held);
-        match (held, session.engine.link()) {
-            (_, Link::Lost { since, .. }) if elapsed(*since, session.engine.now()) > MASTER_PATIENCE => {
-                session.engine.give_up(id, GaveUp::MasterLost);
-            }
-            // Only an operator can release a hold, and a headless command has none.
-            (Some(hold), _)
-                if run.tally().of(Phase::Running) == 0
-                    && run.rollout.as_ref().is_some_and(|rollout| rollout.is_busy()) =>
-            {
-                session.engine.abort(id, StopReason::Unattended(hold));
-            }
-            _ => step(session).await,
-        }
+    while session.engine.runs.get(id).is_some_and(Run::is_active) {
+        attend(session, Some(id), &mut bar).await;
     }
     session.act();
     progress::clear();
+}
+
+/// Follows each run that `work` starts, until it is done.
+pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T {
+    let (mut work, mut bar) = (std::pin::pin!(work), Bar::new());
+    loop {
+        let ours = session.engine.runs.active().find(|run| run.rollout.is_some() && run.is_active()).map(|run| run.id);
+        tokio::select! {
+            done = &mut work => {
+                progress::clear();
+                return done;
+            }
+            () = attend(session, ours, &mut bar) => {}
+        }
+    }
+}
+
+async fn attend(session: &mut Session, id: Option<RunId>, bar: &mut Bar) {
+    let Some(run) = id.and_then(|id| session.engine.runs.get(id)) else { return step(session).await };
+    bar.show_run(run, session.engine.link());
+    let held = run.rollout.as_ref().filter(|rollout| rollout.is_busy()).and_then(|rollout| rollout.held);
+    match (held, session.engine.link()) {
+        (_, Link::Lost { since, .. }) if elapsed(*since, session.engine.now()) > MASTER_PATIENCE => {
+            session.engine.give_up(run.id, GaveUp::MasterLost);
+        }
+        // Only an operator can release a hold, and a headless command has none.
+        (Some(hold), _) if run.tally().of(Phase::Running) == 0 => {
+            session.engine.abort(run.id, StopReason::Unattended(hold));
+        }
+        _ => step(session).await,
+    }
+}
+
+pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<u8> {
+    wait(session, id).await;
     let Some(run) = session.engine.runs.get(id) else { return Ok(UNUSABLE) };
     let answered = run.slots().values().any(|slot| slot.returned);
+    let good = if ending.detailed_exit_code && run.has_changes() { CHANGES } else { SUCCESS };
     match &run.error {
         Some(why) if run.jids.is_empty() => bail!("{why}"),
         Some(why) if !answered => {
             say(format!("saltdeck: {why}"));
-            report::print(session, id, ReportFormat { json, ..ReportFormat::default() }).await.map(|_| UNUSABLE)
+            report::print(session, id, ending.format).await.map(|_| UNUSABLE)
         }
-        _ => report::print(session, id, ReportFormat { json, ..ReportFormat::default() }).await,
+        _ => report::print(session, id, ending.format).await.map(|code| if code == SUCCESS { good } else { code }),
     }
 }
 

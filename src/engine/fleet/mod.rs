@@ -1,5 +1,6 @@
 //! The minions of one master, and what we last heard of each.
 
+pub(super) mod histogram;
 pub(super) mod refresh;
 
 use std::sync::{Arc, OnceLock};

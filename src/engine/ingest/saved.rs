@@ -1,9 +1,11 @@
-//! Builds a run from Salt's printed output, return by return.
+//! Builds a run from Salt's printed output, return by return, or from a saved plan.
 
 use crate::engine::ids::RunId;
 use crate::engine::phase::Phase;
 use crate::engine::results::{Results, Status};
+use crate::engine::review::SavedPlan;
 use crate::engine::router::Engine;
+use crate::engine::runs::notes::RunNote;
 use crate::engine::runs::run::Run;
 use crate::salt::{Job, MinionId, Return};
 
@@ -17,6 +19,14 @@ impl Engine {
     pub fn on_printed_end(&mut self, id: RunId, job: &Job, silent: &[MinionId]) {
         self.runs.get_mut(id).into_iter().for_each(|run| run.end_printed(job, silent));
         self.meet(id, &job.minions);
+    }
+
+    pub fn on_saved_plan(&mut self, plan: &SavedPlan) {
+        let (record, origin) = (plan.as_record(), &plan.origin);
+        let mut run = Run::from_record(&record);
+        run.note(RunNote::SavedPlan { master: origin.master.clone(), time: origin.time, commit: plan.commit.clone() });
+        let id = self.runs.insert(run);
+        self.meet(id, &record.job.minions);
     }
 
     fn meet(&mut self, id: RunId, minions: &[MinionId]) {

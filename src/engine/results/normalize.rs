@@ -22,28 +22,33 @@ fn compile(rules: &[(&str, &'static str)]) -> Vec<(Regex, &'static str)> {
     rules.iter().filter_map(|&(pattern, replacement)| Some((compile(pattern)?, replacement))).collect()
 }
 
+const TEMPORARY_PATHS: [(&str, &str); 2] = [
+    (r"(__salt\.tmp\.|/tmp\.?)[A-Za-z0-9_]{6,12}\b", "${1}<tmp>"),
+    (
+        r"(/tmp/(?:[A-Za-z_.-]*[._-])?)(?:[A-Za-z_]*[0-9]+[A-Za-z_][A-Za-z0-9_]{3,}|[A-Za-z_]*[0-9]{4,}[A-Za-z0-9_]*|[A-Za-z0-9_]{5,}[0-9][A-Za-z0-9_]*)",
+        "${1}<tmp>",
+    ),
+];
+const TIMES: [(&str, &str); 2] = [
+    (
+        concat!(
+            r"\b(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T ]|(?:[0-9]{4}, |[A-Z][a-z]{2} )?[A-Z][a-z]{2} +[0-9]{1,2} )?",
+            r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?(?:Z|[+-][0-9]{2}:?[0-9]{2})?\b",
+        ),
+        "<time>",
+    ),
+    (r"\b[0-9]+(?:\.[0-9]+ ?(?:s|secs?|seconds)| ?(?:ms|milliseconds))\b", "<duration>"),
+];
+const HANDLES: [(&str, &str); 4] = [
+    (r"\b20[0-9]{18}(?:_[0-9]+)?\b", "<jid>"),
+    (r"\b((?:[Pp]id|PID|[Pp]rocess)[ :=]+)[0-9]+", "${1}<pid>"),
+    (r"([a-z]\[)[0-9]{2,}\]:", "${1}<pid>]:"),
+    (r"\b0x[0-9a-f]{8,}\b", "<pointer>"),
+];
+
 /// What differs between any two runs, even on one minion.
-static PASSING: Rules = LazyLock::new(|| {
-    compile(&[
-        (r"(__salt\.tmp\.|/tmp\.?)[A-Za-z0-9_]{6,12}\b", "${1}<tmp>"),
-        (
-            r"(/tmp/(?:[A-Za-z_.-]*[._-])?)(?:[A-Za-z_]*[0-9]+[A-Za-z_][A-Za-z0-9_]{3,}|[A-Za-z_]*[0-9]{4,}[A-Za-z0-9_]*|[A-Za-z0-9_]{5,}[0-9][A-Za-z0-9_]*)",
-            "${1}<tmp>",
-        ),
-        (
-            concat!(
-                r"\b(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T ]|(?:[0-9]{4}, |[A-Z][a-z]{2} )?[A-Z][a-z]{2} +[0-9]{1,2} )?",
-                r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?(?:Z|[+-][0-9]{2}:?[0-9]{2})?\b",
-            ),
-            "<time>",
-        ),
-        (r"\b20[0-9]{18}(?:_[0-9]+)?\b", "<jid>"),
-        (r"\b((?:[Pp]id|PID|[Pp]rocess)[ :=]+)[0-9]+", "${1}<pid>"),
-        (r"([a-z]\[)[0-9]{2,}\]:", "${1}<pid>]:"),
-        (r"\b[0-9]+(?:\.[0-9]+ ?(?:s|secs?|seconds)| ?(?:ms|milliseconds))\b", "<duration>"),
-        (r"\b0x[0-9a-f]{8,}\b", "<pointer>"),
-    ])
-});
+static PASSING: Rules = LazyLock::new(|| compile(&[&TEMPORARY_PATHS[..], &TIMES, &HANDLES].concat()));
+static TEMPORARY: Rules = LazyLock::new(|| compile(&[&TEMPORARY_PATHS[..], &HANDLES].concat()));
 
 /// What tells minions apart without telling faults apart.
 static PARTICULAR: Rules = LazyLock::new(|| {
@@ -75,6 +80,11 @@ fn apply<'a>(rules: &Rules, mut text: Cow<'a, str>) -> Cow<'a, str> {
 /// Without times, pids and temporary paths.
 pub fn without_passing(text: &str) -> Cow<'_, str> {
     apply(&PASSING, text.into())
+}
+
+/// Without pids, job ids and temporary paths, and with its times.
+pub fn without_temporary_names(text: &str) -> Cow<'_, str> {
+    apply(&TEMPORARY, text.into())
 }
 
 /// Without addresses and hashes too. Two changes that differ in those are different, but two errors are not.

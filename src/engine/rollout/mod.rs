@@ -6,7 +6,8 @@ pub mod pace;
 pub(super) mod queue;
 pub mod reasons;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -37,6 +38,9 @@ pub(super) enum RolloutStep {
     Finish,
 }
 
+/// The SLS names that each minion is to preview.
+pub type SlsByMinion = BTreeMap<MinionId, Vec<String>>;
+
 /// What a confirmed proposal lets a rollout send, and how.
 #[derive(Debug, Clone)]
 pub(super) struct Mandate {
@@ -45,6 +49,20 @@ pub(super) struct Mandate {
     pub pace: Pace,
     /// Whether to ask the minions for progress events, where the operator has said.
     pub progress: Option<bool>,
+    /// These stand in for the SLS names of the call.
+    pub own_states: Option<Arc<SlsByMinion>>,
+}
+
+impl Mandate {
+    /// One call for each set of minions that have the same states. `call` is the mandate's, as this wave sends it.
+    pub fn calls_for(&self, call: ClearedCall, minions: Vec<MinionId>) -> Vec<(ClearedCall, Vec<MinionId>)> {
+        let Some(own_states) = &self.own_states else { return vec![(call, minions)] };
+        let mut alike: BTreeMap<&[String], Vec<MinionId>> = BTreeMap::new();
+        for (minion, names) in minions.iter().filter_map(|minion| own_states.get_key_value(minion)) {
+            alike.entry(names).or_default().push(minion.clone());
+        }
+        alike.into_iter().map(|(names, minions)| (call.previewing_states(names), minions)).collect()
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -64,6 +64,12 @@ pub enum RunNote {
     RealSteps(Vec<String>),
     /// A previewed orchestration could not be searched for such steps.
     StepsUnknown,
+    /// The run was read from a saved plan.
+    SavedPlan {
+        master: String,
+        time: jiff::Timestamp,
+        commit: Option<String>,
+    },
     /// Words from outside the engine, such as what a reader found wrong with a file.
     Text(String),
 }
@@ -103,4 +109,6 @@ pub enum NotRepeatable {
     ArgumentsTrimmed,
     #[error("the job cache lost this job's arguments, so it cannot be repeated; start it again from Fleet")]
     ArgumentsUnknown,
+    #[error("this run is one side of a comparison, and cannot be repeated alone; compare the branch again")]
+    Comparison,
 }

@@ -12,6 +12,7 @@ use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::{Expect, Results, Status};
+use crate::engine::review::Review;
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::health::Unhealthy;
 use crate::engine::triage::PreviewDrift;
@@ -121,6 +122,8 @@ pub struct Run {
     pub preview: Option<RunId>,
     /// Minions whose real changes differ from that preview, and how.
     pub preview_drift: BTreeMap<MinionId, Vec<PreviewDrift>>,
+    /// Set once this preview has been compared with a saved plan or with another environment.
+    pub review: Option<Box<Review>>,
     /// Minions whose states passed, and whose health check then did not.
     pub unhealthy: BTreeMap<MinionId, Unhealthy>,
     /// Grows with every change of phase, so that views know when to regroup.
@@ -210,7 +213,16 @@ impl Run {
     /// Every targeted minion answered and nothing failed.
     pub fn is_success(&self) -> bool {
         let all_good = self.tally.total() > 0 && self.tally.good() == self.tally.total();
-        all_good && !self.cut && self.unhealthy.is_empty() && self.unnamed().is_none()
+        let passed_review = self.review.as_ref().is_none_or(|review| review.has_passed());
+        all_good && passed_review && !self.cut && self.unhealthy.is_empty() && self.unnamed().is_none()
+    }
+
+    /// Whether any state changed or would. In a comparison, only what the branch does counts.
+    pub fn has_changes(&self) -> bool {
+        match self.review.as_deref() {
+            Some(Review::Branch(branch)) => branch.impact.affected() > 0,
+            _ => self.tally.of(Phase::Done(Status::Changed)) > 0,
+        }
     }
 
     /// Set while the run may be for minions that we cannot name, any of which may have failed.
@@ -257,6 +269,8 @@ impl Run {
             Some(_) if self.is_runner() => Err(NotRepeatable::Runner),
             Some(_) if self.arguments_withheld => Err(NotRepeatable::SecretsWithheld),
             Some(call) if call.has_unknown_arguments() => Err(NotRepeatable::ArgumentsUnknown),
+            Some(call) if call.has_states_of_top_file() => Err(NotRepeatable::Comparison),
+            Some(_) if matches!(self.review.as_deref(), Some(Review::Branch(_))) => Err(NotRepeatable::Comparison),
             Some(call) if call.is_trimmed() => Err(NotRepeatable::ArgumentsTrimmed),
             Some(call) => Ok(call),
         }

@@ -204,11 +204,13 @@ fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let progress = rollout.mandate.progress.unwrap_or(rollout.width() <= shared.settings.progress_minions);
     let call = if progress { rollout.mandate.call.with_progress_events() } else { rollout.mandate.call.clone() };
     let mut jobs = Vec::new();
-    for (target, minions) in addressing::jobs(minions, &call, shared.fleet) {
-        let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
-        tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
-        rollout.stage = Stage::Sending(jid.clone());
-        jobs.push((Order { jid, target, call: call.clone(), journal: Some(id) }, minions));
+    for (call, minions) in rollout.mandate.calls_for(call, minions) {
+        for (target, minions) in addressing::jobs(minions, &call, shared.fleet) {
+            let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
+            tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
+            rollout.stage = Stage::Sending(jid.clone());
+            jobs.push((Order { jid, target, call: call.clone(), journal: Some(id) }, minions));
+        }
     }
     for (order, minions) in jobs {
         let Some(run) = shared.runs.get_mut(id) else { return };

@@ -1,6 +1,7 @@
 //! Everything that leads to a job: the proposal, the waves, and the small jobs that go with them.
 
 mod addressing;
+pub(super) mod comparison;
 pub(super) mod control_jobs;
 pub(super) mod dispatch;
 pub(super) mod health_checks;

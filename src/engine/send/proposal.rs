@@ -3,6 +3,9 @@
 //! The front ends only show a proposal and answer it. Nothing that changes a minion or the master reaches the gate in
 //! any other way than through [`Proposal::confirm`].
 
+use std::sync::Arc;
+
+use super::comparison::{self, ComparisonStep};
 use super::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules};
 use super::warnings::{self, SendWarning};
 use super::{addressing, planning};
@@ -11,7 +14,7 @@ use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
 use crate::engine::rollout::pace::{Pace, Shape};
 use crate::engine::rollout::queue::WaveQueue;
-use crate::engine::rollout::{Mandate, Rollout, health};
+use crate::engine::rollout::{Mandate, Rollout, SlsByMinion, health};
 use crate::engine::runs::held::Runs;
 use crate::engine::settings::Settings;
 use crate::salt::functions::StateSource;
@@ -62,6 +65,8 @@ pub struct Proposal {
     confirmation: Confirmation,
     warnings: Vec<SendWarning>,
     needs_ping: bool,
+    /// For a step of a comparison, the SLS names that stand in for those of the call.
+    own_states: Option<Arc<SlsByMinion>>,
 }
 
 /// A proposal with the answer that it needed.
@@ -100,6 +105,7 @@ impl Proposal {
             confirmation: Confirmation::None,
             warnings: Vec::new(),
             needs_ping: true,
+            own_states: None,
         };
         proposal.plan_waves(pacing.canary.as_ref(), fleet, runs)?;
         if let Some(resource) = addressing::unreachable_resource(proposal.minions(), &proposal.call, fleet) {
@@ -200,7 +206,7 @@ impl Proposal {
                 recipients.minions = account.never_sent();
                 (account.sends.len(), account.beginning.queue.len())
             }
-            Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok(()),
+            Intent::Compare { .. } | Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok(()),
         };
         let mut queue = WaveQueue::new(&recipients.minions, self.pace.spread.as_deref(), fleet);
         self.waves = queue.clone().wave_sizes(&self.pace, first_wave, total);
@@ -231,7 +237,11 @@ impl Proposal {
                 Confirmation::None
             }
         };
-        let least = if matches!(self.intent, Intent::Launch { .. }) { Confirmation::None } else { Confirmation::Yes };
+        let least = match self.intent {
+            Intent::Compare { .. } if self.call.rewrites_cached_pillar() => Confirmation::YesIfAttended,
+            Intent::Launch { .. } | Intent::Compare { .. } => Confirmation::None,
+            _ => Confirmation::Yes,
+        };
         let health = self.health.iter().map(|call| needed_for(Client::Minions, call, &RenderedSteps::Unknown));
         health.fold(needed_for(self.client, &self.call, &self.steps()).max(least), Ord::max)
     }
@@ -244,6 +254,13 @@ impl Proposal {
         let is_unpaced = self.pace.shape == Shape::AllAtOnce && self.pace.spread.is_none();
         if is_unpaced && self.call.runs_states() && self.minions().len() > rules.waves_above {
             warnings.push(SendWarning::AllAtOnce);
+        }
+        if let Intent::Compare { sample, .. } = self.intent {
+            let rewrites = warnings.iter_mut().find(|warning| **warning == SendWarning::RewritesPillarCache);
+            rewrites.into_iter().for_each(|warning| *warning = SendWarning::BorrowsPillarCache);
+            warnings.extend(
+                (!sample && self.minions().len() > rules.confirm_preview_above).then_some(SendWarning::Unsampled),
+            );
         }
         if let Intent::Retry(id) = self.intent {
             warnings.extend(
@@ -264,7 +281,7 @@ impl Proposal {
                     && target.compile(&settings.nodegroups).is_ok_and(|matcher| matcher.needs_only_ids())
             }
             Intent::Runner { .. } | Intent::Wheel(_) => true,
-            Intent::Retry(_) | Intent::Resume { .. } | Intent::Stop { .. } => false,
+            Intent::Compare { .. } | Intent::Retry(_) | Intent::Resume { .. } | Intent::Stop { .. } => false,
         }
     }
 }
@@ -284,7 +301,27 @@ impl Confirmed {
             health: self.0.health.as_ref().map(|call| ClearedCall::of_proposal(health::call_to_send(call))),
             pace: self.0.pace.clone(),
             progress: self.0.progress,
+            own_states: self.0.own_states.clone(),
         }
+    }
+
+    /// One step of a confirmed comparison, for those of `minions` that it was confirmed for. The `silent` ones are only
+    /// reported.
+    pub fn comparison_step(&self, step: ComparisonStep, minions: &[MinionId], silent: &[MinionId]) -> Option<Self> {
+        let Intent::Compare { target, against, .. } = &self.0.intent else { return None };
+        let call = step.call(&self.0.call, against);
+        let own_states = if let ComparisonStep::Preview(_, states) = step { Some(Arc::new(states)) } else { None };
+        let confirmed: foldhash::HashSet<&MinionId> = self.0.minions().iter().collect();
+        // With no SLS name, `state.apply` would be the highstate.
+        let has_work = |id| own_states.as_ref().is_none_or(|all| all.get(id).is_some_and(|names| !names.is_empty()));
+        let minions = minions.iter().filter(|id| confirmed.contains(id) && has_work(*id)).cloned().collect();
+        Some(Self(Box::new(Proposal {
+            intent: Intent::Launch { call: call.clone(), target: target.clone(), preview: None },
+            call,
+            recipients: Some(Recipients { minions, silent: silent.to_vec() }),
+            own_states,
+            ..Proposal::clone(&self.0)
+        })))
     }
 
     /// The call that stops the job `jid`. A run in waves has a job for each wave.
@@ -296,6 +333,7 @@ impl Confirmed {
 fn call_of(intent: &Intent, runs: &Runs) -> Result<(Client, Call), Refusal> {
     let (client, call) = match intent {
         Intent::Launch { call, .. } | Intent::Resume { call, .. } => (Client::Minions, call.clone()),
+        Intent::Compare { call, against, .. } => (Client::Minions, comparison::branch_call(call, against)?),
         Intent::Retry(id) => {
             let run = runs.get(*id).ok_or(Refusal::RunGone)?;
             let call = run.repeatable_call()?;
@@ -326,6 +364,7 @@ fn pace_of(
 ) -> Result<(Pace, Option<Call>), Refusal> {
     let (mut pace, words) = match intent {
         Intent::Launch { .. } | Intent::Retry(_) => (planning::pace(call, pacing, count, rules), &pacing.health),
+        Intent::Compare { .. } => return Ok((Pace::capped(rules.at_once), None)),
         Intent::Resume { account, .. } => {
             let stored = &account.beginning.pace;
             (stored.clone(), if pacing.health.is_empty() { &stored.health } else { &pacing.health })

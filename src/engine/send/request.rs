@@ -38,6 +38,13 @@ pub enum Intent {
         target: Target,
         preview: Option<RunId>,
     },
+    /// Previews `call` in its own environment and in `against`. With `sample`, only on one minion of each kind.
+    Compare {
+        call: Call,
+        target: Target,
+        against: String,
+        sample: bool,
+    },
     Retry(RunId),
     /// Goes on with a journalled rollout, at the journal's pace. `withdrawn` is a job of it that never went out.
     Resume {
@@ -158,6 +165,12 @@ pub enum Refusal {
     CanaryNotAmong(MinionId),
     #[error("a state run on the resource {0} would also run on its minion, as that id reads as a pattern; rename it")]
     UnreachableResource(MinionId),
+    #[error(
+        "there is nothing to compare; name the branch, as in saltenv=BRANCH, and another environment to compare it with"
+    )]
+    NothingToCompare,
+    #[error("a branch cannot be compared with {0}=; leave that out")]
+    NotComparable(&'static str),
     #[error("{0}")]
     BadTarget(String),
 }

@@ -18,6 +18,10 @@ pub enum SendWarning {
     /// Minions sync and load the custom modules of this environment.
     SyncsModules(String),
     RewritesPillarCache,
+    /// The same, until the comparison has ended.
+    BorrowsPillarCache,
+    /// A large comparison could run on one minion of each kind.
+    Unsampled,
     /// These steps of a previewed orchestration run for real.
     RealSteps(Vec<String>),
     StepsUnknown,

@@ -1,6 +1,6 @@
 //! Joins what the master knows of a minion to the trees, to say where a value, a state or a fault comes from.
 
-mod facts;
+pub(super) mod facts;
 mod faults;
 mod origins;
 

@@ -2,6 +2,7 @@
 
 mod clue;
 mod fault;
+mod merged_top;
 mod modules;
 mod pillar;
 mod place;
@@ -12,6 +13,7 @@ mod yaml_fault;
 
 pub use clue::{FailureAccount, LINE_MARK, LoggedPillarError, QuotedLines, logged_pillar_error};
 pub use fault::{FaultTrace, trace_fault};
+pub use merged_top::states_once_merged;
 pub use modules::{ModuleUses, modules_in_highstate, modules_in_tree};
 pub use pillar::{MinionCopy, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, explain_pillar};
 pub use place::{Doubt, TreePlace};

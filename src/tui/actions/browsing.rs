@@ -47,6 +47,7 @@ impl App {
                 self.prompt(view, Asking::Command, "");
             }
             Action::Column => self.prompt(view, Asking::Column, ""),
+            Action::Histogram => self.prompt(view, Asking::Histogram, ""),
             Action::Save => {
                 let name = share::file_name(self.shown_run(view)?);
                 self.prompt(view, Asking::SaveAs, &name);
@@ -167,6 +168,7 @@ impl App {
             PageLink::Page(query) => self.fetch_page(query),
             PageLink::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
             PageLink::Job(jid) => self.open_job(jid),
+            PageLink::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
             PageLink::Edit { path, line } => return self.open_editor(view, path, line),
             PageLink::Action(change) => return self.confirm_change(view, change),
         }

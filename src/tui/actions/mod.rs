@@ -3,7 +3,9 @@
 mod browsing;
 mod diagnosing;
 mod editing;
+mod narrowing;
 mod past;
+mod reviewing;
 mod sending;
 mod shortcuts;
 mod typing;

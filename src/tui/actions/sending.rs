@@ -53,6 +53,7 @@ impl App {
         match (preview, run.is_preview()) {
             _ if !call.runs_states() => Err(format!("This job ran no states. {fleet} previews and applies states.")),
             (true, _) => self.preview_again(view, run.id, call),
+            (false, true) if run.review.is_some() => self.apply_checked_plan(view, run),
             (false, true) => self.apply_preview(view, run.id, call),
             (false, false) => {
                 Err(format!("This run was no preview. {retry} retries what failed; {fleet} starts a new apply."))
@@ -266,7 +267,7 @@ impl App {
         Ok(())
     }
 
-    fn confirm_call(
+    pub(super) fn confirm_call(
         &mut self,
         view: &View,
         action: PendingAction,

@@ -165,7 +165,7 @@ impl App {
                 let pillar_keys = self.drafts.vocabulary.pillar_keys.as_ref();
                 target::complete(typed, fleet, &view.engine.settings.nodegroups, pillar_keys, MOST_SUGGESTED)
             }
-            Asking::Column | Asking::MapGrain => {
+            Asking::Column | Asking::Histogram | Asking::MapGrain => {
                 let grains =
                     sample(50).filter_map(|minion| minion.grains.as_ref()).flat_map(|grains| grains.all().entries());
                 let names: BTreeSet<_> = grains.map(|(name, _)| name.text()).collect();
@@ -200,6 +200,7 @@ impl App {
             Asking::Target | Asking::Filter => {}
             Asking::Command => return commands::run(self, view, text),
             Asking::Column => self.screens.fleet.toggle_column(text),
+            Asking::Histogram => self.show_histogram(view, text),
             Asking::MapGrain => self.screens.results.map_by(text),
             Asking::SaveAs => {
                 let path = share::expand_home(text);

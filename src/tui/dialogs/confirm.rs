@@ -21,6 +21,7 @@ pub(super) const ANSWER: &str = "";
 const WHOM: &str = "Whom";
 const HOW: &str = "How";
 const WHAT: &str = "What";
+const SAMPLE: &str = "On";
 const ARGUMENTS: &str = "Arguments";
 
 pub(super) enum Ping {
@@ -125,7 +126,9 @@ impl Confirm {
         (self.ping, self.seen) = (outcome.map_or_else(Ping::Failed, Ping::Done), false);
         self.refresh(view);
         let goes = |proposal: &Proposal| proposal.is_preview() && proposal.confirmation() == Confirmation::None;
-        if self.is_ready() && self.problem.is_none() && self.proposal.as_ref().is_some_and(goes) {
+        // A secret that is being typed may not be whole yet.
+        let is_settled = self.problem.is_none() && self.form.field(ARGUMENTS).is_none();
+        if self.is_ready() && is_settled && self.proposal.as_ref().is_some_and(goes) {
             Decision::Answered(Answer::Unasked)
         } else {
             Decision::Undecided
@@ -183,6 +186,8 @@ impl Confirm {
             || self.proposal.ok_or("there is nothing to send")?.confirm(answer).map_err(|why| why.to_string());
         let (command, words) = match self.action {
             PendingAction::Launch { .. } | PendingAction::Retry(_) => (Command::Send(confirmed()?), None),
+            PendingAction::Compare { .. } => (Command::CompareBranch(confirmed()?), None),
+            PendingAction::CheckPlan(plan) => (Command::CheckPlan(confirmed()?, plan), None),
             PendingAction::Stop(_) => (Command::Send(confirmed()?), Some("Asked them to stop.")),
             PendingAction::Runner { .. } => (Command::Send(confirmed()?), Some("Starting the runner…")),
             PendingAction::Wheel(_) => (Command::Send(confirmed()?), Some("Asking the master…")),
@@ -226,6 +231,10 @@ impl Confirm {
             PendingAction::Launch { .. } | PendingAction::Retry(_) => {
                 pace_fields::fields(&view.context.config.rollout).into()
             }
+            PendingAction::Compare { .. } => {
+                vec![Field::choice(SAMPLE, ["all of them", "a sample, one of each kind"], "")]
+            }
+            PendingAction::CheckPlan(plan) => Vec::from_iter((!plan.withheld().is_empty()).then(|| secret(ARGUMENTS))),
             PendingAction::Stop(_) => {
                 let words = self.forces(view).into_iter().map(|force| match force {
                     Force::Gently => "gently, before its next state",
@@ -279,6 +288,15 @@ impl Confirm {
                 let chosen = recipients.as_ref().filter(|_| !self.scopes.is_empty());
                 let target = chosen.map_or_else(|| target.clone(), |chosen| Target::of_ids(&chosen.minions));
                 Intent::Launch { call: call.clone(), target, preview: *preview }
+            }
+            PendingAction::Compare { call, target, against } => {
+                let sample = self.form.chosen(SAMPLE) == 1;
+                Intent::Compare { call: call.clone(), target: target.clone(), against: against.clone(), sample }
+            }
+            PendingAction::CheckPlan(plan) => {
+                let words = args::split(self.form.text(ARGUMENTS))?;
+                let call = if typed { plan.call_with(&words)? } else { plan.masked_call() };
+                Intent::Launch { call: call.previewing(), target: Target::of_ids(&plan.minions()), preview: None }
             }
             PendingAction::Retry(run) => Intent::Retry(*run),
             PendingAction::Stop(run) => {

@@ -1,5 +1,6 @@
 //! What a confirmation is about, and to whom it goes.
 
+use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, RenderedSteps, RunId};
 use crate::export::words::counted;
 use crate::salt::target::Target;
@@ -13,6 +14,13 @@ pub enum PendingAction {
         target: Target,
         preview: Option<RunId>,
     },
+    Compare {
+        call: Call,
+        target: Target,
+        against: String,
+    },
+    /// The new preview that comes before a saved plan is applied.
+    CheckPlan(Box<SavedPlan>),
     Retry(RunId),
     Stop(RunId),
     Abort(RunId),

@@ -12,6 +12,7 @@ pub enum Asking {
     Filter,
     Command,
     Column,
+    Histogram,
     MapGrain,
     SaveAs,
 }
@@ -38,6 +39,7 @@ impl Prompt {
             Asking::Target | Asking::Filter => "/ ",
             Asking::Command => ":",
             Asking::Column => "Grain to add or remove: ",
+            Asking::Histogram => "Count by the grain: ",
             Asking::MapGrain => "Group the map by the grain: ",
             Asking::SaveAs => "Save as (.md, .csv or .json): ",
         };

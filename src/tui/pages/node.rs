@@ -40,6 +40,11 @@ pub enum PageLink {
         path: PathBuf,
         line: usize,
     },
+    /// Fleet, with only the line's minions. They have this value of the grain, or lack it.
+    Narrow {
+        grain: String,
+        value: Option<String>,
+    },
     /// Its diff.
     Commit(crate::tree::Revision),
     /// The operator confirms it first.

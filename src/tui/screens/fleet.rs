@@ -77,6 +77,14 @@ impl FleetScreen {
         self.table.rows.clone()
     }
 
+    /// The minions that are shown, in the order of the fleet.
+    pub fn shown_by_id<'a>(&mut self, view: Viewport<'a>) -> Vec<&'a Minion> {
+        self.refresh(view);
+        let mut places: Vec<usize> = self.table.selection.minions.iter().map(|(at, _)| *at).collect();
+        places.sort_unstable();
+        places.into_iter().filter_map(|at| view.engine().fleet.minions().get(at)).collect()
+    }
+
     /// The filter as a target, where Salt can match it; or why it is no filter at all.
     pub fn target(&mut self, view: Viewport) -> Result<Option<Target>, String> {
         self.refresh(view);

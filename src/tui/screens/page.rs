@@ -154,6 +154,7 @@ impl Outline for PageOutline<'_> {
         match &node.link {
             _ if row + 1 < wrapped.1.len() => line,
             Some(PageLink::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
+            Some(PageLink::Narrow { .. }) => line,
             Some(PageLink::Edit { .. }) => line.add(Role::Key, " [edit]"),
             Some(_) => line.add(Role::Key, " [open]"),
             None => line,

@@ -87,7 +87,8 @@ fn a_minion_s_text_becomes_neither_markdown_nor_a_formula_nor_a_control_code() {
             assert!(row.unwrap().iter().all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@'])), "{table}");
         }
         assert!(markdown.contains("can hold a secret") && table.contains("can hold a secret"));
-        for line in outside_code(&markdown).lines() {
+        let is_our_fold = |line: &&str| ["<details><summary>Details</summary>", "</details>"].contains(line);
+        for line in outside_code(&markdown).lines().filter(|line| !is_our_fold(line)) {
             let line = line.trim_start_matches(['#', '>']);
             assert!(!line.contains(['[', '<', '*', '_', '#', '|', '@', '!', '=']), "{markdown}");
         }
@@ -135,4 +136,47 @@ fn markdown_keeps_a_command_in_one_span_and_a_script_on_its_lines() {
     assert!(markdown.contains(&format!("`{command}`")), "{markdown}");
     assert!(markdown.contains(&format!("```text\n{script}\n```")), "{markdown}");
     assert!(plain.contains("on 3 minions: web[1-3]") && table.contains("web2"), "{plain}");
+}
+
+#[test]
+fn markdown_begins_with_the_verdict_and_fits_a_comment_however_much_changed() {
+    let long_diff =
+        |seed: usize| (0..400).map(|line| format!("+{seed} {line} {}\n", "é".repeat(200))).collect::<String>();
+    for plans in [1, 10, 300] {
+        let changing = (0..plans).map(|seed| {
+            let steps = [changed("conf", json!({"diff": long_diff(seed)})), changed("later", json!({"mode": "0600"}))];
+            answer(&format!("web-{}", "x".repeat(seed + 1)), &states(&steps))
+        });
+        let failing = answer("db03", &states(&[failed("disk", "disk full")]));
+        let markdown = &forms(&run(Call::new("state.apply"), changing.chain([failing]).collect()))[1];
+        assert!(markdown.len() < 65_536, "{}", markdown.len());
+        assert!(markdown.starts_with("# highstate") && markdown.contains("disk full") && markdown.contains("0600"));
+        assert!(markdown.contains("fit a comment"), "{plans}");
+        assert_eq!(markdown.matches("<details>").count(), markdown.matches("</details>").count());
+        outside_code(markdown);
+    }
+}
+
+#[test]
+fn a_smaller_group_of_answers_is_shown_as_its_difference_from_the_largest() {
+    let table = [
+        (json!("a\nb\nc\nd\ne"), json!("a\nb\nc\nD\ne"), json!(["@@ line 3", " c", "-d", "+D", " e"])),
+        (
+            json!({"bash": "5.2", "curl": "7.88", "vim": "9.0"}),
+            json!({"vim": "9.0", "bash": "5.1", "nc": "1.10"}),
+            json!(["-bash: \"5.2\"", "-curl: \"7.88\"", "+bash: \"5.1\"", "+nc: \"1.10\""]),
+        ),
+        (json!({"users": ["ann", "bo"]}), json!({"users": ["ann", "al", "bo"]}), json!(["+users: al"])),
+        (
+            json!({"a": 1, "password": "one"}),
+            json!({"a": 1, "password": "two"}),
+            json!(["(only in masked values, types or line endings)"]),
+        ),
+        (json!("Debian"), json!("Ubuntu"), json!(null)),
+    ];
+    for (usual, odd, diff) in table {
+        let answers = vec![answer("web01", &usual), answer("db03", &odd), answer("web02", &usual)];
+        let report: serde_json::Value = forms(&run(Call::new("app.ask"), answers))[3].parse().unwrap();
+        assert_eq!(report["differences"][0]["diff"], diff);
+    }
 }

@@ -6,6 +6,7 @@ mod exports;
 mod faults;
 mod judging;
 mod kinds;
+mod reviews;
 
 use saltdeck::engine::results::{Expect, Results};
 use saltdeck::salt::{Data, MinionId, Return};

@@ -6,7 +6,7 @@ use super::node::RunRow;
 use super::outline::RunOutline;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::{Phase, Run, RunId};
-use crate::export::notes;
+use crate::export::{notes, review};
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
@@ -20,6 +20,7 @@ use crate::tui::words::{PHASES, rank};
 /// Up to this many minions or states are shown one by one, and open; more are grouped.
 pub(super) const FEW_MINIONS: usize = 3;
 const FEW_STATES: usize = 10;
+const OPEN_DIFFS: usize = 5;
 const MOST_BODY_ROWS: usize = 40;
 /// Rows are indented at most this far, and running text is wrapped to fit there.
 const DEEPEST_INDENT: usize = 10;
@@ -124,6 +125,12 @@ impl Branches for RunOutline<'_> {
             RunRow::States(.., outcome) => *outcome == Outcome::Changed && few,
             RunRow::Plan(key) => {
                 let mut plans = self.run.results.plans();
+                // The usual answer is the one that nobody asked about, where others differ from it.
+                if by_plan && !searching && self.has_answer_diffs() {
+                    let is_open =
+                        |plan| self.run.results.plan_position(plan) <= OPEN_DIFFS && self.answer_diff(plan).is_some();
+                    return Fold::open_if(self.run.results.plan(*key).is_some_and(is_open));
+                }
                 by_plan
                     && (searching || plans.len() <= FEW_MINIONS || plans.next().is_some_and(|first| first.key == *key))
             }
@@ -232,7 +239,9 @@ impl RunOutline<'_> {
     /// What every view begins with.
     fn preamble(&self) -> Vec<RunRow> {
         let notes = notes::of_run(self.run, &self.view.session.context.masker);
-        let notes = notes.into_iter().map(|note| (Role::Warning, note)).collect();
+        let shows = |review| format!("{}. {} shows it.", review::verdict(review), self.keymap.command("review"));
+        let verdict = self.run.review.as_deref().map(|review| (Role::Heading, shows(review)));
+        let notes = verdict.into_iter().chain(notes.into_iter().map(|note| (Role::Warning, note))).collect();
         let mut rows = self.text(notes);
         rows.extend((!self.run.preview_drift.is_empty()).then_some(RunRow::PreviewDrift));
         rows
@@ -352,9 +361,15 @@ impl RunOutline<'_> {
         order.into_iter().map(RunRow::Across).collect()
     }
 
+    fn has_answer_diffs(&self) -> bool {
+        !self.run.runs_states()
+            && self.run.results.plans().take(OPEN_DIFFS).any(|plan| self.answer_diff(plan).is_some())
+    }
+
     fn under_plan(&self, plan: &Plan) -> Vec<RunRow> {
         let Some(first) = plan.minions.first() else { return Vec::new() };
-        let mut rows = self.results_of(self.run, first, true);
+        let mut rows =
+            self.answer_diff(plan).map_or_else(|| self.results_of(self.run, first, true), |diff| self.text(diff));
         rows.extend((plan.minions.len() > 1).then_some(RunRow::Members(plan.key)));
         rows
     }

@@ -9,9 +9,12 @@ use super::outline::RunOutline;
 use super::timeline::timeline;
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
-use crate::engine::results::{Cause, Outcome};
+use crate::engine::results::{Cause, Outcome, Plan};
+use crate::engine::review::has_unknown_contents;
+use crate::export::answers::AnswerDiffs;
 use crate::export::diagnose::activity::timing;
 use crate::export::notes;
+use crate::export::review::UNKNOWN_CONTENTS;
 use crate::export::words::counted;
 use crate::salt::Data;
 use crate::salt::MinionId;
@@ -25,6 +28,8 @@ use crate::tui::words::{self, phase_sign, value_paras};
 
 /// The columns of folded ids that the detail pane gives to a group's minions.
 const ROSTER_WIDTH: usize = 400;
+/// The diff of a larger answer would hold up a frame. A report has it.
+const LARGEST_COMPARED: usize = 256 << 10;
 
 impl<'a> RunOutline<'a> {
     /// The minions that a row stands for, and what a confirmation calls them.
@@ -82,6 +87,9 @@ impl<'a> RunOutline<'a> {
             RunRow::Plan(key) => {
                 let plan = self.run.results.plan(*key)?;
                 let mut paras = vec![(Role::Heading, format!("Each of {}", counted(plan.minions.len(), "minion")))];
+                if let Some(diff) = self.answer_diff(plan) {
+                    paras.extend(diff.into_iter().chain([(Role::Heading, "\nThe whole answer".to_owned())]));
+                }
                 paras.extend(self.notable_states(self.run, plan.minions.first()?, room));
                 paras.extend(self.roster(key, &plan.minions, room));
                 paras.extend(self.salt_command());
@@ -207,8 +215,30 @@ impl<'a> RunOutline<'a> {
             let changes = value_paras(self.view.shown(only_diff.unwrap_or(state.changes), room).value());
             paras.extend(changes.into_iter().filter(|para| !(glancing && says_nothing(para))));
         }
+        let is_blind = run.is_preview() && has_unknown_contents(&state);
+        paras.extend(is_blind.then(|| (Role::Muted, UNKNOWN_CONTENTS.to_owned())));
         paras.extend(state.warnings.items().map(|warning| (Role::Warning, format!("warning: {}", warning.text()))));
         paras
+    }
+
+    /// How a group's answer differs from that of the largest. It is worked out once for each change of the run.
+    pub(super) fn answer_diff(&self, plan: &Plan) -> Option<Vec<Para>> {
+        let shown = |minion: &str| {
+            let value = self.run.results.value(minion).filter(|value| value.bytes().len() <= LARGEST_COMPARED)?;
+            if self.view.reveal { Some(value.to_data()) } else { self.run.masked_return(minion, self.view.masker()) }
+        };
+        let work_out = || {
+            let diffs = AnswerDiffs::with(self.run, shown)?;
+            let lines =
+                diffs.lines(plan, &shown(plan.minions.first()?)?)?.into_iter().map(|line| match line.as_bytes() {
+                    [b'+', ..] => (Role::Added, line),
+                    [b'-', ..] => (Role::Removed, line),
+                    [b' ', ..] => (Role::Text, line),
+                    _ => (Role::Muted, line),
+                });
+            Some(std::iter::once((Role::Muted, diffs.caption())).chain(lines).collect())
+        };
+        self.memos.borrow_mut().answer_diffs.entry((plan.key, self.view.reveal)).or_insert_with(work_out).clone()
     }
 
     /// A return that is not a set of states.

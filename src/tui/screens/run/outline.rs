@@ -16,7 +16,7 @@ use crate::engine::{Run, RunId, Snapshot};
 use crate::export::words::folded_first;
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
-use crate::tui::canvas::Line;
+use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::Keymap;
 use crate::tui::pane::Viewport;
@@ -30,6 +30,8 @@ const MOST_FOLDED_IN_FLUX: usize = 600;
 pub struct Memos {
     pub made_for: u64,
     pub strip: Option<(u64, Vec<Line>)>,
+    /// By plan, and by whether secrets are revealed.
+    pub answer_diffs: HashMap<(u64, bool), Option<Vec<Para>>>,
     names: HashMap<u64, Rc<str>>,
 }
 

@@ -1,0 +1,116 @@
+//! `plan` and `apply --plan`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::confirming::{check_confirmable, confirm};
+use super::following::{self, Ending};
+use super::typed::{TypedRequest, pacing, start, unpaced};
+use crate::cli::args::Applying;
+use crate::cli::output::{ask_unseen, can_ask, say};
+use crate::engine::review::{Review, SavedPlan};
+use crate::engine::{Aim, Intent, Pacing, RunId, SendRequest};
+use crate::export::review;
+use crate::salt::Call;
+use crate::salt::args::shell_quote;
+use crate::salt::target::Target;
+use crate::session::{Context, Session, read_plan};
+
+pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
+    let ending = request.ending;
+    let confirmed = request.confirmed(session).await?;
+    if matches!(confirmed.proposal().intent(), Intent::Compare { .. }) {
+        let comparing = session.compare_branch(confirmed);
+        let (id, review) = following::drive(session, comparing).await.map_err(|why| anyhow!(why))?;
+        session.set_review(id, review);
+        return following::finish(session, id, ending).await;
+    }
+    let id = start(session, &confirmed)?;
+    let code = following::finish(session, id, ending).await?;
+    if let Some(path) = out {
+        let saving = session.save_plan(id, path.clone());
+        session.drive(saving).await.map_err(|why| anyhow!(why))?;
+        let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
+        say(format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."));
+    }
+    Ok(code)
+}
+
+/// An `apply --plan`, as it was typed.
+pub struct PlanRequest {
+    plan: SavedPlan,
+    /// The arguments that the plan withholds.
+    words: Vec<String>,
+    only_checks: bool,
+    pacing: Pacing,
+    yes: bool,
+    ending: Ending,
+}
+
+impl PlanRequest {
+    pub async fn read(applying: Applying, context: &Context) -> Result<Self> {
+        let Applying { target, words, test, plan, detailed_exit_code, sending, .. } = applying;
+        let (path, most_bytes) = (plan.unwrap_or_default(), context.config.limits.file_bytes);
+        let plan =
+            tokio::task::spawn_blocking(move || read_plan(&path, most_bytes)).await?.map_err(|why| anyhow!(why))?;
+        // With a plan there is no target, so the first word is an argument too.
+        let words = target.into_iter().chain(words).collect();
+        let ending = Ending { format: sending.format, detailed_exit_code };
+        Ok(Self { plan, words, only_checks: test, pacing: pacing(&sending)?, yes: sending.yes, ending })
+    }
+
+    pub async fn apply(mut self, session: &mut Session) -> Result<u8> {
+        session.accept_plan(&self.plan).map_err(|why| anyhow!(why))?;
+        let call = self.call(session).await?;
+        if !self.only_checks {
+            if self.pacing.spread.is_some() {
+                session.load_fleet().await?;
+            }
+            check_confirmable(&session.view().propose(self.request(&call, None))?, self.yes)?;
+        }
+        let (preview, review) = self.check(session, &call).await?;
+        let (holds, doubts) = (review.has_passed(), review::remarks(&review));
+        session.set_review(preview, review);
+        if !holds || self.only_checks {
+            return following::finish(session, preview, self.ending).await;
+        }
+        say("The plan still holds.");
+        doubts.iter().for_each(|doubt| say(format!("saltdeck: {doubt}")));
+        let proposal = session.view().propose(self.request(&call, Some(preview)))?;
+        let confirmed = confirm(session, proposal, self.yes).await?;
+        let id = start(session, &confirmed)?;
+        session.engine.runs.get_mut(id).into_iter().for_each(|run| doubts.iter().for_each(|doubt| run.note(doubt)));
+        following::finish(session, id, self.ending).await
+    }
+
+    async fn call(&mut self, session: &mut Session) -> Result<Call> {
+        if self.words.is_empty() && can_ask() {
+            for key in self.plan.withheld() {
+                let value = session.drive(ask_unseen(format!("The plan holds no secret. {key}="))).await?;
+                self.words.push(format!("{key}={value}"));
+            }
+        }
+        let call = self.plan.call_with(&self.words).map_err(|why| anyhow!(why))?;
+        if call.is_preview() {
+            bail!("to check a plan and apply nothing, use --test");
+        }
+        Ok(call)
+    }
+
+    fn request(&self, call: &Call, preview: Option<RunId>) -> SendRequest {
+        let minions = self.plan.minions();
+        let intent = Intent::Launch { call: call.clone(), target: Target::of_ids(&minions), preview };
+        SendRequest { pacing: self.pacing.clone(), ..SendRequest::new(intent).to(minions) }
+    }
+
+    async fn check(&self, session: &mut Session, call: &Call) -> Result<(RunId, Review)> {
+        let mut request = SendRequest { pacing: unpaced(), ..self.request(&call.clone().previewing(), None) };
+        check_confirmable(&session.view().propose(request.clone())?, self.yes)?;
+        request.recipients = Some(following::ping(session, &Aim::Minions(self.plan.minions())).await?);
+        let proposal = session.view().propose(request)?;
+        let confirmed = confirm(session, proposal, self.yes).await?;
+        let checking = session.check_plan(confirmed, self.plan.clone());
+        following::drive(session, checking).await.map_err(|why| anyhow!(why))
+    }
+}

@@ -1,0 +1,56 @@
+//! `resume`: goes on with a rollout that was cut off.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::confirming::confirm;
+use super::following::{self, Ending};
+use super::typed::health_words;
+use crate::cli::args::{ReportFormat, Resuming};
+use crate::cli::exit::SUCCESS;
+use crate::cli::output::{can_ask, say};
+use crate::export::notes;
+use crate::session::Session;
+
+pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
+    let Resuming { words, health, discard, yes, json } = resuming;
+    let found = session.unfinished();
+    let (found, unreadable): (Vec<_>, Vec<_>) = session.drive(found).await.into_iter().partition(Result::is_ok);
+    unreadable.into_iter().filter_map(Result::err).for_each(say);
+    let Some(mut unfinished) = found.into_iter().flatten().next() else {
+        if session.is_rollout_held() {
+            bail!(
+                "another saltdeck is still sending or offering a rollout on {}, so no rollout can be resumed here; go on there, or end that one first",
+                session.label.name
+            );
+        }
+        bail!("no rollout on {} is waiting to be resumed", session.label.name);
+    };
+    let (contents, now) = (&unfinished.contents, session.engine.now());
+    say(notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now));
+    notes::changed_since_rollout(&unfinished.changed_files).into_iter().for_each(say);
+    if discard {
+        unfinished.discard().map_err(|why| anyhow!(why))?;
+        say("Discarded; nothing more will be sent.");
+        return Ok(SUCCESS);
+    }
+    let pace = &mut unfinished.contents.account.beginning.pace;
+    // Nobody is here to give the go-ahead after the canary, other than by this very command.
+    pace.pause_after_canary = false;
+    if pace.spread.is_some() {
+        session.load_fleet().await?;
+    }
+    let health = health_words(health.as_deref())?;
+    let request = unfinished.request(&session.context.masker, &words, health).map_err(|why| anyhow!(why))?;
+    let proposal = session.view().propose(request)?;
+    if !yes && !can_ask() {
+        bail!("resuming changes minions, and there is no terminal to confirm on; add --yes");
+    }
+    let confirmed = confirm(session, proposal, yes).await?;
+    let id = session.resume(unfinished, &confirmed).map_err(|why| anyhow!(why))?;
+    following::finish(
+        session,
+        id,
+        Ending { format: ReportFormat { json, ..ReportFormat::default() }, ..Ending::default() },
+    )
+    .await
+}

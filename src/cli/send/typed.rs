@@ -1,0 +1,108 @@
+//! An `apply`, a `run` or a `plan`, from the command line to a confirmed proposal.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::confirming::{check_confirmable, confirm};
+use super::following::{self, Ending};
+use crate::cli::args::{Applying, Planning, Sending};
+use crate::engine::{Aim, Confirmed, Intent, Pacing, RunId, SendRequest, WaveChoice};
+use crate::salt::target::Target;
+use crate::salt::{Call, MinionId, args};
+use crate::session::Session;
+use crate::store::plans;
+
+pub struct TypedRequest {
+    target: Target,
+    request: SendRequest,
+    yes: bool,
+    pub(super) ending: Ending,
+}
+
+impl TypedRequest {
+    pub fn apply(Applying { kind, target, words, test, detailed_exit_code, sending, .. }: Applying) -> Result<Self> {
+        let call = Call::state_apply(&words).map_err(|why| anyhow!(why))?;
+        let call = if test { call.previewing() } else { call };
+        let request = Self::launch(kind.target(&target.unwrap_or_default()), call, sending)?;
+        Ok(Self { ending: Ending { detailed_exit_code, ..request.ending }, ..request })
+    }
+
+    pub fn run(target: Target, function: &str, words: &[String], sending: Sending) -> Result<Self> {
+        Self::launch(target, Call::typed(function, words).map_err(|why| anyhow!(why))?, sending)
+    }
+
+    pub fn plan(planning: &Planning) -> Result<Self> {
+        let &Planning { sample, detailed_exit_code, yes, format, .. } = planning;
+        planning.out.as_deref().map(plans::check_destination).transpose()?;
+        let call = Call::state_apply(&planning.words).map_err(|why| anyhow!(why))?.previewing();
+        let target = nonempty(planning.kind.target(&planning.target))?;
+        let intent = match planning.against.clone() {
+            Some(against) => Intent::Compare { call, target: target.clone(), against, sample },
+            None => Intent::Launch { call, target: target.clone(), preview: None },
+        };
+        let request = SendRequest { intent, recipients: None, pacing: unpaced() };
+        Ok(Self { target, request, yes, ending: Ending { format, detailed_exit_code } })
+    }
+
+    fn launch(target: Target, call: Call, sending: Sending) -> Result<Self> {
+        let intent = Intent::Launch { call, target: nonempty(target.clone())?, preview: None };
+        let request = SendRequest { intent, recipients: None, pacing: pacing(&sending)? };
+        Ok(Self { target, request, yes: sending.yes, ending: Ending { format: sending.format, ..Ending::default() } })
+    }
+
+    pub async fn send(self, session: &mut Session) -> Result<u8> {
+        let ending = self.ending;
+        let confirmed = self.confirmed(session).await?;
+        let id = start(session, &confirmed)?;
+        following::finish(session, id, ending).await
+    }
+
+    pub(super) async fn confirmed(self, session: &mut Session) -> Result<Confirmed> {
+        let Self { target, mut request, yes, .. } = self;
+        let unpinged = session.view().propose(request.clone())?;
+        check_confirmable(&unpinged, yes)?;
+        session.prepare_target(&target).await?;
+        if unpinged.needs_ping() {
+            if request.pacing.spread.is_some() {
+                session.load_fleet().await?;
+            }
+            request.recipients = Some(following::ping(session, &Aim::Expression(target)).await?);
+        }
+        let proposal = session.view().propose(request)?;
+        confirm(session, proposal, yes).await
+    }
+}
+
+pub(super) fn start(session: &mut Session, confirmed: &Confirmed) -> Result<RunId> {
+    session.engine.send(confirmed)?.ok_or_else(|| anyhow!("nothing was sent"))
+}
+
+fn nonempty(target: Target) -> Result<Target> {
+    if target.expression.trim().is_empty() {
+        bail!("the target is empty; use '*' for every minion");
+    }
+    Ok(target)
+}
+
+/// Only a progress bar has any use for progress events.
+pub(super) fn unpaced() -> Pacing {
+    Pacing { progress: (!std::io::stderr().is_terminal()).then_some(false), ..Pacing::default() }
+}
+
+pub(super) fn pacing(sending: &Sending) -> Result<Pacing> {
+    Ok(Pacing {
+        waves: sending.batch.clone().map_or(WaveChoice::Unsaid, WaveChoice::Given),
+        max_failures: sending.max_failures,
+        wait: sending.batch_wait,
+        spread: sending.spread.clone(),
+        canary: sending.canary.as_ref().map(MinionId::new),
+        health: health_words(sending.health.as_deref())?,
+        health_timeout: sending.health_timeout.unwrap_or_default(),
+        ..unpaced()
+    })
+}
+
+pub(super) fn health_words(typed: Option<&str>) -> Result<Vec<String>> {
+    args::split(typed.unwrap_or_default()).map_err(|why| anyhow!("--health: {why}"))
+}

@@ -1,0 +1,37 @@
+//! The smaller groups of a function's answers, as diffs against the largest.
+
+use super::words::counted;
+use crate::engine::Run;
+use crate::engine::answers::{difference, usual_answer};
+use crate::engine::results::{Plan, Status};
+use crate::salt::Data;
+use crate::salt::secrets::Masker;
+
+pub struct AnswerDiffs<'a> {
+    usual: &'a Plan,
+    answer: Data,
+}
+
+impl<'a> AnswerDiffs<'a> {
+    /// None where no two minions agree, as no answer is then the usual one.
+    pub fn of(run: &'a Run, masker: &Masker) -> Option<Self> {
+        Self::with(run, |minion| run.masked_return(minion, masker))
+    }
+
+    /// `shown` gives a minion's answer, masked or not.
+    pub fn with(run: &'a Run, shown: impl FnOnce(&str) -> Option<Data>) -> Option<Self> {
+        let usual = usual_answer(&run.results).filter(|usual| usual.minions.len() > 1)?;
+        Some(Self { usual, answer: shown(usual.minions.first()?)? })
+    }
+
+    pub fn caption(&self) -> String {
+        format!("Differs from the answer of {}:", counted(self.usual.minions.len(), "minion"))
+    }
+
+    /// None where `answer`, which is that of `plan`, reads better whole.
+    pub fn lines(&self, plan: &Plan, answer: &Data) -> Option<Vec<String>> {
+        let is_other = plan.key != self.usual.key && plan.status == Status::Ok;
+        let lines = is_other.then(|| difference(self.answer.value(), answer.value()))??;
+        Some(if lines.is_empty() { vec!["(only in masked values, types or line endings)".to_owned()] } else { lines })
+    }
+}

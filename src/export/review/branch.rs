@@ -1,0 +1,136 @@
+//! The words for what merging a branch would do.
+
+use std::collections::BTreeSet;
+
+use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
+use crate::engine::results::Outcome;
+use crate::engine::review::{BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, StateEffect, StateImpact};
+use crate::export::words::{counted, folded};
+use crate::salt::MinionId;
+use crate::salt::secrets::Masker;
+
+const IDS_WIDTH: usize = 160;
+const SHORT_IDS_WIDTH: usize = 48;
+
+pub fn verdict(compared: &BranchImpact) -> String {
+    let impact = &compared.impact;
+    let count = |kind| impact.states(kind).map(|(state, _)| state).collect::<BTreeSet<_>>().len();
+    let kinds = [
+        (ImpactKind::Failing, "would newly fail"),
+        (ImpactKind::Blocked, "blocked"),
+        (ImpactKind::Changed, "changed"),
+        (ImpactKind::Added, "added"),
+        (ImpactKind::Removed, "no longer managed"),
+    ];
+    let mut parts = Vec::new();
+    parts.extend((!impact.broken.is_empty()).then(|| format!("does not render on {}", impact.broken.len())));
+    let found = kinds.into_iter().map(|(kind, words)| (count(kind), words)).filter(|(count, _)| *count > 0);
+    parts.extend(found.map(|(count, words)| format!("{} {words}", counted(count, "state"))));
+    let (affected, uncompared) = (impact.affected(), impact.uncompared.len());
+    let is_sample = compared.remarks.iter().any(|remark| matches!(remark, BranchRemark::Sample { .. }));
+    let all = counted(affected + impact.unaffected.len(), if is_sample { "sampled minion" } else { "minion" });
+    let outcome = match affected {
+        0 if impact.unaffected.is_empty() => "could not be compared on any minion".to_owned(),
+        0 => format!("has no impact on {all}"),
+        _ => format!("affects {affected} of {all}: {}", parts.join(", ")),
+    };
+    let is_partial = uncompared > 0 && affected + impact.unaffected.len() > 0;
+    let rest = if is_partial { format!("; {uncompared} more could not be compared") } else { String::new() };
+    format!("{} against {} {outcome}{rest}", compared.branch, compared.base)
+}
+
+pub fn remarks(BranchImpact { branch, base, impact, remarks }: &BranchImpact) -> Vec<String> {
+    let literal = format!("The top file of {branch} says {base}: and so matches nothing there.");
+    let sentence = |remark: &BranchRemark| match remark {
+        BranchRemark::Sample { previewed, of } => {
+            format!("This is a sample: {previewed} of {}, one of each kind.", counted(*of, "minion"))
+        }
+        BranchRemark::SameTop => format!("{literal} It is the same as in {base}, whose SLS names were previewed."),
+        BranchRemark::InferredTop => format!("{literal} saltdeck evaluated it as if it were merged."),
+        BranchRemark::NoTop => format!("{branch} has no top file, so the SLS names of {base} were previewed."),
+        BranchRemark::BaseFailed(error) => {
+            format!("In {base}, Salt said: {}", error.lines().next().unwrap_or_default())
+        }
+        BranchRemark::OtherEnvironments(names) => {
+            format!("The top file also takes states from {}, which were not previewed.", some_of(names))
+        }
+        BranchRemark::Modules(paths) => format!(
+            "These custom modules differ in {branch} and were not loaded, so what uses them may differ: {}.",
+            some_of(paths)
+        ),
+        BranchRemark::ModulesMayDiffer(paths) => {
+            format!("The custom modules of {branch} were not loaded, and may differ: {}.", some_of(paths))
+        }
+        BranchRemark::PillarNotRestored(minions) => format!(
+            "The master may still have this pillar cached for {}; run saltutil.refresh_pillar there.",
+            folded(minions, IDS_WIDTH)
+        ),
+    };
+    let uncompared = (!impact.uncompared.is_empty())
+        .then(|| format!("Not compared, for lack of a preview: {}.", folded(&impact.uncompared, IDS_WIDTH)));
+    uncompared.into_iter().chain(remarks.iter().map(sentence)).collect()
+}
+
+pub fn report(compared: &BranchImpact, masker: &Masker) -> ReviewReport {
+    let plan = |(number, ImpactGroup { minions, states }): (usize, &ImpactGroup)| ReviewSection {
+        heading: format!("Plan {number}: {} on {}", counted(states.len(), "state"), counted(minions.len(), "minion")),
+        minions: minions.clone(),
+        entries: states.iter().flat_map(|state| entries(state, masker)).collect(),
+    };
+    let kinds = [(ImpactKind::FailsInBoth, "Failing"), (ImpactKind::Drift, "Drift")];
+    ReviewReport {
+        sections: (1..).zip(&compared.impact.plans).map(plan).collect(),
+        apart: kinds.into_iter().filter_map(|(kind, title)| shared(&compared.impact, kind, title, masker)).collect(),
+    }
+}
+
+/// Only the states and their minions. The diffs of a whole fleet's drift would bury what the branch does.
+fn shared(impact: &Impact, kind: ImpactKind, title: &str, masker: &Masker) -> Option<ReviewSection> {
+    let mut states: Vec<_> = impact.states(kind).collect();
+    states.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
+    let minions: BTreeSet<_> = states.iter().flat_map(|(_, minions)| *minions).cloned().collect();
+    let entry = |&(id, minions): &(&str, &[MinionId])| ReviewEntry {
+        lead: lead(kind),
+        is_failure: kind == ImpactKind::FailsInBoth,
+        words: vec![masker.text(id).into_owned(), folded(minions, SHORT_IDS_WIDTH)],
+        lines: Vec::new(),
+    };
+    let counts = format!("{} on {}", counted(states.len(), "state"), counted(minions.len(), "minion"));
+    (!states.is_empty()).then(|| ReviewSection {
+        heading: format!("{title}, with or without the branch: {counts}"),
+        minions: minions.into_iter().collect(),
+        entries: states.iter().map(entry).collect(),
+    })
+}
+
+fn lead(kind: ImpactKind) -> &'static str {
+    match kind {
+        ImpactKind::Failing => "would fail",
+        ImpactKind::Blocked => "blocked",
+        ImpactKind::Changed => "changed",
+        ImpactKind::Added => "added",
+        ImpactKind::Removed => "no longer managed",
+        ImpactKind::Drift => "drift",
+        ImpactKind::FailsInBoth => "fails in both",
+    }
+}
+
+fn entries(StateImpact { kind, branch, base }: &StateImpact, masker: &Masker) -> Vec<ReviewEntry> {
+    if *kind == ImpactKind::Removed {
+        let bare =
+            |it| ReviewEntry { lines: Vec::new(), is_failure: false, ..ReviewEntry::of(lead(*kind), it, masker) };
+        return base.iter().map(bare).collect();
+    }
+    let lead = match base.iter().map(|it| it.outcome).min() {
+        Some(Outcome::Failed) if *kind == ImpactKind::Changed => "fixed",
+        Some(Outcome::Blocked) if *kind == ImpactKind::Changed => "unblocked",
+        _ => lead(*kind),
+    };
+    let mut entries: Vec<_> = branch.iter().map(|effect| ReviewEntry::of(lead, effect, masker)).collect();
+    // What the base would do matters where it too has something to do, or does it to something else.
+    let is_other = |old: &StateEffect| branch.iter().all(|it| (&it.name, &it.function) != (&old.name, &old.function));
+    let matters = |old: &&StateEffect| matches!(old.outcome, Outcome::Changed | Outcome::Failed) || is_other(old);
+    let base = base.iter().filter(|_| *kind == ImpactKind::Changed).filter(matters);
+    entries.extend(base.map(|effect| ReviewEntry::of("without the branch", effect, masker)));
+    entries
+}

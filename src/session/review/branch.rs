@@ -1,0 +1,91 @@
+//! Previews a branch and the environment that it would be merged into, and compares the two.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tokio::task::spawn_blocking;
+
+use super::branch_files::BranchFiles;
+use super::sides::{SideStates, Sides};
+use super::tops::states_of_top_files;
+use crate::engine::review::{BranchImpact, BranchRemark, Impact, Review, one_of_each_kind};
+use crate::engine::{ComparisonStep, Confirmed, RunId, Side};
+use crate::salt::MinionId;
+use crate::session::handle::Handle;
+
+/// Gives the branch's preview, and what it does beyond the base.
+pub async fn compare(handle: &Handle, confirmed: &Confirmed) -> Result<(RunId, Review), String> {
+    let mut sides = Sides::new(handle, confirmed).ok_or("this is no comparison")?;
+    if sides.minions.is_empty() {
+        // The report of a run that nobody was sent names the silent minions.
+        return preview_sides(&sides, Default::default(), Vec::new()).await.map(as_review);
+    }
+    let files = BranchFiles::list(&sides).await?;
+    let everyone = sides.minions.clone();
+    let mut outcome = choose_and_preview(&mut sides, &files).await;
+    if sides.call().rewrites_cached_pillar() {
+        sides.minions = everyone;
+        let left = restore_pillar(&sides).await;
+        match &mut outcome {
+            _ if left.is_empty() => {}
+            Ok((_, compared)) => compared.remarks.push(BranchRemark::PillarNotRestored(left)),
+            Err(why) => *why += ". The master may still have the branch's pillar cached; run saltutil.refresh_pillar",
+        }
+    }
+    outcome.map(as_review)
+}
+
+fn as_review((run, compared): (RunId, BranchImpact)) -> (RunId, Review) {
+    (run, Review::Branch(compared))
+}
+
+async fn choose_and_preview(sides: &mut Sides<'_>, files: &BranchFiles) -> Result<(RunId, BranchImpact), String> {
+    let mut remarks = files.module_remarks(sides).await;
+    let [of_branch, of_base] = if sides.call().has_states_of_top_file() {
+        states_of_top_files(sides, files, &mut remarks).await?
+    } else {
+        let names: Vec<String> = sides.call().title().split(',').map(|name| name.trim().to_owned()).collect();
+        files.divide(&names).map(|names| sides.minions.iter().map(|id| (id.clone(), Ok(names.clone()))).collect())
+    };
+    if sides.is_sample {
+        let of = sides.minions.len();
+        sides.minions = sample(sides, [&of_branch, &of_base]).await;
+        remarks.insert(0, BranchRemark::Sample { previewed: sides.minions.len(), of });
+    }
+    preview_sides(sides, [of_branch, of_base], remarks).await
+}
+
+async fn preview_sides(
+    sides: &Sides<'_>,
+    [of_branch, of_base]: [SideStates; 2],
+    mut remarks: Vec<BranchRemark>,
+) -> Result<(RunId, BranchImpact), String> {
+    let (_, base) = sides.preview(Side::Base, &of_base).await?;
+    let (run, branch) = sides.preview(Side::Branch, &of_branch).await?;
+    let (branch_name, base_name) = (sides.branch.clone(), sides.base.clone());
+    let compared = spawn_blocking(move || {
+        let minions: Vec<MinionId> = branch.statuses().map(|(minion, _)| minion.clone()).collect();
+        let when = branch.started.unwrap_or_else(Timestamp::now);
+        let impact = Impact::of(&branch.results, &base.results, &minions, [&branch_name, &base_name], when);
+        let error = impact.uncompared.iter().find_map(|minion| base.results.value(minion));
+        let error = error.map(|error| error.items().next().unwrap_or(error).text().into_owned());
+        remarks.extend(error.map(BranchRemark::BaseFailed));
+        BranchImpact { branch: branch_name, base: base_name, impact, remarks }
+    });
+    Ok((run, compared.await.map_err(|error| error.to_string())?))
+}
+
+/// Without cached grains, minions are told apart by their ids and their states alone.
+async fn sample(sides: &Sides<'_>, states: [&SideStates; 2]) -> Vec<MinionId> {
+    let cached = sides.handle.gate.cached_minions(&sides.minions).await.unwrap_or_default();
+    let grains: BTreeMap<_, _> = cached.iter().filter_map(|it| Some((&it.id, it.grains.as_ref()?))).collect();
+    let names = |minion: &MinionId| states.map(|side| side.get(minion).and_then(|names| names.as_ref().ok()));
+    one_of_each_kind(&sides.minions, |minion| grains.get(minion).copied(), names)
+}
+
+/// Gives the minions for which that did not work.
+async fn restore_pillar(sides: &Sides<'_>) -> Vec<MinionId> {
+    let run = sides.run(ComparisonStep::RestorePillar).await.ok();
+    let is_restored = |id: &MinionId| run.as_ref().and_then(|run| run.results.value(id)).is_some_and(|it| it.is_list());
+    sides.minions.iter().filter(|minion| !is_restored(minion)).cloned().collect()
+}

@@ -1,0 +1,68 @@
+//! What the file server has in each environment of a comparison.
+
+use std::collections::BTreeSet;
+
+use super::sides::Sides;
+use crate::engine::review::BranchRemark;
+use crate::salt::Call;
+use crate::session::why::facts::with_trees;
+use crate::tree::{TreeKind, sls_paths};
+
+pub struct BranchFiles {
+    pub branch: BTreeSet<String>,
+    pub base: BTreeSet<String>,
+}
+
+impl BranchFiles {
+    /// Salt answers for an unknown environment as for an empty one, which would read as "everything removed".
+    pub async fn list(sides: &Sides<'_>) -> Result<Self, String> {
+        Ok(Self { branch: list(sides, &sides.branch).await?, base: list(sides, &sides.base).await? })
+    }
+
+    /// Of `names`, those for the branch and those for the base. One that neither has stays, for Salt to complain of.
+    pub fn divide(&self, names: &[String]) -> [Vec<String>; 2] {
+        let has = |files: &BTreeSet<String>, name: &str| sls_paths(name).iter().any(|path| files.contains(path));
+        [(&self.branch, &self.base), (&self.base, &self.branch)]
+            .map(|(own, other)| names.iter().filter(|name| has(own, name) || !has(other, name)).cloned().collect())
+    }
+
+    pub async fn module_remarks(&self, sides: &Sides<'_>) -> Vec<BranchRemark> {
+        let modules =
+            self.branch.union(&self.base).filter(|path| is_module(path) && sides.branch != sides.base).cloned();
+        let (in_both, mut differing): (Vec<String>, Vec<String>) =
+            modules.partition(|path| self.branch.contains(path) && self.base.contains(path));
+        let names = [sides.branch.clone(), sides.base.clone()];
+        let compared = with_trees(sides.handle, move |trees| {
+            let [branch, base] = names.map(|name| trees.files(TreeKind::States, &name).ok());
+            let differs = |path: &str| Some(branch.as_ref()?.read(path)?.text != base.as_ref()?.read(path)?.text);
+            in_both.into_iter().map(|path| (differs(&path), path)).collect::<Vec<_>>()
+        });
+        let mut unread = Vec::new();
+        for (differs, path) in compared.await {
+            match differs {
+                Some(true) => differing.push(path),
+                Some(false) => {}
+                None => unread.push(path),
+            }
+        }
+        let differing = (!differing.is_empty()).then_some(BranchRemark::Modules(differing));
+        differing.into_iter().chain((!unread.is_empty()).then_some(BranchRemark::ModulesMayDiffer(unread))).collect()
+    }
+}
+
+/// A minion is quicker than a runner, and needs no further permission.
+async fn list(sides: &Sides<'_>, saltenv: &str) -> Result<BTreeSet<String>, String> {
+    let call = |function| Call::new(function).kwarg("saltenv", saltenv);
+    let listed = match sides.handle.ask_one(sides.minions.first().cloned(), call("cp.list_master")).await {
+        Ok(files) if files.value().is_list() => files,
+        _ => (sides.handle.gate.runner(&call("fileserver.file_list")).await)
+            .map_err(|why| format!("cannot list the files of '{saltenv}', so nothing was compared: {why}"))?,
+    };
+    Some(listed.value().strings().map(String::from).collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()).ok_or_else(|| {
+        format!("the file server has no files in '{saltenv}'; check the name, or fetch a new branch with `salt-run fileserver.update`")
+    })
+}
+
+fn is_module(path: &str) -> bool {
+    path.starts_with('_') && path.contains('/') && path.ends_with(".py")
+}

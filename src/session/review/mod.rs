@@ -1,0 +1,11 @@
+//! The work behind a review that takes several jobs or the master's files: saved plans, and the impact of a branch.
+
+mod branch;
+mod branch_files;
+mod plans;
+mod sides;
+mod tops;
+
+pub(super) use branch::compare;
+pub use plans::read_plan;
+pub(super) use plans::{PlanMaker, plan_in};

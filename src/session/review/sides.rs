@@ -1,0 +1,66 @@
+//! The two sides of a comparison, and the one way to run a step of it.
+
+use std::collections::BTreeMap;
+
+use crate::data;
+use crate::engine::rollout::SlsByMinion;
+use crate::engine::{ComparisonStep, Confirmed, Intent, RunId, Side, Snapshot};
+use crate::salt::{Call, Data, MinionId, Return};
+use crate::session::handle::Handle;
+
+pub struct Sides<'a> {
+    pub handle: &'a Handle,
+    confirmed: &'a Confirmed,
+    pub branch: String,
+    pub base: String,
+    pub is_sample: bool,
+    /// Those that are still answering, by id.
+    pub minions: Vec<MinionId>,
+    pub silent: Vec<MinionId>,
+}
+
+/// What each minion is to preview on one side, or the error that Salt gave in place of that.
+pub type SideStates = BTreeMap<MinionId, Result<Vec<String>, Data>>;
+
+impl<'a> Sides<'a> {
+    pub fn new(handle: &'a Handle, confirmed: &'a Confirmed) -> Option<Self> {
+        let proposal = confirmed.proposal();
+        let Intent::Compare { call, against, sample, .. } = proposal.intent() else { return None };
+        let named =
+            call.normalised().get("saltenv").filter(|name| name.is_truthy()).map(|name| name.text().into_owned());
+        let (mut minions, silent) = (proposal.minions().to_vec(), proposal.silent().to_vec());
+        minions.sort();
+        let (branch, base) = (named.unwrap_or_else(|| against.clone()), against.clone());
+        Some(Self { handle, confirmed, branch, base, is_sample: *sample, minions, silent })
+    }
+
+    pub fn call(&self) -> &Call {
+        self.confirmed.proposal().masked_call()
+    }
+
+    pub async fn run(&self, step: ComparisonStep) -> Result<Snapshot, String> {
+        Ok(self.run_with(step, &[], Vec::new()).await?.1)
+    }
+
+    pub async fn preview(&self, side: Side, states: &SideStates) -> Result<(RunId, Snapshot), String> {
+        let (mut names, mut settled) = (SlsByMinion::new(), Vec::new());
+        for (minion, given) in self.minions.iter().filter_map(|minion| states.get_key_value(minion)) {
+            match given {
+                Ok(given) if given.is_empty() => settled.push(Return::new(minion.clone(), data!({}))),
+                Ok(given) => drop(names.insert(minion.clone(), given.clone())),
+                Err(error) => settled.push(Return::new(minion.clone(), error.clone())),
+            }
+        }
+        self.run_with(ComparisonStep::Preview(side, names), &self.silent, settled).await
+    }
+
+    async fn run_with(
+        &self,
+        step: ComparisonStep,
+        silent: &[MinionId],
+        settled: Vec<Return>,
+    ) -> Result<(RunId, Snapshot), String> {
+        let step = self.confirmed.comparison_step(step, &self.minions, silent).ok_or("this is no comparison")?;
+        self.handle.run(step, settled).await
+    }
+}

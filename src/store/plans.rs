@@ -1,0 +1,64 @@
+//! Saved plans: indented JSON, so that a reviewer can read one anywhere, with a checksum that shows damage.
+
+use std::io;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Result, StoreError, private};
+use crate::engine::review::SavedPlan;
+use crate::salt::text::write_json;
+
+const FORMAT: &str = "saltdeck-plan";
+const VERSION: u64 = 1;
+/// The format's name stands this near the start, even once a tool has sorted the keys.
+const HEADING_BYTES: usize = 256;
+
+/// `head` is the start of a file.
+pub fn is_plan(head: &[u8]) -> bool {
+    let heading: String = String::from_utf8_lossy(&head[..head.len().min(HEADING_BYTES)]).split_whitespace().collect();
+    heading.starts_with('{') && heading.contains(&format!(r#""format":"{FORMAT}""#))
+}
+
+/// An error follows the file's name.
+pub fn read(bytes: &[u8]) -> Result<SavedPlan, String> {
+    if !is_plan(bytes) {
+        return Err("is not a saved plan; `saltdeck plan TARGET --out FILE` makes one".to_owned());
+    }
+    let damaged = |why: &dyn std::fmt::Display| format!("is a damaged plan ({why}); make the plan again");
+    let mut file: Value = serde_json::from_slice(bytes).map_err(|why| damaged(&why))?;
+    match file["version"].as_u64() {
+        Some(VERSION) => {}
+        Some(newer @ 2..) => return Err(format!("is a plan in format version {newer}; upgrade saltdeck to use it")),
+        _ => return Err(damaged(&"it has no version")),
+    }
+    let plan = file["plan"].take();
+    if file["checksum"] != checksum(plan.clone()) {
+        return Err(damaged(&"it has changed since it was saved"));
+    }
+    serde_json::from_value(plan).map_err(|why| damaged(&why))
+}
+
+/// Writing replaces the file, which as root must never happen to a device such as `/dev/null`.
+pub fn check_destination(path: &Path) -> Result<()> {
+    match path.metadata() {
+        Ok(found) if !found.is_file() => Err(StoreError::io("write", path)(io::Error::other("it is no regular file"))),
+        _ => Ok(()),
+    }
+}
+
+pub fn write(path: &Path, plan: &SavedPlan) -> Result<()> {
+    check_destination(path)?;
+    let (plan, mut bytes) = (json!(plan), Vec::new());
+    let file = json!({"format": FORMAT, "version": VERSION, "checksum": checksum(plan.clone()), "plan": plan});
+    write_json(&mut bytes, &file, true)
+        .and_then(|()| private::write_atomic(path, &bytes))
+        .map_err(StoreError::io("write", path))
+}
+
+/// Neither spacing nor the order of keys counts. Anybody can compute it, so it is no signature.
+fn checksum(mut plan: Value) -> String {
+    plan.sort_all_objects();
+    Sha256::digest(plan.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,128 @@
+//! One lab serves every branch from gitfs, as it takes seconds to start.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{contents, managed, write_on};
+use crate::lab::Lab;
+use crate::rollouts::operator;
+use crate::support::{Operator, Terminal};
+
+const ALL: [&str; 3] = ["web01", "web02", "db03"];
+const TOP: &str = "{{ saltenv }}:\n  '*': [common]\n  'web*': [web]\n  'db*': [old]\n";
+const MISSING_SOURCE: &str =
+    "gone:\n  file.managed:\n    - name: {{ grains.workdir }}.gone\n    - source: salt://gone\n";
+
+fn git(repository: &Path, words: &[&str]) {
+    let mut git = Command::new("git");
+    git.current_dir(repository).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    let output = git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]).args(words).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+fn branch(repository: &Path, name: &str, from: &[&str], files: &[(&str, &str)]) {
+    git(repository, &[&["checkout", "-b", name], from].concat());
+    for (path, text) in files {
+        std::fs::create_dir_all(repository.join(path).parent().unwrap()).unwrap();
+        std::fs::write(repository.join(path), text).unwrap();
+    }
+    git(repository, &["add", "."]);
+    git(repository, &["commit", "--allow-empty", "-m", name]);
+}
+
+fn make_branches(repository: &Path) {
+    let common = managed("drifted", "tidy") + &managed("tier", "{{ pillar.tier }}");
+    let (web, new_web) = (managed("site", "one"), managed("site", "two"));
+    git(repository, &["init"]);
+    let files = [("top.sls", TOP), ("common.sls", &common), ("web.sls", &web), ("old.sls", &managed("old", "kept"))];
+    branch(repository, "master", &[], &files);
+    let top = TOP.replace("[old]", "[new]");
+    let new = managed("new", "fresh") + MISSING_SOURCE;
+    let files =
+        [("top.sls", &*top), ("web.sls", &new_web), ("new.sls", &new), ("_modules/extra.py", "def go():\n    pass\n")];
+    branch(repository, "feature", &["master"], &files);
+    branch(repository, "idle", &["master"], &[]);
+    branch(repository, "unrendered", &["master"], &[("web.sls", "{{ nothing.here }}\n")]);
+    let literal = TOP.replace("{{ saltenv }}", "base");
+    branch(repository, "literal", &["master"], &[("top.sls", &literal.replace("[old]", "[]")), ("web.sls", &new_web)]);
+    let unknowable = literal.replace("[web]", "[{{ salt['cmd.run']('echo web') }}]");
+    branch(repository, "unknowable", &["master"], &[("top.sls", &unknowable)]);
+    // These two say `prod:` in the same words.
+    branch(repository, "prod", &["master"], &[("top.sls", &TOP.replace("{{ saltenv }}", "prod"))]);
+    branch(repository, "hotfix", &["prod"], &[("web.sls", &new_web)]);
+}
+
+/// Each kind that has states, as `kind state=minions`.
+fn impact(report: &Value) -> Vec<String> {
+    let of_kind = |kind: &'static str| {
+        report["impact"][kind].as_array().unwrap().iter().map(move |found| {
+            let minions: Vec<_> = found["minions"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+            format!("{kind} {}={}", found["state"].as_str().unwrap(), minions.join(","))
+        })
+    };
+    ["changed", "added", "removed", "failing", "drift"].into_iter().flat_map(of_kind).collect()
+}
+
+fn compare(operator: &Operator, words: &[&str], code: i32) -> Value {
+    let against = if words.contains(&"--against") { &[][..] } else { &["--against", "base"] };
+    operator.run(&[&["plan", "*", "--json", "--detailed-exit-code"], words, against].concat()).exits(code).json()
+}
+
+#[test]
+fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
+    let repository = tempfile::TempDir::new().unwrap();
+    make_branches(repository.path());
+    let config = format!(
+        "fileserver_backend: [gitfs]\ngitfs_provider: gitpython\ngitfs_remotes: ['file://{}']\n\
+         pillar_roots: {{base: [{{dir}}/pillar], next: [{{dir}}/pillar/next]}}",
+        repository.path().display()
+    );
+    let lab = Lab::builder().master_config(&config).minion_config("pillarenv: base").start();
+    lab.write_pillar("common.sls", "tier: gold\n");
+    lab.write_pillar("next/top.sls", "next: {'*': [common]}\n");
+    lab.write_pillar("next/common.sls", "tier: tin\n");
+    lab.salt_run(&["fileserver.update"]);
+    lab.salt(&["*", "saltutil.refresh_pillar", "wait=True"]);
+    for (name, text) in [("drifted", "tidy\n"), ("tier", "gold\n"), ("site", "one\n"), ("old", "kept\n")] {
+        write_on(&lab, &ALL, name, text);
+    }
+    write_on(&lab, &["web02"], "drifted", "messy\n");
+    let (operator, drift, site) = (operator(&lab), "drift drifted=web02", "changed site=web01,web02");
+
+    let report = compare(&operator, &["saltenv=feature"], 1);
+    assert_eq!(
+        impact(&report),
+        [site, "added gone=db03", "added new=db03", "removed old=db03", "failing gone=db03", drift]
+    );
+    assert!(report["notes"].to_string().contains("_modules/extra.py"), "{report:#}");
+    let synced =
+        |minion: &str| lab.minion_config_dir(minion).join("root/var/cache/salt/minion/extmods/modules/extra.py");
+    assert!(!ALL.iter().any(|minion| synced(minion).exists()));
+    assert_eq!(impact(&compare(&operator, &["saltenv=idle"], 0)), [drift]);
+    assert_eq!(impact(&compare(&operator, &["web", "saltenv=hotfix"], 3)), ["changed site=db03,web01,web02"]);
+    assert_eq!(compare(&operator, &["saltenv=unrendered"], 1)["impact"]["not_rendering"], json!(["web01", "web02"]));
+
+    assert_eq!(impact(&compare(&operator, &["saltenv=literal"], 3)), [site, "removed old=db03", drift]);
+    let sampled = compare(&operator, &["saltenv=hotfix", "--against", "prod", "--sample"], 3);
+    assert_eq!((impact(&sampled), &sampled["impact"]["sample"]), (vec!["changed site=web01".to_owned()], &json!(true)));
+    for (branch, said) in [("saltenv=unknowable", "matches nothing"), ("saltenv=typo", "no files in 'typo'")] {
+        let refused = operator.run(&["plan", "*", branch, "--against", "base"]).exits(2);
+        assert!(refused.stdout.is_empty() && refused.stderr.contains(said), "{refused:?}");
+    }
+
+    let with_pillar = operator.run(&["plan", "*", "pillarenv=next", "--against", "base", "--json"]).exits(0);
+    assert!(with_pillar.stderr.contains("whom pillar targets match"), "{with_pillar:?}");
+    assert_eq!(impact(&with_pillar.json()), ["changed tier=db03,web01,web02", drift]);
+    let matched = lab.salt(&["-I", "tier:gold", "--preview-target", "--out=json"]);
+    assert_eq!(serde_json::from_str::<Vec<String>>(&matched).unwrap().len(), 3, "{matched}");
+
+    let mut terminal = Terminal::start(&operator, &[]);
+    terminal.sees("Debian").press(":impact feature\r").sees("feature against base affects 3 of 3").sees("+two");
+    terminal.press("2a").sees("one side of a comparison");
+    assert_eq!([contents(&lab, "site"), contents(&lab, "new")], ["one | one | one", "- | - | -"]);
+    // No branch's failure or change counts against the fleet.
+    let status = operator.run(&["status", "--json"]).json();
+    assert!(status["causes"] == json!([]) && !status.to_string().contains("site"), "{status:#}");
+}
