@@ -15,6 +15,7 @@ mod lab;
 mod pillars;
 mod piped;
 mod process;
+mod review;
 mod stress;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -22,7 +23,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 14] = [
+const GROUPS: [(&str, fn()); 15] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("piped", piped::report),
@@ -37,6 +38,7 @@ const GROUPS: [(&str, fn()); 14] = [
     ("limits", stress::limits),
     ("events", stress::event_lines),
     ("history", history::over_time),
+    ("review", review::large_fleet),
 ];
 
 fn main() -> ExitCode {

@@ -1,0 +1,86 @@
+//! Questions to 10,000 minions, and the comparison of two of their previews.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use saltdeck::engine::Run;
+use saltdeck::engine::review::{Impact, PlanCheck, PlanInputs, PlanOrigin, SavedPlan};
+use saltdeck::salt::secrets::Masker;
+use saltdeck::salt::{Call, Data, Job, JobRecord, MinionId, Return};
+use sha2::{Digest, Sha256};
+
+use crate::demo::{Demo, STATES, files_named};
+use crate::process::measure;
+use crate::table::{FRAME, median, note, size, time, within};
+
+const MINIONS: usize = 10_000;
+const MOST: Duration = Duration::from_secs(2);
+
+pub fn large_fleet() {
+    let demo = Demo::start(MINIONS, "instant");
+    histograms(&demo);
+    let [base, branch] = ["base", "staging"].map(|saltenv| preview(&demo, saltenv));
+    let minions: Vec<MinionId> = base.slots().keys().cloned().collect();
+    let work = |what: &str| format!("{what}, 10,000 x {STATES}");
+
+    let started = Instant::now();
+    let impact = Impact::of(&branch.results, &base.results, &minions, ["staging", "base"], Timestamp::now());
+    within(&work("comparing a branch's preview with the base's"), started.elapsed(), MOST);
+    assert!(impact.affected() > 0 && impact.unaffected.len() > MINIONS / 2);
+
+    let (saved, started) = (plan_of(&base), Instant::now());
+    let check = PlanCheck::of(&saved, &plan_of(&branch));
+    within(&work("comparing a new preview with a saved plan"), started.elapsed(), MOST);
+    assert!(!check.differences.is_empty());
+
+    let whole = measure(&demo.operator().command(&["plan", "*", "saltenv=staging", "--against", "base", "--yes"]));
+    assert!(whole.stdout.contains("staging against base affects"), "{}", whole.stderr);
+    note(&work("all of plan --against"), &format!("CPU {}, {}", time(whole.cost.cpu), size(whole.cost.peak_bytes)));
+}
+
+fn histograms(demo: &Demo) {
+    let operator = demo.operator();
+    let mut console = demo.console(&operator);
+    console.watch(Duration::from_secs(2));
+    for (kind, grain) in [("a plain", "osfinger"), ("a list", "ipv4")] {
+        let once = |_| {
+            console.press(&format!("b{grain}"));
+            console.watch(Duration::from_millis(100));
+            let pressed = console.press("\r");
+            let took = console.sees(&format!("values on {MINIONS} minions")) - pressed;
+            console.press("\x1b");
+            console.sees("every minion");
+            took
+        };
+        within(&format!("counting 10,000 minions by {kind} grain, key to frame"), median((0..9).map(once)), FRAME);
+    }
+}
+
+fn preview(demo: &Demo, saltenv: &str) -> Run {
+    let keyword = format!("saltenv={saltenv}");
+    let report = demo.operator().run(&["apply", "*", &keyword, "--test", "--yes", "--json"]).json();
+    let job = Job { call: Some(Call::new("state.apply").previewing()), ..Job::default() };
+    let mut run = Run::from_record(&JobRecord { job, returns: Vec::new() });
+    let jids = report["jids"].as_array().cloned().unwrap_or_else(|| vec![report["jid"].clone()]);
+    for file in jids.iter().flat_map(|jid| files_named("return.p", &demo.job_folder(jid.as_str().unwrap()))) {
+        let minion = MinionId::new(file.parent().unwrap().file_name().unwrap().to_str().unwrap());
+        let cached = Data::from_written(std::fs::read(&file).unwrap());
+        run.absorb(None, &[Return::new(minion, cached.get("return").to_data())]);
+    }
+    assert_eq!(run.slots().len(), MINIONS);
+    run
+}
+
+fn plan_of(preview: &Run) -> SavedPlan {
+    let [master, master_id, user, target, target_type] = Default::default();
+    SavedPlan::of(PlanInputs {
+        origin: PlanOrigin { master, master_id, user, time: Timestamp::now(), jid: None, target, target_type },
+        call: preview.call.as_ref().unwrap(),
+        results: &preview.results,
+        statuses: preview.statuses().collect(),
+        commit: None,
+        tree_digest: None,
+        masker: &Masker::default(),
+        digest: &|text| Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect(),
+    })
+}
