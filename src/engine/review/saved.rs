@@ -84,11 +84,14 @@ pub struct PlanInputs<'a> {
     pub digest: &'a dyn Fn(&str) -> String,
 }
 
+/// The id, function and SLS; the outcome; the name and comment; and the changes.
+type StateIdentity<'a> = ([&'a str; 3], Outcome, [String; 2], &'a [u8]);
+
 /// The distinct states of a plan. Each is masked once, however many minions have it.
 #[derive(Default)]
 struct StatePool<'a> {
     states: Vec<PlannedState>,
-    places: HashMap<([&'a str; 3], Outcome, [String; 2], &'a [u8]), usize>,
+    places: HashMap<StateIdentity<'a>, usize>,
 }
 
 impl<'a> StatePool<'a> {
