@@ -1,13 +1,13 @@
 //! Compares a branch's preview with that of the environment that it would be merged into.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use jiff::Timestamp;
 
-use super::effects::StateEffect;
+use super::effects::{StateEffect, has_unknown_contents};
 use crate::engine::results::{Outcome, Results, State, Status, effect_key, without_id};
 use crate::salt::{MinionId, Value};
 
@@ -81,6 +81,8 @@ pub struct Impact {
     /// What the branch does, largest first.
     pub plans: Vec<ImpactGroup>,
     pub by_state: BTreeMap<(ImpactKind, String), Vec<MinionId>>,
+    /// States that count as drift, though the branch may give them other contents that neither preview shows.
+    pub unseen: BTreeSet<String>,
     /// The branch does not render for these, and the base does.
     pub broken: Vec<MinionId>,
     pub unaffected: Vec<MinionId>,
@@ -116,6 +118,12 @@ impl Impact {
             let (own, common): (Vec<_>, Vec<_>) = judged.partition(|(kind, _)| kind.is_by_branch());
             for (kind, (ours, theirs)) in own.iter().chain(&common) {
                 let Some(state) = ours.first().or(theirs.first()) else { continue };
+                if *kind == ImpactKind::Drift
+                    && !impact.unseen.contains(state.id)
+                    && ours.iter().any(has_unknown_contents)
+                {
+                    impact.unseen.insert(state.id.to_owned());
+                }
                 let is_also_new = theirs.is_empty() && *kind != ImpactKind::Added;
                 for kind in std::iter::once(*kind).chain(is_also_new.then_some(ImpactKind::Added)) {
                     by_state.entry((kind, state.id)).or_default().push(minion.clone());

@@ -31,6 +31,7 @@ pub fn verdict(compared: &BranchImpact) -> String {
     let all = counted(affected + impact.unaffected.len(), if is_sample { "sampled minion" } else { "minion" });
     let outcome = match affected {
         0 if impact.unaffected.is_empty() => "could not be compared on any minion".to_owned(),
+        0 if !impact.unseen.is_empty() => format!("has no impact that a preview shows on {all}"),
         0 => format!("has no impact on {all}"),
         _ => format!("affects {affected} of {all}: {}", parts.join(", ")),
     };
@@ -68,7 +69,10 @@ pub fn remarks(BranchImpact { branch, base, impact, remarks }: &BranchImpact) ->
     };
     let uncompared = (!impact.uncompared.is_empty())
         .then(|| format!("Not compared, for lack of a preview: {}.", folded(&impact.uncompared, IDS_WIDTH)));
-    uncompared.into_iter().chain(remarks.iter().map(sentence)).collect()
+    let unseen = (!impact.unseen.is_empty()).then(|| {
+        format!("Neither preview shows the contents for {}, so the branch may change them.", some_of(&impact.unseen))
+    });
+    uncompared.into_iter().chain(unseen).chain(remarks.iter().map(sentence)).collect()
 }
 
 pub fn report(compared: &BranchImpact, masker: &Masker) -> ReviewReport {

@@ -150,7 +150,7 @@ fn assign(
     let is_certain = is_certain && verdict == Verdict::Yes && top.is_certain(target);
     let may_be_missing = target.named("ignore_missing").any(|flag| flag.value.eq_ignore_ascii_case("true"));
     // A lone SLS may stand in place of the list.
-    for item in target.members().chain(Some(target).filter(|target| !target.value.is_empty())) {
+    for item in target.members().chain(Some(target).filter(|target| !["", "[]"].contains(&&*target.value))) {
         let environment = match item.key.as_deref().filter(|_| !std::ptr::eq(item, target)) {
             Some("match" | "order" | "ignore_missing") => continue,
             Some("subfilter") => {

@@ -26,7 +26,7 @@ fn previewed(value: &Value) -> Results {
 }
 
 fn impact(branch: &Value, base: &Value) -> Impact {
-    let [branch, base] = [branch, base].map(|value| previewed(value));
+    let [branch, base] = [branch, base].map(previewed);
     Impact::of(&branch, &base, &[MinionId::new("web01")], ["feature", "base"], WHEN.parse().unwrap())
 }
 
@@ -55,6 +55,12 @@ fn only_what_differs_between_the_two_previews_is_the_branchs_doing() {
         let found: Vec<ImpactKind> = impact(&ours, &theirs).by_state.into_keys().map(|(kind, _)| kind).collect();
         assert_eq!(found, kinds, "{branch:?} against {base:?}");
     }
+}
+
+#[test]
+fn a_file_that_both_sides_would_create_is_not_vouched_for() {
+    let both = states(&[would("new", json!({"newfile": "/etc/a"})), adds("a")]);
+    assert_eq!(Vec::from_iter(impact(&both, &both).unseen), ["new"]);
 }
 
 #[test]

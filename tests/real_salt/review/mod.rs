@@ -11,7 +11,7 @@ use crate::lab::Lab;
 /// The file that `managed(name, …)` is about.
 fn file(lab: &Lab, minion: &str, name: &str) -> PathBuf {
     std::fs::create_dir_all(lab.workdir(minion).parent().unwrap()).unwrap();
-    lab.workdir(minion).with_extension(name)
+    lab.workdir(&format!("{minion}.{name}"))
 }
 
 fn write_on(lab: &Lab, minions: &[&str], name: &str, text: &str) {

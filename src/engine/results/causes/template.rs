@@ -8,6 +8,7 @@ use super::traceback::TRACEBACK;
 
 /// How Salt points at the faulty line of a template.
 const LINE_MARK: &str = "<======================";
+const RENDERING: &str = "Rendering SLS '";
 const UNMANAGED: &str = "Unable to manage file: ";
 
 /// Where a failure's own text says that the fault is.
@@ -36,7 +37,7 @@ pub(super) struct TemplateError {
 }
 
 pub(super) fn template_error(text: &str) -> Option<TemplateError> {
-    if !text.contains(LINE_MARK) && !text.starts_with("Rendering SLS '") {
+    if !text.contains(LINE_MARK) && !text.starts_with(RENDERING) {
         return None;
     }
     let unwrapped = as_an_apply_says_it(text);
@@ -60,7 +61,7 @@ pub(super) fn template_error(text: &str) -> Option<TemplateError> {
     let first = *heads.first()?;
     let number = heads.iter().find_map(|head| head.rsplit_once("; line ")?.1.split(' ').next()?.parse().ok());
     let sentence = first.split_once("; line ").map_or(first, |(sentence, _)| sentence);
-    let rendering = sentence.strip_prefix("Rendering SLS '").and_then(|rest| rest.split_once("' failed: "));
+    let rendering = sentence.strip_prefix(RENDERING).and_then(|rest| rest.split_once("' failed: "));
     let problem = rendering.map_or(sentence.trim_start_matches(UNMANAGED), |(_, problem)| problem);
     let is_jinja = problem.contains("Jinja");
 
@@ -84,9 +85,9 @@ pub(super) fn template_error(text: &str) -> Option<TemplateError> {
     Some(TemplateError { problem: problem.to_owned(), summary, detail, missing, compared, location })
 }
 
-/// A preview of `file.managed` does not catch its template's error, which then comes at the end of a traceback.
+/// A template's error that nothing caught, as in a preview of `file.managed`, comes at the end of a traceback.
 fn as_an_apply_says_it(text: &str) -> Option<String> {
-    let traced = text.strip_prefix("An exception occurred in this state: ")?;
+    let traced = text.lines().next()?.ends_with(TRACEBACK).then_some(text).filter(|_| !text.starts_with(RENDERING))?;
     let (frames, error) = traced.split_once("\nsalt.exceptions.SaltRenderError: ")?;
     Some(if frames.contains("states/file.py") { format!("{UNMANAGED}{error}") } else { error.to_owned() })
 }
