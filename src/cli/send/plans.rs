@@ -8,6 +8,7 @@ use super::confirming::{check_confirmable, confirm};
 use super::following::{self, Ending};
 use super::typed::{TypedRequest, pacing, start, unpaced};
 use crate::cli::args::Applying;
+use crate::cli::exit::FAILURE;
 use crate::cli::output::{ask_unseen, can_ask, say};
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Intent, Pacing, RunId, SendRequest};
@@ -32,7 +33,10 @@ pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<Path
         let saving = session.save_plan(id, path.clone());
         session.drive(saving).await.map_err(|why| anyhow!(why))?;
         let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
-        say(format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."));
+        say(match code {
+            FAILURE => format!("Saved the plan as {file}, with what failed or did not answer."),
+            _ => format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."),
+        });
     }
     Ok(code)
 }
