@@ -69,7 +69,9 @@ fn only_a_confirmed_real_apply_changes_a_minion_and_all_is_audited() {
 
     let real = operator.run(&["apply", "web01", "guarded", "--yes", "--json"]).exits(0).json();
     assert_eq!((&real["function"], &real["test"], scene.runs()), (&json!("state.apply"), &json!(false), [0, 1, 0]));
-    assert_eq!(real["minions"], json!({"web01": {"status": "changed", "succeeded": 3, "failed": 0, "changed": 3}}));
+    let changes = ["count", "wait", "check"];
+    let counts = json!({"status": "changed", "succeeded": 3, "failed": 0, "changed": 3, "changes": changes});
+    assert_eq!(real["minions"], json!({"web01": counts}));
     let line = audit(&operator).into_iter().find(|line| line["jid"] == real["jid"]).unwrap();
     assert_eq!((&line["function"], &line["minions"]), (&json!("state.apply"), &json!(["web01"])));
 }

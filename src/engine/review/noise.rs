@@ -72,7 +72,7 @@ mod tests {
             ("Mon Dec  7 13:05:00 UTC 2026", "<time> UTC 2026"),
             ("at 13:05:09, took 0.0231 s", "at <time>, took <time>"),
             ("stamp 1796648709.25 and 1796648709250", "stamp <time> and <time>"),
-            ("pid 4242 in /tmp/__salt.tmp.ab12cd_9", "pid <pid> in /tmp/<tmp>"),
+            ("pid 4242 in /tmp/__salt.tmp.ab12cd_9", "pid <pid> in /tmp/__salt.tmp.<tmp>"),
             (
                 "--- \n-# made 2025-01-01 03:00:00\n+# made 2026-12-07 13:05:09\n",
                 "--- \n-# made <time>\n+# made <time>\n",

@@ -76,10 +76,10 @@ fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
     make_branches(repository.path());
     let config = format!(
         "fileserver_backend: [gitfs]\ngitfs_provider: gitpython\ngitfs_remotes: ['file://{}']\n\
-         pillar_roots: {{base: [{{dir}}/pillar], next: [{{dir}}/pillar/next]}}",
+         pillar_roots: {{base: [{{dir}}/pillar], __env__: [{{dir}}/pillar/__env__]}}",
         repository.path().display()
     );
-    let lab = Lab::builder().master_config(&config).minion_config("pillarenv: base").start();
+    let lab = Lab::builder().master_config(&config).start();
     lab.write_pillar("common.sls", "tier: gold\n");
     lab.write_pillar("next/top.sls", "next: {'*': [common]}\n");
     lab.write_pillar("next/common.sls", "tier: tin\n");
@@ -112,11 +112,13 @@ fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
         assert!(refused.stdout.is_empty() && refused.stderr.contains(said), "{refused:?}");
     }
 
+    let golden =
+        || serde_json::from_str::<Vec<String>>(&lab.salt(&["-I", "tier:gold", "--preview-target", "--out=json"]));
+    assert_eq!(golden().unwrap().len(), 3);
     let with_pillar = operator.run(&["plan", "*", "pillarenv=next", "--against", "base", "--json"]).exits(0);
     assert!(with_pillar.stderr.contains("whom pillar targets match"), "{with_pillar:?}");
     assert_eq!(impact(&with_pillar.json()), ["changed tier=db03,web01,web02", drift]);
-    let matched = lab.salt(&["-I", "tier:gold", "--preview-target", "--out=json"]);
-    assert_eq!(serde_json::from_str::<Vec<String>>(&matched).unwrap().len(), 3, "{matched}");
+    assert_eq!(golden().unwrap().len(), 3);
 
     let mut terminal = Terminal::start(&operator, &[]);
     terminal.sees("Debian").press(":impact feature\r").sees("feature against base affects 3 of 3").sees("+two");
