@@ -101,7 +101,14 @@ fn retarget(console: &mut Console, operator: &Operator) {
 fn idle(console: &mut Console) {
     let without_times =
         |console: &Console| Regex::new(r"\d+[smh]?| ").unwrap().replace_all(&console.text(), "").into_owned();
-    console.watch(Duration::from_secs(3));
+    // The history is still storing the run, and rests for up to five seconds before it looks at it again.
+    let settling = Instant::now();
+    wait_until("the history has taken in the run", || {
+        let before = console.cpu();
+        console.watch(Duration::from_secs(6));
+        console.cpu() - before < Duration::from_millis(50)
+    });
+    note("until the background work had ended, at most", &time(settling.elapsed()));
     let (before, cpu, shown) = (console.arrivals.len(), console.cpu_by_thread(), without_times(console));
     console.watch(IDLE_FOR);
     let since = |(thread, spent)| spent - cpu.get(&thread).copied().unwrap_or_default();

@@ -117,7 +117,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
     };
     let outcome = interruptible(work, interrupts).await;
     if let Some(archive) = archive {
-        archive.close().await;
+        archive.close(std::time::Duration::from_secs(1)).await;
     }
     if let Some(mut session) = held {
         session.close().await;

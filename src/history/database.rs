@@ -57,7 +57,7 @@ impl Database {
             database.check()?;
         }
         // A power cut can lose the last transactions and their coverage together, so they are collected again.
-        let settings = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000";
+        let settings = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 16000000";
         database.outside_transaction(|sql| sql.execute_batch(settings))?;
         Ok(database)
     }

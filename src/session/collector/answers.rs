@@ -1,5 +1,7 @@
 //! Answers from the history, joined with what the master and its state tree know.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
@@ -47,12 +49,12 @@ impl Archive {
             })
         };
         let (status, trees) = (self.with_database(ask).await?, self.trees.clone());
-        let dated = spawn_blocking(move || {
+        let dated = self.worker.run(move || {
             let mut status = status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
             locate_causes(&trees, &mut status);
             status
         });
-        dated.await.map_err(|_| CollectError::Closed)
+        dated.await.ok_or(CollectError::Closed)
     }
 
     /// For the causes of a run, largest first, with the time of each failing minion's job.
@@ -65,7 +67,7 @@ impl Archive {
             database.onsets(&causes, &returned).map(|onsets| (causes, onsets))
         };
         let ((causes, onsets), trees) = (self.with_database(ask).await?, self.trees.clone());
-        spawn_blocking(move || with_suspects(&trees, &causes, onsets)).await.map_err(|_| CollectError::Closed)
+        self.worker.run(move || with_suspects(&trees, &causes, onsets)).await.ok_or(CollectError::Closed)
     }
 
     /// As [`Archive::date`], for a command that has no collector behind it and must not be slow.
@@ -74,14 +76,15 @@ impl Archive {
         causes: Vec<Cause>,
         returned: Vec<(MinionId, Timestamp)>,
     ) -> Result<DatedCauses, CollectError> {
-        self.bring_up_to_date(Effort::Glance, |_, _| {}).await?;
+        let glance = Effort::Glance(Arc::new(returned.iter().map(|(minion, _)| minion.clone()).collect()));
+        self.bring_up_to_date(glance.clone(), |_, _| {}).await?;
         let dated = self.date(causes.clone(), returned.clone()).await?;
         if dated.len() == causes.len() {
             return Ok(dated);
         }
         // The master writes a return to its cache after it has sent the event.
         tokio::time::sleep(std::time::Duration::from_millis(150)).await;
-        self.bring_up_to_date(Effort::Glance, |_, _| {}).await?;
+        self.bring_up_to_date(glance, |_, _| {}).await?;
         self.date(causes, returned).await
     }
 

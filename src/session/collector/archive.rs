@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use tokio::task::spawn_blocking;
 
+use super::worker::HistoryWorker;
 use crate::history::{Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::master::{Error, Master};
 use crate::salt::{Data, JobRecord, MinionId};
@@ -17,7 +18,7 @@ use crate::session::pillar_secrets::PillarSecrets;
 use crate::store::{DigestKey, StoreError};
 use crate::tree::Trees;
 
-const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(1);
+const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
 /// A pillar can be large, so only this many are held at once.
 const PILLARS_PER_READ: usize = 64;
 
@@ -67,6 +68,7 @@ pub struct Archive {
     pub(super) trees: Trees,
     /// Our files about this master.
     pub(super) dir: PathBuf,
+    pub(super) worker: Arc<HistoryWorker>,
     database: Arc<Mutex<DatabaseSlot>>,
 }
 
@@ -77,6 +79,7 @@ impl Archive {
             secrets: Arc::new(PillarSecrets::new(master.clone(), context.masker.clone())),
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
+            worker: Arc::default(),
             master,
             context,
             dir,
@@ -91,19 +94,19 @@ impl Archive {
         self.dir.join(crate::history::FILE)
     }
 
-    /// Waits a moment for the piece of work that is under way. One that is cut off is undone, and collected again.
-    pub async fn close(&self) {
+    /// Waits this long for the piece of work that is under way. One that is cut off is undone, and collected again.
+    pub async fn close(&self, patience: Duration) {
         let close = async {
             let mut slot = Arc::clone(&self.database).lock_owned().await;
-            let _ = spawn_blocking(move || *slot = DatabaseSlot::Closed).await;
+            self.worker.run(move || *slot = DatabaseSlot::Closed).await;
         };
-        let _ = tokio::time::timeout(LONGEST_WAIT, close).await;
+        let _ = tokio::time::timeout(patience, close).await;
     }
 
     /// Waits for the piece of work that is under way, and holds back the next until the result is dropped.
     pub async fn pause(&self) -> ArchivePause {
         ArchivePause {
-            _slot: tokio::time::timeout(5 * LONGEST_WAIT, Arc::clone(&self.database).lock_owned()).await.ok(),
+            _slot: tokio::time::timeout(LONGEST_PAUSE_WAIT, Arc::clone(&self.database).lock_owned()).await.ok(),
         }
     }
 
@@ -117,7 +120,7 @@ impl Archive {
         work: impl FnOnce(&mut Database) -> Result<T, E> + Send + 'static,
     ) -> Result<T, CollectError> {
         let (mut slot, dir) = (Arc::clone(&self.database).lock_owned().await, self.dir.clone());
-        let done = spawn_blocking(move || {
+        let done = self.worker.run(move || {
             if matches!(*slot, DatabaseSlot::Unopened) {
                 *slot = DatabaseSlot::Open(Box::new(Database::open(&dir)?));
             }

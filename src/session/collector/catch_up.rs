@@ -3,6 +3,7 @@
 //! A stretch of time counts as seen only once all its jobs are stored, so this can be repeated or cut off anywhere.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -16,7 +17,7 @@ use crate::store::{private, summaries};
 
 const READS_AT_ONCE: usize = 4;
 const RETURNS_PER_READ: usize = 32;
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 const BATCH_JOBS: usize = 256;
 /// The master makes a minion's folder a moment before it writes the return into it.
 const FOLDER_SETTLES: Duration = Duration::from_secs(2);
@@ -26,15 +27,17 @@ const FIRST_LISTING: usize = 2000;
 /// Each read through a runner is a process on the master.
 const MOST_RUNNER_READS: usize = 300;
 const MOST_GLANCED_AT: usize = 500;
+/// A job with more returns than this is large.
+const MOST_RETURNS_GLANCED_AT: usize = 500;
 
 /// How much may be read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effort {
     Everything,
     /// All of the master's files, but through runners only the newest jobs.
     Considerate,
-    /// The newest jobs in the master's files, and nothing through runners.
-    Glance,
+    /// The newest jobs in the master's files, and nothing through runners. Of a large job, only these minions' returns.
+    Glance(Arc<BTreeSet<MinionId>>),
 }
 
 #[derive(Debug, Clone, Default)]
@@ -81,7 +84,7 @@ impl Archive {
         let began = Timestamp::now();
         let mut list = match has_no_cache {
             true => ReadingList { jobs: Vec::new(), whole_since: None, left: 0, by_runner: false },
-            false => self.reading_list(&coverage, effort).await?,
+            false => self.reading_list(&coverage, &effort).await?,
         };
         // In this order each run is added to its minion's standing, which is otherwise added up anew.
         list.jobs.sort_unstable();
@@ -96,7 +99,15 @@ impl Archive {
         while let Some((done, (part, jid, time))) = reads.next().await {
             progress(done, collected.jobs);
             match part {
-                Ok(Some(part)) => {
+                Ok(Some(mut part)) => {
+                    if let Effort::Glance(wanted) = &effort
+                        && part.1.len() > MOST_RETURNS_GLANCED_AT
+                    {
+                        // The others must not count as silent, nor the job as seen.
+                        part.0.job.minions.clear();
+                        part.1.retain(|minion| wanted.contains(minion));
+                        holes.push(time);
+                    }
                     if list.by_runner && is_finished(&part.0, time, began) {
                         batch.finished.push(jid.clone());
                     }
@@ -119,7 +130,7 @@ impl Archive {
         if let Some(since) = list.whole_since {
             self.cover_around(since, began, holes).await?;
         }
-        if effort != Effort::Glance {
+        if !matches!(effort, Effort::Glance(_)) {
             if list.left == 0 {
                 collected.imported = self.import_summaries().await?;
             }
@@ -131,21 +142,21 @@ impl Archive {
         Ok(collected)
     }
 
-    async fn reading_list(&self, coverage: &Coverage, effort: Effort) -> Result<ReadingList, CollectError> {
+    async fn reading_list(&self, coverage: &Coverage, effort: &Effort) -> Result<ReadingList, CollectError> {
         let seen = coverage.clone();
-        let most = if effort == Effort::Glance { MOST_GLANCED_AT } else { usize::MAX };
+        let most = if matches!(effort, Effort::Glance(_)) { MOST_GLANCED_AT } else { usize::MAX };
         match self.master.jobs_written(move |time| !seen.holds(time, FOLDER_SETTLES), most).await? {
             Some(found) => {
                 Ok(ReadingList { jobs: found.jobs, whole_since: found.whole_since, left: found.left, by_runner: false })
             }
-            None if effort == Effort::Glance => {
+            None if matches!(effort, Effort::Glance(_)) => {
                 Ok(ReadingList { jobs: Vec::new(), whole_since: None, left: 0, by_runner: true })
             }
             None => self.list_by_runner(coverage, effort).await,
         }
     }
 
-    async fn list_by_runner(&self, coverage: &Coverage, effort: Effort) -> Result<ReadingList, CollectError> {
+    async fn list_by_runner(&self, coverage: &Coverage, effort: &Effort) -> Result<ReadingList, CollectError> {
         let oldest = Timestamp::now().saturating_sub(self.context.config.history.keep).unwrap_or_default();
         let time_of = |job: &Job| job.jid.as_ref().and_then(Jid::time).unwrap_or_default();
         let is_settled = |job: &Job| time_of(job) < oldest || coverage.holds(time_of(job), JOB_SETTLES);
@@ -154,7 +165,7 @@ impl Archive {
             let listed = self.master.jobs(most).await?;
             // An older gap may lie beyond the jobs that are settled.
             let has_no_gap = coverage.0.len() == 1 && listed.last().is_some_and(is_settled);
-            if listed.len() < most || has_no_gap || effort != Effort::Everything {
+            if listed.len() < most || has_no_gap || *effort != Effort::Everything {
                 break listed;
             }
             most *= 8;
@@ -163,7 +174,7 @@ impl Archive {
         let is_wanted = |job: &Job| !is_settled(job) && job.jid.as_ref().is_some_and(|jid| !read.contains(jid));
         let mut chosen: Vec<bool> = listed.iter().map(is_wanted).collect();
         let wanted = chosen.iter().filter(|wanted| **wanted).count();
-        if effort != Effort::Everything && wanted > MOST_RUNNER_READS {
+        if *effort != Effort::Everything && wanted > MOST_RUNNER_READS {
             // The newest state run for each target says the most about the fleet.
             let mut kinds = HashSet::new();
             let is_newest_of_kind = |job: &Job| {

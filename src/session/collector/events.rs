@@ -31,7 +31,12 @@ pub(super) struct RecentJobs(BTreeMap<Jid, Job>);
 impl RecentJobs {
     pub async fn read(&mut self, archive: &Archive, events: Vec<Event>) -> EventDigest {
         let mut digest = EventDigest::default();
-        for event in events.iter().filter(|event| !event.is_impostor()) {
+        for event in &events {
+            // In the console, this thread also answers the keys.
+            tokio::task::yield_now().await;
+            if event.is_impostor() {
+                continue;
+            }
             let tag = event.tag();
             match (event.job_event(), &tag.split('/').collect::<Vec<_>>()[..]) {
                 (Some(JobEvent::New { jid }), _) => {

@@ -63,7 +63,7 @@ impl Archive {
     pub async fn follow(&self, tap: &Tap, effort: Effort, report: &(impl Fn(FollowNews) + Sync)) -> CollectError {
         let mut follower = Follower {
             archive: self,
-            effort,
+            effort: effort.clone(),
             jobs: RecentJobs::default(),
             in_step_since: None,
             lock: None,
@@ -143,7 +143,8 @@ impl Follower<'_> {
         if backlog.has_gap || self.in_step_since.is_none() {
             (self.in_step_since, self.lock) = (None, None);
             sleep(CACHE_LAG).await;
-            let collected = archive.catch_up(self.effort, |done, all| report(FollowNews::Reading(done, all))).await?;
+            let collected =
+                archive.catch_up(self.effort.clone(), |done, all| report(FollowNews::Reading(done, all))).await?;
             self.in_step_since = backlog.is_open.then_some(taken);
             report(FollowNews::CaughtUp(collected));
         }

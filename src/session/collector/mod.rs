@@ -6,6 +6,7 @@ mod catch_up;
 mod events;
 mod follow;
 mod tap;
+mod worker;
 
 pub use self::answers::{DatedCauses, DatedStatus};
 pub use self::archive::{Archive, ArchivePause, CollectError};

@@ -144,3 +144,17 @@ fn a_full_disk_loses_nothing_that_was_stored() {
     assert!(answer["notes"][0].as_str().unwrap().contains("the latest jobs are missing"));
     assert_eq!(operator.run(&["collect", "--json"]).exits(0).json()["returns"], 30);
 }
+
+#[test]
+fn a_report_on_a_large_job_dates_its_causes_and_leaves_the_rest_to_be_collected() {
+    let (demo, operator, _dir) = demo(600);
+    apply(&demo, &["*", "motd"]);
+    let jid = demo.publishes().iter().find(|publish| publish.call.runs_states()).unwrap().jid.clone();
+    let missing = Operator::on(demo.dir()).run(&["apply", "web001", "absent", "--yes", "--json"]).exits(1).json();
+    wait_until("the job cache is written", || demo.is_idle());
+    let report = operator.run(&["report", missing["jid"].as_str().unwrap(), "--json"]).exits(1).json();
+    assert!(report["causes"][0]["since"].is_string(), "{report}");
+
+    let found = operator.run(&["history", "--name", "motd", "--limit", "1000", "--json"]).exits(0).json();
+    assert_eq!(found["entries"].as_array().unwrap().iter().filter(|entry| entry["jid"] == *jid).count(), 600);
+}
