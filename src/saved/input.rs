@@ -37,6 +37,7 @@ pub struct SavedInput {
     end: usize,
     is_over: bool,
     has_line_feed: bool,
+    has_escapes: bool,
     /// Its lines end in a carriage return alone.
     uses_returns: bool,
     failure: Option<SavedError>,
@@ -73,6 +74,7 @@ impl SavedInput {
             end: 0,
             is_over: false,
             has_line_feed: false,
+            has_escapes: false,
             uses_returns: false,
             failure: None,
         };
@@ -135,9 +137,10 @@ impl SavedInput {
         Some((&self.window[start..start + length], end))
     }
 
-    /// The whole lines that have arrived and are yet to be taken.
+    /// The whole lines that have arrived and are yet to be taken. There are none once an escape code has come, as
+    /// each line must then be cleaned before it is read.
     pub(super) fn arrived(&self) -> &[u8] {
-        let held = &self.window[self.start..self.end];
+        let held = if self.has_escapes { &[] } else { &self.window[self.start..self.end] };
         &held[..memchr::memrchr(b'\n', held).map_or(0, |at| at + 1)]
     }
 
@@ -165,6 +168,7 @@ impl SavedInput {
                     if self.uses_returns {
                         feed_lines(&mut self.window[self.end..self.end + count]);
                     }
+                    self.has_escapes |= memchr::memchr(0x1b, &self.window[self.end..self.end + count]).is_some();
                     self.end += count;
                     self.bytes_read += count as u64;
                     if self.bytes_read > self.most_bytes {

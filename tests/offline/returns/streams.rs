@@ -49,3 +49,14 @@ fn the_console_fills_in_while_the_pipe_is_open() {
         assert_eq!(terminal.press("q").exit_code(), 0);
     }
 }
+
+#[test]
+fn a_colour_code_inside_a_json_string_is_dropped_however_much_has_arrived() {
+    let ([_, pretty, _], operator) = (runs("web01", false), Operator::new([""; 0]));
+    assert!(pretty.contains("\"result\""));
+    let reports = [pretty.clone(), pretty.replace("\"result\"", "\"res\x1b[31mult\"")].map(|text| {
+        fs::write(operator.home().join("run.json"), text).unwrap();
+        operator.run(&["report", "run.json", "--json"]).exits(1).json()
+    });
+    assert_eq!(reports[0], reports[1]);
+}
