@@ -198,6 +198,8 @@ master_port: {request}
 publish_port: {publish}
 transport: {transport}
 master_tries: -1
+# After a first sign-in that timed out on a busy machine, Salt 3008 has lost some of that minion's returns.
+auth_timeout: 30
 acceptance_wait_time: 1
 random_reauth_delay: 1
 recon_default: 100
