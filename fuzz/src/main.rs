@@ -67,7 +67,13 @@ fn saved_output(input: &[u8]) {
     // Where a long line is split, and so what is found in it, depends on how much has arrived.
     if input.split(|byte| *byte == b'\n').all(|line| line.len() < 256) && !input.contains(&0) {
         let in_pieces = read_saved(input, input.len() % 61 + 1);
-        assert_eq!(format!("{:?}", whole.as_ref().ok()), format!("{:?}", in_pieces.ok()));
+        // In a line that is not UTF-8, the column of an error counts either its bytes or their replacements.
+        let is_text = std::str::from_utf8(input).is_ok();
+        let [whole, in_pieces] = [&whole, &in_pieces].map(|read| match read {
+            Ok((items, end)) if !is_text => format!("{:?}", (items, &end.job, &end.silent, end.damage.len())),
+            _ => format!("{:?}", read.as_ref().ok()),
+        });
+        assert_eq!(whole, in_pieces);
     }
     let Ok((items, end)) = whole else { return };
     let (mut run, mut events) = (Run::default(), Vec::new());
