@@ -3,14 +3,8 @@
 use saltdeck::demo::{Demo, Options};
 use tempfile::TempDir;
 
+use crate::quiet_demo::demo;
 use crate::support::{Operator, Terminal, wait_until};
-
-fn demo(minions: usize) -> (Demo, Operator, TempDir) {
-    let dir = TempDir::new().unwrap();
-    let demo = Demo::start(dir.path(), Options::quiet(minions)).unwrap();
-    let operator = Operator::on(demo.dir());
-    (demo, operator, dir)
-}
 
 fn applies(demo: &Demo) -> usize {
     demo.publishes().iter().filter(|publish| publish.call.runs_states()).count()

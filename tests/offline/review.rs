@@ -3,18 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use saltdeck::demo::{Demo, Options};
+use saltdeck::demo::Demo;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use crate::quiet_demo::demo;
 use crate::support::{Operator, Terminal};
-
-fn demo(minions: usize) -> (Demo, Operator, TempDir) {
-    let dir = TempDir::new().unwrap();
-    let demo = Demo::start(dir.path(), Options::quiet(minions)).unwrap();
-    let operator = Operator::on(demo.dir());
-    (demo, operator, dir)
-}
 
 fn real_applies(demo: &Demo) -> usize {
     demo.publishes().iter().filter(|publish| publish.call.runs_states() && !publish.call.is_preview()).count()

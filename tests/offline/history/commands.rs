@@ -2,19 +2,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use saltdeck::demo::{Demo, Options};
+use saltdeck::demo::Demo;
 use saltdeck::history::FILE;
 use serde_json::Value;
-use tempfile::TempDir;
 
+use crate::quiet_demo::demo;
 use crate::support::{Operator, Outcome, wait_until};
-
-fn demo(minions: usize) -> (Demo, Operator, TempDir) {
-    let dir = TempDir::new().unwrap();
-    let demo = Demo::start(dir.path(), Options::quiet(minions)).unwrap();
-    let operator = Operator::on(demo.dir());
-    (demo, operator, dir)
-}
 
 pub fn database(operator: &Operator) -> PathBuf {
     fs::read_dir(operator.state_dir().join("masters")).unwrap().next().unwrap().unwrap().path().join(FILE)
