@@ -11,6 +11,7 @@ use super::collector::{Archive, DatedCauses, DatedStatus, Effort, FollowNews, Ta
 use crate::engine::results::{Cause, Status};
 use crate::engine::{Fleet, PastRun, Run, RunId};
 use crate::history::{EntryList, EntryQuery, MinionCondition, MinionVerdict};
+use crate::master::BusItem;
 use crate::salt::{Jid, MinionId};
 use crate::tree::{FileDiff, Revision};
 
@@ -50,6 +51,8 @@ pub struct PastAnswers {
     pub onsets: Option<(RunId, DatedCauses)>,
     /// So many of so many jobs have been read from the job cache.
     pub reading: Option<(usize, usize)>,
+    /// Returns arrive too fast to be stored yet, so the status lacks them.
+    pub is_waiting: bool,
     /// Older jobs in the job cache that only `collect` reads.
     pub jobs_left: usize,
     /// Why the history is not being kept up to date.
@@ -83,7 +86,7 @@ pub(super) struct PastKeeper<Tell> {
     tell: Tell,
     query: Option<EntryQuery>,
     dated: Option<RunId>,
-    /// Until then, what is stored may be out of date without our knowing.
+    /// Until then, a minion whose return is not stored yet would count as silent.
     has_caught_up: bool,
     is_in_step: bool,
     is_bus_open: bool,
@@ -197,22 +200,27 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
     ) -> Option<(Revision, Result<Vec<FileDiff>, String>)> {
         answers.revision += 1;
         match update {
-            PastUpdate::Followed(FollowNews::Reading(done, all)) => answers.reading = Some((done, all)),
+            PastUpdate::Followed(FollowNews::Reading(done, all)) => {
+                (answers.reading, self.has_caught_up) = (Some((done, all)), false);
+            }
+            PastUpdate::Followed(FollowNews::Waiting) => (answers.is_waiting, self.has_caught_up) = (true, false),
             PastUpdate::Followed(FollowNews::CaughtUp(collected)) => {
                 (answers.reading, answers.problem, answers.jobs_left) = (None, None, collected.left);
                 (self.has_caught_up, self.is_in_step, self.is_due) = (true, self.is_bus_open, true);
             }
-            PastUpdate::Followed(FollowNews::Recorded) => self.is_due = true,
+            PastUpdate::Followed(FollowNews::Recorded) => (self.has_caught_up, self.is_due) = (true, true),
             PastUpdate::Followed(FollowNews::Trouble(why) | FollowNews::BusLost(why)) | PastUpdate::Ended(why) => {
                 // What was stored is still worth showing, beside the problem.
                 self.is_due |= !std::mem::replace(&mut self.has_caught_up, true);
                 (answers.reading, answers.problem, self.is_in_step) = (None, Some(why), false);
+                answers.is_waiting = false;
                 fleet.set_standings([]);
             }
             PastUpdate::Status(status, lately) => {
                 let current = status.minions.iter().filter(|_| answers.problem.is_none());
                 fleet.set_standings(current.filter_map(|(id, minion)| Some((id, as_past_run(minion)?))));
                 (answers.status, answers.lately) = (Some(*status), lately);
+                answers.is_waiting &= !self.has_caught_up;
             }
             PastUpdate::Found(found) if self.query.as_ref() == Some(&found.query) => answers.found = Some(found),
             PastUpdate::Found(_) => {}
@@ -221,6 +229,10 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
             PastUpdate::Diff(revision, files) => return Some((revision, files)),
         }
         None
+    }
+
+    pub fn offer(&self, items: &[BusItem]) {
+        self.tap.iter().for_each(|tap| self.archive.note_traffic(tap.offer(items)));
     }
 
     pub fn set_bus_open(&mut self, is_open: bool) {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use super::rush::Rush;
 use super::worker::HistoryWorker;
 use crate::history::{Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::master::{Error, Master};
@@ -69,6 +70,7 @@ pub struct Archive {
     /// Our files about this master.
     pub(super) dir: PathBuf,
     pub(super) worker: Arc<HistoryWorker>,
+    pub(super) rush: Arc<Rush>,
     database: Arc<Mutex<DatabaseSlot>>,
 }
 
@@ -80,6 +82,7 @@ impl Archive {
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
             worker: Arc::default(),
+            rush: Arc::default(),
             master,
             context,
             dir,
@@ -108,6 +111,11 @@ impl Archive {
         ArchivePause {
             _slot: tokio::time::timeout(LONGEST_PAUSE_WAIT, Arc::clone(&self.database).lock_owned()).await.ok(),
         }
+    }
+
+    /// Tells how much the console has just taken in. While that is a lot, the history leaves the cores to it.
+    pub fn note_traffic(&self, bytes: usize) {
+        self.rush.count(bytes);
     }
 
     /// Whether `collect` has ever been run for this master.
@@ -159,6 +167,7 @@ impl Archive {
     pub(super) async fn record_facts(&self, minions: &[MinionId]) -> Result<(), CollectError> {
         let is_remote = !self.master.info().config.value().is_map();
         for minions in minions.chunks(if is_remote { usize::MAX } else { PILLARS_PER_READ }) {
+            self.rush.over().await;
             // A user who may read jobs and not grains still gets a history.
             let Ok(cached) = self.master.cached_minions(minions).await else { return Ok(()) };
             let first = |pillars: &[Data]| pillars.first().cloned();

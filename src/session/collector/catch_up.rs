@@ -86,6 +86,7 @@ impl Archive {
             true => ReadingList { jobs: Vec::new(), whole_since: None, left: 0, by_runner: false },
             false => self.reading_list(&coverage, &effort).await?,
         };
+        self.rush.allow_waiting(!has_no_cache && !list.by_runner);
         // In this order each run is added to its minion's standing, which is otherwise added up anew.
         list.jobs.sort_unstable();
         let mut collected = Collected { jobs: list.jobs.len(), left: list.left, has_no_cache, ..Collected::default() };
@@ -210,6 +211,7 @@ impl Archive {
         }
         let (mut added, mut rest) = (0, unread.chunks(RETURNS_PER_READ));
         loop {
+            self.rush.over().await;
             if is_kept {
                 self.secrets.learn_for_returns((&jid).max(&secrets_as_of), &returns).await;
             }

@@ -29,6 +29,8 @@ pub enum FollowNews {
     /// So many of so many jobs have been read from the job cache.
     Reading(usize, usize),
     CaughtUp(Collected),
+    /// Returns arrive too fast to be stored beside the console's work, and are read once they slow down.
+    Waiting,
     Recorded,
     /// The bus was lost, or cannot be reached.
     BusLost(String),
@@ -76,8 +78,14 @@ impl Archive {
                 Effort::Everything => drop(timeout(HEARTBEAT, tap.filled()).await),
                 _ => tap.filled().await,
             }
+            let has_waited = self.rush.is_on();
+            if has_waited {
+                report(FollowNews::Waiting);
+                self.rush.over().await;
+            }
             match follower.take(tap.take(), report).await {
-                Ok(()) => {}
+                Ok(has_events) if has_events || has_waited => report(FollowNews::Recorded),
+                Ok(_) => {}
                 Err(error) if error.is_lasting() => return error,
                 Err(error) => {
                     (follower.in_step_since, follower.lock) = (None, None);
@@ -134,11 +142,12 @@ impl Archive {
 }
 
 impl Follower<'_> {
+    /// Tells whether there were events.
     async fn take(
         &mut self,
         (backlog, taken): (Backlog, Timestamp),
         report: &(impl Fn(FollowNews) + Sync),
-    ) -> Result<(), CollectError> {
+    ) -> Result<bool, CollectError> {
         let archive = self.archive;
         if backlog.has_gap || self.in_step_since.is_none() {
             (self.in_step_since, self.lock) = (None, None);
@@ -162,10 +171,7 @@ impl Follower<'_> {
             self.pruned = Instant::now();
             archive.prune().await?;
         }
-        if has_events {
-            report(FollowNews::Recorded);
-        }
-        Ok(())
+        Ok(has_events)
     }
 
     async fn record(&mut self, events: Vec<Event>) -> Result<(), CollectError> {

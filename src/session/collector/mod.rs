@@ -5,6 +5,7 @@ mod archive;
 mod catch_up;
 mod events;
 mod follow;
+mod rush;
 mod tap;
 mod worker;
 

@@ -43,23 +43,26 @@ fn matters(tag: &str) -> bool {
 }
 
 impl Tap {
-    pub fn offer(&self, items: &[BusItem]) {
-        let mut backlog = self.backlog();
+    /// Tells the size of the events that matter to the history, with those that it had no room for.
+    pub fn offer(&self, items: &[BusItem]) -> usize {
+        let (mut backlog, mut offered) = (self.backlog(), 0);
         let before = (backlog.events.len(), backlog.has_gap);
         for item in items {
             match item {
                 BusItem::Event(event) if !matters(&event.tag()) => {}
                 BusItem::Event(event) if backlog.bytes < BACKLOG_BYTES => {
+                    offered += event.size();
                     backlog.bytes += event.size() + size_of::<Event>();
                     backlog.events.push(event.detached());
                 }
-                BusItem::Event(_) => backlog.has_gap = true,
+                BusItem::Event(event) => (offered, backlog.has_gap) = (offered + event.size(), true),
                 BusItem::Dropped { tag, .. } => backlog.has_gap |= tag.as_deref().is_none_or(matters),
             }
         }
         if before != (backlog.events.len(), backlog.has_gap) {
             self.0.filled.notify_one();
         }
+        offered
     }
 
     /// Tells whether the bus is being read.

@@ -1,9 +1,11 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
-use saltdeck::demo::Demo;
-use saltdeck::history::FILE;
+use jiff::Timestamp;
+use saltdeck::demo::{Demo, Options};
+use saltdeck::history::{Database, FILE, StatusQuery};
 use serde_json::Value;
 
 use crate::quiet_demo::demo;
@@ -84,7 +86,7 @@ fn a_collector_follows_the_bus_and_may_be_killed() {
     wait_until("the master is back", || Operator::on(demo.dir()).run(&["run", "*", "test.ping"]).code == Some(0));
     apply(&demo, &["*", "logrotate"]);
     let stored = || {
-        let mut history = saltdeck::history::Database::open(database(&operator).parent().unwrap()).unwrap();
+        let mut history = Database::open(database(&operator).parent().unwrap()).unwrap();
         let query = saltdeck::history::EntryQuery { names: vec!["logrotate".into()], limit: 99, ..Default::default() };
         history.entries(&query).unwrap().entries.len()
     };
@@ -140,14 +142,28 @@ fn a_full_disk_loses_nothing_that_was_stored() {
 
 #[test]
 fn a_report_on_a_large_job_dates_its_causes_and_leaves_the_rest_to_be_collected() {
-    let (demo, operator, _dir) = demo(600);
-    apply(&demo, &["*", "motd"]);
-    let jid = demo.publishes().iter().find(|publish| publish.call.runs_states()).unwrap().jid.clone();
-    let missing = Operator::on(demo.dir()).run(&["apply", "web001", "absent", "--yes", "--json"]).exits(1).json();
-    wait_until("the job cache is written", || demo.is_idle());
-    let report = operator.run(&["report", missing["jid"].as_str().unwrap(), "--json"]).exits(1).json();
-    assert!(report["causes"][0]["since"].is_string(), "{report}");
+    let dir = tempfile::TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options { failures: true, ..Options::quiet(600) }).unwrap();
+    let operator = Operator::on(demo.dir());
+    let [_, second] = [(); 2].map(|()| {
+        let sent = Operator::on(demo.dir()).run(&["apply", "*", "--yes", "--json"]).exits(1).json();
+        wait_until("the job cache is written", || demo.is_idle());
+        sent["jid"].as_str().unwrap().to_owned()
+    });
+    let report = operator.run(&["report", &second, "--json"]).exits(1).json();
+    let causes = report["causes"].as_array().unwrap();
+    assert!(causes.len() == 2 && causes.iter().all(|it| it["since"].is_string() && it["runs"] == 2), "{causes:#?}");
+    let failing = report["minions"].as_object().unwrap().values().filter(|it| it["status"] == "failed").count();
+    assert!((failing..200).contains(&minions_that_ran(&operator)));
 
-    let found = operator.run(&["history", "--name", "motd", "--limit", "1000", "--json"]).exits(0).json();
-    assert_eq!(found["entries"].as_array().unwrap().iter().filter(|entry| entry["jid"] == *jid).count(), 600);
+    operator.run(&["status"]).exits(1);
+    assert_eq!(minions_that_ran(&operator), 600);
+}
+
+/// As stored, without a look at the job cache.
+pub fn minions_that_ran(operator: &Operator) -> usize {
+    let mut history = Database::open(database(operator).parent().unwrap()).unwrap();
+    let (minions, stale_after) = (history.minions().unwrap(), Duration::from_hours(24));
+    let query = StatusQuery { minions: &minions, now: Timestamp::now(), stale_after, is_current: false };
+    history.status(query).unwrap().minions.values().filter(|minion| minion.last_run.is_some()).count()
 }

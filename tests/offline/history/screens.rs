@@ -3,7 +3,7 @@ use std::fs;
 use saltdeck::demo::{Demo, INSTANT, Options};
 use tempfile::TempDir;
 
-use super::commands::database;
+use super::commands::{database, minions_that_ran};
 use crate::support::{Operator, Terminal, wait_until};
 
 /// The demo as a newcomer gets it, once its highstate has ended.
@@ -41,6 +41,25 @@ fn in_fleet_a_later_good_apply_hides_no_failure() {
     console.sees("[1 Fleet]").press("0").sees("failing, 24h").press(&format!("1/{failing}\r"));
     console
         .sees_that("its failure", |screen| screen.lines().any(|row| row.contains(&*failing) && row.contains("failed")));
+}
+
+/// The returns are more than the console holds for the history, so most have to come from the job cache.
+#[test]
+fn a_run_that_arrives_in_a_rush_is_stored_whole() {
+    let dir = TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options { states: 200, failures: true, ..Options::quiet(300) }).unwrap();
+    let operator = Operator::on(demo.dir());
+    operator.run(&["collect"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 100, 24);
+    console.sees("[0 Overview]").sees("300 stale");
+    let sent = Operator::on(demo.dir()).run(&["apply", "*", "--yes", "--json"]).exits(1).json();
+    let failed = sent["minions"].as_object().unwrap().values().filter(|it| it["status"] == "failed").count();
+    console.sees_that("the whole run", |screen| {
+        let is_whole =
+            [format!("{failed} failing"), format!("{} good", 300 - failed)].iter().all(|it| screen.contains(it));
+        is_whole && !screen.contains("Not current") && !screen.contains("A gap")
+    });
+    assert_eq!(minions_that_ran(&operator), 300);
 }
 
 #[test]

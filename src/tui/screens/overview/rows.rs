@@ -235,6 +235,7 @@ impl Outline for OverviewOutline<'_> {
         let mut lines = vec![title, tally_line(status, width + 4), bars_line(status, width + 4)];
         let warnings = [
             self.past.problem.as_ref().map(|why| format!("Not current: {why}")),
+            self.past.is_waiting.then(|| "Not current: a large run is stored once its returns slow down".to_owned()),
             status.gaps.last().map(|gap| format!("A gap: {}", onsets::gap(gap, status.time))),
             (self.past.jobs_left > 0).then(|| {
                 format!("{} unread; `saltdeck collect` reads them", counted(self.past.jobs_left, "older job"))
