@@ -92,7 +92,7 @@ impl<'a> RunOutline<'a> {
                 }
                 paras.extend(self.notable_states(self.run, plan.minions.first()?, room));
                 paras.extend(self.roster(key, &plan.minions, room));
-                paras.extend(self.salt_command());
+                paras.extend(self.salt_command(room));
                 paras
             }
             RunRow::Step(index) => self
@@ -307,8 +307,12 @@ impl<'a> RunOutline<'a> {
         paras
     }
 
-    fn salt_command(&self) -> Option<Para> {
+    fn salt_command(&self, room: usize) -> Option<Para> {
         let run = self.run;
+        // A command that is cut short would name other minions, so one that the pane has no room for is left out.
+        if run.target_type == "list" && run.target.len() > room {
+            return None;
+        }
         // A job's list of ids reaches us joined by commas, which an id can hold too.
         let target = match run.target_type.as_str() {
             "list" => Target::of_ids(&run.minions_where(|_| true)),

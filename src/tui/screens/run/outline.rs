@@ -30,6 +30,8 @@ const MOST_FOLDED_IN_FLUX: usize = 600;
 pub struct Memos {
     pub made_for: u64,
     pub strip: Option<(u64, Vec<Line>)>,
+    /// By the revision of the history's answers.
+    pub failing_elsewhere: Option<(u64, usize)>,
     /// By plan, and by whether secrets are revealed.
     pub answer_diffs: HashMap<(u64, bool), Option<Vec<Para>>>,
     names: HashMap<u64, Rc<str>>,

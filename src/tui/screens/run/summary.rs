@@ -7,6 +7,7 @@ use crate::engine::rollout::{Rollout, Stage};
 use crate::engine::summaries::Trend;
 use crate::engine::{Phase, elapsed};
 use crate::export::words::counted;
+use crate::history::MinionVerdict;
 use crate::tui::canvas::Line;
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::Action;
@@ -40,11 +41,12 @@ impl RunOutline<'_> {
 
     /// A scheduled fleet has no one run, so a good run on screen must not read as a good fleet.
     fn failing_elsewhere(&self) -> Option<Line> {
-        let status = self.view.session.history.past.status.as_ref()?;
-        let others = status
-            .with(crate::history::MinionVerdict::Failed)
+        let (past, mut memos) = (&self.view.session.history.past, self.memos.borrow_mut());
+        let others = (past.status.as_ref()?.with(MinionVerdict::Failed))
             .filter(|id| self.run.phase(id).is_none_or(|it| matches!(it, Phase::Done(done) if done.is_good())));
-        let count = Some(others.count()).filter(|count| *count > 0)?;
+        memos.failing_elsewhere.take_if(|(made_for, _)| *made_for != past.revision);
+        let (_, count) = *memos.failing_elsewhere.get_or_insert_with(|| (past.revision, others.count()));
+        let count = Some(count).filter(|count| *count > 0)?;
         Some(Line::of(Role::Warning, format!("{} failing in other jobs: see the Overview", counted(count, "minion"))))
     }
 
