@@ -66,12 +66,12 @@ impl Desk {
         let ended = self.runtime.block_on(async {
             session.refresh_clock();
             let proposal = session.view().propose(SendRequest::new(intent).to(minions)).unwrap();
-            session.engine.send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
+            let sent = session.engine.send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
             loop {
                 session.step().await;
                 for news in session.take_news() {
                     match news {
-                        News::Engine(Notice::RunEnded(id)) => return Some(id),
+                        News::Engine(Notice::RunEnded(id)) if sent == Some(id) => return Some(id),
                         News::WheelAnswered { .. } => return None,
                         News::Engine(Notice::Problem(why)) | News::Failed(why) => panic!("{why}"),
                         _ => {}
