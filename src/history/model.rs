@@ -1,5 +1,7 @@
 //! What the rows of the database stand for.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
@@ -147,18 +149,22 @@ pub struct StoredOutcome {
 pub struct Roster {
     pub order: Vec<RowId>,
     positions: HashMap<RowId, usize>,
-    ids: HashSet<String>,
+    /// Only a run from a summary is looked up by id, so these are not indexed.
+    states: Vec<Arc<StateName>>,
     sls: HashSet<String>,
     pub is_bare: bool,
 }
 
 impl Roster {
-    pub fn push(&mut self, row: RowId, state: &StateName) {
-        self.positions.insert(row, self.order.len());
-        self.order.push(row);
-        self.ids.insert(state.id.clone());
-        self.sls.insert(state.sls.clone());
-        self.is_bare |= state.is_bare();
+    pub fn new(order: Vec<RowId>, states: Vec<Arc<StateName>>) -> Self {
+        let same_sls = states.chunk_by(|a, b| a.sls == b.sls);
+        Self {
+            positions: order.iter().copied().zip(0..).collect(),
+            sls: same_sls.map(|states| states[0].sls.clone()).collect(),
+            is_bare: states.iter().any(|state| state.is_bare()),
+            order,
+            states,
+        }
     }
 
     pub fn position(&self, row: RowId) -> Option<usize> {
@@ -166,7 +172,8 @@ impl Roster {
     }
 
     pub fn has(&self, row: RowId, state: &StateName) -> bool {
-        self.positions.contains_key(&row) || (self.is_bare || state.is_bare()) && self.ids.contains(&state.id)
+        let has_id = || self.states.iter().any(|held| held.id == state.id);
+        self.positions.contains_key(&row) || (self.is_bare || state.is_bare()) && has_id()
     }
 
     pub fn has_sls(&self, sls: &str) -> bool {

@@ -74,11 +74,9 @@ impl Tables<'_> {
 
     pub fn roster(self, id: RowId) -> Result<Arc<Roster>> {
         let read = || {
-            let mut roster = Roster::default();
-            for state in self.sql.json::<Vec<RowId>>("SELECT states FROM rosters WHERE id = ?", [id])? {
-                roster.push(state, &*self.state(state)?);
-            }
-            Ok(roster)
+            let order: Vec<RowId> = self.sql.json("SELECT states FROM rosters WHERE id = ?", [id])?;
+            let states = order.iter().map(|&state| self.state(state)).collect::<Result<_>>()?;
+            Ok(Roster::new(order, states))
         };
         self.remembered.rosters.get(id, |roster| roster.order.len() * 100, read)
     }

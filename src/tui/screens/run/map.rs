@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use crate::engine::results::{Cause, Status};
 use crate::engine::{Phase, Run};
-use crate::salt::MinionId;
+use crate::salt::{MinionId, Value};
 use crate::tui::canvas::{Line, columns, pad};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
@@ -76,6 +78,11 @@ pub fn strip(run: &Run, busy: Option<&Cause>, width: usize, rows: usize) -> Vec<
     worst.chunks(width.max(1)).map(|row| blocks(Line::default(), row, "")).collect()
 }
 
+/// The letters that an id begins with.
+fn start_of(id: &str) -> &str {
+    id.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
+}
+
 struct MapLine {
     /// On a group's first row, its value of the grain and its size.
     label: Option<(String, usize)>,
@@ -92,6 +99,7 @@ pub struct MinionMap {
     /// Each minion with its place among the run's ids, group after group.
     order: Vec<(MinionId, usize)>,
     groups: Vec<(String, usize)>,
+    has_ungrouped: bool,
     lines: Vec<MapLine>,
     cells: Vec<MapCell>,
     label_width: usize,
@@ -114,10 +122,13 @@ impl MinionMap {
         shows: impl Fn(&str) -> bool,
     ) {
         let (total, engine) = (run.minion_tally().total(), view.engine());
-        // Each minion's grains are cached anew as it compiles its pillar, and grouping takes a pass over them all.
-        let is_in_flux = run.is_active() && total >= MANY_MINIONS;
-        let grains =
-            if is_in_flux { (engine.now().as_second() / REGROUP_SECONDS) as u64 } else { engine.fleet.revision };
+        // Each minion's grains are cached anew as it compiles its pillar, and grouping takes a pass over them all. So
+        // during a large run, only minions that had no group are worth another.
+        let grains = match (run.is_active() && total >= MANY_MINIONS, self.has_ungrouped) {
+            (false, _) => engine.fleet.revision,
+            (true, true) => (engine.now().as_second() / REGROUP_SECONDS) as u64,
+            (true, false) => u64::MAX,
+        };
         let grouped = revision_of((total, grains, &self.grain, filtered));
         let wanted = [grouped, revision_of((grouped, view.width, view.height)), revision_of((grouped, news))];
         let before = std::mem::replace(&mut self.made_from, wanted);
@@ -137,16 +148,26 @@ impl MinionMap {
         let value = |id: &str, grain: &str| view.engine().fleet.get(id)?.grain_text(grain, view.masker());
         let is_known = |grain: &&str| run.minion_slots().take(64).any(|(id, _)| value(id, grain).is_some());
         self.grouped_by = self.grain.as_deref().or_else(|| USUAL_GRAINS.into_iter().find(is_known)).map(str::to_owned);
-        let mut groups: BTreeMap<(bool, String), Vec<(MinionId, usize)>> = BTreeMap::new();
+        // Masking is slow, and few values are distinct, so it comes after the minions are sorted by their raw value.
+        let mut alike: HashMap<Option<&[u8]>, Vec<(MinionId, usize)>> = HashMap::default();
         for (place, (id, _)) in run.minion_slots().enumerate().filter(|(_, (id, _))| shows(id)) {
+            let raw = match &self.grouped_by {
+                Some(grain) => view.engine().fleet.grains(id).and_then(|grains| grains.at(grain)).map(Value::bytes),
+                None => Some(start_of(id).as_bytes()),
+            };
+            alike.entry(raw).or_default().push((id.clone(), place));
+        }
+        self.has_ungrouped = alike.contains_key(&None);
+        let mut groups: BTreeMap<(bool, String), Vec<(MinionId, usize)>> = BTreeMap::new();
+        for minions in alike.into_values() {
             let label = match &self.grouped_by {
-                Some(grain) => value(id, grain),
-                None => id.split(|letter: char| !letter.is_alphabetic()).next().map(str::to_owned),
+                Some(grain) => value(&minions[0].0, grain),
+                None => Some(start_of(&minions[0].0).to_owned()),
             };
             // The minions that lack the grain come last.
-            let key = (label.is_none(), label.unwrap_or_else(|| "(none)".to_owned()));
-            groups.entry(key).or_default().push((id.clone(), place));
+            groups.entry((label.is_none(), label.unwrap_or_else(|| "(none)".to_owned()))).or_default().extend(minions);
         }
+        groups.values_mut().for_each(|minions| minions.sort_unstable_by_key(|(_, place)| *place));
         self.groups = groups.iter().map(|((_, label), minions)| (label.clone(), minions.len())).collect();
         self.order = groups.into_values().flatten().collect();
     }
