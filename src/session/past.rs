@@ -17,6 +17,8 @@ use crate::tree::{FileDiff, Revision};
 
 /// The status is asked for again no sooner than this, or than ten times what it took.
 const SHORTEST_REST: Duration = Duration::from_millis(500);
+/// What the history has not stored by then is still in the job cache.
+const LONGEST_CLOSE: Duration = Duration::from_millis(10);
 const LATELY: Duration = Duration::from_hours(24);
 const MOST_LATELY: usize = 2000;
 const PROGRESS_EVERY: usize = 50;
@@ -92,6 +94,7 @@ pub(super) struct PastKeeper<Tell> {
     is_bus_open: bool,
     is_asking: bool,
     is_due: bool,
+    is_closed: bool,
 }
 
 /// Hands an update to the session, and waits while that is busy.
@@ -112,6 +115,7 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
             is_bus_open: false,
             is_asking: false,
             is_due: false,
+            is_closed: false,
         }
     }
 
@@ -233,6 +237,13 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
 
     pub fn offer(&self, items: &[BusItem]) {
         self.tap.iter().for_each(|tap| self.archive.note_traffic(tap.offer(items)));
+    }
+
+    /// Leaving can ask for this twice, and waits for the disk only once.
+    pub async fn close(&mut self) {
+        if !std::mem::replace(&mut self.is_closed, true) {
+            self.archive.close(LONGEST_CLOSE).await;
+        }
     }
 
     pub fn set_bus_open(&mut self, is_open: bool) {

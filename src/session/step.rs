@@ -14,8 +14,6 @@ const TICK: Duration = Duration::from_millis(125);
 const STEP_BUDGET: Duration = Duration::from_millis(1);
 /// How long leaving waits for a disk.
 const LONGEST_WRITE: Duration = Duration::from_secs(5);
-/// What the history has not stored by then is still in the job cache.
-const LONGEST_HISTORY_WAIT: Duration = Duration::from_millis(10);
 
 impl Session {
     /// Waits until something may have changed, and takes it in. It can be cancelled at any point without loss.
@@ -118,7 +116,7 @@ impl Session {
         if let Some(live) = &mut self.live {
             live.tasks.shut_down().await;
             live.past_pause = None;
-            live.past.archive.close(LONGEST_HISTORY_WAIT).await;
+            live.past.close().await;
             let _ = timeout(LONGEST_WRITE, live.journals.flush()).await;
         }
         self.finish_writes().await;
