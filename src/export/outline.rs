@@ -7,9 +7,9 @@ use super::answers::AnswerDiffs;
 use super::notes;
 use super::onsets::{KnownOnsets, sentences, shared_limits};
 use super::review::{self, ReviewSection, UNKNOWN_CONTENTS};
-use super::words::{counted, folded_with};
+use super::words::{counted, first_names, folded_with};
 use crate::engine::busy::busy_cause;
-use crate::engine::results::{Outcome, Plan, Status};
+use crate::engine::results::{Cause, Outcome, Plan, Status};
 use crate::engine::review::{Review, has_unknown_contents};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
@@ -37,10 +37,16 @@ pub(super) enum ReportBlock {
 }
 
 pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Vec<ReportBlock> {
-    let mut outline = ReportOutline { run, masker: run.masker(masker), blocks: Vec::new(), quotes_output: false };
+    let mut outline = ReportOutline {
+        run,
+        busy: busy_cause(run),
+        masker: run.masker(masker),
+        blocks: Vec::new(),
+        quotes_output: false,
+    };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
-    outline.opening(&by_status);
+    outline.opening();
     notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
     let limits = shared_limits(onsets.into_iter().flat_map(|onsets| onsets.values()));
     limits.iter().for_each(|limit| outline.fact(&format!("Note: {limit}")));
@@ -66,15 +72,10 @@ pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
 
 struct ReportOutline<'a> {
     run: &'a Run,
+    busy: Option<&'a Cause>,
     masker: Masker,
     blocks: Vec<ReportBlock>,
     quotes_output: bool,
-}
-
-fn names<T: AsRef<str>>(names: impl ExactSizeIterator<Item = T>, most: usize) -> String {
-    let more = names.len().saturating_sub(most);
-    let list = names.take(most).map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ");
-    if more == 0 { list } else { format!("{list} and {more} more") }
 }
 
 fn ids<'a>(minions: impl Iterator<Item = &'a MinionId>, width: usize) -> String {
@@ -113,19 +114,35 @@ impl ReportOutline<'_> {
         }
     }
 
-    fn opening(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
+    /// As on screen, a busy minion has not failed, and the master of an orchestration is no minion.
+    fn title(&self) -> String {
         let run = self.run;
-        let mut tally: Vec<_> =
-            by_status.iter().map(|(&status, all)| format!("{} {}", all.len(), self.word(status))).collect();
+        let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
+        let busy = |minion: &MinionId| self.busy.is_some_and(|busy| busy.minions.contains(minion));
+        for (_, slot) in run.minion_slots().filter(|(minion, _)| !busy(minion)) {
+            *counts.entry(slot.phase.status()).or_default() += 1;
+        }
+        let mut tally = Vec::from_iter(counts.iter().map(|(&status, count)| format!("{count} {}", self.word(status))));
+        tally.extend(self.busy.map(|busy| format!("{} busy", busy.minions.len())));
         tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
+        let on_master = run.master_row().and_then(|master| run.phase(master));
+        tally.extend(on_master.map(|phase| format!("{} on the master", self.word(phase.status()))));
+        let minions = match run.minion_tally().total() {
+            0 if on_master.is_some() => String::new(),
+            count => format!(", {}", counted(count, "minion")),
+        };
         let kind = if run.is_preview() { " (preview)" } else { "" };
-        let minions = counted(run.slots().len(), "minion");
-        let title = format!("{}{kind}, {minions}: {}", self.masker.text(&run.title()), tally.join(", "));
+        format!("{}{kind}{minions}: {}", self.masker.text(&run.title()), tally.join(", "))
+    }
+
+    fn opening(&mut self) {
+        let (run, title) = (self.run, self.title());
         self.blocks.push(ReportBlock::Title(run.review.as_deref().map_or(title, review::verdict)));
         if !run.jids.is_empty() {
             let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
             let jobs = if run.jids.len() == 1 { "Job" } else { "Jobs" };
-            self.blocks.push(ReportBlock::Fact(format!("{jobs} {}{by}", names(run.jids.iter().map(|jid| &**jid), 3))));
+            self.blocks
+                .push(ReportBlock::Fact(format!("{jobs} {}{by}", first_names(run.jids.iter().map(|jid| &**jid), 3))));
         }
         let retried = run.minions_where(|slot| slot.attempts() > 1);
         if !retried.is_empty() {
@@ -140,7 +157,7 @@ impl ReportOutline<'_> {
             self.blocks.push(ReportBlock::QuotingHeading(format!("Cause {}: ", index + 1), summary));
             let minions = counted(cause.minions.len(), "minion");
             self.blocks.push(ReportBlock::Fact(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
-            if busy_cause(self.run).is_some_and(|busy| busy.key == cause.key) {
+            if self.busy.is_some_and(|busy| busy.key == cause.key) {
                 self.fact("They were busy and ran nothing. With queue=True a minion waits for its other run to end.");
             }
             if !cause.states.is_empty() {

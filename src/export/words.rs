@@ -18,6 +18,16 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `a, b and 3 more`.
+pub fn first_names<'a>(names: impl IntoIterator<Item = &'a str>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let list = names.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => list,
+        more => format!("{list} and {more} more"),
+    }
+}
+
 /// Ids as `db01 web[001-006,009]`, in about `width` columns, ending in `+12` if that many did not fit.
 ///
 /// This is for reading only. It is no Salt target, so whatever is copied or sent keeps whole ids.

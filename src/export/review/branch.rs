@@ -14,7 +14,7 @@ const SHORT_IDS_WIDTH: usize = 48;
 
 pub fn verdict(compared: &BranchImpact) -> String {
     let impact = &compared.impact;
-    let count = |kind| impact.states(kind).map(|(state, _)| state).collect::<BTreeSet<_>>().len();
+    let count = |kind| impact.states(kind).count();
     let kinds = [
         (ImpactKind::Failing, "would newly fail"),
         (ImpactKind::Blocked, "blocked"),

@@ -2,6 +2,7 @@
 
 use crate::engine::results::Outcome;
 use crate::engine::review::StateEffect;
+use crate::export::words::first_names;
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 
@@ -52,9 +53,5 @@ fn lines(effect: &StateEffect) -> Vec<String> {
 }
 
 pub(super) fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    let names: Vec<&str> = names.into_iter().map(String::as_str).collect();
-    match names.split_at_checked(MOST_NAMED) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
+    first_names(names.into_iter().map(String::as_str), MOST_NAMED)
 }

@@ -45,6 +45,15 @@ fn the_text_report_gives_causes_then_plans_then_silent_minions() {
 }
 
 #[test]
+fn the_title_does_not_count_a_busy_minion_as_failed() {
+    let busy = "The function \"state.apply\" is running as PID 7 and was started at 2026, Dec 25 with jid 20261225000000000000";
+    let returns = vec![answer("web01", &json!([busy])), answer("db03", &states(&[failed("disk", "disk full")]))];
+    let run = run(Call::new("state.apply"), returns);
+    assert_eq!(forms(&run)[0].lines().next(), Some("highstate, 3 minions: 1 failed, 1 did not respond, 1 busy"));
+    assert!(!run.is_success());
+}
+
+#[test]
 fn no_form_holds_inline_pillar_or_a_secret_key_s_value_and_all_hold_the_notes() {
     let call = Call::new("state.apply").kwarg("pillar", &json!({"db": {"pin": "hunter22"}}));
     let steps = [
