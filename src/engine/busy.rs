@@ -4,7 +4,7 @@ use super::phase::Phase;
 use super::results::Cause;
 use super::router::Engine;
 use super::runs::run::Run;
-use crate::salt::{Jid, Value};
+use crate::salt::{Jid, job_in_the_way};
 
 /// The job that a minion named as its reason for refusing.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,14 +16,8 @@ pub struct BlockingJob {
 impl BlockingJob {
     /// The job that was in the way when `minion` was sent `run`.
     pub fn of(run: &Run, minion: &str) -> Option<Self> {
-        Self::in_return(run.results.value(minion)?)
-    }
-
-    /// Salt's `state.running` gives a list with one sentence for each job.
-    fn in_return(value: Value) -> Option<Self> {
-        let sentence = value.items().next().unwrap_or(value).as_str()?;
-        let (function, rest) = sentence.strip_prefix("The function \"")?.split_once("\" is running as PID ")?;
-        Some(Self { jid: Jid::new(rest.rsplit_once(" with jid ")?.1.trim()), function: function.to_owned() })
+        let (jid, function) = job_in_the_way(run.results.value(minion)?)?;
+        Some(Self { jid, function })
     }
 
     /// Who sent it. A job from `salt-call` or the minion's own schedule is unknown to the master until it ends.

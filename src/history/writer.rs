@@ -19,7 +19,7 @@ use super::timings::Timings;
 use crate::engine::Run;
 use crate::engine::results::{ID_SCHEME, Outcome, Results, State, Status, without_passing};
 use crate::salt::secrets::Masker;
-use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Value};
+use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Value, job_in_the_way};
 
 const MOST_ROSTERS_REMEMBERED: usize = 50_000;
 /// Stands for the minion of a runner or wheel job. No minion's id can hold a slash.
@@ -254,15 +254,15 @@ impl<'a> JobWriter<'a> {
 
     /// None where the minion refused because it was busy with another run, which says nothing about its states.
     fn of_whole_run(&self, results: &Results, minion: &str, value: Value) -> Result<Option<StoredOutcome>> {
+        if job_in_the_way(value).is_some() {
+            return Ok(None);
+        }
         let masked = self.masker.returned(Some(self.call), value);
         let text = match masked.value() {
             lines if lines.is_list() => lines.items().map(Value::text).collect::<Vec<_>>().join("\n").into(),
             trimmed if trimmed.raw_text() == Some(b"VALUE_TRIMMED") => TRIMMED.into(),
             other => other.text(),
         };
-        if text.starts_with("The function \"state.") && text.contains("\" is running as PID") {
-            return Ok(None);
-        }
         let state = self.tables.add_state(&StateName::whole_run(&self.request))?;
         let fault = if masked.value() == value { fault_mark(results, minion, None) } else { FaultMark::default() };
         Ok(Some(self.outcome(state, OutcomeKind::Failed, &text, Value::NULL, fault)))

@@ -34,7 +34,7 @@ pub fn nodegroups(setting: Value) -> Nodegroups {
 }
 
 pub fn hex_digest<D: sha2::Digest>(text: &str) -> String {
-    D::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(D::digest(text))
 }
 
 /// `place` tells apart the masters that share a host.

@@ -26,5 +26,5 @@ pub use functions::Client;
 pub use grains::Grains;
 pub use ids::{Jid, MinionId};
 pub use job::{Job, JobRecord, Return, Starter, Unnamed};
-pub use states::{KEY_SEPARATOR, is_state_key, is_state_set};
+pub use states::{KEY_SEPARATOR, is_state_key, is_state_set, job_in_the_way};
 pub use value::{Data, Entries, Items, Kind, MAX_DEPTH, Malformed, Value};

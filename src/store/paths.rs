@@ -29,7 +29,7 @@ impl Paths {
     pub fn master_dir(&self, identity: &str) -> PathBuf {
         let words = identity.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let readable: String = words.flat_map(|word| word.chars().chain(['-'])).take(60).collect();
-        let hash: String = Sha256::digest(identity)[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = hex::encode(&Sha256::digest(identity)[..6]);
         self.state_dir.join("masters").join(readable + &hash)
     }
 }

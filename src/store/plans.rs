@@ -60,5 +60,5 @@ pub fn write(path: &Path, plan: &SavedPlan) -> Result<()> {
 /// Neither spacing nor the order of keys counts. Anybody can compute it, so it is no signature.
 fn checksum(mut plan: Value) -> String {
     plan.sort_all_objects();
-    Sha256::digest(plan.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(plan.to_string()))
 }

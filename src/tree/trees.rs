@@ -147,7 +147,7 @@ impl Trees {
             }
         }
         let commit = self.main_repository(saltenv).ok().map(|tracked| tracked.tip.to_string());
-        Ok(Fingerprint { commit, digest: digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect() })
+        Ok(Fingerprint { commit, digest: hex::encode(digest.finalize()) })
     }
 }
 

@@ -18,6 +18,11 @@ impl Status {
         matches!(self, Self::Ok | Self::Changed)
     }
 
+    /// Whether it passed or failed, the minion's answer is whole.
+    pub fn ran_to_its_end(self) -> bool {
+        self.is_good() || self == Self::Failed
+    }
+
     /// The contract's word.
     pub fn name(self) -> &'static str {
         match self {

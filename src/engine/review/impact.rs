@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::effects::{StateEffect, has_unknown_contents};
 use crate::engine::results::{Outcome, Results, State, Status, effect_key, without_id};
-use crate::salt::{MinionId, Value};
+use crate::salt::{MinionId, Value, job_in_the_way};
 
 #[derive(Debug, Clone)]
 pub struct BranchImpact {
@@ -149,13 +149,13 @@ impl Impact {
 
 fn has_states(results: &Results, minion: &str) -> bool {
     let status = results.reply(minion).and_then(|reply| reply.status);
-    results.value(minion).is_none() && status.is_some_and(|status| status.is_good() || status == Status::Failed)
+    results.value(minion).is_none() && status.is_some_and(Status::ran_to_its_end)
 }
 
 /// A minion that is busy with another run, or is locked to its environment, has not tried the branch at all.
 fn is_render_error(answer: Value) -> bool {
     let text = answer.text();
-    !["is running as PID", "VALUE_TRIMMED", "lock_saltenv"].iter().any(|sign| text.contains(sign))
+    job_in_the_way(answer).is_none() && !["VALUE_TRIMMED", "lock_saltenv"].iter().any(|sign| text.contains(sign))
 }
 
 /// In the order of each id's first state.

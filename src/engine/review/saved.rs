@@ -8,7 +8,7 @@ use super::effects::StateEffect;
 use crate::data;
 use crate::engine::results::{Outcome, Results, State, Status};
 use crate::salt::secrets::{MASK, Masker, could_mask_to};
-use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, args};
+use crate::salt::{Call, Data, Jid, Job, JobRecord, KEY_SEPARATOR, MinionId, Return, args};
 
 const PILLAR: &str = "pillar";
 
@@ -224,7 +224,7 @@ impl SavedPlan {
 
 impl SavedGroup {
     pub fn is_previewed(&self) -> bool {
-        self.answer.is_none() && (self.status.is_good() || self.status == Status::Failed)
+        self.answer.is_none() && self.status.ran_to_its_end()
     }
 }
 
@@ -272,7 +272,7 @@ impl PlannedState {
             "__id__": self.id, "__sls__": self.sls, "__run_num__": position,
             "name": name, "result": result, "comment": self.comment, "changes": self.changes,
         });
-        (format!("{module}_|-{}_|-{name}_|-{function}", self.id), result)
+        ([module, &self.id, name, function].join(KEY_SEPARATOR), result)
     }
 }
 

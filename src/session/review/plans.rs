@@ -34,8 +34,7 @@ impl PlanMaker {
     pub fn make(&self, preview: &Snapshot) -> Result<SavedPlan, String> {
         let call = preview.call.as_ref().ok_or("this run does not say which function it ran")?;
         let key = DigestKey::load_or_create(&self.key_dir).map_err(|why| why.to_string())?;
-        let digest =
-            |text: &str| key.digest(&[b"plan", text.as_bytes()]).iter().map(|it| format!("{it:02x}")).collect();
+        let digest = |text: &str| hex::encode(key.digest(&[b"plan", text.as_bytes()]));
         let prints: Vec<_> = self.environments(call).iter().flat_map(|name| self.trees.fingerprint(name)).collect();
         let tree_digest: String = prints.iter().map(|print| &*print.digest).collect();
         let time = preview.started.unwrap_or(self.origin.time);

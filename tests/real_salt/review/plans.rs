@@ -77,7 +77,6 @@ fn a_plan_holds_no_secret_and_is_stale_once_one_changes() {
 fn a_new_files_contents_are_unknown_so_a_changed_tree_is_stale() {
     let (lab, name) = (Lab::shared(), "unseen");
     let operator = operator(&lab);
-    write_on(&lab, &[], name, "");
     lab.write_state("unseen.sls", &managed(name, "reviewed"));
     assert!(operator.run(&["plan", "web01", name, "--out", "p.plan"]).exits(0).stdout.contains("contents unknown"));
     lab.write_state("unseen.sls", &managed(name, "slipped in"));
