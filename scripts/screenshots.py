@@ -57,6 +57,14 @@ class Console:
                 self.film(300)
         return self
 
+    def outlasts(self, text: str) -> "Console":
+        end = time.monotonic() + PATIENCE
+        while any(text in row for row in self.screen.display):
+            if time.monotonic() > end:
+                sys.exit(f"{text!r} never left:\n" + "\n".join(self.screen.display))
+            self.read(0.1)
+        return self
+
     def film(self, milliseconds: int) -> "Console":
         self.frames.append((self.picture(), milliseconds))
         return self
@@ -120,13 +128,14 @@ def console(binary: str, size: tuple[int, int], *arguments: str, **demo: str) ->
 def stills(binary: str, out: Path) -> None:
     with console(binary, (120, 32), speed="5") as wide:
         wide.press("2").sees("done in").save(out / "run.png").press("xjj").save(out / "matrix.png")
-        wide.press("4").save(out / "events.png").press("5").save(out / "jobs.png")
+        wide.press("5").save(out / "jobs.png")
         wide.press("1/G@role:web\r").save(out / "fleet.png")
         wide.press("plogrotate\r").sees("apply this preview").save(out / "preview.png")
         wide.press("a").sees("yes, on").save(out / "confirm.png").press(ESC)
         wide.press("1").press(ESC).press(":doctor\r").sees("finding").save(out / "doctor.png")
     with console(binary, (80, 24), "--minions", "1000", speed="4") as narrow:
-        narrow.press("3").sees("done in").sees("since last").save(out / "triage.png")
+        narrow.press("3").sees("done in").sees("since last").sees("suspect").outlasts("updating")
+        narrow.save(out / "triage.png").press("0").sees("failing, 24h").outlasts("stale").save(out / "overview.png")
     with console(binary, (80, 24), "--minions", "300", "--theme", "light", speed="8") as light:
         light.press("2").sees("done in").press("Mn").save(out / "map-light.png")
 
