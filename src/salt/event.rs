@@ -1,6 +1,7 @@
 //! Events from the master's bus.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -9,7 +10,44 @@ use super::{Data, Jid, Value};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Event {
     tag: Bytes,
+    /// Several parts ask this of every event, so the tag is taken apart only once.
+    job: Option<JobTag>,
     pub data: Data,
+}
+
+/// Where the job id ends in a job's tag, and where the minion's id stands.
+#[derive(Debug, Clone, PartialEq)]
+enum JobTag {
+    New(usize),
+    Progress(usize, Range<usize>),
+    Return(usize, Range<usize>),
+    RunnerNew(usize),
+    RunnerReturn(usize),
+}
+
+/// `salt/run/` is as long.
+const JID_START: usize = "salt/job/".len();
+
+impl JobTag {
+    fn of(tag: &str) -> Option<Self> {
+        let (family, rest) = tag.strip_prefix("salt/")?.split_once('/')?;
+        let (jid, rest) = rest.split_once('/').filter(|(jid, _)| Jid::is_valid(jid))?;
+        let jid_end = JID_START + jid.len();
+        match (family, rest) {
+            ("job", "new") => Some(Self::New(jid_end)),
+            ("run", "new") => Some(Self::RunnerNew(jid_end)),
+            ("run", "ret") => Some(Self::RunnerReturn(jid_end)),
+            ("job", _) => match rest.split_once('/')? {
+                ("ret", minion) => Some(Self::Return(jid_end, tag.len() - minion.len()..tag.len())),
+                ("prog", rest) => {
+                    let start = tag.len() - rest.len();
+                    Some(Self::Progress(jid_end, start..start + rest.rfind('/')?))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 /// The events that belong to a job, told by their tag.
@@ -32,7 +70,8 @@ pub struct Progress<'a> {
 
 impl Event {
     pub fn new(tag: impl Into<Bytes>, data: Data) -> Self {
-        Self { tag: tag.into(), data }
+        let tag: Bytes = tag.into();
+        Self { job: std::str::from_utf8(&tag).ok().and_then(JobTag::of), tag, data }
     }
 
     pub fn tag(&self) -> Cow<'_, str> {
@@ -42,7 +81,7 @@ impl Event {
     /// A copy that does not keep the bus's read buffer alive.
     #[must_use]
     pub fn detached(&self) -> Self {
-        Self { tag: Bytes::copy_from_slice(&self.tag), data: self.data.value().to_data() }
+        Self { tag: Bytes::copy_from_slice(&self.tag), job: self.job.clone(), data: self.data.value().to_data() }
     }
 
     /// When the master fired it. `_stamp` is UTC, and says so only from 3008.
@@ -56,19 +95,15 @@ impl Event {
     }
 
     pub fn job_event(&self) -> Option<JobEvent<'_>> {
-        let (family, rest) = std::str::from_utf8(&self.tag).ok()?.strip_prefix("salt/")?.split_once('/')?;
-        let (jid, rest) = rest.split_once('/').filter(|(jid, _)| Jid::is_valid(jid))?;
-        match (family, rest) {
-            ("job", "new") => Some(JobEvent::New { jid }),
-            ("run", "new") => Some(JobEvent::RunnerNew { jid }),
-            ("run", "ret") => Some(JobEvent::RunnerReturn { jid }),
-            ("job", _) => match rest.split_once('/')? {
-                ("ret", minion) => Some(JobEvent::Return { jid, minion }),
-                ("prog", rest) => Some(JobEvent::Progress { jid, minion: rest.rsplit_once('/')?.0 }),
-                _ => None,
-            },
-            _ => None,
-        }
+        let (job, tag) = (self.job.clone()?, std::str::from_utf8(&self.tag).ok()?);
+        let jid = |end: usize| &tag[JID_START..end];
+        Some(match job {
+            JobTag::New(end) => JobEvent::New { jid: jid(end) },
+            JobTag::Progress(end, minion) => JobEvent::Progress { jid: jid(end), minion: &tag[minion] },
+            JobTag::Return(end, minion) => JobEvent::Return { jid: jid(end), minion: &tag[minion] },
+            JobTag::RunnerNew(end) => JobEvent::RunnerNew { jid: jid(end) },
+            JobTag::RunnerReturn(end) => JobEvent::RunnerReturn { jid: jid(end) },
+        })
     }
 
     /// The job and the minion of a `start_event`, unless another minion fired it.

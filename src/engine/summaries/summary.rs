@@ -16,7 +16,7 @@ use crate::salt::{Jid, MinionId};
 /// Stands in for a state, so that a render error is compared like any other failure.
 pub const WHOLE_RUN: &str = "(whole run)";
 
-/// State ids that hold a minion's own name multiply by the fleet. EarlierRuns this many, only failures are followed.
+/// State ids that hold a minion's own name multiply by the fleet. Past this many, only failures are followed.
 const STATES_FOLLOWED: usize = 20_000;
 const STATE_BYTES_KEPT: usize = 1 << 20;
 /// Pairs of a cause and a state in which it showed.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use crate::master::BusItem;
-use crate::salt::Event;
+use crate::salt::{Event, JobEvent};
 
 /// Events beyond this are dropped, and their jobs are read from the job cache later.
 const BACKLOG_BYTES: usize = 8 << 20;
@@ -42,6 +42,11 @@ fn matters(tag: &str) -> bool {
     )
 }
 
+/// Most events are these, and telling so is quicker than reading their tags.
+fn is_progress(event: &Event) -> bool {
+    matches!(event.job_event(), Some(JobEvent::Progress { .. }))
+}
+
 impl Tap {
     /// Tells the size of the events that matter to the history, with those that it had no room for.
     pub fn offer(&self, items: &[BusItem]) -> usize {
@@ -49,7 +54,7 @@ impl Tap {
         let before = (backlog.events.len(), backlog.has_gap);
         for item in items {
             match item {
-                BusItem::Event(event) if !matters(&event.tag()) => {}
+                BusItem::Event(event) if is_progress(event) || !matters(&event.tag()) => {}
                 BusItem::Event(event) if backlog.bytes < BACKLOG_BYTES => {
                     offered += event.size();
                     backlog.bytes += event.size() + size_of::<Event>();
