@@ -37,7 +37,7 @@ fn tell(archive: &Archive, news: FollowNews, json: bool) {
     match news {
         FollowNews::CaughtUp(collected) => drop(print_collected(archive, &collected, json)),
         FollowNews::BusLost(why) | FollowNews::Trouble(why) => say(format!("saltdeck: {why}; trying again")),
-        FollowNews::Reading(..) | FollowNews::Waiting | FollowNews::Recorded => {}
+        FollowNews::Behind | FollowNews::Reading(..) | FollowNews::Recorded => {}
     }
 }
 

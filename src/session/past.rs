@@ -166,7 +166,8 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
     pub fn ask(&mut self, fleet: &Fleet, watched: Option<&Run>) -> Option<PastTask> {
         let run = watched.filter(|run| run.results.cause_count() > 0 && run.runs_states());
         self.is_due |= run.is_some_and(|run| self.dated != Some(run.id));
-        if !self.has_caught_up || self.is_asking || !self.is_due {
+        let has_new_gap = || self.is_in_step && self.tap.as_ref().is_some_and(Tap::has_gap);
+        if !self.has_caught_up || self.is_asking || !self.is_due || has_new_gap() {
             return None;
         }
         (self.is_asking, self.is_due, self.dated) = (true, false, run.map(|run| run.id));
@@ -204,10 +205,8 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
     ) -> Option<(Revision, Result<Vec<FileDiff>, String>)> {
         answers.revision += 1;
         match update {
-            PastUpdate::Followed(FollowNews::Reading(done, all)) => {
-                (answers.reading, self.has_caught_up) = (Some((done, all)), false);
-            }
-            PastUpdate::Followed(FollowNews::Waiting) => (answers.is_waiting, self.has_caught_up) = (true, false),
+            PastUpdate::Followed(FollowNews::Behind) => self.has_caught_up = false,
+            PastUpdate::Followed(FollowNews::Reading(done, all)) => answers.reading = Some((done, all)),
             PastUpdate::Followed(FollowNews::CaughtUp(collected)) => {
                 (answers.reading, answers.problem, answers.jobs_left) = (None, None, collected.left);
                 (self.has_caught_up, self.is_in_step, self.is_due) = (true, self.is_bus_open, true);
@@ -235,8 +234,12 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
         None
     }
 
-    pub fn offer(&self, items: &[BusItem]) {
-        self.tap.iter().for_each(|tap| self.archive.note_traffic(tap.offer(items)));
+    pub fn offer(&mut self, items: &[BusItem], answers: &mut PastAnswers) {
+        let offered = self.tap.as_ref().map_or(0, |tap| tap.offer(items));
+        if offered > 0 && self.archive.note_traffic(offered) && self.is_in_step {
+            self.has_caught_up = false;
+            answers.revision += u64::from(!std::mem::replace(&mut answers.is_waiting, true));
+        }
     }
 
     /// Leaving can ask for this twice, and waits for the disk only once.

@@ -107,7 +107,7 @@ impl Session {
     fn receive_events(&mut self, items: &[BusItem]) {
         if let Some(live) = &mut self.live {
             live.link.on_events();
-            live.past.offer(items);
+            live.past.offer(items, &mut self.history.past);
         }
         for item in items {
             match item {

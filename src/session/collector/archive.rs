@@ -113,9 +113,10 @@ impl Archive {
         }
     }
 
-    /// Tells how much the console has just taken in. While that is a lot, the history leaves the cores to it.
-    pub fn note_traffic(&self, bytes: usize) {
+    /// Takes how much the console has just read, and tells whether the history now waits and leaves the cores to it.
+    pub fn note_traffic(&self, bytes: usize) -> bool {
         self.rush.count(bytes);
+        self.rush.is_on()
     }
 
     /// Whether `collect` has ever been run for this master.

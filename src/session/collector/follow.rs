@@ -26,11 +26,11 @@ const LOCK_FILE: &str = "collector.lock";
 
 #[derive(Debug)]
 pub enum FollowNews {
+    /// Events were missed, and the job cache is about to be read for them.
+    Behind,
     /// So many of so many jobs have been read from the job cache.
     Reading(usize, usize),
     CaughtUp(Collected),
-    /// Returns arrive too fast to be stored beside the console's work, and are read once they slow down.
-    Waiting,
     Recorded,
     /// The bus was lost, or cannot be reached.
     BusLost(String),
@@ -78,14 +78,9 @@ impl Archive {
                 Effort::Everything => drop(timeout(HEARTBEAT, tap.filled()).await),
                 _ => tap.filled().await,
             }
-            let has_waited = self.rush.is_on();
-            if has_waited {
-                report(FollowNews::Waiting);
-                self.rush.over().await;
-            }
+            self.rush.over().await;
             match follower.take(tap.take(), report).await {
-                Ok(has_events) if has_events || has_waited => report(FollowNews::Recorded),
-                Ok(_) => {}
+                Ok(()) => {}
                 Err(error) if error.is_lasting() => return error,
                 Err(error) => {
                     (follower.in_step_since, follower.lock) = (None, None);
@@ -142,15 +137,15 @@ impl Archive {
 }
 
 impl Follower<'_> {
-    /// Tells whether there were events.
     async fn take(
         &mut self,
         (backlog, taken): (Backlog, Timestamp),
         report: &(impl Fn(FollowNews) + Sync),
-    ) -> Result<bool, CollectError> {
+    ) -> Result<(), CollectError> {
         let archive = self.archive;
         if backlog.has_gap || self.in_step_since.is_none() {
             (self.in_step_since, self.lock) = (None, None);
+            report(FollowNews::Behind);
             sleep(CACHE_LAG).await;
             let collected =
                 archive.catch_up(self.effort.clone(), |done, all| report(FollowNews::Reading(done, all))).await?;
@@ -171,7 +166,10 @@ impl Follower<'_> {
             self.pruned = Instant::now();
             archive.prune().await?;
         }
-        Ok(has_events)
+        if has_events {
+            report(FollowNews::Recorded);
+        }
+        Ok(())
     }
 
     async fn record(&mut self, events: Vec<Event>) -> Result<(), CollectError> {

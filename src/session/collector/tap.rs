@@ -79,6 +79,11 @@ impl Tap {
         }
     }
 
+    /// Whether events were missed that the collector does not know of yet.
+    pub fn has_gap(&self) -> bool {
+        self.backlog().has_gap
+    }
+
     /// Everything that has arrived until the time that it gives.
     pub(super) fn take(&self) -> (Backlog, Timestamp) {
         let mut backlog = self.backlog();
