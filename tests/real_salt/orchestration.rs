@@ -63,10 +63,7 @@ fn an_orchestration_shows_its_steps_live_and_from_the_cache_and_names_the_nested
     let report = operator(&lab).run(&["report", &jid, "--json"]).exits(1).json();
     assert_eq!((report["causes"].as_array().unwrap().len(), &report["causes"][0]["states"][0]), (1, &"check".into()));
     let text = operator(&lab).run(&["report", &jid]).exits(1).stdout;
-    assert_eq!(
-        text.lines().next(),
-        Some("runner.state.orchestrate site, 2 minions: 1 failed, 1 ok, failed on the master")
-    );
+    assert_eq!(text.lines().next(), Some("runner.state.orchestrate site, 1 minion: 1 failed, failed on the master"));
 }
 
 #[test]
