@@ -62,16 +62,18 @@ impl Desk {
 
     /// Confirms a proposal and waits for its end. A key change has no run.
     fn send(&mut self, intent: Intent, minions: Vec<MinionId>) -> Option<&Run> {
-        let session = &mut self.session;
+        let (is_key_change, session) = (matches!(intent, Intent::Wheel(_)), &mut self.session);
         let ended = self.runtime.block_on(async {
             session.refresh_clock();
             let proposal = session.view().propose(SendRequest::new(intent).to(minions)).unwrap();
             let sent = session.engine.send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
+            // A runner gets its id only later.
+            let is_ours = |id| !is_key_change && sent.is_none_or(|sent| sent == id);
             loop {
                 session.step().await;
                 for news in session.take_news() {
                     match news {
-                        News::Engine(Notice::RunEnded(id)) if sent == Some(id) => return Some(id),
+                        News::Engine(Notice::RunEnded(id)) if is_ours(id) => return Some(id),
                         News::WheelAnswered { .. } => return None,
                         News::Engine(Notice::Problem(why)) | News::Failed(why) => panic!("{why}"),
                         _ => {}
