@@ -185,3 +185,8 @@ pub fn clipped(value: Value, room: &mut usize) -> Data {
         }
     }
 }
+
+/// The letters that an id begins with, such as `web`.
+pub fn start_of(id: &str) -> &str {
+    id.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
+}

@@ -7,6 +7,7 @@ use crate::history::MinionVerdict;
 use crate::session::collector::DatedStatus;
 use crate::tui::canvas::{Line, pad};
 use crate::tui::theme::Role;
+use crate::tui::words::start_of;
 
 const LEVELS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 const MOST_KINDS: usize = 4;
@@ -54,7 +55,7 @@ pub fn tally_line(status: &DatedStatus, width: usize) -> Line {
 pub fn bars_line(status: &DatedStatus, width: usize) -> Line {
     let mut kinds: BTreeMap<&str, [usize; 5]> = BTreeMap::new();
     for (id, minion) in &status.minions {
-        let kind = id.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default();
+        let kind = start_of(id);
         kinds.entry(kind).or_default()[ORDER.iter().position(|it| *it == minion.condition).unwrap_or(0)] += 1;
     }
     let mut kinds = Vec::from_iter(kinds);

@@ -13,7 +13,7 @@ use crate::tui::canvas::{Line, columns, pad};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Move, revision_of};
-use crate::tui::words::{BUSY, PHASES, phase_sign, rank};
+use crate::tui::words::{BUSY, PHASES, phase_sign, rank, start_of};
 
 /// Tried in this order until one is found on the run's minions, unless the operator has chosen a grain.
 const USUAL_GRAINS: [&str; 3] = ["role", "roles", "osfinger"];
@@ -76,11 +76,6 @@ pub fn strip(run: &Run, busy: Option<&Cause>, width: usize, rows: usize) -> Vec<
     let per_block = cells.len().div_ceil((width * rows).max(1)).max(1);
     let worst: Vec<MapCell> = cells.chunks(per_block).filter_map(|shared| shared.iter().copied().min()).collect();
     worst.chunks(width.max(1)).map(|row| blocks(Line::default(), row, "")).collect()
-}
-
-/// The letters that an id begins with.
-fn start_of(id: &str) -> &str {
-    id.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
 }
 
 struct MapLine {
