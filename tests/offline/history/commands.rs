@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use saltdeck::demo::{Demo, Options};
 use saltdeck::history::{Database, FILE, StatusQuery};
+use saltdeck::salt::Jid;
 use serde_json::Value;
 
 use crate::quiet_demo::demo;
@@ -156,8 +157,10 @@ fn a_report_on_a_large_job_dates_its_causes_and_leaves_the_rest_to_be_collected(
     let failing = report["minions"].as_object().unwrap().values().filter(|it| it["status"] == "failed").count();
     assert!((failing..200).contains(&minions_that_ran(&operator)));
 
-    operator.run(&["status"]).exits(1);
-    assert_eq!(minions_that_ran(&operator), 600);
+    let status = operator.run(&["status", "--json"]).exits(1).json();
+    let last_runs = status["minions"].as_object().unwrap().values().map(|it| it["last_run"].as_str().unwrap().parse());
+    let last_runs = Vec::from_iter(last_runs.map(|time| Timestamp::as_millisecond(time.unwrap())));
+    assert_eq!(last_runs, [Jid::new(&second).time().unwrap().as_millisecond(); 600]);
 }
 
 /// As stored, without a look at the job cache.

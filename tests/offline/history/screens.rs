@@ -63,6 +63,22 @@ fn a_run_that_arrives_in_a_rush_is_stored_whole() {
 }
 
 #[test]
+fn the_overview_says_that_it_is_not_current_for_as_long_as_the_history_waits() {
+    let dir = TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options { states: 5000, ..Options::quiet(10) }).unwrap();
+    let operator = Operator::on(demo.dir());
+    operator.run(&["collect"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 100, 24);
+    console.sees("[0 Overview]").sees("10 stale");
+    // One return of so many states is a rush by itself. They keep coming, as a slow machine could miss one warning.
+    console.sees_that("the warning", |screen| {
+        Operator::on(demo.dir()).run(&["apply", "web001", "--yes"]).exits(0);
+        screen.contains("Not current: a large run")
+    });
+    console.sees_no("Not current").sees("9 stale");
+}
+
+#[test]
 fn a_report_dates_its_causes_and_names_their_suspects() {
     let (demo, operator, _dir) = lived_in();
     let failing = demo.minions_with(saltdeck::demo::MISSING_SOURCE.quirk).remove(0);
