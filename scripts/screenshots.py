@@ -10,7 +10,7 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,21 +48,22 @@ class Console:
         return self
 
     def sees(self, text: str, filming: bool = False) -> "Console":
+        return self.waits(lambda: self.shows(text), f"never saw {text!r}", filming)
+
+    def outlasts(self, text: str) -> "Console":
+        return self.waits(lambda: not self.shows(text), f"{text!r} never left")
+
+    def shows(self, text: str) -> bool:
+        return any(text in row for row in self.screen.display)
+
+    def waits(self, is_over: Callable[[], bool], complaint: str, filming: bool = False) -> "Console":
         end = time.monotonic() + PATIENCE
-        while not any(text in row for row in self.screen.display):
+        while not is_over():
             if time.monotonic() > end:
-                sys.exit(f"never saw {text!r} on:\n" + "\n".join(self.screen.display))
+                sys.exit(f"{complaint}:\n" + "\n".join(self.screen.display))
             self.read(0.7 if filming else 0.1)
             if filming:
                 self.film(300)
-        return self
-
-    def outlasts(self, text: str) -> "Console":
-        end = time.monotonic() + PATIENCE
-        while any(text in row for row in self.screen.display):
-            if time.monotonic() > end:
-                sys.exit(f"{text!r} never left:\n" + "\n".join(self.screen.display))
-            self.read(0.1)
         return self
 
     def film(self, milliseconds: int) -> "Console":

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::fleet::{DemoFleet, DemoMinion};
 use super::grains::{self, MASTER_NAME};
 use super::options::{Options, Transport, invalid};
-use super::pack::{Map, hex};
+use super::pack::Map;
 use super::scenario::Quirk;
 use super::states::{FileServer, pillar_files};
 
@@ -126,7 +126,7 @@ impl Folder {
     pub fn new_root_key(&self) -> io::Result<String> {
         let mut secret = [0; 32];
         io::Read::read_exact(&mut File::open("/dev/urandom")?, &mut secret)?;
-        let key = hex(&secret);
+        let key = hex::encode(secret);
         for user in ["root", &self.user] {
             replace(&self.cache().join(format!(".{user}_key")), key.as_bytes())?;
         }

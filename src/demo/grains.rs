@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::pack::{Map, hex};
+use super::pack::Map;
 use super::scenario::{Host, NEW_KERNEL, Quirk};
 use crate::data;
 use crate::salt::{Data, Grains};
@@ -80,7 +80,7 @@ impl Platforms {
         let datacenter = ["ams1", "fra2", "iad1"][rng.usize(..3)];
         let cpus = [2, 4, 8, 16][rng.usize(..4)];
         let cpu = ["Intel Xeon Processor (Icelake)", "AMD EPYC-Milan Processor"][rng.usize(..2)];
-        let machine = hex(&rng.u128(..).to_be_bytes());
+        let machine = hex::encode(rng.u128(..).to_be_bytes());
         let part = |from: usize, to: usize| &machine[from..to];
         let address = host.address.as_str();
         let link_local = format!("fe80::5054:ff:fe{}:{}", part(0, 2), part(2, 6));
@@ -122,7 +122,7 @@ fn salt(version: [u16; 2], python: [u8; 2]) -> Map {
 }
 
 pub fn pillar(host: &Host, rng: &mut Rng) -> Grains {
-    let password = hex(&rng.u64(..).to_be_bytes());
+    let password = hex::encode(rng.u64(..).to_be_bytes());
     let mut own = Map::new();
     let (name, own) = match host.role {
         "web" => ("nginx", own.put("worker_connections", 4096)),

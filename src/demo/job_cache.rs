@@ -8,7 +8,6 @@ use sha2::{Digest, Sha256};
 
 use super::folder::replace;
 use super::jobs::{DemoAnswer, DemoJob};
-use super::pack::hex;
 use crate::salt::{Data, Jid, MAX_DEPTH, MinionId};
 
 pub struct JobCache {
@@ -23,7 +22,7 @@ impl JobCache {
     }
 
     fn job_dir(&self, jid: &str) -> PathBuf {
-        let hash = hex(&Sha256::digest(jid));
+        let hash = hex::encode(Sha256::digest(jid));
         self.dir.join(&hash[..2]).join(&hash[2..])
     }
 

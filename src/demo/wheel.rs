@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::arguments::{names, required};
 use super::folder::{ACCEPTED, DENIED, KEY_STATES, PENDING, REJECTED, absent_is_fine};
 use super::jobs::DemoAnswer;
-use super::pack::{Map, hex};
+use super::pack::Map;
 use super::runners::{MasterFunction, run_on_master};
 use super::world::World;
 use crate::salt::target::Glob;
@@ -67,7 +67,7 @@ fn finger(world: &mut World, call: &Call) -> Result<Data, DemoAnswer> {
             // Salt hashes the lines between the first and the last, with their line ends.
             let pem = fs::read_to_string(world.folder.keys(state).join(&id)).unwrap_or_default();
             let body: String = pem.split_inclusive('\n').filter(|line| !line.starts_with("-----")).collect();
-            let pairs: Vec<String> = Sha256::digest(body).iter().map(|&byte| hex(&[byte])).collect();
+            let pairs: Vec<String> = Sha256::digest(body).iter().map(|&byte| hex::encode([byte])).collect();
             prints.text(&id, &pairs.join(":"));
         }
         found.map(state, &prints);

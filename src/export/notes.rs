@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use super::words::folded_with;
+use super::words::{first_names, folded_with};
 use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::health::Unhealthy;
@@ -125,10 +125,9 @@ pub fn cut_off_rollout(call: &Call, account: &Account, unpublished: Option<&Jid>
 
 /// `files` are those of the state tree that have changed since a rollout began.
 pub fn changed_since_rollout(files: &[String]) -> Option<String> {
-    let more = if files.len() > MOST_FILES { format!(" and {} more", files.len() - MOST_FILES) } else { String::new() };
-    let named = files[..files.len().min(MOST_FILES)].join(", ");
+    let named = first_names(files.iter().map(String::as_str), MOST_FILES);
     (!files.is_empty())
-        .then(|| format!("The state tree has changed since, so the rest may get something else: {named}{more}."))
+        .then(|| format!("The state tree has changed since, so the rest may get something else: {named}."))
 }
 
 pub fn step_progress(progress: &StepProgress) -> String {

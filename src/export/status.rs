@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::onsets::{self, GapReport, OnsetReport, when};
-use super::words::{counted, folded};
+use super::words::{counted, first_names, folded};
 use crate::engine::results::{Cause, CountedSet};
 use crate::engine::summaries::{StateTrend, Trend, WHOLE_RUN};
 use crate::history::{FleetStatus, MinionCondition, MinionVerdict, Staleness};
@@ -180,11 +180,7 @@ pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Stri
         lines.extend([String::new(), format!("Cause {}: {}", index + 1, cause.summary)]);
         lines.push(format!("  {}: {}", counted(cause.minions.len(), "minion"), folded(&cause.minions, ID_COLUMNS)));
         for (label, ids) in [("Failed", state_ids(&cause.states)), ("Blocks", state_ids(&cause.blocked))] {
-            let more =
-                if ids.len() > MOST_LINES { format!(" and {} more", ids.len() - MOST_LINES) } else { String::new() };
-            lines.extend(
-                (!ids.is_empty()).then(|| format!("  {label}: {}{more}", ids[..ids.len().min(MOST_LINES)].join(", "))),
-            );
+            lines.extend((!ids.is_empty()).then(|| format!("  {label}: {}", first_names(ids, MOST_LINES))));
         }
         if let Some(at) = &cause.location {
             lines.push(format!("  In: {}{}", at.file, at.line.map(|line| format!(":{line}")).unwrap_or_default()));
