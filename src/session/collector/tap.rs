@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use crate::master::BusItem;
-use crate::salt::{Event, JobEvent};
+use crate::salt::{Data, Event, JobEvent};
 
 /// Events beyond this are dropped, and their jobs are read from the job cache later.
 const BACKLOG_BYTES: usize = 8 << 20;
@@ -31,20 +31,15 @@ struct TapParts {
     emptied: Notify,
 }
 
-fn matters(tag: &str) -> bool {
-    let mut parts = tag.split('/');
-    matches!(
-        std::array::from_fn(|_| parts.next().unwrap_or_default()),
-        ["salt", "job", _, "new" | "ret"]
-            | ["salt", "run" | "wheel", _, "ret"]
-            | ["salt", "minion", _, "start"]
-            | ["minion", "refresh", _, _]
-    )
-}
-
-/// Most events are these, and telling so is quicker than reading their tags.
-fn is_progress(event: &Event) -> bool {
-    matches!(event.job_event(), Some(JobEvent::Progress { .. }))
+fn matters(event: &Event) -> bool {
+    match event.job_event() {
+        Some(JobEvent::New { .. } | JobEvent::Return { .. } | JobEvent::RunnerReturn { .. }) => true,
+        Some(JobEvent::Progress { .. } | JobEvent::RunnerNew { .. }) => false,
+        None => matches!(
+            event.tag().split('/').collect::<Vec<_>>()[..],
+            ["salt", "wheel", _, "ret"] | ["salt", "minion", _, "start"] | ["minion", "refresh", _]
+        ),
+    }
 }
 
 impl Tap {
@@ -54,14 +49,16 @@ impl Tap {
         let before = (backlog.events.len(), backlog.has_gap);
         for item in items {
             match item {
-                BusItem::Event(event) if is_progress(event) || !matters(&event.tag()) => {}
+                BusItem::Event(event) if !matters(event) => {}
                 BusItem::Event(event) if backlog.bytes < BACKLOG_BYTES => {
                     offered += event.size();
                     backlog.bytes += event.size() + size_of::<Event>();
                     backlog.events.push(event.detached());
                 }
                 BusItem::Event(event) => (offered, backlog.has_gap) = (offered + event.size(), true),
-                BusItem::Dropped { tag, .. } => backlog.has_gap |= tag.as_deref().is_none_or(matters),
+                BusItem::Dropped { tag, .. } => {
+                    backlog.has_gap |= tag.clone().is_none_or(|tag| matters(&Event::new(tag, Data::default())));
+                }
             }
         }
         if before != (backlog.events.len(), backlog.has_gap) {
