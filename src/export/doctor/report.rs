@@ -2,15 +2,18 @@
 
 use std::io::Write;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::findings;
 use super::gaps::gap_text;
-use crate::engine::checks::{Diagnosis, DoctorCheck, DoctorFinding, Observation, Severity, Unchecked};
+use crate::engine::checks::{Diagnosis, DoctorCheck, DoctorFinding, Severity, Unchecked};
+use crate::export::words::folded_with;
 use crate::salt::MinionId;
 use crate::salt::text::clean_line;
 
 const MOST_EVIDENCE: usize = 12;
+const ID_COLUMNS: usize = 160;
 
 #[derive(Debug, Serialize)]
 pub struct DoctorReport {
@@ -29,6 +32,9 @@ pub struct WordedFinding {
     pub summary: String,
     pub minions: Vec<MinionId>,
     pub evidence: Vec<String>,
+    /// For people: the minions that have the same evidence share a line.
+    #[serde(skip)]
+    pub folded_evidence: Vec<String>,
     pub next_step: String,
 }
 
@@ -40,22 +46,45 @@ pub struct WordedGap {
 
 impl WordedFinding {
     fn of(DoctorFinding { kind, minions, observations, .. }: &DoctorFinding) -> Self {
-        let line = |(minion, seen): &(Option<MinionId>, Observation)| {
-            let seen = findings::observation(kind, seen);
-            minion.as_ref().map(|minion| format!("{minion}: ")).unwrap_or_default() + &seen
-        };
-        // "and 1 more" would take the same room as the line that it stands for.
-        let more = Some(observations.len().saturating_sub(MOST_EVIDENCE)).filter(|more| *more > 1);
-        let shown = observations.iter().take(observations.len() - more.unwrap_or(0));
+        let seen: Vec<Sighting> =
+            observations.iter().map(|(minion, seen)| (minion.as_ref(), findings::observation(kind, seen))).collect();
+        let line = |(minion, text): &Sighting| minion.map(|minion| format!("{minion}: ")).unwrap_or_default() + text;
         Self {
             check: kind.check(),
             severity: kind.severity(),
             summary: findings::summary(kind),
             minions: minions.clone(),
-            evidence: shown.map(line).chain(more.map(|more| format!("and {more} more"))).collect(),
+            evidence: first_lines(seen.iter().map(line)),
+            folded_evidence: first_lines(folded_lines(&seen)),
             next_step: findings::next_step(kind),
         }
     }
+}
+
+/// What was seen, and on which minion unless it was the master.
+type Sighting<'a> = (Option<&'a MinionId>, String);
+
+/// In the order in which each text was first seen.
+fn folded_lines<'a>(seen: &'a [Sighting]) -> impl ExactSizeIterator<Item = String> + 'a {
+    let (mut groups, mut places) = (Vec::<(&str, Vec<&MinionId>)>::new(), HashMap::default());
+    for (minion, text) in seen {
+        let place = *places.entry((text, minion.is_some())).or_insert_with(|| {
+            groups.push((text, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.extend(minion);
+    }
+    groups.into_iter().map(|(text, mut minions)| {
+        minions.dedup();
+        if minions.is_empty() { text.to_owned() } else { format!("{}: {text}", folded_with(", ", minions, ID_COLUMNS)) }
+    })
+}
+
+fn first_lines(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    // "and 1 more" would take the same room as the line that it stands for.
+    let more = Some(lines.len().saturating_sub(MOST_EVIDENCE)).filter(|more| *more > 1);
+    let shown = lines.len() - more.unwrap_or(0);
+    lines.take(shown).chain(more.map(|more| format!("and {more} more"))).collect()
 }
 
 impl DoctorReport {
@@ -89,7 +118,7 @@ impl DoctorReport {
         let mut lines = Vec::new();
         for finding in &self.findings {
             lines.push(format!("{}: {}", finding.check.name(), finding.summary));
-            lines.extend(finding.evidence.iter().map(|line| format!("    {line}")));
+            lines.extend(finding.folded_evidence.iter().map(|line| format!("    {line}")));
             lines.push(format!("  severity: {}", finding.severity.name()));
             lines.extend([format!("  next: {}", finding.next_step), String::new()]);
         }

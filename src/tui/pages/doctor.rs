@@ -23,7 +23,8 @@ pub fn page(diagnosis: &Diagnosis) -> Page {
 
 fn node(finding: &WordedFinding, link: Option<PageLink>) -> PageNode {
     let next = PageNode { link, ..PageNode::new(format!("Next: {}", finding.next_step), Role::Changed) };
-    let lines = [PageNode::plain(&finding.summary)].into_iter().chain(finding.evidence.iter().map(muted)).chain([next]);
+    let lines =
+        [PageNode::plain(&finding.summary)].into_iter().chain(finding.folded_evidence.iter().map(muted)).chain([next]);
     let whom = match &finding.minions[..] {
         [] => String::new(),
         [only] => format!("  {only}"),

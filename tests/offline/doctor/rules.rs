@@ -105,6 +105,20 @@ fn an_answer_that_is_missing_failed_or_trimmed_is_unchecked_and_never_a_pass() {
 }
 
 #[test]
+fn minions_with_the_same_evidence_share_a_line_of_the_text_and_not_of_the_json() {
+    let silent =
+        (1..=40).map(|number| (MinionId::new(format!("web{number:02}")), (number == 7).then(|| minutes_ago(9))));
+    let report = diagnose(&Evidence { silent: Ok(silent.collect()), ..healthy() });
+    let mut text = Vec::new();
+    report.write_text(&mut text).unwrap();
+    let expected = "    web[01-06,08-40]: no record of when it last answered\n    web07: last seen 9m ago\n  severity";
+    assert!(String::from_utf8_lossy(&text).contains(expected), "{report:#?}");
+    let json = serde_json::to_value(&report).unwrap();
+    assert_eq!(json["findings"][0]["evidence"][1], "web02: no record of when it last answered");
+    assert_eq!(json["findings"][0]["evidence"][12], "and 28 more");
+}
+
+#[test]
 fn a_muted_minion_is_a_note_and_no_finding() {
     let mut evidence = Evidence { silent: Ok([(web(), None)].into()), ..healthy() };
     assert_eq!(checks(&diagnose(&evidence)), [DoctorCheck::SilentMinions]);
