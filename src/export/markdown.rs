@@ -110,12 +110,14 @@ fn paragraph(block: &ReportBlock, room: usize) -> Option<String> {
     })
 }
 
-/// Whether a word is no more than letters and digits, and so means nothing to Markdown or to a ticket system.
+/// Whether a word is no more than letters and digits or a time of day, and so means nothing to Markdown or to a ticket system.
 fn is_plain(word: &str) -> bool {
     let word = word.trim_start_matches('(').trim_end_matches([',', ':', ';', '.', ')']);
-    word.starts_with(char::is_alphanumeric)
-        && !word.starts_with("www.")
-        && word.chars().all(|letter| letter.is_alphanumeric() || "-.'/".contains(letter))
+    let is_time = matches!(word.as_bytes(), [b'0'..=b'2', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']);
+    is_time
+        || word.starts_with(char::is_alphanumeric)
+            && !word.starts_with("www.")
+            && word.chars().all(|letter| letter.is_alphanumeric() || "-.'/".contains(letter))
 }
 
 /// Puts one code span around everything from the first word that is not plain to the last. Backslashes would stop
