@@ -205,6 +205,10 @@ impl Call {
         self
     }
 
+    pub fn asks_to_queue(&self) -> bool {
+        self.get("queue").is_some_and(|queue| queue.is_truthy())
+    }
+
     pub fn is_highstate(&self) -> bool {
         match self.function.as_str() {
             "state.highstate" => true,

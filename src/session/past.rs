@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, sleep};
 
-use super::collector::{Archive, DatedCauses, DatedStatus, Effort, FollowNews, Tap};
+use super::collector::{Archive, CausePlaces, DatedCauses, DatedStatus, Effort, FollowNews, Tap};
 use crate::engine::results::{Cause, Status};
 use crate::engine::{Fleet, PastRun, Run, RunId};
 use crate::history::{EntryList, EntryQuery, MinionCondition, MinionVerdict};
@@ -50,7 +50,7 @@ pub struct PastAnswers {
     pub lately: EntryList,
     pub found: Option<FoundEntries>,
     /// For the causes of the run on screen.
-    pub onsets: Option<(RunId, DatedCauses)>,
+    pub onsets: Option<(RunId, DatedCauses, CausePlaces)>,
     /// So many of so many jobs have been read from the job cache.
     pub reading: Option<(usize, usize)>,
     /// Returns arrive too fast to be stored yet, so the status lacks them.
@@ -64,7 +64,11 @@ pub struct PastAnswers {
 
 impl PastAnswers {
     pub fn onsets_of(&self, run: RunId) -> Option<&DatedCauses> {
-        self.onsets.as_ref().filter(|(dated, _)| *dated == run).map(|(_, onsets)| onsets)
+        self.onsets.as_ref().filter(|(dated, ..)| *dated == run).map(|(_, onsets, _)| onsets)
+    }
+
+    pub fn places_of(&self, run: RunId) -> Option<&CausePlaces> {
+        self.onsets.as_ref().filter(|(dated, ..)| *dated == run).map(|(.., places)| places)
     }
 }
 
@@ -73,7 +77,7 @@ pub(super) enum PastUpdate {
     Ended(String),
     Status(Box<DatedStatus>, EntryList),
     Found(FoundEntries),
-    Dated(RunId, DatedCauses),
+    Dated(RunId, DatedCauses, CausePlaces),
     Rested,
     Diff(Revision, Result<Vec<FileDiff>, String>),
 }
@@ -187,9 +191,9 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
                 find(&archive, query, &tell).await;
             }
             if let Some((id, (causes, returned))) = dating
-                && let Ok(onsets) = archive.date(causes, returned).await
+                && let Ok((onsets, places)) = archive.date_and_place(causes, returned).await
             {
-                tell.tell(PastUpdate::Dated(id, onsets)).await;
+                tell.tell(PastUpdate::Dated(id, onsets, places)).await;
             }
             sleep(SHORTEST_REST.max(began.elapsed() * 10).min(Duration::from_secs(5))).await;
             tell.tell(PastUpdate::Rested).await;
@@ -227,7 +231,7 @@ impl<Tell: TellsSession> PastKeeper<Tell> {
             }
             PastUpdate::Found(found) if self.query.as_ref() == Some(&found.query) => answers.found = Some(found),
             PastUpdate::Found(_) => {}
-            PastUpdate::Dated(run, onsets) => answers.onsets = Some((run, onsets)),
+            PastUpdate::Dated(run, onsets, places) => answers.onsets = Some((run, onsets, places)),
             PastUpdate::Rested => self.is_asking = false,
             PastUpdate::Diff(revision, files) => return Some((revision, files)),
         }
@@ -280,5 +284,5 @@ fn as_past_run(minion: &MinionCondition) -> Option<PastRun> {
         _ if minion.counts.changed > 0 => (Status::Changed, true),
         _ => (Status::Ok, false),
     };
-    Some(PastRun { jid: Jid::at(minion.last_run?), status, counts: minion.counts, preview })
+    Some(PastRun { jid: Jid::at(minion.last_run?), status, counts: minion.counts, preview, was_busy: false })
 }

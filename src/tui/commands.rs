@@ -5,7 +5,8 @@ use super::dialogs::form::Editor;
 use super::dialogs::fuzzy::fuzzy;
 use super::dialogs::states;
 use super::keys::{self, Action};
-use super::screens::minion;
+use super::parts::framed::FRAME_COLUMNS;
+use super::screens::side_by_side;
 use super::share;
 use crate::engine::Phase;
 use crate::engine::pace::parse_duration;
@@ -111,11 +112,9 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
             let [left, right] = &app.screens.marked_or_focused(view)[..] else {
                 return Err(format!("Mark exactly two minions with {} first.", app.look.keymap.name(Action::Mark)));
             };
-            app.screens.push_page(minion::comparison(
-                [left, right],
-                app.shown_run(view).ok(),
-                app.screens.viewport(view),
-            ));
+            let width = usize::from(app.screens.areas.screen.width.saturating_sub(FRAME_COLUMNS));
+            let page = side_by_side::page([left, right], app.shown_run(view).ok(), app.screens.viewport(view), width);
+            app.screens.push_page(page);
         }
         ["save-plan", file] => return app.save_plan(view, file),
         ["apply-plan", file] => return app.load_plan(view, file),

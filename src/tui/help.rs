@@ -25,10 +25,10 @@ pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
         action => !action.changes_fleet() || view.has_master() && !view.label.read_only,
     };
     let bound = keymap.in_scope(scope).filter(|(binding, keys)| usable(binding.action) && !keys.is_empty());
-    let keys = bound.map(|(binding, keys)| PageNode::plain(format!("{:<13} {}", keys.join(" "), binding.help)));
+    let keys = bound.map(|(binding, keys)| PageNode::entry(format!("{:<13} ", keys.join(" ")), binding.help));
     let own = view.context.config.shortcuts.iter().map(|(name, shortcut)| {
         let what = shortcut.salt.as_deref().or(shortcut.command.as_deref()).unwrap_or_default();
-        PageNode::plain(format!("{:<13} {name}: {}", shortcut.key, view.context.masker.text(what)))
+        PageNode::entry(format!("{:<13} ", shortcut.key), &format!("{name}: {}", view.context.masker.text(what)))
     });
     let signs =
         PHASES.into_iter().map(|phase| phase_sign(phase, false)).map(|sign| format!("{} {}", sign.glyph, sign.word));
@@ -44,7 +44,7 @@ pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
         ]
         .map(str::to_owned),
     );
-    let commands = COMMANDS.iter().map(|(usage, what)| PageNode::plain(format!(":{usage:<17} {what}")));
+    let commands = COMMANDS.iter().map(|(usage, what)| PageNode::entry(format!(":{usage:<17} "), what));
     let screen = SCREENS.iter().find(|(screen, _)| *screen == scope).map_or("", |(_, name)| name);
     let nodes = vec![
         PageNode::new(format!("Keys in {screen}"), Role::Heading).unfolded(keys.chain(own)),

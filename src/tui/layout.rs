@@ -104,13 +104,16 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
         .then(|| app.screens.screen_name());
     let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
 
-    // Fleet, Events and Jobs put their counts in the title, which is then only as wide as the list.
-    let summary_width = if name.is_some() { list_width - 4 } else { area.width } - FRAME_COLUMNS;
-    let mut summary = pane.summary(summary_width.into()).into_iter();
     let place = match name {
         Some(name) => Line::of(Role::Heading, format!("{name}  ")),
         None => breadcrumbs(&trail, usize::from(area.width / 3)),
     };
+    // Fleet, Events and Jobs put their counts in the title, which is then only as wide as the list.
+    let summary_width = match name {
+        Some(_) => usize::from(list_width - 4 - FRAME_COLUMNS),
+        None => usize::from(area.width - FRAME_COLUMNS).saturating_sub(place.width()),
+    };
+    let mut summary = pane.summary(summary_width).into_iter();
     let mut title = place.then(summary.next().unwrap_or_default());
     let emphasis = if scroll.is_some() { Emphasis::Quiet } else { Emphasis::Focused };
     let lines: Vec<Line> = summary.take(area.height.saturating_sub(FEWEST_ROWS + 3).into()).collect();

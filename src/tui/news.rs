@@ -36,7 +36,10 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::PlanSaved(path) => {
             app.tell(format!("Saved the plan as {}. A diff in it can hold a secret.", path.display()))
         }
-        News::RunnerStarted(jid) => app.open_job(jid),
+        News::RunnerStarted(jid) => {
+            app.message.take_if(|(role, _)| *role == Role::Running);
+            app.open_job(jid);
+        }
         News::WheelAnswered { function, answer } => {
             app.tell(format!("{function}: {}", answer.value().text()));
             app.reload_page();

@@ -4,11 +4,18 @@ use jiff::Timestamp;
 
 use super::canvas::{Line, Para};
 use super::theme::Role;
+use crate::engine::results::Location;
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, short, when};
 use crate::salt::secrets::Masker;
 use crate::tree::{FileDiff, Revision};
 
 const MOST_IN_DETAIL: usize = 8;
+
+/// Such as `nginx/site.j2:3`. A line of the rendered text is not the file's, and is left out.
+pub fn file_and_line(place: &Location) -> String {
+    let line = place.line.filter(|_| !place.is_rendered).map(|line| format!(":{line}")).unwrap_or_default();
+    format!("{}{line}", place.file.trim_start_matches("salt://"))
+}
 
 pub fn suspect_line(suspect: RankedSuspect, now: Timestamp, masker: &Masker) -> Line {
     let (name, rest) = match suspect {

@@ -210,4 +210,16 @@ fn a_busy_minion_is_shown_as_busy_and_runs_what_is_queued_once_it_is_free() {
     (2..=5).for_each(let_finish);
     terminal.sees("1 changed");
     assert!(marker.exists());
+    terminal.press("1\r").sees("queued: was busy").sees("queued: 1 changed");
+}
+
+#[test]
+fn triage_names_the_file_and_line_of_a_failed_state() {
+    let lab = Lab::shared();
+    let states = "fine:\n  test.nop\n\nmigrate-orders:\n  cmd.run:\n    - name: echo orders are locked >&2; exit 3\n";
+    lab.write_state("orders.sls", states);
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    let mut terminal = Terminal::sized(&Operator::on(lab.config_dir()), &["--timeout", "30"], 80, 24);
+    terminal.sees("3 minions").press("a").sees("States").press("orders\r").sees("yes, on 3 minions").press("y");
+    terminal.sees("3 failed").press("3").sees("orders are locked").sees("orders.sls:4");
 }

@@ -44,6 +44,8 @@ pub struct PastRun {
     pub status: Status,
     pub counts: Counts,
     pub preview: bool,
+    /// The minion refused it, being in the middle of another. Its status is then a failure.
+    pub was_busy: bool,
 }
 
 /// Something that a Salt 3008 minion manages, such as a device. It answers jobs under its own id, and has no key.

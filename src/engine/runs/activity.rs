@@ -53,6 +53,8 @@ pub struct Activity {
     pub pulse: Pulse,
     /// The job asked for progress events, so none so far means that no state has finished.
     pub has_progress: bool,
+    /// The job asked to wait its turn, so until a state finishes it may not have begun.
+    pub may_be_queued: bool,
     pub done: usize,
     pub total: usize,
     pub last_finished: Option<String>,
@@ -70,6 +72,7 @@ impl Activity {
             title: call.title(),
             pulse: slot.pulse.as_deref().copied().unwrap_or_default(),
             has_progress: done > 0 || slot.pulse.is_some() || call.get("state_events").is_some_and(|it| it.is_truthy()),
+            may_be_queued: run.asks_to_queue(),
             done,
             total: run.results.reply(minion).map_or(0, |reply| reply.expected_states as usize),
             last_finished: states.next_back().map(|state| state.id.to_owned()),

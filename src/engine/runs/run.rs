@@ -254,7 +254,7 @@ impl Run {
     }
 
     pub fn asks_to_queue(&self) -> bool {
-        self.call.as_ref().and_then(|call| call.get("queue")).is_some_and(|queue| queue.is_truthy())
+        self.call.as_ref().is_some_and(Call::asks_to_queue)
     }
 
     /// It runs on the master, not on minions.

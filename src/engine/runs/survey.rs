@@ -3,7 +3,7 @@
 use super::run::Run;
 use crate::engine::fleet::PastRun;
 use crate::engine::phase::Tally;
-use crate::salt::MinionId;
+use crate::salt::{MinionId, job_in_the_way};
 
 #[derive(Debug)]
 pub struct Survey {
@@ -24,5 +24,6 @@ pub fn past_run(run: &Run, minion: &str) -> Option<PastRun> {
     let slot = run.slots.get(minion).filter(|slot| slot.returned && run.runs_states() && !run.is_runner())?;
     let counts = run.results.reply(minion)?.counts;
     let preview = run.is_preview() || run.call.as_ref().is_some_and(|call| call.is_mock());
-    Some(PastRun { jid: slot.jid.clone()?, status: slot.phase.status(), counts, preview })
+    let was_busy = run.results.value(minion).and_then(job_in_the_way).is_some();
+    Some(PastRun { jid: slot.jid.clone()?, status: slot.phase.status(), counts, preview, was_busy })
 }

@@ -12,6 +12,7 @@ pub fn glance(activity: &Activity, now: Timestamp) -> Option<String> {
     let (current, time) = (activity.current.as_ref()?, length(activity.busy_for(now)?));
     let usual = current.usual.map(|usual| format!(", usually {}", length(usual))).unwrap_or_default();
     Some(match activity.done {
+        0 if activity.may_be_queued => format!("inferred: queued, rendering, or {}, for {time}", current.id),
         0 => format!("inferred: rendering, or {}, for {time}", current.id),
         _ => format!("inferred: {} for {time}{usual}", current.id),
     })
@@ -61,6 +62,9 @@ fn state_sentences(run: &Activity, found: &MinionActivity) -> Vec<String> {
     let time = run.busy_for(found.now).map_or("a while".to_owned(), length);
     let finished = match &run.last_finished {
         Some(id) => format!("{} of {} states have finished, the last being {id}.", run.done, run.total),
+        None if run.may_be_queued => {
+            "No state has finished, so it is in the minion's queue, rendering or in its first state.".to_owned()
+        }
         None => "No state has finished, so it is rendering or in its first state.".to_owned(),
     };
     let current = match &run.current {

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::archive::{Archive, CollectError};
 use super::catch_up::{Collected, Effort};
-use crate::engine::results::Cause;
+use crate::engine::results::{Cause, Location};
 use crate::history::{CAUSES_WITH_SUSPECTS, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, StatusQuery};
 use crate::master::Error;
 use crate::salt::target::{Matcher, Nodegroups, Subject, Verdict};
@@ -19,6 +19,8 @@ use crate::tree::{FileDiff, MinionFacts, Revision, Symptom, Tie, TreeError, Tree
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
 pub type DatedCauses = HashMap<u64, Onset<TreeSuspects>>;
+/// By the key of a cause.
+pub type CausePlaces = HashMap<u64, Location>;
 
 const PILLARS_PER_READ: usize = 64;
 /// Where we know of no run that passed, the commits of this long before the first failure are looked at.
@@ -51,7 +53,10 @@ impl Archive {
         let (status, trees) = (self.with_database(ask).await?, self.trees.clone());
         let dated = self.worker.run(move || {
             let mut status = status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
-            locate_causes(&trees, &mut status);
+            let mut places = places_of(&trees, &status.causes, &status.onsets);
+            for cause in &mut status.causes {
+                cause.location = places.remove(&cause.key).or(cause.location.take());
+            }
             status
         });
         dated.await.ok_or(CollectError::Closed)
@@ -68,6 +73,21 @@ impl Archive {
         };
         let ((causes, onsets), trees) = (self.with_database(ask).await?, self.trees.clone());
         self.worker.run(move || with_suspects(&trees, &causes, onsets)).await.ok_or(CollectError::Closed)
+    }
+
+    /// As [`Archive::date`], with the file and line behind each cause.
+    pub async fn date_and_place(
+        &self,
+        causes: Vec<Cause>,
+        returned: Vec<(MinionId, Timestamp)>,
+    ) -> Result<(DatedCauses, CausePlaces), CollectError> {
+        let largest = Vec::from_iter(causes.iter().take(CAUSES_WITH_SUSPECTS).cloned());
+        let (onsets, trees) = (self.date(causes, returned).await?, self.trees.clone());
+        let place = move || {
+            let places = places_of(&trees, &largest, &onsets);
+            (onsets, places)
+        };
+        self.worker.run(place).await.ok_or(CollectError::Closed)
     }
 
     /// As [`Archive::date`], for a command that has no collector behind it and must not be slow.
@@ -147,13 +167,13 @@ impl Archive {
     }
 }
 
-fn locate_causes(trees: &Trees, status: &mut DatedStatus) {
-    for cause in status.causes.iter_mut().take(CAUSES_WITH_SUSPECTS) {
-        if let Some(question) = status.onsets.get(&cause.key).and_then(|onset| FaultQuestion::of_dated(cause, onset)) {
-            let minion = MinionFacts { id: question.minion.to_string(), ..MinionFacts::default() };
-            cause.location = location(cause, &trees.trace(&minion, &question.account, None));
-        }
-    }
+fn places_of(trees: &Trees, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
+    let place = |cause: &Cause| {
+        let question = FaultQuestion::of_dated(cause, onsets.get(&cause.key)?)?;
+        let minion = MinionFacts { id: question.minion.to_string(), ..MinionFacts::default() };
+        Some((cause.key, location(cause, &trees.trace(&minion, &question.account, None))?))
+    };
+    causes.iter().take(CAUSES_WITH_SUSPECTS).filter_map(place).collect()
 }
 
 fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>) -> DatedCauses {

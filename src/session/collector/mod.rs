@@ -9,7 +9,7 @@ mod rush;
 mod tap;
 mod worker;
 
-pub use self::answers::{DatedCauses, DatedStatus};
+pub use self::answers::{CausePlaces, DatedCauses, DatedStatus};
 pub use self::archive::{Archive, ArchivePause, CollectError};
 pub use self::catch_up::{Collected, Effort};
 pub use self::follow::FollowNews;

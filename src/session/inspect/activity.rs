@@ -51,7 +51,17 @@ pub async fn activity(handle: &Handle, known: &SessionSnapshot, minion: MinionId
 
 fn unfollowed(jid: Jid, call: &Call) -> Activity {
     let (title, pulse) = (call.title(), Pulse::default());
-    Activity { jid, title, pulse, has_progress: false, done: 0, total: 0, last_finished: None, current: None }
+    Activity {
+        jid,
+        title,
+        pulse,
+        has_progress: false,
+        may_be_queued: call.asks_to_queue(),
+        done: 0,
+        total: 0,
+        last_finished: None,
+        current: None,
+    }
 }
 
 /// The minion's latest runs of the same states as `call`, or of any states, the newest first.

@@ -6,6 +6,8 @@ use crate::export::words::{counted, folded};
 use crate::salt::{Call, MinionId};
 use crate::tui::theme::Role;
 
+const ID_COLUMNS: usize = 40;
+
 pub fn change(text: impl Into<String>, call: Call, minions: &[MinionId]) -> PageNode {
     PageNode::new(text, Role::Changed)
         .linked(PageLink::Action(PageAction::OnMinions { call, minions: minions.to_vec() }))
@@ -40,5 +42,5 @@ pub fn page(minions: &[MinionId]) -> Result<Page, String> {
         return Err("no minion is chosen; mark or target some in Fleet first".to_owned());
     }
     let title = format!("Actions on {}", counted(minions.len(), "minion"));
-    Ok(Page { title, summary: folded(minions, 6), nodes: nodes(minions).into() })
+    Ok(Page { title, summary: folded(minions, ID_COLUMNS), nodes: nodes(minions).into() })
 }

@@ -18,6 +18,8 @@ pub struct Page {
 pub struct PageNode {
     /// The console cleans it of control codes, and wraps it if it has no children.
     pub text: String,
+    /// So many bytes of `text` are a first column, and the rest wraps beside that.
+    pub lead: usize,
     /// Shown in place of `text` once the operator reveals secrets.
     pub revealed: Option<String>,
     pub role: Role,
@@ -73,6 +75,7 @@ impl PageNode {
     pub fn new(text: impl Into<String>, role: Role) -> Self {
         Self {
             text: text.into(),
+            lead: 0,
             role,
             revealed: None,
             open: false,
@@ -85,6 +88,10 @@ impl PageNode {
 
     pub fn plain(text: impl Into<String>) -> Self {
         Self::new(text, Role::Text)
+    }
+
+    pub fn entry(lead: String, rest: &str) -> Self {
+        Self { lead: lead.len(), ..Self::plain(lead + rest) }
     }
 
     #[must_use]

@@ -217,10 +217,10 @@ impl Branches for JobsOutline<'_> {
         let listed = engine.listed.iter().filter(|(jid, _)| engine.runs.by_jid(jid).is_none());
         let listed = listed.filter(|(_, listed)| {
             let call = listed.job.call.as_ref();
-            !terms.is_empty() || !is_ping(call) && !is_own_read(call, &listed.job.target_type)
+            !terms.is_empty() || !is_ping(call) && !is_own_read(call, &listed.job.target, &listed.job.target_type)
         });
         let is_shown = |run: &&Run| {
-            !terms.is_empty() || run.rollout.is_some() || !is_own_read(run.call.as_ref(), &run.target_type)
+            !terms.is_empty() || run.rollout.is_some() || !is_own_read(run.call.as_ref(), &run.target, &run.target_type)
         };
         let in_memory = engine.runs.iter().filter(is_shown).filter_map(|run| run.jids.first());
         let mut jids: Vec<&Jid> = listed.map(|(jid, _)| jid).chain(in_memory).collect();
@@ -364,8 +364,10 @@ fn is_ping(call: Option<&Call>) -> bool {
 
 /// `doctor`, the pages and completion ask the master, or minions by a list of ids, and only with calls that read.
 /// Nothing else in a job tells who made it. People seldom send a read to a list.
-fn is_own_read(call: Option<&Call>, target_type: &str) -> bool {
+fn is_own_read(call: Option<&Call>, target: &str, target_type: &str) -> bool {
     let Some(call) = call.filter(|call| !call.runs_states()) else { return false };
     let is_on_master = [Client::Runner, Client::Wheel].iter().any(|client| call.function.starts_with(client.prefix()));
-    (is_on_master || target_type == "list") && call.facts().reads.is_some()
+    // The runner that tells us the master's version sends this on its way.
+    let is_version_survey = call.function == "test.version" && target == "*";
+    (is_on_master || is_version_survey || target_type == "list") && call.facts().reads.is_some()
 }

@@ -1,21 +1,18 @@
-//! One minion: how it stands, its grains, and two of them side by side.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! One minion: how it stands, its last runs and its grains.
 
 use jiff::Timestamp;
 
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Counts, Outcome, Status};
-use crate::engine::{Engine, Minion, Mute, Phase, Presence, Run};
-use crate::export::words::counted;
+use crate::engine::{Engine, Minion, Mute, PastRun, Phase, Presence, Run};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
 use crate::session::PageRequest;
-use crate::tui::canvas::{Para, columns, pad};
+use crate::tui::canvas::{Para, pad};
 use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
-use crate::tui::words::{self, phase_sign};
+use crate::tui::words::{self, Sign, phase_sign};
 
 /// The grains that say most about a machine, shown first.
 const TELLING: [&str; 8] =
@@ -28,8 +25,8 @@ pub enum MinionStanding<'a> {
     Muted(&'a Mute),
     Running(&'a Run),
     Silent,
-    /// It refused its last state run, as it was at this job.
-    Busy(BlockingJob),
+    /// It refused its last state run. The job that was in the way is known while that run is in memory.
+    Busy(&'a Jid, Option<BlockingJob>),
     Ran {
         status: Status,
         counts: Counts,
@@ -49,8 +46,8 @@ impl<'a> MinionStanding<'a> {
             Self::Silent
         } else if let Some(run) = run.filter(|run| run.is_active() && run.phase(&minion.id) == Some(Phase::Running)) {
             Self::Running(run)
-        } else if let Some(job) = blocking_job(minion, engine) {
-            Self::Busy(job)
+        } else if let Some(refused) = minion.last_run().filter(|past| past.was_busy) {
+            Self::Busy(&refused.jid, engine.runs.by_jid(&refused.jid).and_then(|run| BlockingJob::of(run, &minion.id)))
         } else if let Some(past) = minion.last_run() {
             Self::Ran {
                 status: past.status,
@@ -75,7 +72,7 @@ impl<'a> MinionStanding<'a> {
         match self {
             Self::Ran { status, .. } => words::rank(Phase::Done(*status)),
             Self::Silent => words::rank(Phase::Done(Status::NoResponse)),
-            Self::Running(_) | Self::Busy(_) => words::rank(Phase::Running),
+            Self::Running(_) | Self::Busy(..) => words::rank(Phase::Running),
             Self::Nothing => words::PHASES.len(),
             Self::Muted(_) => words::PHASES.len() + 1,
         }
@@ -87,7 +84,8 @@ impl<'a> MinionStanding<'a> {
             Self::Muted(mute) => {
                 ("z", Role::Muted, format!("muted {}: {}", words::age(engine.now(), mute.until), mute.reason), None)
             }
-            Self::Busy(ref job) => {
+            Self::Busy(refused, None) => (words::BUSY.glyph, words::BUSY.role, "was busy".to_owned(), refused.time()),
+            Self::Busy(_, Some(ref job)) => {
                 let whose = job.user(engine).unwrap_or(&job.function);
                 (words::BUSY.glyph, words::BUSY.role, format!("was busy ({whose})"), job.jid.time())
             }
@@ -117,9 +115,20 @@ impl<'a> MinionStanding<'a> {
     }
 }
 
-fn blocking_job(minion: &Minion, engine: &Engine) -> Option<BlockingJob> {
-    let refused = minion.last_run().filter(|past| past.status == Status::Failed && past.counts == Counts::default())?;
-    BlockingJob::of(engine.runs.by_jid(&refused.jid)?, &minion.id)
+fn sign_of(past: &PastRun) -> Sign {
+    if past.was_busy { words::BUSY } else { phase_sign(Phase::Done(past.status), past.preview) }
+}
+
+/// It names its states while the job cache lists the job.
+fn past_run_node(past: &PastRun, engine: &Engine) -> PageNode {
+    let when = past.jid.time().map(|at| words::age(at, engine.now())).unwrap_or_default();
+    let ended = if past.was_busy { "was busy".to_owned() } else { outcome(past.status, past.counts, past.preview) };
+    let in_memory = engine.runs.by_jid(&past.jid).and_then(|run| run.call.as_ref());
+    let call = in_memory.or_else(|| engine.listed.get(&past.jid)?.job.call.as_ref());
+    let title = call.map(|call| format!("{}: ", call.title())).unwrap_or_default();
+    let role = if past.status.is_good() || past.was_busy { Role::Text } else { Role::Failed };
+    PageNode::new(format!("{} {when:>3} ago  {title}{ended}", sign_of(past).glyph), role)
+        .linked(PageLink::Job(past.jid.clone()))
 }
 
 /// Why its last state run failed, while that run is in memory.
@@ -159,16 +168,14 @@ pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
     }
     paras.extend(last_failure(minion, view));
     if minion.past_runs.len() > 1 {
-        let glyphs: Vec<&str> =
-            minion.past_runs.iter().map(|past| phase_sign(Phase::Done(past.status), past.preview).glyph).collect();
+        let glyphs: Vec<&str> = minion.past_runs.iter().map(|past| sign_of(past).glyph).collect();
         paras.push((Role::Text, format!("Last runs  {}\n", glyphs.join(" "))));
     }
     paras.push((Role::Muted, grains_source(minion, engine)));
-    let shown = |(name, value): (String, Value)| {
-        let row = format!("{} {}", pad(&name, 15), one_line(masked(&name, value, view.masker(), view.reveal).value()));
-        if row.len() > width { pad(&row, width) } else { row }
-    };
-    paras.extend(grains(minion).into_iter().map(|grain| (Role::Text, shown(grain))));
+    paras.extend(grain_lines(minion, view).map(|(name, value)| {
+        let row = format!("{} {value}", pad(&name, 15));
+        (Role::Text, if row.len() > width { pad(&row, width) } else { row })
+    }));
     paras
 }
 
@@ -188,20 +195,7 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
         let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
         both((row(hidden.value()), row(value))).folded(body).about(same)
     };
-    let past = minion.past_runs.iter().rev().map(|past| {
-        let (sign, when) = (
-            phase_sign(Phase::Done(past.status), past.preview),
-            past.jid.time().map(|at| words::age(at, engine.now())),
-        );
-        let text = format!(
-            "{} {:>3} ago  {}",
-            sign.glyph,
-            when.unwrap_or_default(),
-            outcome(past.status, past.counts, past.preview)
-        );
-        PageNode::new(text, if past.status.is_good() { Role::Text } else { Role::Failed })
-            .linked(PageLink::Job(past.jid.clone()))
-    });
+    let past = minion.past_runs.iter().rev().map(|past| past_run_node(past, engine));
     let more = PageNode::new("Pillar, mine, schedule, beacons and top file", Role::Heading);
     let mut nodes =
         Vec::from_iter(view.has_master().then(|| more.linked(PageLink::Page(PageRequest::Minion(minion.id.clone())))));
@@ -213,54 +207,12 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
     Page { title: minion.id.to_string(), summary: MinionStanding::of(minion, engine).words(minion, engine).2, nodes }
 }
 
-/// What differs between two minions: their results in `run`, and their grains.
-pub fn comparison(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Page {
-    // Two levels of the tree take six columns, and two spaces part the three cells.
-    let room = view.width.saturating_sub(8);
-    let (name_width, column) = (room / 3, (room - room / 3) / 2);
-    let row = |name: &str, [left, right]: [&str; 2]| {
-        format!("{} {} {}", pad(name, name_width), pad(left, column), pad(right, column).trim_end())
-    };
-    // What is too long for its column is cut there, and stands in full beneath the row.
-    let difference = |name: &str, cells: [&str; 2]| {
-        let is_cut = columns(name) > name_width || cells.iter().any(|cell| columns(cell) > column);
-        let in_full = pair.iter().zip(cells).map(|(id, cell)| PageNode::plain(format!("{id}: {cell}")));
-        let in_full = std::iter::once(PageNode::new(name, Role::Muted)).chain(in_full);
-        PageNode::plain(row(name, cells)).folded(in_full.filter(|_| is_cut))
-    };
-    let section = |title: &str, sides: [BTreeMap<String, String>; 2]| {
-        let names: BTreeSet<&String> = sides.iter().flat_map(BTreeMap::keys).collect();
-        let cells = |name: &String| sides.each_ref().map(|side| side.get(name).map_or("(none)", String::as_str));
-        let differing: Vec<PageNode> = names
-            .iter()
-            .filter(|name| cells(name)[0] != cells(name)[1])
-            .map(|name| difference(name, cells(name)))
-            .collect();
-        let title =
-            format!("{title}: {}, {} the same", counted(differing.len(), "difference"), names.len() - differing.len());
-        PageNode::new(title, Role::Heading)
-            .unfolded([PageNode::new(row("", pair.map(|id| &**id)), Role::Muted)].into_iter().chain(differing))
-    };
-    let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
-        let secrets = run.screen_masker(view.masker());
-        let side = |id: &MinionId| {
-            let said = |state: crate::engine::results::State| {
-                let word = words::outcome_sign(state.outcome, run.is_preview()).word;
-                let whole = state.comment.get();
-                let comment = if state.outcome.is_failure() { whole.lines().next().unwrap_or_default() } else { "" };
-                (format!("{} {}", secrets.text(state.id), state.function), format!("{word} {}", secrets.text(comment)))
-            };
-            run.results.states(id).map(said).collect()
-        };
-        section(&format!("Results of {}", run.title()), pair.map(side))
-    });
-    let side = |id: &MinionId| {
-        let all = view.engine().fleet.get(id).map(grains).unwrap_or_default().into_iter();
-        all.map(|(name, value)| (name.clone(), one_line(masked(&name, value, view.masker(), view.reveal).value())))
-            .collect()
-    };
-    let nodes = results.into_iter().chain([section("Grains", pair.map(side))]).collect();
-    Page { title: format!("{} and {}", pair[0], pair[1]), summary: String::new(), nodes }
+/// Each grain's name and its value on one line, masked unless the operator has revealed secrets.
+pub fn grain_lines(minion: &Minion, view: Viewport) -> impl Iterator<Item = (String, String)> {
+    grains(minion).into_iter().map(move |(name, value)| {
+        let line = one_line(masked(&name, value, view.masker(), view.reveal).value());
+        (name, line)
+    })
 }
 
 fn grains(minion: &Minion) -> Vec<(String, Value<'_>)> {

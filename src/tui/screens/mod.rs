@@ -11,4 +11,5 @@ pub mod page;
 pub mod pager;
 pub mod run;
 pub mod selection;
+pub mod side_by_side;
 pub mod stack;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::session::{PageRequest, Ticket};
-use crate::tui::canvas::{Line, Para, wrap, wrapped};
+use crate::tui::canvas::{Line, Para, columns, wrap, wrapped};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
@@ -70,16 +70,16 @@ impl PageOutline<'_> {
     }
 
     fn rows(&self, node: &PageNode, depth: usize) -> Vec<Para> {
-        let para = (node.role, self.text(node).to_owned());
-        if node.children.is_empty() {
-            wrap(
-                [&para],
-                self.view.width.saturating_sub(2 * depth + 2 + node.link.as_ref().map_or(0, |_| CHANGE_MARK.len())),
-            )
-            .collect()
-        } else {
-            vec![para]
+        let text = self.text(node);
+        if !node.children.is_empty() {
+            return vec![(node.role, text.to_owned())];
         }
+        let width = self.view.width.saturating_sub(2 * depth + 2 + node.link.as_ref().map_or(0, |_| CHANGE_MARK.len()));
+        let leaves_room = |(lead, _): &(&str, &str)| columns(lead) <= width / 2;
+        let (lead, rest) = text.split_at_checked(node.lead).filter(leaves_room).unwrap_or(("", text));
+        let leads = std::iter::once(lead.to_owned()).chain(std::iter::repeat(" ".repeat(columns(lead))));
+        let rest = (node.role, rest.to_owned());
+        wrap([&rest], width - columns(lead)).zip(leads).map(|((role, row), lead)| (role, lead + &row)).collect()
     }
 
     fn has_match(&self, node: &PageNode) -> bool {
@@ -138,10 +138,11 @@ impl Outline for PageOutline<'_> {
         let line = Line::of(role, title)
             .right(Role::Running, if self.loading { "asking…" } else { "" })
             .right(Role::Key, if self.needle.is_empty() { String::new() } else { format!(" / {}", self.needle) });
-        if line.width() + summary.len() + 3 <= width {
+        // Two spaces part them, and a title has two columns fewer than a row.
+        if line.width() + columns(summary) + 4 <= width {
             return vec![line.add(Role::Text, format!("  {summary}"))];
         }
-        std::iter::once(line).chain(wrapped([&(Role::Text, summary.to_owned())], width).take(2)).collect()
+        std::iter::once(line).chain(wrapped([&(Role::Text, summary.to_owned())], self.view.width).take(2)).collect()
     }
 
     fn line(&self, Place(path, row): &Place, _: usize) -> Line {

@@ -5,6 +5,7 @@ pub mod harness;
 mod large;
 mod leaving;
 mod looks;
+mod pages;
 mod proposals;
 mod screens;
 mod update;

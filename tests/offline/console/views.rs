@@ -156,6 +156,22 @@ fn a_busy_minion_is_shown_as_busy_with_whose_job_it_runs() {
 }
 
 #[test]
+fn a_run_that_a_busy_minion_refused_is_no_failure_among_its_last_runs() {
+    let mut console = busy_run();
+    console.returns(EARLIER, "web002", 0, states("rome", None)).press("1/web002<enter><enter>");
+    console.sees("ago  motd: was busy").sees("ago  highstate: 2 changed").sees_no("✗");
+}
+
+#[test]
+fn a_run_that_waits_its_turn_is_not_said_to_have_begun() {
+    let mut console = Harness::new(2);
+    console.job(EARLIER, "ann", "state.apply", json!(["motd"])).returns(EARLIER, "web001", 0, states("rome", None));
+    console.job(JID, "ops", "state.apply", json!(["motd", {"queue": true, "state_events": true, "__kwarg__": true}]));
+    console.press("2]m");
+    console.sees("web001  inferred: queued, rendering, or issue").sees("web002  queued or running");
+}
+
+#[test]
 fn busy_minions_are_queued_on_or_retried_once_they_are_free() {
     let mut console = busy_run();
     console.press("3r").sees("They are still busy. Q queues");
@@ -178,6 +194,7 @@ fn jobs_hides_our_own_reads_and_dates_what_is_not_of_today() {
         ("20260310080000000003", "schedule.list", json!(["web001", "web002"]), "list"),
         ("20260310080000000004", "disk.usage", json!("web*"), "glob"),
         ("20260310080000000005", "cmd.run", json!(["web001"]), "list"),
+        ("20260310080000000006", "test.version", json!("*"), "glob"),
     ];
     let job = |(jid, function, target, kind): (&str, &str, Value, &str)| {
         let load = json!({"fun": function, "arg": [], "tgt": target, "tgt_type": kind, "user": "ann"});
@@ -187,6 +204,7 @@ fn jobs_hides_our_own_reads_and_dates_what_is_not_of_today() {
     let scheduled = saltdeck::salt::Job::from_load(saltdeck::salt::Jid::new("20260310070000000000"), scheduled.value());
     console.engine.on_listing(jobs.into_iter().map(job).chain([scheduled]).collect());
     console.press("5").sees("Mar 09 23:59").sees("08:00:00").sees("disk.usage").sees("cmd.run").sees("schedule");
+    console.sees_no("test.version");
     console.sees_no("sys.doc").sees_no("is_running").sees_no("schedule.list").press("/fun:*<enter>").sees("sys.doc");
 }
 
@@ -214,18 +232,6 @@ fn read_only_mode_offers_and_sends_only_the_functions_that_read() {
     console.press("<ctrl-u>service.restart nginx<enter>").sees("read-only mode does not allow");
     let commands = console.press("!service.status nginx<enter>").answer_ping().press("y").take_commands();
     assert!(matches!(commands.last(), Some(Command::Send(_))), "{commands:?}");
-}
-
-#[test]
-fn a_long_value_stays_in_its_column_of_a_comparison() {
-    let mut console = Harness::new(2);
-    for (minion, path) in [("web001", "/usr/bin"), ("web002", &"/usr/local/bin:".repeat(9))] {
-        let load = json!({"id": minion, "jid": JID, "fun": "grains.items", "retcode": 0, "return": {"path": path}});
-        console.event(&format!("salt/job/{JID}/ret/{minion}"), &load);
-    }
-    let screen = console.press("*:compare<enter>").screen();
-    assert_eq!(screen.lines().filter(|row| row.contains("/usr/local")).count(), 1, "{screen}");
-    console.press("G<enter>").sees("web002: /usr/local/bin:");
 }
 
 #[test]

@@ -69,7 +69,8 @@ pub fn bars_line(status: &DatedStatus, width: usize) -> Line {
     kinds.iter().fold(Line::default(), |line, (kind, counts)| {
         let name = pad(kind, LONGEST_KIND).trim_end().to_owned() + " ";
         let cells = each.saturating_sub(Line::of(Role::Text, &name).width() + 2);
-        line.add(Role::Text, name).then(bar(counts, cells)).add(Role::Text, "  ")
+        let gap = if line.width() == 0 { "" } else { "  " };
+        line.add(Role::Text, format!("{gap}{name}")).then(bar(counts, cells))
     })
 }
 

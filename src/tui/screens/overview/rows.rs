@@ -15,7 +15,7 @@ use crate::session::why::{FaultQuestion, StateQuestion};
 use crate::session::{PageRequest, PastAnswers};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
-use crate::tui::onset_paras::{onset_paras, revision_of_suspect, suspect_line, suspect_paras};
+use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_line, suspect_paras};
 use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::screens::history::{group_detail, group_focus, group_line, group_state};
@@ -260,11 +260,7 @@ impl Outline for OverviewOutline<'_> {
                 Line::of(Role::Failed, count).add(Role::Heading, &cause.summary).right(Role::Muted, since)
             }),
             OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, _)| {
-                let place = cause.location.as_ref().map(|at| {
-                    let line = at.line.map(|line| format!(":{line}")).unwrap_or_default();
-                    format!("{}{line}", at.file.trim_start_matches("salt://"))
-                });
-                let place = place.unwrap_or_else(|| state_ids(&cause.states).join(", "));
+                let place = cause.location.as_ref().map_or_else(|| state_ids(&cause.states).join(", "), file_and_line);
                 Line::of(Role::Text, format!("{INDENT}{}  ", folded(&cause.minions, width / 2)))
                     .path(Role::Muted, place)
             }),

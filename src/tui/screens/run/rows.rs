@@ -55,7 +55,7 @@ impl RunOutline<'_> {
                 self.view.engine().now(),
                 self.view.masker(),
             ),
-            RunRow::CauseMembers(key) => self.members_row(node, &self.run.results.cause(*key)?.minions, width),
+            RunRow::CauseMembers(key) => self.cause_members_row(node, self.run.results.cause(*key)?, width),
             RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
             RunRow::Difference(key) => self.matrix.line(self.matrix.difference(*key)?),
             RunRow::MapRow(row) => self.map.borrow().line(*row, false),
@@ -174,7 +174,8 @@ impl RunOutline<'_> {
             (None, Some(note)) => line.add(Role::Warning, notes::slot_note(note)),
             (None, None) if let Some(inferred) = inferred => line.add(Role::Running, inferred),
             (None, None) if run.runs_states() => {
-                line.add(Role::Running, "running").add(Role::Muted, ", no progress events so far")
+                let doing = if run.asks_to_queue() { "queued or running" } else { "running" };
+                line.add(Role::Running, doing).add(Role::Muted, ", no progress events so far")
             }
             (None, None) => line.add(Role::Running, "running"),
         };
@@ -225,7 +226,12 @@ impl RunOutline<'_> {
         Some(line.add(Role::Muted, names))
     }
 
-    fn members_row(&self, row: &RunRow, minions: &std::collections::BTreeSet<MinionId>, width: usize) -> Line {
+    pub(super) fn members_row(
+        &self,
+        row: &RunRow,
+        minions: &std::collections::BTreeSet<MinionId>,
+        width: usize,
+    ) -> Line {
         Line::of(Role::Muted, self.names(row, minions, minions.len(), width))
     }
 

@@ -111,6 +111,10 @@ impl RunOutline<'_> {
             (0, 0) => Line::of(Role::Good, format!("{} of {all} good", tally.good())),
             (0, _) => Line::of(Role::Heading, "No state failed"),
             _ if failed == 0 => Line::of(Role::Failed, counted(causes, "cause")),
+            // An orchestration's result leaves out the minions where nothing changed, so the whole is not known.
+            _ if self.run.is_runner() && failed == tally.total() => {
+                Line::of(Role::Failed, counted(causes, "cause")).add(Role::Text, format!(" on {all}"))
+            }
             _ => Line::of(Role::Failed, counted(causes, "cause")).add(Role::Text, format!(" on {failed} of {all}")),
         };
         let comparison = self.comparison();

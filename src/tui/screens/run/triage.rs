@@ -7,8 +7,8 @@ use crate::engine::results::{Cause, CountedSet, Outcome, Status};
 use crate::engine::summaries::{FailureAge, StateTrend, Trend};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect};
 use crate::export::words::counted;
-use crate::tui::canvas::{Line, Para};
-use crate::tui::onset_paras::onset_paras;
+use crate::tui::canvas::{Line, Para, columns, cut_middle};
+use crate::tui::onset_paras::{file_and_line, onset_paras};
 use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
@@ -63,6 +63,14 @@ impl RunOutline<'_> {
 
     fn onset(&self, key: u64) -> Option<&DatedOnset> {
         self.view.session.history.past.onsets_of(self.run.id)?.get(&key)
+    }
+
+    /// The row of a cause's minions ends in the file and line behind it, which so costs no row of its own.
+    pub(super) fn cause_members_row(&self, node: &RunRow, cause: &Cause, width: usize) -> Line {
+        let found = self.view.session.history.past.places_of(self.run.id).and_then(|places| places.get(&cause.key));
+        let place =
+            found.map(|place| format!("  {}", cut_middle(&file_and_line(place), width / 2))).unwrap_or_default();
+        self.members_row(node, &cause.minions, width.saturating_sub(columns(&place))).right(Role::Muted, place)
     }
 
     pub(super) fn first_suspect(&self, key: u64) -> Option<RankedSuspect<'_>> {
