@@ -12,6 +12,8 @@ use crate::salt::text::clean_line;
 const FEWEST_FOLDED: usize = 3;
 /// A longer run of digits is no host number, and might not fit in a `u64`.
 const MOST_DIGITS: usize = 18;
+/// A shorter one is hardly longer than the mark that would stand for it.
+const SHORTEST_DOMAIN: usize = 6;
 
 /// `1 minion`, `3 minions`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -37,7 +39,26 @@ pub fn folded<'a, T: std::ops::Deref<Target = str> + 'a>(ids: impl IntoIterator<
 
 /// As [`folded`], where `ids` are only the first of `count`.
 pub fn folded_first<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usize, width: usize) -> String {
-    fold(&ids.into_iter().map(|id| &**id).collect::<Vec<_>>(), count, " ", width)
+    fold(&ids.into_iter().map(|id| &**id).collect::<Vec<_>>(), count, " ", width).text
+}
+
+/// As [`folded_first`], for a row of the console. A domain that all share gives way where the ids would not fit.
+pub fn folded_hosts<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usize, width: usize) -> String {
+    let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
+    let whole = fold(&ids, count, " ", width);
+    let Some(domain) = shared_domain(&ids).filter(|_| whole.unnamed > 0 || whole.text.width() > width) else {
+        return whole.text;
+    };
+    let hosts: Vec<String> = ids.iter().map(|id| format!("{}.…", &id[..id.len() - domain.len()])).collect();
+    fold(&hosts.iter().map(String::as_str).collect::<Vec<_>>(), count, " ", width).text
+}
+
+/// The longest ending, from a dot on, that all the ids have. An address has none.
+fn shared_domain<'a>(ids: &[&'a str]) -> Option<&'a str> {
+    let first = ids.first()?;
+    let mut endings = first.match_indices('.').map(|(dot, _)| &first[dot..]);
+    let shared = endings.find(|ending| ids.iter().all(|id| id.ends_with(ending)))?;
+    (shared.len() >= SHORTEST_DOMAIN && shared.ends_with(char::is_alphabetic)).then_some(shared)
 }
 
 /// As [`folded`], with `separator` between ids that do not fold together.
@@ -47,10 +68,10 @@ pub fn folded_with<'a, T: std::ops::Deref<Target = str> + 'a>(
     width: usize,
 ) -> String {
     let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
-    fold(&ids, ids.len(), separator, width)
+    fold(&ids, ids.len(), separator, width).text
 }
 
-fn fold(ids: &[&str], count: usize, separator: &str, width: usize) -> String {
+fn fold<'a>(ids: &[&str], count: usize, separator: &'a str, width: usize) -> IdList<'a> {
     let mut list = IdList { text: String::new(), separator, unnamed: count.max(ids.len()), room: width };
     for family in families(ids) {
         let fitted = if family.members.len() < FEWEST_FOLDED {
@@ -65,7 +86,7 @@ fn fold(ids: &[&str], count: usize, separator: &str, width: usize) -> String {
     if list.unnamed > 0 {
         let _ = write!(list.text, " +{}", list.unnamed);
     }
-    list.text
+    list
 }
 
 /// Ids that differ only in one number.
@@ -207,6 +228,20 @@ mod tests {
         assert_eq!(folded_list(ids, 27), "db[1-3] web[01,03,05,07,09]");
         assert_eq!(folded_list(ids, 24), "db[1-3] web[01,03,05] +2");
         assert_eq!(folded_list(ids, 0), "db[1-3] +5");
+    }
+
+    #[test]
+    fn a_shared_domain_gives_way_only_where_the_ids_would_not_fit() {
+        for (ids, width, expected) in [
+            ("w1.eu.example.com|w2.eu.example.com|w4.eu.example.com", 30, "w[1-2,4].eu.example.com"),
+            ("w1.eu.example.com|w2.eu.example.com|w4.eu.example.com", 20, "w[1-2,4].…"),
+            ("w1.eu.example.com|w1.us.example.com", 20, "w1.eu.… w1.us.…"),
+            ("w1.example.com|w2.example.net", 20, "w1.example.com +1"),
+            ("10.0.100.100|11.0.100.100", 16, "10.0.100.100 +1"),
+        ] {
+            let ids: Vec<MinionId> = ids.split('|').map(MinionId::new).collect();
+            assert_eq!(folded_hosts(&ids, ids.len(), width), expected);
+        }
     }
 
     fn unfold(word: &str) -> Vec<String> {

@@ -228,6 +228,16 @@ pub fn cut_middle(path: &str, width: usize) -> String {
     format!("{head}…{tail}")
 }
 
+/// A minion's id in exactly `width` columns. Its domain goes first, and then its middle, as hosts are numbered at the end.
+pub fn pad_id(id: &str, width: usize) -> String {
+    let host = id.split('.').next().unwrap_or(id);
+    if columns(id) <= width || columns(host) < width {
+        return pad(id, width);
+    }
+    let tail = &host[host.ceil_char_boundary(host.len() - width / 2)..];
+    pad(&(pad(id, width - columns(tail).min(width)) + tail), width)
+}
+
 /// `text` in exactly `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     let text = safe(text);
@@ -290,7 +300,21 @@ pub fn wrapped<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> i
 
 #[cfg(test)]
 mod tests {
-    use super::cut_middle;
+    use super::{cut_middle, pad_id};
+
+    #[test]
+    fn a_long_id_keeps_the_end_of_its_host_name() {
+        for (id, width, expected) in [
+            ("web01", 8, "web01   "),
+            ("web01.example.com", 12, "web01.examp…"),
+            ("prod-eu-west-frontend-007", 12, "prod-…nd-007"),
+            ("prod-eu-west-frontend-007.example.com", 12, "prod-…nd-007"),
+            ("東京東京東京東京7", 10, "東京東…京7"),
+            ("web01", 0, ""),
+        ] {
+            assert_eq!(pad_id(id, width), expected);
+        }
+    }
 
     #[test]
     fn a_long_path_loses_its_middle_and_keeps_its_name() {

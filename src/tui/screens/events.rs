@@ -9,7 +9,7 @@ use crate::engine::checks::{LoggedError, ReactorWatch};
 use crate::engine::event_log::{Body, EventLog, LoggedEvent};
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
-use crate::tui::canvas::{Line, Para, pad};
+use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{self, Action, Keymap};
 use crate::tui::pages::{PageLink, reactor_files};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
@@ -193,7 +193,7 @@ impl Outline for EventsOutline<'_> {
             .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 6)))
             .add(
                 Role::Text,
-                if said.who.is_empty() { String::new() } else { pad(&said.who, said.who.len().clamp(9, 24)) + " " },
+                if said.who.is_empty() { String::new() } else { pad_id(&said.who, said.who.len().clamp(9, 24)) + " " },
             )
             .add(Role::Key, repeats)
             .add(role, said.what)

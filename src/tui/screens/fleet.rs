@@ -10,7 +10,7 @@ use crate::engine::{Minion, Presence};
 use crate::export::words::counted;
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
-use crate::tui::canvas::{Line, Para, pad};
+use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, Viewport};
@@ -20,7 +20,11 @@ use crate::tui::words;
 
 const SEEN_WIDTH: usize = 7;
 const STANDING_WIDTH: usize = 27;
+/// The marks before an id, and the gap, the columns and the age after it.
+const BESIDE_THE_ID: usize = 4 + 2 + SEEN_WIDTH + STANDING_WIDTH + 4;
 const WIDEST_ID: usize = 36;
+/// In a narrow window, long ids give way to the other columns down to this width.
+const SHORTEST_CUT_ID: usize = 20;
 const WIDEST_GRAIN: usize = 22;
 /// Column widths come from this many rows, so that they cost the same in any fleet.
 const SAMPLE: usize = 64;
@@ -199,9 +203,13 @@ pub struct FleetOutline<'a> {
 }
 
 impl FleetOutline<'_> {
+    fn id_width(&self) -> usize {
+        self.table.id_width.min(self.view.width.saturating_sub(BESIDE_THE_ID).max(SHORTEST_CUT_ID))
+    }
+
     /// The grain columns that fit, with their widths.
     fn grain_columns(&self) -> impl Iterator<Item = (&String, usize)> {
-        let mut room = self.view.width.saturating_sub(4 + self.table.id_width + 2 + SEEN_WIDTH + STANDING_WIDTH + 4);
+        let mut room = self.view.width.saturating_sub(self.id_width() + BESIDE_THE_ID);
         let columns = self.columns.iter().zip(self.table.grain_widths.iter().copied()).filter(|(_, width)| *width > 0);
         columns.map_while(move |(grain, width)| {
             room = room.checked_sub(width + 2)?;
@@ -256,7 +264,7 @@ impl Outline for FleetOutline<'_> {
             (counts.up, "up", Role::Good),
             (counts.failing, "failing", Role::Failed),
             (counts.silent, "silent", Role::Warning),
-            (counts.never_seen, "never seen", Role::Muted),
+            (if self.view.has_master() { counts.never_seen } else { 0 }, "never seen", Role::Muted),
             (counts.muted, "muted", Role::Muted),
             (
                 if self.view.width >= 100 || self.filter.is_empty() { fleet.pending_keys } else { 0 },
@@ -285,7 +293,7 @@ impl Outline for FleetOutline<'_> {
             let marked = sorted && (self.sort > 0 || self.reversed);
             pad(&format!("{}{}", if marked { mark } else { "" }, name.to_uppercase()), width)
         };
-        let mut text = format!("    {}  ", name("minion", self.sort == 1, self.table.id_width));
+        let mut text = format!("    {}  ", name("minion", self.sort == 1, self.id_width()));
         text +=
             &(name("seen", self.sort == 2, SEEN_WIDTH) + &name("last state run", self.sort == 0, STANDING_WIDTH + 4));
         for (grain, width) in self.grain_columns() {
@@ -311,7 +319,7 @@ impl Outline for FleetOutline<'_> {
         };
         let mut line = Line::of(Role::Key, if self.marks.contains(id) { "# " } else { "  " })
             .add(role, format!("{glyph} "))
-            .add(Role::Text, pad(id, self.table.id_width) + "  ")
+            .add(Role::Text, pad_id(id, self.id_width()) + "  ")
             .add(seen.0, pad(&seen.1, SEEN_WIDTH))
             .add(role, pad(&text, STANDING_WIDTH))
             .add(Role::Muted, format!("{:>4}", when.map(|when| words::age(when, engine.now())).unwrap_or_default()));

@@ -12,7 +12,7 @@ use crate::salt::MinionId;
 use crate::salt::target::Glob;
 use crate::session::FoundEntries;
 use crate::tree::Revision;
-use crate::tui::canvas::{Line, Para, pad};
+use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{KeyScope, Keymap};
 use crate::tui::onset_paras::diff_line;
 use crate::tui::pages::PageLink;
@@ -209,7 +209,7 @@ pub fn group_line(group: &EntryGroup, now: Timestamp) -> Line {
     let repeats = if group.count > group.minions.len() { format!("{}x  ", group.count) } else { String::new() };
     Line::of(role, format!("{sign} "))
         .add(Role::Muted, pad(time.get(..10).unwrap_or(&time), 11))
-        .add(Role::Text, pad(&minions, ID_COLUMNS) + " ")
+        .add(Role::Text, pad_id(&minions, ID_COLUMNS) + " ")
         .path(Role::Heading, group.what())
         .right(Role::Muted, format!(" {repeats}{}", group.origin()))
 }

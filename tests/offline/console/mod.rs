@@ -4,6 +4,7 @@ mod guards;
 pub mod harness;
 mod large;
 mod leaving;
+mod long_names;
 mod looks;
 mod pages;
 mod proposals;

@@ -18,7 +18,7 @@ fn project(path: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
+pub fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
     let home = tempfile::TempDir::new().unwrap();
     let paths = Paths {
         config_file: home.path().join("config.yaml"),

@@ -7,7 +7,7 @@ use crate::engine::results::Cause;
 use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
 use crate::export::status::{by_drift, by_note, state_ids};
-use crate::export::words::{counted, folded};
+use crate::export::words::{counted, folded, folded_hosts};
 use crate::history::MinionVerdict;
 use crate::salt::MinionId;
 use crate::session::collector::DatedStatus;
@@ -155,7 +155,7 @@ impl<'a> OverviewOutline<'a> {
             OverviewSection::Lately => return Line::of(Role::Heading, "Changed lately"),
         };
         Line::of(look_of(condition).0, format!("{sign} {:>3}  {name}  ", minions.len()))
-            .add(Role::Muted, folded(&minions, width.saturating_sub(name.len() + 9)))
+            .add(Role::Muted, folded_hosts(&minions, minions.len(), width.saturating_sub(name.len() + 9)))
     }
 
     fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
@@ -261,8 +261,11 @@ impl Outline for OverviewOutline<'_> {
             }),
             OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, _)| {
                 let place = cause.location.as_ref().map_or_else(|| state_ids(&cause.states).join(", "), file_and_line);
-                Line::of(Role::Text, format!("{INDENT}{}  ", folded(&cause.minions, width / 2)))
-                    .path(Role::Muted, place)
+                Line::of(
+                    Role::Text,
+                    format!("{INDENT}{}  ", folded_hosts(&cause.minions, cause.minions.len(), width / 2)),
+                )
+                .path(Role::Muted, place)
             }),
             OverviewRow::Suspect(key, rank) => (self.suspect(key, rank))
                 .map(|suspect| Line::of(Role::Text, INDENT).then(suspect_line(suspect, now, self.view.masker()))),
@@ -273,7 +276,7 @@ impl Outline for OverviewOutline<'_> {
                 .get(at)
                 .map(|item| Line::of(Role::Warning, format!("  {}", item.text))),
             OverviewRow::Item(section, at) => self.items(section).get(at).map(|item| {
-                let minions = folded(item.minions.iter().copied(), width / 3);
+                let minions = folded_hosts(item.minions.iter().copied(), item.minions.len(), width / 3);
                 Line::of(Role::Text, format!("{INDENT}{minions}  ")).add(Role::Muted, &item.text)
             }),
         };

@@ -196,7 +196,7 @@ impl<'a> RunOutline<'a> {
         let whole = state.comment.get();
         // It is masked before it is cut, as the start of a secret is hard to recognise.
         let whole = &whole[..whole.floor_char_boundary(room.saturating_mul(2))];
-        let whole = self.masker.as_ref().map_or(whole.into(), |masker| masker.text(whole));
+        let whole = self.masked_text(whole);
         let comment = whole[..whole.floor_char_boundary(room)].trim();
         let mut paras = Vec::from_iter(
             (!comment.is_empty())

@@ -11,7 +11,7 @@ use super::letters::PlanLetters;
 use crate::engine::Run;
 use crate::engine::results::{Outcome, Plan, Status, effect_key, without_id};
 use crate::salt::MinionId;
-use crate::tui::canvas::{Line, columns, pad};
+use crate::tui::canvas::{Line, columns, cut_middle, pad};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Move, revision_of};
 use crate::tui::words::outcome_sign;
@@ -92,6 +92,9 @@ impl PlanMatrix {
         if std::mem::replace(&mut self.made_from.1, compared) != compared {
             self.compare(run);
         }
+        // Long ids get the room that the plans have left.
+        let longest = self.differences.iter().map(|difference| difference.id.len()).max().unwrap_or(0);
+        self.id_width = longest.clamp(self.id_width, self.id_width + room);
     }
 
     fn shown<'a>(&self, run: &'a Run) -> impl Iterator<Item = &'a Plan> {
@@ -154,10 +157,11 @@ impl PlanMatrix {
         line.add(Role::Key, if self.has_more { " ›" } else { "" })
     }
 
-    /// A number after the sign tells apart the ways in which a state changed or failed.
-    pub fn line(&self, difference: &Difference) -> Line {
+    /// A number after the sign tells apart the ways in which a state changed or failed. `id` is the state's, masked.
+    pub fn line(&self, difference: &Difference, id: &str) -> Line {
         let sign = outcome_sign(difference.worst_outcome(), false);
-        let line = Line::of(sign.role, format!("{} ", sign.glyph)).add(Role::Text, pad(&difference.id, self.id_width));
+        let id = pad(&cut_middle(id, self.id_width), self.id_width);
+        let line = Line::of(sign.role, format!("{} ", sign.glyph)).add(Role::Text, id);
         self.columns.iter().fold(line, |line, (plan, heading)| {
             let (role, cell) = match difference.variants.iter().position(|variant| variant.plans.contains(plan)) {
                 Some(place) => (outcome_sign(difference.variants[place].outcome, false).role, mark(difference, place)),

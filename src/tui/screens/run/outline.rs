@@ -1,5 +1,6 @@
 //! A run bound to a viewport for one frame or one key. The other files add the rows, their text and their details.
 
+use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::hash::Hash;
@@ -10,10 +11,10 @@ use foldhash::HashMap;
 use super::analysis::Analysis;
 use super::letters::PlanLetters;
 use super::map::MinionMap;
-use super::matrix::PlanMatrix;
+use super::matrix::{PlanMatrix, ran_states};
 use crate::engine::results::{Cause, Plan, Search};
 use crate::engine::{Run, RunId, Snapshot};
-use crate::export::words::folded_first;
+use crate::export::words::folded_hosts;
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 use crate::tui::canvas::{Line, Para};
@@ -24,6 +25,8 @@ use crate::tui::tree::revision_of;
 
 /// While returns arrive, a list of ids is folded anew for most frames, and so only this far.
 const MOST_FOLDED_IN_FLUX: usize = 600;
+/// So many of the largest groups are enough to tell what kind of run it is.
+const PLANS_TRIED: usize = 20;
 
 /// What takes a pass over the run's minions, kept until the run has changed.
 #[derive(Default)]
@@ -90,8 +93,23 @@ impl<'a> RunOutline<'a> {
         width: usize,
     ) -> Rc<str> {
         let most = if self.run.is_active() && self.view.in_haste { MOST_FOLDED_IN_FLUX } else { usize::MAX };
-        let fold = || folded_first(minions.into_iter().take(most), count, width).into();
+        let fold = || folded_hosts(minions.into_iter().take(most), count, width).into();
         let key = revision_of((row, width, self.filter, count, most));
         self.memos.borrow_mut().names.entry(key).or_insert_with(fold).clone()
+    }
+
+    /// For text that is cut to a column. Once it is cut, a secret in it could no longer be recognised.
+    pub(super) fn masked_text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.masker.as_ref().map_or(text.into(), |masker| masker.text(text))
+    }
+
+    /// Saved output may not say what was called. It is then a state run if most of its minions returned states.
+    pub(super) fn has_plans(&self) -> bool {
+        if self.run.call.is_some() {
+            return self.run.runs_states();
+        }
+        let with_states = self.run.results.plans().take(PLANS_TRIED).filter(|plan| ran_states(self.run, plan));
+        let counted = self.run.results.plans().take(PLANS_TRIED).map(|plan| plan.minions.len());
+        with_states.map(|plan| plan.minions.len()).sum::<usize>() * 2 > counted.sum()
     }
 }

@@ -9,9 +9,9 @@ use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
 use crate::export::diagnose::activity::glance;
 use crate::export::notes;
-use crate::export::words::counted;
+use crate::export::words::{counted, folded_hosts};
 use crate::salt::MinionId;
-use crate::tui::canvas::{Line, cut_middle, pad};
+use crate::tui::canvas::{Line, columns, cut_middle, pad, pad_id};
 use crate::tui::grouping::Grouping;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, Sign, outcome_sign, phase_sign};
@@ -57,7 +57,10 @@ impl RunOutline<'_> {
             ),
             RunRow::CauseMembers(key) => self.cause_members_row(node, self.run.results.cause(*key)?, width),
             RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
-            RunRow::Difference(key) => self.matrix.line(self.matrix.difference(*key)?),
+            RunRow::Difference(key) => {
+                let difference = self.matrix.difference(*key)?;
+                self.matrix.line(difference, &self.masked_text(&difference.id))
+            }
             RunRow::MapRow(row) => self.map.borrow().line(*row, false),
             RunRow::Step(index) => {
                 let step = self.steps().into_iter().nth(*index)?;
@@ -210,12 +213,12 @@ impl RunOutline<'_> {
         let line = signed(&sign).then(self.mark(plan.minions.iter()));
         let size = counted(plan.minions.len(), "minion");
         let what = match self.answer(self.run, first, 400).into_iter().next() {
-            Some((_, first_line)) if self.run.runs_states() => first_line,
+            Some((_, first_line)) if self.has_plans() => first_line,
             Some(_) => sign.word.to_owned(),
             None => words::counts(reply.counts, preview),
         };
         let line = match self.grouping {
-            Grouping::Plan | Grouping::Matrix if self.run.runs_states() => {
+            Grouping::Plan | Grouping::Matrix if self.has_plans() => {
                 line.add(Role::Heading, format!("{}  {size}  ", self.plan_name(plan)))
             }
             Grouping::Plan => line.add(Role::Heading, format!("{size}  ")),
@@ -240,17 +243,17 @@ impl RunOutline<'_> {
         let line = signed(&outcome_sign(state.worst_outcome(), preview));
         if self.grouping == Grouping::Slowest {
             let time = |ms: Option<f32>| format!("{:>7}  ", ms.map(words::millis).unwrap_or_default());
-            let line = line
-                .add(Role::Text, time(state.median_ms) + &time(state.worst_ms))
-                .add(Role::Heading, format!("{}  ", state.id));
-            return line.add(Role::Muted, &state.function).right(
-                Role::Muted,
-                state.worst_minion.as_ref().map(|minion| format!("worst on {minion}")).unwrap_or_default(),
-            );
+            let worst = state.worst_minion.as_ref().map(|minion| folded_hosts([minion], 1, width / 4));
+            let worst =
+                worst.map(|host| format!(" worst on {}", pad_id(&host, width / 4).trim_end())).unwrap_or_default();
+            let line = line.add(Role::Text, time(state.median_ms) + &time(state.worst_ms)).right(Role::Muted, worst);
+            let has_room = line.width() + columns(&state.id) + state.function.len() + 3 <= width;
+            let function = if has_room { format!("  {}", state.function) } else { String::new() };
+            return line.path(Role::Heading, &state.id).add(Role::Muted, function);
         }
         let room = (width / 3).min(32);
-        let line =
-            line.add(Role::Heading, pad(&cut_middle(&state.id, room), room) + " ").add(Role::Muted, &state.function);
+        let id = pad(&cut_middle(&self.masked_text(&state.id), room), room);
+        let line = line.add(Role::Heading, id + " ").add(Role::Muted, &state.function);
         Outcome::ALL.into_iter().filter(|outcome| state.count(*outcome) > 0).fold(line, |line, outcome| {
             let sign = outcome_sign(outcome, preview);
             line.right(sign.role, format!("  {} {}", state.count(outcome), sign.word))

@@ -130,7 +130,7 @@ impl RunOutline<'_> {
         let caption = match self.grouping {
             Grouping::Step => "by step, in the order they ran".to_owned(),
             Grouping::Minion => "by minion, worst first".to_owned(),
-            Grouping::Plan if self.run.runs_states() => {
+            Grouping::Plan if self.has_plans() => {
                 format!("{}: minions with the same changes", counted(plans, "plan"))
             }
             Grouping::Plan => counted(plans, "answer"),

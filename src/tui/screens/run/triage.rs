@@ -96,7 +96,7 @@ impl RunOutline<'_> {
         let line = Line::of(Role::Failed, "✗ ")
             .then(self.mark(cause.minions.iter()))
             .add(Role::Failed, self.who_has(cause) + "  ");
-        let line = line.add(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
+        let line = line.path(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
         // An open cause has its summary in full on the next row.
         let line = if self.run.results.cause_count() > super::branches::FEW_MINIONS {
             line.add(Role::Text, format!("  {}", cause.summary))
