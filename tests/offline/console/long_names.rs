@@ -18,7 +18,7 @@ fn after(keys: &str) -> String {
             let body = json!({"result": result, "comment": comment, "changes": changes, "duration": number * 10});
             (format!("file_|-{path}_|-{path}_|-managed"), body)
         };
-        let states = Value::from_iter([state("override.conf", true), state("limits.conf", number % 7 != 0)]);
+        let states = Value::from_iter([state("override.conf", true), state("limits.conf", !number.is_multiple_of(7))]);
         (format!("frontend-{number:02}.prod.eu-west-1.compute.internal"), states)
     };
     let dir = TempDir::new().unwrap();
