@@ -46,11 +46,21 @@ pub fn folded_first<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usiz
 pub fn folded_hosts<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usize, width: usize) -> String {
     let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
     let whole = fold(&ids, count, " ", width);
-    let Some(domain) = shared_domain(&ids).filter(|_| whole.unnamed > 0 || whole.text.width() > width) else {
-        return whole.text;
-    };
+    let Some(domain) = shared_domain(&ids).filter(|_| whole.overflows(width)) else { return whole.text };
     let hosts: Vec<String> = ids.iter().map(|id| format!("{}.…", &id[..id.len() - domain.len()])).collect();
     fold(&hosts.iter().map(String::as_str).collect::<Vec<_>>(), count, " ", width).text
+}
+
+/// As [`folded`], for a confirmation. Where the ids would not fit, a domain that all share is said once.
+pub fn folded_in_domain<'a>(ids: impl IntoIterator<Item = &'a MinionId>, width: usize) -> String {
+    let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
+    let whole = fold(&ids, ids.len(), " ", width);
+    let Some(domain) = shared_domain(&ids).filter(|_| ids.len() > 1 && whole.overflows(width)) else {
+        return whole.text;
+    };
+    let hosts: Vec<&str> = ids.iter().map(|id| &id[..id.len() - domain.len()]).collect();
+    let ending = format!(", all in {}", clean_line(&domain[1..]));
+    fold(&hosts, hosts.len(), " ", width.saturating_sub(ending.width())).text + &ending
 }
 
 /// The longest ending, from a dot on, that all the ids have. An address has none.
@@ -155,6 +165,10 @@ impl IdList<'_> {
         true
     }
 
+    fn overflows(&self, width: usize) -> bool {
+        self.unnamed > 0 || self.text.width() > width
+    }
+
     fn gap(&self) -> &str {
         if self.text.is_empty() { "" } else { self.separator }
     }
@@ -242,6 +256,15 @@ mod tests {
             let ids: Vec<MinionId> = ids.split('|').map(MinionId::new).collect();
             assert_eq!(folded_hosts(&ids, ids.len(), width), expected);
         }
+    }
+
+    #[test]
+    fn a_confirmation_names_more_hosts_by_saying_their_domain_once() {
+        let ids = ["db1", "lb1", "web1", "web2", "web3"].map(|host| MinionId::new(format!("{host}.prod.example.com")));
+        assert_eq!(folded_in_domain(&ids, 50), "db1 lb1 web[1-3], all in prod.example.com");
+        assert_eq!(folded_in_domain(&ids, 80), folded(&ids, 80));
+        let mixed = [&ids[..], &[MinionId::new("web1.test.example.com")]].concat();
+        assert_eq!(folded_in_domain(&mixed, 66), "db1.prod lb1.prod web[1-3].prod web1.test, all in example.com");
     }
 
     fn unfold(word: &str) -> Vec<String> {

@@ -221,7 +221,9 @@ pub fn cut_middle(path: &str, width: usize) -> String {
             used <= room
         }
     };
-    let tail_room = if path.contains('/') { columns(name).max(room * 2 / 3).min(room) } else { 0 };
+    // What follows the last slash of a command is no file's name, and the command's beginning says more.
+    let ends_in_a_name = path.contains('/') && (columns(name) < room || !name.contains(' '));
+    let tail_room = if ends_in_a_name { columns(name).max(room * 2 / 3).min(room) } else { 0 };
     let tail_bytes: usize = path.graphemes(true).rev().take_while(fitting(tail_room)).map(str::len).sum();
     let tail = &path[path.len() - tail_bytes..];
     let head: String = path.graphemes(true).take_while(fitting(room - columns(tail))).collect();
@@ -323,6 +325,7 @@ mod tests {
             ("/etc/nginx/sites-available/shop.conf", 22, "/etc/ng…able/shop.conf"),
             ("/etc/systemd/system/app-worker.service", 24, "/etc…/app-worker.service"),
             ("/srv/a-very-long-file-name.conf", 12, "…e-name.conf"),
+            ("cmd.run /usr/bin/env sleep 4 && echo done", 20, "cmd.run /usr/bin/en…"),
             ("/設定/設定/設定/ファイル", 13, "/設…/ファイル"),
         ] {
             assert_eq!(cut_middle(path, width), expected);

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use crate::cli::output::{ask, can_ask, say};
 use crate::engine::{Answer, Confirmation, Confirmed, Proposal, SendWarning};
 use crate::export::notes;
-use crate::export::words::{counted, folded};
+use crate::export::words::{counted, folded_in_domain};
 use crate::session::Session;
 
 const IDS_WIDTH: usize = 100;
@@ -55,9 +55,13 @@ pub async fn confirm(session: &mut Session, proposal: Proposal, yes: bool) -> Re
 
 fn show(proposal: &Proposal, master: &str) {
     say(format!("{} {} on {master}", notes::verb(proposal), proposal.masked_call().typed_line()));
-    say(format!("  {}: {}", counted(proposal.minions().len(), "minion"), folded(proposal.minions(), IDS_WIDTH)));
+    say(format!(
+        "  {}: {}",
+        counted(proposal.minions().len(), "minion"),
+        folded_in_domain(proposal.minions(), IDS_WIDTH)
+    ));
     if !proposal.silent().is_empty() {
-        say(format!("  Silent, and sent nothing: {}", folded(proposal.silent(), IDS_WIDTH)));
+        say(format!("  Silent, and sent nothing: {}", folded_in_domain(proposal.silent(), IDS_WIDTH)));
     }
     say(format!("  {}", notes::pace_of(proposal)));
     if !proposal.pace().health.is_empty() {

@@ -7,7 +7,7 @@ use super::panel::Panel;
 use super::pending_action::PendingAction;
 use crate::engine::{Proposal, SendWarning};
 use crate::export::notes;
-use crate::export::words::{counted, folded};
+use crate::export::words::{counted, folded_in_domain};
 use crate::salt::MinionId;
 use crate::session::{PingResult, View};
 use crate::tui::canvas::{Line, Para, columns, pad, wrapped};
@@ -96,11 +96,14 @@ impl Confirm {
                 Some((Role::Heading, format!("It changes the key of {}.", counted(count, "minion"))))
             }
             _ if minions.is_empty() => None,
-            _ => Some((Role::Heading, format!("{}: {}", counted(minions.len(), "minion"), folded(minions, room)))),
+            _ => Some((
+                Role::Heading,
+                format!("{}: {}", counted(minions.len(), "minion"), folded_in_domain(minions, room)),
+            )),
         });
         let mut paras = Vec::from_iter(self.preview_words(view));
         if !silent.is_empty() {
-            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", folded(silent, room))));
+            paras.push((Role::Warning, format!("Silent, and sent nothing: {}", folded_in_domain(silent, room))));
         }
         if let (Ping::Done(PingResult { alive, silent }), Some(scope)) = (&self.ping, self.scope())
             && scope.minions.len() > minions.len()
@@ -108,7 +111,7 @@ impl Confirm {
             let settled: Vec<_> =
                 scope.minions.iter().filter(|id| !alive.contains(*id) && !silent.contains(*id)).collect();
             if !settled.is_empty() {
-                let names = folded(settled, room);
+                let names = folded_in_domain(settled, room);
                 paras.push((Role::Warning, format!("Left out, as still running or answered since: {names}")));
             }
         }
@@ -162,7 +165,7 @@ fn waves_picture(proposal: &Proposal, width: usize) -> Option<Line> {
     }
     let has_canary = !proposal.canaries().is_empty();
     if has_canary {
-        steps[0].1 = format!("canary {}", folded(proposal.canaries(), width / 3));
+        steps[0].1 = format!("canary {}", folded_in_domain(proposal.canaries(), width / 3));
     }
     let room = width.saturating_sub(steps.iter().map(|(_, label)| columns(label) + 2 + columns(ARROW)).sum());
     Some(steps.iter().enumerate().fold(Line::default(), |line, (index, (size, label))| {

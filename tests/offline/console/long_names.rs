@@ -60,6 +60,6 @@ fn a_secret_in_a_state_s_id_is_masked_before_the_id_is_cut() {
         console.returns(JID, minion, 0, json!({format!("cmd_|-{id}_|-{id}_|-run"): state}));
     }
     for keys in ["2s", "x", "t"] {
-        console.press(keys).sees("****").sees_no("Star77");
+        console.press(keys).sees("mysqldum").sees_no("Star77");
     }
 }
