@@ -70,7 +70,7 @@ impl RunOutline<'_> {
         let found = self.view.session.history.past.places_of(self.run.id).and_then(|places| places.get(&cause.key));
         let place =
             found.map(|place| format!("  {}", cut_middle(&file_and_line(place), width / 2))).unwrap_or_default();
-        self.members_row(node, &cause.minions, width.saturating_sub(columns(&place))).right(Role::Muted, place)
+        self.members_row(node, &cause.minions, width.saturating_sub(columns(&place) + 1)).right(Role::Muted, place)
     }
 
     pub(super) fn first_suspect(&self, key: u64) -> Option<RankedSuspect<'_>> {
