@@ -9,6 +9,8 @@ use crate::rollouts::operator;
 fn report_of(lab: &Lab, arguments: &[&str], exit: i32) -> Value {
     let printed = lab.salt(&[&["--show-jid", "--timeout=60"], arguments].concat());
     let jid = printed.split_once("jid: ").unwrap().1.split_whitespace().next().unwrap();
+    let returned = lab.minions().iter().filter(|minion| printed.contains(&format!("\n{minion}:")));
+    returned.for_each(|minion| lab.wait_until_cached(jid, minion));
     operator(lab).run(&["report", jid, "--json"]).exits(exit).json()
 }
 

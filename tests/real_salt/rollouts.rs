@@ -54,6 +54,7 @@ fn a_rollout_reaches_each_minion_once_across_a_kill_and_a_resume() {
     let report = operator.run(&["resume", "--yes", "--json"]).exits(0).json();
     assert_eq!((&*reported(&report), scene.runs()), ("changed changed changed", [1, 1, 1]));
     assert_eq!(report["jids"].as_array().unwrap().len(), 3);
+    ALL.iter().for_each(|minion| lab.wait_until_cached(report["minions"][minion]["jid"].as_str().unwrap(), minion));
     let wave = report["minions"]["web01"]["jid"].as_str().unwrap();
     assert_eq!(operator.run(&["report", wave, "--json"]).exits(0).json()["minions"], report["minions"]);
 
@@ -83,6 +84,7 @@ fn a_stopped_minion_is_incomplete_however_it_was_stopped_and_whoever_reports_it(
     assert_eq!(statuses(run), "incomplete incomplete incomplete");
     assert_eq!(run.results.states("db03").len(), 2);
 
+    lab.wait_until_cached(&run.jids[0], "db03");
     let report = operator(&lab).run(&["report", &run.jids[0], "--json"]).exits(1).json();
     assert_eq!(reported(&report), "incomplete no_response no_response");
 }

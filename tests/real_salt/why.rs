@@ -143,6 +143,7 @@ fn a_pillar_error_is_read_from_the_log(lab: &Lab, operator: &Operator) {
     assert_eq!(places(&Value::Array(vec![cause["location"].clone()])), "db.sls:6", "{cause:#}");
     assert!(cause["detail"].to_string().contains("mapping values are not allowed"), "{cause:#}");
     let jid = report["jid"].as_str().unwrap();
+    lab.wait_until_cached(jid, "db03");
     let text = operator.run(&["report", jid]).stdout;
     assert!(text.contains("mapping values are not allowed") && text.contains("db.sls:6"), "{text}");
     assert!(!format!("{text}{report}").contains("correct-horse"));

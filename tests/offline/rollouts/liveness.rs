@@ -199,6 +199,22 @@ fn minions_whose_answers_repeat_a_long_list_are_asked_after_a_few_at_a_time_and_
 }
 
 #[test]
+fn a_return_that_was_fired_before_we_listened_and_cached_after_we_read_is_still_found() {
+    let (mut bench, jid) = (Bench::new(), Jid::new("20251231235959000000"));
+    let job = Job { jid: Some(jid.clone()), call: Some(apply("web")), minions: ids(&["a"]), ..Job::default() };
+    bench.engine.open_job(&jid);
+    bench.engine.take_effects();
+    bench.act(|engine, _| engine.on_cached(&jid, Ok(Some(JobRecord { job, returns: Vec::new() }))));
+    bench.id = bench.engine.runs.by_jid(&jid).unwrap().id;
+    assert_eq!(bench.run().phase("a"), Some(Phase::Running));
+
+    bench.cache.push((jid, Return::new(MinionId::new("a"), data!(states(false)))));
+    bench.reply("a", FIND_JOB, json!({}));
+    bench.wait(11);
+    assert_eq!((&*bench.statuses(), bench.run().is_active()), ("failed", false));
+}
+
+#[test]
 fn a_job_that_names_no_minions_does_not_end_between_two_parts_of_its_cached_returns() {
     let (mut bench, jid) = (Bench::new(), Jid::new("20260101000000000000"));
     let answer = |minion: &str, result: bool| vec![Return::new(MinionId::new(minion), data!(states(result)))];

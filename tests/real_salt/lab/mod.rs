@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
+use sha2::{Digest, Sha256};
 
 pub use account::Account;
 pub use builder::{Api, Builder, free_ports};
@@ -270,6 +271,13 @@ impl Lab {
             }
             std::thread::sleep(Duration::from_millis(50));
         }
+    }
+
+    /// The master fires a return before it caches it. This looks in the default job cache, `local_cache`.
+    pub fn wait_until_cached(&self, jid: &str, minion: &str) {
+        let hash = format!("{:x}", Sha256::digest(jid));
+        let file = format!("master/root/var/cache/salt/master/jobs/{}/{}/{minion}/return.p", &hash[..2], &hash[2..]);
+        self.wait_until("the return is cached", || self.dir.join(&file).exists());
     }
 
     /// The first ping can be lost, and `salt` would wait ten seconds more for it than its timeout says.
