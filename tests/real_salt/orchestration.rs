@@ -56,10 +56,11 @@ fn an_orchestration_shows_its_steps_live_and_from_the_cache_and_names_the_nested
     let ended = [(Some(Changed), "ok".to_owned()), (Some(Failed), "failed".to_owned())];
     assert_eq!(steps(&driver, id), ended);
 
+    let deploy = driver.session.engine.orchestration_steps(id)[1].run.unwrap();
+    lab.wait_until_cached(&driver.run(deploy).jids[0], "db03");
     let mut later = Driver::on(&lab.config_dir());
     let id = later.open(&jid);
-    // The master fires a return before it caches it, so the first read can miss the last one.
-    later.until("the cache gives the same steps", |later| steps(later, id) == ended);
+    assert_eq!(steps(&later, id), ended);
     assert_eq!(later.run(id).results.causes()[0].minions.iter().cloned().collect::<Vec<_>>(), ids(&["db03"]));
     let report = operator(&lab).run(&["report", &jid, "--json"]).exits(1).json();
     assert_eq!((report["causes"].as_array().unwrap().len(), &report["causes"][0]["states"][0]), (1, &"check".into()));

@@ -107,6 +107,11 @@ impl Lab {
         self.dir.join("master")
     }
 
+    /// Where Salt's default job cache, `local_cache`, keeps its jobs.
+    pub fn job_cache(&self) -> PathBuf {
+        self.config_dir().join("root/var/cache/salt/master/jobs")
+    }
+
     pub fn minion_config_dir(&self, minion: &str) -> PathBuf {
         self.dir.join(minion)
     }
@@ -273,11 +278,11 @@ impl Lab {
         }
     }
 
-    /// The master fires a return before it caches it. This looks in the default job cache, `local_cache`.
+    /// The master fires a return before it caches it. This looks in [`Lab::job_cache`].
     pub fn wait_until_cached(&self, jid: &str, minion: &str) {
         let hash = format!("{:x}", Sha256::digest(jid));
-        let file = format!("master/root/var/cache/salt/master/jobs/{}/{}/{minion}/return.p", &hash[..2], &hash[2..]);
-        self.wait_until("the return is cached", || self.dir.join(&file).exists());
+        let file = self.job_cache().join(&hash[..2]).join(&hash[2..]).join(minion).join("return.p");
+        self.wait_until("the return is cached", || file.exists());
     }
 
     /// The first ping can be lost, and `salt` would wait ten seconds more for it than its timeout says.

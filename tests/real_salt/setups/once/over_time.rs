@@ -99,7 +99,7 @@ fn a_failure_is_traced_to_its_commit_after_salt_has_forgotten_the_jobs() {
     drop(collector);
     through_salt_api(&lab);
 
-    let cache = lab.config_dir().join("root/var/cache/salt/master/jobs");
+    let cache = lab.job_cache();
     fs::remove_dir_all(cache).unwrap();
     let status = operator.run(&["status", "--json"]).exits(1).json();
     assert_eq!(statuses(&status), "db03=ok web01=failed web02=failed");
@@ -124,7 +124,7 @@ fn a_failure_is_traced_to_its_commit_after_salt_has_forgotten_the_jobs() {
 
 /// Each job costs the master a runner this way, so the job cache is first cut down to its newest.
 fn through_salt_api(lab: &Lab) {
-    let cache = lab.config_dir().join("root/var/cache/salt/master/jobs");
+    let cache = lab.job_cache();
     let mut jobs: Vec<_> =
         (fs::read_dir(cache).unwrap().flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap()))
             .filter_map(|job| job.ok().and_then(|job| Some((fs::read(job.path().join("jid")).ok()?, job.path()))))
