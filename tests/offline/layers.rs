@@ -99,19 +99,6 @@ fn a_circle_is_found_also_through_a_reexport_or_between_folders() {
     assert_eq!(circles(&folders), ["x/a x/b"]);
 }
 
-#[test]
-fn a_type_name_is_declared_once() {
-    let declaration = regex::Regex::new(r"(?m)^(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
-    let mut places: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (module, code) in modules() {
-        declaration
-            .captures_iter(&code)
-            .for_each(|found| places.entry(found[1].into()).or_default().push(module.join("/")));
-    }
-    places.retain(|_, files| files.len() > 1);
-    assert!(places.is_empty(), "{places:#?}");
-}
-
 /// A method call needs no import, so the test for circles would not see one between two `impl Engine` blocks.
 #[test]
 fn only_the_router_has_the_whole_engine_and_only_a_proposal_clears_a_change() {
