@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use super::embedded::Origin;
 use super::literals::Literals;
+use super::masked::{Masked, MaskedData};
 use super::walk::Walk;
 use super::words::{DEFAULT_WORDS, SecretWords};
 use super::{arguments, pillar};
@@ -43,6 +44,21 @@ impl Masker {
     /// Masks the values that we know, and what stands in the place of a password in a command line or a file.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.walk(|walk| walk.text(text, Origin::Output))
+    }
+
+    /// As [`Masker::text`], for whatever stores or exports the text, or splits it into words.
+    pub fn mask(&self, text: &str) -> Masked {
+        Masked::new(self.text(text))
+    }
+
+    /// As [`Masker::value`], for whatever stores or exports the value.
+    pub fn mask_value(&self, value: Value) -> MaskedData {
+        MaskedData::new(self.value(value))
+    }
+
+    /// As [`Masker::returned`], for whatever stores or exports the return.
+    pub fn mask_returned(&self, call: Option<&Call>, value: Value) -> MaskedData {
+        MaskedData::new(self.returned(call, value))
     }
 
     /// Masks the values of keys that look secret, every value under a `pillar` key, and each [text](Masker::text).

@@ -7,6 +7,7 @@ mod arguments;
 mod embedded;
 mod events;
 mod literals;
+mod masked;
 mod masker;
 mod pillar;
 mod spans;
@@ -16,6 +17,7 @@ mod words;
 
 pub use arguments::could_mask_to;
 pub use events::EventMasker;
+pub use masked::{Masked, MaskedData};
 pub use masker::Masker;
 pub use spans::MASK;
 pub use words::DEFAULT_WORDS;
