@@ -24,12 +24,12 @@ pub async fn silence(session: &mut Session, kind: TargetFlags, expression: &str,
     if let Err(error) = session.load_fleet().await {
         say(format!("saltdeck: no cached grains: {error}"));
     }
-    let handle = session.handle().ok_or_else(|| anyhow!(NO_MASTER))?;
-    let unaccepted = session.drive(inspect::unaccepted_ids(&handle)).await;
+    let context = session.context().ok_or_else(|| anyhow!(NO_MASTER))?;
+    let unaccepted = session.drive(inspect::unaccepted_ids(&context)).await;
     let minions = meant(session, &kind.target(expression), &unaccepted).await?;
     let known = session.snapshot();
-    let report = session.drive(inspect::why_silent(&handle, &known, &minions)).await;
-    let account = SilenceAccount::of(&report, &session.context.masker);
+    let report = session.drive(inspect::why_silent(&context, &known, &minions)).await;
+    let account = SilenceAccount::of(&report, &session.setup.masker);
     if json { print_json(&account) } else { print(|out| account.write_text(out)) }?;
     Ok(if report.all_up() { SUCCESS } else { FAILURE })
 }
@@ -60,15 +60,15 @@ async fn meant(session: &mut Session, target: &Target, unaccepted: &[MinionId]) 
 }
 
 pub async fn activity(session: &mut Session, minion: MinionId, json: bool) -> Result<u8> {
-    let (handle, known) = (session.handle().ok_or_else(|| anyhow!(NO_MASTER))?, session.snapshot());
-    let found = match session.drive(inspect::activity(&handle, &known, minion)).await {
+    let (context, known) = (session.context().ok_or_else(|| anyhow!(NO_MASTER))?, session.snapshot());
+    let found = match session.drive(inspect::activity(&context, &known, minion)).await {
         Ok(found) => found,
         Err(why) => {
             say(format!("saltdeck: {}; `saltdeck why` with only its id looks into that", gap_text(&why)));
             return Ok(FAILURE);
         }
     };
-    let lines = sentences(&found, &session.context.masker);
+    let lines = sentences(&found, &session.setup.masker);
     if json {
         let state_run = found.state_run.iter().map(|run| &run.jid);
         let jids: Vec<&Jid> = state_run.chain(found.other_jobs.iter().map(|(jid, _)| jid)).collect();
@@ -84,9 +84,9 @@ pub async fn activity(session: &mut Session, minion: MinionId, json: bool) -> Re
 }
 
 pub async fn logs(session: &mut Session, minion: MinionId, job: Option<Jid>, json: bool) -> Result<u8> {
-    let handle = session.handle().ok_or_else(|| anyhow!(NO_MASTER))?;
-    let found = session.drive(inspect::logs(&handle, job, Some(minion))).await;
-    let account = LogsAccount::of(&found, &session.context.masker);
+    let context = session.context().ok_or_else(|| anyhow!(NO_MASTER))?;
+    let found = session.drive(inspect::logs(&context, job, Some(minion))).await;
+    let account = LogsAccount::of(&found, &session.setup.masker);
     if json { print_json(&account) } else { print(|out| account.write_text(out)) }?;
     Ok(if account.logs.iter().all(|log| log.error.is_none()) { SUCCESS } else { FAILURE })
 }

@@ -15,7 +15,7 @@ use super::{console, demo_master, doctor, events, generate, minions, past, progr
 use crate::salt::secrets::Masker;
 use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
-use crate::session::{Context, Session};
+use crate::session::{Session, Setup};
 use crate::store::Paths;
 use crate::store::config::{Config, Shortcut};
 use crate::store::log::DebugLog;
@@ -46,14 +46,14 @@ fn run(cli: Cli) -> Result<u8> {
     if cli.global.demo && config.shortcuts.is_empty() && config.keys.is_empty() {
         config.shortcuts = Shortcut::examples();
     }
-    let context = Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
+    let setup = Arc::new(Setup { masker: Masker::new(&config.secret_words), config, paths });
     let start = match &cli.command {
         None | Some(CliCommand::Open { .. }) => Some(Start::Fleet),
         Some(CliCommand::Watch { jid }) => Some(Start::Watch(jid.clone())),
         Some(_) => None,
     };
     let mut interrupts = Interrupts::install(start.is_some())?;
-    let mut sources = Sources::new(cli.global, context);
+    let mut sources = Sources::new(cli.global, setup);
     sources.watching =
         !matches!(cli.command, Some(CliCommand::Apply(_) | CliCommand::Plan(_) | CliCommand::Run { .. }));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -83,7 +83,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 doctor::check(held.insert(sources.session(false).await?), &selection).await
             }
             CliCommand::Apply(applying @ Applying { plan: Some(_), .. }) => {
-                let request = send::PlanRequest::read(applying, &sources.context).await?;
+                let request = send::PlanRequest::read(applying, &sources.setup).await?;
                 request.apply(held.insert(sources.session(false).await?)).await
             }
             CliCommand::Apply(applying) => {

@@ -17,10 +17,10 @@ pub async fn check(session: &mut Session, selection: &MinionChoice) -> Result<u8
         Some(_) => discover(session, selection).await?,
         None => (select(session, selection).await?, Vec::new()),
     };
-    let handle = session.handle().ok_or_else(|| anyhow!("there is no master to check"))?;
+    let context = session.context().ok_or_else(|| anyhow!("there is no master to check"))?;
     let mut known = session.snapshot();
     known.just_silent = just_silent;
-    let report = DoctorReport::of(&session.drive(examine(&handle, &known, &minions)).await);
+    let report = DoctorReport::of(&session.drive(examine(&context, &known, &minions)).await);
     if selection.json { print_json(&report) } else { print(|out| report.write_text(out)) }?;
     Ok(if report.findings.is_empty() { SUCCESS } else { FAILURE })
 }

@@ -19,8 +19,8 @@ use crate::session::{BusItem, EventFeed};
 const MOST_BACKLOG: usize = 512 << 20;
 
 pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>) -> Result<u8> {
-    let context = sources.context.clone();
-    let mut feed = sources.with_login(async |connection| EventFeed::open(&connection.source, &context).await).await?;
+    let setup = sources.setup.clone();
+    let mut feed = sources.with_login(async |connection| EventFeed::open(&connection.source, &setup).await).await?;
     say("saltdeck: listening to the event bus");
     let glob = glob.map(Glob::new);
     let mut left = count.map_or(usize::MAX, |count| count as usize);
@@ -29,7 +29,7 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     let written = backlog.clone();
     let mut writer = tokio::task::spawn_blocking(move || {
         print_out(|out| {
-            let (mut line, mut masker) = (Vec::new(), EventMasker::new(context.masker.clone()));
+            let (mut line, mut masker) = (Vec::new(), EventMasker::new(setup.masker.clone()));
             queued.iter().try_for_each(|batch| {
                 for (event, is_wanted) in &batch {
                     if *is_wanted {

@@ -29,7 +29,7 @@ pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &Grai
         bail!("cannot list the accepted minions: {why}");
     }
     let mut ids = select(session, selection).await?;
-    let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
+    let (fleet, masker) = (&session.engine.fleet, &session.setup.masker);
     let typed: Vec<String> = choice.columns.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
     for grain in typed.iter().chain(&choice.group_by) {
         if ids.iter().all(|id| fleet.grains(id).and_then(|grains| grains.at(grain)).is_none()) {
@@ -51,11 +51,7 @@ pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &Grai
             let all: BTreeMap<_, _> = minions.iter().map(|minion| (&minion.id, entry(minion))).collect();
             return print_json(&all).map(|()| SUCCESS);
         }
-        GrainTable::of_minions(
-            &minions,
-            if typed.is_empty() { &session.context.config.columns } else { &typed },
-            masker,
-        )
+        GrainTable::of_minions(&minions, if typed.is_empty() { &session.setup.config.columns } else { &typed }, masker)
     };
     print_text(&if choice.csv { table.csv() } else { table.text() }).map(|()| SUCCESS)
 }

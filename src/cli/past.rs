@@ -105,7 +105,7 @@ pub async fn print_status(archive: &Archive, selection: &MinionChoice, detailed_
     if minions.is_empty() {
         bail!("the master has no accepted minion; `salt-key` lists the keys that wait");
     }
-    let (found, masker) = (archive.status(minions, false).await?, &archive.context().masker);
+    let (found, masker) = (archive.status(minions, false).await?, &archive.setup().masker);
     match selection.json {
         true => print_json(&status::json(&found, &notes, masker))?,
         false => print_text(&status::text(&found, &notes, masker))?,

@@ -51,10 +51,8 @@ pub async fn open(files: Vec<PathBuf>, sources: &Sources) -> Result<Session> {
 
 /// Waits on a thread of its own, so that a signal still ends a wait on a pipe.
 async fn read(files: Vec<PathBuf>, follows: bool, sources: &Sources) -> Result<Session> {
-    let context = sources.context.clone();
-    tokio::task::spawn_blocking(move || Session::open_files(&files, follows, context))
-        .await?
-        .map_err(|why| anyhow!(why))
+    let setup = sources.setup.clone();
+    tokio::task::spawn_blocking(move || Session::open_files(&files, follows, setup)).await?.map_err(|why| anyhow!(why))
 }
 
 pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Result<u8> {
@@ -65,7 +63,7 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
     }
     let onsets = if format.csv { Default::default() } else { session.date_causes(id).await };
     locate_causes(session, id).await;
-    let (fleet, masker) = (&session.engine.fleet, &session.context.masker);
+    let (fleet, masker) = (&session.engine.fleet, &session.setup.masker);
     let run =
         session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {

@@ -12,7 +12,7 @@ use super::output::{ask, ask_unseen, can_ask, say};
 use crate::demo::{self, Demo};
 use crate::salt::args::shell_quote;
 use crate::session::collector::Archive;
-use crate::session::{ApiEnvironment, ConnectError, Connection, Context, Label, Login, Session, Source, Tls};
+use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, Session, Setup, Source, Tls};
 use crate::store::config::Profile;
 use crate::store::nearest;
 
@@ -21,7 +21,7 @@ const DEFAULT_EAUTH: &str = "pam";
 
 pub struct Sources {
     pub global: Global,
-    pub context: Arc<Context>,
+    pub setup: Arc<Setup>,
     /// The command shows what others do, and not only its own run.
     pub watching: bool,
     /// The demo stops before its folder goes.
@@ -29,13 +29,13 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(global: Global, context: Arc<Context>) -> Self {
-        Self { global, context, watching: true, demo: None }
+    pub fn new(global: Global, setup: Arc<Setup>) -> Self {
+        Self { global, setup, watching: true, demo: None }
     }
 
     pub async fn session(&mut self, follow_all: bool) -> Result<Session> {
-        let context = self.context.clone();
-        let connect = async |connection: &Connection| Session::connect(connection, context.clone(), follow_all).await;
+        let setup = self.setup.clone();
+        let connect = async |connection: &Connection| Session::connect(connection, setup.clone(), follow_all).await;
         let session = self.with_login(connect).await?;
         let engine = &session.engine;
         // The console and the commands that send find them with a ping.
@@ -50,8 +50,8 @@ impl Sources {
     }
 
     pub async fn archive(&mut self) -> Result<Archive> {
-        let context = self.context.clone();
-        self.with_login(async |connection: &Connection| connection.archive(context.clone()).await).await
+        let setup = self.setup.clone();
+        self.with_login(async |connection: &Connection| connection.archive(setup.clone()).await).await
     }
 
     /// Runs `attempt`, and once more with a login from the terminal if the master wants one.
@@ -88,16 +88,16 @@ impl Sources {
     pub fn for_profile(&self, name: &str) -> Self {
         let Global { read_only, timeout, theme, .. } = self.global.clone();
         let global = Global { profile: Some(name.to_owned()), read_only, timeout, theme, ..Global::default() };
-        Self::new(global, self.context.clone())
+        Self::new(global, self.setup.clone())
     }
 
     pub fn theme(&self) -> String {
         let of_profile = || self.profile().ok()?.theme;
-        self.global.theme.clone().or_else(of_profile).unwrap_or_else(|| self.context.config.theme.clone())
+        self.global.theme.clone().or_else(of_profile).unwrap_or_else(|| self.setup.config.theme.clone())
     }
 
     fn profile(&self) -> Result<Profile> {
-        let (global, config) = (&self.global, &self.context.config);
+        let (global, config) = (&self.global, &self.setup.config);
         let named = [global.config_dir.is_some(), global.api.is_some(), global.profile.is_some(), global.demo];
         let name = match named.into_iter().filter(|named| *named).count() {
             0 => config.default_profile.as_ref(),
@@ -114,7 +114,7 @@ impl Sources {
         config.profiles.get(name).cloned().ok_or_else(|| {
             let near = nearest(name, config.profiles.keys().map(String::as_str));
             let hint = near.map_or("add it under `profiles:`".to_owned(), |near| format!("did you mean '{near}'?"));
-            anyhow!("there is no profile '{name}' in {}; {hint}", self.context.paths.config_file.display())
+            anyhow!("there is no profile '{name}' in {}; {hint}", self.setup.paths.config_file.display())
         })
     }
 
@@ -185,7 +185,7 @@ impl Sources {
                     skip_verify: global.skip_verify || profile.skip_verify,
                 },
                 allow_http: global.allow_http || profile.allow_http,
-                token_dir: Some(self.context.paths.state_dir.join("tokens")),
+                token_dir: Some(self.setup.paths.state_dir.join("tokens")),
             },
         };
         Ok((connection, ApiEnvironment { url: None, user, password, eauth }))

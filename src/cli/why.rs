@@ -61,20 +61,20 @@ pub async fn explain(session: &mut Session, arguments: WhyArguments) -> Result<u
     } else if doing {
         return diagnose::activity(session, minion, json).await;
     }
-    let handle = session.handle().ok_or_else(|| anyhow!("there is no master to ask"))?;
-    let masker = session.context.masker.clone();
+    let context = session.context().ok_or_else(|| anyhow!("there is no master to ask"))?;
+    let masker = session.setup.masker.clone();
     let report = match (pillar, state.unwrap_or_default()) {
         (Some(key), _) => {
             if ask_minion {
                 say(format!("saltdeck: {ASKING_WARNING}"));
             }
             let question = PillarQuestion { minion, key, pillarenv, asks_minion: ask_minion };
-            let found = session.drive(why::pillar(&handle, &question)).await;
+            let found = session.drive(why::pillar(&context, &question)).await;
             pillar_report(&question.minion, &question.key, &found, &masker)
         }
         (None, id) => {
             let question = StateQuestion { minion, id, saltenv };
-            let found = session.drive(why::state(&handle, &question)).await;
+            let found = session.drive(why::state(&context, &question)).await;
             state_report(&question.minion, &question.id, &found, &masker)
         }
     };
@@ -84,8 +84,8 @@ pub async fn explain(session: &mut Session, arguments: WhyArguments) -> Result<u
 
 /// Adds what the trees and the master's log say to the causes of a finished run.
 pub async fn locate_causes(session: &mut Session, id: RunId) {
-    let (Some(handle), Some(run)) = (session.handle(), session.engine.runs.get_mut(id)) else { return };
-    for (key, TracedFault { question, trace, log_gap }) in why::trace_causes(&handle, run).await {
+    let (Some(context), Some(run)) = (session.context(), session.engine.runs.get_mut(id)) else { return };
+    for (key, TracedFault { question, trace, log_gap }) in why::trace_causes(&context, run).await {
         let mut detail = Vec::new();
         if question.account.withheld_sls().is_some() {
             detail = [logged_lines(&trace, log_gap.as_deref()), quoted_lines(&trace, false)].concat();

@@ -7,7 +7,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::collector::Archive;
-use super::context::{Context, Label};
 use super::gate::Gate;
 use super::journals::Journals;
 use super::link::LinkWatch;
@@ -15,6 +14,7 @@ use super::live::Live;
 use super::message::{Message, Stream};
 use super::past::PastKeeper;
 use super::pillars::PillarCache;
+use super::setup::{Label, Setup};
 use super::state::Session;
 use super::tasks::Tasks;
 use crate::engine::{Engine, Link, Settings};
@@ -33,42 +33,42 @@ pub struct Connection {
     pub scratch_dir: Option<PathBuf>,
 }
 
-pub(super) fn limits(context: &Context) -> Limits {
-    let limits = &context.config.limits;
+pub(super) fn limits(setup: &Setup) -> Limits {
+    let limits = &setup.config.limits;
     Limits { event_bytes: limits.event_bytes, depth: limits.depth, request_timeout: REQUEST_TIMEOUT }
 }
 
 impl Connection {
     /// The master's history. It needs no key, and on the master's own machine no running master.
-    pub async fn archive(&self, context: Arc<Context>) -> Result<Archive, Error> {
-        let master = Master::connect(&self.source, limits(&context)).await?;
-        let dir = self.paths(&context).master_dir(&master.info().identity);
-        Ok(Archive::new(master, context, dir))
+    pub async fn archive(&self, setup: Arc<Setup>) -> Result<Archive, Error> {
+        let master = Master::connect(&self.source, limits(&setup)).await?;
+        let dir = self.paths(&setup).master_dir(&master.info().identity);
+        Ok(Archive::new(master, setup, dir))
     }
 
-    fn paths(&self, context: &Context) -> Paths {
-        let state_dir = self.scratch_dir.as_ref().unwrap_or(&context.paths.state_dir).clone();
-        Paths { state_dir, ..context.paths.clone() }
+    fn paths(&self, setup: &Setup) -> Paths {
+        let state_dir = self.scratch_dir.as_ref().unwrap_or(&setup.paths.state_dir).clone();
+        Paths { state_dir, ..setup.paths.clone() }
     }
 }
 
 impl Session {
     /// Subscribes before anything can be published. `follow_all` is for the console, which shows every job.
-    pub async fn connect(connection: &Connection, context: Arc<Context>, follow_all: bool) -> Result<Self, Error> {
-        Self::connect_within(REQUEST_TIMEOUT, connection, context, follow_all).await
+    pub async fn connect(connection: &Connection, setup: Arc<Setup>, follow_all: bool) -> Result<Self, Error> {
+        Self::connect_within(REQUEST_TIMEOUT, connection, setup, follow_all).await
     }
 
     /// As [`Session::connect`], with another limit on how long the master may take over a request.
     pub async fn connect_within(
         request_timeout: Duration,
         connection: &Connection,
-        context: Arc<Context>,
+        setup: Arc<Setup>,
         follow_all: bool,
     ) -> Result<Self, Error> {
-        let master = Master::connect(&connection.source, Limits { request_timeout, ..limits(&context) }).await?;
-        let paths = connection.paths(&context);
+        let master = Master::connect(&connection.source, Limits { request_timeout, ..limits(&setup) }).await?;
+        let paths = connection.paths(&setup);
         let audit_path = paths.state_dir.join("audit.jsonl");
-        let gate = Gate::new(master.clone(), connection.label.read_only, context.masker.clone(), audit_path);
+        let gate = Gate::new(master.clone(), connection.label.read_only, setup.masker.clone(), audit_path);
         let is_api = matches!(connection.source, Source::Api { .. });
         let (bus, stream) = match gate.subscribe().await {
             Ok(bus) => (Some(bus), Stream::Open),
@@ -85,15 +85,15 @@ impl Session {
             timeout: connection.timeout.unwrap_or(info.timeout),
             gather_timeout: info.gather_job_timeout,
             syndic_wait,
-            ..super::offline::settings(&context, follow_all)
+            ..super::offline::settings(&setup, follow_all)
         };
         let label = Label { name: info.name.clone(), demo: info.demo, ..connection.label.clone() };
-        let mut session = Self::new(Engine::new(settings, Link::Live, Timestamp::now()), label, context);
+        let mut session = Self::new(Engine::new(settings, Link::Live, Timestamp::now()), label, setup);
         if let Stream::Blocked(why) = &stream {
             session.complain(format!("reading returns from the job cache: {why}"));
         }
         let dir = paths.master_dir(&info.identity);
-        let archive = Archive::new(master.clone(), session.context.clone(), dir.clone());
+        let archive = Archive::new(master.clone(), session.setup.clone(), dir.clone());
         session.history.past.is_collected = follow_all && archive.is_collected();
         let live = Live {
             past: PastKeeper::new(archive, session.sender.clone()),

@@ -52,8 +52,8 @@ impl Session {
 
     /// The engine takes the grains from the answers as they go by.
     pub fn refresh_grains(&mut self, minions: Vec<MinionId>) {
-        self.with_handle(|handle| async move {
-            let asked = handle.ask(&minions, &Call::new("grains.items")).await;
+        self.with_context(|context| async move {
+            let asked = context.ask(&minions, &Call::new("grains.items")).await;
             asked.err().map(News::problem)
         });
     }
@@ -84,7 +84,7 @@ impl Session {
         match (&entry, self.engine.runs.get(run).and_then(|run| run.call.clone())) {
             (Entry::Begin(_), Some(call)) => {
                 let active = self.engine.runs.active().map(|run| run.id).collect();
-                live.journals.begin(run, call, self.context.masker.clone(), entry, active);
+                live.journals.begin(run, call, self.setup.masker.clone(), entry, active);
             }
             _ => live.journals.append(run, entry),
         }

@@ -10,7 +10,7 @@ use super::page_request::PageRequest;
 use super::state::Session;
 use super::{completions, files, inspect};
 use crate::engine::RenderedSteps;
-use crate::engine::checks::EvidenceGap;
+use crate::engine::checks::Gap;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
 use crate::store::journal;
@@ -26,8 +26,8 @@ impl Session {
                 }
             }
             Command::CancelPing(ticket) => self.pings.cancel(ticket, &mut self.engine),
-            Command::RenderSteps(ticket, call) => self.with_handle(|handle| async move {
-                let rendered = handle.gate.call_runner(&call).await.ok();
+            Command::RenderSteps(ticket, call) => self.with_context(|context| async move {
+                let rendered = context.gate.call_runner(&call).await.ok();
                 Some(News::StepsRendered(ticket, RenderedSteps::read(rendered.as_ref())))
             }),
             Command::Send(confirmed) => match self.engine.send(&confirmed) {
@@ -58,26 +58,28 @@ impl Session {
                 }
             }
             Command::LoadTypedLines => {
-                let lines = Recall::load(&files::typed_lines_file(&self.context));
+                let lines = Recall::load(&files::typed_lines_file(&self.setup));
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
             }
             Command::FindUnfinished => self.look_for_unfinished(),
             Command::FetchPage(ticket, request) => self.fetch_page(ticket, request),
             Command::FetchReactors => {
-                self.with_handle(|handle| async move { Some(News::Reactors(inspect::reactor_watch(&handle).await)) });
+                self.with_context(
+                    |context| async move { Some(News::Reactors(inspect::reactor_watch(&context).await)) },
+                );
             }
             Command::FetchStates { saltenv } => {
                 let minion = completions::likely_up(&self.engine.fleet, &[]);
-                self.with_handle(|handle| completions::states(handle, minion, saltenv));
+                self.with_context(|context| completions::states(context, minion, saltenv));
             }
             // The functions differ from minion to minion, so one of those that the call is for is asked.
             Command::FetchFunctions { among } => {
                 let minion = completions::likely_up(&self.engine.fleet, &among);
-                self.with_handle(|handle| completions::functions(handle, minion));
+                self.with_context(|context| completions::functions(context, minion));
             }
             Command::FetchFunctionDoc { function, among } => {
                 let minion = completions::likely_up(&self.engine.fleet, &among);
-                self.with_handle(|handle| completions::function_doc(handle, minion, function));
+                self.with_context(|context| completions::function_doc(context, minion, function));
             }
             Command::FetchPillarKeys(path) => self.fetch_pillar_keys(path),
             Command::FollowPillarTargets(targets) => self.follow_pillar_targets(&targets),
@@ -85,7 +87,7 @@ impl Session {
 
             Command::Save(change) => {
                 let mutes_file = self.live.as_ref().map(|live| live.mutes_file());
-                let started = files::save(&mut self.files, change, self.context.clone(), mutes_file, self.engine.now());
+                let started = files::save(&mut self.files, change, self.setup.clone(), mutes_file, self.engine.now());
                 self.news.extend(started.err().map(News::Failed));
             }
             Command::StartRecording(path) => {
@@ -107,7 +109,7 @@ impl Session {
         if self.live.is_none() {
             return Err("this is a saved file, with no events to record".to_owned());
         }
-        self.recording.start(path, &self.label.name, &self.engine, &self.context.masker)
+        self.recording.start(path, &self.label.name, &self.engine, &self.setup.masker)
     }
 
     pub fn stop_recording(&mut self) {
@@ -128,13 +130,13 @@ impl Session {
 
     pub fn list_jobs(&mut self) {
         if let Some(live) = &mut self.live {
-            self.history.list_jobs(&mut live.tasks, self.context.config.limits.jobs_listed);
+            self.history.list_jobs(&mut live.tasks, self.setup.config.limits.jobs_listed);
         }
     }
 
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         if let Some(live) = &mut self.live {
-            self.history.survey(&mut live.tasks, jids.into_iter().collect(), self.context.masker.clone());
+            self.history.survey(&mut live.tasks, jids.into_iter().collect(), self.setup.masker.clone());
         }
     }
 
@@ -153,17 +155,17 @@ impl Session {
 
     /// A copy of what doctor and the pages need to know.
     pub fn snapshot(&self) -> SessionSnapshot {
-        SessionSnapshot::new(&self.engine, self.context.clone(), self.live.as_ref().map(|live| live.dir.join("runs")))
+        SessionSnapshot::new(&self.engine, self.setup.clone(), self.live.as_ref().map(|live| live.dir.join("runs")))
     }
 
     /// [`News::Page`] follows, with the same `ticket`.
     fn fetch_page(&mut self, ticket: Ticket, request: PageRequest) {
         if self.live.is_none() {
-            return self.news.push(News::Page(ticket, Err(EvidenceGap::NoMaster)));
+            return self.news.push(News::Page(ticket, Err(Gap::NoMaster)));
         }
         let known = self.snapshot();
-        self.with_handle(
-            |handle| async move { Some(News::Page(ticket, inspect::fetch(&handle, &known, request).await)) },
-        );
+        self.with_context(|context| async move {
+            Some(News::Page(ticket, inspect::fetch(&context, &known, request).await))
+        });
     }
 }

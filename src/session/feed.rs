@@ -4,8 +4,8 @@ use tokio::time::sleep;
 
 use super::backoff::backoff;
 use super::connect::limits;
-use super::context::Context;
 use super::pillar_secrets::PillarSecrets;
+use super::setup::Setup;
 use crate::master::{Bus, BusItem, Error, Master, Source};
 
 pub struct EventFeed {
@@ -15,9 +15,9 @@ pub struct EventFeed {
 }
 
 impl EventFeed {
-    pub async fn open(source: &Source, context: &Context) -> Result<Self, Error> {
-        let master = Master::connect(source, limits(context)).await?;
-        let secrets = PillarSecrets::new(master.clone(), context.masker.clone());
+    pub async fn open(source: &Source, setup: &Setup) -> Result<Self, Error> {
+        let master = Master::connect(source, limits(setup)).await?;
+        let secrets = PillarSecrets::new(master.clone(), setup.masker.clone());
         Ok(Self { bus: Some(master.subscribe().await?), master, secrets })
     }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::command::FileChange;
-use super::context::Context;
 use super::file_writer::FileWriter;
+use super::setup::Setup;
 use crate::engine::Mute;
 use crate::salt::MinionId;
 use crate::store::recall::Recall;
@@ -20,15 +20,15 @@ pub(super) enum Written {
     Change(FileChange, Result<Option<Vec<Mute>>, String>),
 }
 
-pub(super) fn typed_lines_file(context: &Context) -> PathBuf {
-    context.paths.state_dir.join("recall.json")
+pub(super) fn typed_lines_file(setup: &Setup) -> PathBuf {
+    setup.paths.state_dir.join("recall.json")
 }
 
 /// `mutes_file` is None in a session that has no master.
 pub(super) fn save(
     writer: &mut FileWriter<Written>,
     change: FileChange,
-    context: Arc<Context>,
+    setup: Arc<Setup>,
     mutes_file: Option<PathBuf>,
     now: Timestamp,
 ) -> Result<(), String> {
@@ -36,15 +36,15 @@ pub(super) fn save(
         FileChange::Mute { .. } | FileChange::Unmute(_) => {
             mutes_file.ok_or("this is a saved file, with no fleet to mute")?
         }
-        FileChange::TypedLine { .. } => typed_lines_file(&context),
-        FileChange::Target { .. } | FileChange::Run { .. } => context.paths.config_file.clone(),
+        FileChange::TypedLine { .. } => typed_lines_file(&setup),
+        FileChange::Target { .. } | FileChange::Run { .. } => setup.paths.config_file.clone(),
         FileChange::Report { path, .. } => path.clone(),
     };
     // A report is a new file and takes no lock, so it does not queue behind its folder's other writes.
     let is_report = matches!(change, FileChange::Report { .. });
     let queue = file.parent().filter(|_| !is_report).unwrap_or(&file).to_owned();
     writer.start(&queue, move || {
-        let outcome = write(&change, &file, &context, now).map_err(|error| error.to_string());
+        let outcome = write(&change, &file, &setup, now).map_err(|error| error.to_string());
         Written::Change(change, outcome)
     });
     Ok(())
@@ -53,7 +53,7 @@ pub(super) fn save(
 fn write(
     change: &FileChange,
     file: &Path,
-    context: &Context,
+    setup: &Setup,
     now: Timestamp,
 ) -> Result<Option<Vec<Mute>>, Box<dyn std::error::Error>> {
     let replace_mutes = |minions: &[MinionId], new: Vec<Mute>| {
@@ -69,7 +69,7 @@ fn write(
         }
         FileChange::Unmute(minions) => return Ok(Some(replace_mutes(minions, Vec::new())?)),
         FileChange::TypedLine { kind, line } => {
-            Recall::load(file)?.with_masker(context.masker.clone()).add(kind, line)?;
+            Recall::load(file)?.with_masker(setup.masker.clone()).add(kind, line)?;
         }
         FileChange::Target { name, expression } => config::save_target(file, name, expression)?,
         FileChange::Run { name, run } => config::save_run(file, name, run)?,

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::context::{Context, Label};
 use super::message::Message;
 use super::replay::{Replay, end_of_file};
+use super::setup::{Label, Setup};
 use super::state::Session;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::Job;
@@ -24,8 +24,8 @@ const PIPE_GRACE: Duration = Duration::from_millis(200);
 const READER_STACK: usize = 8 << 20;
 const STILL_READING: &str = "The input is still open, so more minions may follow.";
 
-pub(super) fn settings(context: &Context, follow_all: bool) -> Settings {
-    let limits = &context.config.limits;
+pub(super) fn settings(setup: &Setup, follow_all: bool) -> Settings {
+    let limits = &setup.config.limits;
     Settings {
         user: String::new(),
         nodegroups: Default::default(),
@@ -41,20 +41,20 @@ pub(super) fn settings(context: &Context, follow_all: bool) -> Settings {
 
 impl Session {
     /// Reads a file, or standard input for `-`, to its end. A recording stands at its start.
-    pub fn open(path: &Path, context: Arc<Context>) -> Result<Self, String> {
-        Self::open_files(&[path.to_owned()], false, context)
+    pub fn open(path: &Path, setup: Arc<Setup>) -> Result<Self, String> {
+        Self::open_files(&[path.to_owned()], false, setup)
     }
 
     /// Reads several files as one run. If it `follows`, it returns once a pipe has given something to show, and
     /// [`Session::step`] takes in the rest. It blocks, so it must not be called on the runtime's thread.
-    pub fn open_files(paths: &[PathBuf], follows: bool, context: Arc<Context>) -> Result<Self, String> {
-        let (most_bytes, max_depth) = (context.config.limits.file_bytes, context.config.limits.depth);
+    pub fn open_files(paths: &[PathBuf], follows: bool, setup: Arc<Setup>) -> Result<Self, String> {
+        let (most_bytes, max_depth) = (setup.config.limits.file_bytes, setup.config.limits.depth);
         let (path, others) = paths.split_first().ok_or("no file was given")?;
         let short_name =
             path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
         let name = if others.is_empty() { short_name.into_owned() } else { format!("{short_name} +{}", others.len()) };
-        let engine = Engine::new(settings(&context, true), Link::Offline, Timestamp::now());
-        let mut session = Self::new(engine, Label { name, ..Label::default() }, context);
+        let engine = Engine::new(settings(&setup, true), Link::Offline, Timestamp::now());
+        let mut session = Self::new(engine, Label { name, ..Label::default() }, setup);
         let first = SavedInput::open(path, most_bytes).map_err(|error| error.0)?;
         if others.is_empty() && recording::is_recording(first.head()) {
             return session.with_recording(first, max_depth);

@@ -58,12 +58,12 @@ impl Session {
         let minions = self.engine.fleet.minions();
         let sample = minions.iter().step_by(minions.len().div_ceil(KEYS_SAMPLE).max(1));
         let ids: Vec<MinionId> = sample.map(|minion| minion.id.clone()).collect();
-        self.with_handle(|handle| async move {
+        self.with_context(|context| async move {
             let mut keys = PillarKeys::under(path.clone());
             for ids in ids.chunks(PILLARS_PER_READ) {
                 let path = path.clone();
                 let names = move |pillars: &[Data]| pillars.first().map(|it| PillarKeys::names_in(it.value(), &path));
-                let found = handle.pillars.read(ids, names).await.ok()?;
+                let found = context.pillars.read(ids, names).await.ok()?;
                 found.into_iter().filter_map(|(_, names)| names).for_each(|names| keys.count(names));
             }
             Some(News::PillarKeys(keys))

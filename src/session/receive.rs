@@ -135,7 +135,7 @@ impl Session {
         let (Some(live), Some(run)) = (&self.live, self.engine.runs.get(id).filter(|run| run.runs_states())) else {
             return;
         };
-        self.summarising.push(id, Snapshot::of(run), self.context.masker.clone(), live.dir.join("runs"));
+        self.summarising.push(id, Snapshot::of(run), self.setup.masker.clone(), live.dir.join("runs"));
     }
 
     pub(super) fn receive_summary(&mut self, saved: SavedSummary) {

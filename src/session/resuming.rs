@@ -34,7 +34,7 @@ impl Session {
     /// [`News::Unfinished`] follows if there is one.
     pub fn look_for_unfinished(&mut self) {
         let unfinished = self.unfinished();
-        self.with_handle(|_| async move {
+        self.with_context(|_| async move {
             let mut found = unfinished.await;
             found.sort_by_key(Result::is_err);
             Some(found.into_iter().next()?.map_or_else(News::problem, |found| News::Unfinished(Box::new(found))))
@@ -56,6 +56,6 @@ impl Session {
     }
 
     pub(super) fn discard(&mut self, unfinished: Unfinished) {
-        self.with_handle(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
+        self.with_context(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
     }
 }

@@ -37,18 +37,18 @@ impl Session {
 
     /// Sends the preview that `confirmed` is, and compares it with `plan`.
     pub fn check_plan(&self, confirmed: Confirmed, plan: SavedPlan) -> impl Future<Output = Reviewed> + use<> {
-        let (handle, maker) = (self.handle(), self.plan_maker());
+        let (context, maker) = (self.context(), self.plan_maker());
         async move {
             let maker = maker?;
-            let (id, preview) = handle.ok_or(Refusal::NoMaster.to_string())?.run(confirmed, Vec::new()).await?;
+            let (id, preview) = context.ok_or(Refusal::NoMaster.to_string())?.run(confirmed, Vec::new()).await?;
             let check = move || Ok((id, Review::Plan(PlanCheck::of(&plan, &maker.make(&preview)?))));
             spawn_blocking(check).await.map_err(|error| error.to_string())?
         }
     }
 
     pub fn compare_branch(&self, confirmed: Confirmed) -> impl Future<Output = Reviewed> + use<> {
-        let handle = self.handle();
-        async move { review::compare(&handle.ok_or(Refusal::NoMaster.to_string())?, &confirmed).await }
+        let context = self.context();
+        async move { review::compare(&context.ok_or(Refusal::NoMaster.to_string())?, &confirmed).await }
     }
 
     pub fn set_review(&mut self, id: RunId, review: Review) {
@@ -69,7 +69,7 @@ impl Session {
 
     pub(super) fn save_plan_in_background(&mut self, id: RunId, path: PathBuf) {
         let saving = self.save_plan(id, path.clone());
-        self.with_handle(|_| async move {
+        self.with_context(|_| async move {
             if path.exists() {
                 return Some(News::Failed(format!("{} is there already. Try another name.", path.display())));
             }
@@ -78,7 +78,7 @@ impl Session {
     }
 
     pub(super) fn load_plan_in_background(&mut self, path: PathBuf) {
-        let (maker, most_bytes) = (self.plan_maker(), self.context.config.limits.file_bytes);
+        let (maker, most_bytes) = (self.plan_maker(), self.setup.config.limits.file_bytes);
         let load = move || {
             // Standard input is the keyboard here, and a pipe may never end.
             if !path.is_file() {
@@ -87,7 +87,7 @@ impl Session {
             let plan = review::read_plan(&path, most_bytes)?;
             accept(&plan, &maker?.origin).map(|()| Box::new(plan))
         };
-        self.with_handle(|_| async {
+        self.with_context(|_| async {
             Some(spawn_blocking(load).await.ok()?.map_or_else(News::Failed, News::PlanLoaded))
         });
     }
@@ -115,7 +115,7 @@ impl Session {
     }
 
     fn plan_maker(&self) -> Result<PlanMaker, String> {
-        let (live, handle) = self.live.as_ref().zip(self.handle()).ok_or(Refusal::NoMaster.to_string())?;
+        let (live, context) = self.live.as_ref().zip(self.context()).ok_or(Refusal::NoMaster.to_string())?;
         let origin = PlanOrigin {
             master: self.label.name.clone(),
             master_id: live.master_id.clone(),
@@ -125,7 +125,7 @@ impl Session {
             target: String::new(),
             target_type: String::new(),
         };
-        Ok(PlanMaker { origin, trees: trees(&handle), key_dir: live.dir.clone(), masker: self.context.masker.clone() })
+        Ok(PlanMaker { origin, trees: trees(&context), key_dir: live.dir.clone(), masker: self.setup.masker.clone() })
     }
 }
 

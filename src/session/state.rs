@@ -6,10 +6,9 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::context::{Context, Label};
+use super::context::Context;
 use super::file_writer::FileWriter;
 use super::files::Written;
-use super::handle::Handle;
 use super::history::History;
 use super::live::Live;
 use super::message::{Message, RunWaiter};
@@ -18,6 +17,7 @@ use super::pillars::PillarTargets;
 use super::pings::Pings;
 use super::recording::EventRecording;
 use super::replay::Replay;
+use super::setup::{Label, Setup};
 use super::summarising::SummaryQueue;
 use super::view::View;
 use crate::engine::{Engine, Link, Query, QueryId, RunId};
@@ -28,7 +28,7 @@ const BACKLOG: usize = 16;
 pub struct Session {
     pub engine: Engine,
     pub label: Label,
-    pub context: Arc<Context>,
+    pub setup: Arc<Setup>,
     pub history: History,
     /// Set while a recording is open.
     pub replay: Option<Replay>,
@@ -40,9 +40,9 @@ pub struct Session {
     pub(super) pillar_targets: PillarTargets,
     pub(super) sender: mpsc::Sender<Message>,
     pub(super) inbox: mpsc::Receiver<Message>,
-    /// The tasks that wait for the answers to a [`Handle::ask`].
+    /// The tasks that wait for the answers to a [`Context::ask`].
     pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
-    /// The tasks that wait for the end of a [`Handle::run`].
+    /// The tasks that wait for the end of a [`Context::run`].
     pub(super) run_waiters: BTreeMap<RunId, RunWaiter>,
     pub(super) news: Vec<News>,
     /// Problems that came up while a command waited and read no news.
@@ -51,12 +51,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(engine: Engine, label: Label, context: Arc<Context>) -> Self {
+    pub(super) fn new(engine: Engine, label: Label, setup: Arc<Setup>) -> Self {
         let (sender, inbox) = mpsc::channel(BACKLOG);
         Self {
             engine,
             label,
-            context,
+            setup,
             history: History::default(),
             replay: None,
             live: None,
@@ -79,7 +79,7 @@ impl Session {
         View {
             engine: &self.engine,
             label: &self.label,
-            context: &self.context,
+            setup: &self.setup,
             history: &self.history,
             pings: &self.pings,
             pillar_verdicts: &self.pillar_targets.verdicts,
@@ -89,13 +89,13 @@ impl Session {
         }
     }
 
-    pub fn handle(&self) -> Option<Handle> {
+    pub fn context(&self) -> Option<Context> {
         let live = self.live.as_ref()?;
-        Some(Handle::new(
+        Some(Context::new(
             live.gate.clone(),
             live.pillars.clone(),
             self.sender.clone(),
-            self.context.config.limits.at_once,
+            self.setup.config.limits.at_once,
         ))
     }
 
@@ -104,12 +104,12 @@ impl Session {
     }
 
     /// Starts a task that asks the master or the minions. Without a master it does nothing.
-    pub(super) fn with_handle<F>(&mut self, task: impl FnOnce(Handle) -> F)
+    pub(super) fn with_context<F>(&mut self, task: impl FnOnce(Context) -> F)
     where
         F: Future<Output = Option<News>> + Send + 'static,
     {
-        if let (Some(handle), Some(live)) = (self.handle(), &mut self.live) {
-            let task = Box::pin(task(handle));
+        if let (Some(context), Some(live)) = (self.context(), &mut self.live) {
+            let task = Box::pin(task(context));
             live.tasks.request(|_| async { task.await.map(Message::News) });
         }
     }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::context::{Context, Label};
 use super::history::History;
 use super::pings::Pings;
 use super::replay::Replay;
+use super::setup::{Label, Setup};
 use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
 use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};
 
@@ -13,7 +13,7 @@ use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};
 pub struct View<'a> {
     pub engine: &'a Engine,
     pub label: &'a Label,
-    pub context: &'a Context,
+    pub setup: &'a Setup,
     pub history: &'a History,
     pub pings: &'a Pings,
     /// For the targets of the last `Command::FollowPillarTargets`.
@@ -38,7 +38,7 @@ impl View<'_> {
     /// Decides about a request by this session's config and profile. It sends nothing.
     pub fn propose(&self, request: SendRequest) -> Result<Proposal, Refusal> {
         let (read_only, production) = (self.label.read_only, self.label.production);
-        let rules = SendRules { read_only, production, ..self.context.config.send_rules(&self.context.masker) };
+        let rules = SendRules { read_only, production, ..self.setup.config.send_rules(&self.setup.masker) };
         self.engine.propose(request, &rules)
     }
 }

@@ -20,7 +20,7 @@ impl Session {
         })
     }
 
-    /// Steps the session until `work`, which uses its `Handle`, is done.
+    /// Steps the session until `work`, which uses its `Context`, is done.
     pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         tokio::pin!(work);
         loop {

@@ -18,7 +18,7 @@ use super::theme::Role;
 use crate::engine::{Run, RunId, elapsed};
 use crate::salt::Jid;
 use crate::session::PageRequest;
-use crate::session::{Command, Context, Ticket, View};
+use crate::session::{Command, Setup, Ticket, View};
 use crate::tui::pages::Page;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.
@@ -44,12 +44,12 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(context: &Context, look: Look) -> Self {
+    pub fn new(setup: &Setup, look: Look) -> Self {
         Self {
-            screens: Screens::new(context.config.columns.clone(), look.keymap.clone()),
+            screens: Screens::new(setup.config.columns.clone(), look.keymap.clone()),
             look,
             following: Following::default(),
-            drafts: Drafts::new(&context.config),
+            drafts: Drafts::new(&setup.config),
             dialog: None,
             message: None,
             outbox: Outbox::default(),

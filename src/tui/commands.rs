@@ -73,7 +73,7 @@ pub fn complete(app: &App, view: &View, typed: &str) -> Vec<String> {
         return fuzzy(typed, names()).into_iter().map(str::to_owned).collect();
     };
     let known: Vec<String> = match command {
-        "ctx" => view.context.config.profiles.keys().cloned().collect(),
+        "ctx" => view.setup.config.profiles.keys().cloned().collect(),
         "theme" => app.drafts.vocabulary.themes.clone(),
         "target" => app.drafts.saved_targets.keys().cloned().collect(),
         "load" => app.drafts.saved_runs.keys().cloned().collect(),
@@ -179,8 +179,8 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["record", "stop"] => app.outbox.push(Command::StopRecording),
         ["record", file] => app.outbox.push(Command::StartRecording(share::expand_home(file))),
         ["ctx", name] => {
-            if !view.context.config.profiles.contains_key(name) {
-                return Err(unknown("profile", name, view.context.config.profiles.keys()));
+            if !view.setup.config.profiles.contains_key(name) {
+                return Err(unknown("profile", name, view.setup.config.profiles.keys()));
             }
             if view.engine.runs.active().any(|run| run.tally().of(Phase::Queued) > 0) {
                 let abort = app.look.keymap.name(Action::Abort);
@@ -239,7 +239,7 @@ fn saved_filter(app: &App) -> String {
 }
 
 fn without_secret(target: String, view: &View) -> Result<String, String> {
-    match view.context.masker.target(&target) {
+    match view.setup.masker.target(&target) {
         masked if masked == target => Ok(target.clone()),
         masked => Err(format!("Not saved: a secret is never written to disk; take it out of {masked}")),
     }
@@ -252,7 +252,7 @@ fn save_run(app: &mut App, view: &View, name: &str) -> ActionResult {
     if call.get("pillar").is_some() {
         return Err("Not saved: inline pillar is never written to disk; save the run without it.".to_owned());
     }
-    let masked = view.context.masker.call(&call);
+    let masked = view.setup.masker.call(&call);
     if masked != call {
         return Err(format!("Not saved: a secret is never written to disk; take it out of {}", masked.typed_line()));
     }

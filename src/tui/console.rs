@@ -19,7 +19,7 @@ pub struct Console<'a> {
 
 impl<'a> Console<'a> {
     pub fn new(session: &'a mut Session, start: Start, look: Look) -> Self {
-        let mut console = Self { app: App::new(&session.context, look), session, requests: Vec::new() };
+        let mut console = Self { app: App::new(&session.setup, look), session, requests: Vec::new() };
         console.deliver(Msg::Start(start));
         console.session.act();
         console.catch_up();

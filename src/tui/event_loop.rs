@@ -108,16 +108,16 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
             console.catch_up();
         }
         for request in std::mem::take(&mut console.requests) {
-            let context = console.session.context.clone();
+            let setup = console.session.setup.clone();
             match request {
                 TerminalRequest::Leave(exit) => return Ok(exit),
                 TerminalRequest::Write(bytes) => terminal.write(bytes),
                 TerminalRequest::Mouse(on) => terminal.set_mouse(on),
                 TerminalRequest::LoadTheme(name) => {
-                    theme_reads.spawn_blocking(move || Msg::Theme(Look::theme(&name, &context).map(Box::new)));
+                    theme_reads.spawn_blocking(move || Msg::Theme(Look::theme(&name, &setup).map(Box::new)));
                 }
                 TerminalRequest::ListThemes => {
-                    theme_reads.spawn_blocking(move || Msg::ThemeNames(Theme::names(&context.paths.themes_dir)));
+                    theme_reads.spawn_blocking(move || Msg::ThemeNames(Theme::names(&setup.paths.themes_dir)));
                 }
             }
         }

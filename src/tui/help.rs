@@ -26,9 +26,9 @@ pub fn page(keymap: &Keymap, scope: KeyScope, view: &View) -> Page {
     };
     let bound = keymap.in_scope(scope).filter(|(binding, keys)| usable(binding.action) && !keys.is_empty());
     let keys = bound.map(|(binding, keys)| PageNode::entry(format!("{:<13} ", keys.join(" ")), binding.help));
-    let own = view.context.config.shortcuts.iter().map(|(name, shortcut)| {
+    let own = view.setup.config.shortcuts.iter().map(|(name, shortcut)| {
         let what = shortcut.salt.as_deref().or(shortcut.command.as_deref()).unwrap_or_default();
-        PageNode::entry(format!("{:<13} ", shortcut.key), &format!("{name}: {}", view.context.masker.text(what)))
+        PageNode::entry(format!("{:<13} ", shortcut.key), &format!("{name}: {}", view.setup.masker.text(what)))
     });
     let signs =
         PHASES.into_iter().map(|phase| phase_sign(phase, false)).map(|sign| format!("{} {}", sign.glyph, sign.word));

@@ -2,7 +2,7 @@
 
 use super::keys::Keymap;
 use super::theme::Theme;
-use crate::session::Context;
+use crate::session::Setup;
 use crate::store::read_text;
 
 #[derive(Debug, Clone)]
@@ -15,25 +15,25 @@ pub struct Look {
 }
 
 impl Look {
-    pub fn load(theme: &str, context: &Context) -> Result<Self, String> {
-        let file = &context.paths.config_file;
+    pub fn load(theme: &str, setup: &Setup) -> Result<Self, String> {
+        let file = &setup.paths.config_file;
         let in_section = |section: &str, (action, why): (String, String)| {
             let text = read_text(file).unwrap_or_default();
             let mut lines = text.lines().enumerate().skip_while(|(_, line)| !line.starts_with(section));
             let line = lines.find(|(_, line)| !line.trim_start().starts_with('#') && line.contains(&action));
             format!("{}:{}: {why}", file.display(), line.map_or(1, |(index, _)| index + 1))
         };
-        let keymap = Keymap::new(&context.config.keys).map_err(|mistake| in_section("keys", mistake))?;
-        let shortcuts = &context.config.shortcuts;
+        let keymap = Keymap::new(&setup.config.keys).map_err(|mistake| in_section("keys", mistake))?;
+        let shortcuts = &setup.config.shortcuts;
         let keymap = keymap.with_shortcuts(shortcuts).map_err(|mistake| in_section("shortcuts", mistake))?;
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default().to_lowercase();
         let ascii = !locale.contains("utf-8") && !locale.contains("utf8");
-        Ok(Self { theme: Self::theme(theme, context)?, keymap, ascii, mouse: context.config.mouse })
+        Ok(Self { theme: Self::theme(theme, setup)?, keymap, ascii, mouse: setup.config.mouse })
     }
 
     /// The theme of that name, as far as the terminal can show it.
-    pub fn theme(name: &str, context: &Context) -> Result<Theme, String> {
-        let chosen = Theme::load(name, &context.paths.themes_dir)?;
+    pub fn theme(name: &str, setup: &Setup) -> Result<Theme, String> {
+        let chosen = Theme::load(name, &setup.paths.themes_dir)?;
         let stand_in = match variable("TERM").as_deref() {
             _ if variable("NO_COLOR").is_some() => "mono",
             Some("vt100" | "vt220" | "dumb") => "mono",

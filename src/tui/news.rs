@@ -45,7 +45,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             app.reload_page();
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
-        News::Page(ticket, content) => app.screens.page_loaded(ticket, lay_out(&content, &view.context.masker)),
+        News::Page(ticket, content) => app.screens.page_loaded(ticket, lay_out(&content, &view.setup.masker)),
         News::Reactors(watch) => app.screens.events.reactors = watch,
         News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
         News::PillarKeys(keys) => {
@@ -56,7 +56,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),
         News::FunctionDoc { function, text } => drop(vocabulary.docs.insert(function, text)),
         News::Diff(revision, Ok(files)) => {
-            let paras = commit_paras(&revision, &files, &view.context.masker);
+            let paras = commit_paras(&revision, &files, &view.setup.masker);
             app.screens.layers.push(Layer::Pager(Pager::new(paras)));
         }
         News::Diff(_, Err(why)) => app.complain(format!("Cannot show the diff: {why}")),
@@ -94,7 +94,7 @@ fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), 
         (FileChange::Mute { minions, .. }, _) => app.tell(format!("Muted {}.", counted(minions.len(), "minion"))),
         (FileChange::Unmute(minions), _) => app.tell(format!("Unmuted {}.", counted(minions.len(), "minion"))),
         (FileChange::Target { .. } | FileChange::Run { .. }, _) => {
-            app.tell(format!("Saved in {}.", view.context.paths.config_file.display()));
+            app.tell(format!("Saved in {}.", view.setup.paths.config_file.display()));
         }
         (FileChange::Report { path, .. }, _) => {
             app.tell(format!("Saved {}. A diff in it can hold a secret.", path.display()));
@@ -107,7 +107,7 @@ fn announce_end(app: &mut App, view: &View, id: RunId) {
     let Some(run) = view.engine.runs.get(id) else { return };
     let (title, good) = (clean_line(&run.title()).into_owned(), run.tally().good());
     let words = format!("{title} has ended: {good} good, {} not", view.engine.alarms(run));
-    match view.context.config.notify {
+    match view.setup.config.notify {
         Notify::Off => {}
         Notify::Bell => app.outbox.terminal(TerminalRequest::Write(b"\x07".to_vec())),
         Notify::Desktop => app.outbox.terminal(TerminalRequest::Write(format!("\x1b]9;saltdeck: {words}\x07").into())),

@@ -50,7 +50,7 @@ impl<'a> Viewport<'a> {
     }
 
     pub fn masker(&self) -> &'a Masker {
-        &self.session.context.masker
+        &self.session.setup.masker
     }
 
     /// About `room` bytes of a value, with its secrets masked unless they are revealed.

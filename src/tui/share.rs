@@ -36,7 +36,7 @@ pub fn list_filter(minions: &[MinionId]) -> String {
 }
 
 pub fn markdown(run: &Run, view: &View) -> String {
-    export::dated_markdown(run, view.history.past.onsets_of(run.id), &view.engine.fleet, &view.context.masker)
+    export::dated_markdown(run, view.history.past.onsets_of(run.id), &view.engine.fleet, &view.setup.masker)
 }
 
 /// The OSC 52 sequence that puts `text` on the clipboard of the operator's own machine.
@@ -65,7 +65,7 @@ pub fn expand_home(path: &str) -> PathBuf {
 
 /// The report of `run`, in the format that the file's extension names.
 pub fn report(run: &Run, view: &View, path: &Path) -> Result<Vec<u8>, String> {
-    let masker = &view.context.masker;
+    let masker = &view.setup.masker;
     match path.extension().and_then(|end| end.to_str()) {
         Some("csv") => Ok(export::csv(run, masker).into_bytes()),
         Some("json") => {

@@ -16,7 +16,7 @@ use crate::export::review;
 use crate::salt::Call;
 use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
-use crate::session::{Context, Session, read_plan};
+use crate::session::{Session, Setup, read_plan};
 
 pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
     let ending = request.ending;
@@ -53,9 +53,9 @@ pub struct PlanRequest {
 }
 
 impl PlanRequest {
-    pub async fn read(applying: Applying, context: &Context) -> Result<Self> {
+    pub async fn read(applying: Applying, setup: &Setup) -> Result<Self> {
         let Applying { target, words, test, plan, detailed_exit_code, sending, .. } = applying;
-        let (path, most_bytes) = (plan.unwrap_or_default(), context.config.limits.file_bytes);
+        let (path, most_bytes) = (plan.unwrap_or_default(), setup.config.limits.file_bytes);
         let plan =
             tokio::task::spawn_blocking(move || read_plan(&path, most_bytes)).await?.map_err(|why| anyhow!(why))?;
         // With a plan there is no target, so the first word is an argument too.

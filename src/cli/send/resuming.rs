@@ -40,7 +40,7 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
         session.load_fleet().await?;
     }
     let health = health_words(health.as_deref())?;
-    let request = unfinished.request(&session.context.masker, &words, health).map_err(|why| anyhow!(why))?;
+    let request = unfinished.request(&session.setup.masker, &words, health).map_err(|why| anyhow!(why))?;
     let proposal = session.view().propose(request)?;
     if !yes && !can_ask() {
         bail!("resuming changes minions, and there is no terminal to confirm on; add --yes");

@@ -6,14 +6,14 @@ use super::check::DoctorCheck;
 use super::diagnosis::{Diagnosis, DoctorNote, Unchecked};
 use super::evidence::Evidence;
 use super::finding::{DoctorFinding, FindingKind};
-use super::gap::{EvidenceGap, Gathered};
-use super::question::Question;
+use super::gap::{Gap, Gathered};
+use super::probe::Probe;
 use crate::salt::{MinionId, Value};
 
 #[derive(Default)]
 pub(super) struct DiagnosisBuilder {
     findings: BTreeMap<FindingKind, DoctorFinding>,
-    unchecked: BTreeMap<DoctorCheck, EvidenceGap>,
+    unchecked: BTreeMap<DoctorCheck, Gap>,
     pub notes: Vec<DoctorNote>,
 }
 
@@ -29,7 +29,7 @@ impl DiagnosisBuilder {
     }
 
     /// Marks `check` as incomplete. Only its first reason is kept.
-    pub fn could_not(&mut self, check: DoctorCheck, why: &EvidenceGap) {
+    pub fn could_not(&mut self, check: DoctorCheck, why: &Gap) {
         self.unchecked.entry(check).or_insert_with(|| why.clone());
     }
 
@@ -43,7 +43,7 @@ impl DiagnosisBuilder {
         &mut self,
         check: DoctorCheck,
         evidence: &'a Evidence,
-        question: Question,
+        question: Probe,
     ) -> BTreeMap<&'a MinionId, Value<'a>> {
         let answered = |minion: &'a MinionId| Some((minion, *self.needs(check, &evidence.answer(question, minion))?));
         evidence.awake.iter().filter_map(answered).collect()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::check::DoctorCheck;
 use super::finding::DoctorFinding;
-use super::gap::EvidenceGap;
+use super::gap::Gap;
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone, Default)]
@@ -19,7 +19,7 @@ pub struct Diagnosis {
 #[derive(Debug, Clone)]
 pub struct Unchecked {
     pub check: DoctorCheck,
-    pub why: EvidenceGap,
+    pub why: Gap,
 }
 
 /// Something that is worth knowing but is no fault.
@@ -34,7 +34,7 @@ pub enum DoctorNote {
         minions: usize,
         out_of: usize,
     },
-    TreeNotSearched(EvidenceGap),
+    TreeNotSearched(Gap),
     /// No checked minion gets these SLS files, but they call a module that Salt 3008 does not ship.
     UnusedModuleLeavesSalt {
         module: String,

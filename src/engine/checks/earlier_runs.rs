@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use regex::Regex;
 
 use super::excerpt::excerpt;
-use super::gap::EvidenceGap;
+use super::gap::Gap;
 use crate::engine::results::Status;
 use crate::engine::summaries::Summary;
 use crate::engine::{Run, elapsed};
@@ -100,7 +100,7 @@ pub struct EarlierRuns {
     /// How many minions the master has, whichever of them are being checked.
     pub fleet_size: usize,
     /// Why some runs that might matter were not read.
-    pub cut_short: Option<EvidenceGap>,
+    pub cut_short: Option<Gap>,
 }
 
 impl EarlierRuns {

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use super::auth_attempts::AuthAttempts;
 use super::earlier_runs::EarlierRuns;
 use super::excerpt::excerpt;
-use super::gap::{EvidenceGap, Gathered};
+use super::gap::{Gap, Gathered};
 use super::machines::MachineCensus;
 use super::module_uses::ModuleEvidence;
-use super::question::{Question, good_value};
+use super::probe::{Probe, good_value};
 use super::reactor_map::{LoggedError, Reactor};
 use super::thresholds::Thresholds;
 use crate::engine::Mute;
@@ -21,7 +21,7 @@ use crate::salt::{Data, MinionId, Return, Value};
 pub struct Replies {
     pub returns: BTreeMap<MinionId, Return>,
     /// Why some or all of the minions could not be asked.
-    pub refusal: Option<EvidenceGap>,
+    pub refusal: Option<Gap>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -40,7 +40,7 @@ pub struct Evidence {
     /// The minions that did not answer the ping, each with when it was last seen.
     pub silent: Gathered<BTreeMap<MinionId, Option<Timestamp>>>,
     pub mutes: BTreeMap<MinionId, Mute>,
-    pub replies: BTreeMap<Question, Replies>,
+    pub replies: BTreeMap<Probe, Replies>,
     /// By our clock, when each minion was asked the time and when its answer was surely in.
     pub clock_asked: BTreeMap<MinionId, (Timestamp, Timestamp)>,
     /// `_errors` of the pillar that the master last rendered.
@@ -82,13 +82,13 @@ impl Evidence {
         }
     }
 
-    pub fn answer(&self, question: Question, minion: &str) -> Gathered<Value<'_>> {
+    pub fn answer(&self, question: Probe, minion: &str) -> Gathered<Value<'_>> {
         let replies = self.replies.get(&question);
         match (replies.and_then(|it| it.returns.get(minion)), replies.and_then(|it| it.refusal.as_ref())) {
             (Some(answer), _) => good_value(question.function(), answer),
             (None, Some(refusal)) => Err(refusal.clone()),
             (None, None) => {
-                Err(EvidenceGap::Unanswered { minion: MinionId::new(minion), function: question.function().to_owned() })
+                Err(Gap::Unanswered { minion: MinionId::new(minion), function: question.function().to_owned() })
             }
         }
     }
@@ -101,6 +101,6 @@ impl Evidence {
     }
 
     pub(super) fn salt_version(&self, minion: &str) -> Option<String> {
-        Some(excerpt(&self.answer(Question::Grains, minion).ok()?.get("saltversion").as_str()?))
+        Some(excerpt(&self.answer(Probe::Grains, minion).ok()?.get("saltversion").as_str()?))
     }
 }

@@ -2,10 +2,10 @@
 
 use crate::salt::MinionId;
 
-pub type Gathered<T> = Result<T, EvidenceGap>;
+pub type Gathered<T> = Result<T, Gap>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum EvidenceGap {
+pub enum Gap {
     /// A request failed. This is the error of the master or of the connection to it.
     Request(String),
     Unanswered {
@@ -65,7 +65,7 @@ pub enum EvidenceGap {
     NoMaster,
 }
 
-impl EvidenceGap {
+impl Gap {
     pub fn request(error: impl ToString) -> Self {
         Self::Request(error.to_string())
     }

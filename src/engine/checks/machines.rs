@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::question::IDENTIFYING_GRAINS;
+use super::probe::IDENTIFYING_GRAINS;
 use crate::salt::{Event, Jid, JobEvent, MinionId, Value};
 
 /// Bounds what we keep for an id that a whole pool of clones shares.

@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::excerpt::excerpt;
-use super::gap::EvidenceGap;
+use super::gap::Gap;
 use crate::salt::Value;
 use crate::salt::target::Glob;
 
@@ -16,7 +16,7 @@ const LOGGERS: [&str; 4] = ["reactor", "fileserver", "gitfs", "fileclient"];
 pub enum ReactorFileStatus {
     Found,
     Missing,
-    Unknown(EvidenceGap),
+    Unknown(Gap),
 }
 
 #[derive(Debug, Clone)]
@@ -38,7 +38,7 @@ impl Reactor {
     pub fn read_map(setting: Value) -> Vec<Self> {
         let read = |(tag, files): (Value, Value)| {
             let names = files.as_str().into_iter().chain(files.strings());
-            let unknown = || ReactorFileStatus::Unknown(EvidenceGap::NotLookedFor);
+            let unknown = || ReactorFileStatus::Unknown(Gap::NotLookedFor);
             let files = names.map(|name| ReactorFile { name: name.into_owned(), status: unknown() }).collect();
             Self { tag: tag.text().into_owned(), glob: Glob::new(&tag.text()), files }
         };

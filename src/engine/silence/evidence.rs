@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::checks::EvidenceGap;
+use crate::engine::checks::Gap;
 use crate::engine::logs::LogEntry;
 use crate::engine::{Minion, Mute};
 use crate::salt::peers::Peer;
@@ -99,11 +99,11 @@ pub struct SilenceEvidence<'a> {
 /// Why each kind of evidence is missing, where it is.
 #[derive(Debug, Clone, Default)]
 pub struct SilenceGaps {
-    pub ping: Option<EvidenceGap>,
-    pub keys: Option<EvidenceGap>,
-    pub connections: Option<EvidenceGap>,
-    pub job_cache: Option<EvidenceGap>,
-    pub log: Option<EvidenceGap>,
+    pub ping: Option<Gap>,
+    pub keys: Option<Gap>,
+    pub connections: Option<Gap>,
+    pub job_cache: Option<Gap>,
+    pub log: Option<Gap>,
 }
 
 impl SilenceEvidence<'_> {

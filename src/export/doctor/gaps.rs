@@ -1,9 +1,8 @@
 //! Says why something could not be gathered.
 
-use crate::engine::checks::EvidenceGap;
+use crate::engine::checks::Gap;
 
-pub fn gap_text(gap: &EvidenceGap) -> String {
-    use EvidenceGap as Gap;
+pub fn gap_text(gap: &Gap) -> String {
     match gap {
         Gap::Request(error) => error.clone(),
         Gap::Unanswered { minion, function } => format!("{minion} did not answer {function}"),

@@ -41,7 +41,7 @@ impl Archive {
 
     /// `is_in_step` says that we are recording every event ourselves.
     pub async fn status(&self, minions: Vec<MinionId>, is_in_step: bool) -> Result<DatedStatus, CollectError> {
-        let stale_after = self.context.config.doctor.stale_highstate;
+        let stale_after = self.setup.config.doctor.stale_highstate;
         let ask = move |database: &mut crate::history::Database| {
             database.status(StatusQuery {
                 minions: &minions,

@@ -14,8 +14,8 @@ use super::worker::HistoryWorker;
 use crate::history::{Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::master::{Error, Master};
 use crate::salt::{Data, JobRecord, MinionId};
-use crate::session::context::Context;
 use crate::session::pillar_secrets::PillarSecrets;
+use crate::session::setup::Setup;
 use crate::store::{DigestKey, StoreError};
 use crate::tree::Trees;
 
@@ -64,7 +64,7 @@ pub struct ArchivePause {
 #[derive(Clone)]
 pub struct Archive {
     pub(super) master: Master,
-    pub(super) context: Arc<Context>,
+    pub(super) setup: Arc<Setup>,
     pub(super) secrets: Arc<PillarSecrets>,
     pub(super) trees: Trees,
     /// Our files about this master.
@@ -76,21 +76,21 @@ pub struct Archive {
 
 impl Archive {
     /// Opens nothing yet.
-    pub fn new(master: Master, context: Arc<Context>, dir: PathBuf) -> Self {
+    pub fn new(master: Master, setup: Arc<Setup>, dir: PathBuf) -> Self {
         Self {
-            secrets: Arc::new(PillarSecrets::new(master.clone(), context.masker.clone())),
+            secrets: Arc::new(PillarSecrets::new(master.clone(), setup.masker.clone())),
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
             worker: Arc::default(),
             rush: Arc::default(),
             master,
-            context,
+            setup,
             dir,
         }
     }
 
-    pub fn context(&self) -> &Context {
-        &self.context
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
     pub fn path(&self) -> PathBuf {
@@ -143,7 +143,7 @@ impl Archive {
 
     /// Tells how many returns were new. The masker must know the secrets of their minions.
     pub(super) async fn record(&self, records: Vec<JobRecord>) -> Result<usize, CollectError> {
-        let Self { master, context, trees, .. } = self.clone();
+        let Self { master, setup, trees, .. } = self.clone();
         self.with_database(move |database| {
             let timelines = RefCell::new(HashMap::new());
             let commit_at = |saltenv: &str, time: Timestamp| {
@@ -152,10 +152,10 @@ impl Archive {
                 timeline.as_ref()?.commit_at(time).map(str::to_owned)
             };
             let intake = Intake {
-                masker: &context.masker,
+                masker: &setup.masker,
                 commit_at: &commit_at,
                 now: Timestamp::now(),
-                keep: context.config.history.keep,
+                keep: setup.config.history.keep,
                 timeout: master.info().timeout,
                 gather_timeout: master.info().gather_job_timeout,
             };
@@ -182,7 +182,7 @@ impl Archive {
                 let sheet = |(kind, facts)| FactSheet { minion: minion.id.clone(), kind, time, facts };
                 sheets.extend(grains.into_iter().chain(pillar).map(sheet));
             }
-            let (dir, masker) = (self.dir.clone(), self.context.masker.clone());
+            let (dir, masker) = (self.dir.clone(), self.setup.masker.clone());
             self.with_database(move |database| {
                 let key = DigestKey::load_or_create(&dir)?;
                 // A grain can repeat a secret of the pillar.
@@ -197,7 +197,7 @@ impl Archive {
     }
 
     pub(super) async fn prune(&self) -> Result<(), CollectError> {
-        let settings = &self.context.config.history;
+        let settings = &self.setup.config.history;
         let retention = Retention { keep: settings.keep, max_bytes: settings.max_bytes };
         self.with_database(move |database| database.prune(retention, Timestamp::now())).await
     }

@@ -158,7 +158,7 @@ impl Archive {
     }
 
     async fn list_by_runner(&self, coverage: &Coverage, effort: &Effort) -> Result<ReadingList, CollectError> {
-        let oldest = Timestamp::now().saturating_sub(self.context.config.history.keep).unwrap_or_default();
+        let oldest = Timestamp::now().saturating_sub(self.setup.config.history.keep).unwrap_or_default();
         let time_of = |job: &Job| job.jid.as_ref().and_then(Jid::time).unwrap_or_default();
         let is_settled = |job: &Job| time_of(job) < oldest || coverage.holds(time_of(job), JOB_SETTLES);
         let mut most = FIRST_LISTING;
@@ -256,7 +256,7 @@ impl Archive {
     }
 
     async fn import_summaries(&self) -> Result<usize, CollectError> {
-        let (dir, keep) = (self.dir.join("runs"), self.context.config.history.keep);
+        let (dir, keep) = (self.dir.join("runs"), self.setup.config.history.keep);
         self.with_database(move |database| {
             // The files' names tell whether any is worth opening.
             let (coverage, read) = (database.coverage()?, database.jobs_read()?);

@@ -12,7 +12,7 @@ use crate::engine::checks::Gathered;
 use crate::engine::silence::RunningJob;
 use crate::engine::{Run, elapsed};
 use crate::salt::{Call, Jid, Job, MinionId, Value};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::session::page_content::RequisiteTarget;
 
 const EARLIER_RUNS: usize = 3;
@@ -20,8 +20,8 @@ const EARLIER_RUNS: usize = 3;
 const MOST_JOBS_READ: usize = 40;
 const MOST_JOBS_READ_API: usize = 4;
 
-pub async fn activity(handle: &Handle, known: &SessionSnapshot, minion: MinionId) -> Gathered<MinionActivity> {
-    let answer = ask(handle, &minion, Call::new("saltutil.running")).await?;
+pub async fn activity(context: &Context, known: &SessionSnapshot, minion: MinionId) -> Gathered<MinionActivity> {
+    let answer = ask(context, &minion, Call::new("saltutil.running")).await?;
     let calls = answer.value().items().filter_map(|job| {
         Some((Jid::parse(&job.get("jid").text())?, Call::from_wire(&job.get("fun").text(), job.get("arg"))))
     });
@@ -30,7 +30,7 @@ pub async fn activity(handle: &Handle, known: &SessionSnapshot, minion: MinionId
     let others = RunningJob::list(answer.value()).into_iter();
     let others = others.filter(|job| state_job.as_ref().is_none_or(|(jid, _)| *jid != job.jid));
     let other_jobs = others.map(|job| (job.jid, job.function)).collect();
-    let earlier = earlier_runs(handle, known, &minion, state_job.as_ref().map(|(_, call)| call)).await;
+    let earlier = earlier_runs(context, known, &minion, state_job.as_ref().map(|(_, call)| call)).await;
     let last_run = earlier.first().and_then(|run| Some((run.jids.first()?.clone(), RunTiming::of(run, &minion)?)));
     let now = Timestamp::now();
     let mut found = MinionActivity { now, minion, state_run: None, other_jobs, last_run, by_the_clock: None };
@@ -41,7 +41,7 @@ pub async fn activity(handle: &Handle, known: &SessionSnapshot, minion: MinionId
     if activity.has_progress {
         activity.current = activity.after_earlier_runs(earlier.iter(), &found.minion).or(activity.current);
         if activity.current.is_none() {
-            activity.current = from_low_state(handle, &found.minion, &call, &finished).await;
+            activity.current = from_low_state(context, &found.minion, &call, &finished).await;
         }
     } else if let Some((run, sent)) = earlier.first().zip(activity.jid.time()) {
         found.by_the_clock = state_after(run, &found.minion, elapsed(sent, now));
@@ -65,25 +65,31 @@ fn unfollowed(jid: Jid, call: &Call) -> Activity {
 }
 
 /// The minion's latest runs of the same states as `call`, or of any states, the newest first.
-async fn earlier_runs(handle: &Handle, known: &SessionSnapshot, minion: &MinionId, call: Option<&Call>) -> Vec<Run> {
-    let jobs = handle.gate.jobs(known.context.config.limits.jobs_listed).await.unwrap_or_default();
+async fn earlier_runs(context: &Context, known: &SessionSnapshot, minion: &MinionId, call: Option<&Call>) -> Vec<Run> {
+    let jobs = context.gate.jobs(known.setup.config.limits.jobs_listed).await.unwrap_or_default();
     let is_alike = |job: &&Job| {
         let runs_the_same = |its: &Call| its.runs_states() && call.is_none_or(|call| call.title() == its.title());
         job.call.as_ref().is_some_and(runs_the_same) && (job.minions.is_empty() || job.minions.contains(minion))
     };
     let mut runs = Vec::new();
-    for job in jobs.iter().filter(is_alike).take(if is_on_master(handle) { MOST_JOBS_READ } else { MOST_JOBS_READ_API })
+    for job in
+        jobs.iter().filter(is_alike).take(if is_on_master(context) { MOST_JOBS_READ } else { MOST_JOBS_READ_API })
     {
         let Some(jid) = job.jid.as_ref().filter(|_| runs.len() < EARLIER_RUNS) else { break };
         let mut run = Run::new(job);
-        run.absorb(Some(jid), handle.gate.job_return(jid, minion).await.unwrap_or_default().as_slice());
+        run.absorb(Some(jid), context.gate.job_return(jid, minion).await.unwrap_or_default().as_slice());
         runs.extend((run.results.states(minion).len() > 0).then_some(run));
     }
     runs
 }
 
 /// Has the minion render the same states again, beside the run. A run with its own pillar may render otherwise.
-async fn from_low_state(handle: &Handle, minion: &MinionId, call: &Call, finished: &[String]) -> Option<InferredState> {
+async fn from_low_state(
+    context: &Context,
+    minion: &MinionId,
+    call: &Call,
+    finished: &[String],
+) -> Option<InferredState> {
     let is_plain = ["pillar", "pillarenv", "localconfig", "exclude"].iter().all(|key| call.get(key).is_none());
     let mods = call.get("mods").or(call.args.first().map(|mods| mods.value()));
     let mut show = match mods {
@@ -92,7 +98,7 @@ async fn from_low_state(handle: &Handle, minion: &MinionId, call: &Call, finishe
         _ => Call::new("state.show_lowstate"),
     };
     call.get("saltenv").into_iter().for_each(|saltenv| show.set("saltenv", saltenv.to_data()));
-    let chunks = ask(handle, minion, show.kwarg("concurrent", &true).kwarg("queue", &false)).await.ok()?;
+    let chunks = ask(context, minion, show.kwarg("concurrent", &true).kwarg("queue", &false)).await.ok()?;
     let id = next_chunk(&chunks.value().items().collect::<Vec<_>>(), finished)?;
     Some(InferredState { id, usual: None, source: OrderSource::LowState })
 }

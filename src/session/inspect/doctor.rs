@@ -11,11 +11,11 @@ use super::requests::mines;
 use super::snapshot::SessionSnapshot;
 use super::{earlier_runs, keys, reactors, state_modules, versions};
 use crate::engine::checks::{
-    self, AuthAttempts, Diagnosis, Evidence, EvidenceGap, Gathered, KeyEvidence, MachineCensus, Question,
+    self, AuthAttempts, Diagnosis, Evidence, Gap, Gathered, KeyEvidence, MachineCensus, Probe,
 };
 use crate::master::{Bus, BusItem};
 use crate::salt::{Call, Data, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 
 /// Each question is a process on the minion.
 const QUESTIONS_AT_ONCE: usize = 3;
@@ -31,8 +31,8 @@ struct BusEvidence {
 }
 
 /// Checks the master and `minions`. It sends only what read-only mode allows.
-pub async fn examine(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Diagnosis {
-    let bus = handle.gate.subscribe().await.map_err(EvidenceGap::request);
+pub async fn examine(context: &Context, known: &SessionSnapshot, minions: &[MinionId]) -> Diagnosis {
+    let bus = context.gate.subscribe().await.map_err(Gap::request);
     let heard = watch::Sender::new(BusEvidence { auth: known.auth.clone(), machines: Ok(MachineCensus::of(minions)) });
     let listening = async {
         let lost = match bus {
@@ -43,7 +43,7 @@ pub async fn examine(handle: &Handle, known: &SessionSnapshot, minions: &[Minion
         std::future::pending().await
     };
     let gathering = async {
-        let evidence = gather(handle, known, minions).await;
+        let evidence = gather(context, known, minions).await;
         wait_for_late_answers(&evidence, heard.subscribe()).await;
         evidence
     };
@@ -56,11 +56,11 @@ pub async fn examine(handle: &Handle, known: &SessionSnapshot, minions: &[Minion
 }
 
 /// Returns only when the bus is lost.
-async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> EvidenceGap {
+async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> Gap {
     loop {
         let items = match bus.next().await {
             Ok(items) => items,
-            Err(error) => return EvidenceGap::request(error),
+            Err(error) => return Gap::request(error),
         };
         heard.send_modify(|heard| {
             for item in items {
@@ -75,71 +75,71 @@ async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> EvidenceGap
 
 /// A question ends with the first answer from each id, so a second machine's answer can still be on its way.
 async fn wait_for_late_answers(evidence: &Evidence, mut heard: watch::Receiver<BusEvidence>) {
-    let answered: Vec<_> = evidence.awake.iter().filter(|id| evidence.answer(Question::Grains, id).is_ok()).collect();
+    let answered: Vec<_> = evidence.awake.iter().filter(|id| evidence.answer(Probe::Grains, id).is_ok()).collect();
     let is_complete = |heard: &BusEvidence| {
         !heard.machines.as_ref().is_ok_and(|census| answered.iter().any(|id| census.expects_more(id)))
     };
     let _ = tokio::time::timeout(LATE_ANSWERS, heard.wait_for(is_complete)).await;
 }
 
-async fn gather(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
+async fn gather(context: &Context, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
     let (evidence, master_version, keys, reactors, log_errors, past) = tokio::join!(
-        question_minions(handle, known, minions),
-        versions::of_master(handle),
-        waiting_keys(handle),
-        reactors::resolved(handle),
-        reactors::logged(handle),
-        earlier_runs::read(handle, known, minions),
+        question_minions(context, known, minions),
+        versions::of_master(context),
+        waiting_keys(context),
+        reactors::resolved(context),
+        reactors::logged(context),
+        earlier_runs::read(context, known, minions),
     );
     let log_errors = log_errors.unwrap_or_default();
     let evidence = Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence };
-    Evidence { modules: state_modules::gather(handle, known, &evidence, minions).await, ..evidence }
+    Evidence { modules: state_modules::gather(context, known, &evidence, minions).await, ..evidence }
 }
 
-async fn waiting_keys(handle: &Handle) -> Gathered<KeyEvidence> {
-    let keys = keys::list(handle).await?;
+async fn waiting_keys(context: &Context) -> Gathered<KeyEvidence> {
+    let keys = keys::list(context).await?;
     Ok(KeyEvidence { pending: keys.pending, denied: keys.denied })
 }
 
-async fn question_minions(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
-    let config = &known.context.config;
+async fn question_minions(context: &Context, known: &SessionSnapshot, minions: &[MinionId]) -> Evidence {
+    let config = &known.setup.config;
     let mut evidence = Evidence::new(Timestamp::now(), config.doctor);
     evidence.mutes = known.mutes.iter().map(|mute| (mute.minion.clone(), mute.clone())).collect();
     let (silent, to_ping): (Vec<_>, Vec<_>) =
         minions.iter().cloned().partition(|id| known.just_silent.binary_search(id).is_ok());
-    match handle.ask(&to_ping, &Call::new("test.ping")).await {
+    match context.ask(&to_ping, &Call::new("test.ping")).await {
         Ok(answers) => {
             let last_seen = |id: MinionId| (id.clone(), known.minion(&id).and_then(|minion| minion.last_seen()));
             evidence.silent = Ok(answers.silent.into_iter().chain(silent).map(last_seen).collect());
             evidence.awake = answers.returns.keys().cloned().collect();
             evidence.notice_blackouts(answers.returns.values());
         }
-        Err(why) => (evidence.silent, evidence.awake) = (Err(EvidenceGap::request(why)), to_ping),
+        Err(why) => (evidence.silent, evidence.awake) = (Err(Gap::request(why)), to_ping),
     }
-    let questions = Question::all(&config.doctor);
+    let questions = Probe::all(&config.doctor);
     for group in evidence.awake.clone().chunks(config.limits.at_once) {
         for questions in questions.chunks(QUESTIONS_AT_ONCE) {
-            put_questions(handle, group, questions, &mut evidence).await;
+            put_questions(context, group, questions, &mut evidence).await;
         }
     }
     let errors_in = |pillars: &[Data]| pillars.first()?.value().find("_errors").map(|errors| errors.to_data());
-    let cached = handle.pillars.read(&evidence.awake, errors_in).await.unwrap_or_default();
+    let cached = context.pillars.read(&evidence.awake, errors_in).await.unwrap_or_default();
     evidence.cached_pillar_errors.extend(cached.into_iter().filter_map(|(id, errors)| Some((id, errors?))));
-    let has_functions = |id: &&MinionId| evidence.answer(Question::MineFunctions, id).is_ok_and(|it| it.is_truthy());
+    let has_functions = |id: &&MinionId| evidence.answer(Probe::MineFunctions, id).is_ok_and(|it| it.is_truthy());
     let miners: Vec<MinionId> = evidence.awake.iter().filter(has_functions).cloned().collect();
-    evidence.mine = mine_names(handle, &miners).await;
+    evidence.mine = mine_names(context, &miners).await;
     evidence
 }
 
-async fn put_questions(handle: &Handle, group: &[MinionId], questions: &[Question], evidence: &mut Evidence) {
-    let is_open = |question: &Question| evidence.replies.get(question).is_none_or(|it| it.refusal.is_none());
-    let questions: Vec<Question> = questions.iter().copied().filter(is_open).collect();
-    let put = |question: Question| async move {
+async fn put_questions(context: &Context, group: &[MinionId], questions: &[Probe], evidence: &mut Evidence) {
+    let is_open = |question: &Probe| evidence.replies.get(question).is_none_or(|it| it.refusal.is_none());
+    let questions: Vec<Probe> = questions.iter().copied().filter(is_open).collect();
+    let put = |question: Probe| async move {
         let asked = Timestamp::now();
-        (question, asked, handle.ask(group, &question.call()).await, Timestamp::now())
+        (question, asked, context.ask(group, &question.call()).await, Timestamp::now())
     };
     for (question, asked, answers, answered) in join_all(questions.into_iter().map(put)).await {
-        if question == Question::Clock {
+        if question == Probe::Clock {
             evidence.clock_asked.extend(group.iter().map(|minion| (minion.clone(), (asked, answered))));
         }
         match answers {
@@ -148,15 +148,15 @@ async fn put_questions(handle: &Handle, group: &[MinionId], questions: &[Questio
                 evidence.notice_blackouts(answers.returns.values());
                 evidence.replies.entry(question).or_default().returns.extend(answers.returns);
             }
-            Err(why) => evidence.replies.entry(question).or_default().refusal = Some(EvidenceGap::request(why)),
+            Err(why) => evidence.replies.entry(question).or_default().refusal = Some(Gap::request(why)),
         }
     }
 }
 
-async fn mine_names(handle: &Handle, minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
+async fn mine_names(context: &Context, minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
     let mut names = BTreeMap::new();
     for minions in minions.chunks(MINES_PER_READ) {
-        let mines = mines(handle, minions).await?;
+        let mines = mines(context, minions).await?;
         for (id, mine) in mines.value().entries() {
             names.insert(MinionId::new(id.text()), mine.entries().map(|(name, _)| name.text().into_owned()).collect());
         }

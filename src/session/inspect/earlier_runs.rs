@@ -7,28 +7,28 @@ use jiff::Timestamp;
 
 use super::requests::{blocking, is_on_master};
 use super::snapshot::SessionSnapshot;
-use crate::engine::checks::{EarlierResult, EarlierRuns, EvidenceGap, Gathered};
+use crate::engine::checks::{EarlierResult, EarlierRuns, Gap, Gathered};
 use crate::engine::elapsed;
 use crate::salt::{Jid, Job, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::store::summaries;
 
 /// Over salt-api each read is a runner on the master.
 const MOST_READS_API: usize = 16;
 const READS_AT_ONCE: usize = 4;
 
-pub async fn read(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> Gathered<EarlierRuns> {
-    let config = &known.context.config;
-    let jobs = handle.gate.jobs(config.limits.jobs_listed).await.map_err(EvidenceGap::request)?;
+pub async fn read(context: &Context, known: &SessionSnapshot, minions: &[MinionId]) -> Gathered<EarlierRuns> {
+    let config = &known.setup.config;
+    let jobs = context.gate.jobs(config.limits.jobs_listed).await.map_err(Gap::request)?;
     let mut past = EarlierRuns::default();
     past.fleet_size = known.minions.len();
     let oldest = jobs.last().and_then(|job| job.jid.as_ref()?.time());
     let is_recent = |time| elapsed(time, Timestamp::now()) < config.doctor.stale_highstate;
     if jobs.len() >= config.limits.jobs_listed && oldest.is_some_and(is_recent) {
-        past.cut_short = Some(EvidenceGap::TooManyJobs(jobs.len()));
+        past.cut_short = Some(Gap::TooManyJobs(jobs.len()));
     }
     let checked: BTreeSet<&str> = minions.iter().map(|id| &**id).collect();
-    let mut reads_left = if is_on_master(handle) { usize::MAX } else { MOST_READS_API };
+    let mut reads_left = if is_on_master(context) { usize::MAX } else { MOST_READS_API };
     let mut unread = jobs.iter();
     loop {
         let wanted = unread.by_ref().filter(|job| matters(job, &checked, &past));
@@ -37,11 +37,11 @@ pub async fn read(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]
             break;
         }
         let Some(left) = reads_left.checked_sub(jids.len()) else {
-            past.cut_short = Some(EvidenceGap::TooManyRunsForApi(MOST_READS_API));
+            past.cut_short = Some(Gap::TooManyRunsForApi(MOST_READS_API));
             break;
         };
         reads_left = left;
-        for results in join_all(jids.into_iter().map(|jid| results(handle, jid))).await {
+        for results in join_all(jids.into_iter().map(|jid| results(context, jid))).await {
             match results {
                 Ok(results) => results.into_iter().for_each(|result| past.learn(result)),
                 Err(why) => past.cut_short = Some(why),
@@ -71,8 +71,8 @@ fn matters(job: &Job, checked: &BTreeSet<&str>, past: &EarlierRuns) -> bool {
         }
 }
 
-async fn results(handle: &Handle, jid: Jid) -> Gathered<Vec<EarlierResult>> {
-    let Some(record) = handle.gate.job(&jid, &[]).await.map_err(EvidenceGap::request)? else {
+async fn results(context: &Context, jid: Jid) -> Gathered<Vec<EarlierResult>> {
+    let Some(record) = context.gate.job(&jid, &[]).await.map_err(Gap::request)? else {
         return Ok(Vec::new());
     };
     blocking(move || EarlierResult::of_record(&record)).await

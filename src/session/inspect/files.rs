@@ -8,9 +8,9 @@ use futures_util::future::join_all;
 
 use super::requests::{ask, blocking, master_setting, runner};
 use super::snapshot::SessionSnapshot;
-use crate::engine::checks::{EvidenceGap, Gathered, salt_url};
+use crate::engine::checks::{Gap, Gathered, salt_url};
 use crate::salt::{Call, Data, decode};
-use crate::session::handle::{Handle, sls_name};
+use crate::session::context::{Context, sls_name};
 use crate::session::page_content::{EnvironmentFiles, FileServerOverview, ServedFile, SourceSearch, SourceVerdict};
 
 const LARGEST_SHOWN: u64 = 1 << 20;
@@ -28,36 +28,36 @@ fn names(list: &Data) -> impl Iterator<Item = String> {
     list.value().strings().map(String::from)
 }
 
-pub async fn list(handle: &Handle, saltenv: &str, backend: Option<&str>) -> Gathered<BTreeSet<String>> {
+pub async fn list(context: &Context, saltenv: &str, backend: Option<&str>) -> Gathered<BTreeSet<String>> {
     let call = for_backend(Call::new("fileserver.file_list").kwarg("saltenv", saltenv), backend);
-    Ok(names(&runner(handle, call).await?).collect())
+    Ok(names(&runner(context, call).await?).collect())
 }
 
-async fn environments(handle: &Handle, backend: Option<&str>) -> Gathered<Vec<String>> {
-    Ok(names(&runner(handle, for_backend(Call::new("fileserver.envs"), backend)).await?).collect())
+async fn environments(context: &Context, backend: Option<&str>) -> Gathered<Vec<String>> {
+    Ok(names(&runner(context, for_backend(Call::new("fileserver.envs"), backend)).await?).collect())
 }
 
 /// In the order that the master tries them.
-async fn backends(handle: &Handle) -> Gathered<Vec<String>> {
-    Ok(names(&master_setting(handle, "fileserver_backend").await?).collect())
+async fn backends(context: &Context) -> Gathered<Vec<String>> {
+    Ok(names(&master_setting(context, "fileserver_backend").await?).collect())
 }
 
-pub async fn overview(handle: &Handle) -> Gathered<FileServerOverview> {
-    let backends = backends(handle).await?;
+pub async fn overview(context: &Context) -> Gathered<FileServerOverview> {
+    let backends = backends(context).await?;
     let mut served: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for backend in &backends {
-        for saltenv in environments(handle, Some(backend)).await? {
+        for saltenv in environments(context, Some(backend)).await? {
             served.entry(saltenv).or_default().push(backend.clone());
         }
     }
     Ok(FileServerOverview { backends, environments: served })
 }
 
-pub async fn environment(handle: &Handle, saltenv: String) -> Gathered<EnvironmentFiles> {
-    let backends = backends(handle).await?;
+pub async fn environment(context: &Context, saltenv: String) -> Gathered<EnvironmentFiles> {
+    let backends = backends(context).await?;
     let mut files = BTreeMap::new();
     for backend in &backends {
-        for path in list(handle, &saltenv, Some(backend)).await? {
+        for path in list(context, &saltenv, Some(backend)).await? {
             files.entry(path).or_insert_with(|| backend.clone());
         }
     }
@@ -67,16 +67,16 @@ pub async fn environment(handle: &Handle, saltenv: String) -> Gathered<Environme
 pub async fn read_local(path: PathBuf) -> Gathered<String> {
     let read = move || {
         let text = std::fs::File::open(&path).and_then(|file| decode::text(file.take(LARGEST_SHOWN + 1)));
-        text.map_err(|error| EvidenceGap::Unreadable { path: path.display().to_string(), error: error.to_string() })
+        text.map_err(|error| Gap::Unreadable { path: path.display().to_string(), error: error.to_string() })
     };
     shown(blocking(read).await??)
 }
 
 fn shown(text: String) -> Gathered<String> {
     if text.contains('\0') {
-        Err(EvidenceGap::NotText)
+        Err(Gap::NotText)
     } else if text.len() as u64 > LARGEST_SHOWN {
-        Err(EvidenceGap::TooLarge)
+        Err(Gap::TooLarge)
     } else {
         Ok(text)
     }
@@ -85,15 +85,15 @@ fn shown(text: String) -> Gathered<String> {
 /// The text of the first of `paths` that exists, with that path. No runner gives a file's text, so it comes from
 /// `file_roots` where we are on the master, and otherwise through a minion.
 pub async fn source(
-    handle: &Handle,
+    context: &Context,
     known: &SessionSnapshot,
     paths: &[String],
     saltenv: &str,
 ) -> Gathered<(String, String)> {
-    let config = &handle.gate.info().config;
+    let config = &context.gate.info().config;
     let stays_inside = |path: &String| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
     if !paths.iter().all(stays_inside) {
-        return Err(EvidenceGap::NotAServedPath(paths.to_vec()));
+        return Err(Gap::NotAServedPath(paths.to_vec()));
     }
     let backends: Vec<_> = config.get("fileserver_backend").strings().collect();
     let mut roots: Vec<PathBuf> = Vec::new();
@@ -105,33 +105,33 @@ pub async fn source(
             return Ok((path.clone(), read_local(file).await?));
         }
     }
-    let not_found = || EvidenceGap::NotInEnvironment { paths: paths.to_vec(), saltenv: saltenv.to_owned() };
-    let path = match list(handle, saltenv, None).await {
+    let not_found = || Gap::NotInEnvironment { paths: paths.to_vec(), saltenv: saltenv.to_owned() };
+    let path = match list(context, saltenv, None).await {
         Ok(listed) => paths.iter().find(|path| listed.contains(*path)),
         Err(_) => paths.first(),
     };
     let path = path.ok_or_else(not_found)?;
-    let minion = *known.likely_up().first().ok_or(EvidenceGap::NoMinionUp)?;
+    let minion = *known.likely_up().first().ok_or(Gap::NoMinionUp)?;
     let call = Call::new("cp.get_file_str").arg(&format!("salt://{path}")).kwarg("saltenv", saltenv);
-    let text = ask(handle, minion, call).await?;
+    let text = ask(context, minion, call).await?;
     Ok((path.clone(), shown(text.value().as_str().ok_or_else(not_found)?.into_owned())?))
 }
 
-pub async fn file(handle: &Handle, known: &SessionSnapshot, path: String, saltenv: String) -> Gathered<ServedFile> {
-    let (path, text) = source(handle, known, &[path], &saltenv).await?;
+pub async fn file(context: &Context, known: &SessionSnapshot, path: String, saltenv: String) -> Gathered<ServedFile> {
+    let (path, text) = source(context, known, &[path], &saltenv).await?;
     Ok(ServedFile { sls: sls_name(&path), path, saltenv, text, renderers: known.renderers() })
 }
 
 /// Looks for a file in its own environment, in the others, and under similar names.
-pub async fn search(handle: &Handle, url: &str, saltenv: &str) -> Gathered<SourceSearch> {
-    let (path, saltenv) = salt_url(url, saltenv).ok_or_else(|| EvidenceGap::NotAServedPath(vec![url.to_owned()]))?;
-    let (here, others) = tokio::join!(list(handle, saltenv, None), environments(handle, None));
+pub async fn search(context: &Context, url: &str, saltenv: &str) -> Gathered<SourceSearch> {
+    let (path, saltenv) = salt_url(url, saltenv).ok_or_else(|| Gap::NotAServedPath(vec![url.to_owned()]))?;
+    let (here, others) = tokio::join!(list(context, saltenv, None), environments(context, None));
     let (here, mut others) = (here?, others?);
     others.retain(|other| other != saltenv);
     let unsearched = others.split_off(others.len().min(MOST_ENVIRONMENTS_SEARCHED));
     let mut elsewhere = Vec::new();
     for group in others.chunks(RUNNERS_AT_ONCE) {
-        let listings: Vec<_> = group.iter().map(|other| list(handle, other, None)).collect();
+        let listings: Vec<_> = group.iter().map(|other| list(context, other, None)).collect();
         for (other, listed) in group.iter().zip(join_all(listings).await) {
             if listed?.contains(path) {
                 elsewhere.push(other.clone());

@@ -9,10 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::requests::{ask, blocking};
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
-use crate::engine::checks::{EvidenceGap, Gathered};
+use crate::engine::checks::{Gap, Gathered};
 use crate::engine::logs::{LogExcerpt, LogsAround, log_entries};
 use crate::salt::{Call, Client, Jid, JobRecord, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 
 const MASTER_LOG_BYTES: u64 = 16 << 20;
 /// One answer must fit in an event, and each lands in the job cache.
@@ -25,25 +25,25 @@ const OPEN_ENDED: SignedDuration = SignedDuration::from_hours(1);
 const CLOCK_FORMAT: &str = "%Y-%m-%dT%H:%M:%S";
 
 /// With no job, this gives the last hour.
-pub async fn logs(handle: &Handle, job: Option<Jid>, minion: Option<MinionId>) -> LogsAround {
+pub async fn logs(context: &Context, job: Option<Jid>, minion: Option<MinionId>) -> LogsAround {
     let now = Timestamp::now();
     let window = match job.as_ref().and_then(|jid| Some((jid, jid.time()?))) {
-        Some((jid, sent)) => window(handle, jid, sent, minion.as_ref()).await,
+        Some((jid, sent)) => window(context, jid, sent, minion.as_ref()).await,
         None => now - OPEN_ENDED..=now + BEFORE,
     };
     let of_minion = async {
         let id = minion?;
-        let excerpt = minion_log(handle, &id, &window, job.as_ref()).await;
+        let excerpt = minion_log(context, &id, &window, job.as_ref()).await;
         Some((id, excerpt))
     };
-    let (master, minion) = tokio::join!(master_log(handle, &window, job.clone()), of_minion);
+    let (master, minion) = tokio::join!(master_log(context, &window, job.clone()), of_minion);
     LogsAround { job, window, master, minion }
 }
 
-async fn window(handle: &Handle, jid: &Jid, sent: Timestamp, minion: Option<&MinionId>) -> RangeInclusive<Timestamp> {
+async fn window(context: &Context, jid: &Jid, sent: Timestamp, minion: Option<&MinionId>) -> RangeInclusive<Timestamp> {
     let returns = match minion {
-        Some(minion) => Vec::from_iter(handle.gate.job_return(jid, minion).await.unwrap_or_default()),
-        None => handle.gate.job(jid, &[]).await.unwrap_or_default().unwrap_or_default().returns,
+        Some(minion) => Vec::from_iter(context.gate.job_return(jid, minion).await.unwrap_or_default()),
+        None => context.gate.job(jid, &[]).await.unwrap_or_default().unwrap_or_default().returns,
     };
     let mut record = JobRecord { returns, ..JobRecord::default() };
     record.job.jid = Some(jid.clone());
@@ -66,25 +66,25 @@ async fn window(handle: &Handle, jid: &Jid, sent: Timestamp, minion: Option<&Min
     sent.checked_sub(earlier + BEFORE).unwrap_or(sent)..=sent.checked_add(later).unwrap_or(sent)
 }
 
-async fn master_log(handle: &Handle, window: &RangeInclusive<Timestamp>, job: Option<Jid>) -> Gathered<LogExcerpt> {
-    let (log, window) = (handle.gate.log_tail(MASTER_LOG_BYTES).await.map_err(EvidenceGap::request)?, window.clone());
+async fn master_log(context: &Context, window: &RangeInclusive<Timestamp>, job: Option<Jid>) -> Gathered<LogExcerpt> {
+    let (log, window) = (context.gate.log_tail(MASTER_LOG_BYTES).await.map_err(Gap::request)?, window.clone());
     blocking(move || LogExcerpt::of(&log, &TimeZone::system(), &window, job.as_ref())).await
 }
 
 async fn minion_log(
-    handle: &Handle,
+    context: &Context,
     minion: &MinionId,
     window: &RangeInclusive<Timestamp>,
     job: Option<&Jid>,
 ) -> Gathered<LogExcerpt> {
     let (setting, zone) =
-        tokio::join!(ask(handle, minion, Call::new("config.get").arg("log_file")), zone(handle, minion));
+        tokio::join!(ask(context, minion, Call::new("config.get").arg("log_file")), zone(context, minion));
     let (path, zone) = (setting?.value().text().into_owned(), zone?);
     let stats = Call::new("file.stats").arg(&path);
     if !stats.only_reads(Client::Minions) {
-        return Err(EvidenceGap::NotASaltLog(path));
+        return Err(Gap::NotASaltLog(path));
     }
-    let mut offset = ask(handle, minion, stats).await?.get("size").as_i64().unwrap_or(0);
+    let mut offset = ask(context, minion, stats).await?.get("size").as_i64().unwrap_or(0);
     let mut bytes = Vec::new();
     for _ in 0..MOST_MINION_CHUNKS {
         let oldest = log_entries(&String::from_utf8_lossy(&bytes), &zone).first().map(|entry| entry.time);
@@ -93,17 +93,17 @@ async fn minion_log(
         }
         let size = offset.min(MINION_CHUNK_BYTES);
         offset -= size;
-        let chunk = ask(handle, minion, Call::new("file.seek_read").arg(&path).arg(&size).arg(&offset)).await?;
+        let chunk = ask(context, minion, Call::new("file.seek_read").arg(&path).arg(&size).arg(&offset)).await?;
         bytes.splice(0..0, chunk.value().raw_text().unwrap_or_default().iter().copied());
     }
     Ok(LogExcerpt::of(&String::from_utf8_lossy(&bytes), &zone, window, job))
 }
 
 /// A log's times are the minion's wall clock. This offset from our own takes in both its zone and any large skew.
-async fn zone(handle: &Handle, minion: &MinionId) -> Gathered<TimeZone> {
+async fn zone(context: &Context, minion: &MinionId) -> Gathered<TimeZone> {
     let asked = Timestamp::now();
-    let said = ask(handle, minion, Call::new("status.time").arg(CLOCK_FORMAT)).await?;
-    let no_time = || EvidenceGap::NoTime(minion.clone());
+    let said = ask(context, minion, Call::new("status.time").arg(CLOCK_FORMAT)).await?;
+    let no_time = || Gap::NoTime(minion.clone());
     let clock = DateTime::strptime(CLOCK_FORMAT, &*said.value().text()).map_err(|_| no_time())?;
     let ahead = clock.duration_since(TimeZone::UTC.to_datetime(asked)).as_secs();
     let zone = (ahead + 450).div_euclid(900) * 900;

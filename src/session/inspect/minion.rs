@@ -1,13 +1,13 @@
 //! One minion's schedule, beacons, mine and pillar.
 
 use super::requests::{ask, mines};
-use crate::engine::checks::{Gathered, Question};
+use crate::engine::checks::{Gathered, Probe};
 use crate::salt::{Call, Data, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::session::page_content::{MineContents, MinionPillar, MinionSettings, MinionSwitches, PillarCopy};
 
-pub async fn settings(handle: &Handle, id: MinionId) -> MinionSettings {
-    let (answers, mine) = tokio::join!(question(handle, &id), mines(handle, std::slice::from_ref(&id)));
+pub async fn settings(context: &Context, id: MinionId) -> MinionSettings {
+    let (answers, mine) = tokio::join!(question(context, &id), mines(context, std::slice::from_ref(&id)));
     let (switches, functions) = answers.unzip();
     let mine = mine.map(|mine| {
         let (held, functions) = (mine.get(&id), functions.unwrap_or_default());
@@ -18,27 +18,23 @@ pub async fn settings(handle: &Handle, id: MinionId) -> MinionSettings {
 }
 
 /// The minion's switches and its configured mine functions, unless it misses a ping.
-async fn question(handle: &Handle, id: &MinionId) -> Option<(MinionSwitches, Data)> {
-    let ping = handle.ask(std::slice::from_ref(id), &Call::new("test.ping")).await;
+async fn question(context: &Context, id: &MinionId) -> Option<(MinionSwitches, Data)> {
+    let ping = context.ask(std::slice::from_ref(id), &Call::new("test.ping")).await;
     if ping.is_ok_and(|ping| ping.returns.is_empty()) {
         return None;
     }
-    let put = |question: Question| ask(handle, id, question.call());
-    let (schedule, beacons, grains, functions) = tokio::join!(
-        put(Question::Schedule),
-        put(Question::Beacons),
-        put(Question::Grains),
-        put(Question::MineFunctions)
-    );
+    let put = |question: Probe| ask(context, id, question.call());
+    let (schedule, beacons, grains, functions) =
+        tokio::join!(put(Probe::Schedule), put(Probe::Beacons), put(Probe::Grains), put(Probe::MineFunctions));
     let disabled_states = grains.map(|grains| grains.get("state_runs_disabled").strings().map(String::from).collect());
     Some((MinionSwitches { schedule, beacons, disabled_states }, functions.unwrap_or_default()))
 }
 
 /// Prefers the master's cache, because a minion's answer would leave the pillar on the bus and in the job cache.
-pub async fn pillar(handle: &Handle, id: MinionId) -> Gathered<MinionPillar> {
-    let (values, copy) = match handle.pillars.of(&id).await {
+pub async fn pillar(context: &Context, id: MinionId) -> Gathered<MinionPillar> {
+    let (values, copy) = match context.pillars.of(&id).await {
         Some(pillar) => (pillar, PillarCopy::MasterCache),
-        None => (ask(handle, &id, Call::new("pillar.raw")).await?, PillarCopy::HeldByMinion),
+        None => (ask(context, &id, Call::new("pillar.raw")).await?, PillarCopy::HeldByMinion),
     };
     Ok(MinionPillar { id, values, copy })
 }

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::keys;
 use super::requests::blocking;
 use super::snapshot::SessionSnapshot;
-use crate::engine::checks::{EvidenceGap, Gathered};
+use crate::engine::checks::{Gap, Gathered};
 use crate::engine::logs::{LogEntry, entries_naming, log_entries};
 use crate::engine::silence::{
     self, Authentication, ConnectionTable, JobsAnswered, KeyState, MinionSigns, PingOutcome, RunningJob,
@@ -17,7 +17,7 @@ use crate::engine::silence::{
 };
 use crate::master::{Bus, BusItem, Keys, connections};
 use crate::salt::{Call, Jid, Job, MinionId, Return};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::session::page_content::KeyFolder;
 
 const LOG_BYTES: u64 = 4 << 20;
@@ -28,7 +28,7 @@ const MOST_JOBS_READ_API: usize = 4;
 type Signs = BTreeMap<MinionId, MinionSigns>;
 
 /// Pings `minions`, and looks into those that do not answer. It sends only what read-only mode allows.
-pub async fn why_silent(handle: &Handle, known: &SessionSnapshot, minions: &[MinionId]) -> SilenceReport {
+pub async fn why_silent(context: &Context, known: &SessionSnapshot, minions: &[MinionId]) -> SilenceReport {
     let (began, mut gaps) = (Timestamp::now(), SilenceGaps::default());
     let blank = |id: &MinionId| MinionSigns {
         mute: known.mutes.iter().find(|mute| mute.minion == *id).cloned(),
@@ -36,21 +36,21 @@ pub async fn why_silent(handle: &Handle, known: &SessionSnapshot, minions: &[Min
         ..MinionSigns::default()
     };
     let mut signs: Signs = minions.iter().map(|id| (id.clone(), blank(id))).collect();
-    let (info, host) = (handle.gate.info(), nix::unistd::gethostname().unwrap_or_default());
+    let (info, host) = (context.gate.info(), nix::unistd::gethostname().unwrap_or_default());
     let host = host.to_string_lossy();
-    let (listed, bus, before) = tokio::join!(keys::list(handle), handle.gate.subscribe(), connections(info));
-    gaps.keys = listed.map(|listed| note_keys(handle, listed, &mut signs)).err();
+    let (listed, bus, before) = tokio::join!(keys::list(context), context.gate.subscribe(), connections(info));
+    gaps.keys = listed.map(|listed| note_keys(context, listed, &mut signs)).err();
 
     let can_answer = |id: &&MinionId| gaps.keys.is_some() || known.minion(id).is_some() || is_accepted(&signs[*id]);
     let mut pinged: Vec<MinionId> = minions.iter().filter(can_answer).cloned().collect();
     let witnesses = before.map(|peers| ConnectionTable::new(&peers, &known.minions, &host).witnesses(&pinged));
-    let witnesses = witnesses.ok().filter(|all| all.len() <= known.context.config.limits.at_once);
+    let witnesses = witnesses.ok().filter(|all| all.len() <= known.setup.config.limits.at_once);
     let mut heard = BTreeMap::new();
     let pinging = async {
-        let mut answers = handle.ask(&pinged, &Call::new("test.ping")).await?;
+        let mut answers = context.ask(&pinged, &Call::new("test.ping")).await?;
         if let Some(witnesses) = witnesses.filter(|_| !answers.silent.is_empty()) {
             pinged = witnesses.into_iter().collect();
-            answers.returns.extend(handle.ask(&pinged, &Call::new("test.ping")).await.unwrap_or_default().returns);
+            answers.returns.extend(context.ask(&pinged, &Call::new("test.ping")).await.unwrap_or_default().returns);
         }
         Ok::<_, String>(answers)
     };
@@ -58,19 +58,19 @@ pub async fn why_silent(handle: &Handle, known: &SessionSnapshot, minions: &[Min
         answers = pinging => answers,
         never = hear_authentications(bus.ok(), minions, &mut heard) => match never {},
     };
-    let answers = answers.inspect_err(|why| gaps.ping = Some(EvidenceGap::request(why))).unwrap_or_default();
+    let answers = answers.inspect_err(|why| gaps.ping = Some(Gap::request(why))).unwrap_or_default();
     let silent: BTreeSet<&MinionId> = answers.silent.iter().collect();
     for (id, signs) in &mut signs {
         signs.ping = answers.returns.get(id).map(ping_outcome).or(silent.contains(id).then_some(PingOutcome::Silent));
         signs.authentication = heard.remove(id).or(signs.authentication.take());
     }
     // Only now has the ping made the kernel notice a peer that is gone.
-    let peers = connections(info).await.inspect_err(|why| gaps.connections = Some(EvidenceGap::request(why))).ok();
-    note_running_jobs(handle, known, &mut signs).await;
+    let peers = connections(info).await.inspect_err(|why| gaps.connections = Some(Gap::request(why))).ok();
+    note_running_jobs(context, known, &mut signs).await;
 
     let absent: BTreeSet<MinionId> = minions.iter().filter(|id| !answers.returns.contains_key(*id)).cloned().collect();
     if !absent.is_empty() {
-        let (jobs, logged) = tokio::join!(last_returns(handle, known, &absent, began), logged(handle, &absent));
+        let (jobs, logged) = tokio::join!(last_returns(context, known, &absent, began), logged(context, &absent));
         let mut jobs = jobs.inspect_err(|why| gaps.job_cache = Some(why.clone())).unwrap_or_default();
         let mut logged = logged.inspect_err(|why| gaps.log = Some(why.clone())).unwrap_or_default();
         for (id, signs) in &mut signs {
@@ -82,8 +82,8 @@ pub async fn why_silent(handle: &Handle, known: &SessionSnapshot, minions: &[Min
 }
 
 /// The ids whose keys are pending, denied or rejected.
-pub async fn unaccepted_ids(handle: &Handle) -> Vec<MinionId> {
-    let keys = keys::list(handle).await.unwrap_or_default();
+pub async fn unaccepted_ids(context: &Context) -> Vec<MinionId> {
+    let keys = keys::list(context).await.unwrap_or_default();
     [keys.pending, keys.denied, keys.rejected].concat()
 }
 
@@ -96,8 +96,8 @@ fn ping_outcome(answer: &Return) -> PingOutcome {
     if is_blackout { PingOutcome::Refused } else { PingOutcome::Answered }
 }
 
-fn note_keys(handle: &Handle, keys: Keys, signs: &mut Signs) {
-    let pki: Option<PathBuf> = handle.gate.info().config.get("pki_dir").as_str().map(|dir| Path::new(&*dir).into());
+fn note_keys(context: &Context, keys: Keys, signs: &mut Signs) {
+    let pki: Option<PathBuf> = context.gate.info().config.get("pki_dir").as_str().map(|dir| Path::new(&*dir).into());
     for (state, folder, ids) in [
         (KeyState::Accepted, None, keys.accepted),
         (KeyState::Pending, Some(KeyFolder::Pending), keys.pending),
@@ -130,13 +130,13 @@ async fn hear_authentications(
 }
 
 /// Each question is a process on a minion, so a larger set is only pinged.
-async fn note_running_jobs(handle: &Handle, known: &SessionSnapshot, signs: &mut Signs) {
+async fn note_running_jobs(context: &Context, known: &SessionSnapshot, signs: &mut Signs) {
     let up = signs.iter().filter(|(_, signs)| signs.ping == Some(PingOutcome::Answered));
     let up: Vec<MinionId> = up.map(|(id, _)| id.clone()).collect();
-    if up.len() > known.context.config.limits.at_once {
+    if up.len() > known.setup.config.limits.at_once {
         return;
     }
-    for (id, answer) in handle.ask(&up, &Call::new("saltutil.running")).await.unwrap_or_default().returns {
+    for (id, answer) in context.ask(&up, &Call::new("saltutil.running")).await.unwrap_or_default().returns {
         if let Some(signs) = signs.get_mut(&id) {
             // A whitelist may have let the ping through a blackout.
             (signs.ping, signs.running) = (Some(ping_outcome(&answer)), RunningJob::list(answer.value.value()));
@@ -145,13 +145,13 @@ async fn note_running_jobs(handle: &Handle, known: &SessionSnapshot, signs: &mut
 }
 
 async fn last_returns(
-    handle: &Handle,
+    context: &Context,
     known: &SessionSnapshot,
     minions: &BTreeSet<MinionId>,
     before: Timestamp,
 ) -> Gathered<BTreeMap<MinionId, JobsAnswered>> {
-    let jobs = handle.gate.jobs(known.context.config.limits.jobs_listed).await.map_err(EvidenceGap::request)?;
-    let has_files = handle.gate.has_own_job_cache();
+    let jobs = context.gate.jobs(known.setup.config.limits.jobs_listed).await.map_err(Gap::request)?;
+    let has_files = context.gate.has_own_job_cache();
     let mut reads_left = if has_files { MOST_JOBS_READ } else { MOST_JOBS_READ_API };
     let (mut sought, mut found) = (minions.clone(), BTreeMap::<MinionId, JobsAnswered>::new());
     for job in &jobs {
@@ -163,7 +163,7 @@ async fn last_returns(
             continue;
         }
         reads_left -= 1;
-        let (named, returns) = read_job(handle, jid, named, has_files).await?;
+        let (named, returns) = read_job(context, jid, named, has_files).await?;
         for id in returns.into_iter().map(|answer| answer.minion).filter(|id| sought.remove(id)).collect::<Vec<_>>() {
             found.entry(id).or_default().last_returned = Some(jid.clone());
         }
@@ -183,19 +183,19 @@ fn may_name_any(job: &Job, minions: &BTreeSet<MinionId>) -> bool {
 
 /// Whom a job was sent to, and its returns.
 async fn read_job(
-    handle: &Handle,
+    context: &Context,
     jid: &Jid,
     named: Vec<MinionId>,
     has_files: bool,
 ) -> Gathered<(Vec<MinionId>, Vec<Return>)> {
     if has_files {
-        return Ok((named.clone(), handle.gate.job_returns(jid, named).await.map_err(EvidenceGap::request)?));
+        return Ok((named.clone(), context.gate.job_returns(jid, named).await.map_err(Gap::request)?));
     }
-    let record = handle.gate.job(jid, &[]).await.map_err(EvidenceGap::request)?.unwrap_or_default();
+    let record = context.gate.job(jid, &[]).await.map_err(Gap::request)?.unwrap_or_default();
     Ok((record.job.minions, record.returns))
 }
 
-async fn logged(handle: &Handle, minions: &BTreeSet<MinionId>) -> Gathered<BTreeMap<MinionId, Vec<LogEntry>>> {
-    let (log, minions) = (handle.gate.log_tail(LOG_BYTES).await.map_err(EvidenceGap::request)?, minions.clone());
+async fn logged(context: &Context, minions: &BTreeSet<MinionId>) -> Gathered<BTreeMap<MinionId, Vec<LogEntry>>> {
+    let (log, minions) = (context.gate.log_tail(LOG_BYTES).await.map_err(Gap::request)?, minions.clone());
     blocking(move || entries_naming(&log_entries(&log, &TimeZone::system()), &minions)).await
 }

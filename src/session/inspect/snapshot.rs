@@ -12,12 +12,12 @@ use crate::engine::event_log::{Body, LoggedEvent};
 use crate::engine::silence::Authentication;
 use crate::engine::{Engine, Minion, Mute, Presence, elapsed};
 use crate::salt::MinionId;
-use crate::session::context::Context;
+use crate::session::setup::Setup;
 
 const RENDERERS_OFFERED: usize = 50;
 
 pub struct SessionSnapshot {
-    pub(super) context: Arc<Context>,
+    pub(super) setup: Arc<Setup>,
     /// Sorted by id.
     pub(super) minions: Vec<Minion>,
     pub(super) mutes: Vec<Mute>,
@@ -33,7 +33,7 @@ pub struct SessionSnapshot {
 }
 
 impl SessionSnapshot {
-    pub(in crate::session) fn new(engine: &Engine, context: Arc<Context>, runs_dir: Option<PathBuf>) -> Self {
+    pub(in crate::session) fn new(engine: &Engine, setup: Arc<Setup>, runs_dir: Option<PathBuf>) -> Self {
         let (fleet, now) = (&engine.fleet, Timestamp::now());
         let mut auth = AuthAttempts::default();
         let newest_first = engine.events.lines().iter().rev();
@@ -56,7 +56,7 @@ impl SessionSnapshot {
         }
         let mutes = fleet.minions().iter().filter_map(|minion| fleet.mute(&minion.id, now).cloned()).collect();
         Self {
-            context,
+            setup,
             minions: fleet.minions().iter().filter(|minion| minion.resource.is_none()).cloned().collect(),
             mutes,
             auth,

@@ -4,37 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::requests::{blocking, is_on_master};
 use super::snapshot::SessionSnapshot;
-use crate::engine::checks::{Evidence, EvidenceGap, Gathered, ModuleEvidence, good_value, version_order};
+use crate::engine::checks::{Evidence, Gap, Gathered, ModuleEvidence, good_value, version_order};
 use crate::salt::state_modules::{SLIM_RELEASE, is_shipped};
 use crate::salt::{Call, Grains, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::tree::{MinionFacts, Trees};
 
 const LIST: &str = "sys.list_state_modules";
 
 /// A tree that calls only modules which 3008 ships costs one pass over its files, and no job.
 pub async fn gather(
-    handle: &Handle,
+    context: &Context,
     known: &SessionSnapshot,
     evidence: &Evidence,
     minions: &[MinionId],
 ) -> Gathered<ModuleEvidence> {
-    if !is_on_master(handle) {
-        return Err(EvidenceGap::PathOnMaster("the state tree".to_owned()));
+    if !is_on_master(context) {
+        return Err(Gap::PathOnMaster("the state tree".to_owned()));
     }
-    let trees = Trees::of(handle.gate.info().config.value());
+    let trees = Trees::of(context.gate.info().config.value());
     let whole = trees.clone();
     let in_tree = blocking(move || whole.state_modules()).await?;
-    let mut in_tree = in_tree.map_err(EvidenceGap::request)?;
+    let mut in_tree = in_tree.map_err(Gap::request)?;
     in_tree.retain(|module, _| !is_shipped(module, SLIM_RELEASE));
     let mut found = ModuleEvidence { in_tree, ..ModuleEvidence::default() };
     if found.in_tree.is_empty() {
         return Ok(found);
     }
     // Pillars are large, so only a few are held at a time.
-    for minions in minions.chunks(known.context.config.limits.at_once.max(1)) {
-        let cached = handle.gate.cached_minions(minions).await.map_err(EvidenceGap::request)?;
-        let pillars = handle.gate.cached_pillars(minions).await.unwrap_or_default();
+    for minions in minions.chunks(known.setup.config.limits.at_once.max(1)) {
+        let cached = context.gate.cached_minions(minions).await.map_err(Gap::request)?;
+        let pillars = context.gate.cached_pillars(minions).await.unwrap_or_default();
         let mut pillars: BTreeMap<MinionId, _> = pillars.into_iter().collect();
         let mut all_facts = Vec::new();
         for minion in cached {
@@ -42,7 +42,7 @@ pub async fn gather(
             let release = version.and_then(|version| version_order(&version.text()).first().copied());
             found.releases.extend(release.map(|release| (minion.id.clone(), release)));
             let pillar = pillars.remove(&minion.id).flatten().map(|pillar| Grains::new(pillar.value()));
-            let (id, nodegroups) = (minion.id.to_string(), handle.gate.info().nodegroups.clone());
+            let (id, nodegroups) = (minion.id.to_string(), context.gate.info().nodegroups.clone());
             all_facts.push(MinionFacts { id, nodegroups, grains: minion.grains, pillar, ..MinionFacts::default() });
         }
         let (trees, wanted) = (trees.clone(), found.in_tree.clone());
@@ -58,7 +58,7 @@ pub async fn gather(
     // An extension may supply what Salt does not ship, and only the minion can tell.
     let suspects: BTreeSet<&MinionId> = found.unshipped().map(|(minion, ..)| minion).collect();
     let suspects: Vec<MinionId> = evidence.awake.iter().filter(|id| suspects.contains(id)).cloned().collect();
-    for (id, answer) in handle.ask(&suspects, &Call::new(LIST)).await.unwrap_or_default().returns {
+    for (id, answer) in context.ask(&suspects, &Call::new(LIST)).await.unwrap_or_default().returns {
         let names = good_value(LIST, &answer).ok().filter(|names| names.is_list());
         found.loaded.extend(names.map(|names| (id, names.strings().map(String::from).collect())));
     }

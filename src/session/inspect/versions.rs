@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 
 use super::requests::runner;
 use super::snapshot::SessionSnapshot;
-use crate::engine::checks::{EvidenceGap, Gathered, excerpt, is_newer, python_version, version_order};
+use crate::engine::checks::{Gap, Gathered, excerpt, is_newer, python_version, version_order};
 use crate::salt::{Call, MinionId};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::session::page_content::{FleetVersions, SaltVersionGroup};
 
 /// Salt tells its own version only through this runner, which also sends `test.version` to every minion.
-pub async fn of_master(handle: &Handle) -> Gathered<String> {
-    let versions = runner(handle, Call::new("manage.versions")).await?;
-    Ok(excerpt(&versions.get("Master").as_str().ok_or(EvidenceGap::NoMasterVersion)?))
+pub async fn of_master(context: &Context) -> Gathered<String> {
+    let versions = runner(context, Call::new("manage.versions")).await?;
+    Ok(excerpt(&versions.get("Master").as_str().ok_or(Gap::NoMasterVersion)?))
 }
 
-pub async fn of_fleet(handle: &Handle, known: &SessionSnapshot) -> FleetVersions {
-    let master = of_master(handle).await;
+pub async fn of_fleet(context: &Context, known: &SessionSnapshot) -> FleetVersions {
+    let master = of_master(context).await;
     let mut groups: BTreeMap<_, BTreeMap<Option<String>, Vec<MinionId>>> = BTreeMap::new();
     let mut unknown = Vec::new();
     for minion in &known.minions {

@@ -11,11 +11,11 @@ use super::tops::states_of_top_files;
 use crate::engine::review::{BranchImpact, BranchRemark, Impact, Review, one_of_each_kind};
 use crate::engine::{ComparisonStep, Confirmed, RunId, Side};
 use crate::salt::MinionId;
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 
 /// Gives the branch's preview, and what it does beyond the base.
-pub async fn compare(handle: &Handle, confirmed: &Confirmed) -> Result<(RunId, Review), String> {
-    let mut sides = Sides::new(handle, confirmed).ok_or("this is no comparison")?;
+pub async fn compare(context: &Context, confirmed: &Confirmed) -> Result<(RunId, Review), String> {
+    let mut sides = Sides::new(context, confirmed).ok_or("this is no comparison")?;
     if sides.minions.is_empty() {
         // The report of a run that nobody was sent names the silent minions.
         return preview_sides(&sides, Default::default(), Vec::new()).await.map(as_review);
@@ -77,7 +77,7 @@ async fn preview_sides(
 
 /// Without cached grains, minions are told apart by their ids and their states alone.
 async fn sample(sides: &Sides<'_>, states: [&SideStates; 2]) -> Vec<MinionId> {
-    let cached = sides.handle.gate.cached_minions(&sides.minions).await.unwrap_or_default();
+    let cached = sides.context.gate.cached_minions(&sides.minions).await.unwrap_or_default();
     let grains: BTreeMap<_, _> = cached.iter().filter_map(|it| Some((&it.id, it.grains.as_ref()?))).collect();
     let names = |minion: &MinionId| states.map(|side| side.get(minion).and_then(|names| names.as_ref().ok()));
     one_of_each_kind(&sides.minions, |minion| grains.get(minion).copied(), names)

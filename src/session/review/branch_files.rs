@@ -32,7 +32,7 @@ impl BranchFiles {
         let (in_both, mut differing): (Vec<String>, Vec<String>) =
             modules.partition(|path| self.branch.contains(path) && self.base.contains(path));
         let names = [sides.branch.clone(), sides.base.clone()];
-        let compared = with_trees(sides.handle, move |trees| {
+        let compared = with_trees(sides.context, move |trees| {
             let [branch, base] = names.map(|name| trees.files(TreeKind::States, &name).ok());
             let differs = |path: &str| Some(branch.as_ref()?.read(path)?.text != base.as_ref()?.read(path)?.text);
             in_both.into_iter().map(|path| (differs(&path), path)).collect::<Vec<_>>()
@@ -53,9 +53,9 @@ impl BranchFiles {
 /// A minion is quicker than a runner, and needs no further permission.
 async fn list(sides: &Sides<'_>, saltenv: &str) -> Result<BTreeSet<String>, String> {
     let call = |function| Call::new(function).kwarg("saltenv", saltenv);
-    let listed = match sides.handle.ask_one(sides.minions.first().cloned(), call("cp.list_master")).await {
+    let listed = match sides.context.ask_one(sides.minions.first().cloned(), call("cp.list_master")).await {
         Ok(files) if files.value().is_list() => files,
-        _ => (sides.handle.gate.runner(&call("fileserver.file_list")).await)
+        _ => (sides.context.gate.runner(&call("fileserver.file_list")).await)
             .map_err(|why| format!("cannot list the files of '{saltenv}', so nothing was compared: {why}"))?,
     };
     Some(listed.value().strings().map(String::from).collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()).ok_or_else(|| {

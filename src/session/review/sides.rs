@@ -6,10 +6,10 @@ use crate::data;
 use crate::engine::rollout::SlsByMinion;
 use crate::engine::{ComparisonStep, Confirmed, Intent, RunId, Side, Snapshot};
 use crate::salt::{Call, Data, MinionId, Return};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 
 pub struct Sides<'a> {
-    pub handle: &'a Handle,
+    pub context: &'a Context,
     confirmed: &'a Confirmed,
     pub branch: String,
     pub base: String,
@@ -23,7 +23,7 @@ pub struct Sides<'a> {
 pub type SideStates = BTreeMap<MinionId, Result<Vec<String>, Data>>;
 
 impl<'a> Sides<'a> {
-    pub fn new(handle: &'a Handle, confirmed: &'a Confirmed) -> Option<Self> {
+    pub fn new(context: &'a Context, confirmed: &'a Confirmed) -> Option<Self> {
         let proposal = confirmed.proposal();
         let Intent::Compare { call, against, sample, .. } = proposal.intent() else { return None };
         let named =
@@ -31,7 +31,7 @@ impl<'a> Sides<'a> {
         let (mut minions, silent) = (proposal.minions().to_vec(), proposal.silent().to_vec());
         minions.sort();
         let (branch, base) = (named.unwrap_or_else(|| against.clone()), against.clone());
-        Some(Self { handle, confirmed, branch, base, is_sample: *sample, minions, silent })
+        Some(Self { context, confirmed, branch, base, is_sample: *sample, minions, silent })
     }
 
     pub fn call(&self) -> &Call {
@@ -61,6 +61,6 @@ impl<'a> Sides<'a> {
         settled: Vec<Return>,
     ) -> Result<(RunId, Snapshot), String> {
         let step = self.confirmed.comparison_step(step, &self.minions, silent).ok_or("this is no comparison")?;
-        self.handle.run(step, settled).await
+        self.context.run(step, settled).await
     }
 }

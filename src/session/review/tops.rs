@@ -74,7 +74,7 @@ fn states_in(answers: &TopAnswers, environments: &[String]) -> SideStates {
 
 /// Set if the base's top file can speak for the branch.
 async fn why_same_top(sides: &Sides<'_>, files: &BranchFiles) -> Option<BranchRemark> {
-    let setting = sides.handle.gate.info().config.get("state_top").as_str().unwrap_or("top.sls".into());
+    let setting = sides.context.gate.info().config.get("state_top").as_str().unwrap_or("top.sls".into());
     let path = setting.trim_start_matches("salt://");
     if !files.branch.contains(path) {
         return files.base.contains(path).then_some(BranchRemark::NoTop);
@@ -86,7 +86,7 @@ async fn why_same_top(sides: &Sides<'_>, files: &BranchFiles) -> Option<BranchRe
 
 async fn text_of(sides: &Sides<'_>, path: &str, saltenv: &str) -> Option<String> {
     let call = Call::new("cp.get_file_str").arg(&format!("salt://{path}")).kwarg("saltenv", saltenv);
-    let answer = sides.handle.ask_one(sides.minions.first().cloned(), call).await.ok()?;
+    let answer = sides.context.ask_one(sides.minions.first().cloned(), call).await.ok()?;
     answer.value().as_str().map(String::from)
 }
 
@@ -95,9 +95,9 @@ async fn text_of(sides: &Sides<'_>, path: &str, saltenv: &str) -> Option<String>
 async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, String> {
     let mut states = SideStates::new();
     for (minion, by_salt) in base {
-        let (facts, branch, name) = (facts(sides.handle, minion).await, sides.branch.clone(), sides.base.clone());
+        let (facts, branch, name) = (facts(sides.context, minion).await, sides.branch.clone(), sides.base.clone());
         let evaluate = move |trees: &Trees| [&branch, &name].map(|it| trees.states_once_merged(&facts, it, &name));
-        let names = match (with_trees(sides.handle, evaluate).await, by_salt) {
+        let names = match (with_trees(sides.context, evaluate).await, by_salt) {
             (_, Err(error)) => Err(error.clone()),
             ([Some(merged), Some(now)], Ok(by_salt)) if is_same_set(&now, by_salt) => Ok(merged),
             _ => {

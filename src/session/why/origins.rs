@@ -5,7 +5,7 @@
 
 use super::facts::{facts, trees, with_trees};
 use crate::salt::{Call, Data, Grains, MinionId, Value};
-use crate::session::handle::Handle;
+use crate::session::context::Context;
 use crate::session::why_questions::{PillarQuestion, StateQuestion};
 use crate::tree::{
     Doubt, MinionCopy, MinionFacts, PillarExplanation, PillarVerdict, StateExplanation, TreeError, TreeKind, TreePlace,
@@ -16,47 +16,47 @@ const ABSENT: i64 = -7_318_540_962;
 /// What 3008 returns in place of a text from the pillar.
 const MASKED_BY_SALT: &str = "**********";
 
-async fn answer_to(handle: &Handle, minion: &MinionId, call: Call) -> Result<Data, String> {
-    let answer = handle.ask(std::slice::from_ref(minion), &call).await?.returns.remove(minion);
+async fn answer_to(context: &Context, minion: &MinionId, call: Call) -> Result<Data, String> {
+    let answer = context.ask(std::slice::from_ref(minion), &call).await?.returns.remove(minion);
     answer.map(|answer| answer.value).ok_or_else(|| format!("{minion} did not answer"))
 }
 
-async fn setting(handle: &Handle, minion: &MinionId, name: &str) -> Result<Option<String>, String> {
-    let value = answer_to(handle, minion, Call::new("config.get").arg(name)).await?;
+async fn setting(context: &Context, minion: &MinionId, name: &str) -> Result<Option<String>, String> {
+    let value = answer_to(context, minion, Call::new("config.get").arg(name)).await?;
     Ok(Some(value.value()).filter(|value| value.is_truthy()).map(|value| value.text().into_owned()))
 }
 
-async fn pillarenv(handle: &Handle, minion: &MinionId) -> Result<Option<String>, String> {
-    let own = setting(handle, minion, "pillarenv").await?;
-    if own.is_none() && setting(handle, minion, "pillarenv_from_saltenv").await?.is_some() {
-        return setting(handle, minion, "saltenv").await;
+async fn pillarenv(context: &Context, minion: &MinionId) -> Result<Option<String>, String> {
+    let own = setting(context, minion, "pillarenv").await?;
+    if own.is_none() && setting(context, minion, "pillarenv_from_saltenv").await?.is_some() {
+        return setting(context, minion, "saltenv").await;
     }
     Ok(own)
 }
 
 /// No environment, and then each that the tree has. `None` where they cannot be listed.
-fn choices(handle: &Handle, kind: TreeKind) -> Option<Vec<Option<String>>> {
-    let names = trees(handle).environments(kind)?;
+fn choices(context: &Context, kind: TreeKind) -> Option<Vec<Option<String>>> {
+    let names = trees(context).environments(kind)?;
     Some([None].into_iter().chain(names.iter().filter(|_| names.len() > 1).cloned().map(Some)).collect())
 }
 
 /// Salt 3008 caches a pillar for each `pillarenv` that a minion has used, and the one with none comes first.
-async fn cached_pillars(handle: &Handle, minion: &MinionId) -> Vec<Grains> {
-    let read = handle.pillars.read(std::slice::from_ref(minion), <[Data]>::to_vec).await;
+async fn cached_pillars(context: &Context, minion: &MinionId) -> Vec<Grains> {
+    let read = context.pillars.read(std::slice::from_ref(minion), <[Data]>::to_vec).await;
     read.into_iter().flatten().flat_map(|(_, pillars)| pillars).map(|pillar| Grains::new(pillar.value())).collect()
 }
 
-pub async fn pillar(handle: &Handle, question: &PillarQuestion) -> Result<PillarExplanation, TreeError> {
-    let (facts, cached) = (facts(handle, &question.minion).await, cached_pillars(handle, &question.minion).await);
+pub async fn pillar(context: &Context, question: &PillarQuestion) -> Result<PillarExplanation, TreeError> {
+    let (facts, cached) = (facts(context, &question.minion).await, cached_pillars(context, &question.minion).await);
     let cached_for = |pillarenv: &Option<String>| cached.get(usize::from(pillarenv.is_some())).or(cached.first());
     let explain = |pillarenv: Option<String>| {
         let facts = MinionFacts { pillar: cached_for(&pillarenv).cloned(), pillarenv, ..facts.clone() };
         let key = question.key.clone();
-        with_trees(handle, move |trees| trees.explain_pillar(&facts, &key))
+        with_trees(context, move |trees| trees.explain_pillar(&facts, &key))
     };
     let mut answers = Vec::new();
     let given = question.pillarenv.clone().map(|name| vec![Some(name)]);
-    for choice in given.or_else(|| choices(handle, TreeKind::Pillar)).unwrap_or_default() {
+    for choice in given.or_else(|| choices(context, TreeKind::Pillar)).unwrap_or_default() {
         answers.push(explain(choice).await?);
     }
     let places = |it: &PillarExplanation| -> Vec<TreePlace> { it.settings.iter().map(|it| it.place.clone()).collect() };
@@ -69,13 +69,13 @@ pub async fn pillar(handle: &Handle, question: &PillarQuestion) -> Result<Pillar
     let mut explanation = if is_clear {
         answers.swap_remove(0)
     } else {
-        let told = pillarenv(handle, &question.minion).await;
+        let told = pillarenv(context, &question.minion).await;
         let mut explanation = explain(told.clone().unwrap_or_default()).await?;
         explanation.doubts.extend(told.is_err().then_some(Doubt::EnvironmentAssumed("pillarenv")));
         explanation
     };
     if question.asks_minion {
-        let copy = minion_copy(handle, question, cached_for(&explanation.pillarenv)).await;
+        let copy = minion_copy(context, question, cached_for(&explanation.pillarenv)).await;
         explanation.minion_copy = Some(copy.unwrap_or_else(MinionCopy::NotGiven));
     }
     Ok(explanation)
@@ -83,15 +83,15 @@ pub async fn pillar(handle: &Handle, question: &PillarQuestion) -> Result<Pillar
 
 /// `pillar.get` reads the minion's memory. `pillar.items` would have the master render and cache the pillar anew.
 async fn minion_copy(
-    handle: &Handle,
+    context: &Context,
     question: &PillarQuestion,
     cached: Option<&Grains>,
 ) -> Result<MinionCopy, String> {
     let Some(cached) = cached else { return Ok(MinionCopy::NothingCached) };
     let call = Call::new("pillar.get").kwarg("key", &question.key).kwarg("default", &ABSENT);
-    let mut held = answer_to(handle, &question.minion, call.clone()).await?;
+    let mut held = answer_to(context, &question.minion, call.clone()).await?;
     if held.value().text().contains(MASKED_BY_SALT) {
-        held = answer_to(handle, &question.minion, call.kwarg("unmask", &true)).await?;
+        held = answer_to(context, &question.minion, call.kwarg("unmask", &true)).await?;
     }
     let is_same =
         cached.at(&question.key).map_or(held.value().as_i64() == Some(ABSENT), |cached| same(cached, held.value()));
@@ -111,22 +111,22 @@ fn same(a: Value, b: Value) -> bool {
     }
 }
 
-pub async fn state(handle: &Handle, question: &StateQuestion) -> Result<StateExplanation, TreeError> {
-    let facts = facts(handle, &question.minion).await;
+pub async fn state(context: &Context, question: &StateQuestion) -> Result<StateExplanation, TreeError> {
+    let facts = facts(context, &question.minion).await;
     let explain = |saltenv: Option<String>| {
         let (facts, id) = (MinionFacts { saltenv, ..facts.clone() }, question.id.clone());
-        with_trees(handle, move |trees| trees.explain_state(&facts, &id))
+        with_trees(context, move |trees| trees.explain_state(&facts, &id))
     };
     let mut answers = Vec::new();
     let given = question.saltenv.clone().map(|name| vec![Some(name)]);
-    for choice in given.or_else(|| choices(handle, TreeKind::States)).unwrap_or_default() {
+    for choice in given.or_else(|| choices(context, TreeKind::States)).unwrap_or_default() {
         answers.push(explain(choice).await?);
     }
     let is_clear = answers.iter().all(|other| other.declared.is_none() || other.declared == answers[0].declared);
     if is_clear && !answers.is_empty() {
         return Ok(answers.swap_remove(0));
     }
-    let told = setting(handle, &question.minion, "saltenv").await;
+    let told = setting(context, &question.minion, "saltenv").await;
     let mut explanation = explain(told.clone().unwrap_or_default()).await?;
     explanation.doubts.extend(told.is_err().then_some(Doubt::EnvironmentAssumed("saltenv")));
     Ok(explanation)

@@ -14,7 +14,7 @@ impl App {
     pub(in crate::tui) fn show_histogram(&mut self, view: &View, grain: &str) {
         let minions = self.screens.fleet.shown_by_id(self.screens.viewport(view));
         let with_grains = minions.iter().map(|minion| (&minion.id, minion.grains.as_ref()));
-        let groups = group_by_grain(with_grains, grain, &view.context.masker);
+        let groups = group_by_grain(with_grains, grain, &view.setup.masker);
         self.screens.push_page(histogram_page(grain, groups, minions.len()));
     }
 

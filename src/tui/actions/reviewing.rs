@@ -87,7 +87,7 @@ impl App {
             return Err(format!("Nothing has been compared yet; {impact} and {plan} do that."));
         };
         self.show_run(view, run.id);
-        self.screens.push_page(review_page(run, review, &view.context.masker));
+        self.screens.push_page(review_page(run, review, &view.setup.masker));
         Ok(())
     }
 

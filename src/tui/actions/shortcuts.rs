@@ -9,7 +9,7 @@ use crate::tui::dialogs::pending_action::Chosen;
 
 impl App {
     pub(in crate::tui) fn run_shortcut(&mut self, view: &View, place: usize) -> ActionResult {
-        let Some((name, shortcut)) = view.context.config.shortcuts.iter().nth(place) else { return Ok(()) };
+        let Some((name, shortcut)) = view.setup.config.shortcuts.iter().nth(place) else { return Ok(()) };
         let minions = self.screens.marked_or_focused(view);
         if let Some(call) = shortcut.call() {
             super::sending::needs_master(view)?;

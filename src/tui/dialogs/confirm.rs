@@ -229,7 +229,7 @@ impl Confirm {
                 Vec::new()
             }
             PendingAction::Launch { .. } | PendingAction::Retry(_) => {
-                pace_fields::fields(&view.context.config.rollout).into()
+                pace_fields::fields(&view.setup.config.rollout).into()
             }
             PendingAction::Compare { .. } => {
                 vec![Field::choice(SAMPLE, ["all of them", "a sample, one of each kind"], "")]
@@ -307,7 +307,7 @@ impl Confirm {
             PendingAction::Wheel(call) => Intent::Wheel(call.clone()),
             PendingAction::Resume(unfinished) if typed => {
                 let (words, health) = (args::split(self.form.text(ARGUMENTS))?, args::split(self.form.text(HEALTH))?);
-                let request = unfinished.request(&view.context.masker, &words, health)?;
+                let request = unfinished.request(&view.setup.masker, &words, health)?;
                 return view.propose(request).map(Some).map_err(|why| why.to_string());
             }
             PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),

@@ -56,7 +56,7 @@ impl FunctionDialog {
         lines.push(Line::of(Role::Key, "! ").add(Role::Text, text));
         lines.push(self.editor.suggestion_line().unwrap_or_default());
         lines.push(match self.call() {
-            Ok(call) => Line::of(Role::Running, salt_command(&self.chosen.target, &call, &view.context.masker)),
+            Ok(call) => Line::of(Role::Running, salt_command(&self.chosen.target, &call, &view.setup.masker)),
             Err(why) => Line::of(if self.refused { Role::Failed } else { Role::Muted }, why),
         });
         lines.push(hint_line([("enter", "go on to confirm"), ("up", "earlier"), ("esc", "cancel")]));

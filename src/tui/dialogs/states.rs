@@ -106,7 +106,7 @@ impl StatesDialog {
             }
         }
         let said = match self.call() {
-            Ok(call) => (Role::Running, salt_command(&self.chosen.target, &call, &view.context.masker)),
+            Ok(call) => (Role::Running, salt_command(&self.chosen.target, &call, &view.setup.masker)),
             Err(why) => (if self.refused { Role::Failed } else { Role::Muted }, why),
         };
         panel.lines.extend(wrapped([&said], width).take(3));

@@ -1,7 +1,7 @@
 //! The parts that pages are built from.
 
 use super::node::{PageLink, PageNode};
-use crate::engine::checks::EvidenceGap;
+use crate::engine::checks::Gap;
 use crate::export::doctor::gap_text;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Value, yaml};
@@ -21,7 +21,7 @@ pub fn opens(text: impl Into<String>, request: PageRequest) -> PageNode {
 }
 
 /// One part of a page, which says why where it is empty or could not be fetched.
-pub fn section(title: &str, lines: Result<Vec<PageNode>, &EvidenceGap>, if_empty: &str) -> PageNode {
+pub fn section(title: &str, lines: Result<Vec<PageNode>, &Gap>, if_empty: &str) -> PageNode {
     heading(title).unfolded(match lines {
         Ok(lines) if lines.is_empty() => vec![muted(if_empty)],
         Ok(lines) => lines,
@@ -62,7 +62,7 @@ pub fn numbered(text: &str) -> Vec<PageNode> {
     (1..).zip(text.lines()).map(|(number, line): (usize, _)| PageNode::plain(format!("{number:>3}  {line}"))).collect()
 }
 
-pub fn failure_text(gap: &EvidenceGap) -> String {
-    let advice = if matches!(gap, EvidenceGap::Unanswered { .. }) { "; check that salt-minion runs there" } else { "" };
+pub fn failure_text(gap: &Gap) -> String {
+    let advice = if matches!(gap, Gap::Unanswered { .. }) { "; check that salt-minion runs there" } else { "" };
     gap_text(gap) + advice
 }

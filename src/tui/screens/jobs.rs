@@ -254,7 +254,7 @@ impl Outline for JobsOutline<'_> {
             _ if !self.view.has_master() => line,
             None => line.right(Role::Running, "reading the job cache…"),
             Some(Err(why)) => line.right(Role::Warning, format!("no job cache: {why}")),
-            Some(Ok(())) if listed >= self.view.session.context.config.limits.jobs_listed => {
+            Some(Ok(())) if listed >= self.view.session.setup.config.limits.jobs_listed => {
                 line.right(Role::Muted, format!("the newest {listed} in the job cache"))
             }
             Some(Ok(())) => line.right(Role::Muted, format!("{listed} in the job cache")),

@@ -16,7 +16,7 @@ use ratatui::layout::Rect;
 use saltdeck::engine::{Aim, Engine, Link, Settings};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{self, Data, MinionId};
-use saltdeck::session::{Command, Context, History, Label, News, PingResult, PingTarget, Pings, View};
+use saltdeck::session::{Command, History, Label, News, PingResult, PingTarget, Pings, Setup, View};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
 use saltdeck::tui::{App, Look, Msg, Start, draw, update};
@@ -29,7 +29,7 @@ pub const START: &str = "2026-03-10T09:00:00Z";
 pub struct Harness {
     pub engine: Engine,
     pub label: Label,
-    pub context: Context,
+    pub setup: Setup,
     pub locked_folder: Option<PathBuf>,
     pub buffer: Buffer,
     history: History,
@@ -44,7 +44,7 @@ macro_rules! view {
         &View {
             engine: &$harness.engine,
             label: &$harness.label,
-            context: &$harness.context,
+            setup: &$harness.setup,
             history: &$harness.history,
             pings: &$harness.pings,
             pillar_verdicts: &Default::default(),
@@ -68,7 +68,7 @@ impl Harness {
             Paths { config_file: in_home("config.yaml"), themes_dir: in_home("themes"), state_dir: in_home("state") };
         std::fs::write(&paths.config_file, yaml).unwrap();
         let config = Config::load(&paths.config_file).unwrap();
-        let context = Context { masker: Masker::new(&config.secret_words), config, paths };
+        let setup = Setup { masker: Masker::new(&config.secret_words), config, paths };
         let settings = Settings {
             user: "ops".to_owned(),
             nodegroups: Default::default(),
@@ -84,10 +84,10 @@ impl Harness {
         let ids: Vec<MinionId> = (1..=minions).map(|number| MinionId::new(format!("web{number:03}"))).collect();
         engine.on_keys(&ids, Vec::new());
         let mut harness = Self {
-            app: App::new(&context, Look { ascii: false, ..Look::load("dark", &context).unwrap() }),
+            app: App::new(&setup, Look { ascii: false, ..Look::load("dark", &setup).unwrap() }),
             engine,
             label: Label { name: "salt1".to_owned(), ..Label::default() },
-            context,
+            setup,
             locked_folder: None,
             buffer: Buffer::empty(Rect::new(0, 0, 80, 24)),
             history: History::default(),

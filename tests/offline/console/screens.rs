@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use saltdeck::salt::secrets::Masker;
-use saltdeck::session::{Context, Session};
+use saltdeck::session::{Session, Setup};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
 use saltdeck::tui::{Console, Look, Start};
@@ -26,9 +26,9 @@ pub fn screen(file: &Path, keys: &str, (columns, rows): (u16, u16)) -> String {
         state_dir: home.path().join("state"),
     };
     let config = Config::default();
-    let context = std::sync::Arc::new(Context { masker: Masker::new(&config.secret_words), config, paths });
-    let look = Look { ascii: false, ..Look::load("dark", &context).unwrap() };
-    let mut session = Session::open(file, context).unwrap();
+    let setup = std::sync::Arc::new(Setup { masker: Masker::new(&config.secret_words), config, paths });
+    let look = Look { ascii: false, ..Look::load("dark", &setup).unwrap() };
+    let mut session = Session::open(file, setup).unwrap();
     let mut console = Console::new(&mut session, Start::File, look);
     let mut frame = Buffer::empty(Rect::new(0, 0, columns, rows));
     console.draw(&mut frame);

@@ -11,7 +11,7 @@ use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
 use saltdeck::session::inspect;
-use saltdeck::session::{Connection, Context, Label, News, PageRequest, Session, Source};
+use saltdeck::session::{Connection, Label, News, PageRequest, Session, Setup, Source};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
 use saltdeck::tui::pages::{Page, PageAction, PageLink, PageNode, lay_out};
@@ -29,21 +29,21 @@ impl Desk {
         let source = Source::Local { config_dir: config_dir.to_owned(), login: None, use_token: false };
         let home = TempDir::new().unwrap();
         let paths = Paths { state_dir: home.path().to_owned(), ..Paths::find().unwrap() };
-        let context = Arc::new(Context { config: Config::default(), paths, masker: Masker::default() });
+        let setup = Arc::new(Setup { config: Config::default(), paths, masker: Masker::default() });
         let timeout = Some(Duration::from_secs(60));
         let connection = Connection { source, label: Label::default(), timeout, scratch_dir: None };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let mut session = runtime.block_on(Session::connect(&connection, context, false)).unwrap();
+        let mut session = runtime.block_on(Session::connect(&connection, setup, false)).unwrap();
         runtime.block_on(session.load_fleet()).unwrap();
         Self { session, runtime, _home: home }
     }
 
     /// Fetches them side by side.
     pub fn pages<const N: usize>(&mut self, queries: [PageRequest; N]) -> [Page; N] {
-        let (handle, known) = (self.session.handle().unwrap(), self.session.snapshot());
-        let fetching = futures_util::future::join_all(queries.map(|query| inspect::fetch(&handle, &known, query)));
+        let (context, known) = (self.session.context().unwrap(), self.session.snapshot());
+        let fetching = futures_util::future::join_all(queries.map(|query| inspect::fetch(&context, &known, query)));
         let fetched = self.runtime.block_on(self.session.drive(fetching));
-        let pages = fetched.iter().map(|content| lay_out(content, &self.session.context.masker).unwrap());
+        let pages = fetched.iter().map(|content| lay_out(content, &self.session.setup.masker).unwrap());
         Vec::from_iter(pages).try_into().unwrap()
     }
 
@@ -85,8 +85,8 @@ impl Desk {
     }
 
     pub fn reactor_watch(&mut self) -> ReactorWatch {
-        let handle = self.session.handle().unwrap();
-        self.runtime.block_on(self.session.drive(inspect::reactor_watch(&handle)))
+        let context = self.session.context().unwrap();
+        self.runtime.block_on(self.session.drive(inspect::reactor_watch(&context)))
     }
 
     /// Makes the change that the line at `path` offers.

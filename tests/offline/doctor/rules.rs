@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
 use saltdeck::engine::Mute;
 use saltdeck::engine::checks::{
-    DoctorCheck, EarlierResult, EarlierRuns, Evidence, EvidenceGap, MachineCensus, Question, Reactor,
-    ReactorFileStatus, Thresholds, is_newer, log_errors,
+    DoctorCheck, EarlierResult, EarlierRuns, Evidence, Gap, MachineCensus, Probe, Reactor, ReactorFileStatus,
+    Thresholds, is_newer, log_errors,
 };
 use saltdeck::export::doctor::DoctorReport;
 use saltdeck::salt::{Call, Data, Event, Jid, Job, JobRecord, MinionId, Return};
@@ -23,7 +23,7 @@ fn minutes_ago(minutes: i64) -> Timestamp {
     "2026-03-01T12:00:00Z".parse::<Timestamp>().unwrap() - SignedDuration::from_mins(minutes)
 }
 
-fn answer(evidence: &mut Evidence, question: Question, value: Data) {
+fn answer(evidence: &mut Evidence, question: Probe, value: Data) {
     evidence.replies.entry(question).or_default().returns.insert(web(), Return::new(web(), value));
 }
 
@@ -31,12 +31,12 @@ fn healthy() -> Evidence {
     let mut evidence = Evidence::new(minutes_ago(0), Thresholds::default());
     evidence.awake = vec![web()];
     evidence.clock_asked.insert(web(), (minutes_ago(2), minutes_ago(0)));
-    for question in Question::all(&Thresholds::default()) {
+    for question in Probe::all(&Thresholds::default()) {
         let value = match question {
-            Question::Clock => data!(minutes_ago(1).as_second().to_string()),
-            Question::Grains => data!({"saltversion": "3007.1", "state_runs_disabled": ""}),
-            Question::Schedule => data!({"__mine_interval": {"minutes": 60, "enabled": true}}),
-            Question::ConfiguredInterval => data!(60),
+            Probe::Clock => data!(minutes_ago(1).as_second().to_string()),
+            Probe::Grains => data!({"saltversion": "3007.1", "state_runs_disabled": ""}),
+            Probe::Schedule => data!({"__mine_interval": {"minutes": 60, "enabled": true}}),
+            Probe::ConfiguredInterval => data!(60),
             _ => data!({}),
         };
         answer(&mut evidence, question, value);
@@ -44,7 +44,7 @@ fn healthy() -> Evidence {
     evidence
 }
 
-fn with(question: Question, value: Data) -> DoctorReport {
+fn with(question: Probe, value: Data) -> DoctorReport {
     let mut evidence = healthy();
     answer(&mut evidence, question, value);
     diagnose(&evidence)
@@ -72,9 +72,9 @@ fn state(result: Option<bool>, comment: &str) -> Data {
 #[test]
 fn a_slow_answer_is_no_skew_but_a_time_outside_the_wait_is() {
     assert_eq!(diagnose(&healthy()).passed(), DoctorCheck::NAMES);
-    let behind = with(Question::Clock, data!(minutes_ago(7).as_second().to_string()));
+    let behind = with(Probe::Clock, data!(minutes_ago(7).as_second().to_string()));
     assert_eq!(behind.findings[0].evidence, ["web01: 5m behind"]);
-    assert_eq!(checks(&with(Question::Clock, data!(i64::MIN.to_string()))), [DoctorCheck::ClockSkew]);
+    assert_eq!(checks(&with(Probe::Clock, data!(i64::MIN.to_string()))), [DoctorCheck::ClockSkew]);
 }
 
 #[test]
@@ -82,12 +82,12 @@ fn a_mine_interval_is_judged_as_salt_reads_it_and_pillar_is_never_quoted() {
     for (setting, is_wrong) in
         [(data!(60), false), (data!("60"), false), (data!(417), true), (data!("417m"), true), (data!(0), true)]
     {
-        let report = with(Question::PillarInterval, setting);
+        let report = with(Probe::PillarInterval, setting);
         assert_eq!(checks(&report) == [DoctorCheck::MineInterval], is_wrong, "{report:?}");
         assert!(!format!("{report:?}").contains("417"));
     }
-    assert_eq!(with(Question::ConfiguredInterval, data!("10m")).findings[0].evidence, ["web01: set to 10m"]);
-    let report = with(Question::PillarErrors, data!(["Rendering SLS 'db' failed, render error:\npassword: hunter2"]));
+    assert_eq!(with(Probe::ConfiguredInterval, data!("10m")).findings[0].evidence, ["web01: set to 10m"]);
+    let report = with(Probe::PillarErrors, data!(["Rendering SLS 'db' failed, render error:\npassword: hunter2"]));
     assert_eq!(report.findings[0].evidence, ["web01: Rendering SLS 'db' failed"]);
 }
 
@@ -96,8 +96,7 @@ fn an_answer_that_is_missing_failed_or_trimmed_is_unchecked_and_never_a_pass() {
     let failed = Return { retcode: Some(1), ..Return::new(web(), data!("'beacons.list' is not available.")) };
     for answer in [None, Some(failed), Some(Return::new(web(), data!("VALUE_TRIMMED")))] {
         let mut evidence = healthy();
-        evidence.replies.get_mut(&Question::Beacons).unwrap().returns =
-            answer.map(|it| (web(), it)).into_iter().collect();
+        evidence.replies.get_mut(&Probe::Beacons).unwrap().returns = answer.map(|it| (web(), it)).into_iter().collect();
         let report = diagnose(&evidence);
         assert!(report.findings.is_empty() && !report.passed().contains(&"left-disabled"), "{report:?}");
         assert!(report.unchecked[0].why.contains("web01"));
@@ -161,7 +160,7 @@ fn a_highstate_is_stale_without_a_recent_good_run_or_after_a_preview_with_change
         assert_eq!(checks(&diagnose(&after(&runs))) == [DoctorCheck::StaleHighstate], is_stale, "{runs:?}");
     }
     let mut partly_read = after(&[(5, &real, &bad)]);
-    partly_read.past.as_mut().unwrap().cut_short = Some(EvidenceGap::TooManyJobs(2));
+    partly_read.past.as_mut().unwrap().cut_short = Some(Gap::TooManyJobs(2));
     assert!(diagnose(&partly_read).findings.is_empty());
 }
 
@@ -189,12 +188,12 @@ fn an_unavailable_module_is_named_until_a_later_run_succeeds() {
 #[test]
 fn a_young_job_is_a_finding_only_once_it_has_blocked_another() {
     let running = |minutes| data!([{"jid": Jid::at(minutes_ago(minutes)), "fun": "state.apply", "pid": 7}]);
-    assert!(with(Question::Running, running(5)).findings.is_empty());
-    assert_eq!(checks(&with(Question::Running, running(31))), [DoctorCheck::LongRunningJob]);
+    assert!(with(Probe::Running, running(5)).findings.is_empty());
+    assert_eq!(checks(&with(Probe::Running, running(31))), [DoctorCheck::LongRunningJob]);
     let refusal =
         data!([format!("The function \"state.apply\" is running as PID 7 with jid {}", Jid::at(minutes_ago(5)))]);
     let mut evidence = after(&[(1, &Call::new("state.apply"), &refusal)]);
-    answer(&mut evidence, Question::Running, running(5));
+    answer(&mut evidence, Probe::Running, running(5));
     assert_eq!(checks(&diagnose(&evidence)), [DoctorCheck::LongRunningJob]);
 }
 

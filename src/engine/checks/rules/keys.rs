@@ -5,8 +5,8 @@ use crate::engine::checks::check::DoctorCheck;
 use crate::engine::checks::evidence::Evidence;
 use crate::engine::checks::excerpt::excerpt;
 use crate::engine::checks::finding::{FindingKind, Observation};
-use crate::engine::checks::gap::EvidenceGap;
-use crate::engine::checks::question::Question;
+use crate::engine::checks::gap::Gap;
+use crate::engine::checks::probe::Probe;
 
 pub(super) fn pending(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let keys = found.needs(DoctorCheck::KeysPending, &evidence.keys);
@@ -30,11 +30,11 @@ pub(super) fn denied(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 
 pub(super) fn shared(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let check = DoctorCheck::SharedId;
-    let answered = found.answers(check, evidence, Question::Grains);
+    let answered = found.answers(check, evidence, Probe::Grains);
     let Some(census) = found.needs(check, &evidence.machines) else { return };
     for minion in answered.into_keys() {
         if census.has_missed(minion) {
-            found.could_not(check, &EvidenceGap::NotOnBus(minion.clone()));
+            found.could_not(check, &Gap::NotOnBus(minion.clone()));
         }
         for (place, grains) in census.differences(minion).into_iter().enumerate() {
             let grains = grains.into_iter().map(|(name, value)| (name, excerpt(value))).collect();

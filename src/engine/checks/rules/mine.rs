@@ -5,7 +5,7 @@ use crate::engine::checks::check::DoctorCheck;
 use crate::engine::checks::evidence::Evidence;
 use crate::engine::checks::excerpt::excerpt;
 use crate::engine::checks::finding::{FindingKind, Observation, SettingPlace};
-use crate::engine::checks::question::{Question, pillar_errors};
+use crate::engine::checks::probe::{Probe, pillar_errors};
 use crate::salt::Value;
 
 /// The hidden scheduled job that updates the mine.
@@ -19,9 +19,9 @@ fn minutes(setting: Value) -> Option<i64> {
 
 pub(super) fn interval(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let check = DoctorCheck::MineInterval;
-    let schedules = found.answers(check, evidence, Question::Schedule);
+    let schedules = found.answers(check, evidence, Probe::Schedule);
     for (question, place) in
-        [(Question::ConfiguredInterval, SettingPlace::MinionConfig), (Question::PillarInterval, SettingPlace::Pillar)]
+        [(Probe::ConfiguredInterval, SettingPlace::MinionConfig), (Probe::PillarInterval, SettingPlace::Pillar)]
     {
         let in_config = place == SettingPlace::MinionConfig;
         for (minion, setting) in found.answers(check, evidence, question) {
@@ -30,7 +30,7 @@ pub(super) fn interval(evidence: &Evidence, found: &mut DiagnosisBuilder) {
                 continue;
             }
             // A proxy copies the setting from pillar into its config.
-            if in_config && evidence.answer(Question::PillarInterval, minion) == Ok(setting) {
+            if in_config && evidence.answer(Probe::PillarInterval, minion) == Ok(setting) {
                 continue;
             }
             let job = schedules.get(minion).and_then(|schedule| schedule.find(JOB)).map(|job| job.get("minutes"));
@@ -48,14 +48,14 @@ pub(super) fn interval(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 }
 
 pub(super) fn empty(evidence: &Evidence, found: &mut DiagnosisBuilder) {
-    let configured = found.answers(DoctorCheck::MineEmpty, evidence, Question::MineFunctions);
+    let configured = found.answers(DoctorCheck::MineEmpty, evidence, Probe::MineFunctions);
     let Some(mine) = found.needs(DoctorCheck::MineEmpty, &evidence.mine) else { return };
     for (minion, functions) in configured {
         let names = functions.entries().map(|(name, _)| name.text().into_owned());
         let functions: Vec<_> =
             names.filter(|name| !mine.get(minion).is_some_and(|held| held.contains(name))).collect();
         if !functions.is_empty() {
-            let has_no_job = evidence.answer(Question::Schedule, minion).is_ok_and(|jobs| jobs.find(JOB).is_none());
+            let has_no_job = evidence.answer(Probe::Schedule, minion).is_ok_and(|jobs| jobs.find(JOB).is_none());
             found.find(FindingKind::MineEmpty).on(minion, Observation::MineLacks { functions, has_no_job });
         }
     }
@@ -63,8 +63,8 @@ pub(super) fn empty(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 
 pub(super) fn pillar(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let check = DoctorCheck::PillarError;
-    let held = found.answers(check, evidence, Question::PillarErrors);
-    let fresh = evidence.thresholds.render_pillar.then(|| found.answers(check, evidence, Question::FreshPillarErrors));
+    let held = found.answers(check, evidence, Probe::PillarErrors);
+    let fresh = evidence.thresholds.render_pillar.then(|| found.answers(check, evidence, Probe::FreshPillarErrors));
     for minion in &evidence.awake {
         let rendered = match fresh.as_ref().and_then(|fresh| fresh.get(minion)) {
             Some(fresh) => Some(fresh.get("_errors")),

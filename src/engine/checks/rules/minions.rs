@@ -8,8 +8,8 @@ use crate::engine::checks::diagnosis::DoctorNote;
 use crate::engine::checks::evidence::Evidence;
 use crate::engine::checks::excerpt::excerpt;
 use crate::engine::checks::finding::{FindingKind, Observation};
-use crate::engine::checks::gap::EvidenceGap;
-use crate::engine::checks::question::Question;
+use crate::engine::checks::gap::Gap;
+use crate::engine::checks::probe::Probe;
 use crate::engine::checks::versions::is_newer;
 use crate::engine::elapsed;
 use crate::salt::{Call, Jid};
@@ -27,7 +27,7 @@ pub(super) fn silent(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 }
 
 pub(super) fn versions(evidence: &Evidence, found: &mut DiagnosisBuilder) {
-    let grains = found.answers(DoctorCheck::VersionDrift, evidence, Question::Grains);
+    let grains = found.answers(DoctorCheck::VersionDrift, evidence, Probe::Grains);
     let Some(master) = found.needs(DoctorCheck::VersionDrift, &evidence.master_version) else { return };
     for (minion, grains) in grains {
         let version = excerpt(&grains.get("saltversion").text());
@@ -40,9 +40,9 @@ pub(super) fn versions(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 
 pub(super) fn clocks(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let (check, limit) = (DoctorCheck::ClockSkew, evidence.thresholds.clock_skew);
-    for (minion, said) in found.answers(check, evidence, Question::Clock) {
+    for (minion, said) in found.answers(check, evidence, Probe::Clock) {
         let (Ok(time), Some((asked, answered))) = (said.text().parse::<i64>(), evidence.clock_asked.get(minion)) else {
-            found.could_not(check, &EvidenceGap::NoTime(minion.clone()));
+            found.could_not(check, &Gap::NoTime(minion.clone()));
             continue;
         };
         // The minion read its clock between our question and its answer, so a slow answer is never taken for skew.
@@ -55,7 +55,7 @@ pub(super) fn clocks(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 }
 
 pub(super) fn long_jobs(evidence: &Evidence, found: &mut DiagnosisBuilder) {
-    for (minion, jobs) in found.answers(DoctorCheck::LongRunningJob, evidence, Question::Running) {
+    for (minion, jobs) in found.answers(DoctorCheck::LongRunningJob, evidence, Probe::Running) {
         for job in jobs.items() {
             let Some(jid) = Jid::parse(&job.get("jid").text()) else { continue };
             let age = jid.time().map_or(Duration::ZERO, |started| elapsed(started, evidence.now));

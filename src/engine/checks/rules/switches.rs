@@ -4,21 +4,21 @@ use crate::engine::checks::builder::DiagnosisBuilder;
 use crate::engine::checks::check::DoctorCheck;
 use crate::engine::checks::evidence::Evidence;
 use crate::engine::checks::finding::{FindingKind, Observation};
-use crate::engine::checks::question::{Question, is_off};
+use crate::engine::checks::probe::{Probe, is_off};
 
 pub(super) fn left_disabled(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let check = DoctorCheck::LeftDisabled;
     for minion in &evidence.blacked_out {
         found.find(FindingKind::Blackout).on(minion, Observation::RefusedQuestions);
     }
-    for (minion, grains) in found.answers(check, evidence, Question::Grains) {
+    for (minion, grains) in found.answers(check, evidence, Probe::Grains) {
         let names: Vec<_> = grains.get("state_runs_disabled").strings().map(String::from).collect();
         if !names.is_empty() {
             found.find(FindingKind::StatesDisabled).on(minion, Observation::Disabled { all: false, names });
         }
     }
     for (question, kind) in
-        [(Question::Schedule, FindingKind::ScheduleDisabled), (Question::Beacons, FindingKind::BeaconsDisabled)]
+        [(Probe::Schedule, FindingKind::ScheduleDisabled), (Probe::Beacons, FindingKind::BeaconsDisabled)]
     {
         for (minion, members) in found.answers(check, evidence, question) {
             let disabled = members.entries().filter(|(_, settings)| is_off(*settings));

@@ -1,7 +1,7 @@
 //! What doctor asks each minion, and how to read the answers.
 
 use super::excerpt::excerpt;
-use super::gap::{EvidenceGap, Gathered};
+use super::gap::{Gap, Gathered};
 use super::thresholds::Thresholds;
 use crate::salt::{Call, Return, Value};
 
@@ -10,7 +10,7 @@ pub(super) const IDENTIFYING_GRAINS: [&str; 5] = ["nodename", "ipv4", "pid", "ma
 
 /// What each minion that answers a ping is asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Question {
+pub enum Probe {
     Clock,
     Grains,
     Running,
@@ -23,7 +23,7 @@ pub enum Question {
     FreshPillarErrors,
 }
 
-impl Question {
+impl Probe {
     pub fn all(thresholds: &Thresholds) -> Vec<Self> {
         let mut all = vec![Self::Clock, Self::Grains, Self::Running, Self::Schedule, Self::Beacons];
         all.extend([Self::ConfiguredInterval, Self::PillarInterval, Self::MineFunctions, Self::PillarErrors]);
@@ -71,12 +71,12 @@ impl Question {
 pub fn good_value<'a>(function: &str, answer: &'a Return) -> Gathered<Value<'a>> {
     let (value, minion) = (answer.value.value(), &answer.minion);
     if answer.is_trimmed() {
-        return Err(EvidenceGap::Trimmed { minion: minion.clone(), function: function.to_owned() });
+        return Err(Gap::Trimmed { minion: minion.clone(), function: function.to_owned() });
     }
     // Salt also sets a code for any map with a false `result` or `success`, which here is only data.
     if answer.retcode.is_some_and(|code| code != 0) && !value.is_map() {
         let said = excerpt(&value.items().next().unwrap_or(value).text());
-        return Err(EvidenceGap::Failed { minion: minion.clone(), function: function.to_owned(), said });
+        return Err(Gap::Failed { minion: minion.clone(), function: function.to_owned(), said });
     }
     Ok(value)
 }
