@@ -192,6 +192,11 @@ impl Master {
         Ok(self.read_files(move |files| files.pillars(&wanted, keep)).await?.unwrap_or_default())
     }
 
+    /// The minions that [`Master::cached_pillars`] may have a pillar of. None where the cache is not files.
+    pub async fn cached_ids(&self) -> Result<Vec<MinionId>, Error> {
+        Ok(self.read_files(Files::cached_ids).await?.unwrap_or_default())
+    }
+
     /// The newest `most` jobs of the job cache, newest first, without `saltutil.find_job` and read-only runner noise.
     pub async fn jobs(&self, most: usize) -> Result<Vec<Job>, Error> {
         if let Some(jobs) = self.read_files(move |files| files.jobs(most)).await? {

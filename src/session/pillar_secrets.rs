@@ -1,30 +1,51 @@
-//! Teaches the masker the secrets in a minion's cached pillar, before anything sees what that minion said.
+//! Teaches the masker the secrets in pillar, before anything sees what a minion said.
 
 use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
 
 use crate::engine::results::without_id;
 use crate::master::{BusItem, Master};
-use crate::salt::secrets::Masker;
+use crate::salt::secrets::{Masker, Secret, may_show_old_content};
 use crate::salt::{Data, Event, Jid, JobEvent, MinionId, Return, Value};
+use crate::tree::Trees;
 
 /// Bounds the secrets that are held before the masker has dropped those that minions share.
-const MINIONS_PER_READ: usize = 512;
+const MINIONS_PER_READ: usize = 128;
+/// The least time between two readings of the tree's names, when the masker has new words to judge by them.
+const NAMES_REST: Duration = Duration::from_secs(2);
+/// With no new words, they are read again after this long, as the tree may have begun to use one.
+const NAMES_LIFETIME: Duration = Duration::from_mins(10);
 /// An orchestration's steps lie under `data` and the master's id.
 const NESTED_RETURN_DEPTH: usize = 4;
+/// Salt files a runner's return under the master's id with this ending.
+const MASTER_SUFFIX: &str = "_master";
 
 pub(super) struct PillarSecrets {
     master: Master,
     masker: Masker,
     /// The newest job that each minion's pillar was read for. A later job can have rendered it anew.
     read_for: Mutex<HashMap<MinionId, Jid>>,
+    fleet_read: OnceCell<()>,
+    former_pillars_read: OnceCell<()>,
+    /// When the tree's names were last read, and how many doubtful words the masker had then.
+    names_read: tokio::sync::Mutex<Option<(Instant, usize)>>,
 }
 
 impl PillarSecrets {
     pub fn new(master: Master, masker: Masker) -> Self {
-        Self { master, masker, read_for: Mutex::default() }
+        Self {
+            master,
+            masker,
+            read_for: Mutex::default(),
+            fleet_read: OnceCell::new(),
+            former_pillars_read: OnceCell::new(),
+            names_read: Default::default(),
+        }
     }
 
     /// A state run replaces the cached pillar as it starts, and its diff can then show the password that it replaced.
@@ -34,10 +55,12 @@ impl PillarSecrets {
             minions.iter().filter(|minion| !read_for.contains_key(*minion)).cloned().collect()
         };
         self.learn(&unread).await;
+        self.judge_doubtful_words().await;
     }
 
     pub async fn learn_for_events(&self, items: &[BusItem]) {
         let mut due: HashMap<&str, &str> = HashMap::default();
+        let mut with_old_content = Vec::new();
         {
             let mut read_for = self.read_for();
             for item in items {
@@ -46,57 +69,135 @@ impl PillarSecrets {
                     if is_due(&read_for, minion, jid) && !due.contains_key(minion) && can_echo(event) {
                         due.insert(minion, jid);
                     }
+                    if may_show_old_content(event.data.value()) {
+                        with_old_content.push(event.data.value());
+                    }
                 } else if let Some(minion) = event.tag().strip_prefix("minion/refresh/") {
                     read_for.remove(minion);
                 }
             }
         }
         self.learn_for(due.into_iter().map(|(minion, jid)| (MinionId::new(minion), Jid::new(jid))).collect()).await;
+        self.learn_from_old_content(&with_old_content).await;
+        self.judge_doubtful_words().await;
     }
 
+    /// For returns from the job cache. Give the newest job first: an old password is learned from the diff that replaced it.
     pub async fn learn_for_returns(&self, jid: &Jid, returns: &[Return]) {
         let mut minions = Vec::new();
         for answer in returns.iter().filter(|answer| holds_text(answer.value.value())) {
             minions.push(answer.minion.clone());
             // An orchestration's return comes from the master, and holds those of the minions.
-            if answer.minion.ends_with("_master") {
+            if answer.minion.ends_with(MASTER_SUFFIX) {
                 nested_minions(answer.value.value(), NESTED_RETURN_DEPTH, &mut minions);
             }
+        }
+        if !minions.is_empty() {
+            self.learn_former_pillars().await;
         }
         {
             let read_for = self.read_for();
             minions.retain(|minion| is_due(&read_for, minion, jid));
         }
         self.learn_for(minions.into_iter().map(|minion| (minion, jid.clone())).collect()).await;
+        let mut with_old_content: Vec<Value> = returns.iter().map(|answer| answer.value.value()).collect();
+        with_old_content.retain(|value| may_show_old_content(*value));
+        self.learn_from_old_content(&with_old_content).await;
+        self.judge_doubtful_words().await;
+    }
+
+    /// Reads every minion's pillar and the pillar files, once. A minion can repeat a password that its own pillar no
+    /// longer has. This costs a file for each minion, so it waits until something speaks for that.
+    pub async fn learn_fleet(&self) {
+        let read = async || {
+            self.learn(&self.master.cached_ids().await.unwrap_or_default()).await;
+            self.read_trees(|trees, masker| trees.written_pillars(|file| learn_from_file(masker, &file))).await;
+            self.learn_former_pillars().await;
+            self.judge_doubtful_words().await;
+        };
+        self.fleet_read.get_or_init(read).await;
+    }
+
+    async fn learn_former_pillars(&self) {
+        let read = |trees: &Trees, masker: &Masker| trees.former_pillars(|file| learn_from_file(masker, &file));
+        self.former_pillars_read.get_or_init(|| self.read_trees(read)).await;
+    }
+
+    /// What a file held before a run is not in the pillar that the run was made with.
+    async fn learn_from_old_content(&self, returned: &[Value<'_>]) {
+        for value in returned {
+            self.learn_fleet().await;
+            self.masker.learn_replaced(*value);
+        }
     }
 
     /// A minion counts as read only afterwards, so that another task cannot pass its text on meanwhile.
     async fn learn_for(&self, due: Vec<(MinionId, Jid)>) {
         let minions: Vec<MinionId> = due.iter().map(|(minion, _)| minion.clone()).collect();
-        self.learn(&minions).await;
+        // Deleting a minion's key deletes its cached pillar, and leaves its jobs.
+        let expected = minions.iter().filter(|minion| !minion.ends_with(MASTER_SUFFIX)).count();
+        if self.learn(&minions).await < expected {
+            self.learn_fleet().await;
+        }
         self.read_for().extend(due);
     }
 
-    async fn learn(&self, minions: &[MinionId]) {
+    /// Tells how many of the minions had a cached pillar.
+    async fn learn(&self, minions: &[MinionId]) -> usize {
+        let mut read = 0;
         for minions in minions.chunks(MINIONS_PER_READ) {
             let masker = self.masker.clone();
-            let secrets_in = move |pillars: &[Data]| -> Vec<String> {
+            let secrets_in = move |pillars: &[Data]| -> Vec<Secret> {
                 pillars.iter().flat_map(|pillar| masker.secrets_in_pillar(pillar.value())).collect()
             };
-            let found = self.master.cached_pillars(minions, secrets_in).await;
-            let found = found.inspect_err(|_| tracing::warn!("cannot read the cached pillars for their secrets"));
-            for (minion, secrets) in found.unwrap_or_default() {
+            let Ok(found) = self.master.cached_pillars(minions, secrets_in).await else {
+                tracing::warn!("cannot read the cached pillars for their secrets");
+                continue;
+            };
+            read += found.len();
+            for (minion, secrets) in found {
                 // A cause has `<id>` for a minion's id, also in the middle of a secret.
-                let general = secrets.iter().map(|secret| without_id(secret, &minion));
-                let general: Vec<_> = general.filter(|it| matches!(it, Cow::Owned(_))).map(Cow::into_owned).collect();
-                self.masker.learn(secrets.into_iter().chain(general));
+                for secret in &secrets {
+                    if let Cow::Owned(general) = without_id(&secret.text, &minion)
+                        && general != "<id>"
+                    {
+                        self.masker.learn([general]);
+                    }
+                }
+                self.masker.learn(secrets);
             }
         }
+        read
+    }
+
+    /// The tree is read only if the masker has a word that it may show to be no secret.
+    async fn judge_doubtful_words(&self) {
+        let mut names_read = self.names_read.lock().await;
+        let count = self.masker.doubtful_count();
+        let is_due = match *names_read {
+            None => count > 0,
+            Some((time, judged)) => time.elapsed() > if count > judged { NAMES_REST } else { NAMES_LIFETIME },
+        };
+        if is_due {
+            self.read_trees(|trees, masker| masker.set_open_names(trees.open_names())).await;
+            *names_read = Some((Instant::now(), count));
+        }
+    }
+
+    async fn read_trees(&self, read: fn(&Trees, &Masker)) {
+        let trees = Trees::of(self.master.info().config.value());
+        let masker = self.masker.clone();
+        let _ = spawn_blocking(move || read(&trees, &masker)).await;
     }
 
     fn read_for(&self) -> MutexGuard<'_, HashMap<MinionId, Jid>> {
         self.read_for.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A file may be an example that no minion has, so even under a password's own key its plain words are doubtful.
+fn learn_from_file(masker: &Masker, file: &Data) {
+    masker.learn(masker.secrets_in_pillar(file.value()).into_iter().map(|secret| Secret::unless_open(secret.text)));
 }
 
 fn is_due(read_for: &HashMap<MinionId, Jid>, minion: &str, jid: &str) -> bool {
@@ -118,6 +219,8 @@ fn nested_minions(value: Value, depth: usize, found: &mut Vec<MinionId>) {
     if let Some(changes) = value.find("changes") {
         found.extend(changes.get("ret").entries().map(|(minion, _)| MinionId::new(minion.text())));
     } else if depth > 0 {
-        value.entries().for_each(|(_, inner)| nested_minions(inner, depth - 1, found));
+        for (_, inner) in value.entries() {
+            nested_minions(inner, depth - 1, found);
+        }
     }
 }

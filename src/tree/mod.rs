@@ -7,11 +7,13 @@ mod error;
 mod files;
 mod git;
 mod jinja;
+mod open_names;
 mod references;
 mod roots;
 mod text;
 mod trees;
 mod why;
+mod written_pillar;
 
 pub use changes::{FileDiff, Revision, Symptom, Tie, TreeSuspect, TreeSuspects};
 pub use error::TreeError;
@@ -20,7 +22,7 @@ pub use git::Timeline;
 pub use jinja::MinionFacts;
 pub use references::Relation;
 pub use roots::TreeKind;
-pub use text::shown_lines;
+pub use text::{masked_lines, shown_lines};
 pub use trees::{Fingerprint, Trees};
 pub use why::{
     Doubt, FailureAccount, FaultTrace, LINE_MARK, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,

@@ -11,6 +11,7 @@ use super::git::Timeline;
 use super::jinja::MinionFacts;
 use super::roots::{self, TreeKind, named_environments};
 use super::why::{self, FailureAccount, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
+use super::{open_names, written_pillar};
 use crate::salt::{Data, Value};
 
 /// Holds only the config. Each question reads the files afresh, as they change while the console runs.
@@ -111,11 +112,37 @@ impl Trees {
         if !self.config.value().is_map() {
             return Err(TreeError::OutOfReach);
         }
-        let of_kind = |kind| {
-            let names = named_environments(self.config.value(), kind);
-            names.into_iter().filter_map(move |name| self.files(kind, &name).ok())
-        };
-        changes::diff(of_kind(TreeKind::Pillar).chain(of_kind(TreeKind::States)).collect(), revision)
+        changes::diff(self.named_trees(&[TreeKind::Pillar, TreeKind::States]), revision)
+    }
+
+    /// The names that the trees use in the open, such as those of SLS files, packages and folders.
+    pub fn open_names(&self) -> foldhash::HashSet<String> {
+        open_names::open_names(&self.named_trees(&[TreeKind::States, TreeKind::Pillar]))
+    }
+
+    /// Shows `take` the values that each pillar file spells out.
+    pub fn written_pillars(&self, mut take: impl FnMut(Data)) {
+        for files in self.named_trees(&[TreeKind::Pillar]) {
+            written_pillar::current_files(&files, &mut take);
+        }
+    }
+
+    /// Shows `take` the values that pillar files in git had before their recent changes.
+    pub fn former_pillars(&self, mut take: impl FnMut(Data)) {
+        for files in self.named_trees(&[TreeKind::Pillar]) {
+            written_pillar::former_files(&files, &mut take);
+        }
+    }
+
+    /// Those that can be read, of the environments that the config spells out.
+    fn named_trees(&self, kinds: &[TreeKind]) -> Vec<TreeFiles> {
+        let mut trees = Vec::new();
+        for &kind in kinds {
+            for name in named_environments(self.config.value(), kind) {
+                trees.extend(self.files(kind, &name));
+            }
+        }
+        trees
     }
 
     /// The state and pillar files that have changed since then.

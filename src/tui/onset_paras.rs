@@ -65,7 +65,7 @@ pub fn commit_paras(revision: &Revision, files: &[FileDiff], masker: &Masker) ->
     let mut paras = vec![(Role::Heading, title)];
     for file in files {
         paras.push((Role::Heading, format!("\n{}", file.path)));
-        paras.extend(masker.text(&file.text).lines().map(diff_line));
+        paras.extend(file.text(masker).lines().map(diff_line));
     }
     paras.extend(files.is_empty().then(|| (Role::Muted, "It changes no file of the state or pillar tree.".to_owned())));
     paras

@@ -142,6 +142,17 @@ impl Files {
         Ok(CachedMinion::new(id, Value::NULL, None))
     }
 
+    /// Every minion of which the master has cached anything, whatever has become of its key.
+    pub fn cached_ids(&self) -> io::Result<Vec<MinionId>> {
+        let mut ids = names(&self.cache.join("minions"))?;
+        for file in names(&self.cache.join("grains"))? {
+            ids.extend(file.strip_suffix(".p").map(str::to_owned));
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids.iter().map(MinionId::new).collect())
+    }
+
     /// Holds one minion's pillars for each reading thread, and no more.
     pub fn pillars<T: Send>(
         &self,

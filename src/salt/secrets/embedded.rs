@@ -2,8 +2,12 @@
 //!
 //! It reads every text of every event, so it is one pass that looks around only at a few marks, and never far back.
 
+use std::cell::Cell;
+
+use super::ordinary::{is_attribute, is_namesake, is_package_version, is_setting, looks_generated};
 use super::spans::Span;
-use super::words::{SecretWords, is_namesake, is_setting};
+use super::words::{SecretWords, is_bare_key};
+use super::{collections, diffs};
 
 const FARTHEST_BACK: usize = 256;
 const LONGEST_NAME: usize = 64;
@@ -47,13 +51,25 @@ pub(super) enum Origin {
 }
 
 pub(super) fn find(text: &str, words: &SecretWords, origin: Origin, found: &mut Vec<Span>) {
-    let scan = Scan { text, bytes: text.as_bytes(), words, origin };
+    let scan = Scan { text, bytes: text.as_bytes(), words, origin, has_block: Cell::new(false) };
     let is_mark = |byte: &u8| matches!(byte, b'=' | b':' | b'-' | b'@' | b'\'' | b'|');
     let mut at = 0;
+    let mut end_of_list = 0;
     while let Some(mark) = scan.bytes[at..].iter().position(is_mark).map(|offset| at + offset) {
         let span = match scan.bytes[mark] {
             b':' if text[mark..].starts_with("://") => scan.url_login(mark + 3),
-            b'=' | b':' => scan.assigned(mark),
+            b'=' | b':' => {
+                let Some(name) = scan.secret_name_before(mark) else {
+                    at = mark + 1;
+                    continue;
+                };
+                if mark >= end_of_list
+                    && let Some(start) = scan.collection_after(&name, mark)
+                {
+                    end_of_list = collections::find_inline(text, scan.get(name.clone()), start, found);
+                }
+                scan.assigned(name, mark)
+            }
             b'-' if text[mark..].starts_with("-----BEGIN ") => scan.private_key(mark),
             b'-' => scan.option(mark),
             b'@' => scan.bare_login(mark),
@@ -64,6 +80,9 @@ pub(super) fn find(text: &str, words: &SecretWords, origin: Origin, found: &mut 
         at = span.as_ref().map_or(0, |span| span.end).max(mark + 1);
         found.extend(span);
     }
+    if scan.has_block.get() {
+        collections::find_in_blocks(text, words, diffs::is_diff(text), found);
+    }
 }
 
 struct Scan<'a> {
@@ -71,6 +90,8 @@ struct Scan<'a> {
     bytes: &'a [u8],
     words: &'a SecretWords,
     origin: Origin,
+    /// A secret-looking key has its value on the lines below.
+    has_block: Cell<bool>,
 }
 
 fn is_name(byte: u8) -> bool {
@@ -139,23 +160,41 @@ impl Scan<'_> {
         let is_variable = value
             .strip_prefix('$')
             .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
-        let is_map_key = ["key", "keys"].iter().any(|bare| name.eq_ignore_ascii_case(bare));
-        is_namesake(name, value)
-            || is_setting(value)
-            || is_variable
-            || self.origin == Origin::Output && is_map_key && value.len() < SHORTEST_BARE_KEY
+        if is_namesake(name, value) || is_setting(value) || is_variable {
+            return true;
+        }
+        let is_map_key = is_bare_key(name) && value.len() < SHORTEST_BARE_KEY;
+        // A short number alone is too little to tell a package's version from a PIN.
+        let is_version = value.len() > 3 && is_package_version(name, value);
+        self.origin == Origin::Output && (is_map_key || is_version || is_attribute(name, value))
+    }
+
+    /// The secret-looking name that this `=` or `:` assigns to.
+    fn secret_name_before(&self, mark: usize) -> Option<Span> {
+        let spaced = self.back(mark, LONGEST_NAME, |byte| byte == b' ' || byte == b'\t');
+        let end = spaced - usize::from(is_quote(self.before(spaced)));
+        let name = self.back(end, LONGEST_NAME, is_name)..end;
+        let is_assignment = self.byte(mark + 1) != self.bytes[mark];
+        (is_assignment && self.words.looks_secret(self.get(name.clone()))).then_some(name)
+    }
+
+    /// Where a list or a map opens on the line of `name`, as its value. One on the lines below is noted for later.
+    fn collection_after(&self, name: &Span, mark: usize) -> Option<usize> {
+        let value = self.past_spaces(mark + 1);
+        if b"\r\n|>[{".contains(&self.byte(value)) {
+            self.has_block.set(true);
+        }
+        let is_jinja = b"{%".contains(&self.byte(value + 1)) && self.byte(value) == b'{';
+        let is_collection = b"[{".contains(&self.byte(value)) && !is_jinja;
+        let is_path = self.before(name.start) == b'/';
+        (is_collection && !is_path && self.words.names_secret(self.get(name.clone()))).then_some(value)
     }
 
     /// `name=value`, `name = value`, `name: value` and `"name": "value"`.
-    fn assigned(&self, mark: usize) -> Option<Span> {
-        let spaced = self.back(mark, LONGEST_NAME, |byte| byte == b' ' || byte == b'\t');
-        let is_name_quoted = is_quote(self.before(spaced));
-        let end = spaced - usize::from(is_name_quoted);
-        let start = self.back(end, LONGEST_NAME, is_name);
-        let name = self.get(start..end);
-        if !self.words.looks_secret(name) || self.byte(mark + 1) == self.bytes[mark] {
-            return None;
-        }
+    fn assigned(&self, name: Span, mark: usize) -> Option<Span> {
+        let Span { start, end } = name;
+        let name = self.get(name);
+        let is_name_quoted = is_quote(self.byte(end));
         let after = mark + 1 + usize::from(self.get(mark..mark + 2) == "=>");
         let value = self.past_spaces(after);
         let is_tight = self.bytes[mark] == b'=' && end == mark && value == after;
@@ -238,7 +277,7 @@ impl Scan<'_> {
         }
         let is_long = self.byte(mark + 1) == b'-' || name.bytes().all(|byte| byte.is_ascii_lowercase());
         let letter = self.byte(mark + 1);
-        let takes = b"pPwauU".contains(&letter).then(|| self.program_before(mark)).flatten();
+        let takes = if b"pPwauU".contains(&letter) { self.program_before(mark) } else { None };
         if is_long && takes != Some(Takes::Joined(letter)) && self.words.names_secret(name) {
             let value = self.word(detached(end).filter(|&value| !self.is_no_secret(name, value))?);
             // A message such as "use --password to set one" names the option too.
@@ -254,7 +293,7 @@ impl Scan<'_> {
             None if letter == b'p' => joined.filter(|&at| looks_generated(self.get(self.word(at)))),
             _ => None,
         }
-        .filter(|&value| !self.is_no_secret("", value))
+        .filter(|&value| !self.is_no_secret("password", value))
         .map(|value| self.word(value))
     }
 
@@ -315,12 +354,4 @@ impl Scan<'_> {
         let last_break = body.rfind('\n').filter(|at| body.len() - at <= 2);
         Some(start..start + last_break.unwrap_or(body.len()))
     }
-}
-
-/// After the `-p` of a program that we do not know: `S3cret` does; `2222`, `80:80/tcp`, `rint` and `/path` do not.
-fn looks_generated(word: &str) -> bool {
-    let bare = word.trim_end_matches("/tcp").trim_end_matches("/udp");
-    let has = |kind: fn(&u8) -> bool| bare.as_bytes().iter().any(kind);
-    let (lower, upper, digit) = (has(u8::is_ascii_lowercase), has(u8::is_ascii_uppercase), has(u8::is_ascii_digit));
-    bare.len() >= 6 && !bare.starts_with(['/', '=']) && (lower && upper || (lower || upper) && digit)
 }

@@ -35,13 +35,19 @@ impl std::fmt::Debug for Literals {
 impl Literals {
     pub fn new(values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut literals = Self::default();
-        values.into_iter().for_each(|value| literals.add(value.as_ref()));
+        for value in values {
+            literals.add(value.as_ref());
+        }
         literals
     }
 
     /// A value of several lines counts line by line, since a diff puts a mark before each.
     pub fn add(&mut self, value: &str) {
         for line in value.lines().map(str::trim).filter(|line| is_telling(line)) {
+            // Most of a fleet's secrets come again with each minion.
+            if self.contains(line) {
+                continue;
+            }
             for spelling in spellings(line) {
                 let mut rest = spelling.as_bytes();
                 while rest.len() >= SHORTEST {
@@ -57,6 +63,10 @@ impl Literals {
         self.values.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -69,16 +79,16 @@ impl Literals {
         if self.is_empty() {
             return;
         }
-        let (text, mut at) = (text.as_bytes(), 0);
+        let text = text.as_bytes();
+        let mut at = 0;
         while let Some(opening) = text[at..].first_chunk() {
             let (word, bit) = self.place_of(*opening);
             let is_candidate = self.openings[word] & bit != 0;
-            match is_candidate.then(|| self.length_at(text, at)).flatten() {
-                Some(length) => {
-                    found.push(at..at + length);
-                    at += length;
-                }
-                None => at += 1,
+            if is_candidate && let Some(length) = self.length_at(text, at) {
+                found.push(at..at + length);
+                at += length;
+            } else {
+                at += 1;
             }
         }
     }
@@ -164,7 +174,9 @@ fn spellings(line: &str) -> Vec<Cow<'_, str>> {
         line.replace('\'', "''").into(),
     ];
     // A line of a key's file is never put in a URL, and there can be very many.
-    all.extend((line.len() < 64).then(|| line.bytes().map(in_url).collect::<String>().into()));
+    if line.len() < 64 {
+        all.push(line.bytes().map(in_url).collect::<String>().into());
+    }
     all.dedup();
     all
 }

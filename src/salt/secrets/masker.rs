@@ -1,37 +1,41 @@
 //! What the rest of saltdeck asks to have masked.
 
 use std::borrow::Cow;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use foldhash::HashSet;
 
 use super::embedded::Origin;
+use super::learned::{Learned, Secret};
 use super::literals::Literals;
 use super::masked::{Masked, MaskedData};
+use super::spans::{by_line, cover};
 use super::walk::Walk;
-use super::words::{DEFAULT_WORDS, SecretWords};
-use super::{arguments, pillar};
+use super::words::SecretWords;
+use super::{arguments, pillar, rotation};
 use crate::salt::{Call, Data, Event, Value, args};
 
-/// Past this many bytes of pillar secrets, private keys are no longer held: their armour gives them away too.
-const ROOM_FOR_PRIVATE_KEYS: usize = 2 << 20;
+/// A minion chooses what its diffs say, so past this many bytes of secrets none is learned from one.
+const ROOM_FOR_REPLACED: usize = 16 << 20;
 
 /// Cloning is cheap, and all clones share what any of them [learns](Masker::learn).
 #[derive(Debug, Clone)]
 pub struct Masker {
     words: Arc<SecretWords>,
-    /// From the minions' cached pillars. An old value stays, as the diff of a changed password shows that too.
-    learned: Arc<RwLock<Literals>>,
+    /// From the minions' cached pillars, and from the diffs in which those values replace others.
+    learned: Arc<RwLock<Learned>>,
     /// From one job's call. These stay with that job, since inline pillar is often an ordinary word.
     of_job: Arc<Literals>,
 }
 
 impl Default for Masker {
     fn default() -> Self {
-        Self::new(&DEFAULT_WORDS.map(str::to_owned))
+        Self::new(&[])
     }
 }
 
 impl Masker {
-    /// `words`: a key that contains one looks secret.
+    /// `words` make a key look secret, as the default ones do.
     pub fn new(words: &[String]) -> Self {
         Self { words: Arc::new(SecretWords::new(words)), learned: Arc::default(), of_job: Arc::default() }
     }
@@ -39,6 +43,11 @@ impl Masker {
     /// `api_key`, `dbPass` and `PGPASSWORD` do; `keyboard`, `bypass` and the key of a state's result do not.
     pub fn looks_secret(&self, key: &str) -> bool {
         self.words.looks_secret(key)
+    }
+
+    /// Stricter than [`Masker::looks_secret`]: `password_file` and `public_key` only describe a secret.
+    pub fn names_secret(&self, key: &str) -> bool {
+        self.words.names_secret(key)
     }
 
     /// Masks the values that we know, and what stands in the place of a password in a command line or a file.
@@ -49,6 +58,12 @@ impl Masker {
     /// As [`Masker::text`], for whatever stores or exports the text, or splits it into words.
     pub fn mask(&self, text: &str) -> Masked {
         Masked::new(self.text(text))
+    }
+
+    /// As [`Masker::mask`], line for line, so that the lines of a file keep their numbers.
+    pub fn mask_lines(&self, text: &str) -> Vec<Masked> {
+        let spans = self.walk(|walk| walk.spans(text, Origin::Output, Vec::new()));
+        cover(text, by_line(text, spans)).lines().map(Masked::new).collect()
     }
 
     /// As [`Masker::value`], for whatever stores or exports the value.
@@ -75,8 +90,7 @@ impl Masker {
     pub fn call(&self, call: &Call) -> Call {
         let secrets = Walk::secrets_of(&self.words, call).into_iter();
         let named = Literals::new(secrets.filter(|secret| !secret.is_plain_pillar).map(|secret| secret.text));
-        let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
-        Walk::new(&self.words, [&named, &*learned]).call(call)
+        Walk::new(&self.words, [&named]).with_learned(&self.learned()).call(call)
     }
 
     /// Masks the value in a target that matches on a secret grain or pillar key.
@@ -119,18 +133,42 @@ impl Masker {
     #[must_use]
     pub fn knowing(&self, values: impl IntoIterator<Item = String>) -> Self {
         let mut masker = self.clone();
-        values.into_iter().for_each(|value| Arc::make_mut(&mut masker.of_job).add(&value));
+        for value in values {
+            Arc::make_mut(&mut masker.of_job).add(&value);
+        }
         masker
     }
 
-    /// Hides `values` from now on, in every clone.
-    pub fn learn(&self, values: impl IntoIterator<Item = String>) {
-        let mut learned = self.learned.write().unwrap_or_else(PoisonError::into_inner);
-        for value in values {
-            if learned.bytes() < ROOM_FOR_PRIVATE_KEYS || !value.contains("PRIVATE KEY-----") {
-                learned.add(&value);
+    /// Hides `secrets` from now on, in every clone.
+    pub fn learn(&self, secrets: impl IntoIterator<Item = impl Into<Secret>>) {
+        let mut learned = self.learned_mut();
+        for secret in secrets {
+            learned.add(&secret.into());
+        }
+    }
+
+    /// Learns each value that a return shows being replaced by a secret that we know.
+    pub fn learn_replaced(&self, returned: Value) {
+        let mut found = Vec::new();
+        {
+            let learned = self.learned();
+            if !learned.is_empty() && learned.bytes() < ROOM_FOR_REPLACED {
+                rotation::collect(returned, &learned, &mut found);
             }
         }
+        if !found.is_empty() {
+            self.learn(found);
+        }
+    }
+
+    /// How many of the learned secrets are [doubtful](Secret::is_doubtful).
+    pub fn doubtful_count(&self) -> usize {
+        self.learned().doubtful_count()
+    }
+
+    /// Takes the names that the state tree uses in the open. A doubtful secret that is among them is shown.
+    pub fn set_open_names(&self, names: HashSet<String>) {
+        self.learned_mut().set_open_names(names);
     }
 
     /// The values that [`Masker::call`] hides.
@@ -151,14 +189,19 @@ impl Masker {
     }
 
     /// The values of the secret-looking keys in a minion's pillar.
-    pub fn secrets_in_pillar(&self, pillar: Value) -> Vec<String> {
-        let mut found = Vec::new();
-        pillar::collect("", pillar, false, &self.words, &mut found);
-        found
+    pub fn secrets_in_pillar(&self, pillar: Value) -> Vec<Secret> {
+        pillar::secrets(pillar, &self.words)
     }
 
     fn walk<T>(&self, mask: impl FnOnce(&Walk) -> T) -> T {
-        let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
-        mask(&Walk::new(&self.words, [&*self.of_job, &*learned]))
+        mask(&Walk::new(&self.words, [&*self.of_job]).with_learned(&self.learned()))
+    }
+
+    fn learned(&self) -> RwLockReadGuard<'_, Learned> {
+        self.learned.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn learned_mut(&self) -> RwLockWriteGuard<'_, Learned> {
+        self.learned.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,10 +6,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::embedded::{self, Origin};
+use super::learned::Learned;
 use super::literals::Literals;
-use super::spans::{MASK, Span, cover};
-use super::words::{SecretWords, is_namesake, is_setting};
-use super::{arguments, targets};
+use super::ordinary::{is_attribute, is_namesake, is_outcome, is_package_name, is_setting, is_version};
+use super::rotation::OLD_AND_NEW;
+use super::spans::{MASK, Span, cover, merged};
+use super::words::SecretWords;
+use super::{arguments, diffs, targets};
 use crate::salt::json::pack::Packer;
 use crate::salt::{Call, Data, KEY_SEPARATOR, Kind, Value, args};
 
@@ -39,6 +42,7 @@ enum Secrecy {
 pub(super) struct Walk<'a> {
     words: &'a SecretWords,
     known: Vec<&'a Literals>,
+    learned: Option<&'a Learned>,
     /// Where set, it gets each value that is hidden by its key or its place.
     taken: Option<&'a RefCell<Vec<Taken>>>,
 }
@@ -51,13 +55,18 @@ pub(super) struct Taken {
 
 impl<'a> Walk<'a> {
     pub fn new(words: &'a SecretWords, known: impl IntoIterator<Item = &'a Literals>) -> Self {
-        Self { words, known: known.into_iter().filter(|literals| !literals.is_empty()).collect(), taken: None }
+        let known = known.into_iter().filter(|literals| !literals.is_empty()).collect();
+        Self { words, known, learned: None, taken: None }
+    }
+
+    pub fn with_learned(self, learned: &'a Learned) -> Self {
+        Self { learned: Some(learned), ..self }
     }
 
     /// The values that `mask` hides.
     pub fn taken_by<T>(words: &SecretWords, mask: impl FnOnce(&Walk) -> T) -> Vec<Taken> {
         let taken = RefCell::default();
-        mask(&Walk { words, known: Vec::new(), taken: Some(&taken) });
+        mask(&Walk { taken: Some(&taken), ..Walk::new(words, []) });
         taken.into_inner()
     }
 
@@ -73,25 +82,41 @@ impl<'a> Walk<'a> {
     }
 
     pub fn text<'t>(&self, text: &'t str, origin: Origin) -> Cow<'t, str> {
-        self.covered(text, origin, Vec::new())
+        cover(text, self.spans(text, origin, Vec::new()))
     }
 
     pub fn target<'t>(&self, expression: &'t str) -> Cow<'t, str> {
         let mut spans = Vec::new();
         targets::find(expression, self.words, &mut spans);
         // Inline pillar often names the targeted minion, and that is no reason to hide the target.
-        Walk { words: self.words, known: Vec::new(), taken: self.taken }.covered(expression, Origin::Argument, spans)
+        let walk = Walk { taken: self.taken, ..Walk::new(self.words, []) };
+        cover(expression, walk.spans(expression, Origin::Argument, spans))
     }
 
-    fn covered<'t>(&self, text: &'t str, origin: Origin, mut spans: Vec<Span>) -> Cow<'t, str> {
+    /// Adds the secrets of `text` to those in `spans`.
+    pub fn spans(&self, text: &str, origin: Origin, mut spans: Vec<Span>) -> Vec<Span> {
         embedded::find(text, self.words, origin, &mut spans);
-        spans.iter().filter_map(|span| text.get(span.clone())).for_each(|secret| self.take(secret, false));
-        self.known.iter().for_each(|literals| literals.find(text, &mut spans));
-        cover(text, spans)
+        for span in &spans {
+            self.take(text.get(span.clone()).unwrap_or_default(), false);
+        }
+        for literals in &self.known {
+            literals.find(text, &mut spans);
+        }
+        if let Some(learned) = self.learned {
+            learned.find(text, &mut spans);
+        }
+        let has_secret = !spans.is_empty() || text.len() > MASK.len() && text.contains(MASK);
+        if has_secret && diffs::is_diff(text) {
+            let replaced = diffs::replaced_in_diff(text, &spans);
+            spans.extend(replaced.into_iter().map(|replaced| replaced.span));
+        }
+        spans
     }
 
     fn take(&self, text: &str, is_plain_pillar: bool) {
-        if let Some(taken) = self.taken.filter(|_| is_plain_pillar || !is_setting(text)) {
+        if let Some(taken) = self.taken
+            && (is_plain_pillar || !is_setting(text))
+        {
             taken.borrow_mut().push(Taken { text: text.to_owned(), is_plain_pillar });
         }
     }
@@ -118,8 +143,13 @@ impl<'a> Walk<'a> {
     }
 
     fn is_known_number(&self, value: Value) -> bool {
-        let number = if self.known.is_empty() { None } else { value.as_i64().filter(|number| *number > 999) };
-        number.is_some_and(|number| self.known.iter().any(|literals| literals.contains(&number.to_string())))
+        let Some(number @ 1000..) = value.as_i64() else { return false };
+        if self.known.is_empty() && self.learned.is_none_or(Learned::is_empty) {
+            return false;
+        }
+        let digits = number.to_string();
+        self.known.iter().any(|literals| literals.contains(&digits))
+            || self.learned.is_some_and(|learned| learned.contains(&digits))
     }
 
     pub fn call(&self, call: &Call) -> Call {
@@ -169,8 +199,10 @@ impl<'a> Walk<'a> {
         let secrets: Vec<Taken> = calls.iter().flat_map(|call| Self::secrets_of(self.words, call)).collect();
         let echoed = Literals::new(secrets.iter().map(|secret| &secret.text));
         let named = Literals::new(secrets.iter().filter(|it| !it.is_plain_pillar).map(|secret| &secret.text));
-        let knowing =
-            |more| Walk { taken: self.taken, ..Walk::new(self.words, self.known.iter().copied().chain([more])) };
+        let knowing = |more| Walk {
+            known: self.known.iter().copied().chain([more]).filter(|it| !it.is_empty()).collect(),
+            ..*self
+        };
         let (of_output, of_arguments) = (knowing(&echoed), knowing(&named));
         let is_job = map.find("jid").is_some() || !calls.is_empty() && map.find("__run_num__").is_none();
         let mut renamed = BTreeMap::new();
@@ -198,11 +230,85 @@ impl<'a> Walk<'a> {
                 }
                 _ if holds_states => of_output.write(inner, out),
                 "pillar" => self.write_hidden(inner, Secrecy::All, out),
-                name if self.hides(name, inner) => self.write_hidden(inner, Secrecy::Values, out),
+                name if self.hides(if inner.is_map() { file_name(name) } else { name }, inner) => {
+                    of_output.write_below_secret_key(name, inner, out)
+                }
+                name if let Some(new) = successor(map, name) => of_output.write_replaced(inner, new, out),
                 _ => of_output.write(inner, out),
             }
         }
         out.close_map(head, map.entries().len());
+    }
+
+    /// States file their changes under the name of a folder or a package, which can look secret by chance. What is
+    /// said of it there is shown if it is plainly a mode, an owner or a version.
+    fn write_below_secret_key(&self, key: &str, value: Value, out: &mut Packer) {
+        let is_of_package = |text: &str| is_package_name(key) && (is_version(text) || is_outcome(text));
+        let is_ordinary = |name: &str, text: &str| match name {
+            "old" | "new" | "version" if is_of_package(text) => true,
+            "diff" | "directory" if is_outcome(text) => true,
+            _ => is_attribute(name, text) || key.contains('/') && is_setting(text),
+        };
+        if value.is_map() {
+            rebuild(value, out, |name, inner, out| {
+                if is_scalar(inner) && is_ordinary(&name.text(), &inner.text()) {
+                    self.write(inner, out);
+                } else {
+                    self.write_hidden(inner, Secrecy::Values, out);
+                }
+            });
+            return;
+        }
+        let text = value.text();
+        // A short number alone is too little to tell a package's version from a PIN.
+        if is_scalar(value) && (is_ordinary(key, &text) || text.len() > 3 && is_of_package(&text)) {
+            self.write(value, out);
+        } else {
+            self.write_hidden(value, Secrecy::Values, out);
+        }
+    }
+
+    /// Where a state's new value holds a secret, the old one does too.
+    fn write_replaced(&self, old: Value, new: Value, out: &mut Packer) {
+        if old.is_map() && new.is_map() {
+            let successors: BTreeMap<&[u8], Value> = new.entries().map(|(key, inner)| (key.bytes(), inner)).collect();
+            let masked = self.value(old);
+            let mut keys = old.entries().map(|(key, _)| key.bytes());
+            rebuild(masked.value(), out, |_, inner, out| match keys.next().and_then(|key| successors.get(key)) {
+                Some(&successor) => self.write_replaced(inner, successor, out),
+                None => out.raw(inner.bytes()),
+            });
+        } else if old.is_list() && new.is_list() {
+            let all = |list: Value| list.items().map(Value::text).collect::<Vec<_>>().join("\n");
+            let (old_text, new_text) = (all(old), all(new));
+            let replaced = merged(&old_text, self.replaced(&old_text, &new_text));
+            let mut start = 0;
+            rebuild(old, out, |_, item, out| {
+                let end = start + item.text().len();
+                let next = replaced.partition_point(|span| span.end <= start);
+                if replaced.get(next).is_some_and(|span| span.start < end) {
+                    self.write_hidden(item, Secrecy::Values, out);
+                } else {
+                    self.write(item, out);
+                }
+                start = end + 1;
+            });
+        } else if is_scalar(old) && is_scalar(new) && old.is_truthy() && old.as_bool().is_none() {
+            let text = old.text();
+            let replaced = self.replaced(&text, &new.text());
+            if replaced.is_empty() {
+                self.write(old, out);
+            } else {
+                out.text(cover(&text, self.spans(&text, Origin::Output, replaced)).as_bytes());
+            }
+        } else {
+            self.write(old, out);
+        }
+    }
+
+    fn replaced(&self, old: &str, new: &str) -> Vec<Span> {
+        let secrets = Walk { taken: None, known: self.known.clone(), ..*self }.spans(new, Origin::Output, Vec::new());
+        diffs::replaced_in_value(old, new, &secrets).into_iter().map(|replaced| replaced.span).collect()
     }
 
     fn hides(&self, key: &str, value: Value) -> bool {
@@ -309,7 +415,13 @@ impl<'a> Walk<'a> {
         match value.kind() {
             Kind::List(_) | Kind::Map(_) => rebuild(value, out, |key, inner, out| {
                 let is_named = secrecy == Secrecy::Strings && !key.is_null() && self.hides(&key.text(), inner);
-                self.write_hidden(inner, if is_named { Secrecy::All } else { secrecy }, out);
+                let is_plain = secrecy == Secrecy::Strings && !is_named && inner.raw_text().is_some();
+                if is_plain && self.taken.is_some() && is_attribute(&key.text(), &inner.text()) {
+                    // A mode, an owner or a version is not looked for in the output, where a reviewer needs it.
+                    out.text(MASK.as_bytes());
+                } else {
+                    self.write_hidden(inner, if is_named { Secrecy::All } else { secrecy }, out);
+                }
             }),
             Kind::Null | Kind::Bool(_) if secrecy != Secrecy::All => out.raw(value.bytes()),
             Kind::Int(_) | Kind::Float(_) if secrecy == Secrecy::Strings => out.raw(value.bytes()),
@@ -339,6 +451,21 @@ pub(super) fn calls_in(map: Value) -> Vec<Call> {
     }
 }
 
+/// The new value beside an old one.
+fn successor<'a>(map: Value<'a>, key: &str) -> Option<Value<'a>> {
+    let (_, new_key) = OLD_AND_NEW.iter().find(|(old_key, _)| *old_key == key)?;
+    map.find(new_key)
+}
+
+/// A folder called `keys` does not make each file below it a secret.
+fn file_name(key: &str) -> &str {
+    if key.starts_with('/') { key.trim_end_matches('/').rsplit('/').next().unwrap_or(key) } else { key }
+}
+
+fn is_scalar(value: Value) -> bool {
+    !value.is_map() && !value.is_list()
+}
+
 fn is_state_results(value: Value) -> bool {
     value.entries().next().is_some_and(|(key, result)| result.is_map() && key.text().contains(KEY_SEPARATOR))
 }
@@ -361,7 +488,9 @@ fn packed(write: impl FnOnce(&mut Packer)) -> Data {
 fn rebuild<'a>(value: Value<'a>, out: &mut Packer, mut child: impl FnMut(Value<'a>, Value<'a>, &mut Packer)) {
     if value.is_list() {
         let head = out.open();
-        value.items().for_each(|item| child(Value::NULL, item, out));
+        for item in value.items() {
+            child(Value::NULL, item, out);
+        }
         out.close_list(head, value.items().len());
     } else if value.is_map() {
         let head = out.open();

@@ -16,8 +16,6 @@ pub const DEFAULT_WORDS: [&str; 12] = [
     "credential",
     "authorization",
 ];
-/// Version 0.1 had only this many, and its sample config lists them.
-const FIRST_DEFAULTS: usize = 5;
 
 /// A word this long is a secret wherever it stands in a key; a shorter one only at the end of a word.
 const DISTINCT_LENGTH: usize = 6;
@@ -44,17 +42,6 @@ const OPENING_WORDS: &[&str] = &[
     "ask", "delete", "foreign", "gen", "list", "no", "partition", "permit", "prompt", "pub", "pubkey", "public",
     "recv", "routing", "show", "skip", "sort", "without",
 ];
-/// What configuration files say in the place of a secret.
-#[rustfmt::skip]
-const SETTINGS: &[&str] = &[
-    "absent", "argument", "auto", "compat", "default", "disabled", "enabled", "false", "files", "no", "none", "null",
-    "off", "on", "option", "optional", "present", "required", "requires", "true", "yes", "*", ".*", ".+",
-];
-#[rustfmt::skip]
-const PLACES: &[&str] = &[
-    "/data/", "/dev/", "/etc/", "/home/", "/mnt/", "/opt/", "/root/", "/run/", "/srv/", "/tmp/", "/usr/", "/var/",
-    "./", "~/", "file://", "salt://", "sdb://", "${", "$(", "{{",
-];
 
 #[derive(Debug)]
 pub(super) struct SecretWords {
@@ -63,12 +50,10 @@ pub(super) struct SecretWords {
 }
 
 impl SecretWords {
-    /// A list that has all of the first release's defaults was copied from them, and gets the later ones too.
+    /// `configured` are added to the defaults, so that no config can make a password show.
     pub fn new(configured: &[String]) -> Self {
         let mut words: Vec<String> = configured.iter().map(|word| squashed(word)).collect();
-        if DEFAULT_WORDS[..FIRST_DEFAULTS].iter().all(|first| words.iter().any(|word| word == first)) {
-            words.extend(DEFAULT_WORDS.map(str::to_owned));
-        }
+        words.extend(DEFAULT_WORDS.map(str::to_owned));
         words.retain(|word| !word.is_empty());
         words.sort_unstable();
         words.dedup();
@@ -111,22 +96,21 @@ pub(super) fn describes(key: &str) -> bool {
         || words.len() > 1 && words.iter().rev().nth(1).is_some_and(|word| word == "public" || word == "pub")
 }
 
-/// Whether a value switches something on or off, or says where a secret is kept.
-pub(super) fn is_setting(value: &str) -> bool {
-    SETTINGS.iter().any(|setting| value.eq_ignore_ascii_case(setting))
-        || PLACES.iter().any(|place| value.starts_with(place))
+/// Whether the key is that of a password or of several, as `db_pass` and `passwords` are and `secrets` is not.
+pub(super) fn names_password(key: &str) -> bool {
+    let last = last_word(key);
+    ["password", "passwd", "passphrase", "pass", "pw", "pwd"]
+        .iter()
+        .any(|word| last.ends_with(word) || last.strip_suffix('s').is_some_and(|one| one.ends_with(word)))
 }
 
-/// The shell's working directory and nginx's upstreams have the names of passwords, and only their values tell.
-pub(super) fn is_namesake(key: &str, value: &str) -> bool {
-    match key {
-        "PWD" | "OLDPWD" | "pwd" => value == "/" || value == "/root" || value == "/tmp" || is_setting(value),
-        "proxy_pass" | "fastcgi_pass" | "uwsgi_pass" | "scgi_pass" | "grpc_pass" | "ProxyPass" => {
-            let has_port = value.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-            has_port || value.contains("://") || value.starts_with("unix:")
-        }
-        _ => false,
-    }
+/// With no other word, `key` is mostly that of a map or of a package repository.
+pub(super) fn is_bare_key(key: &str) -> bool {
+    key.eq_ignore_ascii_case("key") || key.eq_ignore_ascii_case("keys")
+}
+
+pub(super) fn last_word(key: &str) -> String {
+    words_of(key).pop().unwrap_or_default()
 }
 
 /// A bit for each ASCII letter, whatever its case. Other bytes share those bits.

@@ -29,7 +29,7 @@ impl Revision {
 }
 
 /// A side that is missing is empty.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
     pub tree: TreeKind,
     pub path: String,

@@ -1,6 +1,7 @@
 //! Which commit a tree was at, and which change broke a state.
 
 use saltdeck::export::suspects::why;
+use saltdeck::salt::secrets::Masker;
 use saltdeck::tree::{Revision, Symptom, TreeError, TreeKind, TreeSuspects, Trees};
 use serde_json::json;
 
@@ -88,8 +89,9 @@ fn a_pillar_commit_is_tied_by_its_key_and_its_diff_shows_no_value() {
     assert_eq!(why(&found.ranked[0]), "changes the pillar key web:port in web.sls, which the state's files read");
     let diff = trees.diff(&Revision::Commit(guilty)).unwrap().remove(0);
     assert_eq!((diff.tree, &*diff.path), (TreeKind::Pillar, "web.sls"));
-    assert!(diff.text.contains("-  port: ********\n") && diff.text.contains("+  prot: ********\n"), "{}", diff.text);
-    assert!(!["hunter2", "8080", "user"].iter().any(|value| diff.text.contains(value)), "{}", diff.text);
+    let text = diff.text(&Masker::default());
+    assert!(text.contains("-  port: ********\n") && text.contains("+  prot: ********\n"), "{}", text);
+    assert!(!["hunter2", "8080", "user"].iter().any(|value| text.contains(value)), "{}", text);
 }
 
 #[test]
@@ -131,7 +133,7 @@ fn an_uncommitted_edit_is_a_suspect_also_once_it_is_committed() {
 
     let found = suspects(&trees, "", [10, 20]);
     assert_eq!(Vec::from_iter(found.ranked.iter().map(|suspect| &suspect.files[..])), [["nginx/site.j2"]]);
-    assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text.ends_with("+listen 81;\n"));
+    assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
     let edited = trees.fingerprint("base").unwrap();
     assert!(edited.commit.is_some() && edited.commit == clean.commit && edited.digest != clean.digest);
 

@@ -2,5 +2,6 @@
 
 mod commits;
 mod demo;
+mod masking;
 mod origins;
 mod site;

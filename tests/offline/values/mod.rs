@@ -3,6 +3,8 @@
 mod arguments;
 mod json;
 mod secrets;
+mod secrets_in_diffs;
+mod secrets_left_alone;
 mod targets;
 mod text;
 mod yaml;

@@ -94,7 +94,7 @@ fn short_words_count_only_where_they_name_a_password() {
             assert!(!masker.looks_secret(key), "{key}");
         }
     }
-    assert!(!Masker::new(&["password".into()]).looks_secret("pw"), "a list of one's own stays as it is");
+    assert!(Masker::new(&["pin".into()]).looks_secret("pw"), "a list of one's own adds to the defaults");
 }
 
 #[test]
@@ -192,7 +192,8 @@ fn pillar_gives_its_secrets_and_not_what_describes_them() {
         "nginx": {"proxy_pass": "http://app"},
     });
     let masker = Masker::default();
-    assert_eq!(masker.secrets_in_pillar(pillar.value()), ["first", "123456", "second", "third"]);
+    let found: Vec<String> = masker.secrets_in_pillar(pillar.value()).into_iter().map(|secret| secret.text).collect();
+    assert_eq!(found, ["first", "123456", "second", "third"]);
     masker.clone().learn(masker.secrets_in_pillar(pillar.value()));
     assert_eq!(masker.text("deploy second"), format!("deploy {MASK}"));
 }

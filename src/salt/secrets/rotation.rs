@@ -1,0 +1,51 @@
+//! Learns a password that was changed from the state that changed it, so that the jobs before that one lose it too.
+
+use super::diffs::{Replaced, is_diff, replaced_in_diff, replaced_in_value};
+use super::learned::{Learned, Secret};
+use super::ordinary::is_version;
+use crate::salt::Value;
+
+/// The keys under which states report a value that they changed.
+pub(super) const OLD_AND_NEW: [(&str, &str); 2] = [("old", "new"), ("before", "after")];
+
+/// Whether a return may say what a file or a setting held before. This reads bytes alone, as it is asked of each event.
+pub fn may_show_old_content(value: Value) -> bool {
+    // The last two are the keys `old` and `before`, in msgpack.
+    let marks: [&[u8]; 4] = [b"\n-", b"\n+", b"\xa3old", b"\xa6before"];
+    marks.iter().any(|mark| memchr::memmem::find(value.bytes(), mark).is_some())
+}
+
+/// Adds the values that stood exactly where one that we know stands now.
+pub(super) fn collect(value: Value, known: &Learned, found: &mut Vec<Secret>) {
+    let known_in = |text: &str| {
+        let mut spans = Vec::new();
+        known.find(text, &mut spans);
+        spans
+    };
+    if let Some(text) = value.as_str() {
+        if is_diff(&text) {
+            take(&text, &text, replaced_in_diff(&text, &known_in(&text)), known, found);
+        }
+        return;
+    }
+    for (old_key, new_key) in OLD_AND_NEW {
+        if let (Some(old), Some(new)) = (value.get(old_key).as_str(), value.get(new_key).as_str()) {
+            take(&old, &new, replaced_in_value(&old, &new, &known_in(&new)), known, found);
+        }
+    }
+    for inner in value.items().chain(value.entries().map(|(_, inner)| inner)) {
+        collect(inner, known, found);
+    }
+}
+
+fn take(old: &str, new: &str, replaced: Vec<Replaced>, known: &Learned, found: &mut Vec<Secret>) {
+    for Replaced { span, by } in replaced {
+        let Some(successor) = by.map(|by| &new[by]) else { continue };
+        let value = &old[span];
+        // A sentence where a token now stands was no password, and its words should stay readable elsewhere.
+        let is_prose = value.contains(' ') && !successor.contains(' ');
+        if known.contains(successor) && !known.contains(value) && !is_prose && !is_version(value) {
+            found.push(Secret::unless_open(value.to_owned()));
+        }
+    }
+}
