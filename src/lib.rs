@@ -8,6 +8,8 @@ pub mod cli;
 #[doc(hidden)]
 pub mod demo;
 #[doc(hidden)]
+pub mod document;
+#[doc(hidden)]
 pub mod engine;
 #[doc(hidden)]
 pub mod export;
@@ -15,6 +17,8 @@ pub mod export;
 pub mod history;
 #[doc(hidden)]
 pub mod master;
+#[doc(hidden)]
+pub mod questions;
 #[doc(hidden)]
 pub mod salt;
 #[doc(hidden)]

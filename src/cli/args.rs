@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::target_flags::TargetFlags;
+use super::ask::TableCommand;
 use super::why::WhyArguments;
 use crate::engine::pace::{Shape, Size, parse_duration};
+use crate::questions::TargetFlags;
 use crate::salt::Jid;
 
 const EXIT_CODES: &str = "Exit codes:
@@ -166,8 +167,8 @@ pub enum CliCommand {
         #[arg(long, value_name = "N")]
         count: Option<u64>,
     },
-    /// Check the master and the fleet; changes nothing
-    Doctor(MinionChoice),
+    #[command(flatten)]
+    Question(TableCommand),
     /// Say why a minion is silent, or where its pillar value or state comes from
     Why(WhyArguments),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works

@@ -11,7 +11,7 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{console, demo_master, doctor, events, generate, minions, past, progress, report, send, why};
+use super::{console, demo_master, events, generate, minions, past, progress, report, send, why};
 use crate::salt::secrets::Masker;
 use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
@@ -79,9 +79,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
             CliCommand::Minions { selection, table } => {
                 minions::list(held.insert(sources.session(false).await?), &selection, &table).await
             }
-            CliCommand::Doctor(selection) => {
-                doctor::check(held.insert(sources.session(false).await?), &selection).await
-            }
+            CliCommand::Question(command) => command.run(held.insert(sources.session(false).await?)).await,
             CliCommand::Apply(applying @ Applying { plan: Some(_), .. }) => {
                 let request = send::PlanRequest::read(applying, &sources.setup).await?;
                 request.apply(held.insert(sources.session(false).await?)).await

@@ -1,7 +1,7 @@
 //! What we leave behind on the fleet, said on the way out.
 
+use crate::document::words::{counted, folded};
 use crate::engine::{Phase, Run};
-use crate::export::words::{counted, folded};
 use crate::salt::text::clean_line;
 use crate::session::View;
 

@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::args::{GrainChoice, MinionChoice};
 use super::exit::SUCCESS;
 use super::output::{print_json, print_text, say};
-use super::send::no_match;
 use crate::data;
 use crate::engine::{Minion, group_by_grain};
 use crate::export::grains::GrainTable;
-use crate::export::words::{counted, folded};
+use crate::questions::Minions;
 use crate::salt::secrets::Masker;
-use crate::salt::target::Verdict;
 use crate::salt::{Data, MinionId};
-use crate::session::Session;
+use crate::session::{Gap, Session};
 
 #[derive(Serialize)]
 struct GroupJson<'a> {
@@ -28,7 +26,10 @@ pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &Grai
     if let Some(why) = &session.engine.fleet.keys_hidden {
         bail!("cannot list the accepted minions: {why}");
     }
-    let mut ids = select(session, selection).await?;
+    let context = session.context().ok_or(Gap::NoMaster)?;
+    session.drive(context.fleet()).await?;
+    let chosen = Minions { kind: selection.kind, target: selection.target.clone(), shown: Vec::new() };
+    let ids = session.drive(chosen.select(&context)).await?;
     let (fleet, masker) = (&session.engine.fleet, &session.setup.masker);
     let typed: Vec<String> = choice.columns.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
     for grain in typed.iter().chain(&choice.group_by) {
@@ -37,7 +38,6 @@ pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &Grai
         }
     }
     let table = if let Some(grain) = &choice.group_by {
-        ids.sort();
         let groups = group_by_grain(ids.iter().map(|id| (id, fleet.grains(id))), grain, masker);
         if selection.json {
             let groups: Vec<_> = groups.iter().map(|it| GroupJson { value: &it.value, minions: &it.minions }).collect();
@@ -61,28 +61,4 @@ fn masked_grains(minion: &Minion, paths: &[String], masker: &Masker) -> Data {
     let Some(grains) = &minion.grains else { return data!({}) };
     let chosen = Data::map(paths.iter().filter_map(|path| Some((path, grains.at(path)?))));
     masker.value(if paths.is_empty() { grains.all() } else { chosen.value() })
-}
-
-/// The accepted minions that match by the master's cache, with their cached data loaded.
-pub async fn select(session: &mut Session, selection: &MinionChoice) -> Result<Vec<MinionId>> {
-    if let Err(error) = session.load_fleet().await {
-        say(format!("saltdeck: no cached grains: {error}"));
-    }
-    let Some(expression) = &selection.target else {
-        return Ok(session.engine.fleet.minions().iter().map(|minion| minion.id.clone()).collect());
-    };
-    let target = selection.kind.target(expression);
-    session.prepare_target(&target).await?;
-    let matcher = target.compile(&session.engine.settings.nodegroups)?;
-    let matcher = session.with_pillars(matcher).await.context("cannot read the cached pillars")?;
-    let judged = |wanted: Verdict| -> Vec<MinionId> {
-        let minions = session.engine.fleet.minions().iter();
-        minions.filter(|minion| matcher.matches(minion.subject()) == wanted).map(|minion| minion.id.clone()).collect()
-    };
-    let (matching, unknown) = (judged(Verdict::Yes), judged(Verdict::Unknown));
-    if !unknown.is_empty() {
-        let count = counted(unknown.len(), "minion");
-        say(format!("saltdeck: left out {count} that the master's cache cannot decide: {}", folded(&unknown, 100)));
-    }
-    if matching.is_empty() { Err(no_match(&target)) } else { Ok(matching) }
 }

@@ -1,11 +1,10 @@
 //! The command line, and the headless commands.
 
 mod args;
+mod ask;
 mod console;
 mod demo_master;
-mod diagnose;
 mod dispatch;
-mod doctor;
 mod events;
 mod exit;
 mod exit_summary;
@@ -17,7 +16,6 @@ mod progress;
 mod report;
 mod send;
 mod source;
-mod target_flags;
 mod why;
 
 pub use args::Cli;

@@ -8,7 +8,7 @@ use super::exit::{CHANGES, FAILURE, SUCCESS, UNUSABLE};
 use super::output::{print_json, print_text, say};
 use super::progress::{self, Bar};
 use super::send::no_match;
-use crate::export::words::{counted, folded};
+use crate::document::words::{counted, folded};
 use crate::export::{entries, status};
 use crate::history::{EntryQuery, MinionVerdict};
 use crate::salt::MinionId;

@@ -9,11 +9,11 @@ use super::args::ReportFormat;
 use super::exit::{FAILURE, SUCCESS};
 use super::output::{print_json, print_text, say};
 use super::source::Sources;
-use super::why::locate_causes;
+use crate::document::words::counted;
 use crate::engine::rollout::reasons::GaveUp;
 use crate::engine::{Phase, RunId};
 use crate::export;
-use crate::export::words::counted;
+use crate::questions::fault;
 use crate::salt::Jid;
 use crate::session::Session;
 
@@ -73,6 +73,13 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
         _ => print_text(&export::dated_text(run, Some(&onsets), fleet, masker))?,
     }
     Ok(if run.is_success() { SUCCESS } else { FAILURE })
+}
+
+async fn locate_causes(session: &mut Session, id: RunId) {
+    let (Some(context), Some(run)) = (session.context(), session.engine.runs.get_mut(id)) else { return };
+    for (key, location, detail) in fault::locate_causes(&context, run).await {
+        run.results.amend_cause(key, location, detail);
+    }
 }
 
 /// A minion that has not returned yet counts as silent, and a note says that it may still be running.

@@ -1,17 +1,18 @@
-//! `why`: where a minion's pillar value or state comes from, and where a report's causes do.
+//! `why`, whose options choose one of five questions.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use clap::Args;
 
-use super::diagnose;
-use super::exit::{FAILURE, SUCCESS};
-use super::output::{print, print_json, say};
-use super::target_flags::TargetFlags;
-use crate::engine::RunId;
-use crate::export::why::{ASKING_WARNING, logged_lines, pillar_report, quoted_lines, state_report};
+use super::ask::ask;
+use super::exit::FAILURE;
+use super::output::say;
+use crate::questions::activity::Doing;
+use crate::questions::logs::Logs;
+use crate::questions::silence::Silence;
+use crate::questions::why::{ASKING_WARNING, WhyPillar, WhyState};
+use crate::questions::{Minions, TargetFlags};
 use crate::salt::{Jid, MinionId};
-use crate::session::Session;
-use crate::session::why::{self, PillarQuestion, StateQuestion, TracedFault};
+use crate::session::{Gap, Session};
 
 #[derive(Debug, Args)]
 // `--pillar` is the question here, so a pillar target has only its short flag.
@@ -50,48 +51,29 @@ pub struct WhyArguments {
 pub async fn explain(session: &mut Session, arguments: WhyArguments) -> Result<u8> {
     let WhyArguments { minion, pillar, state, ask_minion, pillarenv, saltenv, json, kind, doing, logs } = arguments;
     if pillar.is_none() && state.is_none() && !doing && logs.is_none() {
-        return diagnose::silence(session, kind, &minion, json).await;
+        return ask(session, Silence(Minions { kind, target: Some(minion), shown: Vec::new() }), json).await;
     }
     let minion = MinionId::new(&minion);
-    if session.engine.fleet.keys_hidden.is_none() && session.engine.fleet.get(&minion).is_none() {
-        bail!("the master has no accepted key for {minion}; `saltdeck minions` lists the ids");
+    let fleet = &session.view().engine.fleet;
+    if fleet.keys_hidden.is_none() && fleet.get(&minion).is_none() {
+        return Err(Gap::NotAccepted(minion).into());
     }
     if let Some(job) = logs {
-        return diagnose::logs(session, minion, job, json).await;
-    } else if doing {
-        return diagnose::activity(session, minion, json).await;
-    }
-    let context = session.context().ok_or_else(|| anyhow!("there is no master to ask"))?;
-    let masker = session.setup.masker.clone();
-    let report = match (pillar, state.unwrap_or_default()) {
-        (Some(key), _) => {
-            if ask_minion {
-                say(format!("saltdeck: {ASKING_WARNING}"));
-            }
-            let question = PillarQuestion { minion, key, pillarenv, asks_minion: ask_minion };
-            let found = session.drive(why::pillar(&context, &question)).await;
-            pillar_report(&question.minion, &question.key, &found, &masker)
+        ask(session, Logs { job, minion: Some(minion) }, json).await
+    } else if let Some(id) = state {
+        ask(session, WhyState { minion, id, saltenv }, json).await
+    } else if let Some(key) = pillar {
+        if ask_minion {
+            say(format!("saltdeck: {ASKING_WARNING}"));
         }
-        (None, id) => {
-            let question = StateQuestion { minion, id, saltenv };
-            let found = session.drive(why::state(&context, &question)).await;
-            state_report(&question.minion, &question.id, &found, &masker)
-        }
-    };
-    if json { print_json(&report.json()) } else { print(|out| report.write_text(out)) }?;
-    Ok(if report.is_found { SUCCESS } else { FAILURE })
-}
-
-/// Adds what the trees and the master's log say to the causes of a finished run.
-pub async fn locate_causes(session: &mut Session, id: RunId) {
-    let (Some(context), Some(run)) = (session.context(), session.engine.runs.get_mut(id)) else { return };
-    for (key, TracedFault { question, trace, log_gap }) in why::trace_causes(&context, run).await {
-        let mut detail = Vec::new();
-        if question.account.withheld_sls().is_some() {
-            detail = [logged_lines(&trace, log_gap.as_deref()), quoted_lines(&trace, false)].concat();
-        }
-        let location = run.results.cause(key).and_then(|cause| why::location(cause, &trace));
-        run.results.amend_cause(key, location, detail);
+        ask(session, WhyPillar { minion, key, pillarenv, asks_minion: ask_minion }, json).await
+    } else {
+        // A minion that cannot say what it is doing has failed, where other gaps make the command unusable.
+        ask(session, Doing(minion), json).await.or_else(|error| {
+            let gap = error.downcast::<Gap>()?;
+            say(format!("saltdeck: {gap}; `saltdeck why` with only its id looks into that"));
+            Ok(FAILURE)
+        })
     }
 }
 

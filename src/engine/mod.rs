@@ -5,7 +5,6 @@
 
 pub mod answers;
 pub mod busy;
-pub mod checks;
 mod cleared;
 pub mod event_log;
 mod fleet;
@@ -13,7 +12,6 @@ mod force;
 mod gaps;
 mod ids;
 mod ingest;
-pub mod logs;
 mod phase;
 pub mod results;
 pub mod review;
@@ -22,7 +20,6 @@ mod router;
 mod runs;
 mod send;
 mod settings;
-pub mod silence;
 pub mod summaries;
 mod time;
 pub mod triage;

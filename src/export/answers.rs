@@ -1,6 +1,6 @@
 //! The smaller groups of a function's answers, as diffs against the largest.
 
-use super::words::counted;
+use crate::document::words::counted;
 use crate::engine::Run;
 use crate::engine::answers::{difference, usual_answer};
 use crate::engine::results::{Plan, Status};

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::onsets::{self, GapReport, short, when};
-use super::words::{counted, folded};
+use crate::document::words::{counted, folded};
 use crate::history::{EntryList, HistoryEntry, MASTER};
 use crate::salt::text::clean_line;
 use crate::salt::{Jid, MinionId};

@@ -1,12 +1,10 @@
 //! Tables and counts of the fleet's cached grains.
 
-use unicode_width::UnicodeWidthStr;
-
 use super::csv::CsvTable;
-use super::words::folded;
+use crate::document::table;
+use crate::document::words::folded;
 use crate::engine::{GrainGroup, Minion};
 use crate::salt::secrets::Masker;
-use crate::salt::text::clean_line;
 
 const IDS_WIDTH: usize = 60;
 
@@ -40,17 +38,12 @@ impl GrainTable {
     }
 
     pub fn text(&self) -> String {
-        let shown = |cell: &Option<String>| clean_line(cell.as_deref().unwrap_or("-")).into_owned();
+        let shown = |cell: &Option<String>| cell.clone().unwrap_or("-".to_owned());
         let mut rows: Vec<Vec<String>> = self.0.iter().map(|row| row.iter().map(shown).collect()).collect();
-        rows.iter_mut().take(1).flatten().for_each(|name| *name = name.to_uppercase());
-        let widest = |at: usize| rows.iter().map(|row| row[at].width()).max().unwrap_or(0);
-        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
-        let line = |row: &Vec<String>| {
-            let padded =
-                row.iter().zip(&widths).map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
-            padded.collect::<String>().trim_end().to_owned() + "\n"
-        };
-        rows.iter().map(line).collect()
+        for name in rows.iter_mut().take(1).flatten() {
+            *name = name.to_uppercase();
+        }
+        table::aligned(&rows, usize::MAX).join("\n") + "\n"
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use super::words::{first_names, folded_with};
+use crate::document::words::{first_names, folded_with};
 use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::health::Unhealthy;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::suspects;
-use super::words::counted;
+use crate::document::words::counted;
 use crate::history::{FactChange, FactKind, FactSuspect, Onset};
 use crate::salt::secrets::Masker;
 use crate::tree::{TreeKind, TreeSuspect, TreeSuspects};

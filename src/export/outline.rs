@@ -7,13 +7,15 @@ use super::answers::AnswerDiffs;
 use super::notes;
 use super::onsets::{KnownOnsets, sentences, shared_limits};
 use super::review::{self, ReviewSection, UNKNOWN_CONTENTS};
-use super::words::{counted, first_names, folded_with};
+use crate::document::words::{counted, first_names, folded_with};
+use crate::document::{self, Document, Node, Role};
 use crate::engine::busy::busy_cause;
 use crate::engine::results::{Cause, Outcome, Plan, Status};
 use crate::engine::review::{Review, has_unknown_contents};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
 use crate::salt::secrets::Masker;
+use crate::salt::text::clean_line;
 use crate::salt::{MinionId, yaml};
 
 const MOST_NAMES: usize = 12;
@@ -23,25 +25,28 @@ const IDS_WIDTH: usize = 160;
 const MOST_SECTIONS: usize = 50;
 const MOST_CHANGE_LINES: usize = 200;
 
-/// Any of these may hold a minion's text, control codes and all.
-pub(super) enum ReportBlock {
-    Title(String),
-    Heading(String),
-    Fact(String),
-    /// Our own words, and then Salt's, which must stay in one piece.
-    QuotingHeading(String, String),
-    /// Our own words, then ids or commands with this between them, then our words again.
-    QuotingFact(String, Vec<String>, &'static str, String),
-    Verbatim(Vec<String>),
-    Footnote(&'static str),
+pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
+    dated_text(run, None, fleet, masker)
 }
 
-pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Vec<ReportBlock> {
+pub fn dated_text(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
+    document::text(outline(run, onsets, fleet, masker), masker)
+}
+
+pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
+    dated_markdown(run, None, fleet, masker)
+}
+
+pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
+    document::markdown(outline(run, onsets, fleet, masker), masker)
+}
+
+fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Document {
     let mut outline = ReportOutline {
         run,
         busy: busy_cause(run),
         masker: run.masker(masker),
-        blocks: Vec::new(),
+        document: Document::default(),
         quotes_output: false,
     };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
@@ -65,16 +70,16 @@ pub(super) fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
     outline.preview_drift();
     outline.unfinished(&by_status);
     if outline.quotes_output {
-        outline.blocks.push(ReportBlock::Footnote(DIFF_WARNING));
+        outline.document.footnote = Some(DIFF_WARNING);
     }
-    outline.blocks
+    outline.document
 }
 
 struct ReportOutline<'a> {
     run: &'a Run,
     busy: Option<&'a Cause>,
     masker: Masker,
-    blocks: Vec<ReportBlock>,
+    document: Document,
     quotes_output: bool,
 }
 
@@ -89,19 +94,43 @@ fn first_line(text: &str) -> String {
 }
 
 impl ReportOutline<'_> {
+    fn begin_section(&mut self, heading: Node) {
+        self.document.nodes.push(heading);
+    }
+
+    /// Under the last heading, or under the verdict before there is one.
+    fn add(&mut self, node: Node) {
+        match self.document.nodes.last_mut() {
+            Some(section) if section.form == document::Form::Heading => section.children.push(node),
+            _ => self.document.nodes.push(node),
+        }
+    }
+
     fn fact(&mut self, text: &str) {
-        self.blocks.push(ReportBlock::Fact(self.masker.text(text).into_owned()));
+        self.add(Node::plain(clean_line(&self.masker.text(text))));
+    }
+
+    /// Our own words, and then ids or commands with `between` them.
+    fn quoting(lead: &str, quoted: Vec<String>, between: &str) -> Node {
+        let mut node = Node::plain(lead);
+        for (index, words) in quoted.iter().enumerate() {
+            node = node.then(if index > 0 { between } else { "" }).quoting(words);
+        }
+        node
     }
 
     /// `lead` and `tail` are our own words around the ids of some states.
     fn states<'s>(&mut self, lead: String, ids: impl ExactSizeIterator<Item = &'s str>, tail: &str) {
         let more = ids.len().checked_sub(MOST_NAMES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
         let ids = ids.take(MOST_NAMES).map(|id| first_line(&self.masker.text(id))).collect();
-        self.blocks.push(ReportBlock::QuotingFact(lead, ids, ", ", more.unwrap_or_default() + tail));
+        self.add(Self::quoting(&lead, ids, ", ").then(&more.unwrap_or_default()).then(tail));
     }
 
     fn verbatim(&mut self, lines: &[String]) {
-        self.blocks.push(ReportBlock::Verbatim(lines.iter().map(|line| self.masker.text(line).into_owned()).collect()));
+        if !lines.is_empty() {
+            let masked: Vec<_> = lines.iter().map(|line| self.masker.text(line)).collect();
+            self.add(Node::verbatim(masked.join("\n"), Role::Text));
+        }
     }
 
     fn word(&self, status: Status) -> &'static str {
@@ -137,16 +166,15 @@ impl ReportOutline<'_> {
 
     fn opening(&mut self) {
         let (run, title) = (self.run, self.title());
-        self.blocks.push(ReportBlock::Title(run.review.as_deref().map_or(title, review::verdict)));
+        self.document.summary = run.review.as_deref().map_or(title, review::verdict);
         if !run.jids.is_empty() {
             let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
             let jobs = if run.jids.len() == 1 { "Job" } else { "Jobs" };
-            self.blocks
-                .push(ReportBlock::Fact(format!("{jobs} {}{by}", first_names(run.jids.iter().map(|jid| &**jid), 3))));
+            self.add(Node::plain(format!("{jobs} {}{by}", first_names(run.jids.iter().map(|jid| &**jid), 3))));
         }
         let retried = run.minions_where(|slot| slot.attempts() > 1);
         if !retried.is_empty() {
-            self.blocks.push(ReportBlock::Fact(format!("Tried more than once: {}", ids(retried.iter(), IDS_WIDTH))));
+            self.add(Node::plain(format!("Tried more than once: {}", ids(retried.iter(), IDS_WIDTH))));
         }
     }
 
@@ -154,9 +182,9 @@ impl ReportOutline<'_> {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
             let summary = self.masker.text(&cause.summary).into_owned();
-            self.blocks.push(ReportBlock::QuotingHeading(format!("Cause {}: ", index + 1), summary));
+            self.begin_section(Node::heading(format!("Cause {}: ", index + 1)).quoting(&summary));
             let minions = counted(cause.minions.len(), "minion");
-            self.blocks.push(ReportBlock::Fact(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
+            self.add(Node::plain(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
             if self.busy.is_some_and(|busy| busy.key == cause.key) {
                 self.fact("They were busy and ran nothing. With queue=True a minion waits for its other run to end.");
             }
@@ -198,8 +226,10 @@ impl ReportOutline<'_> {
             }
         }
         if causes.len() > MOST_SECTIONS {
-            self.blocks
-                .push(ReportBlock::Heading(format!("{} more; --json lists every cause", causes.len() - MOST_SECTIONS)));
+            self.begin_section(Node::heading(format!(
+                "{} more; --json lists every cause",
+                causes.len() - MOST_SECTIONS
+            )));
         }
     }
 
@@ -214,11 +244,13 @@ impl ReportOutline<'_> {
                 && let Some(answer) = self.run.masked_return(minion, &self.masker)
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
-                self.blocks.push(ReportBlock::Heading(ids(plan.minions.iter(), usize::MAX)));
+                self.begin_section(Node::heading(ids(plan.minions.iter(), usize::MAX)));
                 let diff = diffs.as_ref().and_then(|diffs| Some((diffs.caption(), diffs.lines(plan, &answer)?)));
                 let (caption, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
-                self.blocks.extend(caption.map(ReportBlock::Fact));
-                self.blocks.push(ReportBlock::Verbatim(lines));
+                if let Some(caption) = caption {
+                    self.add(Node::plain(caption));
+                }
+                self.add(Node::verbatim(lines.join("\n"), Role::Text));
             } else if reply.counts.changed > 0 && told == MOST_SECTIONS {
                 untold += 1;
             } else if reply.counts.changed > 0 {
@@ -227,8 +259,7 @@ impl ReportOutline<'_> {
             }
         }
         if untold > 0 {
-            self.blocks
-                .push(ReportBlock::Heading(format!("{} more, each with other changes", counted(untold, "plan"))));
+            self.begin_section(Node::heading(format!("{} more, each with other changes", counted(untold, "plan"))));
         }
     }
 
@@ -239,7 +270,7 @@ impl ReportOutline<'_> {
         let status = self.run.phase(minion).map(|phase| phase.status());
         let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
         let all = ids(plan.minions.iter(), IDS_WIDTH);
-        self.blocks.push(ReportBlock::Heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
+        self.begin_section(Node::heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
             let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
             let mut lines = match state.changes.is_truthy() {
@@ -258,11 +289,10 @@ impl ReportOutline<'_> {
     fn state(&mut self, lead: &str, words: &[impl AsRef<str>], mut lines: Vec<String>) {
         let words: Vec<String> = words.iter().map(|text| self.masker.text(text.as_ref()).into_owned()).collect();
         let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
-        self.blocks.push(ReportBlock::QuotingFact(lead.to_owned(), shown, "  ", String::new()));
+        self.add(Self::quoting(lead, shown, "  "));
         for script in words.iter().filter(|text| text.trim().contains('\n')) {
             self.quotes_output = true;
-            self.blocks
-                .push(ReportBlock::Verbatim(script.lines().take(MOST_CHANGE_LINES).map(str::to_owned).collect()));
+            self.verbatim(&Vec::from_iter(script.lines().take(MOST_CHANGE_LINES).map(String::from)));
         }
         if lines.len() > MOST_CHANGE_LINES {
             let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);
@@ -273,13 +303,12 @@ impl ReportOutline<'_> {
 
     fn review_sections(&mut self, sections: &[ReviewSection]) {
         for ReviewSection { heading, minions, entries } in sections.iter().take(MOST_SECTIONS) {
-            self.blocks.push(ReportBlock::Heading(format!("{heading}: {}", ids(minions.iter(), IDS_WIDTH))));
+            self.begin_section(Node::heading(format!("{heading}: {}", ids(minions.iter(), IDS_WIDTH))));
             entries.iter().for_each(|it| self.state(&format!("{}: ", it.lead), &it.words, it.lines.clone()));
             self.quotes_output = true;
         }
         if let Some(untold @ 1..) = sections.len().checked_sub(MOST_SECTIONS) {
-            self.blocks
-                .push(ReportBlock::Heading(format!("{} more; --json lists every state", counted(untold, "group"))));
+            self.begin_section(Node::heading(format!("{} more; --json lists every state", counted(untold, "group"))));
         }
     }
 
@@ -289,7 +318,7 @@ impl ReportOutline<'_> {
             sentences.iter().for_each(|sentence| by_sentence.entry(sentence.to_string()).or_default().push(minion));
         }
         if !by_sentence.is_empty() {
-            self.blocks.push(ReportBlock::Heading("Not as previewed".to_owned()));
+            self.begin_section(Node::heading("Not as previewed".to_owned()));
         }
         for (sentence, minions) in by_sentence {
             self.fact(&format!("{sentence}: {}", ids(minions.into_iter(), IDS_WIDTH)));
@@ -299,11 +328,7 @@ impl ReportOutline<'_> {
     /// The bad statuses that have no cause. These minions are all named, as nothing else in the report does.
     fn unfinished(&mut self, by_status: &BTreeMap<Status, Vec<&MinionId>>) {
         for (&status, minions) in by_status.range(Status::Incomplete..=Status::Previewed) {
-            self.blocks.push(ReportBlock::Heading(format!(
-                "{} {}",
-                counted(minions.len(), "minion"),
-                self.word(status)
-            )));
+            self.begin_section(Node::heading(format!("{} {}", counted(minions.len(), "minion"), self.word(status))));
             let mut by_note: BTreeMap<Option<&str>, Vec<&MinionId>> = BTreeMap::new();
             for &minion in minions {
                 by_note
@@ -313,7 +338,7 @@ impl ReportOutline<'_> {
             }
             for (note, minions) in by_note {
                 let note = note.map(|note| format!(" ({note})")).unwrap_or_default();
-                self.blocks.push(ReportBlock::Fact(ids(minions.into_iter(), usize::MAX) + &note));
+                self.add(Node::plain(ids(minions.into_iter(), usize::MAX) + &note));
             }
         }
     }

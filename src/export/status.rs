@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::onsets::{self, GapReport, OnsetReport, when};
-use super::words::{counted, first_names, folded};
+use crate::document::words::{counted, first_names, folded};
 use crate::engine::results::{Cause, CountedSet};
 use crate::engine::summaries::{StateTrend, Trend, WHOLE_RUN};
 use crate::history::{FleetStatus, MinionCondition, MinionVerdict, Staleness};

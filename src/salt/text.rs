@@ -23,6 +23,12 @@ pub fn clean_line(text: &str) -> Cow<'_, str> {
     cleaned(text, ' ')
 }
 
+/// The first 200 characters of the first line, without control codes.
+pub fn excerpt(said: &str) -> String {
+    let line: String = said.trim().lines().next().unwrap_or_default().chars().take(200).collect();
+    clean_line(&line).into_owned()
+}
+
 fn cleaned(text: &str, line_break: char) -> Cow<'_, str> {
     let is_clean = |text: &str| text.chars().all(|letter| letter == line_break || !is_control(letter));
     if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) || is_clean(text) {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use futures_util::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 
+use super::context::Context;
 use super::interrupts::Interrupt;
-use super::page_request::PageRequest;
 use super::past::PastRequest;
 use super::resume::Unfinished;
 use crate::engine::review::SavedPlan;
@@ -56,8 +57,8 @@ pub enum Command {
     Past(PastRequest),
     LoadTypedLines,
     FindUnfinished,
-    FetchPage(Ticket, PageRequest),
-    FetchReactors,
+    /// Runs a question. `News::Answered` follows, once the task has ended.
+    Ask(Task),
     FetchStates {
         saltenv: String,
     },
@@ -85,6 +86,21 @@ pub enum Command {
 
     /// The session hands this back to the loop that owns the terminal.
     Terminal(TerminalRequest),
+}
+
+/// Work for the session to own and cancel. It hands its result to the console by itself.
+pub struct Task(pub(super) Box<dyn FnOnce(Context) -> BoxFuture<'static, ()> + Send>);
+
+impl Task {
+    pub fn new<F: Future<Output = ()> + Send + 'static>(work: impl FnOnce(Context) -> F + Send + 'static) -> Self {
+        Self(Box::new(|context| Box::pin(work(context))))
+    }
+}
+
+impl std::fmt::Debug for Task {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Task")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! Fetches the names that the console completes from: states, functions and their documentation.
 
-use super::context::{Context, sls_name};
+use super::context::Context;
 use super::news::News;
 use crate::engine::{Fleet, Presence};
 use crate::salt::{Call, MinionId};
+use crate::tree::sls_name;
 
 /// The minion to ask: the one of `among`, or else of the whole fleet, that is likeliest to answer.
 pub(super) fn likely_up(fleet: &Fleet, among: &[MinionId]) -> Option<MinionId> {

@@ -1,22 +1,48 @@
-//! Questions that take several requests, written as plain async code beside the session.
+//! What a question is written against: the master, its minions, its trees and its history, as plain async calls.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OnceCell, mpsc, oneshot};
 
+use super::collector::Archive;
+use super::gap::{Gap, Gathered, good_value};
 use super::gate::Gate;
-use super::message::Message;
 use super::pillars::PillarCache;
-use crate::engine::{ClearedCall, Confirmed, RunId, Snapshot};
-use crate::salt::{Call, Client, Data, MinionId, Return};
+use super::selection::{self, Candidates, Selection};
+use super::setup::Setup;
+use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Query, QueryId, RunId, Snapshot};
+use crate::salt::secrets::Masker;
+use crate::salt::target::Target;
+use crate::salt::{Call, Client, Data, MinionId, Return, Value};
+use crate::tree::{MinionFacts, Trees};
 
-/// A task's way to the master and the minions. It works only while the session is being stepped.
+/// Cheap to clone. Whatever needs the engine works only while the session is being stepped.
 #[derive(Clone)]
 pub struct Context {
     pub gate: Gate,
     pub pillars: PillarCache,
-    session: mpsc::Sender<Message>,
-    at_once: usize,
+    pub setup: Arc<Setup>,
+    pub(super) archive: Archive,
+    pub(super) session: mpsc::Sender<Request>,
+    pub(super) grains_read: Arc<OnceCell<()>>,
+}
+
+pub(super) type RunWaiter = oneshot::Sender<Result<(RunId, Snapshot), String>>;
+type StartQuery = Box<dyn FnOnce(&mut Engine) -> Gathered<QueryId> + Send>;
+
+/// What a context needs its session for.
+pub(super) enum Request {
+    WithEngine(Box<dyn FnOnce(&mut Engine) + Send>),
+    /// The answer comes once every minion has answered the query or counts as silent.
+    Query(StartQuery, oneshot::Sender<Gathered<Query>>),
+    /// Sends a preview for a task that waits for its end. `settled` are the returns of minions that need no job.
+    Launch {
+        confirmed: Box<Confirmed>,
+        settled: Vec<Return>,
+        ended: RunWaiter,
+    },
+    Warn(String),
 }
 
 #[derive(Debug, Default)]
@@ -25,45 +51,192 @@ pub struct Answers {
     pub silent: Vec<MinionId>,
 }
 
+/// What the session knows.
 impl Context {
-    pub(super) fn new(gate: Gate, pillars: PillarCache, session: mpsc::Sender<Message>, at_once: usize) -> Self {
-        Self { gate, pillars, session, at_once }
+    pub fn masker(&self) -> &Masker {
+        &self.setup.masker
     }
 
-    /// Runs `call`, which must only read, on `minions`, no more than `limits.at_once` of them at a time.
-    pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Result<Answers, String> {
-        let (mut all, call) =
-            (Answers::default(), ClearedCall::reading(Client::Minions, call).map_err(|why| why.to_string())?);
-        // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
-        let at_once = if call.function == "test.ping" { minions.len() } else { self.at_once };
-        for minions in minions.chunks(at_once.max(1)) {
-            let (answer, answered) = oneshot::channel();
-            let _ = self.session.send(Message::Ask { minions: minions.to_vec(), call: call.clone(), answer }).await;
-            let query = answered.await.map_err(|_| "the session has closed")?;
-            if let Some(error) = query.error {
-                return Err(error);
+    pub fn history(&self) -> &Archive {
+        &self.archive
+    }
+
+    /// Copies something out of the engine. `look` runs between two frames, so it must be quick.
+    pub async fn read<T: Send + 'static>(&self, look: impl FnOnce(&Engine) -> T + Send + 'static) -> Gathered<T> {
+        self.with_engine(|engine| look(engine)).await
+    }
+
+    /// The accepted minions, sorted by id, with the grains that the master has cached.
+    pub async fn fleet(&self) -> Gathered<Vec<Minion>> {
+        self.grains_read.get_or_try_init(|| self.read_grains()).await?;
+        self.read(|engine| engine.fleet.minions().iter().filter(|it| it.resource.is_none()).cloned().collect()).await
+    }
+
+    /// The console reads the grains by itself as it starts. A command reads them only if it needs them.
+    async fn read_grains(&self) -> Gathered<()> {
+        if self.read(|engine| engine.settings.follow_all).await? {
+            return Ok(());
+        }
+        let ids: Vec<MinionId> = self.candidates().await?.into_keys().collect();
+        match self.gate.cached_minions(&ids).await {
+            Ok(cached) => {
+                self.with_engine(|engine| {
+                    for minion in cached {
+                        engine.fleet.set_data(&minion.id, minion.grains, minion.cached_at);
+                    }
+                })
+                .await?;
             }
+            Err(error) => self.warn(format!("no cached grains: {error}")).await,
+        }
+        Ok(())
+    }
+
+    /// The accepted minions that `target` means, by the master's cache.
+    pub async fn select(&self, target: &Target) -> Gathered<Selection> {
+        selection::select(&self.pillars.0, target, self.candidates().await?).await
+    }
+
+    /// As [`Context::select`], among other ids than the accepted ones.
+    pub async fn select_among(&self, target: &Target, ids: &[MinionId]) -> Gathered<Selection> {
+        selection::select(&self.pillars.0, target, ids.iter().map(|id| (id.clone(), None)).collect()).await
+    }
+
+    async fn candidates(&self) -> Gathered<Candidates> {
+        self.read(|engine| {
+            let minions = engine.fleet.minions().iter().filter(|minion| minion.resource.is_none());
+            minions.map(|minion| (minion.id.clone(), minion.grains.clone())).collect()
+        })
+        .await
+    }
+
+    /// Tells the operator of a problem that does not stop the answer: on standard error, or in the console's last row.
+    pub async fn warn(&self, problem: String) {
+        let _ = self.session.send(Request::Warn(problem)).await;
+    }
+
+    async fn with_engine<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Gathered<T> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.session.send(Request::WithEngine(Box::new(|engine| drop(answer.send(work(engine)))))).await;
+        answered.await.map_err(|_| Gap::Closed)
+    }
+}
+
+/// Asking the minions.
+impl Context {
+    /// Runs `call`, which must only read, on `minions`, no more than `limits.at_once` of them at a time.
+    pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Gathered<Answers> {
+        let call = ClearedCall::reading(Client::Minions, call).map_err(Gap::request)?;
+        // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
+        let is_ping = call.function == "test.ping";
+        let at_once = if is_ping { minions.len() } else { self.setup.config.limits.at_once };
+        let mut all = Answers::default();
+        for batch in minions.chunks(at_once.max(1)) {
+            let (batch, call) = (batch.to_vec(), call.clone());
+            let start = move |engine: &mut Engine| {
+                let mut patience = engine.settings.timeout;
+                if !is_ping {
+                    patience += engine.settings.gather_timeout;
+                }
+                Ok(engine.ask(&batch, call, patience))
+            };
+            let query = self.query(Box::new(start)).await?;
             all.silent.extend(query.silent());
             all.returns.extend(query.answers);
         }
         Ok(all)
     }
 
+    /// The minion's return, whether it succeeded or not.
+    pub async fn return_of(&self, minion: &MinionId, call: &Call) -> Gathered<Return> {
+        let mut answers = self.ask(std::slice::from_ref(minion), call).await?;
+        let silent = || Gap::Unanswered { minion: minion.clone(), function: call.function.clone() };
+        answers.returns.remove(minion).ok_or_else(silent)
+    }
+
+    /// What the minion returns, if the call succeeds.
+    pub async fn value_of(&self, minion: &MinionId, call: Call) -> Gathered<Data> {
+        good_value(&call.function, &self.return_of(minion, &call).await?).map(Value::to_data)
+    }
+
+    /// Pings `target` as it is, so that Salt says whom it means.
+    pub async fn ping(&self, target: &Target) -> Gathered<Query> {
+        let nodegroups = selection::nodegroups_for(&self.pillars.0, target).await?;
+        let aim = Aim::Expression(target.clone());
+        self.query(Box::new(move |engine| {
+            engine.settings.nodegroups.extend(nodegroups);
+            Ok(engine.resolve(&aim)?)
+        }))
+        .await
+    }
+
+    async fn query(&self, start: StartQuery) -> Gathered<Query> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.session.send(Request::Query(start, answer)).await;
+        let mut query = answered.await.map_err(|_| Gap::Closed)??;
+        match query.error.take() {
+            Some(error) => Err(Gap::Request(error)),
+            None => Ok(query),
+        }
+    }
+
     /// Sends `confirmed` as a run, and waits for its end. `settled` are the returns of minions that need no job.
     pub(super) async fn run(&self, confirmed: Confirmed, settled: Vec<Return>) -> Result<(RunId, Snapshot), String> {
         let (ended, outcome) = oneshot::channel();
-        let _ = self.session.send(Message::Launch { confirmed, settled, ended }).await;
+        let _ = self.session.send(Request::Launch { confirmed: Box::new(confirmed), settled, ended }).await;
         outcome.await.map_err(|_| "the session has closed")?
     }
 
     pub(super) async fn ask_one(&self, minion: Option<MinionId>, call: Call) -> Result<Data, String> {
         let minion = minion.ok_or("there is no minion to ask")?;
-        let answer = self.ask(std::slice::from_ref(&minion), &call).await?.returns.remove(&minion);
-        answer.map(|answer| answer.value).ok_or_else(|| format!("{minion} did not answer"))
+        self.return_of(&minion, &call).await.map(|answer| answer.value).map_err(|gap| gap.to_string())
     }
 }
 
-pub(super) fn sls_name(path: &str) -> Option<String> {
-    let stem = path.strip_suffix(".sls").filter(|stem| *stem != "top")?;
-    Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
+/// Asking the master, and reading its files.
+impl Context {
+    /// Only on the master do we hold its config, and can look at the paths in it.
+    pub fn is_on_master(&self) -> bool {
+        self.gate.info().config.value().is_map()
+    }
+
+    /// Only for a runner that reads.
+    pub async fn runner(&self, call: Call) -> Gathered<Data> {
+        Ok(self.gate.runner(&call).await?)
+    }
+
+    pub async fn master_setting(&self, key: &str) -> Gathered<Data> {
+        if self.is_on_master() {
+            return Ok(self.gate.info().config.get(key).to_data());
+        }
+        self.runner(Call::new("config.get").kwarg("key", key)).await
+    }
+
+    /// Reading them blocks, so async code goes through [`Context::with_trees`].
+    pub fn trees(&self) -> Trees {
+        Trees::of(self.gate.info().config.value())
+    }
+
+    pub async fn with_trees<T: Send + 'static>(&self, work: impl FnOnce(&Trees) -> T + Send + 'static) -> T {
+        let trees = self.trees();
+        blocking(move || work(&trees)).await
+    }
+
+    /// What the trees are rendered with for this minion.
+    pub async fn facts(&self, minion: &MinionId) -> MinionFacts {
+        self.pillars.facts(minion).await
+    }
+}
+
+/// Moves slow work off the runtime's only thread, which also draws the screen.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // Only a runtime that is shutting down cancels it.
+        Err(_) => std::future::pending().await,
+    }
 }

@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
-use super::command::{Command, TerminalRequest, Ticket};
+use super::command::{Command, Task, TerminalRequest};
 use super::history::History;
-use super::inspect::SessionSnapshot;
 use super::news::News;
-use super::page_request::PageRequest;
 use super::state::Session;
-use super::{completions, files, inspect};
+use super::{completions, files};
 use crate::engine::RenderedSteps;
-use crate::engine::checks::Gap;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
 use crate::store::journal;
@@ -62,12 +59,10 @@ impl Session {
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
             }
             Command::FindUnfinished => self.look_for_unfinished(),
-            Command::FetchPage(ticket, request) => self.fetch_page(ticket, request),
-            Command::FetchReactors => {
-                self.with_context(
-                    |context| async move { Some(News::Reactors(inspect::reactor_watch(&context).await)) },
-                );
-            }
+            Command::Ask(Task(task)) => self.with_context(|context| async {
+                task(context).await;
+                Some(News::Answered)
+            }),
             Command::FetchStates { saltenv } => {
                 let minion = completions::likely_up(&self.engine.fleet, &[]);
                 self.with_context(|context| completions::states(context, minion, saltenv));
@@ -151,21 +146,5 @@ impl Session {
             self.engine.runs.get_mut(id).into_iter().for_each(|run| run.arguments_withheld = whole.withheld);
         }
         self.engine.open_job(jid);
-    }
-
-    /// A copy of what doctor and the pages need to know.
-    pub fn snapshot(&self) -> SessionSnapshot {
-        SessionSnapshot::new(&self.engine, self.setup.clone(), self.live.as_ref().map(|live| live.dir.join("runs")))
-    }
-
-    /// [`News::Page`] follows, with the same `ticket`.
-    fn fetch_page(&mut self, ticket: Ticket, request: PageRequest) {
-        if self.live.is_none() {
-            return self.news.push(News::Page(ticket, Err(Gap::NoMaster)));
-        }
-        let known = self.snapshot();
-        self.with_context(|context| async move {
-            Some(News::Page(ticket, inspect::fetch(&context, &known, request).await))
-        });
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use super::files::Written;
 use super::news::News;
@@ -10,12 +10,10 @@ use super::past::{PastUpdate, TellsSession};
 use super::summarising::SavedSummary;
 use crate::engine::review::Review;
 use crate::engine::summaries::Summary;
-use crate::engine::{ClearedCall, Confirmed, Query, RunId, Sent, Snapshot, Survey};
+use crate::engine::{RunId, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 use crate::saved::{SavedEnd, SavedError, SavedItem};
-
-pub(super) type RunWaiter = oneshot::Sender<Result<(RunId, Snapshot), String>>;
 
 pub(super) enum Message {
     Bus(Vec<BusItem>),
@@ -36,17 +34,6 @@ pub(super) enum Message {
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
-    Ask {
-        minions: Vec<MinionId>,
-        call: ClearedCall,
-        answer: oneshot::Sender<Query>,
-    },
-    /// Sends a preview for a task that waits for its end. `settled` are the returns of minions that need no job.
-    Launch {
-        confirmed: Confirmed,
-        settled: Vec<Return>,
-        ended: RunWaiter,
-    },
     Reviewed(RunId, Box<Review>),
     /// From the thread that reads saved output, with the run that its returns go to once there is one.
     Printed(Arc<OnceLock<RunId>>, SavedItem),

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 
 use super::command::{FileChange, Ticket};
-use super::page_content::PageContent;
 use super::pings::PingResult;
 use super::resume::Unfinished;
-use crate::engine::checks::{Gathered, ReactorWatch};
 use crate::engine::review::SavedPlan;
 use crate::engine::{Notice, RenderedSteps, RunId};
 use crate::salt::target::PillarKeys;
@@ -33,8 +31,8 @@ pub enum News {
         answer: Data,
     },
     Unfinished(Box<Unfinished>),
-    Page(Ticket, Gathered<PageContent>),
-    Reactors(ReactorWatch),
+    /// The task of a `Command::Ask` has ended.
+    Answered,
     /// Names to complete from: the file server's states, or the minions' functions with their docs.
     States {
         saltenv: String,

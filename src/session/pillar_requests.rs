@@ -6,20 +6,10 @@ use super::news::News;
 use super::pillars::{JudgedPillars, KEYS_SAMPLE, PILLARS_PER_READ};
 use super::state::Session;
 use crate::master::Error;
-use crate::salt::target::{Matcher, PillarKeys, Target};
+use crate::salt::target::{PillarKeys, Target};
 use crate::salt::{Data, MinionId};
 
 impl Session {
-    /// Gives `matcher` the verdicts of the pillars that it needs, for a command that cannot go on without them.
-    pub async fn with_pillars(&mut self, matcher: Matcher) -> Result<Matcher, Error> {
-        let ids = self.pillar_targets.replace(vec![matcher.clone()], &self.engine.fleet);
-        if let Some(live) = self.live.as_ref().filter(|_| !ids.is_empty()) {
-            let judged = live.pillars.judge(&ids, &self.pillar_targets.verdicts.terms()).await?;
-            self.pillar_targets.verdicts.learn(&judged.terms, &judged.minions);
-        }
-        Ok(matcher.informed_by(&self.pillar_targets.verdicts))
-    }
-
     /// Keeps the verdicts for these targets, and no others, up to date in the background.
     pub(super) fn follow_pillar_targets(&mut self, targets: &[Target]) {
         let matchers = targets.iter().filter_map(|target| target.compile(&self.engine.settings.nodegroups).ok());

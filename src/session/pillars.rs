@@ -9,6 +9,7 @@ use crate::engine::Fleet;
 use crate::master::{Error, Master};
 use crate::salt::target::{Matcher, PillarTerm, PillarVerdicts, Verdict};
 use crate::salt::{Data, Grains, MinionId};
+use crate::tree::MinionFacts;
 
 /// A read that a newer one replaces ends after this many more pillars at most.
 pub(super) const PILLARS_PER_READ: usize = 250;
@@ -32,6 +33,19 @@ impl PillarCache {
     /// The pillar that targets are matched against, where the cache has one that we may read.
     pub async fn of(&self, id: &MinionId) -> Option<Data> {
         self.read(std::slice::from_ref(id), |pillars| pillars.first().cloned()).await.ok()?.pop()?.1
+    }
+
+    /// What cannot be read stays unknown. Away from the master there is no tree to use it on, so nothing is fetched.
+    pub(super) async fn facts(&self, id: &MinionId) -> MinionFacts {
+        let info = self.0.info();
+        let mut facts =
+            MinionFacts { id: id.to_string(), nodegroups: info.nodegroups.clone(), ..MinionFacts::default() };
+        if info.config.value().is_map() {
+            let cached = self.0.cached_minions(std::slice::from_ref(id)).await;
+            facts.grains = cached.ok().and_then(|mut minions| minions.pop()?.grains);
+            facts.pillar = self.of(id).await.map(|pillar| Grains::new(pillar.value()));
+        }
+        facts
     }
 
     pub(super) async fn judge(&self, ids: &[MinionId], terms: &[PillarTerm]) -> Result<JudgedPillars, Error> {

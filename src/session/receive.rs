@@ -1,5 +1,6 @@
 //! Routes each message of a task, and each notice of the engine, to the part that it is for.
 
+use super::context::Request;
 use super::files::Written;
 use super::message::Message;
 use super::news::News;
@@ -55,13 +56,6 @@ impl Session {
             }
             Message::Minions(Ok(minions)) => self.learn_minions(minions),
             Message::Minions(Err(why)) => self.fetch_grains_live(&why),
-            Message::Ask { minions, call, answer } => {
-                let settings = &self.engine.settings;
-                let slow = if call.function == "test.ping" { Default::default() } else { settings.gather_timeout };
-                let id = self.engine.ask(&minions, call, settings.timeout + slow);
-                self.askers.insert(id, answer);
-            }
-            Message::Launch { confirmed, settled, ended } => self.launch_for_task(&confirmed, &settled, ended),
             Message::Reviewed(run, review) => {
                 self.set_review(run, *review);
                 self.news.push(News::Reviewed(run));
@@ -69,6 +63,18 @@ impl Session {
             Message::Printed(run, item) => self.receive_printed(&run, item),
             Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
             Message::News(news) => self.news.push(news),
+        }
+    }
+
+    pub(super) fn serve(&mut self, request: Request) {
+        match request {
+            Request::WithEngine(work) => work(&mut self.engine),
+            Request::Query(start, answer) => match start(&mut self.engine) {
+                Ok(id) => drop(self.askers.insert(id, answer)),
+                Err(gap) => drop(answer.send(Err(gap))),
+            },
+            Request::Launch { confirmed, settled, ended } => self.launch_for_task(&confirmed, &settled, ended),
+            Request::Warn(problem) => self.complain(problem),
         }
     }
 
@@ -83,7 +89,7 @@ impl Session {
                     }
                     if let Some(asker) = self.askers.remove(id) {
                         if let Some(query) = self.engine.take_query(*id) {
-                            let _ = asker.send(query);
+                            let _ = asker.send(Ok(query));
                         }
                         continue;
                     }

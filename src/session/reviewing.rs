@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use tokio::task::spawn_blocking;
 
-use super::message::{Message, RunWaiter};
+use super::context::RunWaiter;
+use super::message::Message;
 use super::news::News;
 use super::review::{self, PlanMaker};
 use super::state::Session;
-use super::why::facts::trees;
 use crate::engine::review::{PlanCheck, PlanOrigin, Review, SavedPlan};
 use crate::engine::{Confirmed, Refusal, RunId, Snapshot};
 use crate::salt::Return;
@@ -125,7 +125,7 @@ impl Session {
             target: String::new(),
             target_type: String::new(),
         };
-        Ok(PlanMaker { origin, trees: trees(&context), key_dir: live.dir.clone(), masker: self.setup.masker.clone() })
+        Ok(PlanMaker { origin, trees: context.trees(), key_dir: live.dir.clone(), masker: self.setup.masker.clone() })
     }
 }
 

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OnceCell, mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::context::Context;
+use super::context::{Context, Request, RunWaiter};
 use super::file_writer::FileWriter;
 use super::files::Written;
+use super::gap::Gathered;
 use super::history::History;
 use super::live::Live;
-use super::message::{Message, RunWaiter};
+use super::message::Message;
 use super::news::News;
 use super::pillars::PillarTargets;
 use super::pings::Pings;
@@ -40,8 +41,11 @@ pub struct Session {
     pub(super) pillar_targets: PillarTargets,
     pub(super) sender: mpsc::Sender<Message>,
     pub(super) inbox: mpsc::Receiver<Message>,
+    request_sender: mpsc::Sender<Request>,
+    pub(super) requests: mpsc::Receiver<Request>,
+    grains_read: Arc<OnceCell<()>>,
     /// The tasks that wait for the answers to a [`Context::ask`].
-    pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Query>>,
+    pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Gathered<Query>>>,
     /// The tasks that wait for the end of a [`Context::run`].
     pub(super) run_waiters: BTreeMap<RunId, RunWaiter>,
     pub(super) news: Vec<News>,
@@ -53,6 +57,7 @@ pub struct Session {
 impl Session {
     pub(super) fn new(engine: Engine, label: Label, setup: Arc<Setup>) -> Self {
         let (sender, inbox) = mpsc::channel(BACKLOG);
+        let (request_sender, requests) = mpsc::channel(BACKLOG);
         Self {
             engine,
             label,
@@ -67,6 +72,9 @@ impl Session {
             pillar_targets: PillarTargets::default(),
             sender,
             inbox,
+            request_sender,
+            requests,
+            grains_read: Arc::default(),
             askers: BTreeMap::new(),
             run_waiters: BTreeMap::new(),
             news: Vec::new(),
@@ -91,12 +99,14 @@ impl Session {
 
     pub fn context(&self) -> Option<Context> {
         let live = self.live.as_ref()?;
-        Some(Context::new(
-            live.gate.clone(),
-            live.pillars.clone(),
-            self.sender.clone(),
-            self.setup.config.limits.at_once,
-        ))
+        Some(Context {
+            gate: live.gate.clone(),
+            pillars: live.pillars.clone(),
+            setup: self.setup.clone(),
+            archive: live.past.archive.clone(),
+            session: self.request_sender.clone(),
+            grains_read: self.grains_read.clone(),
+        })
     }
 
     pub fn take_news(&mut self) -> Vec<News> {

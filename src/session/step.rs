@@ -26,6 +26,11 @@ impl Session {
         let ticking = playing || self.live.is_some() && self.engine.needs_ticks();
         let first = tokio::select! {
             message = self.inbox.recv() => message,
+            Some(request) = self.requests.recv() => {
+                self.refresh_clock();
+                self.serve(request);
+                None
+            }
             () = sleep_until(self.next_tick), if ticking => None,
             Some(judged) = self.pillar_targets.next() => {
                 self.learn_pillar_verdicts(judged);

@@ -3,9 +3,9 @@
 use super::collector::DatedCauses;
 use super::news::News;
 use super::state::Session;
-use crate::engine::{Aim, Notice, Query, RunId};
+use crate::engine::{Notice, RunId};
 use crate::master::Error;
-use crate::salt::target::{Target, TargetKind};
+use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 
 impl Session {
@@ -53,21 +53,10 @@ impl Session {
 
     /// Fetches the nodegroups if `target` names one. Over salt-api they take a runner, too slow to wait for each time.
     pub async fn prepare_target(&mut self, target: &Target) -> Result<(), Error> {
-        let names_nodegroup = target.kind == TargetKind::Nodegroup || target.expression.contains("N@");
-        if let Some(live) = self.live.as_ref().filter(|live| live.is_api && names_nodegroup) {
+        if let Some(live) = self.live.as_ref().filter(|live| live.is_api && target.names_nodegroup()) {
             self.engine.settings.nodegroups = live.gate.nodegroups().await?;
         }
         Ok(())
-    }
-
-    /// Pings `target`, and waits until every minion has answered or counts as silent.
-    pub async fn ping(&mut self, target: &Target) -> Result<Query, String> {
-        let id = self.engine.resolve(&Aim::Expression(target.clone())).map_err(|error| error.to_string())?;
-        while self.engine.query(id).is_some_and(|query| !query.is_done()) {
-            self.step().await;
-            self.set_warnings_aside();
-        }
-        self.engine.take_query(id).ok_or_else(|| "the ping was lost".to_owned())
     }
 
     /// The job as the cache has it now. It waits for no minion, and publishes nothing.

@@ -10,35 +10,11 @@ use crate::salt::text::clean_line;
 use crate::tree::{FailureAccount, FaultTrace, LINE_MARK};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PillarQuestion {
-    pub minion: MinionId,
-    pub key: String,
-    pub pillarenv: Option<String>,
-    /// Also compare the minion's own copy. Its answer, with the value, lands in the job cache.
-    pub asks_minion: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct StateQuestion {
-    pub minion: MinionId,
-    pub id: String,
-    pub saltenv: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FaultQuestion {
     pub minion: MinionId,
     pub account: FailureAccount,
     /// Later entries of the master's log are about other runs.
     pub until: Option<Timestamp>,
-}
-
-#[derive(Debug)]
-pub struct TracedFault {
-    pub question: FaultQuestion,
-    pub trace: FaultTrace,
-    /// Why the master's log could not be read, where the error is there.
-    pub log_gap: Option<String>,
 }
 
 impl FaultQuestion {

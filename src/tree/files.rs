@@ -195,6 +195,12 @@ pub fn sls_paths(name: &str) -> [String; 2] {
     [format!("{stem}.sls"), format!("{stem}/init.sls")]
 }
 
+/// The name of the SLS in this file, if it is one.
+pub fn sls_name(path: &str) -> Option<String> {
+    let stem = path.strip_suffix(".sls").filter(|stem| *stem != "top")?;
+    Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
+}
+
 /// Without `.` and `..`. `None` for a path that climbs above its start.
 pub fn normalized(path: &str) -> Option<String> {
     let mut steps = Vec::new();

@@ -17,7 +17,7 @@ mod written_pillar;
 
 pub use changes::{FileDiff, Revision, Symptom, Tie, TreeSuspect, TreeSuspects};
 pub use error::TreeError;
-pub use files::{TreeFile, TreeFiles, sls_paths};
+pub use files::{TreeFile, TreeFiles, sls_name, sls_paths};
 pub use git::Timeline;
 pub use jinja::MinionFacts;
 pub use references::Relation;
@@ -25,7 +25,7 @@ pub use roots::TreeKind;
 pub use text::{masked_lines, shown_lines};
 pub use trees::{Fingerprint, Trees};
 pub use why::{
-    Doubt, FailureAccount, FaultTrace, LINE_MARK, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,
-    PillarSetting, PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry, TreePlace,
-    logged_pillar_error,
+    Assignment, Doubt, FailureAccount, FaultTrace, LINE_MARK, LoggedPillarError, MinionCopy, PillarEffect,
+    PillarExplanation, PillarSetting, PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry,
+    TreePlace, logged_pillar_error,
 };

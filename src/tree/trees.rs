@@ -52,6 +52,10 @@ impl Trees {
         why::explain_state(self.config.value(), minion, id)
     }
 
+    pub fn top_entries(&self, minion: &MinionFacts, saltenvs: &[String]) -> Vec<why::Assignment> {
+        why::top_entries(self.config.value(), minion, saltenvs)
+    }
+
     pub fn states_once_merged(&self, minion: &MinionFacts, source: &str, name: &str) -> Option<Vec<String>> {
         why::states_once_merged(self.config.value(), minion, source, name)
     }

@@ -1,5 +1,6 @@
 //! The console's state, and the changes that keys, commands and news all make to it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,13 +14,14 @@ use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
 use super::pillar_targets::PillarTargetsShown;
+use super::screens::page::PageScreen;
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
+use crate::document::Destination;
 use crate::engine::{Run, RunId, elapsed};
+use crate::questions::reactors::ReactorMap;
 use crate::salt::Jid;
-use crate::session::PageRequest;
 use crate::session::{Command, Setup, Ticket, View};
-use crate::tui::pages::Page;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.
 const REACTORS_KEPT: Duration = Duration::from_secs(10);
@@ -83,7 +85,7 @@ impl App {
             keys::HISTORY => self.screens.history.subject = None,
             keys::EVENTS if self.reactors_fetched.is_none_or(|at| elapsed(at, now) >= REACTORS_KEPT) => {
                 self.reactors_fetched = Some(now);
-                self.outbox.push(Command::FetchReactors);
+                self.screens.events.next_reactors = self.outbox.ask(ReactorMap::as_far_as_readable);
             }
             _ => {}
         }
@@ -110,20 +112,15 @@ impl App {
         self.outbox.push(Command::OpenJob(jid));
     }
 
-    pub(super) fn fetch_page(&mut self, request: PageRequest) {
-        self.screens.push_page(Page::default());
-        if let Some(Layer::Page(screen)) = self.screens.layers.last_mut() {
-            screen.query = Some(request);
-        }
-        self.reload_page();
+    /// Opens a page that shows the answer once it has come.
+    pub(super) fn ask(&mut self, view: &View, question: Arc<dyn Destination>) {
+        self.screens.layers.push(Layer::Page(Box::new(PageScreen::of_question(question))));
+        self.reload_page(view);
     }
 
-    pub(super) fn reload_page(&mut self) {
-        if let Some(Layer::Page(screen)) = self.screens.layers.last_mut()
-            && let Some(request) = screen.query.clone()
-        {
-            let ticket = *screen.ticket.insert(self.outbox.ticket());
-            self.outbox.push(Command::FetchPage(ticket, request));
+    pub(super) fn reload_page(&mut self, view: &View) {
+        if let Some(Layer::Page(page)) = self.screens.layers.last_mut() {
+            page.reload(view, &mut self.outbox);
         }
     }
 }

@@ -8,24 +8,26 @@ use super::keys::{self, Action};
 use super::parts::framed::FRAME_COLUMNS;
 use super::screens::side_by_side;
 use super::share;
+use crate::document::Change;
+use crate::document::Link;
+use crate::document::words::counted;
 use crate::engine::Phase;
 use crate::engine::pace::parse_duration;
-use crate::export::words::counted;
+use crate::questions::actions::Actions;
+use crate::questions::{Row, TABLE};
 use crate::salt::{Call, Jid, MinionId, args};
-use crate::session::PageRequest;
 use crate::session::{Command, Exit, FileChange, TerminalRequest, View};
 use crate::store::config::SavedRun;
 use crate::store::nearest;
-use crate::tui::pages::PageAction;
 
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
-pub const COMMANDS: &[(&str, &str)] = &[
-    ("doctor", "check the master and the minions shown in Fleet"),
+pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    TABLE.iter().map(|row| (row.name, row.about)).chain(COMMANDS.iter().copied())
+}
+
+/// Those that only the console has.
+const COMMANDS: &[(&str, &str)] = &[
     ("silent", "why the silent minions are silent, grouped"),
-    ("keys", "keys by state; accept, reject or delete one"),
-    ("files", "browse the file server"),
-    ("reactors", "the reactor map, and its errors in the master's log"),
-    ("versions", "the fleet by Salt and Python version"),
     ("actions", "refresh, sync, disable or enable things on the minions shown"),
     ("grains", "ask the minions shown for their grains"),
     ("compare", "two marked minions side by side"),
@@ -62,10 +64,7 @@ const SCREENS: [(&str, keys::KeyScope); 7] = [
 ];
 
 fn names() -> impl Iterator<Item = &'static str> {
-    COMMANDS
-        .iter()
-        .filter_map(|(usage, _)| usage.split(' ').next())
-        .chain(SCREENS.iter().skip(1).map(|(name, _)| *name))
+    all().filter_map(|(usage, _)| usage.split(' ').next()).chain(SCREENS.iter().skip(1).map(|(name, _)| *name))
 }
 
 pub fn complete(app: &App, view: &View, typed: &str) -> Vec<String> {
@@ -93,20 +92,20 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["help"] => return app.act(view, Action::Help),
         [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => app.show(view, *screen),
         ["silent"] => return app.why_all_silent(view),
-        ["keys"] => app.fetch_page(PageRequest::Keys),
-        ["files"] => app.fetch_page(PageRequest::Files),
-        ["reactors"] => app.fetch_page(PageRequest::Reactors),
-        ["versions"] => app.fetch_page(PageRequest::Versions),
-        [command @ ("doctor" | "actions" | "grains")] => {
+        [name, ..] if let Some(row) = Row::named(name) => {
+            let shown = in_fleet(app, view);
+            let link =
+                row.link(&words, shown).map_err(|_| format!("{} - {}", app.look.keymap.command(name), row.about))?;
+            return app.follow_link(view, link);
+        }
+        ["actions"] => {
+            let shown = in_fleet(app, view);
+            return app.follow_link(view, Link::to(Actions(shown)));
+        }
+        ["grains"] => {
             let minions = in_fleet(app, view);
-            match command {
-                "doctor" => app.fetch_page(PageRequest::Doctor(minions)),
-                "actions" => app.fetch_page(PageRequest::Actions(minions)),
-                _ => {
-                    app.tell(format!("Asking {} for their grains…", counted(minions.len(), "minion")));
-                    app.outbox.push(Command::RefreshGrains(minions));
-                }
-            }
+            app.tell(format!("Asking {} for their grains…", counted(minions.len(), "minion")));
+            app.outbox.push(Command::RefreshGrains(minions));
         }
         ["compare"] => {
             let [left, right] = &app.screens.marked_or_focused(view)[..] else {
@@ -114,7 +113,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
             };
             let width = usize::from(app.screens.areas.screen.width.saturating_sub(FRAME_COLUMNS));
             let page = side_by_side::page([left, right], app.shown_run(view).ok(), app.screens.viewport(view), width);
-            app.screens.push_page(page);
+            app.screens.push_page(view, page);
         }
         ["save-plan", file] => return app.save_plan(view, file),
         ["apply-plan", file] => return app.load_plan(view, file),
@@ -198,7 +197,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["panic"] => panic!("asked for"),
         [name, ..] => {
             let keymap = &app.look.keymap;
-            if let Some((usage, what)) = COMMANDS.iter().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
+            if let Some((usage, what)) = all().find(|(usage, _)| usage.split(' ').next() == Some(name)) {
                 return Err(format!("{} - {what}", keymap.command(usage)));
             }
             let advice = match nearest(name, names()) {
@@ -276,7 +275,7 @@ fn start_runner(app: &mut App, view: &View, call: Call) -> ActionResult {
         (true, false) => "Start this orchestration? It chooses its own minions, and changes them.",
         (false, _) => "Start this runner on the master?",
     };
-    app.confirm_change(view, PageAction::Runner { call, question: question.to_owned() })
+    app.confirm_change(view, Change::Runner { call, question: question.to_owned() })
 }
 
 fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {

@@ -9,7 +9,7 @@ use super::theme::Role;
 use super::tree::Move;
 use crate::engine::busy::busy_cause;
 use crate::engine::{Phase, Run};
-use crate::session::{PageRequest, View};
+use crate::session::View;
 
 /// As many of them as fit in `width`.
 pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> Line {
@@ -27,7 +27,7 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
         (Some(Layer::Pager(_)), _) => {
             always(&[(Action::Back, "back"), (Action::Filter, "filter"), (Action::Copy, "copy")])
         }
-        (Some(Layer::Page(page)), _) if matches!(page.query, Some(PageRequest::Pillar(_))) => always(&[
+        (Some(Layer::Page(page)), _) if page.has_origins() => always(&[
             (Action::Back, "back"),
             (Action::Origin, "why this value"),
             (Action::Filter, "filter"),

@@ -4,12 +4,11 @@ use super::app::App;
 use super::dialogs::Dialog;
 use super::keys;
 use super::onset_paras::commit_paras;
-use super::pages::lay_out;
 use super::screens::pager::Pager;
 use super::screens::stack::Layer;
 use super::theme::Role;
+use crate::document::words::counted;
 use crate::engine::{Notice, RunId};
-use crate::export::words::counted;
 use crate::salt::text::clean_line;
 use crate::session::{FileChange, News, TerminalRequest, View};
 use crate::store::config::Notify;
@@ -42,11 +41,10 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         }
         News::WheelAnswered { function, answer } => {
             app.tell(format!("{function}: {}", answer.value().text()));
-            app.reload_page();
+            app.reload_page(view);
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
-        News::Page(ticket, content) => app.screens.page_loaded(ticket, lay_out(&content, &view.setup.masker)),
-        News::Reactors(watch) => app.screens.events.reactors = watch,
+        News::Answered => app.screens.take_answers(),
         News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
         News::PillarKeys(keys) => {
             if let Some(awaited) = vocabulary.pillar_keys.as_mut().filter(|awaited| awaited.path == keys.path) {

@@ -1,6 +1,7 @@
 //! The commands that one call of `update` gathers.
 
-use crate::session::{Command, Exit, PingTarget, TerminalRequest, Ticket};
+use super::pending::Pending;
+use crate::session::{Command, Context, Exit, PingTarget, TerminalRequest, Ticket};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -25,6 +26,15 @@ impl Outbox {
         let ticket = self.ticket();
         self.push(Command::Ping(ticket, target));
         ticket
+    }
+
+    pub fn ask<T: Send + 'static, F>(&mut self, work: impl FnOnce(Context) -> F + Send + 'static) -> Pending<T>
+    where
+        F: Future<Output = T> + Send,
+    {
+        let (pending, task) = Pending::new(work);
+        self.push(Command::Ask(task));
+        pending
     }
 
     pub fn ticket(&mut self) -> Ticket {

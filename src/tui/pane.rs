@@ -10,12 +10,11 @@ use super::frame::{Frame, Piece, Thumb, below};
 use super::keys::Keymap;
 use super::theme::Role;
 use super::tree::{Branches, Fold, Move, Tree};
+use crate::document::Link;
 use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
-use crate::session::PageRequest;
 use crate::session::View;
-use crate::tui::pages::PageLink;
 
 /// Enough of a value for a row's body or the detail pane.
 pub const GLANCE: usize = 6_000;
@@ -90,12 +89,12 @@ pub struct Focus {
     /// How a confirmation names those minions, such as `plan A`.
     pub label: String,
     /// What Enter opens, on a row that does not fold.
-    pub link: Option<PageLink>,
+    pub link: Option<Link>,
     pub run: Option<RunId>,
     /// The page with the source of its state.
-    pub source: Option<PageLink>,
+    pub source: Option<Link>,
     /// The page that says where its state or pillar key comes from.
-    pub origin: Option<PageRequest>,
+    pub origin: Option<Link>,
     /// Its failure points at the master's file server.
     pub blames_file_server: bool,
 }

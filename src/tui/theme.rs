@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ratatui::style::{Color, Modifier, Style};
 
+pub use crate::document::Role;
 use crate::store::{nearest, read_text};
 
 pub const BUILT_IN: [(&str, &str); 6] = [
@@ -23,56 +24,6 @@ const EFFECTS: [(&str, Modifier); 5] = [
     ("underline", Modifier::UNDERLINED),
     ("reverse", Modifier::REVERSED),
 ];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
-    Text,
-    Heading,
-    Muted,
-    Good,
-    Changed,
-    Warning,
-    Failed,
-    Running,
-    Added,
-    Removed,
-    Key,
-    Border,
-    Cursor,
-    Header,
-    Tab,
-    Production,
-    Demo,
-    Focus,
-    AddedWord,
-    RemovedWord,
-}
-
-impl Role {
-    /// As a theme file names them, in the order of the enum.
-    pub const NAMES: [&str; 20] = [
-        "text",
-        "heading",
-        "muted",
-        "good",
-        "changed",
-        "warning",
-        "failed",
-        "running",
-        "added",
-        "removed",
-        "key",
-        "border",
-        "cursor",
-        "header",
-        "tab",
-        "production",
-        "demo",
-        "focus",
-        "added_word",
-        "removed_word",
-    ];
-}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Theme(pub [Style; Role::NAMES.len()]);

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::canvas::Para;
 use super::theme::Role;
+use crate::document::diff;
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Counts, Outcome, Status};
 use crate::engine::{Engine, Phase, Run, Tally, elapsed};
@@ -143,24 +144,7 @@ pub fn bar(done: usize, total: usize, width: usize) -> String {
 
 /// A value as YAML-like lines, with any diff in it coloured.
 pub fn value_paras(value: Value) -> Vec<Para> {
-    // The depth of the text of the diff that we are in.
-    let mut diff_at: Option<usize> = None;
-    let colour = |line: String| {
-        let depth = line.len() - line.trim_start().len();
-        diff_at = diff_at.filter(|at| depth >= *at || line.trim().is_empty());
-        if line.trim_start().starts_with("@@ ") || line.trim() == "---" {
-            diff_at.get_or_insert(depth);
-        }
-        let role = match diff_at.and_then(|at| line.get(at..)) {
-            Some(text) if ["@@", "---", "+++"].iter().any(|mark| text.starts_with(mark)) => Role::Muted,
-            Some(text) if text.starts_with('+') => Role::Added,
-            Some(text) if text.starts_with('-') => Role::Removed,
-            _ => Role::Text,
-        };
-        (role, line)
-    };
-    let is_bare_mark = |(role, line): &Para| *role == Role::Muted && matches!(line.trim(), "---" | "+++");
-    yaml::lines(value).into_iter().map(colour).filter(|para| !is_bare_mark(para)).collect()
+    diff::coloured(yaml::lines(value), Role::Text)
 }
 
 /// The start of a value, about `room` bytes of it, so that showing a huge one costs what is shown.

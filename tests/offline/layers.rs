@@ -5,19 +5,24 @@ mod imports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 12] = [
+const MAY_USE: [(&str, &[&str]); 14] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
     ("tree", &["salt"]),
     ("saved", &["salt"]),
-    ("export", &["salt", "engine", "history", "tree"]),
+    ("document", &["salt", "engine", "session", "tree"]),
+    ("questions", &["salt", "master", "engine", "history", "store", "session", "tree", "document", "export"]),
+    ("export", &["salt", "document", "engine", "history", "tree"]),
     ("store", &["salt", "engine"]),
     ("history", &["salt", "engine"]),
     ("session", &["salt", "master", "saved", "engine", "history", "store", "tree"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "engine", "history", "export", "store", "session", "tree"]),
-    ("cli", &["salt", "engine", "history", "export", "store", "session", "demo", "tui", "tree"]),
+    ("tui", &["salt", "document", "questions", "engine", "history", "export", "store", "session", "tree"]),
+    (
+        "cli",
+        &["salt", "document", "questions", "engine", "history", "export", "store", "session", "demo", "tui", "tree"],
+    ),
 ];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {

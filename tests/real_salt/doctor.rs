@@ -7,10 +7,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use saltdeck::engine::checks::DoctorCheck;
+use saltdeck::document::Link;
+use saltdeck::questions::actions::Actions;
+use saltdeck::questions::doctor::DoctorCheck;
+use saltdeck::questions::files::FileServer;
+use saltdeck::questions::files::MissingSource;
+use saltdeck::questions::keys::Keys;
+use saltdeck::questions::minion::Minion;
+use saltdeck::questions::minion::Pillar;
+use saltdeck::questions::top::Top;
+use saltdeck::questions::versions::Versions;
 use saltdeck::salt::MinionId;
-use saltdeck::session::PageRequest;
-use saltdeck::tui::pages::reactor_files;
 
 use self::desk::{Desk, found, line, link, text, unchecked};
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
@@ -42,7 +49,7 @@ fn doctor_passes_a_healthy_lab_and_names_each_fault_planted_in_it() {
     plant_faults(&lab, &mut desk);
     each_fault_is_named_and_nothing_else(&lab);
     let watch = desk.reactor_watch();
-    assert_eq!(reactor_files(&watch, "shop/deploy/now"), ["salt://reactor/deploy.sls (missing)"]);
+    assert_eq!(watch.files_for("shop/deploy/now"), ["salt://reactor/deploy.sls (missing)"]);
     assert!(watch.log_errors.iter().any(|error| error.time.is_some() && error.message.contains("shop/deploy/now")));
     a_key_is_changed_by_its_exact_name(&lab, &mut desk);
 }
@@ -120,14 +127,14 @@ fn through_api(lab: &Lab, user: &str) -> Operator {
 }
 
 fn the_pages_show_what_salt_holds(desk: &mut Desk) {
-    let missing = PageRequest::MissingSource { url: "salt://files/new.conf".into(), saltenv: "base".into() };
+    let missing = Link::to(MissingSource { url: "salt://files/new.conf".into(), saltenv: "base".into() });
     let [files, missing, minion, top, pillar, versions] = desk.pages([
-        PageRequest::Files,
+        Link::to(FileServer),
         missing,
-        PageRequest::Minion(id("web01")),
-        PageRequest::Top(id("web01")),
-        PageRequest::Pillar(id("web01")),
-        PageRequest::Versions,
+        Link::to(Minion(id("web01"))),
+        Link::to(Top(id("web01"))),
+        Link::to(Pillar(id("web01"))),
+        Link::to(Versions),
     ]);
     line(&missing, &["Other environments", "qa has it"]);
     line(&missing, &["Similar names", "files/news.conf"]);
@@ -179,8 +186,8 @@ fn plant_faults(lab: &Lab, desk: &mut Desk) {
         "import time as clock\ndef time(format):\n    return str(int(clock.time()) + 600)\n",
     );
     let [web02, all] = desk.pages([
-        PageRequest::Actions(vec![id("web02")]),
-        PageRequest::Actions(lab.minions().iter().map(MinionId::new).collect()),
+        Link::to(Actions(vec![id("web02")])),
+        Link::to(Actions(lab.minions().iter().map(MinionId::new).collect())),
     ]);
     for change in ["highstate", "schedule", "beacons"] {
         desk.change(&web02, &["Freeze", change]);
@@ -248,7 +255,7 @@ fn each_fault_is_named_and_nothing_else(lab: &Lab) {
 }
 
 fn a_key_is_changed_by_its_exact_name(lab: &Lab, desk: &mut Desk) {
-    let keys = desk.page(PageRequest::Keys);
+    let keys = desk.page(Link::to(Keys));
     assert_eq!(line(&keys, &["2 pending", "new*", ":"]).text.split(':').count(), 16);
     let held = |paths: [&str; 2]| paths.map(|path| key_file(lab, path).exists());
     desk.change(&keys, &["pending", "new*", "Accept"]);

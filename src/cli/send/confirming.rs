@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 
 use crate::cli::output::{ask, can_ask, say};
+use crate::document::words::{counted, folded_in_domain};
 use crate::engine::{Answer, Confirmation, Confirmed, Proposal, SendWarning};
 use crate::export::notes;
-use crate::export::words::{counted, folded_in_domain};
 use crate::session::Session;
 
 const IDS_WIDTH: usize = 100;

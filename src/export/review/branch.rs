@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
+use crate::document::words::{counted, folded};
 use crate::engine::results::Outcome;
 use crate::engine::review::{BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, StateEffect, StateImpact};
-use crate::export::words::{counted, folded};
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 

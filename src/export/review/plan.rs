@@ -1,8 +1,8 @@
 //! The words for whether a saved plan still holds.
 
 use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
+use crate::document::words::{counted, folded};
 use crate::engine::review::{PlanCheck, PlanDifference, PlanDoubt};
-use crate::export::words::{counted, folded};
 use crate::salt::secrets::Masker;
 
 const IDS_WIDTH: usize = 160;

@@ -1,8 +1,8 @@
 //! The parts of a review's report.
 
+use crate::document::words::first_names;
 use crate::engine::results::Outcome;
 use crate::engine::review::StateEffect;
-use crate::export::words::first_names;
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 

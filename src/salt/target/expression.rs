@@ -31,6 +31,10 @@ impl WireTarget {
 }
 
 impl Target {
+    pub fn names_nodegroup(&self) -> bool {
+        self.kind == TargetKind::Nodegroup || self.expression.contains("N@")
+    }
+
     /// What an operator types in the console: compound syntax, with a lone glob kept a glob and `a,b` a list.
     pub fn typed(text: &str) -> Self {
         let text = text.trim();

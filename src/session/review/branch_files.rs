@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::sides::Sides;
 use crate::engine::review::BranchRemark;
 use crate::salt::Call;
-use crate::session::why::facts::with_trees;
 use crate::tree::{TreeKind, sls_paths};
 
 pub struct BranchFiles {
@@ -32,7 +31,7 @@ impl BranchFiles {
         let (in_both, mut differing): (Vec<String>, Vec<String>) =
             modules.partition(|path| self.branch.contains(path) && self.base.contains(path));
         let names = [sides.branch.clone(), sides.base.clone()];
-        let compared = with_trees(sides.context, move |trees| {
+        let compared = sides.context.with_trees(move |trees| {
             let [branch, base] = names.map(|name| trees.files(TreeKind::States, &name).ok());
             let differs = |path: &str| Some(branch.as_ref()?.read(path)?.text != base.as_ref()?.read(path)?.text);
             in_both.into_iter().map(|path| (differs(&path), path)).collect::<Vec<_>>()

@@ -8,7 +8,6 @@ use crate::engine::review::BranchRemark;
 use crate::engine::{ComparisonStep, Side};
 use crate::salt::target::Glob;
 use crate::salt::{Call, Data, MinionId, Value};
-use crate::session::why::facts::{facts, with_trees};
 use crate::tree::Trees;
 
 /// A top file with one of these words may give something else in another environment, though its text is the same.
@@ -95,9 +94,9 @@ async fn text_of(sides: &Sides<'_>, path: &str, saltenv: &str) -> Option<String>
 async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, String> {
     let mut states = SideStates::new();
     for (minion, by_salt) in base {
-        let (facts, branch, name) = (facts(sides.context, minion).await, sides.branch.clone(), sides.base.clone());
+        let (facts, branch, name) = (sides.context.facts(minion).await, sides.branch.clone(), sides.base.clone());
         let evaluate = move |trees: &Trees| [&branch, &name].map(|it| trees.states_once_merged(&facts, it, &name));
-        let names = match (with_trees(sides.context, evaluate).await, by_salt) {
+        let names = match (sides.context.with_trees(evaluate).await, by_salt) {
             (_, Err(error)) => Err(error.clone()),
             ([Some(merged), Some(now)], Ok(by_salt)) if is_same_set(&now, by_salt) => Ok(merged),
             _ => {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::shortcuts::Shortcut;
+use super::thresholds::Thresholds;
 use super::values;
 use crate::engine::SendRules;
-use crate::engine::checks::Thresholds;
 use crate::engine::pace::Size;
 use crate::salt::{MAX_DEPTH, secrets};
 

@@ -18,4 +18,4 @@ pub use modules::{ModuleUses, modules_in_highstate, modules_in_tree};
 pub use pillar::{MinionCopy, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, explain_pillar};
 pub use place::{Doubt, TreePlace};
 pub use state::{StateExplanation, StateLink, explain_state};
-pub use top::{Route, TopEntry};
+pub use top::{Assignment, Route, TopEntry, top_entries};

@@ -6,7 +6,8 @@ use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
 use crate::salt::target::Verdict;
-use crate::tree::roots::TreeKind;
+use crate::tree::jinja::MinionFacts;
+use crate::tree::roots::{TreeKind, named_environments};
 use crate::tree::text::{UNKNOWN, YamlNode};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,6 +49,19 @@ struct TopSection {
     top: Rc<RenderedSls>,
     environment: String,
     node: YamlNode,
+}
+
+/// The entries for a minion that Salt says gets states in `saltenvs`.
+pub fn top_entries(config: Value, facts: &MinionFacts, saltenvs: &[String]) -> Vec<Assignment> {
+    let mut reader = SlsReader::new(config, TreeKind::States, facts);
+    let mut found = assignments(&mut reader, TreeKind::States, &named_environments(config, TreeKind::States), None);
+    for saltenv in saltenvs {
+        // It is a branch of gitfs, or the minion's own `saltenv`.
+        if found.iter().all(|known| known.environment != *saltenv) {
+            found.extend(assignments(&mut reader, TreeKind::States, &[], Some(saltenv)));
+        }
+    }
+    found
 }
 
 /// `chosen` is the minion's `saltenv` or `pillarenv`. Without one, every environment's top file counts.

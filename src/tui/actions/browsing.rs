@@ -2,8 +2,9 @@
 
 use jiff::SignedDuration;
 
+use crate::document::Link;
+use crate::document::words::counted;
 use crate::engine::Aim;
-use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
 use crate::session::interrupts::Interrupt;
@@ -12,7 +13,6 @@ use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::{self, Action};
-use crate::tui::pages::PageLink;
 use crate::tui::screens::minion;
 use crate::tui::tree::Move;
 use crate::tui::{help, share};
@@ -52,7 +52,7 @@ impl App {
                 let name = share::file_name(self.shown_run(view)?);
                 self.prompt(view, Asking::SaveAs, &name);
             }
-            Action::Help => self.screens.push_page(help::page(&self.look.keymap, self.screens.scope(), view)),
+            Action::Help => self.screens.push_page(view, help::page(&self.look.keymap, self.screens.scope(), view)),
             Action::Mark | Action::MarkAll | Action::Unmark => self.mark(view, action),
             Action::Preview | Action::Apply | Action::Retry if self.screens.current == keys::OVERVIEW => {
                 return self.repair(view, action);
@@ -84,8 +84,8 @@ impl App {
                 self.show(view, keys::FLEET);
             }
             Action::Origin => {
-                let request = self.screens.focus(view).origin.ok_or("This row is no state and no pillar key.")?;
-                self.fetch_page(request);
+                let link = self.screens.focus(view).origin.ok_or("This row is no state and no pillar key.")?;
+                return self.follow_link(view, link);
             }
             Action::Source => {
                 let link =
@@ -115,7 +115,7 @@ impl App {
 
     pub(in crate::tui) fn refresh(&mut self, view: &View) -> ActionResult {
         match self.screens.scope() {
-            keys::PAGE => self.reload_page(),
+            keys::PAGE => self.reload_page(view),
             keys::JOBS => self.outbox.push(Command::ListJobs),
             keys::OVERVIEW | keys::HISTORY => self.outbox.push(Command::Past(PastRequest::Status)),
             _ => {
@@ -153,7 +153,7 @@ impl App {
                 let viewport = self.screens.viewport(view);
                 let among = self.screens.fleet.shown(viewport);
                 if let Some(known) = focus.minions.first().and_then(|id| view.engine.fleet.get(id)) {
-                    self.screens.push_page(minion::page(known, &among, viewport));
+                    self.screens.push_page(view, minion::page(known, &among, viewport));
                 }
             }
             (Some(link), _) => return self.follow_link(view, link),
@@ -163,14 +163,14 @@ impl App {
         Ok(())
     }
 
-    fn follow_link(&mut self, view: &View, link: PageLink) -> ActionResult {
+    pub(in crate::tui) fn follow_link(&mut self, view: &View, link: Link) -> ActionResult {
         match link {
-            PageLink::Page(query) => self.fetch_page(query),
-            PageLink::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
-            PageLink::Job(jid) => self.open_job(jid),
-            PageLink::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
-            PageLink::Edit { path, line } => return self.open_editor(view, path, line),
-            PageLink::Action(change) => return self.confirm_change(view, change),
+            Link::Question(question) => self.ask(view, question),
+            Link::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
+            Link::Job(jid) => self.open_job(jid),
+            Link::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
+            Link::Edit { path, line } => return self.open_editor(view, path, line),
+            Link::Action(change) => return self.confirm_change(view, change),
         }
         Ok(())
     }

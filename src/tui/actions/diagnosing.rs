@@ -1,12 +1,18 @@
 //! The keys that ask about the minions under the cursor: why they are silent, what they do, and what the logs say.
 
+use std::sync::Arc;
+
+use crate::document::Link;
 use crate::engine::results::Status;
 use crate::engine::{Phase, Presence};
+use crate::questions::Minions;
+use crate::questions::activity::Doing;
+use crate::questions::logs::Logs;
+use crate::questions::silence::Silence;
 use crate::salt::{Jid, MinionId};
-use crate::session::{PageRequest, View};
+use crate::session::View;
 use crate::tui::app::{ActionResult, App};
 use crate::tui::keys;
-use crate::tui::pages::PageLink;
 
 const NO_MINION: &str = "This row names no minion.";
 
@@ -16,7 +22,7 @@ impl App {
         if minions.is_empty() {
             return Err(NO_MINION.to_owned());
         }
-        self.fetch_page(PageRequest::Silence(minions));
+        self.ask(view, Arc::new(Silence(Minions::listed(minions))));
         Ok(())
     }
 
@@ -31,26 +37,26 @@ impl App {
             let ping = self.look.keymap.name(keys::Action::Refresh);
             return Err(format!("No minion is known to be silent. In Fleet, {ping} pings them."));
         }
-        self.fetch_page(PageRequest::Silence(silent));
+        self.ask(view, Arc::new(Silence(Minions::listed(silent))));
         Ok(())
     }
 
     pub(in crate::tui) fn show_activity(&mut self, view: &View) -> ActionResult {
         let minion = self.screens.focus(view).minions.into_iter().next().ok_or(NO_MINION)?;
-        self.fetch_page(PageRequest::Activity(minion));
+        self.ask(view, Arc::new(Doing(minion)));
         Ok(())
     }
 
     /// On a group, its first minion stands for the others.
     pub(in crate::tui) fn show_logs(&mut self, view: &View) {
         let (job, minion) = (self.focused_job(view), self.screens.focus(view).minions.into_iter().next());
-        self.fetch_page(PageRequest::Logs { job, minion });
+        self.ask(view, Arc::new(Logs { job, minion }));
     }
 
     /// The job that the row under the cursor links to, or that its minion was sent in the run on screen.
     pub(super) fn focused_job(&mut self, view: &View) -> Option<Jid> {
         let focus = self.screens.focus(view);
-        if let Some(PageLink::Job(jid)) = focus.link {
+        if let Some(Link::Job(jid)) = focus.link {
             return Some(jid);
         }
         let shown = self.screens.run(view).filter(|_| self.screens.current & (keys::RUN | keys::TRIAGE) != 0);

@@ -20,7 +20,7 @@ impl App {
         if !has_changed {
             self.tell("The file is unchanged.");
         } else if self.screens.current & (keys::RUN | keys::TRIAGE | keys::OVERVIEW) == 0 {
-            self.reload_page();
+            self.reload_page(view);
         } else {
             self.screens.layers.clear();
             return self.act(view, Action::Preview);

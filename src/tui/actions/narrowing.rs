@@ -6,7 +6,7 @@ use crate::salt::target::Verdict;
 use crate::session::View;
 use crate::tui::app::App;
 use crate::tui::keys;
-use crate::tui::pages::histogram_page;
+use crate::tui::screens::histogram;
 use crate::tui::screens::selection::Selection;
 use crate::tui::share::list_filter;
 
@@ -15,7 +15,7 @@ impl App {
         let minions = self.screens.fleet.shown_by_id(self.screens.viewport(view));
         let with_grains = minions.iter().map(|minion| (&minion.id, minion.grains.as_ref()));
         let groups = group_by_grain(with_grains, grain, &view.setup.masker);
-        self.screens.push_page(histogram_page(grain, groups, minions.len()));
+        self.screens.push_page(view, histogram::page(grain, groups, minions.len()));
     }
 
     /// A minion chooses its own grains. So a value goes into the target only if it is a plain word, and if that target

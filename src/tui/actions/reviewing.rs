@@ -10,7 +10,7 @@ use crate::session::{Command, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::pending_action::{PendingAction, Scope};
 use crate::tui::keys::Action;
-use crate::tui::pages::review_page;
+use crate::tui::screens::review::page as review_page;
 use crate::tui::share::expand_home;
 use crate::tui::theme::Role;
 
@@ -87,7 +87,7 @@ impl App {
             return Err(format!("Nothing has been compared yet; {impact} and {plan} do that."));
         };
         self.show_run(view, run.id);
-        self.screens.push_page(review_page(run, review, &view.setup.masker));
+        self.screens.push_page(view, review_page(run, review, &view.setup.masker));
         Ok(())
     }
 

@@ -1,9 +1,10 @@
 //! The keys that lead to something being sent. Each ends in a dialog; none sends a change by itself.
 
+use crate::document::Change;
+use crate::document::words::{counted, folded};
 use crate::engine::busy::{BlockingJob, busy_cause};
 use crate::engine::{Aim, Phase, Proposal, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
-use crate::export::words::{counted, folded};
 use crate::salt::target::{Target, Verdict};
 use crate::salt::{Call, Data, MinionId};
 use crate::session::{Command, Exit, PingTarget, Unfinished, View};
@@ -15,7 +16,6 @@ use crate::tui::dialogs::function::FunctionDialog;
 use crate::tui::dialogs::pending_action::{Chosen, PendingAction, Scope};
 use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys::{self, Action};
-use crate::tui::pages::PageAction;
 use crate::tui::theme::Role;
 
 /// Few enough at a time for a file server that failed under load.
@@ -199,15 +199,15 @@ impl App {
         self.confirm_call(view, action, Vec::new(), chosen.aim.clone())
     }
 
-    pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: PageAction) -> ActionResult {
+    pub(in crate::tui) fn confirm_change(&mut self, view: &View, change: Change) -> ActionResult {
         let (title, action, question) = match change {
-            PageAction::OnMinions { call, minions } => {
+            Change::OnMinions { call, minions } => {
                 return self.confirm_launch(view, call, &Chosen::listed(minions)).map(drop);
             }
-            PageAction::Runner { call, question } => {
+            Change::Runner { call, question } => {
                 (call.function.clone(), PendingAction::Runner { call, steps: RenderedSteps::Unknown }, question)
             }
-            PageAction::Wheel { call, question } => (call.function.clone(), PendingAction::Wheel(call), question),
+            Change::Wheel { call, question } => (call.function.clone(), PendingAction::Wheel(call), question),
         };
         self.confirm(view, &title, action, Vec::new(), None)?.notes.push((Role::Heading, question));
         Ok(())

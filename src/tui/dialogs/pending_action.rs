@@ -1,8 +1,8 @@
 //! What a confirmation is about, and to whom it goes.
 
+use crate::document::words::counted;
 use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, RenderedSteps, RunId};
-use crate::export::words::counted;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
 use crate::session::Unfinished;
@@ -51,7 +51,7 @@ impl Chosen {
     pub fn words(&self) -> String {
         match &self.aim {
             Aim::Expression(target) => format!("{} ({})", target.expression, counted(self.count, "minion")),
-            Aim::Minions(minions) if minions.len() <= 3 => crate::export::words::folded(minions, usize::MAX),
+            Aim::Minions(minions) if minions.len() <= 3 => crate::document::words::folded(minions, usize::MAX),
             Aim::Minions(minions) => counted(minions.len(), "chosen minion"),
         }
     }

@@ -1,8 +1,8 @@
 //! An event in a few words.
 
+use crate::document::words::counted;
 use crate::engine::Engine;
 use crate::engine::event_log::{Body, LoggedEvent};
-use crate::export::words::counted;
 use crate::salt::secrets::Masker;
 use crate::salt::{Event, Job, JobEvent, Value, yaml};
 use crate::tui::words;

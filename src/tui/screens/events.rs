@@ -5,14 +5,15 @@ use std::collections::VecDeque;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::event_words::{is_noise, say};
-use crate::engine::checks::{LoggedError, ReactorWatch};
+use crate::document::Link;
 use crate::engine::event_log::{Body, EventLog, LoggedEvent};
+use crate::questions::reactors::{LoggedError, ReactorMap};
 use crate::salt::target::Glob;
 use crate::salt::{Jid, JobEvent, MinionId};
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{self, Action, Keymap};
-use crate::tui::pages::{PageLink, reactor_files};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
+use crate::tui::pending::Pending;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Pin, Tree, revision_of};
 use crate::tui::words;
@@ -24,7 +25,8 @@ pub struct EventsScreen {
     pub filter: String,
     /// While frozen, the number of the first line that is held back.
     pub frozen_at: Option<u64>,
-    pub reactors: ReactorWatch,
+    pub reactors: ReactorMap,
+    pub next_reactors: Pending<ReactorMap>,
     tree: Tree<u64>,
     sieve: Sieve,
 }
@@ -79,7 +81,8 @@ impl EventsScreen {
         Self {
             filter: "!find_job".to_owned(),
             frozen_at: None,
-            reactors: ReactorWatch::default(),
+            reactors: ReactorMap::default(),
+            next_reactors: Pending::default(),
             tree,
             sieve: Sieve::default(),
         }
@@ -119,7 +122,7 @@ impl EventsScreen {
 pub struct EventsOutline<'a> {
     view: Viewport<'a>,
     sieve: &'a Sieve,
-    reactors: &'a ReactorWatch,
+    reactors: &'a ReactorMap,
     frozen_at: Option<u64>,
     following: bool,
 }
@@ -131,7 +134,7 @@ impl EventsOutline<'_> {
 
     fn reactions(&self, line: &LoggedEvent) -> Vec<String> {
         match &line.body {
-            Body::Event(event) => reactor_files(self.reactors, &event.tag()),
+            Body::Event(event) => self.reactors.files_for(&event.tag()),
             Body::Mark(_) => Vec::new(),
         }
     }
@@ -227,7 +230,7 @@ impl Outline for EventsOutline<'_> {
             | JobEvent::Return { jid, .. }
             | JobEvent::RunnerNew { jid }
             | JobEvent::RunnerReturn { jid }) = job_event;
-            PageLink::Job(Jid::new(jid))
+            Link::Job(Jid::new(jid))
         });
         let [id, minions] = event.data.value().pick(["id", "minions"]);
         Focus { minions: minions.strings().chain(id.as_str()).map(MinionId::new).collect(), link, ..Focus::default() }

@@ -6,13 +6,13 @@ use unicode_width::UnicodeWidthStr;
 
 use super::minion::{self, MinionStanding};
 use super::selection::Selection;
+use crate::document::Link;
+use crate::document::words::counted;
 use crate::engine::{Minion, Presence};
-use crate::export::words::counted;
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{Action, Keymap};
-use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
@@ -357,7 +357,7 @@ impl Outline for FleetOutline<'_> {
 
     fn focus(&self, path: &[&MinionId]) -> Focus {
         let Some(id) = path.first() else { return Focus::default() };
-        let link = Some(PageLink::Page(crate::session::PageRequest::Minion((*id).clone())));
+        let link = Some(Link::to(crate::questions::minion::Minion((*id).clone())));
         Focus { minions: vec![(*id).clone()], label: id.to_string(), link, ..Focus::default() }
     }
 

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
+use crate::document::Link;
+use crate::document::words::{counted, folded};
 use crate::engine::Fleet;
 use crate::engine::pace::parse_duration;
 use crate::export::entries::{EntryGroup, groups};
 use crate::export::onsets::{self, when};
-use crate::export::words::{counted, folded};
 use crate::history::{EntryQuery, OutcomeKind};
 use crate::salt::MinionId;
 use crate::salt::target::Glob;
@@ -15,7 +16,6 @@ use crate::tree::Revision;
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{KeyScope, Keymap};
 use crate::tui::onset_paras::diff_line;
-use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
@@ -223,7 +223,7 @@ pub fn group_state(group: &EntryGroup) -> String {
 pub fn group_focus(group: &EntryGroup) -> Focus {
     Focus {
         minions: group.minions.clone(),
-        source: group.oldest.commit.clone().map(|hash| PageLink::Commit(Revision::Commit(hash))),
+        source: group.oldest.commit.clone().map(|hash| Link::Commit(Revision::Commit(hash))),
         ..Focus::default()
     }
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::document::Link;
+use crate::document::words::{counted, folded_first};
 use crate::engine::busy::busy_cause;
 use crate::engine::pace::parse_duration;
 use crate::engine::results::{Cause, Status};
 use crate::engine::{Engine, Phase, Run, Tally, elapsed};
-use crate::export::words::{counted, folded_first};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Glob;
 use crate::salt::{Call, Client, Jid, MinionId};
 use crate::tui::canvas::{Line, Para, pad};
 use crate::tui::keys::Keymap;
-use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
@@ -320,11 +320,7 @@ impl Outline for JobsOutline<'_> {
         let Some((jid, entry)) = path.first().and_then(|jid| Some((*jid, JobRow::of(jid, self.view.engine())?))) else {
             return Focus::default();
         };
-        Focus {
-            minions: entry.minions().cloned().collect(),
-            link: Some(PageLink::Job(jid.clone())),
-            ..Focus::default()
-        }
+        Focus { minions: entry.minions().cloned().collect(), link: Some(Link::Job(jid.clone())), ..Focus::default() }
     }
 
     fn detail(&self, path: &[&Jid], _: usize, _: usize) -> Vec<Para> {

@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 
+use crate::document::{Document, Link, Node};
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Counts, Outcome, Status};
 use crate::engine::{Engine, Minion, Mute, PastRun, Phase, Presence, Run};
+use crate::questions;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
-use crate::session::PageRequest;
 use crate::tui::canvas::{Para, pad};
-use crate::tui::pages::{Page, PageLink, PageNode};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, Sign, phase_sign};
@@ -120,15 +120,15 @@ fn sign_of(past: &PastRun) -> Sign {
 }
 
 /// It names its states while the job cache lists the job.
-fn past_run_node(past: &PastRun, engine: &Engine) -> PageNode {
+fn past_run_node(past: &PastRun, engine: &Engine) -> Node {
     let when = past.jid.time().map(|at| words::age(at, engine.now())).unwrap_or_default();
     let ended = if past.was_busy { "was busy".to_owned() } else { outcome(past.status, past.counts, past.preview) };
     let in_memory = engine.runs.by_jid(&past.jid).and_then(|run| run.call.as_ref());
     let call = in_memory.or_else(|| engine.listed.get(&past.jid)?.job.call.as_ref());
     let title = call.map(|call| format!("{}: ", call.title())).unwrap_or_default();
     let role = if past.status.is_good() || past.was_busy { Role::Text } else { Role::Failed };
-    PageNode::new(format!("{} {when:>3} ago  {title}{ended}", sign_of(past).glyph), role)
-        .linked(PageLink::Job(past.jid.clone()))
+    Node::new(format!("{} {when:>3} ago  {title}{ended}", sign_of(past).glyph), role)
+        .linked(Link::Job(past.jid.clone()))
 }
 
 /// Why its last state run failed, while that run is in memory.
@@ -180,7 +180,7 @@ pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
 }
 
 /// The grains browser. `among` are the minions that its values are counted against.
-pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
+pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Document {
     let engine = view.engine();
     let grain = |(name, value): (String, Value)| {
         let same =
@@ -190,21 +190,18 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Page {
         let row = |value: Value| {
             format!("{} {} {} of {} the same", pad(&name, 18), pad(&one_line(value), 32), same.len(), among.len())
         };
-        let both = |(hidden, plain): (String, String)| PageNode { revealed: Some(plain), ..PageNode::plain(hidden) };
+        let both = |(hidden, plain): (String, String)| Node { revealed: Some(plain), ..Node::plain(hidden) };
         let long = one_line(value).len() > 32;
         let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
         both((row(hidden.value()), row(value))).folded(body).about(same)
     };
     let past = minion.past_runs.iter().rev().map(|past| past_run_node(past, engine));
-    let more = PageNode::new("Pillar, mine, schedule, beacons and top file", Role::Heading);
+    let more = Node::new("Pillar, mine, schedule, beacons and top file", Role::Heading);
     let mut nodes =
-        Vec::from_iter(view.has_master().then(|| more.linked(PageLink::Page(PageRequest::Minion(minion.id.clone())))));
-    nodes
-        .extend((!minion.past_runs.is_empty()).then(|| PageNode::new("Last state runs", Role::Heading).unfolded(past)));
-    nodes.push(
-        PageNode::new(grains_source(minion, engine), Role::Heading).unfolded(grains(minion).into_iter().map(grain)),
-    );
-    Page { title: minion.id.to_string(), summary: MinionStanding::of(minion, engine).words(minion, engine).2, nodes }
+        Vec::from_iter(view.has_master().then(|| more.linked(Link::to(questions::minion::Minion(minion.id.clone())))));
+    nodes.extend((!minion.past_runs.is_empty()).then(|| Node::new("Last state runs", Role::Heading).unfolded(past)));
+    nodes.push(Node::new(grains_source(minion, engine), Role::Heading).unfolded(grains(minion).into_iter().map(grain)));
+    Document::new(minion.id.to_string(), MinionStanding::of(minion, engine).words(minion, engine).2, nodes)
 }
 
 /// Each grain's name and its value on one line, masked unless the operator has revealed secrets.

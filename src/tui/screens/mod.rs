@@ -3,12 +3,14 @@
 pub mod event_words;
 pub mod events;
 pub mod fleet;
+pub mod histogram;
 pub mod history;
 pub mod jobs;
 pub mod minion;
 pub mod overview;
 pub mod page;
 pub mod pager;
+pub mod review;
 pub mod run;
 pub mod selection;
 pub mod side_by_side;

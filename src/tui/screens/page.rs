@@ -1,12 +1,16 @@
 //! Shows any [`Page`]: help, a minion, doctor's findings, keys, files.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use crate::session::{PageRequest, Ticket};
+use crate::document::{Destination, Form, diff};
+use crate::document::{Document, Link, Node};
+use crate::session::{Gap, View};
 use crate::tui::canvas::{Line, Para, columns, wrap, wrapped};
 use crate::tui::keys::{Action, Keymap};
-use crate::tui::pages::{Page, PageLink, PageNode};
+use crate::tui::outbox::Outbox;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
+use crate::tui::pending::Pending;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -18,26 +22,55 @@ pub struct Place(Vec<usize>, usize);
 
 pub struct PageScreen {
     pub filter: String,
-    /// How to fetch it again.
-    pub query: Option<PageRequest>,
-    /// Set while it is being fetched.
-    pub ticket: Option<Ticket>,
-    page: Result<Page, String>,
+    /// What to ask again on a reload.
+    question: Option<Arc<dyn Destination>>,
+    answer: Pending<Result<Document, Gap>>,
+    page: Result<Document, Gap>,
     loads: u64,
     tree: Tree<Place>,
 }
 
 impl PageScreen {
-    pub fn new(page: Page) -> Self {
-        Self { filter: String::new(), query: None, ticket: None, page: Ok(page), loads: 0, tree: Tree::default() }
+    /// `page` must be masked.
+    pub(super) fn new(page: Document) -> Self {
+        Self {
+            filter: String::new(),
+            question: None,
+            answer: Pending::default(),
+            page: Ok(page),
+            loads: 0,
+            tree: Tree::default(),
+        }
     }
 
-    pub fn loaded(&mut self, page: Result<Page, String>) {
-        (self.page, self.ticket, self.loads) = (page, None, self.loads + 1);
+    pub fn of_question(question: Arc<dyn Destination>) -> Self {
+        Self { question: Some(question), ..Self::new(Document::default()) }
+    }
+
+    pub fn reload(&mut self, view: &View, outbox: &mut Outbox) {
+        let Some(question) = self.question.clone() else { return };
+        if view.has_master() {
+            self.answer = outbox.ask(move |context| question.open(context));
+        } else {
+            self.page = Err(Gap::NoMaster);
+        }
+    }
+
+    pub fn take_answer(&mut self) {
+        if let Some(answer) = self.answer.take() {
+            self.page = answer;
+            self.loads += 1;
+        }
+    }
+
+    /// Whether its values can be asked where they come from, as those of a pillar can.
+    pub fn has_origins(&self) -> bool {
+        let mut lines = self.page.iter().flat_map(|page| &page.nodes).filter_map(|section| section.children.first());
+        lines.any(|line| line.origin.is_some())
     }
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, PageOutline<'a>> {
-        let (needle, loading) = (self.filter.to_lowercase(), self.ticket.is_some());
+        let (needle, loading) = (self.filter.to_lowercase(), self.answer.is_waiting());
         let outline =
             PageOutline { view, page: &self.page, needle, loading, loads: self.loads, wrapped: RefCell::default() };
         Bound { tree: &mut self.tree, outline }
@@ -46,7 +79,7 @@ impl PageScreen {
 
 pub struct PageOutline<'a> {
     view: Viewport<'a>,
-    page: &'a Result<Page, String>,
+    page: &'a Result<Document, Gap>,
     needle: String,
     loading: bool,
     loads: u64,
@@ -55,26 +88,29 @@ pub struct PageOutline<'a> {
 }
 
 impl PageOutline<'_> {
-    fn under(&self, path: &[usize]) -> &[PageNode] {
+    fn under(&self, path: &[usize]) -> &[Node] {
         let roots = self.page.as_ref().map_or(&[][..], |page| &page.nodes);
         path.iter().fold(roots, |nodes, index| nodes.get(*index).map_or(&[], |node| &node.children))
     }
 
-    fn node(&self, path: &[usize]) -> Option<&PageNode> {
+    fn node(&self, path: &[usize]) -> Option<&Node> {
         let (last, parents) = path.split_last()?;
         self.under(parents).get(*last)
     }
 
-    fn text<'n>(&self, node: &'n PageNode) -> &'n str {
+    fn text<'n>(&self, node: &'n Node) -> &'n str {
         node.revealed.as_deref().filter(|_| self.view.reveal).unwrap_or(&node.text)
     }
 
-    fn rows(&self, node: &PageNode, depth: usize) -> Vec<Para> {
+    fn rows(&self, node: &Node, depth: usize) -> Vec<Para> {
         let text = self.text(node);
         if !node.children.is_empty() {
             return vec![(node.role, text.to_owned())];
         }
         let width = self.view.width.saturating_sub(2 * depth + 2 + node.link.as_ref().map_or(0, |_| CHANGE_MARK.len()));
+        if node.form == Form::Verbatim {
+            return wrap(&diff::coloured(text.split('\n').map(String::from), node.role), width).collect();
+        }
         let leaves_room = |(lead, _): &(&str, &str)| columns(lead) <= width / 2;
         let (lead, rest) = text.split_at_checked(node.lead).filter(leaves_room).unwrap_or(("", text));
         let leads = std::iter::once(lead.to_owned()).chain(std::iter::repeat(" ".repeat(columns(lead))));
@@ -82,11 +118,11 @@ impl PageOutline<'_> {
         wrap([&rest], width - columns(lead)).zip(leads).map(|((role, row), lead)| (role, lead + &row)).collect()
     }
 
-    fn has_match(&self, node: &PageNode) -> bool {
+    fn has_match(&self, node: &Node) -> bool {
         self.own_match(node) || node.children.iter().any(|child| self.has_match(child))
     }
 
-    fn own_match(&self, node: &PageNode) -> bool {
+    fn own_match(&self, node: &Node) -> bool {
         match self.needle.strip_prefix('!') {
             _ if self.needle.is_empty() => true,
             Some(unwanted) => node.children.is_empty() && !self.text(node).to_lowercase().contains(unwanted),
@@ -94,9 +130,11 @@ impl PageOutline<'_> {
         }
     }
 
-    fn flatten(&self, node: &PageNode, depth: usize, out: &mut Vec<Para>) {
+    fn flatten(&self, node: &Node, depth: usize, out: &mut Vec<Para>) {
         out.push((node.role, format!("{}{}", "  ".repeat(depth), self.text(node))));
-        node.children.iter().for_each(|child| self.flatten(child, depth + 1, out));
+        for child in &node.children {
+            self.flatten(child, depth + 1, out);
+        }
     }
 }
 
@@ -154,9 +192,9 @@ impl Outline for PageOutline<'_> {
         let line = wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default();
         match &node.link {
             _ if row + 1 < wrapped.1.len() => line,
-            Some(PageLink::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
-            Some(PageLink::Narrow { .. }) => line,
-            Some(PageLink::Edit { .. }) => line.add(Role::Key, " [edit]"),
+            Some(Link::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
+            Some(Link::Narrow { .. }) => line,
+            Some(Link::Edit { .. }) => line.add(Role::Key, " [edit]"),
             Some(_) => line.add(Role::Key, " [open]"),
             None => line,
         }
@@ -168,7 +206,9 @@ impl Outline for PageOutline<'_> {
             _ if self.loading => {
                 "Asking the master and the minions. A silent minion makes this take a few seconds.".to_owned()
             }
-            Err(why) => format!("{why}\n{} tries again; {back} goes back.", keymap.name(Action::Refresh)),
+            Err(why) => {
+                format!("{}\n{} tries again; {back} goes back.", why.with_advice(), keymap.name(Action::Refresh))
+            }
             Ok(_) if !self.needle.is_empty() => format!("Nothing here has that text. {back} clears the filter."),
             Ok(_) => format!("There is nothing to show. {back} goes back."),
         }
@@ -177,7 +217,7 @@ impl Outline for PageOutline<'_> {
     fn focus(&self, path: &[&Place]) -> Focus {
         let mut nodes = path.iter().filter_map(|Place(path, _)| self.node(path)).peekable();
         let link = nodes.peek().and_then(|node| node.link.clone());
-        let origin = nodes.peek().and_then(|node| node.origin.as_deref().cloned());
+        let origin = nodes.peek().and_then(|node| node.origin.clone());
         let minions = nodes.find(|node| !node.minions.is_empty()).map(|node| node.minions.clone()).unwrap_or_default();
         Focus { minions, link, origin, ..Focus::default() }
     }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::minion::grain_lines;
+use crate::document::words::counted;
+use crate::document::{Document, Node};
 use crate::engine::Run;
 use crate::engine::results::State;
-use crate::export::words::counted;
 use crate::salt::MinionId;
 use crate::tui::canvas::{columns, pad};
-use crate::tui::pages::{Page, PageNode};
 use crate::tui::pane::Viewport;
 use crate::tui::theme::Role;
 use crate::tui::words;
@@ -20,14 +20,14 @@ const MARGINS: usize = 8;
 type NamedValues = BTreeMap<String, String>;
 
 /// `width` is that of a page, which has no detail pane beside it.
-pub fn page(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport, width: usize) -> Page {
+pub fn page(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport, width: usize) -> Document {
     let room = width.saturating_sub(MARGINS);
     let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
         section(&format!("Results of {}", run.title()), pair, &pair.map(|id| results_of(id, run, view)), room)
     });
     let grains = pair.map(|id| view.engine().fleet.get(id).into_iter().flat_map(|it| grain_lines(it, view)).collect());
     let nodes = results.into_iter().chain([section("Grains", pair, &grains, room)]).collect();
-    Page { title: format!("{} and {}", pair[0], pair[1]), summary: String::new(), nodes }
+    Document::new(format!("{} and {}", pair[0], pair[1]), String::new(), nodes)
 }
 
 fn results_of(minion: &MinionId, run: &Run, view: Viewport) -> NamedValues {
@@ -41,7 +41,7 @@ fn results_of(minion: &MinionId, run: &Run, view: Viewport) -> NamedValues {
     run.results.states(minion).map(said).collect()
 }
 
-fn section(title: &str, pair: [&MinionId; 2], sides: &[NamedValues; 2], room: usize) -> PageNode {
+fn section(title: &str, pair: [&MinionId; 2], sides: &[NamedValues; 2], room: usize) -> Node {
     let names: BTreeSet<&String> = sides.iter().flat_map(BTreeMap::keys).collect();
     let cells = |name: &String| sides.each_ref().map(|side| side.get(name).map_or("(none)", String::as_str));
     let differing: Vec<&String> = names.iter().copied().filter(|name| cells(name)[0] != cells(name)[1]).collect();
@@ -53,15 +53,15 @@ fn section(title: &str, pair: [&MinionId; 2], sides: &[NamedValues; 2], room: us
     // What is too long for its column is cut there, and stands in full beneath the row.
     let difference = |name: &&String| {
         let is_cut = columns(name) > name_width || cells(name).iter().any(|cell| columns(cell) > column);
-        let in_full = pair.iter().zip(cells(name)).map(|(id, cell)| PageNode::entry(format!("{id}: "), cell));
-        let in_full = std::iter::once(PageNode::new(*name, Role::Muted)).chain(in_full);
+        let in_full = pair.iter().zip(cells(name)).map(|(id, cell)| Node::entry(format!("{id}: "), cell));
+        let in_full = std::iter::once(Node::new(*name, Role::Muted)).chain(in_full);
         let shown = from_their_difference(cells(name), column);
-        PageNode::plain(row(name, shown.each_ref().map(String::as_str))).folded(in_full.filter(|_| is_cut))
+        Node::plain(row(name, shown.each_ref().map(String::as_str))).folded(in_full.filter(|_| is_cut))
     };
-    let heading = (!differing.is_empty()).then(|| PageNode::new(row("", pair.map(|id| &**id)), Role::Muted));
+    let heading = (!differing.is_empty()).then(|| Node::new(row("", pair.map(|id| &**id)), Role::Muted));
     let title =
         format!("{title}: {}, {} the same", counted(differing.len(), "difference"), names.len() - differing.len());
-    PageNode::new(title, Role::Heading).unfolded(heading.into_iter().chain(differing.iter().map(difference)))
+    Node::new(title, Role::Heading).unfolded(heading.into_iter().chain(differing.iter().map(difference)))
 }
 
 /// Two long values that begin alike lose that beginning, so that their columns show where they differ.

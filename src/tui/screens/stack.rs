@@ -10,11 +10,11 @@ use super::overview::OverviewScreen;
 use super::page::PageScreen;
 use super::pager::Pager;
 use super::run::RunScreen;
+use crate::document::Document;
 use crate::engine::Run;
 use crate::salt::MinionId;
-use crate::session::{Ticket, View};
+use crate::session::View;
 use crate::tui::keys::{self, KeyScope, Keymap};
-use crate::tui::pages::Page;
 use crate::tui::pane::{Focus, Pane, Viewport};
 use crate::tui::parts::framed::FRAME_COLUMNS;
 use crate::tui::tree::Move;
@@ -166,17 +166,19 @@ impl Screens {
         }
     }
 
-    pub fn push_page(&mut self, page: Page) {
-        self.layers.push(Layer::Page(Box::new(PageScreen::new(page))));
+    /// For a page that needs only what the console already holds.
+    pub fn push_page(&mut self, view: &View, page: Document) {
+        self.layers.push(Layer::Page(Box::new(PageScreen::new(page.masked(&view.setup.masker)))));
     }
 
-    pub fn page_loaded(&mut self, ticket: Ticket, page: Result<Page, String>) {
-        let waiting = self.layers.iter_mut().find_map(|layer| match layer {
-            Layer::Page(screen) if screen.ticket == Some(ticket) => Some(screen),
-            _ => None,
-        });
-        if let Some(screen) = waiting {
-            screen.loaded(page);
+    pub fn take_answers(&mut self) {
+        for layer in &mut self.layers {
+            if let Layer::Page(page) = layer {
+                page.take_answer();
+            }
+        }
+        if let Some(reactors) = self.events.next_reactors.take() {
+            self.events.reactors = reactors;
         }
     }
 

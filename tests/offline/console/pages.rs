@@ -1,9 +1,8 @@
 //! How pages use the room that they have.
 
-use saltdeck::engine::logs::{LogEntry, LogExcerpt, LogsAround};
-use saltdeck::salt::secrets::Masker;
-use saltdeck::session::PageContent;
-use saltdeck::tui::pages::lay_out;
+use saltdeck::questions::Question;
+use saltdeck::questions::log_file::LogEntry;
+use saltdeck::questions::logs::{Log, Logs, LogsAround};
 use serde_json::json;
 
 use super::harness::{Harness, START};
@@ -52,12 +51,10 @@ fn a_summary_that_would_be_cut_beside_the_breadcrumbs_gets_a_line_of_its_own() {
 #[test]
 fn a_message_that_repeats_in_a_log_takes_one_row() {
     let time = START.parse().unwrap();
-    let entry = |message: &str| LogEntry { time, level: "ERROR", pid: None, message: message.into(), is_of_job: false };
+    let entry = |message: &str| LogEntry { time, level: "ERROR", message: message.into(), ..LogEntry::default() };
     let messages = ["Task was destroyed\ntask 1", "Task was destroyed\ntask 2", "Task was destroyed", "Disk full"];
-    let master =
-        Ok(LogExcerpt { entries: messages.map(entry).into(), left_out: 0, begins_at: None, is_unreadable: false });
-    let logs = LogsAround { job: None, window: time..=time, master, minion: None };
-    let page = lay_out(&Ok(PageContent::Logs(Box::new(logs))), &Masker::default()).unwrap();
+    let logs = vec![Log { entries: messages.map(entry).into(), ..Log::default() }];
+    let page = Logs::tell(&LogsAround { jid: None, from: time, to: time, logs });
     let rows = Vec::from_iter(
         page.nodes[0].children.iter().map(|row| (&row.text[row.text.len().min(19)..], row.children.len())),
     );

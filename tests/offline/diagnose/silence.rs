@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use saltdeck::data;
 use saltdeck::demo::{Options, Quirk};
 use saltdeck::engine::Fleet;
-use saltdeck::engine::silence::{ConnectionState, ConnectionTable};
+use saltdeck::questions::silence::{ConnectionState, ConnectionTable};
 use saltdeck::salt::peers::Peer;
 use saltdeck::salt::{Client, Grains, MinionId};
 use serde_json::json;

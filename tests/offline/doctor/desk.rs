@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltdeck::engine::checks::ReactorWatch;
+use saltdeck::document::{Change, Document, Link, Node};
 use saltdeck::engine::{Answer, Intent, Notice, RenderedSteps, Run, SendRequest};
+use saltdeck::questions::reactors::ReactorMap;
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
-use saltdeck::session::inspect;
-use saltdeck::session::{Connection, Label, News, PageRequest, Session, Setup, Source};
+
+use saltdeck::session::{Connection, Label, News, Session, Setup, Source};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
-use saltdeck::tui::pages::{Page, PageAction, PageLink, PageNode, lay_out};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -33,21 +33,23 @@ impl Desk {
         let timeout = Some(Duration::from_secs(60));
         let connection = Connection { source, label: Label::default(), timeout, scratch_dir: None };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let mut session = runtime.block_on(Session::connect(&connection, setup, false)).unwrap();
-        runtime.block_on(session.load_fleet()).unwrap();
+        let session = runtime.block_on(Session::connect(&connection, setup, false)).unwrap();
+
         Self { session, runtime, _home: home }
     }
 
     /// Fetches them side by side.
-    pub fn pages<const N: usize>(&mut self, queries: [PageRequest; N]) -> [Page; N] {
-        let (context, known) = (self.session.context().unwrap(), self.session.snapshot());
-        let fetching = futures_util::future::join_all(queries.map(|query| inspect::fetch(&context, &known, query)));
-        let fetched = self.runtime.block_on(self.session.drive(fetching));
-        let pages = fetched.iter().map(|content| lay_out(content, &self.session.setup.masker).unwrap());
-        Vec::from_iter(pages).try_into().unwrap()
+    pub fn pages<const N: usize>(&mut self, queries: [Link; N]) -> [Document; N] {
+        let context = self.session.context().unwrap();
+        let open = |link| match link {
+            Link::Question(question) => question.open(context.clone()),
+            other => panic!("{other:?} opens no page"),
+        };
+        let pages = self.runtime.block_on(self.session.drive(futures_util::future::try_join_all(queries.map(open))));
+        pages.unwrap().try_into().unwrap()
     }
 
-    pub fn page(&mut self, query: PageRequest) -> Page {
+    pub fn page(&mut self, query: Link) -> Document {
         let [page] = self.pages([query]);
         page
     }
@@ -84,19 +86,19 @@ impl Desk {
         self.session.engine.runs.get(ended?)
     }
 
-    pub fn reactor_watch(&mut self) -> ReactorWatch {
+    pub fn reactor_watch(&mut self) -> ReactorMap {
         let context = self.session.context().unwrap();
-        self.runtime.block_on(self.session.drive(inspect::reactor_watch(&context)))
+        self.runtime.block_on(self.session.drive(ReactorMap::as_far_as_readable(context)))
     }
 
     /// Makes the change that the line at `path` offers.
     #[track_caller]
-    pub fn change(&mut self, page: &Page, path: &[&str]) {
-        let Some(PageLink::Action(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
+    pub fn change(&mut self, page: &Document, path: &[&str]) {
+        let Some(Link::Action(change)) = &line(page, path).link else { panic!("{path:?} changes nothing") };
         let (intent, minions) = match change.clone() {
-            PageAction::Runner { call, .. } => (Intent::Runner { call, steps: RenderedSteps::Unknown }, Vec::new()),
-            PageAction::Wheel { call, .. } => (Intent::Wheel(call), Vec::new()),
-            PageAction::OnMinions { call, minions } => {
+            Change::Runner { call, .. } => (Intent::Runner { call, steps: RenderedSteps::Unknown }, Vec::new()),
+            Change::Wheel { call, .. } => (Intent::Wheel(call), Vec::new()),
+            Change::OnMinions { call, minions } => {
                 (Intent::Launch { call, target: Target::of_ids(&minions), preview: None }, minions)
             }
         };
@@ -106,7 +108,7 @@ impl Desk {
 
 /// Each step of `path` is a part of a line's text, one level further in.
 #[track_caller]
-pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a PageNode {
+pub fn line<'a>(page: &'a Document, path: &[&str]) -> &'a Node {
     let (mut level, mut found) = (&page.nodes, None);
     for step in path {
         let Some(node) = level.iter().find(|node| node.text.contains(step)) else {
@@ -118,14 +120,13 @@ pub fn line<'a>(page: &'a Page, path: &[&str]) -> &'a PageNode {
 }
 
 #[track_caller]
-pub fn link(page: &Page, path: &[&str]) -> PageRequest {
-    let Some(PageLink::Page(query)) = &line(page, path).link else { panic!("{path:?} opens no page") };
-    query.clone()
+pub fn link(page: &Document, path: &[&str]) -> Link {
+    line(page, path).link.clone().unwrap_or_else(|| panic!("{path:?} opens no page"))
 }
 
 /// The page with everything unfolded and nothing revealed.
-pub fn text(page: &Page) -> String {
-    fn lines(nodes: &[PageNode], depth: usize) -> String {
+pub fn text(page: &Document) -> String {
+    fn lines(nodes: &[Node], depth: usize) -> String {
         nodes
             .iter()
             .map(|node| format!("{}{}\n{}", "  ".repeat(depth), node.text, lines(&node.children, depth + 1)))

@@ -3,12 +3,19 @@
 use std::collections::BTreeMap;
 
 use saltdeck::demo::{self, Demo, Options, Quirk};
-use saltdeck::engine::checks::DoctorCheck;
+use saltdeck::document::Link;
 use saltdeck::master::{Limits, Master, Source};
+use saltdeck::questions::actions::Actions;
+use saltdeck::questions::doctor::Doctor;
+use saltdeck::questions::doctor::DoctorCheck;
+use saltdeck::questions::files::FileServer;
+use saltdeck::questions::files::MissingSource;
+use saltdeck::questions::minion::Minion;
+use saltdeck::questions::reactors::Reactors;
+use saltdeck::questions::sls::Sls;
+use saltdeck::questions::versions::Versions;
 use saltdeck::salt::Client;
 use saltdeck::salt::{Call, MinionId};
-use saltdeck::session::PageRequest;
-use saltdeck::tui::pages::reactor_files;
 use tempfile::TempDir;
 
 use super::desk::{Desk, found, line, link, text, unchecked};
@@ -87,7 +94,7 @@ fn findings_sort_by_severity_in_json_in_text_and_on_the_page() {
     assert_eq!(levels, ["critical", "warning", "info"]);
     let printed = operator.run(&["doctor"]).exits(1).stdout;
     assert_eq!(Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("  severity: "))), field("severity"));
-    let page = Desk::on(demo.dir()).page(PageRequest::Doctor(Vec::new()));
+    let page = Desk::on(demo.dir()).page(Link::to(Doctor::default()));
     for (place, (severity, check)) in field("severity").into_iter().zip(field("check")).enumerate() {
         assert_eq!(Vec::from_iter(page.nodes[place].text.split_whitespace().take(2)), [severity, check]);
     }
@@ -107,7 +114,7 @@ fn a_fresh_render_of_pillar_names_no_environment_and_passes_read_only_mode() {
 fn a_finding_leads_to_the_change_that_ends_it() {
     let (demo, _dir) = on_call();
     let mut desk = Desk::on(demo.dir());
-    let doctor = desk.page(PageRequest::Doctor(Vec::new()));
+    let doctor = desk.page(Link::to(Doctor::default()));
     let [frozen, broken, keys] =
         desk.pages(["left-disabled", "pillar-error", "keys-denied"].map(|check| link(&doctor, &[check, "Next"])));
     line(&frozen, &["Schedule", "The whole schedule is disabled"]);
@@ -116,7 +123,7 @@ fn a_finding_leads_to_the_change_that_ends_it() {
     desk.change(&broken, &["Refresh", "pillar"]);
     desk.change(&keys, &["denied", "web001", "Delete"]);
     assert_eq!(demo.minions().len(), 50);
-    let doctor = Desk::on(demo.dir()).page(PageRequest::Doctor(Vec::new()));
+    let doctor = Desk::on(demo.dir()).page(Link::to(Doctor::default()));
     for check in ["left-disabled", "pillar-error", "keys-denied"] {
         line(&doctor, &["Passed", check]);
     }
@@ -126,11 +133,11 @@ fn a_finding_leads_to_the_change_that_ends_it() {
 fn a_disabled_highstate_is_refused_and_listed_until_it_is_enabled() {
     let (demo, _dir) = start(Options { timeout: 60, ..Options::quiet(2) });
     let (mut desk, operator) = (Desk::on(demo.dir()), Operator::on(demo.dir()));
-    let actions = desk.page(PageRequest::Actions(demo.minions()));
+    let actions = desk.page(Link::to(Actions(demo.minions())));
     desk.change(&actions, &["Freeze", "highstate"]);
     operator.run(&["apply", "web001", "--yes"]).exits(1);
     assert_eq!(desk.ask("web001", "state.list_disabled", &[]), r#"["highstate"]"#);
-    let minion = desk.page(PageRequest::Minion(MinionId::new("web001")));
+    let minion = desk.page(Link::to(Minion(MinionId::new("web001"))));
     desk.change(&minion, &["Disabled states", "highstate", "Enable"]);
     operator.run(&["apply", "web001", "--yes"]).exits(0);
     assert_eq!(found(&operator.run(&["doctor", "--json"]).exits(1).json())["left-disabled"], "api001");
@@ -140,7 +147,7 @@ fn a_disabled_highstate_is_refused_and_listed_until_it_is_enabled() {
 fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     let (demo, _dir) = start(Options { failures: true, oncall: true, timeout: 60, ..Options::quiet(50) });
     let mut desk = Desk::on(demo.dir());
-    let minion = desk.page(PageRequest::Minion(demo.minions_with(Quirk::NewKernel).remove(0)));
+    let minion = desk.page(Link::to(Minion(demo.minions_with(Quirk::NewKernel).remove(0))));
     let [top, pillar] = desk.pages([link(&minion, &["Top file"]), link(&minion, &["Pillar"])]);
     assert!(!text(&pillar).contains("production") && !text(&pillar).contains("4096"));
     assert_eq!(line(&pillar, &["Values", "nginx", "worker"]).revealed.as_deref(), Some("worker_connections: 4096"));
@@ -149,18 +156,17 @@ fn the_pages_lead_from_a_minion_to_its_states_and_their_files() {
     line(&sls, &["Rendered", "nginx-tuning", &url]);
     line(&sls, &["Requisites", "nginx-join-pool", "nginx-warm-cache", "require  nginx ", "watch  nginx-tuning"]);
 
-    let unrendered =
-        PageRequest::Sls { name: "redis".into(), saltenv: "base".into(), minion: Some(MinionId::new("cache002")) };
-    let missing = PageRequest::MissingSource { url, saltenv: "base".into() };
+    let unrendered = Link::to(Sls { name: "redis".into(), saltenv: "base".into(), minion: MinionId::new("cache002") });
+    let missing = Link::to(MissingSource { url, saltenv: "base".into() });
     let [missing, unrendered, files, reactors, versions] =
-        desk.pages([missing, unrendered, PageRequest::Files, PageRequest::Reactors, PageRequest::Versions]);
+        desk.pages([missing, unrendered, Link::to(FileServer), Link::to(Reactors), Link::to(Versions)]);
     line(&desk.page(link(&missing, &["Other environments", "staging"])), &["Source", "sendfile on;"]);
     line(&unrendered, &["It does not render", demo::RENDER_ERROR.text]);
     line(&desk.page(link(&files, &["Environments", "base"])), &["orch/", "deploy.sls"]);
     line(&reactors, &["Events", "diskusage", "missing  salt://reactor/disk_cleanup.sls"]);
     line(&reactors, &["errors", "Can not render SLS"]);
     line(&versions, &["Salt 3008.4  1 minion, newer", "Python 3.12", "lb003"]);
-    assert_eq!(reactor_files(&desk.reactor_watch(), "salt/minion/web001/start"), ["salt://reactor/sync.sls"]);
+    assert_eq!(desk.reactor_watch().files_for("salt/minion/web001/start"), ["salt://reactor/sync.sls"]);
 }
 
 #[test]
@@ -169,7 +175,7 @@ fn a_password_in_the_masters_log_is_masked() {
     let error =
         "2026-03-01 12:00:00,000 [salt.utils.gitfs :9   ][ERROR   ][7] Cannot fetch 'https://ci:hunter2@git.example/s'";
     std::fs::write(demo.dir().join("log/master"), format!("\n{error}\n")).unwrap();
-    let page = text(&Desk::on(demo.dir()).page(PageRequest::Reactors));
+    let page = text(&Desk::on(demo.dir()).page(Link::to(Reactors)));
     assert!(page.contains("@git.example/s") && !page.contains("hunter2"), "{page}");
 }
 

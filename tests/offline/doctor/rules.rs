@@ -4,15 +4,19 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
 use saltdeck::engine::Mute;
-use saltdeck::engine::checks::{
-    DoctorCheck, EarlierResult, EarlierRuns, Evidence, Gap, MachineCensus, Probe, Reactor, ReactorFileStatus,
-    Thresholds, is_newer, log_errors,
+use saltdeck::questions::Question;
+use saltdeck::questions::doctor::{
+    Doctor, DoctorCheck, DoctorReport, EarlierResult, EarlierRuns, Evidence, MachineCensus,
 };
-use saltdeck::export::doctor::DoctorReport;
+use saltdeck::questions::probe::Probe;
+use saltdeck::questions::reactors::{FileStatus, Reactor, log_errors};
+use saltdeck::questions::versions::is_newer;
 use saltdeck::salt::{Call, Data, Event, Jid, Job, JobRecord, MinionId, Return};
+use saltdeck::session::Gap;
+use saltdeck::store::config::Thresholds;
 
 fn diagnose(evidence: &Evidence) -> DoctorReport {
-    DoctorReport::of(&saltdeck::engine::checks::diagnose(evidence))
+    DoctorReport::of(&saltdeck::questions::doctor::diagnose(evidence))
 }
 
 fn web() -> MinionId {
@@ -71,7 +75,7 @@ fn state(result: Option<bool>, comment: &str) -> Data {
 
 #[test]
 fn a_slow_answer_is_no_skew_but_a_time_outside_the_wait_is() {
-    assert_eq!(diagnose(&healthy()).passed(), DoctorCheck::NAMES);
+    assert_eq!(diagnose(&healthy()).passed, DoctorCheck::NAMES);
     let behind = with(Probe::Clock, data!(minutes_ago(7).as_second().to_string()));
     assert_eq!(behind.findings[0].evidence, ["web01: 5m behind"]);
     assert_eq!(checks(&with(Probe::Clock, data!(i64::MIN.to_string()))), [DoctorCheck::ClockSkew]);
@@ -98,7 +102,7 @@ fn an_answer_that_is_missing_failed_or_trimmed_is_unchecked_and_never_a_pass() {
         let mut evidence = healthy();
         evidence.replies.get_mut(&Probe::Beacons).unwrap().returns = answer.map(|it| (web(), it)).into_iter().collect();
         let report = diagnose(&evidence);
-        assert!(report.findings.is_empty() && !report.passed().contains(&"left-disabled"), "{report:?}");
+        assert!(report.findings.is_empty() && !report.passed.contains(&"left-disabled"), "{report:?}");
         assert!(report.unchecked[0].why.contains("web01"));
     }
 }
@@ -108,10 +112,9 @@ fn minions_with_the_same_evidence_share_a_line_of_the_text_and_not_of_the_json()
     let silent =
         (1..=40).map(|number| (MinionId::new(format!("web{number:02}")), (number == 7).then(|| minutes_ago(9))));
     let report = diagnose(&Evidence { silent: Ok(silent.collect()), ..healthy() });
-    let mut text = Vec::new();
-    report.write_text(&mut text).unwrap();
+    let text = saltdeck::document::text(Doctor::tell(&report), &Default::default());
     let expected = "    web[01-06,08-40]: no record of when it last answered\n    web07: last seen 9m ago\n  severity";
-    assert!(String::from_utf8_lossy(&text).contains(expected), "{report:#?}");
+    assert!(text.contains(expected), "{report:#?}");
     let json = serde_json::to_value(&report).unwrap();
     assert_eq!(json["findings"][0]["evidence"][1], "web02: no record of when it last answered");
     assert_eq!(json["findings"][0]["evidence"][12], "and 28 more");
@@ -200,13 +203,13 @@ fn a_young_job_is_a_finding_only_once_it_has_blocked_another() {
 #[test]
 fn a_reactor_file_that_was_lately_missing_is_a_finding_though_it_is_back() {
     let mut reactors = Reactor::read_map(data!([{"shop/*": "salt://r.sls"}, "stray"]).value());
-    reactors[0].files[0].status = ReactorFileStatus::Found;
+    reactors[0].files[0].status = FileStatus::Found;
     for (time, findings) in [("13:50:00", 1), ("11:50:00", 0)] {
         let log = format!(
             "2026-03-01 {time},120 [salt.utils.reactor:59  ][ERROR   ][41] Can not render SLS  for tag shop/go. File missing or not found.\r\n\
              2026-03-01 13:55:00,000 [salt.minion      :12  ][ERROR   ][41] Something else\r\nTraceback [ERROR"
         );
-        let log_errors = log_errors(&log, &TimeZone::fixed(jiff::tz::offset(2)));
+        let log_errors = log_errors(&log, &TimeZone::fixed(jiff::tz::offset(2)), &Default::default());
         assert_eq!(log_errors.len(), 1);
         assert_eq!(
             diagnose(&Evidence { reactors: Ok(reactors.clone()), log_errors, ..healthy() }).findings.len(),
@@ -231,7 +234,7 @@ fn two_answers_to_one_job_are_two_machines_only_if_their_grains_differ() {
     assert_eq!(clones.findings[0].evidence, ["web01: one has ipv4 10.0.0.1", "web01: another has ipv4 10.0.0.2"]);
     let (resent, restarted) = ([(1, "10.0.0.1", 7), (1, "10.0.0.1", 7)], [(2, "10.0.0.1", 7), (1, "10.0.0.1", 8)]);
     for answers in [resent, restarted] {
-        assert_eq!(after_answers(&answers).passed(), DoctorCheck::NAMES, "{answers:?}");
+        assert_eq!(after_answers(&answers).passed, DoctorCheck::NAMES, "{answers:?}");
     }
     assert_eq!(after_answers(&[]).unchecked[0].check, DoctorCheck::SharedId);
 }

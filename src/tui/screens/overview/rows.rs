@@ -3,20 +3,22 @@
 use std::cell::OnceCell;
 
 use super::pictures::{bars_line, look_of, tally_line};
+use crate::document::Link;
+use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
 use crate::export::status::{by_drift, by_note, state_ids};
-use crate::export::words::{counted, folded, folded_hosts};
 use crate::history::MinionVerdict;
+use crate::questions::files::MissingSource;
+use crate::questions::why::WhyState;
 use crate::salt::MinionId;
+use crate::session::FaultQuestion;
+use crate::session::PastAnswers;
 use crate::session::collector::DatedStatus;
-use crate::session::why::{FaultQuestion, StateQuestion};
-use crate::session::{PageRequest, PastAnswers};
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
 use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_line, suspect_paras};
-use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::screens::history::{group_detail, group_focus, group_line, group_state};
 use crate::tui::theme::Role;
@@ -303,12 +305,12 @@ impl Outline for OverviewOutline<'_> {
                     minions: cause.minions.iter().cloned().collect(),
                     link: match row {
                         OverviewRow::Suspect(_, rank) => {
-                            self.suspect(key, rank).and_then(revision_of_suspect).map(PageLink::Commit)
+                            self.suspect(key, rank).and_then(revision_of_suspect).map(Link::Commit)
                         }
                         _ => None,
                     },
                     origin: onset.and_then(|onset| origin_of(cause, onset)),
-                    source: source_of(cause, onset).map(PageLink::Page),
+                    source: source_of(cause, onset),
                     ..Focus::default()
                 })
             }
@@ -370,15 +372,15 @@ impl Outline for OverviewOutline<'_> {
     }
 }
 
-fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<PageRequest> {
+fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<Link> {
     let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
     match &cause.missing_source {
-        Some(url) => Some(PageRequest::MissingSource { url: url.clone(), saltenv }),
-        None => FaultQuestion::of_dated(cause, onset?).map(PageRequest::Fault),
+        Some(url) => Some(Link::to(MissingSource { url: url.clone(), saltenv })),
+        None => FaultQuestion::of_dated(cause, onset?).map(Link::to),
     }
 }
 
-fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<PageRequest> {
+fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<Link> {
     let FaultQuestion { minion, account, .. } = FaultQuestion::of_dated(cause, onset)?;
-    Some(PageRequest::StateOrigin(StateQuestion { minion, id: account.state_id?, saltenv: account.saltenv }))
+    Some(Link::to(WhyState { minion, id: account.state_id?, saltenv: account.saltenv }))
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::document::words::counted;
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::Cause;
-use crate::export::words::counted;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Action;

@@ -2,14 +2,14 @@
 
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::document::words::{counted, folded_hosts};
 use crate::engine::activity::Activity;
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Outcome, Plan, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
-use crate::export::diagnose::activity::glance;
 use crate::export::notes;
-use crate::export::words::{counted, folded_hosts};
+use crate::questions::activity::glance;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, columns, cut_middle, pad, pad_id};
 use crate::tui::grouping::Grouping;

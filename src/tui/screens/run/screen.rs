@@ -10,6 +10,7 @@ use super::matrix::PlanMatrix;
 use super::node::RunRow;
 use super::outline::{Memos, RunOutline};
 use super::tabs;
+use crate::document::Link;
 use crate::engine::busy::busy_cause;
 use crate::engine::{Engine, Run, RunId};
 use crate::salt::MinionId;
@@ -17,7 +18,6 @@ use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::onset_paras::revision_of_suspect;
-use crate::tui::pages::PageLink;
 use crate::tui::pane::{Bound, Focus, Outline, Rest, Viewport};
 use crate::tui::tree::{Move, Tree, revision_of};
 
@@ -243,12 +243,10 @@ impl Outline for RunOutline<'_> {
             label,
             run: Some(in_step.unwrap_or(self.run.id)),
             origin: self.origin_of(path),
-            source: self.source_of(path).map(PageLink::Page),
+            source: self.source_of(path),
             blames_file_server: cause.is_some_and(|cause| self.clues(cause).suspect.is_some()),
             link: match path.first() {
-                Some(RunRow::Suspect(key)) => {
-                    self.first_suspect(*key).and_then(revision_of_suspect).map(PageLink::Commit)
-                }
+                Some(RunRow::Suspect(key)) => self.first_suspect(*key).and_then(revision_of_suspect).map(Link::Commit),
                 _ => None,
             },
         }

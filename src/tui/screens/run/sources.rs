@@ -2,10 +2,13 @@
 
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::document::Link;
 use crate::engine::results::{Outcome, State};
+use crate::questions::fault::sls_of;
+use crate::questions::files::MissingSource;
+use crate::questions::why::WhyState;
 use crate::salt::MinionId;
-use crate::session::PageRequest;
-use crate::session::why::{FaultQuestion, StateQuestion};
+use crate::session::FaultQuestion;
 
 impl<'a> RunOutline<'a> {
     /// The minion that a row stands for, with the row's state or else the minion's first failure.
@@ -28,30 +31,30 @@ impl<'a> RunOutline<'a> {
     }
 
     /// The file that was not found, the place of any other fault, or the SLS of a state that passed.
-    pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
+    pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<Link> {
         let (minion, state) = self.subject(path)?;
         let question = match path.first() {
             Some(RunRow::Cause(key)) => FaultQuestion::of_cause(self.run, self.run.results.cause(*key)?)?,
             _ => FaultQuestion::of(self.run, minion, state.as_ref())?,
         };
         if state.is_some_and(|state| state.outcome != Outcome::Failed) {
-            return PageRequest::sls_of(&question);
+            return sls_of(&question).map(Link::to);
         }
         let account = &question.account;
         let mut words = account.error.split_whitespace().map(|word| word.trim_matches(['\'', '"', ',']));
         let is_missing = account.state_id.is_some() && account.error.contains("not found");
         Some(match words.find(|word| word.starts_with("salt://")).filter(|_| is_missing) {
-            Some(url) => PageRequest::MissingSource {
+            Some(url) => Link::to(MissingSource {
                 url: url.to_owned(),
                 saltenv: account.saltenv.clone().unwrap_or("base".into()),
-            },
-            None => PageRequest::Fault(question),
+            }),
+            None => Link::to(question),
         })
     }
 
-    pub(super) fn origin_of(&self, path: &[&RunRow]) -> Option<PageRequest> {
+    pub(super) fn origin_of(&self, path: &[&RunRow]) -> Option<Link> {
         let (minion, state) = self.subject(path)?;
         let saltenv = self.run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str()).map(String::from);
-        Some(PageRequest::StateOrigin(StateQuestion { minion: minion.clone(), id: state?.id.to_owned(), saltenv }))
+        Some(Link::to(WhyState { minion: minion.clone(), id: state?.id.to_owned(), saltenv }))
     }
 }

@@ -2,11 +2,11 @@
 
 use super::map::strip;
 use super::outline::RunOutline;
+use crate::document::words::counted;
 use crate::engine::results::Status;
 use crate::engine::rollout::{Rollout, Stage};
 use crate::engine::summaries::Trend;
 use crate::engine::{Phase, elapsed};
-use crate::export::words::counted;
 use crate::history::MinionVerdict;
 use crate::tui::canvas::Line;
 use crate::tui::grouping::Grouping;

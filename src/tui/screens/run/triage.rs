@@ -2,11 +2,11 @@
 
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::document::words::counted;
 use crate::engine::Phase;
 use crate::engine::results::{Cause, CountedSet, Outcome, Status};
 use crate::engine::summaries::{FailureAge, StateTrend, Trend};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect};
-use crate::export::words::counted;
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
 use crate::tui::onset_paras::{file_and_line, onset_paras};
 use crate::tui::pane::GLANCE;

@@ -1,0 +1,204 @@
+//! Gathers the evidence for every check.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+use super::auth_attempts::AuthAttempts;
+use super::evidence::{Evidence, KeyEvidence};
+use super::machines::MachineCensus;
+use super::{past_jobs, state_modules};
+use crate::engine::event_log::Body;
+use crate::engine::{Engine, Minion, Mute, elapsed};
+use crate::master::{Bus, BusItem};
+use crate::questions::keys::{self, KeyState};
+use crate::questions::probe::{Probe, mines};
+use crate::questions::{reactors, versions};
+use crate::salt::{Call, Data, MinionId};
+use crate::session::{Context, Gap, Gathered};
+
+/// Each probe is a process on the minion.
+const PROBES_AT_ONCE: usize = 3;
+/// Keeps a runner's result within one event.
+const MINES_PER_READ: usize = 500;
+/// How long we go on listening for an answer that is known to be on its way over the bus.
+const LATE_ANSWERS: Duration = Duration::from_secs(5);
+
+/// The evidence that only the event bus has.
+struct BusEvidence {
+    auth: AuthAttempts,
+    machines: Gathered<MachineCensus>,
+}
+
+/// It sends only what read-only mode allows. `just_silent`, sorted, have only just missed a ping, and get no second one.
+pub async fn evidence(
+    context: &Context,
+    fleet: &[Minion],
+    minions: &[MinionId],
+    just_silent: &[MinionId],
+) -> Gathered<Evidence> {
+    let (auth, mutes) = context.read(|engine| (recent_authentications(engine), mutes(engine))).await?;
+    let bus = context.gate.subscribe().await.map_err(Gap::from);
+    let heard = watch::Sender::new(BusEvidence { auth, machines: Ok(MachineCensus::of(minions)) });
+    let listening = async {
+        let lost = match bus {
+            Ok(bus) => listen(bus, &heard).await,
+            Err(why) => why,
+        };
+        heard.send_modify(|heard| heard.machines = Err(lost));
+        std::future::pending().await
+    };
+    let gathering = async {
+        let evidence = gather(context, fleet, minions, just_silent).await;
+        wait_for_late_answers(&evidence, heard.subscribe()).await;
+        evidence
+    };
+    let evidence = tokio::select! {
+        evidence = gathering => evidence,
+        never = listening => never,
+    };
+    let heard = heard.borrow();
+    Ok(Evidence { auth: heard.auth.clone(), machines: heard.machines.clone(), mutes, ..evidence })
+}
+
+/// Those that the console saw before doctor began.
+fn recent_authentications(engine: &Engine) -> AuthAttempts {
+    let mut attempts = AuthAttempts::default();
+    let newest_first = engine.events.lines().iter().rev();
+    for line in newest_first.take_while(|line| elapsed(line.time, Timestamp::now()) < AuthAttempts::WINDOW) {
+        if let Body::Event(event) = &line.body {
+            attempts.count(event, line.count);
+        }
+    }
+    attempts
+}
+
+fn mutes(engine: &Engine) -> BTreeMap<MinionId, Mute> {
+    let with_mute =
+        |minion: &Minion| Some((minion.id.clone(), engine.fleet.mute(&minion.id, Timestamp::now())?.clone()));
+    engine.fleet.minions().iter().filter_map(with_mute).collect()
+}
+
+/// Returns only when the bus is lost.
+async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> Gap {
+    loop {
+        let items = match bus.next().await {
+            Ok(items) => items,
+            Err(error) => return Gap::request(error),
+        };
+        heard.send_modify(|heard| {
+            for item in items {
+                if let BusItem::Event(event) = item {
+                    heard.auth.count(&event, 1);
+                    if let Ok(census) = &mut heard.machines {
+                        census.hear(&event);
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// A probe ends with the first answer from each id, so a second machine's answer can still be on its way.
+async fn wait_for_late_answers(evidence: &Evidence, mut heard: watch::Receiver<BusEvidence>) {
+    let answered: Vec<_> = evidence.awake.iter().filter(|id| evidence.answer(Probe::Grains, id).is_ok()).collect();
+    let is_complete = |heard: &BusEvidence| {
+        !heard.machines.as_ref().is_ok_and(|census| answered.iter().any(|id| census.expects_more(id)))
+    };
+    let _ = tokio::time::timeout(LATE_ANSWERS, heard.wait_for(is_complete)).await;
+}
+
+async fn gather(context: &Context, fleet: &[Minion], minions: &[MinionId], just_silent: &[MinionId]) -> Evidence {
+    let (evidence, master_version, keys, reactors, log_errors, past) = tokio::join!(
+        probe_minions(context, fleet, minions, just_silent),
+        versions::of_master(context),
+        waiting_keys(context),
+        reactors::resolved(context),
+        reactors::logged(context),
+        past_jobs::read(context, minions),
+    );
+    let log_errors = log_errors.unwrap_or_default();
+    let evidence = Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence };
+    Evidence { modules: state_modules::gather(context, &evidence, minions).await, ..evidence }
+}
+
+async fn waiting_keys(context: &Context) -> Gathered<KeyEvidence> {
+    let keys = keys::list(context).await?;
+    Ok(KeyEvidence { pending: keys[&KeyState::Pending].clone(), denied: keys[&KeyState::Denied].clone() })
+}
+
+async fn probe_minions(
+    context: &Context,
+    fleet: &[Minion],
+    minions: &[MinionId],
+    just_silent: &[MinionId],
+) -> Evidence {
+    let config = &context.setup.config;
+    let mut evidence = Evidence::new(Timestamp::now(), config.doctor);
+    let (silent, to_ping): (Vec<_>, Vec<_>) =
+        minions.iter().cloned().partition(|id| just_silent.binary_search(id).is_ok());
+    match context.ask(&to_ping, &Call::new("test.ping")).await {
+        Ok(answers) => {
+            let last_seen = |id: MinionId| {
+                let known = fleet.binary_search_by(|minion| minion.id.cmp(&id));
+                (id, known.ok().and_then(|at| fleet[at].last_seen()))
+            };
+            evidence.silent = Ok(answers.silent.into_iter().chain(silent).map(last_seen).collect());
+            evidence.awake = answers.returns.keys().cloned().collect();
+            evidence.notice_blackouts(answers.returns.values());
+        }
+        Err(why) => {
+            evidence.silent = Err(why);
+            evidence.awake = to_ping;
+        }
+    }
+    let probes = Probe::all(&config.doctor);
+    for group in evidence.awake.clone().chunks(config.limits.at_once) {
+        for probes in probes.chunks(PROBES_AT_ONCE) {
+            send_probes(context, group, probes, &mut evidence).await;
+        }
+    }
+    let errors_in = |pillars: &[Data]| pillars.first()?.value().find("_errors").map(|errors| errors.to_data());
+    let cached = context.pillars.read(&evidence.awake, errors_in).await.unwrap_or_default();
+    evidence.cached_pillar_errors.extend(cached.into_iter().filter_map(|(id, errors)| Some((id, errors?))));
+    let has_functions = |id: &&MinionId| evidence.answer(Probe::MineFunctions, id).is_ok_and(|it| it.is_truthy());
+    let miners: Vec<MinionId> = evidence.awake.iter().filter(has_functions).cloned().collect();
+    evidence.mine = mine_names(context, &miners).await;
+    evidence
+}
+
+async fn send_probes(context: &Context, group: &[MinionId], probes: &[Probe], evidence: &mut Evidence) {
+    let is_open = |probe: &Probe| evidence.replies.get(probe).is_none_or(|it| it.refusal.is_none());
+    let probes: Vec<Probe> = probes.iter().copied().filter(is_open).collect();
+    let put = |probe: Probe| async move {
+        let asked = Timestamp::now();
+        (probe, asked, context.ask(group, &probe.call()).await, Timestamp::now())
+    };
+    for (probe, asked, answers, answered) in join_all(probes.into_iter().map(put)).await {
+        if probe == Probe::Clock {
+            evidence.clock_asked.extend(group.iter().map(|minion| (minion.clone(), (asked, answered))));
+        }
+        match answers {
+            Ok(answers) => {
+                // A whitelist may have let the ping through.
+                evidence.notice_blackouts(answers.returns.values());
+                evidence.replies.entry(probe).or_default().returns.extend(answers.returns);
+            }
+            Err(why) => evidence.replies.entry(probe).or_default().refusal = Some(why),
+        }
+    }
+}
+
+async fn mine_names(context: &Context, minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
+    let mut names = BTreeMap::new();
+    for minions in minions.chunks(MINES_PER_READ) {
+        let mines = mines(context, minions).await?;
+        for (id, mine) in mines.value().entries() {
+            names.insert(MinionId::new(id.text()), mine.entries().map(|(name, _)| name.text().into_owned()).collect());
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,80 @@
+//! Doctor's checks of a master and its fleet. `gather` collects the [`Evidence`], `rules` judge it with no I/O, and
+//! `report` words what they find.
+
+mod auth_attempts;
+mod builder;
+mod check;
+mod diagnosis;
+mod earlier_runs;
+mod evidence;
+mod finding;
+mod gather;
+mod machines;
+mod module_uses;
+mod past_jobs;
+mod report;
+mod rules;
+mod state_modules;
+mod wording;
+
+pub use check::DoctorCheck;
+use clap::Args;
+pub use earlier_runs::{EarlierResult, EarlierRuns};
+pub use evidence::Evidence;
+pub use machines::MachineCensus;
+pub use report::DoctorReport;
+pub use rules::diagnose;
+
+use super::minions::Minions;
+use super::question::Question;
+use crate::document::Document;
+use crate::salt::MinionId;
+use crate::session::{Context, Gap, Gathered};
+
+#[derive(Debug, Clone, Default, Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    pub minions: Minions,
+}
+
+impl Question for Doctor {
+    type Answer = DoctorReport;
+
+    async fn ask(self, context: &Context) -> Result<DoctorReport, Gap> {
+        let fleet = context.fleet().await?;
+        let (minions, just_silent) = self.minions_and_silent(context).await?;
+        let evidence = gather::evidence(context, &fleet, &minions, &just_silent).await?;
+        Ok(DoctorReport::of(&diagnose(&evidence)))
+    }
+
+    fn tell(report: &DoctorReport) -> Document {
+        report.document()
+    }
+
+    fn is_good(report: &DoctorReport) -> bool {
+        report.findings.is_empty()
+    }
+
+    fn minions(&mut self) -> Option<&mut Minions> {
+        Some(&mut self.minions)
+    }
+}
+
+impl Doctor {
+    /// A user who may not list the keys learns from a ping whom the master expects, and who of them is silent.
+    async fn minions_and_silent(&self, context: &Context) -> Gathered<(Vec<MinionId>, Vec<MinionId>)> {
+        let may_list_keys = context.read(|engine| engine.fleet.keys_hidden.is_none()).await?;
+        if may_list_keys || self.minions.target.is_none() && !self.minions.shown.is_empty() {
+            return Ok((self.minions.select(context).await?, Vec::new()));
+        }
+        let target = self.minions.target();
+        let ping = context.ping(&target).await.map_err(|gap| match gap {
+            Gap::Request(why) => Gap::NoMinionList(why),
+            other => other,
+        })?;
+        if ping.expected.is_empty() {
+            return Err(Gap::NoMatch(context.masker().target(&target.expression).into_owned()));
+        }
+        Ok((ping.expected.iter().cloned().collect(), ping.silent()))
+    }
+}

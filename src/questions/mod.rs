@@ -1,0 +1,30 @@
+//! Everything that an operator can ask and that changes nothing. Each file or folder is one [`Question`].
+//!
+//! A question is plain async code against a `Context`, and is worded once, as a `Document`. A row in [`TABLE`] makes it
+//! a command in the shell and in the console. `docs/architecture.md` walks through one.
+
+pub mod actions;
+pub mod activity;
+pub mod doctor;
+pub mod fault;
+mod file_server;
+pub mod files;
+pub mod keys;
+pub mod log_file;
+pub mod logs;
+pub mod minion;
+mod minions;
+pub mod probe;
+mod question;
+pub mod reactors;
+mod requisites;
+pub mod silence;
+pub mod sls;
+mod table;
+pub mod top;
+pub mod versions;
+pub mod why;
+
+pub use minions::{Minions, TargetFlags};
+pub use question::{Printed, Question, print};
+pub use table::{Row, TABLE};
