@@ -12,7 +12,7 @@ use super::gaps::Gaps;
 use super::ids::{QueryId, RunId};
 use super::phase::Phase;
 use super::results::Status;
-use super::rollout::journal::Account;
+use super::rollout::pace::Pace;
 use super::rollout::reasons::{GaveUp, StopReason};
 use super::runs::held::{Owner, Runs};
 use super::runs::listing::JobListing;
@@ -26,11 +26,11 @@ use super::send::queries::{Aim, Queries, Query};
 use super::send::request::{Intent, Refusal, SendRequest, SendRules};
 use super::send::shared::{self, SharedParts};
 use super::send::warnings::SendWarning;
-use super::send::{dispatch, restore};
+use super::send::{dispatch, keeping, restore};
 use super::settings::Settings;
 use super::uplink::{Effect, Link, Notice, Sent, Uplink};
 use crate::salt::target::TargetError;
-use crate::salt::{Call, Jid, MinionId};
+use crate::salt::{Jid, MinionId};
 
 pub struct Engine {
     pub settings: Settings,
@@ -159,6 +159,12 @@ impl Engine {
         Proposal::new(request, rules, &self.settings, &self.fleet, &self.runs)
     }
 
+    /// The waves and the gate that a request should start from: those of the run that it retries, of the stopped
+    /// rollout that it goes on with, or of the preview that it applies.
+    pub fn kept_pace(&self, intent: &Intent, minions: Option<&[MinionId]>) -> Option<Pace> {
+        keeping::kept_by(intent, minions, &self.runs).map(|kept| kept.pace)
+    }
+
     /// Carries out a confirmed proposal, and gives the run that it started or added to.
     pub fn send(&mut self, confirmed: &Confirmed) -> Result<Option<RunId>, Refusal> {
         let (mandate, (senders, shared)) = (confirmed.mandate(), &mut self.parts());
@@ -175,7 +181,8 @@ impl Engine {
             // The session sends its steps one by one.
             Intent::Compare { .. } => {}
             Intent::Retry(id) => {
-                return dispatch::retry(shared, *id, mandate, confirmed.proposal().minions()).map(|()| Some(*id));
+                return dispatch::retry(shared, *id, mandate, confirmed.proposal().minions(), confirmed.attempt())
+                    .map(|()| Some(*id));
             }
             Intent::Resume { account, withdrawn, .. } => {
                 return Ok(Some(restore::resume(shared, mandate, account, withdrawn.clone())));
@@ -215,11 +222,6 @@ impl Engine {
     /// Stops waiting for every minion of a run that has not answered.
     pub fn give_up(&mut self, id: RunId, why: GaveUp) {
         dispatch::give_up(&mut self.shared(), id, why);
-    }
-
-    /// Rebuilds a rollout of ours as one run. It sends nothing.
-    pub fn restore(&mut self, call: Call, account: &Account) -> RunId {
-        restore::restore(&mut self.shared(), call, account)
     }
 
     /// Pings to learn exactly who is meant and who of them is there.
@@ -262,7 +264,7 @@ impl Engine {
     /// report and an exit code.
     pub fn alarms(&self, run: &Run) -> usize {
         let silent = |minion: &&MinionId| run.phase(minion) == Some(Phase::Done(Status::NoResponse));
-        run.tally().bad() + run.unhealthy.len() - self.fleet.muted(self.now()).filter(silent).count()
+        run.tally().bad() - self.fleet.muted(self.now()).filter(silent).count()
     }
 
     pub(super) fn shared(&mut self) -> SharedParts<'_> {

@@ -55,8 +55,8 @@ pub fn take_second(run: &mut Run, jid: &Jid, answer: &Return, now: Timestamp) ->
     true
 }
 
-/// A minion is still at work while its second machine is.
+/// Where a minion stands by the job alone. It is still at work while its second machine is.
 pub fn phase_of_both(run: &Run, minion: &str) -> Option<Phase> {
     let second = run.twins.contains(minion).then(|| run.phase(&second_row(minion))).flatten();
-    second.filter(|phase| *phase == Phase::Running).or(run.phase(minion))
+    second.filter(|phase| *phase == Phase::Running).or(run.phase_of_job(minion))
 }

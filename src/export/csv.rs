@@ -47,8 +47,7 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
             ]);
         }
     }
-    for note in super::notes::of_run(run, masker).iter().map(String::as_str).chain(has_changes.then_some(DIFF_WARNING))
-    {
+    for note in super::notes::of_run(run).iter().map(String::as_str).chain(has_changes.then_some(DIFF_WARNING)) {
         row(["", "note", "", "", "", "", "", &of_run.text(note), ""]);
     }
     table.into_text()

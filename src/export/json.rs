@@ -128,7 +128,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
             note: slot.note.map(notes::slot_note),
-            unhealthy: notes::health_of(run, id, masker).map(|why| of_run.text(&why).into_owned()),
+            unhealthy: run.failed_check(id).map(|check| of_run.text(&check.sentence()).into_owned()),
             preview_drift: run
                 .preview_drift
                 .get(id)
@@ -176,7 +176,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
         causes: causes.collect(),
         review: run.review.as_deref().map(|review| ReviewJson::of(review, &of_run)),
         differences: answer_differences(run, &of_run),
-        notes: notes::of_run(run, masker).iter().map(|note| of_run.text(note).into_owned()).collect(),
+        notes: notes::of_run(run).iter().map(|note| of_run.text(note).into_owned()).collect(),
     }
 }
 

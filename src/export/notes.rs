@@ -4,33 +4,33 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use crate::document::words::{first_names, folded_with};
+use crate::document::words::{counted, first_names, folded_with};
 use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
-use crate::engine::rollout::health::Unhealthy;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::triage::{Departure, PreviewDrift};
 use crate::engine::{Intent, Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
-use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
 
 const IDS_WIDTH: usize = 100;
 const MOST_FILES: usize = 5;
 const MOST_WAVES: usize = 8;
-const LONGEST_ANSWER: usize = 300;
 
 /// What every report of a run must say, as sentences.
-pub fn of_run(run: &Run, masker: &Masker) -> Vec<String> {
+pub fn of_run(run: &Run) -> Vec<String> {
     let mut notes: Vec<String> = run.notes.iter().map(RunNote::to_string).collect();
     let error = run.error.as_ref().filter(|error| !run.notes.contains(&RunNote::NotSent((*error).clone())));
     notes.extend(error.map(SendFailure::to_string));
     notes.extend(run.unnamed().map(unnamed_minions));
     notes.extend(run.review.iter().flat_map(|review| super::review::remarks(review)));
-    if !run.unhealthy.is_empty() {
-        let ids: Vec<&str> = run.unhealthy.keys().map(|minion| &**minion).collect();
-        notes.push(format!("The health check did not pass on {}.", ids.join(", ")));
-        notes.extend(run.unhealthy.keys().filter_map(|id| Some(format!("{id} {}", health_of(run, id, masker)?))));
+    let unhealthy = run.unhealthy();
+    if !unhealthy.is_empty() {
+        notes.push(format!("The health check did not pass on {}.", ids(&unhealthy)));
+    }
+    let never_checked = if run.is_active() { Vec::new() } else { run.never_checked() };
+    if !never_checked.is_empty() {
+        notes.push(format!("The job passed on {}, but no health check followed there.", ids(&never_checked)));
     }
     notes
 }
@@ -49,19 +49,11 @@ fn unnamed_minions(unnamed: Unnamed) -> String {
     }
 }
 
-/// Why a minion did not pass the health check, to follow its id.
-pub fn health_of(run: &Run, minion: &str, masker: &Masker) -> Option<String> {
-    Some(match run.unhealthy.get(minion)? {
-        Unhealthy::Silent => "did not answer the health check".to_owned(),
-        Unhealthy::NotAsked(why) => format!("could not be asked for its health: {why}"),
-        Unhealthy::Recorded => "did not pass the health check, and the journal keeps no answers".to_owned(),
-        Unhealthy::Answered(value) => {
-            let call = run.rollout.as_ref().and_then(|rollout| rollout.health_call());
-            let answer = serde_json::to_string(&masker.returned(call, value.value())).unwrap_or_default();
-            let shown: String = answer.chars().take(LONGEST_ANSWER).collect();
-            format!("answered the health check with {shown}{}", if shown.len() < answer.len() { "…" } else { "" })
-        }
-    })
+/// What a retry or a resume checks before it sends anything.
+pub fn checked_first(proposal: &Proposal) -> Option<String> {
+    let then = if proposal.minions().is_empty() { "Nothing is sent again" } else { "Unless all pass, nothing is sent" };
+    (!proposal.checked_first().is_empty())
+        .then(|| format!("First checks the health of {}. {then}.", ids(proposal.checked_first())))
 }
 
 pub fn no_match(expression: &str) -> String {
@@ -172,7 +164,10 @@ fn ids(minions: &[MinionId]) -> String {
 impl Display for RunNote {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Stopped { unsent, reason } => write!(out, "Stopped with {unsent} not sent to: {reason}."),
+            Self::Stopped { unsent, reason } => {
+                let verb = if *unsent == 1 { "was" } else { "were" };
+                write!(out, "Stopped: {reason}. {} {verb} not sent the job.", counted(*unsent, "minion"))
+            }
             Self::NotSent(failure) => write!(out, "Not sent: {failure}"),
             Self::PublishUnanswered(jid) => {
                 write!(out, "The master did not confirm job {jid}: unknown whether it was sent. It is not sent again.")
@@ -238,6 +233,18 @@ impl Display for SendWarning {
                 write!(out, "No signal reaches a queued job, so it may still run on {}.", ids(minions))
             }
             Self::AllAtOnce => out.write_str("That many at once can overload the master's file server."),
+            Self::DropsGate { line, unhealthy, is_replaced } => {
+                let verb = if *is_replaced { "replaces" } else { "drops" };
+                write!(out, "This {verb} the rollout's health check")?;
+                if !unhealthy.is_empty() {
+                    write!(out, ", which {} failed", ids(unhealthy))?;
+                }
+                write!(out, ": {line}")
+            }
+            Self::DropsWaves(waves) => {
+                write!(out, "This drops the rollout's waves of {waves}, so more minions get the job at once.")
+            }
+            Self::DropsFailureLimit => out.write_str("This drops the rollout's limit of failures, so none stops it."),
             Self::MayRunTwice(minions) => write!(
                 out,
                 "A frozen minion runs its earlier job when it wakes, so this may run twice on {}.",

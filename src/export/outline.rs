@@ -52,7 +52,7 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
     run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
     outline.opening();
-    notes::of_run(run, masker).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
+    notes::of_run(run).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
     let limits = shared_limits(onsets.into_iter().flat_map(|onsets| onsets.values()));
     limits.iter().for_each(|limit| outline.fact(&format!("Note: {limit}")));
     match run.review.as_deref().filter(|review| matches!(review, Review::Branch(_)) || !review.has_passed()) {
@@ -153,7 +153,6 @@ impl ReportOutline<'_> {
         }
         let mut tally = Vec::from_iter(counts.iter().map(|(&status, count)| format!("{count} {}", self.word(status))));
         tally.extend(self.busy.map(|busy| format!("{} busy", busy.minions.len())));
-        tally.extend((!run.unhealthy.is_empty()).then(|| format!("{} unhealthy afterwards", run.unhealthy.len())));
         let on_master = run.master_row().and_then(|master| run.phase(master));
         tally.extend(on_master.map(|phase| format!("{} on the master", self.word(phase.status()))));
         let minions = match run.minion_tally().total() {
@@ -220,7 +219,7 @@ impl ReportOutline<'_> {
                 let now = self.run.ended.or(self.run.started).unwrap_or(onset.since);
                 sentences(onset, now).iter().for_each(|sentence| self.fact(sentence));
             }
-            if cause.detail.len() > 1 {
+            if cause.detail.len() > 1 || cause.is_health_check {
                 self.quotes_output = true;
                 self.verbatim(&cause.detail);
             }

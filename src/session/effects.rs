@@ -80,6 +80,9 @@ impl Session {
     }
 
     fn write_journal(&mut self, run: RunId, entry: Entry) {
+        if entry == Entry::End {
+            self.expect_journal_change();
+        }
         let Some(live) = &mut self.live else { return };
         match (&entry, self.engine.runs.get(run).and_then(|run| run.call.clone())) {
             (Entry::Begin(_), Some(call)) => {

@@ -10,7 +10,6 @@ use super::{completions, files};
 use crate::engine::RenderedSteps;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
-use crate::store::journal;
 use crate::store::recall::Recall;
 
 impl Session {
@@ -133,18 +132,5 @@ impl Session {
         if let Some(live) = &mut self.live {
             self.history.survey(&mut live.tasks, jids.into_iter().collect(), self.setup.masker.clone());
         }
-    }
-
-    /// Opens a job as a run. One wave of a rollout of ours opens as the whole rollout.
-    pub fn open_job(&mut self, jid: &Jid) {
-        let whole = self.live.as_ref().and_then(|live| journal::containing(&live.journals.dir, jid));
-        let held = self.engine.runs.by_jid(jid).map(|run| (run.rollout.is_some(), run.jids.len()));
-        if let Some(whole) =
-            whole.filter(|whole| held.is_none_or(|(ours, jobs)| !ours && jobs < whole.account.jids().count()))
-        {
-            let id = self.engine.restore(whole.call, &whole.account);
-            self.engine.runs.get_mut(id).into_iter().for_each(|run| run.arguments_withheld = whole.withheld);
-        }
-        self.engine.open_job(jid);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 use crate::engine::RunId;
 use crate::engine::journal::Entry;
@@ -16,8 +16,15 @@ use crate::store::journal::Journal;
 type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;
 type JournalTask = Box<dyn FnOnce(&mut OpenJournals) + Send>;
 
+/// A console's task that reads the journals. It rests until a run begins or ends.
+pub(super) struct JournalWatch {
+    pub wake: Arc<Notify>,
+    pub turnover: u64,
+}
+
 pub(super) struct Journals {
     pub dir: PathBuf,
+    pub watch: Option<JournalWatch>,
     /// The thread holds these only while it writes, so that their locks end with the session.
     open: Arc<Mutex<OpenJournals>>,
     tasks: Option<mpsc::Sender<JournalTask>>,
@@ -25,7 +32,7 @@ pub(super) struct Journals {
 
 impl Journals {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, open: Arc::default(), tasks: None }
+        Self { dir, watch: None, open: Arc::default(), tasks: None }
     }
 
     /// Starts the journal of `run`, and closes those of the runs that are no longer `active`.

@@ -14,6 +14,7 @@ use crate::engine::{RunId, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 use crate::saved::{SavedEnd, SavedError, SavedItem};
+use crate::store::journal::Contents;
 
 pub(super) enum Message {
     Bus(Vec<BusItem>),
@@ -25,6 +26,9 @@ pub(super) enum Message {
     CachedReturns(Jid, Vec<Return>),
     RunnerStarted(Call, Result<Jid, String>),
     WholeReturn(Jid, MinionId, Result<Return, String>),
+    Journal(Box<Contents>),
+    /// With the latest rollout that the job was a part of.
+    OpenJob(Jid, Option<Box<Contents>>),
     Listing(Result<Vec<Job>, String>),
     Surveyed(Jid, Survey, Option<Summary>),
     Summaries(Vec<Summary>),

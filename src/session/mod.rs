@@ -19,6 +19,7 @@ mod gate;
 mod history;
 pub mod interrupts;
 mod job_reader;
+mod journal_watch;
 mod journals;
 mod link;
 mod live;

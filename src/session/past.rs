@@ -271,7 +271,8 @@ async fn find(archive: &Archive, query: EntryQuery, tell: &impl TellsSession) {
 
 /// A run's causes, and the time of the job that each of their minions answered.
 pub(super) fn to_date(run: &Run) -> (Vec<Cause>, Vec<(MinionId, Timestamp)>) {
-    let causes: Vec<Cause> = run.results.causes().into_iter().take(MOST_DATED_CAUSES).cloned().collect();
+    let of_states = run.results.causes().into_iter().filter(|cause| !cause.is_health_check);
+    let causes: Vec<Cause> = of_states.take(MOST_DATED_CAUSES).cloned().collect();
     let minions: std::collections::BTreeSet<_> = causes.iter().flat_map(|cause| &cause.minions).collect();
     let time_of = |minion: &MinionId| run.slots().get(minion)?.jid.as_ref().or(run.jids.first())?.time();
     let returned = minions.into_iter().filter_map(|minion| Some((minion.clone(), time_of(minion)?))).collect();

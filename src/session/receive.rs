@@ -30,6 +30,13 @@ impl Session {
                 self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
             }
             Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
+            Message::Journal(found) => self.engine.on_journal(found.call, found.withheld, &found.account),
+            Message::OpenJob(jid, rollout) => {
+                if let Some(whole) = rollout {
+                    self.engine.restore(whole.call, whole.withheld, &whole.account);
+                }
+                self.engine.open_job(&jid);
+            }
             Message::Listing(listing) => self.receive_listing(listing),
             Message::Surveyed(jid, survey, summary) => {
                 self.engine.on_survey(&jid, survey);

@@ -102,7 +102,7 @@ pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Content
         (Trees::of(gate.info().config.value()), contents.call.clone(), contents.account.beginning.time);
     let changed_files = spawn_blocking(move || changed_files(&trees, &call, began)).await.unwrap_or_default();
     let unfinished = Unfinished { journal, contents, unpublished, changed_files };
-    if unfinished.contents.call.is_preview() || unfinished.remaining().is_empty() {
+    if unfinished.contents.call.is_preview() || !unfinished.contents.account.has_work_left() {
         let _ = spawn_blocking(|| unfinished.discard()).await;
         return None;
     }

@@ -56,6 +56,7 @@ impl Session {
     }
 
     pub(super) fn discard(&mut self, unfinished: Unfinished) {
+        self.expect_journal_change();
         self.with_context(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
     }
 }

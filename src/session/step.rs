@@ -75,6 +75,7 @@ impl Session {
         self.engine.settle();
         self.deliver_notices();
         self.carry_out_effects();
+        self.watch_journals();
         if let Some(live) = &mut self.live {
             let watched = self.engine.runs.watched.and_then(|id| self.engine.runs.get(id));
             let asking = live.past.ask(&self.engine.fleet, watched);

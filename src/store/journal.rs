@@ -4,11 +4,12 @@
 //! rollout ends, and whoever is sending it holds a lock on it.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::journal::{Account, Entry};
@@ -17,9 +18,12 @@ use crate::salt::{Call, Data, Jid, MAX_DEPTH};
 use crate::store::private;
 
 const FORMAT: &str = "saltdeck-rollout";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const OPEN: &str = "open";
 const ENDED: &str = "jsonl";
+/// Ends the name of a journal with a health check, so that a string of other runs cannot push that one out.
+const GATED: &str = "-gated";
+/// Of gated rollouts, and as many of others.
 const ENDED_KEPT: usize = 500;
 
 #[derive(Serialize, Deserialize)]
@@ -59,10 +63,13 @@ impl Journal {
             withheld: masked != *call,
         };
         let mut beginning = beginning.clone();
+        let mut name = format!("{}-{}", Jid::at(Timestamp::now()), std::process::id());
         if let Entry::Begin(begun) = &mut beginning {
+            if begun.pace.is_gated() || begun.kept_pace.as_ref().is_some_and(|pace| pace.is_gated()) {
+                name.push_str(GATED);
+            }
             begun.target = masker.target(&begun.target).into_owned();
         }
-        let name = format!("{}-{}", Jid::at(jiff::Timestamp::now()), std::process::id());
         // It takes its name only once it is locked and whole, so nobody else can mistake it for an abandoned one.
         let unnamed = tempfile::NamedTempFile::new_in(dir)?;
         unnamed.as_file().lock()?;
@@ -82,8 +89,10 @@ impl Journal {
             let ended = self.path.with_extension(ENDED);
             fs::rename(&self.path, &ended)?;
             self.path = ended;
-            let oldest = self.path.parent().map(|dir| files(dir, ENDED)).unwrap_or_default();
-            oldest.iter().skip(ENDED_KEPT).for_each(|path| drop(fs::remove_file(path)));
+            let all = self.path.parent().map(|dir| files(dir, ENDED)).unwrap_or_default();
+            for path in all.iter().filter(|path| is_gated(path) == is_gated(&self.path)).skip(ENDED_KEPT) {
+                let _ = fs::remove_file(path);
+            }
         }
         Ok(())
     }
@@ -116,20 +125,72 @@ pub fn any_held(dir: &Path) -> bool {
     files(dir, OPEN).iter().filter_map(|path| File::open(path).ok()).any(is_held)
 }
 
+/// Whether any rollout has not ended. Unlike [`any_held`], it takes no lock that a resume could run into.
+pub fn any_open(dir: &Path) -> bool {
+    !files(dir, OPEN).is_empty()
+}
+
 /// The latest rollout that `jid` was a part of.
 pub fn containing(dir: &Path, jid: &Jid) -> Option<Contents> {
-    let mut paths = [files(dir, OPEN), files(dir, ENDED)].concat();
-    paths.sort_by(|a, b| b.cmp(a));
-    paths.iter().find_map(|path| {
-        let bytes = fs::read(path).ok()?;
+    changed_files(dir, None).iter().rev().find_map(|path| {
+        let mut bytes = Vec::new();
+        open(path).ok()?.read_to_end(&mut bytes).ok()?;
         memchr::memmem::find(&bytes, jid.as_bytes())?;
         parse(&bytes).ok().filter(|contents| contents.account.jids().any(|part| part == jid))
     })
 }
 
+/// The journals that have been written to since then, oldest first.
+pub fn changed_since(dir: &Path, since: Option<Timestamp>) -> Vec<Contents> {
+    changed_files(dir, since).iter().filter_map(|path| read_if(path, |_| true)).collect()
+}
+
+/// As [`changed_since`], without reading them.
+pub fn changed_files(dir: &Path, since: Option<Timestamp>) -> Vec<PathBuf> {
+    // A journal that ends between the two listings is in both, and never in neither.
+    let mut paths = [files(dir, OPEN), files(dir, ENDED)].concat();
+    if let Some(since) = since {
+        let written = |path: &PathBuf| Timestamp::try_from(fs::metadata(path).ok()?.modified().ok()?).ok();
+        paths.retain(|path| written(path).is_none_or(|written| written >= since));
+    }
+    paths.sort();
+    paths
+}
+
+/// Reads a journal past its first line only if its masked call is `wanted`.
+pub fn read_if(path: &Path, wanted: impl FnOnce(&Call) -> bool) -> Option<Contents> {
+    let mut reader = BufReader::new(open(path).ok()?);
+    let mut bytes = Vec::new();
+    reader.read_until(b'\n', &mut bytes).ok()?;
+    if !wanted(&parse_header(&bytes).ok()?.1) {
+        return None;
+    }
+    reader.read_to_end(&mut bytes).ok()?;
+    parse(&bytes).ok()
+}
+
+pub fn is_gated(path: &Path) -> bool {
+    path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| stem.ends_with(GATED))
+}
+
+/// A journal may have ended, and so changed its name, since it was listed.
+fn open(path: &Path) -> io::Result<File> {
+    File::open(path).or_else(|_| File::open(path.with_extension(ENDED)))
+}
+
 fn parse(bytes: &[u8]) -> Result<Contents, String> {
     let mut lines = whole_lines(bytes).split_inclusive(|byte| *byte == b'\n');
-    let header: serde_json::Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
+    let (header, call) = parse_header(lines.next().unwrap_or_default())?;
+    // One lost `send` entry could mean a job sent twice, so any damage spoils the whole file.
+    let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| format!("line {} is damaged", index + 2));
+    let entries = lines.enumerate().map(entry).collect::<Result<Vec<Entry>, _>>()?;
+    let mut account = Account::read(entries).ok_or("it has no beginning")?;
+    account.records_passes = header.version >= 2;
+    Ok(Contents { call, withheld: header.withheld, account })
+}
+
+fn parse_header(line: &[u8]) -> Result<(JournalHeader, Call), String> {
+    let header: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
     if header["format"] == FORMAT && header["version"].as_u64() > Some(VERSION.into()) {
         return Err("a newer saltdeck wrote it".to_owned());
     }
@@ -140,10 +201,7 @@ fn parse(bytes: &[u8]) -> Result<Contents, String> {
     let arguments =
         BASE64.decode(&header.arguments).ok().and_then(|bytes| Data::from_msgpack(bytes.into(), MAX_DEPTH).ok());
     let call = Call::from_wire(&header.function, arguments.ok_or("its arguments are damaged")?.value());
-    // One lost `send` entry could mean a job sent twice, so any damage spoils the whole file.
-    let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| format!("line {} is damaged", index + 2));
-    let entries = lines.enumerate().map(entry).collect::<Result<Vec<Entry>, _>>()?;
-    Ok(Contents { call, withheld: header.withheld, account: Account::read(entries).ok_or("it has no beginning")? })
+    Ok((header, call))
 }
 
 fn whole_lines(bytes: &[u8]) -> &[u8] {

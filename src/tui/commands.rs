@@ -1,11 +1,10 @@
 //! The `:` command line.
 
 use super::app::{ActionResult, App};
-use super::dialogs::form::Editor;
 use super::dialogs::fuzzy::fuzzy;
-use super::dialogs::states;
 use super::keys::{self, Action};
 use super::parts::framed::FRAME_COLUMNS;
+use super::saved::unknown;
 use super::screens::side_by_side;
 use super::share;
 use crate::document::Change;
@@ -17,7 +16,6 @@ use crate::questions::actions::Actions;
 use crate::questions::{Row, TABLE};
 use crate::salt::{Call, Jid, MinionId, args};
 use crate::session::{Command, Exit, FileChange, TerminalRequest, View};
-use crate::store::config::SavedRun;
 use crate::store::nearest;
 
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
@@ -44,7 +42,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("target NAME", "use a saved target"),
     ("save-target NAME", "save the Fleet filter in the config"),
     ("load NAME", "use a saved run: its target, states and waves"),
-    ("save-run NAME", "save the Fleet filter and the last states in the config"),
+    ("save-run NAME", "save the Fleet filter and the last states, with their waves and health check"),
     ("record FILE|stop", "record events, masked, for `saltdeck open`"),
     ("ctx PROFILE", "switch to another master"),
     ("theme NAME", "switch the theme"),
@@ -142,39 +140,10 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
             app.tell("If a rollout was cut off, and no other saltdeck has it, it is offered now.");
             app.outbox.push(Command::FindUnfinished);
         }
-        ["target", name] => {
-            let expression = app
-                .drafts
-                .saved_targets
-                .get(name)
-                .cloned()
-                .ok_or_else(|| unknown("saved target", name, app.drafts.saved_targets.keys()))?;
-            retarget(app, view, expression);
-        }
-        ["load", name] => {
-            let saved = app
-                .drafts
-                .saved_runs
-                .get(name)
-                .cloned()
-                .ok_or_else(|| unknown("saved run", name, app.drafts.saved_runs.keys()))?;
-            retarget(app, view, saved.target);
-            app.drafts.states_form = states::blank_form();
-            app.drafts
-                .states_form
-                .field_mut(states::STATES)
-                .into_iter()
-                .for_each(|field| field.editor = Editor::new(&saved.states));
-            app.drafts.saved_waves = saved.waves;
-            let [preview, apply] = [Action::Preview, Action::Apply].map(|action| app.look.keymap.name(action));
-            app.tell(format!("Loaded {name}: {preview} previews it, {apply} applies it."));
-        }
-        ["save-target", name] => {
-            let (name, expression) = (name.to_owned(), without_secret(saved_filter(app), view)?);
-            app.drafts.saved_targets.insert(name.clone(), expression.clone());
-            app.outbox.push(Command::Save(FileChange::Target { name, expression }));
-        }
-        ["save-run", name] => return save_run(app, view, name),
+        ["target", name] => return app.load_saved_target(view, name),
+        ["load", name] => return app.load_saved_run(view, name),
+        ["save-target", name] => return app.save_target(view, name),
+        ["save-run", name] => return app.save_run(view, name),
         ["record", "stop"] => app.outbox.push(Command::StopRecording),
         ["record", file] => app.outbox.push(Command::StartRecording(share::expand_home(file))),
         ["ctx", name] => {
@@ -221,49 +190,6 @@ fn in_fleet(app: &mut App, view: &View) -> Vec<MinionId> {
     minions
 }
 
-fn retarget(app: &mut App, view: &View, expression: String) {
-    app.screens.fleet.filter = expression;
-    app.screens.fleet.marks.clear();
-    app.show(view, keys::FLEET);
-}
-
-fn saved_filter(app: &App) -> String {
-    match app.screens.fleet.filter.trim() {
-        _ if !app.screens.fleet.marks.is_empty() => {
-            share::list_filter(&app.screens.fleet.marks.iter().cloned().collect::<Vec<_>>())
-        }
-        "" => "*".to_owned(),
-        filter => filter.to_owned(),
-    }
-}
-
-fn without_secret(target: String, view: &View) -> Result<String, String> {
-    match view.setup.masker.target(&target) {
-        masked if masked == target => Ok(target.clone()),
-        masked => Err(format!("Not saved: a secret is never written to disk; take it out of {masked}")),
-    }
-}
-
-fn save_run(app: &mut App, view: &View, name: &str) -> ActionResult {
-    let call = Some(states::call_of(&app.drafts.states_form)?)
-        .filter(|call| call.function == "state.apply")
-        .ok_or("A run of one state id cannot be saved.")?;
-    if call.get("pillar").is_some() {
-        return Err("Not saved: inline pillar is never written to disk; save the run without it.".to_owned());
-    }
-    let masked = view.setup.masker.call(&call);
-    if masked != call {
-        return Err(format!("Not saved: a secret is never written to disk; take it out of {}", masked.typed_line()));
-    }
-    let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
-    // The console has no field for a saved run's waves, so saving over one keeps them.
-    let waves = app.drafts.saved_runs.get(name).and_then(|earlier| earlier.waves.clone());
-    let run = SavedRun { target: without_secret(saved_filter(app), view)?, states, waves };
-    app.drafts.saved_runs.insert(name.to_owned(), run.clone());
-    app.outbox.push(Command::Save(FileChange::Run { name: name.to_owned(), run }));
-    Ok(())
-}
-
 fn to_mute(app: &mut App, view: &View) -> Result<Vec<MinionId>, String> {
     let minions = app.screens.marked_or_focused(view);
     if minions.is_empty() { Err("This row names no minion.".to_owned()) } else { Ok(minions) }
@@ -276,16 +202,4 @@ fn start_runner(app: &mut App, view: &View, call: Call) -> ActionResult {
         (false, _) => "Start this runner on the master?",
     };
     app.confirm_change(view, Change::Runner { call, question: question.to_owned() })
-}
-
-fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> String {
-    let known: Vec<&str> = known.map(String::as_str).collect();
-    format!(
-        "There is no {what} '{name}'. {}",
-        if known.is_empty() {
-            "The config has none.".to_owned()
-        } else {
-            format!("The config has: {}.", known.join(", "))
-        }
-    )
 }

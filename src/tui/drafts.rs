@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use super::dialogs::form::Form;
 use super::dialogs::states;
+use crate::engine::is_same_work;
+use crate::engine::pace::Pace;
+use crate::salt::Call;
 use crate::salt::target::PillarKeys;
 use crate::store::config::{Config, SavedRun};
 use crate::store::recall::Recall;
@@ -13,8 +16,12 @@ const KINDS: [&str; 4] = ["target", "command", "function", "states"];
 
 pub struct Drafts {
     pub states_form: Form,
-    /// The waves of the saved run that was last loaded.
-    pub saved_waves: Option<String>,
+    /// Whether `states_form` has been submitted since the start, or since a saved run was loaded into it.
+    pub has_chosen_states: bool,
+    /// The states and the pace of the saved run that was last loaded.
+    pub loaded: Option<(Call, Pace)>,
+    /// The masked call and the pace of the last confirmation that had waves or a gate.
+    pub last_paced: Option<(Call, Pace)>,
     pub saved_targets: BTreeMap<String, String>,
     pub saved_runs: BTreeMap<String, SavedRun>,
     pub vocabulary: Vocabulary,
@@ -36,12 +43,19 @@ impl Drafts {
     pub fn new(config: &Config) -> Self {
         Self {
             states_form: states::blank_form(),
-            saved_waves: None,
+            has_chosen_states: false,
+            loaded: None,
+            last_paced: None,
             saved_targets: config.targets.clone(),
             saved_runs: config.runs.clone(),
             vocabulary: Vocabulary::default(),
             typed_lines: None,
         }
+    }
+
+    /// The loaded run's pace holds for each apply of its states, also for one that follows a preview.
+    pub fn loaded_pace(&self, call: &Call) -> Option<&Pace> {
+        self.loaded.as_ref().filter(|(loaded, _)| is_same_work(call, loaded)).map(|(_, pace)| pace)
     }
 
     pub fn learn_typed_lines(&mut self, stored: &Recall) {

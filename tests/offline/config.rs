@@ -147,7 +147,12 @@ fn saving_changes_only_its_own_lines() {
 #[test]
 fn what_is_saved_reads_back_whatever_it_holds() {
     let (_dir, path) = file(VERSION_1);
-    let run = SavedRun { target: "* # \"all\": yes".into(), states: String::new(), waves: Some("5".into()) };
+    let run = SavedRun {
+        target: "* # \"all\": yes".into(),
+        states: String::new(),
+        waves: Some("5".into()),
+        ..SavedRun::default()
+    };
     for name in ["nginx", "no", "a: b\n"] {
         save_run(&path, name, &run).unwrap();
         assert_eq!(Config::load(&path).unwrap().runs[name], run);
@@ -161,7 +166,7 @@ fn a_save_that_could_do_harm_leaves_the_file_alone() {
         assert!(save_target(&path, "web", "web*").is_err());
         assert_eq!(fs::read(path).unwrap(), bytes);
     }
-    let run = SavedRun { target: "*".into(), states: "app pillar='{a: b}'".into(), waves: None };
+    let run = SavedRun { target: "*".into(), states: "app pillar='{a: b}'".into(), ..SavedRun::default() };
     assert!(save_run(&file("").1, "app", &run).unwrap_err().0.contains("inline pillar"));
 }
 
@@ -172,4 +177,18 @@ fn a_linked_config_stays_a_link() {
     std::os::unix::fs::symlink(&path, &link).unwrap();
     save_target(&link, "web", "web*").unwrap();
     assert!(link.is_symlink() && Config::load(&path).unwrap().targets.contains_key("web"));
+}
+
+#[test]
+fn a_saved_run_with_a_gate_opens_whole_and_is_saved_as_it_was() {
+    let config = load(include_str!("../stored/config-v1-gate.yaml"));
+    let run = &config.runs["nginx"];
+    let pace = run.pace(&config.rollout).unwrap();
+    assert_eq!(pace.health, ["cmd.run", "curl -fs localhost/healthz"]);
+    assert_eq!((pace.wait.as_secs(), pace.health_timeout.as_secs(), pace.max_failures.of(50)), (30, 150, 5));
+    assert_eq!((pace.spread.as_deref(), pace.pause_after_canary), (Some("rack"), true));
+
+    let (_dir, file) = file("");
+    save_run(&file, "nginx", &SavedRun::new(run.target.clone(), run.states.clone(), Some(&pace))).unwrap();
+    assert_eq!(Config::load(&file).unwrap().runs, config.runs);
 }

@@ -8,4 +8,5 @@ mod liveness;
 mod memory;
 mod orchestration;
 mod proposals;
+mod retries;
 mod waves;

@@ -34,7 +34,7 @@ fn a_failing_canary_or_an_unhealthy_one_touches_no_second_minion() {
     scene.unset("db03", "broken");
     let gate = ["apply", "*", "canary", "--batch", "1", "--health", "match.glob db03", "--yes", "--json"];
     let report = operator.run(&gate).exits(1).json();
-    assert_eq!((&*reported(&report), scene.runs()), ("changed changed not_sent", [2, 1, 0]));
+    assert_eq!((&*reported(&report), scene.runs()), ("changed failed not_sent", [2, 1, 0]));
     assert!(report["notes"].to_string().contains("did not pass on web01"));
 }
 

@@ -35,7 +35,7 @@ fn cannot_ask(proposal: &Proposal) -> String {
 
 pub async fn confirm(session: &mut Session, proposal: Proposal, yes: bool) -> Result<Confirmed> {
     // Where every targeted minion is silent, nothing is sent, and all that follows is the report.
-    let is_waived = yes || proposal.minions().is_empty();
+    let is_waived = yes || proposal.count() == 0;
     if is_waived || proposal.confirmation() == Confirmation::None || !can_ask() {
         let worth_saying = proposal.warnings().iter().filter(|warning| **warning != SendWarning::AllAtOnce);
         worth_saying.for_each(|warning| say(format!("saltdeck: {warning}")));
@@ -62,6 +62,9 @@ fn show(proposal: &Proposal, master: &str) {
     ));
     if !proposal.silent().is_empty() {
         say(format!("  Silent, and sent nothing: {}", folded_in_domain(proposal.silent(), IDS_WIDTH)));
+    }
+    if let Some(words) = notes::checked_first(proposal) {
+        say(format!("  {words}"));
     }
     say(format!("  {}", notes::pace_of(proposal)));
     if !proposal.pace().health.is_empty() {

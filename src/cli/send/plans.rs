@@ -68,6 +68,7 @@ impl PlanRequest {
         session.accept_plan(&self.plan).map_err(|why| anyhow!(why))?;
         let call = self.call(session).await?;
         if !self.only_checks {
+            session.recall_rollouts_of(&call).await;
             if self.pacing.spread.is_some() {
                 session.load_fleet().await?;
             }

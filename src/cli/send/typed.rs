@@ -60,6 +60,9 @@ impl TypedRequest {
 
     pub(super) async fn confirmed(self, session: &mut Session) -> Result<Confirmed> {
         let Self { target, mut request, yes, .. } = self;
+        if let Intent::Launch { call, .. } = &request.intent {
+            session.recall_rollouts_of(call).await;
+        }
         let unpinged = session.view().propose(request.clone())?;
         check_confirmable(&unpinged, yes)?;
         session.prepare_target(&target).await?;

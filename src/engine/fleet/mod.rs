@@ -5,7 +5,7 @@ pub(super) mod refresh;
 
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -140,7 +140,7 @@ impl Minion {
         matches!(self.last_ping, Some((_, true)))
     }
 
-    pub(super) fn remember(&mut self, run: PastRun) {
+    fn remember(&mut self, run: PastRun) {
         self.past_runs.retain(|past| past.jid != run.jid);
         self.past_runs.insert(self.past_runs.partition_point(|past| past.jid < run.jid), run);
         if self.past_runs.len() > RUNS_KEPT {
@@ -158,6 +158,8 @@ pub struct Fleet {
     minions: Vec<Minion>,
     index: HashMap<MinionId, usize>,
     mutes: HashMap<MinionId, Mute>,
+    /// For each job, the minions that failed the health check after it. Salt knows nothing of those.
+    failed_checks: HashMap<Jid, HashSet<MinionId>>,
     unsorted: bool,
     all_grains: OnceLock<Arc<HashMap<MinionId, Grains>>>,
     pub pending_keys: usize,
@@ -208,7 +210,7 @@ impl Fleet {
 
     /// Makes these the accepted minions. One whose key is gone leaves the fleet.
     pub fn set_accepted(&mut self, ids: &[MinionId]) {
-        let accepted: foldhash::HashSet<&MinionId> = ids.iter().collect();
+        let accepted: HashSet<&MinionId> = ids.iter().collect();
         self.minions.retain(|minion| !minion.accepted || accepted.contains(&minion.id));
         self.reindex();
         ids.iter().for_each(|id| self.add(id));
@@ -279,6 +281,35 @@ impl Fleet {
 
     pub(super) fn get_mut(&mut self, id: &str) -> Option<&mut Minion> {
         self.minions.get_mut(*self.index.get(id)?)
+    }
+
+    /// Whether `minion` ran the job `jid` well, and then failed its health check.
+    pub fn failed_check(&self, minion: &str, jid: &str) -> bool {
+        self.failed_checks.get(jid).is_some_and(|minions| minions.contains(minion))
+    }
+
+    pub(super) fn remember(&mut self, minion: &str, mut run: PastRun) {
+        if run.status.is_good() && self.failed_check(minion, &run.jid) {
+            run.status = Status::Failed;
+        }
+        if let Some(minion) = self.get_mut(minion) {
+            minion.remember(run);
+        }
+    }
+
+    /// Takes the outcome of the health check that followed the job `jid`.
+    pub(super) fn set_health(&mut self, minion: &MinionId, jid: &Jid, passed: bool) {
+        let has_changed = if passed {
+            self.failed_checks.get_mut(jid).is_some_and(|minions| minions.remove(minion))
+        } else {
+            self.failed_checks.entry(jid.clone()).or_default().insert(minion.clone())
+        };
+        let checked = self.get(minion).and_then(|known| known.past_runs.iter().find(|run| run.jid == *jid));
+        if has_changed && let Some(mut run) = checked.cloned() {
+            // Only a minion that passed the job is ever checked.
+            run.status = if run.counts.changed > 0 { Status::Changed } else { Status::Ok };
+            self.remember(minion, run);
+        }
     }
 
     pub(super) fn heard(&mut self, id: &str, now: Timestamp) {

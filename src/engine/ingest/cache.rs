@@ -121,9 +121,9 @@ impl Engine {
     }
 
     pub fn on_survey(&mut self, jid: &Jid, survey: Survey) {
-        self.listed.set_outcome(jid, survey.tally, survey.minions);
+        self.listed.set_outcome(jid, survey.minions, survey.phases, &self.fleet);
         for (minion, past) in survey.past_runs {
-            self.fleet.get_mut(&minion).into_iter().for_each(|minion| minion.remember(past.clone()));
+            self.fleet.remember(&minion, past);
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod bus;
 mod cache;
+mod journals;
 mod returns;
 mod runners;
 mod saved;

@@ -17,8 +17,8 @@ impl Engine {
     pub(super) fn land(&mut self, id: RunId, jid: &Jid, answer: &Return) {
         let Some(run) = self.runs.get_mut(id).filter(|run| run.awaits(jid, &answer.minion)) else { return };
         for minion in run.record(Some(jid), answer) {
-            if let (Some(past), Some(known)) = (past_run(run, &minion), self.fleet.get_mut(&minion)) {
-                known.remember(past);
+            if let Some(past) = past_run(run, &minion) {
+                self.fleet.remember(&minion, past);
             }
         }
         let preview = run.preview;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::causes::{self, Cause, Causes, Fault, FaultFinder};
+use super::causes::{self, Cause, Causes, FailedCheck, Fault, FaultFinder};
 use super::function;
 use super::plans::{Plan, Plans, plan_key};
 use super::pool::{BlobId, TextId};
@@ -51,6 +51,8 @@ struct MinionResults {
     /// The minions whose returns came inside this one, an orchestration.
     nested: Vec<MinionId>,
     is_nested: bool,
+    /// While it fails a health check: the good status that its return had.
+    status_before_check: Option<Status>,
 }
 
 #[derive(Default)]
@@ -202,6 +204,33 @@ impl Results {
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
         self.entries.insert(minion.clone(), Arc::new(entry));
+    }
+
+    /// Makes a good return fail by its health check, or with `None` lets it pass again. Gives the status that the
+    /// minion then has, unless the check changes nothing about it.
+    pub(in crate::engine) fn set_health(&mut self, minion: &MinionId, failure: Option<&FailedCheck>) -> Option<Status> {
+        let held = self.entries.get(minion)?;
+        let returned = held.status_before_check.or(held.reply.status).filter(|status| status.is_good())?;
+        if failure.is_none() && held.status_before_check.is_none() {
+            return None;
+        }
+        let mut entry = Arc::unwrap_or_clone(self.entries.remove(minion)?);
+        self.causes.remove(minion);
+        if let Some(plan) = entry.plan {
+            self.plans.remove(minion, plan);
+        }
+        let (status, faults) = match failure {
+            Some(failure) => (Status::Failed, vec![self.finder.of_health_check(minion, failure)]),
+            None => (returned, Vec::new()),
+        };
+        entry.status_before_check = failure.map(|_| returned);
+        self.admit(minion, entry, faults, status);
+        Some(status)
+    }
+
+    /// The status of a good return that has failed its health check since.
+    pub fn status_before_check(&self, minion: &str) -> Option<Status> {
+        self.entries.get(minion)?.status_before_check
     }
 
     /// Adds one finished state. A repeat, or one that comes after the return, changes nothing.

@@ -1,18 +1,7 @@
 //! Judges the answer to a health call. A minion passes only on positive evidence.
 
 use crate::engine::results::{Expect, Results};
-use crate::salt::{Call, Data, Kind, Return, Value};
-
-/// Why a minion did not pass.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Unhealthy {
-    Silent,
-    /// The health call could not be sent.
-    NotAsked(String),
-    Answered(Data),
-    /// The journal says that it did not pass, and keeps no answers.
-    Recorded,
-}
+use crate::salt::{Call, Kind, Return, Value};
 
 /// The call to send for the health call that was typed.
 ///
@@ -43,7 +32,7 @@ pub fn passes(call: &Call, answer: &Return) -> bool {
     }
 }
 
-fn exit_status(name: &str, answer: &Return) -> Option<i64> {
+pub(super) fn exit_status(name: &str, answer: &Return) -> Option<i64> {
     let value = answer.value.value();
     if name.ends_with("retcode") {
         value.as_i64()

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
-use crate::engine::results::Status;
+use crate::engine::results::{FailedCheck, Status};
 use crate::salt::{Jid, MinionId};
 
 /// How a rollout stood when it began. A retry begins anew, with the earlier attempts in `sent`.
@@ -24,6 +24,41 @@ pub struct Beginning {
     /// Those that were silent at the ping, or that an earlier rollout of this run never reached.
     pub unsent: BTreeMap<MinionId, Status>,
     pub queue: Vec<MinionId>,
+    /// The run's own pace, where the operator loosened it for this one retry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_pace: Option<Pace>,
+    /// How the health checks of the earlier attempts stand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
+}
+
+/// The outcome of one health check, on minions that ran one job and answered alike.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub time: Timestamp,
+    /// The job that these minions ran before the check.
+    pub jid: Jid,
+    pub minions: Vec<MinionId>,
+    /// None if they passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailedCheck>,
+}
+
+impl Check {
+    /// Gathers the outcomes of single minions into as few checks as say the same.
+    pub fn gather<'a>(
+        outcomes: impl IntoIterator<Item = (&'a MinionId, Timestamp, &'a Jid, Option<&'a FailedCheck>)>,
+    ) -> Vec<Self> {
+        let mut alike: BTreeMap<_, Vec<MinionId>> = BTreeMap::new();
+        for (minion, time, jid, failure) in outcomes {
+            alike.entry((time, jid, failure)).or_default().push(minion.clone());
+        }
+        let mut checks = Vec::new();
+        for ((time, jid, failure), minions) in alike {
+            checks.push(Self { time, jid: jid.clone(), minions, failure: failure.cloned() });
+        }
+        checks
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,7 +81,8 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         by_signal: bool,
     },
-    /// These minions did not pass the health check.
+    Checked(Check),
+    /// Version 1 of the format wrote only this of a health check: the minions that did not pass.
     Unhealthy {
         minions: Vec<MinionId>,
     },
@@ -61,7 +97,10 @@ pub struct Account {
     pub sends: Vec<(Jid, Vec<MinionId>)>,
     pub stopped: Vec<MinionId>,
     pub signalled: Vec<MinionId>,
-    pub unhealthy: Vec<MinionId>,
+    /// Oldest first. For each minion and job, the last one stands.
+    pub checks: Vec<Check>,
+    /// False for version 1 of the format, where a minion without a check may have passed one.
+    pub records_passes: bool,
     pub ended: bool,
 }
 
@@ -69,8 +108,15 @@ impl Account {
     pub fn read(entries: impl IntoIterator<Item = Entry>) -> Option<Self> {
         let mut entries = entries.into_iter();
         let Entry::Begin(beginning) = entries.next()? else { return None };
-        let (sends, stopped, signalled, unhealthy) = Default::default();
-        let mut account = Self { beginning: *beginning, sends, stopped, signalled, unhealthy, ended: false };
+        let mut account = Self {
+            checks: beginning.checks.clone(),
+            beginning: *beginning,
+            sends: Vec::new(),
+            stopped: Vec::new(),
+            signalled: Vec::new(),
+            records_passes: true,
+            ended: false,
+        };
         for entry in entries {
             match entry {
                 Entry::Begin(_) => return None,
@@ -78,7 +124,8 @@ impl Account {
                 Entry::Withdrawn { jid } => account.sends.retain(|(sent, _)| *sent != jid),
                 Entry::Stop { minions, by_signal: false } => account.stopped.extend(minions),
                 Entry::Stop { minions, by_signal: true } => account.signalled.extend(minions),
-                Entry::Unhealthy { minions } => account.unhealthy.extend(minions),
+                Entry::Checked(check) => account.checks.push(check),
+                Entry::Unhealthy { minions } => account.add_unexplained_failures(&minions),
                 Entry::End => account.ended = true,
             }
         }
@@ -87,6 +134,67 @@ impl Account {
 
     pub fn jids(&self) -> impl Iterator<Item = &Jid> {
         self.beginning.jids.iter().chain(self.sends.iter().map(|(jid, _)| jid))
+    }
+
+    /// The pace that a retry of the run starts from.
+    pub fn kept_pace(&self) -> &Pace {
+        self.beginning.kept_pace.as_ref().unwrap_or(&self.beginning.pace)
+    }
+
+    /// The job of each minion's latest attempt, in this rollout or an earlier one of the run.
+    pub fn latest_jobs(&self) -> BTreeMap<&MinionId, &Jid> {
+        let mut jobs: BTreeMap<_, _> = self.beginning.sent.iter().collect();
+        for (jid, minions) in &self.sends {
+            jobs.extend(minions.iter().map(|minion| (minion, jid)));
+        }
+        jobs
+    }
+
+    /// The last health check of each minion's latest attempt.
+    pub fn latest_checks(&self) -> BTreeMap<&MinionId, &Check> {
+        let jobs = self.latest_jobs();
+        let mut latest = BTreeMap::new();
+        for check in &self.checks {
+            for minion in &check.minions {
+                if jobs.get(minion) == Some(&&check.jid) {
+                    latest.insert(minion, check);
+                }
+            }
+        }
+        latest
+    }
+
+    pub fn unhealthy(&self) -> Vec<MinionId> {
+        let failed = self.latest_checks().into_iter().filter(|(_, check)| check.failure.is_some());
+        failed.map(|(minion, _)| minion.clone()).collect()
+    }
+
+    /// In a gated rollout, the minions that were sent a job and have not passed the health check since.
+    pub fn not_passed(&self) -> Vec<MinionId> {
+        if !self.beginning.pace.is_gated() {
+            return Vec::new();
+        }
+        let checks = self.latest_checks();
+        let has_passed = |minion: &MinionId| checks.get(minion).is_some_and(|check| check.failure.is_none());
+        self.latest_jobs().into_keys().filter(|minion| !has_passed(minion)).cloned().collect()
+    }
+
+    /// Whether a resume would have anything to send or to check.
+    pub fn has_work_left(&self) -> bool {
+        !self.never_sent().is_empty() || !self.not_passed().is_empty()
+    }
+
+    fn add_unexplained_failures(&mut self, minions: &[MinionId]) {
+        let failure = FailedCheck {
+            reason: "the journal keeps no answer".to_owned(),
+            detail: vec![format!("Checked with {}", self.beginning.pace.health_line())],
+        };
+        let jobs = self.latest_jobs();
+        let checks = Check::gather(minions.iter().filter_map(|minion| {
+            let jid = *jobs.get(minion)?;
+            Some((minion, jid.time().unwrap_or(self.beginning.time), jid, Some(&failure)))
+        }));
+        self.checks.extend(checks);
     }
 
     pub fn sent(&self) -> HashSet<MinionId> {

@@ -5,6 +5,7 @@ pub mod journal;
 pub mod pace;
 pub(super) mod queue;
 pub mod reasons;
+pub(super) mod unhealthy;
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use self::reasons::{Hold, StopReason};
 use super::cleared::ClearedCall;
 use super::fleet::Fleet;
 use super::phase::Phase;
+use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid, MinionId};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,6 +53,8 @@ pub(super) struct Mandate {
     pub progress: Option<bool>,
     /// These stand in for the SLS names of the call.
     pub own_states: Option<Arc<SlsByMinion>>,
+    /// For the answers to the health call, which the journal quotes.
+    pub masker: Masker,
 }
 
 impl Mandate {
@@ -80,6 +84,9 @@ pub struct Rollout {
     queue: WaveQueue,
     waves_left: VecDeque<usize>,
     in_flight: Vec<Member>,
+    /// Minions of the run's earlier attempts that have not passed the health check. Those that ended well must pass it
+    /// before anything is sent.
+    pub(super) earlier: Vec<MinionId>,
     /// Minions that have ended well, and whose health has yet to be checked.
     unchecked: Vec<MinionId>,
     /// When each slot that a minion has freed may be used again.
@@ -102,6 +109,7 @@ impl Rollout {
             canaries: Vec::new(),
             waves_left: VecDeque::new(),
             in_flight: Vec::new(),
+            earlier: Vec::new(),
             unchecked: Vec::new(),
             cooling: VecDeque::new(),
             failed: Vec::new(),
@@ -142,7 +150,7 @@ impl Rollout {
         self.plan_waves();
     }
 
-    /// `queued` is how many minions the run still has queued.
+    /// `phase` is by the job alone, without any health check. `queued` is how many minions the run still has queued.
     pub(super) fn step(
         &mut self,
         phase: impl Fn(&MinionId) -> Option<Phase>,
@@ -159,11 +167,14 @@ impl Rollout {
             self.queue.remove(|minion| phase(minion) != Some(Phase::Queued));
             self.plan_waves();
         }
-        let awaits_health = self.mandate.health.is_some() && !(self.in_flight.is_empty() && self.unchecked.is_empty());
+        let all_checked = self.in_flight.is_empty() && self.earlier.is_empty() && self.unchecked.is_empty();
+        let awaits_health = self.mandate.health.is_some() && !all_checked;
         if self.queue.is_empty() && !awaits_health {
             return RolloutStep::Finish;
         }
-        if let Some(reason) = self.reason_to_stop().filter(|_| !self.queue.is_empty()) {
+        if !self.queue.is_empty()
+            && let Some(reason) = self.reason_to_stop()
+        {
             return RolloutStep::Stop(reason);
         }
         if !self.pace().slides()
@@ -189,24 +200,18 @@ impl Rollout {
         RolloutStep::Send(minions)
     }
 
-    /// Gives the minions that the check was about.
-    pub(super) fn health_checked(&mut self, all_passed: bool) -> Vec<MinionId> {
+    pub(super) fn health_checked(&mut self, all_passed: bool) {
         self.is_unhealthy |= !all_passed;
         if self.stage == Stage::CheckingHealth {
             self.stage = Stage::Going;
         }
-        std::mem::take(&mut self.unchecked)
-    }
-
-    /// The minions that have ended well, and have yet to pass the health check.
-    pub(super) fn awaiting_health(&self) -> Vec<MinionId> {
-        if self.is_busy() { self.unchecked.clone() } else { Vec::new() }
+        self.unchecked.clear();
     }
 
     /// What is left to do about the last wave before the next may go. The health check comes after the wait, so that
     /// it sees a service that dies soon after its restart.
     fn finish_wave(&mut self) -> Option<RolloutStep> {
-        if !self.in_flight.is_empty() {
+        if !self.in_flight.is_empty() || !self.earlier.is_empty() {
             return Some(RolloutStep::Wait);
         }
         let pauses = self.wave == 1 && self.pace().pause_after_canary && !self.queue.is_empty();
@@ -216,10 +221,11 @@ impl Rollout {
         if !self.cooling.is_empty() {
             return Some(RolloutStep::Wait);
         }
-        (!self.unchecked.is_empty()).then(|| {
-            self.stage = Stage::CheckingHealth;
-            RolloutStep::CheckHealth(self.unchecked.clone())
-        })
+        if self.unchecked.is_empty() {
+            return None;
+        }
+        self.stage = Stage::CheckingHealth;
+        Some(RolloutStep::CheckHealth(self.unchecked.clone()))
     }
 
     /// Frees the slots of minions that have ended.
@@ -231,9 +237,12 @@ impl Rollout {
             self.cooling.push_back(free_at);
         }
         // This also takes in a silent minion whose good return came late, which has not failed after all.
-        let passed = self.failed.extract_if(.., |minion| is_good(minion));
-        let checks_health = self.mandate.health.is_some();
-        self.unchecked.extend(passed.filter(|_| checks_health));
+        let passed: Vec<MinionId> = self.failed.extract_if(.., |minion| is_good(minion)).collect();
+        if self.mandate.health.is_some() {
+            self.unchecked.extend(passed);
+        }
+        let ended = self.earlier.extract_if(.., |minion| phase(minion) != Some(Phase::Running));
+        self.unchecked.extend(ended.filter(is_good));
     }
 
     fn is_in_canary(&self) -> bool {

@@ -131,6 +131,17 @@ impl Pace {
         Self { shape: Shape::Window(Size::Count(at_once.max(1))), ..Self::default() }
     }
 
+    pub fn is_gated(&self) -> bool {
+        !self.health.is_empty()
+    }
+
+    /// Whether it protects the fleet from a bad change. A cap only spares the master.
+    pub fn is_staged(&self) -> bool {
+        let is_only_capped = matches!(self.shape, Shape::Window(_)) && self.max_failures.of(1) == 0;
+        let has_waves = self.shape != Shape::AllAtOnce && !(is_only_capped && self.wait.is_zero());
+        has_waves || self.is_gated() || self.spread.is_some() || self.pause_after_canary
+    }
+
     /// A window cannot slide past a health check or a go-ahead, so those make waves of it.
     pub fn slides(&self) -> bool {
         !matches!(self.shape, Shape::Waves(_)) && self.health.is_empty() && !self.pause_after_canary
@@ -155,6 +166,11 @@ impl Pace {
         };
         size.map_or(total, |size| size.of(total)).max(1)
     }
+}
+
+/// As [`parse_duration`] reads it.
+pub fn duration_text(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))
 }
 
 /// Reads `30s`, `2h 30m` or `3d`; a bare number is seconds.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::notes::{RunNote, SlotNote};
 use super::run::Run;
+use super::stopped::StoppedRollouts;
 use crate::engine::fleet::Fleet;
 use crate::engine::ids::{QueryId, RunId};
 use crate::engine::rollout::Stage;
@@ -38,6 +39,9 @@ pub struct Runs {
     made: u64,
     /// The run on screen, which is never evicted.
     pub watched: Option<RunId>,
+    pub(in crate::engine) stopped: StoppedRollouts,
+    /// Grows whenever a run begins or ends, which is when some saltdeck may be writing a journal.
+    pub turnover: u64,
 }
 
 impl Runs {
@@ -84,6 +88,7 @@ impl Runs {
 
     pub fn insert(&mut self, mut run: Run) -> RunId {
         self.made += 1;
+        self.turnover += 1;
         let id = RunId(self.made);
         run.id = id;
         for jid in &run.jids {
@@ -171,6 +176,7 @@ impl Runs {
         run.ended = last_heard.map(|at| at.min(now));
         run.revision += 1;
         self.sizes.insert(id, run.heap_bytes());
+        self.turnover += 1;
         self.active.remove(&id)
     }
 

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::held::Runs;
 use super::notes::{RunNote, SlotNote};
 use super::run::Run;
+use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
 use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::Status;
@@ -30,6 +31,8 @@ pub struct Listed {
     pub job: Job,
     /// Set once its returns have been read.
     pub tally: Option<Tally>,
+    /// By their returns alone, for each of the job's minions.
+    phases: Vec<Phase>,
 }
 
 /// The job cache as last listed.
@@ -58,7 +61,7 @@ impl JobListing {
         let mut before = std::mem::take(&mut self.jobs);
         for job in jobs {
             if let Some(jid) = job.jid.clone() {
-                let listed = before.remove(&jid).unwrap_or(Listed { job, tally: None });
+                let listed = before.remove(&jid).unwrap_or(Listed { job, tally: None, phases: Vec::new() });
                 self.jobs.insert(jid, listed);
             }
         }
@@ -70,9 +73,27 @@ impl JobListing {
         unseen.take(MOST_CAUGHT_UP).map(|(jid, _)| jid.clone()).collect()
     }
 
-    pub(in crate::engine) fn set_outcome(&mut self, jid: &Jid, tally: Tally, minions: Vec<MinionId>) {
+    pub(in crate::engine) fn set_outcome(
+        &mut self,
+        jid: &Jid,
+        minions: Vec<MinionId>,
+        phases: Vec<Phase>,
+        fleet: &Fleet,
+    ) {
         if let Some(listed) = self.jobs.get_mut(jid) {
-            (listed.tally, listed.job.minions) = (Some(tally), minions);
+            listed.job.minions = minions;
+            listed.phases = phases;
+            listed.tally = Some(Tally::default());
+            self.recount(jid, fleet);
+        }
+    }
+
+    /// Counts the outcomes of a job that has been read, with the health checks that `fleet` knows of.
+    pub(in crate::engine) fn recount(&mut self, jid: &Jid, fleet: &Fleet) {
+        let Some(Listed { job, tally: Some(tally), phases }) = self.jobs.get_mut(jid) else { return };
+        *tally = Tally::default();
+        for (minion, phase) in job.minions.iter().zip(phases) {
+            tally.add(if fleet.failed_check(minion, jid) { Phase::Done(Status::Failed) } else { *phase });
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub(super) mod batches;
+mod health;
 pub(super) mod held;
 pub(super) mod listing;
 mod masking;
@@ -11,4 +12,5 @@ pub(super) mod orchestration;
 pub(super) mod run;
 pub(super) mod snapshot;
 pub(super) mod steps;
+pub(super) mod stopped;
 pub(super) mod survey;

@@ -11,10 +11,10 @@ use super::steps::{self, Announced};
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::phase::{Phase, Tally};
-use crate::engine::results::{Expect, Results, Status};
+use crate::engine::results::{Expect, FailedCheck, Results, Status};
 use crate::engine::review::Review;
 use crate::engine::rollout::Rollout;
-use crate::engine::rollout::health::Unhealthy;
+use crate::engine::rollout::pace::Pace;
 use crate::engine::triage::PreviewDrift;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value, orchestration};
 
@@ -95,6 +95,13 @@ impl Slot {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(in crate::engine) struct Health {
+    pub time: Timestamp,
+    /// None if it passed.
+    pub failure: Option<FailedCheck>,
+}
+
 #[derive(Default)]
 pub struct Run {
     pub id: RunId,
@@ -124,8 +131,16 @@ pub struct Run {
     pub preview_drift: BTreeMap<MinionId, Vec<PreviewDrift>>,
     /// Set once this preview has been compared with a saved plan or with another environment.
     pub review: Option<Box<Review>>,
-    /// Minions whose states passed, and whose health check then did not.
-    pub unhealthy: BTreeMap<MinionId, Unhealthy>,
+    /// The waves and the gate that a retry keeps. None for a run that we neither sent nor have the journal of.
+    pub pace: Option<Pace>,
+    /// When its latest rollout began. A journal that began later is another saltdeck's retry of it.
+    pub(in crate::engine) rollout_began: Option<Timestamp>,
+    /// Its journal is still open: another saltdeck is sending it, or it waits to be resumed.
+    pub(in crate::engine) is_unfinished_elsewhere: bool,
+    /// A minion is done only once it has passed a health check.
+    pub(in crate::engine) needs_health_checks: bool,
+    /// The last health check of each minion's latest attempt.
+    pub(in crate::engine) health: BTreeMap<MinionId, Health>,
     /// Grows with every change of phase, so that views know when to regroup.
     pub revision: u64,
     pub(in crate::engine) slots: BTreeMap<MinionId, Slot>,
@@ -214,7 +229,7 @@ impl Run {
     pub fn is_success(&self) -> bool {
         let all_good = self.tally.total() > 0 && self.tally.good() == self.tally.total();
         let passed_review = self.review.as_ref().is_none_or(|review| review.has_passed());
-        all_good && passed_review && !self.cut && self.unhealthy.is_empty() && self.unnamed().is_none()
+        all_good && passed_review && !self.cut && self.never_checked().is_empty() && self.unnamed().is_none()
     }
 
     /// Whether any state changed or would. In a comparison, only what the branch does counts.
@@ -333,7 +348,7 @@ impl Run {
         if earlier.is_some() {
             self.results.forget(minion);
             self.preview_drift.remove(minion);
-            self.unhealthy.remove(minion);
+            self.health.remove(minion);
         }
         let slot = self.place(minion, Phase::Running);
         slot.earlier.extend(earlier);
@@ -387,7 +402,11 @@ impl Run {
             let is_mocked = status.is_good() && self.is_mocked(&minion);
             let (status, note) = if is_mocked { (Status::Previewed, Some(SlotNote::Mocked)) } else { (status, note) };
             let slot = self.place(&minion, Phase::Done(status));
-            (slot.jid, slot.returned, slot.note) = (jid.cloned(), true, note);
+            slot.jid = jid.cloned();
+            slot.returned = true;
+            slot.note = note;
+            // A run that is rebuilt from its journal knows of the checks before it has the returns.
+            self.judge_by_health(&minion);
             minions.push(minion);
         }
         minions

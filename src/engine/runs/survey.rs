@@ -2,20 +2,25 @@
 
 use super::run::Run;
 use crate::engine::fleet::PastRun;
-use crate::engine::phase::Tally;
+use crate::engine::phase::Phase;
 use crate::salt::{MinionId, job_in_the_way};
 
 #[derive(Debug)]
 pub struct Survey {
-    pub(in crate::engine) tally: Tally,
     pub(in crate::engine) minions: Vec<MinionId>,
+    /// One for each of `minions`.
+    pub(in crate::engine) phases: Vec<Phase>,
     pub(in crate::engine) past_runs: Vec<(MinionId, PastRun)>,
 }
 
 impl Survey {
     pub fn of(run: &Run) -> Self {
         let past_runs = run.slots.keys().filter_map(|minion| Some((minion.clone(), past_run(run, minion)?)));
-        Self { tally: run.tally(), minions: run.slots.keys().cloned().collect(), past_runs: past_runs.collect() }
+        Self {
+            minions: run.slots.keys().cloned().collect(),
+            phases: run.slots.values().map(|slot| slot.phase).collect(),
+            past_runs: past_runs.collect(),
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use super::shared::{SharedParts, is_stranger};
 use crate::engine::ids::RunId;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
-use crate::engine::rollout::health::Unhealthy;
 use crate::engine::rollout::journal::{Beginning, Entry};
+use crate::engine::rollout::pace::Pace;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::rollout::{Mandate, Rollout, RolloutStep, Stage};
 use crate::engine::runs::held::Owner;
@@ -17,6 +17,15 @@ use crate::engine::twins;
 use crate::engine::uplink::{Effect, Link, Order, Sent};
 use crate::salt::target::{Target, TargetKind};
 use crate::salt::{Call, Jid, Job, MinionId};
+
+/// How a rollout stands to the earlier ones of its run.
+#[derive(Debug, Clone, Default)]
+pub(in crate::engine) struct Attempt {
+    /// Nothing is sent until the minions that already have the change have passed the health check.
+    pub checks_first: bool,
+    /// The run's own pace, where this attempt loosens it. The next one starts from that again.
+    pub kept_pace: Option<Pace>,
+}
 
 pub(in crate::engine) fn launch(
     shared: &mut SharedParts,
@@ -36,7 +45,7 @@ pub(in crate::engine) fn launch(
         run.place(minion, Phase::Done(Status::NoResponse)).note = Some(note);
     }
     let id = shared.runs.insert(run);
-    enqueue(shared, id, mandate, &recipients.minions);
+    enqueue(shared, id, mandate, &recipients.minions, Attempt::default());
     id
 }
 
@@ -63,16 +72,16 @@ pub(in crate::engine) fn retry(
     id: RunId,
     mandate: Mandate,
     minions: &[MinionId],
+    attempt: Attempt,
 ) -> Result<(), Refusal> {
     let run = shared.runs.get(id).ok_or(Refusal::RunGone)?;
-    if run.rollout.as_ref().is_some_and(Rollout::is_busy) {
-        return Err(Refusal::StillSending);
-    }
+    Refusal::check_is_over(run)?;
     let minions: Vec<_> = minions.iter().filter(|id| run.phase(id).is_some_and(Phase::is_bad)).cloned().collect();
-    if minions.is_empty() {
+    let has_checks = attempt.checks_first && !run.due_for_check().is_empty();
+    if minions.is_empty() && !has_checks {
         return Err(Refusal::NothingToRetry);
     }
-    enqueue(shared, id, mandate, &minions);
+    enqueue(shared, id, mandate, &minions, attempt);
     Ok(())
 }
 
@@ -151,11 +160,8 @@ pub(in crate::engine) fn end_rollout(shared: &mut SharedParts, id: RunId, reason
 
 /// Gives up on every minion of a run that has not answered, as when the master stays away or a file ends.
 pub(in crate::engine) fn give_up(shared: &mut SharedParts, id: RunId, why: GaveUp) {
-    // Minions whose health was never checked have not passed it.
-    let unchecked = shared.runs.get(id).and_then(|run| run.rollout.as_ref()).map(Rollout::awaiting_health);
     end_rollout(shared, id, Some(StopReason::GaveUp(why)));
     let Some(run) = shared.runs.wake(id) else { return };
-    run.unhealthy.extend(unchecked.into_iter().flatten().map(|minion| (minion, Unhealthy::Silent)));
     for minion in run.minions_where(|slot| slot.phase == Phase::Running) {
         run.place(&minion, Phase::Done(Status::NoResponse)).note = Some(SlotNote::GaveUp(why));
     }
@@ -171,7 +177,7 @@ fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
     run
 }
 
-fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[MinionId]) {
+fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[MinionId], attempt: Attempt) {
     let Some(run) = shared.runs.wake(id) else { return };
     for minion in minions {
         if run.twins.remove(minion) {
@@ -190,11 +196,25 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
         sent: run.slots.iter().filter_map(|(minion, slot)| Some((minion.clone(), slot.jid.clone()?))).collect(),
         unsent: never_sent.map(|(minion, slot)| (minion.clone(), slot.phase.status())).collect(),
         queue: minions.to_vec(),
+        kept_pace: attempt.kept_pace.clone(),
+        checks: run.checks(),
     };
-    (run.rollout, run.error, run.ended) = (Some(Rollout::new(mandate, minions, shared.fleet)), None, None);
+    run.pace = Some(attempt.kept_pace.unwrap_or_else(|| mandate.pace.clone()));
+    run.needs_health_checks = mandate.pace.is_gated();
+    run.rollout_began = Some(beginning.time);
+    run.notes.retain(|note| !matches!(note, RunNote::Stopped { .. }));
+    run.error = None;
+    run.ended = None;
+    let mut rollout = Rollout::new(mandate, minions, shared.fleet);
+    if attempt.checks_first {
+        rollout.earlier = run.not_passed();
+    }
+    run.rollout = Some(rollout);
     shared.uplink.record(id, Entry::Begin(Box::new(beginning)));
-    // No minion has ended yet, so there is no health to check.
-    advance(shared, id);
+    // Only `Engine::settle` can start a health check.
+    if !attempt.checks_first {
+        advance(shared, id);
+    }
 }
 
 fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {

@@ -9,10 +9,11 @@ use super::queries::{Queries, Query};
 use super::shared::SharedParts;
 use crate::engine::cleared::ClearedCall;
 use crate::engine::ids::{QueryId, RunId};
-use crate::engine::rollout::Stage;
-use crate::engine::rollout::health::{self, Unhealthy};
-use crate::engine::rollout::journal::Entry;
-use crate::salt::{Call, MinionId};
+use crate::engine::results::FailedCheck;
+use crate::engine::rollout::journal::{Check, Entry};
+use crate::engine::rollout::unhealthy::Explainer;
+use crate::engine::rollout::{Mandate, Stage, health};
+use crate::salt::MinionId;
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(2);
 
@@ -61,39 +62,56 @@ impl HealthCheck {
             }
             HealthAttempt::Asked(query) if is_wanted && queries.get(query).is_some_and(|it| !it.is_done()) => true,
             HealthAttempt::Asked(query) => {
-                let Some(query) = queries.take(query).filter(|_| is_wanted) else { return false };
-                let unhealthy = judge(&self.call, &self.minions, &query);
-                tracing::info!(?id, asked = self.minions.len(), unhealthy = unhealthy.len(), "health checked");
-                if unhealthy.is_empty() || shared.now() >= self.deadline {
-                    conclude(shared, id, unhealthy);
-                    return false;
+                let query = queries.take(query);
+                let (Some(query), Some(rollout), true) = (query, rollout, is_wanted) else { return false };
+                let outcomes = self.judge(&rollout.mandate, &query);
+                self.minions.retain(|minion| outcomes[minion].is_some());
+                tracing::info!(?id, asked = outcomes.len(), unhealthy = self.minions.len(), "health checked");
+                let is_over = self.minions.is_empty() || shared.now() >= self.deadline;
+                record(shared, id, &outcomes, is_over);
+                if !is_over {
+                    let due = shared.now().saturating_add(BETWEEN_TRIES).unwrap_or(self.deadline);
+                    self.attempt = HealthAttempt::DueAt(due.min(self.deadline));
+                } else if let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut()) {
+                    rollout.health_checked(self.minions.is_empty());
                 }
-                self.minions = unhealthy.into_keys().collect();
-                let due = shared.now().saturating_add(BETWEEN_TRIES).unwrap_or(self.deadline);
-                self.attempt = HealthAttempt::DueAt(due.min(self.deadline));
-                true
+                !is_over
             }
         }
     }
+
+    /// For each minion that was asked, why it failed, if it did.
+    fn judge(&self, mandate: &Mandate, query: &Query) -> BTreeMap<MinionId, Option<FailedCheck>> {
+        let explainer = Explainer::new(&self.call, mandate.pace.health_line(), &mandate.masker.for_call(&mandate.call));
+        let failure = |minion: &MinionId| match (query.answers.get(minion), &query.error) {
+            (Some(answer), _) if health::passes(&self.call, answer) => None,
+            (Some(answer), _) => Some(explainer.answered(answer)),
+            (None, Some(why)) => Some(explainer.not_asked(why)),
+            (None, None) => Some(explainer.silent()),
+        };
+        self.minions.iter().map(|minion| (minion.clone(), failure(minion))).collect()
+    }
 }
 
-fn judge(call: &Call, minions: &[MinionId], query: &Query) -> BTreeMap<MinionId, Unhealthy> {
-    let verdict = |minion: &MinionId| match query.answers.get(minion) {
-        Some(answer) => (!health::passes(call, answer)).then(|| Unhealthy::Answered(answer.value.clone())),
-        None => Some(query.error.clone().map_or(Unhealthy::Silent, Unhealthy::NotAsked)),
-    };
-    minions.iter().filter_map(|minion| Some((minion.clone(), verdict(minion)?))).collect()
-}
-
-fn conclude(shared: &mut SharedParts, id: RunId, unhealthy: BTreeMap<MinionId, Unhealthy>) {
+/// A failure counts from its first try, so that it stands even if saltdeck is interrupted while it keeps trying. The
+/// tries between the first and the last are left out of the journal.
+fn record(shared: &mut SharedParts, id: RunId, outcomes: &BTreeMap<MinionId, Option<FailedCheck>>, is_last_try: bool) {
+    let now = shared.now();
     let Some(run) = shared.runs.wake(id) else { return };
-    if let Some(rollout) = &mut run.rollout {
-        // After a resume, a minion that the journal calls unhealthy may have passed by now.
-        rollout.health_checked(unhealthy.is_empty()).iter().for_each(|checked| drop(run.unhealthy.remove(checked)));
+    let mut news = Vec::new();
+    for (minion, failure) in outcomes {
+        let fails_again = failure.is_some() && run.failed_check(minion).is_some();
+        if let Some(jid) = run.slots.get(minion).and_then(|slot| slot.jid.as_ref())
+            && (is_last_try || !fails_again)
+        {
+            news.push((minion, now, jid, failure.as_ref()));
+        }
     }
-    if !unhealthy.is_empty() {
-        shared.uplink.record(id, Entry::Unhealthy { minions: unhealthy.keys().cloned().collect() });
+    for check in Check::gather(news) {
+        run.take_check(&check);
+        for minion in &check.minions {
+            shared.fleet.set_health(minion, &check.jid, check.failure.is_none());
+        }
+        shared.uplink.record(id, Entry::Checked(check));
     }
-    run.unhealthy.extend(unhealthy);
-    run.revision += 1;
 }

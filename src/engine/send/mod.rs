@@ -5,6 +5,7 @@ pub(super) mod comparison;
 pub(super) mod control_jobs;
 pub(super) mod dispatch;
 pub(super) mod health_checks;
+pub(super) mod keeping;
 pub(super) mod liveness;
 mod planning;
 pub(super) mod proposal;

@@ -55,13 +55,15 @@ pub fn preview_of<'a>(call: &Call, named: Option<RunId>, runs: &'a Runs) -> Opti
     named.and_then(|id| runs.get(id)).or_else(|| runs.iter().rev().find(previews_it))
 }
 
-/// Puts the canary first. A canary that the run would not change proves nothing, so the preview's changed minions fill
-/// the first wave.
+/// Puts the canary first, and then the minions that `has_failed` is true of, so that a change which is still bad
+/// reaches nobody new. A canary that the run would not change proves nothing, so the preview's changed minions fill the
+/// first wave.
 pub fn order(
     mut minions: Vec<MinionId>,
     pace: &Pace,
     canary: Option<&MinionId>,
     preview: Option<&Run>,
+    has_failed: impl Fn(&MinionId) -> bool,
 ) -> Result<Vec<MinionId>, Refusal> {
     let mut seen = HashSet::new();
     minions.retain(|minion| seen.insert(minion.clone()));
@@ -74,6 +76,7 @@ pub fn order(
     };
     let changed = minions.iter().filter(would_change).take(room.saturating_sub(canary.iter().len()));
     let changed: HashSet<MinionId> = changed.cloned().collect();
-    minions.sort_by_cached_key(|minion| (Some(minion) != canary, !changed.contains(minion)));
+    let goes_early = |minion: &MinionId| pace.is_staged() && has_failed(minion);
+    minions.sort_by_cached_key(|minion| (Some(minion) != canary, !goes_early(minion), !changed.contains(minion)));
     Ok(minions)
 }

@@ -6,18 +6,23 @@
 use std::sync::Arc;
 
 use super::comparison::{self, ComparisonStep};
+use super::dispatch::Attempt;
+use super::keeping::{self, Kept};
 use super::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules};
 use super::warnings::{self, SendWarning};
 use super::{addressing, planning};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
+use crate::engine::phase::Phase;
+use crate::engine::results::Status;
 use crate::engine::rollout::pace::{Pace, Shape};
 use crate::engine::rollout::queue::WaveQueue;
-use crate::engine::rollout::{Mandate, Rollout, SlsByMinion, health};
+use crate::engine::rollout::{Mandate, SlsByMinion, health};
 use crate::engine::runs::held::Runs;
 use crate::engine::settings::Settings;
 use crate::salt::functions::StateSource;
+use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Call, Client, Jid, MinionId, orchestration};
 
 /// From the least to the most that can be asked of the operator.
@@ -47,6 +52,8 @@ pub enum NotConfirmed {
     Unanswered,
     #[error("the target has not been pinged, so nothing was sent")]
     NotPinged,
+    #[error("secrets are never written to disk; type the health check again, with its values")]
+    HealthWithheld,
 }
 
 #[derive(Debug, Clone)]
@@ -67,6 +74,12 @@ pub struct Proposal {
     needs_ping: bool,
     /// For a step of a comparison, the SLS names that stand in for those of the call.
     own_states: Option<Arc<SlsByMinion>>,
+    attempt: Attempt,
+    /// These already have the change, and must pass the health check before anything is sent.
+    checked_first: Vec<MinionId>,
+    /// The health call is a journal's, and still has masks in place of its secrets.
+    lacks_health_secrets: bool,
+    masker: Masker,
 }
 
 /// A proposal with the answer that it needed.
@@ -81,10 +94,45 @@ impl Proposal {
         fleet: &Fleet,
         runs: &Runs,
     ) -> Result<Self, Refusal> {
-        let SendRequest { intent, recipients, pacing } = request;
+        let SendRequest { intent, mut recipients, mut pacing } = request;
         let (client, call) = call_of(&intent, runs)?;
+        let kept = keeping::kept_by(&intent, recipients.as_ref().map(|recipients| &recipients.minions[..]), runs)
+            .or_else(|| pacing.started_from.clone().map(Kept::of_pace));
+        if let (Intent::Retry(_), Some(kept)) = (&intent, &kept)
+            && pacing == Pacing::default()
+        {
+            pacing = Pacing::of(&kept.pace);
+        }
+        let checks_first =
+            matches!(intent, Intent::Retry(_)) && !pacing.health.is_empty() && !pacing.resends_to_unhealthy;
+        let checked_first = match &intent {
+            Intent::Retry(id) => {
+                let run = runs.get(*id).ok_or(Refusal::RunGone)?;
+                let due = if checks_first { run.due_for_check() } else { Vec::new() };
+                if let Some(Recipients { minions, silent }) = &mut recipients {
+                    if pacing.resends_to_unhealthy {
+                        minions.retain(|minion| run.failed_check(minion).is_some());
+                    }
+                    minions.retain(|minion| due.binary_search(minion).is_err());
+                    silent.retain(|minion| due.binary_search(minion).is_err());
+                }
+                due
+            }
+            Intent::Resume { account, .. } => account.not_passed(),
+            _ => Vec::new(),
+        };
         let count = recipients.as_ref().map_or(0, |recipients| recipients.minions.len());
-        let (pace, health) = pace_of(&intent, &call, &pacing, count, rules)?;
+        let (mut pace, mut health) = pace_of(&intent, &call, &pacing, count, rules)?;
+        let mut lacks_health_secrets = false;
+        if let Some(kept) = kept.as_ref().filter(|kept| kept.pace.health_withheld)
+            && pacing.health.iter().any(|word| word.contains(MASK))
+        {
+            pace.health_withheld = true;
+            match &kept.health {
+                Some(whole) if pacing.health == kept.pace.health => health = Some(whole.clone()),
+                _ => lacks_health_secrets = true,
+            }
+        }
         let calls = std::iter::once((client, &call)).chain(health.iter().map(|health| (Client::Minions, health)));
         if let Some(refusal) =
             calls.filter(|_| rules.read_only).find_map(|(client, call)| Refusal::in_read_only_mode(client, call))
@@ -106,13 +154,20 @@ impl Proposal {
             warnings: Vec::new(),
             needs_ping: true,
             own_states: None,
+            attempt: Attempt { checks_first, kept_pace: None },
+            checked_first,
+            lacks_health_secrets,
+            masker: rules.masker.clone(),
         };
-        proposal.plan_waves(pacing.canary.as_ref(), fleet, runs)?;
+        proposal.plan_waves(pacing.canary.as_ref(), kept.as_ref(), fleet, runs)?;
         if let Some(resource) = addressing::unreachable_resource(proposal.minions(), &proposal.call, fleet) {
             return Err(Refusal::UnreachableResource(resource.clone()));
         }
         proposal.confirmation = proposal.confirmation_needed(rules, fleet);
         proposal.warnings = proposal.gather_warnings(rules, fleet, runs);
+        if let Some(kept) = kept {
+            proposal.compare_with(kept);
+        }
         proposal.needs_ping = !proposal.can_go_unpinged(settings);
         Ok(proposal)
     }
@@ -125,6 +180,9 @@ impl Proposal {
         };
         if self.needs_ping && self.recipients.is_none() {
             return Err(NotConfirmed::NotPinged);
+        }
+        if self.lacks_health_secrets {
+            return Err(NotConfirmed::HealthWithheld);
         }
         let (function, minions) = (&self.call.function, self.minions().len());
         tracing::info!(function, minions, needs = ?self.confirmation, ?answer, is_enough, waves = ?self.waves.len(), "proposal answered");
@@ -156,6 +214,21 @@ impl Proposal {
 
     pub fn pace(&self) -> &Pace {
         &self.pace
+    }
+
+    /// The minions that already have the change, and must pass the health check before anything is sent.
+    pub fn checked_first(&self) -> &[MinionId] {
+        &self.checked_first
+    }
+
+    /// The number that the operator says yes to: the minions that get the job, or else those that are only checked.
+    pub fn count(&self) -> usize {
+        if self.minions().is_empty() { self.checked_first.len() } else { self.minions().len() }
+    }
+
+    /// Such a proposal can be shown, and never confirmed.
+    pub fn lacks_health_secrets(&self) -> bool {
+        self.lacks_health_secrets
     }
 
     /// The size of each wave. A sliding window has none.
@@ -192,14 +265,39 @@ impl Proposal {
         if let Intent::Runner { steps, .. } = &self.intent { steps.clone() } else { RenderedSteps::Unknown }
     }
 
-    fn plan_waves(&mut self, canary: Option<&MinionId>, fleet: &Fleet, runs: &Runs) -> Result<(), Refusal> {
+    /// Warns of what this pace gives up. A retry gives it up only for itself.
+    fn compare_with(&mut self, kept: Kept) {
+        let losses = kept.losses(&self.pace, self.minions().len());
+        let is_replaced = |loss: &SendWarning| matches!(loss, SendWarning::DropsGate { is_replaced: true, .. });
+        if !losses.iter().all(is_replaced) {
+            self.attempt.kept_pace = Some(kept.pace);
+        }
+        let has_waves = self.minions().len() > 1;
+        let mut warnings = losses;
+        warnings.retain(|loss| has_waves || matches!(loss, SendWarning::DropsGate { .. }));
+        warnings.append(&mut self.warnings);
+        self.warnings = warnings;
+    }
+
+    fn plan_waves(
+        &mut self,
+        canary: Option<&MinionId>,
+        kept: Option<&Kept>,
+        fleet: &Fleet,
+        runs: &Runs,
+    ) -> Result<(), Refusal> {
         let Some(recipients) = &mut self.recipients else { return Ok(()) };
         let (first_wave, total) = match &self.intent {
             Intent::Launch { .. } | Intent::Retry(_) => {
                 let named = if let Intent::Launch { preview, .. } = self.intent { preview } else { None };
                 let preview = planning::preview_of(&self.call, named, runs);
-                recipients.minions =
-                    planning::order(std::mem::take(&mut recipients.minions), &self.pace, canary, preview)?;
+                let retried = if let Intent::Retry(id) = self.intent { runs.get(id) } else { None };
+                let has_failed = |minion: &MinionId| {
+                    retried.is_some_and(|run| run.phase(minion) == Some(Phase::Done(Status::Failed)))
+                        || kept.is_some_and(|kept| kept.unhealthy.binary_search(minion).is_ok())
+                };
+                let minions = std::mem::take(&mut recipients.minions);
+                recipients.minions = planning::order(minions, &self.pace, canary, preview, has_failed)?;
                 (0, recipients.minions.len())
             }
             Intent::Resume { account, .. } => {
@@ -218,7 +316,7 @@ impl Proposal {
 
     fn confirmation_needed(&self, rules: &SendRules, fleet: &Fleet) -> Confirmation {
         let count = match self.client {
-            Client::Minions => self.minions().len(),
+            Client::Minions => self.count(),
             // A runner can reach every minion, and a key change is about one.
             Client::Runner => fleet.minions().len(),
             Client::Wheel => 1,
@@ -302,7 +400,12 @@ impl Confirmed {
             pace: self.0.pace.clone(),
             progress: self.0.progress,
             own_states: self.0.own_states.clone(),
+            masker: self.0.masker.clone(),
         }
+    }
+
+    pub(in crate::engine) fn attempt(&self) -> Attempt {
+        self.0.attempt.clone()
     }
 
     /// One step of a confirmed comparison, for those of `minions` that it was confirmed for. The `silent` ones are only
@@ -337,9 +440,7 @@ fn call_of(intent: &Intent, runs: &Runs) -> Result<(Client, Call), Refusal> {
         Intent::Retry(id) => {
             let run = runs.get(*id).ok_or(Refusal::RunGone)?;
             let call = run.repeatable_call()?;
-            if run.rollout.as_ref().is_some_and(Rollout::is_busy) {
-                return Err(Refusal::StillSending);
-            }
+            Refusal::check_is_over(run)?;
             (Client::Minions, call.clone())
         }
         Intent::Stop { run, force } => {

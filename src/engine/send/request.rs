@@ -5,8 +5,9 @@ use std::time::Duration;
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::rollout::journal::Account;
-use crate::engine::rollout::pace::{Shape, Size};
+use crate::engine::rollout::pace::{Pace, Shape, Size};
 use crate::engine::runs::notes::NotRepeatable;
+use crate::engine::runs::run::Run;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, Jid, MinionId, orchestration};
@@ -115,6 +116,26 @@ pub struct Pacing {
     pub health_timeout: Duration,
     /// Overrides the choice of progress events by the number of minions in flight.
     pub progress: Option<bool>,
+    /// The pace that the operator started from, where the engine cannot know it, as for a saved run.
+    pub started_from: Option<Pace>,
+    /// A retry sends the job to its unhealthy minions again, and to no others, in place of checking them.
+    pub resends_to_unhealthy: bool,
+}
+
+impl Pacing {
+    /// Asks for exactly this pace.
+    pub fn of(pace: &Pace) -> Self {
+        Self {
+            waves: WaveChoice::Given(pace.shape.clone()),
+            max_failures: Some(pace.max_failures),
+            wait: Some(pace.wait),
+            pause_after_canary: pace.pause_after_canary,
+            spread: pace.spread.clone(),
+            health: pace.health.clone(),
+            health_timeout: pace.health_timeout,
+            ..Self::default()
+        }
+    }
 }
 
 /// What the config and the profile say about sending.
@@ -153,6 +174,8 @@ pub enum Refusal {
     NotRepeatable(#[from] NotRepeatable),
     #[error("this run still has minions to send to; let it end or abort it first")]
     StillSending,
+    #[error("another saltdeck is still sending this run, or it was cut off; `resume` goes on with it or discards it")]
+    UnfinishedElsewhere,
     #[error("nothing to retry: those minions have answered well since, or are still running")]
     NothingToRetry,
     #[error("{0} does not listen for a gentle stop; use SIGTERM instead")]
@@ -176,6 +199,14 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Two rollouts of one run at once would send the job twice.
+    pub(super) fn check_is_over(run: &Run) -> Result<(), Self> {
+        if run.rollout.as_ref().is_some_and(|rollout| rollout.is_busy()) {
+            return Err(Self::StillSending);
+        }
+        if run.is_unfinished_elsewhere { Err(Self::UnfinishedElsewhere) } else { Ok(()) }
+    }
+
     /// Why read-only mode refuses `call`, if it does.
     pub fn in_read_only_mode(client: Client, call: &Call) -> Option<Self> {
         let job = call.as_job_of(client);

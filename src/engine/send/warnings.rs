@@ -3,12 +3,13 @@
 use super::request::RenderedSteps;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
+use crate::engine::rollout::pace::Shape;
 use crate::engine::runs::notes::{RunNote, SlotNote};
 use crate::engine::runs::run::{Run, Slot};
 use crate::salt::functions::StateSource;
 use crate::salt::{Call, MinionId};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum SendWarning {
     /// It has `test=True`, which this function is not known to honour.
     TestIgnored(String),
@@ -27,6 +28,15 @@ pub enum SendWarning {
     StepsUnknown,
     /// So many minions at once can overload the master's file server.
     AllAtOnce,
+    /// The run, or the rollout that it goes on with, has this health check, which these minions have failed.
+    DropsGate {
+        line: String,
+        unhealthy: Vec<MinionId>,
+        is_replaced: bool,
+    },
+    /// It had these waves, and now starts on more minions at once.
+    DropsWaves(Shape),
+    DropsFailureLimit,
     /// These minions were sent the job before and never answered. A frozen one runs it when it wakes.
     MayRunTwice(Vec<MinionId>),
     /// These minions have `multiprocessing: False`, so a signal to the job ends the minion itself.
@@ -38,6 +48,11 @@ pub enum SendWarning {
 }
 
 impl SendWarning {
+    /// Whether it is about giving up the waves or the gate that a run had.
+    pub fn is_about_kept_pace(&self) -> bool {
+        matches!(self, Self::DropsGate { .. } | Self::DropsWaves(_) | Self::DropsFailureLimit)
+    }
+
     /// What the report of the run must then say as well.
     pub(in crate::engine) fn as_note(&self) -> Option<RunNote> {
         match self {

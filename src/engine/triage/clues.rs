@@ -28,7 +28,9 @@ impl Clues {
         let mut passes = PassFinder::new(cause, results);
         let others = statuses.filter(|(minion, _)| !failing.is_empty() && !cause.minions.contains(*minion));
         let passing: Vec<_> = others
-            .filter(|(minion, status)| passes.on(minion, *status))
+            .filter(
+                |(minion, status)| if cause.is_health_check { status.is_good() } else { passes.on(minion, *status) },
+            )
             .filter_map(|(minion, _)| grains_of(minion))
             .collect();
         let has_own_file = |source: &String| failing.first().is_some_and(|one| is_named_after(source, one, &passing));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::load::{self, ConfigError};
 use super::settings::{Config, SavedRun};
+use crate::engine::pace::duration_text;
 use crate::salt::{Data, MAX_DEPTH, Value, yaml};
 use crate::store::error::StoreError;
 use crate::store::private;
@@ -18,8 +19,19 @@ pub fn save_run(file: &Path, name: &str, run: &SavedRun) -> Result<(), ConfigErr
     if run.states.contains("pillar=") {
         return Err(ConfigError("inline pillar is never written to disk; save the run without it".into()));
     }
-    let fields = [("target", Some(&run.target)), ("states", Some(&run.states)), ("waves", run.waves.as_ref())];
-    let fields: Vec<_> = fields.into_iter().filter_map(|(key, text)| Some((key, Data::of(text?)))).collect();
+    let time = |duration| Data::of(&duration_text(duration));
+    let fields = [
+        ("target", Some(Data::of(&run.target))),
+        ("states", Some(Data::of(&run.states))),
+        ("waves", run.waves.as_ref().map(Data::of)),
+        ("max_failures", run.max_failures.as_ref().map(Data::of)),
+        ("wait", run.wait.map(time)),
+        ("pause_after_canary", run.pause_after_canary.then(|| Data::of(&true))),
+        ("spread", run.spread.as_ref().map(Data::of)),
+        ("health", run.health.as_ref().map(Data::of)),
+        ("health_timeout", run.health_timeout.map(time)),
+    ];
+    let fields: Vec<_> = fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
     let value = Data::map(fields.iter().map(|(key, value)| (key, value.value())));
     save(file, "runs", name, &value, |config| drop(config.runs.insert(name.to_owned(), run.clone())))
 }

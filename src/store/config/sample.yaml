@@ -72,3 +72,6 @@ runs:
 #     target: G@role:web
 #     states: nginx saltenv=base
 #     waves: 1, 25%, rest
+#     wait: 30s
+#     health: service.status nginx
+#     health_timeout: 2m

@@ -10,8 +10,8 @@ use super::shortcuts::Shortcut;
 use super::thresholds::Thresholds;
 use super::values;
 use crate::engine::SendRules;
-use crate::engine::pace::Size;
-use crate::salt::{MAX_DEPTH, secrets};
+use crate::engine::pace::{Pace, Shape, Size};
+use crate::salt::{MAX_DEPTH, args, secrets};
 
 /// The newest version of the file that this saltdeck reads.
 pub const VERSION: usize = 1;
@@ -187,6 +187,53 @@ pub struct SavedRun {
     pub states: String,
     #[serde(deserialize_with = "values::optional_waves")]
     pub waves: Option<String>,
+    #[serde(deserialize_with = "values::optional_count_or_share")]
+    pub max_failures: Option<String>,
+    #[serde(deserialize_with = "values::optional_age")]
+    pub wait: Option<Duration>,
+    #[serde(deserialize_with = "values::flag")]
+    pub pause_after_canary: bool,
+    #[serde(deserialize_with = "values::optional_text")]
+    pub spread: Option<String>,
+    /// A function with its arguments, as after `--health`.
+    #[serde(deserialize_with = "values::optional_call")]
+    pub health: Option<String>,
+    #[serde(deserialize_with = "values::optional_age")]
+    pub health_timeout: Option<Duration>,
+}
+
+impl SavedRun {
+    pub fn new(target: String, states: String, pace: Option<&Pace>) -> Self {
+        let run = Self { target, states, ..Self::default() };
+        let Some(pace) = pace else { return run };
+        Self {
+            waves: (pace.shape != Shape::AllAtOnce).then(|| pace.shape.to_string()),
+            max_failures: Some(pace.max_failures.to_string()),
+            wait: (!pace.wait.is_zero()).then_some(pace.wait),
+            pause_after_canary: pace.pause_after_canary,
+            spread: pace.spread.clone(),
+            health: pace.is_gated().then(|| pace.health_line()),
+            health_timeout: (!pace.health_timeout.is_zero()).then_some(pace.health_timeout),
+            ..run
+        }
+    }
+
+    /// None if it says nothing of its pace. Loading has checked each value.
+    pub fn pace(&self, defaults: &RolloutDefaults) -> Option<Pace> {
+        if *self == Self::new(self.target.clone(), self.states.clone(), None) {
+            return None;
+        }
+        Some(Pace {
+            shape: self.waves.as_deref().and_then(|waves| waves.parse().ok()).unwrap_or_default(),
+            max_failures: self.max_failures.as_ref().unwrap_or(&defaults.max_failures).parse().ok()?,
+            wait: self.wait.unwrap_or(defaults.wait),
+            pause_after_canary: self.pause_after_canary,
+            spread: self.spread.clone(),
+            health: args::split(self.health.as_deref().unwrap_or_default()).ok()?,
+            health_withheld: false,
+            health_timeout: self.health_timeout.unwrap_or_default(),
+        })
+    }
 }
 
 impl Config {

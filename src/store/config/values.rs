@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
 use crate::engine::pace::{Shape, Size, parse_duration};
+use crate::salt::{Call, args};
 
 /// Below this an ordinary return is refused; above it, walking a value could overflow the stack.
 const DEPTHS: RangeInclusive<usize> = 8..=1024;
@@ -136,10 +137,10 @@ fn checked<T: FromStr<Err: Display>, E: Error>(text: String) -> Result<String, E
     Ok(text)
 }
 
-fn optional<'de, D: Deserializer<'de>>(
+fn optional<'de, D: Deserializer<'de>, T>(
     from: D,
-    read: fn(Value) -> serde_yaml::Result<String>,
-) -> Result<Option<String>, D::Error> {
+    read: fn(Value) -> serde_yaml::Result<T>,
+) -> Result<Option<T>, D::Error> {
     Option::<Value>::deserialize(from)?.map(read).transpose().map_err(Error::custom)
 }
 
@@ -157,6 +158,25 @@ pub fn optional_word<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String
 
 pub fn optional_waves<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     optional(from, waves)
+}
+
+pub fn optional_count_or_share<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    optional(from, count_or_share)
+}
+
+pub fn optional_age<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    optional(from, age)
+}
+
+/// A function with its arguments, as typed after `salt TARGET`.
+pub fn optional_call<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let line = optional(from, text)?;
+    let invalid = |why: String| Error::custom(format!("is not valid: {why}"));
+    let words = args::split(line.as_deref().unwrap_or_default()).map_err(invalid)?;
+    if let Some((function, arguments)) = words.split_first() {
+        Call::typed(function, arguments).map_err(invalid)?;
+    }
+    Ok(line)
 }
 
 pub fn named_texts<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {

@@ -3,6 +3,7 @@
 use crate::document::Change;
 use crate::document::words::{counted, folded};
 use crate::engine::busy::{BlockingJob, busy_cause};
+use crate::engine::pace::Pace;
 use crate::engine::{Aim, Phase, Proposal, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
 use crate::salt::target::{Target, Verdict};
@@ -13,7 +14,7 @@ use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Confirm;
 use crate::tui::dialogs::form::Editor;
 use crate::tui::dialogs::function::FunctionDialog;
-use crate::tui::dialogs::pending_action::{Chosen, PendingAction, Scope};
+use crate::tui::dialogs::pending_action::{Chosen, PendingAction, Scope, everyone};
 use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys::{self, Action};
 use crate::tui::theme::Role;
@@ -76,6 +77,9 @@ impl App {
             Phase::is_bad,
         );
         if scopes.is_empty() {
+            scopes = Scope::distinct([("all that were never checked".to_owned(), run.never_checked())]);
+        }
+        if scopes.is_empty() {
             return Err("Nothing has failed or stayed silent, so there is nothing to retry.".to_owned());
         }
         // A minion that is still at its other job would only refuse again.
@@ -96,7 +100,7 @@ impl App {
         if still_busy > 0 {
             confirm.notes.push((Role::Warning, format!("Left out, as still busy: {}.", counted(still_busy, "minion"))));
         }
-        if blames_file_server && !call.is_preview() {
+        if blames_file_server && !call.is_preview() && !confirm.has_kept_waves() {
             confirm.set_waves(view, GENTLE_WINDOW);
             confirm
                 .notes
@@ -119,6 +123,9 @@ impl App {
         let mut call = run.repeatable_call().map_err(|why| why.to_string())?.clone();
         call.set("queue", Data::of(&true));
         let confirm = self.confirm_launch(view, call, &Chosen::listed(minions))?;
+        if let Some(pace) = run.pace.clone().filter(Pace::is_staged) {
+            confirm.start_from(view, pace);
+        }
         confirm.notes.push((Role::Running, "Each minion starts it once its other state run has ended.".to_owned()));
         Ok(())
     }
@@ -299,6 +306,9 @@ impl App {
             self.outbox.push(Command::RenderSteps(ticket, call));
             confirm.await_ping(view, ticket);
         }
+        if let Some(pace) = confirm.proposal().and_then(|proposal| self.drafts.loaded_pace(proposal.masked_call())) {
+            confirm.start_from(view, pace.clone());
+        }
         match self.dialog.insert(Dialog::Confirm(Box::new(confirm))) {
             Dialog::Confirm(confirm) => Ok(confirm),
             _ => unreachable!("it was inserted just above"),
@@ -343,16 +353,6 @@ impl App {
 
 pub(super) fn needs_master(view: &View) -> ActionResult {
     if view.has_master() { Ok(()) } else { Err(format!("Not sent: {}.", Refusal::NoMaster)) }
-}
-
-fn everyone(scopes: &[Scope]) -> Vec<MinionId> {
-    scopes
-        .iter()
-        .flat_map(|scope| &scope.minions)
-        .cloned()
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .collect()
 }
 
 /// Minions that match a run's target by now, and were no part of it.

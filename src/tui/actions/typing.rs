@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use crate::engine::{Aim, Minion};
+use crate::engine::{Aim, Minion, SendWarning};
 use crate::salt::target::{self, PillarKeys};
 use crate::session::{Command, FileChange, PingResult, Ticket, View};
 use crate::tui::app::{ActionResult, App};
@@ -58,10 +58,14 @@ impl App {
                 Ok(call) => {
                     self.remember("states", states.form.text(STATES));
                     self.drafts.states_form = states.form.clone();
-                    let waves = self.drafts.saved_waves.take();
-                    return self
-                        .confirm_launch(view, call, &states.chosen)
-                        .map(|confirm| waves.iter().for_each(|waves| confirm.set_waves(view, waves)));
+                    // States that are edited straight after `:load` are still that run's.
+                    if !self.drafts.has_chosen_states
+                        && let Some((loaded, _)) = &mut self.drafts.loaded
+                    {
+                        *loaded = view.setup.masker.call(&call);
+                    }
+                    self.drafts.has_chosen_states = true;
+                    return self.confirm_launch(view, call, &states.chosen).map(drop);
                 }
                 Err(_) => states.refused = true,
             },
@@ -215,6 +219,12 @@ impl App {
         let Some(Dialog::Confirm(confirm)) = self.dialog.take_if(|_| !matches!(decision, Decision::Undecided)) else {
             return Ok(());
         };
+        if let Some(proposal) = confirm.proposal().filter(|proposal| proposal.pace().is_staged())
+            && !proposal.is_preview()
+            && !proposal.warnings().iter().any(SendWarning::is_about_kept_pace)
+        {
+            self.drafts.last_paced = Some((proposal.masked_call().clone(), proposal.pace().clone()));
+        }
         let Decision::Answered(answer) = decision else {
             confirm.pending_ping().into_iter().for_each(|ticket| self.outbox.push(Command::CancelPing(ticket)));
             self.tell("Cancelled; nothing was changed.");

@@ -9,9 +9,12 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::form::{Editor, Field, Form};
 use super::pace_fields::{self, HEALTH, WAVES};
-use super::pending_action::{PendingAction, Scope};
+use super::pending_action::{PendingAction, Scope, everyone};
 use crate::document::words::counted;
-use crate::engine::{Answer, Confirmation, Force, Intent, Proposal, Recipients, RenderedSteps, SendRequest};
+use crate::engine::pace::{Pace, Shape};
+use crate::engine::{
+    Answer, Confirmation, Force, Intent, NotConfirmed, Pacing, Proposal, Recipients, RenderedSteps, SendRequest,
+};
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
 use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View};
@@ -23,6 +26,7 @@ const HOW: &str = "How";
 const WHAT: &str = "What";
 const SAMPLE: &str = "On";
 const ARGUMENTS: &str = "Arguments";
+const UNHEALTHY: &str = "Unhealthy";
 
 pub(super) enum Ping {
     Unneeded,
@@ -55,6 +59,8 @@ pub struct Confirm {
     pub(super) seen: bool,
     /// The waves that we put into the form.
     proposed_waves: Option<String>,
+    /// The waves and the gate of the earlier run, or the saved one, that the form started from.
+    kept: Option<Pace>,
 }
 
 impl Confirm {
@@ -77,12 +83,39 @@ impl Confirm {
             error: None,
             seen: false,
             proposed_waves: Some("all".to_owned()),
+            kept: None,
         };
         confirm.proposal = confirm.propose(view, false)?;
         let more = confirm.own_fields(view);
         confirm.form.fields.extend(more);
+        if let Some(proposal) = &confirm.proposal {
+            let known = (!confirm.scopes.is_empty()).then(|| everyone(&confirm.scopes));
+            if let Some(pace) = view.engine.kept_pace(proposal.intent(), known.as_deref()) {
+                confirm.start_from(view, pace);
+            }
+        }
         confirm.refresh(view);
         Ok(confirm)
+    }
+
+    /// Fills the form with this pace, unless it already has one from an earlier run. A gate outranks none.
+    pub fn start_from(&mut self, view: &View, pace: Pace) {
+        let is_outranked = self.kept.as_ref().is_some_and(|kept| kept.is_gated() || !pace.is_gated());
+        if is_outranked || self.form.field(WAVES).is_none() {
+            return;
+        }
+        for filled in pace_fields::fields(&view.setup.config.rollout, Some(&pace)) {
+            if let Some(field) = self.form.field_mut(filled.label) {
+                *field = filled;
+            }
+        }
+        self.proposed_waves = (pace.shape == Shape::AllAtOnce).then(|| pace.shape.to_string());
+        self.kept = Some(pace);
+        self.refresh(view);
+    }
+
+    pub fn has_kept_waves(&self) -> bool {
+        self.kept.as_ref().is_some_and(|pace| pace.shape != Shape::AllAtOnce)
     }
 
     pub fn await_ping(&mut self, view: &View, ticket: Ticket) {
@@ -210,7 +243,11 @@ impl Confirm {
         if self.pending_ping().is_some() && self.proposal.as_ref().is_some_and(signals) {
             return false;
         }
-        matches!(self.ping, Ping::Unneeded) || self.proposal.as_ref().is_some_and(|it| !it.minions().is_empty())
+        match self.ping {
+            Ping::Unneeded => true,
+            Ping::Done(_) => self.proposal.as_ref().is_some_and(|proposal| proposal.count() > 0),
+            Ping::Waiting(_) | Ping::Failed(_) => self.proposal.as_ref().is_some_and(|it| !it.minions().is_empty()),
+        }
     }
 
     pub(super) fn wanted_count(&self) -> Option<usize> {
@@ -228,8 +265,14 @@ impl Confirm {
             {
                 Vec::new()
             }
-            PendingAction::Launch { .. } | PendingAction::Retry(_) => {
-                pace_fields::fields(&view.setup.config.rollout).into()
+            PendingAction::Launch { .. } => pace_fields::fields(&view.setup.config.rollout, None).into(),
+            PendingAction::Retry(run) => {
+                let mut fields = Vec::from(pace_fields::fields(&view.setup.config.rollout, None));
+                if view.engine.runs.get(*run).is_some_and(|run| !run.unhealthy().is_empty()) {
+                    let ways = ["check again, then go on", "send the job again, to those only"];
+                    fields.push(Field::choice(UNHEALTHY, ways, "space changes it"));
+                }
+                fields
             }
             PendingAction::Compare { .. } => {
                 vec![Field::choice(SAMPLE, ["all of them", "a sample, one of each kind"], "")]
@@ -313,9 +356,16 @@ impl Confirm {
             PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),
             PendingAction::Abort(_) | PendingAction::Quit => return Ok(None),
         };
-        let pacing =
-            if typed { pace_fields::read(&self.form, self.proposed_waves.as_deref())? } else { Default::default() };
-        view.propose(SendRequest { intent, recipients, pacing }).map(Some).map_err(|why| why.to_string())
+        let mut pacing = self.kept.as_ref().map(Pacing::of).unwrap_or_default();
+        if typed {
+            pacing = pace_fields::read(&self.form, self.proposed_waves.as_deref(), self.kept.as_ref())?;
+            pacing.resends_to_unhealthy = self.form.chosen(UNHEALTHY) == 1;
+        }
+        let proposal = view.propose(SendRequest { intent, recipients, pacing }).map_err(|why| why.to_string())?;
+        if typed && proposal.lacks_health_secrets() {
+            return Err(format!("{}: {}", NotConfirmed::HealthWithheld, proposal.pace().health_line()));
+        }
+        Ok(Some(proposal))
     }
 
     /// Whom it goes to, and who was meant but is silent.

@@ -63,7 +63,7 @@ impl Confirm {
             panel.caret = Some((question.len() + typed.len(), panel.lines.len()));
             Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<7}")).then(others)
         } else {
-            let count = self.minions().len();
+            let count = self.proposal().map_or(0, Proposal::count);
             let yes = if count > 0 { format!("yes, on {}", counted(count, "minion")) } else { "yes".to_owned() };
             hint_line([("y", yes.as_str())]).then(others)
         }
@@ -76,7 +76,8 @@ impl Confirm {
     /// Whom it goes to, and whom it does not. Each list of ids takes up to `room` columns.
     fn whom(&self, view: &View, room: usize) -> (Vec<Para>, Vec<Para>) {
         let (minions, silent) = (self.minions(), self.proposal().map_or(&[][..], Proposal::silent));
-        let whom = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
+        let checked = self.proposal().map_or(&[][..], Proposal::checked_first);
+        let mut whom = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
             (Ping::Waiting(_), PendingAction::Runner { .. }, _) => {
                 Some((Role::Running, "Rendering it first, to look for steps that would run for real…".to_owned()))
             }
@@ -85,6 +86,7 @@ impl Confirm {
                 Some((Role::Running, format!("Pinging first: {answered} of {expected} have answered…")))
             }
             (Ping::Failed(why), ..) => Some((Role::Failed, format!("The ping failed, so nothing can be sent: {why}"))),
+            _ if minions.is_empty() && !checked.is_empty() => None,
             (Ping::Done(_), ..) if minions.is_empty() && silent.is_empty() && self.scopes.is_empty() => {
                 Some((Role::Failed, "No minion matches.".to_owned()))
             }
@@ -101,6 +103,9 @@ impl Confirm {
                 format!("{}: {}", counted(minions.len(), "minion"), folded_in_domain(minions, room)),
             )),
         });
+        if self.is_ready() {
+            whom.extend(self.proposal().and_then(notes::checked_first).map(|words| (Role::Heading, words)));
+        }
         let mut paras = Vec::from_iter(self.preview_words(view));
         if !silent.is_empty() {
             paras.push((Role::Warning, format!("Silent, and sent nothing: {}", folded_in_domain(silent, room))));
@@ -108,8 +113,9 @@ impl Confirm {
         if let (Ping::Done(PingResult { alive, silent }), Some(scope)) = (&self.ping, self.scope())
             && scope.minions.len() > minions.len()
         {
-            let settled: Vec<_> =
-                scope.minions.iter().filter(|id| !alive.contains(*id) && !silent.contains(*id)).collect();
+            let is_named =
+                |id: &MinionId| alive.contains(id) || silent.contains(id) || checked.binary_search(id).is_ok();
+            let settled: Vec<_> = scope.minions.iter().filter(|id| !is_named(id)).collect();
             if !settled.is_empty() {
                 let names = folded_in_domain(settled, room);
                 paras.push((Role::Warning, format!("Left out, as still running or answered since: {names}")));

@@ -1,5 +1,7 @@
 //! What a confirmation is about, and to whom it goes.
 
+use std::collections::BTreeSet;
+
 use crate::document::words::counted;
 use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, RenderedSteps, RunId};
@@ -75,4 +77,10 @@ impl Scope {
         }
         scopes
     }
+}
+
+/// By id, and each once.
+pub fn everyone(scopes: &[Scope]) -> Vec<MinionId> {
+    let minions: BTreeSet<&MinionId> = scopes.iter().flat_map(|scope| &scope.minions).collect();
+    minions.into_iter().cloned().collect()
 }

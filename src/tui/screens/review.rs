@@ -18,7 +18,7 @@ const FEW_SECTIONS: usize = 3;
 pub fn page(run: &Run, found: &Review, masker: &Masker) -> Document {
     let of_run = run.masker(masker);
     let line = |text: &str, role| Node::new(of_run.text(text), role);
-    let mut nodes: Vec<Node> = notes::of_run(run, masker).iter().map(|note| line(note, Role::Warning)).collect();
+    let mut nodes: Vec<Node> = notes::of_run(run).iter().map(|note| line(note, Role::Warning)).collect();
     if let Review::Branch(compared) = found {
         let is_about_rendering = |minion| compared.impact.broken.binary_search(minion).is_ok();
         for cause in run.results.causes().into_iter().filter(|cause| cause.minions.iter().any(is_about_rendering)) {

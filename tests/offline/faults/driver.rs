@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use saltdeck::engine::pace::Pace;
 use saltdeck::engine::{
     Answer, Engine, Force, Intent, Notice, Pacing, Recipients, Refusal, RenderedSteps, Run, RunId, SendRequest,
-    SendRules, WaveChoice,
+    SendRules,
 };
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
@@ -123,17 +123,7 @@ pub struct Launch {
 impl Launch {
     pub fn send(self, engine: &mut Engine) -> RunId {
         let Self { call, target, minions, silent, pace, preview, progress } = self;
-        let pacing = Pacing {
-            waves: WaveChoice::Given(pace.shape),
-            max_failures: Some(pace.max_failures),
-            wait: Some(pace.wait),
-            pause_after_canary: pace.pause_after_canary,
-            spread: pace.spread,
-            canary: None,
-            health: pace.health,
-            health_timeout: pace.health_timeout,
-            progress,
-        };
+        let pacing = Pacing { progress, ..Pacing::of(&pace) };
         let (intent, recipients) = (Intent::Launch { call, target, preview }, Some(Recipients { minions, silent }));
         send(engine, SendRequest { intent, recipients, pacing }).unwrap().unwrap()
     }

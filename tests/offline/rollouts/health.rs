@@ -6,19 +6,22 @@ use saltdeck::engine::journal::Account;
 use saltdeck::engine::pace::Pace;
 use saltdeck::engine::rollout::reasons::GaveUp;
 use saltdeck::export::notes;
-use saltdeck::salt::secrets::Masker;
 use serde_json::json;
 
 use super::bench::{Bench, Launch, apply, ids, letters, pace, plan, states};
 
-const CHECK: &str = "service.status";
+pub const CHECK: &str = "service.status";
 
-fn gated(shape: &str) -> Pace {
+pub fn gated(shape: &str) -> Pace {
     Pace { health: vec![CHECK.into(), "nginx".into()], ..pace(shape, 1) }
 }
 
-fn notes_of(bench: &Bench) -> Vec<String> {
-    notes::of_run(bench.run(), &Masker::new(&[]))
+pub fn notes_of(bench: &Bench) -> Vec<String> {
+    notes::of_run(bench.run())
+}
+
+fn causes_of(bench: &Bench) -> Vec<&str> {
+    bench.run().results.causes().into_iter().map(|cause| &*cause.summary).collect()
 }
 
 #[test]
@@ -31,9 +34,9 @@ fn the_last_wave_is_checked_too_and_each_unhealthy_answer_is_shown() {
         bench.reply("b", CHECK, json!({"nginx": false}));
         assert_eq!((bench.run().is_active(), bench.run().is_success()), (false, false));
         assert_eq!(bench.engine.alarms(bench.run()), 1);
-        let said = ["The health check did not pass on b.", r#"b answered the health check with {"nginx":false}"#];
-        assert_eq!(notes_of(&bench), said);
-        assert_eq!(Account::read(bench.journal).unwrap().unhealthy, ids(&["b"]));
+        assert_eq!(notes_of(&bench), ["The health check did not pass on b."]);
+        assert_eq!(causes_of(&bench), ["Health check failed: service.status answered with false for nginx"]);
+        assert_eq!(Account::read(bench.journal).unwrap().unhealthy(), ids(&["b"]));
     }
 }
 
@@ -58,15 +61,15 @@ fn with_a_timeout_only_those_that_have_not_passed_are_asked_again() {
     bench.wait(20);
     assert_eq!((&*bench.sent(CHECK), &*bench.waves()), ("ab b b", "ab"));
     bench.reply("b", CHECK, json!(true));
-    assert_eq!((&*bench.waves(), bench.run().unhealthy.len()), ("ab c", 0));
+    assert_eq!((&*bench.waves(), bench.run().unhealthy().len()), ("ab c", 0));
 }
 
 #[test]
 fn a_minion_that_never_passes_stops_the_rollout_once_the_time_is_over() {
     let mut bench = Bench::rolling(2, Pace { health_timeout: Duration::from_secs(40), ..gated("1") });
     bench.play("a.");
-    assert_eq!((&*bench.statuses(), bench.run().is_active()), ("ok not_sent", false));
-    assert_eq!(notes_of(&bench).last().unwrap(), "a did not answer the health check");
+    assert_eq!((&*bench.statuses(), bench.run().is_active()), ("failed not_sent", false));
+    assert_eq!(causes_of(&bench), ["Health check failed: no answer"]);
 }
 
 #[test]

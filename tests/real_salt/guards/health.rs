@@ -27,7 +27,7 @@ fn an_answer_that_proves_nothing_stops_the_rollout_and_is_shown() {
     ];
     for (round, (health, answer)) in table.into_iter().enumerate() {
         let report = gated(&lab, "web*", "unproved", health, &[]).exits(1).json();
-        assert_eq!((&*reported(&report), scene.runs()), ("changed not_sent", [0, round + 1, 0]), "{health}");
+        assert_eq!((&*reported(&report), scene.runs()), ("failed not_sent", [0, round + 1, 0]), "{health}");
         assert!(unhealthy(&report, "web01").contains(answer), "{report}");
     }
 }

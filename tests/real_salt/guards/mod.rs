@@ -4,6 +4,7 @@ mod health;
 mod once_only;
 mod previews;
 mod read_only;
+mod retries;
 mod stopping;
 
 use std::path::PathBuf;

@@ -37,7 +37,23 @@ check:
         Self { lab, dir }
     }
 
-    /// `mark` is `held` or `broken`.
+    /// A health call that fails where the minion is `sick`, with the reason in the middle of its output.
+    pub fn health(&self) -> String {
+        let at = format!("{}/$1", self.dir.display());
+        let script = format!(
+            "echo >> {at}.checked; echo probing
+             if test -e {at}.sick; then echo 'error: HTTP 503 from /healthz'; echo bye; exit 7; fi"
+        );
+        fs::write(self.dir.join("probe"), script).unwrap();
+        format!("cmd.run 'sh {}/probe {{{{grains.id}}}}' template=jinja", self.dir.display())
+    }
+
+    /// How often each of [`ALL`] has been asked for its health.
+    pub fn checks(&self) -> [usize; 3] {
+        self.counts("checked")
+    }
+
+    /// `mark` is `held`, `broken` or `sick`.
     pub fn set(&self, minion: &str, mark: &str) {
         fs::write(self.dir.join(format!("{minion}.{mark}")), "").unwrap();
     }
@@ -56,7 +72,11 @@ check:
 
     /// How often each of [`ALL`] has run it.
     pub fn runs(&self) -> [usize; 3] {
-        ALL.map(|minion| fs::read(self.dir.join(format!("{minion}.ran"))).map_or(0, |lines| lines.len()))
+        self.counts("ran")
+    }
+
+    fn counts(&self, trace: &str) -> [usize; 3] {
+        ALL.map(|minion| fs::read(self.dir.join(format!("{minion}.{trace}"))).map_or(0, |lines| lines.len()))
     }
 }
 

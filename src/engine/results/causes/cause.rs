@@ -88,6 +88,8 @@ pub struct Cause {
     pub repeats: usize,
     /// The `salt://` file that the master did not serve, if that is the fault.
     pub missing_source: Option<String>,
+    /// The job passed on these minions, and the health check after it did not.
+    pub is_health_check: bool,
     wordings: CountedSet<Wording>,
     /// How many faults a minion has here beyond its first.
     further_faults: BTreeMap<MinionId, usize>,
@@ -162,6 +164,7 @@ impl Cause {
         self.detail = first.detail.to_vec();
         self.location = first.location.clone().or_else(|| last.location.clone());
         self.missing_source.clone_from(&first.missing_source);
+        self.is_health_check = first.is_health_check;
     }
 
     /// An estimate: a B-tree does not say what it holds.

@@ -53,6 +53,7 @@ pub(super) struct Wording {
     pub detail: Arc<[String]>,
     pub location: Option<Location>,
     pub missing_source: Option<String>,
+    pub is_health_check: bool,
 }
 
 impl Wording {
@@ -69,6 +70,27 @@ pub(super) struct FaultDiagnosis {
     pub wording: Arc<Wording>,
     /// For trouble with a remote end: its name, and whether the failure says which end.
     pub remote: Option<(String, bool)>,
+}
+
+impl FaultDiagnosis {
+    /// The same words from two different health calls are two faults. The first line of `detail` names the call.
+    pub fn of_health_check(minion: &str, summary: &str, detail: &[String]) -> Self {
+        let summary = shorten(&clean_line(&general(summary, minion)));
+        let call = detail.first().map_or("", String::as_str);
+        let plain_id = holds_plain_id(&summary, minion).then_some(minion);
+        let what = Comparable::new("health check", call, &without_particulars(&summary), Leeway::Anything, plain_id);
+        let detail = detail.iter().map(|line| without_distinct_id(&clean_line(line), minion).into_owned());
+        let wording = Wording {
+            summary,
+            ending: String::new(),
+            gist: None,
+            detail: detail.map(|line| shorten(&line)).collect(),
+            location: None,
+            missing_source: None,
+            is_health_check: true,
+        };
+        Self { what, wording: Arc::new(wording), remote: None }
+    }
 }
 
 /// A diagnosis in the making.
@@ -156,6 +178,7 @@ impl<'a> FailureText<'a> {
             detail: abridged(detail),
             location,
             missing_source: known.as_ref().filter(|known| known.kind == "source").map(|known| shorten(&known.subject)),
+            is_health_check: false,
         };
         let remote = known.filter(|known| known.scope == FaultScope::Remote);
         FaultDiagnosis { what, wording: Arc::new(wording), remote: remote.map(|it| (it.kind, !it.subject.is_empty())) }

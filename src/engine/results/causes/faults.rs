@@ -7,6 +7,7 @@ use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
 use super::diagnosis::{FailureText, FaultDiagnosis};
+use super::failed_check::FailedCheck;
 use super::steps::{failed_calls, find_runs, targeted_by};
 use crate::engine::results::normalize::without_distinct_id;
 use crate::engine::results::rows::{BLOCKED, Shared, State, StateRow, is_state_set};
@@ -71,6 +72,10 @@ fn remembered<T>(memory: &mut HashMap<u64, Arc<T>>, key: u64, make: impl FnOnce(
 impl FaultFinder {
     pub fn of_value(&mut self, minion: &str, value: Value, expect: Expect, retcode: Option<i64>) -> Fault {
         self.fault(&FailureText::of_value(minion, value, expect, retcode), None)
+    }
+
+    pub fn of_health_check(&mut self, minion: &str, check: &FailedCheck) -> Fault {
+        Fault { diagnosis: Arc::new(check.diagnose(minion)), state: None, blocked: Vec::new(), relayed: false }
     }
 
     /// `listed` (sorted) are the minions of an orchestration that have rows of their own.

@@ -5,6 +5,7 @@
 
 mod cause;
 mod diagnosis;
+mod failed_check;
 mod faults;
 mod groups;
 mod kinds;
@@ -16,6 +17,7 @@ mod traceback;
 mod variation;
 
 pub use self::cause::{Cause, CountedSet};
+pub use self::failed_check::FailedCheck;
 pub use self::faults::FailedState;
 pub(super) use self::faults::{Fault, FaultFinder};
 pub(super) use self::groups::Causes;

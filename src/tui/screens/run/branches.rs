@@ -238,7 +238,7 @@ impl RunOutline<'_> {
 
     /// What every view begins with.
     fn preamble(&self) -> Vec<RunRow> {
-        let notes = notes::of_run(self.run, &self.view.session.setup.masker);
+        let notes = notes::of_run(self.run);
         let shows = |review| format!("{}. {} shows it.", review::verdict(review), self.keymap.command("review"));
         let verdict = self.run.review.as_deref().map(|review| (Role::Heading, shows(review)));
         let notes = verdict.into_iter().chain(notes.into_iter().map(|note| (Role::Warning, note))).collect();

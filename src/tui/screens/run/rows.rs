@@ -143,7 +143,7 @@ impl RunOutline<'_> {
             .join(", ");
         let asides = [
             slot.note.map(|note| notes::slot_note(note).to_owned()),
-            self.run.unhealthy.contains_key(minion).then(|| "unhealthy".to_owned()),
+            run.failed_check(minion).map(|check| format!("unhealthy: {}", check.reason)),
             mute.map(|mute| format!("muted: {}", mute.reason)),
             (!slot.earlier.is_empty()).then(|| format!("attempt {}, after {earlier}", slot.attempts())),
         ];

@@ -96,7 +96,12 @@ impl RunOutline<'_> {
         let line = Line::of(Role::Failed, "✗ ")
             .then(self.mark(cause.minions.iter()))
             .add(Role::Failed, self.who_has(cause) + "  ");
-        let line = line.path(Role::Heading, if states.is_empty() { "no state ran".to_owned() } else { states + &more });
+        let heading = match states.is_empty() {
+            _ if cause.is_health_check => "health check".to_owned(),
+            true => "no state ran".to_owned(),
+            false => states + &more,
+        };
+        let line = line.path(Role::Heading, heading);
         // An open cause has its summary in full on the next row.
         let line = if self.run.results.cause_count() > super::branches::FEW_MINIONS {
             line.add(Role::Text, format!("  {}", cause.summary))
@@ -108,6 +113,7 @@ impl RunOutline<'_> {
             return line.right(Role::Muted, onsets::since(onset, self.view.engine().now()));
         }
         match self.comparison().age(cause) {
+            _ if cause.is_health_check => line,
             Some(FailureAge::New) => line.right(Role::Warning, "NEW"),
             Some(FailureAge::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
             None => line,

@@ -1,0 +1,88 @@
+//! A run's health checks. A minion that fails one has failed, until it passes a later one or is sent the job again.
+
+use super::run::{Health, Run};
+use crate::engine::phase::Phase;
+use crate::engine::results::FailedCheck;
+use crate::engine::rollout::journal::Check;
+use crate::salt::MinionId;
+
+impl Run {
+    pub fn failed_check(&self, minion: &str) -> Option<&FailedCheck> {
+        self.health.get(minion)?.failure.as_ref()
+    }
+
+    /// By id.
+    pub fn unhealthy(&self) -> Vec<MinionId> {
+        let failed = self.health.iter().filter(|(_, health)| health.failure.is_some());
+        failed.map(|(minion, _)| minion.clone()).collect()
+    }
+
+    /// In a gated run, the minions on which the job passed, and that were never checked. A rollout that stops leaves
+    /// its last wave so.
+    pub fn never_checked(&self) -> Vec<MinionId> {
+        if !self.needs_health_checks {
+            return Vec::new();
+        }
+        let mut minions = self.not_passed();
+        minions.retain(|minion| self.phase(minion).is_some_and(|phase| phase.status().is_good()));
+        minions
+    }
+
+    /// The minions that a gated retry checks before it sends anything.
+    pub fn due_for_check(&self) -> Vec<MinionId> {
+        let mut minions = self.not_passed();
+        minions.retain(|minion| self.phase_of_job(minion).is_some_and(|phase| phase.status().is_good()));
+        minions
+    }
+
+    /// Where a minion stands by its return alone.
+    pub(in crate::engine) fn phase_of_job(&self, minion: &str) -> Option<Phase> {
+        match (self.phase(minion)?, self.results.status_before_check(minion)) {
+            (Phase::Done(_), Some(returned)) => Some(Phase::Done(returned)),
+            (phase, _) => Some(phase),
+        }
+    }
+
+    /// The minions that have been sent the job, however it ended, and have not passed a health check since.
+    pub(in crate::engine) fn not_passed(&self) -> Vec<MinionId> {
+        let mut minions = Vec::new();
+        for (minion, slot) in &self.slots {
+            let has_passed = self.health.get(minion).is_some_and(|health| health.failure.is_none());
+            if slot.jid.is_some() && slot.phase != Phase::Queued && !has_passed && !self.is_second_machine(minion) {
+                minions.push(minion.clone());
+            }
+        }
+        minions
+    }
+
+    pub(in crate::engine) fn take_check(&mut self, check: &Check) {
+        for minion in &check.minions {
+            if self.slots.get(minion).is_some_and(|slot| slot.jid.as_ref() == Some(&check.jid)) {
+                self.health.insert(minion.clone(), Health { time: check.time, failure: check.failure.clone() });
+                self.judge_by_health(minion);
+            }
+        }
+        self.revision += 1;
+    }
+
+    /// As a journal keeps them.
+    pub(in crate::engine) fn checks(&self) -> Vec<Check> {
+        Check::gather(self.health.iter().filter_map(|(minion, health)| {
+            Some((minion, health.time, self.slots.get(minion)?.jid.as_ref()?, health.failure.as_ref()))
+        }))
+    }
+
+    pub(super) fn judge_by_health(&mut self, minion: &MinionId) {
+        let Some(health) = self.health.get(minion) else { return };
+        if self.phase_of_job(minion).is_some_and(|phase| phase.status().is_good())
+            && let Some(status) = self.results.set_health(minion, health.failure.as_ref())
+        {
+            self.place(minion, Phase::Done(status));
+        }
+    }
+
+    /// The row of a second machine has an id that no job can be sent to.
+    fn is_second_machine(&self, row: &str) -> bool {
+        self.slots.get(row).is_some_and(|slot| slot.note == Some(super::notes::SlotNote::SecondMachine))
+    }
+}
