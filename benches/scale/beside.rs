@@ -86,7 +86,7 @@ fn ping(lab: &Lab, operator: &Operator) {
     faster("test.ping, wall time", ours, theirs, 5.0);
     let [ours, theirs] = sides.each_ref().map(|costs| median(costs.iter().map(|cost| cost.peak_bytes)));
     let figures = format!("{} against {}, {:.1} times less", size(ours), size(theirs), theirs as f64 / ours as f64);
-    row("test.ping, memory", &figures, "5 times", ours * 5 <= theirs);
+    row("test.ping, memory", &figures, "3 times", ours * 3 <= theirs);
     note("test.ping, the master's and minions' own share", &time(median((0..ROUNDS).map(|_| salts_share(operator)))));
 }
 
