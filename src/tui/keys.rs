@@ -102,17 +102,10 @@ pub struct Binding {
     pub scope: KeyScope,
     pub keys: &'static str,
     pub help: &'static str,
-    /// It is newer than some configs, so its default key gives way to an action that the config binds to that key.
-    gives_way: bool,
 }
 
 const fn bind(name: &'static str, action: Action, scope: KeyScope, keys: &'static str, help: &'static str) -> Binding {
-    Binding { name, action, scope, keys, help, gives_way: false }
-}
-
-/// For every action that the first release did not have.
-const fn added(name: &'static str, action: Action, scope: KeyScope, keys: &'static str, help: &'static str) -> Binding {
-    Binding { gives_way: true, ..bind(name, action, scope, keys, help) }
+    Binding { name, action, scope, keys, help }
 }
 
 #[rustfmt::skip]
@@ -120,7 +113,7 @@ pub const BINDINGS: &[Binding] = &[
     bind("preview", Action::Preview, MINIONS | OVERVIEW, "p", "preview with test=True"),
     bind("apply", Action::Apply, MINIONS | OVERVIEW, "a", "apply states, or the preview on screen; asks first"),
     bind("retry", Action::Retry, RESULTS | OVERVIEW, "r", "retry failed and silent minions; asks first"),
-    added("queue", Action::Queue, RESULTS, "Q", "queue this run on the busy minions; asks first"),
+    bind("queue", Action::Queue, RESULTS, "Q", "queue this run on the busy minions; asks first"),
     bind("function", Action::Function, MINIONS, "!", "run any function; asks first"),
     bind("hold", Action::Hold, RESULTS, "H", "hold or release the waves still to send"),
     bind("abort", Action::Abort, RESULTS, "X", "drop the waves still to send; asks first"),
@@ -133,27 +126,27 @@ pub const BINDINGS: &[Binding] = &[
     bind("next_failure", Action::Go(Move::NextFailure), ALL, "n", "next failure"),
     bind("previous_failure", Action::Go(Move::PreviousFailure), ALL, "N", "previous failure"),
     bind("group", Action::Group(1), RUN, "b", "the next view of the run"),
-    added("previous_view", Action::Group(-1), RUN, "B", "the view before"),
-    added("view_steps", Action::View(Grouping::Step), RESULTS, "e", "Steps: those of an orchestration"),
-    added("view_minions", Action::View(Grouping::Minion), RESULTS, "m", "Minions: each minion, worst first"),
-    added("view_plans", Action::View(Grouping::Plan), RESULTS, "d", "Plans: minions with the same diffs"),
-    added("view_states", Action::View(Grouping::State), RESULTS, "s", "States: each state across the minions"),
-    added("view_outcomes", Action::View(Grouping::Outcome), RESULTS, "c", "Outcomes: minions by how they ended"),
-    added("view_matrix", Action::View(Grouping::Matrix), RESULTS, "x", "Matrix: the states in which plans differ"),
-    added("view_map", Action::View(Grouping::Map), RESULTS, "M", "Map: a block for each minion"),
-    added("view_slowest", Action::View(Grouping::Slowest), RESULTS, "t", "Slowest: states by the time they took"),
-    added("map_grain", Action::MapGrain, RUN, "+", "group the map by another grain"),
+    bind("previous_view", Action::Group(-1), RUN, "B", "the view before"),
+    bind("view_steps", Action::View(Grouping::Step), RESULTS, "e", "Steps: those of an orchestration"),
+    bind("view_minions", Action::View(Grouping::Minion), RESULTS, "m", "Minions: each minion, worst first"),
+    bind("view_plans", Action::View(Grouping::Plan), RESULTS, "d", "Plans: minions with the same diffs"),
+    bind("view_states", Action::View(Grouping::State), RESULTS, "s", "States: each state across the minions"),
+    bind("view_outcomes", Action::View(Grouping::Outcome), RESULTS, "c", "Outcomes: minions by how they ended"),
+    bind("view_matrix", Action::View(Grouping::Matrix), RESULTS, "x", "Matrix: the states in which plans differ"),
+    bind("view_map", Action::View(Grouping::Map), RESULTS, "M", "Map: a block for each minion"),
+    bind("view_slowest", Action::View(Grouping::Slowest), RESULTS, "t", "Slowest: states by the time they took"),
+    bind("map_grain", Action::MapGrain, RUN, "+", "group the map by another grain"),
     bind("older_run", Action::OlderRun, RESULTS, "[", "older run"),
     bind("newer_run", Action::NewerRun, RESULTS, "]", "newer run"),
     bind("show_in_fleet", Action::ShowInFleet, ALL & !FLEET, "f", "show these minions in Fleet"),
-    added("show_history", Action::ShowHistory, ALL, "T", "the history of these minions and states"),
+    bind("show_history", Action::ShowHistory, ALL, "T", "the history of these minions and states"),
     bind("source", Action::Source, RESULTS | OVERVIEW | HISTORY, "o", "open the line that failed, the SLS or its missing file; in History, the commit"),
-    added("origin", Action::Origin, TREES, "i", "where this state or pillar key comes from"),
-    added("why_silent", Action::WhySilent, ALL, "W", "why these minions are silent, or that they are up"),
-    added("doing", Action::Doing, ALL, "D", "what this minion is doing now"),
-    added("logs", Action::Logs, ALL, "L", "the master's log and this minion's, around this job"),
+    bind("origin", Action::Origin, TREES, "i", "where this state or pillar key comes from"),
+    bind("why_silent", Action::WhySilent, ALL, "W", "why these minions are silent, or that they are up"),
+    bind("doing", Action::Doing, ALL, "D", "what this minion is doing now"),
+    bind("logs", Action::Logs, ALL, "L", "the master's log and this minion's, around this job"),
     bind("column", Action::Column, FLEET, "+", "add a grain as a column, or remove it"),
-    added("histogram", Action::Histogram, FLEET, "b", "count the minions shown by a grain; Enter narrows the target"),
+    bind("histogram", Action::Histogram, FLEET, "b", "count the minions shown by a grain; Enter narrows the target"),
     bind("sort", Action::Sort, FLEET, "s", "sort by the next column"),
     bind("reverse", Action::Reverse, FLEET, "S", "reverse the order"),
     bind("freeze", Action::Freeze, EVENTS, "z", "freeze or thaw the list"),
@@ -180,8 +173,8 @@ pub const BINDINGS: &[Binding] = &[
     bind("triage", Action::Show(TRIAGE), ALL, "3", "Triage"),
     bind("events", Action::Show(EVENTS), ALL, "4", "Events"),
     bind("jobs", Action::Show(JOBS), ALL, "5", "Jobs"),
-    added("history", Action::Show(HISTORY), ALL, "6", "History"),
-    added("overview", Action::Show(OVERVIEW), ALL, "0", "Overview"),
+    bind("history", Action::Show(HISTORY), ALL, "6", "History"),
+    bind("overview", Action::Show(OVERVIEW), ALL, "0", "Overview"),
     bind("pause", Action::Pause, ALL, "P", "recording: pause or play"),
     bind("rewind", Action::Seek(-10), ALL, ",", "recording: ten seconds back"),
     bind("forward", Action::Seek(10), ALL, ".", "recording: ten seconds on"),
@@ -232,10 +225,16 @@ fn is_key(name: &str) -> bool {
     name.chars().count() == 1 || is_function_key || NAMED.iter().any(|(named, _)| *named == name)
 }
 
+fn clash(key: &str, one: &str, other: &str) -> String {
+    format!("'{key}' is bound to both {one} and {other}; give one of them another key")
+}
+
 #[derive(Debug, Clone)]
 pub struct Keymap {
     /// The keys of each of [`BINDINGS`].
     keys: Vec<Vec<String>>,
+    /// For each of [`BINDINGS`], whether the config gives its keys.
+    is_chosen: Vec<bool>,
     /// The key of each of the config's shortcuts.
     shortcuts: Vec<String>,
 }
@@ -261,44 +260,39 @@ impl Keymap {
                 None => keys[index].clone_from(chosen),
             }
         }
-        for (binding, own) in BINDINGS.iter().zip(&mut keys) {
-            let neighbours = BINDINGS.iter().filter(|other| other.scope & binding.scope != 0);
-            let chosen = neighbours.filter_map(|other| overrides.get(other.name));
-            if binding.gives_way && !overrides.contains_key(binding.name) {
-                own.retain(|key| chosen.clone().all(|chosen| !chosen.contains(key)));
-            }
-        }
-        // A config from before the Overview and History may give one key to two actions that meet only there.
-        for (index, binding) in BINDINGS.iter().enumerate() {
-            for (other, other_keys) in BINDINGS
-                .iter()
-                .zip(&keys)
-                .take(index)
-                .filter(|(other, _)| other.scope & binding.scope & !(OVERVIEW | HISTORY) != 0)
-            {
-                if let Some(key) = keys[index].iter().find(|key| other_keys.contains(key)) {
-                    let culprit = if overrides.contains_key(binding.name) { binding.name } else { other.name };
-                    let why = format!(
-                        "'{key}' is bound to both {} and {}; give one of them another key",
-                        other.name, binding.name
-                    );
-                    return Err((culprit.to_owned(), why));
+        let is_chosen: Vec<bool> = BINDINGS.iter().map(|binding| overrides.contains_key(binding.name)).collect();
+        // The operator's key beats a default, which the other action then goes without.
+        for (index, binding) in BINDINGS.iter().enumerate().filter(|(index, _)| !is_chosen[*index]) {
+            for neighbour in BINDINGS.iter().filter(|other| other.scope & binding.scope != 0) {
+                if let Some(chosen) = overrides.get(neighbour.name) {
+                    keys[index].retain(|key| !chosen.contains(key));
                 }
             }
         }
-        Ok(Self { keys, shortcuts: Vec::new() })
+        for (index, binding) in BINDINGS.iter().enumerate() {
+            for (other, other_keys) in BINDINGS.iter().zip(&keys).take(index) {
+                if other.scope & binding.scope != 0
+                    && let Some(key) = keys[index].iter().find(|key| other_keys.contains(key))
+                {
+                    return Err((binding.name.to_owned(), clash(key, other.name, binding.name)));
+                }
+            }
+        }
+        Ok(Self { keys, is_chosen, shortcuts: Vec::new() })
     }
 
     /// Adds the operator's own keys, which work on every screen. An error is as for [`Keymap::new`].
     pub fn with_shortcuts(mut self, shortcuts: &BTreeMap<String, Shortcut>) -> Result<Self, (String, String)> {
         for (name, Shortcut { key, .. }) in shortcuts {
-            for (_, keys) in BINDINGS.iter().zip(&mut self.keys).filter(|(binding, _)| binding.gives_way) {
-                keys.retain(|taken| taken != key);
+            for (keys, is_chosen) in self.keys.iter_mut().zip(&self.is_chosen) {
+                if !is_chosen {
+                    keys.retain(|taken| taken != key);
+                }
             }
             let action = self.in_scope(ALL).find(|(_, keys)| keys.contains(key)).map(|(binding, _)| binding.name);
             let earlier = shortcuts.keys().zip(&self.shortcuts).find(|(_, taken)| *taken == key);
             let why = match action.or(earlier.map(|(name, _)| name.as_str())) {
-                Some(other) => format!("'{key}' is bound to both {other} and {name}; give one of them another key"),
+                Some(other) => clash(key, other, name),
                 None if !is_key(key) || key == "ctrl-c" => format!("'{key}' cannot be bound; try x, X, alt-x or f5"),
                 None => {
                     self.shortcuts.push(key.clone());
@@ -353,5 +347,31 @@ impl Keymap {
 
     pub fn in_scope(&self, scope: KeyScope) -> impl Iterator<Item = (&'static Binding, &[String])> {
         BINDINGS.iter().zip(self.keys.iter().map(Vec::as_slice)).filter(move |(binding, _)| binding.scope & scope != 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keymap(chosen: &[(&str, &str)]) -> Result<Keymap, (String, String)> {
+        Keymap::new(&chosen.iter().map(|(name, key)| (name.to_string(), vec![key.to_string()])).collect())
+    }
+
+    #[test]
+    fn your_key_beats_any_default_on_a_screen_that_has_both() {
+        let keymap = keymap(&[("quit", "p"), ("freeze", "r")]).unwrap();
+        assert_eq!((keymap.action("p", FLEET), keymap.key(Action::Preview)), (Some(Action::Quit), None));
+        assert_eq!((keymap.action("r", EVENTS), keymap.action("r", RUN)), (Some(Action::Freeze), Some(Action::Retry)));
+
+        let shortcuts = [("mine".to_owned(), Shortcut { key: "a".to_owned(), ..Shortcut::default() })].into();
+        assert_eq!(keymap.with_shortcuts(&shortcuts).unwrap().action("a", FLEET), Some(Action::Shortcut(0)));
+    }
+
+    #[test]
+    fn two_of_your_keys_clash_on_every_screen() {
+        // These two meet only in the Overview.
+        let (_, why) = keymap(&[("retry", "f5"), ("refresh", "f5")]).unwrap_err();
+        assert!(why.contains("both retry and refresh"), "{why}");
     }
 }

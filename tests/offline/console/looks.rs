@@ -106,7 +106,7 @@ fn keys_can_be_rebound_and_a_clash_or_a_slip_names_its_line() {
     let stage = Stage::quiet(3);
     let with_keys = |keys: &str| Operator::on(stage.demo.dir()).with_config(&format!("mouse: true\nkeys:\n  {keys}\n"));
     for (keys, said) in [
-        ("quit: p", "config.yaml:3: 'p' is bound to both preview and quit"),
+        ("quit: p\n  preview: p", "config.yaml:3: 'p' is bound to both preview and quit"),
         ("qit: x", "config.yaml:3: 'qit' is no action; did you mean 'quit'?"),
         ("quit: meta-x", "'meta-x' is no key"),
     ] {

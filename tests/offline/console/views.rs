@@ -58,7 +58,7 @@ fn each_view_is_one_key_or_one_click_away() {
 }
 
 #[test]
-fn a_new_default_key_gives_way_to_a_config_that_already_uses_it() {
+fn a_tab_shows_no_key_where_the_config_has_taken_its_default() {
     let mut console = Harness::with_config(3, "keys:\n  help: m\n  quit: Q\n");
     console.job(JID, "ann", "state.apply", json!([])).press("2d").sees(" Minions").sees_no("m Minions");
     console.press("m").sees("Run › Help");

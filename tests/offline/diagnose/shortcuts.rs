@@ -38,7 +38,7 @@ fn a_shortcut_that_is_unsafe_or_takes_a_bound_key_is_refused_with_its_line() {
         ("{key: T, command: \"sudo bash -lc 'ping {id}'\"}", "placeholder in a shell script"),
         ("{key: T, command: '{grain:shell} x'}", "no placeholder in its name"),
         ("{key: T, salt: test.ping, command: ls}", "either `salt` or `command`"),
-        ("{key: a, command: ls}", "bound to both apply and mine"),
+        ("{key: A, command: ls}\nkeys: {apply: A}", "bound to both apply and mine"),
     ] {
         let operator = Operator::on(demo.dir()).with_config(&format!("shortcuts:\n  mine: {shortcut}\n"));
         let mut terminal = Terminal::sized(&operator, &[], 250, 24);
@@ -47,7 +47,7 @@ fn a_shortcut_that_is_unsafe_or_takes_a_bound_key_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_key_that_the_config_already_uses_wins_over_a_newer_default() {
+fn a_key_that_the_config_already_uses_wins_over_a_default() {
     let (demo, _dir) = start(Options::quiet(1));
     let operator = Operator::on(demo.dir()).with_config("keys: {quit: [W]}");
     let mut terminal = Terminal::start(&operator, &[]);
