@@ -66,7 +66,7 @@ impl SavedInput {
         let mut input = Self {
             name: name.to_owned(),
             is_pipe: false,
-            source: Box::new(decode::stream(source).map_err(|error| SavedError(error.to_string()))?),
+            source: Box::new(decode::stream(source)),
             most_bytes,
             bytes_read: 0,
             window: vec![0; WINDOW],

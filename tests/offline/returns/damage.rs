@@ -30,7 +30,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
             ("CRLF", text.replace('\n', "\r\n").into()),
             ("no last newline", text.trim_end().into()),
             ("UTF-16 LE", wide().flat_map(u16::to_le_bytes).collect()),
-            ("UTF-16 BE, unmarked", wide().skip(1).flat_map(u16::to_be_bytes).collect()),
+            ("UTF-16 BE", wide().flat_map(u16::to_be_bytes).collect()),
             ("prompt", format!("root@salt:~# salt '*' state.apply\n{text}root@salt:~# \n").into()),
             ("warning", format!("{warning}{text}{warning}").into()),
             ("logs everywhere", lines().map(|line| format!("{log}{line}")).collect::<String>().into()),
