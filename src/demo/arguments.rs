@@ -20,8 +20,9 @@ pub fn text_or(call: &Call, name: &str, position: usize, default: &str) -> Strin
 
 /// A list, or text with commas.
 pub fn names(list: Value) -> Vec<String> {
-    match list.is_list() {
-        true => list.items().map(|name| name.text().into_owned()).collect(),
-        false => list.text().split(',').map(|name| name.trim().to_owned()).collect(),
+    if list.is_list() {
+        list.items().map(|name| name.text().into_owned()).collect()
+    } else {
+        list.text().split(',').map(|name| name.trim().to_owned()).collect()
     }
 }

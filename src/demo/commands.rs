@@ -41,10 +41,18 @@ pub fn command(world: &mut World, line: &str) -> Result<String, String> {
 fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
     match *words {
         ["freeze"] => world.frozen = world.frozen.take().or_else(|| Some(Vec::new())),
-        ["thaw"] => world.frozen.take().into_iter().flatten().for_each(|request| requests::receive(world, request)),
+        ["thaw"] => {
+            for request in world.frozen.take().into_iter().flatten() {
+                requests::receive(world, request);
+            }
+        }
         ["restart"] => world.restart().map_err(|error| format!("the demo could not listen again: {error}"))?,
         ["stop"] => world.stop(),
-        ["cut"] => world.network.iter().for_each(|network| network.cut_bus()),
+        ["cut"] => {
+            if let Some(network) = &world.network {
+                network.cut_bus();
+            }
+        }
         ["heal"] => world.faults = Faults::default(),
         ["lose-answer", ref chance @ ..] => world.faults.lose_answer = Chance::parse(chance)?,
         ["lose-publish", ref chance @ ..] => world.faults.lose_publish = Chance::parse(chance)?,
@@ -66,7 +74,9 @@ fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
             if minions.is_empty() {
                 return Err(format!("no minion of the demo matches {pattern:?}"));
             }
-            minions.into_iter().for_each(|index| switch_minion(world, index, verb));
+            for index in minions {
+                switch_minion(world, index, verb);
+            }
             world.log_failure(write_connections(&world.folder, &world.fleet));
         }
         _ => return Err(format!("cannot read {:?}; {USAGE}", words.join(" "))),
@@ -79,7 +89,8 @@ fn number<T: FromStr + PartialOrd + std::fmt::Display>(word: &str, most: T) -> R
 }
 
 fn switch_minion(world: &mut World, index: usize, verb: &str) {
-    let (minion, processes) = (&mut world.fleet[index], &mut world.processes[index]);
+    let minion = &mut world.fleet[index];
+    let processes = &mut world.processes[index];
     match verb {
         "down" => {
             minion.up = false;
@@ -104,7 +115,9 @@ fn switch_minion(world: &mut World, index: usize, verb: &str) {
 
 fn publishes(world: &World) -> String {
     let records = world.publishes.iter().map(|publish| {
-        let (call, minions, ran) = (&publish.call, &publish.minions, &publish.ran);
+        let call = &publish.call;
+        let minions = &publish.minions;
+        let ran = &publish.ran;
         json!({"jid": publish.jid, "fun": call.function, "arg": call.to_wire(), "minions": minions, "ran": ran})
     });
     json!(records.collect::<Vec<_>>()).to_string()
@@ -134,7 +147,8 @@ fn flood(world: &mut World, count: usize) -> Result<String, String> {
         return Err("a flood needs a minion that is up".into());
     }
     minions.truncate(count.div_ceil(world.options.states).max(1));
-    let (tag, mut load) = (format!("salt/job/{}/new", job.jid), job.load());
+    let tag = format!("salt/job/{}/new", job.jid);
+    let mut load = job.load();
     world.outbox.fire(&tag, load.put("minions", world.fleet.ids(&minions)).put("missing", [(); 0]));
     let mut left = count;
     // A small fleet goes round again, with run numbers that it has sent before.

@@ -74,7 +74,9 @@ pub fn write_repository(root: &Path, files: &FileServer, now: Timestamp) -> io::
 
 fn write_commits(root: &Path, files: BTreeMap<&str, &str>, commits: &[DemoCommit], now: Timestamp) -> io::Result<()> {
     let git = root.join(".git");
-    ["objects", "refs/heads"].iter().try_for_each(|folder| fs::create_dir_all(git.join(folder)))?;
+    for folder in ["objects", "refs/heads"] {
+        fs::create_dir_all(git.join(folder))?;
+    }
     let objects = gix_odb::at(git.join("objects"), gix_hash::Kind::Sha1).map_err(io::Error::other)?;
     let blob = |text: &str| objects.write_buf(Kind::Blob, text.as_bytes()).map_err(io::Error::other);
     let mut blobs =

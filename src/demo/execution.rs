@@ -16,7 +16,8 @@ pub fn deliver(world: &mut World, minion: usize, job: Arc<DemoJob>) {
 }
 
 pub fn wake(world: &mut World, index: usize, pid: u32) {
-    let (minion, processes) = (&mut world.fleet[index], &mut world.processes[index]);
+    let minion = &mut world.fleet[index];
+    let processes = &mut world.processes[index];
     let Some(position) = processes.iter().position(|process| process.pid == pid) else { return };
     if minion.stalled {
         processes[position].parked = true;

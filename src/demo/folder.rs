@@ -155,7 +155,9 @@ impl Folder {
     }
 
     pub fn write_fleet(&self, fleet: &DemoFleet) -> io::Result<()> {
-        KEY_STATES.iter().try_for_each(|state| fs::create_dir(self.keys(state)))?;
+        for state in KEY_STATES.iter() {
+            fs::create_dir(self.keys(state))?;
+        }
         fs::create_dir(self.cache().join("minions"))?;
         // Creating files is most of the start of a large demo, and the two trees do not contend.
         std::thread::scope(|scope| {
@@ -163,7 +165,9 @@ impl Folder {
                 let state = |minion: &DemoMinion| if minion.accepted { ACCEPTED } else { PENDING };
                 fleet.iter().try_for_each(|minion| self.write_key(state(minion), &minion.id, minion.rng.get_seed()))
             });
-            fleet.iter().filter(|minion| minion.cached).try_for_each(|minion| self.write_minion_cache(minion))?;
+            for minion in fleet.iter().filter(|minion| minion.cached) {
+                self.write_minion_cache(minion)?;
+            }
             keys.join().map_err(|_| io::Error::other("writing the keys failed"))?
         })
     }
@@ -201,7 +205,8 @@ impl Folder {
     /// Appends a line in the format of Salt's log. As in Salt, a log that cannot be written stops nothing.
     pub fn log(&self, time: Timestamp, module: &str, level: &str, message: &str) {
         let local = jiff::tz::TimeZone::system().to_datetime(time);
-        let (clock, millis) = (local.strftime("%Y-%m-%d %H:%M:%S"), time.subsec_millisecond());
+        let clock = local.strftime("%Y-%m-%d %H:%M:%S");
+        let millis = time.subsec_millisecond();
         let line = format!("{clock},{millis:03} [{module:<17}][{level:<8}][1204] {message}\n");
         let file = OpenOptions::new().create(true).append(true).open(self.root.join("log/master"));
         let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));

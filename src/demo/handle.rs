@@ -53,7 +53,9 @@ impl Demo {
     pub fn executions(&self) -> BTreeMap<(Jid, MinionId), usize> {
         let mut counts = BTreeMap::new();
         for Publish { jid, ran, .. } in self.publishes() {
-            ran.into_iter().for_each(|minion| *counts.entry((jid.clone(), minion)).or_default() += 1);
+            for minion in ran {
+                *counts.entry((jid.clone(), minion)).or_default() += 1;
+            }
         }
         counts
     }

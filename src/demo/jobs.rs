@@ -69,7 +69,8 @@ impl From<Data> for DemoAnswer {
 }
 
 pub fn progress_event(jid: &str, minion: &str, number: usize, data: &Map) -> (String, Map) {
-    let (tag, mut event) = (format!("salt/job/{jid}/prog/{minion}/{number}"), Map::new());
+    let tag = format!("salt/job/{jid}/prog/{minion}/{number}");
+    let mut event = Map::new();
     event.text("id", minion).text("tag", &tag).map("data", data).text("cmd", "_minion_event").text("jid", jid);
     (tag, event)
 }

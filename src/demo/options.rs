@@ -67,7 +67,10 @@ impl Default for Options {
 impl Options {
     /// A healthy, instant fleet in which nothing happens unasked: the starting point for a test.
     pub fn quiet(minions: usize) -> Self {
-        let (background, failures, stragglers, oncall) = (false, false, false, false);
+        let background = false;
+        let failures = false;
+        let stragglers = false;
+        let oncall = false;
         Self { minions, speed: INSTANT, background, failures, stragglers, oncall, ..Self::default() }
     }
 

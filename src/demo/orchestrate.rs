@@ -38,9 +38,12 @@ pub struct Orchestration {
 /// Gives the jid. The steps follow as tasks.
 pub fn start(world: &mut World, call: &Call) -> Jid {
     let jid = world.new_jid();
-    let (function, user) = (format!("runner.{}", call.function), world.folder.user.clone());
+    let function = format!("runner.{}", call.function);
+    let user = world.folder.user.clone();
     let mut keywords = Map::new();
-    call.kwargs.iter().for_each(|(name, value)| _ = keywords.value(name, value.value()));
+    for (name, value) in &call.kwargs {
+        keywords.value(name, value.value());
+    }
     let keywords = keywords.text("orchestration_jid", &jid).data();
     let mut event = Map::new();
     event.text("fun", &function).text("jid", &jid).text("user", &user);
@@ -50,8 +53,8 @@ pub fn start(world: &mut World, call: &Call) -> Jid {
         target: Data::of(&master_id()),
         ..DemoJob::for_all(jid.clone(), Call { function, ..call.clone() }, &user)
     };
-    let (preview, step_started) =
-        (call.get("test").is_some_and(Value::is_truthy), (Instant::now(), world.outbox.now()));
+    let preview = call.get("test").is_some_and(Value::is_truthy);
+    let step_started = (Instant::now(), world.outbox.now());
     let run =
         Orchestration { job, event, preview, results: Map::new(), next: 0, failed: None, running: None, step_started };
     world.after(0.5, run.next_turn());
@@ -97,9 +100,10 @@ impl Orchestration {
             let comment = format!("Function {} would be executed on target {}", step.work, step.target);
             return self.record(step, None, &comment, &Map::new(), None);
         }
-        let call = match step.is_function() {
-            true => Call::new(step.work),
-            false => Call::new("state.sls").arg(step.work).kwarg("queue", &false).kwarg("concurrent", &false),
+        let call = if step.is_function() {
+            Call::new(step.work)
+        } else {
+            Call::new("state.sls").arg(step.work).kwarg("queue", &false).kwarg("concurrent", &false)
         };
         let call = if self.preview { call.previewing() } else { call };
         let keywords = Data::map(call.kwargs.iter().map(|(name, value)| (name, value.value())));
@@ -129,7 +133,9 @@ impl Orchestration {
 
     fn judge(&mut self, world: &World, step: &DemoStep, jid: &Jid, minions: &[usize]) {
         let returns = world.job_cache.returns(jid);
-        let (mut shown, mut failed, mut changed) = (Map::new(), Vec::new(), Vec::new());
+        let mut shown = Map::new();
+        let mut failed = Vec::new();
+        let mut changed = Vec::new();
         for id in world.fleet.ids(minions) {
             let Some((_, envelope)) = returns.iter().find(|(returner, _)| **returner == *id) else {
                 shown.put(&id, false);
@@ -184,7 +190,9 @@ impl Orchestration {
 
     /// The job cache holds a runner's whole `ret` event as the master's return.
     fn finish(&self, world: &mut World, results: Data, success: bool) {
-        let (master, mut returned, mut event) = (master_id(), Map::new(), self.event.clone());
+        let master = master_id();
+        let mut returned = Map::new();
+        let mut event = self.event.clone();
         returned.map("data", Map::new().value(&master, results.value()));
         returned.text("outputter", "highstate").put("retcode", u8::from(!success));
         event.map("return", &returned).put("success", success);

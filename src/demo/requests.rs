@@ -50,7 +50,8 @@ fn answer(world: &mut World, message: Value) -> Option<Data> {
                 return None;
             }
             let is_lost = world.faults.lose_answer.strikes(&mut world.rng);
-            Some(publish(world, load)).filter(|_| !is_lost)
+            let answer = publish(world, load);
+            if is_lost { None } else { Some(answer) }
         }
         "runner" => Some(runners::start(world, &master_call(load.get("fun"), load.get("kwarg")))),
         "wheel" => Some(wheel::call(world, &master_call(load.get("fun"), load))),

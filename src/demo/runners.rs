@@ -35,9 +35,10 @@ const RUNNERS: &[(&str, MasterFunction)] = &[
 
 /// The request's answer names the job; the result follows as an event.
 pub fn start(world: &mut World, call: &Call) -> Data {
-    let jid = match orchestrate::FUNCTIONS.contains(&&*call.function) {
-        true => orchestrate::start(world, call),
-        false => run_on_master(world, call, ("run", "runner"), RUNNERS).1,
+    let jid = if orchestrate::FUNCTIONS.contains(&&*call.function) {
+        orchestrate::start(world, call)
+    } else {
+        run_on_master(world, call, ("run", "runner"), RUNNERS).1
     };
     data!({"tag": format!("salt/run/{jid}"), "jid": jid})
 }
@@ -90,7 +91,9 @@ fn versions(world: &mut World, _: &Call) -> Result<Data, DemoAnswer> {
             .put(&minion.id, if minion.up { version.to_data() } else { data!(false) });
     }
     let mut all = Map::new();
-    groups.iter().for_each(|(group, minions)| _ = all.map(group, minions));
+    for (group, minions) in groups.iter() {
+        all.map(group, minions);
+    }
     Ok(all.text("Master", grains::MASTER_VERSION).data())
 }
 

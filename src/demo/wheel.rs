@@ -50,9 +50,12 @@ fn matching(world: &World, call: &Call) -> Result<KeyLists, DemoAnswer> {
     let globs: Vec<Glob> = names(wanted).iter().map(|name| Glob::new(name)).collect();
     let mut keys = list(world);
     for (state, ids) in &mut keys {
-        ids.retain(|id| match call.function.ends_with("_dict") {
-            true => wanted.get(state).strings().any(|named| named == *id),
-            false => globs.iter().any(|glob| glob.matches(id)),
+        ids.retain(|id| {
+            if call.function.ends_with("_dict") {
+                wanted.get(state).strings().any(|named| named == *id)
+            } else {
+                globs.iter().any(|glob| glob.matches(id))
+            }
         });
     }
     keys.retain(|_, ids| !ids.is_empty());

@@ -83,7 +83,8 @@ impl World {
         let folder = Folder::claim(dir)?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
-        let (fleet, catalog) = (DemoFleet::new(&options), Catalog::new(options.states));
+        let fleet = DemoFleet::new(&options);
+        let catalog = Catalog::new(options.states);
         let files = FileServer::new(&catalog);
         folder.write_config(&options, port)?;
         folder.write_fleet(&fleet)?;
@@ -117,8 +118,10 @@ impl World {
 
     /// The fleet stands still with its master, as if each minion kept retrying what it has to send.
     pub fn next_task_due(&self) -> Option<Instant> {
-        let ((due, _), _) =
-            self.agenda.first_key_value().filter(|_| self.frozen.is_none() && self.network.is_some())?;
+        if self.frozen.is_some() || self.network.is_none() {
+            return None;
+        }
+        let ((due, _), _) = self.agenda.first_key_value()?;
         Some(*due)
     }
 
@@ -166,7 +169,9 @@ impl World {
     }
 
     pub fn stop(&mut self) {
-        (self.network, self.listener, self.frozen) = (None, None, None);
+        self.network = None;
+        self.listener = None;
+        self.frozen = None;
     }
 
     pub fn connections(&self) -> usize {
@@ -191,7 +196,8 @@ impl World {
         if self.fleet[index].up && self.fleet[index].accepted {
             self.cache_minion(index);
             let id = &self.fleet[index].id;
-            let (tag, mut event) = (format!("salt/minion/{id}/start"), Map::new());
+            let tag = format!("salt/minion/{id}/start");
+            let mut event = Map::new();
             let text = format!("Minion {id} started at {}", self.outbox.now().strftime("%a %b %e %H:%M:%S %Y"));
             self.outbox
                 .fire(&tag, event.text("id", id).text("cmd", "_minion_event").text("data", &text).text("tag", &tag));
@@ -255,7 +261,8 @@ impl World {
 
     /// Puts a return's frame on the bus, unless a fault has other plans for it.
     fn pass_return(&mut self, mut frame: Vec<u8>) {
-        let (faults, rng) = (&mut self.faults, &mut self.rng);
+        let faults = &mut self.faults;
+        let rng = &mut self.rng;
         if faults.drop.strikes(rng) {
             return;
         }

@@ -16,7 +16,8 @@ pub async fn connections(info: &Info) -> Result<Vec<Peer>, Error> {
     }
     // The demo's minions have no sockets, so it keeps a table of its own.
     let folder = if info.demo { Path::new(&*config.get("cachedir").text()).join("net") } else { "/proc/net".into() };
-    let (interface, port) = (config.get("interface").text().parse().ok(), config.get("publish_port").text());
+    let interface = config.get("interface").text().parse().ok();
+    let port = config.get("publish_port").text();
     let (v4, v6): (PathBuf, PathBuf) = (folder.join("tcp"), folder.join("tcp6"));
     let read = move || fs::read_to_string(v4).map(|table| table + &fs::read_to_string(v6).unwrap_or_default());
     let unreadable = |error| Error::Unavailable(format!("cannot read {}/tcp: {error}", folder.display()));

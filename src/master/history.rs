@@ -98,7 +98,8 @@ pub fn listed_jobs(listing: &Data, most: usize) -> Vec<Job> {
 
 /// Reads the result of `jobs.list_job`.
 pub fn listed_job(jid: &Jid, listing: &Data) -> Option<JobRecord> {
-    let (job, results) = (described(jid.clone(), listing.value()), listing.get("Result"));
+    let job = described(jid.clone(), listing.value());
+    let results = listing.get("Result");
     let returns = results.entries().map(|(id, envelope)| entry(MinionId::new(id.text()), &listing.share(envelope)));
     (job.call.is_some() || results.is_truthy()).then(|| record(job, returns.collect()))
 }

@@ -59,7 +59,8 @@ impl Decoder {
     }
 
     fn end_event(&mut self) {
-        let (tag, data) = (self.tag.take(), std::mem::take(&mut self.data));
+        let tag = self.tag.take();
+        let data = std::mem::take(&mut self.data);
         if std::mem::take(&mut self.oversized) {
             self.items.push(BusItem::oversized(tag, self.limits));
         } else if !data.is_empty() {

@@ -95,7 +95,8 @@ impl Event {
     }
 
     pub fn job_event(&self) -> Option<JobEvent<'_>> {
-        let (job, tag) = (self.job.clone()?, std::str::from_utf8(&self.tag).ok()?);
+        let job = self.job.clone()?;
+        let tag = std::str::from_utf8(&self.tag).ok()?;
         let jid = |end: usize| &tag[JID_START..end];
         Some(match job {
             JobTag::New(end) => JobEvent::New { jid: jid(end) },

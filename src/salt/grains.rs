@@ -31,7 +31,8 @@ impl Grains {
         let data = map.to_data();
         let offset = |part: Value| (part.bytes().as_ptr().addr() - data.bytes().as_ptr().addr()) as u32;
         let entry = |(key, value): (Value, Value)| {
-            let (key_at, value_at) = (offset(key), offset(value));
+            let key_at = offset(key);
+            let value_at = offset(value);
             Some(IndexedKey {
                 hash: hash(key.raw_text()?),
                 key_at,

@@ -20,7 +20,8 @@ pub fn peers(table: &str, interface: Option<IpAddr>, port: u16) -> Option<Vec<Pe
     let is_ours = |(address, own_port): (IpAddr, u16)| {
         own_port == port && interface.is_none_or(|interface| interface.is_unspecified() || interface == address)
     };
-    let (mut listens, mut peers) = (false, Vec::new());
+    let mut listens = false;
+    let mut peers = Vec::new();
     for line in table.lines() {
         let columns: Vec<&str> = line.split_whitespace().take(7).collect();
         let [_, local, remote, state, _, _, retransmissions] = columns[..] else { continue };
@@ -28,7 +29,9 @@ pub fn peers(table: &str, interface: Option<IpAddr>, port: u16) -> Option<Vec<Pe
             continue;
         }
         listens |= state == LISTENING;
-        if let Some((address, _)) = endpoint(remote).filter(|_| state == ESTABLISHED) {
+        if state == ESTABLISHED
+            && let Some((address, _)) = endpoint(remote)
+        {
             let tries = u32::from_str_radix(retransmissions, 16).unwrap_or(0);
             peers.push(Peer { address, is_stale: tries >= RETRANSMISSIONS_OF_A_DEAD_PEER });
         }

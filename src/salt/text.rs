@@ -44,7 +44,9 @@ fn cleaned(text: &str, line_break: char) -> Cow<'_, str> {
         } else {
             // A parser per line, so that a sequence that never ends cannot hide the lines after it.
             let mut parser = anstyle_parse::Parser::<anstyle_parse::Utf8Parser>::new();
-            line.bytes().for_each(|byte| parser.advance(&mut shown, byte));
+            for byte in line.bytes() {
+                parser.advance(&mut shown, byte);
+            }
         }
     }
     shown.0.into()

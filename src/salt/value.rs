@@ -56,7 +56,9 @@ impl Data {
         let parts: Vec<&[u8]> = items.into_iter().map(Value::bytes).collect();
         let mut out = Vec::new();
         let _ = rmp::encode::write_array_len(&mut out, parts.len() as u32);
-        parts.iter().for_each(|part| out.extend_from_slice(part));
+        for part in parts.iter() {
+            out.extend_from_slice(part);
+        }
         Self::from_written(out)
     }
 
@@ -86,7 +88,8 @@ impl Data {
 
     /// `part` as data of its own. It shares our buffer if it lies within it, and so keeps all of that alive.
     pub fn share(&self, part: Value) -> Self {
-        let (whole, inner) = (self.0.as_ptr_range(), part.bytes().as_ptr_range());
+        let whole = self.0.as_ptr_range();
+        let inner = part.bytes().as_ptr_range();
         if whole.start <= inner.start && inner.end <= whole.end {
             Self(self.0.slice_ref(part.bytes()))
         } else {
@@ -366,11 +369,13 @@ impl Head {
 
 #[inline]
 fn encoded_len(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut left) = (0, 1usize);
+    let mut at = 0;
+    let mut left = 1usize;
     while left > 0 {
         // Two values in three are short texts, and this spares them the jump on every kind of marker.
         if let short_text @ 0xa0..=0xbf = *bytes.get(at)? {
-            (at, left) = (at + 1 + usize::from(short_text & 0x1f), left - 1);
+            at += 1 + usize::from(short_text & 0x1f);
+            left -= 1;
             continue;
         }
         let head = Head::read(&bytes[at..])?;
@@ -381,7 +386,8 @@ fn encoded_len(bytes: &[u8]) -> Option<usize> {
 }
 
 fn checked_len(bytes: &[u8], max_depth: usize) -> Result<usize, Malformed> {
-    let (mut at, mut left) = (0, 1usize);
+    let mut at = 0;
+    let mut left = 1usize;
     let mut outer = Vec::new();
     loop {
         while left == 0 {

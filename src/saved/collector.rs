@@ -117,12 +117,16 @@ impl<'a> Collector<'a> {
 
     pub fn begin_input(&mut self, host: Option<String>) {
         self.input = InputFindings { host, ..InputFindings::default() };
-        (self.is_batch, self.is_listing, self.listing) = (false, false, Vec::new());
+        self.is_batch = false;
+        self.is_listing = false;
+        self.listing = Vec::new();
     }
 
     /// Something starts on this line.
     pub fn begin_passage(&mut self, layout: OutputLayout, line: usize) {
-        (self.layout, self.line, self.passed_before) = (layout, line, self.passed);
+        self.layout = layout;
+        self.line = line;
+        self.passed_before = self.passed;
     }
 
     /// Whether what is being read has given a sure return.
@@ -153,9 +157,15 @@ impl<'a> Collector<'a> {
             Some(Banner::Jid(jid)) => self.jid(jid),
             Some(Banner::Batch(minions)) => {
                 self.is_batch = true;
-                minions.into_iter().for_each(|minion| self.expect(minion));
+                for minion in minions {
+                    self.expect(minion);
+                }
             }
-            Some(Banner::Silent(minions)) => minions.into_iter().for_each(|minion| self.expect(minion)),
+            Some(Banner::Silent(minions)) => {
+                for minion in minions {
+                    self.expect(minion);
+                }
+            }
             Some(Banner::NoMatch) => self.input.matched_nothing = true,
             None => {}
         }
@@ -177,7 +187,8 @@ impl<'a> Collector<'a> {
     }
 
     pub fn event(&mut self, tag: &[u8], data: Data) {
-        (self.has_events, self.input.has_events) = (true, true);
+        self.has_events = true;
+        self.input.has_events = true;
         self.input.layouts.insert(self.layout.clone());
         (self.sink)(SavedItem::Event(Event::new(tag.to_vec(), data)));
     }
@@ -220,7 +231,8 @@ impl<'a> Collector<'a> {
         {
             self.pass(answer);
         } else {
-            let (layout, follows_states) = (self.layout.clone(), !self.returned.is_empty());
+            let layout = self.layout.clone();
+            let follows_states = !self.returned.is_empty();
             let is_of_known_job = function.is_some() && (self.is_listing || layout.is_json || answer.retcode.is_some());
             let doubtful = Doubtful { answer, layout, line: self.line, company, follows_states, is_of_known_job };
             // A long log may have millions of lines such as `builder: some words`.
@@ -249,7 +261,10 @@ impl<'a> Collector<'a> {
     }
 
     fn id_of(&self, minion: &str) -> MinionId {
-        MinionId::new(self.input.host.as_deref().filter(|_| [LOCAL, UNNAMED].contains(&minion)).unwrap_or(minion))
+        match &self.input.host {
+            Some(host) if [LOCAL, UNNAMED].contains(&minion) => MinionId::new(host),
+            _ => MinionId::new(minion),
+        }
     }
 
     fn begin(&mut self) {
@@ -289,12 +304,18 @@ impl<'a> Collector<'a> {
         let has_returns = !self.input.layouts.is_empty() || self.input.has_remote_minion;
         let has_states = !self.input.layouts.is_empty() && !self.returned.is_empty();
         if self.job.call.is_some() && !has_states {
-            doubtful.into_iter().filter(|it| it.is_of_known_job).for_each(|it| self.admit(it));
+            for answer in doubtful.into_iter().filter(|answer| answer.is_of_known_job) {
+                self.admit(answer);
+            }
         } else if has_returns {
-            doubtful.into_iter().for_each(|it| self.weigh(it));
+            for answer in doubtful {
+                self.weigh(answer);
+            }
         } else {
             let returns = doubt::as_whole_input(doubtful).map_err(|why| self.refusal(why, first_line))?;
-            returns.into_iter().for_each(|it| self.admit(it));
+            for answer in returns {
+                self.admit(answer);
+            }
         }
         if self.input.layouts.is_empty() && !self.input.has_remote_minion {
             return Err(self.refusal(None, first_line));
@@ -364,7 +385,7 @@ impl<'a> Collector<'a> {
         self.end.silent.extend(self.named.iter().filter(|minion| !self.returned.contains_key(*minion)).cloned());
         self.job.minions = self.named.into_iter().collect();
         // Each batch has its own id, and the file does not say which minion had which.
-        self.job.jid = self.jids.first().filter(|_| self.jids.len() == 1).cloned();
+        self.job.jid = if self.jids.len() == 1 { self.jids.first().cloned() } else { None };
         SavedEnd { job: Some(self.job), ..self.end }
     }
 }

@@ -48,7 +48,9 @@ impl HighstateParser {
 
     fn run_within(&mut self, lines: &[&str], levels: usize) -> Result<PrintedRun, SavedError> {
         let (lines, summary) = split_summary(lines);
-        let (mut states, mut at, mut is_whole_page) = (Vec::new(), 0, true);
+        let mut states = Vec::new();
+        let mut at = 0;
+        let mut is_whole_page = true;
         while at < lines.len() {
             let rest = &lines[at..];
             if state_block::starts(rest) {
@@ -64,7 +66,8 @@ impl HighstateParser {
                 let length =
                     if signs::terse(rest[0]).is_some() { 0 } else { (0..rest.len()).find(is_last).unwrap_or(0) } + 1;
                 states.extend(terse_state(&rest[..length].join("\n")));
-                (at, is_whole_page) = (at + length, false);
+                at += length;
+                is_whole_page = false;
             } else {
                 is_whole_page &= !signs::is_salt_like(rest[0]);
                 at += 1;
@@ -77,7 +80,7 @@ impl HighstateParser {
         let changes = block.field(StateLabel::Changes).or(block.field(StateLabel::Changed));
         let comment = block.text(StateLabel::Comment);
         // A result with nothing after it may be cut in the middle of its word.
-        let result = block.word(StateLabel::Result).filter(|_| comment.is_some() || changes.is_some());
+        let result = if comment.is_some() || changes.is_some() { block.word(StateLabel::Result) } else { None };
         let name = block.text(StateLabel::Name);
         let id = block.text(StateLabel::Id).or_else(|| name.clone());
         let (Some(id), Some(function), Some(result)) = (id, block.word(StateLabel::Function), result) else {
@@ -146,7 +149,8 @@ impl HighstateParser {
         let mut minions = Vec::new();
         while let Some((first, rest)) = lines.split_first() {
             // The template that an error quotes, between two `---`, has lines that look like minion ids.
-            let (is_run, mut in_quote) = (opens_run(lines), false);
+            let is_run = opens_run(lines);
+            let mut in_quote = false;
             let is_errors = rest.first().is_some_and(|line| line.trim_ascii() == COMPILE_FAILURE);
             let is_next = |&at: &usize| {
                 in_quote ^= is_errors && rest[at].trim_ascii_end() == "---";

@@ -40,7 +40,8 @@ pub(super) fn read(
         }
         return Ok(());
     }
-    let (mut block, mut drafted) = (Block::default(), 0);
+    let mut block = Block::default();
+    let mut drafted = 0;
     let first = passage.lines.seen(0);
     let mut margin = Some(first.len() - opening.margin.strip(first).map_or(first.len(), str::len));
     while let Some(length) = margin {
@@ -54,7 +55,9 @@ pub(super) fn read(
         }
         margin = next_line(&mut passage, &block, is_yaml);
     }
-    let (is_last, first, last) = (passage.is_at_end(), block.numbers[0], passage.last);
+    let is_last = passage.is_at_end();
+    let first = block.numbers[0];
+    let last = passage.last;
     let entries = match block.parse(&opening, max_depth) {
         Ok(entries) => entries,
         Err(error) if error.message.contains("limits.depth") => return Err(SavedError(error.to_string())),
@@ -102,7 +105,8 @@ pub(super) fn read(
 fn next_line(passage: &mut Passage, block: &Block, is_yaml: bool) -> Option<usize> {
     loop {
         let margin = passage.advance()?;
-        let (text, usual) = (passage.text(margin), passage.margin.clone());
+        let text = passage.text(margin);
+        let usual = passage.margin.clone();
         if is_blank(text) || block.in_key {
             return Some(margin);
         }
@@ -110,7 +114,7 @@ fn next_line(passage: &mut Passage, block: &Block, is_yaml: bool) -> Option<usiz
         if indent(text) > 0 || is_item {
             let may_open = block.may_end_at(text, is_yaml);
             let is_next = may_open && opening::find(passage.lines, &usual).is_some_and(|next| block.yields_to(&next));
-            return Some(margin).filter(|_| !is_next);
+            return if is_next { None } else { Some(margin) };
         }
         let is_same_set = [text, &block.lines[0]].iter().all(|line| starts_with_state_key(line));
         let is_key = text.split(' ').next().is_some_and(|word| word.ends_with(':')) || heading(text).is_some();

@@ -121,7 +121,8 @@ impl SavedInput {
             if !self.is_over && searched < LONGEST_PIECE {
                 self.fill();
             } else if !self.has_line_feed && held.contains(&b'\r') {
-                (self.uses_returns, searched) = (true, 0);
+                self.uses_returns = true;
+                searched = 0;
                 feed_lines(held);
             } else if !self.is_over {
                 let is_letter_start = |at: &usize| held[*at] & 0xc0 != 0x80;
@@ -160,7 +161,8 @@ impl SavedInput {
     fn fill(&mut self) {
         if self.start > 0 {
             self.window.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         while !self.is_over {
             match self.source.read(&mut self.window[self.end..]) {
@@ -185,7 +187,11 @@ impl SavedInput {
 }
 
 fn feed_lines(text: &mut [u8]) {
-    text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    for byte in text.iter_mut() {
+        if *byte == b'\r' {
+            *byte = b'\n';
+        }
+    }
 }
 
 fn too_large(most_bytes: u64) -> String {

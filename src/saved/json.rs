@@ -48,7 +48,8 @@ pub(super) fn read(
     };
     let is_event = tag.is_some() || line.text.get(at..).is_some_and(|rest| rest.starts_with("{\"tag\""));
     let passage = Passage::behind(lines, opening.margin.clone(), first);
-    let (salvage, is_salts) = (None, opening.is_sure || is_event);
+    let salvage = None;
+    let is_salts = opening.is_sure || is_event;
     let mut reader = JsonReader { passage, found, max_depth, line: None, at, is_fresh: false, salvage, is_salts };
     reader.start_line(line, at);
     let outcome = match tag {
@@ -115,11 +116,13 @@ impl JsonReader<'_, '_, '_> {
     fn container(&mut self, depth: usize, may_wrap: bool) -> (Option<Data>, Result<(), Breakage>) {
         let is_map = self.rest().first() == Some(&b'{');
         self.take_token();
-        let (mut held, passed_before) = (Vec::new(), self.found.passed);
+        let mut held = Vec::new();
+        let passed_before = self.found.passed;
         let outcome =
             if is_map { self.entries(depth + 1, may_wrap, &mut held) } else { self.items(depth + 1, &mut held) };
         let rest = if is_map { nested::map(&held) } else { Data::list(held.iter().map(|(_, item)| item.value())) };
-        (Some(rest).filter(|_| !held.is_empty() || self.found.passed == passed_before), outcome)
+        let is_all_passed_on = held.is_empty() && self.found.passed != passed_before;
+        (if is_all_passed_on { None } else { Some(rest) }, outcome)
     }
 
     fn items(&mut self, depth: usize, held: &mut Vec<(String, Data)>) -> Result<(), Breakage> {
@@ -138,7 +141,8 @@ impl JsonReader<'_, '_, '_> {
     }
 
     fn entries(&mut self, depth: usize, may_wrap: bool, held: &mut Vec<(String, Data)>) -> Result<(), Breakage> {
-        let (mut goes_on, mut is_plain) = (!self.closes(b'}')?, true);
+        let mut goes_on = !self.closes(b'}')?;
+        let mut is_plain = true;
         while goes_on {
             self.expect(b'"', "a key in double quotes")?;
             let key = self.value(depth)?.value().text().into_owned();
@@ -195,7 +199,8 @@ impl JsonReader<'_, '_, '_> {
         loop {
             let stop = match parser.feed(self.rest()) {
                 Ok((value, used)) => {
-                    (self.at, self.is_fresh) = (self.at + used, false);
+                    self.at += used;
+                    self.is_fresh = false;
                     return Ok(value);
                 }
                 Err(stop) => stop,
@@ -265,7 +270,9 @@ impl JsonReader<'_, '_, '_> {
 
     fn start_line(&mut self, mut line: InputLine, at: usize) {
         line.text.extend((line.end == LineEnd::Break).then_some('\n'));
-        (self.passage.last, self.at, self.line) = (line.number, at.min(line.text.len()), Some(line));
+        self.passage.last = line.number;
+        self.at = at.min(line.text.len());
+        self.line = Some(line);
     }
 
     fn rest(&self) -> &[u8] {
@@ -296,7 +303,8 @@ impl JsonReader<'_, '_, '_> {
     }
 
     fn take_token(&mut self) {
-        (self.at, self.is_fresh) = (self.at + 1, false);
+        self.at += 1;
+        self.is_fresh = false;
     }
 
     fn expect(&mut self, token: u8, wanted: &'static str) -> Result<(), Breakage> {

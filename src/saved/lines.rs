@@ -139,7 +139,9 @@ fn tidied(mut text: String) -> String {
     }
     // Within a JSON string, what follows is the minion's own text.
     let is_json = text.contains("\": ");
-    if let Some(colour) = SPELLED_COLOUR.as_ref().filter(|_| !is_json && (text.contains("[0;") || text.contains("[1;")))
+    if !is_json
+        && (text.contains("[0;") || text.contains("[1;"))
+        && let Some(colour) = SPELLED_COLOUR.as_ref()
     {
         text = colour.replace_all(&text, "").into_owned();
     }
@@ -179,7 +181,8 @@ impl<'a> Passage<'a> {
 
     /// Moves on to its next line, and gives the length of the margin there.
     pub fn advance(&mut self) -> Option<usize> {
-        let (mut foreign, mut after_warning) = (0, false);
+        let mut foreign = 0;
+        let mut after_warning = false;
         loop {
             let line = self.lines.peek(0)?;
             match self.margin.strip(&line.text) {
@@ -218,6 +221,8 @@ impl<'a> Passage<'a> {
 
 impl Drop for Passage<'_> {
     fn drop(&mut self) {
-        self.aside.drain(..).rev().for_each(|line| self.lines.put_back(line));
+        for line in self.aside.drain(..).rev() {
+            self.lines.put_back(line);
+        }
     }
 }

@@ -71,7 +71,8 @@ impl Margin {
 
 /// Goes along two lines for as long as they are alike, and tells of each place where a margin could end.
 fn walk(first: &[u8], second: &[u8], mut could_end: impl FnMut((usize, usize))) -> (usize, usize) {
-    let (mut at, mut other) = (0, 0);
+    let mut at = 0;
+    let mut other = 0;
     // The digits in `web1` and `sh[812]` tell one writer from another, so they may not differ.
     let mut in_name = false;
     while let (Some(&ours), Some(&theirs)) = (first.get(at), second.get(other)) {
@@ -79,7 +80,8 @@ fn walk(first: &[u8], second: &[u8], mut could_end: impl FnMut((usize, usize))) 
             && (ours != b' ' || theirs != b' ')
             && let (Some(skipped), Some(also)) = (varying(&first[at..]), varying(&second[other..]))
         {
-            (at, other) = (at + skipped, other + also);
+            at += skipped;
+            other += also;
             continue;
         }
         if ours != theirs {
@@ -88,7 +90,8 @@ fn walk(first: &[u8], second: &[u8], mut could_end: impl FnMut((usize, usize))) 
         let follows_digit = first[..at].last().is_some_and(u8::is_ascii_digit);
         in_name =
             !b" \t=\"|".contains(&ours) && (in_name || ours == b'#' || ours.is_ascii_alphabetic() && !follows_digit);
-        (at, other) = (at + 1, other + 1);
+        at += 1;
+        other += 1;
         if b" \t]>|".contains(&ours) {
             could_end((at, other));
         }

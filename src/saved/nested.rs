@@ -24,7 +24,8 @@ pub(super) fn value(lines: &[&str], column: usize, levels: usize, max_depth: usi
         && !first.trim().contains(' ')
         && lines.iter().all(|line| !is_outer(line) || line.trim_end().ends_with(':'));
     if first.trim() == RULE || is_bare_map {
-        let (mut entries, mut at) = (Vec::new(), usize::from(!is_bare_map));
+        let mut entries = Vec::new();
+        let mut at = usize::from(!is_bare_map);
         // A key with a line break in it, as a state's can have, goes on in the first column.
         while let Some(last) = (at..lines.len()).find(|&line| lines[line].trim_end().ends_with(':')) {
             let key = lines[at..=last].join("\n");
@@ -38,7 +39,8 @@ pub(super) fn value(lines: &[&str], column: usize, levels: usize, max_depth: usi
         }
         Ok(map(&entries))
     } else if lines.iter().all(|line| !is_outer(line) || is_item(line)) {
-        let (mut items, mut at) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut at = 0;
         while at < lines.len() {
             let end = block_end(at + 1);
             items.push(match lines[at].trim_start().strip_prefix('-') {
@@ -74,7 +76,8 @@ pub(super) fn flattened(lines: &[&str]) -> Data {
     }
     let entries = lines.chunk_by(|_, next| key(next).is_none()).filter_map(|entry| {
         let held: Vec<&str> = entry[1..].iter().map(|line| line.trim()).filter(|line| *line != RULE).collect();
-        let (key, text) = (key(&entry[0])?, text(&held, 0));
+        let key = key(&entry[0])?;
+        let text = text(&held, 0);
         Some((key.to_owned(), if TEXT_KEYS.contains(&key) { Data::of(&text) } else { scalar(&text) }))
     });
     map(&entries.collect::<Vec<_>>())

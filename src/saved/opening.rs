@@ -77,7 +77,8 @@ fn json(lines: &mut InputLines, first: &str) -> Option<Opening> {
         let margin = Margin::new(before.rfind(tag).map_or("", |at| &before[..at]));
         return Some(Opening::new(OutputForm::Json { column, tag: Some(tag.to_owned()) }, margin, true));
     }
-    let (mut margin, mut is_sure) = (Margin::new(before), body.contains(KEY_SEPARATOR) && !body.starts_with("{}"));
+    let mut margin = Margin::new(before);
+    let mut is_sure = body.contains(KEY_SEPARATOR) && !body.starts_with("{}");
     if body.len() > 2 || body == "{}" {
         // YAML has `web01: {}`, and prose may quote any JSON.
         let is_apart = before.ends_with([' ', '\t']) && !body.starts_with("{}") && signs::label(before).is_none();
@@ -160,8 +161,10 @@ fn headless(lines: &mut InputLines, first: &str, usual: &Margin) -> Option<Openi
         return with_second(lines, first, |_, _, margin, head, second| {
             // A paste often loses the indentation of its first line alone.
             let goes_on = matches!(signs::label(second.trim_ascii()), Some(StateLabel::Function | StateLabel::Name));
+            if !goes_on || !signs::opens_state(head.trim_ascii()) {
+                return None;
+            }
             states(margin.wider(indent(second)).narrower(4))
-                .filter(|_| goes_on && signs::opens_state(head.trim_ascii()))
         });
     }
     if let Some(at) = first.find("Summary").filter(|&at| signs::summary(&first[at..]).is_some()) {
@@ -198,7 +201,9 @@ fn headed(lines: &mut InputLines, first: &str) -> Option<Opening> {
         let minion = key.rsplit(": ").next()?;
         // In the tail of a run, the last key of a state's changes stands above the next state.
         let could_be_minion = signs::label(head).is_none() && indent(head) < 8;
-        let (depth, body, is_word) = (indent(second), second.trim_ascii(), !key.contains(' ') && indent(head) == 0);
+        let depth = indent(second);
+        let body = second.trim_ascii();
+        let is_word = !key.contains(' ') && indent(head) == 0;
         let found = |form, margin, is_sure| {
             Some(Opening { minion: Some(minion.to_owned()), ..Opening::new(form, margin, is_sure) })
         };
@@ -213,9 +218,11 @@ fn headed(lines: &mut InputLines, first: &str) -> Option<Opening> {
                 None
             } else if depth == 4 {
                 let is_sure = third.contains(KEY_SEPARATOR);
-                found(OutputForm::Nested, margin, is_sure).filter(|_| is_sure || key.split(' ').count() <= 2)
+                if is_sure || key.split(' ').count() <= 2 { found(OutputForm::Nested, margin, is_sure) } else { None }
+            } else if depth == 0 && is_word && could_be_minion {
+                found(OutputForm::States, margin, false)
             } else {
-                found(OutputForm::States, margin, false).filter(|_| depth == 0 && is_word && could_be_minion)
+                None
             };
         }
         let is_state = signs::opens_state(second) && {
@@ -225,7 +232,7 @@ fn headed(lines: &mut InputLines, first: &str) -> Option<Opening> {
         let is_terse = signs::terse(second).is_some() && depth <= 10 || second.starts_with("  Name: ") && is_word;
         if is_state || is_terse || second == "Warnings:" && is_word || signs::summary(second).is_some() && depth == 0 {
             let is_sure = is_state || signs::terse(second).is_some() || body.starts_with("Summary for ");
-            return found(OutputForm::States, margin, is_sure).filter(|_| could_be_minion);
+            return if could_be_minion { found(OutputForm::States, margin, is_sure) } else { None };
         }
         let is_state_key = body.contains(KEY_SEPARATOR) && !body.starts_with(['{', '[']) && !body.ends_with('{');
         let is_short = key.split(' ').count() <= 2 && !key.starts_with('"');
@@ -233,10 +240,14 @@ fn headed(lines: &mut InputLines, first: &str) -> Option<Opening> {
         let is_sure = is_sure && signs::label(head).is_none();
         let could_be_id = is_short && !key.contains(':') && !key.starts_with(char::is_uppercase);
         let is_plausible = indent(head) == 0 && (is_word || is_sure || could_be_id || key.contains(KEY_SEPARATOR));
-        if depth == 4 && !is_state_key && !key.contains(KEY_SEPARATOR) {
-            found(OutputForm::Nested, margin, is_sure).filter(|_| is_plausible)
+        if !is_plausible {
+            None
+        } else if depth == 4 && !is_state_key && !key.contains(KEY_SEPARATOR) {
+            found(OutputForm::Nested, margin, is_sure)
+        } else if depth > 0 || body.starts_with("- ") {
+            found(OutputForm::Yaml, margin, is_sure)
         } else {
-            found(OutputForm::Yaml, margin, is_sure).filter(|_| is_plausible && (depth > 0 || body.starts_with("- ")))
+            None
         }
     })
 }
@@ -254,7 +265,10 @@ fn yaml_line(first: &str, usual: &Margin) -> Option<Opening> {
     if let Some(at) = colons.find(|&at| is_error(&first[at + 2..])) {
         let start = first[..at].rfind([' ', '\t']).map_or(0, |space| space + 1);
         let is_label = signs::label(&first[start..]).is_some() || noise::is_noise(&first[start..]);
-        return yaml(Margin::new(&first[..start]), true).filter(|_| !is_label && !noise::is_logged(first));
+        if is_label || noise::is_logged(first) {
+            return None;
+        }
+        return yaml(Margin::new(&first[..start]), true);
     }
     let margin = if usual.strip(first).is_some() { usual.clone() } else { Margin::default() };
     let text = margin.strip(first).filter(|text| !noise::is_noise(text))?;
@@ -263,7 +277,10 @@ fn yaml_line(first: &str, usual: &Margin) -> Option<Opening> {
     }
     let (key, value) = text.split_once(": ")?;
     let is_stray = signs::is_salt_like(text) && !value.starts_with(['{', '[']);
-    yaml(margin, false).filter(|_| !key.is_empty() && !key.contains([' ', '\t', '"']) && !is_stray)
+    if key.is_empty() || key.contains([' ', '\t', '"']) || is_stray {
+        return None;
+    }
+    yaml(margin, false)
 }
 
 /// Whether the input ends, with no line break, in what could be the start of a minion's id.

@@ -36,7 +36,8 @@ pub fn read(
         let named = |error: SavedError| if name.is_empty() { error } else { SavedError(format!("{name}: {error}")) };
         found.begin_input(hosts.next());
         let first_line = LogReader::new(input, max_depth).read(&mut found).map_err(named)?;
-        found.end_input(&first_line, Some(&*name).filter(|_| names.len() > 1)).map_err(named)?;
+        let name_among_several = if names.len() > 1 { Some(&*name) } else { None };
+        found.end_input(&first_line, name_among_several).map_err(named)?;
     }
     Ok(found.finish())
 }
@@ -82,7 +83,9 @@ fn host_names(paths: &[String]) -> Vec<String> {
         stem.unwrap_or(&name).to_owned()
     };
     let mut uses = foldhash::HashMap::<String, usize>::default();
-    paths.iter().for_each(|path| *uses.entry(short(path)).or_default() += 1);
+    for path in paths.iter() {
+        *uses.entry(short(path)).or_default() += 1;
+    }
     paths.iter().map(|path| Some(short(path)).filter(|name| uses[name] == 1).unwrap_or_else(|| path.clone())).collect()
 }
 
@@ -99,7 +102,8 @@ struct LogReader {
 
 impl LogReader {
     fn new(input: SavedInput, max_depth: usize) -> Self {
-        let (lines, parser) = (InputLines::new(input), HighstateParser::new(max_depth));
+        let lines = InputLines::new(input);
+        let parser = HighstateParser::new(max_depth);
         Self { lines, parser, usual: Margin::default(), is_after_return: false, headings: Vec::new() }
     }
 
@@ -113,7 +117,11 @@ impl LogReader {
             }
             match opening::find(&mut self.lines, &self.usual) {
                 Some(opening) => self.read_return(opening, number, found)?,
-                None => self.lines.take().into_iter().for_each(|line| self.pass_over(&line, found)),
+                None => {
+                    if let Some(line) = self.lines.take() {
+                        self.pass_over(&line, found);
+                    }
+                }
             }
         }
         self.lines.input.take_failure()?;
@@ -128,11 +136,14 @@ impl LogReader {
     }
 
     fn read_return(&mut self, opening: Opening, line: usize, found: &mut Collector) -> Result<(), SavedError> {
-        let (margin, minion, passed) = (opening.margin.clone(), opening.minion.clone(), found.passed);
+        let margin = opening.margin.clone();
+        let minion = opening.minion.clone();
+        let passed = found.passed;
         let is_json = matches!(opening.form, OutputForm::Json { .. } | OutputForm::JsonTail);
         let layout = OutputLayout { is_json, is_yaml: opening.form == OutputForm::Yaml, margin: margin.outline() };
         found.begin_passage(layout, line);
-        let (lines, max_depth) = (&mut self.lines, self.parser.max_depth);
+        let lines = &mut self.lines;
+        let max_depth = self.parser.max_depth;
         match opening.form {
             OutputForm::Json { .. } | OutputForm::JsonTail => json::read(lines, opening, max_depth, found)?,
             OutputForm::Yaml | OutputForm::Nested => indented::read(lines, opening, max_depth, found)?,

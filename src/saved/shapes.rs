@@ -49,14 +49,20 @@ pub(super) fn document(found: &mut Collector, whole: &Data) {
     let is_sure = |(_, inner): (Value, Value)| is_state_set(inner) || inner.is_list() && inner.is_truthy();
     let has_minions = data.is_map() && (!outputter.is_null() || found.passed_here() || data.entries().any(is_sure));
     if value.is_list() {
-        value.items().for_each(|item| document(found, &whole.share(item)));
-    } else if let Some(tag) = tag.raw_text().filter(|_| data.is_map()) {
+        for item in value.items() {
+            document(found, &whole.share(item));
+        }
+    } else if data.is_map()
+        && let Some(tag) = tag.raw_text()
+    {
         found.event(tag, whole.share(data));
     } else if is_state_set_at_once(value) {
         found.states(UNNAMED, whole.clone(), false);
     } else if is_listing(value) {
         listing(found, whole);
-    } else if let Some(id) = id.as_str().filter(|_| value.find("return").is_some()) {
+    } else if let Some(id) = id.as_str()
+        && value.find("return").is_some()
+    {
         minion(found, &id, whole.clone(), false);
     } else if info.items().any(is_listing) {
         document(found, &whole.share(info));
@@ -134,7 +140,9 @@ pub(super) fn job_of_listing(found: &mut Collector, listing: Value) {
         found.job = Job { jid: None, ..job };
     }
     found.jid(&jid.text());
-    minions.strings().for_each(|minion| found.expect(&minion));
+    for minion in minions.strings() {
+        found.expect(&minion);
+    }
 }
 
 fn listing(found: &mut Collector, listing: &Data) {
@@ -153,7 +161,8 @@ fn listing(found: &mut Collector, listing: &Data) {
 pub(super) fn minion(found: &mut Collector, id: &str, value: Data, is_cut: bool) {
     let mut answer = unwrapped(found, id, value);
     if is_cut {
-        (answer.value, answer.is_cut) = (whole_states(answer.value.value()), true);
+        answer.value = whole_states(answer.value.value());
+        answer.is_cut = true;
     }
     found.answer(answer, Company::Alone);
 }
@@ -172,7 +181,7 @@ fn unwrapped(found: &mut Collector, minion: &str, value: Data) -> Return {
             retcode.is_truthy() && outer.value().pick(["stdout", "stderr"]).iter().any(|it| it.is_truthy());
         let inner = outer.value().find("return").or_else(|| outer.value().find("ret"));
         let inner = inner.filter(|inner| is_envelope && (inner.is_truthy() || !has_reason));
-        let orchestration = data.entries().next().filter(|_| !outputter.is_null()).map(|(_, states)| states);
+        let orchestration = if outputter.is_null() { None } else { data.entries().next().map(|(_, states)| states) };
         let Some(inner) = inner.or(orchestration) else { break };
         found.jid(&jid.text());
         let call = function.as_str().map(|function| Call::from_wire(&function, arguments));

@@ -74,7 +74,10 @@ pub(super) fn read_states(
 
 /// The lines up to the end of the summary, or up to the next return.
 fn states(passage: &mut Passage) -> Vec<String> {
-    let (mut held, mut loose, mut is_aligned, mut in_summary) = (Vec::<String>::new(), 0, true, false);
+    let mut held = Vec::<String>::new();
+    let mut loose = 0;
+    let mut is_aligned = true;
+    let mut in_summary = false;
     while let Some(margin) = passage.advance() {
         let text = passage.text(margin);
         let label = signs::labelled(text);
@@ -119,9 +122,12 @@ pub(super) fn read_errors(lines: &mut InputLines, opening: Opening, found: &mut 
         while passage.advance().is_some_and(|margin| is_blank(&passage.take(margin))) {}
     }
     let minion = opening.minion.as_deref().unwrap_or(UNNAMED);
-    let (mut held, mut in_quote, mut drafted) = (Vec::<String>::new(), false, 0);
+    let mut held = Vec::<String>::new();
+    let mut in_quote = false;
+    let mut drafted = 0;
     // How many of the lines are surely the errors'. What follows in the first column may be the rest of the log.
-    let (mut own, mut loose) = (0, Vec::new());
+    let mut own = 0;
+    let mut loose = Vec::new();
     let mut in_traceback = false;
     let errors = |held: &[String]| highstate::errors(&held.iter().map(String::as_str).collect::<Vec<_>>());
     loop {
@@ -129,11 +135,15 @@ pub(super) fn read_errors(lines: &mut InputLines, opening: Opening, found: &mut 
             drafted = own;
             found.draft(Return::new(MinionId::new(minion), errors(&held[..own])));
         }
-        let Some(margin) = passage.advance().filter(|_| held.len() - own < MOST_LOOSE_LINES) else { break };
+        let Some(margin) = passage.advance() else { break };
+        if held.len() - own >= MOST_LOOSE_LINES {
+            break;
+        }
         // The template that an error quotes, between two `---`, has lines that look like minion ids.
         let text = passage.text(margin).trim_ascii_end();
-        let (is_quote_mark, is_indented, is_filler) =
-            (text == "---", indent(text) > 0, is_blank(text) || signs::is_rule(text));
+        let is_quote_mark = text == "---";
+        let is_indented = indent(text) > 0;
+        let is_filler = is_blank(text) || signs::is_rule(text);
         let is_first = own == 0 && !is_filler;
         let is_stray = !in_quote && !is_first && signs::is_salt_like(text) && !is_indented;
         let ends = |next: Opening| {
@@ -157,6 +167,8 @@ pub(super) fn read_errors(lines: &mut InputLines, opening: Opening, found: &mut 
             loose.clear();
         }
     }
-    loose.into_iter().rev().for_each(|line| passage.lines.put_back(line));
+    for line in loose.into_iter().rev() {
+        passage.lines.put_back(line);
+    }
     found.states(minion, errors(&held[..own]), false);
 }

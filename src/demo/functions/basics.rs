@@ -90,7 +90,8 @@ fn command(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 }
 
 fn service_status(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (name, world) = (required(it.call, "name", 0)?.text(), &*it.world);
+    let name = required(it.call, "name", 0)?.text();
+    let world = &*it.world;
     let mut own = top(&world.fleet[it.index]).flat_map(|sls| world.catalog.entries_of(sls));
     reply(&own.any(|entry| entry.state.function == "service.running" && entry.state.name == name))
 }

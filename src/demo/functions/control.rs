@@ -53,14 +53,17 @@ fn run_states(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 
 fn state_runs(it: &mut Invocation) -> Vec<String> {
     let describe = |Process { pid, job, .. }: &Process| {
-        let (function, started, jid) = (&job.call.function, start_time(&job.jid), &job.jid);
+        let function = &job.call.function;
+        let started = start_time(&job.jid);
+        let jid = &job.jid;
         format!("The function \"{function}\" is running as PID {pid} and was started at {started} with jid {jid}")
     };
     it.processes().iter().filter(|process| process.job.call.runs_states()).map(describe).collect()
 }
 
 fn soft_kill(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (jid, id) = (required(it.call, "jid", 0)?.text(), argument(it.call, "state_id", 1).as_str());
+    let jid = required(it.call, "jid", 0)?.text();
+    let id = argument(it.call, "state_id", 1).as_str();
     for process in it.processes().iter_mut().filter(|process| *process.job.jid == *jid) {
         if let Work::States(_, run) = &mut process.work {
             run.stop_before(id.as_deref().map(String::from));
@@ -71,7 +74,8 @@ fn soft_kill(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 
 /// Each job by its jid. A queued run has a process of its own in Salt, so it is among them.
 fn described(it: &mut Invocation) -> Vec<(String, Data)> {
-    let (minion, processes) = (&it.world.fleet[it.index], &it.world.processes[it.index]);
+    let minion = &it.world.fleet[it.index];
+    let processes = &it.world.processes[it.index];
     let running = processes.iter().map(|process| (process.pid, &process.job));
     let last_pid = processes.last().map_or(0, |process| process.pid);
     let jobs =

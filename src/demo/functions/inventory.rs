@@ -60,7 +60,8 @@ fn list_files(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 }
 
 fn file_text(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (url, saltenv) = (required(it.call, "path", 0)?.text(), text_or(it.call, "saltenv", 1, "base"));
+    let url = required(it.call, "path", 0)?.text();
+    let saltenv = text_or(it.call, "saltenv", 1, "base");
     match url.strip_prefix("salt://").and_then(|path| it.world.files.read(&saltenv, path)) {
         Some(text) => reply(text),
         None => reply(&false),
@@ -72,7 +73,8 @@ fn show_top(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 }
 
 fn show_low_sls(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
+    let world = &*it.world;
+    let minion = &it.world.fleet[it.index];
     let highstate = (it.call.function == "state.show_lowstate").then(|| Call::new("state.highstate"));
     let states = plan(highstate.as_ref().unwrap_or(it.call), minion, &world.catalog, &world.files)?;
     let saltenv = text_or(it.call, "saltenv", 3, "base");
@@ -82,7 +84,8 @@ fn show_low_sls(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 }
 
 fn raw_pillar(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (key, pillar) = (argument(it.call, "key", 0).as_str(), &it.minion().pillar);
+    let key = argument(it.call, "key", 0).as_str();
+    let pillar = &it.minion().pillar;
     let found = key.map_or(Some(pillar.all()), |key| pillar.find(&key));
     Ok(found.map_or_else(|| data!({}), |value| value.to_data()).into())
 }

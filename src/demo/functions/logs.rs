@@ -41,7 +41,9 @@ fn log(it: &mut Invocation) -> Result<String, DemoAnswer> {
             let _ = writeln!(text, "{clock},000 [salt.minion      :1900][{level:<8}][{pid}] {message}");
         };
         write(0, "INFO", &format!("Starting a new job {jid} with PID {pid}"));
-        error.iter().for_each(|error| write(2, "ERROR", error));
+        if let Some(error) = &error {
+            write(2, "ERROR", error);
+        }
         write(3, "INFO", &format!("Returning information for job: {jid}"));
     }
     Ok(text)

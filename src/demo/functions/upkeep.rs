@@ -66,7 +66,8 @@ fn listing(mut members: Map, switches: &Switches) -> Result<Work, DemoAnswer> {
 }
 
 fn beacons(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (switches, mut all) = (&it.minion().beacons, Map::new());
+    let switches = &it.minion().beacons;
+    let mut all = Map::new();
     for (name, own) in [("diskusage", data!({"/": "90%"})), ("load", data!({"averages": {"1m": [0.0, 4.0]}}))] {
         let off = switches.off.contains(name).then(|| data!({"enabled": false}));
         all.put(name, [own, data!({"interval": 120})].into_iter().chain(off).collect::<Vec<_>>());
@@ -76,7 +77,8 @@ fn beacons(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 
 fn schedule(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     let show_all = argument(it.call, "show_all", 0).is_truthy();
-    let (switches, mut all) = (&it.minion().schedule, Map::new());
+    let switches = &it.minion().schedule;
+    let mut all = Map::new();
     let jobs =
         [("__mine_interval", "mine.update", "minutes", MINE_INTERVAL), ("sync", "saltutil.sync_all", "hours", 6)];
     for (name, function, unit, count) in jobs.into_iter().filter(|(name, ..)| show_all || !name.starts_with("__")) {
@@ -88,7 +90,8 @@ fn schedule(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 }
 
 fn setting(it: &mut Invocation) -> Result<Work, DemoAnswer> {
-    let (key, minion) = (required(it.call, "key", 0)?.text(), it.minion());
+    let key = required(it.call, "key", 0)?.text();
+    let minion = it.minion();
     if key == "mine_interval" {
         return reply(&MINE_INTERVAL);
     }
@@ -108,10 +111,14 @@ pub fn disabled_states(it: &mut Invocation) -> BTreeSet<String> {
 
 /// As in Salt, they are kept in a grain.
 fn switch_states(it: &mut Invocation, on: bool) -> Result<Work, DemoAnswer> {
-    let (names, mut disabled) = (names(required(it.call, "states", 0)?), disabled_states(it));
+    let names = names(required(it.call, "states", 0)?);
+    let mut disabled = disabled_states(it);
     disabled.retain(|name| !names.contains(name));
-    disabled.extend(names.iter().filter(|_| !on).cloned());
-    let (disabled, minion) = (Data::of(&disabled), it.minion());
+    if !on {
+        disabled.extend(names.iter().cloned());
+    }
+    let disabled = Data::of(&disabled);
+    let minion = it.minion();
     let others = minion.grains.all().entries().map(|(key, value)| (key.text(), value));
     let grains = others.filter(|(key, _)| key != DISABLED_STATES).chain([(DISABLED_STATES.into(), disabled.value())]);
     minion.grains = Grains::new(Data::map(grains).value());

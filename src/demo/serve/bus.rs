@@ -57,7 +57,11 @@ impl BusServer {
             self.subscribers.retain(|subscriber| !subscriber.task.is_finished());
             match order {
                 None => {}
-                Some(BusOrder::Send(bytes)) => self.subscribers.iter().for_each(|subscriber| subscriber.send(&bytes)),
+                Some(BusOrder::Send(bytes)) => {
+                    for subscriber in &self.subscribers {
+                        subscriber.send(&bytes);
+                    }
+                }
                 Some(BusOrder::Count(answer)) => drop(answer.send(self.subscribers.len())),
                 Some(BusOrder::Cut(answer)) => drop(answer.send(self.cut().await)),
                 Some(BusOrder::Stop) => return,

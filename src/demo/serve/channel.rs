@@ -97,7 +97,8 @@ impl ChannelServer {
                 read = stream.read_buf(scanner.buffer()) => if read? == 0 { return Ok(()) },
             }
             while let Some(request) = scanner.scan().map_err(io::Error::other)? {
-                let (mid, replies) = (request.get("head").get("mid").as_i64().unwrap_or(0), replies.clone());
+                let mid = request.get("head").get("mid").as_i64().unwrap_or(0);
+                let replies = replies.clone();
                 let reply = move |reply: Data| drop(replies.send(tcp_message(mid, reply.value())));
                 self.forward(request.share(request.get("body")), reply);
             }

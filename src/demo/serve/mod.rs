@@ -61,7 +61,8 @@ impl Network {
         if is_ready.recv().is_err() {
             return Err(failed.recv().unwrap_or_else(io::Error::other));
         }
-        let (written, last_progress) = (Arc::default(), (0, Instant::now()));
+        let written = Arc::default();
+        let last_progress = (0, Instant::now());
         Ok(Self { orders, thread: Some(thread), bus_path: bus.to_owned(), clients, sent: 0, written, last_progress })
     }
 

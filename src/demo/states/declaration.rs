@@ -52,7 +52,8 @@ impl CatalogState {
             "service.running" | "file.managed" => 45.0,
             _ => 9.0,
         };
-        let (id, name) = (id.into(), name.into());
+        let id = id.into();
+        let name = name.into();
         Self {
             id,
             function,

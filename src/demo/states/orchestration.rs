@@ -35,7 +35,9 @@ pub fn source() -> String {
     let declare = |(place, step): (usize, &DemoStep)| {
         let work = if step.is_function() { "name" } else { "sls" };
         let after = place.checked_sub(1).map(|before| format!("    - require:\n      - salt: {}\n", STEPS[before].id));
-        let (id, kind, target) = (step.id, step.kind(), step.target);
+        let id = step.id;
+        let kind = step.kind();
+        let target = step.target;
         format!(
             "{id}:\n  salt.{kind}:\n    - tgt: '{target}'\n    - {work}: {}\n{}",
             step.work,

@@ -79,13 +79,15 @@ impl Attempt<'_> {
         if current == wanted {
             return None;
         }
-        let (name, mut changes) = (&self.state.name, Map::new());
+        let name = &self.state.name;
+        let mut changes = Map::new();
         let comment = if self.state.function == "file.managed" {
             changes.text("diff", &self.minion.personalise(&diff(setting.hunk, current, &wanted)));
             let caveat = "Note: No changes made, actual changes may\nbe different due to other states.";
-            match self.preview {
-                true => format!("The file {name} is set to be changed\n{caveat}"),
-                false => format!("File {name} updated"),
+            if self.preview {
+                format!("The file {name} is set to be changed\n{caveat}")
+            } else {
+                format!("File {name} updated")
             }
         } else {
             changes.map(name, Map::new().text("old", current).text("new", &wanted));
@@ -102,7 +104,8 @@ impl Attempt<'_> {
             Some(DONE) => None,
             None if self.minion.has(Quirk::LockedOut) => {
                 self.remember("tried");
-                let (pid, port) = (self.minion.next_pid(), self.minion.rng.u16(32768..61000));
+                let pid = self.minion.next_pid();
+                let port = self.minion.rng.u16(32768..61000);
                 let address = &self.minion.host.address;
                 let error = format!("shop[{pid}]: could not obtain the migration lock (client {address}:{port})");
                 Some(self.command(1, "", &error))
@@ -115,7 +118,8 @@ impl Attempt<'_> {
     }
 
     fn command(&mut self, retcode: i32, stdout: &str, stderr: &str) -> StateOutcome {
-        let (name, mut changes) = (&self.state.name, Map::new());
+        let name = &self.state.name;
+        let mut changes = Map::new();
         if self.preview {
             return self.changed(&format!("Command \"{name}\" would have been executed"), changes.text("cmd", name));
         }
@@ -131,9 +135,12 @@ impl Attempt<'_> {
 fn diff(hunk: &str, old: &str, new: &str) -> String {
     let lines = hunk.lines().count();
     let mut diff = format!("--- \n+++ \n@@ -1,{lines} +1,{lines} @@\n");
-    diff.extend(hunk.lines().map(|line| match line.contains("{}") {
-        true => format!("-{}\n+{}\n", line.replace("{}", old), line.replace("{}", new)),
-        false => format!(" {line}\n"),
+    diff.extend(hunk.lines().map(|line| {
+        if line.contains("{}") {
+            format!("-{}\n+{}\n", line.replace("{}", old), line.replace("{}", new))
+        } else {
+            format!(" {line}\n")
+        }
     }));
     diff
 }

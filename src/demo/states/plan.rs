@@ -27,7 +27,8 @@ pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileSer
         false => names(mods),
     };
 
-    let (mut states, mut errors) = (Vec::new(), Vec::new());
+    let mut states = Vec::new();
+    let mut errors = Vec::new();
     for name in &names {
         let glob = Glob::new(name);
         let mut matching = catalog.sls.iter().filter(|(sls, _)| known_env && glob.matches(sls)).peekable();
@@ -101,7 +102,9 @@ fn no_top_match() -> DemoAnswer {
 fn render_error(saltenv: &str, source: &str) -> String {
     let mut lines: Vec<String> = source.lines().map(String::from).collect();
     let at = lines.iter().position(|line| line.contains("['maxmemory']")).unwrap_or_default();
-    lines.get_mut(at).into_iter().for_each(|line| line.push_str("    <======================"));
+    if let Some(line) = lines.get_mut(at) {
+        line.push_str("    <======================");
+    }
     let context = lines[at.saturating_sub(5)..lines.len().min(at + 6)].join("\n");
     let problem = "Jinja variable 'dict object' has no attribute 'maxmemory'";
     format!("Rendering SLS '{saltenv}:redis' failed: {problem}; line {}\n\n---\n[...]\n{context}\n[...]\n---", at + 1)

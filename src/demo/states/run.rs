@@ -53,7 +53,8 @@ impl StateRun {
             Some(comment) => (Some(StateOutcome::failed(comment)), 0.004),
             None => {
                 let changed = |&watched: &usize| self.result_of(watched).is_some_and(|it| it.outcome.is_some());
-                let (preview, runs_ago) = (call.is_preview(), self.runs_ago);
+                let preview = call.is_preview();
+                let runs_ago = self.runs_ago;
                 let attempt = Attempt { state, number, minion, call, preview, runs_ago };
                 let outcome = attempt.outcome(entry.watches.iter().any(changed));
                 let millis = match state.behaviour {
@@ -96,14 +97,16 @@ impl StateRun {
     /// The `data` of the progress event for the latest state, with its run number.
     pub fn progress(&self, minion: &DemoMinion, catalog: &Catalog) -> Option<(usize, Map)> {
         let latest = self.started.len().checked_sub(1)?;
-        let (mut result, mut data) = (Map::new(), Map::new());
+        let mut result = Map::new();
+        let mut data = Map::new();
         self.write_result(latest, minion, catalog, &mut result);
         data.map("ret", &result).put("len", self.plan.len());
         Some((latest, data))
     }
 
     pub fn answer(&self, minion: &DemoMinion, catalog: &Catalog) -> DemoAnswer {
-        let (mut results, mut result) = (Map::new(), Map::new());
+        let mut results = Map::new();
+        let mut result = Map::new();
         for position in 0..self.started.len() {
             let entry = &catalog.entries[self.plan[position]];
             self.write_result(position, minion, catalog, result.clear());
@@ -113,7 +116,8 @@ impl StateRun {
     }
 
     fn write_result(&self, position: usize, minion: &DemoMinion, catalog: &Catalog, out: &mut Map) {
-        let (entry, started) = (&catalog.entries[self.plan[position]], &self.started[position]);
+        let entry = &catalog.entries[self.plan[position]];
+        let started = &self.started[position];
         out.text("name", &personal(entry, &entry.state.name, minion));
         match started.outcome.as_deref() {
             Some(StateOutcome { result, comment, changes }) => {

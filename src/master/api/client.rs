@@ -86,7 +86,8 @@ impl Api {
             api.probe().await.map_err(Error::before_sending)?;
         }
         // The master's config is out of reach, so these are Salt's defaults.
-        let (timeout, gather_job_timeout) = (Duration::from_secs(5), Duration::from_secs(10));
+        let timeout = Duration::from_secs(5);
+        let gather_job_timeout = Duration::from_secs(10);
         Ok((api, Info { name, identity, user, timeout, gather_job_timeout, ..Info::default() }))
     }
 
@@ -179,9 +180,10 @@ impl Api {
         let is_job = low.value().items().any(|request| request.find("tgt").is_some());
         let only_reads = !is_job && READS.contains(&call.function.as_str());
         let post = |token| async move {
-            let answer = match only_reads {
-                true => self.post_repeatable("", Some(&token), low, patience).await?,
-                false => self.post(LockMode::Alone, "", Some(&token), low, patience).await?,
+            let answer = if only_reads {
+                self.post_repeatable("", Some(&token), low, patience).await?
+            } else {
+                self.post(LockMode::Alone, "", Some(&token), low, patience).await?
             };
             Ok(if is_bad_token(&answer) { Tried::BadToken } else { Tried::Done(answer) })
         };
@@ -193,7 +195,10 @@ impl Api {
         let (first, answer) = blocking(move || (answer.first_return(limits), answer))
             .await
             .map_err(|error| Error::Unanswered(error.to_string()))?;
-        let first = first.filter(|_| answer.status.is_success()).ok_or_else(|| self.failure(&answer))?;
+        if !answer.status.is_success() {
+            return Err(self.failure(&answer));
+        }
+        let first = first.ok_or_else(|| self.failure(&answer))?;
         // rest_tornado reports every failure as text under status 200, after it has checked the token itself.
         match first.value().as_str() {
             None if first.value().is_map() => Ok(first.clone()),
@@ -242,7 +247,9 @@ impl Api {
 
     /// Only an answer that shows that salt-api did not act may be anything but `Unanswered`.
     fn failure(&self, answer: &HttpAnswer) -> Error {
-        let (base, status, said) = (&self.http.base, answer.status, answer.said());
+        let base = &self.http.base;
+        let status = answer.status;
+        let said = answer.said();
         if status.is_redirection() {
             let to = answer.location.as_deref().unwrap_or("another address");
             Error::Refused(format!("{base} redirects to {to}, and credentials never follow; give --api the final URL"))

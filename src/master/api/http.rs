@@ -36,7 +36,8 @@ pub struct HttpAnswer {
 impl Http {
     pub fn new(url: &str, tls: &Tls, allow_http: bool, limits: Limits) -> Result<Self, Error> {
         let base = parse(url)?;
-        let (loopback, encrypted) = (is_loopback(&base), base.scheme() == "https");
+        let loopback = is_loopback(&base);
+        let encrypted = base.scheme() == "https";
         if !encrypted && !loopback && !allow_http {
             return Err(Error::Unavailable(format!(
                 "{base} would carry your password unencrypted; use https, or pass --allow-http"
@@ -101,7 +102,8 @@ impl Http {
     }
 
     fn failure(&self, error: &reqwest::Error) -> Error {
-        let (base, cause) = (&self.base, root_cause(error));
+        let base = &self.base;
+        let cause = root_cause(error);
         let next = if cause.contains("invalid peer certificate") {
             "name the authority that signed it with --ca, and use a host name that it lists"
         } else if cause.contains("fatal alert") {

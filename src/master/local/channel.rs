@@ -67,8 +67,10 @@ impl Channel {
     }
 
     pub async fn request(&self, load: Value<'_>) -> Result<Data, Error> {
-        let (address, patience) = (&self.address, self.limits.request_timeout);
-        let (clear, version) = (Data::of("clear"), Data::of(&3));
+        let address = &self.address;
+        let patience = self.limits.request_timeout;
+        let clear = Data::of("clear");
+        let version = Data::of(&3);
         let message = Data::map([("enc", clear.value()), ("version", version.value()), ("load", load)]);
         let silent = || format!("the master at {address} did not answer in {patience:?}; is it frozen or overloaded?");
 
@@ -96,7 +98,8 @@ impl Channel {
             Protocol::ZeroMq => {
                 let mut options = SocketOptions::default();
                 options.no_connect_timeout();
-                let (mut socket, endpoint) = (DealerSocket::with_options(options), format!("tcp://{}", self.address));
+                let mut socket = DealerSocket::with_options(options);
+                let endpoint = format!("tcp://{}", self.address);
                 tokio::select! {
                     connected = socket.connect(&endpoint) => connected.map_err(io::Error::other)?,
                     Err(error) = self.dial_soon() => return Err(error),

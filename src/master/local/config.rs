@@ -44,9 +44,9 @@ pub struct MasterConfig {
 impl MasterConfig {
     /// `place` is the config folder, or the main file itself.
     pub fn read(place: &Path) -> Result<Self, Error> {
-        let (dir, main) = match place.parent().filter(|_| place.is_file()) {
-            Some(dir) => (dir, place.to_owned()),
-            None => (place, place.join("master")),
+        let (dir, main) = match place.parent() {
+            Some(dir) if place.is_file() => (dir, place.to_owned()),
+            _ => (place, place.join("master")),
         };
         let mut own = match fs::read(&main) {
             Ok(bytes) => parse(&main, &bytes).map_err(Error::Unavailable)?,
@@ -120,7 +120,8 @@ impl MasterConfig {
     }
 
     pub fn invalid(&self, key: &str, wanted: &str) -> Error {
-        let (dir, value) = (self.place.display(), self.get(key));
+        let dir = self.place.display();
+        let value = self.get(key);
         Error::Unavailable(format!("the master config in {dir} has {key}: {value:?}, which should be {wanted}"))
     }
 }
@@ -199,7 +200,9 @@ fn expand(dir: &Path, pattern: &str) -> Vec<PathBuf> {
     for part in &expand_home(pattern) {
         let part = part.to_string_lossy();
         if !part.contains(['*', '?', '[']) {
-            paths.iter_mut().for_each(|path| path.push(&*part));
+            for path in paths.iter_mut() {
+                path.push(&*part);
+            }
             continue;
         }
         let glob = Glob::new(&part);

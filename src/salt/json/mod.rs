@@ -142,7 +142,10 @@ fn lanes_equal(word: u64, byte: u8) -> u64 {
 
 impl<'a> JsonParser<'a> {
     fn new(text: &'a [u8], max_depth: usize) -> Self {
-        let (open, out, unescaped, due) = (Vec::new(), Packer::default(), Vec::new(), DueToken::Value);
+        let open = Vec::new();
+        let out = Packer::default();
+        let unescaped = Vec::new();
+        let due = DueToken::Value;
         Self { text, at: 0, max_depth, open, out, unescaped, due, stops_at_margin: false, broken_string: None }
     }
 
@@ -346,7 +349,8 @@ impl<'a> JsonParser<'a> {
     #[inline(always)]
     fn string(&mut self) -> Result<(), Problem> {
         self.at += 1;
-        let (rest, run) = (&self.text[self.at..], self.plain_run());
+        let rest = &self.text[self.at..];
+        let run = self.plain_run();
         if self.text.get(self.at) == Some(&b'"') {
             self.out.text_from(rest, run.len());
         } else {

@@ -61,8 +61,9 @@ impl Packer {
     /// The first `length` bytes of `source` as text. Most are short, and a copy of fixed size needs no call.
     #[inline(always)]
     pub fn text_from(&mut self, source: &[u8], length: usize) {
-        let Some(block) = source.first_chunk::<32>().filter(|_| length < 32) else {
-            return self.text(&source[..length]);
+        let block = match source.first_chunk::<32>() {
+            Some(block) if length < 32 => block,
+            _ => return self.text(&source[..length]),
         };
         let bytes = self.0.as_mut_vec();
         let end = bytes.len() + 1 + length;

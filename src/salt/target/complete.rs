@@ -26,14 +26,20 @@ pub fn complete<'a>(
     let LastWord { letter, delimiter, path, begun } = LastWord::of(typed);
     let mut offers = Offers { begun, counts: HashMap::default() };
     match letter {
-        'N' => nodegroups.keys().for_each(|name| offers.add(name.into(), Offer::Name)),
+        'N' => {
+            for name in nodegroups.keys() {
+                offers.add(name.into(), Offer::Name);
+            }
+        }
         'L' | 'E' => fleet
             .filter(|minion| !path.contains(&minion.id))
             .for_each(|minion| offers.add(minion.id.into(), Offer::Name)),
-        'G' | 'P' => fleet.filter_map(|minion| at(minion.grains?, &path)).for_each(|value| {
-            offers.add_keys(value);
-            offers.add_values(value);
-        }),
+        'G' | 'P' => {
+            for value in fleet.filter_map(|minion| at(minion.grains?, &path)) {
+                offers.add_keys(value);
+                offers.add_values(value);
+            }
+        }
         'I' | 'J' => {
             for (name, count) in pillar_keys.into_iter().filter(|keys| keys.path == path).flat_map(|keys| &keys.counts)
             {

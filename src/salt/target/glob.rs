@@ -40,7 +40,8 @@ impl Glob {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        let (mut parts, mut rest) = (self.0.as_slice(), text);
+        let mut parts = self.0.as_slice();
+        let mut rest = text;
         // Only the latest `*` ever needs to take more, so no pattern costs more than its length times the text's.
         let mut retry: Option<(&[Part], &str)> = None;
         loop {
@@ -58,7 +59,8 @@ impl Glob {
                 }
             };
             if let Some(after) = matched {
-                (parts, rest) = (&parts[1..], after);
+                parts = &parts[1..];
+                rest = after;
                 continue;
             }
             retry = retry.and_then(|(after_star, from)| Some((after_star, from.strip_prefix(|_| true)?)));
@@ -75,7 +77,8 @@ fn class_end(letters: &[char]) -> Option<usize> {
 }
 
 fn class(mut members: &[char]) -> Part {
-    let (mut ranges, mut negated) = (Vec::new(), false);
+    let mut ranges = Vec::new();
+    let mut negated = false;
     loop {
         members = match members {
             // Python drops backward ranges first, so a `!` after nothing but those still negates.

@@ -119,7 +119,11 @@ impl Condition {
                 }
             }
             Self::Not(test) => test.inform(known),
-            Self::All(tests) | Self::Any(tests) => tests.iter_mut().for_each(|test| test.inform(known)),
+            Self::All(tests) | Self::Any(tests) => {
+                for test in tests.iter_mut() {
+                    test.inform(known);
+                }
+            }
             _ => {}
         }
     }

@@ -15,7 +15,9 @@ const MAX_NESTING: usize = 64;
 /// The words of a compound target, joined again with each `N@name` replaced.
 pub fn expand<'a>(words: impl IntoIterator<Item = &'a str>, nodegroups: &Nodegroups) -> Result<String, TargetError> {
     let mut expansion = Expansion { nodegroups, path: Vec::new(), out: String::new() };
-    words.into_iter().try_for_each(|word| expansion.word(word))?;
+    for word in words {
+        expansion.word(word)?;
+    }
     Ok(expansion.out)
 }
 
@@ -53,8 +55,11 @@ impl Expansion<'_> {
         // Salt puts no parentheses around an outermost group unless it names another. We must match what `salt` would.
         let enclosed = !self.path.is_empty() || words.iter().any(|word| group_name(word).is_some());
         self.path.push(name.to_owned());
-        let (open, close) = (enclosed.then_some("("), enclosed.then_some(")"));
-        open.into_iter().chain(words.iter().map(String::as_str)).chain(close).try_for_each(|word| self.word(word))?;
+        let open = enclosed.then_some("(");
+        let close = enclosed.then_some(")");
+        for word in open.into_iter().chain(words.iter().map(String::as_str)).chain(close) {
+            self.word(word)?;
+        }
         self.path.pop();
         Ok(())
     }

@@ -85,6 +85,8 @@ impl PillarKeys {
     }
 
     pub fn count(&mut self, names: Vec<String>) {
-        names.into_iter().for_each(|name| *self.counts.entry(name).or_default() += 1);
+        for name in names {
+            *self.counts.entry(name).or_default() += 1;
+        }
     }
 }

@@ -21,7 +21,10 @@ pub fn respelled(text: &str, error: &ScanError) -> Option<String> {
     let (lead, rest) = line.split_at(line.char_indices().nth(error.marker().col())?.0);
     let is_lone_dash =
         error.info().contains("cannot start with '-'") && lead.trim_end().ends_with(['[', '{', ',', ':']);
-    rest.strip_prefix('-').filter(|_| is_lone_dash).map(|rest| format!("{before}{lead}'-'{rest}"))
+    if !is_lone_dash {
+        return None;
+    }
+    rest.strip_prefix('-').map(|rest| format!("{before}{lead}'-'{rest}"))
 }
 
 /// Refuses what libyaml refuses inside brackets. `salt` sends such an argument as text, so we must too.

@@ -44,7 +44,10 @@ pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
         let Err(error) = loader.read() else { return Ok(loader.documents.pop().unwrap_or_default()) };
         // After an unclosed bracket or quote, the first error is the one nearest the mistake.
         let first = first_error.get_or_insert(error);
-        match loader.syntax_error.filter(|_| rereads > 0).and_then(|error| dialect::respelled(&text, &error)) {
+        if rereads == 0 {
+            return Err(first.clone());
+        }
+        match loader.syntax_error.and_then(|error| dialect::respelled(&text, &error)) {
             Some(respelled) => text = respelled.into(),
             None => return Err(first.clone()),
         }
@@ -289,7 +292,8 @@ fn line_count(text: &str) -> usize {
 }
 
 fn syntax_error(text: &str, error: &ScanError) -> YamlError {
-    let (line, last_line) = (error.marker().line(), line_count(text));
+    let line = error.marker().line();
+    let last_line = line_count(text);
     // A last line with no line break is what a cut leaves.
     let cut = error.info().contains("end of stream") || line > last_line || line == last_line && !text.ends_with('\n');
     YamlError { line: line.min(last_line), message: error.info().to_owned(), cut }

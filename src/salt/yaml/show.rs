@@ -26,7 +26,11 @@ fn block(value: Value, mut lead: String, indent: &str, out: &mut Vec<String>) {
     let deeper = || format!("{indent}{INDENT}");
     let mut next_lead = || std::mem::replace(&mut lead, indent.to_owned());
     match value.kind() {
-        Kind::List(items) if is_block(value) => items.for_each(|item| block(item, next_lead() + "- ", &deeper(), out)),
+        Kind::List(items) if is_block(value) => {
+            for item in items {
+                block(item, next_lead() + "- ", &deeper(), out);
+            }
+        }
         Kind::Map(entries) if is_block(value) => {
             for (key, inner) in entries {
                 let label = format!("{}{}:", next_lead(), key.text().replace('\n', " "));
