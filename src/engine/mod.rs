@@ -41,7 +41,7 @@ pub use runs::notes::{NotRepeatable, RunNote, SendFailure, SlotNote};
 pub use runs::orchestration::{OrchestrationStep, StepProgress};
 pub use runs::run::{Run, Slot};
 pub use runs::snapshot::Snapshot;
-pub use runs::stopped::is_same_work;
+pub use runs::stopped::{is_same_work, shares_work};
 pub use runs::survey::Survey;
 pub use send::comparison::{ComparisonStep, Side};
 pub use send::proposal::{Answer, Confirmation, Confirmed, NotConfirmed, Proposal};

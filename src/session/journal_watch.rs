@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::journals::JournalWatch;
 use super::message::Message;
 use super::state::Session;
-use crate::engine::is_same_work;
+use crate::engine::shares_work;
 use crate::salt::{Call, Jid};
 use crate::store::journal;
 
@@ -74,7 +74,7 @@ impl Session {
             return;
         }
         let read = move || {
-            let is_wanted = |stored: &Call| !stored.is_preview() && is_same_work(&call, stored);
+            let is_wanted = |stored: &Call| !stored.is_preview() && shares_work(&call, stored);
             let paths = journal::changed_files(&dir, Timestamp::now().checked_sub(REMEMBERED).ok());
             // Only a gated rollout is worth a warning in a script, and only later runs can have finished it.
             let since_gated = paths.iter().skip_while(|path| !journal::is_gated(path));

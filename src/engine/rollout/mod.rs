@@ -86,7 +86,9 @@ pub struct Rollout {
     in_flight: Vec<Member>,
     /// Minions of the run's earlier attempts that have not passed the health check. Those that ended well must pass it
     /// before anything is sent.
-    pub(super) earlier: Vec<MinionId>,
+    earlier: Vec<MinionId>,
+    /// Some of those have never been checked, so the wait has yet to pass for them.
+    waits_for_earlier: bool,
     /// Minions that have ended well, and whose health has yet to be checked.
     unchecked: Vec<MinionId>,
     /// When each slot that a minion has freed may be used again.
@@ -110,6 +112,7 @@ impl Rollout {
             waves_left: VecDeque::new(),
             in_flight: Vec::new(),
             earlier: Vec::new(),
+            waits_for_earlier: false,
             unchecked: Vec::new(),
             cooling: VecDeque::new(),
             failed: Vec::new(),
@@ -141,6 +144,12 @@ impl Rollout {
     /// The sizes of the waves still to send. A sliding window has none.
     pub fn waves_left(&self) -> &VecDeque<usize> {
         &self.waves_left
+    }
+
+    /// Has these minions of earlier attempts checked before anything is sent.
+    pub(super) fn check_first(&mut self, minions: Vec<MinionId>, after_wait: bool) {
+        self.earlier = minions;
+        self.waits_for_earlier = after_wait;
     }
 
     /// Takes up where a journal left off: these minions were sent to, in `waves` jobs.
@@ -241,8 +250,14 @@ impl Rollout {
         if self.mandate.health.is_some() {
             self.unchecked.extend(passed);
         }
-        let ended = self.earlier.extract_if(.., |minion| phase(minion) != Some(Phase::Running));
-        self.unchecked.extend(ended.filter(is_good));
+        for minion in self.earlier.extract_if(.., |minion| phase(minion) != Some(Phase::Running)) {
+            if is_good(&minion) {
+                self.unchecked.push(minion);
+                if self.waits_for_earlier {
+                    self.cooling.push_back(free_at);
+                }
+            }
+        }
     }
 
     fn is_in_canary(&self) -> bool {

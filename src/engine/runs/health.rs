@@ -2,7 +2,7 @@
 
 use super::run::{Health, Run};
 use crate::engine::phase::Phase;
-use crate::engine::results::FailedCheck;
+use crate::engine::results::{FailedCheck, Status};
 use crate::engine::rollout::journal::Check;
 use crate::salt::MinionId;
 
@@ -39,8 +39,16 @@ impl Run {
     pub(in crate::engine) fn phase_of_job(&self, minion: &str) -> Option<Phase> {
         match (self.phase(minion)?, self.results.status_before_check(minion)) {
             (Phase::Done(_), Some(returned)) => Some(Phase::Done(returned)),
+            // The job cache has lost its return, but a check only ever follows a good one.
+            (Phase::Done(Status::NoResponse), None) if self.health.contains_key(minion) => {
+                Some(Phase::Done(Status::Ok))
+            }
             (phase, _) => Some(phase),
         }
+    }
+
+    pub(in crate::engine) fn has_been_checked(&self, minion: &str) -> bool {
+        self.health.contains_key(minion)
     }
 
     /// The minions that have been sent the job, however it ended, and have not passed a health check since.

@@ -13,6 +13,7 @@ use crate::engine::rollout::{Mandate, Rollout, RolloutStep, Stage};
 use crate::engine::runs::held::Owner;
 use crate::engine::runs::notes::{RunNote, SendFailure, SlotNote};
 use crate::engine::runs::run::Run;
+use crate::engine::runs::stopped::StoppedRollout;
 use crate::engine::twins;
 use crate::engine::uplink::{Effect, Link, Order, Sent};
 use crate::salt::target::{Target, TargetKind};
@@ -155,6 +156,10 @@ pub(in crate::engine) fn end_rollout(shared: &mut SharedParts, id: RunId, reason
     if let Some(reason) = reason.filter(|_| !queued.is_empty()) {
         run.note(RunNote::Stopped { unsent: queued.len(), reason });
     }
+    // The journal tells the same, but is read back only a moment later.
+    if let Some(stopped) = StoppedRollout::of_run(run) {
+        shared.runs.stopped.add(stopped);
+    }
     shared.uplink.record(id, Entry::End);
 }
 
@@ -207,7 +212,10 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
     run.ended = None;
     let mut rollout = Rollout::new(mandate, minions, shared.fleet);
     if attempt.checks_first {
-        rollout.earlier = run.not_passed();
+        let earlier = run.not_passed();
+        let is_new = |minion: &MinionId| !run.has_been_checked(minion) && !run.phase(minion).is_some_and(Phase::is_bad);
+        let after_wait = earlier.iter().any(is_new);
+        rollout.check_first(earlier, after_wait);
     }
     run.rollout = Some(rollout);
     shared.uplink.record(id, Entry::Begin(Box::new(beginning)));

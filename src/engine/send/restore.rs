@@ -139,8 +139,9 @@ pub(in crate::engine) fn resume(
         }
         if rollout.pace().is_gated() {
             let sent = account.sent();
-            rollout.earlier = run.not_passed();
-            rollout.earlier.retain(|minion| !sent.contains(minion));
+            let mut earlier = run.not_passed();
+            earlier.retain(|minion| !sent.contains(minion));
+            rollout.check_first(earlier, true);
         }
         run.needs_health_checks = rollout.pace().is_gated();
         run.is_unfinished_elsewhere = false;

@@ -218,6 +218,7 @@ fn a_new_run_of_the_same_states_is_held_to_the_gate_until_the_rest_have_had_them
     };
     assert!(is_warned(&bench, apply("web"), &["c"]));
     assert!(is_warned(&bench, Call::new("state.sls").arg("web").kwarg("queue", &true), &["c"]));
+    assert!(is_warned(&bench, apply("motd,web"), &["c"]) && is_warned(&first, apply("web"), &["c"]));
     assert!(!is_warned(&bench, apply("web").previewing(), &["c"]));
     assert!(!is_warned(&bench, apply("web"), &["z"]) && !is_warned(&bench, apply("motd"), &["c"]));
 
@@ -225,4 +226,26 @@ fn a_new_run_of_the_same_states_is_held_to_the_gate_until_the_rest_have_had_them
     bench.launch(3, Pace::default());
     bench.engine.on_journal(apply("web"), false, &account(&bench));
     assert!(!is_warned(&bench, apply("web"), &["c"]) && is_warned(&bench, apply("web"), &["d"]));
+}
+
+#[test]
+fn an_unhealthy_minion_is_checked_first_also_once_the_job_cache_has_lost_its_return() {
+    let mut first = stopped(gated("1,rest"));
+    first.cache.clear();
+    let mut bench = reopened(&first);
+    bench.wait(60);
+    bench.act(|engine, id| retry(engine, id, &ids(&["b"])));
+    bench.reply("a", CHECK, json!(false));
+    assert_eq!((&*bench.waves(), bench.run().is_active()), ("", false));
+}
+
+#[test]
+fn a_retry_lets_the_wait_pass_before_a_first_check() {
+    let mut bench = Bench::rolling(3, Pace { wait: Duration::from_secs(30), ..gated("2") });
+    bench.play("aB");
+    retry_all(&mut bench);
+    bench.wait(29);
+    assert_eq!(bench.sent(CHECK), "");
+    bench.wait(1);
+    assert_eq!(bench.sent(CHECK), "a");
 }

@@ -94,7 +94,7 @@ fn a_failed_check_is_a_failure_and_a_cause_in_every_report_and_on_every_screen()
     operator.run(&["apply", "db03", "ok", "--yes"]).exits(0);
     for mut terminal in [open_before, Terminal::start(&operator, &[])] {
         terminal.sees("bus:live").press("1").sees_that("web01 failing", |screen| row_of(screen, "web01").contains('✗'));
-        terminal.press("5/ailing outcome:failed\r");
+        terminal.press("5/ailing fun:state.apply outcome:failed\r");
         terminal.sees_that("its job failing", |screen| {
             screen.lines().any(|row| row.contains('✗') && row.contains("ailing"))
         });
