@@ -10,6 +10,7 @@ use saltdeck::salt::{Call, Data, Event, Jid, MinionId, Return};
 
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
 use crate::setups::suite::{self, Way};
+use crate::stages::stages;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -335,24 +336,31 @@ async fn logs_in_renews_and_says_what_is_refused(lab: &Lab) {
     connect(keeping(login("viewer", PASSWORD))).await;
 }
 
-/// One lab for all that differs from the shared one, as each takes seconds to start.
-#[tokio::test]
-async fn the_tcp_transport_and_tornado_over_tls_work_and_outlast_a_restart() {
-    let lab = Lab::builder().transport("tcp").minions(1).minion_config("max_event_size: 67108864");
-    let lab = lab.api(Api::Tornado).tls().start();
-    let master = connect(local(&lab, None)).await;
-    lists_publishes_and_remembers(&lab, &master).await;
-    let remote = connect(api(&lab, login("ops", PASSWORD))).await;
-    lists_publishes_and_remembers(&lab, &remote).await;
-    reads_whole_what_the_master_trims(&lab, &master, &remote).await;
-    logs_in_renews_and_says_what_is_refused(&lab).await;
-    suite::passes(&lab, Way::Local);
-    suite::passes_headless(&lab, Way::Api);
-    suite::carries_whole(&lab, Way::Local, 50);
+// One lab for all that differs from the shared one.
+stages! {
+    mod over_tcp_and_tornado_with_tls {
+        let lab = Lab::builder().transport("tcp").minions(1).minion_config("max_event_size: 67108864");
+        let lab = lab.api(Api::Tornado).tls().start();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let master = runtime.block_on(connect(local(&lab, None)));
+        let remote = || connect(api(&lab, login("ops", PASSWORD)));
+    }
+    tcp_lists_publishes_and_remembers: runtime.block_on(lists_publishes_and_remembers(&lab, &master));
+    tornado_lists_publishes_and_remembers:
+        runtime.block_on(async { lists_publishes_and_remembers(&lab, &remote().await).await });
+    what_the_master_trims_is_read_whole:
+        runtime.block_on(async { reads_whole_what_the_master_trims(&lab, &master, &remote().await).await });
+    tornado_logs_in_renews_and_says_what_is_refused: runtime.block_on(logs_in_renews_and_says_what_is_refused(&lab));
+    the_suite_passes_over_tcp: suite::passes(&lab, Way::Local);
+    the_suite_passes_over_tornado: suite::passes_headless(&lab, Way::Api);
+    a_large_return_comes_whole: suite::carries_whole(&lab, Way::Local, 50);
+    a_connection_outlasts_a_freeze_and_a_restart: runtime.block_on(outlasts_a_freeze_and_a_restart(&lab, &master));
+}
 
+async fn outlasts_a_freeze_and_a_restart(lab: &Lab, master: &Master) {
     // A frozen master's kernel still takes a TCP request, and the master may yet act on it.
     let limits = Limits { request_timeout: Duration::from_secs(1), ..Limits::default() };
-    let hasty = Master::connect(&local(&lab, None), limits).await.unwrap();
+    let hasty = Master::connect(&local(lab, None), limits).await.unwrap();
     let mut bus = master.subscribe().await.unwrap();
     lab.freeze_master();
     let sent = hasty.publish(&new_jid(), &web01(), &Call::new("test.ping")).await;
@@ -362,5 +370,5 @@ async fn the_tcp_transport_and_tornado_over_tls_work_and_outlast_a_restart() {
     tokio::time::timeout(PATIENCE, async { while bus.next().await.is_ok() {} }).await.unwrap();
     lab.stop_minion("web01");
     lab.restart_master();
-    run(&master, &Call::new("test.ping")).await;
+    run(master, &Call::new("test.ping")).await;
 }

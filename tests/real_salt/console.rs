@@ -27,7 +27,7 @@ fn write_gated_states(lab: &Lab, name: &str) -> impl Fn(usize) + use<> {
 }
 
 #[test]
-fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
+fn the_fleet_is_listed_targeted_previewed_and_applied_to() {
     let lab = Lab::shared();
     lab.write_state(
         "daily.sls",
@@ -37,7 +37,6 @@ fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
     std::fs::create_dir_all(lab.workdir("web01").parent().unwrap()).unwrap();
     lab.minions().iter().for_each(|minion| std::fs::write(note(minion), "old\n").unwrap());
     let notes = || ["web01", "web02", "db03"].map(|minion| std::fs::read_to_string(note(minion)).unwrap());
-    let (let_finish, let_last_finish) = (write_gated_states(&lab, "gated"), write_gated_states(&lab, "gated_last"));
     lab.salt_run(&["fileserver.clear_file_list_cache"]);
     let operator = Operator::on(lab.config_dir());
     let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
@@ -58,14 +57,22 @@ fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
         .sees("2 changed");
     assert_eq!(notes(), ["new\n", "new\n", "old\n"]);
     terminal.sees_no("unlike its preview");
+}
 
+/// A console that has begun to apply `sls` to web01.
+fn applying_to_web01(lab: &Lab, operator: &Operator, sls: &str) -> Terminal {
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    let mut terminal = Terminal::start(operator, &["--timeout", "30"]);
+    terminal.sees("3 minions").press("/web01\ra").sees("States").press(&format!("{sls}\r"));
+    terminal.sees("yes, on 1 minion").press("y").sees("1 running");
     terminal
-        .press("1/\x15web01\ra")
-        .sees("States")
-        .press("\x15gated\r")
-        .sees("yes, on 1 minion")
-        .press("y")
-        .sees("1 running");
+}
+
+#[test]
+fn a_run_is_shown_state_by_state_and_watch_moves_on_to_the_next() {
+    let lab = Lab::shared();
+    let (let_finish, operator) = (write_gated_states(&lab, "gated"), Operator::on(lab.config_dir()));
+    let mut terminal = applying_to_web01(&lab, &operator, "gated");
     for step in 1..=4 {
         let_finish(step);
         terminal.sees(&format!("{step}/5  last finished: step{step}")).sees_no(&format!("step{}", step + 1));
@@ -78,8 +85,13 @@ fn a_days_work_list_target_preview_apply_watch_and_quit_mid_run() {
     lab.salt(&["*", "state.highstate", "--async"]);
     watching.sees("APPLY highstate").sees("done").sees("db03").sees_no("no reply");
     assert_eq!(watching.press("q").exit_code(), 0);
+}
 
-    terminal.press("1a").sees("States").press("\x15gated_last\r").sees("yes, on 1 minion").press("y");
+#[test]
+fn quitting_in_the_middle_of_a_run_lets_it_go_on_and_watch_finds_it_again() {
+    let lab = Lab::shared();
+    let (let_last_finish, operator) = (write_gated_states(&lab, "gated_last"), Operator::on(lab.config_dir()));
+    let mut terminal = applying_to_web01(&lab, &operator, "gated_last");
     let_last_finish(1);
     terminal.sees("1/5");
     let connected = bus_connections(&lab);

@@ -21,6 +21,7 @@ use saltdeck::salt::MinionId;
 
 use self::desk::{Desk, found, line, link, text, unchecked};
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
+use crate::stages::stages;
 use crate::support::Operator;
 
 const SECRET: &str = "lab-canary-7f3a";
@@ -34,24 +35,29 @@ pillar_safe_render_error: false
 gather_job_timeout: 2
 ";
 
-#[test]
-fn doctor_passes_a_healthy_lab_and_names_each_fault_planted_in_it() {
-    // The lab's pillar asks for this interval, which a minion takes only from its config.
-    let minion = "mine_interval: 1\nbeacons: {load: [{interval: 3600}, {averages: {1m: [0.0, 9999.0]}}]}";
-    let lab = Lab::builder().api(Api::CherryPy).master_config(MASTER).minion_config(minion).start();
-    lab.write_state("reactor/deploy.sls", "{}\n");
-    lab.write_state("../qa/files/new.conf", "only in qa\n");
-    lab.write_state("files/news.conf", "a near name\n");
-    a_fresh_lab_is_healthy_and_left_untouched(&lab);
-    a_clone_is_found_and_a_fresh_render_keeps_the_minions_own_pillar(&lab);
-    let mut desk = Desk::on(&lab.config_dir());
-    the_pages_show_what_salt_holds(&mut desk);
-    plant_faults(&lab, &mut desk);
-    each_fault_is_named_and_nothing_else(&lab);
+stages! {
+    mod in_one_lab {
+        // The lab's pillar asks for this interval, which a minion takes only from its config.
+        let minion = "mine_interval: 1\nbeacons: {load: [{interval: 3600}, {averages: {1m: [0.0, 9999.0]}}]}";
+        let lab = Lab::builder().api(Api::CherryPy).master_config(MASTER).minion_config(minion).start();
+        lab.write_state("reactor/deploy.sls", "{}\n");
+        lab.write_state("../qa/files/new.conf", "only in qa\n");
+        lab.write_state("files/news.conf", "a near name\n");
+        let mut desk = None;
+    }
+    a_fresh_lab_is_healthy_and_left_untouched: a_fresh_lab_is_healthy_and_left_untouched(&lab);
+    a_clone_is_found: a_clone_is_found_and_a_fresh_render_keeps_the_minions_own_pillar(&lab);
+    the_pages_show_what_salt_holds: the_pages_show_what_salt_holds(desk.insert(Desk::on(&lab.config_dir())));
+    the_pages_make_their_changes: plant_faults(&lab, desk.as_mut().unwrap());
+    each_fault_is_named_and_nothing_else: each_fault_is_named_and_nothing_else(&lab);
+    a_missing_reactor_file_is_shown: a_missing_reactor_file_is_shown(desk.as_mut().unwrap());
+    a_key_is_changed_by_its_exact_name: a_key_is_changed_by_its_exact_name(&lab, desk.as_mut().unwrap());
+}
+
+fn a_missing_reactor_file_is_shown(desk: &mut Desk) {
     let watch = desk.reactor_watch();
     assert_eq!(watch.files_for("shop/deploy/now"), ["salt://reactor/deploy.sls (missing)"]);
     assert!(watch.log_errors.iter().any(|error| error.time.is_some() && error.message.contains("shop/deploy/now")));
-    a_key_is_changed_by_its_exact_name(&lab, &mut desk);
 }
 
 fn id(name: &str) -> MinionId {

@@ -16,6 +16,7 @@ mod review;
 mod rollouts;
 mod secrets;
 mod setups;
+mod stages;
 #[path = "../support/mod.rs"]
 mod support;
 mod targets;

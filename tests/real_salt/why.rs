@@ -6,7 +6,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::lab::{Api, EAUTH, Lab, PASSWORD};
+use crate::lab::{Api, EAUTH, Lab, PASSWORD, Turn};
+use crate::stages::stages;
 use crate::support::{Operator, Terminal};
 
 const CONFIG: &str = "
@@ -20,8 +21,19 @@ fn places(entries: &Value) -> String {
     entries.as_array().unwrap().iter().map(place).collect::<Vec<_>>().join(" ")
 }
 
-#[test]
-fn values_states_and_faults_are_traced_to_their_lines() {
+stages! {
+    mod on_the_tree {
+        let lab = start_on_the_tree();
+        let operator = Operator::on(lab.config_dir());
+    }
+    pillar_values_are_traced_to_their_lines: pillar_keys(&lab, &operator);
+    states_are_traced_to_their_lines: states(&lab, &operator);
+    faults_are_traced_to_their_lines: faults(&operator);
+    a_fault_is_edited_and_previewed_in_the_console: a_fault_is_edited_and_previewed_in_the_console(&lab);
+    a_pillar_error_is_read_from_the_log: a_pillar_error_is_read_from_the_log(&lab, &operator);
+}
+
+fn start_on_the_tree() -> Turn {
     let lab = Lab::builder().minions(3).api(Api::CherryPy).master_config(CONFIG).start();
     let tree = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/tree");
     assert!(Command::new("cp").arg("-r").arg(tree).arg(lab.dir()).status().unwrap().success());
@@ -32,13 +44,7 @@ fn values_states_and_faults_are_traced_to_their_lines() {
     lab.wait_for_ping(&["web02"]);
     lab.salt_run(&["fileserver.clear_file_list_cache"]);
     lab.salt(&["*", "saltutil.refresh_pillar", "wait=True"]);
-    let operator = Operator::on(lab.config_dir());
-
-    pillar_keys(&lab, &operator);
-    states(&lab, &operator);
-    faults(&operator);
-    a_fault_is_edited_and_previewed_in_the_console(&lab);
-    a_pillar_error_is_read_from_the_log(&lab, &operator);
+    lab
 }
 
 fn pillar_keys(lab: &Lab, operator: &Operator) {

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use super::{LARGE_EVENTS, fails_with};
-use crate::lab::{Account, Api, EAUTH, Lab, PASSWORD};
+use crate::lab::{Account, Api, EAUTH, Lab, PASSWORD, Turn};
 use crate::setups::suite::{self, Way};
 use crate::setups::{listed, logged_in, open_gate, remote, statuses, times_run, write_gated_state};
+use crate::stages::stages;
 use crate::support::{Operator, Outcome, Terminal};
 
 const PING: &[&str] = &["run", "web01", "test.ping"];
@@ -25,8 +26,24 @@ fn master_dir(lab: &Lab, path: &str) -> PathBuf {
     lab.config_dir().join("root").join(path)
 }
 
-#[test]
-fn an_unprivileged_master_on_ipv6_lets_each_user_do_what_the_manual_says() {
+stages! {
+    mod an_unprivileged_master_on_ipv6 {
+        let lab = start_as_the_manual_says();
+    }
+    sudo_is_recorded: sudo_is_recorded(&lab);
+    publisher_acl_admits: match Account::named("nobody") {
+        Some(nobody) => publisher_acl_admits(&lab, &nobody),
+        None => drop(Operator::on(lab.config_dir()).run(APPLY).exits(0)),
+    };
+    eauth_and_a_saved_token_admit: eauth_and_a_saved_token_admit(&lab);
+    the_api_takes_each_kind_of_login: the_api_takes_each_kind_of_login(&lab);
+    the_api_says_what_is_refused: the_api_says_what_is_refused(&lab);
+    a_run_outlasts_its_token: a_run_outlasts_its_token(&lab);
+    a_large_return_comes_whole: suite::carries_whole(&lab, Way::Local, 50);
+    a_large_return_comes_whole_through_the_api: suite::carries_whole(&lab, Way::Api, 50);
+}
+
+fn start_as_the_manual_says() -> Turn {
     let others =
         "    ops: ['.*', '@runner', '@wheel']\n    viewer: ['test.*', 'grains.*']\n    deployer: [state.apply]";
     let lab = Lab::builder().address("::1").minions(1).api(Api::CherryPy).tls();
@@ -35,19 +52,7 @@ fn an_unprivileged_master_on_ipv6_lets_each_user_do_what_the_manual_says() {
         .master_config(&example("publisher_acl").replace("alice", "nobody"))
         .master_config(&format!("{}{others}", example("external_auth").replace("pam", EAUTH)))
         .master_config(example("netapi_enable_clients"));
-    let lab = lab.master_config(LARGE_EVENTS).minion_config(LARGE_EVENTS).start();
-
-    sudo_is_recorded(&lab);
-    match Account::named("nobody") {
-        Some(nobody) => publisher_acl_admits(&lab, &nobody),
-        None => drop(Operator::on(lab.config_dir()).run(APPLY).exits(0)),
-    }
-    eauth_and_a_saved_token_admit(&lab);
-    the_api_takes_each_kind_of_login(&lab);
-    the_api_says_what_is_refused(&lab);
-    a_run_outlasts_its_token(&lab);
-    suite::carries_whole(&lab, Way::Local, 50);
-    suite::carries_whole(&lab, Way::Api, 50);
+    lab.master_config(LARGE_EVENTS).minion_config(LARGE_EVENTS).start()
 }
 
 fn sudo_is_recorded(lab: &Lab) {
