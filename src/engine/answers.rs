@@ -37,7 +37,9 @@ pub fn difference(usual: Value, other: Value) -> Option<Vec<String>> {
     let mut lines = Vec::new();
     // A line of a structure names its own place, and a line of a text needs its neighbours.
     for hunk in diff.grouped_ops(usize::from(is_text)) {
-        lines.extend(hunk.first().filter(|_| is_text).map(|first| format!("@@ line {}", first.new_range().start + 1)));
+        if is_text && let Some(first) = hunk.first() {
+            lines.push(format!("@@ line {}", first.new_range().start + 1));
+        }
         for change in hunk.iter().flat_map(|step| diff.iter_changes(step)) {
             let sign = match change.tag() {
                 ChangeTag::Delete => '-',
@@ -56,7 +58,9 @@ fn flatten(value: Value, path: &str, lines: &mut Vec<String>) {
     if value.is_map() && value.is_truthy() {
         let mut entries: Vec<_> = value.entries().map(|(key, inner)| (key.text(), inner)).collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        entries.into_iter().for_each(|(key, inner)| flatten(inner, &format!("{path}{key}:"), lines));
+        for (key, inner) in entries {
+            flatten(inner, &format!("{path}{key}:"), lines);
+        }
     } else if value.is_list() && value.is_truthy() {
         lines.extend(value.items().map(|item| format!("{lead}{}", yaml::flow(item))));
     } else if let Some(text) = value.as_str().filter(|text| text.contains('\n') || path.is_empty()) {

@@ -105,7 +105,8 @@ impl EventLog {
         while self.bytes > self.most_bytes
             && let Some(oldest) = self.lines.pop_front()
         {
-            (self.bytes, self.expired) = (self.bytes - oldest.size(), self.expired + 1);
+            self.bytes -= oldest.size();
+            self.expired += 1;
             if let Some(key) = oldest.fold.filter(|key| self.folds.get(key) == Some(&oldest.number)) {
                 self.folds.remove(&key);
             }

@@ -44,7 +44,8 @@ pub fn take_second(run: &mut Run, jid: &Jid, answer: &Return, now: Timestamp) ->
     run.twins.insert(answer.minion.clone());
     run.record(Some(jid), &Return { minion: row.clone(), ..answer.clone() });
     let Some(second) = run.slots.get_mut(&row) else { return true };
-    (second.note, second.heard) = (Some(SlotNote::SecondMachine), now);
+    second.note = Some(SlotNote::SecondMachine);
+    second.heard = now;
     // A script looks the id up, and a retry goes to it, so it must not stand as good.
     if let phase = second.phase
         && phase.is_bad()

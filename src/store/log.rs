@@ -128,7 +128,9 @@ mod tests {
         let (_log, subscriber) = DebugLog::writing_to(writer)?;
         tracing::subscriber::with_default(subscriber, || {
             tracing::info!(said = %"red\u{1b}[31m\nforged\u{9b}\u{7}", "first");
-            (0..MOST_QUEUED_LINES * 4).for_each(|number| tracing::info!(number, "more"));
+            for number in 0..MOST_QUEUED_LINES * 4 {
+                tracing::info!(number, "more");
+            }
         });
         let mut lines = BufReader::new(reader).lines().map_while(io::Result::ok).peekable();
         let first = lines.peek().cloned().unwrap_or_default();

@@ -41,7 +41,9 @@ impl Worker {
             let _ = std::thread::Builder::new().spawn(move || {
                 // On a busy master, keys and Salt itself come first. Linux keeps a priority for each thread.
                 let _ = rustix::process::nice(NICENESS);
-                batches.iter().for_each(|batch| work_through(batch, &finished));
+                for batch in batches.iter() {
+                    work_through(batch, &finished);
+                }
             });
             queue
         });
@@ -103,7 +105,8 @@ impl<T: Send + 'static> Background<T> {
     }
 
     pub fn set(&mut self, inputs: Inputs, value: T) {
-        (self.made, self.making) = (Some((inputs, Rc::new(value))), None);
+        self.made = Some((inputs, Rc::new(value)));
+        self.making = None;
     }
 
     /// Asks `worker` for a new value, if one is due. `prepare` runs here, and gives the work itself.

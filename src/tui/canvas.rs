@@ -172,7 +172,9 @@ impl Canvas<'_> {
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
         let (mut left, room) = (Cow::Borrowed(&line.left), usize::from(left_end - area.x));
         let excess = width_of(&left).saturating_sub(room);
-        if let Some((_, path)) = line.path.filter(|_| excess > 0).and_then(|span| left.to_mut().get_mut(span)) {
+        if excess > 0
+            && let Some((_, path)) = line.path.and_then(|span| left.to_mut().get_mut(span))
+        {
             *path = cut_middle(path, columns(path).saturating_sub(excess).max(SHORTEST_PATH));
         }
         self.spans(area.x, left_end, y, &left);

@@ -41,7 +41,9 @@ impl<'a> Console<'a> {
         while let news = self.session.take_news()
             && !news.is_empty()
         {
-            news.into_iter().for_each(|news| self.deliver(Msg::News(news)));
+            for news in news {
+                self.deliver(Msg::News(news));
+            }
         }
         self.deliver(Msg::SessionChanged);
     }

@@ -61,7 +61,9 @@ impl Drafts {
     pub fn learn_typed_lines(&mut self, stored: &Recall) {
         let copy = self.typed_lines.insert(Recall::default());
         for kind in KINDS {
-            stored.entries(kind).iter().rev().for_each(|line| drop(copy.add(kind, line)));
+            for line in stored.entries(kind).iter().rev() {
+                let _ = copy.add(kind, line);
+            }
         }
     }
 }

@@ -24,7 +24,9 @@ pub fn draw(app: &App, view: &View, buffer: &mut Buffer) {
     if fits(canvas.buffer.area) {
         paint_header(app, view, &mut canvas);
     }
-    app.frame.pieces.iter().for_each(|piece| paint(piece, &mut canvas));
+    for piece in &app.frame.pieces {
+        paint(piece, &mut canvas);
+    }
     if let Some((column, row)) = app.frame.caret {
         canvas.caret(column, row);
     }
@@ -58,7 +60,11 @@ fn paint(piece: &Piece, canvas: &mut Canvas) {
         })
     };
     match piece {
-        Piece::Text(area, lines) => lines.iter().enumerate().for_each(|(row, line)| canvas.line(*area, row, line)),
+        Piece::Text(area, lines) => {
+            for (row, line) in lines.iter().enumerate() {
+                canvas.line(*area, row, line);
+            }
+        }
         Piece::Label(area, line) => canvas.label(*area, line),
         Piece::Border(area, emphasis) => Block::bordered()
             .border_type(if *emphasis == Emphasis::Production { BorderType::Double } else { BorderType::Rounded })

@@ -104,7 +104,9 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
             () = console.session.step() => Some(rested),
         };
         if let Some(frame_time) = changed_for {
-            (due, changed_at, has_undrawn_change) = (due.min(frame_time), Instant::now(), true);
+            due = due.min(frame_time);
+            changed_at = Instant::now();
+            has_undrawn_change = true;
             console.catch_up();
         }
         for request in std::mem::take(&mut console.requests) {

@@ -132,9 +132,10 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
     };
     let replaying =
         [(Action::Pause, "pause"), (Action::Seek(-10), "back"), (Action::Seek(10), "on"), (Action::Speed(1), "faster")];
+    let replaying = if view.replay.is_some() { &replaying[..] } else { &[] };
     let hints = replaying
-        .into_iter()
-        .filter(|_| view.replay.is_some())
+        .iter()
+        .copied()
         .chain(hints.into_iter().filter(|(shown, ..)| *shown).map(|(_, action, label)| (action, label)));
     let sends = |action: &Action| {
         action.changes_fleet()

@@ -91,7 +91,9 @@ fn place_no_run(app: &App, frame: &mut Frame, area: Rect) {
 
 fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let mut warnings = Vec::new();
-    troubles(view).for_each(|trouble| warnings.extend(wrapped([&trouble], body.width.into()).take(2)));
+    for trouble in troubles(view) {
+        warnings.extend(wrapped([&trouble], body.width.into()).take(2));
+    }
     let area = below(body, warnings.len() as u16);
     frame.place(body, warnings);
 
@@ -99,7 +101,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let list_width = if has_detail { (area.width * 58 / 100).max(NARROWEST_LIST) } else { area.width };
     app.screens.areas.rows.width = list_width - FRAME_COLUMNS;
     app.screens.areas.detail = has_detail.then(Rect::default);
-    let (trail, scroll) = (app.screens.trail(view), app.screens.detail_scroll.filter(|_| has_detail));
+    let trail = app.screens.trail(view);
+    let scroll = if has_detail { app.screens.detail_scroll } else { None };
     let name = matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS | keys::OVERVIEW | keys::HISTORY)
         .then(|| app.screens.screen_name());
     let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
@@ -139,7 +142,9 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     place_panes(frame, panes);
     drop(pane);
     let screens = &mut app.screens;
-    (screens.areas.rows, screens.areas.detail, screens.detail_scroll) = (rows.area, detail, scrolled);
+    screens.areas.rows = rows.area;
+    screens.areas.detail = detail;
+    screens.detail_scroll = scrolled;
     screens.areas.list = list;
 }
 

@@ -181,7 +181,9 @@ impl<O: Outline> Pane for Bound<'_, O> {
     }
 
     fn place(&mut self, frame: &mut Frame, mut area: Rect, keymap: &Keymap) -> PlacedRows {
-        if let Some(heading) = self.outline.heading().filter(|_| area.height > 2) {
+        if area.height > 2
+            && let Some(heading) = self.outline.heading()
+        {
             frame.place(area, [heading]);
             area = below(area, 1);
         }
@@ -223,7 +225,9 @@ impl<O: Outline> Pane for Bound<'_, O> {
             return moved;
         }
         let moved = self.tree.go(&self.outline, movement);
-        self.tree.cursor().next().filter(|_| moved).into_iter().for_each(|node| self.outline.arrive(node, movement));
+        if moved && let Some(node) = self.tree.cursor().next() {
+            self.outline.arrive(node, movement);
+        }
         moved
     }
 

@@ -38,7 +38,9 @@ pub async fn confirm(session: &mut Session, proposal: Proposal, yes: bool) -> Re
     let is_waived = yes || proposal.count() == 0;
     if is_waived || proposal.confirmation() == Confirmation::None || !can_ask() {
         let worth_saying = proposal.warnings().iter().filter(|warning| **warning != SendWarning::AllAtOnce);
-        worth_saying.for_each(|warning| say(format!("saltdeck: {warning}")));
+        for warning in worth_saying {
+            say(format!("saltdeck: {warning}"));
+        }
         return Ok(proposal.confirm(if is_waived { Answer::Waived } else { Answer::Unasked })?);
     }
     show(&proposal, &session.label.master());

@@ -15,7 +15,9 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
     let Resuming { words, health, discard, yes, json } = resuming;
     let found = session.unfinished();
     let (found, unreadable): (Vec<_>, Vec<_>) = session.drive(found).await.into_iter().partition(Result::is_ok);
-    unreadable.into_iter().filter_map(Result::err).for_each(say);
+    for line in unreadable.into_iter().filter_map(Result::err) {
+        say(line);
+    }
     let Some(mut unfinished) = found.into_iter().flatten().next() else {
         if session.is_rollout_held() {
             bail!(
@@ -27,7 +29,9 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
     };
     let (contents, now) = (&unfinished.contents, session.engine.now());
     say(notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now));
-    notes::changed_since_rollout(&unfinished.changed_files).into_iter().for_each(say);
+    if let Some(line) = notes::changed_since_rollout(&unfinished.changed_files) {
+        say(line);
+    }
     if discard {
         unfinished.discard().map_err(|why| anyhow!(why))?;
         say("Discarded; nothing more will be sent.");

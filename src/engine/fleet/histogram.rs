@@ -34,7 +34,11 @@ pub fn group_by_grain<'a>(
     };
     for (minion, grains) in minions {
         match grains.and_then(|grains| grains.at(path)).filter(|value| !value.is_null()) {
-            Some(list) if list.is_list() && list.is_truthy() => list.items().for_each(|item| add(minion, Some(item))),
+            Some(list) if list.is_list() && list.is_truthy() => {
+                for item in list.items() {
+                    add(minion, Some(item));
+                }
+            }
             value => add(minion, value),
         }
     }

@@ -131,7 +131,8 @@ impl Engine {
             return;
         }
         if let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion)) {
-            (slot.heard, slot.has_started) = (self.uplink.now, true);
+            slot.heard = self.uplink.now;
+            slot.has_started = true;
             slot.pulse.get_or_insert_default().beat(event.progress().result, self.uplink.now);
             if slot.check != LivenessCheck::FetchingReturn {
                 slot.check = LivenessCheck::NotDue;
@@ -163,8 +164,11 @@ impl Engine {
             }
             None => return,
         };
-        if matches!(owner, Owner::Query(_)) && call.as_ref().is_some_and(|call| call.function == "test.ping") {
-            self.fleet.get_mut(&answer.minion).into_iter().for_each(|minion| minion.answered_ping(jid));
+        if matches!(owner, Owner::Query(_))
+            && call.as_ref().is_some_and(|call| call.function == "test.ping")
+            && let Some(minion) = self.fleet.get_mut(&answer.minion)
+        {
+            minion.answered_ping(jid);
         }
         match owner {
             Owner::ControlJob => {}
@@ -188,7 +192,8 @@ impl Engine {
         self.land(id, jid, answer);
         let Some(run) = self.runs.get_mut(id) else { return };
         if let Some(slot) = run.slots.get_mut(&answer.minion) {
-            (slot.heard, slot.digest) = (now, Some(twins::digest(answer)));
+            slot.heard = now;
+            slot.digest = Some(twins::digest(answer));
         }
         if has_twin && run.rollout.is_some() {
             twins::await_second(run, jid, &answer.minion, now);
@@ -197,7 +202,9 @@ impl Engine {
 
     fn on_other(&mut self, event: &Event) {
         let tag = event.tag();
-        if let Some((syndic, jid)) = syndics::relay_of(&tag).filter(|_| self.settings.syndic_wait.is_some()) {
+        if self.settings.syndic_wait.is_some()
+            && let Some((syndic, jid)) = syndics::relay_of(&tag)
+        {
             return self.on_relay(syndic, &jid, event);
         }
         if let Some((jid, step)) = batches::batch_of(&tag) {
@@ -251,8 +258,9 @@ impl Engine {
             Some(Owner::Run(id)) => match self.runs.wake(id).filter(|run| run.awaits(jid, minion)) {
                 Some(run) => {
                     let slot = run.place(minion, Phase::Running);
-                    (slot.jid, slot.check, slot.heard) =
-                        (Some(jid.clone()), LivenessCheck::FetchingReturn, self.uplink.now);
+                    slot.jid = Some(jid.clone());
+                    slot.check = LivenessCheck::FetchingReturn;
+                    slot.heard = self.uplink.now;
                 }
                 None => return,
             },

@@ -42,13 +42,19 @@ impl Engine {
         };
         let added = run.map(|id| self.merge(id, jid, &record.job)).unwrap_or_default();
         let read = self.uplink.reads.entry(jid.clone()).or_default();
-        (read.added, read.call, read.has_begun) = (added, record.job.call.clone(), true);
+        read.added = added;
+        read.call = record.job.call.clone();
+        read.has_begun = true;
         self.on_cached_returns(jid, &record.returns);
     }
 
     pub fn on_cached_returns(&mut self, jid: &Jid, returns: &[Return]) {
         match self.runs.owner(jid) {
-            Some(Owner::Run(id)) => returns.iter().for_each(|answer| self.land(id, jid, answer)),
+            Some(Owner::Run(id)) => {
+                for answer in returns.iter() {
+                    self.land(id, jid, answer);
+                }
+            }
             _ => self.hear_cached_answers(jid, returns),
         }
     }
@@ -74,10 +80,14 @@ impl Engine {
             if let (Err(why), Some(run), Link::Live) = (&record, self.runs.get_mut(id), &self.uplink.link) {
                 run.note(RunNote::JobCacheUnreadable(why.clone()));
             }
-            read.trimmed.iter().for_each(|answer| self.land(id, jid, answer));
+            if let Some(answer) = &read.trimmed {
+                self.land(id, jid, answer);
+            }
             self.ask_after(id, jid, read.added);
             self.listed.recall_stops(Some(jid), &mut self.runs);
-            read.held_events.iter().for_each(|event| self.route(event));
+            for event in &read.held_events {
+                self.route(event);
+            }
             if read.must_repeat {
                 self.uplink.read_job(jid);
             } else {
@@ -150,7 +160,8 @@ impl Engine {
         }
         // Some job caches lose the target.
         if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 && !job.target.is_empty() {
-            (run.target, run.target_type) = (job.target.clone(), job.target_type.clone());
+            run.target = job.target.clone();
+            run.target_type = job.target_type.clone();
             run.user.clone_from(&job.user);
         }
         batches::take_cached(run, job);
@@ -171,8 +182,8 @@ impl Engine {
             let Some(slot) = run.slots.get_mut(&minion) else { continue };
             slot.heard = jiff::Timestamp::UNIX_EPOCH;
             if !slot.returned {
-                (slot.heard, slot.check) =
-                    (jid.time().unwrap_or(self.uplink.now), LivenessCheck::Asked { at: self.uplink.now, last: false });
+                slot.heard = jid.time().unwrap_or(self.uplink.now);
+                slot.check = LivenessCheck::Asked { at: self.uplink.now, last: false };
                 if over {
                     run.place(&minion, Phase::Done(Status::NoResponse)).heard = jiff::Timestamp::UNIX_EPOCH;
                 }

@@ -29,7 +29,9 @@ impl Engine {
         }
         if let (Some(preview), Some(run)) = (preview.and_then(|id| self.runs.get(id)), self.runs.get(id)) {
             let drift = preview_drift(&preview.results, &run.results, &answer.minion);
-            if let Some(run) = self.runs.get_mut(id).filter(|_| !drift.is_empty()) {
+            if !drift.is_empty()
+                && let Some(run) = self.runs.get_mut(id)
+            {
                 run.preview_drift.insert(answer.minion.clone(), drift);
             }
         }
@@ -46,7 +48,9 @@ impl Engine {
             IS_RUNNING if value.is_list() => liveness::found_state_runs(&mut self.shared(), &answer.minion, value),
             "config.get" if *call == *ClearedCall::multiprocessing() => {
                 let minion = self.fleet.get_mut(&answer.minion);
-                minion.into_iter().for_each(|minion| minion.runs_jobs_in_process = value.as_bool() == Some(false));
+                if let Some(minion) = minion {
+                    minion.runs_jobs_in_process = value.as_bool() == Some(false);
+                }
             }
             "grains.items"
                 if value.is_map() && call.args.is_empty() && call.kwargs.is_empty() && !answer.is_trimmed() =>

@@ -18,7 +18,9 @@ impl Engine {
         }
         let (notes, early_events) = self.starting.answered(call);
         if let Some(run) = jid.and_then(|jid| self.runs.by_jid_mut(jid)) {
-            notes.into_iter().for_each(|note| run.note(note));
+            for note in notes {
+                run.note(note);
+            }
         }
         for (jid, event) in early_events {
             self.on_runner_event(&jid, &event);
@@ -55,12 +57,14 @@ impl Engine {
                 if answer.is_trimmed() && !self.uplink.is_offline() {
                     // The master caches a runner's return before it fires the event, so one look is enough.
                     let read = self.uplink.read_job(jid);
-                    read.trimmed = Some(answer).filter(|_| !read.must_repeat);
+                    read.trimmed = if read.must_repeat { None } else { Some(answer) };
                     return;
                 }
                 self.land(id, jid, &answer);
                 let slots = self.runs.get_mut(id).into_iter().flat_map(|run| run.slots.values_mut());
-                slots.for_each(|slot| slot.heard = now);
+                for slot in slots {
+                    slot.heard = now;
+                }
             }
             _ => {}
         }

@@ -17,7 +17,9 @@ impl Engine {
     }
 
     pub fn on_printed_end(&mut self, id: RunId, job: &Job, silent: &[MinionId]) {
-        self.runs.get_mut(id).into_iter().for_each(|run| run.end_printed(job, silent));
+        if let Some(run) = self.runs.get_mut(id) {
+            run.end_printed(job, silent);
+        }
         self.meet(id, &job.minions);
     }
 
@@ -32,7 +34,9 @@ impl Engine {
     fn meet(&mut self, id: RunId, minions: &[MinionId]) {
         for minion in minions {
             self.fleet.add(minion);
-            self.fleet.get_mut(minion).into_iter().for_each(|known| known.latest_run = Some(id));
+            if let Some(known) = self.fleet.get_mut(minion) {
+                known.latest_run = Some(id);
+            }
         }
     }
 }
@@ -40,7 +44,7 @@ impl Engine {
 impl Run {
     /// Gives the minions whose status it set. A repeat counts only if it is no better than what its minion has.
     pub fn add_printed(&mut self, answer: &Return, is_repeat: bool) -> Vec<MinionId> {
-        if let Some(Phase::Done(earlier)) = self.phase(&answer.minion).filter(|_| is_repeat) {
+        if is_repeat && let Some(Phase::Done(earlier)) = self.phase(&answer.minion) {
             let status = Results::default().record(answer).first().map_or(Status::Failed, |(_, status)| *status);
             if earlier < status.min(if answer.is_cut { Status::Incomplete } else { status }) {
                 return Vec::new();
@@ -56,8 +60,12 @@ impl Run {
     /// Takes what only the whole output tells: the job, and who was named and gave no return.
     pub fn end_printed(&mut self, job: &Job, silent: &[MinionId]) {
         let Self { call, target, target_type, user, jids, started, .. } = Self::new(job);
-        (self.call, self.target, self.target_type, self.user) = (call, target, target_type, user);
-        (self.jids, self.started) = (jids, started);
+        self.call = call;
+        self.target = target;
+        self.target_type = target_type;
+        self.user = user;
+        self.jids = jids;
+        self.started = started;
         for minion in silent {
             // Neither an earlier run nor what another minion says of it makes up for its silence.
             if self.phase(minion).is_none_or(|phase| !phase.is_bad() && !self.is_runner()) {
@@ -65,6 +73,8 @@ impl Run {
                 self.place(minion, Phase::Done(Status::NoResponse));
             }
         }
-        self.slots.values_mut().for_each(|slot| slot.jid.clone_from(&job.jid));
+        for slot in self.slots.values_mut() {
+            slot.jid.clone_from(&job.jid);
+        }
     }
 }

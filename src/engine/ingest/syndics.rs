@@ -18,7 +18,9 @@ pub(super) fn relay_of(tag: &str) -> Option<(&str, Jid)> {
 impl Engine {
     /// Adds the minions that recent jobs name. Where they name none, the console pings for them.
     pub fn on_behind_syndics(&mut self, minions: &[MinionId]) {
-        minions.iter().for_each(|minion| self.add_keyless(minion));
+        for minion in minions.iter() {
+            self.add_keyless(minion);
+        }
         self.fleet.sort();
         if minions.is_empty() && self.settings.follow_all {
             let jid = self.uplink.publish(everyone(), ClearedCall::ping());
@@ -43,7 +45,9 @@ impl Engine {
             let others = self.fleet.minions().iter().filter(|minion| minion.accepted && *minion.id != *syndic);
             self.fleet.set_accepted(&others.map(|minion| minion.id.clone()).collect::<Vec<_>>());
         }
-        behind.iter().for_each(|minion| self.add_keyless(minion));
+        for minion in behind.iter() {
+            self.add_keyless(minion);
+        }
         match self.runs.owner(jid) {
             Some(Owner::Query(id)) => self.senders.queries.on_relayed(id, jid, bare, behind, self.uplink.now),
             // A run of ours goes to a list, to which nobody may add.

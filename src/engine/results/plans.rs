@@ -101,7 +101,7 @@ pub(in crate::engine) fn plan_key<'a>(
 ) -> u64 {
     let states = unordered(states.map(|state| effect_key(minion, &state)));
     let causes = unordered(faults.iter().map(|fault| fault.key()));
-    let answer = answer.filter(|_| faults.is_empty()).map(of_answer);
+    let answer = if faults.is_empty() { answer.map(of_answer) } else { None };
     fingerprint((status, states, causes, answer))
 }
 

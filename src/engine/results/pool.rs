@@ -134,7 +134,9 @@ impl<B: Buffer> Pool<B> {
             && only.len() >= SPLIT_AT
         {
             let tables = std::mem::replace(&mut self.tables, vec![HashTable::new(); SHARDS]);
-            tables.into_iter().flatten().for_each(|earlier| self.index(earlier));
+            for earlier in tables.into_iter().flatten() {
+                self.index(earlier);
+            }
         }
         self.index(entry);
         entry

@@ -110,7 +110,7 @@ impl Results {
                 Status::Incomplete
             } else {
                 if faults.is_empty() && (is_unexpected || function::failed(answer)) {
-                    let retcode = answer.retcode.filter(|_| self.expect == Expect::Function);
+                    let retcode = if self.expect == Expect::Function { answer.retcode } else { None };
                     faults.push(self.finder.of_value(minion, value, self.expect, retcode));
                 }
                 if parts.is_empty() && faults.is_empty() { Status::Ok } else { self.judge_states(&mut entry, &faults) }
@@ -145,7 +145,9 @@ impl Results {
     }
 
     fn judge_states(&self, entry: &mut MinionResults, faults: &[Fault]) -> Status {
-        entry.rows.iter().for_each(|&row| entry.reply.count(row));
+        for &row in &entry.rows {
+            entry.reply.count(row);
+        }
         // A run nested in `module.run` announces its own total under the same job id, but its states are not ours.
         let returned = |id: TextId| entry.rows.iter().any(|&row| self.shared.declaration(row).id == id);
         let totals = entry.announced.iter().filter(|(_, id)| entry.rows.is_empty() || returned(*id));

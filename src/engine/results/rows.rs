@@ -222,7 +222,9 @@ impl Shared {
         });
         self.scratch.clear();
         if !key.module.is_empty() {
-            [key.module, b".", key.function].iter().for_each(|part| self.scratch.extend_from_slice(part));
+            for part in [key.module, b".", key.function].iter() {
+                self.scratch.extend_from_slice(part);
+            }
         }
         let declaration = self.declare(&key, fields, layout);
         let changes = fields.changes.unwrap_or(Value::NULL);

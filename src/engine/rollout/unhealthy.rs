@@ -77,7 +77,9 @@ impl<'a> Explainer<'a> {
         if let Some((_, error)) = value.entries().find(|(key, error)| is_error(*key) && error.is_truthy()) {
             return format!("an error: {}", explaining_line(error));
         }
-        if let Some(status) = value.get("status").as_i64().filter(|_| self.call.function.starts_with("http.")) {
+        if self.call.function.starts_with("http.")
+            && let Some(status) = value.get("status").as_i64()
+        {
             return format!("HTTP {status}");
         }
         let are_false = value.entries().filter(|(_, inner)| inner.as_bool() == Some(false));

@@ -11,7 +11,10 @@ use crate::salt::{Jid, Job, MinionId, Value};
 /// The job and the step, if this is the tag of a batch's event.
 pub fn batch_of(tag: &str) -> Option<(Jid, &str)> {
     let (jid, step) = tag.strip_prefix("salt/batch/")?.split_once('/')?;
-    Some((Jid::parse(jid)?, step)).filter(|_| matches!(step, "new" | "progress" | "complete" | "halted"))
+    if !matches!(step, "new" | "progress" | "complete" | "halted") {
+        return None;
+    }
+    Some((Jid::parse(jid)?, step))
 }
 
 /// A batch that `salt` drives puts its whole state in each event. One that the master drives gives only counts.
@@ -23,7 +26,9 @@ pub fn take_event(run: &mut Run, step: &str, data: Value) {
     if run.is_whole {
         return;
     }
-    if let Some(total) = total.as_i64().filter(|_| step == "new") {
+    if step == "new"
+        && let Some(total) = total.as_i64()
+    {
         run.note(RunNote::SaltBatches(total));
     }
     // Until it ends there may be minions that we know nothing of, so it is no success yet.
@@ -40,7 +45,8 @@ pub fn take_cached(run: &mut Run, job: &Job) {
     await_minions(run, &unsent, job.target_type != "batch");
     if run.target_type == job.target_type {
         let all: Vec<&str> = job.minions.iter().map(|id| &**id).collect();
-        (run.target, run.target_type) = (all.join(","), "list".to_owned());
+        run.target = all.join(",");
+        run.target_type = "list".to_owned();
     }
 }
 

@@ -113,7 +113,9 @@ impl JobListing {
             });
             // The jobs runner gives a job's target, but not whom that matched.
             let mut asked: HashSet<&str> = job.minions.iter().map(|minion| &**minion).collect();
-            asked.extend(job.target.split(',').filter(|_| job.target_type == "list"));
+            if job.target_type == "list" {
+                asked.extend(job.target.split(','));
+            }
             for minion in unheard.iter().filter(|minion| asked.is_empty() || asked.contains(&***minion)) {
                 let in_time = |(ended, stop): (Timestamp, Timestamp)| stop.duration_since(ended) < STOP_SLACK;
                 if !end_of_states(run, &Jid::new(&jid), minion).zip(stop.time()).is_none_or(in_time) {
@@ -122,15 +124,19 @@ impl JobListing {
                 if force == Force::Gently && run.phase(minion).is_some_and(|phase| phase.status().is_good()) {
                     run.place(minion, Phase::Done(Status::Incomplete)).note = Some(SlotNote::AskedToStop);
                 }
-                run.slots.get_mut(minion).into_iter().for_each(|slot| slot.stopping = Some(force));
+                if let Some(slot) = run.slots.get_mut(minion) {
+                    slot.stopping = Some(force);
+                }
             }
         }
     }
 
     /// `salt --batch` leaves nothing in the job cache that ties its jobs together, so this goes by likeness.
     pub(in crate::engine) fn note_other_batches(&self, run: &mut Run) {
-        let is_list_job = !run.is_whole && run.target_type == "list";
-        let Some(sent) = run.jids.first().and_then(Jid::time).filter(|_| is_list_job) else { return };
+        if run.is_whole || run.target_type != "list" {
+            return;
+        }
+        let Some(sent) = run.jids.first().and_then(Jid::time) else { return };
         let is_sibling = |job: &&Job| {
             let time = job.jid.as_ref().and_then(Jid::time);
             time.is_some_and(|time| time.duration_since(sent).unsigned_abs() <= BATCHES_WITHIN)

@@ -20,7 +20,9 @@ impl Run {
 
     pub fn minion_tally(&self) -> Tally {
         let mut tally = self.tally();
-        self.master_row().and_then(|master| self.phase(master)).into_iter().for_each(|phase| tally.remove(phase));
+        if let Some(phase) = self.master_row().and_then(|master| self.phase(master)) {
+            tally.remove(phase);
+        }
         tally
     }
 }

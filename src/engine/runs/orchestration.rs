@@ -109,8 +109,11 @@ pub fn announcer(runs: &mut Runs, jid: &Jid) -> Option<RunId> {
     if let Some(known) = open().find(|run| run.announces_as.as_ref() == Some(jid)) {
         return Some(known.id);
     }
+    if runs.owner(jid).is_some() {
+        return None;
+    }
     let is_older = |run: &&Run| run.announces_as.is_none() && run.jids.first().is_some_and(|own| own < jid);
-    let id = open().find(is_older).filter(|_| runs.owner(jid).is_none())?.id;
+    let id = open().find(is_older)?.id;
     runs.own(jid, Owner::ControlJob);
     Some(id)
 }

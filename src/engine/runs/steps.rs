@@ -47,11 +47,11 @@ impl Announced {
 pub fn unwrap_states(answer: &Return) -> Return {
     let whole = &answer.value;
     let by_master = whole.value().find("data").unwrap_or(whole.value());
-    match by_master.entries().next().filter(|_| by_master.entries().len() == 1 && !is_state_set(by_master)) {
-        Some((master, states)) => {
+    match by_master.entries().next() {
+        Some((master, states)) if by_master.entries().len() == 1 && !is_state_set(by_master) => {
             Return { minion: MinionId::new(master.text()), value: whole.share(states), ..answer.clone() }
         }
-        None => answer.clone(),
+        _ => answer.clone(),
     }
 }
 

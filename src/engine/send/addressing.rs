@@ -34,7 +34,10 @@ pub fn jobs(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<(WireTarget,
 /// A resource that `call` could reach only together with its minion, as its id would be read as a pattern.
 pub fn unreachable_resource<'a>(minions: &'a [MinionId], call: &Call, fleet: &Fleet) -> Option<&'a MinionId> {
     let is_resource = |id: &MinionId| fleet.get(id).is_some_and(|known| known.resource.is_some());
-    minions.iter().filter(|_| call.runs_states()).find(|id| !is_literal(id) && is_resource(id))
+    if !call.runs_states() {
+        return None;
+    }
+    minions.iter().find(|id| !is_literal(id) && is_resource(id))
 }
 
 fn is_literal(word: &str) -> bool {

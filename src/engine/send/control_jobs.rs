@@ -138,7 +138,8 @@ pub(in crate::engine) fn mark_stopping(shared: &mut SharedParts, jid: &str, mini
             && slot.stopping.is_none_or(|earlier| earlier != force && earlier != Force::Gently)
             && slot.jid.as_deref() == Some(jid)
         {
-            (slot.stopping, slot.signal_missed) = (Some(force), false);
+            slot.stopping = Some(force);
+            slot.signal_missed = false;
             marked.push(minion.clone());
         }
     }

@@ -70,7 +70,8 @@ pub(in crate::engine) fn found_job(shared: &mut SharedParts, minion: &str, asked
     let (minion, runs_states) = (minion.clone(), run.runs_states());
     if alive {
         let slot = run.place(&minion, Phase::Running);
-        (slot.heard, slot.note) = (shared.uplink.now, queued.is_truthy().then_some(SlotNote::InMinionQueue));
+        slot.heard = shared.uplink.now;
+        slot.note = queued.is_truthy().then_some(SlotNote::InMinionQueue);
         slot.has_started |= !queued.is_truthy();
         shared.runs.confirm(id, asked_about);
         shared.runs.wake(id);
@@ -105,8 +106,9 @@ pub(in crate::engine) fn found_state_runs(shared: &mut SharedParts, minion: &Min
         let waits = !running.contains(jid) && !running.is_empty() && !slot.has_started;
         // Between leaving the queue and starting, a job shows nowhere for a moment.
         if waits || running.contains(jid) || slot.note == Some(SlotNote::InMinionQueue) {
-            (slot.heard, slot.check, slot.note) =
-                (shared.uplink.now, LivenessCheck::NotDue, waits.then_some(SlotNote::InMinionQueue));
+            slot.heard = shared.uplink.now;
+            slot.check = LivenessCheck::NotDue;
+            slot.note = waits.then_some(SlotNote::InMinionQueue);
         }
     }
 }
@@ -185,9 +187,12 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
             _ => continue,
         };
         slot.check = if asks { LivenessCheck::Asking { last } } else { LivenessCheck::Asked { at: now, last } };
-        to_ask.entry((jid.clone(), denied)).or_default().push(twins::real_id(minion));
+        if asks {
+            to_ask.entry((jid.clone(), denied)).or_default().push(twins::real_id(minion));
+        }
     }
-    for ((jid, denied), minions) in to_ask.into_iter().filter(|_| asks) {
+
+    for ((jid, denied), minions) in to_ask {
         if denied {
             control_jobs.list_state_runs(shared, &jid, minions)
         } else {
@@ -219,7 +224,9 @@ fn beyond_budget(run: &Run, is_due: impl Fn(&Slot) -> bool) -> HashSet<MinionId>
     }
     let mut list_bytes: HashMap<&Option<Jid>, usize> = HashMap::default();
     if run.is_whole || run.rollout.is_some() || run.target_type == "list" {
-        run.slots.iter().for_each(|(minion, slot)| *list_bytes.entry(&slot.jid).or_default() += minion.len() + 1);
+        for (minion, slot) in &run.slots {
+            *list_bytes.entry(&slot.jid).or_default() += minion.len() + 1;
+        }
     }
     due.sort_by_key(|(_, slot)| slot.heard);
     let mut spent = 0;

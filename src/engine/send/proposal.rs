@@ -133,9 +133,9 @@ impl Proposal {
                 _ => lacks_health_secrets = true,
             }
         }
-        let calls = std::iter::once((client, &call)).chain(health.iter().map(|health| (Client::Minions, health)));
-        if let Some(refusal) =
-            calls.filter(|_| rules.read_only).find_map(|(client, call)| Refusal::in_read_only_mode(client, call))
+        let mut calls = std::iter::once((client, &call)).chain(health.iter().map(|health| (Client::Minions, health)));
+        if rules.read_only
+            && let Some(refusal) = calls.find_map(|(client, call)| Refusal::in_read_only_mode(client, call))
         {
             return Err(refusal);
         }
@@ -258,7 +258,7 @@ impl Proposal {
     /// would, and runs no step.
     pub fn render_call(&self) -> Option<ClearedCall> {
         let is_unchecked = self.client == Client::Runner && self.warnings.contains(&SendWarning::StepsUnknown);
-        orchestration::render_call(&self.call).filter(|_| is_unchecked).map(ClearedCall::of_proposal)
+        if is_unchecked { orchestration::render_call(&self.call).map(ClearedCall::of_proposal) } else { None }
     }
 
     fn steps(&self) -> RenderedSteps {
@@ -355,7 +355,9 @@ impl Proposal {
         }
         if let Intent::Compare { sample, .. } = self.intent {
             let rewrites = warnings.iter_mut().find(|warning| **warning == SendWarning::RewritesPillarCache);
-            rewrites.into_iter().for_each(|warning| *warning = SendWarning::BorrowsPillarCache);
+            if let Some(warning) = rewrites {
+                *warning = SendWarning::BorrowsPillarCache;
+            }
             warnings.extend(
                 (!sample && self.minions().len() > rules.confirm_preview_above).then_some(SendWarning::Unsampled),
             );

@@ -69,7 +69,8 @@ pub fn of_call(job: &Call, steps: &RenderedSteps) -> Vec<SendWarning> {
     if job.asks_for_test() && !job.is_preview() && job.facts().reads.is_none() {
         warnings.push(SendWarning::TestIgnored(job.function.clone()));
     }
-    match (job.facts().states.filter(|_| job.is_preview()), steps) {
+    let previewed = if job.is_preview() { job.facts().states } else { None };
+    match (previewed, steps) {
         (Some(StateSource::Caller), _) => warnings.push(SendWarning::CallerStates),
         (Some(StateSource::Orchestration), RenderedSteps::Unknown) => warnings.push(SendWarning::StepsUnknown),
         (Some(StateSource::Orchestration), RenderedSteps::Real(ids)) => {
@@ -91,10 +92,12 @@ pub fn of_retry<'a>(run: &Run, minions: impl Iterator<Item = &'a MinionId>) -> O
 }
 
 pub fn of_stop(run: &Run, force: Force, minions: &[MinionId], fleet: &Fleet) -> Vec<SendWarning> {
-    let signalled = minions.iter().filter(|_| force != Force::Gently);
-    let in_process = signalled.clone().filter(|id| fleet.get(id).is_some_and(|minion| minion.runs_jobs_in_process));
+    if force == Force::Gently {
+        return Vec::new();
+    }
+    let in_process = minions.iter().filter(|id| fleet.get(id).is_some_and(|minion| minion.runs_jobs_in_process));
     let may_wait = |slot: &Slot| slot.note == Some(SlotNote::InMinionQueue) || run.asks_to_queue() && !slot.has_started;
-    let queued = signalled.filter(|id| run.slots.get(*id).is_some_and(may_wait));
+    let queued = minions.iter().filter(|id| run.slots.get(*id).is_some_and(may_wait));
     [named(in_process, SendWarning::KillsMinion), named(queued, SendWarning::MayBeQueued)]
         .into_iter()
         .flatten()

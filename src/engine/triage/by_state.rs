@@ -40,7 +40,9 @@ impl StateSummary {
     /// How each of `states` ended on a minion, in one pass over that minion's own.
     pub fn outcomes_on(states: &[&Self], results: &Results, minion: &str) -> Vec<Option<Outcome>> {
         let mut by_id: HashMap<&str, Vec<usize>> = HashMap::default();
-        states.iter().enumerate().for_each(|(at, state)| by_id.entry(&state.id).or_default().push(at));
+        for (at, state) in states.iter().enumerate() {
+            by_id.entry(&state.id).or_default().push(at);
+        }
         let mut outcomes = vec![None; states.len()];
         for own in results.states(minion) {
             for &at in by_id.get(&*without_id(own.id, minion)).into_iter().flatten() {
@@ -90,7 +92,8 @@ pub fn by_state(results: &Results) -> Vec<StateSummary> {
             summary.position = summary.position.max(position);
             durations.extend(row.duration_ms());
             if row.duration_ms() > summary.worst_ms {
-                (summary.worst_ms, summary.worst_minion) = (row.duration_ms(), Some(minion.clone()));
+                summary.worst_ms = row.duration_ms();
+                summary.worst_minion = Some(minion.clone());
             }
         }
     }

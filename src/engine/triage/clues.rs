@@ -36,8 +36,11 @@ impl Clues {
         let has_own_file = |source: &String| failing.first().is_some_and(|one| is_named_after(source, one, &passing));
         Self {
             in_common: in_common(&failing, &passing),
-            suspect: file_server_suspect(results, cause)
-                .filter(|_| !cause.missing_source.as_ref().is_some_and(has_own_file)),
+            suspect: if cause.missing_source.as_ref().is_some_and(has_own_file) {
+                None
+            } else {
+                file_server_suspect(results, cause)
+            },
         }
     }
 }

@@ -42,7 +42,9 @@ impl SharedGrain {
         let mut sum = term;
         while misses > 0 && hits < with {
             term *= ((with - hits) * misses) as f64 / ((hits + 1) * (all - with - misses + 1)) as f64;
-            (sum, hits, misses) = (sum + term, hits + 1, misses - 1);
+            sum += term;
+            hits += 1;
+            misses -= 1;
         }
         sum
     }
@@ -85,11 +87,13 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<SharedGrain> {
     rank(&mut findings);
     findings.truncate(MOST_COUNTED);
     for (finding, with) in counted(&mut findings, &failing) {
-        (finding.failing_with, finding.failing) = (with, failing.len());
+        finding.failing_with = with;
+        finding.failing = failing.len();
     }
     findings.retain(|finding| finding.failing_with as f64 >= LEAST_FAILING_SHARE * finding.failing as f64);
     for (finding, with) in counted(&mut findings, &passing) {
-        (finding.passing_with, finding.passing) = (with, passing.len());
+        finding.passing_with = with;
+        finding.passing = passing.len();
     }
     findings.retain(|finding| {
         // The sample misses most rare values, and a fleet has room for this many that are as rare as this one.
@@ -120,7 +124,9 @@ fn sample<'a>(minions: &[&'a Grains]) -> Vec<&'a Grains> {
 fn each_value<'a>(path: &mut String, value: Value<'a>, depth: usize, visit: &mut impl FnMut(&str, Value<'a>)) {
     if value.is_list() {
         // Numbers in a list are parts of a version, which mean nothing alone.
-        value.items().filter(|item| item.raw_text().is_some()).for_each(|item| visit(path, item));
+        for item in value.items().filter(|item| item.raw_text().is_some()) {
+            visit(path, item);
+        }
     } else if !value.is_map() {
         visit(path, value);
     } else if depth > 0 {
@@ -143,7 +149,9 @@ fn counted<'a>(
         findings.iter().map(|finding| (finding.grain.as_str(), HashMap::default())).collect();
     for grains in minions {
         for (grain, values) in &mut by_grain {
-            grains.at(grain).into_iter().for_each(|value| *values.entry(value).or_default() += 1);
+            if let Some(value) = grains.at(grain) {
+                *values.entry(value).or_default() += 1;
+            }
         }
     }
     let count = |finding: &SharedGrain| {

@@ -77,7 +77,7 @@ pub fn size<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D:
         let prefix = unit.strip_suffix("ib").or(unit.strip_suffix(['b', 'i'])).unwrap_or(unit);
         let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
         let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
-        T::try_from(bytes as u64).ok().filter(|_| bytes >= SMALLEST_SIZE)
+        if bytes >= SMALLEST_SIZE { T::try_from(bytes as u64).ok() } else { None }
     })
 }
 

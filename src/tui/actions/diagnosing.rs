@@ -59,7 +59,7 @@ impl App {
         if let Some(Link::Job(jid)) = focus.link {
             return Some(jid);
         }
-        let shown = self.screens.run(view).filter(|_| self.screens.current & (keys::RUN | keys::TRIAGE) != 0);
+        let shown = if self.screens.current & (keys::RUN | keys::TRIAGE) != 0 { self.screens.run(view) } else { None };
         let run = focus.run.and_then(|id| view.engine.runs.get(id)).or(shown)?;
         let slot = focus.minions.first().and_then(|id| run.slots().get(id));
         slot.and_then(|slot| slot.jid.clone()).or(run.jids.first().cloned())

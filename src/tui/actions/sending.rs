@@ -88,7 +88,9 @@ impl App {
         };
         let (still_busy, queue) =
             (everyone(&scopes).iter().filter(|it| is_still_busy(it)).count(), self.look.keymap.name(Action::Queue));
-        scopes.iter_mut().for_each(|scope| scope.minions.retain(|minion| !is_still_busy(minion)));
+        for scope in scopes.iter_mut() {
+            scope.minions.retain(|minion| !is_still_busy(minion));
+        }
         if scopes[0].minions.is_empty() {
             return Err(format!("They are still busy. {queue} queues this run on them, to start once they are free."));
         }

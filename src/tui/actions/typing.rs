@@ -116,7 +116,9 @@ impl App {
         let vocabulary = &mut self.drafts.vocabulary;
         match &mut dialog {
             Dialog::Prompt(Prompt { asking, editor }) => {
-                match target::pillar_path(editor.text()).filter(|_| matches!(asking, Asking::Target)) {
+                let pillar_path =
+                    if matches!(asking, Asking::Target) { target::pillar_path(editor.text()) } else { None };
+                match pillar_path {
                     Some(path) if vocabulary.pillar_keys.as_ref().is_some_and(|keys| keys.path == path) => {}
                     Some(path) => {
                         vocabulary.pillar_keys = Some(PillarKeys::under(path.clone()));
@@ -190,7 +192,9 @@ impl App {
     }
 
     fn remember(&mut self, kind: &'static str, line: &str) {
-        if let Some(lines) = self.drafts.typed_lines.as_mut().filter(|_| !line.is_empty()) {
+        if !line.is_empty()
+            && let Some(lines) = &mut self.drafts.typed_lines
+        {
             // This copy has no file, so adding to it cannot fail.
             let _ = lines.add(kind, line);
             self.outbox.push(Command::Save(FileChange::TypedLine { kind, line: line.to_owned() }));
@@ -226,13 +230,17 @@ impl App {
             self.drafts.last_paced = Some((proposal.masked_call().clone(), proposal.pace().clone()));
         }
         let Decision::Answered(answer) = decision else {
-            confirm.pending_ping().into_iter().for_each(|ticket| self.outbox.push(Command::CancelPing(ticket)));
+            if let Some(ticket) = confirm.pending_ping() {
+                self.outbox.push(Command::CancelPing(ticket));
+            }
             self.tell("Cancelled; nothing was changed.");
             return Ok(());
         };
         let (command, words) = confirm.into_command(answer)?;
         self.outbox.push(command);
-        words.into_iter().for_each(|words| self.tell(words));
+        if let Some(words) = words {
+            self.tell(words);
+        }
         Ok(())
     }
 }

@@ -126,7 +126,8 @@ impl Confirm {
     /// Fills in these waves, whatever the number of minions.
     pub fn set_waves(&mut self, view: &View, waves: &str) {
         if let Some(field) = self.form.field_mut(WAVES) {
-            (field.editor, self.proposed_waves) = (Editor::new(waves), None);
+            field.editor = Editor::new(waves);
+            self.proposed_waves = None;
             self.refresh(view);
         }
     }
@@ -136,7 +137,9 @@ impl Confirm {
         if self.pending_ping() == Some(ticket)
             && let PendingAction::Runner { steps, .. } = &mut self.action
         {
-            (*steps, self.ping, self.seen) = (rendered, Ping::Unneeded, false);
+            *steps = rendered;
+            self.ping = Ping::Unneeded;
+            self.seen = false;
             self.refresh(view);
         }
     }
@@ -152,11 +155,13 @@ impl Confirm {
         }
         if matches!(self.action, PendingAction::Stop(_)) {
             // A signal could not be confirmed until now, and its warnings must be seen first.
-            (self.seen, self.ping) = (self.seen && self.is_ready(), Ping::Unneeded);
+            self.seen = self.seen && self.is_ready();
+            self.ping = Ping::Unneeded;
             self.refresh(view);
             return Decision::Undecided;
         }
-        (self.ping, self.seen) = (outcome.map_or_else(Ping::Failed, Ping::Done), false);
+        self.ping = outcome.map_or_else(Ping::Failed, Ping::Done);
+        self.seen = false;
         self.refresh(view);
         let goes = |proposal: &Proposal| proposal.is_preview() && proposal.confirmation() == Confirmation::None;
         // A secret that is being typed may not be whole yet.
@@ -183,7 +188,9 @@ impl Confirm {
             KeyCode::Enter => self.form.focus = 0,
             KeyCode::Left | KeyCode::Right if at_answer => {
                 let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
-                first_choice.into_iter().for_each(|field| field.turn(key.code == KeyCode::Right));
+                if let Some(field) = first_choice {
+                    field.turn(key.code == KeyCode::Right);
+                }
             }
             // A count that is typed before the list is there is no answer to it.
             KeyCode::Char(letter)
@@ -213,8 +220,8 @@ impl Confirm {
     /// The command that was confirmed, and what to say meanwhile.
     pub fn into_command(self, answer: Answer) -> Result<(Command, Option<String>), String> {
         let discards = self.discards();
-        let warnings = self.proposal.iter().flat_map(Proposal::warnings).filter(|_| answer == Answer::Unasked);
-        let unseen_warning = warnings.map(ToString::to_string).next();
+        let first_warning = self.proposal.iter().flat_map(Proposal::warnings).next();
+        let unseen_warning = if answer == Answer::Unasked { first_warning.map(ToString::to_string) } else { None };
         let confirmed =
             || self.proposal.ok_or("there is nothing to send")?.confirm(answer).map_err(|why| why.to_string());
         let (command, words) = match self.action {
@@ -318,8 +325,11 @@ impl Confirm {
         }
         let waves = self.proposal.as_ref().map(|proposal| proposal.pace().shape.to_string());
         let untouched = |field: &&mut Field| Some(field.editor.text()) == self.proposed_waves.as_deref();
-        if let Some(field) = self.form.field_mut(WAVES).filter(untouched).filter(|_| waves != self.proposed_waves) {
-            (field.editor, self.proposed_waves) = (Editor::new(waves.as_deref().unwrap_or_default()), waves);
+        if waves != self.proposed_waves
+            && let Some(field) = self.form.field_mut(WAVES).filter(untouched)
+        {
+            field.editor = Editor::new(waves.as_deref().unwrap_or_default());
+            self.proposed_waves = waves;
         }
     }
 
@@ -328,8 +338,10 @@ impl Confirm {
         let recipients = self.recipients();
         let intent = match &self.action {
             PendingAction::Launch { call, target, preview } => {
-                let chosen = recipients.as_ref().filter(|_| !self.scopes.is_empty());
-                let target = chosen.map_or_else(|| target.clone(), |chosen| Target::of_ids(&chosen.minions));
+                let target = match &recipients {
+                    Some(chosen) if !self.scopes.is_empty() => Target::of_ids(&chosen.minions),
+                    _ => target.clone(),
+                };
                 Intent::Launch { call: call.clone(), target, preview: *preview }
             }
             PendingAction::Compare { call, target, against } => {

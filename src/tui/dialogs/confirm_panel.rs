@@ -52,8 +52,11 @@ impl Confirm {
     }
 
     fn answer_line(&self, panel: &mut Panel) -> Line {
-        let more = [("tab", "options")].into_iter().filter(|_| self.form.fields.len() > 1);
-        let others = hint_line(more.chain([("esc", "cancel")]));
+        let others = if self.form.fields.len() > 1 {
+            hint_line([("tab", "options"), ("esc", "cancel")])
+        } else {
+            hint_line([("esc", "cancel")])
+        };
         if !self.is_ready() {
             hint_line([("esc", "cancel")])
         } else if self.form.focus > 0 {

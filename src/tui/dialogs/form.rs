@@ -33,7 +33,8 @@ impl Editor {
 
     pub fn press(&mut self, key: KeyEvent) {
         if self.input.handle_event(&Event::Key(key)).is_some_and(|change| change.value) {
-            (self.suggested, self.recalled) = (None, None);
+            self.suggested = None;
+            self.recalled = None;
         }
     }
 

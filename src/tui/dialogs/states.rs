@@ -98,7 +98,7 @@ impl StatesDialog {
         for (index, field) in self.form.fields.iter().enumerate() {
             self.form.draw_field(index, width, &mut panel);
             if field.label == STATES {
-                let suggestions = field.editor.suggestion_line().filter(|_| index == self.form.focus);
+                let suggestions = if index == self.form.focus { field.editor.suggestion_line() } else { None };
                 panel.lines.push(
                     Line::of(Role::Text, " ".repeat(12))
                         .then(suggestions.unwrap_or(Line::of(Role::Muted, listing.unwrap_or_default()))),

@@ -52,8 +52,10 @@ impl Term {
         if word.contains(['*', '?']) {
             return Some(Self::Tag(Glob::new(word), wanted));
         }
-        let text =
-            RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok().filter(|_| !word.is_empty())?;
+        if word.is_empty() {
+            return None;
+        }
+        let text = RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok()?;
         Some(Self::Content(text, wanted))
     }
 }

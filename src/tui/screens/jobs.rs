@@ -226,7 +226,10 @@ impl Branches for JobsOutline<'_> {
         let mut jids: Vec<&Jid> = listed.map(|(jid, _)| jid).chain(in_memory).collect();
         jids.sort_by(|a, b| b.cmp(a));
         let passes = |jid: &&Jid| {
-            let Some(entry) = JobRow::of(jid, engine).filter(|_| !terms.is_empty()) else { return true };
+            if terms.is_empty() {
+                return true;
+            }
+            let Some(entry) = JobRow::of(jid, engine) else { return true };
             let verdicts: Vec<Option<bool>> =
                 terms.iter().map(|term| term.holds(jid, &entry, engine.now(), self.view.masker())).collect();
             if verdicts.contains(&None) && !verdicts.contains(&Some(false)) {

@@ -99,7 +99,10 @@ impl PageOutline<'_> {
     }
 
     fn text<'n>(&self, node: &'n Node) -> &'n str {
-        node.revealed.as_deref().filter(|_| self.view.reveal).unwrap_or(&node.text)
+        match &node.revealed {
+            Some(revealed) if self.view.reveal => revealed,
+            _ => &node.text,
+        }
     }
 
     fn rows(&self, node: &Node, depth: usize) -> Vec<Para> {

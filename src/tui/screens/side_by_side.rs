@@ -56,7 +56,8 @@ fn section(title: &str, pair: [&MinionId; 2], sides: &[NamedValues; 2], room: us
         let in_full = pair.iter().zip(cells(name)).map(|(id, cell)| Node::entry(format!("{id}: "), cell));
         let in_full = std::iter::once(Node::new(*name, Role::Muted)).chain(in_full);
         let shown = from_their_difference(cells(name), column);
-        Node::plain(row(name, shown.each_ref().map(String::as_str))).folded(in_full.filter(|_| is_cut))
+        let node = Node::plain(row(name, shown.each_ref().map(String::as_str)));
+        if is_cut { node.folded(in_full) } else { node }
     };
     let heading = (!differing.is_empty()).then(|| Node::new(row("", pair.map(|id| &**id)), Role::Muted));
     let title =

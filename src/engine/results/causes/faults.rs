@@ -155,7 +155,9 @@ impl FaultFinder {
             }
             if listed.binary_search(&owner).is_ok() {
                 for fault in &mut faults[first..] {
-                    (fault.relayed, fault.state, fault.blocked) = (true, None, Vec::new());
+                    fault.relayed = true;
+                    fault.state = None;
+                    fault.blocked = Vec::new();
                 }
             }
         }
@@ -171,7 +173,9 @@ impl FaultFinder {
         faults: &mut Vec<Fault>,
     ) {
         let mut origins = Origins::default();
-        roots.iter().for_each(|&(row, fault)| origins.insert(&shared.state(minion, row), fault));
+        for &(row, fault) in roots.iter() {
+            origins.insert(&shared.state(minion, row), fault);
+        }
         let blocked = rows.iter().filter(|row| row.outcome() == Outcome::Blocked).map(|&row| shared.state(minion, row));
         let mut untraced = Vec::new();
         for state in blocked {

@@ -136,7 +136,9 @@ impl Causes {
                 resampled.insert(family_key);
             }
         }
-        resampled.into_iter().for_each(|family| self.compare(family));
+        for family in resampled {
+            self.compare(family);
+        }
     }
 
     fn compare(&mut self, family_key: u64) {

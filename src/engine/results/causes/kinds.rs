@@ -220,7 +220,8 @@ impl KindSearch<'_> {
                     .iter()
                     .any(|verb| text.contains(verb));
                 // What cannot be created has its fault in the folder.
-                Some((at, parent(path).filter(|_| creates && [NO_SUCH_PATH, DENIED].contains(&kind)).unwrap_or(path)))
+                let blames_folder = creates && [NO_SUCH_PATH, DENIED].contains(&kind);
+                Some((at, if blames_folder { parent(path).unwrap_or(path) } else { path }))
             };
             self.settled(kind, self.candidates().filter_map(subject_of).collect())
         })

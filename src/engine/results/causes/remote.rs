@@ -118,7 +118,7 @@ impl RemoteTrouble {
                     _ => "",
                 };
                 let server = end(&found[2], found.get(3).map_or(usual_port, |port| port.as_str()));
-                let path = found.get(4).filter(|_| self.is_of_resource).map_or("", |path| path.as_str());
+                let path = if self.is_of_resource { found.get(4).map_or("", |path| path.as_str()) } else { "" };
                 server + path.trim_end_matches([':', ',', '.'])
             }));
         }

@@ -72,7 +72,9 @@ pub(super) fn find_runs<'a>(changes: Value<'a>, found: &mut dyn FnMut(Value<'a>)
         if is_state_set(value) {
             found(value);
         } else if depth > 0 {
-            value.entries().for_each(|(_, inner)| search(inner, depth - 1, found));
+            for (_, inner) in value.entries() {
+                search(inner, depth - 1, found);
+            }
         }
     }
     search(changes, NESTED_RUN_DEPTH, found);

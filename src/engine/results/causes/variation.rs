@@ -163,7 +163,9 @@ fn divide(group: &[&SplitVariant], found: &mut Vec<WordPattern>) {
     let [(first, first_words), _, ..] = group else { return };
     let by_word = |position: usize| {
         let mut parts: BTreeMap<&str, Vec<&SplitVariant>> = BTreeMap::new();
-        group.iter().for_each(|&text| parts.entry(text.1[position]).or_default().push(text));
+        for &text in group.iter() {
+            parts.entry(text.1[position]).or_default().push(text);
+        }
         parts
     };
     let differs = |position: &usize| group.iter().any(|(_, words)| words[*position] != first_words[*position]);
@@ -173,7 +175,10 @@ fn divide(group: &[&SplitVariant], found: &mut Vec<WordPattern>) {
         differing.iter().map(|&position| (position, placeholder(group, position, is_mostly_fixed))).collect();
     let telling = judged.iter().filter(|(_, general)| general.is_none()).map(|(&position, _)| by_word(position));
     if let Some(parts) = telling.min_by_key(BTreeMap::len) {
-        return parts.values().for_each(|part| divide(part, found));
+        for part in parts.values() {
+            divide(part, found);
+        }
+        return;
     }
     let general = |position: usize| judged.get(&position).and_then(Option::as_deref);
     let text = rewritten(&first.what.text, |position, word| general(position).unwrap_or(word));

@@ -35,7 +35,9 @@ impl RunOutline<'_> {
         let engine = self.view.engine();
         let mut by_job: BTreeMap<BlockingJob, Vec<&MinionId>> = BTreeMap::new();
         for minion in &cause.minions {
-            BlockingJob::of(self.run, minion).into_iter().for_each(|job| by_job.entry(job).or_default().push(minion));
+            if let Some(job) = BlockingJob::of(self.run, minion) {
+                by_job.entry(job).or_default().push(minion);
+            }
         }
         let mut paras = Vec::new();
         for (job, minions) in by_job.iter().take(JOBS_NAMED) {

@@ -162,7 +162,9 @@ impl MinionMap {
             // The minions that lack the grain come last.
             groups.entry((label.is_none(), label.unwrap_or_else(|| "(none)".to_owned()))).or_default().extend(minions);
         }
-        groups.values_mut().for_each(|minions| minions.sort_unstable_by_key(|(_, place)| *place));
+        for minions in groups.values_mut() {
+            minions.sort_unstable_by_key(|(_, place)| *place);
+        }
         self.groups = groups.iter().map(|((_, label), minions)| (label.clone(), minions.len())).collect();
         self.order = groups.into_values().flatten().collect();
     }

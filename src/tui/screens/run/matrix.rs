@@ -77,7 +77,9 @@ impl PlanMatrix {
         let mut plans = plans.next().into_iter().chain(plans.skip(self.skipped.get())).peekable();
         let mut room = width.saturating_sub(LEAD + self.id_width + 2);
         self.columns.clear();
-        while let Some(plan) = plans.peek().filter(|_| self.columns.len() < MOST_COLUMNS) {
+        while self.columns.len() < MOST_COLUMNS
+            && let Some(plan) = plans.peek()
+        {
             let heading = format!("  {}:{}", letters.of(plan.key), plan.minions.len());
             if heading.len() > room && self.columns.len() >= 2 {
                 break;
@@ -129,7 +131,8 @@ impl PlanMatrix {
         let all = states.len();
         states.retain(|state| !matches!(&state.variants[..], [only] if only.plans.len() == self.columns.len()));
         states.sort_by_key(Difference::worst_outcome);
-        (self.alike, self.differences) = (all - states.len(), states);
+        self.alike = all - states.len();
+        self.differences = states;
     }
 
     pub fn revision(&self) -> u64 {

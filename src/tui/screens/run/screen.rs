@@ -59,7 +59,9 @@ impl RunScreen {
 
     /// Starts on what the last frame found missing or out of date.
     pub fn start_analysis(&self, engine: &Engine) {
-        self.run.and_then(|id| engine.runs.get(id)).into_iter().for_each(|run| self.studies.worker.start_on(run));
+        if let Some(run) = self.run.and_then(|id| engine.runs.get(id)) {
+            self.studies.worker.start_on(run);
+        }
     }
 
     /// Ends when something that was being worked out for the screen is ready.

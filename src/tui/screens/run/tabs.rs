@@ -10,7 +10,7 @@ use crate::tui::theme::Role;
 fn tabs(run: &Run, current: Grouping, keymap: &Keymap, width: usize) -> Vec<(Grouping, Line)> {
     let all = |with_keys: bool, gap: &str| -> Vec<(Grouping, Line)> {
         let tab = |&(view, name): &(Grouping, &str)| {
-            let key = keymap.key(Action::View(view)).filter(|_| with_keys).map(|key| format!("{key} "));
+            let key = if with_keys { keymap.key(Action::View(view)).map(|key| format!("{key} ")) } else { None };
             let line = if view == current {
                 Line::of(Role::Tab, format!("[{name}]"))
             } else {
