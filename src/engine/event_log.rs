@@ -18,7 +18,7 @@ const RATE_SECONDS: usize = 60;
 #[derive(Debug)]
 pub enum Body {
     Event(Event),
-    /// Our own word on the stream: a gap, or a frame that was dropped.
+    /// A marker that saltdeck added: a gap, or a frame that was dropped.
     Mark(String),
 }
 

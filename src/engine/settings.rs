@@ -8,7 +8,7 @@ use crate::salt::target::Nodegroups;
 pub struct Settings {
     pub user: String,
     pub nodegroups: Nodegroups,
-    /// How long a minion may be quiet before we ask after it.
+    /// How long a minion may be quiet before we ask whether it still runs the job.
     pub timeout: Duration,
     /// How long it then has to answer.
     pub gather_timeout: Duration,

@@ -1,4 +1,4 @@
-//! Our side of the connection to the master: how well we hear it, and what we have asked of it.
+//! The state of the connection to the master, and the requests that are under way.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::salt::{Call, Event, Jid, MinionId, Return};
 
 const MOST_HELD_EVENTS: usize = 100_000;
 
-/// How well we hear the master.
+/// Whether requests and the event stream work.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Link {
     Live,

@@ -140,7 +140,7 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
             due =
                 rested.max(Instant::now() + Duration::from_millis(1000 - Timestamp::now().subsec_millisecond() as u64));
         }
-        // Nothing above has to wait while the bus is flooded, and the timers and sockets need their turn too.
+        // While the bus is flooded, no await above ever blocks, so yield to let the timers and sockets run.
         tokio::task::yield_now().await;
     }
 }

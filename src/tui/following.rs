@@ -29,7 +29,7 @@ impl Following {
         if self.mode == Follow::No || self.mode == Follow::WhileUnseen && is_seen && shown.is_some() {
             return None;
         }
-        // One minion's scheduled run does not push aside a fleet's that is still going, nor does a step its orchestration.
+        // An active run stays on screen if it is an orchestration, or if the newer run has only one minion.
         let outweighed = |newest: &Run| {
             shown.is_some_and(|shown| {
                 shown.is_active() && (shown.is_runner() || newest.tally().total() == 1 && shown.tally().total() > 1)

@@ -187,7 +187,7 @@ impl<O: Outline> Pane for Bound<'_, O> {
             frame.place(area, [heading]);
             area = below(area, 1);
         }
-        let (rows, whereabouts) = self.tree.rows(&self.outline, area.height.into());
+        let (rows, position_in_tree) = self.tree.rows(&self.outline, area.height.into());
         if rows.is_empty() {
             let advice = [(Role::Muted, format!("\n  {}", self.outline.empty(keymap).replace('\n', "\n  ")))];
             frame.place(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
@@ -215,8 +215,9 @@ impl<O: Outline> Pane for Bound<'_, O> {
         // The text lies over the bar, so that a marked word keeps its own background there.
         frame.pieces.extend(cursor_row.map(Piece::CursorRow));
         frame.place(area, lines);
-        let places: Vec<String> = whereabouts.places.iter().map(|(place, all)| format!("{place} of {all}")).collect();
-        PlacedRows { area, position: places.join(" › "), thumb: whereabouts.thumb }
+        let places: Vec<String> =
+            position_in_tree.places.iter().map(|(place, all)| format!("{place} of {all}")).collect();
+        PlacedRows { area, position: places.join(" › "), thumb: position_in_tree.thumb }
     }
 
     fn go(&mut self, movement: Move) -> bool {

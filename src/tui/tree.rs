@@ -220,15 +220,15 @@ impl<N: Clone + Eq + Hash> Tree<N> {
         above.truncate(self.row.clamp(margin, self.height - 1 - margin).max(self.height - 1 - below.len()));
         self.row = above.len();
         let paths: Vec<_> = above.into_iter().rev().chain([self.cursor.clone()]).chain(below).take(height).collect();
-        let whereabouts = self.whereabouts(source, &paths);
+        let position_in_tree = self.position_in_tree(source, &paths);
         let row = |(index, path): (usize, Path<N>)| {
             let (node, _) = path.last()?.clone();
             Some(TreeRow { node, depth: path.len() - 1, fold: self.fold(source, &path), is_cursor: index == self.row })
         };
-        (paths.into_iter().enumerate().filter_map(row).collect(), whereabouts)
+        (paths.into_iter().enumerate().filter_map(row).collect(), position_in_tree)
     }
 
-    fn whereabouts(&mut self, source: &impl Branches<Node = N>, shown: &[Path<N>]) -> Whereabouts {
+    fn position_in_tree(&mut self, source: &impl Branches<Node = N>, shown: &[Path<N>]) -> Whereabouts {
         let (Some(first), Some(last)) = (shown.first(), shown.last()) else { return Whereabouts::default() };
         let roots = source.root_count().unwrap_or_else(|| self.open_children(source, &[], usize::MAX).len());
         let mut places = Vec::from_iter(self.cursor.first().map(|(_, index)| (index + 1, roots.max(index + 1))));

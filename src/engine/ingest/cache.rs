@@ -83,7 +83,7 @@ impl Engine {
             if let Some(answer) = &read.trimmed {
                 self.land(id, jid, answer);
             }
-            self.ask_after(id, jid, read.added);
+            self.ask_if_still_running(id, jid, read.added);
             self.listed.recall_stops(Some(jid), &mut self.runs);
             for event in &read.held_events {
                 self.route(event);
@@ -172,7 +172,7 @@ impl Engine {
     }
 
     /// Finds out whether minions that we know of only from the cache still run the job.
-    fn ask_after(&mut self, id: RunId, jid: &Jid, new: Vec<MinionId>) {
+    fn ask_if_still_running(&mut self, id: RunId, jid: &Jid, new: Vec<MinionId>) {
         let asks = self.settings.follow_all && self.uplink.can_send();
         let Some(run) = self.runs.get_mut(id).filter(|run| !run.is_runner()) else { return };
         let over = jid.time().is_some_and(|sent| elapsed(sent, self.uplink.now) > PROBABLY_OVER);

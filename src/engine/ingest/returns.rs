@@ -37,7 +37,7 @@ impl Engine {
         }
     }
 
-    /// Learns from an answer whatever it tells of other things than its own job.
+    /// Takes what a return says about other jobs or about the minion, as `saltutil.find_job` and `grains.items` do.
     pub(super) fn hear_side_answer(&mut self, call: Option<&Call>, answer: &Return) {
         let (Some(call), value) = (call, answer.value.value()) else { return };
         match call.function.as_str() {

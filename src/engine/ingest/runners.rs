@@ -31,7 +31,7 @@ impl Engine {
         let (kind, data, now) = (event.job_event(), event.data.value(), self.now());
         let [fun, arguments, user] = data.pick(["fun", "fun_args", "user"]);
         let call = fun.as_str().map(|function| Call::from_runner(&function, arguments));
-        // Only an orchestration announces steps, so one that began before we did shows itself by them.
+        // Only an orchestration announces steps, so these events reveal one that began before we connected.
         let known = call.clone().unwrap_or_else(|| Call::new("runner.state.orchestrate"));
         let announcer = kind.is_none().then(|| orchestration::announcer(&mut self.runs, jid)).flatten();
         let id = match announcer.map(Owner::Run).or(self.runs.owner(jid)) {

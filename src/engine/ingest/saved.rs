@@ -67,7 +67,7 @@ impl Run {
         self.jids = jids;
         self.started = started;
         for minion in silent {
-            // Neither an earlier run nor what another minion says of it makes up for its silence.
+            // It did not return, even if an earlier run or an orchestration has a result for it.
             if self.phase(minion).is_none_or(|phase| !phase.is_bad() && !self.is_runner()) {
                 self.displace(minion);
                 self.place(minion, Phase::Done(Status::NoResponse));

@@ -50,7 +50,7 @@ impl Engine {
         }
         match self.runs.owner(jid) {
             Some(Owner::Query(id)) => self.senders.queries.on_relayed(id, jid, bare, behind, self.uplink.now),
-            // A run of ours goes to a list, to which nobody may add.
+            // Our own runs target a list of ids, so a syndic cannot add minions to them.
             Some(Owner::Run(id)) if self.runs.get(id).is_some_and(|run| run.rollout.is_none()) => {
                 self.shared().expect(id, jid, &behind);
                 let run = self.runs.wake(id).filter(|run| run.target_type != "list");

@@ -145,7 +145,7 @@ pub fn millis(ms: impl Into<f64>) -> Duration {
 }
 
 impl RunTiming {
-    /// Nobody asks where less than a second went.
+    /// A time under a second is not worth reporting.
     pub fn is_worth_showing(&self) -> bool {
         self.rendering.is_some_and(|rendering| rendering.saturating_add(self.states) >= Duration::from_secs(1))
     }

@@ -19,12 +19,12 @@ use crate::engine::twins;
 use crate::engine::uplink::Link;
 use crate::salt::{Call, Client, Jid, MinionId, Value};
 
-/// With this many minions running, those that are overdue are asked after once a second, together.
+/// With this many minions running, the overdue ones get one `find_job` a second, together.
 const MANY_RUNNING: usize = 500;
 /// How soon a minion that was asked to stop is asked whether it has.
 const AFTER_STOP: Duration = Duration::from_secs(2);
 const SLOWEST_CHECKS: Duration = Duration::from_secs(60);
-/// Whoever started a job with `salt` asks after its minions too, and we hear those answers. So we wait longer.
+/// `salt` sends `find_job` for its own jobs, and we see those answers, so we wait longer before sending ours.
 const OTHERS_GRACE: u32 = 2;
 /// A runner sends no sign of life, and an orchestration can take hours.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(24 * 3600);
@@ -32,7 +32,7 @@ const RUNNER_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 const ANSWER_BYTES_PER_ROUND: usize = 4 << 20;
 /// An answer without the job's target.
 const BARE_ANSWER_BYTES: usize = 500;
-/// However large the answers are.
+/// A round asks at least this many minions, however large their answers are.
 const FEWEST_PER_ROUND: usize = 20;
 
 #[derive(Debug, Default)]
@@ -41,7 +41,7 @@ pub(in crate::engine) struct Liveness {
 }
 
 impl Liveness {
-    /// Asks after the minions that have been quiet for too long.
+    /// Sends `saltutil.find_job` to the minions that have been quiet for too long.
     pub fn tick(&mut self, shared: &mut SharedParts, control_jobs: &mut ControlJobs) {
         // In a large run somebody falls due at every tick, and each check is a job on the master.
         let is_large = shared.runs.active().any(|run| run.tally().of(Phase::Running) >= MANY_RUNNING);
@@ -208,7 +208,7 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
     }
 }
 
-/// How long a minion may be quiet. It grows with the run, so an hour's highstate is not asked after 700 times.
+/// How long a minion may be quiet. It grows with the run, so an hour's highstate is not checked 700 times.
 fn quiet_limit(shared: &SharedParts, run: &Run) -> Duration {
     let timeout = shared.settings.timeout * if run.rollout.is_some() { 1 } else { OTHERS_GRACE };
     let age = run.jids.last().and_then(Jid::time).map_or(Duration::ZERO, |sent| elapsed(sent, shared.uplink.now));

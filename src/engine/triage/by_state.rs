@@ -1,4 +1,4 @@
-//! A run turned on its side: each state across the fleet.
+//! Summarises each state of a run across all its minions.
 
 use std::borrow::Cow;
 

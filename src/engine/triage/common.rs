@@ -12,7 +12,7 @@ const SAMPLE: usize = 48;
 const GRAIN_DEPTH: usize = 3;
 const LEAST_FAILING_SHARE: f64 = 0.8;
 const LEAST_GAP: f64 = 0.6;
-/// The most that chance may have to do with any finding, all the grains that were tried taken together.
+/// The significance level, for all the grains that were tried taken together.
 const MOST_CHANCE: f64 = 0.005;
 const MOST_COUNTED: usize = 32;
 const MOST_FINDINGS: usize = 3;

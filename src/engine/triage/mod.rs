@@ -1,4 +1,4 @@
-//! What takes a pass over a whole run: each state across the fleet, clues to a cause, and drift from a preview.
+//! Analyses that read a whole run: each state across the fleet, clues to a cause, and drift from a preview.
 
 mod by_state;
 mod clues;

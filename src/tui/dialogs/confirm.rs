@@ -55,7 +55,7 @@ pub struct Confirm {
     pub(super) problem: Option<String>,
     /// Why the last answer was not taken.
     pub(super) error: Option<String>,
-    /// The list has been on screen since it last changed, so a yes is a yes to it.
+    /// The list has been on screen since it last changed, so `y` confirms what the operator saw.
     pub(super) seen: bool,
     /// The waves that we put into the form.
     proposed_waves: Option<String>,

@@ -9,16 +9,16 @@ use crate::tui::words;
 
 const GIST_BYTES: usize = 400;
 
-pub struct Said {
+pub struct EventSummary {
     pub kind: &'static str,
     pub who: String,
     pub what: String,
 }
 
-pub fn say(line: &LoggedEvent, engine: &Engine, masker: &Masker) -> Said {
+pub fn say(line: &LoggedEvent, engine: &Engine, masker: &Masker) -> EventSummary {
     let event = match &line.body {
         Body::Event(event) => event,
-        Body::Mark(text) => return Said { kind: "gap", who: String::new(), what: text.clone() },
+        Body::Mark(text) => return EventSummary { kind: "gap", who: String::new(), what: text.clone() },
     };
     let field = |name: &str| event.data.get(name).as_str().unwrap_or_default().into_owned();
     let (kind, who, what) = match event.job_event() {
@@ -72,7 +72,7 @@ pub fn say(line: &LoggedEvent, engine: &Engine, masker: &Masker) -> Said {
             _ => ("event", field("id"), format!("{} {}", event.tag(), gist(event.data.value(), masker))),
         },
     };
-    Said { kind, who, what }
+    EventSummary { kind, who, what }
 }
 
 /// Salt says each of these a second time under another tag, or for its own use.

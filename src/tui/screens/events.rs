@@ -28,12 +28,12 @@ pub struct EventsScreen {
     pub reactors: ReactorMap,
     pub next_reactors: Pending<ReactorMap>,
     tree: Tree<u64>,
-    sieve: Sieve,
+    filtered: FilteredEvents,
 }
 
 /// The lines that pass the filter. Each is looked at once, as it arrives.
 #[derive(Default)]
-struct Sieve {
+struct FilteredEvents {
     filter: String,
     terms: Vec<Term>,
     shown: VecDeque<u64>,
@@ -60,7 +60,7 @@ impl Term {
     }
 }
 
-impl Sieve {
+impl FilteredEvents {
     fn passes(&self, line: &LoggedEvent) -> bool {
         // A gap is never filtered out: it is about every event.
         let Body::Event(event) = &line.body else { return true };
@@ -86,44 +86,44 @@ impl EventsScreen {
             reactors: ReactorMap::default(),
             next_reactors: Pending::default(),
             tree,
-            sieve: Sieve::default(),
+            filtered: FilteredEvents::default(),
         }
     }
 
     /// Filters the lines that are new. It is done as they arrive, or turning to this screen would search megabytes.
     pub fn sift(&mut self, log: &EventLog) {
-        let sieve = &mut self.sieve;
+        let filtered = &mut self.filtered;
         // The log starts over when a recording is rewound.
-        if sieve.filter != self.filter || sieve.next > log.end() {
-            *sieve = Sieve {
+        if filtered.filter != self.filter || filtered.next > log.end() {
+            *filtered = FilteredEvents {
                 filter: self.filter.clone(),
                 terms: self.filter.split_whitespace().filter_map(Term::parse).collect(),
-                ..Sieve::default()
+                ..FilteredEvents::default()
             };
         }
         let end = self.frozen_at.unwrap_or(u64::MAX).min(log.end());
-        for line in (sieve.next.max(log.expired)..end).filter_map(|number| log.line(number)) {
-            if sieve.passes(line) {
-                sieve.shown.push_back(line.number);
+        for line in (filtered.next.max(log.expired)..end).filter_map(|number| log.line(number)) {
+            if filtered.passes(line) {
+                filtered.shown.push_back(line.number);
             }
         }
-        sieve.next = end;
-        sieve.shown.drain(..sieve.shown.partition_point(|number| *number < log.expired));
+        filtered.next = end;
+        filtered.shown.drain(..filtered.shown.partition_point(|number| *number < log.expired));
     }
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, EventsOutline<'a>> {
         self.sift(&view.engine().events);
-        let (sieve, following) = (&self.sieve, self.tree.pin == Pin::Bottom);
+        let (filtered, following) = (&self.filtered, self.tree.pin == Pin::Bottom);
         Bound {
             tree: &mut self.tree,
-            outline: EventsOutline { view, sieve, reactors: &self.reactors, frozen_at: self.frozen_at, following },
+            outline: EventsOutline { view, filtered, reactors: &self.reactors, frozen_at: self.frozen_at, following },
         }
     }
 }
 
 pub struct EventsOutline<'a> {
     view: Viewport<'a>,
-    sieve: &'a Sieve,
+    filtered: &'a FilteredEvents,
     reactors: &'a ReactorMap,
     frozen_at: Option<u64>,
     following: bool,
@@ -146,11 +146,11 @@ impl Branches for EventsOutline<'_> {
     type Node = u64;
 
     fn revision(&self) -> u64 {
-        revision_of((&self.sieve.filter, self.sieve.shown.front(), self.sieve.shown.back()))
+        revision_of((&self.filtered.filter, self.filtered.shown.front(), self.filtered.shown.back()))
     }
 
     fn children(&self, _: Option<&u64>, _: usize) -> Vec<u64> {
-        self.sieve.shown.iter().copied().collect()
+        self.filtered.shown.iter().copied().collect()
     }
 
     fn is_failure(&self, number: &u64) -> bool {
@@ -161,7 +161,7 @@ impl Branches for EventsOutline<'_> {
 impl Outline for EventsOutline<'_> {
     fn summary(&self, width: usize) -> Vec<Line> {
         let (engine, log) = (self.view.engine(), &self.view.engine().events);
-        let mut line = Line::of(Role::Key, "/ ").add(Role::Heading, &self.sieve.filter);
+        let mut line = Line::of(Role::Key, "/ ").add(Role::Heading, &self.filtered.filter);
         line = match self.frozen_at {
             Some(at) => line.right(Role::Warning, format!("FROZEN, {} newer  ", log.end().saturating_sub(at))),
             None => line.right(Role::Muted, if self.following { "following  " } else { "" }),
@@ -169,7 +169,8 @@ impl Outline for EventsOutline<'_> {
         let rates = log.rates(engine.now(), if width >= 120 { 30 } else { 10 });
         let most = rates.iter().copied().max().unwrap_or(0).max(1);
         let sparks: String = rates.iter().map(|rate| SPARKS[(rate * 7).div_ceil(most) as usize]).collect();
-        let hidden = (self.sieve.next.saturating_sub(log.expired) as usize).saturating_sub(self.sieve.shown.len());
+        let hidden =
+            (self.filtered.next.saturating_sub(log.expired) as usize).saturating_sub(self.filtered.shown.len());
         line = line
             .right(Role::Running, sparks)
             .right(Role::Text, format!(" {}/s  ", rates.last().unwrap_or(&0)))

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::lines::{OutputLine, Weight, heaviest};
 use super::remote::trouble_in;
 
-/// What ails a whole machine, whatever path it shows on: its usual name, and its wordings in lower case.
+/// Faults of a whole machine, whichever path the error names. Each has its usual name, and its wordings in lower case.
 const OF_THE_MACHINE: &[(&str, &str)] = &[
     ("No space left on device", "no space left|enospc|disk full|disk is full|don't have enough free space"),
     ("Disk quota exceeded", "disk quota exceeded"),
@@ -194,7 +194,7 @@ impl KindSearch<'_> {
         })
     }
 
-    /// Many a server says that its port is taken without naming it. Its command may.
+    /// If the error omits the port, take it from the command line.
     fn port_of_command(&self) -> Option<Recognised> {
         let (at, _) = self.candidates().find(|(_, text)| text.contains("address already in use"))?;
         let words = self.name.split(|letter: char| !letter.is_alphanumeric() && !"./-".contains(letter));
@@ -227,7 +227,7 @@ impl KindSearch<'_> {
         })
     }
 
-    /// A failure that names several subjects is one with those that name the same ones.
+    /// Failures with several subjects are one cause only if they name the same subjects.
     fn settled(&self, kind: &str, found: Vec<(usize, &str)>) -> Option<Recognised> {
         let (&(line, _), &(last, subject)) = (found.first()?, found.last()?);
         let short_name = subject.rsplit('/').next().unwrap_or(subject).to_ascii_lowercase();

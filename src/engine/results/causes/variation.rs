@@ -250,7 +250,7 @@ fn are_counts(values: &[&str]) -> bool {
     !values.iter().all(is_status) && (values.len() >= 3 || values.iter().all(|value| value.len() >= 5))
 }
 
-/// Generated names mostly have one length, which words seldom have. The more there are, the less their look matters.
+/// Generated names mostly share one length. With many of them, that is evidence enough, however they look.
 fn are_generated(values: &[&str]) -> bool {
     let (count, length) = (values.len(), values[0].len());
     let random = values.iter().filter(|value| looks_random(value)).count();
