@@ -31,3 +31,6 @@ pub mod store;
 pub mod tree;
 #[doc(hidden)]
 pub mod tui;
+
+#[cfg(test)]
+mod generators;
