@@ -129,6 +129,10 @@ pub(in crate::engine) fn resume(
     account: &Account,
     withdrawn: Option<Jid>,
 ) -> RunId {
+    // It is a new run to the console, which then turns to it.
+    for part in parts(shared.runs, account) {
+        shared.runs.remove(part);
+    }
     let id = restore(shared, Call::clone(&mandate.call), false, account);
     let mut rollout = Rollout::new(mandate, &account.beginning.queue, shared.fleet);
     rollout.reused_jid = withdrawn;
