@@ -17,4 +17,4 @@ pub use markdown::markdown;
 pub use model::{Change, Destination, Document, Form, InPrint, Link, Node};
 pub use role::Role;
 pub use text::text;
-pub use values::{masked_value, numbered_lines, value_nodes};
+pub use values::{Listing, masked_value, value_nodes};

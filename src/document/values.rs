@@ -1,8 +1,10 @@
 //! Values and files as nodes, with their secrets masked until the operator reveals them.
 
 use super::model::Node;
+use super::role::Role;
 use crate::salt::secrets::Masker;
 use crate::salt::{Value, yaml};
+use crate::tree::{TreeKind, masked_lines};
 
 /// A value with whatever looks secret masked.
 pub fn value_nodes(value: Value, masker: &Masker) -> Vec<Node> {
@@ -37,15 +39,32 @@ fn member(label: &str, value: Value, masked: Value) -> Node {
     Node { revealed: (value != masked).then(|| line(value)), ..Node::plain(line(masked)) }
 }
 
-/// A file's lines with their numbers. It is masked whole, as the masker cannot recognise one line of a longer secret.
-pub fn numbered_lines(text: &str, masker: &Masker) -> Vec<Node> {
-    let masked = masker.text(text);
-    let keeps_its_lines = masked.lines().count() == text.lines().count();
-    let mut nodes = Vec::new();
-    for (index, (shown, plain)) in masked.lines().zip(text.lines()).enumerate() {
-        let margin = format!("{:>3}  ", index + 1);
-        let revealed = (keeps_its_lines && shown != plain).then(|| format!("{margin}{plain}"));
-        nodes.push(Node { revealed, ..Node::entry(margin, shown) });
+/// Some or all of a file of a tree.
+pub struct Listing<'a> {
+    pub tree: TreeKind,
+    pub path: &'a str,
+    pub text: &'a str,
+    /// The number of the first line of `text`.
+    pub first: usize,
+    /// The number of the faulty line.
+    pub marked: Option<usize>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of_file(tree: TreeKind, path: &'a str, text: &'a str) -> Self {
+        Self { tree, path, text, first: 1, marked: None }
     }
-    nodes
+
+    /// One node for each line, with its number. A pillar file shows no values until they are revealed.
+    pub fn nodes(&self, masker: &Masker) -> Vec<Node> {
+        let masked = masked_lines(self.tree, self.path, self.text, masker);
+        let mut nodes = Vec::new();
+        for (number, (shown, plain)) in (self.first..).zip(masked.iter().zip(self.text.lines())) {
+            let (mark, role) = if self.marked == Some(number) { ('>', Role::Failed) } else { (' ', Role::Text) };
+            let margin = format!("{mark}{number:>4}  ");
+            let revealed = (*shown != plain).then(|| format!("{margin}{plain}"));
+            nodes.push(Node { role, revealed, ..Node::entry(margin, shown) });
+        }
+        nodes
+    }
 }

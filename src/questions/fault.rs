@@ -5,15 +5,18 @@ use jiff::tz::TimeZone;
 use super::question::Question;
 use super::sls::Sls;
 use super::why::link_to;
-use crate::document::{Document, Node, Role};
+use crate::document::{Document, Listing, Node, Role};
 use crate::engine::Run;
 use crate::engine::results::Location;
+use crate::salt::fault::QuotedLines;
+use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::session::{Context, FaultQuestion, Gap, location};
-use crate::tree::{FaultTrace, QuotedLines, TreeKind, TreePlace, logged_pillar_error, shown_lines};
+use crate::tree::{FaultTrace, TreePlace, logged_pillar_error};
 
 /// How many lines of the file are shown on each side of the faulty one.
 const AROUND: usize = 4;
+const MOST_SAID: usize = 4;
 
 /// Each failed render logs a traceback of some kilobytes, so this reaches back about a thousand of them.
 const LOG_BYTES: u64 = 8 << 20;
@@ -31,7 +34,7 @@ impl Question for FaultQuestion {
             return sls.ask(context).await;
         }
         let (trace, log_gap) = trace(context, &self).await;
-        Ok(page(&self, &trace, &log_gap))
+        Ok(page(&self, &trace, log_gap.as_deref(), context.masker()))
     }
 
     fn tell(document: &Document) -> Document {
@@ -40,11 +43,10 @@ impl Question for FaultQuestion {
 }
 
 pub fn sls_of(FaultQuestion { minion, account, .. }: &FaultQuestion) -> Option<Sls> {
-    let (saltenv, name) = match &account.sls {
-        Some(name) => (account.saltenv.as_deref().unwrap_or("base"), name.as_str()),
-        None => account.error.split_once("SLS '")?.1.split_once('\'')?.0.split_once(':')?,
-    };
-    Some(Sls::of(name, saltenv, minion))
+    if account.fault.is_of_pillar {
+        return None;
+    }
+    Some(Sls::of(account.sls.as_ref()?, account.saltenv.as_deref().unwrap_or("base"), minion))
 }
 
 async fn trace(context: &Context, question: &FaultQuestion) -> (FaultTrace, Option<String>) {
@@ -69,7 +71,10 @@ pub async fn locate_causes(context: &Context, run: &Run) -> Vec<(u64, Option<Loc
             let (trace, log_gap) = trace(context, &question).await;
             let mut detail = Vec::new();
             if is_withheld {
-                detail = [logged_lines(&trace, log_gap.as_deref()), quoted_lines(&trace, false)].concat();
+                detail = logged_lines(&trace, log_gap.as_deref());
+                detail.extend(
+                    quoted_lines(&trace, context.masker()).iter().map(|line| clean_line(&line.text).into_owned()),
+                );
             }
             located.push((cause.key, location(cause, &trace), detail));
         }
@@ -77,40 +82,38 @@ pub async fn locate_causes(context: &Context, run: &Run) -> Vec<(u64, Option<Loc
     located
 }
 
-fn page(question: &FaultQuestion, trace: &FaultTrace, log_gap: &Option<String>) -> Document {
+fn page(question: &FaultQuestion, trace: &FaultTrace, log_gap: Option<&str>, masker: &Masker) -> Document {
     let FaultQuestion { minion, account, .. } = question;
     let mut nodes = Vec::from_iter(trace.place.iter().map(edit));
-    let message =
-        account.error.split("\n---\n").next().unwrap_or_default().split("\nTraceback").next().unwrap_or_default();
-    nodes.push(Node::new(message.trim().lines().take(4).collect::<Vec<_>>().join("\n"), Role::Failed));
+    nodes.push(Node::new(Vec::from_iter(account.fault.said().take(MOST_SAID)).join("\n"), Role::Failed));
     if account.withheld_sls().is_some() {
-        let lines = logged_lines(trace, log_gap.as_deref());
-        nodes.extend(lines.iter().map(|line| Node::new(line, Role::Warning)));
+        nodes.extend(logged_lines(trace, log_gap).into_iter().map(|line| Node::new(line, Role::Warning)));
     }
-    match (&trace.place, &trace.gap) {
-        (Some(_), _) if !trace.is_exact => {
-            nodes.push(Node::new(
-                "The line is a guess: the file has changed, or only Salt can render it.",
-                Role::Warning,
-            ));
+    let mut title = "Fault".to_owned();
+    if let Some(place) = &trace.place {
+        title = format!("{}:{}", place.path, place.line);
+        if !trace.is_exact {
+            let doubt = "The line is a guess: the file has changed, or only Salt can render it.";
+            nodes.push(Node::new(doubt, Role::Warning));
         }
-        (Some(_), _) => {}
-        (None, Some(gap)) => nodes.push(Node::muted(format!("The file is unknown: {gap}."))),
-        (None, None) => nodes.push(Node::muted("Nothing in the tree fits this failure.")),
-    }
-    let source = trace.place.as_ref().map(|place| (place, source_lines(trace, place)));
-    nodes.extend(source.iter().map(|(place, lines)| {
+        let file = Listing { marked: Some(place.line), ..Listing::of_file(place.tree, &place.path, &trace.source) };
+        let lines = file.nodes(masker);
         let near = lines.iter().take(place.line + AROUND).skip(place.line.saturating_sub(AROUND + 1));
-        Node::heading(format!("{} in {}", place.file(), place.environment)).unfolded(near.cloned())
-    }));
-    nodes.extend(quoted(trace));
-    nodes.extend(source.map(|(_, lines)| Node::heading("The whole file").folded(lines)));
-    nodes.extend(trace.rendered.iter().map(|text| {
-        let tree = if trace.is_of_pillar { TreeKind::Pillar } else { TreeKind::States };
-        Node::heading("The whole file, rendered here").folded(numbered(tree, "", text, 0))
-    }));
-    nodes.extend(sls_of(question).map(|request| Node::opens(format!("The SLS as {minion} renders it"), request)));
-    let title = trace.place.as_ref().map_or("Fault".to_owned(), |place| format!("{}:{}", place.path, place.line));
+        nodes.push(Node::heading(format!("{} in {}", place.file(), place.environment)).unfolded(near.cloned()));
+        nodes.extend(excerpt(trace, masker));
+        nodes.push(Node::heading("The whole file").folded(lines));
+    } else {
+        nodes.push(Node::muted(match &trace.gap {
+            Some(gap) => format!("The file is unknown: {gap}."),
+            None => "Nothing in the tree fits this failure.".to_owned(),
+        }));
+        nodes.extend(excerpt(trace, masker));
+    }
+    if let Some(text) = &trace.rendered {
+        let lines = Listing::of_file(trace.tree, "", text).nodes(masker);
+        nodes.push(Node::heading("The whole file, rendered here").folded(lines));
+    }
+    nodes.extend(sls_of(question).map(|sls| Node::opens(format!("The SLS as {minion} renders it"), sls)));
     Document::new(title, format!("Where it failed on {minion}"), nodes)
 }
 
@@ -122,45 +125,22 @@ fn edit(place: &TreePlace) -> Node {
     Node { link: link_to(place), ..Node::new(text, Role::Changed) }
 }
 
-fn masked(shown: &str, whole: String, is_marked: bool) -> Node {
-    let node = Node::new(shown, if is_marked { Role::Failed } else { Role::Text });
-    Node { revealed: Some(whole).filter(|whole| *whole != node.text), ..node }
-}
-
-fn numbered(tree: TreeKind, path: &str, text: &str, marked: usize) -> Vec<Node> {
-    let line = |(number, (shown, whole)): (usize, (String, &str))| {
-        let margin = format!("{}{number:>4}  ", if number == marked { '>' } else { ' ' });
-        masked(&format!("{margin}{shown}"), format!("{margin}{whole}"), number == marked)
-    };
-    (1..).zip(shown_lines(tree, path, text).into_iter().zip(text.lines())).map(line).collect()
-}
-
-fn source_lines(trace: &FaultTrace, place: &TreePlace) -> Vec<Node> {
-    numbered(place.tree, &place.path, &trace.source, place.line)
-}
-
 /// Salt's own excerpt, where it says more than the file does.
-fn quoted(trace: &FaultTrace) -> Option<Node> {
-    let QuotedLines { is_rendered, is_ours, .. } = *trace.quoted.as_ref()?;
-    let title = match (is_rendered, is_ours) {
-        (true, true) => "The text that YAML read, rendered here from the master's cache",
-        (true, false) => "The rendered text, which YAML's line number counts",
-        (false, _) => "As it was when it failed",
+fn excerpt(trace: &FaultTrace, masker: &Masker) -> Option<Node> {
+    let title = match trace.quoted.as_ref()? {
+        QuotedLines { is_ours: true, .. } => "The text that YAML read, rendered here from the master's cache",
+        QuotedLines { is_rendered: true, .. } => "The rendered text, which YAML's line number counts",
+        _ if trace.place.is_some() && trace.is_exact => return None,
+        _ => "As it was when it failed",
     };
-    let lines = quoted_lines(trace, false).into_iter().zip(quoted_lines(trace, true));
-    let lines = lines.map(|(shown, whole)| masked(&shown, whole, shown.starts_with('>')));
-    (is_rendered || trace.place.is_none() || !trace.is_exact).then(|| Node::heading(title).unfolded(lines))
+    Some(Node::heading(title).unfolded(quoted_lines(trace, masker)))
 }
 
-/// The lines that Salt quoted, numbered and with a mark on the faulty one. Those of a pillar file are masked.
-fn quoted_lines(trace: &FaultTrace, reveals: bool) -> Vec<String> {
+fn quoted_lines(trace: &FaultTrace, masker: &Masker) -> Vec<Node> {
     let Some(quoted) = &trace.quoted else { return Vec::new() };
-    let tree = if trace.is_of_pillar && !reveals { TreeKind::Pillar } else { TreeKind::States };
-    let first = trace.line.unwrap_or(0).saturating_sub(quoted.marked).max(1);
-    let line = |(at, text): (usize, String)| {
-        format!("{}{:>4}  {}", if at == quoted.marked { '>' } else { ' ' }, first + at, clean_line(&text))
-    };
-    shown_lines(tree, "", &quoted.lines.join("\n")).into_iter().enumerate().map(line).collect()
+    let first = trace.line.unwrap_or(0).saturating_sub(quoted.marked).clamp(1, u32::MAX as usize);
+    let text = quoted.lines.join("\n");
+    Listing { tree: trace.tree, path: "", text: &text, first, marked: Some(first + quoted.marked) }.nodes(masker)
 }
 
 /// The real error behind "Please see master log for details". `log_gap` is why the log could not be read.

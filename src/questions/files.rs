@@ -10,10 +10,10 @@ use super::file_server::{self, salt_url};
 use super::question::Question;
 use super::sls::renderers;
 use crate::document::words::counted;
-use crate::document::{Change, Document, Link, Node, Role, numbered_lines};
+use crate::document::{Change, Document, Link, Listing, Node, Role};
 use crate::salt::Call;
 use crate::session::{Context, Gap, Gathered};
-use crate::tree::sls_name;
+use crate::tree::{TreeKind, sls_name};
 
 const DEEPEST_FOLDER: usize = 32;
 /// With gitfs every branch is an environment, and listing one takes a runner.
@@ -132,7 +132,8 @@ impl Question for File {
         if let Some(name) = sls_name(&path) {
             nodes.push(renderers(context, &name, &self.saltenv).await?);
         }
-        nodes.push(Node::section("Source", Ok(numbered_lines(&text, context.masker())), "The file is empty."));
+        let lines = Listing::of_file(TreeKind::States, &path, &text).nodes(context.masker());
+        nodes.push(Node::section("Source", Ok(lines), "The file is empty."));
         let summary = format!("{} in {}", counted(text.lines().count(), "line"), self.saltenv);
         Ok(Document::new(format!("salt://{path}"), summary, nodes))
     }

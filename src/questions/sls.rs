@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::file_server;
 use super::question::Question;
 use super::requisites::{self, Required, Requisite};
-use crate::document::{Document, Node, Role, numbered_lines, value_nodes};
+use crate::document::{Document, Listing, Node, Role, value_nodes};
 use crate::salt::{Call, Data, MinionId, Value};
 use crate::session::{Context, Gap, Gathered};
-use crate::tree::sls_paths;
+use crate::tree::{TreeKind, sls_paths};
 
 const DEEPEST_REQUISITE: usize = 12;
 const RENDERERS_OFFERED: usize = 50;
@@ -46,7 +46,7 @@ impl Question for Sls {
         }
         nodes.push(match source {
             Ok((path, text)) => {
-                let lines = numbered_lines(&text, context.masker());
+                let lines = Listing::of_file(TreeKind::States, &path, &text).nodes(context.masker());
                 Node::section(&format!("Source: salt://{path}"), Ok(lines), "The file is empty.")
             }
             Err(gap) => Node::section("Source", Err(&gap), ""),

@@ -1,5 +1,8 @@
 //! The states that the top files give a minion, and by which entries.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::file_server;
 use super::files::{File, FileServer};
 use super::question::Question;
 use super::sls::Sls;
@@ -20,8 +23,13 @@ impl Question for Top {
         let Self(minion) = self;
         let given = context.value_of(&minion, Call::new("state.show_top")).await?;
         let saltenvs: Vec<String> = given.value().entries().map(|(saltenv, _)| saltenv.text().into_owned()).collect();
-        let facts = context.facts(&minion).await;
-        let assignments = context.with_trees(move |trees| trees.top_entries(&facts, &saltenvs)).await;
+        let mut facts = context.facts(&minion).await;
+        let mut fetched = BTreeMap::new();
+        if !context.is_on_master() {
+            facts.grains = context.fleet().await?.into_iter().find(|known| known.id == minion).and_then(|it| it.grains);
+            fetched = top_files(context, &saltenvs).await;
+        }
+        let assignments = context.with_trees(move |trees| trees.top_entries(&facts, &saltenvs, &fetched)).await;
 
         let mut nodes = Vec::new();
         for (saltenv, names) in given.value().entries() {
@@ -31,7 +39,7 @@ impl Question for Top {
             for name in names.strings() {
                 // Salt leaves a glob as it is written, and we name each SLS that it stands for.
                 let glob = Glob::new(&name.replace('/', "."));
-                let entry = own.iter().find(|it| glob.matches(&it.sls)).map(|it| &it.route.top);
+                let entry = own.iter().find(|it| it.sls == name || glob.matches(&it.sls)).map(|it| &it.route.top);
                 let from = entry.map(|entry| format!("  from '{}'", entry.target)).unwrap_or_default();
                 lines.push(Node::opens(format!("{name}{from}"), Sls::of(&name, &saltenv, &minion)));
             }
@@ -54,4 +62,15 @@ impl Question for Top {
     fn tell(document: &Document) -> Document {
         document.clone()
     }
+}
+
+/// The top file of `base` may speak for any environment, so it is always fetched.
+async fn top_files(context: &Context, saltenvs: &[String]) -> BTreeMap<String, String> {
+    let mut texts = BTreeMap::new();
+    for saltenv in saltenvs.iter().cloned().chain(["base".to_owned()]).collect::<BTreeSet<_>>() {
+        if let Ok((_, text)) = file_server::source(context, &["top.sls".to_owned()], &saltenv).await {
+            texts.insert(saltenv, text);
+        }
+    }
+    texts
 }

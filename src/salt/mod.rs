@@ -4,6 +4,7 @@ pub mod args;
 mod call;
 pub mod decode;
 mod event;
+pub mod fault;
 pub mod functions;
 mod grains;
 mod ids;

@@ -1,4 +1,4 @@
-//! What can be asked about the origin of a pillar value, a state or a fault. `why` answers it.
+//! The failure behind a row of a run or behind a cause.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -6,13 +6,14 @@ use crate::engine::Run;
 use crate::engine::results::{Cause, Location, Outcome, State, without_id};
 use crate::history::Onset;
 use crate::salt::MinionId;
+use crate::salt::fault::Fault;
 use crate::salt::text::clean_line;
-use crate::tree::{FailureAccount, FaultTrace, LINE_MARK};
+use crate::tree::{Failure, FaultTrace};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FaultQuestion {
     pub minion: MinionId,
-    pub account: FailureAccount,
+    pub account: Failure,
     /// Later entries of the master's log are about other runs.
     pub until: Option<Timestamp>,
 }
@@ -20,27 +21,32 @@ pub struct FaultQuestion {
 impl FaultQuestion {
     /// With no `state`, the failure is the minion's whole return.
     pub fn of(run: &Run, minion: &MinionId, state: Option<&State>) -> Option<Self> {
+        let text = match state {
+            Some(state) => state.comment.get().into_owned(),
+            None if run.runs_states() => {
+                let value = run.results.value(minion)?;
+                Vec::from_iter(value.as_str().into_iter().chain(value.strings())).join("\n")
+            }
+            None => return None,
+        };
+        if state.is_none() && text.is_empty() {
+            return None;
+        }
+        Some(Self::in_run(run, minion, state, Fault::parse(&text)))
+    }
+
+    fn in_run(run: &Run, minion: &MinionId, state: Option<&State>, fault: Fault) -> Self {
         let saltenv = run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str()).map(String::from);
         let account = match state {
-            Some(state) => FailureAccount {
-                saltenv,
-                sls: Some(state.sls.to_owned()).filter(|sls| !sls.is_empty()),
-                state_id: Some(state.id.to_owned()),
-                error: state.comment.get().to_string(),
-            },
-            None => {
-                let value = run.results.value(minion).filter(|_| run.runs_states())?;
-                let texts: Vec<_> = value.as_str().into_iter().chain(value.strings()).collect();
-                FailureAccount {
-                    saltenv,
-                    error: Some(texts.join("\n")).filter(|it| !it.is_empty())?,
-                    ..Default::default()
-                }
+            Some(state) => {
+                let sls = (!state.sls.is_empty()).then(|| state.sls.to_owned());
+                Failure::of_state(saltenv, sls, state.id.to_owned(), fault)
             }
+            None => Failure::of_run(saltenv, fault),
         };
         // A job read from the cache has no end of its own, and its pillar was rendered as it began.
-        let until = run.ended.max(run.started.and_then(|start| start.checked_add(SignedDuration::from_mins(1)).ok()));
-        Some(Self { minion: minion.clone(), account, until: until.filter(|_| !run.is_active()) })
+        let end = run.ended.max(run.started.and_then(|start| start.checked_add(SignedDuration::from_mins(1)).ok()));
+        Self { minion: minion.clone(), account, until: if run.is_active() { None } else { end } }
     }
 
     /// One of a cause's minions, with a state in which the cause shows there.
@@ -55,39 +61,18 @@ impl FaultQuestion {
 
     pub fn of_cause(run: &Run, cause: &Cause) -> Option<Self> {
         let (minion, state) = Self::sample(run, cause)?;
-        let mut question = Self::of(run, minion, state.as_ref())?;
-        // One return can hold the errors of several SLS files, and each is a cause of its own.
-        if let Some(sls) =
-            cause.location.as_ref().and_then(|location| location.sls.as_ref()).filter(|_| state.is_none())
-            && let Some(own) =
-                run.results.value(minion)?.strings().find(|text| text.contains(&format!(":{sls}' failed")))
-        {
-            question.account.error = own.into_owned();
-        }
-        Some(question)
+        (run.runs_states() && !cause.is_health_check)
+            .then(|| Self::in_run(run, minion, state.as_ref(), Fault::clone(&cause.fault).on(minion)))
     }
 
-    /// The history keeps a cause's detail and not Salt's own text, so the lines that Salt quoted are put back in its form.
+    /// For a cause of the history, where no run is at hand.
     pub fn of_dated<Tree>(cause: &Cause, onset: &Onset<Tree>) -> Option<Self> {
         let minion = cause.minions.first()?;
-        let has_quote = cause.detail.iter().any(|line| line.starts_with("> "));
-        let is_quoted = |line: &&String| has_quote && (line.starts_with("> ") || line.starts_with("  "));
-        let (quoted, told): (Vec<_>, Vec<_>) = cause.detail.iter().partition(is_quoted);
-        // A YAML error says where it is on a line of its own, which is indented as a quoted one is.
-        let (placing, quoted): (Vec<_>, Vec<_>) = quoted.into_iter().partition(|line| line.starts_with("  in \"<"));
-        let told: Vec<&str> = told.into_iter().chain(placing).map(String::as_str).collect();
-        let mut error = if told.is_empty() { cause.summary.clone() } else { told.join("\n") };
-        if has_quote {
-            let line =
-                |line: &String| format!("{}{}\n", &line[2..], if line.starts_with('>') { LINE_MARK } else { "" });
-            error += &format!("\n---\n{}---", quoted.into_iter().map(line).collect::<String>());
-        }
-        let own = |text: &String| text.replace("<id>", minion);
-        let account = FailureAccount {
-            saltenv: Some(onset.saltenv.clone()).filter(|name| name != "base"),
-            sls: onset.sls.clone().filter(|_| onset.state.is_some()),
-            state_id: onset.state.as_ref().map(own),
-            error: own(&error),
+        let fault = Fault::clone(&cause.fault).on(minion);
+        let saltenv = (onset.saltenv != "base").then(|| onset.saltenv.clone());
+        let account = match &onset.state {
+            Some(id) => Failure::of_state(saltenv, onset.sls.clone(), id.replace("<id>", minion), fault),
+            None => Failure::of_run(saltenv, fault),
         };
         Some(Self { minion: minion.clone(), account, until: None })
     }

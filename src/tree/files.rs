@@ -125,6 +125,8 @@ pub struct TreeFiles {
     /// The roots that could not be opened. A file that is not found may be in one of them.
     pub gaps: Vec<TreeError>,
     pub(super) mounts: Vec<Mount>,
+    /// Away from the master, this is the only file that we hold.
+    pub(super) fetched: Option<TreeFile>,
 }
 
 impl TreeFiles {
@@ -133,7 +135,8 @@ impl TreeFiles {
     }
 
     pub(super) fn of_roots(kind: TreeKind, environment: &str, roots: &[Root]) -> Result<Self, TreeError> {
-        let mut files = Self { kind, environment: environment.to_owned(), gaps: Vec::new(), mounts: Vec::new() };
+        let mut files =
+            Self { kind, environment: environment.to_owned(), gaps: Vec::new(), mounts: Vec::new(), fetched: None };
         for root in roots {
             match Mount::open(root) {
                 Ok(mount) => files.mounts.extend(mount),
@@ -146,9 +149,22 @@ impl TreeFiles {
         Ok(files)
     }
 
+    pub(super) fn of_fetched(environment: &str, file: TreeFile) -> Self {
+        Self {
+            kind: TreeKind::States,
+            environment: environment.to_owned(),
+            gaps: Vec::new(),
+            mounts: Vec::new(),
+            fetched: Some(file),
+        }
+    }
+
     /// `path` may come from a minion: it cannot lead out of the roots.
     pub fn read(&self, path: &str) -> Option<TreeFile> {
         let path = normalized(path)?;
+        if self.fetched.as_ref().is_some_and(|file| file.path == path) {
+            return self.fetched.clone();
+        }
         self.mounts.iter().find_map(|mount| mount.read(&path))
     }
 

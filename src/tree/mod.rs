@@ -25,7 +25,6 @@ pub use roots::TreeKind;
 pub use text::{masked_lines, shown_lines};
 pub use trees::{Fingerprint, Trees};
 pub use why::{
-    Assignment, Doubt, FailureAccount, FaultTrace, LINE_MARK, LoggedPillarError, MinionCopy, PillarEffect,
-    PillarExplanation, PillarSetting, PillarVerdict, QuotedLines, Route, StateExplanation, StateLink, TopEntry,
-    TreePlace, logged_pillar_error,
+    Assignment, Doubt, Failure, FaultTrace, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,
+    PillarSetting, PillarVerdict, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,
 };

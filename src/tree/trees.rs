@@ -1,5 +1,6 @@
 //! The way in: the trees of one master, and the questions that can be asked of them.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use sha2::{Digest, Sha256};
@@ -10,7 +11,7 @@ use super::files::{Tracked, TreeFiles, walk};
 use super::git::Timeline;
 use super::jinja::MinionFacts;
 use super::roots::{self, TreeKind, named_environments};
-use super::why::{self, FailureAccount, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
+use super::why::{self, Failure, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
 use super::{open_names, written_pillar};
 use crate::salt::{Data, Value};
 
@@ -52,8 +53,13 @@ impl Trees {
         why::explain_state(self.config.value(), minion, id)
     }
 
-    pub fn top_entries(&self, minion: &MinionFacts, saltenvs: &[String]) -> Vec<why::Assignment> {
-        why::top_entries(self.config.value(), minion, saltenvs)
+    pub fn top_entries(
+        &self,
+        minion: &MinionFacts,
+        saltenvs: &[String],
+        fetched: &BTreeMap<String, String>,
+    ) -> Vec<why::Assignment> {
+        why::top_entries(self.config.value(), minion, saltenvs, fetched)
     }
 
     pub fn states_once_merged(&self, minion: &MinionFacts, source: &str, name: &str) -> Option<Vec<String>> {
@@ -69,13 +75,8 @@ impl Trees {
     }
 
     /// `minion` is the one that failed. `logged` is the master's own account, where Salt withheld the error.
-    pub fn trace(
-        &self,
-        minion: &MinionFacts,
-        account: &FailureAccount,
-        logged: Option<LoggedPillarError>,
-    ) -> FaultTrace {
-        why::trace_fault(self.config.value(), minion, account, logged)
+    pub fn trace(&self, minion: &MinionFacts, failure: &Failure, logged: Option<LoggedPillarError>) -> FaultTrace {
+        why::trace_fault(self.config.value(), minion, failure, logged)
     }
 
     /// The commits of the first state root that is in a repository.

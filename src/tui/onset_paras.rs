@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::canvas::{Line, Para};
 use super::theme::Role;
+use crate::document::diff;
 use crate::engine::results::Location;
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, short, when};
 use crate::salt::secrets::Masker;
@@ -50,22 +51,12 @@ pub fn onset_paras(onset: &DatedOnset, now: Timestamp, masker: &Masker) -> Vec<P
     paras
 }
 
-pub fn diff_line(line: &str) -> Para {
-    let role = match line.as_bytes() {
-        [b'@', b'@', ..] | [b'-', b'-', b'-', b' ', ..] | [b'+', b'+', b'+', b' ', ..] => Role::Muted,
-        [b'+', ..] => Role::Added,
-        [b'-', ..] => Role::Removed,
-        _ => Role::Text,
-    };
-    (role, line.to_owned())
-}
-
 pub fn commit_paras(revision: &Revision, files: &[FileDiff], masker: &Masker) -> Vec<Para> {
     let title = revision.commit().map_or("Uncommitted edits".to_owned(), |hash| format!("Commit {hash}"));
     let mut paras = vec![(Role::Heading, title)];
     for file in files {
         paras.push((Role::Heading, format!("\n{}", file.path)));
-        paras.extend(file.text(masker).lines().map(diff_line));
+        paras.extend(diff::coloured(file.text(masker).lines().map(String::from), Role::Text));
     }
     paras.extend(files.is_empty().then(|| (Role::Muted, "It changes no file of the state or pillar tree.".to_owned())));
     paras

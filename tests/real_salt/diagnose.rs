@@ -14,7 +14,59 @@ fn one_lab_is_asked_about_its_modules_a_slow_run_its_logs_and_its_silent_minions
     let operator = Operator::on(lab.config_dir());
     a_slow_run_names_its_state_and_its_error_is_in_the_log(&lab, &operator);
     a_module_that_3008_lacks_is_found(&lab, &operator);
+    the_entries_of_the_top_file_are_found_over_salt_api(&lab);
+    a_pillar_target_finds_its_minions_and_passes_over_none_that_is_down(&lab, &operator);
     a_killed_and_a_frozen_minion_are_told_apart(&lab, &operator);
+}
+
+#[test]
+fn the_questions_of_the_table_answer_in_the_shell() {
+    let lab = Lab::shared();
+    let operator = Operator::on(lab.config_dir());
+    let ask = |name| operator.run(&["--read-only", name, "--json"]).exits(0).json();
+    let version: Value = serde_json::from_str(&lab.salt_run(&["salt.cmd", "test.version", "--out=json"])).unwrap();
+    assert_eq!(ask("versions")["versions"][0]["salt"], version);
+    let on_minion = lab.salt_call("web01", &["--local", "key.finger"]);
+    assert!(on_minion.contains(ask("keys")["accepted"]["web01"].as_str().unwrap()), "{on_minion}");
+    assert_eq!(ask("files")["environments"]["base"], json!(["roots"]));
+    assert!(operator.run(&["reactors"]).exits(0).stdout.contains("; 0 missing"));
+}
+
+fn through_api(lab: &Lab) -> Operator {
+    Operator::new(["--api", &lab.api_url()])
+        .with_variable("SALTAPI_USER", "ops")
+        .with_variable("SALTAPI_EAUTH", EAUTH)
+        .with_variable("SALTAPI_PASS", PASSWORD)
+}
+
+fn the_entries_of_the_top_file_are_found_over_salt_api(lab: &Lab) {
+    let mut terminal = Terminal::sized(&through_api(lab), &[], 100, 30);
+    terminal.sees("db03").press("/db03\r\r").sees("Pillar, mine").press("\r").sees("Top file entries");
+    terminal.press("j\r").sees("database  from 'role:db'");
+}
+
+/// It leaves web02 stopped.
+fn a_pillar_target_finds_its_minions_and_passes_over_none_that_is_down(lab: &Lab, operator: &Operator) {
+    lab.write_pillar("top.sls", "base:\n  '*': [common]\n  web02: [tier]\n");
+    lab.write_pillar("tier.sls", "tier: gold\n");
+    lab.salt(&["*", "saltutil.refresh_pillar", "wait=True"]);
+    let groups = |flag: &str, target: &str, code| {
+        let report = operator.run(&["why", flag, target, "--json"]).exits(code).json();
+        Value::from_iter(report["groups"].as_array().unwrap().iter().map(|it| json!([it["verdict"], it["minions"]])))
+    };
+    assert_eq!(groups("-I", "tier:gold", 0), json!([["up", ["web02"]]]));
+    assert_eq!(groups("-C", "db* or I@tier:gold", 0), json!([["up", ["db03", "web02"]]]));
+
+    // The master has never cached a pillar of this one, so it could be meant too.
+    let accepted = lab.config_dir().join("root/etc/salt/pki/master/minions");
+    fs::copy(accepted.join("db03"), accepted.join("ghost")).unwrap();
+    assert_eq!(groups("-C", "db* or I@tier:gold", 1)[0][1], json!(["ghost"]));
+    fs::remove_file(accepted.join("ghost")).unwrap();
+
+    lab.stop_minion("web02");
+    assert_eq!(groups("-C", "db* or I@tier:gold", 1), json!([["disconnected", ["web02"]], ["up", ["db03"]]]));
+    let remote = through_api(lab).run(&["why", "-C", "db* or I@tier:gold"]).exits(1);
+    assert!(remote.stdout.contains("web02  unknown") && remote.stderr.contains("took in 2 minions"), "{remote:#?}");
 }
 
 fn a_slow_run_names_its_state_and_its_error_is_in_the_log(lab: &Lab, operator: &Operator) {
@@ -71,7 +123,6 @@ fn a_module_that_3008_lacks_is_found(lab: &Lab, operator: &Operator) {
 fn a_killed_and_a_frozen_minion_are_told_apart(lab: &Lab, operator: &Operator) {
     let why = |id: &str| operator.run(&["--read-only", "why", id, "--json"]).exits(1).json();
     // All three connect from one address, so the answers of the others have to account for its connections.
-    lab.stop_minion("web02");
     let killed = why("web02");
     assert!(
         killed["verdict"] == "disconnected" && killed["evidence"].to_string().contains("last return"),
@@ -89,9 +140,7 @@ fn a_killed_and_a_frozen_minion_are_told_apart(lab: &Lab, operator: &Operator) {
     assert_eq!(Value::from_iter(groups), wanted, "{both:#}");
     assert!(both["groups"][1]["evidence"].to_string().contains("from 127.0.1.2"), "{both:#}");
 
-    let remote = Operator::new(["--api", &lab.api_url()]).with_variable("SALTAPI_USER", "ops");
-    let remote = remote.with_variable("SALTAPI_EAUTH", EAUTH);
-    let remote = remote.with_variable("SALTAPI_PASS", PASSWORD).run(&["why", "web02", "--json"]).exits(1).json();
+    let remote = through_api(lab).run(&["why", "web02", "--json"]).exits(1).json();
     assert!(remote["verdict"] == "unknown" && remote["out_of_reach"].to_string().contains("connections"), "{remote:#}");
 
     let keys = lab.config_dir().join("root/etc/salt/pki/master");

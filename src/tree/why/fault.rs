@@ -1,12 +1,13 @@
 //! The line of the tree that a failure points to.
 
-use super::clue::{FailureAccount, FaultClue, LoggedPillarError, QuotedLines};
+use super::failure::{Failure, LoggedPillarError};
 use super::pillar::explain_pillar;
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader, all_names};
 use super::state::{highstate, likeness, states};
 use super::yaml_fault::YamlFault;
 use crate::salt::Value;
+use crate::salt::fault::QuotedLines;
 use crate::tree::error::TreeError;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
@@ -15,7 +16,7 @@ use crate::tree::roots::{TreeKind, named_environments, roots};
 use crate::tree::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
 
 /// All that could be learnt about where a failure comes from.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct FaultTrace {
     /// `None` where the tree holds nothing that fits.
     pub place: Option<TreePlace>,
@@ -29,7 +30,7 @@ pub struct FaultTrace {
     /// For a YAML error, the whole SLS as far as we can render it.
     pub rendered: Option<String>,
     pub logged: Option<LoggedPillarError>,
-    pub is_of_pillar: bool,
+    pub tree: TreeKind,
     /// Why the tree could not be searched.
     pub gap: Option<TreeError>,
 }
@@ -37,36 +38,52 @@ pub struct FaultTrace {
 pub fn trace_fault(
     config: Value,
     facts: &MinionFacts,
-    account: &FailureAccount,
+    failure: &Failure,
     logged: Option<LoggedPillarError>,
 ) -> FaultTrace {
-    let is_of_pillar = account.is_of_pillar();
-    let told =
-        logged.as_ref().map(|logged| FailureAccount { error: logged.entry.clone(), ..FailureAccount::default() });
-    let clue = FaultClue::read(told.as_ref().unwrap_or(account));
+    let is_of_pillar = failure.fault.is_of_pillar;
+    let of_log = logged.as_ref().map(|logged| Failure::of_run(None, logged.fault.clone()));
+    let failure = of_log.as_ref().unwrap_or(failure);
+    let quoted = failure.fault.quoted();
     let kind = if is_of_pillar { TreeKind::Pillar } else { TreeKind::States };
     let gap = roots(config, kind, "base").err();
-    let mut trace =
-        FaultTrace { quoted: clue.quoted.clone(), line: clue.line, logged, is_of_pillar, gap, ..FaultTrace::default() };
-    let facts = MinionFacts { pillar: facts.pillar.clone().filter(|_| !is_of_pillar), ..facts.clone() };
+    let mut trace = FaultTrace {
+        place: None,
+        is_exact: false,
+        source: String::new(),
+        quoted: quoted.clone(),
+        line: failure.fault.line,
+        rendered: None,
+        logged,
+        tree: kind,
+        gap,
+    };
+    let mut facts = facts.clone();
+    if is_of_pillar {
+        facts.pillar = None;
+    }
     let mut reader = SlsReader::new(config, kind, &facts);
-    let environments = clue.environment.clone().map_or(named_environments(config, kind), |only| vec![only]);
-    let in_each = environments.iter().filter_map(|name| quoted_line(&mut reader, name, &clue));
+    let environments = failure.saltenv.clone().map_or(named_environments(config, kind), |only| vec![only]);
+    let in_each = environments.iter().filter_map(|name| quoted_line(&mut reader, name, failure));
     trace.place = in_each.rev().max_by_key(|(alike, _)| *alike).map(|(_, place)| place);
-    let is_yaml = clue.error.contains("Rendering SLS") && !clue.error.contains("Jinja");
+    let is_yaml = failure.fault.is_of_sls() && !failure.fault.is_jinja;
     let yaml = match &trace.place {
-        Some(import) if clue.error.contains("error loading yaml") => YamlFault::in_import(&mut reader, import, &clue),
-        None if is_yaml => environments.iter().find_map(|name| YamlFault::in_sls(&mut reader, name, &clue)),
+        Some(import) if failure.fault.says("error loading yaml") => YamlFault::in_import(&mut reader, import, failure),
+        None if is_yaml => environments.iter().find_map(|name| YamlFault::in_sls(&mut reader, name, failure)),
         _ => None,
     };
     if let Some(yaml) = yaml {
         trace.place = Some(yaml.sls.place(yaml.line));
-        (trace.line, trace.quoted, trace.rendered) = (Some(yaml.line), Some(yaml.quoted()), Some(yaml.text()));
+        trace.line = Some(yaml.line);
+        trace.quoted = Some(yaml.quoted());
+        trace.rendered = Some(yaml.text());
     }
     // A render error that we find in no file is no longer there, or is in a part that we cannot render.
-    trace.is_exact = trace.place.is_some() || clue.quoted.is_none() && !clue.error.contains("Rendering SLS");
-    trace.place = trace.place.or_else(|| environments.iter().find_map(|name| named_line(&mut reader, name, &clue)));
-    if let Some(missing) = clue.missing_sls.as_ref().filter(|_| trace.place.is_none()) {
+    trace.is_exact = trace.place.is_some() || quoted.is_none() && !failure.fault.is_of_sls();
+    trace.place = trace.place.or_else(|| environments.iter().find_map(|name| named_line(&mut reader, name, failure)));
+    if let Some(missing) = &failure.fault.missing_sls
+        && trace.place.is_none()
+    {
         let doubts = if is_of_pillar {
             explain_pillar(config, &facts, "").map(|explanation| explanation.doubts).unwrap_or_default()
         } else {
@@ -83,9 +100,10 @@ pub fn trace_fault(
     if let Some(place) = &trace.place {
         let file = reader.files(&place.environment).and_then(|files| files.read(&place.path));
         trace.source = file.map(|file| file.text).unwrap_or_default();
-        let sls = clue.sls.filter(|_| clue.quoted.is_some_and(|quoted| quoted.is_rendered));
-        let rendered = sls.and_then(|name| reader.sls(&place.environment, &name, Value::NULL));
-        trace.rendered = trace.rendered.or(rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}")));
+        if trace.rendered.is_none() && quoted.is_some_and(|quoted| quoted.is_rendered) {
+            let rendered = failure.sls.as_ref().and_then(|name| reader.sls(&place.environment, name, Value::NULL));
+            trace.rendered = rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}"));
+        }
     }
     trace
 }
@@ -104,34 +122,33 @@ fn including_line(files: &TreeFiles, name: &str) -> Option<TreePlace> {
 }
 
 /// The line, of those given, that best fits the marked line of the excerpt with its neighbours.
-fn best_fit(lines: &[&str], clue: &FaultClue) -> Option<(usize, usize)> {
-    let QuotedLines { lines: excerpt, marked, .. } = clue.quoted.as_ref()?;
-    let marked = *marked;
+fn best_fit(lines: &[&str], failure: &Failure) -> Option<(usize, usize)> {
+    let QuotedLines { lines: excerpt, marked, .. } = failure.fault.quoted()?;
     let is_alike = |at: usize, quoted: usize| {
         let line = (at + quoted).checked_sub(marked).and_then(|at| lines.get(at));
         line.is_some_and(|line| fits(line.trim(), excerpt[quoted].trim()))
     };
-    let is_telling = |at: &usize| lines[*at].trim() != UNKNOWN.to_string() || clue.line == Some(at + 1);
+    let is_telling = |at: &usize| lines[*at].trim() != UNKNOWN.to_string() || failure.fault.line == Some(at + 1);
     let fitting = (0..lines.len()).filter(|at| is_alike(*at, marked)).filter(is_telling);
     let scored = fitting.map(|at| ((0..excerpt.len()).filter(|quoted| is_alike(at, *quoted)).count(), at + 1));
-    scored.max_by_key(|(alike, line)| (*alike, std::cmp::Reverse(line.abs_diff(clue.line.unwrap_or(0)))))
+    scored.max_by_key(|(alike, line)| (*alike, std::cmp::Reverse(line.abs_diff(failure.fault.line.unwrap_or(0)))))
 }
 
 /// The error gives a path in the minion's cache or on the master, and some end of that is the path in the tree.
-fn named_file(files: &TreeFiles, clue: &FaultClue) -> Option<TreeFile> {
-    let path = clue.path.as_ref()?;
+fn named_file(files: &TreeFiles, failure: &Failure) -> Option<TreeFile> {
+    let path = failure.fault.path.as_ref()?;
     path.match_indices('/').find_map(|(at, _)| files.read(&path[at..]))
 }
 
 /// The files that the failing SLS or state draws on, closest first.
-fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, clue: &FaultClue) -> Vec<TreeFile> {
-    let mut paths = Vec::from_iter(named_file(files, clue).map(|file| file.path));
-    if let Some((sls, id)) = rendered.zip(clue.state_id.as_ref()) {
+fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, failure: &Failure) -> Vec<TreeFile> {
+    let mut paths = Vec::from_iter(named_file(files, failure).map(|file| file.path));
+    if let Some((sls, id)) = rendered.zip(failure.state_id.as_ref()) {
         let own = states(&sls.root).filter(|state| likeness(state, id) == Some(usize::MAX));
         paths.extend(own.flat_map(|state| state.descendants()).flat_map(|node| salt_paths(&node.value)));
     }
     let all = std::cell::LazyCell::new(|| files.paths());
-    for file in clue.sls.iter().flat_map(|sls| related(files, sls, clue.state_id.as_deref())) {
+    for file in failure.sls.iter().flat_map(|sls| related(files, sls, failure.state_id.as_deref())) {
         // The source may be templated, or a whole folder.
         if file.text.is_empty() && !file.path.ends_with(".sls") {
             let folder = format!("{}/", file.path);
@@ -142,7 +159,7 @@ fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, clue: &FaultClu
         paths.push(file.path);
     }
     // A formula may work out its sources in a macro, which leaves only its folder to go by.
-    let formula = clue.sls.as_ref().and_then(|sls| sls.split('.').next()).map(|name| format!("{name}/"));
+    let formula = failure.sls.as_ref().and_then(|sls| sls.split('.').next()).map(|name| format!("{name}/"));
     paths.extend(
         formula.iter().flat_map(|folder| all.iter().filter(move |path| path.starts_with(folder)).take(200)).cloned(),
     );
@@ -150,46 +167,46 @@ fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, clue: &FaultClu
 }
 
 /// The place that fits the quoted lines best, with how many of them it has.
-fn quoted_line(reader: &mut SlsReader, environment: &str, clue: &FaultClue) -> Option<(usize, TreePlace)> {
-    let is_rendered = clue.quoted.as_ref()?.is_rendered;
+fn quoted_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> Option<(usize, TreePlace)> {
+    let is_rendered = failure.fault.quoted()?.is_rendered;
     let files = reader.files(environment)?;
-    let rendered = clue.sls.as_ref().and_then(|name| reader.sls(environment, name, Value::NULL));
+    let rendered = failure.sls.as_ref().and_then(|name| reader.sls(environment, name, Value::NULL));
     let in_output = rendered.as_ref().filter(|_| is_rendered).and_then(|sls| {
-        let (alike, line) = best_fit(&sls.rendering.text.lines().collect::<Vec<_>>(), clue)?;
+        let (alike, line) = best_fit(&sls.rendering.text.lines().collect::<Vec<_>>(), failure)?;
         // YAML notices some mistakes only at a blank line or at the end.
         let line = (1..=line).rev().find(|line| sls.rendering.source_of(*line).is_some())?;
         Some((alike, sls.place(line)))
     });
     let in_file = |file: TreeFile| {
         let text = if is_rendered { without_jinja(&file.text) } else { file.text.clone() };
-        let (alike, line) = best_fit(&text.lines().collect::<Vec<_>>(), clue)?;
+        let (alike, line) = best_fit(&text.lines().collect::<Vec<_>>(), failure)?;
         Some((alike, TreePlace::new(&files, &file, line)))
     };
-    let in_files: Vec<_> = candidates(&files, rendered.as_deref(), clue).into_iter().filter_map(in_file).collect();
+    let in_files: Vec<_> = candidates(&files, rendered.as_deref(), failure).into_iter().filter_map(in_file).collect();
     in_output.into_iter().chain(in_files).rev().max_by_key(|(alike, _)| *alike)
 }
 
 /// With no excerpt to go by, or one that the files no longer hold: the named line, or the state's declaration.
-fn named_line(reader: &mut SlsReader, environment: &str, clue: &FaultClue) -> Option<TreePlace> {
+fn named_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> Option<TreePlace> {
     let files = reader.files(environment)?;
-    if let Some(file) = named_file(&files, clue) {
-        return Some(TreePlace::new(&files, &file, clue.line.unwrap_or(1)));
+    if let Some(file) = named_file(&files, failure) {
+        return Some(TreePlace::new(&files, &file, failure.fault.line.unwrap_or(1)));
     }
-    let file = files.sls(clue.sls.as_ref()?)?;
+    let file = files.sls(failure.sls.as_ref()?)?;
     let rendered = reader.render(&files, file.clone(), Value::NULL);
-    let Some(id) = &clue.state_id else {
-        let mapped = rendered
-            .zip(clue.line)
-            .filter(|_| clue.quoted.as_ref().is_some_and(|it| it.is_rendered))
-            .map(|(sls, line)| sls.place(line));
+    let Some(id) = &failure.state_id else {
+        if let Some((sls, line)) = rendered.zip(failure.fault.line)
+            && failure.fault.quoted().is_some_and(|it| it.is_rendered)
+        {
+            return Some(sls.place(line));
+        }
         let importing = || {
-            let (_, name) = clue.error.split_once("TemplateNotFound: ")?;
-            let name = name.split_whitespace().next()?.rsplit('/').next()?;
+            let name = failure.fault.missing_template.as_ref()?.split_whitespace().next()?.rsplit('/').next()?;
             Some(file.text.lines().position(|line| line.contains(name))? + 1)
         };
-        return mapped.or_else(|| Some(TreePlace::new(&files, &file, clue.line.or_else(importing).unwrap_or(1))));
+        return Some(TreePlace::new(&files, &file, failure.fault.line.or_else(importing).unwrap_or(1)));
     };
-    let named: Vec<String> = salt_paths(&clue.error).collect();
+    let named: Vec<String> = failure.fault.urls.iter().flat_map(|url| salt_paths(url)).collect();
     let is_named = |path: &str| named.iter().any(|name| fits(path, name));
     let declared = rendered.as_ref().and_then(|sls| {
         let fitting = states(&sls.root).filter_map(|state| Some((likeness(state, id)?, state))).collect::<Vec<_>>();

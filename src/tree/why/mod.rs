@@ -1,6 +1,6 @@
 //! Follows the top files and the includes as Salt does, to say where a pillar value, a state or a fault comes from.
 
-mod clue;
+mod failure;
 mod fault;
 mod merged_top;
 mod modules;
@@ -11,7 +11,7 @@ mod state;
 mod top;
 mod yaml_fault;
 
-pub use clue::{FailureAccount, LINE_MARK, LoggedPillarError, QuotedLines, logged_pillar_error};
+pub use failure::{Failure, LoggedPillarError, logged_pillar_error};
 pub use fault::{FaultTrace, trace_fault};
 pub use merged_top::states_once_merged;
 pub use modules::{ModuleUses, modules_in_highstate, modules_in_tree};

@@ -82,7 +82,9 @@ impl<'a> SlsReader<'a> {
         let gaps = opened.as_ref().map_or_else(|error| vec![error.clone()], |files| files.gaps.clone());
         let files = place.insert(opened.ok().map(Rc::new)).clone();
         let gaps = gaps.into_iter().filter(|gap| !matches!(gap, TreeError::NoEnvironment(_)));
-        gaps.for_each(|gap| self.doubt(Doubt::Gap(gap)));
+        for gap in gaps {
+            self.doubt(Doubt::Gap(gap));
+        }
         files
     }
 
@@ -108,6 +110,7 @@ impl<'a> SlsReader<'a> {
     ) -> Vec<String> {
         let files = self.files(environment);
         let names: Vec<String> = match &files {
+            Some(files) if files.fetched.is_some() => vec![written.replace('/', ".")],
             Some(files) if written.contains(['*', '?', '[']) => {
                 let glob = Glob::new(written);
                 all_names(files).into_iter().filter(|name| glob.matches(name)).collect()

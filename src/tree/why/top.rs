@@ -1,11 +1,13 @@
 //! The entries of the top files that match a minion, in the order that Salt takes them.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
 use crate::salt::target::Verdict;
+use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
 use crate::tree::roots::{TreeKind, named_environments};
 use crate::tree::text::{UNKNOWN, YamlNode};
@@ -51,10 +53,28 @@ struct TopSection {
     node: YamlNode,
 }
 
-/// The entries for a minion that Salt says gets states in `saltenvs`.
-pub fn top_entries(config: Value, facts: &MinionFacts, saltenvs: &[String]) -> Vec<Assignment> {
-    let mut reader = SlsReader::new(config, TreeKind::States, facts);
-    let mut found = assignments(&mut reader, TreeKind::States, &named_environments(config, TreeKind::States), None);
+/// The entries for a minion that Salt says gets states in `saltenvs`. Where the tree is out of reach, `fetched` holds
+/// the text of each environment's `top.sls`.
+pub fn top_entries(
+    config: Value,
+    facts: &MinionFacts,
+    saltenvs: &[String],
+    fetched: &BTreeMap<String, String>,
+) -> Vec<Assignment> {
+    let open = |environment: &str| match fetched.get(environment) {
+        Some(text) => {
+            let top = TreeFile { path: "top.sls".to_owned(), on_disk: None, text: text.clone() };
+            Ok(TreeFiles::of_fetched(environment, top))
+        }
+        None => TreeFiles::open(config, TreeKind::States, environment),
+    };
+    let all = if fetched.is_empty() {
+        named_environments(config, TreeKind::States)
+    } else {
+        fetched.keys().cloned().collect()
+    };
+    let mut reader = SlsReader::with_opener(config, facts, Box::new(open));
+    let mut found = assignments(&mut reader, TreeKind::States, &all, None);
     for saltenv in saltenvs {
         // It is a branch of gitfs, or the minion's own `saltenv`.
         if found.iter().all(|known| known.environment != *saltenv) {
@@ -168,7 +188,9 @@ fn assign(
         let environment = match item.key.as_deref().filter(|_| !std::ptr::eq(item, target)) {
             Some("match" | "order" | "ignore_missing") => continue,
             Some("subfilter") => {
-                item.children.iter().for_each(|inner| assign(reader, section, inner, is_certain, found));
+                for inner in &item.children {
+                    assign(reader, section, inner, is_certain, found);
+                }
                 continue;
             }
             other => other.unwrap_or(&section.environment),

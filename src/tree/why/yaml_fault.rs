@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use saphyr_parser::Parser;
 
-use super::clue::{FaultClue, QuotedLines};
+use super::failure::Failure;
 use super::place::TreePlace;
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
+use crate::salt::fault::QuotedLines;
 use crate::tree::files::TreeFile;
 use crate::tree::references::imports;
 use crate::tree::text::UNKNOWN;
@@ -24,17 +25,17 @@ pub struct YamlFault {
 }
 
 impl YamlFault {
-    pub fn in_sls(reader: &mut SlsReader, environment: &str, clue: &FaultClue) -> Option<Self> {
-        Self::of(reader.sls(environment, clue.sls.as_ref()?, Value::NULL)?, clue.rendered_line)
+    pub fn in_sls(reader: &mut SlsReader, environment: &str, failure: &Failure) -> Option<Self> {
+        Self::of(reader.sls(environment, failure.sls.as_ref()?, Value::NULL)?, failure.fault.rendered_line)
     }
 
     /// For an error in the file that `import_yaml` loads, Salt points at the import.
-    pub fn in_import(reader: &mut SlsReader, import: &TreePlace, clue: &FaultClue) -> Option<Self> {
+    pub fn in_import(reader: &mut SlsReader, import: &TreePlace, failure: &Failure) -> Option<Self> {
         let files = reader.files(&import.environment)?;
         let importer = files.read(&import.path)?;
         let text = importer.text.lines().nth(import.line.checked_sub(1)?)?.to_owned();
         let loaded = files.read(imports(&TreeFile { text, ..importer }).first()?)?;
-        Self::of(reader.render(&files, loaded, Value::NULL)?, clue.rendered_line)
+        Self::of(reader.render(&files, loaded, Value::NULL)?, failure.fault.rendered_line)
     }
 
     fn of(sls: Rc<RenderedSls>, told: Option<usize>) -> Option<Self> {

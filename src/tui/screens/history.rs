@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::document::Link;
+use crate::document::diff;
 use crate::document::words::{counted, folded};
 use crate::engine::Fleet;
 use crate::engine::pace::parse_duration;
@@ -15,7 +16,6 @@ use crate::session::FoundEntries;
 use crate::tree::Revision;
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{KeyScope, Keymap};
-use crate::tui::onset_paras::diff_line;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
@@ -243,7 +243,6 @@ pub fn group_detail(group: &EntryGroup, now: Timestamp) -> Vec<Para> {
     paras.extend(group.repeats(now).map(|repeats| (Role::Warning, repeats)));
     paras.extend(group.oldest.commit.iter().map(|hash| (Role::Muted, format!("the state tree was at {hash}"))));
     paras.push((Role::Text, String::new()));
-    let is_diff = entry.outcome.changes.get("diff").is_truthy();
-    paras.extend(group.detail().into_iter().map(|line| if is_diff { diff_line(&line) } else { (Role::Text, line) }));
+    paras.extend(diff::coloured(group.detail(), Role::Text));
     paras
 }

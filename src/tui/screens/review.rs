@@ -51,18 +51,11 @@ fn section(ReviewSection { heading, minions, entries }: &ReviewSection, role: Ro
 }
 
 fn entry(ReviewEntry { lead, is_failure, words, lines }: &ReviewEntry) -> Node {
-    let line = |text: &String| match text.trim_start().as_bytes() {
-        b"---" | b"--- " | b"+++" | b"+++ " => None,
-        [b'@', b'@', ..] | [b'(', ..] => Some(Node::muted(text)),
-        [b'+', ..] => Some(Node::new(text, Role::Added)),
-        [b'-', ..] => Some(Node::new(text, Role::Removed)),
-        _ => Some(Node::plain(text)),
-    };
-    let more = lines
-        .len()
-        .checked_sub(MOST_LINES)
-        .filter(|more| *more > 0)
-        .map(|more| Node::muted(counted(more, "more line")));
+    let mut body =
+        Vec::from_iter(lines.chunks(MOST_LINES).next().map(|first| Node::verbatim(first.join("\n"), Role::Text)));
+    if lines.len() > MOST_LINES {
+        body.push(Node::muted(counted(lines.len() - MOST_LINES, "more line")));
+    }
     Node::new(format!("{lead}: {}", words.join("  ")), if *is_failure { Role::Failed } else { Role::Changed })
-        .unfolded(lines.iter().take(MOST_LINES).filter_map(line).chain(more))
+        .unfolded(body)
 }

@@ -9,7 +9,7 @@ use super::diagnosis::Wording;
 use super::faults::{FailedState, Fault};
 use super::template::Location;
 use crate::engine::results::normalize::without_particulars;
-use crate::salt::MinionId;
+use crate::salt::{MinionId, fault};
 
 /// A sorted set that remembers how often each member was added.
 #[derive(Debug, PartialEq, Eq)]
@@ -88,6 +88,8 @@ pub struct Cause {
     pub repeats: usize,
     /// The `salt://` file that the master did not serve, if that is the fault.
     pub missing_source: Option<String>,
+    /// Salt's own account of it, with `<id>` for the minion's id.
+    pub fault: Arc<fault::Fault>,
     /// The job passed on these minions, and the health check after it did not.
     pub is_health_check: bool,
     wordings: CountedSet<Wording>,
@@ -164,6 +166,11 @@ impl Cause {
         self.detail = first.detail.to_vec();
         self.location = first.location.clone().or_else(|| last.location.clone());
         self.missing_source.clone_from(&first.missing_source);
+        self.fault = Arc::clone(&first.fault);
+        if first.fault.rendered_line != last.fault.rendered_line {
+            // The rendered text differs by minion, so neither number holds for all of them.
+            Arc::make_mut(&mut self.fault).rendered_line = None;
+        }
         self.is_health_check = first.is_health_check;
     }
 

@@ -15,6 +15,7 @@ use crate::engine::results::normalize::{
 use crate::engine::results::rows::{State, prose};
 use crate::engine::results::verdict::Expect;
 use crate::salt::Value;
+use crate::salt::fault::Fault;
 use crate::salt::text::{clean, clean_line};
 
 const LONGEST_LINE: usize = 1000;
@@ -53,12 +54,14 @@ pub(super) struct Wording {
     pub detail: Arc<[String]>,
     pub location: Option<Location>,
     pub missing_source: Option<String>,
+    pub fault: Arc<Fault>,
     pub is_health_check: bool,
 }
 
 impl Wording {
     pub fn heap_bytes(&self) -> usize {
         size_of::<Self>()
+            + self.fault.heap_bytes()
             + self.summary.len()
             + self.detail.iter().map(|line| line.len() + size_of::<String>()).sum::<usize>()
     }
@@ -87,6 +90,7 @@ impl FaultDiagnosis {
             detail: detail.map(|line| shorten(&line)).collect(),
             location: None,
             missing_source: None,
+            fault: Arc::default(),
             is_health_check: true,
         };
         Self { what, wording: Arc::new(wording), remote: None }
@@ -144,7 +148,11 @@ impl<'a> FailureText<'a> {
     }
 
     pub fn diagnose(&self) -> FaultDiagnosis {
-        let explanation = self.command.as_ref().map_or_else(|| self.of_comment(), |command| self.of_command(command));
+        let fault = Fault::parse(&self.comment);
+        let explanation = match &self.command {
+            Some(command) => self.of_command(command),
+            None => self.of_comment(&fault),
+        };
         let Explanation { mut summary, detail, compared, known, location } = explanation;
         let exit = self.command.as_ref().map(|command| command.exit.as_str());
         let name = self.plain_id.map_or(self.name.as_str().into(), |id| without_word(&self.name, id));
@@ -176,6 +184,7 @@ impl<'a> FailureText<'a> {
             ending: exit.filter(|_| has_output).map(|exit| format!(" (exit {exit})")).unwrap_or_default(),
             gist: gist.as_deref().map(shorten),
             detail: abridged(detail),
+            fault: Arc::new(fault),
             location,
             missing_source: known.as_ref().filter(|known| known.kind == "source").map(|known| shorten(&known.subject)),
             is_health_check: false,
@@ -184,9 +193,9 @@ impl<'a> FailureText<'a> {
         FaultDiagnosis { what, wording: Arc::new(wording), remote: remote.map(|it| (it.kind, !it.subject.is_empty())) }
     }
 
-    fn of_comment(&self) -> Explanation {
+    fn of_comment(&self, fault: &Fault) -> Explanation {
         let text = &self.comment;
-        self.of_python(text).unwrap_or_else(|| {
+        self.of_python(text, fault).unwrap_or_else(|| {
             let lines = lines::weighed(text);
             let mut explanation = self.of_lines(&lines);
             let whole: Vec<&str> = lines.iter().map(|line| line.text).collect();
@@ -225,8 +234,8 @@ impl<'a> FailureText<'a> {
     fn of_command(&self, command: &CommandOutput) -> Explanation {
         let CommandOutput { exit, stdout, stderr } = command;
         let mut explanation = self
-            .of_python(stderr)
-            .or_else(|| self.of_python(stdout).filter(|_| stderr.is_empty()))
+            .of_python(stderr, &Fault::parse(stderr))
+            .or_else(|| if stderr.is_empty() { self.of_python(stdout, &Fault::parse(stdout)) } else { None })
             .unwrap_or_else(|| {
                 let lines = lines::of_streams(stdout, stderr);
                 let reads_stdout = lines.first().is_some_and(|first| !stderr.contains(first.text));
@@ -255,15 +264,15 @@ impl<'a> FailureText<'a> {
     }
 
     /// A template's error, or a traceback.
-    fn of_python(&self, text: &str) -> Option<Explanation> {
-        if let Some(error) = template_error(text) {
+    fn of_python(&self, text: &str, fault: &Fault) -> Option<Explanation> {
+        if let Some(error) = template_error(fault) {
             let missing = error.missing.map(|(kind, subject)| Recognised {
                 kind: kind.to_owned(),
                 subject,
                 line: 0,
                 scope: FaultScope::Named,
             });
-            let known = missing.or_else(|| recognise(&lines::weighed(&error.problem), ""));
+            let known = missing.or_else(|| recognise(&lines::weighed(fault.problem()), ""));
             return Some(Explanation {
                 summary: error.summary,
                 detail: error.detail,

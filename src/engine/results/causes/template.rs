@@ -1,15 +1,10 @@
-//! Reads Salt's account of a Jinja or YAML error: what is wrong, and in which file.
+//! What a Jinja or YAML error is to a cause: its summary, what tells it from the next, and its file.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::traceback::TRACEBACK;
-
-/// How Salt points at the faulty line of a template.
-const LINE_MARK: &str = "<======================";
-const RENDERING: &str = "Rendering SLS '";
-const UNMANAGED: &str = "Unable to manage file: ";
+use crate::salt::fault::{Fault, FaultLine};
 
 /// Where a failure's own text says that the fault is.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,8 +20,6 @@ pub struct Location {
 }
 
 pub(super) struct TemplateError {
-    /// Salt's sentence, without the file and the line.
-    pub problem: String,
     pub summary: String,
     pub detail: Vec<String>,
     /// The kind and name of what the template could not find. That is one fault in whichever files it shows.
@@ -36,75 +29,67 @@ pub(super) struct TemplateError {
     pub location: Option<Location>,
 }
 
-pub(super) fn template_error(text: &str) -> Option<TemplateError> {
-    if !text.contains(LINE_MARK) && !text.starts_with(RENDERING) {
+pub(super) fn template_error(fault: &Fault) -> Option<TemplateError> {
+    if !fault.is_render_error {
         return None;
     }
-    let unwrapped = as_an_apply_says_it(text);
-    let text = unwrapped.as_deref().unwrap_or(text);
-    let (mut detail, mut heads, mut marked) = (Vec::new(), Vec::new(), "");
-    let (mut in_context, mut in_traceback) = (false, false);
-    for line in text.lines() {
-        in_traceback = line.starts_with(TRACEBACK) || in_traceback && line.starts_with(' ');
-        if line == "---" {
-            in_context = !in_context;
-        } else if let Some(line) = line.strip_suffix(LINE_MARK) {
-            marked = line.trim();
-            detail.push(format!("> {}", line.trim_end()));
-        } else if in_context && !in_traceback {
-            detail.push(format!("  {line}"));
-        } else if !in_traceback && !line.trim().is_empty() {
-            detail.push(line.to_owned());
-            heads.push(line);
-        }
+    let mut detail = Vec::new();
+    let mut marked = "";
+    for line in &fault.lines {
+        detail.push(match line {
+            FaultLine::Said(text) => text.clone(),
+            FaultLine::Quoted(text) => format!("  {text}"),
+            FaultLine::Marked(text) => {
+                marked = text.trim();
+                format!("> {text}")
+            }
+        });
     }
-    let first = *heads.first()?;
-    let number = heads.iter().find_map(|head| head.rsplit_once("; line ")?.1.split(' ').next()?.parse().ok());
-    let sentence = first.split_once("; line ").map_or(first, |(sentence, _)| sentence);
-    let rendering = sentence.strip_prefix(RENDERING).and_then(|rest| rest.split_once("' failed: "));
-    let problem = rendering.map_or(sentence.trim_start_matches(UNMANAGED), |(_, problem)| problem);
-    let is_jinja = problem.contains("Jinja");
-
-    let imported = heads.iter().find_map(|head| imported_file(head));
-    let summary = match (&imported, rendering, number) {
-        (Some(Location { file, line: Some(line), .. }), ..) => format!("{file} line {line}: {problem}"),
-        (_, Some((sls, _)), Some(number)) => format!("{sls} line {number}: {problem}"),
+    let first = fault.said().next()?;
+    let problem = fault.problem();
+    let location = imported_file(fault).or_else(|| rendered_sls(fault));
+    let summary = match &location {
+        Some(Location { sls: None, file, line: Some(line), .. }) => format!("{file} line {line}: {problem}"),
+        Some(Location { sls: Some(sls), saltenv, line: Some(line), .. }) => {
+            format!("{saltenv}:{sls} line {line}: {problem}")
+        }
         _ => first.to_owned(),
     };
-    // The context of a YAML error is rendered text, which differs by minion. That of a Jinja error is the source.
-    let compared = match &imported {
-        Some(_) => summary.clone(),
-        None => format!("{}\n{}", heads.join("\n"), if is_jinja { marked } else { "" }),
+    let compared = if location.as_ref().is_some_and(|location| location.sls.is_none()) {
+        summary.clone()
+    } else {
+        // The context of a YAML error is rendered text, which differs by minion. That of a Jinja error is the source.
+        format!("{}\n{}", Vec::from_iter(fault.said()).join("\n"), if fault.is_jinja { marked } else { "" })
     };
-    let location = imported.or_else(|| {
-        let (saltenv, sls) = rendering?.0.split_once(':')?;
-        let file = format!("salt://{}.sls", sls.replace('.', "/"));
-        Some(Location { file, line: number, saltenv: saltenv.into(), sls: Some(sls.into()), is_rendered: !is_jinja })
-    });
-    let missing = missing(problem, marked, text);
-    Some(TemplateError { problem: problem.to_owned(), summary, detail, missing, compared, location })
+    Some(TemplateError { summary, detail, missing: missing(fault, marked), compared, location })
 }
 
-/// A template's error that nothing caught, as in a preview of `file.managed`, comes at the end of a traceback.
-fn as_an_apply_says_it(text: &str) -> Option<String> {
-    let traced = text.lines().next()?.ends_with(TRACEBACK).then_some(text).filter(|_| !text.starts_with(RENDERING))?;
-    let (frames, error) = traced.split_once("\nsalt.exceptions.SaltRenderError: ")?;
-    Some(if frames.contains("states/file.py") { format!("{UNMANAGED}{error}") } else { error.to_owned() })
-}
-
-/// An error in an imported file is followed by that file's path in the minion's cache, as `…/files/base/a/map.jinja(3):`.
-fn imported_file(line: &str) -> Option<Location> {
-    let (path, number) = line.strip_suffix("):")?.rsplit_once('(')?;
-    let path = path.replace('\\', "/");
-    let (saltenv, file) = path.split_once("/files/")?.1.split_once('/')?;
-    let line = Some(number.parse().ok()?);
+/// Salt names an imported file by its path in the minion's cache, as `…/files/base/a/map.jinja`.
+fn imported_file(fault: &Fault) -> Option<Location> {
+    let (saltenv, file) = fault.path.as_ref()?.split_once("/files/")?.1.split_once('/')?;
+    let line = Some(u32::try_from(fault.line?).ok()?);
     Some(Location { file: format!("salt://{file}"), line, saltenv: saltenv.into(), sls: None, is_rendered: false })
 }
 
-fn missing(problem: &str, marked: &str, text: &str) -> Option<(&'static str, String)> {
+fn rendered_sls(fault: &Fault) -> Option<Location> {
+    if !fault.is_of_sls() {
+        return None;
+    }
+    Some(Location {
+        file: format!("salt://{}.sls", fault.sls.as_ref()?.replace('.', "/")),
+        // Where the error names another file, the number is of a line in that one.
+        line: if fault.path.is_none() { fault.line.and_then(|line| line.try_into().ok()) } else { None },
+        saltenv: fault.saltenv.clone()?,
+        sls: fault.sls.clone(),
+        is_rendered: !fault.is_jinja,
+    })
+}
+
+fn missing(fault: &Fault, marked: &str) -> Option<(&'static str, String)> {
+    let problem = fault.problem();
     let quoted_after = |opening: &str| Some(problem.split_once(opening)?.1.split('\'').next()?.to_owned());
-    if let Some((_, name)) = text.split_once("TemplateNotFound: ") {
-        Some(("template", name.lines().next()?.to_owned()))
+    if let Some(name) = &fault.missing_template {
+        Some(("template", name.clone()))
     } else if let Some(key) = quoted_after(" has no attribute '") {
         Some(("variable", path_to(&key, marked)?))
     } else if problem.ends_with("' is undefined") {

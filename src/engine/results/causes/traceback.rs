@@ -1,6 +1,6 @@
 //! Folds a Python traceback to its exception and last frame. Paths and line numbers differ between Salt versions.
 
-pub(super) const TRACEBACK: &str = "Traceback (most recent call last):";
+use crate::salt::fault::TRACEBACK;
 
 pub(super) struct Traceback {
     /// The exception's type and message, which may run over several lines.

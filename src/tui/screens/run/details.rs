@@ -7,6 +7,7 @@ use super::matrix::{Difference, mark};
 use super::node::RunRow;
 use super::outline::RunOutline;
 use super::timeline::timeline;
+use crate::document::diff;
 use crate::document::words::counted;
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
@@ -229,13 +230,10 @@ impl<'a> RunOutline<'a> {
         };
         let work_out = || {
             let diffs = AnswerDiffs::with(self.run, shown)?;
-            let lines =
-                diffs.lines(plan, &shown(plan.minions.first()?)?)?.into_iter().map(|line| match line.as_bytes() {
-                    [b'+', ..] => (Role::Added, line),
-                    [b'-', ..] => (Role::Removed, line),
-                    [b' ', ..] => (Role::Text, line),
-                    _ => (Role::Muted, line),
-                });
+            let lines = diffs
+                .lines(plan, &shown(plan.minions.first()?)?)?
+                .into_iter()
+                .map(|line| (diff::line_role(&line), line));
             Some(std::iter::once((Role::Muted, diffs.caption())).chain(lines).collect())
         };
         self.memos.borrow_mut().answer_diffs.entry((plan.key, self.view.reveal)).or_insert_with(work_out).clone()

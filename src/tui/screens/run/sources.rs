@@ -37,18 +37,17 @@ impl<'a> RunOutline<'a> {
             Some(RunRow::Cause(key)) => FaultQuestion::of_cause(self.run, self.run.results.cause(*key)?)?,
             _ => FaultQuestion::of(self.run, minion, state.as_ref())?,
         };
-        if state.is_some_and(|state| state.outcome != Outcome::Failed) {
+        if state.as_ref().is_some_and(|state| state.outcome != Outcome::Failed) {
             return sls_of(&question).map(Link::to);
         }
         let account = &question.account;
-        let mut words = account.error.split_whitespace().map(|word| word.trim_matches(['\'', '"', ',']));
-        let is_missing = account.state_id.is_some() && account.error.contains("not found");
-        Some(match words.find(|word| word.starts_with("salt://")).filter(|_| is_missing) {
-            Some(url) => Link::to(MissingSource {
+        let is_missing = state.is_some() && account.fault.says("not found");
+        Some(match account.fault.urls.first() {
+            Some(url) if is_missing => Link::to(MissingSource {
                 url: url.to_owned(),
                 saltenv: account.saltenv.clone().unwrap_or("base".into()),
             }),
-            None => Link::to(question),
+            _ => Link::to(question),
         })
     }
 
