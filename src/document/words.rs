@@ -46,7 +46,10 @@ pub fn folded_first<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usiz
 pub fn folded_hosts<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usize, width: usize) -> String {
     let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
     let whole = fold(&ids, count, " ", width);
-    let Some(domain) = shared_domain(&ids).filter(|_| whole.overflows(width)) else { return whole.text };
+    if !whole.overflows(width) {
+        return whole.text;
+    }
+    let Some(domain) = shared_domain(&ids) else { return whole.text };
     let hosts: Vec<String> = ids.iter().map(|id| format!("{}.…", &id[..id.len() - domain.len()])).collect();
     fold(&hosts.iter().map(String::as_str).collect::<Vec<_>>(), count, " ", width).text
 }
@@ -55,7 +58,10 @@ pub fn folded_hosts<'a>(ids: impl IntoIterator<Item = &'a MinionId>, count: usiz
 pub fn folded_in_domain<'a>(ids: impl IntoIterator<Item = &'a MinionId>, width: usize) -> String {
     let ids: Vec<&str> = ids.into_iter().map(|id| &**id).collect();
     let whole = fold(&ids, ids.len(), " ", width);
-    let Some(domain) = shared_domain(&ids).filter(|_| ids.len() > 1 && whole.overflows(width)) else {
+    if ids.len() < 2 || !whole.overflows(width) {
+        return whole.text;
+    }
+    let Some(domain) = shared_domain(&ids) else {
         return whole.text;
     };
     let hosts: Vec<&str> = ids.iter().map(|id| &id[..id.len() - domain.len()]).collect();
@@ -113,7 +119,9 @@ fn families<'a>(ids: &[&'a str]) -> Vec<IdFamily<'a>> {
     // In `web01.dc2`, either number may be the one that counts up. The one that more ids vary in is folded.
     let mut sizes: HashMap<(&str, &str), usize> = HashMap::default();
     for id in ids.iter().filter(|id| numbers(id).nth(1).is_some()) {
-        numbers(id).for_each(|(before, _, after)| *sizes.entry((before, after)).or_default() += 1);
+        for (before, _, after) in numbers(id) {
+            *sizes.entry((before, after)).or_default() += 1;
+        }
     }
     for id in ids {
         let best = numbers(id).max_by_key(|(before, _, after)| sizes.get(&(*before, *after)));
@@ -161,7 +169,8 @@ impl IdList<'_> {
             return false;
         }
         self.text += piece;
-        (self.unnamed, self.room) = (self.unnamed - count, self.room.saturating_sub(piece.width()));
+        self.unnamed -= count;
+        self.room = self.room.saturating_sub(piece.width());
         true
     }
 
@@ -191,7 +200,8 @@ impl IdList<'_> {
             if !self.add(&piece, range.len(), closing.width()) {
                 break;
             }
-            (lead, named) = (",".to_owned(), named + range.len());
+            lead = ",".to_owned();
+            named += range.len();
         }
         if named > 0 {
             self.text += &closing;

@@ -1,6 +1,7 @@
 //! A run as JSON, text, Markdown or CSV.
 
 pub mod answers;
+pub mod cause;
 mod csv;
 pub mod entries;
 mod findings;

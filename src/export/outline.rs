@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::answers::AnswerDiffs;
+use super::cause::{CauseLayout, first_line};
 use super::notes;
-use super::onsets::{KnownOnsets, sentences, shared_limits};
+use super::onsets::{KnownOnsets, shared_limits};
 use super::review::{self, ReviewSection, UNKNOWN_CONTENTS};
 use crate::document::words::{counted, first_names, folded_with};
 use crate::document::{self, Document, Node, Role};
@@ -18,7 +19,6 @@ use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::salt::{MinionId, yaml};
 
-const MOST_NAMES: usize = 12;
 /// The columns of a list of folded ids, where the report does not name every minion.
 const IDS_WIDTH: usize = 160;
 /// Causes and plans that are told in full. The JSON and the CSV hold the rest.
@@ -50,11 +50,14 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
         quotes_output: false,
     };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
-    run.statuses().for_each(|(minion, status)| by_status.entry(status).or_default().push(minion));
+    for (minion, status) in run.statuses() {
+        by_status.entry(status).or_default().push(minion);
+    }
     outline.opening();
-    notes::of_run(run).iter().for_each(|note| outline.fact(&format!("Note: {note}")));
     let limits = shared_limits(onsets.into_iter().flat_map(|onsets| onsets.values()));
-    limits.iter().for_each(|limit| outline.fact(&format!("Note: {limit}")));
+    for note in notes::of_run(run).iter().chain(&limits) {
+        outline.fact(&format!("Note: {note}"));
+    }
     match run.review.as_deref().filter(|review| matches!(review, Review::Branch(_)) || !review.has_passed()) {
         Some(found) => {
             let report = review::report(found, &outline.masker);
@@ -87,12 +90,6 @@ fn ids<'a>(minions: impl Iterator<Item = &'a MinionId>, width: usize) -> String 
     folded_with(", ", minions, width)
 }
 
-/// A script stands for itself by its first line, where there is room for only one.
-fn first_line(text: &str) -> String {
-    let mut lines = text.trim().lines();
-    format!("{}{}", lines.next().unwrap_or_default(), if lines.next().is_some() { " ..." } else { "" })
-}
-
 impl ReportOutline<'_> {
     fn begin_section(&mut self, heading: Node) {
         self.document.nodes.push(heading);
@@ -110,26 +107,9 @@ impl ReportOutline<'_> {
         self.add(Node::plain(clean_line(&self.masker.text(text))));
     }
 
-    /// Our own words, and then ids or commands with `between` them.
-    fn quoting(lead: &str, quoted: Vec<String>, between: &str) -> Node {
-        let mut node = Node::plain(lead);
-        for (index, words) in quoted.iter().enumerate() {
-            node = node.then(if index > 0 { between } else { "" }).quoting(words);
-        }
-        node
-    }
-
-    /// `lead` and `tail` are our own words around the ids of some states.
-    fn states<'s>(&mut self, lead: String, ids: impl ExactSizeIterator<Item = &'s str>, tail: &str) {
-        let more = ids.len().checked_sub(MOST_NAMES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        let ids = ids.take(MOST_NAMES).map(|id| first_line(&self.masker.text(id))).collect();
-        self.add(Self::quoting(&lead, ids, ", ").then(&more.unwrap_or_default()).then(tail));
-    }
-
     fn verbatim(&mut self, lines: &[String]) {
         if !lines.is_empty() {
-            let masked: Vec<_> = lines.iter().map(|line| self.masker.text(line)).collect();
-            self.add(Node::verbatim(masked.join("\n"), Role::Text));
+            self.add(Node::verbatim(self.masker.text(&lines.join("\n")), Role::Text));
         }
     }
 
@@ -180,49 +160,17 @@ impl ReportOutline<'_> {
     fn causes(&mut self, onsets: KnownOnsets, fleet: &Fleet) {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
-            let summary = self.masker.text(&cause.summary).into_owned();
-            self.begin_section(Node::heading(format!("Cause {}: ", index + 1)).quoting(&summary));
-            let minions = counted(cause.minions.len(), "minion");
-            self.add(Node::plain(format!("{minions}: {}", ids(cause.minions.iter(), IDS_WIDTH))));
-            if self.busy.is_some_and(|busy| busy.key == cause.key) {
-                self.fact("They were busy and ran nothing. With queue=True a minion waits for its other run to end.");
-            }
-            if !cause.states.is_empty() {
-                let times = if cause.repeats > cause.minions.len() {
-                    format!(" ({} failures)", cause.repeats)
-                } else {
-                    String::new()
-                };
-                self.states("Failed: ".to_owned(), cause.states.iter(), &times);
-            }
-            if cause.affected.len() > 1 {
-                self.verbatim(&cause.affected_lines(MOST_NAMES));
-            }
-            if let Some(place) = cause.location.as_ref().filter(|place| !place.is_rendered) {
-                let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
-                self.fact(&format!("Where: {}{line}", place.file));
-            }
-            if cause.blocked_count > 0 {
-                let blocked = counted(cause.blocked_count, "state");
-                self.states(format!("Blocks {blocked}: "), cause.blocked.iter(), "");
-            }
             let clues = Clues::find(cause, &self.run.results, self.run.statuses(), |minion| fleet.grains(minion));
-            for finding in clues.in_common {
-                if !self.masker.looks_secret(&finding.grain) {
-                    self.fact(&format!("In common: {finding}"));
-                }
+            let onset = onsets.and_then(|onsets| onsets.get(&cause.key));
+            let onset = onset.map(|onset| (onset, self.run.ended.or(self.run.started).unwrap_or(onset.since)));
+            let layout = CauseLayout { cause, clues: Some(&clues), onset, masker: &self.masker };
+            let mut section = layout.section(index + 1);
+            if self.busy.is_some_and(|busy| busy.key == cause.key) {
+                let advice = "They were busy and ran nothing. With queue=True a minion waits for its other run to end.";
+                section.children.insert(1, Node::plain(advice));
             }
-            if let Some(suspicion) = clues.suspect {
-                self.fact(&suspicion.to_string());
-            }
-            if let Some(onset) = onsets.and_then(|onsets| onsets.get(&cause.key)) {
-                let now = self.run.ended.or(self.run.started).unwrap_or(onset.since);
-                sentences(onset, now).iter().for_each(|sentence| self.fact(sentence));
-            }
-            if cause.detail.len() > 1 || cause.is_health_check {
-                self.quotes_output = true;
-                self.verbatim(&cause.detail);
-            }
+            self.quotes_output |= layout.detail().is_some();
+            self.begin_section(section);
         }
         if causes.len() > MOST_SECTIONS {
             self.begin_section(Node::heading(format!(
@@ -234,7 +182,9 @@ impl ReportOutline<'_> {
 
     fn plans(&mut self) {
         let results = &self.run.results;
-        let (mut told, mut untold, diffs) = (0, 0, AnswerDiffs::of(self.run, &self.masker));
+        let diffs = AnswerDiffs::of(self.run, &self.masker);
+        let mut told = 0;
+        let mut untold = 0;
         for plan in results.plans() {
             let Some((minion, reply)) = plan.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
                 continue;
@@ -287,8 +237,11 @@ impl ReportOutline<'_> {
     /// `words` are a state's id, function and name.
     fn state(&mut self, lead: &str, words: &[impl AsRef<str>], mut lines: Vec<String>) {
         let words: Vec<String> = words.iter().map(|text| self.masker.text(text.as_ref()).into_owned()).collect();
-        let shown = words.iter().filter(|text| !text.is_empty()).map(|text| first_line(text)).collect();
-        self.add(Self::quoting(lead, shown, "  "));
+        let mut line = Node::plain(lead);
+        for (index, text) in words.iter().filter(|text| !text.is_empty()).enumerate() {
+            line = line.then(if index > 0 { "  " } else { "" }).quoting(&first_line(text));
+        }
+        self.add(line);
         for script in words.iter().filter(|text| text.trim().contains('\n')) {
             self.quotes_output = true;
             self.verbatim(&Vec::from_iter(script.lines().take(MOST_CHANGE_LINES).map(String::from)));
@@ -303,7 +256,9 @@ impl ReportOutline<'_> {
     fn review_sections(&mut self, sections: &[ReviewSection]) {
         for ReviewSection { heading, minions, entries } in sections.iter().take(MOST_SECTIONS) {
             self.begin_section(Node::heading(format!("{heading}: {}", ids(minions.iter(), IDS_WIDTH))));
-            entries.iter().for_each(|it| self.state(&format!("{}: ", it.lead), &it.words, it.lines.clone()));
+            for entry in entries {
+                self.state(&format!("{}: ", entry.lead), &entry.words, entry.lines.clone());
+            }
             self.quotes_output = true;
         }
         if let Some(untold @ 1..) = sections.len().checked_sub(MOST_SECTIONS) {
@@ -314,7 +269,9 @@ impl ReportOutline<'_> {
     fn preview_drift(&mut self) {
         let mut by_sentence: BTreeMap<String, Vec<&MinionId>> = BTreeMap::new();
         for (minion, sentences) in &self.run.preview_drift {
-            sentences.iter().for_each(|sentence| by_sentence.entry(sentence.to_string()).or_default().push(minion));
+            for sentence in sentences {
+                by_sentence.entry(sentence.to_string()).or_default().push(minion);
+            }
         }
         if !by_sentence.is_empty() {
             self.begin_section(Node::heading("Not as previewed".to_owned()));

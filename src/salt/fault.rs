@@ -119,7 +119,8 @@ impl Fault {
         }
         static MISSING: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?:No matching sls found for|Specified SLS(?: [^\s:]+:)?) '?([^\s']+)"));
-        static SLS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bSLS '?(?:([^\s:']+):)?((?:[\w./-]|<id>)*(?:\w|<id>))"));
+        static SLS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\bSLS '?(?:([^\s:']+):)?((?:[\w./-]|<id>)*(?:\w|<id>))"));
         static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:ID|[Ss]tate)(?: is)? (?:'([^']+)'|(\S+) in SLS)"));
 
         // Most failures name no SLS, and a report on them should not pay for compiling the patterns.

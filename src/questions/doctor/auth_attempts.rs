@@ -21,7 +21,8 @@ impl AuthAttempts {
         }
         if let Some(id) = event.data.get("id").as_str() {
             let (count, accepted) = self.0.entry(MinionId::new(id)).or_default();
-            (*count, *accepted) = (*count + times, event.data.get("act").text() == "accept");
+            *count += times;
+            *accepted = event.data.get("act").text() == "accept";
         }
     }
 

@@ -42,7 +42,10 @@ impl MachineCensus {
 
     pub fn hear(&mut self, event: &Event) {
         let Some(JobEvent::Return { jid, minion }) = event.job_event() else { return };
-        let Some(answers) = self.0.get_mut(minion).filter(|_| !event.is_impostor()) else { return };
+        let Some(answers) = self.0.get_mut(minion) else { return };
+        if event.is_impostor() {
+            return;
+        }
         let (jid, [function, value]) = (Jid::new(jid), event.data.value().pick(["fun", "return"]));
         match function.as_str().as_deref() {
             Some("test.ping") => {

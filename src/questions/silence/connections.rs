@@ -48,7 +48,9 @@ impl ConnectionTable {
         }
         for minion in fleet.iter().filter(|minion| minion.accepted) {
             let own = minion.grains.as_ref().map(|grains| addresses_of(grains, host)).unwrap_or_default();
-            own.iter().for_each(|address| table.owners.entry(*address).or_default().push(minion.id.clone()));
+            for address in &own {
+                table.owners.entry(*address).or_default().push(minion.id.clone());
+            }
             table.addresses.insert(minion.id.clone(), own);
         }
         table

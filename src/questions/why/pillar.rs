@@ -149,7 +149,7 @@ fn report(minion: &str, key: &str, found: &Result<PillarExplanation, TreeError>)
     let merged = explanation.settings.iter().filter(|setting| setting.effect == PillarEffect::Merged).count();
     let is_settled = explanation.settings.last().is_some_and(|setting| setting.effect == PillarEffect::Wins);
     let from = if merged > 0 { format!("{} places, merged; the last is {last}", merged + 1) } else { last.clone() };
-    (report.verdict, report.answer) = match explanation.verdict {
+    let (verdict, answer) = match explanation.verdict {
         PillarVerdict::Confirmed => ("confirmed", format!("{minion} gets {key} from {from}.")),
         PillarVerdict::Unconfirmed if is_settled => {
             report.notes.push("The value could not be checked against the master's cached pillar.".into());
@@ -174,6 +174,8 @@ fn report(minion: &str, key: &str, found: &Result<PillarExplanation, TreeError>)
         PillarVerdict::Unset if last.is_empty() => ("unset", format!("No pillar file sets {key} for {minion}.")),
         PillarVerdict::Unset => ("unset", format!("{minion} has no {key}: {last} takes it away.")),
     };
+    report.verdict = verdict;
+    report.answer = answer;
     report.is_found = explanation.verdict != PillarVerdict::Unset;
     report.notes.extend(explanation.pillarenv.iter().map(|name| format!("Only the pillarenv {name} counts for it.")));
     let copy = explanation.minion_copy.as_ref().map(|copy| match copy {

@@ -78,13 +78,15 @@ fn report(minion: &str, id: &str, found: &Result<StateExplanation, TreeError>) -
         return report;
     };
     let own = line(OriginRole::Declares, if *is_certain { "declares it" } else { "may declare it" })(place);
-    (report.verdict, report.answer) = if !excludes.is_empty() {
+    let (verdict, answer) = if !excludes.is_empty() {
         ("excluded", format!("{} declares {id} for {minion}, but it is excluded.", own.label()))
     } else if *is_certain {
         ("declared", format!("{minion} gets {id} from {}.", own.label()))
     } else {
         ("uncertain", format!("{minion} may get {id} from {}; only Salt can evaluate the way there.", own.label()))
     };
+    report.verdict = verdict;
+    report.answer = answer;
     report.is_found = excludes.is_empty();
     report.lines = OriginLine::of_route(route);
     report.lines.push(own);

@@ -171,7 +171,8 @@ fn quoted_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> 
     let is_rendered = failure.fault.quoted()?.is_rendered;
     let files = reader.files(environment)?;
     let rendered = failure.sls.as_ref().and_then(|name| reader.sls(environment, name, Value::NULL));
-    let in_output = rendered.as_ref().filter(|_| is_rendered).and_then(|sls| {
+    let output = if is_rendered { rendered.as_ref() } else { None };
+    let in_output = output.and_then(|sls| {
         let (alike, line) = best_fit(&sls.rendering.text.lines().collect::<Vec<_>>(), failure)?;
         // YAML notices some mistakes only at a blank line or at the end.
         let line = (1..=line).rev().find(|line| sls.rendering.source_of(*line).is_some())?;

@@ -120,7 +120,8 @@ pub fn explain_pillar(config: Value, facts: &MinionFacts, key: &str) -> Result<P
         for it in assigned {
             search.visit(&it.environment, &it.sls, &it.route, &steps, Value::NULL);
         }
-        (settings, doubts) = (search.settings, search.reader.doubts);
+        settings = search.settings;
+        doubts = search.reader.doubts;
     }
     let verdict = decide(&mut settings, cached, config.get("pillar_merge_lists").is_truthy());
     let homes: Vec<_> = settings.iter().map(|setting| &setting.route.top.place.environment).collect();
@@ -205,7 +206,9 @@ impl PillarSearch<'_> {
                 Some(key) if key.contains(UNKNOWN) => {
                     let before = self.settings.len();
                     self.find(sls, child, route, steps, depth + 1);
-                    self.settings[before..].iter_mut().for_each(|setting| setting.is_certain = false);
+                    for setting in &mut self.settings[before..] {
+                        setting.is_certain = false;
+                    }
                 }
                 _ => self.find(sls, child, route, steps, depth + 1),
             }

@@ -158,14 +158,14 @@ pub fn explain_state(config: Value, facts: &MinionFacts, id: &str) -> Result<Sta
     candidates.sort_by_key(|candidate| !is_sure(candidate));
 
     let mut explanation = StateExplanation::default();
-    match candidates.split_first().filter(|_| best > Some(0)) {
-        Some((first @ (home, state), others)) => {
+    match candidates.split_first() {
+        Some((first @ (home, state), others)) if best > Some(0) => {
             explanation.declared = Some((home.route.clone(), home.sls.place(state.line)));
             explanation.is_certain = is_sure(first);
             explanation.others = others.iter().map(|(it, state)| it.sls.place(state.line)).collect();
             link(&mut explanation, &reached, &all, home, state);
         }
-        None => {
+        _ => {
             // An id that is unknown from end to end could be any, so it is a doubt and no answer.
             for (it, state) in candidates {
                 reader.doubt(Doubt::UnknownName(it.sls.place(state.line)));

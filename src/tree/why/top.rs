@@ -86,7 +86,10 @@ pub fn top_entries(
 
 /// `chosen` is the minion's `saltenv` or `pillarenv`. Without one, every environment's top file counts.
 pub fn assignments(reader: &mut SlsReader, kind: TreeKind, all: &[String], chosen: Option<&str>) -> Vec<Assignment> {
-    let only = chosen.map(String::from).or(reader.setting("state_top_saltenv").filter(|_| kind == TreeKind::States));
+    let mut only = chosen.map(String::from);
+    if only.is_none() && kind == TreeKind::States {
+        only = reader.setting("state_top_saltenv");
+    }
     let environments = only.map_or(all.to_vec(), |only| vec![only]);
     let mut sections: Vec<TopSection> = environments.iter().flat_map(|name| sections(reader, name)).collect();
     sections.retain(|section| chosen.is_none_or(|chosen| chosen == section.environment));
@@ -115,7 +118,7 @@ pub fn assignments(reader: &mut SlsReader, kind: TreeKind, all: &[String], chose
         let rank = target.named("order").find_map(|order| order.value.parse::<i64>().ok());
         (
             order.iter().position(|name| *name == section.environment),
-            rank.filter(|_| kind == TreeKind::Pillar).unwrap_or(0),
+            if kind == TreeKind::Pillar { rank.unwrap_or(0) } else { 0 },
         )
     });
     let mut found = Vec::new();
@@ -185,7 +188,8 @@ fn assign(
     let may_be_missing = target.named("ignore_missing").any(|flag| flag.value.eq_ignore_ascii_case("true"));
     // A lone SLS may stand in place of the list.
     for item in target.members().chain(Some(target).filter(|target| !["", "[]"].contains(&&*target.value))) {
-        let environment = match item.key.as_deref().filter(|_| !std::ptr::eq(item, target)) {
+        let key = if std::ptr::eq(item, target) { None } else { item.key.as_deref() };
+        let environment = match key {
             Some("match" | "order" | "ignore_missing") => continue,
             Some("subfilter") => {
                 for inner in &item.children {
