@@ -179,7 +179,8 @@ fn a_retry_that_is_cut_off_checks_the_unhealthy_again_when_it_is_resumed() {
     assert_eq!(retried.unwrap_err(), Refusal::UnfinishedElsewhere);
 
     let intent = Intent::Resume { call: apply("web"), account: Box::new(account(&first)), withdrawn: None };
-    bench.act(|engine, _| _ = send(engine, request(intent, Vec::new(), Pacing::default())).unwrap());
+    bench.id = send(&mut bench.engine, request(intent, Vec::new(), Pacing::default())).unwrap().unwrap();
+    bench.settle();
     bench.reply("a", CHECK, json!(false));
     assert_eq!((&*bench.waves(), bench.run().is_active()), ("", false));
 }
