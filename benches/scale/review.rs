@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use saltdeck::engine::Run;
-use saltdeck::engine::review::{Impact, PlanCheck, PlanInputs, PlanOrigin, SavedPlan};
+use saltdeck::engine::review::{
+    FleetInputs, Impact, PlanCheck, PlanOrigin, PlanParts, PreviewedSide, SavedPlan, TreesNow,
+};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Call, Data, Job, JobRecord, MinionId, Return};
 use sha2::{Digest, Sha256};
@@ -23,13 +25,15 @@ pub fn large_fleet() {
     let minions: Vec<MinionId> = base.slots().keys().cloned().collect();
     let work = |what: &str| format!("{what}, 10,000 x {STATES}");
 
+    let inputs = inputs_of(&base);
     let started = Instant::now();
-    let impact = Impact::of(&branch.results, &base.results, &minions, ["staging", "base"], Timestamp::now());
+    let side = |name, results| PreviewedSide { name, results, inputs: &inputs };
+    let impact = Impact::of(side("staging", &branch.results), side("base", &base.results), &minions, Timestamp::now());
     within(&work("comparing a branch's preview with the base's"), started.elapsed(), MOST);
     assert!(impact.affected() > 0 && impact.unaffected.len() > MINIONS / 2);
 
-    let (saved, started) = (plan_of(&base), Instant::now());
-    let check = PlanCheck::of(&saved, &plan_of(&branch));
+    let (saved, started) = (plan_of(&base, &inputs), Instant::now());
+    let check = PlanCheck::of(&saved, &plan_of(&branch, &inputs), &TreesNow::default());
     within(&work("comparing a new preview with a saved plan"), started.elapsed(), MOST);
     assert!(!check.differences.is_empty());
 
@@ -71,15 +75,26 @@ fn preview(demo: &Demo, saltenv: &str) -> Run {
     run
 }
 
-fn plan_of(preview: &Run) -> SavedPlan {
+/// One input for each state, with digests that differ from minion to minion as real ones do.
+fn inputs_of(preview: &Run) -> FleetInputs {
+    let answer = |minion: &MinionId| {
+        let names: Vec<_> = preview.results.states(minion).map(|it| ["arguments", "", it.id, it.sls]).collect();
+        let digests: Vec<_> = names.iter().map(|_| format!("{:016x}", fastrand::u64(1..))).collect();
+        Data::of(&format!("{}\n{}", serde_json::json!(names), digests.join(" ")))
+    };
+    let answers: Vec<_> = preview.slots().keys().map(|minion| (minion, answer(minion))).collect();
+    FleetInputs::of(answers.iter().map(|(minion, answer)| (*minion, Some(answer.value()))))
+}
+
+fn plan_of(preview: &Run, inputs: &FleetInputs) -> SavedPlan {
     let [master, master_id, user, target, target_type] = Default::default();
-    SavedPlan::of(PlanInputs {
+    SavedPlan::of(PlanParts {
         origin: PlanOrigin { master, master_id, user, time: Timestamp::now(), jid: None, target, target_type },
         call: preview.call.as_ref().unwrap(),
         results: &preview.results,
         statuses: preview.statuses().collect(),
         commit: None,
-        tree_digest: None,
+        inputs: inputs.clone(),
         masker: &Masker::default(),
         digest: &|text| Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect(),
     })

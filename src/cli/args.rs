@@ -193,9 +193,12 @@ pub struct Applying {
     /// Preview with test=True
     #[arg(long)]
     pub test: bool,
-    /// Apply this saved plan, if a new preview still agrees with it; give no target, and only its pillar= again
+    /// Apply this saved plan, if its inputs and a new preview are still the same; give no target, and only its pillar= again
     #[arg(long, value_name = "FILE", conflicts_with = "TargetFlags")]
     pub plan: Option<PathBuf>,
+    /// Apply the plan although some of its inputs could not be compared
+    #[arg(long, requires = "plan")]
+    pub allow_unchecked: bool,
     /// Exit with 3 where nothing failed and something changed or would
     #[arg(long)]
     pub detailed_exit_code: bool,

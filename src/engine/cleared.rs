@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use crate::salt::inputs::{self, Comparison};
 use crate::salt::{Call, Client, Jid};
 
 pub(super) const FIND_JOB: &str = "saltutil.find_job";
@@ -46,6 +47,11 @@ impl ClearedCall {
     #[must_use]
     pub(super) fn previewing_states(&self, names: &[String]) -> Self {
         Self(Call { args: Vec::new(), ..self.0.clone() }.kwarg("mods", names).previewing())
+    }
+
+    /// Asks what goes into this state run. That renders what a preview of it would, and runs no state.
+    pub(super) fn inputs(&self, comparison: Comparison) -> Self {
+        Self(inputs::call(self, comparison))
     }
 
     /// The same call with progress events turned on, if it can have them and does not say otherwise.

@@ -21,14 +21,16 @@ use super::runs::run::Run;
 use super::send::control_jobs::ControlJobs;
 use super::send::health_checks::HealthChecks;
 use super::send::liveness::Liveness;
+use super::send::plan_checks::PlanChecks;
 use super::send::proposal::{Confirmed, Proposal};
 use super::send::queries::{Aim, Queries, Query};
 use super::send::request::{Intent, Refusal, SendRequest, SendRules};
 use super::send::shared::{self, SharedParts};
 use super::send::warnings::SendWarning;
-use super::send::{dispatch, keeping, restore};
+use super::send::{dispatch, follow_ups, keeping, restore};
 use super::settings::Settings;
 use super::uplink::{Effect, Link, Notice, Sent, Uplink};
+use crate::salt::inputs::Comparison;
 use crate::salt::target::TargetError;
 use crate::salt::{Jid, MinionId};
 
@@ -51,6 +53,7 @@ pub(super) struct Senders {
     pub queries: Queries,
     pub control_jobs: ControlJobs,
     health: HealthChecks,
+    plans: PlanChecks,
     liveness: Liveness,
 }
 
@@ -121,6 +124,7 @@ impl Engine {
             if let Some(minions) = dispatch::advance(shared, id) {
                 senders.health.start(shared, &mut senders.queries, id, minions);
             }
+            senders.plans.settle(shared, &mut senders.queries, id);
             // A run has not ended while some of its cached returns have come and others are about to.
             let mut begun = shared.uplink.reads.iter().filter(|(_, read)| read.has_begun);
             let is_half_read = begun.any(|(jid, _)| shared.runs.owner(jid) == Some(Owner::Run(id)));
@@ -198,6 +202,22 @@ impl Engine {
             Intent::Wheel(_) => self.uplink.effects.push(Effect::CallWheel(mandate.call)),
         }
         Ok(None)
+    }
+
+    /// Sends the preview `id` again to `minions`, which refused it.
+    pub fn preview_again(&mut self, id: RunId, minions: &[MinionId]) -> Result<RunId, Refusal> {
+        follow_ups::preview_again(&mut self.shared(), id, minions)
+    }
+
+    /// Starts a run in which `minions` digest what went into their preview `id`.
+    pub fn read_inputs(
+        &mut self,
+        id: RunId,
+        minions: Vec<MinionId>,
+        comparison: Comparison,
+        at_once: usize,
+    ) -> Result<RunId, Refusal> {
+        follow_ups::read_inputs(&mut self.shared(), id, minions, comparison, at_once)
     }
 
     pub fn on_published(&mut self, jid: &Jid, sent: Sent) {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use crate::document::words::{counted, first_names, folded_with};
+use crate::document::words::{counted, first_names, folded, folded_with};
 use crate::engine::journal::Account;
 use crate::engine::pace::{Pace, Shape};
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
@@ -168,6 +168,15 @@ impl Display for RunNote {
                 let verb = if *unsent == 1 { "was" } else { "were" };
                 write!(out, "Stopped: {reason}. {} {verb} not sent the job.", counted(*unsent, "minion"))
             }
+            Self::LeftPlan { differing, unread } => {
+                if !differing.is_empty() {
+                    write!(out, "The states, files or pillar of {} have changed. ", folded(differing, IDS_WIDTH))?;
+                }
+                if !unread.is_empty() {
+                    write!(out, "The inputs of {} could not be read again. ", folded(unread, IDS_WIDTH))?;
+                }
+                out.write_str("`apply --plan FILE --test` shows what differs. To go on with that, make a new plan.")
+            }
             Self::NotSent(failure) => write!(out, "Not sent: {failure}"),
             Self::PublishUnanswered(jid) => {
                 write!(out, "The master did not confirm job {jid}: unknown whether it was sent. It is not sent again.")
@@ -299,6 +308,7 @@ impl Display for StopReason {
                 write!(out, "{failed} failed or fell silent, and the limit is {budget}")
             }
             Self::Unhealthy => out.write_str("the health check did not pass"),
+            Self::PlanIsStale => out.write_str("the saved plan no longer holds"),
             Self::JobNotSent => out.write_str("a job could not be sent"),
             Self::Aborted => out.write_str("aborted by you"),
             Self::Unattended(hold) => hold.fmt(out),

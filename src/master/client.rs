@@ -1,8 +1,8 @@
 //! One interface to a master, whether it is on this machine or behind salt-api.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::api::{Api, Http};
@@ -24,10 +24,17 @@ const DEFAULT_SYNDIC_WAIT: Duration = Duration::from_secs(5);
 pub struct Master(Arc<Connected>);
 
 struct Connected {
-    info: Info,
-    way: Way,
+    first: Configured,
+    has_subscribed: AtomicBool,
     /// The job cache has said that it cannot list only its newest jobs.
     lists_all_jobs_only: AtomicBool,
+}
+
+/// The master under one config. Each later config is linked on, as tasks may still borrow from an earlier one.
+struct Configured {
+    info: Info,
+    way: Way,
+    next: OnceLock<Box<Configured>>,
 }
 
 enum Way {
@@ -41,7 +48,8 @@ impl Master {
         let (way, info) =
             Self::open(source, limits).await.inspect_err(|error| tracing::warn!(%error, "cannot connect"))?;
         tracing::info!(master = info.name, user = info.user, "connected");
-        Ok(Self(Arc::new(Connected { info, way, lists_all_jobs_only: false.into() })))
+        let first = Configured { info, way, next: OnceLock::new() };
+        Ok(Self(Arc::new(Connected { first, has_subscribed: false.into(), lists_all_jobs_only: false.into() })))
     }
 
     async fn open(source: &Source, limits: Limits) -> Result<(Way, Info), Error> {
@@ -59,12 +67,42 @@ impl Master {
     }
 
     pub fn info(&self) -> &Info {
-        &self.0.info
+        &self.current().info
+    }
+
+    fn way(&self) -> &Way {
+        &self.current().way
+    }
+
+    fn current(&self) -> &Configured {
+        let mut configured = &self.0.first;
+        while let Some(next) = configured.next.get() {
+            configured = next;
+        }
+        configured
+    }
+
+    /// A master that was away may have been restarted with another config. One that cannot be read now is no reason to
+    /// stay away from a master that runs.
+    async fn read_config_again(&self) {
+        let current = self.current();
+        let Way::Local(local) = &current.way else { return };
+        match local.with_config_read_again().await {
+            Ok((local, info)) if info.config != current.info.config => {
+                tracing::info!("the master's config has changed");
+                let _ = current.next.set(Box::new(Configured { info, way: Way::Local(local), next: OnceLock::new() }));
+            }
+            Ok(_) => {}
+            Err(error) => tracing::warn!(%error, "cannot read the master's config again"),
+        }
     }
 
     /// Once this returns, no later event is missed.
     pub async fn subscribe(&self) -> Result<Bus, Error> {
-        let bus = match &self.0.way {
+        if self.0.has_subscribed.swap(true, Ordering::Relaxed) {
+            self.read_config_again().await;
+        }
+        let bus = match self.way() {
             Way::Local(local) => local.subscribe().await,
             Way::Api(api) => api.subscribe().await,
         };
@@ -74,7 +112,7 @@ impl Master {
 
     /// Whether requests would be answered (key readable, master not frozen), with no job published.
     pub async fn probe(&self) -> Result<(), Error> {
-        let answer = match &self.0.way {
+        let answer = match self.way() {
             Way::Local(local) => local.probe().await,
             Way::Api(api) => api.probe().await,
         };
@@ -84,7 +122,7 @@ impl Master {
     /// Publishes under our `jid`, at most once.
     pub async fn publish(&self, jid: &Jid, target: &WireTarget, call: &Call) -> Result<Published, Error> {
         let request = format!("publish {jid}");
-        let answer = match &self.0.way {
+        let answer = match self.way() {
             Way::Local(local) => logged(&request, call, local.publish(jid, target, call)).await?,
             Way::Api(api) => logged(&request, call, api.publish(jid, target, call)).await?,
         };
@@ -96,7 +134,7 @@ impl Master {
 
     /// Starts a runner; its result is the event `salt/run/<jid>/ret`.
     pub async fn start_runner(&self, call: &Call) -> Result<Jid, Error> {
-        let jid = match &self.0.way {
+        let jid = match self.way() {
             Way::Local(local) => logged("start runner", call, local.start_runner(call)).await?,
             Way::Api(api) => logged("start runner", call, api.start_runner(call)).await?,
         };
@@ -110,14 +148,14 @@ impl Master {
     }
 
     async fn runner_event(&self, call: &Call) -> Result<Data, Error> {
-        match &self.0.way {
+        match self.way() {
             Way::Local(local) => logged("runner", call, local.runner(call)).await,
             Way::Api(api) => logged("runner", call, api.runner(call)).await,
         }
     }
 
     pub async fn wheel(&self, call: &Call) -> Result<Data, Error> {
-        let envelope = match &self.0.way {
+        let envelope = match self.way() {
             Way::Local(local) => logged("wheel", call, local.wheel(call)).await?,
             Way::Api(api) => logged("wheel", call, api.wheel(call)).await?,
         };
@@ -126,7 +164,7 @@ impl Master {
 
     /// As in [`Info`] locally. Over salt-api it takes a runner, which is too slow for `connect`.
     pub async fn nodegroups(&self) -> Result<Nodegroups, Error> {
-        match &self.0.way {
+        match self.way() {
             Way::Local(_) => Ok(self.info().nodegroups.clone()),
             Way::Api(_) => {
                 Ok(nodegroups(self.runner(&Call::new("config.get").kwarg("key", "nodegroups")).await?.value()))
@@ -136,7 +174,7 @@ impl Master {
 
     /// As in [`Info`] locally. Over salt-api it takes a runner, and is none for a user who may not run that.
     pub async fn syndic_wait(&self) -> Option<Duration> {
-        let Way::Api(_) = &self.0.way else { return self.info().syndic_wait };
+        let Way::Api(_) = self.way() else { return self.info().syndic_wait };
         let setting = async |key: &str| self.runner(&Call::new("config.get").kwarg("key", key)).await.ok();
         setting("order_masters").await.filter(|orders| orders.value().is_truthy())?;
         let seconds = setting("syndic_wait").await.and_then(|wait| wait.value().text().parse::<f64>().ok());
@@ -280,7 +318,7 @@ impl Master {
 
     /// The end of the master's log, where we are on the master and may read it.
     pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {
-        match &self.0.way {
+        match self.way() {
             Way::Local(local) => local.log_tail(most_bytes).await,
             Way::Api(_) => Err(Error::Unavailable("the master's log can only be read on the master".to_owned())),
         }
@@ -291,7 +329,7 @@ impl Master {
         &self,
         read: impl FnOnce(&Files) -> std::io::Result<T> + Send + 'static,
     ) -> Result<Option<T>, Error> {
-        match &self.0.way {
+        match self.way() {
             Way::Local(local) => local.read_files(read).await,
             Way::Api(_) => Ok(None),
         }

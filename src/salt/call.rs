@@ -1,7 +1,7 @@
 //! A function with its arguments, as a minion or a runner is asked to run it.
 
 use super::functions::{self, Client, Function, TestFlag};
-use super::{Data, Value, typing};
+use super::{Data, Value, input_templates, typing};
 
 const KWARG_MARK: &str = "__kwarg__";
 
@@ -113,8 +113,20 @@ impl Call {
         Self { function: format!("{}{}", client.prefix(), self.function), ..self.clone() }
     }
 
+    /// If this is our own call that digests the inputs of a run, the call of Salt's that renders the same.
+    pub fn digested_rendering(&self) -> Option<Self> {
+        if self.function != input_templates::FUNCTION || !self.args.is_empty() {
+            return None;
+        }
+        let mut rendering = Self::new("state.show_sls");
+        for (key, value) in input_templates::keywords_of_run(&self.kwargs)?.entries() {
+            rendering.set(&key.text(), value.to_data());
+        }
+        Some(rendering)
+    }
+
     pub fn facts(&self) -> &'static Function {
-        functions::lookup(&self.function)
+        functions::lookup(&self.digested_rendering().as_ref().unwrap_or(self).function)
     }
 
     pub fn runs_states(&self) -> bool {
@@ -173,6 +185,7 @@ impl Call {
         // A minion could have a module of its own that is called `runner`.
         let is_disguised = client == Client::Minions && self.function.matches('.').count() > 1;
         let call = self.as_job_of(client).normalised();
+        let call = call.digested_rendering().unwrap_or(call);
         let Some(safe) = call.facts().reads.filter(|_| !is_disguised) else { return false };
         let is_safe_keyword = |(key, value): &(String, Data)| {
             let names_no_environment = key == "saltenv" && value.value().raw_text() == Some(b"");

@@ -8,6 +8,8 @@ pub mod fault;
 pub mod functions;
 mod grains;
 mod ids;
+mod input_templates;
+pub mod inputs;
 mod job;
 pub mod json;
 pub mod orchestration;

@@ -11,7 +11,7 @@ use super::gate::Gate;
 use super::pillars::PillarCache;
 use super::selection::{self, Candidates, Selection};
 use super::setup::Setup;
-use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Query, QueryId, RunId, Snapshot};
+use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Query, QueryId, Refusal, RunId, Snapshot};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value};
@@ -30,18 +30,15 @@ pub struct Context {
 
 pub(super) type RunWaiter = oneshot::Sender<Result<(RunId, Snapshot), String>>;
 type StartQuery = Box<dyn FnOnce(&mut Engine) -> Gathered<QueryId> + Send>;
+pub(super) type StartRun = Box<dyn FnOnce(&mut Engine) -> Result<RunId, Refusal> + Send>;
 
 /// What a context needs its session for.
 pub(super) enum Request {
     WithEngine(Box<dyn FnOnce(&mut Engine) + Send>),
     /// The answer comes once every minion has answered the query or counts as silent.
     Query(StartQuery, oneshot::Sender<Gathered<Query>>),
-    /// Sends a preview for a task that waits for its end. `settled` are the returns of minions that need no job.
-    Launch {
-        confirmed: Box<Confirmed>,
-        settled: Vec<Return>,
-        ended: RunWaiter,
-    },
+    /// The answer comes once the run has ended.
+    Run(StartRun, RunWaiter),
     Warn(String),
 }
 
@@ -185,9 +182,22 @@ impl Context {
 
     /// Sends `confirmed` as a run, and waits for its end. `settled` are the returns of minions that need no job.
     pub(super) async fn run(&self, confirmed: Confirmed, settled: Vec<Return>) -> Result<(RunId, Snapshot), String> {
+        self.follow(move |engine| {
+            let id = engine.send(&confirmed)?.ok_or(Refusal::RunGone)?;
+            engine.runs.get_mut(id).ok_or(Refusal::RunGone)?.absorb(None, &settled);
+            Ok(id)
+        })
+        .await
+    }
+
+    /// Waits for the end of the run that `start` starts or adds to.
+    pub(super) async fn follow(
+        &self,
+        start: impl FnOnce(&mut Engine) -> Result<RunId, Refusal> + Send + 'static,
+    ) -> Result<(RunId, Snapshot), String> {
         let (ended, outcome) = oneshot::channel();
-        let _ = self.session.send(Request::Launch { confirmed: Box::new(confirmed), settled, ended }).await;
-        outcome.await.map_err(|_| "the session has closed")?
+        let _ = self.session.send(Request::Run(Box::new(start), ended)).await;
+        outcome.await.map_err(|_| Gap::Closed.to_string())?
     }
 
     pub(super) async fn ask_one(&self, minion: Option<MinionId>, call: Call) -> Result<Data, String> {

@@ -113,6 +113,7 @@ impl LinkWatch {
 async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sender<Message>) {
     let (mut failures, mut cuts) = (0, 0);
     loop {
+        let is_reconnect = first.is_none();
         let subscribed = match first.take() {
             Some(bus) => Ok(bus),
             None => gate.subscribe().await,
@@ -120,6 +121,9 @@ async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sen
         let stream = match subscribed {
             Ok(bus) => {
                 let opened = Instant::now();
+                if is_reconnect && !is_api {
+                    let _ = session.send(Message::Nodegroups(gate.info().nodegroups.clone())).await;
+                }
                 let _ = session.send(Message::Stream(Stream::Open)).await;
                 let error = pump(&gate, bus, &session).await;
                 (failures, cuts) = if opened.elapsed() >= STEADY { (0, 0) } else { (failures, cuts + 1) };

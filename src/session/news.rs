@@ -24,7 +24,7 @@ pub enum News {
     /// This preview has been compared with a saved plan, or with another environment.
     Reviewed(RunId),
     PlanLoaded(Box<SavedPlan>),
-    PlanSaved(PathBuf),
+    PlanSaved(PathBuf, Box<SavedPlan>),
     RunnerStarted(Jid),
     WheelAnswered {
         function: String,

@@ -80,7 +80,7 @@ impl Session {
                 Ok(id) => drop(self.askers.insert(id, answer)),
                 Err(gap) => drop(answer.send(Err(gap))),
             },
-            Request::Launch { confirmed, settled, ended } => self.launch_for_task(&confirmed, &settled, ended),
+            Request::Run(start, ended) => self.launch_for_task(start, ended),
             Request::Warn(problem) => self.complain(problem),
         }
     }

@@ -9,7 +9,7 @@ use super::gate::Gate;
 use crate::engine::journal::Entry;
 use crate::engine::{Intent, SendRequest, elapsed};
 use crate::salt::secrets::{Masker, could_mask_to};
-use crate::salt::{Call, Jid, MinionId, Value, args};
+use crate::salt::{Call, Jid, MinionId, Value, args, inputs};
 use crate::store::journal::{Contents, Journal};
 use crate::tree::{TreeKind, Trees};
 
@@ -102,7 +102,8 @@ pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Content
         (Trees::of(gate.info().config.value()), contents.call.clone(), contents.account.beginning.time);
     let changed_files = spawn_blocking(move || changed_files(&trees, &call, began)).await.unwrap_or_default();
     let unfinished = Unfinished { journal, contents, unpublished, changed_files };
-    if unfinished.contents.call.is_preview() || !unfinished.contents.account.has_work_left() {
+    let is_review = unfinished.contents.call.is_preview() || inputs::was_shortened(&unfinished.contents.call);
+    if is_review || !unfinished.contents.account.has_work_left() {
         let _ = spawn_blocking(|| unfinished.discard()).await;
         return None;
     }

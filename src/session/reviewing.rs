@@ -4,29 +4,35 @@ use std::path::PathBuf;
 
 use tokio::task::spawn_blocking;
 
-use super::context::RunWaiter;
+use super::context::{RunWaiter, StartRun};
 use super::message::Message;
 use super::news::News;
-use super::review::{self, PlanMaker};
+use super::review::{self, PlanMaker, Preview};
 use super::state::Session;
-use crate::engine::review::{PlanCheck, PlanOrigin, Review, SavedPlan};
-use crate::engine::{Confirmed, Refusal, RunId, Snapshot};
-use crate::salt::Return;
+use crate::engine::review::{PlanOrigin, Review, SavedPlan};
+use crate::engine::{Confirmed, Refusal, Run, RunId, Snapshot};
+use crate::salt::Call;
 
 type Reviewed = Result<(RunId, Review), String>;
 
 impl Session {
+    /// Sends the preview that is to become a plan. It ends once busy minions have been waited for.
+    pub fn preview_for_plan(&self, confirmed: Confirmed) -> impl Future<Output = Result<RunId, String>> + use<> {
+        let context = self.context();
+        async move { Ok(Preview::send(&context.ok_or(Refusal::NoMaster.to_string())?, confirmed, Vec::new()).await?.id) }
+    }
+
     /// Saves a preview that has ended.
-    pub fn save_plan(&self, id: RunId, path: PathBuf) -> impl Future<Output = Result<(), String>> + use<> {
+    pub fn save_plan(&self, id: RunId, path: PathBuf) -> impl Future<Output = Result<SavedPlan, String>> + use<> {
         let prepared = self.engine.runs.get(id).ok_or(Refusal::RunGone.to_string()).and_then(|run| {
             let mut maker = self.plan_maker()?;
             maker.origin =
                 PlanOrigin { target: run.target.clone(), target_type: run.target_type.clone(), ..maker.origin };
-            Ok((maker, Snapshot::of(run)))
+            Ok((maker, Preview { id, snapshot: Snapshot::of(run) }))
         });
         async move {
             let (maker, preview) = prepared?;
-            spawn_blocking(move || maker.save(&preview, &path)).await.map_err(|error| error.to_string())?
+            maker.save(preview, path).await
         }
     }
 
@@ -37,12 +43,11 @@ impl Session {
 
     /// Sends the preview that `confirmed` is, and compares it with `plan`.
     pub fn check_plan(&self, confirmed: Confirmed, plan: SavedPlan) -> impl Future<Output = Reviewed> + use<> {
-        let (context, maker) = (self.context(), self.plan_maker());
+        let maker = self.plan_maker();
         async move {
             let maker = maker?;
-            let (id, preview) = context.ok_or(Refusal::NoMaster.to_string())?.run(confirmed, Vec::new()).await?;
-            let check = move || Ok((id, Review::Plan(PlanCheck::of(&plan, &maker.make(&preview)?))));
-            spawn_blocking(check).await.map_err(|error| error.to_string())?
+            let preview = Preview::send(&maker.context, confirmed, Vec::new()).await?;
+            Ok((preview.id, Review::Plan(maker.check(plan, preview).await?)))
         }
     }
 
@@ -73,7 +78,7 @@ impl Session {
             if path.exists() {
                 return Some(News::Failed(format!("{} is there already. Try another name.", path.display())));
             }
-            Some(saving.await.map_or_else(News::Failed, |()| News::PlanSaved(path)))
+            Some(saving.await.map_or_else(News::Failed, |plan| News::PlanSaved(path, Box::new(plan))))
         });
     }
 
@@ -92,26 +97,28 @@ impl Session {
         });
     }
 
-    pub(super) fn launch_for_task(&mut self, confirmed: &Confirmed, settled: &[Return], waiter: RunWaiter) {
-        let sent = self.engine.send(confirmed).map_err(|why| why.to_string());
-        match sent.and_then(|id| self.engine.runs.get_mut(id.ok_or("nothing was sent")?).ok_or_else(String::new)) {
-            Ok(run) => {
-                run.absorb(None, settled);
-                let id = run.id;
-                if run.runs_states() {
-                    self.engine.runs.watched = Some(id);
-                    self.news.push(News::Launched(id));
-                }
-                self.run_waiters.insert(id, waiter);
-            }
-            Err(why) => drop(waiter.send(Err(why))),
+    pub(super) fn launch_for_task(&mut self, start: StartRun, waiter: RunWaiter) {
+        let newest = self.engine.runs.iter().map(|run| run.id).max();
+        let id = match start(&mut self.engine) {
+            Ok(id) => id,
+            Err(why) => return drop(waiter.send(Err(why.to_string()))),
+        };
+        // A preview that is sent again to busy minions does not take the screen again.
+        if Some(id) > newest && self.engine.runs.get(id).is_some_and(Run::runs_states) {
+            self.engine.runs.watched = Some(id);
+            self.news.push(News::Launched(id));
         }
+        self.run_waiters.insert(id, waiter);
     }
 
     pub(super) fn wake_run_waiter(&mut self, id: RunId) {
         let (Some(waiter), Some(run)) = (self.run_waiters.remove(&id), self.engine.runs.get(id)) else { return };
         let refusal = run.error.as_ref().filter(|_| run.jids.is_empty());
         let _ = waiter.send(refusal.map_or_else(|| Ok((id, Snapshot::of(run))), |why| Err(why.to_string())));
+        // Digests are nothing to look at, and those of a large fleet would push its preview out of memory.
+        if run.call.as_ref().and_then(Call::digested_rendering).is_some() {
+            self.engine.runs.remove(id);
+        }
     }
 
     fn plan_maker(&self) -> Result<PlanMaker, String> {
@@ -125,7 +132,7 @@ impl Session {
             target: String::new(),
             target_type: String::new(),
         };
-        Ok(PlanMaker { origin, trees: context.trees(), key_dir: live.dir.clone(), masker: self.setup.masker.clone() })
+        Ok(PlanMaker { origin, key_dir: live.dir.clone(), context })
     }
 }
 

@@ -11,7 +11,8 @@ use crate::engine::review::SavedPlan;
 use crate::salt::text::write_json;
 
 const FORMAT: &str = "saltdeck-plan";
-const VERSION: u64 = 1;
+/// Version 1 lacks the inputs.
+const VERSION: u64 = 2;
 /// The format's name stands this near the start, even once a tool has sorted the keys.
 const HEADING_BYTES: usize = 256;
 
@@ -29,15 +30,21 @@ pub fn read(bytes: &[u8]) -> Result<SavedPlan, String> {
     let damaged = |why: &dyn std::fmt::Display| format!("is a damaged plan ({why}); make the plan again");
     let mut file: Value = serde_json::from_slice(bytes).map_err(|why| damaged(&why))?;
     match file["version"].as_u64() {
-        Some(VERSION) => {}
-        Some(newer @ 2..) => return Err(format!("is a plan in format version {newer}; upgrade saltdeck to use it")),
+        Some(1..=VERSION) => {}
+        Some(newer) if newer > VERSION => {
+            return Err(format!("is a plan in format version {newer}; upgrade saltdeck to use it"));
+        }
         _ => return Err(damaged(&"it has no version")),
     }
     let plan = file["plan"].take();
     if file["checksum"] != checksum(plan.clone()) {
         return Err(damaged(&"it has changed since it was saved"));
     }
-    serde_json::from_value(plan).map_err(|why| damaged(&why))
+    let plan: SavedPlan = serde_json::from_value(plan).map_err(|why| damaged(&why))?;
+    if plan.inputs.as_ref().is_some_and(|inputs| !inputs.is_whole()) {
+        return Err(damaged(&"its inputs do not fit its digests"));
+    }
+    Ok(plan)
 }
 
 /// Writing replaces the file, which as root must never happen to a device such as `/dev/null`.

@@ -3,6 +3,7 @@
 //! Everything here reads the disk and blocks. Nothing here writes, starts a process or runs a git hook.
 
 mod changes;
+mod declaration;
 mod error;
 mod files;
 mod git;
@@ -23,7 +24,7 @@ pub use jinja::MinionFacts;
 pub use references::Relation;
 pub use roots::TreeKind;
 pub use text::{masked_lines, shown_lines};
-pub use trees::{Fingerprint, Trees};
+pub use trees::Trees;
 pub use why::{
     Assignment, Doubt, Failure, FaultTrace, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,
     PillarSetting, PillarVerdict, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,

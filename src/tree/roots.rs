@@ -80,6 +80,32 @@ pub fn is_open_ended(config: Value, kind: TreeKind) -> bool {
     }
 }
 
+/// The master's sources of states and pillar that the roots of its named environments do not stand for.
+pub fn other_sources(config: Value) -> Vec<String> {
+    let mut sources = Vec::new();
+    for backend in one_or_many(config.get("fileserver_backend")) {
+        if !["roots", "git", "gitfs"].contains(&&*backend) {
+            sources.push(format!("the files of the backend {backend}"));
+        }
+    }
+    for (setting, except) in [("ext_pillar", "git"), ("master_tops", "")] {
+        let all = config.get(setting);
+        for (name, _) in all.entries().chain(all.items().flat_map(Value::entries)) {
+            if name.text() != except {
+                sources.push(format!("what the {setting} source {} gives", name.text()));
+            }
+        }
+    }
+    if is_open_ended(config, TreeKind::Pillar) {
+        sources.push("the pillar of the environments that __env__ stands for".to_owned());
+    }
+    let has_own_ref = |item| RemoteEntry::new(config, "gitfs", item).own_ref_for_base().is_some();
+    if config.get("gitfs_remotes").items().any(has_own_ref) {
+        sources.push("the files of a gitfs remote that has a ref of its own for base".to_owned());
+    }
+    sources
+}
+
 fn one_or_many(setting: Value) -> Vec<String> {
     setting.as_str().into_iter().chain(setting.strings()).map(String::from).collect()
 }
@@ -143,7 +169,12 @@ impl<'a> RemoteEntry<'a> {
     }
 
     fn base(&self) -> String {
-        self.setting("base").unwrap_or("master".into())
+        self.own_ref_for_base().or_else(|| self.setting("base")).unwrap_or("master".into())
+    }
+
+    /// A remote's own `saltenv` setting outranks `gitfs_base`. The global `gitfs_saltenv` does not.
+    fn own_ref_for_base(&self) -> Option<String> {
+        Some(listed(listed(listed(self.settings, "saltenv")?, "base")?, "ref")?.text().into_owned())
     }
 
     fn pillar_branch(&self) -> String {

@@ -12,22 +12,13 @@ use super::git::Timeline;
 use super::jinja::MinionFacts;
 use super::roots::{self, TreeKind, named_environments};
 use super::why::{self, Failure, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
-use super::{open_names, written_pillar};
+use super::{declaration, open_names, written_pillar};
 use crate::salt::{Data, Value};
 
 /// Holds only the config. Each question reads the files afresh, as they change while the console runs.
 #[derive(Debug, Clone, Default)]
 pub struct Trees {
     config: Data,
-}
-
-/// What an environment's state and pillar files are at one moment.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fingerprint {
-    /// Of the first state root that is in a repository.
-    pub commit: Option<String>,
-    /// SHA-256 in hex, over the names and contents of all files. Uncommitted edits change it.
-    pub digest: String,
 }
 
 impl Trees {
@@ -155,7 +146,24 @@ impl Trees {
         self.all_files(saltenv).into_iter().flatten().flat_map(|files| files.changed_since(since)).collect()
     }
 
-    pub fn fingerprint(&self, saltenv: &str) -> Result<Fingerprint, TreeError> {
+    /// Of the first state root that is in a repository.
+    pub fn commit(&self, saltenv: &str) -> Option<String> {
+        self.main_repository(saltenv).ok().map(|tracked| tracked.tip.to_string())
+    }
+
+    /// The file and the line on which `sls` declares the state `id`.
+    pub fn declaration(&self, saltenv: &str, sls: &str, id: &str) -> Option<String> {
+        declaration::place(&self.files(TreeKind::States, saltenv).ok()?, sls, id)
+    }
+
+    /// What can change a run and leave each [`Trees::fingerprint`] as it is.
+    pub fn sources_beyond_fingerprint(&self) -> Vec<String> {
+        roots::other_sources(self.config.value())
+    }
+
+    /// SHA-256 in hex, over the names and contents of an environment's state and pillar files. Plans of version 1 keep
+    /// a digest of this, so it must not change.
+    pub fn fingerprint(&self, saltenv: &str) -> Result<String, TreeError> {
         let mut digest = Sha256::new();
         for files in self.all_files(saltenv) {
             let files = files?;
@@ -178,8 +186,7 @@ impl Trees {
                 }
             }
         }
-        let commit = self.main_repository(saltenv).ok().map(|tracked| tracked.tip.to_string());
-        Ok(Fingerprint { commit, digest: hex::encode(digest.finalize()) })
+        Ok(hex::encode(digest.finalize()))
     }
 }
 

@@ -31,6 +31,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("compare", "two marked minions side by side"),
     ("save-plan FILE", "save the preview on screen as a plan"),
     ("apply-plan FILE", "preview a saved plan again, and offer to apply it if it holds"),
+    ("allow-unchecked", "apply the plan on screen, although some inputs could not be compared"),
     ("impact BRANCH [SLS…] [KEY=VALUE…]", "what merging it does to the minions in Fleet; against=ENV replaces base"),
     ("review", "the last impact, or how a plan is stale"),
     ("mute TIME REASON", "keep the marked minions, or this one, from raising alarms"),
@@ -116,6 +117,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["save-plan", file] => return app.save_plan(view, file),
         ["apply-plan", file] => return app.load_plan(view, file),
         ["impact", branch, ref arguments @ ..] => return app.compare_branch(view, branch, &owned(arguments)),
+        ["allow-unchecked"] => return app.apply_unchecked_plan(view),
         ["review"] => return app.show_review(view),
         ["mute", time, ref reason @ ..] if !reason.is_empty() => {
             let until = view.engine.now().saturating_add(parse_duration(time)?).map_err(|error| error.to_string())?;

@@ -32,9 +32,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::Launched(run) => app.show_run(view, run),
         News::Reviewed(run) => app.reviewed(view, run).unwrap_or_else(|why| app.complain(why)),
         News::PlanLoaded(plan) => app.check_plan(view, plan).unwrap_or_else(|why| app.complain(why)),
-        News::PlanSaved(path) => {
-            app.tell(format!("Saved the plan as {}. A diff in it can hold a secret.", path.display()))
-        }
+        News::PlanSaved(path, plan) => app.plan_saved(&path, &plan),
         News::RunnerStarted(jid) => {
             app.message.take_if(|(role, _)| *role == Role::Running);
             app.open_job(jid);

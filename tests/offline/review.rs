@@ -30,6 +30,17 @@ fn version_1_opens_with_no_master() {
 }
 
 #[test]
+fn version_2_opens_with_no_master_and_keeps_its_inputs() {
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/plan-v2.json");
+    let report = Operator::new::<&str>([]).run(&["report", sample.to_str().unwrap(), "--json"]).exits(0).json();
+    assert_eq!(Vec::from_iter(report["minions"].as_object().unwrap().keys()), ["web001", "web002"]);
+    let stored: Value = fs::read_to_string(&sample).unwrap().parse().unwrap();
+    let plan = saltdeck::session::read_plan(&sample, 1 << 20).unwrap();
+    assert!(plan.inputs.as_ref().unwrap().of_minion("web002").is_ok());
+    assert_eq!(json!(plan), stored["plan"]);
+}
+
+#[test]
 fn a_damaged_a_newer_or_another_masters_plan_exits_2_and_sends_nothing() {
     let ((demo, operator, _dir), (other, elsewhere, _other_dir)) = (demo(3), demo(3));
     operator.run(&["plan", "*", "motd", "--out", "p.plan"]).exits(0);
@@ -37,7 +48,7 @@ fn a_damaged_a_newer_or_another_masters_plan_exits_2_and_sends_nothing() {
     let table = [
         (plan[..plan.len() / 2].to_owned(), "damaged"),
         (plan.replacen("web001", "web009", 1), "changed since it was saved"),
-        (plan.replace("\"version\": 1", "\"version\": 2"), "upgrade saltdeck"),
+        (plan.replace("\"version\": 2", "\"version\": 3"), "upgrade saltdeck"),
         (String::new(), "not a saved plan"),
         ("{\"web001\": true}".to_owned(), "not a saved plan"),
     ];
@@ -83,7 +94,7 @@ fn a_minion_that_is_silent_now_makes_the_plan_stale() {
     operator.run(&["plan", "*", "motd", "--out", "p.plan"]).exits(0);
     demo.command("down web001").unwrap();
     let report = operator.run(&["apply", "--plan", "p.plan", "--yes", "--json"]).exits(1).json();
-    assert_eq!(report["plan"], json!({"stale": true, "differences": [], "not_previewed": ["web001"]}));
+    assert_eq!(report["plan"], json!({"stale": true, "differences": [], "not_previewed": ["web001"], "unchecked": []}));
     assert_eq!(real_applies(&demo), 0);
 }
 

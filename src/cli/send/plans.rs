@@ -27,16 +27,22 @@ pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<Path
         session.set_review(id, review);
         return following::finish(session, id, ending).await;
     }
-    let id = start(session, &confirmed)?;
+    let Some(path) = out else {
+        let id = start(session, &confirmed)?;
+        return following::finish(session, id, ending).await;
+    };
+    let previewing = session.preview_for_plan(confirmed);
+    let id = following::drive(session, previewing).await.map_err(|why| anyhow!(why))?;
     let code = following::finish(session, id, ending).await?;
-    if let Some(path) = out {
-        let saving = session.save_plan(id, path.clone());
-        session.drive(saving).await.map_err(|why| anyhow!(why))?;
-        let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
-        say(match code {
-            FAILURE => format!("Saved the plan as {file}, with what failed or did not answer."),
-            _ => format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."),
-        });
+    let saving = session.save_plan(id, path.clone());
+    let plan = following::drive(session, saving).await.map_err(|why| anyhow!(why))?;
+    let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
+    say(match code {
+        FAILURE => format!("Saved the plan as {file}, with what failed or did not answer."),
+        _ => format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."),
+    });
+    for warning in review::plan_warnings(&plan) {
+        say(format!("saltdeck: {warning}"));
     }
     Ok(code)
 }
@@ -47,6 +53,7 @@ pub struct PlanRequest {
     /// The arguments that the plan withholds.
     words: Vec<String>,
     only_checks: bool,
+    allows_unchecked: bool,
     pacing: Pacing,
     yes: bool,
     ending: Ending,
@@ -54,14 +61,22 @@ pub struct PlanRequest {
 
 impl PlanRequest {
     pub async fn read(applying: Applying, setup: &Setup) -> Result<Self> {
-        let Applying { target, words, test, plan, detailed_exit_code, sending, .. } = applying;
+        let Applying { target, words, test, plan, allow_unchecked, detailed_exit_code, sending, .. } = applying;
         let (path, most_bytes) = (plan.unwrap_or_default(), setup.config.limits.file_bytes);
         let plan =
             tokio::task::spawn_blocking(move || read_plan(&path, most_bytes)).await?.map_err(|why| anyhow!(why))?;
         // With a plan there is no target, so the first word is an argument too.
         let words = target.into_iter().chain(words).collect();
         let ending = Ending { format: sending.format, detailed_exit_code };
-        Ok(Self { plan, words, only_checks: test, pacing: pacing(&sending)?, yes: sending.yes, ending })
+        Ok(Self {
+            plan,
+            words,
+            only_checks: test,
+            allows_unchecked: allow_unchecked,
+            pacing: pacing(&sending)?,
+            yes: sending.yes,
+            ending,
+        })
     }
 
     pub async fn apply(mut self, session: &mut Session) -> Result<u8> {
@@ -74,13 +89,16 @@ impl PlanRequest {
             }
             check_confirmable(&session.view().propose(self.request(&call, None))?, self.yes)?;
         }
-        let (preview, review) = self.check(session, &call).await?;
-        let (holds, doubts) = (review.has_passed(), review::remarks(&review));
+        let (preview, mut review) = self.check(session, &call).await?;
+        if self.allows_unchecked {
+            review.allow_unchecked();
+        }
+        let (holds, verdict, doubts) = (review.has_passed(), review::verdict(&review), review::remarks(&review));
         session.set_review(preview, review);
         if !holds || self.only_checks {
             return following::finish(session, preview, self.ending).await;
         }
-        say("The plan still holds.");
+        say(format!("{verdict}."));
         doubts.iter().for_each(|doubt| say(format!("saltdeck: {doubt}")));
         let proposal = session.view().propose(self.request(&call, Some(preview)))?;
         let confirmed = confirm(session, proposal, self.yes).await?;

@@ -5,6 +5,7 @@ mod control;
 mod inventory;
 mod invocation;
 mod logs;
+mod run_inputs;
 mod upkeep;
 
 use self::invocation::{DemoFunction, Invocation};
@@ -12,8 +13,14 @@ use super::jobs::{DemoAnswer, DemoJob};
 use super::process::Work;
 use super::world::World;
 
-const TABLES: &[&[DemoFunction]] =
-    &[basics::FUNCTIONS, control::FUNCTIONS, inventory::FUNCTIONS, logs::FUNCTIONS, upkeep::FUNCTIONS];
+const TABLES: &[&[DemoFunction]] = &[
+    basics::FUNCTIONS,
+    control::FUNCTIONS,
+    inventory::FUNCTIONS,
+    logs::FUNCTIONS,
+    run_inputs::FUNCTIONS,
+    upkeep::FUNCTIONS,
+];
 
 pub fn call(world: &mut World, index: usize, job: &DemoJob) -> Work {
     let call = &job.call;

@@ -39,9 +39,12 @@ impl FileServer {
 
     /// The paths and texts of one environment.
     pub fn files(&self, saltenv: &str) -> impl Iterator<Item = (&str, &str)> + use<'_> {
+        self.layers(saltenv).flatten().map(|(path, text)| (path.as_str(), text.as_str()))
+    }
+
+    fn layers(&self, saltenv: &str) -> impl Iterator<Item = &BTreeMap<String, String>> + use<'_> {
         let base = Self::ENVIRONMENTS.contains(&saltenv).then_some(&self.base);
-        let layers = base.into_iter().chain((saltenv == "staging").then_some(&self.staged));
-        layers.flatten().map(|(path, text)| (path.as_str(), text.as_str()))
+        base.into_iter().chain((saltenv == "staging").then_some(&self.staged))
     }
 
     pub fn paths(&self, saltenv: &str) -> Vec<&str> {
@@ -51,7 +54,7 @@ impl FileServer {
     }
 
     pub fn read(&self, saltenv: &str, path: &str) -> Option<&str> {
-        self.files(saltenv).find(|(name, _)| *name == path).map(|(_, text)| text)
+        self.layers(saltenv).find_map(|layer| layer.get(path)).map(String::as_str)
     }
 
     /// The names that `state.apply` takes, as `cp.list_states` lists them.

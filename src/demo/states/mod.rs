@@ -14,5 +14,5 @@ pub use catalog::Catalog;
 pub use files::{FileServer, low_state};
 pub use orchestration::{DemoStep, STEPS};
 pub use pillar::pillar_files;
-pub use plan::{plan, top};
+pub use plan::{plan, saltenv, top};
 pub use run::StateRun;

@@ -44,33 +44,47 @@ impl StateEffect {
         Self { id, name, comment, changes: masker.value(self.changes.value()), ..self.clone() }
     }
 
-    /// Equal for two states that would do the same. `when` is the time of the preview.
+    /// Equal for two states that would do the same, but for noise. `when` is the time of the preview.
+    ///
+    /// Plans keep a digest of this, so it must not change.
     pub fn essence(&self, when: Timestamp) -> String {
-        let (id, name) = (without_noise(&self.id, when), without_noise(&self.name, when));
-        let mut essence = format!("{id:?} {} {name:?} {:?} ", self.function, self.outcome);
+        self.spelled(&|text| without_noise(text, when), &PASSING_KEYS)
+    }
+
+    /// Equal for two states whose previews show the very same change.
+    pub fn exactly(&self) -> String {
+        match self.outcome {
+            Outcome::Changed => self.spelled(&str::to_owned, &[]),
+            // An error names temporary files and times, and is no change that could be made.
+            _ => format!("{:?} {} {:?}", self.id, self.function, self.name),
+        }
+    }
+
+    fn spelled(&self, clean: &dyn Fn(&str) -> String, skipped_keys: &[&str]) -> String {
+        let mut text = format!("{:?} {} {:?} {:?} ", clean(&self.id), self.function, clean(&self.name), self.outcome);
         match self.outcome {
             // Salt lists the failed requisites in no fixed order.
             Outcome::Unchanged | Outcome::Blocked => {}
-            Outcome::Failed => essence += &without_passing(&without_noise(&self.comment, when)),
+            Outcome::Failed => text += &without_passing(&clean(&self.comment)),
             Outcome::Changed => {
-                let _ =
-                    write!(essence, "{:?} {}", without_noise(&self.comment, when), spell(self.changes.value(), when));
+                let _ = write!(text, "{:?} {}", clean(&self.comment), spell(self.changes.value(), clean, skipped_keys));
             }
         }
-        essence
+        text
     }
 }
 
-fn spell(value: Value, when: Timestamp) -> String {
+fn spell(value: Value, clean: &dyn Fn(&str) -> String, skipped_keys: &[&str]) -> String {
+    let spell = |inner| spell(inner, clean, skipped_keys);
     if value.is_map() {
-        let lasting = value.entries().filter(|(key, _)| !PASSING_KEYS.contains(&&*key.text()));
-        let mut entries: Vec<_> = lasting.map(|(key, inner)| spell(key, when) + ":" + &spell(inner, when)).collect();
+        let lasting = value.entries().filter(|(key, _)| !skipped_keys.contains(&&*key.text()));
+        let mut entries: Vec<_> = lasting.map(|(key, inner)| spell(key) + ":" + &spell(inner)).collect();
         entries.sort();
         format!("{{{}}}", entries.join(","))
     } else if value.is_list() {
-        format!("[{}]", value.items().map(|item| spell(item, when)).collect::<Vec<_>>().join(","))
+        format!("[{}]", value.items().map(spell).collect::<Vec<_>>().join(","))
     } else {
-        format!("{:?}", without_noise(&value.text(), when))
+        format!("{:?}", clean(&value.text()))
     }
 }
 

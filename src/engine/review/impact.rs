@@ -3,11 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::effects::{StateEffect, has_unknown_contents};
+use super::branch_inputs::BranchInputs;
+use super::effects::StateEffect;
+use super::input_changes::InputChange;
+use super::input_check::Unchecked;
+use super::inputs::FleetInputs;
+use super::places::Places;
 use crate::engine::results::{Outcome, Results, State, Status, effect_key, without_id};
 use crate::salt::{MinionId, Value, job_in_the_way};
 
@@ -17,6 +22,19 @@ pub struct BranchImpact {
     pub base: String,
     pub impact: Impact,
     pub remarks: Vec<BranchRemark>,
+    pub places: Places,
+}
+
+impl BranchImpact {
+    /// Whether the branch has an impact, or may have one that cannot be ruled out.
+    pub fn may_have_impact(&self) -> bool {
+        let has_other_modules = self.remarks.iter().any(|remark| matches!(remark, BranchRemark::Modules(_)));
+        self.impact.affected() > 0 || !self.impact.unchecked.is_empty() || has_other_modules
+    }
+
+    pub fn is_sample(&self) -> bool {
+        self.remarks.iter().any(|remark| matches!(remark, BranchRemark::Sample { .. }))
+    }
 }
 
 /// What limits a comparison.
@@ -67,6 +85,8 @@ pub struct StateImpact {
     pub kind: ImpactKind,
     pub branch: Vec<StateEffect>,
     pub base: Vec<StateEffect>,
+    /// What the branch gives it that differs.
+    pub inputs: Vec<InputChange>,
 }
 
 /// Minions on which the comparison came out the same, with the states of the first.
@@ -81,8 +101,8 @@ pub struct Impact {
     /// What the branch does, largest first.
     pub plans: Vec<ImpactGroup>,
     pub by_state: BTreeMap<(ImpactKind, String), Vec<MinionId>>,
-    /// States that count as drift, though the branch may give them other contents that neither preview shows.
-    pub unseen: BTreeSet<String>,
+    /// The inputs that could not be compared, of states that otherwise look the same.
+    pub unchecked: BTreeMap<Unchecked, Vec<MinionId>>,
     /// The branch does not render for these, and the base does.
     pub broken: Vec<MinionId>,
     pub unaffected: Vec<MinionId>,
@@ -90,19 +110,36 @@ pub struct Impact {
     pub uncompared: Vec<MinionId>,
 }
 
+/// One environment's preview, and what went into it.
+#[derive(Clone, Copy)]
+pub struct PreviewedSide<'a> {
+    pub name: &'a str,
+    pub results: &'a Results,
+    pub inputs: &'a FleetInputs,
+}
+
 /// The branch's states of one id, then the base's.
 type StatePair<'s, 'a> = (&'s [State<'a>], &'s [State<'a>]);
 
+/// Judges the states of one minion.
+struct Judge<'a> {
+    /// Those of the branch and the base.
+    names: [&'a str; 2],
+    when: Timestamp,
+    /// None where a side's inputs are unknown.
+    inputs: Option<BranchInputs<'a>>,
+}
+
 impl Impact {
-    /// `minions` is sorted. `names` are those of the branch and the base, and `when` is the time of the previews.
-    pub fn of(branch: &Results, base: &Results, minions: &[MinionId], names: [&str; 2], when: Timestamp) -> Self {
+    /// `minions` is sorted, and `when` is the time of the previews.
+    pub fn of(branch: PreviewedSide, base: PreviewedSide, minions: &[MinionId], when: Timestamp) -> Self {
         let mut impact = Self::default();
         let mut plans = ImpactGroups::default();
         let mut by_state: HashMap<(ImpactKind, &str), Vec<MinionId>> = HashMap::default();
         for minion in minions {
-            match (has_states(branch, minion), has_states(base, minion)) {
+            match (has_states(branch.results, minion), has_states(base.results, minion)) {
                 (true, true) => {}
-                (false, true) if branch.value(minion).is_some_and(is_render_error) => {
+                (false, true) if branch.results.value(minion).is_some_and(is_render_error) => {
                     impact.broken.push(minion.clone());
                     continue;
                 }
@@ -111,30 +148,57 @@ impl Impact {
                     continue;
                 }
             }
-            let (ours, theirs): (Vec<State>, Vec<State>) =
-                (branch.states(minion).collect(), base.states(minion).collect());
-            let (ours, theirs) = (together_by_id(ours), together_by_id(theirs));
-            let judged = pairs(&ours, &theirs).filter_map(|pair| Some((judge(pair, names, when)?, pair)));
-            let (own, common): (Vec<_>, Vec<_>) = judged.partition(|(kind, _)| kind.is_by_branch());
-            for (kind, (ours, theirs)) in own.iter().chain(&common) {
-                let Some(state) = ours.first().or(theirs.first()) else { continue };
-                if *kind == ImpactKind::Drift
-                    && !impact.unseen.contains(state.id)
-                    && ours.iter().any(has_unknown_contents)
-                {
-                    impact.unseen.insert(state.id.to_owned());
-                }
-                let is_also_new = theirs.is_empty() && *kind != ImpactKind::Added;
-                for kind in std::iter::once(*kind).chain(is_also_new.then_some(ImpactKind::Added)) {
-                    by_state.entry((kind, state.id)).or_default().push(minion.clone());
+            let ours = together_by_id(branch.results.states(minion).collect());
+            let theirs = together_by_id(base.results.states(minion).collect());
+            let inputs = if ours.is_empty() || theirs.is_empty() {
+                Some(BranchInputs::default())
+            } else {
+                impact.compare_inputs(branch, base, minion)
+            };
+            let judge = Judge { names: [branch.name, base.name], when, inputs };
+            let mut judged: Vec<_> = pairs(&ours, &theirs).filter_map(|pair| Some((judge.kind(pair)?, pair))).collect();
+            count_reordered_as_changed(&mut judged, &theirs);
+            for &(kind, pair) in &judged {
+                by_state.entry((kind, id_of(pair))).or_default().push(minion.clone());
+                if pair.1.is_empty() && kind != ImpactKind::Added {
+                    by_state.entry((ImpactKind::Added, id_of(pair))).or_default().push(minion.clone());
                 }
             }
-            impact.unaffected.extend(own.is_empty().then(|| minion.clone()));
-            plans.add(minion, &own);
+            judged.retain(|(kind, _)| kind.is_by_branch());
+            if judged.is_empty() {
+                impact.unaffected.push(minion.clone());
+            } else {
+                plans.add(minion, &judged, &judge);
+            }
         }
         impact.by_state = by_state.into_iter().map(|((kind, id), all)| ((kind, id.to_owned()), all)).collect();
         impact.plans = plans.largest_first();
         impact
+    }
+
+    fn compare_inputs<'a>(
+        &mut self,
+        branch: PreviewedSide<'a>,
+        base: PreviewedSide<'a>,
+        minion: &MinionId,
+    ) -> Option<BranchInputs<'a>> {
+        let (inputs, unchecked) = match (base.inputs.of_minion(minion), branch.inputs.of_minion(minion)) {
+            (Ok(theirs), Ok(ours)) => {
+                let mut inputs = BranchInputs::of(theirs, ours);
+                let unchecked = std::mem::take(&mut inputs.unchecked);
+                (Some(inputs), unchecked)
+            }
+            (Err(why), _) | (_, Err(why)) => (None, BTreeSet::from([Unchecked::Everything(why.to_owned())])),
+        };
+        for unchecked in unchecked {
+            self.unchecked.entry(unchecked).or_default().push(minion.clone());
+        }
+        inputs
+    }
+
+    /// Whether each minion gave both previews, and what went into them.
+    pub fn has_compared_every_minion(&self) -> bool {
+        self.uncompared.is_empty() && !self.unchecked.keys().any(|it| matches!(it, Unchecked::Everything(_)))
     }
 
     /// Each state of this kind by its id, with its minions.
@@ -177,40 +241,68 @@ fn pairs<'s, 'a>(branch: &'s [State<'a>], base: &'s [State<'a>]) -> impl Iterato
     paired.into_iter().chain(removed.map(|theirs| (&[][..], theirs)))
 }
 
-fn judge((branch, base): StatePair, names: [&str; 2], when: Timestamp) -> Option<ImpactKind> {
-    let worst = |states: &[State]| states.iter().map(|state| state.outcome).min();
-    match (worst(branch), worst(base)) {
-        (None, _) => Some(ImpactKind::Removed),
-        (Some(ours), Some(theirs)) if ours == theirs && is_same((branch, base), names, when) => match ours {
-            Outcome::Unchanged => None,
-            Outcome::Changed => Some(ImpactKind::Drift),
-            Outcome::Failed | Outcome::Blocked => Some(ImpactKind::FailsInBoth),
-        },
-        (Some(Outcome::Failed), _) => Some(ImpactKind::Failing),
-        (Some(Outcome::Blocked), Some(Outcome::Failed)) => Some(ImpactKind::FailsInBoth),
-        (Some(Outcome::Blocked), _) => Some(ImpactKind::Blocked),
-        (_, None) => Some(ImpactKind::Added),
-        _ => Some(ImpactKind::Changed),
+fn id_of<'a>((branch, base): StatePair<'_, 'a>) -> &'a str {
+    branch.first().or(base.first()).map_or("", |state| state.id)
+}
+
+/// Two changes that both environments would make, but in another order, need not end in the same result.
+fn count_reordered_as_changed(judged: &mut [(ImpactKind, StatePair)], base: &[State]) {
+    let mut drifting: Vec<_> = judged.iter_mut().filter(|(kind, _)| *kind == ImpactKind::Drift).collect();
+    if drifting.len() < 2 {
+        return;
+    }
+    let ids: HashSet<&str> = drifting.iter().map(|(_, pair)| id_of(*pair)).collect();
+    let in_base = base.chunk_by(|a, b| a.id == b.id).map(|states| states[0].id).filter(|id| ids.contains(id));
+    for ((kind, pair), expected) in drifting.iter_mut().zip(in_base) {
+        if id_of(*pair) != expected {
+            *kind = ImpactKind::Changed;
+        }
     }
 }
 
-fn is_same((branch, base): StatePair, [branch_name, base_name]: [&str; 2], when: Timestamp) -> bool {
-    let is_identical = |(a, b): (&State, &State)| {
-        (a.function, a.outcome, a.name.get()) == (b.function, b.outcome, b.name.get())
-            && (a.outcome == Outcome::Unchanged || (a.changes, a.comment.get()) == (b.changes, b.comment.get()))
-    };
-    let essences = |states: &[State]| {
-        let essence = |state| {
-            let mut effect = StateEffect::of(state);
-            // Salt's own sentences name the environment, as in "not found in saltenv 'base'".
-            effect.comment = effect.comment.replace(branch_name, base_name);
-            effect.essence(when)
+impl Judge<'_> {
+    fn kind(&self, pair: StatePair) -> Option<ImpactKind> {
+        let worst = |states: &[State]| states.iter().map(|state| state.outcome).min();
+        match (worst(pair.0), worst(pair.1)) {
+            (None, _) => Some(ImpactKind::Removed),
+            (Some(ours), Some(theirs)) if ours == theirs && self.previews_agree(pair) => match ours {
+                _ if !self.changed_inputs(pair).is_empty() => Some(ImpactKind::Changed),
+                Outcome::Unchanged => None,
+                Outcome::Changed => Some(ImpactKind::Drift),
+                Outcome::Failed | Outcome::Blocked => Some(ImpactKind::FailsInBoth),
+            },
+            (Some(Outcome::Failed), _) => Some(ImpactKind::Failing),
+            (Some(Outcome::Blocked), Some(Outcome::Failed)) => Some(ImpactKind::FailsInBoth),
+            (Some(Outcome::Blocked), _) => Some(ImpactKind::Blocked),
+            (_, None) => Some(ImpactKind::Added),
+            _ => Some(ImpactKind::Changed),
+        }
+    }
+
+    fn changed_inputs(&self, pair: StatePair) -> &[InputChange] {
+        self.inputs.as_ref().and_then(|inputs| inputs.changes.get(id_of(pair))).map_or(&[], Vec::as_slice)
+    }
+
+    fn previews_agree(&self, pair: StatePair) -> bool {
+        let ((branch, base), [branch_name, base_name]) = (pair, self.names);
+        let is_identical = |(a, b): (&State, &State)| {
+            (a.function, a.outcome, a.name.get()) == (b.function, b.outcome, b.name.get())
+                && (a.outcome == Outcome::Unchanged || (a.changes, a.comment.get()) == (b.changes, b.comment.get()))
         };
-        let mut essences: Vec<String> = states.iter().map(essence).collect();
-        essences.sort();
-        essences
-    };
-    branch.len() == base.len() && (branch.iter().zip(base).all(is_identical) || essences(branch) == essences(base))
+        let marks = |states: &[State]| {
+            let is_proved = self.inputs.as_ref().is_some_and(|inputs| !inputs.unproved.contains(id_of(pair)));
+            let mark = |state| {
+                let mut effect = StateEffect::of(state);
+                // Salt's own sentences name the environment, as in "not found in saltenv 'base'".
+                effect.comment = effect.comment.replace(branch_name, base_name);
+                (effect.essence(self.when), (!is_proved).then(|| effect.exactly()))
+            };
+            let mut marks: Vec<_> = states.iter().map(mark).collect();
+            marks.sort();
+            marks
+        };
+        branch.len() == base.len() && (branch.iter().zip(base).all(is_identical) || marks(branch) == marks(base))
+    }
 }
 
 #[derive(Default)]
@@ -220,10 +312,7 @@ struct ImpactGroups {
 }
 
 impl ImpactGroups {
-    fn add(&mut self, minion: &MinionId, found: &[(ImpactKind, StatePair)]) {
-        if found.is_empty() {
-            return;
-        }
+    fn add(&mut self, minion: &MinionId, found: &[(ImpactKind, StatePair)], judge: &Judge) {
         let hasher = FixedState::default();
         let of_state = |state: &State| match state.outcome {
             Outcome::Failed => {
@@ -231,17 +320,31 @@ impl ImpactGroups {
             }
             _ => effect_key(minion, state),
         };
-        let key = found.iter().fold(0, |key: u64, (kind, (branch, base))| {
-            // What a state would have done is beside the point once it is no longer managed, or fails.
-            let base = base.iter().map(|state| match kind {
-                ImpactKind::Changed => of_state(state),
-                _ => hasher.hash_one(without_id(state.id, minion)),
-            });
-            branch.iter().map(of_state).chain(base).fold(key, |key, state| hasher.hash_one((key, kind, state)))
-        });
+        let mut key = 0_u64;
+        for &(kind, pair) in found {
+            for state in pair.0 {
+                key = hasher.hash_one((key, kind, of_state(state)));
+            }
+            for state in pair.1 {
+                // What a state would have done is beside the point once it is no longer managed, or fails.
+                let mark = match kind {
+                    ImpactKind::Changed => of_state(state),
+                    _ => hasher.hash_one(without_id(state.id, minion)),
+                };
+                key = hasher.hash_one((key, kind, mark));
+            }
+            for InputChange { input, change } in judge.changed_inputs(pair) {
+                key = hasher.hash_one((key, input.kind, without_id(&input.path, minion), change));
+            }
+        }
         let place = *self.places.entry(key).or_insert_with(|| {
             let effects = |states: &[State]| states.iter().map(StateEffect::of).collect();
-            let impact = |&(kind, (branch, base))| StateImpact { kind, branch: effects(branch), base: effects(base) };
+            let impact = |&(kind, pair): &(ImpactKind, StatePair)| StateImpact {
+                kind,
+                branch: effects(pair.0),
+                base: effects(pair.1),
+                inputs: judge.changed_inputs(pair).to_vec(),
+            };
             let mut states: Vec<StateImpact> = found.iter().map(impact).collect();
             states.sort_by_key(|state| state.kind);
             self.groups.push(ImpactGroup { minions: Vec::new(), states });

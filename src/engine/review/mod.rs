@@ -1,17 +1,28 @@
 //! Previews that somebody reviews: saved plans, whether one still holds, and what merging a branch would do.
 
+mod branch_inputs;
 mod effects;
+mod guard;
 mod impact;
+mod input_changes;
+mod input_check;
+mod inputs;
 mod noise;
+mod places;
 mod sample;
 mod saved;
 mod staleness;
 
 pub use effects::{StateEffect, has_unknown_contents};
-pub use impact::{BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, StateImpact};
+pub use guard::PlanGuard;
+pub use impact::{BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, PreviewedSide, StateImpact};
+pub use input_changes::{Change, InputChange};
+pub use input_check::{InputCheck, Unchecked};
+pub use inputs::FleetInputs;
+pub use places::Places;
 pub use sample::one_of_each_kind;
-pub use saved::{PlanInputs, PlanOrigin, PlannedState, SavedPlan};
-pub use staleness::{PlanCheck, PlanDifference, PlanDoubt};
+pub use saved::{PlanOrigin, PlanParts, PlannedState, SavedPlan};
+pub use staleness::{PlanCheck, PlanDifference, TreesNow};
 
 /// What a preview was compared with, and how that came out.
 #[derive(Debug, Clone)]
@@ -21,10 +32,17 @@ pub enum Review {
 }
 
 impl Review {
+    /// The operator wants a plan applied although some of its inputs could not be compared.
+    pub fn allow_unchecked(&mut self) {
+        if let Self::Plan(check) = self {
+            check.allows_unchecked = true;
+        }
+    }
+
     pub fn has_passed(&self) -> bool {
         match self {
-            Self::Plan(check) => !check.is_stale(),
-            Self::Branch(branch) => branch.impact.uncompared.is_empty(),
+            Self::Plan(check) => check.may_be_applied(),
+            Self::Branch(branch) => branch.impact.has_compared_every_minion(),
         }
     }
 }

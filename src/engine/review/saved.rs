@@ -1,10 +1,14 @@
-//! A preview as it is kept for review: masked, with a keyed digest of each change as it really was.
+//! A preview as it is kept for review: masked, with keyed digests of each change and input as it really was.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::effects::StateEffect;
+use super::input_check::{InputCheck, Unchecked};
+use super::inputs::FleetInputs;
 use crate::data;
 use crate::engine::results::{Outcome, Results, State, Status};
 use crate::salt::secrets::{MASK, Masker, could_mask_to};
@@ -23,10 +27,13 @@ pub struct SavedPlan {
     /// Tells whether two plans' digests were made with one key.
     pub key_digest: String,
     pub commit: Option<String>,
-    /// Of the state and pillar files, where we could read them.
+    /// What version 1 has in place of `inputs`: a digest of the state and pillar files, where they could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tree_digest: Option<String>,
     pub groups: Vec<SavedGroup>,
     pub states: Vec<PlannedState>,
+    #[serde(default)]
+    pub inputs: Option<FleetInputs>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,18 +74,21 @@ pub struct PlannedState {
     pub changes: serde_json::Value,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unknown_contents: bool,
+    /// Of the change without noise.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub digest: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub exact_digest: String,
 }
 
 /// What a plan is made from.
-pub struct PlanInputs<'a> {
+pub struct PlanParts<'a> {
     pub origin: PlanOrigin,
     pub call: &'a Call,
     pub results: &'a Results,
     pub statuses: Vec<(&'a MinionId, Status)>,
     pub commit: Option<String>,
-    pub tree_digest: Option<&'a str>,
+    pub inputs: FleetInputs,
     pub masker: &'a Masker,
     /// Under our private key, so that no masked value can be guessed from it.
     pub digest: &'a dyn Fn(&str) -> String,
@@ -95,14 +105,14 @@ struct StatePool<'a> {
 }
 
 impl<'a> StatePool<'a> {
-    fn place(&mut self, state: &State<'a>, inputs: &PlanInputs) -> usize {
+    fn place(&mut self, state: &State<'a>, parts: &PlanParts) -> usize {
         let (texts, changes) = match state.outcome {
             Outcome::Unchanged => Default::default(),
             _ => ([state.name, state.comment].map(|text| text.get().into_owned()), state.changes.bytes()),
         };
         *self.places.entry(([state.id, state.function, state.sls], state.outcome, texts, changes)).or_insert_with(
             || {
-                self.states.push(PlannedState::of(state, inputs));
+                self.states.push(PlannedState::of(state, parts));
                 self.states.len() - 1
             },
         )
@@ -110,11 +120,11 @@ impl<'a> StatePool<'a> {
 }
 
 impl SavedPlan {
-    pub fn of(inputs: PlanInputs) -> Self {
+    pub fn of(parts: PlanParts) -> Self {
         let (mut pool, mut groups, mut places) = (StatePool::default(), Vec::<SavedGroup>::new(), HashMap::default());
-        for &(minion, status) in &inputs.statuses {
-            let states: Vec<usize> = inputs.results.states(minion).map(|state| pool.place(&state, &inputs)).collect();
-            let answer = inputs.results.value(minion).map(|value| as_json(&inputs.masker.value(value)));
+        for &(minion, status) in &parts.statuses {
+            let states: Vec<usize> = parts.results.states(minion).map(|state| pool.place(&state, &parts)).collect();
+            let answer = parts.results.value(minion).map(|value| as_json(&parts.masker.value(value)));
             let key = (status, states.clone(), answer.as_ref().map(ToString::to_string));
             let place = *places.entry(key).or_insert_with(|| {
                 groups.push(SavedGroup { minions: Vec::new(), status, states, answer });
@@ -123,22 +133,25 @@ impl SavedPlan {
             groups[place].minions.push(minion.clone());
         }
         groups.sort_by_key(|group| std::cmp::Reverse(group.minions.len()));
-        let call = inputs.call.clone().applying();
-        let mut masked = inputs.masker.call(&call);
+        let call = parts.call.clone().applying();
+        let mut masked = parts.masker.call(&call);
         if let Some(pillar) = call.get(PILLAR) {
             masked.set(PILLAR, Masker::everything(pillar));
         }
-        let target = inputs.masker.target(&inputs.origin.target).into_owned();
+        let target = parts.masker.target(&parts.origin.target).into_owned();
+        let mut inputs = parts.inputs;
+        inputs.mask(parts.masker);
         Self {
             function: call.function.clone(),
             arguments: args::words(&masked),
-            arguments_digest: (inputs.digest)(&spell_arguments(&call)),
-            key_digest: (inputs.digest)("the key of a plan"),
-            commit: inputs.commit,
-            tree_digest: inputs.tree_digest.map(inputs.digest),
-            origin: PlanOrigin { target, ..inputs.origin },
+            arguments_digest: (parts.digest)(&spell_arguments(&call)),
+            key_digest: (parts.digest)("the key of a plan"),
+            commit: parts.commit,
+            tree_digest: None,
+            origin: PlanOrigin { target, ..parts.origin },
             groups,
             states: pool.states,
+            inputs: Some(inputs),
         }
     }
 
@@ -194,9 +207,26 @@ impl SavedPlan {
         minions
     }
 
-    /// Whether any state would write something that its preview does not show.
-    pub fn has_unknown_contents(&self) -> bool {
-        self.states.iter().any(|state| state.unknown_contents)
+    /// Whether the preview of `group` has nothing to do for the states with this id.
+    pub(super) fn is_idle(&self, group: &SavedGroup, id: &str) -> bool {
+        self.states_of(group).all(|state| state.id != id || state.outcome == Outcome::Unchanged)
+    }
+
+    /// What no later check will be able to compare, with the minions that have it.
+    pub fn uncheckable(&self) -> BTreeMap<Unchecked, Vec<MinionId>> {
+        let mut found: BTreeMap<Unchecked, Vec<MinionId>> = BTreeMap::new();
+        let Some(inputs) = &self.inputs else { return found };
+        for group in self.groups.iter().filter(|group| group.is_previewed()) {
+            for minion in &group.minions {
+                for unchecked in InputCheck::foreseen(inputs, minion, |id| self.is_idle(group, id)) {
+                    found.entry(unchecked).or_default().push(minion.clone());
+                }
+            }
+        }
+        for minions in found.values_mut() {
+            minions.sort();
+        }
+        found
     }
 
     pub fn states_of<'a>(&'a self, group: &'a SavedGroup) -> impl Iterator<Item = &'a PlannedState> {
@@ -229,9 +259,9 @@ impl SavedGroup {
 }
 
 impl PlannedState {
-    fn of(state: &State, inputs: &PlanInputs) -> Self {
+    fn of(state: &State, parts: &PlanParts) -> Self {
         let mut planned = Self {
-            id: inputs.masker.text(state.id).into_owned(),
+            id: parts.masker.text(state.id).into_owned(),
             function: state.function.to_owned(),
             sls: state.sls.to_owned(),
             outcome: state.outcome,
@@ -240,13 +270,17 @@ impl PlannedState {
             changes: serde_json::Value::Null,
             unknown_contents: false,
             digest: String::new(),
+            exact_digest: String::new(),
         };
         if state.outcome != Outcome::Unchanged {
             let effect = StateEffect::of(state);
-            let masked = effect.masked(inputs.masker);
-            (planned.name, planned.comment, planned.changes) = (masked.name, masked.comment, as_json(&masked.changes));
+            let masked = effect.masked(parts.masker);
+            planned.name = masked.name;
+            planned.comment = masked.comment;
+            planned.changes = as_json(&masked.changes);
             planned.unknown_contents = effect.has_unknown_contents;
-            planned.digest = (inputs.digest)(&effect.essence(inputs.origin.time));
+            planned.digest = (parts.digest)(&effect.essence(parts.origin.time));
+            planned.exact_digest = (parts.digest)(&effect.exactly());
         }
         planned
     }

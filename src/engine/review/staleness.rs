@@ -1,14 +1,19 @@
-//! Whether a new preview would still do what a saved plan shows.
+//! Whether a run would still be the one that a saved plan was made of: the same inputs, and the same preview.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::effects::StateEffect;
+use super::guard::PlanGuard;
+use super::input_changes::InputChange;
+use super::input_check::{InputCheck, Unchecked, Unproved};
+use super::inputs::FleetInputs;
+use super::places::Places;
 use super::saved::{PlannedState, SavedGroup, SavedPlan};
 use crate::engine::results::Outcome;
 use crate::salt::MinionId;
-use crate::salt::secrets::MASK;
 
 #[derive(Debug, Clone, Default)]
 pub struct PlanCheck {
@@ -18,121 +23,187 @@ pub struct PlanCheck {
     pub unpreviewed: Vec<MinionId>,
     /// A withheld argument was given another value.
     pub has_other_arguments: bool,
-    /// The states with unknown contents, if the tree's files have changed since.
-    pub unknown_in_changed_tree: BTreeSet<String>,
-    pub doubts: Vec<PlanDoubt>,
+    /// The plan is of version 1, and the trees' files are not as they were.
+    pub has_other_files: bool,
+    pub unchecked: BTreeMap<Unchecked, Vec<MinionId>>,
+    /// The operator has said to apply the plan in spite of `unchecked`.
+    pub allows_unchecked: bool,
+    /// These minions gave no preview when the plan was made, and are sent nothing.
+    pub left_out: Vec<MinionId>,
+    pub places: Places,
+    /// For the run that applies the plan.
+    pub guard: Arc<PlanGuard>,
 }
 
 #[derive(Debug, Clone)]
 pub struct PlanDifference {
     pub minions: Vec<MinionId>,
+    pub inputs: Vec<InputChange>,
     /// What the plan shows and they would no longer do.
     pub planned: Vec<StateEffect>,
     /// What they would do, and the plan does not show.
     pub now: Vec<StateEffect>,
 }
 
-/// What could not be compared.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum PlanDoubt {
-    /// The plan's key is absent, and these states hold masked values.
-    MaskedValues(BTreeSet<String>),
-    /// The plan's key is absent, and these arguments were withheld.
-    Arguments(Vec<String>),
-    /// The tree's files cannot be compared, and these states have unknown contents.
-    Contents(BTreeSet<String>),
-    /// These minions gave no preview when the plan was made, and are sent nothing.
-    LeftOut(Vec<MinionId>),
+/// What stands in for the inputs in a plan of version 1, which has none.
+#[derive(Debug, Clone, Default)]
+pub struct TreesNow {
+    /// As the plan's `tree_digest`, where we can read the files.
+    pub digest: Option<String>,
+    /// What else goes into the run, and is not among those files.
+    pub beyond: Vec<String>,
 }
+
+/// The inputs that differ, and the positions of the states that only the plan has and only the new preview has.
+type Finding = (Vec<InputChange>, [Vec<usize>; 2]);
 
 impl PlanCheck {
     /// `fresh` is the plan that the new preview gives.
-    pub fn of(saved: &SavedPlan, fresh: &SavedPlan) -> Self {
+    pub fn of(saved: &SavedPlan, fresh: &SavedPlan, trees: &TreesNow) -> Self {
         let has_key = saved.key_digest == fresh.key_digest;
-        let mut check = Self::default();
-        check.compare_minions(saved, fresh, has_key);
-        let ids = |wanted: fn(&PlannedState) -> bool| -> BTreeSet<String> {
-            let previewed = saved.groups.iter().filter(|group| group.is_previewed());
-            let states = previewed.flat_map(|group| saved.states_of(group)).filter(|it| it.outcome == Outcome::Changed);
-            states.filter(|state| wanted(state)).map(|state| state.id.clone()).collect()
+        let mut check = Self {
+            has_other_arguments: has_key && saved.arguments_digest != fresh.arguments_digest,
+            left_out: saved.left_out(),
+            ..Self::default()
         };
-        let unknown = ids(|state| state.unknown_contents);
-        let trees = saved.tree_digest.as_ref().zip(fresh.tree_digest.as_ref()).filter(|_| has_key);
-        match (trees, saved.commit.as_ref().zip(fresh.commit.as_ref())) {
-            (Some((before, now)), _) | (None, Some((before, now))) if before != now => {
-                check.unknown_in_changed_tree = unknown;
+        let by_files = saved.inputs.is_none().then(|| check.compare_files(saved, fresh, trees, has_key));
+        let no_inputs = FleetInputs::default();
+        let [planned_inputs, inputs_now] = [saved, fresh].map(|plan| plan.inputs.as_ref().unwrap_or(&no_inputs));
+        let mut previews = Previews::new(saved, fresh, has_key);
+        let mut found: BTreeMap<Finding, Vec<MinionId>> = BTreeMap::new();
+        let groups_now = previewed_minions(fresh);
+        for (minion, planned_group) in previewed_minions(saved) {
+            let Some(&group_now) = groups_now.get(minion) else {
+                check.unpreviewed.push(minion.clone());
+                continue;
+            };
+            let is_idle = |id: &str| fresh.is_idle(&fresh.groups[group_now], id);
+            let inputs =
+                by_files.clone().unwrap_or_else(|| InputCheck::of(planned_inputs, inputs_now, minion, is_idle));
+            for unchecked in inputs.unchecked.into_iter().collect::<BTreeSet<_>>() {
+                check.unchecked.entry(unchecked).or_default().push(minion.clone());
             }
-            (None, _) if !unknown.is_empty() => check.doubts.push(PlanDoubt::Contents(unknown)),
-            _ => {}
+            let states = previews.apart(planned_group, group_now, inputs.unproved);
+            if !inputs.changes.is_empty() || states.iter().any(|states| !states.is_empty()) {
+                found.entry((inputs.changes, states)).or_default().push(minion.clone());
+            }
         }
-        if has_key {
-            check.has_other_arguments = saved.arguments_digest != fresh.arguments_digest;
-        } else {
-            let masked = ids(|state| format!("{}{}{}", state.name, state.comment, state.changes).contains(MASK));
-            check.doubts.extend((!masked.is_empty()).then_some(PlanDoubt::MaskedValues(masked)));
-            check.doubts.extend(Some(saved.withheld()).filter(|keys| !keys.is_empty()).map(PlanDoubt::Arguments));
+        let effects = |plan: &SavedPlan, places: &[usize]| places.iter().map(|&at| plan.states[at].effect()).collect();
+        for ((inputs, [planned, now]), minions) in found {
+            let (planned, now) = (effects(saved, &planned), effects(fresh, &now));
+            check.differences.push(PlanDifference { minions, inputs, planned, now });
         }
-        check.doubts.extend(Some(saved.left_out()).filter(|minions| !minions.is_empty()).map(PlanDoubt::LeftOut));
+        check.differences.sort_by_key(|difference| std::cmp::Reverse(difference.minions.len()));
         check
     }
 
     pub fn is_stale(&self) -> bool {
-        !self.differences.is_empty()
-            || !self.unpreviewed.is_empty()
-            || self.has_other_arguments
-            || !self.unknown_in_changed_tree.is_empty()
+        !self.differences.is_empty() || !self.unpreviewed.is_empty() || self.has_other_arguments || self.has_other_files
     }
 
-    fn compare_minions(&mut self, saved: &SavedPlan, fresh: &SavedPlan, has_key: bool) {
-        let previewed = fresh.groups.iter().enumerate().filter(|(_, group)| group.is_previewed());
-        let places: HashMap<&MinionId, usize> =
-            previewed.flat_map(|(place, group)| group.minions.iter().map(move |minion| (minion, place))).collect();
-        let [saved_marks, fresh_marks] = [saved, fresh].map(|plan| marks(plan, has_key));
-        let mut found: BTreeMap<[Vec<usize>; 2], Vec<MinionId>> = BTreeMap::new();
-        for group in saved.groups.iter().filter(|group| group.is_previewed()) {
-            let mut by_place: BTreeMap<Option<usize>, Vec<MinionId>> = BTreeMap::new();
-            for minion in &group.minions {
-                by_place.entry(places.get(minion).copied()).or_default().push(minion.clone());
+    pub fn may_be_applied(&self) -> bool {
+        !self.is_stale() && (self.unchecked.is_empty() || self.allows_unchecked)
+    }
+
+    /// A plan of version 1 holds only where no file of the trees has changed, and nothing else goes into the run.
+    fn compare_files(&mut self, saved: &SavedPlan, fresh: &SavedPlan, trees: &TreesNow, has_key: bool) -> InputCheck {
+        let mut beyond = trees.beyond.clone();
+        match (&saved.tree_digest, &trees.digest) {
+            (Some(before), Some(now)) if has_key => self.has_other_files = before != now,
+            (Some(_), Some(_)) => {
+                beyond.push("the trees' files, as the key that it was made with is absent".to_owned())
             }
-            self.unpreviewed.extend(by_place.remove(&None).unwrap_or_default());
-            for (now, minions) in by_place.into_iter().filter_map(|(place, all)| Some((&fresh.groups[place?], all))) {
-                let (before, now) = ((group, &saved_marks[..]), (now, &fresh_marks[..]));
-                let apart = [only_in(before, now), only_in(now, before)];
-                if apart.iter().any(|states| !states.is_empty()) {
-                    found.entry(apart).or_default().extend(minions);
-                }
-            }
+            _ => beyond.push("the trees' files, which cannot be read from here".to_owned()),
         }
-        let effects = |plan: &SavedPlan, places: &[usize]| places.iter().map(|&at| plan.states[at].effect()).collect();
-        for ([planned, now], mut minions) in found {
-            minions.sort();
-            self.differences.push(PlanDifference {
-                minions,
-                planned: effects(saved, &planned),
-                now: effects(fresh, &now),
-            });
+        if let (Some(before), Some(now)) = (&saved.commit, &fresh.commit) {
+            self.has_other_files |= before != now && !has_key;
         }
-        self.differences.sort_by_key(|difference| std::cmp::Reverse(difference.minions.len()));
-        self.unpreviewed.sort();
+        self.unchecked = fresh.uncheckable();
+        let mut inputs = InputCheck::of_nothing(beyond.into_iter().map(Unchecked::BeyondOldPlan).collect());
+        if inputs.unchecked.is_empty() && !self.has_other_files {
+            inputs.unproved = Unproved::Ids(BTreeSet::new());
+        }
+        inputs
     }
 }
 
-/// What each of a plan's states is compared by. A state that changes nothing has nothing to compare.
-fn marks(plan: &SavedPlan, has_key: bool) -> Vec<Option<String>> {
-    let mark =
-        |state: &PlannedState| if has_key { state.digest.clone() } else { state.effect().essence(plan.origin.time) };
-    plan.states.iter().map(|state| (state.outcome != Outcome::Unchanged).then(|| mark(state))).collect()
+/// Each minion that gave a preview, with the position of its group.
+fn previewed_minions(plan: &SavedPlan) -> BTreeMap<&MinionId, usize> {
+    let previewed = plan.groups.iter().enumerate().filter(|(_, group)| group.is_previewed());
+    previewed.flat_map(|(place, group)| group.minions.iter().map(move |minion| (minion, place))).collect()
 }
 
-type MarkedGroup<'a> = (&'a SavedGroup, &'a [Option<String>]);
+/// Compares the previews of two plans, once for all the minions that are alike in both.
+struct Previews<'a> {
+    plans: [MarkedPlan<'a>; 2],
+    compared: BTreeMap<(usize, usize, Unproved), [Vec<usize>; 2]>,
+}
 
-/// The positions of the states that one group has more often than the other.
-fn only_in<'a>(ours: MarkedGroup<'a>, theirs: MarkedGroup<'a>) -> Vec<usize> {
-    let marked = |(group, marks): MarkedGroup<'a>| {
-        group.states.iter().filter_map(move |&place| Some((place, marks.get(place)?.as_deref()?)))
-    };
-    let mut unmatched: HashMap<&str, usize> = HashMap::default();
-    marked(theirs).for_each(|(_, mark)| *unmatched.entry(mark).or_default() += 1);
-    let mut is_matched = |mark| unmatched.get_mut(mark).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    marked(ours).filter(|(_, mark)| !is_matched(*mark)).map(|(place, _)| place).collect()
+impl<'a> Previews<'a> {
+    fn new(saved: &'a SavedPlan, fresh: &'a SavedPlan, has_key: bool) -> Self {
+        let has_exact_digests = has_key && saved.inputs.is_some();
+        let marked = |plan: &'a SavedPlan| {
+            let marks = |state: &PlannedState| Marks {
+                without_noise: if has_key { state.digest.clone() } else { state.effect().essence(plan.origin.time) },
+                exact: if has_exact_digests { state.exact_digest.clone() } else { state.effect().exactly() },
+            };
+            MarkedPlan { plan, marks: plan.states.iter().map(marks).collect() }
+        };
+        Self { plans: [marked(saved), marked(fresh)], compared: BTreeMap::new() }
+    }
+
+    /// The positions of the states that only the plan has, and of those that only the new preview has.
+    fn apart(&mut self, planned_group: usize, group_now: usize, unproved: Unproved) -> [Vec<usize>; 2] {
+        let [saved, fresh] = &self.plans;
+        let compare = |(_, _, unproved): &(usize, usize, Unproved)| {
+            let planned = saved.changing(&saved.plan.groups[planned_group], unproved);
+            let now = fresh.changing(&fresh.plan.groups[group_now], unproved);
+            [only_in(&planned, &now), only_in(&now, &planned)]
+        };
+        self.compared.entry((planned_group, group_now, unproved)).or_insert_with_key(compare).clone()
+    }
+}
+
+/// What a state is compared by.
+struct Marks {
+    without_noise: String,
+    exact: String,
+}
+
+struct MarkedPlan<'a> {
+    plan: &'a SavedPlan,
+    marks: Vec<Marks>,
+}
+
+/// A state's position, its mark without noise, and its exact mark if that must agree too.
+type MarkedState<'a> = (usize, (&'a str, Option<&'a str>));
+
+impl MarkedPlan<'_> {
+    /// A state that changes nothing has nothing to compare.
+    fn changing(&self, group: &SavedGroup, unproved: &Unproved) -> Vec<MarkedState<'_>> {
+        let mut states = Vec::new();
+        for &place in &group.states {
+            let Some((state, marks)) = self.plan.states.get(place).zip(self.marks.get(place)) else { continue };
+            if state.outcome != Outcome::Unchanged {
+                states.push((place, (&*marks.without_noise, unproved.has(&state.id).then_some(&*marks.exact))));
+            }
+        }
+        states
+    }
+}
+
+/// The positions of the states that `ours` has more often than `theirs`.
+fn only_in(ours: &[MarkedState], theirs: &[MarkedState]) -> Vec<usize> {
+    let mut unmatched: HashMap<_, usize> = HashMap::default();
+    for (_, mark) in theirs {
+        *unmatched.entry(mark).or_default() += 1;
+    }
+    let mut places = Vec::new();
+    for (place, mark) in ours {
+        match unmatched.get_mut(mark) {
+            Some(left) if *left > 0 => *left -= 1,
+            _ => places.push(*place),
+        }
+    }
+    places
 }

@@ -1,12 +1,14 @@
 //! What a rollout writes down before it acts, and what those entries add up to.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
 use crate::engine::results::{FailedCheck, Status};
+use crate::engine::review::PlanGuard;
 use crate::salt::{Jid, MinionId};
 
 /// How a rollout stood when it began. A retry begins anew, with the earlier attempts in `sent`.
@@ -30,6 +32,9 @@ pub struct Beginning {
     /// How the health checks of the earlier attempts stand.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    /// Set if the run applies a saved plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Arc<PlanGuard>>,
 }
 
 /// The outcome of one health check, on minions that ran one job and answered alike.

@@ -27,6 +27,8 @@ pub enum Stage {
     /// The master has not yet answered the publish of this job.
     Sending(Jid),
     CheckingHealth,
+    /// These minions are sent to next, once they have shown that their inputs are still those of the saved plan.
+    CheckingPlan(Vec<MinionId>),
     /// It sends nothing more.
     Over,
 }

@@ -29,6 +29,8 @@ pub enum StopReason {
         budget: usize,
     },
     Unhealthy,
+    /// The run applies a saved plan, and the next wave's inputs are not known to be the plan's any more.
+    PlanIsStale,
     JobNotSent,
     Aborted,
     /// It was held, and a headless command has no operator to release it.

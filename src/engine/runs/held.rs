@@ -180,7 +180,7 @@ impl Runs {
         self.active.remove(&id)
     }
 
-    pub(in crate::engine) fn remove(&mut self, id: RunId) {
+    pub fn remove(&mut self, id: RunId) {
         self.active.remove(&id);
         self.sizes.remove(&id);
         for jid in self.runs.remove(&id).iter().flat_map(|run| &run.jids) {

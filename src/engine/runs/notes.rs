@@ -46,6 +46,11 @@ pub enum RunNote {
         unsent: usize,
         reason: StopReason,
     },
+    /// Just before their wave, these minions had other inputs than the saved plan, or did not give theirs.
+    LeftPlan {
+        differing: Vec<MinionId>,
+        unread: Vec<MinionId>,
+    },
     NotSent(SendFailure),
     PublishUnanswered(Jid),
     ReachedMaster(Jid),

@@ -12,7 +12,7 @@ use crate::engine::force::Force;
 use crate::engine::ids::RunId;
 use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::{Expect, FailedCheck, Results, Status};
-use crate::engine::review::Review;
+use crate::engine::review::{PlanGuard, Review};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::pace::Pace;
 use crate::engine::triage::PreviewDrift;
@@ -131,6 +131,8 @@ pub struct Run {
     pub preview_drift: BTreeMap<MinionId, Vec<PreviewDrift>>,
     /// Set once this preview has been compared with a saved plan or with another environment.
     pub review: Option<Box<Review>>,
+    /// Set if the run applies a saved plan. It binds a retry and a resume too.
+    pub plan_guard: Option<std::sync::Arc<PlanGuard>>,
     /// The waves and the gate that a retry keeps. None for a run that we neither sent nor have the journal of.
     pub pace: Option<Pace>,
     /// When its latest rollout began. A journal that began later is another saltdeck's retry of it.
@@ -235,7 +237,7 @@ impl Run {
     /// Whether any state changed or would. In a comparison, only what the branch does counts.
     pub fn has_changes(&self) -> bool {
         match self.review.as_deref() {
-            Some(Review::Branch(branch)) => branch.impact.affected() > 0,
+            Some(Review::Branch(branch)) => branch.may_have_impact(),
             _ => self.tally.of(Phase::Done(Status::Changed)) > 0,
         }
     }

@@ -6,6 +6,7 @@ use super::shared::{SharedParts, is_stranger};
 use crate::engine::ids::RunId;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
+use crate::engine::review::Review;
 use crate::engine::rollout::journal::{Beginning, Entry};
 use crate::engine::rollout::pace::Pace;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
@@ -37,6 +38,9 @@ pub(in crate::engine) fn launch(
 ) -> RunId {
     let mut run = own_run(shared, &mandate.call, target);
     run.preview = preview;
+    if let Some(Review::Plan(check)) = preview.and_then(|id| shared.runs.get(id)?.review.as_deref()) {
+        run.plan_guard = Some(check.guard.clone());
+    }
     for minion in &recipients.silent {
         let note = match shared.fleet.mute(minion, shared.now()) {
             Some(_) => SlotNote::Muted,
@@ -125,7 +129,12 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
     run.rollout = Some(rollout);
     match step {
         RolloutStep::Wait => {}
-        RolloutStep::Send(minions) => send_wave(shared, id, minions),
+        RolloutStep::Send(minions) => match (&run.plan_guard, &mut run.rollout) {
+            (Some(guard), Some(rollout)) if guard.must_check(&minions, run.jids.is_empty(), shared.uplink.now) => {
+                rollout.stage = Stage::CheckingPlan(minions);
+            }
+            _ => send_wave(shared, id, minions),
+        },
         RolloutStep::CheckHealth(minions) => return Some(minions),
         RolloutStep::Stop(reason) => end_rollout(shared, id, Some(reason)),
         RolloutStep::Finish => end_rollout(shared, id, None),
@@ -203,11 +212,12 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
         queue: minions.to_vec(),
         kept_pace: attempt.kept_pace.clone(),
         checks: run.checks(),
+        plan: run.plan_guard.clone(),
     };
     run.pace = Some(attempt.kept_pace.unwrap_or_else(|| mandate.pace.clone()));
     run.needs_health_checks = mandate.pace.is_gated();
     run.rollout_began = Some(beginning.time);
-    run.notes.retain(|note| !matches!(note, RunNote::Stopped { .. }));
+    run.notes.retain(|note| !matches!(note, RunNote::Stopped { .. } | RunNote::LeftPlan { .. }));
     run.error = None;
     run.ended = None;
     let mut rollout = Rollout::new(mandate, minions, shared.fleet);
@@ -225,7 +235,7 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
     }
 }
 
-fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+pub(super) fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let Some(run) = shared.runs.wake(id) else { return };
     let Some(rollout) = run.rollout.as_mut() else { return };
     // Each progress event is a round trip from the minion to the master, so a wide wave goes without.

@@ -40,7 +40,7 @@ impl HealthChecks {
         let Some(mandate) = shared.runs.get(id).and_then(|run| Some(&run.rollout.as_ref()?.mandate)) else { return };
         let Some(call) = mandate.health.clone() else { return };
         let deadline = shared.now().saturating_add(mandate.pace.health_timeout).unwrap_or(shared.now());
-        let attempt = HealthAttempt::Asked(queries.ask_health(shared, &minions, call.clone()));
+        let attempt = HealthAttempt::Asked(queries.ask_for_rollout(shared, &minions, call.clone(), Duration::ZERO));
         self.0.insert(id, HealthCheck { call, minions, deadline, attempt });
     }
 
@@ -56,7 +56,12 @@ impl HealthCheck {
         match self.attempt {
             HealthAttempt::DueAt(due) => {
                 if is_wanted && due <= shared.now() && shared.uplink.can_send() {
-                    self.attempt = HealthAttempt::Asked(queries.ask_health(shared, &self.minions, self.call.clone()));
+                    self.attempt = HealthAttempt::Asked(queries.ask_for_rollout(
+                        shared,
+                        &self.minions,
+                        self.call.clone(),
+                        Duration::ZERO,
+                    ));
                 }
                 is_wanted
             }

@@ -32,8 +32,8 @@ pub enum Aim {
 enum QueryPurpose {
     Ask,
     Retry(RunId),
-    /// The health check collects the answers itself, and outlasts a lost master.
-    Health,
+    /// A rollout's check collects the answers itself, and outlasts a lost master.
+    Rollout,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,7 +120,7 @@ impl Query {
     /// Moves on as far as time and the answers allow, and says whether it is over.
     fn advance(&mut self, shared: &mut SharedParts, id: QueryId) -> bool {
         if let Link::Lost { since, why } = &shared.uplink.link {
-            if self.purpose == QueryPurpose::Health || elapsed(*since, shared.now()) < self.patience {
+            if self.purpose == QueryPurpose::Rollout || elapsed(*since, shared.now()) < self.patience {
                 (self.last_news, self.missed_events) = (shared.now(), true);
                 return false;
             }
@@ -174,7 +174,7 @@ impl Query {
             self.expected.retain(still_bad);
             self.answers.retain(|minion, _| still_bad(minion));
         }
-        if self.purpose != QueryPurpose::Health {
+        if self.purpose != QueryPurpose::Rollout {
             shared.uplink.notices.push(Notice::QueryDone(id));
         }
     }
@@ -233,9 +233,16 @@ impl Queries {
         self.open_for(shared, query, minions, call)
     }
 
-    pub fn ask_health(&mut self, shared: &mut SharedParts, minions: &[MinionId], call: ClearedCall) -> QueryId {
-        let patience = shared.settings.timeout + shared.settings.gather_timeout;
-        let query = Query::new(shared, QueryPurpose::Health, patience);
+    /// For a health check or a plan's check. `slack` is added to the usual patience.
+    pub fn ask_for_rollout(
+        &mut self,
+        shared: &mut SharedParts,
+        minions: &[MinionId],
+        call: ClearedCall,
+        slack: Duration,
+    ) -> QueryId {
+        let patience = (shared.settings.timeout + shared.settings.gather_timeout).saturating_add(slack);
+        let query = Query::new(shared, QueryPurpose::Rollout, patience);
         self.open_for(shared, query, minions, call)
     }
 

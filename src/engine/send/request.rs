@@ -192,6 +192,8 @@ pub enum Refusal {
         "there is nothing to compare; name the branch, as in saltenv=BRANCH, and another environment to compare it with"
     )]
     NothingToCompare,
+    #[error("somebody else made this preview, with arguments that only a confirmation clears; preview it yourself")]
+    NotOurPreview,
     #[error("a branch cannot be compared with {0}=; leave that out")]
     NotComparable(&'static str),
     #[error("{0}")]

@@ -76,6 +76,7 @@ fn take_beginning(run: &mut Run, account: &Account) {
     run.rollout = None;
     run.rollout_began = Some(beginning.time);
     run.pace = Some(account.kept_pace().clone());
+    run.plan_guard.clone_from(&beginning.plan);
     run.needs_health_checks = beginning.pace.is_gated() && account.records_passes;
     run.is_unfinished_elsewhere = !account.ended && account.has_work_left();
 }

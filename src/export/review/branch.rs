@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::inputs;
 use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
 use crate::document::words::{counted, folded};
 use crate::engine::results::Outcome;
-use crate::engine::review::{BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, StateEffect, StateImpact};
+use crate::engine::review::{
+    BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, Places, StateEffect, StateImpact,
+};
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 
@@ -27,11 +30,11 @@ pub fn verdict(compared: &BranchImpact) -> String {
     let found = kinds.into_iter().map(|(kind, words)| (count(kind), words)).filter(|(count, _)| *count > 0);
     parts.extend(found.map(|(count, words)| format!("{} {words}", counted(count, "state"))));
     let (affected, uncompared) = (impact.affected(), impact.uncompared.len());
-    let is_sample = compared.remarks.iter().any(|remark| matches!(remark, BranchRemark::Sample { .. }));
-    let all = counted(affected + impact.unaffected.len(), if is_sample { "sampled minion" } else { "minion" });
+    let all =
+        counted(affected + impact.unaffected.len(), if compared.is_sample() { "sampled minion" } else { "minion" });
     let outcome = match affected {
         0 if impact.unaffected.is_empty() => "could not be compared on any minion".to_owned(),
-        0 if !impact.unseen.is_empty() => format!("has no impact that a preview shows on {all}"),
+        0 if compared.may_have_impact() => format!("may have an impact on {all}: not everything could be compared"),
         0 => format!("has no impact on {all}"),
         _ => format!("affects {affected} of {all}: {}", parts.join(", ")),
     };
@@ -40,7 +43,7 @@ pub fn verdict(compared: &BranchImpact) -> String {
     format!("{} against {} {outcome}{rest}", compared.branch, compared.base)
 }
 
-pub fn remarks(BranchImpact { branch, base, impact, remarks }: &BranchImpact) -> Vec<String> {
+pub fn remarks(BranchImpact { branch, base, impact, remarks, .. }: &BranchImpact) -> Vec<String> {
     let literal = format!("The top file of {branch} says {base}: and so matches nothing there.");
     let sentence = |remark: &BranchRemark| match remark {
         BranchRemark::Sample { previewed, of } => {
@@ -69,17 +72,15 @@ pub fn remarks(BranchImpact { branch, base, impact, remarks }: &BranchImpact) ->
     };
     let uncompared = (!impact.uncompared.is_empty())
         .then(|| format!("Not compared, for lack of a preview: {}.", folded(&impact.uncompared, IDS_WIDTH)));
-    let unseen = (!impact.unseen.is_empty()).then(|| {
-        format!("Neither preview shows the contents for {}, so the branch may change them.", some_of(&impact.unseen))
-    });
-    uncompared.into_iter().chain(unseen).chain(remarks.iter().map(sentence)).collect()
+    let unchecked = inputs::all_unchecked("Not compared", &impact.unchecked);
+    uncompared.into_iter().chain(unchecked).chain(remarks.iter().map(sentence)).collect()
 }
 
 pub fn report(compared: &BranchImpact, masker: &Masker) -> ReviewReport {
     let plan = |(number, ImpactGroup { minions, states }): (usize, &ImpactGroup)| ReviewSection {
         heading: format!("Plan {number}: {} on {}", counted(states.len(), "state"), counted(minions.len(), "minion")),
         minions: minions.clone(),
-        entries: states.iter().flat_map(|state| entries(state, masker)).collect(),
+        entries: states.iter().flat_map(|state| entries(state, &compared.places, masker)).collect(),
     };
     let kinds = [(ImpactKind::FailsInBoth, "Failing"), (ImpactKind::Drift, "Drift")];
     ReviewReport {
@@ -119,22 +120,37 @@ fn lead(kind: ImpactKind) -> &'static str {
     }
 }
 
-fn entries(StateImpact { kind, branch, base }: &StateImpact, masker: &Masker) -> Vec<ReviewEntry> {
+fn entries(
+    StateImpact { kind, branch, base, inputs }: &StateImpact,
+    places: &Places,
+    masker: &Masker,
+) -> Vec<ReviewEntry> {
     if *kind == ImpactKind::Removed {
         let bare =
             |it| ReviewEntry { lines: Vec::new(), is_failure: false, ..ReviewEntry::of(lead(*kind), it, masker) };
         return base.iter().map(bare).collect();
     }
     let lead = match base.iter().map(|it| it.outcome).min() {
-        Some(Outcome::Failed) if *kind == ImpactKind::Changed => "fixed",
-        Some(Outcome::Blocked) if *kind == ImpactKind::Changed => "unblocked",
+        _ if *kind != ImpactKind::Changed || branch.iter().any(|effect| effect.outcome.is_failure()) => lead(*kind),
+        Some(Outcome::Failed) => "fixed",
+        Some(Outcome::Blocked) => "unblocked",
         _ => lead(*kind),
     };
     let mut entries: Vec<_> = branch.iter().map(|effect| ReviewEntry::of(lead, effect, masker)).collect();
+    let has_same_preview = branch == base;
+    if let (Some(first), Some(entry)) = (inputs.first(), entries.first_mut())
+        && (has_same_preview || branch.iter().any(|effect| effect.has_unknown_contents))
+    {
+        let differences = inputs.iter().map(inputs::change).collect::<Vec<_>>().join("; ");
+        let line = format!("({}: {differences})", inputs::place(&first.input, places));
+        entry.lines.push(masker.text(&line).into_owned());
+    }
+    if has_same_preview || *kind != ImpactKind::Changed {
+        return entries;
+    }
     // What the base would do matters where it too has something to do, or does it to something else.
     let is_other = |old: &StateEffect| branch.iter().all(|it| (&it.name, &it.function) != (&old.name, &old.function));
     let matters = |old: &&StateEffect| matches!(old.outcome, Outcome::Changed | Outcome::Failed) || is_other(old);
-    let base = base.iter().filter(|_| *kind == ImpactKind::Changed).filter(matters);
-    entries.extend(base.map(|effect| ReviewEntry::of("without the branch", effect, masker)));
+    entries.extend(base.iter().filter(matters).map(|effect| ReviewEntry::of("without the branch", effect, masker)));
     entries
 }

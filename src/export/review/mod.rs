@@ -1,11 +1,13 @@
 //! What a review found, in words that the reports and the console share. Nothing here is masked yet but the changes.
 
 mod branch;
+mod inputs;
 mod json;
 mod plan;
 mod section;
 
 pub(super) use json::ReviewJson;
+pub use plan::warnings as plan_warnings;
 pub use section::{ReviewEntry, ReviewReport, ReviewSection, UNKNOWN_CONTENTS};
 
 use crate::engine::review::Review;

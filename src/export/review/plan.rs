@@ -1,22 +1,43 @@
 //! The words for whether a saved plan still holds.
 
-use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
+use super::inputs;
+use super::section::{ReviewEntry, ReviewReport, ReviewSection};
 use crate::document::words::{counted, folded};
-use crate::engine::review::{PlanCheck, PlanDifference, PlanDoubt};
+use crate::engine::review::{InputChange, Places, PlanCheck, PlanDifference, SavedPlan};
+use crate::salt::inputs::InputKind;
 use crate::salt::secrets::Masker;
 
 const IDS_WIDTH: usize = 160;
 
 pub fn verdict(check: &PlanCheck) -> String {
+    let unchecked = counted(check.unchecked.len(), "input");
+    if check.is_stale() {
+        format!("The plan is stale, so nothing was applied: {}", why_stale(check))
+    } else if check.unchecked.is_empty() {
+        "The plan still holds".to_owned()
+    } else if check.allows_unchecked {
+        format!("Nothing differs from the plan, but {unchecked} could not be compared")
+    } else {
+        format!("The plan could not be checked, so nothing was applied: {unchecked} could not be compared")
+    }
+}
+
+fn why_stale(check: &PlanCheck) -> String {
     let differing: usize = check.differences.iter().map(|difference| difference.minions.len()).sum();
-    let why = match (differing, check.unpreviewed.len()) {
-        _ if !check.is_stale() => return "The plan still holds".to_owned(),
-        (0, 0) if check.has_other_arguments => "its arguments were given other values".to_owned(),
-        (0, 0) => "the state tree has changed".to_owned(),
-        (0, silent) => format!("{} gave no preview", counted(silent, "minion")),
-        _ => format!("{} would now do something else", counted(differing, "minion")),
-    };
-    format!("The plan is stale, so nothing was applied: {why}")
+    let shows = |difference: &PlanDifference| !difference.planned.is_empty() || !difference.now.is_empty();
+    if check.differences.iter().any(shows) {
+        format!("{} would now do something else", counted(differing, "minion"))
+    } else if check.has_other_arguments {
+        "its arguments were given other values".to_owned()
+    } else if check.has_other_files {
+        "the state tree has changed".to_owned()
+    } else if differing > 0 {
+        let mut changes = check.differences.iter().flat_map(|difference| &difference.inputs);
+        let what = if changes.any(|change| change.input.kind == InputKind::Pillar) { "pillar" } else { "state tree" };
+        format!("the {what} has changed for {}", counted(differing, "minion"))
+    } else {
+        format!("{} gave no preview", counted(check.unpreviewed.len(), "minion"))
+    }
 }
 
 pub fn remarks(check: &PlanCheck) -> Vec<String> {
@@ -27,38 +48,55 @@ pub fn remarks(check: &PlanCheck) -> Vec<String> {
     if check.has_other_arguments {
         remarks.push("The inline pillar, or a secret argument, is not the one that the plan was made with.".to_owned());
     }
-    if !check.unknown_in_changed_tree.is_empty() {
-        let states = some_of(&check.unknown_in_changed_tree);
-        remarks.push(format!("The tree's files have changed, and no preview shows the contents for {states}."));
+    if check.has_other_files {
+        remarks.push("A plan of version 1 applies only while no state or pillar file has changed.".to_owned());
     }
-    remarks.extend(check.doubts.iter().map(doubt));
+    remarks.extend(inputs::all_unchecked("Not compared", &check.unchecked));
+    if !check.is_stale() && !check.may_be_applied() {
+        remarks.push("--allow-unchecked, or :allow-unchecked in the console, applies it all the same.".to_owned());
+    }
+    if !check.left_out.is_empty() {
+        remarks.push(format!("Left out, as the plan has no preview of them: {}.", folded(&check.left_out, IDS_WIDTH)));
+    }
     remarks
 }
 
-fn doubt(doubt: &PlanDoubt) -> String {
-    const NO_KEY: &str = "The key that this plan was made with is absent here, so";
-    match doubt {
-        PlanDoubt::MaskedValues(states) => {
-            format!("{NO_KEY} masked values could not be compared in {}.", some_of(states))
-        }
-        PlanDoubt::Arguments(keys) => format!("{NO_KEY} {} could not be compared with the plan's.", some_of(keys)),
-        PlanDoubt::Contents(states) => format!(
-            "The tree's files could not be compared with the plan's, so the contents for {} are unchecked.",
-            some_of(states)
-        ),
-        PlanDoubt::LeftOut(minions) => {
-            format!("Left out, as the plan has no preview of them: {}.", folded(minions, IDS_WIDTH))
-        }
+/// What whoever saves a plan should know at once: that it will not apply without `--allow-unchecked`, and why.
+pub fn warnings(plan: &SavedPlan) -> Vec<String> {
+    let mut warnings = inputs::all_unchecked("Cannot be compared", &plan.uncheckable());
+    if !warnings.is_empty() {
+        warnings.push("This plan will apply only with --allow-unchecked.".to_owned());
     }
+    warnings
 }
 
 pub fn report(check: &PlanCheck, masker: &Masker) -> ReviewReport {
     let section = |(number, difference): (usize, &PlanDifference)| ReviewSection {
         heading: format!("Difference {number} on {}", counted(difference.minions.len(), "minion")),
         minions: difference.minions.clone(),
-        entries: entries(difference, masker),
+        entries: [input_entries(&difference.inputs, &check.places), entries(difference, masker)]
+            .into_iter()
+            .flatten()
+            .collect(),
     };
     ReviewReport { sections: (1..).zip(&check.differences).map(section).collect(), apart: Vec::new() }
+}
+
+/// One entry for each state. A plan's names are masked already.
+fn input_entries(changes: &[InputChange], places: &Places) -> Vec<ReviewEntry> {
+    let mut sorted: Vec<&InputChange> = changes.iter().collect();
+    sorted.sort_by_key(|InputChange { input, .. }| (input.id.is_empty(), &input.sls, &input.id));
+    let mut entries = Vec::new();
+    for of_state in sorted.chunk_by(|a, b| (&a.input.sls, &a.input.id) == (&b.input.sls, &b.input.id)) {
+        let input = &of_state[0].input;
+        let words = match &*input.id {
+            "" => vec!["for all states".to_owned()],
+            id => vec![id.to_owned(), inputs::place(input, places)],
+        };
+        let lines = of_state.iter().map(|change| inputs::change(change)).collect();
+        entries.push(ReviewEntry { lead: "other inputs", is_failure: false, words, lines });
+    }
+    entries
 }
 
 /// What a state was to do stands just above what it would do now.

@@ -41,20 +41,36 @@ impl Local {
         limits: Limits,
     ) -> Result<(Self, Info), Error> {
         tracing::info!(config = ?dir, "connecting to a local master");
-        let dir = dir.to_owned();
-        let local = blocking(move || {
-            let config = MasterConfig::read(&dir)?;
-            let user = login.as_ref().map_or_else(credentials::salt_user, |login| login.user.clone());
-            let credentials = Credentials::new(&config, &user, login, use_token);
-            let (channel, files) = (Channel::new(&config, limits)?, Arc::new(Files::new(&config, limits)));
-            Ok(Self { config, channel, credentials, files, user, limits })
-        });
-        let mut local = local.await??;
+        let mut local = Self::configured(dir.to_owned(), login, use_token, limits).await?;
         if !matches!(local.credentials, Credentials::Key(_)) {
             local.user = local.unless_stopped(local.token_owner()).await?;
         }
         let info = local.info()?;
         Ok((local, info))
+    }
+
+    /// The same user's way to the same master, by the config that is on disk now.
+    pub async fn with_config_read_again(&self) -> Result<(Self, Info), Error> {
+        let (login, use_token) = match &self.credentials {
+            Credentials::Key(_) => (None, false),
+            Credentials::Login(login, _) => (Some(login.clone()), false),
+            Credentials::SavedToken(_) => (None, true),
+        };
+        let mut local = Self::configured(self.config.place.clone(), login, use_token, self.limits).await?;
+        local.user.clone_from(&self.user);
+        let info = local.info()?;
+        Ok((local, info))
+    }
+
+    async fn configured(place: PathBuf, login: Option<Login>, use_token: bool, limits: Limits) -> Result<Self, Error> {
+        blocking(move || {
+            let config = MasterConfig::read(&place)?;
+            let user = login.as_ref().map_or_else(credentials::salt_user, |login| login.user.clone());
+            let credentials = Credentials::new(&config, &user, login, use_token);
+            let (channel, files) = (Channel::new(&config, limits)?, Arc::new(Files::new(&config, limits)));
+            Ok(Self { config, channel, credentials, files, user, limits })
+        })
+        .await?
     }
 
     async fn token_owner(&self) -> Result<String, Error> {

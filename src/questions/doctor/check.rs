@@ -19,11 +19,12 @@ pub enum DoctorCheck {
     LongRunningJob,
     StaleHighstate,
     LeftDisabled,
+    MergedBranches,
 }
 
 impl DoctorCheck {
     /// The names, in the order of the variants.
-    pub const NAMES: [&str; 14] = [
+    pub const NAMES: [&str; 15] = [
         "reactor-missing-file",
         "mine-interval",
         "mine-empty",
@@ -38,6 +39,7 @@ impl DoctorCheck {
         "long-running-job",
         "stale-highstate",
         "left-disabled",
+        "merged-branches",
     ];
 
     pub fn name(self) -> &'static str {

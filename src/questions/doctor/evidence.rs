@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::auth_attempts::AuthAttempts;
+use super::branches::BranchEvidence;
 use super::earlier_runs::EarlierRuns;
 use super::machines::MachineCensus;
 use super::module_uses::ModuleEvidence;
@@ -56,6 +57,7 @@ pub struct Evidence {
     pub log_errors: Vec<LoggedError>,
     pub past: Gathered<EarlierRuns>,
     pub modules: Gathered<ModuleEvidence>,
+    pub branches: Gathered<BranchEvidence>,
 }
 
 impl Evidence {
@@ -80,6 +82,7 @@ impl Evidence {
             log_errors: Vec::new(),
             past: Ok(EarlierRuns::default()),
             modules: Ok(ModuleEvidence::default()),
+            branches: Ok(BranchEvidence::default()),
         }
     }
 

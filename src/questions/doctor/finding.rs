@@ -80,6 +80,9 @@ pub enum FindingKind {
     BeaconsDisabled,
     ScheduleDisabled,
     StatesDisabled,
+    BranchesMerged,
+    /// No other branch is served yet.
+    NextBranchMerged,
 }
 
 impl FindingKind {
@@ -113,6 +116,8 @@ impl FindingKind {
             Self::LongJob { blocks_states: false, .. } => (DoctorCheck::LongRunningJob, Warning),
             Self::NoGoodHighstate { .. } => (DoctorCheck::StaleHighstate, Warning),
             Self::PreviewNotApplied => (DoctorCheck::StaleHighstate, Info),
+            Self::BranchesMerged => (DoctorCheck::MergedBranches, Critical),
+            Self::NextBranchMerged => (DoctorCheck::MergedBranches, Warning),
             Self::Blackout => (DoctorCheck::LeftDisabled, Warning),
             Self::BeaconsDisabled | Self::ScheduleDisabled | Self::StatesDisabled => (DoctorCheck::LeftDisabled, Info),
         }
@@ -195,6 +200,9 @@ pub enum Observation {
         good: Option<Duration>,
     },
     RefusedQuestions,
+    /// The environments that a highstate takes the same SLS from.
+    TakesStatesFrom(Vec<String>),
+    NoTopEnvironment,
     /// `all` says that the whole schedule, or all beacons, are disabled.
     Disabled {
         all: bool,

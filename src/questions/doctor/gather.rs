@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::auth_attempts::AuthAttempts;
 use super::evidence::{Evidence, KeyEvidence};
 use super::machines::MachineCensus;
-use super::{past_jobs, state_modules};
+use super::{branches, past_jobs, state_modules};
 use crate::engine::event_log::Body;
 use crate::engine::{Engine, Minion, Mute, elapsed};
 use crate::master::{Bus, BusItem};
@@ -122,7 +122,9 @@ async fn gather(context: &Context, fleet: &[Minion], minions: &[MinionId], just_
     );
     let log_errors = log_errors.unwrap_or_default();
     let evidence = Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence };
-    Evidence { modules: state_modules::gather(context, &evidence, minions).await, ..evidence }
+    let (modules, branches) =
+        tokio::join!(state_modules::gather(context, &evidence, minions), branches::gather(context, &evidence.awake));
+    Evidence { modules, branches, ..evidence }
 }
 
 async fn waiting_keys(context: &Context) -> Gathered<KeyEvidence> {

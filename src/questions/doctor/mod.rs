@@ -2,6 +2,7 @@
 //! `report` words what they find.
 
 mod auth_attempts;
+mod branches;
 mod builder;
 mod check;
 mod diagnosis;

@@ -122,7 +122,9 @@ fn next_link(finding: &DoctorFinding) -> Option<Link> {
         | Kind::PreviewNotApplied => {
             return finding.job.clone().map(Link::Job);
         }
-        Kind::RepeatedAuthentication | Kind::ClockSkew { .. } => return None,
+        Kind::RepeatedAuthentication | Kind::ClockSkew { .. } | Kind::BranchesMerged | Kind::NextBranchMerged => {
+            return None;
+        }
     };
     Some(link)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::auth_attempts::AuthAttempts;
 use super::diagnosis::DoctorNote;
 use super::finding::{FindingKind, LoggedMiss, Observation, SettingPlace};
+use crate::document::words::first_names;
 use crate::salt::text::excerpt;
 
 /// What is wrong.
@@ -38,6 +39,8 @@ pub fn summary(kind: &FindingKind) -> String {
         Kind::ModuleLeavesSalt { module } => {
             format!("An upgrade to Salt 3008 would break the states that call {module}, which it does not ship")
         }
+        Kind::BranchesMerged => "A plain highstate runs the states of several gitfs branches at once".into(),
+        Kind::NextBranchMerged => "A plain highstate will run any gitfs branch as soon as it is pushed".into(),
         Kind::KeysPending => "Keys wait to be accepted, so these minions get no jobs".into(),
         Kind::RepeatedAuthentication => "Minions authenticate again and again".into(),
         Kind::KeyDenied => "A machine claims an id that the master knows under another key".into(),
@@ -84,6 +87,9 @@ pub fn next_step(kind: &FindingKind) -> String {
         Kind::ModuleLeavesSalt { .. } => {
             "before you upgrade, install the Salt extension that has it, put it in _states, or rewrite the states"
         }
+        Kind::BranchesMerged | Kind::NextBranchMerged => {
+            "set `state_top_saltenv: base` in the master's config and restart it, or give each minion a `saltenv`"
+        }
         Kind::KeysPending => {
             "compare each fingerprint in :keys with `salt-call --local key.finger` on the machine, then accept \
             or delete it"
@@ -129,6 +135,15 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
         Observation::CalledIn { sls, is_unconfirmed } => {
             let doubt = if *is_unconfirmed { "; it did not say whether an extension supplies it" } else { "" };
             format!("called in {}{doubt}", sls.join(", "))
+        }
+        Observation::TakesStatesFrom(environments) => {
+            format!(
+                "its top files give it the same SLS from {}",
+                first_names(environments.iter().map(String::as_str), 8)
+            )
+        }
+        Observation::NoTopEnvironment => {
+            "the master has no state_top_saltenv, and these minions have no saltenv".into()
         }
         Observation::KeyPending { attempts } => key_attempts("pending", *attempts),
         Observation::KeyDenied { attempts } => key_attempts("denied", *attempts),

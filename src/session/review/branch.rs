@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tokio::task::spawn_blocking;
 
 use super::branch_files::BranchFiles;
+use super::plans::find_places;
+use super::previews::Preview;
 use super::sides::{SideStates, Sides};
 use super::tops::states_of_top_files;
-use crate::engine::review::{BranchImpact, BranchRemark, Impact, Review, one_of_each_kind};
+use crate::engine::review::{BranchImpact, BranchRemark, FleetInputs, Impact, PreviewedSide, Review, one_of_each_kind};
 use crate::engine::{ComparisonStep, Confirmed, RunId, Side};
 use crate::salt::MinionId;
+use crate::salt::inputs::Comparison;
 use crate::session::context::Context;
+use crate::tree::Trees;
 
 /// Gives the branch's preview, and what it does beyond the base.
 pub async fn compare(context: &Context, confirmed: &Confirmed) -> Result<(RunId, Review), String> {
@@ -60,19 +63,39 @@ async fn preview_sides(
     [of_branch, of_base]: [SideStates; 2],
     mut remarks: Vec<BranchRemark>,
 ) -> Result<(RunId, BranchImpact), String> {
-    let (_, base) = sides.preview(Side::Base, &of_base).await?;
-    let (run, branch) = sides.preview(Side::Branch, &of_branch).await?;
+    let base = sides.preview(Side::Base, &of_base).await?;
+    let branch = sides.preview(Side::Branch, &of_branch).await?;
+    let [branch_inputs, base_inputs] = read_inputs(sides.context, &branch, &base).await;
     let (branch_name, base_name) = (sides.branch.clone(), sides.base.clone());
-    let compared = spawn_blocking(move || {
+    let (run, branch, base) = (branch.id, branch.snapshot, base.snapshot);
+    let compare = move |trees: &Trees| {
         let minions: Vec<MinionId> = branch.statuses().map(|(minion, _)| minion.clone()).collect();
-        let when = branch.started.unwrap_or_else(Timestamp::now);
-        let impact = Impact::of(&branch.results, &base.results, &minions, [&branch_name, &base_name], when);
+        let impact = Impact::of(
+            PreviewedSide { name: &branch_name, results: &branch.results, inputs: &branch_inputs },
+            PreviewedSide { name: &base_name, results: &base.results, inputs: &base_inputs },
+            &minions,
+            branch.started.unwrap_or_else(Timestamp::now),
+        );
         let error = impact.uncompared.iter().find_map(|minion| base.results.value(minion));
         let error = error.map(|error| error.items().next().unwrap_or(error).text().into_owned());
         remarks.extend(error.map(BranchRemark::BaseFailed));
-        BranchImpact { branch: branch_name, base: base_name, impact, remarks }
-    });
-    Ok((run, compared.await.map_err(|error| error.to_string())?))
+        let changes = impact.plans.iter().flat_map(|plan| &plan.states).flat_map(|state| &state.inputs);
+        let places = find_places(trees, changes.map(|change| &change.input));
+        BranchImpact { branch: branch_name, base: base_name, impact, remarks, places }
+    };
+    Ok((run, sides.context.with_trees(compare).await))
+}
+
+/// The branch's, then the base's, of the minions that have states on both sides.
+async fn read_inputs(context: &Context, branch: &Preview, base: &Preview) -> [FleetInputs; 2] {
+    let has_states = |side: &Preview, minion: &MinionId| side.snapshot.results.states(minion).next().is_some();
+    let mut minions = branch.minions();
+    minions.retain(|minion| has_states(branch, minion) && has_states(base, minion));
+    let mut of_base = base.read_inputs(context, minions.clone(), Comparison::OtherBranch).await;
+    let of_branch = branch.read_inputs(context, minions, Comparison::OtherBranch).await;
+    let sample = of_base.one_of_each_layout(of_base.differing_from(&of_branch));
+    base.find_variation(context, &mut of_base, sample, Comparison::OtherBranch).await;
+    [of_branch, of_base]
 }
 
 /// Without cached grains, minions are told apart by their ids and their states alone.

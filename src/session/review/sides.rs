@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::previews::Preview;
 use crate::data;
 use crate::engine::rollout::SlsByMinion;
-use crate::engine::{ComparisonStep, Confirmed, Intent, RunId, Side, Snapshot};
+use crate::engine::{ComparisonStep, Confirmed, Intent, Side, Snapshot};
 use crate::salt::{Call, Data, MinionId, Return};
 use crate::session::context::Context;
 
@@ -39,10 +40,10 @@ impl<'a> Sides<'a> {
     }
 
     pub async fn run(&self, step: ComparisonStep) -> Result<Snapshot, String> {
-        Ok(self.run_with(step, &[], Vec::new()).await?.1)
+        Ok(Preview::send(self.context, self.confirmed_step(step, &[])?, Vec::new()).await?.snapshot)
     }
 
-    pub async fn preview(&self, side: Side, states: &SideStates) -> Result<(RunId, Snapshot), String> {
+    pub async fn preview(&self, side: Side, states: &SideStates) -> Result<Preview, String> {
         let (mut names, mut settled) = (SlsByMinion::new(), Vec::new());
         for (minion, given) in self.minions.iter().filter_map(|minion| states.get_key_value(minion)) {
             match given {
@@ -51,16 +52,11 @@ impl<'a> Sides<'a> {
                 Err(error) => settled.push(Return::new(minion.clone(), error.clone())),
             }
         }
-        self.run_with(ComparisonStep::Preview(side, names), &self.silent, settled).await
+        let step = self.confirmed_step(ComparisonStep::Preview(side, names), &self.silent)?;
+        Preview::send(self.context, step, settled).await
     }
 
-    async fn run_with(
-        &self,
-        step: ComparisonStep,
-        silent: &[MinionId],
-        settled: Vec<Return>,
-    ) -> Result<(RunId, Snapshot), String> {
-        let step = self.confirmed.comparison_step(step, &self.minions, silent).ok_or("this is no comparison")?;
-        self.context.run(step, settled).await
+    fn confirmed_step(&self, step: ComparisonStep, silent: &[MinionId]) -> Result<Confirmed, String> {
+        self.confirmed.comparison_step(step, &self.minions, silent).ok_or_else(|| "this is no comparison".to_owned())
     }
 }

@@ -102,7 +102,7 @@ async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, St
             _ => {
                 return Err(format!(
                     "the top file of '{0}' matches nothing in '{0}', as it says '{1}:', and what it would give {minion} \
-                     once merged cannot be told from here; name the SLS to compare, or write '{{{{ saltenv }}}}:' in it",
+                     once merged cannot be told from here; name the SLS to compare",
                     sides.branch, sides.base
                 ));
             }

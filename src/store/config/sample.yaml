@@ -28,6 +28,7 @@ rollout:
   waves: 1, 10%, rest
   max_failures: 1  # a count or a percentage; 0 never stops
   wait: 0s  # between waves
+  busy_wait: 2m  # how long a plan waits for a minion that is busy with another run
 
 doctor:
   stale_highstate: 24h  # with no good highstate

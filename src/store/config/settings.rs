@@ -157,6 +157,9 @@ pub struct RolloutDefaults {
     /// The pause between waves.
     #[serde(deserialize_with = "values::wait")]
     pub wait: Duration,
+    /// How long a plan or a comparison waits for minions that are busy with another run.
+    #[serde(deserialize_with = "values::wait")]
+    pub busy_wait: Duration,
 }
 
 /// How the `doctor:` section is read into the type that the checks use.
@@ -300,6 +303,12 @@ impl Default for HistorySettings {
 
 impl Default for RolloutDefaults {
     fn default() -> Self {
-        Self { waves_above: 20, waves: "1, 10%, rest".into(), max_failures: "1".into(), wait: Duration::ZERO }
+        Self {
+            waves_above: 20,
+            waves: "1, 10%, rest".into(),
+            max_failures: "1".into(),
+            wait: Duration::ZERO,
+            busy_wait: Duration::from_secs(120),
+        }
     }
 }

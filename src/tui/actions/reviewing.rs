@@ -1,9 +1,11 @@
 //! Saving a preview as a plan, applying one, and comparing a branch.
 
+use std::path::Path;
+
 use super::sending::needs_master;
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Run, RunId};
-use crate::export::review::remarks;
+use crate::export::review::{plan_warnings, remarks, verdict};
 use crate::salt::target::Target;
 use crate::salt::{Call, Data};
 use crate::session::{Command, View};
@@ -29,7 +31,16 @@ impl App {
             return Err("The preview is still running; it can be saved once it has ended.".to_owned());
         }
         self.outbox.push(Command::SavePlan(run.id, expand_home(file)));
+        self.message = Some((Role::Running, "Reading what went into the preview…".to_owned()));
         Ok(())
+    }
+
+    pub(in crate::tui) fn plan_saved(&mut self, path: &Path, plan: &SavedPlan) {
+        let saved = format!("Saved the plan as {}.", path.display());
+        match plan_warnings(plan).first() {
+            Some(warning) => self.message = Some((Role::Warning, format!("{saved} {warning}"))),
+            None => self.tell(format!("{saved} A diff in it can hold a secret.")),
+        }
     }
 
     pub(in crate::tui) fn load_plan(&mut self, view: &View, file: &str) -> ActionResult {
@@ -69,12 +80,14 @@ impl App {
         };
         let is_watching = self.dialog.is_none() && self.screens.scope() == crate::tui::keys::RUN;
         if !is_watching || self.screens.results.run() != Some(id) {
-            let verdict = crate::export::review::verdict(review);
+            let verdict = verdict(review);
             self.tell(format!("{verdict}. {} shows it.", self.look.keymap.command("review")));
             return Ok(());
         }
         match review {
-            Review::Plan(check) if !check.is_stale() && !view.label.read_only => self.apply_checked_plan(view, run),
+            Review::Plan(check) if check.may_be_applied() && !view.label.read_only => {
+                self.apply_checked_plan(view, run)
+            }
             _ => self.show_review(view),
         }
     }
@@ -91,20 +104,43 @@ impl App {
         Ok(())
     }
 
-    /// To exactly the plan's minions, which are those of the preview that checked it.
     pub(super) fn apply_checked_plan(&mut self, view: &View, run: &Run) -> ActionResult {
-        let Some(review) = run.review.as_deref().filter(|review| review.has_passed()) else {
-            let (review, preview) = (self.look.keymap.command("review"), self.look.keymap.name(Action::Preview));
-            return Err(format!(
-                "The plan is stale: {review} shows how. {preview} makes a preview of your own to apply."
-            ));
+        let keymap = &self.look.keymap;
+        match run.review.as_deref() {
+            Some(review) if review.has_passed() => self.confirm_plan(view, run, review),
+            Some(Review::Plan(check)) if !check.is_stale() => Err(format!(
+                "Some inputs were not compared: {} names them. {} goes on.",
+                keymap.command("review"),
+                keymap.command("allow-unchecked")
+            )),
+            _ => Err(format!(
+                "The plan is stale: {} shows how. {} makes a preview of your own to apply.",
+                keymap.command("review"),
+                keymap.name(Action::Preview)
+            )),
+        }
+    }
+
+    pub(in crate::tui) fn apply_unchecked_plan(&mut self, view: &View) -> ActionResult {
+        let run = self.screens.results.run().and_then(|id| view.engine.runs.get(id));
+        let Some((run, mut review @ Review::Plan(_))) = run.and_then(|run| Some((run, *run.review.clone()?))) else {
+            return Err(format!("No plan is on screen; {} checks one.", self.look.keymap.command("apply-plan")));
         };
+        review.allow_unchecked();
+        if review.has_passed() { self.confirm_plan(view, run, &review) } else { self.apply_checked_plan(view, run) }
+    }
+
+    /// To exactly the plan's minions, which are those of the preview that checked it.
+    fn confirm_plan(&mut self, view: &View, run: &Run, review: &Review) -> ActionResult {
         let call = run.repeatable_call().map_err(|why| why.to_string())?.clone().applying();
         let minions = run.minions_where(|_| true);
         let action = PendingAction::Launch { call, target: Target::of_ids(&minions), preview: Some(run.id) };
         let scopes = Scope::distinct([("the whole plan".to_owned(), minions.clone())]);
         let confirm = self.confirm_call(view, action, scopes, Aim::Minions(minions))?;
-        confirm.notes.push((Role::Good, "The saved plan still holds.".to_owned()));
+        confirm.notes.push(match review {
+            Review::Plan(check) if check.unchecked.is_empty() => (Role::Good, "The saved plan still holds.".to_owned()),
+            _ => (Role::Warning, format!("{}.", verdict(review))),
+        });
         confirm.notes.extend(remarks(review).into_iter().map(|doubt| (Role::Warning, doubt)));
         Ok(())
     }

@@ -127,6 +127,7 @@ fn a_merge_brings_its_branch_and_is_not_a_suspect_itself() {
 fn an_uncommitted_edit_is_a_suspect_also_once_it_is_committed() {
     let (site, _) = site();
     let trees = site.trees(json!({}));
+    let commit = trees.commit("base");
     let clean = trees.fingerprint("base").unwrap();
     site.write(5, &[("srv/salt/nginx/defaults.yaml", "owner: before-the-pass\n")]);
     site.write(12, &[("srv/salt/nginx/site.j2", "listen 81;\n"), ("srv/salt/nginx/motd", "hello\r\n")]);
@@ -135,11 +136,11 @@ fn an_uncommitted_edit_is_a_suspect_also_once_it_is_committed() {
     assert_eq!(Vec::from_iter(found.ranked.iter().map(|suspect| &suspect.files[..])), [["nginx/site.j2"]]);
     assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
     let edited = trees.fingerprint("base").unwrap();
-    assert!(edited.commit.is_some() && edited.commit == clean.commit && edited.digest != clean.digest);
+    assert!(commit.is_some() && trees.commit("base") == commit && edited != clean);
 
     site.commit(30, "Afterwards", &[]);
     assert!(why(&suspects(&trees, "", [10, 20]).ranked[0]).ends_with("committed after it"));
-    assert_eq!(trees.fingerprint("base").unwrap().digest, edited.digest);
+    assert_eq!(trees.fingerprint("base").unwrap(), edited);
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 use saltdeck::engine::results::{Expect, Results, Status};
-use saltdeck::engine::review::{Impact, ImpactKind, PlanCheck, PlanInputs, PlanOrigin, SavedPlan};
+use saltdeck::engine::review::{
+    FleetInputs, Impact, ImpactKind, PlanCheck, PlanOrigin, PlanParts, PreviewedSide, SavedPlan, TreesNow,
+};
 use saltdeck::salt::secrets::Masker;
-use saltdeck::salt::{Call, MinionId};
+use saltdeck::salt::{Call, Data, MinionId};
 use serde_json::{Value, json};
 
 use super::{Step, answer, failed, passed, states};
@@ -25,9 +27,28 @@ fn previewed(value: &Value) -> Results {
     results
 }
 
+/// Rows of `KIND ID DIGEST`. With none, the minion did not answer.
+fn inputs(rows: &[&str]) -> FleetInputs {
+    let rows: Vec<Vec<&str>> = rows.iter().map(|row| row.split(' ').collect()).collect();
+    let names: Vec<_> = rows.iter().map(|row| [row[0], "file", row[1], "app", "base", ""]).collect();
+    let digests: Vec<_> = rows.iter().map(|row| row[2]).collect();
+    let answer = Data::of(&format!("{}\n{}", json!(names), digests.join(" ")));
+    FleetInputs::of([(&MinionId::new("web01"), (!rows.is_empty()).then(|| answer.value()))])
+}
+
+type Rows = &'static [&'static str];
+
+const SAME: Rows = &["arguments conf 1"];
+
 fn impact(branch: &Value, base: &Value) -> Impact {
-    let [branch, base] = [branch, base].map(previewed);
-    Impact::of(&branch, &base, &[MinionId::new("web01")], ["feature", "base"], WHEN.parse().unwrap())
+    impact_with((branch, &inputs(SAME)), (base, &inputs(SAME)))
+}
+
+fn impact_with(branch: (&Value, &FleetInputs), base: (&Value, &FleetInputs)) -> Impact {
+    let (ours, theirs) = (previewed(branch.0), previewed(base.0));
+    let branch = PreviewedSide { name: "feature", results: &ours, inputs: branch.1 };
+    let base = PreviewedSide { name: "base", results: &theirs, inputs: base.1 };
+    Impact::of(branch, base, &[MinionId::new("web01")], WHEN.parse().unwrap())
 }
 
 #[test]
@@ -58,9 +79,34 @@ fn only_what_differs_between_the_two_previews_is_the_branchs_doing() {
 }
 
 #[test]
-fn a_file_that_both_sides_would_create_is_not_vouched_for() {
-    let both = states(&[would("new", json!({"newfile": "/etc/a"})), adds("a")]);
-    assert_eq!(Vec::from_iter(impact(&both, &both).unseen), ["new"]);
+fn a_branch_changes_a_state_by_its_inputs_whatever_the_previews_show() {
+    // The base's inputs, the branch's, whether the state is changed, and whether anything is unchecked.
+    let table: [(Rows, Rows, bool, bool); 9] = [
+        (SAME, SAME, false, false),
+        (SAME, &["arguments conf 2"], true, false),
+        (SAME, &["arguments conf 1", "file conf 2"], true, false),
+        (&["template conf 1", "import conf 2"], &["template conf 1", "import conf 3"], false, false),
+        (&["template conf 1~9"], &["template conf 2~9"], false, false),
+        (&["template conf 1~9", "import conf 3"], &["template conf 2~9", "import conf 4"], true, false),
+        (&["template conf -", "import conf 2"], &["template conf -", "import conf 3"], true, false),
+        (&["template conf -"], &["template conf -"], false, true),
+        (SAME, &[], false, true),
+    ];
+    for step in [passed("conf"), would("conf", json!({"newfile": "/etc/a"})), failed("conf", "no such user")] {
+        let both = states(&[step]);
+        for (base, branch, is_changed, is_unchecked) in table {
+            let found = impact_with((&both, &inputs(branch)), (&both, &inputs(base)));
+            let judged = (found.states(ImpactKind::Changed).count() == 1, !found.unchecked.is_empty());
+            assert_eq!(judged, (is_changed, is_unchecked), "{branch:?} against {base:?} with {both}");
+        }
+    }
+}
+
+#[test]
+fn a_branch_that_swaps_two_changes_changes_both() {
+    let [one, two] = ["one", "two"].map(|id| would(id, json!({"cmd": id})));
+    let found = impact(&states(&[two.clone(), one.clone(), adds("a")]), &states(&[one, two, adds("a")]));
+    assert_eq!(Vec::from_iter(found.states(ImpactKind::Changed).map(|(id, _)| id)), ["one", "two"]);
 }
 
 #[test]
@@ -76,20 +122,20 @@ fn a_side_with_no_states_is_never_read_as_everything_removed_or_added() {
     }
 }
 
-fn plan(steps: &[Step], key: &str, tree: &str) -> SavedPlan {
+fn plan(steps: &[Step], key: &str, inputs: FleetInputs) -> SavedPlan {
     let (minion, time) = (MinionId::new("web01"), WHEN.parse::<Timestamp>().unwrap());
     let [master, master_id, user, target, target_type] = Default::default();
     let digest = |text: &str| {
         let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
         std::hash::BuildHasher::hash_one(&hasher, (key, text)).to_string()
     };
-    SavedPlan::of(PlanInputs {
+    SavedPlan::of(PlanParts {
         origin: PlanOrigin { master, master_id, user, time, jid: None, target, target_type },
         call: &Call::new("state.apply").previewing(),
         results: &previewed(&states(steps)),
         statuses: vec![(&minion, Status::Changed)],
         commit: None,
-        tree_digest: Some(tree),
+        inputs,
         masker: &Masker::new(&["password".to_owned()]),
         digest: &digest,
     })
@@ -111,22 +157,56 @@ fn a_plan_is_stale_for_any_real_difference_and_for_no_noise() {
         (vec![adds("a")], vec![adds("a"), failed("new", "no such user")], true),
     ];
     for (saved, fresh, is_stale) in table {
-        let check = PlanCheck::of(&plan(&saved, "key", "tree"), &plan(&fresh, "key", "tree"));
-        assert_eq!((check.is_stale(), &check.doubts[..]), (is_stale, &[][..]), "{saved:?} then {fresh:?}");
+        let check = check(&plan(&saved, "key", inputs(SAME)), &plan(&fresh, "key", inputs(SAME)));
+        assert_eq!((check.is_stale(), check.unchecked.len()), (is_stale, 0), "{saved:?} then {fresh:?}");
+    }
+}
+
+fn check(saved: &SavedPlan, fresh: &SavedPlan) -> PlanCheck {
+    PlanCheck::of(saved, fresh, &TreesNow::default())
+}
+
+#[test]
+fn a_plan_holds_only_with_the_same_inputs_whoever_checks_it() {
+    // The first reading, the second one just after it, the one at the check, and what that finds.
+    let table: [(Rows, Rows, Rows, &str); 14] = [
+        (SAME, SAME, SAME, "holds"),
+        (SAME, SAME, &["arguments conf 2"], "stale"),
+        (SAME, SAME, &["arguments conf 1", "arguments new 2"], "stale"),
+        (&["arguments conf 1", "file conf 2"], &[], SAME, "stale"),
+        (&["arguments a 1", "arguments b 2"], &[], &["arguments b 2", "arguments a 1"], "stale"),
+        (&["template conf 1~9"], &["template conf 2~9"], &["template conf 3~9"], "holds"),
+        (&["template conf 1~9"], &["template conf 2~9"], &["template conf 3~8"], "stale"),
+        (&["arguments conf 1~9"], &["arguments conf 1~9"], &["arguments conf 3~9"], "stale"),
+        (&["arguments conf 1~9"], &["arguments conf 2~9"], &["arguments conf 3~9"], "unchecked"),
+        (&["arguments conf 1~9"], &["arguments conf 2~9"], &["arguments conf 3~8"], "stale"),
+        (SAME, &["arguments conf 2"], &["arguments conf 3"], "unchecked"),
+        (&["template conf -"], &[], &["template conf -"], "unchecked"),
+        (SAME, SAME, &[], "unchecked"),
+        (&[], &[], SAME, "unchecked"),
+    ];
+    let steps = [would("conf", json!({"newfile": "/etc/a"}))];
+    for (first, second, now, expected) in table {
+        let mut planned = inputs(first);
+        planned.note_variation(&inputs(second));
+        for key in ["key", "other key"] {
+            let check = check(&plan(&steps, "key", planned.clone()), &plan(&steps, key, inputs(now)));
+            let found = match (check.is_stale(), check.may_be_applied()) {
+                (true, _) => "stale",
+                (false, true) => "holds",
+                (false, false) => "unchecked",
+            };
+            assert_eq!(found, expected, "{first:?}, {second:?}, then {now:?}");
+        }
     }
 }
 
 #[test]
-fn a_changed_tree_is_stale_only_for_contents_that_no_preview_shows() {
-    let table = [
-        (adds("a"), false),
-        (would("conf", json!({"newfile": "/etc/a"})), true),
-        (would("conf", json!({"diff": "<show_changes=False>"})), true),
-    ];
-    for (step, is_stale) in table {
-        let steps = [step];
-        assert_eq!(PlanCheck::of(&plan(&steps, "key", "old"), &plan(&steps, "key", "new")).is_stale(), is_stale);
-        let keyless = PlanCheck::of(&plan(&steps, "key", "old"), &plan(&steps, "other key", "old"));
-        assert_eq!((keyless.is_stale(), keyless.doubts.len()), (false, usize::from(is_stale)));
+fn nothing_in_a_diff_is_noise_unless_its_inputs_are_known_to_be_the_same() {
+    for (before, after) in [("0x0000000f", "0xffffffff"), ("0.250s", "900.000s"), ("pid = 100", "pid = 1")] {
+        for key in ["key", "other key"] {
+            let check = check(&plan(&[adds(before)], "key", inputs(&[])), &plan(&[adds(after)], key, inputs(&[])));
+            assert!(check.is_stale(), "{before} then {after}");
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{contents, managed, write_on};
+use super::{APPLY, contents, differing_states, managed, write_on};
 use crate::lab::Lab;
 use crate::rollouts::operator;
 use crate::support::{Operator, Terminal};
@@ -127,4 +127,86 @@ fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
     // No branch's failure or change counts against the fleet.
     let status = operator.run(&["status", "--json"]).json();
     assert!(status["causes"] == json!([]) && !status.to_string().contains("site"), "{status:#}");
+}
+
+fn commit(repository: &Path, branch: &str, path: &str, text: &str) {
+    git(repository, &["checkout", branch]);
+    std::fs::write(repository.join(path), text).unwrap();
+    git(repository, &["commit", "--all", "-m", path]);
+}
+
+fn gitfs(repository: &Path, settings: &str) -> String {
+    let remote = format!("'file://{}': [{settings}]", repository.display());
+    format!("fileserver_backend: [gitfs]\ngitfs_provider: gitpython\ngitfs_remotes: [{{{remote}}}]\n")
+}
+
+#[test]
+fn what_no_preview_shows_counts_in_a_branch_and_behind_a_remotes_own_ref() {
+    let (folder, name) = (tempfile::TempDir::new().unwrap(), "served");
+    let repository = folder.path();
+    let app = "wipe: {cmd.run: [name: rm -f ./*.none, cwd: /tmp, saltenv: {{ saltenv }}]}\n\
+               own: {file.managed: [name: {{ grains.workdir }}.served, source: 'salt://own?saltenv={{ saltenv }}']}\n\
+               other: {file.managed: [name: {{ grains.workdir }}.other, source: 'salt://own?saltenv=assets']}\n";
+    git(repository, &["init"]);
+    branch(repository, "master", &[], &[("app.sls", app), ("own", "reviewed")]);
+    for name in ["live", "assets"] {
+        branch(repository, name, &["master"], &[]);
+    }
+    branch(repository, "notes", &["master"], &[("app.sls", &format!("# Only a comment.\n{app}"))]);
+    branch(repository, "moved", &["master"], &[("app.sls", &app.replace("/tmp", "/var"))]);
+    let config = gitfs(repository, "saltenv: [base: [ref: live]]");
+    let lab = Lab::builder().minions(1).master_config(&config).start();
+    lab.salt_run(&["fileserver.update"]);
+    let operator = operator(&lab);
+
+    let drift = ["drift other=web01", "drift own=web01", "drift wipe=web01"];
+    assert_eq!(impact(&compare(&operator, &["app", "saltenv=notes"], 0)), drift);
+    let moved = operator.run(&["plan", "*", "app", "saltenv=moved", "--against", "base", "--detailed-exit-code"]);
+    let moved = moved.exits(3).stdout;
+    assert!(moved.contains("1 state changed") && moved.contains("salt://app.sls:1 in moved"), "{moved}");
+
+    operator.run(&["plan", "*", "app", "--out", "p.plan"]).exits(0);
+    for branch in ["live", "assets"] {
+        commit(repository, branch, "own", "slipped in");
+    }
+    lab.salt_run(&["fileserver.update"]);
+    let report = operator.run(&[&APPLY[..], &["--json"]].concat()).exits(1).json();
+    assert_eq!((Vec::from_iter(differing_states(&report)), &*contents(&lab, name)), (vec!["other", "own"], "-"));
+}
+
+#[test]
+fn doctor_finds_a_master_that_runs_every_branch_and_a_console_follows_its_new_config() {
+    let folders = [(); 2].map(|()| tempfile::TempDir::new().unwrap());
+    let [first, second] = [folders[0].path(), folders[1].path()];
+    for (repository, last) in [(first, "old"), (second, "new")] {
+        git(repository, &["init"]);
+        let (top, app) = ("{{ saltenv }}: {'*': [app]}\n", "app: test.nop\n");
+        branch(repository, "master", &[], &[("top.sls", top), ("app.sls", app), ("old.sls", "old: test.nop")]);
+        let files = [("top.sls", &*format!("base: {{'*': [app, {last}]}}\n")), ("new.sls", "new: test.nop")];
+        branch(repository, "literal", &["master"], &files);
+    }
+    git(first, &["checkout", "master"]);
+    let lab = Lab::builder().minions(1).master_config(&gitfs(first, "base: master")).start();
+    let operator = operator(&lab);
+    let severity = || {
+        lab.salt_run(&["fileserver.update"]);
+        let report = operator.run(&["doctor", "--json"]).json();
+        let found = report["findings"].as_array().unwrap().iter().find(|it| it["check"] == "merged-branches");
+        found.map(|finding| (finding["severity"].clone(), finding["minions"].clone()))
+    };
+    assert_eq!(severity(), Some((json!("warning"), json!(["web01"]))));
+    for repository in [first, second] {
+        branch(repository, "pushed", &["master"], &[("app.sls", "unreviewed: test.nop\n")]);
+    }
+    assert_eq!(severity(), Some((json!("critical"), json!(["web01"]))));
+    assert!(lab.salt(&["web01", "state.apply"]).contains("unreviewed"));
+
+    let mut terminal = Terminal::start(&operator, &[]);
+    terminal.sees("Debian");
+    let config = gitfs(second, "base: master") + "state_top_saltenv: base\n";
+    std::fs::write(lab.config_dir().join("master.d/extra.conf"), config).unwrap();
+    lab.restart_master();
+    assert_eq!(severity(), None);
+    assert!(!lab.salt(&["web01", "state.apply"]).contains("unreviewed"));
+    terminal.sees("bus:live").press(":impact literal\r").sees("1 state added").sees("added: new");
 }

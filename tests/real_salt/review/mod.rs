@@ -1,12 +1,26 @@
 //! Saved plans, the impact of a branch, and questions to the fleet.
 
 mod branches;
+mod generated;
+mod inputs;
 mod plans;
 mod questions;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use crate::lab::Lab;
+
+const APPLY: [&str; 4] = ["apply", "--plan", "p.plan", "--yes"];
+const CHECK: [&str; 4] = ["apply", "--plan", "p.plan", "--test"];
+
+/// The states whose inputs differ, by the JSON report of a stale plan.
+fn differing_states(report: &Value) -> BTreeSet<&str> {
+    let differences = report["plan"]["differences"].as_array().unwrap().iter();
+    differences.flat_map(|it| it["inputs"].as_array().unwrap()).filter_map(|input| input["state"].as_str()).collect()
+}
 
 /// The file that `managed(name, …)` is about.
 fn file(lab: &Lab, minion: &str, name: &str) -> PathBuf {

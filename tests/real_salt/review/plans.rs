@@ -2,12 +2,11 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{contents, managed, write_on};
+use super::{APPLY, contents, file, managed, write_on};
 use crate::lab::Lab;
 use crate::rollouts::operator;
 use crate::support::{Operator, Terminal};
 
-const APPLY: [&str; 4] = ["apply", "--plan", "p.plan", "--yes"];
 const WEB: [&str; 2] = ["web01", "web02"];
 
 fn plan_text(operator: &Operator) -> String {
@@ -18,8 +17,7 @@ fn plan_text(operator: &Operator) -> String {
 fn a_plan_is_applied_only_while_it_holds_and_only_to_its_minions() {
     let (lab, name) = (Lab::shared(), "planned");
     let operator = operator(&lab);
-    let noisy = "noisy:\n  test.configurable_test_state:\n    - changes: True\n    \
-                 - comment: \"{{ None | strftime('%Y-%m-%d %H:%M:%S.%f') }} pid {{ range(99, 9999) | random }}\"\n";
+    let noisy = "noisy: test.succeed_with_changes\n";
     lab.write_state("planned.sls", &(managed(name, "new") + noisy));
     write_on(&lab, &["web01", "web02", "db03"], name, "old\n");
     operator.run(&["plan", "web*", name, "--out", "p.plan", "--detailed-exit-code"]).exits(3);
@@ -68,9 +66,12 @@ fn a_plan_holds_no_secret_and_is_stale_once_one_changes() {
 
     let keyless = crate::rollouts::operator(&lab);
     std::fs::write(keyless.home().join("p.plan"), saved).unwrap();
-    let applied = keyless.run(&[&APPLY[..], &[pillar]].concat()).exits(0).stdout;
-    assert!(applied.contains("masked values could not be compared in sealed"), "{applied}");
-    assert_eq!(contents(&lab, name), "password=second-secret inline-48151623 | - | -");
+    keyless.run(&[&APPLY[..], &[pillar]].concat()).exits(1);
+    write("first-secret");
+    keyless.run(&[&APPLY[..], &[other]].concat()).exits(1);
+    assert_eq!(contents(&lab, name), "old | - | -");
+    keyless.run(&[&APPLY[..], &[pillar]].concat()).exits(0);
+    assert_eq!(contents(&lab, name), "password=first-secret inline-48151623 | - | -");
 }
 
 #[test]
@@ -119,4 +120,77 @@ fn the_console_saves_a_plan_and_applies_it_only_while_it_holds() {
     terminal.press(":apply-plan p.plan\r").sees("The saved plan still holds").sees("yes, on 2 minions");
     terminal.press("y").sees("APPLY kept").sees("2 changed");
     assert_eq!(contents(&lab, name), "new | new | -");
+}
+
+#[test]
+fn an_edit_during_a_plans_rollout_stops_it_before_the_next_wave_and_binds_its_resume() {
+    let (lab, name) = (Lab::shared(), "midway");
+    let operator = operator(&lab);
+    let (tree, here) = (lab.dir().join("states/midway.txt"), "{{ grains.workdir }}.midway");
+    // The first minion's own run edits the tree, so the edit falls between the two waves.
+    let states = format!(
+        "copy: {{file.managed: [name: {here}, source: salt://midway.txt]}}\n\
+         edit: {{cmd.run: [name: echo slipped in > {}]}}",
+        tree.display()
+    );
+    lab.write_state("midway.sls", &states);
+    lab.write_state("midway.txt", "reviewed");
+    operator.run(&["plan", "web*", name, "--out", "p.plan"]).exits(0);
+    let stopped = operator.run(&[&APPLY[..], &["--batch", "1", "--canary", "web01"]].concat()).exits(1).stdout;
+    assert!(stopped.contains("no longer holds") && stopped.contains("of web02 have changed"), "{stopped}");
+    assert_eq!(contents(&lab, name), "reviewed | - | -");
+
+    lab.write_state("midway.txt", "reviewed");
+    std::fs::remove_file(file(&lab, "web01", name)).unwrap();
+    let words = [&APPLY[..], &["--batch", "1", "--canary", "web01", "--batch-wait", "3s"]].concat();
+    let mut applying = operator.command(&words).stderr(std::process::Stdio::null()).spawn().unwrap();
+    lab.wait_until("the first wave has run", || std::fs::read_to_string(&tree).unwrap().contains("slipped"));
+    applying.kill().and_then(|()| applying.wait()).unwrap();
+    assert!(operator.run(&["resume", "--yes"]).exits(1).stdout.contains("no longer holds"));
+    assert_eq!(contents(&lab, name), "reviewed | - | -");
+}
+
+#[test]
+fn a_plan_of_version_1_applies_only_while_no_file_of_the_trees_has_changed() {
+    let (lab, name) = (Lab::shared(), "elder");
+    let operator = operator(&lab);
+    lab.write_state("elder.sls", &managed(name, "new"));
+    write_on(&lab, &["web01"], name, "old\n");
+    operator.run(&["plan", "web01", name, "--out", "p.plan"]).exits(0);
+    let old_plan = as_version_1(&operator, &lab);
+    std::fs::write(operator.home().join("p.plan"), &old_plan).unwrap();
+
+    lab.write_state("elder.txt", "no state reads this");
+    assert!(operator.run(&APPLY).exits(1).stdout.contains("the state tree has changed"));
+    std::fs::remove_file(lab.dir().join("states/elder.txt")).unwrap();
+    let keyless = crate::rollouts::operator(&lab);
+    std::fs::write(keyless.home().join("p.plan"), &old_plan).unwrap();
+    assert!(keyless.run(&APPLY).exits(1).stdout.contains("could not be checked"));
+    assert_eq!(contents(&lab, name), "old | - | -");
+    operator.run(&APPLY).exits(0);
+    assert_eq!(contents(&lab, name), "new | - | -");
+}
+
+/// The operator's plan as the first release would have saved it: with a keyed digest of the trees, and no inputs.
+fn as_version_1(operator: &Operator, lab: &Lab) -> String {
+    let script = r#"
+import glob, hashlib, hmac, json, os, sys
+home, lab = json.load(sys.stdin)
+tree = hashlib.sha256()
+for kind, root in [("States", lab + "/states"), ("Pillar", lab + "/pillar")]:
+    tree.update(kind.encode() + b"\0\0\0")
+    names = [os.path.relpath(os.path.join(at, name), root) for at, _, names in os.walk(root) for name in names]
+    for name in sorted(names):
+        tree.update(name.encode() + b"\0" + hashlib.sha256(open(os.path.join(root, name), "rb").read()).digest())
+key = open(glob.glob(home + "/.local/state/saltdeck/**/digest.key", recursive=True)[0], "rb").read()
+parts = b"".join(len(part).to_bytes(8, "big") + part for part in [b"plan", tree.hexdigest().encode()])
+plan = json.load(open(home + "/p.plan"))["plan"]
+del plan["inputs"]
+plan["tree_digest"] = hmac.new(key, parts, "sha256").hexdigest()
+for state in plan["states"]:
+    state.pop("exact_digest", None)
+checksum = hashlib.sha256(json.dumps(plan, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+print(json.dumps({"format": "saltdeck-plan", "version": 1, "checksum": checksum, "plan": plan}))
+"#;
+    lab.python(script, json!([operator.home(), lab.dir()]).to_string().as_bytes())
 }

@@ -1,5 +1,6 @@
 //! The rules. Each reads the evidence and adds what it finds.
 
+mod branches;
 mod keys;
 mod mine;
 mod minions;
@@ -29,6 +30,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         minions::long_jobs,
         past::highstates,
         switches::left_disabled,
+        branches::merged,
     ];
     let mut found = DiagnosisBuilder::default();
     for rule in rules {

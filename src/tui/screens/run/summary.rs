@@ -172,6 +172,7 @@ impl RunOutline<'_> {
 fn pace_words(rollout: &Rollout) -> String {
     match (&rollout.stage, rollout.waves_left().len()) {
         (Stage::CheckingHealth, _) => " health check".to_owned(),
+        (Stage::CheckingPlan(_), _) => " checking the plan".to_owned(),
         (Stage::Over, _) => String::new(),
         (_, 0) if rollout.pace().shape == Default::default() => String::new(),
         (_, 0) => format!(" {} at once", rollout.width()),

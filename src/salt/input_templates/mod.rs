@@ -1,0 +1,52 @@
+//! The two templates with which a minion digests the inputs of a state run. They call only Salt's own functions.
+
+use std::sync::LazyLock;
+
+use super::{Data, Value};
+
+pub const FUNCTION: &str = "slsutil.renderer";
+/// The keywords of a state run that decide what it renders.
+pub const RENDERING_KEYWORDS: [&str; 7] =
+    ["saltenv", "pillarenv", "pillar", "pillar_enc", "localconfig", "force", "sync_mods"];
+
+/// The keywords of [`FUNCTION`] that never vary, with their texts.
+pub static FIXED_KEYWORDS: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
+    [
+        ("string", on_one_line(include_str!("enter.jinja"))),
+        ("digest_template", on_one_line(include_str!("digest.jinja"))),
+        ("default_renderer", "jinja".to_owned()),
+    ]
+});
+
+/// If these keywords of [`FUNCTION`] render our templates, the keywords of the run that they ask about. Any other
+/// template could run anything.
+pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
+    let mut fixed = 0;
+    let mut run = None;
+    for (key, value) in keywords {
+        let is_fixed = |(name, text): &(&str, String)| name == key && value.value().raw_text() == Some(text.as_bytes());
+        match key.as_str() {
+            _ if FIXED_KEYWORDS.iter().any(is_fixed) => fixed += 1,
+            "run" => run = Some(value.value()),
+            "across_branches" | "mods" | "test" => {}
+            // A minion adds these itself, and repeats them in its return.
+            _ if key.starts_with("__pub_") => {}
+            _ => return None,
+        }
+    }
+    let is_known =
+        |run: &Value| run.is_map() && run.entries().all(|(key, _)| RENDERING_KEYWORDS.contains(&&*key.text()));
+    run.filter(|run| fixed == FIXED_KEYWORDS.len() && is_known(run))
+}
+
+/// Drops the comments and the layout. No setting of a minion's Jinja for lines or white space then has any effect.
+fn on_one_line(template: &str) -> String {
+    let mut code = String::new();
+    let mut rest = template;
+    while let Some((before, comment)) = rest.split_once("{#") {
+        code.push_str(before);
+        rest = comment.split_once("#}").map_or("", |(_, after)| after);
+    }
+    code.push_str(rest);
+    code.lines().map(str::trim).collect()
+}
