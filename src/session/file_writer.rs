@@ -3,27 +3,26 @@
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::worker::Worker;
 
 /// Another console holds a lock only for one write. A lock that is held for longer is worth telling the operator.
 const USUAL_LOCK_TIME: Duration = Duration::from_millis(250);
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
-type WriteTask<T> = Box<dyn FnOnce() -> T + Send>;
-
-/// Each folder has a lock, and so a thread of its own, which does that folder's writes in order. Nothing joins these
-/// threads, so one that waits for a lock does not delay the end of the process.
+/// Each folder has a lock, and so a worker of its own.
 pub(super) struct FileWriter<T> {
-    folders: BTreeMap<PathBuf, FolderQueue<T>>,
+    folders: BTreeMap<PathBuf, FolderQueue>,
     sender: UnboundedSender<(PathBuf, WriteProgress<T>)>,
     progress: UnboundedReceiver<(PathBuf, WriteProgress<T>)>,
 }
 
-struct FolderQueue<T> {
-    tasks: mpsc::Sender<WriteTask<T>>,
+struct FolderQueue {
+    worker: Worker,
     unwritten: usize,
     is_locked: bool,
 }
@@ -43,12 +42,16 @@ impl<T> Default for FileWriter<T> {
 impl<T: Send + 'static> FileWriter<T> {
     /// Runs `write`, which may take the lock on `folder`, after the earlier writes to that folder.
     pub fn start(&mut self, folder: &Path, write: impl FnOnce() -> T + Send + 'static) {
-        let queue = self.folders.entry(folder.to_owned()).or_insert_with(|| {
-            let ((tasks, queued), folder, sender) = (mpsc::channel(), folder.to_owned(), self.sender.clone());
-            std::thread::spawn(move || write_in_order(&folder, &queued, &sender));
-            FolderQueue { tasks, unwritten: 0, is_locked: false }
+        let new_queue = || FolderQueue { worker: Worker::new("files"), unwritten: 0, is_locked: false };
+        let queue = self.folders.entry(folder.to_owned()).or_insert_with(new_queue);
+        queue.unwritten += 1;
+        let (folder, session) = (folder.to_owned(), self.sender.clone());
+        queue.worker.queue(move || {
+            if stays_locked(&folder) {
+                let _ = session.send((folder.clone(), WriteProgress::WaitsForLock));
+            }
+            let _ = session.send((folder, WriteProgress::Done(write())));
         });
-        queue.unwritten += usize::from(queue.tasks.send(Box::new(write)).is_ok());
     }
 
     /// Ends with the result of a write, or with None when one has begun to wait for a lock. It can be cancelled.
@@ -72,19 +75,6 @@ impl<T: Send + 'static> FileWriter<T> {
     /// The folders in which a write waits for another process's lock.
     pub fn locked_folders(&self) -> impl Iterator<Item = &Path> {
         self.folders.iter().filter(|(_, queue)| queue.is_locked).map(|(folder, _)| folder.as_path())
-    }
-}
-
-fn write_in_order<T>(
-    folder: &Path,
-    tasks: &mpsc::Receiver<WriteTask<T>>,
-    session: &UnboundedSender<(PathBuf, WriteProgress<T>)>,
-) {
-    for write in tasks {
-        if stays_locked(folder) {
-            let _ = session.send((folder.to_owned(), WriteProgress::WaitsForLock));
-        }
-        let _ = session.send((folder.to_owned(), WriteProgress::Done(write())));
     }
 }
 

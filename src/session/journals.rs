@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{Notify, oneshot};
 
+use super::worker::Worker;
 use crate::engine::RunId;
 use crate::engine::journal::Entry;
 use crate::salt::Call;
@@ -14,7 +15,6 @@ use crate::store::journal::Journal;
 
 /// A journal that could not be written stays as its error, and bars the run's publishes.
 type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;
-type JournalTask = Box<dyn FnOnce(&mut OpenJournals) + Send>;
 
 /// A console's task that reads the journals. It rests until a run begins or ends.
 pub(super) struct JournalWatch {
@@ -27,12 +27,13 @@ pub(super) struct Journals {
     pub watch: Option<JournalWatch>,
     /// The thread holds these only while it writes, so that their locks end with the session.
     open: Arc<Mutex<OpenJournals>>,
-    tasks: Option<mpsc::Sender<JournalTask>>,
+    worker: Worker,
+    has_written: bool,
 }
 
 impl Journals {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, watch: None, open: Arc::default(), tasks: None }
+        Self { dir, watch: None, open: Arc::default(), worker: Worker::new("journals"), has_written: false }
     }
 
     /// Starts the journal of `run`, and closes those of the runs that are no longer `active`.
@@ -73,22 +74,19 @@ impl Journals {
 
     /// Ends once all that has been queued is done.
     pub async fn flush(&mut self) {
-        if self.tasks.is_some() {
+        if self.has_written {
             let _ = self.written(RunId::default()).await;
         }
     }
 
     fn queue(&mut self, task: impl FnOnce(&mut OpenJournals) + Send + 'static) {
-        let tasks = self.tasks.get_or_insert_with(|| {
-            let ((tasks, queued), open) = (mpsc::channel::<JournalTask>(), Arc::downgrade(&self.open));
-            std::thread::spawn(move || {
-                for (task, open) in queued.iter().map_while(|task| Some((task, open.upgrade()?))) {
-                    task(&mut open.lock().unwrap_or_else(PoisonError::into_inner));
-                }
-            });
-            tasks
+        self.has_written = true;
+        let open = Arc::downgrade(&self.open);
+        self.worker.queue(move || {
+            if let Some(open) = open.upgrade() {
+                task(&mut open.lock().unwrap_or_else(PoisonError::into_inner));
+            }
         });
-        let _ = tasks.send(Box::new(task));
     }
 }
 

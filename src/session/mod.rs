@@ -47,6 +47,7 @@ mod tasks;
 mod view;
 mod waiting;
 mod why_questions;
+mod worker;
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
 pub use command::{Command, Exit, FileChange, LocalCommand, PingTarget, Task, TerminalRequest, Ticket};
@@ -67,3 +68,4 @@ pub use setup::{Label, Setup};
 pub use state::Session;
 pub use view::View;
 pub use why_questions::{FaultQuestion, location};
+pub use worker::Worker;

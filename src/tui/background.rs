@@ -1,30 +1,35 @@
 //! Values that take longer to work out than a frame may, and the thread that works them out.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, oneshot};
 
 use crate::engine::{Run, Snapshot};
+use crate::session::Worker;
 
 /// While its inputs keep changing, a value is made anew only after this many times as long as it took to make.
 const REST_FACTOR: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_millis(500);
-const NICENESS: i32 = 10;
 
 type BackgroundJob = Box<dyn FnOnce(&Snapshot) + Send>;
 
-/// Does one job at a time. Its thread starts with the first job, and ends when this is dropped.
-#[derive(Default)]
-pub struct Worker {
+/// The values that a frame has asked for. They are worked out one at a time.
+pub struct Analyst {
     waiting: RefCell<Vec<BackgroundJob>>,
-    queue: OnceCell<mpsc::Sender<(Vec<BackgroundJob>, Snapshot)>>,
+    worker: Worker,
     finished: Arc<Notify>,
 }
 
-impl Worker {
+impl Default for Analyst {
+    fn default() -> Self {
+        Self { waiting: RefCell::default(), worker: Worker::with_low_priority("analysis"), finished: Arc::default() }
+    }
+}
+
+impl Analyst {
     /// Ends when a job has, since the last call.
     pub async fn finished(&self) {
         self.finished.notified().await;
@@ -36,28 +41,13 @@ impl Worker {
         if jobs.is_empty() {
             return;
         }
-        let queue = self.queue.get_or_init(|| {
-            let ((queue, batches), finished) = (mpsc::channel(), self.finished.clone());
-            let _ = std::thread::Builder::new().spawn(move || {
-                // On a busy master, keys and Salt itself come first. Linux keeps a priority for each thread.
-                let _ = rustix::process::nice(NICENESS);
-                for batch in batches.iter() {
-                    work_through(batch, &finished);
-                }
-            });
-            queue
+        let (run, finished) = (Snapshot::of(run), self.finished.clone());
+        self.worker.queue(move || {
+            for job in jobs {
+                job(&run);
+                finished.notify_one();
+            }
         });
-        // The system had no thread to spare.
-        if let Err(mpsc::SendError(batch)) = queue.send((jobs, Snapshot::of(run))) {
-            work_through(batch, &self.finished);
-        }
-    }
-}
-
-fn work_through((jobs, run): (Vec<BackgroundJob>, Snapshot), finished: &Notify) {
-    for job in jobs {
-        job(&run);
-        finished.notify_one();
     }
 }
 
@@ -109,8 +99,8 @@ impl<T: Send + 'static> Background<T> {
         self.making = None;
     }
 
-    /// Asks `worker` for a new value, if one is due. `prepare` runs here, and gives the work itself.
-    pub fn refresh<F>(&mut self, inputs: Inputs, worker: &Worker, prepare: impl FnOnce() -> F)
+    /// Asks `analyst` for a new value, if one is due. `prepare` runs here, and gives the work itself.
+    pub fn refresh<F>(&mut self, inputs: Inputs, analyst: &Analyst, prepare: impl FnOnce() -> F)
     where
         F: FnOnce(&Snapshot) -> T + Send + 'static,
     {
@@ -126,7 +116,7 @@ impl<T: Send + 'static> Background<T> {
         }
         let (work, (answer, outcome)) = (prepare(), oneshot::channel());
         self.making = Some((inputs, outcome));
-        worker.waiting.borrow_mut().push(Box::new(move |run| {
+        analyst.waiting.borrow_mut().push(Box::new(move |run| {
             // Each letter typed into a search makes the one before it unwanted.
             if !answer.is_closed() {
                 let started = Instant::now();

@@ -5,6 +5,7 @@ use ratatui::buffer::Buffer;
 
 use super::app::App;
 use super::draw::{draw, draw_header};
+use super::layout::lay_out;
 use super::look::Look;
 use super::msg::{Msg, Start};
 use super::update::update;
@@ -50,8 +51,11 @@ impl<'a> Console<'a> {
 
     pub fn draw(&mut self, buffer: &mut Buffer) {
         self.session.refresh_clock();
-        self.deliver(Msg::Layout(buffer.area));
+        let lacking = lay_out(&mut self.app, &self.session.view(), buffer.area);
         draw(&self.app, &self.session.view(), buffer);
+        if let Some(msg) = lacking {
+            self.deliver(msg);
+        }
     }
 
     /// Into a buffer of one row. False where the last frame had no header.

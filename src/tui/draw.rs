@@ -17,7 +17,7 @@ use crate::session::View;
 /// The steps that a scrollbar's thumb is placed in. No window has as many rows.
 const SCROLL_STEPS: f64 = 10_000.0;
 
-/// `Msg::Layout` with the buffer's area comes first.
+/// `lay_out` with the buffer's area comes first.
 pub fn draw(app: &App, view: &View, buffer: &mut Buffer) {
     let mut canvas = Canvas { buffer, theme: &app.look.theme };
     canvas.fill(canvas.buffer.area, Role::Text);

@@ -9,6 +9,7 @@ use super::frame::{Emphasis, Frame, Thumb, below, fits};
 use super::header::WIDE_FROM;
 use super::hints::hints;
 use super::keys::{self, Action};
+use super::msg::Msg;
 use super::overlay::place_dialog;
 use super::pane::{GLANCE, Pane};
 use super::parts::breadcrumbs::breadcrumbs;
@@ -16,13 +17,14 @@ use super::parts::diff::marked_rows;
 use super::parts::framed::{FRAME_COLUMNS, FramedPane, inside, place_panes};
 use super::theme::Role;
 use crate::engine::Link;
-use crate::session::{Command, View};
+use crate::session::View;
 
 /// The lines above the list give way before the list has fewer rows than this.
 const FEWEST_ROWS: u16 = 3;
 const NARROWEST_LIST: u16 = 78;
 
-pub fn lay_out(app: &mut App, view: &View, screen: Rect) {
+/// It asks the session for nothing. Where the frame lacks something, the message for `update` says so.
+pub fn lay_out(app: &mut App, view: &View, screen: Rect) -> Option<Msg> {
     let mut frame = Frame::default();
     app.screens.areas.screen = screen;
     if fits(screen) {
@@ -38,9 +40,7 @@ pub fn lay_out(app: &mut App, view: &View, screen: Rect) {
     }
     app.frame = frame;
     let unread = app.screens.jobs.unread.take();
-    if !unread.is_empty() {
-        app.outbox.push(Command::Survey(unread.into_iter().rev().collect()));
-    }
+    (!unread.is_empty()).then(|| Msg::UnreadJobsShown(unread.into_iter().rev().collect()))
 }
 
 /// The last rows, with the column and row of the text cursor: a prompt, a message or the key hints.

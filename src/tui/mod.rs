@@ -46,6 +46,7 @@ pub use console::Console;
 pub use draw::draw;
 pub use event_loop::run;
 pub use help::manual;
+pub use layout::lay_out;
 pub use look::Look;
 pub use msg::{Msg, Start};
 pub use update::update;

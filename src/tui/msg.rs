@@ -1,7 +1,6 @@
 //! Everything that can change the console.
 
 use crossterm::event::Event;
-use ratatui::layout::Rect;
 
 use super::theme::Theme;
 use crate::salt::Jid;
@@ -14,8 +13,8 @@ pub enum Msg {
     News(News),
     /// Anything in the view may be different now.
     SessionChanged,
-    /// A frame of this size is drawn next.
-    Layout(Rect),
+    /// The last frame showed these jobs without their outcome, newest first.
+    UnreadJobsShown(Vec<Jid>),
     Theme(Result<Box<Theme>, String>),
     /// The editor has ended, and has changed the file or not.
     Edited(Result<bool, String>),

@@ -8,7 +8,7 @@ use super::app::App;
 use super::following::Follow;
 use super::header::tab_at;
 use super::keys::{self, Action, key_name};
-use super::layout::lay_out;
+
 use super::msg::{Msg, Start};
 use super::news::on_news;
 use super::tree::Move;
@@ -30,7 +30,7 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
             app.suggest(view);
         }
         Msg::SessionChanged => catch_up(app, view),
-        Msg::Layout(screen) => lay_out(app, view, screen),
+        Msg::UnreadJobsShown(jids) => app.outbox.push(Command::Survey(jids)),
         Msg::Theme(Ok(theme)) => app.look.theme = *theme,
         Msg::Theme(Err(why)) => app.complain(why),
         Msg::Edited(outcome) => {

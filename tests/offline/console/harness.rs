@@ -19,7 +19,7 @@ use saltdeck::salt::{self, Data, MinionId};
 use saltdeck::session::{Command, History, Label, News, PingResult, PingTarget, Pings, Setup, View};
 use saltdeck::store::Paths;
 use saltdeck::store::config::Config;
-use saltdeck::tui::{App, Look, Msg, Start, draw, update};
+use saltdeck::tui::{App, Look, Msg, Start, draw, lay_out, update};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -105,7 +105,10 @@ impl Harness {
     /// Delivers one message, and draws the next frame as the real loop does.
     pub fn send(&mut self, msg: Msg) -> &mut Self {
         self.engine.settle();
-        for msg in [msg, Msg::SessionChanged, Msg::Layout(self.buffer.area)] {
+        for msg in [msg, Msg::SessionChanged] {
+            self.commands.extend(update(&mut self.app, view!(self), msg));
+        }
+        if let Some(msg) = lay_out(&mut self.app, view!(self), self.buffer.area) {
             self.commands.extend(update(&mut self.app, view!(self), msg));
         }
         draw(&self.app, view!(self), &mut self.buffer);

@@ -7,7 +7,7 @@ use crate::engine::results::{Outcome, Search};
 use crate::engine::summaries::Comparison;
 use crate::engine::triage::{Clues, StateSummary};
 use crate::salt::MinionId;
-use crate::tui::background::{Background, Worker};
+use crate::tui::background::{Analyst, Background};
 
 /// A frame looks at up to twice the rows that a screen has.
 const MOST_SHELVED: usize = 256;
@@ -17,7 +17,7 @@ pub(super) type StateSighting = (Outcome, MinionId, usize);
 
 #[derive(Default)]
 pub(super) struct Analysis {
-    pub worker: Worker,
+    pub analyst: Analyst,
     /// Grows with each new value.
     pub generation: Cell<u64>,
     pub states: RefCell<Background<Vec<StateSummary>>>,
