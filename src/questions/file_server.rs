@@ -1,12 +1,10 @@
 //! Reads the master's file server, for the questions that show its files.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use crate::engine::Presence;
-use crate::salt::{Call, MinionId, decode};
+use crate::salt::{Call, decode};
 use crate::session::{Context, Gap, Gathered, blocking};
 
 const LARGEST_SHOWN: u64 = 1 << 20;
@@ -63,7 +61,7 @@ pub async fn source(context: &Context, paths: &[String], saltenv: &str) -> Gathe
         Err(_) => paths.first(),
     };
     let path = path.ok_or_else(not_found)?;
-    let minion = likely_up(context, 1).await?.pop().ok_or(Gap::NoMinionUp)?;
+    let minion = context.likely_up(&[], 1).await?.pop().ok_or(Gap::NoMinionUp)?;
     let call = Call::new("cp.get_file_str").arg(&format!("salt://{path}")).kwarg("saltenv", saltenv);
     let text = context.value_of(&minion, call).await?;
     Ok((path.clone(), fit_to_show(text.value().as_str().ok_or_else(not_found)?.into_owned())?))
@@ -85,14 +83,4 @@ fn fit_to_show(text: String) -> Gathered<String> {
     } else {
         Ok(text)
     }
-}
-
-/// The `most` minions that were seen last and are not known to be silent, sorted by id.
-pub async fn likely_up(context: &Context, most: usize) -> Gathered<Vec<MinionId>> {
-    let mut minions = context.fleet().await?;
-    minions.retain(|minion| minion.presence() != Presence::Silent);
-    minions.sort_by_key(|minion| Reverse(minion.last_seen()));
-    let mut ids: Vec<MinionId> = minions.into_iter().take(most).map(|minion| minion.id).collect();
-    ids.sort();
-    Ok(ids)
 }

@@ -5,6 +5,7 @@
 
 pub mod actions;
 pub mod activity;
+pub mod completions;
 pub mod doctor;
 pub mod fault;
 mod file_server;

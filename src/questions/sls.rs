@@ -76,7 +76,7 @@ impl Sls {
 
 /// Offers some minions to render an SLS for.
 pub(super) async fn renderers(context: &Context, name: &str, saltenv: &str) -> Gathered<Node> {
-    let minions = file_server::likely_up(context, RENDERERS_OFFERED).await?;
+    let minions = context.likely_up(&[], RENDERERS_OFFERED).await?;
     let links = minions.iter().map(|id| Node::opens(&**id, Sls::of(name, saltenv, id)));
     let others = Node::muted("For another minion, open its top file entries from Fleet.");
     Ok(Node::heading("Render for a minion").folded(links.chain([others])))

@@ -59,18 +59,6 @@ pub enum Command {
     FindUnfinished,
     /// Runs a question. `News::Answered` follows, once the task has ended.
     Ask(Task),
-    FetchStates {
-        saltenv: String,
-    },
-    FetchFunctions {
-        among: Vec<MinionId>,
-    },
-    FetchFunctionDoc {
-        function: String,
-        among: Vec<MinionId>,
-    },
-    /// The keys under this path of the cached pillars.
-    FetchPillarKeys(Vec<String>),
     /// Matches the cached pillars against these targets, in place of those before.
     FollowPillarTargets(Vec<Target>),
     RefreshGrains(Vec<MinionId>),
@@ -89,17 +77,24 @@ pub enum Command {
 }
 
 /// Work for the session to own and cancel. It hands its result to the console by itself.
-pub struct Task(pub(super) Box<dyn FnOnce(Context) -> BoxFuture<'static, ()> + Send>);
+pub struct Task {
+    /// What it works out, for debugging.
+    answer: &'static str,
+    pub(super) start: Box<dyn FnOnce(Context) -> BoxFuture<'static, ()> + Send>,
+}
 
 impl Task {
-    pub fn new<F: Future<Output = ()> + Send + 'static>(work: impl FnOnce(Context) -> F + Send + 'static) -> Self {
-        Self(Box::new(|context| Box::pin(work(context))))
+    pub fn new<F: Future<Output = ()> + Send + 'static>(
+        answer: &'static str,
+        work: impl FnOnce(Context) -> F + Send + 'static,
+    ) -> Self {
+        Self { answer, start: Box::new(|context| Box::pin(work(context))) }
     }
 }
 
 impl std::fmt::Debug for Task {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("Task")
+        out.write_str(self.answer)
     }
 }
 

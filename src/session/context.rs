@@ -1,5 +1,6 @@
 //! What a question is written against: the master, its minions, its trees and its history, as plain async calls.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::gate::Gate;
 use super::pillars::PillarCache;
 use super::selection::{self, Candidates, Selection};
 use super::setup::Setup;
-use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Query, QueryId, Refusal, RunId, Snapshot};
+use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value};
@@ -87,6 +88,22 @@ impl Context {
             Err(error) => self.warn(format!("no cached grains: {error}")).await,
         }
         Ok(())
+    }
+
+    /// The `most` minions of `among`, or else of the whole fleet, that are likeliest to answer, sorted by id.
+    pub async fn likely_up(&self, among: &[MinionId], most: usize) -> Gathered<Vec<MinionId>> {
+        let among = among.to_vec();
+        self.read(move |engine| {
+            let mut minions: Vec<&Minion> = among.iter().filter_map(|id| engine.fleet.get(id)).collect();
+            if among.is_empty() {
+                minions.extend(engine.fleet.minions().iter().filter(|minion| minion.resource.is_none()));
+            }
+            minions.sort_by_key(|minion| (minion.presence() == Presence::Silent, Reverse(minion.last_seen())));
+            let mut ids: Vec<MinionId> = minions.iter().take(most).map(|minion| minion.id.clone()).collect();
+            ids.sort();
+            ids
+        })
+        .await
     }
 
     /// The accepted minions that `target` means, by the master's cache.

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::command::{Command, Task, TerminalRequest};
+use super::command::{Command, TerminalRequest};
+use super::files;
 use super::history::History;
 use super::news::News;
 use super::state::Session;
-use super::{completions, files};
 use crate::engine::RenderedSteps;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
@@ -58,24 +58,10 @@ impl Session {
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
             }
             Command::FindUnfinished => self.look_for_unfinished(),
-            Command::Ask(Task(task)) => self.with_context(|context| async {
-                task(context).await;
+            Command::Ask(task) => self.with_context(|context| async {
+                (task.start)(context).await;
                 Some(News::Answered)
             }),
-            Command::FetchStates { saltenv } => {
-                let minion = completions::likely_up(&self.engine.fleet, &[]);
-                self.with_context(|context| completions::states(context, minion, saltenv));
-            }
-            // The functions differ from minion to minion, so one of those that the call is for is asked.
-            Command::FetchFunctions { among } => {
-                let minion = completions::likely_up(&self.engine.fleet, &among);
-                self.with_context(|context| completions::functions(context, minion));
-            }
-            Command::FetchFunctionDoc { function, among } => {
-                let minion = completions::likely_up(&self.engine.fleet, &among);
-                self.with_context(|context| completions::function_doc(context, minion, function));
-            }
-            Command::FetchPillarKeys(path) => self.fetch_pillar_keys(path),
             Command::FollowPillarTargets(targets) => self.follow_pillar_targets(&targets),
             Command::RefreshGrains(minions) => self.refresh_grains(minions),
 

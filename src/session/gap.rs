@@ -67,7 +67,7 @@ pub enum Gap {
     NotAServedPath(Vec<String>),
     #[error("salt://{} is not in {saltenv}; :files lists what is", .paths.join(" or salt://"))]
     NotInEnvironment { paths: Vec<String>, saltenv: String },
-    #[error("no minion is up to fetch the file through")]
+    #[error("there is no minion to ask")]
     NoMinionUp,
     /// Salt's own errors for an SLS.
     #[error("{}", .0.join("\n"))]

@@ -6,7 +6,7 @@
 mod backoff;
 pub mod collector;
 mod command;
-mod completions;
+
 mod connect;
 mod context;
 mod effects;

@@ -7,7 +7,6 @@ use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::review::SavedPlan;
 use crate::engine::{Notice, RenderedSteps, RunId};
-use crate::salt::target::PillarKeys;
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
 use crate::tree::{FileDiff, Revision};
@@ -33,17 +32,7 @@ pub enum News {
     Unfinished(Box<Unfinished>),
     /// The task of a `Command::Ask` has ended.
     Answered,
-    /// Names to complete from: the file server's states, or the minions' functions with their docs.
-    States {
-        saltenv: String,
-        names: Result<Vec<String>, String>,
-    },
-    PillarKeys(PillarKeys),
-    Functions(Result<Vec<String>, String>),
-    FunctionDoc {
-        function: String,
-        text: String,
-    },
+
     Diff(Revision, Result<Vec<FileDiff>, String>),
     TypedLines(Recall),
     Saved(FileChange, Result<(), String>),

@@ -1,13 +1,13 @@
-//! Routes the requests that need the cached pillars: matching targets, and completing keys.
+//! Keeps the console's pillar targets matched against the cached pillars.
 
 use tokio::task::AbortHandle;
 
 use super::news::News;
-use super::pillars::{JudgedPillars, KEYS_SAMPLE, PILLARS_PER_READ};
+use super::pillars::{JudgedPillars, PILLARS_PER_READ};
 use super::state::Session;
 use crate::master::Error;
-use crate::salt::target::{PillarKeys, Target};
-use crate::salt::{Data, MinionId};
+use crate::salt::MinionId;
+use crate::salt::target::Target;
 
 impl Session {
     /// Keeps the verdicts for these targets, and no others, up to date in the background.
@@ -41,22 +41,5 @@ impl Session {
             Err(error) => self.news.push(News::problem(error)),
         }
         self.engine.fleet.revision += 1;
-    }
-
-    /// [`News::PillarKeys`] follows.
-    pub(super) fn fetch_pillar_keys(&mut self, path: Vec<String>) {
-        let minions = self.engine.fleet.minions();
-        let sample = minions.iter().step_by(minions.len().div_ceil(KEYS_SAMPLE).max(1));
-        let ids: Vec<MinionId> = sample.map(|minion| minion.id.clone()).collect();
-        self.with_context(|context| async move {
-            let mut keys = PillarKeys::under(path.clone());
-            for ids in ids.chunks(PILLARS_PER_READ) {
-                let path = path.clone();
-                let names = move |pillars: &[Data]| pillars.first().map(|it| PillarKeys::names_in(it.value(), &path));
-                let found = context.pillars.read(ids, names).await.ok()?;
-                found.into_iter().filter_map(|(_, names)| names).for_each(|names| keys.count(names));
-            }
-            Some(News::PillarKeys(keys))
-        });
     }
 }

@@ -13,8 +13,6 @@ use crate::tree::MinionFacts;
 
 /// A read that a newer one replaces ends after this many more pillars at most.
 pub(super) const PILLARS_PER_READ: usize = 250;
-/// Completion reads no more pillars than this, spread over the fleet.
-pub(super) const KEYS_SAMPLE: usize = 1_000;
 
 /// The pillars in the master's files. Reading them sends nothing to the master.
 #[derive(Clone)]

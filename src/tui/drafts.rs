@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use super::dialogs::form::Form;
 use super::dialogs::states;
+use super::pending::Pending;
 use crate::engine::is_same_work;
 use crate::engine::pace::Pace;
+use crate::questions::completions::Names;
 use crate::salt::Call;
 use crate::salt::target::PillarKeys;
 use crate::store::config::{Config, SavedRun};
@@ -37,6 +39,31 @@ pub struct Vocabulary {
     pub docs: BTreeMap<String, String>,
     pub pillar_keys: Option<PillarKeys>,
     pub themes: Vec<String>,
+    pub awaited: Vec<Pending<Names>>,
+}
+
+impl Vocabulary {
+    pub fn take_answers(&mut self) {
+        let answers: Vec<Names> = self.awaited.iter_mut().filter_map(Pending::take).collect();
+        self.awaited.retain(Pending::is_waiting);
+        for names in answers {
+            self.learn(names);
+        }
+    }
+
+    pub fn learn(&mut self, names: Names) {
+        match names {
+            Names::States { saltenv, names } => drop(self.states.insert(saltenv, names.map_err(|gap| gap.to_string()))),
+            Names::Functions(names) => self.functions = Some(names),
+            Names::FunctionDoc { function, text } => drop(self.docs.insert(function, text)),
+            Names::PillarKeys(keys) => {
+                if self.pillar_keys.as_ref().is_some_and(|awaited| awaited.path == keys.path) {
+                    self.pillar_keys = Some(keys);
+                }
+            }
+            Names::Themes(names) => self.themes = names,
+        }
+    }
 }
 
 impl Drafts {

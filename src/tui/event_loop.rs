@@ -16,6 +16,7 @@ use super::msg::{Msg, Start};
 use super::terminal::{Terminal, TerminalInput};
 use super::theme::Theme;
 use super::{editor, foreground, local_command};
+use crate::questions::completions::Names;
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
 use crate::session::{Exit, Session, TerminalRequest};
 
@@ -119,7 +120,8 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
                     theme_reads.spawn_blocking(move || Msg::Theme(Look::theme(&name, &setup).map(Box::new)));
                 }
                 TerminalRequest::ListThemes => {
-                    theme_reads.spawn_blocking(move || Msg::ThemeNames(Theme::names(&setup.paths.themes_dir)));
+                    theme_reads
+                        .spawn_blocking(move || Msg::Names(Names::Themes(Theme::names(&setup.paths.themes_dir))));
                 }
             }
         }

@@ -3,6 +3,7 @@
 use crossterm::event::Event;
 
 use super::theme::Theme;
+use crate::questions::completions::Names;
 use crate::salt::Jid;
 use crate::session::News;
 
@@ -18,7 +19,8 @@ pub enum Msg {
     Theme(Result<Box<Theme>, String>),
     /// The editor has ended, and has changed the file or not.
     Edited(Result<bool, String>),
-    ThemeNames(Vec<String>),
+    /// Names to complete from, where no task of the session brings them.
+    Names(Names),
 }
 
 pub enum Start {

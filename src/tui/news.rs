@@ -14,7 +14,6 @@ use crate::session::{FileChange, News, TerminalRequest, View};
 use crate::store::config::Notify;
 
 pub fn on_news(app: &mut App, view: &View, news: News) {
-    let vocabulary = &mut app.drafts.vocabulary;
     match news {
         News::Engine(notice) => on_notice(app, view, notice),
         News::Failed(why) => app.complain(why),
@@ -42,15 +41,10 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             app.reload_page(view);
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
-        News::Answered => app.screens.take_answers(),
-        News::States { saltenv, names } => drop(vocabulary.states.insert(saltenv, names)),
-        News::PillarKeys(keys) => {
-            if let Some(awaited) = vocabulary.pillar_keys.as_mut().filter(|awaited| awaited.path == keys.path) {
-                *awaited = keys;
-            }
+        News::Answered => {
+            app.screens.take_answers();
+            app.drafts.vocabulary.take_answers();
         }
-        News::Functions(names) => vocabulary.functions = Some(names.unwrap_or_default()),
-        News::FunctionDoc { function, text } => drop(vocabulary.docs.insert(function, text)),
         News::Diff(revision, Ok(files)) => {
             let paras = commit_paras(&revision, &files, &view.setup.masker);
             app.screens.layers.push(Layer::Pager(Pager::new(paras)));

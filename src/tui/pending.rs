@@ -20,7 +20,7 @@ impl<T: Send + 'static> Pending<T> {
         F: Future<Output = T> + Send,
     {
         let (mut sender, receiver) = oneshot::channel();
-        let task = Task::new(|context| async move {
+        let task = Task::new(std::any::type_name::<T>(), |context| async move {
             tokio::select! {
                 answer = work(context) => drop(sender.send(answer)),
                 () = sender.closed() => {}

@@ -36,8 +36,8 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
         Msg::Edited(outcome) => {
             outcome.and_then(|has_changed| app.edited(view, has_changed)).unwrap_or_else(|why| app.complain(why));
         }
-        Msg::ThemeNames(names) => {
-            app.drafts.vocabulary.themes = names;
+        Msg::Names(names) => {
+            app.drafts.vocabulary.learn(names);
             app.suggest(view);
         }
     }

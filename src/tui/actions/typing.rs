@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::engine::{Aim, Minion, SendWarning};
+use crate::questions::completions;
 use crate::salt::target::{self, PillarKeys};
 use crate::session::{Command, FileChange, PingResult, Ticket, View};
 use crate::tui::app::{ActionResult, App};
@@ -122,7 +123,7 @@ impl App {
                     Some(path) if vocabulary.pillar_keys.as_ref().is_some_and(|keys| keys.path == path) => {}
                     Some(path) => {
                         vocabulary.pillar_keys = Some(PillarKeys::under(path.clone()));
-                        self.outbox.push(Command::FetchPillarKeys(path));
+                        vocabulary.awaited.push(self.outbox.ask(|context| completions::pillar_keys(context, path)));
                     }
                     None => vocabulary.pillar_keys = None,
                 }
@@ -136,7 +137,8 @@ impl App {
             // Only from the States field, or each letter of a saltenv would start a runner.
             Dialog::States(states) if states.form.focus == 0 => {
                 let known = vocabulary.states.entry(states.saltenv()).or_insert_with(|| {
-                    self.outbox.push(Command::FetchStates { saltenv: states.saltenv() });
+                    let saltenv = states.saltenv();
+                    vocabulary.awaited.push(self.outbox.ask(|context| completions::states(context, saltenv)));
                     Ok(Vec::new())
                 });
                 states.suggest(known.as_deref().unwrap_or_default());
@@ -144,7 +146,8 @@ impl App {
             Dialog::Function(function) => {
                 let among = if let Aim::Minions(minions) = &function.chosen.aim { minions.clone() } else { Vec::new() };
                 let known = vocabulary.functions.get_or_insert_with(|| {
-                    self.outbox.push(Command::FetchFunctions { among: among.clone() });
+                    let among = among.clone();
+                    vocabulary.awaited.push(self.outbox.ask(|context| completions::functions(context, among)));
                     Vec::new()
                 });
                 function.suggest(known, view.label.read_only);
@@ -152,7 +155,8 @@ impl App {
                     && !vocabulary.docs.contains_key(function.function())
                 {
                     vocabulary.docs.insert(function.function().to_owned(), String::new());
-                    self.outbox.push(Command::FetchFunctionDoc { function: function.function().to_owned(), among });
+                    let name = function.function().to_owned();
+                    vocabulary.awaited.push(self.outbox.ask(|context| completions::function_doc(context, among, name)));
                 }
             }
             Dialog::States(_) | Dialog::Confirm(_) => {}

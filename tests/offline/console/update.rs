@@ -12,10 +12,8 @@ fn names(commands: &[Command]) -> String {
         Command::Save(change) => format!("Save{change:?}"),
         other => format!("{other:?}"),
     };
-    let names = commands.iter().map(name).map(|text| text.split(['(', ' ']).next().unwrap().to_owned());
-    let is_completion =
-        |name: &String| name == "ListThemes" || name == "FetchStates" || name.starts_with("FetchFunction");
-    names.filter(|name| !is_completion(name)).collect::<Vec<_>>().join(" ")
+    let names = commands.iter().map(name).filter(|name| name != "ListThemes" && !name.contains("completions::"));
+    names.map(|text| text.split(['(', ' ']).next().unwrap().to_owned()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use saltdeck::engine::Intent;
-use saltdeck::session::{Command, News, PingTarget};
+use saltdeck::session::{Command, PingTarget};
 use serde_json::{Value, json};
 
 use super::harness::Harness;
@@ -225,7 +225,7 @@ fn read_only_mode_offers_and_sends_only_the_functions_that_read() {
     let functions = ["service.restart", "service.status"].map(String::from);
     console
         .press("!")
-        .news(News::Functions(Ok(functions.into())))
+        .send(saltdeck::tui::Msg::Names(saltdeck::questions::completions::Names::Functions(functions.into())))
         .press("serv")
         .sees("service.status")
         .sees_no("restart");

@@ -60,13 +60,13 @@ impl RunScreen {
     /// Starts on what the last frame found missing or out of date.
     pub fn start_analysis(&self, engine: &Engine) {
         if let Some(run) = self.run.and_then(|id| engine.runs.get(id)) {
-            self.studies.worker.start_on(run);
+            self.studies.analyst.start_on(run);
         }
     }
 
     /// Ends when something that was being worked out for the screen is ready.
     pub async fn analysis_finished(&self) {
-        self.studies.worker.finished().await;
+        self.studies.analyst.finished().await;
     }
 
     pub fn grouping(&self, run: &Run) -> Grouping {

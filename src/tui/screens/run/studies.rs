@@ -134,7 +134,7 @@ impl RunOutline<'_> {
         let is_large = self.run.tally().total() >= LARGE_MINIONS || self.run.results.rows_decoded() >= LARGE_ROWS;
         let must_wait = !self.view.in_haste && lag == Lag::Misleading && later.is_behind(inputs);
         if is_large && !must_wait {
-            later.refresh(inputs, &self.studies.worker, work);
+            later.refresh(inputs, &self.studies.analyst, work);
         } else if !later.is_made_from(inputs) {
             later.set(inputs, work()(self.snapshot.get_or_init(|| Snapshot::of(self.run))));
             self.studies.generation.update(|generation| generation + 1);
