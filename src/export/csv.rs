@@ -9,7 +9,8 @@ use crate::salt::text::clean;
 const COLUMNS: [&str; 9] =
     ["minion", "status", "state", "function", "name", "outcome", "duration_ms", "comment", "changes"];
 
-/// A minion without states has one row, with its return as the comment. Notes come last, with the status `note`.
+/// A minion without states has one row, with its return as the comment. A failed health check has a row too. Notes
+/// come last, with the status `note`.
 pub fn csv(run: &Run, masker: &Masker) -> String {
     let of_run = run.masker(masker);
     let mut table = CsvTable::new();
@@ -45,6 +46,9 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
                 &comment,
                 &changes.unwrap_or_default(),
             ]);
+        }
+        if let Some(check) = run.failed_check(minion) {
+            row([minion, status.name(), "(health check)", "", "", "failed", "", &of_run.text(&check.reason), ""]);
         }
     }
     for note in super::notes::of_run(run).iter().map(String::as_str).chain(has_changes.then_some(DIFF_WARNING)) {

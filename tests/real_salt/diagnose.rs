@@ -5,18 +5,21 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::lab::{self, Api, EAUTH, Lab, PASSWORD};
+use crate::stages::stages;
 use crate::support::{Operator, Terminal};
 
-#[test]
-fn one_lab_is_asked_about_its_modules_a_slow_run_its_logs_and_its_silent_minions() {
-    let lab =
-        Lab::builder().api(Api::CherryPy).master_config("timeout: 3").minion_config("log_level_logfile: info").start();
-    let operator = Operator::on(lab.config_dir());
-    a_slow_run_names_its_state_and_its_error_is_in_the_log(&lab, &operator);
-    a_module_that_3008_lacks_is_found(&lab, &operator);
-    the_entries_of_the_top_file_are_found_over_salt_api(&lab);
-    a_pillar_target_finds_its_minions_and_passes_over_none_that_is_down(&lab, &operator);
-    a_killed_and_a_frozen_minion_are_told_apart(&lab, &operator);
+stages! {
+    mod in_one_lab {
+        let lab = Lab::builder().api(Api::CherryPy).master_config("timeout: 3");
+        let lab = lab.minion_config("log_level_logfile: info").start();
+        let operator = Operator::on(lab.config_dir());
+    }
+    a_slow_run_is_explained: a_slow_run_names_its_state_and_its_error_is_in_the_log(&lab, &operator);
+    a_module_that_3008_lacks_is_found: a_module_that_3008_lacks_is_found(&lab, &operator);
+    the_top_file_is_read_over_salt_api: the_entries_of_the_top_file_are_found_over_salt_api(&lab);
+    a_pillar_target_finds_its_minions:
+        a_pillar_target_finds_its_minions_and_passes_over_none_that_is_down(&lab, &operator);
+    a_killed_and_a_frozen_minion_are_told_apart: a_killed_and_a_frozen_minion_are_told_apart(&lab, &operator);
 }
 
 #[test]

@@ -159,7 +159,9 @@ impl Engine {
             run.call = Some(call.clone());
         }
         // Some job caches lose the target.
-        if run.target.is_empty() || run.rollout.is_none() && run.jids.len() == 1 && !job.target.is_empty() {
+        if run.target.is_empty()
+            || !run.is_whole && run.rollout.is_none() && run.jids.len() == 1 && !job.target.is_empty()
+        {
             run.target = job.target.clone();
             run.target_type = job.target_type.clone();
             run.user.clone_from(&job.user);

@@ -45,7 +45,8 @@ impl<'a> Explainer<'a> {
         if let Some(output) = self.command_output(&masked) {
             let [exit, stdout, stderr] = output.value().pick(["retcode", "stdout", "stderr"]);
             if stdout.text().trim().is_empty() && stderr.text().trim().is_empty() {
-                return self.failure(&format!("{} exited with {} and no output", self.line, exit.text()), Vec::new());
+                let typed = self.line.split(' ').next().unwrap_or_default();
+                return self.failure(&format!("{typed} exited with {} and no output", exit.text()), Vec::new());
             }
             let found = FailedCheck::of_output(output.value());
             return self.failure(&found.reason, found.detail);

@@ -90,6 +90,9 @@ fn a_failed_check_is_a_failure_and_a_cause_in_every_report_and_on_every_screen()
         assert!(row_of(&text, "Cause 1").contains(REASON) && !text.contains(r#"{"pid""#), "{text}");
     }
 
+    let csv = operator.run(&["report", report["jid"].as_str().unwrap(), "--csv"]).exits(1).stdout;
+    assert!(row_of(&csv, "(health check)").contains(REASON), "{csv}");
+
     // A newer run keeps the second console from reading the rollout just because it is the latest.
     operator.run(&["apply", "db03", "ok", "--yes"]).exits(0);
     for mut terminal in [open_before, Terminal::start(&operator, &[])] {

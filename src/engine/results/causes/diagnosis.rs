@@ -82,7 +82,9 @@ impl FaultDiagnosis {
         let call = detail.first().map_or("", String::as_str);
         let plain_id = holds_plain_id(&summary, minion).then_some(minion);
         let what = Comparable::new("health check", call, &without_particulars(&summary), Leeway::Anything, plain_id);
-        let detail = detail.iter().map(|line| without_distinct_id(&clean_line(line), minion).into_owned());
+        // The call is the same for all minions, even where it names one.
+        let answer = detail.iter().skip(1).map(|line| without_distinct_id(&clean_line(line), minion).into_owned());
+        let detail = std::iter::once(clean_line(call).into_owned()).chain(answer);
         let wording = Wording {
             summary,
             ending: String::new(),
