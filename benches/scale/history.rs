@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
-use saltdeck::history::{Database, Intake};
+use saltdeck::history::{Clocks, Database, Intake};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Starter};
 
@@ -77,8 +77,8 @@ fn write_days(file: &Path, minions: &[MinionId]) -> Duration {
     let intake = Intake {
         masker: &masker,
         commit_at: &|_, time| Some(format!("{:040x}", time.as_second() / 3600)),
-        now,
-        keep: Duration::from_hours(24 * 91),
+        clocks: Clocks { now, ..Clocks::default() },
+        cache_has_times: true,
         timeout: Duration::from_secs(5),
         gather_timeout: Duration::from_secs(10),
     };
@@ -101,10 +101,12 @@ fn write_days(file: &Path, minions: &[MinionId]) -> Duration {
                 jid: Some(jid),
                 call: Some(Call::new("state.apply")),
                 starter: Starter::Schedule,
+                target: minion.to_string(),
                 ..Job::default()
             };
             let value = if others.is_empty() { unchanged.clone() } else { with(&others) };
-            JobRecord { job, returns: vec![Return::new(minion.clone(), value)] }
+            let received = job.jid.as_ref().and_then(Jid::time);
+            JobRecord { job, returns: vec![Return { received, ..Return::new(minion.clone(), value) }] }
         };
         let records: Vec<JobRecord> = (0..).zip(minions).map(run).collect();
         let began = Instant::now();
@@ -133,7 +135,7 @@ fn copy_days(file: &Path) {
              INSERT INTO results SELECT id + {ids}, random(), (SELECT json_group_array(value + {ids}) FROM json_each(outcomes))
                FROM results WHERE id <= {rows};
              INSERT INTO runs SELECT minion, time - {days} * 86400000000, pid, request, tree_commit, roster, result + {ids},
-               preview, duration_ms FROM written_runs;
+               preview, duration_ms, lag_ms, place, start_ms, is_cut FROM written_runs;
              INSERT INTO sightings SELECT state, day - {days}, result + {ids} FROM written_sightings;
              COMMIT"
         ))

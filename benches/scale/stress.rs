@@ -13,7 +13,7 @@ use crate::support::Operator;
 use crate::table::{growth, median, note, row, size, time};
 
 const MIB: usize = 1 << 20;
-/// The history fills within a day, and the 300 summaries of runs within a week.
+/// The history fills within a day.
 const SOAK_DAYS: usize = 16;
 
 /// Saved output of a given size.

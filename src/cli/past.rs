@@ -12,8 +12,8 @@ use crate::document::words::{counted, folded};
 use crate::export::{entries, status};
 use crate::history::{EntryQuery, MinionVerdict};
 use crate::salt::MinionId;
-use crate::salt::target::TargetKind;
-use crate::session::collector::{Archive, CollectError, Collected, Effort, FollowNews};
+use crate::session::Selection;
+use crate::session::collector::{Archive, CollectError, Collected, FollowNews, ReadLimit};
 
 const ENTRIES_IN_JSON: usize = 5000;
 const ENTRIES_IN_TEXT: usize = 500;
@@ -23,7 +23,7 @@ pub async fn collect(archive: &Archive, follow: bool, json: bool) -> Result<u8> 
         return Err(archive.collect_for_ever(|news| tell(archive, news, json)).await.into());
     }
     let mut bar = Bar::new();
-    let collected = archive.catch_up(Effort::Everything, |done, all| bar.show_reading(done, all)).await;
+    let collected = archive.catch_up(&ReadLimit::Everything, |done, all| bar.show_reading(done, all)).await;
     progress::clear();
     let collected = collected?;
     if collected.has_no_cache {
@@ -36,8 +36,8 @@ pub async fn collect(archive: &Archive, follow: bool, json: bool) -> Result<u8> 
 fn tell(archive: &Archive, news: FollowNews, json: bool) {
     match news {
         FollowNews::CaughtUp(collected) => drop(print_collected(archive, &collected, json)),
-        FollowNews::BusLost(why) | FollowNews::Trouble(why) => say(format!("saltdeck: {why}; trying again")),
-        FollowNews::Behind | FollowNews::Reading(..) | FollowNews::Recorded => {}
+        FollowNews::Problem(why) => say(format!("saltdeck: {why}; trying again")),
+        FollowNews::Reading(..) | FollowNews::Recorded => {}
     }
 }
 
@@ -63,34 +63,36 @@ fn notes_of(collected: &Collected) -> Vec<String> {
     if collected.left > 0 {
         notes.push(format!("left {} unread; `saltdeck collect` reads them all", counted(collected.left, "older job")));
     }
-    if collected.has_no_cache {
+    if collected.has_no_cache && collected.read_until.is_none() {
         notes.push("the master keeps no job cache; only `saltdeck collect --follow` sees its jobs".to_owned());
     }
     notes
 }
 
 /// Brings the history up to date. Where that fails, what it holds is still worth an answer, with a note that says so.
-async fn refresh(archive: &Archive) -> Result<(Vec<String>, bool)> {
+async fn refresh(archive: &Archive) -> Result<Result<Collected, String>> {
     let mut bar = Bar::new();
-    let collected = archive.bring_up_to_date(Effort::Considerate, |done, all| bar.show_reading(done, all)).await;
+    let collected = archive.catch_up(&ReadLimit::USUAL, |done, all| bar.show_reading(done, all)).await;
     progress::clear();
     match collected {
-        Ok(collected) => Ok((notes_of(&collected), true)),
+        Ok(collected) => Ok(Ok(collected)),
         Err(error @ CollectError::History(_)) if error.is_lasting() => Err(error.into()),
         Err(error) => {
             say(format!("saltdeck: {error}"));
-            Ok((vec![format!("the latest jobs are missing: {error}")], false))
+            Ok(Err(format!("the latest jobs are missing: {error}")))
         }
     }
+}
+
+fn notes_after(refreshed: &Result<Collected, String>) -> Vec<String> {
+    refreshed.as_ref().map_or_else(|why| vec![why.clone()], notes_of)
 }
 
 async fn select(archive: &Archive, selection: &MinionChoice, and_former: bool) -> Result<Vec<MinionId>> {
     let all = archive.minions(and_former).await?;
     let Some(expression) = &selection.target else { return Ok(all) };
     let target = selection.kind.target(expression);
-    let names_nodegroup = target.kind == TargetKind::Nodegroup || expression.contains("N@");
-    let nodegroups = if names_nodegroup { archive.nodegroups().await? } else { Default::default() };
-    let (matching, unknown) = archive.matching(&target.compile(&nodegroups)?, all).await;
+    let Selection { matched: matching, undecided: unknown } = archive.select(&target, all).await?;
     if !unknown.is_empty() {
         let count = counted(unknown.len(), "minion");
         say(format!("saltdeck: left out {count} that the master's cache cannot decide: {}", folded(&unknown, 80)));
@@ -99,21 +101,27 @@ async fn select(archive: &Archive, selection: &MinionChoice, and_former: bool) -
 }
 
 pub async fn print_status(archive: &Archive, selection: &MinionChoice, detailed_exit_code: bool) -> Result<u8> {
-    let (mut notes, is_fresh) = refresh(archive).await?;
-    notes.extend(archive.outage().await.map(|why| format!("no minion can report now: {why}")));
+    let (refreshed, outage) = tokio::join!(refresh(archive), archive.outage());
+    let refreshed = refreshed?;
+    let mut notes = notes_after(&refreshed);
+    let read_until = refreshed.ok().and_then(|collected| collected.read_until);
     let minions = select(archive, selection, false).await?;
     if minions.is_empty() {
         bail!("the master has no accepted minion; `salt-key` lists the keys that wait");
     }
-    let (found, masker) = (archive.status(minions, false).await?, &archive.setup().masker);
+    let (mut found, masker) = (archive.status(minions, read_until).await?, &archive.setup().masker);
+    if let Some(why) = outage {
+        found.is_current = false;
+        notes.push(format!("no minion can report now: {why}"));
+    }
     match selection.json {
         true => print_json(&status::json(&found, &notes, masker))?,
         false => print_text(&status::text(&found, &notes, masker))?,
     }
-    Ok(if !is_fresh {
-        UNUSABLE
-    } else if found.minions.values().any(|minion| !minion.condition.is_good()) {
+    Ok(if found.minions.values().any(|minion| !minion.condition.is_good()) {
         FAILURE
+    } else if !found.is_current {
+        UNUSABLE
     } else if detailed_exit_code && found.with(MinionVerdict::Drifting).next().is_some() {
         CHANGES
     } else {
@@ -122,7 +130,8 @@ pub async fn print_status(archive: &Archive, selection: &MinionChoice, detailed_
 }
 
 pub async fn print_entries(archive: &Archive, selection: &MinionChoice, wanted: EntryFilter) -> Result<u8> {
-    let (mut notes, is_fresh) = refresh(archive).await?;
+    let refreshed = refresh(archive).await?;
+    let mut notes = notes_after(&refreshed);
     let minions = match selection.target {
         Some(_) => Some(select(archive, selection, true).await?),
         None => None,
@@ -146,5 +155,5 @@ pub async fn print_entries(archive: &Archive, selection: &MinionChoice, wanted: 
         notes.extend(list.entries.is_empty().then(|| "nothing in the history matches".to_owned()));
         notes.iter().for_each(|note| say(format!("saltdeck: {note}")));
     }
-    Ok(if is_fresh { SUCCESS } else { UNUSABLE })
+    Ok(if refreshed.is_ok() { SUCCESS } else { UNUSABLE })
 }

@@ -77,6 +77,7 @@ fn lose_a_module(world: &mut World) -> io::Result<()> {
             "result": false, "name": "monitored", "changes": {}, "comment": comment, "__run_num__": 0,
         }});
         world.job_cache.save_return(&job.jid, &world.fleet[index].id, &DemoAnswer { value, retcode: 2 })?;
+        world.job_cache.backdate_return(&job.jid, &world.fleet[index].id)?;
     }
     Ok(())
 }
@@ -88,6 +89,7 @@ fn edit_by_hand(world: &mut World) -> io::Result<()> {
         let job = past_job(world, index, 2_700, call)?;
         let diff = "--- \n+++ \n@@ -1,2 +1,2 @@\n daily\n-rotate 4\n+rotate 52\n";
         world.job_cache.save_return(&job.jid, &world.fleet[index].id, &DemoAnswer::of(diff))?;
+        world.job_cache.backdate_return(&job.jid, &world.fleet[index].id)?;
     }
     Ok(())
 }
@@ -123,7 +125,8 @@ fn run_at_once(world: &mut World, index: usize, job: &DemoJob, start: Timestamp,
     };
     let answer = planned.map_or_else(|refusal| refusal, finish);
     minion.log_job(job, &answer);
-    world.job_cache.save_return(&job.jid, &minion.id, &answer)
+    world.job_cache.save_return(&job.jid, &minion.id, &answer)?;
+    world.job_cache.backdate_return(&job.jid, &minion.id)
 }
 
 fn start_highstate(world: &mut World) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
@@ -43,6 +44,12 @@ impl JobCache {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             made => made.and_then(|()| replace(&dir.join("return.p"), answer.envelope().data().bytes())),
         }
+    }
+
+    /// Gives a return of the demo's past the date of its job, as the history orders runs by those dates.
+    pub fn backdate_return(&self, jid: &Jid, minion: &str) -> io::Result<()> {
+        let file = fs::File::open(self.job_dir(jid).join(minion).join("return.p"))?;
+        file.set_modified(UNIX_EPOCH + jid.time().unwrap_or_default().as_duration().unsigned_abs())
     }
 
     pub fn load(&self, jid: &str) -> Option<Data> {

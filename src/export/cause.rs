@@ -6,8 +6,8 @@ use super::onsets::{self, DatedOnset};
 use crate::document::words::{counted, folded_with};
 use crate::document::{Node, Role};
 use crate::engine::results::{Cause, CountedSet};
-use crate::engine::summaries::WHOLE_RUN;
 use crate::engine::triage::Clues;
+use crate::history::{HEALTH_CHECK, WHOLE_RUN};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
@@ -75,7 +75,7 @@ impl CauseLayout<'_> {
 
     /// `lead`, and then the ids of the states. None if there are none.
     fn states(&self, mut lead: Node, ids: &CountedSet) -> Option<Node> {
-        let ids: Vec<&str> = ids.iter().filter(|id| *id != WHOLE_RUN).collect();
+        let ids: Vec<&str> = ids.iter().filter(|id| ![WHOLE_RUN, HEALTH_CHECK].contains(id)).collect();
         if ids.is_empty() {
             return None;
         }

@@ -1,5 +1,7 @@
 //! What changed or failed, as JSON and as text.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -73,7 +75,7 @@ pub fn json<'a>(
     }
 }
 
-/// Entries that say the same, on any minions and in any runs.
+/// Entries on any minions and in any runs. It shows only what is true of all its minions.
 #[derive(Debug, Clone)]
 pub struct EntryGroup<'a> {
     pub newest: &'a HistoryEntry,
@@ -81,47 +83,69 @@ pub struct EntryGroup<'a> {
     /// Sorted.
     pub minions: Vec<MinionId>,
     pub count: usize,
+    /// The commit at which each of its minions first had it, where that is one commit.
+    pub commit: Option<&'a str>,
+    pub is_one_job: bool,
+    /// Every entry has the same comment and changes, and the same name.
+    is_one_outcome: bool,
+    is_one_name: bool,
 }
 
-/// Newest first. An entry joins a group only if nothing else happened to its state on its minion in between.
+impl<'a> EntryGroup<'a> {
+    /// `entries` are newest first.
+    fn of(entries: &[&'a HistoryEntry]) -> Option<Self> {
+        let (newest, oldest) = (*entries.first()?, *entries.last()?);
+        let first_commits: BTreeMap<_, _> = entries.iter().map(|it| (minion_name(&it.minion), &it.commit)).collect();
+        let is_one_commit = first_commits.values().all(|commit| **commit == oldest.commit);
+        Some(Self {
+            newest,
+            oldest,
+            minions: first_commits.keys().map(MinionId::new).collect(),
+            count: entries.len(),
+            commit: if is_one_commit { oldest.commit.as_deref() } else { None },
+            is_one_job: entries.iter().all(|entry| entry.jid == newest.jid),
+            is_one_outcome: entries.iter().all(|entry| entry.outcome_row == newest.outcome_row),
+            is_one_name: entries.iter().all(|entry| entry.state.name == newest.state.name),
+        })
+    }
+}
+
+/// Newest first: entries that say the same. One joins a group only if nothing else happened to its state on its minion
+/// in between. A failure goes on over many commits, and a change belongs to one.
 pub fn groups(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
-    let (mut groups, mut places, mut latest) = (Vec::<EntryGroup>::new(), HashMap::default(), HashMap::default());
+    let mut groups: Vec<Vec<&HistoryEntry>> = Vec::new();
+    let (mut places, mut latest) = (HashMap::default(), HashMap::default());
     for entry in entries {
-        let (kind, site) = ((entry.outcome_row, &entry.request.user), (&entry.minion, entry.outcome.state));
+        let commit = if entry.outcome.kind.is_failure() { None } else { entry.commit.as_ref() };
+        let kind = (entry.outcome_row, &entry.request.user, &entry.request.function, commit);
+        let site = (&entry.minion, entry.outcome.state);
         let place = places.get(&kind).copied().filter(|place| latest.get(&site).is_none_or(|last| last <= place));
-        let place = place.unwrap_or_else(|| {
-            groups.push(EntryGroup { newest: entry, oldest: entry, minions: Vec::new(), count: 0 });
-            groups.len() - 1
-        });
-        places.insert(kind, place);
-        let group = &mut groups[place];
-        (group.oldest, group.count) = (entry, group.count + 1);
-        if latest.insert(site, place) != Some(place) {
-            group.minions.push(MinionId::new(minion_name(&entry.minion)));
+        let place = place.unwrap_or(groups.len());
+        if place == groups.len() {
+            groups.push(Vec::new());
         }
+        places.insert(kind, place);
+        latest.insert(site, place);
+        groups[place].push(entry);
     }
-    groups.iter_mut().for_each(|group| group.minions.sort_unstable());
-    groups
+    groups.iter().filter_map(|entries| EntryGroup::of(entries)).collect()
 }
 
-/// Newest first: one group for each state or command that changed something, whatever each minion's diff was.
+/// Newest first: one group for each state or command that changed something at one commit, whatever each diff was.
 pub fn changes_by_state(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
-    let (mut groups, mut places) = (Vec::<EntryGroup>::new(), HashMap::default());
+    let mut groups: Vec<Vec<&HistoryEntry>> = Vec::new();
+    let mut places = HashMap::default();
     for entry in entries.iter().filter(|entry| !entry.outcome.kind.is_failure()) {
-        let name = if entry.state.id.is_empty() { &entry.state.name } else { &entry.state.id };
-        let place = *places.entry((name, &entry.state.function, &entry.request.user)).or_insert_with(|| {
-            groups.push(EntryGroup { newest: entry, oldest: entry, minions: Vec::new(), count: 0 });
-            groups.len() - 1
-        });
-        let group = &mut groups[place];
-        (group.oldest, group.count) = (entry, group.count + 1);
-        group.minions.push(MinionId::new(minion_name(&entry.minion)));
+        let HistoryEntry { state, request, .. } = entry;
+        let name = if state.id.is_empty() { &state.name } else { &state.id };
+        let kind = (name, &state.function, &request.user, &entry.commit, entry.outcome.kind.name());
+        let place = *places.entry(kind).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[place].push(entry);
     }
-    for group in &mut groups {
-        group.minions.sort_unstable();
-        group.minions.dedup();
-    }
-    groups
+    groups.iter().filter_map(|entries| EntryGroup::of(entries)).collect()
 }
 
 impl EntryGroup<'_> {
@@ -131,6 +155,8 @@ impl EntryGroup<'_> {
         match [&state.function, &state.name, &state.id].map(String::as_str) {
             ["", "", id] => id.to_owned(),
             [_, name, _] if state.is_whole_run() => format!("{name}, before any state ran"),
+            [_, name, _] if state.is_health_check() => format!("the health check after {name}"),
+            [function, _, id] if !self.is_one_name => format!("{function} ({id})"),
             [function, name, id] if id.is_empty() || id == name => format!("{function} {name}"),
             [function, name, id] => format!("{function} {name} ({id})"),
         }
@@ -138,7 +164,7 @@ impl EntryGroup<'_> {
 
     /// Who did it, and at which commit it first happened.
     pub fn origin(&self) -> String {
-        let commit = self.oldest.commit.as_deref().map(short).unwrap_or_default();
+        let commit = self.commit.map(short).unwrap_or_default();
         format!("{} {commit}", self.newest.request.user).trim().to_owned()
     }
 
@@ -149,6 +175,9 @@ impl EntryGroup<'_> {
 
     /// Why it failed, and what it changed.
     pub fn detail(&self) -> Vec<String> {
+        if !self.is_one_outcome {
+            return vec!["The changes were not all the same. History lists each.".to_owned()];
+        }
         let HistoryEntry { outcome, .. } = self.newest;
         let diff = self.newest.diff().unwrap_or_default();
         let comment = if outcome.kind.is_failure() || diff.is_empty() { outcome.comment.as_str() } else { "" };
@@ -164,9 +193,10 @@ pub fn text(list: &EntryList, now: Timestamp) -> String {
         lines.push(format!("{time}  {}  {outcome}  {}", folded(&group.minions, ID_COLUMNS), group.what()));
         let HistoryEntry { request, jid, .. } = group.newest;
         let user = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
-        let commit = group.oldest.commit.as_deref().map(|hash| format!(", commit {}", short(hash))).unwrap_or_default();
+        let commit = group.commit.map(|hash| format!(", commit {}", short(hash))).unwrap_or_default();
+        let last = if group.is_one_job { "" } else { "last " };
         let repeats = group.repeats(now).map(|repeats| format!(", {repeats}")).unwrap_or_default();
-        lines.push(format!("  {}{user}, job {jid}{repeats}{commit}", request.function));
+        lines.push(format!("  {}{user}, {last}job {jid}{repeats}{commit}", request.function));
         let detail = group.detail();
         lines.extend(detail.iter().take(MOST_DIFF_LINES).map(|line| format!("    {line}")));
         let more = detail.len().saturating_sub(MOST_DIFF_LINES);

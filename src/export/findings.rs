@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::engine::results::{Cause, FailedState};
-use crate::engine::summaries::{FailureAge, RUNS_FOLLOWED, StateTrend, Trend, WHOLE_RUN};
 use crate::engine::triage::{MissedSource, SharedGrain};
+use crate::history::{StateTrend, Trend, WHOLE_RUN};
 use crate::salt::text::clean_line;
 
 impl Cause {
@@ -39,16 +39,6 @@ impl fmt::Display for MissedSource {
              state. Retry in small batches.",
             missed + served
         )
-    }
-}
-
-impl fmt::Display for FailureAge {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::New => out.write_str("new"),
-            Self::FailingFor(runs) if *runs > RUNS_FOLLOWED => write!(out, "failing for over {RUNS_FOLLOWED} runs"),
-            Self::FailingFor(runs) => write!(out, "failing for {runs} runs"),
-        }
     }
 }
 

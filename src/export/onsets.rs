@@ -92,6 +92,11 @@ pub fn since(onset: &DatedOnset, now: Timestamp) -> String {
     format!("since {}{or_earlier}, {}{flapping}", when(onset.since, now), counted(onset.runs as usize, "run"))
 }
 
+/// Such as `saltenv=qa`, for a cause that came from another environment than `base`.
+pub fn environment(onset: &DatedOnset) -> Option<String> {
+    (onset.saltenv != "base").then(|| format!("saltenv={}", onset.saltenv))
+}
+
 /// What limits the search for suspects.
 pub fn limits(onset: &DatedOnset) -> Vec<String> {
     let mut limits: Vec<String> = onset.tree.gaps.iter().map(ToString::to_string).collect();
@@ -105,6 +110,7 @@ pub fn limits(onset: &DatedOnset) -> Vec<String> {
 /// The lines under a cause in a report for people. They hold text from minions and from git.
 pub fn sentences(onset: &DatedOnset, now: Timestamp) -> Vec<String> {
     let mut lines = vec![format!("Failing {}", since(onset, now).replacen(',', " (UTC),", 1))];
+    lines.extend(environment(onset).map(|name| format!("In a run with {name}")));
     lines.extend(ranked(onset).take(MOST_NAMED).map(|it| format!("Suspect: {}: {}", it.name(now), it.why())));
     let more = ranked(onset).count().saturating_sub(MOST_NAMED);
     lines.extend((more > 0).then(|| format!("{} more in --json", counted(more, "suspect"))));
@@ -136,6 +142,7 @@ pub struct OnsetReport<'a> {
     runs: u32,
     flapping: bool,
     last_pass: Option<Timestamp>,
+    saltenv: &'a str,
     suspects: Vec<SuspectReport<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     suspects_notes: Vec<String>,
@@ -193,6 +200,7 @@ impl<'a> OnsetReport<'a> {
             runs: onset.runs,
             flapping: onset.is_flapping,
             last_pass: onset.last_pass,
+            saltenv: &onset.saltenv,
             suspects: ranked(onset).map(report).collect(),
             suspects_notes: limits(onset),
         }

@@ -8,16 +8,18 @@ use serde::Serialize;
 use super::onsets::{self, GapReport, OnsetReport, when};
 use crate::document::words::{counted, first_names, folded};
 use crate::engine::results::{Cause, CountedSet};
-use crate::engine::summaries::{StateTrend, Trend, WHOLE_RUN};
-use crate::history::{FleetStatus, MinionCondition, MinionVerdict, Staleness};
+use crate::history::{
+    FleetStatus, HEALTH_CHECK, MinionCondition, MinionVerdict, Staleness, StateTrend, Trend, UnreadReason, WHOLE_RUN,
+};
 use crate::salt::MinionId;
-use crate::salt::secrets::Masker;
+use crate::salt::secrets::{Masked, Masker};
 use crate::salt::text::clean_line;
 use crate::tree::TreeSuspects;
 
 type StatusWithTrees = FleetStatus<TreeSuspects>;
 
 const ID_COLUMNS: usize = 160;
+const UNREAD_COLUMNS: usize = 24;
 const MOST_CAUSES: usize = 50;
 const MOST_LINES: usize = 12;
 const MOST_GAPS: usize = 3;
@@ -32,18 +34,44 @@ pub fn word(condition: MinionVerdict) -> &'static str {
     }
 }
 
-/// Why a minion is silent or stale.
+/// Why a minion is silent or stale, or may have done more than we know.
 pub fn note(minion: &MinionCondition, now: Timestamp) -> Option<String> {
     if let Some(since) = minion.silent_since {
         return Some(format!("no answer since the job of {}", when(since, now)));
     }
-    Some(match minion.staleness? {
+    let Some(staleness) = minion.staleness else { return minion.unread.map(|why| unread(why).to_owned()) };
+    Some(match staleness {
         Staleness::NeverRan => "no state run in the history".to_owned(),
+        Staleness::RunLost(time) => format!("its state run of {} has not returned", when(time, now)),
+        Staleness::RunCutShort(time) => format!("its state run of {} was cut short", when(time, now)),
+        Staleness::Replaced(time) => format!("its key or machine changed at {}, after its last run", when(time, now)),
+        Staleness::AheadOfClock(time) => format!("its last run is dated {}, ahead of this clock", when(time, now)),
         Staleness::LastRun(time) => format!("no state run since {}", when(time, now)),
         Staleness::LastHighstate(time) => format!("no highstate since {}", when(time, now)),
         Staleness::ScheduleStopped(time) => format!("its schedule last reported {}", when(time, now)),
         Staleness::Unseen(time) => format!("what it ran after {} was not seen", when(time, now)),
     })
+}
+
+fn unread(why: UnreadReason) -> &'static str {
+    match why {
+        UnreadReason::NoRequest => "the job cache does not say what a later job was",
+        UnreadReason::NoReturn => "a later return in the job cache is missing or damaged",
+        UnreadReason::RunnerFailed => "the master could not give a later job",
+        UnreadReason::Left => "a later job is unread; `saltdeck collect` reads it",
+        UnreadReason::Vanished => "later jobs may have come and gone unseen",
+    }
+}
+
+/// Why the status is not current, for each group of minions, largest first.
+pub fn unread_notes(status: &StatusWithTrees) -> Vec<String> {
+    let reasons = status.minions.iter().filter_map(|(id, minion)| Some((unread(minion.unread?).to_owned(), id)));
+    largest_first(reasons).into_iter().map(|(why, ids)| format!("{}: {why}", folded(ids, UNREAD_COLUMNS))).collect()
+}
+
+/// `notes`, and then those about the history itself.
+fn all_notes(status: &StatusWithTrees, notes: &[String]) -> Vec<String> {
+    [notes, &unread_notes(status), &gap_notes(&status.gaps, status.time)].concat()
 }
 
 /// The silent or stale minions, by their note, largest group first.
@@ -73,8 +101,13 @@ pub fn gap_notes(gaps: &[std::ops::Range<Timestamp>], now: Timestamp) -> Vec<Str
     notes
 }
 
+fn counts(status: &StatusWithTrees) -> Vec<(&'static str, usize)> {
+    let by_condition = MinionVerdict::ALL.map(|condition| (word(condition), status.count(condition)));
+    by_condition.into_iter().chain([("muted", status.muted())]).collect()
+}
+
 pub fn state_ids(ids: &CountedSet) -> Vec<&str> {
-    ids.iter().filter(|id| *id != WHOLE_RUN).collect()
+    ids.iter().filter(|id| ![WHOLE_RUN, HEALTH_CHECK].contains(id)).collect()
 }
 
 #[derive(Serialize)]
@@ -83,6 +116,9 @@ struct StatusReport<'a> {
     jid: (),
     function: (),
     test: (),
+    current: bool,
+    /// By the words of the text, with the muted minions under `muted` alone.
+    counts: BTreeMap<&'static str, usize>,
     minions: BTreeMap<&'a MinionId, StatusMinion<'a>>,
     causes: Vec<StatusCause<'a>>,
     habits: Vec<HabitReport<'a>>,
@@ -103,6 +139,12 @@ struct StatusMinion<'a> {
     last_run: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
+    /// It has left a job unanswered, which a failing minion can have too.
+    silent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unhealthy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    muted: Option<Masked>,
 }
 
 #[derive(Serialize)]
@@ -136,6 +178,12 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
         changes: &minion.drift,
         last_run: minion.last_run,
         note: note(minion, status.time),
+        silent: minion.silent_since.is_some(),
+        unhealthy: minion
+            .unhealthy
+            .as_ref()
+            .map(|said| said.replacen("Health check failed", "failed the health check", 1)),
+        muted: minion.muted.as_ref().map(|reason| masker.mask(reason)),
     };
     let cause = |cause: &'a Cause| StatusCause {
         summary: &cause.summary,
@@ -160,21 +208,24 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
         jid: (),
         function: (),
         test: (),
+        current: status.is_current,
+        counts: counts(status).into_iter().collect(),
         minions: status.minions.iter().map(|(id, it)| (id, minion(it))).collect(),
         causes: status.causes.iter().map(cause).collect(),
         habits: status.habits.iter().map(habit).collect(),
         failing_by_hour: &status.trend,
         seen_since: status.seen_since,
         gaps: onsets::gap_reports(&status.gaps),
-        notes: [notes, &gap_notes(&status.gaps, status.time)].concat(),
+        notes: all_notes(status, notes),
     }
 }
 
 pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> String {
-    let tally = MinionVerdict::ALL.map(|condition| (status.with(condition).count(), word(condition)));
-    let tally: Vec<_> = tally.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")).collect();
-    let mut lines = vec![format!("{}: {}", counted(status.minions.len(), "minion"), tally.join(", "))];
-    lines.extend(notes.iter().chain(&gap_notes(&status.gaps, status.time)).map(|note| format!("  Note: {note}")));
+    let tally = counts(status).into_iter().filter(|(_, count)| *count > 0);
+    let tally = Vec::from_iter(tally.map(|(word, count)| format!("{count} {word}"))).join(", ");
+    let doubt = if status.is_current { "" } else { " (not current)" };
+    let mut lines = vec![format!("{}: {tally}{doubt}", counted(status.minions.len(), "minion"))];
+    lines.extend(all_notes(status, notes).iter().map(|note| format!("  Note: {note}")));
     lines.extend(onsets::shared_limits(status.onsets.values()).iter().map(|limit| format!("  Note: {limit}")));
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
         lines.extend([String::new(), format!("Cause {}: {}", index + 1, cause.summary)]);
@@ -195,9 +246,11 @@ pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Stri
     let listed = |groups: Vec<(String, Vec<&MinionId>)>| -> Vec<String> {
         groups.into_iter().map(|(what, ids)| format!("{}: {what}", folded(ids, ID_COLUMNS))).collect()
     };
+    let muted = status.minions.iter().filter_map(|(id, it)| Some((masker.mask(it.muted.as_ref()?).into_string(), id)));
     for (heading, items) in [
         ("Silent", listed(by_note(status, MinionVerdict::NoResponse))),
         ("Stale", listed(by_note(status, MinionVerdict::Stale))),
+        ("Muted", listed(largest_first(muted))),
         ("Would change", listed(by_drift(status))),
         ("Over time", status.habits.iter().map(ToString::to_string).collect()),
     ] {

@@ -1,6 +1,5 @@
 //! The stretches of time whose jobs we have, and so the gaps between them.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -11,10 +10,12 @@ use super::database::Database;
 use super::error::HistoryError;
 use super::sql::{Statements, timestamp};
 use super::tables::Tables;
-use crate::salt::Jid;
 
 /// A collector notes how far it has got twice in this time, so a stretch that ends this lately leaves no gap.
 const JUST_NOW: Duration = Duration::from_mins(1);
+
+/// The mark of when we last had every job. Unlike the end of the coverage, it goes back when the clock does.
+pub(super) const LAST_READING: &str = "read";
 
 /// Oldest first, with no two touching.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -34,10 +35,9 @@ impl Coverage {
         self.0.last().map(|stretch| stretch.end)
     }
 
-    /// Whether we saw `time`, and went on seeing for `margin` more.
-    pub fn holds(&self, time: Timestamp, margin: Duration) -> bool {
+    pub fn holds(&self, time: Timestamp) -> bool {
         let after = self.0.partition_point(|stretch| stretch.start <= time);
-        self.0[..after].last().is_some_and(|stretch| time.saturating_add(margin).is_ok_and(|end| end <= stretch.end))
+        self.0[..after].last().is_some_and(|stretch| time <= stretch.end)
     }
 
     /// What we did not see between the first stretch and `now`, oldest first.
@@ -56,21 +56,13 @@ impl Database {
     /// Notes that every job of this stretch has been recorded.
     pub fn cover(&mut self, stretch: Range<Timestamp>) -> Result<(), HistoryError> {
         let ends = [stretch.start.as_microsecond(), stretch.end.as_microsecond()];
-        self.write(|Tables { sql, .. }| {
+        self.write(|tables| {
+            let sql = tables.sql;
+            tables.set_mark(LAST_READING, ends[1])?;
             let touching = "DELETE FROM coverage WHERE finish >= ? AND start <= ? RETURNING start, finish";
             let merged: Vec<(i64, i64)> = sql.rows(touching, ends, |row| row.try_into())?;
             let widest = merged.iter().fold(ends, |[start, end], other| [start.min(other.0), end.max(other.1)]);
             sql.run("INSERT INTO coverage (start, finish) SELECT ?1, ?2 WHERE ?1 < ?2", widest).map(drop)
         })
-    }
-
-    pub fn jobs_read(&mut self) -> Result<BTreeSet<Jid>, HistoryError> {
-        let jids = self.read(|tables| tables.sql.column::<String>("SELECT jid FROM read_jobs", []))?;
-        Ok(jids.iter().map(Jid::new).collect())
-    }
-
-    pub fn mark_read(&mut self, jids: &[Jid]) -> Result<(), HistoryError> {
-        let insert = "INSERT OR IGNORE INTO read_jobs (jid) VALUES (?)";
-        self.write(|tables| jids.iter().try_for_each(|jid| tables.sql.run(insert, [&**jid]).map(drop)))
     }
 }

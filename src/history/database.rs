@@ -9,13 +9,15 @@ use std::time::Duration;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::error::HistoryError;
+use super::migration;
 use super::sql::Statements;
 use super::tables::{Remembered, Tables};
+use crate::store::{DigestKey, StoreError};
 
 pub const FILE: &str = "history.sqlite";
 /// The letters `SLTD`.
 const APPLICATION_ID: i64 = 0x534c_5444;
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 /// Another process may be pruning a day's runs.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Checking takes about 3 ms for each megabyte, so a larger file is checked only once a day, before it is pruned.
@@ -24,6 +26,7 @@ const CHECKED_ON_OPENING: u64 = 4 << 20;
 pub struct Database {
     connection: Connection,
     remembered: Remembered,
+    key: DigestKey,
     path: PathBuf,
 }
 
@@ -41,20 +44,28 @@ impl Database {
             _ => {}
         }
         let connection = Connection::open(&path).map_err(|error| HistoryError::of(&path, &error))?;
-        let mut database = Self { connection, remembered: Remembered::default(), path: path.clone() };
+        let key = DigestKey::load_or_create(dir).map_err(|error| match error {
+            StoreError::Io { .. } => HistoryError::Unusable { path: path.clone(), why: error.to_string() },
+            _ => HistoryError::Damaged { path: path.clone(), why: error.to_string() },
+        })?;
+        let mut database = Self { connection, remembered: Remembered::default(), key, path: path.clone() };
         database.outside_transaction(|sql| {
             sql.set_prepared_statement_cache_capacity(100);
             sql.busy_timeout(LONGEST_WAIT)
         })?;
-        if database.is_new()? {
+        let version = database.version()?;
+        if version.is_none() {
             // SQLite does not wait for a lock while it changes to WAL.
             let lock = File::open(dir).map_err(unusable)?;
             lock.lock().map_err(unusable)?;
-            if database.is_new()? {
+            if database.version()?.is_none() {
                 database.create()?;
             }
         } else if path.metadata().map_err(unusable)?.len() <= CHECKED_ON_OPENING {
             database.check()?;
+        }
+        if version == Some(1) {
+            database.migrate()?;
         }
         // A power cut can lose the last transactions and their coverage together, so they are collected again.
         let settings = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 16000000";
@@ -66,14 +77,15 @@ impl Database {
         &self.path
     }
 
-    fn is_new(&mut self) -> Result<bool, HistoryError> {
+    /// None for a file that is still empty.
+    fn version(&mut self) -> Result<Option<i64>, HistoryError> {
         let heading = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         let (owner, version, tables): (i64, i64, i64) =
             self.read(|tables| tables.sql.row(heading, [], |row| row.try_into()))?;
         let path = self.path.clone();
         match (owner, version, tables) {
-            (0, 0, 0) => Ok(true),
-            (APPLICATION_ID, VERSION, _) => Ok(false),
+            (0, 0, 0) => Ok(None),
+            (APPLICATION_ID, 1..=VERSION, _) => Ok(Some(version)),
             (APPLICATION_ID, version, _) if version > VERSION => Err(HistoryError::Newer { path, version }),
             _ => Err(HistoryError::Damaged { path, why: "it is not a saltdeck history".to_owned() }),
         }
@@ -87,6 +99,20 @@ impl Database {
             tables.sql.execute_batch(include_str!("schema.sql"))?;
             tables.sql.pragma_update(None, "application_id", APPLICATION_ID)?;
             tables.sql.pragma_update(None, "user_version", VERSION)
+        })
+    }
+
+    /// One transaction, so that a full disk or a kill leaves the file as it was.
+    fn migrate(&mut self) -> Result<(), HistoryError> {
+        self.write(|tables| {
+            // Another process may have done it while we waited for the lock.
+            if tables.sql.value("SELECT * FROM pragma_user_version", [])? == Some(1) {
+                tables.sql.pragma_update(None, "secure_delete", true)?;
+                migration::from_version_1(tables)?;
+                tables.sql.pragma_update(None, "secure_delete", false)?;
+                tables.sql.pragma_update(None, "user_version", VERSION)?;
+            }
+            Ok(())
         })
     }
 
@@ -123,7 +149,7 @@ impl Database {
         work: impl FnOnce(Tables) -> rusqlite::Result<T>,
     ) -> Result<T, HistoryError> {
         let outcome = self.connection.transaction_with_behavior(behavior).and_then(|transaction| {
-            let done = work(Tables { sql: &transaction, remembered: &self.remembered })?;
+            let done = work(Tables { sql: &transaction, remembered: &self.remembered, key: &self.key })?;
             transaction.commit().map(|()| done)
         });
         outcome.map_err(|error| {

@@ -9,9 +9,10 @@ use rusqlite::Result;
 
 use super::database::Database;
 use super::error::HistoryError;
-use super::model::{RowId, StateName, StoredOutcome, StoredRequest};
+use super::model::{RowId, StateName, StoredOutcome, StoredRequest, StoredRun};
 use super::sql::{DAY, Micros, Statements, timestamp};
 use super::tables::Tables;
+use crate::salt::secrets::Masker;
 use crate::salt::{Jid, MinionId, yaml};
 
 /// Up to this many minions, their own runs are searched for a name. With more, the name's own days are.
@@ -64,9 +65,29 @@ pub struct EntryList {
     pub has_more: bool,
 }
 
+impl EntryList {
+    /// Masks the entries again, as the masker may know more secrets now than when they were stored.
+    pub fn mask(&mut self, masker: &Masker) {
+        let mut masked: HashMap<RowId, Arc<StoredOutcome>> = HashMap::default();
+        for entry in &mut self.entries {
+            let outcome = masked.entry(entry.outcome_row).or_insert_with(|| {
+                Arc::new(StoredOutcome {
+                    comment: masker.mask(&entry.outcome.comment).into_string(),
+                    changes: masker.mask_value(entry.outcome.changes.value()).into_data(),
+                    ..*entry.outcome
+                })
+            });
+            entry.outcome = Arc::clone(outcome);
+        }
+    }
+}
+
 impl Database {
     pub fn entries(&mut self, query: &EntryQuery) -> Result<EntryList, HistoryError> {
-        self.read(|tables| entries(tables, query))
+        let mut list = self.read(|tables| entries(tables, query))?;
+        // They were found by job id, which need not be when they ran.
+        list.entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
+        Ok(list)
     }
 }
 
@@ -112,14 +133,17 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
     runs.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
     let mut list = EntryList::default();
     for (time, minion, row) in runs {
-        let (pid, request, result, commit): (Option<String>, RowId, RowId, Option<String>) = tables.sql.row(
-            "SELECT pid, request, result, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs
+        let (pid, request, result, lag_ms, commit): (Option<String>, RowId, RowId, i64, Option<String>) =
+            tables.sql.row(
+                "SELECT pid, request, result, lag_ms, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs
              WHERE minion = ? AND time = ?",
-            [row, time],
-            |row| row.try_into(),
-        )?;
-        let (time, request) = (timestamp(time), tables.request(request)?);
-        let jid = pid.map_or_else(|| Jid::at(time), |pid| Jid::new(format!("{}_{pid}", Jid::at(time))));
+                [row, time],
+                |row| row.try_into(),
+            )?;
+        let request = tables.request(request)?;
+        let jid = request.jid(time, pid.as_deref());
+        let time =
+            timestamp(request.time_of(&StoredRun { time, arrived: time + lag_ms * 1000, ..StoredRun::default() }));
         for (outcome_row, outcome) in tables.result(Some(result))? {
             if states.as_ref().is_none_or(|states| states.contains(&outcome.state)) {
                 if list.entries.len() == query.limit {

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, Result, params};
+use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::database::Database;
 use super::error::HistoryError;
 use super::request::cut;
-use super::sql::{JsonColumn, Micros, Statements};
+use super::sql::{JsonColumn, Micros, Statements, is_ahead};
 use super::tables::Tables;
+use crate::master::Machine;
 use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Data, MinionId, Value};
 
@@ -19,10 +21,10 @@ const DEEPEST: usize = 6;
 const LONGEST_TEXT: usize = 120;
 /// These change whenever the minion starts.
 const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
+/// These tell one machine from another that has the same id and key.
+const MACHINE_GRAINS: [&str; 2] = ["machine_id", "uuid"];
 /// A digest of this tells whether the private key is still the one that the other digests were made with.
 const KEY_CHECK: &str = "";
-
-pub type Digester<'a> = &'a dyn Fn(&[&[u8]]) -> [u8; 32];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FactKind {
@@ -51,29 +53,60 @@ pub struct FactSheet {
 type KeyDigests = BTreeMap<String, (i64, Option<String>)>;
 
 impl Database {
-    pub fn record_facts(
-        &mut self,
-        sheets: &[FactSheet],
-        masker: &Masker,
-        digest: Digester,
-    ) -> Result<(), HistoryError> {
+    pub fn record_facts(&mut self, sheets: &[FactSheet], masker: &Masker) -> Result<(), HistoryError> {
         // A pillar that failed to render is empty, though no key of it has changed.
         let mut whole = sheets.iter().filter(|sheet| sheet.facts.value().find("_errors").is_none());
-        self.write(|tables| whole.try_for_each(|sheet| record(tables, sheet, masker, digest)))
+        self.write(|tables| whole.try_for_each(|sheet| record(tables, sheet, masker)))
+    }
+
+    /// Notes each minion whose accepted key is another than before. Gives those whose cached grains are new to us.
+    pub fn record_machines(&mut self, machines: &[Machine]) -> Result<Vec<MinionId>, HistoryError> {
+        let mut new_keys = Vec::new();
+        let mut new_grains = Vec::new();
+        self.read(|tables| {
+            let all = "SELECT name, key, time FROM minions LEFT JOIN facts ON minion = id AND kind = 'grain'";
+            let read = |row: &Row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?)));
+            let known: HashMap<String, (Option<i64>, Option<Micros>)> =
+                tables.sql.rows(all, [], read)?.into_iter().collect();
+            for machine in machines {
+                let (key, grains_cached) = known.get(&*machine.minion).copied().unwrap_or_default();
+                if let Some((digest, accepted)) = machine.key
+                    && key != Some(digest)
+                {
+                    new_keys.push((&machine.minion, digest, accepted.as_microsecond()));
+                }
+                if machine.grains_cached.is_some_and(|time| grains_cached != Some(time.as_microsecond())) {
+                    new_grains.push(machine.minion.clone());
+                }
+            }
+            Ok(())
+        })?;
+        if !new_keys.is_empty() {
+            self.write(|tables| {
+                let update = "UPDATE minions SET replaced = iif(key <> ?2, ?3, replaced), key = ?2 WHERE id = ?1";
+                for (minion, digest, accepted) in new_keys {
+                    tables.sql.run(update, [tables.add_minion(minion)?, digest, accepted])?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(new_grains)
     }
 }
 
-fn record(tables: Tables, sheet: &FactSheet, masker: &Masker, digest: Digester) -> Result<()> {
+fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
     // With the minion and the key in it, a digest does not even show which values are equal.
     let short = |key: &str, value: &[u8]| {
-        let whole = digest(&[sheet.minion.as_bytes(), key.as_bytes(), value]);
+        let whole = tables.key.digest(&[sheet.minion.as_bytes(), key.as_bytes(), value]);
         whole.first_chunk().map_or(0, |start| i64::from_be_bytes(*start))
     };
     let (sql, minion, kind) = (tables.sql, tables.add_minion(&sheet.minion)?, sheet.kind.name());
     let (time, of_all) = (sheet.time.as_microsecond(), short("", sheet.facts.bytes()));
     let last = "SELECT time, digest FROM facts WHERE minion = ? AND kind = ?";
     let last: Option<(Micros, i64)> = sql.row(last, (minion, kind), |row| row.try_into()).optional()?;
-    if last.is_some_and(|last| last.0 > time || last == (time, of_all)) {
+    // Another process may have stored a newer sheet just now. One that is much newer is from a clock that was fast.
+    let is_outdated = last.is_some_and(|(stored, _)| stored > time && !is_ahead(stored, time));
+    if is_outdated || last == Some((time, of_all)) {
         return Ok(());
     }
     sql.run("REPLACE INTO facts (minion, kind, time, digest) VALUES (?, ?, ?, ?)", (minion, kind, time, of_all))?;
@@ -102,6 +135,9 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker, digest: Digester) 
                 (_, None) => "removed",
                 _ => "changed",
             };
+            if sheet.kind == FactKind::Grain && MACHINE_GRAINS.contains(&key.as_str()) && change == "changed" {
+                sql.run("UPDATE minions SET replaced = ? WHERE id = ?", [time, minion])?;
+            }
             let [old, new] = [old, new].map(|entry| entry.and_then(|(_, shown)| shown.as_deref()));
             sql.run(
                 "REPLACE INTO fact_changes (minion, time, kind, key, earliest, change, old_value, new_value)

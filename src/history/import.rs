@@ -1,104 +1,117 @@
-//! Takes in run summaries, which are all that an earlier release kept of the jobs that Salt has forgotten.
+//! Converts the run summaries of saltdeck 0.1, which are all that it kept of some jobs that Salt has forgotten.
 
-use jiff::Timestamp;
+use foldhash::HashMap;
 use rusqlite::Result;
 
 use super::coverage::Coverage;
 use super::database::Database;
 use super::error::HistoryError;
-use super::model::{FaultMark, OutcomeKind, RequestExtent, StateName, StoredOutcome, StoredRequest, StoredRun};
-use super::runs::{self, RunBatch};
+use super::model::{FaultMark, OutcomeKind, RowId, StateName, StoredOutcome, StoredRequest, StoredRun, WHOLE_RUN};
+use super::request;
+use super::runs::{self, RunBatch, RunDetails};
+use super::sql::{Micros, Statements};
 use super::tables::Tables;
-use crate::engine::summaries::{Summary, WHOLE_RUN};
-use crate::salt::Data;
+use crate::engine::results::Status;
+use crate::salt::{Call, Data, Job};
+use crate::store::summaries::{Summary, SummaryState};
+
+/// The mark that holds the date which the folder of summaries had when it was converted.
+const CONVERTED: &str = "summaries";
 
 impl Database {
-    /// Passes over a run that is older than `oldest`, or from a stretch whose jobs we have in full. Tells how many
-    /// minions' runs were new.
-    pub fn import(&mut self, summaries: &[Summary], oldest: Timestamp) -> Result<usize, HistoryError> {
+    pub fn has_imported(&mut self, folder_date: i64) -> Result<bool, HistoryError> {
+        Ok(self.read(|tables| tables.mark(CONVERTED))? == Some(folder_date))
+    }
+
+    /// Passes over a run from a stretch whose jobs we have in full. Tells how many minions' runs were new.
+    pub fn import(&mut self, summaries: &[Summary], folder_date: i64) -> Result<usize, HistoryError> {
         self.write(|tables| {
             let (coverage, horizon) = (Coverage::read(tables)?, runs::horizon(tables)?);
-            let (mut batch, mut added) = (RunBatch::new(tables), 0);
+            // A summary has only the id of a state. Where we know one state of that id, it is that one.
+            let unique = "SELECT state, min(id) FROM states WHERE function <> '' GROUP BY state HAVING count(*) = 1";
+            let known = tables.sql.rows(unique, [], |row| row.try_into())?.into_iter().collect();
+            let mut batch = RunBatch::new(tables);
+            let mut added = 0;
             for summary in summaries {
                 let time = summary.jid.time().unwrap_or(summary.time);
-                if time >= oldest && time.as_microsecond() >= horizon && !coverage.holds(time, Default::default()) {
-                    added += import(&mut batch, summary, time)?;
+                if time.as_microsecond() >= horizon && !coverage.holds(time) {
+                    added += import(&mut batch, summary, time.as_microsecond(), &known)?;
                 }
             }
+            tables.set_mark(CONVERTED, folder_date)?;
             batch.finish().map(|()| added)
         })
     }
 }
 
-fn request_of(summary: &Summary) -> StoredRequest {
+fn request_of(tables: Tables, summary: &Summary) -> StoredRequest {
     let title = summary.title.as_str();
-    let (function, arguments, extent) = match title.split_once(' ') {
-        _ if title == "highstate" => ("state.apply", "", RequestExtent::Highstate),
-        Some((function, rest)) => (function, rest, RequestExtent::Part),
-        None if title.starts_with("state.") => (title, "", RequestExtent::Part),
-        None => ("state.apply", title, RequestExtent::Sls),
+    let call = match title.split_once(' ') {
+        _ if title == "highstate" => Call::new("state.apply"),
+        Some((function, argument)) => Call::new(function).arg(argument),
+        None if Call::is_state_function(title) => Call::new(title),
+        None => Call::new("state.apply").arg(title),
     };
-    StoredRequest {
-        function: function.to_owned(),
-        arguments: arguments.to_owned(),
-        user: String::new(),
-        extent: if title.contains("state.orch") || title.starts_with("runner.") {
-            RequestExtent::Nothing
-        } else {
-            extent
-        },
-        title: title.to_owned(),
-        saltenv: String::new(),
-        has_own_pillar: false,
-        is_plain: false,
-        is_scheduled: false,
-        is_dated_by_end: false,
-    }
+    // A summary was masked when it was written. It does not say which other arguments the run had.
+    StoredRequest { is_plain: false, ..request::real_request(tables, &Job::default(), &call) }
 }
 
-fn import(batch: &mut RunBatch, summary: &Summary, time: Timestamp) -> Result<usize> {
-    let (tables, request, time): (Tables, _, _) = (batch.tables, request_of(summary), time.as_microsecond());
+fn import(batch: &mut RunBatch, summary: &Summary, time: Micros, known: &HashMap<String, RowId>) -> Result<usize> {
+    let tables = batch.tables;
+    let request = request_of(tables, summary);
     let request_row = tables.add_request(&request)?;
     let mut states = Vec::new();
     for state in &summary.states {
-        let name = match state.id.as_str() {
-            WHOLE_RUN => StateName::whole_run(&request),
-            id => StateName { id: id.to_owned(), ..StateName::default() },
+        let id = state.id.as_str();
+        let row = match known.get(id) {
+            _ if id == WHOLE_RUN => tables.add_run_state(WHOLE_RUN, &request.scope_name(), &request)?,
+            Some(row) => *row,
+            None => tables.add_state(["", id, "", ""], &StateName { id: id.to_owned(), ..StateName::default() })?,
         };
-        states.push((tables.add_state(&name)?, state));
+        states.push((row, state));
     }
     let mut added = 0;
     for (position, minion) in summary.minions.iter().enumerate() {
-        let (mut roster, mut outcomes, mut ran) = (Vec::new(), Vec::new(), false);
+        let (mut roster, mut outcomes, mut has_run_states) = (Vec::new(), Vec::new(), false);
         for &(row, state) in &states {
-            let (fails, passes) = (state.failing.contains(position), state.passing.contains(position));
             if state.id == WHOLE_RUN {
-                ran = passes;
-            } else if fails || passes {
+                has_run_states = state.passing.contains(position);
+            } else if state.failing.contains(position) || state.passing.contains(position) {
                 roster.push(row);
             }
-            if fails || state.changing.contains(position) {
-                let (kind, comment) = match fails {
-                    true => (OutcomeKind::Failed, format!("{} failed; its run's summary kept no reason", state.id)),
-                    false => (OutcomeKind::Changed, String::new()),
-                };
-                let (fault, changes) = (FaultMark::default(), Data::default());
-                outcomes.push(StoredOutcome { state: row, kind, fault, comment, changes });
+            if let Some(outcome) = outcome_of(state, row, position) {
+                outcomes.push(tables.add_outcome(&outcome, None)?);
             }
         }
         let minion_row = tables.add_minion(&minion.id)?;
-        if (ran || !outcomes.is_empty()) && !runs::is_stored(tables, minion_row, time)? {
-            let run = StoredRun {
-                time,
-                request: request_row,
-                roster: ran.then(|| tables.add_roster(&roster)).transpose()?,
-                result: tables.add_result(&outcomes)?,
-                preview: summary.preview || minion.status == crate::engine::results::Status::Previewed,
-                duration_ms: 0,
-            };
-            batch.add(minion_row, &run, summary.jid.split_once('_').map(|(_, pid)| pid), None)?;
-            added += 1;
+        if !has_run_states && outcomes.is_empty() || runs::is_stored(tables, minion_row, time)? {
+            continue;
         }
+        let run = StoredRun {
+            time,
+            arrived: time,
+            place: time,
+            request: request_row,
+            roster: has_run_states.then(|| tables.add_roster(&roster)).transpose()?,
+            result: tables.add_result(&outcomes)?,
+            preview: summary.preview || minion.status == Status::Previewed,
+            is_cut: minion.status == Status::Incomplete,
+            duration_ms: 0,
+        };
+        let pid = summary.jid.split_once('_').map(|(_, pid)| pid);
+        batch.add(minion_row, &run, &RunDetails { pid, ..RunDetails::default() })?;
+        added += 1;
     }
     Ok(added)
+}
+
+fn outcome_of(state: &SummaryState, row: RowId, minion: usize) -> Option<StoredOutcome> {
+    let (kind, comment) = if state.failing.contains(minion) {
+        (OutcomeKind::Failed, format!("{} failed; its run's summary kept no reason", state.id))
+    } else if state.changing.contains(minion) {
+        (OutcomeKind::Changed, String::new())
+    } else {
+        return None;
+    };
+    Some(StoredOutcome { state: row, kind, fault: FaultMark::default(), comment, changes: Data::default() })
 }

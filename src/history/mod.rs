@@ -1,34 +1,51 @@
-//! The database of past runs, one for each master, and its queries. Everything here blocks.
+//! The only record of past runs: a database for each master, and its queries. Everything here blocks.
 //!
-//! `writer` turns returns into the rows of `schema.sql`, and `standing` adds each minion's runs up. `status`, `onset`
-//! and `entries` answer from those.
+//! `writer` turns returns into the rows of `schema.sql`, `order` places each run, and `latest` adds a minion's runs up.
+//! `reading` knows which jobs are missing. `status`, `onset`, `comparison`, `recent` and `entries` answer from those.
 
+mod awaited;
+mod checks;
+mod comparison;
 mod coverage;
 mod database;
 mod entries;
 mod error;
 mod facts;
+mod habits;
 mod import;
+mod latest;
+mod migration;
 mod model;
 mod onset;
+mod opened;
+mod order;
 mod pruning;
+mod reading;
+mod recent;
 mod request;
+mod returns;
 mod runs;
 mod sql;
-mod standing;
 mod status;
 mod tables;
 mod timings;
+mod verdict;
 mod writer;
 
+pub use self::comparison::Comparison;
 pub use self::coverage::Coverage;
 pub use self::database::{Database, FILE};
 pub use self::entries::{EntryList, EntryQuery, HistoryEntry};
 pub use self::error::HistoryError;
 pub use self::facts::{FactKind, FactSheet};
-pub use self::model::{OutcomeKind, StateName, StoredOutcome, StoredRequest};
+pub use self::habits::{StateTrend, Trend};
+pub use self::model::{HEALTH_CHECK, OutcomeKind, StateName, StoredOutcome, StoredRequest, WHOLE_RUN};
 pub use self::onset::{CAUSES_WITH_SUSPECTS, FactChange, FactSuspect, Onset};
+pub use self::order::Clocks;
 pub use self::pruning::Retention;
-pub use self::request::is_kept;
-pub use self::status::{FleetStatus, MinionCondition, MinionVerdict, Repair, Staleness, StatusQuery};
+pub use self::reading::{CachedJob, LastReading, ReadProgress, ReadingNotes, UnreadJob, UnreadReason};
+pub use self::recent::RecentRun;
+pub use self::request::{is_kept, runs_on_master, runs_states};
+pub use self::status::{FleetStatus, StatusQuery};
+pub use self::verdict::{MinionCondition, MinionVerdict, Repair, Staleness};
 pub use self::writer::{Intake, MASTER};

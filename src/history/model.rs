@@ -1,16 +1,21 @@
 //! What the rows of the database stand for.
 
-use std::sync::Arc;
-
 use foldhash::{HashMap, HashSet};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
 
-use super::sql::Micros;
-use crate::engine::summaries::WHOLE_RUN;
-use crate::salt::Data;
+use super::sql::{Micros, timestamp};
+use crate::salt::{Data, Jid};
 
 pub type RowId = i64;
+/// A digest of a real name, under our private key.
+pub type NameDigest = i64;
+
+/// The digest of an empty name, such as the `saltenv` of `base`.
+pub const NO_NAME: NameDigest = 0;
+/// These stand in for a state, so that a render error and a failed check are followed like any other failure.
+pub const WHOLE_RUN: &str = "(whole run)";
+pub const HEALTH_CHECK: &str = "(health check)";
 
 /// How much of a minion's states a job speaks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +30,7 @@ pub enum RequestExtent {
     Nothing,
 }
 
-/// What was asked, and by whom.
+/// What was asked, and by whom. Its texts are masked and cut, so only its digests may be compared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredRequest {
     pub function: String,
@@ -41,45 +46,100 @@ pub struct StoredRequest {
     /// Its title and environment say all that it does.
     pub is_plain: bool,
     pub is_scheduled: bool,
-    /// The minion began it, so its job id marks its end.
+    /// The minion began it, so the time of the run marks its end.
     pub is_dated_by_end: bool,
+    /// Its job id is from the minion's clock, as that of a schedule with a returner is.
+    #[serde(default)]
+    pub has_minion_jid: bool,
+    #[serde(default)]
+    pub digests: RequestDigests,
+    /// Its place in a job of several functions. Its run is stored so many microseconds after the job id.
+    #[serde(default)]
+    pub part: u8,
+    #[serde(default)]
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestDigests {
+    /// Runs of one scope are expected to hold the same states.
+    pub scope: NameDigest,
+    pub saltenv: NameDigest,
+    pub sls: Vec<NameDigest>,
+}
+
+/// What a row of `runs` is, where it is about another job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Own,
+    /// It asked that job to end before its next state.
+    Stops(Jid),
+    /// The minion refused it, as that job was running.
+    BlockedBy(Jid),
+    /// It is the health check after that job.
+    Checks(Jid),
 }
 
 impl StoredRequest {
-    /// Runs of one scope are expected to hold the same states.
-    pub fn scope(&self) -> String {
-        let part = if self.extent == RequestExtent::Part { format!(" {}", self.arguments) } else { String::new() };
-        let saltenv = if self.saltenv.is_empty() { String::new() } else { format!(" saltenv={}", self.saltenv) };
-        format!("{}{part}{saltenv}", self.title)
+    pub fn bears_on_status(&self) -> bool {
+        self.extent != RequestExtent::Nothing || self.purpose != Purpose::Own
+    }
+
+    /// Such as `nginx saltenv=qa`.
+    pub fn scope_name(&self) -> String {
+        let mut name = self.title.clone();
+        if self.extent == RequestExtent::Part {
+            name += &format!(" {}", self.arguments);
+        }
+        if !self.saltenv.is_empty() {
+            name += &format!(" saltenv={}", self.saltenv);
+        }
+        name
+    }
+
+    /// The time that we show for a run. A job id can be chosen freely, so none later than the return is believed.
+    pub fn time_of(&self, run: &StoredRun) -> Micros {
+        if self.has_minion_jid { run.arrived } else { run.time.min(run.arrived) }
     }
 
     /// When the minion read the state tree, as nearly as a return tells.
-    pub fn start(&self, time: Micros, duration_ms: u32) -> Micros {
-        if self.is_dated_by_end { time - Micros::from(duration_ms) * 1000 } else { time }
+    pub fn start_of(&self, run: &StoredRun) -> Micros {
+        let time = self.time_of(run);
+        if self.is_dated_by_end { time - Micros::from(run.duration_ms) * 1000 } else { time }
+    }
+
+    /// The id of the job that a run of this time belongs to.
+    pub fn jid(&self, time: Micros, pid: Option<&str>) -> Jid {
+        if let Purpose::Checks(jid) = &self.purpose {
+            return jid.clone();
+        }
+        let jid = Jid::at(timestamp(time - Micros::from(self.part)));
+        match pid {
+            Some(pid) => Jid::new(format!("{jid}_{pid}")),
+            None => jid,
+        }
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StateName {
     pub sls: String,
     pub id: String,
     pub function: String,
     pub name: String,
+    /// Of its SLS or, where it stands for a whole run or its health check, of that run's scope.
+    pub source: NameDigest,
 }
 
 impl StateName {
-    /// Stands for a run that failed before any state ran.
-    pub fn whole_run(request: &StoredRequest) -> Self {
-        Self { id: WHOLE_RUN.to_owned(), name: request.scope(), ..Self::default() }
-    }
-
     pub fn is_whole_run(&self) -> bool {
         self.id == WHOLE_RUN && self.function.is_empty()
     }
 
-    /// A run summary kept nothing of a state but its id.
-    pub fn is_bare(&self) -> bool {
-        self.function.is_empty() && self.name.is_empty()
+    pub fn is_health_check(&self) -> bool {
+        self.id == HEALTH_CHECK && self.function.is_empty()
     }
 }
 
@@ -149,47 +209,42 @@ pub struct StoredOutcome {
 pub struct Roster {
     pub order: Vec<RowId>,
     positions: HashMap<RowId, usize>,
-    /// Only a run from a summary is looked up by id, so these are not indexed.
-    states: Vec<Arc<StateName>>,
-    sls: HashSet<String>,
-    pub is_bare: bool,
+    sls: HashSet<NameDigest>,
 }
 
 impl Roster {
-    pub fn new(order: Vec<RowId>, states: Vec<Arc<StateName>>) -> Self {
-        let same_sls = states.chunk_by(|a, b| a.sls == b.sls);
-        Self {
-            positions: order.iter().copied().zip(0..).collect(),
-            sls: same_sls.map(|states| states[0].sls.clone()).collect(),
-            is_bare: states.iter().any(|state| state.is_bare()),
-            order,
-            states,
-        }
+    pub fn new(order: Vec<RowId>, sls: HashSet<NameDigest>) -> Self {
+        Self { positions: order.iter().copied().zip(0..).collect(), order, sls }
     }
 
-    pub fn position(&self, row: RowId) -> Option<usize> {
-        self.positions.get(&row).copied()
+    pub fn position(&self, state: RowId) -> Option<usize> {
+        self.positions.get(&state).copied()
     }
 
-    pub fn has(&self, row: RowId, state: &StateName) -> bool {
-        let has_id = || self.states.iter().any(|held| held.id == state.id);
-        self.positions.contains_key(&row) || (self.is_bare || state.is_bare()) && has_id()
+    pub fn has(&self, state: RowId) -> bool {
+        self.positions.contains_key(&state)
     }
 
-    pub fn has_sls(&self, sls: &str) -> bool {
-        !sls.is_empty() && self.sls.contains(sls)
+    pub fn has_sls(&self, sls: NameDigest) -> bool {
+        sls != NO_NAME && self.sls.contains(&sls)
     }
 }
 
 /// One minion's answer to one job.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct StoredRun {
+    /// That of its job id.
     pub time: Micros,
+    /// When its return reached the master, by the master's clock.
+    pub arrived: Micros,
+    /// Orders it among the minion's runs. It equals `arrived`, unless that cannot be trusted.
+    pub place: Micros,
     pub request: RowId,
     /// None where no state ran.
     pub roster: Option<RowId>,
     /// None where nothing changed or failed.
     pub result: Option<RowId>,
     pub preview: bool,
+    pub is_cut: bool,
     pub duration_ms: u32,
 }

@@ -9,10 +9,10 @@ use rusqlite::Result;
 use super::database::Database;
 use super::error::HistoryError;
 use super::facts::FactKind;
+use super::latest::{LatestResults, OpenFailure};
 use super::model::{OutcomeKind, RowId};
 use super::runs;
 use super::sql::{Micros, Statements, timestamp};
-use super::standing::{Standing, Trouble};
 use super::tables::Tables;
 use crate::engine::results::Cause;
 use crate::salt::MinionId;
@@ -71,11 +71,26 @@ pub enum FactChange {
     Removed,
 }
 
-/// By id: each minion's row, and its standing at the time in question.
-pub(super) type Standings = HashMap<MinionId, (RowId, Standing)>;
+/// By id: each minion's row, and its results at the time in question.
+pub(super) type FleetResults = HashMap<MinionId, (RowId, LatestResults)>;
 
 /// The kind, key, change, old value, new value and time.
 type FactChangeRow = (String, String, String, Option<String>, Option<String>, Micros);
+
+/// Each minion's results as they were just after its run of the job of this time.
+fn results_after(tables: Tables, returned: &[(MinionId, Timestamp)]) -> Result<FleetResults> {
+    let mut fleet = FleetResults::default();
+    for (minion, time) in returned {
+        let Some(row) = tables.find_minion(minion)? else { continue };
+        let Some(run) = runs::stored(tables, row, time.as_microsecond())? else { continue };
+        let mut latest = runs::latest(tables, row)?;
+        if latest.place > Some(run.place) {
+            latest = runs::replay(tables, row, run.place)?;
+        }
+        fleet.insert(minion.clone(), (row, latest));
+    }
+    Ok(fleet)
+}
 
 impl Database {
     /// By key, the onsets of the causes of a run that has been recorded. Each minion is given with its job's time.
@@ -84,16 +99,7 @@ impl Database {
         causes: &[Cause],
         returned: &[(MinionId, Timestamp)],
     ) -> Result<HashMap<u64, Onset>, HistoryError> {
-        self.read(|tables| {
-            let mut standings = Standings::default();
-            for (minion, time) in returned {
-                let (Some(row), time) = (tables.find_minion(minion)?, time.as_microsecond()) else { continue };
-                let now = runs::standing(tables, row)?;
-                let then = if now.latest <= Some(time) { now } else { runs::replay(tables, row, time)? };
-                standings.insert(minion.clone(), (row, then));
-            }
-            of_causes(tables, causes.iter(), &standings)
-        })
+        self.read(|tables| of_causes(tables, causes.iter(), &results_after(tables, returned)?))
     }
 }
 
@@ -101,32 +107,32 @@ impl Database {
 pub(super) fn of_causes<'a>(
     tables: Tables,
     causes: impl Iterator<Item = &'a Cause>,
-    standings: &Standings,
+    fleet: &FleetResults,
 ) -> Result<HashMap<u64, Onset>> {
     let mut onsets = HashMap::default();
     for (rank, cause) in causes.enumerate() {
-        onsets.extend(of_cause(tables, cause, standings, rank < CAUSES_WITH_SUSPECTS)?.map(|it| (cause.key, it)));
+        onsets.extend(of_cause(tables, cause, fleet, rank < CAUSES_WITH_SUSPECTS)?.map(|it| (cause.key, it)));
     }
     Ok(onsets)
 }
 
-fn of_cause(tables: Tables, cause: &Cause, standings: &Standings, with_facts: bool) -> Result<Option<Onset>> {
+fn of_cause(tables: Tables, cause: &Cause, fleet: &FleetResults, with_facts: bool) -> Result<Option<Onset>> {
     // For each minion, its state that has failed longest.
-    let mut firsts: Vec<(RowId, RowId, &Trouble)> = Vec::new();
+    let mut firsts: Vec<(RowId, RowId, &OpenFailure)> = Vec::new();
     let (mut runs, mut is_flapping) = (0, false);
-    for (minion, standing) in cause.minions.iter().filter_map(|minion| standings.get(minion)) {
+    for (minion, latest) in cause.minions.iter().filter_map(|minion| fleet.get(minion)) {
         let mut own = Vec::new();
-        for (row, trouble) in standing.troubles().filter(|(_, trouble)| trouble.kind != OutcomeKind::Changed) {
+        for (row, failure) in latest.open_failures().filter(|(_, failure)| failure.kind != OutcomeKind::Changed) {
             let state = tables.state(row)?;
             if cause.states.contains(&state.id) || cause.states.is_empty() && state.is_whole_run() {
-                runs = runs.max(trouble.runs);
-                is_flapping |= standing.flapping().any(|flapping| flapping == row);
-                own.push((*minion, row, trouble));
+                runs = runs.max(failure.runs);
+                is_flapping |= latest.habits.flapping().any(|flapping| flapping == row);
+                own.push((*minion, row, failure));
             }
         }
-        firsts.extend(own.into_iter().min_by_key(|(.., trouble)| trouble.since));
+        firsts.extend(own.into_iter().min_by_key(|(.., failure)| failure.since));
     }
-    let Some(&(_, row, first)) = firsts.iter().min_by_key(|(.., trouble)| trouble.since) else { return Ok(None) };
+    let Some(&(_, row, first)) = firsts.iter().min_by_key(|(.., failure)| failure.since) else { return Ok(None) };
     let (state, request) = (tables.state(row)?, tables.request(first.request)?);
     let sls = if state.is_whole_run() { request.title.split(',').next().unwrap_or_default() } else { &state.sls };
     Ok(Some(Onset {
@@ -136,25 +142,25 @@ fn of_cause(tables: Tables, cause: &Cause, standings: &Standings, with_facts: bo
         last_pass: first.last_pass.map(timestamp),
         saltenv: if request.saltenv.is_empty() { "base".to_owned() } else { request.saltenv.clone() },
         sls: (!["", "highstate"].contains(&sls)).then(|| sls.to_owned()),
-        state: (!state.is_whole_run()).then(|| state.id.clone()),
+        state: (!state.is_whole_run() && !state.is_health_check()).then(|| state.id.clone()),
         facts: if with_facts { fact_suspects(tables, cause, &firsts)? } else { Vec::new() },
         tree: (),
     }))
 }
 
-fn fact_suspects(tables: Tables, cause: &Cause, firsts: &[(RowId, RowId, &Trouble)]) -> Result<Vec<FactSuspect>> {
+fn fact_suspects(tables: Tables, cause: &Cause, firsts: &[(RowId, RowId, &OpenFailure)]) -> Result<Vec<FactSuspect>> {
     let mut found: BTreeMap<(FactKind, String), (FactSuspect, Vec<RowId>)> = BTreeMap::new();
     let mut span: [Micros; 2] = [Micros::MAX, 0];
-    for &(minion, _, trouble) in firsts {
-        let Some(last_pass) = trouble.last_pass else { continue };
+    for &(minion, _, failure) in firsts {
+        let Some(last_pass) = failure.last_pass else { continue };
         let changes: Vec<FactChangeRow> = tables.sql.rows(
             "SELECT kind, key, change, old_value, new_value, time FROM fact_changes
              WHERE minion = ? AND time > ? AND earliest < ?",
-            [minion, last_pass, trouble.since],
+            [minion, last_pass, failure.since],
             |row| row.try_into(),
         )?;
         for (kind, key, change, old, new, time) in changes {
-            span = [span[0].min(last_pass), span[1].max(time).max(trouble.since)];
+            span = [span[0].min(last_pass), span[1].max(time).max(failure.since)];
             let suspect = FactSuspect {
                 kind: if kind == FactKind::Grain.name() { FactKind::Grain } else { FactKind::Pillar },
                 is_named: is_named(&key, cause),

@@ -7,14 +7,13 @@ use rusqlite::Result;
 
 use super::database::Database;
 use super::error::HistoryError;
+use super::latest::{LatestResults, ReferredRows};
 use super::model::RowId;
 use super::runs;
-use super::sql::{DAY, JsonColumn, Micros, Statements, json_in, micros, timestamp};
-use super::standing::{ReferredRows, Standing};
+use super::sql::{DAY, JsonColumn, Micros, Statements, json_in, micros};
 use super::tables::Tables;
-use crate::salt::Jid;
 
-/// Over the size cap, this share of the time that is kept goes at once.
+/// Over the size cap, this share of the runs goes at once.
 const PARTS: Micros = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,16 +26,18 @@ impl Database {
     /// Prunes by age once a day, and by size whenever the history is too large. Otherwise it only reads.
     pub fn prune(&mut self, retention: Retention, now: Timestamp) -> Result<(), HistoryError> {
         let now = now.as_microsecond();
-        let last: Option<Micros> = self.read(|it| it.sql.value("SELECT time FROM marks WHERE name = 'pruned'", []))?;
+        let last = self.read(|tables| tables.mark("pruned"))?;
         if last.is_none_or(|last| (now - last).abs() >= DAY) {
             self.check()?;
-            self.prune_before(now - micros(retention.keep), now)?;
+            let cutoff = self.read(|tables| cutoff_by_age(tables, micros(retention.keep), now))?;
+            self.prune_before(cutoff, now)?;
         }
         while self.bytes()? > retention.max_bytes {
-            let oldest = "SELECT min((SELECT min(time) FROM runs WHERE minion = minions.id)) FROM minions";
-            let oldest: Option<Micros> = self.read(|tables| tables.sql.value(oldest, []))?;
-            let Some(oldest) = oldest.filter(|oldest| *oldest < now) else { break };
-            self.prune_before(oldest + (now - oldest) / PARTS + 1, now)?;
+            // By number and not by date, so that one wrong date cannot widen the share.
+            let share = "SELECT coalesce(place, time + lag_ms * 1000) AS at FROM runs ORDER BY at
+                LIMIT 1 OFFSET (SELECT count(*) FROM runs) / ?";
+            let Some(last) = self.read(|tables| tables.sql.value::<Micros>(share, [PARTS]))? else { break };
+            self.prune_before(last + 1, now)?;
         }
         Ok(())
     }
@@ -53,15 +54,14 @@ impl Database {
             let sql = tables.sql;
             let mut pruned = 0;
             for minion in sql.column::<RowId>("SELECT id FROM minions", [])? {
-                pruned += prune_minion(tables, minion, cutoff)?;
+                pruned += prune_minion(tables, minion, cutoff, now)?;
             }
             sql.run("DELETE FROM coverage WHERE finish <= ?", [cutoff])?;
             sql.run("UPDATE coverage SET start = ?1 WHERE start < ?1", [cutoff])?;
-            sql.run("DELETE FROM read_jobs WHERE jid < ?", [&*Jid::at(timestamp(now - DAY))])?;
-            sql.run("REPLACE INTO marks (name, time) VALUES ('pruned', ?)", [now])?;
+            sql.run("DELETE FROM unread WHERE time < ?", [cutoff])?;
+            tables.set_mark("pruned", now)?;
             if pruned > 0 {
-                let horizon = cutoff.max(runs::horizon(tables)?);
-                sql.run("REPLACE INTO marks (name, time) VALUES ('horizon', ?)", [horizon])?;
+                tables.set_mark("horizon", cutoff.min(now).max(runs::horizon(tables)?))?;
                 sql.run("DELETE FROM sightings WHERE day < ?", [cutoff / DAY])?;
                 drop_unused(tables)?;
             }
@@ -71,7 +71,24 @@ impl Database {
     }
 }
 
-fn prune_minion(tables: Tables, minion: RowId, cutoff: Micros) -> Result<usize> {
+/// Age counts back from the newest stored run, and not from the clock. If little would be left even so, the clock has
+/// jumped or the history has rested, and age counts back from the last run before that.
+fn cutoff_by_age(tables: Tables, keep: Micros, now: Micros) -> Result<Micros> {
+    let last_until = |time: Micros| {
+        let newest = "SELECT max((SELECT max(time) FROM runs WHERE minion = minions.id AND time <= ?)) FROM minions";
+        tables.sql.value::<Micros>(newest, [time])
+    };
+    let Some(newest) = last_until(now)? else { return Ok(0) };
+    let cutoff = newest.saturating_sub(keep);
+    let oldest = "SELECT min((SELECT min(time) FROM runs WHERE minion = minions.id AND time > ?)) FROM minions";
+    let oldest_kept = tables.sql.value::<Micros>(oldest, [cutoff])?.unwrap_or(newest);
+    if newest - oldest_kept >= keep / 2 {
+        return Ok(cutoff + 1);
+    }
+    Ok(last_until(cutoff)?.map_or(0, |before_jump| before_jump.saturating_sub(keep) + 1))
+}
+
+fn prune_minion(tables: Tables, minion: RowId, cutoff: Micros, now: Micros) -> Result<usize> {
     let (sql, old) = (tables.sql, [minion, cutoff]);
     sql.run("DELETE FROM fact_changes WHERE minion = ? AND time < ?", old)?;
     // The first job that it missed says since when it has been silent.
@@ -79,18 +96,25 @@ fn prune_minion(tables: Tables, minion: RowId, cutoff: Micros) -> Result<usize> 
         "DELETE FROM awaited WHERE minion = ?1 AND time < ?2 AND time > (SELECT min(time) FROM awaited WHERE minion = ?1)",
         old,
     )?;
+    let latest = runs::latest(tables, minion)?;
+    let unreturned = "SELECT time, scope FROM unreturned WHERE minion = ?";
+    for (time, scope) in sql.rows(unreturned, [minion], |row| <(Micros, i64)>::try_from(row))? {
+        if latest.has_made_up_for(scope, time, now) {
+            sql.run("DELETE FROM unreturned WHERE minion = ? AND time = ?", [minion, time])?;
+        }
+    }
     let baseline = JsonColumn(runs::replay(tables, minion, cutoff - 1)?);
-    let pruned = sql.run("DELETE FROM runs WHERE minion = ? AND time < ?", old)?;
+    let pruned = sql.run("DELETE FROM runs WHERE minion = ? AND coalesce(place, time + lag_ms * 1000) < ?", old)?;
     if pruned > 0 {
-        sql.run("UPDATE baselines SET standing = ? WHERE minion = ?", (baseline, minion))?;
+        sql.run("UPDATE baselines SET latest = ? WHERE minion = ?", (baseline, minion))?;
     }
     Ok(pruned)
 }
 
 fn drop_unused(Tables { sql, .. }: Tables) -> Result<()> {
     let mut kept = ReferredRows::default();
-    let all = "SELECT standing FROM minions UNION ALL SELECT standing FROM baselines";
-    sql.rows(all, [], |row| json_in::<Standing>(row, 0).map(|standing| standing.add_referred_rows(&mut kept)))?;
+    let all = "SELECT latest FROM minions UNION ALL SELECT latest FROM baselines";
+    sql.rows(all, [], |row| json_in::<LatestResults>(row, 0).map(|latest| latest.add_referred_rows(&mut kept)))?;
     let timed = "SELECT CAST(key AS INTEGER) FROM baselines, json_each(timings)";
     kept.states.extend(sql.column::<RowId>(timed, [])?);
     sql.run("DELETE FROM results WHERE NOT EXISTS (SELECT 1 FROM runs WHERE result = results.id)", [])?;

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::model::{RequestExtent, StoredRequest};
+use super::model::{Purpose, RequestDigests, RequestExtent, StoredRequest};
+use super::tables::Tables;
 use crate::salt::functions::StateSource;
 use crate::salt::secrets::Masker;
-use crate::salt::{Call, Client, Data, Job, Starter, Value, args};
+use crate::salt::{Call, Client, Data, Jid, Job, Starter, Value, args};
 
 pub const LONGEST_NAME: usize = 2000;
 pub const LONGEST_COMMENT: usize = 16 << 10;
@@ -13,6 +14,18 @@ const LONGEST_CHANGES: usize = 64 << 10;
 const CUT: &str = "[saltdeck cut the rest]";
 /// Keywords that say how a job runs, and not what it does.
 const MANNERS: [&str; 5] = ["state_events", "queue", "concurrent", "test", "timeout"];
+
+/// Whether a minion runs states for this job, also as one of several functions.
+pub fn runs_states(call: &Call) -> bool {
+    call.parts().iter().any(|part| part.runs_states() && !runs_on_master(part))
+}
+
+/// The job that this call is about, as `state.soft_kill` and `saltutil.kill_job` name it.
+pub fn job_named(call: &Call) -> Option<Jid> {
+    let named = call.get("jid").or(call.args.first().map(Data::value))?;
+    // Salt's command line turns twenty digits into a number, which is too large for msgpack and so is sent as text.
+    Jid::parse(named.text().trim_matches(['"', '\'']))
+}
 
 pub fn runs_on_master(call: &Call) -> bool {
     [Client::Runner, Client::Wheel].iter().any(|client| call.function.starts_with(client.prefix()))
@@ -27,12 +40,8 @@ pub fn is_kept(call: &Call) -> bool {
     call.runs_states() || call.facts().reads.is_none() && !is_routine
 }
 
-pub fn describe(job: &Job, call: &Call, masker: &Masker) -> StoredRequest {
-    let mut masked = masker.call(call);
-    if call.runs_states() {
-        masked.kwargs.retain(|(key, _)| !MANNERS.contains(&key.as_str()));
-    }
-    masked.kwargs.retain(|(key, _)| !key.starts_with("__pub_"));
+/// The request with its real texts, which must not be stored.
+pub fn real_request(tables: Tables, job: &Job, call: &Call) -> StoredRequest {
     let is_set = |key: &str| call.get(key).is_some_and(Value::is_truthy);
     let leaves_some_out = is_set("exclude") || is_set("whitelist") || call.has_unknown_arguments();
     let extent = match call.facts().states {
@@ -42,29 +51,78 @@ pub fn describe(job: &Job, call: &Call, masker: &Masker) -> StoredRequest {
         Some(_) if call.is_highstate() => RequestExtent::Highstate,
         Some(_) => RequestExtent::Sls,
     };
-    let saltenv = masked.get("saltenv").and_then(Value::as_str).filter(|name| name != "base").unwrap_or_default();
+    let call = without_manners(call);
     let is_plain = matches!(extent, RequestExtent::Highstate | RequestExtent::Sls)
-        && masked.args.len() <= usize::from(extent == RequestExtent::Sls)
-        && masked.kwargs.iter().all(|(key, _)| ["mods", "saltenv"].contains(&key.as_str()))
-        && (masked.title(), masked.get("saltenv")) == (call.title(), call.get("saltenv"))
-        && masked.title().len() <= LONGEST_NAME
+        && call.args.len() <= usize::from(extent == RequestExtent::Sls)
+        && call.kwargs.iter().all(|(key, _)| ["mods", "saltenv"].contains(&key.as_str()))
         && !call.is_trimmed();
     let user = match job.starter {
         Starter::Schedule => "schedule",
         Starter::SaltCall => "salt-call",
         Starter::Master => &job.user,
     };
-    StoredRequest {
-        function: cut(&call.function, LONGEST_NAME).into(),
-        arguments: cut(&args::words(&masked).join(" "), LONGEST_NAME).into(),
-        user: cut(user, LONGEST_NAME).into(),
+    let purpose = match job_named(&call) {
+        Some(jid) if call.function == "state.soft_kill" => Purpose::Stops(jid),
+        _ => Purpose::Own,
+    };
+    let mut request = StoredRequest {
+        function: call.function.clone(),
+        arguments: args::words(&call).join(" "),
+        user: user.to_owned(),
         extent,
-        title: cut(&masked.title(), LONGEST_NAME).into(),
-        saltenv: cut(&saltenv, LONGEST_NAME).into(),
+        title: call.title(),
+        saltenv: saltenv_of(&call),
         has_own_pillar: is_set("pillar") || is_set("pillarenv"),
         is_plain,
         is_scheduled: job.starter == Starter::Schedule,
         is_dated_by_end: job.starter != Starter::Master,
+        // The master names the minion as the target of each job that it gives an id.
+        has_minion_jid: job.starter == Starter::Schedule && job.target.is_empty(),
+        digests: RequestDigests::default(),
+        part: 0,
+        purpose,
+    };
+    request.digests = digests_of(tables, &request);
+    request
+}
+
+pub fn digests_of(tables: Tables, real: &StoredRequest) -> RequestDigests {
+    let mut sls = Vec::new();
+    if real.extent == RequestExtent::Sls {
+        sls.extend(real.title.split(',').map(|name| tables.name_digest(name.trim())));
+    }
+    RequestDigests { scope: tables.scope_digest(&real.scope_name()), saltenv: tables.name_digest(&real.saltenv), sls }
+}
+
+/// The request as it is stored.
+pub fn masked_request(real: &StoredRequest, call: &Call, masker: &Masker) -> StoredRequest {
+    let call = without_manners(&masker.call(call));
+    let short = |text: &str| cut(text, LONGEST_NAME).into_owned();
+    let (title, saltenv) = (short(&call.title()), short(&saltenv_of(&call)));
+    StoredRequest {
+        function: short(&masker.mask(&real.function)),
+        arguments: short(&args::words(&call).join(" ")),
+        user: short(&real.user),
+        is_plain: real.is_plain && title == real.title && saltenv == real.saltenv,
+        title,
+        saltenv,
+        ..real.clone()
+    }
+}
+
+fn without_manners(call: &Call) -> Call {
+    let mut call = call.clone();
+    if call.runs_states() {
+        call.kwargs.retain(|(key, _)| !MANNERS.contains(&key.as_str()));
+    }
+    call.kwargs.retain(|(key, _)| !key.starts_with("__pub_"));
+    call
+}
+
+fn saltenv_of(call: &Call) -> String {
+    match call.get("saltenv").filter(|name| !name.is_null()).map(Value::text) {
+        Some(name) if name != "base" => name.into_owned(),
+        _ => String::new(),
     }
 }
 

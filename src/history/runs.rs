@@ -1,41 +1,78 @@
-//! Stores runs, and keeps each minion's standing equal to the sum of its runs, in whatever order they come.
+//! Stores runs, and keeps each minion's latest results equal to the sum of its runs, in whatever order they come.
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Result, params};
+use rusqlite::{OptionalExtension, Result, Row, params};
 
+use super::latest::LatestResults;
 use super::model::{RowId, StoredRun};
 use super::sql::{DAY, JsonColumn, Micros, Statements};
-use super::standing::Standing;
 use super::tables::Tables;
 
 /// The runs before this mark have been pruned.
 pub fn horizon(tables: Tables) -> Result<Micros> {
-    Ok(tables.sql.value("SELECT time FROM marks WHERE name = 'horizon'", [])?.unwrap_or(0))
+    Ok(tables.mark("horizon")?.unwrap_or(0))
 }
 
 pub fn is_stored(tables: Tables, minion: RowId, time: Micros) -> Result<bool> {
     Ok(tables.sql.value::<bool>("SELECT 1 FROM runs WHERE minion = ? AND time = ?", [minion, time])?.is_some())
 }
 
-pub fn standing(tables: Tables, minion: RowId) -> Result<Standing> {
-    tables.sql.json("SELECT standing FROM minions WHERE id = ?", [minion])
+pub fn stored(tables: Tables, minion: RowId, time: Micros) -> Result<Option<StoredRun>> {
+    tables.sql.row("SELECT * FROM runs WHERE minion = ? AND time = ?", [minion, time], read_run).optional()
 }
 
-/// Adds up a minion's runs from the oldest that is kept until `last`.
-pub fn replay(tables: Tables, minion: RowId, last: Micros) -> Result<Standing> {
-    let mut standing: Standing = tables.sql.json("SELECT standing FROM baselines WHERE minion = ?", [minion])?;
-    let runs = tables.sql.rows(
-        "SELECT time, request, roster, result, preview, duration_ms FROM runs WHERE minion = ? AND time <= ?
-         ORDER BY time",
-        [minion, last],
-        |row| {
-            let (time, request, roster, result, preview, duration_ms) = row.try_into()?;
-            Ok(StoredRun { time, request, roster, result, preview, duration_ms })
-        },
-    )?;
-    runs.iter().try_for_each(|run| standing.take(tables, run))?;
-    Ok(standing)
+pub fn pid(tables: Tables, minion: RowId, time: Micros) -> Result<Option<String>> {
+    tables.sql.value("SELECT pid FROM runs WHERE minion = ? AND time = ?", [minion, time])
+}
+
+/// The minion's `most` runs with the highest job ids up to `last`, in the order in which they ran.
+pub fn recent(tables: Tables, minion: RowId, last: Micros, most: i64) -> Result<Vec<StoredRun>> {
+    let newest = "SELECT * FROM runs WHERE minion = ? AND time <= ? ORDER BY time DESC LIMIT ?";
+    let mut runs = tables.sql.rows(newest, [minion, last, most], read_run)?;
+    runs.sort_unstable_by_key(|run| (run.place, run.time));
+    Ok(runs)
+}
+
+/// Reads the columns in the order of `schema.sql`.
+fn read_run(row: &Row) -> Result<StoredRun> {
+    let time: Micros = row.get(1)?;
+    let arrived = time + row.get::<_, i64>(9)? * 1000;
+    Ok(StoredRun {
+        time,
+        arrived,
+        place: row.get::<_, Option<Micros>>(10)?.unwrap_or(arrived),
+        request: row.get(3)?,
+        roster: row.get(5)?,
+        result: row.get(6)?,
+        preview: row.get(7)?,
+        duration_ms: row.get(8)?,
+        is_cut: row.get(12)?,
+    })
+}
+
+pub fn latest(tables: Tables, minion: RowId) -> Result<LatestResults> {
+    tables.sql.json("SELECT latest FROM minions WHERE id = ?", [minion])
+}
+
+/// Adds up a minion's runs from the oldest that is kept until the place `last`.
+pub fn replay(tables: Tables, minion: RowId, last: Micros) -> Result<LatestResults> {
+    let mut latest: LatestResults = tables.sql.json("SELECT latest FROM baselines WHERE minion = ?", [minion])?;
+    let until = "SELECT * FROM runs WHERE minion = ? AND coalesce(place, time + lag_ms * 1000) <= ?";
+    let mut runs = tables.sql.rows(until, [minion, last], read_run)?;
+    runs.sort_by_key(|run| (run.place, run.time));
+    for run in &runs {
+        latest.take(tables, run)?;
+    }
+    Ok(latest)
+}
+
+/// What is stored with a run and takes no part in the sum.
+#[derive(Default)]
+pub struct RunDetails<'a> {
+    pub pid: Option<&'a str>,
+    pub commit: Option<RowId>,
+    pub start_ms: Option<u32>,
 }
 
 /// The runs of one transaction.
@@ -50,29 +87,47 @@ impl<'a> RunBatch<'a> {
         Self { tables, out_of_order: BTreeSet::new() }
     }
 
-    /// Gives the minion's standing before and after, if this is its newest run.
+    /// Gives the minion's results before and after, if this is its newest run. `arrived` must be a whole number of
+    /// milliseconds after `time`.
     pub fn add(
         &mut self,
         minion: RowId,
         run: &StoredRun,
-        pid: Option<&str>,
-        commit: Option<RowId>,
-    ) -> Result<Option<(Standing, Standing)>> {
+        details: &RunDetails,
+    ) -> Result<Option<(LatestResults, LatestResults)>> {
         let Tables { sql, .. } = self.tables;
+        let lag_ms = (run.arrived - run.time) / 1000;
+        let place = (run.place != run.arrived).then_some(run.place);
         sql.run(
-            "INSERT INTO runs (minion, time, pid, request, tree_commit, roster, result, preview, duration_ms)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![minion, run.time, pid, run.request, commit, run.roster, run.result, run.preview, run.duration_ms],
+            "INSERT INTO runs (minion, time, pid, request, tree_commit, roster, result, preview, duration_ms, lag_ms,
+                place, start_ms, is_cut) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                minion,
+                run.time,
+                details.pid,
+                run.request,
+                details.commit,
+                run.roster,
+                run.result,
+                run.preview,
+                run.duration_ms,
+                lag_ms,
+                place,
+                details.start_ms,
+                run.is_cut
+            ],
         )?;
-        for (_, outcome) in self.tables.result(run.result.filter(|_| !run.preview))? {
-            let sighting = (outcome.state, run.time / DAY, run.result);
-            sql.run("INSERT OR IGNORE INTO sightings (state, day, result) VALUES (?, ?, ?)", sighting)?;
+        if !run.preview {
+            for (_, outcome) in self.tables.result(run.result)? {
+                let sighting = (outcome.state, run.time / DAY, run.result);
+                sql.run("INSERT OR IGNORE INTO sightings (state, day, result) VALUES (?, ?, ?)", sighting)?;
+            }
         }
-        if self.tables.request(run.request)?.extent == super::model::RequestExtent::Nothing {
+        if !self.tables.request(run.request)?.bears_on_status() {
             return Ok(None);
         }
-        let before = standing(self.tables, minion)?;
-        if before.latest > Some(run.time) || self.out_of_order.contains(&minion) {
+        let before = latest(self.tables, minion)?;
+        if before.place >= Some(run.place) || self.out_of_order.contains(&minion) {
             self.out_of_order.insert(minion);
             return Ok(None);
         }
@@ -83,10 +138,13 @@ impl<'a> RunBatch<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.out_of_order.iter().try_for_each(|&minion| self.store(minion, &replay(self.tables, minion, Micros::MAX)?))
+        for &minion in &self.out_of_order {
+            self.store(minion, &replay(self.tables, minion, Micros::MAX)?)?;
+        }
+        Ok(())
     }
 
-    fn store(&self, minion: RowId, standing: &Standing) -> Result<()> {
-        self.tables.sql.run("UPDATE minions SET standing = ? WHERE id = ?", (JsonColumn(standing), minion)).map(drop)
+    fn store(&self, minion: RowId, latest: &LatestResults) -> Result<()> {
+        self.tables.sql.run("UPDATE minions SET latest = ? WHERE id = ?", (JsonColumn(latest), minion)).map(drop)
     }
 }

@@ -1,5 +1,6 @@
 -- Times are microseconds since 1970, in UTC. Every text is masked before it is stored.
--- A `digest` is of the row's own content, which is stored once however often it is seen.
+-- A `digest` says which row a thing is, so that it is stored once however often it is seen. Where the thing has text,
+-- the digest is of the real text, under our private key. Masking and cutting thus never make two things one.
 -- Ids are never used twice, so that a process may remember a row that another has since pruned.
 
 CREATE TABLE marks (name TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
@@ -10,16 +11,22 @@ CREATE TABLE minions (
     -- The newest job that it answered.
     heard INTEGER,
     -- What all its runs add up to, as JSON.
-    standing TEXT NOT NULL DEFAULT '{}',
+    latest TEXT NOT NULL DEFAULT '{}',
     -- Its states that have become slow, as JSON.
-    slow TEXT NOT NULL DEFAULT '{}'
+    slow TEXT NOT NULL DEFAULT '{}',
+    -- How far the master's clock has been set back since it dated one of this minion's runs.
+    clock_setback INTEGER NOT NULL DEFAULT 0,
+    -- A digest of its accepted key.
+    key INTEGER,
+    -- When its key or its machine last changed.
+    replaced INTEGER
 );
 
 -- What only the writer reads of a minion, as JSON.
 CREATE TABLE baselines (
     minion INTEGER PRIMARY KEY,
     -- What its pruned runs added up to.
-    standing TEXT NOT NULL DEFAULT '{}',
+    latest TEXT NOT NULL DEFAULT '{}',
     timings TEXT NOT NULL DEFAULT '{}'
 );
 
@@ -28,6 +35,17 @@ CREATE TABLE awaited (
     minion INTEGER NOT NULL,
     time INTEGER NOT NULL,
     due INTEGER NOT NULL,
+    PRIMARY KEY (minion, time)
+) WITHOUT ROWID;
+
+-- State runs that a minion was sent and has not returned. From `due` on, they count as lost.
+CREATE TABLE unreturned (
+    minion INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    scope INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    -- The minion has answered a later job, and has not said since that it still runs this one.
+    is_overtaken INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (minion, time)
 ) WITHOUT ROWID;
 
@@ -47,7 +65,9 @@ CREATE TABLE states (
     sls TEXT NOT NULL,
     state TEXT NOT NULL,
     function TEXT NOT NULL,
-    name TEXT NOT NULL
+    name TEXT NOT NULL,
+    -- A digest of its SLS or, where it stands for a whole run, of that run's scope.
+    source INTEGER NOT NULL DEFAULT 0
 );
 
 -- The states of a run in their order, as a JSON list.
@@ -88,6 +108,14 @@ CREATE TABLE runs (
     result INTEGER,
     preview INTEGER NOT NULL,
     duration_ms INTEGER NOT NULL,
+    -- How long after `time` the return reached the master. Runs are ordered by that moment.
+    lag_ms INTEGER NOT NULL DEFAULT 0,
+    -- Orders the run in place of that moment, where the clock was wrong or the job cache does not tell.
+    place INTEGER,
+    -- When its first state began, after the minion's midnight. It is kept only where the job cache has no times.
+    start_ms INTEGER,
+    -- The return lacks the results of some states.
+    is_cut INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (minion, time)
 ) WITHOUT ROWID;
 CREATE INDEX runs_by_result ON runs (result, time, preview) WHERE result IS NOT NULL;
@@ -126,5 +154,15 @@ CREATE TABLE fact_changes (
 -- The stretches of time whose jobs we have. They do not overlap.
 CREATE TABLE coverage (start INTEGER PRIMARY KEY, finish INTEGER NOT NULL);
 
--- Recent jobs that we have in full, and need not ask a runner for again.
-CREATE TABLE read_jobs (jid TEXT PRIMARY KEY) WITHOUT ROWID;
+-- The jobs that we have met in the job cache, by a digest of their id. A job is read again unless its folder is still
+-- as it was `written`. That is null for a job that can get no more returns.
+CREATE TABLE cached_jobs (key INTEGER PRIMARY KEY, time INTEGER NOT NULL, written INTEGER);
+
+-- Jobs that may have run states by `time`, and that we could not read. Minion 0 stands for any minion.
+CREATE TABLE unread (
+    job TEXT NOT NULL,
+    minion INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    why TEXT NOT NULL,
+    PRIMARY KEY (job, minion)
+) WITHOUT ROWID;

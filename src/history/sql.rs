@@ -9,8 +9,14 @@ use sha2::{Digest, Sha256};
 
 /// Microseconds since 1970, as precise as a job id.
 pub type Micros = i64;
-pub const HOUR: Micros = 3_600_000_000;
+pub const MINUTE: Micros = 60_000_000;
+pub const HOUR: Micros = 60 * MINUTE;
 pub const DAY: Micros = 24 * HOUR;
+
+/// Whether a time is too far ahead of `now` for both to come from clocks that are right.
+pub fn is_ahead(time: Micros, now: Micros) -> bool {
+    time > now + MINUTE
+}
 
 pub fn timestamp(time: Micros) -> Timestamp {
     Timestamp::from_microsecond(time).unwrap_or_default()
@@ -74,10 +80,10 @@ pub fn json_in<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
     Ok(row.get::<_, JsonColumn<T>>(column)?.0)
 }
 
-/// Finds a row by its content, which is masked already.
-pub fn content_digest(content: &impl Serialize) -> i64 {
+/// Finds a row that is a list of other rows.
+pub fn list_digest(rows: &[i64]) -> i64 {
     let mut hash = Sha256::new();
     // Writing to a hash cannot fail.
-    let _ = rmp_serde::encode::write(&mut hash, content);
+    let _ = rmp_serde::encode::write(&mut hash, rows);
     hash.finalize().first_chunk().map_or(0, |start| i64::from_be_bytes(*start))
 }

@@ -1,6 +1,6 @@
 //! The fleet as it stands, from each minion's latest result for each state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,84 +12,24 @@ use rusqlite::Result;
 use super::coverage::Coverage;
 use super::database::Database;
 use super::error::HistoryError;
-use super::model::{OutcomeKind, RequestExtent, RowId};
-use super::onset::{self, Onset, Standings};
-use super::sql::{DAY, HOUR, Micros, Statements, json_in, micros, timestamp};
-use super::standing::Standing;
+use super::habits::{StateTrend, Trend, Trends};
+use super::latest::LatestResults;
+use super::model::{NameDigest, OutcomeKind, RequestExtent, RowId};
+use super::onset::{self, FleetResults, Onset};
+use super::reading::{ANY_MINION, UnreadReason};
+use super::sql::{DAY, HOUR, Micros, Statements, is_ahead, json_in, micros, timestamp};
 use super::tables::Tables;
 use super::timings::Timings;
+use super::verdict::{Evidence, MinionCondition, MinionVerdict, Repair};
+use crate::engine::Mute;
 use crate::engine::results::{Cause, Counts, Expect, Results};
-use crate::engine::summaries::{StateTrend, Trend};
 use crate::salt::{Call, Data, KEY_SEPARATOR, MinionId, Return};
-
-/// A longer gap after a minion's last run leaves its standing unknown. A schedule gets at least this long to report.
-const LONGEST_UNSEEN: Micros = HOUR;
-const SCHEDULED_RUNS_MISSED: Micros = 3;
-
-/// Worst first. The names are the JSON contract's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum MinionVerdict {
-    Failed,
-    NoResponse,
-    Stale,
-    Drifting,
-    Ok,
-}
-
-impl MinionVerdict {
-    pub const ALL: [Self; 5] = [Self::Failed, Self::NoResponse, Self::Stale, Self::Drifting, Self::Ok];
-
-    pub fn is_good(self) -> bool {
-        self >= Self::Drifting
-    }
-}
-
-/// Why what we know of a minion is too old to count as good.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Staleness {
-    NeverRan,
-    LastRun(Timestamp),
-    LastHighstate(Timestamp),
-    /// Its schedule last reported then, and has missed several turns since.
-    ScheduleStopped(Timestamp),
-    /// It may have run in a gap that began then.
-    Unseen(Timestamp),
-}
-
-#[derive(Debug, Clone)]
-pub struct MinionCondition {
-    pub condition: MinionVerdict,
-    /// `changed` counts the states that a preview would change.
-    pub counts: Counts,
-    /// The ids of those states.
-    pub drift: Vec<String>,
-    pub last_run: Option<Timestamp>,
-    /// The first job that it left unanswered.
-    pub silent_since: Option<Timestamp>,
-    pub staleness: Option<Staleness>,
-    /// One for each state that fails or drifts.
-    pub repairs: Vec<Repair>,
-}
-
-impl MinionCondition {
-    pub fn is_failing_only_in_previews(&self) -> bool {
-        self.repairs.iter().all(|repair| repair.is_preview)
-    }
-}
-
-/// The run in which a state last failed or drifted.
-#[derive(Debug, Clone)]
-pub struct Repair {
-    pub state: String,
-    /// As a real run. None where it had other arguments than SLS names and an environment, as we keep those masked.
-    pub call: Option<Arc<Call>>,
-    pub is_preview: bool,
-}
 
 #[derive(Debug, Clone)]
 pub struct FleetStatus<Tree = ()> {
     pub time: Timestamp,
+    /// The latest jobs were read, and no minion may have one that is newer than its last result and was not.
+    pub is_current: bool,
     pub minions: BTreeMap<MinionId, MinionCondition>,
     /// Across all jobs, largest first.
     pub causes: Vec<Cause>,
@@ -101,11 +41,24 @@ pub struct FleetStatus<Tree = ()> {
     pub trend: Vec<Option<usize>>,
     pub seen_since: Option<Timestamp>,
     pub gaps: Vec<Range<Timestamp>>,
+    /// When the next answer that we wait for is overdue, which changes the status with no event.
+    pub next_due: Option<Timestamp>,
+    /// The named environments whose failures would end if they were gone.
+    pub other_environments: BTreeSet<String>,
 }
 
 impl<Tree> FleetStatus<Tree> {
     pub fn with(&self, condition: MinionVerdict) -> impl Iterator<Item = &MinionId> {
-        self.minions.iter().filter(move |(_, minion)| minion.condition == condition).map(|(id, _)| id)
+        self.minions.iter().filter(move |(_, minion)| minion.is(condition)).map(|(id, _)| id)
+    }
+
+    /// A muted minion is counted as that alone.
+    pub fn count(&self, condition: MinionVerdict) -> usize {
+        self.minions.values().filter(|minion| minion.is(condition) && minion.muted.is_none()).count()
+    }
+
+    pub fn muted(&self) -> usize {
+        self.minions.values().filter(|minion| minion.muted.is_some()).count()
     }
 }
 
@@ -114,18 +67,32 @@ impl FleetStatus {
         self,
         add: impl FnOnce(&[Cause], HashMap<u64, Onset>) -> HashMap<u64, Onset<Tree>>,
     ) -> FleetStatus<Tree> {
-        let Self { time, minions, causes, onsets, habits, trend, seen_since, gaps } = self;
-        FleetStatus { time, minions, onsets: add(&causes, onsets), causes, habits, trend, seen_since, gaps }
+        FleetStatus {
+            onsets: add(&self.causes, self.onsets),
+            time: self.time,
+            is_current: self.is_current,
+            minions: self.minions,
+            causes: self.causes,
+            habits: self.habits,
+            trend: self.trend,
+            seen_since: self.seen_since,
+            gaps: self.gaps,
+            next_due: self.next_due,
+            other_environments: self.other_environments,
+        }
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct StatusQuery<'a> {
     pub minions: &'a [MinionId],
+    pub mutes: &'a [Mute],
     pub now: Timestamp,
     pub stale_after: Duration,
-    /// The history is known to be whole from its last stretch until now.
-    pub is_current: bool,
+    /// The history has every job from its last stretch until then. None where the latest jobs could not be read.
+    pub read_until: Option<Timestamp>,
+    /// The master no longer serves these.
+    pub gone_environments: &'a [String],
 }
 
 impl Database {
@@ -140,100 +107,146 @@ impl Database {
     }
 }
 
+/// What the minions owe and what we could not read, by the row of a minion.
+#[derive(Default)]
+struct Doubts {
+    silent_since: HashMap<RowId, Micros>,
+    overdue_runs: HashMap<RowId, Vec<(Micros, NameDigest)>>,
+    unread: HashMap<RowId, (Micros, UnreadReason)>,
+    next_due: Option<Micros>,
+}
+
+impl Doubts {
+    /// An answer is overdue only if it was due by `read_until`, as one that came later may not be stored yet.
+    fn read(tables: Tables, read_until: Micros) -> Result<Self> {
+        let (sql, mut doubts) = (tables.sql, Self::default());
+        let silent = "SELECT minion, min(time) FROM awaited WHERE due <= ? GROUP BY minion";
+        doubts.silent_since.extend(sql.rows(silent, [read_until], |row| <(RowId, Micros)>::try_from(row))?);
+        let overdue = "SELECT minion, time, scope FROM unreturned WHERE due <= ?";
+        for (minion, time, scope) in sql.rows(overdue, [read_until], |row| row.try_into())? {
+            doubts.overdue_runs.entry(minion).or_default().push((time, scope));
+        }
+        let unread = "SELECT minion, max(time), why FROM unread GROUP BY minion";
+        doubts
+            .unread
+            .extend(sql.rows(unread, [], |row| Ok((row.get::<_, RowId>(0)?, (row.get(1)?, json_in(row, 2)?))))?);
+        let next = "SELECT min(due) FROM (SELECT due FROM awaited UNION ALL SELECT due FROM unreturned) WHERE due > ?";
+        doubts.next_due = sql.value(next, [read_until])?;
+        Ok(doubts)
+    }
+
+    fn newest_unread(&self, minion: RowId) -> Option<(Micros, UnreadReason)> {
+        [minion, ANY_MINION].iter().filter_map(|row| self.unread.get(row)).max_by_key(|(time, _)| *time).copied()
+    }
+}
+
 fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let now = query.now.as_microsecond();
     let wanted: HashSet<&str> = query.minions.iter().map(|id| &**id).collect();
-    let (mut standings, mut slow) = (Standings::default(), Vec::new());
-    tables.sql.rows("SELECT id, name, standing, slow FROM minions", [], |row| {
-        let id = MinionId::new(row.get_ref(1)?.as_str()?);
+    let (mut fleet, mut habits) = (FleetResults::default(), Trends::default());
+    let mut replaced: HashMap<RowId, Micros> = HashMap::default();
+    let mut other_environments = BTreeSet::new();
+    tables.sql.rows("SELECT id, name, latest, slow, replaced FROM minions", [], |row| {
+        let (minion, id) = (row.get(0)?, MinionId::new(row.get_ref(1)?.as_str()?));
         if wanted.contains(&*id) {
-            slow.push((id.clone(), json_in::<Timings>(row, 3)?));
-            standings.insert(id, (row.get(0)?, json_in(row, 2)?));
+            let mut latest: LatestResults = json_in(row, 2)?;
+            latest.drop_failures_in(tables, query.gone_environments)?;
+            other_environments.extend(latest.failures_in_other_environments(tables)?.into_iter().map(|(_, name)| name));
+            add_habits(tables, &mut habits, &id, &latest, &json_in(row, 3)?)?;
+            replaced.extend(row.get::<_, Option<Micros>>(4)?.map(|time| (minion, time)));
+            fleet.insert(id, (minion, latest));
         }
         Ok(())
     })?;
-    let overdue = "SELECT minion, min(time) FROM awaited WHERE due <= ? GROUP BY minion";
-    let silent: HashMap<RowId, Micros> = tables.sql.rows(overdue, [now], |row| row.try_into())?.into_iter().collect();
     let mut coverage = Coverage::read(tables)?;
-    if let Some(last) = coverage.0.last_mut().filter(|_| query.is_current) {
+    let doubts =
+        Doubts::read(tables, query.read_until.or(coverage.end()).map_or(now, |it| it.as_microsecond().min(now)))?;
+    if let (Some(last), Some(_)) = (coverage.0.last_mut(), query.read_until) {
         last.end = last.end.max(query.now);
     }
     let gaps = coverage.gaps(query.now);
+    let starts = coverage.0.iter().map(|stretch| stretch.start.as_microsecond());
+    let whole_since = starts.filter(|start| !is_ahead(*start, now)).max();
+    let mutes = query.mutes.iter().filter(|mute| mute.until > query.now);
+    let mutes: HashMap<&MinionId, &String> = mutes.map(|mute| (&mute.minion, &mute.reason)).collect();
 
-    let (never, mut results, mut minions) = ((0, Standing::default()), Results::new(Expect::Apply), BTreeMap::new());
-    let mut calls = HashMap::default();
+    let never_seen = (ANY_MINION, LatestResults::default());
+    let (mut failures, mut minions, mut calls) = (Results::new(Expect::Apply), BTreeMap::new(), HashMap::default());
     for id in query.minions {
-        let (row, standing) = standings.get(id).unwrap_or(&never);
-        let staleness = staleness(standing, now, micros(query.stale_after), &gaps);
-        let minion = judge(tables, standing, silent.get(row).copied(), staleness, &mut calls)?;
+        let (row, latest) = fleet.get(id).unwrap_or(&never_seen);
+        let evidence = Evidence {
+            latest,
+            overdue_runs: doubts.overdue_runs.get(row).map_or(&[], Vec::as_slice),
+            replaced: replaced.get(row).copied(),
+            unread: doubts.newest_unread(*row),
+            gaps: &gaps,
+            whole_since,
+        };
+        let mut minion = results_of(tables, latest, &mut calls)?;
+        minion.silent_since = doubts.silent_since.get(row).copied().map(timestamp);
+        minion.staleness = evidence.staleness(now, micros(query.stale_after));
+        minion.unread = evidence.unread();
+        minion.muted = mutes.get(id).map(|reason| (*reason).clone());
+        if minion.silent_since.is_some() {
+            minion.condition = minion.condition.min(MinionVerdict::NoResponse);
+        } else if minion.staleness.is_some() {
+            minion.condition = minion.condition.min(MinionVerdict::Stale);
+        }
         if minion.condition == MinionVerdict::Failed {
-            results.record(&Return::new(id.clone(), failures_as_return(tables, standing)?));
+            failures.record(&Return::new(id.clone(), failures_as_return(tables, latest)?));
         }
         minions.insert(id.clone(), minion);
     }
-    let causes: Vec<Cause> = results.causes().into_iter().cloned().collect();
+    let causes: Vec<Cause> = failures.causes().into_iter().cloned().collect();
     Ok(FleetStatus {
         time: query.now,
+        is_current: query.read_until.is_some() && minions.values().all(|minion| minion.unread.is_none()),
         minions,
-        onsets: onset::of_causes(tables, causes.iter(), &standings)?,
+        onsets: onset::of_causes(tables, causes.iter(), &fleet)?,
         causes,
-        habits: habits(tables, &standings, &slow)?,
-        trend: trend(&standings, &coverage, now),
+        habits: habits.ranked(),
+        trend: trend(&fleet, &coverage, now),
         seen_since: coverage.start(),
         gaps,
+        next_due: doubts.next_due.map(timestamp),
+        other_environments,
     })
 }
 
-fn staleness(standing: &Standing, now: Micros, limit: Micros, gaps: &[Range<Timestamp>]) -> Option<Staleness> {
-    let Some(latest) = standing.latest else { return Some(Staleness::NeverRan) };
-    let hides_runs =
-        |gap: &&Range<Timestamp>| gap.end.as_microsecond() - gap.start.as_microsecond().max(latest) > LONGEST_UNSEEN;
-    if now - latest > limit {
-        Some(Staleness::LastRun(timestamp(latest)))
-    } else if let Some(last) = standing.last_highstate.filter(|last| now - last > limit) {
-        Some(Staleness::LastHighstate(timestamp(last)))
-    } else if let Some(gap) = gaps.iter().find(hides_runs) {
-        Some(Staleness::Unseen(gap.start))
-    } else {
-        let (last, wait) = standing.schedule?;
-        let is_overdue = now - latest > (wait? * SCHEDULED_RUNS_MISSED).max(LONGEST_UNSEEN);
-        (is_overdue && now - last <= limit).then(|| Staleness::ScheduleStopped(timestamp(last)))
-    }
-}
-
-fn judge(
+/// The minion as its results alone have it: failed, drifting or good.
+fn results_of(
     tables: Tables,
-    standing: &Standing,
-    silent_since: Option<Micros>,
-    staleness: Option<Staleness>,
+    latest: &LatestResults,
     calls: &mut HashMap<RowId, Option<Arc<Call>>>,
 ) -> Result<MinionCondition> {
     let (mut counts, mut drift, mut repairs) = (Counts::default(), Vec::new(), Vec::new());
     let mut failed_states = 0;
-    for (row, trouble) in standing.troubles() {
+    let mut unhealthy = None;
+    for (row, failure) in latest.open_failures() {
         let state = tables.state(row)?;
-        counts.failed += u32::from(trouble.kind.is_failure());
-        counts.blocked += u32::from(trouble.kind == OutcomeKind::Blocked);
-        failed_states += u32::from(trouble.kind.is_failure() && !state.is_whole_run());
-        if trouble.kind == OutcomeKind::Changed {
+        if state.is_health_check() {
+            unhealthy = Some(tables.outcome(failure.outcome)?.comment.clone());
+        } else if failure.kind.is_failure() {
+            counts.failed += 1;
+            counts.blocked += u32::from(failure.kind == OutcomeKind::Blocked);
+            failed_states += u32::from(!state.is_whole_run());
+        } else {
             counts.changed += 1;
             drift.push(state.id.clone());
         }
-        let call = match calls.get(&trouble.request) {
+        let mut call = match calls.get(&failure.request) {
             Some(known) => known.clone(),
-            None => calls.entry(trouble.request).or_insert(rebuilt(tables, trouble.request)?).clone(),
+            None => calls.entry(failure.request).or_insert(rebuilt(tables, failure.request)?).clone(),
         };
-        repairs.push(Repair { state: state.id.clone(), call, is_preview: !standing.failures.contains_key(&row) });
+        // A call that is made from the history has no gate, so a failed check is not offered for a retry.
+        call.take_if(|_| state.is_health_check());
+        repairs.push(Repair { state: state.id.clone(), call, is_preview: !latest.failures.contains_key(&row) });
     }
-    counts.succeeded = standing.states.saturating_sub(failed_states);
+    counts.succeeded = latest.states.saturating_sub(failed_states);
     drift.sort_unstable();
     drift.dedup();
-    let condition = if counts.failed > 0 {
+    let condition = if counts.failed > 0 || unhealthy.is_some() {
         MinionVerdict::Failed
-    } else if silent_since.is_some() {
-        MinionVerdict::NoResponse
-    } else if staleness.is_some() {
-        MinionVerdict::Stale
     } else if counts.changed > 0 {
         MinionVerdict::Drifting
     } else {
@@ -243,9 +256,13 @@ fn judge(
         condition,
         counts,
         drift,
-        last_run: standing.latest.map(timestamp),
-        silent_since: silent_since.map(timestamp),
-        staleness,
+        last_run: latest.last_run.map(timestamp),
+        newest_job: latest.newest_job.map(timestamp),
+        silent_since: None,
+        staleness: None,
+        unread: None,
+        unhealthy,
+        muted: None,
         repairs,
     })
 }
@@ -263,14 +280,14 @@ fn rebuilt(tables: Tables, request: RowId) -> Result<Option<Arc<Call>>> {
 }
 
 /// A minion's failing states in the shape of one return, so that they are grouped as those of a run are.
-fn failures_as_return(tables: Tables, standing: &Standing) -> Result<Data> {
-    let mut failures: Vec<_> = standing.troubles().filter(|(_, trouble)| trouble.kind.is_failure()).collect();
-    failures.sort_by_key(|(_, trouble)| (trouble.time, trouble.position));
+fn failures_as_return(tables: Tables, latest: &LatestResults) -> Result<Data> {
+    let mut failures: Vec<_> = latest.open_failures().filter(|(_, failure)| failure.kind.is_failure()).collect();
+    failures.sort_by_key(|(_, failure)| (failure.time, failure.position));
     let mut states = Vec::new();
-    for (number, (row, trouble)) in failures.into_iter().enumerate() {
-        let (state, outcome) = (tables.state(row)?, tables.outcome(trouble.outcome)?);
+    for (number, (row, failure)) in failures.into_iter().enumerate() {
+        let (state, outcome) = (tables.state(row)?, tables.outcome(failure.outcome)?);
         let (module, function) = state.function.split_once('.').unwrap_or_default();
-        let name = if state.is_whole_run() { "" } else { &state.name };
+        let name = if state.is_whole_run() || state.is_health_check() { "" } else { &state.name };
         let result = crate::data!({
             "__id__": state.id, "__sls__": state.sls, "__run_num__": number, "name": name,
             "result": false, "comment": outcome.comment, "changes": outcome.changes,
@@ -280,40 +297,24 @@ fn failures_as_return(tables: Tables, standing: &Standing) -> Result<Data> {
     Ok(Data::map(states.iter().map(|(key, result)| (key, result.value()))))
 }
 
-fn habits(tables: Tables, standings: &Standings, slow: &[(MinionId, Timings)]) -> Result<Vec<StateTrend>> {
-    let mut found: BTreeMap<(usize, String), StateTrend> = BTreeMap::new();
-    let mut add = |rank: usize, change: Trend, row: RowId, minion: &MinionId| {
-        let state = tables.state(row)?.id.clone();
-        let new = || StateTrend { change, state: state.clone(), minions: Vec::new() };
-        found.entry((rank, state.clone())).or_insert_with(new).minions.push(minion.clone());
-        Ok::<_, rusqlite::Error>(())
-    };
-    for (minion, (_, standing)) in standings {
-        standing.flapping().try_for_each(|row| add(0, Trend::Flapping, row, minion))?;
-        standing.always_changing().try_for_each(|row| add(2, Trend::AlwaysChanging, row, minion))?;
+fn add_habits(tables: Tables, all: &mut Trends, id: &MinionId, latest: &LatestResults, slow: &Timings) -> Result<()> {
+    let flapping = latest.habits.flapping().map(|state| (Trend::Flapping, state));
+    let changing = latest.habits.always_changing().map(|state| (Trend::AlwaysChanging, state));
+    let slower = slow.0.iter().map(|(state, timing)| (timing.trend(), *state));
+    for (change, state) in flapping.chain(changing).chain(slower) {
+        all.add(change, &tables.state(state)?.id, id);
     }
-    for (minion, timings) in slow {
-        for (&row, timing) in &timings.0 {
-            add(1, Trend::Slower { before_ms: timing.usual_ms, now_ms: timing.latest_ms }, row, minion)?;
-        }
-    }
-    let mut ranked: Vec<_> = found.into_iter().collect();
-    for (_, habit) in &mut ranked {
-        habit.minions.sort_unstable();
-        habit.minions.dedup();
-    }
-    ranked.sort_by_key(|((rank, _), habit)| (*rank, std::cmp::Reverse(habit.minions.len())));
-    Ok(ranked.into_iter().map(|(_, habit)| habit).collect())
+    Ok(())
 }
 
-fn trend(standings: &Standings, coverage: &Coverage, now: Micros) -> Vec<Option<usize>> {
-    let failing: Vec<_> = standings.values().map(|(_, it)| &it.spells).filter(|spells| !spells.is_empty()).collect();
+fn trend(fleet: &FleetResults, coverage: &Coverage, now: Micros) -> Vec<Option<usize>> {
+    let failing = Vec::from_iter(fleet.values().map(|(_, it)| &it.failing_periods).filter(|it| !it.is_empty()));
     let of_hour = |start: Micros| {
         let end = start + HOUR;
         let is_seen = coverage.0.iter().any(|seen| seen.start < timestamp(end) && seen.end > timestamp(start));
         let overlaps =
             |(from, until): &(Micros, Option<Micros>)| *from < end && until.is_none_or(|until| until > start);
-        is_seen.then(|| failing.iter().filter(|spells| spells.iter().any(overlaps)).count())
+        is_seen.then(|| failing.iter().filter(|periods| periods.iter().any(overlaps)).count())
     };
     (0..DAY / HOUR).map(|hour| of_hour(now - DAY + hour * HOUR)).collect()
 }

@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 
-use super::model::{FaultMark, Roster, RowId, StateName, StoredOutcome, StoredRequest};
-use super::sql::{JsonColumn, Statements, content_digest};
+use super::model::{FaultMark, NO_NAME, NameDigest, Roster, RowId, StateName, StoredOutcome, StoredRequest};
+use super::sql::{JsonColumn, Statements, list_digest};
 use crate::salt::{Data, MAX_DEPTH};
+use crate::store::DigestKey;
 
 /// Roughly how many bytes of each kind of row stay in memory.
 const BYTES_REMEMBERED: usize = 4 << 20;
@@ -55,9 +56,33 @@ impl<T> RowCache<T> {
 pub struct Tables<'a> {
     pub sql: &'a Connection,
     pub remembered: &'a Remembered,
+    pub key: &'a DigestKey,
 }
 
 impl Tables<'_> {
+    /// Tells real texts apart, and gives no way to guess one without our key.
+    pub fn digest(self, content: &(impl Serialize + ?Sized)) -> i64 {
+        let whole = self.key.digest(&[&rmp_serde::to_vec(content).unwrap_or_default()]);
+        whole.first_chunk().map_or(0, |start| i64::from_be_bytes(*start))
+    }
+
+    pub fn name_digest(self, name: &str) -> NameDigest {
+        if name.is_empty() { NO_NAME } else { self.digest(name) }
+    }
+
+    /// The plain highstate's needs no key, so that the next highstate puts a history right whose key was lost.
+    pub fn scope_digest(self, scope: &str) -> NameDigest {
+        if scope == "highstate" { NO_NAME } else { self.digest(scope) }
+    }
+
+    pub fn mark(self, name: &str) -> Result<Option<i64>> {
+        self.sql.value("SELECT time FROM marks WHERE name = ?", [name])
+    }
+
+    pub fn set_mark(self, name: &str, time: i64) -> Result<()> {
+        self.sql.run("REPLACE INTO marks (name, time) VALUES (?, ?)", (name, time)).map(drop)
+    }
+
     pub fn request(self, id: RowId) -> Result<Arc<StoredRequest>> {
         let read = || self.sql.json("SELECT json FROM requests WHERE id = ?", [id]);
         self.remembered.requests.get(id, |request| request.arguments.len(), read)
@@ -65,8 +90,9 @@ impl Tables<'_> {
 
     pub fn state(self, id: RowId) -> Result<Arc<StateName>> {
         let read = || {
-            self.sql.row("SELECT sls, state, function, name FROM states WHERE id = ?", [id], |row| {
-                Ok(StateName { sls: row.get(0)?, id: row.get(1)?, function: row.get(2)?, name: row.get(3)? })
+            self.sql.row("SELECT sls, state, function, name, source FROM states WHERE id = ?", [id], |row| {
+                let (sls, id, function, name, source) = row.try_into()?;
+                Ok(StateName { sls, id, function, name, source })
             })
         };
         self.remembered.states.get(id, |state| state.id.len() + state.name.len(), read)
@@ -75,8 +101,8 @@ impl Tables<'_> {
     pub fn roster(self, id: RowId) -> Result<Arc<Roster>> {
         let read = || {
             let order: Vec<RowId> = self.sql.json("SELECT states FROM rosters WHERE id = ?", [id])?;
-            let states = order.iter().map(|&state| self.state(state)).collect::<Result<_>>()?;
-            Ok(Roster::new(order, states))
+            let sls = order.iter().map(|&state| Ok(self.state(state)?.source)).collect::<Result<_>>()?;
+            Ok(Roster::new(order, sls))
         };
         self.remembered.rosters.get(id, |roster| roster.order.len() * 100, read)
     }
@@ -127,29 +153,37 @@ impl Tables<'_> {
     }
 
     pub fn add_request(self, request: &StoredRequest) -> Result<RowId> {
-        self.add("SELECT id FROM requests WHERE digest = ?", request, |digest| {
+        self.add("SELECT id FROM requests WHERE digest = ?", self.digest(request), |digest| {
             self.sql.run("INSERT INTO requests (digest, json) VALUES (?, ?)", (digest, JsonColumn(request)))
         })
     }
 
-    pub fn add_state(self, state: &StateName) -> Result<RowId> {
-        self.add("SELECT id FROM states WHERE digest = ?", state, |digest| {
+    /// `real` is its SLS, id, function and name, neither masked nor cut.
+    pub fn add_state(self, real: [&str; 4], state: &StateName) -> Result<RowId> {
+        self.add("SELECT id FROM states WHERE digest = ?", self.digest(&real), |digest| {
             self.sql.run(
-                "INSERT INTO states (digest, sls, state, function, name) VALUES (?, ?, ?, ?, ?)",
-                (digest, &state.sls, &state.id, &state.function, &state.name),
+                "INSERT INTO states (digest, sls, state, function, name, source) VALUES (?, ?, ?, ?, ?, ?)",
+                (digest, &state.sls, &state.id, &state.function, &state.name, state.source),
             )
         })
     }
 
+    /// The state that stands for a whole run, or for its health check.
+    pub fn add_run_state(self, id: &str, real_scope: &str, request: &StoredRequest) -> Result<RowId> {
+        let (name, source) = (request.scope_name(), request.digests.scope);
+        self.add_state(["", id, "", real_scope], &StateName { id: id.to_owned(), name, source, ..StateName::default() })
+    }
+
     pub fn add_roster(self, states: &[RowId]) -> Result<RowId> {
-        self.add("SELECT id FROM rosters WHERE digest = ?", &states, |digest| {
+        self.add("SELECT id FROM rosters WHERE digest = ?", list_digest(states), |digest| {
             self.sql.run("INSERT INTO rosters (digest, states) VALUES (?, ?)", (digest, JsonColumn(states)))
         })
     }
 
-    pub fn add_outcome(self, outcome: &StoredOutcome) -> Result<RowId> {
+    /// `hidden` is what masking took out of it, so that two different changes are two rows.
+    pub fn add_outcome(self, outcome: &StoredOutcome, hidden: Option<&Data>) -> Result<RowId> {
         let StoredOutcome { state, kind, fault, comment, changes } = outcome;
-        self.add("SELECT id FROM outcomes WHERE digest = ?", outcome, |digest| {
+        self.add("SELECT id FROM outcomes WHERE digest = ?", self.digest(&(outcome, hidden)), |digest| {
             self.sql.run(
                 "INSERT INTO outcomes (digest, state, kind, scheme, fault, comment, changes)
                  VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -159,23 +193,17 @@ impl Tables<'_> {
     }
 
     /// None for a run in which nothing changed or failed.
-    pub fn add_result(self, outcomes: &[StoredOutcome]) -> Result<Option<RowId>> {
+    pub fn add_result(self, outcomes: &[RowId]) -> Result<Option<RowId>> {
         if outcomes.is_empty() {
             return Ok(None);
         }
-        let ids = outcomes.iter().map(|outcome| self.add_outcome(outcome)).collect::<Result<Vec<_>>>()?;
-        let insert =
-            |digest| self.sql.run("INSERT INTO results (digest, outcomes) VALUES (?, ?)", (digest, JsonColumn(&ids)));
-        self.add("SELECT id FROM results WHERE digest = ?", &ids, insert).map(Some)
+        let insert = |digest| {
+            self.sql.run("INSERT INTO results (digest, outcomes) VALUES (?, ?)", (digest, JsonColumn(outcomes)))
+        };
+        self.add("SELECT id FROM results WHERE digest = ?", list_digest(outcomes), insert).map(Some)
     }
 
-    fn add(
-        self,
-        find: &'static str,
-        content: &impl Serialize,
-        insert: impl FnOnce(i64) -> Result<usize>,
-    ) -> Result<RowId> {
-        let digest = content_digest(content);
+    fn add(self, find: &'static str, digest: i64, insert: impl FnOnce(i64) -> Result<usize>) -> Result<RowId> {
         match self.sql.value(find, [digest])? {
             Some(id) => Ok(id),
             None => insert(digest).map(|_| self.sql.last_insert_rowid()),

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
+use super::habits::Trend;
+use super::latest::LatestResults;
 use super::model::RowId;
-use super::sql::{DAY, Micros};
+use super::sql::{DAY, JsonColumn, Micros, Statements};
+use super::tables::Tables;
 
 /// A quicker state has no entry. It is taken to need this long, which is more than it does.
 const QUICK_MS: f32 = 300.0;
@@ -20,7 +24,13 @@ pub struct Timing {
     pub usual_ms: f32,
     pub latest_ms: f32,
     pub slow_since: Option<Micros>,
-    time: Micros,
+    pub time: Micros,
+}
+
+impl Timing {
+    pub fn trend(&self) -> Trend {
+        Trend::Slower { before_ms: self.usual_ms, now_ms: self.latest_ms }
+    }
 }
 
 /// By the row of a state.
@@ -29,13 +39,7 @@ pub struct Timings(pub BTreeMap<RowId, Timing>);
 
 impl Timings {
     /// `ran_before` is asked only about a state that is slow and has no entry.
-    pub fn note<E>(
-        &mut self,
-        state: RowId,
-        ms: f32,
-        time: Micros,
-        ran_before: impl FnOnce() -> Result<bool, E>,
-    ) -> Result<(), E> {
+    fn note(&mut self, state: RowId, ms: f32, time: Micros, ran_before: impl FnOnce() -> Result<bool>) -> Result<()> {
         let known = self.0.get(&state).copied();
         let usual_ms = match known {
             Some(known) => known.usual_ms,
@@ -55,11 +59,42 @@ impl Timings {
     }
 
     /// Drops the states that are quick again, and those that no longer run.
-    pub fn tidy(&mut self, now: Micros) {
+    fn tidy(&mut self, now: Micros) {
         self.0.retain(|_, timing| timing.usual_ms >= QUICK_MS && now - timing.time <= HABIT);
     }
 
-    pub fn slow(&self) -> Self {
+    fn slow(&self) -> Self {
         Self(self.0.iter().filter(|(_, timing)| timing.slow_since.is_some()).map(|(a, b)| (*a, *b)).collect())
     }
+}
+
+/// Takes the durations of a minion's newest real run, with its results before and after that run.
+pub fn note_run(
+    tables: Tables,
+    minion: RowId,
+    roster: RowId,
+    durations_ms: &[Option<f32>],
+    before: &LatestResults,
+    after: &LatestResults,
+) -> Result<()> {
+    let time = after.last_run.unwrap_or_default();
+    let held: Timings = tables.sql.json("SELECT timings FROM baselines WHERE minion = ?", [minion])?;
+    let mut timings = held.clone();
+    for (&state, &duration) in tables.roster(roster)?.order.iter().zip(durations_ms) {
+        let ran_before = || {
+            let rosters = before.rosters().map(|id| tables.roster(id)).collect::<Result<Vec<_>>>()?;
+            Ok(before.shows_usual_time(state) && rosters.iter().any(|roster| roster.has(state)))
+        };
+        if let Some(ms) = duration
+            && after.shows_usual_time(state)
+        {
+            timings.note(state, ms, time, ran_before)?;
+        }
+    }
+    timings.tidy(time);
+    if timings != held {
+        tables.sql.run("UPDATE baselines SET timings = ? WHERE minion = ?", (JsonColumn(&timings), minion))?;
+        tables.sql.run("UPDATE minions SET slow = ? WHERE id = ?", (JsonColumn(timings.slow()), minion))?;
+    }
+    Ok(())
 }

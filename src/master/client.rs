@@ -1,5 +1,7 @@
 //! One interface to a master, whether it is on this machine or behind salt-api.
 
+mod job_folders;
+
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -12,7 +14,7 @@ use super::history;
 use super::info::{Info, nodegroups};
 use super::limits::Limits;
 use super::local::{Files, Local};
-use super::replies::{CachedMinion, Keys, PartialJob, Published, WrittenJobs, ids, is_one_name};
+use super::replies::{CachedMinion, Keys, PartialJob, Published, ids, is_one_name};
 use super::source::Source;
 use crate::salt::target::{Nodegroups, WireTarget};
 use crate::salt::{Call, Data, Grains, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value};
@@ -251,15 +253,6 @@ impl Master {
             }
         }
         Ok(history::listed_jobs(&self.runner(&Call::new("jobs.list_jobs")).await?, most))
-    }
-
-    /// The newest `most` jobs that were last written to at a `wanted` time. None where the job cache is not files.
-    pub async fn jobs_written(
-        &self,
-        wanted: impl Fn(jiff::Timestamp) -> bool + Send + 'static,
-        most: usize,
-    ) -> Result<Option<WrittenJobs>, Error> {
-        self.read_files(move |files| files.jobs_written(wanted, most)).await
     }
 
     /// A cached job with the returns of all minions but `except`; none if the cache has no such job.

@@ -74,14 +74,42 @@ impl CachedMinion {
     }
 }
 
-/// Jobs of the master's own job cache, each with the time that it was last written to.
+/// Tells one job from another by the start of the hash that names its folder, so that no file need be read for it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct JobKey(pub i64);
+
+impl JobKey {
+    pub(super) fn of_hash(hash: &str) -> Option<Self> {
+        u64::from_str_radix(hash.get(..16)?, 16).ok().map(|start| Self(start.cast_signed()))
+    }
+}
+
+/// A job's folder in the master's own job cache.
+#[derive(Debug, Clone)]
+pub struct JobFolder {
+    pub key: JobKey,
+    pub path: std::path::PathBuf,
+    /// It is written to with each return. None where we did not ask.
+    pub written: Option<jiff::Timestamp>,
+}
+
 #[derive(Debug, Clone, Default)]
-pub struct WrittenJobs {
-    pub jobs: Vec<(Jid, jiff::Timestamp)>,
-    /// How many older ones were wanted too.
-    pub left: usize,
-    /// No wanted job that was written since then is left out. None for an empty cache.
-    pub whole_since: Option<jiff::Timestamp>,
+pub struct FolderContents {
+    /// None where nothing readable says what was asked.
+    pub job: Option<crate::salt::Job>,
+    /// Whom it was sent to, where `job` cannot tell.
+    pub expected: Vec<MinionId>,
+    /// Each minion that has a folder in it, with the time of its return. Sorted.
+    pub returned: Vec<(MinionId, jiff::Timestamp)>,
+}
+
+/// What the master's files say of the machine behind an id.
+#[derive(Debug, Clone)]
+pub struct Machine {
+    pub minion: MinionId,
+    /// A digest of its key, and when that was accepted.
+    pub key: Option<(i64, jiff::Timestamp)>,
+    pub grains_cached: Option<jiff::Timestamp>,
 }
 
 /// A job with some of its returns, and the minions whose returns are yet to be read.

@@ -106,11 +106,13 @@ pub struct Return {
     pub success: Option<bool>,
     /// Saved output holds only a part of it.
     pub is_cut: bool,
+    /// When it reached the master, where the bus or the master's files tell.
+    pub received: Option<jiff::Timestamp>,
 }
 
 impl Return {
     pub fn new(minion: MinionId, value: Data) -> Self {
-        Self { minion, value, retcode: None, success: None, is_cut: false }
+        Self { minion, value, retcode: None, success: None, is_cut: false, received: None }
     }
 
     /// Reads a map with `return`, `retcode` and `success`: a `ret` event, or an entry of the job cache.
@@ -134,6 +136,36 @@ fn each_function(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
 }
 
 impl Call {
+    /// The functions of a job of several, whose `fun` is a list and whose `arg` has a list for each. Of any other job,
+    /// the call itself.
+    pub fn parts(&self) -> Vec<Self> {
+        let Some(functions) = self.several_functions() else { return vec![self.clone()] };
+        let part = |(at, function): (usize, &String)| match self.args.get(at) {
+            Some(list) if list.value().is_list() => Self::from_wire(function, list.value()),
+            _ => Self::with_unknown_arguments(function),
+        };
+        functions.iter().enumerate().map(part).collect()
+    }
+
+    /// What a minion returned for one of [`Call::parts`]. It answers with a map by function, in which the last call of
+    /// a function replaces the others, or with a list where `multifunc_ordered` is set.
+    pub fn part_of_return(&self, part: usize, answer: &Return) -> Option<Return> {
+        let Some(functions) = self.several_functions() else { return Some(answer.clone()) };
+        let (whole, function) = (answer.value.value(), functions.get(part)?);
+        let value = if whole.is_list() {
+            whole.items().nth(part)?
+        } else if functions[part + 1..].contains(function) {
+            return None;
+        } else {
+            whole.find(function)?
+        };
+        Some(Return { value: answer.value.share(value), retcode: None, success: None, ..answer.clone() })
+    }
+
+    fn several_functions(&self) -> Option<Vec<String>> {
+        if self.function.starts_with('[') { serde_json::from_str(&self.function).ok() } else { None }
+    }
+
     /// Whether the bus replaced some of its arguments for their size.
     pub fn is_trimmed(&self) -> bool {
         holds_trimmed(self.to_wire().value())

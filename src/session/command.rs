@@ -7,13 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::context::Context;
 use super::interrupts::Interrupt;
-use super::past::PastRequest;
 use super::resume::Unfinished;
 use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
+use crate::history::EntryQuery;
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
+use crate::tree::Revision;
 
 /// The console's number for a request, which the answer repeats.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +55,10 @@ pub enum Command {
     /// Reads the outcome of these cached jobs.
     Survey(Vec<Jid>),
     LoadHistory,
-    Past(PastRequest),
+    RefreshStatus,
+    /// The entries are kept up to date until the next such command.
+    FindEntries(Option<EntryQuery>),
+    FetchDiff(Revision),
     LoadTypedLines,
     FindUnfinished,
     /// Runs a question. `News::Answered` follows, once the task has ended.

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::collector::Archive;
 use super::gate::Gate;
+use super::history_feed::HistoryFeed;
 use super::journals::Journals;
 use super::link::LinkWatch;
 use super::live::Live;
 use super::message::{Message, Stream};
-use super::past::PastKeeper;
 use super::pillars::PillarCache;
 use super::setup::{Label, Setup};
 use super::state::Session;
@@ -94,10 +94,10 @@ impl Session {
         }
         let dir = paths.master_dir(&info.identity);
         let archive = Archive::new(master.clone(), session.setup.clone(), dir.clone());
-        session.history.past.is_collected = follow_all && archive.is_collected();
+        session.history.is_collected = follow_all && archive.is_collected();
         let live = Live {
-            past: PastKeeper::new(archive, session.sender.clone()),
-            past_pause: None,
+            history: HistoryFeed::new(archive),
+            history_pause: None,
             tasks: Tasks::new(gate.clone(), session.sender.clone()),
             link: LinkWatch::new(is_api, stream),
             journals: Journals::new(dir.join("rollouts")),

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::command::{Command, TerminalRequest};
 use super::files;
-use super::history::History;
 use super::news::News;
 use super::state::Session;
 use crate::engine::RenderedSteps;
@@ -47,12 +46,16 @@ impl Session {
             Command::ListJobs => self.list_jobs(),
             Command::Survey(jids) => self.survey(jids),
             Command::LoadHistory => self.load_history(),
-            Command::Past(request) => {
-                if let Some(live) = &mut self.live {
-                    let task = live.past.request(request);
-                    live.run(task);
+            Command::RefreshStatus => self.live.iter().for_each(|live| live.history.refresh()),
+            Command::FindEntries(query) => {
+                if let Some(live) = &self.live {
+                    live.history.search(query);
                 }
             }
+            Command::FetchDiff(revision) => self.with_context(|context| async move {
+                let files = context.history().diff(revision.clone()).await.map_err(|error| error.to_string());
+                Some(News::Diff(revision, files))
+            }),
             Command::LoadTypedLines => {
                 let lines = Recall::load(&files::typed_lines_file(&self.setup));
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
@@ -98,12 +101,10 @@ impl Session {
 
     /// Loads what the console shows of the past, in the background.
     pub fn load_history(&mut self) {
-        if let Some(live) = &mut self.live {
-            History::load_summaries(&mut live.tasks, live.dir.join("runs"));
-            if live.past.tap.is_none() {
-                let collector = live.past.start(*self.engine.link() == crate::engine::Link::Live);
-                live.run(Some(collector));
-            }
+        if let Some(live) = &mut self.live
+            && let Some(task) = live.history.start()
+        {
+            live.tasks.spawn(|_, _| task);
         }
         self.list_jobs();
     }
@@ -116,7 +117,7 @@ impl Session {
 
     pub fn survey(&mut self, jids: impl IntoIterator<Item = Jid>) {
         if let Some(live) = &mut self.live {
-            self.history.survey(&mut live.tasks, jids.into_iter().collect(), self.setup.masker.clone());
+            self.history.survey(&mut live.tasks, jids.into_iter().collect());
         }
     }
 }

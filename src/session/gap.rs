@@ -41,9 +41,7 @@ pub enum Gap {
     NotOnBus(MinionId),
     #[error("manage.versions did not name the master's version")]
     NoMasterVersion,
-    #[error("only the newest {0} jobs were read; raise limits.jobs_listed")]
-    TooManyJobs(usize),
-    #[error("salt-api is asked for only {0} state runs; name a target, or run on the master")]
+    #[error("salt-api is asked for only {0} state runs; `saltdeck collect` reads them all")]
     TooManyRunsForApi(usize),
     #[error("the reactor map is in {0}, which can only be read on the master")]
     ReactorMapOnMaster(String),

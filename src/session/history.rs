@@ -1,57 +1,34 @@
-//! Past jobs: the job cache's listing, their outcomes, and the summaries that outlive that cache.
+//! Past jobs: the job cache's listing, their outcomes, and what the history says.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 
 use super::gate::Gate;
+use super::history_feed::HistoryAnswers;
 use super::job_reader::JobReader;
 use super::message::Message;
-use super::past::PastAnswers;
 use super::tasks::Tasks;
-use crate::engine::summaries::Summary;
-use crate::engine::{Engine, Run, Snapshot, Survey};
-use crate::salt::secrets::Masker;
+use crate::engine::{Engine, Run, Survey};
 use crate::salt::{Call, Jid, Job};
-use crate::store::summaries;
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a
 /// runner on the master.
 const FIRST_SURVEY: usize = 30;
 const FIRST_SURVEY_API: usize = 3;
-const SUMMARIES_HELD: usize = 300;
 
 #[derive(Debug, Default)]
 pub struct History {
-    /// Oldest first.
-    pub summaries: Vec<Arc<Summary>>,
+    /// Somebody has run `collect` for this master, so the console opens on the Overview.
+    pub is_collected: bool,
     /// None until the job cache has been listed; then why it could not be, if it could not.
     pub listed: Option<Result<(), String>>,
-    pub past: PastAnswers,
+    pub answers: HistoryAnswers,
     listing: bool,
     surveyed: BTreeSet<Jid>,
 }
 
 impl History {
-    /// Adds summaries of runs that it has none of.
-    pub(super) fn learn(&mut self, summaries: impl IntoIterator<Item = Summary>) {
-        for summary in summaries {
-            if let Err(at) = self.summaries.binary_search_by(|held| held.jid.cmp(&summary.jid)) {
-                self.summaries.insert(at, Arc::new(summary));
-            }
-        }
-        self.summaries.drain(..self.summaries.len().saturating_sub(SUMMARIES_HELD));
-    }
-
-    pub(super) fn load_summaries(tasks: &mut Tasks, dir: PathBuf) {
-        tasks.read(|_| async move {
-            let (summaries, _unreadable) = spawn_blocking(move || summaries::load(&dir)).await.ok()?;
-            Some(Message::Summaries(summaries))
-        });
-    }
-
     pub(super) fn list_jobs(&mut self, tasks: &mut Tasks, most: usize) {
         if !std::mem::replace(&mut self.listing, true) {
             tasks.read(|gate| async move {
@@ -61,7 +38,7 @@ impl History {
     }
 
     /// Reads the outcome of cached jobs, each once, without keeping their rows.
-    pub(super) fn survey(&mut self, tasks: &mut Tasks, mut jids: Vec<Jid>, masker: Masker) {
+    pub(super) fn survey(&mut self, tasks: &mut Tasks, mut jids: Vec<Jid>) {
         jids.retain(|jid| self.surveyed.insert(jid.clone()));
         if jids.is_empty() {
             return;
@@ -69,8 +46,7 @@ impl History {
         tasks.read_in_parts(|gate, session| async move {
             for jid in jids {
                 let Some(run) = read_run(gate.clone(), &jid).await else { continue };
-                let masker = masker.clone();
-                let judge = move || Message::Surveyed(jid, Survey::of(&run), Summary::of(&Snapshot::of(&run), &masker));
+                let judge = move || Message::Surveyed(jid, Survey::of(&run));
                 if let Ok(message) = spawn_blocking(judge).await {
                     let _ = session.send(message).await;
                 }

@@ -2,14 +2,11 @@
 
 use std::path::PathBuf;
 
-use tokio::sync::mpsc::Sender;
-
 use super::collector::ArchivePause;
 use super::gate::Gate;
+use super::history_feed::HistoryFeed;
 use super::journals::Journals;
 use super::link::LinkWatch;
-use super::message::Message;
-use super::past::{PastKeeper, PastTask};
 use super::pillars::PillarCache;
 use super::tasks::Tasks;
 
@@ -24,17 +21,13 @@ pub(super) struct Live {
     pub tasks: Tasks,
     pub link: LinkWatch,
     pub journals: Journals,
-    pub past: PastKeeper<Sender<Message>>,
+    pub history: HistoryFeed,
     /// Held while the process is stopped, which must not keep other writers out of the history.
-    pub past_pause: Option<ArchivePause>,
+    pub history_pause: Option<ArchivePause>,
     pub fetched_grains_live: bool,
 }
 
 impl Live {
-    pub fn run(&mut self, task: Option<PastTask>) {
-        task.into_iter().for_each(|task| drop(self.tasks.spawn(|_, _| task)));
-    }
-
     pub fn mutes_file(&self) -> PathBuf {
         self.dir.join("mutes.json")
     }

@@ -2,14 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::mpsc;
-
 use super::files::Written;
+use super::history_feed::HistoryAnswers;
 use super::news::News;
-use super::past::{PastUpdate, TellsSession};
-use super::summarising::SavedSummary;
 use crate::engine::review::Review;
-use crate::engine::summaries::Summary;
 use crate::engine::{RunId, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
@@ -30,10 +26,8 @@ pub(super) enum Message {
     /// With the latest rollout that the job was a part of.
     OpenJob(Jid, Option<Box<Contents>>),
     Listing(Result<Vec<Job>, String>),
-    Surveyed(Jid, Survey, Option<Summary>),
-    Summaries(Vec<Summary>),
-    Summarised(SavedSummary),
-    Past(PastUpdate),
+    Surveyed(Jid, Survey),
+    History(HistoryAnswers),
     Written(Written),
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
@@ -43,12 +37,6 @@ pub(super) enum Message {
     Printed(Arc<OnceLock<RunId>>, SavedItem),
     PrintedEnd(Arc<OnceLock<RunId>>, Result<SavedEnd, SavedError>),
     News(News),
-}
-
-impl TellsSession for mpsc::Sender<Message> {
-    async fn tell(&self, update: PastUpdate) {
-        let _ = self.send(Message::Past(update)).await;
-    }
 }
 
 /// The state of the event stream alone.

@@ -1,14 +1,17 @@
 //! Routes each message of a task, and each notice of the engine, to the part that it is for.
 
+use std::sync::Arc;
+
 use super::context::Request;
 use super::files::Written;
+use super::history_feed::{HistoryAnswers, recorded};
 use super::message::Message;
 use super::news::News;
 use super::state::Session;
-use super::summarising::SavedSummary;
-use crate::engine::{Notice, RunId, Sent, Snapshot};
+use crate::engine::{Notice, Sent};
 use crate::master::{BusItem, CachedMinion};
 use crate::salt::Job;
+use crate::store::journal::Contents;
 
 impl Session {
     pub(super) fn receive(&mut self, message: Message) {
@@ -30,7 +33,7 @@ impl Session {
                 self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
             }
             Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
-            Message::Journal(found) => self.engine.on_journal(found.call, found.withheld, &found.account),
+            Message::Journal(found) => self.receive_journal(*found),
             Message::OpenJob(jid, rollout) => {
                 if let Some(whole) = rollout {
                     self.engine.restore(whole.call, whole.withheld, &whole.account);
@@ -38,19 +41,13 @@ impl Session {
                 self.engine.open_job(&jid);
             }
             Message::Listing(listing) => self.receive_listing(listing),
-            Message::Surveyed(jid, survey, summary) => {
-                self.engine.on_survey(&jid, survey);
-                self.history.learn(summary);
-            }
-            Message::Summaries(summaries) => self.history.learn(summaries),
-            Message::Summarised(saved) => self.receive_summary(saved),
-            Message::Past(update) => {
-                let (answers, fleet) = (&mut self.history.past, &mut self.engine.fleet);
-                let diff = self.live.as_mut().and_then(|live| live.past.receive(update, answers, fleet));
-                self.news.extend(diff.map(|(revision, files)| News::Diff(revision, files)));
-            }
+            Message::Surveyed(jid, survey) => self.engine.on_survey(&jid, survey),
+            Message::History(answers) => self.receive_history(answers),
             Message::Written(Written::Change(change, outcome)) => {
                 let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
+                if let Some(live) = &self.live {
+                    live.history.refresh();
+                }
                 self.news.push(News::Saved(change, outcome));
             }
             Message::Nodegroups(nodegroups) => {
@@ -102,7 +99,6 @@ impl Session {
                     }
                 }
                 Notice::RunEnded(id) => {
-                    self.summarise(*id);
                     self.wake_run_waiter(*id);
                 }
                 _ => {}
@@ -120,7 +116,7 @@ impl Session {
     fn receive_events(&mut self, items: &[BusItem]) {
         if let Some(live) = &mut self.live {
             live.link.on_events();
-            live.past.offer(items, &mut self.history.past);
+            live.history.offer(items, &self.engine);
         }
         for item in items {
             match item {
@@ -144,19 +140,23 @@ impl Session {
         }
     }
 
-    fn summarise(&mut self, id: RunId) {
-        let (Some(live), Some(run)) = (&self.live, self.engine.runs.get(id).filter(|run| run.runs_states())) else {
-            return;
-        };
-        self.summarising.push(id, Snapshot::of(run), self.setup.masker.clone(), live.dir.join("runs"));
+    fn receive_history(&mut self, answers: HistoryAnswers) {
+        let shown = |answers: &HistoryAnswers| (answers.status.as_ref().map(Arc::as_ptr), answers.problem().is_some());
+        if shown(&answers) != shown(&self.history.answers) {
+            let mut minions = Vec::new();
+            if let (Some(status), None) = (&answers.status, answers.problem()) {
+                minions.extend(status.minions.iter().map(|(id, minion)| (id, recorded(minion))));
+            }
+            self.engine.fleet.set_recorded(minions);
+        }
+        self.history.answers = answers;
     }
 
-    pub(super) fn receive_summary(&mut self, saved: SavedSummary) {
-        let Some((summary, written)) = saved else { return };
-        if let Err(why) = written {
-            self.complain(format!("could not keep this run's summary: {why}"));
+    fn receive_journal(&mut self, found: Contents) {
+        if let Some(live) = self.live.as_mut().filter(|_| !found.account.checks.is_empty()) {
+            let task = live.history.record_checks(found.call.clone(), found.account.checks.clone());
+            live.tasks.spawn(|_, _| task);
         }
-        self.history.summaries.retain(|held| held.jid != summary.jid);
-        self.history.learn([summary]);
+        self.engine.on_journal(found.call, found.withheld, &found.account);
     }
 }

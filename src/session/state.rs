@@ -19,7 +19,6 @@ use super::pings::Pings;
 use super::recording::EventRecording;
 use super::replay::Replay;
 use super::setup::{Label, Setup};
-use super::summarising::SummaryQueue;
 use super::view::View;
 use crate::engine::{Engine, Link, Query, QueryId, RunId};
 
@@ -34,7 +33,6 @@ pub struct Session {
     /// Set while a recording is open.
     pub replay: Option<Replay>,
     pub(super) live: Option<Live>,
-    pub(super) summarising: SummaryQueue,
     pub(super) recording: EventRecording,
     pub(super) files: FileWriter<Written>,
     pub(super) pings: Pings,
@@ -65,7 +63,6 @@ impl Session {
             history: History::default(),
             replay: None,
             live: None,
-            summarising: SummaryQueue::default(),
             recording: EventRecording::default(),
             files: FileWriter::default(),
             pings: Pings::default(),
@@ -103,7 +100,7 @@ impl Session {
             gate: live.gate.clone(),
             pillars: live.pillars.clone(),
             setup: self.setup.clone(),
-            archive: live.past.archive.clone(),
+            archive: live.history.archive().clone(),
             session: self.request_sender.clone(),
             grains_read: self.grains_read.clone(),
         })
@@ -129,7 +126,7 @@ impl Session {
         if let Some(live) = &mut self.live {
             change(live);
             self.engine.set_link(live.link.link(self.engine.now()));
-            live.past.set_bus_open(*self.engine.link() == Link::Live);
+            live.history.set_bus_open(*self.engine.link() == Link::Live);
         }
     }
 

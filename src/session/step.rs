@@ -24,6 +24,7 @@ impl Session {
         }
         let playing = self.replay.as_ref().is_some_and(Replay::is_playing);
         let ticking = playing || self.live.is_some() && self.engine.needs_ticks();
+        let history_answers = async { self.live.as_mut()?.history.next_answers().await };
         let first = tokio::select! {
             message = self.inbox.recv() => message,
             Some(request) = self.requests.recv() => {
@@ -37,7 +38,7 @@ impl Session {
                 None
             }
             written = self.files.next() => written.map(Message::Written),
-            Some(saved) = self.summarising.next() => Some(Message::Summarised(saved)),
+            Some(answers) = history_answers => Some(Message::History(answers)),
         };
         let started = Instant::now();
         self.refresh_clock();
@@ -65,7 +66,7 @@ impl Session {
             self.engine.set_time(Timestamp::now());
             if let Some(lost) = live.link.notice_sleep(&mut live.tasks) {
                 self.engine.set_link(lost);
-                live.past.set_bus_open(false);
+                live.history.set_bus_open(false);
             }
         }
     }
@@ -77,9 +78,7 @@ impl Session {
         self.carry_out_effects();
         self.watch_journals();
         if let Some(live) = &mut self.live {
-            let watched = self.engine.runs.watched.and_then(|id| self.engine.runs.get(id));
-            let asking = live.past.ask(&self.engine.fleet, watched);
-            live.run(asking);
+            live.history.follow(&self.engine);
         }
     }
 
@@ -104,14 +103,14 @@ impl Session {
         // A stopped process must not hold the lock that other consoles save under.
         self.finish_writes().await;
         if let Some(live) = &mut self.live {
-            live.past_pause = Some(live.past.archive.pause().await);
+            live.history_pause = Some(live.history.archive().pause().await);
         }
     }
 
     /// Subscribes anew, after [`Session::suspend`].
     pub fn wake(&mut self) {
         if let Some(live) = &mut self.live {
-            live.past_pause = None;
+            live.history_pause = None;
             live.link.follow_bus(&mut live.tasks, None);
         }
     }
@@ -121,25 +120,18 @@ impl Session {
         self.news.extend(self.recording.flush());
         if let Some(live) = &mut self.live {
             live.tasks.shut_down().await;
-            live.past_pause = None;
-            live.past.close().await;
+            live.history_pause = None;
+            if let Err(error) = live.history.close().await {
+                self.warnings.push(format!("this run is not in the history yet: {error}"));
+            }
             let _ = timeout(LONGEST_WRITE, live.journals.flush()).await;
         }
         self.finish_writes().await;
     }
 
-    /// Waits for the writes that are under way. Another process's lock can hold up a summary, but only for so long.
+    /// Waits for the writes that are under way. Another process's lock can hold one up, but only for so long.
     async fn finish_writes(&mut self) {
         let deadline = Instant::now() + LONGEST_WRITE;
-        loop {
-            match timeout_at(deadline, self.summarising.next()).await {
-                Ok(Some(saved)) => self.receive_summary(saved),
-                Ok(None) => break,
-                Err(_) => {
-                    break self.complain("this run's summary is not saved: another process holds its folder's lock");
-                }
-            }
-        }
         while self.files.is_writing()
             && let Ok(written) = timeout_at(deadline, self.files.next()).await
         {

@@ -1,6 +1,6 @@
 //! What a headless command waits for. Each method steps the session until it has its answer.
 
-use super::collector::DatedCauses;
+use super::collector::{DatedCauses, RunQuery};
 use super::news::News;
 use super::state::Session;
 use crate::engine::{Notice, RunId};
@@ -13,8 +13,8 @@ impl Session {
     pub async fn date_causes(&mut self, id: RunId) -> DatedCauses {
         let run = self.engine.runs.get(id).filter(|run| run.runs_states() && run.results.cause_count() > 0);
         let (Some(run), Some(live)) = (run, &self.live) else { return DatedCauses::default() };
-        let (archive, (causes, returned)) = (live.past.archive.clone(), super::past::to_date(run));
-        self.drive(archive.date_at_a_glance(causes, returned)).await.unwrap_or_else(|error| {
+        let (archive, run) = (live.history.archive().clone(), RunQuery::of(run));
+        self.drive(archive.date_quickly(run)).await.unwrap_or_else(|error| {
             self.warnings.push(format!("the causes are not dated: {error}"));
             DatedCauses::default()
         })

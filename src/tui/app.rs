@@ -81,7 +81,7 @@ impl App {
         let now = view.engine.now();
         match screen {
             keys::JOBS => self.outbox.push(Command::ListJobs),
-            keys::OVERVIEW => self.outbox.push(Command::Past(crate::session::PastRequest::Status)),
+            keys::OVERVIEW => self.outbox.push(Command::RefreshStatus),
             keys::HISTORY => self.screens.history.subject = None,
             keys::EVENTS if self.reactors_fetched.is_none_or(|at| elapsed(at, now) >= REACTORS_KEPT) => {
                 self.reactors_fetched = Some(now);

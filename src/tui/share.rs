@@ -36,7 +36,7 @@ pub fn list_filter(minions: &[MinionId]) -> String {
 }
 
 pub fn markdown(run: &Run, view: &View) -> String {
-    export::dated_markdown(run, view.history.past.onsets_of(run.id), &view.engine.fleet, &view.setup.masker)
+    export::dated_markdown(run, view.history.answers.onsets_of(run.id), &view.engine.fleet, &view.setup.masker)
 }
 
 /// The OSC 52 sequence that puts `text` on the clipboard of the operator's own machine.
@@ -70,7 +70,7 @@ pub fn report(run: &Run, view: &View, path: &Path) -> Result<Vec<u8>, String> {
         Some("csv") => Ok(export::csv(run, masker).into_bytes()),
         Some("json") => {
             let mut bytes = Vec::new();
-            write_json(&mut bytes, &export::dated_json(run, view.history.past.onsets_of(run.id), masker), true)
+            write_json(&mut bytes, &export::dated_json(run, view.history.answers.onsets_of(run.id), masker), true)
                 .map_err(|error| error.to_string())?;
             Ok(bytes)
         }

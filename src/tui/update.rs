@@ -51,7 +51,7 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
 fn begin(app: &mut App, view: &View, start: Start) {
     app.outbox.push(Command::LoadTypedLines);
     app.outbox.push(Command::LoadHistory);
-    if matches!(start, Start::Fleet) && view.history.past.is_collected {
+    if matches!(start, Start::Fleet) && view.history.is_collected {
         app.screens.current = keys::OVERVIEW;
     }
     match start {

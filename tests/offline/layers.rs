@@ -15,7 +15,7 @@ const MAY_USE: [(&str, &[&str]); 14] = [
     ("questions", &["salt", "master", "engine", "history", "store", "session", "tree", "document", "export"]),
     ("export", &["salt", "document", "engine", "history", "tree"]),
     ("store", &["salt", "engine"]),
-    ("history", &["salt", "engine"]),
+    ("history", &["salt", "master", "engine", "store"]),
     ("session", &["salt", "master", "saved", "engine", "history", "store", "tree"]),
     ("demo", &["salt", "master"]),
     ("tui", &["salt", "document", "questions", "engine", "history", "export", "store", "session", "tree"]),

@@ -10,8 +10,8 @@ use std::time::Duration;
 use saltdeck::engine::event_log::{Body, LoggedEvent};
 use saltdeck::engine::pace::Pace;
 use saltdeck::engine::rollout::reasons::GaveUp;
-use saltdeck::engine::summaries::{self, Trend};
 use saltdeck::engine::{Force, Link, Phase, SlotNote};
+use saltdeck::history::Trend;
 
 use self::driver::{Driver, Launch, apply, ids, plan, retry, statuses, stop};
 use self::scene::{ALL, Scene, reported};
@@ -102,9 +102,14 @@ fn a_regression_is_named_by_the_comparison_and_retried_on_its_minion_alone() {
     let second = driver.launch(plan(apply("regressed").kwarg("pillar", &saltdeck::data!({"pin": "s3cr3t-9"})), &webs));
     assert_eq!(statuses(driver.finish(second)), "changed failed");
     driver.act(|session| session.stop_recording());
-    driver.until("both runs are summarised", |driver| driver.session.history.summaries.len() == 2);
-    let (current, earlier) = driver.session.history.summaries.split_last().unwrap();
-    let findings = summaries::compare(current, earlier).findings;
+    driver.act(|session| {
+        session.load_history();
+        session.execute(saltdeck::session::Command::Watch(second));
+    });
+    driver.until("the run is compared with the first", |driver| {
+        driver.session.history.answers.comparison_of(second).is_some_and(|it| !it.findings.is_empty())
+    });
+    let findings = driver.session.history.answers.comparison_of(second).unwrap().findings.clone();
     assert_eq!((findings[0].change, &*findings[0].state), (Trend::NewlyFailing, "check"));
     assert_eq!(findings[0].minions, ids(&["web02"]));
 

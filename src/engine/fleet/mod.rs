@@ -48,6 +48,19 @@ pub struct PastRun {
     pub was_busy: bool,
 }
 
+/// What the history says of one minion.
+#[derive(Debug, Clone, Default)]
+pub struct Recorded {
+    /// What all its runs add up to.
+    pub sum: Option<PastRun>,
+    /// The highest job id among those runs.
+    pub newest_job: Option<Jid>,
+    pub is_silent: bool,
+    pub is_unhealthy: bool,
+    /// Why its passes do not make it good.
+    pub doubt: Option<&'static str>,
+}
+
 /// Something that a Salt 3008 minion manages, such as a device. It answers jobs under its own id, and has no key.
 #[derive(Debug, Clone, Default)]
 pub struct Resource {
@@ -68,8 +81,7 @@ pub struct Minion {
     pub past_runs: Vec<PastRun>,
     /// A copy from those, as ordering a large fleet reads it of every minion.
     last_run: Option<PastRun>,
-    /// What the history adds all its runs up to.
-    standing: Option<PastRun>,
+    pub recorded: Recorded,
     /// The state run that it was last sent.
     pub latest_run: Option<RunId>,
     /// The master holds its key; false for a minion behind a syndic.
@@ -93,20 +105,29 @@ impl Minion {
 
     pub fn last_seen(&self) -> Option<Timestamp> {
         self.heard.or_else(|| {
-            self.cached_at.max(self.past_runs.last().or(self.standing.as_ref()).and_then(|run| run.jid.time()))
+            self.cached_at.max(self.past_runs.last().or(self.recorded.sum.as_ref()).and_then(|run| run.jid.time()))
         })
     }
 
     /// Its last real state run; a preview only where we know of nothing else. The history speaks in its place where
-    /// that knows of a later run, or of a failure that a good run of other states has not cleared.
+    /// that knows of a later run, or judges the minion otherwise from all its runs.
     pub fn last_run(&self) -> Option<&PastRun> {
-        let outranks = |standing: &PastRun, last: &PastRun| {
-            !standing.preview && (last.jid < standing.jid || last.status.is_good() && !standing.status.is_good())
+        let (Some(sum), Some(last)) = (&self.recorded.sum, &self.last_run) else {
+            return self.last_run.as_ref().or(self.recorded.sum.as_ref());
         };
-        match (&self.standing, &self.last_run) {
-            (Some(standing), Some(last)) if outranks(standing, last) => Some(standing),
-            (standing, last) => last.as_ref().or(standing.as_ref()),
-        }
+        let has_seen_it = self.recorded.newest_job.as_deref() >= last.jid.get(..sum.jid.len());
+        // The history takes no result from a refusal, nor from a preview of what could be.
+        let outranks = if sum.status == Status::Failed {
+            last.status != Status::Failed || last.was_busy
+        } else {
+            last.status == Status::Failed && !last.was_busy && (has_seen_it || last.preview)
+        };
+        Some(if outranks || !sum.preview && last.jid < sum.jid { sum } else { last })
+    }
+
+    /// It missed a job that we sent, or the history says that it has answered nothing since one.
+    pub fn is_silent(&self) -> bool {
+        self.missed > 0 || self.recorded.is_silent
     }
 
     /// One grain as a table's cell: masked if it looks secret, and free of control codes.
@@ -197,10 +218,14 @@ impl Fleet {
     }
 
     /// Replaces what the history says of each minion.
-    pub fn set_standings<'a>(&mut self, standings: impl IntoIterator<Item = (&'a MinionId, PastRun)>) {
-        self.minions.iter_mut().for_each(|minion| minion.standing = None);
-        for (id, standing) in standings {
-            self.get_mut(id).into_iter().zip([standing]).for_each(|(minion, it)| minion.standing = Some(it));
+    pub fn set_recorded(&mut self, recorded: Vec<(&MinionId, Recorded)>) {
+        for minion in &mut self.minions {
+            minion.recorded = Recorded::default();
+        }
+        for (id, recorded) in recorded {
+            if let Some(minion) = self.get_mut(id) {
+                minion.recorded = recorded;
+            }
         }
     }
 
@@ -251,7 +276,7 @@ impl Fleet {
                 missed: 0,
                 past_runs: Vec::new(),
                 last_run: None,
-                standing: None,
+                recorded: Recorded::default(),
                 latest_run: None,
                 accepted: false,
                 resource: None,

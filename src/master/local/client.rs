@@ -207,6 +207,10 @@ impl Local {
         }
     }
 
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
     pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {
         let (path, name) = (self.config.path("log_file"), self.config.text("log_file"));
         let tail = blocking(move || files::tail(&path, most_bytes)).await?;

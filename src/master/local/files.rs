@@ -2,6 +2,8 @@
 //!
 //! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
 
+mod job_folders;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
@@ -17,7 +19,7 @@ use super::config::MasterConfig;
 use crate::master::history;
 use crate::master::info::hex_digest;
 use crate::master::limits::{Limits, over_limit};
-use crate::master::replies::{CachedMinion, Keys, PartialJob, WrittenJobs, ids, is_one_name};
+use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name};
 use crate::salt::{Data, Grains, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
@@ -238,21 +240,6 @@ impl Files {
         Ok(jobs)
     }
 
-    /// A job's folder is written to with each return.
-    pub fn jobs_written(&self, wanted: impl Fn(Timestamp) -> bool, most: usize) -> io::Result<WrittenJobs> {
-        let mut folders = self.job_folders()?;
-        let oldest = folders.last().map(|(written, _)| *written);
-        folders.retain(|(written, _)| wanted(*written));
-        let left = folders.split_off(folders.len().min(most));
-        let found = in_parallel(&folders, |(written, folder)| Ok(jid_in(folder)?.map(|jid| (jid, *written))))?;
-        let jobs: Vec<(Jid, Timestamp)> = found.into_iter().flatten().collect();
-        let whole_since = match left.is_empty() {
-            true => jobs.iter().filter_map(|(jid, _)| jid.time()).chain(oldest).min(),
-            false => folders.last().map(|(written, _)| *written),
-        };
-        Ok(WrittenJobs { jobs, left: left.len(), whole_since })
-    }
-
     /// The last written first.
     fn job_folders(&self) -> io::Result<Vec<(Timestamp, PathBuf)>> {
         self.job_hash.ok_or(ErrorKind::Unsupported)?;
@@ -287,7 +274,7 @@ impl Files {
             return Ok(None);
         }
         let stored = self.read(&dir.join(&**minion).join("return.p"))?;
-        Ok(stored.map(|(stored, _)| history::entry(minion.clone(), &stored)))
+        Ok(stored.map(|(stored, received)| Return { received, ..history::entry(minion.clone(), &stored) }))
     }
 
     /// A runner's `ret` event, untrimmed. It is filed under the master's own id.

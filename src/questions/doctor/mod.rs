@@ -20,7 +20,7 @@ mod wording;
 
 pub use check::DoctorCheck;
 use clap::Args;
-pub use earlier_runs::{EarlierResult, EarlierRuns};
+pub use earlier_runs::EarlierRuns;
 pub use evidence::Evidence;
 pub use machines::MachineCensus;
 pub use report::DoctorReport;

@@ -1,20 +1,32 @@
 //! Answers from the history, joined with what the master and its state tree know.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
 use super::archive::{Archive, CollectError};
-use super::catch_up::{Collected, Effort};
+use super::reading::ReadLimit;
+use crate::engine::Run;
 use crate::engine::results::{Cause, Location};
-use crate::history::{CAUSES_WITH_SUSPECTS, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, StatusQuery};
+use crate::history::{
+    CAUSES_WITH_SUSPECTS, Comparison, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
+    StatusQuery,
+};
 use crate::master::Error;
-use crate::salt::target::{Matcher, Nodegroups, Subject, Verdict};
-use crate::salt::{Data, Grains, MinionId};
+use crate::salt::secrets::MASK;
+use crate::salt::target::Target;
+use crate::salt::{Call, MinionId};
+use crate::session::gap::Gathered;
+use crate::session::selection::{self, Selection};
 use crate::session::why_questions::{FaultQuestion, location};
-use crate::tree::{FileDiff, MinionFacts, Revision, Symptom, Tie, TreeError, TreeSuspect, TreeSuspects, Trees};
+use crate::store::mutes;
+use crate::tree::{
+    FileDiff, MinionFacts, Revision, Symptom, Tie, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees,
+};
 
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
@@ -22,35 +34,62 @@ pub type DatedCauses = HashMap<u64, Onset<TreeSuspects>>;
 /// By the key of a cause.
 pub type CausePlaces = HashMap<u64, Location>;
 
-const PILLARS_PER_READ: usize = 64;
+/// A run can have thousands of causes, and only this many of the largest are dated.
+const MOST_DATED_CAUSES: usize = 200;
+/// The file server's backends whose environments we can look up ourselves. For any other, a runner is asked this seldom.
+const BACKENDS_READ: [&str; 3] = ["roots", "git", "gitfs"];
+const ENVIRONMENTS_KEPT: std::time::Duration = std::time::Duration::from_mins(5);
 /// Where we know of no run that passed, the commits of this long before the first failure are looked at.
 const WINDOW_WITHOUT_PASS: std::time::Duration = std::time::Duration::from_hours(24);
 
 /// The last good run may have read the tree this long before we take it to have begun, as Salt does not time rendering.
 const RENDERING: std::time::Duration = std::time::Duration::from_mins(1);
 
-impl Archive {
-    /// Reads the job cache, unless a collector is keeping the history whole.
-    pub async fn bring_up_to_date(
-        &self,
-        effort: Effort,
-        progress: impl FnMut(usize, usize),
-    ) -> Result<Collected, CollectError> {
-        if self.has_collector().await? { Ok(Collected::default()) } else { self.catch_up(effort, progress).await }
-    }
+/// What the history is asked about a run.
+#[derive(Debug, Clone)]
+pub struct RunQuery {
+    /// Largest first.
+    causes: Vec<Cause>,
+    /// Each minion that has one of them, and then each that returned at all, with the time of the job that it answered.
+    failing: Vec<(MinionId, Timestamp)>,
+    returned: Vec<(MinionId, Timestamp)>,
+}
 
-    /// `is_in_step` says that we are recording every event ourselves.
-    pub async fn status(&self, minions: Vec<MinionId>, is_in_step: bool) -> Result<DatedStatus, CollectError> {
-        let stale_after = self.setup.config.doctor.stale_highstate;
-        let ask = move |database: &mut crate::history::Database| {
-            database.status(StatusQuery {
-                minions: &minions,
-                now: Timestamp::now(),
-                stale_after,
-                is_current: is_in_step,
-            })
+impl RunQuery {
+    pub fn of(run: &Run) -> Self {
+        let of_states = run.results.causes().into_iter().filter(|cause| !cause.is_health_check);
+        let causes: Vec<Cause> = of_states.take(MOST_DATED_CAUSES).cloned().collect();
+        let with_time = |minion: &MinionId| {
+            Some((minion.clone(), run.slots().get(minion)?.jid.as_ref().or(run.jids.first())?.time()?))
         };
-        let (status, trees) = (self.with_database(ask).await?, self.trees.clone());
+        let failing: BTreeSet<&MinionId> = causes.iter().flat_map(|cause| &cause.minions).collect();
+        let failing = failing.into_iter().filter_map(with_time).collect();
+        Self { causes, failing, returned: run.results.minions().filter_map(with_time).collect() }
+    }
+}
+
+/// What the history says of a run.
+#[derive(Debug, Default)]
+pub struct RunHistory {
+    pub onsets: DatedCauses,
+    pub places: CausePlaces,
+    pub comparison: Comparison,
+}
+
+impl Archive {
+    /// `read_until` is the time until which we have every job, if we do.
+    pub async fn status(
+        &self,
+        minions: Vec<MinionId>,
+        read_until: Option<Timestamp>,
+    ) -> Result<DatedStatus, CollectError> {
+        let minions = Arc::new(minions);
+        let mut status = self.status_without(Vec::new(), &minions, read_until).await?;
+        let gone = self.gone_environments(Vec::from_iter(status.other_environments.clone())).await;
+        if !gone.is_empty() {
+            status = self.status_without(gone, &minions, read_until).await?;
+        }
+        let trees = self.trees.clone();
         let dated = self.worker.run(move || {
             let mut status = status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
             let mut places = places_of(&trees, &status.causes, &status.onsets);
@@ -62,55 +101,92 @@ impl Archive {
         dated.await.ok_or(CollectError::Closed)
     }
 
-    /// For the causes of a run, largest first, with the time of each failing minion's job.
-    pub async fn date(
+    async fn status_without(
         &self,
-        causes: Vec<Cause>,
-        returned: Vec<(MinionId, Timestamp)>,
-    ) -> Result<DatedCauses, CollectError> {
-        let ask = move |database: &mut crate::history::Database| {
-            database.onsets(&causes, &returned).map(|onsets| (causes, onsets))
-        };
-        let ((causes, onsets), trees) = (self.with_database(ask).await?, self.trees.clone());
-        self.worker.run(move || with_suspects(&trees, &causes, onsets)).await.ok_or(CollectError::Closed)
+        gone_environments: Vec<String>,
+        minions: &Arc<Vec<MinionId>>,
+        read_until: Option<Timestamp>,
+    ) -> Result<FleetStatus, CollectError> {
+        let (archive, minions) = (self.clone(), Arc::clone(minions));
+        self.with_database(move |database| {
+            database.status(StatusQuery {
+                minions: &minions,
+                // The console reports a damaged file of mutes. Without them, more is counted and nothing less.
+                mutes: &mutes::load(&archive.dir.join("mutes.json")).unwrap_or_default(),
+                now: archive.now(),
+                stale_after: archive.setup.config.doctor.stale_highstate,
+                read_until,
+                gone_environments: &gone_environments,
+            })
+        })
+        .await
     }
 
-    /// As [`Archive::date`], with the file and line behind each cause.
-    pub async fn date_and_place(
-        &self,
-        causes: Vec<Cause>,
-        returned: Vec<(MinionId, Timestamp)>,
-    ) -> Result<(DatedCauses, CausePlaces), CollectError> {
-        let largest = Vec::from_iter(causes.iter().take(CAUSES_WITH_SUSPECTS).cloned());
-        let (onsets, trees) = (self.date(causes, returned).await?, self.trees.clone());
-        let place = move || {
-            let places = places_of(&trees, &largest, &onsets);
-            (onsets, places)
-        };
+    /// Those of these environments that the master certainly serves no more.
+    async fn gone_environments(&self, mut names: Vec<String>) -> Vec<String> {
+        names.retain(|name| !name.contains(MASK));
+        if names.is_empty() {
+            return names;
+        }
+        let backends = self.master.info().config.get("fileserver_backend");
+        if self.is_on_master() && backends.strings().all(|backend| BACKENDS_READ.contains(&&*backend)) {
+            let trees = self.trees.clone();
+            let is_gone =
+                move |name: &String| matches!(trees.files(TreeKind::States, name), Err(TreeError::NoEnvironment(_)));
+            return self.worker.run(move || names.into_iter().filter(is_gone).collect()).await.unwrap_or_default();
+        }
+        let mut asked = self.environments.lock().await;
+        if asked.as_ref().is_none_or(|(time, _)| time.elapsed() > ENVIRONMENTS_KEPT) {
+            let answer = self.master.runner(&Call::new("fileserver.envs")).await.unwrap_or_default();
+            *asked = Some((Instant::now(), answer.value().strings().map(String::from).collect()));
+        }
+        let served = asked.as_ref().map_or(&[][..], |(_, served)| served);
+        // With `__env__`, any name is served.
+        let is_known = !served.is_empty() && served.iter().all(|name| name != "__env__");
+        names.retain(|name| is_known && !served.contains(name));
+        names
+    }
+
+    async fn date(&self, run: &Arc<RunQuery>) -> Result<DatedCauses, CollectError> {
+        let (asked, run, trees) = (Arc::clone(run), Arc::clone(run), self.trees.clone());
+        let onsets = self.with_database(move |database| database.onsets(&asked.causes, &asked.failing)).await?;
+        self.worker.run(move || with_suspects(&trees, &run.causes, onsets)).await.ok_or(CollectError::Closed)
+    }
+
+    pub async fn run_history(&self, run: Arc<RunQuery>) -> Result<RunHistory, CollectError> {
+        let (onsets, asked, trees) = (self.date(&run).await?, Arc::clone(&run), self.trees.clone());
+        let comparison = self.with_database(move |database| database.compare(&asked.returned)).await?;
+        let place = move || RunHistory { places: places_of(&trees, &run.causes, &onsets), onsets, comparison };
         self.worker.run(place).await.ok_or(CollectError::Closed)
     }
 
-    /// As [`Archive::date`], for a command that has no collector behind it and must not be slow.
-    pub async fn date_at_a_glance(
-        &self,
-        causes: Vec<Cause>,
-        returned: Vec<(MinionId, Timestamp)>,
-    ) -> Result<DatedCauses, CollectError> {
-        let glance = Effort::Glance(Arc::new(returned.iter().map(|(minion, _)| minion.clone()).collect()));
-        self.bring_up_to_date(glance.clone(), |_, _| {}).await?;
-        let dated = self.date(causes.clone(), returned.clone()).await?;
-        if dated.len() == causes.len() {
+    /// Dates a run's causes for a command that has no collector behind it and must not be slow.
+    pub async fn date_quickly(&self, run: RunQuery) -> Result<DatedCauses, CollectError> {
+        let run = Arc::new(run);
+        let limit = ReadLimit::RecentOnly(Arc::new(run.failing.iter().map(|(minion, _)| minion.clone()).collect()));
+        self.catch_up(&limit, |_, _| {}).await?;
+        let dated = self.date(&run).await?;
+        if dated.len() == run.causes.len() {
             return Ok(dated);
         }
         // The master writes a return to its cache after it has sent the event.
         tokio::time::sleep(std::time::Duration::from_millis(150)).await;
-        self.bring_up_to_date(glance, |_, _| {}).await?;
-        self.date(causes, returned).await
+        self.catch_up(&limit, |_, _| {}).await?;
+        self.date(&run).await
     }
 
     pub async fn entries(&self, query: EntryQuery) -> Result<(EntryList, Coverage), CollectError> {
-        self.with_database(move |database| Ok::<_, CollectError>((database.entries(&query)?, database.coverage()?)))
-            .await
+        let masker = self.setup.masker.clone();
+        self.with_database(move |database| {
+            let mut list = database.entries(&query)?;
+            list.mask(&masker);
+            Ok::<_, CollectError>((list, database.coverage()?))
+        })
+        .await
+    }
+
+    pub async fn recent_runs(&self, minions: Vec<MinionId>) -> Result<Vec<RecentRun>, CollectError> {
+        self.with_database(move |database| database.recent_runs(&minions)).await
     }
 
     pub async fn diff(&self, revision: Revision) -> Result<Vec<FileDiff>, TreeError> {
@@ -134,36 +210,20 @@ impl Archive {
         Ok(minions)
     }
 
-    pub async fn nodegroups(&self) -> Result<Nodegroups, Error> {
-        self.master.nodegroups().await
-    }
-
-    /// Why the master's bus cannot be reached from its own machine, if it cannot.
+    /// Why no minion can report to the master now, if none can.
     pub async fn outage(&self) -> Option<Error> {
-        self.master.info().config.value().is_map().then_some(())?;
-        self.master.subscribe().await.err()
+        if self.is_on_master()
+            && let Err(error @ Error::Unreachable(_)) = self.master.subscribe().await
+        {
+            return Some(error);
+        }
+        // Somebody who may read the jobs need not be allowed to send a request, so a refusal shows no outage.
+        self.master.probe().await.err().filter(|error| matches!(error, Error::Unreachable(_) | Error::Unanswered(_)))
     }
 
-    /// Those that match by the master's cache, and those that it cannot decide. It reads only what the target needs.
-    pub async fn matching(&self, matcher: &Matcher, minions: Vec<MinionId>) -> (Vec<MinionId>, Vec<MinionId>) {
-        let judge = |id: &MinionId, grains: Option<&Grains>, pillar: Option<&Grains>| {
-            matcher.matches(Subject { id, grains, pillar })
-        };
-        let mut verdicts: HashMap<MinionId, Verdict> =
-            minions.iter().map(|id| (id.clone(), judge(id, None, None))).collect();
-        let with = |verdicts: &HashMap<MinionId, Verdict>, wanted: Verdict| -> Vec<MinionId> {
-            minions.iter().filter(|id| verdicts.get(*id) == Some(&wanted)).cloned().collect()
-        };
-        let cached = self.master.cached_minions(&with(&verdicts, Verdict::Unknown)).await.unwrap_or_default();
-        let grains: HashMap<MinionId, Grains> = cached.into_iter().filter_map(|it| Some((it.id, it.grains?))).collect();
-        verdicts.extend(grains.iter().map(|(id, grains)| (id.clone(), judge(id, Some(grains), None))));
-        for ids in with(&verdicts, Verdict::Unknown).chunks(PILLARS_PER_READ) {
-            let first = |pillars: &[Data]| pillars.first().map(|pillar| Grains::new(pillar.value()));
-            for (id, pillar) in self.master.cached_pillars(ids, first).await.unwrap_or_default() {
-                verdicts.insert(id.clone(), judge(&id, grains.get(&id), pillar.as_ref()));
-            }
-        }
-        (with(&verdicts, Verdict::Yes), with(&verdicts, Verdict::Unknown))
+    /// Which of these minions the target means, by the master's cache.
+    pub async fn select(&self, target: &Target, minions: Vec<MinionId>) -> Gathered<Selection> {
+        selection::select(&self.master, target, minions.into_iter().map(|id| (id, None)).collect()).await
     }
 }
 

@@ -9,14 +9,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::rush::Rush;
+use super::burst::BurstDetector;
 use super::worker::HistoryWorker;
-use crate::history::{Database, FactKind, FactSheet, HistoryError, Intake, Retention};
+use crate::engine::journal::Check;
+use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::master::{Error, Master};
-use crate::salt::{Data, JobRecord, MinionId};
+use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::session::pillar_secrets::PillarSecrets;
 use crate::session::setup::Setup;
-use crate::store::{DigestKey, StoreError};
+use crate::store::StoreError;
 use crate::tree::Trees;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
@@ -50,6 +51,8 @@ impl CollectError {
     }
 }
 
+type ListedEnvironments = (std::time::Instant, Vec<String>);
+
 enum DatabaseSlot {
     Unopened,
     Open(Box<Database>),
@@ -70,8 +73,11 @@ pub struct Archive {
     /// Our files about this master.
     pub(super) dir: PathBuf,
     pub(super) worker: Arc<HistoryWorker>,
-    pub(super) rush: Arc<Rush>,
+    pub(super) burst: Arc<BurstDetector>,
+    /// The environments that a runner last listed, and when.
+    pub(super) environments: Arc<Mutex<Option<ListedEnvironments>>>,
     database: Arc<Mutex<DatabaseSlot>>,
+    clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
 impl Archive {
@@ -81,8 +87,10 @@ impl Archive {
             secrets: Arc::new(PillarSecrets::new(master.clone(), setup.masker.clone())),
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
+            clock: Arc::new(Timestamp::now),
+            environments: Arc::default(),
             worker: Arc::default(),
-            rush: Arc::default(),
+            burst: Arc::default(),
             master,
             setup,
             dir,
@@ -91,6 +99,20 @@ impl Archive {
 
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// False through salt-api, where whatever we read costs the master a runner.
+    pub fn is_on_master(&self) -> bool {
+        self.master.info().config.value().is_map()
     }
 
     pub fn path(&self) -> PathBuf {
@@ -115,8 +137,13 @@ impl Archive {
 
     /// Takes how much the console has just read, and tells whether the history now waits and leaves the cores to it.
     pub fn note_traffic(&self, bytes: usize) -> bool {
-        self.rush.count(bytes);
-        self.rush.is_on()
+        self.burst.count(bytes);
+        self.burst.is_on()
+    }
+
+    /// Waits until returns no longer arrive too fast to be stored.
+    pub async fn calm(&self) {
+        self.burst.over().await;
     }
 
     /// Whether `collect` has ever been run for this master.
@@ -142,8 +169,8 @@ impl Archive {
     }
 
     /// Tells how many returns were new. The masker must know the secrets of their minions.
-    pub(super) async fn record(&self, records: Vec<JobRecord>) -> Result<usize, CollectError> {
-        let Self { master, setup, trees, .. } = self.clone();
+    pub(super) async fn record(&self, records: Vec<JobRecord>, clocks: Clocks) -> Result<usize, CollectError> {
+        let Self { master, setup, trees, clock, .. } = self.clone();
         self.with_database(move |database| {
             let timelines = RefCell::new(HashMap::new());
             let commit_at = |saltenv: &str, time: Timestamp| {
@@ -154,8 +181,8 @@ impl Archive {
             let intake = Intake {
                 masker: &setup.masker,
                 commit_at: &commit_at,
-                now: Timestamp::now(),
-                keep: setup.config.history.keep,
+                clocks: Clocks { now: clock(), ..clocks },
+                cache_has_times: master.has_job_folders(),
                 timeout: master.info().timeout,
                 gather_timeout: master.info().gather_job_timeout,
             };
@@ -166,9 +193,8 @@ impl Archive {
 
     /// Notes how the grains and pillar that the master has cached differ from those that we saw last.
     pub(super) async fn record_facts(&self, minions: &[MinionId]) -> Result<(), CollectError> {
-        let is_remote = !self.master.info().config.value().is_map();
-        for minions in minions.chunks(if is_remote { usize::MAX } else { PILLARS_PER_READ }) {
-            self.rush.over().await;
+        for minions in minions.chunks(if self.is_on_master() { PILLARS_PER_READ } else { usize::MAX }) {
+            self.burst.over().await;
             // A user who may read jobs and not grains still gets a history.
             let Ok(cached) = self.master.cached_minions(minions).await else { return Ok(()) };
             let first = |pillars: &[Data]| pillars.first().cloned();
@@ -176,29 +202,35 @@ impl Archive {
                 self.master.cached_pillars(minions, first).await.unwrap_or_default().into_iter().collect();
             let mut sheets = Vec::new();
             for minion in cached {
-                let time = minion.cached_at.unwrap_or_else(Timestamp::now);
+                let time = minion.cached_at.unwrap_or_else(|| self.now());
                 let grains = minion.grains.map(|grains| (FactKind::Grain, grains.all().to_data()));
                 let pillar = pillars.remove(&minion.id).flatten().map(|pillar| (FactKind::Pillar, pillar));
                 let sheet = |(kind, facts)| FactSheet { minion: minion.id.clone(), kind, time, facts };
                 sheets.extend(grains.into_iter().chain(pillar).map(sheet));
             }
-            let (dir, masker) = (self.dir.clone(), self.setup.masker.clone());
+            let masker = self.setup.masker.clone();
             self.with_database(move |database| {
-                let key = DigestKey::load_or_create(&dir)?;
                 // A grain can repeat a secret of the pillar.
                 for sheet in sheets.iter().filter(|sheet| sheet.kind == FactKind::Pillar) {
                     masker.learn(masker.secrets_in_pillar(sheet.facts.value()));
                 }
-                Ok::<_, CollectError>(database.record_facts(&sheets, &masker, &|parts| key.digest(parts))?)
+                database.record_facts(&sheets, &masker)
             })
             .await?;
         }
         Ok(())
     }
 
+    /// Takes the health checks of a journal that has changed.
+    pub async fn record_checks(&self, call: Call, checks: Vec<Check>) -> Result<(), CollectError> {
+        let masker = self.setup.masker.clone();
+        self.with_database(move |database| database.record_checks(&call, &checks, &masker)).await
+    }
+
     pub(super) async fn prune(&self) -> Result<(), CollectError> {
         let settings = &self.setup.config.history;
         let retention = Retention { keep: settings.keep, max_bytes: settings.max_bytes };
-        self.with_database(move |database| database.prune(retention, Timestamp::now())).await
+        let now = self.now();
+        self.with_database(move |database| database.prune(retention, now)).await
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::archive::Archive;
-use crate::history::{MASTER, is_kept};
+use crate::history::{MASTER, is_kept, runs_states};
 use crate::salt::{Call, Event, Jid, Job, JobEvent, JobRecord, MinionId, Return, Starter};
 
 const JOBS_REMEMBERED: usize = 500;
@@ -20,13 +20,17 @@ pub(super) struct EventDigest {
     pub started: Vec<(MinionId, Timestamp)>,
     /// Minions whose grains or pillar the master may have cached anew.
     pub refreshed: BTreeSet<MinionId>,
-    /// Jobs that a minion began, which have one return only.
-    pub finished: Vec<Jid>,
+    /// Jobs that need not be read from the job cache, each with the time of its last return.
+    pub finished: Vec<(Jid, Timestamp)>,
 }
 
 /// The jobs that were published lately. A return does not say who sent its job.
 #[derive(Default)]
-pub(super) struct RecentJobs(BTreeMap<Jid, Job>);
+pub(super) struct RecentJobs {
+    jobs: BTreeMap<Jid, Job>,
+    /// Whom each has yet to hear from. It is kept only where reading a job again would cost a runner.
+    awaited: BTreeMap<Jid, BTreeSet<MinionId>>,
+}
 
 impl RecentJobs {
     pub async fn read(&mut self, archive: &Archive, events: Vec<Event>) -> EventDigest {
@@ -41,6 +45,10 @@ impl RecentJobs {
             match (event.job_event(), &tag.split('/').collect::<Vec<_>>()[..]) {
                 (Some(JobEvent::New { jid }), _) => {
                     let job = Job::from_load(Jid::new(jid), event.data.value());
+                    let is_listed = job.call.as_ref().is_some_and(|call| call.function != "saltutil.find_job");
+                    if is_listed && !archive.master.has_job_folders() {
+                        self.awaited.insert(Jid::new(jid), job.minions.iter().cloned().collect());
+                    }
                     self.remember(Job { minions: Vec::new(), ..job.clone() });
                     digest.records.push(JobRecord { job, returns: Vec::new() });
                 }
@@ -51,8 +59,14 @@ impl RecentJobs {
                     if job.call.as_ref().is_some_and(is_kept) && answer.is_trimmed() {
                         answer = whole_return(archive, &jid, &minion).await.unwrap_or(answer);
                     }
-                    digest.refreshed.extend(job.call.as_ref().filter(|call| call.runs_states()).map(|_| minion));
-                    digest.finished.extend((job.starter != Starter::Master).then(|| jid.clone()));
+                    let received = event.stamp().unwrap_or_else(|| archive.now());
+                    answer.received = Some(received);
+                    if job.starter != Starter::Master || self.was_last_awaited(&jid, &minion) {
+                        digest.finished.extend(Jid::parse(&jid).map(|jid| (jid, received)));
+                    }
+                    if job.call.as_ref().is_some_and(runs_states) {
+                        digest.refreshed.insert(minion);
+                    }
                     match digest.records.last_mut().filter(|last| last.job.jid.as_ref() == Some(&jid)) {
                         Some(last) => last.returns.push(answer),
                         None => digest.records.push(JobRecord { job, returns: vec![answer] }),
@@ -64,7 +78,7 @@ impl RecentJobs {
                     digest.refreshed.insert(MinionId::new(minion));
                 }
                 (_, ["salt", "minion", minion, "start"]) if event.data.get("id").text() == *minion => {
-                    digest.started.push((MinionId::new(minion), event.stamp().unwrap_or_else(Timestamp::now)));
+                    digest.started.push((MinionId::new(minion), event.stamp().unwrap_or_else(|| archive.now())));
                 }
                 _ => {}
             }
@@ -73,14 +87,20 @@ impl RecentJobs {
     }
 
     fn remember(&mut self, job: Job) {
-        self.0.extend(job.jid.clone().map(|jid| (jid, job)));
-        if self.0.len() > JOBS_REMEMBERED {
-            self.0.pop_first();
+        self.jobs.extend(job.jid.clone().map(|jid| (jid, job)));
+        if self.jobs.len() > JOBS_REMEMBERED
+            && let Some((jid, _)) = self.jobs.pop_first()
+        {
+            self.awaited.remove(&jid);
         }
     }
 
+    fn was_last_awaited(&mut self, jid: &Jid, minion: &MinionId) -> bool {
+        self.awaited.get_mut(jid).is_some_and(|awaited| awaited.remove(minion) && awaited.is_empty())
+    }
+
     async fn job_of(&mut self, archive: &Archive, jid: &Jid, event: &Event) -> Job {
-        if let Some(job) = self.0.get(jid) {
+        if let Some(job) = self.jobs.get(jid) {
             return job.clone();
         }
         let [function, arguments] = event.data.value().pick(["fun", "fun_args"]);

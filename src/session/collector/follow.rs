@@ -1,19 +1,19 @@
 //! Goes on from the bus, and fills each gap in it from the job cache.
 
-use std::fs::File;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::archive::{Archive, CollectError};
-use super::catch_up::{Collected, Effort};
 use super::events::RecentJobs;
-use super::tap::{Backlog, Tap};
+use super::queue::EventQueue;
+use super::reading::{Collected, ReadLimit};
+use crate::history::{CachedJob, Clocks, ReadProgress, ReadingNotes};
 use crate::master::Error;
 use crate::salt::{Event, MinionId};
 use crate::session::backoff::backoff;
-use crate::store::private;
 
 /// How often a collector notes that it is still watching, and tries again after an error.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -21,91 +21,107 @@ const HEARTBEAT: Duration = Duration::from_secs(30);
 const CACHE_LAG: Duration = Duration::from_millis(250);
 /// Over salt-api the grains take a runner.
 const REMOTE_FACTS_EVERY: Duration = Duration::from_mins(30);
-/// A collector locks this file for as long as the history has every job that the bus has carried.
-const LOCK_FILE: &str = "collector.lock";
+/// Only a pass over the job cache forgets the jobs that have left it.
+const LONGEST_WITHOUT_PASS: Duration = Duration::from_hours(24);
 
 #[derive(Debug)]
 pub enum FollowNews {
-    /// Events were missed, and the job cache is about to be read for them.
-    Behind,
     /// So many of so many jobs have been read from the job cache.
     Reading(usize, usize),
     CaughtUp(Collected),
     Recorded,
-    /// The bus was lost, or cannot be reached.
-    BusLost(String),
-    /// It will be tried again.
-    Trouble(String),
+    /// The bus was lost, or the jobs could not be read or stored. It will be tried again.
+    Problem(String),
 }
 
 struct Follower<'a> {
     archive: &'a Archive,
-    effort: Effort,
+    queue: &'a EventQueue,
+    limit: &'a ReadLimit,
     jobs: RecentJobs,
     /// Since then we have had every event. None while the history lacks some that the job cache may have.
     in_step_since: Option<Timestamp>,
-    lock: Option<File>,
+    /// When the events before the latest were taken.
+    last_taken: Option<Timestamp>,
+    has_cache: bool,
+    caught_up: Instant,
     pruned: Instant,
     facts_read: Instant,
-    unread_facts: std::collections::BTreeSet<MinionId>,
+    unread_facts: BTreeSet<MinionId>,
 }
 
 impl Archive {
     /// Reads the bus itself, until the history cannot be used any more.
     pub async fn collect_for_ever(&self, report: impl Fn(FollowNews) + Sync) -> CollectError {
-        let tap = Tap::default();
+        let queue = EventQueue::default();
         tokio::select! {
-            error = self.follow(&tap, Effort::Everything, &report) => error,
-            error = self.read_bus(&tap, &report) => error.into(),
+            error = self.follow(&queue, &ReadLimit::Everything, &report) => error,
+            error = self.read_bus(&queue, &report) => error.into(),
+            () = self.answer_handshakes(&queue) => CollectError::Closed,
         }
     }
 
-    /// Records what `tap` is offered. With less than the whole effort it is a guest in the console, and does nothing
-    /// while the bus is quiet.
-    pub async fn follow(&self, tap: &Tap, effort: Effort, report: &(impl Fn(FollowNews) + Sync)) -> CollectError {
-        let mut follower = Follower {
-            archive: self,
-            effort: effort.clone(),
-            jobs: RecentJobs::default(),
-            in_step_since: None,
-            lock: None,
-            pruned: Instant::now(),
-            facts_read: Instant::now(),
-            unread_facts: Default::default(),
-        };
+    /// Records what `queue` is offered. With a limit it is a guest in the console, and does nothing while the bus is
+    /// quiet.
+    pub async fn follow(
+        &self,
+        queue: &EventQueue,
+        limit: &ReadLimit,
+        report: &(impl Fn(FollowNews) + Sync),
+    ) -> CollectError {
+        let mut follower = Follower::new(self, queue, limit);
+        if *limit == ReadLimit::Everything {
+            let _ = timeout(HEARTBEAT, queue.filled()).await;
+        }
         loop {
-            match effort {
-                Effort::Everything => drop(timeout(HEARTBEAT, tap.filled()).await),
-                _ => tap.filled().await,
-            }
-            self.rush.over().await;
-            match follower.take(tap.take(), report).await {
-                Ok(()) => {}
-                Err(error) if error.is_lasting() => return error,
+            self.burst.over().await;
+            match follower.take(report).await {
+                Ok(()) if *limit == ReadLimit::Everything => drop(timeout(HEARTBEAT, queue.filled()).await),
+                Ok(()) => queue.filled().await,
                 Err(error) => {
-                    (follower.in_step_since, follower.lock) = (None, None);
-                    report(FollowNews::Trouble(error.to_string()));
+                    follower.in_step_since = None;
+                    queue.finish(false);
+                    if error.is_lasting() {
+                        return error;
+                    }
+                    report(FollowNews::Problem(error.to_string()));
                     sleep(if matches!(error, CollectError::Master(_)) { backoff(u32::MAX) } else { HEARTBEAT }).await;
                 }
             }
         }
     }
 
-    async fn read_bus(&self, tap: &Tap, report: &impl Fn(FollowNews)) -> Error {
+    /// Stores the events that a command has gathered of its own runs. It claims to have seen no stretch of time.
+    pub async fn record_queued(&self, queue: &EventQueue) -> Result<(), CollectError> {
+        let backlog = queue.take();
+        if backlog.events.is_empty() {
+            return Ok(());
+        }
+        let mut records = RecentJobs::default().read(self, backlog.events).await.records;
+        // A minion whose return is not among these may still have answered.
+        for record in &mut records {
+            record.job.minions.clear();
+        }
+        let last_reading = self.with_database(|database| database.last_reading_time()).await?;
+        self.record(records, Clocks { last_reading, ..Clocks::default() }).await.map(drop)
+    }
+
+    async fn read_bus(&self, queue: &EventQueue, report: &impl Fn(FollowNews)) -> Error {
         let (mut failures, mut is_reported) = (0, false);
         loop {
             let opened = Instant::now();
             let error = match self.master.subscribe().await {
                 Ok(mut bus) => {
                     is_reported = false;
-                    tap.set_open(true);
+                    queue.set_open(true);
                     loop {
                         // The master's buffer for us has no limit, so it is not left to hold the events for long.
-                        let _ = timeout(Duration::from_secs(2), tap.has_room()).await;
+                        let _ = timeout(Duration::from_secs(2), queue.has_room()).await;
                         match bus.next().await {
                             Ok(items) => {
+                                let came = self.now();
                                 self.secrets.learn_for_events(&items).await;
-                                tap.offer(&items);
+                                queue.offer(&items, came);
                             }
                             Err(error) => break error,
                         }
@@ -114,60 +130,64 @@ impl Archive {
                 Err(error @ Error::NeedsLogin(_)) => return error,
                 Err(error) => error,
             };
-            tap.set_open(false);
+            queue.set_open(false);
             if !std::mem::replace(&mut is_reported, true) {
-                report(FollowNews::BusLost(error.to_string()));
+                report(FollowNews::Problem(error.to_string()));
             }
             failures = if opened.elapsed() > HEARTBEAT { 0 } else { failures + 1 };
             sleep(backoff(failures)).await;
         }
     }
-
-    /// Whether a collector is keeping the history whole at this moment.
-    pub(super) async fn has_collector(&self) -> Result<bool, CollectError> {
-        let path = self.dir.join(LOCK_FILE);
-        self.with_database(move |database| {
-            let is_locked = File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
-            // A collector that is frozen still holds its lock.
-            let is_awake = database.coverage()?.end().is_some_and(|end| Timestamp::now() < end + 2 * HEARTBEAT);
-            Ok::<_, CollectError>(is_locked && is_awake)
-        })
-        .await
-    }
 }
 
-impl Follower<'_> {
-    async fn take(
-        &mut self,
-        (backlog, taken): (Backlog, Timestamp),
-        report: &(impl Fn(FollowNews) + Sync),
-    ) -> Result<(), CollectError> {
+impl<'a> Follower<'a> {
+    fn new(archive: &'a Archive, queue: &'a EventQueue, limit: &'a ReadLimit) -> Self {
+        Self {
+            archive,
+            queue,
+            limit,
+            jobs: RecentJobs::default(),
+            in_step_since: None,
+            last_taken: None,
+            has_cache: true,
+            caught_up: Instant::now(),
+            pruned: Instant::now(),
+            facts_read: Instant::now(),
+            unread_facts: BTreeSet::new(),
+        }
+    }
+
+    async fn take(&mut self, report: &(impl Fn(FollowNews) + Sync)) -> Result<(), CollectError> {
         let archive = self.archive;
-        if backlog.has_gap || self.in_step_since.is_none() {
-            (self.in_step_since, self.lock) = (None, None);
-            report(FollowNews::Behind);
+        let (backlog, is_open, taken) = (self.queue.take(), self.queue.is_open(), archive.now());
+        let mut collected = None;
+        let is_pass_due = self.has_cache && self.caught_up.elapsed() >= LONGEST_WITHOUT_PASS;
+        if backlog.has_gap || self.in_step_since.is_none() || is_pass_due {
+            self.queue.finish(false);
             sleep(CACHE_LAG).await;
-            let collected =
-                archive.catch_up(self.effort.clone(), |done, all| report(FollowNews::Reading(done, all))).await?;
-            self.in_step_since = backlog.is_open.then_some(taken);
-            report(FollowNews::CaughtUp(collected));
+            let found = archive.catch_up(self.limit, |done, all| report(FollowNews::Reading(done, all))).await?;
+            self.has_cache = !found.has_no_cache;
+            self.caught_up = Instant::now();
+            self.in_step_since = is_open.then_some(taken);
+            collected = Some(found);
         }
         let has_events = !backlog.events.is_empty();
         if has_events {
             self.record(backlog.events).await?;
         }
         if let Some(since) = self.in_step_since {
-            archive.with_database(move |database| database.cover(since..taken)).await?;
-            if self.effort == Effort::Everything && self.lock.is_none() {
-                self.lock = private::open_append(&archive.dir.join(LOCK_FILE)).ok().filter(|it| it.try_lock().is_ok());
-            }
+            archive.with_database(move |database| database.cover(since.min(taken)..taken)).await?;
+        }
+        self.last_taken = Some(taken);
+        self.queue.finish(self.in_step_since.is_some());
+        match collected {
+            Some(collected) => report(FollowNews::CaughtUp(collected)),
+            None if has_events => report(FollowNews::Recorded),
+            None => {}
         }
         if self.pruned.elapsed() >= HEARTBEAT {
             self.pruned = Instant::now();
             archive.prune().await?;
-        }
-        if has_events {
-            report(FollowNews::Recorded);
         }
         Ok(())
     }
@@ -175,19 +195,27 @@ impl Follower<'_> {
     async fn record(&mut self, events: Vec<Event>) -> Result<(), CollectError> {
         let archive = self.archive;
         let digest = self.jobs.read(archive, events).await;
-        let is_remote = !archive.master.info().config.value().is_map();
         // The facts come first, so that a failure is never seen without the change that led to it.
         self.unread_facts.extend(digest.refreshed);
-        if !is_remote || self.facts_read.elapsed() >= REMOTE_FACTS_EVERY {
+        let has_start = !digest.started.is_empty();
+        self.unread_facts.extend(digest.started.iter().map(|(minion, _)| minion.clone()));
+        if archive.is_on_master() || self.facts_read.elapsed() >= REMOTE_FACTS_EVERY {
             self.facts_read = Instant::now();
-            archive.record_facts(&Vec::from_iter(std::mem::take(&mut self.unread_facts))).await?;
+            archive.record_machines(Vec::from_iter(std::mem::take(&mut self.unread_facts))).await?;
         }
-        archive.record(digest.records).await?;
-        if !digest.started.is_empty() {
-            archive.with_database(move |database| database.record_signs_of_life(&digest.started)).await?;
+        archive.record(digest.records, Clocks { last_reading: self.last_taken, ..Clocks::default() }).await?;
+        let mut notes = ReadingNotes::default();
+        if self.has_cache {
+            for (jid, time) in &digest.finished {
+                notes.met.push((archive.master.job_key(jid), CachedJob { time: *time, progress: ReadProgress::Final }));
+            }
         }
-        if is_remote && !digest.finished.is_empty() {
-            archive.with_database(move |database| database.mark_read(&digest.finished)).await?;
+        if has_start || !notes.is_empty() {
+            let note = move |database: &mut crate::history::Database| {
+                database.record_starts(&digest.started)?;
+                database.note_reading(&notes)
+            };
+            archive.with_database(note).await?;
         }
         Ok(())
     }

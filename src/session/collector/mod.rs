@@ -2,15 +2,19 @@
 
 mod answers;
 mod archive;
+mod burst;
+mod by_runner;
 mod catch_up;
 mod events;
+mod folders;
 mod follow;
-mod rush;
-mod tap;
+mod handshake;
+mod queue;
+mod reading;
 mod worker;
 
-pub use self::answers::{CausePlaces, DatedCauses, DatedStatus};
+pub use self::answers::{CausePlaces, DatedCauses, DatedStatus, RunHistory, RunQuery};
 pub use self::archive::{Archive, ArchivePause, CollectError};
-pub use self::catch_up::{Collected, Effort};
 pub use self::follow::FollowNews;
-pub use self::tap::Tap;
+pub use self::queue::EventQueue;
+pub use self::reading::{Collected, ReadLimit};

@@ -8,7 +8,7 @@ use crate::engine::Aim;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
 use crate::session::interrupts::Interrupt;
-use crate::session::{Command, Exit, PastRequest, PingTarget, TerminalRequest, View};
+use crate::session::{Command, Exit, PingTarget, TerminalRequest, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
 use crate::tui::grouping::Grouping;
@@ -117,7 +117,7 @@ impl App {
         match self.screens.scope() {
             keys::PAGE => self.reload_page(view),
             keys::JOBS => self.outbox.push(Command::ListJobs),
-            keys::OVERVIEW | keys::HISTORY => self.outbox.push(Command::Past(PastRequest::Status)),
+            keys::OVERVIEW | keys::HISTORY => self.outbox.push(Command::RefreshStatus),
             _ => {
                 let chosen = self.chosen_in_fleet(view)?;
                 super::sending::needs_master(view)?;
@@ -166,7 +166,7 @@ impl App {
     pub(in crate::tui) fn follow_link(&mut self, view: &View, link: Link) -> ActionResult {
         match link {
             Link::Question(question) => self.ask(view, question),
-            Link::Commit(revision) => self.outbox.push(Command::Past(PastRequest::Diff(revision))),
+            Link::Commit(revision) => self.outbox.push(Command::FetchDiff(revision)),
             Link::Job(jid) => self.open_job(jid),
             Link::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
             Link::Edit { path, line } => return self.open_editor(view, path, line),

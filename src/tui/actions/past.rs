@@ -2,7 +2,7 @@
 
 use crate::history::FleetStatus;
 use crate::salt::{Call, MinionId};
-use crate::session::{Command, PastRequest, View};
+use crate::session::{Command, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::pending_action::Chosen;
@@ -27,7 +27,7 @@ impl App {
     pub(in crate::tui) fn ask_history(&mut self, view: &View) {
         let is_shown = self.screens.current == keys::HISTORY;
         if let Some(query) = self.screens.history.next_query(is_shown, &view.engine.fleet, view.engine.now()) {
-            self.outbox.push(Command::Past(PastRequest::Entries(query)));
+            self.outbox.push(Command::FindEntries(query));
         }
     }
 
@@ -39,7 +39,7 @@ impl App {
         if minions.is_empty() {
             return Err("This row names no minion.".to_owned());
         }
-        let found = view.history.past.status.as_ref().and_then(|status| common_repair(status, &minions, &states));
+        let found = view.history.answers.status.as_ref().and_then(|status| common_repair(status, &minions, &states));
         let chosen = Chosen::listed(minions);
         match found {
             Some((call, was_preview)) => {
@@ -57,7 +57,7 @@ impl App {
     }
 }
 
-/// The one call behind the troubles of all the row's minions, and whether any of them only previewed it.
+/// The one call behind the failures or drift of all the row's minions, and whether any of them only previewed it.
 fn common_repair<Tree>(status: &FleetStatus<Tree>, minions: &[MinionId], states: &[String]) -> Option<(Call, bool)> {
     let mut repairs = Vec::new();
     for minion in minions {

@@ -8,6 +8,7 @@ use super::minion::{self, MinionStanding};
 use super::selection::Selection;
 use crate::document::Link;
 use crate::document::words::counted;
+use crate::engine::results::Status;
 use crate::engine::{Minion, Presence};
 use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
@@ -181,13 +182,17 @@ fn natural_key(minion: &Minion, grain: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
 impl FleetCounts {
     fn add(&mut self, minion: &Minion, standing: &MinionStanding, verdict: Verdict) {
         self.undecided += usize::from(verdict == Verdict::Unknown);
-        self.failing += usize::from(standing.is_failure() && minion.presence() != Presence::Silent);
-        match (standing, minion.presence()) {
-            (MinionStanding::Muted(_), _) => self.muted += 1,
-            (_, Presence::Up) => self.up += 1,
-            (_, Presence::Silent) => self.silent += 1,
-            (_, Presence::NeverSeen) => self.never_seen += 1,
-            (_, Presence::Cached) => {}
+        if matches!(standing, MinionStanding::Muted(_)) {
+            self.muted += 1;
+            return;
+        }
+        let has_failed_a_job = matches!(standing, MinionStanding::Ran { status: Status::Failed, .. });
+        self.failing += usize::from(minion::is_failing(minion) || has_failed_a_job);
+        match minion.presence() {
+            _ if minion.is_silent() => self.silent += 1,
+            Presence::Up => self.up += 1,
+            Presence::NeverSeen => self.never_seen += 1,
+            Presence::Silent | Presence::Cached => {}
         }
     }
 }

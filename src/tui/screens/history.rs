@@ -93,7 +93,7 @@ impl HistoryScreen {
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, HistoryOutline<'a>> {
         let query = self.asked.as_ref().map(|(.., query)| query);
         let is_answer = |found: &&FoundEntries| query.is_some_and(|query| query.as_ref() == Ok(&found.query));
-        let found = view.session.history.past.found.as_ref().filter(is_answer);
+        let found = view.session.history.answers.found.as_deref().filter(is_answer);
         let outline = HistoryOutline {
             view,
             filter: &self.filter,
@@ -125,7 +125,7 @@ impl Branches for HistoryOutline<'_> {
     type Node = HistoryRow;
 
     fn revision(&self) -> u64 {
-        revision_of((self.found.is_some(), self.view.session.history.past.revision))
+        revision_of((self.found.is_some(), self.view.session.history.answers.revision))
     }
 
     fn children(&self, _: Option<&HistoryRow>, _: usize) -> Vec<HistoryRow> {
@@ -155,7 +155,7 @@ impl Outline for HistoryOutline<'_> {
 
     fn caption(&self, _: usize) -> Line {
         let gap = self.found.and_then(|found| found.gaps.last()).map(|gap| onsets::gap(gap, self.view.engine().now()));
-        let problem = self.view.session.history.past.problem.as_ref().map(|why| format!("not current: {why}"));
+        let problem = self.view.session.history.answers.problem().map(|why| format!("not current: {why}"));
         problem.or(gap).map(|warning| Line::of(Role::Warning, warning)).unwrap_or_default()
     }
 
@@ -169,7 +169,7 @@ impl Outline for HistoryOutline<'_> {
     }
 
     fn empty(&self, _: &Keymap) -> String {
-        match (self.mistake, &self.view.session.history.past.problem) {
+        match (self.mistake, self.view.session.history.answers.problem()) {
             _ if !self.view.has_master() => {
                 "A saved file has no history. Connect to a master to see its own.".to_owned()
             }
@@ -223,7 +223,7 @@ pub fn group_state(group: &EntryGroup) -> String {
 pub fn group_focus(group: &EntryGroup) -> Focus {
     Focus {
         minions: group.minions.clone(),
-        source: group.oldest.commit.clone().map(|hash| Link::Commit(Revision::Commit(hash))),
+        source: group.commit.map(|hash| Link::Commit(Revision::Commit(hash.to_owned()))),
         ..Focus::default()
     }
 }
@@ -232,16 +232,17 @@ pub fn group_detail(group: &EntryGroup, now: Timestamp) -> Vec<Para> {
     let (entry, request) = (group.newest, &group.newest.request);
     let by = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
     let time = entry.time.strftime("%Y-%m-%d %H:%M:%S UTC");
+    let last = if group.is_one_job { "" } else { "last " };
     let mut paras = vec![
         (Role::Heading, group.what()),
-        (Role::Text, format!("{} {time} on {}", entry.outcome.kind.name(), folded(&group.minions, 400))),
+        (Role::Text, format!("{last}{} {time} on {}", entry.outcome.kind.name(), folded(&group.minions, 400))),
         (
             Role::Muted,
-            format!("{}{by}, job {}", format!("{} {}", request.function, request.arguments).trim(), entry.jid),
+            format!("{}{by}, {last}job {}", format!("{} {}", request.function, request.arguments).trim(), entry.jid),
         ),
     ];
     paras.extend(group.repeats(now).map(|repeats| (Role::Warning, repeats)));
-    paras.extend(group.oldest.commit.iter().map(|hash| (Role::Muted, format!("the state tree was at {hash}"))));
+    paras.extend(group.commit.iter().map(|hash| (Role::Muted, format!("the state tree was at {hash}"))));
     paras.push((Role::Text, String::new()));
     paras.extend(diff::coloured(group.detail(), Role::Text));
     paras

@@ -25,6 +25,9 @@ pub enum MinionStanding<'a> {
     Muted(&'a Mute),
     Running(&'a Run),
     Silent,
+    Unhealthy(&'a Jid),
+    /// Its runs passed, and the history has this reason not to call it good.
+    Stale(&'static str),
     /// It refused its last state run. The job that was in the way is known while that run is in memory.
     Busy(&'a Jid, Option<BlockingJob>),
     Ran {
@@ -37,17 +40,31 @@ pub enum MinionStanding<'a> {
     Nothing,
 }
 
+/// As `status` counts it, whether or not the minion is running or silent now.
+pub fn is_failing(minion: &Minion) -> bool {
+    minion.last_run().is_some_and(|past| past.status == Status::Failed && !past.was_busy)
+}
+
+fn failed_only_its_check(minion: &Minion, past: &PastRun, engine: &Engine) -> bool {
+    let has_failed_check = minion.recorded.is_unhealthy || engine.fleet.failed_check(&minion.id, &past.jid);
+    has_failed_check && past.status == Status::Failed && past.counts.failed == 0
+}
+
 impl<'a> MinionStanding<'a> {
     pub fn of(minion: &'a Minion, engine: &'a Engine) -> Self {
         let run = minion.latest_run.and_then(|id| engine.runs.get(id));
         if let Some(mute) = engine.fleet.mute(&minion.id, engine.now()) {
             Self::Muted(mute)
-        } else if minion.presence() == Presence::Silent {
+        } else if minion.is_silent() {
             Self::Silent
         } else if let Some(run) = run.filter(|run| run.is_active() && run.phase(&minion.id) == Some(Phase::Running)) {
             Self::Running(run)
         } else if let Some(refused) = minion.last_run().filter(|past| past.was_busy) {
             Self::Busy(&refused.jid, engine.runs.by_jid(&refused.jid).and_then(|run| BlockingJob::of(run, &minion.id)))
+        } else if let Some(checked) = minion.last_run().filter(|past| failed_only_its_check(minion, past, engine)) {
+            Self::Unhealthy(&checked.jid)
+        } else if let (Some(doubt), false) = (minion.recorded.doubt, is_failing(minion)) {
+            Self::Stale(doubt)
         } else if let Some(past) = minion.last_run() {
             Self::Ran {
                 status: past.status,
@@ -65,12 +82,15 @@ impl<'a> MinionStanding<'a> {
     }
 
     pub fn is_failure(&self) -> bool {
-        matches!(self, Self::Silent) || matches!(self, Self::Ran { status, .. } if !status.is_good())
+        matches!(self, Self::Silent | Self::Unhealthy(_))
+            || matches!(self, Self::Ran { status, .. } if !status.is_good())
     }
 
     pub fn rank(&self) -> usize {
         match self {
             Self::Ran { status, .. } => words::rank(Phase::Done(*status)),
+            Self::Unhealthy(_) => words::rank(Phase::Done(Status::Failed)),
+            Self::Stale(_) => words::rank(Phase::Done(Status::Incomplete)),
             Self::Silent => words::rank(Phase::Done(Status::NoResponse)),
             Self::Running(_) | Self::Busy(..) => words::rank(Phase::Running),
             Self::Nothing => words::PHASES.len(),
@@ -89,7 +109,10 @@ impl<'a> MinionStanding<'a> {
                 let whose = job.user(engine).unwrap_or(&job.function);
                 (words::BUSY.glyph, words::BUSY.role, format!("was busy ({whose})"), job.jid.time())
             }
-            Self::Silent if minion.missed == 1 => ("?", Role::Warning, "no reply to the last job".to_owned(), None),
+            Self::Unhealthy(jid) => ("✗", Role::Failed, "failed its health check".to_owned(), jid.time()),
+            Self::Stale(doubt) => ("○", Role::Warning, doubt.to_owned(), None),
+            Self::Silent if is_failing(minion) => ("✗", Role::Failed, "failing, and now silent".to_owned(), None),
+            Self::Silent if minion.missed <= 1 => ("?", Role::Warning, "no reply to the last job".to_owned(), None),
             Self::Silent => ("?", Role::Warning, format!("no reply to last {} jobs", minion.missed), None),
             Self::Running(run) => {
                 let total = run.results.reply(&minion.id).map_or(0, |reply| reply.expected_states);

@@ -33,16 +33,15 @@ fn counts_by_state_and_the_comparison_arrive_with_no_further_key() {
 }
 
 #[test]
-fn a_run_s_summary_is_saved_even_if_the_console_quits_as_it_ends() {
+fn a_run_reaches_the_history_even_if_the_console_quits_as_it_ends() {
     let stage = Stage::quiet(MINIONS);
     let mut terminal = stage.console(&["watch"]);
     let colleague = Operator::on(stage.demo.dir());
     let report = colleague.run(&["apply", "*", "--yes", "--json"]).exits(0).json();
     assert_eq!(terminal.sees("done").press("q").exit_code(), 0);
 
-    let master = std::fs::read_dir(stage.operator.state_dir().join("masters")).unwrap().next().unwrap().unwrap();
-    let summary = master.path().join(format!("runs/{}.json", report["jid"].as_str().unwrap()));
-    assert!(summary.exists(), "{summary:?}");
+    let stored = stage.operator.run(&["history", "--json"]).exits(0).json();
+    assert_eq!(stored["entries"][0]["jid"], report["jid"]);
 }
 
 #[test]

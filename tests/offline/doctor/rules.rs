@@ -4,10 +4,9 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
 use saltdeck::engine::Mute;
+use saltdeck::history::{Clocks, Database, Intake};
 use saltdeck::questions::Question;
-use saltdeck::questions::doctor::{
-    Doctor, DoctorCheck, DoctorReport, EarlierResult, EarlierRuns, Evidence, MachineCensus,
-};
+use saltdeck::questions::doctor::{Doctor, DoctorCheck, DoctorReport, EarlierRuns, Evidence, MachineCensus};
 use saltdeck::questions::probe::Probe;
 use saltdeck::questions::reactors::{FileStatus, Reactor, log_errors};
 use saltdeck::questions::versions::is_newer;
@@ -60,11 +59,24 @@ fn checks(report: &DoctorReport) -> Vec<DoctorCheck> {
 
 /// Each run is how many minutes ago it began, its call, and what web01 returned.
 fn after(runs: &[(i64, &Call, &Data)]) -> Evidence {
-    let mut past = EarlierRuns::default();
-    for &(minutes, call, value) in runs {
+    let record = |&(minutes, call, value): &(i64, &Call, &Data)| {
         let job = Job { jid: Some(Jid::at(minutes_ago(minutes))), call: Some(call.clone()), ..Job::default() };
-        let record = JobRecord { job, returns: vec![Return::new(web(), value.clone())] };
-        EarlierResult::of_record(&record).into_iter().for_each(|result| past.learn(result));
+        JobRecord { job, returns: vec![Return::new(web(), value.clone())] }
+    };
+    let intake = Intake {
+        masker: &Default::default(),
+        commit_at: &|_, _| None,
+        clocks: Clocks { now: minutes_ago(0), ..Clocks::default() },
+        cache_has_times: true,
+        timeout: Default::default(),
+        gather_timeout: Default::default(),
+    };
+    let dir = tempfile::tempdir().unwrap();
+    let mut history = Database::open(dir.path()).unwrap();
+    history.record(&Vec::from_iter(runs.iter().map(record)), intake).unwrap();
+    let mut past = EarlierRuns::default();
+    for run in history.recent_runs(&[web()]).unwrap() {
+        past.learn(run);
     }
     Evidence { past: Ok(past), ..healthy() }
 }
@@ -163,7 +175,7 @@ fn a_highstate_is_stale_without_a_recent_good_run_or_after_a_preview_with_change
         assert_eq!(checks(&diagnose(&after(&runs))) == [DoctorCheck::StaleHighstate], is_stale, "{runs:?}");
     }
     let mut partly_read = after(&[(5, &real, &bad)]);
-    partly_read.past.as_mut().unwrap().cut_short = Some(Gap::TooManyJobs(2));
+    partly_read.past.as_mut().unwrap().cut_short = Some(Gap::TooManyRunsForApi(2));
     assert!(diagnose(&partly_read).findings.is_empty());
 }
 

@@ -16,7 +16,7 @@ pub fn database(operator: &Operator) -> PathBuf {
     fs::read_dir(operator.state_dir().join("masters")).unwrap().next().unwrap().unwrap().path().join(FILE)
 }
 
-/// Somebody else, so that no summary of the run is left in the operator's own folder.
+/// Somebody else, so that the run is not stored in the operator's own history.
 fn apply(demo: &Demo, words: &[&str]) {
     Operator::on(demo.dir()).run(&[&["apply", "--yes"], words].concat()).exits(0);
     wait_until("the job cache is written", || demo.is_idle());
@@ -63,7 +63,8 @@ fn what_was_collected_outlives_the_job_cache_and_the_master() {
     drop(demo);
     let found = entries(&operator, "/etc/motd");
     assert!(found.len() == 4 && found[0]["diff"].as_str().unwrap().contains("\n+"), "{found:#?}");
-    let status = operator.run(&["status", "--json"]).exits(0).json();
+    let status = operator.run(&["status", "--json"]).exits(2).json();
+    assert_eq!(status["current"], false);
     assert_eq!(status["gaps"].as_array().unwrap().len(), 1);
     let notes = status["notes"].to_string();
     assert!(notes.contains("were not seen") && notes.contains("no minion can report"), "{notes}");
@@ -99,7 +100,7 @@ fn a_collector_follows_the_bus_and_may_be_killed() {
 }
 
 #[test]
-fn the_summaries_of_runs_that_salt_has_forgotten_migrate() {
+fn a_run_that_we_sent_outlives_the_job_cache() {
     let (demo, operator, _dir) = demo(4);
     operator.run(&["apply", "*", "motd", "--yes"]).exits(0);
     wait_until("the job cache is written", || demo.is_idle());
@@ -167,6 +168,6 @@ fn a_report_on_a_large_job_dates_its_causes_and_leaves_the_rest_to_be_collected(
 pub fn minions_that_ran(operator: &Operator) -> usize {
     let mut history = Database::open(database(operator).parent().unwrap()).unwrap();
     let (minions, stale_after) = (history.minions().unwrap(), Duration::from_hours(24));
-    let query = StatusQuery { minions: &minions, now: Timestamp::now(), stale_after, is_current: false };
+    let query = StatusQuery { minions: &minions, now: Timestamp::now(), stale_after, ..Default::default() };
     history.status(query).unwrap().minions.values().filter(|minion| minion.last_run.is_some()).count()
 }

@@ -161,18 +161,42 @@ fn pruning_by_age_or_size_forgets_no_failure() {
 
 #[test]
 fn the_released_summaries_migrate_once_and_later_runs_go_on_from_them() {
-    let (mut past, (released, _)) = (Past::new(), summaries::load(&sample("summaries-v1")));
-    assert!(past.database.import(&released, at(0)).unwrap() > 0);
-    assert_eq!(past.database.import(&released, at(0)).unwrap(), 0);
-    let failed = past.entries("nginx").into_iter().find(|entry| &*entry.minion == "db03").unwrap();
-    assert_eq!((failed.outcome.kind.name(), &*failed.jid), ("failed", "20261225031402118934"));
+    for folder in ["summaries-v1", "summaries-v1-causes"] {
+        let (released, problems) = summaries::load(&sample(folder));
+        assert!(problems.is_empty(), "{problems:?}");
+        // The job cache is read first, so the state is known by the time that its summary is converted.
+        let mut past = Past::of(&[scheduled(300, "db03", "w/nginx=F")]);
+        assert!(!past.database.has_imported(7).unwrap());
+        assert!(past.database.import(&released, 7).unwrap() > 0);
+        assert!(past.database.has_imported(7).unwrap());
+        assert_eq!(past.database.import(&released, 8).unwrap(), 0);
+        let failed = past.entries("nginx").into_iter().rfind(|entry| &*entry.minion == "db03").unwrap();
+        assert_eq!((failed.outcome.kind.name(), &*failed.jid), ("failed", "20261225031402118934"));
 
-    past.record(&[scheduled(300, "db03", "w/nginx=F")]);
-    let status = past.status();
-    let cause = status.causes.iter().find(|cause| cause.minions.contains("db03")).unwrap();
-    assert_eq!((cause.repeats, status.onsets[&cause.key].since), (1, failed.time));
-    past.record(&[scheduled(330, "db03", "w/nginx=C")]);
-    assert!(past.status().minions["db03"].condition.is_good());
+        let status = past.status();
+        let cause = status.causes.iter().find(|cause| cause.minions.contains("db03")).unwrap();
+        assert_eq!((cause.repeats, status.onsets[&cause.key].since), (1, failed.time));
+        past.record(&[scheduled(330, "db03", "w/nginx=C")]);
+        assert!(past.status().minions["db03"].condition.is_good());
+    }
+}
+
+#[test]
+fn a_summary_s_failure_of_an_unknown_state_counts_until_its_scope_runs_again() {
+    let mut past = Past { now: 200, ..Past::new() };
+    past.database.import(&summaries::load(&sample("summaries-v1")).0, 0).unwrap();
+    assert_eq!(past.verdict(), "Failed Ok nginx");
+    past.record(&[scheduled(300, "db03", "w/nginx=.")]);
+    assert_eq!(past.verdict(), "Ok Ok");
+}
+
+#[test]
+fn a_damaged_summary_is_reported_and_costs_no_other() {
+    let (dir, name) = (TempDir::new().unwrap(), "20261225031402118934.json");
+    fs::copy(sample("summaries-v1").join(name), dir.path().join(name)).unwrap();
+    fs::write(dir.path().join("20261225000000000000.json"), "{").unwrap();
+    let (loaded, problems) = summaries::load(dir.path());
+    assert_eq!((loaded.len(), problems.len()), (1, 1));
 }
 
 #[test]
@@ -202,7 +226,7 @@ fn a_damaged_newer_or_foreign_file_is_reported_and_left_alone() {
         (b"not a database, though long enough to have a header".repeat(9), "damaged"),
         (good[..good.len() / 2].to_vec(), "damaged"),
         (edited(good.len() / 2 / 4096 * 4096, &[0xa5; 4096]), "damaged"),
-        (edited(60, &[0, 0, 0, 2]), "format version 2, from a newer saltdeck"),
+        (edited(60, &[0, 0, 0, 3]), "format version 3, from a newer saltdeck"),
         (edited(68, b"else"), "not a saltdeck history"),
     ] {
         fs::write(&path, &bytes).unwrap();

@@ -1,15 +1,17 @@
 //! The history: what runs add up to, what is kept of them, and the commands that fill and read it.
 
 mod commands;
+mod comparison;
 mod keeping;
 mod screens;
-mod standing;
+mod stories;
+mod verdicts;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
-use saltdeck::history::{Database, EntryQuery, FleetStatus, HistoryEntry, Intake, StatusQuery};
+use saltdeck::history::{Clocks, Database, EntryQuery, FleetStatus, HistoryEntry, Intake, StatusQuery};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, Jid, Job, JobRecord, MinionId, Return, Starter, args};
 use tempfile::TempDir;
@@ -105,8 +107,8 @@ impl Past {
         let intake = Intake {
             masker: &self.masker,
             commit_at: &|_, time| Some(if time < at(10) { "a" } else { "b" }.repeat(40)),
-            now: at(self.now),
-            keep: Duration::from_hours(24 * 90),
+            clocks: Clocks { now: at(self.now), ..Clocks::default() },
+            cache_has_times: true,
             timeout: Duration::from_secs(5),
             gather_timeout: Duration::from_secs(10),
         };
@@ -115,7 +117,8 @@ impl Past {
 
     fn status(&mut self) -> FleetStatus {
         let (minions, stale_after) = (self.database.minions().unwrap(), Duration::from_hours(24));
-        let query = StatusQuery { minions: &minions, now: at(self.now), stale_after, is_current: false };
+        let now = at(self.now);
+        let query = StatusQuery { minions: &minions, now, stale_after, read_until: Some(now), ..Default::default() };
         self.database.status(query).unwrap()
     }
 

@@ -1,6 +1,5 @@
 //! Our own files. `tests/stored` holds a sample of each format version, which every later release must still open.
 
-mod history;
 mod recording;
 
 use std::fs;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::engine::elapsed;
 use crate::engine::results::Status;
+use crate::history::RecentRun;
 use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
 use crate::questions::doctor::diagnosis::DoctorNote;
-use crate::questions::doctor::earlier_runs::{EarlierResult, EarlierRuns};
+use crate::questions::doctor::earlier_runs::{EarlierRuns, is_in_order, unavailable_modules};
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
 use crate::salt::text::excerpt;
@@ -17,7 +19,7 @@ pub(super) fn modules(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     past.cut_short.iter().for_each(|why| found.could_not(check, why));
     for minion in &evidence.awake {
         for result in past.latest.get(minion).into_iter().flat_map(BTreeMap::values) {
-            for (module, reason) in &result.unavailable {
+            for (module, reason) in &unavailable_modules(result) {
                 let salt_version = evidence.salt_version(minion);
                 let finding = found.find(FindingKind::ModuleUnavailable { module: module.clone(), salt_version });
                 let seen = Observation::ModuleError { reason: reason.clone(), run_title: excerpt(&result.title) };
@@ -30,9 +32,8 @@ pub(super) fn modules(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 pub(super) fn highstates(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let (check, limit) = (DoctorCheck::StaleHighstate, evidence.thresholds.stale_highstate);
     let Some(past) = found.needs(check, &evidence.past) else { return };
-    let age = |run: &EarlierResult| run.age(evidence.now);
-    let has_unapplied_changes =
-        |run: &&EarlierResult| run.preview && run.status == Status::Changed || run.status == Status::Previewed;
+    let age = |run: &RecentRun| elapsed(run.time, evidence.now);
+    let has_unapplied_changes = |run: &&RecentRun| run.preview && run.status == Status::Changed;
     // Where few minions run highstates, as on a new master, a minion without one is nothing odd.
     let most_have_one = past.last_in_order.values().filter(|run| age(run) <= limit).count() * 2 > past.fleet_size;
     let mut unrecorded = 0;
@@ -49,7 +50,7 @@ pub(super) fn highstates(evidence: &Evidence, found: &mut DiagnosisBuilder) {
         } else if latest.is_none() && !most_have_one {
             unrecorded += 1;
         } else {
-            let failed = latest.filter(|run| !run.is_in_order()).map(age);
+            let failed = latest.filter(|run| !is_in_order(run)).map(age);
             let finding = found.find(FindingKind::NoGoodHighstate { limit });
             finding.on(minion, Observation::Highstates { failed, good });
             finding.job = finding.job.take().or(latest.map(|run| run.jid.clone()));

@@ -33,12 +33,13 @@ pub fn look_of(condition: MinionVerdict) -> (Role, &'static str) {
 }
 
 pub fn tally_line(status: &DatedStatus, width: usize) -> Line {
-    let counts = ORDER.map(|condition| (condition, status.with(condition).count()));
+    let counts = ORDER.map(|condition| (condition, status.count(condition)));
     let shown = counts.into_iter().filter(|(condition, count)| *count > 0 || *condition == MinionVerdict::Failed);
     let line = shown.fold(Line::default(), |line, (condition, count)| {
         let role = if count == 0 { Role::Muted } else { look_of(condition).0 };
         line.add(role, format!("{count} {}  ", word(condition)))
     });
+    let line = if status.muted() > 0 { line.add(Role::Muted, format!("{} muted  ", status.muted())) } else { line };
     let room = width.saturating_sub(line.width() + "failing, 24h ".len());
     let Some(hours_each) = [1, 2, 3].into_iter().find(|hours| status.trend.len() / hours <= room) else { return line };
     let steps: Vec<Option<usize>> =

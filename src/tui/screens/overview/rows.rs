@@ -8,13 +8,13 @@ use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
-use crate::export::status::{by_drift, by_note, state_ids};
-use crate::history::MinionVerdict;
+use crate::export::status::{by_drift, by_note, state_ids, unread_notes};
+use crate::history::{HEALTH_CHECK, MinionVerdict, Trend};
 use crate::questions::files::MissingSource;
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
 use crate::session::FaultQuestion;
-use crate::session::PastAnswers;
+use crate::session::HistoryAnswers;
 use crate::session::collector::DatedStatus;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
@@ -64,15 +64,15 @@ struct OverviewItem<'a> {
 
 impl OverviewScreen {
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, OverviewOutline<'a>> {
-        let (past, filter) = (&view.session.history.past, &self.filter);
-        let outline = OverviewOutline { view, past, filter, items: Default::default(), lately: OnceCell::new() };
+        let (answers, filter) = (&view.session.history.answers, &self.filter);
+        let outline = OverviewOutline { view, answers, filter, items: Default::default(), lately: OnceCell::new() };
         Bound { tree: &mut self.tree, outline }
     }
 }
 
 pub struct OverviewOutline<'a> {
     view: Viewport<'a>,
-    past: &'a PastAnswers,
+    answers: &'a HistoryAnswers,
     filter: &'a str,
     items: [OnceCell<Vec<OverviewItem<'a>>>; 4],
     lately: OnceCell<Vec<EntryGroup<'a>>>,
@@ -80,7 +80,7 @@ pub struct OverviewOutline<'a> {
 
 impl<'a> OverviewOutline<'a> {
     fn status(&self) -> Option<&'a DatedStatus> {
-        self.past.status.as_ref()
+        self.answers.status.as_deref()
     }
 
     fn cause(&self, key: u64) -> Option<(&'a Cause, Option<&'a DatedOnset>)> {
@@ -124,10 +124,8 @@ impl<'a> OverviewOutline<'a> {
     fn lately(&self) -> &[EntryGroup<'a>] {
         self.lately.get_or_init(|| {
             let habits = self.status().map_or(&[][..], |status| &status.habits);
-            let is_habit = |id: &str| {
-                habits.iter().any(|it| it.change == crate::engine::summaries::Trend::AlwaysChanging && it.state == id)
-            };
-            let mut groups = changes_by_state(&self.past.lately.entries);
+            let is_habit = |id: &str| habits.iter().any(|it| it.change == Trend::AlwaysChanging && it.state == id);
+            let mut groups = changes_by_state(&self.answers.lately.entries);
             groups.retain(|group| {
                 let what = group.what();
                 !is_habit(&group.newest.state.id)
@@ -156,13 +154,20 @@ impl<'a> OverviewOutline<'a> {
             OverviewSection::Habits => return Line::of(Role::Heading, "Over time"),
             OverviewSection::Lately => return Line::of(Role::Heading, "Changed lately"),
         };
-        Line::of(look_of(condition).0, format!("{sign} {:>3}  {name}  ", minions.len()))
+        let is_muted = |id: &&MinionId| self.status().is_some_and(|status| status.minions[*id].muted.is_some());
+        let muted = minions.iter().filter(is_muted).count();
+        let name = if muted > 0 { format!("{name}, and {muted} muted") } else { name.to_owned() };
+        Line::of(look_of(condition).0, format!("{sign} {:>3}  {name}  ", minions.len() - muted))
             .add(Role::Muted, folded_hosts(&minions, minions.len(), width.saturating_sub(name.len() + 9)))
     }
 
     fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
         let states = state_ids(&cause.states).join(", ");
-        let heading = if states.is_empty() { "No state ran".to_owned() } else { states };
+        let heading = match states.is_empty() {
+            true if cause.states.contains(HEALTH_CHECK) => "Health check".to_owned(),
+            true => "No state ran".to_owned(),
+            false => states,
+        };
         let mut paras = vec![(Role::Heading, heading), (Role::Failed, cause.summary.clone())];
         let told = cause.detail.iter().filter(|line| **line != cause.summary);
         paras.extend(told.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
@@ -179,7 +184,7 @@ impl Branches for OverviewOutline<'_> {
     type Node = OverviewRow;
 
     fn revision(&self) -> u64 {
-        revision_of((self.filter, self.past.revision, self.view.height))
+        revision_of((self.filter, self.answers.revision, self.view.height))
     }
 
     fn children(&self, parent: Option<&OverviewRow>, _: usize) -> Vec<OverviewRow> {
@@ -229,19 +234,24 @@ impl Outline for OverviewOutline<'_> {
     fn summary(&self, width: usize) -> Vec<Line> {
         let Some(status) = self.status() else { return vec![Line::default()] };
         let title = Line::of(Role::Text, counted(status.minions.len(), "minion"));
-        let title = match (self.past.reading, status.seen_since) {
+        let title = match (self.answers.reading, status.seen_since) {
             (Some((done, all)), _) => title.right(Role::Running, format!("reading job {done} of {all}…")),
             (None, Some(since)) => title.right(Role::Muted, format!("seen since {} UTC", when(since, status.time))),
             (None, None) => title,
         };
         let mut lines = vec![title, tally_line(status, width + 4), bars_line(status, width + 4)];
+        let answers = self.answers;
+        let why_not_current = match answers.problem() {
+            Some(why) => Some(why.clone()),
+            None if answers.is_waiting => Some("a large run is stored once its returns slow down".to_owned()),
+            None if status.is_current => None,
+            None => unread_notes(status).into_iter().next().or(Some("the latest jobs have not been read".to_owned())),
+        };
         let warnings = [
-            self.past.problem.as_ref().map(|why| format!("Not current: {why}")),
-            self.past.is_waiting.then(|| "Not current: a large run is stored once its returns slow down".to_owned()),
+            why_not_current.map(|why| format!("Not current: {why}")),
             status.gaps.last().map(|gap| format!("A gap: {}", onsets::gap(gap, status.time))),
-            (self.past.jobs_left > 0).then(|| {
-                format!("{} unread; `saltdeck collect` reads them", counted(self.past.jobs_left, "older job"))
-            }),
+            (answers.jobs_left > 0)
+                .then(|| format!("{} unread; `saltdeck collect` reads them", counted(answers.jobs_left, "older job"))),
         ];
         lines.extend(warnings.into_iter().flatten().map(|warning| Line::of(Role::Warning, warning)));
         lines
@@ -261,13 +271,15 @@ impl Outline for OverviewOutline<'_> {
                 let count = format!("✗ {:>3}  ", cause.minions.len());
                 Line::of(Role::Failed, count).add(Role::Heading, &cause.summary).right(Role::Muted, since)
             }),
-            OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, _)| {
+            OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, onset)| {
                 let place = cause.location.as_ref().map_or_else(|| state_ids(&cause.states).join(", "), file_and_line);
+                let saltenv = onset.and_then(onsets::environment).map(|name| format!(" {name}")).unwrap_or_default();
                 Line::of(
                     Role::Text,
                     format!("{INDENT}{}  ", folded_hosts(&cause.minions, cause.minions.len(), width / 2)),
                 )
                 .path(Role::Muted, place)
+                .right(Role::Warning, saltenv)
             }),
             OverviewRow::Suspect(key, rank) => (self.suspect(key, rank))
                 .map(|suspect| Line::of(Role::Text, INDENT).then(suspect_line(suspect, now, self.view.masker()))),
@@ -286,7 +298,7 @@ impl Outline for OverviewOutline<'_> {
     }
 
     fn empty(&self, _: &Keymap) -> String {
-        match (self.status(), &self.past.problem, self.past.reading) {
+        match (self.status(), self.answers.problem(), self.answers.reading) {
             _ if !self.view.has_master() => {
                 "A saved file has no history. Connect to a master to see its fleet.".to_owned()
             }

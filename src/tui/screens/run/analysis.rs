@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
 use crate::engine::results::{Outcome, Search};
-use crate::engine::summaries::Comparison;
 use crate::engine::triage::{Clues, StateSummary};
 use crate::salt::MinionId;
 use crate::tui::background::{Analyst, Background};
@@ -21,7 +20,6 @@ pub(super) struct Analysis {
     /// Grows with each new value.
     pub generation: Cell<u64>,
     pub states: RefCell<Background<Vec<StateSummary>>>,
-    pub comparison: RefCell<Background<Comparison>>,
     pub search: RefCell<Background<(Search, bool)>>,
     pub clues: RefCell<Shelf<Clues>>,
     pub sightings: RefCell<Shelf<Vec<StateSighting>>>,
@@ -31,7 +29,6 @@ impl Analysis {
     /// Only between frames: rows refer to these values by position, and an action is about the row that was drawn.
     pub fn take_finished(&mut self) {
         let any = self.states.get_mut().take_finished()
-            | self.comparison.get_mut().take_finished()
             | self.search.get_mut().take_finished()
             | self.clues.get_mut().take_finished()
             | self.sightings.get_mut().take_finished();

@@ -31,7 +31,7 @@ impl Branches for RunOutline<'_> {
     fn revision(&self) -> u64 {
         let pictures = (self.matrix.revision(), self.map.borrow().revision());
         let shape = (self.grouping, self.filter, self.view.width, self.view.reveal);
-        let dated = self.view.session.history.past.revision;
+        let dated = self.view.session.history.answers.revision;
         revision_of((
             self.news,
             self.studies_revision(),
@@ -77,9 +77,9 @@ impl Branches for RunOutline<'_> {
             RunRow::Cause(key) => results.cause(*key).map(|cause| self.under_cause(cause)).unwrap_or_default(),
             RunRow::CauseMembers(key) => listed(&mut results.cause(*key).into_iter().flat_map(|cause| &cause.minions)),
             RunRow::PreviewDrift => listed(&mut self.run.preview_drift.keys()),
-            RunRow::Since => (0..self.comparison().findings.len()).map(RunRow::Finding).collect(),
+            RunRow::Since => (0..self.findings().len()).map(RunRow::Finding).collect(),
             RunRow::Finding(index) => {
-                listed(&mut self.comparison().findings.get(*index).into_iter().flat_map(|finding| &finding.minions))
+                listed(&mut self.findings().get(*index).into_iter().flat_map(|finding| &finding.minions))
             }
             RunRow::MapRow(_) | RunRow::Suspect(_) | RunRow::Text(..) => Vec::new(),
         }

@@ -50,9 +50,7 @@ impl<'a> RunOutline<'a> {
             RunRow::PreviewDrift => {
                 (self.run.preview_drift.keys().cloned().collect(), "those unlike their preview".to_owned())
             }
-            RunRow::Finding(index) => {
-                (self.comparison().findings.get(*index)?.minions.clone(), "this finding".to_owned())
-            }
+            RunRow::Finding(index) => (self.findings().get(*index)?.minions.clone(), "this finding".to_owned()),
             RunRow::MapRow(row) => {
                 self.map.borrow().minion(*row).map(|minion| (vec![minion.clone()], minion.to_string()))?
             }
@@ -129,7 +127,7 @@ impl<'a> RunOutline<'a> {
                 paras
             }
             RunRow::Finding(index) => {
-                let finding = self.comparison().findings.get(*index)?.clone();
+                let finding = self.findings().get(*index)?.clone();
                 self.roll(counted(finding.minions.len(), "minion"), finding.minions.iter().take(most_names))
             }
             RunRow::PreviewDrift => {

@@ -86,7 +86,7 @@ impl RunOutline<'_> {
                 Line::of(Role::Warning, said).add(Role::Text, self.names(node, drift.keys(), drift.len(), room))
             }
             RunRow::Since => Line::of(Role::Heading, "Since earlier runs"),
-            RunRow::Finding(index) => self.finding_row(self.comparison().findings.get(*index)?),
+            RunRow::Finding(index) => self.finding_row(self.findings().get(*index)?),
         })
     }
 

@@ -1,13 +1,11 @@
 //! Asks for what takes a pass over every row of a run, at once or on another thread.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::analysis::StateSighting;
 use super::outline::RunOutline;
 use crate::engine::Snapshot;
 use crate::engine::results::{Cause, Search};
-use crate::engine::summaries::{Comparison, Summary, compare};
 use crate::engine::triage::{Clues, StateSummary, by_state};
 use crate::salt::MinionId;
 use crate::tui::background::{Background, Inputs};
@@ -32,16 +30,6 @@ impl RunOutline<'_> {
     pub(super) fn across(&self) -> Rc<Vec<StateSummary>> {
         let work = || |run: &Snapshot| by_state(&run.results);
         self.study(&mut self.studies.states.borrow_mut(), self.inputs(0), Lag::Harmless, work).unwrap_or_default()
-    }
-
-    pub(super) fn comparison(&self) -> Rc<Comparison> {
-        let work = || {
-            let earlier = self.view.session.history.summaries.clone();
-            let masker = self.view.masker().clone();
-            move |run: &Snapshot| Summary::of(run, &masker).map(|now| compare(&now, &earlier)).unwrap_or_default()
-        };
-        let later = &mut self.studies.comparison.borrow_mut();
-        self.study(later, self.comparison_inputs(), Lag::Harmless, work).unwrap_or_default()
     }
 
     pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
@@ -87,10 +75,6 @@ impl RunOutline<'_> {
                 self.across();
                 self.studies.states.borrow().is_behind(self.inputs(0))
             }
-            Grouping::Cause => {
-                self.comparison();
-                self.studies.comparison.borrow().is_behind(self.comparison_inputs())
-            }
             _ => false,
         };
         of_grouping || !self.needle().is_empty() && self.studies.search.borrow().is_behind(self.search_inputs())
@@ -98,8 +82,7 @@ impl RunOutline<'_> {
 
     /// Changes when a study has, or is due to.
     pub(super) fn studies_revision(&self) -> u64 {
-        let (fleet, history) = (&self.view.engine().fleet, &self.view.session.history);
-        revision_of((self.studies.generation.get(), fleet.revision, history.summaries.len()))
+        revision_of((self.studies.generation.get(), self.view.engine().fleet.revision))
     }
 
     fn needle(&self) -> &str {
@@ -112,12 +95,6 @@ impl RunOutline<'_> {
 
     fn search_inputs(&self) -> Inputs {
         self.inputs(revision_of(self.filter))
-    }
-
-    fn comparison_inputs(&self) -> Inputs {
-        let is_earlier = |summary: &&Arc<Summary>| self.run.jids.first() != Some(&summary.jid);
-        let earlier = self.view.session.history.summaries.iter().filter(is_earlier).count();
-        Inputs { data: revision_of((self.run.revision, earlier)), ..self.inputs(0) }
     }
 
     fn study<T, F>(

@@ -5,9 +5,9 @@ use super::outline::RunOutline;
 use crate::document::words::counted;
 use crate::engine::results::Status;
 use crate::engine::rollout::{Rollout, Stage};
-use crate::engine::summaries::Trend;
 use crate::engine::{Phase, elapsed};
 use crate::history::MinionVerdict;
+use crate::history::Trend;
 use crate::tui::canvas::Line;
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::Action;
@@ -41,7 +41,7 @@ impl RunOutline<'_> {
 
     /// A scheduled fleet has no one run, so a good run on screen must not read as a good fleet.
     fn failing_elsewhere(&self) -> Option<Line> {
-        let (past, mut memos) = (&self.view.session.history.past, self.memos.borrow_mut());
+        let (past, mut memos) = (&self.view.session.history.answers, self.memos.borrow_mut());
         let others = (past.status.as_ref()?.with(MinionVerdict::Failed))
             .filter(|id| self.run.phase(id).is_none_or(|it| matches!(it, Phase::Done(done) if done.is_good())));
         memos.failing_elsewhere.take_if(|(made_for, _)| *made_for != past.revision);
@@ -117,10 +117,10 @@ impl RunOutline<'_> {
             }
             _ => Line::of(Role::Failed, counted(causes, "cause")).add(Role::Text, format!(" on {failed} of {all}")),
         };
-        let comparison = self.comparison();
-        let count = |change: Trend| comparison.findings.iter().filter(|finding| finding.change == change).count();
-        let since = (comparison.previous.as_ref())
-            .map(|_| format!("since last: {} new, {} fixed", count(Trend::NewlyFailing), count(Trend::Fixed)));
+        let count = |change: Trend| self.findings().iter().filter(|finding| finding.change == change).count();
+        let since = self
+            .has_earlier_run()
+            .then(|| format!("since last: {} new, {} fixed", count(Trend::NewlyFailing), count(Trend::Fixed)));
         line.right(Role::Muted, since.unwrap_or_default())
     }
 

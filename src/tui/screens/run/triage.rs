@@ -5,8 +5,8 @@ use super::outline::RunOutline;
 use crate::document::words::counted;
 use crate::engine::Phase;
 use crate::engine::results::{Cause, CountedSet, Outcome, Status};
-use crate::engine::summaries::{FailureAge, StateTrend, Trend};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect};
+use crate::history::{StateTrend, Trend};
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
 use crate::tui::onset_paras::{file_and_line, onset_paras};
 use crate::tui::pane::GLANCE;
@@ -33,7 +33,7 @@ impl RunOutline<'_> {
         rows.extend(self.busy_row());
         let unexplained = PHASES.into_iter().filter(|phase| phase.is_bad() && *phase != Phase::Done(Status::Failed));
         rows.extend(unexplained.filter(|phase| self.run.tally().of(*phase) > 0).map(RunRow::Phase));
-        rows.extend((!self.comparison().findings.is_empty()).then_some(RunRow::Since));
+        rows.extend((!self.findings().is_empty()).then_some(RunRow::Since));
         rows
     }
 
@@ -61,13 +61,22 @@ impl RunOutline<'_> {
         [self.indented_text(paras, CAUSE_INDENT), suspect, vec![RunRow::CauseMembers(cause.key)]].concat()
     }
 
+    /// How this run differs from its minions' earlier runs of the same states.
+    pub(super) fn findings(&self) -> &[StateTrend] {
+        self.view.session.history.answers.comparison_of(self.run.id).map_or(&[], |comparison| &comparison.findings)
+    }
+
+    pub(super) fn has_earlier_run(&self) -> bool {
+        self.view.session.history.answers.comparison_of(self.run.id).is_some_and(|it| it.has_earlier_run)
+    }
+
     fn onset(&self, key: u64) -> Option<&DatedOnset> {
-        self.view.session.history.past.onsets_of(self.run.id)?.get(&key)
+        self.view.session.history.answers.onsets_of(self.run.id)?.get(&key)
     }
 
     /// The row of a cause's minions ends in the file and line behind it, which so costs no row of its own.
     pub(super) fn cause_members_row(&self, node: &RunRow, cause: &Cause, width: usize) -> Line {
-        let found = self.view.session.history.past.places_of(self.run.id).and_then(|places| places.get(&cause.key));
+        let found = self.view.session.history.answers.places_of(self.run.id).and_then(|places| places.get(&cause.key));
         let place =
             found.map(|place| format!("  {}", cut_middle(&file_and_line(place), width / 2))).unwrap_or_default();
         self.members_row(node, &cause.minions, width.saturating_sub(columns(&place) + 1)).right(Role::Muted, place)
@@ -108,15 +117,11 @@ impl RunOutline<'_> {
         } else {
             line
         };
-        // The history has every run, where the summaries have only those that a console saw.
-        if let Some(onset) = self.onset(cause.key).filter(|onset| onset.runs > 1) {
-            return line.right(Role::Muted, onsets::since(onset, self.view.engine().now()));
-        }
-        match self.comparison().age(cause) {
-            _ if cause.is_health_check => line,
-            Some(FailureAge::New) => line.right(Role::Warning, "NEW"),
-            Some(FailureAge::FailingFor(runs)) => line.right(Role::Muted, counted(runs, "run")),
-            None => line,
+        match self.onset(cause.key) {
+            Some(onset) if onset.runs > 1 => line.right(Role::Muted, onsets::since(onset, self.view.engine().now())),
+            // Without an earlier run, we cannot say that it was not there before.
+            Some(onset) if onset.last_pass.is_some() || self.has_earlier_run() => line.right(Role::Warning, "NEW"),
+            _ => line,
         }
     }
 

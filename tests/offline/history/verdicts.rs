@@ -3,13 +3,12 @@ use saltdeck::data;
 use saltdeck::export::onsets::RankedSuspect;
 use saltdeck::history::{FactKind, FactSheet, Staleness};
 use saltdeck::salt::{Data, JobRecord, MinionId};
-use saltdeck::store::DigestKey;
 
 use super::{DAY, Past, at, job, runs, scheduled, states};
 
 #[test]
 fn a_minion_stands_as_its_latest_result_for_each_state() {
-    let table: [(&[&str], &str); 23] = [
+    let table: [(&[&str], &str); 24] = [
         (&["w/a=F m/b=."], "Failed a"),
         (&["w/a=F m/b=.", "w/a=C m/b=."], "Ok"),
         // Another SLS hides nothing, even with a state of the same id.
@@ -20,11 +19,12 @@ fn a_minion_stands_as_its_latest_result_for_each_state() {
         (&["w/a=F m/b=.", "m/b=."], "Ok"),
         (&["w/a=. m/b=.", "w: w/a=F", "m/b=."], "Ok"),
         (&["w/a=F m/b=.", "w: w/renamed=."], "Ok"),
-        (&["w/a=F m/b=F", "w/a=F"], "Failed a"),
+        (&["w/a=F m/b=F", "w/a=F m/c=."], "Failed a"),
         (&["adhoc: adhoc/x=F", "m/b=."], "Failed x"),
         (&["w/a=F m/b=.", "exclude=w: m/b=."], "Failed a"),
         // With failhard, a run that ends on a failure says nothing of the states after it.
         (&["w/a=. m/b=F", "w/a=F", "w/a=F", "w: w/a=."], "Failed b"),
+        (&["w/a=F m/b=F", "failhard=True: w/a=F", "w: w/a=."], "Failed b"),
         // A preview shows drift and clears no failure.
         (&["w/a=.", "test=True: w/a=W"], "Drifting a"),
         (&["w/a=.", "test=True: w/a=W", "w/a=C"], "Ok"),
@@ -170,7 +170,6 @@ fn what_is_old_or_was_not_seen_is_never_good() {
 #[test]
 fn a_key_that_changed_on_the_failing_minions_alone_is_a_suspect() {
     let (mut past, fleet) = (Past::new(), ["web1", "web2", "web3", "web4"]);
-    let key = DigestKey::load_or_create(past.dir.path()).unwrap();
     for (minute, is_late) in [(0, false), (30, true)] {
         for (minion, is_hit) in fleet.into_iter().zip([is_late, is_late, false, false]) {
             let grains = data!({"kernel": if is_hit { "6.2" } else { "6.1" }, "pid": minute, "patch": minute});
@@ -178,7 +177,7 @@ fn a_key_that_changed_on_the_failing_minions_alone_is_a_suspect() {
                 data!({"app": {"motto": if is_hit { "new-pillar-value" } else { "old-pillar-value" }, "n": 1}});
             let sheet = |(kind, facts)| FactSheet { minion: MinionId::new(minion), kind, time: at(minute), facts };
             let sheets = [(FactKind::Grain, grains), (FactKind::Pillar, pillar)].map(sheet);
-            past.database.record_facts(&sheets, &past.masker, &|parts| key.digest(parts)).unwrap();
+            past.database.record_facts(&sheets, &past.masker).unwrap();
             past.record(&[scheduled(minute + 1, minion, if is_hit { "w/a=F" } else { "w/a=." })]);
         }
     }

@@ -7,27 +7,27 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-/// A rush is this much within one window, which is about 80 highstates a second.
+/// A burst is this much within one window, which is about 80 highstates a second.
 const BYTES_IN_WINDOW: usize = 1 << 20;
 const WINDOW: Duration = Duration::from_millis(250);
-/// Returns come in bursts, so a rush outlasts its last full window by this long.
+/// Returns come unevenly, so a burst outlasts its last full window by this long.
 const LINGERS: Duration = Duration::from_secs(1);
 /// A bus that is never calm must still get a history.
 const LONGEST_WAIT: Duration = Duration::from_mins(2);
 
 #[derive(Debug, Default)]
-pub(super) struct Rush(Mutex<Traffic>);
+pub(super) struct BurstDetector(Mutex<Traffic>);
 
 #[derive(Debug, Default)]
 struct Traffic {
     can_wait: bool,
     /// When the window began, and the bytes in it so far.
     window: Option<(Instant, usize)>,
-    /// When the last rush began, and when it is over unless more arrives.
-    rush: Option<(Instant, Instant)>,
+    /// When the last burst began, and when it is over unless more arrives.
+    burst: Option<(Instant, Instant)>,
 }
 
-impl Rush {
+impl BurstDetector {
     /// Waiting is only safe where the job cache is in files that we can read. A runner would load the master.
     pub fn allow_waiting(&self, can_wait: bool) {
         self.traffic().can_wait = can_wait;
@@ -38,8 +38,8 @@ impl Rush {
         let (opened, before) = traffic.window.filter(|(opened, _)| now < *opened + WINDOW).unwrap_or((now, 0));
         traffic.window = Some((opened, before + bytes));
         if before + bytes >= BYTES_IN_WINDOW {
-            let began = traffic.rush.filter(|(_, end)| now < *end).map_or(now, |(began, _)| began);
-            traffic.rush = Some((began, now + LINGERS));
+            let began = traffic.burst.filter(|(_, end)| now < *end).map_or(now, |(began, _)| began);
+            traffic.burst = Some((began, now + LINGERS));
         }
     }
 
@@ -55,7 +55,7 @@ impl Rush {
 
     fn end(&self) -> Option<Instant> {
         let traffic = self.traffic();
-        let (began, end) = traffic.rush.filter(|_| traffic.can_wait)?;
+        let (began, end) = traffic.burst.filter(|_| traffic.can_wait)?;
         Some(end.min(began + LONGEST_WAIT)).filter(|end| Instant::now() < *end)
     }
 
@@ -72,11 +72,11 @@ mod tests {
 
     /// For how many tenths of a second the history waits, while this much arrives in each of the first `tenths`.
     async fn tenths_waited(can_wait: bool, bytes: usize, tenths: usize) -> usize {
-        let (rush, mut waited) = (Rush::default(), 0);
-        rush.allow_waiting(can_wait);
+        let (burst, mut waited) = (BurstDetector::default(), 0);
+        burst.allow_waiting(can_wait);
         for tenth in 0..tenths + 100 {
-            rush.count(if tenth < tenths { bytes } else { 0 });
-            waited += usize::from(rush.is_on());
+            burst.count(if tenth < tenths { bytes } else { 0 });
+            waited += usize::from(burst.is_on());
             advance(Duration::from_millis(100)).await;
         }
         waited
