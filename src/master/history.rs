@@ -116,7 +116,7 @@ fn described(jid: Jid, entry: Value) -> Job {
     let [fun, arg, target, kind, user, minions] =
         entry.pick(["Function", "Arguments", "Target", "Target-type", "User", "Minions"]);
     // The runner makes up every field of a job that it does not have.
-    if fun.as_str().is_none_or(|name| name == "unknown-function") {
+    if !fun.is_list() && fun.as_str().is_none_or(|name| name == "unknown-function") {
         return Job { jid: Some(jid), ..Job::default() };
     }
     let load = Data::map([("fun", fun), ("arg", arg), ("tgt", target), ("tgt_type", kind), ("user", user)]);
