@@ -11,11 +11,13 @@ pub mod notes;
 pub mod onsets;
 mod outline;
 pub mod review;
+mod state;
 pub mod status;
 pub mod suspects;
 
 pub use self::csv::csv;
 pub use self::json::{dated_json, json};
-pub use self::outline::{dated_markdown, dated_text, markdown, text};
+pub use self::outline::{dated_markdown, dated_text, markdown, review_page, text};
+pub use self::state::UNKNOWN_CONTENTS;
 
 const DIFF_WARNING: &str = "A diff or a command's output can hold a secret that saltdeck cannot recognise.";

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::DIFF_WARNING;
 use super::answers::AnswerDiffs;
-use super::cause::{CauseLayout, first_line};
-use super::notes;
+use super::cause::CauseLayout;
 use super::onsets::{KnownOnsets, shared_limits};
-use super::review::{self, ReviewSection, UNKNOWN_CONTENTS};
+use super::state::{StateLayout, UNKNOWN_CONTENTS};
+use super::{notes, review};
 use crate::document::words::{counted, first_names, folded_with};
 use crate::document::{self, Document, Node, Role};
 use crate::engine::busy::busy_cause;
@@ -23,7 +23,6 @@ use crate::salt::{MinionId, yaml};
 const IDS_WIDTH: usize = 160;
 /// Causes and plans that are told in full. The JSON and the CSV hold the rest.
 const MOST_SECTIONS: usize = 50;
-const MOST_CHANGE_LINES: usize = 200;
 
 pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
     dated_text(run, None, fleet, masker)
@@ -39,6 +38,12 @@ pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
 
 pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
     document::markdown(outline(run, onsets, fleet, masker), masker)
+}
+
+/// The report on a preview that has been compared with a saved plan or another environment, as a page.
+pub fn review_page(run: &Run, fleet: &Fleet, masker: &Masker) -> Document {
+    let title = if matches!(run.review.as_deref(), Some(Review::Plan(_))) { "Saved plan" } else { "Impact" };
+    Document { title: title.to_owned(), ..outline(run, None, fleet, masker) }
 }
 
 fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Document {
@@ -60,10 +65,9 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
     }
     match run.review.as_deref().filter(|review| matches!(review, Review::Branch(_)) || !review.has_passed()) {
         Some(found) => {
-            let report = review::report(found, &outline.masker);
-            outline.review_sections(&report.sections);
+            outline.review_sections(review::findings(found, &outline.masker));
             outline.causes(onsets, fleet);
-            outline.review_sections(&report.apart);
+            outline.review_sections(review::apart(found, &outline.masker));
         }
         None => {
             outline.causes(onsets, fleet);
@@ -105,12 +109,6 @@ impl ReportOutline<'_> {
 
     fn fact(&mut self, text: &str) {
         self.add(Node::plain(clean_line(&self.masker.text(text))));
-    }
-
-    fn verbatim(&mut self, lines: &[String]) {
-        if !lines.is_empty() {
-            self.add(Node::verbatim(self.masker.text(&lines.join("\n")), Role::Text));
-        }
     }
 
     fn word(&self, status: Status) -> &'static str {
@@ -229,41 +227,18 @@ impl ReportOutline<'_> {
                 false => state.comment.get().lines().map(str::to_owned).collect(),
             };
             lines.extend((self.run.is_preview() && has_unknown_contents(&state)).then(|| UNKNOWN_CONTENTS.to_owned()));
-            self.quotes_output |= state.changes.is_truthy();
-            self.state("~ ", &[state.id, state.function, &name], lines);
-        }
-    }
-
-    /// `words` are a state's id, function and name.
-    fn state(&mut self, lead: &str, words: &[impl AsRef<str>], mut lines: Vec<String>) {
-        let words: Vec<String> = words.iter().map(|text| self.masker.text(text.as_ref()).into_owned()).collect();
-        let mut line = Node::plain(lead);
-        for (index, text) in words.iter().filter(|text| !text.is_empty()).enumerate() {
-            line = line.then(if index > 0 { "  " } else { "" }).quoting(&first_line(text));
-        }
-        self.add(line);
-        for script in words.iter().filter(|text| text.trim().contains('\n')) {
-            self.quotes_output = true;
-            self.verbatim(&Vec::from_iter(script.lines().take(MOST_CHANGE_LINES).map(String::from)));
-        }
-        if lines.len() > MOST_CHANGE_LINES {
-            let more = format!("... {} more lines", lines.len() - MOST_CHANGE_LINES);
-            lines.splice(MOST_CHANGE_LINES.., [more]);
-        }
-        self.verbatim(&lines);
-    }
-
-    fn review_sections(&mut self, sections: &[ReviewSection]) {
-        for ReviewSection { heading, minions, entries } in sections.iter().take(MOST_SECTIONS) {
-            self.begin_section(Node::heading(format!("{heading}: {}", ids(minions.iter(), IDS_WIDTH))));
-            for entry in entries {
-                self.state(&format!("{}: ", entry.lead), &entry.words, entry.lines.clone());
+            let words = [state.id, state.function, &name].map(String::from).into();
+            self.quotes_output |=
+                state.changes.is_truthy() || [state.id, &name].iter().any(|it| it.trim().contains('\n'));
+            for node in (StateLayout { lead: "~ ", role: Role::Changed, words, lines }).nodes(&self.masker) {
+                self.add(node);
             }
-            self.quotes_output = true;
         }
-        if let Some(untold @ 1..) = sections.len().checked_sub(MOST_SECTIONS) {
-            self.begin_section(Node::heading(format!("{} more; --json lists every state", counted(untold, "group"))));
-        }
+    }
+
+    fn review_sections(&mut self, sections: Vec<Node>) {
+        self.quotes_output |= !sections.is_empty();
+        self.document.nodes.extend(sections);
     }
 
     fn preview_drift(&mut self) {

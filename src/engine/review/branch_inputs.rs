@@ -17,15 +17,19 @@ pub(super) struct BranchInputs<'a> {
 
 impl<'a> BranchInputs<'a> {
     pub fn of(base: MinionInputs<'a>, branch: MinionInputs<'a>) -> Self {
+        let mut inputs = Self::default();
         let mut by_id: BTreeMap<&str, Vec<Difference>> = BTreeMap::new();
         for difference in base.differences(branch) {
+            // The minion's cache of the base may also hold files that this run does not read.
+            if difference.input.kind == InputKind::RealRunOnly && difference.change != Change::Removed {
+                inputs.unchecked.insert(Unchecked::Unreadable(difference.input.clone()));
+            }
             // The previews show the order, and what is excluded. A download's address is among the arguments.
             let is_download = matches!(difference.input.kind, InputKind::Download | InputKind::LaterDownload);
             if difference.change != Change::Moved && !difference.input.id.is_empty() && !is_download {
                 by_id.entry(&difference.input.id).or_default().push(difference);
             }
         }
-        let mut inputs = Self::default();
         for (id, differences) in by_id {
             inputs.judge_state(id, &differences);
         }

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::inputs;
-use super::section::{ReviewEntry, ReviewReport, ReviewSection, some_of};
+use super::section::{numbered, section, some_of, state};
 use crate::document::words::{counted, folded};
+use crate::document::{Node, Role};
 use crate::engine::results::Outcome;
 use crate::engine::review::{
     BranchImpact, BranchRemark, Impact, ImpactGroup, ImpactKind, Places, StateEffect, StateImpact,
 };
+use crate::export::state::StateLayout;
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 
@@ -76,47 +78,46 @@ pub fn remarks(BranchImpact { branch, base, impact, remarks, .. }: &BranchImpact
     uncompared.into_iter().chain(unchecked).chain(remarks.iter().map(sentence)).collect()
 }
 
-pub fn report(compared: &BranchImpact, masker: &Masker) -> ReviewReport {
-    let plan = |(number, ImpactGroup { minions, states }): (usize, &ImpactGroup)| ReviewSection {
-        heading: format!("Plan {number}: {} on {}", counted(states.len(), "state"), counted(minions.len(), "minion")),
-        minions: minions.clone(),
-        entries: states.iter().flat_map(|state| entries(state, &compared.places, masker)).collect(),
-    };
-    let kinds = [(ImpactKind::FailsInBoth, "Failing"), (ImpactKind::Drift, "Drift")];
-    ReviewReport {
-        sections: (1..).zip(&compared.impact.plans).map(plan).collect(),
-        apart: kinds.into_iter().filter_map(|(kind, title)| shared(&compared.impact, kind, title, masker)).collect(),
-    }
+pub fn plans(compared: &BranchImpact, masker: &Masker) -> Vec<Node> {
+    numbered(&compared.impact.plans, |number, ImpactGroup { minions, states }| {
+        let counts = format!("{} on {}", counted(states.len(), "state"), counted(minions.len(), "minion"));
+        let states = states.iter().flat_map(|state| entries(state, &compared.places, masker)).collect();
+        section(&format!("Plan {number}: {counts}"), minions, states, masker)
+    })
 }
 
 /// Only the states and their minions. The diffs of a whole fleet's drift would bury what the branch does.
-fn shared(impact: &Impact, kind: ImpactKind, title: &str, masker: &Masker) -> Option<ReviewSection> {
-    let mut states: Vec<_> = impact.states(kind).collect();
-    states.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
-    let minions: BTreeSet<_> = states.iter().flat_map(|(_, minions)| *minions).cloned().collect();
-    let entry = |&(id, minions): &(&str, &[MinionId])| ReviewEntry {
-        lead: lead(kind),
-        is_failure: kind == ImpactKind::FailsInBoth,
-        words: vec![masker.text(id).into_owned(), folded(minions, SHORT_IDS_WIDTH)],
-        lines: Vec::new(),
-    };
-    let counts = format!("{} on {}", counted(states.len(), "state"), counted(minions.len(), "minion"));
-    (!states.is_empty()).then(|| ReviewSection {
-        heading: format!("{title}, with or without the branch: {counts}"),
-        minions: minions.into_iter().collect(),
-        entries: states.iter().map(entry).collect(),
-    })
+pub fn in_both(impact: &Impact, masker: &Masker) -> Vec<Node> {
+    let mut sections = Vec::new();
+    for (kind, title, role) in
+        [(ImpactKind::FailsInBoth, "Failing", Role::Failed), (ImpactKind::Drift, "Drift", Role::Changed)]
+    {
+        let mut states: Vec<_> = impact.states(kind).collect();
+        if states.is_empty() {
+            continue;
+        }
+        states.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
+        let minions: BTreeSet<_> = states.iter().flat_map(|(_, minions)| *minions).cloned().collect();
+        let counts = format!("{} on {}", counted(states.len(), "state"), counted(minions.len(), "minion"));
+        let entry = |(id, minions): (&str, &[MinionId])| {
+            let words = vec![id.to_owned(), folded(minions, SHORT_IDS_WIDTH)];
+            StateLayout { lead: lead(kind), role, words, lines: Vec::new() }
+        };
+        let heading = format!("{title}, with or without the branch: {counts}");
+        sections.push(section(&heading, &Vec::from_iter(minions), states.into_iter().map(entry).collect(), masker));
+    }
+    sections
 }
 
 fn lead(kind: ImpactKind) -> &'static str {
     match kind {
-        ImpactKind::Failing => "would fail",
-        ImpactKind::Blocked => "blocked",
-        ImpactKind::Changed => "changed",
-        ImpactKind::Added => "added",
-        ImpactKind::Removed => "no longer managed",
-        ImpactKind::Drift => "drift",
-        ImpactKind::FailsInBoth => "fails in both",
+        ImpactKind::Failing => "would fail: ",
+        ImpactKind::Blocked => "blocked: ",
+        ImpactKind::Changed => "changed: ",
+        ImpactKind::Added => "added: ",
+        ImpactKind::Removed => "no longer managed: ",
+        ImpactKind::Drift => "drift: ",
+        ImpactKind::FailsInBoth => "fails in both: ",
     }
 }
 
@@ -124,19 +125,18 @@ fn entries(
     StateImpact { kind, branch, base, inputs }: &StateImpact,
     places: &Places,
     masker: &Masker,
-) -> Vec<ReviewEntry> {
+) -> Vec<StateLayout<'static>> {
     if *kind == ImpactKind::Removed {
-        let bare =
-            |it| ReviewEntry { lines: Vec::new(), is_failure: false, ..ReviewEntry::of(lead(*kind), it, masker) };
+        let bare = |it| StateLayout { lines: Vec::new(), role: Role::Changed, ..state(lead(*kind), it, masker) };
         return base.iter().map(bare).collect();
     }
     let lead = match base.iter().map(|it| it.outcome).min() {
         _ if *kind != ImpactKind::Changed || branch.iter().any(|effect| effect.outcome.is_failure()) => lead(*kind),
-        Some(Outcome::Failed) => "fixed",
-        Some(Outcome::Blocked) => "unblocked",
+        Some(Outcome::Failed) => "fixed: ",
+        Some(Outcome::Blocked) => "unblocked: ",
         _ => lead(*kind),
     };
-    let mut entries: Vec<_> = branch.iter().map(|effect| ReviewEntry::of(lead, effect, masker)).collect();
+    let mut entries: Vec<_> = branch.iter().map(|effect| state(lead, effect, masker)).collect();
     let has_same_preview = branch == base;
     if let (Some(first), Some(entry)) = (inputs.first(), entries.first_mut())
         && (has_same_preview || branch.iter().any(|effect| effect.has_unknown_contents))
@@ -151,6 +151,6 @@ fn entries(
     // What the base would do matters where it too has something to do, or does it to something else.
     let is_other = |old: &StateEffect| branch.iter().all(|it| (&it.name, &it.function) != (&old.name, &old.function));
     let matters = |old: &&StateEffect| matches!(old.outcome, Outcome::Changed | Outcome::Failed) || is_other(old);
-    entries.extend(base.iter().filter(matters).map(|effect| ReviewEntry::of("without the branch", effect, masker)));
+    entries.extend(base.iter().filter(matters).map(|effect| state("without the branch: ", effect, masker)));
     entries
 }

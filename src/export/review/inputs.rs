@@ -32,6 +32,7 @@ fn subject(input: &Input) -> String {
         InputKind::Lookup => "the pillar or grain value that it names".to_owned(),
         InputKind::Download | InputKind::LaterDownload => "its source on another server".to_owned(),
         InputKind::Nested => "the state run that it starts".to_owned(),
+        InputKind::RealRunOnly => format!("what salt://{path} keeps for a real run"),
         InputKind::Pillar => format!("the pillar key {path}"),
         InputKind::Module => format!("the custom module {path}"),
         InputKind::Excludes => "the list of excluded states".to_owned(),
@@ -59,6 +60,7 @@ pub fn unchecked(unchecked: &Unchecked) -> String {
         Unchecked::Unreadable(input) => match input.kind {
             InputKind::Template => (input, "is unknown, as it does not render before the run"),
             InputKind::Download | InputKind::LaterDownload => (input, "is pinned by no source_hash in the state"),
+            InputKind::RealRunOnly => (input, "is in no preview"),
             InputKind::Nested => (input, "has states of its own"),
             _ => (input, "cannot be read"),
         },

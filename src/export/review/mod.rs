@@ -1,4 +1,4 @@
-//! What a review found, in words that the reports and the console share. Nothing here is masked yet but the changes.
+//! What a review found, in words that the reports and the console share.
 
 mod branch;
 mod inputs;
@@ -8,15 +8,24 @@ mod section;
 
 pub(super) use json::ReviewJson;
 pub use plan::warnings as plan_warnings;
-pub use section::{ReviewEntry, ReviewReport, ReviewSection, UNKNOWN_CONTENTS};
 
+use crate::document::Node;
 use crate::engine::review::Review;
 use crate::salt::secrets::Masker;
 
-pub fn report(review: &Review, masker: &Masker) -> ReviewReport {
+/// What the review is about: the branch's doing, or how a plan is stale.
+pub(super) fn findings(review: &Review, masker: &Masker) -> Vec<Node> {
     match review {
-        Review::Plan(check) => plan::report(check, masker),
-        Review::Branch(branch) => branch::report(branch, masker),
+        Review::Plan(check) => plan::differences(check, masker),
+        Review::Branch(branch) => branch::plans(branch, masker),
+    }
+}
+
+/// What both environments of a comparison would do.
+pub(super) fn apart(review: &Review, masker: &Masker) -> Vec<Node> {
+    match review {
+        Review::Plan(_) => Vec::new(),
+        Review::Branch(branch) => branch::in_both(&branch.impact, masker),
     }
 }
 

@@ -1,9 +1,11 @@
 //! The words for whether a saved plan still holds.
 
 use super::inputs;
-use super::section::{ReviewEntry, ReviewReport, ReviewSection};
+use super::section::{numbered, section, state};
 use crate::document::words::{counted, folded};
+use crate::document::{Node, Role};
 use crate::engine::review::{InputChange, Places, PlanCheck, PlanDifference, SavedPlan};
+use crate::export::state::StateLayout;
 use crate::salt::inputs::InputKind;
 use crate::salt::secrets::Masker;
 
@@ -70,20 +72,17 @@ pub fn warnings(plan: &SavedPlan) -> Vec<String> {
     warnings
 }
 
-pub fn report(check: &PlanCheck, masker: &Masker) -> ReviewReport {
-    let section = |(number, difference): (usize, &PlanDifference)| ReviewSection {
-        heading: format!("Difference {number} on {}", counted(difference.minions.len(), "minion")),
-        minions: difference.minions.clone(),
-        entries: [input_entries(&difference.inputs, &check.places), entries(difference, masker)]
-            .into_iter()
-            .flatten()
-            .collect(),
-    };
-    ReviewReport { sections: (1..).zip(&check.differences).map(section).collect(), apart: Vec::new() }
+pub fn differences(check: &PlanCheck, masker: &Masker) -> Vec<Node> {
+    numbered(&check.differences, |number, difference| {
+        let heading = format!("Difference {number} on {}", counted(difference.minions.len(), "minion"));
+        let mut states = input_entries(&difference.inputs, &check.places);
+        states.extend(entries(difference, masker));
+        section(&heading, &difference.minions, states, masker)
+    })
 }
 
 /// One entry for each state. A plan's names are masked already.
-fn input_entries(changes: &[InputChange], places: &Places) -> Vec<ReviewEntry> {
+fn input_entries(changes: &[InputChange], places: &Places) -> Vec<StateLayout<'static>> {
     let mut sorted: Vec<&InputChange> = changes.iter().collect();
     sorted.sort_by_key(|InputChange { input, .. }| (input.id.is_empty(), &input.sls, &input.id));
     let mut entries = Vec::new();
@@ -94,27 +93,27 @@ fn input_entries(changes: &[InputChange], places: &Places) -> Vec<ReviewEntry> {
             id => vec![id.to_owned(), inputs::place(input, places)],
         };
         let lines = of_state.iter().map(|change| inputs::change(change)).collect();
-        entries.push(ReviewEntry { lead: "other inputs", is_failure: false, words, lines });
+        entries.push(StateLayout { lead: "other inputs: ", role: Role::Changed, words, lines });
     }
     entries
 }
 
 /// What a state was to do stands just above what it would do now.
-fn entries(difference: &PlanDifference, masker: &Masker) -> Vec<ReviewEntry> {
+fn entries(difference: &PlanDifference, masker: &Masker) -> Vec<StateLayout<'static>> {
     let mut now: Vec<_> = difference.now.iter().collect();
     let mut entries = Vec::new();
     for planned in &difference.planned {
         let same_state = now.iter().position(|now| (&now.id, &now.function) == (&planned.id, &planned.function));
         let Some(now) = same_state.map(|at| now.remove(at)) else {
-            entries.push(ReviewEntry::of("no longer", planned, masker));
+            entries.push(state("no longer: ", planned, masker));
             continue;
         };
-        let (planned, mut now) = (ReviewEntry::of("planned", planned, masker), ReviewEntry::of("now", now, masker));
+        let (planned, mut now) = (state("planned: ", planned, masker), state("now: ", now, masker));
         if (&planned.words, &planned.lines) == (&now.words, &now.lines) {
             now.lines = vec!["(the same, but for a masked value or Salt's comment)".to_owned()];
         }
         entries.extend([planned, now]);
     }
-    entries.extend(now.into_iter().map(|now| ReviewEntry::of("not planned", now, masker)));
+    entries.extend(now.into_iter().map(|now| state("not planned: ", now, masker)));
     entries
 }

@@ -1,55 +1,51 @@
 //! The parts of a review's report.
 
-use crate::document::words::first_names;
+use crate::document::words::{counted, first_names, folded_with};
+use crate::document::{Node, Role};
 use crate::engine::results::Outcome;
 use crate::engine::review::StateEffect;
+use crate::export::state::{StateLayout, UNKNOWN_CONTENTS};
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, yaml};
 
-pub const UNKNOWN_CONTENTS: &str = "(contents unknown: a preview does not show them)";
 const MOST_NAMED: usize = 8;
+const IDS_WIDTH: usize = 160;
+/// The JSON holds the rest.
+const MOST_SECTIONS: usize = 50;
+/// On a page, the first section starts out open, and all do if there are no more than this.
+const FEW_SECTIONS: usize = 3;
 
-pub struct ReviewReport {
-    /// What the review is about: the branch's doing, or how a plan is stale.
-    pub sections: Vec<ReviewSection>,
-    /// What both environments would do.
-    pub apart: Vec<ReviewSection>,
+pub(super) fn section(heading: &str, minions: &[MinionId], states: Vec<StateLayout>, masker: &Masker) -> Node {
+    let heading = Node::heading(format!("{heading}: {}", folded_with(", ", minions, IDS_WIDTH)));
+    heading.about(minions.to_vec()).folded(states.into_iter().flat_map(|state| state.nodes(masker)))
 }
 
-pub struct ReviewSection {
-    /// Our own words.
-    pub heading: String,
-    pub minions: Vec<MinionId>,
-    pub entries: Vec<ReviewEntry>,
-}
-
-/// One state.
-pub struct ReviewEntry {
-    /// Our own words, such as `added`.
-    pub lead: &'static str,
-    pub is_failure: bool,
-    /// Its id, its function, and its name where that is not the id.
-    pub words: Vec<String>,
-    pub lines: Vec<String>,
-}
-
-impl ReviewEntry {
-    pub(super) fn of(lead: &'static str, effect: &StateEffect, masker: &Masker) -> Self {
-        let effect = effect.masked(masker);
-        let name = Some(effect.name.clone()).filter(|name| *name != effect.id && !name.is_empty());
-        let words = [effect.id.clone(), effect.function.clone()].into_iter().chain(name).collect();
-        Self { lead, is_failure: effect.outcome.is_failure(), words, lines: lines(&effect) }
+/// A section for each of the first groups. `section_of` is given the group's number.
+pub(super) fn numbered<T>(groups: &[T], section_of: impl Fn(usize, &T) -> Node) -> Vec<Node> {
+    let mut sections = Vec::new();
+    for (number, group) in (1..).zip(groups).take(MOST_SECTIONS) {
+        sections.push(Node { open: number == 1 || groups.len() <= FEW_SECTIONS, ..section_of(number, group) });
     }
+    if groups.len() > MOST_SECTIONS {
+        let more = counted(groups.len() - MOST_SECTIONS, "more group");
+        sections.push(Node::heading(format!("{more}; --json lists every state")));
+    }
+    sections
 }
 
-fn lines(effect: &StateEffect) -> Vec<String> {
+pub(super) fn state(lead: &'static str, effect: &StateEffect, masker: &Masker) -> StateLayout<'static> {
+    let effect = effect.masked(masker);
     let mut lines = match effect.outcome {
         Outcome::Unchanged => vec!["(nothing to change)".to_owned()],
         Outcome::Changed if effect.changes.value().is_truthy() => yaml::lines(effect.changes.value()),
         _ => effect.comment.lines().map(str::to_owned).collect(),
     };
-    lines.extend(effect.has_unknown_contents.then(|| UNKNOWN_CONTENTS.to_owned()));
-    lines
+    if effect.has_unknown_contents {
+        lines.push(UNKNOWN_CONTENTS.to_owned());
+    }
+    let name = if effect.name == effect.id { String::new() } else { effect.name };
+    let role = if effect.outcome.is_failure() { Role::Failed } else { Role::Changed };
+    StateLayout { lead, role, words: vec![effect.id, effect.function, name], lines }
 }
 
 pub(super) fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> String {

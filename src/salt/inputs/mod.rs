@@ -32,6 +32,8 @@ pub enum InputKind {
     LaterDownload,
     /// The states of a run that this state starts. It has no digest.
     Nested,
+    /// A file that looks at `opts.test`, with the files that it names. It has no digest if it includes other SLS.
+    RealRunOnly,
     /// One top-level key of the pillar.
     Pillar,
     /// A custom module.

@@ -6,13 +6,13 @@ use super::sending::needs_master;
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Run, RunId};
 use crate::export::review::{plan_warnings, remarks, verdict};
+use crate::export::review_page;
 use crate::salt::target::Target;
 use crate::salt::{Call, Data};
 use crate::session::{Command, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::pending_action::{PendingAction, Scope};
 use crate::tui::keys::Action;
-use crate::tui::screens::review::page as review_page;
 use crate::tui::share::expand_home;
 use crate::tui::theme::Role;
 
@@ -95,12 +95,12 @@ impl App {
     /// That of the run on screen, or else the newest.
     pub(in crate::tui) fn show_review(&mut self, view: &View) -> ActionResult {
         let mut runs = self.screens.run(view).into_iter().chain(view.engine.runs.iter().rev());
-        let Some((run, review)) = runs.find_map(|run| Some((run, run.review.as_deref()?))) else {
+        let Some(run) = runs.find(|run| run.review.is_some()) else {
             let [impact, plan] = ["impact", "apply-plan"].map(|command| self.look.keymap.command(command));
             return Err(format!("Nothing has been compared yet; {impact} and {plan} do that."));
         };
         self.show_run(view, run.id);
-        self.screens.push_page(view, review_page(run, review, &view.setup.masker));
+        self.screens.push_page(view, review_page(run, &view.engine.fleet, &view.setup.masker));
         Ok(())
     }
 

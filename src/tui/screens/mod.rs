@@ -10,7 +10,6 @@ pub mod minion;
 pub mod overview;
 pub mod page;
 pub mod pager;
-pub mod review;
 pub mod run;
 pub mod selection;
 pub mod side_by_side;

@@ -13,7 +13,7 @@ use crate::support::{Operator, Terminal};
 
 /// Each `<a|b>` is `a` when the plan is made, and `b` after the edit.
 const HIDDEN: &str = r"
-include: [hidden.base]
+include: [hidden.base, hidden.real]
 extend:
   extended: {cmd.run: [cwd: </tmp|/var>]}
 {% set here = grains.workdir ~ '.hidden' %}
@@ -33,9 +33,10 @@ script: {cmd.script: [source: salt://hidden/script, onlyif: test -d {{ here }}/f
 same: {file.managed: [name: {{ here }}/same, contents: same]}
 <|waiting: {cmd.run: [name: touch {{ here }}/ran, onlyif: test -d {{ here }}/folder]}>
 ";
-const FILES: [(&str, &str); 10] = [
+const FILES: [(&str, &str); 11] = [
     ("init.sls", HIDDEN),
     ("base.sls", "extended: {cmd.run: [name: pwd]}"),
+    ("real.sls", "{% if not opts['test'] %}real: {cmd.run: [name: echo <one|two>]}{% endif %}"),
     ("plain", "<reviewed|slipped in>"),
     ("template", "{% from 'hidden/' ~ 'map.jinja' import port %}{{ port }}"),
     ("map.jinja", "{% set port = <80|81> %}"),
@@ -72,7 +73,13 @@ fn an_edit_that_no_preview_shows_makes_the_plan_stale_and_is_named_with_its_plac
     let edited = "borrowed call copied delay extended folder guarded imported mask named pid quiet script waiting wipe";
     assert_eq!(differing_states(&report), edited.split(' ').collect::<BTreeSet<_>>());
     let text = operator.run(&APPLY).exits(1).stdout;
-    for said in ["wipe  salt://hidden/init.sls:6", "salt://hidden/part differs", "+0xffffffff", "+pid = 1\n"] {
+    for said in [
+        "wipe  salt://hidden/init.sls:6",
+        "salt://hidden/part differs",
+        "hidden/real.sls keeps for a real run differs",
+        "+0xffffffff",
+        "+pid = 1\n",
+    ] {
         assert!(text.contains(said), "{said} is not in {text}");
     }
     assert!(here.join("precious/a.db").exists() && here.join("scratch/a.db").exists() && !here.join("folder").exists());
