@@ -43,7 +43,23 @@ pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
 /// The report on a preview that has been compared with a saved plan or another environment, as a page.
 pub fn review_page(run: &Run, fleet: &Fleet, masker: &Masker) -> Document {
     let title = if matches!(run.review.as_deref(), Some(Review::Plan(_))) { "Saved plan" } else { "Impact" };
-    Document { title: title.to_owned(), ..outline(run, None, fleet, masker) }
+    let mut document = Document { title: title.to_owned(), ..outline(run, None, fleet, masker) };
+    for section in &mut document.nodes {
+        section.children = with_changes_foldable(std::mem::take(&mut section.children));
+    }
+    document
+}
+
+/// Puts each state's changes under its line.
+fn with_changes_foldable(nodes: Vec<Node>) -> Vec<Node> {
+    let mut lines: Vec<Node> = Vec::new();
+    for node in nodes {
+        match lines.last_mut() {
+            Some(line) if node.form == document::Form::Verbatim => line.children.push(node),
+            _ => lines.push(Node { open: true, ..node }),
+        }
+    }
+    lines
 }
 
 fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Document {
