@@ -19,6 +19,7 @@ pub mod probe;
 mod question;
 pub mod reactors;
 mod requisites;
+pub mod review;
 pub mod silence;
 pub mod sls;
 mod table;

@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 use super::context::Context;
 use super::interrupts::Interrupt;
 use super::resume::Unfinished;
-use crate::engine::review::SavedPlan;
 use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
 use crate::history::EntryQuery;
 use crate::salt::target::Target;
@@ -34,14 +33,6 @@ pub enum Command {
         confirmed: Confirmed,
     },
     Discard(Box<Unfinished>),
-    /// Previews both sides of a comparison. `News::Reviewed` follows.
-    CompareBranch(Confirmed),
-    /// Sends the preview, and compares it with the plan. `News::Reviewed` follows.
-    CheckPlan(Confirmed, Box<SavedPlan>),
-    /// `News::PlanLoaded` follows, if it is a plan for this master.
-    LoadPlan(PathBuf),
-    /// Saves a preview that has ended. An existing file is never replaced.
-    SavePlan(RunId, PathBuf),
     Abort(RunId),
     Hold {
         run: RunId,

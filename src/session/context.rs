@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::{OnceCell, mpsc, oneshot};
@@ -12,7 +13,9 @@ use super::gate::Gate;
 use super::pillars::PillarCache;
 use super::selection::{self, Candidates, Selection};
 use super::setup::Setup;
+use crate::engine::review::Review;
 use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
+use crate::salt::inputs::Comparison;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value};
@@ -24,12 +27,16 @@ pub struct Context {
     pub gate: Gate,
     pub pillars: PillarCache,
     pub setup: Arc<Setup>,
+    /// Our files about this master.
+    pub dir: PathBuf,
+    /// What a saved plan knows this master by.
+    pub master_id: String,
     pub(super) archive: Archive,
     pub(super) session: mpsc::Sender<Request>,
     pub(super) grains_read: Arc<OnceCell<()>>,
 }
 
-pub(super) type RunWaiter = oneshot::Sender<Result<(RunId, Snapshot), String>>;
+pub(super) type RunWaiter = oneshot::Sender<Gathered<(RunId, Snapshot)>>;
 type StartQuery = Box<dyn FnOnce(&mut Engine) -> Gathered<QueryId> + Send>;
 pub(super) type StartRun = Box<dyn FnOnce(&mut Engine) -> Result<RunId, Refusal> + Send>;
 
@@ -196,9 +203,12 @@ impl Context {
             None => Ok(query),
         }
     }
+}
 
+/// Sending what the operator has confirmed.
+impl Context {
     /// Sends `confirmed` as a run, and waits for its end. `settled` are the returns of minions that need no job.
-    pub(super) async fn run(&self, confirmed: Confirmed, settled: Vec<Return>) -> Result<(RunId, Snapshot), String> {
+    pub async fn run(&self, confirmed: Confirmed, settled: Vec<Return>) -> Gathered<(RunId, Snapshot)> {
         self.follow(move |engine| {
             let id = engine.send(&confirmed)?.ok_or(Refusal::RunGone)?;
             engine.runs.get_mut(id).ok_or(Refusal::RunGone)?.absorb(None, &settled);
@@ -207,19 +217,36 @@ impl Context {
         .await
     }
 
-    /// Waits for the end of the run that `start` starts or adds to.
-    pub(super) async fn follow(
-        &self,
-        start: impl FnOnce(&mut Engine) -> Result<RunId, Refusal> + Send + 'static,
-    ) -> Result<(RunId, Snapshot), String> {
-        let (ended, outcome) = oneshot::channel();
-        let _ = self.session.send(Request::Run(Box::new(start), ended)).await;
-        outcome.await.map_err(|_| Gap::Closed.to_string())?
+    /// Sends a preview again to those of its minions that were busy.
+    pub async fn preview_again(&self, id: RunId, busy: Vec<MinionId>) -> Gathered<Snapshot> {
+        Ok(self.follow(move |engine| engine.preview_again(id, &busy)).await?.1)
     }
 
-    pub(super) async fn ask_one(&self, minion: Option<MinionId>, call: Call) -> Result<Data, String> {
-        let minion = minion.ok_or("there is no minion to ask")?;
-        self.return_of(&minion, &call).await.map(|answer| answer.value).map_err(|gap| gap.to_string())
+    /// Has some minions of a preview say what went into it.
+    pub async fn read_inputs(&self, id: RunId, minions: Vec<MinionId>, comparison: Comparison) -> Gathered<Snapshot> {
+        let at_once = self.setup.config.limits.at_once;
+        Ok(self.follow(move |engine| engine.read_inputs(id, minions, comparison, at_once)).await?.1)
+    }
+
+    /// Keeps what was found of a preview with its run, for the report and the console.
+    pub async fn set_review(&self, id: RunId, review: Review) -> Gathered<()> {
+        self.with_engine(move |engine| {
+            if let Some(run) = engine.runs.get_mut(id) {
+                run.review = Some(Box::new(review));
+                run.revision += 1;
+            }
+        })
+        .await
+    }
+
+    /// Waits for the end of the run that `start` starts or adds to.
+    async fn follow(
+        &self,
+        start: impl FnOnce(&mut Engine) -> Result<RunId, Refusal> + Send + 'static,
+    ) -> Gathered<(RunId, Snapshot)> {
+        let (ended, outcome) = oneshot::channel();
+        let _ = self.session.send(Request::Run(Box::new(start), ended)).await;
+        outcome.await.map_err(|_| Gap::Closed)?
     }
 }
 

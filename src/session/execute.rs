@@ -34,10 +34,6 @@ impl Session {
                 self.news.push(resumed.map_or_else(News::Failed, News::Launched));
             }
             Command::Discard(unfinished) => self.discard(*unfinished),
-            Command::CompareBranch(confirmed) => self.review_in_background(self.compare_branch(confirmed)),
-            Command::CheckPlan(confirmed, plan) => self.review_in_background(self.check_plan(confirmed, *plan)),
-            Command::LoadPlan(path) => self.load_plan_in_background(path),
-            Command::SavePlan(run, path) => self.save_plan_in_background(run, path),
             Command::Abort(run) => self.engine.abort(run, StopReason::Aborted),
             Command::Hold { run, held } => self.engine.set_held(run, held),
 

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use super::files::Written;
 use super::history_feed::HistoryAnswers;
 use super::news::News;
-use crate::engine::review::Review;
 use crate::engine::{RunId, Sent, Survey};
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
@@ -32,7 +31,7 @@ pub(super) enum Message {
     Keys(Keys),
     Nodegroups(crate::salt::target::Nodegroups),
     Minions(Result<Vec<CachedMinion>, String>),
-    Reviewed(RunId, Box<Review>),
+
     /// From the thread that reads saved output, with the run that its returns go to once there is one.
     Printed(Arc<OnceLock<RunId>>, SavedItem),
     PrintedEnd(Arc<OnceLock<RunId>>, Result<SavedEnd, SavedError>),

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::command::{FileChange, Ticket};
 use super::pings::PingResult;
 use super::resume::Unfinished;
-use crate::engine::review::SavedPlan;
 use crate::engine::{Notice, RenderedSteps, RunId};
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
@@ -20,10 +19,6 @@ pub enum News {
     StepsRendered(Ticket, RenderedSteps),
     /// This run was started, retried or resumed.
     Launched(RunId),
-    /// This preview has been compared with a saved plan, or with another environment.
-    Reviewed(RunId),
-    PlanLoaded(Box<SavedPlan>),
-    PlanSaved(PathBuf, Box<SavedPlan>),
     RunnerStarted(Jid),
     WheelAnswered {
         function: String,

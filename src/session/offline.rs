@@ -11,6 +11,7 @@ use super::message::Message;
 use super::replay::{Replay, end_of_file};
 use super::setup::{Label, Setup};
 use super::state::Session;
+use crate::engine::review::SavedPlan;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::Job;
 use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
@@ -93,7 +94,7 @@ impl Session {
     }
 
     fn with_plan(mut self, input: SavedInput) -> Result<Self, String> {
-        let plan = super::review::plan_in(input)?;
+        let plan = plan_in(input)?;
         self.label.name.clone_from(&plan.origin.master);
         self.engine.on_saved_plan(&plan);
         Ok(self)
@@ -178,4 +179,15 @@ fn unless_our_own(input: Result<SavedInput, SavedError>) -> Result<SavedInput, S
         _ => return Ok(input),
     };
     Err(SavedError(format!("{} is {kind}, which cannot be joined with other files; open it alone", input.name)))
+}
+
+/// `most_bytes` is the config's limit on a file.
+pub fn read_plan(path: &Path, most_bytes: u64) -> Result<SavedPlan, String> {
+    plan_in(SavedInput::open(path, most_bytes).map_err(|error| error.0)?)
+}
+
+fn plan_in(input: SavedInput) -> Result<SavedPlan, String> {
+    let name = input.name.clone();
+    let bytes = input.into_bytes().map_err(|error| format!("{name}: {error}"))?;
+    plans::read(&bytes).map_err(|why| format!("{name} {why}"))
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::context::Request;
+use super::context::{Request, RunWaiter, StartRun};
 use super::files::Written;
+use super::gap::Gap;
 use super::history_feed::{HistoryAnswers, recorded};
 use super::message::Message;
 use super::news::News;
 use super::state::Session;
-use crate::engine::{Notice, Sent};
+use crate::engine::{Notice, Run, RunId, Sent, Snapshot};
 use crate::master::{BusItem, CachedMinion};
-use crate::salt::Job;
+use crate::salt::{Call, Job};
 use crate::store::journal::Contents;
 
 impl Session {
@@ -60,10 +61,6 @@ impl Session {
             }
             Message::Minions(Ok(minions)) => self.learn_minions(minions),
             Message::Minions(Err(why)) => self.fetch_grains_live(&why),
-            Message::Reviewed(run, review) => {
-                self.set_review(run, *review);
-                self.news.push(News::Reviewed(run));
-            }
             Message::Printed(run, item) => self.receive_printed(&run, item),
             Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
             Message::News(news) => self.news.push(news),
@@ -79,6 +76,32 @@ impl Session {
             },
             Request::Run(start, ended) => self.launch_for_task(start, ended),
             Request::Warn(problem) => self.complain(problem),
+        }
+    }
+
+    fn launch_for_task(&mut self, start: StartRun, waiter: RunWaiter) {
+        let newest = self.engine.runs.iter().map(|run| run.id).max();
+        let id = match start(&mut self.engine) {
+            Ok(id) => id,
+            Err(why) => return drop(waiter.send(Err(Gap::request(why)))),
+        };
+        // A preview that is sent again to busy minions does not take the screen again.
+        if Some(id) > newest && self.engine.runs.get(id).is_some_and(Run::runs_states) {
+            self.engine.runs.watched = Some(id);
+            self.news.push(News::Launched(id));
+        }
+        self.run_waiters.insert(id, waiter);
+    }
+
+    fn wake_run_waiter(&mut self, id: RunId) {
+        let (Some(waiter), Some(run)) = (self.run_waiters.remove(&id), self.engine.runs.get(id)) else { return };
+        let _ = waiter.send(match &run.error {
+            Some(why) if run.jids.is_empty() => Err(Gap::request(why)),
+            _ => Ok((id, Snapshot::of(run))),
+        });
+        // Digests are nothing to look at, and those of a large fleet would push its preview out of memory.
+        if run.call.as_ref().and_then(Call::digested_rendering).is_some() {
+            self.engine.runs.remove(id);
         }
     }
 

@@ -100,6 +100,8 @@ impl Session {
             gate: live.gate.clone(),
             pillars: live.pillars.clone(),
             setup: self.setup.clone(),
+            dir: live.dir.clone(),
+            master_id: live.master_id.clone(),
             archive: live.history.archive().clone(),
             session: self.request_sender.clone(),
             grains_read: self.grains_read.clone(),

@@ -14,6 +14,7 @@ use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
 use super::pillar_targets::PillarTargetsShown;
+use super::reviews::Reviews;
 use super::screens::page::PageScreen;
 use super::screens::stack::{Layer, Screens};
 use super::theme::Role;
@@ -38,6 +39,7 @@ pub struct App {
     /// Stands in for the key hints until the next key.
     pub(super) message: Option<Para>,
     pub(super) outbox: Outbox,
+    pub(super) reviews: Reviews,
     pub(super) frame: Frame,
     /// The ping that the operator asked for in Fleet.
     pub(super) pinging: Option<Ticket>,
@@ -55,6 +57,7 @@ impl App {
             dialog: None,
             message: None,
             outbox: Outbox::default(),
+            reviews: Reviews::default(),
             frame: Frame::default(),
             pinging: None,
             pillar_targets: PillarTargetsShown::default(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::dialogs::form::Form;
 use super::dialogs::states;
-use super::pending::Pending;
+use super::pending::Inbox;
 use crate::engine::is_same_work;
 use crate::engine::pace::Pace;
 use crate::questions::completions::Names;
@@ -39,14 +39,12 @@ pub struct Vocabulary {
     pub docs: BTreeMap<String, String>,
     pub pillar_keys: Option<PillarKeys>,
     pub themes: Vec<String>,
-    pub awaited: Vec<Pending<Names>>,
+    pub awaited: Inbox<Names>,
 }
 
 impl Vocabulary {
     pub fn take_answers(&mut self) {
-        let answers: Vec<Names> = self.awaited.iter_mut().filter_map(Pending::take).collect();
-        self.awaited.retain(Pending::is_waiting);
-        for names in answers {
+        while let Some(names) = self.awaited.take() {
             self.learn(names);
         }
     }

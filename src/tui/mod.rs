@@ -32,6 +32,7 @@ mod pane;
 mod parts;
 mod pending;
 mod pillar_targets;
+mod reviews;
 mod saved;
 mod screens;
 mod share;

@@ -29,9 +29,6 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         }
         News::Launched(run) if app.screens.results.run() == Some(run) => app.screens.results.marks.clear(),
         News::Launched(run) => app.show_run(view, run),
-        News::Reviewed(run) => app.reviewed(view, run).unwrap_or_else(|why| app.complain(why)),
-        News::PlanLoaded(plan) => app.check_plan(view, plan).unwrap_or_else(|why| app.complain(why)),
-        News::PlanSaved(path, plan) => app.plan_saved(&path, &plan),
         News::RunnerStarted(jid) => {
             app.message.take_if(|(role, _)| *role == Role::Running);
             app.open_job(jid);
@@ -44,6 +41,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::Answered => {
             app.screens.take_answers();
             app.drafts.vocabulary.take_answers();
+            app.take_reviews(view).unwrap_or_else(|why| app.complain(why));
         }
         News::Diff(revision, Ok(files)) => {
             let paras = commit_paras(&revision, &files, &view.setup.masker);

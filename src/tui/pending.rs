@@ -1,8 +1,8 @@
-//! An answer that a task of the session is still working on.
+//! Answers that tasks of the session are still working on.
 
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::session::{Context, Task};
+use crate::session::{Command, Context, Task};
 
 /// Dropping it cancels the task, so a page that is closed asks the fleet nothing more.
 pub struct Pending<T>(Option<oneshot::Receiver<T>>);
@@ -38,5 +38,32 @@ impl<T: Send + 'static> Pending<T> {
         let answer = self.0.as_mut()?.try_recv().ok()?;
         self.0 = None;
         Some(answer)
+    }
+}
+
+/// For any number of tasks that run to their end, whatever the operator does meanwhile.
+pub struct Inbox<T> {
+    sender: mpsc::UnboundedSender<T>,
+    answers: mpsc::UnboundedReceiver<T>,
+}
+
+impl<T> Default for Inbox<T> {
+    fn default() -> Self {
+        let (sender, answers) = mpsc::unbounded_channel();
+        Self { sender, answers }
+    }
+}
+
+impl<T: Send + 'static> Inbox<T> {
+    /// The command that has the session do `work`.
+    pub fn ask<F: Future<Output = T> + Send>(&self, work: impl FnOnce(Context) -> F + Send + 'static) -> Command {
+        let sender = self.sender.clone();
+        Command::Ask(Task::new(std::any::type_name::<T>(), |context| async move {
+            let _ = sender.send(work(context).await);
+        }))
+    }
+
+    pub fn take(&mut self) -> Option<T> {
+        self.answers.try_recv().ok()
     }
 }

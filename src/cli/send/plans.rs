@@ -13,29 +13,28 @@ use crate::cli::output::{ask_unseen, can_ask, say};
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Intent, Pacing, RunId, SendRequest};
 use crate::export::review;
+use crate::questions::review as reviewing;
 use crate::salt::Call;
 use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
-use crate::session::{Session, Setup, read_plan};
+use crate::session::{Context, Gap, Session, Setup, read_plan};
 
 pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
     let ending = request.ending;
+    let context = session.context().ok_or(Gap::NoMaster)?;
     let confirmed = request.confirmed(session).await?;
     if matches!(confirmed.proposal().intent(), Intent::Compare { .. }) {
-        let comparing = session.compare_branch(confirmed);
-        let (id, review) = following::drive(session, comparing).await.map_err(|why| anyhow!(why))?;
-        session.set_review(id, review);
+        let (id, review) = following::drive(session, reviewing::compare(&context, &confirmed)).await?;
+        session.drive(context.set_review(id, review)).await?;
         return following::finish(session, id, ending).await;
     }
     let Some(path) = out else {
         let id = start(session, &confirmed)?;
         return following::finish(session, id, ending).await;
     };
-    let previewing = session.preview_for_plan(confirmed);
-    let id = following::drive(session, previewing).await.map_err(|why| anyhow!(why))?;
+    let id = following::drive(session, reviewing::preview(&context, confirmed)).await?;
     let code = following::finish(session, id, ending).await?;
-    let saving = session.save_plan(id, path.clone());
-    let plan = following::drive(session, saving).await.map_err(|why| anyhow!(why))?;
+    let plan = following::drive(session, reviewing::save(&context, id, path.clone())).await?;
     let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
     say(match code {
         FAILURE => format!("Saved the plan as {file}, with what failed or did not answer."),
@@ -80,7 +79,8 @@ impl PlanRequest {
     }
 
     pub async fn apply(mut self, session: &mut Session) -> Result<u8> {
-        session.accept_plan(&self.plan).map_err(|why| anyhow!(why))?;
+        let context = session.context().ok_or(Gap::NoMaster)?;
+        reviewing::accept(&context, &self.plan)?;
         let call = self.call(session).await?;
         if !self.only_checks {
             session.recall_rollouts_of(&call).await;
@@ -89,12 +89,12 @@ impl PlanRequest {
             }
             check_confirmable(&session.view().propose(self.request(&call, None))?, self.yes)?;
         }
-        let (preview, mut review) = self.check(session, &call).await?;
+        let (preview, mut review) = self.check(session, &context, &call).await?;
         if self.allows_unchecked {
             review.allow_unchecked();
         }
         let (holds, verdict, doubts) = (review.has_passed(), review::verdict(&review), review::remarks(&review));
-        session.set_review(preview, review);
+        session.drive(context.set_review(preview, review)).await?;
         if !holds || self.only_checks {
             return following::finish(session, preview, self.ending).await;
         }
@@ -127,13 +127,12 @@ impl PlanRequest {
         SendRequest { pacing: self.pacing.clone(), ..SendRequest::new(intent).to(minions) }
     }
 
-    async fn check(&self, session: &mut Session, call: &Call) -> Result<(RunId, Review)> {
+    async fn check(&self, session: &mut Session, context: &Context, call: &Call) -> Result<(RunId, Review)> {
         let mut request = SendRequest { pacing: unpaced(), ..self.request(&call.clone().previewing(), None) };
         check_confirmable(&session.view().propose(request.clone())?, self.yes)?;
         request.recipients = Some(following::ping(session, &Aim::Minions(self.plan.minions())).await?);
         let proposal = session.view().propose(request)?;
         let confirmed = confirm(session, proposal, self.yes).await?;
-        let checking = session.check_plan(confirmed, self.plan.clone());
-        following::drive(session, checking).await.map_err(|why| anyhow!(why))
+        Ok(following::drive(session, reviewing::check(context, confirmed, self.plan.clone())).await?)
     }
 }

@@ -9,14 +9,26 @@ use crate::export::review::{plan_warnings, remarks, verdict};
 use crate::export::review_page;
 use crate::salt::target::Target;
 use crate::salt::{Call, Data};
-use crate::session::{Command, View};
+use crate::session::View;
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::pending_action::{PendingAction, Scope};
 use crate::tui::keys::Action;
+use crate::tui::reviews::Reviewed;
 use crate::tui::share::expand_home;
 use crate::tui::theme::Role;
 
 impl App {
+    pub(in crate::tui) fn take_reviews(&mut self, view: &View) -> ActionResult {
+        while let Some(outcome) = self.reviews.0.take() {
+            match outcome.map_err(|why| why.to_string())? {
+                Reviewed::Run(run) => self.reviewed(view, run)?,
+                Reviewed::Loaded(plan) => self.check_plan(view, plan)?,
+                Reviewed::Saved(path, plan) => self.plan_saved(&path, &plan),
+            }
+        }
+        Ok(())
+    }
+
     pub(in crate::tui) fn save_plan(&mut self, view: &View, file: &str) -> ActionResult {
         needs_master(view)?;
         let run = self.shown_run(view)?;
@@ -30,12 +42,12 @@ impl App {
         if run.is_active() {
             return Err("The preview is still running; it can be saved once it has ended.".to_owned());
         }
-        self.outbox.push(Command::SavePlan(run.id, expand_home(file)));
+        self.outbox.push(self.reviews.save(run.id, expand_home(file)));
         self.message = Some((Role::Running, "Reading what went into the preview…".to_owned()));
         Ok(())
     }
 
-    pub(in crate::tui) fn plan_saved(&mut self, path: &Path, plan: &SavedPlan) {
+    fn plan_saved(&mut self, path: &Path, plan: &SavedPlan) {
         let saved = format!("Saved the plan as {}.", path.display());
         match plan_warnings(plan).first() {
             Some(warning) => self.message = Some((Role::Warning, format!("{saved} {warning}"))),
@@ -45,11 +57,11 @@ impl App {
 
     pub(in crate::tui) fn load_plan(&mut self, view: &View, file: &str) -> ActionResult {
         needs_master(view)?;
-        self.outbox.push(Command::LoadPlan(expand_home(file)));
+        self.outbox.push(self.reviews.load(expand_home(file)));
         Ok(())
     }
 
-    pub(in crate::tui) fn check_plan(&mut self, view: &View, plan: Box<SavedPlan>) -> ActionResult {
+    fn check_plan(&mut self, view: &View, plan: Box<SavedPlan>) -> ActionResult {
         if self.dialog.is_some() {
             return Err("The plan was not previewed, as a dialog is open.".to_owned());
         }
@@ -74,7 +86,7 @@ impl App {
     }
 
     /// The operator may have turned to something else while the previews ran, and is then only told.
-    pub(in crate::tui) fn reviewed(&mut self, view: &View, id: RunId) -> ActionResult {
+    fn reviewed(&mut self, view: &View, id: RunId) -> ActionResult {
         let Some((run, review)) = view.engine.runs.get(id).and_then(|run| Some((run, run.review.as_deref()?))) else {
             return Err("The preview is no longer in memory; raise limits.history_bytes.".to_owned());
         };

@@ -123,7 +123,7 @@ impl App {
                     Some(path) if vocabulary.pillar_keys.as_ref().is_some_and(|keys| keys.path == path) => {}
                     Some(path) => {
                         vocabulary.pillar_keys = Some(PillarKeys::under(path.clone()));
-                        vocabulary.awaited.push(self.outbox.ask(|context| completions::pillar_keys(context, path)));
+                        self.outbox.push(vocabulary.awaited.ask(|context| completions::pillar_keys(context, path)));
                     }
                     None => vocabulary.pillar_keys = None,
                 }
@@ -138,7 +138,7 @@ impl App {
             Dialog::States(states) if states.form.focus == 0 => {
                 let known = vocabulary.states.entry(states.saltenv()).or_insert_with(|| {
                     let saltenv = states.saltenv();
-                    vocabulary.awaited.push(self.outbox.ask(|context| completions::states(context, saltenv)));
+                    self.outbox.push(vocabulary.awaited.ask(|context| completions::states(context, saltenv)));
                     Ok(Vec::new())
                 });
                 states.suggest(known.as_deref().unwrap_or_default());
@@ -147,7 +147,7 @@ impl App {
                 let among = if let Aim::Minions(minions) = &function.chosen.aim { minions.clone() } else { Vec::new() };
                 let known = vocabulary.functions.get_or_insert_with(|| {
                     let among = among.clone();
-                    vocabulary.awaited.push(self.outbox.ask(|context| completions::functions(context, among)));
+                    self.outbox.push(vocabulary.awaited.ask(|context| completions::functions(context, among)));
                     Vec::new()
                 });
                 function.suggest(known, view.label.read_only);
@@ -156,7 +156,7 @@ impl App {
                 {
                     vocabulary.docs.insert(function.function().to_owned(), String::new());
                     let name = function.function().to_owned();
-                    vocabulary.awaited.push(self.outbox.ask(|context| completions::function_doc(context, among, name)));
+                    self.outbox.push(vocabulary.awaited.ask(|context| completions::function_doc(context, among, name)));
                 }
             }
             Dialog::States(_) | Dialog::Confirm(_) => {}
@@ -240,7 +240,7 @@ impl App {
             self.tell("Cancelled; nothing was changed.");
             return Ok(());
         };
-        let (command, words) = confirm.into_command(answer)?;
+        let (command, words) = confirm.into_command(answer, &self.reviews)?;
         self.outbox.push(command);
         if let Some(words) = words {
             self.tell(words);

@@ -19,6 +19,7 @@ use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
 use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View};
 use crate::tui::canvas::Para;
+use crate::tui::reviews::Reviews;
 
 pub(super) const ANSWER: &str = "";
 const WHOM: &str = "Whom";
@@ -218,7 +219,7 @@ impl Confirm {
     }
 
     /// The command that was confirmed, and what to say meanwhile.
-    pub fn into_command(self, answer: Answer) -> Result<(Command, Option<String>), String> {
+    pub fn into_command(self, answer: Answer, reviews: &Reviews) -> Result<(Command, Option<String>), String> {
         let discards = self.discards();
         let first_warning = self.proposal.iter().flat_map(Proposal::warnings).next();
         let unseen_warning = if answer == Answer::Unasked { first_warning.map(ToString::to_string) } else { None };
@@ -226,8 +227,8 @@ impl Confirm {
             || self.proposal.ok_or("there is nothing to send")?.confirm(answer).map_err(|why| why.to_string());
         let (command, words) = match self.action {
             PendingAction::Launch { .. } | PendingAction::Retry(_) => (Command::Send(confirmed()?), None),
-            PendingAction::Compare { .. } => (Command::CompareBranch(confirmed()?), None),
-            PendingAction::CheckPlan(plan) => (Command::CheckPlan(confirmed()?, plan), None),
+            PendingAction::Compare { .. } => (reviews.compare(confirmed()?), None),
+            PendingAction::CheckPlan(plan) => (reviews.check(confirmed()?, *plan), None),
             PendingAction::Stop(_) => (Command::Send(confirmed()?), Some("Asked them to stop.")),
             PendingAction::Runner { .. } => (Command::Send(confirmed()?), Some("Starting the runner…")),
             PendingAction::Wheel(_) => (Command::Send(confirmed()?), Some("Asking the master…")),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::error::ReviewError;
 use super::previews::Preview;
 use crate::data;
 use crate::engine::rollout::SlsByMinion;
 use crate::engine::{ComparisonStep, Confirmed, Intent, Side, Snapshot};
 use crate::salt::{Call, Data, MinionId, Return};
-use crate::session::context::Context;
+use crate::session::{Context, Gap, Gathered};
 
 pub struct Sides<'a> {
     pub context: &'a Context,
@@ -39,11 +40,15 @@ impl<'a> Sides<'a> {
         self.confirmed.proposal().masked_call()
     }
 
-    pub async fn run(&self, step: ComparisonStep) -> Result<Snapshot, String> {
+    pub async fn ask_any(&self, call: Call) -> Gathered<Data> {
+        Ok(self.context.return_of(self.minions.first().ok_or(Gap::NoMinionUp)?, &call).await?.value)
+    }
+
+    pub async fn run(&self, step: ComparisonStep) -> Result<Snapshot, ReviewError> {
         Ok(Preview::send(self.context, self.confirmed_step(step, &[])?, Vec::new()).await?.snapshot)
     }
 
-    pub async fn preview(&self, side: Side, states: &SideStates) -> Result<Preview, String> {
+    pub async fn preview(&self, side: Side, states: &SideStates) -> Result<Preview, ReviewError> {
         let (mut names, mut settled) = (SlsByMinion::new(), Vec::new());
         for (minion, given) in self.minions.iter().filter_map(|minion| states.get_key_value(minion)) {
             match given {
@@ -56,7 +61,7 @@ impl<'a> Sides<'a> {
         Preview::send(self.context, step, settled).await
     }
 
-    fn confirmed_step(&self, step: ComparisonStep, silent: &[MinionId]) -> Result<Confirmed, String> {
-        self.confirmed.comparison_step(step, &self.minions, silent).ok_or_else(|| "this is no comparison".to_owned())
+    fn confirmed_step(&self, step: ComparisonStep, silent: &[MinionId]) -> Result<Confirmed, ReviewError> {
+        self.confirmed.comparison_step(step, &self.minions, silent).ok_or(ReviewError::NoComparison)
     }
 }

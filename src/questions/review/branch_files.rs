@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::error::ReviewError;
 use super::sides::Sides;
 use crate::engine::review::BranchRemark;
 use crate::salt::Call;
@@ -14,7 +15,7 @@ pub struct BranchFiles {
 
 impl BranchFiles {
     /// Salt answers for an unknown environment as for an empty one, which would read as "everything removed".
-    pub async fn list(sides: &Sides<'_>) -> Result<Self, String> {
+    pub async fn list(sides: &Sides<'_>) -> Result<Self, ReviewError> {
         Ok(Self { branch: list(sides, &sides.branch).await?, base: list(sides, &sides.base).await? })
     }
 
@@ -50,16 +51,17 @@ impl BranchFiles {
 }
 
 /// A minion is quicker than a runner, and needs no further permission.
-async fn list(sides: &Sides<'_>, saltenv: &str) -> Result<BTreeSet<String>, String> {
+async fn list(sides: &Sides<'_>, saltenv: &str) -> Result<BTreeSet<String>, ReviewError> {
     let call = |function| Call::new(function).kwarg("saltenv", saltenv);
-    let listed = match sides.context.ask_one(sides.minions.first().cloned(), call("cp.list_master")).await {
+    let listed = match sides.ask_any(call("cp.list_master")).await {
         Ok(files) if files.value().is_list() => files,
-        _ => (sides.context.gate.runner(&call("fileserver.file_list")).await)
-            .map_err(|why| format!("cannot list the files of '{saltenv}', so nothing was compared: {why}"))?,
+        _ => {
+            let listed = sides.context.runner(call("fileserver.file_list")).await;
+            listed.map_err(|why| ReviewError::Unlisted { saltenv: saltenv.to_owned(), why })?
+        }
     };
-    Some(listed.value().strings().map(String::from).collect::<BTreeSet<_>>()).filter(|all| !all.is_empty()).ok_or_else(|| {
-        format!("the file server has no files in '{saltenv}'; check the name, or fetch a new branch with `salt-run fileserver.update`")
-    })
+    let paths: BTreeSet<String> = listed.value().strings().map(String::from).collect();
+    if paths.is_empty() { Err(ReviewError::NoFiles(saltenv.to_owned())) } else { Ok(paths) }
 }
 
 fn is_module(path: &str) -> bool {

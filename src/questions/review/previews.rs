@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::error::ReviewError;
 use crate::engine::results::Status;
 use crate::engine::review::FleetInputs;
 use crate::engine::{Confirmed, RunId, Snapshot};
 use crate::salt::inputs::{self, Comparison};
 use crate::salt::{MinionId, Return, Value, job_in_the_way};
-use crate::session::context::{Context, blocking};
+use crate::session::{Context, blocking};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -24,7 +25,7 @@ pub struct Preview {
 
 impl Preview {
     /// Sends `confirmed`, and waits for its end. `settled` are the returns of minions that need no job.
-    pub async fn send(context: &Context, confirmed: Confirmed, settled: Vec<Return>) -> Result<Self, String> {
+    pub async fn send(context: &Context, confirmed: Confirmed, settled: Vec<Return>) -> Result<Self, ReviewError> {
         let (id, snapshot) = context.run(confirmed, settled).await?;
         let mut preview = Self { id, snapshot };
         preview.wait_for_busy_minions(context).await?;
@@ -32,7 +33,7 @@ impl Preview {
     }
 
     /// A busy minion refuses at once and does no work, so asking it again costs no more than asking whether it is free.
-    async fn wait_for_busy_minions(&mut self, context: &Context) -> Result<(), String> {
+    async fn wait_for_busy_minions(&mut self, context: &Context) -> Result<(), ReviewError> {
         let (began, patience) = (Instant::now(), context.setup.config.rollout.busy_wait);
         let mut pause = FIRST_PAUSE;
         loop {
@@ -47,8 +48,7 @@ impl Preview {
             }
             sleep(pause.min(patience.saturating_sub(began.elapsed()))).await;
             pause = LONGEST_PAUSE.min(pause * 2);
-            let id = self.id;
-            self.snapshot = context.follow(move |engine| engine.preview_again(id, &busy)).await?.1;
+            self.snapshot = context.preview_again(self.id, busy).await?;
         }
     }
 
@@ -73,9 +73,8 @@ impl Preview {
         if self.snapshot.call.as_ref().and_then(|call| call.get("cache")).is_some_and(|cache| cache.is_truthy()) {
             return FleetInputs::unread(&minions, "cache= runs states that were rendered earlier");
         }
-        let (id, asked, at_once) = (self.id, minions.clone(), context.setup.config.limits.at_once);
-        match context.follow(move |engine| engine.read_inputs(id, asked, comparison, at_once)).await {
-            Ok((_, answers)) => {
+        match context.read_inputs(self.id, minions.clone(), comparison).await {
+            Ok(answers) => {
                 blocking(move || FleetInputs::of(minions.iter().map(|minion| (minion, answers.results.value(minion)))))
                     .await
             }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::branch_files::BranchFiles;
+use super::error::ReviewError;
 use super::plans::find_places;
 use super::previews::Preview;
 use super::sides::{SideStates, Sides};
@@ -13,26 +14,26 @@ use crate::engine::review::{BranchImpact, BranchRemark, FleetInputs, Impact, Pre
 use crate::engine::{ComparisonStep, Confirmed, RunId, Side};
 use crate::salt::MinionId;
 use crate::salt::inputs::Comparison;
-use crate::session::context::Context;
+use crate::session::Context;
 use crate::tree::Trees;
 
 /// Gives the branch's preview, and what it does beyond the base.
-pub async fn compare(context: &Context, confirmed: &Confirmed) -> Result<(RunId, Review), String> {
-    let mut sides = Sides::new(context, confirmed).ok_or("this is no comparison")?;
+pub async fn compare(context: &Context, confirmed: &Confirmed) -> Result<(RunId, Review), ReviewError> {
+    let mut sides = Sides::new(context, confirmed).ok_or(ReviewError::NoComparison)?;
     if sides.minions.is_empty() {
         // The report of a run that nobody was sent names the silent minions.
         return preview_sides(&sides, Default::default(), Vec::new()).await.map(as_review);
     }
     let files = BranchFiles::list(&sides).await?;
     let everyone = sides.minions.clone();
-    let mut outcome = choose_and_preview(&mut sides, &files).await;
+    let outcome = choose_and_preview(&mut sides, &files).await;
     if sides.call().rewrites_cached_pillar() {
         sides.minions = everyone;
         let left = restore_pillar(&sides).await;
-        match &mut outcome {
-            _ if left.is_empty() => {}
-            Ok((_, compared)) => compared.remarks.push(BranchRemark::PillarNotRestored(left)),
-            Err(why) => *why += ". The master may still have the branch's pillar cached; run saltutil.refresh_pillar",
+        if !left.is_empty() {
+            let (run, mut compared) = outcome.map_err(|why| ReviewError::PillarNotRestored(Box::new(why)))?;
+            compared.remarks.push(BranchRemark::PillarNotRestored(left));
+            return Ok(as_review((run, compared)));
         }
     }
     outcome.map(as_review)
@@ -42,7 +43,7 @@ fn as_review((run, compared): (RunId, BranchImpact)) -> (RunId, Review) {
     (run, Review::Branch(compared))
 }
 
-async fn choose_and_preview(sides: &mut Sides<'_>, files: &BranchFiles) -> Result<(RunId, BranchImpact), String> {
+async fn choose_and_preview(sides: &mut Sides<'_>, files: &BranchFiles) -> Result<(RunId, BranchImpact), ReviewError> {
     let mut remarks = files.module_remarks(sides).await;
     let [of_branch, of_base] = if sides.call().has_states_of_top_file() {
         states_of_top_files(sides, files, &mut remarks).await?
@@ -62,7 +63,7 @@ async fn preview_sides(
     sides: &Sides<'_>,
     [of_branch, of_base]: [SideStates; 2],
     mut remarks: Vec<BranchRemark>,
-) -> Result<(RunId, BranchImpact), String> {
+) -> Result<(RunId, BranchImpact), ReviewError> {
     let base = sides.preview(Side::Base, &of_base).await?;
     let branch = sides.preview(Side::Branch, &of_branch).await?;
     let [branch_inputs, base_inputs] = read_inputs(sides.context, &branch, &base).await;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::branch_files::BranchFiles;
+use super::error::ReviewError;
 use super::sides::{SideStates, Sides};
 use crate::engine::review::BranchRemark;
 use crate::engine::{ComparisonStep, Side};
@@ -21,7 +22,7 @@ pub async fn states_of_top_files(
     sides: &mut Sides<'_>,
     files: &BranchFiles,
     remarks: &mut Vec<BranchRemark>,
-) -> Result<[SideStates; 2], String> {
+) -> Result<[SideStates; 2], ReviewError> {
     let of_base = show_top(sides, Side::Base, Side::Base).await?;
     let of_branch = show_top(sides, Side::Branch, Side::Branch).await?;
     let own = [sides.branch.clone(), sides.base.clone()];
@@ -45,16 +46,13 @@ pub async fn states_of_top_files(
         inferred(sides, &base).await?
     };
     if !base.is_empty() && branch.values().chain(base.values()).all(|names| names.as_ref().is_ok_and(Vec::is_empty)) {
-        return Err(format!(
-            "the top files of '{}' and '{}' give these minions no states, so nothing was compared; name the SLS to compare",
-            sides.branch, sides.base
-        ));
+        return Err(ReviewError::EmptyTops { branch: sides.branch.clone(), base: sides.base.clone() });
     }
     Ok([branch, base])
 }
 
 /// A minion that does not answer is sent nothing more.
-async fn show_top(sides: &mut Sides<'_>, files: Side, pillar: Side) -> Result<TopAnswers, String> {
+async fn show_top(sides: &mut Sides<'_>, files: Side, pillar: Side) -> Result<TopAnswers, ReviewError> {
     let run = sides.run(ComparisonStep::ShowTop { files, pillar }).await?;
     let answer = |minion: &MinionId| Some((minion.clone(), run.results.value(minion)?.to_data()));
     let answers: TopAnswers = sides.minions.iter().filter_map(answer).collect();
@@ -85,13 +83,13 @@ async fn why_same_top(sides: &Sides<'_>, files: &BranchFiles) -> Option<BranchRe
 
 async fn text_of(sides: &Sides<'_>, path: &str, saltenv: &str) -> Option<String> {
     let call = Call::new("cp.get_file_str").arg(&format!("salt://{path}")).kwarg("saltenv", saltenv);
-    let answer = sides.context.ask_one(sides.minions.first().cloned(), call).await.ok()?;
+    let answer = sides.ask_any(call).await.ok()?;
     answer.value().as_str().map(String::from)
 }
 
 /// Evaluates the branch's top file as if it were merged. That is trusted only where the same evaluation of the base's
 /// agrees with Salt's own answer.
-async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, String> {
+async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, ReviewError> {
     let mut states = SideStates::new();
     for (minion, by_salt) in base {
         let (facts, branch, name) = (sides.context.facts(minion).await, sides.branch.clone(), sides.base.clone());
@@ -100,11 +98,8 @@ async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, St
             (_, Err(error)) => Err(error.clone()),
             ([Some(merged), Some(now)], Ok(by_salt)) if is_same_set(&now, by_salt) => Ok(merged),
             _ => {
-                return Err(format!(
-                    "the top file of '{0}' matches nothing in '{0}', as it says '{1}:', and what it would give {minion} \
-                     once merged cannot be told from here; name the SLS to compare",
-                    sides.branch, sides.base
-                ));
+                let (branch, base) = (sides.branch.clone(), sides.base.clone());
+                return Err(ReviewError::UnknownOnceMerged { branch, base, minion: minion.clone() });
             }
         };
         states.insert(minion.clone(), names);

@@ -1,0 +1,53 @@
+//! Why a plan was not saved or checked, or a branch not compared.
+
+use std::path::PathBuf;
+
+use crate::salt::MinionId;
+use crate::session::Gap;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReviewError {
+    #[error(transparent)]
+    Gap(#[from] Gap),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// What is wrong with a plan's file.
+    #[error("{0}")]
+    File(String),
+    #[error("There is no file {}.", .0.display())]
+    NoFile(PathBuf),
+    #[error("{} is there already. Try another name.", .0.display())]
+    FileExists(PathBuf),
+    #[error(
+        "this plan is for another master, {planned}, and this is {here}; reach that master the way the plan did, or make a plan here"
+    )]
+    OtherMaster { planned: String, here: String },
+    #[error("a plan applies states, and this one calls {0}; make the plan again")]
+    NoStates(String),
+    #[error("no minion gave a preview for this plan, so there is nothing to apply; make it again")]
+    NoMinions,
+    #[error("this run does not say which function it ran")]
+    NoCall,
+    #[error("{0} has changed since this preview began, so no plan was saved; preview again")]
+    ChangedSincePreview(String),
+    #[error("this is no comparison")]
+    NoComparison,
+    #[error("cannot list the files of '{saltenv}', so nothing was compared: {why}")]
+    Unlisted { saltenv: String, why: Gap },
+    #[error(
+        "the file server has no files in '{0}'; check the name, or fetch a new branch with `salt-run fileserver.update`"
+    )]
+    NoFiles(String),
+    #[error(
+        "the top files of '{branch}' and '{base}' give these minions no states, so nothing was compared; name the SLS to compare"
+    )]
+    EmptyTops { branch: String, base: String },
+    #[error(
+        "the top file of '{branch}' matches nothing in '{branch}', as it says '{base}:', and what it would give {minion} \
+         once merged cannot be told from here; name the SLS to compare"
+    )]
+    UnknownOnceMerged { branch: String, base: String, minion: MinionId },
+    #[error("{0}. The master may still have the branch's pillar cached; run saltutil.refresh_pillar")]
+    PillarNotRestored(Box<Self>),
+}
