@@ -23,14 +23,14 @@ struct GroupJson<'a> {
 }
 
 pub async fn list(session: &mut Session, selection: &MinionChoice, choice: &GrainChoice) -> Result<u8> {
-    if let Some(why) = &session.engine.fleet.keys_hidden {
+    if let Some(why) = &session.engine().fleet.keys_hidden {
         bail!("cannot list the accepted minions: {why}");
     }
     let context = session.context().ok_or(Gap::NoMaster)?;
     session.drive(context.fleet()).await?;
     let chosen = Minions { kind: selection.kind, target: selection.target.clone(), shown: Vec::new() };
     let ids = session.drive(chosen.select(&context)).await?;
-    let (fleet, masker) = (&session.engine.fleet, &session.setup.masker);
+    let (fleet, masker) = (&session.engine().fleet, &session.setup.masker);
     let typed: Vec<String> = choice.columns.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
     for grain in typed.iter().chain(&choice.group_by) {
         if ids.iter().all(|id| fleet.grains(id).and_then(|grains| grains.at(grain)).is_none()) {

@@ -34,7 +34,7 @@ pub async fn print_saved(
     session.seek(SignedDuration::MAX);
     let run = session.main_run().ok_or_else(|| anyhow!("{} holds no job to report on", session.label.name))?;
     let (id, others) =
-        (run.id, session.engine.runs.iter().filter(|other| other.id != run.id && other.runs_states()).count());
+        (run.id, session.engine().runs.iter().filter(|other| other.id != run.id && other.runs_states()).count());
     if others > 0 {
         say(format!(
             "This is the last state run in the file; `saltdeck open` shows the {} before it.",
@@ -56,16 +56,16 @@ async fn read(files: Vec<PathBuf>, follows: bool, sources: &Sources) -> Result<S
 }
 
 pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Result<u8> {
-    let failed = session.engine.runs.get(id).filter(|run| !run.results.causes().is_empty());
+    let failed = session.engine().runs.get(id).filter(|run| !run.results.causes().is_empty());
     if let Some(minions) = failed.filter(|_| !format.json && !format.csv).map(|run| run.minions_where(|_| true)) {
         // Without grains the report only lacks what the failing minions have in common.
         let _ = session.load_grains(&minions).await;
     }
     let onsets = if format.csv { Default::default() } else { session.date_causes(id).await };
     locate_causes(session, id).await;
-    let (fleet, masker) = (&session.engine.fleet, &session.setup.masker);
+    let (fleet, masker) = (&session.engine().fleet, &session.setup.masker);
     let run =
-        session.engine.runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
+        session.engine().runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {
         ReportFormat { json: true, .. } => print_json(&export::dated_json(run, Some(&onsets), masker))?,
         ReportFormat { markdown: true, .. } => print_text(&export::dated_markdown(run, Some(&onsets), fleet, masker))?,
@@ -76,9 +76,9 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
 }
 
 async fn locate_causes(session: &mut Session, id: RunId) {
-    let (Some(context), Some(run)) = (session.context(), session.engine.runs.get_mut(id)) else { return };
+    let (Some(context), Some(run)) = (session.context(), session.engine().runs.get(id)) else { return };
     for (key, location, detail) in fault::locate_causes(&context, run).await {
-        run.results.amend_cause(key, location, detail);
+        session.amend_cause(id, key, location, detail);
     }
 }
 
@@ -86,10 +86,10 @@ async fn locate_causes(session: &mut Session, id: RunId) {
 async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
     let id = session.read_cached_job(jid).await.map_err(|why| anyhow!(why))?;
     let options = session.label.options.clone();
-    if let Some(run) = session.engine.runs.get_mut(id).filter(|run| run.tally().of(Phase::Running) > 0) {
+    if let Some(run) = session.engine().runs.get(id).filter(|run| run.tally().of(Phase::Running) > 0) {
         let waiting = counted(run.tally().of(Phase::Running), "minion");
-        run.note(format!("{waiting} may still be running: `saltdeck{options} watch {jid}` follows the job."));
+        session.note(id, format!("{waiting} may still be running: `saltdeck{options} watch {jid}` follows the job."));
     }
-    session.engine.give_up(id, GaveUp::NotInJobCache);
+    session.give_up(id, GaveUp::NotInJobCache);
     Ok(id)
 }

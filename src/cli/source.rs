@@ -37,7 +37,7 @@ impl Sources {
         let setup = self.setup.clone();
         let connect = async |connection: &Connection| Session::connect(connection, setup.clone(), follow_all).await;
         let session = self.with_login(connect).await?;
-        let engine = &session.engine;
+        let engine = session.engine();
         // The console and the commands that send find them with a ping.
         if engine.settings.syndic_wait.is_some()
             && self.watching

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::onsets::{self, DatedOnset};
 use crate::document::words::{counted, folded_with};
 use crate::document::{Node, Role};
-use crate::engine::results::{Cause, CountedSet};
+use crate::engine::results::{Cause, CountedSet, Location};
 use crate::engine::triage::Clues;
 use crate::history::{HEALTH_CHECK, WHOLE_RUN};
 use crate::salt::secrets::Masker;
@@ -37,24 +37,29 @@ impl CauseLayout<'_> {
 
     /// Which states fail, where, what they block, what the minions have in common, and since when.
     pub fn facts(&self) -> Vec<Node> {
+        self.facts_at(self.cause.location.as_ref(), MOST_NAMES)
+    }
+
+    /// As [`CauseLayout::facts`], with the place that was found for it, and no more than `most` states in a list.
+    pub fn facts_at(&self, place: Option<&Location>, most: usize) -> Vec<Node> {
         let cause = self.cause;
         let mut facts = Vec::new();
-        if let Some(mut failed) = self.states(Node::plain("Failed: "), &cause.states) {
+        if let Some(mut failed) = self.states(Node::plain("Failed: "), &cause.states, most) {
             if cause.repeats > cause.minions.len() {
                 failed = failed.then(&format!(" ({} failures)", cause.repeats));
             }
             facts.push(failed);
         }
         if cause.affected.len() > 1 {
-            facts.push(self.verbatim(&cause.affected_lines(MOST_NAMES)));
+            facts.push(self.verbatim(&cause.affected_lines(most)));
         }
         // A line of the rendered text is not a line of the file.
-        if let Some(place) = cause.location.as_ref().filter(|place| !place.is_rendered) {
+        if let Some(place) = place.filter(|place| !place.is_rendered) {
             let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
             facts.push(self.line(&format!("Where: {}{line}", place.file), Role::Text));
         }
         let blocks = Node::new(format!("Blocks {}: ", counted(cause.blocked_count, "state")), Role::Warning);
-        facts.extend(self.states(blocks, &cause.blocked));
+        facts.extend(self.states(blocks, &cause.blocked, most));
         if let Some(clues) = self.clues {
             for shared in clues.in_common.iter().filter(|shared| !self.masker.looks_secret(&shared.grain)) {
                 facts.push(self.line(&format!("In common: {shared}"), Role::Running));
@@ -74,16 +79,16 @@ impl CauseLayout<'_> {
     }
 
     /// `lead`, and then the ids of the states. None if there are none.
-    fn states(&self, mut lead: Node, ids: &CountedSet) -> Option<Node> {
+    fn states(&self, mut lead: Node, ids: &CountedSet, most: usize) -> Option<Node> {
         let ids: Vec<&str> = ids.iter().filter(|id| ![WHOLE_RUN, HEALTH_CHECK].contains(id)).collect();
         if ids.is_empty() {
             return None;
         }
-        for (index, id) in ids.iter().take(MOST_NAMES).enumerate() {
+        for (index, id) in ids.iter().take(most).enumerate() {
             lead = lead.then(if index > 0 { ", " } else { "" }).quoting(&first_line(&self.masker.text(id)));
         }
-        if ids.len() > MOST_NAMES {
-            lead = lead.then(&format!(" and {} more", ids.len() - MOST_NAMES));
+        if ids.len() > most {
+            lead = lead.then(&format!(" and {} more", ids.len() - most));
         }
         Some(lead)
     }

@@ -1,7 +1,5 @@
 //! The file and the line that a failure comes from.
 
-use jiff::tz::TimeZone;
-
 use super::question::Question;
 use super::sls::Sls;
 use super::why::link_to;
@@ -11,19 +9,17 @@ use crate::engine::results::Location;
 use crate::salt::fault::QuotedLines;
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
-use crate::session::{Context, FaultQuestion, Gap, location};
-use crate::tree::{FaultTrace, TreePlace, logged_pillar_error};
+use crate::session::{Context, Gap, MinionFailure, Traced};
+use crate::tree::{FaultTrace, TreePlace};
 
 /// How many lines of the file are shown on each side of the faulty one.
 const AROUND: usize = 4;
 const MOST_SAID: usize = 4;
 
-/// Each failed render logs a traceback of some kilobytes, so this reaches back about a thousand of them.
-const LOG_BYTES: u64 = 8 << 20;
 /// A run with more causes than this is read for its first ones.
 const MOST_TRACED: usize = 200;
 
-impl Question for FaultQuestion {
+impl Question for MinionFailure {
     type Answer = Document;
 
     async fn ask(self, context: &Context) -> Result<Document, Gap> {
@@ -33,8 +29,7 @@ impl Question for FaultQuestion {
         {
             return sls.ask(context).await;
         }
-        let (trace, log_gap) = trace(context, &self).await;
-        Ok(page(&self, &trace, log_gap.as_deref(), context.masker()))
+        Ok(page(&self, &context.trace(&self).await, context.masker()))
     }
 
     fn tell(document: &Document) -> Document {
@@ -42,52 +37,43 @@ impl Question for FaultQuestion {
     }
 }
 
-pub fn sls_of(FaultQuestion { minion, account, .. }: &FaultQuestion) -> Option<Sls> {
-    if account.fault.is_of_pillar {
+pub fn sls_of(MinionFailure { minion, failure, .. }: &MinionFailure) -> Option<Sls> {
+    if failure.fault.is_of_pillar {
         return None;
     }
-    Some(Sls::of(account.sls.as_ref()?, account.saltenv.as_deref().unwrap_or("base"), minion))
-}
-
-async fn trace(context: &Context, question: &FaultQuestion) -> (FaultTrace, Option<String>) {
-    let (mut logged, mut log_gap) = (None, None);
-    if let Some(sls) = question.account.withheld_sls() {
-        match context.gate.log_tail(LOG_BYTES).await {
-            Ok(log) => logged = logged_pillar_error(&log, sls, question.until, &TimeZone::system()),
-            Err(error) => log_gap = Some(error.to_string()),
-        }
-    }
-    let (facts, account) = (context.facts(&question.minion).await, question.account.clone());
-    (context.with_trees(move |trees| trees.trace(&facts, &account, logged)).await, log_gap)
+    Some(Sls::of(failure.sls.as_ref()?, failure.saltenv.as_deref().unwrap_or("base"), minion))
 }
 
 /// What the trees and the master's log add to each cause of a finished run, by its key.
 pub async fn locate_causes(context: &Context, run: &Run) -> Vec<(u64, Option<Location>, Vec<String>)> {
     let mut located = Vec::new();
     for cause in run.results.causes().into_iter().take(MOST_TRACED) {
-        let Some(question) = FaultQuestion::of_cause(run, cause) else { continue };
-        let is_withheld = question.account.withheld_sls().is_some();
+        let Some(failed) = MinionFailure::of_cause(run, cause) else { continue };
+        let is_withheld = failed.failure.withheld_sls().is_some();
         if context.is_on_master() || is_withheld {
-            let (trace, log_gap) = trace(context, &question).await;
+            let traced = context.trace(&failed).await;
             let mut detail = Vec::new();
             if is_withheld {
-                detail = logged_lines(&trace, log_gap.as_deref());
+                detail = logged_lines(&traced);
                 detail.extend(
-                    quoted_lines(&trace, context.masker()).iter().map(|line| clean_line(&line.text).into_owned()),
+                    quoted_lines(&traced.trace, context.masker())
+                        .iter()
+                        .map(|line| clean_line(&line.text).into_owned()),
                 );
             }
-            located.push((cause.key, location(cause, &trace), detail));
+            located.push((cause.key, traced.location(cause), detail));
         }
     }
     located
 }
 
-fn page(question: &FaultQuestion, trace: &FaultTrace, log_gap: Option<&str>, masker: &Masker) -> Document {
-    let FaultQuestion { minion, account, .. } = question;
+fn page(failed: &MinionFailure, traced: &Traced, masker: &Masker) -> Document {
+    let trace = &traced.trace;
+    let MinionFailure { minion, failure, .. } = failed;
     let mut nodes = Vec::from_iter(trace.place.iter().map(edit));
-    nodes.push(Node::new(Vec::from_iter(account.fault.said().take(MOST_SAID)).join("\n"), Role::Failed));
-    if account.withheld_sls().is_some() {
-        nodes.extend(logged_lines(trace, log_gap).into_iter().map(|line| Node::new(line, Role::Warning)));
+    nodes.push(Node::new(Vec::from_iter(failure.fault.said().take(MOST_SAID)).join("\n"), Role::Failed));
+    if failure.withheld_sls().is_some() {
+        nodes.extend(logged_lines(traced).into_iter().map(|line| Node::new(line, Role::Warning)));
     }
     let mut title = "Fault".to_owned();
     if let Some(place) = &trace.place {
@@ -113,7 +99,7 @@ fn page(question: &FaultQuestion, trace: &FaultTrace, log_gap: Option<&str>, mas
         let lines = Listing::of_file(trace.tree, "", text).nodes(masker);
         nodes.push(Node::heading("The whole file, rendered here").folded(lines));
     }
-    nodes.extend(sls_of(question).map(|sls| Node::opens(format!("The SLS as {minion} renders it"), sls)));
+    nodes.extend(sls_of(failed).map(|sls| Node::opens(format!("The SLS as {minion} renders it"), sls)));
     Document::new(title, format!("Where it failed on {minion}"), nodes)
 }
 
@@ -143,8 +129,8 @@ fn quoted_lines(trace: &FaultTrace, masker: &Masker) -> Vec<Node> {
     Listing { tree: trace.tree, path: "", text: &text, first, marked: Some(first + quoted.marked) }.nodes(masker)
 }
 
-/// The real error behind "Please see master log for details". `log_gap` is why the log could not be read.
-fn logged_lines(trace: &FaultTrace, log_gap: Option<&str>) -> Vec<String> {
+/// The real error behind "Please see master log for details".
+fn logged_lines(Traced { trace, log_gap }: &Traced) -> Vec<String> {
     let lines = match (&trace.logged, log_gap) {
         (Some(logged), _) => {
             let when = logged.time.map(|time| format!(" at {time}")).unwrap_or_default();

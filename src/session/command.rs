@@ -13,7 +13,6 @@ use crate::history::EntryQuery;
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
-use crate::tree::Revision;
 
 /// The console's number for a request, which the answer repeats.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +48,6 @@ pub enum Command {
     RefreshStatus,
     /// The entries are kept up to date until the next such command.
     FindEntries(Option<EntryQuery>),
-    FetchDiff(Revision),
     LoadTypedLines,
     FindUnfinished,
     /// Runs a question. `News::Answered` follows, once the task has ended.

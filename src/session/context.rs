@@ -8,11 +8,13 @@ use std::sync::Arc;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 use super::collector::Archive;
+use super::failures::{self, MinionFailure, Traced};
 use super::gap::{Gap, Gathered, good_value};
 use super::gate::Gate;
 use super::pillars::PillarCache;
 use super::selection::{self, Candidates, Selection};
 use super::setup::Setup;
+use super::worker::blocking;
 use crate::engine::review::Review;
 use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
 use crate::salt::inputs::Comparison;
@@ -279,18 +281,13 @@ impl Context {
         blocking(move || work(&trees)).await
     }
 
+    /// Where in the trees a failure comes from.
+    pub async fn trace(&self, failed: &MinionFailure) -> Traced {
+        failures::trace(&self.pillars.0, failed).await
+    }
+
     /// What the trees are rendered with for this minion.
     pub async fn facts(&self, minion: &MinionId) -> MinionFacts {
         self.pillars.facts(minion).await
-    }
-}
-
-/// Moves slow work off the runtime's only thread, which also draws the screen.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // Only a runtime that is shutting down cancels it.
-        Err(_) => std::future::pending().await,
     }
 }

@@ -3,9 +3,9 @@
 use tokio::time::sleep;
 
 use super::backoff::backoff;
-use super::connect::limits;
+
 use super::pillar_secrets::PillarSecrets;
-use super::setup::Setup;
+use super::setup::{Setup, limits};
 use crate::master::{Bus, BusItem, Error, Master, Source};
 
 pub struct EventFeed {

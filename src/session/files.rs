@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::command::FileChange;
-use super::file_writer::FileWriter;
+use super::disk::file_writer::FileWriter;
 use super::setup::Setup;
 use crate::engine::Mute;
 use crate::salt::MinionId;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::collector::ArchivePause;
+use super::disk::journals::Journals;
 use super::gate::Gate;
 use super::history_feed::HistoryFeed;
-use super::journals::Journals;
 use super::link::LinkWatch;
 use super::pillars::PillarCache;
 use super::tasks::Tasks;

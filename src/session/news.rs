@@ -8,7 +8,6 @@ use super::resume::Unfinished;
 use crate::engine::{Notice, RenderedSteps, RunId};
 use crate::salt::{Data, Jid};
 use crate::store::recall::Recall;
-use crate::tree::{FileDiff, Revision};
 
 #[derive(Debug)]
 pub enum News {
@@ -28,7 +27,6 @@ pub enum News {
     /// The task of a `Command::Ask` has ended.
     Answered,
 
-    Diff(Revision, Result<Vec<FileDiff>, String>),
     TypedLines(Recall),
     Saved(FileChange, Result<(), String>),
     Recording(PathBuf),

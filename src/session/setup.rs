@@ -1,8 +1,13 @@
 //! What a session is given at its start, and which never changes.
 
+use std::time::Duration;
+
+use crate::master::Limits;
 use crate::salt::secrets::Masker;
 use crate::store::Paths;
 use crate::store::config::Config;
+
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The operator's own settings and files.
 #[derive(Debug, Clone)]
@@ -35,4 +40,9 @@ impl Label {
         };
         format!("{kind}{}", self.name)
     }
+}
+
+pub(super) fn limits(setup: &Setup) -> Limits {
+    let limits = &setup.config.limits;
+    Limits { event_bytes: limits.event_bytes, depth: limits.depth, request_timeout: REQUEST_TIMEOUT }
 }

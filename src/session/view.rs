@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::disk::replay::Replay;
 use super::history::History;
 use super::pings::Pings;
-use super::replay::Replay;
 use super::setup::{Label, Setup};
 use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
 use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};

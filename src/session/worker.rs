@@ -1,4 +1,4 @@
-//! A thread of its own for work that must not hold up a key, and that is done in order.
+//! Work that must not hold up a key. A [`Worker`] does it in order, on one thread.
 //!
 //! The runtime's pool would not keep the order, and each of its threads would keep the memory of its largest job.
 
@@ -55,6 +55,16 @@ impl Worker {
             }
         });
         sender
+    }
+}
+
+/// Moves slow work off the runtime's only thread, which also draws the screen.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // Only a runtime that is shutting down cancels it.
+        Err(_) => std::future::pending().await,
     }
 }
 

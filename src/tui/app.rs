@@ -13,6 +13,7 @@ use super::frame::Frame;
 use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
+use super::pending::Inbox;
 use super::pillar_targets::PillarTargetsShown;
 use super::reviews::Reviews;
 use super::screens::page::PageScreen;
@@ -23,6 +24,7 @@ use crate::engine::{Run, RunId, elapsed};
 use crate::questions::reactors::ReactorMap;
 use crate::salt::Jid;
 use crate::session::{Command, Setup, Ticket, View};
+use crate::tree::TreeError;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.
 const REACTORS_KEPT: Duration = Duration::from_secs(10);
@@ -40,6 +42,8 @@ pub struct App {
     pub(super) message: Option<Para>,
     pub(super) outbox: Outbox,
     pub(super) reviews: Reviews,
+    /// The diffs of commits, which are being read.
+    pub(super) diffs: Inbox<Result<Vec<Para>, TreeError>>,
     pub(super) frame: Frame,
     /// The ping that the operator asked for in Fleet.
     pub(super) pinging: Option<Ticket>,
@@ -58,6 +62,7 @@ impl App {
             message: None,
             outbox: Outbox::default(),
             reviews: Reviews::default(),
+            diffs: Inbox::default(),
             frame: Frame::default(),
             pinging: None,
             pillar_targets: PillarTargetsShown::default(),

@@ -128,7 +128,7 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
         if Instant::now() >= due && !terminal.is_behind() {
             let is_idle = !std::mem::take(&mut has_undrawn_change)
                 && changed_at.elapsed() >= IDLE_AFTER
-                && !console.session.engine.has_work_open();
+                && !console.session.engine().has_work_open();
             if is_idle && Timestamp::now().as_second() % IDLE_FRAME_SECONDS != 0 {
                 terminal.show_top_row(|row| console.draw_header(row))?;
             } else {
@@ -136,7 +136,7 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
                 console.draw(&mut frame);
                 let bytes = terminal.show(frame)?;
                 rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
-                console.app.screens.results.start_analysis(&console.session.engine);
+                console.app.screens.results.start_analysis(console.session.engine());
             }
             // Ages and the clock change on the second.
             due =

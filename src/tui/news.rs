@@ -3,7 +3,6 @@
 use super::app::App;
 use super::dialogs::Dialog;
 use super::keys;
-use super::onset_paras::commit_paras;
 use super::screens::pager::Pager;
 use super::screens::stack::Layer;
 use super::theme::Role;
@@ -38,19 +37,22 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
             app.reload_page(view);
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
-        News::Answered => {
-            app.screens.take_answers();
-            app.drafts.vocabulary.take_answers();
-            app.take_reviews(view).unwrap_or_else(|why| app.complain(why));
-        }
-        News::Diff(revision, Ok(files)) => {
-            let paras = commit_paras(&revision, &files, &view.setup.masker);
-            app.screens.layers.push(Layer::Pager(Pager::new(paras)));
-        }
-        News::Diff(_, Err(why)) => app.complain(format!("Cannot show the diff: {why}")),
+        News::Answered => take_answers(app, view),
         News::TypedLines(lines) => app.drafts.learn_typed_lines(&lines),
         News::Saved(change, outcome) => on_saved(app, view, change, outcome),
         News::Recording(path) => app.tell(format!("Recording to {}. A diff in it can hold a secret.", path.display())),
+    }
+}
+
+fn take_answers(app: &mut App, view: &View) {
+    app.screens.take_answers();
+    app.drafts.vocabulary.take_answers();
+    app.take_reviews(view).unwrap_or_else(|why| app.complain(why));
+    while let Some(diff) = app.diffs.take() {
+        match diff {
+            Ok(paras) => app.screens.layers.push(Layer::Pager(Pager::new(paras))),
+            Err(why) => app.complain(format!("Cannot show the diff: {why}")),
+        }
     }
 }
 

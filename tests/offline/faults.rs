@@ -67,7 +67,7 @@ fn play(seed: u64) -> (u64, bool) {
     let options = Options { seed, transport, failures: true, states: 16, speed: 400.0, ..Options::quiet(15) };
     let demo = Demo::start(dir.path(), options).unwrap();
     let mut driver = Driver::within(Duration::from_millis(700), demo.dir());
-    let settings = &mut driver.session.engine.settings;
+    let settings = &mut driver.session.engine_for_tests().settings;
     (settings.timeout, settings.gather_timeout) = (Duration::from_millis(150), Duration::from_millis(250));
     let shape = rng.choice(["all", "5", "40%", "1,30%,rest"]).unwrap().parse().unwrap();
     let pace = Pace { shape, max_failures: Size::Count(rng.choice([0, 0, 4]).unwrap()), ..Pace::default() };
@@ -91,9 +91,9 @@ fn play(seed: u64) -> (u64, bool) {
     while driver.run(id).is_active() {
         let waits = |run: &Run| run.rollout.as_ref().unwrap().held.is_some() && run.tally().of(Phase::Running) == 0;
         driver.until(&story, |driver| !driver.run(id).is_active() || waits(driver.run(id)));
-        driver.act(|session| session.engine.set_held(id, false));
+        driver.act(|session| session.engine_for_tests().set_held(id, false));
     }
-    driver.until(&story, |driver| demo.is_idle() && *driver.session.engine.link() == Link::Live);
+    driver.until(&story, |driver| demo.is_idle() && *driver.session.engine().link() == Link::Live);
 
     let sent = sent_to(&demo, &story);
     let mut witness = Driver::on(demo.dir());
@@ -111,7 +111,7 @@ fn play(seed: u64) -> (u64, bool) {
         assert!(!status.is_good() || cached.get(minion) == Some(&status), "{story}: {minion} has no good return");
         assert!(status != Status::NotSent || !sent.contains_key(minion), "{story}: {minion} was sent to");
     }
-    (cached.len() as u64, run.jids.iter().any(|jid| driver.session.engine.runs.is_unconfirmed(jid)))
+    (cached.len() as u64, run.jids.iter().any(|jid| driver.session.engine().runs.is_unconfirmed(jid)))
 }
 
 /// Lets the session work for a while. The doomed minions must look good at no point.
@@ -147,9 +147,9 @@ fn a_job_too_large_for_one_read_opens_whole_from_the_cache() {
     reader.act(|session| session.list_jobs());
     reader.until("the cache is listed", |reader| reader.session.history.listed.is_some());
     reader.act(|session| session.survey([jid.clone()]));
-    reader.until("the job is surveyed", |reader| reader.session.engine.listed[&jid].tally.is_some());
+    reader.until("the job is surveyed", |reader| reader.session.engine().listed[&jid].tally.is_some());
     let opened = reader.open(&jid);
-    assert_eq!(reader.session.engine.listed[&jid].tally.unwrap().good(), 700);
+    assert_eq!(reader.session.engine().listed[&jid].tally.unwrap().good(), 700);
     assert_eq!(statuses(reader.run(opened)), ["changed"; 700].join(" "));
     assert!(demo.publishes().iter().filter(|publish| publish.call.runs_states()).count() == 1);
 }
@@ -159,9 +159,9 @@ fn a_runner_that_returns_before_the_master_names_its_job_still_becomes_a_run() {
     let dir = TempDir::new().unwrap();
     let demo = Demo::start(dir.path(), Options::quiet(3)).unwrap();
     let mut driver = Driver::on(demo.dir());
-    driver.act(|session| start_runner(&mut session.engine, Call::new("fileserver.envs")));
-    driver.until("it has returned", |driver| driver.session.engine.runs.iter().any(Run::is_success));
-    let run = driver.session.engine.runs.iter().next().unwrap();
+    driver.act(|session| start_runner(session.engine_for_tests(), Call::new("fileserver.envs")));
+    driver.until("it has returned", |driver| driver.session.engine().runs.iter().any(Run::is_success));
+    let run = driver.session.engine().runs.iter().next().unwrap();
     assert!(run.is_runner());
     assert!(run.results.value("master").unwrap().strings().any(|name| name == "staging"));
 }

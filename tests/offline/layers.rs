@@ -113,6 +113,8 @@ fn only_the_router_has_the_whole_engine_and_only_a_proposal_clears_a_change() {
             !code.contains("impl Engine {") || file == "engine/router" || file.starts_with("engine/ingest/"),
             "{file}"
         );
+        assert!(!code.contains("impl Session {") || file.starts_with("session/routing/"), "{file}");
+        assert!(!code.contains(".engine_for_tests("), "{file}");
         assert!(!code.contains("::of_proposal") || file == "engine/send/proposal", "{file}");
     }
 }

@@ -176,7 +176,7 @@ fn a_trimmed_return_a_minion_set_to_preview_and_a_dead_one_are_each_told_for_wha
     assert_eq!((&*reported(&dead), &dead["jid"]), ("no_response", &Value::Null));
 
     let mut driver = Driver::on(&lab.config_dir());
-    let settings = &mut driver.session.engine.settings;
+    let settings = &mut driver.session.engine_for_tests().settings;
     (settings.timeout, settings.gather_timeout) = (Duration::from_millis(200), Duration::from_millis(400));
     let id = driver.launch(plan(Call::new("test.ping"), &ids(&["web02"])));
     assert_eq!(statuses(driver.finish(id)), "no_response");
@@ -201,7 +201,7 @@ fn a_run_that_a_minion_starts_by_salt_call_or_its_schedule_becomes_a_run() {
     operator.run(&["run", "--yes", "db03", "schedule.run_job", "unasked"]).exits(0);
     let of = |driver: &Driver, minion: &str| {
         let is_it = |run: &&Run| run.title() == "unasked" && run.is_success() && run.phase(minion).is_some();
-        driver.session.engine.runs.iter().find(is_it).map(|run| (run.user.clone(), run.is_preview()))
+        driver.session.engine().runs.iter().find(is_it).map(|run| (run.user.clone(), run.is_preview()))
     };
     driver.until("both have returned", |driver| of(driver, "web01").is_some() && of(driver, "db03").is_some());
     assert_eq!(of(&driver, "db03").unwrap(), ("schedule unasked".to_owned(), true));

@@ -19,7 +19,7 @@ fn write_orchestration(lab: &Lab, name: &str, sls: &str) {
 
 fn start(driver: &mut Driver, call: Call) -> (Jid, RunId) {
     driver.news.clear();
-    driver.act(|session| start_runner(&mut session.engine, call));
+    driver.act(|session| start_runner(session.engine_for_tests(), call));
     let started = |driver: &Driver| {
         driver.news.iter().find_map(|news| if let News::RunnerStarted(jid) = news { Some(jid.clone()) } else { None })
     };
@@ -31,7 +31,7 @@ fn start(driver: &mut Driver, call: Call) -> (Jid, RunId) {
 
 /// Each step's outcome, and the statuses of its job's minions.
 fn steps(driver: &Driver, id: RunId) -> Vec<(Option<Outcome>, String)> {
-    let steps = driver.session.engine.orchestration_steps(id).into_iter();
+    let steps = driver.session.engine().orchestration_steps(id).into_iter();
     steps.map(|step| (step.outcome, step.run.map(|job| statuses(driver.run(job))).unwrap_or_default())).collect()
 }
 
@@ -46,7 +46,7 @@ fn an_orchestration_shows_its_steps_live_and_from_the_cache_and_names_the_nested
     let midway = [(Some(Outcome::Unchanged), "ok".to_owned()), (None, "no_response".to_owned())];
     driver.until("the second step is under way", |driver| steps(driver, id) == midway);
     onlooker.until("somebody else sees the same", |onlooker| {
-        onlooker.session.engine.runs.newest_state_run().is_some_and(|run| steps(onlooker, run.id) == midway)
+        onlooker.session.engine().runs.newest_state_run().is_some_and(|run| steps(onlooker, run.id) == midway)
     });
 
     scene.unset("db03", "held");
@@ -56,7 +56,7 @@ fn an_orchestration_shows_its_steps_live_and_from_the_cache_and_names_the_nested
     let ended = [(Some(Changed), "ok".to_owned()), (Some(Failed), "failed".to_owned())];
     assert_eq!(steps(&driver, id), ended);
 
-    let deploy = driver.session.engine.orchestration_steps(id)[1].run.unwrap();
+    let deploy = driver.session.engine().orchestration_steps(id)[1].run.unwrap();
     lab.wait_until_cached(&driver.run(deploy).jids[0], "db03");
     let mut later = Driver::on(&lab.config_dir());
     let id = later.open(&jid);

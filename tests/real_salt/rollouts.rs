@@ -71,13 +71,13 @@ fn a_stopped_minion_is_incomplete_however_it_was_stopped_and_whoever_reports_it(
     let id = driver.launch(Launch { progress: Some(false), ..plan(apply("stopped"), &ids(&ALL)) });
     driver.until("all are at work", |_| ALL.iter().all(|minion| scene.is_waiting(minion)));
     for (minion, force) in ALL.into_iter().zip(Force::ALL) {
-        driver.act(|session| stop(&mut session.engine, id, &ids(&[minion]), force));
+        driver.act(|session| stop(session.engine_for_tests(), id, &ids(&[minion]), force));
     }
     let told = |line: &LoggedEvent| match &line.body {
         Body::Event(event) => event.tag().ends_with("/ret/db03") && event.data.get("fun").text() == "state.soft_kill",
         _ => false,
     };
-    driver.until("the gentle one has been told", |driver| driver.session.engine.events.lines().iter().any(told));
+    driver.until("the gentle one has been told", |driver| driver.session.engine().events.lines().iter().any(told));
     scene.unset("db03", "held");
     driver.until("the gentle one returns", |driver| driver.run(id).slots()["db03"].returned);
     let run = driver.finish(id);
@@ -118,7 +118,7 @@ fn a_regression_is_named_by_the_comparison_and_retried_on_its_minion_alone() {
     assert!(!String::from_utf8_lossy(&std::fs::read(&recording).unwrap()).contains("s3cr3t-9"));
 
     scene.unset("web02", "broken");
-    driver.act(|session| retry(&mut session.engine, second, &webs));
+    driver.act(|session| retry(session.engine_for_tests(), second, &webs));
     assert!(driver.finish(second).is_success());
     assert_eq!((scene.runs(), driver.run(second).slots()["web02"].attempts()), ([0, 2, 3], 2));
 }
@@ -145,20 +145,20 @@ fn a_slow_or_queued_minion_is_waited_for_and_one_given_up_on_still_lands_late() 
     let lab = Lab::shared();
     let (scene, mut driver) = (Scene::new(&lab, "patient"), Driver::on(&lab.config_dir()));
     let web = ids(&["web01"]);
-    driver.session.engine.settings.timeout = Duration::from_millis(500);
-    driver.session.engine.settings.gather_timeout = Duration::from_secs(10);
+    driver.session.engine_for_tests().settings.timeout = Duration::from_millis(500);
+    driver.session.engine_for_tests().settings.gather_timeout = Duration::from_secs(10);
     scene.set("web01", "held");
     let slow = driver.launch(Launch { progress: Some(false), ..plan(apply("patient"), &web) });
     driver.until("it is at work", |_| scene.is_waiting("web01"));
     let queued = driver.launch(plan(apply("patient").kwarg("queue", &true), &web));
-    let since = driver.session.engine.now();
+    let since = driver.session.engine().now();
     driver.until("both have shown a sign of life", |driver| {
         let slot = |id| &driver.run(id).slots()["web01"];
         slot(slow).heard > since && slot(queued).note == Some(SlotNote::InMinionQueue)
     });
     assert_eq!([slow, queued].map(|id| driver.run(id).phase("web01")), [Some(Phase::Running); 2]);
 
-    driver.act(|session| session.engine.give_up(slow, GaveUp::MasterLost));
+    driver.act(|session| session.engine_for_tests().give_up(slow, GaveUp::MasterLost));
     assert_eq!(statuses(driver.run(slow)), "no_response");
     scene.unset("web01", "held");
     assert!(driver.finish(queued).is_success());
@@ -170,8 +170,8 @@ fn a_slow_or_queued_minion_is_waited_for_and_one_given_up_on_still_lands_late() 
 fn a_rollout_outlasts_a_frozen_master_and_a_restarted_one() {
     let lab = Lab::shared();
     let (scene, mut driver) = (Scene::new(&lab, "outlasting"), Driver::on(&lab.config_dir()));
-    let is_lost = |driver: &Driver| matches!(driver.session.engine.link(), Link::Lost { .. });
-    driver.session.engine.settings.timeout = Duration::from_secs(60);
+    let is_lost = |driver: &Driver| matches!(driver.session.engine().link(), Link::Lost { .. });
+    driver.session.engine_for_tests().settings.timeout = Duration::from_secs(60);
     scene.set("db03", "held");
     let pace = Pace { shape: "1,rest".parse().unwrap(), ..Pace::default() };
     let id = driver.launch(Launch { pace, progress: Some(false), ..plan(apply("outlasting"), &ids(&ALL)) });

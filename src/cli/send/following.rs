@@ -21,20 +21,20 @@ const MASTER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The minions that answered a ping, and those that should have.
 pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
-    let id = session.engine.resolve(aim)?;
+    let id = session.start_ping(aim)?;
     let mut bar = Bar::new();
-    while let Some(query) = session.engine.query(id).filter(|query| !query.is_done()) {
+    while let Some(query) = session.engine().query(id).filter(|query| !query.is_done()) {
         bar.show_ping(query);
         step(session).await;
     }
     progress::clear();
-    let query = session.engine.take_query(id).ok_or_else(|| anyhow!("the ping was lost"))?;
+    let query = session.take_ping(id).ok_or_else(|| anyhow!("the ping was lost"))?;
     if let Some(why) = &query.error {
         bail!("could not ping the target, so nothing else was sent: {why}");
     }
     let (minions, silent) = (query.alive(), query.silent());
     match aim {
-        Aim::Expression(target) if minions.is_empty() && silent.iter().all(|id| session.engine.is_stranger(id)) => {
+        Aim::Expression(target) if minions.is_empty() && silent.iter().all(|id| session.engine().is_stranger(id)) => {
             Err(no_match(target))
         }
         _ => Ok(Recipients { minions, silent }),
@@ -54,7 +54,7 @@ pub struct Ending {
 
 pub async fn wait(session: &mut Session, id: RunId) {
     let mut bar = Bar::new();
-    while session.engine.runs.get(id).is_some_and(Run::is_active) {
+    while session.engine().runs.get(id).is_some_and(Run::is_active) {
         attend(session, Some(id), &mut bar).await;
     }
     session.act();
@@ -65,7 +65,8 @@ pub async fn wait(session: &mut Session, id: RunId) {
 pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T {
     let (mut work, mut bar) = (std::pin::pin!(work), Bar::new());
     loop {
-        let ours = session.engine.runs.active().find(|run| run.rollout.is_some() && run.is_active()).map(|run| run.id);
+        let ours =
+            session.engine().runs.active().find(|run| run.rollout.is_some() && run.is_active()).map(|run| run.id);
         tokio::select! {
             done = &mut work => {
                 progress::clear();
@@ -77,16 +78,16 @@ pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T
 }
 
 async fn attend(session: &mut Session, id: Option<RunId>, bar: &mut Bar) {
-    let Some(run) = id.and_then(|id| session.engine.runs.get(id)) else { return step(session).await };
-    bar.show_run(run, session.engine.link());
+    let Some(run) = id.and_then(|id| session.engine().runs.get(id)) else { return step(session).await };
+    bar.show_run(run, session.engine().link());
     let held = run.rollout.as_ref().filter(|rollout| rollout.is_busy()).and_then(|rollout| rollout.held);
-    match (held, session.engine.link()) {
-        (_, Link::Lost { since, .. }) if elapsed(*since, session.engine.now()) > MASTER_PATIENCE => {
-            session.engine.give_up(run.id, GaveUp::MasterLost);
+    match (held, session.engine().link()) {
+        (_, Link::Lost { since, .. }) if elapsed(*since, session.engine().now()) > MASTER_PATIENCE => {
+            session.give_up(run.id, GaveUp::MasterLost);
         }
         // Only an operator can release a hold, and a headless command has none.
         (Some(hold), _) if run.tally().of(Phase::Running) == 0 => {
-            session.engine.abort(run.id, StopReason::Unattended(hold));
+            session.abort(run.id, StopReason::Unattended(hold));
         }
         _ => step(session).await,
     }
@@ -94,7 +95,7 @@ async fn attend(session: &mut Session, id: Option<RunId>, bar: &mut Bar) {
 
 pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<u8> {
     wait(session, id).await;
-    let Some(run) = session.engine.runs.get(id) else { return Ok(UNUSABLE) };
+    let Some(run) = session.engine().runs.get(id) else { return Ok(UNUSABLE) };
     let answered = run.slots().values().any(|slot| slot.returned);
     let good = if ending.detailed_exit_code && run.has_changes() { CHANGES } else { SUCCESS };
     match &run.error {
@@ -108,10 +109,10 @@ pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<
 }
 
 async fn step(session: &mut Session) {
-    let was = std::mem::discriminant(session.engine.link());
+    let was = std::mem::discriminant(session.engine().link());
     session.step().await;
     let mut said = Vec::new();
-    match session.engine.link() {
+    match session.engine().link() {
         link if std::mem::discriminant(link) == was => {}
         Link::Lost { why, .. } => said.push(format!("lost the master, and trying again: {why}")),
         Link::Polling(why) => said.push(format!("reading returns from the job cache: {why}")),

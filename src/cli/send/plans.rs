@@ -103,7 +103,9 @@ impl PlanRequest {
         let proposal = session.view().propose(self.request(&call, Some(preview)))?;
         let confirmed = confirm(session, proposal, self.yes).await?;
         let id = start(session, &confirmed)?;
-        session.engine.runs.get_mut(id).into_iter().for_each(|run| doubts.iter().for_each(|doubt| run.note(doubt)));
+        for doubt in doubts {
+            session.note(id, doubt);
+        }
         following::finish(session, id, self.ending).await
     }
 

@@ -78,7 +78,7 @@ impl TypedRequest {
 }
 
 pub(super) fn start(session: &mut Session, confirmed: &Confirmed) -> Result<RunId> {
-    session.engine.send(confirmed)?.ok_or_else(|| anyhow!("nothing was sent"))
+    session.send(confirmed)?.ok_or_else(|| anyhow!("nothing was sent"))
 }
 
 fn nonempty(target: Target) -> Result<Target> {

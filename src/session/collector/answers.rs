@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use tokio::task::spawn_blocking;
 
 use super::archive::{Archive, CollectError};
 use super::reading::ReadLimit;
@@ -20,13 +19,11 @@ use crate::master::Error;
 use crate::salt::secrets::MASK;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
+use crate::session::failures::{self, MinionFailure};
 use crate::session::gap::Gathered;
 use crate::session::selection::{self, Selection};
-use crate::session::why_questions::{FaultQuestion, location};
 use crate::store::mutes;
-use crate::tree::{
-    FileDiff, MinionFacts, Revision, Symptom, Tie, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees,
-};
+use crate::tree::{Symptom, Tie, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees};
 
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
@@ -90,15 +87,25 @@ impl Archive {
             status = self.status_without(gone, &minions, read_until).await?;
         }
         let trees = self.trees.clone();
-        let dated = self.worker.run(move || {
-            let mut status = status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
-            let mut places = places_of(&trees, &status.causes, &status.onsets);
-            for cause in &mut status.causes {
-                cause.location = places.remove(&cause.key).or(cause.location.take());
+        let date = move || status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
+        let mut status = self.worker.run(date).await.ok_or(CollectError::Closed)?;
+        let mut places = self.places_of(&status.causes, &status.onsets).await;
+        for cause in &mut status.causes {
+            cause.location = places.remove(&cause.key).or(cause.location.take());
+        }
+        Ok(status)
+    }
+
+    async fn places_of(&self, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
+        let mut places = CausePlaces::default();
+        for cause in causes.iter().take(CAUSES_WITH_SUSPECTS) {
+            if let Some(failed) = onsets.get(&cause.key).and_then(|onset| MinionFailure::of_dated(cause, onset))
+                && let Some(place) = failures::trace(&self.master, &failed).await.location(cause)
+            {
+                places.insert(cause.key, place);
             }
-            status
-        });
-        dated.await.ok_or(CollectError::Closed)
+        }
+        places
     }
 
     async fn status_without(
@@ -154,10 +161,10 @@ impl Archive {
     }
 
     pub async fn run_history(&self, run: Arc<RunQuery>) -> Result<RunHistory, CollectError> {
-        let (onsets, asked, trees) = (self.date(&run).await?, Arc::clone(&run), self.trees.clone());
+        let onsets = self.date(&run).await?;
+        let asked = Arc::clone(&run);
         let comparison = self.with_database(move |database| database.compare(&asked.returned)).await?;
-        let place = move || RunHistory { places: places_of(&trees, &run.causes, &onsets), onsets, comparison };
-        self.worker.run(place).await.ok_or(CollectError::Closed)
+        Ok(RunHistory { places: self.places_of(&run.causes, &onsets).await, onsets, comparison })
     }
 
     /// Dates a run's causes for a command that has no collector behind it and must not be slow.
@@ -187,11 +194,6 @@ impl Archive {
 
     pub async fn recent_runs(&self, minions: Vec<MinionId>) -> Result<Vec<RecentRun>, CollectError> {
         self.with_database(move |database| database.recent_runs(&minions)).await
-    }
-
-    pub async fn diff(&self, revision: Revision) -> Result<Vec<FileDiff>, TreeError> {
-        let trees = self.trees.clone();
-        spawn_blocking(move || trees.diff(&revision)).await.unwrap_or(Ok(Vec::new()))
     }
 
     /// The accepted minions. With `and_former`, or where the keys cannot be listed, also all that the history knows.
@@ -225,15 +227,6 @@ impl Archive {
     pub async fn select(&self, target: &Target, minions: Vec<MinionId>) -> Gathered<Selection> {
         selection::select(&self.master, target, minions.into_iter().map(|id| (id, None)).collect()).await
     }
-}
-
-fn places_of(trees: &Trees, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
-    let place = |cause: &Cause| {
-        let question = FaultQuestion::of_dated(cause, onsets.get(&cause.key)?)?;
-        let minion = MinionFacts { id: question.minion.to_string(), ..MinionFacts::default() };
-        Some((cause.key, location(cause, &trees.trace(&minion, &question.account, None))?))
-    };
-    causes.iter().take(CAUSES_WITH_SUSPECTS).filter_map(place).collect()
 }
 
 fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>) -> DatedCauses {

@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::burst::BurstDetector;
-use super::worker::HistoryWorker;
 use crate::engine::journal::Check;
 use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::session::pillar_secrets::PillarSecrets;
 use crate::session::setup::Setup;
+use crate::session::worker::Worker;
 use crate::store::StoreError;
 use crate::tree::Trees;
 
@@ -72,7 +72,7 @@ pub struct Archive {
     pub(super) trees: Trees,
     /// Our files about this master.
     pub(super) dir: PathBuf,
-    pub(super) worker: Arc<HistoryWorker>,
+    pub(super) worker: Arc<Worker>,
     pub(super) burst: Arc<BurstDetector>,
     /// The environments that a runner last listed, and when.
     pub(super) environments: Arc<Mutex<Option<ListedEnvironments>>>,
@@ -89,7 +89,7 @@ impl Archive {
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
             clock: Arc::new(Timestamp::now),
             environments: Arc::default(),
-            worker: Arc::default(),
+            worker: Arc::new(Worker::new("history")),
             burst: Arc::default(),
             master,
             setup,

@@ -11,7 +11,6 @@ mod follow;
 mod handshake;
 mod queue;
 mod reading;
-mod worker;
 
 pub use self::answers::{CausePlaces, DatedCauses, DatedStatus, RunHistory, RunQuery};
 pub use self::archive::{Archive, ArchivePause, CollectError};

@@ -13,6 +13,7 @@ use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::prompt::Asking;
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::{self, Action};
+use crate::tui::onset_paras::commit_paras;
 use crate::tui::screens::minion;
 use crate::tui::tree::Move;
 use crate::tui::{help, share};
@@ -166,7 +167,10 @@ impl App {
     pub(in crate::tui) fn follow_link(&mut self, view: &View, link: Link) -> ActionResult {
         match link {
             Link::Question(question) => self.ask(view, question),
-            Link::Commit(revision) => self.outbox.push(Command::FetchDiff(revision)),
+            Link::Commit(revision) => self.outbox.push(self.diffs.ask(|context| async move {
+                let masker = context.masker().clone();
+                context.with_trees(move |trees| Ok(commit_paras(&revision, &trees.diff(&revision)?, &masker))).await
+            })),
             Link::Job(jid) => self.open_job(jid),
             Link::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
             Link::Edit { path, line } => return self.open_editor(view, path, line),

@@ -68,7 +68,7 @@ impl Desk {
         let ended = self.runtime.block_on(async {
             session.refresh_clock();
             let proposal = session.view().propose(SendRequest::new(intent).to(minions)).unwrap();
-            let sent = session.engine.send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
+            let sent = session.engine_for_tests().send(&proposal.confirm(Answer::Yes).unwrap()).unwrap();
             // A runner gets its id only later.
             let is_ours = |id| !is_key_change && sent.is_none_or(|sent| sent == id);
             loop {
@@ -83,7 +83,7 @@ impl Desk {
                 }
             }
         });
-        self.session.engine.runs.get(ended?)
+        self.session.engine().runs.get(ended?)
     }
 
     pub fn reactor_watch(&mut self) -> ReactorMap {

@@ -71,18 +71,18 @@ impl Driver {
     pub fn until(&mut self, what: &str, mut condition: impl FnMut(&Self) -> bool) {
         let started = Instant::now();
         while !condition(self) {
-            let runs = || self.session.engine.runs.iter().map(|run| (run.title(), run.slots(), &run.notes));
+            let runs = || self.session.engine().runs.iter().map(|run| (run.title(), run.slots(), &run.notes));
             assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}: {:#?}", runs().collect::<Vec<_>>());
             self.step();
         }
     }
 
     pub fn run(&self, id: RunId) -> &Run {
-        self.session.engine.runs.get(id).unwrap()
+        self.session.engine().runs.get(id).unwrap()
     }
 
     pub fn launch(&mut self, launch: Launch) -> RunId {
-        self.act(|session| launch.send(&mut session.engine))
+        self.act(|session| launch.send(session.engine_for_tests()))
     }
 
     #[track_caller]
@@ -100,7 +100,7 @@ impl Driver {
                 _ => None,
             })
         };
-        self.until("the job opens", |driver| opened(driver).is_some() && !driver.session.engine.is_reading());
+        self.until("the job opens", |driver| opened(driver).is_some() && !driver.session.engine().is_reading());
         opened(self).unwrap()
     }
 }

@@ -55,7 +55,7 @@ fn a_job_to_a_frozen_minion_is_said_to_run_when_it_wakes_and_does() {
     let id = driver.launch(plan(apply("thawed"), &web));
     let silent = statuses(driver.finish(id));
     let retry = driver.session.view().propose(SendRequest::new(Intent::Retry(id)).to(web.clone()));
-    let report = saltdeck::export::text(driver.run(id), &driver.session.engine.fleet, &Default::default());
+    let report = saltdeck::export::text(driver.run(id), &driver.session.engine().fleet, &Default::default());
     lab.thaw_minion("web02");
     assert_eq!((&*silent, retry.unwrap().warnings()), ("no_response", &[SendWarning::MayRunTwice(web)][..]));
     assert!(report.contains("when it wakes"), "{report}");

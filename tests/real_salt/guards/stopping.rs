@@ -21,7 +21,7 @@ fn a_queued_job_is_not_shown_as_stopped_even_behind_a_run_with_a_later_id() {
     let id = driver.launch(Launch { progress: Some(false), ..plan(apply("waiting").kwarg("queue", &true), &web) });
     let slot = |driver: &Driver| driver.run(id).slots()["web01"].clone();
     driver.until("it is seen to wait", |driver| slot(driver).note == Some(SlotNote::InMinionQueue));
-    driver.act(|session| stop(&mut session.engine, id, &web, Force::Kill));
+    driver.act(|session| stop(session.engine_for_tests(), id, &web, Force::Kill));
     driver.until("the signal has missed", |driver| slot(driver).signal_missed);
     let since = slot(&driver).heard;
     driver.until("it is seen to wait still", |driver| slot(driver).heard > since);

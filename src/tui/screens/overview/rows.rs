@@ -13,8 +13,8 @@ use crate::history::{HEALTH_CHECK, MinionVerdict, Trend};
 use crate::questions::files::MissingSource;
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
-use crate::session::FaultQuestion;
 use crate::session::HistoryAnswers;
+use crate::session::MinionFailure;
 use crate::session::collector::DatedStatus;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
@@ -388,11 +388,11 @@ fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<Link> {
     let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
     match &cause.missing_source {
         Some(url) => Some(Link::to(MissingSource { url: url.clone(), saltenv })),
-        None => FaultQuestion::of_dated(cause, onset?).map(Link::to),
+        None => MinionFailure::of_dated(cause, onset?).map(Link::to),
     }
 }
 
 fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<Link> {
-    let FaultQuestion { minion, account, .. } = FaultQuestion::of_dated(cause, onset)?;
-    Some(Link::to(WhyState { minion, id: account.state_id?, saltenv: account.saltenv }))
+    let MinionFailure { minion, failure, .. } = MinionFailure::of_dated(cause, onset)?;
+    Some(Link::to(WhyState { minion, id: failure.state_id?, saltenv: failure.saltenv }))
 }

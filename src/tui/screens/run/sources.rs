@@ -8,7 +8,7 @@ use crate::questions::fault::sls_of;
 use crate::questions::files::MissingSource;
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
-use crate::session::FaultQuestion;
+use crate::session::MinionFailure;
 
 impl<'a> RunOutline<'a> {
     /// The minion that a row stands for, with the row's state or else the minion's first failure.
@@ -24,7 +24,7 @@ impl<'a> RunOutline<'a> {
             }
             RunRow::Minion(_, minion) => known(minion).map(first_failure),
             RunRow::MapRow(row) => known(self.map.borrow().minion(*row)?).map(first_failure),
-            RunRow::Cause(key) => FaultQuestion::sample(self.run, results.cause(*key)?),
+            RunRow::Cause(key) => MinionFailure::sample(self.run, results.cause(*key)?),
             RunRow::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
             _ => None,
         })
@@ -33,21 +33,21 @@ impl<'a> RunOutline<'a> {
     /// The file that was not found, the place of any other fault, or the SLS of a state that passed.
     pub(super) fn source_of(&self, path: &[&RunRow]) -> Option<Link> {
         let (minion, state) = self.subject(path)?;
-        let question = match path.first() {
-            Some(RunRow::Cause(key)) => FaultQuestion::of_cause(self.run, self.run.results.cause(*key)?)?,
-            _ => FaultQuestion::of(self.run, minion, state.as_ref())?,
+        let failed = match path.first() {
+            Some(RunRow::Cause(key)) => MinionFailure::of_cause(self.run, self.run.results.cause(*key)?)?,
+            _ => MinionFailure::of(self.run, minion, state.as_ref())?,
         };
         if state.as_ref().is_some_and(|state| state.outcome != Outcome::Failed) {
-            return sls_of(&question).map(Link::to);
+            return sls_of(&failed).map(Link::to);
         }
-        let account = &question.account;
-        let is_missing = state.is_some() && account.fault.says("not found");
-        Some(match account.fault.urls.first() {
+        let failure = &failed.failure;
+        let is_missing = state.is_some() && failure.fault.says("not found");
+        Some(match failure.fault.urls.first() {
             Some(url) if is_missing => Link::to(MissingSource {
                 url: url.to_owned(),
-                saltenv: account.saltenv.clone().unwrap_or("base".into()),
+                saltenv: failure.saltenv.clone().unwrap_or("base".into()),
             }),
-            _ => Link::to(question),
+            _ => Link::to(failed),
         })
     }
 

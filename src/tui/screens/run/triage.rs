@@ -3,8 +3,10 @@
 use super::node::RunRow;
 use super::outline::RunOutline;
 use crate::document::words::counted;
+use crate::document::{Form, Node};
 use crate::engine::Phase;
-use crate::engine::results::{Cause, CountedSet, Outcome, Status};
+use crate::engine::results::{Cause, CountedSet, Location, Outcome, Status};
+use crate::export::cause::CauseLayout;
 use crate::export::onsets::{self, DatedOnset, RankedSuspect};
 use crate::history::{StateTrend, Trend};
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
@@ -74,9 +76,13 @@ impl RunOutline<'_> {
         self.view.session.history.answers.onsets_of(self.run.id)?.get(&key)
     }
 
+    fn place_of(&self, cause: &Cause) -> Option<&Location> {
+        self.view.session.history.answers.places_of(self.run.id).and_then(|places| places.get(&cause.key))
+    }
+
     /// The row of a cause's minions ends in the file and line behind it, which so costs no row of its own.
     pub(super) fn cause_members_row(&self, node: &RunRow, cause: &Cause, width: usize) -> Line {
-        let found = self.view.session.history.answers.places_of(self.run.id).and_then(|places| places.get(&cause.key));
+        let found = self.place_of(cause);
         let place =
             found.map(|place| format!("  {}", cut_middle(&file_and_line(place), width / 2))).unwrap_or_default();
         self.members_row(node, &cause.minions, width.saturating_sub(columns(&place) + 1)).right(Role::Muted, place)
@@ -136,23 +142,15 @@ impl RunOutline<'_> {
             paras.extend(self.example_of(cause, room));
         }
         paras.push((Role::Text, String::new()));
-        let in_common = self.in_common(cause).into_iter().skip(usize::from(is_beside_list));
-        paras.extend(in_common.map(|finding| (Role::Running, format!("In common: {finding}"))));
-        paras.extend(clues.suspect.as_ref().map(|suspect| (Role::Running, suspect.to_string())));
-        if cause.affected.len() > 1 {
-            paras.push((Role::Text, format!("Failed {}:", counted(cause.repeats, "time"))));
-            paras.extend(cause.affected_lines(STATES_LISTED).into_iter().map(|line| (Role::Text, format!("  {line}"))));
-        } else if !cause.states.is_empty() && !is_beside_list {
-            paras.push((
-                Role::Text,
-                format!(
-                    "Failed {}: {}",
-                    counted(cause.repeats, "time"),
-                    cause.states.iter().collect::<Vec<_>>().join(", ")
-                ),
-            ));
+        let layout = CauseLayout { cause, clues: Some(&clues), onset: None, masker: self.view.masker() };
+        let mut facts = layout.facts_at(self.place_of(cause), STATES_LISTED);
+        if is_beside_list {
+            // The list has the states, the place, what they block and the first thing in common.
+            let first_in_common = self.in_common(cause).into_iter().next();
+            let is_listed = |fact: &Node| first_in_common.as_ref().is_some_and(|first| fact.text.ends_with(first));
+            facts.retain(|fact| fact.form == Form::Verbatim || fact.role == Role::Running && !is_listed(fact));
         }
-        paras.extend(blocks(cause).filter(|_| !is_beside_list));
+        paras.extend(facts.into_iter().map(|fact| (fact.role, fact.text)));
         let (now, masker) = (self.view.engine().now(), self.view.masker());
         paras.extend(self.onset(cause.key).into_iter().flat_map(|onset| onset_paras(onset, now, masker)));
         paras.extend(self.roster(cause.key, &cause.minions, room));

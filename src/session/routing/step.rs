@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::message::{Message, Stream};
-use super::replay::Replay;
 use super::state::Session;
+use crate::session::disk::replay::Replay;
+use crate::session::message::{Message, Stream};
 
 const TICK: Duration = Duration::from_millis(125);
 /// How long one step may work before the front end gets its turn.

@@ -1,14 +1,53 @@
-//! What a headless command waits for. Each method steps the session until it has its answer.
+//! What a headless command does and waits for. A method that waits steps the session until it has its answer.
 
-use super::collector::{DatedCauses, RunQuery};
-use super::news::News;
 use super::state::Session;
-use crate::engine::{Notice, RunId};
+use crate::engine::results::Location;
+use crate::engine::rollout::reasons::{GaveUp, StopReason};
+use crate::engine::{Aim, Confirmed, Notice, Query, QueryId, Refusal, RunId};
 use crate::master::Error;
-use crate::salt::target::Target;
+use crate::salt::target::{Target, TargetError};
 use crate::salt::{Jid, MinionId};
+use crate::session::collector::{DatedCauses, RunQuery};
+use crate::session::news::News;
 
 impl Session {
+    /// Gives the run that this starts or adds to, where it is known at once.
+    pub fn send(&mut self, confirmed: &Confirmed) -> Result<Option<RunId>, Refusal> {
+        self.engine.send(confirmed)
+    }
+
+    pub fn start_ping(&mut self, aim: &Aim) -> Result<QueryId, TargetError> {
+        self.engine.resolve(aim)
+    }
+
+    pub fn take_ping(&mut self, id: QueryId) -> Option<Query> {
+        self.engine.take_query(id)
+    }
+
+    /// Sends no more of the run's waves.
+    pub fn abort(&mut self, id: RunId, reason: StopReason) {
+        self.engine.abort(id, reason);
+    }
+
+    /// Waits for none of the run's minions any longer.
+    pub fn give_up(&mut self, id: RunId, why: GaveUp) {
+        self.engine.give_up(id, why);
+    }
+
+    /// Adds a sentence to the run's report.
+    pub fn note(&mut self, id: RunId, note: String) {
+        if let Some(run) = self.engine.runs.get_mut(id) {
+            run.note(note);
+        }
+    }
+
+    /// Adds what the trees and the master's log say to a cause of the run.
+    pub fn amend_cause(&mut self, id: RunId, key: u64, location: Option<Location>, detail: Vec<String>) {
+        if let Some(run) = self.engine.runs.get_mut(id) {
+            run.results.amend_cause(key, location, detail);
+        }
+    }
+
     /// Since when each cause of a run has been there, and its suspects. It is empty where the history cannot tell.
     pub async fn date_causes(&mut self, id: RunId) -> DatedCauses {
         let run = self.engine.runs.get(id).filter(|run| run.runs_states() && run.results.cause_count() > 0);

@@ -1,12 +1,17 @@
-//! Carries out what the engine asks for.
+//! Carries out what the engine asks for, and keeps what we hold of the master's cache of minions current.
 
-use super::live::Live;
-use super::message::Message;
-use super::news::News;
+use tokio::task::AbortHandle;
+
 use super::state::Session;
 use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
+use crate::master::Error;
+use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
+use crate::session::live::Live;
+use crate::session::message::Message;
+use crate::session::news::News;
+use crate::session::pillars::{JudgedPillars, PILLARS_PER_READ};
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;
@@ -91,6 +96,39 @@ impl Session {
             }
             _ => live.journals.append(run, entry),
         }
+    }
+
+    /// Keeps the verdicts for these targets, and no others, up to date in the background.
+    pub(super) fn follow_pillar_targets(&mut self, targets: &[Target]) {
+        let matchers = targets.iter().filter_map(|target| target.compile(&self.engine.settings.nodegroups).ok());
+        let ids = self.pillar_targets.replace(matchers.collect(), &self.engine.fleet);
+        self.pillar_targets.reading = self.judge_pillars(ids);
+    }
+
+    /// The master has cached these minions anew, so their pillars may match differently.
+    pub(super) fn judge_pillars_again(&mut self, ids: Vec<MinionId>) {
+        if !self.pillar_targets.matchers.is_empty() {
+            self.judge_pillars(ids);
+        }
+    }
+
+    fn judge_pillars(&mut self, ids: Vec<MinionId>) -> Option<AbortHandle> {
+        let live = self.live.as_mut().filter(|_| !ids.is_empty())?;
+        let (cache, terms, session) =
+            (live.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
+        Some(live.tasks.spawn(|_, _| async move {
+            for ids in ids.chunks(PILLARS_PER_READ) {
+                let _ = session.send(cache.judge(ids, &terms).await).await;
+            }
+        }))
+    }
+
+    pub(super) fn learn_pillar_verdicts(&mut self, judged: Result<JudgedPillars, Error>) {
+        match judged {
+            Ok(judged) => self.pillar_targets.verdicts.learn(&judged.terms, &judged.minions),
+            Err(error) => self.news.push(News::problem(error)),
+        }
+        self.engine.fleet.revision += 1;
     }
 }
 

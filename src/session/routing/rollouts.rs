@@ -1,5 +1,6 @@
-//! Reads the journals that any saltdeck of this user writes for this master. Salt knows nothing of waves or health
-//! checks, so without them another process's unhealthy minion would look good here.
+//! Reads the journals that any saltdeck of this user writes for this master, and resumes a rollout that was cut off.
+//!
+//! Salt knows nothing of waves or health checks, so without them another process's unhealthy minion would look good here.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,11 +12,14 @@ use tokio::sync::mpsc::Sender;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::journals::JournalWatch;
-use super::message::Message;
 use super::state::Session;
-use crate::engine::shares_work;
+use crate::engine::journal::Entry;
+use crate::engine::{Confirmed, RunId, shares_work};
 use crate::salt::{Call, Jid};
+use crate::session::disk::journals::JournalWatch;
+use crate::session::message::Message;
+use crate::session::news::News;
+use crate::session::resume::{Unfinished, examine};
 use crate::store::journal;
 
 /// How long a stopped rollout holds a new run of the same states to its waves and its gate.
@@ -83,6 +87,56 @@ impl Session {
         for found in self.drive(spawn_blocking(read)).await.unwrap_or_default() {
             self.engine.on_journal(found.call, found.withheld, &found.account);
         }
+    }
+
+    /// The rollouts on this master that were cut off with minions still to send to, newest first.
+    pub fn unfinished(&self) -> impl Future<Output = Vec<Result<Unfinished, String>>> + use<> {
+        let live = self.live.as_ref().map(|live| (live.gate.clone(), live.journals.dir.clone()));
+        async move {
+            let Some((gate, dir)) = live else { return Vec::new() };
+            let mut found = Vec::new();
+            for abandoned in spawn_blocking(move || journal::abandoned(&dir)).await.unwrap_or_default() {
+                match abandoned {
+                    Ok((journal, contents)) => found.extend(examine(&gate, journal, contents).await.map(Ok)),
+                    Err(why) => found.push(Err(why)),
+                }
+            }
+            found
+        }
+    }
+
+    /// Whether a rollout on this master is in the hands of a saltdeck that is still running.
+    pub fn is_rollout_held(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| journal::any_held(&live.journals.dir))
+    }
+
+    /// [`News::Unfinished`] follows if there is one.
+    pub fn look_for_unfinished(&mut self) {
+        let unfinished = self.unfinished();
+        self.with_context(|_| async move {
+            let mut found = unfinished.await;
+            found.sort_by_key(Result::is_err);
+            Some(found.into_iter().next()?.map_or_else(News::problem, |found| News::Unfinished(Box::new(found))))
+        });
+    }
+
+    /// `confirmed` comes from the request that `unfinished` gave.
+    pub fn resume(&mut self, unfinished: Unfinished, confirmed: &Confirmed) -> Result<RunId, String> {
+        let live = self.live.as_mut().ok_or("there is no master to resume on")?;
+        if let Some(jid) = unfinished.unpublished.as_ref().filter(|jid| self.engine.runs.by_jid(jid).is_some()) {
+            return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
+        }
+        let id = self.engine.send(confirmed).map_err(|why| why.to_string())?.ok_or("there is nothing to resume")?;
+        live.journals.adopt(id, unfinished.journal);
+        if let Some(jid) = unfinished.unpublished {
+            live.journals.append(id, Entry::Withdrawn { jid });
+        }
+        Ok(id)
+    }
+
+    pub(super) fn discard(&mut self, unfinished: Unfinished) {
+        self.expect_journal_change();
+        self.with_context(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
     }
 }
 

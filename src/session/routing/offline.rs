@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::message::Message;
-use super::replay::{Replay, end_of_file};
-use super::setup::{Label, Setup};
 use super::state::Session;
 use crate::engine::review::SavedPlan;
 use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::Job;
 use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
+use crate::session::disk::replay::{Replay, end_of_file};
+use crate::session::message::Message;
+use crate::session::setup::{Label, Setup};
 use crate::store::{plans, recording};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);

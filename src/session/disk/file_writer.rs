@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::worker::Worker;
+use crate::session::worker::Worker;
 
 /// Another console holds a lock only for one write. A lock that is held for longer is worth telling the operator.
 const USUAL_LOCK_TIME: Duration = Duration::from_millis(250);
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
 /// Each folder has a lock, and so a worker of its own.
-pub(super) struct FileWriter<T> {
+pub struct FileWriter<T> {
     folders: BTreeMap<PathBuf, FolderQueue>,
     sender: UnboundedSender<(PathBuf, WriteProgress<T>)>,
     progress: UnboundedReceiver<(PathBuf, WriteProgress<T>)>,

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::news::News;
 use crate::engine::Engine;
 use crate::salt::Event;
 use crate::salt::secrets::Masker;
+use crate::session::news::News;
 use crate::store::recording::Recorder;
 
 #[derive(Default)]
-pub(super) struct EventRecording {
+pub struct EventRecording {
     recorder: Option<Recorder>,
     /// Why the recording has stopped, until that has been reported.
     failure: Option<String>,

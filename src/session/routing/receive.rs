@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::context::{Request, RunWaiter, StartRun};
-use super::files::Written;
-use super::gap::Gap;
-use super::history_feed::{HistoryAnswers, recorded};
-use super::message::Message;
-use super::news::News;
 use super::state::Session;
 use crate::engine::{Notice, Run, RunId, Sent, Snapshot};
 use crate::master::{BusItem, CachedMinion};
 use crate::salt::{Call, Job};
+use crate::session::context::{Request, RunWaiter, StartRun};
+use crate::session::files::Written;
+use crate::session::gap::Gap;
+use crate::session::history_feed::{HistoryAnswers, recorded};
+use crate::session::message::Message;
+use crate::session::news::News;
 use crate::store::journal::Contents;
 
 impl Session {

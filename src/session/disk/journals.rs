@@ -6,23 +6,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{Notify, oneshot};
 
-use super::worker::Worker;
 use crate::engine::RunId;
 use crate::engine::journal::Entry;
 use crate::salt::Call;
 use crate::salt::secrets::Masker;
+use crate::session::worker::Worker;
 use crate::store::journal::Journal;
 
 /// A journal that could not be written stays as its error, and bars the run's publishes.
 type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;
 
 /// A console's task that reads the journals. It rests until a run begins or ends.
-pub(super) struct JournalWatch {
+pub struct JournalWatch {
     pub wake: Arc<Notify>,
     pub turnover: u64,
 }
 
-pub(super) struct Journals {
+pub struct Journals {
     pub dir: PathBuf,
     pub watch: Option<JournalWatch>,
     /// The thread holds these only while it writes, so that their locks end with the session.

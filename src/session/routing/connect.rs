@@ -6,22 +6,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::collector::Archive;
-use super::gate::Gate;
-use super::history_feed::HistoryFeed;
-use super::journals::Journals;
-use super::link::LinkWatch;
-use super::live::Live;
-use super::message::{Message, Stream};
-use super::pillars::PillarCache;
-use super::setup::{Label, Setup};
 use super::state::Session;
-use super::tasks::Tasks;
 use crate::engine::{Engine, Link, Settings};
 use crate::master::{Error, Keys, Limits, Master, Source};
+use crate::session::collector::Archive;
+use crate::session::disk::journals::Journals;
+use crate::session::gate::Gate;
+use crate::session::history_feed::HistoryFeed;
+use crate::session::link::LinkWatch;
+use crate::session::live::Live;
+use crate::session::message::{Message, Stream};
+use crate::session::pillars::PillarCache;
+use crate::session::setup::{Label, REQUEST_TIMEOUT, Setup, limits};
+use crate::session::tasks::Tasks;
 use crate::store::{Paths, mutes};
-
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -31,11 +29,6 @@ pub struct Connection {
     pub timeout: Option<Duration>,
     /// Where our files about this master go, in place of the operator's state folder.
     pub scratch_dir: Option<PathBuf>,
-}
-
-pub(super) fn limits(setup: &Setup) -> Limits {
-    let limits = &setup.config.limits;
-    Limits { event_bytes: limits.event_bytes, depth: limits.depth, request_timeout: REQUEST_TIMEOUT }
 }
 
 impl Connection {

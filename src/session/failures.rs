@@ -1,24 +1,31 @@
-//! The failure behind a row of a run or behind a cause.
+//! The failure behind a row of a run or behind a cause, and its place in the trees.
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
+use super::pillars::PillarCache;
+use super::worker::blocking;
 use crate::engine::Run;
 use crate::engine::results::{Cause, Location, Outcome, State, without_id};
 use crate::history::Onset;
+use crate::master::Master;
 use crate::salt::MinionId;
 use crate::salt::fault::Fault;
 use crate::salt::text::clean_line;
-use crate::tree::{Failure, FaultTrace};
+use crate::tree::{Failure, FaultTrace, Trees, logged_pillar_error};
+
+/// Each failed render logs a traceback of some kilobytes, so this reaches back about a thousand of them.
+const LOG_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FaultQuestion {
+pub struct MinionFailure {
     pub minion: MinionId,
-    pub account: Failure,
+    pub failure: Failure,
     /// Later entries of the master's log are about other runs.
     pub until: Option<Timestamp>,
 }
 
-impl FaultQuestion {
+impl MinionFailure {
     /// With no `state`, the failure is the minion's whole return.
     pub fn of(run: &Run, minion: &MinionId, state: Option<&State>) -> Option<Self> {
         let text = match state {
@@ -37,7 +44,7 @@ impl FaultQuestion {
 
     fn in_run(run: &Run, minion: &MinionId, state: Option<&State>, fault: Fault) -> Self {
         let saltenv = run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str()).map(String::from);
-        let account = match state {
+        let failure = match state {
             Some(state) => {
                 let sls = (!state.sls.is_empty()).then(|| state.sls.to_owned());
                 Failure::of_state(saltenv, sls, state.id.to_owned(), fault)
@@ -46,7 +53,7 @@ impl FaultQuestion {
         };
         // A job read from the cache has no end of its own, and its pillar was rendered as it began.
         let end = run.ended.max(run.started.and_then(|start| start.checked_add(SignedDuration::from_mins(1)).ok()));
-        Self { minion: minion.clone(), account, until: if run.is_active() { None } else { end } }
+        Self { minion: minion.clone(), failure, until: if run.is_active() { None } else { end } }
     }
 
     /// One of a cause's minions, with a state in which the cause shows there.
@@ -70,25 +77,49 @@ impl FaultQuestion {
         let minion = cause.minions.first()?;
         let fault = Fault::clone(&cause.fault).on(minion);
         let saltenv = (onset.saltenv != "base").then(|| onset.saltenv.clone());
-        let account = match &onset.state {
+        let failure = match &onset.state {
             Some(id) => Failure::of_state(saltenv, onset.sls.clone(), id.replace("<id>", minion), fault),
             None => Failure::of_run(saltenv, fault),
         };
-        Some(Self { minion: minion.clone(), account, until: None })
+        Some(Self { minion: minion.clone(), failure, until: None })
     }
 }
 
-/// The better of the place in the tree and the one that the cause's own text names. A line that is a guess is left out.
-pub fn location(cause: &Cause, trace: &FaultTrace) -> Option<Location> {
-    let has_line = cause.location.as_ref().is_some_and(|named| named.line.is_some());
-    let Some(place) = trace.place.as_ref().filter(|_| trace.is_exact || !has_line) else {
-        return cause.location.clone();
-    };
-    Some(Location {
-        file: clean_line(&place.file()).into_owned(),
-        line: u32::try_from(place.line).ok().filter(|_| trace.is_exact),
-        saltenv: place.environment.clone(),
-        sls: None,
-        is_rendered: false,
-    })
+pub struct Traced {
+    pub trace: FaultTrace,
+    /// Why the master's log could not be read, where the error is there.
+    pub log_gap: Option<String>,
+}
+
+/// Searches the trees with the minion's cached grains and pillar, and with the master's own account of a pillar error.
+pub(super) async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
+    let mut logged = None;
+    let mut log_gap = None;
+    if let Some(sls) = failed.failure.withheld_sls() {
+        match master.log_tail(LOG_BYTES).await {
+            Ok(log) => logged = logged_pillar_error(&log, sls, failed.until, &TimeZone::system()),
+            Err(error) => log_gap = Some(error.to_string()),
+        }
+    }
+    let facts = PillarCache(master.clone()).facts(&failed.minion).await;
+    let (trees, failure) = (Trees::of(master.info().config.value()), failed.failure.clone());
+    Traced { trace: blocking(move || trees.trace(&facts, &failure, logged)).await, log_gap }
+}
+
+impl Traced {
+    /// The better of the place in the tree and the one that the cause's own text names. A guessed line is left out.
+    pub fn location(&self, cause: &Cause) -> Option<Location> {
+        let Some(place) = &self.trace.place else { return cause.location.clone() };
+        let names_its_line = cause.location.as_ref().is_some_and(|named| named.line.is_some());
+        if names_its_line && !self.trace.is_exact {
+            return cause.location.clone();
+        }
+        Some(Location {
+            file: clean_line(&place.file()).into_owned(),
+            line: if self.trace.is_exact { place.line.try_into().ok() } else { None },
+            saltenv: place.environment.clone(),
+            sls: None,
+            is_rendered: false,
+        })
+    }
 }

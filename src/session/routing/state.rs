@@ -6,27 +6,27 @@ use std::sync::Arc;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::context::{Context, Request, RunWaiter};
-use super::file_writer::FileWriter;
-use super::files::Written;
-use super::gap::Gathered;
-use super::history::History;
-use super::live::Live;
-use super::message::Message;
-use super::news::News;
-use super::pillars::PillarTargets;
-use super::pings::Pings;
-use super::recording::EventRecording;
-use super::replay::Replay;
-use super::setup::{Label, Setup};
-use super::view::View;
 use crate::engine::{Engine, Link, Query, QueryId, RunId};
+use crate::session::context::{Context, Request, RunWaiter};
+use crate::session::disk::file_writer::FileWriter;
+use crate::session::disk::recording::EventRecording;
+use crate::session::disk::replay::Replay;
+use crate::session::files::Written;
+use crate::session::gap::Gathered;
+use crate::session::history::History;
+use crate::session::live::Live;
+use crate::session::message::Message;
+use crate::session::news::News;
+use crate::session::pillars::PillarTargets;
+use crate::session::pings::Pings;
+use crate::session::setup::{Label, Setup};
+use crate::session::view::View;
 
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
 
 pub struct Session {
-    pub engine: Engine,
+    pub(super) engine: Engine,
     pub label: Label,
     pub setup: Arc<Setup>,
     pub history: History,
@@ -78,6 +78,15 @@ impl Session {
             warnings: Vec::new(),
             next_tick: Instant::now(),
         }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// For the tests that put faults into the engine. A test of the layers holds that nothing else calls it.
+    pub fn engine_for_tests(&mut self) -> &mut Engine {
+        &mut self.engine
     }
 
     pub fn view(&self) -> View<'_> {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::command::{Command, TerminalRequest};
-use super::files;
-use super::news::News;
 use super::state::Session;
 use crate::engine::RenderedSteps;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
+use crate::session::command::{Command, TerminalRequest};
+use crate::session::files;
+use crate::session::news::News;
 use crate::store::recall::Recall;
 
 impl Session {
@@ -48,10 +48,6 @@ impl Session {
                     live.history.search(query);
                 }
             }
-            Command::FetchDiff(revision) => self.with_context(|context| async move {
-                let files = context.history().diff(revision.clone()).await.map_err(|error| error.to_string());
-                Some(News::Diff(revision, files))
-            }),
             Command::LoadTypedLines => {
                 let lines = Recall::load(&files::typed_lines_file(&self.setup));
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));

@@ -20,7 +20,7 @@ pub struct Replay {
 
 impl Replay {
     /// Puts `engine` at the recording's start.
-    pub(super) fn new(Recording { fleet, events, cut, .. }: Recording, engine: &mut Engine) -> Self {
+    pub fn new(Recording { fleet, events, cut, .. }: Recording, engine: &mut Engine) -> Self {
         let mut replay = Self { fleet, events, next: 0, cut, paused: false, speed: 1.0 };
         replay.rewind(engine);
         replay
@@ -41,13 +41,13 @@ impl Replay {
     }
 
     /// Moves on as far as it plays in `time`.
-    pub(super) fn play(&mut self, time: Duration, engine: &mut Engine) {
+    pub fn play(&mut self, time: Duration, engine: &mut Engine) {
         if self.is_playing() {
             self.seek(SignedDuration::from_secs_f64(time.as_secs_f64() * self.speed), engine);
         }
     }
 
-    pub(super) fn seek(&mut self, by: SignedDuration, engine: &mut Engine) {
+    pub fn seek(&mut self, by: SignedDuration, engine: &mut Engine) {
         let (start, end) = self.span();
         let to = engine.now().saturating_add(by).unwrap_or(end).clamp(start, end);
         if by.is_negative() {
@@ -77,7 +77,7 @@ impl Replay {
 }
 
 /// Nothing more will arrive. `damage` says what is missing from the file, if anything.
-pub(super) fn end_of_file(engine: &mut Engine, damage: &[String]) {
+pub fn end_of_file(engine: &mut Engine, damage: &[String]) {
     for id in engine.runs.iter().map(|run| run.id).collect::<Vec<RunId>>() {
         engine.give_up(id, GaveUp::FileEnded);
         if let Some(run) = engine.runs.get_mut(id).filter(|_| !damage.is_empty()) {
