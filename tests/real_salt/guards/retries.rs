@@ -192,3 +192,52 @@ fn a_last_wave_that_was_never_checked_is_no_success_and_a_resume_checks_it() {
     let resumed = operator.run(&["resume", "--yes", "--json"]).exits(1).json();
     assert_eq!((&*reported(&resumed), scene.runs(), scene.checks()), ("failed", [0, 1, 0], [0, 1, 0]));
 }
+
+#[test]
+fn applying_a_gated_preview_keeps_its_waves_and_its_gate() {
+    let lab = Lab::shared();
+    let (scene, operator) = (Scene::new(&lab, "rehearsed"), operator(&lab));
+    let options = ["--test", "--batch", "1,rest", "--health", &scene.health(), "--yes", "--json"];
+    let preview = operator.run(&[&["apply", "*", "rehearsed"], &options[..]].concat()).exits(0).json();
+    scene.set("db03", "sick");
+    let mut terminal = Terminal::start(&operator, &["watch", preview["jids"][1].as_str().unwrap()]);
+    terminal
+        .sees("PREVIEW rehearsed")
+        .sees_that("its end", |screen| has_ended(screen) && line(screen, 2).contains("3 would"));
+    terminal.press("a").sees("gated on cmd.run").sees("yes, on 3 minions").press("y");
+    terminal.sees("APPLY rehearsed").sees("2 not sent").sees_that("its end", has_ended);
+    assert_eq!((scene.runs(), scene.checks()), ([1, 0, 0], [2, 1, 1]));
+}
+
+#[test]
+fn a_retry_checks_the_wave_that_a_failed_state_left_unchecked() {
+    let lab = Lab::shared();
+    let (scene, operator) = (Scene::new(&lab, "halfway"), operator(&lab));
+    scene.set("db03", "broken");
+    scene.set("web01", "sick");
+    let arguments = ["apply", "*", "halfway", "--batch", "2", "--health", &scene.health(), "--yes", "--json"];
+    let report = operator.run(&arguments).exits(1).json();
+    assert_eq!((&*reported(&report), scene.checks()), ("failed changed not_sent", [0, 0, 0]));
+
+    scene.unset("db03", "broken");
+    let mut terminal = Terminal::start(&operator, &["watch", report["jid"].as_str().unwrap()]);
+    terminal.sees("no health check followed").press("r").sees("First checks the health of web01");
+    terminal.sees("yes, on 2 minions").press("y").sees("did not pass on web01").sees_that("its end", has_ended);
+    assert_eq!((scene.runs(), scene.checks()), ([1, 1, 0], [0, 1, 0]));
+}
+
+#[test]
+fn a_rollout_that_another_saltdeck_is_sending_cannot_be_retried() {
+    let lab = Lab::shared();
+    let (scene, operator) = (Scene::new(&lab, "contested"), operator(&lab));
+    scene.set("db03", "held");
+    let arguments = ["apply", "*", "contested", "--batch", "1", "--health", &scene.health(), "--yes"];
+    let mut child = operator.command(&arguments).stdout(Stdio::null()).spawn().unwrap();
+    scene.await_waiting("db03");
+    let mut terminal = Terminal::start(&operator, &["watch"]);
+    terminal.sees("APPLY contested").sees("2 not sent").press("r").sees("another saltdeck is still sending");
+    scene.unset("db03", "held");
+    assert!(child.wait().unwrap().success());
+    terminal.sees_that("the whole run", |screen| line(screen, 2).contains("3 changed"));
+    assert_eq!((scene.runs(), scene.checks()), ([1, 1, 1], [1, 1, 1]));
+}
