@@ -177,7 +177,9 @@ impl Engine {
             Intent::Launch { target, preview, .. } => match confirmed.recipients() {
                 Some(recipients) => {
                     let id = dispatch::launch(shared, mandate, target, recipients, *preview);
-                    shared.runs.get_mut(id).into_iter().for_each(|run| run.notes.extend(notes.clone()));
+                    if let Some(run) = shared.runs.get_mut(id) {
+                        run.notes.extend(notes.clone());
+                    }
                     return Ok(Some(id));
                 }
                 None => return dispatch::launch_unpinged(shared, mandate, target).map(Some),
@@ -276,8 +278,8 @@ impl Engine {
     }
 
     /// Whether we know that no minion of this master has that id.
-    pub fn is_stranger(&self, id: &str) -> bool {
-        shared::is_stranger(&self.settings, &self.fleet, id)
+    pub fn is_unknown_minion(&self, id: &str) -> bool {
+        shared::is_unknown_minion(&self.settings, &self.fleet, id)
     }
 
     /// How many minions of `run` stand badly, leaving out the muted ones that were only silent. Those still count in a

@@ -14,7 +14,10 @@ const MOST_IN_DETAIL: usize = 8;
 
 /// Such as `nginx/site.j2:3`. A line of the rendered text is not the file's, and is left out.
 pub fn file_and_line(place: &Location) -> String {
-    let line = place.line.filter(|_| !place.is_rendered).map(|line| format!(":{line}")).unwrap_or_default();
+    let line = match place.line {
+        Some(line) if !place.is_rendered => format!(":{line}"),
+        _ => String::new(),
+    };
     format!("{}{line}", place.file.trim_start_matches("salt://"))
 }
 

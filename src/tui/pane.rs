@@ -27,7 +27,7 @@ pub struct Viewport<'a> {
     pub revision: u64,
     pub reveal: bool,
     /// Set for a frame or a move of the cursor, which must not wait for a pass over a large run. An action does wait.
-    pub in_haste: bool,
+    pub allow_stale: bool,
     /// The columns that the list has, and the rows of the whole screen.
     pub width: usize,
     pub height: usize,
@@ -61,9 +61,9 @@ impl<'a> Viewport<'a> {
 
 /// Spaces out work that takes a pass over a large fleet, so that most frames cost only what is on screen.
 #[derive(Default)]
-pub struct Rest(Option<(u64, Timestamp)>);
+pub struct Throttle(Option<(u64, Timestamp)>);
 
-impl Rest {
+impl Throttle {
     const FROM_MINIONS: usize = 500;
     /// A quarter of a second for 10,000 minions.
     pub const ORDERING: Duration = Duration::from_micros(25);

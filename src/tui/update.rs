@@ -75,7 +75,7 @@ fn begin(app: &mut App, view: &View, start: Start) {
 
 fn catch_up(app: &mut App, view: &View) {
     app.screens.revision += 1;
-    app.screens.events.sift(&view.engine.events);
+    app.screens.events.filter_new_lines(&view.engine.events);
     let is_seen = app.screens.current & (keys::RUN | keys::TRIAGE) != 0;
     if app.dialog.is_none()
         && let Some(id) = app.following.next_run(&view.engine.runs, app.screens.run(view), is_seen)
@@ -130,5 +130,7 @@ fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
     };
     let in_detail = areas.detail.is_some_and(|detail| detail.contains(at));
     app.screens.detail_scroll = in_detail.then(|| app.screens.detail_scroll.unwrap_or(0));
-    actions.into_iter().for_each(|action| drop(app.act(view, action)));
+    for action in actions {
+        let _ = app.act(view, action);
+    }
 }

@@ -34,7 +34,9 @@ pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
     }
     let (minions, silent) = (query.alive(), query.silent());
     match aim {
-        Aim::Expression(target) if minions.is_empty() && silent.iter().all(|id| session.engine().is_stranger(id)) => {
+        Aim::Expression(target)
+            if minions.is_empty() && silent.iter().all(|id| session.engine().is_unknown_minion(id)) =>
+        {
             Err(no_match(target))
         }
         _ => Ok(Recipients { minions, silent }),

@@ -238,7 +238,9 @@ impl Fleet {
         let accepted: HashSet<&MinionId> = ids.iter().collect();
         self.minions.retain(|minion| !minion.accepted || accepted.contains(&minion.id));
         self.reindex();
-        ids.iter().for_each(|id| self.add(id));
+        for id in ids {
+            self.add(id);
+        }
         self.sort();
         for minion in &mut self.minions {
             minion.accepted = accepted.contains(&minion.id);
@@ -339,7 +341,8 @@ impl Fleet {
 
     pub(super) fn heard(&mut self, id: &str, now: Timestamp) {
         if let Some(minion) = self.get_mut(id) {
-            (minion.heard, minion.missed) = (Some(now), 0);
+            minion.heard = Some(now);
+            minion.missed = 0;
         }
     }
 

@@ -104,7 +104,7 @@ impl Engine {
             && slot.phase == Phase::Running
             && slot.jid.as_deref() == Some(jid)
         {
-            slot.pulse.get_or_insert_default().began = Some(self.uplink.now);
+            slot.progress_times.get_or_insert_default().began = Some(self.uplink.now);
         }
     }
 
@@ -133,7 +133,7 @@ impl Engine {
         if let Some(slot) = self.runs.get_mut(id).and_then(|run| run.slots.get_mut(minion)) {
             slot.heard = self.uplink.now;
             slot.has_started = true;
-            slot.pulse.get_or_insert_default().beat(event.progress().result, self.uplink.now);
+            slot.progress_times.get_or_insert_default().record(event.progress().result, self.uplink.now);
             if slot.check != LivenessCheck::FetchingReturn {
                 slot.check = LivenessCheck::NotDue;
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::held::Runs;
-pub use super::run::Pulse;
+pub use super::run::ProgressTimes;
 use super::run::Run;
 use crate::engine::phase::Phase;
 use crate::engine::time::elapsed;
@@ -50,7 +50,7 @@ pub struct RunTiming {
 pub struct Activity {
     pub jid: Jid,
     pub title: String,
-    pub pulse: Pulse,
+    pub progress_times: ProgressTimes,
     /// The job asked for progress events, so none so far means that no state has finished.
     pub has_progress: bool,
     /// The job asked to wait its turn, so until a state finishes it may not have begun.
@@ -70,8 +70,10 @@ impl Activity {
         let mut activity = Self {
             jid: slot.jid.clone()?,
             title: call.title(),
-            pulse: slot.pulse.as_deref().copied().unwrap_or_default(),
-            has_progress: done > 0 || slot.pulse.is_some() || call.get("state_events").is_some_and(|it| it.is_truthy()),
+            progress_times: slot.progress_times.as_deref().copied().unwrap_or_default(),
+            has_progress: done > 0
+                || slot.progress_times.is_some()
+                || call.get("state_events").is_some_and(|it| it.is_truthy()),
             may_be_queued: run.asks_to_queue(),
             done,
             total: run.results.reply(minion).map_or(0, |reply| reply.expected_states as usize),
@@ -124,7 +126,7 @@ impl Activity {
 
     /// How long it has been at its current state or, before the first has ended, at the job.
     pub fn busy_for(&self, now: Timestamp) -> Option<Duration> {
-        Some(elapsed(self.pulse.last_state.or(self.pulse.began).or(self.jid.time())?, now))
+        Some(elapsed(self.progress_times.last_state.or(self.progress_times.began).or(self.jid.time())?, now))
     }
 }
 
@@ -154,8 +156,9 @@ impl RunTiming {
     pub fn of(run: &Run, minion: &str) -> Option<Self> {
         let (slot, first) = (run.slots().get(minion)?, run.results.states(minion).next()?);
         let states = millis(run.results.reply(minion)?.duration_ms);
-        let (sent, pulse) = (slot.jid.as_ref().and_then(Jid::time), slot.pulse.as_deref().copied().unwrap_or_default());
-        if let Some((began, rendered)) = pulse.began.or(sent).zip(pulse.rendered) {
+        let (sent, progress_times) =
+            (slot.jid.as_ref().and_then(Jid::time), slot.progress_times.as_deref().copied().unwrap_or_default());
+        if let Some((began, rendered)) = progress_times.began.or(sent).zip(progress_times.rendered) {
             return Some(Self { rendering: Some(elapsed(began, rendered)), is_by_two_clocks: false, states });
         }
         let after_jid = |ms: i64| Some((ms - sent?.as_millisecond()).rem_euclid(ZONE_STEP_MS));

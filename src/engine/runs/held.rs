@@ -133,14 +133,17 @@ impl Runs {
         }
         let Some(run) = self.wake(id) else { return };
         // A job sent to a list has nothing more to learn from the master's answer, which may never come.
-        if let Some(rollout) = run.rollout.as_mut().filter(|_| !run.slots.is_empty())
+        if !run.slots.is_empty()
+            && let Some(rollout) = &mut run.rollout
             && rollout.stage == Stage::Sending(Jid::new(jid))
         {
             rollout.stage = Stage::Going;
         }
         if run.error.take().is_some() {
             let in_doubt = run.slots.values_mut().filter(|slot| slot.note == Some(SlotNote::PublishUnanswered));
-            in_doubt.for_each(|slot| slot.note = None);
+            for slot in in_doubt {
+                slot.note = None;
+            }
             if let Some(rollout) = &mut run.rollout {
                 rollout.held.take_if(|hold| *hold == Hold::PublishUnanswered);
             }
@@ -163,7 +166,7 @@ impl Runs {
             if !run.slots.contains_key(minion) {
                 run.start(minion, jid, now);
             }
-            if let Some(minion) = fleet.get_mut(minion).filter(|_| runs_states) {
+            if runs_states && let Some(minion) = fleet.get_mut(minion) {
                 minion.latest_run = Some(id);
             }
         }
@@ -192,8 +195,10 @@ impl Runs {
 
     /// Drops the oldest ended runs until the rest fit. They reload from the job cache when opened.
     pub(in crate::engine) fn evict(&mut self, most_bytes: usize) {
-        let at_rest = |run: &Run| self.sizes.get(&run.id).filter(|_| !self.active.contains(&run.id)).copied();
-        let size = |run: &Run| at_rest(run).unwrap_or_else(|| run.heap_bytes());
+        let size = |run: &Run| match self.sizes.get(&run.id) {
+            Some(size) if !self.active.contains(&run.id) => *size,
+            _ => run.heap_bytes(),
+        };
         let mut bytes: usize = self.iter().map(size).sum();
         let mut count = self.runs.len();
         let previews: Vec<RunId> = self.active().filter_map(|run| run.preview).collect();
@@ -203,10 +208,13 @@ impl Runs {
                 break;
             }
             if !self.active.contains(&run.id) && self.watched != Some(run.id) && !previews.contains(&run.id) {
-                (bytes, count) = (bytes - size(run), count - 1);
+                bytes -= size(run);
+                count -= 1;
                 leaving.push(run.id);
             }
         }
-        leaving.into_iter().for_each(|id| self.remove(id));
+        for id in leaving {
+            self.remove(id);
+        }
     }
 }

@@ -61,7 +61,7 @@ pub struct Slot {
     /// We have seen the job at work there, so it is not in that queue.
     pub has_started: bool,
     /// Set once it has sent a start or progress event.
-    pub pulse: Option<Box<Pulse>>,
+    pub progress_times: Option<Box<ProgressTimes>>,
     pub returned: bool,
     pub(in crate::engine) check: LivenessCheck,
     /// Of its return, if that came over the bus.
@@ -70,7 +70,7 @@ pub struct Slot {
 
 /// What a minion has shown of a job so far. The times are by our own clock.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Pulse {
+pub struct ProgressTimes {
     /// When its `start_event` came, which Salt sends from 3008.
     pub began: Option<Timestamp>,
     /// When its first state began.
@@ -79,9 +79,9 @@ pub struct Pulse {
     pub last_state: Option<Timestamp>,
 }
 
-impl Pulse {
+impl ProgressTimes {
     /// Takes in the result of a progress event.
-    pub(in crate::engine) fn beat(&mut self, result: Value, now: Timestamp) {
+    pub(in crate::engine) fn record(&mut self, result: Value, now: Timestamp) {
         if self.last_state.replace(now).is_none() && result.get("__run_num__").as_i64() == Some(0) {
             let took = Duration::try_from_secs_f64(result.get("duration").as_f64().unwrap_or(0.0) / 1000.0);
             self.rendered = took.ok().and_then(|took| now.checked_sub(took).ok());
@@ -317,7 +317,9 @@ impl Run {
         let tally = &mut self.tally;
         let moved = |slot: &mut Slot| {
             tally.remove(slot.phase);
-            (slot.phase, slot.check, slot.note) = (phase, LivenessCheck::NotDue, None);
+            slot.phase = phase;
+            slot.check = LivenessCheck::NotDue;
+            slot.note = None;
         };
         self.slots.entry(minion.clone()).and_modify(moved).or_insert_with(|| Slot {
             phase,
@@ -328,7 +330,7 @@ impl Run {
             stopping: None,
             signal_missed: false,
             has_started: false,
-            pulse: None,
+            progress_times: None,
             digest: None,
             returned: false,
             check: LivenessCheck::NotDue,
@@ -354,8 +356,14 @@ impl Run {
         }
         let slot = self.place(minion, Phase::Running);
         slot.earlier.extend(earlier);
-        (slot.jid, slot.heard, slot.stopping, slot.returned) = (Some(jid.clone()), now, None, false);
-        (slot.signal_missed, slot.has_started, slot.digest, slot.pulse) = (false, false, None, None);
+        slot.jid = Some(jid.clone());
+        slot.heard = now;
+        slot.stopping = None;
+        slot.returned = false;
+        slot.signal_missed = false;
+        slot.has_started = false;
+        slot.digest = None;
+        slot.progress_times = None;
         self.ended = None;
     }
 
@@ -428,7 +436,9 @@ impl Run {
             self.note(RunNote::RealSteps(real_steps));
         }
         steps::learn_jobs(&mut self.steps, answer.value.value());
-        self.minions_where(|slot| !slot.returned).iter().for_each(|stand_in| self.displace(stand_in));
+        for stand_in in self.minions_where(|slot| !slot.returned) {
+            self.displace(&stand_in);
+        }
         self.master = Some(answer.minion.clone());
         answer
     }

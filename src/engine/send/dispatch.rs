@@ -2,7 +2,7 @@
 
 use super::addressing;
 use super::request::{Recipients, Refusal};
-use super::shared::{SharedParts, is_stranger};
+use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::ids::RunId;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
@@ -44,7 +44,7 @@ pub(in crate::engine) fn launch(
     for minion in &recipients.silent {
         let note = match shared.fleet.mute(minion, shared.now()) {
             Some(_) => SlotNote::Muted,
-            None if is_stranger(shared.settings, shared.fleet, minion) => SlotNote::NoKey,
+            None if is_unknown_minion(shared.settings, shared.fleet, minion) => SlotNote::NoKey,
             None => SlotNote::SilentAtPing,
         };
         run.place(minion, Phase::Done(Status::NoResponse)).note = Some(note);
@@ -65,7 +65,8 @@ pub(in crate::engine) fn launch_unpinged(
     let jid = shared.uplink.publish(wire, mandate.call.clone());
     let mut rollout = Rollout::new(mandate, &[], shared.fleet);
     rollout.stage = Stage::Sending(jid.clone());
-    (run.rollout, run.jids) = (Some(rollout), vec![jid.clone()]);
+    run.rollout = Some(rollout);
+    run.jids = vec![jid.clone()];
     shared.runs.unconfirmed.insert(jid);
     Ok(shared.runs.insert(run))
 }
@@ -117,7 +118,10 @@ pub(in crate::engine) fn on_published(shared: &mut SharedParts, id: RunId, jid: 
 
 /// Takes the rollout's next step, and gives the minions whose health is now to be checked.
 pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<Vec<MinionId>> {
-    let run = shared.runs.get_mut(id).filter(|_| shared.uplink.can_send())?;
+    if !shared.uplink.can_send() {
+        return None;
+    }
+    let run = shared.runs.get_mut(id)?;
     // After a gap or a resume, the returns being read may hold the failure that must stop the next wave.
     if shared.uplink.link == Link::Live && run.jids.iter().any(|jid| shared.uplink.is_reading(jid)) {
         return None;
@@ -156,13 +160,16 @@ pub(in crate::engine) fn set_held(shared: &mut SharedParts, id: RunId, held: boo
 pub(in crate::engine) fn end_rollout(shared: &mut SharedParts, id: RunId, reason: Option<StopReason>) {
     let Some(run) = shared.runs.wake(id) else { return };
     let Some(rollout) = run.rollout.as_mut().filter(|rollout| rollout.is_busy()) else { return };
-    (rollout.stage, rollout.held) = (Stage::Over, None);
+    rollout.stage = Stage::Over;
+    rollout.held = None;
     let queued = run.minions_where(|slot| slot.phase == Phase::Queued);
     tracing::info!(?id, ?reason, unsent = queued.len(), "rollout ended");
     for minion in &queued {
         run.place(minion, Phase::Done(run.status_before_retry(minion)));
     }
-    if let Some(reason) = reason.filter(|_| !queued.is_empty()) {
+    if !queued.is_empty()
+        && let Some(reason) = reason
+    {
         run.note(RunNote::Stopped { unsent: queued.len(), reason });
     }
     // The journal tells the same, but is read back only a moment later.
@@ -187,7 +194,8 @@ fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
     let prefix = if target.kind == TargetKind::Nodegroup { "N@" } else { "" };
     let (target, user) = (format!("{prefix}{}", target.expression), shared.settings.user.clone());
     let mut run = Run::new(&Job { call: Some(call.clone()), target, target_type, user, ..Job::default() });
-    (run.started, run.is_whole) = (Some(shared.now()), true);
+    run.started = Some(shared.now());
+    run.is_whole = true;
     run
 }
 
@@ -253,7 +261,9 @@ pub(super) fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<Minion
     for (order, minions) in jobs {
         let Some(run) = shared.runs.get_mut(id) else { return };
         run.jids.push(order.jid.clone());
-        minions.iter().for_each(|minion| run.start(minion, &order.jid, shared.uplink.now));
+        for minion in &minions {
+            run.start(minion, &order.jid, shared.uplink.now);
+        }
         shared.runs.own(&order.jid, Owner::Run(id));
         shared.runs.unconfirmed.insert(order.jid.clone());
         shared.uplink.record(id, Entry::Send { jid: order.jid.clone(), minions });
@@ -285,7 +295,9 @@ fn adopt_jid(shared: &mut SharedParts, id: RunId, ours: &Jid, given: &Jid) {
     let Some(run) = shared.runs.wake(id) else { return };
     let minions = run.minions_where(|slot| slot.jid.as_ref() == Some(ours));
     let jids = run.jids.iter_mut().chain(run.slots.values_mut().filter_map(|slot| slot.jid.as_mut()));
-    jids.filter(|jid| *jid == ours).for_each(|jid| *jid = given.clone());
+    for jid in jids.filter(|jid| *jid == ours) {
+        *jid = given.clone();
+    }
     shared.uplink.record(id, Entry::Send { jid: given.clone(), minions });
     shared.uplink.record(id, Entry::Withdrawn { jid: ours.clone() });
     shared.read_unreturned(id);
@@ -322,7 +334,9 @@ fn mark_unknown(shared: &mut SharedParts, id: RunId, jid: &Jid, why: String) {
     for slot in run.slots.values_mut().filter(|slot| slot.jid.as_ref() == Some(jid)) {
         slot.note = Some(SlotNote::PublishUnanswered);
     }
-    run.rollout.iter_mut().for_each(|rollout| rollout.held = Some(Hold::PublishUnanswered));
+    if let Some(rollout) = &mut run.rollout {
+        rollout.held = Some(Hold::PublishUnanswered);
+    }
     run.error = Some(SendFailure::Error(why));
     run.note(RunNote::PublishUnanswered(jid.clone()));
     shared.uplink.read_job(jid);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::shared::{SharedParts, is_stranger};
+use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Minion;
 use crate::engine::ids::{QueryId, RunId};
@@ -121,7 +121,8 @@ impl Query {
     fn advance(&mut self, shared: &mut SharedParts, id: QueryId) -> bool {
         if let Link::Lost { since, why } = &shared.uplink.link {
             if self.purpose == QueryPurpose::Rollout || elapsed(*since, shared.now()) < self.patience {
-                (self.last_news, self.missed_events) = (shared.now(), true);
+                self.last_news = shared.now();
+                self.missed_events = true;
                 return false;
             }
             self.error = Some(format!("lost the master: {why}"));
@@ -155,8 +156,10 @@ impl Query {
             return;
         }
         self.stage = QueryStage::ReadingCache;
-        for jid in self.jids.iter().filter(|_| self.missed_events && !all_in) {
-            shared.uplink.read_job(jid);
+        if self.missed_events && !all_in {
+            for jid in &self.jids {
+                shared.uplink.read_job(jid);
+            }
         }
         if let QueryPurpose::Retry(run) = self.purpose {
             shared.read_unreturned(run);
@@ -166,7 +169,9 @@ impl Query {
     fn finish(&mut self, shared: &mut SharedParts, id: QueryId) {
         self.stage = QueryStage::Done;
         if self.error.is_none() {
-            self.waiting().for_each(|minion| shared.fleet.missed(minion, self.sent));
+            for minion in self.waiting() {
+                shared.fleet.missed(minion, self.sent);
+            }
         }
         if let QueryPurpose::Retry(run) = self.purpose {
             let still_bad =
@@ -211,7 +216,8 @@ impl Queries {
             query.unpinged = query.expected.iter().cloned().collect();
         } else {
             let match_call = Call::new(&format!("match.{}", wire.kind)).arg(&wire.target);
-            (query.linger, query.match_call) = (LINGER, ClearedCall::reading(Client::Minions, &match_call).ok());
+            query.linger = LINGER;
+            query.match_call = ClearedCall::reading(Client::Minions, &match_call).ok();
         }
         if let Some(wait) = settings.syndic_wait {
             query.patience += wait;
@@ -284,7 +290,9 @@ impl Queries {
 
     /// Answers may have passed us by, so the job cache is read before anyone is called silent.
     pub fn missed_events(&mut self) {
-        self.held.values_mut().for_each(|query| query.missed_events = true);
+        for query in self.held.values_mut() {
+            query.missed_events = true;
+        }
     }
 
     pub fn on_published(&mut self, shared: &mut SharedParts, id: QueryId, jid: &Jid, sent: Sent) {
@@ -299,11 +307,13 @@ impl Queries {
             Sent::Accepted { jid: Some(given), minions, missing } => {
                 // Whatever the master expects an answer from, and holds no key for, is a resource.
                 for id in &minions {
-                    if is_stranger(shared.settings, shared.fleet, id) {
+                    if is_unknown_minion(shared.settings, shared.fleet, id) {
                         shared.fleet.add_resource(id);
                     }
                 }
-                query.keyless.extend(missing.iter().filter(|_| shared.settings.syndic_wait.is_none()).cloned());
+                if shared.settings.syndic_wait.is_none() {
+                    query.keyless.extend(missing.iter().cloned());
+                }
                 query.expected.extend(minions.into_iter().chain(missing).filter(|id| !query.relays.contains(id)));
                 if given != *jid {
                     query.jids.push(given.clone());
@@ -313,7 +323,8 @@ impl Queries {
                 }
             }
             Sent::Accepted { jid: None, .. } if query.jids.len() == 1 => {
-                (query.patience, query.match_call) = (Duration::ZERO, None);
+                query.patience = Duration::ZERO;
+                query.match_call = None;
             }
             Sent::Accepted { .. } => {}
             Sent::Refused(_) if !unpinged.is_empty() => {

@@ -39,6 +39,6 @@ impl SharedParts<'_> {
 }
 
 /// Whether we know that no minion of this master has that id.
-pub fn is_stranger(settings: &Settings, fleet: &Fleet, id: &str) -> bool {
+pub fn is_unknown_minion(settings: &Settings, fleet: &Fleet, id: &str) -> bool {
     fleet.keys_hidden.is_none() && settings.syndic_wait.is_none() && fleet.get(id).is_none()
 }

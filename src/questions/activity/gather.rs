@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::engine::activity::{Activity, InferredState, MinionActivity, OrderSource, Pulse, RunTiming, state_after};
+use crate::engine::activity::{
+    Activity, InferredState, MinionActivity, OrderSource, ProgressTimes, RunTiming, state_after,
+};
 use crate::engine::{Engine, Run, elapsed};
 use crate::questions::requisites::{self, Requisite};
 use crate::questions::silence::RunningJob;
@@ -54,11 +56,11 @@ fn followed(engine: &Engine, jid: &Jid, minion: &MinionId) -> Option<(Activity, 
 }
 
 fn unfollowed(jid: Jid, call: &Call) -> Activity {
-    let (title, pulse) = (call.title(), Pulse::default());
+    let (title, progress_times) = (call.title(), ProgressTimes::default());
     Activity {
         jid,
         title,
-        pulse,
+        progress_times,
         has_progress: false,
         may_be_queued: call.asks_to_queue(),
         done: 0,

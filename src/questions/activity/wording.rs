@@ -32,8 +32,8 @@ pub fn sentences(found: &MinionActivity) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(run) = &found.state_run {
         lines.push(format!("It has been running {} for {}, as job {}.", run.title, age(run.jid.time()), run.jid));
-        lines.extend(run.pulse.began.map(|time| format!("It said that it began {} ago.", age(Some(time)))));
-        if let Some((rendered, began)) = run.pulse.rendered.zip(run.pulse.began.or(run.jid.time())) {
+        lines.extend(run.progress_times.began.map(|time| format!("It said that it began {} ago.", age(Some(time)))));
+        if let Some((rendered, began)) = run.progress_times.rendered.zip(run.progress_times.began.or(run.jid.time())) {
             lines.push(format!("Rendering took {}.", length(elapsed(began, rendered))));
         }
         lines.extend(state_sentences(run, found));

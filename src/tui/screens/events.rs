@@ -91,7 +91,7 @@ impl EventsScreen {
     }
 
     /// Filters the lines that are new. It is done as they arrive, or turning to this screen would search megabytes.
-    pub fn sift(&mut self, log: &EventLog) {
+    pub fn filter_new_lines(&mut self, log: &EventLog) {
         let filtered = &mut self.filtered;
         // The log starts over when a recording is rewound.
         if filtered.filter != self.filter || filtered.next > log.end() {
@@ -112,7 +112,7 @@ impl EventsScreen {
     }
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, EventsOutline<'a>> {
-        self.sift(&view.engine().events);
+        self.filter_new_lines(&view.engine().events);
         let (filtered, following) = (&self.filtered, self.tree.pin == Pin::Bottom);
         Bound {
             tree: &mut self.tree,

@@ -14,7 +14,7 @@ use crate::salt::MinionId;
 use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{Action, Keymap};
-use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Rest, Viewport};
+use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Throttle, Viewport};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -51,7 +51,7 @@ struct Table {
     rows: Vec<MinionId>,
     counts: FleetCounts,
     ordered_for: u64,
-    rest: Rest,
+    throttle: Throttle,
     id_width: usize,
     grain_widths: Vec<usize>,
 }
@@ -141,7 +141,7 @@ impl FleetScreen {
                 })
                 .collect();
         }
-        let news = table.rest.lagging(view.revision, view, minions.len(), Rest::ORDERING);
+        let news = table.throttle.lagging(view.revision, view, minions.len(), Throttle::ORDERING);
         let ordered_for = revision_of((selected_for, news, self.reversed));
         if std::mem::replace(&mut table.ordered_for, ordered_for) == ordered_for {
             return;

@@ -78,7 +78,7 @@ impl Screens {
             session: *view,
             revision: self.revision,
             reveal: self.reveal,
-            in_haste: false,
+            allow_stale: false,
             width: self.areas.rows.width.into(),
             height: self.areas.screen.height.into(),
             has_detail: self.areas.detail.is_some(),
@@ -92,7 +92,7 @@ impl Screens {
 
     /// As [`Screens::pane`], to lay out or move in.
     pub fn pane_in_haste<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
-        self.pane_in(Viewport { in_haste: true, ..self.viewport(view) })
+        self.pane_in(Viewport { allow_stale: true, ..self.viewport(view) })
     }
 
     fn pane_in<'a>(&'a mut self, viewport: Viewport<'a>) -> Option<Box<dyn Pane + 'a>> {

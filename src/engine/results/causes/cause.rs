@@ -135,7 +135,9 @@ impl Cause {
             self.states.remove(&state.id);
             self.affected.remove(state);
         }
-        fault.blocked.iter().for_each(|state| self.blocked.remove(state));
+        for state in &fault.blocked {
+            self.blocked.remove(state);
+        }
         self.blocked_count -= fault.blocked.len();
         let was_outermost = self.is_outermost(wording);
         self.wordings.remove(wording);

@@ -8,7 +8,7 @@ use super::lines::{self, OutputLine, Weight};
 use super::remote::needs_own_words;
 use super::template::{Location, template_error};
 use super::traceback::traceback;
-use super::variation::{Comparable, Leeway};
+use super::variation::{Comparable, MayVary};
 use crate::engine::results::normalize::{
     holds_plain_id, without_distinct_id, without_particulars, without_passing, without_word,
 };
@@ -81,7 +81,7 @@ impl FaultDiagnosis {
         let summary = shorten(&clean_line(&general(summary, minion)));
         let call = detail.first().map_or("", String::as_str);
         let plain_id = holds_plain_id(&summary, minion).then_some(minion);
-        let what = Comparable::new("health check", call, &without_particulars(&summary), Leeway::Anything, plain_id);
+        let what = Comparable::new("health check", call, &without_particulars(&summary), MayVary::Anything, plain_id);
         // The call is the same for all minions, even where it names one.
         let answer = detail.iter().skip(1).map(|line| without_distinct_id(&clean_line(line), minion).into_owned());
         let detail = std::iter::once(clean_line(call).into_owned()).chain(answer);
@@ -160,8 +160,8 @@ impl<'a> FailureText<'a> {
         let name = self.plain_id.map_or(self.name.as_str().into(), |id| without_word(&self.name, id));
         let site = (&self.id, self.function, without_particulars(&name));
         let what = if let Some(known) = &known {
-            let leeway = if known.scope == FaultScope::Path { Leeway::RandomNames } else { Leeway::OwnNames };
-            Comparable::new(site, &known.kind, &without_passing(&known.subject), leeway, self.plain_id)
+            let may_vary = if known.scope == FaultScope::Path { MayVary::RandomNames } else { MayVary::OwnNames };
+            Comparable::new(site, &known.kind, &without_passing(&known.subject), may_vary, self.plain_id)
         } else {
             // Words that any failure could say are one fault only where the same thing was tried.
             let tried = if lines::is_vague(&compared) {
@@ -169,7 +169,7 @@ impl<'a> FailureText<'a> {
             } else {
                 String::new()
             };
-            Comparable::new(site, &tried, &without_particulars(&compared), Leeway::Anything, self.plain_id)
+            Comparable::new(site, &tried, &without_particulars(&compared), MayVary::Anything, self.plain_id)
         };
         let gist = known.as_ref().and_then(|known| match known.scope {
             FaultScope::Named => None,
@@ -183,7 +183,10 @@ impl<'a> FailureText<'a> {
         let has_output = self.command.as_ref().is_some_and(|it| !it.stdout.is_empty() || !it.stderr.is_empty());
         let wording = Wording {
             summary: shorten(&clean_line(summary.trim())),
-            ending: exit.filter(|_| has_output).map(|exit| format!(" (exit {exit})")).unwrap_or_default(),
+            ending: match exit {
+                Some(exit) if has_output => format!(" (exit {exit})"),
+                _ => String::new(),
+            },
             gist: gist.as_deref().map(shorten),
             detail: abridged(detail),
             fault: Arc::new(fault),
@@ -319,8 +322,11 @@ fn is_named_in(summary: &str, known: &Recognised) -> bool {
 }
 
 fn first_sentences(text: &str) -> &str {
+    if text.len() <= LONG_SUMMARY {
+        return text;
+    }
     let ends = text.match_indices(". ").map(|(at, _)| at + 1).take_while(|&end| end <= LONG_SUMMARY);
-    ends.last().filter(|_| text.len() > LONG_SUMMARY).map_or(text, |end| &text[..end])
+    ends.last().map_or(text, |end| &text[..end])
 }
 
 fn split(text: &str) -> Vec<String> {

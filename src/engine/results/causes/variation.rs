@@ -18,7 +18,7 @@ const OWN_ID: &str = "<id>";
 
 /// Which words of a fault's text may turn out to be chance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Leeway {
+pub(super) enum MayVary {
     /// The minion's own id and address, in the subject of a known kind.
     OwnNames,
     /// Also generated names, in a path.
@@ -36,27 +36,27 @@ pub(super) struct Comparable {
     pub family: u64,
     kind: String,
     text: String,
-    leeway: Leeway,
+    may_vary: MayVary,
     plain_id: Option<String>,
 }
 
 impl Comparable {
     /// `site` stands for the state that failed.
-    pub fn new(site: impl Hash, kind: &str, text: &str, leeway: Leeway, plain_id: Option<&str>) -> Self {
+    pub fn new(site: impl Hash, kind: &str, text: &str, may_vary: MayVary, plain_id: Option<&str>) -> Self {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let family = fingerprint((site, kind, leeway, rewritten(&text, |_, _| "w")));
+        let family = fingerprint((site, kind, may_vary, rewritten(&text, |_, _| "w")));
         Self {
             key: lasting_hash(kind, &text),
             family,
             kind: kind.into(),
             text,
-            leeway,
+            may_vary,
             plain_id: plain_id.map(Into::into),
         }
     }
 
     pub fn lasting_id(&self) -> Option<u64> {
-        (self.leeway != Leeway::Anything).then_some(self.key)
+        (self.may_vary != MayVary::Anything).then_some(self.key)
     }
 
     fn is_own_id(&self, word: &str) -> bool {
@@ -200,7 +200,7 @@ fn placeholder(group: &[&SplitVariant], position: usize, is_mostly_fixed: bool) 
     if values.iter().all(|value| value.parse::<Ipv4Addr>().is_ok()) {
         return (each_has_its_own && values.len() >= 3).then(|| "<address>".to_owned());
     }
-    let leeway = first.what.leeway;
+    let may_vary = first.what.may_vary;
     let before = position.checked_sub(1).map_or("", |before| first_words[before]);
     // A number straight after a colon is a port or a line.
     let follows_colon =
@@ -208,9 +208,9 @@ fn placeholder(group: &[&SplitVariant], position: usize, is_mostly_fixed: bool) 
     let is_code = follows_colon || BEFORE_A_CODE.split(' ').any(|word| word.eq_ignore_ascii_case(before));
     let judge = |values: &[&str]| {
         if values.iter().all(|value| is_amount(value)) {
-            (leeway == Leeway::Anything && !is_code && are_counts(values)).then_some("<n>")
+            (may_vary == MayVary::Anything && !is_code && are_counts(values)).then_some("<n>")
         } else {
-            (leeway >= Leeway::RandomNames && are_generated(values)).then_some("<name>")
+            (may_vary >= MayVary::RandomNames && are_generated(values)).then_some("<name>")
         }
     };
     // In `worker-x7k2p`, each part is judged alone, so that a random part cannot hide a telling one.
@@ -224,7 +224,7 @@ fn placeholder(group: &[&SplitVariant], position: usize, is_mostly_fixed: bool) 
     } else {
         judge(&values).map(str::to_owned)
     };
-    let is_beyond_doubt = leeway == Leeway::Anything && each_has_its_own && values.len() >= BEYOND_DOUBT;
+    let is_beyond_doubt = may_vary == MayVary::Anything && each_has_its_own && values.len() >= BEYOND_DOUBT;
     by_look.or_else(|| (is_beyond_doubt && is_mostly_fixed).then(|| "<name>".to_owned()))
 }
 

@@ -9,7 +9,7 @@ use crate::salt::MinionId;
 use crate::tui::background::{Analyst, Background};
 
 /// A frame looks at up to twice the rows that a screen has.
-const MOST_SHELVED: usize = 256;
+const MOST_KEPT: usize = 256;
 
 /// One state on one minion, with its position among that minion's states.
 pub(super) type StateSighting = (Outcome, MinionId, usize);
@@ -21,8 +21,8 @@ pub(super) struct Analysis {
     pub generation: Cell<u64>,
     pub states: RefCell<Background<Vec<StateSummary>>>,
     pub search: RefCell<Background<(Search, bool)>>,
-    pub clues: RefCell<Shelf<Clues>>,
-    pub sightings: RefCell<Shelf<Vec<StateSighting>>>,
+    pub clues: RefCell<RecentValues<Clues>>,
+    pub sightings: RefCell<RecentValues<Vec<StateSighting>>>,
 }
 
 impl Analysis {
@@ -38,12 +38,12 @@ impl Analysis {
 
 /// The values for the rows that were last looked at, latest first.
 #[derive(Default)]
-pub(super) struct Shelf<T>(VecDeque<(u64, Background<T>)>);
+pub(super) struct RecentValues<T>(VecDeque<(u64, Background<T>)>);
 
-impl<T: Send + 'static> Shelf<T> {
+impl<T: Send + 'static> RecentValues<T> {
     pub fn get(&mut self, key: u64) -> &mut Background<T> {
         let found = self.0.iter().position(|(held, _)| *held == key).and_then(|at| self.0.remove(at));
-        self.0.truncate(MOST_SHELVED - 1);
+        self.0.truncate(MOST_KEPT - 1);
         self.0.push_front(found.unwrap_or((key, Background::default())));
         &mut self.0[0].1
     }

@@ -219,7 +219,9 @@ impl RunOutline<'_> {
 
     pub(super) fn scrubbed(&self, mut paras: Vec<Para>) -> Vec<Para> {
         if let Some(masker) = &self.masker {
-            paras.iter_mut().for_each(|(_, text)| *text = masker.text(text).into_owned());
+            for (_, text) in paras.iter_mut() {
+                *text = masker.text(text).into_owned();
+            }
         }
         paras
     }
@@ -398,13 +400,9 @@ impl RunOutline<'_> {
         if run.results.value(minion).is_some() {
             return self.text(self.answer(run, minion, GLANCE));
         }
-        let found: Vec<usize> = self
-            .search
-            .as_deref()
-            .filter(|_| run.id == self.run.id)
-            .into_iter()
-            .flat_map(|(search, _)| search.states(&run.results, minion))
-            .collect();
+        let search = if run.id == self.run.id { self.search.as_deref() } else { None };
+        let found: Vec<usize> =
+            search.into_iter().flat_map(|(search, _)| search.states(&run.results, minion)).collect();
         if !found.is_empty() {
             return found.into_iter().map(|index| RunRow::State(run.id, minion.clone(), index)).collect();
         }

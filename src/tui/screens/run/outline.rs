@@ -92,7 +92,7 @@ impl<'a> RunOutline<'a> {
         count: usize,
         width: usize,
     ) -> Rc<str> {
-        let most = if self.run.is_active() && self.view.in_haste { MOST_FOLDED_IN_FLUX } else { usize::MAX };
+        let most = if self.run.is_active() && self.view.allow_stale { MOST_FOLDED_IN_FLUX } else { usize::MAX };
         let fold = || folded_hosts(minions.into_iter().take(most), count, width).into();
         let key = revision_of((row, width, self.filter, count, most));
         self.memos.borrow_mut().names.entry(key).or_insert_with(fold).clone()

@@ -107,12 +107,10 @@ impl RunOutline<'_> {
 
     fn minion_row(&self, run: &Run, minion: &MinionId) -> Option<Line> {
         let (slot, reply) = (run.slots().get(minion)?, run.results.reply(minion));
-        let mute = self
-            .view
-            .engine()
-            .fleet
-            .mute(minion, self.view.engine().now())
-            .filter(|_| slot.phase == Phase::Done(Status::NoResponse));
+        let mute = match slot.phase {
+            Phase::Done(Status::NoResponse) => self.view.engine().fleet.mute(minion, self.view.engine().now()),
+            _ => None,
+        };
         if let Some(job) = BlockingJob::of(run, minion) {
             let is_free = job.has_ended_on(minion, self.view.engine()) == Some(true);
             let said = format!("busy with {}", words::blocking_job(&job, self.view.engine()));

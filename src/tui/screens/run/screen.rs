@@ -18,7 +18,7 @@ use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::onset_paras::revision_of_suspect;
-use crate::tui::pane::{Bound, Focus, Outline, Rest, Viewport};
+use crate::tui::pane::{Bound, Focus, Outline, Throttle, Viewport};
 use crate::tui::tree::{Move, Tree, revision_of};
 
 /// One long id must not push every row's text off the screen.
@@ -36,7 +36,7 @@ pub struct RunScreen {
     studies: Analysis,
     /// How many minions the run had, and the width of their ids.
     id_width: (usize, usize),
-    ordering: Rest,
+    ordering: Throttle,
     memos: RefCell<Memos>,
     letters: PlanLetters,
     map: RefCell<MinionMap>,
@@ -112,19 +112,19 @@ impl RunScreen {
         // Progress events, an orchestration's steps and the jobs that keep minions busy leave the run's revision alone.
         let progress = (run.is_active() || run.is_runner() || busy.is_some()).then_some(view.revision);
         let in_flux = if progress.is_some() { run.tally().total() } else { 0 };
-        let news = self.ordering.lagging(revision_of((run.revision, progress)), view, in_flux, Rest::ORDERING);
+        let news = self.ordering.lagging(revision_of((run.revision, progress)), view, in_flux, Throttle::ORDERING);
         if self.id_width.0 != run.tally().total() {
             let widest = run.slots().keys().map(|id| id.len()).max().unwrap_or(0);
             self.id_width = (run.tally().total(), widest.min(WIDEST_ALIGNED_ID));
         }
-        if view.in_haste {
+        if view.allow_stale {
             self.studies.take_finished();
         }
         if self.memos.get_mut().made_for != news {
             *self.memos.get_mut() = Memos::default();
             self.memos.get_mut().made_for = news;
         }
-        if matches!(grouping, Grouping::Plan | Grouping::Matrix) || !view.in_haste {
+        if matches!(grouping, Grouping::Plan | Grouping::Matrix) || !view.allow_stale {
             let revision = revision_of((news, run.results.plans().len()));
             self.letters.update(run, revision, |minion| busy.is_none_or(|busy| !busy.minions.contains(minion)));
         }

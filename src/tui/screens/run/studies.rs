@@ -18,18 +18,18 @@ const LARGE_ROWS: usize = 25_000;
 
 /// What an action does with a value that is behind.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Lag {
+enum IfOutdated {
     /// It takes what is on screen.
-    Harmless,
+    UseIt,
     /// The value says which minions a row stands for, so it waits for a new one.
-    Misleading,
+    Wait,
 }
 
 impl RunOutline<'_> {
     /// Each state across the fleet, in the order they ran.
     pub(super) fn across(&self) -> Rc<Vec<StateSummary>> {
         let work = || |run: &Snapshot| by_state(&run.results);
-        self.study(&mut self.studies.states.borrow_mut(), self.inputs(0), Lag::Harmless, work).unwrap_or_default()
+        self.study(&mut self.studies.states.borrow_mut(), self.inputs(0), IfOutdated::UseIt, work).unwrap_or_default()
     }
 
     pub(super) fn clues(&self, cause: &Cause) -> Rc<Clues> {
@@ -39,7 +39,7 @@ impl RunOutline<'_> {
             let (cause, grains) = (cause.clone(), fleet.all_grains());
             move |run: &Snapshot| Clues::find(&cause, &run.results, run.statuses(), |minion| grains.get(minion))
         };
-        self.study(self.studies.clues.borrow_mut().get(cause.key), inputs, Lag::Misleading, work).unwrap_or_default()
+        self.study(self.studies.clues.borrow_mut().get(cause.key), inputs, IfOutdated::Wait, work).unwrap_or_default()
     }
 
     /// One state of [`RunOutline::across`] on every minion that ran it, worst first or slowest first.
@@ -51,7 +51,7 @@ impl RunOutline<'_> {
             move |run: &Snapshot| sightings(run, &state, by_time)
         };
         let key = revision_of((&state.id, &state.name, &state.function, by_time));
-        self.study(self.studies.sightings.borrow_mut().get(key), self.inputs(0), Lag::Misleading, work)
+        self.study(self.studies.sightings.borrow_mut().get(key), self.inputs(0), IfOutdated::Wait, work)
             .unwrap_or_default()
     }
 
@@ -65,7 +65,7 @@ impl RunOutline<'_> {
             let (needle, hides) = (self.needle().to_owned(), self.filter.starts_with('!'));
             move |run: &Snapshot| (run.results.search(&needle, run.statuses().map(|(minion, _)| minion)), hides)
         };
-        self.study(later, self.search_inputs(), Lag::Misleading, work)
+        self.study(later, self.search_inputs(), IfOutdated::Wait, work)
     }
 
     /// Whether the rows are waiting for a study, and so may say less than the run's own counts.
@@ -101,7 +101,7 @@ impl RunOutline<'_> {
         &self,
         later: &mut Background<T>,
         inputs: Inputs,
-        lag: Lag,
+        if_outdated: IfOutdated,
         work: impl FnOnce() -> F,
     ) -> Option<Rc<T>>
     where
@@ -109,7 +109,7 @@ impl RunOutline<'_> {
         F: FnOnce(&Snapshot) -> T + Send + 'static,
     {
         let is_large = self.run.tally().total() >= LARGE_MINIONS || self.run.results.rows_decoded() >= LARGE_ROWS;
-        let must_wait = !self.view.in_haste && lag == Lag::Misleading && later.is_behind(inputs);
+        let must_wait = !self.view.allow_stale && if_outdated == IfOutdated::Wait && later.is_behind(inputs);
         if is_large && !must_wait {
             later.refresh(inputs, &self.studies.analyst, work);
         } else if !later.is_made_from(inputs) {

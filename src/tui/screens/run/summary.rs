@@ -26,7 +26,9 @@ impl RunOutline<'_> {
             Line::of(Role::Warning, format!("HELD: {why}. "))
                 .add(Role::Text, format!("{} still to send to.", self.run.tally().of(Phase::Queued)))
         }));
-        lines.extend(self.failing_elsewhere().filter(|_| self.grouping == Grouping::Cause));
+        if self.grouping == Grouping::Cause {
+            lines.extend(self.failing_elsewhere());
+        }
         let is_roomy = self.view.height >= ROOMY_HEIGHT;
         let is_wanted = is_roomy || self.run.is_active() && self.grouping != Grouping::Cause;
         if is_wanted && self.run.tally().total() >= STRIP_FROM && self.grouping != Grouping::Map {
