@@ -24,6 +24,9 @@ pub fn of_run(run: &Run) -> Vec<String> {
     notes.extend(error.map(SendFailure::to_string));
     notes.extend(run.unnamed().map(unnamed_minions));
     notes.extend(run.review.iter().flat_map(|review| super::review::remarks(review)));
+    if run.is_unfinished_elsewhere {
+        notes.push("This rollout has not ended: another saltdeck is sending it, or it waits for `resume`.".to_owned());
+    }
     let unhealthy = run.unhealthy();
     if !unhealthy.is_empty() {
         notes.push(format!("The health check did not pass on {}.", ids(&unhealthy)));

@@ -315,6 +315,11 @@ impl Fleet {
         self.failed_checks.get(jid).is_some_and(|minions| minions.contains(minion))
     }
 
+    /// The newest job after which `minion` failed a health check.
+    pub fn last_failed_check(&self, minion: &str) -> Option<&Jid> {
+        self.failed_checks.iter().filter(|(_, minions)| minions.contains(minion)).map(|(jid, _)| jid).max()
+    }
+
     pub(super) fn remember(&mut self, minion: &str, mut run: PastRun) {
         if run.status.is_good() && self.failed_check(minion, &run.jid) {
             run.status = Status::Failed;

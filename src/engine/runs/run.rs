@@ -138,7 +138,7 @@ pub struct Run {
     /// When its latest rollout began. A journal that began later is another saltdeck's retry of it.
     pub(in crate::engine) rollout_began: Option<Timestamp>,
     /// Its journal is still open: another saltdeck is sending it, or it waits to be resumed.
-    pub(in crate::engine) is_unfinished_elsewhere: bool,
+    pub is_unfinished_elsewhere: bool,
     /// A minion is done only once it has passed a health check.
     pub(in crate::engine) needs_health_checks: bool,
     /// The last health check of each minion's latest attempt.

@@ -1,7 +1,7 @@
 //! The keys that open the history, and those that act on a row of the Overview.
 
 use crate::history::FleetStatus;
-use crate::salt::{Call, MinionId};
+use crate::salt::{Call, Jid, MinionId};
 use crate::session::{Command, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
@@ -40,6 +40,12 @@ impl App {
             return Err("This row names no minion.".to_owned());
         }
         let found = view.history.answers.status.as_ref().and_then(|status| common_repair(status, &minions, &states));
+        if action == Action::Retry
+            && found.is_none()
+            && let Some(jid) = unhealthy_after(view, &minions)
+        {
+            return self.retry_rollout(view, jid);
+        }
         let chosen = Chosen::listed(minions);
         match found {
             Some((call, was_preview)) => {
@@ -55,6 +61,15 @@ impl App {
             }
         }
     }
+}
+
+/// The job whose health check the first of `minions` failed, if all of them are unhealthy.
+fn unhealthy_after(view: &View, minions: &[MinionId]) -> Option<Jid> {
+    let fleet = &view.engine.fleet;
+    if !minions.iter().all(|id| fleet.get(id).is_some_and(|minion| minion.recorded.is_unhealthy)) {
+        return None;
+    }
+    fleet.last_failed_check(minions.first()?).cloned()
 }
 
 /// The one call behind the failures or drift of all the row's minions, and whether any of them only previewed it.

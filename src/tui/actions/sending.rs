@@ -7,7 +7,7 @@ use crate::engine::pace::Pace;
 use crate::engine::{Aim, Phase, Proposal, Refusal, RenderedSteps, Run, RunId};
 use crate::export::notes;
 use crate::salt::target::{Target, Verdict};
-use crate::salt::{Call, Data, MinionId};
+use crate::salt::{Call, Data, Jid, MinionId};
 use crate::session::{Command, Exit, PingTarget, Unfinished, View};
 use crate::tui::app::{ActionResult, App};
 use crate::tui::dialogs::Dialog;
@@ -108,6 +108,21 @@ impl App {
                 .notes
                 .push((Role::Running, "A few at a time, as the master's file server is the suspect.".to_owned()));
         }
+        Ok(())
+    }
+
+    /// Turns to the rollout that `jid` was a part of. One that is not in memory must be read before it can be retried.
+    pub(super) fn retry_rollout(&mut self, view: &View, jid: Jid) -> ActionResult {
+        if let Some(run) = view.engine.runs.by_jid(&jid).filter(|run| run.pace.is_some()) {
+            self.show_run(view, run.id);
+            return self.retry(view);
+        }
+        self.screens.current = keys::RUN;
+        self.open_job(jid);
+        self.tell(format!(
+            "This is their rollout. {} checks them again and goes on.",
+            self.look.keymap.name(Action::Retry)
+        ));
         Ok(())
     }
 

@@ -241,3 +241,23 @@ fn a_rollout_that_another_saltdeck_is_sending_cannot_be_retried() {
     terminal.sees_that("the whole run", |screen| line(screen, 2).contains("3 changed"));
     assert_eq!((scene.runs(), scene.checks()), ([1, 1, 1], [1, 1, 1]));
 }
+
+#[test]
+fn a_retry_from_the_overview_checks_again_and_its_pass_clears_the_status() {
+    let lab = Lab::shared();
+    let (scene, operator) = (Scene::new(&lab, "overseen"), operator(&lab));
+    stop_at(&lab, &operator, &scene, "overseen", "web01");
+    let status = || operator.run(&["status", "web01", "--json"]).json()["minions"]["web01"].clone();
+    let sick = status();
+    assert!(sick["status"] == "failed" && sick["unhealthy"].as_str().unwrap().contains(REASON), "{sick:#}");
+
+    scene.unset("web01", "sick");
+    let mut terminal = Terminal::start(&operator, &[]);
+    terminal.sees("bus:live").press("2").sees("APPLY overseen").sees("1 failed");
+    terminal.press("0/healthz\r").sees("Health check failed").press("r").sees("First checks the health of web01");
+    terminal.sees("yes, on 1 minion").press("y");
+    terminal.sees_that("its end", |screen| has_ended(screen) && line(screen, 2).contains("3 changed"));
+    assert_eq!((scene.runs(), scene.checks()), ([1, 1, 1], [1, 2, 1]));
+    assert_eq!(terminal.press("q").exit_code(), 0);
+    assert_eq!(status()["unhealthy"], Value::Null);
+}
