@@ -171,7 +171,8 @@ impl Engine {
 
     /// Carries out a confirmed proposal, and gives the run that it started or added to.
     pub fn send(&mut self, confirmed: &Confirmed) -> Result<Option<RunId>, Refusal> {
-        let (mandate, (senders, shared)) = (confirmed.mandate(), &mut self.parts());
+        let mandate = confirmed.mandate();
+        let (senders, shared) = &mut self.parts();
         let notes = confirmed.proposal().warnings().iter().filter_map(SendWarning::as_note);
         match confirmed.proposal().intent() {
             Intent::Launch { target, preview, .. } => match confirmed.recipients() {

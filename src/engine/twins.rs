@@ -36,7 +36,8 @@ pub fn await_second(run: &mut Run, jid: &Jid, minion: &str, now: Timestamp) {
 pub fn take_second(run: &mut Run, jid: &Jid, answer: &Return, now: Timestamp) -> bool {
     let row = second_row(&answer.minion);
     let Some(first) = run.slots.get(&answer.minion).filter(|slot| slot.jid.as_ref() == Some(jid)) else { return false };
-    let (first_is_good, is_awaited) = (first.phase.status().is_good(), run.phase(&row) == Some(Phase::Running));
+    let first_is_good = first.phase.status().is_good();
+    let is_awaited = run.phase(&row) == Some(Phase::Running);
     let differs = first.digest.is_some_and(|first| first != digest(answer));
     if !(differs || is_awaited) || !run.awaits(jid, &row) {
         return false;

@@ -49,7 +49,8 @@ impl DebugLog {
     }
 
     fn writing_to(mut out: impl Write + Send + 'static) -> io::Result<(Self, impl tracing::Subscriber + Send + Sync)> {
-        let ((lines, queued), (done, written)) = (mpsc::sync_channel(MOST_QUEUED_LINES), mpsc::channel());
+        let (lines, queued) = mpsc::sync_channel(MOST_QUEUED_LINES);
+        let (done, written) = mpsc::channel();
         let queue = Arc::new(LogQueue { lines, dropped: AtomicUsize::new(0) });
         let shared = Arc::clone(&queue);
         std::thread::Builder::new().name("log".into()).spawn(move || {

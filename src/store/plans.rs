@@ -57,7 +57,8 @@ pub fn check_destination(path: &Path) -> Result<()> {
 
 pub fn write(path: &Path, plan: &SavedPlan) -> Result<()> {
     check_destination(path)?;
-    let (plan, mut bytes) = (json!(plan), Vec::new());
+    let plan = json!(plan);
+    let mut bytes = Vec::new();
     let file = json!({"format": FORMAT, "version": VERSION, "checksum": checksum(plan.clone()), "plan": plan});
     write_json(&mut bytes, &file, true)
         .and_then(|()| private::write_atomic(path, &bytes))

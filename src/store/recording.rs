@@ -101,7 +101,8 @@ pub fn read(bytes: &[u8], max_depth: usize) -> Result<Recording, RecordingError>
     }
     let master = heading.get("master").as_str().unwrap_or_default().into_owned();
     let mut recording = Recording { master, ..Recording::default() };
-    let (mut lost, mut first_problem) = (0, None);
+    let mut lost = 0;
+    let mut first_problem = None;
     let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty());
     for (line, number) in lines.skip(1) {
         let parsed = json::parse(line, max_depth.saturating_add(1)).map_err(|error| error.problem.to_string());

@@ -61,7 +61,8 @@ impl TryFrom<String> for MinionSet {
 
 /// Oldest first, with a problem for each file that could not be read.
 pub fn load(dir: &Path) -> (Vec<Summary>, Vec<StoreError>) {
-    let (mut summaries, mut problems) = (Vec::<Summary>::new(), Vec::new());
+    let mut summaries = Vec::<Summary>::new();
+    let mut problems = Vec::new();
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         if entry.file_name().to_str().and_then(|name| name.strip_suffix(".json")).is_some_and(Jid::is_valid) {
             match FORMAT.read(&entry.path()) {

@@ -84,7 +84,8 @@ impl App {
     }
 
     pub(super) fn show(&mut self, view: &View, screen: KeyScope) {
-        (self.screens.current, self.screens.detail_scroll) = (screen, None);
+        self.screens.current = screen;
+        self.screens.detail_scroll = None;
         self.screens.layers.clear();
         let now = view.engine.now();
         match screen {
@@ -115,7 +116,8 @@ impl App {
     }
 
     pub(super) fn open_job(&mut self, jid: Jid) {
-        (self.following.opening, self.following.mode) = (Some(jid.clone()), Follow::No);
+        self.following.opening = Some(jid.clone());
+        self.following.mode = Follow::No;
         self.screens.results.waiting_for = Some(format!("Reading job {jid} from the job cache."));
         self.outbox.push(Command::OpenJob(jid));
     }

@@ -41,7 +41,8 @@ impl Analyst {
         if jobs.is_empty() {
             return;
         }
-        let (run, finished) = (Snapshot::of(run), self.finished.clone());
+        let run = Snapshot::of(run);
+        let finished = self.finished.clone();
         self.worker.queue(move || {
             for job in jobs {
                 job(&run);
@@ -114,7 +115,8 @@ impl<T: Send + 'static> Background<T> {
         if under_way || resting {
             return;
         }
-        let (work, (answer, outcome)) = (prepare(), oneshot::channel());
+        let work = prepare();
+        let (answer, outcome) = oneshot::channel();
         self.making = Some((inputs, outcome));
         analyst.waiting.borrow_mut().push(Box::new(move |run| {
             // Each letter typed into a search makes the one before it unwanted.

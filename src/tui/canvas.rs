@@ -134,7 +134,8 @@ pub struct Canvas<'a> {
 impl Canvas<'_> {
     pub fn fill(&mut self, area: Rect, role: Role) {
         let style = self.theme.style(Role::Text).patch(self.theme.style(role));
-        let (area, mut blank) = (area.intersection(self.buffer.area), Cell::EMPTY);
+        let area = area.intersection(self.buffer.area);
+        let mut blank = Cell::EMPTY;
         blank.set_style(style);
         for row in area.rows().filter(|row| !row.is_empty()) {
             let start = self.buffer.index_of(row.x, row.y);
@@ -170,7 +171,8 @@ impl Canvas<'_> {
         let right = width_of(&line.right).min(room_at_right(area.width.into())) as u16;
         let end = area.right() - right;
         let left_end = if right > 0 { end.saturating_sub(1).max(area.x) } else { end };
-        let (mut left, room) = (Cow::Borrowed(&line.left), usize::from(left_end - area.x));
+        let mut left = Cow::Borrowed(&line.left);
+        let room = usize::from(left_end - area.x);
         let excess = width_of(&left).saturating_sub(room);
         if excess > 0
             && let Some((_, path)) = line.path.and_then(|span| left.to_mut().get_mut(span))
@@ -249,7 +251,8 @@ pub fn pad(text: &str, width: usize) -> String {
         let gap = " ".repeat(width - text.len());
         return text + &gap;
     }
-    let (mut out, mut used) = (String::new(), 0);
+    let mut out = String::new();
+    let mut used = 0;
     let room = if columns(&text) > width { width.saturating_sub(1) } else { width };
     for grapheme in text.graphemes(true) {
         if used + grapheme.width() > room {
@@ -276,7 +279,9 @@ fn wrap_line(line: &str, width: usize) -> Vec<String> {
         return vec![line.trim_end().to_owned()];
     }
     let hang = " ".repeat((line.len() - line.trim_start().len()).min(width / 2));
-    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    let mut rows = Vec::new();
+    let mut row = String::new();
+    let mut used = 0;
     for grapheme in line.trim_end().graphemes(true) {
         if used + grapheme.width() > width {
             // Folded ids and paths have no space, and break best after a comma or a slash.

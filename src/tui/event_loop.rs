@@ -81,7 +81,8 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
     terminal.set_mouse(console.app.look.mouse);
     let mut theme_reads = JoinSet::new();
     // When the next frame is due, and the earliest that news alone may bring it.
-    let (mut due, mut rested) = (Instant::now(), Instant::now());
+    let mut due = Instant::now();
+    let mut rested = Instant::now();
     let mut changed_at = Instant::now();
     let mut has_undrawn_change = true;
     loop {

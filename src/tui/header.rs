@@ -38,7 +38,8 @@ fn tabs<'a>(
 
 /// The screen whose tab was drawn at this column. The space after a tab counts as part of it.
 pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> Option<KeyScope> {
-    let (column, width) = (usize::from(column), screens.areas.screen.width);
+    let column = usize::from(column);
+    let width = screens.areas.screen.width;
     // The master's name and the badges can cover the last tabs.
     if column >= header(screens, keymap, view, width).room_at_left(width.into()) {
         return None;
@@ -51,7 +52,8 @@ pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> O
 }
 
 pub fn header(screens: &Screens, keymap: &Keymap, view: &View, width: u16) -> Line {
-    let (engine, label) = (view.engine, view.label);
+    let engine = view.engine;
+    let label = view.label;
     let mut line = tabs(screens.current, keymap, width, view).fold(Line::default(), |line, (screen, text)| {
         line.add(if screen == screens.current { Role::Tab } else { Role::Text }, text).add(Role::Text, " ")
     });

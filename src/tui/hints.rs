@@ -16,7 +16,8 @@ pub fn hints(screens: &Screens, keymap: &Keymap, view: &View, width: usize) -> L
     let run = screens.run(view);
     let count = |phase| run.map_or(0, |run| run.tally().of(phase));
     let held = run.and_then(|run| run.rollout.as_ref()).is_some_and(|rollout| rollout.held.is_some());
-    let (unsent, bad) = (count(Phase::Queued) > 0, run.is_some_and(|run| run.tally().bad() > 0));
+    let unsent = count(Phase::Queued) > 0;
+    let bad = run.is_some_and(|run| run.tally().bad() > 0);
     let busy = screens.scope() & (keys::RUN | keys::TRIAGE) != 0 && run.and_then(busy_cause).is_some();
     let is_map = run.is_some_and(|run| screens.results.grouping(run) == Grouping::Map);
     let waves = [(unsent, Action::Hold, if held { "release" } else { "hold" }), (unsent, Action::Abort, "abort")];

@@ -120,7 +120,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let mut title = place.then(summary.next().unwrap_or_default());
     let emphasis = if scroll.is_some() { Emphasis::Quiet } else { Emphasis::Focused };
     let lines: Vec<Line> = summary.take(area.height.saturating_sub(FEWEST_ROWS + 3).into()).collect();
-    let (mut panes, mut list) = (Vec::new(), Rect { width: list_width, ..area });
+    let mut panes = Vec::new();
+    let mut list = Rect { width: list_width, ..area };
     if !lines.is_empty() {
         let top = Rect { height: lines.len() as u16 + 2, ..area };
         let title = std::mem::replace(&mut title, pane.divider(usize::from(list_width - FRAME_COLUMNS - 2)));
@@ -150,7 +151,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
 
 /// `scroll` is set while the pane has the keys. Gives the pane's frame, and the first row that it shows.
 fn place_detail(pane: &mut dyn Pane, frame: &mut Frame, area: Rect, scroll: Option<usize>) -> (FramedPane, usize) {
-    let (width, height) = (usize::from(inside(area).width), usize::from(inside(area).height));
+    let width = usize::from(inside(area).width);
+    let height = usize::from(inside(area).height);
     let mut paras = pane.detail(width, GLANCE);
     let heading = paras.first().is_some_and(|(role, _)| *role == Role::Heading).then(|| paras.remove(0).1);
     let heading = heading.unwrap_or_else(|| "Detail".to_owned());

@@ -95,7 +95,8 @@ fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), 
 
 fn announce_end(app: &mut App, view: &View, id: RunId) {
     let Some(run) = view.engine.runs.get(id) else { return };
-    let (title, good) = (clean_line(&run.title()).into_owned(), run.tally().good());
+    let title = clean_line(&run.title()).into_owned();
+    let good = run.tally().good();
     let words = format!("{title} has ended: {good} good, {} not", view.engine.alarms(run));
     match view.setup.config.notify {
         Notify::Off => {}

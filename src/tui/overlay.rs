@@ -18,7 +18,8 @@ const USUAL_HEIGHT: u16 = 15;
 pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect) {
     let margin = if screen.width >= 80 { 2 } else { 0 };
     let width = (screen.width - 2 * margin).min(WIDEST_DIALOG);
-    let (text_width, vocabulary) = (width - FRAME_COLUMNS, &app.drafts.vocabulary);
+    let text_width = width - FRAME_COLUMNS;
+    let vocabulary = &app.drafts.vocabulary;
     let (mut panel, emphasis) = match &mut app.dialog {
         None | Some(Dialog::Prompt(_)) => return,
         Some(Dialog::Function(function)) => {
@@ -55,7 +56,8 @@ fn shorten(panel: &mut Panel, room: usize) {
     if panel.lines.len() <= room {
         return;
     }
-    let (last, last_kept) = (panel.lines.len() - 1, room - 2);
+    let last = panel.lines.len() - 1;
+    let last_kept = room - 2;
     match &mut panel.caret {
         Some((_, line)) if *line == last => *line = room - 1,
         Some((_, line)) if *line > last_kept => panel.lines.swap(std::mem::replace(line, last_kept), last_kept),

@@ -192,7 +192,8 @@ impl<O: Outline> Pane for Bound<'_, O> {
             let advice = [(Role::Muted, format!("\n  {}", self.outline.empty(keymap).replace('\n', "\n  ")))];
             frame.place(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
         }
-        let (mut lines, mut cursor_row) = (Vec::with_capacity(rows.len()), None);
+        let mut lines = Vec::with_capacity(rows.len());
+        let mut cursor_row = None;
         for (index, row) in rows.iter().enumerate() {
             let mark = match row.fold {
                 Fold::Open => "▾ ",

@@ -54,13 +54,16 @@ pub struct Terminal {
 impl Terminal {
     pub fn enter() -> io::Result<Self> {
         let screen = || io::stdout().as_fd().try_clone_to_owned().map(File::from);
-        let (mut out, watched) = (screen()?, screen()?);
+        let mut out = screen()?;
+        let watched = screen()?;
         enable_raw_mode()?;
         set_last_resort(|| drop(disable_raw_mode()));
         let (sender, inputs) = unbounded_channel();
         let (output, queued) = mpsc::channel::<Vec<u8>>();
         let (writing, flushed) = mpsc::channel();
-        let (to_writer, to_watcher, leaving) = (sender.clone(), sender.clone(), Arc::new(AtomicBool::new(false)));
+        let to_writer = sender.clone();
+        let to_watcher = sender.clone();
+        let leaving = Arc::new(AtomicBool::new(false));
         std::thread::spawn(move || {
             let _writing = writing;
             for bytes in queued {
@@ -130,7 +133,8 @@ impl Terminal {
         let area = Rect { height: self.shown.area.height.min(1), ..self.shown.area };
         let cells = &mut self.shown.content[..area.area() as usize];
         let before = Buffer { area, content: cells.to_vec() };
-        let (mut row, mut bytes) = (before.clone(), Vec::new());
+        let mut row = before.clone();
+        let mut bytes = Vec::new();
         if redraw(&mut row) {
             write_changes(&mut bytes, &before, &row)?;
             cells.swap_with_slice(&mut row.content);

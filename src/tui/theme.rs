@@ -91,7 +91,8 @@ impl Theme {
 }
 
 fn parse_style(text: &str) -> Result<Style, String> {
-    let (mut style, mut behind) = (Style::new(), false);
+    let mut style = Style::new();
+    let mut behind = false;
     for word in text.split_whitespace() {
         match (word, EFFECTS.iter().find(|(name, _)| *name == word), parse_colour(word)) {
             ("default", ..) => behind = false,

@@ -209,13 +209,15 @@ impl<N: Clone + Eq + Hash> Tree<N> {
             return Default::default();
         }
         let mut side = |way| {
-            let (mut path, mut paths) = (self.cursor.clone(), Vec::new());
+            let mut path = self.cursor.clone();
+            let mut paths = Vec::new();
             while paths.len() + 1 < height && self.step(source, &mut path, way) {
                 paths.push(path.clone());
             }
             paths
         };
-        let (mut above, below) = (side(-1), side(1));
+        let mut above = side(-1);
+        let below = side(1);
         let margin = SCROLL_MARGIN.min((self.height - 1) / 4);
         above.truncate(self.row.clamp(margin, self.height - 1 - margin).max(self.height - 1 - below.len()));
         self.row = above.len();

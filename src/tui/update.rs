@@ -107,7 +107,8 @@ fn on_key(app: &mut App, view: &View, key: KeyEvent) {
 }
 
 fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
-    let (at, areas) = (Position::new(mouse.column, mouse.row), app.screens.areas);
+    let at = Position::new(mouse.column, mouse.row);
+    let areas = app.screens.areas;
     let actions = match mouse.kind {
         MouseEventKind::ScrollDown => vec![Action::Go(Move::By(WHEEL_ROWS))],
         MouseEventKind::ScrollUp => vec![Action::Go(Move::By(-WHEEL_ROWS))],
@@ -116,7 +117,8 @@ fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
         }
         MouseEventKind::Down(MouseButton::Left) if at.y == areas.list.y && app.screens.scope() == keys::RUN => {
             // The tabs begin one column further in than the rows, and end one sooner.
-            let (column, width) = (at.x.checked_sub(areas.rows.x + 1), areas.rows.width.saturating_sub(2));
+            let column = at.x.checked_sub(areas.rows.x + 1);
+            let width = areas.rows.width.saturating_sub(2);
             let tab = app.screens.run(view).zip(column).and_then(|(run, column)| {
                 app.screens.results.view_at(column.into(), run, &app.look.keymap, width.into())
             });

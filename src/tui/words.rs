@@ -69,7 +69,8 @@ pub fn tally_signs(tally: Tally, preview: bool) -> impl Iterator<Item = (Sign, u
 
 /// How a run stands, such as `3 failed` and `181 busy`. A runner's own result is told apart from those of minions.
 pub fn run_signs(run: &Run, busy: usize) -> Vec<(Sign, String)> {
-    let (tally, preview) = (run.minion_tally(), run.is_preview());
+    let tally = run.minion_tally();
+    let preview = run.is_preview();
     let mut signs = Vec::new();
     for phase in PHASES {
         let busy = if phase == Phase::Done(Status::Failed) { busy } else { 0 };

@@ -32,7 +32,8 @@ pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
     if let Some(why) = &query.error {
         bail!("could not ping the target, so nothing else was sent: {why}");
     }
-    let (minions, silent) = (query.alive(), query.silent());
+    let minions = query.alive();
+    let silent = query.silent();
     match aim {
         Aim::Expression(target)
             if minions.is_empty() && silent.iter().all(|id| session.engine().is_unknown_minion(id)) =>
@@ -65,7 +66,8 @@ pub async fn wait(session: &mut Session, id: RunId) {
 
 /// Follows each run that `work` starts, until it is done.
 pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T {
-    let (mut work, mut bar) = (std::pin::pin!(work), Bar::new());
+    let mut work = std::pin::pin!(work);
+    let mut bar = Bar::new();
     loop {
         let ours =
             session.engine().runs.active().find(|run| run.rollout.is_some() && run.is_active()).map(|run| run.id);

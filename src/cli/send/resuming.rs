@@ -27,7 +27,8 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
         }
         bail!("no rollout on {} is waiting to be resumed", session.label.name);
     };
-    let (contents, now) = (&unfinished.contents, session.engine().now());
+    let contents = &unfinished.contents;
+    let now = session.engine().now();
     say(notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now));
     if let Some(line) = notes::changed_since_rollout(&unfinished.changed_files) {
         say(line);

@@ -153,7 +153,8 @@ impl Engine {
             Some(owner) => owner,
             None if self.follows(call.as_ref()) => {
                 let user = schedule.as_str().map(|name| format!("schedule {name}")).or(user.as_str().map(String::from));
-                let (user, target) = (user.unwrap_or_default(), answer.minion.to_string());
+                let user = user.unwrap_or_default();
+                let target = answer.minion.to_string();
                 let id =
                     self.add_run(&Job { jid: Some(jid.clone()), call: call.clone(), user, target, ..Job::default() });
                 // Unless the minion started it, the job began before we did, and has other minions too.
@@ -180,7 +181,8 @@ impl Engine {
 
     fn on_run_return(&mut self, id: RunId, jid: &Jid, call: Option<Call>, answer: &Return) {
         self.runs.confirm(id, jid);
-        let (now, has_twin) = (self.now(), self.fleet.get(&answer.minion).is_some_and(Minion::may_have_twin));
+        let now = self.now();
+        let has_twin = self.fleet.get(&answer.minion).is_some_and(Minion::may_have_twin);
         let Some(run) = self.runs.get_mut(id) else { return };
         if !run.awaits(jid, &answer.minion) {
             if twins::take_second(run, jid, answer, now) {
@@ -213,8 +215,10 @@ impl Engine {
         if !self.settings.follow_all {
             return;
         }
-        let ([id, act], now) = (event.data.value().pick(["id", "act"]), self.uplink.now);
-        let (id, is_live) = (id.as_str().unwrap_or_default(), !self.uplink.is_offline());
+        let [id, act] = event.data.value().pick(["id", "act"]);
+        let now = self.uplink.now;
+        let id = id.as_str().unwrap_or_default();
+        let is_live = !self.uplink.is_offline();
         match tag.split('/').collect::<Vec<_>>()[..] {
             ["salt", "beacon", minion, ..] => self.fleet.heard(minion, now),
             ["salt", "key"] | ["resource", "refresh", _] if is_live => self.refresh.keys_changed(now),

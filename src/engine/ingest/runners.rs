@@ -13,7 +13,8 @@ impl Engine {
     /// Takes the master's answer to a runner of ours, which has no job id if it did not start.
     pub fn on_runner_started(&mut self, call: &Call, jid: Option<&Jid>) {
         if let Some(jid) = jid.filter(|jid| self.runs.by_jid(jid).is_none()) {
-            let (call, user) = (call.as_job_of(Client::Runner), self.settings.user.clone());
+            let call = call.as_job_of(Client::Runner);
+            let user = self.settings.user.clone();
             orchestration::add_runner(&mut self.runs, jid, call, user, self.uplink.now);
         }
         let (notes, early_events) = self.starting.answered(call);
@@ -28,7 +29,9 @@ impl Engine {
     }
 
     pub(super) fn on_runner_event(&mut self, jid: &Jid, event: &Event) {
-        let (kind, data, now) = (event.job_event(), event.data.value(), self.now());
+        let kind = event.job_event();
+        let data = event.data.value();
+        let now = self.now();
         let [fun, arguments, user] = data.pick(["fun", "fun_args", "user"]);
         let call = fun.as_str().map(|function| Call::from_runner(&function, arguments));
         // Only an orchestration announces steps, so these events reveal one that began before we connected.

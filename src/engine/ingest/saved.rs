@@ -24,7 +24,8 @@ impl Engine {
     }
 
     pub fn on_saved_plan(&mut self, plan: &SavedPlan) {
-        let (record, origin) = (plan.as_record(), &plan.origin);
+        let record = plan.as_record();
+        let origin = &plan.origin;
         let mut run = Run::from_record(&record);
         run.note(RunNote::SavedPlan { master: origin.master.clone(), time: origin.time, commit: plan.commit.clone() });
         let id = self.runs.insert(run);

@@ -126,7 +126,8 @@ pub(super) fn without_word<'a>(text: &'a str, minion: &str) -> Cow<'a, str> {
     if !text.contains(host) {
         return text.into();
     }
-    let (mut general, mut copied) = (String::new(), 0);
+    let mut general = String::new();
+    let mut copied = 0;
     for (start, _) in text.match_indices(host) {
         let ends_word = |name: &&str| {
             text[start..].strip_prefix(*name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))

@@ -59,7 +59,8 @@ struct PoolPages<B> {
 impl<B: Buffer> PoolPages<B> {
     #[inline]
     fn locate(&self, entry: u32) -> (&B, Range<usize>) {
-        let (page, at) = (entry as usize / PAGE_ENTRIES, entry as usize % PAGE_ENTRIES);
+        let page = entry as usize / PAGE_ENTRIES;
+        let at = entry as usize % PAGE_ENTRIES;
         let PoolPage { buffer, starts } = self.full.get(page).map_or(&self.open, |page| page);
         (buffer, starts[at].into()..starts.get(at + 1).map_or(buffer.as_ref().len(), |&end| end.into()))
     }

@@ -83,7 +83,8 @@ impl Results {
     /// Replaces whatever this minion had, in rows, causes and plans. Gives the minions whose status it set: this
     /// one, and those nested in an orchestration.
     pub fn record(&mut self, answer: &Return) -> Vec<(MinionId, Status)> {
-        let (minion, value) = (&answer.minion, answer.value.value());
+        let minion = &answer.minion;
+        let value = answer.value.value();
         let announced = self.take(minion).map(|earlier| earlier.announced.clone()).unwrap_or_default();
         let mut entry = MinionResults { announced, ..MinionResults::default() };
         let mut statuses = Vec::new();
@@ -249,7 +250,8 @@ impl Results {
             _ => Some(entry.rows.len()),
         };
         let Some(position) = position else { return };
-        let (row, entry) = (self.shared.decode(minion, b"", &fields), Arc::make_mut(entry));
+        let row = self.shared.decode(minion, b"", &fields);
+        let entry = Arc::make_mut(entry);
         entry.run_numbers.insert(position, number);
         entry.rows.insert(position, row);
         entry.reply.count(row);

@@ -197,7 +197,8 @@ pub(in crate::engine) fn prose(value: Value) -> String {
 
 impl Shared {
     pub fn snapshot(&self) -> Self {
-        let (texts, blobs) = (self.texts.snapshot(), self.blobs.snapshot());
+        let texts = self.texts.snapshot();
+        let blobs = self.blobs.snapshot();
         Self { texts, blobs, declarations: self.declarations.clone(), ..Self::default() }
     }
 
@@ -250,7 +251,8 @@ impl Shared {
     /// A name and a comment in the least room. None unless both are text, and valid where it is cut.
     #[inline]
     fn compacted(&mut self, host: &str, fields: &Fields) -> Option<(TextId, TextId, Layout)> {
-        let (name, comment) = (fields.name?.raw_text()?, fields.comment?.raw_text()?);
+        let name = fields.name?.raw_text()?;
+        let comment = fields.comment?.raw_text()?;
         let layout = Layout { margins: margins(comment, name), host_at: position(host.as_bytes(), name) };
         let (before, after) = layout.margins.map_or((0, 0), |(before, after)| (before.into(), after.into()));
         let holder = if layout.margins.is_some() { comment } else { name };
@@ -317,7 +319,8 @@ impl Shared {
         let declaration = self.declaration(row);
         let Layout { margins, host_at } = declaration.layout;
         let (before, after) = margins.map_or((0, 0), |(before, after)| (usize::from(before), usize::from(after)));
-        let (holder, host_at) = (self.texts.get(row.name), host_at.map(usize::from));
+        let holder = self.texts.get(row.name);
+        let host_at = host_at.map(usize::from);
         State {
             id: self.texts.get(declaration.id),
             name: Text::new(&holder[before..holder.len() - after], host_at, minion),

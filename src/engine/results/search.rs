@@ -32,7 +32,8 @@ impl Results {
         let Ok(pattern) = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build() else {
             return Search::default();
         };
-        let (texts, blobs) = (&self.shared.texts, &self.shared.blobs);
+        let texts = &self.shared.texts;
+        let blobs = &self.shared.blobs;
         let found = Search {
             texts: texts.ids().filter(|&id| pattern.is_match(texts.get(id).as_bytes())).collect(),
             blobs: blobs.ids().filter(|&id| holds(blobs.get(id), &pattern)).collect(),

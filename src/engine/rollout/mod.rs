@@ -267,7 +267,8 @@ impl Rollout {
     }
 
     fn reason_to_stop(&self) -> Option<StopReason> {
-        let (failed, budget) = (self.failed.len(), self.pace().max_failures.of(self.total));
+        let failed = self.failed.len();
+        let budget = self.pace().max_failures.of(self.total);
         if self.is_unhealthy {
             Some(StopReason::Unhealthy)
         } else if budget == 0 || failed == 0 {

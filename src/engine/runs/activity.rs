@@ -65,7 +65,8 @@ impl Activity {
     /// From the runs in memory. None unless the minion is at work on states.
     pub fn of(runs: &Runs, run: &Run, minion: &MinionId) -> Option<Self> {
         let slot = run.slots().get(minion).filter(|slot| slot.phase == Phase::Running)?;
-        let (call, mut states) = (run.call.as_ref().filter(|call| call.runs_states())?, run.results.states(minion));
+        let call = run.call.as_ref().filter(|call| call.runs_states())?;
+        let mut states = run.results.states(minion);
         let done = states.len();
         let mut activity = Self {
             jid: slot.jid.clone()?,
@@ -154,10 +155,11 @@ impl RunTiming {
 
     /// None where no state has ended there.
     pub fn of(run: &Run, minion: &str) -> Option<Self> {
-        let (slot, first) = (run.slots().get(minion)?, run.results.states(minion).next()?);
+        let slot = run.slots().get(minion)?;
+        let first = run.results.states(minion).next()?;
         let states = millis(run.results.reply(minion)?.duration_ms);
-        let (sent, progress_times) =
-            (slot.jid.as_ref().and_then(Jid::time), slot.progress_times.as_deref().copied().unwrap_or_default());
+        let sent = slot.jid.as_ref().and_then(Jid::time);
+        let progress_times = slot.progress_times.as_deref().copied().unwrap_or_default();
         if let Some((began, rendered)) = progress_times.began.or(sent).zip(progress_times.rendered) {
             return Some(Self { rendering: Some(elapsed(began, rendered)), is_by_two_clocks: false, states });
         }

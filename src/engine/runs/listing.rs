@@ -157,8 +157,10 @@ fn end_of_states(run: &Run, jid: &Jid, minion: &str) -> Option<Timestamp> {
         return None;
     }
     let mut states = run.results.states(minion);
-    let (first, last) = (states.clone().next()?, states.next_back()?);
-    let (sent, began) = (jid.time()?.as_millisecond(), i64::from(first.start_ms?));
+    let first = states.clone().next()?;
+    let last = states.next_back()?;
+    let sent = jid.time()?.as_millisecond();
+    let began = i64::from(first.start_ms?);
     let worked = (i64::from(last.start_ms?) - began).rem_euclid(DAY_MS) + i64::from(last.duration_ms? as u32);
     Timestamp::from_millisecond((sent + (began - sent).rem_euclid(QUARTER_HOUR_MS)).checked_add(worked)?).ok()
 }

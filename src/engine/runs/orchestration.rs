@@ -76,7 +76,8 @@ pub fn steps(runs: &Runs, id: RunId) -> Vec<OrchestrationStep> {
         return steps.collect();
     }
     let step = |(index, step): (usize, &Announced)| {
-        let (job, is_last) = (job_of(step), index + 1 == run.steps.len() && run.is_active());
+        let job = job_of(step);
+        let is_last = index + 1 == run.steps.len() && run.is_active();
         let ended = job.filter(|job| !(job.is_active() || step.batched && is_last));
         let progress = match job {
             Some(job) => StepProgress::OnMinions(job.tally(), step.target.clone()),

@@ -9,7 +9,9 @@ use crate::salt::{Call, Data, MinionId};
 
 /// The jobs that carry `call` to `wave`: a list for the minions, and others for any resources.
 pub fn jobs(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<(WireTarget, Vec<MinionId>)> {
-    let (mut listed, mut typed, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+    let mut listed = Vec::new();
+    let mut typed = Vec::new();
+    let mut alone = Vec::new();
     // Without the keys we cannot tell a resource from a minion, but an exact id is right for both.
     let may_be_resource = fleet.keys_hidden.is_some() && wave.len() == 1;
     for id in wave {

@@ -192,7 +192,8 @@ fn own_run(shared: &SharedParts, call: &Call, target: &Target) -> Run {
     let target_type = target.to_wire(&shared.settings.nodegroups).map_or("compound", |wire| wire.kind).to_owned();
     // A nodegroup goes out as a compound target, where its bare name would be an id.
     let prefix = if target.kind == TargetKind::Nodegroup { "N@" } else { "" };
-    let (target, user) = (format!("{prefix}{}", target.expression), shared.settings.user.clone());
+    let target = format!("{prefix}{}", target.expression);
+    let user = shared.settings.user.clone();
     let mut run = Run::new(&Job { call: Some(call.clone()), target, target_type, user, ..Job::default() });
     run.started = Some(shared.now());
     run.is_whole = true;

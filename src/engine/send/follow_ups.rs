@@ -36,7 +36,8 @@ pub(in crate::engine) fn read_inputs(
             (ClearedCall::reading(Client::Minions, &call).map_err(|_| Refusal::NotOurPreview)?, None)
         }
     };
-    let (pace, masker) = (Pace::capped(at_once), Masker::default());
+    let pace = Pace::capped(at_once);
+    let masker = Masker::default();
     let mandate = Mandate { call, health: None, pace, progress: Some(false), own_states, masker };
     let target = Target::of_ids(&minions);
     Ok(dispatch::launch(shared, mandate, &target, &Recipients { minions, silent: Vec::new() }, None))

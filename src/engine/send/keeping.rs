@@ -1,6 +1,6 @@
 //! The waves and the gate that a request takes over from an earlier run, and what it gives up of them.
 
-use super::request::Intent;
+use super::request::{Intent, Recipients};
 use super::warnings::SendWarning;
 use crate::engine::rollout::pace::{Pace, Shape};
 use crate::engine::runs::held::Runs;
@@ -29,10 +29,10 @@ impl Kept {
     pub fn losses(&self, pace: &Pace, count: usize) -> Vec<SendWarning> {
         let mut losses = Vec::new();
         if self.pace.is_gated() && pace.health != self.pace.health {
-            let (line, unhealthy) = (self.pace.health_line(), self.unhealthy.clone());
+            let line = self.pace.health_line();
+            let unhealthy = self.unhealthy.clone();
             losses.push(SendWarning::DropsGate { line, unhealthy, is_replaced: pace.is_gated() });
         }
-        // A single minion needs no waves, but the run's next retry must still have them.
         let is_wider = pace.width(0, count).min(count) > self.pace.width(0, count);
         if self.pace.shape != Shape::AllAtOnce && (pace.shape == Shape::AllAtOnce || is_wider) {
             losses.push(SendWarning::DropsWaves(self.pace.shape.clone()));
@@ -56,6 +56,15 @@ pub(in crate::engine) fn kept_by(intent: &Intent, minions: Option<&[MinionId]>, 
         }
         _ => None,
     }
+}
+
+/// A minion that is `due` for a check, which is sorted, already has the change, and is not sent the job again.
+pub(super) fn narrow_retry(recipients: &mut Recipients, run: &Run, due: &[MinionId], only_unhealthy: bool) {
+    if only_unhealthy {
+        recipients.minions.retain(|minion| run.failed_check(minion).is_some());
+    }
+    recipients.minions.retain(|minion| due.binary_search(minion).is_err());
+    recipients.silent.retain(|minion| due.binary_search(minion).is_err());
 }
 
 fn health_call_of(run: &Run, pace: &Pace) -> Option<Call> {

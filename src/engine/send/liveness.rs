@@ -67,7 +67,8 @@ pub(in crate::engine) fn found_job(shared: &mut SharedParts, minion: &str, asked
     let Some((minion, _)) = run.slots.get_key_value(minion).filter(|(_, slot)| slot.jid.is_some()) else {
         return;
     };
-    let (minion, runs_states) = (minion.clone(), run.runs_states());
+    let minion = minion.clone();
+    let runs_states = run.runs_states();
     if alive {
         let slot = run.place(&minion, Phase::Running);
         slot.heard = shared.uplink.now;
@@ -135,8 +136,9 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
             continue;
         }
         let Some(slot) = run.slots.get(&minion) else { continue };
-        let (stopping, heard, note) =
-            (slot.stopping.is_some() && (slot.has_started || !may_queue), slot.heard, slot.note);
+        let stopping = slot.stopping.is_some() && (slot.has_started || !may_queue);
+        let heard = slot.heard;
+        let note = slot.note;
         shared.fleet.missed(&minion, heard);
         let answers_others = shared.fleet.get(&minion).is_some_and(|minion| minion.missed == 0);
         let (status, note) = if stopping && answers_others {
@@ -153,7 +155,8 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
 }
 
 fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId) {
-    let (now, gather) = (shared.uplink.now, shared.settings.gather_timeout);
+    let now = shared.uplink.now;
+    let gather = shared.settings.gather_timeout;
     let watched = shared.runs.watched == Some(id);
     let offline = shared.uplink.link == Link::Offline;
     let Some(run) = shared.runs.get(id) else { return };

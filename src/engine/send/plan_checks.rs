@@ -31,7 +31,8 @@ impl PlanChecks {
         };
         match self.0.get(&id) {
             None if shared.uplink.can_send() => {
-                let (minions, call) = (guard.guarded(wave), rollout.mandate.call.inputs(Comparison::SameRunLater));
+                let minions = guard.guarded(wave);
+                let call = rollout.mandate.call.inputs(Comparison::SameRunLater);
                 let slack = Duration::from_secs(guard.seconds_to_read.saturating_mul(3));
                 self.0.insert(id, queries.ask_for_rollout(shared, &minions, call, slack));
             }

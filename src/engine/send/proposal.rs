@@ -109,12 +109,8 @@ impl Proposal {
             Intent::Retry(id) => {
                 let run = runs.get(*id).ok_or(Refusal::RunGone)?;
                 let due = if checks_first { run.due_for_check() } else { Vec::new() };
-                if let Some(Recipients { minions, silent }) = &mut recipients {
-                    if pacing.resends_to_unhealthy {
-                        minions.retain(|minion| run.failed_check(minion).is_some());
-                    }
-                    minions.retain(|minion| due.binary_search(minion).is_err());
-                    silent.retain(|minion| due.binary_search(minion).is_err());
+                if let Some(recipients) = &mut recipients {
+                    keeping::narrow_retry(recipients, run, &due, pacing.resends_to_unhealthy);
                 }
                 due
             }
@@ -184,7 +180,8 @@ impl Proposal {
         if self.lacks_health_secrets {
             return Err(NotConfirmed::HealthWithheld);
         }
-        let (function, minions) = (&self.call.function, self.minions().len());
+        let function = &self.call.function;
+        let minions = self.minions().len();
         tracing::info!(function, minions, needs = ?self.confirmation, ?answer, is_enough, waves = ?self.waves.len(), "proposal answered");
         if is_enough { Ok(Confirmed(Box::new(self))) } else { Err(NotConfirmed::Unanswered) }
     }
@@ -272,6 +269,7 @@ impl Proposal {
         if !losses.iter().all(is_replaced) {
             self.attempt.kept_pace = Some(kept.pace);
         }
+        // A single minion needs no waves, so only the loss of the gate is worth a warning there.
         let has_waves = self.minions().len() > 1;
         let mut warnings = losses;
         warnings.retain(|loss| has_waves || matches!(loss, SendWarning::DropsGate { .. }));

@@ -139,7 +139,8 @@ impl Query {
     }
 
     fn await_answers(&mut self, shared: &mut SharedParts, id: QueryId) {
-        let (now, quiet) = (shared.now(), elapsed(self.last_news, shared.now()));
+        let now = shared.now();
+        let quiet = elapsed(self.last_news, shared.now());
         let all_in = self.answers.len() + self.keyless.len() >= self.expected.len()
             && self.waiting().all(|minion| self.keyless.contains(minion));
         if let Some(call) = self.match_call.take_if(|_| !all_in && quiet >= STRAGGLING) {
@@ -203,7 +204,8 @@ impl Queries {
                 return Ok(self.open_for(shared, query, minions, ClearedCall::ping()));
             }
         };
-        let (matcher, wire) = (target.compile(&settings.nodegroups)?, target.to_wire(&settings.nodegroups)?);
+        let matcher = target.compile(&settings.nodegroups)?;
+        let wire = target.to_wire(&settings.nodegroups)?;
         query.expected.extend(matcher.named_ids().into_iter().map(MinionId::new));
         // With no keys to match it against, a glob without wildcards still names one minion.
         if shared.fleet.keys_hidden.is_some() && wire.kind == "glob" && !target.expression.contains(['*', '?', '[']) {

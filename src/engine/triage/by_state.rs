@@ -71,13 +71,15 @@ pub fn by_state(results: &Results) -> Vec<StateSummary> {
         for (position, &row) in results.rows(minion).iter().enumerate() {
             let slot = by_numbers.get(&(row.declaration, row.name)).copied().unwrap_or_else(|| {
                 let state = results.shared.state(minion, row);
-                let (id, own_name) = (without_id(state.id, minion), state.name.get());
+                let id = without_id(state.id, minion);
+                let own_name = state.name.get();
                 let name = without_id(&own_name, minion).into_owned();
                 let is_shared = id == state.id && name == own_name && state.name.is_as_stored();
                 let slots = by_words.entry((id.clone(), name.clone())).or_default();
                 let fits = |&slot: &usize| state.function.is_empty() || states[slot].0.function == state.function;
                 let slot = slots.iter().copied().find(fits).unwrap_or_else(|| {
-                    let (id, function) = (id.into(), state.function.into());
+                    let id = id.into();
+                    let function = state.function.into();
                     states.push((StateSummary { id, name, function, ..StateSummary::default() }, Vec::new()));
                     slots.push(states.len() - 1);
                     states.len() - 1

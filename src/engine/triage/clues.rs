@@ -67,7 +67,8 @@ impl<'a> PassFinder<'a> {
     }
 
     fn on(&mut self, minion: &str, status: Status) -> bool {
-        let (rows, shared) = (self.results.rows(minion), &self.results.shared);
+        let rows = self.results.rows(minion);
+        let shared = &self.results.shared;
         if self.states.is_empty() {
             // No state ran where the cause struck, so a minion passed if any ran on it.
             return status.is_good() || !rows.is_empty();

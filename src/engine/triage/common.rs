@@ -36,8 +36,10 @@ impl SharedGrain {
     /// Fisher's exact test: how likely so many of the failing are to have the value if failures strike at random.
     fn chance(&self) -> f64 {
         let ln_choose = |n: usize, k: usize| (0..k).map(|i| ((n - i) as f64 / (k - i) as f64).ln()).sum::<f64>();
-        let (all, with) = (self.failing + self.passing, self.failing_with + self.passing_with);
-        let (mut hits, mut misses) = (self.failing_with, self.failing - self.failing_with);
+        let all = self.failing + self.passing;
+        let with = self.failing_with + self.passing_with;
+        let mut hits = self.failing_with;
+        let mut misses = self.failing - self.failing_with;
         let mut term = (ln_choose(with, hits) + ln_choose(all - with, misses) - ln_choose(all, self.failing)).exp();
         let mut sum = term;
         while misses > 0 && hits < with {
@@ -52,11 +54,13 @@ impl SharedGrain {
 
 /// The grain values that separate the two sides, the sharpest first. Often there are none.
 pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<SharedGrain> {
-    let (failing, passing) = (known(failing), known(passing));
+    let failing = known(failing);
+    let passing = known(passing);
     if failing.len() < 2 || passing.len() < 2 {
         return Vec::new();
     }
-    let (some_failing, some_passing) = (sample(&failing), sample(&passing));
+    let some_failing = sample(&failing);
+    let some_passing = sample(&passing);
     let mut seen: HashMap<String, HashMap<Cow<str>, [usize; 2]>> = HashMap::default();
     for (side, minions) in [&some_failing, &some_passing].into_iter().enumerate() {
         for grains in minions {
@@ -77,8 +81,10 @@ pub fn in_common(failing: &[&Grains], passing: &[&Grains]) -> Vec<SharedGrain> {
     let mut findings = Vec::new();
     for (grain, values) in &seen {
         for (value, &[failing_with, passing_with]) in values.iter().filter(|(_, counts)| counts[0] > 1) {
-            let (grain, value) = (grain.clone(), value.to_string());
-            let (failing, passing) = (some_failing.len(), some_passing.len());
+            let grain = grain.clone();
+            let value = value.to_string();
+            let failing = some_failing.len();
+            let passing = some_passing.len();
             findings.push(SharedGrain { grain, value, failing_with, failing, passing_with, passing });
         }
     }

@@ -41,7 +41,8 @@ pub enum Placeholder<'a> {
 
 /// `template` with each placeholder replaced. Other braces, as in an awk program, stay as they are.
 pub fn fill_in<E>(template: &str, mut value: impl FnMut(Placeholder) -> Result<String, E>) -> Result<String, E> {
-    let (mut filled, mut rest) = (String::new(), template);
+    let mut filled = String::new();
+    let mut rest = template;
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
         let named = after.split_once('}').and_then(|(name, later)| match name {

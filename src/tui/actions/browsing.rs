@@ -209,7 +209,8 @@ impl App {
     }
 
     fn other_run(&mut self, view: &View, older: bool) -> ActionResult {
-        let (engine, shown) = (view.engine, self.shown_run(view)?);
+        let engine = view.engine;
+        let shown = self.shown_run(view)?;
         let in_memory = engine
             .runs
             .iter()
@@ -218,7 +219,8 @@ impl App {
         let listed = engine.listed.iter().filter(|(jid, listed)| {
             listed.job.call.as_ref().is_some_and(Call::runs_states) && engine.runs.by_jid(jid).is_none()
         });
-        let (all, now) = (in_memory.chain(listed.map(|(jid, _)| jid)), shown.jids.first());
+        let all = in_memory.chain(listed.map(|(jid, _)| jid));
+        let now = shown.jids.first();
         let other: Option<&Jid> =
             if older { all.filter(|jid| Some(*jid) < now).max() } else { all.filter(|jid| Some(*jid) > now).min() };
         let jid = other.cloned().ok_or(if older { "This is the oldest run." } else { "This is the newest run." })?;

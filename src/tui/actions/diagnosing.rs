@@ -49,7 +49,8 @@ impl App {
 
     /// On a group, its first minion stands for the others.
     pub(in crate::tui) fn show_logs(&mut self, view: &View) {
-        let (job, minion) = (self.focused_job(view), self.screens.focus(view).minions.into_iter().next());
+        let job = self.focused_job(view);
+        let minion = self.screens.focus(view).minions.into_iter().next();
         self.ask(view, Arc::new(Logs { job, minion }));
     }
 

@@ -39,7 +39,8 @@ impl App {
 
 /// `minions` are in the order of the fleet.
 fn means_exactly(filter: &str, minions: &[MinionId], view: &View) -> bool {
-    let (selection, fleet) = (Selection::of(filter, view), view.engine.fleet.minions());
+    let selection = Selection::of(filter, view);
+    let fleet = view.engine.fleet.minions();
     let selected = selection.minions.iter().map(|(at, verdict)| (&fleet[*at].id, *verdict));
     selection.target.is_some() && selected.eq(minions.iter().map(|minion| (minion, Verdict::Yes)))
 }

@@ -13,7 +13,8 @@ use crate::tui::screens::history::{HistoryScreen, HistorySubject};
 impl App {
     /// Of the minions and states of the row under the cursor.
     pub(super) fn show_history(&mut self, view: &View) -> ActionResult {
-        let (minions, states) = (self.screens.focus(view).minions, self.screens.focused_states(view));
+        let minions = self.screens.focus(view).minions;
+        let states = self.screens.focused_states(view);
         if minions.is_empty() && states.is_empty() {
             return Err("This row names no minion or state.".to_owned());
         }
@@ -35,7 +36,8 @@ impl App {
     /// that we can rebuild, the operator names the states.
     pub(super) fn repair(&mut self, view: &View, action: Action) -> ActionResult {
         super::sending::needs_master(view)?;
-        let (minions, states) = (self.screens.focus(view).minions, self.screens.focused_states(view));
+        let minions = self.screens.focus(view).minions;
+        let states = self.screens.focused_states(view);
         if minions.is_empty() {
             return Err("This row names no minion.".to_owned());
         }
@@ -53,7 +55,8 @@ impl App {
                 self.confirm_launch(view, if is_preview { call.previewing() } else { call }, &chosen).map(drop)
             }
             None => {
-                let (preview, mut form) = (action == Action::Preview, self.drafts.states_form.clone());
+                let preview = action == Action::Preview;
+                let mut form = self.drafts.states_form.clone();
                 form.focus = 0;
                 self.dialog = Some(Dialog::States(StatesDialog { preview, chosen, form, refused: false }));
                 self.suggest(view);

@@ -42,7 +42,8 @@ impl App {
     pub(in crate::tui) fn preview_or_apply(&mut self, view: &View, preview: bool) -> ActionResult {
         needs_master(view)?;
         if self.screens.current == keys::FLEET {
-            let (chosen, mut form) = (self.chosen_in_fleet(view)?, self.drafts.states_form.clone());
+            let chosen = self.chosen_in_fleet(view)?;
+            let mut form = self.drafts.states_form.clone();
             form.focus = 0;
             self.dialog = Some(Dialog::States(StatesDialog { preview, chosen, form, refused: false }));
             self.suggest(view);
@@ -50,7 +51,8 @@ impl App {
         }
         let run = self.focused_run(view)?;
         let call = run.repeatable_call().map_err(|why| why.to_string())?.clone();
-        let (fleet, retry) = (self.look.keymap.screen(keys::FLEET), self.look.keymap.name(Action::Retry));
+        let fleet = self.look.keymap.screen(keys::FLEET);
+        let retry = self.look.keymap.name(Action::Retry);
         match (preview, run.is_preview()) {
             _ if !call.runs_states() => Err(format!("This job ran no states. {fleet} previews and applies states.")),
             (true, _) => self.preview_again(view, run.id, call),
@@ -64,7 +66,8 @@ impl App {
 
     pub(super) fn retry(&mut self, view: &View) -> ActionResult {
         let run = self.focused_run(view)?;
-        let (id, call) = (run.id, run.repeatable_call().map_err(|why| why.to_string())?.clone());
+        let id = run.id;
+        let call = run.repeatable_call().map_err(|why| why.to_string())?.clone();
         if run.rollout.as_ref().is_some_and(|rollout| rollout.is_busy()) {
             let abort = self.look.keymap.name(Action::Abort);
             return Err(format!("This run still has waves to send. Let it end, or drop them with {abort}."));
@@ -86,8 +89,8 @@ impl App {
         let is_still_busy = |minion: &MinionId| {
             BlockingJob::of(run, minion).is_some_and(|job| job.has_ended_on(minion, view.engine) == Some(false))
         };
-        let (still_busy, queue) =
-            (everyone(&scopes).iter().filter(|it| is_still_busy(it)).count(), self.look.keymap.name(Action::Queue));
+        let still_busy = everyone(&scopes).iter().filter(|it| is_still_busy(it)).count();
+        let queue = self.look.keymap.name(Action::Queue);
         for scope in scopes.iter_mut() {
             scope.minions.retain(|minion| !is_still_busy(minion));
         }
@@ -163,7 +166,8 @@ impl App {
 
     pub(super) fn hold(&mut self, view: &View) -> ActionResult {
         let run = self.with_unsent(view)?;
-        let (id, held) = (run.id, run.rollout.as_ref().is_some_and(|rollout| rollout.held.is_some()));
+        let id = run.id;
+        let held = run.rollout.as_ref().is_some_and(|rollout| rollout.held.is_some());
         self.outbox.push(Command::Hold { run: id, held: !held });
         Ok(())
     }
@@ -238,7 +242,8 @@ impl App {
     }
 
     pub(in crate::tui) fn offer_resume(&mut self, view: &View, unfinished: Box<Unfinished>) {
-        let (contents, now) = (&unfinished.contents, view.engine.now());
+        let contents = &unfinished.contents;
+        let now = view.engine.now();
         let note = notes::cut_off_rollout(&contents.call, &contents.account, unfinished.unpublished.as_ref(), now);
         let changed = notes::changed_since_rollout(&unfinished.changed_files).map(|words| (Role::Warning, words));
         if self.dialog.is_some() {
@@ -351,8 +356,8 @@ impl App {
             )]);
         }
         let focus = self.screens.focus(view);
-        let (under_cursor, all) =
-            ((focus.label, fitting(focus.minions)), (all.to_owned(), run.minions_where(|slot| fits(slot.phase))));
+        let under_cursor = (focus.label, fitting(focus.minions));
+        let all = (all.to_owned(), run.minions_where(|slot| fits(slot.phase)));
         Scope::distinct(if cursor_first { [under_cursor, all] } else { [all, under_cursor] })
     }
 

@@ -82,7 +82,8 @@ mod tests {
     use crate::salt::Grains;
 
     fn command(line: &str, id: &str, fqdn: &str) -> Result<LocalCommand, String> {
-        let (mut fleet, id) = (Fleet::default(), MinionId::new(id));
+        let mut fleet = Fleet::default();
+        let id = MinionId::new(id);
         fleet.add(&id);
         fleet.set_data(&id, Some(Grains::new(crate::data!({"fqdn": fqdn, "ips": ["10.0.0.1"]}).value())), None);
         let environment = [("HOST".to_owned(), "{grain:fqdn}".to_owned())].into();

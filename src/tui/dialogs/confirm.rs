@@ -176,7 +176,8 @@ impl Confirm {
 
     pub fn press(&mut self, key: KeyEvent, view: &View) -> Decision {
         let plain = !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-        let (typed_count, at_answer) = (self.wanted_count().is_some(), self.form.focus == 0);
+        let typed_count = self.wanted_count().is_some();
+        let at_answer = self.form.focus == 0;
         let in_text = self.form.focused().is_some_and(|field| field.options.is_empty()) && !at_answer;
         self.error = None;
         // Any other key may change whom it goes to, and the yes must wait until that has been shown.
@@ -362,7 +363,8 @@ impl Confirm {
             PendingAction::Runner { call, steps } => Intent::Runner { call: call.clone(), steps: steps.clone() },
             PendingAction::Wheel(call) => Intent::Wheel(call.clone()),
             PendingAction::Resume(unfinished) if typed => {
-                let (words, health) = (args::split(self.form.text(ARGUMENTS))?, args::split(self.form.text(HEALTH))?);
+                let words = args::split(self.form.text(ARGUMENTS))?;
+                let health = args::split(self.form.text(HEALTH))?;
                 let request = unfinished.request(&view.setup.masker, &words, health)?;
                 return view.propose(request).map(Some).map_err(|why| why.to_string());
             }

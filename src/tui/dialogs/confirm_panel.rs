@@ -25,7 +25,8 @@ impl Confirm {
     /// The layout step calls this just before a frame, so the list now counts as seen.
     pub fn panel(&mut self, view: &View, screen: ratatui::layout::Rect) -> Panel {
         self.seen = true;
-        let (width, master) = (usize::from(screen.width), view.label.master());
+        let width = usize::from(screen.width);
+        let master = view.label.master();
         // However long the list of states, the master's name stays on screen.
         let what = pad(&self.title, width.saturating_sub(master.len() + 8).max(8));
         let title = format!("{} on {master}", what.trim_end());
@@ -62,7 +63,8 @@ impl Confirm {
         } else if self.form.focus > 0 {
             hint_line([("enter", "done"), ("tab", "next field"), ("esc", "cancel")])
         } else if self.wanted_count().is_some() {
-            let (question, typed) = ("Type the number of minions, then Enter: ", self.form.text(ANSWER));
+            let question = "Type the number of minions, then Enter: ";
+            let typed = self.form.text(ANSWER);
             panel.caret = Some((question.len() + typed.len(), panel.lines.len()));
             Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<7}")).then(others)
         } else {
@@ -78,7 +80,8 @@ impl Confirm {
 
     /// Whom it goes to, and whom it does not. Each list of ids takes up to `room` columns.
     fn whom(&self, view: &View, room: usize) -> (Vec<Para>, Vec<Para>) {
-        let (minions, silent) = (self.minions(), self.proposal().map_or(&[][..], Proposal::silent));
+        let minions = self.minions();
+        let silent = self.proposal().map_or(&[][..], Proposal::silent);
         let checked = self.proposal().map_or(&[][..], Proposal::checked_first);
         let mut whom = Vec::from_iter(match (&self.ping, &self.action, self.wanted_count()) {
             (Ping::Waiting(_), PendingAction::Runner { .. }, _) => {
@@ -163,7 +166,8 @@ impl Confirm {
 
 /// `█ canary web001 → ███ 7 → ████████████ 69`, with each bar as long as its wave is large.
 fn waves_picture(proposal: &Proposal, width: usize) -> Option<Line> {
-    let (waves, total) = (Some(proposal.waves()).filter(|waves| waves.len() > 1)?, proposal.minions().len());
+    let waves = Some(proposal.waves()).filter(|waves| waves.len() > 1)?;
+    let total = proposal.minions().len();
     let mut steps: Vec<(usize, String)> =
         waves.iter().take(WAVES_DRAWN).map(|size| (*size, size.to_string())).collect();
     if let [.., last] = waves

@@ -49,7 +49,8 @@ fn counterpart(paras: &[Para], index: usize) -> Option<&str> {
         return Some(&paras[others.start + index - own.start].1);
     }
     let likeness = |other: &&str| {
-        let (ours, theirs) = (without_sign(text).bytes(), without_sign(other).bytes());
+        let ours = without_sign(text).bytes();
+        let theirs = without_sign(other).bytes();
         let start = ours.clone().zip(theirs.clone()).take_while(|(a, b)| a == b).count();
         start + ours.rev().zip(theirs.rev()).take_while(|(a, b)| a == b).count()
     };
@@ -67,13 +68,17 @@ fn changed_letters(line: &str, other: &str) -> Option<Vec<bool>> {
     if line.len().max(other.len()) > LONGEST_COMPARED {
         return None;
     }
-    let (line, other) = (clean_line(line), clean_line(other));
-    let (ours, theirs) = (words(without_sign(&line)), words(without_sign(&other)));
+    let line = clean_line(line);
+    let other = clean_line(other);
+    let ours = words(without_sign(&line));
+    let theirs = words(without_sign(&other));
     let letters = |words: &[&str]| words.iter().map(|word| word.chars().count()).sum::<usize>();
     let has_sign = without_sign(&line).len() < line.trim_start().len();
-    let (mut changed, mut kept) = (vec![false; usize::from(has_sign)], 0);
+    let mut changed = vec![false; usize::from(has_sign)];
+    let mut kept = 0;
     for step in capture_diff_slices(Algorithm::Myers, &ours, &theirs) {
-        let (count, is_kept) = (letters(&ours[step.old_range()]), matches!(step, DiffOp::Equal { .. }));
+        let count = letters(&ours[step.old_range()]);
+        let is_kept = matches!(step, DiffOp::Equal { .. });
         changed.extend(std::iter::repeat_n(!is_kept, count));
         kept += if is_kept { count } else { 0 };
     }
@@ -82,7 +87,8 @@ fn changed_letters(line: &str, other: &str) -> Option<Vec<bool>> {
 
 /// Runs of letters and digits, and each other sign by itself. Spaces are left out.
 fn words(line: &str) -> Vec<&str> {
-    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    let mut words = Vec::new();
+    let mut rest = line.trim_start();
     while let Some(first) = rest.chars().next() {
         let end = rest.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(rest.len()).max(first.len_utf8());
         words.push(&rest[..end]);

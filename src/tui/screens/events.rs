@@ -113,7 +113,8 @@ impl EventsScreen {
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, EventsOutline<'a>> {
         self.filter_new_lines(&view.engine().events);
-        let (filtered, following) = (&self.filtered, self.tree.pin == Pin::Bottom);
+        let filtered = &self.filtered;
+        let following = self.tree.pin == Pin::Bottom;
         Bound {
             tree: &mut self.tree,
             outline: EventsOutline { view, filtered, reactors: &self.reactors, frozen_at: self.frozen_at, following },
@@ -160,7 +161,8 @@ impl Branches for EventsOutline<'_> {
 
 impl Outline for EventsOutline<'_> {
     fn summary(&self, width: usize) -> Vec<Line> {
-        let (engine, log) = (self.view.engine(), &self.view.engine().events);
+        let engine = self.view.engine();
+        let log = &self.view.engine().events;
         let mut line = Line::of(Role::Key, "/ ").add(Role::Heading, &self.filtered.filter);
         line = match self.frozen_at {
             Some(at) => line.right(Role::Warning, format!("FROZEN, {} newer  ", log.end().saturating_sub(at))),

@@ -16,9 +16,11 @@ pub fn page(grain: &str, groups: Vec<GrainGroup>, minions: usize) -> Document {
     let label = |group: &GrainGroup| group_value(group).map_or("(none)".into(), |text| clean_line(&text).into_owned());
     let width =
         groups.iter().take(MOST_VALUES).map(|group| columns(&label(group))).max().unwrap_or(0).min(WIDEST_VALUE);
-    let (values, largest) = (groups.len(), groups.first().map_or(1, |group| group.minions.len()));
+    let values = groups.len();
+    let largest = groups.first().map_or(1, |group| group.minions.len());
     let row = |group: GrainGroup| {
-        let (count, value) = (group.minions.len(), group_value(&group));
+        let count = group.minions.len();
+        let value = group_value(&group);
         let bar = "█".repeat((count * LONGEST_BAR).div_ceil(largest));
         let text = format!("{}  {count:>5}  {bar}", pad(&label(&group), width));
         Node::new(text, if value.is_some() { Role::Text } else { Role::Muted })

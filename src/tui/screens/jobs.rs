@@ -59,7 +59,8 @@ struct JobRow<'a> {
 impl<'a> JobRow<'a> {
     fn of(jid: &Jid, engine: &'a Engine) -> Option<Self> {
         if let Some(run) = engine.runs.by_jid(jid) {
-            let (call, tally) = (run.call.as_ref(), Some(run.tally()));
+            let call = run.call.as_ref();
+            let tally = Some(run.tally());
             return Some(Self {
                 call,
                 user: &run.user,

@@ -70,7 +70,8 @@ impl PageScreen {
     }
 
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, PageOutline<'a>> {
-        let (needle, loading) = (self.filter.to_lowercase(), self.answer.is_waiting());
+        let needle = self.filter.to_lowercase();
+        let loading = self.answer.is_waiting();
         let outline =
             PageOutline { view, page: &self.page, needle, loading, loads: self.loads, wrapped: RefCell::default() };
         Bound { tree: &mut self.tree, outline }

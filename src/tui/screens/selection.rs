@@ -46,7 +46,8 @@ fn matching(matcher: &Matcher, minions: &[Minion]) -> Vec<(usize, Verdict)> {
         let judged = positions.map(|at| (at, matcher.matches(minions[at].subject())));
         judged.filter(|(_, verdict)| *verdict != Verdict::No).collect()
     };
-    let (middle, end) = (minions.len() / 2, minions.len());
+    let middle = minions.len() / 2;
+    let end = minions.len();
     let in_halves = || {
         std::thread::scope(|scope| {
             // A regex is quickest on the thread that first used it, so this one has its own.

@@ -114,7 +114,8 @@ impl Screens {
 
     /// The names of what lies beneath the layer in front, from the screen up.
     pub fn trail(&mut self, view: &View) -> Vec<String> {
-        let (viewport, screen) = (self.viewport(view), self.screen_name());
+        let viewport = self.viewport(view);
+        let screen = self.screen_name();
         let Some((_, beneath)) = self.layers.split_last_mut() else { return Vec::new() };
         let name = |layer: &mut Layer| {
             let title = match layer {

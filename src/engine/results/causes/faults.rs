@@ -114,7 +114,8 @@ impl FaultFinder {
     }
 
     fn failed_state(&mut self, minion: &str, state: &State) -> Arc<FailedState> {
-        let (id, own_name) = (self.shared_id(state.id), state.name.get());
+        let id = self.shared_id(state.id);
+        let own_name = state.name.get();
         let name = without_distinct_id(&own_name, minion);
         let key = self.hasher.hash_one((state.id, state.function, &name));
         remembered(&mut self.states, key, || FailedState { id, function: state.function.into(), name: name.into() })
@@ -146,7 +147,8 @@ impl FaultFinder {
         }
         runs.sort_by(|(left, _), (right, _)| left.cmp(right));
         for (owner, run) in runs {
-            let (run, first) = (run.value(), faults.len());
+            let run = run.value();
+            let first = faults.len();
             if is_state_set(run) {
                 let rows = shared.decode_set(&owner, run);
                 faults.extend(self.of_states(shared, &owner, &rows, listed));

@@ -64,7 +64,8 @@ pub(in crate::engine) struct Causes {
 
 /// The key of a fault's cause, and its wording with placeholders for what varies.
 fn placed(fault: &Fault, patterns: &[WordPattern]) -> (u64, Arc<Wording>) {
-    let (what, wording) = (&fault.diagnosis.what, &fault.diagnosis.wording);
+    let what = &fault.diagnosis.what;
+    let wording = &fault.diagnosis.wording;
     let Some(fit) = patterns.iter().find_map(|pattern| pattern.fit(what)) else {
         return (what.key, Arc::clone(wording));
     };
@@ -123,7 +124,8 @@ impl Causes {
         self.cause_order.take();
         let mut resampled = BTreeSet::new();
         for (fault, position) in faults.iter().zip(0..) {
-            let (key, family_key) = (fault.key(), fault.diagnosis.what.family);
+            let key = fault.key();
+            let family_key = fault.diagnosis.what.family;
             let family = self.families.entry(family_key).or_default();
             let before = family.is_lone(key);
             step(

@@ -208,10 +208,11 @@ impl KindSearch<'_> {
             return self.settled(NO_SUCH_PATH, vec![(at, parent(self.name)?)]);
         }
         OF_A_PATH.iter().find_map(|&error| {
-            let (wording, kind) =
-                (error.to_ascii_lowercase(), if error.ends_with("nonexistent") { NO_SUCH_PATH } else { error });
+            let wording = error.to_ascii_lowercase();
+            let kind = if error.ends_with("nonexistent") { NO_SUCH_PATH } else { error };
             let subject_of = |(at, text): (usize, &str)| {
-                let (start, line) = (text.find(&wording)?, self.lines[at].text);
+                let start = text.find(&wording)?;
+                let line = self.lines[at].text;
                 let path = path_beside(&line[..start], &line[start + wording.len()..])?;
                 // Salt writes to the file's name with eight random characters added, and then renames.
                 let path =
@@ -229,7 +230,8 @@ impl KindSearch<'_> {
 
     /// Failures with several subjects are one cause only if they name the same subjects.
     fn settled(&self, kind: &str, found: Vec<(usize, &str)>) -> Option<Recognised> {
-        let (&(line, _), &(last, subject)) = (found.first()?, found.last()?);
+        let &(line, _) = found.first()?;
+        let &(last, subject) = found.last()?;
         let short_name = subject.rsplit('/').next().unwrap_or(subject).to_ascii_lowercase();
         if self.is_overruled(last, |later| later.contains(&short_name)) {
             return None;

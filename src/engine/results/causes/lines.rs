@@ -98,7 +98,9 @@ fn weigh(line: &str) -> Weight {
         return Weight::Boilerplate;
     }
     let words: Vec<&str> = words(&lower).collect();
-    let (mut alarm, mut reason, mut negation) = (false, false, false);
+    let mut alarm = false;
+    let mut reason = false;
+    let mut negation = false;
     for (at, &word) in words.iter().enumerate() {
         let before = at.checked_sub(1).map_or("", |at| words[at]);
         let is_zero = ["0", "no", "without"].contains(&before)

@@ -106,7 +106,8 @@ fn path_to(key: &str, source: &str) -> Option<String> {
     LOOKUP.as_ref()?.find_iter(source).find_map(|lookup| {
         let path: Vec<&str> =
             lookup.as_str().split(['.', '[', ']', '\'', '"', ' ']).filter(|part| !part.is_empty()).collect();
-        let (whole, wanted) = (path.join(".") + ".", format!(".{key}."));
+        let whole = path.join(".") + ".";
+        let wanted = format!(".{key}.");
         Some(whole[..whole.find(&wanted)? + wanted.len() - 1].to_owned())
     })
 }

@@ -82,7 +82,8 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// `text` with each word, given with its position, replaced.
 fn rewritten<'a>(text: &'a str, replace: impl Fn(usize, &'a str) -> &'a str) -> String {
-    let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut out = String::with_capacity(text.len());
+    let mut copied = 0;
     for (position, (start, word)) in words(text).enumerate() {
         out.extend([&text[copied..start], replace(position, word)]);
         copied = start + word.len();
@@ -252,7 +253,8 @@ fn are_counts(values: &[&str]) -> bool {
 
 /// Generated names mostly share one length. With many of them, that is evidence enough, however they look.
 fn are_generated(values: &[&str]) -> bool {
-    let (count, length) = (values.len(), values[0].len());
+    let count = values.len();
+    let length = values[0].len();
     let random = values.iter().filter(|value| looks_random(value)).count();
     if values.iter().any(|value| value.len() != length) {
         return random == count && values.iter().all(|value| value.len() >= 8);

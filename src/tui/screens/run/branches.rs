@@ -86,8 +86,8 @@ impl Branches for RunOutline<'_> {
     }
 
     fn fold(&self, node: &RunRow) -> Fold {
-        let (searching, few) =
-            (self.search.as_deref().is_some_and(|(_, hides)| !hides), self.run.tally().total() <= FEW_MINIONS);
+        let searching = self.search.as_deref().is_some_and(|(_, hides)| !hides);
+        let few = self.run.tally().total() <= FEW_MINIONS;
         let by_plan = self.grouping == Grouping::Plan;
         Fold::open_if(match node {
             RunRow::Text(..) | RunRow::Suspect(_) | RunRow::MapRow(_) => return Fold::Leaf,
@@ -337,7 +337,8 @@ impl RunOutline<'_> {
 
     /// The states in which the plans differ, and then the minions that have no states to compare.
     fn by_difference(&self, wanted: usize) -> Vec<RunRow> {
-        let (needle, hides) = (self.filter.trim_start_matches('!').to_lowercase(), self.filter.starts_with('!'));
+        let needle = self.filter.trim_start_matches('!').to_lowercase();
+        let hides = self.filter.starts_with('!');
         let is_named = |id: &str| needle.is_empty() || id.to_lowercase().contains(&needle) != hides;
         let differences = self.matrix.differences.iter().filter(|difference| is_named(&difference.id));
         let failed = self.run.results.plans_with(Status::Failed);
@@ -347,7 +348,8 @@ impl RunOutline<'_> {
     }
 
     fn by_state(&self) -> Vec<RunRow> {
-        let (across, needle) = (self.across(), self.filter.trim_start_matches('!').to_lowercase());
+        let across = self.across();
+        let needle = self.filter.trim_start_matches('!').to_lowercase();
         let named = |index: &usize| {
             let state = &across[*index];
             needle.is_empty()

@@ -105,21 +105,27 @@ impl<'a> RunOutline<'a> {
                 self.roll(heading, self.in_phase(*phase).take(most_names))
             }
             RunRow::Across(index) => {
-                let (across, sightings) = (self.across(), self.sightings(*index));
+                let across = self.across();
+                let sightings = self.sightings(*index);
                 let state = across.get(*index)?;
                 let mut paras = vec![
                     (Role::Heading, state.id.clone()),
                     (Role::Muted, format!("{} {}", state.function, state.name)),
                 ];
-                for same in sightings.chunk_by(|a, b| a.0 == b.0).filter(|_| self.grouping == Grouping::State) {
-                    let (sign, (_, minion, at)) = (words::outcome_sign(same[0].0, self.run.is_preview()), &same[0]);
+                let by_outcome = if self.grouping == Grouping::State { &sightings[..] } else { &[] };
+                for same in by_outcome.chunk_by(|a, b| a.0 == b.0) {
+                    let sign = words::outcome_sign(same[0].0, self.run.is_preview());
+                    let (_, minion, at) = &same[0];
                     let names =
                         self.names((node, same[0].0), same.iter().map(|it| &it.1), same.len(), roster_width(room));
                     paras.push((sign.role, format!("\n{} {} {}: {names}", sign.glyph, same.len(), sign.word)));
                     paras.extend(self.state_body(self.run, minion, *at, room));
                 }
-                let slowest =
-                    sightings.iter().filter(|_| self.grouping == Grouping::Slowest).take(most_names.min(room / 150));
+                let slowest = sightings.iter().take(if self.grouping == Grouping::Slowest {
+                    most_names.min(room / 150)
+                } else {
+                    0
+                });
                 paras.extend(slowest.filter_map(|(_, minion, at)| {
                     let took = self.run.results.states(minion).nth(*at)?.duration_ms?;
                     Some((Role::Text, format!("{:>7}  {minion}", words::millis(took))))
@@ -204,7 +210,7 @@ impl<'a> RunOutline<'a> {
         let glancing = room <= GLANCE;
         if state.changes.is_truthy() {
             // A file's only change is its diff, which reads better without the key.
-            let only_diff = state.changes.find("diff").filter(|_| state.changes.entries().len() == 1);
+            let only_diff = if state.changes.entries().len() == 1 { state.changes.find("diff") } else { None };
             // Beside a change, Salt's comment only says that there is one; a command's pid and empty output say less.
             if glancing && state.outcome == Outcome::Changed {
                 paras.clear();
@@ -292,8 +298,8 @@ impl<'a> RunOutline<'a> {
                 if room == 0 {
                     return paras;
                 }
-                let (sign, body) =
-                    (words::outcome_sign(wanted, run.is_preview()), self.state_body(run, minion, index, room));
+                let sign = words::outcome_sign(wanted, run.is_preview());
+                let body = self.state_body(run, minion, index, room);
                 room = room.saturating_sub(body.iter().map(|(_, text)| text.len() + 1).sum::<usize>() + 1);
                 let gap = if paras.is_empty() { "" } else { "\n" };
                 paras.push((sign.role, format!("{gap}{} {}  {}", sign.glyph, state.id, state.function)));

@@ -116,7 +116,8 @@ impl MinionMap {
         filtered: u64,
         shows: impl Fn(&str) -> bool,
     ) {
-        let (total, engine) = (run.minion_tally().total(), view.engine());
+        let total = run.minion_tally().total();
+        let engine = view.engine();
         // Each minion's grains are cached anew as it compiles its pillar, and grouping takes a pass over them all. So
         // during a large run, only minions that had no group are worth another.
         let grains = match (run.is_active() && total >= MANY_MINIONS, self.has_ungrouped) {
@@ -178,7 +179,8 @@ impl MinionMap {
         let rows = |per_row: usize| self.groups.iter().map(|(_, size)| size.div_ceil(per_row)).sum::<usize>();
         self.gap = if rows(per_row(room / 2)) <= height { " " } else { "" };
         let per_row = per_row(room / (1 + self.gap.len()));
-        let (mut start, mut lines) = (0, Vec::new());
+        let mut start = 0;
+        let mut lines = Vec::new();
         for (label, size) in &self.groups {
             for first in (0..*size).step_by(per_row) {
                 let label = (first == 0).then(|| (label.clone(), *size));
@@ -251,7 +253,8 @@ impl MinionMap {
 
     /// Moves along `row`. None if the move is one for another row.
     pub fn step_along(&self, row: usize, movement: Move) -> Option<bool> {
-        let (cells, column) = (self.cells(row), self.column_in(row));
+        let cells = self.cells(row);
+        let column = self.column_in(row);
         let is_bad = |column: &usize| cells[*column].phase().is_bad();
         let to = match movement {
             Move::Fold => column.saturating_sub(1),

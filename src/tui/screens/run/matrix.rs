@@ -104,7 +104,8 @@ impl PlanMatrix {
     }
 
     fn compare(&mut self, run: &Run) {
-        let (mut states, mut places) = (Vec::<Difference>::new(), HashMap::default());
+        let mut states = Vec::<Difference>::new();
+        let mut places = HashMap::default();
         for (plan, minion) in self.shown(run).filter_map(|plan| Some((plan.key, plan.minions.first()?))) {
             for (index, state) in run.results.states(minion).enumerate() {
                 if state.outcome == Outcome::Unchanged {
@@ -113,11 +114,13 @@ impl PlanMatrix {
                 let id = without_id(state.id, minion);
                 let key = revision_of((&id, without_id(&state.name.get(), minion), state.function));
                 let place = *places.entry(key).or_insert_with(|| {
-                    let (id, function) = (id.into_owned(), state.function.to_owned());
+                    let id = id.into_owned();
+                    let function = state.function.to_owned();
                     states.push(Difference { key, id, function, variants: Vec::new() });
                     states.len() - 1
                 });
-                let (variants, effect) = (&mut states[place].variants, effect_key(minion, &state));
+                let variants = &mut states[place].variants;
+                let effect = effect_key(minion, &state);
                 match variants.iter_mut().find(|variant| variant.effect == effect) {
                     Some(variant) if variant.plans.last() == Some(&plan) => {}
                     Some(variant) => variant.plans.push(plan),

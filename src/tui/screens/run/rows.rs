@@ -40,10 +40,8 @@ impl RunOutline<'_> {
                 line.right(Role::Muted, state.duration_ms.map(words::millis).unwrap_or_default())
             }
             RunRow::States(run, minion, outcome) => {
-                let (count, sign) = (
-                    self.run_of(*run).results.states(minion).filter(|state| state.outcome == *outcome).count(),
-                    outcome_sign(*outcome, preview),
-                );
+                let count = self.run_of(*run).results.states(minion).filter(|state| state.outcome == *outcome).count();
+                let sign = outcome_sign(*outcome, preview);
                 let why = if *outcome == Outcome::Blocked { " by a failed requisite" } else { "" };
                 signed(&sign).add(sign.role, format!("{count} {}{why}", sign.word))
             }
@@ -82,7 +80,8 @@ impl RunOutline<'_> {
             RunRow::PreviewDrift => {
                 let said =
                     format!("! {} did not change as previewed: ", counted(self.run.preview_drift.len(), "minion"));
-                let (drift, room) = (&self.run.preview_drift, width.saturating_sub(said.len()));
+                let drift = &self.run.preview_drift;
+                let room = width.saturating_sub(said.len());
                 Line::of(Role::Warning, said).add(Role::Text, self.names(node, drift.keys(), drift.len(), room))
             }
             RunRow::Since => Line::of(Role::Heading, "Since earlier runs"),
@@ -106,7 +105,8 @@ impl RunOutline<'_> {
     }
 
     fn minion_row(&self, run: &Run, minion: &MinionId) -> Option<Line> {
-        let (slot, reply) = (run.slots().get(minion)?, run.results.reply(minion));
+        let slot = run.slots().get(minion)?;
+        let reply = run.results.reply(minion);
         let mute = match slot.phase {
             Phase::Done(Status::NoResponse) => self.view.engine().fleet.mute(minion, self.view.engine().now()),
             _ => None,
@@ -161,9 +161,10 @@ impl RunOutline<'_> {
 
     /// Salt reports a state when it finishes, so the row can only name the last one that did.
     fn running_row(&self, line: Line, run: &Run, minion: &MinionId, slot: &Slot) -> Line {
-        let (mut states, total) =
-            (run.results.states(minion), run.results.reply(minion).map_or(0, |reply| reply.expected_states));
-        let (done, failed) = (states.len(), run.results.reply(minion).map_or(0, |reply| reply.counts.failed));
+        let mut states = run.results.states(minion);
+        let total = run.results.reply(minion).map_or(0, |reply| reply.expected_states);
+        let done = states.len();
+        let failed = run.results.reply(minion).map_or(0, |reply| reply.counts.failed);
         let quiet = elapsed(slot.heard.max(run.started.unwrap_or(slot.heard)), self.view.engine().now()).as_secs();
         let engine = self.view.engine();
         let inferred = Activity::of(&engine.runs, run, minion).and_then(|activity| glance(&activity, engine.now()));
@@ -190,7 +191,8 @@ impl RunOutline<'_> {
     }
 
     fn phase_row(&self, phase: Phase, width: usize) -> Line {
-        let (sign, engine) = (phase_sign(phase, self.run.is_preview()), self.view.engine());
+        let sign = phase_sign(phase, self.run.is_preview());
+        let engine = self.view.engine();
         let count = self.count_in_phase(phase);
         let is_here = |minion: &&MinionId| self.run.phase(minion) == Some(phase) && self.shows(minion);
         let silent = phase == Phase::Done(Status::NoResponse);
@@ -206,7 +208,8 @@ impl RunOutline<'_> {
 
     fn plan_row(&self, plan: &Plan, width: usize) -> Option<Line> {
         let first = plan.minions.first()?;
-        let (reply, preview) = (self.run.results.reply(first)?, self.run.is_preview());
+        let reply = self.run.results.reply(first)?;
+        let preview = self.run.is_preview();
         let sign = phase_sign(Phase::Done(plan.status), preview);
         let line = signed(&sign).then(self.mark(plan.minions.iter()));
         let size = counted(plan.minions.len(), "minion");

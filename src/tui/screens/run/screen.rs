@@ -108,7 +108,8 @@ impl RunScreen {
         triage: bool,
     ) -> Option<Bound<'a, RunOutline<'a>>> {
         let run = view.engine().runs.get(self.run?)?;
-        let (grouping, busy) = (if triage { Grouping::Cause } else { self.grouping(run) }, busy_cause(run));
+        let grouping = if triage { Grouping::Cause } else { self.grouping(run) };
+        let busy = busy_cause(run);
         // Progress events, an orchestration's steps and the jobs that keep minions busy leave the run's revision alone.
         let progress = (run.is_active() || run.is_runner() || busy.is_some()).then_some(view.revision);
         let in_flux = if progress.is_some() { run.tally().total() } else { 0 };
@@ -215,7 +216,8 @@ impl Outline for RunOutline<'_> {
     }
 
     fn empty(&self, keymap: &Keymap) -> String {
-        let (tally, plans) = (self.run.tally(), keymap.name(Action::View(Grouping::Plan)));
+        let tally = self.run.tally();
+        let plans = keymap.name(Action::View(Grouping::Plan));
         match self.grouping {
             _ if self.is_behind() => "Working it out…",
             _ if !self.filter.is_empty() => {

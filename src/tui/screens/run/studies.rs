@@ -36,7 +36,8 @@ impl RunOutline<'_> {
         let fleet = &self.view.engine().fleet;
         let inputs = Inputs { data: revision_of((self.run.revision, fleet.revision)), ..self.inputs(0) };
         let work = || {
-            let (cause, grains) = (cause.clone(), fleet.all_grains());
+            let cause = cause.clone();
+            let grains = fleet.all_grains();
             move |run: &Snapshot| Clues::find(&cause, &run.results, run.statuses(), |minion| grains.get(minion))
         };
         self.study(self.studies.clues.borrow_mut().get(cause.key), inputs, IfOutdated::Wait, work).unwrap_or_default()
@@ -44,7 +45,8 @@ impl RunOutline<'_> {
 
     /// One state of [`RunOutline::across`] on every minion that ran it, worst first or slowest first.
     pub(super) fn sightings(&self, index: usize) -> Rc<Vec<StateSighting>> {
-        let (across, by_time) = (self.across(), self.grouping == Grouping::Slowest);
+        let across = self.across();
+        let by_time = self.grouping == Grouping::Slowest;
         let Some(state) = across.get(index) else { return Rc::default() };
         let work = || {
             let state = state.clone();
@@ -62,7 +64,8 @@ impl RunOutline<'_> {
             return None;
         }
         let work = || {
-            let (needle, hides) = (self.needle().to_owned(), self.filter.starts_with('!'));
+            let needle = self.needle().to_owned();
+            let hides = self.filter.starts_with('!');
             move |run: &Snapshot| (run.results.search(&needle, run.statuses().map(|(minion, _)| minion)), hides)
         };
         self.study(later, self.search_inputs(), IfOutdated::Wait, work)

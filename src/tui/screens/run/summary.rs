@@ -32,7 +32,8 @@ impl RunOutline<'_> {
         let is_roomy = self.view.height >= ROOMY_HEIGHT;
         let is_wanted = is_roomy || self.run.is_active() && self.grouping != Grouping::Cause;
         if is_wanted && self.run.tally().total() >= STRIP_FROM && self.grouping != Grouping::Map {
-            let (rows, mut memos) = (if is_roomy { 2 } else { 1 }, self.memos.borrow_mut());
+            let rows = if is_roomy { 2 } else { 1 };
+            let mut memos = self.memos.borrow_mut();
             let wanted = revision_of((width, rows));
             memos.strip.take_if(|(made_for, _)| *made_for != wanted);
             let (_, made) = memos.strip.get_or_insert_with(|| (wanted, strip(self.run, self.busy, width, rows)));
@@ -43,7 +44,8 @@ impl RunOutline<'_> {
 
     /// A scheduled fleet has no one run, so a good run on screen must not read as a good fleet.
     fn failing_elsewhere(&self) -> Option<Line> {
-        let (past, mut memos) = (&self.view.session.history.answers, self.memos.borrow_mut());
+        let past = &self.view.session.history.answers;
+        let mut memos = self.memos.borrow_mut();
         let others = (past.status.as_ref()?.with(MinionVerdict::Failed))
             .filter(|id| self.run.phase(id).is_none_or(|it| matches!(it, Phase::Done(done) if done.is_good())));
         memos.failing_elsewhere.take_if(|(made_for, _)| *made_for != past.revision);
@@ -53,7 +55,8 @@ impl RunOutline<'_> {
     }
 
     fn title_line(&self, width: usize) -> Line {
-        let (run, now) = (self.run, self.view.engine().now());
+        let run = self.run;
+        let now = self.view.engine().now();
         let (verb, role) = match run.call {
             None => ("", Role::Text),
             Some(_) if run.is_preview() => ("PREVIEW ", Role::Running),
@@ -104,8 +107,8 @@ impl RunOutline<'_> {
     }
 
     pub(super) fn triage_line(&self) -> Line {
-        let (tally, causes) =
-            (self.run.minion_tally(), self.run.results.cause_count() - usize::from(self.busy.is_some()));
+        let tally = self.run.minion_tally();
+        let causes = self.run.results.cause_count() - usize::from(self.busy.is_some());
         let failed = tally.of(Phase::Done(Status::Failed)).saturating_sub(self.busy_count());
         let all = counted(tally.total(), "minion");
         let line = match (causes, self.run.tally().bad()) {
@@ -162,7 +165,8 @@ impl RunOutline<'_> {
             Grouping::Slowest => Some(Line::of(Role::Muted, "     MEDIAN    WORST  STATE")),
             Grouping::Matrix if !self.matrix.differences.is_empty() => Some(self.matrix.heading()),
             Grouping::Map => {
-                let (map, key) = (self.map.borrow(), self.keymap.key(Action::MapGrain).unwrap_or_default());
+                let map = self.map.borrow();
+                let key = self.keymap.key(Action::MapGrain).unwrap_or_default();
                 let by = format!(" map by {}", map.grouped_by());
                 Some(map.legend(self.run, self.busy_count()).right(Role::Key, key).right(Role::Muted, by))
             }

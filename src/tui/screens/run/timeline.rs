@@ -21,10 +21,12 @@ pub(super) fn timeline(run: &Run, minion: &str, width: usize, most: usize) -> Ve
     bars.sort_by(|a, b| b.1.total_cmp(&a.1));
     bars.truncate(most);
     bars.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (name_width, cells) = ((width / 3).min(32), width.saturating_sub((width / 3).min(32) + 10).max(1));
+    let name_width = (width / 3).min(32);
+    let cells = width.saturating_sub((width / 3).min(32) + 10).max(1);
     let cell = |ms: f64| ((ms / total * cells as f64) as usize).min(cells - 1);
     let bar = |(start, took, state): (f64, f64, crate::engine::results::State)| {
-        let (from, to) = (cell(start), cell(start + took));
+        let from = cell(start);
+        let to = cell(start + took);
         let role =
             if state.outcome == Outcome::Unchanged { Role::Muted } else { outcome_sign(state.outcome, false).role };
         (

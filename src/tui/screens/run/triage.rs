@@ -133,7 +133,8 @@ impl RunOutline<'_> {
 
     /// Beside the list, it leaves out what an open cause says there.
     pub(super) fn cause_detail(&self, cause: &Cause, room: usize) -> Vec<Para> {
-        let (clues, is_beside_list) = (self.clues(cause), room <= GLANCE);
+        let clues = self.clues(cause);
+        let is_beside_list = room <= GLANCE;
         let mut paras = vec![(Role::Heading, format!("Cause on {}", self.who_has(cause)))];
         paras.extend((!is_beside_list).then(|| (Role::Failed, cause.summary.clone())));
         let quoted = cause.detail.iter().filter(|line| **line != cause.summary);
@@ -151,7 +152,8 @@ impl RunOutline<'_> {
             facts.retain(|fact| fact.form == Form::Verbatim || fact.role == Role::Running && !is_listed(fact));
         }
         paras.extend(facts.into_iter().map(|fact| (fact.role, fact.text)));
-        let (now, masker) = (self.view.engine().now(), self.view.masker());
+        let now = self.view.engine().now();
+        let masker = self.view.masker();
         paras.extend(self.onset(cause.key).into_iter().flat_map(|onset| onset_paras(onset, now, masker)));
         paras.extend(self.roster(cause.key, &cause.minions, room));
         paras
