@@ -159,6 +159,12 @@ pub enum CliCommand {
         #[arg(long)]
         json: bool,
     },
+    /// Remove a secret from all that is stored for this master; it is read from standard input or a prompt
+    Forget {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print one JSON line for each event on the bus
     Events {
         /// Only events whose tag matches

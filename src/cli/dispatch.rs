@@ -11,7 +11,7 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{console, demo_master, events, generate, minions, past, progress, report, send, why};
+use super::{console, demo_master, events, forget, generate, minions, past, progress, report, send, why};
 use crate::salt::secrets::Masker;
 use crate::session::collector::Archive;
 use crate::session::interrupts::Interrupts;
@@ -108,6 +108,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
             CliCommand::History { selection, filter } => {
                 past::print_entries(archive.insert(sources.archive().await?), &selection, filter).await
             }
+            CliCommand::Forget { json } => forget::forget(sources, json).await,
             CliCommand::Events { glob, count } => events::print(sources, glob.as_deref(), count).await,
             CliCommand::DemoMaster { dir } => demo_master::serve(&dir, sources.demo_options()?).await,
             CliCommand::Watch { .. } | CliCommand::Open { .. } | CliCommand::Generate { .. } => Ok(UNUSABLE),

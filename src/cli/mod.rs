@@ -8,6 +8,7 @@ mod dispatch;
 mod events;
 mod exit;
 mod exit_summary;
+mod forget;
 mod generate;
 mod minions;
 mod output;

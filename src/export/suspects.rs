@@ -1,5 +1,6 @@
 //! Words the evidence against a commit or an uncommitted edit.
 
+use crate::salt::secrets::Masked;
 use crate::tree::{Relation, Tie, TreeSuspect};
 
 /// Why a change is a suspect, as in "edits nginx/site.j2, the state's source; its changed lines hold 'shop'".
@@ -33,7 +34,7 @@ fn worded(tie: &Tie, is_first: bool) -> String {
         Tie::Words { path, words } => {
             let lines =
                 if is_first { format!("the lines that it changes in {path}") } else { "the changed lines".into() };
-            format!("{lines} hold '{}' from the error", words.join("', '"))
+            format!("{lines} hold '{}' from the error", Masked::join(words, "', '"))
         }
         Tie::TopFile { path } => edits("edits", path, "a top file"),
         Tie::SameFolder { path } => edits("edits", path, "in the same folder as the state's SLS"),

@@ -11,6 +11,7 @@ mod database;
 mod entries;
 mod error;
 mod facts;
+mod forget;
 mod habits;
 mod import;
 mod latest;

@@ -189,7 +189,8 @@ impl HistoryFeed {
         if is_due {
             self.asked_run = Some((run.id, run.revision));
             self.asked_at = answered;
-            self.channels.wanted.send_modify(|wanted| wanted.run = Some((run.id, Arc::new(RunQuery::of(run)))));
+            let query = RunQuery::of(run, run.screen_masker(&self.archive().setup().masker));
+            self.channels.wanted.send_modify(|wanted| wanted.run = Some((run.id, Arc::new(query))));
         }
     }
 

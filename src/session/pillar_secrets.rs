@@ -1,7 +1,9 @@
 //! Teaches the masker the secrets in pillar, before anything sees what a minion said.
 
 use std::borrow::Cow;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -16,6 +18,9 @@ use crate::tree::Trees;
 
 /// Bounds the secrets that are held before the masker has dropped those that minions share.
 const MINIONS_PER_READ: usize = 128;
+const RETURNS_PER_READ: usize = 32;
+/// A job with more returns than this is large.
+pub(super) const LARGE_JOB: usize = 500;
 /// The least time between two readings of the tree's names, when the masker has new words to judge by them.
 const NAMES_REST: Duration = Duration::from_secs(2);
 /// With no new words, they are read again after this long, as the tree may have begun to use one.
@@ -31,6 +36,7 @@ pub(super) struct PillarSecrets {
     /// The newest job that each minion's pillar was read for. A later job can have rendered it anew.
     read_for: Mutex<HashMap<MinionId, Jid>>,
     fleet_read: OnceCell<()>,
+    pillar_files_read: OnceCell<()>,
     former_pillars_read: OnceCell<()>,
     /// When the tree's names were last read, and how many doubtful words the masker had then.
     names_read: tokio::sync::Mutex<Option<(Instant, usize)>>,
@@ -43,6 +49,7 @@ impl PillarSecrets {
             masker,
             read_for: Mutex::default(),
             fleet_read: OnceCell::new(),
+            pillar_files_read: OnceCell::new(),
             former_pillars_read: OnceCell::new(),
             names_read: Default::default(),
         }
@@ -69,7 +76,7 @@ impl PillarSecrets {
                     if is_due(&read_for, minion, jid) && !due.contains_key(minion) && can_echo(event) {
                         due.insert(minion, jid);
                     }
-                    if may_show_old_content(event.data.value()) {
+                    if may_show_old_content(event.data.bytes()) {
                         with_old_content.push(event.data.value());
                     }
                 } else if let Some(minion) = event.tag().strip_prefix("minion/refresh/") {
@@ -82,7 +89,7 @@ impl PillarSecrets {
         self.judge_doubtful_words().await;
     }
 
-    /// For returns from the job cache. Give the newest job first: an old password is learned from the diff that replaced it.
+    /// For returns from the job cache.
     pub async fn learn_for_returns(&self, jid: &Jid, returns: &[Return]) {
         let mut minions = Vec::new();
         for answer in returns.iter().filter(|answer| holds_text(answer.value.value())) {
@@ -101,7 +108,7 @@ impl PillarSecrets {
         }
         self.learn_for(minions.into_iter().map(|minion| (minion, jid.clone())).collect()).await;
         let mut with_old_content: Vec<Value> = returns.iter().map(|answer| answer.value.value()).collect();
-        with_old_content.retain(|value| may_show_old_content(*value));
+        with_old_content.retain(|value| may_show_old_content(value.bytes()));
         self.learn_from_old_content(&with_old_content).await;
         self.judge_doubtful_words().await;
     }
@@ -111,11 +118,46 @@ impl PillarSecrets {
     pub async fn learn_fleet(&self) {
         let read = async || {
             self.learn(&self.master.cached_ids().await.unwrap_or_default()).await;
-            self.read_trees(|trees, masker| trees.written_pillars(|file| learn_from_file(masker, &file))).await;
-            self.learn_former_pillars().await;
-            self.judge_doubtful_words().await;
+            self.learn_for_commits(&[]).await;
         };
         self.fleet_read.get_or_init(read).await;
+    }
+
+    /// Before a commit is shown as a suspect for these minions' failures: its subject can name a password.
+    pub async fn learn_for_commits(&self, minions: &[MinionId]) {
+        self.learn(minions).await;
+        let read = |trees: &Trees, masker: &Masker| trees.written_pillars(|file| learn_from_file(masker, &file));
+        self.pillar_files_read.get_or_init(|| self.read_trees(read)).await;
+        self.learn_former_pillars().await;
+        self.judge_doubtful_words().await;
+    }
+
+    /// For pillars that have been read for another purpose.
+    pub async fn learn_from_pillars(&self, pillars: Vec<Data>) {
+        let masker = self.masker.clone();
+        let learn = move || {
+            for pillar in pillars {
+                masker.learn(masker.secrets_in_pillar(pillar.value()));
+            }
+        };
+        let _ = spawn_blocking(learn).await;
+        self.judge_doubtful_words().await;
+    }
+
+    /// Reads ahead in the job cache, before older jobs are stored. `folders` come newest first, so that each diff gives
+    /// away the password before the one that is known by then. Of a large job, only the `wanted` minions are read.
+    pub async fn learn_changed_passwords(&self, folders: Vec<PathBuf>, wanted: Option<Arc<BTreeSet<MinionId>>>) {
+        let is_read = move |minion: &MinionId, of_job: usize| {
+            of_job <= LARGE_JOB || wanted.as_ref().is_none_or(|wanted| wanted.contains(minion))
+        };
+        let found = self.master.find_returns(folders, is_read, may_show_old_content).await;
+        for (folder, minions) in found.unwrap_or_default() {
+            for minions in minions.chunks(RETURNS_PER_READ) {
+                let returns = self.master.whole_returns(folder.clone(), minions.to_vec()).await.unwrap_or_default();
+                let values: Vec<Value> = returns.iter().map(|answer| answer.value.value()).collect();
+                self.learn_from_old_content(&values).await;
+            }
+        }
     }
 
     async fn learn_former_pillars(&self) {

@@ -2,7 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -64,13 +64,23 @@ impl Audit {
 
     /// The entry is on disk when this returns. The log is opened each time, so it can be rotated under us.
     pub fn append(&self, entry: &AuditEntry) -> Result<()> {
-        let written = private::open_append(&self.path).and_then(|file| append_line(&file, entry));
+        let written = open_locked(&self.path).and_then(|file| append_line(&file, entry));
         written.map_err(StoreError::io("write the audit log", &self.path))
     }
 }
 
+/// `forget` replaces the file under its lock, and a line that was added to the old one would be lost.
+pub(super) fn open_locked(path: &Path) -> io::Result<File> {
+    loop {
+        let file = private::open_append(path)?;
+        lock(&file)?;
+        if file.metadata()?.nlink() > 0 {
+            return Ok(file);
+        }
+    }
+}
+
 fn append_line(mut file: &File, entry: &AuditEntry) -> io::Result<()> {
-    lock(file)?;
     let mut last = [b'\n'];
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
         file.read_exact_at(&mut last, end)?;

@@ -3,7 +3,9 @@
 pub mod audit;
 pub mod config;
 mod digest_key;
+pub mod erasing;
 mod error;
+pub mod forgotten;
 pub mod journal;
 pub mod log;
 pub mod mutes;

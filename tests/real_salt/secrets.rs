@@ -1,5 +1,10 @@
 //! No secret that we could know of is in any output, on any screen, or in any file that we write.
 
+mod changed;
+mod forgetting;
+mod ordinary;
+mod suspects;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -36,6 +41,8 @@ fn files_under(dir: &Path) -> Vec<(PathBuf, String)> {
         vec![(path, text + &String::from_utf8_lossy(&arguments))]
     };
     let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    // A collector's socket is neither.
+    let paths = paths.filter(|path| path.is_dir() || path.is_file());
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { read(path) }).collect()
 }
 
@@ -53,6 +60,29 @@ fn run_clean(operator: &Operator, arguments: &[&str]) -> Outcome {
     let outcome = operator.run(&[&["--log-file", "debug.log"], arguments].concat());
     assert_clean(&format!("{:.200}", arguments.join(" ")), &format!("{}{}", outcome.stdout, outcome.stderr));
     outcome
+}
+
+/// Every way to print a job, and the history.
+fn printed_forms(operator: &Operator, jid: &str) -> Vec<String> {
+    let commands: [&[&str]; 8] = [
+        &["report", jid],
+        &["report", jid, "--json"],
+        &["report", jid, "--markdown"],
+        &["report", jid, "--csv"],
+        &["history"],
+        &["history", "--json"],
+        &["status"],
+        &["status", "--json"],
+    ];
+    commands.iter().map(|words| run_clean(operator, words).stdout).collect()
+}
+
+/// Runs a job with `salt`, so that saltdeck sees none of it, and gives its id once the minion's return is cached.
+fn apply_unseen(lab: &Lab, minion: &str, words: &[&str]) -> String {
+    let printed = lab.salt(&[&[minion, "state.apply", "--async"], words].concat());
+    let jid = printed.split_whitespace().last().unwrap();
+    lab.wait_until_cached(jid, minion);
+    jid.to_owned()
 }
 
 /// Echoes inline and cached pillar in a state's id, a diff, a command's output and two failures.

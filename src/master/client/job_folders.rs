@@ -50,6 +50,16 @@ impl Master {
         self.read_files(move |files| files.whole_returns(&folder, &minions)).await?.ok_or_else(not_ours)
     }
 
+    /// In each folder, the minions whose returns' bytes pass `test`. `is_read` is also told how many returned in all.
+    pub async fn find_returns(
+        &self,
+        folders: Vec<PathBuf>,
+        is_read: impl Fn(&MinionId, usize) -> bool + Send + Sync + 'static,
+        test: fn(&[u8]) -> bool,
+    ) -> Result<Vec<(PathBuf, Vec<MinionId>)>, Error> {
+        self.read_files(move |files| files.find_returns(&folders, is_read, test)).await?.ok_or_else(not_ours)
+    }
+
     /// None where the minions' data is not in files that we may read.
     pub async fn machines(&self, minions: Vec<MinionId>) -> Result<Option<Vec<Machine>>, Error> {
         self.read_files(move |files| files.machines(&minions)).await

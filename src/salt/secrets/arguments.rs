@@ -86,7 +86,8 @@ fn fills(value: Value, masked: Value) -> bool {
         return false;
     }
     let mut parts = pattern.split(MASK).collect::<Vec<_>>().into_iter();
-    let (first, last) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
+    let first = parts.next().unwrap_or_default();
+    let last = parts.next_back().unwrap_or_default();
     // A stored journal can have a space after a mask that its call did not have.
     let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last.trim_start()));
     middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part.trim_start())?.1))).is_some()

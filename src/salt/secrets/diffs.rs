@@ -8,10 +8,12 @@ use foldhash::{HashMap, HashSet};
 use super::ordinary::{is_setting, looks_generated};
 use super::spans::{MASK, Span, lines, merged};
 
-/// Comparing all lines of a change with each other is quadratic. Past this many on both sides, none is compared.
-const MOST_COMPARED: usize = 200;
+/// A word that is on more added lines than this tells nothing about which is which, and would make pairing quadratic.
+const MOST_LINES_OF_A_WORD: usize = 32;
 /// How many secret lines with the same first word are tried for a line that has moved.
 const MOST_MOVED: usize = 16;
+/// Shorter words with a digit are mostly hosts and protocols.
+const SHORTEST_GENERATED: usize = 8;
 
 /// A part of a text that is secret because of the line on the diff's other side.
 pub(super) struct Replaced {
@@ -152,7 +154,7 @@ fn new_line_count(header: &str) -> Option<usize> {
 /// finds that `+`, though either side may hold others.
 fn joined_at(text: &str, content: &Span, secrets: &[Span]) -> Option<usize> {
     let line = Line::new(text, content.clone(), secrets);
-    let is_open = |at: &usize| *at > 0 && !line.secrets.iter().take(MOST_COMPARED).any(|secret| secret.contains(at));
+    let is_open = |at: &usize| *at > 0 && line.is_open(&(*at..at + 1));
     let pluses = line.text.match_indices('+').map(|(at, _)| at).filter(is_open);
     let opening = words(line.text).next().map_or(line.text, |word| &line.text[..word.end]);
     let first_secret = line.secrets.first()?;
@@ -173,13 +175,15 @@ fn pair<'a>(change: &'a Change, unpaired: &mut Vec<&'a Line<'a>>, found: &mut Ve
     let Change { removed, added } = change;
     let mut is_removed_paired = vec![false; removed.len()];
     let mut is_added_paired = vec![false; added.len()];
-    if removed.len().min(added.len()) <= MOST_COMPARED {
-        for (old, new) in most_alike(removed, added) {
-            is_removed_paired[old] = true;
-            is_added_paired[new] = true;
-            hide_in_old(&removed[old], &added[new], found);
-            hide_in_new(&added[new], &removed[old], found);
+    let mut may_have_lost_secret = Vec::new();
+    for (old, new) in most_alike(removed, added) {
+        if !is_removed_paired[old] && added[new].generated_words().next().is_none() {
+            may_have_lost_secret.push(&removed[old]);
         }
+        is_removed_paired[old] = true;
+        is_added_paired[new] = true;
+        hide_in_old(&removed[old], &added[new], found);
+        hide_in_new(&added[new], &removed[old], found);
     }
     let left = |lines: &'a [Line], is_paired: &[bool]| -> Vec<&'a Line<'a>> {
         lines.iter().zip(is_paired).filter(|(_, is_paired)| !**is_paired).map(|(line, _)| line).collect()
@@ -192,7 +196,8 @@ fn pair<'a>(change: &'a Change, unpaired: &mut Vec<&'a Line<'a>>, found: &mut Ve
     let new_secrets: Vec<&Line> = new_lines.into_iter().filter(|line| line.is_secret()).collect();
     if !new_secrets.is_empty() {
         hide_candidates(&old_lines, &new_secrets, found);
-        hide_generated_words(change, found);
+        may_have_lost_secret.extend(old_lines);
+        hide_generated_words(&may_have_lost_secret, added, found);
         unpaired.extend(new_secrets);
     }
 }
@@ -205,6 +210,7 @@ fn most_alike(removed: &[Line], added: &[Line]) -> Vec<(usize, usize)> {
             lines_with.entry(word).or_default().push(new);
         }
     }
+    lines_with.retain(|_, lines| lines.len() <= MOST_LINES_OF_A_WORD);
     let mut best_of_added = vec![0; added.len()];
     let mut candidates = Vec::new();
     for (old, line) in removed.iter().enumerate() {
@@ -240,14 +246,12 @@ fn hide_in_old(old: &Line, new: &Line, found: &mut Vec<Replaced>) {
     }
 }
 
-/// A reviewer must see what a state will write, so an added line loses only what stands exactly where a secret stood.
+/// A reviewer must see what a state will write. So an added line loses only a word that stands exactly where a secret
+/// stood, and that looks like one.
 fn hide_in_new(new: &Line, old: &Line, found: &mut Vec<Replaced>) {
-    if !old.is_secret() {
-        return;
-    }
-    for (gap, secret) in gaps_in_place_of_secrets(new, old).into_iter().flatten().zip(&old.secrets) {
-        let is_prose = new.text[gap.clone()].contains(' ') && !old.text[secret.clone()].contains(' ');
-        if !is_prose {
+    for gap in gaps_in_place_of_secrets(new, old).unwrap_or_default() {
+        let word = &new.text[gap.clone()];
+        if !word.contains(' ') && looks_generated(word) {
             new.hide(gap, None, found);
         }
     }
@@ -271,14 +275,11 @@ fn hide_candidates(old_lines: &[&Line], new_secrets: &[&Line], found: &mut Vec<R
 }
 
 /// The old secret may also be on a line that has another match, as when `auth OLD` became `auth on` and `login NEW`.
-fn hide_generated_words(change: &Change, found: &mut Vec<Replaced>) {
-    const SHORTEST: usize = 8;
-    let kept: HashSet<&str> = change.added.iter().flat_map(Line::open_words).collect();
-    for old in &change.removed {
-        for span in words(old.text) {
-            let word = &old.text[span.clone()];
-            let has_digit = word.contains(|letter: char| letter.is_ascii_digit());
-            if word.len() >= SHORTEST && has_digit && looks_generated(word) && !kept.contains(word) {
+fn hide_generated_words(old_lines: &[&Line], added: &[Line], found: &mut Vec<Replaced>) {
+    let kept: HashSet<&str> = added.iter().flat_map(Line::open_words).collect();
+    for old in old_lines {
+        for span in old.generated_words() {
+            if !kept.contains(&old.text[span.clone()]) {
                 old.hide(span, None, found);
             }
         }
@@ -376,6 +377,14 @@ impl<'a> Line<'a> {
 
     fn first_open_word(&self) -> Option<&'a str> {
         words(self.text).next().filter(|word| self.is_open(word)).map(|word| &self.text[word])
+    }
+
+    fn generated_words(&self) -> impl Iterator<Item = Span> {
+        words(self.text).filter(|span| {
+            let word = &self.text[span.clone()];
+            let has_digit = word.contains(|letter: char| letter.is_ascii_digit());
+            word.len() >= SHORTEST_GENERATED && has_digit && looks_generated(word) && self.is_open(span)
+        })
     }
 
     fn field_count(&self) -> usize {

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use super::ordinary::{is_attribute, is_namesake, is_package_version, is_setting, looks_generated};
+use super::ordinary::{is_attribute, is_long_version, is_namesake, is_package_name, is_setting, looks_generated};
 use super::spans::Span;
 use super::words::{SecretWords, is_bare_key};
 use super::{collections, diffs};
@@ -164,8 +164,7 @@ impl Scan<'_> {
             return true;
         }
         let is_map_key = is_bare_key(name) && value.len() < SHORTEST_BARE_KEY;
-        // A short number alone is too little to tell a package's version from a PIN.
-        let is_version = value.len() > 3 && is_package_version(name, value);
+        let is_version = is_package_name(name) && is_long_version(value);
         self.origin == Origin::Output && (is_map_key || is_version || is_attribute(name, value))
     }
 
@@ -213,7 +212,8 @@ impl Scan<'_> {
             // `pass:word` is how openssl takes one, and `I@key:value` is a target.
             return (name == "pass" || self.before(start) == b'@').then(|| self.word(value));
         }
-        let (opens_line, outer) = (self.opens_line(start), self.before(start));
+        let opens_line = self.opens_line(start);
+        let outer = self.before(start);
         if is_quote(self.byte(value)) {
             return (opens_line || is_name_quoted || self.bytes[mark] == b'=').then(|| self.word(value));
         }

@@ -46,7 +46,11 @@ impl EventMasker {
             }
             // A return that names its arguments is masked by those, which keeps its SLS names readable.
             Some(JobEvent::Return { jid, .. } | JobEvent::RunnerReturn { jid }) => {
-                self.of_jobs.get(jid).filter(|_| !names_its_arguments(event))
+                if names_its_arguments(event) {
+                    None
+                } else {
+                    self.of_jobs.get(jid)
+                }
             }
             Some(JobEvent::Progress { jid, .. }) => self.of_jobs.get(jid),
             None => event.step_of().and_then(|jid| self.of_jobs.get(&*jid)),

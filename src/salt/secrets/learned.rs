@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::forgotten::Traces;
 use super::literals::Literals;
 use super::ordinary::is_plain_word;
 use super::spans::Span;
@@ -37,6 +38,8 @@ pub(super) struct Learned {
     doubtful: Literals,
     /// The names that the state tree uses in the open.
     open_names: HashSet<String>,
+    /// One for each master that this process has used.
+    forgotten: Vec<Traces>,
 }
 
 impl Learned {
@@ -52,12 +55,17 @@ impl Learned {
         self.open_names = names;
     }
 
+    pub fn set_forgotten(&mut self, traces: Traces) {
+        self.forgotten.retain(|held| !held.has_key_of(&traces));
+        self.forgotten.push(traces);
+    }
+
     pub fn doubtful_count(&self) -> usize {
         self.doubtful.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.certain.is_empty() && self.doubtful.is_empty()
+        self.certain.is_empty() && self.doubtful.is_empty() && self.forgotten.is_empty()
     }
 
     pub fn bytes(&self) -> usize {
@@ -65,11 +73,15 @@ impl Learned {
     }
 
     pub fn contains(&self, text: &str) -> bool {
-        self.certain.contains(text) || self.doubtful.contains(text) && !self.open_names.contains(text)
+        let mut forgotten = Vec::new();
+        self.find_forgotten(text, &mut forgotten);
+        let is_doubtful = self.doubtful.contains(text) && !self.open_names.contains(text);
+        self.certain.contains(text) || is_doubtful || forgotten.contains(&(0..text.len()))
     }
 
     pub fn find(&self, text: &str, found: &mut Vec<Span>) {
         self.certain.find(text, found);
+        self.find_forgotten(text, found);
         let mut doubtful = Vec::new();
         self.doubtful.find(text, &mut doubtful);
         for span in doubtful {
@@ -77,6 +89,12 @@ impl Learned {
             if !self.open_names.contains(word) && !is_word_of_path(text, &span) {
                 found.push(span);
             }
+        }
+    }
+
+    pub fn find_forgotten(&self, text: &str, found: &mut Vec<Span>) {
+        for traces in &self.forgotten {
+            traces.find(text, found);
         }
     }
 }

@@ -8,7 +8,7 @@ use super::spans::Span;
 use crate::salt::text::clean;
 
 /// Blanking `1` or `on` everywhere would ruin the text and hide nothing.
-const SHORTEST: usize = 4;
+pub(super) const SHORTEST: usize = 4;
 /// A plain word or a number below this length is blanked only where it stands alone: `prod` is not in `product`.
 const SHORTEST_INSIDE_A_WORD: usize = 8;
 /// A longer line is held in pieces, which bounds the work at each position of a text.
@@ -43,7 +43,7 @@ impl Literals {
 
     /// A value of several lines counts line by line, since a diff puts a mark before each.
     pub fn add(&mut self, value: &str) {
-        for line in value.lines().map(str::trim).filter(|line| is_telling(line)) {
+        for line in telling_lines(value) {
             // Most of a fleet's secrets come again with each minion.
             if self.contains(line) {
                 continue;
@@ -143,6 +143,10 @@ impl Literals {
     }
 }
 
+pub(super) fn telling_lines(value: &str) -> impl Iterator<Item = &str> {
+    value.lines().map(str::trim).filter(|line| is_telling(line))
+}
+
 /// The armour of a PEM file and a rule of dashes are the same in every file.
 fn is_telling(line: &str) -> bool {
     let is_armour = (line.starts_with("-----BEGIN ") || line.starts_with("-----END ")) && line.len() < 50;
@@ -151,7 +155,7 @@ fn is_telling(line: &str) -> bool {
 }
 
 /// How a line can look once Python, JSON, a shell, a URL or our own wording has quoted it.
-fn spellings(line: &str) -> Vec<Cow<'_, str>> {
+pub(super) fn spellings(line: &str) -> Vec<Cow<'_, str>> {
     let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
     if line.bytes().all(is_unreserved) {
         return vec![line.into()];
@@ -186,7 +190,8 @@ fn shared_length(left: &[u8], right: &[u8]) -> usize {
 }
 
 fn stands_alone(text: &[u8], span: Span) -> bool {
-    let (value, neighbours) = (&text[span.clone()], [text[..span.start].last(), text.get(span.end)]);
+    let value = &text[span.clone()];
+    let neighbours = [text[..span.start].last(), text.get(span.end)];
     let runs_on =
         |is_alike: fn(&u8) -> bool| value.iter().all(is_alike) && neighbours.into_iter().flatten().any(is_alike);
     value.len() >= SHORTEST_INSIDE_A_WORD || !runs_on(u8::is_ascii_lowercase) && !runs_on(u8::is_ascii_digit)

@@ -3,7 +3,6 @@
 //! Only the masker can make these, so whatever asks for one cannot be handed a minion's or a tree's own text. Neither
 //! can be deserialised: what is read back from a file passes the masker again, which may know more by then.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
@@ -30,14 +29,11 @@ impl Masked {
         self.0
     }
 
-    /// Cuts, cleans or tidies the text. `edit` is a plain function, so that it cannot bring other text in.
-    #[must_use]
-    pub fn edited(&self, edit: fn(&str) -> Cow<'_, str>) -> Self {
-        Self::new(edit(&self.0))
-    }
-
-    pub fn masked_lines(&self) -> impl Iterator<Item = Self> {
-        self.0.lines().map(Self::new)
+    /// A word or any other slice of this very text. None for a text from anywhere else.
+    pub fn part(&self, slice: &str) -> Option<Self> {
+        let whole = self.0.as_bytes().as_ptr_range();
+        let inner = slice.as_bytes().as_ptr_range();
+        (whole.start <= inner.start && inner.end <= whole.end).then(|| Self::new(slice))
     }
 
     pub fn join(parts: &[Self], separator: &'static str) -> Self {
@@ -94,12 +90,6 @@ impl MaskedData {
 
     pub fn into_data(self) -> Data {
         self.0
-    }
-
-    /// The value under `key`, or null.
-    #[must_use]
-    pub fn part(&self, key: &str) -> Self {
-        Self(self.0.get(key).to_data())
     }
 
     /// A string as it is, and anything else as JSON.

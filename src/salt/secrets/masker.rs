@@ -6,10 +6,12 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use foldhash::HashSet;
 
 use super::embedded::Origin;
+use super::forgotten::Traces;
 use super::learned::{Learned, Secret};
 use super::literals::Literals;
 use super::masked::{Masked, MaskedData};
-use super::spans::{by_line, cover};
+use super::ordinary::is_plain_word;
+use super::spans::{by_line, cover, merged};
 use super::walk::Walk;
 use super::words::SecretWords;
 use super::{arguments, pillar, rotation};
@@ -17,6 +19,8 @@ use crate::salt::{Call, Data, Event, Value, args};
 
 /// A minion chooses what its diffs say, so past this many bytes of secrets none is learned from one.
 const ROOM_FOR_REPLACED: usize = 16 << 20;
+/// Shorter parts of a secret, such as `db01` and `5432` in a database's address, also stand elsewhere by right.
+const SHORTEST_TELLING_WORD: usize = 6;
 
 /// Cloning is cheap, and all clones share what any of them [learns](Masker::learn).
 #[derive(Debug, Clone)]
@@ -95,7 +99,7 @@ impl Masker {
 
     /// Masks the value in a target that matches on a secret grain or pillar key.
     pub fn target<'t>(&self, expression: &'t str) -> Cow<'t, str> {
-        Walk::new(&self.words, []).target(expression)
+        Walk::new(&self.words, []).with_learned(&self.learned()).target(expression)
     }
 
     /// Masks what `call` returned: all of it for `pillar.*`, and for a secret key asked for by name.
@@ -110,8 +114,13 @@ impl Masker {
     /// A return names its own arguments. A progress event does not, and needs an [`EventMasker`](super::EventMasker).
     pub fn event(&self, event: &Event) -> Event {
         let data = event.data.value();
-        let masked = self.walk(|walk| (!walk.has_nothing_to_mask(data)).then(|| walk.value(data)));
-        masked.map_or_else(|| event.clone(), |data| Event::new(event.tag().into_owned(), data))
+        self.walk(|walk| {
+            if walk.has_nothing_to_mask(data) {
+                event.clone()
+            } else {
+                Event::new(event.tag().into_owned(), walk.value(data))
+            }
+        })
     }
 
     /// Whether a typed target, call or list of arguments must stay off the disk.
@@ -161,6 +170,11 @@ impl Masker {
         }
     }
 
+    /// Hides the texts that were forgotten for a master from now on, in every clone.
+    pub fn learn_forgotten(&self, traces: Traces) {
+        self.learned_mut().set_forgotten(traces);
+    }
+
     /// How many of the learned secrets are [doubtful](Secret::is_doubtful).
     pub fn doubtful_count(&self) -> usize {
         self.learned().doubtful_count()
@@ -181,6 +195,27 @@ impl Masker {
         let is_secret = call.is_some_and(|call| arguments::returns_secret(call, &self.words));
         let hide = |walk: &Walk| if is_secret { walk.everything(value) } else { walk.value(value) };
         Walk::taken_by(&self.words, hide).into_iter().map(|secret| secret.text).collect()
+    }
+
+    /// What a masker must know to mask any excerpt of `text`: each secret that only its place there gives away, and
+    /// each word of a secret that is no plain word.
+    pub fn secrets_in_excerpts(&self, text: &str) -> Vec<String> {
+        let mut found = Vec::new();
+        for span in merged(text, self.walk(|walk| walk.spans(text, Origin::Output, Vec::new()))) {
+            let secret = &text[span];
+            if self.text(secret) == secret {
+                found.push(secret.to_owned());
+            }
+            for word in secret.split(|letter: char| !letter.is_alphanumeric()) {
+                let is_telling = word.len() >= SHORTEST_TELLING_WORD || word.contains(char::is_alphabetic);
+                let is_name =
+                    is_plain_word(word) && (word.len() < SHORTEST_TELLING_WORD || !word.contains(char::is_numeric));
+                if word != secret && is_telling && !is_name {
+                    found.push(word.to_owned());
+                }
+            }
+        }
+        found
     }
 
     /// The values that [`Masker::target`] hides.

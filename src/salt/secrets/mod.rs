@@ -9,6 +9,7 @@ mod collections;
 mod diffs;
 mod embedded;
 mod events;
+mod forgotten;
 mod learned;
 mod literals;
 mod masked;
@@ -23,6 +24,7 @@ mod words;
 
 pub use arguments::could_mask_to;
 pub use events::EventMasker;
+pub use forgotten::{Eraser, TooShort, Trace, Traces};
 pub use learned::Secret;
 pub use masked::{Masked, MaskedData};
 pub use masker::Masker;

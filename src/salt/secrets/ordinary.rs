@@ -1,6 +1,6 @@
 //! Tells the values that are no secret, even where a secret-looking key stands above them.
 
-use super::words::{describes, last_word};
+use super::words::{describes, last_word, names_password};
 
 /// What configuration files and Salt's own changes say in the place of a secret.
 #[rustfmt::skip]
@@ -17,6 +17,7 @@ const PLACES: &[&str] = &[
     "./", "~/", "file://", "salt://", "sdb://", "${", "$(", "{{",
 ];
 const LONGEST_NAME: usize = 32;
+const LONGEST_COUNT: usize = 5;
 const LONGEST_VERSION: usize = 64;
 
 /// Whether a value switches something on or off, or says where a secret is kept.
@@ -26,7 +27,7 @@ pub(super) fn is_setting(value: &str) -> bool {
 }
 
 pub(super) fn is_outcome(value: &str) -> bool {
-    OUTCOMES.contains(&value)
+    OUTCOMES.iter().any(|outcome| value.eq_ignore_ascii_case(outcome))
 }
 
 /// Whether the key's name and the value's shape agree that this is a mode, an owner, a version or a file's path.
@@ -40,19 +41,17 @@ pub(super) fn is_attribute(key: &str, value: &str) -> bool {
     }
 }
 
-/// Whether the value is a version, and the key can be the name of a package, as `base-passwd` and `libsecret-1-0` are.
-pub(super) fn is_package_version(key: &str, value: &str) -> bool {
-    is_package_name(key) && is_version(value)
-}
-
+/// Whether the key can be the name of a package, as `base-passwd` and `libsecret-1-0` are.
 pub(super) fn is_package_name(key: &str) -> bool {
-    !key.ends_with("password") && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-+.:".contains(&byte))
+    let is_field = key.rsplit(['-', '.']).next().is_some_and(|last| last.eq_ignore_ascii_case("password"));
+    !is_field && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-+.:=".contains(&byte))
 }
 
 /// As dpkg, rpm and pip write them: `3.6.1`, `1:4.13+dfsg1-1`, `v2.0`, `37-2` or `20230311`.
 pub(super) fn is_version(value: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".+~:_-,".contains(&byte);
-    if value.len() > LONGEST_VERSION || !value.bytes().all(is_allowed) {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b".+~:_-,".contains(&byte);
+    let mixes_cases = value.contains(char::is_lowercase) && value.contains(char::is_uppercase);
+    if value.len() > LONGEST_VERSION || mixes_cases || !value.bytes().all(is_allowed) {
         return false;
     }
     let version = match value.split_once(':') {
@@ -67,6 +66,11 @@ pub(super) fn is_version(value: &str) -> bool {
         [] | [b'-' | b'+' | b'~' | b'u', ..] => digits == 8 && version.starts_with("20"),
         _ => false,
     }
+}
+
+/// A short number alone is too little to tell a package's version from a PIN.
+pub(super) fn is_long_version(value: &str) -> bool {
+    is_version(value) && (value.len() > 3 || value.contains('.'))
 }
 
 fn is_mode(value: &str) -> bool {
@@ -90,11 +94,14 @@ pub fn is_plain_word(value: &str) -> bool {
 pub(super) fn looks_generated(word: &str) -> bool {
     let bare = word.trim_end_matches("/tcp").trim_end_matches("/udp");
     let has = |kind: fn(&u8) -> bool| bare.as_bytes().iter().any(kind);
-    let (lower, upper, digit) = (has(u8::is_ascii_lowercase), has(u8::is_ascii_uppercase), has(u8::is_ascii_digit));
+    let lower = has(u8::is_ascii_lowercase);
+    let upper = has(u8::is_ascii_uppercase);
+    let digit = has(u8::is_ascii_digit);
     bare.len() >= 6 && !bare.starts_with(['/', '=']) && (lower && upper || (lower || upper) && digit)
 }
 
-/// The shell's working directory and nginx's upstreams have the names of passwords, and only their values tell.
+/// The shell's working directory, nginx's upstreams, a count of keys and the address of a repository's public key
+/// have the names of secrets, and only their values tell.
 pub(super) fn is_namesake(key: &str, value: &str) -> bool {
     match key {
         "PWD" | "OLDPWD" | "pwd" => value == "/" || value == "/root" || value == "/tmp" || is_setting(value),
@@ -102,6 +109,9 @@ pub(super) fn is_namesake(key: &str, value: &str) -> bool {
             let has_port = value.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
             has_port || value.contains("://") || value.starts_with("unix:")
         }
-        _ => false,
+        _ if value.starts_with("https://") || value.starts_with("http://") => {
+            key.to_ascii_lowercase().contains("key") && !names_password(key) && !value.contains(['@', '?'])
+        }
+        _ => is_number(value) && value.len() <= LONGEST_COUNT && (key.ends_with("keys") || key.ends_with("tokens")),
     }
 }

@@ -1,5 +1,9 @@
 //! Learns a password that was changed from the state that changed it, so that the jobs before that one lose it too.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::diffs::{Replaced, is_diff, replaced_in_diff, replaced_in_value};
 use super::learned::{Learned, Secret};
 use super::ordinary::is_version;
@@ -8,11 +12,12 @@ use crate::salt::Value;
 /// The keys under which states report a value that they changed.
 pub(super) const OLD_AND_NEW: [(&str, &str); 2] = [("old", "new"), ("before", "after")];
 
-/// Whether a return may say what a file or a setting held before. This reads bytes alone, as it is asked of each event.
-pub fn may_show_old_content(value: Value) -> bool {
-    // The last two are the keys `old` and `before`, in msgpack.
-    let marks: [&[u8]; 4] = [b"\n-", b"\n+", b"\xa3old", b"\xa6before"];
-    marks.iter().any(|mark| memchr::memmem::find(value.bytes(), mark).is_some())
+/// Whether a return, in msgpack, may say what a file or a setting held before. It is asked of each event and of each
+/// cached return, and so only looks for a hunk's header and for the keys `diff`, `old` and `before`.
+pub fn may_show_old_content(msgpack: &[u8]) -> bool {
+    static MARKS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)@@ -|\xa4diff|\xa3old|\xa6before").expect("the pattern is valid"));
+    MARKS.is_match(msgpack)
 }
 
 /// Adds the values that stood exactly where one that we know stands now.

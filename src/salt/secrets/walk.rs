@@ -1,6 +1,8 @@
 //! Copies a value without its secrets. Every entry and the shape of every container stay, so a masked result still
 //! counts the same.
 
+mod changes;
+
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,9 +10,9 @@ use std::collections::BTreeMap;
 use super::embedded::{self, Origin};
 use super::learned::Learned;
 use super::literals::Literals;
-use super::ordinary::{is_attribute, is_namesake, is_outcome, is_package_name, is_setting, is_version};
+use super::ordinary::{is_attribute, is_namesake, is_setting};
 use super::rotation::OLD_AND_NEW;
-use super::spans::{MASK, Span, cover, merged};
+use super::spans::{MASK, Span, cover};
 use super::words::SecretWords;
 use super::{arguments, diffs, targets};
 use crate::salt::json::pack::Packer;
@@ -75,9 +77,14 @@ impl<'a> Walk<'a> {
         let mut taken = Self::taken_by(words, |walk| walk.call(call));
         // `shadow.set_password ann …` hides its every argument, as we cannot tell which is the password.
         let is_subject = arguments::first_secret(call, words) == 0 && call.args.len() > 1;
-        let subject = call.args.first().filter(|_| is_subject).map(|first| first.value().text());
-        let key = call.get("key").filter(|_| arguments::looks_up_by_key(&call.function)).map(Value::text);
-        taken.retain(|it| ![&subject, &key].into_iter().flatten().any(|name| *name == it.text));
+        if is_subject && let Some(subject) = call.args.first() {
+            taken.retain(|secret| secret.text != subject.value().text());
+        }
+        if arguments::looks_up_by_key(&call.function)
+            && let Some(key) = call.get("key")
+        {
+            taken.retain(|secret| secret.text != key.text());
+        }
         taken
     }
 
@@ -90,6 +97,9 @@ impl<'a> Walk<'a> {
         targets::find(expression, self.words, &mut spans);
         // Inline pillar often names the targeted minion, and that is no reason to hide the target.
         let walk = Walk { taken: self.taken, ..Walk::new(self.words, []) };
+        if let Some(learned) = self.learned {
+            learned.find_forgotten(expression, &mut spans);
+        }
         cover(expression, walk.spans(expression, Origin::Argument, spans))
     }
 
@@ -203,7 +213,8 @@ impl<'a> Walk<'a> {
             known: self.known.iter().copied().chain([more]).filter(|it| !it.is_empty()).collect(),
             ..*self
         };
-        let (of_output, of_arguments) = (knowing(&echoed), knowing(&named));
+        let of_output = knowing(&echoed);
+        let of_arguments = knowing(&named);
         let is_job = map.find("jid").is_some() || !calls.is_empty() && map.find("__run_num__").is_none();
         let mut renamed = BTreeMap::new();
         let head = out.open();
@@ -240,79 +251,8 @@ impl<'a> Walk<'a> {
         out.close_map(head, map.entries().len());
     }
 
-    /// States file their changes under the name of a folder or a package, which can look secret by chance. What is
-    /// said of it there is shown if it is plainly a mode, an owner or a version.
-    fn write_below_secret_key(&self, key: &str, value: Value, out: &mut Packer) {
-        let is_of_package = |text: &str| is_package_name(key) && (is_version(text) || is_outcome(text));
-        let is_ordinary = |name: &str, text: &str| match name {
-            "old" | "new" | "version" if is_of_package(text) => true,
-            "diff" | "directory" if is_outcome(text) => true,
-            _ => is_attribute(name, text) || key.contains('/') && is_setting(text),
-        };
-        if value.is_map() {
-            rebuild(value, out, |name, inner, out| {
-                if is_scalar(inner) && is_ordinary(&name.text(), &inner.text()) {
-                    self.write(inner, out);
-                } else {
-                    self.write_hidden(inner, Secrecy::Values, out);
-                }
-            });
-            return;
-        }
-        let text = value.text();
-        // A short number alone is too little to tell a package's version from a PIN.
-        if is_scalar(value) && (is_ordinary(key, &text) || text.len() > 3 && is_of_package(&text)) {
-            self.write(value, out);
-        } else {
-            self.write_hidden(value, Secrecy::Values, out);
-        }
-    }
-
-    /// Where a state's new value holds a secret, the old one does too.
-    fn write_replaced(&self, old: Value, new: Value, out: &mut Packer) {
-        if old.is_map() && new.is_map() {
-            let successors: BTreeMap<&[u8], Value> = new.entries().map(|(key, inner)| (key.bytes(), inner)).collect();
-            let masked = self.value(old);
-            let mut keys = old.entries().map(|(key, _)| key.bytes());
-            rebuild(masked.value(), out, |_, inner, out| match keys.next().and_then(|key| successors.get(key)) {
-                Some(&successor) => self.write_replaced(inner, successor, out),
-                None => out.raw(inner.bytes()),
-            });
-        } else if old.is_list() && new.is_list() {
-            let all = |list: Value| list.items().map(Value::text).collect::<Vec<_>>().join("\n");
-            let (old_text, new_text) = (all(old), all(new));
-            let replaced = merged(&old_text, self.replaced(&old_text, &new_text));
-            let mut start = 0;
-            rebuild(old, out, |_, item, out| {
-                let end = start + item.text().len();
-                let next = replaced.partition_point(|span| span.end <= start);
-                if replaced.get(next).is_some_and(|span| span.start < end) {
-                    self.write_hidden(item, Secrecy::Values, out);
-                } else {
-                    self.write(item, out);
-                }
-                start = end + 1;
-            });
-        } else if is_scalar(old) && is_scalar(new) && old.is_truthy() && old.as_bool().is_none() {
-            let text = old.text();
-            let replaced = self.replaced(&text, &new.text());
-            if replaced.is_empty() {
-                self.write(old, out);
-            } else {
-                out.text(cover(&text, self.spans(&text, Origin::Output, replaced)).as_bytes());
-            }
-        } else {
-            self.write(old, out);
-        }
-    }
-
-    fn replaced(&self, old: &str, new: &str) -> Vec<Span> {
-        let secrets = Walk { taken: None, known: self.known.clone(), ..*self }.spans(new, Origin::Output, Vec::new());
-        diffs::replaced_in_value(old, new, &secrets).into_iter().map(|replaced| replaced.span).collect()
-    }
-
     fn hides(&self, key: &str, value: Value) -> bool {
-        self.words.looks_secret(key) && !value.as_str().is_some_and(|text| is_namesake(key, &text))
+        self.words.looks_secret(key) && !(is_scalar(value) && is_namesake(key, &value.text()))
     }
 
     /// A state's key holds its id and its name. Two that differ only in a secret must stay two keys.

@@ -16,7 +16,7 @@ use crate::history::{
     StatusQuery,
 };
 use crate::master::Error;
-use crate::salt::secrets::MASK;
+use crate::salt::secrets::{MASK, Masker};
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
 use crate::session::failures::{self, MinionFailure};
@@ -50,10 +50,12 @@ pub struct RunQuery {
     /// Each minion that has one of them, and then each that returned at all, with the time of the job that it answered.
     failing: Vec<(MinionId, Timestamp)>,
     returned: Vec<(MinionId, Timestamp)>,
+    /// The run's own, which knows the secrets of its call.
+    masker: Masker,
 }
 
 impl RunQuery {
-    pub fn of(run: &Run) -> Self {
+    pub fn of(run: &Run, masker: Masker) -> Self {
         let of_states = run.results.causes().into_iter().filter(|cause| !cause.is_health_check);
         let causes: Vec<Cause> = of_states.take(MOST_DATED_CAUSES).cloned().collect();
         let with_time = |minion: &MinionId| {
@@ -61,7 +63,7 @@ impl RunQuery {
         };
         let failing: BTreeSet<&MinionId> = causes.iter().flat_map(|cause| &cause.minions).collect();
         let failing = failing.into_iter().filter_map(with_time).collect();
-        Self { causes, failing, returned: run.results.minions().filter_map(with_time).collect() }
+        Self { causes, failing, returned: run.results.minions().filter_map(with_time).collect(), masker }
     }
 }
 
@@ -86,8 +88,14 @@ impl Archive {
         if !gone.is_empty() {
             status = self.status_without(gone, &minions, read_until).await?;
         }
+        if !status.causes.is_empty() {
+            let failing: Vec<MinionId> =
+                status.causes.iter().filter_map(|cause| cause.minions.first().cloned()).collect();
+            self.secrets.learn_for_commits(&failing).await;
+        }
         let trees = self.trees.clone();
-        let date = move || status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets));
+        let masker = self.setup.masker.clone();
+        let date = move || status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets, &masker));
         let mut status = self.worker.run(date).await.ok_or(CollectError::Closed)?;
         let mut places = self.places_of(&status.causes, &status.onsets).await;
         for cause in &mut status.causes {
@@ -157,7 +165,13 @@ impl Archive {
     async fn date(&self, run: &Arc<RunQuery>) -> Result<DatedCauses, CollectError> {
         let (asked, run, trees) = (Arc::clone(run), Arc::clone(run), self.trees.clone());
         let onsets = self.with_database(move |database| database.onsets(&asked.causes, &asked.failing)).await?;
-        self.worker.run(move || with_suspects(&trees, &run.causes, onsets)).await.ok_or(CollectError::Closed)
+        if !onsets.is_empty() {
+            self.secrets.learn_for_commits(&[]).await;
+        }
+        self.worker
+            .run(move || with_suspects(&trees, &run.causes, onsets, &run.masker))
+            .await
+            .ok_or(CollectError::Closed)
     }
 
     pub async fn run_history(&self, run: Arc<RunQuery>) -> Result<RunHistory, CollectError> {
@@ -229,7 +243,7 @@ impl Archive {
     }
 }
 
-fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>) -> DatedCauses {
+fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>, masker: &Masker) -> DatedCauses {
     let date = |(rank, cause): (usize, &Cause)| {
         let onset = onsets.remove(&cause.key)?;
         let file = cause.location.iter().map(|location| &location.file);
@@ -239,7 +253,7 @@ fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset
             saltenv: onset.saltenv.clone(),
             sls: cause.location.as_ref().and_then(|location| location.sls.clone()).or_else(|| onset.sls.clone()),
             state_id: onset.state.clone(),
-            error: words.join("\n"),
+            error: masker.mask(&words.join("\n")),
             last_pass: onset.last_pass.unwrap_or_else(|| onset.since - WINDOW_WITHOUT_PASS),
             first_failure: onset.since,
         };

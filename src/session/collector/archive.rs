@@ -17,7 +17,7 @@ use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::session::pillar_secrets::PillarSecrets;
 use crate::session::setup::Setup;
 use crate::session::worker::Worker;
-use crate::store::StoreError;
+use crate::store::{StoreError, forgotten};
 use crate::tree::Trees;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
@@ -156,7 +156,9 @@ impl Archive {
         work: impl FnOnce(&mut Database) -> Result<T, E> + Send + 'static,
     ) -> Result<T, CollectError> {
         let (mut slot, dir) = (Arc::clone(&self.database).lock_owned().await, self.dir.clone());
+        let masker = self.setup.masker.clone();
         let done = self.worker.run(move || {
+            let _hold = forgotten::teach_and_hold(&dir, &masker)?;
             if matches!(*slot, DatabaseSlot::Unopened) {
                 *slot = DatabaseSlot::Open(Box::new(Database::open(&dir)?));
             }
@@ -208,15 +210,11 @@ impl Archive {
                 let sheet = |(kind, facts)| FactSheet { minion: minion.id.clone(), kind, time, facts };
                 sheets.extend(grains.into_iter().chain(pillar).map(sheet));
             }
+            // A grain can repeat a secret of the pillar.
+            let pillars = sheets.iter().filter(|sheet| sheet.kind == FactKind::Pillar);
+            self.secrets.learn_from_pillars(pillars.map(|sheet| sheet.facts.clone()).collect()).await;
             let masker = self.setup.masker.clone();
-            self.with_database(move |database| {
-                // A grain can repeat a secret of the pillar.
-                for sheet in sheets.iter().filter(|sheet| sheet.kind == FactKind::Pillar) {
-                    masker.learn(masker.secrets_in_pillar(sheet.facts.value()));
-                }
-                database.record_facts(&sheets, &masker)
-            })
-            .await?;
+            self.with_database(move |database| database.record_facts(&sheets, &masker)).await?;
         }
         Ok(())
     }

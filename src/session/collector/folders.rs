@@ -12,6 +12,7 @@ use super::reading::{ReadLimit, Reading};
 use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_on_master, runs_states};
 use crate::master::{FolderContents, JobFolder};
 use crate::salt::{Data, Jid, Job, MinionId, Return, Starter};
+use crate::session::pillar_secrets::LARGE_JOB;
 
 const READS_AT_ONCE: usize = 4;
 const RETURNS_PER_READ: usize = 32;
@@ -20,8 +21,6 @@ const FOLDER_SETTLES: Duration = Duration::from_secs(1);
 /// The master makes a folder a moment before it fills it. These are the waits for that, in milliseconds.
 const WAITS_FOR_MASTER: [u64; 3] = [20, 100, 500];
 const MOST_RECENT_JOBS: usize = 500;
-/// A job with more returns than this is large.
-const MOST_RECENT_RETURNS: usize = 500;
 
 /// A folder that is new, or has been written to since we read it.
 #[derive(Clone)]
@@ -52,6 +51,7 @@ impl Reading<'_> {
         self.collected.jobs = changed.len();
         // In this order each run is added to its minion's sum, which is otherwise added up anew.
         changed.sort_by_cached_key(ChangedFolder::began);
+        self.newer_folders = changed.iter().rev().map(|it| it.folder.path.clone()).collect();
         let mut troubled = Vec::new();
         let master = self.archive.master.clone();
         let open = move |it: ChangedFolder| {
@@ -61,6 +61,7 @@ impl Reading<'_> {
         let mut opened = futures_util::stream::iter(changed).map(open).buffered(READS_AT_ONCE).enumerate();
         while let Some((done, (contents, folder))) = opened.next().await {
             progress(done, self.collected.jobs);
+            self.newer_folders.pop();
             let missing = self.read_folder(&folder, contents?).await?;
             if !missing.is_empty() {
                 troubled.push((folder, missing));
@@ -141,7 +142,7 @@ impl Reading<'_> {
         let mut minions = Vec::from_iter(returned.iter().map(|(minion, _)| minion.clone()));
         if is_kept(&call) {
             if let ReadLimit::RecentOnly(wanted) = self.limit
-                && minions.len() > MOST_RECENT_RETURNS
+                && minions.len() > LARGE_JOB
             {
                 minions.retain(|minion| wanted.contains(minion));
                 awaited.clear();
@@ -186,7 +187,13 @@ impl Reading<'_> {
         minions: Vec<MinionId>,
     ) -> Result<Vec<MinionId>, CollectError> {
         let mut unreadable = Vec::new();
-        for minions in self.lacking(folder, minions).await?.chunks(RETURNS_PER_READ) {
+        let lacking = self.lacking(folder, minions).await?;
+        if !lacking.is_empty() && !self.newer_folders.is_empty() {
+            // These returns can repeat a password that only a newer job's diff shows to be one.
+            let wanted = if let ReadLimit::RecentOnly(wanted) = self.limit { Some(Arc::clone(wanted)) } else { None };
+            self.archive.secrets.learn_changed_passwords(std::mem::take(&mut self.newer_folders), wanted).await;
+        }
+        for minions in lacking.chunks(RETURNS_PER_READ) {
             let returns = self.archive.master.whole_returns(folder.folder.path.clone(), minions.to_vec()).await?;
             let is_unread = |minion: &&MinionId| returns.iter().all(|answer| answer.minion != **minion);
             unreadable.extend(minions.iter().filter(is_unread).cloned());

@@ -3,6 +3,7 @@
 //! A job counts as read only after its returns are stored, so a pass can be repeated or cut off anywhere.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,6 +68,8 @@ pub(super) struct Reading<'a> {
     pub notes: ReadingNotes,
     /// The minions that ran states, and so may have new grains or pillar.
     pub active: BTreeSet<MinionId>,
+    /// The job folders that are still to be read, newest first, until they have been searched for changed passwords.
+    pub newer_folders: Vec<PathBuf>,
     records: Vec<JobRecord>,
     bytes: usize,
 }
@@ -85,6 +88,7 @@ impl<'a> Reading<'a> {
             collected: Collected::default(),
             notes: ReadingNotes::default(),
             active: BTreeSet::new(),
+            newer_folders: Vec::new(),
             records: Vec::new(),
             bytes: 0,
         }

@@ -11,6 +11,7 @@ use crate::engine::{Engine, Link, Settings};
 use crate::master::{Error, Keys, Limits, Master, Source};
 use crate::session::collector::Archive;
 use crate::session::disk::journals::Journals;
+use crate::session::forget::StoredFiles;
 use crate::session::gate::Gate;
 use crate::session::history_feed::HistoryFeed;
 use crate::session::link::LinkWatch;
@@ -19,7 +20,7 @@ use crate::session::message::{Message, Stream};
 use crate::session::pillars::PillarCache;
 use crate::session::setup::{Label, REQUEST_TIMEOUT, Setup, limits};
 use crate::session::tasks::Tasks;
-use crate::store::{Paths, mutes};
+use crate::store::{Paths, forgotten, mutes};
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -39,7 +40,14 @@ impl Connection {
         Ok(Archive::new(master, setup, dir))
     }
 
-    fn paths(&self, setup: &Setup) -> Paths {
+    /// Where our files about the master are. Like its history, they need no key.
+    pub async fn stored_files(&self, setup: &Setup) -> Result<StoredFiles, Error> {
+        let master = Master::connect(&self.source, limits(setup)).await?;
+        let paths = self.paths(setup);
+        Ok(StoredFiles { master_dir: paths.master_dir(&master.info().identity), state_dir: paths.state_dir })
+    }
+
+    pub fn paths(&self, setup: &Setup) -> Paths {
         let state_dir = self.scratch_dir.as_ref().unwrap_or(&setup.paths.state_dir).clone();
         Paths { state_dir, ..setup.paths.clone() }
     }
@@ -86,6 +94,9 @@ impl Session {
             session.complain(format!("reading returns from the job cache: {why}"));
         }
         let dir = paths.master_dir(&info.identity);
+        if let Err(error) = forgotten::teach(&dir, &session.setup.masker) {
+            session.complain(format!("what was forgotten can show again: {error}"));
+        }
         let archive = Archive::new(master.clone(), session.setup.clone(), dir.clone());
         session.history.is_collected = follow_all && archive.is_collected();
         let live = Live {

@@ -55,7 +55,8 @@ impl FileEdit {
 
     /// A file on disk against its last commit, or `None` where they are the same.
     pub fn uncommitted(tracked: Option<&Tracked>, tree: TreeKind, folder: &Path, path: &str) -> Option<Self> {
-        let (before, after) = (tracked.and_then(|tracked| tracked.read(path)), read_start(&folder.join(path)).ok());
+        let before = tracked.and_then(|tracked| tracked.read(path));
+        let after = read_start(&folder.join(path)).ok();
         let is_same_start = before.as_ref().zip(after.as_ref()).is_some_and(|(old, new)| old.starts_with(new));
         let exists_in_both = before.is_some() && after.is_some();
         let edit = Self::new(tree, path.to_owned(), before, after);

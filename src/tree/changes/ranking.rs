@@ -1,12 +1,13 @@
 //! How a change to a file bears on a failing state.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::Regex;
 
 use super::edit::FileEdit;
+use crate::salt::secrets::Masked;
 use crate::tree::files::TreeFiles;
 use crate::tree::references::{RelatedFile, Relation, folder_of, lines_of_state, pillar_keys, related};
 use crate::tree::roots::TreeKind;
@@ -19,13 +20,14 @@ pub struct Symptom {
     /// Where there is none, as when a run did not compile, the SLS that the error names is taken.
     pub sls: Option<String>,
     pub state_id: Option<String>,
-    pub error: String,
+    /// A reason quotes its words, and the masker could not recognise one word of a secret.
+    pub error: Masked,
     /// The start of the last run that passed, and the end of the first that failed.
     pub last_pass: Timestamp,
     pub first_failure: Timestamp,
 }
 
-/// One piece of evidence against a change. None holds text from a pillar file but its keys.
+/// One piece of evidence against a change. Of a file's text, none holds more than a pillar's keys.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Tie {
     /// It changes the lines that declare the state.
@@ -48,7 +50,7 @@ pub enum Tie {
     /// The lines that it adds or removes hold these words of the error.
     Words {
         path: String,
-        words: Vec<String>,
+        words: Vec<Masked>,
     },
     TopFile {
         path: String,
@@ -100,7 +102,8 @@ pub struct Yardstick<'a> {
     pillar_keys: Vec<Vec<String>>,
     /// The pillar SLS that the error says failed to render.
     pillar_sls: Option<String>,
-    words: BTreeSet<String>,
+    /// Those of the error that say something about it.
+    words: BTreeMap<&'a str, Masked>,
 }
 
 /// Each path or dotted name as a whole, and each of its parts.
@@ -117,25 +120,26 @@ impl<'a> Yardstick<'a> {
         });
         let named = SLS.captures(&symptom.error).map(|found| found[1].to_owned());
         let is_pillar = symptom.error.contains("Pillar failed to render");
-        let sls = symptom.sls.clone().filter(|sls| !sls.is_empty()).or(named.clone().filter(|_| !is_pillar));
+        let (named_state_sls, pillar_sls) = if is_pillar { (None, named) } else { (named, None) };
+        let sls = symptom.sls.clone().filter(|sls| !sls.is_empty()).or(named_state_sls);
         let related = states.zip(sls).map(|(files, sls)| related(files, &sls, symptom.state_id.as_deref()));
         let related = related.unwrap_or_default();
         let close = related.iter().filter(|file| file.relation <= Relation::Import);
         // Salt quotes the source around a Jinja error, and only the marked line is about the error.
         let (message, excerpt) = symptom.error.split_once("\n---\n").unwrap_or((&symptom.error, ""));
         let marked = excerpt.lines().filter(|line| line.contains("<====="));
-        let is_telling = |word: &&str| !COMMON_WORDS.split(' ').any(|common| common.eq_ignore_ascii_case(word));
+        let mut words = BTreeMap::new();
+        for word in [message].into_iter().chain(marked).flat_map(words_of) {
+            let is_common = COMMON_WORDS.split(' ').any(|common| common.eq_ignore_ascii_case(word));
+            if !is_common && let Some(masked) = symptom.error.part(word) {
+                words.insert(word, masked);
+            }
+        }
         Self {
             symptom,
             pillar_keys: close.flat_map(|file| pillar_keys(&file.text)).collect(),
-            pillar_sls: named.filter(|_| is_pillar),
-            words: [message]
-                .into_iter()
-                .chain(marked)
-                .flat_map(words_of)
-                .filter(is_telling)
-                .map(String::from)
-                .collect(),
+            pillar_sls,
+            words,
             related,
         }
     }
@@ -145,7 +149,9 @@ impl<'a> Yardstick<'a> {
         let mut sides = edit.changed_lines();
         // A comment is the content of a served file, and Jinja runs inside YAML's comments.
         let is_comment = |line: &str| line.trim().is_empty() || line.trim().starts_with('#') && !line.contains('{');
-        sides.iter_mut().for_each(|lines| lines.retain(|(_, line)| !is_comment(line)));
+        for lines in sides.iter_mut() {
+            lines.retain(|(_, line)| !is_comment(line));
+        }
         let mut ties = match edit.tree {
             TreeKind::States => self.state_ties(edit, &sides),
             TreeKind::Pillar => self.pillar_ties(edit, &sides),
@@ -153,14 +159,7 @@ impl<'a> Yardstick<'a> {
         if !ties.is_empty() && sides.iter().all(Vec::is_empty) && !edit.is_binary && !edit.is_deleted {
             return vec![Tie::OnlyComments { path }];
         }
-        // A word that stands on both sides of an edit was there before.
-        let [removed, added] = sides.each_ref().map(|lines| -> BTreeSet<&str> {
-            lines.iter().flat_map(|(_, line)| words_of(line)).filter(|word| self.words.contains(*word)).collect()
-        });
-        let mut words: Vec<&str> = removed.symmetric_difference(&added).copied().collect();
-        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-        let is_whole = |(at, word): &(usize, &&str)| !words[..*at].iter().any(|longer| longer.contains(**word));
-        let words: Vec<_> = words.iter().enumerate().filter(is_whole).take(3).map(|(_, it)| it.to_string()).collect();
+        let words = self.words_in_change(&sides);
         if !words.is_empty() {
             ties.push(Tie::Words { path: path.clone(), words });
         }
@@ -170,14 +169,28 @@ impl<'a> Yardstick<'a> {
         ties
     }
 
+    /// The longest words of the error that an edit adds or removes. One that stands on both sides was there before.
+    fn words_in_change(&self, sides: &[Vec<(usize, String)>; 2]) -> Vec<Masked> {
+        const MOST_QUOTED: usize = 3;
+        let [removed, added] = sides.each_ref().map(|lines| -> BTreeSet<&Masked> {
+            lines.iter().flat_map(|(_, line)| words_of(line)).filter_map(|word| self.words.get(word)).collect()
+        });
+        let mut changed: Vec<&Masked> = removed.symmetric_difference(&added).copied().collect();
+        changed.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        let mut quoted: Vec<Masked> = Vec::new();
+        for word in changed {
+            if quoted.len() < MOST_QUOTED && !quoted.iter().any(|longer| longer.contains(word.as_str())) {
+                quoted.push(word.clone());
+            }
+        }
+        quoted
+    }
+
     fn state_ties(&self, edit: &FileEdit, sides: &[Vec<(usize, String)>; 2]) -> Vec<Tie> {
         let path = edit.path.clone();
         let mut ties = Vec::new();
-        if self
-            .words
-            .iter()
-            .any(|word| *word == path || word.contains("/files/") && word.ends_with(&format!("/{path}")))
-        {
+        let names_file = |word: &&str| *word == path || word.contains("/files/") && word.ends_with(&format!("/{path}"));
+        if self.words.keys().any(names_file) {
             ties.push(Tie::NamedInError { path: path.clone() });
         }
         // A source can be a whole folder, as for `file.recurse`.

@@ -45,7 +45,8 @@ pub struct Checkout {
 }
 
 pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
-    let (tree, mut found) = (files.kind, Vec::new());
+    let tree = files.kind;
+    let mut found = Vec::new();
     for mount in files.mounts {
         found.extend(mount.remote.map(|it| Checkout { tree, at: mount.at, on_disk: None, tracked: Ok(it) }));
         let Some(root) = mount.folder else { continue };
@@ -54,7 +55,8 @@ pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
         contents.nested.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
         for at in contents.nested {
             let inside = contents.files.extract_if(.., |path| path.starts_with(&at));
-            let (folder, files) = (root.join(&at), inside.map(|path| path[at.len()..].to_owned()).collect());
+            let folder = root.join(&at);
+            let files = inside.map(|path| path[at.len()..].to_owned()).collect();
             let folder: PathBuf = folder.components().collect();
             found.push(Checkout { tree, tracked: Tracked::around(&folder), at, on_disk: Some((folder, files)) });
         }
@@ -99,11 +101,13 @@ impl Checkout {
         window: TimeWindow,
         gaps: &mut Vec<TreeError>,
     ) -> Result<Vec<TreeChange>, TreeError> {
-        let (repository, timeline) = (&tracked.repository, tracked.timeline());
+        let repository = &tracked.repository;
+        let timeline = tracked.timeline();
         let (start, Some(end)) = (timeline.id_at(window.after), timeline.id_at(window.until)) else {
             return Ok(Vec::new());
         };
-        let (mut arrived, mut previous) = (HashMap::new(), start);
+        let mut arrived = HashMap::new();
+        let mut previous = start;
         let steps = timeline.between(window.after, window.until);
         for step in &steps[steps.len().saturating_sub(MOST_COMMITS)..] {
             arrived

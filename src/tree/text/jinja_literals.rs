@@ -90,7 +90,8 @@ fn hidden_in(tag: &JinjaTag, which: Literals, follows_secret_key: bool, masker: 
         let span = if is_string { token.start() + 1..token.end() - 1 } else { token.range() };
         let text = &source[span.clone()];
         let is_number = !is_string && text.starts_with(|letter: char| letter.is_ascii_digit());
-        let (before, after) = (source[..token.start()].trim_end(), source[token.end()..].trim_start());
+        let before = source[..token.start()].trim_end();
+        let after = source[token.end()..].trim_start();
         let is_entry_key = depth > 1 && (after.starts_with(':') || after.starts_with('=') && !after.starts_with("=="));
         if !is_string && !is_number || is_string && (is_entry_key || looks_up(before)) {
             let is_open = OPEN_NAMES.contains(&text) || text == "salt" && after.get(1..).is_some_and(asks_for_grain);

@@ -1,5 +1,6 @@
 //! Our own files. `tests/stored` holds a sample of each format version, which every later release must still open.
 
+mod forgetting;
 mod recording;
 
 use std::fs;

@@ -43,7 +43,7 @@ fn suspects(trees: &Trees, error: &str, window: [i64; 2]) -> TreeSuspects {
         saltenv: "base".into(),
         sls: Some("nginx".into()),
         state_id: Some("nginx-site".into()),
-        error: error.into(),
+        error: Masker::default().mask(error),
         last_pass: minute(window[0]),
         first_failure: minute(window[1]),
     })

@@ -52,7 +52,7 @@ fn salts_own_forms_of_a_diff_are_read() {
     assert_masks(&format!("{HEADER}-«sun+shine»+NEW"));
     assert_masks(&format!("{HEADER}-«sunshine»+NEW\n"));
     assert_masks("@@ -1,2 +1,2 @@\n-port 80\n-login «sun+shine»+port 81\n+login NEW");
-    assert_masks(&format!("{HEADER}-NEW+«newer»"));
+    assert_masks(&format!("{HEADER}-NEW+«Newer22»"));
     assert_masks("- login «sunshine»\n+ login NEW\n");
     assert_masks("diff:\n    ---\n    +++\n    @@ -1 +1 @@\n    -login «sunshine»\n    +login NEW\n");
 }
@@ -62,14 +62,15 @@ fn a_reviewer_still_sees_the_lines_beside_a_secret() {
     for hunk in [
         "-port 80\n+port 81\n+login NEW\n",
         "-port 80\n+port 81\n login NEW\n",
+        "-image app:build20240101\n+image app:build20240202\n+login NEW\n",
         "-dsn db01 NEW\n+dsn db02 NEW\n",
         "-login NEW\n+method peer\n",
-        "-login NEW\n+login disabled\n",
+        "-login NEW\n+login peer\n",
         "-login none\n+login NEW\n",
         "-debug on\n port 80\n+login NEW\n",
         "-url https://ann:«old»@db01/\n+url https://ann:«new»@db02/\n",
         "-hello\n+**********************\n",
-        "-login NEW\n+login «newer»\n",
+        "-login NEW\n+login «Newer22»\n",
     ] {
         assert_masks(&format!("{HEADER}{hunk}"));
     }

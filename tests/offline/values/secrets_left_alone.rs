@@ -49,6 +49,9 @@ fn the_changes_of_a_folder_or_a_package_with_a_secret_looking_name_are_shown() {
         data!({"/srv/tls/server.key": {"diff": "New file", "mode": "0644"}}),
         data!({"base-passwd": {"old": "3.5.51", "new": "3.6.1"}, "passwd": {"old": "", "new": "1:4.13+dfsg1-1"}}),
         data!({"libsecret-1-0": {"old": "", "new": "installed"}, "rhn-org-keys": {"old": "7", "new": "20230311"}}),
+        data!({"1password": {"old": "8.10.1", "new": "9.0.RELEASE"}, "SecretStorage==3.3.3": "Installed"}),
+        data!({"/srv/keys": {"user": "Domain Admins"}, "kernel.keys.maxkeys": 2000}),
+        data!({"diff": "@@ -1 +1 @@\n-gpgkey=https://a.example/old\n+gpgkey=https://b.example/new\n"}),
         data!({"base-passwd": "3.6.1", "key_mode": "0600", "token_file": "/etc/app/token"}),
     ] {
         assert_eq!(Masker::default().value(changes.value()), changes);

@@ -1,8 +1,8 @@
 //! The job cache's folders as the history reads them. It must know what it could not read, so nothing here is lenient.
 
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sha2::Sha256;
@@ -76,6 +76,36 @@ impl Files {
             Ok(is_whole.then(|| Return { received, ..history::entry(minion.clone(), &stored) }))
         })?;
         Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Nothing is decoded, and a return that cannot be read is passed over: whoever stores it reports that.
+    pub fn find_returns(
+        &self,
+        folders: &[PathBuf],
+        is_read: impl Fn(&MinionId, usize) -> bool + Sync,
+        test: fn(&[u8]) -> bool,
+    ) -> io::Result<Vec<(PathBuf, Vec<MinionId>)>> {
+        let passes = |path: PathBuf| {
+            let file = fs::File::open(path).ok()?;
+            let size = file.metadata().ok()?.len().min(self.limits.event_bytes as u64);
+            let mut bytes = Vec::with_capacity(size as usize);
+            file.take(size).read_to_end(&mut bytes).ok()?;
+            Some(test(&bytes))
+        };
+        let mut found = in_parallel(folders, |folder| {
+            let mut minions: Vec<MinionId> = names(folder)?
+                .iter()
+                .filter(|name| !name.starts_with('.') && *name != "jid")
+                .map(MinionId::new)
+                .collect();
+            let count = minions.len();
+            minions.retain(|minion| {
+                is_read(minion, count) && passes(folder.join(&**minion).join("return.p")) == Some(true)
+            });
+            Ok((folder.clone(), minions))
+        })?;
+        found.retain(|(_, minions)| !minions.is_empty());
+        Ok(found)
     }
 
     /// What tells whether another machine now answers under each of these ids.

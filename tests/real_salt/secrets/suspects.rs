@@ -1,0 +1,76 @@
+//! A commit that is suspected of a failure gives no secret away, in its reason or in its diff.
+
+use std::process::Command;
+
+use super::{apply_unseen, assert_clean, assert_files_clean, printed_forms};
+use crate::lab::Lab;
+use crate::support::{Operator, Terminal};
+
+const LOGIN: &str = "
+login:
+  test.configurable_test_state:
+    - result: {{ pillar.app.tier == 'silver' }}
+    - changes: False
+    - comment: tier {{ pillar.app.tier }} refused {{ pillar.app.password }} and {{ pillar.get('word') }}
+";
+/// The password is several words to whatever splits a text.
+const BROKEN_PILLAR: &str = "
+{% set spare = ['canary-Spare1'] %}
+{% if spare[0] != 'canary-Other2' %}
+app:
+  tier: platinum
+  password: Kestrel771!canary-Zq8wombat
+  note: Osprey442 canary-Inline3
+{% endif %}
+passwords:
+  - canary-Listed4
+  - canary-Colon5: rest
+";
+
+fn commit(lab: &Lab, subject: &str) {
+    for words in [&["init", "-q"][..], &["add", "states", "pillar"], &["commit", "-q", "-m", subject]] {
+        let mut git = Command::new("git");
+        git.current_dir(lab.dir()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        assert!(
+            git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"])
+                .args(words)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+}
+
+#[test]
+fn a_suspects_reason_and_diff_hold_no_part_of_a_secret() {
+    let lab = Lab::builder().minions(1).start();
+    lab.write_state("login.sls", LOGIN);
+    lab.write_pillar("common.sls", "app: {tier: silver, password: canary-Before0}\n");
+    commit(&lab, "Start");
+    let passed = apply_unseen(&lab, "web01", &["login"]);
+    lab.write_pillar("common.sls", BROKEN_PILLAR);
+    commit(&lab, "Replace canary-Before0");
+    let failed = apply_unseen(&lab, "web01", &["login", "pillar={word: Osprey442 canary-Inline3}"]);
+
+    let operator = Operator::on(lab.config_dir());
+    let forms = printed_forms(&operator, &failed);
+    for text in &forms {
+        assert!(!text.contains("Kestrel771") && !text.contains("Osprey442"), "{text}");
+    }
+    assert!(forms[0].contains("Suspect") && forms[0].contains("'platinum'"), "{}", forms[0]);
+    // Only the pillar's commits know the password of the job that passed.
+    printed_forms(&Operator::on(lab.config_dir()), &passed);
+
+    let mut console = Terminal::sized(&operator, &[], 140, 50);
+    console
+        .sees("bus:live")
+        .press("0")
+        .sees("suspect ")
+        .press("jj\r")
+        .sees("+passwords:")
+        .sees("+{% if spare[0] != '********' %}");
+    assert_clean("the terminal", &String::from_utf8_lossy(&console.written()));
+    assert!(!console.text().contains("Kestrel771"));
+    console.press("q");
+    assert_files_clean(operator.home());
+}
