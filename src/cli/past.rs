@@ -8,6 +8,7 @@ use super::exit::{CHANGES, FAILURE, SUCCESS, UNUSABLE};
 use super::output::{print_json, print_text, say};
 use super::progress::{self, Bar};
 use super::send::no_match;
+use crate::document;
 use crate::document::words::{counted, folded};
 use crate::export::{entries, status};
 use crate::history::{EntryQuery, MinionVerdict};
@@ -116,7 +117,7 @@ pub async fn print_status(archive: &Archive, selection: &MinionChoice, detailed_
     }
     match selection.json {
         true => print_json(&status::json(&found, &notes, masker))?,
-        false => print_text(&status::text(&found, &notes, masker))?,
+        false => print_text(&document::text(status::document(&found, &notes, masker), masker))?,
     }
     Ok(if found.minions.values().any(|minion| !minion.condition.is_good()) {
         FAILURE
@@ -151,7 +152,7 @@ pub async fn print_entries(archive: &Archive, selection: &MinionChoice, wanted: 
     if selection.json {
         print_json(&entries::json(&list, &gaps, &notes))?;
     } else {
-        print_text(&entries::text(&list, now))?;
+        print_text(&document::text(entries::document(&list, now), &archive.setup().masker))?;
         notes.extend(list.entries.is_empty().then(|| "nothing in the history matches".to_owned()));
         notes.iter().for_each(|note| say(format!("saltdeck: {note}")));
     }

@@ -1,4 +1,4 @@
-//! What changed or failed, as JSON and as text.
+//! What changed or failed, as JSON and as a document.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::onsets::{self, GapReport, short, when};
 use crate::document::words::{counted, folded};
+use crate::document::{Document, Node, Role};
 use crate::history::{EntryList, HistoryEntry, MASTER};
 use crate::salt::text::clean_line;
 use crate::salt::{Jid, MinionId};
@@ -186,21 +187,29 @@ impl EntryGroup<'_> {
     }
 }
 
-pub fn text(list: &EntryList, now: Timestamp) -> String {
-    let mut lines = Vec::new();
+pub fn document(list: &EntryList, now: Timestamp) -> Document {
+    let mut nodes = Vec::new();
     for group in groups(&list.entries) {
-        let (time, outcome) = (group.newest.time.strftime("%Y-%m-%d %H:%M:%S UTC"), group.newest.outcome.kind.name());
-        lines.push(format!("{time}  {}  {outcome}  {}", folded(&group.minions, ID_COLUMNS), group.what()));
-        let HistoryEntry { request, jid, .. } = group.newest;
+        let HistoryEntry { request, jid, time, outcome, .. } = group.newest;
+        let (time, minions) = (time.strftime("%Y-%m-%d %H:%M:%S UTC"), folded(&group.minions, ID_COLUMNS));
+        let heading = Node::plain(format!("{time}  {minions}  {}  {}", outcome.kind.name(), group.what()));
+
         let user = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
-        let commit = group.commit.map(|hash| format!(", commit {}", short(hash))).unwrap_or_default();
         let last = if group.is_one_job { "" } else { "last " };
         let repeats = group.repeats(now).map(|repeats| format!(", {repeats}")).unwrap_or_default();
-        lines.push(format!("  {}{user}, {last}job {jid}{repeats}{commit}", request.function));
-        let detail = group.detail();
-        lines.extend(detail.iter().take(MOST_DIFF_LINES).map(|line| format!("    {line}")));
-        let more = detail.len().saturating_sub(MOST_DIFF_LINES);
-        lines.extend((more > 0).then(|| format!("    {} more in --json", counted(more, "line"))));
+        let commit = group.commit.map(|hash| format!(", commit {}", short(hash))).unwrap_or_default();
+        let origin = format!("{}{user}, {last}job {jid}{repeats}{commit}", request.function);
+        let mut lines = vec![Node::muted(clean_line(&origin))];
+
+        let mut detail = group.detail();
+        let more = detail.split_off(detail.len().min(MOST_DIFF_LINES)).len();
+        if more > 0 {
+            detail.push(format!("{} more in --json", counted(more, "line")));
+        }
+        if !detail.is_empty() {
+            lines.push(Node::verbatim(detail.join("\n"), Role::Text));
+        }
+        nodes.push(heading.about(group.minions.clone()).unfolded(lines));
     }
-    lines.iter().map(|line| clean_line(line).trim_end().to_owned() + "\n").collect()
+    Document::new("History", "", nodes)
 }

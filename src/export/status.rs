@@ -1,12 +1,14 @@
-//! The fleet as it stands, as JSON in the shape of a run's report, and as text.
+//! The fleet as it stands, as JSON in the shape of a run's report, and as a document.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::cause::CauseLayout;
 use super::onsets::{self, GapReport, OnsetReport, when};
-use crate::document::words::{counted, first_names, folded};
+use crate::document::words::{counted, folded};
+use crate::document::{Document, Node, Role};
 use crate::engine::results::{Cause, CountedSet};
 use crate::history::{
     FleetStatus, HEALTH_CHECK, MinionCondition, MinionVerdict, Staleness, StateTrend, Trend, UnreadReason, WHOLE_RUN,
@@ -59,6 +61,7 @@ fn unread(why: UnreadReason) -> &'static str {
         UnreadReason::NoReturn => "a later return in the job cache is missing or damaged",
         UnreadReason::RunnerFailed => "the master could not give a later job",
         UnreadReason::Left => "a later job is unread; `saltdeck collect` reads it",
+        UnreadReason::NotReturned => "a later state run has not returned yet",
         UnreadReason::Vanished => "later jobs may have come and gone unseen",
     }
 }
@@ -220,33 +223,27 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
     }
 }
 
-pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> String {
+pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Document {
     let tally = counts(status).into_iter().filter(|(_, count)| *count > 0);
     let tally = Vec::from_iter(tally.map(|(word, count)| format!("{count} {word}"))).join(", ");
     let doubt = if status.is_current { "" } else { " (not current)" };
-    let mut lines = vec![format!("{}: {tally}{doubt}", counted(status.minions.len(), "minion"))];
-    lines.extend(all_notes(status, notes).iter().map(|note| format!("  Note: {note}")));
-    lines.extend(onsets::shared_limits(status.onsets.values()).iter().map(|limit| format!("  Note: {limit}")));
+    let summary = format!("{}: {tally}{doubt}", counted(status.minions.len(), "minion"));
+
+    let mut nodes = Vec::new();
+    for note in all_notes(status, notes).into_iter().chain(onsets::shared_limits(status.onsets.values())) {
+        nodes.push(Node::new(format!("Note: {note}"), Role::Warning));
+    }
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
-        lines.extend([String::new(), format!("Cause {}: {}", index + 1, cause.summary)]);
-        lines.push(format!("  {}: {}", counted(cause.minions.len(), "minion"), folded(&cause.minions, ID_COLUMNS)));
-        for (label, ids) in [("Failed", state_ids(&cause.states)), ("Blocks", state_ids(&cause.blocked))] {
-            lines.extend((!ids.is_empty()).then(|| format!("  {label}: {}", first_names(ids, MOST_LINES))));
-        }
-        if let Some(at) = &cause.location {
-            lines.push(format!("  In: {}{}", at.file, at.line.map(|line| format!(":{line}")).unwrap_or_default()));
-        }
-        let dated = status.onsets.get(&cause.key).map(|onset| onsets::sentences(onset, status.time));
-        lines.extend(dated.iter().flatten().map(|line| format!("  {}", masker.text(line))));
+        let onset = status.onsets.get(&cause.key).map(|onset| (onset, status.time));
+        nodes.push(CauseLayout { cause, clues: None, onset, masker }.section(index + 1));
     }
     if status.causes.len() > MOST_CAUSES {
-        lines
-            .extend([String::new(), format!("{} more in --json", counted(status.causes.len() - MOST_CAUSES, "cause"))]);
+        nodes.push(Node::heading(format!("{} more in --json", counted(status.causes.len() - MOST_CAUSES, "cause"))));
     }
     let listed = |groups: Vec<(String, Vec<&MinionId>)>| -> Vec<String> {
         groups.into_iter().map(|(what, ids)| format!("{}: {what}", folded(ids, ID_COLUMNS))).collect()
     };
-    let muted = status.minions.iter().filter_map(|(id, it)| Some((masker.mask(it.muted.as_ref()?).into_string(), id)));
+    let muted = status.minions.iter().filter_map(|(id, minion)| Some((minion.muted.clone()?, id)));
     for (heading, items) in [
         ("Silent", listed(by_note(status, MinionVerdict::NoResponse))),
         ("Stale", listed(by_note(status, MinionVerdict::Stale))),
@@ -254,9 +251,13 @@ pub fn text(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Stri
         ("Would change", listed(by_drift(status))),
         ("Over time", status.habits.iter().map(ToString::to_string).collect()),
     ] {
-        lines.extend([String::new(), heading.to_owned()].into_iter().filter(|_| !items.is_empty()));
-        lines.extend(items.iter().take(MOST_LINES).map(|item| format!("  {item}")));
-        lines.extend((items.len() > MOST_LINES).then(|| format!("  {} more in --json", items.len() - MOST_LINES)));
+        let mut lines = Vec::from_iter(items.iter().take(MOST_LINES).map(|item| Node::plain(clean_line(item))));
+        if items.len() > MOST_LINES {
+            lines.push(Node::muted(format!("{} more in --json", items.len() - MOST_LINES)));
+        }
+        if !lines.is_empty() {
+            nodes.push(Node::heading(heading).unfolded(lines));
+        }
     }
-    lines.iter().map(|line| clean_line(line).trim_end().to_owned() + "\n").collect()
+    Document::new("Status", summary, nodes)
 }

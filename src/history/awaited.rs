@@ -50,6 +50,17 @@ pub fn run_returned(tables: Tables, minion: RowId, time: Micros) -> Result<()> {
     tables.sql.run("DELETE FROM unreturned WHERE minion = ? AND time = ?", [minion, time]).map(drop)
 }
 
+/// The minion answered a job of this time, so a run that it was sent before may have been lost.
+pub fn runs_overtaken(tables: Tables, minion: RowId, time: Micros) -> Result<()> {
+    tables.sql.run("UPDATE unreturned SET is_overtaken = 1 WHERE minion = ? AND time < ?", [minion, time]).map(drop)
+}
+
+/// The minion said that it still runs the job of this time.
+pub fn run_goes_on(tables: Tables, minion: RowId, time: Micros, due: Micros) -> Result<()> {
+    let update = "UPDATE unreturned SET due = max(due, ?), is_overtaken = 0 WHERE minion = ? AND time = ?";
+    tables.sql.run(update, [due, minion, time]).map(drop)
+}
+
 /// The runs that were sent in this span were ended at `time`, by a signal or a restart, and need no more patience.
 pub fn runs_ended(tables: Tables, minion: RowId, [first, last]: [Micros; 2], time: Micros) -> Result<()> {
     let update = "UPDATE unreturned SET due = min(due, ?) WHERE minion = ? AND time BETWEEN ? AND ?";

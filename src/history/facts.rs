@@ -22,7 +22,7 @@ const LONGEST_TEXT: usize = 120;
 /// These change whenever the minion starts.
 const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
 /// These tell one machine from another that has the same id and key.
-const MACHINE_GRAINS: [&str; 2] = ["machine_id", "uuid"];
+const MACHINE_GRAINS: [&str; 3] = ["machine_id", "uuid", "nodename"];
 /// A digest of this tells whether the private key is still the one that the other digests were made with.
 const KEY_CHECK: &str = "";
 
@@ -135,7 +135,7 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
                 (_, None) => "removed",
                 _ => "changed",
             };
-            if sheet.kind == FactKind::Grain && MACHINE_GRAINS.contains(&key.as_str()) && change == "changed" {
+            if sheet.kind == FactKind::Grain && MACHINE_GRAINS.contains(&key.as_str()) {
                 sql.run("UPDATE minions SET replaced = ? WHERE id = ?", [time, minion])?;
             }
             let [old, new] = [old, new].map(|entry| entry.and_then(|(_, shown)| shown.as_deref()));

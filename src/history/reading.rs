@@ -43,6 +43,8 @@ pub enum UnreadReason {
     RunnerFailed,
     /// Reading it would have cost the master one runner too many.
     Left,
+    /// The minion has answered a later job, and this one is not overdue yet.
+    NotReturned,
     /// Jobs left the job cache before we read it.
     Vanished,
 }

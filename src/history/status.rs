@@ -14,7 +14,7 @@ use super::database::Database;
 use super::error::HistoryError;
 use super::habits::{StateTrend, Trend, Trends};
 use super::latest::LatestResults;
-use super::model::{NameDigest, OutcomeKind, RequestExtent, RowId};
+use super::model::{HEALTH_CHECK, NameDigest, OutcomeKind, RequestExtent, RowId};
 use super::onset::{self, FleetResults, Onset};
 use super::reading::{ANY_MINION, UnreadReason};
 use super::sql::{DAY, HOUR, Micros, Statements, is_ahead, json_in, micros, timestamp};
@@ -130,6 +130,12 @@ impl Doubts {
         doubts
             .unread
             .extend(sql.rows(unread, [], |row| Ok((row.get::<_, RowId>(0)?, (row.get(1)?, json_in(row, 2)?))))?);
+        let overtaken = "SELECT minion, time FROM unreturned WHERE is_overtaken AND due > ?";
+        for (minion, time) in sql.rows(overtaken, [read_until], |row| row.try_into())? {
+            if doubts.unread.get(&minion).is_none_or(|(newest, _)| *newest < time) {
+                doubts.unread.insert(minion, (time, UnreadReason::NotReturned));
+            }
+        }
         let next = "SELECT min(due) FROM (SELECT due FROM awaited UNION ALL SELECT due FROM unreturned) WHERE due > ?";
         doubts.next_due = sql.value(next, [read_until])?;
         Ok(doubts)
@@ -197,7 +203,10 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
         }
         minions.insert(id.clone(), minion);
     }
-    let causes: Vec<Cause> = failures.causes().into_iter().cloned().collect();
+    let mut causes: Vec<Cause> = failures.causes().into_iter().cloned().collect();
+    for cause in &mut causes {
+        cause.is_health_check = cause.states.iter().eq([HEALTH_CHECK]);
+    }
     Ok(FleetStatus {
         time: query.now,
         is_current: query.read_until.is_some() && minions.values().all(|minion| minion.unread.is_none()),

@@ -162,7 +162,8 @@ impl Evidence<'_> {
         }
         // Its last result is newer than what we missed, but is of some of its states only.
         let whole = self.latest.last_whole_result?;
-        let is_hidden = self.unread().is_none() && self.unread_after(Some(whole)).is_some();
+        let missed = self.unread_after(Some(whole));
+        let is_hidden = self.unread().is_none() && missed.is_some_and(|why| why != UnreadReason::NotReturned);
         is_hidden.then(|| Staleness::Unseen(timestamp(whole)))
     }
 }

@@ -13,7 +13,7 @@ use super::order::{self, Clocks};
 use super::request::{self, LONGEST_NAME, cut};
 use super::returns::{JudgedReturn, ReturnReader};
 use super::runs::{self, RunBatch, RunDetails};
-use super::sql::{DAY, Micros, Statements, is_ahead, micros, timestamp};
+use super::sql::{DAY, MINUTE, Micros, Statements, is_ahead, micros, timestamp};
 use super::tables::Tables;
 use super::{awaited, timings};
 use crate::salt::secrets::Masker;
@@ -21,7 +21,8 @@ use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Starter};
 
 /// Stands for the minion of a runner or wheel job. No minion's id can hold a slash.
 pub const MASTER: &str = "/master";
-const SIGNALS: [&str; 2] = ["saltutil.kill_job", "saltutil.term_job"];
+/// Whoever waits for a job asks about it more often than this.
+const STILL_RUNNING: Micros = MINUTE;
 /// A part's number must fit its request.
 const MOST_PARTS: usize = 256;
 
@@ -221,14 +222,18 @@ impl JobWriter<'_> {
 
     fn note_answers(&self, returns: &[Return]) -> Result<()> {
         let (tables, now) = (self.tables, self.now());
-        let signalled = request::job_named(self.call).and_then(|jid| jid.time()).map(|time| time.as_microsecond());
+        let named = request::job_named(self.call).and_then(|jid| jid.time()).map(|time| time.as_microsecond());
         for answer in returns {
             let minion = self.minion(&answer.minion)?;
             awaited::heard(tables, minion, self.arrival(answer).unwrap_or(self.time), now)?;
-            if let Some(job) = signalled
-                && SIGNALS.contains(&self.call.function.as_str())
-            {
-                awaited::runs_ended(tables, minion, [job, job], self.time)?;
+            match (self.call.function.as_str(), named) {
+                ("saltutil.kill_job" | "saltutil.term_job", Some(job)) => {
+                    awaited::runs_ended(tables, minion, [job, job], self.time)?;
+                }
+                ("saltutil.find_job", Some(job)) if answer.value.value().is_truthy() => {
+                    awaited::run_goes_on(tables, minion, job, self.time + STILL_RUNNING)?;
+                }
+                _ => awaited::runs_overtaken(tables, minion, self.time)?,
             }
         }
         let answered: HashSet<&MinionId> = returns.iter().map(|answer| &answer.minion).collect();

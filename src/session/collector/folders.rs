@@ -20,6 +20,8 @@ const RETURNS_PER_READ: usize = 32;
 const FOLDER_SETTLES: Duration = Duration::from_secs(1);
 /// The master makes a folder a moment before it fills it. These are the waits for that, in milliseconds.
 const WAITS_FOR_MASTER: [u64; 3] = [20, 100, 500];
+/// An older answer to `saltutil.find_job` does not show that the job still runs.
+const RUN_STILL_MATTERS: Duration = Duration::from_mins(2);
 const MOST_RECENT_JOBS: usize = 500;
 
 /// A folder that is new, or has been written to since we read it.
@@ -154,6 +156,9 @@ impl Reading<'_> {
                     missing.push((Some(minion), returned[at].1, UnreadReason::NoReturn));
                 }
             }
+        } else if call.function == "saltutil.find_job" && folder.written + RUN_STILL_MATTERS > self.began {
+            let answers = self.archive.master.whole_returns(folder.folder.path.clone(), minions).await?;
+            self.add(job.clone(), answers).await?;
         } else {
             // That a minion answered is all that we keep of such a job.
             let answers = minions.into_iter().map(|minion| Return::new(minion, Data::default()));

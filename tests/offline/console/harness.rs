@@ -32,7 +32,7 @@ pub struct Harness {
     pub setup: Setup,
     pub locked_folder: Option<PathBuf>,
     pub buffer: Buffer,
-    history: History,
+    pub history: History,
     pings: Pings,
     app: App,
     commands: Vec<Command>,

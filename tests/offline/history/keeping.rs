@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saltdeck::data;
-use saltdeck::export::entries::groups;
+use saltdeck::export::entries::{EntryGroup, changes_by_state, groups};
 use saltdeck::history::{Database, EntryQuery, FILE, HistoryError, Retention};
 use saltdeck::salt::{Data, JobRecord, MinionId};
 use saltdeck::store::{DigestKey, summaries};
@@ -83,6 +83,38 @@ fn repeats_fold_unless_something_else_came_between() {
     let story = ["+a", "+a", "+b", "+a"].into_iter().zip(0..).map(|(diff, minute)| changed(minute, "m", diff));
     let entries = Past::of(&Vec::from_iter(story)).entries("");
     assert_eq!(Vec::from_iter(groups(&entries).iter().map(|group| group.count)), [1, 1, 2]);
+}
+
+#[test]
+fn a_row_holds_only_what_is_true_of_all_its_minions() {
+    // The tree is at another commit from the tenth minute on.
+    let story = [(0, "db03", "+a"), (1, "db06", "+a"), (11, "web01", "+a"), (12, "web02", "+b")];
+    let entries = Past::of(&story.map(|(minute, minion, diff)| changed(minute, minion, diff))).entries("");
+    let row = |group: &EntryGroup| format!("{:?} {} {}", group.minions.len(), group.origin(), group.detail()[0]);
+    assert_eq!(
+        Vec::from_iter(groups(&entries).iter().map(row)),
+        ["1 ops bbbbbbb +b", "1 ops bbbbbbb +a", "2 ops aaaaaaa +a"]
+    );
+    assert_eq!(
+        Vec::from_iter(changes_by_state(&entries).iter().map(row)),
+        ["2 ops bbbbbbb The changes were not all the same. History lists each.", "2 ops aaaaaaa +a"]
+    );
+}
+
+#[test]
+fn a_clock_that_jumps_a_year_prunes_nothing() {
+    let mut past = Past::of(&Vec::from_iter((0..30).map(|day| changed(day * DAY, "m", &format!("+{day}")))));
+    let retention = Retention { keep: Duration::from_hours(24 * 90), max_bytes: u64::MAX };
+    past.database.prune(retention, at(400 * DAY)).unwrap();
+    assert_eq!(past.entries("").len(), 30);
+    // The master's clock has jumped too, and has dated a run.
+    past.record(&[changed(401 * DAY, "m", "+later")]);
+    past.database.prune(retention, at(402 * DAY)).unwrap();
+    assert_eq!(past.entries("").len(), 31);
+    // It was no mistake, so the old runs go once there are enough new ones.
+    past.record(&[changed(450 * DAY, "m", "+much later")]);
+    past.database.prune(retention, at(451 * DAY)).unwrap();
+    assert_eq!(past.entries("").len(), 2);
 }
 
 #[test]
@@ -213,6 +245,64 @@ fn a_history_of_version_1_opens_and_goes_on() {
     let status = past.status();
     let onset = &status.onsets[&status.causes[0].key];
     assert_eq!((onset.since, onset.runs, onset.facts[0].key.as_str()), (at(31), 2, "kernel"));
+}
+
+/// Each row of a query, as text.
+fn dump(file: &Path, query: &str) -> Vec<String> {
+    let sql = rusqlite::Connection::open(file).unwrap();
+    let mut statement = sql.prepare(query).unwrap();
+    let columns = statement.column_count();
+    let row = |row: &rusqlite::Row| Ok((0..columns).map(|at| format!("{:?} ", row.get_ref(at).unwrap())).collect());
+    statement.query_map([], row).unwrap().map(Result::unwrap).collect()
+}
+
+#[test]
+fn a_history_of_version_1_migrates_whole_to_the_shape_of_a_new_one() {
+    let (dir, new) = (TempDir::new().unwrap(), Past::new());
+    let file = dir.path().join(FILE);
+    fs::copy(sample("history-v1.sqlite"), &file).unwrap();
+    let content = [
+        "SELECT minion, time, pid, request, tree_commit, roster, result, preview, duration_ms FROM runs",
+        "SELECT id, name, heard, slow FROM minions",
+        "SELECT id, sls, state, function, name FROM states",
+        "SELECT id, json ->> 'function', json ->> 'arguments', json ->> 'user', json ->> 'title' FROM requests",
+        "SELECT id, state, kind, fault, comment, changes FROM outcomes",
+        "SELECT minion, timings FROM baselines",
+    ];
+    let whole_tables = "awaited commits rosters results sightings facts fact_keys fact_changes coverage";
+    let mut queries = Vec::from_iter(content.map(str::to_owned));
+    queries.extend(whole_tables.split(' ').map(|table| format!("SELECT * FROM {table}")));
+    let before = Vec::from_iter(queries.iter().map(|query| dump(&file, query)));
+    assert!(before.iter().all(|rows| !rows.is_empty()));
+
+    let mut past = Past { database: Database::open(dir.path()).unwrap(), dir, now: 40, ..Past::new() };
+    assert_eq!(Vec::from_iter(queries.iter().map(|query| dump(&file, query))), before);
+    let shape = "SELECT it.name, part.* FROM sqlite_schema AS it, pragma_table_info(it.name) AS part ORDER BY 1, 2";
+    assert_eq!(dump(&file, shape), dump(new.database.path(), shape));
+    assert_eq!(past.status().habits[0].to_string(), "c is much slower on db1: 9.0 s, up from 300 ms");
+
+    // A run that comes out of order has the old runs added up anew, to the same sum.
+    past.record(&[scheduled(20, "web1", "w/a=. w/b=."), job(20, "db1", "state.apply x", Some(super::states("x/y=.")))]);
+    assert_eq!(past.verdict(), "Drifting b NoResponse Failed a");
+    past.record(&[job(41, "web1", "state.apply w", Some(super::states("w/a=. w/b=.")))]);
+    assert_eq!(past.verdict(), "Drifting b NoResponse Ok");
+}
+
+#[test]
+fn a_history_of_version_2_opens_and_goes_on_also_if_its_key_is_lost() {
+    for files in [&[FILE, "digest.key"][..], &[FILE]] {
+        let dir = TempDir::new().unwrap();
+        for name in files {
+            fs::copy(sample("history-v2").join(name), dir.path().join(name)).unwrap();
+        }
+        let mut past = Past { database: Database::open(dir.path()).unwrap(), dir, now: 40, ..Past::new() };
+        assert_eq!(past.verdict(), "Ok Failed Failed Stale (health check) a");
+        let status = past.status();
+        assert!(status.minions["db1"].unread.is_some() && status.minions["db2"].unhealthy.is_some());
+        past.record(&["db1", "db2"].map(|minion| scheduled(41, minion, "d/c=.")));
+        past.record(&["web1", "web2"].map(|minion| scheduled(41, minion, "w/a=. w/b=.")));
+        assert_eq!((past.verdict(), past.status().is_current), ("Ok Ok Ok Ok".to_owned(), true));
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod keeping;
 mod screens;
 mod stories;
 mod verdicts;
+mod views;
 
 use std::time::Duration;
 

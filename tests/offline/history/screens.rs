@@ -43,6 +43,44 @@ fn in_fleet_a_later_good_apply_hides_no_failure() {
         .sees_that("its failure", |screen| screen.lines().any(|row| row.contains(&*failing) && row.contains("failed")));
 }
 
+#[test]
+fn fleet_the_overview_and_status_give_the_same_counts() {
+    let dir = TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options { failures: true, ..Options::quiet(40) }).unwrap();
+    let (operator, colleague) = (Operator::on(demo.dir()), Operator::on(demo.dir()));
+    let report = colleague.run(&["apply", "*", "--yes", "--json"]).exits(1).json();
+    let failed = report["minions"].as_object().unwrap().iter().filter(|(_, it)| it["status"] == "failed");
+    let failed = Vec::from_iter(failed.map(|(id, _)| id.as_str()));
+    for minion in [failed[0], "web001"] {
+        demo.command(&format!("down {minion}")).unwrap();
+    }
+    colleague.run(&["run", "*", "test.ping", "--yes"]);
+    wait_until("both are overdue", || operator.run(&["status", "--json"]).json()["counts"]["silent"] == 2);
+
+    let mut console = Terminal::sized(&operator, &[], 120, 24);
+    console.sees("[1 Fleet]").sees(&format!("{} failing, 2 silent", failed.len()));
+    console.press("/web001\r").sees("1 of 40 match").press(":mute 1h new disk\r").sees("muted").press("\x1b");
+    console.sees(&format!("{} failing, 1 silent, 1 muted", failed.len()));
+    console.press("0").sees(&format!("{} failing  1 silent  1 muted", failed.len()));
+    let status = operator.run(&["status"]).exits(1).stdout;
+    let expected = format!("40 minions: {} failing, 1 silent, {} good, 1 muted\n", failed.len(), 39 - failed.len());
+    assert!(status.starts_with(&expected) && status.contains("web001: new disk"), "{status}");
+}
+
+#[test]
+fn the_console_is_current_again_after_a_query_that_failed() {
+    let (_demo, operator, _dir) = lived_in();
+    operator.run(&["collect"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 100, 24);
+    console.sees("failing, 24h").sees_no("Not current");
+    // The bus is quiet, so only the queries notice.
+    let sql = rusqlite::Connection::open(database(&operator)).unwrap();
+    sql.execute_batch("ALTER TABLE commits RENAME COLUMN hash TO away").unwrap();
+    console.press("10").sees("Not current: cannot use the history");
+    sql.execute_batch("ALTER TABLE commits RENAME COLUMN away TO hash").unwrap();
+    console.sees_no("Not current");
+}
+
 /// The returns are more than the console holds for the history, so most have to come from the job cache.
 #[test]
 fn a_run_that_arrives_in_a_rush_is_stored_whole() {

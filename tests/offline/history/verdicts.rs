@@ -1,8 +1,9 @@
+use jiff::SignedDuration;
 use proptest::prelude::*;
 use saltdeck::data;
 use saltdeck::export::onsets::RankedSuspect;
-use saltdeck::history::{FactKind, FactSheet, Staleness};
-use saltdeck::salt::{Data, JobRecord, MinionId};
+use saltdeck::history::{FactKind, FactSheet, MinionVerdict, Staleness};
+use saltdeck::salt::{Data, Jid, JobRecord, MinionId};
 
 use super::{DAY, Past, at, job, runs, scheduled, states};
 
@@ -136,6 +137,55 @@ fn a_minion_is_silent_from_a_job_that_it_misses_until_it_is_heard() {
     assert_eq!(past.verdict(), "Ok", "the job has only just been sent");
     past.now = 5;
     assert_eq!(past.verdict(), "NoResponse");
+}
+
+#[test]
+fn a_run_that_has_not_returned_is_in_doubt_unless_its_minion_says_that_it_goes_on() {
+    let mut past = Past::of(&[scheduled(0, "m", "w/a=."), job(1, "m", "state.apply", None)]);
+    let mut ping = job(1, "m", "test.ping", Some(Data::of(&true)));
+    ping.job.jid = Some(Jid::at(at(1) + SignedDuration::from_secs(1)));
+    past.record(&[ping]);
+    past.now = 1;
+    assert_eq!((past.verdict(), past.status().is_current), ("Ok".to_owned(), false));
+    past.now = 2;
+    assert_eq!(past.status().minions["m"].staleness, Some(Staleness::RunLost(at(1))));
+    past.record(&[job(2, "m", &format!("saltutil.find_job {}", Jid::at(at(1))), Some(data!({"pid": 7})))]);
+    past.now = 2;
+    assert_eq!((past.verdict(), past.status().is_current), ("Ok".to_owned(), true));
+    past.record(&[job(4, "m", "state.apply other", Some(states("other/b=.")))]);
+    assert_eq!(past.verdict(), "Stale");
+    past.record(&[scheduled(5, "m", "w/a=.")]);
+    assert_eq!(past.verdict(), "Ok");
+}
+
+#[test]
+fn a_highstate_that_failed_hard_is_not_made_whole_by_fixing_that_state_alone() {
+    let mut past = Past::of(&runs(&["w/a=. m/b=.", "w/a=F", "w: w/a=."]));
+    assert_eq!(past.status().minions["m"].staleness, Some(Staleness::RunCutShort(at(1))));
+    assert_eq!(Past::of(&runs(&["w/a=. m/b=.", "w/a=. m/b=F", "m: m/b=."])).verdict(), "Ok");
+}
+
+#[test]
+fn intended_changes_and_different_faults_are_no_habits() {
+    let habits = |records: &[JobRecord]| Past::of(records).status().habits.len();
+    assert_eq!(habits(&runs(&["w/a=F", "w/a=.", "w/a=D", "w/a=."])), 0);
+    // Each new config restarts the service in the same way.
+    let edit = |minute: i64| {
+        let config = data!({"result": true, "changes": {"diff": format!("+workers = {minute}")}, "__run_num__": 0});
+        let restart = data!({"result": true, "changes": {"app": true}, "__run_num__": 1});
+        let value =
+            [("file_|-conf_|-/etc/app_|-managed", config.value()), ("service_|-app_|-app_|-running", restart.value())];
+        job(minute, "m", "state.apply", Some(Data::map(value)))
+    };
+    assert_eq!(habits(&Vec::from_iter((0..5).map(edit))), 0);
+    // So many in a row are no longer somebody's edits, as with a template that holds the time.
+    assert_eq!(habits(&Vec::from_iter((0..10).map(edit))), 2);
+}
+
+#[test]
+fn a_minion_that_failed_and_then_died_is_failing_and_silent() {
+    let status = Past::of(&[scheduled(0, "m", "w/a=F"), job(1, "m", "test.ping", None)]).status();
+    assert_eq!([MinionVerdict::Failed, MinionVerdict::NoResponse].map(|word| status.count(word)), [1, 1]);
 }
 
 #[test]

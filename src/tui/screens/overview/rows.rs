@@ -9,7 +9,7 @@ use crate::engine::results::Cause;
 use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
 use crate::export::status::{by_drift, by_note, state_ids, unread_notes};
-use crate::history::{HEALTH_CHECK, MinionVerdict, Trend};
+use crate::history::{MinionVerdict, Trend};
 use crate::questions::files::MissingSource;
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
@@ -164,7 +164,7 @@ impl<'a> OverviewOutline<'a> {
     fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
         let states = state_ids(&cause.states).join(", ");
         let heading = match states.is_empty() {
-            true if cause.states.contains(HEALTH_CHECK) => "Health check".to_owned(),
+            true if cause.is_health_check => "Health check".to_owned(),
             true => "No state ran".to_owned(),
             false => states,
         };

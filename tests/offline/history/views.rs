@@ -1,0 +1,67 @@
+//! The Overview and History with no terminal: a real history answers, and the harness draws.
+
+use std::sync::Arc;
+
+use saltdeck::history::{EntryQuery, ReadingNotes, UnreadJob, UnreadReason};
+use saltdeck::salt::{Data, MinionId};
+use saltdeck::session::{Command, FoundEntries};
+
+use super::{Past, at, job, scheduled, states};
+use crate::console::harness::Harness;
+
+fn overview(past: &mut Past) -> Harness {
+    let mut console = Harness::new(3);
+    let no_suspects = |(key, onset): (u64, saltdeck::history::Onset)| (key, onset.with_tree(Default::default()));
+    let status = past.status().with_trees(|_, onsets| onsets.into_iter().map(no_suspects).collect());
+    let lately = past.database.entries(&EntryQuery { limit: 100, ..EntryQuery::default() }).unwrap();
+    console.history.answers.status = Some(Arc::new(status));
+    console.history.answers.lately = Arc::new(lately);
+    console.press("0");
+    console
+}
+
+#[test]
+fn the_overview_has_a_row_for_each_reason_that_a_minion_is_not_good() {
+    let mut past = Past::of(&[
+        job(0, "web001", "state.apply w saltenv=qa", Some(states("w/a=F"))),
+        job(1, "web001", "test.ping", None),
+        scheduled(0, "web002", "w/a=."),
+        job(1, "web002", "state.apply", None),
+        job(2, "web002", "test.ping", Some(Data::of(&true))),
+        scheduled(0, "web003", "w/a=C"),
+    ]);
+    let mut console = overview(&mut past);
+    console.sees("1 good  1 failing  1 silent  1 stale").sees_no("Not current");
+    console.sees("salt://a.conf").sees("saltenv=qa").sees("1  silent  web001").sees("1  stale  web002");
+    console.sees("Changed lately").sees("file.managed /etc/a (a)");
+    console.press("jjj<enter>").sees("its state run of 00:01 has not returned");
+}
+
+#[test]
+fn the_overview_says_why_it_is_not_current() {
+    let mut past = Past::of(&[scheduled(0, "web001", "w/a=.")]);
+    let (minion, why) = (Some(MinionId::new("web001")), UnreadReason::NoReturn);
+    let unread = vec![UnreadJob { job: "1".into(), minion, time: at(1), why }];
+    past.database.note_reading(&ReadingNotes { unread, ..ReadingNotes::default() }).unwrap();
+    overview(&mut past).sees("Not current: web001: a later return in the job cache is missing or damaged");
+}
+
+#[test]
+fn a_cause_in_the_overview_leads_to_its_history() {
+    let mut past =
+        Past::of(&[job(0, "web002", "state.apply w", Some(states("w/a=F"))), scheduled(1, "web003", "w/a=F")]);
+    let mut console = overview(&mut past);
+    console.take_commands();
+    console.press("T").sees("Reading the history");
+    let asked = console.take_commands().into_iter().find_map(|command| match command {
+        Command::FindEntries(query) => query,
+        _ => None,
+    });
+    let query = asked.unwrap();
+    assert_eq!((query.minions.as_ref().unwrap().len(), &query.names[..]), (2, &["a".to_owned()][..]));
+
+    let list = past.database.entries(&query).unwrap();
+    console.history.answers.found = Some(Arc::new(FoundEntries { query, list, gaps: vec![at(2)..at(5)] }));
+    console.redraw().sees("web002").sees("ops aaaaaaa").sees("web003").sees("schedule aaaaaaa");
+    console.sees("jobs from 2026-12-25 00:02 to 2026-12-25 00:05 UTC").press("/since:soon<enter>").sees("minion:GLOB and since:2h");
+}
