@@ -11,7 +11,6 @@ const MOST_UNRETURNED: i64 = 4;
 
 /// Notes that the minion answered a job of this time.
 pub fn heard(tables: Tables, minion: RowId, time: Micros, now: Micros) -> Result<()> {
-    let time = time.min(now);
     if last_heard(tables, minion, now)? < Some(time) {
         tables.sql.run("UPDATE minions SET heard = ? WHERE id = ?", [time, minion])?;
         tables.sql.run("DELETE FROM awaited WHERE minion = ? AND time <= ?", [minion, time])?;

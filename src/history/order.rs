@@ -21,7 +21,7 @@ pub struct Clocks {
     pub now: Timestamp,
     /// When we last had every job. Whatever is new came after that.
     pub last_reading: Option<Timestamp>,
-    /// The latest date on anything in the job cache.
+    /// The latest date on any job that this reading takes.
     pub newest_written: Option<Timestamp>,
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::coverage::LAST_READING;
+use super::coverage::{Coverage, LAST_READING};
 use super::database::Database;
 use super::error::HistoryError;
 use super::model::RowId;
@@ -64,8 +64,10 @@ pub struct UnreadJob {
 /// What we knew of the job cache when we last looked.
 #[derive(Debug, Default)]
 pub struct LastReading {
-    /// When we last had every job.
+    /// When we last had every job, by the clock of that reading.
     pub time: Option<Timestamp>,
+    /// This does not go back with the clock.
+    pub covered_until: Option<Timestamp>,
     pub jobs: HashMap<JobKey, CachedJob>,
 }
 
@@ -100,7 +102,12 @@ impl Database {
                 };
                 Ok((JobKey(row.get(0)?), CachedJob { time: timestamp(row.get(1)?), progress }))
             })?;
-            Ok(LastReading { time: tables.mark(LAST_READING)?.map(timestamp), jobs: jobs.into_iter().collect() })
+            let covered_until = Coverage::read(tables)?.end();
+            Ok(LastReading {
+                covered_until,
+                time: tables.mark(LAST_READING)?.map(timestamp),
+                jobs: jobs.into_iter().collect(),
+            })
         })
     }
 

@@ -222,10 +222,13 @@ impl JobWriter<'_> {
 
     fn note_answers(&self, returns: &[Return]) -> Result<()> {
         let (tables, now) = (self.tables, self.now());
+        // A job id from the future is not believed, unless the job cache shows that our own clock is behind.
+        let latest = now.max(self.intake.clocks.newest_written.map_or(0, |time| time.as_microsecond()));
+        let sent = if is_ahead(self.time, latest) { now } else { self.time };
         let named = request::job_named(self.call).and_then(|jid| jid.time()).map(|time| time.as_microsecond());
         for answer in returns {
             let minion = self.minion(&answer.minion)?;
-            awaited::heard(tables, minion, self.arrival(answer).unwrap_or(self.time), now)?;
+            awaited::heard(tables, minion, self.arrival(answer).unwrap_or(sent), now)?;
             match (self.call.function.as_str(), named) {
                 ("saltutil.kill_job" | "saltutil.term_job", Some(job)) => {
                     awaited::runs_ended(tables, minion, [job, job], self.time)?;
@@ -244,7 +247,6 @@ impl JobWriter<'_> {
                 state_runs.push((self.time + part as Micros, request.digests.scope));
             }
         }
-        let sent = if is_ahead(self.time, now) { now } else { self.time };
         for id in self.job.minions.iter().filter(|id| !answered.contains(id)) {
             let minion = self.minion(id)?;
             if runs::is_stored(tables, minion, self.time)? {

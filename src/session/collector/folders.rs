@@ -101,11 +101,11 @@ impl Reading<'_> {
         let Some(mut folders) = master.job_folders(is_final).await? else { return Ok(None) };
         self.archive.burst.allow_waiting(true);
         let listed: HashSet<_> = folders.iter().map(|folder| folder.key).collect();
-        self.clocks.newest_written = folders.iter().filter_map(|folder| folder.written).max();
         folders.retain(|folder| {
             let progress = self.last.jobs.get(&folder.key).map(|job| job.progress);
             folder.written.is_some_and(|written| progress != Some(ReadProgress::AsOf(written)))
         });
+        self.clocks.newest_written = folders.iter().filter_map(|folder| folder.written).max();
         let mut new = Vec::new();
         if matches!(self.limit, ReadLimit::RecentOnly(_)) {
             folders.sort_unstable_by_key(|folder| std::cmp::Reverse(folder.written));

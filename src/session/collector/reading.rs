@@ -11,6 +11,7 @@ use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::archive::{Archive, CollectError};
+use crate::engine::elapsed;
 use crate::history::{Clocks, LastReading, ReadingNotes, UnreadJob, UnreadReason, is_kept, runs_states};
 use crate::master::JobKey;
 use crate::salt::{Jid, Job, JobRecord, MinionId, Return};
@@ -19,6 +20,10 @@ const BATCH_BYTES: usize = 2 << 20;
 const BATCH_JOBS: usize = 256;
 /// A file's date comes from a coarser clock than a job id does.
 const DATE_GRAIN: Duration = Duration::from_millis(20);
+/// The master removes its expired jobs every minute, unless it is busy.
+const LONGEST_CLEANING: Duration = Duration::from_mins(10);
+/// Leaves a gap between two stretches, however short.
+const TICK: Duration = Duration::from_micros(1);
 
 /// How much may be read.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -77,11 +82,13 @@ pub(super) struct Reading<'a> {
 impl<'a> Reading<'a> {
     pub fn new(archive: &'a Archive, limit: &'a ReadLimit, last: LastReading, has_collector: bool) -> Self {
         let began = archive.now();
+        // The last pass may have had a slow clock, and was no earlier than the jobs that it met.
+        let last_reading = last.time.max(last.jobs.values().map(|job| job.time).max());
         Self {
             archive,
             limit,
             began,
-            clocks: Clocks { now: began, last_reading: last.time, newest_written: None },
+            clocks: Clocks { now: began, last_reading, newest_written: None },
             last: Arc::new(last),
             has_collector,
             whole_since: None,
@@ -105,16 +112,18 @@ impl<'a> Reading<'a> {
         let oldest = new.iter().map(|(began, _)| *began).chain(still_there.map(|(_, job)| job.time)).min();
         let oldest = oldest.unwrap_or(self.began).min(self.began) - DATE_GRAIN;
         if self.has_collector || self.is_continuous(listed) {
-            self.whole_since = Some(self.last.time.map_or(oldest, |last| last.min(self.began)));
+            self.whole_since =
+                Some(self.last.time.and(self.last.covered_until).map_or(oldest, |end| end.min(self.began)));
             return Ok(());
         }
+        let last = self.clocks.last_reading;
         // A return to an old job makes its folder anew, so only an id from after our last pass dates the loss.
         let after_loss = |&(began, written): &(Timestamp, Timestamp)| {
-            if Some(began) > self.last.time { began } else { written }
+            if Some(began) > last { began } else { written }
         };
-        let since = new.iter().map(after_loss).filter(|time| Some(*time) > self.last.time).min();
+        let since = new.iter().map(after_loss).filter(|time| Some(*time) > last).min();
         let since = since.unwrap_or(self.began).min(self.began) - DATE_GRAIN;
-        let since = self.last.time.map_or(since, |last| since.max(last + TICK));
+        let since = last.map_or(since, |last| since.max(last + TICK));
         self.whole_since = Some(since.min(self.began - TICK));
         // This goes first: once a new job is noted as met, nothing shows the loss any more.
         self.note_unread(&format!("before {since}"), None, since, UnreadReason::Vanished);
@@ -124,12 +133,15 @@ impl<'a> Reading<'a> {
     /// Salt removes the oldest jobs first, so nothing newer than the newest job that we met has gone while that is there.
     fn is_continuous(&self, listed: &HashSet<JobKey>) -> bool {
         let keep = self.archive.master.keeps_jobs_for();
-        let is_expired = |time: Timestamp| crate::engine::elapsed(time, self.began) >= keep;
-        let last_reading_is_recent = !self.last.time.is_some_and(is_expired);
-        match self.last.jobs.iter().max_by_key(|(_, job)| job.time) {
-            Some((key, job)) => listed.contains(key) || is_expired(job.time) && last_reading_is_recent,
-            None => last_reading_is_recent,
-        }
+        let last = self.last.time.unwrap_or(self.began);
+        let last_reading_is_recent = elapsed(last, self.began) < keep;
+        let Some((key, newest)) = self.last.jobs.iter().max_by_key(|(_, job)| job.time) else {
+            return last_reading_is_recent;
+        };
+        // If it was long past its time when we last saw it, its time says nothing: our clock is not the master's.
+        let has_just_expired = elapsed(newest.time, self.began) >= keep
+            && elapsed(newest.time, last) < keep.saturating_add(LONGEST_CLEANING);
+        listed.contains(key) || has_just_expired && last_reading_is_recent
     }
 
     pub fn note_unread(&mut self, job: &str, minion: Option<&MinionId>, time: Timestamp, why: UnreadReason) {
@@ -170,6 +182,3 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 }
-
-/// Leaves a gap between two stretches, however short.
-const TICK: Duration = Duration::from_micros(1);

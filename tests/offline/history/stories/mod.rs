@@ -181,6 +181,10 @@ impl Story {
         self.now += SignedDuration::from_millis(70_001);
         match *step {
             Step::Run { minion, scope, is_preview, ref outcomes, manner, damage } => {
+                // A minion takes its queue in order, so no run that waited was sent before one that was lost earlier.
+                let has_lost_one = self.model[minion].runs.iter().any(|run| run.ending == Ending::Lost);
+                let manner =
+                    if has_lost_one && matches!(manner, Manner::Queued(_)) { Manner::Published } else { manner };
                 let run = self.tell_model(minion, scope, is_preview, outcomes, manner);
                 let folder = self.write_run(MINIONS[minion], &run, manner);
                 let damage = if run.ending == Ending::Lost { None } else { damage };
