@@ -94,7 +94,8 @@ pub fn since(onset: &DatedOnset, now: Timestamp) -> String {
 
 /// Such as `saltenv=qa`, for a cause that came from another environment than `base`.
 pub fn environment(onset: &DatedOnset) -> Option<String> {
-    (onset.saltenv != "base").then(|| format!("saltenv={}", onset.saltenv))
+    let names = Vec::from_iter(onset.saltenvs.iter().map(String::as_str));
+    (names != ["base"]).then(|| format!("saltenv={}", names.join(" or ")))
 }
 
 /// What limits the search for suspects.

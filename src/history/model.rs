@@ -87,6 +87,10 @@ impl StoredRequest {
         self.extent != RequestExtent::Nothing || self.purpose != Purpose::Own
     }
 
+    pub fn environment(&self) -> &str {
+        if self.saltenv.is_empty() { "base" } else { &self.saltenv }
+    }
+
     /// Such as `nginx saltenv=qa`.
     pub fn scope_name(&self) -> String {
         let mut name = self.title.clone();

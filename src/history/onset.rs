@@ -1,6 +1,6 @@
 //! Since when a cause has been there, and which grains and pillar keys changed just before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -31,6 +31,8 @@ pub struct Onset<Tree = ()> {
     pub is_flapping: bool,
     /// When the last good run of the minion that failed first began. None if we know of none.
     pub last_pass: Option<Timestamp>,
+    /// The environments of the runs in which it fails.
+    pub saltenvs: BTreeSet<String>,
     /// These three are of the state that failed first. For a run that failed as a whole, `state` is none.
     pub saltenv: String,
     pub sls: Option<String>,
@@ -42,8 +44,8 @@ pub struct Onset<Tree = ()> {
 
 impl Onset {
     pub fn with_tree<Tree>(self, tree: Tree) -> Onset<Tree> {
-        let Self { since, runs, is_flapping, last_pass, saltenv, sls, state, facts, tree: () } = self;
-        Onset { since, runs, is_flapping, last_pass, saltenv, sls, state, facts, tree }
+        let Self { since, runs, is_flapping, last_pass, saltenvs, saltenv, sls, state, facts, tree: () } = self;
+        Onset { since, runs, is_flapping, last_pass, saltenvs, saltenv, sls, state, facts, tree }
     }
 }
 
@@ -135,12 +137,17 @@ fn of_cause(tables: Tables, cause: &Cause, fleet: &FleetResults, with_facts: boo
     let Some(&(_, row, first)) = firsts.iter().min_by_key(|(.., failure)| failure.since) else { return Ok(None) };
     let (state, request) = (tables.state(row)?, tables.request(first.request)?);
     let sls = if state.is_whole_run() { request.title.split(',').next().unwrap_or_default() } else { &state.sls };
+    let mut saltenvs = BTreeSet::new();
+    for (.., failure) in &firsts {
+        saltenvs.insert(tables.request(failure.request)?.environment().to_owned());
+    }
     Ok(Some(Onset {
         since: timestamp(first.since),
         runs,
         is_flapping,
         last_pass: first.last_pass.map(timestamp),
-        saltenv: if request.saltenv.is_empty() { "base".to_owned() } else { request.saltenv.clone() },
+        saltenvs,
+        saltenv: request.environment().to_owned(),
         sls: (!["", "highstate"].contains(&sls)).then(|| sls.to_owned()),
         state: (!state.is_whole_run() && !state.is_health_check()).then(|| state.id.clone()),
         facts: if with_facts { fact_suspects(tables, cause, &firsts)? } else { Vec::new() },

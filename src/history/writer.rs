@@ -181,8 +181,7 @@ impl JobWriter<'_> {
             (None, Purpose::Stops(jid)) => run.arrived.min(jid.time().map_or(time, |it| it.as_microsecond() - 1)),
             (None, _) => self.place_without_arrival(minion, call, &run, judged)?,
         };
-        let saltenv = if request.saltenv.is_empty() { "base" } else { &request.saltenv };
-        let commit = (self.intake.commit_at)(saltenv, timestamp(request.start_of(&run)));
+        let commit = (self.intake.commit_at)(request.environment(), timestamp(request.start_of(&run)));
         let details = RunDetails {
             pid: self.jid.split_once('_').map(|(_, pid)| pid),
             commit: commit.map(|hash| tables.add_commit(&hash)).transpose()?,

@@ -6,6 +6,7 @@ use super::pictures::{bars_line, look_of, tally_line};
 use crate::document::Link;
 use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
+use crate::export::cause::CauseLayout;
 use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
 use crate::export::status::{by_drift, by_note, state_ids, unread_notes};
@@ -172,9 +173,10 @@ impl<'a> OverviewOutline<'a> {
         let told = cause.detail.iter().filter(|line| **line != cause.summary);
         paras.extend(told.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
         paras.push((Role::Text, String::new()));
-        paras.extend(onset.into_iter().flat_map(|it| onset_paras(it, self.view.engine().now(), self.view.masker())));
-        let blocked = state_ids(&cause.blocked).join(", ");
-        paras.extend((!blocked.is_empty()).then(|| (Role::Warning, format!("Blocks {blocked}"))));
+        let masker = self.view.masker();
+        let facts = CauseLayout { cause, clues: None, onset: None, masker }.facts();
+        paras.extend(facts.into_iter().map(|fact| (fact.role, fact.text)));
+        paras.extend(onset.into_iter().flat_map(|onset| onset_paras(onset, self.view.engine().now(), masker)));
         paras.push((Role::Muted, format!("\n{}", folded(&cause.minions, 2000))));
         paras
     }
