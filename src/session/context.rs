@@ -64,6 +64,12 @@ impl Context {
         &self.setup.masker
     }
 
+    /// For a text of the tree, which can spell out the password of a minion that has not been heard from.
+    pub async fn masker_of_fleet(&self) -> Masker {
+        self.gate.learn_fleets_secrets().await;
+        self.masker().clone()
+    }
+
     pub fn history(&self) -> &Archive {
         &self.archive
     }

@@ -201,6 +201,10 @@ impl Gate {
         Ok(answer)
     }
 
+    pub async fn learn_fleets_secrets(&self) {
+        self.0.secrets.learn_fleet().await;
+    }
+
     /// The next events, once the masker knows the secrets that they may echo.
     pub async fn next_events(&self, bus: &mut Bus) -> Result<Vec<BusItem>, Error> {
         let items = bus.next().await?;

@@ -168,7 +168,7 @@ impl App {
         match link {
             Link::Question(question) => self.ask(view, question),
             Link::Commit(revision) => self.outbox.push(self.diffs.ask(|context| async move {
-                let masker = context.masker().clone();
+                let masker = context.masker_of_fleet().await;
                 context.with_trees(move |trees| Ok(commit_paras(&revision, &trees.diff(&revision)?, &masker))).await
             })),
             Link::Job(jid) => self.open_job(jid),
