@@ -152,7 +152,10 @@ fn a_pillar_error_is_read_from_the_log(lab: &Lab, operator: &Operator) {
     lab.wait_until_cached(jid, "db03");
     let text = operator.run(&["report", jid]).stdout;
     assert!(text.contains("mapping values are not allowed") && text.contains("db.sls:6"), "{text}");
-    assert!(!format!("{text}{report}").contains("correct-horse"));
+    // The status, and so the console, finds the same line, though only the master's log names it.
+    let status = operator.run(&["status", "db03", "--json"]).exits(1).json();
+    assert_eq!(status["causes"][0]["location"]["line"], 6, "{status:#}");
+    assert!(!format!("{text}{report}{status}").contains("correct-horse"));
 
     let remote = Operator::new(["--api", &lab.api_url(), "--eauth", EAUTH, "--user", "ops"])
         .with_variable("SALTAPI_PASS", PASSWORD);
