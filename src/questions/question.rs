@@ -15,7 +15,7 @@ pub trait Question: Debug + Clone + Send + Sync + 'static {
     /// that only the console asks has no JSON, and may answer with its `Document`.
     type Answer: Send;
 
-    /// Sends only calls that read, which is all that a `Context` can send.
+    /// Sends only calls that read: a `Context` sends nothing else without a `Confirmed` proposal.
     fn ask(self, context: &Context) -> impl Future<Output = Result<Self::Answer, Gap>> + Send;
 
     fn tell(answer: &Self::Answer) -> Document;

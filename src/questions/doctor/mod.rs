@@ -3,7 +3,6 @@
 
 mod auth_attempts;
 mod branches;
-mod builder;
 mod check;
 mod diagnosis;
 mod earlier_runs;

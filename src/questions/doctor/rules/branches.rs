@@ -1,7 +1,7 @@
 //! Highstates that run every branch of a gitfs remote.
 
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
 use crate::salt::text::excerpt;

@@ -1,7 +1,7 @@
 //! Keys that wait, were turned away or are shared, and minions that keep authenticating.
 
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
 use crate::questions::probe::Probe;

@@ -1,7 +1,7 @@
 //! The mine and pillar. Nothing here quotes a value that came from pillar.
 
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation, SettingPlace};
 use crate::questions::probe::{Probe, pillar_errors};

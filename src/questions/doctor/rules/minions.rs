@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::engine::elapsed;
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::diagnosis::DoctorNote;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};

@@ -9,8 +9,8 @@ mod reactors;
 mod switches;
 mod upgrade;
 
-use super::builder::DiagnosisBuilder;
 use super::diagnosis::Diagnosis;
+use super::diagnosis::DiagnosisBuilder;
 use super::evidence::Evidence;
 
 pub fn diagnose(evidence: &Evidence) -> Diagnosis {

@@ -1,8 +1,8 @@
 //! Reactors whose files are missing, or lately were.
 
 use crate::engine::elapsed;
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, LoggedMiss, Observation};
 use crate::questions::reactors::{FileStatus, Reactor};

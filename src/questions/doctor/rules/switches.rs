@@ -1,7 +1,7 @@
 //! What was disabled and not enabled again.
 
-use crate::questions::doctor::builder::DiagnosisBuilder;
 use crate::questions::doctor::check::DoctorCheck;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
 use crate::questions::probe::{Probe, is_off};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::questions::doctor::builder::DiagnosisBuilder;
+use crate::questions::doctor::diagnosis::DiagnosisBuilder;
 use crate::questions::doctor::diagnosis::DoctorNote;
 use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
