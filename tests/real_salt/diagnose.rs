@@ -29,8 +29,8 @@ fn the_questions_of_the_table_answer_in_the_shell() {
     let ask = |name| operator.run(&["--read-only", name, "--json"]).exits(0).json();
     let version: Value = serde_json::from_str(&lab.salt_run(&["salt.cmd", "test.version", "--out=json"])).unwrap();
     assert_eq!(ask("versions")["versions"][0]["salt"], version);
-    let on_minion = lab.salt_call("web01", &["--local", "key.finger"]);
-    assert!(on_minion.contains(ask("keys")["accepted"]["web01"].as_str().unwrap()), "{on_minion}");
+    let by_salt = String::from_utf8(lab.command("salt-key").args(["-f", "web01"]).output().unwrap().stdout).unwrap();
+    assert!(by_salt.contains(ask("keys")["accepted"]["web01"].as_str().unwrap()), "{by_salt}");
     assert_eq!(ask("files")["environments"]["base"], json!(["roots"]));
     assert!(operator.run(&["reactors"]).exits(0).stdout.contains("; 0 missing"));
 }
