@@ -1,7 +1,7 @@
 //! Arguments typed as the `salt` command types them.
 
 pub use super::typing::{keyword, typed};
-use super::{Call, Data, Kind, inputs, text, yaml};
+use super::{Call, Data, Kind, text, yaml};
 
 const JID_LENGTH: usize = 20;
 
@@ -63,11 +63,8 @@ fn positional(word: &str) -> Data {
     }
 }
 
-/// The words (not shell-quoted) that `parse` reads back as this call's arguments. Our own templates are too long to
-/// show or to log with each job, and are only named.
+/// The words (not shell-quoted) that `parse` reads back as this call's arguments.
 pub fn words(call: &Call) -> Vec<String> {
-    let short = inputs::without_templates(call);
-    let call = short.as_ref().unwrap_or(call);
     let keywords = call.kwargs.iter().map(|(key, value)| {
         spell(&format!("{key}="), value, |word| keyword(word).is_some_and(|(_, read)| read == *value))
     });

@@ -15,7 +15,7 @@ use super::spans::{by_line, cover, merged};
 use super::walk::Walk;
 use super::words::SecretWords;
 use super::{arguments, pillar, rotation};
-use crate::salt::{Call, Data, Event, Value, args};
+use crate::salt::{Call, Data, Event, Value, args, inputs};
 
 /// A minion chooses what its diffs say, so past this many bytes of secrets none is learned from one.
 const ROOM_FOR_REPLACED: usize = 16 << 20;
@@ -90,8 +90,11 @@ impl Masker {
         Walk::new(&SecretWords::new(&[]), []).everything(value)
     }
 
-    /// Masks inline pillar and secret arguments, also where another argument repeats one.
+    /// Masks inline pillar and secret arguments, also where another argument repeats one. Our own templates are too
+    /// long to show or to log with each job, and are only named.
     pub fn call(&self, call: &Call) -> Call {
+        let short = inputs::without_templates(call);
+        let call = short.as_ref().unwrap_or(call);
         let secrets = Walk::secrets_of(&self.words, call).into_iter();
         let named = Literals::new(secrets.filter(|secret| !secret.is_plain_pillar).map(|secret| secret.text));
         Walk::new(&self.words, [&named]).with_learned(&self.learned()).call(call)
@@ -187,6 +190,8 @@ impl Masker {
 
     /// The values that [`Masker::call`] hides.
     pub fn secrets_of(&self, call: &Call) -> Vec<String> {
+        let short = inputs::without_templates(call);
+        let call = short.as_ref().unwrap_or(call);
         Walk::secrets_of(&self.words, call).into_iter().map(|secret| secret.text).collect()
     }
 

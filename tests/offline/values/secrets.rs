@@ -246,3 +246,12 @@ proptest::proptest! {
         masker.value(data!({&text: text, "tgt": text, "arg": [text]}).value());
     }
 }
+
+#[test]
+fn the_call_that_digests_a_runs_inputs_is_shown_short_and_without_its_inline_pillar() {
+    use saltdeck::salt::inputs::{self, Comparison};
+    let digesting = inputs::call(&call("state.apply app pillar='{motd: hunter2}'"), Comparison::OtherBranch);
+    let line = Masker::default().call(&digesting).typed_line();
+    assert!(line.len() < 300 && line.contains(MASK) && !line.contains("hunter2"), "{line}");
+    assert_eq!(Masker::default().secrets_of(&digesting), ["hunter2"]);
+}
