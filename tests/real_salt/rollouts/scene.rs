@@ -10,7 +10,8 @@ use crate::lab::Lab;
 pub const ALL: [&str; 3] = ["db03", "web01", "web02"];
 
 /// An SLS of three states. The first counts its runs, the second waits while the minion is held, and the third fails
-/// where the minion is broken.
+/// where the minion is broken. The third waits too: Salt signals a job's children before the job itself, which could
+/// otherwise run to its end in between.
 pub struct Scene<'a> {
     lab: &'a Lab,
     dir: PathBuf,
@@ -30,7 +31,7 @@ wait:
     - name: touch {at}.waiting; while test -e {at}.held; do sleep 0.1; done
 check:
   cmd.run:
-    - name: test ! -e {at}.broken
+    - name: while test -e {at}.held; do sleep 0.1; done; test ! -e {at}.broken
 "
         );
         lab.write_state(&format!("{sls}.sls"), &states);
