@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{apply_unseen, assert_clean, assert_files_clean, printed_forms};
+use super::{apply_unseen, assert_clean, assert_files_clean, printed_forms, run_clean};
 use crate::lab::Lab;
 use crate::support::{Operator, Terminal};
 
@@ -73,4 +73,29 @@ fn a_suspects_reason_and_diff_hold_no_part_of_a_secret() {
     assert!(!console.text().contains("Kestrel771"));
     console.press("q");
     assert_files_clean(operator.home());
+}
+
+#[test]
+fn a_cause_that_joins_or_picks_lines_keeps_their_secrets_masked() {
+    let lab = Lab::shared();
+    let states = r#"
+joined:
+  test.configurable_test_state:
+    - result: False
+    - changes: False
+    - comment: "bad config:\npassword = canary-Joined1"
+picked:
+  cmd.run:
+    - name: cat DIR/excerpts.pem; false
+"#;
+    lab.write_state("excerpts.sls", &states.replace("DIR", lab.dir().to_str().unwrap()));
+    let key = "-----BEGIN PRIVATE KEY-----\nerror canary-Body2\n-----END PRIVATE KEY-----\n";
+    std::fs::write(lab.dir().join("excerpts.pem"), key).unwrap();
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+
+    let operator = Operator::on(lab.config_dir());
+    for form in ["--json", "--markdown"] {
+        let report = run_clean(&operator, &["apply", "web01", "excerpts", "--yes", form]).exits(1).stdout;
+        assert!(report.contains("bad config: password = ********"), "{report}");
+    }
 }
