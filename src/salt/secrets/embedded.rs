@@ -52,7 +52,7 @@ pub(super) enum Origin {
 
 pub(super) fn find(text: &str, words: &SecretWords, origin: Origin, found: &mut Vec<Span>) {
     let scan = Scan { text, bytes: text.as_bytes(), words, origin, has_block: Cell::new(false) };
-    let is_mark = |byte: &u8| matches!(byte, b'=' | b':' | b'-' | b'@' | b'\'' | b'|');
+    let is_mark = |byte: &u8| matches!(byte, b'=' | b':' | b'-' | b'@' | b'\'' | b'|' | b'(');
     let mut at = 0;
     let mut end_of_list = 0;
     while let Some(mark) = scan.bytes[at..].iter().position(is_mark).map(|offset| at + offset) {
@@ -74,6 +74,7 @@ pub(super) fn find(text: &str, words: &SecretWords, origin: Origin, found: &mut 
             b'-' => scan.option(mark),
             b'@' => scan.bare_login(mark),
             b'|' => scan.piped_to_chpasswd(mark),
+            b'(' => scan.default_of_lookup(mark),
             _ => scan.sql_password(mark),
         };
         let span = span.filter(|span| !span.is_empty());
@@ -325,6 +326,29 @@ impl Scan<'_> {
             || follows("encrypted password")
             || self.bytes[..end].ends_with(b"PASSWORD");
         (end < quote && is_statement).then(|| self.word(quote))
+    }
+
+    /// The default in `pillar.get('db:password', 'word')`. A render error quotes the template's lines around its own.
+    fn default_of_lookup(&self, bracket: usize) -> Option<Span> {
+        let function_end = self.back(bracket, 2, |byte| byte == b']' || is_quote(byte));
+        if !self.bytes[..function_end].ends_with(b"get") {
+            return None;
+        }
+        let key = self.quoted(self.past_spaces(bracket + 1))?;
+        let comma = self.past_spaces(key.end + 1);
+        let start = self.past_spaces(comma + 1);
+        let is_named = self.bytes.get(start..).is_some_and(|rest| rest.starts_with(b"default="));
+        let default = self.quoted(if is_named { start + "default=".len() } else { start })?;
+        let name = self.get(key).rsplit(':').next()?;
+        let is_secret = self.words.names_secret(name) && !is_bare_key(name) && !is_setting(self.get(default.clone()));
+        (self.byte(comma) == b',' && is_secret).then_some(default)
+    }
+
+    /// What stands between the quote at `start` and its twin on the same line.
+    fn quoted(&self, start: usize) -> Option<Span> {
+        let quote = self.byte(start);
+        let end = self.ahead(start + 1, FARTHEST_BACK, |byte| byte != quote && byte != b'\n');
+        (is_quote(quote) && self.byte(end) == quote).then_some(start + 1..end)
     }
 
     /// `echo user:password | chpasswd`.

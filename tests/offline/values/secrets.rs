@@ -119,6 +119,8 @@ fn passwords_in_command_lines_and_files_are_masked() {
         "PGPASSWORD=# psql",
         "openssl rsa -passin pass:#",
         "echo 'ann:#' | chpasswd",
+        "{% set login = pillar.get('db_password', '#') %}    <======================",
+        "{{ salt['pillar.get'](\"db:token\", default=\"#\") }}",
         "CREATE USER a IDENTIFIED BY '#';",
         "@@ -1 +1 @@\n-db_password = #\n+  pw: #\n port: 1",
         "Returned {\"api_key\":\"#\",\"a\":1}",
@@ -135,6 +137,7 @@ fn ordinary_text_is_left_alone() {
         "mkdir -p /srv/app && cp -pr a b && ssh -p22 host && ssh -p 2222 ann@host",
         "find . -perm 644 -print -prune; tar -pxzf a.tar; gcc -pthread; patch -p1; docker run -p8080:80/tcp app",
         "mysql -u root -p shop",
+        "{{ pillar.get('password_file', '/etc/a') }} {{ pillar.get('token', '') }} {{ pillar.get('db:port', '5432') }}",
         "bypass=1 passed=12 passes: 3 compass=north",
         "12 tests passed: 0 failed",
         "+PasswordAuthentication no\n-password required pam_unix.so\n+passwd: files systemd\n+PASS_MAX_DAYS=90",
@@ -239,7 +242,7 @@ proptest::proptest! {
     #[test]
     fn no_text_makes_the_masker_panic(
         parts in proptest::collection::vec(
-            "pass|--user|-p|mysql |curl -u|://|[=:@'\" \n|\\\\é,&>-]|I@|echo | chpasswd|PASSWORD |-----BEGIN PRIVATE KEY|_\\|-|éééé", 0..12)
+            "pass|--user|-p|mysql |curl -u|://|[=:@'\" \n|\\\\é,&>-]|I@|echo | chpasswd|PASSWORD |get\\('pw', '|-----BEGIN PRIVATE KEY|_\\|-|éééé", 0..12)
     ) {
         let (text, masker) = (parts.concat(), Masker::default().knowing(["ééééè".to_owned()]));
         masker.holds_secret(&text);
