@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Stdio;
 
+use saltdeck::salt::inputs::{self, Comparison};
+use saltdeck::salt::{Call, args};
 use serde_json::{Value, json};
 
 use super::{APPLY, CHECK, contents, differing_states, file, managed, write_on};
@@ -190,10 +192,17 @@ fn reading_the_inputs_puts_no_value_on_the_bus_or_in_the_job_cache_also_in_read_
     let (planted, slot) = (file(&lab, "web01", "planted"), "__slot__:salt:file.touch");
     let template = format!("string={{{{ salt['file.touch']('{}') }}}}", planted.display());
     operator.run(&["run", "web01", "slsutil.renderer", &template, "--read-only", "--yes"]).exits(2);
-    let saltenv = format!("saltenv='{slot}({})'", planted.display());
-    operator.run(&["plan", "web01", name, &saltenv, "--out", "other.plan", "--read-only"]).exits(1);
+    let slot = format!("{slot}({})", planted.display());
+    let ours = inputs::call(&Call::new("state.apply").arg(&[&slot]).kwarg("saltenv", &slot), Comparison::SameRunLater);
+    let words = args::words(&ours);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let answered = operator.run(&[&["run", "web01", "slsutil.renderer", "--read-only"], &words[..]].concat()).stdout;
+    assert!(answered.contains("do not render"), "{answered}");
     assert!(!planted.exists());
-    assert_eq!(operator.run(&["history", "--name", "template", "--json"]).json()["entries"], Value::from([0; 0]));
+    assert_eq!(
+        operator.run(&["history", "--name", "across_branches", "--json"]).json()["entries"],
+        Value::from([0; 0])
+    );
 }
 
 #[test]
