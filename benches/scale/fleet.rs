@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::beside::script;
 use crate::console::Console;
-use crate::demo::{Demo, REAL_PACE, STATES, files_named, msgpack_bytes};
+use crate::demo::{Demo, REAL_PACE, STATES, msgpack_bytes};
 use crate::lab::Lab;
 use crate::process::measure;
 use crate::support::{Operator, wait_until};
@@ -128,7 +128,7 @@ pub fn slow_terminals() {
         stalled.press(&key.to_string());
         std::thread::sleep(BETWEEN_KEYS);
     }
-    let jid = demo.start_highstate();
+    demo.start_highstate();
     watching.switch_to(2);
     watching.sees("done in");
     assert_eq!(watching.tally(), LARGEST);
@@ -141,14 +141,11 @@ pub fn slow_terminals() {
     }
     within("watching that run over 256 kbit/s, furthest behind", behind, Duration::from_secs(1));
 
-    // A console saves a run's summary when it has taken in the last return.
+    // Had it stopped reading the bus, it would now need seconds to take in the returns.
     let ended = Instant::now();
-    wait_until("the stalled console saves the run", || {
-        !files_named(&format!("{jid}.json"), &away.state_dir()).is_empty()
-    });
-    within("a console that nobody reads has the whole run, after the other", ended.elapsed(), Duration::from_secs(1));
     stalled.press("2");
     stalled.sees("done in");
+    within("a console that nobody reads has the whole run, after the other", ended.elapsed(), Duration::from_secs(1));
     assert_eq!(stalled.tally(), LARGEST);
 }
 

@@ -17,7 +17,7 @@ use crate::salt::{Data, Event, Jid, JobEvent, MinionId, Return, Value};
 use crate::tree::Trees;
 
 /// Bounds the secrets that are held before the masker has dropped those that minions share.
-const MINIONS_PER_READ: usize = 128;
+const MINIONS_PER_READ: usize = 16;
 const RETURNS_PER_READ: usize = 32;
 /// A job with more returns than this is large.
 pub(super) const LARGE_JOB: usize = 500;

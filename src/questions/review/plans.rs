@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::error::ReviewError;
 use super::old_plans;
-use super::previews::Preview;
+use super::previews::{BusyWait, Preview};
 use crate::engine::review::{
     FleetInputs, Places, PlanCheck, PlanGuard, PlanOrigin, PlanParts, Review, SavedPlan, TreesNow,
 };
@@ -20,7 +20,7 @@ use crate::tree::Trees;
 
 /// Sends the preview that is to become a plan. It ends once busy minions have been waited for.
 pub async fn preview(context: &Context, confirmed: Confirmed) -> Result<RunId, ReviewError> {
-    Ok(Preview::send(context, confirmed, Vec::new()).await?.id)
+    Ok(Preview::send(context, confirmed, Vec::new(), &BusyWait::new(context)).await?.id)
 }
 
 /// Saves a preview that has ended.
@@ -38,7 +38,7 @@ pub async fn save(context: &Context, id: RunId, path: PathBuf) -> Result<SavedPl
 
 /// Sends the preview that `confirmed` is, and compares it with `plan`.
 pub async fn check(context: &Context, confirmed: Confirmed, plan: SavedPlan) -> Result<(RunId, Review), ReviewError> {
-    let preview = Preview::send(context, confirmed, Vec::new()).await?;
+    let preview = Preview::send(context, confirmed, Vec::new(), &BusyWait::new(context)).await?;
     Ok((preview.id, Review::Plan(PlanMaker::new(context).check(plan, preview).await?)))
 }
 

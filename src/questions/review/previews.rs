@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::error::ReviewError;
@@ -17,6 +18,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Between two readings, a clock that counts whole seconds must have moved.
 const A_TICK: Duration = Duration::from_secs(1);
 
+/// How much longer a review may wait for busy minions. All the steps of a comparison share one.
+pub struct BusyWait(Mutex<Duration>);
+
+impl BusyWait {
+    pub fn new(context: &Context) -> Self {
+        Self(Mutex::new(context.setup.config.rollout.busy_wait))
+    }
+}
+
 /// A preview that has ended.
 pub struct Preview {
     pub id: RunId,
@@ -25,16 +35,23 @@ pub struct Preview {
 
 impl Preview {
     /// Sends `confirmed`, and waits for its end. `settled` are the returns of minions that need no job.
-    pub async fn send(context: &Context, confirmed: Confirmed, settled: Vec<Return>) -> Result<Self, ReviewError> {
+    pub async fn send(
+        context: &Context,
+        confirmed: Confirmed,
+        settled: Vec<Return>,
+        wait: &BusyWait,
+    ) -> Result<Self, ReviewError> {
         let (id, snapshot) = context.run(confirmed, settled).await?;
         let mut preview = Self { id, snapshot };
-        preview.wait_for_busy_minions(context).await?;
+        let (began, mut left) = (Instant::now(), wait.0.lock().await);
+        preview.wait_for_busy_minions(context, *left).await?;
+        *left = left.saturating_sub(began.elapsed());
         Ok(preview)
     }
 
     /// A busy minion refuses at once and does no work, so asking it again costs no more than asking whether it is free.
-    async fn wait_for_busy_minions(&mut self, context: &Context) -> Result<(), ReviewError> {
-        let (began, patience) = (Instant::now(), context.setup.config.rollout.busy_wait);
+    async fn wait_for_busy_minions(&mut self, context: &Context, patience: Duration) -> Result<(), ReviewError> {
+        let began = Instant::now();
         let mut pause = FIRST_PAUSE;
         loop {
             let busy = self.minions_where(|_, answer| answer.and_then(job_in_the_way).is_some());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::error::ReviewError;
-use super::previews::Preview;
+use super::previews::{BusyWait, Preview};
 use crate::data;
 use crate::engine::rollout::SlsByMinion;
 use crate::engine::{ComparisonStep, Confirmed, Intent, Side, Snapshot};
@@ -13,6 +13,7 @@ use crate::session::{Context, Gap, Gathered};
 pub struct Sides<'a> {
     pub context: &'a Context,
     confirmed: &'a Confirmed,
+    busy_wait: BusyWait,
     pub branch: String,
     pub base: String,
     pub is_sample: bool,
@@ -33,7 +34,16 @@ impl<'a> Sides<'a> {
         let (mut minions, silent) = (proposal.minions().to_vec(), proposal.silent().to_vec());
         minions.sort();
         let (branch, base) = (named.unwrap_or_else(|| against.clone()), against.clone());
-        Some(Self { context, confirmed, branch, base, is_sample: *sample, minions, silent })
+        Some(Self {
+            context,
+            confirmed,
+            busy_wait: BusyWait::new(context),
+            branch,
+            base,
+            is_sample: *sample,
+            minions,
+            silent,
+        })
     }
 
     pub fn call(&self) -> &Call {
@@ -45,7 +55,7 @@ impl<'a> Sides<'a> {
     }
 
     pub async fn run(&self, step: ComparisonStep) -> Result<Snapshot, ReviewError> {
-        Ok(Preview::send(self.context, self.confirmed_step(step, &[])?, Vec::new()).await?.snapshot)
+        Ok(Preview::send(self.context, self.confirmed_step(step, &[])?, Vec::new(), &self.busy_wait).await?.snapshot)
     }
 
     pub async fn preview(&self, side: Side, states: &SideStates) -> Result<Preview, ReviewError> {
@@ -58,7 +68,7 @@ impl<'a> Sides<'a> {
             }
         }
         let step = self.confirmed_step(ComparisonStep::Preview(side, names), &self.silent)?;
-        Preview::send(self.context, step, settled).await
+        Preview::send(self.context, step, settled, &self.busy_wait).await
     }
 
     fn confirmed_step(&self, step: ComparisonStep, silent: &[MinionId]) -> Result<Confirmed, ReviewError> {
