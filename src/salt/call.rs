@@ -159,6 +159,11 @@ impl Call {
         self.facts().takes_state_events
     }
 
+    /// The environment that it names. An empty `saltenv` names none.
+    pub fn saltenv(&self) -> Option<String> {
+        self.get("saltenv").filter(|name| name.is_truthy()).map(|name| name.text().into_owned())
+    }
+
     /// The environment whose custom modules this call makes a minion sync and load, even in a preview. A highstate
     /// that names no environment syncs only what the minion's every highstate does.
     pub fn syncs_modules_of(&self) -> Option<String> {

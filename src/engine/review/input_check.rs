@@ -38,7 +38,7 @@ impl Unproved {
 #[derive(Debug, Clone)]
 pub struct InputCheck {
     pub changes: Vec<InputChange>,
-    pub unchecked: Vec<Unchecked>,
+    pub unchecked: BTreeSet<Unchecked>,
     pub(super) unproved: Unproved,
 }
 
@@ -47,20 +47,24 @@ impl InputCheck {
     pub fn of(planned: &FleetInputs, now: &FleetInputs, minion: &str, is_idle: impl Fn(&str) -> bool) -> Self {
         let differences = match (planned.of_minion(minion), now.of_minion(minion)) {
             (Ok(planned), Ok(now)) => planned.differences(now),
-            (_, Err(why)) => return Self::of_nothing(vec![Unchecked::Everything(why.to_owned())]),
+            (_, Err(why)) => return Self::of_nothing([Unchecked::Everything(why.to_owned())]),
             (Err(why), _) => {
-                return Self::of_nothing(vec![Unchecked::Everything(format!("when the plan was made, {why}"))]);
+                return Self::of_nothing([Unchecked::Everything(format!("when the plan was made, {why}"))]);
             }
         };
-        let (mut changes, mut unchecked, mut unproved) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut changes, mut unchecked, mut unproved) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for difference in differences {
             let input = difference.input;
             match (input.kind, difference.change) {
                 // A template that writes the time into its file. Its text and what it reads are compared too.
                 (InputKind::Template, Change::ClockReading) => continue,
                 (InputKind::Download, Change::Unreadable) if is_idle(&input.id) => continue,
-                (_, Change::Unreadable) => unchecked.push(Unchecked::Unreadable(input.clone())),
-                _ if difference.is_its_usual_variation() => unchecked.push(Unchecked::Varying(input.clone())),
+                (_, Change::Unreadable) => {
+                    unchecked.insert(Unchecked::Unreadable(input.clone()));
+                }
+                _ if difference.is_its_usual_variation() => {
+                    unchecked.insert(Unchecked::Varying(input.clone()));
+                }
                 _ => changes.push(difference.to_change()),
             }
             if !leaves_noise_in_preview(difference) {
@@ -72,8 +76,7 @@ impl InputCheck {
 
     /// What a later check will find unchecked, even if nothing is edited.
     pub(super) fn foreseen(planned: &FleetInputs, minion: &str, is_idle: impl Fn(&str) -> bool) -> BTreeSet<Unchecked> {
-        let mut unchecked: BTreeSet<Unchecked> =
-            Self::of(planned, planned, minion, is_idle).unchecked.into_iter().collect();
+        let mut unchecked = Self::of(planned, planned, minion, is_idle).unchecked;
         for listed in planned.of_minion(minion).iter().flat_map(|own| own.listed()) {
             let is_dated_file = listed.input.kind == InputKind::Template && listed.varies == Some(Variation::ByClock);
             if listed.varies.is_some() && !is_dated_file {
@@ -84,8 +87,8 @@ impl InputCheck {
     }
 
     /// For a minion of which no input could be compared.
-    pub(super) fn of_nothing(unchecked: Vec<Unchecked>) -> Self {
-        Self { changes: Vec::new(), unchecked, unproved: Unproved::All }
+    pub(super) fn of_nothing(unchecked: impl IntoIterator<Item = Unchecked>) -> Self {
+        Self { changes: Vec::new(), unchecked: unchecked.into_iter().collect(), unproved: Unproved::All }
     }
 }
 

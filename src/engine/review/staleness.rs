@@ -80,7 +80,7 @@ impl PlanCheck {
             let is_idle = |id: &str| fresh.is_idle(&fresh.groups[group_now], id);
             let inputs =
                 by_files.clone().unwrap_or_else(|| InputCheck::of(planned_inputs, inputs_now, minion, is_idle));
-            for unchecked in inputs.unchecked.into_iter().collect::<BTreeSet<_>>() {
+            for unchecked in inputs.unchecked {
                 check.unchecked.entry(unchecked).or_default().push(minion.clone());
             }
             let states = previews.apart(planned_group, group_now, inputs.unproved);
@@ -119,7 +119,7 @@ impl PlanCheck {
             self.has_other_files |= before != now && !has_key;
         }
         self.unchecked = fresh.uncheckable();
-        let mut inputs = InputCheck::of_nothing(beyond.into_iter().map(Unchecked::BeyondOldPlan).collect());
+        let mut inputs = InputCheck::of_nothing(beyond.into_iter().map(Unchecked::BeyondOldPlan));
         if inputs.unchecked.is_empty() && !self.has_other_files {
             inputs.unproved = Unproved::Ids(BTreeSet::new());
         }

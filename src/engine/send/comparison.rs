@@ -2,7 +2,7 @@
 
 use super::request::Refusal;
 use crate::engine::rollout::SlsByMinion;
-use crate::salt::{Call, Data, Value};
+use crate::salt::{Call, Data};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -23,7 +23,7 @@ pub enum ComparisonStep {
 /// The branch's preview, in the form that the operator confirms.
 pub fn branch_call(typed: &Call, against: &str) -> Result<Call, Refusal> {
     let mut call = typed.normalised().previewing();
-    let branch = call.get("saltenv").filter(|name| name.is_truthy()).map_or(against.into(), Value::text).into_owned();
+    let branch = call.saltenv().unwrap_or_else(|| against.to_owned());
     if against.is_empty() || branch == against && call.get("pillarenv").is_none() {
         return Err(Refusal::NothingToCompare);
     }

@@ -26,7 +26,9 @@ impl PlanChecks {
         let (Some(guard), Some(rollout)) = (&run.plan_guard, &run.rollout) else { return };
         // After a hold, an earlier answer would be too old.
         let (Stage::CheckingPlan(wave), None) = (&rollout.stage, rollout.held) else {
-            self.0.remove(&id).map(|query| queries.take(query));
+            if let Some(query) = self.0.remove(&id) {
+                queries.take(query);
+            }
             return;
         };
         match self.0.get(&id) {

@@ -27,8 +27,8 @@ pub fn trees_now(trees: &Trees, call: &Call, inputs: &FleetInputs, digest: &dyn 
 
 /// Those that such a plan took its digest of, in that order.
 fn environments(trees: &Trees, call: &Call) -> Vec<String> {
-    if let Some(name) = call.get("saltenv").filter(|name| name.is_truthy()) {
-        return vec![name.text().into_owned()];
+    if let Some(name) = call.saltenv() {
+        return vec![name];
     }
     let mut names = trees.environments(TreeKind::States).unwrap_or_else(|| vec!["base".to_owned()]);
     names.sort_by_key(|name| (name != "base", name.clone()));

@@ -147,7 +147,7 @@ impl PlanMaker {
     ) -> Result<SavedPlan, ReviewError> {
         let snapshot = &preview.snapshot;
         let call = snapshot.call.as_ref().ok_or(ReviewError::NoCall)?;
-        let saltenv = call.get("saltenv").filter(|name| name.is_truthy()).map_or("base".into(), |name| name.text());
+        let saltenv = call.saltenv().unwrap_or_else(|| "base".to_owned());
         let time = snapshot.started.unwrap_or(self.origin.time);
         Ok(SavedPlan::of(PlanParts {
             origin: PlanOrigin { time, jid: snapshot.jid.clone(), ..self.origin.clone() },

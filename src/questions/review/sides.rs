@@ -29,8 +29,7 @@ impl<'a> Sides<'a> {
     pub fn new(context: &'a Context, confirmed: &'a Confirmed) -> Option<Self> {
         let proposal = confirmed.proposal();
         let Intent::Compare { call, against, sample, .. } = proposal.intent() else { return None };
-        let named =
-            call.normalised().get("saltenv").filter(|name| name.is_truthy()).map(|name| name.text().into_owned());
+        let named = call.normalised().saltenv();
         let (mut minions, silent) = (proposal.minions().to_vec(), proposal.silent().to_vec());
         minions.sort();
         let (branch, base) = (named.unwrap_or_else(|| against.clone()), against.clone());

@@ -33,11 +33,6 @@ impl FailedCheck {
         format!("failed the health check: {}", self.reason)
     }
 
-    /// The id of its cause, before any comparison with other minions.
-    pub fn cause_key(&self, minion: &str) -> u64 {
-        self.diagnose(minion).what.key
-    }
-
     pub(super) fn diagnose(&self, minion: &str) -> FaultDiagnosis {
         FaultDiagnosis::of_health_check(minion, &self.summary(), &self.detail)
     }
