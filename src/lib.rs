@@ -16,6 +16,8 @@ pub mod export;
 #[doc(hidden)]
 pub mod history;
 #[doc(hidden)]
+pub mod lookup;
+#[doc(hidden)]
 pub mod master;
 #[doc(hidden)]
 pub mod questions;
@@ -31,6 +33,7 @@ pub mod store;
 pub mod tree;
 #[doc(hidden)]
 pub mod tui;
+mod worker;
 
 #[cfg(test)]
 mod generators;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::ask::TableCommand;
-use super::why::WhyArguments;
 use crate::engine::pace::{Shape, Size, parse_duration};
 use crate::questions::TargetFlags;
 use crate::salt::Jid;
@@ -90,22 +89,12 @@ pub struct Global {
 #[derive(Debug, Subcommand)]
 pub enum CliCommand {
     /// Open the console on a job; with none, on the newest state run, following new ones
-    Watch {
-        #[arg(value_parser = parse_jid)]
-        jid: Option<Jid>,
-    },
+    Watch { jid: Option<Jid> },
     /// Open the console on saved Salt output, a saved plan or a recording
     Open {
         /// A file, or - for standard input; several files are read as one run
         #[arg(required = true)]
         file: Vec<PathBuf>,
-    },
-    /// List the accepted minions and their cached grains; publishes nothing
-    Minions {
-        #[command(flatten)]
-        selection: MinionChoice,
-        #[command(flatten)]
-        table: GrainChoice,
     },
     /// Apply states; with no SLS, the highstate
     Apply(Applying),
@@ -135,21 +124,6 @@ pub enum CliCommand {
         #[command(flatten)]
         format: ReportFormat,
     },
-    /// Show what is failing now and since when, from each minion's latest result for each state
-    Status {
-        #[command(flatten)]
-        selection: MinionChoice,
-        /// Exit with 3 where nothing is wrong but drift
-        #[arg(long)]
-        detailed_exit_code: bool,
-    },
-    /// List what changed or failed, newest first, with who did it and at which commit
-    History {
-        #[command(flatten)]
-        selection: MinionChoice,
-        #[command(flatten)]
-        filter: EntryFilter,
-    },
     /// Copy what the job cache holds into the history
     Collect {
         /// Go on from the bus until stopped
@@ -175,8 +149,6 @@ pub enum CliCommand {
     },
     #[command(flatten)]
     Question(TableCommand),
-    /// Say why a minion is silent, or where its pillar value or state comes from
-    Why(WhyArguments),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
     DemoMaster { dir: PathBuf },
     /// Print a shell's completions, the man page, or a sample config file
@@ -240,43 +212,6 @@ pub struct Planning {
     pub format: ReportFormat,
 }
 
-#[derive(Debug, Args)]
-pub struct GrainChoice {
-    /// Count the minions by this grain, such as osfinger or ip4_interfaces:eth0
-    #[arg(long, value_name = "GRAIN", conflicts_with = "columns")]
-    pub group_by: Option<String>,
-    /// The grains to show [default: the config's columns]
-    #[arg(long, value_name = "GRAIN,…", value_delimiter = ',')]
-    pub columns: Vec<String>,
-    /// Print CSV
-    #[arg(long, conflicts_with = "json")]
-    pub csv: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct EntryFilter {
-    /// Part of a state's id or name, or of another job's arguments
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub name: Option<String>,
-    /// Only entries since then, such as 2h, 7d or '2026-12-25 03:00' (UTC)
-    #[arg(long, value_name = "TIME", value_parser = parse_since)]
-    pub since: Option<jiff::Timestamp>,
-    /// Only the newest N [default: 500, or 5000 with --json]
-    #[arg(long, value_name = "N")]
-    pub limit: Option<std::num::NonZeroUsize>,
-}
-
-#[derive(Debug, Args)]
-pub struct MinionChoice {
-    #[command(flatten)]
-    pub kind: TargetFlags,
-    /// A glob, unless an option says otherwise [default: every minion]
-    pub target: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
 #[derive(Debug, Clone, Copy, Default, Args)]
 #[group(multiple = false)]
 pub struct ReportFormat {
@@ -338,17 +273,6 @@ pub struct Sending {
     pub yes: bool,
     #[command(flatten)]
     pub format: ReportFormat,
-}
-
-fn parse_jid(text: &str) -> Result<Jid, String> {
-    Jid::parse(text).ok_or_else(|| "a job id is 20 digits, such as 20261225031402118934".to_owned())
-}
-
-fn parse_since(text: &str) -> Result<jiff::Timestamp, String> {
-    let in_utc = || jiff::tz::TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
-    let ago = || jiff::Timestamp::now().checked_sub(parse_duration(text).ok()?).ok();
-    let time = Jid::parse(text).and_then(|jid| jid.time()).or_else(|| text.parse().ok()).or_else(in_utc).or_else(ago);
-    time.ok_or_else(|| "give a length of time such as 2h or 7d, a job id, or a date such as 2026-12-25".to_owned())
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

@@ -11,14 +11,13 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{console, demo_master, events, forget, generate, minions, past, progress, report, send, why};
+use super::{collect, console, demo_master, events, forget, generate, progress, report, send};
 use crate::salt::secrets::Masker;
-use crate::session::collector::Archive;
+use crate::session::Session;
 use crate::session::interrupts::Interrupts;
-use crate::session::{Session, Setup};
-use crate::store::Paths;
 use crate::store::config::{Config, Shortcut};
 use crate::store::log::DebugLog;
+use crate::store::{Paths, Setup};
 use crate::tui::Start;
 
 pub fn main() -> ExitCode {
@@ -72,14 +71,14 @@ fn run(cli: Cli) -> Result<u8> {
 /// Runs a command until it ends or is interrupted. Either way its session is closed in this one place.
 async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut Interrupts) -> Result<u8> {
     let mut held: Option<Session> = None;
-    let mut archive: Option<Archive> = None;
     let work = async {
-        let (held, archive) = (&mut held, &mut archive);
+        let held = &mut held;
         match command {
-            CliCommand::Minions { selection, table } => {
-                minions::list(held.insert(sources.session(false).await?), &selection, &table).await
+            CliCommand::Question(command) => {
+                let session =
+                    if command.needs_bus() { sources.session(false).await? } else { sources.without_bus().await? };
+                command.run(held.insert(session)).await
             }
-            CliCommand::Question(command) => command.run(held.insert(sources.session(false).await?)).await,
             CliCommand::Apply(applying @ Applying { plan: Some(_), .. }) => {
                 let request = send::PlanRequest::read(applying, &sources.setup).await?;
                 request.apply(held.insert(sources.session(false).await?)).await
@@ -97,16 +96,9 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 request.send(held.insert(sources.session(false).await?)).await
             }
             CliCommand::Resume(resuming) => send::resume(held.insert(sources.session(false).await?), resuming).await,
-            CliCommand::Why(arguments) => why::explain(held.insert(sources.session(false).await?), arguments).await,
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
             CliCommand::Collect { follow, json } => {
-                past::collect(archive.insert(sources.archive().await?), follow, json).await
-            }
-            CliCommand::Status { selection, detailed_exit_code } => {
-                past::print_status(archive.insert(sources.archive().await?), &selection, detailed_exit_code).await
-            }
-            CliCommand::History { selection, filter } => {
-                past::print_entries(archive.insert(sources.archive().await?), &selection, filter).await
+                collect::collect(held.insert(sources.without_bus().await?), follow, json).await
             }
             CliCommand::Forget { json } => forget::forget(sources, json).await,
             CliCommand::Events { glob, count } => events::print(sources, glob.as_deref(), count).await,
@@ -115,15 +107,16 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
         }
     };
     let outcome = interruptible(work, interrupts).await;
-    if let Some(archive) = archive {
-        archive.close(std::time::Duration::from_secs(1)).await;
-    }
     if let Some(mut session) = held {
         session.close().await;
         progress::clear();
-        session.take_warnings().iter().for_each(|warning| say(format!("saltdeck: {warning}")));
+        for warning in session.take_warnings() {
+            say(format!("saltdeck: {warning}"));
+        }
         if outcome.is_err() {
-            exit_summary(&session.view()).into_iter().for_each(say);
+            for line in exit_summary(&session.view()) {
+                say(line);
+            }
         }
         // The process is about to end, and freeing a large run row by row only delays that.
         std::mem::forget(session);

@@ -20,9 +20,7 @@ const MOST_BACKLOG: usize = 512 << 20;
 
 pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>) -> Result<u8> {
     let setup = sources.setup.clone();
-    let mut feed = sources
-        .with_login(async |connection| EventFeed::open(&connection.source, &connection.paths(&setup), &setup).await)
-        .await?;
+    let mut feed = sources.with_login(async |connection| EventFeed::open(connection, &setup).await).await?;
     say("saltdeck: listening to the event bus");
     let glob = glob.map(Glob::new);
     let mut left = count.map_or(usize::MAX, |count| count as usize);

@@ -2,6 +2,7 @@
 
 mod args;
 mod ask;
+mod collect;
 mod console;
 mod demo_master;
 mod dispatch;
@@ -10,14 +11,11 @@ mod exit;
 mod exit_summary;
 mod forget;
 mod generate;
-mod minions;
 mod output;
-mod past;
 mod progress;
 mod report;
 mod send;
 mod source;
-mod why;
 
 pub use args::Cli;
 pub use dispatch::main;

@@ -11,10 +11,9 @@ use super::args::Global;
 use super::output::{ask, ask_unseen, can_ask, say};
 use crate::demo::{self, Demo};
 use crate::salt::args::shell_quote;
-use crate::session::collector::Archive;
-use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, Session, Setup, Source, Tls};
+use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, Session, Source, Tls};
 use crate::store::config::Profile;
-use crate::store::nearest;
+use crate::store::{Setup, nearest};
 
 const DEFAULT_CONFIG_DIR: &str = "/etc/salt";
 const DEFAULT_EAUTH: &str = "pam";
@@ -49,9 +48,9 @@ impl Sources {
         Ok(session)
     }
 
-    pub async fn archive(&mut self) -> Result<Archive> {
+    pub async fn without_bus(&mut self) -> Result<Session> {
         let setup = self.setup.clone();
-        self.with_login(async |connection: &Connection| connection.archive(setup.clone()).await).await
+        self.with_login(async |connection: &Connection| Session::without_bus(connection, setup.clone()).await).await
     }
 
     /// Runs `attempt`, and once more with a login from the terminal if the master wants one.
@@ -131,12 +130,8 @@ impl Sources {
             options: self.options_again(),
             ..Label::default()
         };
-        let mut connection = Connection {
-            source: local(PathBuf::new(), None, false),
-            label,
-            timeout: global.timeout,
-            scratch_dir: None,
-        };
+        let mut connection =
+            Connection { label, timeout: global.timeout, ..Connection::to(local(PathBuf::new(), None, false)) };
         if global.demo {
             let dir =
                 tempfile::Builder::new().prefix("saltdeck-demo-").tempdir().context("cannot make the demo's folder")?;

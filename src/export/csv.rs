@@ -13,7 +13,7 @@ const COLUMNS: [&str; 9] =
 /// come last, with the status `note`.
 pub fn csv(run: &Run, masker: &Masker) -> String {
     let of_run = run.masker(masker);
-    let mut table = CsvTable::new();
+    let mut table = CsvTable::default();
     let mut row = |cells: [&str; COLUMNS.len()]| table.row(cells);
     row(COLUMNS);
     let mut has_changes = false;
@@ -57,14 +57,16 @@ pub fn csv(run: &Run, masker: &Masker) -> String {
     table.into_text()
 }
 
-pub(super) struct CsvTable(csv::Writer<Vec<u8>>);
+pub struct CsvTable(csv::Writer<Vec<u8>>);
 
-impl CsvTable {
-    pub fn new() -> Self {
+impl Default for CsvTable {
+    fn default() -> Self {
         // Quoted throughout, so that a reader set to semicolons cannot start a cell in the middle of a minion's text.
         Self(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new()))
     }
+}
 
+impl CsvTable {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         // Writing to memory does not fail.
         let _ = self.0.write_record(cells.into_iter().map(|text| cell(text.as_ref())));

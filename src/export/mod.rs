@@ -3,19 +3,16 @@
 pub mod answers;
 pub mod cause;
 mod csv;
-pub mod entries;
 mod findings;
-pub mod grains;
 mod json;
 pub mod notes;
 pub mod onsets;
 mod outline;
 pub mod review;
 mod state;
-pub mod status;
 pub mod suspects;
 
-pub use self::csv::csv;
+pub use self::csv::{CsvTable, csv};
 pub use self::json::{dated_json, json};
 pub use self::outline::{dated_markdown, dated_text, markdown, review_page, text};
 pub use self::state::UNKNOWN_CONTENTS;

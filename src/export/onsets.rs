@@ -16,6 +16,8 @@ const TOUCHES: u32 = 25;
 /// How many suspects a report for people names.
 const MOST_NAMED: usize = 2;
 
+const MOST_GAPS: usize = 3;
+
 pub type DatedOnset = Onset<TreeSuspects>;
 /// By the key of a cause, where there is a history.
 pub type KnownOnsets<'a> = Option<&'a foldhash::HashMap<u64, DatedOnset>>;
@@ -216,4 +218,12 @@ pub struct GapReport {
 
 pub fn gap_reports(gaps: &[Range<Timestamp>]) -> Vec<GapReport> {
     gaps.iter().map(|gap| GapReport { from: gap.start, until: gap.end }).collect()
+}
+
+/// The newest gaps, and how many more there are.
+pub fn gap_notes(gaps: &[Range<Timestamp>], now: Timestamp) -> Vec<String> {
+    let mut notes: Vec<String> = gaps.iter().rev().take(MOST_GAPS).map(|range| gap(range, now)).collect();
+    let more = gaps.len() - notes.len();
+    notes.extend((more > 0).then(|| format!("the history has {}", counted(more, "earlier gap"))));
+    notes
 }

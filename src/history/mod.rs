@@ -1,16 +1,20 @@
-//! The only record of past runs: a database for each master, and its queries. Everything here blocks.
+//! The only record of past runs: a database for each master, and its queries.
+//!
+//! `collector` fills it and asks it on a thread of its own, and `feed` publishes the answers. Everything else blocks.
 //!
 //! `writer` turns returns into the rows of `schema.sql`, `order` places each run, and `latest` adds a minion's runs up.
 //! `reading` knows which jobs are missing. `status`, `onset`, `comparison`, `recent` and `entries` answer from those.
 
 mod awaited;
 mod checks;
+pub mod collector;
 mod comparison;
 mod coverage;
 mod database;
 mod entries;
 mod error;
 mod facts;
+pub mod feed;
 mod forget;
 mod habits;
 mod import;

@@ -15,7 +15,10 @@ use super::runs;
 use super::sql::{Micros, Statements, timestamp};
 use super::tables::Tables;
 use crate::engine::results::Cause;
+use crate::lookup::MinionFailure;
 use crate::salt::MinionId;
+use crate::salt::fault::Fault;
+use crate::tree::Failure;
 
 const MOST_FACT_SUSPECTS: usize = 5;
 /// Only the largest causes get suspects: finding them reads git, and a run can have thousands.
@@ -40,6 +43,20 @@ pub struct Onset<Tree = ()> {
     /// Likeliest first.
     pub facts: Vec<FactSuspect>,
     pub tree: Tree,
+}
+
+impl<Tree> Onset<Tree> {
+    /// The failure on one of a cause's minions, where no run is at hand.
+    pub fn failure_of(&self, cause: &Cause) -> Option<MinionFailure> {
+        let minion = cause.minions.first()?;
+        let fault = Fault::clone(&cause.fault).on(minion);
+        let saltenv = (self.saltenv != "base").then(|| self.saltenv.clone());
+        let failure = match &self.state {
+            Some(id) => Failure::of_state(saltenv, self.sls.clone(), id.replace("<id>", minion), fault),
+            None => Failure::of_run(saltenv, fault),
+        };
+        Some(MinionFailure { minion: minion.clone(), failure, until: None })
+    }
 }
 
 impl Onset {

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::blocking::blocking;
 use super::error::Error;
 use super::info::Info;
 use crate::salt::peers::{Peer, peers};
+use crate::worker::blocking;
 
 /// The peers of the master's publish port. Salt's own `manage.present` reads the same table.
 pub async fn connections(info: &Info) -> Result<Vec<Peer>, Error> {
@@ -21,7 +21,7 @@ pub async fn connections(info: &Info) -> Result<Vec<Peer>, Error> {
     let (v4, v6): (PathBuf, PathBuf) = (folder.join("tcp"), folder.join("tcp6"));
     let read = move || fs::read_to_string(v4).map(|table| table + &fs::read_to_string(v6).unwrap_or_default());
     let unreadable = |error| Error::Unavailable(format!("cannot read {}/tcp: {error}", folder.display()));
-    let table = blocking(read).await?.map_err(unreadable)?;
+    let table = blocking(read).await.map_err(unreadable)?;
     port.parse().ok().and_then(|port| peers(&table, interface, port)).ok_or_else(|| {
         Error::Unavailable(format!("nothing here listens on the publish port {port}; is the master in a container?"))
     })

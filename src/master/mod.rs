@@ -1,7 +1,7 @@
 //! Reaching a master: its config, request channel, event bus and caches, or salt-api.
 
 mod api;
-mod blocking;
+mod backoff;
 mod bus;
 mod bus_item;
 mod client;
@@ -17,6 +17,7 @@ mod replies;
 mod source;
 pub mod sse;
 
+pub use backoff::backoff;
 pub use bus::Bus;
 pub use bus_item::BusItem;
 pub use client::Master;

@@ -6,10 +6,11 @@ use super::why::link_to;
 use crate::document::{Document, Listing, Node, Role};
 use crate::engine::Run;
 use crate::engine::results::Location;
+use crate::lookup::{MinionFailure, Traced};
 use crate::salt::fault::QuotedLines;
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
-use crate::session::{Context, Gap, MinionFailure, Traced};
+use crate::session::{Context, Gap};
 use crate::tree::{FaultTrace, TreePlace};
 
 /// How many lines of the file are shown on each side of the faulty one.

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use crate::salt::{Call, decode};
-use crate::session::{Context, Gap, Gathered, blocking};
+use crate::session::{Context, Gap, Gathered};
+use crate::worker::blocking;
 
 const LARGEST_SHOWN: u64 = 1 << 20;
 

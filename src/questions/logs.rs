@@ -8,13 +8,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::log_file::{LogEntry, LogExcerpt, log_entries};
-use super::question::Question;
+use super::question::{Outcome, Question};
 use crate::document::{Document, Node, Role};
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Client, Jid, JobRecord, MinionId};
-use crate::session::{Context, Gap, Gathered, blocking};
+use crate::session::{Context, Gap, Gathered};
+use crate::worker::blocking;
 
 const MASTER_LOG_BYTES: u64 = 16 << 20;
 /// One answer must fit in an event, and each lands in the job cache.
@@ -74,8 +75,8 @@ impl Question for Logs {
         Document::new("Logs", summary, logs.iter().map(Log::node).collect())
     }
 
-    fn is_good(found: &LogsAround) -> bool {
-        found.logs.iter().all(|log| log.error.is_none())
+    fn outcome(found: &LogsAround) -> Outcome {
+        Outcome::good_if(found.logs.iter().all(|log| log.error.is_none()))
     }
 }
 

@@ -3,9 +3,10 @@
 use clap::Args;
 
 use crate::document::words::{counted, folded};
+use crate::lookup::Selection;
 use crate::salt::MinionId;
 use crate::salt::target::{Target, TargetKind};
-use crate::session::{Context, Gap, Gathered, Selection};
+use crate::session::{Context, Gap, Gathered};
 
 const ID_COLUMNS: usize = 100;
 
@@ -31,19 +32,31 @@ impl Minions {
 
     /// The accepted minions that are meant. The operator is told of those that the master's cache cannot decide.
     pub async fn select(&self, context: &Context) -> Gathered<Vec<MinionId>> {
-        if self.target.is_none() && !self.shown.is_empty() {
-            return Ok(self.shown.clone());
+        if self.target.is_some() {
+            return self.matched(context, context.select(&self.target()).await?).await;
         }
-        let Some(expression) = &self.target else {
+        if self.shown.is_empty() {
             return Ok(context.fleet().await?.into_iter().map(|minion| minion.id).collect());
-        };
-        let Selection { matched, undecided } = context.select(&self.target()).await?;
+        }
+        Ok(self.shown.clone())
+    }
+
+    /// As [`Minions::select`], among other ids than the accepted ones.
+    pub async fn select_among(&self, context: &Context, ids: Vec<MinionId>) -> Gathered<Vec<MinionId>> {
+        if self.target.is_none() {
+            return Ok(ids);
+        }
+        self.matched(context, context.select_among(&self.target(), &ids).await?).await
+    }
+
+    async fn matched(&self, context: &Context, selection: Selection) -> Gathered<Vec<MinionId>> {
+        let Selection { matched, undecided } = selection;
         if !undecided.is_empty() {
             let (count, ids) = (counted(undecided.len(), "minion"), folded(&undecided, ID_COLUMNS));
             context.warn(format!("left out {count} that the master's cache cannot decide: {ids}")).await;
         }
         if matched.is_empty() {
-            return Err(Gap::NoMatch(context.masker().target(expression).into_owned()));
+            return Err(Gap::NoMatch(context.masker().target(&self.target().expression).into_owned()));
         }
         Ok(matched)
     }

@@ -12,14 +12,15 @@ use serde::{Serialize, Serializer};
 use super::file_server::{self, salt_url};
 use super::files::{File, MissingSource};
 use super::log_file::log_entries;
-use super::question::Question;
+use super::question::{Outcome, Question};
 use crate::document::words::counted;
 use crate::document::{Document, Link, Node, Role};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Glob;
 use crate::salt::text::excerpt;
 use crate::salt::{MAX_DEPTH, Value, yaml};
-use crate::session::{Context, Gap, Gathered, blocking};
+use crate::session::{Context, Gap, Gathered};
+use crate::worker::blocking;
 
 const LOG_BYTES: u64 = 1 << 20;
 const LOGGERS: [&str; 4] = ["reactor", "fileserver", "gitfs", "fileclient"];
@@ -109,8 +110,8 @@ impl Question for Reactors {
         )
     }
 
-    fn is_good(map: &ReactorMap) -> bool {
-        map.missing() == 0
+    fn outcome(map: &ReactorMap) -> Outcome {
+        Outcome::good_if(map.missing() == 0)
     }
 }
 

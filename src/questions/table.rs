@@ -7,10 +7,14 @@ use serde::Serialize;
 
 use super::doctor::Doctor;
 use super::files::FileServer;
+use super::history::History;
+use super::inventory::Inventory;
 use super::keys::Keys;
 use super::question::{Printed, Question, print};
 use super::reactors::Reactors;
+use super::status::Status;
 use super::versions::Versions;
+use super::why::Why;
 use crate::document::Link;
 use crate::salt::MinionId;
 use crate::session::{Context, Gap};
@@ -21,6 +25,16 @@ pub static TABLE: &[Row] = &[
     Row::of::<FileServer>("files", "the file server's environments; in the console, browse them"),
     Row::of::<Reactors>("reactors", "the reactor map, and its errors in the master's log"),
     Row::of::<Versions>("versions", "the fleet by Salt and Python version"),
+    Row::of::<Inventory>("minions", "list the accepted minions and their cached grains; publishes nothing")
+        .shell_only(),
+    Row::of::<Status>(
+        "status",
+        "show what is failing now and since when, from each minion's latest result for each state",
+    )
+    .shell_only(),
+    Row::of::<History>("history", "list what changed or failed, newest first, with who did it and at which commit")
+        .shell_only(),
+    Row::of::<Why>("why", "say why a minion is silent, or where its pillar value or state comes from").shell_only(),
 ];
 
 type Printing = BoxFuture<'static, Result<Printed, Gap>>;
@@ -29,6 +43,9 @@ type Printing = BoxFuture<'static, Result<Printed, Gap>>;
 pub struct Row {
     pub name: &'static str,
     pub about: &'static str,
+    /// The console has a live screen or a key for the same thing.
+    pub is_shell_only: bool,
+    pub needs_bus: bool,
     add_arguments: fn(Command) -> Command,
     link: fn(&ArgMatches, Vec<MinionId>) -> Result<Link, clap::Error>,
     print: fn(&ArgMatches, Context, bool) -> Result<Printing, clap::Error>,
@@ -39,6 +56,8 @@ impl Row {
         Self {
             name,
             about,
+            is_shell_only: false,
+            needs_bus: Q::NEEDS_BUS,
             add_arguments: Q::augment_args,
             link: |arguments, shown| {
                 let mut question = Q::from_arg_matches(arguments)?;
@@ -49,6 +68,10 @@ impl Row {
             },
             print: |arguments, context, json| Ok(Box::pin(print(Q::from_arg_matches(arguments)?, context, json))),
         }
+    }
+
+    const fn shell_only(self) -> Self {
+        Self { is_shell_only: true, ..self }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

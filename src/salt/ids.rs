@@ -58,6 +58,14 @@ text_id! {
     Jid
 }
 
+impl std::str::FromStr for Jid {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).ok_or("a job id is 20 digits, such as 20261225031402118934")
+    }
+}
+
 impl Jid {
     pub fn at(time: Timestamp) -> Self {
         Self::new(format!("{}{:06}", time.strftime("%Y%m%d%H%M%S"), time.subsec_microsecond()))

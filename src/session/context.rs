@@ -7,21 +7,19 @@ use std::sync::Arc;
 
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
-use super::collector::Archive;
-use super::failures::{self, MinionFailure, Traced};
 use super::gap::{Gap, Gathered, good_value};
 use super::gate::Gate;
-use super::pillars::PillarCache;
-use super::selection::{self, Candidates, Selection};
-use super::setup::Setup;
-use super::worker::blocking;
 use crate::engine::review::Review;
 use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
+use crate::history::collector::{Archive, CollectError, Collected, ReadLimit};
+use crate::lookup::{self, Candidates, MinionFailure, PillarCache, Selection, Traced};
 use crate::salt::inputs::Comparison;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value};
+use crate::store::Setup;
 use crate::tree::{MinionFacts, Trees};
+use crate::worker::blocking;
 
 /// Cheap to clone. Whatever needs the engine works only while the session is being stepped.
 #[derive(Clone)]
@@ -36,6 +34,8 @@ pub struct Context {
     pub(super) archive: Archive,
     pub(super) session: mpsc::Sender<Request>,
     pub(super) grains_read: Arc<OnceCell<()>>,
+    /// It is told how many of how many jobs have been read from the job cache.
+    pub(super) progress: Arc<dyn Fn(usize, usize) + Send + Sync>,
 }
 
 pub(super) type RunWaiter = oneshot::Sender<Gathered<(RunId, Snapshot)>>;
@@ -72,6 +72,16 @@ impl Context {
 
     pub fn history(&self) -> &Archive {
         &self.archive
+    }
+
+    #[must_use]
+    pub fn with_progress(self, progress: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
+        Self { progress: Arc::new(progress), ..self }
+    }
+
+    /// Copies into the history what the job cache has gained.
+    pub async fn catch_up(&self) -> Result<Collected, CollectError> {
+        self.archive.catch_up(&ReadLimit::USUAL, |done, all| (self.progress)(done, all)).await
     }
 
     /// Copies something out of the engine. `look` runs between two frames, so it must be quick.
@@ -123,12 +133,12 @@ impl Context {
 
     /// The accepted minions that `target` means, by the master's cache.
     pub async fn select(&self, target: &Target) -> Gathered<Selection> {
-        selection::select(&self.pillars.0, target, self.candidates().await?).await
+        Ok(lookup::select(&self.pillars.0, target, self.candidates().await?).await?)
     }
 
     /// As [`Context::select`], among other ids than the accepted ones.
     pub async fn select_among(&self, target: &Target, ids: &[MinionId]) -> Gathered<Selection> {
-        selection::select(&self.pillars.0, target, ids.iter().map(|id| (id.clone(), None)).collect()).await
+        Ok(lookup::select(&self.pillars.0, target, ids.iter().map(|id| (id.clone(), None)).collect()).await?)
     }
 
     async fn candidates(&self) -> Gathered<Candidates> {
@@ -193,7 +203,7 @@ impl Context {
 
     /// Pings `target` as it is, so that Salt says whom it means.
     pub async fn ping(&self, target: &Target) -> Gathered<Query> {
-        let nodegroups = selection::nodegroups_for(&self.pillars.0, target).await?;
+        let nodegroups = lookup::nodegroups_for(&self.pillars.0, target).await?;
         let aim = Aim::Expression(target.clone());
         self.query(Box::new(move |engine| {
             engine.settings.nodegroups.extend(nodegroups);
@@ -289,7 +299,7 @@ impl Context {
 
     /// Where in the trees a failure comes from.
     pub async fn trace(&self, failed: &MinionFailure) -> Traced {
-        failures::trace(&self.pillars.0, failed).await
+        lookup::trace(&self.pillars.0, failed).await
     }
 
     /// What the trees are rendered with for this minion.

@@ -1,5 +1,7 @@
 //! Why a question, or a part of one, has no answer.
 
+use crate::history::collector::CollectError;
+use crate::lookup::SelectError;
 use crate::master;
 use crate::salt::target::TargetError;
 use crate::salt::text::excerpt;
@@ -25,6 +27,12 @@ pub enum Gap {
     NoMatchingKey(String),
     #[error("the master has no accepted key for {0}; `saltdeck minions` lists the ids")]
     NotAccepted(MinionId),
+    #[error("the master has no accepted minion; `salt-key` lists the keys that wait")]
+    NoneAccepted,
+    #[error("cannot list the accepted minions: {0}")]
+    KeysHidden(String),
+    #[error("{0}; `saltdeck why` with only its id looks into that")]
+    ActivityUnknown(Box<Gap>),
     #[error("no minion is chosen; mark or target some in Fleet first")]
     NoneChosen,
     #[error("cannot list or ping the minions: {0}")]
@@ -89,6 +97,21 @@ impl Gap {
 impl From<master::Error> for Gap {
     fn from(error: master::Error) -> Self {
         Self::request(error)
+    }
+}
+
+impl From<CollectError> for Gap {
+    fn from(error: CollectError) -> Self {
+        Self::request(error)
+    }
+}
+
+impl From<SelectError> for Gap {
+    fn from(error: SelectError) -> Self {
+        match error {
+            SelectError::Target(error) => error.into(),
+            SelectError::Master(error) => error.into(),
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::pillar_secrets::PillarSecrets;
 use crate::engine::{ClearedCall, Order, Refusal, Sent};
+use crate::lookup::PillarSecrets;
 use crate::master::{Bus, BusItem, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Client, Data, Jid, Job, JobRecord, MinionId, Return, args};

@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::files::Written;
-use super::history_feed::HistoryAnswers;
+use super::disk::changes::Written;
 use super::news::News;
 use crate::engine::{RunId, Sent, Survey};
+use crate::history::feed::HistoryAnswers;
 use crate::master::{BusItem, CachedMinion, Keys};
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
 use crate::saved::{SavedEnd, SavedError, SavedItem};
 use crate::store::journal::Contents;
 
-pub(super) enum Message {
+pub enum Message {
     Bus(Vec<BusItem>),
     Stream(Stream),
     Probed(Result<(), String>),
@@ -40,7 +40,7 @@ pub(super) enum Message {
 
 /// The state of the event stream alone.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Stream {
+pub enum Stream {
     Open,
     /// Something between us and the master holds it back, while requests work.
     Blocked(String),

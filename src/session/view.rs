@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::disk::replay::Replay;
-use super::history::History;
+use super::job_list::History;
+use super::label::Label;
 use super::pings::Pings;
-use super::setup::{Label, Setup};
 use crate::engine::{Engine, Link, Proposal, Refusal, SendRequest, SendRules};
 use crate::salt::target::{Matcher, PillarVerdicts, Target, TargetError};
+use crate::store::Setup;
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {

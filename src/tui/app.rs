@@ -23,7 +23,8 @@ use crate::document::Destination;
 use crate::engine::{Run, RunId, elapsed};
 use crate::questions::reactors::ReactorMap;
 use crate::salt::Jid;
-use crate::session::{Command, Setup, Ticket, View};
+use crate::session::{Command, Ticket, View};
+use crate::store::Setup;
 use crate::tree::TreeError;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.

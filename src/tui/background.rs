@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, oneshot};
 
 use crate::engine::{Run, Snapshot};
-use crate::session::Worker;
+use crate::worker::Worker;
 
 /// While its inputs keep changing, a value is made anew only after this many times as long as it took to make.
 const REST_FACTOR: u32 = 10;

@@ -7,9 +7,8 @@ use super::parts::framed::FRAME_COLUMNS;
 use super::saved::unknown;
 use super::screens::side_by_side;
 use super::share;
-use crate::document::Change;
-use crate::document::Link;
 use crate::document::words::counted;
+use crate::document::{Change, Link};
 use crate::engine::Phase;
 use crate::engine::pace::parse_duration;
 use crate::questions::actions::Actions;
@@ -20,7 +19,7 @@ use crate::store::nearest;
 
 /// Each command with its arguments, and what it does. The help and the manual are made from this.
 pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
-    TABLE.iter().map(|row| (row.name, row.about)).chain(COMMANDS.iter().copied())
+    TABLE.iter().filter(|row| !row.is_shell_only).map(|row| (row.name, row.about)).chain(COMMANDS.iter().copied())
 }
 
 /// Those that only the console has.
@@ -91,7 +90,7 @@ pub fn run(app: &mut App, view: &View, line: &str) -> ActionResult {
         ["help"] => return app.act(view, Action::Help),
         [name] if let Some((_, screen)) = SCREENS.iter().find(|(screen, _)| *screen == name) => app.show(view, *screen),
         ["silent"] => return app.why_all_silent(view),
-        [name, ..] if let Some(row) = Row::named(name) => {
+        [name, ..] if let Some(row) = Row::named(name).filter(|row| !row.is_shell_only) => {
             let shown = in_fleet(app, view);
             let link =
                 row.link(&words, shown).map_err(|_| format!("{} - {}", app.look.keymap.command(name), row.about))?;

@@ -2,8 +2,7 @@
 
 use super::keys::Keymap;
 use super::theme::Theme;
-use crate::session::Setup;
-use crate::store::read_text;
+use crate::store::{Setup, read_text};
 
 #[derive(Debug, Clone)]
 pub struct Look {

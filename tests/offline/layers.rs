@@ -5,23 +5,37 @@ mod imports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 14] = [
+const MAY_USE: [(&str, &[&str]); 15] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
     ("tree", &["salt"]),
     ("saved", &["salt"]),
+    ("lookup", &["salt", "master", "engine", "tree"]),
     ("document", &["salt", "engine", "session", "tree"]),
-    ("questions", &["salt", "master", "engine", "history", "store", "session", "tree", "document", "export"]),
+    ("questions", &["salt", "master", "engine", "history", "store", "session", "tree", "document", "export", "lookup"]),
     ("export", &["salt", "document", "engine", "history", "tree"]),
     ("store", &["salt", "engine"]),
-    ("history", &["salt", "master", "engine", "store"]),
-    ("session", &["salt", "master", "saved", "engine", "history", "store", "tree"]),
+    ("history", &["salt", "master", "engine", "store", "tree", "lookup"]),
+    ("session", &["salt", "master", "saved", "engine", "history", "store", "tree", "lookup"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "document", "questions", "engine", "history", "export", "store", "session", "tree"]),
+    ("tui", &["salt", "document", "questions", "engine", "history", "export", "store", "session", "tree", "lookup"]),
     (
         "cli",
-        &["salt", "document", "questions", "engine", "history", "export", "store", "session", "demo", "tui", "tree"],
+        &[
+            "salt",
+            "document",
+            "questions",
+            "engine",
+            "history",
+            "export",
+            "store",
+            "session",
+            "demo",
+            "tui",
+            "tree",
+            "lookup",
+        ],
     ),
 ];
 

@@ -44,7 +44,7 @@ pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
     }
 }
 
-pub fn no_match(target: &Target) -> anyhow::Error {
+fn no_match(target: &Target) -> anyhow::Error {
     anyhow!(notes::no_match(&Masker::default().target(&target.expression)))
 }
 

@@ -6,7 +6,6 @@ mod plans;
 mod resuming;
 mod typed;
 
-pub use following::no_match;
 pub use plans::{PlanRequest, plan};
 pub use resuming::resume;
 pub use typed::TypedRequest;

@@ -17,7 +17,8 @@ use crate::questions::review as reviewing;
 use crate::salt::Call;
 use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
-use crate::session::{Context, Gap, Session, Setup, read_plan};
+use crate::session::{Context, Gap, Session, read_plan};
+use crate::store::Setup;
 
 pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
     let ending = request.ending;

@@ -5,12 +5,18 @@ use foldhash::HashMap;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Grains, MinionId, Value};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct GrainGroup {
     /// Masked where it looks secret. None for the minions that lack the grain.
     pub value: Option<Data>,
     /// In the order that they were given.
     pub minions: Vec<MinionId>,
+}
+
+impl GrainGroup {
+    pub fn text(&self) -> Option<String> {
+        self.value.as_ref().map(|value| value.value().text().into_owned())
+    }
 }
 
 /// Largest first. A minion whose grain is a list counts once under each item.

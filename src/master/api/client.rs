@@ -13,7 +13,6 @@ use super::http::{Http, HttpAnswer};
 use super::request_lock::{LockMode, RequestLock};
 use super::token::ApiToken;
 use crate::data;
-use crate::master::blocking::blocking;
 use crate::master::bus::Bus;
 use crate::master::error::{Error, excerpt, is_about_token, not_permitted};
 use crate::master::info::{Info, identity};
@@ -22,6 +21,7 @@ use crate::master::source::Login;
 use crate::master::sse;
 use crate::salt::target::WireTarget;
 use crate::salt::{Call, Data, Jid};
+use crate::worker::blocking;
 
 /// These runners and wheel functions only read, so they can be asked again after a collision: see [`RequestLock`].
 const READS: &[&str] = &[
@@ -192,9 +192,7 @@ impl Api {
             return Err(self.not_permitted(call).await);
         }
         let limits = self.http.limits;
-        let (first, answer) = blocking(move || (answer.first_return(limits), answer))
-            .await
-            .map_err(|error| Error::Unanswered(error.to_string()))?;
+        let (first, answer) = blocking(move || (answer.first_return(limits), answer)).await;
         if !answer.status.is_success() {
             return Err(self.failure(&answer));
         }

@@ -12,7 +12,6 @@ use super::channel::{Channel, NOT_RUNNING};
 use super::config::MasterConfig;
 use super::credentials::{self, Credentials};
 use super::files::{self, Files};
-use crate::master::blocking::blocking;
 use crate::master::bus::Bus;
 use crate::master::bus_item::BusItem;
 use crate::master::error::{Error, excerpt, is_about_token, not_permitted};
@@ -21,6 +20,7 @@ use crate::master::limits::{Limits, RUNNER_TIMEOUT};
 use crate::master::source::Login;
 use crate::salt::target::WireTarget;
 use crate::salt::{Call, Data, Jid, MinionId, Return, Value};
+use crate::worker::blocking;
 
 const SLOW_ANSWER: Duration = Duration::from_secs(1);
 
@@ -70,7 +70,7 @@ impl Local {
             let (channel, files) = (Channel::new(&config, limits)?, Arc::new(Files::new(&config, limits)));
             Ok(Self { config, channel, credentials, files, user, limits })
         })
-        .await?
+        .await
     }
 
     async fn token_owner(&self) -> Result<String, Error> {
@@ -194,7 +194,7 @@ impl Local {
         read: impl FnOnce(&Files) -> io::Result<T> + Send + 'static,
     ) -> Result<Option<T>, Error> {
         let files = Arc::clone(&self.files);
-        match blocking(move || read(&files)).await? {
+        match blocking(move || read(&files)).await {
             Ok(found) => Ok(Some(found)),
             Err(error) => match error.kind() {
                 kind @ (ErrorKind::Unsupported | ErrorKind::PermissionDenied) => {
@@ -213,7 +213,7 @@ impl Local {
 
     pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {
         let (path, name) = (self.config.path("log_file"), self.config.text("log_file"));
-        let tail = blocking(move || files::tail(&path, most_bytes)).await?;
+        let tail = blocking(move || files::tail(&path, most_bytes)).await;
         tail.map_err(|error| Error::Unavailable(format!("cannot read the master's log {name}: {error}")))
     }
 

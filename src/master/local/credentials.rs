@@ -10,10 +10,10 @@ use tokio::sync::Mutex;
 
 use super::channel::{Channel, NOT_RUNNING};
 use super::config::{MasterConfig, expand_home};
-use crate::master::blocking::blocking;
 use crate::master::error::Error;
 use crate::master::source::Login;
 use crate::salt::Data;
+use crate::worker::blocking;
 
 pub enum Credentials {
     /// Read for each request, as it changes when the master restarts.
@@ -55,8 +55,8 @@ impl Credentials {
     /// The field of a request that carries the secret, and the secret.
     pub async fn secret(&self, channel: &Channel) -> Result<(&'static str, Data), Error> {
         match self {
-            Self::Key(path) => Ok(("key", Data::of(&read(path).await?.map_err(|kind| no_key(path, kind))?))),
-            Self::SavedToken(path) => Ok(("token", Data::of(read(path).await?.map_err(|_| self.rejected())?.trim()))),
+            Self::Key(path) => Ok(("key", Data::of(&read(path).await.map_err(|kind| no_key(path, kind))?))),
+            Self::SavedToken(path) => Ok(("token", Data::of(read(path).await.map_err(|_| self.rejected())?.trim()))),
             Self::Login(login, token) => {
                 let mut held = token.lock().await;
                 let token = match held.take() {
@@ -99,7 +99,7 @@ async fn log_in(login: &Login, channel: &Channel) -> Result<SecretString, Error>
     reply.get("token").as_str().map(|token| token.into_owned().into()).ok_or_else(|| login.refused())
 }
 
-async fn read(path: &Path) -> Result<Result<String, ErrorKind>, Error> {
+async fn read(path: &Path) -> Result<String, ErrorKind> {
     let path = path.to_owned();
     blocking(|| fs::read_to_string(path).map_err(|error| error.kind())).await
 }

@@ -26,7 +26,7 @@ pub use report::DoctorReport;
 pub use rules::diagnose;
 
 use super::minions::Minions;
-use super::question::Question;
+use super::question::{Outcome, Question};
 use crate::document::Document;
 use crate::salt::MinionId;
 use crate::session::{Context, Gap, Gathered};
@@ -51,8 +51,8 @@ impl Question for Doctor {
         report.document()
     }
 
-    fn is_good(report: &DoctorReport) -> bool {
-        report.findings.is_empty()
+    fn outcome(report: &DoctorReport) -> Outcome {
+        Outcome::good_if(report.findings.is_empty())
     }
 
     fn minions(&mut self) -> Option<&mut Minions> {

@@ -1,8 +1,8 @@
 //! Asks the history how each minion last did.
 
 use super::earlier_runs::EarlierRuns;
+use crate::history::collector::ReadLimit;
 use crate::salt::MinionId;
-use crate::session::collector::ReadLimit;
 use crate::session::{Context, Gap, Gathered};
 
 /// Over salt-api each read is a runner on the master.

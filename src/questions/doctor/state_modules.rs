@@ -7,8 +7,9 @@ use super::module_uses::ModuleEvidence;
 use crate::questions::versions::version_order;
 use crate::salt::state_modules::{SLIM_RELEASE, is_shipped};
 use crate::salt::{Call, Grains, MinionId};
-use crate::session::{Context, Gap, Gathered, blocking, good_value};
+use crate::session::{Context, Gap, Gathered, good_value};
 use crate::tree::{MinionFacts, Trees};
+use crate::worker::blocking;
 
 const LIST: &str = "sys.list_state_modules";
 

@@ -14,9 +14,10 @@ use crate::engine::review::{
 };
 use crate::engine::{Confirmed, Engine, Refusal, RunId, Snapshot};
 use crate::salt::inputs::{Comparison, Input};
-use crate::session::{Context, Gap, blocking, read_plan};
+use crate::session::{Context, Gap, read_plan};
 use crate::store::{DigestKey, plans};
 use crate::tree::Trees;
+use crate::worker::blocking;
 
 /// Sends the preview that is to become a plan. It ends once busy minions have been waited for.
 pub async fn preview(context: &Context, confirmed: Confirmed) -> Result<RunId, ReviewError> {

@@ -11,7 +11,8 @@ use crate::engine::review::FleetInputs;
 use crate::engine::{Confirmed, RunId, Snapshot};
 use crate::salt::inputs::{self, Comparison};
 use crate::salt::{MinionId, Return, Value, job_in_the_way};
-use crate::session::{Context, blocking};
+use crate::session::Context;
+use crate::worker::blocking;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

@@ -18,7 +18,8 @@ use crate::master::{Bus, BusItem, connections};
 use crate::questions::keys::{self, KeyState};
 use crate::questions::log_file::{LogEntry, entries_naming, log_entries};
 use crate::salt::{Call, Jid, Job, MinionId, Return};
-use crate::session::{Answers, Context, Gap, Gathered, blocking};
+use crate::session::{Answers, Context, Gap, Gathered};
+use crate::worker::blocking;
 
 const LOG_BYTES: u64 = 4 << 20;
 /// How many jobs are opened in search of the last returns. Over salt-api each is a runner on the master.

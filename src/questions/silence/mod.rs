@@ -14,7 +14,7 @@ use report::Report;
 
 use super::keys::{self, KeyState};
 use super::minions::Minions;
-use super::question::Question;
+use super::question::{Outcome, Question};
 use crate::document::Document;
 use crate::document::words::{counted, folded};
 use crate::salt::MinionId;
@@ -39,8 +39,8 @@ impl Question for Silence {
         report.document()
     }
 
-    fn is_good(report: &Report) -> bool {
-        report.all_up()
+    fn outcome(report: &Report) -> Outcome {
+        Outcome::good_if(report.all_up())
     }
 }
 

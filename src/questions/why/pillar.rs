@@ -2,7 +2,7 @@
 
 use super::origin::{OriginLine, OriginReport, OriginRole, environments, notes, setting};
 use crate::document::{Document, Node};
-use crate::questions::question::Question;
+use crate::questions::question::{Outcome, Question};
 use crate::salt::{Call, Data, Grains, MinionId, Value};
 use crate::session::{Context, Gap, Gathered};
 use crate::tree::{
@@ -43,8 +43,8 @@ impl Question for WhyPillar {
         report.document()
     }
 
-    fn is_good(report: &OriginReport) -> bool {
-        report.is_found
+    fn outcome(report: &OriginReport) -> Outcome {
+        Outcome::good_if(report.is_found)
     }
 }
 

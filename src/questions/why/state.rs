@@ -2,7 +2,7 @@
 
 use super::origin::{OriginLine, OriginReport, OriginRole, environments, notes, setting};
 use crate::document::{Document, Node};
-use crate::questions::question::Question;
+use crate::questions::question::{Outcome, Question};
 use crate::questions::top::Top;
 use crate::salt::MinionId;
 use crate::session::{Context, Gap};
@@ -29,8 +29,8 @@ impl Question for WhyState {
         report.document()
     }
 
-    fn is_good(report: &OriginReport) -> bool {
-        report.is_found
+    fn outcome(report: &OriginReport) -> Outcome {
+        Outcome::good_if(report.is_found)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::session::worker::Worker;
+use crate::worker::Worker;
 
 /// Another console holds a lock only for one write. A lock that is held for longer is worth telling the operator.
 const USUAL_LOCK_TIME: Duration = Duration::from_millis(250);

@@ -10,8 +10,8 @@ use crate::engine::RunId;
 use crate::engine::journal::Entry;
 use crate::salt::Call;
 use crate::salt::secrets::Masker;
-use crate::session::worker::Worker;
 use crate::store::journal::Journal;
+use crate::worker::Worker;
 
 /// A journal that could not be written stays as its error, and bars the run's publishes.
 type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;

@@ -5,13 +5,14 @@ use tokio::task::AbortHandle;
 use super::state::Session;
 use crate::engine::journal::Entry;
 use crate::engine::{Effect, Order, RunId, Sent};
+use crate::lookup::JudgedPillars;
 use crate::master::Error;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
-use crate::session::live::Live;
+use crate::session::link::live::Live;
 use crate::session::message::Message;
 use crate::session::news::News;
-use crate::session::pillars::{JudgedPillars, PILLARS_PER_READ};
+use crate::session::pillar_targets::PILLARS_PER_READ;
 
 /// So that the first rows have their grains before the last are read.
 const MINIONS_PER_READ: usize = 500;

@@ -7,7 +7,7 @@ use crate::engine::RenderedSteps;
 use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
 use crate::session::command::{Command, TerminalRequest};
-use crate::session::files;
+use crate::session::disk::changes;
 use crate::session::news::News;
 use crate::store::recall::Recall;
 
@@ -49,7 +49,7 @@ impl Session {
                 }
             }
             Command::LoadTypedLines => {
-                let lines = Recall::load(&files::typed_lines_file(&self.setup));
+                let lines = Recall::load(&changes::typed_lines_file(&self.setup));
                 self.news.push(lines.map_or_else(News::problem, News::TypedLines));
             }
             Command::FindUnfinished => self.look_for_unfinished(),
@@ -62,7 +62,7 @@ impl Session {
 
             Command::Save(change) => {
                 let mutes_file = self.live.as_ref().map(|live| live.mutes_file());
-                let started = files::save(&mut self.files, change, self.setup.clone(), mutes_file, self.engine.now());
+                let started = changes::save(&mut self.files, change, self.setup.clone(), mutes_file, self.engine.now());
                 self.news.extend(started.err().map(News::Failed));
             }
             Command::StartRecording(path) => {

@@ -11,6 +11,5 @@ mod state;
 mod step;
 mod waiting;
 
-pub use connect::Connection;
 pub use offline::read_plan;
 pub use state::Session;

@@ -13,9 +13,9 @@ use crate::engine::{Engine, Link, Run, RunId, Settings};
 use crate::salt::Job;
 use crate::saved::{self, SavedEnd, SavedError, SavedInput, SavedItem};
 use crate::session::disk::replay::{Replay, end_of_file};
+use crate::session::label::Label;
 use crate::session::message::Message;
-use crate::session::setup::{Label, Setup};
-use crate::store::{plans, recording};
+use crate::store::{Setup, plans, recording};
 
 const SALT_TIMEOUT: Duration = Duration::from_secs(5);
 const SALT_GATHER_TIMEOUT: Duration = Duration::from_secs(10);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::state::Session;
 use crate::engine::{Notice, Run, RunId, Sent, Snapshot};
+use crate::history::feed::{HistoryAnswers, recorded};
 use crate::master::{BusItem, CachedMinion};
 use crate::salt::{Call, Job};
 use crate::session::context::{Request, RunWaiter, StartRun};
-use crate::session::files::Written;
+use crate::session::disk::changes::Written;
 use crate::session::gap::Gap;
-use crate::session::history_feed::{HistoryAnswers, recorded};
 use crate::session::message::Message;
 use crate::session::news::News;
 use crate::store::journal::Contents;

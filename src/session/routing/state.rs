@@ -8,19 +8,20 @@ use tokio::time::Instant;
 
 use crate::engine::{Engine, Link, Query, QueryId, RunId};
 use crate::session::context::{Context, Request, RunWaiter};
+use crate::session::disk::changes::Written;
 use crate::session::disk::file_writer::FileWriter;
 use crate::session::disk::recording::EventRecording;
 use crate::session::disk::replay::Replay;
-use crate::session::files::Written;
 use crate::session::gap::Gathered;
-use crate::session::history::History;
-use crate::session::live::Live;
+use crate::session::job_list::History;
+use crate::session::label::Label;
+use crate::session::link::live::Live;
 use crate::session::message::Message;
 use crate::session::news::News;
-use crate::session::pillars::PillarTargets;
+use crate::session::pillar_targets::PillarTargets;
 use crate::session::pings::Pings;
-use crate::session::setup::{Label, Setup};
 use crate::session::view::View;
+use crate::store::Setup;
 
 /// Batches that may wait for the engine. Beyond that the master holds them for us.
 const BACKLOG: usize = 16;
@@ -114,6 +115,7 @@ impl Session {
             archive: live.history.archive().clone(),
             session: self.request_sender.clone(),
             grains_read: self.grains_read.clone(),
+            progress: Arc::new(|_, _| {}),
         })
     }
 

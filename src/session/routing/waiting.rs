@@ -4,10 +4,11 @@ use super::state::Session;
 use crate::engine::results::Location;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
 use crate::engine::{Aim, Confirmed, Notice, Query, QueryId, Refusal, RunId};
+use crate::history::collector::{DatedCauses, RunQuery};
 use crate::master::Error;
 use crate::salt::target::{Target, TargetError};
 use crate::salt::{Jid, MinionId};
-use crate::session::collector::{DatedCauses, RunQuery};
+use crate::session::context::Request;
 use crate::session::news::News;
 
 impl Session {
@@ -72,6 +73,11 @@ impl Session {
 
     /// The problems that have come up and that nobody has been told of.
     pub fn take_warnings(&mut self) -> Vec<String> {
+        while let Ok(request) = self.requests.try_recv() {
+            if let Request::Warn(problem) = request {
+                self.complain(problem);
+            }
+        }
         self.set_warnings_aside();
         std::mem::take(&mut self.warnings)
     }

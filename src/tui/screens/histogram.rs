@@ -3,7 +3,6 @@
 use crate::document::words::counted;
 use crate::document::{Document, Link, Node};
 use crate::engine::GrainGroup;
-use crate::export::grains::group_value;
 use crate::salt::text::clean_line;
 use crate::tui::canvas::{columns, pad};
 use crate::tui::theme::Role;
@@ -13,14 +12,14 @@ const WIDEST_VALUE: usize = 32;
 const LONGEST_BAR: usize = 24;
 
 pub fn page(grain: &str, groups: Vec<GrainGroup>, minions: usize) -> Document {
-    let label = |group: &GrainGroup| group_value(group).map_or("(none)".into(), |text| clean_line(&text).into_owned());
+    let label = |group: &GrainGroup| group.text().map_or("(none)".into(), |text| clean_line(&text).into_owned());
     let width =
         groups.iter().take(MOST_VALUES).map(|group| columns(&label(group))).max().unwrap_or(0).min(WIDEST_VALUE);
     let values = groups.len();
     let largest = groups.first().map_or(1, |group| group.minions.len());
     let row = |group: GrainGroup| {
         let count = group.minions.len();
-        let value = group_value(&group);
+        let value = group.text();
         let bar = "█".repeat((count * LONGEST_BAR).div_ceil(largest));
         let text = format!("{}  {count:>5}  {bar}", pad(&label(&group), width));
         Node::new(text, if value.is_some() { Role::Text } else { Role::Muted })

@@ -2,17 +2,16 @@
 
 use jiff::Timestamp;
 
-use crate::document::Link;
-use crate::document::diff;
 use crate::document::words::{counted, folded};
+use crate::document::{Link, diff};
 use crate::engine::Fleet;
 use crate::engine::pace::parse_duration;
-use crate::export::entries::{EntryGroup, groups};
 use crate::export::onsets::{self, when};
+use crate::history::feed::FoundEntries;
 use crate::history::{EntryQuery, OutcomeKind};
+use crate::questions::history::report::{EntryGroup, groups};
 use crate::salt::MinionId;
 use crate::salt::target::Glob;
-use crate::session::FoundEntries;
 use crate::tree::Revision;
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{KeyScope, Keymap};

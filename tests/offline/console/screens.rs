@@ -6,9 +6,9 @@ use crossterm::event::{Event, KeyCode};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use saltdeck::salt::secrets::Masker;
-use saltdeck::session::{Session, Setup};
-use saltdeck::store::Paths;
+use saltdeck::session::Session;
 use saltdeck::store::config::Config;
+use saltdeck::store::{Paths, Setup};
 use saltdeck::tui::{Console, Look, Start};
 use unicode_width::UnicodeWidthStr;
 

@@ -12,9 +12,9 @@ use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
 
-use saltdeck::session::{Connection, Label, News, Session, Setup, Source};
-use saltdeck::store::Paths;
+use saltdeck::session::{Connection, News, Session, Source};
 use saltdeck::store::config::Config;
+use saltdeck::store::{Paths, Setup};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -31,7 +31,7 @@ impl Desk {
         let paths = Paths { state_dir: home.path().to_owned(), ..Paths::find().unwrap() };
         let setup = Arc::new(Setup { config: Config::default(), paths, masker: Masker::default() });
         let timeout = Some(Duration::from_secs(60));
-        let connection = Connection { source, label: Label::default(), timeout, scratch_dir: None };
+        let connection = Connection { timeout, ..Connection::to(source) };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let session = runtime.block_on(Session::connect(&connection, setup, false)).unwrap();
 

@@ -13,9 +13,9 @@ use saltdeck::engine::{
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, Jid, MinionId};
-use saltdeck::session::{Connection, Label, News, Session, Setup, Source};
-use saltdeck::store::Paths;
+use saltdeck::session::{Connection, News, Session, Source};
 use saltdeck::store::config::Config;
+use saltdeck::store::{Paths, Setup};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -40,11 +40,11 @@ impl Driver {
             Paths { config_file: dir.join("config"), themes_dir: dir.join("themes"), state_dir: dir.join("state") };
         let setup = Arc::new(Setup { masker: Masker::new(&config.secret_words), config, paths });
         let source = Source::Local { config_dir: config_dir.to_owned(), login: None, use_token: false };
-        let connection = Connection { source, label: Label::default(), timeout: None, scratch_dir: None };
+        let connection = Connection { request_timeout, ..Connection::to(source) };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let started = Instant::now();
         let session = loop {
-            match runtime.block_on(Session::connect_within(request_timeout, &connection, setup.clone(), true)) {
+            match runtime.block_on(Session::connect(&connection, setup.clone(), true)) {
                 Ok(session) => break session,
                 Err(error) => assert!(started.elapsed() < PATIENCE, "{error}"),
             }

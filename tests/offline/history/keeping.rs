@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saltdeck::data;
-use saltdeck::export::entries::{EntryGroup, changes_by_state, groups};
 use saltdeck::history::{Database, EntryQuery, FILE, HistoryError, Retention};
+use saltdeck::questions::history::report::{EntryGroup, changes_by_state, groups};
 use saltdeck::salt::{Data, JobRecord, MinionId};
 use saltdeck::store::{DigestKey, summaries};
 use tempfile::TempDir;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use saltdeck::history::feed::FoundEntries;
 use saltdeck::history::{EntryQuery, ReadingNotes, UnreadJob, UnreadReason};
 use saltdeck::salt::{Data, MinionId};
-use saltdeck::session::{Command, FoundEntries};
+use saltdeck::session::Command;
 
 use super::{Past, at, job, scheduled, states};
 use crate::console::harness::Harness;

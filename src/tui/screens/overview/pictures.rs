@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::export::status::word;
 use crate::history::MinionVerdict;
-use crate::session::collector::DatedStatus;
+use crate::history::collector::DatedStatus;
+use crate::questions::status::report::word;
 use crate::tui::canvas::{Line, pad};
 use crate::tui::theme::Role;
 use crate::tui::words::start_of;

@@ -7,16 +7,16 @@ use crate::document::Link;
 use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::cause::CauseLayout;
-use crate::export::entries::{EntryGroup, changes_by_state};
 use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
-use crate::export::status::{by_drift, by_note, state_ids, unread_notes};
+use crate::history::collector::DatedStatus;
+use crate::history::feed::HistoryAnswers;
 use crate::history::{MinionVerdict, Trend};
+use crate::lookup::MinionFailure;
 use crate::questions::files::MissingSource;
+use crate::questions::history::report::{EntryGroup, changes_by_state};
+use crate::questions::status::report::{by_drift, by_note, state_ids, unread_notes};
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
-use crate::session::HistoryAnswers;
-use crate::session::MinionFailure;
-use crate::session::collector::DatedStatus;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
 use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_line, suspect_paras};
@@ -390,11 +390,11 @@ fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<Link> {
     let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
     match &cause.missing_source {
         Some(url) => Some(Link::to(MissingSource { url: url.clone(), saltenv })),
-        None => MinionFailure::of_dated(cause, onset?).map(Link::to),
+        None => onset?.failure_of(cause).map(Link::to),
     }
 }
 
 fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<Link> {
-    let MinionFailure { minion, failure, .. } = MinionFailure::of_dated(cause, onset)?;
+    let MinionFailure { minion, failure, .. } = onset.failure_of(cause)?;
     Some(Link::to(WhyState { minion, id: failure.state_id?, saltenv: failure.saltenv }))
 }

@@ -4,11 +4,11 @@ use super::node::RunRow;
 use super::outline::RunOutline;
 use crate::document::Link;
 use crate::engine::results::{Outcome, State};
+use crate::lookup::MinionFailure;
 use crate::questions::fault::sls_of;
 use crate::questions::files::MissingSource;
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
-use crate::session::MinionFailure;
 
 impl<'a> RunOutline<'a> {
     /// The minion that a row stands for, with the row's state or else the minion's first failure.

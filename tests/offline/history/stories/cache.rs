@@ -7,12 +7,12 @@ use std::time::UNIX_EPOCH;
 
 use jiff::Timestamp;
 use saltdeck::data;
+use saltdeck::history::collector::{DatedStatus, ReadLimit};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, Jid, MinionId};
-use saltdeck::session::collector::{DatedStatus, ReadLimit};
-use saltdeck::session::{Connection, Label, Setup, Source};
-use saltdeck::store::Paths;
+use saltdeck::session::{Connection, Session, Source};
 use saltdeck::store::config::Config;
+use saltdeck::store::{Paths, Setup};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
@@ -71,9 +71,10 @@ impl Cache {
         let paths = Paths { state_dir: self.dir().join("state"), ..Paths::find().unwrap() };
         let setup = Arc::new(Setup { config: Config::default(), paths, masker: Masker::default() });
         let source = Source::Local { config_dir: self.dir().to_owned(), login: None, use_token: false };
-        let connection = Connection { source, label: Label::default(), timeout: None, scratch_dir: None };
+        let connection = Connection::to(source);
         self.runtime.block_on(async {
-            let archive = connection.archive(setup).await.unwrap().with_clock(move || now);
+            let session = Session::without_bus(&connection, setup).await.unwrap();
+            let archive = session.context().unwrap().history().clone().with_clock(move || now);
             let collected = archive.catch_up(&ReadLimit::USUAL, |_, _| {}).await.unwrap();
             let minions: Vec<MinionId> = archive.minions(false).await.unwrap();
             let status = archive.status(minions, collected.read_until).await.unwrap();

@@ -15,13 +15,10 @@ use crate::history::{
     CAUSES_WITH_SUSPECTS, Comparison, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
     StatusQuery,
 };
+use crate::lookup;
 use crate::master::Error;
 use crate::salt::secrets::{MASK, Masker};
-use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
-use crate::session::failures::{self, MinionFailure};
-use crate::session::gap::Gathered;
-use crate::session::selection::{self, Selection};
 use crate::store::mutes;
 use crate::tree::{Symptom, Tie, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees};
 
@@ -107,8 +104,8 @@ impl Archive {
     async fn places_of(&self, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
         let mut places = CausePlaces::default();
         for cause in causes.iter().take(CAUSES_WITH_SUSPECTS) {
-            if let Some(failed) = onsets.get(&cause.key).and_then(|onset| MinionFailure::of_dated(cause, onset))
-                && let Some(place) = failures::trace(&self.master, &failed).await.location(cause)
+            if let Some(failed) = onsets.get(&cause.key).and_then(|onset| onset.failure_of(cause))
+                && let Some(place) = lookup::trace(&self.master, &failed).await.location(cause)
             {
                 places.insert(cause.key, place);
             }
@@ -235,11 +232,6 @@ impl Archive {
         }
         // Somebody who may read the jobs need not be allowed to send a request, so a refusal shows no outage.
         self.master.probe().await.err().filter(|error| matches!(error, Error::Unreachable(_) | Error::Unanswered(_)))
-    }
-
-    /// Which of these minions the target means, by the master's cache.
-    pub async fn select(&self, target: &Target, minions: Vec<MinionId>) -> Gathered<Selection> {
-        selection::select(&self.master, target, minions.into_iter().map(|id| (id, None)).collect()).await
     }
 }
 

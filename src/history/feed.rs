@@ -26,6 +26,7 @@ const LONGEST_COOLDOWN: Duration = Duration::from_secs(5);
 const OLDEST_STATUS: Duration = Duration::from_mins(1);
 /// What the history has not stored by then is still in the job cache.
 const LONGEST_CLOSE: Duration = Duration::from_millis(10);
+const LONGEST_CLOSE_OF_COMMAND: Duration = Duration::from_secs(1);
 const LONGEST_LAST_WRITE: Duration = Duration::from_secs(5);
 const LATELY: Duration = Duration::from_hours(24);
 const MOST_LATELY: usize = 2000;
@@ -100,7 +101,7 @@ struct Channels {
     answers: watch::Sender<HistoryAnswers>,
 }
 
-pub(super) struct HistoryFeed {
+pub struct HistoryFeed {
     channels: Channels,
     answers: watch::Receiver<HistoryAnswers>,
     is_started: bool,
@@ -222,11 +223,12 @@ impl HistoryFeed {
         if std::mem::replace(&mut self.is_closed, true) {
             return Ok(());
         }
-        let mut stored = Ok(());
-        if !self.is_started {
-            stored = timeout(LONGEST_LAST_WRITE, archive.record_queued(queue)).await.unwrap_or(Ok(()));
+        if self.is_started {
+            archive.close(LONGEST_CLOSE).await;
+            return Ok(());
         }
-        archive.close(LONGEST_CLOSE).await;
+        let stored = timeout(LONGEST_LAST_WRITE, archive.record_queued(queue)).await.unwrap_or(Ok(()));
+        archive.close(LONGEST_CLOSE_OF_COMMAND).await;
         stored
     }
 }
@@ -337,7 +339,7 @@ impl Channels {
 }
 
 /// What Fleet shows of a minion's place in the status.
-pub(super) fn recorded(minion: &MinionCondition) -> Recorded {
+pub fn recorded(minion: &MinionCondition) -> Recorded {
     let (status, preview) = match minion.condition {
         MinionVerdict::Failed => (Status::Failed, minion.is_failing_only_in_previews()),
         _ if minion.counts.changed > 0 => (Status::Changed, true),

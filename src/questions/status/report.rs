@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::cause::CauseLayout;
-use super::onsets::{self, GapReport, OnsetReport, when};
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
 use crate::engine::results::{Cause, CountedSet};
+use crate::export::cause::CauseLayout;
+use crate::export::onsets::{self, GapReport, OnsetReport, gap_notes, when};
 use crate::history::{
     FleetStatus, HEALTH_CHECK, MinionCondition, MinionVerdict, Staleness, StateTrend, Trend, UnreadReason, WHOLE_RUN,
 };
@@ -24,7 +24,6 @@ const ID_COLUMNS: usize = 160;
 const UNREAD_COLUMNS: usize = 24;
 const MOST_CAUSES: usize = 50;
 const MOST_LINES: usize = 12;
-const MOST_GAPS: usize = 3;
 
 pub fn word(condition: MinionVerdict) -> &'static str {
     match condition {
@@ -94,14 +93,6 @@ fn largest_first<'a>(pairs: impl Iterator<Item = (String, &'a MinionId)>) -> Vec
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
     groups
-}
-
-/// The newest gaps, and how many more there are.
-pub fn gap_notes(gaps: &[std::ops::Range<Timestamp>], now: Timestamp) -> Vec<String> {
-    let mut notes: Vec<String> = gaps.iter().rev().take(MOST_GAPS).map(|gap| onsets::gap(gap, now)).collect();
-    let more = gaps.len() - notes.len();
-    notes.extend((more > 0).then(|| format!("the history has {}", counted(more, "earlier gap"))));
-    notes
 }
 
 fn counts(status: &StatusWithTrees) -> Vec<(&'static str, usize)> {

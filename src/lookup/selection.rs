@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::gap::Gathered;
 use super::pillars::PillarCache;
-use crate::master::Master;
-use crate::salt::target::{Matcher, Nodegroups, PillarVerdicts, Subject, Target, Verdict};
+use crate::master::{self, Master};
+use crate::salt::target::{Matcher, Nodegroups, PillarVerdicts, Subject, Target, TargetError, Verdict};
 use crate::salt::{Grains, MinionId};
 
 /// Both lists are sorted by id.
@@ -16,11 +15,19 @@ pub struct Selection {
     pub undecided: Vec<MinionId>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum SelectError {
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    Master(#[from] master::Error),
+}
+
 /// The minions to choose among, each with its grains if they have been read already.
-pub(super) type Candidates = BTreeMap<MinionId, Option<Grains>>;
+pub type Candidates = BTreeMap<MinionId, Option<Grains>>;
 
 /// Reads only what the target needs: grains where ids do not decide, and then pillars where grains do not.
-pub(super) async fn select(master: &Master, target: &Target, mut candidates: Candidates) -> Gathered<Selection> {
+pub async fn select(master: &Master, target: &Target, mut candidates: Candidates) -> Result<Selection, SelectError> {
     let matcher = target.compile(&nodegroups_for(master, target).await?)?;
 
     let mut lacking_grains = judge(&matcher, &candidates).undecided;
@@ -47,8 +54,8 @@ pub(super) async fn select(master: &Master, target: &Target, mut candidates: Can
 }
 
 /// Over salt-api the nodegroups take a runner, so they are fetched only for a target that names one.
-pub(super) async fn nodegroups_for(master: &Master, target: &Target) -> Gathered<Nodegroups> {
-    if target.names_nodegroup() { Ok(master.nodegroups().await?) } else { Ok(Nodegroups::default()) }
+pub async fn nodegroups_for(master: &Master, target: &Target) -> Result<Nodegroups, master::Error> {
+    if target.names_nodegroup() { master.nodegroups().await } else { Ok(Nodegroups::default()) }
 }
 
 fn judge(matcher: &Matcher, candidates: &Candidates) -> Selection {

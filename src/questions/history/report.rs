@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::onsets::{self, GapReport, short, when};
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
+use crate::export::onsets::{self, GapReport, short, when};
 use crate::history::{EntryList, HistoryEntry, MASTER};
 use crate::salt::text::clean_line;
 use crate::salt::{Jid, MinionId};

@@ -12,13 +12,12 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::burst::BurstDetector;
 use crate::engine::journal::Check;
 use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, Retention};
+use crate::lookup::PillarSecrets;
 use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
-use crate::session::pillar_secrets::PillarSecrets;
-use crate::session::setup::Setup;
-use crate::session::worker::Worker;
-use crate::store::{StoreError, forgotten};
+use crate::store::{Setup, StoreError, forgotten};
 use crate::tree::Trees;
+use crate::worker::Worker;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
 /// A pillar can be large, so only this many are held at once.

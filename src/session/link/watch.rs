@@ -7,12 +7,11 @@ use tokio::sync::mpsc::Sender;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::backoff::backoff;
-use super::gate::Gate;
-use super::message::{Message, Stream};
 use super::tasks::Tasks;
 use crate::engine::Link;
-use crate::master::{Bus, Error};
+use crate::master::{Bus, Error, backoff};
+use crate::session::gate::Gate;
+use crate::session::message::{Message, Stream};
 
 /// A proxy that buffers the stream is a matter of configuration, and will not change in seconds.
 const BLOCKED_WAIT: Duration = Duration::from_secs(60);
@@ -25,7 +24,7 @@ const SUSPICIOUS_QUIET: Duration = Duration::from_secs(3);
 const SLEPT: Duration = Duration::from_secs(5);
 
 /// How well we hear the master, and the two tasks that find that out.
-pub(super) struct LinkWatch {
+pub struct LinkWatch {
     is_api: bool,
     stream: Stream,
     /// Why the master did not answer the last probe.

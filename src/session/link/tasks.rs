@@ -8,15 +8,15 @@ use tokio::sync::mpsc::Sender;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
-use super::gate::Gate;
 use super::job_reader::JobReader;
-use super::message::Message;
 use crate::master::Error;
 use crate::salt::{Jid, MinionId, Return};
+use crate::session::gate::Gate;
+use crate::session::message::Message;
 
 const READS_AT_ONCE: usize = 4;
 
-pub(super) struct Tasks {
+pub struct Tasks {
     gate: Gate,
     running: JoinSet<()>,
     /// Bounds our reads of the caches, which over salt-api are runners on the master.

@@ -20,7 +20,7 @@ use crate::tree::Trees;
 const MINIONS_PER_READ: usize = 16;
 const RETURNS_PER_READ: usize = 32;
 /// A job with more returns than this is large.
-pub(super) const LARGE_JOB: usize = 500;
+pub const LARGE_JOB: usize = 500;
 /// The least time between two readings of the tree's names, when the masker has new words to judge by them.
 const NAMES_REST: Duration = Duration::from_secs(2);
 /// With no new words, they are read again after this long, as the tree may have begun to use one.
@@ -30,7 +30,7 @@ const NESTED_RETURN_DEPTH: usize = 4;
 /// Salt files a runner's return under the master's id with this ending.
 const MASTER_SUFFIX: &str = "_master";
 
-pub(super) struct PillarSecrets {
+pub struct PillarSecrets {
     master: Master,
     masker: Masker,
     /// The newest job that each minion's pillar was read for. A later job can have rendered it anew.

@@ -11,9 +11,8 @@ use super::events::RecentJobs;
 use super::queue::EventQueue;
 use super::reading::{Collected, ReadLimit};
 use crate::history::{CachedJob, Clocks, ReadProgress, ReadingNotes};
-use crate::master::Error;
+use crate::master::{Error, backoff};
 use crate::salt::{Event, MinionId};
-use crate::session::backoff::backoff;
 
 /// How often a collector notes that it is still watching, and tries again after an error.
 const HEARTBEAT: Duration = Duration::from_secs(30);

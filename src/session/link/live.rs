@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::collector::ArchivePause;
-use super::disk::journals::Journals;
-use super::gate::Gate;
-use super::history_feed::HistoryFeed;
-use super::link::LinkWatch;
-use super::pillars::PillarCache;
 use super::tasks::Tasks;
+use super::watch::LinkWatch;
+use crate::history::collector::ArchivePause;
+use crate::history::feed::HistoryFeed;
+use crate::lookup::PillarCache;
+use crate::session::disk::journals::Journals;
+use crate::session::gate::Gate;
 
-pub(super) struct Live {
+pub struct Live {
     pub gate: Gate,
     pub pillars: PillarCache,
     pub is_api: bool,

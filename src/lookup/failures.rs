@@ -4,15 +4,14 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::pillars::PillarCache;
-use super::worker::blocking;
 use crate::engine::Run;
 use crate::engine::results::{Cause, Location, Outcome, State, without_id};
-use crate::history::Onset;
 use crate::master::Master;
 use crate::salt::MinionId;
 use crate::salt::fault::Fault;
 use crate::salt::text::clean_line;
 use crate::tree::{Failure, FaultTrace, Trees, logged_pillar_error};
+use crate::worker::blocking;
 
 /// Each failed render logs a traceback of some kilobytes, so this reaches back about a thousand of them.
 const LOG_BYTES: u64 = 8 << 20;
@@ -71,18 +70,6 @@ impl MinionFailure {
         (run.runs_states() && !cause.is_health_check)
             .then(|| Self::in_run(run, minion, state.as_ref(), Fault::clone(&cause.fault).on(minion)))
     }
-
-    /// For a cause of the history, where no run is at hand.
-    pub fn of_dated<Tree>(cause: &Cause, onset: &Onset<Tree>) -> Option<Self> {
-        let minion = cause.minions.first()?;
-        let fault = Fault::clone(&cause.fault).on(minion);
-        let saltenv = (onset.saltenv != "base").then(|| onset.saltenv.clone());
-        let failure = match &onset.state {
-            Some(id) => Failure::of_state(saltenv, onset.sls.clone(), id.replace("<id>", minion), fault),
-            None => Failure::of_run(saltenv, fault),
-        };
-        Some(Self { minion: minion.clone(), failure, until: None })
-    }
 }
 
 pub struct Traced {
@@ -92,7 +79,7 @@ pub struct Traced {
 }
 
 /// Searches the trees with the minion's cached grains and pillar, and with the master's own account of a pillar error.
-pub(super) async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
+pub async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
     let mut logged = None;
     let mut log_gap = None;
     if let Some(sls) = failed.failure.withheld_sls() {

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use tokio::task::spawn_blocking;
 
 use super::gate::Gate;
-use super::history_feed::HistoryAnswers;
-use super::job_reader::JobReader;
+use super::link::job_reader::JobReader;
+use super::link::tasks::Tasks;
 use super::message::Message;
-use super::tasks::Tasks;
 use crate::engine::{Engine, Run, Survey};
+use crate::history::feed::HistoryAnswers;
 use crate::salt::{Call, Jid, Job};
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a

@@ -2,11 +2,10 @@
 
 use tokio::time::sleep;
 
-use super::backoff::backoff;
-use super::pillar_secrets::PillarSecrets;
-use super::setup::{Setup, limits};
-use crate::master::{Bus, BusItem, Error, Master, Source};
-use crate::store::{Paths, forgotten};
+use crate::lookup::PillarSecrets;
+use crate::master::{Bus, BusItem, Error, Master, backoff};
+use crate::session::connection::Connection;
+use crate::store::{Setup, forgotten};
 
 pub struct EventFeed {
     master: Master,
@@ -15,9 +14,9 @@ pub struct EventFeed {
 }
 
 impl EventFeed {
-    pub async fn open(source: &Source, paths: &Paths, setup: &Setup) -> Result<Self, Error> {
-        let master = Master::connect(source, limits(setup)).await?;
-        let dir = paths.master_dir(&master.info().identity);
+    pub async fn open(connection: &Connection, setup: &Setup) -> Result<Self, Error> {
+        let master = connection.master(setup).await?;
+        let dir = connection.paths(setup).master_dir(&master.info().identity);
         forgotten::teach(&dir, &setup.masker).map_err(|error| Error::Refused(error.to_string()))?;
         let secrets = PillarSecrets::new(master.clone(), setup.masker.clone());
         Ok(Self { bus: Some(master.subscribe().await?), master, secrets })

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use super::archive::CollectError;
 use super::reading::{ReadLimit, Reading};
 use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_on_master, runs_states};
+use crate::lookup::LARGE_JOB;
 use crate::master::{FolderContents, JobFolder};
 use crate::salt::{Data, Jid, Job, MinionId, Return, Starter};
-use crate::session::pillar_secrets::LARGE_JOB;
 
 const READS_AT_ONCE: usize = 4;
 const RETURNS_PER_READ: usize = 32;

@@ -6,26 +6,25 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::command::FileChange;
-use super::disk::file_writer::FileWriter;
-use super::setup::Setup;
+use super::file_writer::FileWriter;
 use crate::engine::Mute;
 use crate::salt::MinionId;
+use crate::session::command::FileChange;
 use crate::store::recall::Recall;
-use crate::store::{config, mutes, private};
+use crate::store::{Setup, config, mutes, private};
 
 /// How a write ended.
-pub(super) enum Written {
+pub enum Written {
     /// After a change of mutes, it holds all the mutes in the file, which may include another console's.
     Change(FileChange, Result<Option<Vec<Mute>>, String>),
 }
 
-pub(super) fn typed_lines_file(setup: &Setup) -> PathBuf {
+pub fn typed_lines_file(setup: &Setup) -> PathBuf {
     setup.paths.state_dir.join("recall.json")
 }
 
 /// `mutes_file` is None in a session that has no master.
-pub(super) fn save(
+pub fn save(
     writer: &mut FileWriter<Written>,
     change: FileChange,
     setup: Arc<Setup>,

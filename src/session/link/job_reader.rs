@@ -2,15 +2,15 @@
 
 use std::collections::VecDeque;
 
-use super::gate::Gate;
 use crate::master::Error;
 use crate::salt::{Jid, JobRecord, MinionId, Return};
+use crate::session::gate::Gate;
 
 const RETURNS_PER_READ: usize = 128;
 /// About a millisecond of the engine's work, at 200 states each.
 const RETURNS_PER_PAGE: usize = 8;
 
-pub(super) struct JobReader {
+pub struct JobReader {
     gate: Gate,
     jid: Jid,
     read: VecDeque<Return>,

@@ -1,0 +1,56 @@
+//! Reads the master's cached pillars when something asks about them, and keeps only the answer.
+//!
+//! A pillar can be a hundred times the size of the grains, and we run on the production master.
+
+use crate::master::{Error, Master};
+use crate::salt::target::{PillarTerm, Verdict};
+use crate::salt::{Data, Grains, MinionId};
+use crate::tree::MinionFacts;
+
+/// The pillars in the master's files. Reading them sends nothing to the master.
+#[derive(Clone)]
+pub struct PillarCache(pub Master);
+
+impl PillarCache {
+    /// As [`Master::cached_pillars`].
+    pub async fn read<T: Send + 'static>(
+        &self,
+        ids: &[MinionId],
+        keep: impl Fn(&[Data]) -> T + Send + Sync + 'static,
+    ) -> Result<Vec<(MinionId, T)>, Error> {
+        self.0.cached_pillars(ids, keep).await
+    }
+
+    /// The pillar that targets are matched against, where the cache has one that we may read.
+    pub async fn of(&self, id: &MinionId) -> Option<Data> {
+        self.read(std::slice::from_ref(id), |pillars| pillars.first().cloned()).await.ok()?.pop()?.1
+    }
+
+    /// What cannot be read stays unknown. Away from the master there is no tree to use it on, so nothing is fetched.
+    pub async fn facts(&self, id: &MinionId) -> MinionFacts {
+        let info = self.0.info();
+        let mut facts =
+            MinionFacts { id: id.to_string(), nodegroups: info.nodegroups.clone(), ..MinionFacts::default() };
+        if info.config.value().is_map() {
+            let cached = self.0.cached_minions(std::slice::from_ref(id)).await;
+            facts.grains = cached.ok().and_then(|mut minions| minions.pop()?.grains);
+            facts.pillar = self.of(id).await.map(|pillar| Grains::new(pillar.value()));
+        }
+        facts
+    }
+
+    pub async fn judge(&self, ids: &[MinionId], terms: &[PillarTerm]) -> Result<JudgedPillars, Error> {
+        let asked = terms.to_vec();
+        let judge = move |pillars: &[Data]| {
+            let pillar = pillars.first().map(|pillar| Grains::new(pillar.value())).unwrap_or_default();
+            asked.iter().map(|term| term.matches(&pillar)).collect()
+        };
+        Ok(JudgedPillars { terms: terms.to_vec(), minions: self.read(ids, judge).await? })
+    }
+}
+
+/// Some minions' verdicts, each in the order of the terms.
+pub struct JudgedPillars {
+    pub terms: Vec<PillarTerm>,
+    pub minions: Vec<(MinionId, Vec<Verdict>)>,
+}

@@ -1,0 +1,136 @@
+//! The fleet as the master's cache has it: each minion's grains, or the minions counted by one grain.
+
+use std::collections::BTreeMap;
+use std::iter::once;
+
+use clap::Args;
+use serde::{Serialize, Serializer};
+
+use super::minions::Minions;
+use super::question::Question;
+use crate::document::words::folded;
+use crate::document::{Document, Node, table};
+use crate::engine::{GrainGroup, Minion, group_by_grain};
+use crate::export::CsvTable;
+use crate::salt::Data;
+use crate::salt::secrets::Masker;
+use crate::session::{Context, Gap};
+
+const IDS_WIDTH: usize = 60;
+
+#[derive(Debug, Clone, Args)]
+pub struct Inventory {
+    #[command(flatten)]
+    minions: Minions,
+    /// Count the minions by this grain, such as osfinger or ip4_interfaces:eth0
+    #[arg(long, value_name = "GRAIN", conflicts_with = "columns")]
+    group_by: Option<String>,
+    /// The grains to show [default: the config's columns]
+    #[arg(long, value_name = "GRAIN,…", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+}
+
+pub struct Listing {
+    minions: Vec<Minion>,
+    /// The grain that the minions are counted by, with their groups.
+    groups: Option<(String, Vec<GrainGroup>)>,
+    typed_columns: Vec<String>,
+    usual_columns: Vec<String>,
+    is_csv: bool,
+    masker: Masker,
+}
+
+impl Question for Inventory {
+    type Answer = Listing;
+
+    async fn ask(self, context: &Context) -> Result<Listing, Gap> {
+        if let Some(why) = context.read(|engine| engine.fleet.keys_hidden.clone()).await? {
+            return Err(Gap::KeysHidden(why));
+        }
+        let mut minions = context.fleet().await?;
+        if self.minions.target.is_some() {
+            let ids = self.minions.select(context).await?;
+            minions.retain(|minion| ids.binary_search(&minion.id).is_ok());
+        }
+        let mut typed_columns: Vec<String> = self.columns.iter().map(|grain| grain.trim().to_owned()).collect();
+        typed_columns.retain(|grain| !grain.is_empty());
+        for grain in typed_columns.iter().chain(&self.group_by) {
+            if !minions.iter().flat_map(|minion| &minion.grains).any(|grains| grains.at(grain).is_some()) {
+                let problem =
+                    format!("none of these minions has a cached grain '{grain}'; a nested one is written a:b");
+                context.warn(problem).await;
+            }
+        }
+        let masker = context.masker().clone();
+        let groups = self.group_by.map(|grain| {
+            let groups = group_by_grain(minions.iter().map(|it| (&it.id, it.grains.as_ref())), &grain, &masker);
+            (grain, groups)
+        });
+        let usual_columns = context.setup.config.columns.clone();
+        Ok(Listing { minions, groups, typed_columns, usual_columns, is_csv: self.csv, masker })
+    }
+
+    fn tell(listing: &Listing) -> Document {
+        let mut rows = listing.rows();
+        for name in &mut rows[0] {
+            *name = name.to_uppercase();
+        }
+        Document::new("Minions", "", table::aligned(&rows, usize::MAX).into_iter().map(Node::plain).collect())
+    }
+
+    fn export(listing: &Listing) -> Option<String> {
+        if !listing.is_csv {
+            return None;
+        }
+        let mut table = CsvTable::default();
+        for row in listing.rows() {
+            table.row(row.iter().map(String::as_str));
+        }
+        Some(table.into_text())
+    }
+}
+
+impl Listing {
+    /// The first row holds the names of the columns.
+    fn rows(&self) -> Vec<Vec<String>> {
+        let cell = |text: Option<String>| text.unwrap_or_else(|| if self.is_csv { "" } else { "-" }.to_owned());
+        if let Some((grain, groups)) = &self.groups {
+            let mut rows = vec![vec![grain.clone(), "count".to_owned(), "minions".to_owned()]];
+            for group in groups {
+                let ids = if self.is_csv { group.minions.join(",") } else { folded(&group.minions, IDS_WIDTH) };
+                rows.push(vec![cell(group.text()), group.minions.len().to_string(), ids]);
+            }
+            return rows;
+        }
+        let columns = if self.typed_columns.is_empty() { &self.usual_columns } else { &self.typed_columns };
+        let mut rows = vec![Vec::from_iter(once("minion".to_owned()).chain(columns.iter().cloned()))];
+        for minion in &self.minions {
+            let cells = columns.iter().map(|grain| cell(minion.grain_text(grain, &self.masker)));
+            rows.push(once(minion.id.to_string()).chain(cells).collect());
+        }
+        rows
+    }
+
+    /// The typed columns that the minion has, or all its grains if none was typed.
+    fn masked_grains(&self, minion: &Minion) -> Data {
+        let Some(grains) = &minion.grains else { return crate::data!({}) };
+        if self.typed_columns.is_empty() {
+            return self.masker.value(grains.all());
+        }
+        let chosen = Data::map(self.typed_columns.iter().filter_map(|path| Some((path, grains.at(path)?))));
+        self.masker.value(chosen.value())
+    }
+}
+
+impl Serialize for Listing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some((_, groups)) = &self.groups {
+            return serializer.collect_map([("groups", groups)]);
+        }
+        let entry = |minion: &Minion| BTreeMap::from([("grains", self.masked_grains(minion))]);
+        serializer.collect_map(self.minions.iter().map(|minion| (&minion.id, entry(minion))))
+    }
+}

@@ -1,0 +1,76 @@
+//! What is failing now and since when, from each minion's latest result for each state.
+
+pub mod report;
+
+use clap::Args;
+use serde::{Serialize, Serializer};
+
+use super::history::refresh;
+use super::minions::Minions;
+use super::question::{Outcome, Question};
+use crate::document::Document;
+use crate::history::MinionVerdict;
+use crate::history::collector::DatedStatus;
+use crate::salt::secrets::Masker;
+use crate::session::{Context, Gap};
+
+#[derive(Debug, Clone, Args)]
+pub struct Status {
+    #[command(flatten)]
+    minions: Minions,
+    /// Exit with 3 where nothing is wrong but drift
+    #[arg(long)]
+    detailed_exit_code: bool,
+}
+
+pub struct FoundStatus {
+    status: DatedStatus,
+    notes: Vec<String>,
+    detailed_exit_code: bool,
+    masker: Masker,
+}
+
+impl Question for Status {
+    type Answer = FoundStatus;
+    const NEEDS_BUS: bool = false;
+
+    async fn ask(self, context: &Context) -> Result<FoundStatus, Gap> {
+        let history = context.history();
+        let (refreshed, outage) = tokio::join!(refresh(context), history.outage());
+        let refreshed = refreshed?;
+        let minions = self.minions.select_among(context, history.minions(false).await?).await?;
+        if minions.is_empty() {
+            return Err(Gap::NoneAccepted);
+        }
+        let mut status = history.status(minions, refreshed.read_until).await?;
+        let mut notes = refreshed.notes;
+        if let Some(why) = outage {
+            status.is_current = false;
+            notes.push(format!("no minion can report now: {why}"));
+        }
+        Ok(FoundStatus { status, notes, detailed_exit_code: self.detailed_exit_code, masker: context.masker().clone() })
+    }
+
+    fn tell(found: &FoundStatus) -> Document {
+        report::document(&found.status, &found.notes, &found.masker)
+    }
+
+    fn outcome(found: &FoundStatus) -> Outcome {
+        let status = &found.status;
+        if status.minions.values().any(|minion| !minion.condition.is_good()) {
+            Outcome::Bad
+        } else if !status.is_current {
+            Outcome::Incomplete
+        } else if found.detailed_exit_code && status.with(MinionVerdict::Drifting).next().is_some() {
+            Outcome::Changes
+        } else {
+            Outcome::Good
+        }
+    }
+}
+
+impl Serialize for FoundStatus {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        report::json(&self.status, &self.notes, &self.masker).serialize(serializer)
+    }
+}
