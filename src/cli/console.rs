@@ -22,7 +22,7 @@ pub async fn connect(start: Start, sources: &mut Sources, interrupts: &mut Inter
     };
     if let Some(file) = &sources.global.record {
         let _ = session.load_fleet().await;
-        session.start_recording(file).map_err(|why| anyhow!(why))?;
+        session.start_recording(file)?;
     }
     show(session, start, look, sources, interrupts).await
 }
@@ -63,7 +63,9 @@ async fn show(
         match interruptible(switch, interrupts).await {
             Ok(Ok((new_look, new_session))) => {
                 leave(&mut std::mem::replace(&mut session, new_session)).await;
-                (*sources, look, start) = (next, new_look, Start::Fleet);
+                *sources = next;
+                look = new_look;
+                start = Start::Fleet;
             }
             Ok(Err(error)) => {
                 session.wake();
@@ -80,5 +82,7 @@ async fn show(
 
 async fn leave(session: &mut Session) {
     session.close().await;
-    session.take_warnings().into_iter().chain(exit_summary(&session.view())).for_each(say);
+    for line in session.take_warnings().into_iter().chain(exit_summary(&session.view())) {
+        say(line);
+    }
 }

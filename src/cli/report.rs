@@ -16,6 +16,7 @@ use crate::export;
 use crate::questions::fault;
 use crate::salt::Jid;
 use crate::session::Session;
+use crate::worker::blocking;
 
 pub async fn print_saved(
     subject: Vec<PathBuf>,
@@ -24,7 +25,8 @@ pub async fn print_saved(
     held: &mut Option<Session>,
 ) -> Result<u8> {
     if let [only] = &subject[..]
-        && let Some(jid) = only.to_str().and_then(Jid::parse).filter(|_| !only.exists())
+        && let Some(jid) = only.to_str().and_then(Jid::parse)
+        && !only.exists()
     {
         let session = held.insert(sources.session(false).await?);
         let id = read_job(session, &jid).await?;
@@ -52,12 +54,16 @@ pub async fn open(files: Vec<PathBuf>, sources: &Sources) -> Result<Session> {
 /// Waits on a thread of its own, so that a signal still ends a wait on a pipe.
 async fn read(files: Vec<PathBuf>, follows: bool, sources: &Sources) -> Result<Session> {
     let setup = sources.setup.clone();
-    tokio::task::spawn_blocking(move || Session::open_files(&files, follows, setup)).await?.map_err(|why| anyhow!(why))
+    Ok(blocking(move || Session::open_files(&files, follows, setup)).await?)
 }
 
 pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Result<u8> {
-    let failed = session.engine().runs.get(id).filter(|run| !run.results.causes().is_empty());
-    if let Some(minions) = failed.filter(|_| !format.json && !format.csv).map(|run| run.minions_where(|_| true)) {
+    if let Some(run) = session.engine().runs.get(id)
+        && !run.results.causes().is_empty()
+        && !format.json
+        && !format.csv
+    {
+        let minions = run.minions_where(|_| true);
         // Without grains the report only lacks what the failing minions have in common.
         let _ = session.load_grains(&minions).await;
     }
@@ -84,7 +90,7 @@ async fn locate_causes(session: &mut Session, id: RunId) {
 
 /// A minion that has not returned yet counts as silent, and a note says that it may still be running.
 async fn read_job(session: &mut Session, jid: &Jid) -> Result<RunId> {
-    let id = session.read_cached_job(jid).await.map_err(|why| anyhow!(why))?;
+    let id = session.read_cached_job(jid).await?;
     let options = session.label.options.clone();
     if let Some(run) = session.engine().runs.get(id).filter(|run| run.tally().of(Phase::Running) > 0) {
         let waiting = counted(run.tally().of(Phase::Running), "minion");

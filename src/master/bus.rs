@@ -39,27 +39,27 @@ impl Bus {
                 }
                 return Ok(items);
             }
-            self.read().await.inspect_err(|why| tracing::warn!(why, "lost the events")).map_err(Error::Unreachable)?;
+            self.read().await?;
         }
     }
 
-    async fn read(&mut self) -> Result<(), String> {
-        match &mut self.0 {
+    async fn read(&mut self) -> Result<(), Error> {
+        let why = match &mut self.0 {
             BusStream::Socket(socket, scanner) => match socket.read_buf(scanner.buffer()).await {
-                Ok(0) => return Err("the master closed its event bus: it stopped or is restarting".to_owned()),
-                Ok(_) => {}
-                Err(error) => return Err(format!("lost the master's event bus: {error}")),
+                Ok(0) => "the master closed its event bus: it stopped or is restarting".to_owned(),
+                Ok(_) => return Ok(()),
+                Err(error) => format!("lost the master's event bus: {error}"),
             },
             BusStream::Http(response, decoder) => match response.chunk().await {
-                Ok(Some(chunk)) => decoder.feed(&chunk),
-                Ok(None) => {
-                    return Err("salt-api ended the event stream: the token expired, or a proxy closed it".into());
+                Ok(Some(chunk)) => {
+                    decoder.feed(&chunk);
+                    return Ok(());
                 }
-                Err(error) => {
-                    return Err(format!("the event stream was cut, by salt-api or a proxy: {}", root_cause(&error)));
-                }
+                Ok(None) => "salt-api ended the event stream: the token expired, or a proxy closed it".to_owned(),
+                Err(error) => format!("the event stream was cut, by salt-api or a proxy: {}", root_cause(&error)),
             },
-        }
-        Ok(())
+        };
+        tracing::warn!(why, "lost the events");
+        Err(Error::Unreachable(why))
     }
 }

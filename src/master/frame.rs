@@ -6,7 +6,8 @@ use rmp::Marker;
 
 use super::bus_item::BusItem;
 use super::limits::{Limits, over_limit};
-use crate::salt::{Data, Event, Value};
+use crate::salt::json::JsonError;
+use crate::salt::{Data, Event, Malformed, Value};
 
 const OPENING: &[u8] = b"\x82\xa4head";
 const BODY_KEY: &[u8] = b"\xa4body";
@@ -17,6 +18,20 @@ const LONGEST_HEAD: usize = 256;
 /// How much of a dropped event is searched for its tag.
 pub(super) const LONGEST_TAG: usize = 1024;
 const READ_SIZE: usize = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FrameError {
+    #[error("an event with no tag")]
+    NoTag,
+    #[error("an event with bytes after its data")]
+    BytesLeftOver,
+    #[error("{}", over_limit(*.0))]
+    TooLarge(usize),
+    #[error(transparent)]
+    Msgpack(#[from] Malformed),
+    #[error(transparent)]
+    Json(#[from] JsonError),
+}
 
 /// Patch releases differ in this, so readers take both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -118,7 +133,7 @@ impl EventScanner {
         let body = self.buffer.split_to(body).freeze();
         Some(match event(&body, self.limits.depth) {
             Ok(event) => BusItem::Event(event),
-            Err(why) => BusItem::Dropped { tag: tag_of(&body), why },
+            Err(why) => BusItem::Dropped { tag: tag_of(&body), why: why.to_string() },
         })
     }
 }
@@ -147,13 +162,13 @@ fn header(bytes: &[u8]) -> FrameHeader {
     }
 }
 
-fn event(body: &Bytes, depth: usize) -> Result<Event, String> {
-    let tag = tag_end(body).ok_or("an event with no tag")?;
+fn event(body: &Bytes, depth: usize) -> Result<Event, FrameError> {
+    let tag = tag_end(body).ok_or(FrameError::NoTag)?;
     let rest = tag + TAG_END.len();
-    let data = Data::from_msgpack(body.slice(rest..), depth).map_err(|error| error.to_string())?;
+    let data = Data::from_msgpack(body.slice(rest..), depth)?;
     // A minion can put the separator, and data of its choice, in a tag. The real data is then left over.
     if rest + data.bytes().len() < body.len() {
-        return Err("an event with bytes after its data".to_owned());
+        return Err(FrameError::BytesLeftOver);
     }
     Ok(Event::new(body.slice(..tag), data))
 }
@@ -186,11 +201,11 @@ impl MessageScanner {
     }
 
     /// The next message, or none until more bytes arrive. After an error the connection is of no more use.
-    pub fn scan(&mut self) -> Result<Option<Data>, String> {
+    pub fn scan(&mut self) -> Result<Option<Data>, FrameError> {
         let Some(size) = self.extent.advance(&self.buffer, self.limits.event_bytes)? else { return Ok(None) };
         self.extent = Extent::default();
         let message = Data::from_msgpack(self.buffer.split_to(size).freeze(), self.limits.depth);
-        message.map(Some).map_err(|error| error.to_string())
+        Ok(Some(message?))
     }
 }
 
@@ -207,14 +222,14 @@ impl Default for Extent {
 }
 
 impl Extent {
-    fn advance(&mut self, bytes: &[u8], most: usize) -> Result<Option<usize>, String> {
+    fn advance(&mut self, bytes: &[u8], most: usize) -> Result<Option<usize>, FrameError> {
         while self.values_left > 0 {
             let Some(token) = bytes.get(self.at..).and_then(MsgpackToken::read) else { return Ok(None) };
             self.at += token.size + token.payload;
             self.values_left += token.children;
             self.values_left -= 1;
             if self.at + self.values_left > most {
-                return Err(over_limit(most));
+                return Err(FrameError::TooLarge(most));
             }
         }
         Ok((self.at <= bytes.len()).then_some(self.at))

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::bus_item::BusItem;
-use super::frame::LONGEST_TAG;
+use super::frame::{FrameError, LONGEST_TAG};
 use super::limits::Limits;
 use crate::salt::{Event, json};
 
@@ -64,14 +64,16 @@ impl Decoder {
         if std::mem::take(&mut self.oversized) {
             self.items.push(BusItem::oversized(tag, self.limits));
         } else if !data.is_empty() {
-            self.items.push(self.event(&data).map_or_else(|why| BusItem::Dropped { tag, why }, BusItem::Event));
+            self.items.push(
+                self.event(&data).map_or_else(|why| BusItem::Dropped { tag, why: why.to_string() }, BusItem::Event),
+            );
         }
     }
 
-    fn event(&self, text: &[u8]) -> Result<Event, String> {
+    fn event(&self, text: &[u8]) -> Result<Event, FrameError> {
         // The envelope is one level that the same event does not have on the bus.
-        let envelope = json::parse(text, self.limits.depth.saturating_add(1)).map_err(|error| error.to_string())?;
+        let envelope = json::parse(text, self.limits.depth.saturating_add(1))?;
         let [tag, data] = envelope.value().pick(["tag", "data"]);
-        Ok(Event::new(Bytes::copy_from_slice(tag.raw_text().ok_or("an event with no tag")?), envelope.share(data)))
+        Ok(Event::new(Bytes::copy_from_slice(tag.raw_text().ok_or(FrameError::NoTag)?), envelope.share(data)))
     }
 }

@@ -13,6 +13,7 @@ use crate::engine::review::Review;
 use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
 use crate::history::collector::{Archive, CollectError, Collected, ReadLimit};
 use crate::lookup::{self, Candidates, MinionFailure, PillarCache, Selection, Traced};
+use crate::master::CachedMinion;
 use crate::salt::inputs::Comparison;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
@@ -50,6 +51,12 @@ pub(super) enum Request {
     /// The answer comes once the run has ended.
     Run(StartRun, RunWaiter),
     Warn(String),
+}
+
+pub(super) fn learn_minions(engine: &mut Engine, minions: Vec<CachedMinion>) {
+    for minion in minions {
+        engine.fleet.set_data(&minion.id, minion.grains, minion.cached_at);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -102,14 +109,7 @@ impl Context {
         }
         let ids: Vec<MinionId> = self.candidates().await?.into_keys().collect();
         match self.gate.cached_minions(&ids).await {
-            Ok(cached) => {
-                self.with_engine(|engine| {
-                    for minion in cached {
-                        engine.fleet.set_data(&minion.id, minion.grains, minion.cached_at);
-                    }
-                })
-                .await?;
-            }
+            Ok(cached) => self.with_engine(|engine| learn_minions(engine, cached)).await?,
             Err(error) => self.warn(format!("no cached grains: {error}")).await,
         }
         Ok(())
@@ -203,13 +203,19 @@ impl Context {
 
     /// Pings `target` as it is, so that Salt says whom it means.
     pub async fn ping(&self, target: &Target) -> Gathered<Query> {
-        let nodegroups = lookup::nodegroups_for(&self.pillars.0, target).await?;
+        self.learn_nodegroups(target).await?;
         let aim = Aim::Expression(target.clone());
-        self.query(Box::new(move |engine| {
-            engine.settings.nodegroups.extend(nodegroups);
-            Ok(engine.resolve(&aim)?)
-        }))
-        .await
+        self.query(Box::new(move |engine| Ok(engine.resolve(&aim)?))).await
+    }
+
+    pub async fn ping_minions(&self, minions: Vec<MinionId>) -> Gathered<Query> {
+        self.query(Box::new(move |engine| Ok(engine.resolve(&Aim::Minions(minions))?))).await
+    }
+
+    /// Fetches the nodegroups for the engine, if `target` names one.
+    pub async fn learn_nodegroups(&self, target: &Target) -> Gathered<()> {
+        let nodegroups = lookup::nodegroups_for(&self.pillars.0, target).await?;
+        self.with_engine(|engine| engine.settings.nodegroups.extend(nodegroups)).await
     }
 
     async fn query(&self, start: StartQuery) -> Gathered<Query> {

@@ -7,8 +7,11 @@ use crate::engine::{ClearedCall, Order, Refusal, Sent};
 use crate::lookup::PillarSecrets;
 use crate::master::{Bus, BusItem, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
 use crate::salt::secrets::Masker;
+use crate::salt::target::Nodegroups;
 use crate::salt::{Call, Client, Data, Jid, Job, JobRecord, MinionId, Return, args};
+use crate::store::StoreError;
 use crate::store::audit::{Audit, AuditEntry, AuditKind};
+use crate::worker::blocking;
 
 #[derive(Clone)]
 pub struct Gate(Arc<Inner>);
@@ -45,7 +48,8 @@ impl Gate {
                 if target.is_list() && jid.as_ref() == Some(&order.jid) {
                     return Sent::Accepted { jid, minions, missing };
                 }
-                (entry.jid, entry.minions) = (jid.clone(), minions.clone());
+                entry.jid = jid.clone();
+                entry.minions = minions.clone();
                 ("published", Sent::Accepted { jid, minions, missing })
             }
             Err(Error::Unanswered(why)) => ("unknown", Sent::Unknown(why)),
@@ -72,7 +76,8 @@ impl Gate {
         let mut entry = self.entry(Client::Runner, call);
         self.admit(Client::Runner, call, &mut entry).await?;
         let jid = self.0.master.start_runner(call).await?;
-        (entry.jid, entry.outcome) = (Some(jid.clone()), "published".to_owned());
+        entry.jid = Some(jid.clone());
+        entry.outcome = "published".to_owned();
         let _ = self.write(&entry).await;
         Ok(jid)
     }
@@ -89,7 +94,9 @@ impl Gate {
 
     /// Nothing is sent unless its line is in the audit log.
     async fn admit(&self, client: Client, call: &ClearedCall, entry: &mut AuditEntry) -> Result<(), Error> {
-        if let Some(refusal) = self.0.read_only.then(|| Refusal::in_read_only_mode(client, call)).flatten() {
+        if self.0.read_only
+            && let Some(refusal) = Refusal::in_read_only_mode(client, call)
+        {
             entry.outcome = "refused: read-only".to_owned();
             let _ = self.write(entry).await;
             return Err(Error::Refused(refusal.to_string()));
@@ -121,10 +128,9 @@ impl Gate {
     }
 
     /// This waits for a lock and for the disk, so it is done on another thread.
-    async fn write(&self, entry: &AuditEntry) -> Result<(), String> {
+    async fn write(&self, entry: &AuditEntry) -> Result<(), StoreError> {
         let (path, entry) = (self.0.audit_path.clone(), entry.clone());
-        let written = tokio::task::spawn_blocking(move || Audit::open(&path)?.append(&entry)).await;
-        written.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+        blocking(move || Audit::open(&path)?.append(&entry)).await
     }
 }
 
@@ -156,7 +162,7 @@ impl Gate {
         self.0.master.probe().await
     }
 
-    pub async fn nodegroups(&self) -> Result<crate::salt::target::Nodegroups, Error> {
+    pub async fn nodegroups(&self) -> Result<Nodegroups, Error> {
         self.0.master.nodegroups().await
     }
 

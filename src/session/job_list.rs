@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use tokio::task::spawn_blocking;
-
 use super::gate::Gate;
 use super::link::job_reader::JobReader;
 use super::link::tasks::Tasks;
 use super::message::Message;
 use crate::engine::{Engine, Run, Survey};
 use crate::history::feed::HistoryAnswers;
+use crate::master::Error;
 use crate::salt::{Call, Jid, Job};
+use crate::worker::blocking;
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a
 /// runner on the master.
@@ -22,7 +22,7 @@ pub struct History {
     /// Somebody has run `collect` for this master, so the console opens on the Overview.
     pub is_collected: bool,
     /// None until the job cache has been listed; then why it could not be, if it could not.
-    pub listed: Option<Result<(), String>>,
+    pub listed: Option<Result<(), Error>>,
     pub answers: HistoryAnswers,
     listing: bool,
     surveyed: BTreeSet<Jid>,
@@ -31,9 +31,7 @@ pub struct History {
 impl History {
     pub(super) fn list_jobs(&mut self, tasks: &mut Tasks, most: usize) {
         if !std::mem::replace(&mut self.listing, true) {
-            tasks.read(|gate| async move {
-                Some(Message::Listing(gate.jobs(most).await.map_err(|error| error.to_string())))
-            });
+            tasks.read(|gate| async move { Some(Message::Listing(gate.jobs(most).await)) });
         }
     }
 
@@ -46,10 +44,8 @@ impl History {
         tasks.read_in_parts(|gate, session| async move {
             for jid in jids {
                 let Some(run) = read_run(gate.clone(), &jid).await else { continue };
-                let judge = move || Message::Surveyed(jid, Survey::of(&run));
-                if let Ok(message) = spawn_blocking(judge).await {
-                    let _ = session.send(message).await;
-                }
+                let survey = blocking(move || Survey::of(&run)).await;
+                let _ = session.send(Message::to_engine(move |engine| engine.on_survey(&jid, survey))).await;
             }
         });
     }
@@ -57,13 +53,13 @@ impl History {
     /// Gives the state runs that the console reads at its start, newest first.
     pub(super) fn on_listing(
         &mut self,
-        listing: Result<Vec<Job>, String>,
+        listing: Result<Vec<Job>, Error>,
         is_api: bool,
         engine: &mut Engine,
     ) -> Vec<Jid> {
         let is_first = self.listed.is_none() && engine.settings.follow_all;
         self.listing = false;
-        self.listed = Some(listing.as_ref().map(drop).map_err(String::clone));
+        self.listed = Some(listing.as_ref().map(drop).map_err(Error::clone));
         let Ok(jobs) = listing else { return Vec::new() };
         let state_jobs = jobs.iter().filter(|job| is_first && job.call.as_ref().is_some_and(Call::runs_states));
         let most = if is_api { FIRST_SURVEY_API } else { FIRST_SURVEY };
@@ -76,14 +72,14 @@ impl History {
 
 async fn read_run(gate: Gate, jid: &Jid) -> Option<Run> {
     let (record, mut pages) = JobReader::open(gate, jid.clone(), &[]).await.ok()??;
-    let mut run = spawn_blocking(move || Run::from_record(&record)).await.ok()?;
+    let mut run = blocking(move || Run::from_record(&record)).await;
     while pages.has_more() {
         let (jid, returns) = (jid.clone(), pages.next().await.ok()?);
         let grow = move || {
             run.absorb(Some(&jid), &returns);
             run
         };
-        run = spawn_blocking(grow).await.ok()?;
+        run = blocking(grow).await;
     }
     Some(run)
 }

@@ -2,40 +2,34 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::disk::changes::Written;
 use super::news::News;
-use crate::engine::{RunId, Sent, Survey};
-use crate::history::feed::HistoryAnswers;
-use crate::master::{BusItem, CachedMinion, Keys};
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return};
+use crate::engine::{Engine, RunId, Sent};
+use crate::master::{BusItem, Error};
+use crate::salt::{Jid, Job};
 use crate::saved::{SavedEnd, SavedError, SavedItem};
 use crate::store::journal::Contents;
 
 pub enum Message {
+    /// What a task has read, for the engine to take in. The other messages concern the session's own parts too.
+    ToEngine(Box<dyn FnOnce(&mut Engine) + Send>),
     Bus(Vec<BusItem>),
     Stream(Stream),
-    Probed(Result<(), String>),
+    /// Why the master did not answer a probe, if it did not.
+    Probed(Option<String>),
     Published(Jid, Sent),
-    Cached(Jid, Result<Option<JobRecord>, String>),
-    CachedStart(Jid, JobRecord),
-    CachedReturns(Jid, Vec<Return>),
-    RunnerStarted(Call, Result<Jid, String>),
-    WholeReturn(Jid, MinionId, Result<Return, String>),
     Journal(Box<Contents>),
-    /// With the latest rollout that the job was a part of.
-    OpenJob(Jid, Option<Box<Contents>>),
-    Listing(Result<Vec<Job>, String>),
-    Surveyed(Jid, Survey),
-    History(HistoryAnswers),
-    Written(Written),
-    Keys(Keys),
-    Nodegroups(crate::salt::target::Nodegroups),
-    Minions(Result<Vec<CachedMinion>, String>),
-
+    Listing(Result<Vec<Job>, Error>),
+    GrainsUnreadable(Error),
     /// From the thread that reads saved output, with the run that its returns go to once there is one.
     Printed(Arc<OnceLock<RunId>>, SavedItem),
     PrintedEnd(Arc<OnceLock<RunId>>, Result<SavedEnd, SavedError>),
     News(News),
+}
+
+impl Message {
+    pub fn to_engine(work: impl FnOnce(&mut Engine) + Send + 'static) -> Self {
+        Self::ToEngine(Box::new(work))
+    }
 }
 
 /// The state of the event stream alone.

@@ -22,6 +22,7 @@ mod routing;
 mod view;
 
 pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
+pub use crate::saved::SavedError;
 pub use command::{Command, Exit, FileChange, LocalCommand, PingTarget, Task, TerminalRequest, Ticket};
 pub use connection::Connection;
 pub use context::{Answers, Context};

@@ -33,6 +33,10 @@ pub enum News {
 }
 
 impl News {
+    pub(super) fn failed(why: impl ToString) -> Self {
+        Self::Failed(why.to_string())
+    }
+
     pub(super) fn problem(why: impl ToString) -> Self {
         Self::Engine(Notice::Problem(why.to_string()))
     }

@@ -3,20 +3,40 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::task::spawn_blocking;
 
 use super::gate::Gate;
 use crate::engine::journal::Entry;
-use crate::engine::{Intent, SendRequest, elapsed};
+use crate::engine::{Intent, Refusal, SendRequest, elapsed};
 use crate::salt::secrets::{Masker, could_mask_to};
 use crate::salt::{Call, Jid, MinionId, Value, args, inputs};
 use crate::store::journal::{Contents, Journal};
 use crate::tree::{TreeKind, Trees};
+use crate::worker::blocking;
 
 /// How long a master that answers may still be working on a publish that reached it.
 const SETTLING: Duration = Duration::from_secs(2);
 /// Past this, a job's absence from the cache may only mean that it has expired.
 const SURELY_CACHED: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResumeError {
+    #[error("secrets are never written to disk; give the arguments again, with their values: {0}")]
+    ArgumentsWithheld(String),
+    #[error("those are not this rollout's arguments, which are '{0}'; give none to go on with those")]
+    OtherArguments(String),
+    #[error("secrets are never written to disk; give --health again, with its values: {0}")]
+    HealthWithheld(String),
+    #[error("that is not this rollout's health check; leave out --health to go on as it began")]
+    OtherHealth,
+    #[error("job {0} has reached the master after all; resume again to take that in")]
+    PublishedAfterAll(Jid),
+    #[error("there is nothing to resume")]
+    NothingLeft,
+    #[error("cannot close the rollout's journal: {0}")]
+    Unclosable(std::io::Error),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
 
 /// A rollout that was cut off. While this exists, no other saltdeck is offered it.
 #[derive(Debug)]
@@ -36,7 +56,7 @@ impl Unfinished {
     }
 
     /// The request to go on. What is typed must agree with the journal, and must fill in any secrets that it withheld.
-    pub fn request(&self, masker: &Masker, words: &[String], health: Vec<String>) -> Result<SendRequest, String> {
+    pub fn request(&self, masker: &Masker, words: &[String], health: Vec<String>) -> Result<SendRequest, ResumeError> {
         let (stored, pace) = (&self.contents.call, &self.contents.account.beginning.pace);
         let typed = match &*stored.function {
             // `apply` takes SLS names one by one, and `run` takes them as Salt does.
@@ -50,26 +70,17 @@ impl Unfinished {
         let call = match (self.contents.withheld, agrees(stored, &typed)) {
             (false, _) if words.is_empty() => stored.clone(),
             (_, true) => typed,
-            (true, false) => {
-                return Err(format!(
-                    "secrets are never written to disk; give the arguments again, with their values: {line}"
-                ));
-            }
-            (false, false) => {
-                return Err(format!(
-                    "those are not this rollout's arguments, which are '{line}'; give none to go on with those"
-                ));
-            }
+            (true, false) => return Err(ResumeError::ArgumentsWithheld(line)),
+            (false, false) => return Err(ResumeError::OtherArguments(line)),
         };
         let as_call = |words: &[String]| words.split_first().map(|(function, words)| args::parse(function, words));
         let health_agrees =
             as_call(&pace.health).zip(as_call(&health)).is_some_and(|(stored, typed)| agrees(&stored, &typed));
         if pace.health_withheld && !health_agrees {
-            let line = pace.health_line();
-            return Err(format!("secrets are never written to disk; give --health again, with its values: {line}"));
+            return Err(ResumeError::HealthWithheld(pace.health_line()));
         }
         if !health.is_empty() && !health_agrees {
-            return Err("that is not this rollout's health check; leave out --health to go on as it began".to_owned());
+            return Err(ResumeError::OtherHealth);
         }
         let mut request = SendRequest::new(self.intent(call)).to(self.remaining());
         request.pacing.health = health;
@@ -80,8 +91,8 @@ impl Unfinished {
         Intent::Resume { call, account: Box::new(self.contents.account.clone()), withdrawn: self.unpublished.clone() }
     }
 
-    pub fn discard(mut self) -> Result<(), String> {
-        self.journal.append(&Entry::End).map_err(|error| format!("cannot close the rollout's journal: {error}"))
+    pub fn discard(mut self) -> Result<(), ResumeError> {
+        self.journal.append(&Entry::End).map_err(ResumeError::Unclosable)
     }
 }
 
@@ -93,18 +104,20 @@ fn agrees(stored: &Call, typed: &Call) -> bool {
 pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Contents) -> Option<Unfinished> {
     let mut unpublished = None;
     let mut newest_first = contents.account.sends.iter().rev().map(|(jid, _)| jid);
-    if let (Some(jid), job_before) = (newest_first.next().filter(|_| !contents.call.is_preview()), newest_first.next())
+    if let (Some(jid), job_before) = (newest_first.next(), newest_first.next())
+        && !contents.call.is_preview()
         && never_published(gate, jid, job_before).await
     {
         unpublished = contents.account.sends.pop().map(|(jid, _)| jid);
     }
-    let (trees, call, began) =
-        (Trees::of(gate.info().config.value()), contents.call.clone(), contents.account.beginning.time);
-    let changed_files = spawn_blocking(move || changed_files(&trees, &call, began)).await.unwrap_or_default();
+    let trees = Trees::of(gate.info().config.value());
+    let call = contents.call.clone();
+    let began = contents.account.beginning.time;
+    let changed_files = blocking(move || changed_files(&trees, &call, began)).await;
     let unfinished = Unfinished { journal, contents, unpublished, changed_files };
     let is_review = unfinished.contents.call.is_preview() || inputs::was_shortened(&unfinished.contents.call);
     if is_review || !unfinished.contents.account.has_work_left() {
-        let _ = spawn_blocking(|| unfinished.discard()).await;
+        let _ = blocking(|| unfinished.discard()).await;
         return None;
     }
     Some(unfinished)
@@ -135,8 +148,11 @@ async fn never_published(gate: &Gate, jid: &Jid, job_before: Option<&Jid>) -> bo
 
 /// Those of the call's own SLS come first. Any other may be included by it, or be one of its templates.
 fn changed_files(trees: &Trees, call: &Call, since: Timestamp) -> Vec<String> {
+    if !call.runs_states() {
+        return Vec::new();
+    }
     let saltenv = call.get("saltenv").map_or("base".into(), Value::text);
-    let files = trees.files(TreeKind::States, &saltenv).ok().filter(|_| call.runs_states());
+    let files = trees.files(TreeKind::States, &saltenv);
     let mut changed = files.map(|files| files.changed_since(since)).unwrap_or_default();
     let title = call.title();
     changed.sort_by_key(|path| !title.split(',').any(|sls| path.starts_with(sls.split('.').next().unwrap_or(sls))));

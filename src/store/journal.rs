@@ -98,25 +98,53 @@ impl Journal {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a rollout journal")]
+    NoJournal,
+    #[error("a newer saltdeck wrote it")]
+    Newer,
+    #[error("its arguments are damaged")]
+    DamagedArguments,
+    #[error("line {0} is damaged")]
+    DamagedLine(usize),
+    #[error("it has no beginning")]
+    NoBeginning,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot resume {}: {why}. Move it away to stop this message", path.display())]
+pub struct Unresumable {
+    path: PathBuf,
+    why: JournalError,
+}
+
 /// Takes over the rollouts that were cut off and that no living process is sending, newest first.
-pub fn abandoned(dir: &Path) -> Vec<Result<(Journal, Contents), String>> {
-    let take = |path: PathBuf| {
-        let mut file = File::options().read(true).append(true).open(&path).ok()?;
-        file.try_lock().ok()?;
-        let mut bytes = Vec::new();
-        let read = file.read_to_end(&mut bytes).map_err(|error| error.to_string()).and_then(|_| parse(&bytes));
-        // What follows the last line break is an entry that was never synced, and so never acted on.
-        let read = read.and_then(|contents| {
-            file.set_len(whole_lines(&bytes).len() as u64).map(|()| contents).map_err(|error| error.to_string())
-        });
-        match read {
-            Ok(contents) => (!contents.account.ended).then_some(Ok((Journal { file, path }, contents))),
-            Err(why) => {
-                Some(Err(format!("cannot resume {}: {why}. Move it away to stop this message", path.display())))
-            }
+pub fn abandoned(dir: &Path) -> Vec<Result<(Journal, Contents), Unresumable>> {
+    let mut found = Vec::new();
+    for path in files(dir, OPEN) {
+        let Ok(mut file) = File::options().read(true).append(true).open(&path) else { continue };
+        if file.try_lock().is_err() {
+            continue;
         }
-    };
-    files(dir, OPEN).into_iter().filter_map(take).collect()
+        match read_for_resume(&mut file) {
+            Ok(contents) if contents.account.ended => {}
+            Ok(contents) => found.push(Ok((Journal { file, path }, contents))),
+            Err(why) => found.push(Err(Unresumable { path, why })),
+        }
+    }
+    found
+}
+
+fn read_for_resume(file: &mut File) -> Result<Contents, JournalError> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let contents = parse(&bytes)?;
+    // What follows the last line break is an entry that was never synced, and so never acted on.
+    file.set_len(whole_lines(&bytes).len() as u64)?;
+    Ok(contents)
 }
 
 /// Whether a living process has an unfinished rollout, which it is sending or offering to resume.
@@ -178,29 +206,29 @@ fn open(path: &Path) -> io::Result<File> {
     File::open(path).or_else(|_| File::open(path.with_extension(ENDED)))
 }
 
-fn parse(bytes: &[u8]) -> Result<Contents, String> {
+fn parse(bytes: &[u8]) -> Result<Contents, JournalError> {
     let mut lines = whole_lines(bytes).split_inclusive(|byte| *byte == b'\n');
     let (header, call) = parse_header(lines.next().unwrap_or_default())?;
     // One lost `send` entry could mean a job sent twice, so any damage spoils the whole file.
-    let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| format!("line {} is damaged", index + 2));
+    let entry = |(index, line)| serde_json::from_slice(line).map_err(|_| JournalError::DamagedLine(index + 2));
     let entries = lines.enumerate().map(entry).collect::<Result<Vec<Entry>, _>>()?;
-    let mut account = Account::read(entries).ok_or("it has no beginning")?;
+    let mut account = Account::read(entries).ok_or(JournalError::NoBeginning)?;
     account.records_passes = header.version >= 2;
     Ok(Contents { call, withheld: header.withheld, account })
 }
 
-fn parse_header(line: &[u8]) -> Result<(JournalHeader, Call), String> {
+fn parse_header(line: &[u8]) -> Result<(JournalHeader, Call), JournalError> {
     let header: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
     if header["format"] == FORMAT && header["version"].as_u64() > Some(VERSION.into()) {
-        return Err("a newer saltdeck wrote it".to_owned());
+        return Err(JournalError::Newer);
     }
     let header = JournalHeader::deserialize(header)
         .ok()
         .filter(|header| header.format == FORMAT)
-        .ok_or("it is not a rollout journal")?;
+        .ok_or(JournalError::NoJournal)?;
     let arguments =
         BASE64.decode(&header.arguments).ok().and_then(|bytes| Data::from_msgpack(bytes.into(), MAX_DEPTH).ok());
-    let call = Call::from_wire(&header.function, arguments.ok_or("its arguments are damaged")?.value());
+    let call = Call::from_wire(&header.function, arguments.ok_or(JournalError::DamagedArguments)?.value());
     Ok((header, call))
 }
 

@@ -22,18 +22,26 @@ pub fn is_plan(head: &[u8]) -> bool {
     heading.starts_with('{') && heading.contains(&format!(r#""format":"{FORMAT}""#))
 }
 
-/// An error follows the file's name.
-pub fn read(bytes: &[u8]) -> Result<SavedPlan, String> {
+/// It follows the file's name in a sentence.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanFileError {
+    #[error("is not a saved plan; `saltdeck plan TARGET --out FILE` makes one")]
+    NoPlan,
+    #[error("is a plan in format version {0}; upgrade saltdeck to use it")]
+    Newer(u64),
+    #[error("is a damaged plan ({0}); make the plan again")]
+    Damaged(String),
+}
+
+pub fn read(bytes: &[u8]) -> Result<SavedPlan, PlanFileError> {
     if !is_plan(bytes) {
-        return Err("is not a saved plan; `saltdeck plan TARGET --out FILE` makes one".to_owned());
+        return Err(PlanFileError::NoPlan);
     }
-    let damaged = |why: &dyn std::fmt::Display| format!("is a damaged plan ({why}); make the plan again");
+    let damaged = |why: &dyn std::fmt::Display| PlanFileError::Damaged(why.to_string());
     let mut file: Value = serde_json::from_slice(bytes).map_err(|why| damaged(&why))?;
     match file["version"].as_u64() {
         Some(1..=VERSION) => {}
-        Some(newer) if newer > VERSION => {
-            return Err(format!("is a plan in format version {newer}; upgrade saltdeck to use it"));
-        }
+        Some(newer) if newer > VERSION => return Err(PlanFileError::Newer(newer)),
         _ => return Err(damaged(&"it has no version")),
     }
     let plan = file["plan"].take();

@@ -1,8 +1,9 @@
 //! Follows a ping or a run to its end, with a progress bar.
 
+use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use crate::cli::args::ReportFormat;
 use crate::cli::exit::{CHANGES, SUCCESS, UNUSABLE};
@@ -11,41 +12,30 @@ use crate::cli::progress::{self, Bar};
 use crate::cli::report;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
 use crate::engine::{Aim, Link, Notice, Phase, Recipients, Run, RunId, elapsed};
-use crate::export::notes;
-use crate::salt::secrets::Masker;
-use crate::salt::target::Target;
-use crate::session::{News, Session};
+use crate::session::{Gap, News, Session};
 
 /// How long a command waits for a master that has gone away before it reports what it has.
 const MASTER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The minions that answered a ping, and those that should have.
 pub async fn ping(session: &mut Session, aim: &Aim) -> Result<Recipients> {
-    let id = session.start_ping(aim)?;
-    let mut bar = Bar::new();
-    while let Some(query) = session.engine().query(id).filter(|query| !query.is_done()) {
-        bar.show_ping(query);
-        step(session).await;
+    let context = session.context().ok_or(Gap::NoMaster)?;
+    let pinged = match aim {
+        Aim::Expression(target) => drive(session, context.ping(target)).await,
+        Aim::Minions(minions) => drive(session, context.ping_minions(minions.clone())).await,
+    };
+    let query = match pinged {
+        Err(Gap::Request(why)) => bail!("could not ping the target, so nothing else was sent: {why}"),
+        other => other?,
+    };
+    let recipients = Recipients { minions: query.alive(), silent: query.silent() };
+    if let Aim::Expression(target) = aim
+        && recipients.minions.is_empty()
+        && recipients.silent.iter().all(|id| session.engine().is_unknown_minion(id))
+    {
+        bail!(Gap::NoMatch(context.masker().target(&target.expression).into_owned()));
     }
-    progress::clear();
-    let query = session.take_ping(id).ok_or_else(|| anyhow!("the ping was lost"))?;
-    if let Some(why) = &query.error {
-        bail!("could not ping the target, so nothing else was sent: {why}");
-    }
-    let minions = query.alive();
-    let silent = query.silent();
-    match aim {
-        Aim::Expression(target)
-            if minions.is_empty() && silent.iter().all(|id| session.engine().is_unknown_minion(id)) =>
-        {
-            Err(no_match(target))
-        }
-        _ => Ok(Recipients { minions, silent }),
-    }
-}
-
-fn no_match(target: &Target) -> anyhow::Error {
-    anyhow!(notes::no_match(&Masker::default().target(&target.expression)))
+    Ok(recipients)
 }
 
 /// How a command that sent something ends.
@@ -55,46 +45,30 @@ pub struct Ending {
     pub detailed_exit_code: bool,
 }
 
-pub async fn wait(session: &mut Session, id: RunId) {
-    let mut bar = Bar::new();
-    while session.engine().runs.get(id).is_some_and(Run::is_active) {
-        attend(session, Some(id), &mut bar).await;
-    }
+/// Follows each ping and each run that `work` starts, until it is done.
+pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T {
+    let mut follower = Follower::of(session, None);
+    let follow = session.step_until(|session| {
+        follower.attend(session);
+        None
+    });
+    let done = tokio::select! {
+        done = work => done,
+        never = follow => never,
+    };
+    progress::clear();
+    done
+}
+
+async fn wait(session: &mut Session, id: RunId) {
+    let mut follower = Follower::of(session, Some(id));
+    let has_ended = |session: &mut Session| {
+        follower.attend(session);
+        (!session.engine().runs.get(id).is_some_and(Run::is_active)).then_some(())
+    };
+    session.step_until(has_ended).await;
     session.act();
     progress::clear();
-}
-
-/// Follows each run that `work` starts, until it is done.
-pub async fn drive<T>(session: &mut Session, work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    let mut bar = Bar::new();
-    loop {
-        let ours =
-            session.engine().runs.active().find(|run| run.rollout.is_some() && run.is_active()).map(|run| run.id);
-        tokio::select! {
-            done = &mut work => {
-                progress::clear();
-                return done;
-            }
-            () = attend(session, ours, &mut bar) => {}
-        }
-    }
-}
-
-async fn attend(session: &mut Session, id: Option<RunId>, bar: &mut Bar) {
-    let Some(run) = id.and_then(|id| session.engine().runs.get(id)) else { return step(session).await };
-    bar.show_run(run, session.engine().link());
-    let held = run.rollout.as_ref().filter(|rollout| rollout.is_busy()).and_then(|rollout| rollout.held);
-    match (held, session.engine().link()) {
-        (_, Link::Lost { since, .. }) if elapsed(*since, session.engine().now()) > MASTER_PATIENCE => {
-            session.give_up(run.id, GaveUp::MasterLost);
-        }
-        // Only an operator can release a hold, and a headless command has none.
-        (Some(hold), _) if run.tally().of(Phase::Running) == 0 => {
-            session.abort(run.id, StopReason::Unattended(hold));
-        }
-        _ => step(session).await,
-    }
 }
 
 pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<u8> {
@@ -112,23 +86,62 @@ pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<
     }
 }
 
-async fn step(session: &mut Session) {
-    let was = std::mem::discriminant(session.engine().link());
-    session.step().await;
-    let mut said = Vec::new();
-    match session.engine().link() {
-        link if std::mem::discriminant(link) == was => {}
-        Link::Lost { why, .. } => said.push(format!("lost the master, and trying again: {why}")),
-        Link::Polling(why) => said.push(format!("reading returns from the job cache: {why}")),
-        Link::Live | Link::Offline => said.push("the master is back".to_owned()),
+/// Does for a command what an operator would do at the console.
+struct Follower {
+    bar: Bar,
+    link: Discriminant<Link>,
+    /// With none, whichever of our own runs is under way.
+    run: Option<RunId>,
+}
+
+impl Follower {
+    fn of(session: &Session, run: Option<RunId>) -> Self {
+        Self { bar: Bar::new(), link: discriminant(session.engine().link()), run }
     }
-    for news in session.take_news() {
-        if let News::Engine(Notice::Problem(problem)) = news {
-            said.push(problem);
+
+    fn attend(&mut self, session: &mut Session) {
+        self.tell_problems(session);
+        let engine = session.engine();
+        let is_followed = |run: &&Run| self.run.map_or(run.rollout.is_some(), |id| id == run.id) && run.is_active();
+        let Some(run) = engine.runs.active().find(is_followed) else {
+            if let Some(query) = session.open_query() {
+                self.bar.show_ping(query);
+            }
+            return;
+        };
+        self.bar.show_run(run, engine.link());
+        let held = run.rollout.as_ref().filter(|rollout| rollout.is_busy()).and_then(|rollout| rollout.held);
+        match (held, engine.link()) {
+            (_, Link::Lost { since, .. }) if elapsed(*since, engine.now()) > MASTER_PATIENCE => {
+                session.give_up(run.id, GaveUp::MasterLost);
+            }
+            // Only an operator can release a hold, and a headless command has none.
+            (Some(hold), _) if run.tally().of(Phase::Running) == 0 => {
+                session.abort(run.id, StopReason::Unattended(hold));
+            }
+            _ => {}
         }
     }
-    for line in said {
-        progress::clear();
-        say(format!("saltdeck: {line}"));
+
+    fn tell_problems(&mut self, session: &mut Session) {
+        let link = session.engine().link();
+        let mut problems = Vec::new();
+        if discriminant(link) != self.link {
+            self.link = discriminant(link);
+            problems.push(match link {
+                Link::Lost { why, .. } => format!("lost the master, and trying again: {why}"),
+                Link::Polling(why) => format!("reading returns from the job cache: {why}"),
+                Link::Live | Link::Offline => "the master is back".to_owned(),
+            });
+        }
+        for news in session.take_news() {
+            if let News::Engine(Notice::Problem(problem)) = news {
+                problems.push(problem);
+            }
+        }
+        for problem in problems {
+            progress::clear();
+            say(format!("saltdeck: {problem}"));
+        }
     }
 }

@@ -19,6 +19,7 @@ use crate::salt::args::shell_quote;
 use crate::salt::target::Target;
 use crate::session::{Context, Gap, Session, read_plan};
 use crate::store::Setup;
+use crate::worker::blocking;
 
 pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
     let ending = request.ending;
@@ -63,8 +64,7 @@ impl PlanRequest {
     pub async fn read(applying: Applying, setup: &Setup) -> Result<Self> {
         let Applying { target, words, test, plan, allow_unchecked, detailed_exit_code, sending, .. } = applying;
         let (path, most_bytes) = (plan.unwrap_or_default(), setup.config.limits.file_bytes);
-        let plan =
-            tokio::task::spawn_blocking(move || read_plan(&path, most_bytes)).await?.map_err(|why| anyhow!(why))?;
+        let plan = blocking(move || read_plan(&path, most_bytes)).await?;
         // With a plan there is no target, so the first word is an argument too.
         let words = target.into_iter().chain(words).collect();
         let ending = Ending { format: sending.format, detailed_exit_code };
@@ -94,13 +94,17 @@ impl PlanRequest {
         if self.allows_unchecked {
             review.allow_unchecked();
         }
-        let (holds, verdict, doubts) = (review.has_passed(), review::verdict(&review), review::remarks(&review));
+        let holds = review.has_passed();
+        let verdict = review::verdict(&review);
+        let doubts = review::remarks(&review);
         session.drive(context.set_review(preview, review)).await?;
         if !holds || self.only_checks {
             return following::finish(session, preview, self.ending).await;
         }
         say(format!("{verdict}."));
-        doubts.iter().for_each(|doubt| say(format!("saltdeck: {doubt}")));
+        for doubt in &doubts {
+            say(format!("saltdeck: {doubt}"));
+        }
         let proposal = session.view().propose(self.request(&call, Some(preview)))?;
         let confirmed = confirm(session, proposal, self.yes).await?;
         let id = start(session, &confirmed)?;

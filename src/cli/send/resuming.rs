@@ -1,6 +1,6 @@
 //! `resume`: goes on with a rollout that was cut off.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
 use super::confirming::confirm;
 use super::following::{self, Ending};
@@ -16,7 +16,7 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
     let found = session.unfinished();
     let (found, unreadable): (Vec<_>, Vec<_>) = session.drive(found).await.into_iter().partition(Result::is_ok);
     for line in unreadable.into_iter().filter_map(Result::err) {
-        say(line);
+        say(line.to_string());
     }
     let Some(mut unfinished) = found.into_iter().flatten().next() else {
         if session.is_rollout_held() {
@@ -34,7 +34,7 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
         say(line);
     }
     if discard {
-        unfinished.discard().map_err(|why| anyhow!(why))?;
+        unfinished.discard()?;
         say("Discarded; nothing more will be sent.");
         return Ok(SUCCESS);
     }
@@ -45,13 +45,13 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
         session.load_fleet().await?;
     }
     let health = health_words(health.as_deref())?;
-    let request = unfinished.request(&session.setup.masker, &words, health).map_err(|why| anyhow!(why))?;
+    let request = unfinished.request(&session.setup.masker, &words, health)?;
     let proposal = session.view().propose(request)?;
     if !yes && !can_ask() {
         bail!("resuming changes minions, and there is no terminal to confirm on; add --yes");
     }
     let confirmed = confirm(session, proposal, yes).await?;
-    let id = session.resume(unfinished, &confirmed).map_err(|why| anyhow!(why))?;
+    let id = session.resume(unfinished, &confirmed)?;
     following::finish(
         session,
         id,

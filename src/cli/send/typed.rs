@@ -10,7 +10,7 @@ use crate::cli::args::{Applying, Planning, Sending};
 use crate::engine::{Aim, Confirmed, Intent, Pacing, RunId, SendRequest, WaveChoice};
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId, args};
-use crate::session::Session;
+use crate::session::{Gap, Session};
 use crate::store::plans;
 
 pub struct TypedRequest {
@@ -65,12 +65,14 @@ impl TypedRequest {
         }
         let unpinged = session.view().propose(request.clone())?;
         check_confirmable(&unpinged, yes)?;
-        session.prepare_target(&target).await?;
+        let context = session.context().ok_or(Gap::NoMaster)?;
         if unpinged.needs_ping() {
             if request.pacing.spread.is_some() {
                 session.load_fleet().await?;
             }
             request.recipients = Some(following::ping(session, &Aim::Expression(target)).await?);
+        } else {
+            session.drive(context.learn_nodegroups(&target)).await?;
         }
         let proposal = session.view().propose(request)?;
         confirm(session, proposal, yes).await

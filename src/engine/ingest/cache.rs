@@ -19,6 +19,9 @@ use crate::salt::{Jid, Job, JobRecord, MinionId, Return};
 /// A job older than this is taken to be over until a minion says otherwise.
 const PROBABLY_OVER: Duration = Duration::from_secs(15 * 60);
 
+/// Why the job cache could not be read. The engine only passes it on.
+type CacheError = Box<dyn std::error::Error + Send + Sync>;
+
 impl Engine {
     /// Makes a run of any job, from memory or the job cache. [`Notice::Opened`] follows.
     pub fn open_job(&mut self, jid: &Jid) {
@@ -60,7 +63,7 @@ impl Engine {
     }
 
     /// Ends a read. `record` is the whole job, unless that came in parts.
-    pub fn on_cached(&mut self, jid: &Jid, record: Result<Option<JobRecord>, String>) {
+    pub fn on_cached(&mut self, jid: &Jid, record: Result<Option<JobRecord>, CacheError>) {
         if let Ok(Some(record)) = &record {
             self.on_cached_start(jid, record);
         }
@@ -74,11 +77,11 @@ impl Engine {
                 Ok(self.runs.insert(Run::new(&Job { jid: Some(jid.clone()), ..Job::default() })))
             }
             (None, Ok(_)) => Err(format!("job {jid} is not in the master's job cache, which keeps a day by default")),
-            (None, Err(why)) => Err(why.clone()),
+            (None, Err(why)) => Err(why.to_string()),
         };
         if let Ok(id) = id {
             if let (Err(why), Some(run), Link::Live) = (&record, self.runs.get_mut(id), &self.uplink.link) {
-                run.note(RunNote::JobCacheUnreadable(why.clone()));
+                run.note(RunNote::JobCacheUnreadable(why.to_string()));
             }
             if let Some(answer) = &read.trimmed {
                 self.land(id, jid, answer);
@@ -100,7 +103,7 @@ impl Engine {
     }
 
     /// The whole of a return that the bus trimmed or dropped, if the job cache had it.
-    pub fn on_whole_return(&mut self, jid: &Jid, minion: &MinionId, answer: Result<Return, String>) {
+    pub fn on_whole_return(&mut self, jid: &Jid, minion: &MinionId, answer: Result<Return, CacheError>) {
         match (self.runs.owner(jid), answer) {
             (Some(Owner::Run(id)), Ok(answer)) => self.land(id, jid, &answer),
             (Some(Owner::Query(id)), Ok(answer)) => self.senders.queries.on_answer(id, jid, &answer, self.uplink.now),
@@ -108,7 +111,7 @@ impl Engine {
                 if let Some(run) = self.runs.wake(id).filter(|run| run.awaits(jid, minion)) {
                     let slot = run.place(minion, Phase::Done(Status::Incomplete));
                     slot.note = Some(SlotNote::ReturnUnreadable);
-                    run.note(RunNote::ReturnUnreadable(why));
+                    run.note(RunNote::ReturnUnreadable(why.to_string()));
                 }
             }
             _ => {}

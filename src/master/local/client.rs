@@ -175,7 +175,8 @@ impl Local {
         let jid = self.start_runner(call).await?;
         let lost = |why: String| Error::Unanswered(format!("no result from the runner {}: {why}", call.function));
         let result = timeout(RUNNER_TIMEOUT, event_data(&mut bus, &format!("salt/run/{jid}/ret"))).await;
-        let result = result.map_err(|_| lost(format!("waited {RUNNER_TIMEOUT:?}")))?.map_err(lost)?;
+        let result =
+            result.map_err(|_| lost(format!("waited {RUNNER_TIMEOUT:?}")))?.map_err(|why| lost(why.to_string()))?;
         if !Return::new(MinionId::new(""), result.clone()).is_trimmed() {
             return Ok(result);
         }
@@ -272,12 +273,12 @@ fn arguments(call: &Call) -> [(&'static str, Data); 2] {
     [("arg", Data::list(call.args.iter().map(Data::value))), ("kwarg", Data::map(keywords))]
 }
 
-async fn event_data(bus: &mut Bus, wanted: &str) -> Result<Data, String> {
+async fn event_data(bus: &mut Bus, wanted: &str) -> Result<Data, Error> {
     loop {
-        for item in bus.next().await.map_err(|error| error.to_string())? {
+        for item in bus.next().await? {
             match item {
                 BusItem::Event(event) if event.tag() == wanted => return Ok(event.detached().data),
-                BusItem::Dropped { tag: Some(tag), why } if tag == wanted => return Err(why),
+                BusItem::Dropped { tag: Some(tag), why } if tag == wanted => return Err(Error::Unavailable(why)),
                 _ => {}
             }
         }

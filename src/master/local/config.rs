@@ -49,7 +49,7 @@ impl MasterConfig {
             _ => (place, place.join("master")),
         };
         let mut own = match fs::read(&main) {
-            Ok(bytes) => parse(&main, &bytes).map_err(Error::Unavailable)?,
+            Ok(bytes) => parse(&main, &bytes)?,
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 return Err(Error::Unavailable(format!("cannot read {}: permission denied; use sudo", main.display())));
             }
@@ -134,17 +134,21 @@ fn whole(settings: &SettingMap) -> Data {
     Data::map(settings.iter().map(|(key, value)| (key, value.value())))
 }
 
-pub fn read_settings(path: &Path) -> Result<SettingMap, String> {
-    parse(path, &fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+pub fn read_settings(path: &Path) -> Result<SettingMap, Error> {
+    parse(path, &fs::read(path).map_err(|error| unreadable(path, &error))?)
 }
 
-fn parse(path: &Path, bytes: &[u8]) -> Result<SettingMap, String> {
-    let text = crate::salt::decode::text(bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+fn parse(path: &Path, bytes: &[u8]) -> Result<SettingMap, Error> {
+    let text = crate::salt::decode::text(bytes).map_err(|error| unreadable(path, &error))?;
     match yaml::parse(&text, MAX_DEPTH) {
         Ok(data) if data.value().is_map() || !data.value().is_truthy() => Ok(settings(data.value())),
-        Ok(_) => Err(format!("{} should hold `name: value` settings", path.display())),
-        Err(error) => Err(format!("{} is not valid YAML: {error}", path.display())),
+        Ok(_) => Err(Error::Unavailable(format!("{} should hold `name: value` settings", path.display()))),
+        Err(error) => Err(Error::Unavailable(format!("{} is not valid YAML: {error}", path.display()))),
     }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Error {
+    Error::Unavailable(format!("cannot read {}: {error}", path.display()))
 }
 
 /// Included files merge deeply with each other, and then replace the including file's settings key by key.
@@ -153,7 +157,7 @@ fn included(patterns: Value, dir: &Path, chain: &mut Vec<PathBuf>, warnings: &mu
     let mut all = SettingMap::new();
     for path in patterns.as_str().into_iter().chain(patterns.strings()).flat_map(|pattern| expand(dir, &pattern)) {
         let read = if chain.contains(&path) || chain.len() > DEEPEST_INCLUDE {
-            Err(format!("{} includes itself", path.display()))
+            Err(Error::Unavailable(format!("{} includes itself", path.display())))
         } else {
             read_settings(&path)
         };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::salt::MinionId;
-use crate::session::Gap;
+use crate::session::{Gap, SavedError};
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -12,9 +12,8 @@ pub enum ReviewError {
     Gap(#[from] Gap),
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// What is wrong with a plan's file.
-    #[error("{0}")]
-    File(String),
+    #[error(transparent)]
+    File(SavedError),
     #[error("There is no file {}.", .0.display())]
     NoFile(PathBuf),
     #[error("{} is there already. Try another name.", .0.display())]

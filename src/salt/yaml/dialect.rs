@@ -3,6 +3,8 @@
 
 use saphyr_parser::{Event, ScalarStyle, ScanError, Span};
 
+use super::error::Mistake;
+
 /// The text with the cause of `error` respelled, if libyaml would have accepted it.
 pub fn respelled(text: &str, error: &ScanError) -> Option<String> {
     let line_start: usize = text.split_inclusive('\n').take(error.marker().line().checked_sub(1)?).map(str::len).sum();
@@ -38,7 +40,7 @@ impl Brackets {
         Self { letters: text.chars().collect(), depth: 0 }
     }
 
-    pub fn check(&mut self, event: &Event, span: Span) -> Result<(), String> {
+    pub(super) fn check(&mut self, event: &Event, span: Span) -> Result<(), Mistake> {
         let from = |index: usize| self.letters.get(index..).unwrap_or_default();
         match event {
             Event::SequenceStart(..) | Event::MappingStart(..) => {
@@ -47,10 +49,10 @@ impl Brackets {
             Event::SequenceEnd | Event::MappingEnd => self.depth = self.depth.saturating_sub(1),
             Event::Scalar(text, ScalarStyle::Plain, ..) if self.depth > 0 && !text.is_empty() => {
                 if text.starts_with(['|', '>', ':']) {
-                    return Err(format!("`{text}` needs quotes inside brackets"));
+                    return Err(Mistake::NeedsQuotesInBrackets(text.to_string()));
                 }
                 if matches!(from(span.end.index()), [':', ',' | '[' | ']' | '{' | '}', ..]) {
-                    return Err(format!("a space must follow `{text}:`"));
+                    return Err(Mistake::NoSpaceAfterColon(text.to_string()));
                 }
             }
             _ => {}

@@ -1,6 +1,7 @@
 //! YAML as Salt reads and writes it (PyYAML's YAML 1.1 types), read straight into msgpack with bounded aliases.
 
 mod dialect;
+mod error;
 mod outline;
 mod scalar;
 mod show;
@@ -12,9 +13,11 @@ use std::hash::BuildHasher;
 use foldhash::HashSet;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 
+use self::error::Mistake;
 use super::json::pack::Packer;
 use super::value::{Data, Malformed, Value};
 
+pub use error::YamlError;
 pub use outline::{KeyPlace, place_of};
 pub use show::{flow, lines};
 
@@ -24,15 +27,6 @@ const SHORT_TEXT: usize = 32 << 10;
 /// Each respelling for libyaml's sake means reading the text again.
 const SPARE_REREADS: usize = 8;
 const REREAD_BYTES: usize = 16 << 20;
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub struct YamlError {
-    pub line: usize,
-    pub message: String,
-    /// The text ended inside a value.
-    pub cut: bool,
-}
 
 /// Reads one document, with merge keys resolved. An empty text is null. As in Salt, a repeated key is an error.
 pub fn parse(text: &str, max_depth: usize) -> Result<Data, YamlError> {
@@ -148,9 +142,9 @@ impl<'a> Loader<'a> {
         for step in Parser::new_from_str(text) {
             let (event, span) = step.map_err(|error| syntax_error(text, self.syntax_error.insert(error)))?;
             let checked = brackets.as_mut().map_or(Ok(()), |brackets| brackets.check(&event, span));
-            checked.and_then(|()| self.take(event)).map_err(|message| YamlError {
+            checked.and_then(|()| self.take(event)).map_err(|mistake| YamlError {
                 line: span.start.line(),
-                message,
+                message: mistake.to_string(),
                 cut: false,
             })?;
         }
@@ -160,10 +154,10 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn take(&mut self, event: Event) -> Result<(), String> {
+    fn take(&mut self, event: Event) -> Result<(), Mistake> {
         match event {
             Event::DocumentStart(_) if self.stream == YamlInput::OneDocument && !self.documents.is_empty() => {
-                Err("a second document starts here, but only one is allowed".into())
+                Err(Mistake::SecondDocument)
             }
             Event::DocumentEnd => {
                 self.documents.push(std::mem::take(&mut self.out).finish());
@@ -178,7 +172,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn scalar(&mut self, text: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), String> {
+    fn scalar(&mut self, text: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), Mistake> {
         let start = self.out.position();
         let is_bare = style == ScalarStyle::Plain && tag.is_none();
         match (self.open.last_mut().filter(|open| is_bare && open.is_map && open.next == Next::Key), text) {
@@ -192,8 +186,8 @@ impl<'a> Loader<'a> {
         self.finished(start, anchor, 0)
     }
 
-    fn alias(&mut self, anchor: usize) -> Result<(), String> {
-        let (value, height) = self.anchors.get(&anchor).cloned().ok_or("an alias refers to a value that holds it")?;
+    fn alias(&mut self, anchor: usize) -> Result<(), Mistake> {
+        let (value, height) = self.anchors.get(&anchor).cloned().ok_or(Mistake::CircularAlias)?;
         self.check_depth(height)?;
         self.spend(value.bytes().len())?;
         let start = self.out.position();
@@ -201,11 +195,11 @@ impl<'a> Loader<'a> {
         self.finished(start, 0, height)
     }
 
-    fn start(&mut self, is_map: bool, anchor: usize, tag: Option<&Tag>) -> Result<(), String> {
+    fn start(&mut self, is_map: bool, anchor: usize, tag: Option<&Tag>) -> Result<(), Mistake> {
         if let Some(tag) =
             tag.filter(|tag| scalar::tag_name(tag).is_some_and(|name| name != if is_map { "map" } else { "seq" }))
         {
-            return Err(scalar::unknown_tag(tag));
+            return Err(Mistake::UnknownTag(tag.suffix.clone()));
         }
         self.check_depth(1)?;
         let head = self.out.open();
@@ -219,7 +213,7 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn end(&mut self) -> Result<(), String> {
+    fn end(&mut self) -> Result<(), Mistake> {
         let Some(mut open) = self.open.pop() else { return Ok(()) };
         for (key, value) in std::mem::take(&mut open.merges).iter().flat_map(|map| map.value().entries()) {
             if open.add_key(key) {
@@ -237,7 +231,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Gives the value written since `start` to the container around it.
-    fn finished(&mut self, start: usize, anchor: usize, height: usize) -> Result<(), String> {
+    fn finished(&mut self, start: usize, anchor: usize, height: usize) -> Result<(), Mistake> {
         if anchor != 0 {
             self.spend(self.out.position() - start)?;
             self.anchors.insert(anchor, (Value::from_stored(self.out.since(start)).to_data(), height));
@@ -249,10 +243,10 @@ impl<'a> Loader<'a> {
         match open.next {
             Next::Key if open.is_map => {
                 if height > 0 {
-                    return Err("a list or a map cannot be a key; quote it if it is text".into());
+                    return Err(Mistake::CollectionAsKey);
                 }
                 if !open.add_key(value) && !keys_may_repeat {
-                    return Err(format!("the key `{}` appears twice", value.text()));
+                    return Err(Mistake::RepeatedKey(value.text().into_owned()));
                 }
                 open.next = Next::Value;
                 return Ok(());
@@ -260,7 +254,7 @@ impl<'a> Loader<'a> {
             Next::Merge => {
                 let maps: Vec<Value> = if value.is_list() { value.items().collect() } else { vec![value] };
                 if !maps.iter().all(|map| map.is_map()) {
-                    return Err("`<<` takes a map or a list of maps".into());
+                    return Err(Mistake::MergeOfNoMap);
                 }
                 open.merges.extend(maps.into_iter().map(Value::to_data));
                 self.out.truncate(start);
@@ -272,17 +266,16 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    fn check_depth(&self, more: usize) -> Result<(), String> {
+    fn check_depth(&self, more: usize) -> Result<(), Mistake> {
         if self.open.len() + more > self.max_depth {
-            return Err(Malformed::TooDeep(self.max_depth).to_string());
+            return Err(Malformed::TooDeep(self.max_depth).into());
         }
         Ok(())
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+    fn spend(&mut self, bytes: usize) -> Result<(), Mistake> {
         let left = self.alias_budget.checked_sub(bytes);
-        self.alias_budget =
-            left.ok_or_else(|| format!("aliases expand to over {ALIAS_GROWTH} times the text's size"))?;
+        self.alias_budget = left.ok_or(Mistake::AliasGrowth(ALIAS_GROWTH))?;
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use base64::Engine;
 use regex::Regex;
 use saphyr_parser::{ScalarStyle, Tag};
 
+use super::error::Mistake;
 use crate::salt::json::pack::Packer;
 
 static INTEGER: LazyLock<Option<Regex>> =
@@ -42,14 +43,10 @@ pub fn tag_name(tag: &Tag) -> Option<&str> {
     }
 }
 
-pub fn unknown_tag(tag: &Tag) -> String {
-    format!("the tag `!{}` is not known here; quote the value if it is text", tag.suffix)
-}
-
-pub fn write(out: &mut Packer, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<(), String> {
+pub(super) fn write(out: &mut Packer, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<(), Mistake> {
     let implied = || if style == ScalarStyle::Plain || tag.is_some() { plain_type(text) } else { "str" };
     let name = tag.and_then(tag_name).unwrap_or_else(implied);
-    let invalid = || format!("`{text}` is not a valid {name}; quote it if it is text");
+    let invalid = || Mistake::InvalidScalar { text: text.to_owned(), kind: name.to_owned() };
     match name {
         "str" | "timestamp" | "python/unicode" => out.text(text.as_bytes()),
         "null" => out.null(),
@@ -68,7 +65,10 @@ pub fn write(out: &mut Packer, text: &str, style: ScalarStyle, tag: Option<&Tag>
             let letters: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
             out.binary(&base64::engine::general_purpose::STANDARD_NO_PAD.decode(letters).map_err(|_| invalid())?);
         }
-        _ => return Err(tag.map_or_else(|| format!("`{text}` needs quotes"), unknown_tag)),
+        _ => {
+            return Err(tag
+                .map_or_else(|| Mistake::NeedsQuotes(text.to_owned()), |tag| Mistake::UnknownTag(tag.suffix.clone())));
+        }
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Writes the journals of our rollouts on a thread of its own, so that waiting for the disk never holds up a key.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,8 +14,16 @@ use crate::salt::secrets::Masker;
 use crate::store::journal::Journal;
 use crate::worker::Worker;
 
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Unjournalled {
+    #[error("cannot write the journal in {}: {cause}. Fix that, or set XDG_STATE_HOME", dir.display())]
+    Unwritable { dir: PathBuf, cause: Arc<io::Error> },
+    #[error("the run has no journal, so a resume could send this job again")]
+    Missing,
+}
+
 /// A journal that could not be written stays as its error, and bars the run's publishes.
-type OpenJournals = BTreeMap<RunId, Result<Journal, String>>;
+type OpenJournals = BTreeMap<RunId, Result<Journal, Unjournalled>>;
 
 /// A console's task that reads the journals. It rests until a run begins or ends.
 pub struct JournalWatch {
@@ -41,7 +50,11 @@ impl Journals {
         let dir = self.dir.clone();
         self.queue(move |open| {
             open.retain(|id, _| active.contains(id));
-            open.insert(run, Journal::create(&dir, &call, &masker, &beginning).map_err(|error| describe(&dir, &error)));
+            open.insert(
+                run,
+                Journal::create(&dir, &call, &masker, &beginning)
+                    .map_err(|error| Unjournalled::Unwritable { dir, cause: error.into() }),
+            );
         });
     }
 
@@ -55,21 +68,18 @@ impl Journals {
             if let Some(Ok(journal)) = open.get_mut(&run)
                 && let Err(error) = journal.append(&entry)
             {
-                open.insert(run, Err(describe(&dir, &error)));
+                open.insert(run, Err(Unjournalled::Unwritable { dir, cause: error.into() }));
             }
         });
     }
 
     /// Ends once every entry of `run` so far is on disk. A job may be published only after that.
-    pub fn written(&mut self, run: RunId) -> impl Future<Output = Result<(), String>> + use<> {
+    pub fn written(&mut self, run: RunId) -> impl Future<Output = Result<(), Unjournalled>> + use<> {
         let (answer, answered) = oneshot::channel();
         self.queue(move |open| {
-            drop(answer.send(open.get(&run).map(|journal| journal.as_ref().map(drop).map_err(String::clone))))
+            drop(answer.send(open.get(&run).map(|journal| journal.as_ref().map(drop).map_err(Unjournalled::clone))))
         });
-        async {
-            let missing = || Err("the run has no journal, so a resume could send this job again".to_owned());
-            answered.await.ok().flatten().unwrap_or_else(missing)
-        }
+        async { answered.await.ok().flatten().unwrap_or(Err(Unjournalled::Missing)) }
     }
 
     /// Ends once all that has been queued is done.
@@ -88,8 +98,4 @@ impl Journals {
             }
         });
     }
-}
-
-fn describe(dir: &std::path::Path, error: &std::io::Error) -> String {
-    format!("cannot write the journal in {}: {error}. Fix that, or set XDG_STATE_HOME", dir.display())
 }

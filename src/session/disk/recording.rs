@@ -8,7 +8,16 @@ use crate::engine::Engine;
 use crate::salt::Event;
 use crate::salt::secrets::Masker;
 use crate::session::news::News;
+use crate::store::StoreError;
 use crate::store::recording::Recorder;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordingError {
+    #[error("this is a saved file, with no events to record")]
+    NoMaster,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
 
 #[derive(Default)]
 pub struct EventRecording {
@@ -18,12 +27,15 @@ pub struct EventRecording {
 }
 
 impl EventRecording {
-    pub fn start(&mut self, path: &Path, master: &str, engine: &Engine, masker: &Masker) -> Result<(), String> {
+    pub fn start(&mut self, path: &Path, master: &str, engine: &Engine, masker: &Masker) -> Result<(), StoreError> {
         let grains = engine.fleet.minions().iter().filter_map(|minion| Some((&minion.id, minion.grains.as_ref()?)));
-        let recorder = Recorder::create(path, master, grains, masker).map_err(|error| error.to_string())?;
+        let recorder = Recorder::create(path, master, grains, masker)?;
         let recorder = self.recorder.insert(recorder);
         for run in engine.runs.active() {
-            run.jids.iter().zip(run.call.iter().cycle()).for_each(|(jid, call)| recorder.expect_job(jid, call));
+            let Some(call) = &run.call else { continue };
+            for jid in &run.jids {
+                recorder.expect_job(jid, call);
+            }
         }
         Ok(())
     }
@@ -50,7 +62,8 @@ impl EventRecording {
 
     fn attempt<E: ToString>(&mut self, write: impl FnOnce(&mut Recorder) -> Result<(), E>) {
         if let Some(Err(error)) = self.recorder.as_mut().map(write) {
-            (self.recorder, self.failure) = (None, Some(error.to_string()));
+            self.recorder = None;
+            self.failure = Some(error.to_string());
         }
     }
 }

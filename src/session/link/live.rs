@@ -6,18 +6,12 @@ use super::tasks::Tasks;
 use super::watch::LinkWatch;
 use crate::history::collector::ArchivePause;
 use crate::history::feed::HistoryFeed;
-use crate::lookup::PillarCache;
+use crate::session::context::Context;
 use crate::session::disk::journals::Journals;
-use crate::session::gate::Gate;
 
 pub struct Live {
-    pub gate: Gate,
-    pub pillars: PillarCache,
+    pub context: Context,
     pub is_api: bool,
-    /// What a saved plan knows this master by.
-    pub master_id: String,
-    /// Our files about this master.
-    pub dir: PathBuf,
     pub tasks: Tasks,
     pub link: LinkWatch,
     pub journals: Journals,
@@ -29,6 +23,6 @@ pub struct Live {
 
 impl Live {
     pub fn mutes_file(&self) -> PathBuf {
-        self.dir.join("mutes.json")
+        self.context.dir.join("mutes.json")
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::job_reader::JobReader;
 use crate::master::Error;
-use crate::salt::{Jid, MinionId, Return};
+use crate::salt::{Jid, JobRecord, MinionId, Return};
 use crate::session::gate::Gate;
 use crate::session::message::Message;
 
@@ -70,27 +70,16 @@ impl Tasks {
 
     pub fn read_job(&mut self, jid: Jid, except: Vec<MinionId>) {
         self.read_in_parts(|gate, session| async move {
-            let last = async {
-                match JobReader::open(gate, jid.clone(), &except).await? {
-                    Some((record, mut reader)) if reader.has_more() => {
-                        let _ = session.send(Message::CachedStart(jid.clone(), record)).await;
-                        while reader.has_more() {
-                            let _ = session.send(Message::CachedReturns(jid.clone(), reader.next().await?)).await;
-                        }
-                        Ok(None)
-                    }
-                    whole => Ok(whole.map(|(record, _)| record)),
-                }
-            };
-            let last = last.await.map_err(|why: Error| why.to_string());
-            let _ = session.send(Message::Cached(jid, last)).await;
+            let last = read_in_pages(gate, &jid, &except, &session).await;
+            let _ =
+                session.send(Message::to_engine(move |engine| engine.on_cached(&jid, last.map_err(Box::from)))).await;
         });
     }
 
     pub fn read_return(&mut self, jid: Jid, minion: MinionId) {
         self.read(|gate| async move {
             let answer = whole_return(&gate, &jid, &minion).await;
-            Some(Message::WholeReturn(jid, minion, answer))
+            Some(Message::to_engine(move |engine| engine.on_whole_return(&jid, &minion, answer.map_err(Box::from))))
         });
     }
 
@@ -106,16 +95,36 @@ async fn report(task: impl Future<Output = Option<Message>>, session: Sender<Mes
     }
 }
 
+/// Gives a job that fits in one page. A larger one goes to the engine page by page.
+async fn read_in_pages(
+    gate: Gate,
+    jid: &Jid,
+    except: &[MinionId],
+    session: &Sender<Message>,
+) -> Result<Option<JobRecord>, Error> {
+    let Some((record, mut reader)) = JobReader::open(gate, jid.clone(), except).await? else { return Ok(None) };
+    if !reader.has_more() {
+        return Ok(Some(record));
+    }
+    let started = jid.clone();
+    let _ = session.send(Message::to_engine(move |engine| engine.on_cached_start(&started, &record))).await;
+    while reader.has_more() {
+        let jid = jid.clone();
+        let returns = reader.next().await?;
+        let _ = session.send(Message::to_engine(move |engine| engine.on_cached_returns(&jid, &returns))).await;
+    }
+    Ok(None)
+}
+
 /// The master fires a return's event before it writes the cache, so the first look can be too early.
-async fn whole_return(gate: &Gate, jid: &Jid, minion: &MinionId) -> Result<Return, String> {
-    let mut why = String::new();
+async fn whole_return(gate: &Gate, jid: &Jid, minion: &MinionId) -> Result<Return, Error> {
+    let mut found = Ok(None);
     for wait in [0, 50, 150, 400, 1000, 2000, 4000] {
         sleep(Duration::from_millis(wait)).await;
-        why = match gate.job_return(jid, minion).await {
-            Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => "it is not there".to_owned(),
-            Err(error) => error.to_string(),
-        };
+        found = gate.job_return(jid, minion).await;
+        if matches!(found, Ok(Some(_))) {
+            break;
+        }
     }
-    Err(why)
+    found?.ok_or_else(|| Error::Unavailable("it is not there".to_owned()))
 }

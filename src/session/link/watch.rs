@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::tasks::Tasks;
 use crate::engine::Link;
 use crate::master::{Bus, Error, backoff};
+use crate::salt::target::Nodegroups;
 use crate::session::gate::Gate;
 use crate::session::message::{Message, Stream};
 
@@ -37,7 +38,8 @@ pub struct LinkWatch {
 
 impl LinkWatch {
     pub fn new(is_api: bool, stream: Stream) -> Self {
-        let (last_sign, clocks) = (Instant::now(), (Instant::now(), SystemTime::now()));
+        let last_sign = Instant::now();
+        let clocks = (last_sign, SystemTime::now());
         Self { is_api, stream, unanswered: None, last_sign, bus_task: None, probe_task: None, clocks }
     }
 
@@ -84,16 +86,17 @@ impl LinkWatch {
         }
     }
 
-    pub fn on_probe(&mut self, tasks: &mut Tasks, outcome: Result<(), String>) {
-        if outcome.is_ok() {
-            (self.probe_task, self.last_sign) = (None, Instant::now());
+    pub fn on_probe(&mut self, tasks: &mut Tasks, unanswered: Option<String>) {
+        if unanswered.is_none() {
+            self.probe_task = None;
+            self.last_sign = Instant::now();
             // A network that was away can leave the stream open at our end alone.
             if self.is_api && self.unanswered.is_some() {
                 self.stream = Stream::Closed("reconnecting".to_owned());
                 self.follow_bus(tasks, None);
             }
         }
-        self.unanswered = outcome.err();
+        self.unanswered = unanswered;
     }
 
     /// If the machine has slept since the last call, this subscribes anew and tells since when the link was lost.
@@ -121,11 +124,15 @@ async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sen
             Ok(bus) => {
                 let opened = Instant::now();
                 if is_reconnect && !is_api {
-                    let _ = session.send(Message::Nodegroups(gate.info().nodegroups.clone())).await;
+                    let _ = session.send(learn_nodegroups(gate.info().nodegroups.clone())).await;
                 }
                 let _ = session.send(Message::Stream(Stream::Open)).await;
                 let error = pump(&gate, bus, &session).await;
-                (failures, cuts) = if opened.elapsed() >= STEADY { (0, 0) } else { (failures, cuts + 1) };
+                cuts += 1;
+                if opened.elapsed() >= STEADY {
+                    failures = 0;
+                    cuts = 0;
+                }
                 if is_api && cuts >= MOST_CUTS && gate.probe().await.is_ok() {
                     Stream::Blocked(format!("the event stream keeps being cut, probably by a proxy ({error})"))
                 } else {
@@ -140,6 +147,13 @@ async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sen
         sleep(wait).await;
         failures += 1;
     }
+}
+
+pub fn learn_nodegroups(nodegroups: Nodegroups) -> Message {
+    Message::to_engine(|engine| {
+        engine.settings.nodegroups = nodegroups;
+        engine.fleet.revision += 1;
+    })
 }
 
 async fn pump(gate: &Gate, mut bus: Bus, session: &Sender<Message>) -> Error {
@@ -163,8 +177,8 @@ async fn probe_until_answered(gate: Gate, session: Sender<Message>) {
             Err(_) => format!("{} does not answer", gate.info().name),
             Ok(_) => break,
         };
-        let _ = session.send(Message::Probed(Err(why))).await;
+        let _ = session.send(Message::Probed(Some(why))).await;
         sleep(backoff(failures)).await;
     }
-    let _ = session.send(Message::Probed(Ok(()))).await;
+    let _ = session.send(Message::Probed(None)).await;
 }

@@ -11,13 +11,14 @@ use crate::history::feed::HistoryFeed;
 use crate::lookup::PillarCache;
 use crate::master::{Error, Keys, Master};
 use crate::session::connection::Connection;
+use crate::session::context::Context;
 use crate::session::disk::journals::Journals;
 use crate::session::gate::Gate;
 use crate::session::label::Label;
 use crate::session::link::live::Live;
 use crate::session::link::tasks::Tasks;
-use crate::session::link::watch::LinkWatch;
-use crate::session::message::{Message, Stream};
+use crate::session::link::watch::{LinkWatch, learn_nodegroups};
+use crate::session::message::Stream;
 use crate::store::{Setup, forgotten, mutes};
 
 impl Session {
@@ -56,7 +57,7 @@ impl Session {
             live.link = LinkWatch::new(is_api, stream);
             live.link.follow_bus(&mut live.tasks, bus);
             if is_api && follow_all {
-                live.tasks.read(|gate| async move { gate.nodegroups().await.ok().map(Message::Nodegroups) });
+                live.tasks.read(|gate| async move { gate.nodegroups().await.ok().map(learn_nodegroups) });
             }
         });
         Ok(session)
@@ -78,28 +79,35 @@ impl Session {
         let dir = paths.master_dir(&info.identity);
         let audit_path = paths.state_dir.join("audit.jsonl");
         let gate = Gate::new(master.clone(), connection.label.read_only, setup.masker.clone(), audit_path);
-        let archive = Archive::new(master.clone(), setup, dir.clone());
+        let archive = Archive::new(master.clone(), setup.clone(), dir.clone());
         session.history.is_collected = follow_all && archive.is_collected();
         session.live = Some(Live {
-            history: HistoryFeed::new(archive),
+            history: HistoryFeed::new(archive.clone()),
             history_pause: None,
             tasks: Tasks::new(gate.clone(), session.sender.clone()),
             link: LinkWatch::new(connection.is_api(), Stream::Closed("not subscribed".to_owned())),
             journals: Journals::new(dir.join("rollouts")),
-            // The built-in demo is in a new folder each time, and is the same fleet.
-            master_id: connection.scratch_dir.as_ref().map_or(&*info.identity, |_| "demo").to_owned(),
-            gate,
-            pillars: PillarCache(master),
             is_api: connection.is_api(),
-            dir,
             fetched_grains_live: false,
+            context: Context {
+                // The built-in demo is in a new folder each time, and is the same fleet.
+                master_id: connection.scratch_dir.as_ref().map_or(&*info.identity, |_| "demo").to_owned(),
+                gate,
+                pillars: PillarCache(master),
+                setup,
+                dir,
+                archive,
+                session: session.request_sender.clone(),
+                grains_read: Arc::default(),
+                progress: Arc::new(|_, _| {}),
+            },
         });
         session
     }
 
     fn load_own_files(&mut self) {
         let Some(live) = &self.live else { return };
-        let taught = forgotten::teach(&live.dir, &self.setup.masker);
+        let taught = forgotten::teach(&live.context.dir, &self.setup.masker);
         match mutes::load(&live.mutes_file()) {
             Ok(mutes) => self.engine.fleet.set_mutes(mutes),
             Err(error) => self.complain(error.to_string()),

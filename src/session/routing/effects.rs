@@ -1,14 +1,17 @@
 //! Carries out what the engine asks for, and keeps what we hold of the master's cache of minions current.
 
+use tokio::sync::mpsc::Sender;
 use tokio::task::AbortHandle;
 
 use super::state::Session;
 use crate::engine::journal::Entry;
-use crate::engine::{Effect, Order, RunId, Sent};
+use crate::engine::{ClearedCall, Effect, Order, RunId, Sent};
 use crate::lookup::JudgedPillars;
 use crate::master::Error;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
+use crate::session::context::learn_minions;
+use crate::session::gate::Gate;
 use crate::session::link::live::Live;
 use crate::session::message::Message;
 use crate::session::news::News;
@@ -24,10 +27,7 @@ impl Session {
             match effect {
                 Effect::Record(run, entry) => self.write_journal(run, entry),
                 Effect::Publish(order) => publish(live, order),
-                Effect::StartRunner(call) => live.tasks.request(|gate| async move {
-                    let jid = gate.start_runner(&call).await.map_err(|error| error.to_string());
-                    Some(Message::RunnerStarted(Call::clone(&call), jid))
-                }),
+                Effect::StartRunner(call) => drop(live.tasks.spawn(|gate, session| start_runner(gate, call, session))),
                 Effect::CallWheel(call) => live.tasks.request(|gate| async move {
                     let (answer, function) = (gate.call_wheel(&call).await, call.function.clone());
                     let news = answer.map_or_else(News::problem, |answer| News::WheelAnswered { function, answer });
@@ -36,9 +36,7 @@ impl Session {
                 Effect::ReadJob { jid, except } => live.tasks.read_job(jid, except),
                 Effect::ReadReturn { jid, minion } => live.tasks.read_return(jid, minion),
                 Effect::ListJobs => self.list_jobs(),
-                Effect::ReadKeys => live
-                    .tasks
-                    .read(|gate| async move { Some(Message::Keys(gate.keys().await.ok()?.without_syndics())) }),
+                Effect::ReadKeys => live.tasks.read(read_keys),
                 Effect::ReadMinions(ids) => self.read_minions(&ids),
             }
         }
@@ -75,12 +73,15 @@ impl Session {
             self.refresh_grains(lacking);
         }
         let Some(live) = &mut self.live else { return };
-        if live.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
+        if live.context.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
             return self.fetch_grains_live("the master's minion_data_cache is off");
         }
         for ids in ids.chunks(if live.is_api { ids.len().max(1) } else { MINIONS_PER_READ }).map(<[_]>::to_vec) {
             live.tasks.read(|gate| async move {
-                Some(Message::Minions(gate.cached_minions(&ids).await.map_err(|error| error.to_string())))
+                Some(match gate.cached_minions(&ids).await {
+                    Ok(minions) => Message::to_engine(|engine| learn_minions(engine, minions)),
+                    Err(error) => Message::GrainsUnreadable(error),
+                })
             });
         }
     }
@@ -116,7 +117,7 @@ impl Session {
     fn judge_pillars(&mut self, ids: Vec<MinionId>) -> Option<AbortHandle> {
         let live = self.live.as_mut().filter(|_| !ids.is_empty())?;
         let (cache, terms, session) =
-            (live.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
+            (live.context.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
         Some(live.tasks.spawn(|_, _| async move {
             for ids in ids.chunks(PILLARS_PER_READ) {
                 let _ = session.send(cache.judge(ids, &terms).await).await;
@@ -133,12 +134,27 @@ impl Session {
     }
 }
 
+async fn start_runner(gate: Gate, call: ClearedCall, session: Sender<Message>) {
+    let started = gate.start_runner(&call).await;
+    let jid = started.as_ref().ok().cloned();
+    let _ = session.send(Message::to_engine(move |engine| engine.on_runner_started(&call, jid.as_ref()))).await;
+    let _ = session.send(Message::News(started.map_or_else(News::problem, News::RunnerStarted))).await;
+}
+
+async fn read_keys(gate: Gate) -> Option<Message> {
+    let keys = gate.keys().await.ok()?.without_syndics();
+    Some(Message::to_engine(move |engine| {
+        engine.on_keys(&keys.accepted, keys.pending);
+        engine.fleet.set_resources(keys.resources);
+    }))
+}
+
 /// A job of a rollout goes out only once its journal entry is on disk.
 fn publish(live: &mut Live, order: Order) {
     let journalled = order.journal.map(|run| live.journals.written(run));
     live.tasks.request(|gate| async move {
         let sent = match futures_util::future::OptionFuture::from(journalled).await {
-            Some(Err(why)) => Sent::Refused(why),
+            Some(Err(why)) => Sent::Refused(why.to_string()),
             Some(Ok(())) | None => gate.publish(&order).await,
         };
         Some(Message::Published(order.jid, sent))

@@ -8,6 +8,7 @@ use crate::engine::rollout::reasons::StopReason;
 use crate::salt::Jid;
 use crate::session::command::{Command, TerminalRequest};
 use crate::session::disk::changes;
+use crate::session::disk::recording::RecordingError;
 use crate::session::news::News;
 use crate::store::recall::Recall;
 
@@ -27,11 +28,11 @@ impl Session {
             }),
             Command::Send(confirmed) => match self.engine.send(&confirmed) {
                 Ok(run) => self.news.extend(run.map(News::Launched)),
-                Err(refusal) => self.news.push(News::Failed(refusal.to_string())),
+                Err(refusal) => self.news.push(News::failed(refusal)),
             },
             Command::Resume { unfinished, confirmed } => {
                 let resumed = self.resume(*unfinished, &confirmed);
-                self.news.push(resumed.map_or_else(News::Failed, News::Launched));
+                self.news.push(resumed.map_or_else(News::failed, News::Launched));
             }
             Command::Discard(unfinished) => self.discard(*unfinished),
             Command::Abort(run) => self.engine.abort(run, StopReason::Aborted),
@@ -42,7 +43,11 @@ impl Session {
             Command::ListJobs => self.list_jobs(),
             Command::Survey(jids) => self.survey(jids),
             Command::LoadHistory => self.load_history(),
-            Command::RefreshStatus => self.live.iter().for_each(|live| live.history.refresh()),
+            Command::RefreshStatus => {
+                if let Some(live) = &self.live {
+                    live.history.refresh();
+                }
+            }
             Command::FindEntries(query) => {
                 if let Some(live) = &self.live {
                     live.history.search(query);
@@ -67,24 +72,32 @@ impl Session {
             }
             Command::StartRecording(path) => {
                 let started = self.start_recording(&path);
-                self.news.push(started.map_or_else(News::Failed, |()| News::Recording(path)));
+                self.news.push(started.map_or_else(News::failed, |()| News::Recording(path)));
             }
             Command::StopRecording => self.stop_recording(),
 
             Command::Seek(by) => self.seek(by),
-            Command::SetPaused(paused) => self.replay.iter_mut().for_each(|replay| replay.paused = paused),
-            Command::SetSpeed(speed) => self.replay.iter_mut().for_each(|replay| replay.speed = speed),
+            Command::SetPaused(paused) => {
+                if let Some(replay) = &mut self.replay {
+                    replay.paused = paused;
+                }
+            }
+            Command::SetSpeed(speed) => {
+                if let Some(replay) = &mut self.replay {
+                    replay.speed = speed;
+                }
+            }
 
             Command::Terminal(request) => return Some(request),
         }
         None
     }
 
-    pub fn start_recording(&mut self, path: &Path) -> Result<(), String> {
+    pub fn start_recording(&mut self, path: &Path) -> Result<(), RecordingError> {
         if self.live.is_none() {
-            return Err("this is a saved file, with no events to record".to_owned());
+            return Err(RecordingError::NoMaster);
         }
-        self.recording.start(path, &self.label.name, &self.engine, &self.setup.masker)
+        Ok(self.recording.start(path, &self.label.name, &self.engine, &self.setup.masker)?)
     }
 
     pub fn stop_recording(&mut self) {

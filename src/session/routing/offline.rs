@@ -42,21 +42,21 @@ pub(super) fn settings(setup: &Setup, follow_all: bool) -> Settings {
 
 impl Session {
     /// Reads a file, or standard input for `-`, to its end. A recording stands at its start.
-    pub fn open(path: &Path, setup: Arc<Setup>) -> Result<Self, String> {
+    pub fn open(path: &Path, setup: Arc<Setup>) -> Result<Self, SavedError> {
         Self::open_files(&[path.to_owned()], false, setup)
     }
 
     /// Reads several files as one run. If it `follows`, it returns once a pipe has given something to show, and
     /// [`Session::step`] takes in the rest. It blocks, so it must not be called on the runtime's thread.
-    pub fn open_files(paths: &[PathBuf], follows: bool, setup: Arc<Setup>) -> Result<Self, String> {
+    pub fn open_files(paths: &[PathBuf], follows: bool, setup: Arc<Setup>) -> Result<Self, SavedError> {
         let (most_bytes, max_depth) = (setup.config.limits.file_bytes, setup.config.limits.depth);
-        let (path, others) = paths.split_first().ok_or("no file was given")?;
+        let (path, others) = paths.split_first().ok_or_else(|| SavedError("no file was given".to_owned()))?;
         let short_name =
             path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
         let name = if others.is_empty() { short_name.into_owned() } else { format!("{short_name} +{}", others.len()) };
         let engine = Engine::new(settings(&setup, true), Link::Offline, Timestamp::now());
         let mut session = Self::new(engine, Label { name, ..Label::default() }, setup);
-        let first = SavedInput::open(path, most_bytes).map_err(|error| error.0)?;
+        let first = SavedInput::open(path, most_bytes)?;
         if others.is_empty() && recording::is_recording(first.head()) {
             return session.with_recording(first, max_depth);
         }
@@ -78,14 +78,17 @@ impl Session {
             let end = end.unwrap_or_else(|_| Err(SavedError("a fault in saltdeck stopped the reading".to_owned())));
             let _ = sender.blocking_send(Message::PrintedEnd(run, end));
         };
-        std::thread::Builder::new().stack_size(READER_STACK).spawn(read).map_err(|error| error.to_string())?;
+        std::thread::Builder::new()
+            .stack_size(READER_STACK)
+            .spawn(read)
+            .map_err(|error| SavedError(error.to_string()))?;
         session.wait_for_printed(follows)?;
         Ok(session)
     }
 
-    fn with_recording(mut self, input: SavedInput, max_depth: usize) -> Result<Self, String> {
+    fn with_recording(mut self, input: SavedInput, max_depth: usize) -> Result<Self, SavedError> {
         let name = input.name.clone();
-        let in_file = |error: &dyn std::fmt::Display| format!("{name}: {error}");
+        let in_file = |error: &dyn std::fmt::Display| SavedError(format!("{name}: {error}"));
         let bytes = input.into_bytes().map_err(|error| in_file(&error))?;
         let recording = recording::read(&bytes, max_depth).map_err(|error| in_file(&error))?;
         self.label.name.clone_from(&recording.master);
@@ -93,19 +96,19 @@ impl Session {
         Ok(self)
     }
 
-    fn with_plan(mut self, input: SavedInput) -> Result<Self, String> {
+    fn with_plan(mut self, input: SavedInput) -> Result<Self, SavedError> {
         let plan = plan_in(input)?;
         self.label.name.clone_from(&plan.origin.master);
         self.engine.on_saved_plan(&plan);
         Ok(self)
     }
 
-    fn wait_for_printed(&mut self, follows: bool) -> Result<(), String> {
+    fn wait_for_printed(&mut self, follows: bool) -> Result<(), SavedError> {
         let mut deadline = None;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
             let message = if deadline.is_some() { self.inbox.try_recv().ok() } else { self.inbox.blocking_recv() };
             match message {
-                Some(Message::PrintedEnd(_, Err(error))) => return Err(error.0),
+                Some(Message::PrintedEnd(_, Err(error))) => return Err(error),
                 Some(end @ Message::PrintedEnd(..)) => {
                     self.receive(end);
                     break;
@@ -152,8 +155,11 @@ impl Session {
         }
         if let Some(run) = run.get().and_then(|id| self.engine.runs.get_mut(*id)) {
             run.notes.retain(|note| *note != STILL_READING.into());
-            (run.cut, run.revision) = (false, run.revision + 1);
-            end.notes.iter().for_each(|note| run.note(note));
+            run.cut = false;
+            run.revision += 1;
+            for note in &end.notes {
+                run.note(note);
+            }
         }
         end_of_file(&mut self.engine, &end.damage);
     }
@@ -182,12 +188,12 @@ fn unless_our_own(input: Result<SavedInput, SavedError>) -> Result<SavedInput, S
 }
 
 /// `most_bytes` is the config's limit on a file.
-pub fn read_plan(path: &Path, most_bytes: u64) -> Result<SavedPlan, String> {
-    plan_in(SavedInput::open(path, most_bytes).map_err(|error| error.0)?)
+pub fn read_plan(path: &Path, most_bytes: u64) -> Result<SavedPlan, SavedError> {
+    plan_in(SavedInput::open(path, most_bytes)?)
 }
 
-fn plan_in(input: SavedInput) -> Result<SavedPlan, String> {
+fn plan_in(input: SavedInput) -> Result<SavedPlan, SavedError> {
     let name = input.name.clone();
-    let bytes = input.into_bytes().map_err(|error| format!("{name}: {error}"))?;
-    plans::read(&bytes).map_err(|why| format!("{name} {why}"))
+    let bytes = input.into_bytes().map_err(|error| SavedError(format!("{name}: {error}")))?;
+    plans::read(&bytes).map_err(|why| SavedError(format!("{name} {why}")))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::state::Session;
 use crate::engine::{Notice, Run, RunId, Sent, Snapshot};
 use crate::history::feed::{HistoryAnswers, recorded};
-use crate::master::{BusItem, CachedMinion};
+use crate::master::{BusItem, Error};
 use crate::salt::{Call, Job};
 use crate::session::context::{Request, RunWaiter, StartRun};
 use crate::session::disk::changes::Written;
@@ -17,6 +17,7 @@ use crate::store::journal::Contents;
 impl Session {
     pub(super) fn receive(&mut self, message: Message) {
         match message {
+            Message::ToEngine(work) => work(&mut self.engine),
             Message::Bus(items) => self.receive_events(&items),
             Message::Stream(stream) => self.update_link(|live| live.link.on_stream(stream)),
             Message::Probed(outcome) => self.update_link(|live| live.link.on_probe(&mut live.tasks, outcome)),
@@ -26,45 +27,21 @@ impl Session {
                 }
                 self.engine.on_published(&jid, sent);
             }
-            Message::Cached(jid, record) => self.engine.on_cached(&jid, record),
-            Message::CachedStart(jid, record) => self.engine.on_cached_start(&jid, &record),
-            Message::CachedReturns(jid, returns) => self.engine.on_cached_returns(&jid, &returns),
-            Message::RunnerStarted(call, jid) => {
-                self.engine.on_runner_started(&call, jid.as_ref().ok());
-                self.news.push(jid.map_or_else(News::problem, News::RunnerStarted));
-            }
-            Message::WholeReturn(jid, minion, answer) => self.engine.on_whole_return(&jid, &minion, answer),
             Message::Journal(found) => self.receive_journal(*found),
-            Message::OpenJob(jid, rollout) => {
-                if let Some(whole) = rollout {
-                    self.engine.restore(whole.call, whole.withheld, &whole.account);
-                }
-                self.engine.open_job(&jid);
-            }
             Message::Listing(listing) => self.receive_listing(listing),
-            Message::Surveyed(jid, survey) => self.engine.on_survey(&jid, survey),
-            Message::History(answers) => self.receive_history(answers),
-            Message::Written(Written::Change(change, outcome)) => {
-                let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
-                if let Some(live) = &self.live {
-                    live.history.refresh();
-                }
-                self.news.push(News::Saved(change, outcome));
-            }
-            Message::Nodegroups(nodegroups) => {
-                self.engine.settings.nodegroups = nodegroups;
-                self.engine.fleet.revision += 1;
-            }
-            Message::Keys(keys) => {
-                self.engine.on_keys(&keys.accepted, keys.pending);
-                self.engine.fleet.set_resources(keys.resources);
-            }
-            Message::Minions(Ok(minions)) => self.learn_minions(minions),
-            Message::Minions(Err(why)) => self.fetch_grains_live(&why),
+            Message::GrainsUnreadable(why) => self.fetch_grains_live(&why.to_string()),
             Message::Printed(run, item) => self.receive_printed(&run, item),
             Message::PrintedEnd(run, end) => self.receive_printed_end(&run, end),
             Message::News(news) => self.news.push(news),
         }
+    }
+
+    pub(super) fn receive_written(&mut self, Written::Change(change, outcome): Written) {
+        let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
+        if let Some(live) = &self.live {
+            live.history.refresh();
+        }
+        self.news.push(News::Saved(change, outcome));
     }
 
     pub(super) fn serve(&mut self, request: Request) {
@@ -121,18 +98,10 @@ impl Session {
                         continue;
                     }
                 }
-                Notice::RunEnded(id) => {
-                    self.wake_run_waiter(*id);
-                }
+                Notice::RunEnded(id) => self.wake_run_waiter(*id),
                 _ => {}
             }
             self.news.push(News::Engine(notice));
-        }
-    }
-
-    pub(super) fn learn_minions(&mut self, minions: Vec<CachedMinion>) {
-        for minion in minions {
-            self.engine.fleet.set_data(&minion.id, minion.grains, minion.cached_at);
         }
     }
 
@@ -153,7 +122,7 @@ impl Session {
         self.news.extend(self.recording.flush());
     }
 
-    fn receive_listing(&mut self, listing: Result<Vec<Job>, String>) {
+    fn receive_listing(&mut self, listing: Result<Vec<Job>, Error>) {
         let is_api = self.live.as_ref().is_some_and(|live| live.is_api);
         let to_read = self.history.on_listing(listing, is_api, &mut self.engine);
         // The newest may still be under way, and is what Run and Triage first show.
@@ -163,7 +132,7 @@ impl Session {
         }
     }
 
-    fn receive_history(&mut self, answers: HistoryAnswers) {
+    pub(super) fn receive_history(&mut self, answers: HistoryAnswers) {
         let shown = |answers: &HistoryAnswers| (answers.status.as_ref().map(Arc::as_ptr), answers.problem().is_some());
         if shown(&answers) != shown(&self.history.answers) {
             let mut minions = Vec::new();

@@ -9,18 +9,18 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
-use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::state::Session;
 use crate::engine::journal::Entry;
-use crate::engine::{Confirmed, RunId, shares_work};
+use crate::engine::{Confirmed, Refusal, RunId, shares_work};
 use crate::salt::{Call, Jid};
 use crate::session::disk::journals::JournalWatch;
 use crate::session::message::Message;
 use crate::session::news::News;
-use crate::session::resume::{Unfinished, examine};
-use crate::store::journal;
+use crate::session::resume::{ResumeError, Unfinished, examine};
+use crate::store::journal::{self, Unresumable};
+use crate::worker::blocking;
 
 /// How long a stopped rollout holds a new run of the same states to its waves and its gate.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -62,11 +62,14 @@ impl Session {
         let Some(live) = &mut self.live else { return self.engine.open_job(jid) };
         let (dir, jid) = (live.journals.dir.clone(), jid.clone());
         live.tasks.request(|_| async move {
-            let find = move || {
-                let rollout = journal::containing(&dir, &jid).map(Box::new);
-                Message::OpenJob(jid, rollout)
-            };
-            spawn_blocking(find).await.ok()
+            let wanted = jid.clone();
+            let rollout = blocking(move || journal::containing(&dir, &wanted)).await;
+            Some(Message::to_engine(move |engine| {
+                if let Some(whole) = rollout {
+                    engine.restore(whole.call, whole.withheld, &whole.account);
+                }
+                engine.open_job(&jid);
+            }))
         });
     }
 
@@ -84,18 +87,18 @@ impl Session {
             let since_gated = paths.iter().skip_while(|path| !journal::is_gated(path));
             since_gated.filter_map(|path| journal::read_if(path, is_wanted)).collect::<Vec<_>>()
         };
-        for found in self.drive(spawn_blocking(read)).await.unwrap_or_default() {
+        for found in self.drive(blocking(read)).await {
             self.engine.on_journal(found.call, found.withheld, &found.account);
         }
     }
 
     /// The rollouts on this master that were cut off with minions still to send to, newest first.
-    pub fn unfinished(&self) -> impl Future<Output = Vec<Result<Unfinished, String>>> + use<> {
-        let live = self.live.as_ref().map(|live| (live.gate.clone(), live.journals.dir.clone()));
+    pub fn unfinished(&self) -> impl Future<Output = Vec<Result<Unfinished, Unresumable>>> + use<> {
+        let live = self.live.as_ref().map(|live| (live.context.gate.clone(), live.journals.dir.clone()));
         async move {
             let Some((gate, dir)) = live else { return Vec::new() };
             let mut found = Vec::new();
-            for abandoned in spawn_blocking(move || journal::abandoned(&dir)).await.unwrap_or_default() {
+            for abandoned in blocking(move || journal::abandoned(&dir)).await {
                 match abandoned {
                     Ok((journal, contents)) => found.extend(examine(&gate, journal, contents).await.map(Ok)),
                     Err(why) => found.push(Err(why)),
@@ -121,12 +124,12 @@ impl Session {
     }
 
     /// `confirmed` comes from the request that `unfinished` gave.
-    pub fn resume(&mut self, unfinished: Unfinished, confirmed: &Confirmed) -> Result<RunId, String> {
-        let live = self.live.as_mut().ok_or("there is no master to resume on")?;
+    pub fn resume(&mut self, unfinished: Unfinished, confirmed: &Confirmed) -> Result<RunId, ResumeError> {
+        let live = self.live.as_mut().ok_or(Refusal::NoMaster)?;
         if let Some(jid) = unfinished.unpublished.as_ref().filter(|jid| self.engine.runs.by_jid(jid).is_some()) {
-            return Err(format!("job {jid} has reached the master after all; resume again to take that in"));
+            return Err(ResumeError::PublishedAfterAll(jid.clone()));
         }
-        let id = self.engine.send(confirmed).map_err(|why| why.to_string())?.ok_or("there is nothing to resume")?;
+        let id = self.engine.send(confirmed)?.ok_or(ResumeError::NothingLeft)?;
         live.journals.adopt(id, unfinished.journal);
         if let Some(jid) = unfinished.unpublished {
             live.journals.append(id, Entry::Withdrawn { jid });
@@ -136,7 +139,7 @@ impl Session {
 
     pub(super) fn discard(&mut self, unfinished: Unfinished) {
         self.expect_journal_change();
-        self.with_context(|_| async { spawn_blocking(|| unfinished.discard()).await.ok()?.err().map(News::Failed) });
+        self.with_context(|_| async { blocking(|| unfinished.discard()).await.err().map(News::failed) });
     }
 }
 
@@ -161,10 +164,10 @@ async fn follow(dir: PathBuf, wake: Arc<Notify>, session: Sender<Message>) {
 async fn report_changes(dir: &Path, since: Option<Timestamp>, session: &Sender<Message>) -> bool {
     let dir = dir.to_owned();
     let list = move || (journal::any_open(&dir), journal::changed_files(&dir, since));
-    let (any_open, paths) = spawn_blocking(list).await.unwrap_or_default();
+    let (any_open, paths) = blocking(list).await;
     for path in paths {
         let read = move || journal::read_if(&path, |call| !call.is_preview() || journal::is_gated(&path));
-        if let Ok(Some(contents)) = spawn_blocking(read).await {
+        if let Some(contents) = blocking(read).await {
             let _ = session.send(Message::Journal(Box::new(contents))).await;
         }
     }

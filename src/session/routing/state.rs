@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::{OnceCell, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use crate::engine::{Engine, Link, Query, QueryId, RunId};
@@ -40,9 +40,8 @@ pub struct Session {
     pub(super) pillar_targets: PillarTargets,
     pub(super) sender: mpsc::Sender<Message>,
     pub(super) inbox: mpsc::Receiver<Message>,
-    request_sender: mpsc::Sender<Request>,
+    pub(super) request_sender: mpsc::Sender<Request>,
     pub(super) requests: mpsc::Receiver<Request>,
-    grains_read: Arc<OnceCell<()>>,
     /// The tasks that wait for the answers to a [`Context::ask`].
     pub(super) askers: BTreeMap<QueryId, oneshot::Sender<Gathered<Query>>>,
     /// The tasks that wait for the end of a [`Context::run`].
@@ -72,7 +71,6 @@ impl Session {
             inbox,
             request_sender,
             requests,
-            grains_read: Arc::default(),
             askers: BTreeMap::new(),
             run_waiters: BTreeMap::new(),
             news: Vec::new(),
@@ -105,18 +103,7 @@ impl Session {
     }
 
     pub fn context(&self) -> Option<Context> {
-        let live = self.live.as_ref()?;
-        Some(Context {
-            gate: live.gate.clone(),
-            pillars: live.pillars.clone(),
-            setup: self.setup.clone(),
-            dir: live.dir.clone(),
-            master_id: live.master_id.clone(),
-            archive: live.history.archive().clone(),
-            session: self.request_sender.clone(),
-            grains_read: self.grains_read.clone(),
-            progress: Arc::new(|_, _| {}),
-        })
+        self.live.as_ref().map(|live| live.context.clone())
     }
 
     pub fn take_news(&mut self) -> Vec<News> {

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::state::Session;
 use crate::session::disk::replay::Replay;
-use crate::session::message::{Message, Stream};
+use crate::session::message::Stream;
 
 const TICK: Duration = Duration::from_millis(125);
 /// How long one step may work before the front end gets its turn.
@@ -37,15 +37,23 @@ impl Session {
                 self.learn_pillar_verdicts(judged);
                 None
             }
-            written = self.files.next() => written.map(Message::Written),
-            Some(answers) = history_answers => Some(Message::History(answers)),
+            written = self.files.next() => {
+                if let Some(written) = written {
+                    self.receive_written(written);
+                }
+                None
+            }
+            Some(answers) = history_answers => {
+                self.receive_history(answers);
+                None
+            }
         };
         let started = Instant::now();
         self.refresh_clock();
         let mut next = first;
         while let Some(message) = next {
             self.receive(message);
-            next = (started.elapsed() < STEP_BUDGET).then(|| self.inbox.try_recv().ok()).flatten();
+            next = if started.elapsed() < STEP_BUDGET { self.inbox.try_recv().ok() } else { None };
         }
         if started >= self.next_tick {
             self.next_tick = started + TICK;
@@ -135,7 +143,9 @@ impl Session {
         while self.files.is_writing()
             && let Ok(written) = timeout_at(deadline, self.files.next()).await
         {
-            written.into_iter().for_each(|written| self.receive(Message::Written(written)));
+            if let Some(written) = written {
+                self.receive_written(written);
+            }
         }
     }
 }

@@ -3,12 +3,12 @@
 use super::state::Session;
 use crate::engine::results::Location;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
-use crate::engine::{Aim, Confirmed, Notice, Query, QueryId, Refusal, RunId};
+use crate::engine::{Confirmed, Notice, Query, Refusal, RunId};
 use crate::history::collector::{DatedCauses, RunQuery};
 use crate::master::Error;
-use crate::salt::target::{Target, TargetError};
 use crate::salt::{Jid, MinionId};
-use crate::session::context::Request;
+use crate::session::context::{Request, learn_minions};
+use crate::session::gap::{Gap, Gathered};
 use crate::session::news::News;
 
 impl Session {
@@ -17,12 +17,9 @@ impl Session {
         self.engine.send(confirmed)
     }
 
-    pub fn start_ping(&mut self, aim: &Aim) -> Result<QueryId, TargetError> {
-        self.engine.resolve(aim)
-    }
-
-    pub fn take_ping(&mut self, id: QueryId) -> Option<Query> {
-        self.engine.take_query(id)
+    /// A query that a task waits for.
+    pub fn open_query(&self) -> Option<&Query> {
+        self.askers.keys().find_map(|id| self.engine.query(*id))
     }
 
     /// Sends no more of the run's waves.
@@ -62,12 +59,20 @@ impl Session {
 
     /// Steps the session until `work`, which uses its `Context`, is done.
     pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
-        tokio::pin!(work);
+        tokio::select! {
+            done = work => done,
+            never = self.step_until(|_| None) => never,
+        }
+    }
+
+    /// Steps the session until `look` gives something. It gets the session before the first step, and after each.
+    pub async fn step_until<T>(&mut self, mut look: impl FnMut(&mut Self) -> Option<T>) -> T {
         loop {
-            tokio::select! {
-                done = &mut work => return done,
-                () = self.step() => drop(self.set_warnings_aside()),
+            if let Some(found) = look(self) {
+                return found;
             }
+            self.set_warnings_aside();
+            self.step().await;
         }
     }
 
@@ -91,53 +96,33 @@ impl Session {
     /// As [`Session::load_fleet`], for only these minions.
     pub async fn load_grains(&mut self, ids: &[MinionId]) -> Result<(), Error> {
         let Some(live) = &self.live else { return Ok(()) };
-        let minions = live.gate.cached_minions(ids).await?;
-        self.learn_minions(minions);
-        Ok(())
-    }
-
-    /// Fetches the nodegroups if `target` names one. Over salt-api they take a runner, too slow to wait for each time.
-    pub async fn prepare_target(&mut self, target: &Target) -> Result<(), Error> {
-        if let Some(live) = self.live.as_ref().filter(|live| live.is_api && target.names_nodegroup()) {
-            self.engine.settings.nodegroups = live.gate.nodegroups().await?;
-        }
+        let minions = live.context.gate.cached_minions(ids).await?;
+        learn_minions(&mut self.engine, minions);
         Ok(())
     }
 
     /// The job as the cache has it now. It waits for no minion, and publishes nothing.
-    pub async fn read_cached_job(&mut self, jid: &Jid) -> Result<RunId, String> {
+    pub async fn read_cached_job(&mut self, jid: &Jid) -> Gathered<RunId> {
         self.open_job(jid);
-        let mut opened = None;
-        let id = loop {
-            self.step().await;
-            for news in self.set_warnings_aside() {
-                if let News::Engine(Notice::Opened(_, outcome)) = news {
-                    opened = Some(outcome?);
-                }
-            }
-            if let Some(id) = opened.filter(|_| !self.engine.is_reading()) {
-                break id;
-            }
+        let opened = |news: &News| match news {
+            News::Engine(Notice::Opened(_, outcome)) => Some(outcome.clone()),
+            _ => None,
         };
+        let id = self.step_until(|session| session.news.iter().find_map(opened)).await.map_err(Gap::Request)?;
+        self.step_until(|session| (!session.engine.is_reading()).then_some(())).await;
         // Only other jobs can tell that this one was stopped, or was one batch of several.
         self.list_jobs();
-        while self.history.listed.is_none() {
-            self.step().await;
-            self.set_warnings_aside();
-        }
+        self.step_until(|session| session.history.listed.is_some().then_some(())).await;
         self.engine.note_other_batches(id);
         Ok(id)
     }
 
-    /// Gives the rest of the news.
-    fn set_warnings_aside(&mut self) -> Vec<News> {
-        let mut others = Vec::new();
+    /// The rest of the news is dropped, as it is for a console.
+    fn set_warnings_aside(&mut self) {
         for news in self.take_news() {
-            match news {
-                News::Engine(Notice::Problem(why)) => self.warnings.push(why),
-                other => others.push(other),
+            if let News::Engine(Notice::Problem(why)) = news {
+                self.warnings.push(why);
             }
         }
-        others
     }
 }

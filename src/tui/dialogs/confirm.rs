@@ -365,7 +365,7 @@ impl Confirm {
             PendingAction::Resume(unfinished) if typed => {
                 let words = args::split(self.form.text(ARGUMENTS))?;
                 let health = args::split(self.form.text(HEALTH))?;
-                let request = unfinished.request(&view.setup.masker, &words, health)?;
+                let request = unfinished.request(&view.setup.masker, &words, health).map_err(|why| why.to_string())?;
                 return view.propose(request).map(Some).map_err(|why| why.to_string());
             }
             PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),

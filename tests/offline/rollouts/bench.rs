@@ -100,7 +100,7 @@ impl Bench {
             }
             Effect::ReadReturn { jid, minion } => {
                 let found = self.cache.iter().find(|(of, answer)| *of == jid && answer.minion == minion);
-                self.engine.on_whole_return(&jid, &minion, found.map(|(_, it)| it.clone()).ok_or("absent".to_owned()));
+                self.engine.on_whole_return(&jid, &minion, found.map(|(_, it)| it.clone()).ok_or("absent".into()));
             }
             _ => {}
         }

@@ -60,7 +60,7 @@ fn a_damaged_or_newer_journal_is_not_resumed_and_is_left_as_it_is() {
     for (from, to, said) in [("\"send\"", "\"se", "line 3 is damaged"), ("\"version\":1", "\"version\":3", "newer")] {
         let text = VERSION_1.replacen(from, to, 1);
         let dir = holding(&text);
-        assert!(journal::abandoned(dir.path()).remove(0).unwrap_err().contains(said));
+        assert!(journal::abandoned(dir.path()).remove(0).unwrap_err().to_string().contains(said));
         assert_eq!(fs::read_to_string(dir.path().join("1.open")).unwrap(), text);
     }
 }
