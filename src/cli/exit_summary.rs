@@ -12,7 +12,8 @@ const IDS_WIDTH: usize = 50;
 pub fn exit_summary(view: &View) -> Vec<String> {
     let runs = &view.engine.runs;
     let is_ours = |run: &&Run| run.rollout.is_some() || runs.watched == Some(run.id);
-    let (ours, others): (Vec<&Run>, Vec<&Run>) = runs.active().filter(|_| view.has_master()).partition(is_ours);
+    let (ours, others): (Vec<&Run>, Vec<&Run>) =
+        if view.has_master() { runs.active().partition(is_ours) } else { Default::default() };
     let others = others.into_iter().rev().filter(|run| run.runs_states()).take(OTHERS_NAMED);
     let (options, ends_with_us) = (&view.label.options, view.label.options.contains("--demo"));
     let locked =

@@ -102,7 +102,8 @@ fn write_history(world: &mut World) -> io::Result<()> {
         let start = world.outbox.ago(i64::from(runs_ago) * HOURS_APART * 3600);
         let mut job = DemoJob::for_all(Jid::at(start), Call::new("state.apply"), "cron");
         if most < world.options.minions {
-            (job.target, job.target_type) = (Data::of(&ids), "list".into());
+            job.target = Data::of(&ids);
+            job.target_type = "list".into();
         }
         world.job_cache.save_job(&job, &ids)?;
         for &minion in &minions {

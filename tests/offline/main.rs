@@ -21,5 +21,4 @@ mod stores;
 mod support;
 mod tree;
 mod triage;
-mod values;
 mod wire;

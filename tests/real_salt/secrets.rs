@@ -8,13 +8,14 @@ mod suspects;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
+use crate::stages::stages;
 use crate::support::{Operator, Outcome, Terminal};
 
 /// Every secret here holds this word, and so does `db_password` in the lab's pillar.
@@ -121,25 +122,34 @@ fn inline_pillar() -> String {
     format!("pillar={}", json!({"word": "in-web01-canary-inline", "long": long, "port": 9999}))
 }
 
-#[test]
-fn no_report_event_or_stored_file_holds_a_secret_that_a_minion_echoed() {
-    let lab = Lab::shared();
-    write_echoes(&lab);
-    let operator = Operator::on(lab.config_dir()).with_config(OLD_DEFAULTS);
-    let listen = |glob: &str| {
-        let file = fs::File::create(operator.home().join(format!("events{}", glob.len()))).unwrap();
-        let mut events = operator.command(&["events", glob]).stdout(file).stderr(Stdio::piped()).spawn().unwrap();
-        BufReader::new(events.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-        (events, operator.home().join(format!("events{}", glob.len())))
-    };
-    let listeners = ["*", "salt/job/*/prog/*"].map(listen);
+stages! {
+    mod with_a_minion_that_echoes_secrets {
+        let lab = Lab::shared();
+        write_echoes(&lab);
+        let operator = Operator::on(lab.config_dir()).with_config(OLD_DEFAULTS);
+        let listeners = ["*", "salt/job/*/prog/*"].map(|glob| listen(&operator, glob));
+    }
+    no_report_holds_one: no_report_holds_one(&lab, &operator);
+    no_answer_to_a_call_holds_one: no_answer_to_a_call_holds_one(&lab, &operator);
+    no_event_or_stored_file_holds_one: no_event_or_stored_file_holds_one(&lab, &operator, listeners);
+}
 
+/// A running `saltdeck events`, and the file that it prints to.
+fn listen(operator: &Operator, glob: &str) -> (Child, PathBuf) {
+    let path = operator.home().join(format!("events{}", glob.len()));
+    let file = fs::File::create(&path).unwrap();
+    let mut events = operator.command(&["events", glob]).stdout(file).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(events.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    (events, path)
+}
+
+fn no_report_holds_one(lab: &Lab, operator: &Operator) {
     let target = "web01 and I@db_password:lab-canary-7f3a";
-    let applied = run_clean(&operator, &["apply", "-C", target, "echoes", &inline_pillar(), "--yes", "--json"]);
+    let applied = run_clean(operator, &["apply", "-C", target, "echoes", &inline_pillar(), "--yes", "--json"]);
     let applied = applied.exits(1).json();
     let jid = applied["jid"].as_str().unwrap();
     // The second operator has no journal of the run.
-    for reader in [&operator, &Operator::on(lab.config_dir())] {
+    for reader in [operator, &Operator::on(lab.config_dir())] {
         lab.wait_until("the job cache has it", || run_clean(reader, &["report", jid]).stdout.contains("refused"));
         for form in ["--json", "--markdown", "--csv"] {
             run_clean(reader, &["report", jid, form]).exits(1);
@@ -150,7 +160,9 @@ fn no_report_event_or_stored_file_holds_a_secret_that_a_minion_echoed() {
         }
     }
     assert!(fs::read_to_string(lab.dir().join("echoes.conf")).unwrap().contains("in-web01-canary-inline lab-canary"));
+}
 
+fn no_answer_to_a_call_holds_one(lab: &Lab, operator: &Operator) {
     let conf = lab.dir().join("echoes.conf").display().to_string();
     fs::write(&conf, "lab-canary-7f3a").unwrap();
     let calls: [&[&str]; 5] = [
@@ -169,9 +181,12 @@ fn no_report_event_or_stored_file_holds_a_secret_that_a_minion_echoed() {
         &["-I", "db_password:lab-canary-7f3a", "pillar.items"],
     ];
     for call in calls {
-        assert!(run_clean(&operator, &[&["run", "--yes"], call].concat()).exits(0).stdout.contains("********"));
+        assert!(run_clean(operator, &[&["run", "--yes"], call].concat()).exits(0).stdout.contains("********"));
     }
-    run_clean(&operator, &["run", "-I", "db_password:canary-wrong", "test.ping"]).exits(2);
+    run_clean(operator, &["run", "-I", "db_password:canary-wrong", "test.ping"]).exits(2);
+}
+
+fn no_event_or_stored_file_holds_one(lab: &Lab, operator: &Operator, listeners: [(Child, PathBuf); 2]) {
     // Only `salt` is sure to ask for progress events.
     lab.salt(&["web01", "state.apply", "echoes", &inline_pillar(), "state_events=True"]);
 

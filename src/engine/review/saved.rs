@@ -180,7 +180,9 @@ impl SavedPlan {
             return Err(format!("a plan holds no secret, so give {key}= again, with its values: {line}"));
         }
         // Another inline pillar is for the new preview and the digests to find, which can say what it changes.
-        if let Some(pillar) = call.get(PILLAR).filter(|_| stored.get(PILLAR).is_some()) {
+        if let Some(pillar) = call.get(PILLAR)
+            && stored.get(PILLAR).is_some()
+        {
             stored.set(PILLAR, pillar.to_data());
         }
         if could_mask_to(&call, &stored) {

@@ -69,7 +69,7 @@ impl Files {
             orders_masters: config.get("order_masters").is_truthy(),
             bare_syndics: Mutex::default(),
             environment_pillars: Mutex::default(),
-            job_hash: job_hash.filter(|_| is("master_job_cache", "local_cache") && is("ext_job_cache", "")),
+            job_hash: if is("master_job_cache", "local_cache") && is("ext_job_cache", "") { job_hash } else { None },
             limits,
         }
     }
@@ -225,7 +225,7 @@ impl Files {
         let folders = self.job_folders()?;
         let mut jobs: Vec<Job> = Vec::new();
         for batch in folders.chunks(most.max(FILES_WORTH_A_THREAD)) {
-            let to_beat = jobs.last().filter(|_| jobs.len() == most).and_then(|oldest| oldest.jid.clone());
+            let to_beat = if jobs.len() == most { jobs.last().and_then(|oldest| oldest.jid.clone()) } else { None };
             if to_beat.as_ref().and_then(Jid::time).is_some_and(|began| batch[0].0 < began) {
                 break;
             }

@@ -84,7 +84,9 @@ pub fn call(run: &Call, comparison: Comparison) -> Call {
     call.set("run", Data::map(keywords));
     let position = usize::from(run.function == "state.sls_id");
     let mods = run.get("mods").or(run.args.get(position).map(Data::value));
-    if let Some(mods) = mods.filter(|_| !run.is_highstate()) {
+    if let Some(mods) = mods
+        && !run.is_highstate()
+    {
         call.set("mods", mods.to_data());
     }
     call

@@ -32,3 +32,6 @@ pub use ordinary::is_plain_word;
 pub use rotation::may_show_old_content;
 pub use spans::MASK;
 pub use words::DEFAULT_WORDS;
+
+#[cfg(test)]
+mod tests;

@@ -80,7 +80,9 @@ impl Replay {
 pub fn end_of_file(engine: &mut Engine, damage: &[String]) {
     for id in engine.runs.iter().map(|run| run.id).collect::<Vec<RunId>>() {
         engine.give_up(id, GaveUp::FileEnded);
-        if let Some(run) = engine.runs.get_mut(id).filter(|_| !damage.is_empty()) {
+        if let Some(run) = engine.runs.get_mut(id)
+            && !damage.is_empty()
+        {
             run.cut = true;
             damage.iter().for_each(|sentence| run.note(sentence));
         }

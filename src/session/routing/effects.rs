@@ -115,7 +115,10 @@ impl Session {
     }
 
     fn judge_pillars(&mut self, ids: Vec<MinionId>) -> Option<AbortHandle> {
-        let live = self.live.as_mut().filter(|_| !ids.is_empty())?;
+        if ids.is_empty() {
+            return None;
+        }
+        let live = self.live.as_mut()?;
         let (cache, terms, session) =
             (live.context.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
         Some(live.tasks.spawn(|_, _| async move {

@@ -145,7 +145,9 @@ impl Session {
     }
 
     fn receive_journal(&mut self, found: Contents) {
-        if let Some(live) = self.live.as_mut().filter(|_| !found.account.checks.is_empty()) {
+        if let Some(live) = &mut self.live
+            && !found.account.checks.is_empty()
+        {
             let task = live.history.record_checks(found.call.clone(), found.account.checks.clone());
             live.tasks.spawn(|_, _| task);
         }

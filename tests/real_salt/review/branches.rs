@@ -6,8 +6,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{APPLY, contents, differing_states, managed, write_on};
-use crate::lab::Lab;
+use crate::lab::{Lab, Turn};
 use crate::rollouts::operator;
+use crate::stages::stages;
 use crate::support::{Operator, Terminal};
 
 const ALL: [&str; 3] = ["web01", "web02", "db03"];
@@ -70,14 +71,28 @@ fn compare(operator: &Operator, words: &[&str], code: i32) -> Value {
     operator.run(&[&["plan", "*", "--json", "--detailed-exit-code"], words, against].concat()).exits(code).json()
 }
 
-#[test]
-fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
-    let repository = tempfile::TempDir::new().unwrap();
-    make_branches(repository.path());
+const DRIFT: &str = "drift drifted=web02";
+const SITE: &str = "changed site=web01,web02";
+
+stages! {
+    mod with_branches_in_gitfs {
+        let repository = tempfile::TempDir::new().unwrap();
+        let lab = start_with_branches(repository.path());
+        let operator = operator(&lab);
+    }
+    a_branch_shows_what_merging_it_does: a_branch_shows_what_merging_it_does(&lab, &operator);
+    a_branch_is_sampled_or_refused: a_branch_is_sampled_or_refused(&operator);
+    a_pillar_branch_leaves_the_cached_pillar: a_pillar_branch_leaves_the_cached_pillar(&lab, &operator);
+    the_console_compares_and_applies_nothing: the_console_compares_and_applies_nothing(&lab, &operator);
+    no_branch_counts_against_the_fleet: no_branch_counts_against_the_fleet(&operator);
+}
+
+fn start_with_branches(repository: &Path) -> Turn {
+    make_branches(repository);
     let config = format!(
         "fileserver_backend: [gitfs]\ngitfs_provider: gitpython\ngitfs_remotes: ['file://{}']\n\
          pillar_roots: {{base: [{{dir}}/pillar], __env__: [{{dir}}/pillar/__env__]}}",
-        repository.path().display()
+        repository.display()
     );
     let lab = Lab::builder().master_config(&config).start();
     lab.write_pillar("common.sls", "tier: gold\n");
@@ -89,42 +104,52 @@ fn a_branch_shows_what_merging_it_does_and_touches_nothing() {
         write_on(&lab, &ALL, name, text);
     }
     write_on(&lab, &["web02"], "drifted", "messy\n");
-    let (operator, drift, site) = (operator(&lab), "drift drifted=web02", "changed site=web01,web02");
+    lab
+}
 
-    let report = compare(&operator, &["saltenv=feature"], 1);
+fn a_branch_shows_what_merging_it_does(lab: &Lab, operator: &Operator) {
+    let report = compare(operator, &["saltenv=feature"], 1);
     assert_eq!(
         impact(&report),
-        [site, "added gone=db03", "added new=db03", "removed old=db03", "failing gone=db03", drift]
+        [SITE, "added gone=db03", "added new=db03", "removed old=db03", "failing gone=db03", DRIFT]
     );
     assert!(report["notes"].to_string().contains("_modules/extra.py"), "{report:#}");
     let synced =
         |minion: &str| lab.minion_config_dir(minion).join("root/var/cache/salt/minion/extmods/modules/extra.py");
     assert!(!ALL.iter().any(|minion| synced(minion).exists()));
-    assert_eq!(impact(&compare(&operator, &["saltenv=idle"], 0)), [drift]);
-    assert_eq!(impact(&compare(&operator, &["web", "saltenv=hotfix"], 3)), ["changed site=db03,web01,web02"]);
-    assert_eq!(compare(&operator, &["saltenv=unrendered"], 1)["impact"]["not_rendering"], json!(["web01", "web02"]));
+    assert_eq!(impact(&compare(operator, &["saltenv=idle"], 0)), [DRIFT]);
+    assert_eq!(impact(&compare(operator, &["web", "saltenv=hotfix"], 3)), ["changed site=db03,web01,web02"]);
+    assert_eq!(compare(operator, &["saltenv=unrendered"], 1)["impact"]["not_rendering"], json!(["web01", "web02"]));
+    assert_eq!(impact(&compare(operator, &["saltenv=literal"], 3)), [SITE, "removed old=db03", DRIFT]);
+}
 
-    assert_eq!(impact(&compare(&operator, &["saltenv=literal"], 3)), [site, "removed old=db03", drift]);
-    let sampled = compare(&operator, &["saltenv=hotfix", "--against", "prod", "--sample"], 3);
+fn a_branch_is_sampled_or_refused(operator: &Operator) {
+    let sampled = compare(operator, &["saltenv=hotfix", "--against", "prod", "--sample"], 3);
     assert_eq!((impact(&sampled), &sampled["impact"]["sample"]), (vec!["changed site=web01".to_owned()], &json!(true)));
     for (branch, said) in [("saltenv=unknowable", "matches nothing"), ("saltenv=typo", "no files in 'typo'")] {
         let refused = operator.run(&["plan", "*", branch, "--against", "base"]).exits(2);
         assert!(refused.stdout.is_empty() && refused.stderr.contains(said), "{refused:?}");
     }
+}
 
+fn a_pillar_branch_leaves_the_cached_pillar(lab: &Lab, operator: &Operator) {
     let golden =
         || serde_json::from_str::<Vec<String>>(&lab.salt(&["-I", "tier:gold", "--preview-target", "--out=json"]));
     assert_eq!(golden().unwrap().len(), 3);
     let with_pillar = operator.run(&["plan", "*", "pillarenv=next", "--against", "base", "--json"]).exits(0);
     assert!(with_pillar.stderr.contains("whom pillar targets match"), "{with_pillar:?}");
-    assert_eq!(impact(&with_pillar.json()), ["changed tier=db03,web01,web02", drift]);
+    assert_eq!(impact(&with_pillar.json()), ["changed tier=db03,web01,web02", DRIFT]);
     assert_eq!(golden().unwrap().len(), 3);
+}
 
-    let mut terminal = Terminal::start(&operator, &[]);
+fn the_console_compares_and_applies_nothing(lab: &Lab, operator: &Operator) {
+    let mut terminal = Terminal::start(operator, &[]);
     terminal.sees("Debian").press(":impact feature\r").sees("feature against base affects 3 of 3").sees("+two");
     terminal.press("2a").sees("one side of a comparison");
-    assert_eq!([contents(&lab, "site"), contents(&lab, "new")], ["one | one | one", "- | - | -"]);
-    // No branch's failure or change counts against the fleet.
+    assert_eq!([contents(lab, "site"), contents(lab, "new")], ["one | one | one", "- | - | -"]);
+}
+
+fn no_branch_counts_against_the_fleet(operator: &Operator) {
     let status = operator.run(&["status", "--json"]).json();
     assert!(status["causes"] == json!([]) && !status.to_string().contains("site"), "{status:#}");
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::{listed, logged_in, open_gate, remote, statuses, times_run, write_gated_state};
-use crate::lab::{self, Api, Lab};
+use crate::lab::{self, Api, Lab, Turn};
+use crate::stages::stages;
 use crate::support::{Operator, Terminal};
 
 /// Starts a daemon with the config of the lab's minion `like`, under an id of its own.
@@ -14,8 +15,22 @@ fn start_like(lab: &Lab, like: &str, id: &str, program: &str, file: &str, args: 
     lab.start_daemon(id, lab.program(program).arg("-c").arg(&dir).args(args));
 }
 
-#[test]
-fn a_master_of_masters_shows_and_targets_minions_and_proxies_behind_a_syndic() {
+stages! {
+    mod behind_a_syndic {
+        let (top, lower) = start_two_masters();
+        let operator = Operator::on(top.config_dir()).with_config("columns: [os]");
+        let afar = logged_in(remote(&top), "ops").with_config("columns: [os]");
+        let ping = || operator.run(&["run", "-L", "switch1,web01", "test.ping"]).code == Some(0);
+        lower.wait_until("the syndic relays", ping);
+    }
+    minions_and_proxies_are_shown: minions_and_proxies_are_shown(&lower, &operator, &afar);
+    an_apply_is_relayed: an_apply_is_relayed(&lower, &operator);
+    the_syndic_is_not_waited_for: the_syndic_is_not_waited_for(&top, &lower, &operator);
+    a_silent_proxy_is_told_from_no_match: a_silent_proxy_is_told_from_no_match(&lower, &operator, &afar);
+}
+
+/// The master of masters, and the one below it.
+fn start_two_masters() -> (Turn, Turn) {
     let quick = "order_masters: true\nsyndic_wait: 2\ntimeout: 3";
     // Over ZeroMQ, the syndic and the proxy of Salt 3008.4 hang as they start.
     let transport = if lab::version().as_str() < "3008" { "zeromq" } else { "tcp" };
@@ -33,27 +48,32 @@ fn a_master_of_masters_shows_and_targets_minions_and_proxies_behind_a_syndic() {
     lower.write_pillar("dummy.sls", "proxy: {proxytype: dummy}");
     start_like(&lower, "web01", "switch1", "salt-proxy", "proxy", &["--proxyid", "switch1", "-l", "info"]);
     lower.wait_for_ping(&["switch1"]);
-    let operator = Operator::on(top.config_dir()).with_config("columns: [os]");
-    let ping = |operator: &Operator| operator.run(&["run", "-L", "switch1,web01", "test.ping"]).code == Some(0);
-    lower.wait_until("the syndic relays", || ping(&operator));
+    (top, lower)
+}
 
+fn minions_and_proxies_are_shown(lower: &Lab, operator: &Operator, afar: &Operator) {
     let beside = Operator::on(lower.config_dir());
     assert_eq!(beside.run(&["minions", "--json"]).exits(0).json()["switch1"]["grains"]["os"], "proxy");
-    assert_eq!(listed(&operator), ["switch1", "web01"]);
-    Terminal::sized(&operator, &[], 120, 35).sees("web01").sees("proxy").sees_no("syndic1");
-    let afar = logged_in(remote(&top), "ops").with_config("columns: [os]");
-    Terminal::sized(&afar, &[], 120, 35).sees("web01").sees("proxy").sees_no("syndic1");
+    assert_eq!(listed(operator), ["switch1", "web01"]);
+    Terminal::sized(operator, &[], 120, 35).sees("web01").sees("proxy").sees_no("syndic1");
+    Terminal::sized(afar, &[], 120, 35).sees("web01").sees("proxy").sees_no("syndic1");
+}
 
+fn an_apply_is_relayed(lower: &Lab, operator: &Operator) {
     lower.write_state("relayed.sls", "relayed: test.succeed_with_changes");
     let applied = operator.run(&["apply", "*", "relayed", "--yes", "--json"]).exits(0).json();
     assert_eq!(statuses(&applied), "switch1=changed web01=changed");
     let report = || operator.run(&["report", applied["jid"].as_str().unwrap(), "--json"]).json();
     lower.wait_until("the job cache has the same report", || report()["minions"] == applied["minions"]);
+}
 
+fn the_syndic_is_not_waited_for(top: &Lab, lower: &Lab, operator: &Operator) {
     let everyone = top.salt(&["--async", "*", "test.ping"]);
     let report = || operator.run(&["report", everyone.split_whitespace().last().unwrap(), "--json"]).json();
     lower.wait_until("the syndic itself is not waited for", || statuses(&report()) == "switch1=ok web01=ok");
+}
 
+fn a_silent_proxy_is_told_from_no_match(lower: &Lab, operator: &Operator, afar: &Operator) {
     lower.stop("switch1");
     let applied = afar.run(&["apply", "-G", "role:web", "relayed", "--yes", "--json"]).exits(1).json();
     assert_eq!(statuses(&applied), "switch1=no_response web01=changed");

@@ -1,7 +1,7 @@
 //! What a secret replaces is a secret too, and so is what a password's key lists.
 
-use saltdeck::data;
-use saltdeck::salt::secrets::{MASK, Masker};
+use crate::data;
+use crate::salt::secrets::{MASK, Masker};
 
 const NEW: &str = "N3w+secret";
 const HEADER: &str = "--- \n+++ \n@@ -1,9 +1,9 @@\n";

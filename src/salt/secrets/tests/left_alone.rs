@@ -1,8 +1,8 @@
 //! Masking must leave an ordinary report readable.
 
-use saltdeck::data;
-use saltdeck::salt::secrets::{MASK, Masker};
-use saltdeck::salt::{Data, args};
+use crate::data;
+use crate::salt::secrets::{MASK, Masker};
+use crate::salt::{Data, args};
 
 fn masker_of(pillar: &Data, open_names: &[&str]) -> Masker {
     let masker = Masker::default();
@@ -55,7 +55,7 @@ fn the_changes_of_a_folder_or_a_package_with_a_secret_looking_name_are_shown() {
         data!({"base-passwd": "3.6.1", "key_mode": "0600", "token_file": "/etc/app/token"}),
     ] {
         assert_eq!(Masker::default().value(changes.value()), changes);
-        let shown = saltdeck::salt::yaml::lines(changes.value()).join("\n");
+        let shown = crate::salt::yaml::lines(changes.value()).join("\n");
         assert_eq!(Masker::default().text(&shown), shown);
     }
     for text in ["apt-get install base-passwd=3.6.1", "{\"base-passwd\": \"3.6.1\"}", "+secrets_mode = 0600"] {

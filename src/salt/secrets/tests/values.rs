@@ -1,6 +1,8 @@
-use saltdeck::data;
-use saltdeck::salt::secrets::{MASK, Masker};
-use saltdeck::salt::{Call, Data, Event, args};
+//! What is masked in calls, values, events and text.
+
+use crate::data;
+use crate::salt::secrets::{MASK, Masker};
+use crate::salt::{Call, Data, Event, args};
 
 fn call(line: &str) -> Call {
     let words = args::split(line).unwrap();
@@ -231,7 +233,7 @@ fn masking_an_event_keeps_its_job_and_every_state() {
 #[test]
 fn arguments_fit_a_journal_whichever_release_masked_it() {
     let stored = call("cmd.run 'a --password=******** b' pillar='{port: \"********\", n: 1}'");
-    let fits = |line| saltdeck::salt::secrets::could_mask_to(&call(line), &stored);
+    let fits = |line| crate::salt::secrets::could_mask_to(&call(line), &stored);
     assert!(fits("cmd.run 'a --password=x b' pillar='{n: 1, port: 80}'"));
     assert!(!fits("cmd.run 'a --password=x c' pillar='{n: 1, port: 80}'"));
     assert!(!fits("cmd.run 'a --password=x b' pillar='{n: 2, port: 80}'"));
@@ -252,7 +254,7 @@ proptest::proptest! {
 
 #[test]
 fn the_call_that_digests_a_runs_inputs_is_shown_short_and_without_its_inline_pillar() {
-    use saltdeck::salt::inputs::{self, Comparison};
+    use crate::salt::inputs::{self, Comparison};
     let digesting = inputs::call(&call("state.apply app pillar='{motd: hunter2}'"), Comparison::OtherBranch);
     let line = Masker::default().call(&digesting).typed_line();
     assert!(line.len() < 300 && line.contains(MASK) && !line.contains("hunter2"), "{line}");

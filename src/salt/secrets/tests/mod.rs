@@ -1,0 +1,5 @@
+//! The masker as a whole.
+
+mod diffs;
+mod left_alone;
+mod values;
