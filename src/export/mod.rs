@@ -5,6 +5,7 @@ pub mod cause;
 mod csv;
 mod findings;
 mod json;
+pub mod mutes;
 pub mod notes;
 pub mod onsets;
 mod outline;

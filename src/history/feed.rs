@@ -57,6 +57,8 @@ pub struct HistoryAnswers {
     /// Why the history is not being kept up to date, and why the last query failed.
     pub collector_problem: Option<String>,
     pub query_problem: Option<String>,
+    /// How often the files of mutes have changed, as by `saltdeck mute`.
+    pub mute_changes: u64,
     pub revision: u64,
 }
 
@@ -136,7 +138,7 @@ impl HistoryFeed {
     pub fn start(&mut self) -> Option<impl Future<Output = ()> + use<>> {
         let channels = self.channels.clone();
         let task = async move {
-            tokio::join!(channels.collect(), channels.keep_status(), channels.keep_search());
+            tokio::join!(channels.collect(), channels.keep_status(), channels.keep_search(), channels.keep_mutes());
         };
         (!std::mem::replace(&mut self.is_started, true)).then_some(task)
     }
@@ -320,6 +322,14 @@ impl Channels {
             self.publish(|answers| answers.run = Some((id, Arc::new(history))));
         }
         Ok(next_due)
+    }
+
+    async fn keep_mutes(&self) {
+        let changed = || {
+            self.publish(|answers| answers.mute_changes += 1);
+            self.refresh();
+        };
+        self.archive.watch_mutes(changed).await;
     }
 
     async fn keep_search(&self) {

@@ -13,16 +13,18 @@ use super::coverage::Coverage;
 use super::database::Database;
 use super::error::HistoryError;
 use super::habits::{StateTrend, Trend, Trends};
+use super::identity::{CauseFinder, CauseTrace, cause_id};
 use super::latest::LatestResults;
 use super::model::{HEALTH_CHECK, NameDigest, OutcomeKind, RequestExtent, RowId};
+use super::mutes::{CauseMute, MutedCause};
 use super::onset::{self, FleetResults, Onset};
 use super::reading::{ANY_MINION, UnreadReason};
 use super::sql::{DAY, HOUR, Micros, Statements, is_ahead, json_in, micros, timestamp};
 use super::tables::Tables;
 use super::timings::Timings;
-use super::verdict::{Evidence, MinionCondition, MinionVerdict, Repair};
-use crate::engine::Mute;
+use super::verdict::{Evidence, FailingState, MinionCondition, MinionVerdict, Repair};
 use crate::engine::results::{Cause, Counts, Expect, Results};
+use crate::engine::{Mute, MuteTerms};
 use crate::salt::{Call, Data, KEY_SEPARATOR, MinionId, Return};
 
 #[derive(Debug, Clone)]
@@ -30,11 +32,15 @@ pub struct FleetStatus<Tree = ()> {
     pub time: Timestamp,
     /// The latest jobs were read, and no minion may have one that is newer than its last result and was not.
     pub is_current: bool,
+    /// The latest jobs were read, as far as they could be.
+    pub is_caught_up: bool,
     pub minions: BTreeMap<MinionId, MinionCondition>,
     /// Across all jobs, largest first.
     pub causes: Vec<Cause>,
     /// By the key of a cause.
     pub onsets: HashMap<u64, Onset<Tree>>,
+    /// By the key of a cause: the id that it was muted under, and the terms. The newest is last.
+    pub cause_mutes: HashMap<u64, Vec<(String, MuteTerms)>>,
     /// States that flap, change on every run or have become slow.
     pub habits: Vec<StateTrend>,
     /// How many minions were failing in each of the last 24 hours, oldest first. None for an hour that we did not see.
@@ -60,6 +66,26 @@ impl<Tree> FleetStatus<Tree> {
     pub fn muted(&self) -> usize {
         self.minions.values().filter(|minion| minion.muted.is_some()).count()
     }
+
+    /// Its own mute, or that of its first minion if all of them are muted.
+    pub fn mute_of(&self, cause: &Cause) -> Option<&MuteTerms> {
+        if let Some((_, terms)) = self.cause_mutes.get(&cause.key).and_then(|mutes| mutes.last()) {
+            return Some(terms);
+        }
+        let mut mutes = cause.minions.iter().map(|id| self.minions.get(id)?.muted.as_ref());
+        let first = mutes.next()??;
+        mutes.all(|mute| mute.is_some()).then_some(first)
+    }
+
+    /// The ids that the cause's own mutes are stored under.
+    pub fn mute_ids(&self, cause: &Cause) -> Vec<String> {
+        self.cause_mutes.get(&cause.key).into_iter().flatten().map(|(id, _)| id.clone()).collect()
+    }
+
+    pub fn to_mute(&self, cause: &Cause) -> MutedCause {
+        let trace = CauseTrace::of(&[cause], &self.minions);
+        MutedCause { id: cause_id(cause), summary: cause.summary.clone(), trace }
+    }
 }
 
 impl FleetStatus {
@@ -71,6 +97,8 @@ impl FleetStatus {
             onsets: add(&self.causes, self.onsets),
             time: self.time,
             is_current: self.is_current,
+            is_caught_up: self.is_caught_up,
+            cause_mutes: self.cause_mutes,
             minions: self.minions,
             causes: self.causes,
             habits: self.habits,
@@ -87,6 +115,7 @@ impl FleetStatus {
 pub struct StatusQuery<'a> {
     pub minions: &'a [MinionId],
     pub mutes: &'a [Mute],
+    pub cause_mutes: &'a [CauseMute],
     pub now: Timestamp,
     pub stale_after: Duration,
     /// The history has every job from its last stretch until then. None where the latest jobs could not be read.
@@ -151,8 +180,9 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let wanted: HashSet<&str> = query.minions.iter().map(|id| &**id).collect();
     let (mut fleet, mut habits) = (FleetResults::default(), Trends::default());
     let mut replaced: HashMap<RowId, Micros> = HashMap::default();
+    let mut heard: HashMap<RowId, Micros> = HashMap::default();
     let mut other_environments = BTreeSet::new();
-    tables.sql.rows("SELECT id, name, latest, slow, replaced FROM minions", [], |row| {
+    tables.sql.rows("SELECT id, name, latest, slow, replaced, heard FROM minions", [], |row| {
         let (minion, id) = (row.get(0)?, MinionId::new(row.get_ref(1)?.as_str()?));
         if wanted.contains(&*id) {
             let mut latest: LatestResults = json_in(row, 2)?;
@@ -160,6 +190,7 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
             other_environments.extend(latest.failures_in_other_environments(tables)?.into_iter().map(|(_, name)| name));
             add_habits(tables, &mut habits, &id, &latest, &json_in(row, 3)?)?;
             replaced.extend(row.get::<_, Option<Micros>>(4)?.map(|time| (minion, time)));
+            heard.extend(row.get::<_, Option<Micros>>(5)?.map(|time| (minion, time)));
             fleet.insert(id, (minion, latest));
         }
         Ok(())
@@ -173,8 +204,8 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let gaps = coverage.gaps(query.now);
     let starts = coverage.0.iter().map(|stretch| stretch.start.as_microsecond());
     let whole_since = starts.filter(|start| !is_ahead(*start, now)).max();
-    let mutes = query.mutes.iter().filter(|mute| mute.until > query.now);
-    let mutes: HashMap<&MinionId, &String> = mutes.map(|mute| (&mute.minion, &mute.reason)).collect();
+    let mutes = query.mutes.iter().filter(|mute| mute.terms.until > query.now);
+    let mutes: HashMap<&MinionId, &MuteTerms> = mutes.map(|mute| (&mute.minion, &mute.terms)).collect();
 
     let never_seen = (ANY_MINION, LatestResults::default());
     let (mut failures, mut minions, mut calls) = (Results::new(Expect::Apply), BTreeMap::new(), HashMap::default());
@@ -192,7 +223,8 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
         minion.silent_since = doubts.silent_since.get(row).copied().map(timestamp);
         minion.staleness = evidence.staleness(now, micros(query.stale_after));
         minion.unread = evidence.unread();
-        minion.muted = mutes.get(id).map(|reason| (*reason).clone());
+        minion.muted = mutes.get(id).copied().cloned();
+        minion.heard = heard.get(row).copied().map(timestamp);
         if minion.silent_since.is_some() {
             minion.condition = minion.condition.min(MinionVerdict::NoResponse);
         } else if minion.staleness.is_some() {
@@ -210,6 +242,8 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     Ok(FleetStatus {
         time: query.now,
         is_current: query.read_until.is_some() && minions.values().all(|minion| minion.unread.is_none()),
+        is_caught_up: query.read_until.is_some(),
+        cause_mutes: mutes_of(&causes, &minions, query),
         minions,
         onsets: onset::of_causes(tables, causes.iter(), &fleet)?,
         causes,
@@ -222,6 +256,24 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     })
 }
 
+fn mutes_of(
+    causes: &[Cause],
+    minions: &BTreeMap<MinionId, MinionCondition>,
+    query: StatusQuery,
+) -> HashMap<u64, Vec<(String, MuteTerms)>> {
+    let mut muted: HashMap<u64, Vec<_>> = HashMap::default();
+    if query.cause_mutes.is_empty() {
+        return muted;
+    }
+    let finder = CauseFinder::new(causes, minions);
+    for mute in query.cause_mutes.iter().filter(|mute| mute.terms.until > query.now) {
+        for cause in finder.find(&mute.cause.trace) {
+            muted.entry(cause.key).or_default().push((mute.cause.id.clone(), mute.terms.clone()));
+        }
+    }
+    muted
+}
+
 /// The minion as its results alone have it: failed, drifting or good.
 fn results_of(
     tables: Tables,
@@ -231,8 +283,14 @@ fn results_of(
     let (mut counts, mut drift, mut repairs) = (Counts::default(), Vec::new(), Vec::new());
     let mut failed_states = 0;
     let mut unhealthy = None;
+    let mut failures = Vec::new();
     for (row, failure) in latest.open_failures() {
         let state = tables.state(row)?;
+        if failure.kind.is_failure() {
+            let is_blocked = failure.kind == OutcomeKind::Blocked;
+            let state = Arc::clone(&state);
+            failures.push(FailingState { row, state, since: failure.since, outcome: failure.outcome, is_blocked });
+        }
         if state.is_health_check() {
             unhealthy = Some(tables.outcome(failure.outcome)?.comment.clone());
         } else if failure.kind.is_failure() {
@@ -272,6 +330,8 @@ fn results_of(
         unread: None,
         unhealthy,
         muted: None,
+        heard: None,
+        failures,
         repairs,
     })
 }

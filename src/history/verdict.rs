@@ -7,9 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::latest::LatestResults;
-use super::model::NameDigest;
+use super::model::{NameDigest, RowId, StateName};
 use super::reading::UnreadReason;
 use super::sql::{HOUR, Micros, is_ahead, timestamp};
+use crate::engine::MuteTerms;
 use crate::engine::results::Counts;
 use crate::salt::Call;
 
@@ -73,8 +74,10 @@ pub struct MinionCondition {
     pub unread: Option<UnreadReason>,
     /// What its failed health check said.
     pub unhealthy: Option<String>,
-    /// The reason of its mute.
-    pub muted: Option<String>,
+    pub muted: Option<MuteTerms>,
+    /// When it last answered any job, or started.
+    pub heard: Option<Timestamp>,
+    pub failures: Vec<FailingState>,
     /// One for each state that fails or drifts.
     pub repairs: Vec<Repair>,
 }
@@ -88,6 +91,16 @@ impl MinionCondition {
     pub fn is(&self, condition: MinionVerdict) -> bool {
         self.condition == condition || condition == MinionVerdict::NoResponse && self.silent_since.is_some()
     }
+}
+
+/// A state whose latest result is a failure.
+#[derive(Debug, Clone)]
+pub struct FailingState {
+    pub(super) row: RowId,
+    pub(super) state: Arc<StateName>,
+    pub(super) since: Micros,
+    pub(super) outcome: RowId,
+    pub(super) is_blocked: bool,
 }
 
 /// The run in which a state last failed or drifted.

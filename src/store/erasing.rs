@@ -40,7 +40,7 @@ pub fn from_typed_lines(path: &Path, eraser: &Eraser) -> io::Result<usize> {
 
 pub fn from_mutes(path: &Path, eraser: &Eraser) -> io::Result<usize> {
     let _lock = private::lock(path)?;
-    rewrite(path, &File::open(path)?, eraser, |mutes| eraser.json_fields(mutes, &["reason"]))
+    rewrite(path, &File::open(path)?, eraser, |mutes| eraser.json_fields(mutes, &["reason", "summary"]))
 }
 
 pub fn from_run_summary(path: &Path, eraser: &Eraser) -> io::Result<usize> {

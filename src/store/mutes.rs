@@ -7,6 +7,7 @@ use super::versioned::Format;
 use crate::engine::Mute;
 
 const FORMAT: Format = Format { name: "saltdeck-mutes", version: 1 };
+pub const FILE: &str = "mutes.json";
 
 pub fn load(path: &Path) -> Result<Vec<Mute>> {
     FORMAT.read_or_default(path)

@@ -33,6 +33,23 @@ pub enum Presence {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mute {
     pub minion: MinionId,
+    #[serde(flatten)]
+    pub terms: MuteTerms,
+}
+
+impl std::ops::Deref for Mute {
+    type Target = MuteTerms;
+
+    fn deref(&self) -> &MuteTerms {
+        &self.terms
+    }
+}
+
+/// Who muted a minion or a cause, why, and until when.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MuteTerms {
+    /// saltdeck 0.1 stored no author.
+    pub by: Option<String>,
     pub reason: String,
     pub until: Timestamp,
 }
@@ -210,11 +227,11 @@ impl Fleet {
     }
 
     pub fn mute(&self, id: &str, now: Timestamp) -> Option<&Mute> {
-        self.mutes.get(id).filter(|mute| mute.until > now)
+        self.mutes.get(id).filter(|mute| mute.terms.until > now)
     }
 
     pub fn muted(&self, now: Timestamp) -> impl Iterator<Item = &MinionId> {
-        self.mutes.values().filter(move |mute| mute.until > now).map(|mute| &mute.minion)
+        self.mutes.values().filter(move |mute| mute.terms.until > now).map(|mute| &mute.minion)
     }
 
     /// Replaces what the history says of each minion.

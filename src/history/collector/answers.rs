@@ -11,6 +11,7 @@ use super::archive::{Archive, CollectError};
 use super::reading::ReadLimit;
 use crate::engine::Run;
 use crate::engine::results::{Cause, Location};
+use crate::history::mutes::load_causes;
 use crate::history::{
     CAUSES_WITH_SUSPECTS, Comparison, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
     StatusQuery,
@@ -123,8 +124,9 @@ impl Archive {
         self.with_database(move |database| {
             database.status(StatusQuery {
                 minions: &minions,
-                // The console reports a damaged file of mutes. Without them, more is counted and nothing less.
-                mutes: &mutes::load(&archive.dir.join("mutes.json")).unwrap_or_default(),
+                // `mute` and the console report a damaged file of mutes. Without them, more is counted and nothing less.
+                mutes: &mutes::load(&archive.dir.join(mutes::FILE)).unwrap_or_default(),
+                cause_mutes: &load_causes(&archive.dir).unwrap_or_default(),
                 now: archive.now(),
                 stale_after: archive.setup.config.doctor.stale_highstate,
                 read_until,

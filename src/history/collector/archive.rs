@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::burst::BurstDetector;
 use crate::engine::journal::Check;
+use crate::history::mutes::last_written;
 use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, Retention};
 use crate::lookup::PillarSecrets;
 use crate::master::{Error, Master};
@@ -20,6 +21,7 @@ use crate::tree::Trees;
 use crate::worker::Worker;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
+const MUTES_LOOKED_AT_EVERY: Duration = Duration::from_secs(2);
 /// A pillar can be large, so only this many are held at once.
 const PILLARS_PER_READ: usize = 64;
 
@@ -112,6 +114,24 @@ impl Archive {
     /// False through salt-api, where whatever we read costs the master a runner.
     pub fn is_on_master(&self) -> bool {
         self.master.info().config.value().is_map()
+    }
+
+    /// Our files about this master.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Never ends. It calls `changed` whenever any process has changed the mutes.
+    pub async fn watch_mutes(&self, changed: impl Fn()) {
+        let mut seen = last_written(&self.dir);
+        loop {
+            tokio::time::sleep(MUTES_LOOKED_AT_EVERY).await;
+            let written = last_written(&self.dir);
+            if written != seen {
+                seen = written;
+                changed();
+            }
+        }
     }
 
     pub fn path(&self) -> PathBuf {

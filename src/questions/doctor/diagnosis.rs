@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::check::DoctorCheck;
 use super::evidence::Evidence;
 use super::finding::{DoctorFinding, FindingKind};
+use crate::engine::MuteTerms;
 use crate::questions::probe::Probe;
 use crate::salt::{MinionId, Value};
 use crate::session::{Gap, Gathered};
@@ -31,7 +32,7 @@ pub enum DoctorNote {
     SilentButMuted {
         minion: MinionId,
         left: Duration,
-        reason: String,
+        terms: MuteTerms,
     },
     NoHighstateOnRecord {
         minions: usize,

@@ -6,6 +6,7 @@ use super::auth_attempts::AuthAttempts;
 use super::diagnosis::DoctorNote;
 use super::finding::{FindingKind, LoggedMiss, Observation, SettingPlace};
 use crate::document::words::first_names;
+use crate::export::mutes;
 use crate::salt::text::excerpt;
 
 /// What is wrong.
@@ -181,8 +182,8 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
 
 pub fn note(note: &DoctorNote) -> String {
     match note {
-        DoctorNote::SilentButMuted { minion, left, reason } => {
-            format!("{minion} is silent, and muted for another {}: {reason}", span(*left))
+        DoctorNote::SilentButMuted { minion, left, terms } => {
+            format!("{minion} is silent, and muted{} for another {}: {}", mutes::by(terms), span(*left), terms.reason)
         }
         DoctorNote::TreeNotSearched(why) => format!("No SLS was searched for missing modules: {why}"),
         DoctorNote::UnusedModuleLeavesSalt { module, sls } => {

@@ -9,12 +9,14 @@ use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
 use crate::engine::results::{Cause, CountedSet};
 use crate::export::cause::CauseLayout;
+use crate::export::mutes::{self, MuteReport};
 use crate::export::onsets::{self, GapReport, OnsetReport, gap_notes, when};
 use crate::history::{
     FleetStatus, HEALTH_CHECK, MinionCondition, MinionVerdict, Staleness, StateTrend, Trend, UnreadReason, WHOLE_RUN,
+    cause_id,
 };
 use crate::salt::MinionId;
-use crate::salt::secrets::{Masked, Masker};
+use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::tree::TreeSuspects;
 
@@ -137,12 +139,13 @@ struct StatusMinion<'a> {
     silent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     unhealthy: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    muted: Option<Masked>,
+    #[serde(flatten)]
+    mute: Option<MuteReport>,
 }
 
 #[derive(Serialize)]
-struct StatusCause<'a> {
+pub struct StatusCause<'a> {
+    id: String,
     summary: &'a str,
     minions: &'a BTreeSet<MinionId>,
     states: Vec<&'a str>,
@@ -152,6 +155,24 @@ struct StatusCause<'a> {
     location: Option<serde_json::Value>,
     #[serde(flatten)]
     onset: Option<OnsetReport<'a>>,
+    #[serde(flatten)]
+    mute: Option<MuteReport>,
+}
+
+impl<'a> StatusCause<'a> {
+    pub fn new(cause: &'a Cause, status: &'a StatusWithTrees, masker: &Masker) -> Self {
+        Self {
+            id: cause_id(cause),
+            summary: &cause.summary,
+            minions: &cause.minions,
+            states: state_ids(&cause.states),
+            blocked: state_ids(&cause.blocked),
+            detail: &cause.detail,
+            location: cause.location.as_ref().map(|at| serde_json::json!({"file": at.file, "line": at.line})),
+            onset: status.onsets.get(&cause.key).map(|onset| OnsetReport::new(onset, masker)),
+            mute: status.mute_of(cause).map(|terms| MuteReport::new(terms, masker)),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -177,16 +198,7 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
             .unhealthy
             .as_ref()
             .map(|said| said.replacen("Health check failed", "failed the health check", 1)),
-        muted: minion.muted.as_ref().map(|reason| masker.mask(reason)),
-    };
-    let cause = |cause: &'a Cause| StatusCause {
-        summary: &cause.summary,
-        minions: &cause.minions,
-        states: state_ids(&cause.states),
-        blocked: state_ids(&cause.blocked),
-        detail: &cause.detail,
-        location: cause.location.as_ref().map(|at| serde_json::json!({"file": at.file, "line": at.line})),
-        onset: status.onsets.get(&cause.key).map(|onset| OnsetReport::new(onset, masker)),
+        mute: minion.muted.as_ref().map(|terms| MuteReport::new(terms, masker)),
     };
     let habit = |habit: &'a StateTrend| HabitReport {
         kind: match habit.change {
@@ -205,7 +217,7 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
         current: status.is_current,
         counts: counts(status).into_iter().collect(),
         minions: status.minions.iter().map(|(id, it)| (id, minion(it))).collect(),
-        causes: status.causes.iter().map(cause).collect(),
+        causes: status.causes.iter().map(|cause| StatusCause::new(cause, status, masker)).collect(),
         habits: status.habits.iter().map(habit).collect(),
         failing_by_hour: &status.trend,
         seen_since: status.seen_since,
@@ -226,7 +238,11 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     }
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
         let onset = status.onsets.get(&cause.key).map(|onset| (onset, status.time));
-        nodes.push(CauseLayout { cause, clues: None, onset, masker }.section(index + 1));
+        let mut section = CauseLayout { cause, clues: None, onset, masker }.section(index + 1);
+        let mute = status.mute_of(cause).map(|terms| format!(", {}", mutes::note(terms, status.time)));
+        let id = format!("Id: {}{}", cause_id(cause), mute.unwrap_or_default());
+        section.children.insert(1, Node::plain(clean_line(&id)));
+        nodes.push(section);
     }
     if status.causes.len() > MOST_CAUSES {
         nodes.push(Node::heading(format!("{} more in --json", counted(status.causes.len() - MOST_CAUSES, "cause"))));
@@ -234,7 +250,7 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     let listed = |groups: Vec<(String, Vec<&MinionId>)>| -> Vec<String> {
         groups.into_iter().map(|(what, ids)| format!("{}: {what}", folded(ids, ID_COLUMNS))).collect()
     };
-    let muted = status.minions.iter().filter_map(|(id, minion)| Some((minion.muted.clone()?, id)));
+    let muted = status.minions.iter().filter_map(|(id, it)| Some((mutes::note(it.muted.as_ref()?, status.time), id)));
     for (heading, items) in [
         ("Silent", listed(by_note(status, MinionVerdict::NoResponse))),
         ("Stale", listed(by_note(status, MinionVerdict::Stale))),

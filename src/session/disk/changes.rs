@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::file_writer::FileWriter;
 use crate::engine::Mute;
-use crate::salt::MinionId;
+use crate::history::MuteChange;
 use crate::session::command::FileChange;
 use crate::store::recall::Recall;
 use crate::store::{Setup, config, mutes, private};
@@ -55,18 +55,16 @@ fn write(
     setup: &Setup,
     now: Timestamp,
 ) -> Result<Option<Vec<Mute>>, Box<dyn std::error::Error>> {
-    let replace_mutes = |minions: &[MinionId], new: Vec<Mute>| {
-        mutes::update(file, |mutes| {
-            mutes.retain(|old| old.until > now && !minions.contains(&old.minion));
-            mutes.extend(new);
-        })
+    let change_mutes = |change: MuteChange| {
+        change.store(file.parent().unwrap_or(file), &setup.masker, now)?;
+        Ok(Some(mutes::load(file)?))
     };
     match change {
         FileChange::Mute { minions, reason, until } => {
-            let mute = |minion: &MinionId| Mute { minion: minion.clone(), reason: reason.clone(), until: *until };
-            return Ok(Some(replace_mutes(minions, minions.iter().map(mute).collect())?));
+            let (minions, reason) = (minions.clone(), reason.clone());
+            return change_mutes(MuteChange::MuteMinions { minions, reason, until: *until });
         }
-        FileChange::Unmute(minions) => return Ok(Some(replace_mutes(minions, Vec::new())?)),
+        FileChange::Unmute(minions) => return change_mutes(MuteChange::UnmuteMinions(minions.clone())),
         FileChange::TypedLine { kind, line } => {
             Recall::load(file)?.with_masker(setup.masker.clone()).add(kind, line)?;
         }

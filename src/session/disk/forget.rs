@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::history::{self, Database};
 use crate::salt::secrets::Eraser;
 use crate::store::erasing::{self, Erase};
-use crate::store::{StoreError, forgotten};
+use crate::store::{StoreError, forgotten, mutes};
 
 /// Where our files about one master are.
 #[derive(Debug, Clone)]
@@ -87,7 +87,7 @@ fn way_to_erase(file: &Path) -> Option<Erase> {
     match (folder, file.file_name()?.to_str()?) {
         ("rollouts", _) => Some(erasing::from_journal),
         ("runs", _) => Some(erasing::from_run_summary),
-        (_, "mutes.json") => Some(erasing::from_mutes),
+        (_, mutes::FILE | history::CAUSES_FILE) => Some(erasing::from_mutes),
         (_, "recall.json") => Some(erasing::from_typed_lines),
         // A log that has been rotated is still the same kind of file, unless it was compressed.
         (_, name) if name.starts_with("audit.jsonl") && !is_compressed(name) => Some(erasing::from_audit_log),

@@ -6,6 +6,7 @@ use crate::document::{Document, Link, Node};
 use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Counts, Outcome, Status};
 use crate::engine::{Engine, Minion, Mute, PastRun, Phase, Presence, Run};
+use crate::export::mutes;
 use crate::questions;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId, Value, yaml};
@@ -101,9 +102,7 @@ impl<'a> MinionStanding<'a> {
     /// Its glyph, role and text, and since when.
     pub fn words(&self, minion: &Minion, engine: &Engine) -> (&'static str, Role, String, Option<Timestamp>) {
         match *self {
-            Self::Muted(mute) => {
-                ("z", Role::Muted, format!("muted {}: {}", words::age(engine.now(), mute.until), mute.reason), None)
-            }
+            Self::Muted(mute) => ("z", Role::Muted, mutes::note(&mute.terms, engine.now()), None),
             Self::Busy(refused, None) => (words::BUSY.glyph, words::BUSY.role, "was busy".to_owned(), refused.time()),
             Self::Busy(_, Some(ref job)) => {
                 let whose = job.user(engine).unwrap_or(&job.function);
@@ -187,7 +186,7 @@ pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
     let engine = view.engine();
     let mut paras = vec![(Role::Heading, minion.id.to_string())];
     if let Some(mute) = engine.fleet.mute(&minion.id, engine.now()) {
-        paras.push((Role::Text, format!("Muted until {}: {}\n", mute.until.strftime("%b %d %H:%M"), mute.reason)));
+        paras.push((Role::Text, format!("It is {}\n", mutes::note(&mute.terms, engine.now()))));
     }
     paras.extend(last_failure(minion, view));
     if minion.past_runs.len() > 1 {

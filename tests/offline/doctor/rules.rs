@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use saltdeck::data;
-use saltdeck::engine::Mute;
+use saltdeck::engine::{Mute, MuteTerms};
 use saltdeck::history::{Clocks, Database, Intake};
 use saltdeck::questions::Question;
 use saltdeck::questions::doctor::{Doctor, DoctorCheck, DoctorReport, EarlierRuns, Evidence, MachineCensus};
@@ -136,7 +136,8 @@ fn minions_with_the_same_evidence_share_a_line_of_the_text_and_not_of_the_json()
 fn a_muted_minion_is_a_note_and_no_finding() {
     let mut evidence = Evidence { silent: Ok([(web(), None)].into()), ..healthy() };
     assert_eq!(checks(&diagnose(&evidence)), [DoctorCheck::SilentMinions]);
-    evidence.mutes.insert(web(), Mute { minion: web(), reason: "disk swap".into(), until: minutes_ago(-90) });
+    let terms = MuteTerms { by: None, reason: "disk swap".into(), until: minutes_ago(-90) };
+    evidence.mutes.insert(web(), Mute { minion: web(), terms });
     let report = diagnose(&evidence);
     assert!(report.findings.is_empty());
     assert_eq!(report.notes[0], "web01 is silent, and muted for another 90m: disk swap");

@@ -64,7 +64,8 @@ fn fleet_the_overview_and_status_give_the_same_counts() {
     console.press("0").sees(&format!("{} failing  1 silent  1 muted", failed.len()));
     let status = operator.run(&["status"]).exits(1).stdout;
     let expected = format!("40 minions: {} failing, 1 silent, {} good, 1 muted\n", failed.len(), 39 - failed.len());
-    assert!(status.starts_with(&expected) && status.contains("web001: new disk"), "{status}");
+    assert!(status.starts_with(&expected) && status.contains("web001: muted by "), "{status}");
+    assert!(status.contains(" UTC: new disk\n"), "{status}");
 }
 
 #[test]

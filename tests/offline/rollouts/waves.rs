@@ -4,7 +4,7 @@ use saltdeck::data;
 use saltdeck::engine::journal::Account;
 use saltdeck::engine::pace::{Pace, Shape, Size};
 use saltdeck::engine::rollout::reasons::StopReason;
-use saltdeck::engine::{Intent, Mute, SendRequest, Sent};
+use saltdeck::engine::{Intent, Mute, MuteTerms, SendRequest, Sent};
 use saltdeck::salt::{Call, Grains, Jid, MinionId};
 use serde_json::{Value, json};
 
@@ -70,7 +70,10 @@ fn a_canary_that_only_previewed_does_not_pass() {
 fn a_minion_silent_at_the_ping_spends_no_budget_and_if_muted_raises_no_alarm() {
     let mut bench = Bench::new();
     let until = bench.engine.now() + Duration::from_secs(30);
-    bench.engine.fleet.set_mutes(vec![Mute { minion: MinionId::new("z"), reason: "moving".into(), until }]);
+    bench.engine.fleet.set_mutes(vec![Mute {
+        minion: MinionId::new("z"),
+        terms: MuteTerms { by: None, reason: "moving".into(), until },
+    }]);
     bench.id = Launch { silent: ids(&["y", "z"]), pace: pace("1", 1), ..plan(apply("web"), &letters(2)) }
         .send(&mut bench.engine);
     bench.settle();

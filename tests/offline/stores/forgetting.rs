@@ -58,7 +58,7 @@ fn each_kind_of_file_loses_the_text_and_still_opens() {
     assert!(after.withheld && after.account.beginning.pace.health_withheld, "a resume must never send the mask");
     assert_eq!(after.call.args[0].value().text(), MASK);
     assert_eq!(after.account.sends, before.account.sends);
-    assert_eq!(saltdeck::store::mutes::load(&dir.path().join("master/mutes.json")).unwrap()[0].reason, MASK);
+    assert_eq!(saltdeck::store::mutes::load(&dir.path().join("master/mutes.json")).unwrap()[0].terms.reason, MASK);
     let recall = saltdeck::store::recall::Recall::load(&dir.path().join("recall.json")).unwrap();
     assert_eq!(recall.entries("target"), ["db*"]);
     saltdeck::history::Database::open(&dir.path().join("master")).unwrap();

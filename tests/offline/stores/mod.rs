@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use saltdeck::engine::Mute;
+use saltdeck::engine::{Mute, MuteTerms};
 use saltdeck::salt::MinionId;
 use saltdeck::store::audit::{Audit, AuditEntry};
 use saltdeck::store::recall::{LINES_KEPT, Recall};
@@ -23,7 +23,8 @@ fn mode(path: &Path) -> u32 {
 }
 
 fn mute(minion: &str) -> Mute {
-    Mute { minion: MinionId::new(minion), reason: "disk swap".into(), until: "2026-12-26T09:00:00Z".parse().unwrap() }
+    let terms = MuteTerms { by: None, reason: "disk swap".into(), until: "2026-12-26T09:00:00Z".parse().unwrap() };
+    Mute { minion: MinionId::new(minion), terms }
 }
 
 #[test]

@@ -17,8 +17,8 @@ use crate::session::Gap;
 pub(super) fn silent(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     for (minion, last_seen) in found.needs(DoctorCheck::SilentMinions, &evidence.silent).into_iter().flatten() {
         if let Some(mute) = evidence.mutes.get(minion) {
-            let (left, reason) = (elapsed(evidence.now, mute.until), mute.reason.clone());
-            found.notes.push(DoctorNote::SilentButMuted { minion: minion.clone(), left, reason });
+            let left = elapsed(evidence.now, mute.terms.until);
+            found.notes.push(DoctorNote::SilentButMuted { minion: minion.clone(), left, terms: mute.terms.clone() });
         } else {
             let age = last_seen.map(|time| elapsed(time, evidence.now));
             found.find(FindingKind::Silent).on(minion, Observation::LastSeen(age));

@@ -8,6 +8,7 @@ use crate::engine::busy::BlockingJob;
 use crate::engine::results::{Outcome, Plan, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
+use crate::export::mutes;
 use crate::export::notes;
 use crate::questions::activity::glance;
 use crate::salt::MinionId;
@@ -142,7 +143,7 @@ impl RunOutline<'_> {
         let asides = [
             slot.note.map(|note| notes::slot_note(note).to_owned()),
             run.failed_check(minion).map(|check| format!("unhealthy: {}", check.reason)),
-            mute.map(|mute| format!("muted: {}", mute.reason)),
+            mute.map(|mute| mutes::note(&mute.terms, self.view.engine().now())),
             (!slot.earlier.is_empty()).then(|| format!("attempt {}, after {earlier}", slot.attempts())),
         ];
         line = asides.into_iter().flatten().fold(line, |line, aside| line.add(Role::Muted, format!("  ({aside})")));
