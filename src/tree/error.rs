@@ -11,6 +11,8 @@ pub enum TreeError {
     NoEnvironment(String),
     #[error("{} is not in a git repository, so only the times of its files are known", .0.display())]
     NoRepository(PathBuf),
+    #[error("the git repository {} is in {format} format, which saltdeck cannot read; serve the tree from a clone in git's usual format", path.display())]
+    RepositoryFormat { path: PathBuf, format: String },
     #[error("the master has not fetched {0} yet; run `salt-run fileserver.update` or `salt-run git_pillar.update`")]
     NotFetched(String),
     #[error("no repository of the state or pillar tree has the commit {0}")]

@@ -13,7 +13,7 @@ use crate::tree::roots::TreeKind;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Revision {
-    /// 40 hex digits.
+    /// Its whole id, in hex.
     Commit(String),
     /// Files of a root that differ from its last commit, or that were written in a root with no repository.
     Uncommitted { tree: TreeKind, folder: PathBuf, files: Vec<String> },

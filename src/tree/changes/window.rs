@@ -159,7 +159,12 @@ impl Checkout {
     /// One change for each file, as nothing says which edits belong together.
     fn uncommitted(&self, window: TimeWindow) -> Vec<TreeChange> {
         let Some((folder, files)) = &self.on_disk else { return Vec::new() };
-        let tracked = self.tracked.as_ref().ok();
+        let tracked = match &self.tracked {
+            Ok(tracked) => Some(tracked),
+            Err(TreeError::NoRepository(_)) => None,
+            // What is committed in a repository that we cannot read would all look uncommitted.
+            Err(_) => return Vec::new(),
+        };
         let committed = tracked.iter().flat_map(|it| it.repository.changes(None, it.tree_at(it.tip))).flatten();
         let deleted = committed.map(|change| change.path).filter(|path| !folder.join(path).exists());
         let change = |path: String| {

@@ -1,4 +1,5 @@
-//! Reads git repositories: objects, references and reflogs. No config is read, so nothing in a repository can run.
+//! Reads git repositories: objects, references and reflogs. Of the config, only the format is read, so nothing in a
+//! repository can run.
 
 mod repository;
 mod timeline;

@@ -49,6 +49,31 @@ type Listing = BTreeMap<String, (EntryMode, ObjectId)>;
 
 const DEEPEST_FOLDER: usize = 64;
 
+/// The hash that names a repository's objects. It is an error if they, or its references, are kept in another way.
+fn hash_kind(store: &Path) -> Result<HashKind, TreeError> {
+    let config = fs::read(store.join("config")).unwrap_or_default();
+    let mut hash = HashKind::Sha1;
+    let mut is_in_extensions = false;
+    for line in String::from_utf8_lossy(&config).to_ascii_lowercase().lines() {
+        let mut setting = line.split(['#', ';']).next().unwrap_or_default().trim();
+        if let Some((section, rest)) = setting.strip_prefix('[').and_then(|heading| heading.split_once(']')) {
+            is_in_extensions = section.trim() == "extensions";
+            setting = rest;
+        }
+        let Some((key, value)) = setting.split_once('=') else { continue };
+        match (key.trim(), value.trim().trim_matches('"')) {
+            _ if !is_in_extensions => {}
+            ("objectformat", "sha1") | ("refstorage", "files") => {}
+            ("objectformat", "sha256") => hash = HashKind::Sha256,
+            ("objectformat" | "refstorage", format) => {
+                return Err(TreeError::RepositoryFormat { path: store.to_owned(), format: format.to_owned() });
+            }
+            _ => {}
+        }
+    }
+    Ok(hash)
+}
+
 impl Repository {
     /// `folder` holds `.git`, or is a bare repository.
     pub fn open(folder: &Path) -> Result<Self, TreeError> {
@@ -61,11 +86,11 @@ impl Repository {
         };
         let common = fs::read_to_string(own.join("commondir")).ok().map(|path| own.join(path.trim()));
         let store = common.clone().unwrap_or(own.clone());
-        let objects =
-            gix_odb::at(store.join("objects"), HashKind::Sha1).map_err(|error| TreeError::unreadable(&store, error))?;
+        let hash = hash_kind(&store)?;
+        let objects = gix_odb::at(store.join("objects"), hash).map_err(|error| TreeError::unreadable(&store, error))?;
         let references = match common {
-            Some(common) => gix_ref::file::Store::for_linked_worktree(own, common, HashKind::Sha1),
-            None => gix_ref::file::Store::at(own, HashKind::Sha1),
+            Some(common) => gix_ref::file::Store::for_linked_worktree(own, common, hash),
+            None => gix_ref::file::Store::at(own, hash),
         };
         Ok(Self { store, objects, references })
     }

@@ -183,3 +183,32 @@ fn a_tree_with_no_repository_or_out_of_reach_says_so() {
     assert_eq!(trees.timeline("qa").unwrap_err(), TreeError::NoEnvironment("qa".into()));
     assert_eq!(suspects(&Trees::default(), "", [10, 20]).gaps, [TreeError::OutOfReach]);
 }
+
+#[test]
+fn a_sha256_repository_is_read_loose_and_packed() {
+    let site = Site::new();
+    site.git("srv", 0, &["init", "-q", "-b", "master", "--object-format=sha256"]);
+    site.commit(0, "Start", &[("srv/salt/nginx/init.sls", NGINX), ("srv/salt/nginx/site.j2", "listen 80;\n")]);
+    let guilty = site.commit(11, "Port", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    let trees = site.trees(json!({}));
+    for _ in ["loose", "packed"] {
+        let found = suspects(&trees, "", [10, 20]);
+        assert_eq!((subjects(&found), &found.gaps[..]), (vec!["Port"], &[][..]));
+        assert_eq!((trees.commit("base").as_ref(), guilty.len()), (Some(&guilty), 64));
+        assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
+        site.git("srv", 30, &["gc", "-q"]);
+    }
+}
+
+#[test]
+fn a_reftable_repository_is_named_as_unreadable_and_has_no_uncommitted_edits() {
+    let (site, _) = site();
+    site.commit(11, "Port", &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    // This is how git marks the format. Only git 2.45 and later can write the tables themselves.
+    site.git("srv", 12, &["config", "extensions.refStorage", "reftable"]);
+    site.write(12, &[("srv/.git/HEAD", "ref: refs/heads/.invalid\n")]);
+
+    let found = suspects(&site.trees(json!({})), "", [10, 20]);
+    assert_eq!(found.ranked, []);
+    assert_eq!(found.gaps, [TreeError::RepositoryFormat { path: site.path("srv/.git"), format: "reftable".into() }]);
+}
