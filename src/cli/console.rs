@@ -36,7 +36,7 @@ pub async fn open(files: Vec<PathBuf>, sources: &mut Sources, interrupts: &mut I
 }
 
 fn look(sources: &Sources) -> Result<Look> {
-    Look::load(&sources.theme(), &sources.setup).map_err(|why| anyhow!(why))
+    Ok(Look::load(&sources.theme(), &sources.setup)?)
 }
 
 async fn show(

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use secrecy::SecretString;
-use tempfile::TempDir;
 
 use super::args::Global;
 use super::output::{ask, ask_unseen, can_ask, say};
-use crate::demo::{self, Demo};
+use crate::demo::{self, Demo, ScratchDir};
 use crate::salt::args::shell_quote;
 use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, Session, Source, Tls};
 use crate::store::config::Profile;
@@ -24,7 +23,7 @@ pub struct Sources {
     /// The command shows what others do, and not only its own run.
     pub watching: bool,
     /// The demo stops before its folder goes.
-    demo: Option<(Demo, TempDir)>,
+    demo: Option<(Demo, ScratchDir)>,
 }
 
 impl Sources {
@@ -95,15 +94,19 @@ impl Sources {
         self.global.theme.clone().or_else(of_profile).unwrap_or_else(|| self.setup.config.theme.clone())
     }
 
+    fn profile_name(&self) -> Result<Option<&String>> {
+        let global = &self.global;
+        let named = [global.config_dir.is_some(), global.api.is_some(), global.profile.is_some(), global.demo];
+        match named.into_iter().filter(|named| *named).count() {
+            0 => Ok(self.setup.config.default_profile.as_ref()),
+            1 => Ok(global.profile.as_ref()),
+            _ => bail!("-c, --api, --profile and --demo each name a master; give only one of them"),
+        }
+    }
+
     fn profile(&self) -> Result<Profile> {
         let (global, config) = (&self.global, &self.setup.config);
-        let named = [global.config_dir.is_some(), global.api.is_some(), global.profile.is_some(), global.demo];
-        let name = match named.into_iter().filter(|named| *named).count() {
-            0 => config.default_profile.as_ref(),
-            1 => global.profile.as_ref(),
-            _ => bail!("-c, --api, --profile and --demo each name a master; give only one of them"),
-        };
-        let Some(name) = name else {
+        let Some(name) = self.profile_name()? else {
             return Ok(Profile {
                 config_dir: global.config_dir.clone(),
                 api: global.api.clone(),
@@ -125,6 +128,7 @@ impl Sources {
             bail!("--minions sets the size of the demo fleet; add --demo");
         }
         let label = Label {
+            profile: self.profile_name()?.cloned(),
             read_only: global.read_only || profile.read_only,
             production: profile.production,
             options: self.options_again(),
@@ -133,8 +137,7 @@ impl Sources {
         let mut connection =
             Connection { label, timeout: global.timeout, ..Connection::to(local(PathBuf::new(), None, false)) };
         if global.demo {
-            let dir =
-                tempfile::Builder::new().prefix("saltdeck-demo-").tempdir().context("cannot make the demo's folder")?;
+            let dir = ScratchDir::new().context("cannot make the demo's folder")?;
             let mut options = self.demo_options()?;
             // A highstate under way would answer a headless command with "already running".
             options.background &= self.watching;

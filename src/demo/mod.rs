@@ -26,6 +26,7 @@ mod process;
 mod requests;
 mod runners;
 mod scenario;
+mod scratch;
 mod serve;
 mod simulation;
 mod states;
@@ -39,3 +40,4 @@ pub use scenario::{
     CHANGES_ONCE_SLS, MIGRATION_LOCK, MISSING_SOURCE, NEW_KERNEL, ODD_PLAN_SLS, ORCHESTRATION_SLS, PLANTED_CAUSES,
     PlantedCause, Quirk, RENDER_ERROR, SLOW_SLS,
 };
+pub use scratch::ScratchDir;

@@ -85,6 +85,8 @@ pub enum Link {
     },
     /// Its diff.
     Commit(Revision),
+    /// The console's command of this name.
+    Command(String),
     /// The operator confirms it first.
     Action(Change),
 }

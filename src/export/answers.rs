@@ -1,11 +1,13 @@
 //! The smaller groups of a function's answers, as diffs against the largest.
 
-use crate::document::words::counted;
+use crate::document::words::folded;
 use crate::engine::Run;
 use crate::engine::answers::{difference, usual_answer};
 use crate::engine::results::{Plan, Status};
 use crate::salt::Data;
 use crate::salt::secrets::Masker;
+
+const ID_COLUMNS: usize = 40;
 
 pub struct AnswerDiffs<'a> {
     usual: &'a Plan,
@@ -24,8 +26,9 @@ impl<'a> AnswerDiffs<'a> {
         Some(Self { usual, answer: shown(usual.minions.first()?)? })
     }
 
-    pub fn caption(&self) -> String {
-        format!("Differs from the answer of {}:", counted(self.usual.minions.len(), "minion"))
+    /// The minions whose answer the diffs are against.
+    pub fn whose(&self) -> String {
+        folded(&self.usual.minions, ID_COLUMNS)
     }
 
     /// None where `answer`, which is that of `plan`, reads better whole.

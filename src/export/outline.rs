@@ -208,10 +208,10 @@ impl ReportOutline<'_> {
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
                 self.begin_section(Node::heading(ids(plan.minions.iter(), usize::MAX)));
-                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.caption(), diffs.lines(plan, &answer)?)));
-                let (caption, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
-                if let Some(caption) = caption {
-                    self.add(Node::plain(caption));
+                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.whose(), diffs.lines(plan, &answer)?)));
+                let (whose, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
+                if let Some(whose) = whose {
+                    self.add(Node::plain("Differs from the answer of ").quoting(&whose).then(":"));
                 }
                 self.add(Node::verbatim(lines.join("\n"), Role::Text));
             } else if reply.counts.changed > 0 && told == MOST_SECTIONS {

@@ -3,6 +3,8 @@
 #[derive(Debug, Clone, Default)]
 pub struct Label {
     pub name: String,
+    /// The profile of the config that names this master, if one does.
+    pub profile: Option<String>,
     pub demo: bool,
     pub read_only: bool,
     pub production: bool,
@@ -20,6 +22,9 @@ impl Label {
         } else {
             ""
         };
-        format!("{kind}{}", self.name)
+        match &self.profile {
+            Some(profile) if *profile != self.name => format!("{kind}{profile} ({})", self.name),
+            _ => format!("{kind}{}", self.name),
+        }
     }
 }

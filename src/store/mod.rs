@@ -1,6 +1,7 @@
 //! Our own small files.
 
 pub mod audit;
+pub mod checkup;
 pub mod config;
 mod digest_key;
 pub mod erasing;

@@ -1,6 +1,5 @@
 //! The console's state, and the changes that keys, commands and news all make to it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,25 +12,22 @@ use super::frame::Frame;
 use super::keys::{self, KeyScope};
 use super::look::Look;
 use super::outbox::Outbox;
-use super::pending::Inbox;
+use super::pane::Focus;
+use super::pending::{Inbox, Pending};
 use super::pillar_targets::PillarTargetsShown;
+use super::refused::{ActionResult, Refused};
 use super::reviews::Reviews;
-use super::screens::page::PageScreen;
-use super::screens::stack::{Layer, Screens};
+use super::screens::stack::{Screens, Sheet};
 use super::theme::Role;
-use crate::document::Destination;
 use crate::engine::{Run, RunId, elapsed};
+use crate::questions::doctor::LastCheckup;
 use crate::questions::reactors::ReactorMap;
 use crate::salt::Jid;
 use crate::session::{Command, Ticket, View};
 use crate::store::Setup;
-use crate::tree::TreeError;
 
 /// Reading them takes a runner on the master, which switching between screens should not start each time.
 const REACTORS_KEPT: Duration = Duration::from_secs(10);
-
-/// An action that cannot be done says why.
-pub type ActionResult = Result<(), String>;
 
 pub struct App {
     pub(super) look: Look,
@@ -43,8 +39,10 @@ pub struct App {
     pub(super) message: Option<Para>,
     pub(super) outbox: Outbox,
     pub(super) reviews: Reviews,
-    /// The diffs of commits, which are being read.
-    pub(super) diffs: Inbox<Result<Vec<Para>, TreeError>>,
+    /// The diffs of commits, which are being read, each with the row that it was opened from.
+    pub(super) diffs: Inbox<(ActionResult<Vec<Para>>, Option<Focus>)>,
+    pub(super) checkup: LastCheckup,
+    pub(super) next_checkup: Pending<LastCheckup>,
     pub(super) frame: Frame,
     /// The ping that the operator asked for in Fleet.
     pub(super) pinging: Option<Ticket>,
@@ -64,6 +62,8 @@ impl App {
             outbox: Outbox::default(),
             reviews: Reviews::default(),
             diffs: Inbox::default(),
+            checkup: LastCheckup::default(),
+            next_checkup: Pending::default(),
             frame: Frame::default(),
             pinging: None,
             pillar_targets: PillarTargetsShown::default(),
@@ -75,13 +75,38 @@ impl App {
         self.message = Some((Role::Running, text.into()));
     }
 
-    pub(super) fn complain(&mut self, why: impl Into<String>) {
-        self.message = Some((Role::Failed, why.into()));
+    pub(super) fn complain(&mut self, why: impl Into<Refused>) {
+        self.message = Some((Role::Failed, why.into().0));
     }
 
-    pub(super) fn shown_run<'a>(&self, view: &View<'a>) -> Result<&'a Run, String> {
+    pub(super) fn complain_if_refused(&mut self, outcome: ActionResult) {
+        if let Err(why) = outcome {
+            self.complain(why);
+        }
+    }
+
+    pub(super) fn shown_run<'a>(&self, view: &View<'a>) -> ActionResult<&'a Run> {
         let advice = || format!("There is no run on screen; {} opens one.", self.look.keymap.screen(keys::JOBS));
-        self.screens.run(view).ok_or_else(advice)
+        Ok(self.screens.run(view).ok_or_else(advice)?)
+    }
+
+    /// The run on screen, or the job of the orchestration step that the cursor is in.
+    pub(super) fn focused_run<'a>(&self, view: &View<'a>, focus: &Focus) -> ActionResult<&'a Run> {
+        focus.run.and_then(|id| view.engine.runs.get(id)).map_or_else(|| self.shown_run(view), Ok)
+    }
+
+    /// Doctor may have run in the shell too, so its last result is read from its file.
+    pub(super) fn read_checkup(&mut self, view: &View) {
+        if view.has_master() {
+            self.next_checkup = self.outbox.ask(LastCheckup::read);
+        }
+    }
+
+    /// Turns to Fleet, with this as its filter and so as the next target.
+    pub(super) fn retarget(&mut self, view: &View, filter: String) {
+        self.screens.fleet.filter = filter;
+        self.screens.fleet.marks.clear();
+        self.show(view, keys::FLEET);
     }
 
     pub(super) fn show(&mut self, view: &View, screen: KeyScope) {
@@ -91,7 +116,10 @@ impl App {
         let now = view.engine.now();
         match screen {
             keys::JOBS => self.outbox.push(Command::ListJobs),
-            keys::OVERVIEW => self.outbox.push(Command::RefreshStatus),
+            keys::OVERVIEW => {
+                self.outbox.push(Command::RefreshStatus);
+                self.read_checkup(view);
+            }
             keys::HISTORY => self.screens.history.subject = None,
             keys::EVENTS if self.reactors_fetched.is_none_or(|at| elapsed(at, now) >= REACTORS_KEPT) => {
                 self.reactors_fetched = Some(now);
@@ -123,14 +151,8 @@ impl App {
         self.outbox.push(Command::OpenJob(jid));
     }
 
-    /// Opens a page that shows the answer once it has come.
-    pub(super) fn ask(&mut self, view: &View, question: Arc<dyn Destination>) {
-        self.screens.layers.push(Layer::Page(Box::new(PageScreen::of_question(question))));
-        self.reload_page(view);
-    }
-
     pub(super) fn reload_page(&mut self, view: &View) {
-        if let Some(Layer::Page(page)) = self.screens.layers.last_mut() {
+        if let Some(Sheet::Page(page)) = self.screens.layers.last_mut().map(|layer| &mut layer.sheet) {
             page.reload(view, &mut self.outbox);
         }
     }

@@ -14,6 +14,8 @@ use crate::salt::text::clean_line;
 /// No screen is this wide, and a minion's line can be megabytes long.
 const MOST_BYTES: usize = 2048;
 const SHORTEST_PATH: usize = 12;
+/// A line that wraps is cut after all beyond this, so that it cannot fill the screen.
+pub const MOST_WRAPPED_ROWS: usize = 4;
 
 /// A piece of running text, to be wrapped.
 pub type Para = (Role, String);
@@ -25,6 +27,8 @@ pub struct Line {
     right: Vec<Para>,
     /// Which span of `left` is a path.
     path: Option<usize>,
+    /// The span of `left` from which the text wraps.
+    wraps_from: Option<usize>,
 }
 
 impl Line {
@@ -52,8 +56,52 @@ impl Line {
         self
     }
 
+    /// The text that follows explains something, so it wraps beneath itself and is not cut.
+    #[must_use]
+    pub fn wrapping(mut self) -> Self {
+        self.wraps_from = Some(self.left.len());
+        self
+    }
+
+    /// The rows that it takes in `width` columns. The text at the right edge comes after all the rest.
+    pub fn rows(mut self, width: usize) -> Vec<Self> {
+        let fits = |line: &Self| line.width() + usize::from(width_of(&line.right) > 0) <= width;
+        let Some(from) = self.wraps_from.filter(|_| !fits(&self)) else { return vec![self] };
+        let spans = self.left.split_off(from);
+        let indent = " ".repeat(width_of(&self.left));
+        let text: String = spans.iter().map(|(_, text)| text.as_str()).collect();
+        // Wrapping moves only spaces, so every other letter keeps its place and with that its role.
+        let mut roles = spans.iter().flat_map(|(role, text)| text.chars().filter(|it| *it != ' ').map(|_| *role));
+        let mut rows = Vec::new();
+        for text in wrap_line(&text, width.saturating_sub(indent.len()).max(8)) {
+            let lead = if rows.is_empty() { self.left.clone() } else { vec![(Role::Text, indent.clone())] };
+            let mut row = Self { left: lead, ..Self::default() };
+            for letter in text.chars() {
+                let role = if letter == ' ' { None } else { roles.next() };
+                match row.left.last_mut() {
+                    Some((last, span)) if role.is_none_or(|role| role == *last) => span.push(letter),
+                    _ => row.left.push((role.unwrap_or(Role::Text), letter.into())),
+                }
+            }
+            rows.push(row);
+        }
+        let last = rows.pop().unwrap_or_default();
+        let with_right = Self { right: self.right.clone(), ..last.clone() };
+        if fits(&with_right) {
+            rows.push(with_right);
+        } else {
+            rows.extend([last, Self { right: self.right, ..Self::default() }]);
+        }
+        if rows.len() > MOST_WRAPPED_ROWS {
+            rows.truncate(MOST_WRAPPED_ROWS);
+            rows[MOST_WRAPPED_ROWS - 1].left.push((Role::Muted, "…".to_owned()));
+        }
+        rows
+    }
+
     #[must_use]
     pub fn then(mut self, rest: Self) -> Self {
+        self.wraps_from = self.wraps_from.or(rest.wraps_from.map(|span| self.left.len() + span));
         self.path = self.path.or(rest.path.map(|span| self.left.len() + span));
         self.left.extend(rest.left);
         self.right.extend(rest.right);
@@ -99,14 +147,18 @@ impl Line {
         width_of(&self.right) <= room_at_right(width)
     }
 
-    /// The columns of a row of this width that the text at its right edge leaves free.
-    pub fn room_at_left(&self, width: usize) -> usize {
-        width - width_of(&self.right).min(room_at_right(width))
-    }
-
     pub fn width(&self) -> usize {
         width_of(&self.left) + width_of(&self.right)
     }
+}
+
+/// Of tabs that stand side by side, what the one at this column stands for.
+pub fn tab_under<T>(column: usize, tabs: Vec<(T, Line)>) -> Option<T> {
+    let mut end = 0;
+    tabs.into_iter().find_map(|(value, tab)| {
+        end += tab.width();
+        (column < end).then_some(value)
+    })
 }
 
 fn width_of(spans: &[Para]) -> usize {

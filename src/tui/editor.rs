@@ -5,9 +5,10 @@ use std::path::Path;
 use std::process::Command;
 
 use super::foreground;
+use super::refused::{ActionResult, refuse};
 
 /// Blocks until the editor ends, and says whether the file is different now. The terminal must be free for it.
-pub fn edit(path: &Path, line: usize) -> Result<bool, String> {
+pub fn edit(path: &Path, line: usize) -> ActionResult<bool> {
     let editor =
         ["VISUAL", "EDITOR"].iter().find_map(|name| std::env::var(name).ok().filter(|it| !it.trim().is_empty()));
     let editor = editor.unwrap_or("vi".to_owned());
@@ -15,8 +16,8 @@ pub fn edit(path: &Path, line: usize) -> Result<bool, String> {
     let status = run(&editor, path, line).map_err(|error| format!("Cannot start {editor}: {error}"))?;
     match status.code() {
         Some(0) => Ok(std::fs::read(path).ok() != before),
-        Some(127) => Err(format!("There is no editor called {editor}. Set $EDITOR to one that is installed.")),
-        _ => Err(format!("{editor} ended with {status}, so nothing is previewed.")),
+        Some(127) => refuse(format!("There is no editor called {editor}. Set $EDITOR to one that is installed.")),
+        _ => refuse(format!("{editor} ended with {status}, so nothing is previewed.")),
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::console::Console;
 use super::look::Look;
 use super::msg::{Msg, Start};
-use super::terminal::{Terminal, TerminalInput};
+use super::terminal::{Terminal, TerminalInput, restore_modes};
 use super::theme::Theme;
 use super::{editor, foreground, local_command};
 use crate::questions::completions::Names;
@@ -34,33 +34,21 @@ pub async fn run(session: &mut Session, start: Start, look: Look, interrupts: &m
         let mut console = Console::new(session, start, look);
         loop {
             let mut terminal = Terminal::enter()?;
-            match attend(&mut console, &mut terminal, interrupts).await? {
+            let lent = match attend(&mut console, &mut terminal, interrupts).await? {
                 Exit::Interrupted(Interrupt::Suspend) => {
                     console.session.suspend().await;
                     terminal.hand_back();
                     stop_until_continued();
                     console.session.wake();
+                    continue;
                 }
                 Exit::Edit { path, line } => {
-                    match foreground::lend(&mut console, terminal, interrupts, move || editor::edit(&path, line)).await
-                    {
-                        Ok(outcome) => console.deliver(Msg::Edited(outcome)),
-                        Err(interrupt) => {
-                            console.session.close().await;
-                            return Ok(Exit::Interrupted(interrupt));
-                        }
-                    }
+                    let edit = move || Msg::Edited(editor::edit(&path, line));
+                    foreground::lend(&mut console, terminal, interrupts, edit).await
                 }
                 Exit::Command(command) => {
-                    match foreground::lend(&mut console, terminal, interrupts, move || local_command::run(command))
-                        .await
-                    {
-                        Ok(outcome) => outcome.unwrap_or_else(|why| console.app.complain(why)),
-                        Err(interrupt) => {
-                            console.session.close().await;
-                            return Ok(Exit::Interrupted(interrupt));
-                        }
-                    }
+                    let run = move || Msg::CommandEnded(local_command::run(command));
+                    foreground::lend(&mut console, terminal, interrupts, run).await
                 }
                 Exit::Switch(profile) => {
                     terminal.hand_back();
@@ -69,6 +57,14 @@ pub async fn run(session: &mut Session, start: Start, look: Look, interrupts: &m
                 exit => {
                     console.session.close().await;
                     return Ok(exit);
+                }
+            };
+            match lent {
+                Ok(msg) => console.deliver(msg),
+                Err(interrupt) => {
+                    restore_modes();
+                    console.session.close().await;
+                    return Ok(Exit::Interrupted(interrupt));
                 }
             }
         }

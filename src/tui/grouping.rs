@@ -19,7 +19,7 @@ pub enum Grouping {
 
 impl Grouping {
     /// In the order of their tabs.
-    pub const NAMED: [(Self, &str); 8] = [
+    const NAMED: [(Self, &str); 8] = [
         (Self::Step, "Steps"),
         (Self::Minion, "Minions"),
         (Self::Plan, "Plans"),
@@ -41,8 +41,25 @@ impl Grouping {
         }
     }
 
-    /// The views that `run` has. Only an orchestration has steps.
-    pub fn of(run: &Run) -> &'static [(Self, &'static str)] {
-        &Self::NAMED[usize::from(Self::natural(run) != Self::Step)..]
+    /// Why `run` does not have this view, if it does not.
+    pub fn misfit(self, run: &Run) -> Option<&'static str> {
+        match self {
+            Self::Step if Self::natural(run) != Self::Step => Some("Only an orchestration has steps."),
+            Self::State | Self::Matrix | Self::Slowest if !has_states(run) => Some("This job ran no states."),
+            _ => None,
+        }
     }
+
+    /// The views that `run` has, with their names.
+    pub fn of(run: &Run) -> Vec<(Self, &'static str)> {
+        let fitting = Self::NAMED.into_iter().filter(|(view, _)| view.misfit(run).is_none());
+        fitting
+            .map(|(view, name)| (view, if view == Self::Plan && !has_states(run) { "Answers" } else { name }))
+            .collect()
+    }
+}
+
+/// Saved output may not say what was called.
+fn has_states(run: &Run) -> bool {
+    run.runs_states() || run.results.rows_decoded() > 0
 }

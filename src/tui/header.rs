@@ -1,9 +1,7 @@
 //! The top row: the tabs, the master and the state of the link.
 
-use unicode_width::UnicodeWidthStr;
-
-use super::canvas::{Line, pad};
-use super::keys::{Action, HISTORY, KeyScope, Keymap, OVERVIEW, SCREENS};
+use super::canvas::{Line, columns, pad, tab_under};
+use super::keys::{Action, HISTORY, KeyScope, Keymap, OVERVIEW, SCREENS, screen_name};
 use super::screens::stack::Screens;
 use super::theme::Role;
 use super::words;
@@ -12,96 +10,96 @@ use crate::session::View;
 
 /// From this width on, there is room for the detail pane and the clock.
 pub const WIDE_FROM: u16 = 120;
-/// A narrower window shows only the active tab.
-const ALL_TABS_FROM: u16 = 72;
-const OVERVIEW_TAB_FROM: u16 = 80;
+/// The master's name is cut beyond this, before the tabs give way.
+const LONGEST_NAME: usize = 16;
 
-/// The tabs that a window of this width shows, each with its text.
-fn tabs<'a>(
-    current: KeyScope,
-    keymap: &'a Keymap,
-    width: u16,
-    view: &View,
-) -> impl Iterator<Item = (KeyScope, String)> + use<'a> {
-    let has_master = view.has_master();
-    let has_room = move |screen: KeyScope| match screen {
-        OVERVIEW => has_master && width >= OVERVIEW_TAB_FROM && (current != HISTORY || width >= WIDE_FROM),
-        HISTORY => has_master && width >= WIDE_FROM,
-        _ => width >= ALL_TABS_FROM,
+/// The roomiest tabs that fit in `room`. Doctor's gives way first, then the gaps, the keys and the other tabs.
+fn tabs(current: KeyScope, keymap: &Keymap, view: &View, room: usize) -> Vec<(Action, Line)> {
+    let tab = |action: Action, name: &str, gap: Option<&str>| {
+        let key = keymap.key(action);
+        let line = if action == Action::Show(current) {
+            Line::of(Role::Tab, key.map_or(format!("[{name}]"), |key| format!("[{key} {name}]")))
+        } else {
+            Line::of(Role::Text, key.zip(gap).map_or(name.to_owned(), |(key, gap)| format!("{key}{gap}{name}")))
+        };
+        (action, line.add(Role::Text, " "))
     };
-    let shown = SCREENS.into_iter().filter(move |(screen, _)| *screen == current || has_room(*screen));
-    shown.map(move |(screen, name)| {
-        let text = keymap.key(Action::Show(screen)).map_or_else(|| name.to_owned(), |key| format!("{key} {name}"));
-        (screen, if screen == current { format!("[{text}]") } else { text })
-    })
+    let screens =
+        SCREENS.iter().filter(|(screen, _)| view.has_master() || screen & (HISTORY | OVERVIEW) & !current == 0);
+    for (has_doctor, gap) in [(view.has_master(), Some(" ")), (false, Some(" ")), (false, Some("")), (false, None)] {
+        let mut tabs: Vec<_> = screens.clone().map(|(screen, name)| tab(Action::Show(*screen), name, gap)).collect();
+        if has_doctor {
+            tabs.push(tab(Action::Checkup, "Doctor", gap));
+        }
+        if tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= room {
+            return tabs;
+        }
+    }
+    vec![tab(Action::Show(current), screen_name(current), None)]
 }
 
-/// The screen whose tab was drawn at this column. The space after a tab counts as part of it.
-pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> Option<KeyScope> {
-    let column = usize::from(column);
-    let width = screens.areas.screen.width;
-    // The master's name and the badges can cover the last tabs.
-    if column >= header(screens, keymap, view, width).room_at_left(width.into()) {
-        return None;
-    }
-    let mut end = 0;
-    tabs(screens.current, keymap, width, view).find_map(|(screen, text)| {
-        end += text.width() + 1;
-        (column < end).then_some(screen)
-    })
+/// What a click on this column does. The space after a tab counts as part of it.
+pub fn tab_at(column: u16, screens: &Screens, keymap: &Keymap, view: &View) -> Option<Action> {
+    let (tabs, _) = tabs_and_status(screens, keymap, view, screens.areas.screen.width);
+    tab_under(column.into(), tabs)
 }
 
 pub fn header(screens: &Screens, keymap: &Keymap, view: &View, width: u16) -> Line {
-    let engine = view.engine;
+    let (tabs, status) = tabs_and_status(screens, keymap, view, width);
+    tabs.into_iter().fold(status, |line, (_, tab)| line.then(tab))
+}
+
+fn tabs_and_status(screens: &Screens, keymap: &Keymap, view: &View, width: u16) -> (Vec<(Action, Line)>, Line) {
     let label = view.label;
-    let mut line = tabs(screens.current, keymap, width, view).fold(Line::default(), |line, (screen, text)| {
-        line.add(if screen == screens.current { Role::Tab } else { Role::Text }, text).add(Role::Text, " ")
-    });
-    let badges = [
+    let mut status = Line::default();
+    for (is_shown, role, badge) in [
         (screens.reveal, Role::Warning, "SECRETS"),
         (view.is_recording, Role::Failed, "REC"),
         (label.read_only, Role::Key, "READ-ONLY"),
         (label.demo && !label.production, Role::Demo, "DEMO"),
         (label.production, Role::Production, "PROD"),
-    ];
-    for (_, role, badge) in badges.into_iter().filter(|(shown, ..)| *shown) {
-        line = line.right(role, badge).right(Role::Text, " ");
-    }
-    let (role, link) = match (engine.link(), view.replay) {
-        (_, Some(replay)) => {
-            let (start, end) = replay.span();
-            let state = if replay.is_over() {
-                "end".to_owned()
-            } else if replay.paused {
-                "paused".to_owned()
-            } else {
-                format!("{}x", replay.speed)
-            };
-            (
-                Role::Running,
-                format!(
-                    "{}/{} {state}",
-                    words::stopwatch(elapsed(start, engine.now())),
-                    words::stopwatch(elapsed(start, end))
-                ),
-            )
+    ] {
+        if is_shown {
+            status = status.right(role, badge).right(Role::Text, " ");
         }
-        (Link::Live, _) if engine.events.dropped > 0 => {
+    }
+    let (role, link) = link_state(view);
+    let has_clock = width >= WIDE_FROM && view.has_master();
+    let clock = if has_clock { format!("  {} UTC", words::clock(view.engine.now())) } else { String::new() };
+    let name = label.profile.as_ref().unwrap_or(&label.name);
+    // The badge says all that the name of the demo's master would.
+    let least = if label.demo && label.profile.is_none() { 0 } else { columns(name).min(LONGEST_NAME) };
+    let room = usize::from(width).saturating_sub(status.width() + link.len() + clock.len() + 2);
+    let tabs = tabs(screens.current, keymap, view, room.saturating_sub(least));
+    let room = room.saturating_sub(tabs.iter().map(|(_, tab)| tab.width()).sum());
+    let with_user = format!("{name} {}", view.engine.settings.user);
+    if columns(&with_user) <= room {
+        status = status.right(Role::Text, with_user + " ");
+    } else if least > 0 || columns(name) <= room {
+        status = status.right(Role::Text, pad(name, room).trim_end()).right(Role::Text, " ");
+    }
+    (tabs, status.right(role, link).right(Role::Muted, clock))
+}
+
+fn link_state(view: &View) -> (Role, String) {
+    let engine = view.engine;
+    if let Some(replay) = view.replay {
+        let (start, end) = replay.span();
+        let state = match replay.speed {
+            _ if replay.is_over() => "end".to_owned(),
+            _ if replay.paused => "paused".to_owned(),
+            speed => format!("{speed}x"),
+        };
+        let [played, whole] = [engine.now(), end].map(|until| words::stopwatch(elapsed(start, until)));
+        return (Role::Running, format!("{played}/{whole} {state}"));
+    }
+    match engine.link() {
+        Link::Live if engine.events.dropped > 0 => {
             (Role::Warning, format!("bus:live {} dropped", engine.events.dropped))
         }
-        (Link::Live, _) => (Role::Good, "bus:live".to_owned()),
-        (Link::Polling(_), _) => (Role::Warning, "bus:polling".to_owned()),
-        (Link::Lost { since, .. }, _) => (Role::Production, format!("bus:lost {}", words::age(*since, engine.now()))),
-        (Link::Offline, _) => (Role::Muted, "file".to_owned()),
-    };
-    let clock = if width >= WIDE_FROM && view.has_master() {
-        format!("  {} UTC", words::clock(engine.now()))
-    } else {
-        String::new()
-    };
-    // The name gives way before the tabs and the state of the link do.
-    let room = usize::from(width).saturating_sub(line.width() + link.len() + clock.len() + 3);
-    let with_user = format!("{} {}", label.name, engine.settings.user);
-    let name = if with_user.len() <= room { with_user } else { pad(&label.name, room.max(6).min(label.name.len())) };
-    line.right(Role::Text, format!("{}  ", name.trim_end())).right(role, link).right(Role::Muted, clock)
+        Link::Live => (Role::Good, "bus:live".to_owned()),
+        Link::Polling(_) => (Role::Warning, "bus:polling".to_owned()),
+        Link::Lost { since, .. } => (Role::Production, format!("bus:lost {}", words::age(*since, engine.now()))),
+        Link::Offline => (Role::Muted, "file".to_owned()),
+    }
 }

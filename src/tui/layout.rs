@@ -16,6 +16,7 @@ use super::parts::breadcrumbs::breadcrumbs;
 use super::parts::diff::marked_rows;
 use super::parts::framed::{FRAME_COLUMNS, FramedPane, inside, place_panes};
 use super::theme::Role;
+use super::words;
 use crate::engine::Link;
 use crate::session::View;
 
@@ -53,7 +54,7 @@ fn foot(app: &App, view: &View, width: usize) -> (Vec<Line>, Option<(usize, usiz
         // Any other dialog names its own keys.
         Some(_) => (vec![Line::default()], None),
         None if app.message.is_some() => (wrapped(&app.message, width).take(3).collect(), None),
-        None => (vec![hints(&app.screens, &app.look.keymap, view, width)], None),
+        None => (vec![hints(app, view, width)], None),
     }
 }
 
@@ -84,7 +85,7 @@ fn place_no_run(app: &App, frame: &mut Frame, area: Rect) {
             keymap.screen(keys::JOBS)
         )
     });
-    let title = Line::of(Role::Heading, app.screens.screen_name());
+    let title = Line::of(Role::Heading, keys::screen_name(app.screens.current));
     place_panes(frame, [FramedPane { area, emphasis: Emphasis::Focused, title, ..FramedPane::default() }]);
     frame.place(below(inside(area), 1), wrapped([&(Role::Muted, advice)], inside(area).width.into()));
 }
@@ -104,8 +105,15 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let trail = app.screens.trail(view);
     let scroll = if has_detail { app.screens.detail_scroll } else { None };
     let name = matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS | keys::OVERVIEW | keys::HISTORY)
-        .then(|| app.screens.screen_name());
+        .then(|| keys::screen_name(app.screens.current));
+    let mut checkup = Line::default();
+    if app.screens.scope() & (keys::FLEET | keys::OVERVIEW) != 0 && view.has_master() {
+        let (role, result) = app.checkup.gist(|time| words::age(time, view.engine.now()));
+        let key = app.look.keymap.name(Action::Checkup);
+        checkup = Line::of(Role::Key, key).add(Role::Text, " Doctor: ").add(role, result);
+    }
     let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
+    pane.hold_cursor(matches!(app.dialog, Some(Dialog::Palette(_))));
 
     let place = match name {
         Some(name) => Line::of(Role::Heading, format!("{name}  ")),
@@ -119,7 +127,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     let mut summary = pane.summary(summary_width).into_iter();
     let mut title = place.then(summary.next().unwrap_or_default());
     let emphasis = if scroll.is_some() { Emphasis::Quiet } else { Emphasis::Focused };
-    let lines: Vec<Line> = summary.take(area.height.saturating_sub(FEWEST_ROWS + 3).into()).collect();
+    let lines = summary.flat_map(|line| line.rows(usize::from(area.width - FRAME_COLUMNS)));
+    let lines: Vec<Line> = lines.take(area.height.saturating_sub(FEWEST_ROWS + 3).into()).collect();
     let mut panes = Vec::new();
     let mut list = Rect { width: list_width, ..area };
     if !lines.is_empty() {
@@ -130,7 +139,7 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
         list = below(list, top.height - 1);
     }
     let rows = pane.place(frame, inside(list), &app.look.keymap);
-    let footer = pane.caption(rows.area.width.into()).right(Role::Muted, rows.position);
+    let footer = pane.caption(rows.area.width.into()).then(checkup).right(Role::Muted, rows.position);
     panes.push(FramedPane { area: list, emphasis, title, footer, thumb: rows.thumb });
 
     let detail = has_detail.then(|| Rect { x: list.right() - 1, width: area.width - list_width + 1, ..list });
@@ -144,6 +153,7 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     drop(pane);
     let screens = &mut app.screens;
     screens.areas.rows = rows.area;
+    screens.row_of_line = rows.row_of_line;
     screens.areas.detail = detail;
     screens.detail_scroll = scrolled;
     screens.areas.list = list;

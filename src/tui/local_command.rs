@@ -4,10 +4,11 @@ use std::io::{self, BufRead, Write};
 use std::process::Command;
 
 use super::foreground;
+use super::refused::{ActionResult, refuse};
 use crate::session::LocalCommand;
 
 /// Blocks until the command ends. The terminal must be free for it.
-pub fn run(LocalCommand { words, environment, waits }: LocalCommand) -> Result<(), String> {
+pub fn run(LocalCommand { words, environment, waits }: LocalCommand) -> ActionResult {
     let (program, arguments) = words.split_first().ok_or("The command is empty.")?;
     let mut command = Command::new(program);
     let status = foreground::run(command.args(arguments).envs(environment))
@@ -17,5 +18,5 @@ pub fn run(LocalCommand { words, environment, waits }: LocalCommand) -> Result<(
         let _ = write!(io::stdout(), "\nPress Enter to go back to saltdeck.").and_then(|()| io::stdout().flush());
         let _ = io::stdin().lock().read_line(&mut String::new());
     }
-    if status.success() { Ok(()) } else { Err(format!("{program} ended with {status}.")) }
+    if status.success() { Ok(()) } else { refuse(format!("{program} ended with {status}.")) }
 }

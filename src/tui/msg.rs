@@ -2,7 +2,8 @@
 
 use crossterm::event::Event;
 
-use super::theme::Theme;
+use super::refused::ActionResult;
+use super::theme::{Theme, ThemeError};
 use crate::questions::completions::Names;
 use crate::salt::Jid;
 use crate::session::News;
@@ -16,9 +17,11 @@ pub enum Msg {
     SessionChanged,
     /// The last frame showed these jobs without their outcome, newest first.
     UnreadJobsShown(Vec<Jid>),
-    Theme(Result<Box<Theme>, String>),
+    Theme(Result<Box<Theme>, ThemeError>),
     /// The editor has ended, and has changed the file or not.
-    Edited(Result<bool, String>),
+    Edited(ActionResult<bool>),
+    /// The command of one of the operator's own keys has ended.
+    CommandEnded(ActionResult),
     /// Names to complete from, where no task of the session brings them.
     Names(Names),
 }

@@ -4,7 +4,7 @@ use super::app::App;
 use super::dialogs::Dialog;
 use super::keys;
 use super::screens::pager::Pager;
-use super::screens::stack::Layer;
+use super::screens::stack::Sheet;
 use super::theme::Role;
 use crate::document::words::counted;
 use crate::engine::{Notice, RunId};
@@ -26,7 +26,10 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
                 confirm.steps_rendered(view, ticket, steps);
             }
         }
-        News::Launched(run) if app.screens.results.run() == Some(run) => app.screens.results.marks.clear(),
+        News::Launched(run) if app.screens.results.run() == Some(run) => {
+            app.screens.results.marks.clear();
+            app.screens.layers.clear();
+        }
         News::Launched(run) => app.show_run(view, run),
         News::RunnerStarted(jid) => {
             app.message.take_if(|(role, _)| *role == Role::Running);
@@ -45,13 +48,19 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
 }
 
 fn take_answers(app: &mut App, view: &View) {
-    app.screens.take_answers();
+    if app.screens.take_answers() {
+        app.read_checkup(view);
+    }
+    if let Some(checkup) = app.next_checkup.take() {
+        app.checkup = checkup;
+    }
     app.drafts.vocabulary.take_answers();
-    app.take_reviews(view).unwrap_or_else(|why| app.complain(why));
-    while let Some(diff) = app.diffs.take() {
+    let reviewed = app.take_reviews(view);
+    app.complain_if_refused(reviewed);
+    while let Some((diff, row)) = app.diffs.take() {
         match diff {
-            Ok(paras) => app.screens.layers.push(Layer::Pager(Pager::new(paras))),
-            Err(why) => app.complain(format!("Cannot show the diff: {why}")),
+            Ok(paras) => app.screens.push(Sheet::Pager(Pager::new(paras)), row),
+            Err(why) => app.complain(format!("Cannot show the diff: {}", why.0)),
         }
     }
 }

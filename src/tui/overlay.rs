@@ -22,6 +22,9 @@ pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect)
     let vocabulary = &app.drafts.vocabulary;
     let (mut panel, emphasis) = match &mut app.dialog {
         None | Some(Dialog::Prompt(_)) => return,
+        Some(Dialog::Palette(palette)) => {
+            (palette.panel(text_width.into(), usize::from(screen.height) - 3), Emphasis::Focused)
+        }
         Some(Dialog::Function(function)) => {
             (function.panel(view, &vocabulary.docs, text_width.into()), Emphasis::Focused)
         }
@@ -48,6 +51,9 @@ pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect)
     let text = inside(area);
     frame.caret =
         panel.caret.map(|(column, line)| (text.x + column.min(text.width.into()) as u16, text.y + line as u16));
+    if let Some(line) = panel.cursor {
+        frame.pieces.push(Piece::CursorRow(Rect::new(text.x - 1, text.y + line as u16, text.width + 2, 1)));
+    }
     frame.place(text, panel.lines);
 }
 

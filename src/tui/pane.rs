@@ -5,16 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::canvas::{Line, Para, wrapped};
+use super::canvas::{Line, MOST_WRAPPED_ROWS, Para, wrapped};
 use super::frame::{Frame, Piece, Thumb, below};
-use super::keys::Keymap;
+use super::keys::{KeyScope, Keymap};
 use super::theme::Role;
-use super::tree::{Branches, Fold, Move, Tree};
+use super::tree::{Branches, Fold, Move, Tree, TreeRow};
 use crate::document::Link;
 use crate::engine::{Engine, RunId, elapsed};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, MinionId, Value};
 use crate::session::View;
+use crate::tree::Revision;
 
 /// Enough of a value for a row's body or the detail pane.
 pub const GLANCE: usize = 6_000;
@@ -85,7 +86,15 @@ impl Throttle {
 /// What the row under the cursor is about.
 #[derive(Debug, Clone, Default)]
 pub struct Focus {
+    /// The screen that the row is on.
+    pub screen: KeyScope,
     pub minions: Vec<MinionId>,
+    /// The ids of its states.
+    pub states: Vec<String>,
+    /// The key of its cause.
+    pub cause: Option<u64>,
+    /// The commit that made its change, or the likeliest to have caused its failure.
+    pub commit: Option<Revision>,
     /// How a confirmation names those minions, such as `plan A`.
     pub label: String,
     /// What Enter opens, on a row that does not fold.
@@ -130,10 +139,6 @@ pub trait Outline: Branches {
     fn empty(&self, keymap: &Keymap) -> String;
     /// `path` is the node and its ancestors, innermost first.
     fn focus(&self, path: &[&Self::Node]) -> Focus;
-    /// The ids of the states that a row is about.
-    fn states(&self, _path: &[&Self::Node]) -> Vec<String> {
-        Vec::new()
-    }
     /// All that there is to say of a row, with up to about `room` bytes of any value. A first paragraph in the role
     /// `Heading` is the detail pane's title.
     fn detail(&self, path: &[&Self::Node], width: usize, room: usize) -> Vec<Para>;
@@ -148,6 +153,8 @@ pub struct PlacedRows {
     /// Such as `3 of 41`.
     pub position: String,
     pub thumb: Option<Thumb>,
+    /// For each line on screen, the row that it belongs to.
+    pub row_of_line: Vec<usize>,
 }
 
 /// A screen as the rest of the console handles it, whatever its nodes are.
@@ -158,13 +165,29 @@ pub trait Pane {
     fn place(&mut self, frame: &mut Frame, area: Rect, keymap: &Keymap) -> PlacedRows;
     fn go(&mut self, movement: Move) -> bool;
     fn focus(&mut self) -> Focus;
-    fn states(&self) -> Vec<String>;
+    /// While held, the cursor stays on its item, even where it would keep to an end of the list.
+    fn hold_cursor(&mut self, is_held: bool);
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para>;
 }
 
 pub struct Bound<'a, O: Outline> {
     pub tree: &'a mut Tree<O::Node>,
     pub outline: O,
+}
+
+impl<O: Outline> Bound<'_, O> {
+    fn lines_of(&self, row: &TreeRow<O::Node>, width: usize) -> Vec<Line> {
+        let mark = match row.fold {
+            Fold::Open => "▾ ",
+            Fold::Closed => "▸ ",
+            Fold::Leaf | Fold::Always => "  ",
+        };
+        let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
+        let room = width.saturating_sub(lead.chars().count());
+        let line =
+            if row.is_cursor { self.outline.cursor_line(&row.node, room) } else { self.outline.line(&row.node, room) };
+        Line::of(Role::Muted, lead).then(line).rows(width)
+    }
 }
 
 impl<O: Outline> Pane for Bound<'_, O> {
@@ -187,38 +210,37 @@ impl<O: Outline> Pane for Bound<'_, O> {
             frame.place(area, [heading]);
             area = below(area, 1);
         }
-        let (rows, position_in_tree) = self.tree.rows(&self.outline, area.height.into());
+        // A row that wraps leaves room for fewer, and the tree must know how many to scroll and to turn a page.
+        let mut count = usize::from(area.height);
+        let (rows, position_in_tree) = loop {
+            let (rows, position) = self.tree.rows(&self.outline, count);
+            let rows: Vec<_> = rows.iter().map(|row| (row.is_cursor, self.lines_of(row, area.width.into()))).collect();
+            let excess = rows.iter().map(|(_, lines)| lines.len()).sum::<usize>().saturating_sub(area.height.into());
+            if excess == 0 || count <= 1 {
+                break (rows, position);
+            }
+            count = rows.len().saturating_sub(excess.div_ceil(MOST_WRAPPED_ROWS)).max(1);
+        };
         if rows.is_empty() {
             let advice = [(Role::Muted, format!("\n  {}", self.outline.empty(keymap).replace('\n', "\n  ")))];
             frame.place(area, wrapped(&advice, usize::from(area.width).saturating_sub(2)));
         }
-        let mut lines = Vec::with_capacity(rows.len());
-        let mut cursor_row = None;
-        for (index, row) in rows.iter().enumerate() {
-            let mark = match row.fold {
-                Fold::Open => "▾ ",
-                Fold::Closed => "▸ ",
-                Fold::Leaf | Fold::Always => "  ",
-            };
-            let lead = if self.outline.nests() { format!("{}{mark}", "  ".repeat(row.depth)) } else { String::new() };
-            let width = usize::from(area.width).saturating_sub(lead.chars().count());
-            let line = if row.is_cursor {
-                self.outline.cursor_line(&row.node, width)
-            } else {
-                self.outline.line(&row.node, width)
-            };
-            lines.push(Line::of(Role::Muted, lead).then(line));
-            if row.is_cursor {
-                // The bar takes in the padding on either side.
-                cursor_row = Some(Rect::new(area.x.saturating_sub(1), area.y + index as u16, area.width + 2, 1));
+        let mut lines = Vec::new();
+        let mut row_of_line = Vec::new();
+        for (index, (is_cursor, own_lines)) in rows.into_iter().enumerate() {
+            if is_cursor {
+                // The bar takes in the padding on either side. The text lies over it, and keeps its own backgrounds.
+                let height = area.height.min(own_lines.len() as u16);
+                let bar = Rect::new(area.x.saturating_sub(1), area.y + lines.len() as u16, area.width + 2, height);
+                frame.pieces.push(Piece::CursorRow(bar));
             }
+            lines.extend(own_lines);
+            row_of_line.resize(lines.len(), index);
         }
-        // The text lies over the bar, so that a marked word keeps its own background there.
-        frame.pieces.extend(cursor_row.map(Piece::CursorRow));
         frame.place(area, lines);
         let places: Vec<String> =
             position_in_tree.places.iter().map(|(place, all)| format!("{place} of {all}")).collect();
-        PlacedRows { area, position: places.join(" › "), thumb: position_in_tree.thumb }
+        PlacedRows { area, position: places.join(" › "), thumb: position_in_tree.thumb, row_of_line }
     }
 
     fn go(&mut self, movement: Move) -> bool {
@@ -241,8 +263,8 @@ impl<O: Outline> Pane for Bound<'_, O> {
         self.outline.focus(&self.tree.cursor().collect::<Vec<_>>())
     }
 
-    fn states(&self) -> Vec<String> {
-        self.outline.states(&self.tree.cursor().collect::<Vec<_>>())
+    fn hold_cursor(&mut self, is_held: bool) {
+        self.tree.is_held = is_held;
     }
 
     fn detail(&mut self, width: usize, room: usize) -> Vec<Para> {

@@ -1,9 +1,10 @@
 //! The targets and runs that the config keeps by name.
 
-use super::app::{ActionResult, App};
+use super::app::App;
 use super::dialogs::form::Editor;
 use super::dialogs::states;
 use super::keys::{self, Action};
+use super::refused::{ActionResult, refuse};
 use super::share;
 use crate::engine::pace::Pace;
 use crate::engine::{Run, is_same_work};
@@ -56,18 +57,18 @@ impl App {
             target = Some(filter_of(run));
         }
         if call.function != "state.apply" {
-            return Err("Only a run of state.apply can be saved, and not one of a single state id.".to_owned());
+            return refuse("Only a run of state.apply can be saved, and not one of a single state id.");
         }
         if call.get("pillar").is_some() {
-            return Err("Not saved: inline pillar is never written to disk; save the run without it.".to_owned());
+            return refuse("Not saved: inline pillar is never written to disk; save the run without it.");
         }
         let masked = view.setup.masker.call(&call);
         if masked != call {
-            return Err(holds_secret(&masked.typed_line()));
+            return refuse(holds_secret(&masked.typed_line()));
         }
         let pace = self.pace_to_save(view, &call, name);
         if let Some(pace) = pace.as_ref().filter(|pace| pace.health_withheld) {
-            return Err(holds_secret(&pace.health_line()));
+            return refuse(holds_secret(&pace.health_line()));
         }
         let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
         let target = without_secret(target.unwrap_or_else(|| "*".to_owned()), view)?;
@@ -91,12 +92,6 @@ impl App {
         paces.iter().find(|pace| pace.is_gated()).or(paces.first()).cloned()
     }
 
-    fn retarget(&mut self, view: &View, expression: String) {
-        self.screens.fleet.filter = expression;
-        self.screens.fleet.marks.clear();
-        self.show(view, keys::FLEET);
-    }
-
     /// The marked minions, or else the filter, if there is one.
     fn fleet_filter(&self) -> Option<String> {
         let fleet = &self.screens.fleet;
@@ -118,10 +113,10 @@ fn filter_of(run: &Run) -> String {
     }
 }
 
-fn without_secret(target: String, view: &View) -> Result<String, String> {
+fn without_secret(target: String, view: &View) -> ActionResult<String> {
     match view.setup.masker.target(&target) {
         masked if masked == target => Ok(target.clone()),
-        masked => Err(holds_secret(&masked)),
+        masked => refuse(holds_secret(&masked)),
     }
 }
 

@@ -6,6 +6,7 @@ use crossterm::Command;
 use crossterm::clipboard::CopyToClipboard;
 
 use super::keys::{Action, Keymap};
+use super::refused::{ActionResult, refuse};
 use crate::engine::Run;
 use crate::export;
 use crate::salt::secrets::Masker;
@@ -40,18 +41,16 @@ pub fn markdown(run: &Run, view: &View) -> String {
 }
 
 /// The OSC 52 sequence that puts `text` on the clipboard of the operator's own machine.
-pub fn to_clipboard(text: &str, keymap: &Keymap) -> Result<Vec<u8>, String> {
+pub fn to_clipboard(text: &str, keymap: &Keymap) -> ActionResult<Vec<u8>> {
     if text.len() > MOST_COPIED {
-        return Err(format!(
+        return refuse(format!(
             "At {} kB this is too long for a terminal's clipboard; {} saves a report.",
             text.len() / 1000,
             keymap.name(Action::Save)
         ));
     }
     let mut sequence = String::new();
-    CopyToClipboard::to_clipboard_from(clean(text).as_bytes())
-        .write_ansi(&mut sequence)
-        .map_err(|error| error.to_string())?;
+    CopyToClipboard::to_clipboard_from(clean(text).as_bytes()).write_ansi(&mut sequence)?;
     Ok(sequence.into_bytes())
 }
 
@@ -64,14 +63,13 @@ pub fn expand_home(path: &str) -> PathBuf {
 }
 
 /// The report of `run`, in the format that the file's extension names.
-pub fn report(run: &Run, view: &View, path: &Path) -> Result<Vec<u8>, String> {
+pub fn report(run: &Run, view: &View, path: &Path) -> ActionResult<Vec<u8>> {
     let masker = &view.setup.masker;
     match path.extension().and_then(|end| end.to_str()) {
         Some("csv") => Ok(export::csv(run, masker).into_bytes()),
         Some("json") => {
             let mut bytes = Vec::new();
-            write_json(&mut bytes, &export::dated_json(run, view.history.answers.onsets_of(run.id), masker), true)
-                .map_err(|error| error.to_string())?;
+            write_json(&mut bytes, &export::dated_json(run, view.history.answers.onsets_of(run.id), masker), true)?;
             Ok(bytes)
         }
         _ => Ok(markdown(run, view).into_bytes()),

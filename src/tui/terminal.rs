@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use crossterm::event::{self, Event};
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::Pid;
 use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
@@ -30,6 +31,17 @@ const CLEAR: &str = "\x1b[0m\x1b[2J";
 const LEAVE_PATIENCE: Duration = Duration::from_millis(1500);
 /// What a terminal that reports no size is taken to have.
 const FALLBACK_SIZE: (u16, u16) = (80, 24);
+
+/// The terminal's modes from before we last entered it.
+static USUAL_MODES: Mutex<Option<Termios>> = Mutex::new(None);
+
+/// Undoes raw mode, whether it is ours or that of a program which was killed before it could do so itself.
+pub fn restore_modes() {
+    let _ = disable_raw_mode();
+    if let Some(modes) = &*USUAL_MODES.lock().unwrap_or_else(PoisonError::into_inner) {
+        let _ = tcsetattr(io::stdout(), SetArg::TCSANOW, modes);
+    }
+}
 
 pub enum TerminalInput {
     Event(Event),
@@ -56,8 +68,9 @@ impl Terminal {
         let screen = || io::stdout().as_fd().try_clone_to_owned().map(File::from);
         let mut out = screen()?;
         let watched = screen()?;
+        *USUAL_MODES.lock().unwrap_or_else(PoisonError::into_inner) = tcgetattr(&out).ok();
         enable_raw_mode()?;
-        set_last_resort(|| drop(disable_raw_mode()));
+        set_last_resort(restore_modes);
         let (sender, inputs) = unbounded_channel();
         let (output, queued) = mpsc::channel::<Vec<u8>>();
         let (writing, flushed) = mpsc::channel();

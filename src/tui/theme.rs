@@ -1,11 +1,12 @@
 //! Themes: views ask for a role, and the theme says how that looks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ratatui::style::{Color, Modifier, Style};
 
+use super::refused::{ActionResult, refuse};
 pub use crate::document::Role;
-use crate::store::{nearest, read_text};
+use crate::store::{StoreError, nearest, read_text};
 
 pub const BUILT_IN: [(&str, &str); 6] = [
     ("dark", include_str!("../../themes/dark.yaml")),
@@ -25,21 +26,33 @@ const EFFECTS: [(&str, Modifier); 5] = [
     ("reverse", Modifier::REVERSED),
 ];
 
+#[derive(Debug, thiserror::Error)]
+pub enum ThemeError {
+    #[error("there is no theme '{name}'; the themes are {}", known.join(", "))]
+    Unknown { name: String, known: Vec<String> },
+    #[error(transparent)]
+    Unreadable(StoreError),
+    #[error("{}: {error}", path.display())]
+    NotYaml { path: PathBuf, error: serde_yaml::Error },
+    #[error("{}:{line}: {why}", path.display())]
+    Mistake { path: PathBuf, line: usize, why: String },
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Theme(pub [Style; Role::NAMES.len()]);
 
 impl Theme {
     /// A file in `dir` overrides what it names: of the theme that it `extends`, else the built-in one of its name.
-    pub fn load(name: &str, dir: &Path) -> Result<Self, String> {
+    pub fn load(name: &str, dir: &Path) -> Result<Self, ThemeError> {
         let path = dir.join(format!("{name}.yaml"));
         match read_text(&path) {
             Ok(text) => {
                 let base = Self::built_in(name).or_else(|| Self::built_in("dark")).unwrap_or_default();
-                base.overlaid(&text).map_err(|why| format!("{}{why}", path.display()))
+                base.overlaid(&text, &path)
             }
             Err(error) if error.is_not_found() => Self::built_in(name)
-                .ok_or_else(|| format!("there is no theme '{name}'; the themes are {}", Self::names(dir).join(", "))),
-            Err(error) => Err(error.to_string()),
+                .ok_or_else(|| ThemeError::Unknown { name: name.to_owned(), known: Self::names(dir) }),
+            Err(error) => Err(ThemeError::Unreadable(error)),
         }
     }
 
@@ -52,20 +65,20 @@ impl Theme {
 
     pub fn built_in(name: &str) -> Option<Self> {
         let (_, text) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name)?;
-        Self::default().overlaid(text).ok()
+        Self::default().overlaid(text, Path::new(name)).ok()
     }
 
     pub fn style(&self, role: Role) -> Style {
         self.0[role as usize]
     }
 
-    /// An error begins with its place, to follow the file's name.
-    fn overlaid(mut self, text: &str) -> Result<Self, String> {
+    fn overlaid(mut self, text: &str, path: &Path) -> Result<Self, ThemeError> {
         let at = |key: &str, why: String| {
             let line = text.lines().position(|line| line.trim_start_matches([' ', '"', '\'']).starts_with(key));
-            format!(":{}: {why}", line.map_or(1, |index| index + 1))
+            ThemeError::Mistake { path: path.to_owned(), line: line.map_or(1, |index| index + 1), why }
         };
-        let entries: Option<serde_yaml::Mapping> = serde_yaml::from_str(text).map_err(|error| format!(": {error}"))?;
+        let entries: Option<serde_yaml::Mapping> =
+            serde_yaml::from_str(text).map_err(|error| ThemeError::NotYaml { path: path.to_owned(), error })?;
         let mut entries = entries.unwrap_or_default();
         if let Some(base) = entries.remove("extends") {
             let names = BUILT_IN.map(|(name, _)| name).join(", ");
@@ -84,13 +97,13 @@ impl Theme {
             let words = value.as_str().map(str::to_owned).or(value.as_u64().map(|number| number.to_string()));
             let words = words
                 .ok_or_else(|| at(key, "a style is words such as `bold red`; quote one that has a #".to_owned()))?;
-            self.0[index] = parse_style(&words).map_err(|why| at(key, why))?;
+            self.0[index] = parse_style(&words).map_err(|why| at(key, why.0))?;
         }
         Ok(self)
     }
 }
 
-fn parse_style(text: &str) -> Result<Style, String> {
+fn parse_style(text: &str) -> ActionResult<Style> {
     let mut style = Style::new();
     let mut behind = false;
     for word in text.split_whitespace() {
@@ -100,10 +113,10 @@ fn parse_style(text: &str) -> Result<Style, String> {
             (_, Some((_, effect)), _) => style = style.add_modifier(*effect),
             (.., Some(colour)) if std::mem::take(&mut behind) => style = style.bg(colour),
             (.., Some(colour)) => style = style.fg(colour),
-            _ => return Err(format!("'{word}' is no colour or effect; try red, bright-red, 203, #ff5f5f or bold")),
+            _ => return refuse(format!("'{word}' is no colour or effect; try red, bright-red, 203, #ff5f5f or bold")),
         }
     }
-    if behind { Err("a colour must follow 'on'; quote a style that has a #".to_owned()) } else { Ok(style) }
+    if behind { refuse("a colour must follow 'on'; quote a style that has a #") } else { Ok(style) }
 }
 
 fn parse_colour(word: &str) -> Option<Color> {

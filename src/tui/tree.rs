@@ -29,6 +29,8 @@ pub enum Move {
     All(bool),
     NextFailure,
     PreviousFailure,
+    /// To the first line that has the text of the filter.
+    FirstMatch,
     /// To a row of the screen, as by a click.
     ToRow(usize),
 }
@@ -66,6 +68,9 @@ pub trait Branches {
     fn is_failure(&self, _node: &Self::Node) -> bool {
         false
     }
+    fn is_match(&self, _node: &Self::Node) -> bool {
+        false
+    }
 }
 
 /// Until the operator moves, the cursor keeps to one end, where the news arrives.
@@ -96,6 +101,8 @@ pub struct Whereabouts {
 
 pub struct Tree<N> {
     pub pin: Pin,
+    /// The pin does not count for now.
+    pub is_held: bool,
     cursor: Path<N>,
     /// The cursor's row on screen, and the rows that the screen has.
     row: usize,
@@ -110,7 +117,17 @@ pub struct Tree<N> {
 impl<N> Default for Tree<N> {
     fn default() -> Self {
         let (cursor, toggled, children) = Default::default();
-        Self { pin: Pin::Top, cursor, row: 0, height: 1, toggled, all_open: None, children, revision: 0 }
+        Self {
+            pin: Pin::Top,
+            is_held: false,
+            cursor,
+            row: 0,
+            height: 1,
+            toggled,
+            all_open: None,
+            children,
+            revision: 0,
+        }
     }
 }
 
@@ -125,7 +142,8 @@ impl<N: Clone + Eq + Hash> Tree<N> {
         if std::mem::replace(&mut self.revision, source.revision()) != self.revision {
             self.children.clear();
         }
-        let wanted = if self.pin == Pin::Free { std::mem::take(&mut self.cursor) } else { Vec::new() };
+        let pin = if self.is_held { Pin::Free } else { self.pin };
+        let wanted = if pin == Pin::Free { std::mem::take(&mut self.cursor) } else { Vec::new() };
         let mut path = Path::new();
         for (node, hint) in wanted {
             let find = |siblings: &[N]| match siblings.get(hint) {
@@ -143,7 +161,7 @@ impl<N: Clone + Eq + Hash> Tree<N> {
                 break;
             }
         }
-        match self.pin {
+        match pin {
             Pin::Bottom => {
                 self.descend(source, &mut path);
                 self.row = self.height - 1;
@@ -160,7 +178,8 @@ impl<N: Clone + Eq + Hash> Tree<N> {
     /// Whether anything moved or folded.
     pub fn go(&mut self, source: &impl Branches<Node = N>, movement: Move) -> bool {
         self.sync(source);
-        let mut path = self.cursor.clone();
+        self.is_held = false;
+        let path = self.cursor.clone();
         let fold = self.fold(source, &path);
         self.pin = Pin::Free;
         match (movement, fold) {
@@ -168,6 +187,12 @@ impl<N: Clone + Eq + Hash> Tree<N> {
             (Move::Pages(pages), _) => return self.walk(source, pages * self.height as isize),
             (Move::ToRow(row), _) => return self.walk(source, row as isize - self.row as isize),
             (Move::Top, _) => self.pin = Pin::Top,
+            (Move::FirstMatch, _) => {
+                self.go(source, Move::Top);
+                if self.find(source, 1, self.height, |node| source.is_match(node)) {
+                    self.pin = Pin::Free;
+                }
+            }
             (Move::Bottom, _) => self.pin = Pin::Bottom,
             (Move::Fold | Move::Toggle, Fold::Open) | (Move::Unfold | Move::Toggle, Fold::Closed) => {
                 self.toggled.insert(nodes(&path), fold == Fold::Closed);
@@ -183,22 +208,34 @@ impl<N: Clone + Eq + Hash> Tree<N> {
             }
             (Move::NextFailure | Move::PreviousFailure, _) => {
                 let way = if movement == Move::NextFailure { 1 } else { -1 };
-                for rows in 1..MOST_SEARCHED as isize {
-                    if !self.step(source, &mut path, way) {
-                        break;
-                    }
-                    if path.last().is_some_and(|(node, _)| source.is_failure(node)) {
-                        // It comes to rest high up, so that what it says is on screen below it.
-                        self.row = self.row.saturating_add_signed(rows * way).min(self.height / 2);
-                        self.cursor = path;
-                        return true;
-                    }
-                }
-                return false;
+                return self.find(source, way, MOST_SEARCHED, |node| source.is_failure(node));
             }
         }
         self.sync(source);
         true
+    }
+
+    /// Moves to the next row that is wanted, if one lies within `most` rows.
+    fn find(
+        &mut self,
+        source: &impl Branches<Node = N>,
+        way: isize,
+        most: usize,
+        is_wanted: impl Fn(&N) -> bool,
+    ) -> bool {
+        let mut path = self.cursor.clone();
+        for rows in 1..most as isize {
+            if !self.step(source, &mut path, way) {
+                break;
+            }
+            if path.last().is_some_and(|(node, _)| is_wanted(node)) {
+                // It comes to rest high up, so that what it says is on screen below it.
+                self.row = self.row.saturating_add_signed(rows * way).min(self.height / 2);
+                self.cursor = path;
+                return true;
+            }
+        }
+        false
     }
 
     /// The rows on screen.

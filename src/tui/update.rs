@@ -8,7 +8,6 @@ use super::app::App;
 use super::following::Follow;
 use super::header::tab_at;
 use super::keys::{self, Action, key_name};
-
 use super::msg::{Msg, Start};
 use super::news::on_news;
 use super::tree::Move;
@@ -34,8 +33,10 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
         Msg::Theme(Ok(theme)) => app.look.theme = *theme,
         Msg::Theme(Err(why)) => app.complain(why),
         Msg::Edited(outcome) => {
-            outcome.and_then(|has_changed| app.edited(view, has_changed)).unwrap_or_else(|why| app.complain(why));
+            let outcome = outcome.and_then(|has_changed| app.edited(view, has_changed));
+            app.complain_if_refused(outcome);
         }
+        Msg::CommandEnded(outcome) => app.complain_if_refused(outcome),
         Msg::Names(names) => {
             app.drafts.vocabulary.learn(names);
             app.suggest(view);
@@ -51,6 +52,7 @@ pub fn update(app: &mut App, view: &View, msg: Msg) -> Vec<Command> {
 fn begin(app: &mut App, view: &View, start: Start) {
     app.outbox.push(Command::LoadTypedLines);
     app.outbox.push(Command::LoadHistory);
+    app.read_checkup(view);
     if matches!(start, Start::Fleet) && view.history.is_collected {
         app.screens.current = keys::OVERVIEW;
     }
@@ -69,7 +71,10 @@ fn begin(app: &mut App, view: &View, start: Start) {
                 app.screens.current = if run.results.causes().is_empty() { keys::RUN } else { keys::TRIAGE };
             }
         }
-        Start::Watch(None) | Start::File => (app.screens.current, app.following.mode) = (keys::RUN, Follow::Always),
+        Start::Watch(None) | Start::File => {
+            app.screens.current = keys::RUN;
+            app.following.mode = Follow::Always;
+        }
     }
 }
 
@@ -90,7 +95,7 @@ fn on_key(app: &mut App, view: &View, key: KeyEvent) {
     if key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL) {
         return app.outbox.leave(Exit::Interrupted(Interrupt::Signal(Signal::SIGINT)));
     }
-    let action = app.look.keymap.action(&key_name(key), app.screens.scope());
+    let action = app.look.keymap.action(&key_name(key), app.screens.scope(), app.screens.current);
     // Esc and a key that follows at once arrive as Alt and that key. Only a text field has its own use for Alt.
     let edits = app.dialog.is_some() && matches!(key.code, KeyCode::Char('b' | 'f' | 'd') | KeyCode::Backspace);
     if key.modifiers.contains(KeyModifiers::ALT) && action.is_none() && !edits {
@@ -100,10 +105,12 @@ fn on_key(app: &mut App, view: &View, key: KeyEvent) {
     let suspends = action == Some(Action::Suspend) && key.modifiers.contains(KeyModifiers::CONTROL);
     let outcome = match action {
         _ if app.dialog.is_some() && !suspends => app.press_in_dialog(view, key),
+        // Fleet has nothing to fold, and an arrow key there is no mistake to explain.
+        Some(action @ Action::Go(_)) if app.check(view, action, None).is_err() => Ok(()),
         Some(action) => app.act(view, action),
         None => Ok(()),
     };
-    outcome.unwrap_or_else(|why| app.complain(why));
+    app.complain_if_refused(outcome);
 }
 
 fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
@@ -113,7 +120,7 @@ fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
         MouseEventKind::ScrollDown => vec![Action::Go(Move::By(WHEEL_ROWS))],
         MouseEventKind::ScrollUp => vec![Action::Go(Move::By(-WHEEL_ROWS))],
         MouseEventKind::Down(MouseButton::Left) if at.y == 0 => {
-            Vec::from_iter(tab_at(at.x, &app.screens, &app.look.keymap, view).map(Action::Show))
+            Vec::from_iter(tab_at(at.x, &app.screens, &app.look.keymap, view))
         }
         MouseEventKind::Down(MouseButton::Left) if at.y == areas.list.y && app.screens.scope() == keys::RUN => {
             // The tabs begin one column further in than the rows, and end one sooner.
@@ -125,8 +132,10 @@ fn on_mouse(app: &mut App, view: &View, mouse: MouseEvent) {
             Vec::from_iter(tab.map(Action::View))
         }
         MouseEventKind::Down(MouseButton::Left) if areas.rows.contains(at) => {
+            let row = app.screens.row_of_line.get(usize::from(at.y - areas.rows.y)).copied();
+            let Some(row) = row else { return };
             app.screens.results.point_at((at.x - areas.rows.x).into());
-            vec![Action::Go(Move::ToRow((at.y - areas.rows.y).into())), Action::Go(Move::Toggle)]
+            vec![Action::Go(Move::ToRow(row)), Action::Go(Move::Toggle)]
         }
         _ => return,
     };

@@ -9,6 +9,7 @@ mod earlier_runs;
 mod evidence;
 mod finding;
 mod gather;
+mod last;
 mod machines;
 mod module_uses;
 mod past_jobs;
@@ -21,6 +22,7 @@ pub use check::DoctorCheck;
 use clap::Args;
 pub use earlier_runs::EarlierRuns;
 pub use evidence::Evidence;
+pub use last::LastCheckup;
 pub use machines::MachineCensus;
 pub use report::DoctorReport;
 pub use rules::diagnose;
@@ -44,7 +46,9 @@ impl Question for Doctor {
         let fleet = context.fleet().await?;
         let (minions, just_silent) = self.minions_and_silent(context).await?;
         let evidence = gather::evidence(context, &fleet, &minions, &just_silent).await?;
-        Ok(DoctorReport::of(&diagnose(&evidence)))
+        let report = DoctorReport::of(&diagnose(&evidence));
+        LastCheckup::keep(context, &report, minions.len()).await;
+        Ok(report)
     }
 
     fn tell(report: &DoctorReport) -> Document {

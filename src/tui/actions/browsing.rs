@@ -1,117 +1,35 @@
-//! What each key does outside a dialog.
+//! Moving about, opening, marking and copying.
 
-use jiff::SignedDuration;
-
+use super::obstacles::check_session;
 use crate::document::Link;
 use crate::document::words::counted;
 use crate::engine::Aim;
 use crate::salt::target::Target;
 use crate::salt::{Call, Jid};
-use crate::session::interrupts::Interrupt;
-use crate::session::{Command, Exit, PingTarget, TerminalRequest, View};
-use crate::tui::app::{ActionResult, App};
-use crate::tui::dialogs::prompt::Asking;
-use crate::tui::grouping::Grouping;
-use crate::tui::keys::{self, Action};
+use crate::session::{Command, PingTarget, TerminalRequest, View};
+use crate::tui::app::App;
+use crate::tui::keys::{self, Action, Binding};
 use crate::tui::onset_paras::commit_paras;
+use crate::tui::pane::Focus;
+use crate::tui::refused::{ActionResult, refuse};
 use crate::tui::screens::minion;
+use crate::tui::screens::page::PageScreen;
+use crate::tui::screens::stack::Sheet;
 use crate::tui::tree::Move;
 use crate::tui::{help, share};
 
+/// The help leads with this many of the palette's first entries.
+const LEADING_IN_HELP: usize = 6;
+
 impl App {
-    pub(in crate::tui) fn act(&mut self, view: &View, action: Action) -> ActionResult {
-        if action.changes_fleet() && view.label.read_only {
-            return Err(
-                "Read-only mode: this key is off. Start without --read-only, or use another profile.".to_owned()
-            );
-        }
-        match action {
-            Action::Show(screen) => self.show(view, screen),
-            Action::Go(movement) => return self.go(view, movement),
-            Action::Open => return self.open(view),
-            Action::Back => self.screens.back(),
-            Action::OtherPane => {
-                self.screens.detail_scroll =
-                    (self.screens.detail_scroll.is_none() && self.screens.areas.detail.is_some()).then_some(0)
-            }
-            Action::Filter => {
-                let filter = self.screens.filter_mut().clone();
-                self.prompt(
-                    view,
-                    if self.screens.scope() == keys::FLEET { Asking::Target } else { Asking::Filter },
-                    &filter,
-                );
-            }
-            Action::Fuzzy => self.prompt(view, Asking::Target, "~"),
-            Action::Command => {
-                self.outbox.terminal(TerminalRequest::ListThemes);
-                self.prompt(view, Asking::Command, "");
-            }
-            Action::Column => self.prompt(view, Asking::Column, ""),
-            Action::Histogram => self.prompt(view, Asking::Histogram, ""),
-            Action::Save => {
-                let name = share::file_name(self.shown_run(view)?);
-                self.prompt(view, Asking::SaveAs, &name);
-            }
-            Action::Help => self.screens.push_page(view, help::page(&self.look.keymap, self.screens.scope(), view)),
-            Action::Mark | Action::MarkAll | Action::Unmark => self.mark(view, action),
-            Action::Preview | Action::Apply | Action::Retry if self.screens.current == keys::OVERVIEW => {
-                return self.repair(view, action);
-            }
-            Action::ShowHistory => return self.show_history(view),
-            Action::Preview | Action::Apply => return self.preview_or_apply(view, action == Action::Preview),
-            Action::Retry => return self.retry(view),
-            Action::Queue => return self.queue_on_busy(view),
-            Action::Function => return self.ask_function(view),
-            Action::Hold => return self.hold(view),
-            Action::Abort => return self.abort(view),
-            Action::Stop => return self.stop(view),
-            Action::Group(tabs) => self.screens.results.step_grouping(self.shown_run(view)?, tabs.into()),
-            Action::View(grouping) => {
-                if Grouping::of(self.shown_run(view)?).iter().all(|(own, _)| *own != grouping) {
-                    return Err("Only an orchestration has steps.".to_owned());
-                }
-                self.screens.results.set_grouping(grouping);
-                self.show(view, keys::RUN);
-            }
-            Action::MapGrain => self.prompt(view, Asking::MapGrain, ""),
-            Action::OlderRun | Action::NewerRun => return self.other_run(view, action == Action::OlderRun),
-            Action::ShowInFleet => {
-                let minions = Some(self.screens.focus(view).minions)
-                    .filter(|minions| !minions.is_empty())
-                    .ok_or("This row names no minion.")?;
-                self.screens.fleet.filter = share::list_filter(&minions);
-                self.screens.fleet.marks.clear();
-                self.show(view, keys::FLEET);
-            }
-            Action::Origin => {
-                let link = self.screens.focus(view).origin.ok_or("This row is no state and no pillar key.")?;
-                return self.follow_link(view, link);
-            }
-            Action::Source => {
-                let link =
-                    self.screens.focus(view).source.ok_or("This row has no state whose source could be shown.")?;
-                return self.follow_link(view, link);
-            }
-            Action::WhySilent => return self.why_silent(view),
-            Action::Doing => return self.show_activity(view),
-            Action::Logs => self.show_logs(view),
-            Action::Shortcut(place) => return self.run_shortcut(view, place),
-            Action::Sort => self.screens.fleet.sort_by_next(),
-            Action::Reverse => self.screens.fleet.reversed ^= true,
-            Action::Freeze => {
-                self.screens.events.frozen_at =
-                    self.screens.events.frozen_at.is_none().then(|| view.engine.events.end())
-            }
-            Action::Raw => self.screens.show_whole(view),
-            Action::Reveal => self.screens.reveal ^= true,
-            Action::Refresh => return self.refresh(view),
-            Action::Copy => return self.copy(view),
-            Action::Pause | Action::Seek(_) | Action::Speed(_) => self.outbox.push(steer_replay(view, action)?),
-            Action::Suspend => self.outbox.leave(Exit::Interrupted(Interrupt::Suspend)),
-            Action::Quit => self.quit(view),
-        }
-        Ok(())
+    pub(super) fn show_help(&mut self, view: &View) {
+        let focus = self.screens.focus(view);
+        let fitting = self.fitting(view, &focus).into_iter().map(|offer| offer.binding);
+        let leading: Vec<Binding> = fitting.take(LEADING_IN_HELP).collect();
+        let is_listed = |it: &&Binding| self.check_screen(it.action).is_ok() && check_session(view, it.action).is_ok();
+        let all: Vec<&Binding> = self.look.keymap.bindings.iter().filter(is_listed).collect();
+        let page = help::page(&self.look.keymap, &leading, &all);
+        self.screens.push_page(view, page, Some(focus));
     }
 
     pub(in crate::tui) fn refresh(&mut self, view: &View) -> ActionResult {
@@ -121,7 +39,6 @@ impl App {
             keys::OVERVIEW | keys::HISTORY => self.outbox.push(Command::RefreshStatus),
             _ => {
                 let chosen = self.chosen_in_fleet(view)?;
-                super::sending::needs_master(view)?;
                 let ticket = self.outbox.ping(PingTarget::Aim(chosen.aim.clone()));
                 if let Some(earlier) = self.pinging.replace(ticket) {
                     self.outbox.push(Command::CancelPing(earlier));
@@ -135,51 +52,63 @@ impl App {
         Ok(())
     }
 
-    fn go(&mut self, view: &View, movement: Move) -> ActionResult {
+    pub(super) fn go(&mut self, view: &View, movement: Move) -> ActionResult {
         let moved = self.screens.go(view, movement);
         match movement {
-            Move::NextFailure if !moved => Err("No failure below.".to_owned()),
-            Move::PreviousFailure if !moved => Err("No failure above.".to_owned()),
+            Move::NextFailure if !moved => refuse("No failure below."),
+            Move::PreviousFailure if !moved => refuse("No failure above."),
             _ => Ok(()),
         }
     }
 
-    fn open(&mut self, view: &View) -> ActionResult {
+    pub(super) fn open(&mut self, view: &View) -> ActionResult {
         if self.screens.pane_in_haste(view).is_none_or(|mut pane| pane.go(Move::Toggle)) {
             return Ok(());
         }
         let focus = self.screens.focus(view);
-        match (focus.link, self.screens.scope()) {
+        match (focus.link.clone(), self.screens.scope()) {
             (_, keys::FLEET) => {
-                let viewport = self.screens.viewport(view);
-                let among = self.screens.fleet.shown(viewport);
+                let among = self.screens.fleet.shown(self.screens.viewport(view));
                 if let Some(known) = focus.minions.first().and_then(|id| view.engine.fleet.get(id)) {
-                    self.screens.push_page(view, minion::page(known, &among, viewport));
+                    let page = minion::page(known, &among, self.screens.page_viewport(view));
+                    self.screens.push_page(view, page, Some(focus));
                 }
             }
-            (Some(link), _) => return self.follow_link(view, link),
+            (Some(link), _) => self.follow_link(view, link, Some(focus))?,
             (None, keys::PAGE) => {}
             (None, _) => self.screens.show_whole(view),
         }
         Ok(())
     }
 
-    pub(in crate::tui) fn follow_link(&mut self, view: &View, link: Link) -> ActionResult {
+    /// A page that this opens offers the actions of `row` too.
+    pub(super) fn follow_link(&mut self, view: &View, link: Link, row: Option<Focus>) -> ActionResult {
         match link {
-            Link::Question(question) => self.ask(view, question),
+            Link::Question(question) => {
+                self.screens.push(Sheet::Page(Box::new(PageScreen::of_question(question))), row);
+                self.reload_page(view);
+            }
             Link::Commit(revision) => self.outbox.push(self.diffs.ask(|context| async move {
                 let masker = context.masker_of_fleet().await;
-                context.with_trees(move |trees| Ok(commit_paras(&revision, &trees.diff(&revision)?, &masker))).await
+                let diff =
+                    context.with_trees(move |trees| Ok(commit_paras(&revision, &trees.diff(&revision)?, &masker)));
+                (diff.await, row)
             })),
             Link::Job(jid) => self.open_job(jid),
             Link::Narrow { grain, value } => self.narrow(view, &grain, value.as_deref()),
-            Link::Edit { path, line } => return self.open_editor(view, path, line),
-            Link::Action(change) => return self.confirm_change(view, change),
+            Link::Edit { path, line } => self.open_editor(view, path, line)?,
+            Link::Action(change) => self.confirm_change(view, change)?,
+            Link::Command(name) => {
+                self.screens.layers.pop();
+                if let Some(binding) = self.look.keymap.bindings.iter().find(|binding| binding.name == name) {
+                    self.act(view, binding.action)?;
+                }
+            }
         }
         Ok(())
     }
 
-    fn mark(&mut self, view: &View, action: Action) {
+    pub(super) fn mark(&mut self, view: &View, action: Action) {
         let viewport = self.screens.viewport(view);
         let minions = match (action, self.screens.current) {
             (Action::Mark, _) => self.screens.focus(view).minions,
@@ -208,7 +137,7 @@ impl App {
         }
     }
 
-    fn other_run(&mut self, view: &View, older: bool) -> ActionResult {
+    pub(super) fn other_run(&mut self, view: &View, older: bool) -> ActionResult {
         let engine = view.engine;
         let shown = self.shown_run(view)?;
         let in_memory = engine
@@ -228,7 +157,7 @@ impl App {
         Ok(())
     }
 
-    fn copy(&mut self, view: &View) -> ActionResult {
+    pub(super) fn copy(&mut self, view: &View) -> ActionResult {
         // What leaves the screen is masked even while secrets are revealed on it.
         let revealed = std::mem::take(&mut self.screens.reveal);
         let row = |app: &mut Self| {
@@ -246,13 +175,4 @@ impl App {
         self.tell(format!("Copied {what}."));
         Ok(())
     }
-}
-
-fn steer_replay(view: &View, action: Action) -> Result<Command, String> {
-    let replay = view.replay.ok_or("This key steers a recording; `saltdeck open FILE` plays one.")?;
-    Ok(match action {
-        Action::Speed(doublings) => Command::SetSpeed((replay.speed * 2f64.powi(doublings.into())).clamp(0.25, 256.0)),
-        Action::Seek(seconds) => Command::Seek(SignedDuration::from_secs(seconds.into())),
-        _ => Command::SetPaused(!replay.paused),
-    })
 }

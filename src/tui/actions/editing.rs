@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use crate::session::{Exit, View};
-use crate::tui::app::{ActionResult, App};
+use crate::tui::app::App;
 use crate::tui::keys::{self, Action};
+use crate::tui::refused::{ActionResult, refuse};
 
 impl App {
     pub(super) fn open_editor(&mut self, view: &View, path: PathBuf, line: usize) -> ActionResult {
         if view.label.read_only {
-            return Err(format!("This session is read-only, so it does not edit {}.", path.display()));
+            return refuse(format!("This session is read-only, so it does not edit {}.", path.display()));
         }
         self.outbox.leave(Exit::Edit { path, line });
         Ok(())

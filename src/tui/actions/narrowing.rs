@@ -5,7 +5,6 @@ use crate::salt::MinionId;
 use crate::salt::target::Verdict;
 use crate::session::View;
 use crate::tui::app::App;
-use crate::tui::keys;
 use crate::tui::screens::histogram;
 use crate::tui::screens::selection::Selection;
 use crate::tui::share::list_filter;
@@ -15,7 +14,7 @@ impl App {
         let minions = self.screens.fleet.shown_by_id(self.screens.viewport(view));
         let with_grains = minions.iter().map(|minion| (&minion.id, minion.grains.as_ref()));
         let groups = group_by_grain(with_grains, grain, &view.setup.masker);
-        self.screens.push_page(view, histogram::page(grain, groups, minions.len()));
+        self.screens.push_page(view, histogram::page(grain, groups, minions.len()), None);
     }
 
     /// A minion chooses its own grains. So a value goes into the target only if it is a plain word, and if that target
@@ -31,9 +30,7 @@ impl App {
             filter => format!("{filter} and {term}"),
         });
         let exact = narrower.filter(|filter| means_exactly(filter, &minions, view));
-        self.screens.fleet.filter = exact.unwrap_or_else(|| list_filter(&minions));
-        self.screens.fleet.marks.clear();
-        self.show(view, keys::FLEET);
+        self.retarget(view, exact.unwrap_or_else(|| list_filter(&minions)));
     }
 }
 

@@ -3,25 +3,19 @@
 use crate::history::FleetStatus;
 use crate::salt::{Call, Jid, MinionId};
 use crate::session::{Command, View};
-use crate::tui::app::{ActionResult, App};
-use crate::tui::dialogs::Dialog;
+use crate::tui::app::App;
 use crate::tui::dialogs::pending_action::Chosen;
-use crate::tui::dialogs::states::StatesDialog;
 use crate::tui::keys::{self, Action};
+use crate::tui::pane::Focus;
+use crate::tui::refused::ActionResult;
 use crate::tui::screens::history::{HistoryScreen, HistorySubject};
 
 impl App {
-    /// Of the minions and states of the row under the cursor.
-    pub(super) fn show_history(&mut self, view: &View) -> ActionResult {
-        let minions = self.screens.focus(view).minions;
-        let states = self.screens.focused_states(view);
-        if minions.is_empty() && states.is_empty() {
-            return Err("This row names no minion or state.".to_owned());
-        }
+    /// Of the minions and states of the row.
+    pub(super) fn show_history(&mut self, view: &View, Focus { minions, states, .. }: Focus) {
         let came_from = self.screens.current;
         self.show(view, keys::HISTORY);
         self.screens.history = HistoryScreen::about(HistorySubject { minions, states, came_from });
-        Ok(())
     }
 
     /// Keeps the session's search equal to what the History screen asks for.
@@ -34,32 +28,23 @@ impl App {
 
     /// Previews, applies or retries the run in which the row's states failed or drifted. Where there is no one such run
     /// that we can rebuild, the operator names the states.
-    pub(super) fn repair(&mut self, view: &View, action: Action) -> ActionResult {
-        super::sending::needs_master(view)?;
-        let minions = self.screens.focus(view).minions;
-        let states = self.screens.focused_states(view);
-        if minions.is_empty() {
-            return Err("This row names no minion.".to_owned());
-        }
-        let found = view.history.answers.status.as_ref().and_then(|status| common_repair(status, &minions, &states));
+    pub(super) fn repair(&mut self, view: &View, action: Action, focus: &Focus) -> ActionResult {
+        let Focus { minions, states, .. } = focus;
+        let found = view.history.answers.status.as_ref().and_then(|status| common_repair(status, minions, states));
         if action == Action::Retry
             && found.is_none()
-            && let Some(jid) = unhealthy_after(view, &minions)
+            && let Some(jid) = unhealthy_after(view, minions)
         {
             return self.retry_rollout(view, jid);
         }
-        let chosen = Chosen::listed(minions);
+        let chosen = Chosen::listed(minions.clone());
         match found {
             Some((call, was_preview)) => {
                 let is_preview = action == Action::Preview || action == Action::Retry && was_preview;
                 self.confirm_launch(view, if is_preview { call.previewing() } else { call }, &chosen).map(drop)
             }
             None => {
-                let preview = action == Action::Preview;
-                let mut form = self.drafts.states_form.clone();
-                form.focus = 0;
-                self.dialog = Some(Dialog::States(StatesDialog { preview, chosen, form, refused: false }));
-                self.suggest(view);
+                self.ask_states(view, action, chosen);
                 Ok(())
             }
         }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::sending::needs_master;
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Run, RunId};
 use crate::export::review::{plan_warnings, remarks, verdict};
@@ -10,9 +9,9 @@ use crate::export::review_page;
 use crate::salt::target::Target;
 use crate::salt::{Call, Data};
 use crate::session::View;
-use crate::tui::app::{ActionResult, App};
+use crate::tui::app::App;
 use crate::tui::dialogs::pending_action::{PendingAction, Scope};
-use crate::tui::keys::Action;
+use crate::tui::refused::{ActionResult, refuse};
 use crate::tui::reviews::Reviewed;
 use crate::tui::share::expand_home;
 use crate::tui::theme::Role;
@@ -20,7 +19,7 @@ use crate::tui::theme::Role;
 impl App {
     pub(in crate::tui) fn take_reviews(&mut self, view: &View) -> ActionResult {
         while let Some(outcome) = self.reviews.0.take() {
-            match outcome.map_err(|why| why.to_string())? {
+            match outcome? {
                 Reviewed::Run(run) => self.reviewed(view, run)?,
                 Reviewed::Loaded(plan) => self.check_plan(view, plan)?,
                 Reviewed::Saved(path, plan) => self.plan_saved(&path, &plan),
@@ -30,20 +29,9 @@ impl App {
     }
 
     pub(in crate::tui) fn save_plan(&mut self, view: &View, file: &str) -> ActionResult {
-        needs_master(view)?;
         let run = self.shown_run(view)?;
-        let call = run.repeatable_call().map_err(|why| why.to_string())?;
-        if !run.is_preview() || !call.takes_state_events() {
-            return Err(format!(
-                "Only a preview can be saved as a plan; {} makes one.",
-                self.look.keymap.name(Action::Preview)
-            ));
-        }
-        if run.is_active() {
-            return Err("The preview is still running; it can be saved once it has ended.".to_owned());
-        }
         self.outbox.push(self.reviews.save(run.id, expand_home(file)));
-        self.message = Some((Role::Running, "Reading what went into the preview…".to_owned()));
+        self.tell("Reading what went into the preview…");
         Ok(())
     }
 
@@ -55,15 +43,9 @@ impl App {
         }
     }
 
-    pub(in crate::tui) fn load_plan(&mut self, view: &View, file: &str) -> ActionResult {
-        needs_master(view)?;
-        self.outbox.push(self.reviews.load(expand_home(file)));
-        Ok(())
-    }
-
     fn check_plan(&mut self, view: &View, plan: Box<SavedPlan>) -> ActionResult {
         if self.dialog.is_some() {
-            return Err("The plan was not previewed, as a dialog is open.".to_owned());
+            return refuse("The plan was not previewed, as a dialog is open.");
         }
         let aim = Aim::Minions(plan.minions());
         let confirm = self.confirm_call(view, PendingAction::CheckPlan(plan), Vec::new(), aim)?;
@@ -73,7 +55,6 @@ impl App {
 
     /// On the minions of Fleet. Among `words`, `against=` names another environment than `base`.
     pub(in crate::tui) fn compare_branch(&mut self, view: &View, branch: &str, words: &[String]) -> ActionResult {
-        needs_master(view)?;
         let mut call = Call::state_apply(words)?;
         let against = call.get("against").map_or("base".into(), |name| name.text().into_owned());
         call.remove("against");
@@ -88,7 +69,7 @@ impl App {
     /// The operator may have turned to something else while the previews ran, and is then only told.
     fn reviewed(&mut self, view: &View, id: RunId) -> ActionResult {
         let Some((run, review)) = view.engine.runs.get(id).and_then(|run| Some((run, run.review.as_deref()?))) else {
-            return Err("The preview is no longer in memory; raise limits.history_bytes.".to_owned());
+            return refuse("The preview is no longer in memory; raise limits.history_bytes.");
         };
         let is_watching = self.dialog.is_none() && self.screens.scope() == crate::tui::keys::RUN;
         if !is_watching || self.screens.results.run() != Some(id) {
@@ -98,53 +79,46 @@ impl App {
         }
         match review {
             Review::Plan(check) if check.may_be_applied() && !view.label.read_only => {
-                self.apply_checked_plan(view, run)
+                self.confirm_plan(view, run, review)
             }
             _ => self.show_review(view),
         }
     }
 
-    /// That of the run on screen, or else the newest.
-    pub(in crate::tui) fn show_review(&mut self, view: &View) -> ActionResult {
+    /// The run on screen if it was compared with anything, or else the newest that was.
+    pub(super) fn reviewed_run<'a>(&self, view: &View<'a>) -> ActionResult<&'a Run> {
         let mut runs = self.screens.run(view).into_iter().chain(view.engine.runs.iter().rev());
-        let Some(run) = runs.find(|run| run.review.is_some()) else {
-            let [impact, plan] = ["impact", "apply-plan"].map(|command| self.look.keymap.command(command));
-            return Err(format!("Nothing has been compared yet; {impact} and {plan} do that."));
-        };
+        let [impact, plan] = ["impact", "apply-plan"].map(|command| self.look.keymap.command(command));
+        let run = runs.find(|run| run.review.is_some());
+        Ok(run.ok_or(format!("Nothing has been compared yet; {impact} and {plan} do that."))?)
+    }
+
+    pub(super) fn show_review(&mut self, view: &View) -> ActionResult {
+        let run = self.reviewed_run(view)?;
         self.show_run(view, run.id);
-        self.screens.push_page(view, review_page(run, &view.engine.fleet, &view.setup.masker));
+        self.screens.push_page(view, review_page(run, &view.engine.fleet, &view.setup.masker), None);
         Ok(())
     }
 
-    pub(super) fn apply_checked_plan(&mut self, view: &View, run: &Run) -> ActionResult {
-        let keymap = &self.look.keymap;
-        match run.review.as_deref() {
-            Some(review) if review.has_passed() => self.confirm_plan(view, run, review),
-            Some(Review::Plan(check)) if !check.is_stale() => Err(format!(
-                "Some inputs were not compared: {} names them. {} goes on.",
-                keymap.command("review"),
-                keymap.command("allow-unchecked")
-            )),
-            _ => Err(format!(
-                "The plan is stale: {} shows how. {} makes a preview of your own to apply.",
-                keymap.command("review"),
-                keymap.name(Action::Preview)
-            )),
+    /// The run on screen with its review, if that is the check of a saved plan.
+    pub(super) fn shown_plan<'a>(&self, view: &View<'a>) -> ActionResult<(&'a Run, &'a Review)> {
+        match self.screens.run(view).map(|run| (run, run.review.as_deref())) {
+            Some((run, Some(review @ Review::Plan(_)))) => Ok((run, review)),
+            _ => refuse(format!("No plan is on screen; {} checks one.", self.look.keymap.command("apply-plan"))),
         }
     }
 
-    pub(in crate::tui) fn apply_unchecked_plan(&mut self, view: &View) -> ActionResult {
-        let run = self.screens.results.run().and_then(|id| view.engine.runs.get(id));
-        let Some((run, mut review @ Review::Plan(_))) = run.and_then(|run| Some((run, *run.review.clone()?))) else {
-            return Err(format!("No plan is on screen; {} checks one.", self.look.keymap.command("apply-plan")));
-        };
+    pub(super) fn apply_unchecked_plan(&mut self, view: &View) -> ActionResult {
+        let (run, review) = self.shown_plan(view)?;
+        let mut review = review.clone();
         review.allow_unchecked();
-        if review.has_passed() { self.confirm_plan(view, run, &review) } else { self.apply_checked_plan(view, run) }
+        self.confirm_plan(view, run, &review)
     }
 
     /// To exactly the plan's minions, which are those of the preview that checked it.
-    fn confirm_plan(&mut self, view: &View, run: &Run, review: &Review) -> ActionResult {
-        let call = run.repeatable_call().map_err(|why| why.to_string())?.clone().applying();
+    pub(super) fn confirm_plan(&mut self, view: &View, run: &Run, review: &Review) -> ActionResult {
+        self.check_plan_holds(review)?;
+        let call = run.repeatable_call()?.clone().applying();
         let minions = run.minions_where(|_| true);
         let action = PendingAction::Launch { call, target: Target::of_ids(&minions), preview: Some(run.id) };
         let scopes = Scope::distinct([("the whole plan".to_owned(), minions.clone())]);

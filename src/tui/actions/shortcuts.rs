@@ -4,26 +4,27 @@ use crate::engine::Fleet;
 use crate::salt::{Jid, MinionId};
 use crate::session::{Exit, LocalCommand, View};
 use crate::store::config::{Placeholder, Shortcut, fill_in};
-use crate::tui::app::{ActionResult, App};
+use crate::tui::app::App;
 use crate::tui::dialogs::pending_action::Chosen;
+use crate::tui::pane::Focus;
+use crate::tui::refused::{ActionResult, refuse};
 
 impl App {
-    pub(in crate::tui) fn run_shortcut(&mut self, view: &View, place: usize) -> ActionResult {
+    pub(in crate::tui) fn run_shortcut(&mut self, view: &View, place: usize, focus: &Focus) -> ActionResult {
         let Some((name, shortcut)) = view.setup.config.shortcuts.iter().nth(place) else { return Ok(()) };
-        let minions = self.screens.marked_or_focused(view);
+        let minions = self.screens.marked_or(focus);
         if let Some(call) = shortcut.call() {
-            super::sending::needs_master(view)?;
             if minions.is_empty() {
-                return Err("This row names no minion.".to_owned());
+                return refuse("This row names no minion.");
             }
             return self.confirm_launch(view, call?, &Chosen::listed(minions)).map(drop);
         }
         if view.label.read_only && !shortcut.read_only {
-            return Err(format!("Read-only mode: {name} is off. If it changes nothing, give it `read_only: true`."));
+            return refuse(format!("Read-only mode: {name} is off. If it changes nothing, give it `read_only: true`."));
         }
-        let job = self.focused_job(view);
+        let job = self.focused_job(view, focus);
         let command = local_command(shortcut, &minions, job.as_ref(), &view.engine.fleet);
-        self.outbox.leave(Exit::Command(command.map_err(|why| format!("{name} was not run: {why}."))?));
+        self.outbox.leave(Exit::Command(command.map_err(|why| format!("{name} was not run: {}.", why.0))?));
         Ok(())
     }
 }
@@ -33,21 +34,21 @@ fn local_command(
     minions: &[MinionId],
     job: Option<&Jid>,
     fleet: &Fleet,
-) -> Result<LocalCommand, String> {
+) -> ActionResult<LocalCommand> {
     let only = || match minions {
         [only] => Ok(only),
-        [] => Err("this row names no minion".to_owned()),
-        _ => Err(format!("it takes one minion, and {} are chosen", minions.len())),
+        [] => refuse("this row names no minion"),
+        _ => refuse(format!("it takes one minion, and {} are chosen", minions.len())),
     };
     let value = |placeholder: Placeholder| match placeholder {
         Placeholder::Id => only().map(MinionId::to_string),
-        Placeholder::Jid => job.map(Jid::to_string).ok_or("this row names no job".to_owned()),
+        Placeholder::Jid => job.map(Jid::to_string).ok_or("this row names no job".into()),
         Placeholder::Grain(path) => {
             let id = only()?;
             let grain = fleet.grains(id).and_then(|grains| grains.at(path));
             // A list, such as `fqdn_ip4`, stands for its first item.
             let text = grain.map(|it| it.items().next().unwrap_or(it)).filter(|it| !it.is_list() && !it.is_map());
-            text.map(|it| it.text().into_owned()).ok_or_else(|| format!("{id} has no grain {path} with a value"))
+            Ok(text.ok_or_else(|| format!("{id} has no grain {path} with a value"))?.text().into_owned())
         }
     };
     let argument = |word: &String| fill_in(word, |placeholder| value(placeholder).and_then(inert));
@@ -62,18 +63,18 @@ fn local_command(
         ("SALTDECK_JID".to_owned(), job.map(Jid::to_string).unwrap_or_default()),
     ]);
     if minions.iter().any(|id| id.contains('\n')) {
-        return Err("an id has a line break, and would pass for two".to_owned());
+        return refuse("an id has a line break, and would pass for two");
     }
     Ok(LocalCommand { words, environment, waits: shortcut.wait })
 }
 
 /// A minion chooses its id and grains, and programs such as ssh and tmux hand their arguments on to a shell.
-fn inert(value: String) -> Result<String, String> {
+fn inert(value: String) -> ActionResult<String> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "._-:".contains(letter);
-    match value.starts_with(|first: char| first.is_alphanumeric() || first == '_') && value.chars().all(is_plain) {
-        true => Ok(value),
-        false => Err(format!("{value:?} could be taken for an option or for shell syntax; pass it in `environment`")),
+    if !value.starts_with(|first: char| first.is_alphanumeric() || first == '_') || !value.chars().all(is_plain) {
+        return refuse(format!("{value:?} could be taken for an option or for shell syntax; pass it in `environment`"));
     }
+    Ok(value)
 }
 
 #[cfg(test)]
@@ -81,7 +82,7 @@ mod tests {
     use super::*;
     use crate::salt::Grains;
 
-    fn command(line: &str, id: &str, fqdn: &str) -> Result<LocalCommand, String> {
+    fn command(line: &str, id: &str, fqdn: &str) -> ActionResult<LocalCommand> {
         let mut fleet = Fleet::default();
         let id = MinionId::new(id);
         fleet.add(&id);

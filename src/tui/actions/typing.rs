@@ -1,23 +1,20 @@
 //! Keys and pastes while a dialog has the keyboard.
 
-use std::collections::BTreeSet;
-
 use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::engine::{Aim, Minion, SendWarning};
 use crate::questions::completions;
 use crate::salt::target::{self, PillarKeys};
 use crate::session::{Command, FileChange, PingResult, Ticket, View};
-use crate::tui::app::{ActionResult, App};
+use crate::tui::app::App;
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Decision;
 use crate::tui::dialogs::form::{Editor, recall_key};
-use crate::tui::dialogs::fuzzy::fuzzy;
 use crate::tui::dialogs::prompt::{Asking, Prompt};
 use crate::tui::dialogs::states::STATES;
 use crate::tui::keys::{self, Action};
+use crate::tui::refused::ActionResult;
 use crate::tui::tree::Move;
-use crate::tui::{commands, share};
 
 const MOST_SUGGESTED: usize = 20;
 /// Completion looks at no more minions than this, spread over the fleet, so that each key costs the same.
@@ -31,7 +28,9 @@ impl App {
 
     pub(in crate::tui) fn press_in_dialog(&mut self, view: &View, key: KeyEvent) -> ActionResult {
         let Some(mut dialog) = self.dialog.take() else { return Ok(()) };
-        let arrows = matches!(key.code, KeyCode::Up | KeyCode::Down).then_some(key.code == KeyCode::Up);
+        if let Dialog::Palette(palette) = dialog {
+            return self.press_in_palette(view, palette, key);
+        }
         match (&mut dialog, key.code) {
             (Dialog::Confirm(confirm), _) => {
                 let decision = confirm.press(key, view);
@@ -42,11 +41,18 @@ impl App {
                 self.screens.filter_mut().clear();
                 return Ok(());
             }
-            (_, KeyCode::Esc) => return Ok(()),
+            (Dialog::Palette(_), _) | (_, KeyCode::Esc) => return Ok(()),
             (Dialog::Prompt(prompt), KeyCode::Enter) => {
-                return self.submit(view, prompt.asking, prompt.editor.text().trim());
+                match (prompt.asking, prompt.editor.text().trim()) {
+                    (_, "") | (Asking::Filter, _) => {}
+                    (Asking::Target, target) => self.remember("target", target),
+                    (Asking::SaveAs, file) => self.save_report(view, file)?,
+                }
+                return Ok(());
             }
-            (Dialog::Prompt(prompt), _) => self.edit(&mut prompt.editor, key, prompt.asking.history(), arrows),
+            (Dialog::Prompt(Prompt { asking, editor }), _) => {
+                self.edit(editor, key, if *asking == Asking::Target { Some("target") } else { None });
+            }
             (Dialog::Function(function), KeyCode::Enter) => match function.call() {
                 Ok(call) => {
                     self.remember("function", function.editor.text());
@@ -54,7 +60,7 @@ impl App {
                 }
                 Err(_) => function.refused = true,
             },
-            (Dialog::Function(function), _) => self.edit(&mut function.editor, key, Some("function"), arrows),
+            (Dialog::Function(function), _) => self.edit(&mut function.editor, key, Some("function")),
             (Dialog::States(states), KeyCode::Enter) => match states.call() {
                 Ok(call) => {
                     self.remember("states", states.form.text(STATES));
@@ -72,7 +78,7 @@ impl App {
             },
             (Dialog::States(states), _) => {
                 match states.form.focused().filter(|field| field.label == STATES && recall_key(key).is_some()) {
-                    Some(field) => self.edit(&mut field.editor, key, Some("states"), None),
+                    Some(field) => self.edit(&mut field.editor, key, Some("states")),
                     None => states.form.press(key),
                 }
             }
@@ -85,6 +91,11 @@ impl App {
     /// Outside a text field a paste does nothing: it never acts as keys.
     pub(in crate::tui) fn paste(&mut self, view: &View, text: &str) {
         match &mut self.dialog {
+            Some(Dialog::Palette(palette)) => {
+                palette.editor.paste(text);
+                let line = palette.editor.text().to_owned();
+                self.open_palette(view, &line);
+            }
             Some(Dialog::Prompt(prompt)) => prompt.editor.paste(text),
             Some(Dialog::Function(function)) => function.editor.paste(text),
             Some(Dialog::States(states)) => states.form.paste(text),
@@ -107,7 +118,8 @@ impl App {
     ) {
         if let Some(Dialog::Confirm(confirm)) = &mut self.dialog {
             let decision = confirm.pinged(view, ticket, outcome);
-            self.settle_confirmation(decision).unwrap_or_else(|why| self.complain(why));
+            let outcome = self.settle_confirmation(decision);
+            self.complain_if_refused(outcome);
         }
     }
 
@@ -127,11 +139,15 @@ impl App {
                     }
                     None => vocabulary.pillar_keys = None,
                 }
-                editor.suggest(|typed| self.completions(view, *asking, typed));
+                if *asking == Asking::Target {
+                    editor.suggest(|typed| self.target_completions(view, typed));
+                }
                 if matches!(asking, Asking::Target | Asking::Filter) && self.screens.filter_mut() != editor.text() {
                     *self.screens.filter_mut() = editor.text().to_owned();
-                    let start = if self.screens.scope() == keys::EVENTS { Move::Bottom } else { Move::Top };
-                    self.screens.pane(view).map(|mut pane| pane.go(start));
+                    let start = if self.screens.scope() == keys::EVENTS { Move::Bottom } else { Move::FirstMatch };
+                    if let Some(mut pane) = self.screens.pane(view) {
+                        pane.go(start);
+                    }
                 }
             }
             // Only from the States field, or each letter of a saltenv would start a runner.
@@ -159,43 +175,35 @@ impl App {
                     self.outbox.push(vocabulary.awaited.ask(|context| completions::function_doc(context, among, name)));
                 }
             }
-            Dialog::States(_) | Dialog::Confirm(_) => {}
+            Dialog::Palette(_) | Dialog::States(_) | Dialog::Confirm(_) => {}
         }
         self.dialog = Some(dialog);
     }
 
-    fn completions(&self, view: &View, asking: Asking, typed: &str) -> Vec<String> {
+    fn target_completions(&self, view: &View, typed: &str) -> Vec<String> {
+        if typed.is_empty() || typed.starts_with('~') {
+            return Vec::new();
+        }
         let minions = view.engine.fleet.minions();
-        let sample = |most: usize| minions.iter().step_by(minions.len().div_ceil(most).max(1));
-        match asking {
-            Asking::Target if typed.is_empty() || typed.starts_with('~') => Vec::new(),
-            Asking::Target => {
-                let wants_grains = typed.rsplit(' ').next().is_some_and(|word| word.contains('@'));
-                let fleet = sample(if wants_grains { COMPLETION_SAMPLE } else { usize::MAX }).map(Minion::subject);
-                let pillar_keys = self.drafts.vocabulary.pillar_keys.as_ref();
-                target::complete(typed, fleet, &view.engine.settings.nodegroups, pillar_keys, MOST_SUGGESTED)
-            }
-            Asking::Column | Asking::Histogram | Asking::MapGrain => {
-                let grains =
-                    sample(50).filter_map(|minion| minion.grains.as_ref()).flat_map(|grains| grains.all().entries());
-                let names: BTreeSet<_> = grains.map(|(name, _)| name.text()).collect();
-                fuzzy(typed, names.iter().map(|name| &**name)).into_iter().map(str::to_owned).collect()
-            }
-            Asking::Command => commands::complete(self, view, typed),
-            Asking::Filter | Asking::SaveAs => Vec::new(),
-        }
+        let wants_grains = typed.rsplit(' ').next().is_some_and(|word| word.contains('@'));
+        let step = if wants_grains { minions.len().div_ceil(COMPLETION_SAMPLE).max(1) } else { 1 };
+        let fleet = minions.iter().step_by(step).map(Minion::subject);
+        let pillar_keys = self.drafts.vocabulary.pillar_keys.as_ref();
+        target::complete(typed, fleet, &view.engine.settings.nodegroups, pillar_keys, MOST_SUGGESTED)
     }
 
-    fn edit(&self, editor: &mut Editor, key: KeyEvent, history: Option<&str>, arrows: Option<bool>) {
+    /// `history` is the name that the field's past lines are kept under.
+    pub(super) fn edit(&self, editor: &mut Editor, key: KeyEvent, history: Option<&str>) {
         let past = self.drafts.typed_lines.as_ref().zip(history).map_or(&[][..], |(recall, kind)| recall.entries(kind));
-        match recall_key(key).or(arrows) {
-            Some(back) => editor.recall(past, back),
-            None if key.code == KeyCode::Tab => _ = editor.complete(),
-            None => editor.press(key),
+        match key.code {
+            KeyCode::Up | KeyCode::Down => editor.recall(past, key.code == KeyCode::Up),
+            KeyCode::Tab => _ = editor.complete(),
+            _ if let Some(back) = recall_key(key) => editor.recall(past, back),
+            _ => editor.press(key),
         }
     }
 
-    fn remember(&mut self, kind: &'static str, line: &str) {
+    pub(super) fn remember(&mut self, kind: &'static str, line: &str) {
         if !line.is_empty()
             && let Some(lines) = &mut self.drafts.typed_lines
         {
@@ -203,24 +211,6 @@ impl App {
             let _ = lines.add(kind, line);
             self.outbox.push(Command::Save(FileChange::TypedLine { kind, line: line.to_owned() }));
         }
-    }
-
-    fn submit(&mut self, view: &View, asking: Asking, text: &str) -> ActionResult {
-        asking.history().inspect(|kind| self.remember(kind, text));
-        match asking {
-            _ if text.is_empty() => {}
-            Asking::Target | Asking::Filter => {}
-            Asking::Command => return commands::run(self, view, text),
-            Asking::Column => self.screens.fleet.toggle_column(text),
-            Asking::Histogram => self.show_histogram(view, text),
-            Asking::MapGrain => self.screens.results.map_by(text),
-            Asking::SaveAs => {
-                let path = share::expand_home(text);
-                let bytes = share::report(self.shown_run(view)?, view, &path)?;
-                self.outbox.push(Command::Save(FileChange::Report { path, bytes }));
-            }
-        }
-        Ok(())
     }
 
     fn settle_confirmation(&mut self, decision: Decision) -> ActionResult {

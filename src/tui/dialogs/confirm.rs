@@ -19,6 +19,7 @@ use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
 use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View};
 use crate::tui::canvas::Para;
+use crate::tui::refused::{ActionResult, Refused, refuse};
 use crate::tui::reviews::Reviews;
 
 pub(super) const ANSWER: &str = "";
@@ -53,9 +54,9 @@ pub struct Confirm {
     /// The last proposal that the form gave. An abort or a quit sends nothing, and so has none.
     pub(super) proposal: Option<Proposal>,
     /// Why the form as it stands gives no proposal. Nothing can be confirmed meanwhile.
-    pub(super) problem: Option<String>,
+    pub(super) problem: Option<Refused>,
     /// Why the last answer was not taken.
-    pub(super) error: Option<String>,
+    pub(super) error: Option<Refused>,
     /// The list has been on screen since it last changed, so `y` confirms what the operator saw.
     pub(super) seen: bool,
     /// The waves that we put into the form.
@@ -66,7 +67,7 @@ pub struct Confirm {
 
 impl Confirm {
     /// Fails where no answer could get the action sent, as in read-only mode.
-    pub fn new(title: String, action: PendingAction, scopes: Vec<Scope>, view: &View) -> Result<Self, String> {
+    pub fn new(title: String, action: PendingAction, scopes: Vec<Scope>, view: &View) -> ActionResult<Self> {
         let mut fields = vec![Field::text(ANSWER, "", "")];
         if scopes.len() > 1 {
             let choices = scopes.iter().map(|scope| format!("{}: {}", scope.label, scope.minions.len()));
@@ -188,6 +189,9 @@ impl Confirm {
             KeyCode::Char('y') if plain && !in_text && !typed_count => return self.answer(),
             KeyCode::Enter if at_answer && typed_count => return self.answer(),
             KeyCode::Enter => self.form.focus = 0,
+            KeyCode::Char('h') if plain && at_answer => {
+                self.form.focus = self.form.fields.iter().position(|field| field.label == HEALTH).unwrap_or(0);
+            }
             KeyCode::Left | KeyCode::Right if at_answer => {
                 let first_choice = self.form.fields.get_mut(1).filter(|field| !field.options.is_empty());
                 if let Some(field) = first_choice {
@@ -220,12 +224,11 @@ impl Confirm {
     }
 
     /// The command that was confirmed, and what to say meanwhile.
-    pub fn into_command(self, answer: Answer, reviews: &Reviews) -> Result<(Command, Option<String>), String> {
+    pub fn into_command(self, answer: Answer, reviews: &Reviews) -> ActionResult<(Command, Option<String>)> {
         let discards = self.discards();
         let first_warning = self.proposal.iter().flat_map(Proposal::warnings).next();
         let unseen_warning = if answer == Answer::Unasked { first_warning.map(ToString::to_string) } else { None };
-        let confirmed =
-            || self.proposal.ok_or("there is nothing to send")?.confirm(answer).map_err(|why| why.to_string());
+        let confirmed = || ActionResult::Ok(self.proposal.ok_or("there is nothing to send")?.confirm(answer)?);
         let (command, words) = match self.action {
             PendingAction::Launch { .. } | PendingAction::Retry(_) => (Command::Send(confirmed()?), None),
             PendingAction::Compare { .. } => (reviews.compare(confirmed()?), None),
@@ -319,10 +322,14 @@ impl Confirm {
     /// Makes the proposal anew. This happens once for each change of the form or the ping, never for a frame.
     fn refresh(&mut self, view: &View) {
         match self.propose(view, !self.discards()) {
-            Ok(proposal) => (self.proposal, self.problem) = (proposal, None),
+            Ok(proposal) => {
+                self.proposal = proposal;
+                self.problem = None;
+            }
             Err(why) => {
                 self.proposal = self.propose(view, false).ok().flatten().or(self.proposal.take());
-                return self.problem = Some(why);
+                self.problem = Some(why);
+                return;
             }
         }
         let waves = self.proposal.as_ref().map(|proposal| proposal.pace().shape.to_string());
@@ -336,7 +343,7 @@ impl Confirm {
     }
 
     /// Without `typed`, it leaves out the text fields. That still shows the call and the minions while one is wrong.
-    fn propose(&self, view: &View, typed: bool) -> Result<Option<Proposal>, String> {
+    fn propose(&self, view: &View, typed: bool) -> ActionResult<Option<Proposal>> {
         let recipients = self.recipients();
         let intent = match &self.action {
             PendingAction::Launch { call, target, preview } => {
@@ -365,8 +372,8 @@ impl Confirm {
             PendingAction::Resume(unfinished) if typed => {
                 let words = args::split(self.form.text(ARGUMENTS))?;
                 let health = args::split(self.form.text(HEALTH))?;
-                let request = unfinished.request(&view.setup.masker, &words, health).map_err(|why| why.to_string())?;
-                return view.propose(request).map(Some).map_err(|why| why.to_string());
+                let request = unfinished.request(&view.setup.masker, &words, health)?;
+                return Ok(Some(view.propose(request)?));
             }
             PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),
             PendingAction::Abort(_) | PendingAction::Quit => return Ok(None),
@@ -376,9 +383,9 @@ impl Confirm {
             pacing = pace_fields::read(&self.form, self.proposed_waves.as_deref(), self.kept.as_ref())?;
             pacing.resends_to_unhealthy = self.form.chosen(UNHEALTHY) == 1;
         }
-        let proposal = view.propose(SendRequest { intent, recipients, pacing }).map_err(|why| why.to_string())?;
+        let proposal = view.propose(SendRequest { intent, recipients, pacing })?;
         if typed && proposal.lacks_health_secrets() {
-            return Err(format!("{}: {}", NotConfirmed::HealthWithheld, proposal.pace().health_line()));
+            return refuse(format!("{}: {}", NotConfirmed::HealthWithheld, proposal.pace().health_line()));
         }
         Ok(Some(proposal))
     }
@@ -409,7 +416,7 @@ impl Confirm {
         let typed = self.form.field_mut(ANSWER).map(|field| std::mem::take(&mut field.editor)).unwrap_or_default();
         let answer = match self.wanted_count() {
             Some(count) if typed.text() == count.to_string() => Ok(Answer::Count(count)),
-            Some(count) => Err(format!("That is not the number: this goes to {}.", counted(count, "minion"))),
+            Some(count) => refuse(format!("That is not the number: this goes to {}.", counted(count, "minion"))),
             None => Ok(Answer::Yes),
         };
         match self.problem.clone().map_or(answer, Err) {

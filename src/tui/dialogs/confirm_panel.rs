@@ -45,7 +45,7 @@ impl Confirm {
             }
         }
         let mut answer = Panel::default();
-        answer.lines.extend(wrapped(&self.error.clone().map(|why| (Role::Failed, why)), width));
+        answer.lines.extend(wrapped(&self.error.clone().map(|why| (Role::Failed, why.0)), width));
         let line = self.answer_line(&mut answer);
         answer.lines.push(line);
         let [about, pace] = [about, self.pace_lines(width)].map(|lines| Panel { lines, ..Panel::default() });
@@ -53,11 +53,15 @@ impl Confirm {
     }
 
     fn answer_line(&self, panel: &mut Panel) -> Line {
-        let others = if self.form.fields.len() > 1 {
-            hint_line([("tab", "options"), ("esc", "cancel")])
-        } else {
-            hint_line([("esc", "cancel")])
-        };
+        let mut others = Vec::new();
+        if self.form.field(pace_fields::HEALTH).is_some() {
+            others.push(("h", "health"));
+        }
+        if self.form.fields.len() > 1 {
+            others.push(("tab", "options"));
+        }
+        others.push(("esc", "cancel"));
+        let others = hint_line(others);
         if !self.is_ready() {
             hint_line([("esc", "cancel")])
         } else if self.form.focus > 0 {
@@ -66,7 +70,7 @@ impl Confirm {
             let question = "Type the number of minions, then Enter: ";
             let typed = self.form.text(ANSWER);
             panel.caret = Some((question.len() + typed.len(), panel.lines.len()));
-            Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<7}")).then(others)
+            Line::of(Role::Warning, question).add(Role::Heading, format!("{typed:<6}")).then(others)
         } else {
             let count = self.proposal().map_or(0, Proposal::count);
             let yes = if count > 0 { format!("yes, on {}", counted(count, "minion")) } else { "yes".to_owned() };
@@ -154,7 +158,7 @@ impl Confirm {
     fn pace_lines(&self, width: usize) -> Vec<Line> {
         let is_paced = self.form.field(pace_fields::WAVES).is_some() || matches!(self.action, PendingAction::Resume(_));
         match (&self.problem, self.proposal()) {
-            (Some(why), _) => wrapped([&(Role::Warning, why.clone())], width).collect(),
+            (Some(why), _) => wrapped([&(Role::Warning, why.0.clone())], width).collect(),
             (None, Some(proposal)) if is_paced && !proposal.minions().is_empty() => {
                 let said = (Role::Text, notes::pace(proposal.pace(), proposal.minions().len()));
                 waves_picture(proposal, width).into_iter().chain(wrapped([&said], width)).collect()

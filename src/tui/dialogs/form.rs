@@ -80,6 +80,10 @@ impl Editor {
         }
     }
 
+    pub fn is_recalling(&self) -> bool {
+        self.recalled.is_some()
+    }
+
     /// The part that fits in `width`, and the cursor's column in it.
     pub fn window(&self, width: usize) -> (String, usize) {
         let scroll = self.input.visual_scroll(width.max(2) - 1);

@@ -9,6 +9,7 @@ use super::pending_action::Chosen;
 use crate::salt::{Call, args, functions};
 use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};
+use crate::tui::refused::{ActionResult, Refused};
 use crate::tui::share::salt_command;
 use crate::tui::theme::Role;
 
@@ -21,10 +22,10 @@ pub struct FunctionDialog {
 }
 
 impl FunctionDialog {
-    pub fn call(&self) -> Result<Call, String> {
+    pub fn call(&self) -> ActionResult<Call> {
         let words = args::split(self.editor.text())?;
         let (function, arguments) = words.split_first().ok_or("type a function, such as service.status nginx")?;
-        Call::typed(function, arguments)
+        Ok(Call::typed(function, arguments)?)
     }
 
     pub fn function(&self) -> &str {
@@ -57,9 +58,9 @@ impl FunctionDialog {
         lines.push(self.editor.suggestion_line().unwrap_or_default());
         lines.push(match self.call() {
             Ok(call) => Line::of(Role::Running, salt_command(&self.chosen.target, &call, &view.setup.masker)),
-            Err(why) => Line::of(if self.refused { Role::Failed } else { Role::Muted }, why),
+            Err(Refused(why)) => Line::of(if self.refused { Role::Failed } else { Role::Muted }, why),
         });
         lines.push(hint_line([("enter", "go on to confirm"), ("up", "earlier"), ("esc", "cancel")]));
-        Panel { title: format!("Run a function on {}", self.chosen.words()), lines, caret }
+        Panel { title: format!("Run a function on {}", self.chosen.words()), lines, caret, cursor: None }
     }
 }

@@ -6,12 +6,14 @@ pub mod form;
 pub mod function;
 pub mod fuzzy;
 pub mod pace_fields;
+pub mod palette;
 pub mod panel;
 pub mod pending_action;
 pub mod prompt;
 pub mod states;
 
 pub enum Dialog {
+    Palette(palette::Palette),
     Prompt(prompt::Prompt),
     States(states::StatesDialog),
     Function(function::FunctionDialog),

@@ -7,6 +7,7 @@ use crate::engine::pace::{Pace, duration_text, parse_duration};
 use crate::engine::{Pacing, WaveChoice};
 use crate::salt::{MinionId, args};
 use crate::store::config::RolloutDefaults;
+use crate::tui::refused::{ActionResult, Refused};
 
 pub const WAVES: &str = "Waves";
 pub const HEALTH: &str = "Health";
@@ -20,8 +21,7 @@ const HEALTH_TIMEOUT: &str = "Keep trying";
 
 /// These show only once the operator steps into the fields.
 pub fn is_rare(field: &Field) -> bool {
-    [WAIT, PAUSE, SPREAD, HEALTH, PROGRESS, CANARY, HEALTH_TIMEOUT].contains(&field.label)
-        && !field.secret
+    [WAIT, PAUSE, SPREAD, PROGRESS, CANARY, HEALTH_TIMEOUT].contains(&field.label)
         && field.chosen == 0
         && field.editor.text().is_empty()
 }
@@ -37,10 +37,10 @@ pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 9] {
     [
         Field::text(WAVES, &pace.shape.to_string(), "all; 5 or 10% at a time; or 1, 10%, rest"),
         Field::text(STOP_AFTER, &stop_after, "failed or silent minions; 0 never stops"),
+        Field { secret: pace.health_withheld, ..health },
         Field::text(WAIT, &time(pace.wait), "between waves, such as 30s"),
         Field { chosen: usize::from(pace.pause_after_canary), ..pause },
         Field::text(SPREAD, pace.spread.as_deref().unwrap_or_default(), "a grain, such as rack"),
-        Field { secret: pace.health_withheld, ..health },
         Field::choice(PROGRESS, ["by the size of a wave", "on", "off"], "state by state; slows a large run"),
         Field::text(CANARY, "", "the id of the minion that goes first"),
         Field::text(HEALTH_TIMEOUT, &time(pace.health_timeout), "repeat the health check for this long, such as 5m"),
@@ -48,11 +48,10 @@ pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 9] {
 }
 
 /// `proposed` is what we put into the Waves field. While it stands there, the waves follow the number of minions.
-pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> Result<Pacing, String> {
+pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> ActionResult<Pacing> {
     if form.field(WAVES).is_none() {
         return Ok(Pacing::default());
     }
-    let in_field = |label: &'static str| move |why: String| format!("{label}: {why}");
     let filled = |label: &str| Some(form.text(label)).filter(|text| !text.is_empty());
     let time = |label| filled(label).map(parse_duration).transpose().map_err(in_field(label));
     let waves = match form.text(WAVES) {
@@ -77,4 +76,8 @@ pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> Result<
         started_from: kept.cloned(),
         resends_to_unhealthy: false,
     })
+}
+
+fn in_field<E: std::fmt::Display>(label: &str) -> impl FnOnce(E) -> Refused {
+    move |why| Refused(format!("{label}: {why}"))
 }

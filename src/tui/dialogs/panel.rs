@@ -1,4 +1,4 @@
-//! A dialog as it is drawn, at the foot of the screen.
+//! A dialog as it is drawn.
 
 use crate::tui::canvas::Line;
 
@@ -9,4 +9,6 @@ pub struct Panel {
     pub lines: Vec<Line>,
     /// The column and line of the text cursor.
     pub caret: Option<(usize, usize)>,
+    /// The line that is chosen in a list.
+    pub cursor: Option<usize>,
 }

@@ -7,6 +7,7 @@ use super::pending_action::Chosen;
 use crate::salt::{Call, Data, args};
 use crate::session::View;
 use crate::tui::canvas::{Line, wrapped};
+use crate::tui::refused::{ActionResult, Refused, refuse};
 use crate::tui::share::salt_command;
 use crate::tui::theme::Role;
 
@@ -40,7 +41,7 @@ pub fn blank_form() -> Form {
     Form { fields, focus: 0 }
 }
 
-pub fn call_of(form: &Form) -> Result<Call, String> {
+pub fn call_of(form: &Form) -> ActionResult<Call> {
     let mut call = Call::state_apply(&args::split(form.text(STATES))?)?;
     for (label, keyword) in [(SALTENV, "saltenv"), (PILLARENV, "pillarenv")] {
         if !form.text(label).is_empty() {
@@ -54,15 +55,15 @@ pub fn call_of(form: &Form) -> Result<Call, String> {
     match args::typed(form.text(PILLAR)) {
         _ if form.text(PILLAR).is_empty() => {}
         pillar if pillar.value().is_map() => call.set("pillar", pillar),
-        _ => return Err("Pillar must be a map, such as {version: '1.2'}".to_owned()),
+        _ => return refuse("Pillar must be a map, such as {version: '1.2'}"),
     }
     if form.chosen(QUEUE) == 1 {
         call.set("queue", Data::of(&true));
     }
     match form.text(STATE_ID) {
         "" => {}
-        _ if call.args.is_empty() => return Err("a single state id needs the SLS that it is in".to_owned()),
-        id if args::keyword(id).is_some() => return Err("Salt would read an id with = in it as a keyword".to_owned()),
+        _ if call.args.is_empty() => return refuse("a single state id needs the SLS that it is in"),
+        id if args::keyword(id).is_some() => return refuse("Salt would read an id with = in it as a keyword"),
         id => {
             call.function = "state.sls_id".to_owned();
             call.args.insert(0, Data::of(id));
@@ -72,7 +73,7 @@ pub fn call_of(form: &Form) -> Result<Call, String> {
 }
 
 impl StatesDialog {
-    pub fn call(&self) -> Result<Call, String> {
+    pub fn call(&self) -> ActionResult<Call> {
         call_of(&self.form).map(|call| if self.preview { call.previewing() } else { call })
     }
 
@@ -107,7 +108,7 @@ impl StatesDialog {
         }
         let said = match self.call() {
             Ok(call) => (Role::Running, salt_command(&self.chosen.target, &call, &view.setup.masker)),
-            Err(why) => (if self.refused { Role::Failed } else { Role::Muted }, why),
+            Err(Refused(why)) => (if self.refused { Role::Failed } else { Role::Muted }, why),
         };
         panel.lines.extend(wrapped([&said], width).take(3));
         let go = if self.preview { "preview" } else { "go on to confirm" };

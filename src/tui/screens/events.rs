@@ -90,6 +90,10 @@ impl EventsScreen {
         }
     }
 
+    pub fn freeze_or_thaw(&mut self, log: &EventLog) {
+        self.frozen_at = if self.frozen_at.is_some() { None } else { Some(log.end()) };
+    }
+
     /// Filters the lines that are new. It is done as they arrive, or turning to this screen would search megabytes.
     pub fn filter_new_lines(&mut self, log: &EventLog) {
         let filtered = &mut self.filtered;
@@ -182,7 +186,7 @@ impl Outline for EventsOutline<'_> {
         let logged =
             self.reactors.log_errors.iter().rev().take(LOG_ERRORS_SHOWN).rev().map(|LoggedError { time, message }| {
                 let when = time.map(|at| format!(" {} ago", words::age(at, engine.now()))).unwrap_or_default();
-                Line::of(Role::Warning, format!("master log{when}: ")).add(Role::Text, message)
+                Line::of(Role::Warning, format!("master log{when}: ")).wrapping().add(Role::Text, message)
             });
         std::iter::once(line).chain(logged).collect()
     }

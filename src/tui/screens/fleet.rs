@@ -15,6 +15,7 @@ use crate::salt::target::{Target, Verdict};
 use crate::tui::canvas::{Line, Para, pad, pad_id};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pane::{Bound, Focus, GLANCE, Outline, Throttle, Viewport};
+use crate::tui::refused::{ActionResult, refuse};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Tree, revision_of};
 use crate::tui::words;
@@ -91,9 +92,12 @@ impl FleetScreen {
     }
 
     /// The filter as a target, where Salt can match it; or why it is no filter at all.
-    pub fn target(&mut self, view: Viewport) -> Result<Option<Target>, String> {
+    pub fn target(&mut self, view: Viewport) -> ActionResult<Option<Target>> {
         self.refresh(view);
-        self.table.selection.error.clone().map_or(Ok(self.table.selection.target.clone()), Err)
+        match &self.table.selection.error {
+            Some(why) => refuse(format!("The filter is not a target: {why}")),
+            None => Ok(self.table.selection.target.clone()),
+        }
     }
 
     pub fn sort_by_next(&mut self) {

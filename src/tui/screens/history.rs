@@ -183,10 +183,6 @@ impl Outline for HistoryOutline<'_> {
         path.first().and_then(|row| self.group(row)).map(group_focus).unwrap_or_default()
     }
 
-    fn states(&self, path: &[&HistoryRow]) -> Vec<String> {
-        Vec::from_iter(path.first().and_then(|row| self.group(row)).map(group_state))
-    }
-
     fn detail(&self, path: &[&HistoryRow], _: usize, _: usize) -> Vec<Para> {
         let group = path.first().and_then(|row| self.group(row));
         group.map(|group| group_detail(group, self.view.engine().now())).unwrap_or_default()
@@ -209,12 +205,13 @@ pub fn group_line(group: &EntryGroup, now: Timestamp) -> Line {
     Line::of(role, format!("{sign} "))
         .add(Role::Muted, pad(time.get(..10).unwrap_or(&time), 11))
         .add(Role::Text, pad_id(&minions, ID_COLUMNS) + " ")
-        .path(Role::Heading, group.what())
+        .wrapping()
+        .add(Role::Heading, group.what())
         .right(Role::Muted, format!(" {repeats}{}", group.origin()))
 }
 
 /// What finds the group's state in the history. A job that runs no states has only its arguments.
-pub fn group_state(group: &EntryGroup) -> String {
+fn group_state(group: &EntryGroup) -> String {
     let state = &group.newest.state;
     if state.id.is_empty() { state.name.clone() } else { state.id.clone() }
 }
@@ -222,6 +219,9 @@ pub fn group_state(group: &EntryGroup) -> String {
 pub fn group_focus(group: &EntryGroup) -> Focus {
     Focus {
         minions: group.minions.clone(),
+        states: vec![group_state(group)],
+        label: group.what(),
+        commit: group.commit.map(|hash| Revision::Commit(hash.to_owned())),
         source: group.commit.map(|hash| Link::Commit(Revision::Commit(hash.to_owned()))),
         ..Focus::default()
     }

@@ -20,6 +20,9 @@ const TELLING: [&str; 8] =
     ["role", "roles", "osfinger", "kernelrelease", "saltversion", "ipv4", "num_cpus", "mem_total"];
 
 const FAILURES_SHOWN: usize = 3;
+/// On the page of grains: the indent, the name and two gaps.
+const BESIDE_A_VALUE: usize = 4 + 18 + 2;
+const WIDEST_VALUE: usize = 56;
 
 /// The one thing that a minion's row says of it.
 pub enum MinionStanding<'a> {
@@ -204,16 +207,24 @@ pub fn detail(minion: &Minion, view: Viewport, width: usize) -> Vec<Para> {
 /// The grains browser. `among` are the minions that its values are counted against.
 pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Document {
     let engine = view.engine();
+    let value_width = view.width.saturating_sub(BESIDE_A_VALUE + format!("{0} of {0} the same", among.len()).len());
+    let value_width = value_width.clamp(8, WIDEST_VALUE);
     let grain = |(name, value): (String, Value)| {
         let same =
             among.iter().filter(|id| engine.fleet.grains(id).and_then(|grains| grains.find(&name)) == Some(value));
         let same: Vec<MinionId> = same.cloned().collect();
         let hidden = masked(&name, value, view.masker(), false);
         let row = |value: Value| {
-            format!("{} {} {} of {} the same", pad(&name, 18), pad(&one_line(value), 32), same.len(), among.len())
+            format!(
+                "{} {} {} of {} the same",
+                pad(&name, 18),
+                pad(&one_line(value), value_width),
+                same.len(),
+                among.len()
+            )
         };
         let both = |(hidden, plain): (String, String)| Node { revealed: Some(plain), ..Node::plain(hidden) };
-        let long = one_line(value).len() > 32;
+        let long = one_line(value).len() > value_width;
         let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
         both((row(hidden.value()), row(value))).folded(body).about(same)
     };

@@ -1,10 +1,9 @@
-//! Shows any [`Page`]: help, a minion, doctor's findings, keys, files.
+//! Shows any [`Document`]: help, a minion, doctor's findings, keys, files.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use crate::document::{Destination, Form, diff};
-use crate::document::{Document, Link, Node};
+use crate::document::{Destination, Document, Form, Link, Node, diff};
 use crate::session::{Gap, View};
 use crate::tui::canvas::{Line, Para, columns, wrap, wrapped};
 use crate::tui::keys::{Action, Keymap};
@@ -14,7 +13,15 @@ use crate::tui::pending::Pending;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
-const CHANGE_MARK: &str = " [change]";
+/// What follows a line to say what Enter does there.
+fn link_mark(node: &Node) -> (Role, &'static str) {
+    match node.link {
+        None | Some(Link::Narrow { .. } | Link::Command(_)) => (Role::Text, ""),
+        Some(Link::Action(_)) => (Role::Warning, " [change]"),
+        Some(Link::Edit { .. }) => (Role::Key, " [edit]"),
+        Some(_) => (Role::Key, " [open]"),
+    }
+}
 
 /// A node's positions from the root down, and which of its wrapped rows this is.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -56,11 +63,11 @@ impl PageScreen {
         }
     }
 
-    pub fn take_answer(&mut self) {
-        if let Some(answer) = self.answer.take() {
-            self.page = answer;
-            self.loads += 1;
-        }
+    pub fn take_answer(&mut self) -> bool {
+        let Some(answer) = self.answer.take() else { return false };
+        self.page = answer;
+        self.loads += 1;
+        true
     }
 
     /// Whether its values can be asked where they come from, as those of a pillar can.
@@ -111,7 +118,7 @@ impl PageOutline<'_> {
         if !node.children.is_empty() {
             return vec![(node.role, text.to_owned())];
         }
-        let width = self.view.width.saturating_sub(2 * depth + 2 + node.link.as_ref().map_or(0, |_| CHANGE_MARK.len()));
+        let width = self.view.width.saturating_sub(2 * depth + 2 + link_mark(node).1.len());
         if node.form == Form::Verbatim {
             return wrap(&diff::coloured(text.split('\n').map(String::from), node.role), width).collect();
         }
@@ -193,15 +200,11 @@ impl Outline for PageOutline<'_> {
         if wrapped.0 != *path {
             *wrapped = (path.clone(), self.rows(node, path.len() - 1));
         }
-        let line = wrapped.1.get(*row).map(|(role, text)| Line::of(*role, text)).unwrap_or_default();
-        match &node.link {
-            _ if row + 1 < wrapped.1.len() => line,
-            Some(Link::Action(_)) => line.add(Role::Warning, CHANGE_MARK),
-            Some(Link::Narrow { .. }) => line,
-            Some(Link::Edit { .. }) => line.add(Role::Key, " [edit]"),
-            Some(_) => line.add(Role::Key, " [open]"),
-            None => line,
-        }
+        let Some((role, text)) = wrapped.1.get(*row) else { return Line::default() };
+        // A node with children is one row of the tree, however long.
+        let line = if node.children.is_empty() { Line::default() } else { Line::default().wrapping() };
+        let (mark_role, mark) = link_mark(node);
+        line.add(*role, text).add(mark_role, if row + 1 == wrapped.1.len() { mark } else { "" })
     }
 
     fn empty(&self, keymap: &Keymap) -> String {
@@ -228,7 +231,9 @@ impl Outline for PageOutline<'_> {
 
     fn detail(&self, path: &[&Place], _: usize, _: usize) -> Vec<Para> {
         let mut paras = Vec::new();
-        path.first().and_then(|Place(path, _)| self.node(path)).inspect(|node| self.flatten(node, 0, &mut paras));
+        if let Some(node) = path.first().and_then(|Place(path, _)| self.node(path)) {
+            self.flatten(node, 0, &mut paras);
+        }
         paras
     }
 

@@ -19,9 +19,8 @@ const MARGINS: usize = 8;
 /// One minion's values, by their names.
 type NamedValues = BTreeMap<String, String>;
 
-/// `width` is that of a page, which has no detail pane beside it.
-pub fn page(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport, width: usize) -> Document {
-    let room = width.saturating_sub(MARGINS);
+pub fn page(pair: [&MinionId; 2], run: Option<&Run>, view: Viewport) -> Document {
+    let room = view.width.saturating_sub(MARGINS);
     let results = run.filter(|run| pair.iter().all(|id| run.results.reply(id).is_some())).map(|run| {
         section(&format!("Results of {}", run.title()), pair, &pair.map(|id| results_of(id, run, view)), room)
     });

@@ -1,5 +1,7 @@
 //! The screens, the pages that lie over them, and which of these is in front.
 
+use std::collections::BTreeSet;
+
 use ratatui::layout::Rect;
 
 use super::events::EventsScreen;
@@ -20,7 +22,13 @@ use crate::tui::parts::framed::FRAME_COLUMNS;
 use crate::tui::tree::Move;
 
 /// What lies over a screen until Esc.
-pub enum Layer {
+pub struct Layer {
+    pub sheet: Sheet,
+    /// The row that it was opened from, whose actions it offers too.
+    row: Option<Focus>,
+}
+
+pub enum Sheet {
     Page(Box<PageScreen>),
     Pager(Pager),
 }
@@ -48,6 +56,8 @@ pub struct Screens {
     /// How far the detail pane is scrolled, while it has the keys.
     pub detail_scroll: Option<usize>,
     pub areas: Areas,
+    /// For each line of the list on screen, the row that it belongs to.
+    pub row_of_line: Vec<usize>,
     /// Grows whenever anything in the session may have changed.
     pub revision: u64,
     /// For the keys that a run's rows and tabs name.
@@ -68,6 +78,7 @@ impl Screens {
             reveal: false,
             detail_scroll: None,
             areas: Areas::default(),
+            row_of_line: Vec::new(),
             revision: 0,
             keymap,
         }
@@ -85,6 +96,12 @@ impl Screens {
         }
     }
 
+    /// A page has no detail pane beside it.
+    pub fn page_viewport<'a>(&self, view: &View<'a>) -> Viewport<'a> {
+        let width = self.areas.screen.width.saturating_sub(FRAME_COLUMNS).into();
+        Viewport { width, has_detail: false, ..self.viewport(view) }
+    }
+
     /// The screen or layer in front. Run and Triage have none until there is a run.
     pub fn pane<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
         self.pane_in(self.viewport(view))
@@ -96,9 +113,9 @@ impl Screens {
     }
 
     fn pane_in<'a>(&'a mut self, viewport: Viewport<'a>) -> Option<Box<dyn Pane + 'a>> {
-        Some(match (self.layers.last_mut(), self.current) {
-            (Some(Layer::Page(page)), _) => Box::new(page.bind(viewport)),
-            (Some(Layer::Pager(pager)), _) => Box::new(pager.bind(viewport)),
+        Some(match (self.layers.last_mut().map(|layer| &mut layer.sheet), self.current) {
+            (Some(Sheet::Page(page)), _) => Box::new(page.bind(viewport)),
+            (Some(Sheet::Pager(pager)), _) => Box::new(pager.bind(viewport)),
             (None, keys::FLEET) => Box::new(self.fleet.bind(viewport)),
             (None, keys::EVENTS) => Box::new(self.events.bind(viewport)),
             (None, keys::HISTORY) => Box::new(self.history.bind(viewport)),
@@ -108,19 +125,15 @@ impl Screens {
         })
     }
 
-    pub fn screen_name(&self) -> &'static str {
-        keys::SCREENS.iter().find(|(screen, _)| *screen == self.current).map_or("", |(_, name)| name)
-    }
-
     /// The names of what lies beneath the layer in front, from the screen up.
     pub fn trail(&mut self, view: &View) -> Vec<String> {
         let viewport = self.viewport(view);
-        let screen = self.screen_name();
+        let screen = keys::screen_name(self.current);
         let Some((_, beneath)) = self.layers.split_last_mut() else { return Vec::new() };
         let name = |layer: &mut Layer| {
-            let title = match layer {
-                Layer::Page(page) => page.bind(viewport).summary(viewport.width),
-                Layer::Pager(pager) => pager.bind(viewport).summary(viewport.width),
+            let title = match &mut layer.sheet {
+                Sheet::Page(page) => page.bind(viewport).summary(viewport.width),
+                Sheet::Pager(pager) => pager.bind(viewport).summary(viewport.width),
             };
             title.first().and_then(|title| title.spans().next()).map(|(_, name)| name.clone()).unwrap_or_default()
         };
@@ -132,9 +145,9 @@ impl Screens {
     }
 
     pub fn filter_mut(&mut self) -> &mut String {
-        match (self.layers.last_mut(), self.current) {
-            (Some(Layer::Page(page)), _) => &mut page.filter,
-            (Some(Layer::Pager(pager)), _) => &mut pager.filter,
+        match (self.layers.last_mut().map(|layer| &mut layer.sheet), self.current) {
+            (Some(Sheet::Page(page)), _) => &mut page.filter,
+            (Some(Sheet::Pager(pager)), _) => &mut pager.filter,
             (None, keys::FLEET) => &mut self.fleet.filter,
             (None, keys::EVENTS) => &mut self.events.filter,
             (None, keys::HISTORY) => &mut self.history.filter,
@@ -144,12 +157,19 @@ impl Screens {
         }
     }
 
+    /// On a page, the row that it was opened from fills in what the page's own row leaves open.
     pub fn focus(&mut self, view: &View) -> Focus {
-        self.pane(view).map(|mut pane| pane.focus()).unwrap_or_default()
+        let own = self.pane(view).map(|mut pane| pane.focus()).unwrap_or_default();
+        let Some(row) = self.layers.last().and_then(|layer| layer.row.clone()) else {
+            return Focus { screen: self.scope(), ..own };
+        };
+        let row = Focus { link: own.link, origin: own.origin.or(row.origin), ..row };
+        if own.minions.is_empty() { row } else { Focus { minions: own.minions, cause: None, label: own.label, ..row } }
     }
 
-    pub fn focused_states(&mut self, view: &View) -> Vec<String> {
-        self.pane(view).map(|pane| pane.states()).unwrap_or_default()
+    /// The screen of the row that an action is about.
+    pub fn row_screen(&self) -> KeyScope {
+        self.layers.last().and_then(|layer| layer.row.as_ref()).map_or(self.scope(), |row| row.screen)
     }
 
     /// The run of the Run and Triage screens.
@@ -157,29 +177,48 @@ impl Screens {
         view.engine.runs.get(self.results.run()?)
     }
 
-    /// The marked minions, or else those of the row under the cursor.
-    pub fn marked_or_focused(&mut self, view: &View) -> Vec<MinionId> {
-        let marks = if self.current == keys::FLEET { &self.fleet.marks } else { &self.results.marks };
-        if marks.is_empty() || !self.layers.is_empty() {
-            self.focus(view).minions
-        } else {
-            marks.iter().cloned().collect()
-        }
+    /// The marked minions, if the screen in front has any.
+    pub fn marks(&self) -> Option<&BTreeSet<MinionId>> {
+        let marks = match self.scope() {
+            keys::FLEET => &self.fleet.marks,
+            keys::RUN | keys::TRIAGE => &self.results.marks,
+            _ => return None,
+        };
+        if marks.is_empty() { None } else { Some(marks) }
+    }
+
+    /// The marked minions, or else those of the row.
+    pub fn marked_or(&self, focus: &Focus) -> Vec<MinionId> {
+        self.marks().map_or_else(|| focus.minions.clone(), |marks| marks.iter().cloned().collect())
+    }
+
+    pub fn push(&mut self, sheet: Sheet, row: Option<Focus>) {
+        self.layers.push(Layer { sheet, row });
     }
 
     /// For a page that needs only what the console already holds.
-    pub fn push_page(&mut self, view: &View, page: Document) {
-        self.layers.push(Layer::Page(Box::new(PageScreen::new(page.masked(&view.setup.masker)))));
+    pub fn push_page(&mut self, view: &View, page: Document, row: Option<Focus>) {
+        self.push(Sheet::Page(Box::new(PageScreen::new(page.masked(&view.setup.masker)))), row);
     }
 
-    pub fn take_answers(&mut self) {
-        for layer in &mut self.layers {
-            if let Layer::Page(page) = layer {
-                page.take_answer();
-            }
-        }
+    /// Tells whether a page got its answer.
+    pub fn take_answers(&mut self) -> bool {
         if let Some(reactors) = self.events.next_reactors.take() {
             self.events.reactors = reactors;
+        }
+        let mut is_answered = false;
+        for layer in &mut self.layers {
+            if let Sheet::Page(page) = &mut layer.sheet {
+                is_answered |= page.take_answer();
+            }
+        }
+        is_answered
+    }
+
+    pub fn switch_pane(&mut self) {
+        let has_left_detail = self.detail_scroll.take().is_some();
+        if !has_left_detail && self.areas.detail.is_some() {
+            self.detail_scroll = Some(0);
         }
     }
 
@@ -213,10 +252,11 @@ impl Screens {
 
     /// Opens all that there is to say of the cursor's row, full screen.
     pub fn show_whole(&mut self, view: &View) {
-        let width = self.areas.screen.width.saturating_sub(FRAME_COLUMNS).into();
+        let width = self.page_viewport(view).width;
         let paras = self.pane(view).map(|mut pane| pane.detail(width, usize::MAX)).unwrap_or_default();
-        if !paras.is_empty() && !matches!(self.layers.last(), Some(Layer::Pager(_))) {
-            self.layers.push(Layer::Pager(Pager::new(paras)));
+        if !paras.is_empty() && !matches!(self.layers.last(), Some(Layer { sheet: Sheet::Pager(_), .. })) {
+            let row = self.focus(view);
+            self.push(Sheet::Pager(Pager::new(paras)), Some(row));
         }
     }
 }

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use portable_pty::{PtySize, native_pty_system};
 
 use super::{ENTER, Stage, ask_to_apply};
-use crate::support::{Terminal, in_terminal, wait_until};
+use crate::support::{Operator, Terminal, in_terminal, wait_until};
 
 #[derive(Debug, Clone, Copy)]
 enum Situation {
@@ -195,4 +195,43 @@ fn a_warning_raised_during_doctor_or_minions_is_on_stderr() {
         assert!(outcome.stderr.starts_with("saltdeck: ") && outcome.stderr.contains("mutes.json"), "{outcome:?}");
         assert!(outcome.json().is_object());
     }
+}
+
+#[test]
+fn a_command_that_is_killed_in_raw_mode_leaves_the_terminal_as_it_was() {
+    let stage = Stage::quiet(3);
+    // The second is a shell with job control, which also takes the terminal for a process group of its own.
+    for shell in ["/bin/sh -c", "/bin/sh -m -c"] {
+        let config =
+            format!("shortcuts:\n  raw:\n    key: U\n    command: {shell} '/bin/stty raw -echo; kill -9 $$'\n");
+        let operator = Operator::on(stage.demo.dir()).with_config(&config);
+        let mut terminal = Terminal::start(&operator, &[]);
+        terminal.sees("web001").press("U").sees("Press Enter to go back");
+        assert!(terminal.is_sane(), "{shell}");
+        assert_eq!(terminal.press(ENTER).sees("ended with signal").press("q").exit_code(), 0);
+        assert!(terminal.is_sane(), "{shell}");
+    }
+}
+
+#[test]
+fn a_signal_while_a_command_has_the_terminal_raw_restores_it_too() {
+    let stage = Stage::quiet(3);
+    let config = "shortcuts: {raw: {key: U, command: \"/bin/sh -c '/bin/stty raw; echo is-raw; read line'\"}}";
+    let operator = Operator::on(stage.demo.dir()).with_config(config);
+    let mut terminal = Terminal::start(&operator, &[]);
+    assert_eq!(terminal.sees("web001").press("U").sees("is-raw").signal(Signal::SIGTERM).exit_code(), 143);
+    assert!(terminal.is_sane());
+}
+
+#[test]
+fn the_demos_folder_goes_although_the_way_out_does_not_wait_for_that() {
+    let operator = Operator::new(["--demo"]);
+    let folders = || {
+        let names = std::fs::read_dir(operator.home()).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with("saltdeck-demo-")).count()
+    };
+    let mut terminal = Terminal::start(&operator, &[]);
+    terminal.sees("bus:live");
+    assert_eq!((folders(), terminal.press("q").exit_code()), (1, 0));
+    wait_until("the folder is gone", || folders() == 0);
 }

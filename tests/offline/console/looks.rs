@@ -65,9 +65,10 @@ fn a_users_theme_overrides_only_what_it_names_however_it_was_saved() {
     assert!(
         Theme::load("mine", dir.path())
             .unwrap_err()
+            .to_string()
             .ends_with("mine.yaml:2: 'faild' is no role; did you mean 'failed'?")
     );
-    assert!(Theme::load("drak", dir.path()).unwrap_err().contains("the themes are dark, light"));
+    assert!(Theme::load("drak", dir.path()).unwrap_err().to_string().contains("the themes are dark, light"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod leaving;
 mod long_names;
 mod looks;
 mod pages;
+mod palette;
 mod proposals;
 mod screens;
 mod update;

@@ -36,7 +36,7 @@ fn a_comparison_shows_where_two_long_values_differ_and_all_of_them_in_a_wide_win
 
 #[test]
 fn a_long_line_of_help_goes_on_in_its_own_column() {
-    let screen = Harness::new(2).press("0?").screen();
+    let screen = Harness::new(2).press("0?/source<enter>").screen();
     let column_of = |text: &str| screen.lines().find_map(|row| row.find(text)).unwrap_or_else(|| panic!("{screen}"));
     assert_eq!(column_of("History, the commit"), column_of("open the line that failed"));
 }

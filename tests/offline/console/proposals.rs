@@ -53,11 +53,7 @@ fn both_front_ends_ask_about_the_same_calls_and_send_them_alike() {
 #[test]
 fn a_health_check_beside_waves_of_all_is_kept() {
     let mut console = Harness::new(3);
-    console
-        .press("amotd<enter>")
-        .answer_ping()
-        .press("<tab><tab><tab><tab><tab><tab>test.ping<enter>")
-        .sees("gated on");
+    console.press("amotd<enter>").answer_ping().press("htest.ping<enter>").sees("gated on");
     let confirmed = sent(console.press("y")).unwrap();
     assert_eq!((confirmed.proposal().waves(), &*confirmed.proposal().pace().health_line()), (&[3][..], "test.ping"));
 }
@@ -79,7 +75,7 @@ fn ten_thousand_minions_are_spread_over_two_racks() {
         let grains = Grains::new(saltdeck::data!({"rack": number % 2}).value());
         console.engine.fleet.set_data(minion, Some(grains), None);
     }
-    console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab>rack<enter>").sees("one per rack");
+    console.press("amotd<enter>").answer_ping().press("<tab><tab><tab><tab><tab><tab>rack<enter>").sees("one per rack");
     assert_eq!(sent(console.press("y")).unwrap().proposal().waves().len(), 5_001);
 }
 

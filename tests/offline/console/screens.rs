@@ -59,6 +59,8 @@ fn each_screen_reads_as_it_did() {
         ("comparison", "state-event.txt", "1  :compare\r", (80, 14)),
         ("events", "state-event.txt", "4", (80, 10)),
         ("jobs", "state-event.txt", "5", (80, 6)),
+        ("palette", "state-event.txt", ":", (80, 24)),
+        ("palette_search", "state-event.txt", ":retr", (80, 24)),
         ("help", "state-event.txt", "?", (80, 24)),
     ];
     for (name, file, keys, size) in cases {

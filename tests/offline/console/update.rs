@@ -114,7 +114,7 @@ fn a_click_opens_the_tab_that_was_drawn_there_at_any_width() {
         console.resize(columns, 24).press("4").click_on("[4 Events]").sees("[4 Events]");
         console.click_on("salt1").sees("[4 Events]");
         if columns >= 72 {
-            console.click_on("3 Triage").sees("[3 Triage]").click_on("Jobs").sees("[5 Jobs]");
+            console.click_on("Triage").sees("[3 Triage]").click_on("Jobs").sees("[5 Jobs]");
         }
     }
 }

@@ -33,6 +33,29 @@ fn the_overview_leads_from_a_cause_to_its_commit_its_history_and_a_preview() {
 }
 
 #[test]
+fn the_page_of_a_cause_offers_its_actions() {
+    let (_demo, operator, _dir) = lived_in();
+    operator.run(&["collect"]).exits(0);
+    let mut console = Terminal::sized(&operator, &[], 80, 24);
+    console.sees("failing, 24h").press("/tuning\r").sees("Tune nginx for each kernel").sees("not found");
+    console.press("\r").sees("Overview › nginx-tuning").sees("o source").press("O").sees("nginx-tuning › Commit");
+    console.press("r").sees("yes, on").press("n").sees("Cancelled").press("o").sees("› salt://nginx/tuning");
+}
+
+#[test]
+fn doctors_last_result_is_shown_whoever_ran_it_and_nothing_runs_it_unasked() {
+    let dir = TempDir::new().unwrap();
+    let demo = Demo::start(dir.path(), Options::quiet(5)).unwrap();
+    let operator = Operator::on(demo.dir());
+    let mut console = Terminal::sized(&operator, &[], 80, 24);
+    console.sees("7 Doctor: not run yet").press("7").sees("Check the master and the 5 minions");
+    assert!(demo.publishes().is_empty());
+    console.press("\r").sees("checks passed").press("1").sees("on 5 minions, ");
+    operator.run(&["doctor", "web001"]);
+    Terminal::sized(&operator, &[], 80, 24).sees("7 Doctor: ").sees("on 1 minion, ");
+}
+
+#[test]
 fn in_fleet_a_later_good_apply_hides_no_failure() {
     let (demo, operator, _dir) = lived_in();
     let failing = demo.minions_with(saltdeck::demo::MISSING_SOURCE.quirk).remove(0);

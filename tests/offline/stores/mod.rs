@@ -125,3 +125,9 @@ fn a_newer_or_damaged_file_is_reported_and_left_alone() {
         assert_eq!(fs::read_to_string(&path).unwrap(), text);
     }
 }
+
+#[test]
+fn doctors_last_result_of_version_1_opens() {
+    let checkup = saltdeck::store::checkup::load(&sample("checkup-v1.json")).unwrap().unwrap();
+    assert_eq!((checkup.minions, &*checkup.findings[0].check, checkup.unchecked), (40, "silent", 1));
+}

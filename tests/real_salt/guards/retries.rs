@@ -116,7 +116,7 @@ fn dropping_the_gate_is_an_edit_that_is_warned_about() {
     let mut terminal = Terminal::start(&operator, &["watch", report["jid"].as_str().unwrap()]);
     terminal.sees("1 failed").press("r").sees("yes, on 2 minions").sees_no("This drops");
     // Up from the answer: Unhealthy, Keep trying, Canary, Progress, Health.
-    terminal.press(&"\x1b[A".repeat(5)).press("\x15\r").sees("This drops the rollout's health check");
+    terminal.press("h").press("\x15\r").sees("This drops the rollout's health check");
     terminal
         .sees("yes, on 3 minions")
         .press("y")
@@ -133,7 +133,7 @@ fn a_new_apply_of_a_stopped_rollouts_states_starts_from_its_waves_and_its_gate()
     let mut terminal = Terminal::start(&operator, &["watch", report["jid"].as_str().unwrap()]);
     terminal
         .sees("1 failed")
-        .press("p")
+        .press("*p")
         .sees("PREVIEW reapplied")
         .sees("3 would change")
         .sees_that("its end", has_ended);

@@ -21,7 +21,7 @@ fn grains_are_counted_and_an_odd_answer_is_shown_as_a_diff() {
     let path = file(&lab, "{{ grains.id }}", "sshd");
     let read = format!("'cat {}'", path.display());
     let report = operator.run(&["run", "*", "cmd.run", &read, "template=jinja", "--yes"]).exits(0).stdout;
-    let diff = "db03\n  Differs from the answer of 2 minions:\n    @@ line 39\n     Setting39 no\n    \
+    let diff = "db03\n  Differs from the answer of web01 web02:\n    @@ line 39\n     Setting39 no\n    \
                 -Setting40 no\n    +Setting40 yes\n     Setting41 no\n";
     assert!(report.ends_with(diff), "{report}");
 

@@ -21,7 +21,7 @@ use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
 use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_line, suspect_paras};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
-use crate::tui::screens::history::{group_detail, group_focus, group_line, group_state};
+use crate::tui::screens::history::{group_detail, group_focus, group_line};
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -255,7 +255,9 @@ impl Outline for OverviewOutline<'_> {
             (answers.jobs_left > 0)
                 .then(|| format!("{} unread; `saltdeck collect` reads them", counted(answers.jobs_left, "older job"))),
         ];
-        lines.extend(warnings.into_iter().flatten().map(|warning| Line::of(Role::Warning, warning)));
+        lines.extend(
+            warnings.into_iter().flatten().map(|warning| Line::default().wrapping().add(Role::Warning, warning)),
+        );
         lines
     }
 
@@ -268,32 +270,32 @@ impl Outline for OverviewOutline<'_> {
     fn line(&self, row: &OverviewRow, width: usize) -> Line {
         let now = self.view.engine().now();
         let line = match *row {
-            OverviewRow::Cause(key) => self.cause(key).map(|(cause, onset)| {
-                let since = onset.map(|onset| format!(" {}", onsets::since(onset, now))).unwrap_or_default();
+            OverviewRow::Cause(key) => self.cause(key).map(|(cause, _)| {
                 let count = format!("✗ {:>3}  ", cause.minions.len());
-                Line::of(Role::Failed, count).add(Role::Heading, &cause.summary).right(Role::Muted, since)
+                Line::of(Role::Failed, count).wrapping().add(Role::Heading, &cause.summary)
             }),
             OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, onset)| {
                 let place = cause.location.as_ref().map_or_else(|| state_ids(&cause.states).join(", "), file_and_line);
-                let saltenv = onset.and_then(onsets::environment).map(|name| format!(" {name}")).unwrap_or_default();
-                Line::of(
-                    Role::Text,
-                    format!("{INDENT}{}  ", folded_hosts(&cause.minions, cause.minions.len(), width / 2)),
-                )
-                .path(Role::Muted, place)
-                .right(Role::Warning, saltenv)
+                let saltenv = onset.and_then(onsets::environment).map(|name| format!("{name}  ")).unwrap_or_default();
+                let since = onset.map(|onset| onsets::since(onset, now)).unwrap_or_default();
+                let line =
+                    Line::of(Role::Text, INDENT).wrapping().right(Role::Warning, saltenv).right(Role::Muted, since);
+                let room = width.saturating_sub(line.width() + place.len() + 3).max(width / 4);
+                let minions = folded_hosts(&cause.minions, cause.minions.len(), room);
+                line.add(Role::Text, minions + "  ").add(Role::Muted, place)
             }),
-            OverviewRow::Suspect(key, rank) => (self.suspect(key, rank))
-                .map(|suspect| Line::of(Role::Text, INDENT).then(suspect_line(suspect, now, self.view.masker()))),
+            OverviewRow::Suspect(key, rank) => (self.suspect(key, rank)).map(|suspect| {
+                Line::of(Role::Text, INDENT).wrapping().then(suspect_line(suspect, now, self.view.masker()))
+            }),
             OverviewRow::Section(section) => Some(self.section_line(section, width)),
             OverviewRow::Item(OverviewSection::Lately, at) => self.lately().get(at).map(|group| group_line(group, now)),
             OverviewRow::Item(OverviewSection::Habits, at) => self
                 .items(OverviewSection::Habits)
                 .get(at)
-                .map(|item| Line::of(Role::Warning, format!("  {}", item.text))),
+                .map(|item| Line::of(Role::Text, "  ").wrapping().add(Role::Warning, &item.text)),
             OverviewRow::Item(section, at) => self.items(section).get(at).map(|item| {
                 let minions = folded_hosts(item.minions.iter().copied(), item.minions.len(), width / 3);
-                Line::of(Role::Text, format!("{INDENT}{minions}  ")).add(Role::Muted, &item.text)
+                Line::of(Role::Text, INDENT).wrapping().add(Role::Text, minions + "  ").add(Role::Muted, &item.text)
             }),
         };
         line.unwrap_or_default()
@@ -317,6 +319,12 @@ impl Outline for OverviewOutline<'_> {
             Some(row @ (OverviewRow::Cause(key) | OverviewRow::Whereabouts(key) | OverviewRow::Suspect(key, _))) => {
                 self.cause(key).map(|(cause, onset)| Focus {
                     minions: cause.minions.iter().cloned().collect(),
+                    states: cause.states.iter().map(str::to_owned).collect(),
+                    cause: Some(key),
+                    commit: match row {
+                        OverviewRow::Suspect(_, rank) => self.suspect(key, rank).and_then(revision_of_suspect),
+                        _ => onset.and_then(|onset| onsets::ranked(onset).find_map(revision_of_suspect)),
+                    },
                     link: match row {
                         OverviewRow::Suspect(_, rank) => {
                             self.suspect(key, rank).and_then(revision_of_suspect).map(Link::Commit)
@@ -329,31 +337,24 @@ impl Outline for OverviewOutline<'_> {
                 })
             }
             Some(OverviewRow::Section(section)) => {
-                Some(Focus { minions: self.minions_of(section), ..Focus::default() })
+                let states = self.items(section).iter().filter_map(|item| item.state.clone()).collect();
+                Some(Focus {
+                    minions: self.minions_of(section),
+                    states,
+                    label: format!("{section:?}"),
+                    ..Focus::default()
+                })
             }
             Some(OverviewRow::Item(OverviewSection::Lately, at)) => self.lately().get(at).map(group_focus),
-            Some(OverviewRow::Item(section, at)) => self
-                .items(section)
-                .get(at)
-                .map(|item| Focus { minions: item.minions.iter().copied().cloned().collect(), ..Focus::default() }),
+            Some(OverviewRow::Item(section, at)) => self.items(section).get(at).map(|item| Focus {
+                minions: item.minions.iter().copied().cloned().collect(),
+                states: Vec::from_iter(item.state.clone()),
+                label: item.text.clone(),
+                ..Focus::default()
+            }),
             None => None,
         };
         focus.unwrap_or_default()
-    }
-
-    fn states(&self, path: &[&OverviewRow]) -> Vec<String> {
-        let of_item = |item: &OverviewItem| item.state.clone();
-        match path.first().map(|row| **row) {
-            Some(OverviewRow::Cause(key) | OverviewRow::Whereabouts(key) | OverviewRow::Suspect(key, _)) => {
-                self.cause(key).iter().flat_map(|(cause, _)| cause.states.iter()).map(str::to_owned).collect()
-            }
-            Some(OverviewRow::Section(section)) => self.items(section).iter().filter_map(of_item).collect(),
-            Some(OverviewRow::Item(OverviewSection::Lately, at)) => {
-                Vec::from_iter(self.lately().get(at).map(group_state))
-            }
-            Some(OverviewRow::Item(section, at)) => Vec::from_iter(self.items(section).get(at).and_then(of_item)),
-            None => Vec::new(),
-        }
     }
 
     fn detail(&self, path: &[&OverviewRow], _: usize, _: usize) -> Vec<Para> {

@@ -4,6 +4,7 @@ use super::letters::listed_plans;
 use super::matrix::ran_states;
 use super::node::RunRow;
 use super::outline::RunOutline;
+use crate::engine::answers::usual_answer;
 use crate::engine::results::{Outcome, Plan, Status};
 use crate::engine::{Phase, Run, RunId};
 use crate::export::{notes, review};
@@ -20,7 +21,9 @@ use crate::tui::words::{PHASES, rank};
 /// Up to this many minions or states are shown one by one, and open; more are grouped.
 pub(super) const FEW_MINIONS: usize = 3;
 const FEW_STATES: usize = 10;
-const OPEN_DIFFS: usize = 5;
+const DIFFS_TRIED: usize = 5;
+const FEW_LINES: usize = 10;
+const MOST_BYTES_SEARCHED: usize = 1 << 20;
 const MOST_BODY_ROWS: usize = 40;
 /// Rows are indented at most this far, and running text is wrapped to fit there.
 const DEEPEST_INDENT: usize = 10;
@@ -35,7 +38,7 @@ impl Branches for RunOutline<'_> {
         revision_of((
             self.news,
             self.studies_revision(),
-            dated * u64::from(self.grouping == crate::tui::grouping::Grouping::Cause),
+            dated * u64::from(self.grouping == Grouping::Cause),
             pictures,
             shape,
         ))
@@ -59,8 +62,10 @@ impl Branches for RunOutline<'_> {
         match parent {
             RunRow::Minion(run, minion) => self.under_minion(self.run_of(*run), minion),
             RunRow::States(run, minion, outcome) => self.states(self.run_of(*run), minion, |found| found == *outcome),
-            RunRow::State(run, minion, index) => self.text(self.state_body(self.run_of(*run), minion, *index, GLANCE)),
-            RunRow::StateOn(minion, index) => self.text(self.state_body(self.run, minion, *index, GLANCE)),
+            RunRow::State(run, minion, index) => {
+                self.found_text(|room| self.state_body(self.run_of(*run), minion, *index, room))
+            }
+            RunRow::StateOn(minion, index) => self.found_text(|room| self.state_body(self.run, minion, *index, room)),
             RunRow::Phase(phase) => listed(&mut self.in_phase(*phase)),
             RunRow::Plan(key) => results.plan(*key).map(|plan| self.under_plan(plan)).unwrap_or_default(),
             RunRow::Members(key) => listed(&mut results.plan(*key).into_iter().flat_map(|plan| &plan.minions)),
@@ -125,11 +130,10 @@ impl Branches for RunOutline<'_> {
             RunRow::States(.., outcome) => *outcome == Outcome::Changed && few,
             RunRow::Plan(key) => {
                 let mut plans = self.run.results.plans();
-                // The usual answer is the one that nobody asked about, where others differ from it.
-                if by_plan && !searching && self.has_answer_diffs() {
-                    let is_open =
-                        |plan| self.run.results.plan_position(plan) <= OPEN_DIFFS && self.answer_diff(plan).is_some();
-                    return Fold::open_if(self.run.results.plan(*key).is_some_and(is_open));
+                if by_plan && !self.has_plans() {
+                    // The usual answer is the one that nobody asked about, where others are told as diffs against it.
+                    let is_usual = usual_answer(&self.run.results).is_some_and(|usual| usual.key == *key);
+                    return Fold::open_if(searching || !is_usual || !self.has_answer_diffs());
                 }
                 by_plan
                     && (searching || plans.len() <= FEW_MINIONS || plans.next().is_some_and(|first| first.key == *key))
@@ -147,6 +151,11 @@ impl Branches for RunOutline<'_> {
             RunRow::Since => true,
             _ => false,
         })
+    }
+
+    fn is_match(&self, node: &RunRow) -> bool {
+        let (RunRow::Text(_, line), Some(wanted)) = (node, self.wanted_text()) else { return false };
+        !self.has_plans() && line.spans().any(|(_, text)| text.to_lowercase().contains(&wanted))
     }
 
     fn is_failure(&self, node: &RunRow) -> bool {
@@ -204,6 +213,36 @@ impl RunOutline<'_> {
     /// Running text as rows, cut to a length that leaves the list readable.
     pub(super) fn text(&self, paras: Vec<Para>) -> Vec<RunRow> {
         self.indented_text(paras, DEEPEST_INDENT)
+    }
+
+    /// What the filter looks for, in lower case, unless it hides what it finds.
+    fn wanted_text(&self) -> Option<String> {
+        if self.filter.is_empty() || self.filter.starts_with('!') { None } else { Some(self.filter.to_lowercase()) }
+    }
+
+    /// As [`RunOutline::text`], for a text that `paras` gives so many bytes of. A search shortens a long one to the lines
+    /// that it finds, however far down those are, and the lines that are indented beneath them.
+    fn found_text(&self, paras: impl Fn(usize) -> Vec<Para>) -> Vec<RunRow> {
+        let Some(wanted) = self.wanted_text() else { return self.text(paras(GLANCE)) };
+        let whole = paras(MOST_BYTES_SEARCHED);
+        let lines: Vec<(Role, &str)> =
+            whole.iter().flat_map(|(role, text)| text.lines().map(|line| (*role, line))).collect();
+        let mut found = Vec::new();
+        let mut found_at_indent = None;
+        for (role, line) in &lines {
+            let indent = line.len() - line.trim_start().len();
+            if found_at_indent.is_none_or(|above| indent <= above) {
+                found_at_indent = line.to_lowercase().contains(&wanted).then_some(indent);
+            }
+            if found_at_indent.is_some() {
+                found.push((*role, (*line).to_owned()));
+            }
+        }
+        if found.is_empty() || lines.len() <= FEW_LINES {
+            return self.text(paras(GLANCE));
+        }
+        found.push((Role::Muted, format!("({} of {} lines)", found.len(), lines.len())));
+        self.text(found)
     }
 
     /// As [`RunOutline::text`], for rows that are known to be indented by no more than `indent` columns.
@@ -366,14 +405,14 @@ impl RunOutline<'_> {
     }
 
     fn has_answer_diffs(&self) -> bool {
-        !self.run.runs_states()
-            && self.run.results.plans().take(OPEN_DIFFS).any(|plan| self.answer_diff(plan).is_some())
+        self.run.results.plans().take(DIFFS_TRIED).any(|plan| self.answer_diff(plan).is_some())
     }
 
     fn under_plan(&self, plan: &Plan) -> Vec<RunRow> {
         let Some(first) = plan.minions.first() else { return Vec::new() };
-        let mut rows =
-            self.answer_diff(plan).map_or_else(|| self.results_of(self.run, first, true), |diff| self.text(diff));
+        // A search is about the whole answer, most of which a diff leaves out.
+        let diff = if self.wanted_text().is_some() { None } else { self.answer_diff(plan) };
+        let mut rows = diff.map_or_else(|| self.results_of(self.run, first, true), |diff| self.text(diff));
         rows.extend((plan.minions.len() > 1).then_some(RunRow::Members(plan.key)));
         rows
     }
@@ -400,7 +439,7 @@ impl RunOutline<'_> {
 
     fn results_of(&self, run: &Run, minion: &MinionId, changes_inline: bool) -> Vec<RunRow> {
         if run.results.value(minion).is_some() {
-            return self.text(self.answer(run, minion, GLANCE));
+            return self.found_text(|room| self.answer(run, minion, room));
         }
         let search = if run.id == self.run.id { self.search.as_deref() } else { None };
         let found: Vec<usize> =

@@ -238,7 +238,11 @@ impl<'a> RunOutline<'a> {
                 .lines(plan, &shown(plan.minions.first()?)?)?
                 .into_iter()
                 .map(|line| (diff::line_role(&line), line));
-            Some(std::iter::once((Role::Muted, diffs.caption())).chain(lines).collect())
+            Some(
+                std::iter::once((Role::Muted, format!("Differs from the answer of {}:", diffs.whose())))
+                    .chain(lines)
+                    .collect(),
+            )
         };
         self.memos.borrow_mut().answer_diffs.entry((plan.key, self.view.reveal)).or_insert_with(work_out).clone()
     }

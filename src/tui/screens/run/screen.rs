@@ -13,6 +13,7 @@ use super::tabs;
 use crate::document::Link;
 use crate::engine::busy::busy_cause;
 use crate::engine::{Engine, Run, RunId};
+use crate::export::onsets;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
@@ -70,7 +71,7 @@ impl RunScreen {
     }
 
     pub fn grouping(&self, run: &Run) -> Grouping {
-        self.grouping.unwrap_or(Grouping::natural(run))
+        self.grouping.filter(|view| view.misfit(run).is_none()).unwrap_or(Grouping::natural(run))
     }
 
     pub fn set_grouping(&mut self, grouping: Grouping) {
@@ -163,6 +164,18 @@ impl RunScreen {
 }
 
 impl RunOutline<'_> {
+    fn states_of(&self, path: &[&RunRow]) -> Vec<String> {
+        let results = &self.run.results;
+        let of_row = |row: &&RunRow| match row {
+            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
+                Some(vec![results.states(minion).nth(*index)?.id.to_owned()])
+            }
+            RunRow::Cause(key) => Some(results.cause(*key)?.states.iter().map(str::to_owned).collect()),
+            _ => None,
+        };
+        path.iter().find_map(of_row).unwrap_or_default()
+    }
+
     fn masked(&self, line: Line) -> Line {
         match &self.masker {
             Some(masker) => line.rewritten(|text| masker.text(text)),
@@ -242,7 +255,17 @@ impl Outline for RunOutline<'_> {
             .iter()
             .find_map(|node| if let RunRow::Cause(key) = node { self.run.results.cause(*key) } else { None });
         let in_step = path.iter().find_map(|node| if let RunRow::Minion(run, _) = node { Some(*run) } else { None });
+        // A row of one minion has that minion's largest cause behind it.
+        let cause_of_minion = || match &minions[..] {
+            [minion] => self.run.results.causes().into_iter().find(|cause| cause.minions.contains(minion)),
+            _ => None,
+        };
+        let onset = cause.or_else(cause_of_minion).and_then(|cause| self.onset(cause.key));
+        let is_whole_cause = !path.iter().any(|node| matches!(node, RunRow::Minion(..)));
         Focus {
+            states: self.states_of(path),
+            cause: if is_whole_cause { cause.map(|cause| cause.key) } else { None },
+            commit: onset.and_then(|onset| onsets::ranked(onset).find_map(revision_of_suspect)),
             minions,
             label,
             run: Some(in_step.unwrap_or(self.run.id)),
@@ -253,19 +276,8 @@ impl Outline for RunOutline<'_> {
                 Some(RunRow::Suspect(key)) => self.first_suspect(*key).and_then(revision_of_suspect).map(Link::Commit),
                 _ => None,
             },
+            ..Focus::default()
         }
-    }
-
-    fn states(&self, path: &[&RunRow]) -> Vec<String> {
-        let results = &self.run.results;
-        let of_row = |row: &&RunRow| match row {
-            RunRow::State(_, minion, index) | RunRow::StateOn(minion, index) => {
-                Some(vec![results.states(minion).nth(*index)?.id.to_owned()])
-            }
-            RunRow::Cause(key) => Some(results.cause(*key)?.states.iter().map(str::to_owned).collect()),
-            _ => None,
-        };
-        path.iter().find_map(of_row).unwrap_or_default()
     }
 
     fn detail(&self, path: &[&RunRow], width: usize, room: usize) -> Vec<Para> {

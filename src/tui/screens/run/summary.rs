@@ -23,7 +23,9 @@ impl RunOutline<'_> {
     pub(super) fn summary_lines(&self, width: usize) -> Vec<Line> {
         let mut lines = vec![self.title_line(width), self.tally_line(width)];
         lines.extend(self.run.rollout.as_ref().and_then(|rollout| rollout.held.as_ref()).map(|why| {
-            Line::of(Role::Warning, format!("HELD: {why}. "))
+            Line::of(Role::Warning, "HELD: ")
+                .wrapping()
+                .add(Role::Warning, format!("{why}. "))
                 .add(Role::Text, format!("{} still to send to.", self.run.tally().of(Phase::Queued)))
         }));
         if self.grouping == Grouping::Cause {

@@ -72,7 +72,7 @@ impl RunOutline<'_> {
         self.view.session.history.answers.comparison_of(self.run.id).is_some_and(|it| it.has_earlier_run)
     }
 
-    fn onset(&self, key: u64) -> Option<&DatedOnset> {
+    pub(super) fn onset(&self, key: u64) -> Option<&DatedOnset> {
         self.view.session.history.answers.onsets_of(self.run.id)?.get(&key)
     }
 
@@ -108,7 +108,10 @@ impl RunOutline<'_> {
         } else {
             String::new()
         };
-        let line = Line::of(Role::Failed, "✗ ")
+        // Where there are few causes, each is open and has its summary in full on the next row.
+        let has_summary = self.run.results.cause_count() > super::branches::FEW_MINIONS;
+        let sign = Line::of(Role::Failed, "✗ ");
+        let line = if has_summary { sign.wrapping() } else { sign }
             .then(self.mark(cause.minions.iter()))
             .add(Role::Failed, self.who_has(cause) + "  ");
         let heading = match states.is_empty() {
@@ -116,13 +119,10 @@ impl RunOutline<'_> {
             true => "no state ran".to_owned(),
             false => states + &more,
         };
-        let line = line.path(Role::Heading, heading);
-        // An open cause has its summary in full on the next row.
-        let line = if self.run.results.cause_count() > super::branches::FEW_MINIONS {
-            line.add(Role::Text, format!("  {}", cause.summary))
-        } else {
-            line
-        };
+        let mut line = line.path(Role::Heading, heading);
+        if has_summary {
+            line = line.add(Role::Text, format!("  {}", cause.summary));
+        }
         match self.onset(cause.key) {
             Some(onset) if onset.runs > 1 => line.right(Role::Muted, onsets::since(onset, self.view.engine().now())),
             // Without an earlier run, we cannot say that it was not there before.
@@ -181,7 +181,7 @@ impl RunOutline<'_> {
             Trend::Fixed => Role::Good,
             _ => Role::Warning,
         };
-        Line::of(role, finding.to_string())
+        Line::default().wrapping().add(role, finding.to_string())
     }
 }
 
