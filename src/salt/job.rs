@@ -5,6 +5,7 @@ use super::{Call, Data, Jid, MinionId, Value};
 /// What the bus puts in place of a value when an event is over `max_event_size`.
 const TRIMMED: &[u8] = b"VALUE_TRIMMED";
 const UNKNOWN_ARGUMENTS: &str = "(arguments unknown)";
+const SCHEDULE_USER: &str = "schedule ";
 const STATES_OF_TOP_FILE: &str = "(top file)";
 
 /// What was asked, of whom and by whom. A saved file may say none of it.
@@ -33,7 +34,7 @@ pub enum Starter {
 
 impl Starter {
     /// The master files the return of a job that it did not publish as the job itself, with the minion as the target.
-    fn of(load: Value) -> Self {
+    pub fn of(load: Value) -> Self {
         let [schedule, id, target] = load.pick(["schedule", "id", "tgt"]);
         if schedule.is_truthy() {
             Self::Schedule
@@ -78,6 +79,11 @@ impl Call {
 }
 
 impl Job {
+    /// The name of the schedule that began it.
+    pub fn schedule(&self) -> Option<&str> {
+        if self.starter == Starter::Schedule { self.user.strip_prefix(SCHEDULE_USER) } else { None }
+    }
+
     /// Reads a `new` event or a job cache load.
     pub fn from_load(jid: Jid, load: Value) -> Self {
         let [fun, arg, target, target_type, user, minions, schedule] =
@@ -89,7 +95,7 @@ impl Job {
             target: if target.is_list() { target.strings().collect::<Vec<_>>().join(",") } else { text(target) },
             target_type: text(target_type),
             // A scheduled job has no user. The master caches its return as its load, and that names the schedule.
-            user: schedule.as_str().map_or_else(|| text(user), |name| format!("schedule {name}")),
+            user: schedule.as_str().map_or_else(|| text(user), |name| format!("{SCHEDULE_USER}{name}")),
             minions: minions.strings().map(MinionId::new).collect(),
             unnamed: None,
             starter: Starter::of(load),

@@ -9,7 +9,7 @@ use super::message::Message;
 use crate::engine::{Engine, Run, Survey};
 use crate::history::feed::HistoryAnswers;
 use crate::master::Error;
-use crate::salt::{Call, Jid, Job};
+use crate::salt::{Call, Jid, Job, Starter};
 use crate::worker::blocking;
 
 /// How many of the newest state runs are read at the start, for each minion's last run. Over salt-api each read is a
@@ -50,7 +50,7 @@ impl History {
         });
     }
 
-    /// Gives the state runs that the console reads at its start, newest first.
+    /// Gives the state runs that the console reads at its start: the newest published one, and then the newest of any.
     pub(super) fn on_listing(
         &mut self,
         listing: Result<Vec<Job>, Error>,
@@ -61,9 +61,13 @@ impl History {
         self.listing = false;
         self.listed = Some(listing.as_ref().map(drop).map_err(Error::clone));
         let Ok(jobs) = listing else { return Vec::new() };
-        let state_jobs = jobs.iter().filter(|job| is_first && job.call.as_ref().is_some_and(Call::runs_states));
+        let mut state_jobs =
+            Vec::from_iter(jobs.iter().filter(|job| is_first && job.call.as_ref().is_some_and(Call::runs_states)));
+        if let Some(published) = state_jobs.iter().position(|job| job.starter == Starter::Master) {
+            state_jobs[..=published].rotate_right(1);
+        }
         let most = if is_api { FIRST_SURVEY_API } else { FIRST_SURVEY };
-        let newest = state_jobs.filter_map(|job| job.jid.clone()).take(most).collect();
+        let newest = state_jobs.iter().filter_map(|job| job.jid.clone()).take(most).collect();
         engine.on_listing(jobs);
         self.surveyed.retain(|jid| engine.listed.contains_key(jid));
         newest

@@ -35,6 +35,10 @@ impl Following {
                 shown.is_active() && (shown.is_runner() || newest.tally().total() == 1 && shown.tally().total() > 1)
             })
         };
-        runs.newest_state_run().filter(|newest| !outweighed(newest)).map(|newest| newest.id)
+        let newest = runs.newest_state_run()?;
+        // On a scheduled fleet, a background run ends every second. It replaces only its own minion's earlier one.
+        let is_passed_over = newest.is_background()
+            && shown.is_some_and(|shown| !shown.is_background() || shown.target != newest.target);
+        (!is_passed_over && !outweighed(newest)).then_some(newest.id)
     }
 }

@@ -206,5 +206,6 @@ fn a_run_that_a_minion_starts_by_salt_call_or_its_schedule_becomes_a_run() {
     driver.until("both have returned", |driver| of(driver, "web01").is_some() && of(driver, "db03").is_some());
     assert_eq!(of(&driver, "db03").unwrap(), ("schedule unasked".to_owned(), true));
     assert!(!of(&driver, "web01").unwrap().1);
+    assert!(driver.session.engine().runs.iter().filter(|run| run.title() == "unasked").all(Run::is_background));
     operator.run(&["run", "--yes", "db03", "schedule.delete", "unasked", "persist=False"]).exits(0);
 }

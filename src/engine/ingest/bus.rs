@@ -14,7 +14,7 @@ use crate::engine::send::control_jobs;
 use crate::engine::time::elapsed;
 use crate::engine::twins;
 use crate::engine::uplink::Effect;
-use crate::salt::{Call, Event, Jid, Job, JobEvent, MinionId, Return};
+use crate::salt::{Call, Event, Jid, Job, JobEvent, MinionId, Return, Starter};
 
 impl Engine {
     pub fn ingest(&mut self, event: &Event) {
@@ -145,26 +145,32 @@ impl Engine {
             self.add_keyless(&minion);
         }
         self.fleet.heard(&minion, self.uplink.now);
-        let [fun, arguments, user, schedule] = event.data.value().pick(["fun", "fun_args", "user", "schedule"]);
+        let [fun, arguments] = event.data.value().pick(["fun", "fun_args"]);
         let call = fun.as_str().map(|function| Call::from_wire(&function, arguments));
         let answer = Return::from_envelope(minion, &event.data);
         self.hear_side_answer(call.as_ref(), &answer);
         let owner = match self.runs.owner(jid) {
             Some(owner) => owner,
             None if self.follows(call.as_ref()) => {
-                let user = schedule.as_str().map(|name| format!("schedule {name}")).or(user.as_str().map(String::from));
-                let user = user.unwrap_or_default();
-                let target = answer.minion.to_string();
-                let id =
-                    self.add_run(&Job { jid: Some(jid.clone()), call: call.clone(), user, target, ..Job::default() });
+                let heard = Job::from_load(jid.clone(), event.data.value());
+                let (target, starter) = (answer.minion.to_string(), heard.starter);
+                let job = Job { call: call.clone(), target, target_type: String::new(), minions: Vec::new(), ..heard };
+                let id = self.add_run(&job);
                 // Unless the minion started it, the job began before we did, and has other minions too.
-                if schedule.is_null() && !self.uplink.is_offline() && call.as_ref().is_some_and(Call::runs_states) {
+                if starter != Starter::Schedule
+                    && !self.uplink.is_offline()
+                    && call.as_ref().is_some_and(Call::runs_states)
+                {
                     self.uplink.read_job(jid);
                 }
                 Owner::Run(id)
             }
             None => return,
         };
+        // A run that we knew only by its progress events was taken for the minion's own, and its return tells.
+        if let Some(run) = self.runs.by_jid_mut(jid).filter(|run| run.call.is_none()) {
+            run.starter = Starter::of(event.data.value());
+        }
         if matches!(owner, Owner::Query(_))
             && call.as_ref().is_some_and(|call| call.function == "test.ping")
             && let Some(minion) = self.fleet.get_mut(&answer.minion)

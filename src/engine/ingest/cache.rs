@@ -14,7 +14,7 @@ use crate::engine::runs::survey::Survey;
 use crate::engine::send::liveness;
 use crate::engine::time::elapsed;
 use crate::engine::uplink::{Link, Notice};
-use crate::salt::{Jid, Job, JobRecord, MinionId, Return};
+use crate::salt::{Jid, Job, JobRecord, MinionId, Return, Starter};
 
 /// A job older than this is taken to be over until a minion says otherwise.
 const PROBABLY_OVER: Duration = Duration::from_secs(15 * 60);
@@ -73,9 +73,11 @@ impl Engine {
             (Some(Owner::Query(_) | Owner::ControlJob), _) => return,
             (Some(Owner::Run(id)), _) => Ok(id),
             // `salt-call` and a minion's schedule send progress for jobs that the master has yet to hear of.
-            (None, _) if !read.held_events.is_empty() => {
-                Ok(self.runs.insert(Run::new(&Job { jid: Some(jid.clone()), ..Job::default() })))
-            }
+            (None, _) if !read.held_events.is_empty() => Ok(self.runs.insert(Run::new(&Job {
+                jid: Some(jid.clone()),
+                starter: Starter::SaltCall,
+                ..Job::default()
+            }))),
             (None, Ok(_)) => Err(format!("job {jid} is not in the master's job cache, which keeps a day by default")),
             (None, Err(why)) => Err(why.to_string()),
         };

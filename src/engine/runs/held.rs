@@ -78,12 +78,15 @@ impl Runs {
         self.unconfirmed.contains(jid)
     }
 
-    /// The job of a step counts as its orchestration.
+    /// The job of a step counts as its orchestration. A background run counts only where there is no other.
     pub fn newest_state_run(&self) -> Option<&Run> {
         let steps: BTreeSet<&Jid> =
             self.iter().flat_map(|run| &run.steps).filter_map(|step| step.jid.as_ref()).collect();
         let stands_alone = |run: &&Run| run.is_runner() || !run.jids.iter().any(|jid| steps.contains(jid));
-        self.iter().filter(|run| run.runs_states()).filter(stands_alone).max_by_key(|run| (run.started, run.id))
+        self.iter()
+            .filter(|run| run.runs_states())
+            .filter(stands_alone)
+            .max_by_key(|run| (!run.is_background(), run.started, run.id))
     }
 
     pub fn insert(&mut self, mut run: Run) -> RunId {
@@ -193,7 +196,7 @@ impl Runs {
         }
     }
 
-    /// Drops the oldest ended runs until the rest fit. They reload from the job cache when opened.
+    /// Drops the oldest ended runs until the rest fit, background runs first. They reload from the job cache when opened.
     pub(in crate::engine) fn evict(&mut self, most_bytes: usize) {
         let size = |run: &Run| match self.sizes.get(&run.id) {
             Some(size) if !self.active.contains(&run.id) => *size,
@@ -203,7 +206,8 @@ impl Runs {
         let mut count = self.runs.len();
         let previews: Vec<RunId> = self.active().filter_map(|run| run.preview).collect();
         let mut leaving = Vec::new();
-        for run in self.iter().take(count.saturating_sub(1)) {
+        let older = self.runs.values().take(count.saturating_sub(1));
+        for run in older.clone().filter(|run| run.is_background()).chain(older.filter(|run| !run.is_background())) {
             if bytes <= most_bytes && count <= MOST_RUNS {
                 break;
             }

@@ -13,7 +13,7 @@ use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
 use crate::engine::phase::{Phase, Tally};
 use crate::engine::results::Status;
-use crate::salt::{Call, Jid, Job, MinionId};
+use crate::salt::{Call, Jid, Job, MinionId, Starter};
 
 /// Every time zone is a whole number of these from UTC.
 const QUARTER_HOUR_MS: i64 = 15 * 60 * 1000;
@@ -70,7 +70,10 @@ impl JobListing {
         let unseen = self.jobs.range(first..).rev().filter(|(jid, listed)| {
             runs.owner(jid).is_none() && listed.job.call.as_ref().is_some_and(Call::runs_states)
         });
-        unseen.take(MOST_CAUGHT_UP).map(|(jid, _)| jid.clone()).collect()
+        let mut unseen = Vec::from_iter(unseen);
+        // A schedule on every minion would leave no place for a published job, which may still be running.
+        unseen.sort_by_key(|(_, listed)| listed.job.starter != Starter::Master);
+        unseen.into_iter().take(MOST_CAUGHT_UP).map(|(jid, _)| jid.clone()).collect()
     }
 
     pub(in crate::engine) fn set_outcome(

@@ -16,7 +16,7 @@ use crate::engine::review::{PlanGuard, Review};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::pace::Pace;
 use crate::engine::triage::PreviewDrift;
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value, orchestration};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Starter, Unnamed, Value, orchestration};
 
 /// The comment of every state in a run with `mock=True`.
 const MOCKED: &str = "Not called, mocked";
@@ -110,6 +110,7 @@ pub struct Run {
     pub target: String,
     pub target_type: String,
     pub user: String,
+    pub starter: Starter,
     /// In the order they were sent.
     pub jids: Vec<Jid>,
     pub started: Option<Timestamp>,
@@ -177,6 +178,7 @@ impl Run {
             target: job.target.clone(),
             target_type: job.target_type.clone(),
             user: job.user.clone(),
+            starter: job.starter,
             jids: job.jid.iter().cloned().collect(),
             started: job.jid.as_ref().and_then(Jid::time),
             results: Results::new(expect),
@@ -272,6 +274,11 @@ impl Run {
 
     pub fn asks_to_queue(&self) -> bool {
         self.call.as_ref().is_some_and(Call::asks_to_queue)
+    }
+
+    /// A minion began it by itself: by its schedule, by `salt-call` or as it started.
+    pub fn is_background(&self) -> bool {
+        self.starter != Starter::Master
     }
 
     /// It runs on the master, not on minions.

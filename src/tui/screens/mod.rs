@@ -5,6 +5,8 @@ pub mod events;
 pub mod fleet;
 pub mod histogram;
 pub mod history;
+mod job_row;
+mod job_series;
 pub mod jobs;
 pub mod minion;
 pub mod overview;

@@ -1,5 +1,6 @@
 //! The real binary in a terminal, on the demo master and on files.
 
+mod background;
 mod guards;
 pub mod harness;
 mod large;

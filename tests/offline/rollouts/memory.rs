@@ -19,6 +19,21 @@ fn old_runs_leave_memory_but_not_the_watched_one_or_one_under_way() {
 }
 
 #[test]
+fn background_runs_leave_memory_before_an_older_published_one() {
+    let mut bench = Bench::new();
+    bench.engine.settings.history_bytes = 50_000;
+    let published = "20260101000000000000";
+    let data = json!({"fun": "state.apply", "arg": [], "tgt": "*", "minions": ["a"]});
+    bench.fire(format!("salt/job/{published}/new"), data);
+    bench.fire(format!("salt/job/{published}/ret/a"), json!({"id": "a", "fun": "state.apply", "return": states(true)}));
+    for number in 0..200 {
+        let data = json!({"id": "b", "fun": "state.apply", "schedule": "hourly", "return": states(true)});
+        bench.fire(format!("salt/job/2026010101{number:010}/ret/b"), data);
+    }
+    assert!(bench.engine.runs.by_jid(published).is_some() && bench.engine.runs.iter().count() < 200);
+}
+
+#[test]
 fn the_event_log_folds_repeats_and_counts_what_leaves_it() {
     let mut bench = Bench::new();
     (0..50).for_each(|number| bench.fire("custom/same".into(), json!({"_stamp": number})));
