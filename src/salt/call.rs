@@ -1,6 +1,6 @@
 //! A function with its arguments, as a minion or a runner is asked to run it.
 
-use super::functions::{self, Client, Function, TestFlag};
+use super::functions::{self, Client, Function, Refresh, TestFlag};
 use super::{Data, Value, input_templates, typing};
 
 const KWARG_MARK: &str = "__kwarg__";
@@ -192,9 +192,14 @@ impl Call {
         let call = self.as_job_of(client).normalised();
         let call = call.digested_rendering().unwrap_or(call);
         let Some(safe) = call.facts().reads.filter(|_| !is_disguised) else { return false };
+        // Some package modules take any text for true, even `False`.
+        let declines_refresh =
+            safe.refresh != Refresh::Never && call.get("refresh").and_then(Value::as_bool) == Some(false);
         let is_safe_keyword = |(key, value): &(String, Data)| {
             let names_no_environment = key == "saltenv" && value.value().raw_text() == Some(b"");
-            names_no_environment || safe.keywords.is_none_or(|known| known.contains(&key.as_str()))
+            names_no_environment
+                || key == "refresh" && declines_refresh
+                || safe.keywords.is_none_or(|known| known.contains(&key.as_str()))
         };
         let first_is_safe = safe.first.is_none_or(|(keyword, is_safe)| {
             let mut given = call.args.first().map(Data::value).into_iter().chain(call.get(keyword));
@@ -204,7 +209,14 @@ impl Call {
             && call.args.len() <= safe.most_positional
             && call.kwargs.iter().all(is_safe_keyword)
             && first_is_safe
+            && safe.each.is_none_or(|is_safe| call.args.iter().all(|argument| is_safe(&argument.value().text())))
+            && (declines_refresh || safe.refresh != Refresh::UnlessFalse)
             && call.syncs_modules_of().is_none()
+    }
+
+    /// Whether it only reports on minions, so that one minion's failure is no reason to spare the others.
+    pub fn is_inventory(&self) -> bool {
+        self.facts().is_survey || !self.runs_states() && self.only_reads(Client::Minions)
     }
 
     /// The same call as a preview. The flag is ours: it replaces any `test` that was typed.
@@ -221,6 +233,12 @@ impl Call {
             self.function = "state.apply".to_owned();
         }
         self
+    }
+
+    /// For a `state.show_*` call, which a minion would otherwise refuse, or queue, while it runs states.
+    #[must_use]
+    pub fn beside_running_states(self) -> Self {
+        self.kwarg("concurrent", &true).kwarg("queue", &false)
     }
 
     pub fn asks_to_queue(&self) -> bool {

@@ -1,6 +1,7 @@
 //! A proposal's pace, and the order in which its minions go.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::request::{Pacing, Refusal, SendRules, WaveChoice};
 use crate::engine::ids::RunId;
@@ -26,11 +27,13 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
         WaveChoice::BySize | WaveChoice::Unsaid => Shape::AllAtOnce,
     };
     let is_paced = shape != Shape::AllAtOnce || pacing.spread.is_some();
-    let config = if is_paced { (rules.max_failures, rules.wait) } else { (Size::Count(0), Default::default()) };
+    let may_do_harm = !call.is_inventory() || !pacing.health.is_empty();
+    let usual_budget = if is_paced && may_do_harm { rules.max_failures } else { Size::Count(0) };
+    let usual_wait = if is_paced { rules.wait } else { Duration::ZERO };
     Pace {
         shape,
-        max_failures: pacing.max_failures.unwrap_or(config.0),
-        wait: pacing.wait.unwrap_or(config.1),
+        max_failures: pacing.max_failures.unwrap_or(usual_budget),
+        wait: pacing.wait.unwrap_or(usual_wait),
         pause_after_canary: pacing.pause_after_canary,
         spread: pacing.spread.clone(),
         health_timeout: pacing.health_timeout,

@@ -200,6 +200,10 @@ impl Proposal {
         previews(&self.call.as_job_of(self.client), &self.steps())
     }
 
+    pub fn is_inventory(&self) -> bool {
+        self.client == Client::Minions && self.call.is_inventory()
+    }
+
     /// In the order of sending.
     pub fn minions(&self) -> &[MinionId] {
         self.recipients.as_ref().map_or(&[], |recipients| &recipients.minions)

@@ -68,3 +68,32 @@ fn a_highstate_preview_of_another_environment_is_refused_or_said_to_load_its_mod
     let said = operator.run(&["apply", "web01", "saltenv=dev", "--test"]).exits(0).stderr;
     assert!(said.contains("custom modules of dev") && marker.take(), "{said}");
 }
+
+/// Salt removes the file `pkg_refresh` whenever it refreshes the package lists.
+#[test]
+fn a_package_query_goes_only_if_it_does_not_refresh_and_never_stops_for_one_minion() {
+    let lab = Lab::shared();
+    let operator = operator(&lab);
+    let unrefreshed = lab.minion_config_dir("web01").join("root/var/cache/salt/minion/pkg_refresh");
+    std::fs::write(&unrefreshed, "").unwrap();
+    for (call, code) in [
+        ("pkg.version bash", 0),
+        ("pkg.latest_version bash refresh=False", 0),
+        ("pkg.list_upgrades refresh=False", 0),
+        ("pkg.list_upgrades", 2),
+        ("pkg.latest_version bash", 2),
+        ("pkg.upgrade_available bash refresh=False", 2),
+    ] {
+        operator.run(&Vec::from_iter(["--read-only", "run", "web01"].into_iter().chain(call.split(' ')))).exits(code);
+        assert!(unrefreshed.exists(), "{call}");
+    }
+    std::fs::remove_file(unrefreshed).unwrap();
+
+    let statuses = |more: &[&str]| {
+        let words = [&["run", "*", "pkg.info_installed", "no-such-package", "--batch", "1", "--json"], more].concat();
+        let report = operator.run(&words).exits(1).json();
+        Vec::from_iter(report["minions"].as_object().unwrap().values().map(|minion| minion["status"].clone()))
+    };
+    assert_eq!(statuses(&[]), ["failed"; 3]);
+    assert_eq!(statuses(&["--max-failures", "1"]), ["failed", "not_sent", "not_sent"]);
+}
