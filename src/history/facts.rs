@@ -9,6 +9,7 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 use super::database::Database;
 use super::error::HistoryError;
 use super::request::cut;
+use super::schedules;
 use super::sql::{JsonColumn, Micros, Statements, is_ahead};
 use super::tables::Tables;
 use crate::master::Machine;
@@ -110,6 +111,9 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
         return Ok(());
     }
     sql.run("REPLACE INTO facts (minion, kind, time, digest) VALUES (?, ?, ?, ?)", (minion, kind, time, of_all))?;
+    if sheet.kind == FactKind::Pillar {
+        schedules::note_pillar(tables, minion, sheet.facts.value(), time)?;
+    }
     if last.is_some_and(|(_, digest)| digest == of_all) {
         return Ok(());
     }

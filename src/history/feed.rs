@@ -365,7 +365,7 @@ pub fn recorded(minion: &MinionCondition) -> Recorded {
             Some(Staleness::RunLost(_)) => Some("a run has not returned"),
             Some(Staleness::RunCutShort(_)) => Some("a run was cut short"),
             Some(Staleness::Replaced(_)) => Some("new machine, no run yet"),
-            Some(Staleness::Unseen(_)) => Some("may have run unseen"),
+            Some(Staleness::Unseen(_) | Staleness::Unreported(_)) => Some("may have run unseen"),
             _ => None,
         },
     }

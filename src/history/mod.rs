@@ -32,6 +32,7 @@ mod recent;
 mod request;
 mod returns;
 mod runs;
+mod schedules;
 mod sql;
 mod status;
 mod tables;

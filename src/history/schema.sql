@@ -136,6 +136,7 @@ CREATE TABLE facts (
     digest INTEGER NOT NULL,
     PRIMARY KEY (minion, kind)
 ) WITHOUT ROWID;
+-- The kind `schedule` holds what we know of its scheduled state runs that do not report.
 CREATE TABLE fact_keys (minion INTEGER NOT NULL, kind TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (minion, kind));
 
 -- A key changed between `earliest` and `time`. Only a grain has its values here.

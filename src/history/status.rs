@@ -19,6 +19,7 @@ use super::model::{HEALTH_CHECK, NameDigest, OutcomeKind, RequestExtent, RowId};
 use super::mutes::{CauseMute, MutedCause};
 use super::onset::{self, FleetResults, Onset};
 use super::reading::{ANY_MINION, UnreadReason};
+use super::schedules::UnreportedRuns;
 use super::sql::{DAY, HOUR, Micros, Statements, is_ahead, json_in, micros, timestamp};
 use super::tables::Tables;
 use super::timings::Timings;
@@ -207,6 +208,7 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let mutes = query.mutes.iter().filter(|mute| mute.terms.until > query.now);
     let mutes: HashMap<&MinionId, &MuteTerms> = mutes.map(|mute| (&mute.minion, &mute.terms)).collect();
 
+    let unreported = UnreportedRuns::read(tables)?;
     let never_seen = (ANY_MINION, LatestResults::default());
     let (mut failures, mut minions, mut calls) = (Results::new(Expect::Apply), BTreeMap::new(), HashMap::default());
     for id in query.minions {
@@ -216,6 +218,7 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
             overdue_runs: doubts.overdue_runs.get(row).map_or(&[], Vec::as_slice),
             replaced: replaced.get(row).copied(),
             unread: doubts.newest_unread(*row),
+            unreported: unreported.get(row).copied(),
             gaps: &gaps,
             whole_since,
         };

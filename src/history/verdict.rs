@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::latest::LatestResults;
 use super::model::{NameDigest, RowId, StateName};
 use super::reading::UnreadReason;
+use super::schedules::UnreportedRuns;
 use super::sql::{HOUR, Micros, is_ahead, timestamp};
 use crate::engine::MuteTerms;
 use crate::engine::results::Counts;
@@ -53,6 +54,8 @@ pub enum Staleness {
     LastHighstate(Timestamp),
     /// Its schedule last reported then, and has missed several turns since.
     ScheduleStopped(Timestamp),
+    /// Its last result is of then, and a schedule that does not report may have run states since.
+    Unreported(Timestamp),
     /// It may have run states after then that we did not see, and that no later run has made up for.
     Unseen(Timestamp),
 }
@@ -120,6 +123,7 @@ pub struct Evidence<'a> {
     pub replaced: Option<Micros>,
     /// The newest job that may have been its own and was not read.
     pub unread: Option<(Micros, UnreadReason)>,
+    pub unreported: Option<UnreportedRuns>,
     pub gaps: &'a [Range<Timestamp>],
     /// Since then we have had every job.
     pub whole_since: Option<Micros>,
@@ -153,6 +157,11 @@ impl Evidence<'_> {
         let newest = last_run.max(latest.last_highstate.unwrap_or(0));
         if is_ahead(newest, now) {
             return Some(Staleness::AheadOfClock(timestamp(newest)));
+        }
+        if let (Some(runs), Some(result)) = (self.unreported, latest.last_whole_result.or(latest.last_result))
+            && runs.may_have_run_after(result, now)
+        {
+            return Some(Staleness::Unreported(timestamp(result)));
         }
         if now - last_run > limit {
             return Some(Staleness::LastRun(timestamp(last_run)));

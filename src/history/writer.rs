@@ -15,7 +15,7 @@ use super::returns::{JudgedReturn, ReturnReader};
 use super::runs::{self, RunBatch, RunDetails};
 use super::sql::{DAY, MINUTE, Micros, Statements, is_ahead, micros, timestamp};
 use super::tables::Tables;
-use super::{awaited, timings};
+use super::{awaited, schedules, timings};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Starter};
 
@@ -228,6 +228,7 @@ impl JobWriter<'_> {
         for answer in returns {
             let minion = self.minion(&answer.minion)?;
             awaited::heard(tables, minion, self.arrival(answer).unwrap_or(sent), now)?;
+            schedules::note_return(tables, minion, self.job, answer, sent)?;
             match (self.call.function.as_str(), named) {
                 ("saltutil.kill_job" | "saltutil.term_job", Some(job)) => {
                     awaited::runs_ended(tables, minion, [job, job], self.time)?;

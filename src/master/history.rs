@@ -19,6 +19,7 @@ const NOISE: &[&str] = &[
     "runner.jobs.",
     "wheel.key.finger",
     "wheel.key.list",
+    "wheel.key.print",
 ];
 
 pub fn is_noise(job: &Job) -> bool {

@@ -22,6 +22,10 @@ pub async fn backends(context: &Context) -> Gathered<Vec<String>> {
     Ok(context.master_setting("fileserver_backend").await?.value().strings().map(String::from).collect())
 }
 
+pub async fn has_gitfs(context: &Context) -> Gathered<bool> {
+    Ok(backends(context).await?.iter().any(|name| name.starts_with("git")))
+}
+
 pub async fn environments(context: &Context, backend: Option<&str>) -> Gathered<Vec<String>> {
     names(context, Call::new("fileserver.envs"), backend).await
 }

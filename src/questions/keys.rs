@@ -5,11 +5,13 @@ use std::path::Path;
 
 use clap::Args;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::question::Question;
 use crate::document::{Change, Document, Node, Role};
-use crate::salt::{Call, Grains, MinionId};
+use crate::salt::{Call, Data, Grains, MinionId};
 use crate::session::{Context, Gap, Gathered};
+use crate::worker::blocking;
 
 /// A state with no more keys than this shows their fingerprints at once.
 const FEW_KEYS: usize = 3;
@@ -63,16 +65,18 @@ impl Question for Keys {
     type Answer = KeyListing;
 
     async fn ask(self, context: &Context) -> Result<KeyListing, Gap> {
-        let finger = Call::new("key.finger").kwarg("match", "*");
-        let (listed, prints) = tokio::join!(list(context), context.gate.wheel(&finger));
-        let error = prints.as_ref().err().map(ToString::to_string);
-        let prints = prints.unwrap_or_default();
+        let listed = list(context).await?;
+        let (texts, error) = match key_texts(context, &listed).await {
+            Ok(texts) => (texts, None),
+            Err(why) => (Data::default(), Some(why.to_string())),
+        };
         let mut keys = BTreeMap::new();
-        for (state, ids) in listed? {
+        for (state, ids) in listed {
             // `Grains` indexes a map, so that a large fleet's lookups are not quadratic.
-            let prints = Grains::new(prints.get(state.folder()));
-            let with_print = |id: MinionId| (id.clone(), prints.find(&id).map(|print| print.text().into_owned()));
-            keys.insert(state, ids.into_iter().map(with_print).collect());
+            let texts = Grains::new(texts.get(state.folder()));
+            // Salt 3008 can hold several denied keys of one id, and then no one fingerprint is that id's.
+            let print = |id: &MinionId| Some(fingerprint(&texts.find(id)?.as_str()?));
+            keys.insert(state, ids.iter().map(|id| (id.clone(), print(id))).collect());
         }
         Ok(KeyListing { keys, error })
     }
@@ -104,11 +108,11 @@ impl Question for Keys {
             }
             nodes.push(group);
         }
-        if nodes.is_empty() {
-            nodes.push(Node::muted(
-                "The master has no keys. Start a minion that points at it, and its key appears here.",
-            ));
-        }
+        nodes.push(Node::muted(if nodes.is_empty() {
+            "The master has no keys. Start a minion that points at it, and its key appears here."
+        } else {
+            "These are SHA-256, as on a minion. On Salt 3008.4, `salt-key -f` differs."
+        }));
         Document::new("Keys", "Before accepting, compare with `salt-call --local key.finger` on the machine", nodes)
     }
 }
@@ -127,6 +131,37 @@ pub(super) async fn list(context: &Context) -> Gathered<BTreeMap<KeyState, Vec<M
         (KeyState::Pending, keys.pending),
         (KeyState::Denied, keys.denied),
     ]))
+}
+
+/// The text of each key, by its folder and then its id.
+async fn key_texts(context: &Context, listed: &BTreeMap<KeyState, Vec<MinionId>>) -> Gathered<Data> {
+    let (pki, listed) = (context.gate.info().config.get("pki_dir").as_str().map(String::from), listed.clone());
+    let from_files = move || {
+        let (pki, mut texts) = (pki?, BTreeMap::<&str, BTreeMap<MinionId, String>>::new());
+        for (state, ids) in listed {
+            for id in ids {
+                let text = std::fs::read_to_string(Path::new(&pki).join(state.folder()).join(&*id)).ok()?;
+                texts.entry(state.folder()).or_default().insert(id, text);
+            }
+        }
+        Some(Data::of(&texts))
+    };
+    match blocking(from_files).await {
+        Some(texts) => Ok(texts),
+        None => Ok(context.gate.wheel(&Call::new("key.print").kwarg("match", "*")).await?),
+    }
+}
+
+/// As a minion's `key.finger` gives it: the digest of the lines between the first and the last, each with a line feed.
+/// The master's own `key.finger` is not asked. On 3008.4 it digests those two lines too, and so never matches a minion's.
+fn fingerprint(pem: &str) -> String {
+    let lines: Vec<&str> = pem.lines().filter(|line| !line.trim().is_empty()).collect();
+    let mut digest = Sha256::new();
+    for line in lines.iter().take(lines.len().saturating_sub(1)).skip(1) {
+        digest.update(line);
+        digest.update("\n");
+    }
+    digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
 }
 
 impl KeyListing {

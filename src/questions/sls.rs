@@ -67,7 +67,7 @@ impl Sls {
     /// `state.show_low_sls` answers with a list of texts where it cannot render, and all of their lines are wanted.
     async fn render(&self, context: &Context) -> Gathered<Data> {
         let call = Call::new("state.show_low_sls").kwarg("mods", &self.name).kwarg("saltenv", &self.saltenv);
-        let states = context.return_of(&self.minion, &call).await?.value;
+        let states = context.return_of(&self.minion, &call.beside_running_states()).await?.value;
         let texts = states.value().as_str().into_iter().chain(states.value().strings());
         let errors: Vec<String> = texts.map(String::from).collect();
         if errors.is_empty() { Ok(states) } else { Err(Gap::RenderFailed(errors)) }

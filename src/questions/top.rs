@@ -21,7 +21,7 @@ impl Question for Top {
     /// Salt says which states the minion gets. Our reading of the top files only finds the entries that fit that.
     async fn ask(self, context: &Context) -> Result<Document, Gap> {
         let Self(minion) = self;
-        let given = context.value_of(&minion, Call::new("state.show_top")).await?;
+        let given = context.value_of(&minion, Call::new("state.show_top").beside_running_states()).await?;
         let saltenvs: Vec<String> = given.value().entries().map(|(saltenv, _)| saltenv.text().into_owned()).collect();
         let mut facts = context.facts(&minion).await;
         let mut fetched = BTreeMap::new();

@@ -14,6 +14,8 @@ mod job;
 pub mod json;
 pub mod orchestration;
 pub mod peers;
+pub mod running;
+pub mod schedule;
 pub mod secrets;
 pub mod state_modules;
 mod states;

@@ -22,7 +22,7 @@ pub use files::{TreeFile, TreeFiles, sls_name, sls_paths};
 pub use git::Timeline;
 pub use jinja::MinionFacts;
 pub use references::Relation;
-pub use roots::TreeKind;
+pub use roots::{GitRemote, TreeKind, git_remotes, without_credentials};
 pub use text::{masked_lines, shown_lines};
 pub use trees::Trees;
 pub use why::{

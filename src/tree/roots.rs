@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::error::TreeError;
 use crate::salt::Value;
@@ -193,21 +194,25 @@ impl<'a> RemoteEntry<'a> {
             path.trim_start_matches("salt://").trim_matches('/').to_owned()
         };
         let address = self.id.rsplit(' ').next().unwrap_or_default();
-        let name = match address.split_once("://").zip(address.rsplit_once('@')) {
-            Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
-            None => address.to_owned(),
-        };
+        let name = without_credentials(address);
         let cache = self.cache(&revision);
         let revisions = [Some(revision), self.setting("fallback")].into_iter().flatten().collect();
         Root::Remote(Remote { name, cache, revisions, inner: folder("root"), mount: folder("mountpoint") })
     }
 
+    fn caches(&self) -> PathBuf {
+        Path::new(&*self.config.get("cachedir").text()).join(self.role)
+    }
+
     /// The folder's name is a hash that has changed between releases, and Salt writes it down beside the caches.
-    fn cache(&self, revision: &str) -> Option<PathBuf> {
-        let caches = Path::new(&*self.config.get("cachedir").text()).join(self.role);
-        let map = fs::read_to_string(caches.join("remote_map.txt")).unwrap_or_default();
+    fn cache_name(&self) -> Option<String> {
+        let map = fs::read_to_string(self.caches().join("remote_map.txt")).unwrap_or_default();
         let mapped = map.lines().filter_map(|line| line.split_once(" = ")).find(|(_, id)| *id == self.id);
-        let folder = caches.join(mapped.map(|(name, _)| name.to_owned()).or_else(|| self.setting("name"))?);
+        mapped.map(|(name, _)| name.to_owned()).or_else(|| self.setting("name"))
+    }
+
+    fn cache(&self, revision: &str) -> Option<PathBuf> {
+        let folder = self.caches().join(self.cache_name()?);
         let is_repository = |path: &PathBuf| path.join(".git").is_dir() || path.join("objects").is_dir();
         [folder.join("_"), folder.join(revision), folder].into_iter().find(is_repository)
     }
@@ -242,4 +247,44 @@ fn git_pillar(config: Value, environment: &str) -> Vec<Root> {
         Some(entry.remote(environment, revision))
     };
     git_pillar_remotes(config).filter_map(remote).collect()
+}
+
+/// A remote that the master fetches by itself.
+#[derive(Debug, Clone)]
+pub struct GitRemote {
+    /// `gitfs` or `git_pillar`.
+    pub role: &'static str,
+    /// As the config and the master's log spell it, with any credentials.
+    pub id: String,
+    pub caches: PathBuf,
+    /// Its own folder among those. None where the master has made none.
+    pub folder: Option<String>,
+    pub interval: Duration,
+}
+
+pub fn git_remotes(config: Value) -> Vec<GitRemote> {
+    let mut entries = Vec::new();
+    if one_or_many(config.get("fileserver_backend")).iter().any(|backend| backend.starts_with("git")) {
+        entries.extend(config.get("gitfs_remotes").items().map(|item| RemoteEntry::new(config, "gitfs", item)));
+    }
+    entries.extend(git_pillar_remotes(config));
+    let remote = |entry: RemoteEntry| {
+        let mut seconds = entry.setting("update_interval").and_then(|text| text.parse().ok()).unwrap_or(60);
+        // The master's maintenance loop fetches git_pillar, so no shorter interval counts.
+        if entry.role == "git_pillar" {
+            seconds = seconds.max(config.get("loop_interval").text().parse().unwrap_or(0));
+        }
+        let (caches, folder) = (entry.caches(), entry.cache_name());
+        GitRemote { role: entry.role, id: entry.id, caches, folder, interval: Duration::from_secs(seconds) }
+    };
+    entries.into_iter().map(remote).collect()
+}
+
+/// The text with the user and password taken out of each address in it.
+pub fn without_credentials(text: &str) -> String {
+    let word = |word: &str| match word.split_once("://").zip(word.rsplit_once('@')) {
+        Some(((scheme, _), (_, host))) => format!("{scheme}://{host}"),
+        None => word.to_owned(),
+    };
+    text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }

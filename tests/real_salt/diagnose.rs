@@ -29,8 +29,10 @@ fn the_questions_of_the_table_answer_in_the_shell() {
     let ask = |name| operator.run(&["--read-only", name, "--json"]).exits(0).json();
     let version: Value = serde_json::from_str(&lab.salt_run(&["salt.cmd", "test.version", "--out=json"])).unwrap();
     assert_eq!(ask("versions")["versions"][0]["salt"], version);
-    let by_salt = String::from_utf8(lab.command("salt-key").args(["-f", "web01"]).output().unwrap().stdout).unwrap();
-    assert!(by_salt.contains(ask("keys")["accepted"]["web01"].as_str().unwrap()), "{by_salt}");
+    let on_minion: Value =
+        serde_json::from_str(&lab.salt_call("web01", &["--local", "key.finger", "--out=json"])).unwrap();
+    assert_eq!(ask("keys")["accepted"]["web01"], on_minion["local"]);
+    assert_eq!(through_api(&lab).run(&["keys", "--json"]).exits(0).json()["accepted"]["web01"], on_minion["local"]);
     assert_eq!(ask("files")["environments"]["base"], json!(["roots"]));
     assert!(operator.run(&["reactors"]).exits(0).stdout.contains("; 0 missing"));
 }
@@ -131,6 +133,16 @@ fn a_killed_and_a_frozen_minion_are_told_apart(lab: &Lab, operator: &Operator) {
         killed["verdict"] == "disconnected" && killed["evidence"].to_string().contains("last return"),
         "{killed:#}"
     );
+
+    // To the master, this is a minion behind a NAT gateway at the address of the other two.
+    let hidden = "grains: {role: web, ipv4: [192.168.7.2], ipv6: []}\n";
+    fs::write(lab.minion_config_dir("web02").join("minion.d/address.conf"), hidden).unwrap();
+    lab.start_minion("web02");
+    lab.freeze_minion("web02");
+    let frozen = why("web02");
+    assert!(frozen["verdict"] == "unknown" && frozen["evidence"].to_string().contains("behind NAT"), "{frozen:#}");
+    lab.stop_minion("web02");
+    assert_eq!(why("web02")["verdict"], "disconnected");
 
     let own_address = "source_address: 127.0.1.2\ngrains: {role: web, ipv4: [127.0.1.2], ipv6: []}\n";
     fs::write(lab.minion_config_dir("web02").join("minion.d/address.conf"), own_address).unwrap();

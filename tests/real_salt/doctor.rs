@@ -2,6 +2,7 @@
 
 #[path = "../offline/doctor/desk.rs"]
 mod desk;
+mod unseen;
 
 use std::collections::BTreeMap;
 use std::fs;

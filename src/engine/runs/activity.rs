@@ -174,20 +174,6 @@ impl RunTiming {
     }
 }
 
-/// The answer to "what is it doing now?".
-#[derive(Debug, Clone)]
-pub struct MinionActivity {
-    pub now: Timestamp,
-    pub minion: MinionId,
-    pub state_run: Option<Activity>,
-    /// Its other jobs, each with its function.
-    pub other_jobs: Vec<(Jid, String)>,
-    /// Its last run of the same states or, if it is idle, of any.
-    pub last_run: Option<(Jid, RunTiming)>,
-    /// Without progress events: the state that its last run had reached after as long as this one has taken.
-    pub by_the_clock: Option<String>,
-}
-
 /// The state that `run` was at, on `minion`, so long after it was sent.
 pub fn state_after(run: &Run, minion: &str, age: Duration) -> Option<String> {
     let mut left = age.checked_sub(RunTiming::of(run, minion)?.rendering.unwrap_or_default())?;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::archive::CollectError;
 use super::reading::{ReadLimit, Reading};
-use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_on_master, runs_states};
+use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_on_master, runs_states, schedules};
 use crate::lookup::LARGE_JOB;
 use crate::master::{FolderContents, JobFolder};
 use crate::salt::{Data, Jid, Job, MinionId, Return, Starter};
@@ -156,7 +156,9 @@ impl Reading<'_> {
                     missing.push((Some(minion), returned[at].1, UnreadReason::NoReturn));
                 }
             }
-        } else if call.function == "saltutil.find_job" && folder.written + RUN_STILL_MATTERS > self.began {
+        } else if call.function == schedules::LISTING
+            || call.function == "saltutil.find_job" && folder.written + RUN_STILL_MATTERS > self.began
+        {
             let answers = self.archive.master.whole_returns(folder.folder.path.clone(), minions).await?;
             self.add(job.clone(), answers).await?;
         } else {

@@ -37,6 +37,7 @@ const READS: &[&str] = &[
     "jobs.lookup_jid",
     "key.finger",
     "key.list_all",
+    "key.print",
     "manage.versions",
     "reactor.list",
 ];

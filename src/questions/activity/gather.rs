@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::engine::activity::{
-    Activity, InferredState, MinionActivity, OrderSource, ProgressTimes, RunTiming, state_after,
-};
+use crate::engine::activity::{Activity, InferredState, OrderSource, ProgressTimes, RunTiming, state_after};
 use crate::engine::{Engine, Run, elapsed};
 use crate::questions::requisites::{self, Requisite};
-use crate::questions::silence::RunningJob;
+use crate::salt::running::RunningJob;
 use crate::salt::{Call, Jid, Job, MinionId, Value};
 use crate::session::{Context, Gathered};
 
@@ -18,21 +16,28 @@ const EARLIER_RUNS: usize = 3;
 const MOST_JOBS_READ: usize = 40;
 const MOST_JOBS_READ_API: usize = 4;
 
+/// What a minion is doing, by its own word and by what we have seen of its jobs.
+pub struct MinionActivity {
+    pub now: Timestamp,
+    pub minion: MinionId,
+    pub state_run: Option<(RunningJob, Activity)>,
+    pub other_jobs: Vec<RunningJob>,
+    /// Its last run of the same states or, if it is idle, of any.
+    pub last_run: Option<(Jid, RunTiming)>,
+    /// Without progress events: the state that its last run had reached after as long as this one has taken.
+    pub by_the_clock: Option<String>,
+}
+
 pub async fn activity(context: &Context, minion: MinionId) -> Gathered<MinionActivity> {
-    let answer = context.value_of(&minion, Call::new("saltutil.running")).await?;
-    let calls = answer.value().items().filter_map(|job| {
-        Some((Jid::parse(&job.get("jid").text())?, Call::from_wire(&job.get("fun").text(), job.get("arg"))))
-    });
+    let mut other_jobs = RunningJob::list(context.value_of(&minion, Call::new("saltutil.running")).await?.value());
     // A queued run is listed too, and is always the younger.
-    let state_job = calls.filter(|(_, call)| call.runs_states()).min_by(|left, right| left.0.cmp(&right.0));
-    let others = RunningJob::list(answer.value()).into_iter();
-    let others = others.filter(|job| state_job.as_ref().is_none_or(|(jid, _)| *jid != job.jid));
-    let other_jobs = others.map(|job| (job.jid, job.function)).collect();
-    let earlier = earlier_runs(context, &minion, state_job.as_ref().map(|(_, call)| call)).await;
+    let state_job = other_jobs.iter().position(|job| job.call.runs_states()).map(|at| other_jobs.remove(at));
+    let earlier = earlier_runs(context, &minion, state_job.as_ref().map(|job| &job.call)).await;
     let last_run = earlier.first().and_then(|run| Some((run.jids.first()?.clone(), RunTiming::of(run, &minion)?)));
     let now = Timestamp::now();
     let mut found = MinionActivity { now, minion, state_run: None, other_jobs, last_run, by_the_clock: None };
-    let Some((jid, call)) = state_job else { return Ok(found) };
+    let Some(state_job) = state_job else { return Ok(found) };
+    let RunningJob { jid, call, .. } = state_job.clone();
 
     let (job, minion) = (jid.clone(), found.minion.clone());
     let followed = context.read(move |engine| followed(engine, &job, &minion)).await?;
@@ -45,7 +50,7 @@ pub async fn activity(context: &Context, minion: MinionId) -> Gathered<MinionAct
     } else if let Some((run, sent)) = earlier.first().zip(activity.jid.time()) {
         found.by_the_clock = state_after(run, &found.minion, elapsed(sent, now));
     }
-    Ok(MinionActivity { state_run: Some(activity), ..found })
+    Ok(MinionActivity { state_run: Some((state_job, activity)), ..found })
 }
 
 /// The progress of the job, and the ids of the states that it has finished, if the session has seen its events.
@@ -111,7 +116,7 @@ async fn from_low_state(
     if let Some(saltenv) = call.get("saltenv") {
         show.set("saltenv", saltenv.to_data());
     }
-    let chunks = context.value_of(minion, show.kwarg("concurrent", &true).kwarg("queue", &false)).await.ok()?;
+    let chunks = context.value_of(minion, show.beside_running_states()).await.ok()?;
     let id = next_chunk(&chunks.value().items().collect::<Vec<_>>(), finished)?;
     Some(InferredState { id, usual: None, source: OrderSource::LowState })
 }

@@ -4,6 +4,7 @@ mod gather;
 mod wording;
 
 use serde::Serialize;
+pub(super) use wording::running;
 pub use wording::{glance, timing};
 
 use super::logs::Logs;
@@ -21,6 +22,9 @@ pub struct Jobs {
     minion: MinionId,
     /// The state run comes first.
     jids: Vec<Jid>,
+    /// Those that the master knows, and that can thus be opened.
+    #[serde(skip)]
+    published: Vec<Jid>,
     last_run: Option<LastRun>,
     evidence: Vec<String>,
 }
@@ -38,19 +42,20 @@ impl Question for Doing {
     async fn ask(self, context: &Context) -> Result<Jobs, Gap> {
         let found = gather::activity(context, self.0).await?;
         let evidence = wording::sentences(&found).iter().map(|line| context.masker().text(line).into_owned()).collect();
-        let state_run = found.state_run.into_iter().map(|run| run.jid);
-        let jids = state_run.chain(found.other_jobs.into_iter().map(|(jid, _)| jid)).collect();
+        let jobs = found.state_run.iter().map(|(job, _)| job).chain(&found.other_jobs);
+        let jids = jobs.clone().map(|job| job.jid.clone()).collect();
+        let published = jobs.filter_map(|job| job.published_jid().cloned()).collect();
         let last_run = found.last_run.map(|(jid, took)| LastRun {
             jid,
             render_seconds: took.rendering.map(|time| time.as_secs_f64()),
             state_seconds: took.states.as_secs_f64(),
         });
-        Ok(Jobs { minion: found.minion, jids, last_run, evidence })
+        Ok(Jobs { minion: found.minion, jids, published, last_run, evidence })
     }
 
-    fn tell(Jobs { minion, jids, evidence, .. }: &Jobs) -> Document {
+    fn tell(Jobs { minion, published, evidence, .. }: &Jobs) -> Document {
         let mut nodes: Vec<Node> = evidence.iter().map(Node::plain).collect();
-        for jid in jids {
+        for jid in published {
             nodes.push(Node::opens_job(jid));
             nodes
                 .push(Node::opens("The logs around it", Logs { job: Some(jid.clone()), minion: Some(minion.clone()) }));

@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 
+use super::gather::MinionActivity;
 use crate::document::times::length;
-use crate::engine::activity::{Activity, MinionActivity, OrderSource, RunTiming};
+use crate::engine::activity::{Activity, OrderSource, RunTiming};
 use crate::engine::elapsed;
+use crate::salt::running::{JobOrigin, RunningJob};
 
 /// For a row of a run, such as `inferred: nginx for 40s, usually 2.0s`. None where nothing can be inferred.
 pub fn glance(activity: &Activity, now: Timestamp) -> Option<String> {
@@ -27,19 +29,34 @@ pub fn timing(timing: &RunTiming) -> String {
     format!("{rendering}, states {}", length(timing.states))
 }
 
+/// Such as `running nginx for 40s, as job 20260131031000000000`.
+pub fn running(job: &RunningJob, what: &str, now: Timestamp) -> String {
+    let time = job.jid.time().map_or("a while".to_owned(), |time| length(elapsed(time, now)));
+    match &job.origin {
+        JobOrigin::Published => format!("running {what} for {time}, as job {}", job.jid),
+        JobOrigin::Schedule(name) => format!("running {what} for {time}, by its schedule {name}"),
+        JobOrigin::SaltCall => format!("running {what} for {time}, by salt-call"),
+        JobOrigin::Startup => format!("running {what} since salt-minion started, as its startup_states"),
+    }
+}
+
 pub fn sentences(found: &MinionActivity) -> Vec<String> {
-    let age = |time: Option<Timestamp>| time.map_or("a while".to_owned(), |time| length(elapsed(time, found.now)));
     let mut lines = Vec::new();
-    if let Some(run) = &found.state_run {
-        lines.push(format!("It has been running {} for {}, as job {}.", run.title, age(run.jid.time()), run.jid));
-        lines.extend(run.progress_times.began.map(|time| format!("It said that it began {} ago.", age(Some(time)))));
+    if let Some((job, run)) = &found.state_run {
+        let what = if job.call.has_unknown_arguments() { &job.call.function } else { &run.title };
+        lines.push(format!("It has been {}.", running(job, what, found.now)));
+        lines.extend(
+            run.progress_times
+                .began
+                .map(|time| format!("It said that it began {} ago.", length(elapsed(time, found.now)))),
+        );
         if let Some((rendered, began)) = run.progress_times.rendered.zip(run.progress_times.began.or(run.jid.time())) {
             lines.push(format!("Rendering took {}.", length(elapsed(began, rendered))));
         }
         lines.extend(state_sentences(run, found));
     }
-    for (jid, function) in &found.other_jobs {
-        lines.push(format!("It has been running {function} for {}, as job {jid}.", age(jid.time())));
+    for job in &found.other_jobs {
+        lines.push(format!("It has been {}.", running(job, &job.call.function, found.now)));
     }
     if lines.is_empty() {
         lines.push("It is running no job.".to_owned());

@@ -20,8 +20,7 @@ pub struct BranchEvidence {
 
 pub async fn gather(context: &Context, awake: &[MinionId]) -> Gathered<BranchEvidence> {
     let is_set = async |key| context.master_setting(key).await.map(|value| value.value().is_truthy());
-    let has_gitfs = file_server::backends(context).await?.iter().any(|name| name.starts_with("git"));
-    if !has_gitfs || is_set("state_top_saltenv").await? {
+    if !file_server::has_gitfs(context).await? || is_set("state_top_saltenv").await? {
         return Ok(BranchEvidence::default());
     }
     let mut found = BranchEvidence::default();
@@ -32,7 +31,7 @@ pub async fn gather(context: &Context, awake: &[MinionId]) -> Gathered<BranchEvi
     }
     // This has the master render a pillar, so only one minion is asked.
     let Some(first) = found.unpinned.first() else { return Ok(found) };
-    let top = context.value_of(first, Call::new("state.show_top").kwarg("concurrent", &true)).await?;
+    let top = context.value_of(first, Call::new("state.show_top").beside_running_states()).await?;
     found.merged = sharing_an_sls(top.value());
 
     for limit in ["env_order", "gitfs_saltenv_whitelist", "gitfs_disable_saltenv_mapping"] {

@@ -20,11 +20,13 @@ pub enum DoctorCheck {
     StaleHighstate,
     LeftDisabled,
     MergedBranches,
+    GitfsStalled,
+    UnreportedSchedule,
 }
 
 impl DoctorCheck {
     /// The names, in the order of the variants.
-    pub const NAMES: [&str; 15] = [
+    pub const NAMES: [&str; 17] = [
         "reactor-missing-file",
         "mine-interval",
         "mine-empty",
@@ -40,6 +42,8 @@ impl DoctorCheck {
         "stale-highstate",
         "left-disabled",
         "merged-branches",
+        "gitfs-stalled",
+        "unreported-schedule",
     ];
 
     pub fn name(self) -> &'static str {
@@ -51,7 +55,7 @@ impl DoctorCheck {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// Jobs, states or reactions are failing now, or run where they should not.
+    /// Jobs, states, reactions or fetches are failing now, or run where they should not.
     Critical,
     /// Something is wrong, but jobs still run.
     Warning,

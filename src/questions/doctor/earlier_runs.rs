@@ -51,6 +51,8 @@ pub struct EarlierRuns {
     pub(super) last_in_order: BTreeMap<MinionId, RecentRun>,
     /// The jobs because of which a minion refused a state run.
     blockers: BTreeSet<(MinionId, Jid)>,
+    /// The job because of which a minion refused its latest state run, if it did.
+    last_blockers: BTreeMap<MinionId, Jid>,
     /// How many minions the master has, whichever of them are being checked.
     pub fleet_size: usize,
     /// Why some runs that might matter were not read.
@@ -63,13 +65,19 @@ impl EarlierRuns {
     /// Each minion's runs must come in the order in which they ran.
     pub fn learn(&mut self, run: RecentRun) {
         if let Some(blocker) = run.blocked_by {
+            self.last_blockers.insert(run.minion.clone(), blocker.clone());
             self.blockers.insert((run.minion, blocker));
             return;
         }
+        self.last_blockers.remove(&run.minion);
         if run.title == Self::HIGHSTATE && is_in_order(&run) {
             self.last_in_order.insert(run.minion.clone(), run.clone());
         }
         self.latest.entry(run.minion.clone()).or_default().insert(run.title.clone(), run);
+    }
+
+    pub(super) fn was_last_blocked_by(&self, minion: &MinionId, job: &Jid) -> bool {
+        self.last_blockers.get(minion) == Some(job)
     }
 
     pub(super) fn was_blocked(&self, minion: &MinionId, by: &Jid) -> bool {

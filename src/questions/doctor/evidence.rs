@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::auth_attempts::AuthAttempts;
 use super::branches::BranchEvidence;
 use super::earlier_runs::EarlierRuns;
+use super::git_fetches::StalledRemote;
 use super::machines::MachineCensus;
 use super::module_uses::ModuleEvidence;
 use crate::engine::Mute;
@@ -58,6 +59,7 @@ pub struct Evidence {
     pub past: Gathered<EarlierRuns>,
     pub modules: Gathered<ModuleEvidence>,
     pub branches: Gathered<BranchEvidence>,
+    pub stalled_remotes: Gathered<Vec<StalledRemote>>,
 }
 
 impl Evidence {
@@ -83,6 +85,7 @@ impl Evidence {
             past: Ok(EarlierRuns::default()),
             modules: Ok(ModuleEvidence::default()),
             branches: Ok(BranchEvidence::default()),
+            stalled_remotes: Ok(Vec::new()),
         }
     }
 

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::check::{DoctorCheck, Severity};
+use super::git_fetches::StalledRemote;
+use crate::salt::schedule::UnreportedJob;
 use crate::salt::{Jid, MinionId};
 
 #[derive(Debug, Clone)]
@@ -69,7 +71,8 @@ pub enum FindingKind {
     LongJob {
         jid: Jid,
         function: String,
-        age: Duration,
+        /// None for a `startup_states` run, whose job id holds no time.
+        age: Option<Duration>,
         blocks_states: bool,
     },
     NoGoodHighstate {
@@ -83,6 +86,10 @@ pub enum FindingKind {
     BranchesMerged,
     /// No other branch is served yet.
     NextBranchMerged,
+    RemoteLocked,
+    RemoteUnfetchable,
+    RemoteNotTried,
+    ScheduleUnreported,
 }
 
 impl FindingKind {
@@ -118,6 +125,10 @@ impl FindingKind {
             Self::PreviewNotApplied => (DoctorCheck::StaleHighstate, Info),
             Self::BranchesMerged => (DoctorCheck::MergedBranches, Critical),
             Self::NextBranchMerged => (DoctorCheck::MergedBranches, Warning),
+            Self::RemoteLocked | Self::RemoteUnfetchable | Self::RemoteNotTried => {
+                (DoctorCheck::GitfsStalled, Critical)
+            }
+            Self::ScheduleUnreported => (DoctorCheck::UnreportedSchedule, Warning),
             Self::Blackout => (DoctorCheck::LeftDisabled, Warning),
             Self::BeaconsDisabled | Self::ScheduleDisabled | Self::StatesDisabled => (DoctorCheck::LeftDisabled, Info),
         }
@@ -203,6 +214,8 @@ pub enum Observation {
     /// The environments that a highstate takes the same SLS from.
     TakesStatesFrom(Vec<String>),
     NoTopEnvironment,
+    Stalled(StalledRemote),
+    Unreported(UnreportedJob),
     /// `all` says that the whole schedule, or all beacons, are disabled.
     Disabled {
         all: bool,

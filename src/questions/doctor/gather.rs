@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::auth_attempts::AuthAttempts;
 use super::evidence::{Evidence, KeyEvidence};
 use super::machines::MachineCensus;
-use super::{branches, past_jobs, state_modules};
+use super::{branches, git_fetches, past_jobs, state_modules};
 use crate::engine::event_log::Body;
 use crate::engine::{Engine, Minion, Mute, elapsed};
 use crate::master::{Bus, BusItem};
@@ -112,19 +112,20 @@ async fn wait_for_late_answers(evidence: &Evidence, mut heard: watch::Receiver<B
 }
 
 async fn gather(context: &Context, fleet: &[Minion], minions: &[MinionId], just_silent: &[MinionId]) -> Evidence {
-    let (evidence, master_version, keys, reactors, log_errors, past) = tokio::join!(
+    let (evidence, master_version, keys, reactors, log_errors, past, stalled_remotes) = tokio::join!(
         probe_minions(context, fleet, minions, just_silent),
         versions::of_master(context),
         waiting_keys(context),
         reactors::resolved(context),
         reactors::logged(context),
         past_jobs::read(context, minions),
+        git_fetches::gather(context),
     );
     let log_errors = log_errors.unwrap_or_default();
     let evidence = Evidence { now: Timestamp::now(), master_version, keys, reactors, log_errors, past, ..evidence };
     let (modules, branches) =
         tokio::join!(state_modules::gather(context, &evidence, minions), branches::gather(context, &evidence.awake));
-    Evidence { modules, branches, ..evidence }
+    Evidence { modules, branches, stalled_remotes, ..evidence }
 }
 
 async fn waiting_keys(context: &Context) -> Gathered<KeyEvidence> {

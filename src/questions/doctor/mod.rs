@@ -9,6 +9,7 @@ mod earlier_runs;
 mod evidence;
 mod finding;
 mod gather;
+mod git_fetches;
 mod last;
 mod machines;
 mod module_uses;

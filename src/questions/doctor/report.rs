@@ -105,7 +105,7 @@ fn next_link(finding: &DoctorFinding) -> Option<Link> {
             Link::to(Versions)
         }
         Kind::Silent => Link::to(Silence(Minions::listed(finding.minions.clone()))),
-        Kind::PillarFailed => Link::to(Minion(finding.minions.first()?.clone())),
+        Kind::PillarFailed | Kind::ScheduleUnreported => Link::to(Minion(finding.minions.first()?.clone())),
         Kind::MineIntervalInvalid(_)
         | Kind::MineIntervalIgnored(_)
         | Kind::MineEmpty
@@ -122,7 +122,13 @@ fn next_link(finding: &DoctorFinding) -> Option<Link> {
         | Kind::PreviewNotApplied => {
             return finding.job.clone().map(Link::Job);
         }
-        Kind::RepeatedAuthentication | Kind::ClockSkew { .. } | Kind::BranchesMerged | Kind::NextBranchMerged => {
+        Kind::RepeatedAuthentication
+        | Kind::ClockSkew { .. }
+        | Kind::BranchesMerged
+        | Kind::NextBranchMerged
+        | Kind::RemoteLocked
+        | Kind::RemoteUnfetchable
+        | Kind::RemoteNotTried => {
             return None;
         }
     };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::auth_attempts::AuthAttempts;
 use super::diagnosis::DoctorNote;
 use super::finding::{FindingKind, LoggedMiss, Observation, SettingPlace};
+use super::git_fetches::{Stall, StalledRemote};
 use crate::document::words::first_names;
 use crate::export::mutes;
 use crate::salt::text::excerpt;
@@ -42,6 +43,12 @@ pub fn summary(kind: &FindingKind) -> String {
         }
         Kind::BranchesMerged => "A plain highstate runs the states of several gitfs branches at once".into(),
         Kind::NextBranchMerged => "A plain highstate will run any gitfs branch as soon as it is pushed".into(),
+        Kind::RemoteLocked => "A stuck lock keeps the master from updating a git remote, so it serves old files".into(),
+        Kind::RemoteUnfetchable => "The master cannot fetch a git remote, so it serves old files".into(),
+        Kind::RemoteNotTried => "The master does not try to fetch a git remote, so it serves old files or none".into(),
+        Kind::ScheduleUnreported => {
+            "Scheduled state runs have return_job off, so the master never learns of their failures".into()
+        }
         Kind::KeysPending => "Keys wait to be accepted, so these minions get no jobs".into(),
         Kind::RepeatedAuthentication => "Minions authenticate again and again".into(),
         Kind::KeyDenied => "A machine claims an id that the master knows under another key".into(),
@@ -50,7 +57,8 @@ pub fn summary(kind: &FindingKind) -> String {
         Kind::ClockSkew { limit } => format!("Clocks are more than {} off this machine's", span(*limit)),
         Kind::LongJob { jid, function, age, blocks_states } => {
             let effect = if *blocks_states { ", and blocks later state runs" } else { "" };
-            format!("{function} (job {jid}) has run for {}{effect}", span(*age))
+            let time = age.map_or("since the minion started".to_owned(), |age| format!("for {}", span(age)));
+            format!("{function} (job {jid}) has run {time}{effect}")
         }
         Kind::NoGoodHighstate { limit } => format!("Minions have had no good highstate in {}", span(*limit)),
         Kind::PreviewNotApplied => {
@@ -90,6 +98,19 @@ pub fn next_step(kind: &FindingKind) -> String {
         }
         Kind::BranchesMerged | Kind::NextBranchMerged => {
             "set `state_top_saltenv: base` in the master's config and restart it, or give each minion a `saltenv`"
+        }
+        Kind::RemoteLocked => {
+            "end any git process that hangs on it, delete the lock file, and run `salt-run fileserver.update` or \
+            `git_pillar.update`"
+        }
+        Kind::RemoteUnfetchable => {
+            "check the address, the network and the credentials with `git ls-remote`, as the master's user"
+        }
+        Kind::RemoteNotTried => {
+            "restart the master if the remote is new; otherwise look for a fetch of another remote that hangs"
+        }
+        Kind::ScheduleUnreported => {
+            "set `return_job: True` in pillar, in the minion's config or with schedule.modify, wherever the job is from"
         }
         Kind::KeysPending => {
             "compare each fingerprint in :keys with `salt-call --local key.finger` on the machine, then accept \
@@ -145,6 +166,23 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
         }
         Observation::NoTopEnvironment => {
             "the master has no state_top_saltenv, and these minions have no saltenv".into()
+        }
+        Observation::Stalled(StalledRemote { name, stall, last_fetch }) => {
+            let what = match stall {
+                Stall::Locked { path, age } => format!("{} has been there for {}", path.display(), span(*age)),
+                Stall::FetchFails(Some(reason)) => reason.clone(),
+                Stall::FetchFails(None) => {
+                    "its last fetch brought no branch, and the master's log does not say why".into()
+                }
+                Stall::NotTried if last_fetch.is_some() => "its fetch is overdue".into(),
+                Stall::NotTried => "the master's cache shows no fetch of it".into(),
+            };
+            let last_fetch = last_fetch.map(|age| format!("; last fetched {}", ago(age)));
+            format!("{name}: {what}{}", last_fetch.unwrap_or_default())
+        }
+        Observation::Unreported(job) => {
+            let returner = if job.has_returner { ", which reports only to its returner" } else { "" };
+            format!("the schedule {}{returner}", excerpt(&job.name))
         }
         Observation::KeyPending { attempts } => key_attempts("pending", *attempts),
         Observation::KeyDenied { attempts } => key_attempts("denied", *attempts),

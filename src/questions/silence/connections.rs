@@ -9,6 +9,9 @@ use crate::engine::Minion;
 use crate::salt::peers::Peer;
 use crate::salt::{Grains, MinionId};
 
+/// A pair of routers can share the work of one.
+const MOST_ROUTERS_OF_A_SUBNET: usize = 2;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ConnectionState {
     Open(IpAddr),
@@ -22,23 +25,34 @@ pub enum ConnectionState {
         connections: usize,
         silent: usize,
     },
-    /// These peers are no known minion's addresses, so one could be this minion behind NAT.
+    /// These peers hold connections that no minion accounts for, so one could be this minion behind NAT.
     MaybeBehindNat(Vec<IpAddr>),
 }
 
+#[derive(Default)]
 pub struct ConnectionTable {
     /// How many connections each address holds.
     open: BTreeMap<IpAddr, usize>,
     stale: BTreeSet<IpAddr>,
     addresses: BTreeMap<MinionId, Vec<IpAddr>>,
     owners: BTreeMap<IpAddr, Vec<MinionId>>,
+    /// The minions whose own addresses hold no connection, and that nothing shows to be outside a NAT.
+    maybe_hidden: BTreeSet<MinionId>,
+    /// The addresses that may hold the connections of other minions than their owners.
+    gateways: BTreeSet<IpAddr>,
+}
+
+/// The connections from one address that no answering owner accounts for, and how many owners could hold them.
+#[derive(Clone, Copy)]
+struct Spare {
+    connections: usize,
+    claimants: usize,
 }
 
 impl ConnectionTable {
     /// `host` is the name of the master's machine.
     pub fn new(peers: &[Peer], fleet: &[Minion], host: &str) -> Self {
-        let (open, stale, addresses, owners) = Default::default();
-        let mut table = Self { open, stale, addresses, owners };
+        let mut table = Self::default();
         for peer in peers {
             if peer.is_stale {
                 table.stale.insert(peer.address);
@@ -53,14 +67,46 @@ impl ConnectionTable {
             }
             table.addresses.insert(minion.id.clone(), own);
         }
+        table.find_gateways();
         table
+    }
+
+    /// A gateway may be a minion itself, as is the host of a container or of a proxy minion. It shows by holding more
+    /// connections than it has owners, or by being the only connected machine in the subnet of a hidden minion.
+    fn find_gateways(&mut self) {
+        // A neighbour that shows under its own address proves that no NAT hides this subnet.
+        let mut seen_directly = BTreeSet::new();
+        for (&address, &count) in &self.open {
+            let owners = self.owners_of(address).len();
+            if count > owners {
+                self.gateways.insert(address);
+            } else if owners == 1 {
+                seen_directly.insert(subnet(address));
+            }
+        }
+        let mut hidden_subnets = BTreeSet::new();
+        let mut connected_in: BTreeMap<IpNet, Vec<&MinionId>> = BTreeMap::new();
+        for (id, own) in &self.addresses {
+            if self.open_at(id).next().is_some() {
+                for subnet in self.subnets(id) {
+                    connected_in.entry(subnet).or_default().push(id);
+                }
+            } else if !own.iter().any(|address| seen_directly.contains(&subnet(*address))) {
+                self.maybe_hidden.insert(id.clone());
+                hidden_subnets.extend(self.subnets(id));
+            }
+        }
+        connected_in.retain(|subnet, ids| hidden_subnets.contains(subnet) && ids.len() <= MOST_ROUTERS_OF_A_SUBNET);
+        let routers: Vec<IpAddr> = connected_in.values().flatten().flat_map(|id| self.open_at(id)).collect();
+        self.gateways.extend(routers);
     }
 
     /// The other minions whose answer to a ping would show that a connection is theirs, and not one of `minions`'.
     pub fn witnesses(&self, minions: &[MinionId]) -> BTreeSet<MinionId> {
-        let mut witnesses: BTreeSet<&MinionId> =
-            minions.iter().flat_map(|id| self.open_at(id)).flat_map(|address| self.owners_of(address)).collect();
-        if !self.strangers().is_empty() {
+        let addresses = minions.iter().flat_map(|id| self.open_at(id)).chain(self.gateways.iter().copied());
+        let addresses: BTreeSet<IpAddr> = addresses.collect();
+        let mut witnesses: BTreeSet<&MinionId> = addresses.into_iter().flat_map(|it| self.owners_of(it)).collect();
+        if !self.gateways.is_empty() {
             witnesses.extend(self.addresses.keys().filter(|id| self.open_at(id).next().is_none()));
         }
         for id in minions {
@@ -75,33 +121,46 @@ impl ConnectionTable {
         silent: &[&MinionId],
         answered: &BTreeSet<MinionId>,
     ) -> BTreeMap<MinionId, ConnectionState> {
-        let strangers = self.strangers();
-        let answered_from_elsewhere = answered.iter().filter(|id| self.open_at(id).next().is_none()).count();
-        let has_unexplained = strangers.values().sum::<usize>() > answered_from_elsewhere;
-        let direct: BTreeSet<IpNet> =
-            self.open.keys().filter(|address| self.owners_of(**address).len() == 1).map(|it| subnet(*it)).collect();
-        let spare: BTreeMap<IpAddr, (usize, usize)> =
+        let mut spare: BTreeMap<IpAddr, Spare> =
             self.open.iter().map(|(address, count)| (*address, self.spare(*address, *count, answered))).collect();
+        // A minion behind a syndic answers too, but over no connection of its own.
+        let is_elsewhere = |id: &&MinionId| self.addresses.contains_key(*id) && self.open_at(id).next().is_none();
+        let answered_from_elsewhere = answered.iter().filter(is_elsewhere).count();
+        let silent_elsewhere = self.maybe_hidden.difference(answered).count();
+        let at_gateways: usize = self.gateways.iter().map(|address| spare[address].connections).sum();
+        let unexplained = at_gateways.saturating_sub(answered_from_elsewhere);
+        let mut with_unexplained = Vec::new();
+        for (address, spare) in spare.iter_mut().filter(|(address, _)| self.gateways.contains(address)) {
+            // Those that answered may all be here, or as many of them as fit at other gateways.
+            let at_most = spare.connections.min(unexplained);
+            let at_least = spare.connections.saturating_sub(answered_from_elsewhere);
+            *spare = Spare { connections: at_most, claimants: spare.claimants + silent_elsewhere + at_most - at_least };
+            if at_most > 0 {
+                with_unexplained.push(*address);
+            }
+        }
         let connection = |id: &MinionId| {
             let own = self.addresses.get(id).cloned().unwrap_or_default();
-            let chances = || self.open_at(id).filter_map(|address| Some((address, *spare.get(&address)?)));
-            if let Some((address, _)) = chances().find(|(_, (left, claimants))| *left >= (*claimants).max(1)) {
-                return ConnectionState::Open(address);
-            }
-            if let Some((address, (connections, silent))) = chances().find(|(_, (left, _))| *left > 0) {
-                return ConnectionState::SharedAddress { address, connections, silent };
-            }
-            if let Some(address) = own.iter().find(|address| self.stale.contains(address)) {
-                return ConnectionState::Stale(*address);
-            }
-            // A neighbour that shows under its own address proves that no NAT hides this subnet.
-            let is_seen_directly = own.iter().any(|address| direct.contains(&subnet(*address)));
-            match has_unexplained && !is_seen_directly {
-                true => ConnectionState::MaybeBehindNat(strangers.keys().copied().collect()),
-                false => ConnectionState::Absent(own),
+            let chances = Vec::from_iter(self.open_at(id).filter(|address| spare[address].connections > 0));
+            if let Some(&address) = chances.iter().find(|it| spare[*it].connections >= spare[*it].claimants) {
+                ConnectionState::Open(address)
+            } else if let Some(&address) = chances.first() {
+                let Spare { connections, claimants } = spare[&address];
+                ConnectionState::SharedAddress { address, connections, silent: claimants }
+            } else if let Some(&address) = own.iter().find(|address| self.stale.contains(address)) {
+                ConnectionState::Stale(address)
+            } else if unexplained > 0 && (self.maybe_hidden.contains(id) || self.shares_an_address(id)) {
+                ConnectionState::MaybeBehindNat(with_unexplained.clone())
+            } else {
+                ConnectionState::Absent(own)
             }
         };
         silent.iter().map(|id| ((*id).clone(), connection(id))).collect()
+    }
+
+    /// Whether another minion connects from an address that this one has too, as private addresses repeat behind NAT.
+    fn shares_an_address(&self, id: &str) -> bool {
+        self.open_at(id).any(|address| self.owners_of(address).len() > 1)
     }
 
     /// The subnets of the addresses that only this minion has.
@@ -110,20 +169,13 @@ impl ConnectionTable {
         own.filter(|address| self.owners_of(**address).len() == 1).map(|address| subnet(*address)).collect()
     }
 
-    /// The connections from `address` that no answering minion accounts for, and how many minions could hold them.
-    fn spare(&self, address: IpAddr, count: usize, answered: &BTreeSet<MinionId>) -> (usize, usize) {
+    fn spare(&self, address: IpAddr, count: usize, answered: &BTreeSet<MinionId>) -> Spare {
         let (up, others): (Vec<_>, Vec<_>) = self.owners_of(address).iter().partition(|id| answered.contains(*id));
         let surely_here = up.iter().filter(|id| self.open_at(id).count() == 1).count();
         // One that has several connected addresses may be here, unless it is the only owner of another.
         let has_its_own = |id: &MinionId| self.open_at(id).any(|it| it != address && self.owners_of(it).len() == 1);
         let maybe_here = up.iter().filter(|id| self.open_at(id).count() > 1 && !has_its_own(id)).count();
-        (count.saturating_sub(surely_here), others.len() + maybe_here)
-    }
-
-    /// The connections from addresses that no minion has.
-    fn strangers(&self) -> BTreeMap<IpAddr, usize> {
-        let unowned = self.open.iter().filter(|(address, _)| self.owners_of(**address).is_empty());
-        unowned.map(|(address, count)| (*address, *count)).collect()
+        Spare { connections: count.saturating_sub(surely_here), claimants: others.len() + maybe_here }
     }
 
     fn owners_of(&self, address: IpAddr) -> &[MinionId] {

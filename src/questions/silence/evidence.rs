@@ -8,7 +8,8 @@ use crate::engine::{Minion, Mute};
 use crate::questions::keys::KeyState;
 use crate::questions::log_file::LogEntry;
 use crate::salt::peers::Peer;
-use crate::salt::{Event, Jid, MinionId, Value};
+use crate::salt::running::RunningJob;
+use crate::salt::{Event, Jid, MinionId};
 use crate::session::Gap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,25 +31,6 @@ impl Authentication {
     pub fn of(event: &Event, time: Timestamp) -> Option<(MinionId, Self)> {
         let id = (event.tag() == "salt/auth").then(|| event.data.get("id").as_str())??;
         Some((MinionId::new(id), Self { time, is_accepted: event.data.get("act").text() == "accept" }))
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct RunningJob {
-    pub jid: Jid,
-    pub function: String,
-}
-
-impl RunningJob {
-    /// Reads the answer to `saltutil.running`, oldest first.
-    pub fn list(answer: Value) -> Vec<Self> {
-        let read = |job: Value| {
-            Some(Self { jid: Jid::parse(&job.get("jid").text())?, function: job.get("fun").text().into_owned() })
-        };
-        let mut jobs: Vec<Self> = answer.items().filter_map(read).collect();
-        jobs.retain(|job| !["test.ping", "saltutil.find_job", "saltutil.running"].contains(&&*job.function));
-        jobs.sort_by(|left, right| left.jid.cmp(&right.jid));
-        jobs
     }
 }
 

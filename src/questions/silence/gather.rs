@@ -8,15 +8,14 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::connections::ConnectionTable;
-use super::evidence::{
-    Authentication, JobsAnswered, MinionSigns, PingOutcome, RunningJob, SilenceEvidence, SilenceGaps,
-};
+use super::evidence::{Authentication, JobsAnswered, MinionSigns, PingOutcome, SilenceEvidence, SilenceGaps};
 use super::groups::{SilenceReport, explain};
 use crate::engine::event_log::Body;
 use crate::engine::{Engine, Minion};
 use crate::master::{Bus, BusItem, connections};
 use crate::questions::keys::{self, KeyState};
 use crate::questions::log_file::{LogEntry, entries_naming, log_entries};
+use crate::salt::running::RunningJob;
 use crate::salt::{Call, Jid, Job, MinionId, Return};
 use crate::session::{Answers, Context, Gap, Gathered};
 use crate::worker::blocking;

@@ -9,7 +9,6 @@ mod report;
 mod verdict;
 
 pub use connections::{ConnectionState, ConnectionTable};
-pub(super) use evidence::RunningJob;
 use report::Report;
 
 use super::keys::{self, KeyState};

@@ -9,11 +9,13 @@ use super::connections::ConnectionState;
 use super::evidence::PingOutcome;
 use super::groups::{SharedTrait, SilenceGroup, SilenceReport, TraitHolders};
 use super::verdict::{JudgedMinion, SilenceReason, SilenceVerdict};
-use crate::document::times::{length, moment};
+use crate::document::times::moment;
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
-use crate::engine::elapsed;
+use crate::export::mutes;
+use crate::questions::activity::running;
 use crate::questions::keys::{KeyState, Keys};
+use crate::salt::running::RunningJob;
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId};
 
@@ -99,7 +101,13 @@ impl Group {
             minions: holders.minions.clone(),
         };
         let jobs = |JudgedMinion { signs, .. }: &JudgedMinion| {
-            signs.running.iter().map(|job| &job.jid).chain(&signs.jobs.last_returned).cloned().collect()
+            signs
+                .running
+                .iter()
+                .filter_map(RunningJob::published_jid)
+                .chain(&signs.jobs.last_returned)
+                .cloned()
+                .collect()
         };
         Self {
             verdict: group.reason.verdict(),
@@ -227,10 +235,9 @@ fn evidence(minion: &JudgedMinion, now: Timestamp, masker: &Masker) -> Vec<Strin
     if minion.reason == SilenceReason::NoKey {
         lines.push("no key of this id is accepted, pending, denied or rejected".to_owned());
     }
-    for running in &signs.running {
-        let age = running.jid.time().map(|time| format!(" for {}", length(elapsed(time, now)))).unwrap_or_default();
-        lines.push(format!("it has been running {}{age}, as job {}", running.function, running.jid));
-    }
+    lines.extend(
+        signs.running.iter().map(|job| format!("it has been {}", masker.text(&running(job, &job.call.function, now)))),
+    );
     if minion.reason.verdict() != SilenceVerdict::Up {
         lines.extend(minion.last_event.map(|time| format!("last event: {}", moment(time, now))));
         lines.extend(signs.jobs.last_returned.as_ref().map(|jid| format!("last return: job {}", job(jid))));
@@ -248,7 +255,7 @@ fn evidence(minion: &JudgedMinion, now: Timestamp, masker: &Masker) -> Vec<Strin
         let said: String = masker.text(&entry.message).chars().take(LONGEST_LOGGED).collect();
         format!("the master's log, {}: {said}", moment(entry.time, now))
     }));
-    lines.extend(signs.mute.as_ref().map(|mute| format!("muted: {}", mute.reason)));
+    lines.extend(signs.mute.as_ref().map(|mute| mutes::note(&mute.terms, now)));
     lines
 }
 
@@ -272,7 +279,8 @@ fn connection_text(connection: &ConnectionState) -> String {
             counted(silent.saturating_sub(1), "other minion")
         ),
         ConnectionState::MaybeBehindNat(others) => format!(
-            "its own addresses are not connected, but no minion accounts for {}, which could be it behind NAT",
+            "its own addresses are not connected, but a connection from {} that no other minion accounts for could \
+            be it behind NAT",
             list(others)
         ),
     }

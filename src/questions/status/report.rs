@@ -52,6 +52,9 @@ pub fn note(minion: &MinionCondition, now: Timestamp) -> Option<String> {
         Staleness::LastRun(time) => format!("no state run since {}", when(time, now)),
         Staleness::LastHighstate(time) => format!("no highstate since {}", when(time, now)),
         Staleness::ScheduleStopped(time) => format!("its schedule last reported {}", when(time, now)),
+        Staleness::Unreported(time) => {
+            format!("its schedule has return_job off, so what it ran after {} is unknown", when(time, now))
+        }
         Staleness::Unseen(time) => format!("what it ran after {} was not seen", when(time, now)),
     })
 }

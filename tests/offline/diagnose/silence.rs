@@ -51,6 +51,30 @@ fn a_connection_is_a_minions_only_where_no_other_could_hold_it() {
 }
 
 #[test]
+fn a_gateway_that_is_a_minion_itself_can_hold_the_connections_of_those_behind_it() {
+    use ConnectionState::{Absent, MaybeBehindNat, Open, SharedAddress};
+    let (once, twice, thrice) = ("203.0.113.7", "203.0.113.7 203.0.113.7", "203.0.113.7 203.0.113.7 203.0.113.7");
+    let behind = [("a", "10.0.0.1"), ("b", "10.0.0.2"), ("gateway", "203.0.113.7")];
+    assert!(matches!(connection(&behind, thrice, "b gateway"), MaybeBehindNat(_)));
+    assert!(matches!(connection(&behind, twice, "b gateway"), Absent(_)));
+    // The gateway's own salt-minion is down, so only its second address tells what it is.
+    let routed = [("a", "10.0.0.1"), ("gateway", "10.0.0.254 203.0.113.7")];
+    assert!(matches!(connection(&routed, once, ""), MaybeBehindNat(_)));
+    assert!(matches!(connection(&routed, once, "gateway"), Absent(_)));
+    // A container's host is in its subnet, and is no neighbour that rules NAT out.
+    let container = [("a", "10.0.0.1"), ("host", "10.0.0.2")];
+    assert!(matches!(connection(&container, "10.0.0.2 10.0.0.2", "host"), MaybeBehindNat(_)));
+    let same_address = [("a", "10.0.0.1"), ("b", "10.0.0.1"), ("gateway", "203.0.113.7")];
+    assert!(matches!(connection(&same_address, &format!("10.0.0.1 {twice}"), "b gateway"), MaybeBehindNat(_)));
+
+    let is_gateway = [("a", "10.0.0.254 203.0.113.7"), ("b", "10.0.0.2")];
+    assert!(matches!(connection(&is_gateway, once, "b"), Absent(_)));
+    assert!(matches!(connection(&is_gateway, once, ""), SharedAddress { .. }));
+    assert!(matches!(connection(&is_gateway, twice, "b"), Open(_)));
+    assert!(matches!(connection(&is_gateway, twice, ""), Open(_)));
+}
+
+#[test]
 fn the_demo_has_each_verdict_and_is_only_read() {
     let (demo, _dir) = start(Options { oncall: true, stragglers: true, timeout: 2, ..Options::quiet(200) });
     let operator = Operator::on(demo.dir());

@@ -52,10 +52,14 @@ fn every_check_finds_its_fault_in_the_demo_and_only_reads() {
         ("version-drift", "lb003"),
     ];
     assert_eq!(found(&report), BTreeMap::from(planted.map(|(check, ids)| (check, ids.to_owned()))), "{report:#}");
-    // No two of the demo's minions share an id, and it has no gitfs, so those checks are shown on real Salt.
+    // No two of the demo's minions share an id, and it has no gitfs and no scheduled states, so
+    // those checks are shown on real Salt.
     assert_eq!(
         planted.len(),
-        DoctorCheck::NAMES.iter().filter(|name| !["shared-id", "merged-branches"].contains(name)).count()
+        DoctorCheck::NAMES
+            .iter()
+            .filter(|name| !["shared-id", "merged-branches", "gitfs-stalled", "unreported-schedule"].contains(name))
+            .count()
     );
     assert!(unchecked(&report).is_empty());
     for publish in demo.publishes() {
@@ -70,7 +74,7 @@ fn a_healthy_fleet_exits_0_and_a_target_that_matches_nothing_2() {
     let (demo, _dir) = start(Options { timeout: 60, ..Options::quiet(5) });
     let operator = Operator::on(demo.dir());
     assert!(
-        operator.run(&["--read-only", "doctor"]).exits(0).stdout.ends_with("No findings; 15 of 15 checks passed\n")
+        operator.run(&["--read-only", "doctor"]).exits(0).stdout.ends_with("No findings; 17 of 17 checks passed\n")
     );
     operator.run(&["doctor", "nobody*"]).exits(2);
 }

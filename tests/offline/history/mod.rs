@@ -3,6 +3,7 @@
 mod commands;
 mod comparison;
 mod keeping;
+mod schedules;
 mod screens;
 mod stories;
 mod verdicts;

@@ -10,8 +10,9 @@ use crate::questions::doctor::evidence::Evidence;
 use crate::questions::doctor::finding::{FindingKind, Observation};
 use crate::questions::probe::Probe;
 use crate::questions::versions::is_newer;
+use crate::salt::Jid;
+use crate::salt::running::RunningJob;
 use crate::salt::text::excerpt;
-use crate::salt::{Call, Jid};
 use crate::session::Gap;
 
 pub(super) fn silent(evidence: &Evidence, found: &mut DiagnosisBuilder) {
@@ -56,17 +57,21 @@ pub(super) fn clocks(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 
 pub(super) fn long_jobs(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     for (minion, jobs) in found.answers(DoctorCheck::LongRunningJob, evidence, Probe::Running) {
-        for job in jobs.items() {
-            let Some(jid) = Jid::parse(&job.get("jid").text()) else { continue };
-            let age = jid.time().map_or(Duration::ZERO, |started| elapsed(started, evidence.now));
-            let has_blocked_a_run = evidence.past.as_ref().is_ok_and(|past| past.was_blocked(minion, &jid));
-            if age <= evidence.thresholds.long_running_job && !has_blocked_a_run {
+        for job in RunningJob::list(jobs) {
+            let age = job.jid.time().map(|started| elapsed(started, evidence.now));
+            // Every `startup_states` run has one job id, so a run that it refused may have been long ago.
+            let has_blocked_a_run = evidence.past.as_ref().is_ok_and(|past| match age {
+                Some(_) => past.was_blocked(minion, &job.jid),
+                None => past.was_last_blocked_by(minion, &job.jid),
+            });
+            if age.is_none_or(|age| age <= evidence.thresholds.long_running_job) && !has_blocked_a_run {
                 continue;
             }
-            let [function, pid] = job.pick(["fun", "pid"]).map(|part| excerpt(&part.text()));
-            let blocks_states = Call::is_state_function(&function);
-            let finding = found.find(FindingKind::LongJob { jid: jid.clone(), function, age, blocks_states });
-            finding.on(minion, Observation::JobProcess { pid, has_blocked_a_run }).job = Some(jid);
+            let (jid, function) = (Jid::new(excerpt(&job.jid)), excerpt(&job.call.function));
+            let blocks_states = job.call.runs_states();
+            let finding = found.find(FindingKind::LongJob { jid, function, age, blocks_states });
+            let pid = job.pid.map_or("unknown".to_owned(), |pid| pid.to_string());
+            finding.on(minion, Observation::JobProcess { pid, has_blocked_a_run }).job = job.published_jid().cloned();
         }
     }
 }

@@ -7,6 +7,7 @@ mod minions;
 mod past;
 mod reactors;
 mod switches;
+mod unseen;
 mod upgrade;
 
 use super::diagnosis::Diagnosis;
@@ -31,6 +32,8 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         past::highstates,
         switches::left_disabled,
         branches::merged,
+        unseen::stalled_remotes,
+        unseen::unreported_schedules,
     ];
     let mut found = DiagnosisBuilder::default();
     for rule in rules {
