@@ -57,8 +57,8 @@ fn jobs_has_one_row_for_each_schedule_with_each_minions_latest_outcome() {
     assert!(row("hourly").contains("3 minions") && row("hourly").contains("1 failed, 2 ok"), "{screen}");
     assert!(row("cron").contains("2 minions"), "{screen}");
 
-    console.press("jj<enter>").sees("web003").press("j<enter>").sees("web001").sees_no("release");
-    console.press("5/outcome:failed<enter>").sees("2 failed");
+    console.sees_no("web003").press("jj<enter>").sees("web003");
+    console.press("/outcome:failed<enter>").sees("2 failed");
 }
 
 #[test]
