@@ -18,7 +18,7 @@ impl PillarCache {
         ids: &[MinionId],
         keep: impl Fn(&[Data]) -> T + Send + Sync + 'static,
     ) -> Result<Vec<(MinionId, T)>, Error> {
-        self.0.cached_pillars(ids, keep).await
+        self.0.cached_pillars(ids, move |_, pillars| keep(pillars)).await
     }
 
     /// The pillar that targets are matched against, where the cache has one that we may read.

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tokio::sync::OnceCell;
-use tokio::task::spawn_blocking;
 
 use crate::engine::results::without_id;
 use crate::master::{BusItem, Master};
 use crate::salt::secrets::{Masker, Secret, may_show_old_content};
 use crate::salt::{Data, Event, Jid, JobEvent, MinionId, Return, Value};
 use crate::tree::Trees;
+use crate::worker::blocking;
 
-/// Bounds the secrets that are held before the masker has dropped those that minions share.
-const MINIONS_PER_READ: usize = 16;
+/// A read that is cancelled ends after this many more pillars at most.
+const MINIONS_PER_READ: usize = 500;
 const RETURNS_PER_READ: usize = 32;
 /// A job with more returns than this is large.
 pub const LARGE_JOB: usize = 500;
@@ -140,7 +140,7 @@ impl PillarSecrets {
                 masker.learn(masker.secrets_in_pillar(pillar.value()));
             }
         };
-        let _ = spawn_blocking(learn).await;
+        blocking(learn).await;
         self.judge_doubtful_words().await;
     }
 
@@ -189,24 +189,10 @@ impl PillarSecrets {
         let mut read = 0;
         for minions in minions.chunks(MINIONS_PER_READ) {
             let masker = self.masker.clone();
-            let secrets_in = move |pillars: &[Data]| -> Vec<Secret> {
-                pillars.iter().flat_map(|pillar| masker.secrets_in_pillar(pillar.value())).collect()
-            };
-            let Ok(found) = self.master.cached_pillars(minions, secrets_in).await else {
-                tracing::warn!("cannot read the cached pillars for their secrets");
-                continue;
-            };
-            read += found.len();
-            for (minion, secrets) in found {
-                // A cause has `<id>` for a minion's id, also in the middle of a secret.
-                for secret in &secrets {
-                    if let Cow::Owned(general) = without_id(&secret.text, &minion)
-                        && general != "<id>"
-                    {
-                        self.masker.learn([general]);
-                    }
-                }
-                self.masker.learn(secrets);
+            let learn = move |minion: &MinionId, pillars: &[Data]| learn_from_minion(&masker, minion, pillars);
+            match self.master.cached_pillars(minions, learn).await {
+                Ok(found) => read += found.len(),
+                Err(_) => tracing::warn!("cannot read the cached pillars for their secrets"),
             }
         }
         read
@@ -229,11 +215,27 @@ impl PillarSecrets {
     async fn read_trees(&self, read: fn(&Trees, &Masker)) {
         let trees = Trees::of(self.master.info().config.value());
         let masker = self.masker.clone();
-        let _ = spawn_blocking(move || read(&trees, &masker)).await;
+        blocking(move || read(&trees, &masker)).await;
     }
 
     fn read_for(&self) -> MutexGuard<'_, HashMap<MinionId, Jid>> {
         self.read_for.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn learn_from_minion(masker: &Masker, minion: &MinionId, pillars: &[Data]) {
+    for pillar in pillars {
+        let mut secrets = masker.secrets_in_pillar(pillar.value());
+        secrets.dedup();
+        // A cause has `<id>` for a minion's id, also in the middle of a secret.
+        for secret in &secrets {
+            if let Cow::Owned(general) = without_id(&secret.text, minion)
+                && general != "<id>"
+            {
+                masker.learn([general]);
+            }
+        }
+        masker.learn(secrets);
     }
 }
 

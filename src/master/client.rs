@@ -225,7 +225,7 @@ impl Master {
     pub async fn cached_pillars<T: Send + 'static>(
         &self,
         ids: &[MinionId],
-        keep: impl Fn(&[Data]) -> T + Send + Sync + 'static,
+        keep: impl Fn(&MinionId, &[Data]) -> T + Send + Sync + 'static,
     ) -> Result<Vec<(MinionId, T)>, Error> {
         let wanted = ids.to_vec();
         tracing::debug!(minions = wanted.len(), "reading cached pillars");

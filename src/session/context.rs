@@ -73,7 +73,7 @@ impl Context {
 
     /// For a text of the tree, which can spell out the password of a minion that has not been heard from.
     pub async fn masker_of_fleet(&self) -> Masker {
-        self.gate.learn_fleets_secrets().await;
+        self.gate.secrets().learn_fleet().await;
         self.masker().clone()
     }
 

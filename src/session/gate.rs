@@ -21,12 +21,12 @@ struct Inner {
     read_only: bool,
     masker: Masker,
     audit_path: PathBuf,
-    secrets: PillarSecrets,
+    secrets: Arc<PillarSecrets>,
 }
 
 impl Gate {
     pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
-        let secrets = PillarSecrets::new(master.clone(), masker.clone());
+        let secrets = Arc::new(PillarSecrets::new(master.clone(), masker.clone()));
         Self(Arc::new(Inner { secrets, master, read_only, masker, audit_path }))
     }
 
@@ -176,7 +176,7 @@ impl Gate {
 
     /// The pillars that targets are matched against, where the master's cache is files that we may read.
     pub async fn cached_pillars(&self, ids: &[MinionId]) -> Result<Vec<(MinionId, Option<Data>)>, Error> {
-        self.0.master.cached_pillars(ids, |all| all.first().cloned()).await
+        self.0.master.cached_pillars(ids, |_, all| all.first().cloned()).await
     }
 
     pub async fn jobs(&self, most: usize) -> Result<Vec<Job>, Error> {
@@ -207,8 +207,8 @@ impl Gate {
         Ok(answer)
     }
 
-    pub async fn learn_fleets_secrets(&self) {
-        self.0.secrets.learn_fleet().await;
+    pub fn secrets(&self) -> &Arc<PillarSecrets> {
+        &self.0.secrets
     }
 
     /// The next events, once the masker knows the secrets that they may echo.

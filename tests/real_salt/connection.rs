@@ -134,7 +134,7 @@ async fn zeromq_lists_publishes_and_remembers() {
     assert_eq!(run(&master, &Call::new("test.version")).await.1.value, Data::of(&lab::version()));
 
     let cached = master.cached_minions(&ids(&["db03"])).await.unwrap().remove(0);
-    let password = master.cached_pillars(&ids(&["db03"]), |all| all[0].get("db_password").text().into_owned()).await;
+    let password = master.cached_pillars(&ids(&["db03"]), |_, all| all[0].get("db_password").text().into_owned()).await;
     assert_eq!(password.unwrap()[0].1, "lab-canary-7f3a");
     assert!(cached.cached_at.is_some());
     assert!(master.info().nodegroups.contains_key("webs"));

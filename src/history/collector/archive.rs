@@ -83,9 +83,8 @@ pub struct Archive {
 
 impl Archive {
     /// Opens nothing yet.
-    pub fn new(master: Master, setup: Arc<Setup>, dir: PathBuf) -> Self {
+    pub fn new(master: Master, setup: Arc<Setup>, dir: PathBuf, secrets: Arc<PillarSecrets>) -> Self {
         Self {
-            secrets: Arc::new(PillarSecrets::new(master.clone(), setup.masker.clone())),
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
             clock: Arc::new(Timestamp::now),
@@ -95,6 +94,7 @@ impl Archive {
             master,
             setup,
             dir,
+            secrets,
         }
     }
 
@@ -218,7 +218,7 @@ impl Archive {
             self.burst.over().await;
             // A user who may read jobs and not grains still gets a history.
             let Ok(cached) = self.master.cached_minions(minions).await else { return Ok(()) };
-            let first = |pillars: &[Data]| pillars.first().cloned();
+            let first = |_: &MinionId, pillars: &[Data]| pillars.first().cloned();
             let mut pillars: HashMap<_, _> =
                 self.master.cached_pillars(minions, first).await.unwrap_or_default().into_iter().collect();
             let mut sheets = Vec::new();

@@ -159,7 +159,7 @@ impl Files {
     pub fn pillars<T: Send>(
         &self,
         ids: &[MinionId],
-        keep: impl Fn(&[Data]) -> T + Sync,
+        keep: impl Fn(&MinionId, &[Data]) -> T + Sync,
     ) -> io::Result<Vec<(MinionId, T)>> {
         if !self.caches_minions || !self.pillars_are_files {
             return Err(ErrorKind::Unsupported.into());
@@ -167,7 +167,7 @@ impl Files {
         let by_environment = self.environment_pillars()?;
         let kept = in_parallel(ids, |id| {
             let pillars = self.pillars_of(id, by_environment.get(&**id).map_or(&[], Vec::as_slice))?;
-            Ok((!pillars.is_empty()).then(|| (id.clone(), keep(&pillars))))
+            Ok((!pillars.is_empty()).then(|| (id.clone(), keep(id, &pillars))))
         })?;
         Ok(kept.into_iter().flatten().collect())
     }

@@ -79,7 +79,7 @@ impl Session {
         let dir = paths.master_dir(&info.identity);
         let audit_path = paths.state_dir.join("audit.jsonl");
         let gate = Gate::new(master.clone(), connection.label.read_only, setup.masker.clone(), audit_path);
-        let archive = Archive::new(master.clone(), setup.clone(), dir.clone());
+        let archive = Archive::new(master.clone(), setup.clone(), dir.clone(), gate.secrets().clone());
         session.history.is_collected = follow_all && archive.is_collected();
         session.live = Some(Live {
             history: HistoryFeed::new(archive.clone()),
