@@ -4,6 +4,8 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 #[doc(hidden)]
+pub mod alerts;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod demo;

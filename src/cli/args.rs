@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use super::ask::TableCommand;
 use crate::engine::pace::{Shape, Size, parse_duration};
@@ -126,13 +126,21 @@ pub enum CliCommand {
     },
     /// Copy what the job cache holds into the history
     Collect {
-        /// Go on from the bus until stopped
+        /// Go on from the bus until stopped, and send the config's alerts
         #[arg(long)]
         follow: bool,
+        /// Serve metrics for Prometheus at /metrics, such as on 127.0.0.1:9469
+        #[arg(long, value_name = "ADDRESS", requires = "follow")]
+        metrics: Option<String>,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
+    /// Hold the alerts of minions or of a cause for a time; with no arguments, list the mutes
+    Mute(Muting),
+    /// End the mute of minions or of a cause
+    #[command(mut_group("muted", |group| group.required(true)))]
+    Unmute(MuteSubject),
     /// Remove a secret from all that is stored for this master; it is read from standard input or a prompt
     Forget {
         /// Print JSON
@@ -151,11 +159,39 @@ pub enum CliCommand {
     Question(TableCommand),
     /// Serve the demo fleet until stopped; prints `ready` once `-c DIR` works
     DemoMaster { dir: PathBuf },
-    /// Print a shell's completions, the man page, or a sample config file
+    /// Print a shell's completions, the man page, a sample config file, or alert rules for Prometheus
     Generate {
-        #[arg(value_parser = ["bash", "zsh", "fish", "man", "config"])]
+        #[arg(value_parser = ["bash", "zsh", "fish", "man", "config", "prometheus-rules"])]
         what: String,
     },
+}
+
+#[derive(Debug, Args)]
+#[command(mut_group("muted", |group| group.requires_all(["length", "reason"])))]
+pub struct Muting {
+    #[command(flatten)]
+    pub subject: MuteSubject,
+    /// How long, such as 30m, 8h or 2d
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration, requires = "muted")]
+    pub length: Option<Duration>,
+    /// Why, for whoever is on call next
+    #[arg(long, value_name = "TEXT", requires = "muted", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("muted").args(["target", "cause"])))]
+pub struct MuteSubject {
+    #[command(flatten)]
+    pub kind: TargetFlags,
+    /// A glob, unless an option says otherwise
+    pub target: Option<String>,
+    /// A cause, by its id in an alert or in `status`
+    #[arg(long, value_name = "ID", conflicts_with = "TargetFlags")]
+    pub cause: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Debug, Args)]

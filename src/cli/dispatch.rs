@@ -11,7 +11,7 @@ use super::exit::{UNUSABLE, interruptible, report_interrupt};
 use super::exit_summary::exit_summary;
 use super::output::say;
 use super::source::Sources;
-use super::{collect, console, demo_master, events, forget, generate, progress, report, send};
+use super::{collect, console, demo_master, events, forget, generate, mute, progress, report, send};
 use crate::salt::secrets::Masker;
 use crate::session::Session;
 use crate::session::interrupts::Interrupts;
@@ -45,7 +45,11 @@ fn run(cli: Cli) -> Result<u8> {
     if cli.global.demo && config.shortcuts.is_empty() && config.keys.is_empty() {
         config.shortcuts = Shortcut::examples();
     }
-    let setup = Arc::new(Setup { masker: Masker::new(&config.secret_words), config, paths });
+    let masker = Masker::new(&config.secret_words);
+    if let Some(webhook) = &config.alerts.webhook {
+        masker.learn(webhook.secrets());
+    }
+    let setup = Arc::new(Setup { masker, config, paths });
     let start = match &cli.command {
         None | Some(CliCommand::Open { .. }) => Some(Start::Fleet),
         Some(CliCommand::Watch { jid }) => Some(Start::Watch(jid.clone())),
@@ -97,9 +101,14 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
             }
             CliCommand::Resume(resuming) => send::resume(held.insert(sources.session(false).await?), resuming).await,
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
-            CliCommand::Collect { follow, json } => {
-                collect::collect(held.insert(sources.without_bus().await?), follow, json).await
+            CliCommand::Collect { follow: false, json, .. } => {
+                collect::once(held.insert(sources.without_bus().await?), json).await
             }
+            CliCommand::Collect { follow: true, metrics, json } => {
+                collect::follow(held.insert(sources.without_bus().await?), metrics.as_deref(), json).await
+            }
+            CliCommand::Mute(muting) => mute::mute(held.insert(sources.without_bus().await?), muting).await,
+            CliCommand::Unmute(subject) => mute::unmute(held.insert(sources.without_bus().await?), subject).await,
             CliCommand::Forget { json } => forget::forget(sources, json).await,
             CliCommand::Events { glob, count } => events::print(sources, glob.as_deref(), count).await,
             CliCommand::DemoMaster { dir } => demo_master::serve(&dir, sources.demo_options()?).await,

@@ -9,6 +9,7 @@ use clap_complete::Shell;
 use super::args::Cli;
 use super::exit::SUCCESS;
 use super::output::print;
+use crate::alerts::PROMETHEUS_RULES;
 use crate::store::config::SAMPLE;
 
 pub fn print_file(what: &str) -> Result<u8> {
@@ -17,6 +18,7 @@ pub fn print_file(what: &str) -> Result<u8> {
     match what.parse::<Shell>() {
         Ok(shell) => clap_complete::generate(shell, &mut command, "saltdeck", &mut text),
         Err(_) if what == "man" => man_page(command, &mut text)?,
+        Err(_) if what == "prometheus-rules" => text.extend_from_slice(PROMETHEUS_RULES.as_bytes()),
         Err(_) => text.extend_from_slice(SAMPLE.as_bytes()),
     }
     print(|out| out.write_all(&text)).map(|()| SUCCESS)

@@ -11,6 +11,7 @@ mod exit;
 mod exit_summary;
 mod forget;
 mod generate;
+mod mute;
 mod output;
 mod progress;
 mod report;

@@ -11,6 +11,11 @@ pub fn note(terms: &MuteTerms, now: Timestamp) -> String {
     format!("muted{} until {}: {}", by(terms), end(terms, now), terms.reason)
 }
 
+/// For a narrow column, whose end may be cut off.
+pub fn reason_first(terms: &MuteTerms, now: Timestamp) -> String {
+    format!("muted: {},{} until {}", terms.reason, by(terms), end(terms, now))
+}
+
 /// Such as ` by ops`. It is empty for a mute that was stored without its author.
 pub fn by(terms: &MuteTerms) -> String {
     terms.by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default()

@@ -78,8 +78,13 @@ impl CauseTrace {
         }
     }
 
-    pub fn fates<'a>(&'a self, fleet: &'a Fleet) -> impl Iterator<Item = (&'a MinionId, Fate)> {
-        self.failures.iter().map(|(id, mark)| (id, fate(fleet.get(id), *mark)))
+    pub fn fates<'a>(&'a self, fleet: &'a Fleet) -> impl Iterator<Item = Fate> {
+        self.failures.iter().map(|(id, mark)| fate(fleet.get(id), *mark))
+    }
+
+    /// For a cause that is over. Only its id can come back.
+    pub fn drop_failures(&mut self) {
+        self.failures.clear();
     }
 }
 

@@ -17,12 +17,13 @@ mod replies;
 mod source;
 pub mod sse;
 
+pub use api::is_loopback;
 pub use backoff::backoff;
 pub use bus::Bus;
 pub use bus_item::BusItem;
 pub use client::Master;
 pub use connections::connections;
-pub use error::Error;
+pub use error::{Error, root_cause};
 pub use history::record as job_record;
 pub use info::Info;
 pub use limits::Limits;

@@ -14,6 +14,8 @@ use crate::salt::secrets::Eraser;
 use crate::salt::text::write_json;
 use crate::salt::{Data, MAX_DEPTH};
 
+pub const ALERTS_FILE: &str = "alerts.json";
+
 /// Each of these tells how many of the file's lines held the text.
 pub type Erase = fn(&Path, &Eraser) -> io::Result<usize>;
 
@@ -41,6 +43,10 @@ pub fn from_typed_lines(path: &Path, eraser: &Eraser) -> io::Result<usize> {
 pub fn from_mutes(path: &Path, eraser: &Eraser) -> io::Result<usize> {
     let _lock = private::lock(path)?;
     rewrite(path, &File::open(path)?, eraser, |mutes| eraser.json_fields(mutes, &["reason", "summary"]))
+}
+
+pub fn from_alerts(path: &Path, eraser: &Eraser) -> io::Result<usize> {
+    rewrite(path, &File::open(path)?, eraser, |alerts| eraser.json_fields(alerts, &["quote", "cause"]))
 }
 
 pub fn from_run_summary(path: &Path, eraser: &Eraser) -> io::Result<usize> {

@@ -5,7 +5,7 @@ mod imports;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const MAY_USE: [(&str, &[&str]); 15] = [
+const MAY_USE: [(&str, &[&str]); 16] = [
     ("salt", &[]),
     ("master", &["salt"]),
     ("engine", &["salt"]),
@@ -18,8 +18,24 @@ const MAY_USE: [(&str, &[&str]); 15] = [
     ("store", &["salt", "engine"]),
     ("history", &["salt", "master", "engine", "store", "tree", "lookup"]),
     ("session", &["salt", "master", "saved", "engine", "history", "store", "tree", "lookup"]),
+    ("alerts", &["salt", "master", "engine", "history", "store", "document", "export", "questions"]),
     ("demo", &["salt", "master"]),
-    ("tui", &["salt", "document", "questions", "engine", "history", "export", "store", "session", "tree", "lookup"]),
+    (
+        "tui",
+        &[
+            "salt",
+            "alerts",
+            "document",
+            "questions",
+            "engine",
+            "history",
+            "export",
+            "store",
+            "session",
+            "tree",
+            "lookup",
+        ],
+    ),
     (
         "cli",
         &[
@@ -32,6 +48,7 @@ const MAY_USE: [(&str, &[&str]); 15] = [
             "store",
             "session",
             "demo",
+            "alerts",
             "tui",
             "tree",
             "lookup",

@@ -1,11 +1,13 @@
 //! Runs the real binary as an operator would: as a command, or in a terminal.
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
+mod collector;
 mod operator;
 mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use collector::{Collector, Webhook, http_get};
 pub use operator::{Operator, Outcome};
 pub use terminal::{Terminal, in_terminal};
 

@@ -211,18 +211,17 @@ impl Archive {
 
     /// The accepted minions. With `and_former`, or where the keys cannot be listed, also all that the history knows.
     pub async fn minions(&self, and_former: bool) -> Result<Vec<MinionId>, CollectError> {
-        let keys = self.master.keys().await.map(crate::master::Keys::without_syndics);
-        let mut minions = match &keys {
-            Ok(keys) => [&keys.accepted[..], &keys.behind_syndics].concat(),
-            Err(_) => Vec::new(),
+        let mut minions = match self.accepted().await {
+            Ok(accepted) if !and_former => return Ok(accepted),
+            accepted => accepted.unwrap_or_default(),
         };
-        if and_former || keys.is_err() {
-            minions.extend(self.with_database(|database| database.minions()).await?);
-        }
-        minions.retain(|minion| &**minion != MASTER);
-        minions.sort_unstable();
-        minions.dedup();
-        Ok(minions)
+        minions.extend(self.with_database(|database| database.minions()).await?);
+        Ok(sorted(minions))
+    }
+
+    pub async fn accepted(&self) -> Result<Vec<MinionId>, Error> {
+        let keys = self.master.keys().await?.without_syndics();
+        Ok(sorted([keys.accepted, keys.behind_syndics].concat()))
     }
 
     /// Why no minion can report to the master now, if none can.
@@ -235,6 +234,13 @@ impl Archive {
         // Somebody who may read the jobs need not be allowed to send a request, so a refusal shows no outage.
         self.master.probe().await.err().filter(|error| matches!(error, Error::Unreachable(_) | Error::Unanswered(_)))
     }
+}
+
+fn sorted(mut minions: Vec<MinionId>) -> Vec<MinionId> {
+    minions.retain(|minion| &**minion != MASTER);
+    minions.sort_unstable();
+    minions.dedup();
+    minions
 }
 
 fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>, masker: &Masker) -> DatedCauses {

@@ -74,6 +74,12 @@ impl Archive {
         }
     }
 
+    /// Takes the health checks from the journals that have changed. No event tells how a check ended.
+    pub async fn read_health_checks(&self) -> Result<(), CollectError> {
+        let (journals, masker, now) = (self.dir.join("rollouts"), self.setup.masker.clone(), self.now());
+        self.with_database(move |database| import_checks(database, &journals, now, &masker)).await
+    }
+
     /// Notes the minions whose keys, grains or pillar have changed.
     pub(super) async fn record_machines(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
         let changed = match self.master.machines(minions.clone()).await? {

@@ -50,13 +50,16 @@ struct Follower<'a> {
 }
 
 impl Archive {
-    /// Reads the bus itself, until the history cannot be used any more.
-    pub async fn collect_for_ever(&self, report: impl Fn(FollowNews) + Sync) -> CollectError {
-        let queue = EventQueue::default();
+    pub fn master_name(&self) -> &str {
+        &self.master.info().name
+    }
+
+    /// Reads the bus itself into `queue`, until the history cannot be used any more.
+    pub async fn collect_for_ever(&self, queue: &EventQueue, report: impl Fn(FollowNews) + Sync) -> CollectError {
         tokio::select! {
-            error = self.follow(&queue, &ReadLimit::Everything, &report) => error,
-            error = self.read_bus(&queue, &report) => error.into(),
-            () = self.answer_handshakes(&queue) => CollectError::Closed,
+            error = self.follow(queue, &ReadLimit::Everything, &report) => error,
+            error = self.read_bus(queue, &report) => error.into(),
+            () = self.answer_handshakes(queue) => CollectError::Closed,
         }
     }
 

@@ -7,3 +7,4 @@ mod token;
 
 pub use client::Api;
 pub use http::Http;
+pub use http::is_loopback;

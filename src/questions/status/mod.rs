@@ -1,10 +1,14 @@
 //! What is failing now and since when, from each minion's latest result for each state.
 
+pub mod metrics;
 pub mod report;
+
+use std::sync::Arc;
 
 use clap::Args;
 use serde::{Serialize, Serializer};
 
+use self::metrics::Metrics;
 use super::history::refresh;
 use super::minions::Minions;
 use super::question::{Outcome, Question};
@@ -21,10 +25,15 @@ pub struct Status {
     /// Exit with 3 where nothing is wrong but drift
     #[arg(long)]
     detailed_exit_code: bool,
+    /// Print metrics for Prometheus, and exit with 0 whatever they say
+    #[arg(long, conflicts_with_all = ["json", "detailed_exit_code"])]
+    prometheus: bool,
 }
 
 pub struct FoundStatus {
-    status: DatedStatus,
+    status: Arc<DatedStatus>,
+    /// The master's name, where the metrics are wanted.
+    metrics_of: Option<String>,
     notes: Vec<String>,
     detailed_exit_code: bool,
     masker: Masker,
@@ -39,7 +48,7 @@ impl Question for Status {
         let (refreshed, outage) = tokio::join!(refresh(context), history.outage());
         let refreshed = refreshed?;
         let minions = self.minions.select_among(context, history.minions(false).await?).await?;
-        if minions.is_empty() {
+        if minions.is_empty() && !self.prometheus {
             return Err(Gap::NoneAccepted);
         }
         let mut status = history.status(minions, refreshed.read_until).await?;
@@ -48,16 +57,30 @@ impl Question for Status {
             status.is_current = false;
             notes.push(format!("no minion can report now: {why}"));
         }
-        Ok(FoundStatus { status, notes, detailed_exit_code: self.detailed_exit_code, masker: context.masker().clone() })
+        Ok(FoundStatus {
+            status: Arc::new(status),
+            metrics_of: self.prometheus.then(|| history.master_name().to_owned()),
+            notes,
+            detailed_exit_code: self.detailed_exit_code,
+            masker: context.masker().clone(),
+        })
     }
 
     fn tell(found: &FoundStatus) -> Document {
         report::document(&found.status, &found.notes, &found.masker)
     }
 
+    fn export(found: &FoundStatus) -> Option<String> {
+        let master = found.metrics_of.as_ref()?;
+        let is_current = found.status.is_current;
+        Some(Metrics { status: Some(Arc::clone(&found.status)), is_current, alerts_waiting: Vec::new() }.text(master))
+    }
+
     fn outcome(found: &FoundStatus) -> Outcome {
         let status = &found.status;
-        if status.minions.values().any(|minion| !minion.condition.is_good()) {
+        if found.metrics_of.is_some() {
+            Outcome::Good
+        } else if status.minions.values().any(|minion| !minion.condition.is_good()) {
             Outcome::Bad
         } else if !status.is_current {
             Outcome::Incomplete

@@ -59,7 +59,7 @@ pub fn note(minion: &MinionCondition, now: Timestamp) -> Option<String> {
     })
 }
 
-fn unread(why: UnreadReason) -> &'static str {
+pub fn unread(why: UnreadReason) -> &'static str {
     match why {
         UnreadReason::NoRequest => "the job cache does not say what a later job was",
         UnreadReason::NoReturn => "a later return in the job cache is missing or damaged",

@@ -88,6 +88,7 @@ fn way_to_erase(file: &Path) -> Option<Erase> {
         ("rollouts", _) => Some(erasing::from_journal),
         ("runs", _) => Some(erasing::from_run_summary),
         (_, mutes::FILE | history::CAUSES_FILE) => Some(erasing::from_mutes),
+        (_, erasing::ALERTS_FILE) => Some(erasing::from_alerts),
         (_, "recall.json") => Some(erasing::from_typed_lines),
         // A log that has been rotated is still the same kind of file, unless it was compressed.
         (_, name) if name.starts_with("audit.jsonl") && !is_compressed(name) => Some(erasing::from_audit_log),

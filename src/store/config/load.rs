@@ -73,6 +73,10 @@ fn settings(data: &Data, folder: &Path) -> Result<Config, Mistake> {
             *path = placed(path, folder).ok_or_else(no_home)?;
         }
     }
+    if let Some(program) = config.alerts.command.first_mut().filter(|program| program.contains('/')) {
+        let no_home = || Mistake::at(&["alerts", "command"], "starts with ~, but HOME is not set");
+        *program = placed(Path::new(program), folder).ok_or_else(no_home)?.to_string_lossy().into_owned();
+    }
     for (name, shortcut) in &config.shortcuts {
         shortcut.check().map_err(|problem| Mistake::at(&["shortcuts", name], problem))?;
     }

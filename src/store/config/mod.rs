@@ -1,5 +1,6 @@
 //! The config file.
 
+mod alerts;
 mod edit;
 mod load;
 mod settings;
@@ -7,6 +8,7 @@ mod shortcuts;
 mod thresholds;
 mod values;
 
+pub use alerts::AlertSettings;
 pub use edit::{save_run, save_target};
 pub use load::ConfigError;
 pub use settings::{Config, LimitSettings, Notify, Profile, RolloutDefaults, SavedRun};

@@ -4,7 +4,7 @@ version: 1
 theme: dark
 columns: [osfinger, role, saltversion]  # grains shown in Fleet
 mouse: true
-notify: off  # when a watched run ends: off, bell or desktop
+notify: off  # when a watched run ends or an alert opens: off, bell or desktop
 # Mask the values of keys named so.
 secret_words: [password, passwd, token, key, secret, pass, pw, pwd, passphrase, psk, credential, authorization]
 
@@ -22,6 +22,12 @@ limits:
 history:
   keep: 90d
   max_bytes: 2GiB  # beyond this, the oldest runs go sooner
+
+# Whom `collect --follow` tells. Each alert is JSON.
+alerts:
+  after: 2m  # how long a new cause gathers its minions first
+#   command: /usr/local/bin/page-me --team ops  # gets it on standard input; no shell runs this
+#   webhook: https://chat.example.com/hooks/TOKEN  # gets it as a POST; keep this file private
 
 rollout:
   waves_above: 20  # offer waves for more minions than this

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::alerts::AlertSettings;
 use super::shortcuts::Shortcut;
 use super::thresholds::Thresholds;
 use super::values;
@@ -36,13 +37,14 @@ pub struct Config {
     pub columns: Vec<String>,
     #[serde(deserialize_with = "values::flag")]
     pub mouse: bool,
-    /// What to do when a watched run ends.
+    /// What to do when a watched run ends, or an alert opens.
     #[serde(deserialize_with = "notify")]
     pub notify: Notify,
     #[serde(deserialize_with = "values::names")]
     pub secret_words: Vec<String>,
     pub limits: LimitSettings,
     pub history: HistorySettings,
+    pub alerts: AlertSettings,
     pub rollout: RolloutDefaults,
     #[serde(with = "DoctorSettings")]
     pub doctor: Thresholds,
@@ -271,6 +273,7 @@ impl Default for Config {
             secret_words: secrets::DEFAULT_WORDS.map(String::from).into(),
             limits: LimitSettings::default(),
             history: HistorySettings::default(),
+            alerts: AlertSettings::default(),
             rollout: RolloutDefaults::default(),
             doctor: Thresholds::default(),
             targets: BTreeMap::new(),

@@ -105,7 +105,7 @@ impl<'a> MinionStanding<'a> {
     /// Its glyph, role and text, and since when.
     pub fn words(&self, minion: &Minion, engine: &Engine) -> (&'static str, Role, String, Option<Timestamp>) {
         match *self {
-            Self::Muted(mute) => ("z", Role::Muted, mutes::note(&mute.terms, engine.now()), None),
+            Self::Muted(mute) => ("z", Role::Muted, mutes::reason_first(&mute.terms, engine.now()), None),
             Self::Busy(refused, None) => (words::BUSY.glyph, words::BUSY.role, "was busy".to_owned(), refused.time()),
             Self::Busy(_, Some(ref job)) => {
                 let whose = job.user(engine).unwrap_or(&job.function);

@@ -1,5 +1,6 @@
 //! The history: what runs add up to, what is kept of them, and the commands that fill and read it.
 
+mod alerts;
 mod commands;
 mod comparison;
 mod keeping;

@@ -1,0 +1,163 @@
+//! Looks at the fleet for `collect --follow`: after new events, and now and then without any.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::rule::{Sight, Vision};
+use crate::engine::elapsed;
+use crate::history::collector::{Archive, CollectError, DatedStatus, EventQueue, FollowNews};
+use crate::salt::MinionId;
+
+/// Between two looks lies this many times what one takes, which bounds their share of a core.
+const REST: u32 = 40;
+const SHORTEST_REST: Duration = Duration::from_millis(250);
+const LONGEST_REST: Duration = Duration::from_secs(30);
+/// A master freezes, and a minion goes stale, with no event. We look as often as `alerts.after`, within these bounds.
+const SHORTEST_ROUND: Duration = Duration::from_secs(5);
+const LONGEST_ROUND: Duration = Duration::from_secs(30);
+const PROBE_WHILE_AWAY: Duration = Duration::from_secs(2);
+/// A stopped process can hold the history's locks for ever.
+pub const LONGEST_LOOK: Duration = Duration::from_mins(2);
+/// Over salt-api the keys take a wheel call, which is a job on the master.
+const REMOTE_KEYS_KEPT: Duration = Duration::from_mins(5);
+
+pub struct Lookout<'a> {
+    archive: &'a Archive,
+    pub queue: EventQueue,
+    /// The last look, and when it began.
+    pub sight: watch::Sender<(Instant, Sight)>,
+    collector: watch::Sender<Collector>,
+    accepted: RefCell<Option<(Instant, Vec<MinionId>)>>,
+    look_now: Notify,
+    probe_now: Notify,
+}
+
+#[derive(Default)]
+struct Collector {
+    /// It has read the job cache once, or failed to.
+    has_begun: bool,
+    problem: Option<String>,
+    outage: Option<String>,
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(archive: &'a Archive) -> Self {
+        Self {
+            archive,
+            queue: EventQueue::default(),
+            sight: watch::Sender::new((Instant::now(), Sight { time: archive.now(), ..Sight::default() })),
+            collector: watch::Sender::default(),
+            accepted: RefCell::default(),
+            look_now: Notify::new(),
+            probe_now: Notify::new(),
+        }
+    }
+
+    /// What the collector tells its news to.
+    pub fn listener(&self) -> impl Fn(&FollowNews) + Sync {
+        let Self { queue, collector, look_now, probe_now, .. } = self;
+        move |news| {
+            let problem = match news {
+                FollowNews::Reading(..) => return,
+                FollowNews::Problem(why) => Some(why.clone()),
+                // The job cache can be read while the bus is still lost.
+                _ if !queue.is_open() => collector.borrow().problem.clone(),
+                FollowNews::CaughtUp(_) | FollowNews::Recorded => None,
+            };
+            if problem != collector.borrow().problem {
+                probe_now.notify_one();
+            }
+            collector.send_modify(|collector| {
+                collector.has_begun = true;
+                collector.problem = problem;
+            });
+            look_now.notify_one();
+        }
+    }
+
+    pub fn look_soon(&self) {
+        self.look_now.notify_one();
+    }
+
+    /// Never ends.
+    pub async fn run(&self) {
+        tokio::join!(self.keep_looking(), self.keep_probing(), self.archive.watch_mutes(|| self.look_soon()));
+    }
+
+    fn round(&self) -> Duration {
+        self.archive.setup().config.alerts.after.clamp(SHORTEST_ROUND, LONGEST_ROUND)
+    }
+
+    async fn keep_probing(&self) {
+        loop {
+            let outage = self.archive.outage().await.map(|error| error.to_string());
+            let wait = if outage.is_some() { PROBE_WHILE_AWAY } else { self.round() };
+            if outage != self.collector.borrow().outage {
+                self.collector.send_modify(|collector| collector.outage = outage);
+                self.look_soon();
+            }
+            let _ = timeout(wait, self.probe_now.notified()).await;
+        }
+    }
+
+    async fn keep_looking(&self) {
+        let mut took_before = Duration::ZERO;
+        loop {
+            let began = Instant::now();
+            let sight = self.look().await;
+            let next_due = sight.status.as_ref().filter(|status| status.is_caught_up).and_then(|it| it.next_due);
+            self.sight.send_replace((began, sight));
+            // One slow look, as when it had to wait for the writer, says nothing of the next.
+            let took = began.elapsed();
+            sleep((took.min(took_before) * REST).clamp(SHORTEST_REST, LONGEST_REST)).await;
+            took_before = took;
+            let until_due = next_due.map_or(Duration::MAX, |due| elapsed(self.archive.now(), due));
+            let until_round = self.round().saturating_sub(began.elapsed());
+            let _ = timeout(until_due.min(until_round), self.look_now.notified()).await;
+        }
+    }
+
+    async fn look(&self) -> Sight {
+        let mut failure = None;
+        let mut status = None;
+        if self.collector.borrow().has_begun {
+            match timeout(LONGEST_LOOK, self.status()).await {
+                Ok(Ok(found)) if found.minions.is_empty() => failure = Some("the master has no accepted minion".into()),
+                Ok(Ok(found)) => status = Some(found),
+                Ok(Err(error)) => failure = Some(error.to_string()),
+                Err(_) => failure = Some("the history has not answered for two minutes".to_owned()),
+            }
+        }
+        let collector = self.collector.borrow();
+        let vision = match collector.outage.clone().or(failure).or(collector.problem.clone()) {
+            Some(why) => Vision::Lost(why),
+            None if status.as_ref().is_some_and(|status| status.is_caught_up) => Vision::Clear,
+            None => Vision::CatchingUp,
+        };
+        Sight { time: self.archive.now(), vision, status: status.map(Into::into) }
+    }
+
+    async fn status(&self) -> Result<DatedStatus, CollectError> {
+        let minions = self.minions().await?;
+        self.archive.read_health_checks().await?;
+        self.archive.status(minions, self.queue.read_until(self.archive.now())).await
+    }
+
+    /// The history also knows minions whose keys are gone, with their last failures. So where the keys cannot be
+    /// listed, the last list is better.
+    async fn minions(&self) -> Result<Vec<MinionId>, CollectError> {
+        let is_fresh = self.accepted.borrow().as_ref().is_some_and(|(read, _)| read.elapsed() < REMOTE_KEYS_KEPT);
+        if self.archive.is_on_master() || !is_fresh {
+            let earlier = self.accepted.borrow().clone();
+            let minions = match (self.archive.accepted().await, earlier) {
+                (Ok(minions), _) | (Err(_), Some((_, minions))) => minions,
+                (Err(_), None) => self.archive.minions(false).await?,
+            };
+            self.accepted.replace(Some((Instant::now(), minions)));
+        }
+        Ok(self.accepted.borrow().as_ref().map(|(_, minions)| minions.clone()).unwrap_or_default())
+    }
+}
