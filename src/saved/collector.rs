@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::damage::Damage;
 use super::doubt::{self, Company, DoubtKind, Doubtful, OutputLayout};
 use super::error::{HOW_TO_SAVE, SavedError};
+use super::failure_lines::FailureLines;
 use super::nested;
 use super::noise::{self, Banner};
 use super::signs::SILENCE;
@@ -40,6 +41,8 @@ pub struct SavedEnd {
     pub silent: Vec<MinionId>,
     /// What is missing or could not be read, for people.
     pub damage: Vec<String>,
+    /// Names a line outside the returns that looks like a failure. It is damage if all returns are good.
+    pub failure_line: Option<String>,
     /// What else a report must say.
     pub notes: Vec<String>,
 }
@@ -66,6 +69,7 @@ pub(super) struct Collector<'a> {
     sink: &'a mut dyn FnMut(SavedItem),
     pub job: Job,
     pub damage: Damage,
+    pub failure_lines: FailureLines,
     /// Of what is being read, and the line where that starts.
     layout: OutputLayout,
     line: usize,
@@ -96,6 +100,7 @@ impl<'a> Collector<'a> {
             sink,
             job,
             damage,
+            failure_lines: FailureLines::default(),
             layout,
             line,
             is_batch,
@@ -325,6 +330,8 @@ impl<'a> Collector<'a> {
         sentences.extend(broken.flat_map(|(_, damage)| damage.sentences()).collect::<BTreeSet<_>>());
         let named = |sentence: String| name.map_or_else(|| sentence.clone(), |name| format!("{name}: {sentence}"));
         self.end.damage.extend(sentences.into_iter().map(named));
+        let failure_line = std::mem::take(&mut self.failure_lines).sentence().map(named);
+        self.end.failure_line = self.end.failure_line.take().or(failure_line);
         Ok(())
     }
 
@@ -339,10 +346,12 @@ impl<'a> Collector<'a> {
         let has_run = self.returned.contains_key(&minion);
         // The output of `salt-call` has no second minion.
         let is_salts = has_run || self.input.has_remote_minion && self.input.layouts.contains(&doubtful.layout);
-        if is_salts && !self.input.has_events && doubtful.is_return(has_run) {
+        if !self.input.has_events && (is_salts && doubtful.is_return(has_run) || doubtful.is_error_of_target()) {
             self.admit(doubtful);
         } else if doubtful.hides_states() {
             self.damage.unread(doubtful.line..=doubtful.line, None);
+        } else if let Some(text) = doubtful.failure_in_json() {
+            self.failure_lines.see(doubtful.line, &text);
         } else if is_salts && !has_run && !self.input.has_events && doubtful.company == Company::Alone {
             self.left_out.insert(minion);
         }

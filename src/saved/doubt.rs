@@ -1,5 +1,6 @@
 //! Values that hold no states. Each is a state run's error, the answer of another function, or not Salt's at all.
 
+use super::failure_lines::looks_like_failure;
 use super::signs;
 use crate::salt::{Data, MinionId, Return, Value, is_state_set};
 
@@ -40,7 +41,7 @@ pub(super) enum Company {
     Others,
 }
 
-pub(super) type DoubtKind = (MinionId, OutputLayout, [bool; 4]);
+pub(super) type DoubtKind = (MinionId, OutputLayout, [bool; 6]);
 
 pub(super) struct Doubtful {
     pub answer: Return,
@@ -71,6 +72,11 @@ pub(super) fn is_field(key: &str) -> bool {
     FIELD_NAMES.iter().any(|name| name.eq_ignore_ascii_case(key))
 }
 
+fn is_capitalised(word: &str) -> bool {
+    let mut letters = word.chars();
+    letters.next().is_some_and(char::is_uppercase) && letters.all(char::is_lowercase)
+}
+
 /// The states of a set that have their result. Any other value stays as it is.
 pub(super) fn whole_part(value: &Data) -> Data {
     if !is_state_set(value.value()) {
@@ -84,7 +90,9 @@ impl Doubtful {
     /// Whether it counts as its minion's return, given that Salt printed it and that the input holds a state run.
     pub fn is_return(&self, has_run: bool) -> bool {
         let value = self.answer.value.value();
-        if is_field(&self.answer.minion) {
+        // The notice about a silent minion ends in `command:` and this line, which look like a return once it is wrapped.
+        let ends_notice = value.as_str().is_some_and(|text| text.trim_start().starts_with("salt-run jobs.lookup_jid"));
+        if is_field(&self.answer.minion) || ends_notice {
             return false;
         }
         // Errors come as a list of sentences. The lists of `saltutil.sync_all` and its like hold single words.
@@ -95,8 +103,7 @@ impl Doubtful {
             return false;
         }
         // A line such as `Tests: 4 passed` reads as YAML. Minions' ids are seldom words with a capital.
-        let mut letters = self.answer.minion.chars();
-        if !self.layout.is_json && letters.next().is_some_and(char::is_uppercase) && letters.all(char::is_lowercase) {
+        if !self.layout.is_json && is_capitalised(&self.answer.minion) {
             return false;
         }
         let is_empty_set = value.is_map() && !value.is_truthy();
@@ -104,9 +111,31 @@ impl Doubtful {
         self.follows_states || is_empty_set || is_sentence || value.is_null() || value.as_bool() == Some(false)
     }
 
+    /// A tool that runs Salt on several targets, as `qubesctl` does, gives a line such as `vault: ERROR (…)` for each.
+    pub fn is_error_of_target(&self) -> bool {
+        let target = &self.answer.minion;
+        let is_id = !is_field(target) && !is_capitalised(target) && !looks_like_failure(target);
+        let text = self.answer.value.value().as_str().unwrap_or_default();
+        is_id && ["ERROR", "FAILED"].iter().any(|word| text.starts_with(word))
+    }
+
+    /// Its key and text, if it is a string of JSON that looks like a failure.
+    pub fn failure_in_json(&self) -> Option<String> {
+        let text = self.answer.value.value().as_str()?;
+        let is_failure = self.layout.is_json && !is_field(&self.answer.minion) && looks_like_failure(&text);
+        is_failure.then(|| format!("{}: {text}", self.answer.minion))
+    }
+
     /// Equal for values that would all be judged alike.
     pub fn kind(&self) -> DoubtKind {
-        let verdicts = [self.is_return(false), self.is_return(true), self.hides_states(), self.could_be_failure()];
+        let verdicts = [
+            self.is_return(false),
+            self.is_return(true),
+            self.hides_states(),
+            self.could_be_failure(),
+            self.is_error_of_target(),
+            self.failure_in_json().is_some(),
+        ];
         (self.answer.minion.clone(), self.layout.clone(), verdicts)
     }
 

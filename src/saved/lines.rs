@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::failure_lines::looks_like_failure;
 use super::input::{LineEnd, SavedInput};
 use super::margin::Margin;
 use super::noise;
@@ -39,11 +40,26 @@ pub(super) struct InputLines {
     /// The first line with a block of zero bytes.
     pub zeroed: Option<usize>,
     is_mid_line: bool,
+    /// The last line that a return has taken.
+    pub last_taken: usize,
+    /// What is being read may turn out to be no return.
+    pub is_unsure: bool,
+    /// The first of its lines that looks like a failure, with its number.
+    pub failure: Option<(usize, String)>,
 }
 
 impl InputLines {
     pub fn new(input: SavedInput) -> Self {
-        Self { input, ahead: VecDeque::new(), count: 0, zeroed: None, is_mid_line: false }
+        Self {
+            input,
+            ahead: VecDeque::new(),
+            count: 0,
+            zeroed: None,
+            is_mid_line: false,
+            last_taken: 0,
+            is_unsure: false,
+            failure: None,
+        }
     }
 
     /// The line that many places on, which it waits for.
@@ -206,7 +222,11 @@ impl<'a> Passage<'a> {
     pub fn take(&mut self, margin: usize) -> String {
         let Some(mut line) = self.lines.take() else { return String::new() };
         self.last = line.number;
+        self.lines.last_taken = line.number;
         line.text.drain(..margin);
+        if self.lines.is_unsure && self.lines.failure.is_none() && looks_like_failure(&line.text) {
+            self.lines.failure = Some((line.number, line.text.clone()));
+        }
         line.text
     }
 

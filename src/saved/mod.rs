@@ -7,6 +7,7 @@ mod collector;
 mod damage;
 mod doubt;
 mod error;
+mod failure_lines;
 mod highstate;
 mod indented;
 mod input;
@@ -20,6 +21,7 @@ mod reader;
 mod shapes;
 mod signs;
 mod state_block;
+mod state_lines;
 mod text;
 
 pub use collector::{SavedEnd, SavedItem};

@@ -27,11 +27,14 @@ pub(super) fn is_noise(line: &str) -> bool {
 
 /// Whether Salt's logger wrote it, behind whatever margin. The logger pads its levels to eight letters.
 pub(super) fn is_logged(line: &str) -> bool {
-    let is_level = |part: &str| {
-        part.split_at_checked(8)
-            .is_some_and(|(level, rest)| rest.starts_with(']') && LOG_LEVELS.contains(&level.trim_end()))
-    };
-    line.split('[').skip(1).take(5).any(is_level)
+    logged_level(line).is_some()
+}
+
+pub(super) fn logged_level(line: &str) -> Option<&str> {
+    line.split('[').skip(1).take(5).find_map(|part| {
+        let (level, rest) = part.split_at_checked(8)?;
+        (rest.starts_with(']') && LOG_LEVELS.contains(&level.trim_end())).then_some(level.trim_end())
+    })
 }
 
 pub(super) fn is_python_warning(line: &str) -> bool {

@@ -24,6 +24,8 @@ pub(super) enum OutputForm {
     States,
     /// The highstate outputter's "Data failed to compile".
     Errors,
+    /// A line for each state, with its key and comment.
+    StateLines,
     /// The nested outputter.
     Nested,
 }
@@ -50,6 +52,9 @@ pub(super) fn find(lines: &mut InputLines, usual: &Margin) -> Option<Opening> {
     let first = line[..line.floor_char_boundary(16 * LONGEST_LEAD)].trim_ascii_end().to_owned();
     if first.is_empty() {
         return None;
+    }
+    if let Some(state) = signs::state_line(&first).filter(|_| !first.contains("\": ") && !noise::is_logged(&first)) {
+        return Some(Opening::new(OutputForm::StateLines, Margin::new(&first[..state.column]), true));
     }
     let found = json(lines, &first)
         .or_else(|| headless(lines, &first, usual))
@@ -258,7 +263,9 @@ fn yaml_line(first: &str, usual: &Margin) -> Option<Opening> {
     let is_error = |value: &str| {
         let value = value.trim_start_matches(['\'', '"']);
         let starts = [signs::SILENCE, "The minion function caused", "Passed invalid arguments", "ERROR executing"];
-        starts.iter().any(|start| value.starts_with(start)) || value.ends_with("'' is not available.'")
+        starts.iter().any(|start| value.starts_with(start))
+            || value.starts_with("TypeError encountered executing ")
+            || value.ends_with("'' is not available.'")
     };
     let lead = &first[..first.floor_char_boundary(LONGEST_LEAD)];
     let mut colons = lead.match_indices(": ").map(|(at, _)| at).take(4);

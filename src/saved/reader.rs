@@ -11,7 +11,7 @@ use super::input::{LineEnd, SavedInput};
 use super::lines::{InputLine, InputLines};
 use super::margin::Margin;
 use super::opening::{self, Opening, OutputForm};
-use super::{indented, json, noise, signs, text};
+use super::{indented, json, noise, signs, state_lines, text};
 use crate::data;
 use crate::salt::{Data, Event, JobRecord, MinionId, Return};
 
@@ -53,6 +53,8 @@ pub struct ParsedOutput {
     pub events: Vec<Event>,
     /// What is missing or could not be read, for people.
     pub cut: Option<String>,
+    /// As in [`SavedEnd`].
+    pub failure_line: Option<String>,
     pub notes: Vec<String>,
 }
 
@@ -69,6 +71,7 @@ pub fn parse(bytes: &[u8], max_depth: usize) -> Result<ParsedOutput, SavedError>
     saved.record.job = end.job.unwrap_or_default();
     Ok(ParsedOutput {
         cut: Some(end.damage.join(" ")).filter(|cut| !cut.is_empty()),
+        failure_line: end.failure_line,
         notes: end.notes,
         silent: end.silent,
         ..saved
@@ -98,13 +101,15 @@ struct LogReader {
     is_after_return: bool,
     /// The headings since then.
     headings: Vec<String>,
+    /// The last line of that return.
+    end_of_return: usize,
 }
 
 impl LogReader {
     fn new(input: SavedInput, max_depth: usize) -> Self {
         let lines = InputLines::new(input);
         let parser = HighstateParser::new(max_depth);
-        Self { lines, parser, usual: Margin::default(), is_after_return: false, headings: Vec::new() }
+        Self { lines, parser, usual: Margin::default(), is_after_return: false, headings: Vec::new(), end_of_return: 0 }
     }
 
     /// Gives a few words on what the input starts with.
@@ -142,6 +147,7 @@ impl LogReader {
         let is_json = matches!(opening.form, OutputForm::Json { .. } | OutputForm::JsonTail);
         let layout = OutputLayout { is_json, is_yaml: opening.form == OutputForm::Yaml, margin: margin.outline() };
         found.begin_passage(layout, line);
+        self.lines.is_unsure = !opening.is_sure && !is_json;
         let lines = &mut self.lines;
         let max_depth = self.parser.max_depth;
         match opening.form {
@@ -149,15 +155,23 @@ impl LogReader {
             OutputForm::Yaml | OutputForm::Nested => indented::read(lines, opening, max_depth, found)?,
             OutputForm::States => text::read_states(lines, opening, &self.headings, &mut self.parser, found)?,
             OutputForm::Errors => text::read_errors(lines, opening, found),
+            OutputForm::StateLines => state_lines::read(lines, opening, found),
         }
+        let failure = self.lines.failure.take();
         self.is_after_return = found.knows_layout();
         if found.passed > passed {
             found.damage.settle();
+            found.failure_lines.end_of_return();
+            self.end_of_return = self.lines.last_taken;
             self.headings.clear();
             // The returns of a listing are indented, and the keys after them are not.
             self.usual = if found.is_listing { margin.narrower(2) } else { margin };
         } else {
             self.remember(minion);
+            // The answer of a known function is judged by its exit code, whatever it says.
+            if let Some((number, text)) = failure.filter(|_| !found.is_listing) {
+                found.failure_lines.see(number, &text);
+            }
         }
         Ok(())
     }
@@ -175,6 +189,11 @@ impl LogReader {
         let is_logged = noise::is_logged(&line.text);
         if !is_logged {
             found.banner(text);
+        }
+        if text.starts_with("Total run time:") {
+            found.failure_lines.end_of_return();
+        } else if !is_logged || line.number > self.end_of_return {
+            found.failure_lines.see(line.number, text);
         }
         if signs::is_blank(text) || is_logged || noise::is_noise(text) && !text.contains(" Result: ") {
             return;

@@ -15,6 +15,7 @@ const ERROR_WORDS: &[&str] = &[
     SILENCE,
     "ERROR: ",
     "ERROR executing",
+    " encountered executing ",
     "Traceback (most recent",
     "caused an exception",
     "Unhandled exception",
@@ -187,6 +188,24 @@ pub(super) fn terse(line: &str) -> Option<TerseState<'_>> {
         _ => return None,
     };
     Some(TerseState { name: name.trim_ascii_end(), function, result, has_changes, started, duration })
+}
+
+/// A state on one line, as `pkg_|-a_|-a_|-installed(retcode=2): …`.
+pub(super) struct StateLine<'a> {
+    /// Where the state's key starts.
+    pub column: usize,
+    pub key: &'a str,
+    pub has_failed: bool,
+    pub comment: &'a str,
+}
+
+pub(super) fn state_line(line: &str) -> Option<StateLine<'_>> {
+    let (before, rest) = line.split_once("(retcode=")?;
+    let (retcode, comment) = rest.split_once("):")?;
+    let module = &before[..before.find(KEY_SEPARATOR)?];
+    let column = module.rfind([' ', '\t']).map_or(0, |space| space + 1);
+    let has_failed = retcode.parse::<i32>().ok()? != 0;
+    Some(StateLine { column, key: &before[column..], has_failed, comment: comment.trim() })
 }
 
 pub(super) fn is_error(text: &str) -> bool {

@@ -67,8 +67,11 @@ impl<'a> StateBlock<'a> {
     fn ends(&self, current: StateLabel, rest: &[&str]) -> bool {
         let line = rest[0].trim_ascii_end();
         let is_past_name = current > StateLabel::Name;
+        // Changes that lost their indent start with a rule and a key in the first column.
+        let opens_changes =
+            current == StateLabel::Changes && rest.get(1).is_some_and(|next| signs::heading(next).is_some());
         starts(rest)
-            || signs::is_rule(line) && (starts(&rest[1..]) || self.is_aligned && is_past_name)
+            || signs::is_rule(line) && (starts(&rest[1..]) || self.is_aligned && is_past_name && !opens_changes)
             || is_past_name && (signs::opens_terse(line) || line == "Warnings:" || line.starts_with("```"))
     }
 
@@ -76,7 +79,8 @@ impl<'a> StateBlock<'a> {
     fn without_prose(&self, below: &'a [&'a str]) -> &'a [&'a str] {
         let is_inside = |line: &&str| indent(line) >= VALUE_COLUMN;
         let first = below.iter().position(|line| !is_blank(line)).unwrap_or(below.len());
-        if self.is_aligned || below.get(first).is_some_and(is_inside) {
+        let is_flush_map = below.get(first).is_some_and(|line| signs::is_rule(line) && indent(line) == 0);
+        if self.is_aligned && !is_flush_map || below.get(first).is_some_and(is_inside) {
             &below[..below.iter().rposition(is_inside).map_or(0, |last| last + 1)]
         } else {
             &below[..below.iter().position(|line| is_blank(line)).unwrap_or(below.len())]

@@ -3,6 +3,7 @@
 use super::collector::{Collector, UNNAMED};
 use super::doubt;
 use super::error::SavedError;
+use super::failure_lines::FailureLines;
 use super::highstate::{self, HighstateParser, PrintedRun};
 use super::lines::{InputLines, Passage};
 use super::nested;
@@ -28,7 +29,7 @@ pub(super) fn read_states(
     if opening.minion.is_some() {
         passage.take(0);
     }
-    let held = states(&mut passage);
+    let held = states(&mut passage, &mut found.failure_lines);
     let last = passage.last;
     let held: Vec<&str> = held.iter().map(String::as_str).collect();
     let PrintedRun { mut states, summary, is_whole_page } = parser.run(&held)?;
@@ -73,11 +74,12 @@ pub(super) fn read_states(
 }
 
 /// The lines up to the end of the summary, or up to the next return.
-fn states(passage: &mut Passage) -> Vec<String> {
+fn states(passage: &mut Passage, failure_lines: &mut FailureLines) -> Vec<String> {
     let mut held = Vec::<String>::new();
     let mut loose = 0;
     let mut is_aligned = true;
     let mut in_summary = false;
+    let mut last_label = None;
     while let Some(margin) = passage.advance() {
         let text = passage.text(margin);
         let label = signs::labelled(text);
@@ -91,6 +93,7 @@ fn states(passage: &mut Passage) -> Vec<String> {
         } else if indent(text) >= VALUE_COLUMN && loose == 0 {
         } else if let Some(field) = label {
             is_aligned = if field.label == StateLabel::Function { field.colon == LABEL_END } else { is_aligned };
+            last_label = Some(field.label);
             loose = 0;
         } else if signs::opens_terse(text) {
             loose = 0;
@@ -104,9 +107,18 @@ fn states(passage: &mut Passage) -> Vec<String> {
             let is_bare = held.iter().take(3).all(|line| is_blank(line) || signs::is_rule(line)) && held.len() < 3;
             let usual = passage.margin.clone();
             // With the indentation gone, the last key of a state's changes looks like the heading of the next state.
-            let ends = |next: Opening| is_bare || next.is_sure && (is_aligned || next.form != OutputForm::States);
+            let is_of_changes =
+                |next: &Opening| next.form == OutputForm::Nested && next.minion.as_deref().is_some_and(doubt::is_field);
+            let ends = |next: Opening| {
+                is_bare || next.is_sure && !is_of_changes(&next) && (is_aligned || next.form != OutputForm::States)
+            };
             if !held.is_empty() && opening::find(passage.lines, &usual).is_some_and(ends) || loose > MOST_LOOSE_LINES {
                 break;
+            }
+            // Only an id or a name goes on in the first column, so this is another program's line.
+            if is_aligned && last_label > Some(StateLabel::Name) && indent(passage.text(margin)) == 0 {
+                let number = passage.lines.peek(0).map_or(0, |line| line.number);
+                failure_lines.see(number, passage.text(margin));
             }
         }
         held.push(passage.take(margin));
@@ -161,8 +173,10 @@ pub(super) fn read_errors(lines: &mut InputLines, opening: Opening, found: &mut 
         // A traceback ends with its exception, in the first column.
         let ends_traceback = in_traceback && !is_indented && !is_filler;
         in_traceback = in_traceback && !ends_traceback || text.contains("Traceback (most recent");
+        // A pillar's own error starts in the first column, below the line that announces it.
+        let is_announced = !is_filler && held.len() == own && held.last().is_some_and(|last| last.ends_with("error:"));
         held.push(text);
-        if is_indented && !is_filler || is_quote_mark || is_first || ends_traceback {
+        if is_indented && !is_filler || is_quote_mark || is_first || ends_traceback || is_announced {
             own = held.len();
             loose.clear();
         }

@@ -145,7 +145,7 @@ impl Session {
     }
 
     pub(super) fn receive_printed_end(&mut self, run: &OnceLock<RunId>, end: Result<SavedEnd, SavedError>) {
-        let end = end.unwrap_or_else(|error| SavedEnd {
+        let mut end = end.unwrap_or_else(|error| SavedEnd {
             damage: vec![format!("Reading stopped: {error}")],
             ..SavedEnd::default()
         });
@@ -160,6 +160,9 @@ impl Session {
             for note in &end.notes {
                 run.note(note);
             }
+        }
+        if end.damage.is_empty() && self.main_run().is_some_and(Run::is_success) {
+            end.damage.extend(end.failure_line);
         }
         end_of_file(&mut self.engine, &end.damage);
     }

@@ -61,7 +61,7 @@ fn every_log_gives_its_expected_report() {
     let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs")).unwrap();
     let mut names: Vec<String> = files.map(|file| file.unwrap().file_name().display().to_string()).collect();
     names.retain(|name| !name.ends_with(".expected.json") && !name.ends_with(".md"));
-    assert_eq!(names.len(), 14);
+    assert_eq!(names.len(), 20);
     for name in names {
         let run = open(log(&name)).unwrap();
         let mut expected: Value = log(&format!("{}.expected.json", name.split('.').next().unwrap())).parse().unwrap();
@@ -148,6 +148,69 @@ fn other_programs_output_is_no_failure() {
     for good in runs("web01", true) {
         assert_eq!(read(&format!("{others}{good}")), "web01 ok 1/0", "{good}");
     }
+}
+
+#[test]
+fn an_unread_line_that_looks_like_a_failure_is_never_a_success() {
+    let lines = [
+        "ledger: ERROR (exit code 20, details in /var/log/qubes/mgmt-ledger.log)",
+        "ledger: FAILED",
+        "ledger: ERROR: no such VM: ledger",
+        "ERROR: Minions returned with non-zero exit code",
+        "Salt request timed out. The master is not responding.",
+        "No minions matched the target. No command was sent, no jid was assigned.",
+        "ssh: connect to host db03 port 22: Connection refused",
+        "bash: line 4: salt-ssh: command not found",
+        "deploy.sh: line 9:  8120 Killed                  salt-call state.apply",
+        "Traceback (most recent call last):\n  File \"salt-call\", line 8\nKeyError: 'id'",
+        "Script exited with non-zero exit status: 1",
+        "PLAY RECAP ok=3 unreachable=0 failed=1",
+        "[ERROR] the second host was not reached",
+        "{\"ledger\": \"the connection failed\"}",
+        "# of minions with errors: 2",
+    ];
+    for good in [runs("web01", true), runs("local", true)].concat() {
+        for line in lines {
+            for margin in ["", "    ", "ci | "] {
+                for text in [format!("{good}{line}\n"), format!("{line}\n{good}")] {
+                    let text = behind(&text, |_| margin.to_owned());
+                    assert!(!open(&text).unwrap().is_success(), "{text}");
+                }
+            }
+        }
+    }
+    let [good, ..] = runs("web01", true);
+    let within = open(good.replace("\nSummary", "ledger: ERROR (exit code 20)\n\nSummary")).unwrap();
+    assert!(format!("{:?}", within.notes).contains("Line 8 is in no minion's return"), "{:?}", within.notes);
+}
+
+#[test]
+fn an_error_in_salt_s_log_counts_only_if_no_return_follows() {
+    let logged = "[ERROR   ] Failed to import module x:\nTraceback (most recent call last):\nImportError: no\n";
+    for good in runs("local", true) {
+        assert_eq!(read(&format!("{logged}{good}")), "local ok 1/0");
+        assert_eq!(read(&format!("{good}{logged}")), "local ok 1/0; cut");
+    }
+}
+
+#[test]
+fn lines_that_only_speak_of_failures_are_none() {
+    let lines = "Setting up libgpg-error0 (1.46) ...\n12 passed, 0 failed\nok=3 unreachable=0 failed=0\n$ salt --failhard '*' x\n\
+                 WARNING: the cache failed to load\n# of minions with errors: 0\n+ echo failed\nledger: OK\nexit code 0\n";
+    for good in runs("local", true) {
+        assert_eq!(read(&format!("{lines}{good}")), "local ok 1/0", "{good}");
+    }
+    let [good, ..] = runs("local", true);
+    assert_eq!(read(&format!("{good}{lines}")), "local ok 1/0");
+}
+
+#[test]
+fn changes_that_lost_their_indent_are_no_minions() {
+    let [bad, ..] = runs("web01", false);
+    let changes = "----------\npid:\n    81\nretcode:\n    1\nstderr:\n    cp: Permission denied\nstdout:\n    it was tried\n\nSummary";
+    let run = open(bad.replace("\nSummary", changes)).unwrap();
+    assert_eq!(brief(&run), "web01 failed 0/1");
+    assert_eq!(run.results.causes()[0].summary, "cp: Permission denied (exit 1)");
 }
 
 #[test]

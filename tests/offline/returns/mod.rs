@@ -39,8 +39,9 @@ pub fn open(bytes: impl AsRef<[u8]>) -> Result<Run, SavedError> {
     saved.record.returns.iter().for_each(|answer| drop(run.add_printed(answer, false)));
     saved.repeats.iter().for_each(|answer| drop(run.add_printed(answer, true)));
     run.end_printed(&saved.record.job, &saved.silent);
-    run.cut = saved.cut.is_some();
-    saved.cut.into_iter().chain(saved.notes).for_each(|note| run.note(note));
+    let damage = saved.cut.or(saved.failure_line.filter(|_| run.is_success()));
+    run.cut = damage.is_some();
+    damage.into_iter().chain(saved.notes).for_each(|note| run.note(note));
     Ok(run)
 }
 
