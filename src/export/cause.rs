@@ -12,6 +12,7 @@ use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
 const MOST_NAMES: usize = 12;
+const SHORT_DETAIL: usize = 12;
 const ID_COLUMNS: usize = 160;
 
 /// A cause, with what else is known of it.
@@ -30,7 +31,7 @@ impl CauseLayout<'_> {
     pub fn section(&self, number: usize) -> Node {
         let minions = &self.cause.minions;
         let who = format!("{}: {}", counted(minions.len(), "minion"), folded_with(", ", minions, ID_COLUMNS));
-        let lines = [Node::plain(who)].into_iter().chain(self.facts()).chain(self.detail());
+        let lines = self.evidence().into_iter().chain([Node::plain(who)]).chain(self.facts()).chain(self.detail());
         let heading = Node::heading(format!("Cause {number}: ")).quoting(&self.masker.text(&self.cause.summary));
         heading.about(minions.iter().cloned().collect()).unfolded(lines)
     }
@@ -66,10 +67,25 @@ impl CauseLayout<'_> {
             }
             facts.extend(clues.suspect.iter().map(|suspect| self.line(&suspect.to_string(), Role::Running)));
         }
+        for other in &cause.related {
+            facts.push(
+                Node::new("May have the same fix as: ", Role::Running).quoting(&self.masker.text(&other.summary)),
+            );
+        }
         if let Some((onset, now)) = self.onset {
             facts.extend(onsets::sentences(onset, now).iter().map(|sentence| self.line(sentence, Role::Running)));
         }
         facts
+    }
+
+    /// The lines that bear out the summary, unless they are all in a detail that is read at a glance.
+    pub fn evidence(&self) -> Option<Node> {
+        let Cause { evidence, detail, .. } = self.cause;
+        let is_in_detail = |line: &String| {
+            let said = line.trim_start_matches("> ");
+            detail.len() <= SHORT_DETAIL && self.detail().is_some() && detail.iter().any(|told| told.contains(said))
+        };
+        (!evidence.iter().all(is_in_detail)).then(|| self.verbatim(evidence))
     }
 
     /// What Salt said on one minion, where that is more than the summary.

@@ -12,7 +12,7 @@ use super::notes;
 use super::onsets::{KnownOnsets, OnsetReport};
 use super::review::ReviewJson;
 use crate::engine::Run;
-use crate::engine::results::{CountedSet, Outcome, Plan, State, Status};
+use crate::engine::results::{Cause, CountedSet, Outcome, Plan, State, Status};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId};
 
@@ -66,6 +66,8 @@ struct CauseReport<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<String>,
     summary: Cow<'a, str>,
+    evidence: Vec<Cow<'a, str>>,
+    related: Vec<String>,
     minions: &'a BTreeSet<MinionId>,
     states: Vec<Cow<'a, str>>,
     blocked: Vec<Cow<'a, str>>,
@@ -139,14 +141,17 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
         };
         (id, minion)
     });
-    let causes = run.results.causes().into_iter().map(|cause| CauseReport {
-        // A hash of a text that holds a secret would let a guess at the secret be checked.
-        id: cause
-            .detail
-            .iter()
-            .chain([&cause.summary])
-            .all(|line| of_run.text(line) == **line)
-            .then(|| format!("{:016x}", cause.key)),
+    let causes = run.results.causes();
+    // A hash of a text that holds a secret would let a guess at the secret be checked.
+    let has_no_secret = |cause: &&&Cause| {
+        cause.detail.iter().chain(&cause.evidence).chain([&cause.summary]).all(|line| of_run.text(line) == **line)
+    };
+    let with_id: HashSet<u64> = causes.iter().filter(has_no_secret).map(|cause| cause.key).collect();
+    let id_of = |key: u64| with_id.contains(&key).then(|| format!("{key:016x}"));
+    let causes = causes.into_iter().map(|cause| CauseReport {
+        id: id_of(cause.key),
+        evidence: scrub_lines(&cause.evidence),
+        related: cause.related.iter().filter_map(|other| id_of(other.key)).collect(),
         summary: of_run.text(&cause.summary),
         minions: &cause.minions,
         states: scrub_ids(&cause.states),

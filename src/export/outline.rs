@@ -183,7 +183,7 @@ impl ReportOutline<'_> {
                 let advice = "They were busy and ran nothing. With queue=True a minion waits for its other run to end.";
                 section.children.insert(1, Node::plain(advice));
             }
-            self.quotes_output |= layout.detail().is_some();
+            self.quotes_output |= layout.detail().or_else(|| layout.evidence()).is_some();
             self.begin_section(section);
         }
         if causes.len() > MOST_SECTIONS {

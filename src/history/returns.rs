@@ -13,7 +13,7 @@ use super::request::{self, LONGEST_COMMENT, LONGEST_NAME, cut, kept_changes};
 use super::sql::Statements;
 use super::tables::Tables;
 use crate::engine::Run;
-use crate::engine::results::{ID_SCHEME, Outcome, Results, State, Status, without_passing};
+use crate::engine::results::{BETWEEN_ERRORS, ID_SCHEME, Outcome, Results, State, Status, without_passing};
 use crate::salt::secrets::{Masked, MaskedData, Masker};
 use crate::salt::{Call, Data, Job, Return, Value, job_in_the_way};
 
@@ -159,7 +159,9 @@ impl<'a> ReturnReader<'a> {
     fn of_whole_run(&self, results: &Results, minion: &str, value: Value) -> Result<RowId> {
         let masked = self.masker.mask_returned(Some(self.call), value);
         let text = match masked.value() {
-            lines if lines.is_list() => self.masker.mask(&Vec::from_iter(lines.items().map(Value::text)).join("\n")),
+            lines if lines.is_list() => {
+                self.masker.mask(&Vec::from_iter(lines.items().map(Value::text)).join(BETWEEN_ERRORS))
+            }
             trimmed if trimmed.raw_text() == Some(b"VALUE_TRIMMED") => TRIMMED.into(),
             _ => self.masker.mask(&masked.text()),
         };
@@ -211,6 +213,8 @@ fn lacks_results(states: Value) -> bool {
 
 /// Only for a failure with no secret in it, as its id is a hash by which a guess could be checked.
 fn fault_mark(results: &Results, minion: &str, state: Option<&str>) -> FaultMark {
-    let id = results.lasting_ids(minion).find(|(failed, _)| *failed == state).map(|(_, id)| id.cast_signed());
-    FaultMark { scheme: ID_SCHEME, id }
+    let mut ids = results.lasting_ids(minion).filter(|(failed, _)| *failed == state);
+    let id = ids.next().and_then(|(_, id)| id).map(u64::cast_signed);
+    // Of a list of errors, one can be fixed while the others stay. Their mark is like any other, so they keep their date.
+    if state.is_none() && ids.next().is_some() { FaultMark::default() } else { FaultMark { scheme: ID_SCHEME, id } }
 }

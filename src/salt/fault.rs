@@ -10,6 +10,7 @@ pub const TRACEBACK: &str = "Traceback (most recent call last):";
 /// How Salt points at the faulty line of the text that it quotes.
 const LINE_MARK: &str = "<======================";
 const RENDERING: &str = "Rendering SLS '";
+pub const PILLAR_HEADING: &str = "Pillar failed to render with the following messages:";
 const UNMANAGED: &str = "Unable to manage file: ";
 /// Of a text that is no render error, which can be a command's whole output.
 const MOST_LINES_KEPT: usize = 4;
@@ -68,7 +69,8 @@ impl Fault {
     pub fn parse(text: &str) -> Self {
         let unwrapped = as_an_apply_says_it(text);
         let text = unwrapped.as_deref().unwrap_or(text);
-        let is_render_error = text.contains(LINE_MARK) || text.starts_with(RENDERING);
+        let is_render_error =
+            text.contains(LINE_MARK) || text.starts_with(RENDERING) || text.contains("' failed, render error:");
         let mut fault = Self {
             lines: read_lines(text),
             is_render_error,
@@ -155,10 +157,32 @@ impl Fault {
         self.says(RENDERING)
     }
 
-    /// Salt's first sentence, without the SLS and the line.
+    /// Salt's first line, and the line that says what is wrong if that is a later one.
+    pub fn opening(&self) -> String {
+        let first = self.said().find(|line| !line.starts_with(PILLAR_HEADING)).unwrap_or_default().trim();
+        match self.reason() {
+            reason if reason == first => first.to_owned(),
+            reason => format!("{}: {reason}", first.trim_end_matches(':')),
+        }
+    }
+
+    /// A pillar's error follows two headings, and YAML says what it was doing before it says what it found.
+    fn reason(&self) -> &str {
+        let is_lead = |line: &&str| {
+            let is_doing = line.starts_with("while ") || line.contains("' failed: while ");
+            is_doing
+                || line.starts_with("in \"<")
+                || line.starts_with(PILLAR_HEADING)
+                || line.ends_with("render error:")
+        };
+        let mut lines = self.said().map(str::trim);
+        lines.find(|line| !is_lead(line)).or_else(|| self.said().next()).unwrap_or_default()
+    }
+
+    /// What Salt says is wrong, without the SLS and the line.
     pub fn problem(&self) -> &str {
-        let first = self.said().next().unwrap_or_default();
-        let sentence = first.split_once("; line ").map_or(first, |(sentence, _)| sentence);
+        let reason = self.reason();
+        let sentence = reason.split_once("; line ").map_or(reason, |(sentence, _)| sentence);
         let of_sls = sentence.strip_prefix(RENDERING).and_then(|rest| after(rest, "' failed: "));
         of_sls.unwrap_or(sentence.trim_start_matches(UNMANAGED))
     }

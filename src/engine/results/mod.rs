@@ -11,7 +11,9 @@ mod search;
 mod text;
 mod verdict;
 
-pub use self::causes::{Cause, CountedSet, FailedCheck, FailedState, Location};
+pub use self::causes::{
+    BETWEEN_ERRORS, Cause, CountedSet, FailedCheck, FailedState, FaultScope, Location, RelatedCause,
+};
 pub use self::normalize::{ID_SCHEME, without_id, without_passing, without_temporary_names};
 pub use self::plans::{Plan, effect_key};
 pub use self::returns::{Reply, Results, States};

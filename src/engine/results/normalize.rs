@@ -7,7 +7,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Stored beside the ids of causes. Raise it with any change that gives a fault of a known kind another id.
-pub const ID_SCHEME: u32 = 1;
+pub const ID_SCHEME: u32 = 2;
 
 /// Ids that are likelier to stand in a state or a diff as a word than as the minion's name.
 const COMMON_WORDS: &str = "admin api app apache backup base build cache ci data database db dev dns docker file git \
@@ -62,6 +62,18 @@ static PARTICULAR: Rules = LazyLock::new(|| {
         (r"\b(?:[0-9a-fA-F]{1,4}:){5,7}[0-9a-fA-F]{1,4}\b", "<address>"),
         (r"\b[0-9a-f]{4}(?::[0-9a-f]{1,4})*::[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*\b", "<address>"),
         (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{12,}\b", "<hash>"),
+        (r"\b[0-9A-F]{16}:", "<thread>:"),
+        (r"\b[0-9]+#[0-9]+:", "<pid>:"),
+        // A shell gives the pid of a command that a signal ended.
+        (r"(line [0-9]+: ) *[0-9]+ ", "${1}<pid> "),
+    ])
+});
+
+/// A file that is rendered for each minion has its fault in another line on each.
+static LINE_NUMBERS: Rules = LazyLock::new(|| {
+    compile(&[
+        (r"\b([Ll]ine|column|char|position) [0-9]+", "$1 <n>"),
+        (r"([^/]/[A-Za-z0-9_.-]+|^[A-Za-z0-9_.-]+\.[a-z]+):[0-9]+(?::[0-9]+)?\b", "$1:<n>"),
     ])
 });
 
@@ -91,6 +103,10 @@ pub fn without_temporary_names(text: &str) -> Cow<'_, str> {
 pub(super) fn without_particulars(text: &str) -> Cow<'_, str> {
     // Addresses go first: part of a MAC address can read as a time.
     apply(&PASSING, apply(&PARTICULAR, text.into()))
+}
+
+pub(super) fn without_line_numbers(text: &str) -> Cow<'_, str> {
+    apply(&LINE_NUMBERS, text.into())
 }
 
 /// `text` with `<id>` for the minion's id, unless that is a common word such as `app`.

@@ -103,7 +103,7 @@ impl Results {
                 if is_state_set(part) {
                     self.add_states(minion, part, &mut entry, &mut faults);
                 } else if function::part_failed(function, part) {
-                    faults.push(self.finder.of_value(minion, part, Expect::Function, None));
+                    faults.extend(self.finder.of_value(minion, part, Expect::Function, None));
                 }
             }
             let is_unexpected = self.expect != Expect::Function && parts.is_empty();
@@ -112,7 +112,7 @@ impl Results {
             } else {
                 if faults.is_empty() && (is_unexpected || function::failed(answer)) {
                     let retcode = if self.expect == Expect::Function { answer.retcode } else { None };
-                    faults.push(self.finder.of_value(minion, value, self.expect, retcode));
+                    faults.extend(self.finder.of_value(minion, value, self.expect, retcode));
                 }
                 if parts.is_empty() && faults.is_empty() { Status::Ok } else { self.judge_states(&mut entry, &faults) }
             }
@@ -186,7 +186,7 @@ impl Results {
                     self.add_states(&minion, value, &mut entry, &mut faults);
                 } else {
                     entry.value = Some(self.shared.blobs.add(value));
-                    faults.push(self.finder.of_value(&minion, value, Expect::Apply, None));
+                    faults.extend(self.finder.of_value(&minion, value, Expect::Apply, None));
                 }
             }
             let best = if values.iter().any(Option::is_none) { Status::NoResponse } else { Status::Ok };
@@ -202,11 +202,16 @@ impl Results {
         let value = entry.value.map(|id| self.shared.blobs.get(id));
         let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
         let plan = plan_key(minion, status, differing.map(|&row| self.shared.state(minion, row)), value, &entry.faults);
-        self.causes.add(minion, &entry.faults);
+        self.causes.add(minion, &entry.faults, &self.passing_lines(minion, &entry));
         self.plans.add(minion, plan, status);
         entry.reply.status = Some(status);
         entry.plan = Some(plan);
         self.entries.insert(minion.clone(), Arc::new(entry));
+    }
+
+    fn passing_lines(&self, minion: &str, entry: &MinionResults) -> Vec<u64> {
+        let changed = entry.rows.iter().filter(|row| row.outcome() == Outcome::Changed);
+        causes::passing_lines(minion, changed.map(|&row| self.shared.state(minion, row)))
     }
 
     /// Makes a good return fail by its health check, or with `None` lets it pass again. Gives the status that the
@@ -218,7 +223,7 @@ impl Results {
             return None;
         }
         let mut entry = Arc::unwrap_or_clone(self.entries.remove(minion)?);
-        self.causes.remove(minion);
+        self.causes.remove(minion, &self.passing_lines(minion, &entry));
         if let Some(plan) = entry.plan {
             self.plans.remove(minion, plan);
         }
@@ -275,7 +280,7 @@ impl Results {
     fn take(&mut self, minion: &str) -> Option<Arc<MinionResults>> {
         let entry = self.entries.remove(minion)?;
         if let Some(plan) = entry.plan {
-            self.causes.remove(minion);
+            self.causes.remove(minion, &self.passing_lines(minion, &entry));
             self.plans.remove(minion, plan);
         }
         for nested in &entry.nested {
@@ -311,18 +316,18 @@ impl Results {
         Some(self.shared.blobs.get(self.entries.get(minion)?.value?))
     }
 
-    /// A minion's faults of known kinds: the state's id, if a state failed, and the id of the cause under `ID_SCHEME`.
-    pub fn lasting_ids(&self, minion: &str) -> impl Iterator<Item = (Option<&str>, u64)> {
+    /// A minion's faults: the state's id, if a state failed, and for a known kind its id under `ID_SCHEME`.
+    pub fn lasting_ids(&self, minion: &str) -> impl Iterator<Item = (Option<&str>, Option<u64>)> {
         let faults = self.entries.get(minion).into_iter().flat_map(|entry| entry.faults.iter());
         let own = faults.filter(|fault| !fault.relayed);
-        own.filter_map(|fault| Some((fault.state.as_ref().map(|state| &*state.id), fault.lasting_id()?)))
+        own.map(|fault| (fault.state.as_ref().map(|state| &*state.id), fault.lasting_id()))
     }
 
     pub(super) fn value_id(&self, minion: &str) -> Option<BlobId> {
         self.entries.get(minion)?.value
     }
 
-    /// Largest first.
+    /// Largest first, with related causes together.
     pub fn causes(&self) -> Vec<&Cause> {
         self.causes.causes()
     }
@@ -339,7 +344,7 @@ impl Results {
         self.causes.cause(key)
     }
 
-    /// Adds what the master's files say about a cause. A return that joins or leaves the cause later undoes it.
+    /// Adds what the master's files say about a cause. A failure that comes or goes later undoes it.
     pub fn amend_cause(&mut self, key: u64, location: Option<super::causes::Location>, more_detail: Vec<String>) {
         if let Some(cause) = self.causes.cause_mut(key) {
             cause.location = location.or(cause.location.take());

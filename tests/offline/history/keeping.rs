@@ -306,6 +306,40 @@ fn a_history_of_version_2_opens_and_goes_on_also_if_its_key_is_lost() {
 }
 
 #[test]
+fn a_failure_that_was_stored_under_older_ids_keeps_its_date() {
+    let dir = TempDir::new().unwrap();
+    for name in [FILE, "digest.key"] {
+        fs::copy(sample("history-v2").join(name), dir.path().join(name)).unwrap();
+    }
+    let mut past = Past { database: Database::open(dir.path()).unwrap(), dir, now: 40, ..Past::new() };
+    let of_state = |past: &mut Past| {
+        let status = past.status();
+        let cause = status.causes.iter().find(|cause| cause.states.contains("a")).unwrap();
+        let onset = &status.onsets[&cause.key];
+        (cause.minions.first().unwrap().to_string(), cause.key, onset.since, onset.runs)
+    };
+    let (minion, old_id, since, runs) = of_state(&mut past);
+    // The old id says nothing of the new one, so any other id stands for the same fault under a new name.
+    past.record(&[scheduled(41, &minion, "w/a=D w/b=.")]);
+    let (_, new_id, since_then, runs_then) = of_state(&mut past);
+    assert_ne!(new_id, old_id);
+    assert_eq!((since_then, runs_then), (since, runs + 1));
+}
+
+#[test]
+fn each_error_of_a_list_is_a_cause_and_keeps_its_date_when_another_is_fixed() {
+    let lacks = |sls: &str| format!("No matching sls found for '{sls}' in env 'base'");
+    let run = |minute, errors| job(minute, "m", "state.apply", Some(errors));
+    let mut past = Past::of(&[run(1, saltdeck::data!([lacks("web"), lacks("db")]))]);
+    assert_eq!(past.status().causes.len(), 2);
+    past.record(&[run(2, saltdeck::data!([lacks("db")]))]);
+    let status = past.status();
+    let dated: Vec<_> =
+        status.causes.iter().map(|cause| (cause.summary.clone(), status.onsets[&cause.key].since)).collect();
+    assert_eq!(dated, [(lacks("db"), at(1))]);
+}
+
+#[test]
 fn a_damaged_newer_or_foreign_file_is_reported_and_left_alone() {
     let Past { database, dir, .. } = Past::of(&runs(&["w/a=F"]));
     drop(database);

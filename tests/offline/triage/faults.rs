@@ -39,7 +39,7 @@ fn all_hold(folder: &str, count: usize) {
 
 #[test]
 fn the_ordinary_faults_give_their_causes() {
-    all_hold("", 7);
+    all_hold("", 21);
 }
 
 #[test]

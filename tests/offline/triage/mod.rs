@@ -6,6 +6,8 @@ mod exports;
 mod faults;
 mod judging;
 mod kinds;
+mod linking;
+mod programs;
 mod reviews;
 
 use saltdeck::engine::results::{Expect, Results};

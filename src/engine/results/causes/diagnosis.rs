@@ -1,69 +1,62 @@
 //! Says what went wrong in one failure, apart from where it showed.
 
-use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::kinds::{FaultScope, Recognised, recognise};
-use super::lines::{self, OutputLine, Weight};
-use super::remote::needs_own_words;
-use super::template::{Location, template_error};
-use super::traceback::traceback;
+use super::absence::{PILLAR_KEY, SOURCE};
+use super::excerpts::{self, unwrapped};
+use super::failure_text::{CommandOutput, FailureText, general};
+use super::lines::{self, OutputLine, Stream, line_mark};
+use super::reason::{Circumstances, Reason};
+use super::salt_errors;
+use super::subjects::{self, Order};
+use super::template::{Location, TemplateError, template_error};
+use super::traceback::folded_traceback;
+use super::troubles::{Scope, Trouble};
 use super::variation::{Comparable, MayVary};
+use super::weights::LineFeature;
+use super::words::file_name;
 use crate::engine::results::normalize::{
-    holds_plain_id, without_distinct_id, without_particulars, without_passing, without_word,
+    holds_plain_id, without_distinct_id, without_line_numbers, without_particulars, without_passing, without_word,
 };
-use crate::engine::results::rows::{State, prose};
-use crate::engine::results::verdict::Expect;
-use crate::salt::Value;
-use crate::salt::fault::Fault;
-use crate::salt::text::{clean, clean_line};
+use crate::salt::fault::{Fault, PILLAR_HEADING};
+use crate::salt::text::clean_line;
 
 const LONGEST_LINE: usize = 1000;
 const LONG_SUMMARY: usize = 200;
 const MOST_LINES: usize = 24;
 /// A comment of at most this many lines is Salt's own sentence, and is shown whole.
 const SHORT_COMMENT: usize = 2;
+/// How many of a command's complaints may turn out to be harmless.
+const MOST_ALTERNATIVES: usize = 3;
 
-/// What a failure said, with `<id>` for the minion's id. Equal evidence gives an equal diagnosis.
-#[derive(Default, Hash)]
-pub(super) struct FailureText<'a> {
-    id: Cow<'a, str>,
-    function: &'a str,
-    name: String,
-    comment: String,
-    command: Option<CommandOutput>,
-    /// The minion's id, where it is an ordinary word that stands in the text and may or may not mean the minion.
-    plain_id: Option<&'a str>,
-}
-
-#[derive(Hash)]
-struct CommandOutput {
-    exit: String,
-    stdout: String,
-    stderr: String,
-}
-
-/// Safe to show: it holds no control codes.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// Safe to show: it holds no control codes. The wording that explains best sorts first.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Wording {
+    /// That of the explaining line.
+    pub score: Reverse<i32>,
     pub summary: String,
     /// Such as ` (exit 1)`, which follows the summary.
     pub ending: String,
     /// What stands for the summary where the failures of one cause are worded in several ways.
     pub gist: Option<String>,
+    pub evidence: Arc<[String]>,
     pub detail: Arc<[String]>,
     pub location: Option<Location>,
     pub missing_source: Option<String>,
     pub fault: Arc<Fault>,
+    pub reason: Arc<Reason>,
     pub is_health_check: bool,
 }
 
 impl Wording {
     pub fn heap_bytes(&self) -> usize {
+        let lines = self.detail.iter().chain(self.evidence.iter());
         size_of::<Self>()
             + self.fault.heap_bytes()
+            + self.reason.heap_bytes()
             + self.summary.len()
-            + self.detail.iter().map(|line| line.len() + size_of::<String>()).sum::<usize>()
+            + lines.map(|line| line.len() + size_of::<String>()).sum::<usize>()
     }
 }
 
@@ -71,8 +64,8 @@ impl Wording {
 pub(super) struct FaultDiagnosis {
     pub what: Comparable,
     pub wording: Arc<Wording>,
-    /// For trouble with a remote end: its name, and whether the failure says which end.
-    pub remote: Option<(String, bool)>,
+    /// The mark of the explaining line, and what holds if the state prints that line where it passes too.
+    otherwise: Option<(u64, Arc<FaultDiagnosis>)>,
 }
 
 impl FaultDiagnosis {
@@ -84,18 +77,29 @@ impl FaultDiagnosis {
         let what = Comparable::new("health check", call, &without_particulars(&summary), MayVary::Anything, plain_id);
         // The call is the same for all minions, even where it names one.
         let answer = detail.iter().skip(1).map(|line| without_distinct_id(&clean_line(line), minion).into_owned());
-        let detail = std::iter::once(clean_line(call).into_owned()).chain(answer);
-        let wording = Wording {
-            summary,
-            ending: String::new(),
-            gist: None,
-            detail: detail.map(|line| shorten(&line)).collect(),
-            location: None,
-            missing_source: None,
-            fault: Arc::default(),
-            is_health_check: true,
-        };
-        Self { what, wording: Arc::new(wording), remote: None }
+        let detail = std::iter::once(clean_line(call).into_owned()).chain(answer).map(|line| shorten(&line)).collect();
+        let reason = Arc::new(Reason { is_explained: true, ..Reason::default() });
+        let wording = Wording { summary, detail, reason, is_health_check: true, ..Wording::default() };
+        Self { what, wording: Arc::new(wording), otherwise: None }
+    }
+
+    pub fn of(text: &FailureText) -> Self {
+        let fault = Arc::new(Fault::parse(&text.comment));
+        let order = Order::new(&text.name, text.command.is_some());
+        let Some(command) = &text.command else { return of_comment(text, &fault, &order).finish(text, &fault) };
+        let said = if command.stderr.is_empty() { &command.stdout } else { &command.stderr };
+        let inner = Fault::parse(said);
+        if let Some(error) = template_error(&inner) {
+            return of_template(error, &inner).of_command(text, command).finish(text, &fault);
+        }
+        let streams = [(Stream::Output, command.stdout.as_str()), (Stream::Errors, command.stderr.as_str())];
+        of_output(text, command, lines::scored(&streams, order.program), &order, &fault, MOST_ALTERNATIVES)
+    }
+
+    /// Each explaining line in turn, with the diagnosis that holds if it is harmless.
+    pub fn alternatives(&self) -> impl Iterator<Item = (u64, &Arc<Self>)> {
+        std::iter::successors(self.otherwise.as_ref(), |(_, next)| next.otherwise.as_ref())
+            .map(|(mark, next)| (*mark, next))
     }
 }
 
@@ -103,222 +107,239 @@ impl FaultDiagnosis {
 #[derive(Default)]
 struct Explanation {
     summary: String,
+    score: i32,
+    evidence: Vec<String>,
     detail: Vec<String>,
     /// What is compared if the fault is of no known kind.
     compared: String,
-    known: Option<Recognised>,
+    /// What else must be the same then: the files and servers that the command was given.
+    tried: String,
+    reason: Reason,
     location: Option<Location>,
 }
 
-fn general(text: &str, minion: &str) -> String {
-    without_distinct_id(clean(text).trim(), minion).into_owned()
+fn of_output(
+    text: &FailureText,
+    command: &CommandOutput,
+    mut lines: Vec<OutputLine>,
+    order: &Order,
+    fault: &Arc<Fault>,
+    alternatives: usize,
+) -> FaultDiagnosis {
+    let best = lines::explaining(&lines).map(|best| subjects::behind_missing_package(&lines, best));
+    let mut explanation = of_lines(&lines, best, order);
+    let reads_stdout = best.is_some_and(|best| lines[best].stream == Stream::Output);
+    let shown = [if reads_stdout { command.stdout.as_str() } else { "" }, &command.stderr];
+    explanation.detail = shown.into_iter().flat_map(detail_of).collect();
+    if let Some(signal) = signal_of(&command.exit)
+        && best.is_none_or(|best| !lines[best].is_complaint())
+    {
+        // Whatever it printed last is only how far it had come.
+        explanation.summary = format!("Killed by {signal}: {}", text.name.lines().next().unwrap_or_default());
+        explanation.compared = signal.to_owned();
+        explanation.reason = Reason::of_order(order);
+    }
+    let mut diagnosis = explanation.of_command(text, command).finish(text, fault);
+    if let Some(best) = best.filter(|_| alternatives > 0) {
+        let mark_of = |line: &OutputLine| line_mark(&text.id, line.text.lines().next().unwrap_or_default());
+        let mark = mark_of(&lines[best]);
+        lines.retain(|line| !line.is_complaint() || mark_of(line) != mark);
+        let is_reason = |line: &OutputLine| {
+            line.is_complaint()
+                && !line.has(LineFeature::Consequence)
+                && (line.gives_reason() || !line.has(LineFeature::Vague))
+        };
+        let last_word = lines.get(best..).and_then(<[_]>::last).filter(|line| line.stream == Stream::Errors);
+        if lines.iter().any(is_reason) || last_word.is_some_and(|line| !line.is_aside() && !line.is_complaint()) {
+            diagnosis.otherwise =
+                Some((mark, Arc::new(of_output(text, command, lines, order, fault, alternatives - 1))));
+        }
+    }
+    diagnosis
 }
 
-impl<'a> FailureText<'a> {
-    pub fn of_state(minion: &'a str, state: &State<'a>) -> Self {
-        let name = general(&state.name.get(), minion);
-        let comment = general(last_attempt(&state.comment.get()), minion);
-        let command = CommandOutput::of(state.changes, minion);
-        let comment =
-            if comment.is_empty() && command.is_none() { format!("{} {name} failed", state.function) } else { comment };
-        let id = without_word(state.id, minion);
-        Self { id, function: state.function, name, comment, command, plain_id: None }.on(minion)
+/// A shell gives 128 more than the signal, and Python its negative.
+fn signal_of(exit: &str) -> Option<&'static str> {
+    match exit {
+        "134" | "-6" => Some("SIGABRT"),
+        "137" | "-9" => Some("SIGKILL"),
+        "139" | "-11" => Some("SIGSEGV"),
+        "143" | "-15" => Some("SIGTERM"),
+        _ => None,
     }
+}
 
-    /// For a return that is no set of states.
-    pub fn of_value(minion: &'a str, value: Value, expect: Expect, retcode: Option<i64>) -> Self {
-        let is_prose =
-            value.raw_text().is_some() || value.is_list() && value.items().all(|item| item.raw_text().is_some());
-        let text = general(&if is_prose { prose(value) } else { value.text().into_owned() }, minion);
-        let command = CommandOutput::of(value, minion);
-        let comment = match retcode {
-            _ if command.is_some() => String::new(),
-            Some(code) if text.is_empty() => format!("Exit {code} with no output"),
-            _ if text.is_empty() => "The return is empty".to_owned(),
-            _ if is_prose => text,
-            _ if expect == Expect::Function => format!("Returned {text}"),
-            _ => format!("Not a set of states: {text}"),
-        };
-        Self { comment, command, ..Self::default() }.on(minion)
+fn of_lines(lines: &[OutputLine], best: Option<usize>, order: &Order) -> Explanation {
+    let Some(best) = best else {
+        return Explanation { reason: Reason::of_order(order), ..Explanation::default() };
+    };
+    let line = &lines[best];
+    let compared = excerpts::compared(lines, best);
+    let summary = excerpts::in_context(lines, best);
+    let mut texts: Vec<&str> = compared.iter().map(|line| line.text).collect();
+    texts.extend(line.frame.as_deref());
+    let finding = subjects::find(lines, best, order);
+    let circumstances = Circumstances::new(lines, best, &compared, finding.as_ref(), order);
+    Explanation {
+        score: line.score(),
+        evidence: excerpts::evidence(lines, &summary),
+        summary,
+        compared: texts.join("\n"),
+        tried: circumstances.unsaid.join(" "),
+        reason: Reason::of_line(line, &compared, finding, &circumstances, order),
+        ..Explanation::default()
     }
+}
 
-    fn on(mut self, minion: &'a str) -> Self {
-        let outputs = self.command.iter().flat_map(|command| [&command.stdout, &command.stderr]);
-        let is_held = [&self.name, &self.comment].into_iter().chain(outputs).any(|text| holds_plain_id(text, minion));
-        self.plain_id = is_held.then_some(minion);
+fn of_comment(text: &FailureText, fault: &Fault, order: &Order) -> Explanation {
+    if let Some(error) = template_error(fault) {
+        return of_template(error, fault);
+    }
+    let comment = text.comment.as_str();
+    let of_pillar = comment.strip_prefix(PILLAR_HEADING);
+    let lines = lines::scored(&[(Stream::Comment, of_pillar.unwrap_or(comment))], "");
+    let best = lines::explaining(&lines).map(|best| subjects::behind_missing_package(&lines, best));
+    let mut explanation = of_lines(&lines, best, order);
+    explanation.detail = detail_of(comment);
+    let is_checked = comment.starts_with("check_cmd execution failed\n");
+    let is_salts_own = !is_checked && lines.iter().all(|line| line.frame.is_none());
+    let whole: Vec<String> = lines.iter().map(unwrapped).collect();
+    if of_pillar.is_some() {
+        explanation.summary = format!("Pillar: {}", whole.join(" "));
+    } else if is_salts_own && lines.len() <= SHORT_COMMENT {
+        let said =
+            lines.iter().filter(|line| !line.has(LineFeature::Advice) || line.text == lines[best.unwrap_or(0)].text);
+        explanation.summary = said.map(unwrapped).collect::<Vec<_>>().join(" ");
+    } else if explanation.reason.is_vague
+        && explanation.reason.subject.is_empty()
+        && !text.name.is_empty()
+        && is_salts_own
+    {
+        // Such as apt's "you have held broken packages", which is the same whatever is broken.
+        explanation.summary = format!("{} ({})", explanation.summary, text.name);
+    }
+    // Salt prints no progress, so all of a comment counts unless it quotes a long output.
+    if is_salts_own && lines.len() <= MOST_LINES / 3 {
+        explanation.compared = whole.join("\n");
+    }
+    explanation.summary = first_sentences(&explanation.summary).to_owned();
+    if let Some((finding, summary)) = salt_errors::recognise(comment, &text.name, fault) {
+        explanation.reason = Reason::of_subject(finding.trouble, &finding.subject);
+        if let Some(summary) = summary {
+            explanation.summary = summary;
+            explanation.evidence.clear();
+        }
+    }
+    explanation
+}
+
+fn of_template(error: TemplateError, fault: &Fault) -> Explanation {
+    let reason = match &error.missing {
+        Some(("variable", path)) if path.starts_with("pillar.") => {
+            Reason::of_subject(Trouble::new(Scope::Named, PILLAR_KEY), &path["pillar.".len()..].replace('.', ":"))
+        }
+        Some((kind, name)) => Reason::of_subject(Trouble::new(Scope::Named, *kind), name),
+        None => {
+            // A function that a template calls can fail as a state does.
+            let lines = lines::scored(&[(Stream::Comment, fault.problem())], "");
+            let finding = lines.first().and_then(|_| subjects::find(&lines, 0, &Order::new("", false)));
+            match finding.filter(|found| found.trouble.scope < Scope::Local) {
+                Some(found) => Reason::of_subject(found.trouble, &found.subject),
+                None => Reason { is_explained: true, ..Reason::default() },
+            }
+        }
+    };
+    let TemplateError { summary, evidence, detail, compared, location, .. } = error;
+    Explanation { summary, evidence, detail, compared, reason, location, ..Explanation::default() }
+}
+
+impl Explanation {
+    /// A command's comment says only that it ran: the fault is in its exit code and output.
+    fn of_command(mut self, text: &FailureText, command: &CommandOutput) -> Self {
+        let exit = &command.exit;
+        if self.summary.is_empty() {
+            self.summary =
+                format!("No output (exit {exit}): {}", text.comment.strip_suffix(" run").unwrap_or(&text.comment));
+        }
+        self.detail.splice(..0, split(format!("{}, exit {exit}", text.comment).trim_start_matches(", ")));
         self
     }
 
-    pub fn diagnose(&self) -> FaultDiagnosis {
-        let fault = Fault::parse(&self.comment);
-        let explanation = match &self.command {
-            Some(command) => self.of_command(command),
-            None => self.of_comment(&fault),
-        };
-        let Explanation { mut summary, detail, compared, known, location } = explanation;
-        let exit = self.command.as_ref().map(|command| command.exit.as_str());
-        let name = self.plain_id.map_or(self.name.as_str().into(), |id| without_word(&self.name, id));
-        let site = (&self.id, self.function, without_particulars(&name));
-        let what = if let Some(known) = &known {
-            let may_vary = if known.scope == FaultScope::Path { MayVary::RandomNames } else { MayVary::OwnNames };
-            Comparable::new(site, &known.kind, &without_passing(&known.subject), may_vary, self.plain_id)
-        } else {
-            // Words that any failure could say are one fault only where the same thing was tried.
-            let tried = if lines::is_vague(&compared) {
-                format!("{} {exit:?}", without_particulars(&self.name))
-            } else {
-                String::new()
-            };
-            Comparable::new(site, &tried, &without_particulars(&compared), MayVary::Anything, self.plain_id)
-        };
-        let gist = known.as_ref().and_then(|known| match known.scope {
-            FaultScope::Named => None,
-            _ if needs_own_words(&known.kind) => None,
-            _ if known.subject.is_empty() => Some(known.kind.clone()),
-            _ => Some(format!("{}: {}", known.kind, known.subject)),
-        });
-        if let Some(known) = known.as_ref().filter(|known| !is_named_in(&summary, known)) {
-            summary = format!("{} ({})", summary.trim_end(), known.subject);
+    fn comparable(&self, text: &FailureText) -> Comparable {
+        let name = text.plain_id.map_or(text.name.as_str().into(), |id| without_word(&text.name, id));
+        let site = (&text.id, text.function, without_particulars(&name));
+        if let Some(trouble) = self.reason.known_trouble() {
+            let may_vary = if trouble.scope == Scope::Path { MayVary::RandomNames } else { MayVary::OwnNames };
+            return Comparable::new(site, &trouble.name, &self.reason.subject, may_vary, text.plain_id);
         }
-        let has_output = self.command.as_ref().is_some_and(|it| !it.stdout.is_empty() || !it.stderr.is_empty());
+        // Words that any failure could say are one fault only where the same thing was tried.
+        let tried = if self.reason.is_vague {
+            format!(
+                "{} {} {:?}",
+                text.name,
+                without_line_numbers(&self.tried),
+                text.command.as_ref().map(|command| &command.exit)
+            )
+        } else if without_particulars(&self.tried) != self.tried {
+            // An address may be each minion's own, but two states that name two addresses mean two servers.
+            format!("{} {}", self.tried, text.id)
+        } else {
+            format!("{} {}", self.tried, self.reason.subject)
+        };
+        let compared = without_particulars(&self.compared);
+        Comparable::new(
+            site,
+            &without_particulars(&tried),
+            &without_line_numbers(&compared),
+            MayVary::Anything,
+            text.plain_id,
+        )
+    }
+
+    fn finish(self, text: &FailureText, fault: &Arc<Fault>) -> FaultDiagnosis {
+        let what = self.comparable(text);
+        let Self { mut summary, score, evidence, detail, reason, location, .. } = self;
+        let subject = reason.subject.as_str();
+        let gist =
+            reason.known_trouble().filter(|trouble| trouble.speaks_for_itself()).map(|trouble| match trouble.scope {
+                _ if subject.is_empty() => trouble.name.to_string(),
+                Scope::Port => format!("{}: port {subject}", trouble.name),
+                _ => format!("{}: {subject}", trouble.name),
+            });
+        if reason.trouble.as_ref().is_some_and(|trouble| !is_named_in(&summary, trouble, subject))
+            && !fault.is_render_error
+        {
+            summary = format!("{} ({subject})", summary.trim_end());
+        }
+        let printed = text.command.as_ref().filter(|command| !command.stdout.is_empty() || !command.stderr.is_empty());
+        let is_source = reason.trouble.as_ref().is_some_and(|trouble| trouble.name == SOURCE);
         let wording = Wording {
+            score: Reverse(score),
             summary: shorten(&clean_line(summary.trim())),
-            ending: match exit {
-                Some(exit) if has_output => format!(" (exit {exit})"),
-                _ => String::new(),
-            },
-            gist: gist.as_deref().map(shorten),
+            ending: printed.map(|command| format!(" (exit {})", command.exit)).unwrap_or_default(),
+            gist: gist.map(|gist| shorten(&clean_line(&gist))),
+            evidence: evidence.iter().map(|line| shorten(&clean_line(line))).collect(),
             detail: abridged(detail),
-            fault: Arc::new(fault),
+            fault: Arc::clone(fault),
             location,
-            missing_source: known.as_ref().filter(|known| known.kind == "source").map(|known| shorten(&known.subject)),
+            missing_source: is_source.then(|| shorten(subject)),
+            reason: Arc::new(reason),
             is_health_check: false,
         };
-        let remote = known.filter(|known| known.scope == FaultScope::Remote);
-        FaultDiagnosis { what, wording: Arc::new(wording), remote: remote.map(|it| (it.kind, !it.subject.is_empty())) }
-    }
-
-    fn of_comment(&self, fault: &Fault) -> Explanation {
-        let text = &self.comment;
-        self.of_python(text, fault).unwrap_or_else(|| {
-            let lines = lines::weighed(text);
-            let mut explanation = self.of_lines(&lines);
-            let whole: Vec<&str> = lines.iter().map(|line| line.text).collect();
-            let heaviest = lines::heaviest(&lines);
-            if text.starts_with("check_cmd execution failed\n") {
-                // The rest is the checking command's output.
-                return Explanation { detail: split(text), ..explanation };
-            } else if text.starts_with("Pillar failed to render with the following messages:\n") {
-                explanation.summary = format!("Pillar: {}", whole.get(1..).unwrap_or_default().join(" "));
-            } else if lines.len() <= SHORT_COMMENT
-                && (explanation.known.is_none() || text.lines().count() <= SHORT_COMMENT)
-            {
-                explanation.summary = whole.join(" ");
-            } else if explanation.known.is_none()
-                && lines[0].weight >= heaviest.min(Weight::Reason)
-                && heaviest > Weight::Warning
-            {
-                // Salt gives its reason first, and advice after it.
-                explanation.summary = lines::in_context(&lines, 0);
-            }
-            explanation.summary = first_sentences(&explanation.summary).to_owned();
-            // Salt prints no progress, so all of a comment counts unless it quotes a long output.
-            if lines.len() <= MOST_LINES / 3 {
-                explanation.compared = whole.join("\n");
-            }
-            if heaviest == Weight::Boilerplate && !self.name.is_empty() {
-                // Such as apt's "you have held broken packages", which is the same whatever is broken.
-                explanation.summary = format!("{} ({})", whole.last().unwrap_or(&""), self.name);
-                explanation.compared.clone_from(&explanation.summary);
-            }
-            Explanation { detail: split(text), ..explanation }
-        })
-    }
-
-    /// A command's comment says only that it ran: the fault is in its exit code and output.
-    fn of_command(&self, command: &CommandOutput) -> Explanation {
-        let CommandOutput { exit, stdout, stderr } = command;
-        let mut explanation = self
-            .of_python(stderr, &Fault::parse(stderr))
-            .or_else(|| if stderr.is_empty() { self.of_python(stdout, &Fault::parse(stdout)) } else { None })
-            .unwrap_or_else(|| {
-                let lines = lines::of_streams(stdout, stderr);
-                let reads_stdout = lines.first().is_some_and(|first| !stderr.contains(first.text));
-                let shown = [if reads_stdout { stdout.as_str() } else { "" }, stderr];
-                Explanation { detail: shown.into_iter().flat_map(split).collect(), ..self.of_lines(&lines) }
-            });
-        if explanation.summary.is_empty() {
-            explanation.summary =
-                format!("No output (exit {exit}): {}", self.comment.strip_suffix(" run").unwrap_or(&self.comment));
-        }
-        explanation.detail.splice(..0, split(format!("{}, exit {exit}", self.comment).trim_start_matches(", ")));
-        explanation
-    }
-
-    fn of_lines(&self, lines: &[OutputLine]) -> Explanation {
-        let known = recognise(lines, &self.name);
-        let Some(at) = known.as_ref().map(|known| known.line).or_else(|| lines::explaining(lines)) else {
-            return Explanation::default();
-        };
-        Explanation {
-            summary: lines::in_context(lines, at),
-            compared: lines::compared(lines, at),
-            known,
-            ..Explanation::default()
-        }
-    }
-
-    /// A template's error, or a traceback.
-    fn of_python(&self, text: &str, fault: &Fault) -> Option<Explanation> {
-        if let Some(error) = template_error(fault) {
-            let missing = error.missing.map(|(kind, subject)| Recognised {
-                kind: kind.to_owned(),
-                subject,
-                line: 0,
-                scope: FaultScope::Named,
-            });
-            let known = missing.or_else(|| recognise(&lines::weighed(fault.problem()), ""));
-            return Some(Explanation {
-                summary: error.summary,
-                detail: error.detail,
-                compared: error.compared,
-                known,
-                location: error.location,
-            });
-        }
-        let found = traceback(text)?;
-        let (first, rest) = found.exception.split_once('\n').unwrap_or((&found.exception, ""));
-        let summary = format!("{} ({})", first.trim(), found.frame);
-        Some(Explanation {
-            compared: format!("{}\n{}", found.exception, found.frame),
-            known: recognise(&lines::weighed(&format!("{summary}\n{rest}")), &self.name),
-            summary,
-            detail: found.detail,
-            location: None,
-        })
+        FaultDiagnosis { what, wording: Arc::new(wording), otherwise: None }
     }
 }
 
-impl CommandOutput {
-    fn of(changes: Value, minion: &str) -> Option<Self> {
-        let [retcode, stdout, stderr] = changes.pick(["retcode", "stdout", "stderr"]);
-        if retcode.is_null() || stdout.is_null() && stderr.is_null() {
-            return None;
-        }
-        let [stdout, stderr] = [stdout, stderr].map(|text| general(&text.as_str().unwrap_or_default(), minion));
-        Some(Self { exit: shorten(&clean_line(&retcode.text())), stdout, stderr })
+fn is_named_in(summary: &str, trouble: &Trouble, subject: &str) -> bool {
+    let summary = without_passing(summary);
+    match trouble.scope {
+        Scope::Resource | Scope::Content => summary.contains(file_name(subject)),
+        _ => subject.split([':', ',']).all(|part| summary.contains(part.trim()) || ["80", "443"].contains(&part)),
     }
 }
 
-fn is_named_in(summary: &str, known: &Recognised) -> bool {
-    let name = match known.scope {
-        FaultScope::Remote if !known.subject.contains('/') => known.subject.split(':').next(),
-        FaultScope::Remote => known.subject.rsplit('/').next(),
-        // Jinja names only the last key of `pillar.shop.port`.
-        FaultScope::Named if known.kind == "variable" => None,
-        _ => Some(known.subject.as_str()),
-    };
-    name.is_none_or(|name| summary.contains(name))
+fn detail_of(text: &str) -> Vec<String> {
+    folded_traceback(text).unwrap_or_else(|| split(text))
 }
 
 fn first_sentences(text: &str) -> &str {
@@ -347,15 +368,4 @@ fn shorten(line: &str) -> String {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line.to_owned(),
     }
-}
-
-/// With `retry`, Salt quotes the comment of each earlier attempt before the last one's.
-fn last_attempt(comment: &str) -> &str {
-    if !comment.starts_with("Attempt 1: Returned a result of") {
-        return comment;
-    }
-    let Some((_, quoted)) = comment.rsplit_once(", with the following comment: \"") else { return comment };
-    // The two are mostly the same text, which finds the closing quote even where the comment has quotes of its own.
-    let repeated = quoted.get(quoted.len() / 2 + 1..).filter(|last| quoted.starts_with(last));
-    repeated.or_else(|| Some(quoted.split_once("\"\n")?.1)).unwrap_or(comment)
 }

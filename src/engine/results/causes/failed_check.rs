@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::diagnosis::{FailureText, FaultDiagnosis};
+use super::diagnosis::FaultDiagnosis;
+use super::failure_text::FailureText;
 use crate::engine::results::verdict::Expect;
 use crate::salt::Value;
 
@@ -19,7 +20,7 @@ impl FailedCheck {
     /// Finds the explaining line in a command's output or in an error's text, as for a failed state.
     pub(in crate::engine) fn of_output(output: Value) -> Self {
         // With no id to blank, the words stay this minion's own.
-        let wording = FailureText::of_value("", output, Expect::Function, None).diagnose().wording;
+        let wording = FaultDiagnosis::of(&FailureText::of_value("", output, Expect::Function, None)).wording;
         Self { reason: format!("{}{}", wording.summary, wording.ending), detail: wording.detail.to_vec() }
     }
 

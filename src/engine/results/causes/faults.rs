@@ -6,8 +6,9 @@ use std::sync::Arc;
 use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
-use super::diagnosis::{FailureText, FaultDiagnosis};
+use super::diagnosis::FaultDiagnosis;
 use super::failed_check::FailedCheck;
+use super::failure_text::FailureText;
 use super::steps::{failed_calls, find_runs, targeted_by};
 use crate::engine::results::normalize::without_distinct_id;
 use crate::engine::results::rows::{BLOCKED, Shared, State, StateRow, is_state_set};
@@ -70,8 +71,9 @@ fn remembered<T>(memory: &mut HashMap<u64, Arc<T>>, key: u64, make: impl FnOnce(
 }
 
 impl FaultFinder {
-    pub fn of_value(&mut self, minion: &str, value: Value, expect: Expect, retcode: Option<i64>) -> Fault {
-        self.fault(&FailureText::of_value(minion, value, expect, retcode), None)
+    /// A list of errors gives a fault for each.
+    pub fn of_value(&mut self, minion: &str, value: Value, expect: Expect, retcode: Option<i64>) -> Vec<Fault> {
+        self.faults(minion, FailureText::of_value(minion, value, expect, retcode), None)
     }
 
     pub fn of_health_check(&mut self, minion: &str, check: &FailedCheck) -> Fault {
@@ -92,25 +94,29 @@ impl FaultFinder {
             let first = faults.len();
             faults.extend(self.nested_in(shared, minion, row, listed));
             if faults.len() == first {
-                faults.push(self.of_state(minion, &shared.state(minion, row)));
+                faults.extend(self.of_state(minion, &shared.state(minion, row)));
             }
             roots.push((row, first));
         }
         if rows.iter().any(|row| row.outcome() == Outcome::Blocked) {
             self.attach_blocked(shared, minion, rows, &roots, &mut faults);
         }
-        name_servers(&mut faults);
         faults
     }
 
-    fn fault(&mut self, text: &FailureText, state: Option<Arc<FailedState>>) -> Fault {
-        let diagnosis = remembered(&mut self.diagnoses, self.hasher.hash_one(text), || text.diagnose());
-        Fault { diagnosis, state, blocked: Vec::new(), relayed: false }
+    fn faults<'a>(&mut self, minion: &'a str, text: FailureText<'a>, state: Option<&Arc<FailedState>>) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        for error in text.each_error(minion) {
+            let diagnosis =
+                remembered(&mut self.diagnoses, self.hasher.hash_one(&error), || FaultDiagnosis::of(&error));
+            faults.push(Fault { diagnosis, state: state.cloned(), blocked: Vec::new(), relayed: false });
+        }
+        faults
     }
 
-    fn of_state(&mut self, minion: &str, state: &State) -> Fault {
+    fn of_state(&mut self, minion: &str, state: &State) -> Vec<Fault> {
         let failed = self.failed_state(minion, state);
-        self.fault(&FailureText::of_state(minion, state), Some(failed))
+        self.faults(minion, FailureText::of_state(minion, state), Some(&failed))
     }
 
     fn failed_state(&mut self, minion: &str, state: &State) -> Arc<FailedState> {
@@ -135,7 +141,11 @@ impl FaultFinder {
         let mut faults = Vec::new();
         for (owner, answer) in failed_calls(&state) {
             let step = self.failed_state(minion, &state);
-            faults.push(self.fault(&FailureText::of_value(&owner, answer, Expect::Function, None), Some(step)));
+            faults.extend(self.faults(
+                &owner,
+                FailureText::of_value(&owner, answer, Expect::Function, None),
+                Some(&step),
+            ));
         }
         if !faults.is_empty() {
             return faults;
@@ -153,7 +163,7 @@ impl FaultFinder {
                 let rows = shared.decode_set(&owner, run);
                 faults.extend(self.of_states(shared, &owner, &rows, listed));
             } else if run.is_truthy() {
-                faults.push(self.of_value(&owner, run, Expect::Apply, None));
+                faults.extend(self.of_value(&owner, run, Expect::Apply, None));
             }
             if listed.binary_search(&owner).is_ok() {
                 for fault in &mut faults[first..] {
@@ -196,27 +206,8 @@ impl FaultFinder {
             origins.insert(&state, fault);
             match faults.get_mut(fault) {
                 Some(fault) => fault.blocked.push(self.shared_id(state.id)),
-                None => faults.push(self.of_state(minion, &state)),
+                None => faults.extend(self.of_state(minion, &state)),
             }
-        }
-    }
-}
-
-/// Where Salt does not say which server a download failed on, and the minion had the same trouble with exactly one
-/// server, it is taken to be that one.
-fn name_servers(faults: &mut [Fault]) {
-    let mut named: HashMap<String, Option<Arc<FaultDiagnosis>>> = HashMap::default();
-    for Fault { diagnosis, .. } in &*faults {
-        if let Some((trouble, true)) = &diagnosis.remote {
-            let only = named.entry(trouble.clone()).or_insert_with(|| Some(Arc::clone(diagnosis)));
-            only.take_if(|only| only.what.key != diagnosis.what.key);
-        }
-    }
-    for fault in faults {
-        if let Some((trouble, false)) = &fault.diagnosis.remote
-            && let Some(Some(only)) = named.get(trouble)
-        {
-            fault.diagnosis = Arc::clone(only);
         }
     }
 }

@@ -3,7 +3,6 @@
 //! Faults that may differ only by chance form a family. What is chance is judged from a small sample of the family that
 //! does not depend on the order of arrival, so a return costs the same in a fleet of any size.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
@@ -12,6 +11,8 @@ use foldhash::HashMap;
 use super::cause::Cause;
 use super::diagnosis::Wording;
 use super::faults::Fault;
+use super::harmless::HarmlessLines;
+use super::linking::{Linked, link};
 use super::variation::{Variant, WordPattern, patterns};
 use crate::salt::MinionId;
 
@@ -55,11 +56,16 @@ impl Family {
 
 #[derive(Default)]
 pub(in crate::engine) struct Causes {
-    causes: HashMap<u64, Cause>,
+    /// The faults that are equal, by their key.
+    groups: HashMap<u64, Cause>,
+    /// As they were added.
+    given: HashMap<MinionId, Arc<[Fault]>>,
+    /// As they are grouped, with no harmless line for a reason.
     faults: HashMap<MinionId, Arc<[Fault]>>,
     families: HashMap<u64, Family>,
-    /// Largest first. Every frame asks for these, and there may be 10,000.
-    cause_order: OnceLock<Vec<u64>>,
+    harmless: HarmlessLines,
+    /// Every frame asks for the causes, and there may be 10,000.
+    linked: OnceLock<Linked>,
 }
 
 /// The key of a fault's cause, and its wording with placeholders for what varies.
@@ -72,6 +78,7 @@ fn placed(fault: &Fault, patterns: &[WordPattern]) -> (u64, Arc<Wording>) {
     let blank = |text: &Option<String>| text.as_ref().map(|text| fit.blank(text));
     let general = Wording {
         summary: fit.blank(&wording.summary),
+        evidence: wording.evidence.iter().map(|line| fit.blank(line)).collect(),
         gist: blank(&wording.gist),
         missing_source: blank(&wording.missing_source),
         ..Wording::clone(wording)
@@ -79,39 +86,65 @@ fn placed(fault: &Fault, patterns: &[WordPattern]) -> (u64, Arc<Wording>) {
     (fit.key, Arc::new(general))
 }
 
-fn join(causes: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
+fn join(groups: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
     let (key, wording) = placed(fault, patterns);
-    causes.entry(key).or_insert_with(|| Cause::new(key)).add(minion, fault, &wording);
+    groups.entry(key).or_insert_with(|| Cause::new(key)).add(minion, fault, &wording);
 }
 
-fn leave(causes: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
+fn leave(groups: &mut HashMap<u64, Cause>, minion: &MinionId, fault: &Fault, patterns: &[WordPattern]) {
     let (key, wording) = placed(fault, patterns);
-    let Some(cause) = causes.get_mut(&key) else { return };
+    let Some(cause) = groups.get_mut(&key) else { return };
     cause.remove(minion, fault, &wording);
     if cause.is_empty() {
-        causes.remove(&key);
+        groups.remove(&key);
     }
 }
 
 impl Causes {
-    /// The minion must have none here yet.
-    pub fn add(&mut self, minion: &MinionId, faults: &Arc<[Fault]>) {
-        if !faults.is_empty() {
-            self.faults.insert(minion.clone(), Arc::clone(faults));
-            self.change(minion, faults, |causes, family, member, fault| {
-                join(causes, minion, fault, &family.patterns);
-                family.members.insert(member);
-            });
+    /// The minion must have none here yet. `passing` are the marks of what its passing commands printed.
+    pub fn add(&mut self, minion: &MinionId, faults: &Arc<[Fault]>, passing: &[u64]) {
+        let affected = self.harmless.add_passing(passing);
+        self.judge_again(&affected);
+        self.add_faults(minion, faults);
+    }
+
+    pub fn remove(&mut self, minion: &str, passing: &[u64]) {
+        self.remove_faults(minion);
+        let affected = self.harmless.remove_passing(passing);
+        self.judge_again(&affected);
+    }
+
+    fn judge_again(&mut self, minions: &BTreeSet<MinionId>) {
+        for minion in minions {
+            if let Some(faults) = self.remove_faults(minion) {
+                self.add_faults(minion, &faults);
+            }
         }
     }
 
-    pub fn remove(&mut self, minion: &str) {
-        if let Some((minion, faults)) = self.faults.remove_entry(minion) {
-            self.change(&minion, &faults, |causes, family, member, fault| {
-                leave(causes, &minion, fault, &family.patterns);
-                family.members.remove(&member);
-            });
+    fn add_faults(&mut self, minion: &MinionId, given: &Arc<[Fault]>) {
+        if given.is_empty() {
+            return;
         }
+        let faults = self.harmless.add_failing(minion, given);
+        self.given.insert(minion.clone(), Arc::clone(given));
+        self.faults.insert(minion.clone(), Arc::clone(&faults));
+        self.change(minion, &faults, |groups, family, member, fault| {
+            join(groups, minion, fault, &family.patterns);
+            family.members.insert(member);
+        });
+    }
+
+    /// Gives them as they were added.
+    fn remove_faults(&mut self, minion: &str) -> Option<Arc<[Fault]>> {
+        let (minion, faults) = self.faults.remove_entry(minion)?;
+        self.change(&minion, &faults, |groups, family, member, fault| {
+            leave(groups, &minion, fault, &family.patterns);
+            family.members.remove(&member);
+        });
+        let given = self.given.remove(&minion)?;
+        self.harmless.remove_failing(&minion, &given);
+        Some(given)
     }
 
     /// Carries out `step` for each fault, and then compares again the families whose sample it changed.
@@ -121,7 +154,7 @@ impl Causes {
         faults: &[Fault],
         step: impl Fn(&mut HashMap<u64, Cause>, &mut Family, FamilyMember, &Fault),
     ) {
-        self.cause_order.take();
+        self.linked.take();
         let mut resampled = BTreeSet::new();
         for (fault, position) in faults.iter().zip(0..) {
             let key = fault.key();
@@ -129,7 +162,7 @@ impl Causes {
             let family = self.families.entry(family_key).or_default();
             let before = family.is_lone(key);
             step(
-                &mut self.causes,
+                &mut self.groups,
                 family,
                 FamilyMember { key, relayed: fault.relayed, minion: minion.clone(), position },
                 fault,
@@ -155,8 +188,8 @@ impl Causes {
         let found = patterns(&sample);
         if found != family.patterns {
             for member in &family.members {
-                leave(&mut self.causes, &member.minion, fault_of(member), &family.patterns);
-                join(&mut self.causes, &member.minion, fault_of(member), &found);
+                leave(&mut self.groups, &member.minion, fault_of(member), &family.patterns);
+                join(&mut self.groups, &member.minion, fault_of(member), &found);
             }
             family.patterns = found;
         }
@@ -165,41 +198,39 @@ impl Causes {
         }
     }
 
-    pub fn cause(&self, key: u64) -> Option<&Cause> {
-        self.causes.get(&key)
+    fn linked(&self) -> &Linked {
+        self.linked.get_or_init(|| link(&self.groups))
     }
 
+    pub fn cause(&self, key: u64) -> Option<&Cause> {
+        let linked = self.linked();
+        if linked.absorbed.contains(&key) { None } else { linked.changed.get(&key).or_else(|| self.groups.get(&key)) }
+    }
+
+    /// The next change of any fault undoes what is done to it.
     pub fn cause_mut(&mut self, key: u64) -> Option<&mut Cause> {
-        self.causes.get_mut(&key)
+        let cause = self.cause(key)?.clone();
+        Some(self.linked.get_mut()?.changed.entry(key).or_insert(cause))
     }
 
     pub fn cause_count(&self) -> usize {
-        self.causes.len()
+        self.linked().order.len()
     }
 
     pub fn causes(&self) -> Vec<&Cause> {
-        self.cause_order().iter().filter_map(|key| self.causes.get(key)).collect()
+        self.linked().order.iter().filter_map(|key| self.cause(*key)).collect()
     }
 
     pub fn largest_cause(&self) -> Option<u64> {
-        self.cause_order().first().copied()
-    }
-
-    fn cause_order(&self) -> &[u64] {
-        self.cause_order.get_or_init(|| {
-            let size = |cause: &Cause| Reverse((cause.minions.len(), cause.repeats + cause.blocked_count));
-            let mut ranked: Vec<_> =
-                self.causes.values().map(|cause| (size(cause), &cause.summary, cause.key)).collect();
-            ranked.sort_unstable();
-            ranked.into_iter().map(|(.., key)| key).collect()
-        })
+        self.linked().order.first().copied()
     }
 
     pub fn heap_bytes(&self) -> usize {
         let of_family =
             |family: &Family| size_of::<Family>() + family.members.len() * size_of::<FamilyMember>() * 3 / 2;
-        self.causes.capacity() * size_of::<Cause>()
-            + self.causes.values().map(Cause::heap_bytes).sum::<usize>()
+        self.groups.capacity() * size_of::<Cause>()
+            + self.groups.values().map(Cause::heap_bytes).sum::<usize>()
+            + self.harmless.heap_bytes()
             + self.families.values().map(of_family).sum::<usize>()
     }
 }

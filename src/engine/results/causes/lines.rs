@@ -1,227 +1,419 @@
-//! Finds, in a comment or a command's output, the line that explains the failure.
+//! Scores each line of a comment or of a command's output by how well it explains the failure.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::FixedState;
+
+use super::absence::missing_in;
+use super::troubles::{Scope, Trouble, trouble_in};
+use super::weights::LineFeature::{self, *};
+use super::words::{Word, WordClass, file_name, is_script, words};
+use crate::salt::fault::TRACEBACK;
 
 /// The lines of a longer output that are read, from its start and from its end.
 const FIRST_LINES: usize = 200;
 const LAST_LINES: usize = 2000;
-const MOST_COMPARED: usize = 12;
-/// A line that ends in a colon takes in the lines after it, until it is this long.
-const CONTINUED_UP_TO: usize = 100;
+/// Of a longer line, only this many bytes are scored.
+const LONGEST_READ: usize = 2000;
+/// A line of prose that is this long, and has no full stop, goes on in the next.
+const WRAPPED: std::ops::Range<usize> = 55..100;
+const LONGEST_PARAGRAPH: usize = 400;
+const OPENS_ADVICE: &str = "hint note help see try please if usage tip consider perhaps did re-run rerun";
+const ORDERS: &str = "fix run use check retry add install remove set ensure verify";
+const ADVICE: [&str; 7] = ["for more", "more details", "for help", "to see", "to learn", "can be found", "make sure"];
 
-/// What tools print around any failure. Each is compared with the start of a line, in lower case.
-const BOILERPLATE: &str = "+ |a complete log|check_cmd execution failed|collect2:|compilation terminated|dmesg(1)|\
-    dpkg: error processing|e: some index files|e: sub-process|e: unable to correct problems|errors were encountered|\
-    emitted 'error' event|throw er;|fatal: could not read from remote|giving up|hint:|note:|[notice]|npm error a complete log|npm error code|npm error errno|npm err! code|\
-    please make sure you have|and the repository exists|problem encountered installing|running as unit|\
-    running scope as unit|see \"|see '|see system logs|tar: error is not recoverable|tar: exiting with|\
-    tar: child returned|try '|usage:";
-const WARNINGS: &str = "warning warn w deprecation deprecated notice info debug";
-const ALARMS: &str = "error errors err e fatal failed failure failures fail fails emerg crit critical panic exception \
-    aborted aborting abort";
-const REASONS: &str = "cannot can't couldn't unable denied refused undefined unknown invalid missing expired rejected \
-    unexpected unmet conflict conflicts conflicting mismatch timed timeout corrupt corrupted unsupported unrecognized \
-    must exceeded forbidden unauthorized unavailable unreachable illegal bad wrong already locked killed segmentation \
-    insufficient incompatible malformed duplicate doesn't isn't needs requires";
-const NEGATIONS: &str = "no not never";
-/// With the lists above, the words that could be said of any failure.
-const COMMONPLACE: &str = "a an the is was has have be been to of in on at for with and or but it this that could did \
-    does found command state step job task script check check_cmd health test tests build run running execution exit \
-    exited code status returned return non-zero see log logs above details occurred something went determined out \
-    after seconds permission operation connection fault core dumped syntax line near argument input output ready false \
-    file directory such please try again result";
-
-/// How much a line says about why something failed, least first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Weight {
-    Boilerplate,
-    Warning,
-    Plain,
-    /// Such as "Build failed".
-    BareAlarm,
-    Negation,
-    Alarm,
-    Reason,
-    AlarmWithReason,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    Comment,
+    Output,
+    Errors,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(super) struct OutputLine<'a> {
+    /// It holds line breaks where a program wrapped a sentence.
     pub text: &'a str,
-    pub weight: Weight,
-    indent: usize,
+    pub words: Vec<Word<'a>>,
+    /// With the offset at which the line tells of it.
+    pub trouble: Option<(Trouble, usize)>,
+    /// For a Python exception, the file and function that raised it.
+    pub frame: Option<String>,
+    pub stream: Stream,
+    pub indent: usize,
+    features: Vec<LineFeature>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum WordClass {
-    Warning,
-    Alarm,
-    Reason,
-    Negation,
-    Commonplace,
-}
-
-fn class_of(word: &str) -> Option<WordClass> {
-    use WordClass::{Alarm, Commonplace, Negation, Reason, Warning};
-    static CLASSES: std::sync::LazyLock<foldhash::HashMap<&str, WordClass>> = std::sync::LazyLock::new(|| {
-        let lists = [
-            (WARNINGS, Warning),
-            (ALARMS, Alarm),
-            (REASONS, Reason),
-            (NEGATIONS, Negation),
-            (COMMONPLACE, Commonplace),
-        ];
-        lists.into_iter().flat_map(|(list, class)| list.split(' ').map(move |word| (word, class))).collect()
-    });
-    CLASSES.get(word).copied()
-}
-
-/// Only white space and colons part words, so that `-Werror` and `error_log.c` do not read as "error".
-fn words(lower_case: &str) -> impl Iterator<Item = &str> {
-    let words = lower_case.split([' ', ':', '=', '\n', '[']);
-    words.map(|word| word.trim_matches(|letter: char| "()]'\",.;!*".contains(letter))).filter(|word| !word.is_empty())
-}
-
-/// Whether the text could be said of unrelated failures, as "Health check failed" could.
-pub(super) fn is_vague(text: &str) -> bool {
-    let is_particular = |word: &&str| class_of(word).is_none() && word.contains(char::is_alphabetic);
-    words(&text.to_lowercase()).filter(is_particular).nth(1).is_none()
-}
-
-fn weigh(line: &str) -> Weight {
-    let lower = line.to_lowercase();
-    let is_make = lower.starts_with("make") && (lower.contains("] error ") || lower.contains("ing directory"));
-    let is_stack_frame = lower.starts_with("at ") && lower.contains('(') && lower.ends_with([')', '{']);
-    if is_make
-        || is_stack_frame
-        || lower == "errors:"
-        || BOILERPLATE.split('|').any(|opening| lower.starts_with(opening))
-    {
-        return Weight::Boilerplate;
+impl<'a> OutputLine<'a> {
+    fn new(whole: &'a str, stream: Stream) -> Self {
+        let text = whole.trim().trim_start_matches("- ").trim_start_matches(": ");
+        let read = &text[..text.floor_char_boundary(LONGEST_READ)];
+        let words = words(read);
+        let lower = read.to_ascii_lowercase();
+        let trouble = trouble_in(&lower, &words);
+        let mut indent = whole.len() - whole.trim_start().len();
+        // Some programs put their level before every line, and indent after it.
+        if let Some(level) = words.iter().take(2).find(|word| word.says(WordClass::Alarm) && !word.ends_clause) {
+            let rest = read[level.at + level.text.len()..].trim_start_matches([']', '!']);
+            indent += (rest.len() - rest.trim_start().len()).saturating_sub(1);
+        }
+        let mut line = Self { text, words, trouble, frame: None, stream, indent, features: Vec::new() };
+        line.read_words();
+        line.read_form(&lower);
+        line
     }
-    let words: Vec<&str> = words(&lower).collect();
-    let mut alarm = false;
-    let mut reason = false;
-    let mut negation = false;
-    for (at, &word) in words.iter().enumerate() {
-        let before = at.checked_sub(1).map_or("", |at| words[at]);
-        let is_zero = ["0", "no", "without"].contains(&before)
-            || [": 0", "=0"]
-                .iter()
-                .any(|zero| words.get(at + 1) == Some(&"0") && lower.contains(&format!("{word}{zero}")));
-        let next = words.get(at + 1).copied().unwrap_or_default();
-        match class_of(word) {
-            // apt's "E:" and "W:" count only at the start.
-            _ if word.len() == 1 && at > 0 => {}
-            Some(WordClass::Warning) if !alarm && !reason && !negation => return Weight::Warning,
-            Some(WordClass::Alarm) => alarm |= !is_zero,
-            Some(WordClass::Reason) => reason |= before != "0",
-            Some(WordClass::Negation) if ["found", "such", "exist"].contains(&next) || before == "could" => {
-                reason = true
-            }
-            Some(WordClass::Negation) => negation |= class_of(next) != Some(WordClass::Alarm),
-            // The name of an exception, such as `ValueError`.
-            None if word.ends_with("error") || word.ends_with("exception") => alarm |= !word.starts_with('-'),
-            _ => {}
+
+    pub fn has(&self, feature: LineFeature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    fn mark(&mut self, feature: LineFeature, is_so: bool) {
+        if is_so && !self.has(feature) {
+            self.features.push(feature);
         }
     }
-    match (alarm, reason, negation) {
-        (true, true, _) | (true, _, true) => Weight::AlarmWithReason,
-        (false, true, _) => Weight::Reason,
-        (true, false, false) if is_vague(line) => Weight::BareAlarm,
-        (true, false, false) => Weight::Alarm,
-        (false, false, true) => Weight::Negation,
-        (false, false, false) => Weight::Plain,
-    }
-}
 
-/// The lines that say anything of their own. If all are boilerplate, then those.
-pub(super) fn weighed(text: &str) -> Vec<OutputLine<'_>> {
-    let mut all: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    if all.len() > FIRST_LINES + LAST_LINES {
-        all.drain(FIRST_LINES..all.len() - LAST_LINES);
+    pub fn score(&self) -> i32 {
+        self.features.iter().map(|feature| feature.weight()).sum()
     }
-    let weighed = all.into_iter().map(|line| {
-        let text = line.trim().trim_start_matches("- ");
-        OutputLine { text, weight: weigh(text), indent: line.len() - line.trim_start().len() }
-    });
-    let mut lines: Vec<_> = weighed.collect();
-    if heaviest(&lines) > Weight::Boilerplate {
-        lines.retain(|line| line.weight > Weight::Boilerplate);
-    }
-    lines
-}
 
-pub(super) fn heaviest(lines: &[OutputLine]) -> Weight {
-    lines.iter().map(|line| line.weight).max().unwrap_or(Weight::Boilerplate)
-}
-
-/// The lines of stderr, unless the reason is more likely in stdout.
-pub(super) fn of_streams<'a>(stdout: &'a str, stderr: &'a str) -> Vec<OutputLine<'a>> {
-    let errors = weighed(stderr);
-    if heaviest(&errors) >= Weight::Negation {
-        return errors;
+    /// Whether it says why, and not only that or what.
+    pub fn gives_reason(&self) -> bool {
+        self.has(SystemError) || self.has(Reason) || self.has(Negation)
     }
-    let printed = weighed(stdout);
-    if heaviest(&errors) >= Weight::Plain && heaviest(&printed) < Weight::Alarm {
-        return errors;
-    }
-    [printed, errors].concat()
-}
 
-/// The first of several errors is the reason for the rest. Where nothing is called an error, the last word counts.
-pub(super) fn explaining(lines: &[OutputLine]) -> Option<usize> {
-    let weight = heaviest(lines);
-    let is_it = |line: &OutputLine| line.weight == weight;
-    if matches!(weight, Weight::Alarm | Weight::AlarmWithReason) {
-        lines.iter().position(is_it)
-    } else {
-        lines.iter().rposition(is_it)
+    fn sounds_bad(&self) -> bool {
+        self.gives_reason() || self.has(Alarm) || self.has(Inability) || self.has(Inner)
     }
-}
 
-/// One line, with its neighbours where it cannot be understood alone.
-pub(super) fn in_context(lines: &[OutputLine], at: usize) -> String {
-    let mut said = lines[at].text.to_owned();
-    if said.ends_with(':') {
-        for next in &lines[at + 1..] {
-            if said.len() < CONTINUED_UP_TO {
-                said.extend([" ", next.text]);
+    pub fn is_aside(&self) -> bool {
+        self.has(Warning) || self.has(Advice) || self.has(Quoted)
+    }
+
+    pub fn is_complaint(&self) -> bool {
+        self.sounds_bad() && !self.is_aside()
+    }
+
+    /// The program that put its name before the line.
+    pub fn speaker(&self) -> Option<&'a str> {
+        let first = self.words.first()?;
+        let is_label = first.class.is_none_or(|class| class == WordClass::Commonplace) && first.text.len() > 1;
+        (first.ends_clause && !first.is_quoted && is_label && first.place().is_none()).then_some(file_name(first.text))
+    }
+
+    /// The words after the speaker, the place, the level and any errors that wrap the last.
+    pub fn innermost(&self) -> &[Word<'a>] {
+        let mut start = 0;
+        for (at, word) in self.words.iter().enumerate().take(self.words.len().saturating_sub(2)) {
+            let is_level = word.says(WordClass::Alarm) && (word.ends_clause || at < 2 || self.is_bracketed(word));
+            let is_stamp = !word.text.contains(char::is_alphabetic) || word.text.starts_with('<');
+            let is_label = word.ends_clause && (at == 0 || word.place().is_some() || is_script(word.text));
+            if is_level || at == start && (is_stamp || is_label || word.is("line")) {
+                start = at + 1;
             }
         }
-    } else if lines[at].weight == Weight::BareAlarm && at > 0 && lines[at - 1].weight == Weight::Plain {
-        said = format!("{} / {said}", lines[at - 1].text);
+        &self.words[start..]
     }
-    said
+
+    fn is_bracketed(&self, word: &Word) -> bool {
+        self.text[..word.at].ends_with('[')
+    }
+
+    fn read_words(&mut self) {
+        let mut found = Vec::new();
+        for (at, word) in self.words.iter().enumerate().filter(|(_, word)| !word.is_quoted) {
+            let before_is = |list: &str| at > 0 && self.words[at - 1].is(list);
+            let next_is = |list: &str| self.words.get(at + 1).is_some_and(|next| next.is(list));
+            let is_counted_as_none = before_is("0 no without") || next_is("0");
+            let count = at.checked_sub(1).map(|before| &self.words[before]).filter(|it| !it.ends_clause && at < 4);
+            let is_tally = !word.ends_clause && count.is_some_and(|it| matches!(it.text.parse(), Ok(1..=99_u8)));
+            let is_prose = before_is("this the an any these of") && !word.ends_clause;
+            // apt's levels are single letters.
+            let is_level = |letter: &str| at == 0 && word.ends_clause && word.text == letter;
+            let feature = match word.class {
+                _ if is_level("W") => Warning,
+                _ if is_level("E") || word.text == "FAILED" && at < 2 => Alarm,
+                Some(WordClass::Warning)
+                    if found.is_empty() && (at < 3 || word.ends_clause || self.is_bracketed(word)) =>
+                {
+                    Warning
+                }
+                Some(WordClass::Alarm | WordClass::Reason) if is_tally => Consequence,
+                // In the middle of a sentence, "error" is no level.
+                Some(WordClass::Alarm) if is_prose && !is_counted_as_none => Inability,
+                Some(WordClass::Alarm) if !is_counted_as_none => Alarm,
+                Some(WordClass::Inability) if !is_counted_as_none => Inability,
+                Some(WordClass::Reason) if !before_is("0 as") => Reason,
+                Some(WordClass::Negation) if next_is("found find such exist locate") => Reason,
+                Some(WordClass::Negation) if before_is("could can did") && !next_is("match") => Inability,
+                Some(WordClass::Negation) if next_is("recoverable complete") => Consequence,
+                Some(WordClass::Negation) if !next_is("error errors problems failures") => Negation,
+                Some(WordClass::Consequence) => Consequence,
+                _ if word.is("find locate") && found.last() == Some(&Inability) => Reason,
+                _ if word.is("too") && next_is("many few large long big small short open") => Reason,
+                _ if word.is("returned") && next_is("status") => Consequence,
+                _ if word.is("ignored ignoring skipping continuing retrying") => Survived,
+                _ if at < 2 && (word.is("caused") && next_is("by") || word.is("cause reason") && word.ends_clause) => {
+                    Inner
+                }
+                _ => continue,
+            };
+            found.push(feature);
+        }
+        let has_trouble = self.trouble.is_some();
+        let has_reason = found.contains(&Reason);
+        let has_negation = found.contains(&Negation);
+        for feature in found {
+            // Each line counts for the best that it has, so that a wordy one does not outrank a plain one.
+            let is_outdone = match feature {
+                Negation => has_reason || has_trouble,
+                Inability => has_reason || has_negation || has_trouble,
+                Consequence => has_reason || has_trouble,
+                _ => false,
+            };
+            self.mark(feature, !is_outdone);
+        }
+        self.mark(SystemError, has_trouble);
+    }
+
+    fn read_form(&mut self, lower: &str) {
+        let inner = self.innermost();
+        // A level and a name, as in "ERROR: /srv/a.tgz", is a heading for the reason.
+        let is_heading = matches!(inner, [level, name] if level.says(WordClass::Alarm) && name.is_path());
+        let is_vague = is_heading || is_vague(inner);
+        let ends_in_status = matches!(inner, [.., error, code] if error.is("error") && code.text.parse::<u8>().is_ok());
+        let has_name = inner.iter().any(|word| word.is_name() && word.place().is_none()) || self.has_address();
+        let first_sentence = lower.split(". ").next().unwrap_or(lower);
+        let is_imperative = matches!(inner, [verb, object, ..] if verb.is(ORDERS) && (object.is_quoted || object.is("the a your that it with")));
+        let is_addressed = matches!(inner, [you, verb, ..] if you.is("you") && verb.is("can may might should could"));
+        let is_advice = is_addressed
+            || is_imperative && !self.has(Inability)
+            || inner.first().is_some_and(|first| first.is(OPENS_ADVICE))
+            || self.words.iter().take(2).any(|word| word.ends_clause && word.is(OPENS_ADVICE))
+            || !self.has(Reason) && (lower.ends_with('?') || ADVICE.iter().any(|words| first_sentence.contains(words)));
+        // What is to be removed is gone already, or what is to be made is there.
+        let is_so_already = lower.contains("no such") && (lower.contains("remove ") || lower.contains("kill: "))
+            || lower.contains("create directory") && lower.contains("exists");
+        self.mark(Consequence, ends_in_status && !self.gives_reason());
+        self.mark(Advice, is_advice && self.trouble.is_none());
+        self.mark(Survived, is_so_already);
+        self.mark(Quoted, self.is_quoted_matter());
+        let sounds_bad = self.sounds_bad();
+        self.mark(Vague, sounds_bad && is_vague);
+        self.mark(Absence, sounds_bad && self.trouble.is_none() && missing_in(self.text, &self.words).is_some());
+        self.mark(Subject, sounds_bad && has_name && !is_heading);
+        self.mark(ErrorStream, self.stream == Stream::Errors);
+    }
+
+    fn has_address(&self) -> bool {
+        self.words
+            .iter()
+            .any(|word| word.text.split(':').next().is_some_and(|it| it.parse::<std::net::Ipv4Addr>().is_ok()))
+    }
+
+    fn is_quoted_matter(&self) -> bool {
+        let text = self.text;
+        let after_number = text.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ' ');
+        let opens_frame = matches!(self.innermost(), [first, _, ..] if first.text == "at" || first.text == "from");
+        let is_frame = opens_frame && (self.indent > 0 || text.ends_with(')')) && text.contains([':', '(']);
+        let is_field =
+            self.indent > 0 && text.ends_with([',', '\'', '{']) && self.words.len() <= 3 && text.contains(": ");
+        let openings = ["+ ", "File \"", "LINE ", "... ", "#0 ", "#1 "];
+        is_frame
+            || is_field
+            || self.words.is_empty()
+            || after_number.starts_with('|')
+            || text.ends_with(TRACEBACK)
+            || text.ends_with(" exception:")
+            || text.ends_with(" another exception occurred:")
+            || openings.iter().any(|opening| text.starts_with(opening))
+    }
+
+    /// Whether it says that something is wrong in its own right, and not what could not be done because of it.
+    fn is_verdict(&self) -> bool {
+        let is_statement = self.has(Reason) || self.has(SystemError) || self.has(Alarm) && !self.has(Inability);
+        is_statement
+            && self.indent == 0
+            && !self.is_aside()
+            && ![Vague, Consequence, Survived].iter().any(|it| self.has(*it))
+    }
 }
 
-fn letters(text: &str) -> impl Iterator<Item = u8> {
-    text.bytes().filter(|byte| !byte.is_ascii_digit())
+/// Whether the words could be said of unrelated failures, as "Health check failed" could.
+pub(super) fn is_vague(words: &[Word]) -> bool {
+    let own = || words.iter().filter(|word| word.place().is_none());
+    let ends_in_name = matches!(words, [_, .., label, last] if label.ends_clause && last.is_rare());
+    !ends_in_name && !own().any(Word::is_name) && own().filter(|word| word.is_rare()).nth(1).is_none()
 }
 
-/// The lines that tell this failure from others: all that sound bad, what continues them, and, unless the explaining
-/// line is beyond doubt, its neighbour and the last line. Progress and warnings are left out.
-pub(super) fn compared(lines: &[OutputLine], explaining: usize) -> String {
-    const LAST_PLAIN_LINES: usize = 4;
-    let weight = lines[explaining].weight;
-    let mut kept: Vec<&str> = Vec::new();
-    let mut continued: Option<&OutputLine> = None;
-    for (at, line) in lines.iter().enumerate() {
-        continued = continued.filter(|head| line.indent > head.indent || head.text.ends_with(':'));
-        let is_near = match weight {
-            Weight::AlarmWithReason => false,
-            Weight::Reason => at + 1 == lines.len(),
-            Weight::Alarm | Weight::Negation => at + 1 == lines.len() || at + 1 == explaining,
-            _ => at + LAST_PLAIN_LINES >= lines.len() || at + 1 == explaining,
+/// The lines of a text, with a wrapped sentence as one, and with two messages on one line as two.
+fn messages(text: &str) -> Vec<&str> {
+    let mut spans: Vec<std::ops::Range<usize>> = Vec::new();
+    let mut start = 0;
+    let mut is_open = false;
+    for line in text.split('\n') {
+        let end = start + line.len();
+        let said = line.trim();
+        let is_prose = said.split(' ').nth(2).is_some() && !said.contains(": ") && !said.starts_with("File \"");
+        let goes_on =
+            is_open && is_prose && said.starts_with(|first: char| first.is_lowercase() || "\"/".contains(first));
+        let has_same_margin = |last: &std::ops::Range<usize>| {
+            text[last.clone()].split(' ').next() == line.split(' ').next() && !line.starts_with(' ')
         };
-        let is_telling = line.weight >= Weight::BareAlarm || at == explaining;
-        let is_wanted = is_telling || continued.is_some() || is_near && line.weight >= Weight::Plain;
-        // Of "attempt 1 failed", "attempt 2 failed" and so on, the first stands for all.
-        let is_repeat = || kept.iter().any(|earlier| letters(earlier).eq(letters(line.text)));
-        if at == explaining || is_wanted && kept.len() < MOST_COMPARED && !is_repeat() {
-            kept.push(line.text);
+        match spans.last_mut() {
+            Some(last) if goes_on && !has_same_margin(last) && last.len() < LONGEST_PARAGRAPH => last.end = end,
+            _ if said.is_empty() => {}
+            // Salt joins a command's stdout and stderr with a space.
+            _ => match line.find(" ERROR: ").filter(|&at| at > WRAPPED.start && !line[..at].ends_with([':', ']'])) {
+                Some(at) => spans.extend([start..start + at, start + at + 1..end]),
+                None => spans.push(start..end),
+            },
         }
-        if is_telling && continued.is_none() {
-            continued = Some(line);
+        let ends_in_word = said.ends_with(|last: char| last.is_lowercase() || last == ',');
+        is_open = said.split(' ').nth(5).is_some()
+            && !said.starts_with("File \"")
+            && ends_in_word
+            && WRAPPED.contains(&line.len())
+            && !said.contains("...")
+            && !said.contains(" -");
+        start = end + 1;
+    }
+    if spans.len() > FIRST_LINES + LAST_LINES {
+        spans.drain(FIRST_LINES..spans.len() - LAST_LINES);
+    }
+    spans.into_iter().map(|span| &text[span]).collect()
+}
+
+/// The scored lines of the streams, in their order. `program` is the one that the state ran, if it ran one.
+pub(super) fn scored<'a>(streams: &[(Stream, &'a str)], program: &str) -> Vec<OutputLine<'a>> {
+    let mut all = Vec::new();
+    for &(stream, text) in streams {
+        let mut lines: Vec<_> = messages(text).into_iter().map(|line| OutputLine::new(line, stream)).collect();
+        mark_tracebacks(&mut lines);
+        mark_by_neighbours(&mut lines);
+        mark_survived(&mut lines, program);
+        all.append(&mut lines);
+    }
+    let is_reason = |line: &OutputLine| line.is_verdict() && line.gives_reason() && line.stream == Stream::Errors;
+    if all.iter().any(is_reason) {
+        for line in &mut all {
+            line.mark(BesideErrors, line.stream == Stream::Output);
         }
     }
-    kept.join("\n")
+    all
+}
+
+fn mark_tracebacks(lines: &mut [OutputLine]) {
+    let mut frame: Option<(usize, String)> = None;
+    let mut last_exception = None;
+    for at in 0..lines.len() {
+        let line = &mut lines[at];
+        if let Some((file, place)) = line.text.strip_prefix("File \"").and_then(|rest| rest.split_once('"')) {
+            frame =
+                Some((line.indent, format!("{}, {}", file_name(file), place.rsplit(", ").next().unwrap_or_default())));
+        } else if frame.as_ref().is_some_and(|(indent, _)| line.indent > *indent) {
+            line.mark(Quoted, true);
+        } else if let Some((_, place)) = frame.take() {
+            line.frame = Some(place);
+            line.mark(Alarm, true);
+            last_exception = Some(at);
+        } else if let Some(inner) = last_exception {
+            let is_cause = line.text.starts_with("The above exception was the direct cause");
+            let was_handled = line.text.starts_with("During handling of the above");
+            let has_trouble = lines[inner].trouble.is_some();
+            lines[inner].mark(Inner, is_cause);
+            lines[inner].mark(Consequence, was_handled && !has_trouble);
+        }
+    }
+}
+
+fn mark_by_neighbours(lines: &mut [OutputLine]) {
+    let mut has_alarm = false;
+    let mut has_placed_error = false;
+    // The last line that was not indented: what stands below it is of its kind.
+    let mut head = 0;
+    for at in 0..lines.len() {
+        let is_pointed_at = lines.get(at + 1).is_some_and(|next| next.words.is_empty() && next.text.contains('^'));
+        let is_under = lines[at].indent > lines[head].indent;
+        let inherited: Vec<LineFeature> =
+            [Warning, Advice].into_iter().filter(|it| is_under && lines[head].has(*it)).collect();
+        let is_under_heading = at > 0 && lines[at - 1].has(Alarm) && lines[at - 1].text.ends_with(':');
+        let is_cause = is_under && lines[head].has(Inner) && lines[head].text.ends_with(':');
+        if !is_under {
+            head = at;
+        }
+        let line = &mut lines[at];
+        for feature in inherited {
+            line.mark(feature, !line.has(Alarm));
+        }
+        let is_place =
+            |word: &Word| word.place().is_some() || word.ends_clause && word.text.contains('/') && is_script(word.text);
+        let opens_with_place = line.words.iter().take(2).any(is_place);
+        line.mark(Quoted, is_pointed_at && !opens_with_place && !line.text.contains(": "));
+        line.mark(Alarm, is_under_heading && line.gives_reason());
+        line.mark(Inner, is_cause);
+        if !line.is_complaint() || line.has(Consequence) {
+            continue;
+        }
+        let is_placed_error = opens_with_place && line.has(Alarm);
+        let is_telling_alarm = line.has(Alarm) && !line.has(Vague);
+        let is_salts_own = line.gives_reason() || !line.has(Alarm);
+        line.mark(Place, is_placed_error);
+        line.mark(LaterError, is_placed_error && has_placed_error);
+        line.mark(FirstAlarm, is_telling_alarm && !has_alarm);
+        line.mark(OpensComment, at == 0 && line.stream == Stream::Comment && !line.has(Vague) && is_salts_own);
+        has_placed_error |= is_placed_error;
+        has_alarm |= is_telling_alarm;
+    }
+}
+
+/// A script often goes on after an error. If another program later fails over something else, that is the fault.
+fn mark_survived(lines: &mut [OutputLine], program: &str) {
+    let Some(last) = lines.iter().rposition(OutputLine::is_verdict) else { return };
+    let (earlier, later) = lines.split_at_mut(last);
+    let verdict = &later[0];
+    for line in earlier.iter_mut().filter(|line| line.is_complaint()) {
+        let is_anothers =
+            line.speaker().is_some_and(|speaker| speaker != program && Some(speaker) != verdict.speaker());
+        let shares_name =
+            line.innermost().iter().any(|word| word.is_name() && verdict.text.contains(file_name(word.text)));
+        // What follows a failed download or a full disk is rarely a fault of its own.
+        let has_effects = line.trouble.as_ref().is_some_and(|(trouble, _)| {
+            trouble.scope == Scope::Machine
+                || trouble.is_remote() && (verdict.has(SystemError) || !verdict.has(Alarm) || verdict.has(Inability))
+        });
+        line.mark(Survived, is_anothers && !shares_name && !has_effects);
+    }
+}
+
+/// The first of several errors is the reason for the rest, and the last of several nested ones is the innermost. Where
+/// nothing is called an error, the last word counts.
+pub(super) fn explaining(lines: &[OutputLine]) -> Option<usize> {
+    let best = lines.iter().map(OutputLine::score).max()?;
+    let first = lines.iter().position(|line| line.score() == best)?;
+    let line = &lines[first];
+    let is_first_of_errors =
+        (line.has(Alarm) || line.has(SystemError) || line.gives_reason() && line.speaker().is_some())
+            && !line.has(Inner);
+    // Python prints the innermost exception first.
+    if is_first_of_errors || line.frame.is_some() {
+        Some(first)
+    } else {
+        lines.iter().rposition(|it| it.score() == best)
+    }
+}
+
+/// Stands for one line of one state. Times and pids do not count, and small numbers such as "0 failed" do.
+pub(super) fn line_mark(state: &str, line: &str) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    state.hash(&mut hasher);
+    for word in line.split_ascii_whitespace() {
+        if word.len() <= 4 {
+            hasher.write(word.as_bytes());
+        } else {
+            for letters in word.as_bytes().split(u8::is_ascii_digit).filter(|letters| !letters.is_empty()) {
+                hasher.write(letters);
+            }
+        }
+    }
+    hasher.finish()
 }

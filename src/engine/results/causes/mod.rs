@@ -1,25 +1,39 @@
 //! Reduces the failures of a run to the things that need fixing.
 //!
-//! `faults` finds the states that broke first, `diagnosis` says what went wrong in each, and `groups` gathers equal
-//! diagnoses into causes, after `variation` has taken out what differs between minions by chance.
+//! `faults` finds the states that broke first, and `diagnosis` says what went wrong in each, from the scores of its
+//! `lines`. `groups` gathers equal diagnoses, after `variation` has taken out what differs between minions by chance.
+//! `linking` then joins the groups that have one fix, by the scores of their `pairs`.
 
+mod absence;
 mod cause;
 mod diagnosis;
+mod excerpts;
 mod failed_check;
+mod failure_text;
 mod faults;
 mod groups;
-mod kinds;
+mod harmless;
 mod lines;
+mod linking;
+mod pairs;
+mod reason;
 mod remote;
+mod salt_errors;
 mod steps;
+mod subjects;
 mod template;
 mod traceback;
+mod troubles;
 mod variation;
+mod weights;
+mod words;
 
-pub use self::cause::{Cause, CountedSet};
+pub use self::cause::{Cause, CountedSet, FaultScope, RelatedCause};
 pub use self::failed_check::FailedCheck;
 pub use self::faults::FailedState;
 pub(super) use self::faults::{Fault, FaultFinder};
 pub(super) use self::groups::Causes;
+pub(super) use self::harmless::passing_lines;
+pub use self::salt_errors::BETWEEN_ERRORS;
 pub(super) use self::steps::orchestrated;
 pub use self::template::Location;

@@ -21,6 +21,8 @@ pub struct Location {
 
 pub(super) struct TemplateError {
     pub summary: String,
+    /// The line that Salt points at.
+    pub evidence: Vec<String>,
     pub detail: Vec<String>,
     /// The kind and name of what the template could not find. That is one fault in whichever files it shows.
     pub missing: Option<(&'static str, String)>,
@@ -45,23 +47,26 @@ pub(super) fn template_error(fault: &Fault) -> Option<TemplateError> {
             }
         });
     }
-    let first = fault.said().next()?;
     let problem = fault.problem();
     let location = imported_file(fault).or_else(|| rendered_sls(fault));
-    let summary = match &location {
+    let mut summary = match &location {
         Some(Location { sls: None, file, line: Some(line), .. }) => format!("{file} line {line}: {problem}"),
         Some(Location { sls: Some(sls), saltenv, line: Some(line), .. }) => {
             format!("{saltenv}:{sls} line {line}: {problem}")
         }
-        _ => first.to_owned(),
+        _ => fault.opening(),
     };
+    if fault.is_of_pillar {
+        summary.insert_str(0, "Pillar: ");
+    }
     let compared = if location.as_ref().is_some_and(|location| location.sls.is_none()) {
         summary.clone()
     } else {
         // The context of a YAML error is rendered text, which differs by minion. That of a Jinja error is the source.
         format!("{}\n{}", Vec::from_iter(fault.said()).join("\n"), if fault.is_jinja { marked } else { "" })
     };
-    Some(TemplateError { summary, detail, missing: missing(fault, marked), compared, location })
+    let evidence = if marked.is_empty() { Vec::new() } else { vec![format!("> {marked}")] };
+    Some(TemplateError { summary, evidence, detail, missing: missing(fault, marked), compared, location })
 }
 
 /// Salt names an imported file by its path in the minion's cache, as `…/files/base/a/map.jinja`.

@@ -13,7 +13,7 @@ const MOST_WORDS: usize = 300;
 /// With this many minions that each have a word of their own, the word is chance whatever it looks like.
 const BEYOND_DOUBT: usize = 8;
 /// A number after one of these says which fault it is.
-const BEFORE_A_CODE: &str = "error errno err code status exit signal fault http port line version returned rc uid gid";
+const BEFORE_A_CODE: &str = "error errno err code status exit signal fault http port version returned rc uid gid";
 const OWN_ID: &str = "<id>";
 
 /// Which words of a fault's text may turn out to be chance.
@@ -203,13 +203,14 @@ fn placeholder(group: &[&SplitVariant], position: usize, is_mostly_fixed: bool) 
     }
     let may_vary = first.what.may_vary;
     let before = position.checked_sub(1).map_or("", |before| first_words[before]);
-    // A number straight after a colon is a port or a line.
+    let after = first_words.get(position + 1).copied().unwrap_or_default();
+    // A number straight after a colon is a port.
     let follows_colon =
         words(&first.what.text).nth(position).is_some_and(|(at, _)| first.what.text[..at].ends_with(':'));
     let is_code = follows_colon || BEFORE_A_CODE.split(' ').any(|word| word.eq_ignore_ascii_case(before));
     let judge = |values: &[&str]| {
         if values.iter().all(|value| is_amount(value)) {
-            (may_vary == MayVary::Anything && !is_code && are_counts(values)).then_some("<n>")
+            (may_vary == MayVary::Anything && !is_code && are_counts(values, after)).then_some("<n>")
         } else {
             (may_vary >= MayVary::RandomNames && are_generated(values)).then_some("<name>")
         }
@@ -239,16 +240,25 @@ fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 /// A number, with or without a unit. A version such as `1.2.3` is none.
 fn is_amount(word: &str) -> bool {
     let number = word.trim_end_matches(char::is_alphabetic);
-    let is_unit = "|s|ms|us|ns|m|h|d|b|k|kb|mb|g|gb|kib|mib|gib"
-        .split('|')
-        .any(|unit| unit.eq_ignore_ascii_case(&word[number.len()..]));
-    is_unit && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && number.parse::<f64>().is_ok()
+    is_unit(&word[number.len()..])
+        && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && number.parse::<f64>().is_ok()
 }
 
-/// Two small numbers may well be two error codes, and so may any that are all HTTP statuses.
-fn are_counts(values: &[&str]) -> bool {
+fn is_unit(word: &str) -> bool {
+    "|s|ms|us|ns|m|h|d|b|k|kb|mb|g|gb|kib|mib|gib".split('|').any(|unit| unit.eq_ignore_ascii_case(word))
+}
+
+/// Two small numbers may well be two error codes, unless a unit or a plural is `after` them. So may any that are all HTTP
+/// statuses.
+fn are_counts(values: &[&str], after: &str) -> bool {
     let is_status = |value: &&str| value.parse::<u16>().is_ok_and(|code| matches!(code, 400..=429 | 500..=504));
-    !values.iter().all(is_status) && (values.len() >= 3 || values.iter().all(|value| value.len() >= 5))
+    let is_plural = after.len() > 3 && after.ends_with('s') && !["does", "fails", "needs", "exists"].contains(&after);
+    let has_unit =
+        !after.is_empty() && is_unit(after) || values.iter().all(|value| value.ends_with(char::is_alphabetic));
+    has_unit
+        || is_plural
+        || !values.iter().all(is_status) && (values.len() >= 3 || values.iter().all(|it| it.len() >= 5))
 }
 
 /// Generated names mostly share one length. With many of them, that is evidence enough, however they look.

@@ -1,0 +1,166 @@
+//! Reads a sentence that says that something is not there: what kind of thing it is, and its name.
+
+use std::ops::RangeInclusive;
+
+use super::troubles::{NO_SUCH_PATH, Scope, Trouble};
+use super::words::{Word, WordClass, is_absolute, is_one_of, is_program};
+
+/// The kind of a missing thing where the sentence gives none.
+pub(super) const SOMETHING: &str = "something";
+pub(super) const COMMAND: &str = "command";
+pub(super) const PACKAGE: &str = "package";
+pub(super) const PILLAR_KEY: &str = "pillar key";
+pub(super) const SOURCE: &str = "source";
+
+/// Kinds of things, each with the nouns for it.
+const NOUNS: &[(Scope, &str, &str)] = &[
+    (Scope::Named, "user", "user getpwnam"),
+    (Scope::Named, "group", "group groups getgrnam"),
+    (Scope::Named, PACKAGE, "package packages distribution requirement depends gem gems crate match provides"),
+    (Scope::Named, "module", "module"),
+    (Scope::Named, "service", "service unit"),
+    (Scope::Named, COMMAND, "command executable program exec"),
+    (Scope::Named, "database", "database"),
+    (Scope::Named, "role", "role"),
+    (Scope::Named, "table", "table relation"),
+    (Scope::Named, "file system", "filesystem"),
+    (Scope::Named, "signing key", "no_pubkey"),
+    (Scope::Named, PILLAR_KEY, "pillar"),
+    (Scope::Local, "revision", "revision branch ref tag pathspec"),
+    (Scope::Local, "key", "key keyerror variable parameter"),
+];
+/// After a negation, these say that it is about being there.
+const PRESENCE: &str = "found find locate exist exists such available present known defined declared installed \
+    installable named matching provides candidate resolve";
+const ABSENCE: &str = "unknown undefined undeclared unbound unset missing unrecognized keyerror getpwnam getgrnam";
+/// These may stand between a noun and its name.
+const LINKS: &str = "name named for matching found argument type key file s";
+const FURTHEST: usize = 5;
+
+/// The words that say "is not there".
+fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
+    for (at, word) in words.iter().enumerate() {
+        let next_is = |list: &str| words.get(at + 1).is_some_and(|next| next.is(list));
+        if word.says(WordClass::Negation) || word.says(WordClass::Inability) {
+            let is_unset = word.is("not") && next_is("set") && at > 0 && !words[at - 1].is("could can");
+            if is_unset || word.is("no") && next_is("match") {
+                return Some(at..=at + 1);
+            }
+            let mut ahead = words.iter().enumerate().skip(at + 1).take(3);
+            if let Some((last, _)) = ahead.find(|(_, it)| it.is(PRESENCE)).filter(|_| !word.ends_clause) {
+                return Some(at..=last);
+            }
+        } else if word.is(ABSENCE)
+            || word.says(WordClass::Alarm) && word.text.contains("NotFound") && words.len() == at + 2
+            || word.is("invalid bad") && next_is("user group")
+        {
+            return Some(at..=at);
+        }
+    }
+    None
+}
+
+fn kind_of(word: &Word) -> Option<Trouble> {
+    let (scope, kind, _) = NOUNS.iter().find(|(.., nouns)| word.is(nouns))?;
+    Some(Trouble::new(*scope, *kind))
+}
+
+/// The kind that the words just before this one give it, as in `user name shop`.
+fn kind_before(words: &[Word], at: usize) -> Option<Trouble> {
+    let before = words[..at].iter().rev().take(3);
+    for word in before {
+        if let Some(kind) = kind_of(word) {
+            return Some(kind);
+        } else if !word.is(LINKS) {
+            break;
+        }
+    }
+    None
+}
+
+/// How unlikely the word at `at` is to be the missing thing's name. None if it cannot be.
+fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<usize> {
+    let word = &words[at];
+    let next = words.get(at + 1);
+    let is_last_of_clause = word.ends_clause || next.is_none();
+    let is_clause = at > 0 && words[at - 1].ends_clause && is_last_of_clause;
+    let follows_noun = kind_before(words, at).is_some();
+    let is_plain_name = match word.class {
+        None => word.is_rare() && (follows_noun || is_clause || word.text.contains('-') && is_last_of_clause),
+        // A user may well be called `backup` or `build`.
+        Some(WordClass::Commonplace) if follows_noun && !word.is(LINKS) && !word.is(PRESENCE) => {
+            let ends_subject = next.is_none_or(|next| next.is("is does was"));
+            word.is_quoted || ends_subject && !word.is("is does was path directory version list")
+        }
+        Some(_) => false,
+    };
+    let is_speaker = at == 0 && word.ends_clause && at + 2 < *cue.start();
+    if !word.is_name() && !is_plain_name || word.place().is_some() || is_speaker {
+        return None;
+    }
+    let distance = cue.start().saturating_sub(at) + at.saturating_sub(*cue.end());
+    // In "cannot find X" and "unknown X", what stands before is where the thing was missed.
+    let has_object = words[*cue.end()].is("find locate resolve unknown undefined missing unrecognized")
+        && *cue.end() + 1 < words.len();
+    if has_object && at < *cue.start() && !words[cue.start() - 1].is("is are was") {
+        return None;
+    }
+    let doubt = distance + if word.is_quoted { 0 } else { 2 } + if follows_noun { 0 } else { 3 };
+    (distance <= FURTHEST + 2 * usize::from(follows_noun)).then_some(doubt)
+}
+
+/// The one path of a line that says of a file or a folder, further on or back, that it is not there.
+fn far_path<'a>(words: &[Word<'a>], cue: &RangeInclusive<usize>) -> Option<&'a str> {
+    let before = &words[cue.start().saturating_sub(2)..*cue.start()];
+    let is_of_path = before.iter().any(|word| word.is("file directory folder path repository"));
+    let mut paths =
+        words.iter().filter(|word| is_absolute(word.text) && word.place().is_none() && !is_program(word.text));
+    let path = paths.next()?;
+    (is_of_path && paths.next().is_none()).then_some(path.text)
+}
+
+/// The kind and the name of what a line says is missing.
+pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Trouble, &'a str)> {
+    if let Some(at) = words.iter().position(|word| word.is("no_pubkey")) {
+        return Some((kind_of(&words[at])?, words.get(at + 1)?.text));
+    }
+    let cue = cue(words)?;
+    if let Some(url) = words.iter().find(|word| word.text.starts_with("salt://")) {
+        return Some((Trouble::new(Scope::Named, SOURCE), url.text));
+    }
+    let Some((_, at)) = (0..words.len()).filter_map(|at| Some((doubt_of(words, at, &cue)?, at))).min() else {
+        return Some((Trouble::new(Scope::Path, NO_SUCH_PATH), far_path(words, &cue)?));
+    };
+    let word = &words[at];
+    let mut name = word.text.trim_end_matches('/');
+    if at > 0 && words[at - 1].ends_clause && line[word.at..].starts_with(&format!("{name},")) {
+        name = line[word.at..].trim_end_matches('.');
+    }
+    let near = &words[at.min(*cue.start()).saturating_sub(3)..words.len().min(at.max(*cue.end()) + 3)];
+    let is_shells = word.ends_clause && at + 3 == words.len() && words[at + 1].is("not");
+    let described = at.checked_sub(1).map(|before| &words[before]).filter(|before| {
+        let is_noun = before.class.is_none() || is_one_of("column option property section setting", before.text);
+        is_noun && !before.is_name() && (at > 1 || !before.ends_clause)
+    });
+    let mut kind = if is_absolute(name) {
+        Trouble::new(Scope::Path, NO_SUCH_PATH)
+    } else if near.iter().any(|it| it.is("pillar")) {
+        Trouble::new(Scope::Named, PILLAR_KEY)
+    } else if let Some(kind) = kind_before(words, at) {
+        kind
+    } else if is_shells {
+        Trouble::new(Scope::Named, COMMAND)
+    } else if let Some(noun) = described.filter(|noun| !noun.ends_clause) {
+        Trouble::new(Scope::Local, noun.text.to_lowercase())
+    } else {
+        near.iter().find_map(kind_of).unwrap_or(Trouble::new(Scope::Local, SOMETHING))
+    };
+    // In `column "a" of relation "b" does not exist`, it is not the relation that is missing.
+    if kind.scope == Scope::Named && words[at.saturating_sub(3)..at].iter().any(|it| it.is_quoted && it.text != name) {
+        kind.scope = Scope::Local;
+    }
+    if kind.name == "service" {
+        name = name.trim_end_matches(".service");
+    }
+    Some((kind, name))
+}

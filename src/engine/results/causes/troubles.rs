@@ -1,0 +1,211 @@
+//! The errors that belong to no program: those of the kernel, the resolver, TLS and HTTP.
+
+use std::borrow::Cow;
+
+use super::words::{Word, WordClass};
+
+/// What a trouble is about, and so what tells two cases of it apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scope {
+    Machine,
+    Path,
+    Port,
+    /// A name that does not resolve.
+    Host,
+    /// A host and a port.
+    Server,
+    /// One URL.
+    Resource,
+    /// A missing thing whose name means the same to every program on a machine, such as a user.
+    Named,
+    /// Any other missing thing, such as a column or a directive.
+    Local,
+    /// A file that is damaged or does not parse.
+    Content,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Trouble {
+    pub scope: Scope,
+    /// It goes into the ids of causes, so changing one needs a new `ID_SCHEME`.
+    pub name: Cow<'static, str>,
+}
+
+pub(super) const NO_SUCH_PATH: &str = "No such file or directory";
+pub(super) const NOT_A_FOLDER: &str = "Not a directory";
+pub(super) const DENIED: &str = "Permission denied";
+/// A client that says only this may have met any trouble with its server.
+pub(super) const NO_CONNECTION: &str = "Cannot connect";
+pub(super) const UNTRUSTED: &str = "Certificate not trusted";
+const UNRESOLVED: &str = "Name does not resolve";
+const LOCK: &str = "lock";
+
+/// Each error's text, and its symbol and other spellings in lower case. Earlier ones win.
+const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
+    (
+        Scope::Machine,
+        "No space left on device",
+        &[
+            "enospc",
+            "no space left",
+            "disk full",
+            "disk is full",
+            "free space",
+            "disk space",
+            "enough space",
+            "out of space",
+        ],
+    ),
+    (Scope::Machine, "Disk quota exceeded", &["edquot"]),
+    (Scope::Machine, "Read-only file system", &["erofs", "read-only filesystem"]),
+    (Scope::Machine, "Input/output error", &[]),
+    (Scope::Machine, "Stale file handle", &["estale", "stale nfs file handle"]),
+    (Scope::Machine, "Structure needs cleaning", &[]),
+    (Scope::Machine, "Transport endpoint is not connected", &[]),
+    (Scope::Machine, "File too large", &["efbig"]),
+    (Scope::Machine, "Cannot allocate memory", &["enomem"]),
+    (Scope::Machine, "Too many open files", &["emfile"]),
+    (
+        Scope::Host,
+        UNRESOLVED,
+        &["enotfound", "eai_again", "service not known", "name resolution", "no address associated"],
+    ),
+    (Scope::Server, "No route to host", &["ehostunreach"]),
+    (Scope::Server, "Network is unreachable", &["enetunreach"]),
+    (Scope::Server, "Connection refused", &["econnrefused"]),
+    (
+        Scope::Server,
+        "Connection timed out",
+        &["etimedout", "timed out", "i/o timeout", "timeout while", "timeout during"],
+    ),
+    (Scope::Server, "Connection reset", &["econnreset", "empty reply"]),
+    (Scope::Port, "Address already in use", &["eaddrinuse", "address in use", "is already in use"]),
+    (Scope::Path, NO_SUCH_PATH, &["enoent", "directory nonexistent"]),
+    (Scope::Path, DENIED, &["eacces"]),
+    (Scope::Path, "Operation not permitted", &["eperm"]),
+    (Scope::Path, NOT_A_FOLDER, &["enotdir"]),
+    (Scope::Path, "Is a directory", &["eisdir"]),
+    (Scope::Path, "Text file busy", &["etxtbsy"]),
+    (Scope::Path, "Device or resource busy", &["ebusy"]),
+    (Scope::Path, "File exists", &["eexist"]),
+    (Scope::Path, "Directory not empty", &["enotempty"]),
+    (Scope::Path, "File name too long", &["enametoolong"]),
+    (Scope::Path, "Too many levels of symbolic links", &["eloop"]),
+    (Scope::Path, "Exec format error", &["enoexec"]),
+];
+
+impl Trouble {
+    pub fn new(scope: Scope, name: impl Into<Cow<'static, str>>) -> Self {
+        Self { scope, name: name.into() }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.scope, Scope::Host | Scope::Server | Scope::Resource)
+    }
+
+    pub fn is_absence(&self) -> bool {
+        matches!(self.scope, Scope::Named | Scope::Local) || self.name == NO_SUCH_PATH
+    }
+
+    /// Whether its name and subject say all. The others have several reasons, which only the program's words give.
+    pub fn speaks_for_itself(&self) -> bool {
+        matches!(self.scope, Scope::Machine | Scope::Path | Scope::Port | Scope::Server | Scope::Resource)
+            && ![UNTRUSTED, NO_CONNECTION, LOCK].contains(&&*self.name)
+    }
+}
+
+/// Where `part` stands in `text` as whole words.
+fn find_words(text: &str, part: &str) -> Option<usize> {
+    let is_apart = |&at: &usize| {
+        !text[..at].ends_with(char::is_alphabetic) && !text[at + part.len()..].starts_with(char::is_alphabetic)
+    };
+    // The search for a match is far cheaper than that for its place.
+    if text.contains(part) { text.match_indices(part).map(|(at, _)| at).find(is_apart) } else { None }
+}
+
+/// The trouble that a line tells of, and the offset at which it does. `lower` is the line in lower case.
+pub(super) fn trouble_in(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
+    static TEXTS: std::sync::LazyLock<Vec<String>> =
+        std::sync::LazyLock::new(|| SYSTEM_ERRORS.iter().map(|(_, name, _)| name.to_ascii_lowercase()).collect());
+    let is_complaint = words.iter().any(|word| word.class.is_some_and(|class| class != WordClass::Commonplace));
+    // A resolver that cannot be reached is not the server that was wanted.
+    if lower.contains("lookup ") && lower.contains(":53") {
+        return Some((Trouble::new(Scope::Host, UNRESOLVED), 0));
+    }
+    for (&(scope, name, spellings), text) in SYSTEM_ERRORS.iter().zip(&*TEXTS) {
+        let spelled = || spellings.iter().find_map(|spelling| find_words(lower, spelling));
+        // A line such as "checking the free space" is progress.
+        let is_meant = |at: &usize| is_complaint || scope != Scope::Machine || !lower[*at..].contains("space");
+        if let Some(at) = find_words(lower, text).or_else(|| spelled().filter(is_meant)) {
+            return Some((Trouble::new(scope, name), at));
+        }
+    }
+    if let Some(status) = http_status(words) {
+        let is_of_server = status.text.starts_with('5') || status.is("401 403 407 429");
+        let scope = if is_of_server { Scope::Server } else { Scope::Resource };
+        return Some((Trouble::new(scope, format!("HTTP {}", status.text)), status.at));
+    }
+    if is_complaint { in_any_words(lower, words) } else { None }
+}
+
+/// The troubles that have no text of the system's, and that every program words in its own way from the same few terms.
+fn in_any_words(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
+    let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
+    let word_of = |list: &str| words.iter().find(|word| word.is(list)).map(|word| word.at);
+    let is_unable = words.iter().any(|word| word.says(WordClass::Inability) || word.says(WordClass::Negation));
+    if has(&["unknownhost", "unknown host", "unknown server host", "no such host", "lookup error", "getaddrinfo"])
+        || is_unable && has(&["resolve host", "resolve proxy", "resolve '", "resolving '", "translate host"])
+    {
+        Some((Trouble::new(Scope::Host, UNRESOLVED), 0))
+    } else if has(&["certificat", "handshake", " cert "])
+        && has(&[
+            "verif",
+            "trust",
+            "expired",
+            "signed",
+            "issuer",
+            "authorit",
+            "match",
+            "not valid",
+            "certification path",
+        ])
+    {
+        Some((Trouble::new(Scope::Server, UNTRUSTED), 0))
+    } else if is_unable
+        && has(&["not connect", "n't connect", "to connect", "not contact", "n't contact", "to contact"])
+    {
+        Some((Trouble::new(Scope::Server, NO_CONNECTION), 0))
+    } else if word_of("held acquire get obtain another").is_some() {
+        Some((Trouble::new(Scope::Path, LOCK), word_of(LOCK)?))
+    } else {
+        None
+    }
+}
+
+fn http_status<'a>(words: &'a [Word<'a>]) -> Option<&'a Word<'a>> {
+    const PHRASES: &str = "not file unauthorized forbidden service bad gateway internal too client server proxy gone";
+    for (at, word) in words.iter().enumerate() {
+        if word.text.len() != 3 || !matches!(word.text.parse(), Ok(400..=431 | 500..=511)) {
+            continue;
+        }
+        let before = &words[at.saturating_sub(2)..at];
+        let is_announced = |it: &Word| {
+            it.is("http status error response returned code unauthorized forbidden unavailable gateway")
+                || it.text.starts_with("HTTP/")
+        };
+        let is_a_place = before.last().is_some_and(|it| it.is("line column port pid process exit"));
+        if !is_a_place && (before.iter().any(is_announced) || words.get(at + 1).is_some_and(|next| next.is(PHRASES))) {
+            return Some(word);
+        }
+    }
+    None
+}
+
+/// Whether a line says that something is not in the form that it should have.
+pub(super) fn tells_of_bad_content(words: &[Word]) -> bool {
+    const DAMAGE: &str = "syntax syntaxerror parse parser parsing expected expecting unexpected malformed corrupt \
+        corrupted damaged truncated premature magic unterminated";
+    const FORMS: &str = "format archive zip zipfile gzip tar json yaml xml database signature contents header";
+    let is_denial = |word: &Word| word.is("not invalid bad cannot can't unable unrecognized");
+    words.iter().any(|word| word.is(DAMAGE)) || words.iter().any(is_denial) && words.iter().any(|word| word.is(FORMS))
+}

@@ -1,0 +1,368 @@
+"""The ways in which `record` breaks real programs. A `Fault` is one thing to fix, and each `Use` fails because of it.
+
+In any text, $S is the fault's subject, $LAB the scratch folder, and $OWN the folder that the state runs in.
+A fault with two subjects is brought about twice, which gives two faults that are worded alike and have two fixes.
+"""
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+# Nobody who changes the scoring may read what these print. They are every third program, by the SHA-256 of its name.
+SET_ASIDE = """
+age borg bundle certtool django-admin dnsmasq docker flask gem git gnutls-cli haproxy http iconv jar javac jq lighttpd
+lua5.4 m4 named-checkconf ninja openssl pg_dump php pip psycopg2 redis-server requests rsync rustc socat sqlite3
+ssh-keygen svn swaks tclsh twine unbound unbound-checkconf uv vacuumdb yq
+""".split()
+
+
+@dataclass
+class Use:
+    program: str
+    name: str
+    files: dict[str, str] = field(default_factory=dict)
+    function: str = "cmd.run"
+    arguments: dict[str, Any] = field(default_factory=dict)
+    # A command that prints the same harmless complaints and passes.
+    passing: str = ""
+
+
+@dataclass
+class Fault:
+    name: str
+    subjects: list[str]
+    # Patterns that a summary must all match to explain the fault, in any case.
+    says: list[str]
+    uses: list[Use]
+
+
+def run(command: str, files: dict[str, str] | None = None, program: str = "") -> Use:
+    return Use(program or command.split()[0], command, files or {})
+
+
+def state(function: str, name: str, **arguments: Any) -> Use:
+    return Use("salt", name, function=function, arguments=arguments)
+
+
+def script(program: str, file: str, text: str) -> Use:
+    return run(f"{program} {file}", {file: text})
+
+
+def java(tool: str, argument: str) -> Use:
+    return run(f"java -XX:TieredStopAtLevel=1 -Xshare:auto -cp $LAB/classes Shop {tool} {argument}")
+
+
+def nginx(text: str, options: str = "-t") -> Use:
+    config = "pid $OWN/nginx.pid;\nevents {}\nhttp {\n  access_log off;\n  " + text + "\n}"
+    return run(f"nginx {options} -e stderr -c $OWN/nginx.conf", {"nginx.conf": config})
+
+
+def apache(text: str, options: str = "-t") -> Use:
+    config = "LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so\nServerName shop\nErrorLog /dev/stderr\n"
+    return run(f"apache2 {options} -d $OWN -f $OWN/httpd.conf", {"httpd.conf": config + text})
+
+
+def haproxy(text: str, options: str = "-c") -> Use:
+    defaults = "\ndefaults\n  timeout connect 1s\n  timeout client 1s\n  timeout server 1s\n"
+    return run(f"haproxy {options} -f haproxy.cfg", {"haproxy.cfg": defaults + text})
+
+
+def given(uses: list[Use], mark: str, text: str, **arguments: Any) -> list[Use]:
+    """The same uses, with `text` wherever they have `mark`."""
+    def filled(value: Any) -> Any:
+        return value.replace(mark, text) if isinstance(value, str) else value
+
+    return [
+        replace(use, name=filled(use.name), files={name: filled(body) for name, body in use.files.items()},
+                arguments={key: filled(value) for key, value in {**use.arguments, **arguments}.items()})
+        for use in uses
+    ]
+
+
+def amid(before: str, use: Use, after: str = "true") -> Use:
+    """The use as one step of a script, whose other steps complain and do no harm."""
+    text = f'{before}\nif [ -z "$1" ]; then {use.name}; fi\nstatus=$?\n{after}\nexit $status'
+    return Use(use.program, "bash deploy.sh", {**use.files, "deploy.sh": text}, passing="bash deploy.sh mended")
+
+
+def alone(name: str, subjects: str, says: list[str], *uses: Use) -> Fault:
+    return Fault(name, subjects.split(), says, list(uses))
+
+
+PSQL = "-h 127.0.0.1 -p 5432"
+AS_ADMIN = "PGPASSWORD=right"
+GIT_REPOSITORY = "git clone -q $LAB/shop.git . && "
+
+READERS = [
+    run("cp $F ."), run("sed -n 1p $F"), run("awk 1 $F"), run("jq . $F"), run("tar -xf $F"), run("unzip $F"),
+    run("xz -dk $F"), run("zstd -d $F -o out"), run("gzip -dc $F"), run("7z x $F"), run("patch -p1 -i $F"),
+    run("rsync $F copy"), run("openssl pkey -in $F -noout"), run("gpg --homedir $OWN --no-autostart --import $F"),
+    run("ssh-keygen -y -f $F"), run("curl -sS -K $F"), run("wget -i $F"), run("git apply $F"), run("xmllint $F"),
+    script("python3", "load.py", "def load():\n    return open('$F').read()\nload()"),
+    script("node", "load.js", "require('fs').readFileSync('$F')"), script("ruby", "load.rb", "File.read('$F')"),
+    script("perl", "load.pl", "open(my $f, '<', '$F') or die \"Cannot read $F: $!\";"),
+    script("php", "load.php", "<?php require '$F';"), script("lua5.4", "load.lua", "dofile('$F')"),
+    script("tclsh", "load.tcl", "open $F"), java("read", "$F"), nginx("include $F;"), apache("Include $F"),
+    run("haproxy -c -f $F"), run("named-checkconf $F"), run("dnsmasq --test -C $F"), run("redis-server $F"),
+    run("logrotate -d -s state $F"), run("pg_restore -l $F"), run("qemu-img info $F"), run("dpkg -I $F"),
+    run("make -f $F"), run("ninja -f $F"), run("cmake -P $F"), run("gcc -x c -c $F"), run("socat -u OPEN:$F STDOUT"),
+    run("sqlite3 :memory: '.read $F'"), run("keytool -printcert -file $F"), run("rustc $F"),
+    run("cpio -t -F $F"), run("m4 $F"), run("bison $F"), run("xsltproc $F $F"), run("msgfmt $F"), run("rpm -qp $F"),
+    run("lz4 -dc $F"), run("brotli -dc $F"), run("age -d -i $F $LAB/big"), run("certtool -k --infile $F"), run("nft -c -f $F"),
+    run("unbound-checkconf $F"), run("lighttpd -tt -f $F"), run("nsd-checkconf $F"), run("tinyproxy -d -c $F"),
+    run("objdump -h $F"), run("iconv -f utf8 $F"), run("fossil info -R $F"),
+]
+SLOW_READERS = [
+    run("pip install -r $F"), run("yamllint $F"), run("supervisord -n -c $F"), run("gunicorn -c $F shop:app"),
+    run("uv pip compile --offline $F"), run("ansible-playbook $F"), run("yq . $F"), run("esbuild $F"), run("rclone copy $F out"),
+    state("file.replace", "$F", pattern="a", repl="b"), state("archive.extracted", "$OWN/out", source="$F", archive_format="tar"),
+]
+WRITERS = [
+    run("cp $LAB/big $D/copy"), run("tar -cf $D/backup.tar -C $LAB big"), run("zip -q $D/backup.zip $LAB/big"),
+    run("zstd -q $LAB/big -o $D/big.zst"), run("7z a $D/backup.7z $LAB/big"), run("rsync $LAB/big $D/synced"),
+    run("git clone $LAB/shop.git $D/shop"), run("hg init $D/hg"), run("svnadmin create $D/svn", program="svn"),
+    run("curl -sS -o $D/agent http://127.0.0.1:8401/big"), run("wget -O $D/plugin http://127.0.0.1:8401/big"),
+    run("aria2c -d $D http://127.0.0.1:8401/big"), run("openssl rand -out $D/seed 90000"),
+    run("ssh-keygen -q -t ed25519 -N '' -f $D/id"), run("sqlite3 $D/shop.db 'create table a(b)'"),
+    run("gcc -o $D/tool tool.c", {"tool.c": "int main(void) { return 0; }"}), run("qemu-img create -f qcow2 $D/vm.qcow2 1G"),
+    script("python3", "save.py", "with open('$D/report', 'w') as out:\n    out.write('x' * 90000)"),
+    script("node", "save.js", "require('fs').writeFileSync('$D/bundle.js', 'x'.repeat(90000))"),
+    script("ruby", "save.rb", "File.write('$D/cache', 'x' * 90000)"), java("write", "$D/index"),
+    run(f"{AS_ADMIN} pg_dump {PSQL} -U admin -f $D/shop.sql shop", program="pg_dump"),
+    run("lz4 $LAB/big $D/big.lz4"), run("brotli -o $D/big.br $LAB/big"), run("rclone copy --retries 1 $LAB/big $D/cloned"),
+    run("borg init -e none $D/borg"), run("fossil init $D/shop.fossil"), run("echo $LAB/big | cpio -o -F $D/a.cpio", program="cpio"),
+    run("uv venv -q $D/venv"), run("esbuild --outfile=$D/out.js a.js", {"a.js": "a"}), run("age-keygen -o $D/age.key", program="age"),
+]
+WEB_CLIENTS = [
+    run("curl -fsS $U/agent"), run("wget -t 1 $U/geo.db"), run("git clone $U/tools.git"), run("hg clone $U/tools"),
+    run("aria2c -m 1 $U/image.iso"), run("pip download --retries 0 -i $U/simple ledger"),
+    run("npm view --cache npm --fetch-retries 0 --registry $U ledger"), run("http --ignore-stdin --check-status $U/health"),
+    run("apt-get update --error-on=any -o Acquire::Retries=0 -o Dir::Etc::SourceList=$OWN/shop.list -o Dir::State::Lists=$OWN",
+        {"shop.list": "deb $U/debian stable main"}),
+    run("svn info --non-interactive $U/svn"), run("gem fetch --clear-sources -s $U ledger"),
+    run("rclone copyurl --retries 1 --low-level-retries 1 $U/data data"), run("fossil clone $U/shop shop.fossil"),
+    run("echo ledger | UV_HTTP_RETRIES=0 uv pip compile -i $U/simple -", program="uv"),
+    run("pnpm add --fetch-retries 0 --registry $U ledger", {"package.json": "{}"}),
+    run("python3 -c \"import requests; requests.get('$U/rates').raise_for_status()\"", program="requests"),
+    script("python3", "fetch.py", "import urllib.request\nurllib.request.urlopen('$U/rates')"),
+    script("ruby", "fetch.rb", "require 'open-uri'\nURI.open('$U/rates')"), java("fetch", "$U/rates"),
+    script("php", "fetch.php", "<?php if (file_get_contents('$U/rates') === false) exit(1);"),
+    state("file.managed", "$OWN/key", source="$U/key.asc", skip_verify=True),
+]
+NODE_FETCH = script("node", "fetch.js", "fetch('$U/rates')")
+TCP_CLIENTS = [
+    run("psql -h $H -p $P -c 'select 1'"), run("pg_dump -h $H -p $P shop"), run("mariadb -h $H -P $P -e 'select 1'"),
+    run("redis-cli -h $H -p $P ping"), run("ssh -F none -p $P $H true"), run("rsync rsync://$H:$P/shop ."),
+    run("socat - TCP:$H:$P"), run("openssl s_client -connect $H:$P"), run("mosquitto_pub -h $H -p $P -t a -m b"),
+    run("docker -H tcp://$H:$P ps"), run("ldapsearch -x -H ldap://$H:$P"),
+    run("nc -vz $H $P"), run("gnutls-cli -p $P $H"), run("swaks -s $H:$P -t ops@example.net"),
+    run("etcdctl --endpoints $H:$P --command-timeout 1s get a"), run("skopeo inspect docker://$H:$P/shop"),
+    run("cvs -d :pserver:shop@$H:$P/shop checkout shop"),
+    run("python3 job.py", {"job.py": "import psycopg2\npsycopg2.connect(host='$H', port=$P)"}, "psycopg2"),
+    run("python3 job.py", {"job.py": "import redis\nredis.Redis('$H', $P, retry=None).ping()"}, "redis-py"),
+]
+CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "http://$H:$P") + TCP_CLIENTS
+TLS_CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "https://127.0.0.1:$S")
+NO_SUCH = "no such|not found|not exist|n't exist|cannot find|not find|ENOENT|missing|not a file"
+SYNTAX = "syntax|pars|expect|invalid|malformed"
+
+FAULTS = [
+    Fault("file-missing", ["shop.conf", "ledger.conf"], ["$S", NO_SUCH], given(READERS + SLOW_READERS, "$F", "$LAB/etc/$S")),
+    Fault("file-forbidden", ["site.key", "vault.key"], ["$S", "denied|EACCES|permission"],
+          [replace(use, name=f"setpriv --reuid nobody --clear-groups --regid nogroup {use.name}")
+           for use in given(READERS, "$F", "$LAB/etc/$S") if use.program != "rustc"]),
+    Fault("disk-full", ["small"], ["space|full|ENOSPC"], given(WRITERS, "$D", "$LAB/$S") + [state("file.managed", "$LAB/$S/motd", contents="a")]),
+    Fault("disk-read-only", ["frozen"], ["read-?only|EROFS"], given(WRITERS, "$D", "$LAB/$S") + [state("file.directory", "$LAB/$S/spool")]),
+    Fault("server-down", ["8491", "8492"], ["$S", "refused|connect|contact"], given(given(CLIENTS, "$H", "127.0.0.1"), "$P", "$S")),
+    Fault("name-unknown", ["mirror.invalid", "vault.invalid"], ["$S", "resol|not known|unknown|lookup|EAI_AGAIN|ENOTFOUND"],
+          given(given(CLIENTS, "$H", "$S"), "$P", "8080")),
+    Fault("server-unavailable", ["8503", "8513"], ["503|unavailable"], given(WEB_CLIENTS, "$U", "http://127.0.0.1:$S")),
+    Fault("login-refused", ["8403", "8413"], ["401|authoriz|authentic|username"], given(WEB_CLIENTS, "$U", "http://127.0.0.1:$S")),
+    Fault("certificate-expired", ["8443"], ["expired"], TLS_CLIENTS),
+    Fault("certificate-unknown", ["8444", "8454"], ["issuer|trust|self.signed|certification path|verif"], TLS_CLIENTS),
+    Fault("port-taken", ["8401", "8403"], ["in use|EADDRINUSE"], [
+        nginx("server { listen 127.0.0.1:$S; }", ""), apache("Listen 127.0.0.1:$S", "-X"),
+        haproxy("frontend shop\n  bind 127.0.0.1:$S", "-db"), run("redis-server --bind 127.0.0.1 --port $S"),
+        run("socat TCP-LISTEN:$S,bind=127.0.0.1 -"), run("php -S 127.0.0.1:$S"), run("python3 -m http.server -b 127.0.0.1 $S"),
+        script("node", "serve.js", "require('net').createServer().listen($S, '127.0.0.1')"), java("listen", "$S"),
+        script("ruby", "serve.rb", "require 'socket'\nTCPServer.new('127.0.0.1', $S)"),
+        run("dnsmasq -k -C /dev/null -z -a 127.0.0.1 -p $S"), run("memcached -u nobody -l 127.0.0.1 -p $S"),
+        run("lighttpd -D -f a.conf", {"a.conf": 'server.document-root = "/srv"\nserver.bind = "127.0.0.1"\nserver.port = $S'}),
+        run("flask run -p $S", {"app.py": "import flask\napp = flask.Flask('a')"}), run("tinyproxy -d -c a.conf", {"a.conf": "Port $S\nListen 127.0.0.1"}),
+        run("unbound -d -c a.conf", {"a.conf": "server:\n  interface: 127.0.0.1\n  port: $S\n  use-syslog: no"}),
+        run("rclone serve http --addr 127.0.0.1:$S .")]),
+    Fault("user-missing", ["shopd", "billing"], ["$S"], [
+        run("chown $S .", program="cp"), run("install -d -o $S spool", program="cp"), run("runuser -u $S true"),
+        run("nginx -t -e stderr -c $OWN/nginx.conf", {"nginx.conf": "user $S;\nevents {}"}), apache("User $S"),
+        haproxy("global\n  user $S"), run("logrotate -d -s state rotate.conf", {"rotate.conf": "$OWN/a.log {\n  su $S root\n}"}),
+        run("supervisord -n -c super.conf", {"super.conf": "[supervisord]\n[program:a]\ncommand=true\nuser=$S"}),
+        script("python3", "own.py", "import shutil\nshutil.chown('.', '$S')"), script("ruby", "own.rb", "require 'etc'\nEtc.getpwnam('$S')"),
+        run("gunicorn --check-config -u $S shop:app"), run("dnsmasq -k -C /dev/null -p 0 -u $S"),
+        run("memcached -u $S"), run("unbound-checkconf a.conf", {"a.conf": "server:\n  username: $S"}), run("cpio -o -R $S </dev/null"),
+        run("lighttpd -D -f a.conf", {"a.conf": 'server.document-root = "/srv"\nserver.port = 8600\nserver.username = "$S"'}),
+        run("find . -user $S"), run("setpriv --reuid $S true"), run("start-stop-daemon -S -c $S -x /bin/true"),
+        state("file.managed", "$OWN/a.conf", contents="a", user="$S")]),
+    Fault("command-missing", ["shopctl", "ledgerctl"], ["$S", NO_SUCH], [
+        run("$S migrate", program="bash"), run("make", {"Makefile": "all:\n\t$S build"}), run("ninja", {"build.ninja": "rule r\n  command = $S\nbuild a: r"}),
+        run("npm run --cache npm build", {"package.json": '{"scripts": {"build": "$S build"}}'}),
+        script("python3", "call.py", "import subprocess\nsubprocess.run(['$S', 'warm'])"), script("ruby", "call.rb", "exec('$S', 'warm')"),
+        script("node", "call.js", "require('child_process').execFileSync('$S')"), java("call", "$S"), script("tclsh", "call.tcl", "exec $S"),
+        run("tar -I $S -cf a.tar $LAB/big"), run("rsync -e $S a:b ."), run("xargs $S </dev/null"),
+        run("yarn -s --offline build", {"package.json": '{"scripts": {"build": "$S build"}}'}),
+        run("pnpm run build", {"package.json": '{"scripts": {"build": "$S build"}}'}), run("uv run --no-project $S"),
+        run("meson setup out", {"meson.build": "project('a')\nfind_program('$S')"})]),
+    Fault("variable-unset", ["SHOP_TOKEN", "LEDGER_URL"], ["$S"], [
+        script("bash", "start.sh", 'set -u\necho starting\necho "$$S"'), script("python3", "start.py", "import os\nos.environ['$S']"),
+        script("ruby", "start.rb", "ENV.fetch('$S')"), script("tclsh", "start.tcl", "puts $env($S)"),
+        run("make", {"Makefile": "ifndef $S\n$(error $S is not set)\nendif"})]),
+    Fault("password-stale", ["shop", "audit"], ["$S", "password"], [
+        run(f"PGPASSWORD=old {tool} {PSQL} -U $S shop", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]] + [
+        run("python3 job.py", {"job.py": "import psycopg2\npsycopg2.connect('host=127.0.0.1 user=$S password=old dbname=shop')"}, "psycopg2")]),
+    Fault("database-missing", ["orders", "metrics"], ["$S", NO_SUCH], [
+        run(f"{AS_ADMIN} {tool} {PSQL} -U admin $S", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]]),
+    Fault("json-broken", ["flags.json", "rates.json"], [SYNTAX], [
+        run("jq . $LAB/etc/$S"), run("python3 -m json.tool $LAB/etc/$S"), script("node", "load.js", "require('$LAB/etc/$S')"),
+        run("esbuild $LAB/etc/$S"), run("yq . $LAB/etc/$S"), run("ansible-playbook $LAB/etc/$S")]),
+    Fault("archive-damaged", ["release.tgz", "assets.tgz"], ["gzip|archive|format"], [
+        run("tar -xzf $LAB/etc/$S"), run("gzip -t $LAB/etc/$S"), run("7z t $LAB/etc/$S"), run("lz4 -t $LAB/etc/$S"),
+        run("cpio -t -F $LAB/etc/$S"), state("archive.extracted", "$OWN/out", source="$LAB/etc/$S")]),
+    Fault("zip-cut", ["fonts.zip", "theme.zip"], ["zip ?file|archive|central|END header"], [
+        run("unzip $LAB/etc/$S"), run("jar tf $LAB/etc/$S"), run("python3 -m zipfile -l $LAB/etc/$S")]),
+    Fault("key-mismatch", ["shop", "mail"], ["mismatch|inconsisten|not match"], [
+        nginx("server { listen 8600 ssl; ssl_certificate $LAB/tls/$S.pem; ssl_certificate_key $LAB/tls/$S-old.key; }"),
+        run("openssl pkcs12 -export -in $LAB/tls/$S.pem -inkey $LAB/tls/$S-old.key -passout pass:a -out a.p12")]),
+    Fault("python-module", ["shoplib", "ledgerlib"], ["$S", "no module"], [
+        script("python3", "job.py", "import $S"), run("gunicorn --check-config app:app", {"app.py": "import $S"}),
+        run("django-admin check --settings conf --pythonpath .", {"conf.py": "INSTALLED_APPS = ['$S']"}),
+        run("flask routes", {"app.py": "import $S"}), run("pytest -q", {"test_a.py": "import $S"})]),
+    Fault("header-missing", ["shop.h", "pq.h"], ["$S"], [
+        run("gcc -c a.c", {"a.c": "#include <$S>"}), run("g++ -c b.cc", {"b.cc": "\n#include <$S>"}),
+        run("make c.o", {"c.c": "#include <$S>"}), run("ninja", {"d.c": "#include <$S>", "build.ninja": "rule cc\n  command = cc -c $in\nbuild d.o: cc d.c"})]),
+    Fault("gem-missing", ["shop_sdk", "ledger_api"], ["$S"], [
+        run("bundle install --local", {"Gemfile": "gem '$S'"}), run("gem install --local $S"), script("ruby", "job.rb", "gem '$S'")]),
+    Fault("revision-missing", ["release-9", "hotfix-2"], ["$S"], [
+        run("git clone -b $S $LAB/shop.git"), run(GIT_REPOSITORY + "git checkout $S"), run(GIT_REPOSITORY + "git fetch origin $S"),
+        state("git.latest", "$LAB/shop.git", target="$OWN/shop", rev="$S")]),
+    alone("nginx-directive", "lisen servr_name", ["$S"], nginx("server { $S 80; }"), nginx("server { $S 80; }", "-s reload")),
+    alone("nginx-upstream", "shop ledger", ["$S", "duplicate"], nginx("upstream $S { server 127.0.0.1; }\n  upstream $S { server 127.0.0.2; }")),
+    alone("apache-directive", "RewriteEngine ProxyPreserveHost", ["$S"], apache("$S On"), apache("$S On", "-S")),
+    alone("apache-section", "Directory Location", ["$S", "closed"], apache("<$S /srv>")),
+    alone("haproxy-keyword", "balanse retris", ["$S"], haproxy("backend shop\n  $S 3")),
+    alone("haproxy-backend", "shop_api ledger_api", ["$S"], haproxy("frontend web\n  bind 127.0.0.1:8600\n  default_backend $S")),
+    alone("named-option", "recursoin forwaders", ["$S"], run("named-checkconf named.conf", {"named.conf": "options {\n  $S yes;\n};"})),
+    alone("zone-address", "192.0.2.300 192.0.2", ["dotted|$S"], run("named-checkzone shop.example shop.zone", {
+        "shop.zone": "$TTL 60\n@ SOA ns root 1 1 1 1 1\n@ NS ns\nns A $S"}, "named-checkconf")),
+    alone("dnsmasq-option", "dns dhcp", ["bad option", "$S"], run("dnsmasq --test -C $S.conf", {"$S.conf": "no-such-thing"})),
+    alone("redis-directive", "maxmemroy apendonly", ["$S"], run("redis-server $OWN/redis.conf", {"redis.conf": "port 0\n$S 1"})),
+    alone("redis-login", "shop", ["WRONGPASS|NOAUTH|password"], run("redis-cli -e --no-auth-warning -a old ping"), run("redis-cli -e --no-auth-warning -a old info")),
+    alone("logrotate-twice", "shop.log mail.log", ["$S", "duplicate"], run("logrotate -d -s state rotate.conf", {
+        "$S": "", "rotate.conf": "$OWN/$S {\n  daily\n}\n$OWN/$S {\n  weekly\n}"})),
+    alone("ssh-option", "Compresion ForwardAgnt", ["$S"], run("ssh -F config shop true", {"config": "$S yes"}), run("scp -F config a shop:", {"config": "$S yes"}, "ssh")),
+    alone("ssh-key-open", "id_deploy id_backup", ["$S", "permissions|unprotected"], run("ssh-keygen -y -f $LAB/etc/$S")),
+    alone("sql-column", "total region", ["$S"], run(f"{AS_ADMIN} psql {PSQL} -U admin -v ON_ERROR_STOP=1 -f up.sql shop", {
+        "up.sql": "drop table if exists old;\nselect $S from stock;"}, "psql")),
+    alone("sql-duplicate", "shop", ["duplicate|already exists"], run(f"{AS_ADMIN} psql {PSQL} -U admin -c \"insert into stock values (1)\" shop", program="psql")),
+    alone("sql-grant", "shop audit", ["denied"], run(f"{AS_ADMIN} pg_dump {PSQL} -U $S shop", program="pg_dump")),
+    alone("sqlite-column", "total region", ["$S"], run("sqlite3 -bail shop.db < up.sql", {"up.sql": "create table a(b);\nselect $S from a;"})),
+    alone("sqlite-damaged", "release.tgz assets.tgz", ["not a database"], run("sqlite3 $LAB/etc/$S.db .tables"), run("sqlite3 $LAB/etc/$S.db vacuum")),
+    alone("c-undeclared", "retries timeout_ms", ["$S"], run("gcc -Wall -c a.c", {"a.c": "int f(void) { int unused; return $S; }"})),
+    alone("c-library", "shopssl ledgerz", ["$S"], run("gcc a.c -l$S", {"a.c": "int main(void) { return 0; }"}),
+          run("make b LDLIBS=-l$S", {"b.c": "int main(void) { return 0; }"})),
+    alone("cxx-member", "reserve_all shrink", ["$S"], run("g++ -c a.cc", {"a.cc": "struct Cart {};\nvoid f(Cart c) { c.$S(); }"})),
+    alone("make-target", "assets.css schema.sql", ["$S"], run("make", {"Makefile": "all: first $S\nfirst:\n\t@echo checking for errors"})),
+    alone("ninja-input", "main.c util.c", ["$S"], run("ninja", {"build.ninja": "rule cc\n  command = cc -c $in\nbuild a.o: cc $S"})),
+    alone("cmake-package", "ShopSDK LedgerKit", ["$S"], run("cmake .", {
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(a NONE)\nfind_package($S REQUIRED)"})),
+    alone("cmake-version", "9.1 9.7", ["$S"], run("cmake .", {"CMakeLists.txt": "cmake_minimum_required(VERSION $S)"})),
+    alone("rust-name", "retries timeout_ms", ["$S"], run("rustc --emit metadata a.rs", {"a.rs": "use std::fmt;\nfn main() { $S; }"})),
+    alone("cargo-crate", "shop-sdk ledger-api", ["$S"], run("cargo build --offline", {
+        "src/main.rs": "", "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n$S = "1"'})),
+    alone("javac-symbol", "Invoice Ledger", ["symbol", "$S"], run("javac A.java", {"A.java": "class A { $S item; }"})),
+    alone("java-class", "com.example.Main com.example.Cron", ["$S"], run("java -cp . $S")),
+    alone("java-number", "eighty 4x", ["$S"], java("number", "$S")),
+    alone("java-heap", "shop", ["heap|memory"], run("java -Xmx16m -cp $LAB/classes Shop grow 0")),
+    alone("maven-parent", "shop-parent", ["$S"], run("mvn -B -o -Dmaven.repo.local=m2 package", {"pom.xml": (
+        "<project><modelVersion>4.0.0</modelVersion><artifactId>a</artifactId>"
+        "<parent><groupId>com.example</groupId><artifactId>$S</artifactId><version>1</version></parent></project>")})),
+    alone("keystore-password", "shop", ["password"], run("keytool -list -keystore $LAB/tls/shop.p12 -storepass oldold")),
+    alone("p12-password", "shop mail", ["password"], run("openssl pkcs12 -in $LAB/tls/$S.p12 -passin pass:old -nokeys")),
+    alone("node-module", "express-shop pino-ledger", ["$S"], script("node", "server.js", "require('$S')"), script("node", "cron.js", "\nrequire('$S')")),
+    alone("node-property", "port host", ["$S"], script("node", "server.js", "const config = {};\nconsole.log(config.db.$S)")),
+    alone("npm-script", "bundle migrate", ["$S"], run("npm run --cache npm $S", {"package.json": "{}"})),
+    alone("npm-engine", "98 99", ["engine"], run("npm install --cache npm --engine-strict", {
+        "package.json": '{"name": "a", "version": "1.0.0", "engines": {"node": ">=$S"}}'})),
+    alone("npm-lock", "shop", ["lock"], run("npm ci --cache npm", {"package.json": "{}"})),
+    alone("pip-version", "9.1 9.7", ["$S"], run("pip download --no-index -f $LAB/etc shopcore==$S")),
+    alone("python-chained", "eighty 4x", ["$S"], script("python3", "job.py", (
+        "try:\n    int('$S')\nexcept ValueError as error:\n    raise RuntimeError('could not load the settings') from error"))),
+    alone("django-setting", "shop.urls ledger.urls", ["no module"], run("django-admin check --settings conf --pythonpath .", {"conf.py": "ROOT_URLCONF = '$S'"})),
+    alone("alembic-revision", "ae10 27c6", ["$S"], run("alembic init db >/dev/null && alembic show $S")),
+    alone("yaml-indent", "site.yml cron.yml", [SYNTAX], run("yamllint $S", {"$S": "a:\n  b: 1\n c: 2"})),
+    alone("xml-tag", "host port", ["$S"], run("xmllint --noout a.xml", {"a.xml": "<config><$S>a</config>"})),
+    alone("supervisor-section", "worker mailer", ["$S", "command"], run("supervisord -n -c super.conf", {"super.conf": "[supervisord]\n[program:$S]\nuser=root"})),
+    alone("ruby-method", "totl regoin", ["$S"], script("ruby", "job.rb", "def work = Object.new.$S\nwork")),
+    alone("ruby-require", "shop/db ledger/db", ["$S"], script("ruby", "job.rb", "require '$S'"), run("ruby -r$S -e 1")),
+    alone("bundler-ruby", "9.1.0 9.7.0", ["$S"], run("bundle install --local", {"Gemfile": "ruby '$S'"})),
+    alone("perl-module", "Shop::DB Ledger::DB", ["locate"], script("perl", "job.pl", "use $S;"), run("perl -M$S -e 1")),
+    alone("perl-strict", "total region", ["$S"], script("perl", "job.pl", "use strict;\nprint $$S;")),
+    alone("php-function", "mb_shop gd_ledger", ["$S"], script("php", "job.php", "<?php $S();"), script("php", "cron.php", "<?php\nfunction a() { $S(); }\na();")),
+    alone("php-syntax", "index.php cron.php", ["$S", "syntax"], run("php -l $S", {"$S": "<?php echo 1 echo 2;"})),
+    alone("lua-module", "cjson lpeg2", ["$S"], script("lua5.4", "job.lua", "require('$S')")),
+    alone("tcl-package", "shopdb ledgerdb", ["$S"], script("tclsh", "job.tcl", "package require $S")),
+    alone("git-local-edit", "shop", ["local changes|overwritten"], run(GIT_REPOSITORY + "echo a >> settings.ini && git checkout HEAD~"),
+          run(GIT_REPOSITORY + "git reset -q --hard HEAD~ && echo a >> settings.ini && git pull --ff-only")),
+    alone("git-owner", "shop mail", ["ownership", "$S"], run("git -C $LAB/theirs/$S status"), run("git -C $LAB/theirs/$S pull")),
+    alone("hg-revision", "release-9 hotfix-2", ["$S"], run("hg init . && hg update $S")),
+    alone("svn-copy", "shop mail", ["working copy"], run("mkdir $S && svn update $S", program="svn")),
+    alone("patch-hunk", "a.ini b.ini", ["hunk"], run("patch -p0 -i fix.diff", {"$S": "one", "fix.diff": "--- $S\n+++ $S\n@@ -1 +1 @@\n-two\n+three"})),
+    alone("gpg-recipient", "ops@example.net backup@example.net", ["$S"], run("gpg --homedir $OWN --batch --no-autostart --auto-key-locate local -r $S -e $LAB/big")),
+    alone("checksum", "agent.bin plugin.bin", ["$S"], run("sha256sum -c sums", {"$S": "a", "sums": "1a" * 32 + "  $S"})),
+    alone("deb-damaged", "release.tgz assets.tgz", ["$S", "archive"], run("dpkg -I $LAB/etc/$S.db"), run("dpkg -x $LAB/etc/$S.db out")),
+    alone("apt-source", "dbe deb-sr", ["$S"], run("apt-get update -o Dir::Etc::SourceList=$OWN/shop.list -o Dir::State::Lists=$OWN", {"shop.list": "$S http://127.0.0.1/ a b"})),
+    alone("restic-repository", "shop mail", ["$S", NO_SUCH], run("RESTIC_PASSWORD=a restic -r $LAB/backups/$S snapshots", program="restic"),
+          run("RESTIC_PASSWORD=a restic -r $LAB/backups/$S backup .", program="restic")),
+    alone("qemu-format", "qcow3 vmdx", ["$S"], run("qemu-img create -f $S vm.img 1G")),
+    alone("unbound-keyword", "verbosty interfce", ["$S"], run("unbound-checkconf a.conf", {"a.conf": "server:\n  $S: 1"})),
+    alone("nsd-keyword", "verbosty zonefle", ["$S"], run("nsd-checkconf a.conf", {"a.conf": "server:\n  $S: 1"})),
+    alone("lighttpd-module", "mod_shop mod_ledger", ["$S"], run("lighttpd -tt -f a.conf", {
+        "a.conf": 'server.document-root = "/srv"\nserver.modules = ("$S")'})),
+    alone("nft-set", "office backups", ["$S"], run("nft -c -f a.nft", {"a.nft": "table ip t { chain c { ip saddr $$S accept; }; }"})),
+    alone("tinyproxy-syntax", "proxy.conf relay.conf", [SYNTAX], run("tinyproxy -d -c $S", {"$S": "Prot 8600"})),
+    alone("bison-symbol", "expr stmt", ["$S"], run("bison a.y", {"a.y": "%%\nstart: $S;"})),
+    alone("m4-include", "site.m4 mail.m4", ["$S"], run("m4 a.m4", {"a.m4": "include(`$S')"})),
+    alone("xslt-variable", "total region", ["$S"], run("xsltproc a.xsl a.xsl", {"a.xsl": (
+        '<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">'
+        '<xsl:template match="/"><xsl:value-of select="$$S"/></xsl:template></xsl:stylesheet>')})),
+    alone("po-twice", "de.po fr.po", ["duplicate"], run("msgfmt $S", {"$S": 'msgid "a"\nmsgstr "b"\nmsgid "a"\nmsgstr "c"'})),
+    alone("borg-repository", "shop mail", ["$S"], run("borg list $LAB/backups/$S"), run("borg create $LAB/backups/$S::a .")),
+    alone("rclone-remote", "offsite archive", ["section|$S"], run("rclone ls $S:"), run("rclone copy . $S:a")),
+    alone("age-recipient", "age1shop age1mail", ["$S"], run("age -r $S $LAB/big"), run("age -a -r $S $LAB/big")),
+    alone("uv-version", "shopcore ledgercore", ["$S"], run("echo $S | uv pip compile --no-index -", program="uv"),
+          run("uv run --no-project --no-index --with $S true")),
+    alone("uv-python", "3.71 3.72", ["$S"], run("uv venv --offline -p $S"), run("uv run --offline --no-project -p $S true")),
+    alone("pytest-assert", "test_total test_region", ["$S|assert"], run("pytest -q", {"test_a.py": "def $S():\n    assert 2 == 3"})),
+    alone("flask-command", "seed reindex", ["$S"], run("flask $S", {"app.py": "import flask\napp = flask.Flask('a')"})),
+    alone("ansible-variable", "shop_port mail_host", ["$S"], run("ansible-playbook -c local -i localhost, a.yml", {
+        "a.yml": "- hosts: all\n  gather_facts: no\n  tasks:\n  - debug: msg={{ $S }}"})),
+    alone("ansible-role", "shop_web mail_relay", ["$S"], run("ansible-playbook a.yml", {"a.yml": "- hosts: localhost\n  roles: [$S]"})),
+    alone("meson-dependency", "shopssl ledgerz", ["$S"], run("meson setup out", {"meson.build": "project('a')\nsubproject('$S')"})),
+    alone("twine-package", "release.tgz assets.tgz", ["$S"], run("twine check $LAB/etc/$S")),
+    alone("yarn-engine", "98 99", ["engine"], run("yarn --offline install", {
+        "package.json": '{"name": "a", "version": "1.0.0", "engines": {"node": ">=$S"}}'})),
+    alone("pnpm-lock", "shop", ["lock"], run("pnpm install --frozen-lockfile", {"package.json": '{"dependencies": {"ledger": "1"}}'})),
+    alone("typescript-name", "retries timeoutMs", ["$S"], run("tsc --noEmit --lib es5 a.ts", {"a.ts": "let a: number = $S;"})),
+    alone("bundle-import", "express-shop pino-ledger", ["$S"], run("esbuild --bundle a.js", {"a.js": "require('$S')"}),
+          run("esbuild --bundle b.js", {"b.js": "\nimport '$S'"})),
+    alone("sql-table", "orders invoices", ["$S"], run("python3 job.py", {"job.py": (
+        "import psycopg2\npsycopg2.connect('host=127.0.0.1 user=admin password=right dbname=shop').cursor().execute('table $S')")}, "psycopg2"),
+          run(f"{AS_ADMIN} psql {PSQL} -U admin -c 'table $S' shop", program="psql")),
+    alone("encoding", "latin-99 utf-9", ["$S"], run("iconv -f $S $LAB/big")),
+    alone("device-missing", "bond7 vlan40", ["$S"], run("ip link set $S up"), run("ip addr show dev $S"), run("ip route add default dev $S")),
+    alone("library-missing", "libshop.so libledger.so", ["$S"], run("$LAB/bin/needs-$S", program="gcc"),
+          script("python3", "load.py", "import ctypes\nctypes.CDLL('$S')")),
+    alone("amid-stale-pid", "lisen servr_name", ["$S"], amid("rm /run/shop.pid; kill 4194000", nginx("server { $S 80; }"), "echo deploy finished")),
+    alone("amid-preload", "total region", ["$S"], amid("LD_PRELOAD=libjemalloc.so.9 /bin/true", script("perl", "job.pl", "use strict;\nprint $$S;"))),
+    alone("amid-optional-server", "assets.css schema.sql", ["$S"], amid("echo building", run("make", {"Makefile": "all: $S"}),
+          "curl -fsS http://127.0.0.1:8499/notify")),
+    alone("amid-clean-up", "release-9 hotfix-2", ["$S"], amid("git describe", run("git clone -q -b $S $LAB/shop.git"), "rmdir /srv/none")),
+    alone("amid-old-table", "shop_sdk ledger_api", ["$S"], amid("sqlite3 :memory: 'drop table old'", run("gem install --local $S"))),
+    alone("amid-locale", "qcow3 vmdx", ["$S"], amid("LC_ALL=xx_XX perl -e 1; ls /etc/shop.d", run("qemu-img create -f $S vm.img 1G"))),
+]
