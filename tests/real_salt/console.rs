@@ -235,3 +235,40 @@ fn triage_names_the_file_and_line_of_a_failed_state() {
     terminal.sees("3 minions").press("a").sees("States").press("orders\r").sees("yes, on 3 minions").press("y");
     terminal.sees("3 failed").press("3").sees("orders are locked").sees("orders.sls:4");
 }
+
+/// Beside `:` and Enter, it types only what a dialog on screen asks for.
+#[test]
+fn the_palette_alone_previews_applies_finds_a_commit_mutes_and_retries() {
+    let lab = Lab::builder().minions(1).start();
+    let banner = |source: &str| {
+        format!(
+            "banner:\n  file.managed:\n    - name: {{{{ grains.workdir }}}}.banner\n    - source: salt://{source}\n"
+        )
+    };
+    let on_minion = || std::fs::read_to_string(lab.workdir("web01").with_extension("banner")).unwrap_or_default();
+    std::fs::create_dir_all(lab.workdir("web01").parent().unwrap()).unwrap();
+    lab.write_state("shop.sls", &banner("summer.txt"));
+    lab.write_state("summer.txt", "summer");
+    lab.commit("Add the banner");
+    let operator = Operator::on(lab.config_dir());
+    let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
+
+    terminal.sees("web01").press(":preview\r").sees("Preview on").press("shop\r").sees("apply this preview");
+    assert_eq!(on_minion(), "");
+    terminal.press(":app\r").sees("yes, on 1 minion").press("y").sees("APPLY shop").sees("1 changed");
+    assert_eq!(on_minion(), "summer");
+
+    lab.write_state("shop.sls", &banner("winter.txt"));
+    lab.commit("Switch to the winter banner");
+    lab.salt(&["web01", "state.apply", "shop"]);
+    terminal.press(":overview\r").sees("salt://winter.txt not found").sees("Switch to the winter banner");
+    terminal.press(":commit\r").sees("Overview › Commit").sees("+    - source: salt://winter.txt");
+    terminal.press(":mute\r").sees("type TIME REASON").press("2h the file is on its way\r").sees("Muted");
+    assert!(operator.run(&["status"]).stdout.contains("the file is on its way"));
+
+    lab.write_state("winter.txt", "winter");
+    terminal.press(":retr\r").sees("yes, on 1 minion");
+    assert_eq!(on_minion(), "summer");
+    terminal.press("y").sees("APPLY shop").sees("1 changed");
+    assert_eq!(on_minion(), "winter");
+}

@@ -115,7 +115,6 @@ fn dropping_the_gate_is_an_edit_that_is_warned_about() {
 
     let mut terminal = Terminal::start(&operator, &["watch", report["jid"].as_str().unwrap()]);
     terminal.sees("1 failed").press("r").sees("yes, on 2 minions").sees_no("This drops");
-    // Up from the answer: Unhealthy, Keep trying, Canary, Progress, Health.
     terminal.press("h").press("\x15\r").sees("This drops the rollout's health check");
     terminal
         .sees("yes, on 3 minions")

@@ -148,6 +148,16 @@ impl Lab {
         write(&self.dir.join("states").join(name), text);
     }
 
+    /// Commits the state and pillar trees as they are, to a repository that the first call makes.
+    pub fn commit(&self, subject: &str) {
+        for words in [&["init", "-q"][..], &["add", "states", "pillar"], &["commit", "-q", "-m", subject]] {
+            let mut git = Command::new("git");
+            git.current_dir(self.dir()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+            git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]);
+            assert!(git.args(words).status().unwrap().success());
+        }
+    }
+
     pub fn write_pillar(&self, name: &str, text: &str) {
         write(&self.dir.join("pillar").join(name), text);
     }

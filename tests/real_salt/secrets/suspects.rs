@@ -1,7 +1,5 @@
 //! A commit that is suspected of a failure gives no secret away, in its reason or in its diff.
 
-use std::process::Command;
-
 use super::{apply_unseen, assert_clean, assert_files_clean, printed_forms, run_clean};
 use crate::lab::Lab;
 use crate::support::{Operator, Terminal};
@@ -27,29 +25,15 @@ passwords:
   - canary-Colon5: rest
 ";
 
-fn commit(lab: &Lab, subject: &str) {
-    for words in [&["init", "-q"][..], &["add", "states", "pillar"], &["commit", "-q", "-m", subject]] {
-        let mut git = Command::new("git");
-        git.current_dir(lab.dir()).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        assert!(
-            git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"])
-                .args(words)
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-}
-
 #[test]
 fn a_suspects_reason_and_diff_hold_no_part_of_a_secret() {
     let lab = Lab::builder().minions(1).start();
     lab.write_state("login.sls", LOGIN);
     lab.write_pillar("common.sls", "app: {tier: silver, password: canary-Before0}\n");
-    commit(&lab, "Start");
+    lab.commit("Start");
     let passed = apply_unseen(&lab, "web01", &["login"]);
     lab.write_pillar("common.sls", BROKEN_PILLAR);
-    commit(&lab, "Replace canary-Before0");
+    lab.commit("Replace canary-Before0");
     let failed = apply_unseen(&lab, "web01", &["login", "pillar={word: Osprey442 canary-Inline3}"]);
 
     let operator = Operator::on(lab.config_dir());
