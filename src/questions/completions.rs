@@ -14,7 +14,6 @@ pub enum Names {
     Functions(Vec<String>),
     FunctionDoc { function: String, text: String },
     PillarKeys(PillarKeys),
-    Themes(Vec<String>),
 }
 
 pub async fn states(context: Context, saltenv: String) -> Names {

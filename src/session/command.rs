@@ -138,7 +138,6 @@ pub enum TerminalRequest {
     Write(Vec<u8>),
     Mouse(bool),
     LoadTheme(String),
-    ListThemes,
 }
 
 /// Why the console gives up the terminal.

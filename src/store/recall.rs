@@ -32,6 +32,12 @@ impl Recall {
         Self { masker, ..self }
     }
 
+    /// The same lines, to which more can be added without touching the file.
+    #[must_use]
+    pub fn in_memory(self) -> Self {
+        Self { path: None, ..self }
+    }
+
     /// Newest first.
     pub fn entries(&self, kind: &str) -> &[String] {
         self.lines.get(kind).map_or(&[], Vec::as_slice)

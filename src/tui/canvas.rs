@@ -45,7 +45,9 @@ impl Line {
     /// A path. In a row that is too long it loses its middle, before the row loses its end.
     #[must_use]
     pub fn path(mut self, role: Role, text: impl AsRef<str>) -> Self {
-        self.path = text.as_ref().contains('/').then_some(self.left.len()).or(self.path);
+        if text.as_ref().contains('/') {
+            self.path = Some(self.left.len());
+        }
         self.add(role, text)
     }
 
@@ -66,7 +68,10 @@ impl Line {
     /// The rows that it takes in `width` columns. The text at the right edge comes after all the rest.
     pub fn rows(mut self, width: usize) -> Vec<Self> {
         let fits = |line: &Self| line.width() + usize::from(width_of(&line.right) > 0) <= width;
-        let Some(from) = self.wraps_from.filter(|_| !fits(&self)) else { return vec![self] };
+        let from = match self.wraps_from {
+            Some(from) if !fits(&self) => from,
+            _ => return vec![self],
+        };
         let spans = self.left.split_off(from);
         let indent = " ".repeat(width_of(&self.left));
         let text: String = spans.iter().map(|(_, text)| text.as_str()).collect();

@@ -10,12 +10,11 @@ use crate::engine::pace::Pace;
 use crate::questions::completions::Names;
 use crate::salt::Call;
 use crate::salt::target::PillarKeys;
+use crate::session::Gap;
 use crate::store::config::{Config, SavedRun};
 use crate::store::recall::Recall;
 
-/// The kinds of line that the typed history keeps apart.
-const KINDS: [&str; 4] = ["target", "command", "function", "states"];
-
+#[derive(Default)]
 pub struct Drafts {
     pub states_form: Form,
     /// Whether `states_form` has been submitted since the start, or since a saved run was loaded into it.
@@ -34,11 +33,10 @@ pub struct Drafts {
 /// Names to complete from, fetched when first needed. An empty entry is one that has been asked for.
 #[derive(Default)]
 pub struct Vocabulary {
-    pub states: BTreeMap<String, Result<Vec<String>, String>>,
+    pub states: BTreeMap<String, Result<Vec<String>, Gap>>,
     pub functions: Option<Vec<String>>,
     pub docs: BTreeMap<String, String>,
     pub pillar_keys: Option<PillarKeys>,
-    pub themes: Vec<String>,
     pub awaited: Inbox<Names>,
 }
 
@@ -51,44 +49,26 @@ impl Vocabulary {
 
     pub fn learn(&mut self, names: Names) {
         match names {
-            Names::States { saltenv, names } => drop(self.states.insert(saltenv, names.map_err(|gap| gap.to_string()))),
+            Names::States { saltenv, names } => _ = self.states.insert(saltenv, names),
             Names::Functions(names) => self.functions = Some(names),
-            Names::FunctionDoc { function, text } => drop(self.docs.insert(function, text)),
+            Names::FunctionDoc { function, text } => _ = self.docs.insert(function, text),
             Names::PillarKeys(keys) => {
                 if self.pillar_keys.as_ref().is_some_and(|awaited| awaited.path == keys.path) {
                     self.pillar_keys = Some(keys);
                 }
             }
-            Names::Themes(names) => self.themes = names,
         }
     }
 }
 
 impl Drafts {
     pub fn new(config: &Config) -> Self {
-        Self {
-            states_form: states::blank_form(),
-            has_chosen_states: false,
-            loaded: None,
-            last_paced: None,
-            saved_targets: config.targets.clone(),
-            saved_runs: config.runs.clone(),
-            vocabulary: Vocabulary::default(),
-            typed_lines: None,
-        }
+        let saved_targets = config.targets.clone();
+        Self { states_form: states::blank_form(), saved_targets, saved_runs: config.runs.clone(), ..Self::default() }
     }
 
     /// The loaded run's pace holds for each apply of its states, also for one that follows a preview.
     pub fn loaded_pace(&self, call: &Call) -> Option<&Pace> {
         self.loaded.as_ref().filter(|(loaded, _)| is_same_work(call, loaded)).map(|(_, pace)| pace)
-    }
-
-    pub fn learn_typed_lines(&mut self, stored: &Recall) {
-        let copy = self.typed_lines.insert(Recall::default());
-        for kind in KINDS {
-            for line in stored.entries(kind).iter().rev() {
-                let _ = copy.add(kind, line);
-            }
-        }
     }
 }

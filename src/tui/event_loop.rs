@@ -14,9 +14,7 @@ use super::console::Console;
 use super::look::Look;
 use super::msg::{Msg, Start};
 use super::terminal::{Terminal, TerminalInput, restore_modes};
-use super::theme::Theme;
 use super::{editor, foreground, local_command};
-use crate::questions::completions::Names;
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
 use crate::session::{Exit, Session, TerminalRequest};
 
@@ -115,10 +113,6 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
                 TerminalRequest::Mouse(on) => terminal.set_mouse(on),
                 TerminalRequest::LoadTheme(name) => {
                     theme_reads.spawn_blocking(move || Msg::Theme(Look::theme(&name, &setup).map(Box::new)));
-                }
-                TerminalRequest::ListThemes => {
-                    theme_reads
-                        .spawn_blocking(move || Msg::Names(Names::Themes(Theme::names(&setup.paths.themes_dir))));
                 }
             }
         }

@@ -104,8 +104,8 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
     app.screens.areas.detail = has_detail.then(Rect::default);
     let trail = app.screens.trail(view);
     let scroll = if has_detail { app.screens.detail_scroll } else { None };
-    let name = matches!(app.screens.scope(), keys::FLEET | keys::EVENTS | keys::JOBS | keys::OVERVIEW | keys::HISTORY)
-        .then(|| keys::screen_name(app.screens.current));
+    let has_own_title = app.screens.scope() & (keys::RESULTS | keys::PAGE) != 0;
+    let name = if has_own_title { None } else { Some(keys::screen_name(app.screens.current)) };
     let mut checkup = Line::default();
     if app.screens.scope() & (keys::FLEET | keys::OVERVIEW) != 0 && view.has_master() {
         let (role, result) = app.checkup.gist(|time| words::age(time, view.engine.now()));
@@ -164,8 +164,7 @@ fn place_detail(pane: &mut dyn Pane, frame: &mut Frame, area: Rect, scroll: Opti
     let width = usize::from(inside(area).width);
     let height = usize::from(inside(area).height);
     let mut paras = pane.detail(width, GLANCE);
-    let heading = paras.first().is_some_and(|(role, _)| *role == Role::Heading).then(|| paras.remove(0).1);
-    let heading = heading.unwrap_or_else(|| "Detail".to_owned());
+    let heading = if matches!(paras.first(), Some((Role::Heading, _))) { paras.remove(0).1 } else { "Detail".into() };
     let mut lines: Vec<Line> =
         marked_rows(&paras, width).take(if scroll.is_some() { usize::MAX } else { height + 1 }).collect();
     let total = lines.len();

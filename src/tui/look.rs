@@ -17,6 +17,8 @@ pub enum LookError {
 #[derive(Debug, Clone)]
 pub struct Look {
     pub theme: Theme,
+    /// The names of all the themes.
+    pub themes: Vec<String>,
     pub keymap: Keymap,
     /// The locale is not UTF-8.
     pub ascii: bool,
@@ -35,7 +37,8 @@ impl Look {
         })?;
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default().to_lowercase();
         let ascii = !locale.contains("utf-8") && !locale.contains("utf8");
-        Ok(Self { theme: Self::theme(theme, setup)?, keymap, ascii, mouse: setup.config.mouse })
+        let themes = Theme::names(&setup.paths.themes_dir);
+        Ok(Self { theme: Self::theme(theme, setup)?, themes, keymap, ascii, mouse: setup.config.mouse })
     }
 
     /// The theme of that name, as far as the terminal can show it.

@@ -37,6 +37,7 @@ mod saved;
 mod screens;
 mod share;
 mod terminal;
+mod text_filter;
 pub mod theme;
 mod tree;
 mod update;

@@ -41,7 +41,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         }
         News::Unfinished(unfinished) => app.offer_resume(view, unfinished),
         News::Answered => take_answers(app, view),
-        News::TypedLines(lines) => app.drafts.learn_typed_lines(&lines),
+        News::TypedLines(lines) => app.drafts.typed_lines = Some(lines.in_memory()),
         News::Saved(change, outcome) => on_saved(app, view, change, outcome),
         News::Recording(path) => app.tell(format!("Recording to {}. A diff in it can hold a secret.", path.display())),
     }
@@ -88,7 +88,7 @@ fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), 
             app.complain(format!("Cannot save {}: {why}. Try another name.", path.display()));
         }
         // The typed history is written behind the command itself, whose own result matters more.
-        (FileChange::TypedLine { .. }, Err(why)) => drop(app.message.get_or_insert((Role::Failed, why))),
+        (FileChange::TypedLine { .. }, Err(why)) => _ = app.message.get_or_insert((Role::Failed, why)),
         (_, Err(why)) => app.complain(why),
         (FileChange::Mute { minions, .. }, _) => app.tell(format!("Muted {}.", counted(minions.len(), "minion"))),
         (FileChange::Unmute(minions), _) => app.tell(format!("Unmuted {}.", counted(minions.len(), "minion"))),

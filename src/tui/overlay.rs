@@ -30,7 +30,7 @@ pub fn place_dialog(app: &mut App, view: &View, frame: &mut Frame, screen: Rect)
         }
         Some(Dialog::States(states)) => {
             let listing = vocabulary.states.get(&states.saltenv()).and_then(|names| names.as_ref().err());
-            (states.panel(view, listing.map(String::as_str), text_width.into()), Emphasis::Focused)
+            (states.panel(view, listing.map(ToString::to_string).as_deref(), text_width.into()), Emphasis::Focused)
         }
         Some(Dialog::Confirm(confirm)) => (
             confirm.panel(view, Rect { width: text_width, ..screen }),

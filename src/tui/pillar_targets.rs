@@ -32,9 +32,10 @@ impl PillarTargetsShown {
         let previewed = preview.and_then(|run| Target::from_wire(Data::of(&run.target).value(), &run.target_type));
         let needs_pillar = |target: &Target| target.compile(nodegroups).is_ok_and(|it| !it.pillar_terms().is_empty());
         let targets: Vec<Target> = [typed].into_iter().chain(previewed).filter(needs_pillar).collect();
-        (targets != self.targets).then(|| {
-            self.targets.clone_from(&targets);
-            Command::FollowPillarTargets(targets)
-        })
+        if targets == self.targets {
+            return None;
+        }
+        self.targets.clone_from(&targets);
+        Some(Command::FollowPillarTargets(targets))
     }
 }

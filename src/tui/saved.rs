@@ -9,7 +9,7 @@ use super::share;
 use crate::engine::pace::Pace;
 use crate::engine::{Run, is_same_work};
 use crate::salt::secrets::MASK;
-use crate::salt::{Call, MinionId, args};
+use crate::salt::{Call, args};
 use crate::session::{Command, FileChange, View};
 use crate::store::config::SavedRun;
 
@@ -98,7 +98,7 @@ impl App {
         if !fleet.marks.is_empty() {
             return Some(share::list_filter(&fleet.marks.iter().cloned().collect::<Vec<_>>()));
         }
-        Some(fleet.filter.trim().to_owned()).filter(|filter| !filter.is_empty())
+        if fleet.filter.trim().is_empty() { None } else { Some(fleet.filter.trim().to_owned()) }
     }
 }
 
@@ -109,7 +109,7 @@ fn filter_of(run: &Run) -> String {
         "compound" if !run.target.contains(MASK) => run.target.clone(),
         "glob" if is_one_word => run.target.clone(),
         "grain" if is_one_word && !run.target.contains(MASK) => format!("G@{}", run.target),
-        _ => share::list_filter(&run.slots().keys().cloned().collect::<Vec<MinionId>>()),
+        _ => share::list_filter(&run.minions_where(|_| true)),
     }
 }
 

@@ -116,16 +116,15 @@ pub struct Tree<N> {
 
 impl<N> Default for Tree<N> {
     fn default() -> Self {
-        let (cursor, toggled, children) = Default::default();
         Self {
             pin: Pin::Top,
             is_held: false,
-            cursor,
+            cursor: Vec::new(),
             row: 0,
             height: 1,
-            toggled,
+            toggled: HashMap::default(),
             all_open: None,
-            children,
+            children: HashMap::default(),
             revision: 0,
         }
     }

@@ -110,30 +110,24 @@ impl App {
 
     pub(super) fn mark(&mut self, view: &View, action: Action) {
         let viewport = self.screens.viewport(view);
-        let minions = match (action, self.screens.current) {
-            (Action::Mark, _) => self.screens.focus(view).minions,
-            (_, keys::FLEET) => self.screens.fleet.shown(viewport),
+        let is_fleet = self.screens.current == keys::FLEET;
+        let minions = match action {
+            Action::Mark => self.screens.focus(view).minions,
+            _ if is_fleet => self.screens.fleet.shown(viewport),
             _ => self
                 .screens
                 .results
                 .bind(viewport, &self.look.keymap, false)
-                .map(|bound| bound.outline.all_shown())
-                .unwrap_or_default(),
+                .map_or(Vec::new(), |it| it.outline.all_shown()),
         };
-        let marks = if self.screens.current == keys::FLEET {
-            &mut self.screens.fleet.marks
-        } else {
-            &mut self.screens.results.marks
-        };
+        let marks = if is_fleet { &mut self.screens.fleet.marks } else { &mut self.screens.results.marks };
         match action {
             Action::Unmark => marks.clear(),
-            Action::Mark if minions.iter().all(|minion| marks.contains(minion)) => {
-                marks.retain(|marked| !minions.contains(marked))
-            }
+            Action::Mark if minions.iter().all(|id| marks.contains(id)) => marks.retain(|id| !minions.contains(id)),
             _ => marks.extend(minions),
         }
-        if action == Action::Mark && self.screens.current == keys::FLEET {
-            let _ = self.go(view, Move::By(1));
+        if action == Action::Mark && is_fleet {
+            self.screens.go(view, Move::By(1));
         }
     }
 

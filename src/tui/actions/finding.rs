@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::document::words::counted;
-use crate::session::{TerminalRequest, View};
+use crate::session::View;
 use crate::store::nearest;
 use crate::tui::app::App;
 use crate::tui::dialogs::Dialog;
@@ -23,7 +23,6 @@ const GRAIN_SAMPLE: usize = 50;
 
 impl App {
     pub(super) fn open_palette(&mut self, view: &View, line: &str) {
-        self.outbox.terminal(TerminalRequest::ListThemes);
         let mut palette = Palette { editor: Editor::new(line), ..Palette::default() };
         self.fill_palette(view, &mut palette);
         self.dialog = Some(Dialog::Palette(palette));
@@ -142,7 +141,7 @@ impl App {
     fn known_arguments(&self, view: &View, action: Action) -> Vec<String> {
         match action {
             Action::SwitchMaster => view.setup.config.profiles.keys().cloned().collect(),
-            Action::Theme => self.drafts.vocabulary.themes.clone(),
+            Action::Theme => self.look.themes.clone(),
             Action::Target => self.drafts.saved_targets.keys().cloned().collect(),
             Action::Load => self.drafts.saved_runs.keys().cloned().collect(),
             Action::Mouse => ["on", "off"].map(str::to_owned).into(),

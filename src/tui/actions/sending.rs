@@ -118,9 +118,8 @@ impl App {
         }
         if focus.blames_file_server && !call.is_preview() && !confirm.has_kept_waves() {
             confirm.set_waves(view, GENTLE_WINDOW);
-            confirm
-                .notes
-                .push((Role::Running, "A few at a time, as the master's file server is the suspect.".to_owned()));
+            let note = "A few at a time, as the master's file server is the suspect.";
+            confirm.notes.push((Role::Running, note.to_owned()));
         }
         Ok(())
     }
@@ -177,14 +176,10 @@ impl App {
     pub(super) fn abort(&mut self, view: &View) -> ActionResult {
         let run = self.shown_run(view)?;
         let unsent = run.minions_where(|slot| slot.phase == Phase::Queued);
-        let note = format!(
-            "{} will not be sent to: {}. Those at work go on.",
-            counted(unsent.len(), "minion"),
-            folded(&unsent, IDS_WIDTH)
-        );
-        self.confirm(view, &format!("Abort {}", run.title()), PendingAction::Abort(run.id), Vec::new(), None)?
-            .notes
-            .push((Role::Text, note));
+        let count = counted(unsent.len(), "minion");
+        let note = format!("{count} will not be sent to: {}. Those at work go on.", folded(&unsent, IDS_WIDTH));
+        let title = format!("Abort {}", run.title());
+        self.confirm(view, &title, PendingAction::Abort(run.id), Vec::new(), None)?.notes.push((Role::Text, note));
         Ok(())
     }
 
@@ -196,9 +191,10 @@ impl App {
         }
         let note = "They may be left half configured, and end as incomplete. Waves still to send are held.";
         let ping = PingTarget::Stop(everyone(&scopes));
-        self.confirm(view, &format!("Stop {}", run.title()), PendingAction::Stop(run.id), scopes, Some(ping))?
+        let title = format!("Stop {}", run.title());
+        self.confirm(view, &title, PendingAction::Stop(run.id), scopes, Some(ping))?
             .notes
-            .push((Role::Text, note.to_owned()));
+            .push((Role::Text, note.into()));
         Ok(())
     }
 
@@ -354,11 +350,7 @@ fn joined_since(run: &Run, view: &View) -> Vec<MinionId> {
     let Some(matcher) = target.and_then(|target| view.matcher(&target).ok()) else {
         return Vec::new();
     };
-    let joined = view
-        .engine
-        .fleet
-        .minions()
-        .iter()
-        .filter(|minion| run.phase(&minion.id).is_none() && matcher.matches(minion.subject()) == Verdict::Yes);
+    let fleet = view.engine.fleet.minions().iter();
+    let joined = fleet.filter(|it| run.phase(&it.id).is_none() && matcher.matches(it.subject()) == Verdict::Yes);
     joined.map(|minion| minion.id.clone()).collect()
 }

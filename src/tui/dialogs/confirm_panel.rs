@@ -170,7 +170,7 @@ impl Confirm {
 
 /// `█ canary web001 → ███ 7 → ████████████ 69`, with each bar as long as its wave is large.
 fn waves_picture(proposal: &Proposal, width: usize) -> Option<Line> {
-    let waves = Some(proposal.waves()).filter(|waves| waves.len() > 1)?;
+    let waves @ [_, _, ..] = proposal.waves() else { return None };
     let total = proposal.minions().len();
     let mut steps: Vec<(usize, String)> =
         waves.iter().take(WAVES_DRAWN).map(|size| (*size, size.to_string())).collect();

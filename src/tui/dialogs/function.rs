@@ -44,12 +44,8 @@ impl FunctionDialog {
     }
 
     pub fn panel(&self, view: &View, docs: &BTreeMap<String, String>, width: usize) -> Panel {
-        let doc = docs
-            .get(self.function())
-            .into_iter()
-            .flat_map(|doc| doc.lines())
-            .map(str::trim)
-            .filter(|line| !line.is_empty());
+        let doc = docs.get(self.function()).map_or("", String::as_str);
+        let doc = doc.lines().map(str::trim).filter(|line| !line.is_empty());
         let doc: Vec<_> = doc.take(DOC_ROWS).map(|line| (Role::Muted, line.to_owned())).collect();
         let mut lines: Vec<Line> = wrapped(&doc, width).take(DOC_ROWS).collect();
         let (text, column) = self.editor.window(width.saturating_sub(2));

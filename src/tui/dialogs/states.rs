@@ -78,17 +78,16 @@ impl StatesDialog {
     }
 
     pub fn saltenv(&self) -> String {
-        Some(self.form.text(SALTENV)).filter(|name| !name.is_empty()).unwrap_or("base").to_owned()
+        let typed = self.form.text(SALTENV);
+        if typed.is_empty() { "base" } else { typed }.to_owned()
     }
 
     pub fn suggest(&mut self, known: &[String]) {
         let Some(field) = self.form.field_mut(STATES) else { return };
         field.editor.suggest(|typed| {
             let (before, last) = typed.split_at(typed.rfind([' ', ',']).map_or(0, |at| at + 1));
-            fuzzy(last, known.iter().map(String::as_str))
-                .into_iter()
-                .map(|name| format!("{before}{}", args::shell_quote(name)))
-                .collect()
+            let names = fuzzy(last, known.iter().map(String::as_str));
+            names.into_iter().map(|name| format!("{before}{}", args::shell_quote(name))).collect()
         });
     }
 
@@ -100,10 +99,8 @@ impl StatesDialog {
             self.form.draw_field(index, width, &mut panel);
             if field.label == STATES {
                 let suggestions = if index == self.form.focus { field.editor.suggestion_line() } else { None };
-                panel.lines.push(
-                    Line::of(Role::Text, " ".repeat(12))
-                        .then(suggestions.unwrap_or(Line::of(Role::Muted, listing.unwrap_or_default()))),
-                );
+                let beneath = suggestions.unwrap_or(Line::of(Role::Muted, listing.unwrap_or_default()));
+                panel.lines.push(Line::of(Role::Text, " ".repeat(12)).then(beneath));
             }
         }
         let said = match self.call() {

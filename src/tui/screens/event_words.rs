@@ -26,18 +26,11 @@ pub fn say(line: &LoggedEvent, engine: &Engine, masker: &Masker) -> EventSummary
             let job = Job::from_load(crate::salt::Jid::new(jid), event.data.value());
             let target = masker.target(&job.target[..job.target.floor_char_boundary(GIST_BYTES)]);
             let target = &target[..target.floor_char_boundary(40)];
-            let call = job.call.map(|call| {
-                if call.runs_states() {
-                    format!("{} {}", call.function, masker.call(&call).title())
-                } else {
-                    call.function
-                }
-            });
-            (
-                "new",
-                job.user,
-                format!("{} {target} ({})", call.unwrap_or_default(), counted(job.minions.len(), "minion")),
-            )
+            let call = match job.call {
+                Some(call) if call.runs_states() => format!("{} {}", call.function, masker.call(&call).title()),
+                call => call.unwrap_or_default().function,
+            };
+            ("new", job.user, format!("{call} {target} ({})", counted(job.minions.len(), "minion")))
         }
         Some(JobEvent::Progress { jid, .. }) => {
             let title = engine.runs.by_jid(jid).map_or_else(|| format!("job {jid}"), |run| run.title());

@@ -76,8 +76,8 @@ impl FilteredEvents {
     }
 }
 
-impl EventsScreen {
-    pub fn new() -> Self {
+impl Default for EventsScreen {
+    fn default() -> Self {
         let mut tree = Tree::default();
         tree.pin = Pin::Bottom;
         Self {
@@ -89,7 +89,9 @@ impl EventsScreen {
             filtered: FilteredEvents::default(),
         }
     }
+}
 
+impl EventsScreen {
     pub fn freeze_or_thaw(&mut self, log: &EventLog) {
         self.frozen_at = if self.frozen_at.is_some() { None } else { Some(log.end()) };
     }
@@ -201,18 +203,10 @@ impl Outline for EventsOutline<'_> {
         };
         let repeats = if line.count > 1 { format!("x{} ", line.count) } else { String::new() };
         let reactions = self.reactions(line);
-        Line::of(role, glyph)
-            .add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 6)))
-            .add(
-                Role::Text,
-                if said.who.is_empty() { String::new() } else { pad_id(&said.who, said.who.len().clamp(9, 24)) + " " },
-            )
-            .add(Role::Key, repeats)
-            .add(role, said.what)
-            .right(
-                Role::Changed,
-                if reactions.is_empty() { String::new() } else { format!("reactor {}", reactions.join(" ")) },
-            )
+        let reactor = if reactions.is_empty() { String::new() } else { format!("reactor {}", reactions.join(" ")) };
+        let who = if said.who.is_empty() { said.who } else { pad_id(&said.who, said.who.len().clamp(9, 24)) + " " };
+        let row = Line::of(role, glyph).add(Role::Muted, format!("{} {} ", words::clock(line.time), pad(said.kind, 6)));
+        row.add(Role::Text, who).add(Role::Key, repeats).add(role, said.what).right(Role::Changed, reactor)
     }
 
     fn empty(&self, keymap: &Keymap) -> String {
@@ -253,10 +247,8 @@ impl Outline for EventsOutline<'_> {
         };
         let mut paras = vec![(Role::Heading, event.tag().into_owned())];
         if line.count > 1 {
-            paras.push((
-                Role::Muted,
-                format!("The first of {}; the last was at {}.", line.count, words::clock(line.last)),
-            ));
+            let last = words::clock(line.last);
+            paras.push((Role::Muted, format!("The first of {}; the last was at {last}.", line.count)));
         }
         paras.extend(self.reactions(line).into_iter().map(|file| (Role::Changed, format!("reactor {file}"))));
         // Masking comes first, as it needs the function's name, which may lie beyond what is shown.

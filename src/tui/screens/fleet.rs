@@ -6,7 +6,6 @@ use unicode_width::UnicodeWidthStr;
 
 use super::minion::{self, MinionStanding};
 use super::selection::Selection;
-use crate::document::Link;
 use crate::document::words::counted;
 use crate::engine::results::Status;
 use crate::engine::{Minion, Presence};
@@ -106,7 +105,7 @@ impl FleetScreen {
 
     pub fn toggle_column(&mut self, grain: &str) {
         match self.columns.iter().position(|column| column == grain) {
-            Some(index) => drop(self.columns.remove(index)),
+            Some(_) => self.columns.retain(|column| column != grain),
             // First, so that it shows even where the screen has room for only one.
             None => self.columns.insert(0, grain.to_owned()),
         }
@@ -114,7 +113,8 @@ impl FleetScreen {
     }
 
     fn refresh(&mut self, view: Viewport) {
-        let (engine, table) = (view.engine(), &mut self.table);
+        let engine = view.engine();
+        let table = &mut self.table;
         let minions = engine.fleet.minions();
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
         let selected_for = revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort));
@@ -153,7 +153,8 @@ impl FleetScreen {
         table.counts = FleetCounts::default();
         let mut rows = Vec::with_capacity(table.selection.minions.len());
         for (at, verdict) in &table.selection.minions {
-            let (minion, standing) = (&minions[*at], MinionStanding::of(&minions[*at], engine));
+            let minion = &minions[*at];
+            let standing = MinionStanding::of(minion, engine);
             table.counts.add(minion, &standing, *verdict);
             let key = match self.sort {
                 0 if !self.filter.trim().starts_with('~') => standing.rank() as i64,
@@ -175,12 +176,8 @@ fn natural_key(minion: &Minion, grain: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
     let text = minion.grains.as_ref().and_then(|grains| grains.at(grain)).map(|value| value.text());
     let pieces =
         text.as_deref().unwrap_or_default().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    (
-        text.is_none(),
-        pieces
-            .map(|piece| (if piece[0].is_ascii_digit() { piece.len() } else { usize::MAX }, piece.to_vec()))
-            .collect(),
-    )
+    let ranked = |piece: &[u8]| (if piece[0].is_ascii_digit() { piece.len() } else { usize::MAX }, piece.to_vec());
+    (text.is_none(), pieces.map(ranked).collect())
 }
 
 impl FleetCounts {
@@ -243,17 +240,15 @@ impl Branches for FleetOutline<'_> {
     }
 
     fn is_failure(&self, id: &MinionId) -> bool {
-        self.view
-            .engine()
-            .fleet
-            .get(id)
-            .is_some_and(|minion| MinionStanding::of(minion, self.view.engine()).is_failure())
+        let engine = self.view.engine();
+        engine.fleet.get(id).is_some_and(|minion| MinionStanding::of(minion, engine).is_failure())
     }
 }
 
 impl Outline for FleetOutline<'_> {
     fn summary(&self, width: usize) -> Vec<Line> {
-        let (fleet, counts) = (&self.view.engine().fleet, &self.table.counts);
+        let fleet = &self.view.engine().fleet;
+        let counts = &self.table.counts;
         let mut line = match (self.marks.len(), self.filter) {
             (0, "") => Line::of(Role::Muted, "/ every minion"),
             (0, filter) => Line::of(Role::Key, "/ ").add(Role::Heading, filter),
@@ -333,10 +328,8 @@ impl Outline for FleetOutline<'_> {
             .add(role, pad(&text, STANDING_WIDTH))
             .add(Role::Muted, format!("{:>4}", when.map(|when| words::age(when, engine.now())).unwrap_or_default()));
         for (grain, width) in self.grain_columns() {
-            line = line.add(
-                Role::Text,
-                format!("  {}", pad(minion.grain_text(grain, self.view.masker()).as_deref().unwrap_or("-"), width)),
-            );
+            let value = minion.grain_text(grain, self.view.masker());
+            line = line.add(Role::Text, "  ").add(Role::Text, pad(value.as_deref().unwrap_or("-"), width));
         }
         line
     }
@@ -366,15 +359,12 @@ impl Outline for FleetOutline<'_> {
 
     fn focus(&self, path: &[&MinionId]) -> Focus {
         let Some(id) = path.first() else { return Focus::default() };
-        let link = Some(Link::to(crate::questions::minion::Minion((*id).clone())));
-        Focus { minions: vec![(*id).clone()], label: id.to_string(), link, ..Focus::default() }
+        Focus { minions: vec![(*id).clone()], label: id.to_string(), ..Focus::default() }
     }
 
     fn detail(&self, path: &[&MinionId], width: usize, room: usize) -> Vec<Para> {
-        let minion = path.first().and_then(|id| self.view.engine().fleet.get(id));
-        minion
-            .map(|minion| minion::detail(minion, self.view, if room > GLANCE { room } else { width }))
-            .unwrap_or_default()
+        let Some(minion) = path.first().and_then(|id| self.view.engine().fleet.get(id)) else { return Vec::new() };
+        minion::detail(minion, self.view, if room > GLANCE { room } else { width })
     }
 }
 

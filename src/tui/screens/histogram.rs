@@ -27,12 +27,10 @@ pub fn page(grain: &str, groups: Vec<GrainGroup>, minions: usize) -> Document {
             .linked(Link::Narrow { grain: grain.to_owned(), value })
     };
     let mut nodes: Vec<Node> = groups.into_iter().take(MOST_VALUES).map(row).collect();
-    let more = values.checked_sub(MOST_VALUES).filter(|more| *more > 0);
-    nodes.extend(
-        more.map(|more| {
-            Node::muted(format!("{}; `saltdeck minions --group-by` lists all", counted(more, "more value")))
-        }),
-    );
+    if values > MOST_VALUES {
+        let more = counted(values - MOST_VALUES, "more value");
+        nodes.push(Node::muted(format!("{more}; `saltdeck minions --group-by` lists all")));
+    }
     let summary = format!("{} on {}, by the master's cache", counted(values, "value"), counted(minions, "minion"));
     Document::new(format!("By {grain}"), summary, nodes)
 }

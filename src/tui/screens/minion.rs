@@ -224,15 +224,21 @@ pub fn page(minion: &Minion, among: &[MinionId], view: Viewport) -> Document {
             )
         };
         let both = |(hidden, plain): (String, String)| Node { revealed: Some(plain), ..Node::plain(hidden) };
-        let long = one_line(value).len() > value_width;
-        let body = yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).filter(|_| long).map(both);
-        both((row(hidden.value()), row(value))).folded(body).about(same)
+        let node = both((row(hidden.value()), row(value))).about(same);
+        if one_line(value).len() <= value_width {
+            return node;
+        }
+        node.folded(yaml::lines(hidden.value()).into_iter().zip(yaml::lines(value)).map(both))
     };
     let past = minion.past_runs.iter().rev().map(|past| past_run_node(past, engine));
     let more = Node::new("Pillar, mine, schedule, beacons and top file", Role::Heading);
-    let mut nodes =
-        Vec::from_iter(view.has_master().then(|| more.linked(Link::to(questions::minion::Minion(minion.id.clone())))));
-    nodes.extend((!minion.past_runs.is_empty()).then(|| Node::new("Last state runs", Role::Heading).unfolded(past)));
+    let mut nodes = Vec::new();
+    if view.has_master() {
+        nodes.push(more.linked(Link::to(questions::minion::Minion(minion.id.clone()))));
+    }
+    if !minion.past_runs.is_empty() {
+        nodes.push(Node::new("Last state runs", Role::Heading).unfolded(past));
+    }
     nodes.push(Node::new(grains_source(minion, engine), Role::Heading).unfolded(grains(minion).into_iter().map(grain)));
     Document::new(minion.id.to_string(), MinionStanding::of(minion, engine).words(minion, engine).2, nodes)
 }

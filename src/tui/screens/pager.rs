@@ -4,6 +4,7 @@ use crate::tui::canvas::{Line, Para, wrap};
 use crate::tui::keys::{Action, Keymap};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::parts::diff::marked_rows_of;
+use crate::tui::text_filter::TextFilter;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -76,13 +77,8 @@ impl Branches for PagerOutline<'_> {
         if let Some(PagerRow(line, _)) = parent {
             return (1..self.rows(*line).count()).map(|row| PagerRow(*line, row as u16)).collect();
         }
-        let (needle, wanted) = self.filter.strip_prefix('!').map_or((self.filter, true), |needle| (needle, false));
-        let needle = needle.to_lowercase();
-        let shown = self
-            .lines
-            .iter()
-            .enumerate()
-            .filter(|(_, (_, text))| needle.is_empty() || text.to_lowercase().contains(&needle) == wanted);
+        let filter = TextFilter::new(self.filter);
+        let shown = self.lines.iter().enumerate().filter(|(_, (_, text))| filter.shows([text.as_str()]));
         shown.map(|(line, _)| PagerRow(line as u32, 0)).collect()
     }
 
@@ -115,6 +111,7 @@ impl Outline for PagerOutline<'_> {
 
     fn detail(&self, _: &[&PagerRow], _: usize, _: usize) -> Vec<Para> {
         let title = (Role::Heading, self.title.to_owned());
-        (self.lines.first() != Some(&title)).then_some(title).into_iter().chain(self.lines.iter().cloned()).collect()
+        let text = self.lines.strip_prefix(std::slice::from_ref(&title)).unwrap_or(self.lines);
+        [&[title], text].concat()
     }
 }

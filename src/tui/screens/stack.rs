@@ -43,6 +43,7 @@ pub struct Areas {
     pub detail: Option<Rect>,
 }
 
+#[derive(Default)]
 pub struct Screens {
     pub current: KeyScope,
     pub fleet: FleetScreen,
@@ -66,22 +67,7 @@ pub struct Screens {
 
 impl Screens {
     pub fn new(columns: Vec<String>, keymap: Keymap) -> Self {
-        Self {
-            current: keys::FLEET,
-            fleet: FleetScreen::new(columns),
-            results: RunScreen::default(),
-            events: EventsScreen::new(),
-            jobs: JobsScreen::default(),
-            history: HistoryScreen::default(),
-            overview: OverviewScreen::default(),
-            layers: Vec::new(),
-            reveal: false,
-            detail_scroll: None,
-            areas: Areas::default(),
-            row_of_line: Vec::new(),
-            revision: 0,
-            keymap,
-        }
+        Self { current: keys::FLEET, fleet: FleetScreen::new(columns), keymap, ..Self::default() }
     }
 
     pub fn viewport<'a>(&self, view: &View<'a>) -> Viewport<'a> {

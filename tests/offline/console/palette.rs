@@ -1,7 +1,7 @@
 //! The `:` palette, the help, and keys that are pressed where they have no use.
 
 use saltdeck::engine::Aim;
-use saltdeck::session::{Command, FileChange, News, PingTarget, TerminalRequest};
+use saltdeck::session::{Command, FileChange, News, PingTarget};
 use serde_json::json;
 
 use super::harness::Harness;
@@ -26,15 +26,8 @@ fn on_its_run(console: &mut Harness) -> &mut Harness {
     console.news(News::Launched(run))
 }
 
-/// Everything that was asked for beyond the names of themes.
-fn asked(console: &mut Harness) -> Vec<Command> {
-    let mut commands = console.take_commands();
-    commands.retain(|command| !matches!(command, Command::Terminal(TerminalRequest::ListThemes)));
-    commands
-}
-
 fn pinged(console: &mut Harness) -> String {
-    match &asked(console)[..] {
+    match &console.take_commands()[..] {
         [.., Command::Ping(_, PingTarget::Aim(Aim::Minions(ids)))] => ids.iter().map(|id| format!("{id} ")).collect(),
         other => panic!("{other:?}"),
     }
@@ -63,7 +56,7 @@ fn what_cannot_be_used_says_why_and_nothing_else_runs_in_its_place() {
     ] {
         let mut console = after_a_failure("");
         console.press(keys).sees(why).press("<enter>").sees(why);
-        let mut commands = asked(&mut console);
+        let mut commands = console.take_commands();
         // The harness has no session to note which run is watched, so Fleet asks for that again.
         commands.retain(|command| !matches!(command, Command::Watch(_)));
         assert!(commands.is_empty(), "{keys}: {commands:?}");
@@ -88,11 +81,11 @@ fn a_guess_never_runs_what_would_act_without_a_question() {
     for (typed, name) in [("prevw", "preview"), ("wip", "wipe"), ("unmut", "unmute"), ("qit", "quit")] {
         let mut console = after_a_failure(config);
         console.press(&format!(":{typed}<enter>")).sees(&format!(":{name}"));
-        assert!(asked(&mut console).is_empty(), "{typed}");
-        assert_eq!(asked(console.press("<enter>")).len(), 1, "{typed}");
+        assert!(console.take_commands().is_empty(), "{typed}");
+        assert_eq!(console.press("<enter>").take_commands().len(), 1, "{typed}");
     }
     let mut console = after_a_failure("");
-    assert!(asked(console.press(":mut 2h disk<enter>").sees(":mute 2h disk")).is_empty());
+    assert!(console.press(":mut 2h disk<enter>").sees(":mute 2h disk").take_commands().is_empty());
 }
 
 #[test]
@@ -100,7 +93,7 @@ fn no_two_letters_and_enter_send_or_change_anything() {
     for first in 'a'..='z' {
         let mut console = after_a_failure("");
         for second in "aeioulrtp".chars() {
-            for command in asked(console.press(&format!(":{first}{second}<enter>"))) {
+            for command in console.press(&format!(":{first}{second}<enter>")).take_commands() {
                 let acts = matches!(command, Command::Send(_) | Command::Hold { .. } | Command::Save(_));
                 let previews = matches!(command, Command::Ping(..)) && console.screen().contains("Preview nginx");
                 assert!(!acts && !previews, ":{first}{second} gave {command:?}");
@@ -115,7 +108,7 @@ fn missing_arguments_are_asked_for_and_any_command_can_have_a_key() {
     for keys in [":mute<enter>", ":silence<enter>", "<ctrl-t>"] {
         let mut console = after_a_failure("keys: {mute: ctrl-t}");
         console.press(keys).sees("type TIME REASON").press("2h<enter>").sees("type REASON").press("Bob's disk<enter>");
-        let commands = asked(&mut console);
+        let commands = console.take_commands();
         let [Command::Save(FileChange::Mute { minions, reason, .. })] = &commands[..] else { panic!("{commands:?}") };
         assert_eq!((minions.len(), &*minions[0], &**reason), (1, "web001", "Bob's disk"));
     }
@@ -131,7 +124,7 @@ fn the_row_stays_under_the_palette_while_worse_ones_arrive() {
         .sees("For web003")
         .returns(JID, "web001", 1, json!("down"))
         .press("<enter>");
-    let commands = asked(&mut console);
+    let commands = console.take_commands();
     let [.., Command::Save(FileChange::Mute { minions, .. })] = &commands[..] else { panic!("{commands:?}") };
     assert_eq!((minions.len(), &*minions[0]), (1, "web003"));
 }
@@ -188,7 +181,7 @@ fn the_health_check_is_in_sight_and_one_key_away() {
     let mut console = Harness::new(3);
     console.press("amotd<enter>").answer_ping().sees("Health").sees("h health");
     console.press("hservice.status nginx<enter>").sees("service.status nginx").press("y");
-    assert!(matches!(asked(&mut console)[..], [.., Command::Send(_)]));
+    assert!(matches!(console.take_commands()[..], [.., Command::Send(_)]));
 }
 
 #[test]
@@ -200,7 +193,7 @@ fn every_screen_has_a_tab_beside_the_profile_and_doctor_waits_to_be_asked() {
         console.label.production = true;
         console.resize(columns, 24).sees("PROD eu-west").sees_no("10.20").sees("7 Doctor: not run yet");
         console.click_on("History").sees("[6 History]").click_on("Overview").sees("[0 Overview]").take_commands();
-        assert!(asked(console.press("7").sees("Check the master and the 3 minions")).is_empty());
-        assert!(matches!(asked(console.press("<enter>"))[..], [Command::Ask(_)]));
+        assert!(console.press("7").sees("Check the master and the 3 minions").take_commands().is_empty());
+        assert!(matches!(console.press("<enter>").take_commands()[..], [Command::Ask(_)]));
     }
 }

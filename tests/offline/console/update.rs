@@ -12,7 +12,7 @@ fn names(commands: &[Command]) -> String {
         Command::Save(change) => format!("Save{change:?}"),
         other => format!("{other:?}"),
     };
-    let names = commands.iter().map(name).filter(|name| name != "ListThemes" && !name.contains("completions::"));
+    let names = commands.iter().map(name).filter(|name| !name.contains("completions::"));
     names.map(|text| text.split(['(', ' ']).next().unwrap().to_owned()).collect::<Vec<_>>().join(" ")
 }
 

@@ -79,8 +79,10 @@ pub fn bars_line(status: &DatedStatus, width: usize) -> Line {
 fn bar(counts: &[usize; 5], cells: usize) -> Line {
     let total = counts.iter().sum::<usize>().max(1);
     let mut widths = counts.map(|count| (count * cells).div_ceil(total));
-    while widths.iter().sum::<usize>() > cells {
-        widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
+    while widths.iter().sum::<usize>() > cells
+        && let Some(widest) = widths.iter_mut().max()
+    {
+        *widest -= 1;
     }
     let parts = ORDER.into_iter().map(look_of).zip(widths);
     parts.fold(Line::default(), |line, ((role, sign), width)| line.add(role, sign.repeat(width)))

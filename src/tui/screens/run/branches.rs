@@ -1,5 +1,6 @@
 //! Which rows a run has under each grouping, and which of them start out open.
 
+use super::details::unlike_preview;
 use super::letters::listed_plans;
 use super::matrix::ran_states;
 use super::node::RunRow;
@@ -14,6 +15,7 @@ use crate::tui::grouping::Grouping;
 use crate::tui::keys::Action;
 use crate::tui::pane::GLANCE;
 use crate::tui::parts::diff::marked_rows;
+use crate::tui::text_filter::TextFilter;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, revision_of};
 use crate::tui::words::{PHASES, rank};
@@ -34,14 +36,8 @@ impl Branches for RunOutline<'_> {
     fn revision(&self) -> u64 {
         let pictures = (self.matrix.revision(), self.map.borrow().revision());
         let shape = (self.grouping, self.filter, self.view.width, self.view.reveal);
-        let dated = self.view.session.history.answers.revision;
-        revision_of((
-            self.news,
-            self.studies_revision(),
-            dated * u64::from(self.grouping == Grouping::Cause),
-            pictures,
-            shape,
-        ))
+        let dated = if self.grouping == Grouping::Cause { self.view.session.history.answers.revision } else { 0 };
+        revision_of((self.news, self.studies_revision(), dated, pictures, shape))
     }
 
     fn root_count(&self) -> Option<usize> {
@@ -154,8 +150,9 @@ impl Branches for RunOutline<'_> {
     }
 
     fn is_match(&self, node: &RunRow) -> bool {
-        let (RunRow::Text(_, line), Some(wanted)) = (node, self.wanted_text()) else { return false };
-        !self.has_plans() && line.spans().any(|(_, text)| text.to_lowercase().contains(&wanted))
+        let RunRow::Text(_, line) = node else { return false };
+        let filter = TextFilter::new(self.filter);
+        filter.finds() && !self.has_plans() && filter.shows(line.spans().map(|(_, text)| text.as_str()))
     }
 
     fn is_failure(&self, node: &RunRow) -> bool {
@@ -164,12 +161,10 @@ impl Branches for RunOutline<'_> {
             RunRow::Minion(run, minion) => bad(*run, minion),
             RunRow::MapRow(row) => self.map.borrow().has_failure(*row),
             RunRow::Difference(key) => self.matrix.difference(*key).is_some_and(|it| it.worst_outcome().is_failure()),
-            RunRow::Plan(key) => self
-                .run
-                .results
-                .plan(*key)
-                .and_then(|plan| plan.minions.first())
-                .is_some_and(|minion| bad(self.run.id, minion)),
+            RunRow::Plan(key) => {
+                let first = self.run.results.plan(*key).and_then(|plan| plan.minions.first());
+                first.is_some_and(|minion| bad(self.run.id, minion))
+            }
             RunRow::Phase(phase) => phase.is_bad(),
             RunRow::Across(index) => {
                 self.across().get(*index).is_some_and(|state| state.worst_outcome() == Outcome::Failed)
@@ -215,15 +210,13 @@ impl RunOutline<'_> {
         self.indented_text(paras, DEEPEST_INDENT)
     }
 
-    /// What the filter looks for, in lower case, unless it hides what it finds.
-    fn wanted_text(&self) -> Option<String> {
-        if self.filter.is_empty() || self.filter.starts_with('!') { None } else { Some(self.filter.to_lowercase()) }
-    }
-
     /// As [`RunOutline::text`], for a text that `paras` gives so many bytes of. A search shortens a long one to the lines
     /// that it finds, however far down those are, and the lines that are indented beneath them.
     fn found_text(&self, paras: impl Fn(usize) -> Vec<Para>) -> Vec<RunRow> {
-        let Some(wanted) = self.wanted_text() else { return self.text(paras(GLANCE)) };
+        let filter = TextFilter::new(self.filter);
+        if !filter.finds() {
+            return self.text(paras(GLANCE));
+        }
         let whole = paras(MOST_BYTES_SEARCHED);
         let lines: Vec<(Role, &str)> =
             whole.iter().flat_map(|(role, text)| text.lines().map(|line| (*role, line))).collect();
@@ -232,7 +225,7 @@ impl RunOutline<'_> {
         for (role, line) in &lines {
             let indent = line.len() - line.trim_start().len();
             if found_at_indent.is_none_or(|above| indent <= above) {
-                found_at_indent = line.to_lowercase().contains(&wanted).then_some(indent);
+                found_at_indent = if filter.shows([*line]) { Some(indent) } else { None };
             }
             if found_at_indent.is_some() {
                 found.push((*role, (*line).to_owned()));
@@ -284,7 +277,9 @@ impl RunOutline<'_> {
         let verdict = self.run.review.as_deref().map(|review| (Role::Heading, shows(review)));
         let notes = verdict.into_iter().chain(notes.into_iter().map(|note| (Role::Warning, note))).collect();
         let mut rows = self.text(notes);
-        rows.extend((!self.run.preview_drift.is_empty()).then_some(RunRow::PreviewDrift));
+        if !self.run.preview_drift.is_empty() {
+            rows.push(RunRow::PreviewDrift);
+        }
         rows
     }
 
@@ -376,10 +371,8 @@ impl RunOutline<'_> {
 
     /// The states in which the plans differ, and then the minions that have no states to compare.
     fn by_difference(&self, wanted: usize) -> Vec<RunRow> {
-        let needle = self.filter.trim_start_matches('!').to_lowercase();
-        let hides = self.filter.starts_with('!');
-        let is_named = |id: &str| needle.is_empty() || id.to_lowercase().contains(&needle) != hides;
-        let differences = self.matrix.differences.iter().filter(|difference| is_named(&difference.id));
+        let filter = TextFilter::new(self.filter);
+        let differences = self.matrix.differences.iter().filter(|difference| filter.shows([difference.id.as_str()]));
         let failed = self.run.results.plans_with(Status::Failed);
         let stateless = failed.filter(|plan| !ran_states(self.run, plan) && !self.is_busy_plan(plan));
         let rows = differences.map(|it| RunRow::Difference(it.key)).chain(stateless.map(|it| RunRow::Plan(it.key)));
@@ -388,13 +381,8 @@ impl RunOutline<'_> {
 
     fn by_state(&self) -> Vec<RunRow> {
         let across = self.across();
-        let needle = self.filter.trim_start_matches('!').to_lowercase();
-        let named = |index: &usize| {
-            let state = &across[*index];
-            needle.is_empty()
-                || [&state.id, &state.name, &state.function].iter().any(|text| text.to_lowercase().contains(&needle))
-                    != self.filter.starts_with('!')
-        };
+        let filter = TextFilter::new(self.filter);
+        let named = |at: &usize| filter.shows([&*across[*at].id, &*across[*at].name, &*across[*at].function]);
         let mut order: Vec<usize> = (0..across.len()).filter(named).collect();
         match self.grouping {
             Grouping::Slowest => order
@@ -411,9 +399,11 @@ impl RunOutline<'_> {
     fn under_plan(&self, plan: &Plan) -> Vec<RunRow> {
         let Some(first) = plan.minions.first() else { return Vec::new() };
         // A search is about the whole answer, most of which a diff leaves out.
-        let diff = if self.wanted_text().is_some() { None } else { self.answer_diff(plan) };
+        let diff = if TextFilter::new(self.filter).finds() { None } else { self.answer_diff(plan) };
         let mut rows = diff.map_or_else(|| self.results_of(self.run, first, true), |diff| self.text(diff));
-        rows.extend((plan.minions.len() > 1).then_some(RunRow::Members(plan.key)));
+        if plan.minions.len() > 1 {
+            rows.push(RunRow::Members(plan.key));
+        }
         rows
     }
 
@@ -428,13 +418,7 @@ impl RunOutline<'_> {
     }
 
     fn under_minion(&self, run: &Run, minion: &MinionId) -> Vec<RunRow> {
-        let unlike = run
-            .preview_drift
-            .get(minion)
-            .into_iter()
-            .flatten()
-            .map(|sentence| (Role::Warning, format!("Unlike its preview: {sentence}")));
-        [self.text(unlike.collect()), self.results_of(run, minion, false)].concat()
+        [self.text(unlike_preview(run, minion)), self.results_of(run, minion, false)].concat()
     }
 
     fn results_of(&self, run: &Run, minion: &MinionId, changes_inline: bool) -> Vec<RunRow> {

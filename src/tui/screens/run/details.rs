@@ -17,9 +17,8 @@ use crate::export::UNKNOWN_CONTENTS;
 use crate::export::answers::AnswerDiffs;
 use crate::export::notes;
 use crate::questions::activity::timing;
-use crate::salt::Data;
-use crate::salt::MinionId;
 use crate::salt::target::Target;
+use crate::salt::{Data, MinionId};
 use crate::tui::canvas::Para;
 use crate::tui::grouping::Grouping;
 use crate::tui::pane::GLANCE;
@@ -121,12 +120,8 @@ impl<'a> RunOutline<'a> {
                     paras.push((sign.role, format!("\n{} {} {}: {names}", sign.glyph, same.len(), sign.word)));
                     paras.extend(self.state_body(self.run, minion, *at, room));
                 }
-                let slowest = sightings.iter().take(if self.grouping == Grouping::Slowest {
-                    most_names.min(room / 150)
-                } else {
-                    0
-                });
-                paras.extend(slowest.filter_map(|(_, minion, at)| {
+                let most_timed = if self.grouping == Grouping::Slowest { room / 150 } else { 0 };
+                paras.extend(sightings.iter().take(most_timed).filter_map(|(_, minion, at)| {
                     let took = self.run.results.states(minion).nth(*at)?.duration_ms?;
                     Some((Role::Text, format!("{:>7}  {minion}", words::millis(took))))
                 }));
@@ -143,14 +138,7 @@ impl<'a> RunOutline<'a> {
                 }
                 paras
             }
-            RunRow::States(..)
-            | RunRow::Members(_)
-            | RunRow::CauseMembers(_)
-            | RunRow::Suspect(_)
-            | RunRow::Since
-            | RunRow::Text(..) => {
-                return None;
-            }
+            _ => return None,
         })
     }
 
@@ -203,10 +191,10 @@ impl<'a> RunOutline<'a> {
         let whole = &whole[..whole.floor_char_boundary(room.saturating_mul(2))];
         let whole = self.masked_text(whole);
         let comment = whole[..whole.floor_char_boundary(room)].trim();
-        let mut paras = Vec::from_iter(
-            (!comment.is_empty())
-                .then(|| (if state.outcome.is_failure() { Role::Text } else { Role::Muted }, comment.to_owned())),
-        );
+        let mut paras = Vec::new();
+        if !comment.is_empty() {
+            paras.push((if state.outcome.is_failure() { Role::Text } else { Role::Muted }, comment.to_owned()));
+        }
         let glancing = room <= GLANCE;
         if state.changes.is_truthy() {
             // A file's only change is its diff, which reads better without the key.
@@ -220,8 +208,9 @@ impl<'a> RunOutline<'a> {
             let changes = value_paras(self.view.shown(only_diff.unwrap_or(state.changes), room).value());
             paras.extend(changes.into_iter().filter(|para| !(glancing && says_nothing(para))));
         }
-        let is_blind = run.is_preview() && has_unknown_contents(&state);
-        paras.extend(is_blind.then(|| (Role::Muted, UNKNOWN_CONTENTS.to_owned())));
+        if run.is_preview() && has_unknown_contents(&state) {
+            paras.push((Role::Muted, UNKNOWN_CONTENTS.to_owned()));
+        }
         paras.extend(state.warnings.items().map(|warning| (Role::Warning, format!("warning: {}", warning.text()))));
         paras
     }
@@ -280,8 +269,7 @@ impl<'a> RunOutline<'a> {
         let slot = run.slots().get(minion)?;
         let sign = phase_sign(slot.phase, run.is_preview());
         let mut paras = vec![(Role::Heading, minion.to_string())];
-        let drift = run.preview_drift.get(minion).into_iter().flatten();
-        paras.extend(drift.map(|sentence| (Role::Warning, format!("Unlike its preview: {sentence}"))));
+        paras.extend(unlike_preview(run, minion));
         paras.extend(self.notable_states(run, minion, room));
         if paras.len() == 1 || slot.note.is_some() {
             let note = slot.note.map(notes::slot_note);
@@ -326,6 +314,11 @@ impl<'a> RunOutline<'a> {
         };
         Some((Role::Muted, format!("\n{}", share::salt_command(&target, run.call.as_ref()?, self.view.masker()))))
     }
+}
+
+pub(super) fn unlike_preview(run: &Run, minion: &MinionId) -> Vec<Para> {
+    let sentences = run.preview_drift.get(minion).into_iter().flatten();
+    sentences.map(|sentence| (Role::Warning, format!("Unlike its preview: {sentence}"))).collect()
 }
 
 fn roster_width(room: usize) -> usize {

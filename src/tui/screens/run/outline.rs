@@ -37,7 +37,7 @@ pub struct Memos {
     pub failing_elsewhere: Option<(u64, usize)>,
     /// By plan, and by whether secrets are revealed.
     pub answer_diffs: HashMap<(u64, bool), Option<Vec<Para>>>,
-    names: HashMap<u64, Rc<str>>,
+    pub names: HashMap<u64, Rc<str>>,
 }
 
 pub struct RunOutline<'a> {

@@ -123,8 +123,7 @@ impl RunScreen {
             self.studies.take_finished();
         }
         if self.memos.get_mut().made_for != news {
-            *self.memos.get_mut() = Memos::default();
-            self.memos.get_mut().made_for = news;
+            *self.memos.get_mut() = Memos { made_for: news, ..Memos::default() };
         }
         if matches!(grouping, Grouping::Plan | Grouping::Matrix) || !view.allow_stale {
             let revision = revision_of((news, run.results.plans().len()));

@@ -52,7 +52,9 @@ impl RunOutline<'_> {
             .filter(|id| self.run.phase(id).is_none_or(|it| matches!(it, Phase::Done(done) if done.is_good())));
         memos.failing_elsewhere.take_if(|(made_for, _)| *made_for != past.revision);
         let (_, count) = *memos.failing_elsewhere.get_or_insert_with(|| (past.revision, others.count()));
-        let count = Some(count).filter(|count| *count > 0)?;
+        if count == 0 {
+            return None;
+        }
         Some(Line::of(Role::Warning, format!("{} failing in other jobs: see the Overview", counted(count, "minion"))))
     }
 

@@ -22,25 +22,14 @@ pub(super) fn timeline(run: &Run, minion: &str, width: usize, most: usize) -> Ve
     bars.truncate(most);
     bars.sort_by(|a, b| a.0.total_cmp(&b.0));
     let name_width = (width / 3).min(32);
-    let cells = width.saturating_sub((width / 3).min(32) + 10).max(1);
+    let cells = width.saturating_sub(name_width + 10).max(1);
     let cell = |ms: f64| ((ms / total * cells as f64) as usize).min(cells - 1);
-    let bar = |(start, took, state): (f64, f64, crate::engine::results::State)| {
-        let from = cell(start);
-        let to = cell(start + took);
-        let role =
-            if state.outcome == Outcome::Unchanged { Role::Muted } else { outcome_sign(state.outcome, false).role };
-        (
-            role,
-            format!(
-                "{} {:>6} {}{}",
-                pad(state.id, name_width),
-                words::millis(took),
-                " ".repeat(from),
-                "■".repeat((to - from).max(1))
-            ),
-        )
-    };
-    std::iter::once((Role::Muted, format!("\nTimeline, {} in all", words::millis(total))))
-        .chain(bars.into_iter().map(bar))
-        .collect()
+    let mut paras = vec![(Role::Muted, format!("\nTimeline, {} in all", words::millis(total)))];
+    for (start, took, state) in bars {
+        let bar = " ".repeat(cell(start)) + &"■".repeat((cell(start + took) - cell(start)).max(1));
+        let is_quiet = state.outcome == Outcome::Unchanged;
+        let role = if is_quiet { Role::Muted } else { outcome_sign(state.outcome, false).role };
+        paras.push((role, format!("{} {:>6} {bar}", pad(state.id, name_width), words::millis(took))));
+    }
+    paras
 }
