@@ -83,7 +83,8 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
 
 async fn locate_causes(session: &mut Session, id: RunId) {
     let (Some(context), Some(run)) = (session.context(), session.engine().runs.get(id)) else { return };
-    for (key, location, detail) in fault::locate_causes(&context, run).await {
+    let causes = fault::causes_to_locate(run);
+    for (key, location, detail) in session.drive(fault::locate_causes(&context, causes)).await {
         session.amend_cause(id, key, location, detail);
     }
 }

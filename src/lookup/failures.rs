@@ -43,13 +43,14 @@ impl MinionFailure {
 
     fn in_run(run: &Run, minion: &MinionId, state: Option<&State>, fault: Fault) -> Self {
         let saltenv = run.call.as_ref().and_then(|call| call.get("saltenv")?.as_str()).map(String::from);
-        let failure = match state {
+        let mut failure = match state {
             Some(state) => {
                 let sls = (!state.sls.is_empty()).then(|| state.sls.to_owned());
                 Failure::of_state(saltenv, sls, state.id.to_owned(), fault)
             }
             None => Failure::of_run(saltenv, fault),
         };
+        failure.is_by_name = run.call.as_ref().is_some_and(|call| !call.is_highstate());
         // A job read from the cache has no end of its own, and its pillar was rendered as it began.
         let end = run.ended.max(run.started.and_then(|start| start.checked_add(SignedDuration::from_mins(1)).ok()));
         Self { minion: minion.clone(), failure, until: if run.is_active() { None } else { end } }

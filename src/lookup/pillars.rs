@@ -33,7 +33,10 @@ impl PillarCache {
             MinionFacts { id: id.to_string(), nodegroups: info.nodegroups.clone(), ..MinionFacts::default() };
         if info.config.value().is_map() {
             let cached = self.0.cached_minions(std::slice::from_ref(id)).await;
-            facts.grains = cached.ok().and_then(|mut minions| minions.pop()?.grains);
+            if let Some(cached) = cached.ok().and_then(|mut minions| minions.pop()) {
+                facts.grains = cached.grains;
+                facts.cached_at = cached.cached_at;
+            }
             facts.pillar = self.of(id).await.map(|pillar| Grains::new(pillar.value()));
         }
         facts

@@ -1,16 +1,19 @@
 //! The file and the line that a failure comes from.
 
+use std::collections::BTreeMap;
+
 use super::question::Question;
 use super::sls::Sls;
-use super::why::link_to;
+use super::why::{link_to, setting};
 use crate::document::{Document, Listing, Node, Role};
 use crate::engine::Run;
-use crate::engine::results::Location;
+use crate::engine::results::{Cause, Location};
 use crate::lookup::{MinionFailure, Traced};
+use crate::salt::MinionId;
 use crate::salt::fault::QuotedLines;
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
-use crate::session::{Context, Gap};
+use crate::session::{Context, Gap, Gathered};
 use crate::tree::{FaultTrace, TreePlace};
 
 /// How many lines of the file are shown on each side of the faulty one.
@@ -30,12 +33,37 @@ impl Question for MinionFailure {
         {
             return sls.ask(context).await;
         }
-        Ok(page(&self, &context.trace(&self).await, context.masker()))
+        Ok(page(&self, &trace(context, &self, &mut OwnSaltenvs::new()).await, context.masker()))
     }
 
     fn tell(document: &Document) -> Document {
         document.clone()
     }
+}
+
+/// What each minion has said of its `saltenv`.
+type OwnSaltenvs = BTreeMap<MinionId, Gathered<Option<String>>>;
+
+/// Where several environments have a copy of the SLS that fits the failure, the minion is asked for its own.
+async fn trace(context: &Context, failed: &MinionFailure, known: &mut OwnSaltenvs) -> Traced {
+    let mut traced = context.trace(failed).await;
+    if traced.trace.other_copies.is_empty() {
+        return traced;
+    }
+    // One wait for a minion that is down is enough for a report.
+    if !known.contains_key(&failed.minion) && known.values().all(Result::is_ok) {
+        known.insert(failed.minion.clone(), setting(context, &failed.minion, "saltenv").await);
+    }
+    match known.get(&failed.minion) {
+        Some(Ok(Some(saltenv))) => {
+            let mut failed = failed.clone();
+            failed.failure.saltenv = Some(saltenv.clone());
+            traced = context.trace(&failed).await;
+        }
+        Some(Ok(None)) => traced.trace.other_copies.clear(),
+        _ => {}
+    }
+    traced
 }
 
 pub fn sls_of(MinionFailure { minion, failure, .. }: &MinionFailure) -> Option<Sls> {
@@ -45,14 +73,22 @@ pub fn sls_of(MinionFailure { minion, failure, .. }: &MinionFailure) -> Option<S
     Some(Sls::of(failure.sls.as_ref()?, failure.saltenv.as_deref().unwrap_or("base"), minion))
 }
 
-/// What the trees and the master's log add to each cause of a finished run, by its key.
-pub async fn locate_causes(context: &Context, run: &Run) -> Vec<(u64, Option<Location>, Vec<String>)> {
-    let mut located = Vec::new();
-    for cause in run.results.causes().into_iter().take(MOST_TRACED) {
-        let Some(failed) = MinionFailure::of_cause(run, cause) else { continue };
+/// The causes of a finished run that can be looked for, each with a failure that shows it.
+pub fn causes_to_locate(run: &Run) -> Vec<(Cause, MinionFailure)> {
+    let causes = run.results.causes().into_iter().take(MOST_TRACED);
+    causes.filter_map(|cause| Some((cause.clone(), MinionFailure::of_cause(run, cause)?))).collect()
+}
+
+/// What the trees and the master's log add to each cause, by its key. It may ask a minion, so the session must run.
+pub async fn locate_causes(
+    context: &Context,
+    causes: Vec<(Cause, MinionFailure)>,
+) -> Vec<(u64, Option<Location>, Vec<String>)> {
+    let (mut located, mut saltenvs) = (Vec::new(), OwnSaltenvs::new());
+    for (cause, failed) in causes {
         let is_withheld = failed.failure.withheld_sls().is_some();
         if context.is_on_master() || is_withheld {
-            let traced = context.trace(&failed).await;
+            let traced = trace(context, &failed, &mut saltenvs).await;
             let mut detail = Vec::new();
             if is_withheld {
                 detail = logged_lines(&traced);
@@ -62,7 +98,7 @@ pub async fn locate_causes(context: &Context, run: &Run) -> Vec<(u64, Option<Loc
                         .map(|line| clean_line(&line.text).into_owned()),
                 );
             }
-            located.push((cause.key, traced.location(cause), detail));
+            located.push((cause.key, traced.location(&cause), detail));
         }
     }
     located
@@ -72,6 +108,10 @@ fn page(failed: &MinionFailure, traced: &Traced, masker: &Masker) -> Document {
     let trace = &traced.trace;
     let MinionFailure { minion, failure, .. } = failed;
     let mut nodes = Vec::from_iter(trace.place.iter().map(edit));
+    if !trace.other_copies.is_empty() {
+        nodes.extend(trace.other_copies.iter().map(edit));
+        nodes.push(Node::new(format!("{minion} did not say which of these environments is its own."), Role::Warning));
+    }
     nodes.push(Node::new(Vec::from_iter(failure.fault.said().take(MOST_SAID)).join("\n"), Role::Failed));
     if failure.withheld_sls().is_some() {
         nodes.extend(logged_lines(traced).into_iter().map(|line| Node::new(line, Role::Warning)));

@@ -39,11 +39,11 @@ impl Question for Top {
             for name in names.strings() {
                 // Salt leaves a glob as it is written, and we name each SLS that it stands for.
                 let glob = Glob::new(&name.replace('/', "."));
-                let entry = own.iter().find(|it| it.sls == name || glob.matches(&it.sls)).map(|it| &it.route.top);
+                let entry = own.iter().find(|it| it.sls == name || glob.matches(&it.sls)).map(|it| &it.entry);
                 let from = entry.map(|entry| format!("  from '{}'", entry.target)).unwrap_or_default();
                 lines.push(Node::opens(format!("{name}{from}"), Sls::of(&name, &saltenv, &minion)));
             }
-            lines.push(match own.first().map(|it| &it.route.top.place) {
+            lines.push(match own.first().map(|it| &it.entry.place) {
                 Some(top) => Node::opens(format!("Show {}", top.path), File::at(&top.path, &top.environment)),
                 None => {
                     Node::opens("Show top.sls (we cannot tell its entries from here)", File::at("top.sls", &saltenv))

@@ -14,13 +14,15 @@ use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query
 use crate::history::collector::{Archive, CollectError, Collected, ReadLimit};
 use crate::lookup::{self, Candidates, MinionFailure, PillarCache, Selection, Traced};
 use crate::master::CachedMinion;
-use crate::salt::inputs::Comparison;
+use crate::salt::inputs::{Comparison, Listing};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value};
 use crate::store::Setup;
 use crate::tree::{MinionFacts, Trees};
 use crate::worker::blocking;
+
+const LONGEST_RENDERING: std::time::Duration = std::time::Duration::from_mins(3);
 
 /// Cheap to clone. Whatever needs the engine works only while the session is being stepped.
 #[derive(Clone)]
@@ -168,6 +170,7 @@ impl Context {
 impl Context {
     /// Runs `call`, which must only read, on `minions`, no more than `limits.at_once` of them at a time.
     pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Gathered<Answers> {
+        let renders_highstate = Listing::is_asked_by(call);
         let call = ClearedCall::reading(Client::Minions, call).map_err(Gap::request)?;
         // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
         let is_ping = call.function == "test.ping";
@@ -179,6 +182,9 @@ impl Context {
                 let mut patience = engine.settings.timeout;
                 if !is_ping {
                     patience += engine.settings.gather_timeout;
+                }
+                if renders_highstate {
+                    patience += LONGEST_RENDERING;
                 }
                 Ok(engine.ask(&batch, call, patience))
             };

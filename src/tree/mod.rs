@@ -4,6 +4,7 @@
 
 mod changes;
 mod declaration;
+mod environments;
 mod error;
 mod files;
 mod git;
@@ -26,6 +27,6 @@ pub use roots::{GitRemote, TreeKind, git_remotes, without_credentials};
 pub use text::{masked_lines, shown_lines};
 pub use trees::Trees;
 pub use why::{
-    Assignment, Doubt, Failure, FaultTrace, LoggedPillarError, MinionCopy, PillarEffect, PillarExplanation,
-    PillarSetting, PillarVerdict, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,
+    Assignment, Doubt, Failure, FaultTrace, LoggedPillarError, PillarEffect, PillarExplanation, PillarSetting,
+    PillarVerdict, Route, StateExplanation, StateLink, TopEntry, TreePlace, logged_pillar_error,
 };

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::files::{TreeFile, TreeFiles, normalized, sls_paths};
-use super::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
+use super::text::{UNKNOWN, YamlNode, outline, without_jinja};
 
 /// A formula's imports reach a few dozen files. Past this many, the rest is too far away to matter.
 const MOST_RELATED: usize = 400;
@@ -101,9 +101,7 @@ fn includes(file: &TreeFile, root: &YamlNode) -> Vec<String> {
 
 /// The declaration of a state: the one that spells out its id, or else the templated one that says most of it.
 pub fn declaration<'a>(root: &'a YamlNode, id: &str) -> Option<&'a YamlNode> {
-    let fitting = root.children.iter().filter(|node| node.key.as_ref().is_some_and(|key| fits(key, id)));
-    let spelled = |node: &&YamlNode| node.key.as_ref().map(|key| (key == id, key.replace(UNKNOWN, "").len()));
-    fitting.rev().max_by_key(spelled)
+    super::declaration::best(&root.children, id)
 }
 
 pub fn lines_of_state(text: &str, id: &str) -> Option<RangeInclusive<usize>> {

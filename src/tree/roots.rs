@@ -34,6 +34,8 @@ pub struct Remote {
     /// The folder of the repository that is served, and the place in the tree where it appears.
     pub inner: String,
     pub mount: String,
+    /// It is a git_pillar remote whose branch is `__env__`.
+    pub is_for_any_environment: bool,
 }
 
 pub fn roots(config: Value, kind: TreeKind, environment: &str) -> Result<Vec<Root>, TreeError> {
@@ -197,7 +199,14 @@ impl<'a> RemoteEntry<'a> {
         let name = without_credentials(address);
         let cache = self.cache(&revision);
         let revisions = [Some(revision), self.setting("fallback")].into_iter().flatten().collect();
-        Root::Remote(Remote { name, cache, revisions, inner: folder("root"), mount: folder("mountpoint") })
+        Root::Remote(Remote {
+            name,
+            cache,
+            revisions,
+            inner: folder("root"),
+            mount: folder("mountpoint"),
+            is_for_any_environment: self.pillar_branch() == ANY_ENVIRONMENT,
+        })
     }
 
     fn caches(&self) -> PathBuf {

@@ -12,7 +12,8 @@ use super::git::Timeline;
 use super::jinja::MinionFacts;
 use super::roots::{self, TreeKind, named_environments};
 use super::why::{self, Failure, FaultTrace, LoggedPillarError, PillarExplanation, StateExplanation};
-use super::{declaration, open_names, written_pillar};
+use super::{declaration, environments, open_names, written_pillar};
+use crate::salt::inputs::Listing;
 use crate::salt::{Data, Value};
 
 /// Holds only the config. Each question reads the files afresh, as they change while the console runs.
@@ -42,6 +43,37 @@ impl Trees {
 
     pub fn explain_state(&self, minion: &MinionFacts, id: &str) -> Result<StateExplanation, TreeError> {
         why::explain_state(self.config.value(), minion, id)
+    }
+
+    pub fn formula_layers(&self, minion: &MinionFacts, key: &str) -> Vec<why::TreePlace> {
+        why::formula_layers(self.config.value(), minion, key)
+    }
+
+    pub fn locate_state(&self, minion: &MinionFacts, listing: &Listing) -> Result<StateExplanation, TreeError> {
+        why::locate_state(self.config.value(), minion, listing)
+    }
+
+    pub fn declarations_anywhere(&self, saltenv: Option<String>, id: &str) -> Vec<why::TreePlace> {
+        why::declarations_anywhere(self.config.value(), saltenv, id)
+    }
+
+    pub fn possible_saltenvs(&self) -> Option<Vec<String>> {
+        self.config.value().is_map().then(|| environments::possible_saltenvs(self.config.value()))?
+    }
+
+    pub fn is_only_source(&self, minion: &MinionFacts, saltenv: &str, ran: &[String]) -> bool {
+        self.config.value().is_map() && why::is_only_source(self.config.value(), minion, saltenv, ran)
+    }
+
+    pub fn changed_files(&self, kind: TreeKind, since: jiff::Timestamp) -> Vec<String> {
+        why::changed_files(self.config.value(), kind, since)
+    }
+
+    /// The first of these SLS names that no environment has, or that the one which is named lacks.
+    pub fn missing_sls(&self, saltenv: Option<String>, names: &[String]) -> Option<String> {
+        let all = saltenv.map_or_else(|| environments::served_environments(self.config.value()), |only| vec![only]);
+        let trees = Vec::from_iter(all.iter().filter_map(|name| self.files(TreeKind::States, name).ok()));
+        names.iter().find(|name| !name.is_empty() && trees.iter().all(|files| files.sls(name).is_none())).cloned()
     }
 
     pub fn top_entries(

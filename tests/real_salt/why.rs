@@ -1,5 +1,10 @@
 //! `why` and the places of faults, on the tree in `tests/lab/tree`, with Salt's own answers as the judge.
 
+mod asking;
+mod conditions;
+mod generated;
+mod judge;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -90,6 +95,7 @@ fn states(lab: &Lab, operator: &Operator) {
             let answer = operator.run(&["why", minion, "--json", "--state", id]).exits(0).json();
             let file = if id == "users-done" { "macros.jinja".to_owned() } else { sls.replace('.', "/") + ".sls" };
             assert_eq!(answer["sources"].as_array().unwrap().last().unwrap()["file"], format!("salt://{file}"));
+            assert_eq!((&answer["verdict"], &answer["checked"]), (&"declared".into(), &true.into()), "{answer:#}");
         }
     }
     let answer = operator.run(&["why", "web01", "--json", "--state", "nginx-service"]).json();

@@ -1,13 +1,15 @@
-//! Answers saltdeck's own template, which digests the inputs of a run. A demo minion renders no other.
+//! Answers saltdeck's own templates, which digest the inputs of a run and look for a state. A demo minion renders no other.
 
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
 
 use super::invocation::{DemoFunction, Invocation, reply};
+use crate::demo::fleet::DemoMinion;
 use crate::demo::jobs::DemoAnswer;
 use crate::demo::process::Work;
-use crate::demo::states::{plan, saltenv};
+use crate::demo::states::{Catalog, plan, saltenv, top};
+use crate::salt::inputs::{ListedState, Listing};
 use crate::salt::{Value, inputs};
 
 pub const FUNCTIONS: &[DemoFunction] =
@@ -35,7 +37,12 @@ fn digest_inputs(it: &mut Invocation) -> Result<Work, DemoAnswer> {
         run.set("mods", mods.to_data());
     }
     let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
-    let Ok(states) = plan(&run, minion, &world.catalog, &world.files) else { return reply("the states do not render") };
+    let states = plan(&run, minion, &world.catalog, &world.files);
+    if let Some(wanted) = it.call.get("wanted") {
+        let listing = states.ok().map(|states| list_states(minion, &states, &world.catalog, &wanted.text()));
+        return reply(&serde_json::to_string(&listing).unwrap_or_default());
+    }
+    let Ok(states) = states else { return reply("the states do not render") };
     let saltenv = saltenv(&run);
     let mut rows = Rows { minion: &minion.id, inputs: Vec::new(), digests: Vec::new() };
     let mut pillar = Vec::new();
@@ -57,4 +64,21 @@ fn digest_inputs(it: &mut Invocation) -> Result<Work, DemoAnswer> {
         }
     }
     reply(&format!("{}\n{}", serde_json::to_string(&rows.inputs).unwrap_or_default(), rows.digests.join(" ")))
+}
+
+fn list_states(minion: &DemoMinion, states: &[usize], catalog: &Catalog, wanted: &str) -> Listing {
+    let mut listing = Listing::default();
+    for entry in states.iter().map(|number| &catalog.entries[*number]) {
+        let (id, sls) = (entry.state.id.to_string(), entry.sls.to_owned());
+        listing.sls.push(sls.clone());
+        let state = ListedState { id, sls, saltenv: Some("base".to_owned()), included_from: Vec::new() };
+        if Listing::digest(&state.id) == wanted {
+            listing.states.insert(0, state);
+        } else if Listing::digest(&entry.state.name) == wanted {
+            listing.states.push(state);
+        }
+    }
+    listing.sls.dedup();
+    listing.top.insert("base".to_owned(), top(minion).map(String::from).collect());
+    listing
 }

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::burst::BurstDetector;
 use crate::engine::journal::Check;
 use crate::history::mutes::last_written;
-use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, Retention};
+use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, LastHighstate, Retention};
 use crate::lookup::PillarSecrets;
 use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
@@ -236,6 +236,10 @@ impl Archive {
             self.with_database(move |database| database.record_facts(&sheets, &masker)).await?;
         }
         Ok(())
+    }
+
+    pub async fn last_highstates(&self, minion: MinionId) -> Result<Vec<LastHighstate>, CollectError> {
+        self.with_database(move |database| database.last_highstates(&minion)).await
     }
 
     /// Takes the health checks of a journal that has changed.

@@ -31,6 +31,18 @@ pub enum OriginRole {
     Excludes,
     Requisite,
     NamedBy,
+    Formula,
+}
+
+/// Who gave a verdict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// The minion, or the pillar that the master has cached for it.
+    Salt,
+    History,
+    #[default]
+    Files,
 }
 
 #[derive(Debug, Clone)]
@@ -39,29 +51,43 @@ pub struct OriginLine {
     pub role: OriginRole,
     /// Such as `'role:db' matches by grain`, or `wins`.
     pub remark: String,
-    pub is_certain: bool,
 }
 
 impl OriginLine {
-    pub(super) fn new(place: &TreePlace, role: OriginRole, remark: impl Into<String>, is_certain: bool) -> Self {
-        Self { place: place.clone(), role, remark: remark.into(), is_certain }
+    pub(super) fn new(place: &TreePlace, role: OriginRole, remark: impl Into<String>) -> Self {
+        Self { place: place.clone(), role, remark: remark.into() }
+    }
+
+    /// Says so if the line may not apply.
+    pub(super) fn hedged(mut self) -> Self {
+        if !self.place.is_certain {
+            self.remark += ", if it applies";
+        }
+        self
     }
 
     /// The top file's entry, and each include.
     pub(super) fn of_route(route: &Route) -> Vec<Self> {
-        let Route { top, includes, is_certain } = route;
-        let by = if top.matcher == "compound" { String::new() } else { format!(" by {}", top.matcher) };
-        let verb = if top.is_certain { "matches" } else { "may match" };
-        let first = Self::new(&top.place, OriginRole::Top, format!("'{}' {verb}{by}", top.target), top.is_certain);
-        let included = includes.iter().map(|place| Self::new(place, OriginRole::Include, "includes", *is_certain));
-        [first].into_iter().chain(included).collect()
+        let mut lines = Vec::new();
+        if let Some(top) = &route.top {
+            let by = if top.matcher == "compound" { String::new() } else { format!(" by {}", top.matcher) };
+            let verb = if top.place.is_certain { "matches" } else { "may match" };
+            lines.push(Self::new(&top.place, OriginRole::Top, format!("'{}' {verb}{by}", top.target)));
+        }
+        for place in &route.includes {
+            lines.push(Self::new(
+                place,
+                OriginRole::Include,
+                if place.is_certain { "includes" } else { "may include" },
+            ));
+        }
+        lines
     }
+}
 
-    /// Such as `web/init.sls:3`, with the environment in front unless that is `base`.
-    pub fn label(&self) -> String {
-        let TreePlace { environment, path, line, .. } = &self.place;
-        if environment == "base" { format!("{path}:{line}") } else { format!("{environment}:{path}:{line}") }
-    }
+/// Such as `web/init.sls:3`, with the environment in front unless that is `base`.
+pub(super) fn label(TreePlace { environment, path, line, .. }: &TreePlace) -> String {
+    if environment == "base" { format!("{path}:{line}") } else { format!("{environment}:{path}:{line}") }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -71,7 +97,10 @@ pub struct OriginReport {
     pub subject: (&'static str, String),
     /// One word for scripts.
     pub verdict: &'static str,
+    pub basis: Basis,
     pub answer: String,
+    /// The SLS and the environment that Salt names for a state.
+    pub sls: Option<(String, Option<String>)>,
     /// Whether the minion has the value or the state, as far as we can tell.
     pub is_found: bool,
     /// In reading order.
@@ -107,6 +136,9 @@ impl OriginReport {
             line.place.text = masker.text(&line.place.text).into_owned();
             line.remark = masker.text(&line.remark).into_owned();
         }
+        for note in &mut self.notes {
+            *note = masker.text(note).into_owned();
+        }
         self
     }
 
@@ -114,11 +146,11 @@ impl OriginReport {
         use OriginRole::*;
         let entries = |roles: &[OriginRole]| {
             let lines = self.lines.iter().filter(|line| roles.contains(&line.role));
-            let entries = lines.map(|OriginLine { place, role, remark, is_certain }| OriginEntry {
+            let entries = lines.map(|OriginLine { place, role, remark }| OriginEntry {
                 file: place.file(),
                 line: place.line,
                 role: *role,
-                certain: *is_certain,
+                certain: place.is_certain,
                 environment: &place.environment,
                 path: place.on_disk.as_deref().filter(|path| path.to_str().is_some()),
                 text: &place.text,
@@ -129,8 +161,19 @@ impl OriginReport {
         let (kind, subject) = &self.subject;
         let mut all =
             serde_json::json!({"minion": self.minion, *kind: subject, "verdict": self.verdict, "answer": self.answer});
+        all["checked"] = (self.basis == Basis::Salt).into();
+        all["basis"] = serde_json::json!(self.basis);
+        if let Some((sls, saltenv)) = &self.sls {
+            all["sls"] = sls.as_str().into();
+            all["saltenv"] = saltenv.clone().into();
+        }
         let lists: &[(&str, &[OriginRole])] = if *kind == "key" {
-            &[("sources", &[Wins, MayWin, Merged, Overridden, Removes]), ("top", &[Top]), ("includes", &[Include])]
+            &[
+                ("sources", &[Wins, MayWin, Merged, Overridden, Removes]),
+                ("top", &[Top]),
+                ("includes", &[Include]),
+                ("formula", &[Formula]),
+            ]
         } else {
             &[
                 ("sources", &[Top, Include, Declares]),
@@ -153,7 +196,7 @@ impl OriginReport {
 
     /// Each line has three aligned columns: its place, its text and the remark.
     pub(super) fn document(&self) -> Document {
-        let cells = |line: &OriginLine| vec![line.label(), line.place.text.clone(), line.remark.clone()];
+        let cells = |line: &OriginLine| vec![label(&line.place), line.place.text.clone(), line.remark.clone()];
         let rows = table::aligned(&Vec::from_iter(self.lines.iter().map(cells)), WIDEST_ALIGNED);
         let mut nodes = Vec::new();
         for (line, row) in self.lines.iter().zip(rows) {
@@ -186,22 +229,10 @@ pub fn link_to(place: &TreePlace) -> Option<Link> {
     }
 }
 
-/// The environments to try: the one that was named, or else none and then each that the tree has. It is empty where
-/// they cannot be listed.
-pub(super) fn environments(context: &Context, kind: TreeKind, named: Option<&String>) -> Vec<Option<String>> {
-    if named.is_some() {
-        return vec![named.cloned()];
-    }
-    match context.trees().environments(kind) {
-        Some(names) if names.len() > 1 => [None].into_iter().chain(names.into_iter().map(Some)).collect(),
-        Some(_) => vec![None],
-        None => Vec::new(),
-    }
-}
-
 /// A setting of the minion's own, where it has one.
-pub(super) async fn setting(context: &Context, minion: &MinionId, name: &str) -> Gathered<Option<String>> {
-    let value = context.value_of(minion, Call::new("config.get").arg(name)).await?;
+pub async fn setting(context: &Context, minion: &MinionId, name: &str) -> Gathered<Option<String>> {
+    let call = Call::new("config.get").arg(name).kwarg("omit_grains", &true).kwarg("omit_pillar", &true);
+    let value = context.value_of(minion, call.kwarg("omit_master", &true)).await?;
     Ok(value.value().is_truthy().then(|| value.value().text().into_owned()))
 }
 
@@ -218,23 +249,20 @@ fn worded(doubt: &Doubt) -> String {
     match doubt {
         Doubt::Gap(error) => format!("Not read: {error}."),
         Doubt::NoGrains => "The master has no grains of this minion, so what depends on them is unknown.".into(),
-        Doubt::OtherRenderer(path) => format!("{path} is not Jinja and YAML, and was not read."),
+        Doubt::OtherRenderer(path) => format!("{path} has a renderer or Jinja settings that we do not follow."),
+        Doubt::OverLimit(path) => format!("{path} is past the limits of what we render."),
+        Doubt::Unevaluated(place) => format!("{} has something that only Salt can evaluate.", label(place)),
+        Doubt::Invalid(place) => format!("Salt may refuse {}.", label(place)),
         Doubt::UnknownName(place) => {
-            format!("{}:{} has a name that only Salt can work out, and was not followed.", place.path, place.line)
+            format!("{} has a name that only Salt can work out, and was not followed.", label(place))
         }
-        Doubt::MissingSls { name, listed } => {
-            format!("{}:{} lists the SLS {name}, which does not exist.", listed.path, listed.line)
-        }
-        Doubt::ExternalPillars(names) => format!("The master's ext_pillar can set any key: {}.", names.join(", ")),
-        Doubt::MasterTops(names) => format!("The master's master_tops can add any SLS: {}.", names.join(", ")),
-        Doubt::OtherBackends(names) => format!("These file server backends were not read: {}.", names.join(", ")),
+        Doubt::MissingSls { name, listed } => format!("{} lists the SLS {name}, which does not exist.", label(listed)),
+        Doubt::Setting(name) => format!("We do not follow the master's {name}."),
         Doubt::UnorderedEnvironments => {
             "Salt merges these environments in no fixed order; set env_order on the master, or a pillarenv.".into()
         }
         Doubt::EnvironmentAssumed(name) => {
-            format!(
-                "The answer depends on the minion's {name}. It did not say, so none is assumed; --{name} names one."
-            )
+            format!("The answer depends on the minion's own {name}, which is unknown; --{name} names one.")
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Where a pillar value comes from. The value itself is never told.
+//!
+//! The master does not know a minion's `pillarenv` or `saltenv`. So each environment is tried, and the minion is asked
+//! only where they give different answers.
 
-use super::origin::{OriginLine, OriginReport, OriginRole, environments, notes, setting};
+use tokio::sync::OnceCell;
+
+use super::origin::{Basis, OriginReport, setting};
+use super::pillar_report;
 use crate::document::{Document, Node};
 use crate::questions::question::{Outcome, Question};
 use crate::salt::{Call, Data, Grains, MinionId, Value};
 use crate::session::{Context, Gap, Gathered};
-use crate::tree::{
-    Doubt, MinionCopy, MinionFacts, PillarEffect, PillarExplanation, PillarSetting, PillarVerdict, TreeError, TreeKind,
-    TreePlace,
-};
+use crate::tree::{Doubt, MinionFacts, PillarEffect, PillarExplanation, PillarVerdict, TreeError, TreeKind, TreePlace};
 
 pub const ASKING_WARNING: &str = "The minion's answer holds the value, and stays in the master's job cache.";
 
@@ -30,9 +33,26 @@ impl Question for WhyPillar {
     type Answer = OriginReport;
 
     async fn ask(self, context: &Context) -> Result<OriginReport, Gap> {
-        let found = self.explain(context).await;
-        let mut report = report(&self.minion, &self.key, &found);
-        if found.is_ok() && !self.asks_minion {
+        let subject = ("key", self.key.clone());
+        let mut report = OriginReport { minion: self.minion.to_string(), subject, ..OriginReport::default() };
+        let (facts, cached) = (context.facts(&self.minion).await, self.cached_pillars(context).await);
+        let own = OnceCell::new();
+        let found = match self.explain(context, &facts, &cached, &own).await {
+            Ok(found) => found,
+            Err(error) => return Ok(report.unanswered(&error)),
+        };
+        let pillar = cached_for(&cached, found.pillarenv.as_ref());
+        let layers = self.layers(context, MinionFacts { pillar: pillar.cloned(), ..facts }, &own).await;
+        pillar_report::word(&mut report, &found, &layers);
+        // The cache is of the minion's own environment, which need not be the one that was named.
+        if self.pillarenv.is_some() && found.verdict != PillarVerdict::Confirmed {
+            report.basis = Basis::Files;
+        }
+        if self.asks_minion {
+            let (word, sentence) = self.compare_copy(context, pillar).await;
+            report.minion_copy = Some(word);
+            report.notes.push(sentence);
+        } else {
             let offer = format!("Ask whether the minion's own copy differs. {ASKING_WARNING}");
             report.follow_up = Some(Node::opens(offer, Self { asks_minion: true, ..self }));
         }
@@ -48,38 +68,96 @@ impl Question for WhyPillar {
     }
 }
 
+#[derive(Debug, Clone, Default)]
+struct Environments {
+    pillarenv: Option<String>,
+    saltenv: Option<String>,
+}
+
+/// What the minion says of its own environments, once that is needed.
+type OwnEnvironments = OnceCell<Option<Environments>>;
+
 impl WhyPillar {
-    async fn explain(&self, context: &Context) -> Result<PillarExplanation, TreeError> {
-        let facts = context.facts(&self.minion).await;
-        let cached = self.cached_pillars(context).await;
-        let cached_for = |pillarenv: &Option<String>| cached.get(usize::from(pillarenv.is_some())).or(cached.first());
-        let explain_in = |pillarenv: Option<String>| {
-            let facts = MinionFacts { pillar: cached_for(&pillarenv).cloned(), pillarenv, ..facts.clone() };
-            let key = self.key.clone();
+    async fn explain(
+        &self,
+        context: &Context,
+        facts: &MinionFacts,
+        cached: &[Grains],
+        own: &OwnEnvironments,
+    ) -> Result<PillarExplanation, TreeError> {
+        let explain_in = |Environments { pillarenv, saltenv }| {
+            let pillar = cached_for(cached, pillarenv.as_ref()).cloned();
+            let (facts, key) = (MinionFacts { pillar, pillarenv, saltenv, ..facts.clone() }, self.key.clone());
             context.with_trees(move |trees| trees.explain_pillar(&facts, &key))
         };
-        let mut answers = Vec::new();
-        for pillarenv in environments(context, TreeKind::Pillar, self.pillarenv.as_ref()) {
-            answers.push(explain_in(pillarenv).await?);
+        let mut merged = explain_in(Environments { pillarenv: self.pillarenv.clone(), saltenv: None }).await?;
+        let names = context.trees().environments(TreeKind::Pillar);
+        if self.pillarenv.is_some() || names.as_ref().is_some_and(|names| names.len() == 1) {
+            return Ok(merged);
         }
-        if answers.iter().any(fits_cache) {
-            answers.retain(fits_cache);
+        let mut fitting = Vec::from_iter(fits_cache(&merged).then(|| merged.clone()));
+        for name in names.iter().flatten() {
+            let alone = explain_in(Environments { pillarenv: Some(name.clone()), saltenv: None }).await?;
+            fitting.extend(fits_cache(&alone).then_some(alone));
         }
-        let mut explanation;
-        if !answers.is_empty() && answers.iter().all(|other| places(other).eq(places(&answers[0]))) {
-            explanation = answers.swap_remove(0);
-        } else {
-            let own = self.own_pillarenv(context).await;
-            explanation = explain_in(own.clone().unwrap_or_default()).await?;
-            if own.is_err() {
-                explanation.doubts.push(Doubt::EnvironmentAssumed("pillarenv"));
+        if names.is_some() && fits_cache(&merged) && fitting.iter().all(|other| places(other).eq(places(&merged))) {
+            return Ok(merged);
+        }
+        if let Some(environments) = self.own_environments(context, own).await {
+            return explain_in(environments.clone()).await;
+        }
+        let ends_alike = |other: &PillarExplanation| {
+            other.verdict == fitting[0].verdict && places(other).last() == places(&fitting[0]).last()
+        };
+        if names.is_some() && !fitting.is_empty() && fitting.iter().all(ends_alike) {
+            return Ok(PillarExplanation { pillarenv: None, ..fitting.swap_remove(0) });
+        }
+        merged.doubts.insert(0, Doubt::EnvironmentAssumed("pillarenv"));
+        if merged.verdict != PillarVerdict::Differs && (merged.verdict != PillarVerdict::Unset || !merged.is_cached) {
+            merged.verdict = PillarVerdict::Unconfirmed;
+            for setting in merged.settings.iter_mut().filter(|setting| setting.effect != PillarEffect::Merged) {
+                setting.effect = PillarEffect::MayWin;
             }
         }
-        if self.asks_minion {
-            let copy = self.minion_copy(context, cached_for(&explanation.pillarenv)).await;
-            explanation.minion_copy = Some(copy.unwrap_or_else(|gap| MinionCopy::NotGiven(gap.to_string())));
+        Ok(merged)
+    }
+
+    /// The lines of formulas that set the key.
+    async fn layers(&self, context: &Context, facts: MinionFacts, own: &OwnEnvironments) -> Vec<TreePlace> {
+        let layers_in = |saltenv: Option<String>| {
+            let (facts, key) = (MinionFacts { saltenv, ..facts.clone() }, self.key.clone());
+            context.with_trees(move |trees| trees.formula_layers(&facts, &key))
+        };
+        if let Some(Some(known)) = own.get() {
+            return layers_in(known.saltenv.clone()).await;
         }
-        Ok(explanation)
+        let (layers, possible) = (layers_in(None).await, context.trees().possible_saltenvs());
+        let mut is_same = possible.is_some() || layers.is_empty();
+        for saltenv in possible.into_iter().flatten() {
+            is_same = is_same && layers_in(Some(saltenv)).await == layers;
+        }
+        if is_same {
+            return layers;
+        }
+        match self.own_environments(context, own).await {
+            Some(known) => layers_in(known.saltenv.clone()).await,
+            None => layers.into_iter().map(|place| place.certain_if(false)).collect(),
+        }
+    }
+
+    /// With a named environment, nothing is sent.
+    async fn own_environments<'a>(&self, context: &Context, own: &'a OwnEnvironments) -> Option<&'a Environments> {
+        if self.pillarenv.is_some() {
+            return None;
+        }
+        let of_minion = |name| setting(context, &self.minion, name);
+        let ask = async || {
+            let answers =
+                tokio::try_join!(of_minion("pillarenv"), of_minion("saltenv"), of_minion("pillarenv_from_saltenv"));
+            let (pillarenv, saltenv, follows) = answers.ok()?;
+            Some(Environments { pillarenv: pillarenv.or(follows.and(saltenv.clone())), saltenv })
+        };
+        own.get_or_init(ask).await.as_ref()
     }
 
     /// Salt 3008 caches a pillar for each `pillarenv` that a minion has used, and the one with none comes first.
@@ -88,32 +166,41 @@ impl WhyPillar {
         read.into_iter().flatten().flat_map(|(_, pillars)| pillars).map(|pillar| Grains::new(pillar.value())).collect()
     }
 
-    async fn own_pillarenv(&self, context: &Context) -> Gathered<Option<String>> {
-        let own = setting(context, &self.minion, "pillarenv").await?;
-        if own.is_none() && setting(context, &self.minion, "pillarenv_from_saltenv").await?.is_some() {
-            return setting(context, &self.minion, "saltenv").await;
+    /// The word for `minion_copy`, and a sentence.
+    async fn compare_copy(&self, context: &Context, cached: Option<&Grains>) -> (&'static str, String) {
+        let Some(cached) = cached else {
+            return ("unknown", "The master has no cached pillar to compare with.".into());
+        };
+        match self.is_copy_same(context, cached).await {
+            Ok(true) => ("same", "The minion's own copy is the same as the master's.".into()),
+            Ok(false) => (
+                "differs",
+                "The minion's own copy differs from the master's; saltutil.refresh_pillar renews it.".into(),
+            ),
+            Err(gap) => ("unknown", format!("The minion's own copy is unknown: {gap}.")),
         }
-        Ok(own)
     }
 
     /// `pillar.get` reads the minion's memory. `pillar.items` would have the master render and cache the pillar anew.
-    async fn minion_copy(&self, context: &Context, cached: Option<&Grains>) -> Gathered<MinionCopy> {
-        let Some(cached) = cached else { return Ok(MinionCopy::NothingCached) };
+    async fn is_copy_same(&self, context: &Context, cached: &Grains) -> Gathered<bool> {
         let call = Call::new("pillar.get").kwarg("key", &self.key).kwarg("default", &ABSENT);
         let mut held = context.value_of(&self.minion, call.clone()).await?;
         if held.value().text().contains(MASKED_BY_SALT) {
             held = context.value_of(&self.minion, call.kwarg("unmask", &true)).await?;
         }
-        let is_same = match cached.at(&self.key) {
+        Ok(match cached.at(&self.key) {
             Some(cached) => same(cached, held.value()),
             None => held.value().as_i64() == Some(ABSENT),
-        };
-        Ok(if is_same { MinionCopy::Same } else { MinionCopy::Differs })
+        })
     }
 }
 
+fn cached_for<'a>(cached: &'a [Grains], pillarenv: Option<&String>) -> Option<&'a Grains> {
+    cached.get(usize::from(pillarenv.is_some())).or(cached.first())
+}
+
 fn fits_cache(explanation: &PillarExplanation) -> bool {
-    matches!(explanation.verdict, PillarVerdict::Confirmed | PillarVerdict::Unconfirmed)
+    !matches!(explanation.verdict, PillarVerdict::Differs | PillarVerdict::Elsewhere)
 }
 
 fn places(explanation: &PillarExplanation) -> impl Iterator<Item = &TreePlace> {
@@ -131,80 +218,4 @@ fn same(a: Value, b: Value) -> bool {
     } else {
         a.text() == b.text()
     }
-}
-
-fn report(minion: &str, key: &str, found: &Result<PillarExplanation, TreeError>) -> OriginReport {
-    let mut report =
-        OriginReport { minion: minion.to_owned(), subject: ("key", key.to_owned()), ..OriginReport::default() };
-    let explanation = match found {
-        Ok(explanation) => explanation,
-        Err(error) => return report.unanswered(error),
-    };
-    for setting in &explanation.settings {
-        let mut route = OriginLine::of_route(&setting.route);
-        route.retain(|step| !report.lines.iter().any(|told| told.place == step.place && told.role == step.role));
-        report.lines.extend(route.into_iter().chain([line(setting)]));
-    }
-    let last = report.lines.last().map(OriginLine::label).unwrap_or_default();
-    let merged = explanation.settings.iter().filter(|setting| setting.effect == PillarEffect::Merged).count();
-    let is_settled = explanation.settings.last().is_some_and(|setting| setting.effect == PillarEffect::Wins);
-    let from = if merged > 0 { format!("{} places, merged; the last is {last}", merged + 1) } else { last.clone() };
-    let (verdict, answer) = match explanation.verdict {
-        PillarVerdict::Confirmed => ("confirmed", format!("{minion} gets {key} from {from}.")),
-        PillarVerdict::Unconfirmed if is_settled => {
-            report.notes.push("The value could not be checked against the master's cached pillar.".into());
-            ("unconfirmed", format!("{minion} gets {key} from {from}."))
-        }
-        PillarVerdict::Unconfirmed => {
-            ("unconfirmed", format!("{minion} may get {key} from {from}; only Salt can tell."))
-        }
-        PillarVerdict::Differs => {
-            report.notes.push(
-                "Either a file has changed since the last saltutil.refresh_pillar, or the value comes from elsewhere."
-                    .into(),
-            );
-            ("differs", format!("The files decide {key} at {last}, but the pillar cached for {minion} differs."))
-        }
-        PillarVerdict::Elsewhere => {
-            report.notes.push(
-                "It may be from an external pillar, or from a file that has changed since the last refresh.".into(),
-            );
-            ("elsewhere", format!("{minion} has {key}, but no pillar file sets it: it comes from elsewhere."))
-        }
-        PillarVerdict::Unset if last.is_empty() => ("unset", format!("No pillar file sets {key} for {minion}.")),
-        PillarVerdict::Unset => ("unset", format!("{minion} has no {key}: {last} takes it away.")),
-    };
-    report.verdict = verdict;
-    report.answer = answer;
-    report.is_found = explanation.verdict != PillarVerdict::Unset;
-    report.notes.extend(explanation.pillarenv.iter().map(|name| format!("Only the pillarenv {name} counts for it.")));
-    let copy = explanation.minion_copy.as_ref().map(|copy| match copy {
-        MinionCopy::Same => ("same", "The minion's own copy is the same as the master's.".to_owned()),
-        MinionCopy::Differs => (
-            "differs",
-            "The minion's own copy differs from the master's; saltutil.refresh_pillar renews it.".to_owned(),
-        ),
-        MinionCopy::NothingCached => ("unknown", "The master has no cached pillar to compare with.".to_owned()),
-        MinionCopy::NotGiven(why) => ("unknown", format!("The minion's own copy is unknown: {why}.")),
-    });
-    report.minion_copy = copy.as_ref().map(|(word, _)| *word);
-    report.notes.extend(copy.map(|(_, sentence)| sentence).into_iter().chain(notes(&explanation.doubts)));
-    report
-}
-
-fn line(setting: &PillarSetting) -> OriginLine {
-    let (role, remark) = match setting.effect {
-        PillarEffect::Wins => (OriginRole::Wins, "wins"),
-        PillarEffect::MayWin if setting.is_certain => (OriginRole::MayWin, "wins unless a later line applies"),
-        PillarEffect::MayWin => (OriginRole::MayWin, "may set it"),
-        PillarEffect::Merged => (OriginRole::Merged, "merged"),
-        PillarEffect::Overridden => (OriginRole::Overridden, "overridden"),
-        PillarEffect::Removes => (OriginRole::Removes, "takes the key away"),
-    };
-    let doubt = if setting.is_certain || matches!(role, OriginRole::MayWin | OriginRole::Wins) {
-        ""
-    } else {
-        ", if it applies"
-    };
-    OriginLine::new(&setting.place, role, format!("{remark}{doubt}"), setting.is_certain)
 }

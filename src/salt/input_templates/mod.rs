@@ -1,4 +1,4 @@
-//! The two templates with which a minion digests the inputs of a state run. They call only Salt's own functions.
+//! The templates with which a minion digests the inputs of a state run, or lists its states. They call only Salt's own functions.
 
 use std::sync::LazyLock;
 
@@ -18,17 +18,25 @@ pub static FIXED_KEYWORDS: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
     ]
 });
 
+/// The same for the template that lists states.
+pub static LISTING_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
+    [("string", on_one_line(include_str!("list_states.jinja"))), ("default_renderer", "jinja".to_owned())]
+});
+
 /// If these keywords of [`FUNCTION`] render our templates, the keywords of the run that they ask about. Any other
 /// template could run anything.
 pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
+    let is_listing = keywords.iter().any(|(key, _)| key == "wanted");
+    let expected: &[_] = if is_listing { &*LISTING_KEYWORDS } else { &*FIXED_KEYWORDS };
     let mut fixed = 0;
     let mut run = None;
     for (key, value) in keywords {
         let is_fixed = |(name, text): &(&str, String)| name == key && value.value().raw_text() == Some(text.as_bytes());
         match key.as_str() {
-            _ if FIXED_KEYWORDS.iter().any(is_fixed) => fixed += 1,
-            "run" => run = Some(value.value()),
-            "across_branches" | "mods" | "test" => {}
+            _ if expected.iter().any(is_fixed) => fixed += 1,
+            "wanted" => {}
+            "run" if !is_listing => run = Some(value.value()),
+            "across_branches" | "mods" | "test" if !is_listing => {}
             // A minion adds these itself, and repeats them in its return.
             _ if key.starts_with("__pub_") => {}
             _ => return None,
@@ -36,7 +44,8 @@ pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
     }
     let is_known =
         |run: &Value| run.is_map() && run.entries().all(|(key, _)| RENDERING_KEYWORDS.contains(&&*key.text()));
-    run.filter(|run| fixed == FIXED_KEYWORDS.len() && is_known(run))
+    let run = if is_listing { Value::NULL } else { run.filter(is_known)? };
+    (fixed == expected.len()).then_some(run)
 }
 
 /// Drops the comments and the layout. No setting of a minion's Jinja for lines or white space then has any effect.

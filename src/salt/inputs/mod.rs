@@ -1,15 +1,18 @@
 //! Has a minion digest all that goes into a state run, so that two runs can be compared and no value travels.
 
 mod digests;
+mod listing;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::digests::{Digest, Digests};
+pub use self::listing::{ListedState, Listing};
 pub use super::input_templates::FUNCTION;
 use super::input_templates::{FIXED_KEYWORDS, RENDERING_KEYWORDS};
 use super::{Call, Data, Value};
 
 const STAND_IN: &str = "(saltdeck's template that digests the inputs of a run)";
+const LISTING_STAND_IN: &str = "(saltdeck's template that looks for a state)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -95,7 +98,7 @@ pub fn call(run: &Call, comparison: Comparison) -> Call {
 /// The same call for people to read, with a short stand-in for each template.
 pub fn without_templates(call: &Call) -> Option<Call> {
     call.digested_rendering()?;
-    let mut short = call.clone().kwarg("string", STAND_IN);
+    let mut short = call.clone().kwarg("string", if Listing::is_asked_by(call) { LISTING_STAND_IN } else { STAND_IN });
     short.remove("digest_template");
     Some(short)
 }
@@ -130,7 +133,12 @@ mod tests {
     fn only_our_own_templates_with_safe_keywords_count_as_reading() {
         assert!(asking(&["nginx", "saltenv=qa"]).only_reads(Client::Minions));
         assert!(asking(&[]).only_reads(Client::Minions));
+        assert!(Listing::call("nginx").only_reads(Client::Minions));
         let unsafe_calls = [
+            Listing::call("nginx").kwarg("string", "{{ salt['cmd.run']('id') }}"),
+            Listing::call("nginx").kwarg("default_renderer", "jinja|py"),
+            Listing::call("nginx").kwarg("run", &serde_json::json!({})),
+            asking(&[]).kwarg("wanted", "nginx"),
             asking(&["pillar={a: 1}"]),
             asking(&["pillarenv=qa"]),
             asking(&["localconfig=/tmp/minion"]),

@@ -1,17 +1,23 @@
 //! Renders an SLS as far as the master's knowledge of a minion allows, and keeps the source line of each output line.
 //!
-//! This is not Salt's renderer, and it runs nothing. Whatever needs a call to Salt, such as `salt['cmd.run']`, is
-//! unknown: it prints as `UNKNOWN`, and an `if` on it yields every branch, marked as uncertain. MiniJinja evaluates
-//! the expressions. The statements are ours, as no template engine goes on past an unknown or remembers lines.
+//! This is not Salt's renderer, and it runs nothing. It knows a short list of operations, each only for the types where
+//! its result is sure to be Python's. Anything else is unknown, and the rendering then has a gap and proves nothing.
+//! It goes on all the same, so that lines can be found: an unknown value prints as `UNKNOWN`, and an `if` on it yields
+//! every branch. MiniJinja parses. Its engine would stop at an unknown, and remembers no lines.
 
-mod blocks;
+mod builtins;
 mod expressions;
+mod facts;
+mod imports;
 mod output;
 mod render;
+mod run;
 mod salt_functions;
 mod scopes;
+mod statements;
+mod template;
 mod values;
 
-pub use output::Rendering;
+pub use facts::MinionFacts;
+pub use output::{RenderGap, Rendering};
 pub use render::Renderer;
-pub use salt_functions::MinionFacts;

@@ -16,8 +16,6 @@ pub struct JinjaTag<'a> {
     pub kind: TagKind,
     /// All of it, with its braces.
     pub source: &'a str,
-    /// Where it starts, counting from 1.
-    pub line: usize,
 }
 
 impl<'a> JinjaTag<'a> {
@@ -31,7 +29,7 @@ impl<'a> JinjaTag<'a> {
 
 /// A tag that is never closed is left as text.
 pub fn tags(template: &str) -> Vec<JinjaTag<'_>> {
-    let (mut tags, mut rest, mut line) = (Vec::<JinjaTag>::new(), template, 1);
+    let (mut tags, mut rest) = (Vec::<JinjaTag>::new(), template);
     while !rest.is_empty() {
         let is_raw = tags.last().is_some_and(|tag| tag.kind == TagKind::Statement && tag.code() == "raw");
         let (kind, length) = match rest.as_bytes() {
@@ -42,8 +40,8 @@ pub fn tags(template: &str) -> Vec<JinjaTag<'_>> {
             bytes => (TagKind::Text, bytes.windows(2).position(|pair| matches!(pair, b"{{" | b"{%" | b"{#"))),
         };
         let (source, after) = rest.split_at(length.unwrap_or(rest.len()));
-        tags.push(JinjaTag { kind: if length.is_some() { kind } else { TagKind::Text }, source, line });
-        (rest, line) = (after, line + source.matches('\n').count());
+        tags.push(JinjaTag { kind: if length.is_some() { kind } else { TagKind::Text }, source });
+        rest = after;
     }
     tags
 }

@@ -14,6 +14,8 @@ use crate::salt::fault::{Fault, TRACEBACK};
 pub struct Failure {
     /// Where it is unknown, each environment is tried.
     pub saltenv: Option<String>,
+    /// The run named its SLS files, so the top files had no say in the environment.
+    pub is_by_name: bool,
     pub sls: Option<String>,
     pub state_id: Option<String>,
     pub fault: Fault,
@@ -22,7 +24,7 @@ pub struct Failure {
 impl Failure {
     /// A state that failed, in a run of `saltenv`.
     pub fn of_state(saltenv: Option<String>, sls: Option<String>, id: String, fault: Fault) -> Self {
-        Self { saltenv, sls, state_id: Some(id), fault }
+        Self { saltenv, is_by_name: false, sls, state_id: Some(id), fault }
     }
 
     /// A whole run of `saltenv` that failed. Only Salt's own words say where.
@@ -31,6 +33,7 @@ impl Failure {
         let of_run = if fault.is_of_pillar { None } else { saltenv };
         Self {
             saltenv: fault.saltenv.clone().or(of_run),
+            is_by_name: false,
             sls: fault.sls.clone(),
             state_id: fault.state_id.clone(),
             fault,

@@ -1,17 +1,20 @@
 //! The line of the tree that a failure points to.
 
 use super::failure::{Failure, LoggedPillarError};
+use super::highstate::{highstate, states};
 use super::pillar::explain_pillar;
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader, all_names};
-use super::state::{highstate, likeness, states};
+use super::state::environments_of;
 use super::yaml_fault::YamlFault;
 use crate::salt::Value;
 use crate::salt::fault::QuotedLines;
+use crate::tree::declaration::{Likeness, best, likeness};
+use crate::tree::environments::served_environments;
 use crate::tree::error::TreeError;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
-use crate::tree::references::{declaration, included_name, related, salt_paths, sources};
+use crate::tree::references::{included_name, related, salt_paths, sources};
 use crate::tree::roots::{TreeKind, named_environments, roots};
 use crate::tree::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
 
@@ -31,6 +34,8 @@ pub struct FaultTrace {
     pub rendered: Option<String>,
     pub logged: Option<LoggedPillarError>,
     pub tree: TreeKind,
+    /// The same place in other environments, where nothing shows which of them the minion ran.
+    pub other_copies: Vec<TreePlace>,
     /// Why the tree could not be searched.
     pub gap: Option<TreeError>,
 }
@@ -56,6 +61,7 @@ pub fn trace_fault(
         rendered: None,
         logged,
         tree: kind,
+        other_copies: Vec::new(),
         gap,
     };
     let mut facts = facts.clone();
@@ -63,7 +69,11 @@ pub fn trace_fault(
         facts.pillar = None;
     }
     let mut reader = SlsReader::new(config, kind, &facts);
-    let environments = failure.saltenv.clone().map_or(named_environments(config, kind), |only| vec![only]);
+    let (environments, equally_likely) = match &failure.saltenv {
+        Some(only) => (vec![only.clone()], 1),
+        None if is_of_pillar => (named_environments(config, kind), 1),
+        None => likely_environments(&mut reader, failure),
+    };
     let in_each = environments.iter().filter_map(|name| quoted_line(&mut reader, name, failure));
     trace.place = in_each.rev().max_by_key(|(alike, _)| *alike).map(|(_, place)| place);
     let is_yaml = failure.fault.is_of_sls() && !failure.fault.is_jinja;
@@ -88,7 +98,7 @@ pub fn trace_fault(
             explain_pillar(config, &facts, "").map(|explanation| explanation.doubts).unwrap_or_default()
         } else {
             highstate(&mut reader);
-            std::mem::take(&mut reader.doubts)
+            reader.doubts.drain(..).collect()
         };
         trace.place = doubts.into_iter().find_map(|doubt| match doubt {
             Doubt::MissingSls { name, listed } if name == *missing => Some(listed),
@@ -98,14 +108,39 @@ pub fn trace_fault(
             trace.place.or_else(|| environments.iter().find_map(|name| including_line(&*reader.files(name)?, missing)));
     }
     if let Some(place) = &trace.place {
+        for name in environments.iter().take(equally_likely).filter(|name| **name != place.environment) {
+            let quoted = quoted_line(&mut reader, name, failure).map(|(_, place)| place);
+            trace.other_copies.extend(quoted.or_else(|| named_line(&mut reader, name, failure)));
+        }
         let file = reader.files(&place.environment).and_then(|files| files.read(&place.path));
         trace.source = file.map(|file| file.text).unwrap_or_default();
         if trace.rendered.is_none() && quoted.is_some_and(|quoted| quoted.is_rendered) {
-            let rendered = failure.sls.as_ref().and_then(|name| reader.sls(&place.environment, name, Value::NULL));
+            let rendered = failure.sls.as_ref().and_then(|name| reader.sls(&place.environment, name));
             trace.rendered = rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}"));
         }
     }
     trace
+}
+
+/// A state's result does not name its environment. These are the ones that have its SLS, the likeliest first, and how
+/// many of them fit the failure as well as that one.
+fn likely_environments(reader: &mut SlsReader, failure: &Failure) -> (Vec<String>, usize) {
+    let mut all = failure.sls.as_ref().map(|sls| environments_of(reader, sls)).unwrap_or_default();
+    let (Some(sls), false) = (&failure.sls, all.is_empty()) else { return (served_environments(reader.config), 1) };
+    if failure.is_by_name {
+        all.sort_by_key(|name| name != "base");
+    }
+    let said = Vec::from_iter(failure.fault.said()).join("\n");
+    let mut evidence = |name: &String| {
+        let is_named = [format!("saltenv '{name}'"), format!("/files/{name}/")].iter().any(|it| said.contains(it))
+            || failure.fault.path.as_ref().is_some_and(|path| path.contains(&format!("/files/{name}/")));
+        let rendered = reader.sls(name, sls).zip(failure.state_id.as_ref());
+        (is_named, rendered.is_some_and(|(sls, id)| !sls.is_exact || best(states(&sls.root), id).is_some()))
+    };
+    let mut ranked = Vec::from_iter(all.into_iter().map(|name| (std::cmp::Reverse(evidence(&name)), name)));
+    ranked.sort_by_key(|(evidence, _)| *evidence);
+    let equally_likely = ranked.iter().filter(|(evidence, _)| *evidence == ranked[0].0).count();
+    (ranked.into_iter().map(|(_, name)| name).collect(), equally_likely)
 }
 
 /// The first line of any SLS that includes this one, for a run of something other than the highstate.
@@ -144,7 +179,7 @@ fn named_file(files: &TreeFiles, failure: &Failure) -> Option<TreeFile> {
 fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, failure: &Failure) -> Vec<TreeFile> {
     let mut paths = Vec::from_iter(named_file(files, failure).map(|file| file.path));
     if let Some((sls, id)) = rendered.zip(failure.state_id.as_ref()) {
-        let own = states(&sls.root).filter(|state| likeness(state, id) == Some(usize::MAX));
+        let own = states(&sls.root).filter(|state| likeness(state, id) == Some(Likeness::Same));
         paths.extend(own.flat_map(|state| state.descendants()).flat_map(|node| salt_paths(&node.value)));
     }
     let all = std::cell::LazyCell::new(|| files.paths());
@@ -170,7 +205,7 @@ fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, failure: &Failu
 fn quoted_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> Option<(usize, TreePlace)> {
     let is_rendered = failure.fault.quoted()?.is_rendered;
     let files = reader.files(environment)?;
-    let rendered = failure.sls.as_ref().and_then(|name| reader.sls(environment, name, Value::NULL));
+    let rendered = failure.sls.as_ref().and_then(|name| reader.sls(environment, name));
     let output = if is_rendered { rendered.as_ref() } else { None };
     let in_output = output.and_then(|sls| {
         let (alike, line) = best_fit(&sls.rendering.text.lines().collect::<Vec<_>>(), failure)?;
@@ -194,7 +229,7 @@ fn named_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> O
         return Some(TreePlace::new(&files, &file, failure.fault.line.unwrap_or(1)));
     }
     let file = files.sls(failure.sls.as_ref()?)?;
-    let rendered = reader.render(&files, file.clone(), Value::NULL);
+    let rendered = reader.sls(environment, failure.sls.as_ref()?);
     let Some(id) = &failure.state_id else {
         if let Some((sls, line)) = rendered.zip(failure.fault.line)
             && failure.fault.quoted().is_some_and(|it| it.is_rendered)
@@ -210,15 +245,14 @@ fn named_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> O
     let named: Vec<String> = failure.fault.urls.iter().flat_map(|url| salt_paths(url)).collect();
     let is_named = |path: &str| named.iter().any(|name| fits(path, name));
     let declared = rendered.as_ref().and_then(|sls| {
-        let fitting = states(&sls.root).filter_map(|state| Some((likeness(state, id)?, state))).collect::<Vec<_>>();
-        let (_, state) = fitting.into_iter().rev().max_by_key(|(likeness, _)| *likeness)?;
+        let state = best(states(&sls.root), id)?;
         let source = state.descendants().into_iter().find(|node| salt_paths(&node.value).any(|path| is_named(&path)));
         Some(sls.place(source.unwrap_or(state).line))
     });
     // Our rendering may have taken another branch than the minion did.
     declared.or_else(|| {
         let root = outline(&without_jinja(&file.text));
-        let state = declaration(&root, id)?;
+        let state = best(&root.children, id)?;
         let is_its_source =
             |(line, path): &(usize, String)| (state.line..=state.last_line).contains(line) && is_named(path);
         Some(TreePlace::new(

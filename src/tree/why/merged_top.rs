@@ -18,6 +18,5 @@ pub fn states_once_merged(config: Value, facts: &MinionFacts, source: &str, name
     let facts = MinionFacts { saltenv: Some(name.to_owned()), ..facts.clone() };
     let mut reader = SlsReader::with_opener(config, &facts, Box::new(open));
     let found = assignments(&mut reader, TreeKind::States, &[], Some(name));
-    let is_certain = reader.doubts.is_empty() && found.iter().all(|it| it.route.is_certain);
-    is_certain.then(|| found.into_iter().filter(|it| it.environment == name).map(|it| it.sls).collect())
+    reader.doubts.is_empty().then(|| found.into_iter().filter(|it| it.environment == name).map(|it| it.sls).collect())
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::highstate::{highstate, states};
 use super::sls::{SlsReader, all_names};
-use super::state::{highstate, states};
 use crate::salt::Value;
 use crate::salt::state_modules::was_ever_shipped;
 use crate::tree::error::TreeError;
@@ -34,7 +34,7 @@ pub fn modules_in_tree(config: Value) -> Result<ModuleUses, TreeError> {
 /// With the templates evaluated for this minion, as far as its cached grains and pillar allow.
 pub fn modules_in_highstate(config: Value, facts: &MinionFacts) -> ModuleUses {
     let mut uses = ModuleUses::new();
-    for reached in highstate(&mut SlsReader::new(config, TreeKind::States, facts)) {
+    for reached in highstate(&mut SlsReader::new(config, TreeKind::States, facts)).values() {
         add(&mut uses, &reached.name, &reached.sls.root);
     }
     uses

@@ -1,29 +1,30 @@
 //! How a minion comes to have a state: the top file, the includes, the declaration, and what is tied to it.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
+use super::highstate::{Highstate, ReachedSls, Route, Start, follow, highstate, id_of, names, starts, states};
+use super::links::{Declaration, Links, StateLink};
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader, all_names, source_names};
-use super::top::{Route, assignments};
 use crate::salt::Value;
+use crate::salt::inputs::{ListedState, Listing};
 use crate::salt::target::Glob;
+use crate::tree::declaration::{Likeness, likeness};
+use crate::tree::environments::{possible_saltenvs, served_environments, unfollowed_sources};
 use crate::tree::error::TreeError;
+use crate::tree::files::TreeFiles;
 use crate::tree::jinja::MinionFacts;
-use crate::tree::references::included_name;
-use crate::tree::roots::{TreeKind, named_environments, roots};
-use crate::tree::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
-
-const REQUISITES: [&str; 7] = ["require", "watch", "onchanges", "onfail", "prereq", "listen", "use"];
-const DEEPEST_INCLUDE: usize = 100;
+use crate::tree::roots::{TreeKind, is_open_ended, named_environments, roots};
+use crate::tree::text::YamlNode;
 
 #[derive(Debug, Clone, Default)]
 pub struct StateExplanation {
-    /// `None` where no SLS of the minion's highstate declares the state.
-    pub declared: Option<(Route, TreePlace)>,
-    /// False where the route or the declaration depends on something that we cannot evaluate.
-    pub is_certain: bool,
-    /// Other declarations: a conflict, one in a branch that may not apply, or one outside the highstate.
+    /// `None` where we find no way from the top files to the state's SLS.
+    pub route: Option<Route>,
+    pub declaration: Option<TreePlace>,
+    /// Other declarations in the highstate: a conflict, one in another branch, or another state of that name.
     pub others: Vec<TreePlace>,
     pub extends: Vec<TreePlace>,
     /// The lines that take it, or its SLS, out of the highstate.
@@ -33,211 +34,281 @@ pub struct StateExplanation {
     /// The requisites of other states that name it.
     pub named_by: Vec<StateLink>,
     pub doubts: Vec<Doubt>,
+    /// The files that went into our reading, and whether those import others that we could not name.
+    pub paths_read: BTreeSet<String>,
+    pub has_unread_imports: bool,
 }
 
-#[derive(Debug, Clone)]
-pub struct StateLink {
-    /// Such as `require` or `watch_in`.
-    pub keyword: String,
-    /// The state at the other end, such as `pkg: nginx`.
-    pub other: String,
-    /// Where the requisite is written.
-    pub place: TreePlace,
-    /// Where the other state is declared, if in this highstate.
-    pub declared: Option<TreePlace>,
-}
-
-pub struct ReachedSls {
-    pub name: String,
-    pub sls: Rc<RenderedSls>,
-    pub route: Route,
-}
-
-/// Every SLS of the minion's highstate, each by the first route that leads to it.
-pub fn highstate(reader: &mut SlsReader) -> Vec<ReachedSls> {
-    let (all, chosen) = (named_environments(reader.config, TreeKind::States), reader.facts.saltenv.clone());
-    let (mut reached, mut seen) = (Vec::new(), HashMap::new());
-    for it in assignments(reader, TreeKind::States, &all, chosen.as_deref()) {
-        visit(reader, (it.environment, it.sls), it.route, &mut reached, &mut seen);
-    }
-    reached
-}
-
-/// `seen` says of each environment and SLS whether a certain route has led to it.
-fn visit(
-    reader: &mut SlsReader,
-    key: (String, String),
-    route: Route,
-    reached: &mut Vec<ReachedSls>,
-    seen: &mut HashMap<(String, String), bool>,
-) {
-    if seen.get(&key).is_some_and(|was_certain| *was_certain || !route.is_certain)
-        || route.includes.len() > DEEPEST_INCLUDE
-    {
-        return;
-    }
-    seen.insert(key.clone(), route.is_certain);
-    let (environment, name) = key;
-    let Some(sls) = reader.sls(&environment, &name, Value::NULL) else { return };
-    reached.retain(|known| known.name != name || known.sls.files.environment != environment);
-    reached.push(ReachedSls { name, sls: sls.clone(), route: route.clone() });
-    for item in sls.root.named("include").flat_map(YamlNode::members) {
-        let (environment, route) = (item.key.as_ref().unwrap_or(&environment), route.through(&sls, item));
-        let is_reported = route.is_certain || item.value.contains(UNKNOWN);
-        let listed = || is_reported.then(|| sls.place(item.line));
-        for name in reader.names(environment, &included_name(&sls.file.path, &item.value), listed) {
-            visit(reader, (environment.clone(), name), route.clone(), reached, seen);
-        }
-    }
-}
-
-/// The declarations of an SLS, without its `include`, `exclude` and `extend`.
-pub fn states(root: &YamlNode) -> impl Iterator<Item = &YamlNode> {
-    root.children
-        .iter()
-        .filter(|node| node.key.as_deref().is_some_and(|key| !["include", "exclude", "extend"].contains(&key)))
-}
-
-/// The arguments of all of a state's functions.
-fn arguments(state: &YamlNode) -> impl Iterator<Item = &YamlNode> {
-    state.children.iter().flat_map(YamlNode::members)
-}
-
-fn id_of(state: &YamlNode) -> &str {
-    state.key.as_deref().unwrap_or_default()
-}
-
-/// Its `name`, and each of its `names`.
-fn names(state: &YamlNode) -> impl Iterator<Item = &str> {
-    let named = |key| arguments(state).filter(move |it| it.key.as_deref() == Some(key));
-    let several = named("names").flat_map(YamlNode::members).map(|it| it.key.as_ref().unwrap_or(&it.value));
-    named("name").map(|it| &it.value).chain(several).map(String::as_str)
-}
-
-/// How well a declaration answers to `id`: its own id beats its name, which beats a templated id that could be it.
-pub fn likeness(state: &YamlNode, id: &str) -> Option<usize> {
-    if id_of(state) == id {
-        Some(usize::MAX)
-    } else if names(state).any(|name| name == id) {
-        Some(usize::MAX - 1)
-    } else {
-        fits(id_of(state), id).then(|| id_of(state).replace(UNKNOWN, "").len())
-    }
-}
-
-/// Each item of each of a state's requisites, with the requisite's keyword.
-fn requisites(state: &YamlNode) -> impl Iterator<Item = (&str, &YamlNode)> {
-    let is_requisite = |key: &str| REQUISITES.contains(&key.split('_').next().unwrap_or_default()) && key != "use_vt";
-    let lists = arguments(state).filter(move |argument| is_requisite(id_of(argument)));
-    lists.flat_map(|list| list.members().map(move |item| (id_of(list), item)))
-}
-
-/// Whether a requisite's item, such as `pkg: nginx` or `sls: web`, means this state of this SLS.
-fn means(item: &YamlNode, sls: &str, state: &YamlNode) -> bool {
-    let glob = Glob::new(&item.value);
-    let modules = state.children.iter().map(|it| it.key.as_ref().unwrap_or(&it.value)).chain([&state.value]);
-    match item.key.as_deref() {
-        Some("sls") => glob.matches(sls),
-        Some(module) if module != "id" && !modules.into_iter().any(|it| it.split('.').next() == Some(module)) => false,
-        _ => !item.value.contains(UNKNOWN) && names(state).chain([id_of(state)]).any(|name| glob.matches(name)),
-    }
-}
-
-pub fn explain_state(config: Value, facts: &MinionFacts, id: &str) -> Result<StateExplanation, TreeError> {
+/// Our own reading. With no `saltenv` in the facts, it has a doubt unless it is the same whichever the minion has.
+pub fn explain_state(config: Value, facts: &MinionFacts, wanted: &str) -> Result<StateExplanation, TreeError> {
     roots(config, TreeKind::States, "base")?;
-    let mut reader = SlsReader::new(config, TreeKind::States, facts);
-    let reached = highstate(&mut reader);
-    let all: Vec<(&ReachedSls, &YamlNode)> =
-        reached.iter().flat_map(|it| states(&it.sls.root).map(move |state| (it, state))).collect();
-    let is_sure = |(it, state): &(&ReachedSls, &YamlNode)| {
-        it.route.is_certain && it.sls.is_certain(state) && likeness(state, id) >= Some(usize::MAX - 1)
-    };
-    let best = all.iter().filter_map(|(_, state)| likeness(state, id)).max();
-    let mut candidates: Vec<_> =
-        all.iter().filter(|(_, state)| best.is_some() && likeness(state, id) == best).collect();
-    candidates.sort_by_key(|candidate| !is_sure(candidate));
-
-    let mut explanation = StateExplanation::default();
-    match candidates.split_first() {
-        Some((first @ (home, state), others)) if best > Some(0) => {
-            explanation.declared = Some((home.route.clone(), home.sls.place(state.line)));
-            explanation.is_certain = is_sure(first);
-            explanation.others = others.iter().map(|(it, state)| it.sls.place(state.line)).collect();
-            link(&mut explanation, &reached, &all, home, state);
+    let mut facts = facts.clone();
+    // A run renders the pillar anew, and may do so in the environment that it names.
+    let has_pillarenvs =
+        is_open_ended(config, TreeKind::Pillar) || named_environments(config, TreeKind::Pillar).len() > 1;
+    let has_pillar_errors = facts.pillar.as_ref().is_some_and(|pillar| pillar.find("_errors").is_some());
+    let is_outdated = facts.cached_at.is_some_and(|time| !changed_files(config, TreeKind::Pillar, time).is_empty());
+    if is_outdated || has_pillarenvs && facts.saltenv.is_some() {
+        facts.pillar = None;
+    }
+    let mut reader = SlsReader::new(config, TreeKind::States, &facts);
+    if has_pillar_errors {
+        reader.doubt(Doubt::Gap("the minion's pillar, which Salt failed to render".to_owned()));
+    }
+    let mut explanation = read(&mut reader, wanted);
+    if facts.saltenv.is_none() {
+        let outcome =
+            |it: &StateExplanation| (it.declaration.as_ref().map(|place| place.path.clone()), it.excludes.is_empty());
+        let possible = possible_saltenvs(config);
+        let mut is_same = possible.is_some();
+        for saltenv in possible.into_iter().flatten() {
+            reader.facts.saltenv = Some(saltenv);
+            is_same &= outcome(&read(&mut reader, wanted)) == outcome(&explanation);
         }
-        _ => {
-            // An id that is unknown from end to end could be any, so it is a doubt and no answer.
-            for (it, state) in candidates {
-                reader.doubt(Doubt::UnknownName(it.sls.place(state.line)));
-            }
-            explanation.others = anywhere(&mut reader, id);
+        if !is_same {
+            reader.doubt(Doubt::EnvironmentAssumed("saltenv"));
         }
     }
-    if !explanation.is_certain {
-        let tops = source_names(config.get("master_tops"));
-        let backends = config.get("fileserver_backend").strings().map(String::from);
-        let backends: Vec<_> = backends.filter(|name| !["roots", "git", "gitfs"].contains(&name.as_str())).collect();
-        explanation.doubts = reader.doubts;
-        explanation.doubts.extend((!tops.is_empty()).then_some(Doubt::MasterTops(tops)));
-        explanation.doubts.extend((!backends.is_empty()).then_some(Doubt::OtherBackends(backends)));
-    }
+    let tops = source_names(config.get("master_tops")).into_iter().map(|name| format!("master_tops source {name}"));
+    reader.doubts.extend(tops.chain(unfollowed_sources(config)).map(Doubt::Setting));
+    explanation.doubts = reader.doubts.into_iter().collect();
+    explanation.paths_read = reader.paths_read;
+    explanation.has_unread_imports = reader.has_unread_imports;
     Ok(explanation)
 }
 
-fn link(
-    explanation: &mut StateExplanation,
-    reached: &[ReachedSls],
-    all: &[(&ReachedSls, &YamlNode)],
-    home: &ReachedSls,
-    state: &YamlNode,
-) {
-    let extensions = reached
-        .iter()
-        .flat_map(|it| it.sls.root.named("extend").flat_map(|all| &all.children).map(move |node| (it, node)));
-    let (own, foreign): (Vec<_>, Vec<_>) = extensions.partition(|(_, node)| node.key == state.key);
-    explanation.extends = own.iter().map(|(it, node)| it.sls.place(node.line)).collect();
-    for it in reached {
-        let items = it.sls.root.named("exclude").flat_map(YamlNode::members);
-        let excludes = |item: &&YamlNode| match item.key.as_deref() {
-            Some("id") => item.value == id_of(state),
-            _ => Glob::new(&item.value).matches(&home.name),
-        };
-        explanation.excludes.extend(items.filter(excludes).map(|item| it.sls.place(item.line)));
+fn read(reader: &mut SlsReader, wanted: &str) -> StateExplanation {
+    let reached = highstate(reader);
+    let links = Links::of(&reached);
+    if reader.doubts.is_empty() {
+        reader.doubts.extend(links.doubt());
     }
-    for (it, node) in [(home, state)].into_iter().chain(own) {
-        explanation.requisites.extend(requisites(node).map(|(keyword, item)| StateLink {
-            keyword: keyword.to_owned(),
-            other: item.key.as_ref().map_or(item.value.clone(), |module| format!("{module}: {}", item.value)),
-            place: it.sls.place(item.line),
-            declared:
-                all.iter().find(|(it, other)| means(item, &it.name, other)).map(|(it, other)| it.sls.place(other.line)),
-        }));
-    }
-    for (it, node) in all.iter().copied().chain(foreign).filter(|(_, node)| !std::ptr::eq(*node, state)) {
-        let naming = requisites(node).filter(|(_, item)| means(item, &home.name, state));
-        explanation.named_by.extend(naming.map(|(keyword, item)| StateLink {
-            keyword: keyword.to_owned(),
-            other: id_of(node).replace(UNKNOWN, "{{ … }}"),
-            place: it.sls.place(item.line),
-            declared: Some(it.sls.place(node.line)),
-        }));
+    // An id beats a name, which beats a templated id. One that is unknown from end to end could be any.
+    let rank = |(home, state): &Declaration| {
+        let by_name = names(state).contains(&wanted);
+        let by_id = likeness(state, wanted).filter(|it| *it > Likeness::Templated(0));
+        let is_spelled_out = by_name || by_id == Some(Likeness::Same);
+        let is_kept = is_spelled_out && links.excludes(&home.name, id_of(state)).is_empty();
+        (by_name || by_id.is_some()).then_some((is_kept, is_spelled_out, by_id))
+    };
+    let best = links.declarations.iter().filter_map(rank).max();
+    let mut found = Vec::from_iter(links.declarations.iter().filter(|it| best.is_some() && rank(it) == best));
+    found.sort_by_cached_key(|(home, state)| !home.place(state).is_certain);
+    let Some((&&(home, state), others)) = found.split_first() else { return StateExplanation::default() };
+    StateExplanation {
+        route: Some(home.route.clone()),
+        declaration: Some(home.place(state).certain_if(best.is_some_and(|(_, is_spelled_out, _)| is_spelled_out))),
+        others: others.iter().map(|(home, state)| home.place(state)).collect(),
+        ..tied_to(&links, (home, state), id_of(state))
     }
 }
 
-/// The declarations that best fit an id anywhere in the tree, in any branch of their templates.
-fn anywhere(reader: &mut SlsReader, id: &str) -> Vec<TreePlace> {
-    let environments =
-        reader.facts.saltenv.clone().map_or(named_environments(reader.config, TreeKind::States), |it| vec![it]);
-    let mut found = Vec::new();
-    for files in environments.iter().filter_map(|name| reader.files(name)) {
-        for file in all_names(&files).iter().filter_map(|name| files.sls(name)) {
-            let root = outline(&without_jinja(&file.text));
-            // A templated id must spell out half of this one, or too many would fit.
-            let alike = states(&root)
-                .filter_map(|state| Some((likeness(state, id).filter(|it| *it >= id.len().div_ceil(2))?, state)));
-            found.extend(alike.map(|(likeness, state)| (likeness, TreePlace::new(&files, &file, state.line))));
+fn tied_to<'a>(links: &Links<'a>, declaration: Declaration<'a>, id: &str) -> StateExplanation {
+    StateExplanation {
+        extends: links.extends(id).map(|(home, node)| home.place(node)).collect(),
+        excludes: links.excludes(&declaration.0.name, id),
+        requisites: links.requisites(declaration),
+        named_by: links.named_by(declaration),
+        ..StateExplanation::default()
+    }
+}
+
+/// The lines that fit what Salt has said of a state. The history says less than a minion: it has no environments, no
+/// top file and no includes.
+pub fn locate_state(config: Value, facts: &MinionFacts, listing: &Listing) -> Result<StateExplanation, TreeError> {
+    roots(config, TreeKind::States, "base")?;
+    let Some((state, others)) = listing.states.split_first() else { return Ok(StateExplanation::default()) };
+    let mut reader = SlsReader::new(config, TreeKind::States, facts);
+    let named = listing.top.values().flatten().chain(&listing.sls).chain(&state.included_from);
+    reader.salts_names = BTreeSet::from_iter(named.map(|name| name.replace('/', "."))).into_iter().collect();
+    let name = state.sls.replace('/', ".");
+
+    let mut environments = Vec::new();
+    if listing.top.is_empty() {
+        environments = environments_of(&mut reader, &name);
+        if !highstate(&mut reader).keys().any(|(_, reached)| *reached == name) {
+            reader.facts.saltenv = environments.first().cloned();
         }
     }
+    let starts = starts_that_fit(&mut reader, listing);
+    let reached = follow(&mut reader, starts.clone(), None);
+    if environments.is_empty() {
+        // An argument of the state can replace the environment that Salt names.
+        environments.extend(reached.keys().filter(|(_, it)| *it == name).map(|(environment, _)| environment.clone()));
+        if let Some(named) =
+            state.saltenv.clone().filter(|named| environments.is_empty() || environments.contains(named))
+        {
+            environments = vec![named];
+        }
+    }
+    let Some(environment) = environments.first() else { return Ok(StateExplanation::default()) };
+    let key = (environment.clone(), name.clone());
+    let route = route_that_fits(&mut reader, starts, &reached, &key, state);
+    let mut explanation = StateExplanation::default();
+    if let Some(sls) = reader.sls(environment, &name) {
+        let mut places = declarations_in(&sls, &state.id).into_iter();
+        let first = places.next();
+        let home = ReachedSls { name, sls, route: Route::default() };
+        let is_first = |node: &&YamlNode| first.as_ref().is_some_and(|it| it.line == home.sls.place(node.line).line);
+        let own = states(&home.sls.root).filter(|node| likeness(node, &state.id).is_some()).find(is_first);
+        let unwritten = YamlNode { key: Some(state.id.clone()), ..YamlNode::default() };
+        explanation = tied_to(&Links::of(&reached), (&home, own.unwrap_or(&unwritten)), &state.id);
+        explanation.declaration = first.map(|place| place.certain_if(environments.len() == 1));
+        explanation.others = places.collect();
+    }
+    for other in others {
+        let sls = reader.sls(other.saltenv.as_ref().unwrap_or(environment), &other.sls);
+        explanation.others.extend(sls.and_then(|sls| declarations_in(&sls, &other.id).into_iter().next()));
+    }
+    if !listing.is_excluded {
+        explanation.excludes.clear();
+    }
+    explanation.route = route;
+    explanation.doubts = reader.doubts.into_iter().filter(|doubt| matches!(doubt, Doubt::Gap(_))).collect();
+    Ok(explanation)
+}
+
+/// The environments from which the minion may have an SLS, the one that its top files lead to first.
+pub fn environments_of(reader: &mut SlsReader, sls: &str) -> Vec<String> {
+    let mut all = reader.facts.saltenv.clone().map_or(served_environments(reader.config), |only| vec![only]);
+    all.retain(|name| reader.files(name).is_some_and(|files| files.sls(sls).is_some()));
+    if all.len() > 1 {
+        let reached = highstate(reader);
+        all.sort_by_key(|name| !reached.contains_key(&(name.clone(), sls.to_owned())));
+    }
+    all
+}
+
+/// Our entries for the SLS names that Salt's top files give, and the rest of those names without an entry.
+fn starts_that_fit(reader: &mut SlsReader, listing: &Listing) -> Vec<Start> {
+    let own = starts(reader);
+    if listing.top.is_empty() {
+        return own.into_iter().map(|(start, _)| start).collect();
+    }
+    let mut routes = std::collections::HashMap::new();
+    for ((environment, name, mut route), is_sole) in own {
+        if let Some(entry) = &mut route.top {
+            entry.place.is_certain |= is_sole && !is_templated(&entry.place, &name);
+        }
+        routes.insert((environment, name), route);
+    }
+    let mut fitting = Vec::new();
+    for (environment, written) in &listing.top {
+        for name in written.iter().flat_map(|written| reader.names(environment, written)) {
+            let route = routes.get(&(environment.clone(), name.clone())).cloned().unwrap_or_default();
+            fitting.push((environment.clone(), name, route));
+        }
+    }
+    fitting
+}
+
+/// Whether a line could list another SLS than this one, which its text then does not spell out.
+fn is_templated(place: &TreePlace, name: &str) -> bool {
+    let written = place.text.trim_start_matches(['-', ' ']).trim_matches(['\'', '"']);
+    !place.text.contains(name) && !Glob::new(written).matches(name)
+}
+
+/// From 3007, Salt says through which SLS files it came to a state.
+fn route_that_fits(
+    reader: &mut SlsReader,
+    mut starts: Vec<Start>,
+    reached: &Highstate,
+    key: &(String, String),
+    state: &ListedState,
+) -> Option<Route> {
+    if state.included_from.is_empty() {
+        if let Some(known) = reached.get(key) {
+            return Some(known.route.clone());
+        }
+        return follow(reader, starts, Some(&|_, _| true)).swap_remove(key).map(|found| found.route);
+    }
+    let chain = Vec::from_iter(state.included_from.iter().rev().chain([&state.sls]).map(|name| name.replace('/', ".")));
+    starts.retain(|(_, name, _)| *name == chain[0]);
+    let is_link =
+        |includer: &str, included: &str| chain.windows(2).any(|link| link[0] == includer && link[1] == included);
+    let mut route = follow(reader, starts, Some(&is_link)).swap_remove(key)?.route;
+    for (place, name) in route.includes.iter_mut().zip(&chain[1..]) {
+        place.is_certain |= !is_templated(place, name.rsplit('.').next().unwrap_or_default());
+    }
+    Some(route)
+}
+
+/// The lines of an SLS that best answer to an id which Salt says it has. There are several where we cannot tell.
+fn declarations_in(sls: &RenderedSls, id: &str) -> Vec<TreePlace> {
+    let mut found = Vec::from_iter(fitting(sls, id));
+    if !found.iter().any(|(likeness, place)| *likeness == Likeness::Same && place.is_certain) {
+        let imported = sls.rendering.templates.iter().filter_map(|path| sls.files.read(path));
+        for file in [sls.file.clone()].into_iter().chain(imported) {
+            let written = RenderedSls::of_every_branch(&sls.files, file);
+            // In a file that is only imported, a key that is unknown from end to end is likelier data than an id.
+            let is_own = written.file.path == sls.file.path;
+            found.extend(fitting(&written, id).filter(|(likeness, _)| is_own || *likeness > Likeness::Templated(0)));
+        }
+    }
+    let mut places = best_of(found);
+    if places.is_empty() {
+        // Another renderer may still spell the id out.
+        let lines = sls.file.text.lines().zip(1..).filter(|(text, _)| text.contains(id));
+        return lines.take(1).map(|(_, line)| TreePlace::new(&sls.files, &sls.file, line).certain_if(false)).collect();
+    }
+    let is_sole = places.len() == 1;
+    places[0].is_certain |= is_sole;
+    places
+}
+
+fn fitting<'a>(sls: &'a RenderedSls, id: &'a str) -> impl Iterator<Item = (Likeness, TreePlace)> + 'a {
+    states(&sls.root).filter_map(move |state| {
+        let likeness = likeness(state, id)?;
+        Some((likeness, sls.place(state.line).certain_if(likeness == Likeness::Same)))
+    })
+}
+
+/// Each line once, and the certain ones first.
+fn best_of(found: Vec<(Likeness, TreePlace)>) -> Vec<TreePlace> {
     let best = found.iter().map(|(likeness, _)| *likeness).max();
-    found.into_iter().filter(|(likeness, _)| Some(*likeness) == best).map(|(_, place)| place).collect()
+    let mut places = Vec::from_iter(found.into_iter().filter(|it| Some(it.0) == best).map(|(_, place)| place));
+    places.sort_by_key(|place| !place.is_certain);
+    let mut seen = BTreeSet::new();
+    places.retain(|place| seen.insert((place.environment.clone(), place.path.clone(), place.line)));
+    places
+}
+
+/// The declarations that best fit an id anywhere in the tree, in any branch of their templates.
+pub fn declarations_anywhere(config: Value, saltenv: Option<String>, id: &str) -> Vec<TreePlace> {
+    let mut reader = SlsReader::new(config, TreeKind::States, &MinionFacts::default());
+    let mut found = Vec::new();
+    for name in saltenv.map_or(named_environments(config, TreeKind::States), |only| vec![only]) {
+        let Some(files) = reader.files(&name) else { continue };
+        for file in all_names(&files).iter().filter_map(|name| files.sls(name)) {
+            // A templated id must spell out half of this one, or too many would fit.
+            let written = RenderedSls::of_every_branch(&files, file);
+            found.extend(fitting(&written, id).filter(|it| it.0 >= Likeness::Templated(id.len().div_ceil(2))));
+        }
+    }
+    best_of(found)
+}
+
+/// Whether a highstate that named no environment and ran these SLS files is one that `saltenv` alone would give.
+pub fn is_only_source(config: Value, facts: &MinionFacts, saltenv: &str, ran: &[String]) -> bool {
+    let Some(possible) = possible_saltenvs(config) else { return false };
+    if possible.is_empty() {
+        return saltenv == "base";
+    }
+    let mut reader = SlsReader::new(config, TreeKind::States, facts);
+    let mut reached_in = |saltenv: Option<String>| {
+        reader.facts.saltenv = saltenv;
+        let reached = BTreeSet::from_iter(highstate(&mut reader).into_keys());
+        let names = BTreeSet::from_iter(reached.iter().map(|(_, name)| name.clone()));
+        ran.iter().all(|name| names.contains(name)).then_some(reached)
+    };
+    let Some(own) = reached_in(Some(saltenv.to_owned())) else { return false };
+    possible.into_iter().map(Some).chain([None]).all(|other| reached_in(other).is_none_or(|reached| reached == own))
+}
+
+/// The paths in any environment of one tree that have changed since then.
+pub fn changed_files(config: Value, kind: TreeKind, since: Timestamp) -> Vec<String> {
+    let environments =
+        if kind == TreeKind::States { served_environments(config) } else { named_environments(config, kind) };
+    let trees = environments.iter().filter_map(|name| TreeFiles::open(config, kind, name).ok());
+    trees.flat_map(|files| files.changed_since(since)).collect()
 }

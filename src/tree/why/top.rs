@@ -1,15 +1,18 @@
 //! The entries of the top files that match a minion, in the order that Salt takes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
+
+use indexmap::IndexMap;
 
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
 use crate::salt::target::Verdict;
+use crate::tree::environments::served_environments;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
-use crate::tree::roots::{TreeKind, named_environments};
+use crate::tree::roots::TreeKind;
 use crate::tree::text::{UNKNOWN, YamlNode};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,41 +20,27 @@ pub struct TopEntry {
     pub target: String,
     /// Salt's name for the matcher, such as `grain`. It is `compound` where the entry names none.
     pub matcher: String,
-    /// The line that lists the SLS.
+    /// The line that lists the SLS. It is not certain where the target could not be evaluated.
     pub place: TreePlace,
-    /// False where the target, or a condition around the line, could not be evaluated.
-    pub is_certain: bool,
-}
-
-/// How a minion comes to have an SLS.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Route {
-    pub top: TopEntry,
-    /// Each line that includes the next SLS, from the top file's onwards.
-    pub includes: Vec<TreePlace>,
-    /// False where a target or a condition on the way could not be evaluated.
-    pub is_certain: bool,
-}
-
-impl Route {
-    pub(super) fn through(&self, sls: &RenderedSls, item: &YamlNode) -> Self {
-        let includes = self.includes.iter().cloned().chain([sls.place(item.line)]).collect();
-        Self { top: self.top.clone(), includes, is_certain: self.is_certain && sls.is_certain(item) }
-    }
 }
 
 pub struct Assignment {
     pub environment: String,
     pub sls: String,
-    pub route: Route,
+    pub entry: TopEntry,
+    /// No other entry lists the SLS for this minion.
+    pub is_sole: bool,
 }
 
 /// One environment's part of one top file.
-struct TopSection {
-    top: Rc<RenderedSls>,
-    environment: String,
-    node: YamlNode,
+struct Section<'a> {
+    top: &'a RenderedSls,
+    environment: &'a str,
+    node: &'a YamlNode,
 }
+
+/// A target with its list, which `merge_all` joins from several files.
+type TargetParts<'a> = Vec<(&'a RenderedSls, &'a YamlNode)>;
 
 /// The entries for a minion that Salt says gets states in `saltenvs`. Where the tree is out of reach, `fetched` holds
 /// the text of each environment's `top.sls`.
@@ -68,15 +57,11 @@ pub fn top_entries(
         }
         None => TreeFiles::open(config, TreeKind::States, environment),
     };
-    let all = if fetched.is_empty() {
-        named_environments(config, TreeKind::States)
-    } else {
-        fetched.keys().cloned().collect()
-    };
+    let all = if fetched.is_empty() { served_environments(config) } else { fetched.keys().cloned().collect() };
     let mut reader = SlsReader::with_opener(config, facts, Box::new(open));
     let mut found = assignments(&mut reader, TreeKind::States, &all, None);
     for saltenv in saltenvs {
-        // It is a branch of gitfs, or the minion's own `saltenv`.
+        // It is the minion's own `saltenv`.
         if found.iter().all(|known| known.environment != *saltenv) {
             found.extend(assignments(&mut reader, TreeKind::States, &[], Some(saltenv)));
         }
@@ -84,135 +69,169 @@ pub fn top_entries(
     found
 }
 
-/// `chosen` is the minion's `saltenv` or `pillarenv`. Without one, every environment's top file counts.
+/// `chosen` is the minion's `saltenv` or `pillarenv`. Without one, the top files of `all` count.
 pub fn assignments(reader: &mut SlsReader, kind: TreeKind, all: &[String], chosen: Option<&str>) -> Vec<Assignment> {
-    let mut only = chosen.map(String::from);
-    if only.is_none() && kind == TreeKind::States {
-        only = reader.setting("state_top_saltenv");
-    }
-    let environments = only.map_or(all.to_vec(), |only| vec![only]);
-    let mut sections: Vec<TopSection> = environments.iter().flat_map(|name| sections(reader, name)).collect();
-    sections.retain(|section| chosen.is_none_or(|chosen| chosen == section.environment));
-    if kind == TreeKind::States && chosen.is_none() {
-        drop_overruled(reader, &mut sections);
-    }
     let mut order: Vec<String> = reader.config.get("env_order").strings().map(String::from).collect();
-    let is_foreign = |section: &TopSection| section.top.files.environment != sections[0].top.files.environment;
+    let homes = match (chosen, kind, reader.setting("state_top_saltenv")) {
+        (Some(only), ..) => vec![only.to_owned()],
+        (None, TreeKind::States, Some(only)) => vec![only],
+        (None, TreeKind::States, None) if !order.is_empty() => {
+            order.iter().filter(|it| all.contains(it)).cloned().collect()
+        }
+        _ => all.to_vec(),
+    };
+    let tops = Vec::from_iter(homes.iter().flat_map(|home| top_files(reader, home)));
+    let mut sections = Vec::new();
+    for top in &tops {
+        for node in &top.root.children {
+            match node.key.as_deref().filter(|key| !key.contains(UNKNOWN)) {
+                Some("include") => {}
+                Some(_) if node.children.is_empty() && node.value != "{}" => {
+                    reader.doubt(Doubt::Invalid(top.place(node.line)))
+                }
+                Some(environment) => sections.push(Section { top, environment, node }),
+                None => reader.doubt(Doubt::UnknownName(top.place(node.line))),
+            }
+        }
+    }
+    let strategy = reader.setting("top_file_merging_strategy").unwrap_or_default();
+    let joins_lists = kind == TreeKind::States && strategy == "merge_all";
+    if kind == TreeKind::States && !joins_lists {
+        drop_overruled(reader, &strategy, &homes, &mut sections);
+    }
+    sections.retain(|section| chosen.is_none_or(|chosen| chosen == section.environment));
+    let is_foreign = |section: &Section| section.top.files.environment != sections[0].top.files.environment;
     if kind == TreeKind::Pillar && order.is_empty() && sections.iter().any(is_foreign) {
         reader.doubt(Doubt::UnorderedEnvironments);
     }
-    order.extend(sections.iter().map(|section| section.environment.clone()));
+    order.extend(sections.iter().map(|section| section.environment.to_owned()));
 
-    // A target that comes again replaces its first list, and keeps that list's place in the order.
-    let mut targets: Vec<(&TopSection, &YamlNode)> = Vec::new();
-    for (section, target) in sections.iter().flat_map(|it| it.node.children.iter().map(move |target| (it, target))) {
-        let is_same = |(other, known): &&mut (&TopSection, &YamlNode)| {
-            other.environment == section.environment && known.key == target.key && section.top.is_certain(target)
+    // Salt reads the pillar's top files in no fixed order, so of those that speak for one environment any may win.
+    let is_contested = |section: &Section| {
+        let rivals = |other: &Section| {
+            other.environment == section.environment && other.top.files.environment != section.top.files.environment
         };
-        match targets.iter_mut().find(is_same) {
-            Some(known) => *known = (section, target),
-            None => targets.push((section, target)),
+        kind == TreeKind::Pillar && sections.iter().any(rivals)
+    };
+    let contested = HashSet::<&str>::from_iter(sections.iter().filter(|it| is_contested(it)).map(|it| it.environment));
+    // A target that comes again replaces its first list, and keeps that list's place in the order.
+    let mut targets: IndexMap<_, TargetParts> = IndexMap::new();
+    for Section { top, environment, node } in sections {
+        for target in &node.children {
+            let is_open = !top.is_certain(target) || contested.contains(environment);
+            let may_not_apply = is_open.then_some((&top.files.environment, target.line));
+            let parts = targets.entry((environment, &target.key, may_not_apply)).or_default();
+            if !joins_lists && may_not_apply.is_none() {
+                parts.clear();
+            }
+            parts.push((top, target));
         }
     }
-    targets.sort_by_key(|(section, target)| {
-        let rank = target.named("order").find_map(|order| order.value.parse::<i64>().ok());
+    targets.sort_by_cached_key(|(environment, ..), parts| {
+        let rank = parts[0].1.named("order").find_map(|order| order.value.parse::<i64>().ok());
         (
-            order.iter().position(|name| *name == section.environment),
+            order.iter().position(|name| name == environment),
             if kind == TreeKind::Pillar { rank.unwrap_or(0) } else { 0 },
         )
     });
-    let mut found = Vec::new();
-    for (section, target) in targets {
-        assign(reader, section, target, true, &mut found);
+    let mut found = IndexMap::new();
+    for ((environment, ..), parts) in targets {
+        assign(reader, environment, &parts, &mut found);
     }
-    found
+    for it in found.values_mut().filter(|it| contested.contains(it.environment.as_str())) {
+        it.entry.place.is_certain = false;
+        reader.doubt(Doubt::UnorderedEnvironments);
+    }
+    found.into_values().collect()
 }
 
-fn sections(reader: &mut SlsReader, environment: &str) -> Vec<TopSection> {
+/// An environment's top file, and those that it includes.
+fn top_files(reader: &mut SlsReader, environment: &str) -> Vec<Rc<RenderedSls>> {
     let name = reader.setting("state_top").unwrap_or("top.sls".into());
     let Some(files) = reader.files(environment) else { return Vec::new() };
-    let first =
-        files.read(name.trim_start_matches("salt://")).and_then(|file| reader.render(&files, file, Value::NULL));
-    let mut tops = Vec::from_iter(first.clone());
-    for (top, item) in
-        first.iter().flat_map(|top| top.root.named("include").flat_map(|it| &it.children).map(move |it| (top, it)))
-    {
-        for name in reader.names(environment, &item.value, || Some(top.place(item.line))) {
-            tops.extend(reader.sls(environment, &name, Value::NULL));
+    let Some(file) = files.read(name.trim_start_matches("salt://")) else { return Vec::new() };
+    let first = reader.render(&files, file, Value::NULL);
+    let mut tops = vec![first.clone()];
+    for item in first.root.named("include").flat_map(|list| &list.children) {
+        let names = reader.names(environment, &item.value);
+        if names.is_empty() {
+            reader.doubt_name(&item.value, first.place(item.line));
+        }
+        for file in names.iter().filter_map(|name| files.sls(name)) {
+            tops.push(reader.render(&files, file, Value::NULL));
         }
     }
-    let mut sections = Vec::new();
-    for (top, node) in tops.iter().flat_map(|top| top.root.children.iter().map(move |node| (top, node))) {
-        match node.key.clone().filter(|key| !key.contains(UNKNOWN)) {
-            Some(key) if key == "include" => {}
-            Some(environment) => sections.push(TopSection { top: top.clone(), environment, node: node.clone() }),
-            None => reader.doubt(Doubt::UnknownName(top.place(node.line))),
-        }
-    }
-    sections
+    tops
 }
 
 /// Which top file speaks for an environment depends on `top_file_merging_strategy`.
-fn drop_overruled(reader: &SlsReader, sections: &mut Vec<TopSection>) {
-    let homes: Vec<(String, String)> =
-        sections.iter().map(|it| (it.top.files.environment.clone(), it.environment.clone())).collect();
-    let fallback = reader.setting("default_top").unwrap_or("base".into());
-    let strategy = reader.setting("top_file_merging_strategy").unwrap_or_default();
-    sections.retain(|TopSection { top, environment, .. }| {
-        let home = &top.files.environment;
-        match strategy.as_str() {
-            _ if homes.iter().all(|(other, _)| other == home) && reader.setting("state_top_saltenv").is_some() => true,
-            "merge_all" => true,
-            "same" => home == environment || *home == fallback && !homes.iter().any(|(home, _)| home == environment),
-            _ => home == "base" || home == environment && !homes.contains(&("base".into(), environment.clone())),
-        }
-    });
+fn drop_overruled(reader: &SlsReader, strategy: &str, homes: &[String], sections: &mut Vec<Section>) {
+    let home_of = |section: &Section| section.top.files.environment.clone();
+    if strategy == "same" {
+        let fallback = reader.setting("default_top").unwrap_or("base".into());
+        let with_a_top: HashSet<String> = sections.iter().map(home_of).collect();
+        let lacks_a_top = |name: &str| homes.iter().any(|home| home == name) && !with_a_top.contains(name);
+        sections.retain(|it| home_of(it) == it.environment || home_of(it) == fallback && lacks_a_top(it.environment));
+    } else {
+        let mut spoken_for: HashSet<&str> = HashSet::new();
+        let has_targets = |section: &&Section| !section.node.children.is_empty();
+        spoken_for
+            .extend(sections.iter().filter(has_targets).filter(|it| home_of(it) == "base").map(|it| it.environment));
+        sections.retain(|it| {
+            let is_own = home_of(it) == it.environment && has_targets(&it);
+            home_of(it) == "base" || is_own && (!it.top.is_exact || spoken_for.insert(it.environment))
+        });
+    }
 }
 
 fn assign(
     reader: &mut SlsReader,
-    section: &TopSection,
-    target: &YamlNode,
-    is_certain: bool,
-    found: &mut Vec<Assignment>,
+    environment: &str,
+    parts: &TargetParts,
+    found: &mut IndexMap<(String, String, String), Assignment>,
 ) {
-    let top = &section.top;
+    let (top, target) = parts[0];
     let Some(expression) = &target.key else { return reader.doubt(Doubt::UnknownName(top.place(target.line))) };
-    let matcher = target.named("match").last().map_or("compound", |named| &named.value);
+    let options = |name| parts.iter().flat_map(move |(_, target)| target.named(name));
+    let matcher = options("match").last().map_or("compound", |named| &named.value);
     let verdict =
         if expression.contains(UNKNOWN) { Verdict::Unknown } else { reader.facts.matches(expression, matcher) };
-    if verdict == Verdict::No {
-        return;
+    if target.children.is_empty() && target.value != "[]" {
+        reader.doubt(Doubt::Invalid(top.place(target.line)));
     }
-    let is_certain = is_certain && verdict == Verdict::Yes && top.is_certain(target);
-    let may_be_missing = target.named("ignore_missing").any(|flag| flag.value.eq_ignore_ascii_case("true"));
-    // A lone SLS may stand in place of the list.
-    for item in target.members().chain(Some(target).filter(|target| !["", "[]"].contains(&&*target.value))) {
-        let key = if std::ptr::eq(item, target) { None } else { item.key.as_deref() };
-        let environment = match key {
+    match verdict {
+        Verdict::No => return,
+        Verdict::Unknown => reader.doubt(Doubt::Unevaluated(top.place(target.line))),
+        Verdict::Yes => {}
+    }
+    let is_of_pillar = top.files.kind == TreeKind::Pillar;
+    let may_be_missing = is_of_pillar && options("ignore_missing").any(|flag| flag.value.eq_ignore_ascii_case("true"));
+    for (top, item) in parts.iter().flat_map(|(top, target)| target.members().map(move |item| (top, item))) {
+        let environment = match item.key.as_deref() {
             Some("match" | "order" | "ignore_missing") => continue,
-            Some("subfilter") => {
-                for inner in &item.children {
-                    assign(reader, section, inner, is_certain, found);
-                }
+            Some(key) if key == "subfilter" || is_of_pillar || parts.len() > 1 => {
+                reader.doubt(Doubt::UnknownName(top.place(item.line)));
                 continue;
             }
-            other => other.unwrap_or(&section.environment),
+            other => other.unwrap_or(environment),
         };
-        let is_certain = is_certain && top.is_certain(item);
-        let is_reported = is_certain && !may_be_missing || item.value.contains(UNKNOWN);
-        for sls in reader.names(environment, &item.value, || is_reported.then(|| top.place(item.line))) {
-            let entry = TopEntry {
-                target: expression.replace(UNKNOWN, "{{ … }}"),
-                matcher: matcher.to_owned(),
-                place: top.place(item.line),
-                is_certain,
-            };
-            let route = Route { top: entry, includes: Vec::new(), is_certain };
-            match found.iter_mut().find(|known| known.environment == environment && known.sls == sls) {
-                Some(known) if is_certain && !known.route.is_certain => known.route = route,
-                Some(_) => {}
-                None => found.push(Assignment { environment: environment.to_owned(), sls, route }),
+        let place = top.place(item.line).certain_if(verdict == Verdict::Yes && !item.value.contains(UNKNOWN));
+        let names = reader.names(environment, &item.value);
+        if names.is_empty() && (!may_be_missing || item.value.contains(UNKNOWN)) {
+            reader.doubt_name(&item.value, place.clone());
+        }
+        for sls in names {
+            let (target, matcher) = (expression.replace(UNKNOWN, "{{ … }}"), matcher.to_owned());
+            let entry = TopEntry { target, matcher, place: place.clone() };
+            // A pillar file is merged again for each way in which its name is written.
+            let key =
+                (environment.to_owned(), sls.clone(), if is_of_pillar { item.value.clone() } else { String::new() });
+            match found.get_mut(&key) {
+                Some(known) if entry.place.is_certain && !known.entry.place.is_certain => known.entry = entry,
+                Some(known) => known.is_sole = false,
+                None => drop(
+                    found.insert(key, Assignment { environment: environment.to_owned(), sls, entry, is_sole: true }),
+                ),
             }
         }
     }

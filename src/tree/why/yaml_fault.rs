@@ -26,7 +26,7 @@ pub struct YamlFault {
 
 impl YamlFault {
     pub fn in_sls(reader: &mut SlsReader, environment: &str, failure: &Failure) -> Option<Self> {
-        Self::of(reader.sls(environment, failure.sls.as_ref()?, Value::NULL)?, failure.fault.rendered_line)
+        Self::of(reader.sls(environment, failure.sls.as_ref()?)?, failure.fault.rendered_line)
     }
 
     /// For an error in the file that `import_yaml` loads, Salt points at the import.
@@ -35,7 +35,7 @@ impl YamlFault {
         let importer = files.read(&import.path)?;
         let text = importer.text.lines().nth(import.line.checked_sub(1)?)?.to_owned();
         let loaded = files.read(imports(&TreeFile { text, ..importer }).first()?)?;
-        Self::of(reader.render(&files, loaded, Value::NULL)?, failure.fault.rendered_line)
+        Self::of(reader.render(&files, loaded, Value::NULL), failure.fault.rendered_line)
     }
 
     fn of(sls: Rc<RenderedSls>, told: Option<usize>) -> Option<Self> {

@@ -34,9 +34,9 @@ fn setters(trees: &Trees, minion: &MinionFacts, key: &str) -> (String, PillarVer
 
 fn way(trees: &Trees, minion: &MinionFacts, id: &str) -> String {
     let found = trees.explain_state(minion, id).unwrap();
-    let Some((route, declared)) = &found.declared else { return String::new() };
-    let places = [&route.top.place].into_iter().chain(&route.includes).chain([declared]).map(at);
-    places.chain((!found.is_certain).then(|| "?".to_owned())).collect::<Vec<_>>().join(" ")
+    let (Some(route), Some(declared)) = (&found.route, &found.declaration) else { return String::new() };
+    let places = route.top.iter().map(|top| &top.place).chain(&route.includes).chain([declared]).map(at);
+    places.chain((!declared.is_certain).then(|| "?".to_owned())).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn each_file_that_sets_a_key_is_found_in_merge_order() {
         (&db, "app:log:level", "defaults.sls:3 db.sls:4", Unset),
         (&db, "app:tier", "db.sls:6 db.sls:8", Confirmed),
         (&db, "app:token", "db.sls:10", Unconfirmed),
-        (&web, "app:password", "common.sls:10", Differs),
+        (&web, "app:password", "common.sls:10 db.sls:12", Differs),
         (&db, "vault", "", Elsewhere),
         (&db, "nothing", "", Unset),
     ] {
@@ -99,8 +99,8 @@ fn a_state_is_followed_from_the_top_file_through_its_includes() {
     for (minion, id, expected) in [
         (&web, "nginx-service", "top.sls:7 roles/web.sls:2 nginx/init.sls:3 nginx/service.sls:1"),
         (&web, "nginx-package", "top.sls:7 roles/web.sls:2 nginx/init.sls:2 nginx/install.sls:4"),
-        (&web, "nginx-module-geoip", "top.sls:7 roles/web.sls:2 nginx/init.sls:2 nginx/install.sls:12"),
-        (&web, "nginx-module-gzip", ""),
+        // That list is changed in place, which we do not follow. Its ids could be any.
+        (&web, "nginx-module-geoip", ""),
         (&web, "user-alice", "top.sls:4 common/init.sls:2 common/users.sls:3"),
         (&web, "user-bob", ""),
         (&web, "users-done", "top.sls:4 common/init.sls:2 macros.jinja:2"),
@@ -124,8 +124,8 @@ fn a_state_is_followed_from_the_top_file_through_its_includes() {
         [("require_in", "site")]
     );
     assert_eq!(at(&trees.explain_state(&db, "banner").unwrap().excludes[0]), "roles/db.sls:2");
-    assert_eq!(at(&trees.explain_state(&db, "nginx-service").unwrap().others[0]), "nginx/service.sls:1");
-    assert_eq!(at(&trees.explain_state(&db, "check-one").unwrap().others[0]), "faults/plain.sls:5");
+    assert_eq!(at(&trees.declarations_anywhere(None, "nginx-service")[0]), "nginx/service.sls:1");
+    assert_eq!(at(&trees.declarations_anywhere(None, "check-one")[0]), "faults/plain.sls:5");
 }
 
 #[test]
@@ -160,8 +160,89 @@ fn templates_that_loop_recurse_or_are_cut_short_end_without_harm() {
         "{% if a %}".repeat(500) + "{% endfor %}{% else %}{{ 'é",
         "a: {%-%}{{}}{#".to_owned(),
         "- ".repeat(5_000) + "é: [{'\n",
+        "{% set a = 'ab' %}".to_owned() + &"{% set a = a ~ a %}".repeat(60) + "{{ a }}",
+        "{% set a = [1] %}".to_owned() + &"{% set a = [a, a] %}".repeat(200) + "{{ a | json }}",
+        "{% set a = 'ab' %}".to_owned() + &"{% set a = a.replace('a', a) %}".repeat(40),
+        "{% set n = namespace(a='ab') %}{% for _ in range(99) %}{% set n.a = n.a ~ n.a %}{% endfor %}".to_owned(),
+        "{% macro m(a) %}{{ m(a ~ a) ~ m(a) }}{% endmacro %}{{ m('ab') }}".to_owned(),
+        "{{ 'ab' * 10 ** 12 }}{{ range(10000000000) | list }}{{ 1 | indent(10000000000) }}".to_owned(),
+        "{% if 0 %}".to_owned() + &"{% elif 0 %}".repeat(50_000) + "{% endif %}",
+        "{% if 0 %}".to_owned() + &"{% elif 0 %}".repeat(499) + "{{ " + &"-".repeat(490) + "1 }}{% endif %}",
+        "{{ 1".to_owned() + &" + 1".repeat(100_000) + " }}",
+        "{{ ".to_owned() + &"not ".repeat(100_000) + "1 }}",
+        "{{ ".to_owned() + &"(".repeat(400) + "1" + &")".repeat(400) + " }}",
+        "{% if 1 %}".repeat(140) + "{{ [[[[1]]]] }}" + &"{% endif %}".repeat(140),
     ] {
         site.write(0, &[("srv/salt/a.sls", &format!("include:\n  - b\n{text}"))]);
-        assert_eq!(way(&trees, &minion("web01", Value::Null), "wanted"), "top.sls:3 a.sls:2 b.sls:2", "{text:.60}");
+        let way = way(&trees, &minion("web01", Value::Null), "wanted");
+        assert_eq!(way.trim_end_matches(" ?"), "top.sls:3 a.sls:2 b.sls:2", "{text:.60}");
+    }
+}
+
+#[test]
+fn a_long_loop_and_thousands_of_conditions_still_give_a_verdict() {
+    let site = Site::new();
+    let conditions = (0..5_000).map(|n| format!("{{% if grains.role == 'web' %}}\nif-{n}: test.nop\n{{% endif %}}\n"));
+    let text = String::from_iter(conditions)
+        + "{% for n in range(10000) %}\nfor-{{ n }}:\n  test.nop:\n    - require:\n      - if-{{ n // 2 }}\n{% endfor %}\n";
+    site.write(0, &[("srv/salt/top.sls", "base:\n  '*':\n    - a\n"), ("srv/salt/a.sls", &text)]);
+    let found = site.trees(json!({})).explain_state(&minion("web01", Value::Null), "for-9999").unwrap();
+    assert_eq!((found.doubts, found.declaration.as_ref().map(at)), (vec![], Some("a.sls:15002".to_owned())));
+}
+
+#[test]
+fn a_file_that_is_too_large_to_read_is_not_taken_for_an_empty_one() {
+    let site = Site::new();
+    let large = "# A comment.\n".repeat(400_000) + "wanted: test.nop\n";
+    for (text, doubts) in [("", vec![]), (&large, vec![Doubt::OverLimit("a.sls".into())])] {
+        site.write(0, &[("srv/salt/top.sls", "base: {'*': [a]}"), ("srv/salt/a.sls", text)]);
+        assert_eq!(
+            site.trees(json!({})).explain_state(&minion("web01", Value::Null), "wanted").unwrap().doubts,
+            doubts
+        );
+    }
+}
+
+#[test]
+fn a_formulas_layers_are_those_that_the_minions_states_load_for_its_grains() {
+    let site = Site::new();
+    let by_tables = "{% import_yaml 'app/defaults.yaml' as defaults %}{% import_yaml 'app/osfamilymap.yaml' as families %}\n\
+        {% import_yaml 'app/osmap.yaml' as systems %}{% do salt['defaults.merge'](defaults, {'a': 1}) %}\n\
+        {% set family = salt['grains.filter_by'](families, merge=salt['pillar.get']('app:lookup')) %}\n\
+        {% set app = salt['grains.filter_by'](systems, grain='os', merge=family) %}";
+    let by_folders = "{% set names = [] %}{% do names.append('web/parameters/defaults.yaml') %}\n\
+        {% for name in names %}{% include name ignore missing %}{% endfor %}{% set web = {} %}";
+    let by_literal = "{% set old = salt['grains.filter_by']({\n'Suse': {'port': 1},\n'Debian': {'port': 2},\n}) %}";
+    site.write(
+        0,
+        &[
+            ("srv/salt/top.sls", "base: {'*': [app, web, old], 'db*': [db]}"),
+            ("srv/salt/app/init.sls", "{% from 'app/map.jinja' import app with context %}"),
+            ("srv/salt/app/map.jinja", by_tables),
+            ("srv/salt/app/defaults.yaml", "app:\n  port: 80\n  tls:\n    port: 443\n"),
+            ("srv/salt/app/osfamilymap.yaml", "RedHat:\n  port: 81\nDebian:\n  port: 82\n"),
+            ("srv/salt/app/osmap.yaml", "Debian:\n  port: 83\n"),
+            ("srv/salt/app/osarchmap.yaml", "port: 84\n"),
+            ("srv/salt/web/init.sls", "{% from 'web/map.jinja' import web %}"),
+            ("srv/salt/web/map.jinja", by_folders),
+            ("srv/salt/web/parameters/defaults.yaml", "values:\n  port: 80\n"),
+            ("srv/salt/web/parameters/os_family/Debian.yaml", "values:\n  user: www\n  port: 81\n"),
+            ("srv/salt/web/parameters/os_family/RedHat.yaml", "values:\n  port: 82\n"),
+            ("srv/salt/old.sls", "{% from 'old/map.jinja' import old %}"),
+            ("srv/salt/old/map.jinja", by_literal),
+            ("srv/salt/db/init.sls", "{% import_yaml 'db/defaults.yaml' as db %}"),
+            ("srv/salt/db/defaults.yaml", "port: 5432\n"),
+        ],
+    );
+    let (trees, web) = (site.trees(json!({})), minion("web01", json!({})));
+    for (key, layers) in [
+        ("app:port", "app/defaults.yaml:2 app/osfamilymap.yaml:4"),
+        ("app:lookup:port", "app/defaults.yaml:2 app/osfamilymap.yaml:4"),
+        ("web:port", "web/parameters/defaults.yaml:2 web/parameters/os_family/Debian.yaml:3"),
+        ("old:port", "old/map.jinja:3"),
+        ("db:port", ""),
+        ("port", ""),
+    ] {
+        assert_eq!(Vec::from_iter(trees.formula_layers(&web, key).iter().map(at)).join(" "), layers, "{key}");
     }
 }
