@@ -67,6 +67,12 @@ impl HistoryAnswers {
         self.collector_problem.as_ref().or(self.query_problem.as_ref())
     }
 
+    /// The status, unless it is known to lack returns that are still to be stored.
+    pub fn settled_status(&self) -> Option<&DatedStatus> {
+        let is_behind = self.is_waiting || self.reading.is_some() || self.problem().is_some();
+        if is_behind { None } else { self.status.as_deref() }
+    }
+
     fn of_run(&self, run: RunId) -> Option<&RunHistory> {
         self.run.as_ref().filter(|(asked, _)| *asked == run).map(|(_, history)| &**history)
     }

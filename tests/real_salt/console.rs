@@ -148,7 +148,7 @@ fn any_function_completes_from_a_real_minion_and_shows_its_doc() {
     let operator = Operator::on(lab.config_dir());
     let mut terminal = Terminal::start(&operator, &["--timeout", "30"]);
     terminal.sees("3 minions").press("!test.ech").sees("tab test.echo").press("\t").sees("Return a string");
-    terminal.press(" 'all the same'\r").sees("yes, on 3 minions").press("y").sees("3 ok").sees("1 answer");
+    terminal.press(" 'all the same'\r").sees("3 ok").sees("1 answer");
 }
 
 #[test]

@@ -90,6 +90,9 @@ impl Confirm {
         confirm.proposal = confirm.propose(view, false)?;
         let more = confirm.own_fields(view);
         confirm.form.fields.extend(more);
+        if confirm.proposal.as_ref().is_some_and(Proposal::is_inventory) {
+            pace_fields::never_stop(&mut confirm.form);
+        }
         if let Some(proposal) = &confirm.proposal {
             let known = (!confirm.scopes.is_empty()).then(|| everyone(&confirm.scopes));
             if let Some(pace) = view.engine.kept_pace(proposal.intent(), known.as_deref()) {
@@ -150,7 +153,7 @@ impl Confirm {
         self.proposal.as_ref()
     }
 
-    /// Takes the outcome of its ping. A preview that needs no confirmation then goes at once.
+    /// Takes the outcome of its ping. A preview or an inventory that needs no confirmation then goes at once.
     pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Decision {
         if self.pending_ping() != Some(ticket) {
             return Decision::Undecided;
@@ -165,7 +168,7 @@ impl Confirm {
         self.ping = outcome.map_or_else(Ping::Failed, Ping::Done);
         self.seen = false;
         self.refresh(view);
-        let goes = |proposal: &Proposal| proposal.is_preview() && proposal.confirmation() == Confirmation::None;
+        let goes = |proposal: &Proposal| (proposal.is_preview() || proposal.is_inventory()) && proposal.confirmation() == Confirmation::None;
         // A secret that is being typed may not be whole yet.
         let is_settled = self.problem.is_none() && self.form.field(ARGUMENTS).is_none();
         if self.is_ready() && is_settled && self.proposal.as_ref().is_some_and(goes) {

@@ -47,6 +47,12 @@ pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 9] {
     ]
 }
 
+pub fn never_stop(form: &mut Form) {
+    if let Some(field) = form.field_mut(STOP_AFTER) {
+        field.editor = Editor::new("0");
+    }
+}
+
 /// `proposed` is what we put into the Waves field. While it stands there, the waves follow the number of minions.
 pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> ActionResult<Pacing> {
     if form.field(WAVES).is_none() {

@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::minion::{self, MinionStanding};
 use super::selection::Selection;
+use super::status_terms;
 use crate::document::words::counted;
 use crate::engine::results::Status;
 use crate::engine::{Minion, Presence};
@@ -93,9 +94,14 @@ impl FleetScreen {
     /// The filter as a target, where Salt can match it; or why it is no filter at all.
     pub fn target(&mut self, view: Viewport) -> ActionResult<Option<Target>> {
         self.refresh(view);
-        match &self.table.selection.error {
-            Some(why) => refuse(format!("The filter is not a target: {why}")),
-            None => Ok(self.table.selection.target.clone()),
+        let selection = &self.table.selection;
+        match (&selection.error, selection.undecidable()) {
+            (Some(why), _) => refuse(format!("The filter is not a target: {why}")),
+            (None, 0) => Ok(selection.target.clone()),
+            (None, count) => refuse(format!(
+                "{} may or may not match, as the history is not current or grains are not cached. Mark those that you mean.",
+                counted(count, "minion")
+            )),
         }
     }
 
@@ -117,7 +123,10 @@ impl FleetScreen {
         let table = &mut self.table;
         let minions = engine.fleet.minions();
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
-        let selected_for = revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort));
+        let status = view.session.history.answers.settled_status();
+        let status_time = if status_terms::has_any(&self.filter) { status.map(|status| status.time) } else { None };
+        let selected_for =
+            revision_of((engine.fleet.revision, minions.len(), &self.filter, &self.columns, self.sort, status_time));
         if std::mem::replace(&mut table.selected_for, selected_for) != selected_for {
             let before = std::mem::replace(&mut table.selection, Selection::of(&self.filter, &view.session));
             // A target is unfinished after every other key, and the list should not blink. Nothing is sent to these.

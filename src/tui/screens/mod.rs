@@ -16,3 +16,4 @@ pub mod run;
 pub mod selection;
 pub mod side_by_side;
 pub mod stack;
+mod status_terms;

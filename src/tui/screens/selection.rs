@@ -3,6 +3,7 @@
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
 
+use super::status_terms::{self, StatusTermError};
 use crate::engine::Minion;
 use crate::salt::target::{Matcher, Target, TargetKind, Verdict};
 use crate::session::View;
@@ -14,7 +15,7 @@ const TWO_THREADS_FROM: usize = 4_000;
 pub struct Selection {
     /// Positions in the fleet; for a fuzzy search, best first.
     pub minions: Vec<(usize, Verdict)>,
-    /// None for a fuzzy search, which Salt cannot repeat.
+    /// None for a fuzzy search or a filter by status, which Salt cannot repeat.
     pub target: Option<Target>,
     pub error: Option<String>,
 }
@@ -31,6 +32,10 @@ impl Selection {
             scored.sort_unstable();
             return Self { minions: scored.into_iter().map(|(_, at)| (at, Verdict::Yes)).collect(), ..Self::default() };
         }
+        if status_terms::has_any(filter) {
+            return Self::by_status(filter, view)
+                .unwrap_or_else(|error| Self { error: Some(error.to_string()), ..Self::default() });
+        }
         let target = target_of(filter.trim());
         match view.matcher(&target) {
             Ok(matcher) => {
@@ -38,6 +43,23 @@ impl Selection {
             }
             Err(error) => Self { error: Some(error.to_string()), ..Self::default() },
         }
+    }
+
+    fn by_status(filter: &str, view: &View) -> Result<Self, StatusTermError> {
+        let terms = status_terms::read(filter)?;
+        let mut matchers = Vec::new();
+        for outcomes in 0..1 << terms.len() {
+            matchers.push(view.matcher(&target_of(&status_terms::substituted(filter, outcomes)))?);
+        }
+        let fleet = view.engine.fleet.minions().iter().enumerate();
+        let judged = fleet.map(|(at, minion)| (at, status_terms::judge(&terms, &matchers, minion, view)));
+        Ok(Self { minions: judged.filter(|(_, verdict)| *verdict != Verdict::No).collect(), ..Self::default() })
+    }
+
+    /// A filter by status is sent as the list of its minions, so no ping can settle those that are unknown here.
+    pub fn undecidable(&self) -> usize {
+        let unknown = self.minions.iter().filter(|(_, verdict)| *verdict == Verdict::Unknown);
+        if self.target.is_none() { unknown.count() } else { 0 }
     }
 }
 
@@ -61,6 +83,8 @@ fn matching(matcher: &Matcher, minions: &[Minion]) -> Vec<(usize, Verdict)> {
 }
 
 pub fn target_of(filter: &str) -> Target {
+    // Only the other terms can name a pillar, which is what a caller with such a filter asks after.
+    let filter = &status_terms::substituted(filter, usize::MAX);
     // Ids with characters that are syntax in a target come as a JSON list.
     if let Ok(ids) = serde_json::from_str::<Vec<String>>(filter) {
         return Target::of_ids(&ids);

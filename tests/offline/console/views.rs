@@ -230,8 +230,20 @@ fn read_only_mode_offers_and_sends_only_the_functions_that_read() {
         .sees("service.status")
         .sees_no("restart");
     console.press("<ctrl-u>service.restart nginx<enter>").sees("read-only mode does not allow");
-    let commands = console.press("!service.status nginx<enter>").answer_ping().press("y").take_commands();
+    let commands = console.press("!service.status nginx<enter>").answer_ping().take_commands();
     assert!(matches!(commands.last(), Some(Command::Send(_))), "{commands:?}");
+}
+
+#[test]
+fn an_inventory_is_capped_never_stops_and_asks_only_if_it_refreshes() {
+    for (keys, answer) in [("!pkg.version openssl<enter>", ""), ("!pkg.list_upgrades<enter>", "y")] {
+        let mut console = Harness::with_config(30, "limits: {at_once: 8}");
+        let mut commands = console.press(keys).answer_ping().take_commands();
+        assert_eq!(matches!(commands.last(), Some(Command::Send(_))), answer.is_empty(), "{keys}");
+        commands.extend(console.press(answer).take_commands());
+        let Some(Command::Send(confirmed)) = commands.last() else { panic!("{commands:?}") };
+        assert_eq!(*confirmed.proposal().pace(), saltdeck::engine::pace::Pace::capped(8), "{keys}");
+    }
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn any_function_runs_with_completion_and_its_doc_and_equal_answers_fold() {
     let stage = Stage::quiet(12);
     let mut terminal = stage.console(&[]);
     terminal.press("!test.ech").sees("tab test.echo").press("\t").sees("CLI Example").press(" hello\r");
-    terminal.sees("yes, on 12 minions").press("y").sees("12 ok").sees("1 answer").sees("hello");
+    terminal.sees("12 ok").sees("1 answer").sees("hello");
 }
 
 #[test]

@@ -69,3 +69,50 @@ fn a_cause_in_the_overview_leads_to_its_history() {
         .press("/since:soon<enter>")
         .sees("minion:GLOB and since:2h");
 }
+
+#[test]
+fn fleet_filters_by_status_and_sends_to_exactly_those_minions() {
+    let mut past = Past::of(&[
+        scheduled(0, "web001", "w/a=F"),
+        scheduled(0, "web002", "w/a=."),
+        job(1, "web002", "state.apply test=True", Some(states("w/a=W"))),
+        scheduled(0, "web003", "w/a=F"),
+    ]);
+    let mut console = overview(&mut past);
+    console.press("1");
+    for (filter, wanted) in [
+        ("is:failing", "13"),
+        ("is:drifting", "2"),
+        ("is:stale", ""),
+        ("is:failing,drifting", "123"),
+        ("is:Failing or is:drifting", "123"),
+        ("!is:failing", "2"),
+        ("not is:failing", "2"),
+        ("*3 is:failing", "3"),
+        ("is:failing not *3", "1"),
+        ("!*3 is:failing", "1"),
+        ("web001,web002 is:failing", "1"),
+        ("web002 or web003 is:failing", "3"),
+        ("web002 or web003 and is:failing", "23"),
+    ] {
+        let screen = console.press(&format!("/<ctrl-u>{filter}<enter>")).screen();
+        let rows: String = screen.lines().skip(2).collect();
+        let shown: String = ["1", "2", "3"].into_iter().filter(|id| rows.contains(&format!("web00{id}"))).collect();
+        assert_eq!(shown, wanted, "{filter}\n{screen}");
+    }
+    console.press("/<ctrl-u>is:broken").sees("failing, silent, stale, drifting or muted");
+    console.press("<ctrl-u>is:failing<enter>aw<enter>").answer_ping().sees("2 minions: web[001,003]");
+}
+
+#[test]
+fn nothing_is_sent_by_status_while_a_minion_may_have_another() {
+    let mut past = Past::of(&[scheduled(0, "web001", "w/a=F"), scheduled(0, "web002", "w/a=."), scheduled(0, "web003", "w/a=.")]);
+    let (minion, why) = (Some(MinionId::new("web002")), UnreadReason::NoReturn);
+    let unread = vec![UnreadJob { job: "1".into(), minion, time: at(1), why }];
+    past.database.note_reading(&ReadingNotes { unread, ..ReadingNotes::default() }).unwrap();
+    let mut console = overview(&mut past);
+    console.press("1/is:failing<enter>").sees("1 of 3 match: 1 unknown here").press("a").sees("may or may not match");
+    console.press("/<ctrl-u>is:failing not web002<enter>").sees("1 of 3 match").sees_no("unknown here");
+    console.history.answers.is_waiting = true;
+    console.redraw().sees("2 unknown here").press("a").sees("may or may not match");
+}
