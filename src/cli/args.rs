@@ -8,6 +8,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand};
 use super::ask::TableCommand;
 use crate::engine::pace::{Shape, Size, parse_duration};
 use crate::questions::TargetFlags;
+use crate::questions::status::Only;
 use crate::salt::Jid;
 
 const EXIT_CODES: &str = "Exit codes:
@@ -187,7 +188,7 @@ pub struct MuteSubject {
     /// A glob, unless an option says otherwise
     pub target: Option<String>,
     /// A cause, by its id in an alert or in `status`
-    #[arg(long, value_name = "ID", conflicts_with = "TargetFlags")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["TargetFlags", "only"])]
     pub cause: Option<String>,
     /// Print JSON
     #[arg(long)]
@@ -229,6 +230,8 @@ pub struct Planning {
     /// SLS names, and keyword arguments such as saltenv=qa
     #[arg(value_name = "SLS|KEY=VALUE")]
     pub words: Vec<String>,
+    #[command(flatten)]
+    pub only: Only,
     /// Save the plan here, for `report`, `open` and `apply --plan`
     #[arg(long, value_name = "FILE", conflicts_with = "against")]
     pub out: Option<PathBuf>,
@@ -283,10 +286,12 @@ pub struct Resuming {
 
 #[derive(Debug, Args)]
 pub struct Sending {
+    #[command(flatten)]
+    pub only: Only,
     /// Keep N minions, or N%, at work at once; or send waves, such as 1,10%,rest
     #[arg(short, long, value_name = "N|N%|WAVES")]
     pub batch: Option<Shape>,
-    /// Stop sending once this many have failed or fallen silent; 0 is never [default: the config's rollout.max_failures, or 1]
+    /// Stop sending once this many have failed or fallen silent; 0 is never [default: the config's rollout.max_failures, or 1; 0 for an inventory]
     #[arg(long, value_name = "N|N%")]
     pub max_failures: Option<Size>,
     /// Wait this long after each batch [default: the config's rollout.wait]

@@ -6,8 +6,10 @@ use std::iter::once;
 use clap::Args;
 use serde::{Serialize, Serializer};
 
+use super::history::refresh;
 use super::minions::Minions;
-use super::question::Question;
+use super::question::{Outcome, Question};
+use super::status::Only;
 use crate::document::words::folded;
 use crate::document::{Document, Node, table};
 use crate::engine::{GrainGroup, Minion, group_by_grain};
@@ -22,6 +24,8 @@ const IDS_WIDTH: usize = 60;
 pub struct Inventory {
     #[command(flatten)]
     minions: Minions,
+    #[command(flatten)]
+    only: Only,
     /// Count the minions by this grain, such as osfinger or ip4_interfaces:eth0
     #[arg(long, value_name = "GRAIN", conflicts_with = "columns")]
     group_by: Option<String>,
@@ -40,6 +44,8 @@ pub struct Listing {
     typed_columns: Vec<String>,
     usual_columns: Vec<String>,
     is_csv: bool,
+    /// `--only` may have kept or left out a minion wrongly.
+    is_in_doubt: bool,
     masker: Masker,
 }
 
@@ -55,10 +61,21 @@ impl Question for Inventory {
             let ids = self.minions.select(context).await?;
             minions.retain(|minion| ids.binary_search(&minion.id).is_ok());
         }
+        let mut is_in_doubt = false;
+        if self.only.is_given() {
+            let ids = minions.iter().map(|minion| minion.id.clone()).collect();
+            let picked = self.only.pick(context, ids, &refresh(context).await?).await?;
+            minions.retain(|minion| picked.kept.binary_search(&minion.id).is_ok());
+            is_in_doubt = !picked.doubts.is_empty();
+            for doubt in picked.doubts {
+                context.warn(doubt).await;
+            }
+        }
         let mut typed_columns: Vec<String> = self.columns.iter().map(|grain| grain.trim().to_owned()).collect();
         typed_columns.retain(|grain| !grain.is_empty());
         for grain in typed_columns.iter().chain(&self.group_by) {
-            if !minions.iter().flat_map(|minion| &minion.grains).any(|grains| grains.at(grain).is_some()) {
+            let is_cached = minions.iter().flat_map(|minion| &minion.grains).any(|grains| grains.at(grain).is_some());
+            if !is_cached && !minions.is_empty() {
                 let problem =
                     format!("none of these minions has a cached grain '{grain}'; a nested one is written a:b");
                 context.warn(problem).await;
@@ -70,7 +87,7 @@ impl Question for Inventory {
             (grain, groups)
         });
         let usual_columns = context.setup.config.columns.clone();
-        Ok(Listing { minions, groups, typed_columns, usual_columns, is_csv: self.csv, masker })
+        Ok(Listing { minions, groups, typed_columns, usual_columns, is_csv: self.csv, is_in_doubt, masker })
     }
 
     fn tell(listing: &Listing) -> Document {
@@ -79,6 +96,10 @@ impl Question for Inventory {
             *name = name.to_uppercase();
         }
         Document::new("Minions", "", table::aligned(&rows, usize::MAX).into_iter().map(Node::plain).collect())
+    }
+
+    fn outcome(listing: &Listing) -> Outcome {
+        if listing.is_in_doubt { Outcome::Incomplete } else { Outcome::Good }
     }
 
     fn export(listing: &Listing) -> Option<String> {

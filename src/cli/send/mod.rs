@@ -2,6 +2,7 @@
 
 mod confirming;
 mod following;
+mod narrowing;
 mod plans;
 mod resuming;
 mod typed;

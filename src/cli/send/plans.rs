@@ -8,7 +8,7 @@ use super::confirming::{check_confirmable, confirm};
 use super::following::{self, Ending};
 use super::typed::{TypedRequest, pacing, start, unpaced};
 use crate::cli::args::Applying;
-use crate::cli::exit::FAILURE;
+use crate::cli::exit::{FAILURE, SUCCESS};
 use crate::cli::output::{ask_unseen, can_ask, say};
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Aim, Intent, Pacing, RunId, SendRequest};
@@ -24,7 +24,13 @@ use crate::worker::blocking;
 pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<PathBuf>) -> Result<u8> {
     let ending = request.ending;
     let context = session.context().ok_or(Gap::NoMaster)?;
-    let confirmed = request.confirmed(session).await?;
+    let Some(confirmed) = request.confirmed(session).await? else {
+        return if out.is_some() {
+            Err(anyhow!("no minion is left to preview, so no plan was saved"))
+        } else {
+            Ok(SUCCESS)
+        };
+    };
     if matches!(confirmed.proposal().intent(), Intent::Compare { .. }) {
         let (id, review) = following::drive(session, reviewing::compare(&context, &confirmed)).await?;
         session.drive(context.set_review(id, review)).await?;

@@ -6,8 +6,11 @@ use anyhow::{Result, anyhow, bail};
 
 use super::confirming::{check_confirmable, confirm};
 use super::following::{self, Ending};
+use super::narrowing;
 use crate::cli::args::{Applying, Planning, Sending};
+use crate::cli::exit::SUCCESS;
 use crate::engine::{Aim, Confirmed, Intent, Pacing, RunId, SendRequest, WaveChoice};
+use crate::questions::status::Only;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId, args};
 use crate::session::{Gap, Session};
@@ -15,6 +18,7 @@ use crate::store::plans;
 
 pub struct TypedRequest {
     target: Target,
+    only: Only,
     request: SendRequest,
     yes: bool,
     pub(super) ending: Ending,
@@ -42,40 +46,59 @@ impl TypedRequest {
             None => Intent::Launch { call, target: target.clone(), preview: None },
         };
         let request = SendRequest { intent, recipients: None, pacing: unpaced() };
-        Ok(Self { target, request, yes, ending: Ending { format, detailed_exit_code } })
+        Ok(Self { target, only: planning.only.clone(), request, yes, ending: Ending { format, detailed_exit_code } })
     }
 
     fn launch(target: Target, call: Call, sending: Sending) -> Result<Self> {
         let intent = Intent::Launch { call, target: nonempty(target.clone())?, preview: None };
         let request = SendRequest { intent, recipients: None, pacing: pacing(&sending)? };
-        Ok(Self { target, request, yes: sending.yes, ending: Ending { format: sending.format, ..Ending::default() } })
+        Ok(Self {
+            target,
+            only: sending.only,
+            request,
+            yes: sending.yes,
+            ending: Ending { format: sending.format, ..Ending::default() },
+        })
     }
 
     pub async fn send(self, session: &mut Session) -> Result<u8> {
         let ending = self.ending;
-        let confirmed = self.confirmed(session).await?;
+        let Some(confirmed) = self.confirmed(session).await? else { return Ok(SUCCESS) };
         let id = start(session, &confirmed)?;
         following::finish(session, id, ending).await
     }
 
-    pub(super) async fn confirmed(self, session: &mut Session) -> Result<Confirmed> {
-        let Self { target, mut request, yes, .. } = self;
+    /// None where `--only` leaves no minion. The empty report has then been printed.
+    pub(super) async fn confirmed(self, session: &mut Session) -> Result<Option<Confirmed>> {
+        let Self { target, only, mut request, yes, ending } = self;
         if let Intent::Launch { call, .. } = &request.intent {
             session.recall_rollouts_of(call).await;
         }
         let unpinged = session.view().propose(request.clone())?;
         check_confirmable(&unpinged, yes)?;
         let context = session.context().ok_or(Gap::NoMaster)?;
-        if unpinged.needs_ping() {
-            if request.pacing.spread.is_some() {
-                session.load_fleet().await?;
+        if request.pacing.spread.is_some() {
+            session.load_fleet().await?;
+        }
+        if only.is_given() {
+            let recipients = narrowing::recipients(session, target, &only).await?;
+            let chosen = [&recipients.minions[..], &recipients.silent].concat();
+            if chosen.is_empty() {
+                narrowing::print_empty_report(session, unpinged.masked_call(), ending.format)?;
+                return Ok(None);
             }
+            // The journal and a saved plan must name what was sent to, and not the wider target.
+            if let Intent::Launch { target, .. } | Intent::Compare { target, .. } = &mut request.intent {
+                *target = Target::of_ids(&chosen);
+            }
+            request.recipients = Some(recipients);
+        } else if unpinged.needs_ping() {
             request.recipients = Some(following::ping(session, &Aim::Expression(target)).await?);
         } else {
             session.drive(context.learn_nodegroups(&target)).await?;
         }
         let proposal = session.view().propose(request)?;
-        confirm(session, proposal, yes).await
+        confirm(session, proposal, yes).await.map(Some)
     }
 }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
-pub use self::refresh::{reading_notes, refresh};
+pub use self::refresh::{Refreshed, reading_notes, refresh};
 use super::minions::Minions;
 use super::question::{Outcome, Question};
 use crate::document::Document;

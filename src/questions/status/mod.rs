@@ -1,10 +1,12 @@
 //! What is failing now and since when, from each minion's latest result for each state.
 
 pub mod metrics;
+mod only;
 pub mod report;
 
 use std::sync::Arc;
 
+pub use self::only::{Only, Picked};
 use clap::Args;
 use serde::{Serialize, Serializer};
 
@@ -22,6 +24,8 @@ use crate::session::{Context, Gap};
 pub struct Status {
     #[command(flatten)]
     minions: Minions,
+    #[command(flatten)]
+    only: Only,
     /// Exit with 3 where nothing is wrong but drift
     #[arg(long)]
     detailed_exit_code: bool,
@@ -47,12 +51,20 @@ impl Question for Status {
         let history = context.history();
         let (refreshed, outage) = tokio::join!(refresh(context), history.outage());
         let refreshed = refreshed?;
-        let minions = self.minions.select_among(context, history.minions(false).await?).await?;
+        let mut minions = self.minions.select_among(context, history.minions(false).await?).await?;
         if minions.is_empty() && !self.prometheus {
             return Err(Gap::NoneAccepted);
         }
+        let mut notes = refreshed.notes.clone();
+        let mut is_pick_sure = true;
+        if self.only.is_given() {
+            let picked = self.only.pick(context, minions, &refreshed).await?;
+            minions = picked.kept;
+            is_pick_sure = picked.doubts.is_empty();
+            notes.extend(picked.doubts.into_iter().take(1));
+        }
         let mut status = history.status(minions, refreshed.read_until).await?;
-        let mut notes = refreshed.notes;
+        status.is_current &= is_pick_sure;
         if let Some(why) = outage {
             status.is_current = false;
             notes.push(format!("no minion can report now: {why}"));

@@ -72,7 +72,11 @@ pub fn unread(why: UnreadReason) -> &'static str {
 
 /// Why the status is not current, for each group of minions, largest first.
 pub fn unread_notes(status: &StatusWithTrees) -> Vec<String> {
-    let reasons = status.minions.iter().filter_map(|(id, minion)| Some((unread(minion.unread?).to_owned(), id)));
+    unread_notes_of(status, status.minions.keys())
+}
+
+pub fn unread_notes_of<'a>(status: &StatusWithTrees, minions: impl IntoIterator<Item = &'a MinionId>) -> Vec<String> {
+    let reasons = minions.into_iter().filter_map(|id| Some((unread(status.minions.get(id)?.unread?).to_owned(), id)));
     largest_first(reasons).into_iter().map(|(why, ids)| format!("{}: {why}", folded(ids, UNREAD_COLUMNS))).collect()
 }
 
@@ -233,7 +237,8 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     let tally = counts(status).into_iter().filter(|(_, count)| *count > 0);
     let tally = Vec::from_iter(tally.map(|(word, count)| format!("{count} {word}"))).join(", ");
     let doubt = if status.is_current { "" } else { " (not current)" };
-    let summary = format!("{}: {tally}{doubt}", counted(status.minions.len(), "minion"));
+    let colon = if tally.is_empty() { "" } else { ": " };
+    let summary = format!("{}{colon}{tally}{doubt}", counted(status.minions.len(), "minion"));
 
     let mut nodes = Vec::new();
     for note in all_notes(status, notes).into_iter().chain(onsets::shared_limits(status.onsets.values())) {

@@ -168,7 +168,9 @@ impl Confirm {
         self.ping = outcome.map_or_else(Ping::Failed, Ping::Done);
         self.seen = false;
         self.refresh(view);
-        let goes = |proposal: &Proposal| (proposal.is_preview() || proposal.is_inventory()) && proposal.confirmation() == Confirmation::None;
+        let goes = |proposal: &Proposal| {
+            (proposal.is_preview() || proposal.is_inventory()) && proposal.confirmation() == Confirmation::None
+        };
         // A secret that is being typed may not be whole yet.
         let is_settled = self.problem.is_none() && self.form.field(ARGUMENTS).is_none();
         if self.is_ready() && is_settled && self.proposal.as_ref().is_some_and(goes) {

@@ -106,7 +106,8 @@ fn fleet_filters_by_status_and_sends_to_exactly_those_minions() {
 
 #[test]
 fn nothing_is_sent_by_status_while_a_minion_may_have_another() {
-    let mut past = Past::of(&[scheduled(0, "web001", "w/a=F"), scheduled(0, "web002", "w/a=."), scheduled(0, "web003", "w/a=.")]);
+    let mut past =
+        Past::of(&[scheduled(0, "web001", "w/a=F"), scheduled(0, "web002", "w/a=."), scheduled(0, "web003", "w/a=.")]);
     let (minion, why) = (Some(MinionId::new("web002")), UnreadReason::NoReturn);
     let unread = vec![UnreadJob { job: "1".into(), minion, time: at(1), why }];
     past.database.note_reading(&ReadingNotes { unread, ..ReadingNotes::default() }).unwrap();
