@@ -113,6 +113,8 @@ pub enum CliCommand {
         #[arg(value_name = "ARG", allow_negative_numbers = true)]
         words: Vec<String>,
         #[command(flatten)]
+        only: Only,
+        #[command(flatten)]
         sending: Sending,
     },
     /// Go on with a rollout that was cut off, sending to nobody twice
@@ -188,7 +190,7 @@ pub struct MuteSubject {
     /// A glob, unless an option says otherwise
     pub target: Option<String>,
     /// A cause, by its id in an alert or in `status`
-    #[arg(long, value_name = "ID", conflicts_with_all = ["TargetFlags", "only"])]
+    #[arg(long, value_name = "ID", conflicts_with = "TargetFlags")]
     pub cause: Option<String>,
     /// Print JSON
     #[arg(long)]
@@ -205,11 +207,13 @@ pub struct Applying {
     /// SLS names, and keyword arguments such as saltenv=qa
     #[arg(value_name = "SLS|KEY=VALUE")]
     pub words: Vec<String>,
+    #[command(flatten)]
+    pub only: Only,
     /// Preview with test=True
     #[arg(long)]
     pub test: bool,
     /// Apply this saved plan, if its inputs and a new preview are still the same; give no target, and only its pillar= again
-    #[arg(long, value_name = "FILE", conflicts_with = "TargetFlags")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["TargetFlags", "only"])]
     pub plan: Option<PathBuf>,
     /// Apply the plan although some of its inputs could not be compared
     #[arg(long, requires = "plan")]
@@ -286,8 +290,6 @@ pub struct Resuming {
 
 #[derive(Debug, Args)]
 pub struct Sending {
-    #[command(flatten)]
-    pub only: Only,
     /// Keep N minions, or N%, at work at once; or send waves, such as 1,10%,rest
     #[arg(short, long, value_name = "N|N%|WAVES")]
     pub batch: Option<Shape>,

@@ -95,8 +95,8 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 let request = send::TypedRequest::plan(&planning)?;
                 send::plan(held.insert(sources.session(false).await?), request, planning.out).await
             }
-            CliCommand::Run { kind, target, function, words, sending } => {
-                let request = send::TypedRequest::run(kind.target(&target), &function, &words, sending)?;
+            CliCommand::Run { kind, target, function, words, only, sending } => {
+                let request = send::TypedRequest::run(kind.target(&target), only, &function, &words, sending)?;
                 request.send(held.insert(sources.session(false).await?)).await
             }
             CliCommand::Resume(resuming) => send::resume(held.insert(sources.session(false).await?), resuming).await,

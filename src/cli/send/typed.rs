@@ -25,15 +25,17 @@ pub struct TypedRequest {
 }
 
 impl TypedRequest {
-    pub fn apply(Applying { kind, target, words, test, detailed_exit_code, sending, .. }: Applying) -> Result<Self> {
+    pub fn apply(
+        Applying { kind, target, only, words, test, detailed_exit_code, sending, .. }: Applying,
+    ) -> Result<Self> {
         let call = Call::state_apply(&words).map_err(|why| anyhow!(why))?;
         let call = if test { call.previewing() } else { call };
-        let request = Self::launch(kind.target(&target.unwrap_or_default()), call, sending)?;
+        let request = Self::launch(kind.target(&target.unwrap_or_default()), only, call, sending)?;
         Ok(Self { ending: Ending { detailed_exit_code, ..request.ending }, ..request })
     }
 
-    pub fn run(target: Target, function: &str, words: &[String], sending: Sending) -> Result<Self> {
-        Self::launch(target, Call::typed(function, words).map_err(|why| anyhow!(why))?, sending)
+    pub fn run(target: Target, only: Only, function: &str, words: &[String], sending: Sending) -> Result<Self> {
+        Self::launch(target, only, Call::typed(function, words).map_err(|why| anyhow!(why))?, sending)
     }
 
     pub fn plan(planning: &Planning) -> Result<Self> {
@@ -49,12 +51,12 @@ impl TypedRequest {
         Ok(Self { target, only: planning.only.clone(), request, yes, ending: Ending { format, detailed_exit_code } })
     }
 
-    fn launch(target: Target, call: Call, sending: Sending) -> Result<Self> {
+    fn launch(target: Target, only: Only, call: Call, sending: Sending) -> Result<Self> {
         let intent = Intent::Launch { call, target: nonempty(target.clone())?, preview: None };
         let request = SendRequest { intent, recipients: None, pacing: pacing(&sending)? };
         Ok(Self {
             target,
-            only: sending.only,
+            only,
             request,
             yes: sending.yes,
             ending: Ending { format: sending.format, ..Ending::default() },

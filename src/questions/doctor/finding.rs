@@ -88,7 +88,7 @@ pub enum FindingKind {
     NextBranchMerged,
     RemoteLocked,
     RemoteUnfetchable,
-    RemoteNotTried,
+    RemoteOverdue,
     ScheduleUnreported,
 }
 
@@ -125,9 +125,7 @@ impl FindingKind {
             Self::PreviewNotApplied => (DoctorCheck::StaleHighstate, Info),
             Self::BranchesMerged => (DoctorCheck::MergedBranches, Critical),
             Self::NextBranchMerged => (DoctorCheck::MergedBranches, Warning),
-            Self::RemoteLocked | Self::RemoteUnfetchable | Self::RemoteNotTried => {
-                (DoctorCheck::GitfsStalled, Critical)
-            }
+            Self::RemoteLocked | Self::RemoteUnfetchable | Self::RemoteOverdue => (DoctorCheck::GitfsStalled, Critical),
             Self::ScheduleUnreported => (DoctorCheck::UnreportedSchedule, Warning),
             Self::Blackout => (DoctorCheck::LeftDisabled, Warning),
             Self::BeaconsDisabled | Self::ScheduleDisabled | Self::StatesDisabled => (DoctorCheck::LeftDisabled, Info),

@@ -46,7 +46,7 @@ pub enum Stall {
     },
     /// With git's own reason, if the master's log has it.
     FetchFails(Option<String>),
-    NotTried,
+    Overdue,
 }
 
 pub async fn gather(context: &Context) -> Gathered<Vec<StalledRemote>> {
@@ -110,10 +110,10 @@ fn judge(remote: &GitRemote, cache: &RemoteCache, log: &[LogEntry], now: Timesta
         return Some(Stall::FetchFails(Some(excerpt(&masker.text(&reason(&error.message, &named))))));
     }
     match &cache.fetch_head {
-        Some(head) if is_overdue(head.written) => Some(Stall::NotTried),
+        Some(head) if is_overdue(head.written) => Some(Stall::Overdue),
         // git empties the file as it begins, and fills it only once it has heard from the remote.
         Some(head) if head.is_empty && !cache.is_changing => Some(Stall::FetchFails(None)),
-        None if cache.made.is_none_or(is_overdue) => Some(Stall::NotTried),
+        None if cache.made.is_none_or(is_overdue) => Some(Stall::Overdue),
         _ => None,
     }
 }

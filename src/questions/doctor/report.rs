@@ -128,7 +128,7 @@ fn next_link(finding: &DoctorFinding) -> Option<Link> {
         | Kind::NextBranchMerged
         | Kind::RemoteLocked
         | Kind::RemoteUnfetchable
-        | Kind::RemoteNotTried => {
+        | Kind::RemoteOverdue => {
             return None;
         }
     };

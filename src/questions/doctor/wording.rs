@@ -45,7 +45,7 @@ pub fn summary(kind: &FindingKind) -> String {
         Kind::NextBranchMerged => "A plain highstate will run any gitfs branch as soon as it is pushed".into(),
         Kind::RemoteLocked => "A stuck lock keeps the master from updating a git remote, so it serves old files".into(),
         Kind::RemoteUnfetchable => "The master cannot fetch a git remote, so it serves old files".into(),
-        Kind::RemoteNotTried => "The master does not try to fetch a git remote, so it serves old files or none".into(),
+        Kind::RemoteOverdue => "The master has not fetched a git remote in time, so it serves old files or none".into(),
         Kind::ScheduleUnreported => {
             "Scheduled state runs have return_job off, so the master never learns of their failures".into()
         }
@@ -106,8 +106,8 @@ pub fn next_step(kind: &FindingKind) -> String {
         Kind::RemoteUnfetchable => {
             "check the address, the network and the credentials with `git ls-remote`, as the master's user"
         }
-        Kind::RemoteNotTried => {
-            "restart the master if the remote is new; otherwise look for a fetch of another remote that hangs"
+        Kind::RemoteOverdue => {
+            "restart the master if the remote is new; otherwise read its log, and look for a fetch that hangs"
         }
         Kind::ScheduleUnreported => {
             "set `return_job: True` in pillar, in the minion's config or with schedule.modify, wherever the job is from"
@@ -174,8 +174,8 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
                 Stall::FetchFails(None) => {
                     "its last fetch brought no branch, and the master's log does not say why".into()
                 }
-                Stall::NotTried if last_fetch.is_some() => "its fetch is overdue".into(),
-                Stall::NotTried => "the master's cache shows no fetch of it".into(),
+                Stall::Overdue if last_fetch.is_some() => "its fetch is overdue".into(),
+                Stall::Overdue => "the master's cache shows no fetch of it".into(),
             };
             let last_fetch = last_fetch.map(|age| format!("; last fetched {}", ago(age)));
             format!("{name}: {what}{}", last_fetch.unwrap_or_default())

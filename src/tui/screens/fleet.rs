@@ -347,7 +347,9 @@ impl Outline for FleetOutline<'_> {
         let fleet = &self.view.engine().fleet;
         match (&self.table.selection.error, &fleet.keys_hidden, self.filter) {
             (Some(error), ..) => {
-                format!("{error}\nA target looks like web*, G@os:Debian or web* and not G@role:db; ~letters finds ids.")
+                format!(
+                    "{error}\nA target looks like web*, G@os:Debian or web* and not G@role:db; is:failing goes by status, and ~letters finds ids."
+                )
             }
             (_, Some(why), _) if fleet.minions().is_empty() => {
                 let ping = keymap.name(Action::Refresh);

@@ -47,6 +47,9 @@ fn only_the_minions_of_that_status_get_the_job_and_none_while_the_history_is_not
     assert_eq!(run("status --only stale --json").exits(1).json()["counts"]["failing"], 0);
 
     assert_eq!(run("apply db* picked --only failing --yes --json").exits(0).json()["minions"], json!({}));
+    run("plan * picked --only failing --out picked.plan").exits(0);
+    let refused = run("apply --plan picked.plan --only stale --yes").exits(2).stderr;
+    assert!(refused.contains("cannot be used with"), "{refused}");
     run("apply -G role:web picked --only failing,stale --yes").exits(1);
     assert_eq!(ran(&scene), ["web02"]);
     run("apply * picked --only stale --yes").exits(0);

@@ -13,7 +13,7 @@ pub(super) fn stalled_remotes(evidence: &Evidence, found: &mut DiagnosisBuilder)
         let kind = match remote.stall {
             Stall::Locked { .. } => FindingKind::RemoteLocked,
             Stall::FetchFails(_) => FindingKind::RemoteUnfetchable,
-            Stall::NotTried => FindingKind::RemoteNotTried,
+            Stall::Overdue => FindingKind::RemoteOverdue,
         };
         found.find(kind).on_master([Observation::Stalled(remote.clone())]);
     }
