@@ -101,7 +101,7 @@ fn fleet_filters_by_status_and_sends_to_exactly_those_minions() {
         assert_eq!(shown, wanted, "{filter}\n{screen}");
     }
     console.press("/<ctrl-u>is:broken").sees("failing, silent, stale, drifting or muted");
-    console.press("<ctrl-u>is:failing<enter>aw<enter>").answer_ping().sees("2 minions: web[001,003]");
+    console.press("<ctrl-u>is:failing<enter>aw<enter>").answer_ping().sees("2 minions: web001 web003");
 }
 
 #[test]

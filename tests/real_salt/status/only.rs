@@ -74,8 +74,10 @@ fn a_minion_that_was_away_for_a_run_catches_up_as_soon_as_it_is_back() {
     let catch_up = || scene.operator.run(&["apply", "*", "missed", "--only", "stale", "--yes"]).exits(0).stderr;
     lab.stop_minion("web01");
     apply_with_salt(&scene, "*", &["web02", "db03"]);
-    lab.wait_until("the run is overdue", || scene.status().json()["minions"]["web01"]["status"] == "no_response");
-    // Its ping, which the lab sends to see that it is back, would end its silence.
+    // A ping is overdue much sooner than a state run.
+    scene.start(&["test.ping"]);
+    lab.wait_until("it counts as silent", || scene.status().json()["minions"]["web01"]["status"] == "no_response");
+    // `start_minion` pings it, and that would end its silence.
     lab.start_daemon(
         "web01",
         lab.program("salt-minion")
