@@ -137,6 +137,7 @@ def stills(binary: str, out: Path) -> None:
     with console(binary, (80, 24), "--minions", "1000", speed="4") as narrow:
         narrow.press("3").sees("done in").sees("since last").sees("suspect").outlasts("updating")
         narrow.save(out / "triage.png").press("0").sees("failing, 24h").outlasts("stale").save(out / "overview.png")
+        narrow.press(":").sees("suspect commit").save(out / "palette.png")
     with console(binary, (80, 24), "--minions", "300", "--theme", "light", speed="8") as light:
         light.press("2").sees("done in").press("Mn").save(out / "map-light.png")
 

@@ -14,7 +14,7 @@ use crate::salt::text::clean_line;
 /// No screen is this wide, and a minion's line can be megabytes long.
 const MOST_BYTES: usize = 2048;
 const SHORTEST_PATH: usize = 12;
-/// A line that wraps is cut after all beyond this, so that it cannot fill the screen.
+/// Beyond this, a line that wraps loses its middle, so that it cannot fill the screen.
 pub const MOST_WRAPPED_ROWS: usize = 4;
 
 /// A piece of running text, to be wrapped.
@@ -72,13 +72,17 @@ impl Line {
             Some(from) if !fits(&self) => from,
             _ => return vec![self],
         };
+        let indent = " ".repeat(width_of(&self.left[..from]));
+        let room = width.saturating_sub(indent.len()).max(8);
+        if let Some((_, text)) = self.path.and_then(|span| self.left.get_mut(span)) {
+            *text = text.split(' ').map(|word| cut_to_name(word, room * 2 / 3)).collect::<Vec<_>>().join(" ");
+        }
         let spans = self.left.split_off(from);
-        let indent = " ".repeat(width_of(&self.left));
         let text: String = spans.iter().map(|(_, text)| text.as_str()).collect();
         // Wrapping moves only spaces, so every other letter keeps its place and with that its role.
         let mut roles = spans.iter().flat_map(|(role, text)| text.chars().filter(|it| *it != ' ').map(|_| *role));
         let mut rows = Vec::new();
-        for text in wrap_line(&text, width.saturating_sub(indent.len()).max(8)) {
+        for text in wrap_line(&text, room) {
             let lead = if rows.is_empty() { self.left.clone() } else { vec![(Role::Text, indent.clone())] };
             let mut row = Self { left: lead, ..Self::default() };
             for letter in text.chars() {
@@ -98,8 +102,8 @@ impl Line {
             rows.extend([last, Self { right: self.right, ..Self::default() }]);
         }
         if rows.len() > MOST_WRAPPED_ROWS {
-            rows.truncate(MOST_WRAPPED_ROWS);
-            rows[MOST_WRAPPED_ROWS - 1].left.push((Role::Muted, "…".to_owned()));
+            rows.drain(MOST_WRAPPED_ROWS / 2..rows.len() - MOST_WRAPPED_ROWS / 2);
+            rows[MOST_WRAPPED_ROWS / 2 - 1].left.push((Role::Muted, "…".to_owned()));
         }
         rows
     }
@@ -291,6 +295,14 @@ pub fn cut_middle(path: &str, width: usize) -> String {
     format!("{head}…{tail}")
 }
 
+/// As [`cut_middle`], but wider than `width` where the file's name needs that. A word that is no path stays whole.
+fn cut_to_name(word: &str, width: usize) -> String {
+    match word.rfind('/') {
+        Some(slash) => cut_middle(word, width.max(columns(&word[slash..]) + 1)),
+        None => word.to_owned(),
+    }
+}
+
 /// A minion's id in exactly `width` columns. Its domain goes first, and then its middle, as hosts are numbered at the end.
 pub fn pad_id(id: &str, width: usize) -> String {
     let host = id.split('.').next().unwrap_or(id);
@@ -366,7 +378,26 @@ pub fn wrapped<'a>(paras: impl IntoIterator<Item = &'a Para>, width: usize) -> i
 
 #[cfg(test)]
 mod tests {
-    use super::{cut_middle, pad_id};
+    use super::{Line, Role, cut_middle, pad_id};
+
+    #[test]
+    fn a_line_that_explains_wraps_and_keeps_its_roles_its_right_edge_and_a_file_s_name() {
+        let rows = |line: Line| -> Vec<String> {
+            let text = |row: Line| row.left.iter().chain(&row.right).map(|(_, text)| text.as_str()).collect();
+            line.rows(24).into_iter().map(text).collect()
+        };
+        let lead = || Line::of(Role::Failed, "x ").wrapping();
+        let cause = lead().add(Role::Heading, "Source file salt://a.conf ").add(Role::Muted, "not found");
+        assert_eq!(
+            rows(cause.clone().right(Role::Text, "|02:10")),
+            ["x Source file", "  salt://a.conf not", "  found|02:10"]
+        );
+        assert_eq!(cause.rows(24)[1].left.last(), Some(&(Role::Muted, "not".to_owned())));
+        let change = lead().path(Role::Text, "file.managed /etc/haproxy/conf.d/10-frontend.cfg");
+        assert_eq!(rows(change), ["x file.managed", "  …/10-frontend.cfg"]);
+        let long = rows(lead().add(Role::Text, "word ".repeat(99) + "end"));
+        assert!(long.len() == 4 && long[1].ends_with('…') && long[3].ends_with("end"), "{long:?}");
+    }
 
     #[test]
     fn a_long_id_keeps_the_end_of_its_host_name() {

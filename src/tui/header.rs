@@ -20,7 +20,8 @@ fn tabs(current: KeyScope, keymap: &Keymap, view: &View, room: usize) -> Vec<(Ac
         let line = if action == Action::Show(current) {
             Line::of(Role::Tab, key.map_or(format!("[{name}]"), |key| format!("[{key} {name}]")))
         } else {
-            Line::of(Role::Text, key.zip(gap).map_or(name.to_owned(), |(key, gap)| format!("{key}{gap}{name}")))
+            Line::of(Role::Key, key.zip(gap).map_or(String::new(), |(key, gap)| format!("{key}{gap}")))
+                .add(Role::Text, name)
         };
         (action, line.add(Role::Text, " "))
     };

@@ -125,10 +125,12 @@ impl App {
                 found.push((Fit::StartOfName, self.offer(view, focus, binding, arguments)));
             }
         }
-        // The start of a name means the same entry on every screen. Among looser fits, those that can be used lead.
+        // The start of a name means the shortest such name, on every screen. Among looser fits, the usable lead.
         found.sort_by_key(|(fit, offer)| {
             let is_shortcut = matches!(offer.binding.action, Action::Shortcut(_));
-            (*fit, is_shortcut, *fit > Fit::StartOfName && offer.obstacle.is_some())
+            let rank =
+                if *fit == Fit::StartOfName { offer.binding.name.len() } else { offer.obstacle.is_some().into() };
+            (*fit, is_shortcut, rank)
         });
         found.into_iter().map(|(_, offer)| offer).collect()
     }

@@ -54,7 +54,8 @@ impl Confirm {
 
     fn answer_line(&self, panel: &mut Panel) -> Line {
         let mut others = Vec::new();
-        if self.form.field(pace_fields::HEALTH).is_some() {
+        // The question for a count leaves no room for it at 80 columns.
+        if self.form.field(pace_fields::HEALTH).is_some() && self.wanted_count().is_none() {
             others.push(("h", "health"));
         }
         if self.form.fields.len() > 1 {

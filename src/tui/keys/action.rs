@@ -63,7 +63,7 @@ impl Action {
 
     /// It can send a job or undo something with no question, so the palette never runs it on a guess.
     pub fn acts_unasked(self) -> bool {
-        matches!(self, Self::Preview | Self::Hold | Self::Unmute | Self::Shortcut(_) | Self::Quit)
+        matches!(self, Self::Preview | Self::Hold | Self::Unmute | Self::Shortcut(_) | Self::Suspend | Self::Quit)
     }
 
     /// Its key is followed by typing. If the key did nothing on some screen, that typing would be taken for more keys.

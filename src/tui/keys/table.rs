@@ -37,7 +37,7 @@ pub const SECTIONS: &[(&str, &[Entry])] = &[
         ("source", "o", Action::Source, RESULTS | OVERVIEW | HISTORY, "open the line that failed, or its SLS; in History, the commit"),
         ("commit", "O", Action::Commit, RESULTS | OVERVIEW | HISTORY, "show the suspect commit, with its diff"),
         ("origin", "i", Action::Origin, TREES, "where this state or pillar key comes from"),
-        ("mute TIME REASON…", "", Action::Mute, EVERYWHERE, "silence the alarms of this row, or of the marked minions"),
+        ("mute TIME REASON…", "", Action::Mute, EVERYWHERE, "silence the alarms of this cause or these minions"),
         ("unmute", "", Action::Unmute, EVERYWHERE, "let them raise alarms again"),
         ("show-history", "T", Action::ShowHistory, EVERYWHERE, "the history of these minions and states"),
         ("why-silent", "W", Action::WhySilent, EVERYWHERE, "why these minions are silent, or that they are up"),
@@ -105,7 +105,7 @@ pub const SECTIONS: &[(&str, &[Entry])] = &[
         ("checkup", "7", Action::Checkup, EVERYWHERE, "Doctor's last result, and the way to run it"),
     ]),
     ("The console", &[
-        ("refresh", "ctrl-r", Action::Refresh, FLEET | JOBS | PAGE | OVERVIEW | HISTORY, "in Fleet, ping the minions shown; elsewhere, reload"),
+        ("refresh", "ctrl-r", Action::Refresh, FLEET | JOBS | PAGE | OVERVIEW | HISTORY, "reload; in Fleet, ping the minions shown"),
         ("reveal", "R", Action::Reveal, EVERYWHERE, "reveal or mask secrets on screen"),
         ("freeze", "z", Action::Freeze, EVENTS, "freeze or thaw the list of events"),
         ("ctx PROFILE", "", Action::SwitchMaster, EVERYWHERE, "switch to another master"),

@@ -188,7 +188,7 @@ impl Outline for EventsOutline<'_> {
         let logged =
             self.reactors.log_errors.iter().rev().take(LOG_ERRORS_SHOWN).rev().map(|LoggedError { time, message }| {
                 let when = time.map(|at| format!(" {} ago", words::age(at, engine.now()))).unwrap_or_default();
-                Line::of(Role::Warning, format!("master log{when}: ")).wrapping().add(Role::Text, message)
+                Line::default().wrapping().add(Role::Warning, format!("master log{when}: ")).add(Role::Text, message)
             });
         std::iter::once(line).chain(logged).collect()
     }

@@ -41,6 +41,7 @@ fn an_action_is_found_by_its_name_a_few_letters_or_what_it_does() {
     for typed in ["view-matrix", "view_matrix", "matrix"] {
         after_a_failure("").press(&format!(":{typed}<enter>")).sees("[Matrix]");
     }
+    Harness::new(3).press(":hist<enter>").sees("[6 History]");
     let screen = after_a_failure("keys: {retry: f5}").press(":retr").screen();
     assert!(screen.lines().any(|row| row.contains("retry failed and silent") && row.contains(" f5 │")), "{screen}");
 }
@@ -78,7 +79,9 @@ fn with_nothing_typed_it_lists_what_fits_the_row_and_the_help_leads_with_the_sam
 #[test]
 fn a_guess_never_runs_what_would_act_without_a_question() {
     let config = "shortcuts: {wipe: {key: f6, command: 'rm -r /tmp/none'}}";
-    for (typed, name) in [("prevw", "preview"), ("wip", "wipe"), ("unmut", "unmute"), ("qit", "quit")] {
+    for (typed, name) in
+        [("prevw", "preview"), ("wip", "wipe"), ("unmut", "unmute"), ("qit", "quit"), ("susp", "suspend")]
+    {
         let mut console = after_a_failure(config);
         console.press(&format!(":{typed}<enter>")).sees(&format!(":{name}"));
         assert!(console.take_commands().is_empty(), "{typed}");
@@ -195,5 +198,26 @@ fn every_screen_has_a_tab_beside_the_profile_and_doctor_waits_to_be_asked() {
         console.click_on("History").sees("[6 History]").click_on("Overview").sees("[0 Overview]").take_commands();
         assert!(console.press("7").sees("Check the master and the 3 minions").take_commands().is_empty());
         assert!(matches!(console.press("<enter>").take_commands()[..], [Command::Ask(_)]));
+    }
+}
+
+#[test]
+fn every_entry_can_be_reached_in_a_window_of_any_size() {
+    for (columns, rows) in [(30, 6), (40, 8), (80, 24)] {
+        let mut console = after_a_failure("");
+        console.resize(columns, rows).press(":").press(&"<down>".repeat(120)).sees("other-pane");
+    }
+}
+
+#[test]
+fn a_grain_and_its_count_share_a_line() {
+    let mut console = Harness::new(2000);
+    for minion in console.minions() {
+        let grains = saltdeck::salt::Data::of(&json!({"os": "Debian"}));
+        console.engine.fleet.set_data(&minion, Some(saltdeck::salt::Grains::new(grains.value())), None);
+    }
+    for columns in [80, 100] {
+        let screen = console.resize(columns, 24).press("1<enter>").screen();
+        assert!(screen.lines().any(|row| row.contains("Debian") && row.contains("2000 of 2000 the same")), "{screen}");
     }
 }
