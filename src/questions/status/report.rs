@@ -154,6 +154,8 @@ struct StatusMinion<'a> {
 pub struct StatusCause<'a> {
     id: String,
     summary: &'a str,
+    evidence: &'a [String],
+    related: Vec<String>,
     minions: &'a BTreeSet<MinionId>,
     states: Vec<&'a str>,
     blocked: Vec<&'a str>,
@@ -171,6 +173,8 @@ impl<'a> StatusCause<'a> {
         Self {
             id: cause_id(cause),
             summary: &cause.summary,
+            evidence: &cause.evidence,
+            related: cause.related.iter().map(|other| format!("{:016x}", other.key)).collect(),
             minions: &cause.minions,
             states: state_ids(&cause.states),
             blocked: state_ids(&cause.blocked),

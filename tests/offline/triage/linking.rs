@@ -85,6 +85,30 @@ fn one_wording_about_two_things_is_two_causes() {
             ("make -C /srv/b", "Makefile:2: *** missing separator."),
         ],
         [("lint a.json", "stray comma in line 1, column 9"), ("lint b.json", "stray comma in line 1, column 9")],
+        [
+            ("get -i http://one:81", "No matching distribution found for shop"),
+            ("get -i http://two:81", "No matching distribution found for shop"),
+        ],
+        [
+            ("pack -o /srv/a.tgz", "pack: the licence of shopd has expired"),
+            ("cat /srv/a.tgz", "cat: /srv/a.tgz: No such file or directory"),
+        ],
+        [("curl http://m:81/a", "curl: (22) returned error: 401"), ("get http://m:81/b", "get: checksum mismatch")],
+        [
+            ("psql -h db -p 5432 -f a.sql", "ERROR: statement timed out"),
+            ("psql -h db -p 5432 -f b.sql", "ERROR: division by zero"),
+        ],
+        [
+            ("touch /srv/app/x", "touch: cannot touch '/srv/app/x': Permission denied"),
+            ("make -C /srv/app", "make: No rule to make target 'a.css'"),
+        ],
+        [("serve 8080", "listen tcp :8080: bind: address already in use"), ("client --port 8080", "login failed")],
+        [("alpha --force", "alpha: unknown option '--force'"), ("beta --force", "beta: unknown option '--force'")],
+        [("cd /srv/a && up", "ENOENT, open 'package.json'"), ("cd /srv/b && up", "ENOENT, open 'package.json'")],
+        [
+            ("java A", "java.lang.ArithmeticException: / by zero remainder\n\tat a.Main.main(Main.java:3)"),
+            ("java B", "java.lang.ArithmeticException: / by zero remainder\n\tat b.Cron.run(Cron.java:9)"),
+        ],
         [("probe shop", "shop: the replica lags badly"), ("probe mail", "mail: the replica lags badly")],
         [("sudo -u shop true", "sudo: unknown user shop"), ("psql shop", "FATAL:  database \"shop\" does not exist")],
     ] {

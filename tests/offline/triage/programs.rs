@@ -176,7 +176,7 @@ fn score(leading: &[Failure], others: &[Failure]) -> (Score, String) {
 fn incidents_of_the_programs_in_view_have_the_score_that_the_manual_gives() {
     let (score, misses) = score(&load("in-view.jsonl"), &[]);
     let expected =
-        Score { wholly_right: 219, two_fixes_under_one_cause: 0, split: 15, split_and_related: 3, unexplained: 9 };
+        Score { wholly_right: 219, two_fixes_under_one_cause: 0, split: 15, split_and_related: 7, unexplained: 9 };
     assert_eq!(score, expected, "{misses}");
 }
 
@@ -185,6 +185,6 @@ fn incidents_of_the_programs_in_view_have_the_score_that_the_manual_gives() {
 fn incidents_of_the_programs_set_aside_have_the_score_that_the_manual_gives() {
     let (score, _) = score(&load("set-aside.jsonl"), &load("in-view.jsonl"));
     let expected =
-        Score { wholly_right: 157, two_fixes_under_one_cause: 6, split: 61, split_and_related: 33, unexplained: 26 };
+        Score { wholly_right: 168, two_fixes_under_one_cause: 4, split: 50, split_and_related: 35, unexplained: 24 };
     assert_eq!(score, expected);
 }

@@ -37,6 +37,11 @@ const ABSENCE: &str = "unknown undefined undeclared unbound unset missing unreco
 const LINKS: &str = "name named for matching found argument type key file s";
 const FURTHEST: usize = 5;
 
+/// Whether the same name on two servers is two things.
+pub(super) fn is_kept_on_server(kind: &Trouble) -> bool {
+    [PACKAGE, "database", "role", "table"].contains(&&*kind.name)
+}
+
 /// The words that say "is not there".
 fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
     for (at, word) in words.iter().enumerate() {
@@ -52,6 +57,7 @@ fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
             }
         } else if word.is(ABSENCE)
             || word.says(WordClass::Alarm) && word.text.contains("NotFound") && words.len() == at + 2
+            || word.is("required") && at > 0 && words[at - 1].is("is")
             || word.is("invalid bad") && next_is("user group")
         {
             return Some(at..=at);
@@ -156,7 +162,8 @@ pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Troub
         near.iter().find_map(kind_of).unwrap_or(Trouble::new(Scope::Local, SOMETHING))
     };
     // In `column "a" of relation "b" does not exist`, it is not the relation that is missing.
-    if kind.scope == Scope::Named && words[at.saturating_sub(3)..at].iter().any(|it| it.is_quoted && it.text != name) {
+    let beside = if word.is_quoted { &words[at.saturating_sub(3)..at] } else { near };
+    if kind.scope == Scope::Named && beside.iter().any(|it| it.is_quoted && it.text != name) {
         kind.scope = Scope::Local;
     }
     if kind.name == "service" {

@@ -33,6 +33,16 @@ pub(super) fn naming_neighbour<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Op
     })
 }
 
+/// The line of a file that an error quotes, and points at with a caret.
+pub(super) fn quoted_source<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Option<&'a OutputLine<'a>> {
+    if lines[at].frame.is_some() {
+        return None;
+    }
+    let below = &lines[at + 1..lines.len().min(at + 6)];
+    let is_caret = |line: &OutputLine| line.text.trim_start_matches(['|', ' ', '-']).starts_with('^');
+    below.windows(2).find(|pair| is_caret(&pair[1])).map(|pair| &pair[0])
+}
+
 /// One line, with its neighbours where it cannot be understood alone.
 pub(super) fn in_context(lines: &[OutputLine], at: usize) -> String {
     let line = &lines[at];

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::absence::SOMETHING;
+use super::absence::{PACKAGE, SOMETHING};
 use super::cause::{Cause, RelatedCause};
 use super::pairs::{Pair, filed_under, looks_under};
 use super::troubles::{NO_CONNECTION, NO_SUCH_PATH, Scope};
@@ -40,11 +40,14 @@ fn rank(group: &Cause) -> impl Ord + use<> {
         .trouble
         .as_ref()
         .is_none_or(|trouble| [NO_CONNECTION, NO_SUCH_PATH, SOMETHING].contains(&&*trouble.name));
+    // A package is missing wherever its server is away, so the server comes first.
+    let is_package = reason.trouble.as_ref().is_some_and(|trouble| trouble.name == PACKAGE);
     let lacks_subject = reason.subject.is_empty() && scope != Scope::Machine;
     let is_relative = scope == Scope::Path && !is_absolute(&reason.subject)
         || scope == Scope::Server && !reason.subject.contains(':');
-    let says = (lacks_subject, reason.known_trouble().is_none(), is_relative, is_loose, reason.subject.len());
-    (says, Reverse((reason.circumstances.iter().map(Vec::len).sum::<usize>(), group.score())), group.key)
+    let says =
+        (lacks_subject, reason.known_trouble().is_none(), is_relative, is_package, is_loose, reason.subject.len());
+    (says, Reverse((reason.circumstances().into_iter().map(<[u64]>::len).sum::<usize>(), group.score())), group.key)
 }
 
 pub(super) fn link(groups: &HashMap<u64, Cause>) -> Linked {

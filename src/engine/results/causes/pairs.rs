@@ -1,6 +1,6 @@
 //! Scores two failures by whether they have one fix.
 
-use super::absence::{COMMAND, PILLAR_KEY, SOMETHING};
+use super::absence::{COMMAND, PACKAGE, PILLAR_KEY, SOMETHING, is_kept_on_server};
 use super::reason::{Reason, subject_key};
 use super::troubles::{NO_CONNECTION, NO_SUCH_PATH, NOT_A_FOLDER, Scope, Trouble, UNTRUSTED};
 use super::weights::PairFeature::{self, *};
@@ -46,52 +46,57 @@ impl Pair {
     fn compare_troubles(&mut self, leader: &Reason, other: &Reason) {
         let Some(trouble) = &leader.trouble else { return };
         let subject = leader.subject.as_str();
-        let is_named_by_other = !subject.is_empty() && other.mentions.binary_search(&subject_key(subject)).is_ok();
-        let is_common = match trouble.scope {
-            Scope::Path | Scope::Content => !is_absolute(subject),
-            Scope::Named | Scope::Local => !is_identifier(subject) && !subject.contains('-'),
-            _ => false,
-        };
+        let has_subject = |keys: &[u64]| !subject.is_empty() && keys.binary_search(&subject_key(subject)).is_ok();
+        let is_in_its_words = has_subject(&other.mentions);
+        let is_named_by_other = is_in_its_words || has_subject(&other.inputs);
+        let is_common = is_common_subject(trouble, subject);
+        if !is_common && is_named_by_other && is_explained_by(leader, trouble, is_in_its_words, other) {
+            self.0.extend([NamesSubject, NoReason]);
+            self.mark(SameTrouble, other.trouble.as_ref().is_some_and(|its| are_alike(trouble, its, false)));
+            return;
+        }
         let Some(its_trouble) = &other.trouble else {
             self.mark(NamesSubject, is_named_by_other);
-            self.mark(CommonSubject, is_named_by_other && (is_common || trouble.scope == Scope::Named));
+            self.mark(InItsWords, is_in_its_words);
+            self.mark(
+                CommonSubject,
+                is_named_by_other && (is_common || trouble.scope == Scope::Named && !is_in_its_words),
+            );
             self.mark(OfMachine, trouble.scope == Scope::Machine);
-            // A file or a server that is known to be out of order explains whatever is said by a command that uses it.
-            let is_out_of_order = is_named_by_other && trouble.scope < Scope::Named && !other.has_own_reason;
-            self.mark(NoReason, is_out_of_order || !other.is_explained && !self.0.is_empty());
+            self.mark(NoReason, !other.is_explained && !self.0.is_empty());
             return;
         };
         let is_alike = are_alike(trouble, its_trouble, is_common);
-        self.mark(SameTrouble, is_alike && trouble.scope != Scope::Local && trouble.scope != Scope::Content);
-        let is_loose =
-            trouble.scope == Scope::Path && (its_trouble.scope == Scope::Content || its_trouble.name == NO_SUCH_PATH);
-        let is_misreported = !is_alike && is_loose && subject == other.subject;
-        self.mark(LooseTrouble, is_misreported);
-        self.mark(Conflict, !is_alike && !is_misreported);
-        // A word beside the error may be taken for a path, where the command names the real one.
-        let is_doubtful =
-            its_trouble.scope == Scope::Path && is_absolute(subject) && !other.subject.contains(['/', '.']);
-        if other.subject.is_empty() || subject.is_empty() || is_doubtful && is_named_by_other {
+        self.mark(SameTrouble, is_alike && trouble.scope < Scope::Local);
+        self.mark(Conflict, !is_alike);
+        if other.subject.is_empty() || subject.is_empty() {
             self.mark(NamesSubject, is_named_by_other);
             self.mark(UnnamedServer, is_alike && other.is_download_by_salt && !subject.is_empty());
         } else if is_same_subject(trouble, subject, &other.subject) {
+            let is_reworded = leader.phrase != other.phrase;
+            let is_one_reader = trouble.scope == Scope::Content && leader.program == other.program;
+            let is_of_two_programs = subject.starts_with("--") && leader.program != other.program;
+            let is_local = trouble.scope == Scope::Local || is_one_reader;
             self.mark(SameSubject, true);
             self.mark(SameTrouble, is_alike);
-            let is_reworded = leader.phrase != other.phrase;
-            self.mark(SameProgram, trouble.scope == Scope::Content && is_reworded && leader.program == other.program);
-            self.mark(CommonSubject, is_common && (is_reworded || other.is_vague) && trouble.scope >= Scope::Local);
-            let is_comparable =
-                trouble.scope == Scope::Local || trouble.scope == Scope::Content && leader.program == other.program;
-            self.mark(OtherCircumstances, is_comparable && differ_in_circumstances(leader, other));
+            self.mark(SameProgram, is_one_reader && is_reworded);
+            self.mark(
+                CommonSubject,
+                is_common && (is_reworded || other.is_vague || is_of_two_programs) && trouble.scope >= Scope::Local,
+            );
+            let is_elsewhere = is_kept_on_server(trouble) && differ(&leader.servers, &other.servers);
+            let is_other =
+                is_elsewhere || is_local && differ_in_circumstances(leader, other) || differ_in_context(leader, other);
+            self.mark(OtherCircumstances, is_other);
         } else {
-            self.mark(Conflict, true);
-            self.mark(NamesSubject, is_named_by_other && !is_common);
             // One resolver or one CA may be at fault, and a name and an address may be one server.
             let has_same_port = subject.rsplit(':').next() == other.subject.rsplit(':').next();
             let is_shared_fault = trouble.scope == Scope::Host
                 || trouble.name == UNTRUSTED
                 || trouble.scope == Scope::Server && has_same_port;
             let is_near = surroundings(leader).is_some_and(|around| Some(around) == surroundings(other));
+            self.mark(Conflict, true);
+            self.mark(NamesSubject, is_named_by_other && !is_common);
             self.mark(NearSubject, is_alike && (is_near || is_shared_fault));
         }
     }
@@ -100,8 +105,10 @@ impl Pair {
         let has_subjects = !leader.subject.is_empty() && !other.subject.is_empty();
         let is_same = !leader.phrase.is_empty() && leader.phrase == other.phrase;
         if is_same || !has_subjects && (quotes(leader, other) || quotes(other, leader)) {
-            let is_about_the_same = leader.circumstances.iter().zip(&other.circumstances).any(|(a, b)| share(a, b));
+            let is_about_the_same =
+                leader.circumstances().into_iter().zip(other.circumstances()).any(|(a, b)| share(a, b));
             let is_telling = !other.is_vague || is_about_the_same || leader.command == other.command;
+            let is_telling = is_telling && !self.0.contains(&CommonSubject);
             // The system's text is the same for every path and server, so without a subject it ties nothing together.
             let lacks_subject = other.trouble.is_some() && other.subject.is_empty() && !leader.subject.is_empty();
             self.mark(SamePhrase, !self.0.contains(&SameTrouble));
@@ -124,6 +131,41 @@ impl Pair {
     }
 }
 
+fn is_common_subject(trouble: &Trouble, subject: &str) -> bool {
+    match trouble.scope {
+        Scope::Path | Scope::Content => !is_absolute(subject),
+        Scope::Named | Scope::Local => !is_identifier(subject) && !subject.contains('-') || subject.starts_with("--"),
+        Scope::Port => true,
+        _ => false,
+    }
+}
+
+/// Whether a file or a server with this trouble accounts for a failure that names it. Programs put such a trouble in many
+/// words of their own, and often in wrong ones: a file that may not be read is "missing" or "damaged".
+fn is_explained_by(leader: &Reason, trouble: &Trouble, is_in_its_words: bool, other: &Reason) -> bool {
+    let is_of_another_thing = other.trouble.as_ref().is_some_and(|its| match its.scope {
+        Scope::Machine => true,
+        Scope::Local | Scope::Content => false,
+        _ if other.subject.is_empty() => false,
+        // A server that does not answer cannot have said that it lacks a package.
+        Scope::Named => !trouble.is_remote() || its.name != PACKAGE,
+        Scope::Path => is_absolute(&other.subject) && !(its.name == NO_SUCH_PATH && other.subject == leader.subject),
+        _ => true,
+    });
+    let is_used = is_in_its_words || other.is_one_step;
+    let says_nothing_else = other.is_vague && other.faults.is_empty() || !other.is_explained;
+    let lacks_package = other.trouble.as_ref().is_some_and(|its| its.name == PACKAGE);
+    match trouble.scope {
+        _ if is_of_another_thing || !is_used => false,
+        Scope::Host | Scope::Server if trouble.stops_every_client() => true,
+        Scope::Host | Scope::Server | Scope::Resource => says_nothing_else || lacks_package,
+        // A command can fail in a folder for its own reason, and it may be the one that was to make a missing file.
+        Scope::Path => is_in_its_words && file_name(&leader.subject).contains('.') || says_nothing_else,
+        Scope::Content => other.trouble.is_none() && says_nothing_else,
+        Scope::Machine | Scope::Port | Scope::Named | Scope::Local => false,
+    }
+}
+
 fn ending(reason: &Reason) -> Option<&[u64; ENDING]> {
     reason.phrase.last_chunk()
 }
@@ -141,12 +183,20 @@ fn quotes(outer: &Reason, inner: &Reason) -> bool {
         && outer.phrase.windows(length).any(|part| part == inner.phrase)
 }
 
+/// Whether each has something that the other lacks.
+fn differ(one: &[u64], other: &[u64]) -> bool {
+    one.iter().any(|key| !other.contains(key)) && other.iter().any(|key| !one.contains(key))
+}
+
+fn differ_in_context(one: &Reason, other: &Reason) -> bool {
+    one.program == other.program && differ(&one.context, &other.context)
+}
+
 fn differ_in_circumstances(one: &Reason, other: &Reason) -> bool {
-    let has_more = |one: &[u64], other: &[u64]| one.iter().any(|key| !other.contains(key));
     // One command does not change its name, so what stands before its message is what that is about.
     let has_two_labels = one.command == other.command && one.speaker.zip(other.speaker).is_some_and(|(a, b)| a != b);
-    let mut lists = one.circumstances.iter().zip(&other.circumstances);
-    has_two_labels || lists.any(|(one, other)| has_more(one, other) && has_more(other, one))
+    let mut lists = one.circumstances().into_iter().zip(other.circumstances());
+    has_two_labels || differ_in_context(one, other) || lists.any(|(one, other)| differ(one, other))
 }
 
 /// Whether they can be two programs' accounts of one trouble.
@@ -196,11 +246,11 @@ pub(super) fn filed_under(reason: &Reason) -> Vec<u64> {
     if !phrase.is_empty() {
         keys.extend([
             fingerprint(phrase),
-            fingerprint((phrase, &reason.circumstances)),
+            fingerprint((phrase, reason.circumstances())),
             fingerprint((phrase, reason.command)),
         ]);
         keys.extend(ending(reason).map(fingerprint));
-        keys.extend(reason.circumstances[0].iter().chain(&reason.rare_names).take(MOST_NAMES).map(fingerprint));
+        keys.extend(reason.things.iter().chain(&reason.rare_names).take(MOST_NAMES).map(fingerprint));
     }
     if !reason.subject.is_empty() {
         keys.extend([subject_key(&reason.subject), subject_key(file_name(&reason.subject))]);
@@ -219,7 +269,7 @@ pub(super) fn looks_under(reason: &Reason) -> Vec<u64> {
     let subject = &reason.subject;
     let mut keys: Vec<u64> =
         subject.match_indices(['/', ':']).take(16).map(|(at, _)| subject_key(&subject[..at])).collect();
-    keys.extend(&reason.mentions);
+    keys.extend(reason.mentions.iter().chain(&reason.inputs));
     if !reason.is_explained {
         keys.push(OF_A_MACHINE);
     }

@@ -1,8 +1,9 @@
 //! What is kept of a failure in order to hold it against others.
 
-use super::excerpts::naming_neighbour;
+use super::absence::is_kept_on_server;
+use super::excerpts::{naming_neighbour, quoted_source};
 use super::lines::{OutputLine, is_vague};
-use super::remote::{ends_in, is_download_by_salt};
+use super::remote::{ends_in, is_download_by_salt, port_in};
 use super::subjects::{Finding, Order};
 use super::troubles::{Scope, Trouble};
 use super::weights::LineFeature;
@@ -17,6 +18,9 @@ const OF_ANY_FAULT: &str = "invalid bad wrong unknown missing expected expecting
 /// A reason with one of these words is about whatever the program was given.
 const OF_THE_INPUT: &str = "file line column position archive input key password passphrase certificate signature";
 
+/// Exceptions that only carry a message.
+const CARRIERS: &str = "error exception runtimeerror java.lang.runtimeexception java.lang.illegalstateexception";
+
 /// Texts are held as fingerprints, and lists are sorted unless they say otherwise.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Reason {
@@ -29,16 +33,23 @@ pub(super) struct Reason {
     pub is_vague: bool,
     /// The failure says why, and not only what failed.
     pub is_explained: bool,
-    /// That is not all put down to what the command was given: it names another thing, or the command has several steps.
-    pub has_own_reason: bool,
     /// The words of the phrase that name one kind of fault, such as "expired".
     pub faults: Vec<u64>,
     /// The paths and quoted identifiers of the explaining line, other than places.
     pub rare_names: Vec<u64>,
-    /// What the reason is said of: things by name, files and servers. Two failures that differ in any are two faults.
-    pub circumstances: [Vec<u64>; 3],
-    /// Every rare word and server that the explaining line or the command names.
+    /// These three are what the reason is said of.
+    pub things: Vec<u64>,
+    pub files: Vec<u64>,
+    pub servers: Vec<u64>,
+    /// Its versions, the arguments that it repeats, and the rare words of its other reasons and of quoted source.
+    /// One program says the same there of one fault.
+    pub context: Vec<u64>,
+    /// Every rare word and server that its complaints name.
     pub mentions: Vec<u64>,
+    /// And those that its command does.
+    pub inputs: Vec<u64>,
+    /// The command runs one program, so whatever failed had all those inputs.
+    pub is_one_step: bool,
     pub speaker: Option<u64>,
     pub program: u64,
     pub command: u64,
@@ -64,6 +75,15 @@ fn phrase_of(line: &OutputLine) -> Vec<u64> {
     words(&without_line_numbers(&general)).iter().map(|word| fingerprint(word.text.to_lowercase())).collect()
 }
 
+/// An absolute path, or an identifier in quotes.
+fn is_rare_name(word: &Word) -> bool {
+    let is_identifier = word.is_quoted && word.is_name() && word.text.contains(['-', '_', '@', '/']);
+    (is_absolute(word.text) || is_identifier)
+        && word.place().is_none()
+        && !is_program(word.text)
+        && !is_temporary(word.text)
+}
+
 /// The things that a line names, other than places and the program that speaks.
 fn names_in<'a>(line: &OutputLine<'a>, order: &Order) -> Vec<&'a str> {
     let mut names = Vec::new();
@@ -83,12 +103,31 @@ fn names_in<'a>(line: &OutputLine<'a>, order: &Order) -> Vec<&'a str> {
     names
 }
 
+/// The arguments of the command that its complaints repeat, and so are about.
+fn echoed_arguments<'a>(lines: &[OutputLine], order: &Order<'a>) -> Vec<&'a str> {
+    let is_telling = |line: &&OutputLine| line.is_complaint() && !line.has(LineFeature::Consequence);
+    let words = lines.iter().filter(is_telling).take(MOST_KEPT).flat_map(OutputLine::innermost);
+    let said: Vec<&str> = words.filter(|word| word.place().is_none()).map(|word| word.text).collect();
+    let arguments = order.words.iter().skip(1).filter(|word| word.class.is_none() && word.text.len() > 2);
+    let echoed = arguments
+        .map(|word| word.text)
+        .filter(|text| !order.program.is_empty() && !is_program(text) && said.contains(text));
+    echoed.collect()
+}
+
+/// Such as `2.1` or `v3.0.4`, and not an address.
+fn is_version(word: &str) -> bool {
+    let number = word.trim_start_matches(['v', '>', '<', '=', '~', '^']);
+    (1..3).contains(&number.matches('.').count()) && number.split('.').all(|part| part.parse::<u16>().is_ok())
+}
+
 /// What a reason is said of, by its own words and by the command's.
 #[derive(Default)]
 pub(super) struct Circumstances<'a> {
     things: Vec<&'a str>,
     files: Vec<&'a str>,
     servers: Vec<String>,
+    context: Vec<&'a str>,
     /// Those of them that the failure's text does not hold, or holds only as an address that is taken for chance.
     pub unsaid: Vec<String>,
 }
@@ -112,7 +151,14 @@ impl<'a> Circumstances<'a> {
         if finding.is_some_and(|found| found.trouble.is_absence()) && !is_vague(inner) {
             found.things.retain(|name| !name.starts_with('/'));
         } else {
-            found.files.extend(line.words.iter().filter_map(Word::place).chain(line.frame.as_deref()));
+            let below = lines.get(at + 1).filter(|next| next.has(LineFeature::Quoted) && next.text.starts_with("at "));
+            let frame = line.frame.as_deref().or(below.map(|next| next.text.split(':').next().unwrap_or(next.text)));
+            // A program's own message says what is wrong wherever it is raised. The runtime's says so only with its place.
+            let is_own_message = line.words.iter().any(is_rare_name)
+                || line.words.iter().any(|word| word.ends_clause && word.is(CARRIERS));
+            let frame = if is_own_message && !is_vague(inner) { None } else { frame };
+            found.files.extend(line.words.iter().filter_map(Word::place).chain(frame));
+            found.unsaid.extend(frame.map(str::to_owned));
         }
         let names_file =
             line.words.iter().any(|word| word.is_path() && !is_temporary(word.text) && !is_program(word.text));
@@ -124,7 +170,24 @@ impl<'a> Circumstances<'a> {
             found.things.extend(names_in(neighbour, order));
             found.unsaid.push(neighbour.text.to_owned());
         }
-        if !names_file && is_of_input {
+        if !finding.is_some_and(|found| found.trouble.is_absence() && !found.subject.is_empty()) {
+            let reasons = compared.iter().copied().filter(|other| other.gives_reason() && !std::ptr::eq(*other, line));
+            let source = quoted_source(lines, at).filter(|_| names_nothing);
+            for other in reasons.chain(source) {
+                found.context.extend(other.innermost().iter().filter(|word| word.is_rare()).map(|word| word.text));
+            }
+            found.unsaid.extend(source.map(|source| source.text.to_owned()));
+        }
+        if line.trouble.is_none() {
+            let subject = finding.map_or("", |found| found.subject.as_str());
+            let mut echoes = echoed_arguments(lines, order);
+            echoes.extend(inner.iter().map(|word| word.text).filter(|text| is_version(text)));
+            for word in echoes.into_iter().filter(|word| !subject.contains(word)) {
+                found.context.push(word);
+                found.unsaid.push(word.to_owned());
+            }
+        }
+        if !names_file && (is_of_input || line.trouble.is_some()) {
             found.files.extend(&order.files);
             found.unsaid.extend(order.files.iter().map(|file| (*file).to_owned()));
         }
@@ -143,7 +206,8 @@ impl Reason {
         Self {
             program: fingerprint(order.program),
             command: fingerprint(without_particulars(order.text)),
-            mentions: sorted(mentions_in(order.text, &order.words)),
+            inputs: sorted(mentions_in(order.text, &order.words)),
+            is_one_step: !order.text.trim().contains([';', '\n']) && !order.text.contains("&&"),
             is_vague: true,
             ..Self::default()
         }
@@ -170,49 +234,31 @@ impl Reason {
             phrase.push(rest);
         }
         let faults = line.innermost().iter().filter(|word| word.says(WordClass::Reason) && !word.is(OF_ANY_FAULT));
-        let is_rare_name = |word: &&Word| {
-            let is_identifier = word.is_quoted && word.is_name() && word.text.contains(['-', '_', '@', '/']);
-            (is_absolute(word.text) || is_identifier)
-                && !is_temporary(word.text)
-                && word.place().is_none()
-                && !is_program(word.text)
-        };
         let keys_of = |names: &[&str]| sorted(names.iter().map(|name| fingerprint(without_particulars(name))));
         let servers = sorted(circumstances.servers.iter().map(|server| subject_key(server)));
-        let is_explained = line.gives_reason() || !line.has(LineFeature::Inability) && !line.has(LineFeature::Alarm);
-        let names_another = line
-            .innermost()
-            .iter()
-            .any(|word| word.is_name() && !order.text.contains(word.text) && !word.text.contains("://"));
-        let of_order = Self::of_order(order);
-        let mut mentions = sorted(mentions_in(line.text, &line.words));
-        mentions.extend(&of_order.mentions);
-        mentions.sort_unstable();
+        let complaints = [line].into_iter().chain(compared.iter().copied().filter(|other| other.is_complaint()));
+        let mentions = sorted(complaints.flat_map(|line| mentions_in(line.text, &line.words)));
         Self {
             subject: finding.as_ref().map(|found| without_passing(&found.subject).into_owned()).unwrap_or_default(),
             trouble: finding.map(|found| found.trouble),
             phrase,
             is_vague: telling.iter().all(|line| is_vague(line.innermost())),
-            is_explained,
-            has_own_reason: is_explained && (names_another || order.text.trim().contains(['&', ';', '\n'])),
+            is_explained: line.gives_reason() || !line.has(LineFeature::Inability) && !line.has(LineFeature::Alarm),
+            context: keys_of(&circumstances.context),
             faults: sorted(faults.map(|word| fingerprint(word.text.to_lowercase()))),
-            rare_names: sorted(line.words.iter().filter(is_rare_name).map(|word| fingerprint(word.text))),
-            circumstances: [keys_of(&circumstances.things), keys_of(&circumstances.files), servers],
+            rare_names: sorted(line.words.iter().filter(|word| is_rare_name(word)).map(|word| fingerprint(word.text))),
+            things: keys_of(&circumstances.things),
+            files: keys_of(&circumstances.files),
+            servers,
             mentions,
             speaker: line.speaker().map(fingerprint),
             is_download_by_salt: is_download_by_salt(line.text),
-            ..of_order
+            ..Self::of_order(order)
         }
     }
 
     pub fn of_subject(trouble: Trouble, subject: &str) -> Self {
-        Self {
-            trouble: Some(trouble),
-            subject: subject.to_owned(),
-            is_explained: true,
-            has_own_reason: true,
-            ..Self::default()
-        }
+        Self { trouble: Some(trouble), subject: subject.to_owned(), is_explained: true, ..Self::default() }
     }
 
     /// Its trouble, if that and the subject alone say which fault this is.
@@ -220,15 +266,24 @@ impl Reason {
         self.trouble.as_ref().filter(|trouble| match trouble.scope {
             Scope::Machine => true,
             Scope::Local | Scope::Content => false,
+            // It says more than that one name is missing, so the name may not be all that it is about.
+            Scope::Named if !self.context.is_empty() => false,
+            Scope::Named if is_kept_on_server(trouble) => self.servers.is_empty(),
             Scope::Server if self.is_download_by_salt => true,
             _ => !self.subject.is_empty(),
         })
     }
 
+    /// Two failures that differ in any of these are two faults, however alike their words.
+    pub fn circumstances(&self) -> [&[u64]; 3] {
+        [&self.things, &self.files, &self.servers]
+    }
+
     pub fn heap_bytes(&self) -> usize {
-        let lists =
-            [&self.phrase, &self.faults, &self.rare_names, &self.mentions].into_iter().chain(&self.circumstances);
-        size_of::<Self>() + self.subject.len() + lists.map(|list| size_of_val(&list[..])).sum::<usize>()
+        let lists = [&self.phrase, &self.faults, &self.rare_names, &self.context, &self.mentions, &self.inputs];
+        size_of::<Self>()
+            + self.subject.len()
+            + lists.map(Vec::as_slice).into_iter().chain(self.circumstances()).map(size_of_val).sum::<usize>()
     }
 }
 
@@ -238,7 +293,12 @@ fn mentions_in(text: &str, words: &[Word]) -> Vec<u64> {
         mentions.extend([subject_key(&server), subject_key(server.split(':').next().unwrap_or_default())]);
     }
     mentions.extend(ends_in(text, Scope::Resource).iter().map(|url| subject_key(url)));
-    mentions
-        .extend(words.iter().filter(|word| word.is_rare()).map(|word| subject_key(word.text.trim_end_matches('/'))));
+    mentions.extend(port_in(text).map(|port| subject_key(&port)));
+    mentions.extend(
+        words
+            .iter()
+            .filter(|word| word.is_rare() || word.text.parse::<u16>().is_ok_and(|port| port >= 80))
+            .map(|word| subject_key(word.text.trim_end_matches('/'))),
+    );
     mentions
 }

@@ -91,6 +91,9 @@ pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
 
 /// The port of an address such as `0.0.0.0:80`, or that follows the word.
 pub(super) fn port_in(text: &str) -> Option<String> {
+    if !text.contains(|letter: char| letter.is_ascii_digit()) {
+        return None;
+    }
     Some(all(&PORT, text).next()?[1].to_owned())
 }
 

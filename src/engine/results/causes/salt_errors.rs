@@ -85,6 +85,9 @@ pub(super) fn recognise(comment: &str, name: &str, fault: &Fault) -> Option<(Fin
 }
 
 fn unavailable_function(comment: &str) -> Option<&str> {
+    if let Some(function) = comment.strip_prefix("Unavailable function: ") {
+        return Some(function.trim_end_matches('.'));
+    }
     let (before, _) = comment.split_once(" is not available")?;
     let line = before.lines().last()?;
     let function = line.trim_start_matches("Reason: ").trim_start_matches("Module function ").trim_matches('\'');

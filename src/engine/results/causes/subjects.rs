@@ -3,7 +3,7 @@
 use super::absence::{PACKAGE, missing_in};
 use super::lines::OutputLine;
 use super::remote::{ends_in, is_download_by_salt, port_in};
-use super::troubles::{DENIED, NO_SUCH_PATH, NOT_A_FOLDER, Scope, Trouble, tells_of_bad_content};
+use super::troubles::{DENIED, LOCK, NO_SUCH_PATH, NOT_A_FOLDER, Scope, TIMED_OUT, Trouble, tells_of_bad_content};
 use super::weights::LineFeature::{Advice, Quoted, Survived, Warning};
 use super::words::{Word, WordClass, file_name, is_absolute, is_program, is_temporary, parent, words};
 
@@ -36,6 +36,18 @@ impl<'a> Order<'a> {
         files.sort_unstable();
         files.dedup();
         Self { text, words: all, program: file_name(first), files }
+    }
+
+    /// A file's whole path, if the command starts by going to its folder. Headers and libraries are sought elsewhere.
+    fn resolve(&self, path: String, line: &OutputLine) -> String {
+        let is_sought =
+            line.words.iter().any(|word| word.place().is_some()) || path.contains(".so") || !path.contains('.');
+        match &self.words[..] {
+            [cd, folder, ..] if cd.is("cd") && is_absolute(folder.text) && !is_absolute(&path) && !is_sought => {
+                format!("{}/{}", folder.text.trim_end_matches('/'), path.trim_start_matches("./"))
+            }
+            _ => path,
+        }
     }
 
     pub fn only_file(&self) -> Option<&'a str> {
@@ -78,7 +90,8 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
             Scope::Path => {
                 let alike = fellows.filter(|it| it.trouble.as_ref().is_some_and(|(its, _)| its == trouble));
                 let paths: Vec<&str> = [line].into_iter().chain(alike).filter_map(|it| path_in(it, order)).collect();
-                listed(paths).or_else(|| path_nearby(lines, at, order).map(str::to_owned))
+                let path = listed(paths).or_else(|| path_nearby(lines, at, order).map(str::to_owned));
+                path.map(|path| order.resolve(path, line))
             }
             _ if trouble.is_remote() => server(lines, at, order, trouble),
             _ => None,
@@ -134,10 +147,23 @@ fn server(lines: &[OutputLine], at: usize, order: &Order, trouble: &Trouble) -> 
     let is_alike = |line: &&OutputLine| line.trouble.as_ref().is_some_and(|(its, _)| its == trouble);
     let alike = around(lines, at, NEARBY).filter(is_alike).map(|line| line.text);
     let earlier = lines[..at].iter().rev().take(NEARBY).filter(|line| !line.has(Advice)).map(|line| line.text);
-    // The frames of the exception around this one follow it, and may quote the call.
-    let outer = lines[at + 1..].iter().take(NEARBY).filter(|line| lines[at].frame.is_some() && line.has(Quoted));
-    let texts = [said].into_iter().chain(alike).chain(earlier).chain(outer.map(|line| line.text)).chain([order.text]);
-    let Some(mut ends) = texts.map(|text| ends_in(text, trouble.scope)).find(|ends| !ends.is_empty()) else {
+    let later = lines[at + 1..].iter().take(NEARBY).filter(|line| line.has(Quoted) || line.is_complaint());
+    let texts = [said].into_iter().chain(alike).chain(earlier).chain([order.text]).chain(later.map(|line| line.text));
+    let lower = said.to_ascii_lowercase();
+    // A query or a whole command can take too long although its server answers.
+    let is_of_network = ["connect", "operation", "read", "request", "socket", "etimedout", "i/o"]
+        .iter()
+        .any(|part| lower.contains(part));
+    if trouble.name == TIMED_OUT && !is_of_network && ends_in(said, trouble.scope).is_empty() {
+        return None;
+    }
+    let ordered = ends_in(order.text, trouble.scope);
+    // A bare word where a host is expected may be the sentence's own, so the command's server outranks it.
+    let is_sure = |end: &String| {
+        let host = end.split([':', '/']).next().unwrap_or_default();
+        ordered.is_empty() || order.text.contains(host) || host.contains('.') && !is_program(host)
+    };
+    let Some(mut ends) = texts.map(|text| ends_in(text, trouble.scope)).find(|ends| ends.iter().any(is_sure)) else {
         let socket = lines[at].words.iter().find(|word| is_absolute(word.text) && word.text.contains(".s"));
         return socket.filter(|_| !is_download_by_salt(said)).map(|word| word.text.to_owned());
     };
@@ -170,7 +196,9 @@ fn path_in<'a>(line: &OutputLine<'a>, order: &Order<'a>) -> Option<&'a str> {
         let is_speaker = at == 0 && word.ends_clause && (!word.is_path() || is_program(word.text) && distance > 1);
         let is_named =
             word.is_path() || word.is_quoted && word.text.contains(char::is_alphanumeric) && !word.text.contains(' ');
-        let is_beside = word.is_rare() && (at + 1 == start || at == end + 1 && line.text[..word.at].ends_with("- "));
+        let is_beside = word.is_rare()
+            && trouble.name != LOCK
+            && (at + 1 == start || at == end + 1 && line.text[..word.at].ends_with("- "));
         if is_place || is_speaker || !is_named && !is_beside || word.text.contains('@') && !word.is_path() {
             continue;
         }

@@ -38,7 +38,9 @@ pub(super) const DENIED: &str = "Permission denied";
 pub(super) const NO_CONNECTION: &str = "Cannot connect";
 pub(super) const UNTRUSTED: &str = "Certificate not trusted";
 const UNRESOLVED: &str = "Name does not resolve";
-const LOCK: &str = "lock";
+pub(super) const TIMED_OUT: &str = "Connection timed out";
+const PORT_IN_USE: &str = "Address already in use";
+pub(super) const LOCK: &str = "lock";
 
 /// Each error's text, and its symbol and other spellings in lower case. Earlier ones win.
 const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
@@ -73,13 +75,9 @@ const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
     (Scope::Server, "No route to host", &["ehostunreach"]),
     (Scope::Server, "Network is unreachable", &["enetunreach"]),
     (Scope::Server, "Connection refused", &["econnrefused"]),
-    (
-        Scope::Server,
-        "Connection timed out",
-        &["etimedout", "timed out", "i/o timeout", "timeout while", "timeout during"],
-    ),
+    (Scope::Server, TIMED_OUT, &["etimedout", "timed out", "i/o timeout", "timeout while", "timeout during"]),
     (Scope::Server, "Connection reset", &["econnreset", "empty reply"]),
-    (Scope::Port, "Address already in use", &["eaddrinuse", "address in use", "is already in use"]),
+    (Scope::Port, PORT_IN_USE, &["eaddrinuse", "address in use", "is already in use"]),
     (Scope::Path, NO_SUCH_PATH, &["enoent", "directory nonexistent"]),
     (Scope::Path, DENIED, &["eacces"]),
     (Scope::Path, "Operation not permitted", &["eperm"]),
@@ -101,6 +99,12 @@ impl Trouble {
 
     pub fn is_remote(&self) -> bool {
         matches!(self.scope, Scope::Host | Scope::Server | Scope::Resource)
+    }
+
+    /// Whether no client can get anything from a server with this trouble.
+    pub fn stops_every_client(&self) -> bool {
+        self.scope == Scope::Host
+            || ["Connection refused", "No route to host", UNTRUSTED, "HTTP 503"].contains(&&*self.name)
     }
 
     pub fn is_absence(&self) -> bool {
@@ -175,6 +179,8 @@ fn in_any_words(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
         && has(&["not connect", "n't connect", "to connect", "not contact", "n't contact", "to contact"])
     {
         Some((Trouble::new(Scope::Server, NO_CONNECTION), 0))
+    } else if word_of("port").is_some() && has(&["is in use", "already used", "already allocated"]) {
+        Some((Trouble::new(Scope::Port, PORT_IN_USE), 0))
     } else if word_of("held acquire get obtain another").is_some() {
         Some((Trouble::new(Scope::Path, LOCK), word_of(LOCK)?))
     } else {

@@ -72,13 +72,13 @@ pub(super) enum PairFeature {
     SameSubject,
     /// One has no subject of its own, and its output or its command names the other's.
     NamesSubject,
+    /// It does so in its own complaints.
+    InItsWords,
     /// Their subjects are in one folder or on one host.
     NearSubject,
     /// The subject is a word or a relative path, which can mean two things.
     CommonSubject,
     SameTrouble,
-    /// One calls a file missing or damaged that the other has another trouble with, as programs often do.
-    LooseTrouble,
     /// The innermost reason has the same words, under whatever prefix.
     SamePhrase,
     /// That phrase has rare words, or is about the same files, or comes from the same command.
@@ -89,7 +89,7 @@ pub(super) enum PairFeature {
     SharedName,
     /// And they have one word for what is wrong with it, such as "expired".
     SameFault,
-    /// One says what failed and not why, or blames nothing else.
+    /// One says what failed and not why, or the other's trouble accounts for what it says.
     NoReason,
     /// The other is a fault of the whole machine.
     OfMachine,
@@ -110,10 +110,10 @@ impl PairFeature {
         match self {
             Self::SameSubject => 7,
             Self::NamesSubject => 6,
+            Self::InItsWords => 1,
             Self::NearSubject => 4,
             Self::CommonSubject => -4,
             Self::SameTrouble => 4,
-            Self::LooseTrouble => 1,
             Self::SamePhrase => 4,
             Self::TellingPhrase => 6,
             Self::SameEnding => 3,

@@ -32,7 +32,7 @@ const COMMONPLACE: &str = "a an the is are was were has have had be been to of i
     token end character property string number object valid correct held broken destination processing system errno \
     cause caused reason message unit scope service manage use used apply update complete finish done stdin stdout stderr \
     thread application internal external resolve verify verification too many time attempt retry recipe compilation \
-    json yaml xml zip gzip tar ssl tls tcp i/o entity section";
+    json yaml xml zip gzip tar ssl tls tcp i/o entity section daemon pid pidfile memory heap space";
 /// A file with such an ending is a program's own, so it says where a fault showed and not what it is about.
 const SCRIPT_ENDINGS: &str = "sh bash py rb js mjs cjs ts pl pm php lua tcl jar java go rs c cc cpp";
 
@@ -200,7 +200,10 @@ pub(super) fn is_absolute(path: &str) -> bool {
 fn is_file_name(text: &str) -> bool {
     let Some((stem, ending)) = text.rsplit_once('.') else { return false };
     let is_ending = ending.len() <= 10 && ending.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    is_ending && ending.contains(char::is_alphabetic) && !stem.contains([' ', '@']) && !stem.starts_with('-')
+    is_ending
+        && (ending.contains(char::is_alphabetic) || text.contains(".so."))
+        && !stem.contains([' ', '@'])
+        && !stem.starts_with('-')
 }
 
 pub(super) fn is_script(path: &str) -> bool {
