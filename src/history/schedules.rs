@@ -103,8 +103,11 @@ pub fn note_return(tables: Tables, minion: RowId, job: &Job, answer: &Return, ti
     }
     if let Some(schedule) = whole_schedule(call, answer) {
         let now = intervals(tables, UnreportedJob::all_in(schedule.value()));
+        let names: BTreeSet<NameDigest> =
+            schedule.value().entries().map(|(name, _)| tables.name_digest(&name.text())).collect();
         update(tables, minion, |known| {
-            known.jobs.retain(|_, job| job.as_of > time);
+            // A job that is in pillar and not yet listed begins with the minion's next refresh.
+            known.jobs.retain(|name, job| job.as_of > time || known.in_pillar.contains(name) && !names.contains(name));
             for (name, interval) in now {
                 known.set(name, time, Some(interval));
             }

@@ -1,9 +1,10 @@
 //! A schedule that does not report makes a good result old.
 
 use saltdeck::data;
-use saltdeck::salt::{Data, JobRecord};
+use saltdeck::history::{FactKind, FactSheet};
+use saltdeck::salt::{Data, JobRecord, MinionId};
 
-use super::{Past, job, scheduled, states};
+use super::{Past, at, job, scheduled, states};
 
 fn listing(minute: i64, settings: Data) -> JobRecord {
     job(minute, "m", "schedule.list", Some(data!({"converge": settings})))
@@ -63,4 +64,16 @@ fn the_newest_word_on_a_schedule_stands_in_whatever_order_the_jobs_are_read() {
         reported.job.user = format!("schedule {name}");
         assert_eq!(verdict_at(20, &[highstate(0), added(), reported]), verdict);
     }
+}
+
+#[test]
+fn a_schedule_in_pillar_counts_before_the_minion_lists_it_and_not_once_it_is_disabled() {
+    let mut past = Past::of(&[highstate(1)]);
+    let facts = data!({"schedule": {"converge": {"function": "state.apply", "minutes": 5, "return_job": false}}});
+    let sheet = FactSheet { minion: MinionId::new("m"), kind: FactKind::Pillar, time: at(0), facts };
+    past.database.record_facts(&[sheet], &past.masker).unwrap();
+    past.record(&[job(20, "m", "schedule.list", Some(data!({})))]);
+    assert_eq!(past.verdict(), "Stale");
+    past.record(&[listing(21, data!({"function": "state.apply", "return_job": false, "enabled": false}))]);
+    assert_eq!(past.verdict(), "Ok");
 }
