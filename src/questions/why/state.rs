@@ -105,7 +105,7 @@ impl WhyState {
         report.answer = format!("{minion} gets {id} from {from}.");
         if listing.is_excluded {
             report.verdict = "excluded";
-            report.answer = format!("{id} is declared for {minion} in {from}, but it is excluded.");
+            report.answer = format!("{minion} does not get {id}: {from} declares it, but it is excluded.");
         }
         report
     }
@@ -237,7 +237,7 @@ async fn changed_since(context: &Context, past: &PastStates, own: &StateExplanat
 }
 
 fn about_past(past: &PastStates, basis: Basis, changed: Option<String>, context: &Context) -> String {
-    let run = format!("job {} ({})", past.run.jid, moment(past.run.began, context.history().now()));
+    let run = format!("job {} of {}", past.run.jid, moment(past.run.began, context.history().now()));
     let showed = match past.had_it {
         _ if basis == Basis::History => return format!("The verdict is from the history: {run}."),
         Some(true) => "had the state",

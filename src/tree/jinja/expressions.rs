@@ -30,6 +30,15 @@ impl Arguments<'_> {
         Some(bound)
     }
 
+    /// Binding could not tell such an argument from one that is left out.
+    pub fn has_undefined(&self) -> bool {
+        self.values().any(|value| matches!(value, Value::Undefined))
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Value> {
+        self.positional.iter().chain(self.named.iter().map(|(_, value)| value))
+    }
+
     fn only_positional(&self) -> Option<&[Value]> {
         self.named.is_empty().then_some(&self.positional)
     }
@@ -222,8 +231,7 @@ impl<'a> Run<'a> {
                 _ => None,
             },
         };
-        let mut given = arguments.positional.iter().chain(arguments.named.iter().map(|(_, value)| value));
-        if result.is_none() && (CHANGING_METHODS.contains(&method) || given.any(Value::is_collection)) {
+        if result.is_none() && (CHANGING_METHODS.contains(&method) || arguments.values().any(Value::is_collection)) {
             self.scopes.changes += 1;
         }
         result

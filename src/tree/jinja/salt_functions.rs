@@ -16,6 +16,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn salt_function(&mut self, name: &str, arguments: &Arguments, call: &Call) -> Option<Value> {
+        if arguments.has_undefined() {
+            return None;
+        }
         let (grains, pillar) = (self.grains, self.pillar);
         let or_default = |found: Value, default: &Value| match (found, default) {
             (Value::Undefined, Value::Undefined) => Value::text(""),
@@ -107,7 +110,10 @@ impl<'a> Run<'a> {
         if !matches!(call.args.first(), Some(CallArg::Pos(Expr::Map(rows))) if rows.values.iter().all(is_literal)) {
             self.scopes.changes += 1;
         }
-        if matches!(result, Value::None) { Some(merge.clone()) } else { self.merge(&result, merge, false) }
+        if matches!(result, Value::None) {
+            result = Value::map([])?;
+        }
+        self.merge(&result, merge, false)
     }
 
     fn note_row(&mut self, map: &Map, key: &Key) {

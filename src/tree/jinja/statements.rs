@@ -255,7 +255,11 @@ impl<'a> Run<'a> {
         let Name::Macro(definition, template, scope) = self.name_of(&call.expr)? else { return None };
         let parameters = definition.args.iter().map(variable).collect::<Option<Vec<_>>>()?;
         let before = self.guesses;
-        let arguments = self.arguments(&call.args)?.bind(&parameters)?;
+        let arguments = self.arguments(&call.args)?;
+        if arguments.has_undefined() && !definition.defaults.is_empty() {
+            self.note_unknown();
+        }
+        let arguments = arguments.bind(&parameters)?;
         let is_sure = self.guesses == before;
         self.inside(template, |run| {
             run.scoped(scope, |run| {

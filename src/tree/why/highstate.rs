@@ -87,6 +87,11 @@ fn visit(reader: &mut SlsReader, start: Start, filter: Option<IncludeFilter>, re
     if route.includes.len() > DEEPEST_INCLUDE {
         return reader.doubt(Doubt::OverLimit(name));
     }
+    // Salt knows only the environments of `env_order`, if that is set.
+    let order = reader.config.get("env_order");
+    if order.is_truthy() && environment != "base" && !order.strings().any(|listed| listed == environment) {
+        reader.doubt(Doubt::Setting(format!("env_order, which lacks {environment}")));
+    }
     let Some(sls) = reader.sls(&environment, &name) else {
         return reader.doubt(Doubt::Gap(format!("the SLS {name} has no file that Salt can find")));
     };

@@ -47,16 +47,19 @@ struct Source {
     remote: Option<usize>,
 }
 
+/// This is what `__env__` stands for. It stands for no other environment at the same time, not even for `base`.
+fn own_environment<'a>(facts: &'a MinionFacts, chosen: Option<&'a String>) -> &'a str {
+    chosen.or(facts.saltenv.as_ref()).map_or("base", String::as_str)
+}
+
 fn sources(config: Value, facts: &MinionFacts, chosen: Option<&String>) -> Result<Vec<Source>, TreeError> {
-    // This is what `__env__` stands for. It stands for no other environment at the same time, not even for `base`.
-    let own = chosen.or(facts.saltenv.as_ref()).map_or("base", String::as_str);
+    let own = own_environment(facts, chosen);
     let mut environments = chosen.map_or(named_environments(config, TreeKind::Pillar), |only| vec![only.clone()]);
     if is_open_ended(config, TreeKind::Pillar) && !environments.iter().any(|name| name == own) {
         environments.push(own.to_owned());
     }
-    let has_folders = |name: &&String| *name == own || config.get("pillar_roots").find(name).is_some();
     let merges_none = config.get("pillar_source_merging_strategy").text() == "none";
-    let with_folders = environments.iter().filter(has_folders).filter(|name| !merges_none || *name == own);
+    let with_folders = environments.iter().filter(|name| !merges_none || *name == own);
     let mut all = vec![Source { environments: with_folders.cloned().collect(), only: chosen.cloned(), remote: None }];
     for name in &environments {
         let remotes = roots(config, TreeKind::Pillar, name)?.into_iter().filter(|root| matches!(root, Root::Remote(_)));
@@ -71,7 +74,10 @@ fn sources(config: Value, facts: &MinionFacts, chosen: Option<&String>) -> Resul
     Ok(all)
 }
 
-fn open(config: Value, environment: &str, remote: Option<usize>) -> Result<TreeFiles, TreeError> {
+fn open(config: Value, environment: &str, own: &str, remote: Option<usize>) -> Result<TreeFiles, TreeError> {
+    if remote.is_none() && environment != own && config.get("pillar_roots").find(environment).is_none() {
+        return Err(TreeError::NoEnvironment(environment.to_owned()));
+    }
     let (folders, mut remotes): (Vec<_>, Vec<_>) =
         roots(config, TreeKind::Pillar, environment)?.into_iter().partition(|root| matches!(root, Root::Folder(_)));
     let Some(at) = remote.filter(|at| *at < remotes.len()) else {
@@ -91,9 +97,10 @@ pub fn explain_pillar(config: Value, facts: &MinionFacts, key: &str) -> Result<P
     // While the pillar is being rendered, its templates and targets cannot see it.
     let blind = MinionFacts { pillar: None, ..facts.clone() };
 
+    let own = own_environment(facts, chosen.as_ref());
     let (mut searches, mut settings, mut doubts) = (Vec::new(), Vec::new(), indexmap::IndexSet::new());
     for Source { environments, only, remote } in sources(config, facts, chosen.as_ref())? {
-        let mut reader = SlsReader::with_opener(config, &blind, Box::new(move |name| open(config, name, remote)));
+        let mut reader = SlsReader::with_opener(config, &blind, Box::new(move |name| open(config, name, own, remote)));
         let assigned = assignments(&mut reader, TreeKind::Pillar, &environments, only.as_deref());
         let mut search = PillarSearch { reader, cached, settings: Vec::new(), rendered: HashMap::new() };
         for it in assigned {
@@ -142,6 +149,7 @@ pub fn explain_pillar(config: Value, facts: &MinionFacts, key: &str) -> Result<P
     }
     let external = source_names(config.get("ext_pillar")).into_iter().filter(|name| name != "git");
     doubts.extend(external.map(|name| Doubt::Setting(format!("ext_pillar source {name}"))));
+    drop(searches);
     let (is_cached, doubts) = (cached.is_some(), doubts.into_iter().collect());
     Ok(PillarExplanation { settings, verdict, pillarenv: chosen, is_cached, has_errors, doubts })
 }

@@ -88,6 +88,11 @@ impl RenderedSls {
             Ok(_) => return Some(Doubt::Invalid(self.place(1))),
             Err(error) => return Some(Doubt::Invalid(self.place(error.line))),
         };
+        // Salt refuses a state whose id YAML reads as a number or a flag.
+        let other_id = data.value().entries().position(|(id, _)| id.as_str().is_none());
+        if let Some(at) = other_id.filter(|_| self.files.kind == TreeKind::States) {
+            return Some(Doubt::Invalid(self.place(self.root.children.get(at).map_or(1, |state| state.line))));
+        }
         if let Err(line) = take_values(&mut self.root, data.value()) {
             return Some(Doubt::Unevaluated(self.place(line.max(1))));
         }
@@ -98,16 +103,17 @@ impl RenderedSls {
 
 /// Gives each scalar the text that YAML reads. The error is a line where the outline has another shape.
 fn take_values(node: &mut YamlNode, value: Value) -> Result<(), usize> {
-    let items = value.items().map(|item| (None, item));
-    let members = Vec::from_iter(items.chain(value.entries().map(|(key, item)| (Some(key.text()), item))));
-    if members.len() != node.children.len() {
-        return Err(node.line);
+    let mut entries = HashMap::<_, _>::from_iter(value.entries().map(|(key, item)| (key.text(), item)));
+    let mut items = value.items();
+    for child in &mut node.children {
+        let member = match &child.key {
+            Some(key) => entries.remove(key.as_str()),
+            None => items.next(),
+        };
+        take_values(child, member.ok_or(child.line)?)?;
     }
-    for (child, (key, value)) in node.children.iter_mut().zip(members) {
-        if child.key.as_deref() != key.as_deref() {
-            return Err(child.line);
-        }
-        take_values(child, value)?;
+    if !entries.is_empty() || items.next().is_some() {
+        return Err(node.line);
     }
     if value.is_null() {
         node.value.clear();

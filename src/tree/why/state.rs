@@ -217,8 +217,11 @@ fn route_that_fits(
     state: &ListedState,
 ) -> Option<Route> {
     if state.included_from.is_empty() {
-        if let Some(known) = reached.get(key) {
-            return Some(known.route.clone());
+        let direct = starts.iter().find(|(environment, name, _)| (environment, name) == (&key.0, &key.1));
+        match (reached.get(key), direct) {
+            (Some(known), Some((.., route))) if !known.route.is_certain() => return Some(route.clone()),
+            (Some(known), _) => return Some(known.route.clone()),
+            (None, _) => {}
         }
         return follow(reader, starts, Some(&|_, _| true)).swap_remove(key).map(|found| found.route);
     }
@@ -245,6 +248,7 @@ fn declarations_in(sls: &RenderedSls, id: &str) -> Vec<TreePlace> {
             found.extend(fitting(&written, id).filter(|(likeness, _)| is_own || *likeness > Likeness::Templated(0)));
         }
     }
+    let is_partly_spelled = found.iter().any(|(likeness, _)| *likeness > Likeness::Templated(0));
     let mut places = best_of(found);
     if places.is_empty() {
         // Another renderer may still spell the id out.
@@ -252,7 +256,7 @@ fn declarations_in(sls: &RenderedSls, id: &str) -> Vec<TreePlace> {
         return lines.take(1).map(|(_, line)| TreePlace::new(&sls.files, &sls.file, line).certain_if(false)).collect();
     }
     let is_sole = places.len() == 1;
-    places[0].is_certain |= is_sole;
+    places[0].is_certain |= is_sole && (is_partly_spelled || states(&sls.root).count() == 1);
     places
 }
 

@@ -191,6 +191,29 @@ fn a_long_loop_and_thousands_of_conditions_still_give_a_verdict() {
 }
 
 #[test]
+fn a_highstate_that_salt_would_refuse_gives_no_verdict() {
+    let site = Site::new();
+    for mistake in [
+        "80: test.nop",
+        "twice: test.nop",
+        "extend: {nobody: {test: [name: a]}}",
+        "a: {test.nop: [require_in: [test: nobody]]}",
+        "a: {test.nop: }",
+        "a: b: c",
+        "include: [nowhere]",
+    ] {
+        let files = [("srv/salt/a.sls", mistake), ("srv/salt/b.sls", "wanted: test.nop\ntwice: test.nop\n")];
+        site.write(0, &[("srv/salt/top.sls", "base: {'*': [a, b]}"), files[0], files[1]]);
+        let found = site.trees(json!({})).explain_state(&minion("web01", Value::Null), "wanted").unwrap();
+        assert!(
+            matches!(found.doubts[..], [Doubt::Invalid(_) | Doubt::MissingSls { .. }]),
+            "{mistake}: {:?}",
+            found.doubts
+        );
+    }
+}
+
+#[test]
 fn a_file_that_is_too_large_to_read_is_not_taken_for_an_empty_one() {
     let site = Site::new();
     let large = "# A comment.\n".repeat(400_000) + "wanted: test.nop\n";

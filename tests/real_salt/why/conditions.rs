@@ -31,6 +31,7 @@ pub const AWKWARD: &[&str] = &[
     "{% if salt['pillar.get']('app|on', delimiter='|') %}\n@: test.nop\n{% endif %}",
     "{% macro m() %}{{ a }}{% endmacro %}{% set a = '@' %}{{ m() }}: test.nop",
     "{% macro m(a, b=a) %}{{ b }}{% endmacro %}{{ m(a='@') }}: test.nop",
+    "{% macro m(a=1) %}{% if a is defined %}\n@: test.nop\n{% endif %}{% endmacro %}{{ m(pillar.missing) }}",
     "{% macro m() %}{{ caller() }}{% endmacro %}{% call m() %}@{% endcall %}: test.nop",
     "{% macro m() %}False{% endmacro %}{% if m() %}\n@: test.nop\n{% endif %}",
     "{% set a = '@' %}{% from 'lib/macros.jinja' import echo with context %}{% set a = 'b' %}{{ echo() }}: test.nop",
