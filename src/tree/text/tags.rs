@@ -30,12 +30,13 @@ impl<'a> JinjaTag<'a> {
 /// A tag that is never closed is left as text.
 pub fn tags(template: &str) -> Vec<JinjaTag<'_>> {
     let (mut tags, mut rest) = (Vec::<JinjaTag>::new(), template);
+    let mut unbalanced = 0;
     while !rest.is_empty() {
         let is_raw = tags.last().is_some_and(|tag| tag.kind == TagKind::Statement && tag.code() == "raw");
         let (kind, length) = match rest.as_bytes() {
             _ if is_raw => (TagKind::Text, rest.find("endraw").and_then(|end| rest[..end].rfind("{%"))),
-            [b'{', b'{', ..] => (TagKind::Expression, tag_length(rest, b"}}")),
-            [b'{', b'%', ..] => (TagKind::Statement, tag_length(rest, b"%}")),
+            [b'{', b'{', ..] => (TagKind::Expression, tag_length(rest, b"}}", &mut unbalanced)),
+            [b'{', b'%', ..] => (TagKind::Statement, tag_length(rest, b"%}", &mut unbalanced)),
             [b'{', b'#', ..] => (TagKind::Comment, rest[2..].find("#}").map(|at| at + 4)),
             bytes => (TagKind::Text, bytes.windows(2).position(|pair| matches!(pair, b"{{" | b"{%" | b"{#"))),
         };
@@ -47,10 +48,14 @@ pub fn tags(template: &str) -> Vec<JinjaTag<'_>> {
 }
 
 /// The closing braces do not count inside a string or a dictionary.
-fn tag_length(text: &str, end: &[u8]) -> Option<usize> {
+fn tag_length(text: &str, end: &[u8], unbalanced: &mut usize) -> Option<usize> {
+    // Each tag with a quote or a brace missing costs a pass over the rest of the text.
+    const MOST_UNBALANCED: usize = 100;
     let bytes = text.as_bytes();
     let (mut at, mut quote, mut depth) = (2, None, 0_usize);
-    while let Some(&byte) = bytes.get(at) {
+    while *unbalanced < MOST_UNBALANCED
+        && let Some(&byte) = bytes.get(at)
+    {
         match (quote, byte) {
             (Some(_), b'\\') => at += 1,
             (Some(open), _) if open == byte => quote = None,
@@ -63,6 +68,7 @@ fn tag_length(text: &str, end: &[u8]) -> Option<usize> {
         }
         at += 1;
     }
+    *unbalanced += 1;
     // With a quote or a brace missing, the first closing braces are the best guess.
     bytes[2..].windows(2).position(|pair| pair == end).map(|at| at + 4)
 }
