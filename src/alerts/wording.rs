@@ -8,6 +8,7 @@ use super::alert::Text;
 use crate::document::words::{counted, first_names, folded};
 use crate::engine::results::Cause;
 use crate::export::onsets;
+use crate::export::suspects;
 use crate::history::MinionVerdict;
 use crate::history::collector::DatedStatus;
 use crate::questions::status::report::{note, state_ids};
@@ -38,8 +39,9 @@ pub fn cause_opened(cause: &Cause, id: &str, minions: &[MinionId], status: &Date
         }
         let or_earlier = if onset.last_pass.is_none() { " or earlier" } else { "" };
         text.own(format!(", since {}{or_earlier}", moment(onset.since)));
-        if let Some(suspect) = onsets::ranked(onset).next() {
-            text.own(". Suspect: ").quote(&suspect.name(status.time));
+        if let Some(suspect) = onset.tree.ranked.first() {
+            text.own(". Suspect: ").quote(&suspects::name(suspect, status.time));
+            text.own(format!(" ({})", suspects::confidence(suspect)));
         }
     }
     text.own(format!(". Its id is {id}."));

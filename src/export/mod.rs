@@ -12,6 +12,7 @@ mod outline;
 pub mod review;
 mod state;
 pub mod suspects;
+mod times;
 
 pub use self::csv::{CsvTable, csv};
 pub use self::json::{dated_json, json};

@@ -14,6 +14,7 @@ use super::sql::{DAY, Micros, Statements, timestamp};
 use super::tables::Tables;
 use crate::salt::secrets::Masker;
 use crate::salt::{Jid, MinionId, yaml};
+use crate::tree::{Origin, Uncompared};
 
 /// Up to this many minions, their own runs are searched for a name. With more, the name's own days are.
 const FEW_MINIONS: usize = 8;
@@ -34,12 +35,17 @@ pub struct HistoryEntry {
     pub time: Timestamp,
     pub minion: MinionId,
     pub jid: Jid,
+    /// That which the state tree was at.
     pub commit: Option<String>,
+    /// The database alone cannot tell. The archive fills it in from the trees.
+    pub origin: Arc<Origin>,
     pub request: Arc<StoredRequest>,
     pub state: Arc<StateName>,
     pub outcome: Arc<StoredOutcome>,
     /// Equal for entries that say the same.
     pub outcome_row: RowId,
+    /// Its minion and time in `runs`.
+    pub(super) run: (RowId, Micros),
 }
 
 impl HistoryEntry {
@@ -132,6 +138,7 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
     let mut runs: Vec<_> = newest.runs.iter().filter_map(|(time, row)| Some((*time, names.get(row)?, *row))).collect();
     runs.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
     let mut list = EntryList::default();
+    let unjudged = Arc::new(Origin::Unknown(Uncompared::NoChange));
     for (time, minion, row) in runs {
         let (pid, request, result, lag_ms, commit): (Option<String>, RowId, RowId, i64, Option<String>) =
             tables.sql.row(
@@ -141,7 +148,7 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
                 |row| row.try_into(),
             )?;
         let request = tables.request(request)?;
-        let jid = request.jid(time, pid.as_deref());
+        let (jid, run) = (request.jid(time, pid.as_deref()), (row, time));
         let time =
             timestamp(request.time_of(&StoredRun { time, arrived: time + lag_ms * 1000, ..StoredRun::default() }));
         for (outcome_row, outcome) in tables.result(Some(result))? {
@@ -151,7 +158,19 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
                 }
                 let (minion, jid, commit, request) = (minion.clone(), jid.clone(), commit.clone(), request.clone());
                 let state = tables.state(outcome.state)?;
-                list.entries.push(HistoryEntry { time, minion, jid, commit, request, state, outcome, outcome_row });
+                let origin = Arc::clone(&unjudged);
+                list.entries.push(HistoryEntry {
+                    time,
+                    minion,
+                    jid,
+                    commit,
+                    origin,
+                    request,
+                    state,
+                    outcome,
+                    outcome_row,
+                    run,
+                });
             }
         }
     }

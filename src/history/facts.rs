@@ -8,13 +8,15 @@ use rusqlite::{OptionalExtension, Result, Row, params};
 
 use super::database::Database;
 use super::error::HistoryError;
+use super::model::RowId;
 use super::request::cut;
 use super::schedules;
-use super::sql::{JsonColumn, Micros, Statements, is_ahead};
+use super::sql::{JsonColumn, MINUTE, Micros, Statements, is_ahead};
 use super::tables::Tables;
 use crate::master::Machine;
 use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Data, MinionId, Value};
+use crate::tree::{ChangedKey, FactChange, FactKind};
 
 /// Keys are followed as deep as leaves no more than this many.
 const MOST_KEYS: usize = 1000;
@@ -26,21 +28,11 @@ const PASSING_GRAINS: [&str; 2] = ["pid", "cwd"];
 const MACHINE_GRAINS: [&str; 3] = ["machine_id", "uuid", "nodename"];
 /// A digest of this tells whether the private key is still the one that the other digests were made with.
 const KEY_CHECK: &str = "";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum FactKind {
-    Grain,
-    Pillar,
-}
-
-impl FactKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Grain => "grain",
-            Self::Pillar => "pillar",
-        }
-    }
-}
+/// A change of this key stands for runs of the minion whose grains or pillar we did not see. It is from 0 where there is
+/// nothing earlier to compare with.
+pub(super) const UNSEEN: &str = "";
+/// The mark of when we began to note those. A history of an earlier release has none from before.
+pub(super) const WATCHED_FROM: &str = "watched";
 
 /// A minion's grains or pillar, as the master cached them at `time`.
 pub struct FactSheet {
@@ -57,7 +49,12 @@ impl Database {
     pub fn record_facts(&mut self, sheets: &[FactSheet], masker: &Masker) -> Result<(), HistoryError> {
         // A pillar that failed to render is empty, though no key of it has changed.
         let mut whole = sheets.iter().filter(|sheet| sheet.facts.value().find("_errors").is_none());
-        self.write(|tables| whole.try_for_each(|sheet| record(tables, sheet, masker)))
+        self.write(|tables| {
+            if tables.mark(WATCHED_FROM)?.is_none() {
+                tables.set_mark(WATCHED_FROM, tables.sql.value("SELECT max(time) FROM facts", [])?.unwrap_or(0))?;
+            }
+            whole.try_for_each(|sheet| record(tables, sheet, masker))
+        })
     }
 
     /// Notes each minion whose accepted key is another than before. Gives those whose cached grains are new to us.
@@ -110,6 +107,15 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
     if is_outdated || last == Some((time, of_all)) {
         return Ok(());
     }
+    let note_unseen = |earliest: Micros| {
+        let note =
+            "REPLACE INTO fact_changes (minion, time, kind, key, earliest, change) VALUES (?, ?, ?, ?, ?, 'unseen')";
+        sql.run(note, (minion, time, kind, UNSEEN, earliest))
+    };
+    let earliest = last.map_or(0, |(seen, _)| seen);
+    if last.is_none() || has_run_unseen(tables, minion, earliest, time)? {
+        note_unseen(earliest)?;
+    }
     sql.run("REPLACE INTO facts (minion, kind, time, digest) VALUES (?, ?, ?, ?)", (minion, kind, time, of_all))?;
     if sheet.kind == FactKind::Pillar {
         schedules::note_pillar(tables, minion, sheet.facts.value(), time)?;
@@ -127,10 +133,13 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
         let digest = short(&key, sorted(value).bytes());
         now.insert(cut(&masker.text(&key), LONGEST_TEXT).into_owned(), (digest, shown));
     }
-    if let Some((earliest, _)) = last {
+    if last.is_some() {
         let before: KeyDigests =
             sql.json("SELECT json FROM fact_keys WHERE minion = ? AND kind = ?", (minion, kind))?;
         let is_comparable = before.get(KEY_CHECK) == now.get(KEY_CHECK);
+        if !is_comparable {
+            note_unseen(0)?;
+        }
         for key in before.keys().chain(now.keys()).filter(|_| is_comparable).collect::<BTreeSet<_>>() {
             let (old, new) = (before.get(key), now.get(key));
             let change = match (old, new) {
@@ -151,6 +160,37 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
         }
     }
     sql.run("REPLACE INTO fact_keys (minion, kind, json) VALUES (?, ?, ?)", (minion, kind, JsonColumn(now))).map(drop)
+}
+
+/// Whether a state run came and went between two looks. The first run to end may be the one that we saw begin.
+fn has_run_unseen(tables: Tables, minion: RowId, last_look: Micros, look: Micros) -> Result<bool> {
+    let between = "SELECT count(*) > 1 OR max(time - duration_ms * 1000) > ?2 + ?4 FROM runs
+        WHERE minion = ?1 AND time BETWEEN ?2 - 60 * ?4 AND ?3 AND time + lag_ms * 1000 BETWEEN ?2 AND ?3
+            AND roster IS NOT NULL";
+    Ok(tables.sql.value(between, [minion, last_look, look, MINUTE])?.unwrap_or(false))
+}
+
+/// A key that was one thing at `earliest` and another at `time`.
+pub(super) struct FactRecord {
+    pub changed: ChangedKey,
+    pub earliest: Micros,
+    pub time: Micros,
+}
+
+/// The changes that may have come between two times.
+pub(super) fn changes_between(tables: Tables, minion: RowId, after: Micros, until: Micros) -> Result<Vec<FactRecord>> {
+    let changes = "SELECT kind, key, change, old_value, new_value, earliest, time FROM fact_changes
+        WHERE minion = ? AND time > ? AND earliest < ?";
+    tables.sql.rows(changes, [minion, after, until], |row| {
+        let kind = if row.get_ref(0)?.as_str()? == FactKind::Grain.name() { FactKind::Grain } else { FactKind::Pillar };
+        let change = match row.get_ref(2)?.as_str()? {
+            "added" => FactChange::Added,
+            "removed" => FactChange::Removed,
+            _ => FactChange::Changed,
+        };
+        let changed = ChangedKey { kind, key: row.get(1)?, change, values: [row.get(3)?, row.get(4)?], is_dated: true };
+        Ok(FactRecord { changed, earliest: row.get(5)?, time: row.get(6)? })
+    })
 }
 
 /// Each key as a target names it, such as `app:workers`.

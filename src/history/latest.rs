@@ -39,7 +39,7 @@ pub struct OpenFailure {
     pub time: Micros,
     pub position: usize,
     pub request: RowId,
-    roster: Option<RowId>,
+    pub roster: Option<RowId>,
 }
 
 /// By the row of a state.
@@ -159,6 +159,11 @@ impl LatestResults {
     /// The rosters of the latest real runs.
     pub fn rosters(&self) -> impl Iterator<Item = RowId> {
         self.applied.values().map(|run| run.roster)
+    }
+
+    /// The same, each with when its run began.
+    pub fn applied_runs(&self) -> impl Iterator<Item = (RowId, Micros)> {
+        self.applied.values().map(|run| (run.roster, run.start))
     }
 
     /// Adds the rows that pruning must leave.

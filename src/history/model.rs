@@ -91,6 +91,14 @@ impl StoredRequest {
         if self.saltenv.is_empty() { "base" } else { &self.saltenv }
     }
 
+    /// Those that the job names. A highstate has none.
+    pub fn sls_names(&self) -> Vec<String> {
+        match self.extent {
+            RequestExtent::Sls => self.title.split(',').map(|name| name.trim().to_owned()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Such as `nginx saltenv=qa`.
     pub fn scope_name(&self) -> String {
         let mut name = self.title.clone();

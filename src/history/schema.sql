@@ -139,7 +139,8 @@ CREATE TABLE facts (
 -- The kind `schedule` holds what we know of its scheduled state runs that do not report.
 CREATE TABLE fact_keys (minion INTEGER NOT NULL, kind TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (minion, kind));
 
--- A key changed between `earliest` and `time`. Only a grain has its values here.
+-- A key changed between `earliest` and `time`. Only a grain has its values here. A row with no key says that the
+-- minion had runs in that time whose grains or pillar we did not see.
 CREATE TABLE fact_changes (
     minion INTEGER NOT NULL,
     time INTEGER NOT NULL,

@@ -77,9 +77,13 @@ impl Tracked {
         Timeline::read(&self.repository, &self.reference, self.tip)
     }
 
-    /// The file at the tip, through symbolic links as gitfs follows them.
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let top = self.repository.commit(self.tip).ok()?.tree;
+        self.read_at(self.tip, path)
+    }
+
+    /// The file in a commit, through symbolic links as gitfs follows them.
+    pub fn read_at(&self, commit: ObjectId, path: &str) -> Option<Vec<u8>> {
+        let top = self.repository.commit(commit).ok()?.tree;
         let mut path = normalized(&format!("{}/{path}", self.inner))?;
         for _ in 0..8 {
             let (mode, id) = self.repository.entry(top, &path).filter(|(mode, _)| mode.is_blob_or_symlink())?;

@@ -10,6 +10,7 @@ mod files;
 mod git;
 mod jinja;
 mod open_names;
+mod reads;
 mod references;
 mod roots;
 mod text;
@@ -17,12 +18,16 @@ mod trees;
 mod why;
 mod written_pillar;
 
-pub use changes::{FileDiff, Revision, Symptom, Tie, TreeSuspect, TreeSuspects};
+pub use changes::{
+    ChangedKey, ChangedState, Clearance, Confidence, Culprit, Environments, FactChange, FactSuspect, FaultSite,
+    FileDiff, Origin, OriginFinder, Past, RanState, Relative, Revision, RunSpan, Spread, Suspect, Symptom, Tie,
+    TreeSuspect, TreeSuspects, Uncompared,
+};
 pub use error::TreeError;
 pub use files::{TreeFile, TreeFiles, sls_name, sls_paths};
 pub use git::Timeline;
 pub use jinja::MinionFacts;
-pub use references::Relation;
+pub use reads::{Certainty, FactKind, Role};
 pub use roots::{GitRemote, TreeKind, git_remotes, without_credentials};
 pub use text::{masked_lines, shown_lines};
 pub use trees::Trees;

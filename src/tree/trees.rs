@@ -5,7 +5,7 @@ use std::io::Read;
 
 use sha2::{Digest, Sha256};
 
-use super::changes::{self, FileDiff, Revision, Symptom, TreeSuspects};
+use super::changes::{self, Environments, FileDiff, Past, Revision};
 use super::error::TreeError;
 use super::files::{Tracked, TreeFiles, walk};
 use super::git::Timeline;
@@ -130,9 +130,14 @@ impl Trees {
         [self.files(TreeKind::States, saltenv)].into_iter().chain(pillars).collect()
     }
 
-    /// What changed in the trees between the last pass and the first failure, likeliest cause first.
-    pub fn suspects(&self, symptom: &Symptom) -> TreeSuspects {
-        changes::suspects(self.all_files(&symptom.saltenv), symptom)
+    /// For the suspects of a failure, and the origin of a change.
+    pub fn past(&self, saltenv: &str) -> Past {
+        let mut sources = self.config.get("ext_pillar").items().flat_map(Value::entries);
+        Past::open(self.all_files(saltenv), sources.any(|(name, _)| name.text() != "git"))
+    }
+
+    pub fn pasts(&self) -> Environments<'_> {
+        Environments::new(named_environments(self.config.value(), TreeKind::States), |saltenv| self.past(saltenv))
     }
 
     /// Pillar values are masked. A commit is looked for in the repositories of every environment.

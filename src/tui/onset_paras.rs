@@ -6,9 +6,10 @@ use super::canvas::{Line, Para};
 use super::theme::Role;
 use crate::document::diff;
 use crate::engine::results::Location;
-use crate::export::onsets::{self, DatedOnset, RankedSuspect, short, when};
+use crate::export::onsets::{self, DatedOnset, when};
+use crate::export::suspects;
 use crate::salt::secrets::Masker;
-use crate::tree::{FileDiff, Revision};
+use crate::tree::{Confidence, FileDiff, Revision, Suspect};
 
 const MOST_IN_DETAIL: usize = 8;
 
@@ -21,35 +22,41 @@ pub fn file_and_line(place: &Location) -> String {
     format!("{}{line}", place.file.trim_start_matches("salt://"))
 }
 
-pub fn suspect_line(suspect: RankedSuspect, now: Timestamp, masker: &Masker) -> Line {
-    let (name, rest) = match suspect {
-        RankedSuspect::Fact(_) => (suspect.name(now), format!(" {}", suspect.why())),
-        RankedSuspect::Tree(change) => {
-            let subject = |hash| format!("{} \"{}\"", short(hash), change.subject);
-            let name = change.revision.commit().map_or("uncommitted edits".to_owned(), subject);
-            (name, format!(", {}: {}", when(change.time, now), suspect.why()))
-        }
-    };
-    Line::of(Role::Muted, "suspect ").add(Role::Running, masker.text(&name)).add(Role::Text, masker.text(&rest))
+fn suspect_line(suspect: &Suspect, now: Timestamp, masker: &Masker) -> Line {
+    let role = if suspect.confidence == Confidence::Likely { Role::Warning } else { Role::Muted };
+    let time = suspect.in_tree().map(|change| format!(", {}:", when(change.time, now))).unwrap_or_default();
+    Line::of(role, format!("{} suspect ", suspects::confidence(suspect)))
+        .add(Role::Running, masker.text(&suspects::title(suspect)))
+        .add(Role::Text, masker.text(&format!("{time} {}", suspects::why(suspect))))
 }
 
-/// What Enter opens on a suspect's row.
-pub fn revision_of_suspect(suspect: RankedSuspect) -> Option<Revision> {
-    match suspect {
-        RankedSuspect::Tree(change) => Some(change.revision.clone()),
-        RankedSuspect::Fact(_) => None,
+/// The row of a cause's suspect. Where it has none, the first such row says why not.
+pub fn suspect_row(onset: &DatedOnset, rank: usize, now: Timestamp, masker: &Masker) -> Option<Line> {
+    match (onset.tree.ranked.get(rank), &onset.tree.clearance) {
+        (Some(suspect), _) => Some(suspect_line(suspect, now, masker)),
+        (None, Some(clearance)) if rank == 0 => Some(Line::of(Role::Muted, suspects::unexplained(clearance))),
+        (None, _) => None,
     }
 }
 
-pub fn suspect_paras(suspect: RankedSuspect, now: Timestamp, masker: &Masker) -> Vec<Para> {
-    let name = (Role::Running, format!("Suspect: {}", masker.text(&suspect.name(now))));
-    vec![name, (Role::Text, format!("  {}", masker.text(&suspect.why())))]
+/// What Enter opens on a suspect's row.
+pub fn revision_of_suspect(suspect: &Suspect) -> Option<Revision> {
+    suspect.in_tree().map(|change| change.revision.clone())
+}
+
+pub fn suspect_paras(suspect: &Suspect, now: Timestamp, masker: &Masker) -> Vec<Para> {
+    let name = format!("Suspect: {} ({})", suspects::name(suspect, now), suspects::confidence(suspect));
+    let why = format!("  {}", suspects::why(suspect));
+    vec![(Role::Running, masker.text(&name).into_owned()), (Role::Text, masker.text(&why).into_owned())]
 }
 
 pub fn onset_paras(onset: &DatedOnset, now: Timestamp, masker: &Masker) -> Vec<Para> {
     let passed = onset.last_pass.map(|time| format!("; last passed {}", when(time, now))).unwrap_or_default();
     let mut paras = vec![(Role::Warning, format!("Failing {}{passed} (UTC)", onsets::since(onset, now)))];
-    paras.extend(onsets::ranked(onset).take(MOST_IN_DETAIL).flat_map(|suspect| suspect_paras(suspect, now, masker)));
+    for suspect in onset.tree.ranked.iter().take(MOST_IN_DETAIL) {
+        paras.extend(suspect_paras(suspect, now, masker));
+    }
+    paras.extend(onset.tree.clearance.iter().map(|clearance| (Role::Text, suspects::unexplained(clearance))));
     paras.extend(onsets::limits(onset).iter().map(|limit| (Role::Muted, format!("Suspects may be missing: {limit}"))));
     paras
 }

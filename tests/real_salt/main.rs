@@ -20,5 +20,6 @@ mod stages;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;
+mod suspects;
 mod targets;
 mod why;

@@ -3,6 +3,7 @@
 
 mod collector;
 mod operator;
+pub mod stories;
 mod terminal;
 
 use std::time::{Duration, Instant};

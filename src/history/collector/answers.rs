@@ -13,7 +13,7 @@ use crate::engine::Run;
 use crate::engine::results::{Cause, Location};
 use crate::history::mutes::load_causes;
 use crate::history::{
-    CAUSES_WITH_SUSPECTS, Comparison, Coverage, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
+    CAUSES_WITH_SUSPECTS, Comparison, Coverage, Database, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
     StatusQuery,
 };
 use crate::lookup;
@@ -21,7 +21,7 @@ use crate::master::Error;
 use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Call, MinionId};
 use crate::store::mutes;
-use crate::tree::{Symptom, Tie, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees};
+use crate::tree::{TreeError, TreeKind, TreeSuspects};
 
 pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
@@ -34,11 +34,6 @@ const MOST_DATED_CAUSES: usize = 200;
 /// The file server's backends whose environments we can look up ourselves. For any other, a runner is asked this seldom.
 const BACKENDS_READ: [&str; 3] = ["roots", "git", "gitfs"];
 const ENVIRONMENTS_KEPT: std::time::Duration = std::time::Duration::from_mins(5);
-/// Where we know of no run that passed, the commits of this long before the first failure are looked at.
-const WINDOW_WITHOUT_PASS: std::time::Duration = std::time::Duration::from_hours(24);
-
-/// The last good run may have read the tree this long before we take it to have begun, as Salt does not time rendering.
-const RENDERING: std::time::Duration = std::time::Duration::from_mins(1);
 
 /// What the history is asked about a run.
 #[derive(Debug, Clone)]
@@ -91,10 +86,8 @@ impl Archive {
                 status.causes.iter().filter_map(|cause| cause.minions.first().cloned()).collect();
             self.secrets.learn_for_commits(&failing).await;
         }
-        let trees = self.trees.clone();
-        let masker = self.setup.masker.clone();
-        let date = move || status.with_trees(|causes, onsets| with_suspects(&trees, causes, onsets, &masker));
-        let mut status = self.worker.run(date).await.ok_or(CollectError::Closed)?;
+        let onsets = self.with_suspects(&status.causes, std::mem::take(&mut status.onsets), &self.setup.masker).await?;
+        let mut status = status.with_trees(|_, _| onsets);
         let mut places = self.places_of(&status.causes, &status.onsets).await;
         for cause in &mut status.causes {
             cause.location = places.remove(&cause.key).or(cause.location.take());
@@ -162,15 +155,12 @@ impl Archive {
     }
 
     async fn date(&self, run: &Arc<RunQuery>) -> Result<DatedCauses, CollectError> {
-        let (asked, run, trees) = (Arc::clone(run), Arc::clone(run), self.trees.clone());
+        let asked = Arc::clone(run);
         let onsets = self.with_database(move |database| database.onsets(&asked.causes, &asked.failing)).await?;
         if !onsets.is_empty() {
             self.secrets.learn_for_commits(&[]).await;
         }
-        self.worker
-            .run(move || with_suspects(&trees, &run.causes, onsets, &run.masker))
-            .await
-            .ok_or(CollectError::Closed)
+        self.with_suspects(&run.causes, onsets, &run.masker).await
     }
 
     pub async fn run_history(&self, run: Arc<RunQuery>) -> Result<RunHistory, CollectError> {
@@ -197,12 +187,13 @@ impl Archive {
 
     pub async fn entries(&self, query: EntryQuery) -> Result<(EntryList, Coverage), CollectError> {
         let masker = self.setup.masker.clone();
-        self.with_database(move |database| {
+        let read = move |database: &mut Database| {
             let mut list = database.entries(&query)?;
             list.mask(&masker);
             Ok::<_, CollectError>((list, database.coverage()?))
-        })
-        .await
+        };
+        let (list, coverage) = self.with_database(read).await?;
+        Ok((self.with_origins(list, &coverage).await?, coverage))
     }
 
     pub async fn recent_runs(&self, minions: Vec<MinionId>) -> Result<Vec<RecentRun>, CollectError> {
@@ -241,37 +232,4 @@ fn sorted(mut minions: Vec<MinionId>) -> Vec<MinionId> {
     minions.sort_unstable();
     minions.dedup();
     minions
-}
-
-fn with_suspects(trees: &Trees, causes: &[Cause], mut onsets: HashMap<u64, Onset>, masker: &Masker) -> DatedCauses {
-    let date = |(rank, cause): (usize, &Cause)| {
-        let onset = onsets.remove(&cause.key)?;
-        let file = cause.location.iter().map(|location| &location.file);
-        let words: Vec<&str> =
-            [&cause.summary].into_iter().chain(&cause.detail).chain(file).map(String::as_str).collect();
-        let symptom = Symptom {
-            saltenv: onset.saltenv.clone(),
-            sls: cause.location.as_ref().and_then(|location| location.sls.clone()).or_else(|| onset.sls.clone()),
-            state_id: onset.state.clone(),
-            error: masker.mask(&words.join("\n")),
-            last_pass: onset.last_pass.unwrap_or_else(|| onset.since - WINDOW_WITHOUT_PASS),
-            first_failure: onset.since,
-        };
-        let mut suspects = if rank < CAUSES_WITH_SUSPECTS { trees.suspects(&symptom) } else { TreeSuspects::default() };
-        let is_tied = |suspect: &TreeSuspect| {
-            suspect.score >= 50
-                && suspect.ties.iter().any(|tie| !matches!(tie, Tie::Words { .. } | Tie::TopFile { .. }))
-        };
-        if onset.last_pass.is_none() {
-            // Without a pass, that a change came before the failure, or shares a word with it, says nothing.
-            suspects.ranked.retain(is_tied);
-        } else if rank < CAUSES_WITH_SUSPECTS && !suspects.ranked.iter().any(is_tied) {
-            let earlier = trees.suspects(&Symptom { last_pass: symptom.last_pass - RENDERING, ..symptom });
-            let is_new = |it: &TreeSuspect| suspects.ranked.iter().all(|known| known.revision != it.revision);
-            let missed: Vec<_> = earlier.ranked.into_iter().filter(|it| is_tied(it) && is_new(it)).collect();
-            suspects.ranked.splice(..0, missed);
-        }
-        Some((cause.key, onset.with_tree(suspects)))
-    };
-    causes.iter().enumerate().filter_map(date).collect()
 }

@@ -12,12 +12,12 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::burst::BurstDetector;
 use crate::engine::journal::Check;
 use crate::history::mutes::last_written;
-use crate::history::{Clocks, Database, FactKind, FactSheet, HistoryError, Intake, LastHighstate, Retention};
+use crate::history::{Clocks, Database, FactSheet, HistoryError, Intake, LastHighstate, Retention};
 use crate::lookup::PillarSecrets;
 use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::store::{Setup, StoreError, forgotten};
-use crate::tree::Trees;
+use crate::tree::{FactKind, Trees};
 use crate::worker::Worker;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);

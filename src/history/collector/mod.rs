@@ -2,6 +2,7 @@
 
 mod answers;
 mod archive;
+mod blame;
 mod burst;
 mod by_runner;
 mod catch_up;

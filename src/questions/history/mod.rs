@@ -19,6 +19,7 @@ use crate::engine::pace::parse_duration;
 use crate::export::onsets::gap_notes;
 use crate::history::{EntryList, EntryQuery};
 use crate::salt::Jid;
+use crate::salt::secrets::Masker;
 use crate::session::{Context, Gap};
 
 const ENTRIES_IN_JSON: usize = 5000;
@@ -48,6 +49,7 @@ pub struct Entries {
     notes: Vec<String>,
     lacks_latest: bool,
     now: Timestamp,
+    masker: Masker,
 }
 
 impl Question for History {
@@ -88,7 +90,14 @@ impl Question for History {
                 context.warn(note.clone()).await;
             }
         }
-        Ok(Entries { list, gaps, notes, lacks_latest: refreshed.has_failed, now })
+        Ok(Entries {
+            list,
+            gaps,
+            notes,
+            lacks_latest: refreshed.has_failed,
+            now,
+            masker: context.history().setup().masker.clone(),
+        })
     }
 
     fn tell(entries: &Entries) -> Document {
@@ -102,7 +111,7 @@ impl Question for History {
 
 impl Serialize for Entries {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        report::json(&self.list, &self.gaps, &self.notes).serialize(serializer)
+        report::json(&self.list, &self.gaps, &self.notes, &self.masker).serialize(serializer)
     }
 }
 

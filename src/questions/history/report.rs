@@ -8,10 +8,13 @@ use serde::Serialize;
 
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
-use crate::export::onsets::{self, GapReport, short, when};
+use crate::export::onsets::{self, GapReport, when};
+use crate::export::suspects::{self, SuspectReport};
 use crate::history::{EntryList, HistoryEntry, MASTER};
+use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::salt::{Jid, MinionId};
+use crate::tree::{Confidence, Origin, Revision, Suspect, Uncompared};
 
 const ID_COLUMNS: usize = 40;
 const MOST_DIFF_LINES: usize = 20;
@@ -38,6 +41,11 @@ struct EntryReport<'a> {
     outcome: &'static str,
     diff: Option<String>,
     commit: Option<&'a str>,
+    origin: &'static str,
+    changed_by: Option<SuspectReport<'a>>,
+    /// Why the origin of a state's change is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin_note: Option<String>,
     state_function: Option<&'a str>,
     sls: Option<&'a str>,
     comment: Option<&'a str>,
@@ -47,10 +55,46 @@ fn minion_name(minion: &MinionId) -> &str {
     if &**minion == MASTER { "(master)" } else { minion }
 }
 
+fn origin_name(origin: &Origin) -> &'static str {
+    match origin {
+        Origin::Intended(_) => "intended",
+        Origin::Corrective => "corrective",
+        Origin::Unknown(_) => "unknown",
+    }
+}
+
+fn changed_by(origin: &Origin) -> Option<&Suspect> {
+    if let Origin::Intended(suspect) = origin { Some(suspect) } else { None }
+}
+
+fn doubt(origin: &Origin) -> Option<&Uncompared> {
+    match origin {
+        Origin::Unknown(why) if *why != Uncompared::NoChange => Some(why),
+        _ => None,
+    }
+}
+
+/// Such as `4be1c07`, `pillar app:port` or `corrective`. It is empty for what is no change by a state.
+fn origin_label(origin: &Origin) -> String {
+    match origin {
+        Origin::Intended(suspect) if suspect.confidence == Confidence::Possible => suspects::label(suspect) + "?",
+        Origin::Intended(suspect) => suspects::label(suspect),
+        Origin::Unknown(Uncompared::NoChange) => String::new(),
+        origin => origin_name(origin).to_owned(),
+    }
+}
+
+/// Equal for entries that came about in the same way. Where that is not known, the tree must at least have been the same.
+fn reason(entry: &HistoryEntry) -> (String, Option<&str>) {
+    let is_unknown = matches!(*entry.origin, Origin::Unknown(_)) && !entry.outcome.kind.is_failure();
+    (origin_label(&entry.origin), if is_unknown { entry.commit.as_deref() } else { None })
+}
+
 pub fn json<'a>(
     list: &'a EntryList,
     gaps: &[std::ops::Range<Timestamp>],
     notes: &'a [String],
+    masker: &Masker,
 ) -> impl Serialize + use<'a> {
     let given = |text: &'a str| Some(text).filter(|text| !text.is_empty());
     let report = |entry: &'a HistoryEntry| EntryReport {
@@ -64,6 +108,9 @@ pub fn json<'a>(
         outcome: entry.outcome.kind.name(),
         diff: entry.diff(),
         commit: entry.commit.as_deref(),
+        origin: origin_name(&entry.origin),
+        changed_by: changed_by(&entry.origin).map(|suspect| SuspectReport::new(suspect, masker)),
+        origin_note: doubt(&entry.origin).map(|why| masker.text(&why.to_string()).into_owned()),
         state_function: given(&entry.state.function).filter(|_| !entry.state.id.is_empty()),
         sls: given(&entry.state.sls),
         comment: given(&entry.outcome.comment),
@@ -112,13 +159,12 @@ impl<'a> EntryGroup<'a> {
 }
 
 /// Newest first: entries that say the same. One joins a group only if nothing else happened to its state on its minion
-/// in between. A failure goes on over many commits, and a change belongs to one.
+/// in between.
 pub fn groups(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
     let mut groups: Vec<Vec<&HistoryEntry>> = Vec::new();
     let (mut places, mut latest) = (HashMap::default(), HashMap::default());
     for entry in entries {
-        let commit = if entry.outcome.kind.is_failure() { None } else { entry.commit.as_ref() };
-        let kind = (entry.outcome_row, &entry.request.user, &entry.request.function, commit);
+        let kind = (entry.outcome_row, &entry.request.user, &entry.request.function, reason(entry));
         let site = (&entry.minion, entry.outcome.state);
         let place = places.get(&kind).copied().filter(|place| latest.get(&site).is_none_or(|last| last <= place));
         let place = place.unwrap_or(groups.len());
@@ -132,14 +178,14 @@ pub fn groups(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
     groups.iter().filter_map(|entries| EntryGroup::of(entries)).collect()
 }
 
-/// Newest first: one group for each state or command that changed something at one commit, whatever each diff was.
+/// Newest first: one group for each state or command that changed something for one reason, whatever each diff was.
 pub fn changes_by_state(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
     let mut groups: Vec<Vec<&HistoryEntry>> = Vec::new();
     let mut places = HashMap::default();
     for entry in entries.iter().filter(|entry| !entry.outcome.kind.is_failure()) {
         let HistoryEntry { state, request, .. } = entry;
         let name = if state.id.is_empty() { &state.name } else { &state.id };
-        let kind = (name, &state.function, &request.user, &entry.commit, entry.outcome.kind.name());
+        let kind = (name, &state.function, &request.user, reason(entry), entry.outcome.kind.name());
         let place = *places.entry(kind).or_insert(groups.len());
         if place == groups.len() {
             groups.push(Vec::new());
@@ -163,10 +209,33 @@ impl EntryGroup<'_> {
         }
     }
 
-    /// Who did it, and at which commit it first happened.
-    pub fn origin(&self) -> String {
-        let commit = self.commit.map(short).unwrap_or_default();
-        format!("{} {commit}", self.newest.request.user).trim().to_owned()
+    /// The same for all its entries.
+    pub fn origin_label(&self) -> String {
+        origin_label(&self.newest.origin)
+    }
+
+    pub fn is_corrective(&self) -> bool {
+        *self.newest.origin == Origin::Corrective
+    }
+
+    /// The commit that brought the change.
+    pub fn revision(&self) -> Option<Revision> {
+        changed_by(&self.newest.origin)?.in_tree().map(|change| change.revision.clone())
+    }
+
+    /// A sentence, for a change by a state.
+    pub fn origin(&self, now: Timestamp) -> Option<(Role, String)> {
+        Some(match &*self.newest.origin {
+            Origin::Intended(suspect) => {
+                let by = if suspect.confidence == Confidence::Likely { "by" } else { "possibly by" };
+                (Role::Running, format!("intended, {by} {}: {}", suspects::name(suspect, now), suspects::why(suspect)))
+            }
+            Origin::Corrective => (
+                Role::Warning,
+                "corrective: the state's inputs were the same, so the machine had been changed".to_owned(),
+            ),
+            unknown => (Role::Muted, format!("origin unknown: {}", doubt(unknown)?)),
+        })
     }
 
     pub fn repeats(&self, now: Timestamp) -> Option<String> {
@@ -197,9 +266,9 @@ pub fn document(list: &EntryList, now: Timestamp) -> Document {
         let user = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
         let last = if group.is_one_job { "" } else { "last " };
         let repeats = group.repeats(now).map(|repeats| format!(", {repeats}")).unwrap_or_default();
-        let commit = group.commit.map(|hash| format!(", commit {}", short(hash))).unwrap_or_default();
-        let origin = format!("{}{user}, {last}job {jid}{repeats}{commit}", request.function);
-        let mut lines = vec![Node::muted(clean_line(&origin))];
+        let job = format!("{}{user}, {last}job {jid}{repeats}", request.function);
+        let mut lines = vec![Node::muted(clean_line(&job))];
+        lines.extend(group.origin(now).map(|(role, sentence)| Node::new(clean_line(&sentence), role)));
 
         let mut detail = group.detail();
         let more = detail.split_off(detail.len().min(MOST_DIFF_LINES)).len();

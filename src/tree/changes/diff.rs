@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use similar::ChangeTag;
 
+use super::checkout::checkouts;
 use super::edit::{FileEdit, Revision, own_changes};
-use super::window::checkouts;
 use crate::salt::secrets::{Masked, Masker};
 use crate::tree::error::TreeError;
 use crate::tree::files::{Tracked, TreeFiles};
@@ -61,8 +61,7 @@ impl FileDiff {
 
     /// The hunks of a unified diff. Empty for a binary file.
     pub fn text(&self, masker: &Masker) -> Masked {
-        let before = masked_lines(self.tree, &self.path, &self.edit.before, masker);
-        let after = masked_lines(self.tree, &self.path, &self.edit.after, masker);
+        let [before, after] = self.edit.texts().map(|text| masked_lines(self.tree, &self.path, text, masker));
         let mut text = String::new();
         for hunk in self.edit.lines().unified_diff().iter_hunks() {
             let _ = writeln!(text, "{}", hunk.header());

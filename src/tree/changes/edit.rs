@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gix_hash::ObjectId;
-use similar::{ChangeTag, TextDiff};
+use similar::TextDiff;
 
 use crate::tree::error::TreeError;
 use crate::tree::files::{Tracked, as_text, read_start};
 use crate::tree::git::{BlobChange, GitCommit};
+use crate::tree::reads::digest;
 use crate::tree::roots::TreeKind;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -28,24 +29,34 @@ impl Revision {
     }
 }
 
-/// A side that is missing is empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileVersion {
+    /// Empty for a binary or very large file.
+    pub text: String,
+    pub digest: u64,
+    is_binary: bool,
+}
+
+impl FileVersion {
+    pub fn of(bytes: &[u8]) -> Self {
+        let text = as_text(bytes);
+        Self { is_binary: text.is_none(), text: text.unwrap_or_default(), digest: digest(bytes) }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
     pub tree: TreeKind,
     pub path: String,
-    pub before: String,
-    pub after: String,
-    pub is_deleted: bool,
-    pub is_binary: bool,
+    /// None where the file does not exist.
+    pub before: Option<FileVersion>,
+    pub after: Option<FileVersion>,
 }
 
 impl FileEdit {
     fn new(tree: TreeKind, path: String, before: Option<Vec<u8>>, after: Option<Vec<u8>>) -> Self {
-        let is_deleted = after.is_none();
-        let [before, after] = [before, after].map(|bytes| as_text(&bytes.unwrap_or_default()));
-        let is_binary = before.is_none() || after.is_none();
-        let (before, after) = before.zip(after).unwrap_or_default();
-        Self { tree, path, before, after, is_deleted, is_binary }
+        let [before, after] = [before, after].map(|bytes| bytes.as_deref().map(FileVersion::of));
+        Self { tree, path, before, after }
     }
 
     pub fn committed(tracked: &Tracked, tree: TreeKind, at: &str, change: &BlobChange) -> Result<Self, TreeError> {
@@ -58,24 +69,26 @@ impl FileEdit {
         let before = tracked.and_then(|tracked| tracked.read(path));
         let after = read_start(&folder.join(path)).ok();
         let is_same_start = before.as_ref().zip(after.as_ref()).is_some_and(|(old, new)| old.starts_with(new));
-        let exists_in_both = before.is_some() && after.is_some();
         let edit = Self::new(tree, path.to_owned(), before, after);
-        let is_same = if edit.is_binary { is_same_start } else { exists_in_both && edit.before == edit.after };
+        let is_same = match (&edit.before, &edit.after) {
+            (Some(before), Some(after)) if before.is_binary || after.is_binary => is_same_start,
+            (Some(before), Some(after)) => before.text == after.text,
+            _ => false,
+        };
         (!is_same).then_some(edit)
     }
 
-    pub fn lines(&self) -> TextDiff<'_, '_, str> {
-        TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(self.before.as_str(), self.after.as_str())
+    /// Before and after. A side that is missing is empty, and both are where one is binary.
+    pub fn texts(&self) -> [&str; 2] {
+        if self.before.iter().chain(&self.after).any(|version| version.is_binary) {
+            return ["", ""];
+        }
+        [&self.before, &self.after].map(|side| side.as_ref().map_or("", |version| &version.text))
     }
 
-    /// The lines that were removed and those that were added, each with its number on its own side.
-    pub fn changed_lines(&self) -> [Vec<(usize, String)>; 2] {
-        let mut sides = [Vec::new(), Vec::new()];
-        for change in self.lines().iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal) {
-            let at = change.new_index().or(change.old_index()).unwrap_or_default();
-            sides[usize::from(change.tag() == ChangeTag::Insert)].push((at + 1, change.value().to_owned()));
-        }
-        sides
+    pub fn lines(&self) -> TextDiff<'_, '_, str> {
+        let [before, after] = self.texts();
+        TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after)
     }
 }
 

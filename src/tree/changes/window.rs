@@ -1,16 +1,14 @@
 //! The commits and uncommitted edits that reached a tree between two times.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::checkout::{Checkout, FileTimes, TimeWindow};
 use super::edit::{FileEdit, Revision, own_changes};
 use crate::tree::error::TreeError;
-use crate::tree::files::{Tracked, TreeFiles, walk};
+use crate::tree::files::Tracked;
 use crate::tree::git::GitCommit;
-use crate::tree::roots::TreeKind;
 
 const MOST_COMMITS: usize = 500;
 
@@ -35,55 +33,6 @@ pub struct TreeChange {
     pub edits: Vec<FileEdit>,
 }
 
-/// A root, or a folder inside one that belongs to another repository.
-pub struct Checkout {
-    pub tree: TreeKind,
-    pub at: String,
-    /// The folder, with its files that belong to no checkout further in.
-    pub on_disk: Option<(PathBuf, Vec<String>)>,
-    pub tracked: Result<Tracked, TreeError>,
-}
-
-pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
-    let tree = files.kind;
-    let mut found = Vec::new();
-    for mount in files.mounts {
-        found.extend(mount.remote.map(|it| Checkout { tree, at: mount.at, on_disk: None, tracked: Ok(it) }));
-        let Some(root) = mount.folder else { continue };
-        let mut contents = walk(&root);
-        contents.nested.push(String::new());
-        contents.nested.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
-        for at in contents.nested {
-            let inside = contents.files.extract_if(.., |path| path.starts_with(&at));
-            let folder = root.join(&at);
-            let files = inside.map(|path| path[at.len()..].to_owned()).collect();
-            let folder: PathBuf = folder.components().collect();
-            found.push(Checkout { tree, tracked: Tracked::around(&folder), at, on_disk: Some((folder, files)) });
-        }
-    }
-    found
-}
-
-#[derive(Clone, Copy)]
-pub struct TimeWindow {
-    pub after: Timestamp,
-    pub until: Timestamp,
-}
-
-impl TimeWindow {
-    fn holds(self, time: Timestamp) -> bool {
-        self.after < time && time <= self.until
-    }
-
-    /// When a file was written. `rsync` and `cp -p` set an older time, and the inode's time gives them away.
-    fn time_of(self, path: &Path) -> Option<Timestamp> {
-        let status = path.metadata().ok()?;
-        let written = Timestamp::try_from(status.modified().ok()?).ok()?;
-        let touched = Timestamp::new(status.ctime(), status.ctime_nsec() as i32).ok()?;
-        Some(if written <= self.after && self.holds(touched) { touched } else { written })
-    }
-}
-
 impl Checkout {
     pub fn changes(&self, window: TimeWindow, gaps: &mut Vec<TreeError>) -> Vec<TreeChange> {
         let commits = self.tracked.as_ref().map_err(Clone::clone).and_then(|it| self.commits(it, window, gaps));
@@ -102,7 +51,7 @@ impl Checkout {
         gaps: &mut Vec<TreeError>,
     ) -> Result<Vec<TreeChange>, TreeError> {
         let repository = &tracked.repository;
-        let timeline = tracked.timeline();
+        let timeline = self.timeline();
         let (start, Some(end)) = (timeline.id_at(window.after), timeline.id_at(window.until)) else {
             return Ok(Vec::new());
         };
@@ -116,7 +65,9 @@ impl Checkout {
         }
         // A file that was changed and changed back within the window broke nothing.
         let net = repository.changes(start.and_then(|id| tracked.tree_at(id)), tracked.tree_at(end))?;
-        let net: HashSet<String> = net.into_iter().map(|change| change.path).collect();
+        let mut net: HashSet<String> = net.into_iter().map(|change| change.path).collect();
+        // Nor did a commit of what was on the disk already.
+        net.retain(|path| self.times_of(path).is_none_or(|times| times.settled() > window.after));
         let added = repository.commits_since(end, start, MOST_COMMITS);
         if added.len() == MOST_COMMITS {
             gaps.push(TreeError::TooManyCommits(MOST_COMMITS));
@@ -131,8 +82,8 @@ impl Checkout {
             }
         }
         // People edit a file on the master, see it applied, and commit it afterwards.
-        if let Some((folder, _)) = &self.on_disk {
-            let written = |path: &str| window.time_of(&folder.join(path)).filter(|time| window.holds(*time));
+        let written = |path: &str| Some(self.times_of(path)?.for_window(window)).filter(|time| window.holds(*time));
+        if self.on_disk.is_some() && self.changed_after(window.until).iter().any(|path| written(path).is_some()) {
             for commit in repository.commits_since(tracked.tip, Some(end), MOST_COMMITS) {
                 changes.extend(self.commit(tracked, commit, Arrival::CommittedLater, written)?);
             }
@@ -165,16 +116,16 @@ impl Checkout {
             // What is committed in a repository that we cannot read would all look uncommitted.
             Err(_) => return Vec::new(),
         };
-        let committed = tracked.iter().flat_map(|it| it.repository.changes(None, it.tree_at(it.tip))).flatten();
-        let deleted = committed.map(|change| change.path).filter(|path| !folder.join(path).exists());
-        let change = |path: String| {
-            // A deletion leaves its time on the folder.
-            let time = folder.join(&path).ancestors().find_map(|path| window.time_of(path))?;
-            let mut edit =
-                (time > window.after).then(|| FileEdit::uncommitted(tracked, self.tree, folder, &path))??;
+        let change = |(path, times): (&str, FileTimes)| {
+            let time = times.for_window(window);
+            let mut edit = (time > window.after).then(|| self.uncommitted_edit(tracked, folder, path))??;
             edit.path.insert_str(0, &self.at);
             Some(TreeChange {
-                revision: Revision::Uncommitted { tree: self.tree, folder: folder.clone(), files: vec![path] },
+                revision: Revision::Uncommitted {
+                    tree: self.tree,
+                    folder: folder.clone(),
+                    files: vec![path.to_owned()],
+                },
                 subject: String::new(),
                 author: String::new(),
                 time,
@@ -182,6 +133,6 @@ impl Checkout {
                 edits: vec![edit],
             })
         };
-        files.iter().cloned().chain(deleted).filter_map(change).collect()
+        files.iter().map(|(path, times)| (path.as_str(), *times)).chain(self.deleted()).filter_map(change).collect()
     }
 }

@@ -48,6 +48,8 @@ pub struct ReferenceMove {
 type Listing = BTreeMap<String, (EntryMode, ObjectId)>;
 
 const DEEPEST_FOLDER: usize = 64;
+/// git reads the clock before it writes a commit, which may then be in a later second.
+const LONGEST_COMMIT_SECONDS: i64 = 5;
 
 /// The hash that names a repository's objects. It is an error if they, or its references, are kept in another way.
 fn hash_kind(store: &Path) -> Result<HashKind, TreeError> {
@@ -124,7 +126,10 @@ impl Repository {
         let written =
             fs::metadata(self.store.join("objects").join(&hex[..2]).join(&hex[2..])).and_then(|it| it.modified());
         let exact = written.ok().and_then(|time| Timestamp::try_from(time).ok());
-        exact.filter(|time| time.as_second() == second).or(Timestamp::from_second(second).ok()).unwrap_or_default()
+        exact
+            .filter(|time| (0..LONGEST_COMMIT_SECONDS).contains(&(time.as_second() - second)))
+            .or(Timestamp::from_second(second).ok())
+            .unwrap_or_default()
     }
 
     pub fn commit(&self, id: ObjectId) -> Result<GitCommit, TreeError> {

@@ -14,6 +14,8 @@ const MOST_DATED: usize = 5_000;
 pub struct Timeline {
     /// Oldest first, with times that never go back.
     steps: Vec<TimelineStep>,
+    /// When the reflog starts, if it goes on to the tip.
+    logged_from: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone)]
@@ -43,7 +45,13 @@ impl Timeline {
         };
         let mut steps: Vec<_> = newest_first.into_iter().map(step).collect();
         steps.reverse();
-        Self { steps }
+        let is_current = moves.last().is_some_and(|last| last.to == tip);
+        Self { steps, logged_from: if is_current { moves.first().map(|first| first.time) } else { None } }
+    }
+
+    /// Whether every move since then is dated by when it happened here.
+    pub(in crate::tree) fn is_logged_from(&self, time: Timestamp) -> bool {
+        self.logged_from.is_some_and(|start| start <= time)
     }
 
     fn count_until(&self, time: Timestamp) -> usize {

@@ -44,12 +44,6 @@ impl YamlNode {
     pub fn descendants(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.children.iter().flat_map(Self::descendants)).collect()
     }
-
-    /// The keys that lead to a line.
-    pub fn path_to(&self, line: usize) -> Vec<&str> {
-        let inner = self.children.iter().find(|child| (child.line..=child.last_line).contains(&line));
-        self.key.as_deref().into_iter().chain(inner.into_iter().flat_map(|child| child.path_to(line))).collect()
-    }
 }
 
 /// Whether `written`, where each `UNKNOWN` stands for any text, can be `actual`.

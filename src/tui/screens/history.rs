@@ -1,4 +1,4 @@
-//! History: what changed or failed, newest first, and who did it at which commit.
+//! History: what changed or failed, newest first, and who did it and why.
 
 use jiff::Timestamp;
 
@@ -11,9 +11,10 @@ use crate::history::feed::FoundEntries;
 use crate::history::{EntryQuery, OutcomeKind};
 use crate::questions::history::report::{EntryGroup, groups};
 use crate::salt::MinionId;
+use crate::salt::secrets::Masker;
 use crate::salt::target::Glob;
 use crate::tree::Revision;
-use crate::tui::canvas::{Line, Para, pad, pad_id};
+use crate::tui::canvas::{Line, Para, cut_middle, pad, pad_id};
 use crate::tui::keys::{KeyScope, Keymap};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::theme::Role;
@@ -22,6 +23,7 @@ use crate::tui::tree::{Branches, Tree, revision_of};
 const MOST_ENTRIES: usize = 2000;
 const FILTER_HELP: &str = "Filter with part of a state's id or name, minion:GLOB and since:2h.";
 const ID_COLUMNS: usize = 14;
+const ORIGIN_COLUMNS: usize = 24;
 
 /// The row that the screen was opened from.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -160,7 +162,7 @@ impl Outline for HistoryOutline<'_> {
 
     fn heading(&self) -> Option<Line> {
         let columns = format!("  TIME (UTC) {} WHAT", pad("MINIONS", ID_COLUMNS));
-        Some(Line::of(Role::Muted, columns).right(Role::Muted, "WHO, COMMIT"))
+        Some(Line::of(Role::Muted, columns).right(Role::Muted, "WHO, ORIGIN"))
     }
 
     fn line(&self, row: &HistoryRow, _: usize) -> Line {
@@ -185,7 +187,7 @@ impl Outline for HistoryOutline<'_> {
 
     fn detail(&self, path: &[&HistoryRow], _: usize, _: usize) -> Vec<Para> {
         let group = path.first().and_then(|row| self.group(row));
-        group.map(|group| group_detail(group, self.view.engine().now())).unwrap_or_default()
+        group.map(|group| group_detail(group, self.view.engine().now(), self.view.masker())).unwrap_or_default()
     }
 }
 
@@ -202,12 +204,15 @@ pub fn group_line(group: &EntryGroup, now: Timestamp) -> Line {
     };
     let time = when(group.newest.time, now);
     let repeats = if group.count > group.minions.len() { format!("{}x  ", group.count) } else { String::new() };
+    let origin = group.origin_label();
+    let origin = if origin.is_empty() { origin } else { format!(" {}", cut_middle(&origin, ORIGIN_COLUMNS)) };
     Line::of(role, format!("{sign} "))
         .add(Role::Muted, pad(time.get(..10).unwrap_or(&time), 11))
         .add(Role::Text, pad_id(&minions, ID_COLUMNS) + " ")
         .wrapping()
         .add(Role::Heading, group.what())
-        .right(Role::Muted, format!(" {repeats}{}", group.origin()))
+        .right(Role::Muted, format!(" {repeats}{}", group.newest.request.user))
+        .right(if group.is_corrective() { Role::Warning } else { Role::Muted }, origin)
 }
 
 /// What finds the group's state in the history. A job that runs no states has only its arguments.
@@ -217,17 +222,18 @@ fn group_state(group: &EntryGroup) -> String {
 }
 
 pub fn group_focus(group: &EntryGroup) -> Focus {
+    let revision = group.revision().or(group.commit.map(|hash| Revision::Commit(hash.to_owned())));
     Focus {
         minions: group.minions.clone(),
         states: vec![group_state(group)],
         label: group.what(),
-        commit: group.commit.map(|hash| Revision::Commit(hash.to_owned())),
-        source: group.commit.map(|hash| Link::Commit(Revision::Commit(hash.to_owned()))),
+        commit: revision.clone(),
+        source: revision.map(Link::Commit),
         ..Focus::default()
     }
 }
 
-pub fn group_detail(group: &EntryGroup, now: Timestamp) -> Vec<Para> {
+pub fn group_detail(group: &EntryGroup, now: Timestamp, masker: &Masker) -> Vec<Para> {
     let (entry, request) = (group.newest, &group.newest.request);
     let by = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
     let time = entry.time.strftime("%Y-%m-%d %H:%M:%S UTC");
@@ -241,6 +247,7 @@ pub fn group_detail(group: &EntryGroup, now: Timestamp) -> Vec<Para> {
         ),
     ];
     paras.extend(group.repeats(now).map(|repeats| (Role::Warning, repeats)));
+    paras.extend(group.origin(now).map(|(role, sentence)| (role, masker.text(&sentence).into_owned())));
     paras.extend(group.commit.iter().map(|hash| (Role::Muted, format!("the state tree was at {hash}"))));
     paras.push((Role::Text, String::new()));
     paras.extend(diff::coloured(group.detail(), Role::Text));

@@ -90,7 +90,15 @@ fn a_row_holds_only_what_is_true_of_all_its_minions() {
     // The tree is at another commit from the tenth minute on.
     let story = [(0, "db03", "+a"), (1, "db06", "+a"), (11, "web01", "+a"), (12, "web02", "+b")];
     let entries = Past::of(&story.map(|(minute, minion, diff)| changed(minute, minion, diff))).entries("");
-    let row = |group: &EntryGroup| format!("{:?} {} {}", group.minions.len(), group.origin(), group.detail()[0]);
+    let row = |group: &EntryGroup| {
+        format!(
+            "{:?} {} {} {}",
+            group.minions.len(),
+            group.newest.request.user,
+            &group.commit.unwrap()[..7],
+            group.detail()[0]
+        )
+    };
     assert_eq!(
         Vec::from_iter(groups(&entries).iter().map(row)),
         ["1 ops bbbbbbb +b", "1 ops bbbbbbb +a", "2 ops aaaaaaa +a"]
@@ -244,7 +252,7 @@ fn a_history_of_version_1_opens_and_goes_on() {
     past.record(&[scheduled(61, "web1", "w/a=F w/b=B")]);
     let status = past.status();
     let onset = &status.onsets[&status.causes[0].key];
-    assert_eq!((onset.since, onset.runs, onset.facts[0].key.as_str()), (at(31), 2, "kernel"));
+    assert_eq!((onset.since, onset.runs, onset.trail.as_ref().unwrap().keys[0].0.key.as_str()), (at(31), 2, "kernel"));
 }
 
 /// Each row of a query, as text.

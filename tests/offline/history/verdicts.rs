@@ -1,9 +1,10 @@
 use jiff::SignedDuration;
 use proptest::prelude::*;
 use saltdeck::data;
-use saltdeck::export::onsets::RankedSuspect;
-use saltdeck::history::{FactKind, FactSheet, MinionVerdict, Staleness};
+use saltdeck::export::suspects::{name, why};
+use saltdeck::history::{FactSheet, MinionVerdict, Staleness};
 use saltdeck::salt::{Data, Jid, JobRecord, MinionId};
+use saltdeck::tree::{FactKind, Symptom, Trees};
 
 use super::{DAY, Past, at, job, runs, scheduled, states};
 
@@ -232,9 +233,12 @@ fn a_key_that_changed_on_the_failing_minions_alone_is_a_suspect() {
         }
     }
     let status = past.status();
-    let named = status.onsets[&status.causes[0].key].facts.iter().map(RankedSuspect::Fact);
+    let trail = status.onsets[&status.causes[0].key].trail.clone().unwrap();
+    // With the trees out of reach, nothing tells what the state reads.
+    let symptom = Symptom { state: trail.state, span: trail.span, keys: trail.keys, ..Symptom::default() };
+    let named = Trees::default().past("base").suspects(&symptom).ranked.into_iter();
     assert_eq!(
-        Vec::from_iter(named.map(|it| format!("{} {}", it.name(at(0)), it.why()))),
+        Vec::from_iter(named.map(|it| format!("{} {}", name(&it, at(0)), why(&it)))),
         [
             "grain kernel went from 6.1 to 6.2 on 2 of 2 failing, and on 0 of 2 others",
             "pillar app:motto changed on 2 of 2 failing, and on 0 of 2 others",

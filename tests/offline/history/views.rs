@@ -63,7 +63,7 @@ fn a_cause_in_the_overview_leads_to_its_history() {
 
     let list = past.database.entries(&query).unwrap();
     console.history.answers.found = Some(Arc::new(FoundEntries { query, list, gaps: vec![at(2)..at(5)] }));
-    console.redraw().sees("web002").sees("ops aaaaaaa").sees("web003").sees("schedule aaaaaaa");
+    console.redraw().sees("web002").sees("ops").sees("web003").sees("schedule").sees_no("aaaaaaa");
     console
         .sees("jobs from 2026-12-25 00:02 to 2026-12-25 00:05 UTC")
         .press("/since:soon<enter>")

@@ -2,7 +2,7 @@
 
 use saltdeck::export::suspects::why;
 use saltdeck::salt::secrets::Masker;
-use saltdeck::tree::{Revision, Symptom, TreeError, TreeKind, TreeSuspects, Trees};
+use saltdeck::tree::{RanState, Revision, RunSpan, Symptom, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees};
 use serde_json::json;
 
 use super::site::{Site, minute};
@@ -39,18 +39,22 @@ fn site() -> (Site, String) {
 }
 
 fn suspects(trees: &Trees, error: &str, window: [i64; 2]) -> TreeSuspects {
-    trees.suspects(&Symptom {
-        saltenv: "base".into(),
-        sls: Some("nginx".into()),
-        state_id: Some("nginx-site".into()),
+    let [from, until] = window.map(minute);
+    trees.past("base").suspects(&Symptom {
+        state: Some(RanState { sls: "nginx".into(), id: "nginx-site".into(), ..RanState::default() }),
         error: Masker::default().mask(error),
-        last_pass: minute(window[0]),
-        first_failure: minute(window[1]),
+        span: RunSpan { from, until, earliest: from, ..RunSpan::default() },
+        has_passed: true,
+        ..Symptom::default()
     })
 }
 
+fn likeliest(found: &TreeSuspects) -> &TreeSuspect {
+    found.ranked[0].in_tree().unwrap()
+}
+
 fn subjects(found: &TreeSuspects) -> Vec<&str> {
-    found.ranked.iter().map(|suspect| suspect.subject.as_str()).collect()
+    found.ranked.iter().map(|suspect| suspect.in_tree().unwrap().subject.as_str()).collect()
 }
 
 #[test]
@@ -68,11 +72,14 @@ fn the_commit_that_touches_the_state_outranks_newer_ones() {
     site.git("srv", 26, &["gc", "-q"]);
 
     let found = suspects(&site.trees(json!({})), "Jinja variable 'dict object' has no attribute 'shop'", [10, 20]);
-    assert_eq!(subjects(&found), ["Port", "Import", "Other state", "Other source", "Comment", "Unrelated"]);
+    assert_eq!(subjects(&found), ["Port"]);
     assert_eq!(found.gaps, []);
-    let first = &found.ranked[0];
+    let first = likeliest(&found);
     assert_eq!((first.revision.commit(), &*first.author, first.time), (Some(&*guilty), "ops", minute(11)));
-    assert_eq!(why(first), "edits nginx/site.j2, a source of the state; the changed lines hold 'shop' from the error");
+    assert_eq!(
+        why(&found.ranked[0]),
+        "edits nginx/site.j2, a source of the state; adds 'shop', which the error is about"
+    );
 }
 
 #[test]
@@ -85,8 +92,8 @@ fn a_pillar_commit_is_tied_by_its_key_and_its_diff_shows_no_value() {
     let trees = site.trees(json!({}));
 
     let found = suspects(&trees, "failed", [10, 20]);
-    assert_eq!(subjects(&found), ["Rename", "Other key"]);
-    assert_eq!(why(&found.ranked[0]), "changes the pillar key web:port in web.sls, which the state's files read");
+    assert_eq!(subjects(&found), ["Rename"]);
+    assert_eq!(why(&found.ranked[0]), "removes the pillar key web:port in web.sls, which the state reads");
     let diff = trees.diff(&Revision::Commit(guilty)).unwrap().remove(0);
     assert_eq!((diff.tree, &*diff.path), (TreeKind::Pillar, "web.sls"));
     let text = diff.text(&Masker::default());
@@ -107,7 +114,7 @@ fn a_commit_counts_from_when_it_was_pulled_and_a_rollback_is_a_suspect() {
     let commits = [-1, 10, 20, 40].map(|at| timeline.commit_at(minute(at)));
     assert_eq!(commits, [None, Some(&*first), Some(&*second), Some(&*first)]);
     let pulled = suspects(&trees, "", [10, 20]);
-    assert_eq!((subjects(&pulled), pulled.ranked[0].time), (vec!["Made early"], minute(15)));
+    assert_eq!((subjects(&pulled), likeliest(&pulled).time), (vec!["Made early"], minute(15)));
     assert!(why(&suspects(&trees, "", [30, 40]).ranked[0]).ends_with("took this commit out of the tree"));
     assert_eq!(suspects(&trees, "", [10, 40]).ranked, []);
 }
@@ -133,8 +140,11 @@ fn an_uncommitted_edit_is_a_suspect_also_once_it_is_committed() {
     site.write(12, &[("srv/salt/nginx/site.j2", "listen 81;\n"), ("srv/salt/nginx/motd", "hello\r\n")]);
 
     let found = suspects(&trees, "", [10, 20]);
-    assert_eq!(Vec::from_iter(found.ranked.iter().map(|suspect| &suspect.files[..])), [["nginx/site.j2"]]);
-    assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
+    assert_eq!(
+        Vec::from_iter(found.ranked.iter().map(|suspect| &suspect.in_tree().unwrap().files[..])),
+        [["nginx/site.j2"]]
+    );
+    assert!(trees.diff(&likeliest(&found).revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
     let edited = trees.fingerprint("base").unwrap();
     assert!(commit.is_some() && trees.commit("base") == commit && edited != clean);
 
@@ -164,7 +174,7 @@ fn a_gitfs_cache_serves_its_branches_under_their_root_and_mountpoint() {
     assert!(read("qa").text.contains("pillar"));
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().changed_since(minute(10)), ["nginx/site.j2"]);
     let found = suspects(&trees, "", [10, 20]);
-    assert_eq!(found.ranked[0].revision.commit(), Some(&*guilty));
+    assert_eq!(likeliest(&found).revision.commit(), Some(&*guilty));
     assert_eq!(found.gaps, [TreeError::NotFetched("https://git.example.com/new.git".into())]);
 }
 
@@ -177,7 +187,7 @@ fn a_tree_with_no_repository_or_out_of_reach_says_so() {
 
     let found = suspects(&trees, "", [10, 20]);
     assert_eq!(found.gaps, [TreeError::NoRepository(site.path("srv/salt"))]);
-    assert_eq!(found.ranked[0].files, ["nginx/site.j2"]);
+    assert_eq!(likeliest(&found).files, ["nginx/site.j2"]);
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().changed_since(minute(10)), ["nginx/site.j2"]);
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().read("../secret"), None);
     assert_eq!(trees.timeline("qa").unwrap_err(), TreeError::NoEnvironment("qa".into()));
@@ -195,7 +205,9 @@ fn a_sha256_repository_is_read_loose_and_packed() {
         let found = suspects(&trees, "", [10, 20]);
         assert_eq!((subjects(&found), &found.gaps[..]), (vec!["Port"], &[][..]));
         assert_eq!((trees.commit("base").as_ref(), guilty.len()), (Some(&guilty), 64));
-        assert!(trees.diff(&found.ranked[0].revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n"));
+        assert!(
+            trees.diff(&likeliest(&found).revision).unwrap()[0].text(&Masker::default()).ends_with("+listen 81;\n")
+        );
         site.git("srv", 30, &["gc", "-q"]);
     }
 }

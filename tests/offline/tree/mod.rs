@@ -2,6 +2,8 @@
 
 mod commits;
 mod demo;
+mod intent;
 mod masking;
 mod origins;
 mod site;
+mod stories;

@@ -7,7 +7,7 @@ use crate::document::Link;
 use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::cause::CauseLayout;
-use crate::export::onsets::{self, DatedOnset, RankedSuspect, when};
+use crate::export::onsets::{self, DatedOnset, when};
 use crate::history::collector::DatedStatus;
 use crate::history::feed::HistoryAnswers;
 use crate::history::{MinionVerdict, Trend};
@@ -17,9 +17,10 @@ use crate::questions::history::report::{EntryGroup, changes_by_state};
 use crate::questions::status::report::{by_drift, by_note, state_ids, unread_notes};
 use crate::questions::why::WhyState;
 use crate::salt::MinionId;
+use crate::tree::Suspect;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
-use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_line, suspect_paras};
+use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_paras, suspect_row};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::screens::history::{group_detail, group_focus, group_line};
 use crate::tui::theme::Role;
@@ -43,6 +44,7 @@ pub enum OverviewSection {
     Stale,
     Drifting,
     Habits,
+    Corrective,
     Lately,
 }
 
@@ -56,7 +58,7 @@ pub enum OverviewRow {
     Item(OverviewSection, usize),
 }
 
-/// A row of any section but the last.
+/// A row of any section that does not list changes.
 struct OverviewItem<'a> {
     text: String,
     minions: Vec<&'a MinionId>,
@@ -76,7 +78,8 @@ pub struct OverviewOutline<'a> {
     answers: &'a HistoryAnswers,
     filter: &'a str,
     items: [OnceCell<Vec<OverviewItem<'a>>>; 4],
-    lately: OnceCell<Vec<EntryGroup<'a>>>,
+    /// The corrective changes, and the others.
+    lately: OnceCell<(Vec<EntryGroup<'a>>, Vec<EntryGroup<'a>>)>,
 }
 
 impl<'a> OverviewOutline<'a> {
@@ -89,8 +92,12 @@ impl<'a> OverviewOutline<'a> {
         Some((status.causes.iter().find(|cause| cause.key == key)?, status.onsets.get(&key)))
     }
 
-    fn suspect(&self, key: u64, rank: usize) -> Option<RankedSuspect<'a>> {
-        onsets::ranked(self.cause(key)?.1?).nth(rank)
+    fn suspect(&self, key: u64, rank: usize) -> Option<&'a Suspect> {
+        self.cause(key)?.1?.tree.ranked.get(rank)
+    }
+
+    fn suspect_row(&self, key: u64, rank: usize) -> Option<Line> {
+        suspect_row(self.cause(key)?.1?, rank, self.view.engine().now(), self.view.masker())
     }
 
     fn shows<'t>(&self, texts: impl IntoIterator<Item = &'t str>) -> bool {
@@ -121,24 +128,29 @@ impl<'a> OverviewOutline<'a> {
         })
     }
 
-    /// Without the states that change on every run, which would fill the list.
-    fn lately(&self) -> &[EntryGroup<'a>] {
-        self.lately.get_or_init(|| {
+    /// None for a section that lists no changes. The states that change on every run are left out, as they would fill it.
+    fn changes(&self, section: OverviewSection) -> Option<&[EntryGroup<'a>]> {
+        let (corrective, others) = self.lately.get_or_init(|| {
             let habits = self.status().map_or(&[][..], |status| &status.habits);
             let is_habit = |id: &str| habits.iter().any(|it| it.change == Trend::AlwaysChanging && it.state == id);
             let mut groups = changes_by_state(&self.answers.lately.entries);
             groups.retain(|group| {
-                let what = group.what();
-                !is_habit(&group.newest.state.id)
-                    && self.shows(group.minions.iter().map(|id| &**id).chain([what.as_str()]))
+                let words = [group.what(), group.origin_label()];
+                (group.is_corrective() || !is_habit(&group.newest.state.id))
+                    && self.shows(group.minions.iter().map(|id| &**id).chain(words.iter().map(String::as_str)))
             });
-            groups.truncate(MOST_LATELY);
-            groups
-        })
+            groups.into_iter().partition(EntryGroup::is_corrective)
+        });
+        let groups = match section {
+            OverviewSection::Corrective => corrective,
+            OverviewSection::Lately => others,
+            _ => return None,
+        };
+        Some(&groups[..groups.len().min(MOST_LATELY)])
     }
 
     fn count(&self, section: OverviewSection) -> usize {
-        if section == OverviewSection::Lately { self.lately().len() } else { self.items(section).len() }
+        self.changes(section).map_or_else(|| self.items(section).len(), <[_]>::len)
     }
 
     fn minions_of(&self, section: OverviewSection) -> Vec<MinionId> {
@@ -153,6 +165,10 @@ impl<'a> OverviewOutline<'a> {
             OverviewSection::Stale => (MinionVerdict::Stale, "○", "stale"),
             OverviewSection::Drifting => (MinionVerdict::Drifting, "~", "would change"),
             OverviewSection::Habits => return Line::of(Role::Heading, "Over time"),
+            OverviewSection::Corrective => {
+                return Line::of(Role::Warning, "Corrective")
+                    .add(Role::Text, "  Salt undid what was changed on the machine");
+            }
             OverviewSection::Lately => return Line::of(Role::Heading, "Changed lately"),
         };
         let is_muted = |id: &&MinionId| self.status().is_some_and(|status| status.minions[*id].muted.is_some());
@@ -190,7 +206,7 @@ impl Branches for OverviewOutline<'_> {
     }
 
     fn children(&self, parent: Option<&OverviewRow>, _: usize) -> Vec<OverviewRow> {
-        use OverviewSection::{Drifting, Habits, Lately, Silent, Stale};
+        use OverviewSection::{Corrective, Drifting, Habits, Lately, Silent, Stale};
         match parent {
             None => {
                 let shows = |cause: &&Cause| {
@@ -199,12 +215,13 @@ impl Branches for OverviewOutline<'_> {
                     )
                 };
                 let causes = self.status().into_iter().flat_map(|status| &status.causes).filter(shows);
-                let sections = [Silent, Stale, Drifting, Habits, Lately].into_iter().filter(|it| self.count(*it) > 0);
+                let sections =
+                    [Silent, Stale, Drifting, Corrective, Habits, Lately].into_iter().filter(|it| self.count(*it) > 0);
                 causes.map(|cause| OverviewRow::Cause(cause.key)).chain(sections.map(OverviewRow::Section)).collect()
             }
             Some(&OverviewRow::Cause(key)) => {
                 let most = if self.view.height >= ROOMY_FROM { 3 } else { 1 };
-                let suspects = (0..most).filter(|rank| self.suspect(key, *rank).is_some());
+                let suspects = (0..most).filter(|rank| self.suspect_row(key, *rank).is_some());
                 [OverviewRow::Whereabouts(key)]
                     .into_iter()
                     .chain(suspects.map(|rank| OverviewRow::Suspect(key, rank)))
@@ -221,7 +238,7 @@ impl Branches for OverviewOutline<'_> {
         match row {
             OverviewRow::Cause(_) => Fold::Always,
             OverviewRow::Section(section) => {
-                Fold::open_if(*section == OverviewSection::Lately || *section == OverviewSection::Habits)
+                Fold::open_if(self.changes(*section).is_some() || *section == OverviewSection::Habits)
             }
             _ => Fold::Leaf,
         }
@@ -284,11 +301,13 @@ impl Outline for OverviewOutline<'_> {
                 let minions = folded_hosts(&cause.minions, cause.minions.len(), room);
                 line.add(Role::Text, minions + "  ").add(Role::Muted, place)
             }),
-            OverviewRow::Suspect(key, rank) => (self.suspect(key, rank)).map(|suspect| {
-                Line::of(Role::Text, INDENT).wrapping().then(suspect_line(suspect, now, self.view.masker()))
-            }),
+            OverviewRow::Suspect(key, rank) => {
+                self.suspect_row(key, rank).map(|row| Line::of(Role::Text, INDENT).wrapping().then(row))
+            }
             OverviewRow::Section(section) => Some(self.section_line(section, width)),
-            OverviewRow::Item(OverviewSection::Lately, at) => self.lately().get(at).map(|group| group_line(group, now)),
+            OverviewRow::Item(section, at) if let Some(changes) = self.changes(section) => {
+                changes.get(at).map(|group| group_line(group, now))
+            }
             OverviewRow::Item(OverviewSection::Habits, at) => self
                 .items(OverviewSection::Habits)
                 .get(at)
@@ -323,7 +342,7 @@ impl Outline for OverviewOutline<'_> {
                     cause: Some(key),
                     commit: match row {
                         OverviewRow::Suspect(_, rank) => self.suspect(key, rank).and_then(revision_of_suspect),
-                        _ => onset.and_then(|onset| onsets::ranked(onset).find_map(revision_of_suspect)),
+                        _ => onset.and_then(|onset| onset.tree.ranked.iter().find_map(revision_of_suspect)),
                     },
                     link: match row {
                         OverviewRow::Suspect(_, rank) => {
@@ -345,7 +364,9 @@ impl Outline for OverviewOutline<'_> {
                     ..Focus::default()
                 })
             }
-            Some(OverviewRow::Item(OverviewSection::Lately, at)) => self.lately().get(at).map(group_focus),
+            Some(OverviewRow::Item(section, at)) if let Some(changes) = self.changes(section) => {
+                changes.get(at).map(group_focus)
+            }
             Some(OverviewRow::Item(section, at)) => self.items(section).get(at).map(|item| Focus {
                 minions: item.minions.iter().copied().cloned().collect(),
                 states: Vec::from_iter(item.state.clone()),
@@ -369,16 +390,19 @@ impl Outline for OverviewOutline<'_> {
             Some(OverviewRow::Cause(key) | OverviewRow::Whereabouts(key)) => {
                 self.cause(key).map(|(cause, onset)| self.cause_detail(cause, onset))
             }
+            Some(OverviewRow::Suspect(key, rank)) if self.suspect(key, rank).is_none() => {
+                self.cause(key).map(|(cause, onset)| self.cause_detail(cause, onset))
+            }
             Some(OverviewRow::Suspect(key, rank)) => self.suspect(key, rank).map(|suspect| {
                 let mut paras = suspect_paras(suspect, now, self.view.masker());
-                if let RankedSuspect::Tree(change) = suspect {
+                if let Some(change) = suspect.in_tree() {
                     paras.push((Role::Muted, format!("\n{}", change.files.join("\n"))));
                 }
                 paras
             }),
             Some(OverviewRow::Section(section)) => Some(self.items(section).iter().flat_map(listed).collect()),
-            Some(OverviewRow::Item(OverviewSection::Lately, at)) => {
-                self.lately().get(at).map(|group| group_detail(group, now))
+            Some(OverviewRow::Item(section, at)) if let Some(changes) = self.changes(section) => {
+                changes.get(at).map(|group| group_detail(group, now, self.view.masker()))
             }
             Some(OverviewRow::Item(section, at)) => self.items(section).get(at).map(|item| listed(item).into()),
             None => None,

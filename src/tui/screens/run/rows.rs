@@ -14,7 +14,6 @@ use crate::questions::activity::glance;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, columns, cut_middle, pad, pad_id};
 use crate::tui::grouping::Grouping;
-use crate::tui::onset_paras::suspect_line;
 use crate::tui::theme::Role;
 use crate::tui::words::{self, Sign, outcome_sign, phase_sign};
 
@@ -50,11 +49,7 @@ impl RunOutline<'_> {
             RunRow::Phase(phase) => self.phase_row(*phase, width),
             RunRow::Plan(key) => self.plan_row(self.run.results.plan(*key)?, width)?,
             RunRow::Members(key) => self.members_row(node, &self.run.results.plan(*key)?.minions, width),
-            RunRow::Suspect(key) => Line::default().wrapping().then(suspect_line(
-                self.first_suspect(*key)?,
-                self.view.engine().now(),
-                self.view.masker(),
-            )),
+            RunRow::Suspect(key) => Line::default().wrapping().then(self.suspect_row(*key)?),
             RunRow::CauseMembers(key) => self.cause_members_row(node, self.run.results.cause(*key)?, width),
             RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
             RunRow::Difference(key) => {

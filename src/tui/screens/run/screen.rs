@@ -13,7 +13,6 @@ use super::tabs;
 use crate::document::Link;
 use crate::engine::busy::busy_cause;
 use crate::engine::{Engine, Run, RunId};
-use crate::export::onsets;
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::grouping::Grouping;
@@ -264,7 +263,7 @@ impl Outline for RunOutline<'_> {
         Focus {
             states: self.states_of(path),
             cause: if is_whole_cause { cause.map(|cause| cause.key) } else { None },
-            commit: onset.and_then(|onset| onsets::ranked(onset).find_map(revision_of_suspect)),
+            commit: onset.and_then(|onset| onset.tree.ranked.iter().find_map(revision_of_suspect)),
             minions,
             label,
             run: Some(in_step.unwrap_or(self.run.id)),

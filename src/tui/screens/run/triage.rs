@@ -7,10 +7,11 @@ use crate::document::{Form, Node};
 use crate::engine::Phase;
 use crate::engine::results::{Cause, CountedSet, Location, Outcome, Status};
 use crate::export::cause::CauseLayout;
-use crate::export::onsets::{self, DatedOnset, RankedSuspect};
+use crate::export::onsets::{self, DatedOnset};
 use crate::history::{StateTrend, Trend};
+use crate::tree::Suspect;
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
-use crate::tui::onset_paras::{file_and_line, onset_paras};
+use crate::tui::onset_paras::{file_and_line, onset_paras, suspect_row};
 use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
@@ -59,7 +60,7 @@ impl RunOutline<'_> {
                 .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
         }
         paras.extend(blocks(cause));
-        let suspect = Vec::from_iter(self.first_suspect(cause.key).map(|_| RunRow::Suspect(cause.key)));
+        let suspect = Vec::from_iter(self.suspect_row(cause.key).map(|_| RunRow::Suspect(cause.key)));
         [self.indented_text(paras, CAUSE_INDENT), suspect, vec![RunRow::CauseMembers(cause.key)]].concat()
     }
 
@@ -88,8 +89,12 @@ impl RunOutline<'_> {
         self.members_row(node, &cause.minions, width.saturating_sub(columns(&place) + 1)).right(Role::Muted, place)
     }
 
-    pub(super) fn first_suspect(&self, key: u64) -> Option<RankedSuspect<'_>> {
-        onsets::ranked(self.onset(key)?).next()
+    pub(super) fn first_suspect(&self, key: u64) -> Option<&Suspect> {
+        self.onset(key)?.tree.ranked.first()
+    }
+
+    pub(super) fn suspect_row(&self, key: u64) -> Option<Line> {
+        suspect_row(self.onset(key)?, 0, self.view.engine().now(), self.view.masker())
     }
 
     fn who_has(&self, cause: &Cause) -> String {

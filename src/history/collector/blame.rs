@@ -1,0 +1,142 @@
+//! Holds the history against the trees: the suspects of each cause, and the origin of each change.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::answers::DatedCauses;
+use super::archive::{Archive, CollectError};
+use crate::engine::results::{Cause, FaultScope};
+use crate::history::spans::changed_state;
+use crate::history::{Coverage, EntryList, Onset, Trail};
+use crate::lookup::PillarCache;
+use crate::salt::MinionId;
+use crate::salt::fault::{Fault, FaultLine};
+use crate::salt::secrets::Masker;
+use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, TreeSuspects, Uncompared};
+
+impl Archive {
+    pub(super) async fn with_suspects(
+        &self,
+        causes: &[Cause],
+        mut onsets: foldhash::HashMap<u64, Onset>,
+        masker: &Masker,
+    ) -> Result<DatedCauses, CollectError> {
+        let cache = PillarCache(self.master.clone());
+        let mut facts: HashMap<MinionId, MinionFacts> = HashMap::new();
+        let mut dated = Vec::new();
+        for cause in causes {
+            let Some(onset) = onsets.remove(&cause.key) else { continue };
+            let mut symptom = None;
+            if let Some(trail) = &onset.trail {
+                for minion in trail.passing.iter().map(|(minion, _)| minion).chain([&trail.minion]) {
+                    if !facts.contains_key(minion) {
+                        facts.insert(minion.clone(), cache.facts(minion).await);
+                    }
+                }
+                symptom =
+                    Some(Symptom { has_passed: onset.last_pass.is_some(), ..symptom_of(cause, trail, &facts, masker) });
+            }
+            dated.push((cause.key, onset, symptom));
+        }
+        let trees = self.trees.clone();
+        let weigh = move || {
+            let mut environments = trees.pasts();
+            let mut all = DatedCauses::default();
+            for (key, onset, symptom) in dated {
+                let suspects = symptom.and_then(|symptom| {
+                    let saltenv = symptom.fault.saltenv.as_ref().filter(|_| !symptom.fault.is_of_pillar);
+                    let sls = symptom.state.as_ref().map_or("", |state| &state.sls);
+                    let pasts = environments.serving(saltenv.unwrap_or(&onset.saltenv), sls, &symptom.minion);
+                    pasts.iter().rev().map(|past| past.suspects(&symptom)).max_by_key(TreeSuspects::confidence)
+                });
+                all.insert(key, onset.with_tree(suspects.unwrap_or_default()));
+            }
+            all
+        };
+        self.worker.run(weigh).await.ok_or(CollectError::Closed)
+    }
+
+    pub(super) async fn with_origins(&self, list: EntryList, coverage: &Coverage) -> Result<EntryList, CollectError> {
+        let read =
+            move |database: &mut crate::history::Database| database.spans(&list.entries).map(|spans| (list, spans));
+        let (mut list, spans) = self.with_database(read).await?;
+        let mut compared = Vec::new();
+        for (at, (entry, span)) in list.entries.iter_mut().zip(spans).enumerate() {
+            match span {
+                Ok(span) if self.is_on_master() => compared.push((at, span)),
+                Ok(_) => entry.origin = Arc::new(Origin::Unknown(Uncompared::Tree(TreeError::OutOfReach))),
+                Err(why) => entry.origin = Arc::new(Origin::Unknown(why)),
+            }
+        }
+        if compared.is_empty() {
+            return Ok(list);
+        }
+        let ids = Vec::from_iter(BTreeSet::from_iter(compared.iter().map(|(at, _)| list.entries[*at].minion.clone())));
+        let cached = self.master.cached_minions(&ids).await.unwrap_or_default();
+        let mut grains: HashMap<_, _> = cached.into_iter().map(|minion| (minion.id, minion.grains)).collect();
+        let mut minions = HashMap::new();
+        for id in ids {
+            let (grains, nodegroups) = (grains.remove(&id).flatten(), self.master.info().nodegroups.clone());
+            minions
+                .insert(id.clone(), MinionFacts { id: id.to_string(), grains, nodegroups, ..MinionFacts::default() });
+        }
+        let (trees, gaps) = (self.trees.clone(), coverage.gaps(coverage.end().unwrap_or_default()));
+        let judge = move || {
+            let mut finder = OriginFinder::new(trees.pasts());
+            for (at, span) in compared {
+                let entry = &mut list.entries[at];
+                let changed = changed_state(&entry.state, &entry.outcome);
+                let mut origin = finder.origin(entry.request.environment(), &changed, &minions[&entry.minion], &span);
+                // A run that we missed may have applied other inputs.
+                if origin == Origin::Corrective && gaps.iter().any(|gap| gap.start < span.until && gap.end > span.from)
+                {
+                    origin = Origin::Unknown(Uncompared::Gap);
+                }
+                entry.origin = Arc::new(origin);
+            }
+            list
+        };
+        let list = self.worker.run(judge).await.ok_or(CollectError::Closed)?;
+        if list.entries.iter().any(|entry| matches!(*entry.origin, Origin::Intended(_))) {
+            // A commit's subject can repeat a secret that only the pillar's past knows.
+            self.secrets.learn_for_commits(&[]).await;
+        }
+        Ok(list)
+    }
+}
+
+fn symptom_of(cause: &Cause, trail: &Trail, facts: &HashMap<MinionId, MinionFacts>, masker: &Masker) -> Symptom {
+    let fault = Fault::clone(&cause.fault).on(&trail.minion);
+    let mut said = vec![cause.summary.as_str()];
+    // The lines that Salt quotes around an error are not about the error.
+    if fault.lines.iter().any(|line| matches!(line, FaultLine::Marked(_))) {
+        said.extend(fault.said());
+    } else {
+        said.extend(cause.detail.iter().map(String::as_str));
+    }
+    let error = masker.mask(&said.join("\n").replace("<id>", &trail.minion));
+    let mut subjects = Vec::new();
+    for subject in cause.subjects().chain(fault.missing_sls.as_deref()) {
+        // Only a piece of the masked error is known to hold no piece of a secret.
+        let subject = subject.replace("<id>", &trail.minion);
+        let is_server = cause.scope() == Some(FaultScope::Remote) && !subject.contains('/');
+        let spellings = [subject.as_str()].into_iter().chain(subject.split(':').filter(|_| is_server));
+        subjects.extend(spellings.filter_map(|it| error.matches(it).next()).next().and_then(|it| error.part(it)));
+    }
+    Symptom {
+        state: trail.state.clone(),
+        site: cause.scope().map(|scope| match scope {
+            FaultScope::Machine => FaultSite::Machine,
+            FaultScope::Remote => FaultSite::Remote,
+            FaultScope::Path | FaultScope::Named => FaultSite::Thing,
+        }),
+        error,
+        subjects,
+        fault,
+        minion: facts[&trail.minion].clone(),
+        span: trail.span.clone(),
+        has_passed: false,
+        keys: trail.keys.clone(),
+        passing: trail.passing.iter().map(|(minion, began)| (facts[minion].clone(), *began)).collect(),
+    }
+}

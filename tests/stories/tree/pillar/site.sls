@@ -1,0 +1,3 @@
+site:
+  contact: ops
+  region: north

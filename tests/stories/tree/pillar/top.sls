@@ -1,0 +1,8 @@
+base:
+  '*':
+    - site
+  'web*':
+    - nginx
+    - shop
+  'db*':
+    - postgres

@@ -1,0 +1,5 @@
+Debian:
+  user: nobody
+RedHat:
+  user: nginx
+  group: nginx

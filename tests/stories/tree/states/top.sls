@@ -1,0 +1,9 @@
+base:
+  '*':
+    - common
+  'role:web':
+    - match: grain
+    - nginx
+    - shop
+  'db*':
+    - postgres
