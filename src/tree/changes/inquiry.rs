@@ -29,8 +29,8 @@ pub const DOUBTFUL: u32 = 12;
 pub const MARGIN: u32 = 20;
 
 const MOST_RELATIVES: usize = 30;
-/// A remote end that says one of these is there, and turns down what the minion was given to show it.
-const REFUSALS: [&str; 8] = ["401", "403", "407", "auth", "denied", "certificate", "host key", "proxy"];
+/// A remote end that says one of these is there, and turns down what the minion was given to ask it.
+const REFUSALS: [&str; 9] = ["401", "403", "404", "407", "auth", "denied", "certificate", "host key", "proxy"];
 
 pub struct Weighed {
     pub culprit: Culprit,

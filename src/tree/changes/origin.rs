@@ -12,12 +12,12 @@ use super::environments::Environments;
 use super::evidence::{Confidence, Culprit, FactSuspect, Suspect, Tie, TreeSuspect};
 use super::past::{Past, Period, WindowKey};
 use super::reported::{is_in_diff, may_show_in, restores_what_is_written};
-use super::span::{ChangedState, RunSpan};
+use super::span::{ChangedKey, ChangedState, RunSpan};
 use super::window::TreeChange;
 use crate::tree::error::TreeError;
 use crate::tree::jinja::MinionFacts;
 use crate::tree::reads::{
-    Certainty, Delta, FactKind, Input, PillarDelta, Reads, Role, Unfollowed, pillar_files_to_doubt, spelled_keys,
+    Certainty, FactKind, Input, PillarDelta, Reads, Role, Unfollowed, pillar_files_to_doubt, spelled_keys,
 };
 use crate::tree::roots::TreeKind;
 
@@ -268,7 +268,6 @@ fn doubt_of(rewrite: Rewrite, path: &str) -> Uncompared {
 fn changed_inputs(case: Case, effects: &Effects, period: &Period) -> Result<Option<Suspect>, Uncompared> {
     let mut doubt = None;
     let mut found: Vec<(usize, Culprit)> = Vec::new();
-    let mut committed = Delta::default();
     for (place, mut delta) in effects.on(case.minion, period, case.span) {
         let change = &period.changes[place].0;
         delta.retain(|input| case.is_new || !is_of_manner(input));
@@ -283,17 +282,18 @@ fn changed_inputs(case: Case, effects: &Effects, period: &Period) -> Result<Opti
         } else if let Some(tie) = Tie::of_delta(change, &delta, None) {
             let shown = delta.added.iter().filter(|input| is_in_diff(input, case.changed)).count();
             found.push((shown, Culprit::Tree(TreeSuspect::new(change, vec![tie]))));
-            committed.extend(delta);
         } else {
             doubt = doubt.or(Some(Uncompared::MayRead(path)));
         }
     }
     for key in &case.span.keys {
         let Some((read, _)) = effects.reads.reads_key(key.kind, &key.path()) else { continue };
-        if committed.inputs().any(|input| input.is_pillar_value() && key.meets(&PillarDelta::path_of(input))) {
+        if is_in_commit(key, case.minion, period) {
             continue;
         }
-        if read == Certainty::Sure && key.is_dated {
+        // A list that a loop makes states of may have changed in another state's item.
+        let is_other_turn = !case.is_new && effects.reads.keys.iter().any(|read| read.loops_over(&key.path()));
+        if read == Certainty::Sure && key.is_dated && !is_other_turn {
             let suspect =
                 FactSuspect { changed: key.clone(), spread: None, read: Some(read), is_named: false, trigger: None };
             found.push((0, Culprit::Fact(suspect)));
@@ -310,6 +310,16 @@ fn changed_inputs(case: Case, effects: &Effects, period: &Period) -> Result<Opti
         }
         None => doubt.map_or(Ok(None), Err),
     }
+}
+
+/// A commit tells more closely than a key's digest which part of it changed.
+fn is_in_commit(key: &ChangedKey, minion: &MinionFacts, period: &Period) -> bool {
+    let is_of_key = |input: &Input| input.role == Role::Pillar && key.meets(&PillarDelta::path_of(input));
+    let mut commits = period.changes.iter().filter(|(change, _)| change.revision.commit().is_some());
+    commits.any(|(_, step)| {
+        let delta = &step.pillar().0;
+        delta.inputs().any(is_of_key) && delta.on(minion).inputs().any(is_of_key)
+    })
 }
 
 fn through(mut suspect: Suspect, trigger: &str) -> Suspect {

@@ -115,6 +115,11 @@ impl<'a> Clues<'a> {
                 subjects.extend(error.part(name));
             }
         }
+        // The server is there, and the fault is in the path that it was asked for.
+        if has_word(summary, "404") {
+            let url = summary.split_whitespace().find(|word| word.contains("://"));
+            subjects.extend(url.and_then(|url| error.part(url.trim_end_matches([':', ',', '.']))));
+        }
         subjects.retain(|subject| !subject.is_empty());
         let mut words = BTreeMap::new();
         for word in words_of(error).filter(|word| word.len() >= 3 && !is_common(word)) {

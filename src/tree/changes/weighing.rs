@@ -16,6 +16,8 @@ use crate::tree::roots::TreeKind;
 /// These arguments seldom break their state, and cannot make a path, a user or a server go missing.
 const HARMLESS_ARGUMENTS: [&str; 9] =
     ["mode", "dir_mode", "file_mode", "backup", "show_changes", "timeout", "output_loglevel", "hide_output", "retry"];
+/// These tie a state to others. They break it less often than a change of the file that it watches does.
+const LINKING_ARGUMENTS: [&str; 7] = ["enable", "reload", "require", "watch", "listen", "onchanges", "order"];
 /// The arguments that a template is rendered from. The empty one is the state's own heading.
 const TEMPLATE_ARGUMENTS: [&str; 6] = ["context", "defaults", "source", "template", "contents", ""];
 /// A change of these can break a state that does not read them.
@@ -182,6 +184,11 @@ impl Inquiry<'_> {
             }
             Some((Relative { is_required: false, is_named: false, .. }, _)) => (DOUBTFUL, Strength::Weak),
             Some(_) => (OTHER_STATE, Strength::Weak),
+            None if !is_brought
+                && sure.iter().all(|it| it.role == Role::Declaration && LINKING_ARGUMENTS.contains(&&*it.key)) =>
+            {
+                (OTHER_STATE - 1, if_alone(self.is_of_the_trees(lead)))
+            }
             None => {
                 let has_own_lines = sure.iter().any(|input| matches!(input.role, Role::Declaration | Role::Route));
                 let is_enough =

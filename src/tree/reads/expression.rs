@@ -156,6 +156,8 @@ pub struct Use {
     pub under: Vec<String>,
     /// What is taken from the expression's value is taken from this, further down its path.
     pub keeps_keys: bool,
+    /// It is through `config.get`.
+    pub is_setting: bool,
 }
 
 impl Use {
@@ -297,7 +299,7 @@ impl Parser<'_> {
                 _ => break true,
             }
         };
-        self.found.uses.push(Use { holder, path, under: under.to_vec(), keeps_keys });
+        self.found.uses.push(Use { holder, path, under: under.to_vec(), keeps_keys, is_setting: false });
     }
 
     /// `salt['pillar.get'](…)` and `salt.pillar.get(…)` are one.
@@ -322,13 +324,22 @@ impl Parser<'_> {
                 let kind = if function.starts_with("grains") { FactKind::Grain } else { FactKind::Pillar };
                 let key = named(kind.name()).or_else(|| self.second_argument(bracket)).unwrap_or("os_family".into());
                 let (holder, under) = (Holder::Facts(kind), under.to_vec());
-                return self.found.uses.push(Use { holder, path: steps_of(&key), under, keeps_keys: false });
+                return self.found.uses.push(Use {
+                    holder,
+                    path: steps_of(&key),
+                    under,
+                    keeps_keys: false,
+                    is_setting: false,
+                });
             }
             _ if PURE_FUNCTIONS.contains(&function.as_str()) || function.starts_with("log.") => &[],
             _ => return self.found.outside_call = Some(function),
         };
         for &kind in kinds {
             self.add_use(Holder::Facts(kind), steps_of(&first), end, under);
+            if let Some(used) = self.found.uses.last_mut() {
+                used.is_setting = function.starts_with("config.");
+            }
         }
     }
 

@@ -67,7 +67,8 @@ pub fn overlap(wanted: &[Step], key: &[String], instance: &str) -> Option<Certai
             Step::Key(own) if fits(name, own) => certainty = Certainty::Maybe,
             Step::Each => {}
             Step::Chosen(pattern) if fits(pattern, name) || name.contains(UNKNOWN) => {
-                if !has_word(instance, name) {
+                // An outermost key has the formula's name, as every id in the formula may.
+                if !has_word(instance, name) || at == 0 && key.len() > 1 {
                     certainty = Certainty::Maybe;
                 }
             }
@@ -101,6 +102,11 @@ pub struct KeyRead {
 impl KeyRead {
     pub fn covers(&self, key: &[String], instance: &str) -> Option<Certainty> {
         overlap(&self.path, key, instance).map(|certainty| certainty.min(self.certainty))
+    }
+
+    /// Whether it takes one turn of a loop over this key, and so only a part of it.
+    pub fn loops_over(&self, key: &[String]) -> bool {
+        matches!(self.path.get(key.len()), Some(Step::Chosen(_))) && self.covers(key, "").is_some()
     }
 
     /// The part of a minion's grains or pillar that holds all that is read.

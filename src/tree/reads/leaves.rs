@@ -84,14 +84,23 @@ pub struct LayerMatch<'a> {
     pub rest: &'a [Step],
 }
 
+impl<'a> LayerMatch<'a> {
+    /// For a value that is a whole layer, under this key of the file at `path`.
+    pub fn of_whole(wanted: &'a [Step], key: &'a str, path: &str) -> Self {
+        Self { certainty: Certainty::Sure, layer: (!is_wrapping(key, path)).then_some(key), rest: wanted }
+    }
+}
+
+fn is_wrapping(key: &str, path: &str) -> bool {
+    path.split('/').next() == Some(key) || WRAPPING_KEYS.contains(&key)
+}
+
 /// `filter_by` takes one of a map's outer keys, so what is wanted may begin a level or two down.
 pub fn in_layers<'a>(wanted: &'a [Step], key: &'a [String], path: &str, instance: &str) -> Option<LayerMatch<'a>> {
-    let formula = path.split('/').next().unwrap_or_default();
-    let is_wrapping = |key: &&String| *key == formula || WRAPPING_KEYS.contains(&key.as_str());
     for skipped in 0..key.len().clamp(1, 3) {
         let inner = &key[skipped..];
         let Some(mut certainty) = overlap(wanted, inner, instance) else { continue };
-        let mut layers = key[..skipped].iter().filter(|key| !is_wrapping(key));
+        let mut layers = key[..skipped].iter().filter(|key| !is_wrapping(key, path));
         let layer = layers.next().or(key.first().filter(|first| is_system(first))).map(String::as_str);
         if layers.next().is_some() {
             certainty = Certainty::Maybe;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::expression::{Expression, Holder};
 use super::input::{Condition, Input, Role};
 use super::keys::{Certainty, FactKind, KeyRead, Step, has_word, overlap};
-use super::leaves::in_layers;
+use super::leaves::{LayerMatch, in_layers};
 use super::parsed::{Definition, Meaning, ParsedFile, PrintedLine};
 use super::version::TreeVersion;
 use crate::tree::roots::TreeKind;
@@ -207,11 +207,19 @@ impl<'a> Follower<'a> {
             self.unfollowed.get_or_insert(Unfollowed::Call(call.clone()));
         }
         for used in &expression.uses {
-            let Some(found) = in_layers(wanted, &used.under, &file.path, &self.instance) else { continue };
+            // In `filter_by({'defaults': defaults})`, all the keys that are wanted are within the variable.
+            let layer = || Some(LayerMatch::of_whole(wanted, used.under.first()?, &file.path));
+            let Some(found) = in_layers(wanted, &used.under, &file.path, &self.instance).or_else(layer) else {
+                continue;
+            };
             let manner = manner.at_most(found.certainty).in_layer(found.layer);
             let mut path = used.path.clone();
             if used.keeps_keys {
                 path.extend_from_slice(found.rest);
+            }
+            // `files_switch` looks up settings such as `id` by names that we cannot tell, and takes each as one word.
+            if used.is_setting && !manner.is_content && path == [Step::Chosen(UNKNOWN.into())] {
+                path.push(Step::Somewhere(Vec::new()));
             }
             path.truncate(DEEPEST_PATH);
             match &used.holder {

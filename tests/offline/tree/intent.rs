@@ -171,3 +171,28 @@ fn a_key_that_changed_and_changed_back_unseen_is_not_taken_for_a_hand_edit() {
     let origins = scene.origins("nginx-config");
     assert!(origins.len() == 2 && origins.iter().all(|origin| origin.starts_with("unknown")), "{origins:?}");
 }
+
+#[test]
+fn a_map_in_layers_and_a_switch_of_files_are_followed_to_single_keys() {
+    let mut scene = Scene::new(true, |replay| {
+        let layered =
+            "salt['grains.filter_by']({'defaults': defaults}, default='defaults', merge=salt['config.get'](tplroot))";
+        replay.stage.replace(
+            "states/nginx/map.jinja",
+            "salt['pillar.get']('nginx', default=defaults, merge=True)",
+            layered,
+        );
+        let switch = "{% macro files_switch(names) %}{% for key in ['id', 'os_family'] %}\n\
+            - salt://nginx/{{ salt['config.get'](key) }}/{{ names[0] }}{% endfor %}{% endmacro %}\ninclude:";
+        replay.stage.replace("states/nginx/config.sls", "include:", switch);
+        let source = "salt://{{ tplroot }}/files/nginx.conf.jinja";
+        replay.stage.replace("states/nginx/config.sls", source, "{{ files_switch(['nginx.conf.jinja']) }}");
+        replay.stage.commit("Follow the template formula");
+    });
+    scene.commit(&["log-level", "docs-url"]);
+    scene.facts()["pillar"]["nginx"]["log_level"] = "error".into();
+    assert_eq!(scene.change("nginx-config", UNDONE), "corrective");
+    scene.commit(&["keepalive"]);
+    let lines = "-keepalive_timeout 65;\n+keepalive_timeout 75;";
+    assert_eq!(scene.change("nginx-config", lines), "intended: Keep connections longer");
+}
