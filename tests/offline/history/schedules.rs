@@ -1,8 +1,9 @@
 //! A schedule that does not report makes a good result old.
 
 use saltdeck::data;
-use saltdeck::history::{FactKind, FactSheet};
+use saltdeck::history::FactSheet;
 use saltdeck::salt::{Data, JobRecord, MinionId};
+use saltdeck::tree::FactKind;
 
 use super::{Past, at, job, scheduled, states};
 
