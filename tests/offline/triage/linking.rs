@@ -117,6 +117,17 @@ fn one_wording_about_two_things_is_two_causes() {
 }
 
 #[test]
+fn a_missing_name_is_one_whatever_word_it_is() {
+    let names = ["k", "l", "m", "s", "no", "not", "to", "on", "port", "root", "error", "backup"];
+    let lacks = |name: &str| super::states(&[super::failed("a", &format!("The group {name} is not available"))]);
+    let results =
+        recorded(names.iter().enumerate().map(|(number, name)| answer(&format!("web{number}"), &lacks(name))));
+    let mut subjects: Vec<&str> = results.causes().iter().flat_map(|cause| cause.subjects()).collect();
+    subjects.sort_by_key(|subject| names.iter().position(|name| name == subject));
+    assert_eq!(subjects, names);
+}
+
+#[test]
 fn a_failure_that_fits_two_causes_joins_neither_and_is_related_to_both() {
     let results = failing(&[
         ("cat /etc/a/key", "cat: /etc/a/key: No such file or directory"),

@@ -86,12 +86,19 @@ fn kind_before(words: &[Word], at: usize) -> Option<Trouble> {
 
 /// How unlikely the word at `at` is to be the missing thing's name. None if it cannot be.
 fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<usize> {
+    let distance = cue.start().saturating_sub(at) + at.saturating_sub(*cue.end());
+    if distance > FURTHEST + 2 {
+        return None;
+    }
     let word = &words[at];
     let next = words.get(at + 1);
     let is_last_of_clause = word.ends_clause || next.is_none();
     let is_clause = at > 0 && words[at - 1].ends_clause && is_last_of_clause;
     let follows_noun = kind_before(words, at).is_some();
+    // Between a noun and its verb stands the name, however much it looks like another word.
+    let is_subject = at > 0 && next.is_some_and(|next| next.is("is does was")) && kind_of(&words[at - 1]).is_some();
     let is_plain_name = match word.class {
+        _ if is_subject => !word.is(LINKS) && !word.is("path directory version list") || word.text.len() == 1,
         None => word.is_rare() && (follows_noun || is_clause || word.text.contains('-') && is_last_of_clause),
         // A user may well be called `backup` or `build`.
         Some(WordClass::Commonplace) if follows_noun && !word.is(LINKS) && !word.is(PRESENCE) => {
@@ -104,7 +111,6 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
     if !word.is_name() && !is_plain_name || word.place().is_some() || is_speaker {
         return None;
     }
-    let distance = cue.start().saturating_sub(at) + at.saturating_sub(*cue.end());
     // In "cannot find X" and "unknown X", what stands before is where the thing was missed.
     let has_object = words[*cue.end()].is("find locate resolve unknown undefined missing unrecognized")
         && *cue.end() + 1 < words.len();

@@ -36,6 +36,8 @@ pub(super) struct OutputLine<'a> {
     pub words: Vec<Word<'a>>,
     /// With the offset at which the line tells of it.
     pub trouble: Option<(Trouble, usize)>,
+    /// The kind and the name of what it says is not there, where it tells of no other trouble.
+    pub missing: Option<(Trouble, &'a str)>,
     /// For a Python exception, the file and function that raised it.
     pub frame: Option<String>,
     pub stream: Stream,
@@ -56,7 +58,7 @@ impl<'a> OutputLine<'a> {
             let rest = read[level.at + level.text.len()..].trim_start_matches([']', '!']);
             indent += (rest.len() - rest.trim_start().len()).saturating_sub(1);
         }
-        let mut line = Self { text, words, trouble, frame: None, stream, indent, features: Vec::new() };
+        let mut line = Self { text, words, trouble, missing: None, frame: None, stream, indent, features: Vec::new() };
         line.read_words();
         line.read_form(&lower);
         line
@@ -199,7 +201,10 @@ impl<'a> OutputLine<'a> {
         self.mark(Quoted, self.is_quoted_matter());
         let sounds_bad = self.sounds_bad();
         self.mark(Vague, sounds_bad && is_vague);
-        self.mark(Absence, sounds_bad && self.trouble.is_none() && missing_in(self.text, &self.words).is_some());
+        if self.trouble.is_none() {
+            self.missing = missing_in(self.text, &self.words);
+        }
+        self.mark(Absence, sounds_bad && self.missing.is_some());
         self.mark(Subject, sounds_bad && has_name && !is_heading);
         self.mark(ErrorStream, self.stream == Stream::Errors);
     }

@@ -1,6 +1,6 @@
 //! Finds what a failure's trouble is about: in its line, in the lines around, or else in the command.
 
-use super::absence::{PACKAGE, missing_in};
+use super::absence::PACKAGE;
 use super::lines::OutputLine;
 use super::remote::{ends_in, is_download_by_salt, port_in};
 use super::troubles::{DENIED, LOCK, NO_SUCH_PATH, NOT_A_FOLDER, Scope, TIMED_OUT, Trouble, tells_of_bad_content};
@@ -69,7 +69,7 @@ pub(super) struct Finding {
 /// The line that explains. apt and pip only warn that their server is away, and then fail for want of the package.
 pub(super) fn behind_missing_package(lines: &[OutputLine], best: usize) -> usize {
     let line = &lines[best];
-    let lacks_package = missing_in(line.text, &line.words).is_some_and(|(kind, _)| kind.name == PACKAGE);
+    let lacks_package = line.missing.as_ref().is_some_and(|(kind, _)| kind.name == PACKAGE);
     if line.trouble.is_some() || line.gives_reason() && !lacks_package {
         return best;
     }
@@ -101,10 +101,10 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
     if !line.is_complaint() && !line.has(Warning) {
         return None;
     }
-    if let Some((trouble, name)) = missing_in(line.text, &line.words) {
+    if let Some((trouble, name)) = line.missing.clone() {
         let mut names = vec![name];
         if trouble.scope == Scope::Named {
-            let others = fellows.filter_map(|it| missing_in(it.text, &it.words));
+            let others = fellows.filter_map(|it| it.missing.clone());
             names.extend(others.filter(|(kind, _)| *kind == trouble).map(|(_, name)| name));
         }
         return Some(Finding { trouble, subject: listed(names)? });

@@ -64,7 +64,7 @@ pub(super) struct Word<'a> {
 }
 
 pub(super) fn is_one_of(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn class_of(word: &str) -> Option<WordClass> {
