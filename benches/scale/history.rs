@@ -1,7 +1,6 @@
 //! The history of 2,000 minions with 200 states each, that run 48 times a day for 90 days.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
@@ -13,7 +12,7 @@ use saltdeck::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Starter}
 use crate::console::Console;
 use crate::demo::{Demo, STATES};
 use crate::process::measure;
-use crate::support::{Operator, wait_until};
+use crate::support::{Collector, Operator, Webhook, wait_until};
 use crate::table::{median, note, row, size, time, within};
 
 const MINIONS: usize = 2000;
@@ -26,10 +25,13 @@ const FAILING_MINIONS: usize = 60;
 const FAILING_RUNS: i64 = 10;
 const QUICK: Duration = Duration::from_millis(100);
 const SINGLE_RUNS: usize = 100;
+const PACED_RUNS: usize = 60;
 
 pub fn over_time() {
     let mut demo = Demo::start(MINIONS, "instant");
-    let operator = demo.operator().with_config("history: {keep: 91d}");
+    let webhook = Webhook::start();
+    let config = format!("{{history: {{keep: 91d}}, alerts: {{webhook: '{}'}}}}", webhook.url());
+    let operator = demo.operator().with_config(&config);
     let file = PathBuf::from(operator.run(&["collect", "--json"]).exits(0).json()["file"].as_str().unwrap());
     let listed = operator.run(&["minions", "--json"]).exits(0).json();
     let minions: Vec<MinionId> = listed.as_object().unwrap().keys().map(MinionId::new).collect();
@@ -168,8 +170,8 @@ fn first_frame(operator: &Operator) -> Duration {
 
 /// Runs that come one at a time, as a schedule's do, give the CPU time. The whole fleet's at once give the memory.
 fn follow(demo: &mut Demo, operator: &Operator, file: &Path, minions: &[MinionId]) {
-    let mut collector = operator.command(&["collect", "--follow"]).stdout(Stdio::null()).spawn().unwrap();
-    let proc = |name: &str| std::fs::read_to_string(format!("/proc/{}/{name}", collector.id())).unwrap();
+    let collector = Collector::start(operator);
+    let proc = |name: &str| std::fs::read_to_string(format!("/proc/{}/{name}", collector.process.id())).unwrap();
     let cpu = || {
         let ticks = proc("stat")
             .rsplit(')')
@@ -196,11 +198,18 @@ fn follow(demo: &mut Demo, operator: &Operator, file: &Path, minions: &[MinionId
     let each = (cpu() - before) / SINGLE_RUNS as u32;
     let share = each.as_secs_f64() * (MINIONS as i64 * RUNS_A_DAY) as f64 / 86_400.0 * 100.0;
     row("collect --follow, CPU", &format!("{} for each run, {share:.2}% of a core", time(each)), "5%", share < 5.0);
+    // At the fleet's own pace, the looks for alerts and metrics come more often for each run than they do above.
+    let (before, paced) = (cpu(), Instant::now());
+    for minion in &minions[SINGLE_RUNS..SINGLE_RUNS + PACED_RUNS] {
+        let next = Instant::now() + Duration::from_hours(24) / (MINIONS as u32 * RUNS_A_DAY as u32);
+        drop(other.run(&["apply", minion, "--yes"]));
+        std::thread::sleep(next.saturating_duration_since(Instant::now()));
+    }
+    let share = (cpu() - before).as_secs_f64() / paced.elapsed().as_secs_f64() * 100.0;
+    row("The same at the fleet's pace, with alerts", &format!("{share:.2}% of a core"), "5%", share < 5.0);
     demo.start_highstate();
-    stored(SINGLE_RUNS + MINIONS);
+    stored(PACED_RUNS + SINGLE_RUNS + MINIONS);
     let status = proc("status");
     let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() << 10;
     row("collect --follow, peak memory", &size(peak), "100 MB", peak < 100_000_000);
-    collector.kill().unwrap();
-    collector.wait().unwrap();
 }

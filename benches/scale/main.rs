@@ -12,6 +12,7 @@ mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod lab;
+mod metrics;
 mod pillars;
 mod piped;
 mod process;
@@ -23,7 +24,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 15] = [
+const GROUPS: [(&str, fn()); 16] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("piped", piped::report),
@@ -38,6 +39,7 @@ const GROUPS: [(&str, fn()); 15] = [
     ("limits", stress::limits),
     ("events", stress::event_lines),
     ("history", history::over_time),
+    ("metrics", metrics::scrape),
     ("review", review::large_fleet),
 ];
 

@@ -11,17 +11,15 @@ use crate::engine::elapsed;
 use crate::history::collector::{Archive, CollectError, DatedStatus, EventQueue, FollowNews};
 use crate::salt::MinionId;
 
-/// Between two looks lies this many times what one takes, which bounds their share of a core.
+/// Each look costs a rest of this many times its length, which bounds their share of a core. A quiet time counts as rest
+/// in advance, up to `LONGEST_REST`, so the first looks after it come at once.
 const REST: u32 = 40;
 const SHORTEST_REST: Duration = Duration::from_millis(250);
 const LONGEST_REST: Duration = Duration::from_secs(30);
-/// A master freezes, and a minion goes stale, with no event. We look as often as `alerts.after`, within these bounds.
-const SHORTEST_ROUND: Duration = Duration::from_secs(5);
-const LONGEST_ROUND: Duration = Duration::from_secs(30);
 const PROBE_WHILE_AWAY: Duration = Duration::from_secs(2);
 /// A stopped process can hold the history's locks for ever.
 pub const LONGEST_LOOK: Duration = Duration::from_mins(2);
-/// Over salt-api the keys take a wheel call, which is a job on the master.
+/// Over salt-api, or where they are not files, the keys take a job on the master.
 const REMOTE_KEYS_KEPT: Duration = Duration::from_mins(5);
 
 pub struct Lookout<'a> {
@@ -88,7 +86,7 @@ impl<'a> Lookout<'a> {
     }
 
     fn round(&self) -> Duration {
-        self.archive.setup().config.alerts.after.clamp(SHORTEST_ROUND, LONGEST_ROUND)
+        self.archive.setup().config.alerts.round()
     }
 
     async fn keep_probing(&self) {
@@ -104,7 +102,7 @@ impl<'a> Lookout<'a> {
     }
 
     async fn keep_looking(&self) {
-        let mut took_before = Duration::ZERO;
+        let (mut took_before, mut rested) = (Duration::ZERO, LONGEST_REST);
         loop {
             let began = Instant::now();
             let sight = self.look().await;
@@ -112,11 +110,13 @@ impl<'a> Lookout<'a> {
             self.sight.send_replace((began, sight));
             // One slow look, as when it had to wait for the writer, says nothing of the next.
             let took = began.elapsed();
-            sleep((took.min(took_before) * REST).clamp(SHORTEST_REST, LONGEST_REST)).await;
+            let (cost, ended) = ((took.min(took_before) * REST).min(LONGEST_REST), Instant::now());
             took_before = took;
+            sleep(cost.saturating_sub(rested).max(SHORTEST_REST)).await;
             let until_due = next_due.map_or(Duration::MAX, |due| elapsed(self.archive.now(), due));
             let until_round = self.round().saturating_sub(began.elapsed());
             let _ = timeout(until_due.min(until_round), self.look_now.notified()).await;
+            rested = (rested + ended.elapsed()).saturating_sub(cost).min(LONGEST_REST);
         }
     }
 
@@ -150,7 +150,7 @@ impl<'a> Lookout<'a> {
     /// listed, the last list is better.
     async fn minions(&self) -> Result<Vec<MinionId>, CollectError> {
         let is_fresh = self.accepted.borrow().as_ref().is_some_and(|(read, _)| read.elapsed() < REMOTE_KEYS_KEPT);
-        if self.archive.is_on_master() || !is_fresh {
+        if !is_fresh || self.archive.has_key_files().await {
             let earlier = self.accepted.borrow().clone();
             let minions = match (self.archive.accepted().await, earlier) {
                 (Ok(minions), _) | (Err(_), Some((_, minions))) => minions,

@@ -42,7 +42,16 @@ pub struct Waiting {
     pub number: u64,
     /// Those that have not had it yet.
     to: Vec<ReceiverName>,
+    #[serde(default)]
+    taken_by: Vec<ReceiverName>,
     pub alert: Arc<Alert>,
+}
+
+impl Waiting {
+    fn note_taken(&mut self, by: ReceiverName) {
+        self.to.retain(|receiver| *receiver != by);
+        self.taken_by.push(by);
+    }
 }
 
 #[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,7 +75,7 @@ pub fn stored_rule(dir: &Path) -> Result<Rule> {
 }
 
 impl Outbox {
-    /// None while another collector has it open. What waits for a receiver that is no longer configured is dropped.
+    /// None while another collector has it open. What waits for a receiver that has left the config goes to the other.
     pub fn open(dir: &Path, receivers: Vec<ReceiverName>, masker: Masker) -> Result<Option<(Self, Rule)>> {
         let path = dir.join(RECEIPTS_FILE);
         let receipts = private::open_append(&path).map_err(StoreError::io("write", &path))?;
@@ -78,8 +87,14 @@ impl Outbox {
         let delivered = read_receipts(&receipts).map_err(StoreError::io("read", &path))?;
         let Stored { rule, mut outbox } = FORMAT.read_or_default(&dir.join(ALERTS_FILE))?;
         outbox.retain_mut(|waiting| {
-            let number = waiting.number;
-            waiting.to.retain(|&to| receivers.contains(&to) && !delivered.contains(&Receipt { number, to }));
+            for to in waiting.to.clone() {
+                if delivered.contains(&Receipt { number: waiting.number, to }) {
+                    waiting.note_taken(to);
+                }
+            }
+            if waiting.to.iter().any(|to| !receivers.contains(to)) {
+                waiting.to = receivers.iter().copied().filter(|it| !waiting.taken_by.contains(it)).collect();
+            }
             !waiting.to.is_empty()
         });
         let outbox = Self {
@@ -96,7 +111,12 @@ impl Outbox {
     /// Stores `rule` with its new `alerts`, and tells how many old ones had to go. They are sent even if that fails,
     /// since a full disk is just when somebody must be told.
     pub async fn add(&self, rule: Rule, alerts: Vec<Alert>) -> Result<usize> {
-        let to_all = |alert| Waiting { number: fastrand::u64(..), to: self.receivers.clone(), alert: Arc::new(alert) };
+        let to_all = |alert| Waiting {
+            number: fastrand::u64(..),
+            to: self.receivers.clone(),
+            taken_by: Vec::new(),
+            alert: Arc::new(alert),
+        };
         let new = Vec::from_iter(alerts.into_iter().map(to_all));
         let mut outbox = self.waiting.borrow().clone();
         let needs_receipts = !outbox.is_empty();
@@ -151,7 +171,7 @@ impl Outbox {
     fn take_out(&self, number: u64, to: ReceiverName) {
         let mut waiting = self.waiting.borrow_mut();
         let Some(place) = waiting.iter().position(|waiting| waiting.number == number) else { return };
-        waiting[place].to.retain(|receiver| *receiver != to);
+        waiting[place].note_taken(to);
         if waiting[place].to.is_empty() {
             waiting.remove(place);
         }

@@ -72,7 +72,10 @@ pub fn silent_opened(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text
     text.own(format!("{} fell silent: ", counted(minions.len(), "minion"))).quote(&folded(minions, ID_COLUMNS));
     let first = minions.first().and_then(|id| Some((id, note(status.minions.get(id)?, status.time)?)));
     if let Some((id, note)) = first {
-        text.own(". On ").quote(id).own(format!(", {note} UTC"));
+        if minions.len() > 1 {
+            text.own(". On ").quote(id);
+        }
+        text.own(format!(", {note} UTC"));
     }
     text.own(". `saltdeck why` looks into it.");
     text

@@ -14,10 +14,11 @@ use super::collector::{
 };
 use crate::engine::journal::Check;
 use crate::engine::results::Status;
-use crate::engine::{Engine, PastRun, Recorded, RunId, elapsed};
+use crate::engine::{Engine, Mute, PastRun, Recorded, RunId, elapsed};
 use crate::history::{Comparison, EntryList, EntryQuery, MinionCondition, MinionVerdict, Staleness};
 use crate::master::BusItem;
 use crate::salt::{Call, Jid, JobEvent, MinionId};
+use crate::store::mutes;
 
 /// The queries run again no sooner than ten times what they took, within these bounds.
 const SHORTEST_COOLDOWN: Duration = Duration::from_millis(500);
@@ -57,8 +58,8 @@ pub struct HistoryAnswers {
     /// Why the history is not being kept up to date, and why the last query failed.
     pub collector_problem: Option<String>,
     pub query_problem: Option<String>,
-    /// How often the files of mutes have changed, as by `saltdeck mute`.
-    pub mute_changes: u64,
+    /// The minions' mutes, once their file has changed, as it does with `saltdeck mute`.
+    pub mutes: Option<Arc<Vec<Mute>>>,
     pub revision: u64,
 }
 
@@ -332,7 +333,9 @@ impl Channels {
 
     async fn keep_mutes(&self) {
         let changed = || {
-            self.publish(|answers| answers.mute_changes += 1);
+            if let Ok(mutes) = mutes::load(&self.archive.dir().join(mutes::FILE)) {
+                self.publish(|answers| answers.mutes = Some(Arc::new(mutes)));
+            }
             self.refresh();
         };
         self.archive.watch_mutes(changed).await;

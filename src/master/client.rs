@@ -201,6 +201,10 @@ impl Master {
         }
     }
 
+    pub async fn has_key_files(&self) -> bool {
+        matches!(self.read_files(Files::keys).await, Ok(Some(_)))
+    }
+
     /// The grains that the master has cached of these minions, in their order, from its files or else a runner.
     pub async fn cached_minions(&self, ids: &[MinionId]) -> Result<Vec<CachedMinion>, Error> {
         if ids.is_empty() {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::context::Context;
 use super::interrupts::Interrupt;
 use super::resume::Unfinished;
 use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
-use crate::history::EntryQuery;
+use crate::history::{EntryQuery, MuteChange};
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
 use crate::store::config::SavedRun;
@@ -106,12 +106,7 @@ pub enum PingTarget {
 /// A change to one of our own files.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum FileChange {
-    Mute {
-        minions: Vec<MinionId>,
-        reason: String,
-        until: Timestamp,
-    },
-    Unmute(Vec<MinionId>),
+    Mutes(MuteChange),
     /// A line for the typed history of this kind.
     TypedLine {
         kind: &'static str,

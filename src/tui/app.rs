@@ -17,6 +17,7 @@ use super::pending::{Inbox, Pending};
 use super::pillar_targets::PillarTargetsShown;
 use super::refused::{ActionResult, Refused};
 use super::reviews::Reviews;
+use super::ringing::Ringing;
 use super::screens::stack::{Screens, Sheet};
 use super::theme::Role;
 use crate::engine::{Run, RunId, elapsed};
@@ -39,6 +40,7 @@ pub struct App {
     pub(super) message: Option<Para>,
     pub(super) outbox: Outbox,
     pub(super) reviews: Reviews,
+    pub(super) ringing: Ringing,
     /// The diffs of commits, which are being read, each with the row that it was opened from.
     pub(super) diffs: Inbox<(ActionResult<Vec<Para>>, Option<Focus>)>,
     pub(super) checkup: LastCheckup,
@@ -61,6 +63,7 @@ impl App {
             message: None,
             outbox: Outbox::default(),
             reviews: Reviews::default(),
+            ringing: Ringing::default(),
             diffs: Inbox::default(),
             checkup: LastCheckup::default(),
             next_checkup: Pending::default(),

@@ -51,6 +51,13 @@ impl<'a> Console<'a> {
 
     pub fn draw(&mut self, buffer: &mut Buffer) {
         self.session.refresh_clock();
+        // Frames are the only clock of an idle console.
+        if self.app.ringing.take_probe(&self.session.view()) {
+            self.session.check_master();
+        }
+        if self.app.ringing.is_due(self.session.engine().now()) {
+            self.deliver(Msg::SessionChanged);
+        }
         let lacking = lay_out(&mut self.app, &self.session.view(), buffer.area);
         draw(&self.app, &self.session.view(), buffer);
         if let Some(msg) = lacking {

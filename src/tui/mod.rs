@@ -33,6 +33,7 @@ mod pending;
 mod pillar_targets;
 mod refused;
 mod reviews;
+mod ringing;
 mod saved;
 mod screens;
 mod share;

@@ -6,8 +6,10 @@ use super::keys;
 use super::screens::pager::Pager;
 use super::screens::stack::Sheet;
 use super::theme::Role;
+use crate::alerts::Event;
 use crate::document::words::counted;
 use crate::engine::{Notice, RunId};
+use crate::history::MuteChange;
 use crate::salt::text::clean_line;
 use crate::session::{FileChange, News, TerminalRequest, View};
 use crate::store::config::Notify;
@@ -90,8 +92,7 @@ fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), 
         // The typed history is written behind the command itself, whose own result matters more.
         (FileChange::TypedLine { .. }, Err(why)) => _ = app.message.get_or_insert((Role::Failed, why)),
         (_, Err(why)) => app.complain(why),
-        (FileChange::Mute { minions, .. }, _) => app.tell(format!("Muted {}.", counted(minions.len(), "minion"))),
-        (FileChange::Unmute(minions), _) => app.tell(format!("Unmuted {}.", counted(minions.len(), "minion"))),
+        (FileChange::Mutes(change), _) => app.tell(muted(&change)),
         (FileChange::Target { .. } | FileChange::Run { .. }, _) => {
             app.tell(format!("Saved in {}.", view.setup.paths.config_file.display()));
         }
@@ -107,12 +108,42 @@ fn announce_end(app: &mut App, view: &View, id: RunId) {
     let title = clean_line(&run.title()).into_owned();
     let good = run.tally().good();
     let words = format!("{title} has ended: {good} good, {} not", view.engine.alarms(run));
+    ring(app, view, &words);
+    if app.screens.scope() & (keys::RUN | keys::TRIAGE) == 0 && run.rollout.is_some() {
+        app.tell(words);
+    }
+}
+
+/// Of several alerts at once, the first opening is shown, and it rings once.
+pub fn announce_alerts(app: &mut App, view: &View) {
+    let alerts = app.ringing.look(view);
+    let Some(alert) = alerts.iter().find(|alert| alert.event == Event::Opened).or(alerts.first()) else { return };
+    let mut words = alert.text.plain(&view.setup.masker);
+    if alerts.len() > 1 {
+        words = format!("1 of {} alerts: {words}", alerts.len());
+    }
+    if alert.event == Event::Opened {
+        ring(app, view, &words);
+        app.message = Some((Role::Failed, words));
+    } else {
+        app.tell(words);
+    }
+}
+
+/// `words` must be free of control codes.
+fn ring(app: &mut App, view: &View, words: &str) {
     match view.setup.config.notify {
         Notify::Off => {}
         Notify::Bell => app.outbox.terminal(TerminalRequest::Write(b"\x07".to_vec())),
         Notify::Desktop => app.outbox.terminal(TerminalRequest::Write(format!("\x1b]9;saltdeck: {words}\x07").into())),
     }
-    if app.screens.scope() & (keys::RUN | keys::TRIAGE) == 0 && run.rollout.is_some() {
-        app.tell(words);
+}
+
+fn muted(change: &MuteChange) -> String {
+    match change {
+        MuteChange::MuteMinions { minions, .. } => format!("Muted {}.", counted(minions.len(), "minion")),
+        MuteChange::UnmuteMinions(minions) => format!("Unmuted {}.", counted(minions.len(), "minion")),
+        MuteChange::MuteCause { .. } => "Muted this cause, on whichever minions have it.".to_owned(),
+        MuteChange::UnmuteCauses(_) => "Unmuted this cause.".to_owned(),
     }
 }

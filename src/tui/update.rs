@@ -9,7 +9,7 @@ use super::following::Follow;
 use super::header::tab_at;
 use super::keys::{self, Action, key_name};
 use super::msg::{Msg, Start};
-use super::news::on_news;
+use super::news::{announce_alerts, on_news};
 use super::tree::Move;
 use crate::session::interrupts::Interrupt;
 use crate::session::{Command, Exit, View};
@@ -88,6 +88,7 @@ fn catch_up(app: &mut App, view: &View) {
         app.load_run(view, id);
     }
     app.following.awaited = app.screens.run(view).filter(|run| run.is_active()).map(|run| run.id);
+    announce_alerts(app, view);
 }
 
 fn on_key(app: &mut App, view: &View, key: KeyEvent) {

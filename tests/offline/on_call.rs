@@ -6,11 +6,13 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
 use saltdeck::demo::{Demo, Options};
+use saltdeck::history::Mutes;
+use saltdeck::store::config::Config;
 use saltdeck::store::erasing::files_under;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Collector, Operator, Webhook, http_get, wait_until};
+use crate::support::{Collector, Operator, Terminal, Webhook, http_get, wait_until};
 
 const CAUSES: usize = 3;
 
@@ -244,4 +246,54 @@ fn a_mistake_in_the_settings_is_named_without_the_url() {
         let said = operator.run(&["mute"]).exits(2).stderr;
         assert!(said.contains("line 2") && said.contains(advice) && !said.contains("Hunter22x"), "{said}");
     }
+}
+
+#[test]
+fn the_console_rings_for_what_is_new_and_shares_its_mutes_with_the_shell() {
+    let scene = Scene::new();
+    let config = "{notify: desktop, alerts: {after: 1s}}";
+    let operator = Operator::on(scene.demo.dir()).with_config(config).with_variable("SUDO_USER", "night");
+    let mut console = Terminal::sized(&operator, &[], 100, 30);
+    let rings = |console: &Terminal| String::from_utf8_lossy(&console.written()).matches("\x1b]9;saltdeck: ").count();
+    console.press("0").sees("3 causes").sees_no("Not current");
+    scene.recover();
+    console.sees("Recovered from");
+    assert_eq!(rings(&console), 0, "it rings neither for what it found at its start, nor for a recovery");
+    scene.colleague(&["web001", "nowhere"]);
+    console.sees("1 minion failing: No matching sls");
+    wait_until("it has rung", || rings(&console) == 1);
+
+    console.press("/nowhere\r:mute 2h a typo\r").sees("Muted this cause").sees("z   1").sees("muted by night");
+    assert_eq!(operator.run(&["mute", "--json"]).json()["mutes"][0]["reason"], "a typo");
+    console.press(":unmute\r").sees_no("muted by night");
+    operator.run(&["mute", "db001", "--for", "1h", "--reason", "new disk"]).exits(0);
+    console.press("1").sees("1 muted");
+
+    drop(scene);
+    console.sees("Blind since");
+    wait_until("it has rung again", || rings(&console) == 2);
+}
+
+#[test]
+fn the_stored_alerts_mutes_and_settings_of_version_1_open() {
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
+    let settings = Config::load(&samples.join("config-v1-alerts.yaml")).unwrap().alerts;
+    assert_eq!(settings.command, ["/usr/local/bin/page-me", "--team", "on call"]);
+    assert_eq!((settings.after.as_secs(), format!("{:?}", settings.webhook)), (30, "Some(WebhookUrl(..))".into()));
+
+    let mutes = Mutes::load(&samples.join("on-call-v1"), "2027-01-02T00:00:00Z".parse().unwrap()).unwrap();
+    assert_eq!((&*mutes.minions[0].minion, mutes.minions[0].terms.by.as_deref()), ("db001", Some("night")));
+    assert!(mutes.causes[0].cause.summary.contains("maxmemory") && mutes.causes[0].terms.reason == "in review");
+
+    // Of its three openings, the receipts show the first as delivered. The others waited for a command, which a webhook
+    // has since replaced.
+    let scene = Scene::new();
+    let operator = scene.operator("");
+    operator.run(&["collect"]).exits(0);
+    for name in ["alerts.json", "alert-receipts.jsonl"] {
+        fs::copy(samples.join("on-call-v1").join(name), master_dir(&operator).join(name)).unwrap();
+    }
+    let _collector = Collector::start(&operator);
+    assert_eq!(scene.webhook.alert(1)["minions"], json!(["api003"]));
+    assert_eq!(scene.webhook.alert(2)["kind"], "silent");
 }

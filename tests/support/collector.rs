@@ -1,8 +1,9 @@
 //! `collect --follow` in the background, and a webhook on loopback that keeps what it is sent.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -21,9 +22,12 @@ impl Collector {
     pub fn start(operator: &Operator) -> Self {
         let log = NamedTempFile::new().unwrap();
         let mut command = operator.command(&["collect", "--follow", "--metrics", "127.0.0.1:0"]);
-        Self { process: command.stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap(), log }
+        let open_log = || File::options().append(true).open(log.path()).unwrap();
+        command.arg("--log-file").arg(log.path()).stdout(open_log()).stderr(open_log());
+        Self { process: command.spawn().unwrap(), log }
     }
 
+    /// What it has printed, and its debug log.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap()
     }

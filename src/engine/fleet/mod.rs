@@ -37,14 +37,6 @@ pub struct Mute {
     pub terms: MuteTerms,
 }
 
-impl std::ops::Deref for Mute {
-    type Target = MuteTerms;
-
-    fn deref(&self) -> &MuteTerms {
-        &self.terms
-    }
-}
-
 /// Who muted a minion or a cause, why, and until when.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MuteTerms {

@@ -126,7 +126,8 @@ fn on_master(jid: &str, event: &Event) -> Option<JobRecord> {
         ..Job::from_load(Jid::parse(jid)?, event.data.value())
     };
     let answer = Return::from_envelope(MinionId::new(MASTER), &event.data);
-    sender.is_null().then(|| JobRecord { job, returns: vec![answer] })
+    let is_worth_keeping = sender.is_null() && job.call.as_ref().is_some_and(is_kept);
+    is_worth_keeping.then(|| JobRecord { job, returns: vec![answer] })
 }
 
 async fn whole_return(archive: &Archive, jid: &Jid, minion: &MinionId) -> Option<Return> {

@@ -54,6 +54,11 @@ impl Archive {
         &self.master.info().name
     }
 
+    /// False where listing the keys takes a wheel call, which is a job on the master.
+    pub async fn has_key_files(&self) -> bool {
+        self.master.has_key_files().await
+    }
+
     /// Reads the bus itself into `queue`, until the history cannot be used any more.
     pub async fn collect_for_ever(&self, queue: &EventQueue, report: impl Fn(FollowNews) + Sync) -> CollectError {
         tokio::select! {
@@ -173,10 +178,7 @@ impl<'a> Follower<'a> {
             self.in_step_since = is_open.then_some(taken);
             collected = Some(found);
         }
-        let has_events = !backlog.events.is_empty();
-        if has_events {
-            self.record(backlog.events).await?;
-        }
+        let has_news = !backlog.events.is_empty() && self.record(backlog.events).await?;
         if let Some(since) = self.in_step_since {
             archive.with_database(move |database| database.cover(since.min(taken)..taken)).await?;
         }
@@ -184,7 +186,7 @@ impl<'a> Follower<'a> {
         self.queue.finish(self.in_step_since.is_some());
         match collected {
             Some(collected) => report(FollowNews::CaughtUp(collected)),
-            None if has_events => report(FollowNews::Recorded),
+            None if has_news => report(FollowNews::Recorded),
             None => {}
         }
         if self.pruned.elapsed() >= HEARTBEAT {
@@ -194,9 +196,11 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    async fn record(&mut self, events: Vec<Event>) -> Result<(), CollectError> {
+    /// Tells whether any was worth storing. A runner that only reads is not, and answering from the history can start one.
+    async fn record(&mut self, events: Vec<Event>) -> Result<bool, CollectError> {
         let archive = self.archive;
         let digest = self.jobs.read(archive, events).await;
+        let has_news = !(digest.records.is_empty() && digest.started.is_empty() && digest.refreshed.is_empty());
         // The facts come first, so that a failure is never seen without the change that led to it.
         self.unread_facts.extend(digest.refreshed);
         let has_start = !digest.started.is_empty();
@@ -219,6 +223,6 @@ impl<'a> Follower<'a> {
             };
             archive.with_database(note).await?;
         }
-        Ok(())
+        Ok(has_news)
     }
 }

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 
 use super::file_writer::FileWriter;
 use crate::engine::Mute;
-use crate::history::MuteChange;
 use crate::session::command::FileChange;
 use crate::store::recall::Recall;
 use crate::store::{Setup, config, mutes, private};
@@ -32,9 +31,7 @@ pub fn save(
     now: Timestamp,
 ) -> Result<(), String> {
     let file = match &change {
-        FileChange::Mute { .. } | FileChange::Unmute(_) => {
-            mutes_file.ok_or("this is a saved file, with no fleet to mute")?
-        }
+        FileChange::Mutes(_) => mutes_file.ok_or("this is a saved file, with no fleet to mute")?,
         FileChange::TypedLine { .. } => typed_lines_file(&setup),
         FileChange::Target { .. } | FileChange::Run { .. } => setup.paths.config_file.clone(),
         FileChange::Report { path, .. } => path.clone(),
@@ -55,16 +52,11 @@ fn write(
     setup: &Setup,
     now: Timestamp,
 ) -> Result<Option<Vec<Mute>>, Box<dyn std::error::Error>> {
-    let change_mutes = |change: MuteChange| {
-        change.store(file.parent().unwrap_or(file), &setup.masker, now)?;
-        Ok(Some(mutes::load(file)?))
-    };
     match change {
-        FileChange::Mute { minions, reason, until } => {
-            let (minions, reason) = (minions.clone(), reason.clone());
-            return change_mutes(MuteChange::MuteMinions { minions, reason, until: *until });
+        FileChange::Mutes(change) => {
+            change.store(file.parent().unwrap_or(file), &setup.masker, now)?;
+            return Ok(Some(mutes::load(file)?));
         }
-        FileChange::Unmute(minions) => return change_mutes(MuteChange::UnmuteMinions(minions.clone())),
         FileChange::TypedLine { kind, line } => {
             Recall::load(file)?.with_masker(setup.masker.clone()).add(kind, line)?;
         }

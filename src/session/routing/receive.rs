@@ -141,6 +141,11 @@ impl Session {
             }
             self.engine.fleet.set_recorded(minions);
         }
+        if let Some(mutes) = &answers.mutes
+            && self.history.answers.mutes.as_ref().is_none_or(|earlier| !Arc::ptr_eq(earlier, mutes))
+        {
+            self.engine.fleet.set_mutes(mutes.to_vec());
+        }
         self.history.answers = answers;
     }
 

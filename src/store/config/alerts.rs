@@ -34,6 +34,13 @@ impl Default for AlertSettings {
     }
 }
 
+impl AlertSettings {
+    /// A master freezes, and a minion goes stale, with no event. Whoever is to tell of that looks this often.
+    pub fn round(&self) -> Duration {
+        self.after.clamp(Duration::from_secs(5), Duration::from_secs(30))
+    }
+}
+
 /// A list of words, or one line that is split as a shell would split it.
 fn command<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     let line = match Value::deserialize(from)? {

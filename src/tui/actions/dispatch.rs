@@ -70,7 +70,7 @@ impl App {
                 }
             }
             Action::Mute => self.mute(view, &focus, arguments)?,
-            Action::Unmute => self.unmute(&focus),
+            Action::Unmute => self.unmute(view, &focus),
             Action::ShowHistory => self.show_history(view, focus),
             Action::ShowInFleet => self.retarget(view, share::list_filter(&focus.minions)),
             Action::Checkup => self.show_checkup(view),

@@ -1,6 +1,10 @@
-//! Muting the row under the cursor, or the marked minions.
+//! Muting the cause or the minions under the cursor, or the marked minions.
 
 use crate::engine::pace::parse_duration;
+use crate::engine::results::Cause;
+use crate::history::MuteChange;
+use crate::history::collector::DatedStatus;
+use crate::questions::status::report::state_ids;
 use crate::salt::args;
 use crate::session::{Command, FileChange, View};
 use crate::tui::app::App;
@@ -17,11 +21,38 @@ impl App {
             Ok([quoted]) => quoted.clone(),
             _ => reason.to_owned(),
         };
-        self.outbox.push(Command::Save(FileChange::Mute { minions: self.screens.marked_or(focus), reason, until }));
+        let change = match self.cause_to_mute(view, focus) {
+            Some((status, cause)) => MuteChange::MuteCause { cause: status.to_mute(cause), reason, until },
+            None => MuteChange::MuteMinions { minions: self.screens.marked_or(focus), reason, until },
+        };
+        self.outbox.push(Command::Save(FileChange::Mutes(change)));
         Ok(())
     }
 
-    pub(super) fn unmute(&mut self, focus: &Focus) {
-        self.outbox.push(Command::Save(FileChange::Unmute(self.screens.marked_or(focus))));
+    pub(super) fn unmute(&mut self, view: &View, focus: &Focus) {
+        let change = match self.cause_to_mute(view, focus).map(|(status, cause)| status.mute_ids(cause)) {
+            Some(ids) if !ids.is_empty() => MuteChange::UnmuteCauses(ids),
+            _ => MuteChange::UnmuteMinions(self.screens.marked_or(focus)),
+        };
+        self.outbox.push(Command::Save(FileChange::Mutes(change)));
+    }
+
+    /// The cause under the cursor as the history has it, unless minions are marked.
+    fn cause_to_mute<'a>(&self, view: &View<'a>, focus: &Focus) -> Option<(&'a DatedStatus, &'a Cause)> {
+        if self.screens.marks().is_some() {
+            return None;
+        }
+        let (key, status) = (focus.cause?, view.history.answers.status.as_deref()?);
+        if let Some(cause) = status.causes.iter().find(|cause| cause.key == key) {
+            return Some((status, cause));
+        }
+        // The history can word a run's cause otherwise. It is then the one with the same states on the same minion.
+        let of_run = self.screens.run(view)?.results.cause(key)?;
+        let (minion, state) = (of_run.minions.first()?, of_run.states.iter().next());
+        let is_same = |cause: &&Cause| {
+            cause.minions.contains(minion)
+                && state.map_or(state_ids(&cause.states).is_empty(), |id| cause.states.contains(id))
+        };
+        Some((status, status.causes.iter().find(is_same)?))
     }
 }

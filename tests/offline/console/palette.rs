@@ -1,6 +1,7 @@
 //! The `:` palette, the help, and keys that are pressed where they have no use.
 
 use saltdeck::engine::Aim;
+use saltdeck::history::MuteChange;
 use saltdeck::session::{Command, FileChange, News, PingTarget};
 use serde_json::json;
 
@@ -112,7 +113,9 @@ fn missing_arguments_are_asked_for_and_any_command_can_have_a_key() {
         let mut console = after_a_failure("keys: {mute: ctrl-t}");
         console.press(keys).sees("type TIME REASON").press("2h<enter>").sees("type REASON").press("Bob's disk<enter>");
         let commands = console.take_commands();
-        let [Command::Save(FileChange::Mute { minions, reason, .. })] = &commands[..] else { panic!("{commands:?}") };
+        let [Command::Save(FileChange::Mutes(MuteChange::MuteMinions { minions, reason, .. }))] = &commands[..] else {
+            panic!("{commands:?}")
+        };
         assert_eq!((minions.len(), &*minions[0], &**reason), (1, "web001", "Bob's disk"));
     }
 }
@@ -128,7 +131,9 @@ fn the_row_stays_under_the_palette_while_worse_ones_arrive() {
         .returns(JID, "web001", 1, json!("down"))
         .press("<enter>");
     let commands = console.take_commands();
-    let [.., Command::Save(FileChange::Mute { minions, .. })] = &commands[..] else { panic!("{commands:?}") };
+    let [.., Command::Save(FileChange::Mutes(MuteChange::MuteMinions { minions, .. }))] = &commands[..] else {
+        panic!("{commands:?}")
+    };
     assert_eq!((minions.len(), &*minions[0]), (1, "web003"));
 }
 

@@ -1,5 +1,6 @@
 //! `update` as tables: keys and messages in, commands and words out.
 
+use saltdeck::history::MuteChange;
 use saltdeck::session::{Command, FileChange, News};
 use serde_json::json;
 
@@ -32,7 +33,7 @@ fn each_key_asks_for_just_its_own_commands() {
         (":keys<enter>", "Ask", "asking"),
         (":job 20260310085900000000<enter>", "OpenJob", "[1 Fleet]"),
         (":job 12<enter>", "", "A job id is 20 digits"),
-        (":mute 2h new disk<enter>", "SaveMute", "[1 Fleet]"),
+        (":mute 2h new disk<enter>", "SaveMutes", "[1 Fleet]"),
         (":save-target all<enter>", "SaveTarget", "[1 Fleet]"),
         (":theme light<enter>", "LoadTheme", "[1 Fleet]"),
         (":docter<enter>", "", "Did you mean :doctor?"),
@@ -46,7 +47,8 @@ fn each_key_asks_for_just_its_own_commands() {
 
 #[test]
 fn news_shows_until_the_next_key() {
-    let failed_save = News::Saved(FileChange::Unmute(Vec::new()), Err("the disk is full".to_owned()));
+    let failed_save =
+        News::Saved(FileChange::Mutes(MuteChange::UnmuteMinions(Vec::new())), Err("the disk is full".to_owned()));
     for (news, shown) in [
         (News::Failed("the master said no".to_owned()), "the master said no"),
         (failed_save, "the disk is full"),

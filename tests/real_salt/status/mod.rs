@@ -1,6 +1,7 @@
 //! `status` is good only on evidence. Each test brings about one way in which Salt could make it look good.
 
 mod identity;
+mod on_call;
 mod only;
 mod order;
 mod silence;

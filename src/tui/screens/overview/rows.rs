@@ -7,6 +7,7 @@ use crate::document::Link;
 use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::cause::CauseLayout;
+use crate::export::mutes;
 use crate::export::onsets::{self, DatedOnset, when};
 use crate::history::collector::DatedStatus;
 use crate::history::feed::HistoryAnswers;
@@ -178,6 +179,10 @@ impl<'a> OverviewOutline<'a> {
             .add(Role::Muted, folded_hosts(&minions, minions.len(), width.saturating_sub(name.len() + 9)))
     }
 
+    fn mute_note(&self, cause: &Cause) -> Option<String> {
+        Some(mutes::note(self.status()?.mute_of(cause)?, self.view.engine().now()))
+    }
+
     fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
         let states = state_ids(&cause.states).join(", ");
         let heading = match states.is_empty() {
@@ -186,6 +191,7 @@ impl<'a> OverviewOutline<'a> {
             false => states,
         };
         let mut paras = vec![(Role::Heading, heading), (Role::Failed, cause.summary.clone())];
+        paras.extend(self.mute_note(cause).map(|note| (Role::Warning, format!("It is {note}"))));
         let told = cause.detail.iter().filter(|line| **line != cause.summary);
         paras.extend(told.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
         paras.push((Role::Text, String::new()));
@@ -288,8 +294,11 @@ impl Outline for OverviewOutline<'_> {
         let now = self.view.engine().now();
         let line = match *row {
             OverviewRow::Cause(key) => self.cause(key).map(|(cause, _)| {
-                let count = format!("✗ {:>3}  ", cause.minions.len());
-                Line::of(Role::Failed, count).wrapping().add(Role::Heading, &cause.summary)
+                let mute = self.mute_note(cause);
+                let (role, sign) = if mute.is_some() { (Role::Muted, 'z') } else { (Role::Failed, '✗') };
+                let line = Line::of(role, format!("{sign} {:>3}  ", cause.minions.len())).wrapping();
+                let mute = mute.map(|note| format!("  {note}")).unwrap_or_default();
+                line.add(Role::Heading, &cause.summary).add(Role::Muted, mute)
             }),
             OverviewRow::Whereabouts(key) => self.cause(key).map(|(cause, onset)| {
                 let place = cause.location.as_ref().map_or_else(|| state_ids(&cause.states).join(", "), file_and_line);
