@@ -4,6 +4,7 @@
 
 use std::sync::{OnceLock, mpsc};
 
+use nix::sys::signal::{SigSet, SigmaskHow};
 use tokio::sync::oneshot;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -66,6 +67,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         // Only a runtime that is shutting down cancels it.
         Err(_) => std::future::pending().await,
     }
+}
+
+/// For starting a program. Our threads block the signals that we wait for, and it would inherit that.
+pub fn with_signals_unblocked<T>(spawn: impl FnOnce() -> std::io::Result<T>) -> std::io::Result<T> {
+    let blocked = SigSet::empty().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let child = spawn();
+    blocked.thread_set_mask()?;
+    child
 }
 
 #[cfg(test)]

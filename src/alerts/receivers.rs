@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::master::{is_loopback, root_cause};
 use crate::store::config::AlertSettings;
+use crate::worker::with_signals_unblocked;
 
 const PATIENCE: Duration = Duration::from_mins(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -142,7 +143,7 @@ async fn run(program: &str, arguments: &[String], message: &[u8]) -> Result<(), 
     let cannot_run = |cause| NotDelivered::CannotRun { program: program.to_owned(), cause };
     let mut command = Command::new(program);
     command.args(arguments).env_remove("SALTAPI_PASS").stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
-    let mut child = command.spawn().map_err(cannot_run)?;
+    let mut child = with_signals_unblocked(|| command.spawn()).map_err(cannot_run)?;
     let mut group = ProcessGroup(child.id().map(|id| Pid::from_raw(id.cast_signed())));
     let stdin = child.stdin.take();
     let write = async {

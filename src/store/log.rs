@@ -14,6 +14,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use nix::fcntl::OFlag;
+use nix::sys::signal::SigSet;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
@@ -54,6 +55,8 @@ impl DebugLog {
         let queue = Arc::new(LogQueue { lines, dropped: AtomicUsize::new(0) });
         let shared = Arc::clone(&queue);
         std::thread::Builder::new().name("log".into()).spawn(move || {
+            // This thread starts before the signals are blocked, and one that came here would end us with no clean-up.
+            let _ = SigSet::all().thread_block();
             let masker = Masker::default();
             while let Ok(Some(line)) = queued.recv() {
                 let mut line = masker.text(&line).into_owned();

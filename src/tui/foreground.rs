@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::process::{Command, ExitStatus};
 
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 
 use super::console::Console;
 use super::terminal::{Terminal, restore_modes};
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
+use crate::worker::with_signals_unblocked;
 
 /// Plain text, a cursor, the usual arrow keys, and no reports of the mouse, of focus or of pastes.
 const PLAIN_TERMINAL: &str = "\x1b[0m\x1b[?25h\x1b[?1l\x1b>\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?2004l";
@@ -16,12 +17,9 @@ const PLAIN_TERMINAL: &str = "\x1b[0m\x1b[?25h\x1b[?1l\x1b>\x1b[?1000l\x1b[?1002
 /// Blocks until the program ends, and leaves the terminal as it was, however the program ended.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let had_terminal = tcgetpgrp(io::stdout()) == Ok(getpgrp());
-    // Our threads block the signals that we wait for, and a child would inherit that.
-    let mut blocked = SigSet::empty().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let child = command.spawn();
+    let child = with_signals_unblocked(|| command.spawn());
     // A shell takes the terminal for its own process group. Taking it back would stop us, if not for this.
-    blocked.add(Signal::SIGTTOU);
-    blocked.thread_set_mask()?;
+    SigSet::from(Signal::SIGTTOU).thread_block()?;
     let status = child?.wait();
     if had_terminal {
         let _ = tcsetpgrp(io::stdout(), getpgrp());

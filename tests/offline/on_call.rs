@@ -124,9 +124,10 @@ fn a_command_that_hangs_and_an_alert_that_is_refused_hold_up_nothing_else() {
 
     let pid = collector.process.id();
     let command = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    let state = || fs::read_to_string(format!("/proc/{}/status", command.trim())).unwrap_or_default();
+    assert!(state().contains("SigBlk:\t0000000000000000"), "`timeout` could not end a part of it");
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.cast_signed()), nix::sys::signal::SIGTERM).unwrap();
     assert_eq!(collector.process.wait().unwrap().code(), Some(143));
-    let state = || fs::read_to_string(format!("/proc/{}/status", command.trim())).unwrap_or_default();
     wait_until("the command has ended", || state().is_empty() || state().contains("zombie"));
 }
 

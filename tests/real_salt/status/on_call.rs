@@ -80,7 +80,8 @@ fn what_a_minion_says_reaches_the_chat_as_masked_text_also_through_salt_api() {
     lab.write_state("loud.sls", &format!("loud: {{cmd.run: [name: 'cat {} >&2; exit 1']}}", said.display()));
     lab.command("salt").args(["*", "state.apply", "loud"]).output().unwrap();
     let config = format!("alerts: {{after: 1s, webhook: '{}'}}", webhook.url());
-    let collector = Collector::start(&scene.through_salt_api().with_config(&config));
+    let operator = scene.through_salt_api().with_config(&config);
+    let collector = Collector::start(&operator);
     let alert = webhook.alert(1);
     drop(collector);
     assert_eq!(brief(&alert), json!(["opened", "cause", lab.minions()]));
