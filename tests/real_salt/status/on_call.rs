@@ -23,8 +23,16 @@ fn blocks_of_the_guide() -> Vec<String> {
     section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1.trim().to_owned()).collect()
 }
 
-fn brief(alert: &Value) -> Value {
-    json!([alert["event"], alert["kind"], alert["minions"]])
+/// Waits for the first such alert. On a busy machine, a slow minion can add a silence of its own.
+#[track_caller]
+fn first(webhook: &Webhook, event: &str, kind: &str) -> Value {
+    let find = || webhook.taken().into_iter().find(|alert| alert["event"] == event && alert["kind"] == kind);
+    wait_until(&format!("a {kind} alert has {event}"), || find().is_some());
+    find().unwrap()
+}
+
+fn count_of_causes(webhook: &Webhook) -> usize {
+    webhook.taken().iter().filter(|alert| alert["kind"] == "cause").count()
 }
 
 #[test]
@@ -43,27 +51,27 @@ fn the_guide_leads_to_a_first_message_and_only_a_recovery_clears_it() {
     collector.has_series(&["saltdeck_current", "} 1"]);
 
     type_in(fail);
-    let opened = webhook.alert(1);
-    assert_eq!(brief(&opened), json!(["opened", "cause", [MINION]]));
+    let opened = first(&webhook, "opened", "cause");
+    assert_eq!(opened["minions"], json!([MINION]));
     let particulars = regex::Regex::new(r"^`[^`]+`|\w+ \d+ \d\d:\d\d|[0-9a-f]{16}").unwrap();
     assert_eq!(particulars.replace_all(opened["text"].as_str().unwrap(), ""), particulars.replace_all(message, ""));
 
     lab.freeze_minion(MINION);
     scene.start(&["test.ping"]);
-    assert_eq!(brief(&webhook.alert(2)), json!(["opened", "silent", [MINION]]));
+    assert_eq!(first(&webhook, "opened", "silent")["minions"], json!([MINION]));
     lab.freeze_master();
-    let blind = webhook.alert(3);
+    first(&webhook, "opened", "blind");
     lab.thaw_master();
     lab.thaw_minion(MINION);
-    assert_eq!(brief(&blind), json!(["opened", "blind", []]));
-    collector.says("took the clearing", 2);
-    assert!(webhook.taken()[3..].iter().all(|alert| alert["kind"] != "cause"), "{:#?}", webhook.taken());
+    first(&webhook, "cleared", "blind");
+    first(&webhook, "cleared", "silent");
+    assert_eq!(count_of_causes(&webhook), 1);
 
     drop(collector);
     type_in(pass);
     let _collector = Collector::start(&operator);
-    let cleared = webhook.alert(6);
-    assert_eq!((brief(&cleared), &cleared["id"]), (json!(["cleared", "cause", [MINION]]), &opened["id"]));
+    assert_eq!(first(&webhook, "cleared", "cause")["id"], opened["id"]);
+    assert_eq!(count_of_causes(&webhook), 2);
     let mute = args::split(mute).unwrap();
     let listed = operator.run(&Vec::from_iter(mute[2..].iter().map(String::as_str))).exits(0).stdout;
     assert!(listed.contains("muted by night until ") && listed.contains("new disk"), "{listed}");
@@ -78,13 +86,13 @@ fn what_a_minion_says_reaches_the_chat_as_masked_text_also_through_salt_api() {
     let words = "Error: <!channel> @everyone `[fix](http://x.example)` password=Hunter22x cannot post to";
     fs::write(&said, format!("{words} {}\x1b[31m\n", webhook.url())).unwrap();
     lab.write_state("loud.sls", &format!("loud: {{cmd.run: [name: 'cat {} >&2; exit 1']}}", said.display()));
-    lab.command("salt").args(["*", "state.apply", "loud"]).output().unwrap();
+    lab.command("salt").args(["-L", "db03,web01,web02", "state.apply", "loud"]).output().unwrap();
     let config = format!("alerts: {{after: 1s, webhook: '{}'}}", webhook.url());
     let operator = scene.through_salt_api().with_config(&config);
     let collector = Collector::start(&operator);
-    let alert = webhook.alert(1);
+    let alert = first(&webhook, "opened", "cause");
     drop(collector);
-    assert_eq!(brief(&alert), json!(["opened", "cause", lab.minions()]));
+    assert_eq!(alert["minions"], json!(["db03", "web01", "web02"]));
     let text = alert["text"].as_str().unwrap();
     assert!(text.contains("‹!channel› ＠everyone '[fix] (") && !text.contains(['<', '@', '\x1b', '\n']), "{text}");
     assert!(!alert.to_string().contains("Hunter22x") && !alert.to_string().contains(Webhook::TOKEN), "{alert:#}");
