@@ -174,6 +174,8 @@ pub struct Expression {
     pub strings: Vec<String>,
     /// A function or a filter whose answer is not in the trees, the grains or the pillar.
     pub outside_call: Option<String>,
+    /// It changes a variable in place, so the keys of its dictionaries are that variable's own, and no layers.
+    pub is_update: bool,
 }
 
 impl Expression {

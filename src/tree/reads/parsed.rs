@@ -343,6 +343,7 @@ impl<'a> JinjaReader<'a> {
         let mut expression = Expression::parse(code, &self.constants);
         let Some(at) = expression.uses.iter().position(|used| used.variable().is_some()) else { return };
         let changed = expression.uses.remove(at);
+        expression.is_update = true;
         let name = changed.variable().unwrap_or_default();
         self.define(name, line, Meaning::Change(spelled_keys(&changed.path).map(String::from).collect(), expression));
     }

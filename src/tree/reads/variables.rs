@@ -208,7 +208,8 @@ impl<'a> Follower<'a> {
         }
         for used in &expression.uses {
             // In `filter_by({'defaults': defaults})`, all the keys that are wanted are within the variable.
-            let layer = || Some(LayerMatch::of_whole(wanted, used.under.first()?, &file.path));
+            let outer_key = if expression.is_update { None } else { used.under.first() };
+            let layer = || Some(LayerMatch::of_whole(wanted, outer_key?, &file.path));
             let Some(found) = in_layers(wanted, &used.under, &file.path, &self.instance).or_else(layer) else {
                 continue;
             };
