@@ -182,8 +182,8 @@ fn a_map_in_layers_and_a_switch_of_files_are_followed_to_single_keys() {
             "salt['pillar.get']('nginx', default=defaults, merge=True)",
             layered,
         );
-        let for_macs = "{% if grains.os_family == 'MacOS' %}{% do defaults.update({'console': salt['cmd.run']('id')}) %}\
-            {% endif %}\n{%- set nginx =";
+        let for_macs = "{% if grains.os_family == 'MacOS' %}{% set owner = salt['cmd.run']('id') %}\
+            {% do defaults.update({'console': owner}) %}{% endif %}\n{%- set nginx =";
         replay.stage.replace("states/nginx/map.jinja", "{%- set nginx =", for_macs);
         let switch = "{% macro files_switch(names) %}{% for key in ['id', 'os_family'] %}\n\
             - salt://nginx/{{ salt['config.get'](key) }}/{{ names[0] }}{% endfor %}{% endmacro %}\ninclude:";
