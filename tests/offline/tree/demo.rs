@@ -52,6 +52,7 @@ fn an_editor_that_fails_or_changes_nothing_starts_no_preview() {
         .sees("States")
         .press("\r")
         .sees("would fail");
-    terminal.press("3").sees("maxmemory").press("o").sees("redis/init.sls:22").press("\r").sees("waiting").press("\r");
+    terminal.press("3").sees("maxmemory").press("o").sees("Where it failed on").sees("redis/init.sls:22");
+    terminal.press("\r").sees("waiting").press("\r");
     terminal.sees("nothing is previewed").press("\r").sees("The file is unchanged.");
 }
