@@ -16,6 +16,8 @@ use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
 
+/// The evidence under a cause takes about three rows of 80 columns.
+const EVIDENCE_COLUMNS: usize = 200;
 const STATES_IN_HEADING: usize = 2;
 const STATES_LISTED: usize = 200;
 const CAUSE_INDENT: usize = 4;
@@ -48,6 +50,18 @@ impl RunOutline<'_> {
         }
         let clues = self.clues(cause);
         let mut paras = vec![(Role::Text, cause.summary.clone())];
+        // A line is shown whole or not at all, as a secret that was cut could not be masked.
+        let mut room = EVIDENCE_COLUMNS;
+        for line in cause.evidence.iter().filter(|line| !line.starts_with("> ")) {
+            if let Some(left) = room.checked_sub(columns(line)) {
+                room = left;
+                paras.push((Role::Muted, line.clone()));
+            }
+        }
+        if !cause.related.is_empty() {
+            let others = counted(cause.related.len(), "other cause");
+            paras.push((Role::Running, format!("May have the same fix as {others}, listed with it.")));
+        }
         paras.extend(self.in_common(cause).into_iter().next().map(|finding| (Role::Running, finding)));
         paras.extend(
             clues
