@@ -255,14 +255,19 @@ fn the_console_rings_for_what_is_new_and_shares_its_mutes_with_the_shell() {
     let config = "{notify: desktop, alerts: {after: 1s}}";
     let operator = Operator::on(scene.demo.dir()).with_config(config).with_variable("SUDO_USER", "night");
     let mut console = Terminal::sized(&operator, &[], 100, 30);
-    let rings = |console: &Terminal| String::from_utf8_lossy(&console.written()).matches("\x1b]9;saltdeck: ").count();
+    // It also rings at the end of a run, if it was quick enough to see that under way.
+    let rings = |console: &Terminal| {
+        let written = String::from_utf8_lossy(&console.written()).into_owned();
+        let rung = written.split("\x1b]9;saltdeck: ").skip(1).filter_map(|rest| rest.split_once('\x07'));
+        Vec::from_iter(rung.map(|(words, _)| words.to_owned()).filter(|words| !words.contains(" has ended: ")))
+    };
     console.press("0").sees("3 causes").sees_no("Not current");
     scene.recover();
     console.sees("Recovered from");
-    assert_eq!(rings(&console), 0, "it rings neither for what it found at its start, nor for a recovery");
+    assert_eq!(rings(&console), [""; 0], "it rings neither for what it found at its start, nor for a recovery");
     scene.colleague(&["web001", "nowhere"]);
     console.sees("1 minion failing: No matching sls");
-    wait_until("it has rung", || rings(&console) == 1);
+    wait_until("it has rung", || rings(&console).len() == 1);
 
     console.press("/nowhere\r:mute 2h a typo\r").sees("Muted this cause").sees("z   1").sees("muted by night");
     assert_eq!(operator.run(&["mute", "--json"]).json()["mutes"][0]["reason"], "a typo");
@@ -272,7 +277,7 @@ fn the_console_rings_for_what_is_new_and_shares_its_mutes_with_the_shell() {
 
     drop(scene);
     console.sees("Blind since");
-    wait_until("it has rung again", || rings(&console) == 2);
+    wait_until("it has rung again", || rings(&console).len() == 2);
 }
 
 #[test]
