@@ -10,6 +10,7 @@ use crate::engine::pace::{Shape, Size, parse_duration};
 use crate::questions::TargetFlags;
 use crate::questions::status::Only;
 use crate::salt::Jid;
+use crate::salt::restarts::WaitFor;
 
 const EXIT_CODES: &str = "Exit codes:
   0  every targeted minion answered and nothing failed (doctor: no finding)
@@ -119,6 +120,8 @@ pub enum CliCommand {
     },
     /// Go on with a rollout that was cut off, sending to nobody twice
     Resume(Resuming),
+    /// Take a run back: apply its call again, on a reverted tree, to the minions that it changed
+    Undo(Undoing),
     /// Print the triage report of a run
     Report {
         /// Saved Salt output, a saved plan, a recording, a job id, or - for standard input; several files are read as one run
@@ -277,6 +280,12 @@ pub struct Resuming {
     /// The rollout's health check again, where that had a secret
     #[arg(long, value_name = "CALL")]
     pub health: Option<String>,
+    /// Its call before the job again, likewise
+    #[arg(long, value_name = "CALL")]
+    pub before: Option<String>,
+    /// Its call after the job again, likewise
+    #[arg(long, value_name = "CALL")]
+    pub after: Option<String>,
     /// Drop the rollout instead
     #[arg(long)]
     pub discard: bool,
@@ -286,6 +295,20 @@ pub struct Resuming {
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Undoing {
+    /// Any job of the run
+    pub jid: Jid,
+    /// Only show what would be reversed, and what would stay
+    #[arg(long)]
+    pub test: bool,
+    /// Also remove the files that the run created, if no state manages them and they have not changed since
+    #[arg(long)]
+    pub remove_created: bool,
+    #[command(flatten)]
+    pub sending: Sending,
 }
 
 #[derive(Debug, Args)]
@@ -305,9 +328,18 @@ pub struct Sending {
     /// A function that must succeed on each batch, such as 'service.status nginx'
     #[arg(long, value_name = "CALL", requires = "batch")]
     pub health: Option<String>,
-    /// Repeat the health check until it passes or this time is over [default: one try]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "health")]
+    /// How long a restart is waited for, and the health check repeated [default: 15m with a restart, or else one try]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub health_timeout: Option<Duration>,
+    /// Go on only once each minion's machine, or its salt-minion, has started anew [default: what the call brings]
+    #[arg(long, value_name = "WHAT")]
+    pub wait_for: Option<WaitFor>,
+    /// A function to run on each batch before the job, such as one that takes it out of a load balancer
+    #[arg(long, value_name = "CALL")]
+    pub before: Option<String>,
+    /// A function to run on each batch once it has passed the job and any health check
+    #[arg(long, value_name = "CALL")]
+    pub after: Option<String>,
     /// The minion that goes first; without --batch, the config's waves are used
     #[arg(long, value_name = "ID")]
     pub canary: Option<String>,

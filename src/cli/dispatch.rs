@@ -57,8 +57,10 @@ fn run(cli: Cli) -> Result<u8> {
     };
     let mut interrupts = Interrupts::install(start.is_some())?;
     let mut sources = Sources::new(cli.global, setup);
-    sources.watching =
-        !matches!(cli.command, Some(CliCommand::Apply(_) | CliCommand::Plan(_) | CliCommand::Run { .. }));
+    sources.watching = !matches!(
+        cli.command,
+        Some(CliCommand::Apply(_) | CliCommand::Plan(_) | CliCommand::Undo(_) | CliCommand::Run { .. })
+    );
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         match (start, cli.command) {
@@ -99,6 +101,7 @@ async fn headless(command: CliCommand, sources: &mut Sources, interrupts: &mut I
                 let request = send::TypedRequest::run(kind.target(&target), only, &function, &words, sending)?;
                 request.send(held.insert(sources.session(false).await?)).await
             }
+            CliCommand::Undo(undoing) => send::undo(held.insert(sources.session(false).await?), undoing).await,
             CliCommand::Resume(resuming) => send::resume(held.insert(sources.session(false).await?), resuming).await,
             CliCommand::Report { subject, format } => report::print_saved(subject, format, sources, held).await,
             CliCommand::Collect { follow: false, json, .. } => {

@@ -92,15 +92,8 @@ fn switch_minion(world: &mut World, index: usize, verb: &str) {
     let minion = &mut world.fleet[index];
     let processes = &mut world.processes[index];
     match verb {
-        "down" => {
-            minion.up = false;
-            processes.clear();
-            minion.queue.clear();
-        }
-        "up" if !minion.up => {
-            minion.up = true;
-            world.connect_minion(index);
-        }
+        "down" => world.take_down(index),
+        "up" => world.bring_up(index),
         "stall" => minion.stalled = true,
         "resume" => {
             minion.stalled = false;

@@ -58,6 +58,9 @@ pub struct DemoMinion {
     pub pillar: Grains,
     pub accepted: bool,
     pub up: bool,
+    /// How often the machine has booted, and its minion has started, since the demo did.
+    pub boots: u32,
+    pub starts: u32,
     /// The master holds its grains and pillar.
     pub cached: bool,
     /// Its running jobs make no progress, though it still answers.
@@ -92,6 +95,8 @@ impl DemoMinion {
             queue: VecDeque::new(),
             applied: HashMap::new(),
             logged: VecDeque::new(),
+            boots: 0,
+            starts: 0,
             last_pid: rng.u32(2_000..900_000),
             id,
             host,

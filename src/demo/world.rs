@@ -42,7 +42,7 @@ pub enum Task {
     Release(Vec<u8>),
     /// A minion's state run was killed, so one that waits for it may start.
     StartQueued(usize),
-    /// The next turn of a runner that takes time.
+    /// The next turn of a runner, or of anything else that takes time.
     Runner(Box<dyn FnOnce(&mut World) + Send>),
     Ambient,
 }
@@ -234,6 +234,20 @@ impl World {
         for &minion in minions {
             let latency = 0.03 + (self.fleet[minion].host.place * 37 % 100) as f64 / 1000.0;
             self.after(latency, Task::Deliver { minion, job: job.clone() });
+        }
+    }
+
+    pub fn take_down(&mut self, minion: usize) {
+        self.fleet[minion].up = false;
+        self.fleet[minion].queue.clear();
+        self.processes[minion].clear();
+    }
+
+    pub fn bring_up(&mut self, minion: usize) {
+        if !self.fleet[minion].up {
+            self.fleet[minion].up = true;
+            self.fleet[minion].starts += 1;
+            self.connect_minion(minion);
         }
     }
 

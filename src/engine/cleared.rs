@@ -3,7 +3,8 @@
 use std::ops::Deref;
 
 use crate::salt::inputs::{self, Comparison};
-use crate::salt::{Call, Client, Jid};
+use crate::salt::restarts::Start;
+use crate::salt::{Call, Client, Jid, MinionId, created};
 
 pub(super) const FIND_JOB: &str = "saltutil.find_job";
 pub(super) const IS_RUNNING: &str = "saltutil.is_running";
@@ -30,6 +31,11 @@ impl ClearedCall {
         Self(Call::new("config.get").arg("multiprocessing"))
     }
 
+    /// Asks for a minion's boot and process.
+    pub(super) fn start() -> Self {
+        Self(Start::call())
+    }
+
     pub(super) fn find_job(jid: &Jid) -> Self {
         Self(Call::new(FIND_JOB).arg(jid))
     }
@@ -52,6 +58,12 @@ impl ClearedCall {
     /// Asks what goes into this state run. That renders what a preview of it would, and runs no state.
     pub(super) fn inputs(&self, comparison: Comparison) -> Self {
         Self(inputs::call(self, comparison))
+    }
+
+    /// This removal of created files for only these minions, and those of them that have anything to remove.
+    pub(super) fn removing_on(&self, minions: Vec<MinionId>) -> (Self, Vec<MinionId>) {
+        let (call, minions) = created::narrowed(self, minions);
+        (Self(call), minions)
     }
 
     /// The same call with progress events turned on, if it can have them and does not say otherwise.

@@ -12,6 +12,7 @@ mod force;
 mod gaps;
 mod ids;
 mod ingest;
+pub mod pace;
 mod phase;
 pub mod results;
 pub mod review;
@@ -31,7 +32,7 @@ pub use fleet::{Fleet, Minion, Mute, MuteTerms, PastRun, Presence, Recorded, Res
 pub use force::Force;
 pub use ids::{QueryId, RunId};
 pub use phase::{Phase, Tally};
-pub use rollout::{journal, pace};
+pub use rollout::journal;
 pub use router::Engine;
 pub use runs::activity;
 pub use runs::held::Runs;

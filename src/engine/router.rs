@@ -10,18 +10,19 @@ use super::fleet::Fleet;
 use super::fleet::refresh::FleetRefresh;
 use super::gaps::Gaps;
 use super::ids::{QueryId, RunId};
+use super::pace::Pace;
 use super::phase::Phase;
 use super::results::Status;
-use super::rollout::pace::Pace;
 use super::rollout::reasons::{GaveUp, StopReason};
 use super::runs::held::{Owner, Runs};
 use super::runs::listing::JobListing;
 use super::runs::orchestration::{self, OrchestrationStep, StartingRunners};
 use super::runs::run::Run;
 use super::send::control_jobs::ControlJobs;
-use super::send::health_checks::HealthChecks;
+use super::send::gates::Gates;
 use super::send::liveness::Liveness;
 use super::send::plan_checks::PlanChecks;
+use super::send::preparations::Preparations;
 use super::send::proposal::{Confirmed, Proposal};
 use super::send::queries::{Aim, Queries, Query};
 use super::send::request::{Intent, Refusal, SendRequest, SendRules};
@@ -52,7 +53,8 @@ pub struct Engine {
 pub(super) struct Senders {
     pub queries: Queries,
     pub control_jobs: ControlJobs,
-    health: HealthChecks,
+    preparations: Preparations,
+    gates: Gates,
     plans: PlanChecks,
     liveness: Liveness,
 }
@@ -119,16 +121,20 @@ impl Engine {
         self.fleet.sort();
         let (senders, shared) = &mut self.parts();
         senders.queries.settle(shared);
-        senders.health.settle(shared, &mut senders.queries);
+        senders.gates.settle(shared, &mut senders.queries);
         for id in shared.runs.active_ids() {
             if let Some(minions) = dispatch::advance(shared, id) {
-                senders.health.start(shared, &mut senders.queries, id, minions);
+                senders.gates.start(shared, &mut senders.queries, id, minions);
             }
             senders.plans.settle(shared, &mut senders.queries, id);
+            senders.preparations.settle(shared, &mut senders.queries, id);
             // A run has not ended while some of its cached returns have come and others are about to.
             let mut begun = shared.uplink.reads.iter().filter(|(_, read)| read.has_begun);
             let is_half_read = begun.any(|(jid, _)| shared.runs.owner(jid) == Some(Owner::Run(id)));
             if !is_half_read && shared.runs.close_if_ended(id, shared.uplink.now) {
+                if let Some(run) = shared.runs.get_mut(id) {
+                    run.conclude_undo();
+                }
                 shared.uplink.notices.push(Notice::RunEnded(id));
                 shared.runs.evict(shared.settings.history_bytes);
             }

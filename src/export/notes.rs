@@ -1,15 +1,18 @@
 //! The words for what the engine has decided or noted about a run. Reports and both front ends share them.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
 use crate::document::words::{counted, first_names, folded, folded_with};
 use crate::engine::journal::Account;
-use crate::engine::pace::{Pace, Shape};
+use crate::engine::pace::{Pace, Shape, duration_text};
+use crate::engine::results::WaveStep;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::triage::{Departure, PreviewDrift};
 use crate::engine::{Intent, Proposal, Run, RunNote, SendFailure, SendWarning, SlotNote, StepProgress, elapsed};
+use crate::salt::restarts::WaitFor;
 use crate::salt::text::clean_line;
 use crate::salt::{Call, Jid, MinionId, Unnamed};
 
@@ -27,13 +30,46 @@ pub fn of_run(run: &Run) -> Vec<String> {
     if run.is_unfinished_elsewhere {
         notes.push("This rollout has not ended: another saltdeck is sending it, or it waits for `resume`.".to_owned());
     }
-    let unhealthy = run.unhealthy();
-    if !unhealthy.is_empty() {
-        notes.push(format!("The health check did not pass on {}.", ids(&unhealthy)));
+    for (failure, minions) in run.steps_done.refusals() {
+        notes.push(format!("The job was not sent to {}. {}", ids(&minions), failure.summary()));
     }
-    let never_checked = if run.is_active() { Vec::new() } else { run.never_checked() };
+    let mut failed: BTreeMap<WaveStep, Vec<MinionId>> = BTreeMap::new();
+    for minion in run.unhealthy() {
+        if let Some(failure) = run.failed_check(&minion) {
+            failed.entry(failure.step).or_default().push(minion);
+        }
+    }
+    for (step, minions) in failed {
+        notes.push(format!("The {} did not pass on {}.", step.name(), ids(&minions)));
+    }
+    if let Some(pace) = &run.pace
+        && !run.is_active()
+    {
+        notes.extend(unfinished_steps(run, pace));
+    }
+    notes
+}
+
+fn unfinished_steps(run: &Run, pace: &Pace) -> Vec<String> {
+    let mut notes = Vec::new();
+    let never_checked = run.never_checked();
     if !never_checked.is_empty() {
-        notes.push(format!("The job passed on {}, but no health check followed there.", ids(&never_checked)));
+        let what = if pace.takes_out_of_service() { "what follows it did not end" } else { "no health check followed" };
+        notes.push(format!("The job passed on {}, but {what} there.", ids(&never_checked)));
+    }
+    let went_down = run.slots().iter().filter(|(_, slot)| slot.note == Some(SlotNote::WentDown));
+    let went_down: Vec<MinionId> = went_down.map(|(minion, _)| minion.clone()).collect();
+    if !went_down.is_empty() {
+        let minions = ids(&went_down);
+        notes.push(format!("The job never returned from {minions}, which started anew, so how far it got is unknown."));
+    }
+    let left_out = run.steps_done.left_out();
+    if !left_out.is_empty() && !pace.after.is_empty() {
+        let after = pace.line(WaveStep::After);
+        notes.push(format!(
+            "Left out: {}. The call before the job was sent there, and this has not passed since: {after}",
+            ids(&left_out)
+        ));
     }
     notes
 }
@@ -85,7 +121,34 @@ pub fn pace_of(proposal: &Proposal) -> String {
         sentences.push(format!("{} waves: {}{more}.", waves.len(), sizes.join(", ")));
     }
     sentences.extend((!proposal.canaries().is_empty()).then(|| format!("Canary: {}.", ids(proposal.canaries()))));
+    sentences.extend(outage(proposal));
     sentences.join(" ")
+}
+
+pub fn outage(proposal: &Proposal) -> Option<String> {
+    let pace = proposal.pace();
+    let most = *proposal.waves().iter().max()?;
+    let what = match pace.wait_for {
+        WaitFor::Nothing => return None,
+        WaitFor::Restart => counted(most, "minion"),
+        WaitFor::Reboot => counted(most, "machine"),
+    };
+    let timeout = duration_text(pace.health_timeout);
+    Some(format!("{what} will be down at once, and each {} is waited for up to {timeout}.", pace.wait_for.name()))
+}
+
+/// A line for each call that goes with the job.
+pub fn step_calls(pace: &Pace) -> Vec<String> {
+    let labels = [(WaveStep::Before, "Before"), (WaveStep::Health, "Health check"), (WaveStep::After, "After")];
+    let typed = labels.into_iter().filter(|(step, _)| !pace.words(*step).is_empty());
+    let mut lines: Vec<String> = typed.map(|(step, label)| format!("{label}: {}", pace.line(step))).collect();
+    lines.extend(removals(pace));
+    lines
+}
+
+pub fn removals(pace: &Pace) -> Option<String> {
+    let paths = BTreeSet::from_iter(pace.removals.values().flatten().map(|removal| removal.path.as_str()));
+    (!paths.is_empty()).then(|| format!("Removes: {}", first_names(paths.into_iter(), MOST_FILES)))
 }
 
 pub fn pace(pace: &Pace, total: usize) -> String {
@@ -145,6 +208,8 @@ pub fn slot_note(note: SlotNote) -> &'static str {
         SlotNote::InMinionQueue => "waiting in the minion's queue",
         SlotNote::NotRunningJob => "it is up, but is not running this job",
         SlotNote::MayStillRun => "it was sent the job; if it is only frozen, it may still run it when it wakes",
+        SlotNote::AwaitsRestart => "waiting for it to start anew",
+        SlotNote::WentDown => "its job never returned, as is usual when the job takes it down",
         SlotNote::Stopped => "stopped on request",
         SlotNote::AskedToStop => "it was asked to stop",
         SlotNote::Trimmed => "Salt trimmed this return; raise max_event_size on the minion and the master",
@@ -253,6 +318,10 @@ impl Display for SendWarning {
                 }
                 write!(out, ": {line}")
             }
+            Self::DropsStep(step) => write!(out, "This drops the rollout's {}.", step.name()),
+            Self::Unawaited(kind) => {
+                write!(out, "This may take minions down, and nothing waits for them; --wait-for {} would.", kind.name())
+            }
             Self::DropsWaves(waves) => {
                 write!(out, "This drops the rollout's waves of {waves}, so more minions get the job at once.")
             }
@@ -310,7 +379,7 @@ impl Display for StopReason {
             Self::OverBudget { failed, budget } => {
                 write!(out, "{failed} failed or fell silent, and the limit is {budget}")
             }
-            Self::Unhealthy => out.write_str("the health check did not pass"),
+            Self::StepFailed(step) => write!(out, "the {} did not pass", step.name()),
             Self::PlanIsStale => out.write_str("the saved plan no longer holds"),
             Self::JobNotSent => out.write_str("a job could not be sent"),
             Self::Aborted => out.write_str("aborted by you"),

@@ -42,7 +42,11 @@ pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Ma
 
 /// The report on a preview that has been compared with a saved plan or another environment, as a page.
 pub fn review_page(run: &Run, fleet: &Fleet, masker: &Masker) -> Document {
-    let title = if matches!(run.review.as_deref(), Some(Review::Plan(_))) { "Saved plan" } else { "Impact" };
+    let title = match run.review.as_deref() {
+        Some(Review::Plan(_)) => "Saved plan",
+        Some(Review::Undo(_)) => "Undo",
+        _ => "Impact",
+    };
     let mut document = Document { title: title.to_owned(), ..outline(run, None, fleet, masker) };
     for section in &mut document.nodes {
         section.children = with_changes_foldable(std::mem::take(&mut section.children));
@@ -79,7 +83,13 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
     for note in notes::of_run(run).iter().chain(&limits) {
         outline.fact(&format!("Note: {note}"));
     }
-    match run.review.as_deref().filter(|review| matches!(review, Review::Branch(_)) || !review.has_passed()) {
+    match run.review.as_deref().filter(|review| !matches!(review, Review::Plan(_)) || !review.has_passed()) {
+        Some(found @ Review::Undo(_)) => {
+            outline.fact(&outline.title());
+            outline.review_sections(review::findings(found, &outline.masker));
+            outline.causes(onsets, fleet);
+            outline.plans();
+        }
         Some(found) => {
             outline.review_sections(review::findings(found, &outline.masker));
             outline.causes(onsets, fleet);

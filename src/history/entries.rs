@@ -26,6 +26,7 @@ pub struct EntryQuery {
     /// Part of a state's id or name, or of another job's arguments, in any case. An entry needs one of these.
     pub names: Vec<String>,
     pub since: Option<Timestamp>,
+    pub job: Option<Jid>,
     pub limit: usize,
 }
 
@@ -132,6 +133,7 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
     let since = query.since.map_or(0, |since| since.as_microsecond());
     let mut newest = NewestRuns { runs: BTreeSet::new(), most: query.limit.saturating_add(1), since };
     match &states {
+        _ if let Some(job) = &query.job => search_job(tables, job, &names, &mut newest)?,
         Some(states) if names.len() > FEW_MINIONS => search_days(tables, states, &names, &mut newest)?,
         _ => names.keys().try_for_each(|&minion| search_minion(tables, minion, states.as_ref(), &mut newest))?,
     }
@@ -186,6 +188,17 @@ fn states_named(tables: Tables, names: &[String]) -> Result<HashSet<RowId>> {
         states.extend(tables.sql.column::<RowId>(find, [name])?);
     }
     Ok(states)
+}
+
+fn search_job(tables: Tables, job: &Jid, minions: &HashMap<RowId, MinionId>, newest: &mut NewestRuns) -> Result<()> {
+    let Some(time) = job.time().map(|time| time.as_microsecond()) else { return Ok(()) };
+    let find = "SELECT time FROM runs WHERE minion = ? AND time = ? AND result IS NOT NULL AND NOT preview";
+    for &minion in minions.keys() {
+        if let Some(time) = tables.sql.value(find, [minion, time])? {
+            newest.add(time, minion);
+        }
+    }
+    Ok(())
 }
 
 fn search_minion(

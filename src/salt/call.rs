@@ -113,6 +113,15 @@ impl Call {
         Self { function: format!("{}{}", client.prefix(), self.function), ..self.clone() }
     }
 
+    /// Has a minion render one of our own templates, given by its fixed keywords.
+    pub fn of_template(keywords: &[(&str, String)]) -> Self {
+        let mut call = Self::new(input_templates::FUNCTION);
+        for (name, text) in keywords {
+            call = call.kwarg(name, text);
+        }
+        call
+    }
+
     /// If this is our own call that digests the inputs of a run, the call of Salt's that renders the same.
     pub fn digested_rendering(&self) -> Option<Self> {
         if self.function != input_templates::FUNCTION || !self.args.is_empty() {
@@ -187,6 +196,10 @@ impl Call {
 
     /// Whether it changes nothing, on a minion or on the master. Read-only mode allows only such calls.
     pub fn only_reads(&self, client: Client) -> bool {
+        let is_rendering = self.function == input_templates::FUNCTION && self.args.is_empty();
+        if client == Client::Minions && is_rendering && input_templates::only_look(&self.kwargs) {
+            return true;
+        }
         // A minion could have a module of its own that is called `runner`.
         let is_disguised = client == Client::Minions && self.function.matches('.').count() > 1;
         let call = self.as_job_of(client).normalised();

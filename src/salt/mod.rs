@@ -2,6 +2,7 @@
 
 pub mod args;
 mod call;
+pub mod created;
 pub mod decode;
 mod event;
 pub mod fault;
@@ -14,6 +15,7 @@ mod job;
 pub mod json;
 pub mod orchestration;
 pub mod peers;
+pub mod restarts;
 pub mod running;
 pub mod schedule;
 pub mod secrets;

@@ -118,7 +118,7 @@ pub enum FileChange {
     },
     Run {
         name: String,
-        run: SavedRun,
+        run: Box<SavedRun>,
     },
     /// An existing file is never replaced.
     Report {

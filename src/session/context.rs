@@ -17,7 +17,7 @@ use crate::master::CachedMinion;
 use crate::salt::inputs::{Comparison, Listing};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
-use crate::salt::{Call, Client, Data, MinionId, Return, Value};
+use crate::salt::{Call, Client, Data, MinionId, Return, Value, created};
 use crate::store::Setup;
 use crate::tree::{MinionFacts, Trees};
 use crate::worker::blocking;
@@ -170,7 +170,7 @@ impl Context {
 impl Context {
     /// Runs `call`, which must only read, on `minions`, no more than `limits.at_once` of them at a time.
     pub async fn ask(&self, minions: &[MinionId], call: &Call) -> Gathered<Answers> {
-        let renders_highstate = Listing::is_asked_by(call);
+        let renders_highstate = Listing::is_asked_by(call) || created::is_survey(call);
         let call = ClearedCall::reading(Client::Minions, call).map_err(Gap::request)?;
         // A ping is no work for a minion, and each batch with a dead one in it costs a whole timeout.
         let is_ping = call.function == "test.ping";

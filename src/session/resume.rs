@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::gate::Gate;
 use crate::engine::journal::Entry;
-use crate::engine::{Intent, Refusal, SendRequest, elapsed};
+use crate::engine::results::WaveStep;
+use crate::engine::{Intent, Pacing, Refusal, SendRequest, elapsed};
 use crate::salt::secrets::{Masker, could_mask_to};
 use crate::salt::{Call, Jid, MinionId, Value, args, inputs};
 use crate::store::journal::{Contents, Journal};
@@ -24,10 +25,10 @@ pub enum ResumeError {
     ArgumentsWithheld(String),
     #[error("those are not this rollout's arguments, which are '{0}'; give none to go on with those")]
     OtherArguments(String),
-    #[error("secrets are never written to disk; give --health again, with its values: {0}")]
-    HealthWithheld(String),
-    #[error("that is not this rollout's health check; leave out --health to go on as it began")]
-    OtherHealth,
+    #[error("secrets are never written to disk; give {} again, with its values: {line}", step.option())]
+    StepWithheld { step: WaveStep, line: String },
+    #[error("that is not this rollout's {}; leave out {} to go on as it began", .0.name(), .0.option())]
+    OtherStep(WaveStep),
     #[error("job {0} has reached the master after all; resume again to take that in")]
     PublishedAfterAll(Jid),
     #[error("there is nothing to resume")]
@@ -56,7 +57,7 @@ impl Unfinished {
     }
 
     /// The request to go on. What is typed must agree with the journal, and must fill in any secrets that it withheld.
-    pub fn request(&self, masker: &Masker, words: &[String], health: Vec<String>) -> Result<SendRequest, ResumeError> {
+    pub fn request(&self, masker: &Masker, words: &[String], steps: Pacing) -> Result<SendRequest, ResumeError> {
         let (stored, pace) = (&self.contents.call, &self.contents.account.beginning.pace);
         let typed = match &*stored.function {
             // `apply` takes SLS names one by one, and `run` takes them as Salt does.
@@ -74,17 +75,17 @@ impl Unfinished {
             (false, false) => return Err(ResumeError::OtherArguments(line)),
         };
         let as_call = |words: &[String]| words.split_first().map(|(function, words)| args::parse(function, words));
-        let health_agrees =
-            as_call(&pace.health).zip(as_call(&health)).is_some_and(|(stored, typed)| agrees(&stored, &typed));
-        if pace.health_withheld && !health_agrees {
-            return Err(ResumeError::HealthWithheld(pace.health_line()));
+        for step in WaveStep::TYPED {
+            let both = as_call(pace.words(step)).zip(as_call(steps.words(step)));
+            let is_same = both.is_some_and(|(stored, typed)| agrees(&stored, &typed));
+            if pace.withholds(step) && !is_same {
+                return Err(ResumeError::StepWithheld { step, line: pace.line(step) });
+            }
+            if !steps.words(step).is_empty() && !is_same {
+                return Err(ResumeError::OtherStep(step));
+            }
         }
-        if !health.is_empty() && !health_agrees {
-            return Err(ResumeError::OtherHealth);
-        }
-        let mut request = SendRequest::new(self.intent(call)).to(self.remaining());
-        request.pacing.health = health;
-        Ok(request)
+        Ok(SendRequest { pacing: steps, ..SendRequest::new(self.intent(call)).to(self.remaining()) })
     }
 
     pub fn intent(&self, call: Call) -> Intent {

@@ -66,6 +66,9 @@ pub fn from_journal(path: &Path, eraser: &Eraser) -> io::Result<usize> {
     let erase = |line: &mut Json| {
         let mut has_changed = erase_arguments(line, eraser);
         for pace in ["pace", "kept_pace"] {
+            if let Some(pace) = line.get_mut(pace) {
+                has_changed |= eraser.json_fields(pace, &["before", "after"]);
+            }
             if let Some(pace) = line.get_mut(pace)
                 && eraser.json_fields(pace, &["health"])
             {

@@ -1,11 +1,14 @@
-//! The console's tasks for saved plans and branches. `actions::reviewing` starts them, and acts on what they give.
+//! The console's tasks for saved plans, branches and undos. `actions::reviewing` starts them, and acts on what they give.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::pending::Inbox;
+use crate::engine::review::undo::PastRun;
 use crate::engine::review::{Review, SavedPlan};
 use crate::engine::{Confirmed, RunId};
 use crate::questions::review::{self, ReviewError};
+use crate::salt::Jid;
 use crate::session::{Command, Context};
 
 pub enum Reviewed {
@@ -13,6 +16,10 @@ pub enum Reviewed {
     Run(RunId),
     Loaded(Box<SavedPlan>),
     Saved(PathBuf, Box<SavedPlan>),
+    ToUndo {
+        past: Arc<PastRun>,
+        removes_created: bool,
+    },
 }
 
 #[derive(Default)]
@@ -25,6 +32,18 @@ impl Reviews {
 
     pub fn check(&self, confirmed: Confirmed, plan: SavedPlan) -> Command {
         self.0.ask(|context| async move { keep(&context, review::check(&context, confirmed, plan).await?).await })
+    }
+
+    pub fn find_run(&self, jid: Jid, removes_created: bool) -> Command {
+        self.0.ask(move |context| async move {
+            Ok(Reviewed::ToUndo { past: Arc::new(review::find_run(&context, jid).await?), removes_created })
+        })
+    }
+
+    pub fn preview_undo(&self, confirmed: Confirmed, past: Arc<PastRun>, removes_created: bool) -> Command {
+        self.0.ask(move |context| async move {
+            keep(&context, review::preview_undo(&context, confirmed, past, removes_created).await?).await
+        })
     }
 
     pub fn load(&self, path: PathBuf) -> Command {

@@ -7,6 +7,7 @@ use super::keys::{self, Action};
 use super::refused::{ActionResult, refuse};
 use super::share;
 use crate::engine::pace::Pace;
+use crate::engine::results::WaveStep;
 use crate::engine::{Run, is_same_work};
 use crate::salt::secrets::MASK;
 use crate::salt::{Call, args};
@@ -67,14 +68,16 @@ impl App {
             return refuse(holds_secret(&masked.typed_line()));
         }
         let pace = self.pace_to_save(view, &call, name);
-        if let Some(pace) = pace.as_ref().filter(|pace| pace.health_withheld) {
-            return refuse(holds_secret(&pace.health_line()));
+        if let Some(pace) = &pace
+            && let Some(step) = WaveStep::TYPED.into_iter().find(|step| pace.withholds(*step))
+        {
+            return refuse(holds_secret(&pace.line(step)));
         }
         let states = args::words(&call).iter().map(|word| args::shell_quote(word)).collect::<Vec<_>>().join(" ");
         let target = without_secret(target.unwrap_or_else(|| "*".to_owned()), view)?;
         let run = SavedRun::new(target, states, pace.as_ref());
         self.drafts.saved_runs.insert(name.to_owned(), run.clone());
-        self.outbox.push(Command::Save(FileChange::Run { name: name.to_owned(), run }));
+        self.outbox.push(Command::Save(FileChange::Run { name: name.to_owned(), run: Box::new(run) }));
         Ok(())
     }
 

@@ -8,5 +8,6 @@ mod liveness;
 mod memory;
 mod orchestration;
 mod proposals;
+mod restarts;
 mod retries;
 mod waves;

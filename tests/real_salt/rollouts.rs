@@ -2,7 +2,9 @@
 
 #[path = "../offline/faults/driver.rs"]
 pub mod driver;
+mod restarts;
 pub mod scene;
+mod undo;
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -193,4 +195,12 @@ fn a_rollout_outlasts_a_frozen_master_and_a_restarted_one() {
     let run = driver.finish(id);
     assert_eq!((&*statuses(run), scene.runs()), ("changed changed changed", [1, 1, 1]));
     assert!(run.notes.iter().any(|note| note.to_string().contains("gap")));
+}
+
+/// The words after `saltdeck` of the first command in that section of the guide that holds `part`.
+fn guide_command(heading: &str, part: &str) -> Vec<String> {
+    let guide = include_str!("../../docs/guide.md").replace("\\\n", " ");
+    let section = guide.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let mut commands = section.lines().filter_map(|line| line.strip_prefix("saltdeck "));
+    saltdeck::salt::args::split(commands.find(|command| command.contains(part)).unwrap()).unwrap()
 }

@@ -23,7 +23,7 @@ fn logged_in(operator: Operator, user: &str) -> Operator {
 }
 
 /// A report as `web01=ok web02=failed`.
-fn statuses(report: &Value) -> String {
+pub fn statuses(report: &Value) -> String {
     let minions = report["minions"].as_object().unwrap().iter();
     minions.map(|(id, minion)| format!("{id}={}", minion["status"].as_str().unwrap())).collect::<Vec<_>>().join(" ")
 }

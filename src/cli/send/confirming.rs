@@ -12,6 +12,11 @@ const IDS_WIDTH: usize = 100;
 
 /// What could never be confirmed is refused before even a ping goes out.
 pub fn check_confirmable(proposal: &Proposal, yes: bool) -> Result<()> {
+    let pace = proposal.pace();
+    if !pace.health_timeout.is_zero() && pace.health.is_empty() && pace.wait_for.is_nothing() && !proposal.is_preview()
+    {
+        bail!("--health-timeout has nothing to wait for; add --health or --wait-for");
+    }
     if proposal.confirmation() >= Confirmation::Yes && !yes && !can_ask() {
         bail!(cannot_ask(proposal));
     }
@@ -69,8 +74,8 @@ fn show(proposal: &Proposal, master: &str) {
         say(format!("  {words}"));
     }
     say(format!("  {}", notes::pace_of(proposal)));
-    if !proposal.pace().health.is_empty() {
-        say(format!("  Health check: {}", proposal.pace().health_line()));
+    for line in notes::step_calls(proposal.pace()) {
+        say(format!("  {line}"));
     }
     for warning in proposal.warnings() {
         let advice = if *warning == SendWarning::AllAtOnce { " --batch 1,10%,rest sends waves." } else { "" };

@@ -10,8 +10,12 @@ use crate::cli::exit::{CHANGES, SUCCESS, UNUSABLE};
 use crate::cli::output::say;
 use crate::cli::progress::{self, Bar};
 use crate::cli::report;
+use crate::document;
+use crate::engine::results::WaveStep;
 use crate::engine::rollout::reasons::{GaveUp, StopReason};
-use crate::engine::{Aim, Link, Notice, Phase, Recipients, Run, RunId, elapsed};
+use crate::engine::{Aim, Link, Notice, Phase, Presence, Recipients, Run, RunId, elapsed};
+use crate::questions::silence::Silence;
+use crate::questions::{Minions, Question};
 use crate::session::{Gap, News, Session};
 
 /// How long a command waits for a master that has gone away before it reports what it has.
@@ -73,6 +77,7 @@ async fn wait(session: &mut Session, id: RunId) {
 
 pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<u8> {
     wait(session, id).await;
+    explain_lost_minions(session, id).await;
     let Some(run) = session.engine().runs.get(id) else { return Ok(UNUSABLE) };
     let answered = run.slots().values().any(|slot| slot.returned);
     let good = if ending.detailed_exit_code && run.has_changes() { CHANGES } else { SUCCESS };
@@ -83,6 +88,27 @@ pub async fn finish(session: &mut Session, id: RunId, ending: Ending) -> Result<
             report::print(session, id, ending.format).await.map(|_| UNUSABLE)
         }
         _ => report::print(session, id, ending.format).await.map(|code| if code == SUCCESS { good } else { code }),
+    }
+}
+
+/// Adds what `why` finds of the minions that did not come back from their restart.
+async fn explain_lost_minions(session: &mut Session, id: RunId) {
+    let (Some(context), Some(run)) = (session.context(), session.engine().runs.get(id)) else { return };
+    let mut lost = run.unhealthy();
+    lost.retain(|minion| {
+        run.failed_check(minion).is_some_and(|failure| failure.step == WaveStep::Restart)
+            && session.engine().fleet.get(minion).is_some_and(|known| known.presence() == Presence::Silent)
+    });
+    if lost.is_empty() {
+        return;
+    }
+    match drive(session, Silence(Minions::listed(lost)).ask(&context)).await {
+        Ok(report) => {
+            let text = document::text(Silence::tell(&report), context.masker());
+            session
+                .note(id, text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" · "));
+        }
+        Err(gap) => say(format!("saltdeck: cannot look into why they are silent: {gap}")),
     }
 }
 

@@ -6,7 +6,9 @@ mod narrowing;
 mod plans;
 mod resuming;
 mod typed;
+mod undoing;
 
 pub use plans::{PlanRequest, plan};
 pub use resuming::resume;
 pub use typed::TypedRequest;
+pub use undoing::undo;

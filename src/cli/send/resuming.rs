@@ -4,15 +4,16 @@ use anyhow::{Result, bail};
 
 use super::confirming::confirm;
 use super::following::{self, Ending};
-use super::typed::health_words;
+use super::typed::step_words;
 use crate::cli::args::{ReportFormat, Resuming};
 use crate::cli::exit::SUCCESS;
 use crate::cli::output::{can_ask, say};
+use crate::engine::Pacing;
 use crate::export::notes;
 use crate::session::Session;
 
 pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
-    let Resuming { words, health, discard, yes, json } = resuming;
+    let Resuming { words, health, before, after, discard, yes, json } = resuming;
     let found = session.unfinished();
     let (found, unreadable): (Vec<_>, Vec<_>) = session.drive(found).await.into_iter().partition(Result::is_ok);
     for line in unreadable.into_iter().filter_map(Result::err) {
@@ -44,8 +45,8 @@ pub async fn resume(session: &mut Session, resuming: Resuming) -> Result<u8> {
     if pace.spread.is_some() {
         session.load_fleet().await?;
     }
-    let health = health_words(health.as_deref())?;
-    let request = unfinished.request(&session.setup.masker, &words, health)?;
+    let steps = step_words([&before, &health, &after], Pacing::default())?;
+    let request = unfinished.request(&session.setup.masker, &words, steps)?;
     let proposal = session.view().propose(request)?;
     if !yes && !can_ask() {
         bail!("resuming changes minions, and there is no terminal to confirm on; add --yes");

@@ -9,6 +9,7 @@ use super::following::{self, Ending};
 use super::narrowing;
 use crate::cli::args::{Applying, Planning, Sending};
 use crate::cli::exit::SUCCESS;
+use crate::engine::results::WaveStep;
 use crate::engine::{Aim, Confirmed, Intent, Pacing, RunId, SendRequest, WaveChoice};
 use crate::questions::status::Only;
 use crate::salt::target::Target;
@@ -127,12 +128,21 @@ pub(super) fn pacing(sending: &Sending) -> Result<Pacing> {
         wait: sending.batch_wait,
         spread: sending.spread.clone(),
         canary: sending.canary.as_ref().map(MinionId::new),
-        health: health_words(sending.health.as_deref())?,
+        wait_for: sending.wait_for,
         health_timeout: sending.health_timeout.unwrap_or_default(),
-        ..unpaced()
+        ..step_words([&sending.before, &sending.health, &sending.after], unpaced())?
     })
 }
 
-pub(super) fn health_words(typed: Option<&str>) -> Result<Vec<String>> {
-    args::split(typed.unwrap_or_default()).map_err(|why| anyhow!("--health: {why}"))
+/// Adds the calls that were typed for `--before`, `--health` and `--after`.
+pub(super) fn step_words([before, health, after]: [&Option<String>; 3], pacing: Pacing) -> Result<Pacing> {
+    let split = |step: WaveStep, typed: &Option<String>| {
+        args::split(typed.as_deref().unwrap_or_default()).map_err(|why| anyhow!("{}: {why}", step.option()))
+    };
+    Ok(Pacing {
+        before: split(WaveStep::Before, before)?,
+        health: split(WaveStep::Health, health)?,
+        after: split(WaveStep::After, after)?,
+        ..pacing
+    })
 }

@@ -5,6 +5,7 @@ mod control;
 mod inventory;
 mod invocation;
 mod logs;
+mod restarts;
 mod run_inputs;
 mod upkeep;
 
@@ -18,6 +19,7 @@ const TABLES: &[&[DemoFunction]] = &[
     control::FUNCTIONS,
     inventory::FUNCTIONS,
     logs::FUNCTIONS,
+    restarts::FUNCTIONS,
     run_inputs::FUNCTIONS,
     upkeep::FUNCTIONS,
 ];

@@ -28,7 +28,7 @@ impl Engine {
     }
 
     fn take_checks(&mut self, account: &Account) {
-        for check in &account.checks {
+        for check in account.health_checks() {
             for minion in &check.minions {
                 self.fleet.set_health(minion, &check.jid, check.failure.is_none());
             }

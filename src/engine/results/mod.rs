@@ -12,7 +12,7 @@ mod text;
 mod verdict;
 
 pub use self::causes::{
-    BETWEEN_ERRORS, Cause, CountedSet, FailedCheck, FailedState, FaultScope, Location, RelatedCause,
+    BETWEEN_ERRORS, Cause, CountedSet, FailedCheck, FailedState, FaultScope, Location, RelatedCause, WaveStep,
 };
 pub use self::normalize::{ID_SCHEME, without_id, without_passing, without_temporary_names};
 pub use self::plans::{Plan, effect_key};

@@ -214,6 +214,17 @@ impl Results {
         causes::passing_lines(minion, changed.map(|&row| self.shared.state(minion, row)))
     }
 
+    /// Lets a minion pass with what its progress events have shown, as it went down before it could return.
+    pub(in crate::engine) fn pass_without_return(&mut self, minion: &MinionId) -> Status {
+        if let Some(status) = self.reply(minion).and_then(|reply| reply.status) {
+            return status;
+        }
+        let entry = self.take(minion).map(Arc::unwrap_or_clone).unwrap_or_default();
+        let status = if entry.reply.counts.changed > 0 { Status::Changed } else { Status::Ok };
+        self.admit(minion, entry, Vec::new(), status);
+        status
+    }
+
     /// Makes a good return fail by its health check, or with `None` lets it pass again. Gives the status that the
     /// minion then has, unless the check changes nothing about it.
     pub(in crate::engine) fn set_health(&mut self, minion: &MinionId, failure: Option<&FailedCheck>) -> Option<Status> {

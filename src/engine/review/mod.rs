@@ -1,4 +1,4 @@
-//! Previews that somebody reviews: saved plans, whether one still holds, and what merging a branch would do.
+//! Previews that somebody reviews: saved plans, whether one still holds, what merging a branch would do, and undos.
 
 mod branch_inputs;
 mod effects;
@@ -12,6 +12,7 @@ mod places;
 mod sample;
 mod saved;
 mod staleness;
+pub mod undo;
 
 pub use effects::{StateEffect, has_unknown_contents};
 pub use guard::PlanGuard;
@@ -29,6 +30,8 @@ pub use staleness::{PlanCheck, PlanDifference, TreesNow};
 pub enum Review {
     Plan(PlanCheck),
     Branch(BranchImpact),
+    /// The run that applies an undo has one too, which says what it has reversed.
+    Undo(undo::Undo),
 }
 
 impl Review {
@@ -43,6 +46,7 @@ impl Review {
         match self {
             Self::Plan(check) => check.may_be_applied(),
             Self::Branch(branch) => branch.impact.has_compared_every_minion(),
+            Self::Undo(undo) => undo.reverses_anything() && !undo.lacks_results(),
         }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::pace::Pace;
-use crate::engine::results::{FailedCheck, Status};
+use super::steps::{StepEntry, Steps};
+use crate::engine::pace::Pace;
+use crate::engine::results::{FailedCheck, Status, WaveStep};
 use crate::engine::review::PlanGuard;
 use crate::salt::{Jid, MinionId};
 
@@ -32,6 +33,9 @@ pub struct Beginning {
     /// How the health checks of the earlier attempts stand.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    /// How the other steps of the earlier attempts stand.
+    #[serde(default, skip_serializing_if = "Steps::is_empty")]
+    pub steps: Steps,
     /// Set if the run applies a saved plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Arc<PlanGuard>>,
@@ -87,6 +91,7 @@ pub enum Entry {
         by_signal: bool,
     },
     Checked(Check),
+    Step(StepEntry),
     /// Version 1 of the format wrote only this of a health check: the minions that did not pass.
     Unhealthy {
         minions: Vec<MinionId>,
@@ -104,6 +109,7 @@ pub struct Account {
     pub signalled: Vec<MinionId>,
     /// Oldest first. For each minion and job, the last one stands.
     pub checks: Vec<Check>,
+    pub steps: Steps,
     /// False for version 1 of the format, where a minion without a check may have passed one.
     pub records_passes: bool,
     pub ended: bool,
@@ -115,6 +121,7 @@ impl Account {
         let Entry::Begin(beginning) = entries.next()? else { return None };
         let mut account = Self {
             checks: beginning.checks.clone(),
+            steps: beginning.steps.clone(),
             beginning: *beginning,
             sends: Vec::new(),
             stopped: Vec::new(),
@@ -130,6 +137,7 @@ impl Account {
                 Entry::Stop { minions, by_signal: false } => account.stopped.extend(minions),
                 Entry::Stop { minions, by_signal: true } => account.signalled.extend(minions),
                 Entry::Checked(check) => account.checks.push(check),
+                Entry::Step(entry) => account.steps.take(&entry),
                 Entry::Unhealthy { minions } => account.add_unexplained_failures(&minions),
                 Entry::End => account.ended = true,
             }
@@ -169,18 +177,26 @@ impl Account {
         latest
     }
 
+    /// With no health call, a check that passed says nothing of a minion's health.
+    pub fn health_checks(&self) -> &[Check] {
+        if self.beginning.pace.health.is_empty() && self.beginning.pace.is_gated() { &[] } else { &self.checks }
+    }
+
     pub fn unhealthy(&self) -> Vec<MinionId> {
         let failed = self.latest_checks().into_iter().filter(|(_, check)| check.failure.is_some());
         failed.map(|(minion, _)| minion.clone()).collect()
     }
 
-    /// In a gated rollout, the minions that were sent a job and have not passed the health check since.
+    /// In a gated rollout, the minions that were sent a job and have not passed all that follows it.
     pub fn not_passed(&self) -> Vec<MinionId> {
         if !self.beginning.pace.is_gated() {
             return Vec::new();
         }
         let checks = self.latest_checks();
-        let has_passed = |minion: &MinionId| checks.get(minion).is_some_and(|check| check.failure.is_none());
+        let has_passed = |minion: &MinionId| {
+            checks.get(minion).is_some_and(|check| check.failure.is_none())
+                && !self.steps.owes_after(minion, &self.beginning.pace)
+        };
         self.latest_jobs().into_keys().filter(|minion| !has_passed(minion)).cloned().collect()
     }
 
@@ -191,6 +207,7 @@ impl Account {
 
     fn add_unexplained_failures(&mut self, minions: &[MinionId]) {
         let failure = FailedCheck {
+            step: WaveStep::Health,
             reason: "the journal keeps no answer".to_owned(),
             detail: vec![format!("Checked with {}", self.beginning.pace.health_line())],
         };
@@ -206,8 +223,10 @@ impl Account {
         self.sends.iter().flat_map(|(_, minions)| minions).cloned().collect()
     }
 
+    /// The minions that are still to be sent the job. One that has failed a step before it is not among them.
     pub fn never_sent(&self) -> Vec<MinionId> {
         let sent = self.sent();
-        self.beginning.queue.iter().filter(|minion| !sent.contains(*minion)).cloned().collect()
+        let is_due = |minion: &&MinionId| !sent.contains(*minion) && self.steps.refusal(minion).is_none();
+        self.beginning.queue.iter().filter(is_due).cloned().collect()
     }
 }

@@ -2,9 +2,9 @@
 
 pub mod health;
 pub mod journal;
-pub mod pace;
 pub(super) mod queue;
 pub mod reasons;
+pub mod steps;
 pub(super) mod unhealthy;
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
@@ -12,12 +12,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use self::pace::{Pace, Shape};
 use self::queue::{Member, WaveQueue};
 use self::reasons::{Hold, StopReason};
 use super::cleared::ClearedCall;
 use super::fleet::Fleet;
 use super::phase::Phase;
+use super::results::WaveStep;
+use super::time::later;
+use crate::engine::pace::{Pace, Shape};
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Jid, MinionId};
 
@@ -26,7 +28,10 @@ pub enum Stage {
     Going,
     /// The master has not yet answered the publish of this job.
     Sending(Jid),
-    CheckingHealth,
+    /// These minions are sent to next, once they are out of service and their starts are noted.
+    Preparing(Vec<MinionId>),
+    /// The last wave has passed its job, and is at this step.
+    Checking(WaveStep),
     /// These minions are sent to next, once they have shown that their inputs are still those of the saved plan.
     CheckingPlan(Vec<MinionId>),
     /// It sends nothing more.
@@ -37,7 +42,7 @@ pub enum Stage {
 pub(super) enum RolloutStep {
     Wait,
     Send(Vec<MinionId>),
-    CheckHealth(Vec<MinionId>),
+    Check(Vec<MinionId>),
     Stop(StopReason),
     Finish,
 }
@@ -49,17 +54,25 @@ pub type SlsByMinion = BTreeMap<MinionId, Vec<String>>;
 #[derive(Debug, Clone)]
 pub(super) struct Mandate {
     pub call: ClearedCall,
-    pub health: Option<ClearedCall>,
+    pub step_calls: BTreeMap<WaveStep, ClearedCall>,
     pub pace: Pace,
     /// Whether to ask the minions for progress events, where the operator has said.
     pub progress: Option<bool>,
     /// These stand in for the SLS names of the call.
     pub own_states: Option<Arc<SlsByMinion>>,
-    /// For the answers to the health call, which the journal quotes.
+    /// For the answers to the calls of the steps, which the journal quotes.
     pub masker: Masker,
 }
 
 impl Mandate {
+    /// The jobs that carry out `step` on these minions.
+    pub fn calls_of(&self, step: WaveStep, minions: Vec<MinionId>) -> Vec<(ClearedCall, Vec<MinionId>)> {
+        let Some(call) = self.step_calls.get(&step) else { return Vec::new() };
+        let (call, minions) =
+            if step == WaveStep::Removal { call.removing_on(minions) } else { (call.clone(), minions) };
+        if minions.is_empty() { Vec::new() } else { vec![(call, minions)] }
+    }
+
     /// One call for each set of minions that have the same states. `call` is the mandate's, as this wave sends it.
     pub fn calls_for(&self, call: ClearedCall, minions: Vec<MinionId>) -> Vec<(ClearedCall, Vec<MinionId>)> {
         let Some(own_states) = &self.own_states else { return vec![(call, minions)] };
@@ -97,7 +110,10 @@ pub struct Rollout {
     cooling: VecDeque<Timestamp>,
     failed: Vec<MinionId>,
     has_paused: bool,
-    is_unhealthy: bool,
+    /// The first step that a minion has failed after its job.
+    failed_step: Option<WaveStep>,
+    /// The next wave has been made ready, and only its plan is checked once more.
+    pub(super) is_prepared: bool,
 }
 
 impl Rollout {
@@ -119,7 +135,8 @@ impl Rollout {
             cooling: VecDeque::new(),
             failed: Vec::new(),
             has_paused: false,
-            is_unhealthy: false,
+            failed_step: None,
+            is_prepared: false,
         };
         rollout.plan_waves();
         rollout
@@ -129,9 +146,9 @@ impl Rollout {
         &self.mandate.pace
     }
 
-    /// The health call as it is sent, with its secrets.
-    pub fn health_call(&self) -> Option<&Call> {
-        self.mandate.health.as_deref()
+    /// The call of a step as it is sent, with its secrets.
+    pub fn call_of(&self, step: WaveStep) -> Option<&Call> {
+        self.mandate.step_calls.get(&step).map(|call| &**call)
     }
 
     pub fn is_busy(&self) -> bool {
@@ -179,9 +196,14 @@ impl Rollout {
             self.plan_waves();
         }
         let all_checked = self.in_flight.is_empty() && self.earlier.is_empty() && self.unchecked.is_empty();
-        let awaits_health = self.mandate.health.is_some() && !all_checked;
+        let awaits_health = self.pace().is_gated() && !all_checked;
         if self.queue.is_empty() && !awaits_health {
             return RolloutStep::Finish;
+        }
+        if self.pace().takes_out_of_service()
+            && let Some(step) = self.finish_wave()
+        {
+            return step;
         }
         if !self.queue.is_empty()
             && let Some(reason) = self.reason_to_stop()
@@ -211,9 +233,9 @@ impl Rollout {
         RolloutStep::Send(minions)
     }
 
-    pub(super) fn health_checked(&mut self, all_passed: bool) {
-        self.is_unhealthy |= !all_passed;
-        if self.stage == Stage::CheckingHealth {
+    pub(super) fn checked(&mut self, failed_step: Option<WaveStep>) {
+        self.failed_step = self.failed_step.or(failed_step);
+        if matches!(self.stage, Stage::Checking(_)) {
             self.stage = Stage::Going;
         }
         self.unchecked.clear();
@@ -235,21 +257,22 @@ impl Rollout {
         if self.unchecked.is_empty() {
             return None;
         }
-        self.stage = Stage::CheckingHealth;
-        Some(RolloutStep::CheckHealth(self.unchecked.clone()))
+        self.stage = Stage::Checking(WaveStep::Health);
+        Some(RolloutStep::Check(self.unchecked.clone()))
     }
 
     /// Frees the slots of minions that have ended.
     fn collect(&mut self, phase: &impl Fn(&MinionId) -> Option<Phase>, now: Timestamp) {
         let is_good = |minion: &MinionId| phase(minion).is_some_and(|phase| phase.status().is_good());
-        let free_at = now.saturating_add(self.pace().wait).unwrap_or(now);
+        // After a restart, the wait runs from the moment that the minion is back.
+        let free_at = if self.pace().wait_for.is_nothing() { later(now, self.pace().wait) } else { now };
         for member in self.in_flight.extract_if(.., |member| phase(&member.minion) != Some(Phase::Running)) {
             self.failed.push(member.minion);
             self.cooling.push_back(free_at);
         }
         // This also takes in a silent minion whose good return came late, which has not failed after all.
         let passed: Vec<MinionId> = self.failed.extract_if(.., |minion| is_good(minion)).collect();
-        if self.mandate.health.is_some() {
+        if self.pace().is_gated() {
             self.unchecked.extend(passed);
         }
         for minion in self.earlier.extract_if(.., |minion| phase(minion) != Some(Phase::Running)) {
@@ -269,8 +292,8 @@ impl Rollout {
     fn reason_to_stop(&self) -> Option<StopReason> {
         let failed = self.failed.len();
         let budget = self.pace().max_failures.of(self.total);
-        if self.is_unhealthy {
-            Some(StopReason::Unhealthy)
+        if let Some(step) = self.failed_step {
+            Some(StopReason::StepFailed(step))
         } else if budget == 0 || failed == 0 {
             None
         } else if self.is_in_canary() {

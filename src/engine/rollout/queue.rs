@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::pace::Pace;
 use crate::engine::fleet::Fleet;
+use crate::engine::pace::Pace;
 use crate::salt::MinionId;
 
 #[derive(Debug, Clone)]

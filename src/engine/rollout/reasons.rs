@@ -1,5 +1,7 @@
 //! Why a rollout waits or stops. The front ends put these into words.
 
+use crate::engine::results::WaveStep;
+
 /// Why a rollout waits for the operator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
@@ -28,7 +30,8 @@ pub enum StopReason {
         failed: usize,
         budget: usize,
     },
-    Unhealthy,
+    /// A minion did not pass this step after its job.
+    StepFailed(WaveStep),
     /// The run applies a saved plan, and the next wave's inputs are not known to be the plan's any more.
     PlanIsStale,
     JobNotSent,

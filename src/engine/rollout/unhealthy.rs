@@ -2,7 +2,7 @@
 
 use super::health::exit_status;
 use crate::data;
-use crate::engine::results::{Expect, FailedCheck, Results};
+use crate::engine::results::{Expect, FailedCheck, Results, WaveStep};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 use crate::salt::{Call, Data, Return, Value, yaml};
@@ -95,10 +95,14 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    fn failure(&self, reason: &str, answer: Vec<String>) -> FailedCheck {
+    pub fn failure(&self, reason: &str, answer: Vec<String>) -> FailedCheck {
         let mut detail = vec![format!("Checked with {}", self.line)];
         detail.extend(answer);
-        FailedCheck { reason: shortened(reason), detail: detail.iter().map(|line| shortened(line)).collect() }
+        FailedCheck {
+            step: WaveStep::Health,
+            reason: shortened(reason),
+            detail: detail.iter().map(|line| shortened(line)).collect(),
+        }
     }
 }
 

@@ -1,9 +1,11 @@
-//! A run's health checks. A minion that fails one has failed, until it passes a later one or is sent the job again.
+//! A run's health checks, and the other steps after a job. A minion that fails one has failed, until it passes a later one or is sent the job again.
 
-use super::run::{Health, Run};
+use super::notes::SlotNote;
+use super::run::{Health, Run, Slot};
 use crate::engine::phase::Phase;
-use crate::engine::results::{FailedCheck, Status};
+use crate::engine::results::{FailedCheck, Status, WaveStep};
 use crate::engine::rollout::journal::Check;
+use crate::engine::rollout::steps::{StepEntry, Steps};
 use crate::salt::MinionId;
 
 impl Run {
@@ -43,7 +45,46 @@ impl Run {
             (Phase::Done(Status::NoResponse), None) if self.health.contains_key(minion) => {
                 Some(Phase::Done(Status::Ok))
             }
+            (Phase::Done(Status::NoResponse), None) if self.may_have_gone_down(minion) => Some(Phase::Done(Status::Ok)),
             (phase, _) => Some(phase),
+        }
+    }
+
+    /// Its job was to take it down and has shown no failure, so that it may never return is no fault.
+    fn may_have_gone_down(&self, minion: &str) -> bool {
+        let is_unreturned = |slot: &Slot| slot.jid.is_some() && !slot.returned && slot.stopping.is_none();
+        self.steps_done.noted_start(minion).is_some()
+            && self.slots.get(minion).is_some_and(is_unreturned)
+            && self.results.reply(minion).is_none_or(|reply| reply.counts.failed == 0)
+    }
+
+    pub(in crate::engine) fn take_step(&mut self, entry: &StepEntry) {
+        self.steps_done.take(entry);
+        if let StepEntry::Back { minions } = entry {
+            for minion in minions {
+                self.end_restart_wait(minion);
+            }
+        }
+        self.revision += 1;
+    }
+
+    /// As a journal tells them.
+    pub(in crate::engine) fn set_steps(&mut self, steps: Steps) {
+        self.steps_done = steps;
+        for minion in self.minions_where(|slot| !slot.returned) {
+            if self.steps_done.has_passed(&minion, WaveStep::Restart) {
+                self.end_restart_wait(&minion);
+            }
+        }
+    }
+
+    /// From here on, a job that never returned counts by what has followed it.
+    fn end_restart_wait(&mut self, minion: &MinionId) {
+        if self.may_have_gone_down(minion) {
+            let status = self.results.pass_without_return(minion);
+            self.place(minion, Phase::Done(status)).note = Some(SlotNote::WentDown);
+        } else if let Some(slot) = self.slots.get_mut(minion) {
+            slot.note.take_if(|note| *note == SlotNote::AwaitsRestart);
         }
     }
 
@@ -53,9 +94,12 @@ impl Run {
 
     /// The minions that have been sent the job, however it ended, and have not passed a health check since.
     pub(in crate::engine) fn not_passed(&self) -> Vec<MinionId> {
+        let pace = self.rollout.as_ref().map(|rollout| rollout.pace()).or(self.pace.as_ref());
+        let owes_after = |minion: &MinionId| pace.is_some_and(|pace| self.steps_done.owes_after(minion, pace));
         let mut minions = Vec::new();
         for (minion, slot) in &self.slots {
-            let has_passed = self.health.get(minion).is_some_and(|health| health.failure.is_none());
+            let has_passed =
+                self.health.get(minion).is_some_and(|health| health.failure.is_none()) && !owes_after(minion);
             if slot.jid.is_some() && slot.phase != Phase::Queued && !has_passed && !self.is_second_machine(minion) {
                 minions.push(minion.clone());
             }
@@ -67,6 +111,7 @@ impl Run {
         for minion in &check.minions {
             if self.slots.get(minion).is_some_and(|slot| slot.jid.as_ref() == Some(&check.jid)) {
                 self.health.insert(minion.clone(), Health { time: check.time, failure: check.failure.clone() });
+                self.end_restart_wait(minion);
                 self.judge_by_health(minion);
             }
         }
@@ -85,12 +130,13 @@ impl Run {
         if self.phase_of_job(minion).is_some_and(|phase| phase.status().is_good())
             && let Some(status) = self.results.set_health(minion, health.failure.as_ref())
         {
-            self.place(minion, Phase::Done(status));
+            let note = self.slots.get(minion).and_then(|slot| slot.note).filter(|note| *note == SlotNote::WentDown);
+            self.place(minion, Phase::Done(status)).note = note;
         }
     }
 
     /// The row of a second machine has an id that no job can be sent to.
     fn is_second_machine(&self, row: &str) -> bool {
-        self.slots.get(row).is_some_and(|slot| slot.note == Some(super::notes::SlotNote::SecondMachine))
+        self.slots.get(row).is_some_and(|slot| slot.note == Some(SlotNote::SecondMachine))
     }
 }

@@ -16,6 +16,9 @@ pub enum SlotNote {
     NotRunningJob,
     /// It was sent the job and has not answered since. If it is only frozen, it runs the job when it wakes.
     MayStillRun,
+    AwaitsRestart,
+    /// Its job was to take it down, and never returned.
+    WentDown,
     /// We saw it stop on request.
     Stopped,
     /// The job cache shows a stop request that may have cut its return short.
@@ -99,6 +102,15 @@ pub enum SendFailure {
     /// This target matches no minion.
     NoMatch(String),
     NoKeys,
+}
+
+impl SendFailure {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Error(why) => why,
+            Self::NoMatch(_) | Self::NoKeys => "the master has no accepted key for it",
+        }
+    }
 }
 
 /// Why a run's call cannot be sent to minions again.

@@ -10,11 +10,13 @@ use super::notes::{NotRepeatable, RunNote, SendFailure, SlotNote};
 use super::steps::{self, Announced};
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
+use crate::engine::pace::Pace;
 use crate::engine::phase::{Phase, Tally};
-use crate::engine::results::{Expect, FailedCheck, Results, Status};
+use crate::engine::results::{Expect, FailedCheck, Results, Status, WaveStep};
+use crate::engine::review::undo::Undo;
 use crate::engine::review::{PlanGuard, Review};
 use crate::engine::rollout::Rollout;
-use crate::engine::rollout::pace::Pace;
+use crate::engine::rollout::steps::Steps;
 use crate::engine::triage::PreviewDrift;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Starter, Unnamed, Value, orchestration};
 
@@ -144,6 +146,10 @@ pub struct Run {
     pub(in crate::engine) needs_health_checks: bool,
     /// The last health check of each minion's latest attempt.
     pub(in crate::engine) health: BTreeMap<MinionId, Health>,
+    /// What has been done before and after each minion's job, beside the health check.
+    pub steps_done: Steps,
+    /// A rollout of ours has sent it before or after one of its waves.
+    pub(in crate::engine) is_side_job: bool,
     /// Grows with every change of phase, so that views know when to regroup.
     pub revision: u64,
     pub(in crate::engine) slots: BTreeMap<MinionId, Slot>,
@@ -262,6 +268,21 @@ impl Run {
         // A `new` event names only one wave of a batch, so it settles nothing about the others.
         let stands = |unnamed: &Unnamed| !self.was_announced || matches!(unnamed, Unnamed::InBatch(_));
         self.unnamed = job.unnamed.filter(stands).map(|unnamed| (unnamed, job.minions.len()));
+    }
+
+    /// Set for the preview of an undo, and for the run that applies one.
+    pub fn undo(&self) -> Option<&Undo> {
+        if let Review::Undo(undo) = self.review.as_deref()? { Some(undo) } else { None }
+    }
+
+    /// Once an attempt has ended, works out what it has reversed.
+    pub(in crate::engine) fn conclude_undo(&mut self) {
+        if let Some(Review::Undo(undo)) = self.review.as_deref_mut()
+            && undo.is_applied
+        {
+            undo.take_results(&self.results, |minion| self.steps_done.has_passed(minion, WaveStep::Removal));
+            self.revision += 1;
+        }
     }
 
     pub fn is_preview(&self) -> bool {

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::run::Run;
+use crate::engine::pace::Pace;
 use crate::engine::results::Status;
 use crate::engine::rollout::journal::Account;
-use crate::engine::rollout::pace::Pace;
 use crate::salt::secrets::could_mask_to;
 use crate::salt::{Call, Jid, MinionId};
 
@@ -50,6 +50,7 @@ impl StoppedRollout {
                 left.insert(minion.clone());
             }
         }
+        left.extend(account.steps.refusals().into_values().flatten());
         left.extend(account.unhealthy());
         if account.records_passes {
             left.extend(account.not_passed());

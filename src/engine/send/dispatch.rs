@@ -4,11 +4,11 @@ use super::addressing;
 use super::request::{Recipients, Refusal};
 use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::ids::RunId;
+use crate::engine::pace::Pace;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
 use crate::engine::review::Review;
 use crate::engine::rollout::journal::{Beginning, Entry};
-use crate::engine::rollout::pace::Pace;
 use crate::engine::rollout::reasons::{GaveUp, Hold, StopReason};
 use crate::engine::rollout::{Mandate, Rollout, RolloutStep, Stage};
 use crate::engine::runs::held::Owner;
@@ -40,6 +40,11 @@ pub(in crate::engine) fn launch(
     run.preview = preview;
     if let Some(Review::Plan(check)) = preview.and_then(|id| shared.runs.get(id)?.review.as_deref()) {
         run.plan_guard = Some(check.guard.clone());
+    }
+    if let Some(undo) = preview.and_then(|id| shared.runs.get(id)?.undo())
+        && !mandate.call.is_preview()
+    {
+        run.review = Some(Box::new(Review::Undo(undo.applying())));
     }
     for minion in &recipients.silent {
         let note = match shared.fleet.mute(minion, shared.now()) {
@@ -116,7 +121,7 @@ pub(in crate::engine) fn on_published(shared: &mut SharedParts, id: RunId, jid: 
     }
 }
 
-/// Takes the rollout's next step, and gives the minions whose health is now to be checked.
+/// Takes the rollout's next step, and gives the minions that now go through its gate.
 pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<Vec<MinionId>> {
     if !shared.uplink.can_send() {
         return None;
@@ -137,9 +142,9 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
             (Some(guard), Some(rollout)) if guard.must_check(&minions, run.jids.is_empty(), shared.uplink.now) => {
                 rollout.stage = Stage::CheckingPlan(minions);
             }
-            _ => send_wave(shared, id, minions),
+            _ => prepare_or_send(shared, id, minions),
         },
-        RolloutStep::CheckHealth(minions) => return Some(minions),
+        RolloutStep::Check(minions) => return Some(minions),
         RolloutStep::Stop(reason) => end_rollout(shared, id, Some(reason)),
         RolloutStep::Finish => end_rollout(shared, id, None),
     }
@@ -208,6 +213,7 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
         }
         run.place(minion, Phase::Queued);
     }
+    run.steps_done.begin_attempt(minions);
     let never_sent = run.slots.iter().filter(|(_, slot)| slot.jid.is_none() && slot.phase != Phase::Queued);
     let beginning = Beginning {
         time: shared.uplink.now,
@@ -221,6 +227,7 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
         queue: minions.to_vec(),
         kept_pace: attempt.kept_pace.clone(),
         checks: run.checks(),
+        steps: run.steps_done.clone(),
         plan: run.plan_guard.clone(),
     };
     run.pace = Some(attempt.kept_pace.unwrap_or_else(|| mandate.pace.clone()));
@@ -244,7 +251,32 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
     }
 }
 
-pub(super) fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+pub(super) fn prepare_or_send(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+    let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut()) else { return };
+    let needs_preparing = !rollout.pace().wait_for.is_nothing() || !rollout.pace().before.is_empty();
+    if needs_preparing && !std::mem::take(&mut rollout.is_prepared) {
+        rollout.stage = Stage::Preparing(minions);
+    } else {
+        send_wave(shared, id, minions);
+    }
+}
+
+/// The call before the job can take minutes, so a saved plan is checked once more after it.
+pub(super) fn send_prepared(shared: &mut SharedParts, id: RunId, mut minions: Vec<MinionId>) {
+    let Some(run) = shared.runs.wake(id) else { return };
+    // A late return can take a minion out of the queue of a retry.
+    minions.retain(|minion| run.phase(minion) == Some(Phase::Queued));
+    let Some(rollout) = run.rollout.as_mut() else { return };
+    if run.plan_guard.is_some() && !rollout.pace().before.is_empty() && !minions.is_empty() {
+        rollout.is_prepared = true;
+        rollout.stage = Stage::CheckingPlan(minions);
+    } else {
+        rollout.stage = Stage::Going;
+        send_wave(shared, id, minions);
+    }
+}
+
+fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let Some(run) = shared.runs.wake(id) else { return };
     let Some(rollout) = run.rollout.as_mut() else { return };
     // Each progress event is a round trip from the minion to the master, so a wide wave goes without.

@@ -5,8 +5,8 @@ use super::request::{Recipients, Refusal};
 use super::shared::SharedParts;
 use crate::engine::cleared::ClearedCall;
 use crate::engine::ids::RunId;
+use crate::engine::pace::Pace;
 use crate::engine::rollout::Mandate;
-use crate::engine::rollout::pace::Pace;
 use crate::salt::inputs::{self, Comparison};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
@@ -38,7 +38,7 @@ pub(in crate::engine) fn read_inputs(
     };
     let pace = Pace::capped(at_once);
     let masker = Masker::default();
-    let mandate = Mandate { call, health: None, pace, progress: Some(false), own_states, masker };
+    let mandate = Mandate { call, step_calls: Default::default(), pace, progress: Some(false), own_states, masker };
     let target = Target::of_ids(&minions);
     Ok(dispatch::launch(shared, mandate, &target, &Recipients { minions, silent: Vec::new() }, None))
 }

@@ -1,28 +1,30 @@
 //! Asks a wave for its health, again and again until it passes or its time is over.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::queries::{Queries, Query};
 use super::shared::SharedParts;
-use crate::engine::cleared::ClearedCall;
 use crate::engine::ids::{QueryId, RunId};
-use crate::engine::results::FailedCheck;
+use crate::engine::results::{FailedCheck, WaveStep};
 use crate::engine::rollout::journal::{Check, Entry};
 use crate::engine::rollout::unhealthy::Explainer;
-use crate::engine::rollout::{Mandate, Stage, health};
-use crate::salt::MinionId;
+use crate::engine::rollout::{Mandate, health};
+use crate::engine::time::later;
+use crate::salt::{Call, MinionId};
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(2);
 
+/// For each minion, why it failed, if it did.
+type Outcomes = BTreeMap<MinionId, Option<FailedCheck>>;
+
 #[derive(Debug)]
-struct HealthCheck {
-    call: ClearedCall,
+pub(super) struct HealthCheck {
     /// The minions that have not passed yet.
     minions: Vec<MinionId>,
-    deadline: Timestamp,
+    began: Timestamp,
     attempt: HealthAttempt,
 }
 
@@ -32,64 +34,56 @@ enum HealthAttempt {
     Asked(QueryId),
 }
 
-#[derive(Debug, Default)]
-pub(in crate::engine) struct HealthChecks(BTreeMap<RunId, HealthCheck>);
-
-impl HealthChecks {
-    pub fn start(&mut self, shared: &mut SharedParts, queries: &mut Queries, id: RunId, minions: Vec<MinionId>) {
-        let Some(mandate) = shared.runs.get(id).and_then(|run| Some(&run.rollout.as_ref()?.mandate)) else { return };
-        let Some(call) = mandate.health.clone() else { return };
-        let deadline = shared.now().saturating_add(mandate.pace.health_timeout).unwrap_or(shared.now());
-        let attempt = HealthAttempt::Asked(queries.ask_for_rollout(shared, &minions, call.clone(), Duration::ZERO));
-        self.0.insert(id, HealthCheck { call, minions, deadline, attempt });
-    }
-
-    pub fn settle(&mut self, shared: &mut SharedParts, queries: &mut Queries) {
-        self.0.retain(|id, check| check.goes_on(shared, queries, *id));
-    }
-}
-
 impl HealthCheck {
-    fn goes_on(&mut self, shared: &mut SharedParts, queries: &mut Queries, id: RunId) -> bool {
-        let rollout = shared.runs.get(id).and_then(|run| run.rollout.as_ref());
-        let is_wanted = rollout.is_some_and(|rollout| rollout.stage == Stage::CheckingHealth);
-        match self.attempt {
-            HealthAttempt::DueAt(due) => {
-                if is_wanted && due <= shared.now() && shared.uplink.can_send() {
-                    self.attempt = HealthAttempt::Asked(queries.ask_for_rollout(
-                        shared,
-                        &self.minions,
-                        self.call.clone(),
-                        Duration::ZERO,
-                    ));
+    pub fn new(minions: Vec<MinionId>, now: Timestamp) -> Self {
+        Self { minions, began: now, attempt: HealthAttempt::DueAt(now) }
+    }
+
+    /// Once the check is over, gives the minions that have failed it. With no health call, all pass.
+    pub fn advance(
+        &mut self,
+        shared: &mut SharedParts,
+        queries: &mut Queries,
+        id: RunId,
+    ) -> Option<BTreeSet<MinionId>> {
+        let now = shared.now();
+        let mandate = &shared.runs.get(id)?.rollout.as_ref()?.mandate;
+        let deadline = later(self.began, mandate.pace.health_timeout);
+        let outcomes = match (mandate.step_calls.get(&WaveStep::Health), self.attempt) {
+            (Some(call), HealthAttempt::DueAt(due)) if !self.minions.is_empty() => {
+                if due <= now && shared.uplink.can_send() {
+                    let call = call.clone();
+                    self.attempt =
+                        HealthAttempt::Asked(queries.ask_for_rollout(shared, &self.minions, call, Duration::ZERO));
                 }
-                is_wanted
+                return None;
             }
-            HealthAttempt::Asked(query) if is_wanted && queries.get(query).is_some_and(|it| !it.is_done()) => true,
-            HealthAttempt::Asked(query) => {
-                let query = queries.take(query);
-                let (Some(query), Some(rollout), true) = (query, rollout, is_wanted) else { return false };
-                let outcomes = self.judge(&rollout.mandate, &query);
-                self.minions.retain(|minion| outcomes[minion].is_some());
-                tracing::info!(?id, asked = outcomes.len(), unhealthy = self.minions.len(), "health checked");
-                let is_over = self.minions.is_empty() || shared.now() >= self.deadline;
-                record(shared, id, &outcomes, is_over);
-                if !is_over {
-                    let due = shared.now().saturating_add(BETWEEN_TRIES).unwrap_or(self.deadline);
-                    self.attempt = HealthAttempt::DueAt(due.min(self.deadline));
-                } else if let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut()) {
-                    rollout.health_checked(self.minions.is_empty());
+            (Some(call), HealthAttempt::Asked(query)) => {
+                if !queries.get(query)?.is_done() {
+                    return None;
                 }
-                !is_over
+                self.judge(call, mandate, &queries.take(query)?)
             }
+            _ => self.minions.iter().map(|minion| (minion.clone(), None)).collect(),
+        };
+        self.minions.retain(|minion| outcomes[minion].is_some());
+        tracing::info!(?id, asked = outcomes.len(), unhealthy = self.minions.len(), "health checked");
+        let is_over = self.minions.is_empty() || now >= deadline;
+        record(shared, id, &outcomes, is_over);
+        self.attempt = HealthAttempt::DueAt(later(now, BETWEEN_TRIES).min(deadline));
+        is_over.then(|| self.minions.iter().cloned().collect())
+    }
+
+    pub fn cancel(&self, queries: &mut Queries) {
+        if let HealthAttempt::Asked(query) = self.attempt {
+            queries.take(query);
         }
     }
 
-    /// For each minion that was asked, why it failed, if it did.
-    fn judge(&self, mandate: &Mandate, query: &Query) -> BTreeMap<MinionId, Option<FailedCheck>> {
-        let explainer = Explainer::new(&self.call, mandate.pace.health_line(), &mandate.masker.for_call(&mandate.call));
+    fn judge(&self, call: &Call, mandate: &Mandate, query: &Query) -> Outcomes {
+        let explainer = Explainer::new(call, mandate.pace.health_line(), &mandate.masker.for_call(&mandate.call));
         let failure = |minion: &MinionId| match (query.answers.get(minion), &query.error) {
-            (Some(answer), _) if health::passes(&self.call, answer) => None,
+            (Some(answer), _) if health::passes(call, answer) => None,
             (Some(answer), _) => Some(explainer.answered(answer)),
             (None, Some(why)) => Some(explainer.not_asked(why)),
             (None, None) => Some(explainer.silent()),
@@ -100,7 +94,7 @@ impl HealthCheck {
 
 /// A failure counts from its first try, so that it stands even if saltdeck is interrupted while it keeps trying. The
 /// tries between the first and the last are left out of the journal.
-fn record(shared: &mut SharedParts, id: RunId, outcomes: &BTreeMap<MinionId, Option<FailedCheck>>, is_last_try: bool) {
+pub(super) fn record(shared: &mut SharedParts, id: RunId, outcomes: &Outcomes, is_last_try: bool) {
     let now = shared.now();
     let Some(run) = shared.runs.wake(id) else { return };
     let mut news = Vec::new();
@@ -112,10 +106,13 @@ fn record(shared: &mut SharedParts, id: RunId, outcomes: &BTreeMap<MinionId, Opt
             news.push((minion, now, jid, failure.as_ref()));
         }
     }
+    let has_health_call = run.rollout.as_ref().is_some_and(|rollout| !rollout.pace().health.is_empty());
     for check in Check::gather(news) {
         run.take_check(&check);
-        for minion in &check.minions {
-            shared.fleet.set_health(minion, &check.jid, check.failure.is_none());
+        if has_health_call {
+            for minion in &check.minions {
+                shared.fleet.set_health(minion, &check.jid, check.failure.is_none());
+            }
         }
         shared.uplink.record(id, Entry::Checked(check));
     }

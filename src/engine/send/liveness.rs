@@ -161,7 +161,8 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
     let offline = shared.uplink.link == Link::Offline;
     let Some(run) = shared.runs.get(id) else { return };
     let quiet_limit = quiet_limit(shared, run);
-    let cares = run.rollout.is_some() || shared.settings.follow_all && (run.runs_states() || watched);
+    let cares =
+        run.rollout.is_some() || run.is_side_job || shared.settings.follow_all && (run.runs_states() || watched);
     let asks = cares && !offline && !run.is_runner();
     let is_due = |slot: &Slot| {
         let limit = if slot.stopping.is_some() || slot.signal_missed && slot.note.is_none() {
@@ -213,7 +214,7 @@ fn check_run(shared: &mut SharedParts, control_jobs: &mut ControlJobs, id: RunId
 
 /// How long a minion may be quiet. It grows with the run, so an hour's highstate is not checked 700 times.
 fn quiet_limit(shared: &SharedParts, run: &Run) -> Duration {
-    let timeout = shared.settings.timeout * if run.rollout.is_some() { 1 } else { OTHERS_GRACE };
+    let timeout = shared.settings.timeout * if run.rollout.is_some() || run.is_side_job { 1 } else { OTHERS_GRACE };
     let age = run.jids.last().and_then(Jid::time).map_or(Duration::ZERO, |sent| elapsed(sent, shared.uplink.now));
     if run.is_runner() { RUNNER_PATIENCE } else { timeout.max((age / 4).min(SLOWEST_CHECKS)) }
 }

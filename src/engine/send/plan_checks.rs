@@ -60,7 +60,7 @@ fn conclude(shared: &mut SharedParts, id: RunId, mut wave: Vec<MinionId>, query:
     let (differing, unread): (Vec<_>, Vec<_>) = refused.partition(|minion| now.of_minion(minion).is_ok());
     rollout.stage = Stage::Going;
     if differing.is_empty() && unread.is_empty() {
-        dispatch::send_wave(shared, id, wave);
+        dispatch::prepare_or_send(shared, id, wave);
     } else {
         run.note(RunNote::LeftPlan { differing, unread });
         dispatch::end_rollout(shared, id, Some(StopReason::PlanIsStale));

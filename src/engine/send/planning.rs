@@ -3,17 +3,21 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::request::{Pacing, Refusal, SendRules, WaveChoice};
+use super::request::{Intent, Pacing, Refusal, SendRules, WaveChoice};
 use crate::engine::ids::RunId;
+use crate::engine::pace::{Pace, Shape, Size};
 use crate::engine::phase::Phase;
-use crate::engine::results::Status;
-use crate::engine::rollout::pace::{Pace, Shape, Size};
+use crate::engine::results::{Status, WaveStep};
 use crate::engine::runs::held::Runs;
 use crate::engine::runs::run::Run;
+use crate::salt::created::Removals;
+use crate::salt::restarts::Outage;
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, MinionId, args};
 
-/// The pace for `count` minions, without its health call.
+const LONGEST_RESTART: Duration = Duration::from_mins(15);
+
+/// The pace for `count` minions, without its steps.
 pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pace {
     let shape = match &pacing.waves {
         WaveChoice::Given(shape) => shape.clone(),
@@ -27,7 +31,7 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
         WaveChoice::BySize | WaveChoice::Unsaid => Shape::AllAtOnce,
     };
     let is_paced = shape != Shape::AllAtOnce || pacing.spread.is_some();
-    let may_do_harm = !call.is_inventory() || !pacing.health.is_empty();
+    let may_do_harm = !call.is_inventory() || pacing.is_gated();
     let usual_budget = if is_paced && may_do_harm { rules.max_failures } else { Size::Count(0) };
     let usual_wait = if is_paced { rules.wait } else { Duration::ZERO };
     Pace {
@@ -41,14 +45,44 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
     }
 }
 
-/// Reads the words of a health call, and writes their masked form into `pace`.
-pub fn health_call(words: &[String], pace: &mut Pace, masker: &Masker) -> Result<Option<Call>, Refusal> {
+/// Makes `pace` wait for the restart that was asked for, or else for one that `call` is sure to bring.
+pub fn add_restart(pace: &mut Pace, call: &Call, pacing: &Pacing) {
+    let outage = Outage::of(call);
+    let expected = outage.filter(|outage| !outage.is_conditional).map(|outage| outage.kind);
+    pace.wait_for = pacing.wait_for.or(expected).unwrap_or_default();
+    if !pace.wait_for.is_nothing() && pace.health_timeout.is_zero() {
+        pace.health_timeout = LONGEST_RESTART + outage.map_or(Duration::ZERO, |outage| outage.delay);
+    }
+}
+
+/// The created files that an undo removes, also when it is retried.
+pub fn removals(intent: &Intent, runs: &Runs) -> Result<Removals, Refusal> {
+    let undo = match intent {
+        Intent::Launch { call, preview: Some(preview), .. } if !call.is_preview() => {
+            runs.get(*preview).and_then(Run::undo)
+        }
+        Intent::Retry(id) => {
+            return Ok(runs.get(*id).and_then(|run| Some(run.pace.clone()?.removals)).unwrap_or_default());
+        }
+        _ => None,
+    };
+    match undo {
+        Some(undo) if !undo.reverses_anything() => Err(Refusal::NothingToUndo),
+        Some(undo) => Ok(undo.removals.clone()),
+        None => Ok(Removals::new()),
+    }
+}
+
+/// Reads the words of a step's call, and writes their masked form into `pace`.
+pub fn step_call(step: WaveStep, words: &[String], pace: &mut Pace, masker: &Masker) -> Result<Option<Call>, Refusal> {
     let Some((function, arguments)) = words.split_first() else { return Ok(None) };
-    let call = Call::typed(function, arguments).map_err(Refusal::BadHealthCall)?.normalised();
+    let call = Call::typed(function, arguments)
+        .map_err(|why| Refusal::BadStepCall { step, why: why.to_string() })?
+        .normalised();
     let masked = masker.call(&call);
-    pace.health_withheld = masked != call;
-    pace.health =
-        if pace.health_withheld { [vec![function.clone()], args::words(&masked)].concat() } else { words.to_vec() };
+    let is_masked = masked != call;
+    let shown = if is_masked { [vec![function.clone()], args::words(&masked)].concat() } else { words.to_vec() };
+    pace.set_words(step, shown, is_masked);
     Ok(Some(call))
 }
 

@@ -7,23 +7,24 @@ use std::sync::Arc;
 
 use super::comparison::{self, ComparisonStep};
 use super::dispatch::Attempt;
-use super::keeping::{self, Kept};
+use super::keeping::{self, Kept, StepCalls};
 use super::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, SendRequest, SendRules};
 use super::warnings::{self, SendWarning};
 use super::{addressing, planning};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
+use crate::engine::pace::{Pace, Shape};
 use crate::engine::phase::Phase;
-use crate::engine::results::Status;
-use crate::engine::rollout::pace::{Pace, Shape};
+use crate::engine::results::{Status, WaveStep};
 use crate::engine::rollout::queue::WaveQueue;
 use crate::engine::rollout::{Mandate, SlsByMinion, health};
 use crate::engine::runs::held::Runs;
 use crate::engine::settings::Settings;
 use crate::salt::functions::StateSource;
-use crate::salt::secrets::{MASK, Masker};
-use crate::salt::{Call, Client, Jid, MinionId, orchestration};
+use crate::salt::restarts::Outage;
+use crate::salt::secrets::Masker;
+use crate::salt::{Call, Client, Jid, MinionId, created, orchestration};
 
 /// From the least to the most that can be asked of the operator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,8 +53,8 @@ pub enum NotConfirmed {
     Unanswered,
     #[error("the target has not been pinged, so nothing was sent")]
     NotPinged,
-    #[error("secrets are never written to disk; type the health check again, with its values")]
-    HealthWithheld,
+    #[error("secrets are never written to disk; type the {} again, with its values", .0.name())]
+    SecretsWithheld(WaveStep),
 }
 
 #[derive(Debug, Clone)]
@@ -62,7 +63,7 @@ pub struct Proposal {
     client: Client,
     call: Call,
     masked: Call,
-    health: Option<Call>,
+    step_calls: StepCalls,
     /// In the order of sending.
     recipients: Option<Recipients>,
     pace: Pace,
@@ -77,8 +78,8 @@ pub struct Proposal {
     attempt: Attempt,
     /// These already have the change, and must pass the health check before anything is sent.
     checked_first: Vec<MinionId>,
-    /// The health call is a journal's, and still has masks in place of its secrets.
-    lacks_health_secrets: bool,
+    /// The call of this step is a journal's, and still has masks in place of its secrets.
+    lacks_secrets: Option<WaveStep>,
     masker: Masker,
 }
 
@@ -103,8 +104,7 @@ impl Proposal {
         {
             pacing = Pacing::of(&kept.pace);
         }
-        let checks_first =
-            matches!(intent, Intent::Retry(_)) && !pacing.health.is_empty() && !pacing.resends_to_unhealthy;
+        let checks_first = matches!(intent, Intent::Retry(_)) && pacing.is_gated() && !pacing.resends_to_unhealthy;
         let checked_first = match &intent {
             Intent::Retry(id) => {
                 let run = runs.get(*id).ok_or(Refusal::RunGone)?;
@@ -118,18 +118,13 @@ impl Proposal {
             _ => Vec::new(),
         };
         let count = recipients.as_ref().map_or(0, |recipients| recipients.minions.len());
-        let (mut pace, mut health) = pace_of(&intent, &call, &pacing, count, rules)?;
-        let mut lacks_health_secrets = false;
-        if let Some(kept) = kept.as_ref().filter(|kept| kept.pace.health_withheld)
-            && pacing.health.iter().any(|word| word.contains(MASK))
-        {
-            pace.health_withheld = true;
-            match &kept.health {
-                Some(whole) if pacing.health == kept.pace.health => health = Some(whole.clone()),
-                _ => lacks_health_secrets = true,
-            }
+        let (mut pace, mut step_calls) = pace_of(&intent, &call, &pacing, count, rules)?;
+        pace.removals.extend(planning::removals(&intent, runs)?);
+        if !pace.removals.is_empty() {
+            step_calls.insert(WaveStep::Removal, created::removal(&pace.removals));
         }
-        let mut calls = std::iter::once((client, &call)).chain(health.iter().map(|health| (Client::Minions, health)));
+        let lacks_secrets = kept.as_ref().and_then(|kept| kept.restore_secrets(&pacing, &mut pace, &mut step_calls));
+        let mut calls = std::iter::once((client, &call)).chain(step_calls.values().map(|call| (Client::Minions, call)));
         if rules.read_only
             && let Some(refusal) = calls.find_map(|(client, call)| Refusal::in_read_only_mode(client, call))
         {
@@ -140,7 +135,7 @@ impl Proposal {
             intent,
             client,
             call,
-            health,
+            step_calls,
             recipients,
             pace,
             progress: pacing.progress,
@@ -152,7 +147,7 @@ impl Proposal {
             own_states: None,
             attempt: Attempt { checks_first, kept_pace: None },
             checked_first,
-            lacks_health_secrets,
+            lacks_secrets,
             masker: rules.masker.clone(),
         };
         proposal.plan_waves(pacing.canary.as_ref(), kept.as_ref(), fleet, runs)?;
@@ -177,8 +172,8 @@ impl Proposal {
         if self.needs_ping && self.recipients.is_none() {
             return Err(NotConfirmed::NotPinged);
         }
-        if self.lacks_health_secrets {
-            return Err(NotConfirmed::HealthWithheld);
+        if let Some(step) = self.lacks_secrets {
+            return Err(NotConfirmed::SecretsWithheld(step));
         }
         let function = &self.call.function;
         let minions = self.minions().len();
@@ -228,8 +223,8 @@ impl Proposal {
     }
 
     /// Such a proposal can be shown, and never confirmed.
-    pub fn lacks_health_secrets(&self) -> bool {
-        self.lacks_health_secrets
+    pub fn lacks_secrets(&self) -> Option<WaveStep> {
+        self.lacks_secrets
     }
 
     /// The size of each wave. A sliding window has none.
@@ -276,7 +271,7 @@ impl Proposal {
         // A single minion needs no waves, so only the loss of the gate is worth a warning there.
         let has_waves = self.minions().len() > 1;
         let mut warnings = losses;
-        warnings.retain(|loss| has_waves || matches!(loss, SendWarning::DropsGate { .. }));
+        warnings.retain(|loss| has_waves || matches!(loss, SendWarning::DropsGate { .. } | SendWarning::DropsStep(_)));
         warnings.append(&mut self.warnings);
         self.warnings = warnings;
     }
@@ -342,8 +337,8 @@ impl Proposal {
             Intent::Launch { .. } | Intent::Compare { .. } => Confirmation::None,
             _ => Confirmation::Yes,
         };
-        let health = self.health.iter().map(|call| needed_for(Client::Minions, call, &RenderedSteps::Unknown));
-        health.fold(needed_for(self.client, &self.call, &self.steps()).max(least), Ord::max)
+        let steps = self.step_calls.values().map(|call| needed_for(Client::Minions, call, &RenderedSteps::Unknown));
+        steps.fold(needed_for(self.client, &self.call, &self.steps()).max(least), Ord::max)
     }
 
     fn gather_warnings(&self, rules: &SendRules, fleet: &Fleet, runs: &Runs) -> Vec<SendWarning> {
@@ -351,6 +346,11 @@ impl Proposal {
             return runs.get(run).map(|run| warnings::of_stop(run, force, self.minions(), fleet)).unwrap_or_default();
         }
         let mut warnings = warnings::of_call(&self.call.as_job_of(self.client), &self.steps());
+        if let Some(outage) = Outage::of(&self.call)
+            && self.pace.wait_for.is_nothing()
+        {
+            warnings.push(SendWarning::Unawaited(outage.kind));
+        }
         let is_unpaced = self.pace.shape == Shape::AllAtOnce && self.pace.spread.is_none();
         if is_unpaced && self.call.runs_states() && self.minions().len() > rules.waves_above {
             warnings.push(SendWarning::AllAtOnce);
@@ -400,7 +400,12 @@ impl Confirmed {
     pub(in crate::engine) fn mandate(&self) -> Mandate {
         Mandate {
             call: ClearedCall::of_proposal(self.0.call.clone()),
-            health: self.0.health.as_ref().map(|call| ClearedCall::of_proposal(health::call_to_send(call))),
+            step_calls: self
+                .0
+                .step_calls
+                .iter()
+                .map(|(step, call)| (*step, ClearedCall::of_proposal(health::call_to_send(call))))
+                .collect(),
             pace: self.0.pace.clone(),
             progress: self.0.progress,
             own_states: self.0.own_states.clone(),
@@ -466,18 +471,27 @@ fn pace_of(
     pacing: &Pacing,
     count: usize,
     rules: &SendRules,
-) -> Result<(Pace, Option<Call>), Refusal> {
-    let (mut pace, words) = match intent {
-        Intent::Launch { .. } | Intent::Retry(_) => (planning::pace(call, pacing, count, rules), &pacing.health),
-        Intent::Compare { .. } => return Ok((Pace::capped(rules.at_once), None)),
-        Intent::Resume { account, .. } => {
-            let stored = &account.beginning.pace;
-            (stored.clone(), if pacing.health.is_empty() { &stored.health } else { &pacing.health })
-        }
-        Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok((Pace::default(), None)),
+) -> Result<(Pace, StepCalls), Refusal> {
+    let mut calls = StepCalls::new();
+    let mut pace = match intent {
+        Intent::Launch { .. } | Intent::Retry(_) => planning::pace(call, pacing, count, rules),
+        Intent::Resume { account, .. } => account.beginning.pace.clone(),
+        Intent::Compare { .. } => return Ok((Pace::capped(rules.at_once), calls)),
+        Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok((Pace::default(), calls)),
     };
-    let health = planning::health_call(words, &mut pace, rules.masker)?;
-    Ok((pace, health))
+    // A preview takes no minion down, and must take none out of service.
+    let steps: &[WaveStep] = if call.is_preview() { &[WaveStep::Health] } else { &WaveStep::TYPED };
+    if !call.is_preview() && !matches!(intent, Intent::Resume { .. }) {
+        planning::add_restart(&mut pace, call, pacing);
+    }
+    for &step in steps {
+        let typed = pacing.words(step);
+        let words = if typed.is_empty() { pace.words(step).to_vec() } else { typed.to_vec() };
+        if let Some(call) = planning::step_call(step, &words, &mut pace, rules.masker)? {
+            calls.insert(step, call);
+        }
+    }
+    Ok((pace, calls))
 }
 
 /// An orchestration is a preview only once rendering it has shown that no step overrides `test`.

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
+use crate::engine::pace::{Pace, Shape, Size};
+use crate::engine::results::WaveStep;
 use crate::engine::rollout::journal::Account;
-use crate::engine::rollout::pace::{Pace, Shape, Size};
 use crate::engine::runs::notes::NotRepeatable;
 use crate::engine::runs::run::Run;
+use crate::salt::restarts::WaitFor;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, Jid, MinionId, orchestration};
@@ -114,6 +116,10 @@ pub struct Pacing {
     /// A function and its arguments.
     pub health: Vec<String>,
     pub health_timeout: Duration,
+    /// None leaves it to the call: one that is known to take its minion down is waited for.
+    pub wait_for: Option<WaitFor>,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
     /// Overrides the choice of progress events by the number of minions in flight.
     pub progress: Option<bool>,
     /// The pace that the operator started from, where the engine cannot know it, as for a saved run.
@@ -133,8 +139,44 @@ impl Pacing {
             spread: pace.spread.clone(),
             health: pace.health.clone(),
             health_timeout: pace.health_timeout,
+            wait_for: Some(pace.wait_for),
+            before: pace.before.clone(),
+            after: pace.after.clone(),
             ..Self::default()
         }
+    }
+
+    /// For a command: what was typed, and for the rest that of `pace`.
+    #[must_use]
+    pub fn over(self, pace: Option<&Pace>) -> Self {
+        let Some(kept) = pace.map(Self::of) else { return self };
+        let or_kept = |typed: Vec<String>, kept: Vec<String>| if typed.is_empty() { kept } else { typed };
+        Self {
+            waves: if self.waves == WaveChoice::Unsaid { kept.waves } else { self.waves },
+            max_failures: self.max_failures.or(kept.max_failures),
+            wait: self.wait.or(kept.wait),
+            spread: self.spread.or(kept.spread),
+            health: or_kept(self.health, kept.health),
+            health_timeout: if self.health_timeout.is_zero() { kept.health_timeout } else { self.health_timeout },
+            wait_for: self.wait_for.or(kept.wait_for),
+            before: or_kept(self.before, kept.before),
+            after: or_kept(self.after, kept.after),
+            ..self
+        }
+    }
+
+    pub fn words(&self, step: WaveStep) -> &[String] {
+        match step {
+            WaveStep::Before => &self.before,
+            WaveStep::Health => &self.health,
+            WaveStep::After => &self.after,
+            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => &[],
+        }
+    }
+
+    pub(super) fn is_gated(&self) -> bool {
+        self.wait_for.is_some_and(|awaited| !awaited.is_nothing())
+            || WaveStep::TYPED.iter().any(|step| !self.words(*step).is_empty())
     }
 }
 
@@ -178,10 +220,12 @@ pub enum Refusal {
     UnfinishedElsewhere,
     #[error("nothing to retry: those minions have answered well since, or are still running")]
     NothingToRetry,
+    #[error("this would reverse nothing, so it is not applied; revert the tree first")]
+    NothingToUndo,
     #[error("{0} does not listen for a gentle stop; use SIGTERM instead")]
     CannotStopGently(String),
-    #[error("health check: {0}")]
-    BadHealthCall(String),
+    #[error("{}: {why}", step.name())]
+    BadStepCall { step: WaveStep, why: String },
     #[error(
         "the canary {0} is not among the minions that this goes to; choose one that is targeted and answers a ping"
     )]

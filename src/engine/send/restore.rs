@@ -109,13 +109,19 @@ fn take_jobs(run: &mut Run, account: &Account) -> bool {
 }
 
 fn take_checks(run: &mut Run, account: &Account) {
+    run.set_steps(account.steps.clone());
     for check in &account.checks {
         run.take_check(check);
     }
     run.notes.retain(|note| !matches!(note, RunNote::Stopped { .. }));
     let unsent = account.never_sent().len();
-    if account.ended && unsent > 0 && account.beginning.pace.is_gated() && !run.unhealthy().is_empty() {
-        run.note(RunNote::Stopped { unsent, reason: StopReason::Unhealthy });
+    let failed = run.unhealthy().first().and_then(|minion| Some(run.failed_check(minion)?.step));
+    if account.ended
+        && unsent > 0
+        && account.beginning.pace.is_gated()
+        && let Some(step) = failed
+    {
+        run.note(RunNote::Stopped { unsent, reason: StopReason::StepFailed(step) });
     }
 }
 
@@ -137,7 +143,9 @@ pub(in crate::engine) fn resume(
     let id = restore(shared, Call::clone(&mandate.call), false, account);
     let mut rollout = Rollout::new(mandate, &account.beginning.queue, shared.fleet);
     rollout.reused_jid = withdrawn;
-    rollout.skip_sent(&account.sent(), account.sends.len());
+    let mut done_with = account.sent();
+    done_with.extend(account.steps.refusals().into_values().flatten());
+    rollout.skip_sent(&done_with, account.sends.len());
     if let Some(run) = shared.runs.wake(id) {
         for minion in account.never_sent() {
             run.place(&minion, Phase::Queued);

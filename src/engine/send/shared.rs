@@ -6,6 +6,8 @@ use jiff::Timestamp;
 
 use crate::engine::fleet::Fleet;
 use crate::engine::ids::RunId;
+use crate::engine::rollout::journal::Entry;
+use crate::engine::rollout::steps::StepEntry;
 use crate::engine::runs::held::Runs;
 use crate::engine::settings::Settings;
 use crate::engine::uplink::Uplink;
@@ -26,6 +28,13 @@ impl SharedParts<'_> {
     /// Adds minions that the master says are to run `jid`.
     pub fn expect(&mut self, id: RunId, jid: &Jid, minions: &[MinionId]) {
         self.runs.expect(id, jid, minions, self.fleet, self.uplink.now);
+    }
+
+    pub fn record_step(&mut self, id: RunId, entry: StepEntry) {
+        if let Some(run) = self.runs.wake(id) {
+            run.take_step(&entry);
+            self.uplink.record(id, Entry::Step(entry));
+        }
     }
 
     /// Looks in the job cache for every return that a run still lacks.

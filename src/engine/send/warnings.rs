@@ -3,10 +3,12 @@
 use super::request::RenderedSteps;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
-use crate::engine::rollout::pace::Shape;
+use crate::engine::pace::Shape;
+use crate::engine::results::WaveStep;
 use crate::engine::runs::notes::{RunNote, SlotNote};
 use crate::engine::runs::run::{Run, Slot};
 use crate::salt::functions::StateSource;
+use crate::salt::restarts::WaitFor;
 use crate::salt::{Call, MinionId};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +36,9 @@ pub enum SendWarning {
         unhealthy: Vec<MinionId>,
         is_replaced: bool,
     },
+    DropsStep(WaveStep),
+    /// The call may take its minion down, and nothing waits for it to come back.
+    Unawaited(WaitFor),
     /// It had these waves, and now starts on more minions at once.
     DropsWaves(Shape),
     DropsFailureLimit,
@@ -50,7 +55,7 @@ pub enum SendWarning {
 impl SendWarning {
     /// Whether it is about giving up the waves or the gate that a run had.
     pub fn is_about_kept_pace(&self) -> bool {
-        matches!(self, Self::DropsGate { .. } | Self::DropsWaves(_) | Self::DropsFailureLimit)
+        matches!(self, Self::DropsGate { .. } | Self::DropsStep(_) | Self::DropsWaves(_) | Self::DropsFailureLimit)
     }
 
     /// What the report of the run must then say as well.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::inputs;
+use super::undo::UndoJson;
 use crate::engine::review::{
     BranchImpact, Change, ImpactKind, InputChange, PlanCheck, PlanDifference, Review, StateEffect, Unchecked,
 };
@@ -17,6 +18,7 @@ use crate::salt::{Data, MinionId};
 pub enum ReviewJson<'a> {
     Impact(Box<ImpactJson<'a>>),
     Plan(PlanJson<'a>),
+    Undo(UndoJson),
 }
 
 #[derive(Serialize)]
@@ -89,6 +91,7 @@ impl<'a> ReviewJson<'a> {
         match review {
             Review::Plan(check) => Self::Plan(plan(check, masker)),
             Review::Branch(branch) => Self::Impact(Box::new(impact(branch, masker))),
+            Review::Undo(undo) => Self::Undo(UndoJson::of(undo, masker)),
         }
     }
 }

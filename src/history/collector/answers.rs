@@ -196,6 +196,10 @@ impl Archive {
         Ok((self.with_origins(list, &coverage).await?, coverage))
     }
 
+    pub async fn scheduled_to_run(&self, sls: Vec<String>, since: Timestamp) -> Result<Vec<MinionId>, CollectError> {
+        self.with_database(move |database| database.scheduled_to_run(&sls, since)).await
+    }
+
     pub async fn recent_runs(&self, minions: Vec<MinionId>) -> Result<Vec<RecentRun>, CollectError> {
         self.with_database(move |database| database.recent_runs(&minions)).await
     }

@@ -98,8 +98,8 @@ fn import_checks(database: &mut Database, dir: &Path, now: Timestamp, masker: &M
     for path in journal::changed_files(dir, since) {
         newest = newest.max(written_at(&path));
         let contents = journal::read_if(&path, |_| journal::is_gated(&path));
-        if let Some(contents) = contents.filter(|contents| !contents.account.checks.is_empty()) {
-            database.record_checks(&contents.call, &contents.account.checks, masker)?;
+        if let Some(contents) = contents.filter(|contents| !contents.account.health_checks().is_empty()) {
+            database.record_checks(&contents.call, contents.account.health_checks(), masker)?;
         }
     }
     match newest.map(|newest| newest.min(now).as_microsecond()) {

@@ -65,7 +65,7 @@ impl Question for History {
         }
         let usual = if self.json { ENTRIES_IN_JSON } else { ENTRIES_IN_TEXT };
         let limit = self.limit.map_or(usual, usize::from);
-        let query = EntryQuery { minions, names: Vec::from_iter(self.name), since: self.since, limit };
+        let query = EntryQuery { minions, names: Vec::from_iter(self.name), since: self.since, job: None, limit };
         let (list, coverage) = context.history().entries(query).await?;
 
         let now = Timestamp::now();

@@ -1,8 +1,8 @@
-//! Why a plan was not saved or checked, or a branch not compared.
+//! Why a plan was not saved or checked, a branch not compared, or a run not undone.
 
 use std::path::PathBuf;
 
-use crate::salt::MinionId;
+use crate::salt::{Jid, MinionId};
 use crate::session::{Gap, SavedError};
 use crate::store::StoreError;
 
@@ -30,6 +30,16 @@ pub enum ReviewError {
     NoCall,
     #[error("{0} has changed since this preview began, so no plan was saved; preview again")]
     ChangedSincePreview(String),
+    #[error("job {0} is not in the job cache, and the history has no change of it; `saltdeck history` lists job ids")]
+    UnknownJob(Jid),
+    #[error("job {0} applied no states from the tree, so applying it again takes nothing back")]
+    NoApply(Jid),
+    #[error("job {0} changed nothing, so there is nothing to undo")]
+    ChangedNothing(Jid),
+    #[error("the run's arguments are lost, so its call cannot be applied again; revert the tree, and apply it by hand")]
+    LostCall,
+    #[error("this rollout has not ended; stop it, or run `saltdeck resume --discard`, and then undo it")]
+    StillRolling,
     #[error("this is no comparison")]
     NoComparison,
     #[error("cannot list the files of '{saltenv}', so nothing was compared: {why}")]

@@ -1,4 +1,5 @@
-//! The templates with which a minion digests the inputs of a state run, or lists its states. They call only Salt's own functions.
+//! The templates with which a minion digests the inputs of a state run, lists its states, or looks at its own machine.
+//! They call only Salt's own functions.
 
 use std::sync::LazyLock;
 
@@ -21,6 +22,20 @@ pub static FIXED_KEYWORDS: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
 /// The same for the template that lists states.
 pub static LISTING_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
     [("string", on_one_line(include_str!("list_states.jinja"))), ("default_renderer", "jinja".to_owned())]
+});
+
+/// For the template that gives the boot and the process.
+pub static START_KEYWORDS: LazyLock<[(&str, String); 2]> =
+    LazyLock::new(|| [("string", on_one_line(include_str!("start.jinja"))), ("default_renderer", "jinja".to_owned())]);
+
+/// For the template that looks at the files that a run created.
+pub static SURVEY_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
+    [("string", on_one_line(include_str!("created.jinja"))), ("default_renderer", "jinja|json".to_owned())]
+});
+
+/// For the template that removes them.
+pub static REMOVAL_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
+    [("string", on_one_line(include_str!("remove.jinja"))), ("default_renderer", "jinja|json".to_owned())]
 });
 
 /// If these keywords of [`FUNCTION`] render our templates, the keywords of the run that they ask about. Any other
@@ -46,6 +61,18 @@ pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
         |run: &Value| run.is_map() && run.entries().all(|(key, _)| RENDERING_KEYWORDS.contains(&&*key.text()));
     let run = if is_listing { Value::NULL } else { run.filter(is_known)? };
     (fixed == expected.len()).then_some(run)
+}
+
+/// Whether these keywords of [`FUNCTION`] render one of the templates that only look at the machine.
+pub fn only_look(keywords: &[(String, Data)]) -> bool {
+    let renders = |fixed: &[(&str, String)], data: &[&str]| {
+        let is_known = |(key, value): &(String, Data)| match fixed.iter().find(|(name, _)| name == key) {
+            Some((_, text)) => value.value().raw_text() == Some(text.as_bytes()),
+            None => data.contains(&key.as_str()) || key.starts_with("__pub_"),
+        };
+        keywords.iter().all(is_known) && fixed.iter().all(|(name, _)| keywords.iter().any(|(key, _)| key == name))
+    };
+    renders(&*START_KEYWORDS, &[]) || renders(&*SURVEY_KEYWORDS, &["files", "whole_trees"])
 }
 
 /// Drops the comments and the layout. No setting of a minion's Jinja for lines or white space then has any effect.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::salt::input_templates::{FUNCTION, LISTING_KEYWORDS};
-use crate::salt::{Call, Data, Value};
+use crate::salt::input_templates::LISTING_KEYWORDS;
+use crate::salt::{Call, Value};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Listing {
@@ -39,11 +39,7 @@ impl Listing {
     }
 
     pub fn call(wanted: &str) -> Call {
-        let mut call = Call::new(FUNCTION).kwarg("wanted", &Self::digest(wanted));
-        for (key, text) in &*LISTING_KEYWORDS {
-            call.set(key, Data::of(text));
-        }
-        call
+        Call::of_template(&*LISTING_KEYWORDS).kwarg("wanted", &Self::digest(wanted))
     }
 
     pub fn is_asked_by(call: &Call) -> bool {

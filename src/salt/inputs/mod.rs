@@ -80,10 +80,8 @@ pub enum Comparison {
 /// The call that asks for the inputs of the state run `run`.
 pub fn call(run: &Call, comparison: Comparison) -> Call {
     let keywords = RENDERING_KEYWORDS.into_iter().filter_map(|key| Some((key, run.get(key)?)));
-    let mut call = Call::new(FUNCTION).kwarg("across_branches", &(comparison == Comparison::OtherBranch));
-    for (key, text) in &*FIXED_KEYWORDS {
-        call.set(key, Data::of(text));
-    }
+    let mut call =
+        Call::of_template(&*FIXED_KEYWORDS).kwarg("across_branches", &(comparison == Comparison::OtherBranch));
     call.set("run", Data::map(keywords));
     let position = usize::from(run.function == "state.sls_id");
     let mods = run.get("mods").or(run.args.get(position).map(Data::value));

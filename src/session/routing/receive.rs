@@ -151,9 +151,9 @@ impl Session {
 
     fn receive_journal(&mut self, found: Contents) {
         if let Some(live) = &mut self.live
-            && !found.account.checks.is_empty()
+            && !found.account.health_checks().is_empty()
         {
-            let task = live.history.record_checks(found.call.clone(), found.account.checks.clone());
+            let task = live.history.record_checks(found.call.clone(), found.account.health_checks().to_vec());
             live.tasks.spawn(|_, _| task);
         }
         self.engine.on_journal(found.call, found.withheld, &found.account);

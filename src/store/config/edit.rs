@@ -29,6 +29,9 @@ pub fn save_run(file: &Path, name: &str, run: &SavedRun) -> Result<(), ConfigErr
         ("pause_after_canary", run.pause_after_canary.then(|| Data::of(&true))),
         ("spread", run.spread.as_ref().map(Data::of)),
         ("health", run.health.as_ref().map(Data::of)),
+        ("wait_for", run.wait_for.as_ref().map(Data::of)),
+        ("before", run.before.as_ref().map(Data::of)),
+        ("after", run.after.as_ref().map(Data::of)),
         ("health_timeout", run.health_timeout.map(time)),
     ];
     let fields: Vec<_> = fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();

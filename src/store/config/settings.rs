@@ -12,6 +12,8 @@ use super::thresholds::Thresholds;
 use super::values;
 use crate::engine::SendRules;
 use crate::engine::pace::{Pace, Shape, Size};
+use crate::engine::results::WaveStep;
+use crate::salt::restarts::WaitFor;
 use crate::salt::{MAX_DEPTH, args, secrets};
 
 /// The newest version of the file that this saltdeck reads.
@@ -205,19 +207,28 @@ pub struct SavedRun {
     pub health: Option<String>,
     #[serde(deserialize_with = "values::optional_age")]
     pub health_timeout: Option<Duration>,
+    pub wait_for: Option<WaitFor>,
+    #[serde(deserialize_with = "values::optional_call")]
+    pub before: Option<String>,
+    #[serde(deserialize_with = "values::optional_call")]
+    pub after: Option<String>,
 }
 
 impl SavedRun {
     pub fn new(target: String, states: String, pace: Option<&Pace>) -> Self {
         let run = Self { target, states, ..Self::default() };
         let Some(pace) = pace else { return run };
+        let typed = |step| Some(pace.line(step)).filter(|line| !line.is_empty());
         Self {
             waves: (pace.shape != Shape::AllAtOnce).then(|| pace.shape.to_string()),
             max_failures: Some(pace.max_failures.to_string()),
             wait: (!pace.wait.is_zero()).then_some(pace.wait),
             pause_after_canary: pace.pause_after_canary,
             spread: pace.spread.clone(),
-            health: pace.is_gated().then(|| pace.health_line()),
+            health: typed(WaveStep::Health),
+            before: typed(WaveStep::Before),
+            after: typed(WaveStep::After),
+            wait_for: Some(pace.wait_for).filter(|awaited| !awaited.is_nothing()),
             health_timeout: (!pace.health_timeout.is_zero()).then_some(pace.health_timeout),
             ..run
         }
@@ -236,6 +247,10 @@ impl SavedRun {
             spread: self.spread.clone(),
             health: args::split(self.health.as_deref().unwrap_or_default()).ok()?,
             health_withheld: false,
+            before: args::split(self.before.as_deref().unwrap_or_default()).ok()?,
+            after: args::split(self.after.as_deref().unwrap_or_default()).ok()?,
+            wait_for: self.wait_for.unwrap_or_default(),
+            removals: Default::default(),
             health_timeout: self.health_timeout.unwrap_or_default(),
         })
     }

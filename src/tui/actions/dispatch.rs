@@ -134,6 +134,7 @@ impl App {
             (Action::Orchestrate, _) => self.start_runner(view, Call::typed("state.orchestrate", words)?)?,
             (Action::Runner, [function, ..]) => self.start_runner(view, Call::typed(function, &words[1..])?)?,
             (Action::Impact, [branch, ..]) => self.compare_branch(view, branch, &words[1..])?,
+            (Action::Undo, _) => self.undo(view, &typed)?,
             (Action::SavePlan, [file]) => self.save_plan(view, file)?,
             (Action::ApplyPlan, [file]) => self.outbox.push(self.reviews.load(share::expand_home(file))),
             (Action::Save, [file]) => self.save_report(view, file)?,

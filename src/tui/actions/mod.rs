@@ -13,3 +13,4 @@ mod reviewing;
 mod sending;
 mod shortcuts;
 mod typing;
+mod undoing;

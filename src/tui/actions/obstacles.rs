@@ -120,6 +120,8 @@ impl App {
             [Action::Review, Action::AllowUnchecked, Action::Preview].map(|action| self.look.keymap.name(action));
         match review {
             _ if review.has_passed() => Ok(()),
+            Review::Undo(undo) if undo.reverses_anything() => Ok(()),
+            Review::Undo(_) => refuse(format!("This would reverse nothing: {show} says what to revert.")),
             Review::Plan(check) if !check.is_stale() => {
                 refuse(format!("Some inputs were not compared: {show} names them. {allow} goes on."))
             }
@@ -142,7 +144,9 @@ pub fn check_session(view: &View, action: Action) -> ActionResult {
         }
         _ if view.has_master() => Ok(()),
         Preview | Apply | Retry | Queue | Function | Hold | Abort | Stop | Resume | Upkeep | Orchestrate | Runner
-        | SavePlan | ApplyPlan | Impact | Grains | Refresh => refuse(format!("Not sent: {}.", Refusal::NoMaster)),
+        | SavePlan | ApplyPlan | Undo | Impact | Grains | Refresh => {
+            refuse(format!("Not sent: {}.", Refusal::NoMaster))
+        }
         Source | Commit | Origin | WhySilent | AllSilent | Doing | Logs | Mute | Unmute | Checkup | Ask(_) => {
             refuse(format!("Not done: {}.", Gap::NoMaster))
         }

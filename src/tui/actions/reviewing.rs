@@ -11,6 +11,8 @@ use crate::salt::{Call, Data};
 use crate::session::View;
 use crate::tui::app::App;
 use crate::tui::dialogs::pending_action::{PendingAction, Scope};
+use crate::tui::keys;
+use crate::tui::pane::Focus;
 use crate::tui::refused::{ActionResult, refuse};
 use crate::tui::reviews::Reviewed;
 use crate::tui::share::expand_home;
@@ -22,6 +24,7 @@ impl App {
             match outcome? {
                 Reviewed::Run(run) => self.reviewed(view, run)?,
                 Reviewed::Loaded(plan) => self.check_plan(view, plan)?,
+                Reviewed::ToUndo { past, removes_created } => self.preview_undo(view, past, removes_created)?,
                 Reviewed::Saved(path, plan) => self.plan_saved(&path, &plan),
             }
         }
@@ -71,7 +74,7 @@ impl App {
         let Some((run, review)) = view.engine.runs.get(id).and_then(|run| Some((run, run.review.as_deref()?))) else {
             return refuse("The preview is no longer in memory; raise limits.history_bytes.");
         };
-        let is_watching = self.dialog.is_none() && self.screens.scope() == crate::tui::keys::RUN;
+        let is_watching = self.dialog.is_none() && self.screens.scope() == keys::RUN;
         if !is_watching || self.screens.results.run() != Some(id) {
             let verdict = verdict(review);
             self.tell(format!("{verdict}. {} shows it.", self.look.keymap.command("review")));
@@ -96,7 +99,9 @@ impl App {
     pub(super) fn show_review(&mut self, view: &View) -> ActionResult {
         let run = self.reviewed_run(view)?;
         self.show_run(view, run.id);
-        self.screens.push_page(view, review_page(run, &view.engine.fleet, &view.setup.masker), None);
+        // Without a row, applying from this page would begin a new run on the whole fleet.
+        let row = Focus { screen: keys::RUN, run: Some(run.id), ..Focus::default() };
+        self.screens.push_page(view, review_page(run, &view.engine.fleet, &view.setup.masker), Some(row));
         Ok(())
     }
 
@@ -118,6 +123,9 @@ impl App {
     /// To exactly the plan's minions, which are those of the preview that checked it.
     pub(super) fn confirm_plan(&mut self, view: &View, run: &Run, review: &Review) -> ActionResult {
         self.check_plan_holds(review)?;
+        if let Review::Undo(undo) = review {
+            return self.confirm_undo(view, run, undo);
+        }
         let call = run.repeatable_call()?.clone().applying();
         let minions = run.minions_where(|_| true);
         let action = PendingAction::Launch { call, target: Target::of_ids(&minions), preview: Some(run.id) };

@@ -12,6 +12,7 @@ use super::pace_fields::{self, HEALTH, WAVES};
 use super::pending_action::{PendingAction, Scope, everyone};
 use crate::document::words::counted;
 use crate::engine::pace::{Pace, Shape};
+use crate::engine::results::WaveStep;
 use crate::engine::{
     Answer, Confirmation, Force, Intent, NotConfirmed, Pacing, Proposal, Recipients, RenderedSteps, SendRequest,
 };
@@ -238,6 +239,9 @@ impl Confirm {
             PendingAction::Launch { .. } | PendingAction::Retry(_) => (Command::Send(confirmed()?), None),
             PendingAction::Compare { .. } => (reviews.compare(confirmed()?), None),
             PendingAction::CheckPlan(plan) => (reviews.check(confirmed()?, *plan), None),
+            PendingAction::PreviewUndo { past, removes_created } => {
+                (reviews.preview_undo(confirmed()?, past, removes_created), None)
+            }
             PendingAction::Stop(_) => (Command::Send(confirmed()?), Some("Asked them to stop.")),
             PendingAction::Runner { .. } => (Command::Send(confirmed()?), Some("Starting the runner…")),
             PendingAction::Wheel(_) => (Command::Send(confirmed()?), Some("Asking the master…")),
@@ -306,7 +310,10 @@ impl Confirm {
             PendingAction::Resume(unfinished) => {
                 let mut fields = vec![Field::choice(WHAT, ["resume it", "discard it"], "")];
                 fields.extend(unfinished.contents.withheld.then(|| secret(ARGUMENTS)));
-                fields.extend(unfinished.contents.account.beginning.pace.health_withheld.then(|| secret(HEALTH)));
+                let withheld = WaveStep::TYPED
+                    .into_iter()
+                    .filter(|step| unfinished.contents.account.beginning.pace.withholds(*step));
+                fields.extend(withheld.map(|step| secret(pace_fields::label(step))));
                 fields
             }
             _ => Vec::new(),
@@ -367,6 +374,10 @@ impl Confirm {
                 let call = if typed { plan.call_with(&words)? } else { plan.masked_call() };
                 Intent::Launch { call: call.previewing(), target: Target::of_ids(&plan.minions()), preview: None }
             }
+            PendingAction::PreviewUndo { past, .. } => {
+                let target = Target::of_ids(&Vec::from_iter(past.changes.keys().cloned()));
+                Intent::Launch { call: past.call.clone().previewing(), target, preview: None }
+            }
             PendingAction::Retry(run) => Intent::Retry(*run),
             PendingAction::Stop(run) => {
                 let force = self.forces(view).get(self.form.chosen(HOW)).copied().unwrap_or(Force::Terminate);
@@ -376,8 +387,8 @@ impl Confirm {
             PendingAction::Wheel(call) => Intent::Wheel(call.clone()),
             PendingAction::Resume(unfinished) if typed => {
                 let words = args::split(self.form.text(ARGUMENTS))?;
-                let health = args::split(self.form.text(HEALTH))?;
-                let request = unfinished.request(&view.setup.masker, &words, health)?;
+                let steps = pace_fields::read_calls(&self.form, None)?;
+                let request = unfinished.request(&view.setup.masker, &words, steps)?;
                 return Ok(Some(view.propose(request)?));
             }
             PendingAction::Resume(unfinished) => unfinished.intent(unfinished.contents.call.clone()),
@@ -389,8 +400,8 @@ impl Confirm {
             pacing.resends_to_unhealthy = self.form.chosen(UNHEALTHY) == 1;
         }
         let proposal = view.propose(SendRequest { intent, recipients, pacing })?;
-        if typed && proposal.lacks_health_secrets() {
-            return refuse(format!("{}: {}", NotConfirmed::HealthWithheld, proposal.pace().health_line()));
+        if typed && let Some(step) = proposal.lacks_secrets() {
+            return refuse(format!("{}: {}", NotConfirmed::SecretsWithheld(step), proposal.pace().line(step)));
         }
         Ok(Some(proposal))
     }

@@ -161,8 +161,11 @@ impl Confirm {
         match (&self.problem, self.proposal()) {
             (Some(why), _) => wrapped([&(Role::Warning, why.0.clone())], width).collect(),
             (None, Some(proposal)) if is_paced && !proposal.minions().is_empty() => {
-                let said = (Role::Text, notes::pace(proposal.pace(), proposal.minions().len()));
-                waves_picture(proposal, width).into_iter().chain(wrapped([&said], width)).collect()
+                let mut said = vec![(Role::Text, notes::pace(proposal.pace(), proposal.minions().len()))];
+                for warning in [notes::outage(proposal), notes::removals(proposal.pace())].into_iter().flatten() {
+                    said.push((Role::Warning, warning));
+                }
+                waves_picture(proposal, width).into_iter().chain(wrapped(&said, width)).collect()
             }
             (None, _) => Vec::new(),
         }

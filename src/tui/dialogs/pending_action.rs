@@ -1,9 +1,11 @@
 //! What a confirmation is about, and to whom it goes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::document::words::counted;
 use crate::engine::review::SavedPlan;
+use crate::engine::review::undo::PastRun;
 use crate::engine::{Aim, RenderedSteps, RunId};
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
@@ -23,6 +25,11 @@ pub enum PendingAction {
     },
     /// The new preview that comes before a saved plan is applied.
     CheckPlan(Box<SavedPlan>),
+    /// The preview that comes before a run is taken back.
+    PreviewUndo {
+        past: Arc<PastRun>,
+        removes_created: bool,
+    },
     Retry(RunId),
     Stop(RunId),
     Abort(RunId),

@@ -38,7 +38,7 @@ pub enum Action {
     Preview, Apply, Retry, Queue, Function, Hold, Abort, Stop, Resume, Upkeep, Orchestrate, Runner,
     Source, Commit, Origin, ShowHistory, WhySilent, AllSilent, Doing, Logs, Compare, Grains, Mute, Unmute,
     Filter, Fuzzy, Mark, MarkAll, Unmark, ShowInFleet, Histogram, Column, Sort, Reverse,
-    SavePlan, ApplyPlan, AllowUnchecked, Impact, Review,
+    SavePlan, ApplyPlan, AllowUnchecked, Impact, Review, Undo,
     MapGrain, OlderRun, NewerRun, Job, Checkup,
     Copy, Save, Target, SaveTarget, Load, SaveRun, Record,
     Open, Back, OtherPane, Raw, Reveal, Refresh, Freeze, Pause,

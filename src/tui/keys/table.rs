@@ -83,7 +83,8 @@ pub const SECTIONS: &[(&str, &[Entry])] = &[
         ("apply-plan FILE", "", Action::ApplyPlan, EVERYWHERE, "preview a saved plan again, and offer to apply it if it holds"),
         ("allow-unchecked", "", Action::AllowUnchecked, EVERYWHERE, "apply the plan on screen, although some inputs could not be compared"),
         ("impact BRANCH [SLS…] [KEY=VALUE…]", "", Action::Impact, EVERYWHERE, "what merging a branch does to the minions in Fleet; against=ENV replaces base"),
-        ("review", "", Action::Review, EVERYWHERE, "the last impact, or how a plan is stale"),
+        ("undo [JID] [--remove-created]", "", Action::Undo, EVERYWHERE, "take back the run on screen, once the tree is reverted; it previews first"),
+        ("review", "", Action::Review, EVERYWHERE, "the last impact or undo, or how a plan is stale"),
     ]),
     ("Keeping and sharing", &[
         ("copy", "y", Action::Copy, EVERYWHERE, "copy the report or this row, also over SSH"),

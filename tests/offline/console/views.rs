@@ -263,7 +263,7 @@ fn every_view_and_dialog_fits_every_window() {
                 .answer_ping()
                 .sees("y yes")
                 .press("<up>")
-                .sees("Keep trying")
+                .sees("After")
                 .sees("enter done")
                 .press("<esc>");
         }

@@ -48,6 +48,17 @@ fn a_version_2_journal_opens_and_is_what_we_still_write() {
 }
 
 #[test]
+fn a_journal_with_steps_opens_whole() {
+    let dir = holding(include_str!("../../stored/rollout-v2-steps.jsonl"));
+    let account = journal::abandoned(dir.path()).remove(0).unwrap().1.account;
+    let pace = &account.beginning.pace;
+    assert_eq!((pace.wait_for.name(), &*pace.before[1], &*pace.after[1]), ("reboot", "lb.out", "lb.in"));
+    assert_eq!((account.never_sent(), account.steps.left_out()), (ids(&["web02"]), ids(&["web02"])));
+    assert_eq!(account.steps.noted_start("web02").unwrap().process, "16027-1902821");
+    assert!(account.not_passed().is_empty());
+}
+
+#[test]
 fn a_torn_last_line_was_never_acted_on_and_is_dropped() {
     let dir = holding(&format!("{VERSION_1}{{\"entry\":\"send\",\"jid\":\"2026"));
     let (mut journal, _) = journal::abandoned(dir.path()).remove(0).unwrap();

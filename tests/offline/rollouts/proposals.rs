@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use saltdeck::data;
 use saltdeck::engine::pace::Size;
+use saltdeck::engine::results::WaveStep;
 use saltdeck::engine::{
     Answer, Confirmation, Force, Intent, NotConfirmed, Pacing, Proposal, Refusal, RenderedSteps, SendRequest,
     SendRules, SendWarning, WaveChoice,
@@ -121,7 +122,7 @@ fn a_health_call_counts_as_much_as_the_call_itself() {
     assert_eq!(propose(request("service.status nginx"), |_| {}).unwrap().confirmation(), Confirmation::None);
     assert_eq!(propose(request("cmd.run 'touch F'"), |_| {}).unwrap().confirmation(), Confirmation::Yes);
     assert!(propose(request("cmd.run 'touch F'"), |rules| rules.read_only = true).is_err());
-    assert!(matches!(propose(request("nginx"), |_| {}), Err(Refusal::BadHealthCall(_))));
+    assert!(matches!(propose(request("nginx"), |_| {}), Err(Refusal::BadStepCall { step: WaveStep::Health, .. })));
     let pace = propose(request("mysql.status password=S3cret"), |_| {}).unwrap().pace().clone();
     assert!(pace.health_withheld && !pace.health_line().contains("S3cret"));
 }

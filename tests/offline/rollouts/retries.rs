@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use saltdeck::engine::journal::{Account, Entry};
 use saltdeck::engine::pace::Pace;
+use saltdeck::engine::results::WaveStep;
 use saltdeck::engine::rollout::reasons::StopReason;
 use saltdeck::engine::{Answer, Intent, NotConfirmed, Pacing, Proposal, Refusal, SendRequest, WaveChoice};
 use saltdeck::salt::secrets::Masker;
@@ -199,7 +200,7 @@ fn a_secret_of_the_health_call_is_kept_in_memory_and_asked_for_elsewhere() {
     let mut first = stopped(typed.clone());
     let bench = reopened(&first);
     let proposal = propose(&bench, request(Intent::Retry(bench.id), letters(4), Pacing::default())).unwrap();
-    assert_eq!(proposal.confirm(Answer::Waived).unwrap_err(), NotConfirmed::HealthWithheld);
+    assert_eq!(proposal.confirm(Answer::Waived).unwrap_err(), NotConfirmed::SecretsWithheld(WaveStep::Health));
     let proposal = propose(&bench, request(Intent::Retry(bench.id), letters(4), Pacing::of(&typed))).unwrap();
     assert!(proposal.warnings().is_empty() && proposal.confirm(Answer::Waived).is_ok());
 

@@ -29,7 +29,7 @@ mod weights;
 mod words;
 
 pub use self::cause::{Cause, CountedSet, FaultScope, RelatedCause};
-pub use self::failed_check::FailedCheck;
+pub use self::failed_check::{FailedCheck, WaveStep};
 pub use self::faults::FailedState;
 pub(super) use self::faults::{Fault, FaultFinder};
 pub(super) use self::groups::Causes;

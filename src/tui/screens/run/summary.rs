@@ -6,8 +6,7 @@ use crate::document::words::counted;
 use crate::engine::results::Status;
 use crate::engine::rollout::{Rollout, Stage};
 use crate::engine::{Phase, elapsed};
-use crate::history::MinionVerdict;
-use crate::history::Trend;
+use crate::history::{MinionVerdict, Trend};
 use crate::tui::canvas::Line;
 use crate::tui::grouping::Grouping;
 use crate::tui::keys::Action;
@@ -181,7 +180,8 @@ impl RunOutline<'_> {
 
 fn pace_words(rollout: &Rollout) -> String {
     match (&rollout.stage, rollout.waves_left().len()) {
-        (Stage::CheckingHealth, _) => " health check".to_owned(),
+        (Stage::Checking(step), _) => format!(" {}", step.name()),
+        (Stage::Preparing(_), _) => " making the wave ready".to_owned(),
         (Stage::CheckingPlan(_), _) => " checking the plan".to_owned(),
         (Stage::Over, _) => String::new(),
         (_, 0) if rollout.pace().shape == Default::default() => String::new(),

@@ -6,6 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::results::WaveStep;
+use crate::salt::args::shell_quote;
+use crate::salt::created::Removals;
+use crate::salt::restarts::WaitFor;
+use crate::salt::secrets::MASK;
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Size {
@@ -105,9 +111,19 @@ pub struct Pace {
     /// Masking changed `health`, so a resume must be given it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub health_withheld: bool,
-    /// How long the health call is repeated until it passes. Zero is one try.
+    /// How long a restart is waited for, and how long the health call is repeated until it passes. Zero is one try.
     #[serde(default, skip_serializing_if = "Duration::is_zero")]
     pub health_timeout: Duration,
+    #[serde(default, skip_serializing_if = "WaitFor::is_nothing")]
+    pub wait_for: WaitFor,
+    /// The calls for each wave before its job, and after its health check. They are masked, as `health` is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// What an undo removes after each wave's job.
+    #[serde(default, skip_serializing_if = "Removals::is_empty")]
+    pub removals: Removals,
 }
 
 impl Default for Pace {
@@ -121,6 +137,10 @@ impl Default for Pace {
             health: Vec::new(),
             health_withheld: false,
             health_timeout: Duration::ZERO,
+            wait_for: WaitFor::Nothing,
+            before: Vec::new(),
+            after: Vec::new(),
+            removals: Removals::new(),
         }
     }
 }
@@ -131,8 +151,14 @@ impl Pace {
         Self { shape: Shape::Window(Size::Count(at_once.max(1))), ..Self::default() }
     }
 
+    /// Whether a minion is done only once something more than its job has passed.
     pub fn is_gated(&self) -> bool {
-        !self.health.is_empty()
+        !self.health.is_empty() || !self.removals.is_empty() || self.takes_out_of_service()
+    }
+
+    /// Such a wave is seen to its end although the rollout is to stop, so that no minion is left down or out needlessly.
+    pub fn takes_out_of_service(&self) -> bool {
+        !self.wait_for.is_nothing() || !self.before.is_empty() || !self.after.is_empty()
     }
 
     /// Whether it protects the fleet from a bad change. A cap only spares the master.
@@ -144,12 +170,47 @@ impl Pace {
 
     /// A window cannot slide past a health check or a go-ahead, so those make waves of it.
     pub fn slides(&self) -> bool {
-        !matches!(self.shape, Shape::Waves(_)) && self.health.is_empty() && !self.pause_after_canary
+        !matches!(self.shape, Shape::Waves(_)) && !self.is_gated() && !self.pause_after_canary
     }
 
-    /// The masked health call, as it can be typed.
+    /// The masked call of a step, which is empty where it has none.
+    pub fn words(&self, step: WaveStep) -> &[String] {
+        match step {
+            WaveStep::Before => &self.before,
+            WaveStep::Health => &self.health,
+            WaveStep::After => &self.after,
+            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => &[],
+        }
+    }
+
+    pub fn set_words(&mut self, step: WaveStep, words: Vec<String>, is_masked: bool) {
+        match step {
+            WaveStep::Before => self.before = words,
+            WaveStep::After => self.after = words,
+            WaveStep::Health => {
+                self.health = words;
+                self.health_withheld = is_masked;
+            }
+            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => {}
+        }
+    }
+
+    /// Whether the step's call has lost a secret, so that it must be typed again.
+    pub fn withholds(&self, step: WaveStep) -> bool {
+        if step == WaveStep::Health {
+            self.health_withheld
+        } else {
+            self.words(step).iter().any(|word| word.contains(MASK))
+        }
+    }
+
+    /// The masked call of a step, as it can be typed.
+    pub fn line(&self, step: WaveStep) -> String {
+        self.words(step).iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn health_line(&self) -> String {
-        self.health.iter().map(|word| crate::salt::args::shell_quote(word)).collect::<Vec<_>>().join(" ")
+        self.line(WaveStep::Health)
     }
 
     /// Whether the first wave is tried by itself before the others.
