@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 # Nobody who changes the scoring may read what these print. They are every third program, by the SHA-256 of its name.
-SET_ASIDE = """
-age borg bundle certtool django-admin dnsmasq docker flask gem git gnutls-cli haproxy http iconv jar javac jq lighttpd
-lua5.4 m4 named-checkconf ninja openssl pg_dump php pip psycopg2 redis-server requests rsync rustc socat sqlite3
-ssh-keygen svn swaks tclsh twine unbound unbound-checkconf uv vacuumdb yq
-""".split()
+SET_ASIDE = [
+    "age", "borg", "bundle", "certtool", "django-admin", "dnsmasq", "docker", "flask", "gem", "git", "gnutls-cli",
+    "haproxy", "http", "iconv", "jar", "javac", "jq", "lighttpd", "lua5.4", "m4", "named-checkconf", "ninja", "openssl",
+    "pg_dump", "php", "pip", "psycopg2", "redis-server", "requests", "rsync", "rustc", "socat", "sqlite3", "ssh-keygen",
+    "svn", "swaks", "tclsh", "twine", "unbound", "unbound-checkconf", "uv", "vacuumdb", "yq",
+]
 
 
 @dataclass
