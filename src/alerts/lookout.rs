@@ -102,7 +102,8 @@ impl<'a> Lookout<'a> {
     }
 
     async fn keep_looking(&self) {
-        let (mut took_before, mut rested) = (Duration::ZERO, LONGEST_REST);
+        let mut took_before = Duration::ZERO;
+        let mut rested = LONGEST_REST;
         loop {
             let began = Instant::now();
             let sight = self.look().await;
@@ -110,7 +111,8 @@ impl<'a> Lookout<'a> {
             self.sight.send_replace((began, sight));
             // One slow look, as when it had to wait for the writer, says nothing of the next.
             let took = began.elapsed();
-            let (cost, ended) = ((took.min(took_before) * REST).min(LONGEST_REST), Instant::now());
+            let cost = (took.min(took_before) * REST).min(LONGEST_REST);
+            let ended = Instant::now();
             took_before = took;
             sleep(cost.saturating_sub(rested).max(SHORTEST_REST)).await;
             let until_due = next_due.map_or(Duration::MAX, |due| elapsed(self.archive.now(), due));

@@ -121,7 +121,8 @@ impl Outbox {
         let mut outbox = self.waiting.borrow().clone();
         let needs_receipts = !outbox.is_empty();
         outbox.extend(new.iter().cloned());
-        let (dir, masker) = (self.dir.clone(), self.masker.clone());
+        let dir = self.dir.clone();
+        let masker = self.masker.clone();
         let written = blocking(move || write(&dir, Stored { rule, outbox }, &masker)).await;
         if written.is_ok() && !needs_receipts {
             let _ = self.receipts.set_len(0);
@@ -148,7 +149,9 @@ impl Outbox {
 
     /// `alert`, without the secrets that are known by now.
     pub async fn masked(&self, alert: &Alert) -> Alert {
-        let (dir, masker, mut alert) = (self.dir.clone(), self.masker.clone(), alert.clone());
+        let dir = self.dir.clone();
+        let masker = self.masker.clone();
+        let mut alert = alert.clone();
         blocking(move || {
             // If that file cannot be read, the history stops too, and says why.
             let _ = forgotten::teach(&dir, &masker);

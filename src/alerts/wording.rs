@@ -50,7 +50,9 @@ pub fn cause_opened(cause: &Cause, id: &str, minions: &[MinionId], status: &Date
 
 /// `minions` are all that have had the cause since its alert opened.
 pub fn cause_cleared(summary: &str, minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text {
-    let (mut passing, mut failing, mut removed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut passing = Vec::new();
+    let mut failing = Vec::new();
+    let mut removed = Vec::new();
     for id in minions {
         match status.minions.get(id) {
             Some(minion) if minion.condition == MinionVerdict::Failed => failing.push(id),
@@ -82,7 +84,9 @@ pub fn silent_opened(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text
 }
 
 pub fn silent_cleared(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text {
-    let (mut back, mut silent, mut removed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut back = Vec::new();
+    let mut silent = Vec::new();
+    let mut removed = Vec::new();
     for id in minions {
         match status.minions.get(id) {
             Some(minion) if minion.silent_since.is_some() => silent.push(id),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use super::ask::TableCommand;
-use crate::engine::pace::{Shape, Size, parse_duration};
+use crate::engine::pace::{BadPace, Shape, Size, parse_duration};
 use crate::questions::TargetFlags;
 use crate::questions::status::Only;
 use crate::salt::Jid;
@@ -350,7 +350,7 @@ pub struct Sending {
     pub format: ReportFormat,
 }
 
-fn parse_timeout(text: &str) -> Result<Duration, String> {
-    parse_duration(text)
-        .and_then(|time| if time.is_zero() { Err("it must be more than zero".to_owned()) } else { Ok(time) })
+fn parse_timeout(text: &str) -> Result<Duration, BadPace> {
+    let time = parse_duration(text)?;
+    if time.is_zero() { Err(BadPace::NoTime) } else { Ok(time) }
 }

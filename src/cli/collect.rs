@@ -86,6 +86,7 @@ fn print_collected(archive: &Archive, collected: &Collected, json: bool) -> Resu
         say(format!("saltdeck: {note}"));
     }
     let imported = if *imported > 0 { format!(" and {imported} from run summaries") } else { String::new() };
-    let (jobs, returns) = (counted(*jobs, "job"), counted(*returns, "new return"));
+    let jobs = counted(*jobs, "job");
+    let returns = counted(*returns, "new return");
     print_text(&format!("Read {jobs}: {returns}{imported}, kept in {}\n", path.display()))
 }

@@ -29,7 +29,8 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     let written = backlog.clone();
     let mut writer = tokio::task::spawn_blocking(move || {
         print_out(|out| {
-            let (mut line, mut masker) = (Vec::new(), EventMasker::new(setup.masker.clone()));
+            let mut line = Vec::new();
+            let mut masker = EventMasker::new(setup.masker.clone());
             queued.iter().try_for_each(|batch| {
                 for (event, is_wanted) in &batch {
                     if *is_wanted {

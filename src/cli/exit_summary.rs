@@ -15,7 +15,8 @@ pub fn exit_summary(view: &View) -> Vec<String> {
     let (ours, others): (Vec<&Run>, Vec<&Run>) =
         if view.has_master() { runs.active().partition(is_ours) } else { Default::default() };
     let others = others.into_iter().rev().filter(|run| run.runs_states()).take(OTHERS_NAMED);
-    let (options, ends_with_us) = (&view.label.options, view.label.options.contains("--demo"));
+    let options = &view.label.options;
+    let ends_with_us = view.label.options.contains("--demo");
     let locked =
         |folder: &std::path::Path| format!("Not saved: another process holds the lock on {}", folder.display());
     let mut lines = Vec::from_iter(view.locked_folder.map(locked));

@@ -136,7 +136,8 @@ impl<'a> Listed<'a> {
 }
 
 fn list(context: &Context, json: bool) -> Result<u8> {
-    let (now, masker) = (Timestamp::now(), context.masker());
+    let now = Timestamp::now();
+    let masker = context.masker();
     let mutes = Mutes::load(&context.dir, now)?;
     if json {
         let mut listed = Vec::new();

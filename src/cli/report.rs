@@ -35,8 +35,8 @@ pub async fn print_saved(
     let session = held.insert(read(subject, false, sources).await?);
     session.seek(SignedDuration::MAX);
     let run = session.main_run().ok_or_else(|| anyhow!("{} holds no job to report on", session.label.name))?;
-    let (id, others) =
-        (run.id, session.engine().runs.iter().filter(|other| other.id != run.id && other.runs_states()).count());
+    let id = run.id;
+    let others = session.engine().runs.iter().filter(|other| other.id != run.id && other.runs_states()).count();
     if others > 0 {
         say(format!(
             "This is the last state run in the file; `saltdeck open` shows the {} before it.",
@@ -69,7 +69,8 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
     }
     let onsets = if format.csv { Default::default() } else { session.date_causes(id).await };
     locate_causes(session, id).await;
-    let (fleet, masker) = (&session.engine().fleet, &session.setup.masker);
+    let fleet = &session.engine().fleet;
+    let masker = &session.setup.masker;
     let run =
         session.engine().runs.get(id).ok_or_else(|| anyhow!("the run has left memory; raise limits.history_bytes"))?;
     match format {

@@ -105,7 +105,8 @@ impl Sources {
     }
 
     fn profile(&self) -> Result<Profile> {
-        let (global, config) = (&self.global, &self.setup.config);
+        let global = &self.global;
+        let config = &self.setup.config;
         let Some(name) = self.profile_name()? else {
             return Ok(Profile {
                 config_dir: global.config_dir.clone(),
@@ -160,11 +161,11 @@ impl Sources {
                 || !PathBuf::from(DEFAULT_CONFIG_DIR).join("master").exists());
         let reads_environment = profile.api.is_some() || may_be_remote || eauth.is_some();
         let found = if reads_environment { ApiEnvironment::read()? } else { ApiEnvironment::default() };
-        let url = profile.api.or(found.url.clone().filter(|_| may_be_remote));
+        let url = if may_be_remote { profile.api.or(found.url) } else { profile.api };
         let user = global.user.clone().or(profile.user).or(found.user.clone());
-        let password = found.password.filter(|_| found.user.is_none() || found.user == user);
-        let eauth = eauth.or(found.eauth.filter(|_| url.is_some()));
-        let login = user.clone().zip(password.clone()).filter(|_| url.is_some() || eauth.is_some());
+        let password = if found.user.is_none() || found.user == user { found.password } else { None };
+        let eauth = if url.is_some() { eauth.or(found.eauth) } else { eauth };
+        let login = if url.is_some() || eauth.is_some() { user.clone().zip(password.clone()) } else { None };
         let login = login.map(|(user, password)| Login {
             eauth: eauth.clone().unwrap_or(DEFAULT_EAUTH.to_owned()),
             user,

@@ -162,7 +162,8 @@ pub fn ambient_event(world: &mut World) {
     world.after_real(AMBIENT_EVERY, Task::Ambient);
     let up = world.fleet.indexes(|minion| minion.accepted && minion.up);
     if let Some(index) = world.rng.choice(up) {
-        let (id, mut event) = (&world.fleet[index].id, Map::new());
+        let id = &world.fleet[index].id;
+        let mut event = Map::new();
         let load = [40..400, 40..250, 40..150].map(|range| f64::from(world.rng.u16(range)) / 100.0);
         event.put("1m", load[0]).put("5m", load[1]).put("15m", load[2]).text("id", id);
         world.outbox.fire(&format!("salt/beacon/{id}/load/"), &mut event);

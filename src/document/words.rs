@@ -115,7 +115,8 @@ struct IdFamily<'a> {
 
 /// In the order of their first members.
 fn families<'a>(ids: &[&'a str]) -> Vec<IdFamily<'a>> {
-    let (mut families, mut places) = (Vec::<IdFamily>::new(), HashMap::default());
+    let mut families = Vec::<IdFamily>::new();
+    let mut places = HashMap::default();
     // In `web01.dc2`, either number may be the one that counts up. The one that more ids vary in is folded.
     let mut sizes: HashMap<(&str, &str), usize> = HashMap::default();
     for id in ids.iter().filter(|id| numbers(id).nth(1).is_some()) {

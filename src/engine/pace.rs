@@ -12,6 +12,20 @@ use crate::salt::created::Removals;
 use crate::salt::restarts::WaitFor;
 use crate::salt::secrets::MASK;
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BadPace {
+    #[error("'{0}' is neither a number of minions nor a share up to 100%; try 5 or 10%")]
+    NotASize(String),
+    #[error("'rest' can only be the last wave, as in 1, 10%, rest")]
+    RestTooEarly,
+    #[error("a batch needs at least one minion; try 1 or 10%")]
+    EmptyBatch,
+    #[error("'{0}' is not a length of time; try 30s, 10m or 2d")]
+    NotATime(String),
+    #[error("it must be more than zero")]
+    NoTime,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Size {
@@ -33,15 +47,15 @@ impl Size {
 }
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = BadPace;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadPace> {
         let text = text.trim();
         let size = match text.strip_suffix('%') {
             Some(share) => share.trim().parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(Self::Percent),
             None => text.parse().ok().map(Self::Count),
         };
-        size.ok_or_else(|| format!("'{text}' is neither a number of minions nor a share up to 100%; try 5 or 10%"))
+        size.ok_or_else(|| BadPace::NotASize(text.to_owned()))
     }
 }
 
@@ -67,18 +81,18 @@ pub enum Shape {
 }
 
 impl FromStr for Shape {
-    type Err = String;
+    type Err = BadPace;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadPace> {
         let words: Vec<&str> = text.split(',').map(str::trim).collect();
         if matches!(words[..], ["" | "all" | "rest"]) {
             return Ok(Self::AllAtOnce);
         }
         let size = |(index, word): (usize, &&str)| match *word {
             "rest" if index + 1 == words.len() => Ok(Size::Rest),
-            "rest" => Err("'rest' can only be the last wave, as in 1, 10%, rest".to_owned()),
+            "rest" => Err(BadPace::RestTooEarly),
             word => match word.parse::<Size>()? {
-                size if size.of(1) == 0 => Err("a batch needs at least one minion; try 1 or 10%".to_owned()),
+                size if size.of(1) == 0 => Err(BadPace::EmptyBatch),
                 size => Ok(size),
             },
         };
@@ -235,7 +249,7 @@ pub fn duration_text(duration: Duration) -> String {
 }
 
 /// Reads `30s`, `2h 30m` or `3d`; a bare number is seconds.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, BadPace> {
     let text = text.trim();
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let span = || {
@@ -244,5 +258,5 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     };
     const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 86_400);
     let duration = seconds.or_else(span).filter(|duration| *duration <= TEN_YEARS);
-    duration.ok_or_else(|| format!("'{text}' is not a length of time; try 30s, 10m or 2d"))
+    duration.ok_or_else(|| BadPace::NotATime(text.to_owned()))
 }

@@ -25,7 +25,8 @@ impl Cause {
 impl fmt::Display for SharedGrain {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { failing_with, failing, passing_with, passing, .. } = self;
-        let (grain, value) = (clean_line(&self.grain), clean_line(&self.value));
+        let grain = clean_line(&self.grain);
+        let value = clean_line(&self.value);
         write!(out, "{failing_with} of {failing} failing have {grain} {value}; {passing_with} of {passing} passing")
     }
 }

@@ -126,7 +126,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
             failed: counts.failed,
             changed: counts.changed,
             changes: changed_ids(id, counts.changed),
-            jid: slot.jid.as_ref().filter(|_| several_jobs),
+            jid: if several_jobs { slot.jid.as_ref() } else { None },
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
             note: slot.note.map(notes::slot_note),

@@ -168,7 +168,9 @@ pub fn pace(pace: &Pace, total: usize) -> String {
 
 /// A rollout that waits to be resumed. `unpublished` is a job of it that never went out.
 pub fn cut_off_rollout(call: &Call, account: &Account, unpublished: Option<&Jid>, now: Timestamp) -> String {
-    let (sent, remaining, beginning) = (account.sent().len(), account.never_sent().len(), &account.beginning);
+    let sent = account.sent().len();
+    let remaining = account.never_sent().len();
+    let beginning = &account.beginning;
     let age = match elapsed(beginning.time, now).as_secs() / 60 {
         0 => "under a minute".to_owned(),
         minutes @ 1..120 => format!("{minutes} min"),
@@ -177,7 +179,8 @@ pub fn cut_off_rollout(call: &Call, account: &Account, unpublished: Option<&Jid>
     };
     let began = beginning.time.strftime("%Y-%m-%d %H:%M UTC");
     let lost = unpublished.map(|jid| format!(" Job {jid} never reached the master's job cache.")).unwrap_or_default();
-    let (title, user) = (call.title(), &beginning.user);
+    let title = call.title();
+    let user = &beginning.user;
     format!("{title} by {user} at {began} was cut off: {sent} sent to, {remaining} not. It began {age} ago.{lost}")
 }
 

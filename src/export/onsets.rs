@@ -49,7 +49,8 @@ pub fn sentences(onset: &DatedOnset, now: Timestamp) -> Vec<String> {
     let mut lines = vec![format!("Failing {}", since(onset, now).replacen(',', " (UTC),", 1))];
     lines.extend(environment(onset).map(|name| format!("In a run with {name}")));
     for suspect in onset.tree.ranked.iter().take(MOST_NAMED) {
-        let (name, why) = (suspects::name(suspect, now), suspects::why(suspect));
+        let name = suspects::name(suspect, now);
+        let why = suspects::why(suspect);
         lines.push(format!("Suspect: {name} ({}): {why}", suspects::confidence(suspect)));
     }
     lines.extend(onset.tree.clearance.iter().map(|it| format!("In the trees, {}", suspects::unexplained(it))));
@@ -66,7 +67,8 @@ pub fn shared_limits<'a>(onsets: impl Iterator<Item = &'a DatedOnset>) -> Vec<St
 }
 
 pub fn gap(gap: &Range<Timestamp>, now: Timestamp) -> String {
-    let (from, until) = (when(gap.start, now), when(gap.end, now));
+    let from = when(gap.start, now);
+    let until = when(gap.end, now);
     let length = gap.end.duration_since(gap.start).as_secs();
     let length = match length {
         ..120 => format!("{}s", length.max(1)),

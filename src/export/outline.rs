@@ -168,7 +168,8 @@ impl ReportOutline<'_> {
     }
 
     fn opening(&mut self) {
-        let (run, title) = (self.run, self.title());
+        let run = self.run;
+        let title = self.title();
         self.document.summary = run.review.as_deref().map_or(title, review::verdict);
         if !run.jids.is_empty() {
             let by = if run.user.is_empty() { String::new() } else { format!(" by {}", run.user) };
@@ -239,7 +240,8 @@ impl ReportOutline<'_> {
     fn changes(&mut self, number: usize, plan: &Plan, minion: &MinionId) {
         let changed: Vec<_> =
             self.run.results.states(minion).filter(|state| state.outcome == Outcome::Changed).collect();
-        let (states, minions) = (counted(changed.len(), "state"), counted(plan.minions.len(), "minion"));
+        let states = counted(changed.len(), "state");
+        let minions = counted(plan.minions.len(), "minion");
         let status = self.run.phase(minion).map(|phase| phase.status());
         let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
         let all = ids(plan.minions.iter(), IDS_WIDTH);

@@ -49,7 +49,8 @@ impl Database {
                     let mut outcomes = Vec::new();
                     if let Some(failure) = &check.failure {
                         let state = tables.add_run_state(HEALTH_CHECK, &request.digests.scope.to_string(), &request)?;
-                        let (said, nothing) = (masker.mask(&failure.summary()), MaskedData::default());
+                        let said = masker.mask(&failure.summary());
+                        let nothing = MaskedData::default();
                         let outcome = stored_outcome(state, OutcomeKind::Failed, &said, &nothing, FaultMark::default());
                         outcomes.push(tables.add_outcome(&outcome, None)?);
                     }

@@ -108,7 +108,10 @@ struct NewestRuns {
 impl NewestRuns {
     /// No earlier run can be among them.
     fn floor(&self) -> Micros {
-        self.runs.first().filter(|_| self.runs.len() >= self.most).map_or(self.since, |(time, _)| *time)
+        match self.runs.first() {
+            Some((time, _)) if self.runs.len() >= self.most => *time,
+            _ => self.since,
+        }
     }
 
     fn add(&mut self, time: Micros, minion: RowId) {
@@ -150,7 +153,8 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
                 |row| row.try_into(),
             )?;
         let request = tables.request(request)?;
-        let (jid, run) = (request.jid(time, pid.as_deref()), (row, time));
+        let jid = request.jid(time, pid.as_deref());
+        let run = (row, time);
         let time =
             timestamp(request.time_of(&StoredRun { time, arrived: time + lag_ms * 1000, ..StoredRun::default() }));
         for (outcome_row, outcome) in tables.result(Some(result))? {
@@ -158,7 +162,10 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
                 if list.entries.len() == query.limit {
                     return Ok(EntryList { has_more: true, ..list });
                 }
-                let (minion, jid, commit, request) = (minion.clone(), jid.clone(), commit.clone(), request.clone());
+                let minion = minion.clone();
+                let jid = jid.clone();
+                let commit = commit.clone();
+                let request = request.clone();
                 let state = tables.state(outcome.state)?;
                 let origin = Arc::clone(&unjudged);
                 list.entries.push(HistoryEntry {

@@ -19,7 +19,8 @@ pub enum HistoryError {
 impl HistoryError {
     pub(super) fn of(path: &Path, error: &rusqlite::Error) -> Self {
         use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, QueryReturnedNoRows};
-        let (path, why) = (path.to_owned(), error.to_string());
+        let path = path.to_owned();
+        let why = error.to_string();
         match (error.sqlite_error_code(), error) {
             (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
             | (_, FromSqlConversionFailure(..) | InvalidColumnType(..) | QueryReturnedNoRows) => {

@@ -98,8 +98,11 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
         let whole = tables.key.digest(&[sheet.minion.as_bytes(), key.as_bytes(), value]);
         whole.first_chunk().map_or(0, |start| i64::from_be_bytes(*start))
     };
-    let (sql, minion, kind) = (tables.sql, tables.add_minion(&sheet.minion)?, sheet.kind.name());
-    let (time, of_all) = (sheet.time.as_microsecond(), short("", sheet.facts.bytes()));
+    let sql = tables.sql;
+    let minion = tables.add_minion(&sheet.minion)?;
+    let kind = sheet.kind.name();
+    let time = sheet.time.as_microsecond();
+    let of_all = short("", sheet.facts.bytes());
     let last = "SELECT time, digest FROM facts WHERE minion = ? AND kind = ?";
     let last: Option<(Micros, i64)> = sql.row(last, (minion, kind), |row| row.try_into()).optional()?;
     // Another process may have stored a newer sheet just now. One that is much newer is from a clock that was fast.
@@ -125,11 +128,13 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
     }
     let mut now = KeyDigests::from([(KEY_CHECK.to_owned(), (short(KEY_CHECK, b""), None))]);
     for (key, value) in leaves(sheet) {
-        let shown =
-            (sheet.kind == FactKind::Grain).then(|| match key.split(':').any(|part| masker.looks_secret(part)) {
-                true => MASK.to_owned(),
-                false => cut(&masker.value(value).value().text(), LONGEST_TEXT).into_owned(),
-            });
+        let shown = (sheet.kind == FactKind::Grain).then(|| {
+            if key.split(':').any(|part| masker.looks_secret(part)) {
+                MASK.to_owned()
+            } else {
+                cut(&masker.value(value).value().text(), LONGEST_TEXT).into_owned()
+            }
+        });
         let digest = short(&key, sorted(value).bytes());
         now.insert(cut(&masker.text(&key), LONGEST_TEXT).into_owned(), (digest, shown));
     }
@@ -141,7 +146,8 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
             note_unseen(0)?;
         }
         for key in before.keys().chain(now.keys()).filter(|_| is_comparable).collect::<BTreeSet<_>>() {
-            let (old, new) = (before.get(key), now.get(key));
+            let old = before.get(key);
+            let new = now.get(key);
             let change = match (old, new) {
                 (Some(old), Some(new)) if old.0 == new.0 => continue,
                 (None, _) => "added",

@@ -292,7 +292,8 @@ impl Channels {
         let mut wanted = self.wanted.subscribe();
         let _ = wanted.wait_for(|wanted| wanted.has_caught_up).await;
         loop {
-            let (began, asked) = (Instant::now(), wanted.borrow_and_update().clone());
+            let began = Instant::now();
+            let asked = wanted.borrow_and_update().clone();
             let outcome = self.query(asked).await;
             let patience = match &outcome {
                 Ok(Some(due)) => elapsed(self.archive.now(), *due).min(OLDEST_STATUS),
@@ -313,7 +314,8 @@ impl Channels {
 
     /// Tells when the status will next change by itself.
     async fn query(&self, Wanted { minions, run, .. }: Wanted) -> Result<Option<Timestamp>, CollectError> {
-        let (archive, now) = (&self.archive, self.archive.now());
+        let archive = &self.archive;
+        let now = self.archive.now();
         let read_until = self.queue.read_until(now);
         let status = archive.status(minions, read_until).await?;
         let lately = EntryQuery { since: Some(now - LATELY), limit: MOST_LATELY, ..EntryQuery::default() };

@@ -26,7 +26,8 @@ impl Database {
     /// Passes over a run from a stretch whose jobs we have in full. Tells how many minions' runs were new.
     pub fn import(&mut self, summaries: &[Summary], folder_date: i64) -> Result<usize, HistoryError> {
         self.write(|tables| {
-            let (coverage, horizon) = (Coverage::read(tables)?, runs::horizon(tables)?);
+            let coverage = Coverage::read(tables)?;
+            let horizon = runs::horizon(tables)?;
             // A summary has only the id of a state. Where we know one state of that id, it is that one.
             let unique = "SELECT state, min(id) FROM states WHERE function <> '' GROUP BY state HAVING count(*) = 1";
             let known = tables.sql.rows(unique, [], |row| row.try_into())?.into_iter().collect();
@@ -72,7 +73,9 @@ fn import(batch: &mut RunBatch, summary: &Summary, time: Micros, known: &HashMap
     }
     let mut added = 0;
     for (position, minion) in summary.minions.iter().enumerate() {
-        let (mut roster, mut outcomes, mut has_run_states) = (Vec::new(), Vec::new(), false);
+        let mut roster = Vec::new();
+        let mut outcomes = Vec::new();
+        let mut has_run_states = false;
         for &(row, state) in &states {
             if state.id == WHOLE_RUN {
                 has_run_states = state.passing.contains(position);

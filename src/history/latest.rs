@@ -330,7 +330,8 @@ impl LatestResults {
         if run.is_cut {
             return Ok(false);
         }
-        let (state, asked) = (run.tables.state(row)?, run.tables.request(failure.request)?);
+        let state = run.tables.state(row)?;
+        let asked = run.tables.request(failure.request)?;
         let is_same_scope = asked.digests.scope == run.scope();
         if run.is_whole_highstate() && run.time() - failure.time > LAPSE {
             return Ok(true);

@@ -188,7 +188,8 @@ impl rusqlite::ToSql for OutcomeKind {
 
 impl FromSql for OutcomeKind {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        let (word, all) = (value.as_str()?, [Self::Failed, Self::Blocked, Self::Changed, Self::Ran]);
+        let word = value.as_str()?;
+        let all = [Self::Failed, Self::Blocked, Self::Changed, Self::Ran];
         all.into_iter().find(|kind| kind.name() == word).ok_or(FromSqlError::InvalidType)
     }
 }

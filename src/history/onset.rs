@@ -110,7 +110,8 @@ pub(super) fn of_causes<'a>(
 fn of_cause(tables: Tables, cause: &Cause, fleet: &FleetResults, with_trail: bool) -> Result<Option<Onset>> {
     // For each minion, its state that has failed longest.
     let mut firsts: Vec<FirstFailure> = Vec::new();
-    let (mut runs, mut is_flapping) = (0, false);
+    let mut runs = 0;
+    let mut is_flapping = false;
     for (id, (minion, latest)) in cause.minions.iter().filter_map(|minion| fleet.get_key_value(minion)) {
         let mut own = Vec::new();
         for (row, failure) in latest.open_failures().filter(|(_, failure)| failure.kind != OutcomeKind::Changed) {
@@ -125,7 +126,8 @@ fn of_cause(tables: Tables, cause: &Cause, fleet: &FleetResults, with_trail: boo
     }
     let Some(&earliest) = firsts.iter().min_by_key(|first| first.failure.since) else { return Ok(None) };
     let FirstFailure { state: row, failure: first, .. } = earliest;
-    let (state, request) = (tables.state(row)?, tables.request(first.request)?);
+    let state = tables.state(row)?;
+    let request = tables.request(first.request)?;
     let sls = if state.is_whole_run() { request.title.split(',').next().unwrap_or_default() } else { &state.sls };
     let mut saltenvs = BTreeSet::new();
     for FirstFailure { failure, .. } in &firsts {

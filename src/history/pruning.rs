@@ -89,7 +89,8 @@ fn cutoff_by_age(tables: Tables, keep: Micros, now: Micros) -> Result<Micros> {
 }
 
 fn prune_minion(tables: Tables, minion: RowId, cutoff: Micros, now: Micros) -> Result<usize> {
-    let (sql, old) = (tables.sql, [minion, cutoff]);
+    let sql = tables.sql;
+    let old = [minion, cutoff];
     sql.run("DELETE FROM fact_changes WHERE minion = ? AND time < ?", old)?;
     // The first job that it missed says since when it has been silent.
     sql.run(

@@ -98,7 +98,8 @@ pub fn digests_of(tables: Tables, real: &StoredRequest) -> RequestDigests {
 pub fn masked_request(real: &StoredRequest, call: &Call, masker: &Masker) -> StoredRequest {
     let call = without_manners(&masker.call(call));
     let short = |text: &str| cut(text, LONGEST_NAME).into_owned();
-    let (title, saltenv) = (short(&call.title()), short(&saltenv_of(&call)));
+    let title = short(&call.title());
+    let saltenv = short(&saltenv_of(&call));
     StoredRequest {
         function: short(&masker.mask(&real.function)),
         arguments: short(&args::words(&call).join(" ")),

@@ -145,7 +145,8 @@ impl<'a> ReturnReader<'a> {
             Outcome::Blocked => OutcomeKind::Blocked,
             Outcome::Failed => OutcomeKind::Failed,
         };
-        let (real_comment, real_name) = (state.comment.get(), state.name.get());
+        let real_comment = state.comment.get();
+        let real_name = state.name.get();
         let changes = self.masker.mask_value(state.changes);
         let comment = self.masker.mask(&real_comment);
         let has_masked_changes = changes.value() != state.changes;
@@ -173,7 +174,8 @@ impl<'a> ReturnReader<'a> {
 
     /// Only a diff or an error is kept. Any other answer may be a secret that was asked for, such as a file's text.
     fn of_function(&self, status: Status, value: Option<Value>) -> Result<RowId> {
-        let (function, name) = (self.request.function.clone(), self.request.arguments.clone());
+        let function = self.request.function.clone();
+        let name = self.request.arguments.clone();
         let real = ["", "", &self.real.function, &self.real.arguments];
         let state = self.tables.add_state(real, &StateName { function, name, ..StateName::default() })?;
         let returned = self.masker.mask_returned(Some(self.call), value.unwrap_or(Value::NULL));

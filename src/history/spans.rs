@@ -136,7 +136,10 @@ impl<'a> SpanFinder<'a> {
             }
             let mut between = Vec::new();
             for (at, &(other, is_same_scope)) in state_runs.iter().enumerate() {
-                let Some(roster) = other.roster.filter(|_| !other.preview || run.preview) else { continue };
+                if other.preview && !run.preview {
+                    continue;
+                }
+                let Some(roster) = other.roster else { continue };
                 let has_state = other.roster == run.roster || tables.roster(roster)?.has(state);
                 let has_failed = self.kind_in(&other, state)?.is_some_and(OutcomeKind::is_failure);
                 if has_state && !has_failed || !has_state && is_same_scope && !other.is_cut {
@@ -150,7 +153,8 @@ impl<'a> SpanFinder<'a> {
     }
 
     fn between(&mut self, minion: RowId, earlier: &EarlierRun, run: &StoredRun, state: RowId) -> Result<RunSpan> {
-        let (before, request) = (self.tables.request(earlier.run.request)?, self.tables.request(run.request)?);
+        let before = self.tables.request(earlier.run.request)?;
+        let request = self.tables.request(run.request)?;
         let from = before.start_of(&earlier.run);
         let mut earliest = from;
         if before.is_dated_by_end {
@@ -179,7 +183,8 @@ impl<'a> SpanFinder<'a> {
     /// A state of the earlier run that did the same to the same thing, and that the later run no longer has.
     fn former(&self, earlier: &StoredRun, run: &StoredRun, state: RowId) -> Result<Option<RanState>> {
         let (Some(before), Some(after)) = (earlier.roster, run.roster) else { return Ok(None) };
-        let (own, after) = (self.tables.state(state)?, self.tables.roster(after)?);
+        let own = self.tables.state(state)?;
+        let after = self.tables.roster(after)?;
         for &row in self.tables.roster(before)?.order.iter().filter(|row| !after.has(**row)) {
             let other = self.tables.state(row)?;
             if other.function == own.function && other.name == own.name && !own.name.contains(MASK) {

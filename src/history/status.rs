@@ -149,7 +149,8 @@ struct Doubts {
 impl Doubts {
     /// An answer is overdue only if it was due by `read_until`, as one that came later may not be stored yet.
     fn read(tables: Tables, read_until: Micros) -> Result<Self> {
-        let (sql, mut doubts) = (tables.sql, Self::default());
+        let sql = tables.sql;
+        let mut doubts = Self::default();
         let silent = "SELECT minion, min(time) FROM awaited WHERE due <= ? GROUP BY minion";
         doubts.silent_since.extend(sql.rows(silent, [read_until], |row| <(RowId, Micros)>::try_from(row))?);
         let overdue = "SELECT minion, time, scope FROM unreturned WHERE due <= ?";
@@ -179,12 +180,14 @@ impl Doubts {
 fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let now = query.now.as_microsecond();
     let wanted: HashSet<&str> = query.minions.iter().map(|id| &**id).collect();
-    let (mut fleet, mut habits) = (FleetResults::default(), Trends::default());
+    let mut fleet = FleetResults::default();
+    let mut habits = Trends::default();
     let mut replaced: HashMap<RowId, Micros> = HashMap::default();
     let mut heard: HashMap<RowId, Micros> = HashMap::default();
     let mut other_environments = BTreeSet::new();
     tables.sql.rows("SELECT id, name, latest, slow, replaced, heard FROM minions", [], |row| {
-        let (minion, id) = (row.get(0)?, MinionId::new(row.get_ref(1)?.as_str()?));
+        let minion = row.get(0)?;
+        let id = MinionId::new(row.get_ref(1)?.as_str()?);
         if wanted.contains(&*id) {
             let mut latest: LatestResults = json_in(row, 2)?;
             latest.drop_failures_in(tables, query.gone_environments)?;
@@ -210,7 +213,9 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
 
     let unreported = UnreportedRuns::read(tables)?;
     let never_seen = (ANY_MINION, LatestResults::default());
-    let (mut failures, mut minions, mut calls) = (Results::new(Expect::Apply), BTreeMap::new(), HashMap::default());
+    let mut failures = Results::new(Expect::Apply);
+    let mut minions = BTreeMap::new();
+    let mut calls = HashMap::default();
     for id in query.minions {
         let (row, latest) = fleet.get(id).unwrap_or(&never_seen);
         let evidence = Evidence {
@@ -283,7 +288,9 @@ fn results_of(
     latest: &LatestResults,
     calls: &mut HashMap<RowId, Option<Arc<Call>>>,
 ) -> Result<MinionCondition> {
-    let (mut counts, mut drift, mut repairs) = (Counts::default(), Vec::new(), Vec::new());
+    let mut counts = Counts::default();
+    let mut drift = Vec::new();
+    let mut repairs = Vec::new();
     let mut failed_states = 0;
     let mut unhealthy = None;
     let mut failures = Vec::new();
@@ -357,7 +364,8 @@ fn failures_as_return(tables: Tables, latest: &LatestResults) -> Result<Data> {
     failures.sort_by_key(|(_, failure)| (failure.time, failure.position));
     let mut states = Vec::new();
     for (number, (row, failure)) in failures.into_iter().enumerate() {
-        let (state, outcome) = (tables.state(row)?, tables.outcome(failure.outcome)?);
+        let state = tables.state(row)?;
+        let outcome = tables.outcome(failure.outcome)?;
         let (module, function) = state.function.split_once('.').unwrap_or_default();
         let name = if state.is_whole_run() || state.is_health_check() { "" } else { &state.name };
         let result = crate::data!({

@@ -170,7 +170,8 @@ impl Tables<'_> {
 
     /// The state that stands for a whole run, or for its health check.
     pub fn add_run_state(self, id: &str, real_scope: &str, request: &StoredRequest) -> Result<RowId> {
-        let (name, source) = (request.scope_name(), request.digests.scope);
+        let name = request.scope_name();
+        let source = request.digests.scope;
         self.add_state(["", id, "", real_scope], &StateName { id: id.to_owned(), name, source, ..StateName::default() })
     }
 

@@ -116,7 +116,8 @@ fn changed_keys(tables: Tables, cause: &Cause, all: &[FirstFailure]) -> Result<V
         Ok(tables.sql.value(next, [minion, time])?.unwrap_or(time).clamp(time, time + DAY))
     };
     let mut found: BTreeMap<(FactKind, String), (ChangedKey, HashSet<RowId>)> = BTreeMap::new();
-    let (mut start, mut end) = (Micros::MAX, 0);
+    let mut start = Micros::MAX;
+    let mut end = 0;
     for &FirstFailure { minion, failure, .. } in all {
         let Some(last_pass) = failure.last_pass else { continue };
         let passed = end_of_run(minion, last_pass)?.min(failure.since);

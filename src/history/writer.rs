@@ -76,7 +76,8 @@ impl Database {
     pub fn record_starts(&mut self, starts: &[(MinionId, Timestamp)]) -> Result<(), HistoryError> {
         self.write(|tables| {
             for (id, time) in starts {
-                let (minion, time) = (tables.add_minion(id)?, time.as_microsecond());
+                let minion = tables.add_minion(id)?;
+                let time = time.as_microsecond();
                 awaited::heard(tables, minion, time, time)?;
                 awaited::runs_ended(tables, minion, [0, time], time)?;
             }
@@ -220,7 +221,8 @@ impl JobWriter<'_> {
     }
 
     fn note_answers(&self, returns: &[Return]) -> Result<()> {
-        let (tables, now) = (self.tables, self.now());
+        let tables = self.tables;
+        let now = self.now();
         // A job id from the future is not believed, unless the job cache shows that our own clock is behind.
         let latest = now.max(self.intake.clocks.newest_written.map_or(0, |time| time.as_microsecond()));
         let sent = if is_ahead(self.time, latest) { now } else { self.time };

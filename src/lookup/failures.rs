@@ -90,7 +90,8 @@ pub async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
         }
     }
     let facts = PillarCache(master.clone()).facts(&failed.minion).await;
-    let (trees, failure) = (Trees::of(master.info().config.value()), failed.failure.clone());
+    let trees = Trees::of(master.info().config.value());
+    let failure = failed.failure.clone();
     Traced { trace: blocking(move || trees.trace(&facts, &failure, logged)).await, log_gap }
 }
 

@@ -129,7 +129,8 @@ impl Master {
             Way::Api(api) => logged(&request, call, api.publish(jid, target, call)).await?,
         };
         let published = Published::read(answer.value(), target);
-        let (minions, missing) = (published.minions.len(), published.missing.len());
+        let minions = published.minions.len();
+        let missing = published.missing.len();
         tracing::info!(%jid, target_type = target.kind, minions, missing, "published");
         Ok(published)
     }
@@ -267,7 +268,8 @@ impl Master {
     /// Reads up to `most` returns where the job cache is files. A runner gives them all.
     pub async fn job_in_part(&self, jid: &Jid, except: &[MinionId], most: usize) -> Result<Option<PartialJob>, Error> {
         let except: Arc<HashSet<MinionId>> = Arc::new(except.iter().cloned().collect());
-        let (wanted, unwanted) = (jid.clone(), Arc::clone(&except));
+        let wanted = jid.clone();
+        let unwanted = Arc::clone(&except);
         if let Some(found) = self.read_files(move |files| files.job(&wanted, &unwanted, most)).await? {
             return Ok(found);
         }
@@ -301,7 +303,8 @@ impl Master {
 
     /// One return, for when the bus trimmed or lost it. What the minion itself trimmed is trimmed here too.
     pub async fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Return>, Error> {
-        let (wanted, id) = (jid.clone(), minion.clone());
+        let wanted = jid.clone();
+        let id = minion.clone();
         if let Some(found) = self.read_files(move |files| files.job_return(&wanted, &id)).await? {
             return Ok(found);
         }
@@ -358,7 +361,8 @@ fn logged<T>(
     // An `async fn` would hold this large future twice.
     let answer = Box::pin(answer);
     async move {
-        let (function, began) = (&call.function, Instant::now());
+        let function = &call.function;
+        let began = Instant::now();
         tracing::debug!(request, function, "sending");
         let answer = answer.await;
         match &answer {

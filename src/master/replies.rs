@@ -54,7 +54,9 @@ impl Keys {
     }
 
     pub(super) fn new(mut lists: [Vec<MinionId>; 4]) -> Self {
-        lists.iter_mut().for_each(|list| list.sort_unstable());
+        for list in &mut lists {
+            list.sort_unstable();
+        }
         let [accepted, pending, rejected, denied] = lists;
         Self { accepted, pending, rejected, denied, ..Self::default() }
     }

@@ -84,7 +84,8 @@ pub async fn locate_causes(
     context: &Context,
     causes: Vec<(Cause, MinionFailure)>,
 ) -> Vec<(u64, Option<Location>, Vec<String>)> {
-    let (mut located, mut saltenvs) = (Vec::new(), OwnSaltenvs::new());
+    let mut located = Vec::new();
+    let mut saltenvs = OwnSaltenvs::new();
     for (cause, failed) in causes {
         let is_withheld = failed.failure.withheld_sls().is_some();
         if context.is_on_master() || is_withheld {

@@ -135,7 +135,8 @@ pub(super) async fn list(context: &Context) -> Gathered<BTreeMap<KeyState, Vec<M
 
 /// The text of each key, by its folder and then its id.
 async fn key_texts(context: &Context, listed: &BTreeMap<KeyState, Vec<MinionId>>) -> Gathered<Data> {
-    let (pki, listed) = (context.gate.info().config.get("pki_dir").as_str().map(String::from), listed.clone());
+    let pki = context.gate.info().config.get("pki_dir").as_str().map(String::from);
+    let listed = listed.clone();
     let from_files = move || {
         let (pki, mut texts) = (pki?, BTreeMap::<&str, BTreeMap<MinionId, String>>::new());
         for (state, ids) in listed {

@@ -181,7 +181,8 @@ impl Logs {
 }
 
 async fn master_log(context: &Context, window: &RangeInclusive<Timestamp>, job: Option<Jid>) -> Gathered<LogExcerpt> {
-    let (log, window) = (context.gate.log_tail(MASTER_LOG_BYTES).await?, window.clone());
+    let log = context.gate.log_tail(MASTER_LOG_BYTES).await?;
+    let window = window.clone();
     Ok(blocking(move || LogExcerpt::of(&log, &TimeZone::system(), &window, job.as_ref())).await)
 }
 
@@ -193,7 +194,8 @@ async fn minion_log(
 ) -> Gathered<LogExcerpt> {
     let (path, zone) =
         tokio::join!(context.value_of(minion, Call::new("config.get").arg("log_file")), zone(context, minion));
-    let (path, zone) = (path?.value().text().into_owned(), zone?);
+    let path = path?.value().text().into_owned();
+    let zone = zone?;
     let stats = Call::new("file.stats").arg(&path);
     if !stats.only_reads(Client::Minions) {
         return Err(Gap::NotASaltLog(path));

@@ -52,7 +52,8 @@ impl Minions {
     async fn matched(&self, context: &Context, selection: Selection) -> Gathered<Vec<MinionId>> {
         let Selection { matched, undecided } = selection;
         if !undecided.is_empty() {
-            let (count, ids) = (counted(undecided.len(), "minion"), folded(&undecided, ID_COLUMNS));
+            let count = counted(undecided.len(), "minion");
+            let ids = folded(&undecided, ID_COLUMNS);
             context.warn(format!("left out {count} that the master's cache cannot decide: {ids}")).await;
         }
         if matched.is_empty() {

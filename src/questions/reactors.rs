@@ -226,7 +226,8 @@ fn on_disk(context: &Context, name: &str) -> FileStatus {
 }
 
 pub(super) async fn logged(context: &Context) -> Gathered<Vec<LoggedError>> {
-    let (log, masker) = (context.gate.log_tail(LOG_BYTES).await?, context.masker().clone());
+    let log = context.gate.log_tail(LOG_BYTES).await?;
+    let masker = context.masker().clone();
     Ok(blocking(move || log_errors(&log, &TimeZone::system(), &masker)).await)
 }
 

@@ -5,32 +5,47 @@ use super::{Call, Data, Kind, text, yaml};
 
 const JID_LENGTH: usize = 20;
 
+/// Why typed words are not a call.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BadWords {
+    #[error("it names no function")]
+    NoFunction,
+    #[error("'{0}' is not one function's name; it looks like test.ping")]
+    NotAFunction(String),
+    #[error("an SLS name is empty; give none at all for the highstate")]
+    EmptySls,
+    #[error("'{0}' is neither an SLS name nor key=value; quote a value, as in pillar='{{\"a\": 1}}'")]
+    NotAnSls(String),
+    #[error("the line ends in a backslash; write \\\\ for a real one")]
+    LastBackslash,
+    #[error("a {0} quote is not closed")]
+    OpenQuote(char),
+}
+
 impl Call {
     /// A function and its arguments as an operator typed them.
-    pub fn typed(function: &str, words: &[String]) -> Result<Self, String> {
+    pub fn typed(function: &str, words: &[String]) -> Result<Self, BadWords> {
         let is_name = |part: &str| {
             !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
         };
         if !function.contains('.') || !function.split('.').all(is_name) {
-            return Err(format!("'{function}' is not one function's name; it looks like test.ping"));
+            return Err(BadWords::NotAFunction(function.to_owned()));
         }
         Ok(parse(function, words))
     }
 
     /// `state.apply` for SLS names and `key=value` words. With no name it is the highstate.
-    pub fn state_apply(words: &[String]) -> Result<Self, String> {
+    pub fn state_apply(words: &[String]) -> Result<Self, BadWords> {
         let (keywords, names): (Vec<String>, Vec<String>) =
             words.iter().cloned().partition(|word| keyword(word).is_some());
         let call = parse("state.apply", &keywords);
         // An unset shell variable must not turn one SLS into the whole highstate.
         let given: Vec<&str> = names.iter().flat_map(|word| word.split(',')).map(str::trim).collect();
         if given.contains(&"") || call.get("mods").is_some_and(|mods| !mods.is_truthy()) {
-            return Err("an SLS name is empty; give none at all for the highstate".to_owned());
+            return Err(BadWords::EmptySls);
         }
         if let Some(odd) = given.iter().find(|name| name.contains(['=', ' ', '{'])) {
-            return Err(format!(
-                "'{odd}' is neither an SLS name nor key=value; quote a value, as in pillar='{{\"a\": 1}}'"
-            ));
+            return Err(BadWords::NotAnSls((*odd).to_owned()));
         }
         Ok(if given.is_empty() { call } else { call.arg(&given.join(",")) })
     }
@@ -85,8 +100,8 @@ fn spell(prefix: &str, value: &Data, reads_back: impl Fn(&str) -> bool) -> Strin
     }
 }
 
-/// Splits a typed line into words as a POSIX shell would, with no expansion. The error is for people.
-pub fn split(line: &str) -> Result<Vec<String>, String> {
+/// Splits a typed line into words as a POSIX shell would, with no expansion.
+pub fn split(line: &str) -> Result<Vec<String>, BadWords> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut letters = line.chars().peekable();
@@ -97,9 +112,9 @@ pub fn split(line: &str) -> Result<Vec<String>, String> {
         }
         let word = word.get_or_insert_default();
         match letter {
-            '\\' => word.push(letters.next().ok_or("the line ends in a backslash; write \\\\ for a real one")?),
+            '\\' => word.push(letters.next().ok_or(BadWords::LastBackslash)?),
             quote @ ('\'' | '"') => loop {
-                match letters.next().ok_or_else(|| format!("a {quote} quote is not closed"))? {
+                match letters.next().ok_or(BadWords::OpenQuote(quote))? {
                     letter if letter == quote => break,
                     '\\' if quote == '"' => word.push(letters.next_if(|&next| "\"\\$`".contains(next)).unwrap_or('\\')),
                     letter => word.push(letter),
@@ -137,7 +152,7 @@ mod tests {
     fn a_line_splits_as_in_a_shell_with_no_expansion() {
         let words = args::split(r#" a\ b  k='x "y"'"\$z\n" '' $HOME *"#).unwrap();
         assert_eq!(words, ["a b", r#"k=x "y"$z\n"#, "", "$HOME", "*"]);
-        assert_eq!(args::split("a 'b").unwrap_err(), "a ' quote is not closed");
+        assert_eq!(args::split("a 'b").unwrap_err().to_string(), "a ' quote is not closed");
     }
 
     #[test]

@@ -61,7 +61,9 @@ impl Call {
 
     fn take_unmarked_keywords(&mut self) {
         if let Some(keywords) = self.args.pop_if(|last| last.value().is_map()) {
-            keywords.value().entries().for_each(|(key, value)| self.set(&key.text(), value.to_data()));
+            for (key, value) in keywords.value().entries() {
+                self.set(&key.text(), value.to_data());
+            }
         }
     }
 
@@ -94,14 +96,18 @@ impl Call {
         for argument in &self.args {
             let value = argument.value();
             if value.get(KWARG_MARK).as_bool() == Some(true) {
-                value.entries().for_each(|(key, value)| call.set(&key.text(), value.to_data()));
+                for (key, value) in value.entries() {
+                    call.set(&key.text(), value.to_data());
+                }
             } else if let Some((key, value)) = value.as_str().and_then(|word| typing::keyword(&word)) {
                 call.set(&key, value);
             } else {
                 call.args.push(argument.clone());
             }
         }
-        self.kwargs.iter().for_each(|(key, value)| call.set(key, value.clone()));
+        for (key, value) in &self.kwargs {
+            call.set(key, value.clone());
+        }
         call.remove(KWARG_MARK);
         // Some state modules honour only a real `True`, not `1` or `yes`.
         if call.is_preview() && call.get("test").is_some() { call.previewing() } else { call }
@@ -180,7 +186,7 @@ impl Call {
         if self.takes_state_events() && self.get("sync_mods").is_some_and(Value::is_truthy) {
             return saltenv.or(Some("base".to_owned()));
         }
-        saltenv.filter(|_| self.is_highstate() || self.function == "state.top")
+        if self.is_highstate() || self.function == "state.top" { saltenv } else { None }
     }
 
     /// The master caches the pillar that it renders for this call, and pillar targets then match against that.
@@ -202,9 +208,12 @@ impl Call {
         }
         // A minion could have a module of its own that is called `runner`.
         let is_disguised = client == Client::Minions && self.function.matches('.').count() > 1;
+        if is_disguised {
+            return false;
+        }
         let call = self.as_job_of(client).normalised();
         let call = call.digested_rendering().unwrap_or(call);
-        let Some(safe) = call.facts().reads.filter(|_| !is_disguised) else { return false };
+        let Some(safe) = call.facts().reads else { return false };
         // Some package modules take any text for true, even `False`.
         let declines_refresh =
             safe.refresh != Refresh::Never && call.get("refresh").and_then(Value::as_bool) == Some(false);

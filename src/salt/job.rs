@@ -157,7 +157,8 @@ impl Call {
     /// a function replaces the others, or with a list where `multifunc_ordered` is set.
     pub fn part_of_return(&self, part: usize, answer: &Return) -> Option<Return> {
         let Some(functions) = self.several_functions() else { return Some(answer.clone()) };
-        let (whole, function) = (answer.value.value(), functions.get(part)?);
+        let whole = answer.value.value();
+        let function = functions.get(part)?;
         let value = if whole.is_list() {
             whole.items().nth(part)?
         } else if functions[part + 1..].contains(function) {

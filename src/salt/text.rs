@@ -174,7 +174,8 @@ mod tests {
         let numbered = Data::of(&std::collections::BTreeMap::from([(80, "http"), (443, "https")]));
         let mixed = crate::data!({"a": {}, "b\"": ["\u{9b}", 1.5, null], "c": {"d": "x\\y\n\u{7f}é", "e": "plain"}});
         for data in [Data::map([("ports", numbered.value()), ("rest", mixed.value())]), Data::of(""), mixed] {
-            let (mut quick, mut general) = (Vec::new(), Vec::new());
+            let mut quick = Vec::new();
+            let mut general = Vec::new();
             text::push_json(&mut quick, data.value()).unwrap();
             text::write_json(&mut general, &data, false).unwrap();
             assert_eq!(String::from_utf8(quick).unwrap() + "\n", String::from_utf8(general).unwrap());

@@ -53,7 +53,10 @@ pub(super) fn find(lines: &mut InputLines, usual: &Margin) -> Option<Opening> {
     if first.is_empty() {
         return None;
     }
-    if let Some(state) = signs::state_line(&first).filter(|_| !first.contains("\": ") && !noise::is_logged(&first)) {
+    if let Some(state) = signs::state_line(&first)
+        && !first.contains("\": ")
+        && !noise::is_logged(&first)
+    {
         return Some(Opening::new(OutputForm::StateLines, Margin::new(&first[..state.column]), true));
     }
     let found = json(lines, &first)

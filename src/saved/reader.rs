@@ -169,7 +169,9 @@ impl LogReader {
         } else {
             self.remember(minion);
             // The answer of a known function is judged by its exit code, whatever it says.
-            if let Some((number, text)) = failure.filter(|_| !found.is_listing) {
+            if let Some((number, text)) = failure
+                && !found.is_listing
+            {
                 found.failure_lines.see(number, &text);
             }
         }

@@ -177,7 +177,8 @@ impl Context {
         let at_once = if is_ping { minions.len() } else { self.setup.config.limits.at_once };
         let mut all = Answers::default();
         for batch in minions.chunks(at_once.max(1)) {
-            let (batch, call) = (batch.to_vec(), call.clone());
+            let batch = batch.to_vec();
+            let call = call.clone();
             let start = move |engine: &mut Engine| {
                 let mut patience = engine.settings.timeout;
                 if !is_ping {

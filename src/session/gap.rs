@@ -117,7 +117,8 @@ impl From<SelectError> for Gap {
 
 /// What `function` returned, unless that is an error or was trimmed on its way.
 pub fn good_value<'a>(function: &str, answer: &'a Return) -> Gathered<Value<'a>> {
-    let (value, minion) = (answer.value.value(), &answer.minion);
+    let value = answer.value.value();
+    let minion = &answer.minion;
     if answer.is_trimmed() {
         return Err(Gap::Trimmed { minion: minion.clone(), function: function.to_owned() });
     }

@@ -129,7 +129,8 @@ impl Gate {
 
     /// This waits for a lock and for the disk, so it is done on another thread.
     async fn write(&self, entry: &AuditEntry) -> Result<(), StoreError> {
-        let (path, entry) = (self.0.audit_path.clone(), entry.clone());
+        let path = self.0.audit_path.clone();
+        let entry = entry.clone();
         blocking(move || Audit::open(&path)?.append(&entry)).await
     }
 }

@@ -78,7 +78,8 @@ async fn read_run(gate: Gate, jid: &Jid) -> Option<Run> {
     let (record, mut pages) = JobReader::open(gate, jid.clone(), &[]).await.ok()??;
     let mut run = blocking(move || Run::from_record(&record)).await;
     while pages.has_more() {
-        let (jid, returns) = (jid.clone(), pages.next().await.ok()?);
+        let jid = jid.clone();
+        let returns = pages.next().await.ok()?;
         let grow = move || {
             run.absorb(Some(&jid), &returns);
             run

@@ -58,7 +58,8 @@ impl Unfinished {
 
     /// The request to go on. What is typed must agree with the journal, and must fill in any secrets that it withheld.
     pub fn request(&self, masker: &Masker, words: &[String], steps: Pacing) -> Result<SendRequest, ResumeError> {
-        let (stored, pace) = (&self.contents.call, &self.contents.account.beginning.pace);
+        let stored = &self.contents.call;
+        let pace = &self.contents.account.beginning.pace;
         let typed = match &*stored.function {
             // `apply` takes SLS names one by one, and `run` takes them as Salt does.
             "state.apply" => Call::state_apply(words).ok(),

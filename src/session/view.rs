@@ -38,7 +38,8 @@ impl View<'_> {
 
     /// Decides about a request by this session's config and profile. It sends nothing.
     pub fn propose(&self, request: SendRequest) -> Result<Proposal, Refusal> {
-        let (read_only, production) = (self.label.read_only, self.label.production);
+        let read_only = self.label.read_only;
+        let production = self.label.production;
         let rules = SendRules { read_only, production, ..self.setup.config.send_rules(&self.setup.masker) };
         self.engine.propose(request, &rules)
     }

@@ -179,7 +179,8 @@ impl TreeFiles {
     /// The files on disk that were written after `since`, and those of a git remote that differ from what it had then.
     pub fn changed_since(&self, since: Timestamp) -> Vec<String> {
         // A file that is dated in the future would count as changed for ever.
-        let (mut paths, now) = (BTreeSet::new(), Timestamp::now());
+        let mut paths = BTreeSet::new();
+        let now = Timestamp::now();
         for mount in &self.mounts {
             let is_newer = |path: PathBuf| {
                 let written = path.metadata().and_then(|status| status.modified()).ok();
@@ -263,7 +264,8 @@ pub fn walk(root: &Path) -> FolderContents {
     let mut folders = vec![(String::new(), Vec::from_iter(root.canonicalize()))];
     while let Some((folder, above)) = folders.pop() {
         for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let path = entry.path();
             if [".git", "__pycache__"].contains(&&*name) || [".swp", ".swo", "~"].iter().any(|end| name.ends_with(end))
             {
                 continue;

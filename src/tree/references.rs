@@ -113,7 +113,9 @@ pub fn related(files: &TreeFiles, sls: &str, state_id: Option<&str>) -> Vec<Rela
     let mut found: Vec<RelatedFile> = Vec::new();
     let mut seen = BTreeSet::new();
     let mut queue: VecDeque<_> = sls_paths(sls).map(|path| (path, Relation::Sls)).into();
-    while let Some((path, relation)) = queue.pop_front().filter(|_| found.len() < MOST_RELATED) {
+    while found.len() < MOST_RELATED
+        && let Some((path, relation)) = queue.pop_front()
+    {
         if !seen.insert((path.clone(), relation)) {
             continue;
         }

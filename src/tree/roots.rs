@@ -133,7 +133,9 @@ fn expand(pattern: &str) -> Vec<PathBuf> {
             paths = entries.filter(|it| wanted(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
             paths.sort();
         } else {
-            paths.iter_mut().for_each(|path| path.push(&*part));
+            for path in &mut paths {
+                path.push(&*part);
+            }
         }
     }
     // A folder that we may not enter stays, so that it is reported.
@@ -283,7 +285,8 @@ pub fn git_remotes(config: Value) -> Vec<GitRemote> {
         if entry.role == "git_pillar" {
             seconds = seconds.max(config.get("loop_interval").text().parse().unwrap_or(0));
         }
-        let (caches, folder) = (entry.caches(), entry.cache_name());
+        let caches = entry.caches();
+        let folder = entry.cache_name();
         GitRemote { role: entry.role, id: entry.id, caches, folder, interval: Duration::from_secs(seconds) }
     };
     entries.into_iter().map(remote).collect()

@@ -228,7 +228,9 @@ impl Trees {
 }
 
 fn digest_of_file(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
-    let (mut file, mut digest, mut block) = (std::fs::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
+    let mut file = std::fs::File::open(path)?;
+    let mut digest = Sha256::new();
+    let mut block = vec![0; 1 << 16];
     loop {
         match file.read(&mut block)? {
             0 => return Ok(digest.finalize().to_vec()),

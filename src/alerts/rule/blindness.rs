@@ -65,7 +65,8 @@ impl BlindAlerts {
     }
 
     fn look_for_unread(&mut self, status: &DatedStatus, look: &mut Look) {
-        let (mut minions, mut first_reason) = (Vec::new(), None);
+        let mut minions = Vec::new();
+        let mut first_reason = None;
         for (id, minion) in &status.minions {
             // A run that has not returned yet either does, or makes its minion stale. A silent one has its own alert.
             if let Some(why) = minion.unread

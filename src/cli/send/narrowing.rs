@@ -60,7 +60,8 @@ pub async fn recipients(session: &mut Session, target: Target, only: &Only) -> R
 
 /// A script that reads JSON or CSV gets the usual shape, with no minion in it.
 pub fn print_empty_report(session: &Session, call: &Call, format: ReportFormat) -> Result<()> {
-    let (run, masker) = (Run::new(&Job { call: Some(call.clone()), ..Job::default() }), &session.setup.masker);
+    let run = Run::new(&Job { call: Some(call.clone()), ..Job::default() });
+    let masker = &session.setup.masker;
     match format {
         ReportFormat { json: true, .. } => print_json(&export::json(&run, masker)),
         ReportFormat { csv: true, .. } => print_text(&export::csv(&run, masker)),

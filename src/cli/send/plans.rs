@@ -43,7 +43,8 @@ pub async fn plan(session: &mut Session, request: TypedRequest, out: Option<Path
     let id = following::drive(session, reviewing::preview(&context, confirmed)).await?;
     let code = following::finish(session, id, ending).await?;
     let plan = following::drive(session, reviewing::save(&context, id, path.clone())).await?;
-    let (options, file) = (&session.label.options, shell_quote(&path.to_string_lossy()).to_string());
+    let options = &session.label.options;
+    let file = shell_quote(&path.to_string_lossy()).to_string();
     say(match code {
         FAILURE => format!("Saved the plan as {file}, with what failed or did not answer."),
         _ => format!("Saved the plan. `saltdeck{options} apply --plan {file}` applies it."),
@@ -69,7 +70,8 @@ pub struct PlanRequest {
 impl PlanRequest {
     pub async fn read(applying: Applying, setup: &Setup) -> Result<Self> {
         let Applying { target, words, test, plan, allow_unchecked, detailed_exit_code, sending, .. } = applying;
-        let (path, most_bytes) = (plan.unwrap_or_default(), setup.config.limits.file_bytes);
+        let path = plan.unwrap_or_default();
+        let most_bytes = setup.config.limits.file_bytes;
         let plan = blocking(move || read_plan(&path, most_bytes)).await?;
         // With a plan there is no target, so the first word is an argument too.
         let words = target.into_iter().chain(words).collect();
@@ -127,7 +129,7 @@ impl PlanRequest {
                 self.words.push(format!("{key}={value}"));
             }
         }
-        let call = self.plan.call_with(&self.words).map_err(|why| anyhow!(why))?;
+        let call = self.plan.call_with(&self.words)?;
         if call.is_preview() {
             bail!("to check a plan and apply nothing, use --test");
         }

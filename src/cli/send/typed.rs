@@ -29,20 +29,20 @@ impl TypedRequest {
     pub fn apply(
         Applying { kind, target, only, words, test, detailed_exit_code, sending, .. }: Applying,
     ) -> Result<Self> {
-        let call = Call::state_apply(&words).map_err(|why| anyhow!(why))?;
+        let call = Call::state_apply(&words)?;
         let call = if test { call.previewing() } else { call };
         let request = Self::launch(kind.target(&target.unwrap_or_default()), only, call, sending)?;
         Ok(Self { ending: Ending { detailed_exit_code, ..request.ending }, ..request })
     }
 
     pub fn run(target: Target, only: Only, function: &str, words: &[String], sending: Sending) -> Result<Self> {
-        Self::launch(target, only, Call::typed(function, words).map_err(|why| anyhow!(why))?, sending)
+        Self::launch(target, only, Call::typed(function, words)?, sending)
     }
 
     pub fn plan(planning: &Planning) -> Result<Self> {
         let &Planning { sample, detailed_exit_code, yes, format, .. } = planning;
         planning.out.as_deref().map(plans::check_destination).transpose()?;
-        let call = Call::state_apply(&planning.words).map_err(|why| anyhow!(why))?.previewing();
+        let call = Call::state_apply(&planning.words)?.previewing();
         let target = nonempty(planning.kind.target(&planning.target))?;
         let intent = match planning.against.clone() {
             Some(against) => Intent::Compare { call, target: target.clone(), against, sample },

@@ -40,7 +40,8 @@ fn digest_inputs(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     if let Some(mods) = it.call.get("mods") {
         run.set("mods", mods.to_data());
     }
-    let (world, minion) = (&*it.world, &it.world.fleet[it.index]);
+    let world = &*it.world;
+    let minion = &it.world.fleet[it.index];
     let states = plan(&run, minion, &world.catalog, &world.files);
     if let Some(wanted) = it.call.get("wanted") {
         let listing = states.ok().map(|states| list_states(minion, &states, &world.catalog, &wanted.text()));
@@ -73,7 +74,8 @@ fn digest_inputs(it: &mut Invocation) -> Result<Work, DemoAnswer> {
 fn list_states(minion: &DemoMinion, states: &[usize], catalog: &Catalog, wanted: &str) -> Listing {
     let mut listing = Listing::default();
     for entry in states.iter().map(|number| &catalog.entries[*number]) {
-        let (id, sls) = (entry.state.id.to_string(), entry.sls.to_owned());
+        let id = entry.state.id.to_string();
+        let sls = entry.sls.to_owned();
         listing.sls.push(sls.clone());
         let state = ListedState { id, sls, saltenv: Some("base".to_owned()), included_from: Vec::new() };
         if Listing::digest(&state.id) == wanted {

@@ -89,7 +89,8 @@ impl BusServer {
 
 impl Subscriber {
     fn new(stream: UnixStream) -> Self {
-        let ((queue, queued), unread) = (unbounded_channel(), Arc::<AtomicUsize>::default());
+        let (queue, queued) = unbounded_channel();
+        let unread = Arc::<AtomicUsize>::default();
         Self { queue, task: tokio::spawn(feed(stream, queued, unread.clone())), unread }
     }
 

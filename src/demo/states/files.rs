@@ -92,7 +92,8 @@ fn declaration(CatalogEntry { state, .. }: &CatalogEntry, catalog: &Catalog) -> 
 
 /// One state as `state.show_low_sls` gives it: its declaration, with the templates filled in.
 pub fn low_state(number: usize, minion: &DemoMinion, catalog: &Catalog, saltenv: &str) -> Data {
-    let (entry, mut text) = (&catalog.entries[number], declaration(&catalog.entries[number], catalog));
+    let entry = &catalog.entries[number];
+    let mut text = declaration(&catalog.entries[number], catalog);
     for (template, value) in [
         ("{{ grains['id'] }}", minion.grains.at("id")),
         ("{{ grains['fqdn_ip4'][0] }}", minion.grains.at("fqdn_ip4:0")),
@@ -101,7 +102,8 @@ pub fn low_state(number: usize, minion: &DemoMinion, catalog: &Catalog, saltenv:
     ] {
         text = text.replace(template, &value.map(|value| value.text()).unwrap_or_default());
     }
-    let (state, declared) = (&entry.state, yaml::parse(&text, MAX_DEPTH).unwrap_or_default());
+    let state = &entry.state;
+    let declared = yaml::parse(&text, MAX_DEPTH).unwrap_or_default();
     let (module, function) = state.function.split_once('.').unwrap_or_default();
     let mut low = Map::new();
     low.text("state", module).text("__sls__", entry.sls).text("__env__", saltenv).text("__id__", &state.id);

@@ -153,7 +153,8 @@ impl Engine {
             Some(owner) => owner,
             None if self.follows(call.as_ref()) => {
                 let heard = Job::from_load(jid.clone(), event.data.value());
-                let (target, starter) = (answer.minion.to_string(), heard.starter);
+                let target = answer.minion.to_string();
+                let starter = heard.starter;
                 let job = Job { call: call.clone(), target, target_type: String::new(), minions: Vec::new(), ..heard };
                 let id = self.add_run(&job);
                 // Unless the minion started it, the job began before we did, and has other minions too.

@@ -39,7 +39,8 @@ impl<'a> BranchInputs<'a> {
     fn judge_state(&mut self, id: &'a str, differences: &[Difference]) {
         let (imports, others): (Vec<Difference>, Vec<Difference>) =
             differences.iter().partition(|difference| difference.input.kind == InputKind::Import);
-        let (mut changes, mut unchecked) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut unchecked = Vec::new();
         for difference in others {
             let is_template = difference.input.kind == InputKind::Template;
             let is_usual = difference.is_its_usual_variation();

@@ -57,7 +57,8 @@ impl PlanGuard {
     }
 
     fn seal(&self, own: MinionInputs) -> Seal {
-        let (mut exact, mut timeless) = (Sha256::new(), Sha256::new());
+        let mut exact = Sha256::new();
+        let mut timeless = Sha256::new();
         for (listed, digest) in own.listed().zip(own.digests) {
             if !self.varying.contains(&listed.input) {
                 exact.update(digest.exact.map_or(0, u64::from).to_be_bytes());

@@ -284,7 +284,8 @@ impl Judge<'_> {
     }
 
     fn previews_agree(&self, pair: StatePair) -> bool {
-        let ((branch, base), [branch_name, base_name]) = (pair, self.names);
+        let (branch, base) = pair;
+        let [branch_name, base_name] = self.names;
         let is_identical = |(a, b): (&State, &State)| {
             (a.function, a.outcome, a.name.get()) == (b.function, b.outcome, b.name.get())
                 && (a.outcome == Outcome::Unchanged || (a.changes, a.comment.get()) == (b.changes, b.comment.get()))

@@ -52,7 +52,9 @@ impl InputCheck {
                 return Self::of_nothing([Unchecked::Everything(format!("when the plan was made, {why}"))]);
             }
         };
-        let (mut changes, mut unchecked, mut unproved) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut changes = Vec::new();
+        let mut unchecked = BTreeSet::new();
+        let mut unproved = BTreeSet::new();
         for difference in differences {
             let input = difference.input;
             match (input.kind, difference.change) {

@@ -11,6 +11,7 @@ use super::input_check::{InputCheck, Unchecked};
 use super::inputs::FleetInputs;
 use crate::data;
 use crate::engine::results::{Outcome, Results, State, Status};
+use crate::salt::args::BadWords;
 use crate::salt::secrets::{MASK, Masker, could_mask_to};
 use crate::salt::{Call, Data, Jid, Job, JobRecord, KEY_SEPARATOR, MinionId, Return, args};
 
@@ -119,9 +120,22 @@ impl<'a> StatePool<'a> {
     }
 }
 
+/// Why the words that were typed beside a plan do not give its call.
+#[derive(Debug, thiserror::Error)]
+pub enum NotThePlansCall {
+    #[error(transparent)]
+    Words(#[from] BadWords),
+    #[error("a plan holds no secret, so give {key}= again, with its values: {line}")]
+    Withheld { key: String, line: String },
+    #[error("a plan has its own target and arguments, which are: {0}")]
+    Differs(String),
+}
+
 impl SavedPlan {
     pub fn of(parts: PlanParts) -> Self {
-        let (mut pool, mut groups, mut places) = (StatePool::default(), Vec::<SavedGroup>::new(), HashMap::default());
+        let mut pool = StatePool::default();
+        let mut groups = Vec::<SavedGroup>::new();
+        let mut places = HashMap::default();
         for &(minion, status) in &parts.statuses {
             let states: Vec<usize> = parts.results.states(minion).map(|state| pool.place(&state, &parts)).collect();
             let answer = parts.results.value(minion).map(|value| as_json(&parts.masker.value(value)));
@@ -167,17 +181,20 @@ impl SavedPlan {
     }
 
     /// The call to apply, with `words` in place of what is withheld.
-    pub fn call_with(&self, words: &[String]) -> Result<Call, String> {
-        let (mut stored, typed) = (self.masked_call(), Call::state_apply(words)?);
+    pub fn call_with(&self, words: &[String]) -> Result<Call, NotThePlansCall> {
+        let mut stored = self.masked_call();
+        let typed = Call::state_apply(words)?;
         let mut call = stored.clone();
         if !typed.args.is_empty() {
             call.args.clone_from(&typed.args);
         }
-        typed.kwargs.iter().for_each(|(key, value)| call.set(key, value.clone()));
+        for (key, value) in &typed.kwargs {
+            call.set(key, value.clone());
+        }
         let line = stored.typed_line();
         let is_given = |key: &String| typed.get(key).is_some_and(|value| !value.text().contains(MASK));
         if let Some(key) = self.withheld().iter().find(|key| !is_given(key)) {
-            return Err(format!("a plan holds no secret, so give {key}= again, with its values: {line}"));
+            return Err(NotThePlansCall::Withheld { key: key.clone(), line });
         }
         // Another inline pillar is for the new preview and the digests to find, which can say what it changes.
         if let Some(pillar) = call.get(PILLAR)
@@ -185,11 +202,7 @@ impl SavedPlan {
         {
             stored.set(PILLAR, pillar.to_data());
         }
-        if could_mask_to(&call, &stored) {
-            Ok(call)
-        } else {
-            Err(format!("a plan has its own target and arguments, which are: {line}"))
-        }
+        if could_mask_to(&call, &stored) { Ok(call) } else { Err(NotThePlansCall::Differs(line)) }
     }
 
     /// The minions whose states the plan shows, by id. Only these are applied to.
@@ -245,8 +258,8 @@ impl SavedPlan {
         for group in self.groups.iter().filter(|group| !matches!(group.status, Status::NoResponse | Status::NotSent)) {
             let results: Vec<_> = self.states_of(group).enumerate().map(|(at, state)| state.as_result(at)).collect();
             let states = || Data::map(results.iter().map(|(key, result)| (key, result.value())));
-            let (value, is_cut) =
-                (group.answer.as_ref().map_or_else(states, Data::of), group.status == Status::Incomplete);
+            let value = group.answer.as_ref().map_or_else(states, Data::of);
+            let is_cut = group.status == Status::Incomplete;
             let returned = |minion: &MinionId| Return { is_cut, ..Return::new(minion.clone(), value.clone()) };
             record.returns.extend(group.minions.iter().map(returned));
         }

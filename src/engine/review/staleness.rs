@@ -90,7 +90,8 @@ impl PlanCheck {
         }
         let effects = |plan: &SavedPlan, places: &[usize]| places.iter().map(|&at| plan.states[at].effect()).collect();
         for ((inputs, [planned, now]), minions) in found {
-            let (planned, now) = (effects(saved, &planned), effects(fresh, &now));
+            let planned = effects(saved, &planned);
+            let now = effects(fresh, &now);
             check.differences.push(PlanDifference { minions, inputs, planned, now });
         }
         check.differences.sort_by_key(|difference| std::cmp::Reverse(difference.minions.len()));

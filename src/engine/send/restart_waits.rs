@@ -134,7 +134,8 @@ impl RestartWait {
     }
 
     fn failure(&self, minion: &MinionId, last: &Query) -> FailedCheck {
-        let (kind, timeout) = (self.awaited.name(), duration_text(self.timeout));
+        let kind = self.awaited.name();
+        let timeout = duration_text(self.timeout);
         let answer = last.answers.get(minion).map(|answer| Start::read(answer.value.value()));
         let (reason, advice) = match answer {
             Some(Some(_)) => (

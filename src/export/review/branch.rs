@@ -31,7 +31,8 @@ pub fn verdict(compared: &BranchImpact) -> String {
     parts.extend((!impact.broken.is_empty()).then(|| format!("does not render on {}", impact.broken.len())));
     let found = kinds.into_iter().map(|(kind, words)| (count(kind), words)).filter(|(count, _)| *count > 0);
     parts.extend(found.map(|(count, words)| format!("{} {words}", counted(count, "state"))));
-    let (affected, uncompared) = (impact.affected(), impact.uncompared.len());
+    let affected = impact.affected();
+    let uncompared = impact.uncompared.len();
     let all =
         counted(affected + impact.unaffected.len(), if compared.is_sample() { "sampled minion" } else { "minion" });
     let outcome = match affected {

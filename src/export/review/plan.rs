@@ -108,7 +108,8 @@ fn entries(difference: &PlanDifference, masker: &Masker) -> Vec<StateLayout<'sta
             entries.push(state("no longer: ", planned, masker));
             continue;
         };
-        let (planned, mut now) = (state("planned: ", planned, masker), state("now: ", now, masker));
+        let planned = state("planned: ", planned, masker);
+        let mut now = state("now: ", now, masker);
         if (&planned.words, &planned.lines) == (&now.words, &now.lines) {
             now.lines = vec!["(the same, but for a masked value or Salt's comment)".to_owned()];
         }

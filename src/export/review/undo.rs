@@ -156,7 +156,8 @@ impl UndoJson {
         };
         let [reversed, left, other] =
             [Part::Reversed, Part::Left, Part::Other].map(|part| things(undo, part).into_iter().map(item).collect());
-        let (jid, scheduled) = (undo.past.jid.to_string(), undo.scheduled.clone());
+        let jid = undo.past.jid.to_string();
+        let scheduled = undo.scheduled.clone();
         Self { jid, applied: undo.is_applied, reversed, left, other, scheduled }
     }
 }

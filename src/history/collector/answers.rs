@@ -113,7 +113,8 @@ impl Archive {
         minions: &Arc<Vec<MinionId>>,
         read_until: Option<Timestamp>,
     ) -> Result<FleetStatus, CollectError> {
-        let (archive, minions) = (self.clone(), Arc::clone(minions));
+        let archive = self.clone();
+        let minions = Arc::clone(minions);
         self.with_database(move |database| {
             database.status(StatusQuery {
                 minions: &minions,

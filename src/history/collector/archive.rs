@@ -174,7 +174,8 @@ impl Archive {
         &self,
         work: impl FnOnce(&mut Database) -> Result<T, E> + Send + 'static,
     ) -> Result<T, CollectError> {
-        let (mut slot, dir) = (Arc::clone(&self.database).lock_owned().await, self.dir.clone());
+        let mut slot = Arc::clone(&self.database).lock_owned().await;
+        let dir = self.dir.clone();
         let masker = self.setup.masker.clone();
         let done = self.worker.run(move || {
             let _hold = forgotten::teach_and_hold(&dir, &masker)?;

@@ -44,7 +44,7 @@ impl Archive {
             let mut all = DatedCauses::default();
             for (key, onset, symptom) in dated {
                 let suspects = symptom.and_then(|symptom| {
-                    let saltenv = symptom.fault.saltenv.as_ref().filter(|_| !symptom.fault.is_of_pillar);
+                    let saltenv = if symptom.fault.is_of_pillar { None } else { symptom.fault.saltenv.as_ref() };
                     let sls = symptom.state.as_ref().map_or("", |state| &state.sls);
                     let pasts = environments.serving(saltenv.unwrap_or(&onset.saltenv), sls, &symptom.minion);
                     pasts.iter().rev().map(|past| past.suspects(&symptom)).max_by_key(TreeSuspects::confidence)
@@ -76,11 +76,13 @@ impl Archive {
         let mut grains: HashMap<_, _> = cached.into_iter().map(|minion| (minion.id, minion.grains)).collect();
         let mut minions = HashMap::new();
         for id in ids {
-            let (grains, nodegroups) = (grains.remove(&id).flatten(), self.master.info().nodegroups.clone());
+            let grains = grains.remove(&id).flatten();
+            let nodegroups = self.master.info().nodegroups.clone();
             minions
                 .insert(id.clone(), MinionFacts { id: id.to_string(), grains, nodegroups, ..MinionFacts::default() });
         }
-        let (trees, gaps) = (self.trees.clone(), coverage.gaps(coverage.end().unwrap_or_default()));
+        let trees = self.trees.clone();
+        let gaps = coverage.gaps(coverage.end().unwrap_or_default());
         let judge = move || {
             let mut finder = OriginFinder::new(trees.pasts());
             for (at, span) in compared {

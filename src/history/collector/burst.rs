@@ -34,7 +34,8 @@ impl BurstDetector {
     }
 
     pub fn count(&self, bytes: usize) {
-        let (mut traffic, now) = (self.traffic(), Instant::now());
+        let mut traffic = self.traffic();
+        let now = Instant::now();
         let (opened, before) = traffic.window.filter(|(opened, _)| now < *opened + WINDOW).unwrap_or((now, 0));
         traffic.window = Some((opened, before + bytes));
         if before + bytes >= BYTES_IN_WINDOW {
@@ -72,7 +73,8 @@ mod tests {
 
     /// For how many tenths of a second the history waits, while this much arrives in each of the first `tenths`.
     async fn tenths_waited(can_wait: bool, bytes: usize, tenths: usize) -> usize {
-        let (burst, mut waited) = (BurstDetector::default(), 0);
+        let burst = BurstDetector::default();
+        let mut waited = 0;
         burst.allow_waiting(can_wait);
         for tenth in 0..tenths + 100 {
             burst.count(if tenth < tenths { bytes } else { 0 });

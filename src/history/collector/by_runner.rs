@@ -133,7 +133,9 @@ impl Reading<'_> {
 /// Takes out all but `most` of the jobs, which are newest first. The newest state run of each target says the most.
 fn leave_least_telling(jobs: &mut Vec<(Jid, Job)>, most: usize) -> Vec<(Jid, Job)> {
     let mut kinds = HashSet::default();
-    let (mut telling, mut state_runs, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    let mut telling = Vec::new();
+    let mut state_runs = Vec::new();
+    let mut others = Vec::new();
     for (jid, job) in jobs.drain(..) {
         let call = job.call.as_ref().filter(|call| runs_states(call));
         // Without the request to stop it, a stopped run would look whole.

@@ -33,7 +33,8 @@ impl Archive {
         } else {
             self.record_facts(&Vec::from_iter(active)).await?;
         }
-        let (dir, masker) = (self.dir.clone(), self.setup.masker.clone());
+        let dir = self.dir.clone();
+        let masker = self.setup.masker.clone();
         let is_all_read = is_whole_pass && collected.left == 0;
         let finish = move |database: &mut Database| {
             import_checks(database, &dir.join("rollouts"), began, &masker)?;
@@ -76,7 +77,9 @@ impl Archive {
 
     /// Takes the health checks from the journals that have changed. No event tells how a check ended.
     pub async fn read_health_checks(&self) -> Result<(), CollectError> {
-        let (journals, masker, now) = (self.dir.join("rollouts"), self.setup.masker.clone(), self.now());
+        let journals = self.dir.join("rollouts");
+        let masker = self.setup.masker.clone();
+        let now = self.now();
         self.with_database(move |database| import_checks(database, &journals, now, &masker)).await
     }
 

@@ -53,7 +53,8 @@ impl RecentJobs {
                     digest.records.push(JobRecord { job, returns: Vec::new() });
                 }
                 (Some(JobEvent::Return { jid, minion }), _) => {
-                    let (jid, minion) = (Jid::new(jid), MinionId::new(minion));
+                    let jid = Jid::new(jid);
+                    let minion = MinionId::new(minion);
                     let job = self.job_of(archive, &jid, event).await;
                     let mut answer = Return::from_envelope(minion.clone(), &event.data);
                     if job.call.as_ref().is_some_and(is_kept) && answer.is_trimmed() {

@@ -96,7 +96,8 @@ impl Reading<'_> {
     }
 
     async fn changed_folders(&mut self) -> Result<Option<Vec<ChangedFolder>>, CollectError> {
-        let (master, last) = (&self.archive.master, Arc::clone(&self.last));
+        let master = &self.archive.master;
+        let last = Arc::clone(&self.last);
         let is_final = move |key| last.jobs.get(&key).is_some_and(|job| job.progress == ReadProgress::Final);
         let Some(mut folders) = master.job_folders(is_final).await? else { return Ok(None) };
         self.archive.burst.allow_waiting(true);

@@ -114,7 +114,8 @@ impl Archive {
     }
 
     async fn read_bus(&self, queue: &EventQueue, report: &impl Fn(FollowNews)) -> Error {
-        let (mut failures, mut is_reported) = (0, false);
+        let mut failures = 0;
+        let mut is_reported = false;
         loop {
             let opened = Instant::now();
             let error = match self.master.subscribe().await {
@@ -166,7 +167,9 @@ impl<'a> Follower<'a> {
 
     async fn take(&mut self, report: &(impl Fn(FollowNews) + Sync)) -> Result<(), CollectError> {
         let archive = self.archive;
-        let (backlog, is_open, taken) = (self.queue.take(), self.queue.is_open(), archive.now());
+        let backlog = self.queue.take();
+        let is_open = self.queue.is_open();
+        let taken = archive.now();
         let mut collected = None;
         let is_pass_due = self.has_cache && self.caught_up.elapsed() >= LONGEST_WITHOUT_PASS;
         if backlog.has_gap || self.in_step_since.is_none() || is_pass_due {

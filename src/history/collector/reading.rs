@@ -171,7 +171,8 @@ impl<'a> Reading<'a> {
     }
 
     pub async fn store(&mut self) -> Result<(), CollectError> {
-        let (records, notes) = (std::mem::take(&mut self.records), std::mem::take(&mut self.notes));
+        let records = std::mem::take(&mut self.records);
+        let notes = std::mem::take(&mut self.notes);
         self.bytes = 0;
         if !records.is_empty() {
             self.collected.returns += self.archive.record(records, self.clocks).await?;

@@ -67,7 +67,8 @@ impl Local {
             let config = MasterConfig::read(&place)?;
             let user = login.as_ref().map_or_else(credentials::salt_user, |login| login.user.clone());
             let credentials = Credentials::new(&config, &user, login, use_token);
-            let (channel, files) = (Channel::new(&config, limits)?, Arc::new(Files::new(&config, limits)));
+            let channel = Channel::new(&config, limits)?;
+            let files = Arc::new(Files::new(&config, limits));
             Ok(Self { config, channel, credentials, files, user, limits })
         })
         .await
@@ -213,7 +214,8 @@ impl Local {
     }
 
     pub async fn log_tail(&self, most_bytes: u64) -> Result<String, Error> {
-        let (path, name) = (self.config.path("log_file"), self.config.text("log_file"));
+        let path = self.config.path("log_file");
+        let name = self.config.text("log_file");
         let tail = blocking(move || files::tail(&path, most_bytes)).await;
         tail.map_err(|error| Error::Unavailable(format!("cannot read the master's log {name}: {error}")))
     }
@@ -241,7 +243,8 @@ impl Local {
     }
 
     async fn send(&self, command: &str, call: &Call, fields: &[(&str, Data)]) -> Result<Data, Error> {
-        let (mut common, mut options) = (Vec::new(), Vec::new());
+        let mut common = Vec::new();
+        let mut options = Vec::new();
         common.extend([("cmd", Data::of(command)), ("fun", Data::of(&call.function)), ("user", Data::of(&self.user))]);
         match self.credentials.secret(&self.channel).await? {
             // Only a publish looks for its token one level down.

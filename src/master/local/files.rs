@@ -107,7 +107,8 @@ impl Files {
         let is_accepted = |id: &MinionId| keys.accepted.binary_search(id).is_ok();
         let marked = names(&self.cache.join("syndics"))?;
         let syndics: Vec<MinionId> = marked.iter().map(MinionId::new).filter(is_accepted).collect();
-        let (mut bare, mut behind) = (syndics.clone(), BTreeSet::new());
+        let mut bare = syndics.clone();
+        let mut behind = BTreeSet::new();
         for (_, folder) in self.job_folders()?.iter().take(JOBS_SEARCHED) {
             // A minion on the syndic's host shares its key and its cached grains, and shows only by its returns.
             bare.retain(|syndic| !folder.join(&**syndic).is_dir());
@@ -206,9 +207,10 @@ impl Files {
         }
         found.sort_by_key(|(_, written)| Reverse(*written));
         let file = format!("{id}.p");
-        let plain = match self.cache.join("grains").join(&file).exists() {
-            true => self.read_lenient(&self.cache.join("pillar").join(&file))?.map(|(pillar, _)| pillar),
-            false => self.read_lenient(&self.shared_file(id))?.map(|(both, _)| both.share(both.get("pillar"))),
+        let plain = if self.cache.join("grains").join(&file).exists() {
+            self.read_lenient(&self.cache.join("pillar").join(&file))?.map(|(pillar, _)| pillar)
+        } else {
+            self.read_lenient(&self.shared_file(id))?.map(|(both, _)| both.share(both.get("pillar")))
         };
         let all = plain.into_iter().chain(found.into_iter().map(|(pillar, _)| pillar));
         Ok(all.filter(|pillar| pillar.value().is_map()).collect())

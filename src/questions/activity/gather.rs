@@ -39,7 +39,8 @@ pub async fn activity(context: &Context, minion: MinionId) -> Gathered<MinionAct
     let Some(state_job) = state_job else { return Ok(found) };
     let RunningJob { jid, call, .. } = state_job.clone();
 
-    let (job, minion) = (jid.clone(), found.minion.clone());
+    let job = jid.clone();
+    let minion = found.minion.clone();
     let followed = context.read(move |engine| followed(engine, &job, &minion)).await?;
     let (mut activity, finished) = followed.unwrap_or_else(|| (unfollowed(jid, &call), Vec::new()));
     if activity.has_progress {
@@ -61,7 +62,8 @@ fn followed(engine: &Engine, jid: &Jid, minion: &MinionId) -> Option<(Activity, 
 }
 
 fn unfollowed(jid: Jid, call: &Call) -> Activity {
-    let (title, progress_times) = (call.title(), ProgressTimes::default());
+    let title = call.title();
+    let progress_times = ProgressTimes::default();
     Activity {
         jid,
         title,

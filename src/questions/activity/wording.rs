@@ -10,7 +10,8 @@ use crate::salt::running::{JobOrigin, RunningJob};
 
 /// For a row of a run, such as `inferred: nginx for 40s, usually 2.0s`. None where nothing can be inferred.
 pub fn glance(activity: &Activity, now: Timestamp) -> Option<String> {
-    let (current, time) = (activity.current.as_ref()?, length(activity.busy_for(now)?));
+    let current = activity.current.as_ref()?;
+    let time = length(activity.busy_for(now)?);
     let usual = current.usual.map(|usual| format!(", usually {}", length(usual))).unwrap_or_default();
     Some(match activity.done {
         0 if activity.may_be_queued => format!("inferred: queued, rendering, or {}, for {time}", current.id),

@@ -72,7 +72,8 @@ pub async fn gather(context: &Context) -> Gathered<Vec<StalledRemote>> {
     // The log only adds to what the caches show, and the master may send it to syslog.
     let log = context.gate.log_tail(LOG_BYTES).await.unwrap_or_default();
     let log = blocking(move || log_entries(&log, &TimeZone::system())).await;
-    let (now, masker) = (Timestamp::now(), context.masker());
+    let now = Timestamp::now();
+    let masker = context.masker();
     let mut stalled = Vec::new();
     for (remote, cache) in remotes.iter().zip(&caches) {
         if let Some(stall) = judge(remote, cache, &log, now, masker) {
@@ -167,7 +168,8 @@ impl RemoteCache {
 }
 
 async fn look_at(remote: &GitRemote) -> Gathered<RemoteCache> {
-    let (path, remote) = (remote.caches.display().to_string(), remote.clone());
+    let path = remote.caches.display().to_string();
+    let remote = remote.clone();
     blocking(move || RemoteCache::read(&remote))
         .await
         .map_err(|error| Gap::Unreadable { path, error: error.to_string() })

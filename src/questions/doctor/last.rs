@@ -34,7 +34,8 @@ impl LastCheckup {
     pub(super) async fn keep(context: &Context, report: &DoctorReport, minions: usize) {
         let mut findings = Vec::new();
         for finding in &report.findings {
-            let (check, severity) = (finding.check.name().to_owned(), finding.severity.name().to_owned());
+            let check = finding.check.name().to_owned();
+            let severity = finding.severity.name().to_owned();
             findings.push(Finding { check, severity, minions: finding.minions.len() });
         }
         let checkup = Checkup { time: context.history().now(), minions, findings, unchecked: report.unchecked.len() };

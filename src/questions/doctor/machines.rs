@@ -46,7 +46,8 @@ impl MachineCensus {
         if event.is_impostor() {
             return;
         }
-        let (jid, [function, value]) = (Jid::new(jid), event.data.value().pick(["fun", "return"]));
+        let jid = Jid::new(jid);
+        let [function, value] = event.data.value().pick(["fun", "return"]);
         match function.as_str().as_deref() {
             Some("test.ping") => {
                 answers.answered_a_ping_twice |= answers.last_ping.as_ref() == Some(&jid);

@@ -74,7 +74,8 @@ impl WordedFinding {
 
     /// A page leads with the severity, and keeps its heading short, as that is cut at the edge.
     fn node(&self) -> Node {
-        let (check, severity) = (self.check.name(), self.severity.name());
+        let check = self.check.name();
+        let severity = self.severity.name();
         let mut lines = vec![Node::plain(&self.summary).page_only()];
         lines.extend(self.folded_evidence.iter().map(|line| Node::verbatim(line, Role::Muted)));
         let next = Node { link: self.link.clone(), ..Node::new(format!("Next: {}", self.next_step), Role::Changed) };
@@ -140,7 +141,8 @@ type Sighting<'a> = (Option<&'a MinionId>, String);
 
 /// In the order in which each text was first seen.
 fn folded_lines<'a>(seen: &'a [Sighting]) -> impl ExactSizeIterator<Item = String> + 'a {
-    let (mut groups, mut places) = (Vec::<(&str, Vec<&MinionId>)>::new(), HashMap::default());
+    let mut groups = Vec::<(&str, Vec<&MinionId>)>::new();
+    let mut places = HashMap::default();
     for (minion, text) in seen {
         let place = *places.entry((text, minion.is_some())).or_insert_with(|| {
             groups.push((text, Vec::new()));

@@ -35,10 +35,12 @@ pub async fn gather(context: &Context, evidence: &Evidence, minions: &[MinionId]
             let release = version.and_then(|version| version_order(&version.text()).first().copied());
             found.releases.extend(release.map(|release| (minion.id.clone(), release)));
             let pillar = pillars.remove(&minion.id).flatten().map(|pillar| Grains::new(pillar.value()));
-            let (id, nodegroups) = (minion.id.to_string(), context.gate.info().nodegroups.clone());
+            let id = minion.id.to_string();
+            let nodegroups = context.gate.info().nodegroups.clone();
             all_facts.push(MinionFacts { id, nodegroups, grains: minion.grains, pillar, ..MinionFacts::default() });
         }
-        let (trees, wanted) = (context.trees(), found.in_tree.clone());
+        let trees = context.trees();
+        let wanted = found.in_tree.clone();
         let of_minion = move |facts: MinionFacts| {
             let mut uses = trees.state_modules_of(&facts);
             uses.retain(|module, _| wanted.contains_key(module));

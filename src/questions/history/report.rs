@@ -111,7 +111,7 @@ pub fn json<'a>(
         origin: origin_name(&entry.origin),
         changed_by: changed_by(&entry.origin).map(|suspect| SuspectReport::new(suspect, masker)),
         origin_note: doubt(&entry.origin).map(|why| masker.text(&why.to_string()).into_owned()),
-        state_function: given(&entry.state.function).filter(|_| !entry.state.id.is_empty()),
+        state_function: if entry.state.id.is_empty() { None } else { given(&entry.state.function) },
         sls: given(&entry.state.sls),
         comment: given(&entry.outcome.comment),
     };
@@ -142,7 +142,8 @@ pub struct EntryGroup<'a> {
 impl<'a> EntryGroup<'a> {
     /// `entries` are newest first.
     fn of(entries: &[&'a HistoryEntry]) -> Option<Self> {
-        let (newest, oldest) = (*entries.first()?, *entries.last()?);
+        let newest = *entries.first()?;
+        let oldest = *entries.last()?;
         let first_commits: BTreeMap<_, _> = entries.iter().map(|it| (minion_name(&it.minion), &it.commit)).collect();
         let is_one_commit = first_commits.values().all(|commit| **commit == oldest.commit);
         Some(Self {
@@ -162,7 +163,8 @@ impl<'a> EntryGroup<'a> {
 /// in between.
 pub fn groups(entries: &[HistoryEntry]) -> Vec<EntryGroup<'_>> {
     let mut groups: Vec<Vec<&HistoryEntry>> = Vec::new();
-    let (mut places, mut latest) = (HashMap::default(), HashMap::default());
+    let mut places = HashMap::default();
+    let mut latest = HashMap::default();
     for entry in entries {
         let kind = (entry.outcome_row, &entry.request.user, &entry.request.function, reason(entry));
         let site = (&entry.minion, entry.outcome.state);
@@ -260,7 +262,8 @@ pub fn document(list: &EntryList, now: Timestamp) -> Document {
     let mut nodes = Vec::new();
     for group in groups(&list.entries) {
         let HistoryEntry { request, jid, time, outcome, .. } = group.newest;
-        let (time, minions) = (time.strftime("%Y-%m-%d %H:%M:%S UTC"), folded(&group.minions, ID_COLUMNS));
+        let time = time.strftime("%Y-%m-%d %H:%M:%S UTC");
+        let minions = folded(&group.minions, ID_COLUMNS);
         let heading = Node::plain(format!("{time}  {minions}  {}  {}", outcome.kind.name(), group.what()));
 
         let user = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };

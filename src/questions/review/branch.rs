@@ -67,8 +67,11 @@ async fn preview_sides(
     let base = sides.preview(Side::Base, &of_base).await?;
     let branch = sides.preview(Side::Branch, &of_branch).await?;
     let [branch_inputs, base_inputs] = read_inputs(sides.context, &branch, &base).await;
-    let (branch_name, base_name) = (sides.branch.clone(), sides.base.clone());
-    let (run, branch, base) = (branch.id, branch.snapshot, base.snapshot);
+    let branch_name = sides.branch.clone();
+    let base_name = sides.base.clone();
+    let run = branch.id;
+    let branch = branch.snapshot;
+    let base = base.snapshot;
     let compare = move |trees: &Trees| {
         let minions: Vec<MinionId> = branch.statuses().map(|(minion, _)| minion.clone()).collect();
         let impact = Impact::of(

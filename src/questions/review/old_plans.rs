@@ -6,7 +6,8 @@ use crate::tree::{TreeKind, Trees};
 
 /// `digest` is the plan's keyed one, and `inputs` are those of the run as it would be now.
 pub fn trees_now(trees: &Trees, call: &Call, inputs: &FleetInputs, digest: &dyn Fn(&str) -> String) -> TreesNow {
-    let (mut prints, mut covered) = (String::new(), Vec::new());
+    let mut prints = String::new();
+    let mut covered = Vec::new();
     for name in environments(trees, call) {
         if let Ok(print) = trees.fingerprint(&name) {
             prints += &print;

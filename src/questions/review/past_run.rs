@@ -21,7 +21,8 @@ struct Findings {
 }
 
 pub async fn find_run(context: &Context, jid: Jid) -> Result<PastRun, ReviewError> {
-    let (dir, wanted) = (context.dir.join("rollouts"), jid.clone());
+    let dir = context.dir.join("rollouts");
+    let wanted = jid.clone();
     let rollout = blocking(move || journal::containing(&dir, &wanted)).await;
     if rollout.as_ref().is_some_and(|rollout| !rollout.account.ended && rollout.account.has_work_left()) {
         return Err(ReviewError::StillRolling);

@@ -61,7 +61,8 @@ pub async fn load(context: &Context, path: PathBuf) -> Result<SavedPlan, ReviewE
 /// Why `plan` cannot be applied here, if it cannot.
 pub fn accept(context: &Context, plan: &SavedPlan) -> Result<(), ReviewError> {
     if plan.origin.master_id != *context.master_id {
-        let (planned, here) = (plan.origin.master_id.clone(), context.master_id.to_string());
+        let planned = plan.origin.master_id.clone();
+        let here = context.master_id.to_string();
         return Err(ReviewError::OtherMaster { planned, here });
     }
     // The file is only checked for damage, and must not be a way to run any other function.
@@ -106,7 +107,8 @@ impl PlanMaker {
         preview.find_variation(&self.context, &mut inputs, sample, Comparison::SameRunLater).await;
         blocking(move || {
             // The plan vouches for the inputs as they are now, which must then be those that were previewed.
-            let (trees, began) = (self.context.trees(), preview.snapshot.started.unwrap_or(self.origin.time));
+            let trees = self.context.trees();
+            let began = preview.snapshot.started.unwrap_or(self.origin.time);
             if let Some(file) = inputs.environments().iter().find_map(|name| trees.changed_since(name, began).pop()) {
                 return Err(ReviewError::ChangedSincePreview(file));
             }
@@ -121,9 +123,11 @@ impl PlanMaker {
     async fn check(self, plan: SavedPlan, preview: Preview) -> Result<PlanCheck, ReviewError> {
         let began = Instant::now();
         let inputs = preview.read_inputs(&self.context, preview.minions(), Comparison::SameRunLater).await;
-        let (checked, seconds_to_read) = (Timestamp::now(), began.elapsed().as_secs());
+        let checked = Timestamp::now();
+        let seconds_to_read = began.elapsed().as_secs();
         blocking(move || {
-            let (trees, digest) = (self.context.trees(), self.keyed_digest()?);
+            let trees = self.context.trees();
+            let digest = self.keyed_digest()?;
             let trees_now = match plan.inputs {
                 Some(_) => TreesNow::default(),
                 None => old_plans::trees_now(&trees, &plan.masked_call(), &inputs, &digest),

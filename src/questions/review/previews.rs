@@ -44,7 +44,8 @@ impl Preview {
     ) -> Result<Self, ReviewError> {
         let (id, snapshot) = context.run(confirmed, settled).await?;
         let mut preview = Self { id, snapshot };
-        let (began, mut left) = (Instant::now(), wait.0.lock().await);
+        let began = Instant::now();
+        let mut left = wait.0.lock().await;
         preview.wait_for_busy_minions(context, *left).await?;
         *left = left.saturating_sub(began.elapsed());
         Ok(preview)
@@ -60,7 +61,8 @@ impl Preview {
                 return Ok(());
             }
             if pause == FIRST_PAUSE {
-                let (count, seconds) = (busy.len(), patience.as_secs());
+                let count = busy.len();
+                let seconds = patience.as_secs();
                 let who = if count == 1 { format!("{} is", busy[0]) } else { format!("{count} minions are") };
                 context.warn(format!("{who} busy with another run; waiting for up to {seconds}s")).await;
             }

@@ -30,9 +30,11 @@ impl<'a> Sides<'a> {
         let proposal = confirmed.proposal();
         let Intent::Compare { call, against, sample, .. } = proposal.intent() else { return None };
         let named = call.normalised().saltenv();
-        let (mut minions, silent) = (proposal.minions().to_vec(), proposal.silent().to_vec());
+        let mut minions = proposal.minions().to_vec();
+        let silent = proposal.silent().to_vec();
         minions.sort();
-        let (branch, base) = (named.unwrap_or_else(|| against.clone()), against.clone());
+        let branch = named.unwrap_or_else(|| against.clone());
+        let base = against.clone();
         Some(Self {
             context,
             confirmed,
@@ -58,7 +60,8 @@ impl<'a> Sides<'a> {
     }
 
     pub async fn preview(&self, side: Side, states: &SideStates) -> Result<Preview, ReviewError> {
-        let (mut names, mut settled) = (SlsByMinion::new(), Vec::new());
+        let mut names = SlsByMinion::new();
+        let mut settled = Vec::new();
         for (minion, given) in self.minions.iter().filter_map(|minion| states.get_key_value(minion)) {
             match given {
                 Ok(given) if given.is_empty() => settled.push(Return::new(minion.clone(), data!({}))),

@@ -62,7 +62,8 @@ async fn show_top(sides: &mut Sides<'_>, files: Side, pillar: Side) -> Result<To
 
 fn states_in(answers: &TopAnswers, environments: &[String]) -> SideStates {
     let names = |top: Value| {
-        let (all, mut seen) = (environments.iter().flat_map(|name| top.get(name).strings()), BTreeSet::new());
+        let all = environments.iter().flat_map(|name| top.get(name).strings());
+        let mut seen = BTreeSet::new();
         all.map(String::from).filter(|name| seen.insert(name.clone())).collect()
     };
     let states = |top: &Data| if top.value().is_map() { Ok(names(top.value())) } else { Err(top.clone()) };
@@ -92,13 +93,16 @@ async fn text_of(sides: &Sides<'_>, path: &str, saltenv: &str) -> Option<String>
 async fn inferred(sides: &Sides<'_>, base: &SideStates) -> Result<SideStates, ReviewError> {
     let mut states = SideStates::new();
     for (minion, by_salt) in base {
-        let (facts, branch, name) = (sides.context.facts(minion).await, sides.branch.clone(), sides.base.clone());
+        let facts = sides.context.facts(minion).await;
+        let branch = sides.branch.clone();
+        let name = sides.base.clone();
         let evaluate = move |trees: &Trees| [&branch, &name].map(|it| trees.states_once_merged(&facts, it, &name));
         let names = match (sides.context.with_trees(evaluate).await, by_salt) {
             (_, Err(error)) => Err(error.clone()),
             ([Some(merged), Some(now)], Ok(by_salt)) if is_same_set(&now, by_salt) => Ok(merged),
             _ => {
-                let (branch, base) = (sides.branch.clone(), sides.base.clone());
+                let branch = sides.branch.clone();
+                let base = sides.base.clone();
                 return Err(ReviewError::UnknownOnceMerged { branch, base, minion: minion.clone() });
             }
         };

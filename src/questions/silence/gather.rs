@@ -215,6 +215,7 @@ async fn read_job(
 }
 
 async fn logged(context: &Context, minions: &BTreeSet<MinionId>) -> Gathered<BTreeMap<MinionId, Vec<LogEntry>>> {
-    let (log, minions) = (context.gate.log_tail(LOG_BYTES).await?, minions.clone());
+    let log = context.gate.log_tail(LOG_BYTES).await?;
+    let minions = minions.clone();
     Ok(blocking(move || entries_naming(&log_entries(&log, &TimeZone::system()), &minions)).await)
 }

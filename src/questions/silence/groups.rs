@@ -118,7 +118,8 @@ fn traits(group: &[JudgedMinion], fleet: &[Minion], table: &ConnectionTable) -> 
 fn fell_together(group: &[JudgedMinion]) -> Vec<TraitHolders> {
     let mut seen: Vec<(Timestamp, &MinionId)> = group.iter().filter_map(|it| Some((it.last_seen()?, &it.id))).collect();
     seen.sort();
-    let (mut rest, mut found) = (&seen[..], Vec::new());
+    let mut rest = &seen[..];
+    let mut found = Vec::new();
     while let Some((first, _)) = rest.first() {
         let (together, later) = rest.split_at(rest.partition_point(|(time, _)| time.duration_since(*first) < TOGETHER));
         if together.len() >= 2.max(group.len() / 5) {

@@ -66,7 +66,8 @@ impl Silence {
         let mut minions = [accepted.matched, context.select_among(&target, &others).await?.matched].concat();
         // A minion that is down may be the very one that the cache knows nothing of.
         if !accepted.undecided.is_empty() {
-            let (count, ids) = (counted(accepted.undecided.len(), "minion"), folded(&accepted.undecided, ID_COLUMNS));
+            let count = counted(accepted.undecided.len(), "minion");
+            let ids = folded(&accepted.undecided, ID_COLUMNS);
             context.warn(format!("took in {count} that the master's cache cannot decide: {ids}")).await;
             minions.extend(accepted.undecided);
         }

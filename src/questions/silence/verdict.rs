@@ -77,8 +77,11 @@ impl JudgedMinion {
         connection: Option<ConnectionState>,
         gaps: &SilenceGaps,
     ) -> Self {
-        let (last_event, cached_at) = (known.and_then(|it| it.heard), known.and_then(|it| it.cached_at));
-        let (id, signs, reason) = (id.clone(), signs.clone(), SilenceReason::NotPinged);
+        let last_event = known.and_then(|it| it.heard);
+        let cached_at = known.and_then(|it| it.cached_at);
+        let id = id.clone();
+        let signs = signs.clone();
+        let reason = SilenceReason::NotPinged;
         let unjudged = Self { id, reason, signs, connection, last_event, cached_at };
         Self { reason: unjudged.judge(known.is_some(), gaps), ..unjudged }
     }

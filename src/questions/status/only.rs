@@ -42,7 +42,9 @@ impl Only {
 
     pub async fn pick(&self, context: &Context, minions: Vec<MinionId>, refreshed: &Refreshed) -> Gathered<Picked> {
         let status = context.history().status(minions, refreshed.read_until).await?;
-        let (mut kept, mut kept_once_heard, mut in_doubt) = (Vec::new(), Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut kept_once_heard = Vec::new();
+        let mut in_doubt = Vec::new();
         for id in status.minions.keys() {
             let fit = status.fit(id, &self.words);
             kept.extend(fit.fits.then(|| id.clone()));
@@ -51,7 +53,8 @@ impl Only {
         }
         let mut doubts = Vec::new();
         if !in_doubt.is_empty() {
-            let (count, words) = (counted(in_doubt.len(), "minion"), self.described());
+            let count = counted(in_doubt.len(), "minion");
+            let words = self.described();
             let ids = folded(in_doubt.iter().copied(), ID_COLUMNS);
             doubts.push(format!("the history is not current, so {count} may or may not be {words}: {ids}"));
             doubts.extend(refreshed.notes.iter().cloned());

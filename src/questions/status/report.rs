@@ -98,7 +98,9 @@ pub fn by_drift(status: &StatusWithTrees) -> Vec<(String, Vec<&MinionId>)> {
 
 fn largest_first<'a>(pairs: impl Iterator<Item = (String, &'a MinionId)>) -> Vec<(String, Vec<&'a MinionId>)> {
     let mut groups: BTreeMap<String, Vec<&MinionId>> = BTreeMap::new();
-    pairs.for_each(|(key, id)| groups.entry(key).or_default().push(id));
+    for (key, id) in pairs {
+        groups.entry(key).or_default().push(id);
+    }
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, minions)| std::cmp::Reverse(minions.len()));
     groups

@@ -39,7 +39,8 @@ pub(super) async fn read(
         let is_meant = match (run.saltenv.clone(), facts.saltenv.clone()) {
             (ran, asked) if ran == asked => true,
             (None, Some(asked)) => {
-                let (facts, sls) = (facts.clone(), sls.clone());
+                let facts = facts.clone();
+                let sls = sls.clone();
                 context.with_trees(move |trees| trees.is_only_source(&facts, &asked, &sls)).await
             }
             (Some(ran), None) => ran == "base" && context.trees().possible_saltenvs().is_some_and(|all| all.is_empty()),

@@ -35,7 +35,8 @@ impl Question for WhyPillar {
     async fn ask(self, context: &Context) -> Result<OriginReport, Gap> {
         let subject = ("key", self.key.clone());
         let mut report = OriginReport { minion: self.minion.to_string(), subject, ..OriginReport::default() };
-        let (facts, cached) = (context.facts(&self.minion).await, self.cached_pillars(context).await);
+        let facts = context.facts(&self.minion).await;
+        let cached = self.cached_pillars(context).await;
         let own = OnceCell::new();
         let found = match self.explain(context, &facts, &cached, &own).await {
             Ok(found) => found,
@@ -87,7 +88,8 @@ impl WhyPillar {
     ) -> Result<PillarExplanation, TreeError> {
         let explain_in = |Environments { pillarenv, saltenv }| {
             let pillar = cached_for(cached, pillarenv.as_ref()).cloned();
-            let (facts, key) = (MinionFacts { pillar, pillarenv, saltenv, ..facts.clone() }, self.key.clone());
+            let facts = MinionFacts { pillar, pillarenv, saltenv, ..facts.clone() };
+            let key = self.key.clone();
             context.with_trees(move |trees| trees.explain_pillar(&facts, &key))
         };
         let mut merged = explain_in(Environments { pillarenv: self.pillarenv.clone(), saltenv: None }).await?;
@@ -125,13 +127,15 @@ impl WhyPillar {
     /// The lines of formulas that set the key.
     async fn layers(&self, context: &Context, facts: MinionFacts, own: &OwnEnvironments) -> Vec<TreePlace> {
         let layers_in = |saltenv: Option<String>| {
-            let (facts, key) = (MinionFacts { saltenv, ..facts.clone() }, self.key.clone());
+            let facts = MinionFacts { saltenv, ..facts.clone() };
+            let key = self.key.clone();
             context.with_trees(move |trees| trees.formula_layers(&facts, &key))
         };
         if let Some(Some(known)) = own.get() {
             return layers_in(known.saltenv.clone()).await;
         }
-        let (layers, possible) = (layers_in(None).await, context.trees().possible_saltenvs());
+        let layers = layers_in(None).await;
+        let possible = context.trees().possible_saltenvs();
         let mut is_same = possible.is_some() || layers.is_empty();
         for saltenv in possible.into_iter().flatten() {
             is_same = is_same && layers_in(Some(saltenv)).await == layers;

@@ -13,7 +13,8 @@ pub(super) fn word(report: &mut OriginReport, found: &PillarExplanation, layers:
         let route = OriginLine::of_route(&setting.route).into_iter().filter(|step| told.insert(step.place.clone()));
         report.lines.extend(route.chain([line(setting)]));
     }
-    let (minion, key) = (&report.minion, &report.subject.1);
+    let minion = &report.minion;
+    let key = &report.subject.1;
     let last = found.settings.last().map(|setting| label(&setting.place));
     let count = |effect| found.settings.iter().filter(|setting| setting.effect == effect).count();
     let from = match (last.clone().unwrap_or_default(), count(PillarEffect::Merged)) {

@@ -43,7 +43,8 @@ impl Question for WhyState {
             Err(why) => self.without_minion(context, &why).await,
         };
         if report.verdict == "absent" || report.verdict == "uncertain" && report.lines.is_empty() {
-            let (saltenv, id) = (self.saltenv.clone(), self.id.clone());
+            let saltenv = self.saltenv.clone();
+            let id = self.id.clone();
             let remark =
                 if report.verdict == "absent" { "can declare it, but not in this highstate" } else { "can declare it" };
             for place in context.with_trees(move |trees| trees.declarations_anywhere(saltenv, &id)).await {
@@ -119,7 +120,8 @@ impl WhyState {
         basis: Basis,
     ) -> (OriginReport, String) {
         let mut report = self.report(basis, "declared", String::new());
-        let (state, given) = (&listing.states[0], listing.clone());
+        let state = &listing.states[0];
+        let given = listing.clone();
         let mut from = format!("the SLS {}", state.sls);
         from.extend(state.saltenv.iter().map(|saltenv| format!(" in {saltenv}")));
         report.sls = Some((state.sls.clone(), state.saltenv.clone()));
@@ -151,7 +153,8 @@ impl WhyState {
     async fn without_minion(&self, context: &Context, why: &NoVerdict) -> OriginReport {
         let Self { minion, id, .. } = self;
         let facts = MinionFacts { saltenv: self.saltenv.clone(), ..context.facts(minion).await };
-        let (own_facts, wanted) = (facts.clone(), id.clone());
+        let own_facts = facts.clone();
+        let wanted = id.clone();
         let own = context.with_trees(move |trees| trees.explain_state(&own_facts, &wanted)).await;
         let past = past_states::read(context, minion, &facts, id).await;
         let changed = match (&past, &own) {
@@ -217,13 +220,15 @@ fn is_kept(own: &StateExplanation) -> bool {
 
 /// A file that may bear on the highstate, and that has changed since the run.
 async fn changed_since(context: &Context, past: &PastStates, own: &StateExplanation) -> Option<String> {
-    let (began, own) = (past.run.began, own.clone());
+    let began = past.run.began;
+    let own = own.clone();
     let may_bear = move |path: &String| {
         own.paths_read.contains(path)
             || own.has_unread_imports
             || path.ends_with(".sls") && own.doubts.iter().any(Doubt::hides_files)
     };
-    let (ran, saltenv) = (past.listing.sls.clone(), past.run.saltenv.clone());
+    let ran = past.listing.sls.clone();
+    let saltenv = past.run.saltenv.clone();
     context
         .with_trees(move |trees| {
             let of_states = trees.changed_files(TreeKind::States, began).into_iter().find(may_bear);

@@ -147,7 +147,9 @@ mod tests {
             let matcher = Target::typed(text).compile(&groups()).unwrap().informed_by(known);
             ["a", "b", "c", "unread"].map(|id| matcher.matches(Subject { id, ..UNCACHED }))
         };
-        let (yes, no, unknown) = (Verdict::Yes, Verdict::No, Verdict::Unknown);
+        let yes = Verdict::Yes;
+        let no = Verdict::No;
+        let unknown = Verdict::Unknown;
         known.set_terms(terms.clone());
         known.learn(&terms, &judged);
         assert_eq!(verdicts("I@role:db or not J@site:^ams", &known), [yes, no, yes, unknown]);

@@ -38,7 +38,10 @@ pub fn save(
     };
     // A report is a new file and takes no lock, so it does not queue behind its folder's other writes.
     let is_report = matches!(change, FileChange::Report { .. });
-    let queue = file.parent().filter(|_| !is_report).unwrap_or(&file).to_owned();
+    let queue = match file.parent() {
+        Some(folder) if !is_report => folder.to_owned(),
+        _ => file.clone(),
+    };
     writer.start(&queue, move || {
         let outcome = write(&change, &file, &setup, now).map_err(|error| error.to_string());
         Written::Change(change, outcome)

@@ -45,7 +45,8 @@ impl<T: Send + 'static> FileWriter<T> {
         let new_queue = || FolderQueue { worker: Worker::new("files"), unwritten: 0, is_locked: false };
         let queue = self.folders.entry(folder.to_owned()).or_insert_with(new_queue);
         queue.unwritten += 1;
-        let (folder, session) = (folder.to_owned(), self.sender.clone());
+        let folder = folder.to_owned();
+        let session = self.sender.clone();
         queue.worker.queue(move || {
             if stays_locked(&folder) {
                 let _ = session.send((folder.clone(), WriteProgress::WaitsForLock));

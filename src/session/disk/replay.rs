@@ -84,7 +84,9 @@ pub fn end_of_file(engine: &mut Engine, damage: &[String]) {
             && !damage.is_empty()
         {
             run.cut = true;
-            damage.iter().for_each(|sentence| run.note(sentence));
+            for sentence in damage.iter() {
+                run.note(sentence);
+            }
         }
     }
     engine.settle();

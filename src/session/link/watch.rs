@@ -113,7 +113,8 @@ impl LinkWatch {
 
 /// Reads the bus for as long as the session lasts, starting with `first` if that is already open.
 async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sender<Message>) {
-    let (mut failures, mut cuts) = (0, 0);
+    let mut failures = 0;
+    let mut cuts = 0;
     loop {
         let is_reconnect = first.is_none();
         let subscribed = match first.take() {

@@ -29,7 +29,8 @@ impl Session {
                 Effect::Publish(order) => publish(live, order),
                 Effect::StartRunner(call) => drop(live.tasks.spawn(|gate, session| start_runner(gate, call, session))),
                 Effect::CallWheel(call) => live.tasks.request(|gate| async move {
-                    let (answer, function) = (gate.call_wheel(&call).await, call.function.clone());
+                    let answer = gate.call_wheel(&call).await;
+                    let function = call.function.clone();
                     let news = answer.map_or_else(News::problem, |answer| News::WheelAnswered { function, answer });
                     Some(Message::News(news))
                 }),
@@ -119,8 +120,9 @@ impl Session {
             return None;
         }
         let live = self.live.as_mut()?;
-        let (cache, terms, session) =
-            (live.context.pillars.clone(), self.pillar_targets.verdicts.terms(), self.pillar_targets.sender.clone());
+        let cache = live.context.pillars.clone();
+        let terms = self.pillar_targets.verdicts.terms();
+        let session = self.pillar_targets.sender.clone();
         Some(live.tasks.spawn(|_, _| async move {
             for ids in ids.chunks(PILLARS_PER_READ) {
                 let _ = session.send(cache.judge(ids, &terms).await).await;

@@ -49,7 +49,8 @@ impl Session {
     /// Reads several files as one run. If it `follows`, it returns once a pipe has given something to show, and
     /// [`Session::step`] takes in the rest. It blocks, so it must not be called on the runtime's thread.
     pub fn open_files(paths: &[PathBuf], follows: bool, setup: Arc<Setup>) -> Result<Self, SavedError> {
-        let (most_bytes, max_depth) = (setup.config.limits.file_bytes, setup.config.limits.depth);
+        let most_bytes = setup.config.limits.file_bytes;
+        let max_depth = setup.config.limits.depth;
         let (path, others) = paths.split_first().ok_or_else(|| SavedError("no file was given".to_owned()))?;
         let short_name =
             path.file_name().filter(|name| *name != "-").map_or("stdin".into(), |name| name.to_string_lossy());
@@ -64,7 +65,8 @@ impl Session {
             return session.with_plan(first);
         }
         let follows = follows && others.is_empty() && first.is_pipe;
-        let (paths, sender) = (paths.to_vec(), session.sender.clone());
+        let paths = paths.to_vec();
+        let sender = session.sender.clone();
         let read = move || {
             let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
             let inputs =

@@ -37,7 +37,11 @@ impl Session {
     }
 
     pub(super) fn receive_written(&mut self, Written::Change(change, outcome): Written) {
-        let outcome = outcome.map(|mutes| mutes.into_iter().for_each(|all| self.engine.fleet.set_mutes(all)));
+        let outcome = outcome.map(|mutes| {
+            if let Some(all) = mutes {
+                self.engine.fleet.set_mutes(all);
+            }
+        });
         if let Some(live) = &self.live {
             live.history.refresh();
         }

@@ -60,7 +60,8 @@ impl Session {
     /// Opens a job as a run. One wave of a rollout of ours opens as the whole rollout.
     pub fn open_job(&mut self, jid: &Jid) {
         let Some(live) = &mut self.live else { return self.engine.open_job(jid) };
-        let (dir, jid) = (live.journals.dir.clone(), jid.clone());
+        let dir = live.journals.dir.clone();
+        let jid = jid.clone();
         live.tasks.request(|_| async move {
             let wanted = jid.clone();
             let rollout = blocking(move || journal::containing(&dir, &wanted)).await;
@@ -76,7 +77,8 @@ impl Session {
     /// For a headless command: learns whether `call` would go on with a rollout that stopped.
     pub async fn recall_rollouts_of(&mut self, call: &Call) {
         let Some(live) = &self.live else { return };
-        let (dir, call) = (live.journals.dir.clone(), call.normalised());
+        let dir = live.journals.dir.clone();
+        let call = call.normalised();
         if call.is_preview() {
             return;
         }

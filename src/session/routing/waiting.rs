@@ -50,7 +50,8 @@ impl Session {
     pub async fn date_causes(&mut self, id: RunId) -> DatedCauses {
         let run = self.engine.runs.get(id).filter(|run| run.runs_states() && run.results.cause_count() > 0);
         let (Some(run), Some(live)) = (run, &self.live) else { return DatedCauses::default() };
-        let (archive, run) = (live.history.archive().clone(), RunQuery::of(run, run.masker(&self.setup.masker)));
+        let archive = live.history.archive().clone();
+        let run = RunQuery::of(run, run.masker(&self.setup.masker));
         self.drive(archive.date_quickly(run)).await.unwrap_or_else(|error| {
             self.warnings.push(format!("the causes are not dated: {error}"));
             DatedCauses::default()

@@ -65,14 +65,14 @@ fn has_placeholder(word: &str) -> bool {
 }
 
 impl Shortcut {
-    pub fn call(&self) -> Option<Result<Call, String>> {
+    pub fn call(&self) -> Option<Result<Call, args::BadWords>> {
         Some(args::split(self.salt.as_ref()?).and_then(|words| match words.split_first() {
             Some((function, arguments)) => Call::typed(function, arguments),
-            None => Err("it names no function".to_owned()),
+            None => Err(args::BadWords::NoFunction),
         }))
     }
 
-    pub fn words(&self) -> Result<Vec<String>, String> {
+    pub fn words(&self) -> Result<Vec<String>, args::BadWords> {
         args::split(self.command.as_deref().unwrap_or_default())
     }
 

@@ -171,7 +171,7 @@ pub fn optional_age<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duratio
 /// A function with its arguments, as typed after `salt TARGET`.
 pub fn optional_call<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let line = optional(from, text)?;
-    let invalid = |why: String| Error::custom(format!("is not valid: {why}"));
+    let invalid = |why: args::BadWords| Error::custom(format!("is not valid: {why}"));
     let words = args::split(line.as_deref().unwrap_or_default()).map_err(invalid)?;
     if let Some((function, arguments)) = words.split_first() {
         Call::typed(function, arguments).map_err(invalid)?;

@@ -148,9 +148,10 @@ impl<'a> OriginFinder<'a> {
                 continue;
             }
             is_triggered = true;
-            let origin = match depth < LONGEST_CHAIN {
-                true => self.judge(Case { changed: other, is_new: false, ..case }, depth + 1),
-                false => Origin::Unknown(Uncompared::Unfollowed(Unfollowed::TooLarge)),
+            let origin = if depth < LONGEST_CHAIN {
+                self.judge(Case { changed: other, is_new: false, ..case }, depth + 1)
+            } else {
+                Origin::Unknown(Uncompared::Unfollowed(Unfollowed::TooLarge))
             };
             match origin {
                 Origin::Intended(suspect) => return Origin::Intended(through(suspect, &other.state.id)),

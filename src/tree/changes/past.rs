@@ -138,9 +138,10 @@ impl Step {
     pub fn pillar(&self) -> &PillarDelta {
         self.pillar.get_or_init(|| {
             let edited: BTreeSet<String> = self.paths(TreeKind::Pillar).map(String::from).collect();
-            match edited.is_empty() {
-                true => PillarDelta(Delta::default()),
-                false => PillarDelta::between(&self.before, &self.after, &edited),
+            if edited.is_empty() {
+                PillarDelta(Delta::default())
+            } else {
+                PillarDelta::between(&self.before, &self.after, &edited)
             }
         })
     }
@@ -171,7 +172,8 @@ pub struct Past {
 
 impl Past {
     pub(in crate::tree) fn open(trees: Vec<Result<TreeFiles, TreeError>>, has_other_pillar: bool) -> Self {
-        let (mut all, mut gaps) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut gaps = Vec::new();
         for files in trees {
             match files {
                 Ok(mut files) => {

@@ -85,7 +85,8 @@ pub fn may_show_in(input: &Input, changed: &ChangedState) -> bool {
 
 /// Where a template has conditions within a line, or joins lines, one of the two is a part of the other.
 fn is_part_of(line: &str, input: &Input) -> bool {
-    let (line, text) = (line.trim(), input.text.trim());
+    let line = line.trim();
+    let text = input.text.trim();
     let has_its_words = !input.context.is_empty() && line.split_whitespace().all(|word| text.contains(word));
     !line.is_empty() && text.len() > 3 && (line.contains(text) || has_its_words)
 }

@@ -180,7 +180,8 @@ impl<'a> Clues<'a> {
 
     pub fn is_marked(&self, input: &Input) -> bool {
         let Some(marked) = &self.marked else { return false };
-        let (own, printed) = (letters_of(&input.text), without_jinja(&input.text));
+        let own = letters_of(&input.text);
+        let printed = without_jinja(&input.text);
         let is_same_code = match input.role {
             Role::Jinja => letters_of(marked).contains(&own),
             _ => letters_of(marked) == own,
@@ -242,7 +243,9 @@ fn places_of(inputs: &[Input], subject: &str) -> BTreeSet<String> {
 /// Whether a line of a tree names a subject, of which it may spell out only the end.
 fn names(text: &str, subject: &str) -> bool {
     let subject = subject.trim_start_matches("salt://").trim_end_matches('/');
-    if let Some((start, last)) = subject.rsplit_once(':').filter(|_| !subject.contains('/')) {
+    if let Some((start, last)) = subject.rsplit_once(':')
+        && !subject.contains('/')
+    {
         // A server is moved by its host or its port, and a line that has both must have both right.
         let has = |part: &str| wholes_of(text).any(|whole| whole == part);
         let has_port = text.contains(&format!("{start}:"));

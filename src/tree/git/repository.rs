@@ -209,7 +209,8 @@ impl Repository {
             if before == after || folder.matches('/').count() > DEEPEST_FOLDER {
                 continue;
             }
-            let (old, new) = (self.listing(before)?, self.listing(after)?);
+            let old = self.listing(before)?;
+            let new = self.listing(after)?;
             for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
                 let sides = |wanted: fn(&EntryMode) -> bool| {
                     [&old, &new].map(|side| side.get(name).filter(|(mode, _)| wanted(mode)).map(|(_, id)| *id))

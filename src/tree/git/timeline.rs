@@ -35,7 +35,9 @@ impl Timeline {
         let dated = std::iter::successors(parent(&before_moves), |commit| parent(commit.parents.first()?));
         newest_first.extend(dated.take(MOST_DATED).map(|commit| (commit.time, commit.id)));
         // Not every tool that moves a branch writes the reflog.
-        if let Some(commit) = parent(&tip).filter(|_| moves.last().is_some_and(|last| last.to != tip)) {
+        if let Some(commit) = parent(&tip)
+            && moves.last().is_some_and(|last| last.to != tip)
+        {
             newest_first.insert(0, (commit.time.max(newest_first[0].0), tip));
         }
         let mut latest = Timestamp::MAX;

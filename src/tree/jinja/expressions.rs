@@ -86,7 +86,8 @@ impl<'a> Run<'a> {
                 self.item(&owner, &Value::text(get.name))
             }
             Expr::GetItem(get) => {
-                let (owner, key) = (self.value(&get.expr), self.value(&get.subscript_expr));
+                let owner = self.value(&get.expr);
+                let key = self.value(&get.subscript_expr);
                 self.item(&owner, &key)
             }
             Expr::UnaryOp(operation) => match (&operation.op, self.value(&operation.expr)) {
@@ -100,7 +101,8 @@ impl<'a> Run<'a> {
                 builtins::test(test.name, &self.value(&test.expr)).map(Value::Bool)
             }
             Expr::Filter(filter) => {
-                let (value, arguments) = (self.value(filter.expr.as_ref()?), self.arguments(&filter.args)?);
+                let value = self.value(filter.expr.as_ref()?);
+                let arguments = self.arguments(&filter.args)?;
                 let result = builtins::filter(filter.name, &value, arguments.only_positional()?)?;
                 if !["default", "d", "length", "count"].contains(&filter.name) {
                     self.spend(value.length().unwrap_or(0))?;
@@ -117,7 +119,8 @@ impl<'a> Run<'a> {
 
     fn constant(&self, constant: &ast::Spanned<ast::Const>) -> Option<Value> {
         use minijinja::value::ValueKind;
-        let (value, code) = (&constant.value, self.template.code(constant.span()));
+        let value = &constant.value;
+        let code = self.template.code(constant.span());
         // The two parsers read the rarer escapes differently.
         let has_rare_escape = || code.split('\\').skip(1).any(|rest| !rest.starts_with(['n', 't', '\'', '"']));
         match value.kind() {

@@ -52,7 +52,8 @@ impl<'a> Run<'a> {
         let has_context = self.template.has_context(span) == Some(true);
         let (path, is_sure) = self.path_of(name)?;
         let template = self.load_path(path)?;
-        let (importer, doubts) = (self.scopes.current, self.scopes.doubts);
+        let importer = self.scopes.current;
+        let doubts = self.scopes.doubts;
         self.scopes.doubts += usize::from(!is_sure);
         let imported = self.inside(template, |run| {
             if has_context {
@@ -71,7 +72,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn import_whole(&mut self, tag: &'a ast::Spanned<ast::Import<'a>>) -> Option<()> {
-        let (alias, code, before) = (variable(&tag.name)?, self.template.code(tag.span()), self.guesses);
+        let alias = variable(&tag.name)?;
+        let code = self.template.code(tag.span());
+        let before = self.guesses;
         self.scopes.set(alias, Value::Unknown, true);
         let (module, contents) = self.import(&tag.expr, tag.span())?;
         if code.starts_with("import_") {
@@ -93,7 +96,8 @@ impl<'a> Run<'a> {
         if tag.ignore_missing && !self.loaded.contains_key(&path) && self.files.read(&path).is_none() {
             return Some(());
         }
-        let (template, doubts) = (self.load_path(path)?, self.scopes.doubts);
+        let template = self.load_path(path)?;
+        let doubts = self.scopes.doubts;
         self.scopes.doubts += usize::from(!is_sure);
         self.inside(template, |run| run.scoped(run.scopes.current, |run| run.statement(&template.root)));
         self.scopes.doubts = doubts;

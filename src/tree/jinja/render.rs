@@ -70,7 +70,8 @@ impl Renderer {
         file: &TreeFile,
         variables: salt::Value,
     ) -> Result<Rendering, Option<RenderGap>> {
-        let (own_text, texts) = (TextSlot::new(), vec![TextSlot::new(); MOST_IMPORTS]);
+        let own_text = TextSlot::new();
+        let texts = vec![TextSlot::new(); MOST_IMPORTS];
         let template = Template::parse(file, &own_text)?;
         let templates = Vec::from_iter(texts.iter().map(|_| OnceCell::new()));
         let steps = self.steps_left.get().min(MOST_STEPS_OF_A_FILE);

@@ -19,7 +19,8 @@ impl<'a> Run<'a> {
         if arguments.has_undefined() {
             return None;
         }
-        let (grains, pillar) = (self.grains, self.pillar);
+        let grains = self.grains;
+        let pillar = self.pillar;
         let or_default = |found: Value, default: &Value| match (found, default) {
             (Value::Undefined, Value::Undefined) => Value::text(""),
             (Value::Undefined, _) => default.clone(),

@@ -59,7 +59,8 @@ impl<'a> Scopes<'a> {
                 names.entry(name.clone()).or_insert_with(|| meaning.clone());
             }
         }
-        let (count, copy) = (names.len(), self.open(None));
+        let count = names.len();
+        let copy = self.open(None);
         self.all[copy].names = names;
         count
     }

@@ -50,7 +50,8 @@ impl<'a> Run<'a> {
                 self.assign(&tag.target, value, is_sure)?;
             }
             Stmt::SetBlock(tag) => {
-                let (code, before) = (self.template.code(tag.span()), self.guesses);
+                let code = self.template.code(tag.span());
+                let before = self.guesses;
                 let contents = self.captured(|run| run.scoped(run.scopes.current, |run| run.statements(&tag.body)));
                 self.at(tag);
                 let value = if tag.filter.is_some() { Value::Unknown } else { self.loaded_value(code, contents)? };
@@ -103,7 +104,8 @@ impl<'a> Run<'a> {
 
     fn emit(&mut self, expression: &'a Expr<'a>) {
         const WRITE_DATA: [&str; 4] = ["json", "tojson", "yaml", "yaml_encode"];
-        let (before, offset) = (self.guesses, self.offset);
+        let before = self.guesses;
+        let offset = self.offset;
         let text = match expression {
             // Its lines then keep their own sources.
             Expr::Call(call) if matches!(self.name_of(&call.expr), Some(Name::Macro(..))) => {
@@ -139,7 +141,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn scoped<T>(&mut self, outer: ScopeId, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (before, scope) = (self.scopes.current, self.scopes.open(Some(outer)));
+        let before = self.scopes.current;
+        let scope = self.scopes.open(Some(outer));
         let result = work(self);
         self.scopes.close(scope);
         self.scopes.current = before;
@@ -147,7 +150,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn inside<T>(&mut self, template: &'a Template<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (outer, offset) = (std::mem::replace(&mut self.template, template), self.offset);
+        let outer = std::mem::replace(&mut self.template, template);
+        let offset = self.offset;
         let result = work(self);
         self.template = outer;
         self.offset = offset;
@@ -208,7 +212,8 @@ impl<'a> Run<'a> {
             Some(items) if !tag.recursive && (is_sure || !items.is_empty()) => (items, is_sure),
             _ => (Rc::from([Value::Unknown]), false),
         };
-        let (doubts, mut has_run) = (self.scopes.doubts, false);
+        let doubts = self.scopes.doubts;
+        let mut has_run = false;
         if !is_sure {
             self.note_unknown();
             self.scopes.doubts += 1;

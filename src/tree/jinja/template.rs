@@ -57,7 +57,8 @@ impl<'a> Template<'a> {
 fn with_plain_tags(text: &str) -> Result<String, Option<RenderGap>> {
     let mut plain = text.to_owned();
     let mut open_ifs = Vec::new();
-    let (mut branches, mut operators) = (0, 0);
+    let mut branches = 0;
+    let mut operators = 0;
     let mut keyword = "";
     let mut is_keyword = false;
     for token in machinery::tokenize(text, false, SyntaxConfig::default()) {

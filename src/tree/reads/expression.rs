@@ -107,7 +107,8 @@ pub fn tokens(code: &str) -> Vec<Token<'_>> {
 /// The text that the first argument in `tokens` gives, with `UNKNOWN` for each part that is no constant.
 pub fn spelled(tokens: &[Token], constants: &Constants) -> String {
     let mut text = String::new();
-    let (mut start, mut depth) = (0, 0_usize);
+    let mut start = 0;
+    let mut depth = 0_usize;
     for (at, token) in tokens.iter().chain([&Token::Sign(",")]).enumerate() {
         let is_last = matches!(token, Token::Sign("," | ")" | "]")) && depth == 0 || at == tokens.len();
         match token {
@@ -221,7 +222,8 @@ impl Expression {
 
 /// Where each bracket closes, by where it opens.
 fn closers(tokens: &[Token]) -> HashMap<usize, usize> {
-    let (mut closers, mut open) = (HashMap::new(), Vec::new());
+    let mut closers = HashMap::new();
+    let mut open = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
         match token {
             Token::Sign("(" | "[" | "{") => open.push(at),
@@ -325,7 +327,8 @@ impl Parser<'_> {
             "grains.filter_by" | "pillar.filter_by" => {
                 let kind = if function.starts_with("grains") { FactKind::Grain } else { FactKind::Pillar };
                 let key = named(kind.name()).or_else(|| self.second_argument(bracket)).unwrap_or("os_family".into());
-                let (holder, under) = (Holder::Facts(kind), under.to_vec());
+                let holder = Holder::Facts(kind);
+                let under = under.to_vec();
                 return self.found.uses.push(Use {
                     holder,
                     path: steps_of(&key),

@@ -110,8 +110,8 @@ impl ParsedFile {
 
     pub fn lines_between(&self, first: usize, last: usize) -> &[PrintedLine] {
         let lines = &self.jinja().lines;
-        let (start, end) =
-            (lines.partition_point(|it| it.number < first), lines.partition_point(|it| it.number <= last));
+        let start = lines.partition_point(|it| it.number < first);
+        let end = lines.partition_point(|it| it.number <= last);
         lines.get(start..end).unwrap_or_default()
     }
 

@@ -28,7 +28,8 @@ impl Requisite {
 pub fn requisites_of(version: &dyn TreeVersion, sls: &str, state: &YamlNode, others: &[String]) -> Vec<Requisite> {
     let names = [sls].into_iter().chain(others.iter().map(String::as_str).filter(|other| *other != sls));
     let files = Vec::from_iter(names.filter_map(|name| Some((name, version.sls(TreeKind::States, name)?))));
-    let (own, mut forward) = (DeclaredState::of(state), mentions(state));
+    let own = DeclaredState::of(state);
+    let mut forward = mentions(state);
     for (id, mention) in files.iter().flat_map(|(_, file)| &file.states().extended) {
         if *id == own.id {
             forward.push(mention.clone());

@@ -35,7 +35,8 @@ pub fn routes_from_top(version: &dyn TreeVersion, tree: TreeKind) -> Routes {
 
 impl Routes {
     fn from_job(version: &dyn TreeVersion, names: &[String]) -> Self {
-        let (mut routes, mut seen) = (Self::default(), BTreeSet::new());
+        let mut routes = Self::default();
+        let mut seen = BTreeSet::new();
         for name in names {
             let route = Route::for_all(Certainty::Sure);
             routes.add(version, TreeKind::States, name, route, &mut seen);

@@ -50,7 +50,7 @@ impl Reads {
             return Self { unfollowed: Some(Unfollowed::NoDeclaration), ..Self::from(reader.follower) };
         };
         reader.follower.callers.push(Rc::clone(&file));
-        let state = declaration(file.root(), id).filter(|_| file.other_renderer().is_none());
+        let state = if file.other_renderer().is_none() { declaration(file.root(), id) } else { None };
         let mut requisites = Vec::new();
         if let Some(state) = state {
             reader.follower.declared = Some((file.path.clone(), state.line));

@@ -115,7 +115,8 @@ impl StateIndex {
     }
 
     fn add(&mut self, node: &YamlNode) {
-        let (at, state) = (self.states.len(), DeclaredState::of(node));
+        let at = self.states.len();
+        let state = DeclaredState::of(node);
         for name in &state.names {
             self.by_name.entry(name.clone()).or_default().push(at);
         }

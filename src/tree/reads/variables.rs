@@ -361,9 +361,10 @@ impl<'a> Follower<'a> {
         for (key, code) in &expression.code {
             let Some(found) = in_layers(wanted, key, &file.path, &self.instance) else { continue };
             is_read |= !key.is_empty();
-            let input = match key.is_empty() {
-                true => Input::new(TreeKind::States, &file.path, Role::Jinja, format!("{{% {name} = {code}%}}")),
-                false => Input::new(TreeKind::States, &file.path, Role::Data, code),
+            let input = if key.is_empty() {
+                Input::new(TreeKind::States, &file.path, Role::Jinja, format!("{{% {name} = {code}%}}"))
+            } else {
+                Input::new(TreeKind::States, &file.path, Role::Data, code)
             };
             let key = if key.is_empty() { name.clone() } else { key.join(":") };
             self.note(definition.line, Input { key, ..input }, &manner.at_most(found.certainty).in_layer(found.layer));

@@ -109,7 +109,8 @@ impl<'a> OutlineReader<'a> {
             value = "";
         } else {
             if let Some((key, rest)) = split_key(value) {
-                (node.key, value) = (Some(unquoted(key)), rest);
+                node.key = Some(unquoted(key));
+                value = rest;
             }
             self.at += 1;
         }
@@ -131,7 +132,8 @@ impl<'a> OutlineReader<'a> {
         if let Some(original) = node.value.strip_prefix('*').and_then(|name| self.anchors.get(name)) {
             if self.copied < MOST_COPIED {
                 self.copied += original.descendants().len();
-                (node.value, node.children) = (original.value.clone(), original.children.clone());
+                node.value = original.value.clone();
+                node.children = original.children.clone();
             }
         } else if node.value.is_empty() || node.value.starts_with(UNKNOWN) {
             node.children = self.block(Some(indent), node.key.is_some(), depth + 1);
@@ -151,10 +153,16 @@ impl<'a> OutlineReader<'a> {
     fn flow(&mut self, node: &mut YamlNode, start: &str) {
         let balance =
             |text: &str| text.matches(['{', '[']).count() as isize - text.matches(['}', ']']).count() as isize;
-        let (mut text, mut open, mut end) = (start.to_owned(), balance(start), self.at);
-        while let Some((_, line)) = self.lines.get(end).filter(|_| open > 0 && end < self.at + 1_000) {
+        let mut text = start.to_owned();
+        let mut open = balance(start);
+        let mut end = self.at;
+        while open > 0
+            && end < self.at + 1_000
+            && let Some((_, line)) = self.lines.get(end)
+        {
             text.extend(["\n ", line]);
-            (open, end) = (open + balance(line), end + 1);
+            open += balance(line);
+            end += 1;
         }
         if open <= 0 {
             self.at = end;

@@ -29,7 +29,8 @@ impl<'a> JinjaTag<'a> {
 
 /// A tag that is never closed is left as text.
 pub fn tags(template: &str) -> Vec<JinjaTag<'_>> {
-    let (mut tags, mut rest) = (Vec::<JinjaTag>::new(), template);
+    let mut tags = Vec::<JinjaTag>::new();
+    let mut rest = template;
     let mut unbalanced = 0;
     while !rest.is_empty() {
         let is_raw = tags.last().is_some_and(|tag| tag.kind == TagKind::Statement && tag.code() == "raw");
@@ -52,7 +53,9 @@ fn tag_length(text: &str, end: &[u8], unbalanced: &mut usize) -> Option<usize> {
     // Each tag with a quote or a brace missing costs a pass over the rest of the text.
     const MOST_UNBALANCED: usize = 100;
     let bytes = text.as_bytes();
-    let (mut at, mut quote, mut depth) = (2, None, 0_usize);
+    let mut at = 2;
+    let mut quote = None;
+    let mut depth = 0_usize;
     while *unbalanced < MOST_UNBALANCED
         && let Some(&byte) = bytes.get(at)
     {

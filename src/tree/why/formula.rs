@@ -115,7 +115,8 @@ impl LayerSearch<'_> {
                 sources = listed.children.iter().map(|item| item.value.clone()).collect();
             }
         }
-        let (mut names, mut paths) = (vec!["defaults".to_owned()], paths.clone());
+        let mut names = vec!["defaults".to_owned()];
+        let mut paths = paths.clone();
         for source in &sources {
             let (kind, key) = source.split_once('@').unwrap_or(("Y:C", source));
             let MinionFacts { grains, pillar, .. } = &self.reader.facts;
@@ -127,7 +128,9 @@ impl LayerSearch<'_> {
             }
             if let Some(name) = key.strip_suffix(".yaml") {
                 names.push(name.to_owned());
-            } else if let Some(value) = value.filter(|_| kind.starts_with('Y')) {
+            } else if let Some(value) = value
+                && kind.starts_with('Y')
+            {
                 let values = if value.is_list() { value.items().collect() } else { vec![value] };
                 names.extend(values.iter().map(|value| format!("{key}/{}", value.text())));
             }

@@ -56,7 +56,8 @@ pub type Highstate = IndexMap<(String, String), ReachedSls>;
 pub type Start = (String, String, Route);
 
 pub fn starts(reader: &mut SlsReader) -> Vec<(Start, bool)> {
-    let (all, chosen) = (served_environments(reader.config), reader.facts.saltenv.clone());
+    let all = served_environments(reader.config);
+    let chosen = reader.facts.saltenv.clone();
     let found = assignments(reader, TreeKind::States, &all, chosen.as_deref());
     found.into_iter().map(|it| ((it.environment, it.sls, Route::of(it.entry)), it.is_sole)).collect()
 }

@@ -36,7 +36,8 @@ pub struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub fn of(highstate: &'a Highstate) -> Self {
-        let (mut declarations, mut extensions) = (Vec::new(), Vec::new());
+        let mut declarations = Vec::new();
+        let mut extensions = Vec::new();
         let mut by_word: HashMap<_, Vec<_>> = HashMap::new();
         for home in highstate.values() {
             extensions.extend(home.sls.root.named("extend").flat_map(|all| &all.children).map(|node| (home, node)));

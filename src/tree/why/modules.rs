@@ -17,7 +17,9 @@ pub type ModuleUses = BTreeMap<String, BTreeSet<String>>;
 /// In every environment and every branch of the templates. It leaves out the tree's own modules, in `_states`.
 pub fn modules_in_tree(config: Value) -> Result<ModuleUses, TreeError> {
     roots(config, TreeKind::States, "base")?;
-    let (facts, mut uses, mut own) = (MinionFacts::default(), ModuleUses::new(), BTreeSet::new());
+    let facts = MinionFacts::default();
+    let mut uses = ModuleUses::new();
+    let mut own = BTreeSet::new();
     let mut reader = SlsReader::new(config, TreeKind::States, &facts);
     for files in named_environments(config, TreeKind::States).iter().filter_map(|name| reader.files(name)) {
         let custom = |path: String| Some(path.strip_prefix("_states/")?.split(['/', '.']).next()?.to_owned());

@@ -92,13 +92,15 @@ pub fn explain_pillar(config: Value, facts: &MinionFacts, key: &str) -> Result<P
     let steps: Vec<&str> = key.split(':').collect();
     let cached = facts.pillar.as_ref().map(|pillar| cached_value(pillar.all(), &steps));
     let has_errors = facts.pillar.as_ref().is_some_and(|pillar| pillar.find("_errors").is_some());
-    let from_saltenv = facts.saltenv.clone().filter(|_| config.get("pillarenv_from_saltenv").is_truthy());
+    let from_saltenv = if config.get("pillarenv_from_saltenv").is_truthy() { facts.saltenv.clone() } else { None };
     let chosen = facts.pillarenv.clone().or(from_saltenv).or(config.get("pillarenv").as_str().map(String::from));
     // While the pillar is being rendered, its templates and targets cannot see it.
     let blind = MinionFacts { pillar: None, ..facts.clone() };
 
     let own = own_environment(facts, chosen.as_ref());
-    let (mut searches, mut settings, mut doubts) = (Vec::new(), Vec::new(), indexmap::IndexSet::new());
+    let mut searches = Vec::new();
+    let mut settings = Vec::new();
+    let mut doubts = indexmap::IndexSet::new();
     for Source { environments, only, remote } in sources(config, facts, chosen.as_ref())? {
         let mut reader = SlsReader::with_opener(config, &blind, Box::new(move |name| open(config, name, own, remote)));
         let assigned = assignments(&mut reader, TreeKind::Pillar, &environments, only.as_deref());
@@ -150,7 +152,8 @@ pub fn explain_pillar(config: Value, facts: &MinionFacts, key: &str) -> Result<P
     let external = source_names(config.get("ext_pillar")).into_iter().filter(|name| name != "git");
     doubts.extend(external.map(|name| Doubt::Setting(format!("ext_pillar source {name}"))));
     drop(searches);
-    let (is_cached, doubts) = (cached.is_some(), doubts.into_iter().collect());
+    let is_cached = cached.is_some();
+    let doubts = doubts.into_iter().collect();
     Ok(PillarExplanation { settings, verdict, pillarenv: chosen, is_cached, has_errors, doubts })
 }
 
@@ -236,8 +239,8 @@ fn decide(settings: &mut Vec<PillarSetting>, cached: Option<Option<Value>>, merg
         _ => PillarVerdict::Unconfirmed,
     };
     let last_shape = last.shape;
-    let (mut is_merging, mut is_decided) =
-        (last_shape == Shape::Map || last_shape == Shape::List && merges_lists, false);
+    let mut is_merging = last_shape == Shape::Map || last_shape == Shape::List && merges_lists;
+    let mut is_decided = false;
     for (behind, setting) in settings.iter_mut().rev().enumerate() {
         is_merging &= setting.shape == last_shape;
         setting.effect = if setting.shape == Shape::Removal {

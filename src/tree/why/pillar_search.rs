@@ -202,7 +202,8 @@ fn agrees(sls: &RenderedSls, node: &YamlNode, cached: Value) -> Option<bool> {
         return Some(cached.text() == node.value || is_same_typed || is_empty_of_its_kind);
     }
     let entries: HashMap<_, _> = cached.entries().map(|(key, value)| (key.text(), value)).collect();
-    let (mut items, mut found) = (cached.items(), 0);
+    let mut items = cached.items();
+    let mut found = 0;
     for child in &node.children {
         let is_there = match &child.key {
             _ if sls.is_certain(node) && !sls.is_certain(child) => None,

@@ -90,7 +90,9 @@ impl RenderedSls {
         };
         // Salt refuses a state whose id YAML reads as a number or a flag.
         let other_id = data.value().entries().position(|(id, _)| id.as_str().is_none());
-        if let Some(at) = other_id.filter(|_| self.files.kind == TreeKind::States) {
+        if let Some(at) = other_id
+            && self.files.kind == TreeKind::States
+        {
             return Some(Doubt::Invalid(self.place(self.root.children.get(at).map_or(1, |state| state.line))));
         }
         if let Err(line) = take_values(&mut self.root, data.value()) {
@@ -214,7 +216,8 @@ impl<'a> SlsReader<'a> {
 
     /// `defaults` are the variables that a pillar include gives.
     pub fn sls_with(&mut self, environment: &str, name: &str, defaults: Value) -> Option<Rc<RenderedSls>> {
-        let (files, own_name) = (self.files(environment)?, Data::of(name));
+        let files = self.files(environment)?;
+        let own_name = Data::of(name);
         let given = defaults.entries().map(|(key, value)| (key.text(), value));
         let variables = Data::map(given.chain([("sls".into(), own_name.value())]));
         Some(self.render(&files, files.sls(name)?, variables.value()))
@@ -233,7 +236,8 @@ impl<'a> SlsReader<'a> {
         if !name.contains(['*', '?', '[']) {
             return Vec::from_iter(files.sls(&name).map(|_| name));
         }
-        let (glob, all) = (Glob::new(written), self.all_names.entry(environment.to_owned()));
+        let glob = Glob::new(written);
+        let all = self.all_names.entry(environment.to_owned());
         all.or_insert_with(|| all_names(&files)).iter().filter(|name| glob.matches(name)).cloned().collect()
     }
 

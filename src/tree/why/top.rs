@@ -221,7 +221,8 @@ fn assign(
             reader.doubt_name(&item.value, place.clone());
         }
         for sls in names {
-            let (target, matcher) = (expression.replace(UNKNOWN, "{{ … }}"), matcher.to_owned());
+            let target = expression.replace(UNKNOWN, "{{ … }}");
+            let matcher = matcher.to_owned();
             let entry = TopEntry { target, matcher, place: place.clone() };
             // A pillar file is merged again for each way in which its name is written.
             let key =

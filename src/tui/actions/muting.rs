@@ -42,13 +42,15 @@ impl App {
         if self.screens.marks().is_some() {
             return None;
         }
-        let (key, status) = (focus.cause?, view.history.answers.status.as_deref()?);
+        let key = focus.cause?;
+        let status = view.history.answers.status.as_deref()?;
         if let Some(cause) = status.causes.iter().find(|cause| cause.key == key) {
             return Some((status, cause));
         }
         // The history can word a run's cause otherwise. It is then the one with the same states on the same minion.
         let of_run = self.screens.run(view)?.results.cause(key)?;
-        let (minion, state) = (of_run.minions.first()?, of_run.states.iter().next());
+        let minion = of_run.minions.first()?;
+        let state = of_run.states.iter().next();
         let is_same = |cause: &&Cause| {
             cause.minions.contains(minion)
                 && state.map_or(state_ids(&cause.states).is_empty(), |id| cause.states.contains(id))

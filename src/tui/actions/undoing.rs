@@ -39,7 +39,8 @@ impl App {
 
     pub(super) fn confirm_undo(&mut self, view: &View, preview: &Run, undo: &Undo) -> ActionResult {
         let minions = undo.minions();
-        let (call, target) = (undo.past.call.clone(), Target::of_ids(&minions));
+        let call = undo.past.call.clone();
+        let target = Target::of_ids(&minions);
         let action = PendingAction::Launch { call, target, preview: Some(preview.id) };
         let scopes = Scope::distinct([("those that the run changed".to_owned(), minions.clone())]);
         let confirm = self.confirm_call(view, action, scopes, Aim::Minions(minions))?;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::document::words::{counted, folded};
 use crate::document::{Link, diff};
 use crate::engine::Fleet;
-use crate::engine::pace::parse_duration;
+use crate::engine::pace::{BadPace, parse_duration};
 use crate::export::onsets::{self, when};
 use crate::history::feed::FoundEntries;
 use crate::history::{EntryQuery, OutcomeKind};
@@ -38,7 +38,7 @@ pub struct HistoryScreen {
     pub filter: String,
     pub subject: Option<HistorySubject>,
     /// The filter and subject that were last asked about, with the query that they made.
-    asked: Option<(String, Option<HistorySubject>, Result<EntryQuery, String>)>,
+    asked: Option<(String, Option<HistorySubject>, Result<EntryQuery, BadPace>)>,
     tree: Tree<HistoryRow>,
 }
 
@@ -68,7 +68,7 @@ impl HistoryScreen {
         Some(query.ok())
     }
 
-    fn query(&self, fleet: &Fleet, now: Timestamp) -> Result<EntryQuery, String> {
+    fn query(&self, fleet: &Fleet, now: Timestamp) -> Result<EntryQuery, BadPace> {
         let mut query = EntryQuery { limit: MOST_ENTRIES, ..EntryQuery::default() };
         if let Some(subject) = &self.subject {
             query.minions = (!subject.minions.is_empty()).then(|| subject.minions.clone());
@@ -79,7 +79,8 @@ impl HistoryScreen {
             match word.split_once(':') {
                 Some(("since", time)) => query.since = now.checked_sub(parse_duration(time)?).ok(),
                 Some(("minion", glob)) => {
-                    let (glob, ids) = (Glob::new(glob), fleet.minions().iter().map(|minion| &minion.id));
+                    let glob = Glob::new(glob);
+                    let ids = fleet.minions().iter().map(|minion| &minion.id);
                     query.minions = Some(ids.filter(|id| glob.matches(id)).cloned().collect());
                 }
                 _ => words.push(word),
@@ -111,7 +112,7 @@ pub struct HistoryOutline<'a> {
     view: Viewport<'a>,
     filter: &'a str,
     subject: Option<&'a HistorySubject>,
-    mistake: Option<&'a String>,
+    mistake: Option<&'a BadPace>,
     found: Option<&'a FoundEntries>,
     groups: Vec<EntryGroup<'a>>,
 }
@@ -210,7 +211,7 @@ pub fn group_line(group: &EntryGroup, now: Timestamp) -> Line {
         .add(Role::Muted, pad(time.get(..10).unwrap_or(&time), 11))
         .add(Role::Text, pad_id(&minions, ID_COLUMNS) + " ")
         .wrapping()
-        .add(Role::Heading, group.what())
+        .path(Role::Heading, group.what())
         .right(Role::Muted, format!(" {repeats}{}", group.newest.request.user))
         .right(if group.is_corrective() { Role::Warning } else { Role::Muted }, origin)
 }
@@ -234,7 +235,8 @@ pub fn group_focus(group: &EntryGroup) -> Focus {
 }
 
 pub fn group_detail(group: &EntryGroup, now: Timestamp, masker: &Masker) -> Vec<Para> {
-    let (entry, request) = (group.newest, &group.newest.request);
+    let entry = group.newest;
+    let request = &group.newest.request;
     let by = if request.user.is_empty() { String::new() } else { format!(" by {}", request.user) };
     let time = entry.time.strftime("%Y-%m-%d %H:%M:%S UTC");
     let last = if group.is_one_job { "" } else { "last " };

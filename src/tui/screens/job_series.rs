@@ -42,7 +42,8 @@ pub(super) struct SeriesOutcome {
 impl SeriesOutcome {
     /// `jids` are newest first.
     pub fn of(jids: &[Jid], engine: &Engine) -> Self {
-        let (mut outcome, mut seen) = (Self { is_preview: true, ..Self::default() }, HashSet::default());
+        let mut outcome = Self { is_preview: true, ..Self::default() };
+        let mut seen = HashSet::default();
         for jid in jids {
             let Some(row) = JobRow::of(jid, engine) else { continue };
             let minion = row.minions().next().cloned().unwrap_or_else(|| MinionId::new(row.target));

@@ -11,7 +11,7 @@ use super::job_row::JobRow;
 use super::job_series::{SeriesName, SeriesOutcome};
 use crate::document::Link;
 use crate::document::words::{counted, folded, folded_first};
-use crate::engine::pace::parse_duration;
+use crate::engine::pace::{BadPace, parse_duration};
 use crate::engine::results::Cause;
 use crate::engine::{Run, elapsed};
 use crate::salt::secrets::Masker;
@@ -144,7 +144,7 @@ enum JobTest {
 struct JobTerm(JobTest, bool);
 
 impl JobTerm {
-    fn parse(word: &str) -> Result<Self, String> {
+    fn parse(word: &str) -> Result<Self, BadPace> {
         let (word, wanted) = word.strip_prefix('!').map_or((word, true), |word| (word, false));
         let test = match word.split_once(':') {
             Some(("user", glob)) => JobTest::User(Glob::new(glob)),
@@ -181,7 +181,7 @@ pub struct JobsOutline<'a> {
     view: Viewport<'a>,
     filter: &'a str,
     /// Why the filter cannot be read.
-    problem: Option<String>,
+    problem: Option<BadPace>,
     unread: &'a RefCell<BTreeSet<Jid>>,
     table: &'a JobTable,
 }
@@ -334,8 +334,9 @@ impl Outline for JobsOutline<'_> {
 
     fn heading(&self) -> Option<Line> {
         let (function, target) = self.widths();
-        let (lead, function, target) =
-            (if self.nests() { "  " } else { "" }, pad("FUNCTION", function), pad("TARGET", target));
+        let lead = if self.nests() { "  " } else { "" };
+        let function = pad("FUNCTION", function);
+        let target = pad("TARGET", target);
         Some(Line::of(Role::Muted, format!("{lead}  TIME (UTC)   USER       {function} {target} OUTCOME")))
     }
 

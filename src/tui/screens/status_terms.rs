@@ -79,7 +79,8 @@ pub fn judge(terms: &[Vec<StatusWord>], matchers: &[Matcher], minion: &Minion, v
         return matchers[0].matches(minion.subject());
     }
     let status = view.history.answers.settled_status();
-    let (mut holding, mut in_doubt) = (0, 0);
+    let mut holding = 0;
+    let mut in_doubt = 0;
     for (at, words) in terms.iter().enumerate() {
         match status.map(|status| status.fit(&minion.id, words)) {
             Some(fit) if !fit.is_in_doubt => holding |= usize::from(fit.fits) << at,

@@ -140,7 +140,9 @@ fn of_output(
         explanation.reason = Reason::of_order(order);
     }
     let mut diagnosis = explanation.of_command(text, command).finish(text, fault);
-    if let Some(best) = best.filter(|_| alternatives > 0) {
+    if let Some(best) = best
+        && alternatives > 0
+    {
         let mark_of = |line: &OutputLine| line_mark(&text.id, line.text.lines().next().unwrap_or_default());
         let mark = mark_of(&lines[best]);
         lines.retain(|line| !line.is_complaint() || mark_of(line) != mark);

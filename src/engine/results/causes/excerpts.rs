@@ -58,7 +58,9 @@ pub(super) fn in_context(lines: &[OutputLine], at: usize) -> String {
             said.extend([" ", &unwrapped(next)]);
         }
     } else if !line.is_complaint() {
-    } else if let Some(before) = plain_line_before(lines, at).filter(|_| line.has(Vague)) {
+    } else if let Some(before) = plain_line_before(lines, at)
+        && line.has(Vague)
+    {
         said = format!("{} / {said}", unwrapped(before));
     } else if !line.innermost().iter().any(|word| word.is_name())
         && let Some(next) = below.next()
@@ -113,11 +115,8 @@ pub(super) fn compared<'a>(lines: &'a [OutputLine<'a>], explaining: usize) -> Ve
     const LAST_PLAIN_LINES: usize = 4;
     let best = &lines[explaining];
     let is_sure = best.gives_reason() && best.has(Alarm) || best.frame.is_some();
-    let before = plain_line_before(lines, explaining).filter(|_| !is_sure);
-    let last_lines = match best.is_complaint() {
-        true => usize::from(!is_sure),
-        false => LAST_PLAIN_LINES,
-    };
+    let before = if is_sure { None } else { plain_line_before(lines, explaining) };
+    let last_lines = if best.is_complaint() { usize::from(!is_sure) } else { LAST_PLAIN_LINES };
     let mut kept: Vec<&OutputLine> = Vec::new();
     let mut head: Option<&OutputLine> = None;
     for (at, line) in lines.iter().enumerate() {

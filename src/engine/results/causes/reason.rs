@@ -172,7 +172,7 @@ impl<'a> Circumstances<'a> {
         }
         if !finding.is_some_and(|found| found.trouble.is_absence() && !found.subject.is_empty()) {
             let reasons = compared.iter().copied().filter(|other| other.gives_reason() && !std::ptr::eq(*other, line));
-            let source = quoted_source(lines, at).filter(|_| names_nothing);
+            let source = if names_nothing { quoted_source(lines, at) } else { None };
             for other in reasons.chain(source) {
                 found.context.extend(other.innermost().iter().filter(|word| word.is_rare()).map(|word| word.text));
             }
@@ -224,9 +224,10 @@ impl Reason {
         let continues = |other: &&OutputLine| other.indent > line.indent || line.text.ends_with(':');
         let below = compared.iter().copied().skip_while(|other| !std::ptr::eq(*other, line)).skip(1);
         // A line that gives no reason may say the same after any fault, so all that was said counts.
-        let telling: Vec<&OutputLine> = match line.gives_reason() {
-            true => [line].into_iter().chain(below.take_while(continues)).collect(),
-            false => compared.to_vec(),
+        let telling: Vec<&OutputLine> = if line.gives_reason() {
+            [line].into_iter().chain(below.take_while(continues)).collect()
+        } else {
+            compared.to_vec()
         };
         let mut phrase: Vec<u64> = telling.iter().flat_map(|line| phrase_of(line)).collect();
         if phrase.len() > LONGEST_PHRASE {

@@ -127,7 +127,8 @@ fn listed(mut subjects: Vec<&str>) -> Option<String> {
     const MOST_FILES: usize = 4;
     subjects.sort_unstable();
     subjects.dedup();
-    let (first, last) = (*subjects.first()?, *subjects.last()?);
+    let first = *subjects.first()?;
+    let last = *subjects.last()?;
     // Which files of a whole folder fail, and how many, differs from minion to minion.
     let mut folders = std::iter::successors(parent(first), |folder| parent(folder));
     match folders.find(|folder| last.starts_with(&format!("{folder}/")) && parent(folder).is_some()) {

@@ -162,7 +162,8 @@ fn diff_stays(done: &[&Change], again: &[&Change]) -> Option<Stays> {
     };
     let is_taken_back = |(line, [added, removed]): (&String, &[i64; 2])| {
         let [added_again, removed_again] = again.0.get(line).copied().unwrap_or_default();
-        let (gained, lost_again) = (added - removed, removed_again - added_again);
+        let gained = added - removed;
+        let lost_again = removed_again - added_again;
         // A diff may show a line that has only moved, or one beside it, so moves count only where there is nothing else.
         match gained.signum() {
             0 => !done.only_moves() || removed_again > 0,
@@ -211,8 +212,10 @@ mod tests {
     use super::*;
 
     fn change(function: &str, changes: &Value) -> Change {
-        let (id, name) = ("conf".to_owned(), "/etc/app".to_owned());
-        let (sls, comment) = (String::new(), String::new());
+        let id = "conf".to_owned();
+        let name = "/etc/app".to_owned();
+        let sls = String::new();
+        let comment = String::new();
         Change { id, function: function.to_owned(), sls, name, comment, changes: Data::of(changes) }
     }
 
@@ -261,7 +264,8 @@ mod tests {
     #[test]
     fn what_was_created_or_installed_goes_only_with_a_state_that_removes_it() {
         let verdict = |done: Change, again: Change| {
-            let (done, again) = (done.split(), again.split());
+            let done = done.split();
+            let again = again.split();
             stays(&[&done[0]], &Vec::from_iter(again.iter().filter(|change| change.is_about(&done[0]))))
         };
         let absent = || change("file.absent", &json!({"removed": "/etc/app"}));

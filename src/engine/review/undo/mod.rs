@@ -194,7 +194,8 @@ fn judge(minion: &MinionId, done: &[Change], results: &Results) -> BTreeMap<Thin
         return done.iter().map(|change| (Thing::of(change), Fate::Stays(Stays::NoResult))).collect();
     }
     let again: Vec<Change> = results.states(minion).flat_map(|state| Change::all_of(&state)).collect();
-    let (again_by_thing, packages) = (by_thing(&again), Vec::from_iter(again.iter().filter(|it| it.module() == "pkg")));
+    let again_by_thing = by_thing(&again);
+    let packages = Vec::from_iter(again.iter().filter(|it| it.module() == "pkg"));
     let mut fates: BTreeMap<Thing, Fate> = again.iter().map(|change| (Thing::of(change), Fate::AlsoChanges)).collect();
     for (key, done) in by_thing(done) {
         let mut related =

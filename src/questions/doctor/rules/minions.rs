@@ -40,7 +40,8 @@ pub(super) fn versions(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 }
 
 pub(super) fn clocks(evidence: &Evidence, found: &mut DiagnosisBuilder) {
-    let (check, limit) = (DoctorCheck::ClockSkew, evidence.thresholds.clock_skew);
+    let check = DoctorCheck::ClockSkew;
+    let limit = evidence.thresholds.clock_skew;
     for (minion, said) in found.answers(check, evidence, Probe::Clock) {
         let (Ok(time), Some((asked, answered))) = (said.text().parse::<i64>(), evidence.clock_asked.get(minion)) else {
             found.could_not(check, &Gap::NoTime(minion.clone()));
@@ -67,7 +68,8 @@ pub(super) fn long_jobs(evidence: &Evidence, found: &mut DiagnosisBuilder) {
             if age.is_none_or(|age| age <= evidence.thresholds.long_running_job) && !has_blocked_a_run {
                 continue;
             }
-            let (jid, function) = (Jid::new(excerpt(&job.jid)), excerpt(&job.call.function));
+            let jid = Jid::new(excerpt(&job.jid));
+            let function = excerpt(&job.call.function);
             let blocks_states = job.call.runs_states();
             let finding = found.find(FindingKind::LongJob { jid, function, age, blocks_states });
             let pid = job.pid.map_or("unknown".to_owned(), |pid| pid.to_string());

@@ -16,7 +16,9 @@ use crate::salt::text::excerpt;
 pub(super) fn modules(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     let check = DoctorCheck::ModuleUnavailable;
     let Some(past) = found.needs(check, &evidence.past) else { return };
-    past.cut_short.iter().for_each(|why| found.could_not(check, why));
+    if let Some(why) = &past.cut_short {
+        found.could_not(check, why);
+    }
     for minion in &evidence.awake {
         for result in past.latest.get(minion).into_iter().flat_map(BTreeMap::values) {
             for (module, reason) in &unavailable_modules(result) {
@@ -30,7 +32,8 @@ pub(super) fn modules(evidence: &Evidence, found: &mut DiagnosisBuilder) {
 }
 
 pub(super) fn highstates(evidence: &Evidence, found: &mut DiagnosisBuilder) {
-    let (check, limit) = (DoctorCheck::StaleHighstate, evidence.thresholds.stale_highstate);
+    let check = DoctorCheck::StaleHighstate;
+    let limit = evidence.thresholds.stale_highstate;
     let Some(past) = found.needs(check, &evidence.past) else { return };
     let age = |run: &RecentRun| elapsed(run.time, evidence.now);
     let has_unapplied_changes = |run: &&RecentRun| run.preview && run.status == Status::Changed;

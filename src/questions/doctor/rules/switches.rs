@@ -22,7 +22,8 @@ pub(super) fn left_disabled(evidence: &Evidence, found: &mut DiagnosisBuilder) {
     {
         for (minion, members) in found.answers(check, evidence, probe) {
             let disabled = members.entries().filter(|(_, settings)| is_off(*settings));
-            let (all, names) = (is_off(members), Vec::from_iter(disabled.map(|(name, _)| name.text().into_owned())));
+            let all = is_off(members);
+            let names = Vec::from_iter(disabled.map(|(name, _)| name.text().into_owned()));
             if all || !names.is_empty() {
                 found.find(kind.clone()).on(minion, Observation::Disabled { all, names });
             }

@@ -246,7 +246,8 @@ proptest::proptest! {
         parts in proptest::collection::vec(
             "pass|--user|-p|mysql |curl -u|://|[=:@'\" \n|\\\\é,&>-]|I@|echo | chpasswd|PASSWORD |get\\('pw', '|-----BEGIN PRIVATE KEY|_\\|-|éééé", 0..12)
     ) {
-        let (text, masker) = (parts.concat(), Masker::default().knowing(["ééééè".to_owned()]));
+        let text = parts.concat();
+        let masker = Masker::default().knowing(["ééééè".to_owned()]);
         masker.holds_secret(&text);
         masker.value(data!({&text: text, "tgt": text, "arg": [text]}).value());
     }

@@ -68,7 +68,8 @@ struct OverviewItem<'a> {
 
 impl OverviewScreen {
     pub fn bind<'a>(&'a mut self, view: Viewport<'a>) -> Bound<'a, OverviewOutline<'a>> {
-        let (answers, filter) = (&view.session.history.answers, &self.filter);
+        let answers = &view.session.history.answers;
+        let filter = &self.filter;
         let outline = OverviewOutline { view, answers, filter, items: Default::default(), lately: OnceCell::new() };
         Bound { tree: &mut self.tree, outline }
     }

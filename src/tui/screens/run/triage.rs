@@ -49,7 +49,10 @@ impl RunOutline<'_> {
                 .concat();
         }
         let clues = self.clues(cause);
-        let mut paras = vec![(Role::Text, cause.summary.clone())];
+        let mut paras = Vec::new();
+        if !self.rows_have_summaries() {
+            paras.push((Role::Text, cause.summary.clone()));
+        }
         // A line is shown whole or not at all, as a secret that was cut could not be masked.
         let mut room = EVIDENCE_COLUMNS;
         for line in cause.evidence.iter().filter(|line| !line.starts_with("> ")) {
@@ -120,6 +123,11 @@ impl RunOutline<'_> {
         }
     }
 
+    /// Where there are few causes, each is open and has its summary on the row below its own.
+    fn rows_have_summaries(&self) -> bool {
+        self.run.results.cause_count() > super::branches::FEW_MINIONS
+    }
+
     pub(super) fn cause_row(&self, cause: &Cause) -> Line {
         let states = cause.states.iter().take(STATES_IN_HEADING).collect::<Vec<_>>().join(", ");
         let more = if cause.states.len() > STATES_IN_HEADING {
@@ -127,8 +135,7 @@ impl RunOutline<'_> {
         } else {
             String::new()
         };
-        // Where there are few causes, each is open and has its summary in full on the next row.
-        let has_summary = self.run.results.cause_count() > super::branches::FEW_MINIONS;
+        let has_summary = self.rows_have_summaries();
         let sign = Line::of(Role::Failed, "✗ ");
         let line = if has_summary { sign.wrapping() } else { sign }
             .then(self.mark(cause.minions.iter()))
