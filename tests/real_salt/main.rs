@@ -17,6 +17,7 @@ mod rollouts;
 mod secrets;
 mod setups;
 mod stages;
+mod states_repository;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -10,6 +9,7 @@ use super::guide_command;
 use crate::lab::Lab;
 use crate::setups::statuses;
 use crate::stages::stages;
+use crate::states_repository::git;
 use crate::support::{Operator, Terminal};
 
 const MARKER: &str = "JID";
@@ -50,14 +50,6 @@ stages! {
     a_preview_says_what_is_reversed_and_what_stays: a_preview_says_what_is_reversed_and_what_stays(&lab, &operator, &jid);
     only_untouched_files_that_no_state_manages_are_removed: only_untouched_files_that_no_state_manages_are_removed(&lab, &operator, &jid);
     the_console_undoes_a_run_that_only_the_history_has: the_console_undoes_a_run_that_only_the_history_has(&lab, &operator);
-}
-
-fn git(lab: &Lab, words: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.current_dir(lab.dir().join("states")).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let output = git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]).args(words).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
 fn commit(lab: &Lab, text: &str) -> String {

@@ -1,7 +1,7 @@
 //! A fleet that converges on a schedule, a commit that breaks a part of it, and a job cache that forgets.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::lab::{Api, Lab};
 use crate::setups::{logged_in, remote, statuses};
 use crate::stages::stages;
+use crate::states_repository::git;
 use crate::support::Operator;
 
 const SCHEDULE: &str = "schedule: {converge: {function: state.apply, seconds: 3}}";
@@ -28,14 +29,6 @@ impl Drop for Collector {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
-}
-
-fn git(lab: &Lab, words: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.current_dir(lab.dir().join("states")).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let output = git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]).args(words).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
 fn commit(lab: &Lab, file: &str, text: &str, subject: &str) -> String {
