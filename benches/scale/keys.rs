@@ -11,7 +11,7 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(20);
 /// One gives too few keys for a 99th percentile, and no earlier run for Triage to compare with.
 const RUNS: usize = 4;
 /// How the Run screen's tally ends under each grouping that `b` leads to.
-const GROUPINGS: [&str; 7] = ["[Plans]", "[States]", "[Outcomes]", "[Matrix]", "[Map]", "[Slowest]", "[Minions]"];
+const GROUPINGS: [&str; 7] = ["[Groups]", "[States]", "[Outcomes]", "[Matrix]", "[Map]", "[Slowest]", "[Minions]"];
 
 pub fn while_streaming() {
     let [few, many] = [100, 10_000].map(slowest_hundredth);

@@ -2,8 +2,8 @@
 
 /// An SLS outside the highstate that succeeds everywhere, with changes the first time.
 pub const CHANGES_ONCE_SLS: &str = "motd";
-/// An SLS outside the highstate with one plan for every minion but the [`Quirk::HandEdited`] one.
-pub const ODD_PLAN_SLS: &str = "logrotate";
+/// An SLS outside the highstate that makes the same change on every minion but the [`Quirk::HandEdited`] one.
+pub const ODD_ONE_OUT_SLS: &str = "logrotate";
 /// An SLS outside the highstate with five states of about two seconds each.
 pub const SLOW_SLS: &str = "backup";
 /// The orchestration: four steps on the first web servers, of which the third meets [`MISSING_SOURCE`].
@@ -42,7 +42,7 @@ pub enum Quirk {
     NewKernel,
     LockedOut,
     MissingPillar,
-    /// Its files were edited by hand, so its plan is the odd one out.
+    /// Its files were edited by hand, so it is the odd one out.
     HandEdited,
     /// Its state runs take six times as long; it answers everything else at once.
     Slow,

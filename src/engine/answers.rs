@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use similar::{Algorithm, ChangeTag, TextDiff};
 
-use super::results::{Plan, Results, Status};
+use super::results::{Group, Results, Status};
 use crate::salt::{Value, yaml};
 
 /// Past this, the diff is still right but may be longer than it need be.
@@ -13,8 +13,10 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const FEW_LINES: usize = 1;
 
 /// The largest group that answered without failing.
-pub fn usual_answer(results: &Results) -> Option<&Plan> {
-    results.plans_with(Status::Ok).find(|plan| plan.minions.first().is_some_and(|first| results.value(first).is_some()))
+pub fn usual_answer(results: &Results) -> Option<&Group> {
+    results
+        .groups_with(Status::Ok)
+        .find(|group| group.minions.first().is_some_and(|first| results.value(first).is_some()))
 }
 
 /// Each line begins with `-` for the usual answer, `+` for the other, a space for both, or `@@` for a gap.

@@ -3,14 +3,14 @@
 use crate::document::words::folded;
 use crate::engine::Run;
 use crate::engine::answers::{difference, usual_answer};
-use crate::engine::results::{Plan, Status};
+use crate::engine::results::{Group, Status};
 use crate::salt::Data;
 use crate::salt::secrets::Masker;
 
 const ID_COLUMNS: usize = 40;
 
 pub struct AnswerDiffs<'a> {
-    usual: &'a Plan,
+    usual: &'a Group,
     answer: Data,
 }
 
@@ -31,9 +31,9 @@ impl<'a> AnswerDiffs<'a> {
         folded(&self.usual.minions, ID_COLUMNS)
     }
 
-    /// None where `answer`, which is that of `plan`, reads better whole.
-    pub fn lines(&self, plan: &Plan, answer: &Data) -> Option<Vec<String>> {
-        let is_other = plan.key != self.usual.key && plan.status == Status::Ok;
+    /// None where `answer`, which is that of `group`, reads better whole.
+    pub fn lines(&self, group: &Group, answer: &Data) -> Option<Vec<String>> {
+        let is_other = group.key != self.usual.key && group.status == Status::Ok;
         let lines = is_other.then(|| difference(self.answer.value(), answer.value()))??;
         Some(if lines.is_empty() { vec!["(only in masked values, types or line endings)".to_owned()] } else { lines })
     }

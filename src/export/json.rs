@@ -12,7 +12,7 @@ use super::notes;
 use super::onsets::{KnownOnsets, OnsetReport};
 use super::review::ReviewJson;
 use crate::engine::Run;
-use crate::engine::results::{Cause, CountedSet, Outcome, Plan, State, Status};
+use crate::engine::results::{Cause, CountedSet, Group, Outcome, State, Status};
 use crate::salt::secrets::Masker;
 use crate::salt::{Data, Jid, MinionId};
 
@@ -187,9 +187,9 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
 
 fn answer_differences<'a>(run: &'a Run, masker: &Masker) -> Vec<AnswerDifference<'a>> {
     let Some(diffs) = AnswerDiffs::of(run, masker) else { return Vec::new() };
-    let difference = |plan: &'a Plan| {
-        let diff = diffs.lines(plan, &run.masked_return(plan.minions.first()?, masker)?)?;
-        Some(AnswerDifference { minions: &plan.minions, diff })
+    let difference = |group: &'a Group| {
+        let diff = diffs.lines(group, &run.masked_return(group.minions.first()?, masker)?)?;
+        Some(AnswerDifference { minions: &group.minions, diff })
     };
-    run.results.plans().filter_map(difference).collect()
+    run.results.groups().filter_map(difference).collect()
 }

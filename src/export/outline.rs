@@ -11,7 +11,7 @@ use super::{notes, review};
 use crate::document::words::{counted, first_names, folded_with};
 use crate::document::{self, Document, Node, Role};
 use crate::engine::busy::busy_cause;
-use crate::engine::results::{Cause, Outcome, Plan, Status};
+use crate::engine::results::{Cause, Group, Outcome, Status};
 use crate::engine::review::{Review, has_unknown_contents};
 use crate::engine::triage::Clues;
 use crate::engine::{Fleet, Run};
@@ -21,7 +21,7 @@ use crate::salt::{MinionId, yaml};
 
 /// The columns of a list of folded ids, where the report does not name every minion.
 const IDS_WIDTH: usize = 160;
-/// Causes and plans that are told in full. The JSON and the CSV hold the rest.
+/// Causes and groups that are told in full. The JSON and the CSV hold the rest.
 const MOST_SECTIONS: usize = 50;
 
 pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
@@ -88,7 +88,7 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
             outline.fact(&outline.title());
             outline.review_sections(review::findings(found, &outline.masker));
             outline.causes(onsets, fleet);
-            outline.plans();
+            outline.groups();
         }
         Some(found) => {
             outline.review_sections(review::findings(found, &outline.masker));
@@ -97,7 +97,7 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
         }
         None => {
             outline.causes(onsets, fleet);
-            outline.plans();
+            outline.groups();
         }
     }
     outline.preview_drift();
@@ -205,21 +205,21 @@ impl ReportOutline<'_> {
         }
     }
 
-    fn plans(&mut self) {
+    fn groups(&mut self) {
         let results = &self.run.results;
         let diffs = AnswerDiffs::of(self.run, &self.masker);
         let mut told = 0;
         let mut untold = 0;
-        for plan in results.plans() {
-            let Some((minion, reply)) = plan.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
+        for group in results.groups() {
+            let Some((minion, reply)) = group.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
                 continue;
             };
             if reply.status == Some(Status::Ok)
                 && let Some(answer) = self.run.masked_return(minion, &self.masker)
             {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
-                self.begin_section(Node::heading(ids(plan.minions.iter(), usize::MAX)));
-                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.whose(), diffs.lines(plan, &answer)?)));
+                self.begin_section(Node::heading(ids(group.minions.iter(), usize::MAX)));
+                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.whose(), diffs.lines(group, &answer)?)));
                 let (whose, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
                 if let Some(whose) = whose {
                     self.add(Node::plain("Differs from the answer of ").quoting(&whose).then(":"));
@@ -229,27 +229,27 @@ impl ReportOutline<'_> {
                 untold += 1;
             } else if reply.counts.changed > 0 {
                 told += 1;
-                self.changes(told, plan, minion);
+                self.changes(told, group, minion);
             }
         }
         if untold > 0 {
-            self.begin_section(Node::heading(format!("{} more, each with other changes", counted(untold, "plan"))));
+            self.begin_section(Node::heading(format!("{} more, each with other changes", counted(untold, "group"))));
         }
     }
 
-    fn changes(&mut self, number: usize, plan: &Plan, minion: &MinionId) {
+    fn changes(&mut self, number: usize, group: &Group, minion: &MinionId) {
         let changed: Vec<_> =
             self.run.results.states(minion).filter(|state| state.outcome == Outcome::Changed).collect();
         let states = counted(changed.len(), "state");
-        let minions = counted(plan.minions.len(), "minion");
+        let minions = counted(group.minions.len(), "minion");
         let status = self.run.phase(minion).map(|phase| phase.status());
         let verb = if status == Some(Status::Previewed) { "would change" } else { self.word(Status::Changed) };
-        let all = ids(plan.minions.iter(), IDS_WIDTH);
-        self.begin_section(Node::heading(format!("Plan {number}: {states} {verb} on {minions}: {all}")));
+        let all = ids(group.minions.iter(), IDS_WIDTH);
+        self.begin_section(Node::heading(format!("Group {number}: {states} {verb} on {minions}: {all}")));
         for state in changed {
             let name = Some(state.name.get()).filter(|name| name != state.id).unwrap_or_default();
             let mut lines = match state.changes.is_truthy() {
-                // The minions of an orchestration have plans of their own.
+                // The minions of an orchestration have groups of their own.
                 true if state.function == "salt.state" => Vec::new(),
                 true => yaml::lines(self.masker.value(state.changes).value()),
                 false => state.comment.get().lines().map(str::to_owned).collect(),

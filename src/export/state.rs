@@ -1,4 +1,4 @@
-//! The one layout of a state with its changes, for a report's plans and for a review.
+//! The one layout of a state with its changes, for a report's groups and for a review.
 
 use super::cause::first_line;
 use crate::document::{Node, Role};

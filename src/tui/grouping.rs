@@ -7,7 +7,7 @@ pub enum Grouping {
     /// An orchestration's steps.
     Step,
     Minion,
-    Plan,
+    Changes,
     State,
     Outcome,
     Matrix,
@@ -22,7 +22,7 @@ impl Grouping {
     const NAMED: [(Self, &str); 8] = [
         (Self::Step, "Steps"),
         (Self::Minion, "Minions"),
-        (Self::Plan, "Plans"),
+        (Self::Changes, "Groups"),
         (Self::State, "States"),
         (Self::Outcome, "Outcomes"),
         (Self::Matrix, "Matrix"),
@@ -35,7 +35,7 @@ impl Grouping {
         if run.is_runner() && run.runs_states() {
             Self::Step
         } else if run.call.is_some() && (run.is_preview() || !run.runs_states()) {
-            Self::Plan
+            Self::Changes
         } else {
             Self::Minion
         }
@@ -54,7 +54,7 @@ impl Grouping {
     pub fn of(run: &Run) -> Vec<(Self, &'static str)> {
         let fitting = Self::NAMED.into_iter().filter(|(view, _)| view.misfit(run).is_none());
         fitting
-            .map(|(view, name)| (view, if view == Self::Plan && !has_states(run) { "Answers" } else { name }))
+            .map(|(view, name)| (view, if view == Self::Changes && !has_states(run) { "Answers" } else { name }))
             .collect()
     }
 }

@@ -95,7 +95,7 @@ pub struct Focus {
     pub cause: Option<u64>,
     /// The commit that made its change, or the likeliest to have caused its failure.
     pub commit: Option<Revision>,
-    /// How a confirmation names those minions, such as `plan A`.
+    /// How a confirmation names those minions, such as `group A`.
     pub label: String,
     /// What Enter opens, on a row that does not fold.
     pub link: Option<Link>,

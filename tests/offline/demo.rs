@@ -219,11 +219,11 @@ async fn a_preview_changes_nothing_and_an_apply_stays_applied() {
 }
 
 #[tokio::test]
-async fn one_minion_has_the_odd_plan() {
+async fn one_minion_is_the_odd_one_out() {
     let mut rig = Rig::start(Options::quiet(20)).await;
-    let mut plans = rig.run(&rig.demo.minions(), &apply(demo::ODD_PLAN_SLS).kwarg("test", &true)).await;
-    plans.retain(|_, plan| changed(plan) != ["logrotate-config"]);
-    assert_eq!(Vec::from_iter(plans.into_keys()), rig.demo.minions_with(Quirk::HandEdited));
+    let mut previews = rig.run(&rig.demo.minions(), &apply(demo::ODD_ONE_OUT_SLS).kwarg("test", &true)).await;
+    previews.retain(|_, preview| changed(preview) != ["logrotate-config"]);
+    assert_eq!(Vec::from_iter(previews.into_keys()), rig.demo.minions_with(Quirk::HandEdited));
 }
 
 #[tokio::test]

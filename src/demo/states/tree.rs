@@ -2,7 +2,7 @@
 
 use super::declaration::Behaviour::{self, Flaps, KernelSource, Migration, RunsEveryTime, Slowed};
 use super::declaration::{CatalogState, Setting};
-use crate::demo::scenario::{CHANGES_ONCE_SLS, ODD_PLAN_SLS, SLOW_SLS};
+use crate::demo::scenario::{CHANGES_ONCE_SLS, ODD_ONE_OUT_SLS, SLOW_SLS};
 
 /// The top file gives these to every minion, and then one SLS of six states by role.
 pub const FOR_ALL: [&str; 2] = ["common", "baseline"];
@@ -20,7 +20,7 @@ pub fn declare(baseline_size: usize) -> Vec<(&'static str, Vec<CatalogState>)> {
         ("queue", queue()),
         ("haproxy", haproxy()),
         (CHANGES_ONCE_SLS, motd()),
-        (ODD_PLAN_SLS, logrotate()),
+        (ODD_ONE_OUT_SLS, logrotate()),
         (SLOW_SLS, backup()),
         // Salt 3008 ships neither of these two modules.
         ("monitoring", vec![CatalogState::new("monitored", "zabbix_host.present", "monitored")]),
@@ -215,13 +215,13 @@ fn motd() -> Vec<CatalogState> {
 fn logrotate() -> Vec<CatalogState> {
     vec![
         package("logrotate-package", "logrotate"),
-        file(ODD_PLAN_SLS, "logrotate-config", "/etc/logrotate.conf").require(&["logrotate-package"]).that(sets(
+        file(ODD_ONE_OUT_SLS, "logrotate-config", "/etc/logrotate.conf").require(&["logrotate-package"]).that(sets(
             100,
             "daily\nrotate {}\ncompress",
             "4",
             "14",
         )),
-        file(ODD_PLAN_SLS, "logrotate-audit", "/etc/logrotate.d/audit").require(&["logrotate-package"]).that(sets(
+        file(ODD_ONE_OUT_SLS, "logrotate-audit", "/etc/logrotate.d/audit").require(&["logrotate-package"]).that(sets(
             0,
             "/var/log/audit/*.log {\n    rotate {}\n}",
             "0",

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::causes::{self, Cause, Causes, FailedCheck, Fault, FaultFinder};
 use super::function;
-use super::plans::{Plan, Plans, plan_key};
+use super::groups::{Group, Groups, group_key};
 use super::pool::{BlobId, TextId};
 use super::rows::{Fields, Shared, State, StateRow, is_state_set};
 use super::verdict::{Counts, Expect, Outcome, Status};
@@ -47,7 +47,7 @@ struct MinionResults {
     /// Each total that progress events gave, with the id of a state that gave it.
     announced: Vec<(u32, TextId)>,
     faults: Arc<[Fault]>,
-    plan: Option<u64>,
+    group: Option<u64>,
     /// The minions whose returns came inside this one, an orchestration.
     nested: Vec<MinionId>,
     is_nested: bool,
@@ -62,7 +62,7 @@ pub struct Results {
     entries: HashMap<MinionId, Arc<MinionResults>>,
     finder: FaultFinder,
     causes: Causes,
-    plans: Plans,
+    groups: Groups,
 }
 
 impl Results {
@@ -70,7 +70,7 @@ impl Results {
         Self { expect, ..Self::default() }
     }
 
-    /// The rows as they stand, shared and not copied. It has no causes or plans, and is only to be read.
+    /// The rows as they stand, shared and not copied. It has no causes or groups, and is only to be read.
     pub(in crate::engine) fn snapshot(&self) -> Self {
         Self { shared: self.shared.snapshot(), entries: self.entries.clone(), ..Self::new(self.expect) }
     }
@@ -80,7 +80,7 @@ impl Results {
         self.shared.decoded
     }
 
-    /// Replaces whatever this minion had, in rows, causes and plans. Gives the minions whose status it set: this
+    /// Replaces whatever this minion had, in rows, causes and groups. Gives the minions whose status it set: this
     /// one, and those nested in an orchestration.
     pub fn record(&mut self, answer: &Return) -> Vec<(MinionId, Status)> {
         let minion = &answer.minion;
@@ -201,11 +201,12 @@ impl Results {
         entry.faults = faults.into();
         let value = entry.value.map(|id| self.shared.blobs.get(id));
         let differing = entry.rows.iter().filter(|row| row.outcome() != Outcome::Unchanged);
-        let plan = plan_key(minion, status, differing.map(|&row| self.shared.state(minion, row)), value, &entry.faults);
+        let group =
+            group_key(minion, status, differing.map(|&row| self.shared.state(minion, row)), value, &entry.faults);
         self.causes.add(minion, &entry.faults, &self.passing_lines(minion, &entry));
-        self.plans.add(minion, plan, status);
+        self.groups.add(minion, group, status);
         entry.reply.status = Some(status);
-        entry.plan = Some(plan);
+        entry.group = Some(group);
         self.entries.insert(minion.clone(), Arc::new(entry));
     }
 
@@ -235,8 +236,8 @@ impl Results {
         }
         let mut entry = Arc::unwrap_or_clone(self.entries.remove(minion)?);
         self.causes.remove(minion, &self.passing_lines(minion, &entry));
-        if let Some(plan) = entry.plan {
-            self.plans.remove(minion, plan);
+        if let Some(group) = entry.group {
+            self.groups.remove(minion, group);
         }
         let (status, faults) = match failure {
             Some(failure) => (Status::Failed, vec![self.finder.of_health_check(minion, failure)]),
@@ -290,9 +291,9 @@ impl Results {
 
     fn take(&mut self, minion: &str) -> Option<Arc<MinionResults>> {
         let entry = self.entries.remove(minion)?;
-        if let Some(plan) = entry.plan {
+        if let Some(group) = entry.group {
             self.causes.remove(minion, &self.passing_lines(minion, &entry));
-            self.plans.remove(minion, plan);
+            self.groups.remove(minion, group);
         }
         for nested in &entry.nested {
             if self.entries.get(nested).is_some_and(|entry| entry.is_nested) {
@@ -364,32 +365,32 @@ impl Results {
     }
 
     /// Largest first. Every minion that returned is in exactly one.
-    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
-        self.plans.plans()
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = &Group> {
+        self.groups.groups()
     }
 
     /// Largest first.
-    pub fn plans_with(&self, status: Status) -> impl Iterator<Item = &Plan> {
-        self.plans.plans_with(status)
+    pub fn groups_with(&self, status: Status) -> impl Iterator<Item = &Group> {
+        self.groups.groups_with(status)
     }
 
     /// How many minions' returns have this status.
     pub fn returned(&self, status: Status) -> usize {
-        self.plans.returned(status)
+        self.groups.returned(status)
     }
 
-    pub fn plan(&self, key: u64) -> Option<&Plan> {
-        self.plans.plan(key)
+    pub fn group(&self, key: u64) -> Option<&Group> {
+        self.groups.group(key)
     }
 
-    /// Among [`Results::plans`]. It costs a step for each plan before it.
-    pub fn plan_position(&self, plan: &Plan) -> usize {
-        self.plans.plan_position(plan)
+    /// Among [`Results::groups`]. It costs a step for each group before it.
+    pub fn group_position(&self, group: &Group) -> usize {
+        self.groups.group_position(group)
     }
 
     /// Equal, in this run or another, for minions with the same changes and failures.
-    pub fn plan_key(&self, minion: &str) -> Option<u64> {
-        self.entries.get(minion)?.plan
+    pub fn group_key(&self, minion: &str) -> Option<u64> {
+        self.entries.get(minion)?.group
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -401,7 +402,7 @@ impl Results {
         };
         self.shared.heap_bytes()
             + self.causes.heap_bytes()
-            + self.plans.heap_bytes()
+            + self.groups.heap_bytes()
             + self.entries.capacity() * size_of::<(MinionId, Arc<MinionResults>)>()
             + self.entries.values().map(of_entry).sum::<usize>()
     }

@@ -99,7 +99,7 @@ pub struct ImpactGroup {
 #[derive(Debug, Clone, Default)]
 pub struct Impact {
     /// What the branch does, largest first.
-    pub plans: Vec<ImpactGroup>,
+    pub groups: Vec<ImpactGroup>,
     pub by_state: BTreeMap<(ImpactKind, String), Vec<MinionId>>,
     /// The inputs that could not be compared, of states that otherwise look the same.
     pub unchecked: BTreeMap<Unchecked, Vec<MinionId>>,
@@ -134,7 +134,7 @@ impl Impact {
     /// `minions` is sorted, and `when` is the time of the previews.
     pub fn of(branch: PreviewedSide, base: PreviewedSide, minions: &[MinionId], when: Timestamp) -> Self {
         let mut impact = Self::default();
-        let mut plans = ImpactGroups::default();
+        let mut groups = ImpactGroups::default();
         let mut by_state: HashMap<(ImpactKind, &str), Vec<MinionId>> = HashMap::default();
         for minion in minions {
             match (has_states(branch.results, minion), has_states(base.results, minion)) {
@@ -168,11 +168,11 @@ impl Impact {
             if judged.is_empty() {
                 impact.unaffected.push(minion.clone());
             } else {
-                plans.add(minion, &judged, &judge);
+                groups.add(minion, &judged, &judge);
             }
         }
         impact.by_state = by_state.into_iter().map(|((kind, id), all)| ((kind, id.to_owned()), all)).collect();
-        impact.plans = plans.largest_first();
+        impact.groups = groups.largest_first();
         impact
     }
 
@@ -207,7 +207,7 @@ impl Impact {
     }
 
     pub fn affected(&self) -> usize {
-        self.broken.len() + self.plans.iter().map(|plan| plan.minions.len()).sum::<usize>()
+        self.broken.len() + self.groups.iter().map(|group| group.minions.len()).sum::<usize>()
     }
 }
 

@@ -79,11 +79,11 @@ pub fn remarks(BranchImpact { branch, base, impact, remarks, .. }: &BranchImpact
     uncompared.into_iter().chain(unchecked).chain(remarks.iter().map(sentence)).collect()
 }
 
-pub fn plans(compared: &BranchImpact, masker: &Masker) -> Vec<Node> {
-    numbered(&compared.impact.plans, |number, ImpactGroup { minions, states }| {
+pub fn groups(compared: &BranchImpact, masker: &Masker) -> Vec<Node> {
+    numbered(&compared.impact.groups, |number, ImpactGroup { minions, states }| {
         let counts = format!("{} on {}", counted(states.len(), "state"), counted(minions.len(), "minion"));
         let states = states.iter().flat_map(|state| entries(state, &compared.places, masker)).collect();
-        section(&format!("Plan {number}: {counts}"), minions, states, masker)
+        section(&format!("Group {number}: {counts}"), minions, states, masker)
     })
 }
 

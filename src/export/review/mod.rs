@@ -19,7 +19,7 @@ use crate::salt::secrets::Masker;
 pub(super) fn findings(review: &Review, masker: &Masker) -> Vec<Node> {
     match review {
         Review::Plan(check) => plan::differences(check, masker),
-        Review::Branch(branch) => branch::plans(branch, masker),
+        Review::Branch(branch) => branch::groups(branch, masker),
         Review::Undo(undo) => undo::sections(undo),
     }
 }

@@ -83,7 +83,7 @@ async fn preview_sides(
         let error = impact.uncompared.iter().find_map(|minion| base.results.value(minion));
         let error = error.map(|error| error.items().next().unwrap_or(error).text().into_owned());
         remarks.extend(error.map(BranchRemark::BaseFailed));
-        let changes = impact.plans.iter().flat_map(|plan| &plan.states).flat_map(|state| &state.inputs);
+        let changes = impact.groups.iter().flat_map(|group| &group.states).flat_map(|state| &state.inputs);
         let places = find_places(trees, changes.map(|change| &change.input));
         BranchImpact { branch: branch_name, base: base_name, impact, remarks, places }
     };

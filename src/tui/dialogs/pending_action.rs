@@ -66,7 +66,7 @@ impl Chosen {
     }
 }
 
-/// One answer to "whom?", such as the plan under the cursor or the whole preview.
+/// One answer to "whom?", such as the group under the cursor or the whole preview.
 #[derive(Debug, Clone)]
 pub struct Scope {
     pub label: String,

@@ -104,7 +104,14 @@ impl Binding {
 
     /// A hyphen and an underscore are the same in a name.
     pub fn is_called(&self, name: &str) -> bool {
-        self.name.replace('_', "-") == name.replace('_', "-") || name == "q" && self.action == Action::Quit
+        let name = name.replace('_', "-");
+        let name_in_table = match name.as_str() {
+            "q" => "quit",
+            // Configs written for 0.1 use this name.
+            "view-plans" => "view-groups",
+            other => other,
+        };
+        self.name.replace('_', "-") == name || self.name == name_in_table
     }
 
     pub fn usage(&self) -> String {
@@ -235,6 +242,7 @@ mod tests {
     use super::super::action::{EVENTS, FLEET, RUN};
     use super::*;
     use crate::store::config::Shortcut;
+    use crate::tui::grouping::Grouping;
 
     fn keymap(chosen: &[(&str, &str)]) -> Result<Keymap, KeyError> {
         let keys = chosen.iter().map(|(name, key)| (name.to_string(), vec![key.to_string()])).collect();
@@ -249,6 +257,12 @@ mod tests {
         assert_eq!((action("p", FLEET), keymap.key(Action::Preview)), (Some(Action::Quit), None));
         assert_eq!((action("r", EVENTS), action("r", RUN)), (Some(Action::Freeze), Some(Action::Retry)));
         assert_eq!(action("a", FLEET), Some(Action::Shortcut(0)));
+    }
+
+    #[test]
+    fn a_config_may_call_the_groups_view_by_its_first_name() {
+        let keymap = keymap(&[("view_plans", "f5")]).unwrap();
+        assert_eq!(keymap.key(Action::View(Grouping::Changes)), Some("f5"));
     }
 
     #[test]

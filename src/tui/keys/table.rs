@@ -65,10 +65,10 @@ pub const SECTIONS: &[(&str, &[Entry])] = &[
     ("Views of a run", &[
         ("view-steps", "e", Action::View(Grouping::Step), RESULTS, "Steps: those of an orchestration"),
         ("view-minions", "m", Action::View(Grouping::Minion), RESULTS, "Minions: each minion, worst first"),
-        ("view-plans", "d", Action::View(Grouping::Plan), RESULTS, "Plans: minions with the same diffs or answers"),
+        ("view-groups", "d", Action::View(Grouping::Changes), RESULTS, "Groups: minions with the same diffs or answers"),
         ("view-states", "s", Action::View(Grouping::State), RESULTS, "States: each state across the minions"),
         ("view-outcomes", "c", Action::View(Grouping::Outcome), RESULTS, "Outcomes: minions by how they ended"),
-        ("view-matrix", "x", Action::View(Grouping::Matrix), RESULTS, "Matrix: the states in which plans differ"),
+        ("view-matrix", "x", Action::View(Grouping::Matrix), RESULTS, "Matrix: the states in which groups differ"),
         ("view-map", "M", Action::View(Grouping::Map), RESULTS, "Map: a block for each minion"),
         ("view-slowest", "t", Action::View(Grouping::Slowest), RESULTS, "Slowest: states by the time they took"),
         ("group", "b", Action::Group(1), RUN, "the next view of the run"),

@@ -33,8 +33,8 @@ fn every_view_keeps_the_file_s_name_and_tells_the_hosts_apart() {
         ("3", &["4 minions", "/limits.conf"][..]),
         ("2t", &["/limits.conf", "worst on frontend-30"]),
         ("2x", &["service.d/limits.conf", "✗"]),
-        ("2d", &["plan B", "frontend-[07,14,21,28].…"]),
-        ("2d", &["2 plans"]),
+        ("2d", &["group B", "frontend-[07,14,21,28].…"]),
+        ("2d", &["2 groups"]),
     ] {
         let screen = after(keys);
         assert!(screen.lines().any(|row| on_one_row.iter().all(|text| row.contains(text))), "{keys}:\n{screen}");

@@ -49,7 +49,7 @@ fn mixed_run(minions: usize) -> Harness {
 fn each_view_is_one_key_or_one_click_away() {
     let mut console = mixed_run(20);
     for (key, tab) in
-        [("t", "Slowest"), ("d", "Plans"), ("M", "Map"), ("s", "States"), ("x", "Matrix"), ("c", "Outcomes")]
+        [("t", "Slowest"), ("d", "Groups"), ("M", "Map"), ("s", "States"), ("x", "Matrix"), ("c", "Outcomes")]
     {
         console.press("3").press(key).sees("[2 Run]").sees(&format!("[{tab}]"));
         console.press("m").sees("[Minions]").click_on(&format!("{key} {tab}")).sees(&format!("[{tab}]"));
@@ -105,14 +105,14 @@ fn the_map_is_grouped_by_a_grain_of_the_operators_choice() {
 }
 
 #[test]
-fn a_plan_keeps_its_letter_when_another_outgrows_it() {
+fn a_group_keeps_its_letter_when_another_outgrows_it() {
     let mut console = Harness::new(4);
     console.job(JID, "ann", "state.apply", json!(["base", {"test": true, "__kwarg__": true}])).press("2");
-    console.returns(JID, "web001", 0, states("paris", None)).sees("plan A  1 minion");
+    console.returns(JID, "web001", 0, states("paris", None)).sees("group A  1 minion");
     for minion in ["web002", "web003", "web004"] {
         console.returns(JID, minion, 0, states("rome", None));
     }
-    console.sees("plan B  3 minions").sees("web[002-004]").sees("plan A  1 minion");
+    console.sees("group B  3 minions").sees("web[002-004]").sees("group A  1 minion");
 }
 
 #[test]

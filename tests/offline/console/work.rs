@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::Engine;
-use saltdeck::demo::{MIGRATION_LOCK, NEW_KERNEL, ODD_PLAN_SLS, Options, PLANTED_CAUSES, Quirk};
+use saltdeck::demo::{MIGRATION_LOCK, NEW_KERNEL, ODD_ONE_OUT_SLS, Options, PLANTED_CAUSES, Quirk};
 
 use super::{ENTER, ESC, Stage, ask_to_apply, unframed};
 use crate::support::{Operator, Terminal, wait_until};
@@ -35,13 +35,13 @@ fn a_red_run_of_1000_reduces_to_its_planted_causes_and_one_key_retries_just_one_
 }
 
 #[test]
-fn applying_one_plan_of_a_preview_leaves_out_the_odd_one_and_a_minion_that_has_since_died() {
+fn applying_one_group_of_a_preview_leaves_out_the_odd_one_and_a_minion_that_has_since_died() {
     let stage = Stage::new(Options { timeout: 3, ..Options::quiet(40) });
     let odd = stage.demo.minions_with(Quirk::HandEdited);
     let mut terminal = stage.console(&[]);
     terminal.press("p").sees("States").press("logrot").sees("tab logrotate").press("\t");
-    terminal.sees(&format!("salt '*' state.apply {ODD_PLAN_SLS} test=True")).press(ENTER);
-    terminal.sees("plan A  39 minions").sees("plan B  1 minion").sees("+rotate 14").sees("apply this preview");
+    terminal.sees(&format!("salt '*' state.apply {ODD_ONE_OUT_SLS} test=True")).press(ENTER);
+    terminal.sees("group A  39 minions").sees("group B  1 minion").sees("+rotate 14").sees("apply this preview");
     assert!(stage.applies().is_empty());
 
     let dead = stage.demo.minions().into_iter().find(|minion| !odd.contains(minion)).unwrap();

@@ -1,4 +1,4 @@
-//! Which failures are one cause, and which changes one plan.
+//! Which failures are one cause, and which changes one group.
 
 use saltdeck::engine::results::{Expect, Results};
 use saltdeck::engine::triage::file_server_suspect;
@@ -14,12 +14,12 @@ fn summaries(first: &str, second: &str) -> Vec<String> {
     results.causes().iter().map(|cause| cause.summary.clone()).collect()
 }
 
-fn plans(first: Value, second: Value) -> usize {
+fn groups(first: Value, second: Value) -> usize {
     recorded(
         [("web01", first), ("web02", second)]
             .map(|(minion, changes)| answer(minion, &states(&[changed("a", changes)]))),
     )
-    .plans()
+    .groups()
     .len()
 }
 
@@ -85,7 +85,7 @@ fn blocked_states_fold_under_the_fault_that_blocked_them() {
 }
 
 #[test]
-fn causes_and_plans_depend_neither_on_arrival_order_nor_on_what_was_forgotten() {
+fn causes_and_groups_depend_neither_on_arrival_order_nor_on_what_was_forgotten() {
     let mut random = fastrand::Rng::with_seed(7);
     let mut fleet = |size: usize| -> Vec<_> {
         let minion = |number: usize| {
@@ -106,23 +106,23 @@ fn causes_and_plans_depend_neither_on_arrival_order_nor_on_what_was_forgotten() 
         let mut results = recorded(fleet(45).into_iter().chain(answers.clone()));
         (40..45).for_each(|number| results.forget(&format!("web{number}")));
         assert_eq!(results.causes(), expected.causes());
-        assert!(results.plans().eq(expected.plans()));
+        assert!(results.groups().eq(expected.groups()));
     }
 }
 
 #[test]
-fn plans_fold_what_varies_by_minion_and_nothing_else() {
-    assert_eq!(plans(json!({"diff": "+host web01"}), json!({"diff": "+host web02"})), 1);
+fn groups_fold_what_varies_by_minion_and_nothing_else() {
+    assert_eq!(groups(json!({"diff": "+host web01"}), json!({"diff": "+host web02"})), 1);
     let command = |pid: u32, stdout: &str| json!({"pid": pid, "retcode": 0, "stdout": stdout});
-    assert_eq!(plans(command(1, "done at 08:00:01"), command(2, "done at 08:00:07")), 1);
-    assert_eq!(plans(command(1, "3 removed"), command(1, "4 removed")), 2);
+    assert_eq!(groups(command(1, "done at 08:00:01"), command(2, "done at 08:00:07")), 1);
+    assert_eq!(groups(command(1, "3 removed"), command(1, "4 removed")), 2);
     for (first, second) in [
         ("+workers 2", "+workers 3"),
         ("+dns 10.0.0.1", "+dns 10.0.0.2"),
         ("+at 01:00:00", "+at 02:00:00"),
         ("+a b", "+a  b"),
     ] {
-        assert_eq!(plans(json!({"diff": first}), json!({"diff": second})), 2, "{first}");
+        assert_eq!(groups(json!({"diff": first}), json!({"diff": second})), 2, "{first}");
     }
 }
 
@@ -132,7 +132,7 @@ fn plain_answers_fold_only_when_identical() {
     for (minion, text) in [("web01", "web01"), ("web02", "web02"), ("web03", "web02")] {
         results.record(&answer(minion, &json!(text)));
     }
-    assert_eq!(results.plans().map(|plan| plan.minions.len()).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(results.groups().map(|group| group.minions.len()).collect::<Vec<_>>(), [2, 1]);
 }
 
 #[test]

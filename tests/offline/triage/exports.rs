@@ -21,7 +21,7 @@ fn forms(run: &Run) -> [String; 4] {
 }
 
 #[test]
-fn the_text_report_gives_causes_then_plans_then_silent_minions() {
+fn the_text_report_gives_causes_then_groups_then_silent_minions() {
     let good = states(&[changed("conf", json!({"diff": "-a\n+b\n"}))]);
     let bad = states(&[failed("disk", "disk full"), failed("app", "One or more requisite failed: app.disk")]);
     let run = run(Call::new("state.apply"), vec![answer("web01", &good), answer("web02", &good), answer("db03", &bad)]);
@@ -33,7 +33,7 @@ fn the_text_report_gives_causes_then_plans_then_silent_minions() {
       Failed: disk
       Blocks 1 state: app
 
-    Plan 1: 1 state changed on 2 minions: web01, web02
+    Group 1: 1 state changed on 2 minions: web01, web02
       ~ conf  file.managed
         diff: |
           -a
@@ -151,8 +151,8 @@ fn markdown_keeps_a_command_in_one_span_and_a_script_on_its_lines() {
 fn markdown_begins_with_the_verdict_and_fits_a_comment_however_much_changed() {
     let long_diff =
         |seed: usize| (0..400).map(|line| format!("+{seed} {line} {}\n", "é".repeat(200))).collect::<String>();
-    for plans in [1, 10, 300] {
-        let changing = (0..plans).map(|seed| {
+    for groups in [1, 10, 300] {
+        let changing = (0..groups).map(|seed| {
             let steps = [changed("conf", json!({"diff": long_diff(seed)})), changed("later", json!({"mode": "0600"}))];
             answer(&format!("web-{}", "x".repeat(seed + 1)), &states(&steps))
         });
@@ -160,7 +160,7 @@ fn markdown_begins_with_the_verdict_and_fits_a_comment_however_much_changed() {
         let markdown = &forms(&run(Call::new("state.apply"), changing.chain([failing]).collect()))[1];
         assert!(markdown.len() < 65_536, "{}", markdown.len());
         assert!(markdown.starts_with("# highstate") && markdown.contains("disk full") && markdown.contains("0600"));
-        assert!(markdown.contains("fit a comment"), "{plans}");
+        assert!(markdown.contains("fit a comment"), "{groups}");
         assert_eq!(markdown.matches("<details>").count(), markdown.matches("</details>").count());
         outside_code(markdown);
     }

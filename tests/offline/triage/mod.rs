@@ -1,4 +1,4 @@
-//! Judging returns, and reducing them to causes, plans and reports.
+//! Judging returns, and reducing them to causes, groups and reports.
 
 mod causes;
 mod common;

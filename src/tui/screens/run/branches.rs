@@ -1,12 +1,12 @@
 //! Which rows a run has under each grouping, and which of them start out open.
 
 use super::details::unlike_preview;
-use super::letters::listed_plans;
+use super::letters::listed_groups;
 use super::matrix::ran_states;
 use super::node::RunRow;
 use super::outline::RunOutline;
 use crate::engine::answers::usual_answer;
-use crate::engine::results::{Outcome, Plan, Status};
+use crate::engine::results::{Group, Outcome, Status};
 use crate::engine::{Phase, Run, RunId};
 use crate::export::{notes, review};
 use crate::salt::MinionId;
@@ -45,7 +45,7 @@ impl Branches for RunOutline<'_> {
         let rows = match self.grouping {
             _ if self.search.is_some() => return None,
             Grouping::Minion => PHASES.into_iter().map(|phase| self.count_by_minion(phase)).sum(),
-            Grouping::Plan if self.busy.is_none() => self.run.results.plans().len() + self.unanswered().count(),
+            Grouping::Changes if self.busy.is_none() => self.run.results.groups().len() + self.unanswered().count(),
             _ => return None,
         };
         Some(self.preamble().len() + rows)
@@ -63,8 +63,8 @@ impl Branches for RunOutline<'_> {
             }
             RunRow::StateOn(minion, index) => self.found_text(|room| self.state_body(self.run, minion, *index, room)),
             RunRow::Phase(phase) => listed(&mut self.in_phase(*phase)),
-            RunRow::Plan(key) => results.plan(*key).map(|plan| self.under_plan(plan)).unwrap_or_default(),
-            RunRow::Members(key) => listed(&mut results.plan(*key).into_iter().flat_map(|plan| &plan.minions)),
+            RunRow::Group(key) => results.group(*key).map(|group| self.under_group(group)).unwrap_or_default(),
+            RunRow::Members(key) => listed(&mut results.group(*key).into_iter().flat_map(|group| &group.minions)),
             RunRow::Across(index) => {
                 let sightings = self.sightings(*index);
                 let shown = sightings.iter().filter(|(_, minion, _)| self.shows(minion)).take(wanted);
@@ -89,7 +89,7 @@ impl Branches for RunOutline<'_> {
     fn fold(&self, node: &RunRow) -> Fold {
         let searching = self.search.as_deref().is_some_and(|(_, hides)| !hides);
         let few = self.run.tally().total() <= FEW_MINIONS;
-        let by_plan = self.grouping == Grouping::Plan;
+        let by_group = self.grouping == Grouping::Changes;
         Fold::open_if(match node {
             RunRow::Text(..) | RunRow::Suspect(_) | RunRow::MapRow(_) => return Fold::Leaf,
             RunRow::Minion(run, minion) => {
@@ -105,7 +105,7 @@ impl Branches for RunOutline<'_> {
                 match self.grouping {
                     _ if self.view.has_detail && run.results.value(minion).is_some() => false,
                     Grouping::Minion | Grouping::Step => failed || few || searching,
-                    Grouping::Plan => few && run.phase(minion) == Some(Phase::Running),
+                    Grouping::Changes => few && run.phase(minion) == Some(Phase::Running),
                     _ => false,
                 }
             }
@@ -116,7 +116,7 @@ impl Branches for RunOutline<'_> {
                     Some(Outcome::Failed) => true,
                     Some(Outcome::Changed) => {
                         searching
-                            || by_plan
+                            || by_group
                             || few && self.run.phase(minion) != Some(Phase::Running) && self.run.is_preview()
                     }
                     _ => searching,
@@ -124,15 +124,17 @@ impl Branches for RunOutline<'_> {
             }
             RunRow::StateOn(..) => self.grouping == Grouping::Matrix,
             RunRow::States(.., outcome) => *outcome == Outcome::Changed && few,
-            RunRow::Plan(key) => {
-                let mut plans = self.run.results.plans();
-                if by_plan && !self.has_plans() {
+            RunRow::Group(key) => {
+                let mut groups = self.run.results.groups();
+                if by_group && !self.has_groups() {
                     // The usual answer is the one that nobody asked about, where others are told as diffs against it.
                     let is_usual = usual_answer(&self.run.results).is_some_and(|usual| usual.key == *key);
                     return Fold::open_if(searching || !is_usual || !self.has_answer_diffs());
                 }
-                by_plan
-                    && (searching || plans.len() <= FEW_MINIONS || plans.next().is_some_and(|first| first.key == *key))
+                by_group
+                    && (searching
+                        || groups.len() <= FEW_MINIONS
+                        || groups.next().is_some_and(|first| first.key == *key))
             }
             RunRow::Phase(phase) => self.grouping == Grouping::Outcome && phase.is_bad(),
             RunRow::Cause(key) => {
@@ -152,7 +154,7 @@ impl Branches for RunOutline<'_> {
     fn is_match(&self, node: &RunRow) -> bool {
         let RunRow::Text(_, line) = node else { return false };
         let filter = TextFilter::new(self.filter);
-        filter.finds() && !self.has_plans() && filter.shows(line.spans().map(|(_, text)| text.as_str()))
+        filter.finds() && !self.has_groups() && filter.shows(line.spans().map(|(_, text)| text.as_str()))
     }
 
     fn is_failure(&self, node: &RunRow) -> bool {
@@ -161,8 +163,8 @@ impl Branches for RunOutline<'_> {
             RunRow::Minion(run, minion) => bad(*run, minion),
             RunRow::MapRow(row) => self.map.borrow().has_failure(*row),
             RunRow::Difference(key) => self.matrix.difference(*key).is_some_and(|it| it.worst_outcome().is_failure()),
-            RunRow::Plan(key) => {
-                let first = self.run.results.plan(*key).and_then(|plan| plan.minions.first());
+            RunRow::Group(key) => {
+                let first = self.run.results.group(*key).and_then(|group| group.minions.first());
                 first.is_some_and(|minion| bad(self.run.id, minion))
             }
             RunRow::Phase(phase) => phase.is_bad(),
@@ -290,7 +292,7 @@ impl RunOutline<'_> {
             Grouping::Minion | Grouping::Step => {
                 rows.extend(PHASES.into_iter().flat_map(|phase| self.by_minion(phase)).take(wanted))
             }
-            Grouping::Plan => rows.extend(self.by_plan().take(wanted)),
+            Grouping::Changes => rows.extend(self.by_group().take(wanted)),
             Grouping::Outcome => {
                 rows.extend(PHASES.into_iter().filter(|phase| self.count_in_phase(*phase) > 0).map(RunRow::Phase));
                 rows.extend(self.busy_row());
@@ -306,7 +308,7 @@ impl RunOutline<'_> {
     fn by_minion(&self, phase: Phase) -> Box<dyn Iterator<Item = RunRow> + '_> {
         match phase {
             Phase::Done(status @ (Status::Changed | Status::Ok)) if self.search.is_none() => {
-                Box::new(self.run.results.plans_with(status).flat_map(|plan| self.alike(plan)))
+                Box::new(self.run.results.groups_with(status).flat_map(|group| self.alike(group)))
             }
             Phase::Queued | Phase::Done(Status::NoResponse | Status::NotSent) => {
                 Box::new(self.phase_rows(phase).into_iter())
@@ -321,8 +323,8 @@ impl RunOutline<'_> {
         let count = self.count_in_phase(phase);
         match phase {
             Phase::Done(status @ (Status::Changed | Status::Ok)) if self.run.results.returned(status) == count => {
-                // The largest plans come first, and only those are one row for many minions.
-                let sizes = self.run.results.plans().map(|plan| (plan.status, plan.minions.len()));
+                // The largest groups come first, and only those are one row for many minions.
+                let sizes = self.run.results.groups().map(|group| (group.status, group.minions.len()));
                 let large = sizes.take_while(|(_, size)| *size > FEW_MINIONS).filter(|(of, _)| *of == status);
                 count - large.map(|(_, size)| size - 1).sum::<usize>()
             }
@@ -334,30 +336,30 @@ impl RunOutline<'_> {
     }
 
     /// Minions with the same changes are read once.
-    fn alike(&self, plan: &Plan) -> Vec<RunRow> {
-        let phase = Phase::Done(plan.status);
+    fn alike(&self, group: &Group) -> Vec<RunRow> {
+        let phase = Phase::Done(group.status);
         // After a stop or a retry, some minions stand worse than their returns say.
-        let as_returned = self.run.results.returned(plan.status) == self.run.tally().of(phase);
+        let as_returned = self.run.results.returned(group.status) == self.run.tally().of(phase);
         let stands_so = |minion: &MinionId| self.run.phase(minion) == Some(phase);
-        if plan.minions.len() > FEW_MINIONS && (as_returned || plan.minions.iter().all(stands_so)) {
-            vec![RunRow::Plan(plan.key)]
+        if group.minions.len() > FEW_MINIONS && (as_returned || group.minions.iter().all(stands_so)) {
+            vec![RunRow::Group(group.key)]
         } else {
-            self.minion_rows(plan.minions.iter().filter(|minion| stands_so(minion))).collect()
+            self.minion_rows(group.minions.iter().filter(|minion| stands_so(minion))).collect()
         }
     }
 
-    fn by_plan(&self) -> impl Iterator<Item = RunRow> {
-        let plans = listed_plans(self.run);
+    fn by_group(&self) -> impl Iterator<Item = RunRow> {
+        let groups = listed_groups(self.run);
         let shown =
-            plans.filter(|plan| plan.minions.iter().any(|minion| self.shows(minion)) && !self.is_busy_plan(plan));
-        shown.map(|plan| RunRow::Plan(plan.key)).chain(self.busy_row()).chain(self.unanswered())
+            groups.filter(|group| group.minions.iter().any(|minion| self.shows(minion)) && !self.is_busy_group(group));
+        shown.map(|group| RunRow::Group(group.key)).chain(self.busy_row()).chain(self.unanswered())
     }
 
-    fn is_busy_plan(&self, plan: &Plan) -> bool {
-        plan.minions.first().is_some_and(|minion| self.is_busy(minion))
+    fn is_busy_group(&self, group: &Group) -> bool {
+        group.minions.first().is_some_and(|minion| self.is_busy(minion))
     }
 
-    /// The rows of the minions that have no plan.
+    /// The rows of the minions that have no group.
     fn unanswered(&self) -> impl Iterator<Item = RunRow> {
         let phases = [
             Phase::Done(Status::Incomplete),
@@ -369,13 +371,13 @@ impl RunOutline<'_> {
         phases.into_iter().flat_map(|phase| self.phase_rows(phase))
     }
 
-    /// The states in which the plans differ, and then the minions that have no states to compare.
+    /// The states in which the groups differ, and then the minions that have no states to compare.
     fn by_difference(&self, wanted: usize) -> Vec<RunRow> {
         let filter = TextFilter::new(self.filter);
         let differences = self.matrix.differences.iter().filter(|difference| filter.shows([difference.id.as_str()]));
-        let failed = self.run.results.plans_with(Status::Failed);
-        let stateless = failed.filter(|plan| !ran_states(self.run, plan) && !self.is_busy_plan(plan));
-        let rows = differences.map(|it| RunRow::Difference(it.key)).chain(stateless.map(|it| RunRow::Plan(it.key)));
+        let failed = self.run.results.groups_with(Status::Failed);
+        let stateless = failed.filter(|group| !ran_states(self.run, group) && !self.is_busy_group(group));
+        let rows = differences.map(|it| RunRow::Difference(it.key)).chain(stateless.map(|it| RunRow::Group(it.key)));
         rows.chain(self.busy_row()).chain(self.unanswered()).take(wanted).collect()
     }
 
@@ -393,16 +395,16 @@ impl RunOutline<'_> {
     }
 
     fn has_answer_diffs(&self) -> bool {
-        self.run.results.plans().take(DIFFS_TRIED).any(|plan| self.answer_diff(plan).is_some())
+        self.run.results.groups().take(DIFFS_TRIED).any(|group| self.answer_diff(group).is_some())
     }
 
-    fn under_plan(&self, plan: &Plan) -> Vec<RunRow> {
-        let Some(first) = plan.minions.first() else { return Vec::new() };
+    fn under_group(&self, group: &Group) -> Vec<RunRow> {
+        let Some(first) = group.minions.first() else { return Vec::new() };
         // A search is about the whole answer, most of which a diff leaves out.
-        let diff = if TextFilter::new(self.filter).finds() { None } else { self.answer_diff(plan) };
+        let diff = if TextFilter::new(self.filter).finds() { None } else { self.answer_diff(group) };
         let mut rows = diff.map_or_else(|| self.results_of(self.run, first, true), |diff| self.text(diff));
-        if plan.minions.len() > 1 {
-            rows.push(RunRow::Members(plan.key));
+        if group.minions.len() > 1 {
+            rows.push(RunRow::Members(group.key));
         }
         rows
     }

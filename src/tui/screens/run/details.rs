@@ -11,7 +11,7 @@ use crate::document::diff;
 use crate::document::words::counted;
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
-use crate::engine::results::{Cause, Outcome, Plan};
+use crate::engine::results::{Cause, Group, Outcome};
 use crate::engine::review::has_unknown_contents;
 use crate::export::UNKNOWN_CONTENTS;
 use crate::export::answers::AnswerDiffs;
@@ -42,8 +42,8 @@ impl<'a> RunOutline<'a> {
                 self.in_phase(*phase).cloned().collect(),
                 format!("those {}", phase_sign(*phase, self.run.is_preview()).word),
             ),
-            RunRow::Plan(key) => {
-                self.run.results.plan(*key).map(|plan| (listed(&plan.minions), self.plan_name(plan)))?
+            RunRow::Group(key) => {
+                self.run.results.group(*key).map(|group| (listed(&group.minions), self.group_name(group)))?
             }
             RunRow::Cause(key) => (listed(&self.run.results.cause(*key)?.minions), "this cause".to_owned()),
             RunRow::PreviewDrift => {
@@ -54,8 +54,8 @@ impl<'a> RunOutline<'a> {
                 self.map.borrow().minion(*row).map(|minion| (vec![minion.clone()], minion.to_string()))?
             }
             RunRow::Difference(key) => {
-                let plans = self.matrix.difference(*key)?.variants.iter().flat_map(|variant| &variant.plans);
-                let members = plans.filter_map(|key| self.run.results.plan(*key)).flat_map(|plan| &plan.minions);
+                let groups = self.matrix.difference(*key)?.variants.iter().flat_map(|variant| &variant.groups);
+                let members = groups.filter_map(|key| self.run.results.group(*key)).flat_map(|group| &group.minions);
                 (listed(&members.cloned().collect()), "this state".to_owned())
             }
             RunRow::Across(index) => {
@@ -82,14 +82,14 @@ impl<'a> RunOutline<'a> {
                 self.busy_detail(busy, room)
             }
             RunRow::Cause(key) => self.cause_detail(self.run.results.cause(*key)?, room),
-            RunRow::Plan(key) => {
-                let plan = self.run.results.plan(*key)?;
-                let mut paras = vec![(Role::Heading, format!("Each of {}", counted(plan.minions.len(), "minion")))];
-                if let Some(diff) = self.answer_diff(plan) {
+            RunRow::Group(key) => {
+                let group = self.run.results.group(*key)?;
+                let mut paras = vec![(Role::Heading, format!("Each of {}", counted(group.minions.len(), "minion")))];
+                if let Some(diff) = self.answer_diff(group) {
                     paras.extend(diff.into_iter().chain([(Role::Heading, "\nThe whole answer".to_owned())]));
                 }
-                paras.extend(self.notable_states(self.run, plan.minions.first()?, room));
-                paras.extend(self.roster(key, &plan.minions, room));
+                paras.extend(self.notable_states(self.run, group.minions.first()?, room));
+                paras.extend(self.roster(key, &group.minions, room));
                 paras.extend(self.salt_command(room));
                 paras
             }
@@ -153,9 +153,11 @@ impl<'a> RunOutline<'a> {
         let mut paras = vec![(Role::Heading, difference.id.clone()), (Role::Muted, difference.function.clone())];
         for (place, variant) in difference.variants.iter().enumerate() {
             let sign = words::outcome_sign(variant.outcome, self.run.is_preview());
-            let plans: Vec<String> = variant.plans.iter().map(|plan| self.letters.of(*plan)).collect();
-            paras
-                .push((sign.role, format!("\n{} {} in plan {}", mark(difference, place), sign.word, plans.join(", "))));
+            let groups: Vec<String> = variant.groups.iter().map(|group| self.letters.of(*group)).collect();
+            paras.push((
+                sign.role,
+                format!("\n{} {} in group {}", mark(difference, place), sign.word, groups.join(", ")),
+            ));
             paras.extend(self.state_body(self.run, &variant.example.0, variant.example.1, room));
         }
         paras
@@ -216,7 +218,7 @@ impl<'a> RunOutline<'a> {
     }
 
     /// How a group's answer differs from that of the largest. It is worked out once for each change of the run.
-    pub(super) fn answer_diff(&self, plan: &Plan) -> Option<Vec<Para>> {
+    pub(super) fn answer_diff(&self, group: &Group) -> Option<Vec<Para>> {
         let shown = |minion: &str| {
             let value = self.run.results.value(minion).filter(|value| value.bytes().len() <= LARGEST_COMPARED)?;
             if self.view.reveal { Some(value.to_data()) } else { self.run.masked_return(minion, self.view.masker()) }
@@ -224,7 +226,7 @@ impl<'a> RunOutline<'a> {
         let work_out = || {
             let diffs = AnswerDiffs::with(self.run, shown)?;
             let lines = diffs
-                .lines(plan, &shown(plan.minions.first()?)?)?
+                .lines(group, &shown(group.minions.first()?)?)?
                 .into_iter()
                 .map(|line| (diff::line_role(&line), line));
             Some(
@@ -233,7 +235,7 @@ impl<'a> RunOutline<'a> {
                     .collect(),
             )
         };
-        self.memos.borrow_mut().answer_diffs.entry((plan.key, self.view.reveal)).or_insert_with(work_out).clone()
+        self.memos.borrow_mut().answer_diffs.entry((group.key, self.view.reveal)).or_insert_with(work_out).clone()
     }
 
     /// A return that is not a set of states.

@@ -15,14 +15,14 @@ pub enum RunRow {
     State(RunId, MinionId, usize),
     /// The minions in one phase.
     Phase(Phase),
-    Plan(u64),
-    /// The minions of a plan.
+    Group(u64),
+    /// The minions of a group.
     Members(u64),
     /// One state across the fleet, by its place in `RunOutline::across`.
     Across(usize),
     /// That state on one minion.
     StateOn(MinionId, usize),
-    /// A state in which the plans differ, by its key in the matrix.
+    /// A state in which the groups differ, by its key in the matrix.
     Difference(u64),
     MapRow(usize),
     Step(usize),

@@ -9,11 +9,11 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::analysis::Analysis;
-use super::letters::PlanLetters;
+use super::letters::GroupLetters;
 use super::map::MinionMap;
-use super::matrix::{PlanMatrix, ran_states};
+use super::matrix::{GroupMatrix, ran_states};
 use crate::document::words::folded_hosts;
-use crate::engine::results::{Cause, Plan, Search};
+use crate::engine::results::{Cause, Group, Search};
 use crate::engine::{Run, RunId, Snapshot};
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
@@ -26,7 +26,7 @@ use crate::tui::tree::revision_of;
 /// While returns arrive, a list of ids is folded anew for most frames, and so only this far.
 const MOST_FOLDED_IN_FLUX: usize = 600;
 /// So many of the largest groups are enough to tell what kind of run it is.
-const PLANS_TRIED: usize = 20;
+const GROUPS_TRIED: usize = 20;
 
 /// What takes a pass over the run's minions, kept until the run has changed.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Memos {
     pub strip: Option<(u64, Vec<Line>)>,
     /// By the revision of the history's answers.
     pub failing_elsewhere: Option<(u64, usize)>,
-    /// By plan, and by whether secrets are revealed.
+    /// By group, and by whether secrets are revealed.
     pub answer_diffs: HashMap<(u64, bool), Option<Vec<Para>>>,
     pub names: HashMap<u64, Rc<str>>,
 }
@@ -55,11 +55,11 @@ pub struct RunOutline<'a> {
     /// Changes when the run has, though for a large one not at once.
     pub(super) news: u64,
     pub(super) memos: &'a RefCell<Memos>,
-    pub(super) letters: &'a PlanLetters,
+    pub(super) letters: &'a GroupLetters,
     pub(super) map: &'a RefCell<MinionMap>,
     /// The map's row that the cursor was last drawn on.
     pub(super) map_row: Cell<Option<usize>>,
-    pub(super) matrix: &'a PlanMatrix,
+    pub(super) matrix: &'a GroupMatrix,
     pub(super) busy: Option<&'a Cause>,
     /// None while secrets are revealed.
     pub(super) masker: Option<Masker>,
@@ -71,9 +71,9 @@ impl<'a> RunOutline<'a> {
         self.view.engine().runs.get(id).unwrap_or(self.run)
     }
 
-    /// Such as `plan A`.
-    pub(super) fn plan_name(&self, plan: &Plan) -> String {
-        format!("plan {}", self.letters.of(plan.key))
+    /// Such as `group A`.
+    pub(super) fn group_name(&self, group: &Group) -> String {
+        format!("group {}", self.letters.of(group.key))
     }
 
     pub(super) fn is_busy(&self, minion: &str) -> bool {
@@ -104,12 +104,12 @@ impl<'a> RunOutline<'a> {
     }
 
     /// Saved output may not say what was called. It is then a state run if most of its minions returned states.
-    pub(super) fn has_plans(&self) -> bool {
+    pub(super) fn has_groups(&self) -> bool {
         if self.run.call.is_some() {
             return self.run.runs_states();
         }
-        let with_states = self.run.results.plans().take(PLANS_TRIED).filter(|plan| ran_states(self.run, plan));
-        let counted = self.run.results.plans().take(PLANS_TRIED).map(|plan| plan.minions.len());
-        with_states.map(|plan| plan.minions.len()).sum::<usize>() * 2 > counted.sum()
+        let with_states = self.run.results.groups().take(GROUPS_TRIED).filter(|group| ran_states(self.run, group));
+        let counted = self.run.results.groups().take(GROUPS_TRIED).map(|group| group.minions.len());
+        with_states.map(|group| group.minions.len()).sum::<usize>() * 2 > counted.sum()
     }
 }

@@ -5,7 +5,7 @@ use super::outline::RunOutline;
 use crate::document::words::{counted, folded_hosts};
 use crate::engine::activity::Activity;
 use crate::engine::busy::BlockingJob;
-use crate::engine::results::{Outcome, Plan, State, Status};
+use crate::engine::results::{Group, Outcome, State, Status};
 use crate::engine::triage::StateSummary;
 use crate::engine::{Phase, Run, Slot, elapsed};
 use crate::export::mutes;
@@ -47,8 +47,8 @@ impl RunOutline<'_> {
                 signed(&sign).add(sign.role, format!("{count} {}{why}", sign.word))
             }
             RunRow::Phase(phase) => self.phase_row(*phase, width),
-            RunRow::Plan(key) => self.plan_row(self.run.results.plan(*key)?, width)?,
-            RunRow::Members(key) => self.members_row(node, &self.run.results.plan(*key)?.minions, width),
+            RunRow::Group(key) => self.group_row(self.run.results.group(*key)?, width)?,
+            RunRow::Members(key) => self.members_row(node, &self.run.results.group(*key)?.minions, width),
             RunRow::Suspect(key) => Line::default().wrapping().then(self.suspect_row(*key)?),
             RunRow::CauseMembers(key) => self.cause_members_row(node, self.run.results.cause(*key)?, width),
             RunRow::Across(index) => self.across_row(self.across().get(*index)?, width),
@@ -203,27 +203,27 @@ impl RunOutline<'_> {
         line.add(Role::Text, names)
     }
 
-    fn plan_row(&self, plan: &Plan, width: usize) -> Option<Line> {
-        let first = plan.minions.first()?;
+    fn group_row(&self, group: &Group, width: usize) -> Option<Line> {
+        let first = group.minions.first()?;
         let reply = self.run.results.reply(first)?;
         let preview = self.run.is_preview();
-        let sign = phase_sign(Phase::Done(plan.status), preview);
-        let line = signed(&sign).then(self.mark(plan.minions.iter()));
-        let size = counted(plan.minions.len(), "minion");
+        let sign = phase_sign(Phase::Done(group.status), preview);
+        let line = signed(&sign).then(self.mark(group.minions.iter()));
+        let size = counted(group.minions.len(), "minion");
         let what = match self.answer(self.run, first, 400).into_iter().next() {
-            Some((_, first_line)) if self.has_plans() => first_line,
+            Some((_, first_line)) if self.has_groups() => first_line,
             Some(_) => sign.word.to_owned(),
             None => words::counts(reply.counts, preview),
         };
         let line = match self.grouping {
-            Grouping::Plan | Grouping::Matrix if self.has_plans() => {
-                line.add(Role::Heading, format!("{}  {size}  ", self.plan_name(plan)))
+            Grouping::Changes | Grouping::Matrix if self.has_groups() => {
+                line.add(Role::Heading, format!("{}  {size}  ", self.group_name(group)))
             }
-            Grouping::Plan => line.add(Role::Heading, format!("{size}  ")),
+            Grouping::Changes => line.add(Role::Heading, format!("{size}  ")),
             _ => line.add(Role::Heading, format!("{size} alike  ")),
         };
         let line = line.add(sign.role, what + "  ");
-        let names = self.names(plan.key, &plan.minions, plan.minions.len(), width.saturating_sub(line.width()));
+        let names = self.names(group.key, &group.minions, group.minions.len(), width.saturating_sub(line.width()));
         Some(line.add(Role::Muted, names))
     }
 

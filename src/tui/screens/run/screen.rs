@@ -4,9 +4,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use super::analysis::Analysis;
-use super::letters::PlanLetters;
+use super::letters::GroupLetters;
 use super::map::MinionMap;
-use super::matrix::PlanMatrix;
+use super::matrix::GroupMatrix;
 use super::node::RunRow;
 use super::outline::{Memos, RunOutline};
 use super::tabs;
@@ -38,9 +38,9 @@ pub struct RunScreen {
     id_width: (usize, usize),
     ordering: Throttle,
     memos: RefCell<Memos>,
-    letters: PlanLetters,
+    letters: GroupLetters,
     map: RefCell<MinionMap>,
-    matrix: PlanMatrix,
+    matrix: GroupMatrix,
     /// What an empty screen says.
     pub waiting_for: Option<String>,
 }
@@ -124,8 +124,8 @@ impl RunScreen {
         if self.memos.get_mut().made_for != news {
             *self.memos.get_mut() = Memos { made_for: news, ..Memos::default() };
         }
-        if matches!(grouping, Grouping::Plan | Grouping::Matrix) || !view.allow_stale {
-            let revision = revision_of((news, run.results.plans().len()));
+        if matches!(grouping, Grouping::Changes | Grouping::Matrix) || !view.allow_stale {
+            let revision = revision_of((news, run.results.groups().len()));
             self.letters.update(run, revision, |minion| busy.is_none_or(|busy| !busy.minions.contains(minion)));
         }
         if grouping == Grouping::Matrix {
@@ -228,7 +228,7 @@ impl Outline for RunOutline<'_> {
 
     fn empty(&self, keymap: &Keymap) -> String {
         let tally = self.run.tally();
-        let plans = keymap.name(Action::View(Grouping::Plan));
+        let groups = keymap.name(Action::View(Grouping::Changes));
         match self.grouping {
             _ if self.is_behind() => "Working it out…",
             _ if !self.filter.is_empty() => {
@@ -236,13 +236,13 @@ impl Outline for RunOutline<'_> {
             }
             Grouping::Cause if tally.open() > 0 => "Nothing has failed so far.",
             Grouping::Cause if self.run.is_success() => "Nothing failed, and every minion answered.",
-            Grouping::Matrix if self.matrix.plan_count() > 0 => {
-                return format!("No state differs from one plan to another. {plans} shows the plans.");
+            Grouping::Matrix if self.matrix.group_count() > 0 => {
+                return format!("No state differs from one group to another. {groups} shows the groups.");
             }
             _ if tally.total() == 0 && self.run.is_active() => "Waiting for the master to name the minions.",
             _ if self.run.minion_tally().total() == 0 => "This job went to no minion.",
             _ if tally.open() > 0 => "No results yet.",
-            _ => return format!("This run has no states. {plans} shows its answers."),
+            _ => return format!("This run has no states. {groups} shows its answers."),
         }
         .to_owned()
     }

@@ -25,7 +25,7 @@ impl<'a> RunOutline<'a> {
             RunRow::Minion(_, minion) => known(minion).map(first_failure),
             RunRow::MapRow(row) => known(self.map.borrow().minion(*row)?).map(first_failure),
             RunRow::Cause(key) => MinionFailure::sample(self.run, results.cause(*key)?),
-            RunRow::Plan(key) => results.plan(*key)?.minions.first().map(first_failure),
+            RunRow::Group(key) => results.group(*key)?.minions.first().map(first_failure),
             _ => None,
         })
     }

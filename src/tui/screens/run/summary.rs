@@ -133,26 +133,26 @@ impl RunOutline<'_> {
     }
 
     pub(super) fn caption_line(&self) -> Line {
-        let plans =
-            self.run.results.plans().len() - usize::from(self.busy.is_some()).min(self.run.results.plans().len());
+        let groups =
+            self.run.results.groups().len() - usize::from(self.busy.is_some()).min(self.run.results.groups().len());
         let caption = match self.grouping {
             Grouping::Step => "by step, in the order they ran".to_owned(),
             Grouping::Minion => "by minion, worst first".to_owned(),
-            Grouping::Plan if self.has_plans() => {
-                format!("{}: minions with the same changes", counted(plans, "plan"))
+            Grouping::Changes if self.has_groups() => {
+                format!("{}: minions with the same changes", counted(groups, "group"))
             }
-            Grouping::Plan => counted(plans, "answer"),
+            Grouping::Changes => counted(groups, "answer"),
             Grouping::State => "by state, across all minions".to_owned(),
             Grouping::Outcome => "by outcome".to_owned(),
             Grouping::Slowest => "slowest states first".to_owned(),
             Grouping::Matrix if self.matrix.is_partial() => {
                 let [left, right] = [Move::Fold, Move::Unfold].map(|movement| self.keymap.name(Action::Go(movement)));
-                format!("matrix of {} of {plans} plans; {left} and {right} show others", self.matrix.plan_count())
+                format!("matrix of {} of {groups} groups; {left} and {right} show others", self.matrix.group_count())
             }
             Grouping::Matrix if self.matrix.alike > 0 => {
-                format!("matrix of plan:minions; {} alike in all", counted(self.matrix.alike, "more state"))
+                format!("matrix of group:minions; {} alike in all", counted(self.matrix.alike, "more state"))
             }
-            Grouping::Matrix => "matrix of plan:minions".to_owned(),
+            Grouping::Matrix => "matrix of group:minions".to_owned(),
             Grouping::Map => {
                 let map = self.map.borrow();
                 let row = self.map_row.get().and_then(|row| self.minion_gist(self.run, map.minion(row)?));

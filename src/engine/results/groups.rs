@@ -1,6 +1,6 @@
 //! Tells whether two minions did, or would do, the same.
 //!
-//! An operator reads one minion's diff and applies it to the whole plan, so when in doubt two minions stay apart.
+//! An operator reads one minion's diff and applies it to the whole group, so when in doubt two minions stay apart.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -15,84 +15,84 @@ use crate::salt::{MinionId, Value};
 
 /// Minions with the same changes and failures, or with the same answer.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Plan {
+pub struct Group {
     pub key: u64,
     /// That of each of its returns.
     pub status: Status,
     pub minions: BTreeSet<MinionId>,
 }
 
-/// A plan's size, first minion, status and key.
-type PlanRank = (Reverse<usize>, MinionId, Status, u64);
+/// A group's size, first minion, status and key.
+type GroupRank = (Reverse<usize>, MinionId, Status, u64);
 
-impl Plan {
-    fn rank(&self) -> Option<PlanRank> {
+impl Group {
+    fn rank(&self) -> Option<GroupRank> {
         Some((Reverse(self.minions.len()), self.minions.first()?.clone(), self.status, self.key))
     }
 }
 
-/// The plans of a run, kept in order as minions come and go.
+/// The groups of a run, kept in order as minions come and go.
 #[derive(Default)]
-pub(super) struct Plans {
-    plans: HashMap<u64, Plan>,
-    plan_order: BTreeSet<PlanRank>,
+pub(super) struct Groups {
+    groups: HashMap<u64, Group>,
+    group_order: BTreeSet<GroupRank>,
     returned: HashMap<Status, usize>,
 }
 
-impl Plans {
+impl Groups {
     pub fn add(&mut self, minion: &MinionId, key: u64, status: Status) {
-        self.plans.entry(key).or_insert_with(|| Plan { key, status, minions: BTreeSet::new() });
-        self.change_plan(key, |minions| minions.insert(minion.clone()));
+        self.groups.entry(key).or_insert_with(|| Group { key, status, minions: BTreeSet::new() });
+        self.change_group(key, |minions| minions.insert(minion.clone()));
     }
 
     pub fn remove(&mut self, minion: &str, key: u64) {
-        self.change_plan(key, |minions| minions.remove(minion));
+        self.change_group(key, |minions| minions.remove(minion));
     }
 
-    pub fn plan(&self, key: u64) -> Option<&Plan> {
-        self.plans.get(&key)
+    pub fn group(&self, key: u64) -> Option<&Group> {
+        self.groups.get(&key)
     }
 
-    pub fn plans(&self) -> impl ExactSizeIterator<Item = &Plan> {
-        self.plan_order.iter().map(|(.., key)| &self.plans[key])
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = &Group> {
+        self.group_order.iter().map(|(.., key)| &self.groups[key])
     }
 
-    pub fn plans_with(&self, wanted: Status) -> impl Iterator<Item = &Plan> {
-        self.plan_order.iter().filter(move |(.., status, _)| *status == wanted).map(|(.., key)| &self.plans[key])
+    pub fn groups_with(&self, wanted: Status) -> impl Iterator<Item = &Group> {
+        self.group_order.iter().filter(move |(.., status, _)| *status == wanted).map(|(.., key)| &self.groups[key])
     }
 
     pub fn returned(&self, wanted: Status) -> usize {
         self.returned.get(&wanted).copied().unwrap_or(0)
     }
 
-    pub fn plan_position(&self, plan: &Plan) -> usize {
-        plan.rank().map_or(0, |rank| self.plan_order.range(..rank).count())
+    pub fn group_position(&self, group: &Group) -> usize {
+        group.rank().map_or(0, |rank| self.group_order.range(..rank).count())
     }
 
-    fn change_plan(&mut self, key: u64, change: impl FnOnce(&mut BTreeSet<MinionId>) -> bool) {
-        let Some(plan) = self.plans.get_mut(&key) else { return };
-        if let Some(rank) = plan.rank() {
-            self.plan_order.remove(&rank);
+    fn change_group(&mut self, key: u64, change: impl FnOnce(&mut BTreeSet<MinionId>) -> bool) {
+        let Some(group) = self.groups.get_mut(&key) else { return };
+        if let Some(rank) = group.rank() {
+            self.group_order.remove(&rank);
         }
-        let returned = self.returned.entry(plan.status).or_default();
-        *returned -= plan.minions.len();
-        change(&mut plan.minions);
-        *returned += plan.minions.len();
-        match plan.rank() {
-            Some(rank) => drop(self.plan_order.insert(rank)),
-            None => drop(self.plans.remove(&key)),
+        let returned = self.returned.entry(group.status).or_default();
+        *returned -= group.minions.len();
+        change(&mut group.minions);
+        *returned += group.minions.len();
+        match group.rank() {
+            Some(rank) => drop(self.group_order.insert(rank)),
+            None => drop(self.groups.remove(&key)),
         }
     }
 
     /// An estimate: a B-tree does not say what it holds.
     pub fn heap_bytes(&self) -> usize {
         const PER_MEMBER: usize = 40;
-        self.plans.values().map(|plan| size_of::<Plan>() + (1 + plan.minions.len()) * PER_MEMBER).sum()
+        self.groups.values().map(|group| size_of::<Group>() + (1 + group.minions.len()) * PER_MEMBER).sum()
     }
 }
 
 /// `states` are those that changed or failed.
-pub(in crate::engine) fn plan_key<'a>(
+pub(in crate::engine) fn group_key<'a>(
     minion: &str,
     status: Status,
     states: impl Iterator<Item = State<'a>>,
