@@ -111,6 +111,41 @@ impl fmt::Display for Shape {
     }
 }
 
+/// The calls that the operator typed for each wave. Each is a function and its arguments, or empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepWords {
+    /// It runs before the job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<String>,
+    /// It must succeed after the job.
+    pub health: Vec<String>,
+    /// It runs after the health check.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+}
+
+impl StepWords {
+    pub fn of(&self, step: WaveStep) -> &[String] {
+        match step {
+            WaveStep::Before => &self.before,
+            WaveStep::Health => &self.health,
+            WaveStep::After => &self.after,
+            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => &[],
+        }
+    }
+
+    /// These calls, and those of `kept` where there is none.
+    #[must_use]
+    pub fn or(self, kept: Self) -> Self {
+        let or_kept = |typed: Vec<String>, kept: Vec<String>| if typed.is_empty() { kept } else { typed };
+        Self {
+            before: or_kept(self.before, kept.before),
+            health: or_kept(self.health, kept.health),
+            after: or_kept(self.after, kept.after),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     pub shape: Shape,
@@ -120,9 +155,10 @@ pub struct Pace {
     pub pause_after_canary: bool,
     /// No two minions with the same value of this grain work at once.
     pub spread: Option<String>,
-    /// A function and its arguments, which must succeed on each wave. Its secrets are masked, as this is journalled.
-    pub health: Vec<String>,
-    /// Masking changed `health`, so a resume must be given it again.
+    /// Their secrets are masked, as this is journalled.
+    #[serde(flatten)]
+    pub steps: StepWords,
+    /// Masking changed the health call, so a resume must be given it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub health_withheld: bool,
     /// How long a restart is waited for, and how long the health call is repeated until it passes. Zero is one try.
@@ -130,11 +166,6 @@ pub struct Pace {
     pub health_timeout: Duration,
     #[serde(default, skip_serializing_if = "WaitFor::is_nothing")]
     pub wait_for: WaitFor,
-    /// The calls for each wave before its job, and after its health check. They are masked, as `health` is.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub after: Vec<String>,
     /// What an undo removes after each wave's job.
     #[serde(default, skip_serializing_if = "Removals::is_empty")]
     pub removals: Removals,
@@ -148,12 +179,10 @@ impl Default for Pace {
             wait: Duration::ZERO,
             pause_after_canary: false,
             spread: None,
-            health: Vec::new(),
+            steps: StepWords::default(),
             health_withheld: false,
             health_timeout: Duration::ZERO,
             wait_for: WaitFor::Nothing,
-            before: Vec::new(),
-            after: Vec::new(),
             removals: Removals::new(),
         }
     }
@@ -167,12 +196,12 @@ impl Pace {
 
     /// Whether a minion is done only once something more than its job has passed.
     pub fn is_gated(&self) -> bool {
-        !self.health.is_empty() || !self.removals.is_empty() || self.takes_out_of_service()
+        !self.steps.health.is_empty() || !self.removals.is_empty() || self.takes_out_of_service()
     }
 
     /// Such a wave is seen to its end although the rollout is to stop, so that no minion is left down or out needlessly.
     pub fn takes_out_of_service(&self) -> bool {
-        !self.wait_for.is_nothing() || !self.before.is_empty() || !self.after.is_empty()
+        !self.wait_for.is_nothing() || !self.steps.before.is_empty() || !self.steps.after.is_empty()
     }
 
     /// Whether it protects the fleet from a bad change. A cap only spares the master.
@@ -187,22 +216,12 @@ impl Pace {
         !matches!(self.shape, Shape::Waves(_)) && !self.is_gated() && !self.pause_after_canary
     }
 
-    /// The masked call of a step, which is empty where it has none.
-    pub fn words(&self, step: WaveStep) -> &[String] {
-        match step {
-            WaveStep::Before => &self.before,
-            WaveStep::Health => &self.health,
-            WaveStep::After => &self.after,
-            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => &[],
-        }
-    }
-
     pub fn set_words(&mut self, step: WaveStep, words: Vec<String>, is_masked: bool) {
         match step {
-            WaveStep::Before => self.before = words,
-            WaveStep::After => self.after = words,
+            WaveStep::Before => self.steps.before = words,
+            WaveStep::After => self.steps.after = words,
             WaveStep::Health => {
-                self.health = words;
+                self.steps.health = words;
                 self.health_withheld = is_masked;
             }
             WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => {}
@@ -214,17 +233,13 @@ impl Pace {
         if step == WaveStep::Health {
             self.health_withheld
         } else {
-            self.words(step).iter().any(|word| word.contains(MASK))
+            self.steps.of(step).iter().any(|word| word.contains(MASK))
         }
     }
 
     /// The masked call of a step, as it can be typed.
     pub fn line(&self, step: WaveStep) -> String {
-        self.words(step).iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
-    }
-
-    pub fn health_line(&self) -> String {
-        self.line(WaveStep::Health)
+        self.steps.of(step).iter().map(|word| shell_quote(word)).collect::<Vec<_>>().join(" ")
     }
 
     /// Whether the first wave is tried by itself before the others.

@@ -64,7 +64,7 @@ fn unfinished_steps(run: &Run, pace: &Pace) -> Vec<String> {
         notes.push(format!("The job never returned from {minions}, which started anew, so how far it got is unknown."));
     }
     let left_out = run.steps_done.left_out();
-    if !left_out.is_empty() && !pace.after.is_empty() {
+    if !left_out.is_empty() && !pace.steps.after.is_empty() {
         let after = pace.line(WaveStep::After);
         notes.push(format!(
             "Left out: {}. The call before the job was sent there, and this has not passed since: {after}",
@@ -140,7 +140,7 @@ pub fn outage(proposal: &Proposal) -> Option<String> {
 /// A line for each call that goes with the job.
 pub fn step_calls(pace: &Pace) -> Vec<String> {
     let labels = [(WaveStep::Before, "Before"), (WaveStep::Health, "Health check"), (WaveStep::After, "After")];
-    let typed = labels.into_iter().filter(|(step, _)| !pace.words(*step).is_empty());
+    let typed = labels.into_iter().filter(|(step, _)| !pace.steps.of(*step).is_empty());
     let mut lines: Vec<String> = typed.map(|(step, label)| format!("{label}: {}", pace.line(step))).collect();
     lines.extend(removals(pace));
     lines
@@ -158,7 +158,7 @@ pub fn pace(pace: &Pace, total: usize) -> String {
         waves => format!("In waves of {waves}"),
     }];
     parts.extend(pace.spread.as_ref().map(|grain| format!("one per {grain}")));
-    parts.extend(pace.health.first().map(|function| format!("gated on {function}")));
+    parts.extend(pace.steps.health.first().map(|function| format!("gated on {function}")));
     let budget = pace.max_failures.of(total);
     if budget > 0 && (pace.shape != Shape::AllAtOnce || pace.spread.is_some()) {
         parts.push(format!("stopping once {budget} failed or fell silent"));

@@ -57,7 +57,7 @@ impl Unfinished {
     }
 
     /// The request to go on. What is typed must agree with the journal, and must fill in any secrets that it withheld.
-    pub fn request(&self, masker: &Masker, words: &[String], steps: Pacing) -> Result<SendRequest, ResumeError> {
+    pub fn request(&self, masker: &Masker, words: &[String], pacing: Pacing) -> Result<SendRequest, ResumeError> {
         let stored = &self.contents.call;
         let pace = &self.contents.account.beginning.pace;
         let typed = match &*stored.function {
@@ -77,16 +77,16 @@ impl Unfinished {
         };
         let as_call = |words: &[String]| words.split_first().map(|(function, words)| args::parse(function, words));
         for step in WaveStep::TYPED {
-            let both = as_call(pace.words(step)).zip(as_call(steps.words(step)));
+            let both = as_call(pace.steps.of(step)).zip(as_call(pacing.steps.of(step)));
             let is_same = both.is_some_and(|(stored, typed)| agrees(&stored, &typed));
             if pace.withholds(step) && !is_same {
                 return Err(ResumeError::StepWithheld { step, line: pace.line(step) });
             }
-            if !steps.words(step).is_empty() && !is_same {
+            if !pacing.steps.of(step).is_empty() && !is_same {
                 return Err(ResumeError::OtherStep(step));
             }
         }
-        Ok(SendRequest { pacing: steps, ..SendRequest::new(self.intent(call)).to(self.remaining()) })
+        Ok(SendRequest { pacing, ..SendRequest::new(self.intent(call)).to(self.remaining()) })
     }
 
     pub fn intent(&self, call: Call) -> Intent {

@@ -184,7 +184,7 @@ fn a_saved_run_with_a_gate_opens_whole_and_is_saved_as_it_was() {
     let config = load(include_str!("../stored/config-v1-gate.yaml"));
     let run = &config.runs["nginx"];
     let pace = run.pace(&config.rollout).unwrap();
-    assert_eq!(pace.health, ["cmd.run", "curl -fs localhost/healthz"]);
+    assert_eq!(pace.steps.health, ["cmd.run", "curl -fs localhost/healthz"]);
     assert_eq!((pace.wait.as_secs(), pace.health_timeout.as_secs(), pace.max_failures.of(50)), (30, 150, 5));
     assert_eq!((pace.spread.as_deref(), pace.pause_after_canary), (Some("rack"), true));
 

@@ -13,7 +13,10 @@ const IDS_WIDTH: usize = 100;
 /// What could never be confirmed is refused before even a ping goes out.
 pub fn check_confirmable(proposal: &Proposal, yes: bool) -> Result<()> {
     let pace = proposal.pace();
-    if !pace.health_timeout.is_zero() && pace.health.is_empty() && pace.wait_for.is_nothing() && !proposal.is_preview()
+    if !pace.health_timeout.is_zero()
+        && pace.steps.health.is_empty()
+        && pace.wait_for.is_nothing()
+        && !proposal.is_preview()
     {
         bail!("--health-timeout has nothing to wait for; add --health or --wait-for");
     }
@@ -25,7 +28,7 @@ pub fn check_confirmable(proposal: &Proposal, yes: bool) -> Result<()> {
 
 fn cannot_ask(proposal: &Proposal) -> String {
     let call = proposal.masked_call();
-    let what = match proposal.pace().health.first() {
+    let what = match proposal.pace().steps.health.first() {
         Some(health) if !call.runs_states() || call.is_preview() => {
             format!("{} with the health check {health}", call.function)
         }

@@ -9,6 +9,7 @@ use super::following::{self, Ending};
 use super::narrowing;
 use crate::cli::args::{Applying, Planning, Sending};
 use crate::cli::exit::SUCCESS;
+use crate::engine::pace::StepWords;
 use crate::engine::results::WaveStep;
 use crate::engine::{Aim, Confirmed, Intent, Pacing, RunId, SendRequest, WaveChoice};
 use crate::questions::status::Only;
@@ -139,10 +140,10 @@ pub(super) fn step_words([before, health, after]: [&Option<String>; 3], pacing: 
     let split = |step: WaveStep, typed: &Option<String>| {
         args::split(typed.as_deref().unwrap_or_default()).map_err(|why| anyhow!("{}: {why}", step.option()))
     };
-    Ok(Pacing {
+    let steps = StepWords {
         before: split(WaveStep::Before, before)?,
         health: split(WaveStep::Health, health)?,
         after: split(WaveStep::After, after)?,
-        ..pacing
-    })
+    };
+    Ok(Pacing { steps, ..pacing })
 }

@@ -179,7 +179,7 @@ impl Account {
 
     /// With no health call, a check that passed says nothing of a minion's health.
     pub fn health_checks(&self) -> &[Check] {
-        if self.beginning.pace.health.is_empty() && self.beginning.pace.is_gated() { &[] } else { &self.checks }
+        if self.beginning.pace.steps.health.is_empty() && self.beginning.pace.is_gated() { &[] } else { &self.checks }
     }
 
     pub fn unhealthy(&self) -> Vec<MinionId> {
@@ -209,7 +209,7 @@ impl Account {
         let failure = FailedCheck {
             step: WaveStep::Health,
             reason: "the journal keeps no answer".to_owned(),
-            detail: vec![format!("Checked with {}", self.beginning.pace.health_line())],
+            detail: vec![format!("Checked with {}", self.beginning.pace.line(WaveStep::Health))],
         };
         let jobs = self.latest_jobs();
         let checks = Check::gather(minions.iter().filter_map(|minion| {

@@ -135,7 +135,7 @@ impl Steps {
 
     /// Whether the call that follows the health check is still due.
     pub fn owes_after(&self, minion: &str, pace: &Pace) -> bool {
-        !pace.after.is_empty() && !self.has_passed(minion, WaveStep::After)
+        !pace.steps.after.is_empty() && !self.has_passed(minion, WaveStep::After)
     }
 
     pub fn left_out(&self) -> Vec<MinionId> {

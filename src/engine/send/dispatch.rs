@@ -253,7 +253,7 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
 
 pub(super) fn prepare_or_send(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut()) else { return };
-    let needs_preparing = !rollout.pace().wait_for.is_nothing() || !rollout.pace().before.is_empty();
+    let needs_preparing = !rollout.pace().wait_for.is_nothing() || !rollout.pace().steps.before.is_empty();
     if needs_preparing && !std::mem::take(&mut rollout.is_prepared) {
         rollout.stage = Stage::Preparing(minions);
     } else {
@@ -267,7 +267,7 @@ pub(super) fn send_prepared(shared: &mut SharedParts, id: RunId, mut minions: Ve
     // A late return can take a minion out of the queue of a retry.
     minions.retain(|minion| run.phase(minion) == Some(Phase::Queued));
     let Some(rollout) = run.rollout.as_mut() else { return };
-    if run.plan_guard.is_some() && !rollout.pace().before.is_empty() && !minions.is_empty() {
+    if run.plan_guard.is_some() && !rollout.pace().steps.before.is_empty() && !minions.is_empty() {
         rollout.is_prepared = true;
         rollout.stage = Stage::CheckingPlan(minions);
     } else {

@@ -81,7 +81,8 @@ impl HealthCheck {
     }
 
     fn judge(&self, call: &Call, mandate: &Mandate, query: &Query) -> Outcomes {
-        let explainer = Explainer::new(call, mandate.pace.health_line(), &mandate.masker.for_call(&mandate.call));
+        let explainer =
+            Explainer::new(call, mandate.pace.line(WaveStep::Health), &mandate.masker.for_call(&mandate.call));
         let failure = |minion: &MinionId| match (query.answers.get(minion), &query.error) {
             (Some(answer), _) if health::passes(call, answer) => None,
             (Some(answer), _) => Some(explainer.answered(answer)),
@@ -106,7 +107,7 @@ pub(super) fn record(shared: &mut SharedParts, id: RunId, outcomes: &Outcomes, i
             news.push((minion, now, jid, failure.as_ref()));
         }
     }
-    let has_health_call = run.rollout.as_ref().is_some_and(|rollout| !rollout.pace().health.is_empty());
+    let has_health_call = run.rollout.as_ref().is_some_and(|rollout| !rollout.pace().steps.health.is_empty());
     for check in Check::gather(news) {
         run.take_check(&check);
         if has_health_call {

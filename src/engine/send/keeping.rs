@@ -36,10 +36,10 @@ impl Kept {
     pub fn restore_secrets(&self, typed: &Pacing, pace: &mut Pace, calls: &mut StepCalls) -> Option<WaveStep> {
         let mut lacking = None;
         for (&step, call) in calls {
-            if self.pace.withholds(step) && typed.words(step).iter().any(|word| word.contains(MASK)) {
-                pace.set_words(step, pace.words(step).to_vec(), true);
+            if self.pace.withholds(step) && typed.steps.of(step).iter().any(|word| word.contains(MASK)) {
+                pace.set_words(step, pace.steps.of(step).to_vec(), true);
                 match self.calls.get(&step) {
-                    Some(whole) if typed.words(step) == self.pace.words(step) => *call = whole.clone(),
+                    Some(whole) if typed.steps.of(step) == self.pace.steps.of(step) => *call = whole.clone(),
                     _ => lacking = Some(step),
                 }
             }
@@ -50,16 +50,16 @@ impl Kept {
     /// What `pace` gives up of this one, for `count` minions.
     pub fn losses(&self, pace: &Pace, count: usize) -> Vec<SendWarning> {
         let mut losses = Vec::new();
-        if !self.pace.health.is_empty() && pace.health != self.pace.health {
-            let line = self.pace.health_line();
+        if !self.pace.steps.health.is_empty() && pace.steps.health != self.pace.steps.health {
+            let line = self.pace.line(WaveStep::Health);
             let unhealthy = self.unhealthy.clone();
-            losses.push(SendWarning::DropsGate { line, unhealthy, is_replaced: !pace.health.is_empty() });
+            losses.push(SendWarning::DropsGate { line, unhealthy, is_replaced: !pace.steps.health.is_empty() });
         }
         if pace.wait_for < self.pace.wait_for {
             losses.push(SendWarning::DropsStep(WaveStep::Restart));
         }
         for step in [WaveStep::Before, WaveStep::After] {
-            if pace.words(step).is_empty() && !self.pace.words(step).is_empty() {
+            if pace.steps.of(step).is_empty() && !self.pace.steps.of(step).is_empty() {
                 losses.push(SendWarning::DropsStep(step));
             }
         }
@@ -104,7 +104,7 @@ pub(super) fn narrow_retry(recipients: &mut Recipients, run: &Run, due: &[Minion
 
 fn calls_of(run: &Run, pace: &Pace) -> StepCalls {
     let call_of = |step: WaveStep| {
-        let rollout = run.rollout.as_ref().filter(|rollout| rollout.pace().words(step) == pace.words(step))?;
+        let rollout = run.rollout.as_ref().filter(|rollout| rollout.pace().steps.of(step) == pace.steps.of(step))?;
         Some((step, rollout.call_of(step)?.clone()))
     };
     WaveStep::TYPED.into_iter().filter_map(call_of).collect()

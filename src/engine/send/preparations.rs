@@ -61,7 +61,7 @@ impl Preparation {
     /// A minion that cannot show its start is found out before it is taken out of service. The start that counts is
     /// the one just before the job.
     fn of(mandate: &Mandate) -> Self {
-        let steps_left = match (mandate.pace.wait_for.is_nothing(), mandate.pace.before.is_empty()) {
+        let steps_left = match (mandate.pace.wait_for.is_nothing(), mandate.pace.steps.before.is_empty()) {
             (true, _) => vec![WaveStep::Before],
             (false, true) => vec![WaveStep::Noting],
             (false, false) => vec![WaveStep::Noting, WaveStep::Before, WaveStep::Noting],

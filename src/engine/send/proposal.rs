@@ -485,8 +485,8 @@ fn pace_of(
         planning::add_restart(&mut pace, call, pacing);
     }
     for &step in steps {
-        let typed = pacing.words(step);
-        let words = if typed.is_empty() { pace.words(step).to_vec() } else { typed.to_vec() };
+        let typed = pacing.steps.of(step);
+        let words = if typed.is_empty() { pace.steps.of(step).to_vec() } else { typed.to_vec() };
         if let Some(call) = planning::step_call(step, &words, &mut pace, rules.masker)? {
             calls.insert(step, call);
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
-use crate::engine::pace::{Pace, Shape, Size};
+use crate::engine::pace::{Pace, Shape, Size, StepWords};
 use crate::engine::results::WaveStep;
 use crate::engine::rollout::journal::Account;
 use crate::engine::runs::notes::NotRepeatable;
@@ -113,13 +113,10 @@ pub struct Pacing {
     pub pause_after_canary: bool,
     pub spread: Option<String>,
     pub canary: Option<MinionId>,
-    /// A function and its arguments.
-    pub health: Vec<String>,
+    pub steps: StepWords,
     pub health_timeout: Duration,
     /// None leaves it to the call: one that is known to take its minion down is waited for.
     pub wait_for: Option<WaitFor>,
-    pub before: Vec<String>,
-    pub after: Vec<String>,
     /// Overrides the choice of progress events by the number of minions in flight.
     pub progress: Option<bool>,
     /// The pace that the operator started from, where the engine cannot know it, as for a saved run.
@@ -137,11 +134,9 @@ impl Pacing {
             wait: Some(pace.wait),
             pause_after_canary: pace.pause_after_canary,
             spread: pace.spread.clone(),
-            health: pace.health.clone(),
+            steps: pace.steps.clone(),
             health_timeout: pace.health_timeout,
             wait_for: Some(pace.wait_for),
-            before: pace.before.clone(),
-            after: pace.after.clone(),
             ..Self::default()
         }
     }
@@ -150,33 +145,20 @@ impl Pacing {
     #[must_use]
     pub fn over(self, pace: Option<&Pace>) -> Self {
         let Some(kept) = pace.map(Self::of) else { return self };
-        let or_kept = |typed: Vec<String>, kept: Vec<String>| if typed.is_empty() { kept } else { typed };
         Self {
             waves: if self.waves == WaveChoice::Unsaid { kept.waves } else { self.waves },
             max_failures: self.max_failures.or(kept.max_failures),
             wait: self.wait.or(kept.wait),
             spread: self.spread.or(kept.spread),
-            health: or_kept(self.health, kept.health),
+            steps: self.steps.or(kept.steps),
             health_timeout: if self.health_timeout.is_zero() { kept.health_timeout } else { self.health_timeout },
             wait_for: self.wait_for.or(kept.wait_for),
-            before: or_kept(self.before, kept.before),
-            after: or_kept(self.after, kept.after),
             ..self
         }
     }
 
-    pub fn words(&self, step: WaveStep) -> &[String] {
-        match step {
-            WaveStep::Before => &self.before,
-            WaveStep::Health => &self.health,
-            WaveStep::After => &self.after,
-            WaveStep::Noting | WaveStep::Restart | WaveStep::Removal => &[],
-        }
-    }
-
     pub(super) fn is_gated(&self) -> bool {
-        self.wait_for.is_some_and(|awaited| !awaited.is_nothing())
-            || WaveStep::TYPED.iter().any(|step| !self.words(*step).is_empty())
+        self.wait_for.is_some_and(|awaited| !awaited.is_nothing()) || self.steps != StepWords::default()
     }
 }
 

@@ -11,7 +11,7 @@ use super::shortcuts::Shortcut;
 use super::thresholds::Thresholds;
 use super::values;
 use crate::engine::SendRules;
-use crate::engine::pace::{Pace, Shape, Size};
+use crate::engine::pace::{Pace, Shape, Size, StepWords};
 use crate::engine::results::WaveStep;
 use crate::salt::restarts::WaitFor;
 use crate::salt::{MAX_DEPTH, args, secrets};
@@ -239,16 +239,15 @@ impl SavedRun {
         if *self == Self::new(self.target.clone(), self.states.clone(), None) {
             return None;
         }
+        let split = |line: &Option<String>| args::split(line.as_deref().unwrap_or_default()).ok();
         Some(Pace {
             shape: self.waves.as_deref().and_then(|waves| waves.parse().ok()).unwrap_or_default(),
             max_failures: self.max_failures.as_ref().unwrap_or(&defaults.max_failures).parse().ok()?,
             wait: self.wait.unwrap_or(defaults.wait),
             pause_after_canary: self.pause_after_canary,
             spread: self.spread.clone(),
-            health: args::split(self.health.as_deref().unwrap_or_default()).ok()?,
+            steps: StepWords { before: split(&self.before)?, health: split(&self.health)?, after: split(&self.after)? },
             health_withheld: false,
-            before: args::split(self.before.as_deref().unwrap_or_default()).ok()?,
-            after: args::split(self.after.as_deref().unwrap_or_default()).ok()?,
             wait_for: self.wait_for.unwrap_or_default(),
             removals: Default::default(),
             health_timeout: self.health_timeout.unwrap_or_default(),

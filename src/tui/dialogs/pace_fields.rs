@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::form::{Editor, Field, Form};
-use crate::engine::pace::{Pace, duration_text, parse_duration};
+use crate::engine::pace::{Pace, StepWords, duration_text, parse_duration};
 use crate::engine::results::WaveStep;
 use crate::engine::{Pacing, WaveChoice};
 use crate::salt::restarts::WaitFor;
@@ -95,15 +95,17 @@ pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> ActionR
 pub fn read_calls(form: &Form, kept: Option<&Pace>) -> ActionResult<Pacing> {
     let words = |step: WaveStep| match kept {
         // A field holds one line, and a call can have several.
-        Some(pace) if form.text(label(step)) == Editor::new(&pace.line(step)).text() => Ok(pace.words(step).to_vec()),
+        Some(pace) if form.text(label(step)) == Editor::new(&pace.line(step)).text() => {
+            Ok(pace.steps.of(step).to_vec())
+        }
         _ => args::split(form.text(label(step))).map_err(in_field(label(step))),
     };
-    Ok(Pacing {
+    let steps = StepWords {
         before: words(WaveStep::Before)?,
         health: words(WaveStep::Health)?,
         after: words(WaveStep::After)?,
-        ..Pacing::default()
-    })
+    };
+    Ok(Pacing { steps, ..Pacing::default() })
 }
 
 pub fn label(step: WaveStep) -> &'static str {

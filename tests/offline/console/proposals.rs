@@ -1,5 +1,6 @@
 //! The console and the command line, given the same requests, send the same and ask alike.
 
+use saltdeck::engine::results::WaveStep;
 use saltdeck::engine::{Confirmation, Confirmed, RenderedSteps};
 use saltdeck::salt::{Grains, args};
 use saltdeck::session::{Command, News};
@@ -55,7 +56,10 @@ fn a_health_check_beside_waves_of_all_is_kept() {
     let mut console = Harness::new(3);
     console.press("amotd<enter>").answer_ping().press("htest.ping<enter>").sees("gated on");
     let confirmed = sent(console.press("y")).unwrap();
-    assert_eq!((confirmed.proposal().waves(), &*confirmed.proposal().pace().health_line()), (&[3][..], "test.ping"));
+    assert_eq!(
+        (confirmed.proposal().waves(), &*confirmed.proposal().pace().line(WaveStep::Health)),
+        (&[3][..], "test.ping")
+    );
 }
 
 #[test]

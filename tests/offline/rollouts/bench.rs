@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use saltdeck::data;
 use saltdeck::engine::journal::Entry;
-use saltdeck::engine::pace::{Pace, Size};
+use saltdeck::engine::pace::{Pace, Size, StepWords};
 use saltdeck::engine::{Effect, Engine, Link, Order, Run, RunId, Sent, Settings};
 use saltdeck::salt::{Data, Event, Jid, Job, JobRecord, MinionId, Return};
 use serde_json::{Value, json};
@@ -167,4 +167,8 @@ impl Bench {
 
 fn targets(order: &Order) -> Vec<MinionId> {
     order.target.target.value().strings().map(MinionId::new).collect()
+}
+
+pub fn health_call(words: &[&str]) -> StepWords {
+    StepWords { health: words.iter().map(|word| (*word).to_owned()).collect(), ..StepWords::default() }
 }

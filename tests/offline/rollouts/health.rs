@@ -8,12 +8,12 @@ use saltdeck::engine::rollout::reasons::GaveUp;
 use saltdeck::export::notes;
 use serde_json::json;
 
-use super::bench::{Bench, Launch, apply, ids, letters, pace, plan, states};
+use super::bench::{Bench, Launch, apply, health_call, ids, letters, pace, plan, states};
 
 pub const CHECK: &str = "service.status";
 
 pub fn gated(shape: &str) -> Pace {
-    Pace { health: vec![CHECK.into(), "nginx".into()], ..pace(shape, 1) }
+    Pace { steps: health_call(&[CHECK, "nginx"]), ..pace(shape, 1) }
 }
 
 pub fn notes_of(bench: &Bench) -> Vec<String> {

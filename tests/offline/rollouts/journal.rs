@@ -52,7 +52,7 @@ fn a_journal_with_steps_opens_whole() {
     let dir = holding(include_str!("../../stored/rollout-v2-steps.jsonl"));
     let account = journal::abandoned(dir.path()).remove(0).unwrap().1.account;
     let pace = &account.beginning.pace;
-    assert_eq!((pace.wait_for.name(), &*pace.before[1], &*pace.after[1]), ("reboot", "lb.out", "lb.in"));
+    assert_eq!((pace.wait_for.name(), &*pace.steps.before[1], &*pace.steps.after[1]), ("reboot", "lb.out", "lb.in"));
     assert_eq!((account.never_sent(), account.steps.left_out()), (ids(&["web02"]), ids(&["web02"])));
     assert_eq!(account.steps.noted_start("web02").unwrap().process, "16027-1902821");
     assert!(account.not_passed().is_empty());
@@ -82,7 +82,7 @@ fn a_journal_with_a_masked_health_check_and_a_signal_opens_whole() {
     let account = journal::abandoned(dir.path()).remove(0).unwrap().1.account;
     let pace = &account.beginning.pace;
     assert_eq!(
-        (pace.health_withheld, pace.health_timeout.as_secs(), &*pace.health[1]),
+        (pace.health_withheld, pace.health_timeout.as_secs(), &*pace.steps.health[1]),
         (true, 120, "password=********")
     );
     assert_eq!((&account.unhealthy(), &account.signalled), (&account.sends[0].1, &account.sends[0].1));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use saltdeck::data;
-use saltdeck::engine::pace::Size;
+use saltdeck::engine::pace::{Size, StepWords};
 use saltdeck::engine::results::WaveStep;
 use saltdeck::engine::{
     Answer, Confirmation, Force, Intent, NotConfirmed, Pacing, Proposal, Refusal, RenderedSteps, SendRequest,
@@ -28,8 +28,9 @@ fn launch(line: &str, minions: usize) -> SendRequest {
 }
 
 fn paced(request: SendRequest, waves: &str, health: &str) -> SendRequest {
-    let (waves, health) = (WaveChoice::Given(waves.parse().unwrap()), args::split(health).unwrap());
-    SendRequest { pacing: Pacing { waves, health, ..Pacing::default() }, ..request }
+    let waves = WaveChoice::Given(waves.parse().unwrap());
+    let steps = StepWords { health: args::split(health).unwrap(), ..StepWords::default() };
+    SendRequest { pacing: Pacing { waves, steps, ..Pacing::default() }, ..request }
 }
 
 fn propose_on(bench: &Bench, request: SendRequest, change: impl FnOnce(&mut SendRules)) -> Result<Proposal, Refusal> {
@@ -124,7 +125,7 @@ fn a_health_call_counts_as_much_as_the_call_itself() {
     assert!(propose(request("cmd.run 'touch F'"), |rules| rules.read_only = true).is_err());
     assert!(matches!(propose(request("nginx"), |_| {}), Err(Refusal::BadStepCall { step: WaveStep::Health, .. })));
     let pace = propose(request("mysql.status password=S3cret"), |_| {}).unwrap().pace().clone();
-    assert!(pace.health_withheld && !pace.health_line().contains("S3cret"));
+    assert!(pace.health_withheld && !pace.line(WaveStep::Health).contains("S3cret"));
 }
 
 #[test]

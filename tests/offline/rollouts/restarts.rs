@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use saltdeck::engine::journal::Account;
-use saltdeck::engine::pace::Pace;
+use saltdeck::engine::pace::{Pace, StepWords};
 use saltdeck::engine::{Intent, SendRequest};
 use saltdeck::export::notes;
 use saltdeck::salt::restarts::WaitFor;
@@ -15,7 +15,10 @@ use crate::support::Operator;
 const PROBE: &str = "slsutil.renderer";
 
 fn balanced(shape: &str, max_failures: usize) -> Pace {
-    Pace { before: vec!["lb.out".into()], after: vec!["lb.in".into()], ..pace(shape, max_failures) }
+    Pace {
+        steps: StepWords { before: vec!["lb.out".into()], health: Vec::new(), after: vec!["lb.in".into()] },
+        ..pace(shape, max_failures)
+    }
 }
 
 fn rebooting(shape: &str) -> Pace {
@@ -105,7 +108,10 @@ fn a_job_that_never_returns_passes_only_once_its_minion_is_back() {
 
 #[test]
 fn a_minion_that_cannot_show_its_boot_is_neither_taken_out_nor_sent_the_job() {
-    let mut bench = Bench::rolling(1, Pace { before: vec!["lb.out".into()], ..rebooting("1") });
+    let mut bench = Bench::rolling(
+        1,
+        Pace { steps: StepWords { before: vec!["lb.out".into()], ..StepWords::default() }, ..rebooting("1") },
+    );
     answer(&mut bench, "a", PROBE, "/412");
     assert_eq!((bench.sent("lb.out"), bench.waves(), bench.statuses()), ("".into(), "".into(), "not_sent".into()));
     assert!(said(&bench).contains("--wait-for restart") && !bench.run().is_active(), "{}", said(&bench));

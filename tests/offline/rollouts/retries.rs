@@ -12,7 +12,7 @@ use saltdeck::salt::target::Target;
 use saltdeck::salt::{Call, MinionId};
 use serde_json::json;
 
-use super::bench::{Bench, apply, ids, letters, pace, retry, send, states};
+use super::bench::{Bench, apply, health_call, ids, letters, pace, retry, send, states};
 use super::health::{CHECK, gated, notes_of};
 use crate::faults::driver::rules;
 
@@ -145,10 +145,10 @@ fn each_way_of_loosening_the_pace_is_warned_about() {
         (gated("1,rest"), ""),
         (gated("1"), ""),
         (pace("1,rest", 1), "This drops the rollout's health check, which a failed: service.status nginx"),
-        (Pace { health: vec!["test.ping".into()], ..gated("1") }, "This replaces the rollout's health check"),
+        (Pace { steps: health_call(&["test.ping"]), ..gated("1") }, "This replaces the rollout's health check"),
         (gated("all"), "This drops the rollout's waves of 1, rest"),
         (gated("100%"), "This drops the rollout's waves of 1, rest"),
-        (Pace { health: gated("1").health, ..pace("1", 0) }, "This drops the rollout's limit of failures"),
+        (Pace { steps: gated("1").steps, ..pace("1", 0) }, "This drops the rollout's limit of failures"),
     ];
     for (pace, warning) in table {
         let said = warnings(&propose(&bench, request(Intent::Retry(bench.id), letters(4), Pacing::of(&pace))).unwrap());
@@ -196,7 +196,7 @@ fn a_failure_stands_from_its_first_try_however_the_rollout_ends() {
 
 #[test]
 fn a_secret_of_the_health_call_is_kept_in_memory_and_asked_for_elsewhere() {
-    let typed = Pace { health: vec![CHECK.into(), "nginx".into(), "password=Kestrel771".into()], ..gated("1") };
+    let typed = Pace { steps: health_call(&[CHECK, "nginx", "password=Kestrel771"]), ..gated("1") };
     let mut first = stopped(typed.clone());
     let bench = reopened(&first);
     let proposal = propose(&bench, request(Intent::Retry(bench.id), letters(4), Pacing::default())).unwrap();

@@ -8,7 +8,7 @@ use saltdeck::engine::{Intent, Mute, MuteTerms, SendRequest, Sent};
 use saltdeck::salt::{Call, Grains, Jid, MinionId};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Launch, apply, ids, letters, pace, plan, retry, send, states};
+use super::bench::{Bench, Launch, apply, health_call, ids, letters, pace, plan, retry, send, states};
 
 fn resume(bench: &mut Bench, account: Account, withdrawn: Option<Jid>) {
     let remaining = account.never_sent();
@@ -129,7 +129,7 @@ fn only_a_healthy_wave_lets_the_next_go() {
     let table =
         [(Some(json!(true)), "a b"), (Some(json!(false)), "a"), (Some(json!({"nginx": false})), "a"), (None, "a")];
     for (answer, waves) in table {
-        let mut bench = Bench::rolling(2, Pace { health: vec!["service.status".into()], ..pace("1", 0) });
+        let mut bench = Bench::rolling(2, Pace { steps: health_call(&["service.status"]), ..pace("1", 0) });
         bench.play("a");
         assert_eq!(bench.waves(), "a");
         answer.into_iter().for_each(|answer| bench.reply("a", "service.status", answer));
