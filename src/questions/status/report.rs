@@ -252,10 +252,12 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     }
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
         let onset = status.onsets.get(&cause.key).map(|onset| (onset, status.time));
-        let mut section = CauseLayout { cause, clues: None, onset, masker }.section(index + 1);
+        let layout = CauseLayout { cause, clues: None, onset, masker };
+        let mut section = layout.section(index + 1);
         let mute = status.mute_of(cause).map(|terms| format!(", {}", mutes::note(terms, status.time)));
         let id = format!("Id: {}{}", cause_id(cause), mute.unwrap_or_default());
-        section.children.insert(1, Node::plain(clean_line(&id)));
+        let below_the_minions = if layout.evidence().is_some() { 2 } else { 1 };
+        section.children.insert(below_the_minions, Node::plain(clean_line(&id)));
         nodes.push(section);
     }
     if status.causes.len() > MOST_CAUSES {
