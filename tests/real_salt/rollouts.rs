@@ -197,9 +197,10 @@ fn a_rollout_outlasts_a_frozen_master_and_a_restarted_one() {
     assert!(run.notes.iter().any(|note| note.to_string().contains("gap")));
 }
 
-/// The words after `saltdeck` of the first command in that section of the guide that holds `part`.
+/// The words after `saltdeck` of the first command in that section of the manual that holds `part`.
 fn guide_command(heading: &str, part: &str) -> Vec<String> {
-    let guide = include_str!("../../docs/guide.md").replace("\\\n", " ");
+    let pages = [include_str!("../../docs/changes.md"), include_str!("../../docs/going-back.md")];
+    let guide = pages.concat().replace("\\\n", " ");
     let section = guide.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
     let mut commands = section.lines().filter_map(|line| line.strip_prefix("saltdeck "));
     saltdeck::salt::args::split(commands.find(|command| command.contains(part)).unwrap()).unwrap()

@@ -84,7 +84,7 @@ fn replay(book: &Book, story: &Story, is_watched: bool) -> Replay {
     replay
 }
 
-/// Prints a line for each story and the score, which `docs/suspects.md` gives.
+/// Prints a line for each story and the score, which `docs/triage.md` gives.
 fn score(set_aside: bool, is_watched: bool) {
     let book = Book::open();
     let mut all = Vec::new();

@@ -18,7 +18,7 @@ fn project_file(path: &str) -> String {
 
 /// The section's code blocks, without their indentation.
 fn blocks_of_the_guide() -> Vec<String> {
-    let guide = project_file("docs/guide.md");
+    let guide = project_file("docs/on-call.md");
     let section = guide.split_once("## Be on call").unwrap().1.split_once("\n## ").unwrap().0.replace("\n   ", "\n");
     section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1.trim().to_owned()).collect()
 }
