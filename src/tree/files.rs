@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::error::TreeError;
 use super::git::{Repository, Timeline};
+use super::paths::{normalized, sls_paths};
 use super::roots::{self, Remote, Root, TreeKind};
 use crate::salt::{Value, decode};
 
@@ -208,31 +209,6 @@ impl TreeFiles {
         }
         paths
     }
-}
-
-/// The two files that an SLS name can stand for, in the order that Salt tries them.
-pub fn sls_paths(name: &str) -> [String; 2] {
-    let stem = name.replace('.', "/");
-    [format!("{stem}.sls"), format!("{stem}/init.sls")]
-}
-
-/// The name of the SLS in this file, if it is one.
-pub fn sls_name(path: &str) -> Option<String> {
-    let stem = path.strip_suffix(".sls").filter(|stem| *stem != "top")?;
-    Some(stem.strip_suffix("/init").unwrap_or(stem).replace('/', "."))
-}
-
-/// Without `.` and `..`. `None` for a path that climbs above its start.
-pub fn normalized(path: &str) -> Option<String> {
-    let mut steps = Vec::new();
-    for step in path.split('/') {
-        match step {
-            "" | "." => {}
-            ".." => drop(steps.pop()?),
-            step => steps.push(step),
-        }
-    }
-    Some(steps.join("/"))
 }
 
 /// Enough of a file to read it as text or to know that it is too large. A pipe or a device is refused.

@@ -9,10 +9,12 @@ mod error;
 mod files;
 mod git;
 mod jinja;
+mod mention;
 mod open_names;
+mod paths;
 mod reads;
-mod references;
 mod roots;
+mod structure;
 mod text;
 mod trees;
 mod why;
@@ -24,9 +26,10 @@ pub use changes::{
     TreeSuspect, TreeSuspects, Uncompared,
 };
 pub use error::TreeError;
-pub use files::{TreeFile, TreeFiles, sls_name, sls_paths};
+pub use files::{TreeFile, TreeFiles};
 pub use git::Timeline;
 pub use jinja::MinionFacts;
+pub use paths::{sls_name, sls_paths};
 pub use reads::{Certainty, FactKind, Role};
 pub use roots::{GitRemote, TreeKind, git_remotes, without_credentials};
 pub use text::{masked_lines, shown_lines};

@@ -6,7 +6,7 @@ use super::inquiry::{Inquiry, MARGIN, OTHER_STATE, OWN_LINES, SUBJECT, Strength,
 use super::past::{Snapshot, Step};
 use super::symptom::{FaultSite, Symptom};
 use super::window::{Arrival, TreeChange};
-use crate::tree::files::sls_name;
+use crate::tree::paths::sls_name;
 use crate::tree::reads::{Delta, Input, Role, TreeVersion};
 use crate::tree::roots::TreeKind;
 

@@ -10,7 +10,7 @@ use super::run::{BYTES_PER_STEP, Run, STEPS_PER_LINE};
 use super::scopes::{Name, ScopeId, Scopes};
 use super::template::{Template, variable};
 use super::values::Value;
-use crate::tree::references::{folder_of, template_path};
+use crate::tree::paths::{folder_of, template_path};
 use crate::tree::text::UNKNOWN;
 
 impl<'a> Run<'a> {

@@ -12,7 +12,7 @@ use super::template::{Template, TextSlot};
 use super::values::Value;
 use crate::salt::{self, Grains};
 use crate::tree::files::{TreeFile, TreeFiles};
-use crate::tree::references::folder_of;
+use crate::tree::paths::folder_of;
 use crate::tree::text::without_jinja;
 
 const MOST_STEPS_OF_A_FILE: usize = 2_000_000;

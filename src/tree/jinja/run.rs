@@ -13,7 +13,7 @@ use super::template::{Template, TextSlot};
 use super::values::Value;
 use crate::salt;
 use crate::tree::files::TreeFiles;
-use crate::tree::references::folder_of;
+use crate::tree::paths::folder_of;
 
 /// A step is a tag, a part of an expression, an item of a list or this much text. So steps bound time and memory alike.
 pub const BYTES_PER_STEP: usize = 16;

@@ -14,6 +14,7 @@ mod requisites;
 mod routes;
 mod state;
 mod state_index;
+mod template;
 mod variables;
 mod version;
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::expression::Expression;
 use super::input::{Condition, Delta, Input, Role};
 use super::keys::{Certainty, FactKind};
-use super::parsed::{Meaning, ParsedFile, digest};
+use super::parsed::{ParsedFile, digest};
 use super::state::Reads;
-use super::version::Route;
-use super::version::TreeVersion;
-use crate::tree::files::sls_name;
+use super::version::{Route, TreeVersion};
+use crate::tree::paths::sls_name;
 use crate::tree::roots::TreeKind;
 
 /// Separates the steps of a leaf's path in an input's `context` from what else is there.
@@ -85,11 +85,7 @@ fn inputs(version: &dyn TreeVersion, path: &str) -> Vec<Input> {
 fn values(file: &ParsedFile) -> Vec<Input> {
     let jinja = file.jinja();
     let mut statements = Vec::from_iter(jinja.controls.iter().map(|control| control.code.clone()));
-    for definition in jinja.definitions.values().flatten() {
-        if let Meaning::Value(expression) | Meaning::Change(_, expression) = &definition.meaning {
-            statements.push(expression.whole_code());
-        }
-    }
+    statements.extend(jinja.assigned().map(Expression::whole_code));
     statements.sort();
     let statements = digest(statements.concat().as_bytes());
     let mut values = Vec::new();

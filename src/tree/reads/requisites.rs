@@ -1,10 +1,11 @@
 //! The states that a state requires or watches, whichever of the two says so.
 
-use super::state_index::{DeclaredState, Mention, mentions};
 use super::version::TreeVersion;
-use crate::tree::files::sls_name;
-use crate::tree::references::declaration;
+use crate::tree::declaration::declaration;
+use crate::tree::mention::{DeclaredState, Mention};
+use crate::tree::paths::sls_name;
 use crate::tree::roots::TreeKind;
+use crate::tree::structure::requisites;
 use crate::tree::text::{YamlNode, fits};
 
 const MOST_REQUIRED: usize = 200;
@@ -29,13 +30,13 @@ pub fn requisites_of(version: &dyn TreeVersion, sls: &str, state: &YamlNode, oth
     let names = [sls].into_iter().chain(others.iter().map(String::as_str).filter(|other| *other != sls));
     let files = Vec::from_iter(names.filter_map(|name| Some((name, version.sls(TreeKind::States, name)?))));
     let own = DeclaredState::of(state);
-    let mut forward = mentions(state);
+    let mut forward = Vec::from_iter(requisites(state).map(Mention::of));
     for (id, mention) in files.iter().flat_map(|(_, file)| &file.states().extended) {
         if *id == own.id {
             forward.push(mention.clone());
         }
     }
-    forward.retain(|mention| !mention.keyword.ends_with("_in"));
+    forward.retain(|mention| !mention.is_reversed());
     let mut found = Vec::new();
     for (name, file) in &files {
         let index = file.states();
@@ -48,7 +49,7 @@ pub fn requisites_of(version: &dyn TreeVersion, sls: &str, state: &YamlNode, oth
             }
         }
         for (at, mention) in &index.reversed {
-            if mention.means(sls, &own) {
+            if mention.may_mean(sls, &own) {
                 add(&index.states[*at], mention);
             }
         }

@@ -6,10 +6,10 @@ use super::input::{Condition, Input, Role};
 use super::keys::{Certainty, FactKind, KeyRead, Step};
 use super::version::{Route, Routes, TreeVersion};
 use crate::salt::target::Glob;
-use crate::tree::files::{sls_name, sls_paths};
-use crate::tree::references::included_name;
+use crate::tree::paths::{included_name, sls_name, sls_paths};
 use crate::tree::roots::TreeKind;
-use crate::tree::text::{UNKNOWN, YamlNode, fits};
+use crate::tree::structure::{includes, is_glob, listed_name, matcher_of};
+use crate::tree::text::{UNKNOWN, fits};
 
 pub fn routes_from_top(version: &dyn TreeVersion, tree: TreeKind) -> Routes {
     let mut routes = Routes::default();
@@ -18,7 +18,7 @@ pub fn routes_from_top(version: &dyn TreeVersion, tree: TreeKind) -> Routes {
         top.root().children.iter().flat_map(|it| it.children.iter().map(move |target| (it, target)))
     {
         let expression = target.key.clone().unwrap_or_default();
-        let matcher = target.named("match").last().map_or("compound", |named| &named.value).to_owned();
+        let matcher = matcher_of([target]).to_owned();
         let is_known = !expression.is_empty() && !expression.contains(UNKNOWN);
         let condition = is_known.then_some(Condition::Target { expression, matcher });
         let mut seen = BTreeSet::new();
@@ -57,7 +57,7 @@ impl Routes {
             if written.is_empty() || !seen.insert(written.clone()) {
                 continue;
             }
-            if written.contains(['*', '?', UNKNOWN]) {
+            if is_glob(&written) || written.contains(UNKNOWN) {
                 let glob = Glob::new(&written);
                 let certainty = if written.contains(UNKNOWN) { Certainty::Maybe } else { route.certainty };
                 for name in version.paths(tree).iter().filter_map(|path| sls_name(path)) {
@@ -69,11 +69,9 @@ impl Routes {
             }
             let name = written.replace('/', ".").trim_end_matches(".init").to_owned();
             if let Some(file) = version.sls(tree, &name) {
-                for item in file.root().named("include").flat_map(YamlNode::members) {
-                    let listed =
-                        if item.value.is_empty() { item.key.as_deref().unwrap_or_default() } else { &item.value };
+                for item in includes(file.root()) {
                     let route = Route { listed_in: file.path.clone(), ..route.clone() };
-                    waiting.push((included_name(&file.path, listed), route));
+                    waiting.push((included_name(&file.path, listed_name(item)), route));
                 }
             }
             self.0.entry(name).or_default().push(route);

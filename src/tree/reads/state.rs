@@ -7,15 +7,16 @@ use super::expression::steps_of;
 use super::input::{Input, Role};
 use super::keys::{Certainty, FactKind, KeyRead, Step};
 use super::leaves::keeps_meaning_unquoted;
-use super::parsed::{Meaning, ParsedFile};
+use super::parsed::ParsedFile;
 use super::requisites::{Requisite, requisites_of};
-use super::state_index::arguments;
+use super::template::Meaning;
 pub use super::variables::Unfollowed;
 use super::variables::{Follower, Manner};
 use super::version::TreeVersion;
-use crate::tree::files::{normalized, sls_paths};
-use crate::tree::references::declaration;
+use crate::tree::declaration::declaration;
+use crate::tree::paths::{normalized, sls_paths};
 use crate::tree::roots::TreeKind;
+use crate::tree::structure::{arguments, extensions};
 use crate::tree::text::{UNKNOWN, YamlNode, fits};
 
 /// The arguments that name a file to fetch.
@@ -56,7 +57,7 @@ impl Reads {
             reader.follower.declared = Some((file.path.clone(), state.line));
             reader.read_declaration(&file, state);
             for other in others.iter().filter_map(|name| version.sls(TreeKind::States, name)) {
-                for extension in other.root().named("extend").flat_map(|all| &all.children) {
+                for extension in extensions(other.root()) {
                     if extension.key.as_ref().is_some_and(|key| key != "\u{fffc}" && fits(key, id)) {
                         reader.follower.looked_for.insert(other.path.clone());
                         reader.read_declaration(&other, extension);
@@ -154,7 +155,7 @@ impl StateReader<'_> {
         let has_check = arguments.iter().any(|argument| argument.key.as_deref() == Some("check_cmd"));
         let content = Manner { is_content: is_managed && !has_check, ..Manner::SURE };
         for line in file.lines_between(state.line, state.last_line) {
-            let argument = arguments.iter().find(|it| (it.line..=it.last_line).contains(&line.number));
+            let argument = arguments.iter().find(|it| it.spans(line.number));
             let key = argument.and_then(|argument| argument.key.as_deref()).unwrap_or_default();
             let is_text = argument.is_some_and(|it| it.value.starts_with(['|', '>']) && it.line < line.number);
             let Some(text) = meaning(&line.text, key, is_text, !line.prints.is_empty()) else { continue };

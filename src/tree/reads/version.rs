@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::input::Condition;
 use super::keys::Certainty;
 use super::parsed::ParsedFile;
-use crate::tree::files::sls_paths;
+use crate::tree::paths::sls_paths;
 use crate::tree::roots::TreeKind;
 
 /// The state and pillar trees as they were at one moment.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::jinja_literals::{Literals, without_literals};
 use super::outline::{YamlNode, outline, split_key};
-use super::tags::{TagKind, UNKNOWN, tags, without_jinja};
+use super::tags::{TagKind, UNKNOWN, shown_unknowns, tags, without_jinja};
 use crate::salt::secrets::{MASK, Masked, Masker, is_plain_word};
 use crate::tree::roots::TreeKind;
 
@@ -50,9 +50,9 @@ fn pillar_without_values(text: &str, masker: &Masker) -> Vec<String> {
         let hidden = if content.contains(UNKNOWN) { format!("{{{{ {MASK} }}}}") } else { MASK.to_owned() };
         lines.push(match split_key(content) {
             _ if content.is_empty() => statement(written),
-            Some((key, "")) if keyed.contains(&number) => format!("{lead}{}:", with_ellipses(key)),
-            Some((key, _)) if keyed.contains(&number) => format!("{lead}{}: {hidden}", with_ellipses(key)),
-            None if included.contains(&number) && !content.contains(['{', '[', '#']) => with_ellipses(line),
+            Some((key, "")) if keyed.contains(&number) => format!("{lead}{}:", shown_unknowns(key)),
+            Some((key, _)) if keyed.contains(&number) => format!("{lead}{}: {hidden}", shown_unknowns(key)),
+            None if included.contains(&number) && !content.contains(['{', '[', '#']) => shown_unknowns(line),
             _ if content.starts_with('#') => format!("{lead}# {MASK}"),
             _ => format!("{lead}{hidden}"),
         });
@@ -84,10 +84,6 @@ fn without_item_marks(line: &str) -> &str {
         content = rest.trim_start();
     }
     if content == "-" || content == "---" { "" } else { content }
-}
-
-fn with_ellipses(text: &str) -> String {
-    text.replace(UNKNOWN, "{{ … }}")
 }
 
 fn statement(line: &str) -> String {

@@ -7,4 +7,4 @@ mod tags;
 
 pub use masking::{masked_lines, shown_lines};
 pub use outline::{YamlNode, fits, outline};
-pub use tags::{TagKind, UNKNOWN, tags, without_jinja};
+pub use tags::{TagKind, UNKNOWN, shown_unknowns, tags, without_jinja};

@@ -40,6 +40,10 @@ impl YamlNode {
         })
     }
 
+    pub fn spans(&self, line: usize) -> bool {
+        (self.line..=self.last_line).contains(&line)
+    }
+
     /// This node and all below it, in the order of the text.
     pub fn descendants(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.children.iter().flat_map(Self::descendants)).collect()

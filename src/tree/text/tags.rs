@@ -76,6 +76,11 @@ fn tag_length(text: &str, end: &[u8], unbalanced: &mut usize) -> Option<usize> {
     bytes[2..].windows(2).position(|pair| pair == end).map(|at| at + 4)
 }
 
+/// The text for a reader, with `{{ … }}` for each part that we cannot evaluate.
+pub fn shown_unknowns(text: &str) -> String {
+    text.replace(UNKNOWN, "{{ … }}")
+}
+
 /// Every branch of the template at once, line for line, with `UNKNOWN` for each expression.
 pub fn without_jinja(template: &str) -> String {
     let mut text = String::with_capacity(template.len());

@@ -1,22 +1,25 @@
 //! The line of the tree that a failure points to.
 
 use super::failure::{Failure, LoggedPillarError};
-use super::highstate::{highstate, states};
+use super::highstate::highstate;
 use super::pillar::explain_pillar;
 use super::place::{Doubt, TreePlace};
+use super::related::related_paths;
 use super::sls::{RenderedSls, SlsReader, all_names};
 use super::state::environments_of;
 use super::yaml_fault::YamlFault;
 use crate::salt::Value;
 use crate::salt::fault::QuotedLines;
-use crate::tree::declaration::{Likeness, best, likeness};
+use crate::tree::declaration::{Likeness, declaration, likeness};
 use crate::tree::environments::served_environments;
 use crate::tree::error::TreeError;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
-use crate::tree::references::{included_name, related, salt_paths, sources};
+use crate::tree::paths::{included_name, salt_paths};
+use crate::tree::reads::ParsedFile;
 use crate::tree::roots::{TreeKind, named_environments, roots};
-use crate::tree::text::{UNKNOWN, YamlNode, fits, outline, without_jinja};
+use crate::tree::structure::{includes, listed_name, states};
+use crate::tree::text::{UNKNOWN, fits, shown_unknowns, without_jinja};
 
 /// All that could be learnt about where a failure comes from.
 #[derive(Debug, Clone)]
@@ -116,7 +119,7 @@ pub fn trace_fault(
         trace.source = file.map(|file| file.text).unwrap_or_default();
         if trace.rendered.is_none() && quoted.is_some_and(|quoted| quoted.is_rendered) {
             let rendered = failure.sls.as_ref().and_then(|name| reader.sls(&place.environment, name));
-            trace.rendered = rendered.map(|sls| sls.rendering.text.replace(UNKNOWN, "{{ … }}"));
+            trace.rendered = rendered.map(|sls| shown_unknowns(&sls.rendering.text));
         }
     }
     trace
@@ -135,7 +138,7 @@ fn likely_environments(reader: &mut SlsReader, failure: &Failure) -> (Vec<String
         let is_named = [format!("saltenv '{name}'"), format!("/files/{name}/")].iter().any(|it| said.contains(it))
             || failure.fault.path.as_ref().is_some_and(|path| path.contains(&format!("/files/{name}/")));
         let rendered = reader.sls(name, sls).zip(failure.state_id.as_ref());
-        (is_named, rendered.is_some_and(|(sls, id)| !sls.is_exact || best(states(&sls.root), id).is_some()))
+        (is_named, rendered.is_some_and(|(sls, id)| !sls.is_exact || declaration(&sls.root, id).is_some()))
     };
     let mut ranked = Vec::from_iter(all.into_iter().map(|name| (std::cmp::Reverse(evidence(&name)), name)));
     ranked.sort_by_key(|(evidence, _)| *evidence);
@@ -147,11 +150,8 @@ fn likely_environments(reader: &mut SlsReader, failure: &Failure) -> (Vec<String
 fn including_line(files: &TreeFiles, name: &str) -> Option<TreePlace> {
     let last = name.rsplit('.').next()?;
     all_names(files).iter().filter_map(|sls| files.sls(sls)).filter(|file| file.text.contains(last)).find_map(|file| {
-        let root = outline(&without_jinja(&file.text));
-        let item = root
-            .named("include")
-            .flat_map(YamlNode::members)
-            .find(|it| included_name(&file.path, &it.value) == name)?;
+        let parsed = ParsedFile::of(&file);
+        let item = includes(parsed.root()).find(|item| included_name(&file.path, listed_name(item)) == name)?;
         Some(TreePlace::new(files, &file, item.line))
     })
 }
@@ -183,15 +183,14 @@ fn candidates(files: &TreeFiles, rendered: Option<&RenderedSls>, failure: &Failu
         paths.extend(own.flat_map(|state| state.descendants()).flat_map(|node| salt_paths(&node.value)));
     }
     let all = std::cell::LazyCell::new(|| files.paths());
-    for file in failure.sls.iter().flat_map(|sls| related(files, sls, failure.state_id.as_deref())) {
+    for related in failure.sls.iter().flat_map(|sls| related_paths(files, sls, failure.state_id.as_deref())) {
         // The source may be templated, or a whole folder.
-        if file.text.is_empty() && !file.path.ends_with(".sls") {
-            let folder = format!("{}/", file.path);
-            paths.extend(
-                all.iter().filter(|path| fits(&file.path, path) || path.starts_with(&folder)).take(200).cloned(),
-            );
+        if !related.ends_with(".sls") && files.read(&related).is_none() {
+            let folder = format!("{related}/");
+            let fitting = all.iter().filter(|path| fits(&related, path) || path.starts_with(&folder));
+            paths.extend(fitting.take(200).cloned());
         }
-        paths.push(file.path);
+        paths.push(related);
     }
     // A formula may work out its sources in a macro, which leaves only its folder to go by.
     let formula = failure.sls.as_ref().and_then(|sls| sls.split('.').next()).map(|name| format!("{name}/"));
@@ -245,20 +244,15 @@ fn named_line(reader: &mut SlsReader, environment: &str, failure: &Failure) -> O
     let named: Vec<String> = failure.fault.urls.iter().flat_map(|url| salt_paths(url)).collect();
     let is_named = |path: &str| named.iter().any(|name| fits(path, name));
     let declared = rendered.as_ref().and_then(|sls| {
-        let state = best(states(&sls.root), id)?;
+        let state = declaration(&sls.root, id)?;
         let source = state.descendants().into_iter().find(|node| salt_paths(&node.value).any(|path| is_named(&path)));
         Some(sls.place(source.unwrap_or(state).line))
     });
     // Our rendering may have taken another branch than the minion did.
     declared.or_else(|| {
-        let root = outline(&without_jinja(&file.text));
-        let state = best(&root.children, id)?;
-        let is_its_source =
-            |(line, path): &(usize, String)| (state.line..=state.last_line).contains(line) && is_named(path);
-        Some(TreePlace::new(
-            &files,
-            &file,
-            sources(&file).into_iter().find(is_its_source).map_or(state.line, |(line, _)| line),
-        ))
+        let parsed = ParsedFile::of(&file);
+        let state = declaration(parsed.root(), id)?;
+        let source = parsed.sources().into_iter().find(|(line, path)| state.spans(*line) && is_named(path));
+        Some(TreePlace::new(&files, &file, source.map_or(state.line, |(line, _)| line)))
     })
 }

@@ -6,15 +6,17 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::highstate::{ReachedSls, arguments, highstate, id_of, states};
+use super::highstate::{ReachedSls, highstate};
 use super::place::TreePlace;
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
 use crate::salt::secrets::MASK;
 use crate::tree::files::TreeFile;
 use crate::tree::jinja::MinionFacts;
-use crate::tree::references::{pillar_keys, salt_paths};
+use crate::tree::paths::salt_paths;
+use crate::tree::reads::ParsedFile;
 use crate::tree::roots::TreeKind;
+use crate::tree::structure::{arguments, id_of, states};
 use crate::tree::text::YamlNode;
 
 /// The folders under `parameters/` that the formulas' common `map.jinja` reads, unless `map_jinja.yaml` lists others.
@@ -94,7 +96,7 @@ impl LayerSearch<'_> {
     fn paths_within(&self, formula: &str, files: &[TreeFile]) -> BTreeSet<Vec<String>> {
         let mut prefixes = vec![vec![formula.to_owned()], vec![formula.replace('-', "_")]];
         for file in files.iter().filter(|file| formula_of(&file.path) == formula && !file.path.ends_with(".sls")) {
-            prefixes.extend(pillar_keys(&file.text));
+            prefixes.extend(ParsedFile::of(file).pillar_keys());
         }
         let key = Vec::from_iter(self.key.iter().map(|step| (*step).to_owned()));
         let mut paths = BTreeSet::new();

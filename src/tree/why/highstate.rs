@@ -8,8 +8,9 @@ use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader};
 use super::top::{TopEntry, assignments};
 use crate::tree::environments::served_environments;
-use crate::tree::references::included_name;
+use crate::tree::paths::included_name;
 use crate::tree::roots::TreeKind;
+use crate::tree::structure::{includes, is_glob};
 use crate::tree::text::{UNKNOWN, YamlNode};
 
 const DEEPEST_INCLUDE: usize = 100;
@@ -100,13 +101,13 @@ fn visit(reader: &mut SlsReader, start: Start, filter: Option<IncludeFilter>, re
     let written =
         (filter.is_some() && !sls.is_exact).then(|| RenderedSls::of_every_branch(&sls.files, sls.file.clone()));
     for sls in [&*sls].into_iter().chain(&written) {
-        for item in sls.root.named("include").flat_map(YamlNode::members) {
+        for item in includes(&sls.root) {
             let environment = item.key.as_ref().unwrap_or(&environment);
             let included = included_name(&sls.file.path, &item.value);
             let route = route.through(sls.place(item.line).certain_if(!included.contains(UNKNOWN)));
             let names = reader.names(environment, &included);
             // Salt looks for a glob in the includer's environment, whichever the line names.
-            if item.key.is_some() && included.contains(['*', '?', '[']) {
+            if item.key.is_some() && is_glob(&included) {
                 reader.doubt(Doubt::UnknownName(sls.place(item.line)));
             } else if names.is_empty() {
                 reader.doubt_name(&included, sls.place(item.line).certain_if(route.is_certain()));
@@ -116,35 +117,4 @@ fn visit(reader: &mut SlsReader, start: Start, filter: Option<IncludeFilter>, re
             }
         }
     }
-}
-
-/// The declarations of an SLS, without its `include`, `exclude` and `extend`.
-pub fn states(root: &YamlNode) -> impl Iterator<Item = &YamlNode> {
-    root.children
-        .iter()
-        .filter(|node| node.key.as_deref().is_some_and(|key| !["include", "exclude", "extend"].contains(&key)))
-}
-
-/// The arguments of all of a state's functions.
-pub fn arguments(state: &YamlNode) -> impl Iterator<Item = &YamlNode> {
-    state.children.iter().flat_map(YamlNode::members)
-}
-
-pub fn id_of(node: &YamlNode) -> &str {
-    node.key.as_deref().unwrap_or_default()
-}
-
-/// The `names` of each of its functions, or else that function's `name`.
-pub fn names(state: &YamlNode) -> Vec<&str> {
-    let mut all = Vec::new();
-    for function in &state.children {
-        let before = all.len();
-        all.extend(
-            function.named("names").flat_map(YamlNode::members).map(|it| it.key.as_deref().unwrap_or(&it.value)),
-        );
-        if all.len() == before {
-            all.extend(function.named("name").last().map(|name| name.value.as_str()));
-        }
-    }
-    all
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::highstate::{Highstate, ReachedSls, arguments, id_of, names, states};
+use super::highstate::{Highstate, ReachedSls};
 use super::place::{Doubt, TreePlace};
 use crate::salt::target::Glob;
-use crate::tree::text::{UNKNOWN, YamlNode};
+use crate::tree::mention::{DeclaredState, Mention};
+use crate::tree::structure::{extensions, id_of, is_glob, is_requisite, modules, names, requisites, states};
+use crate::tree::text::{YamlNode, shown_unknowns};
 
-const REQUISITES: [&str; 7] = ["require", "watch", "onchanges", "onfail", "prereq", "listen", "use"];
 /// Each is compared with every state.
 const MOST_GLOBS: usize = 100;
 
@@ -37,10 +38,10 @@ pub struct Links<'a> {
 impl<'a> Links<'a> {
     pub fn of(highstate: &'a Highstate) -> Self {
         let mut declarations = Vec::new();
-        let mut extensions = Vec::new();
+        let mut extended = Vec::new();
         let mut by_word: HashMap<_, Vec<_>> = HashMap::new();
         for home in highstate.values() {
-            extensions.extend(home.sls.root.named("extend").flat_map(|all| &all.children).map(|node| (home, node)));
+            extended.extend(extensions(&home.sls.root).map(|node| (home, node)));
             for state in states(&home.sls.root) {
                 declarations.push((home, state));
                 for word in names(state).into_iter().chain([id_of(state), &home.name]) {
@@ -48,7 +49,7 @@ impl<'a> Links<'a> {
                 }
             }
         }
-        Self { highstate, declarations, extensions, by_word, globs_left: MOST_GLOBS.into() }
+        Self { highstate, declarations, extensions: extended, by_word, globs_left: MOST_GLOBS.into() }
     }
 
     pub fn extends(&self, id: &str) -> impl Iterator<Item = Declaration<'a>> {
@@ -65,7 +66,9 @@ impl<'a> Links<'a> {
                     Some("sls") | None => Glob::new(&item.value).matches(sls),
                     Some(_) => false,
                 };
-                places.extend(is_meant.then(|| home.place(item)));
+                if is_meant {
+                    places.push(home.place(item));
+                }
             }
         }
         places
@@ -79,7 +82,7 @@ impl<'a> Links<'a> {
                 keyword: keyword.to_owned(),
                 other: item.key.as_ref().map_or(item.value.clone(), |module| format!("{module}: {}", item.value)),
                 place: home.sls.place(item.line),
-                declared: self.target_of(item).map(|(home, other)| home.sls.place(other.line)),
+                declared: self.target_of(keyword, item).map(|(home, other)| home.sls.place(other.line)),
             }));
         }
         links
@@ -87,12 +90,13 @@ impl<'a> Links<'a> {
 
     /// The requisites of other states that name this one.
     pub fn named_by(&self, (own_home, state): Declaration<'a>) -> Vec<StateLink> {
+        let own = DeclaredState::of(state);
         let mut links = Vec::new();
         for (home, node) in self.declarations.iter().chain(&self.extensions).filter(|(_, node)| node.key != state.key) {
-            let naming = requisites(node).filter(|(_, item)| means(item, &own_home.name, state));
+            let naming = requisites(node).filter(|&requisite| Mention::of(requisite).means(&own_home.name, &own));
             links.extend(naming.map(|(keyword, item)| StateLink {
                 keyword: keyword.to_owned(),
-                other: id_of(node).replace(UNKNOWN, "{{ … }}"),
+                other: shown_unknowns(id_of(node)),
                 place: home.place(item),
                 declared: Some(home.sls.place(node.line)),
             }));
@@ -100,13 +104,14 @@ impl<'a> Links<'a> {
         links
     }
 
-    fn target_of(&self, item: &YamlNode) -> Option<Declaration<'a>> {
+    fn target_of(&self, keyword: &str, item: &YamlNode) -> Option<Declaration<'a>> {
         let mut candidates = self.by_word.get(item.value.as_str());
-        if candidates.is_none() && item.value.contains(['*', '?', '[']) {
+        if candidates.is_none() && is_glob(&item.value) {
             self.globs_left.set(self.globs_left.get().checked_sub(1)?);
             candidates = Some(&self.declarations);
         }
-        candidates?.iter().copied().find(|(home, state)| means(item, &home.name, state))
+        let mention = Mention::of((keyword, item));
+        candidates?.iter().copied().find(|(home, state)| mention.means(&home.name, &DeclaredState::of(state)))
     }
 
     /// The first line for which Salt may refuse the highstate, or make other states of it than those declared.
@@ -125,15 +130,15 @@ impl<'a> Links<'a> {
             }
         }
         for &(home, node) in self.declarations.iter().chain(&self.extensions) {
-            let is_lost = |item: &YamlNode| match item.key.as_deref() {
+            let is_lost = |keyword: &str, item: &YamlNode| match item.key.as_deref() {
                 Some("sls")
                     if self.highstate.contains_key(&(home.sls.files.environment.clone(), item.value.clone())) =>
                 {
                     false
                 }
-                _ => self.target_of(item).is_none(),
+                _ => self.target_of(keyword, item).is_none(),
             };
-            if let Some((_, item)) = requisites(node).find(|(_, item)| is_lost(item)) {
+            if let Some((_, item)) = requisites(node).find(|(keyword, item)| is_lost(keyword, item)) {
                 return invalid(home, item);
             }
         }
@@ -165,31 +170,4 @@ fn is_well_formed(state: &YamlNode) -> bool {
     let is_short = state.children.is_empty() && state.value.contains('.') && !state.value.contains(' ');
     let is_long = !state.children.is_empty() && state.children.iter().all(has_one_function);
     !id_of(state).starts_with("__") && all.windows(2).all(|pair| pair[0] != pair[1]) && (is_short || is_long)
-}
-
-fn modules(state: &YamlNode) -> impl Iterator<Item = &str> {
-    let functions = state.children.iter().map(|it| it.key.as_ref().unwrap_or(&it.value)).chain([&state.value]);
-    functions.filter_map(|function| function.split('.').next()).filter(|module| !module.is_empty())
-}
-
-fn is_requisite(key: &str) -> bool {
-    let (keyword, kind) = key.split_once('_').unwrap_or((key, "in"));
-    REQUISITES.contains(&keyword) && ["in", "any", "all"].contains(&kind)
-}
-
-/// Each item of each of a state's requisites, with the requisite's keyword.
-fn requisites(state: &YamlNode) -> impl Iterator<Item = (&str, &YamlNode)> {
-    let lists = arguments(state).filter(|argument| is_requisite(id_of(argument)));
-    lists.flat_map(|list| list.members().map(move |item| (id_of(list), item)))
-}
-
-/// Whether a requisite's item, such as `pkg: nginx` or `sls: web`, means this state of this SLS.
-fn means(item: &YamlNode, sls: &str, state: &YamlNode) -> bool {
-    let glob = item.value.contains(['*', '?', '[']).then(|| Glob::new(&item.value));
-    let matches = |word: &str| word == item.value || glob.as_ref().is_some_and(|glob| glob.matches(word));
-    match item.key.as_deref() {
-        Some("sls") => matches(sls),
-        Some(module) if module != "id" && !modules(state).any(|it| it == module) => false,
-        _ => !item.value.contains(UNKNOWN) && (matches(id_of(state)) || names(state).into_iter().any(matches)),
-    }
 }

@@ -13,6 +13,7 @@ mod modules;
 mod pillar;
 mod pillar_search;
 mod place;
+mod related;
 mod sls;
 mod state;
 mod top;

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::highstate::{highstate, states};
+use super::highstate::highstate;
 use super::sls::{SlsReader, all_names};
 use crate::salt::Value;
 use crate::salt::state_modules::was_ever_shipped;
 use crate::tree::error::TreeError;
 use crate::tree::jinja::MinionFacts;
 use crate::tree::roots::{TreeKind, named_environments, roots};
+use crate::tree::structure::states;
 use crate::tree::text::{YamlNode, outline, without_jinja};
 
 /// Each module with the names of the SLS files that call it.

@@ -7,6 +7,7 @@ use super::highstate::Route;
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::{Data, MAX_DEPTH, Value, yaml};
+use crate::tree::structure::includes;
 use crate::tree::text::{UNKNOWN, YamlNode, fits};
 
 const DEEPEST_INCLUDE: usize = 100;
@@ -68,7 +69,7 @@ impl PillarSearch<'_> {
         // Variables that one include is given also reach those after it, and those that they include.
         let mut defaults = defaults.to_data();
         let lines = Vec::from_iter(sls.rendering.text.lines());
-        for item in sls.root.named("include").flat_map(YamlNode::members) {
+        for item in includes(&sls.root) {
             if item.key.is_some() {
                 let text = |node: &YamlNode| lines.get(node.line - 1..node.last_line).unwrap_or_default().join("\n");
                 let given = item.named("defaults").find_map(|node| yaml::parse(&text(node), MAX_DEPTH).ok());

@@ -13,6 +13,7 @@ use crate::tree::error::TreeError;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::{MinionFacts, RenderGap, Renderer, Rendering};
 use crate::tree::roots::TreeKind;
+use crate::tree::structure::is_glob;
 use crate::tree::text::{UNKNOWN, YamlNode, fits, outline};
 
 /// With any of these, Salt renders or serves files in a way that we do not follow.
@@ -150,7 +151,10 @@ impl<'a> SlsReader<'a> {
     }
 
     pub fn with_opener(config: Value<'a>, facts: &MinionFacts, open: Opener<'a>) -> Self {
-        let mut doubts = IndexSet::from_iter(facts.grains.is_none().then_some(Doubt::NoGrains));
+        let mut doubts = IndexSet::new();
+        if facts.grains.is_none() {
+            doubts.insert(Doubt::NoGrains);
+        }
         let set = UNFOLLOWED_SETTINGS.into_iter().filter(|name| config.get(name).is_truthy());
         doubts.extend(set.map(|name| Doubt::Setting(name.to_owned())));
         if has_other_renderer(config) {
@@ -233,7 +237,7 @@ impl<'a> SlsReader<'a> {
         if files.fetched.is_some() {
             return vec![name];
         }
-        if !name.contains(['*', '?', '[']) {
+        if !is_glob(&name) {
             return Vec::from_iter(files.sls(&name).map(|_| name));
         }
         let glob = Glob::new(written);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::highstate::{Highstate, ReachedSls, Route, Start, follow, highstate, id_of, names, starts, states};
+use super::highstate::{Highstate, ReachedSls, Route, Start, follow, highstate, starts};
 use super::links::{Declaration, Links, StateLink};
 use super::place::{Doubt, TreePlace};
 use super::sls::{RenderedSls, SlsReader, all_names, source_names};
@@ -17,6 +17,7 @@ use crate::tree::error::TreeError;
 use crate::tree::files::TreeFiles;
 use crate::tree::jinja::MinionFacts;
 use crate::tree::roots::{TreeKind, is_open_ended, named_environments, roots};
+use crate::tree::structure::{id_of, names, states};
 use crate::tree::text::YamlNode;
 
 #[derive(Debug, Clone, Default)]

@@ -13,7 +13,8 @@ use crate::tree::environments::served_environments;
 use crate::tree::files::{TreeFile, TreeFiles};
 use crate::tree::jinja::MinionFacts;
 use crate::tree::roots::TreeKind;
-use crate::tree::text::{UNKNOWN, YamlNode};
+use crate::tree::structure::matcher_of;
+use crate::tree::text::{UNKNOWN, YamlNode, shown_unknowns};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TopEntry {
@@ -192,8 +193,7 @@ fn assign(
 ) {
     let (top, target) = parts[0];
     let Some(expression) = &target.key else { return reader.doubt(Doubt::UnknownName(top.place(target.line))) };
-    let options = |name| parts.iter().flat_map(move |(_, target)| target.named(name));
-    let matcher = options("match").last().map_or("compound", |named| &named.value);
+    let matcher = matcher_of(parts.iter().map(|(_, target)| *target));
     let verdict =
         if expression.contains(UNKNOWN) { Verdict::Unknown } else { reader.facts.matches(expression, matcher) };
     if target.children.is_empty() && target.value != "[]" {
@@ -205,7 +205,8 @@ fn assign(
         Verdict::Yes => {}
     }
     let is_of_pillar = top.files.kind == TreeKind::Pillar;
-    let may_be_missing = is_of_pillar && options("ignore_missing").any(|flag| flag.value.eq_ignore_ascii_case("true"));
+    let mut flags = parts.iter().flat_map(|(_, target)| target.named("ignore_missing"));
+    let may_be_missing = is_of_pillar && flags.any(|flag| flag.value.eq_ignore_ascii_case("true"));
     for (top, item) in parts.iter().flat_map(|(top, target)| target.members().map(move |item| (top, item))) {
         let environment = match item.key.as_deref() {
             Some("match" | "order" | "ignore_missing") => continue,
@@ -221,7 +222,7 @@ fn assign(
             reader.doubt_name(&item.value, place.clone());
         }
         for sls in names {
-            let target = expression.replace(UNKNOWN, "{{ … }}");
+            let target = shown_unknowns(expression);
             let matcher = matcher.to_owned();
             let entry = TopEntry { target, matcher, place: place.clone() };
             // A pillar file is merged again for each way in which its name is written.

@@ -11,9 +11,8 @@ use super::place::TreePlace;
 use super::sls::{RenderedSls, SlsReader};
 use crate::salt::Value;
 use crate::salt::fault::QuotedLines;
-use crate::tree::files::TreeFile;
-use crate::tree::references::imports;
-use crate::tree::text::UNKNOWN;
+use crate::tree::reads::ParsedFile;
+use crate::tree::text::{UNKNOWN, shown_unknowns};
 
 /// As many as Salt quotes on each side of an error.
 const AROUND: usize = 5;
@@ -32,9 +31,9 @@ impl YamlFault {
     /// For an error in the file that `import_yaml` loads, Salt points at the import.
     pub fn in_import(reader: &mut SlsReader, import: &TreePlace, failure: &Failure) -> Option<Self> {
         let files = reader.files(&import.environment)?;
-        let importer = files.read(&import.path)?;
-        let text = importer.text.lines().nth(import.line.checked_sub(1)?)?.to_owned();
-        let loaded = files.read(imports(&TreeFile { text, ..importer }).first()?)?;
+        let importer = ParsedFile::of(&files.read(&import.path)?);
+        let (_, path) = importer.imports().into_iter().find(|(line, _)| *line == import.line)?;
+        let loaded = files.read(path)?;
         Self::of(reader.render(&files, loaded, Value::NULL), failure.fault.rendered_line)
     }
 
@@ -57,7 +56,7 @@ impl YamlFault {
     }
 
     pub fn text(&self) -> String {
-        self.sls.rendering.text.replace(UNKNOWN, "{{ … }}")
+        shown_unknowns(&self.sls.rendering.text)
     }
 
     pub fn quoted(&self) -> QuotedLines {
