@@ -10,6 +10,7 @@ mod dialogs;
 mod drafts;
 mod draw;
 mod editor;
+mod escapes;
 mod event_loop;
 mod following;
 mod foreground;

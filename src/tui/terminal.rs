@@ -14,11 +14,11 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::Pid;
-use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::escapes::write_changes;
 use crate::session::interrupts::set_last_resort;
 
 /// The alternate screen, no cursor, no wrapping at the edge, and pastes marked as pastes.
@@ -128,13 +128,13 @@ impl Terminal {
     }
 
     /// Sends what differs from the last frame, which may be nothing, and gives its size.
-    pub fn show(&mut self, frame: Buffer) -> io::Result<usize> {
+    pub fn show(&mut self, mut frame: Buffer) -> io::Result<usize> {
         let mut bytes = Vec::new();
         if self.shown.area != frame.area {
             bytes.extend_from_slice(CLEAR.as_bytes());
             self.shown = Buffer::empty(frame.area);
         }
-        write_changes(&mut bytes, &self.shown, &frame)?;
+        write_changes(&mut bytes, &self.shown, &mut frame)?;
         self.spare = std::mem::replace(&mut self.shown, frame);
         let size = bytes.len();
         self.write(bytes);
@@ -149,7 +149,7 @@ impl Terminal {
         let mut row = before.clone();
         let mut bytes = Vec::new();
         if redraw(&mut row) {
-            write_changes(&mut bytes, &before, &row)?;
+            write_changes(&mut bytes, &before, &mut row)?;
             cells.swap_with_slice(&mut row.content);
             self.write(bytes);
         }
@@ -186,11 +186,6 @@ impl Drop for Terminal {
         let _ = self.flushed.recv_timeout(LEAVE_PATIENCE);
         let _ = disable_raw_mode();
     }
-}
-
-fn write_changes(bytes: &mut Vec<u8>, before: &Buffer, after: &Buffer) -> io::Result<()> {
-    let changes = before.diff(after);
-    if changes.is_empty() { Ok(()) } else { CrosstermBackend::new(bytes).draw(changes.into_iter()) }
 }
 
 fn read_events(console: &UnboundedSender<TerminalInput>, leaving: &AtomicBool) {
