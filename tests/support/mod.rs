@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
 mod collector;
+mod git;
 mod operator;
 pub mod stories;
 mod terminal;
@@ -9,6 +10,7 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use collector::{Collector, Webhook, http_get};
+pub use git::{git, git_at};
 pub use operator::{Operator, Outcome};
 pub use terminal::{Terminal, in_terminal};
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -186,11 +185,7 @@ impl Stage {
     }
 
     pub fn git(&self, words: &[&str]) {
-        let mut git = Command::new("git");
-        git.current_dir(&self.dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-        git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com", "-c", "maintenance.auto=false"]);
-        let output = git.args(words).output().unwrap();
-        assert!(output.status.success(), "git {words:?}: {output:?}");
+        super::git(&self.dir, words);
     }
 }
 

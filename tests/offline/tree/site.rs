@@ -1,12 +1,13 @@
 //! A master's folders, with a repository whose commits have the times that a test gives them.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use saltdeck::salt::Data;
 use saltdeck::tree::Trees;
 use serde_json::json;
+
+use crate::support::git_at;
 
 pub struct Site(tempfile::TempDir);
 
@@ -34,16 +35,8 @@ impl Site {
     }
 
     pub fn git(&self, folder: &str, at: i64, words: &[&str]) -> String {
-        let mut git = Command::new("git");
-        git.env("GIT_CONFIG_GLOBAL", Path::new("/dev/null")).env("GIT_CONFIG_NOSYSTEM", "1");
-        for role in ["AUTHOR", "COMMITTER"] {
-            git.env(format!("GIT_{role}_NAME"), "ops").env(format!("GIT_{role}_EMAIL"), "ops@example.com");
-            git.env(format!("GIT_{role}_DATE"), format!("{} +0000", minute(at).as_second()));
-        }
         std::fs::create_dir_all(self.path(folder)).unwrap();
-        let output = git.current_dir(self.path(folder)).args(words).output().unwrap();
-        assert!(output.status.success(), "git {words:?}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+        git_at(Some(minute(at)), &self.path(folder), words)
     }
 
     /// Commits in `srv`, and returns the commit's id.

@@ -151,10 +151,7 @@ impl Lab {
     /// Commits the state and pillar trees as they are, to a repository that the first call makes.
     pub fn commit(&self, subject: &str) {
         for words in [&["init", "-q"][..], &["add", "states", "pillar"], &["commit", "-q", "-m", subject]] {
-            let mut git = Command::new("git");
-            git.current_dir(self.dir()).env("GIT_CONFIG_GLOBAL", "/dev/null");
-            git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]);
-            assert!(git.args(words).status().unwrap().success());
+            crate::support::git(self.dir(), words);
         }
     }
 

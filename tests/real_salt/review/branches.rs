@@ -1,7 +1,6 @@
 //! One lab serves every branch from gitfs, as it takes seconds to start.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -9,19 +8,12 @@ use super::{APPLY, contents, differing_states, managed, write_on};
 use crate::lab::{Lab, Turn};
 use crate::rollouts::operator;
 use crate::stages::stages;
-use crate::support::{Operator, Terminal};
+use crate::support::{Operator, Terminal, git};
 
 const ALL: [&str; 3] = ["web01", "web02", "db03"];
 const TOP: &str = "{{ saltenv }}:\n  '*': [common]\n  'web*': [web]\n  'db*': [old]\n";
 const MISSING_SOURCE: &str =
     "gone:\n  file.managed:\n    - name: {{ grains.workdir }}.gone\n    - source: salt://gone\n";
-
-fn git(repository: &Path, words: &[&str]) {
-    let mut git = Command::new("git");
-    git.current_dir(repository).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let output = git.args(["-c", "user.name=ops", "-c", "user.email=ops@example.com"]).args(words).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-}
 
 fn branch(repository: &Path, name: &str, from: &[&str], files: &[(&str, &str)]) {
     git(repository, &[&["checkout", "-b", name], from].concat());

@@ -10,7 +10,7 @@ use super::generated::write_states;
 use super::judge::write;
 use crate::lab::{Api, EAUTH, Lab, PASSWORD, Turn};
 use crate::stages::stages;
-use crate::support::Operator;
+use crate::support::{Operator, git};
 
 /// `web02` has the `saltenv` `dev`, which only a remote's own `ref` names. `feature` is a branch with a top file.
 const CONFIG: &str = "
@@ -47,11 +47,6 @@ stages! {
     no_secret_travels_and_salt_api_is_enough: over_the_api(&lab, secrets_before);
     a_minions_saltenv_decides_its_pillar_and_the_copy_that_failed: own_saltenv(&operator);
     without_the_minion_salt_contradicts_no_verdict: unreachable(&lab, &operator, &ids, &lows);
-}
-
-fn git(repository: &Path, words: &[&str]) {
-    let identity = ["-c", "user.name=ops", "-c", "user.email=ops@example.com"];
-    assert!(Command::new("git").current_dir(repository).args(identity).args(words).status().unwrap().success());
 }
 
 /// Generates an environment, and adds the SLS `own` to it.
