@@ -120,9 +120,9 @@ impl Call {
     }
 
     /// Has a minion render one of our own templates, given by its fixed keywords.
-    pub fn of_template(keywords: &[(&str, String)]) -> Self {
+    pub fn of_template(template: &input_templates::Template) -> Self {
         let mut call = Self::new(input_templates::FUNCTION);
-        for (name, text) in keywords {
+        for (name, text) in &template.fixed {
             call = call.kwarg(name, text);
         }
         call

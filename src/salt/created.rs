@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::input_templates::{REMOVAL_KEYWORDS, SURVEY_KEYWORDS};
+use super::input_templates::{REMOVAL, SURVEY};
 use super::{Call, Data, MinionId};
 
 /// These manage whatever lies below their name.
@@ -41,7 +41,7 @@ pub type Removals = BTreeMap<MinionId, Vec<Removal>>;
 
 /// Its answer maps each path that exists to a [`Found`].
 pub fn survey(paths: &BTreeMap<MinionId, Vec<String>>) -> Call {
-    Call::of_template(&*SURVEY_KEYWORDS).kwarg("whole_trees", &WHOLE_TREES).kwarg(FILES, paths)
+    Call::of_template(&SURVEY).kwarg("whole_trees", &WHOLE_TREES).kwarg(FILES, paths)
 }
 
 pub fn is_survey(call: &Call) -> bool {
@@ -49,7 +49,7 @@ pub fn is_survey(call: &Call) -> bool {
 }
 
 pub fn removal(removals: &Removals) -> Call {
-    Call::of_template(&*REMOVAL_KEYWORDS).kwarg(FILES, removals)
+    Call::of_template(&REMOVAL).kwarg(FILES, removals)
 }
 
 /// A call of [`removal`] for only these minions, and those of them that have anything to remove.

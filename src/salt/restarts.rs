@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::input_templates::START_KEYWORDS;
+use super::input_templates::START;
 use super::{Call, Value};
 
 /// What a rollout waits for after its job.
@@ -45,11 +45,11 @@ pub struct Start {
 
 impl Start {
     pub fn call() -> Call {
-        Call::of_template(&*START_KEYWORDS)
+        Call::of_template(&START)
     }
 
     pub fn is_asked_by(call: &Call) -> bool {
-        call.get("string").is_some_and(|template| template.text() == START_KEYWORDS[0].1)
+        call.get("string").is_some_and(|template| template.text() == START.fixed[0].1)
     }
 
     pub fn read(answer: Value) -> Option<Self> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::input_changes::{ListedInput, MinionInputs, Variation};
-use crate::salt::inputs::{self, Digests, Input};
+use crate::salt::inputs::{self, Digests, Input, NoDigests};
 use crate::salt::secrets::Masker;
 use crate::salt::{MinionId, Value};
 
@@ -35,7 +35,7 @@ impl FleetInputs {
         for (minion, answer) in answers {
             match builder.read(answer) {
                 Ok(digests) => drop(builder.fleet.minions.insert(minion.clone(), digests)),
-                Err(why) => drop(builder.fleet.unread.insert(minion.clone(), why)),
+                Err(why) => drop(builder.fleet.unread.insert(minion.clone(), why.to_string())),
             }
         }
         builder.fleet
@@ -134,20 +134,20 @@ struct Builder {
 }
 
 impl Builder {
-    fn read(&mut self, answer: Option<Value>) -> Result<MinionDigests, String> {
-        let text = answer.ok_or("it did not answer")?.text();
+    fn read(&mut self, answer: Option<Value>) -> Result<MinionDigests, NoDigests> {
+        let text = answer.ok_or(NoDigests::Silent)?.text();
         let (written, digests) = inputs::split_answer(&text)?;
         let layout = match self.layouts.get(written) {
             Some(&layout) => layout,
             None => self.add_layout(written)?,
         };
         if self.fleet.layouts[layout].len() != digests.0.len() {
-            return Err("its answer was cut short".to_owned());
+            return Err(NoDigests::CutShort);
         }
         Ok(MinionDigests { layout, digests })
     }
 
-    fn add_layout(&mut self, written: &str) -> Result<usize, String> {
+    fn add_layout(&mut self, written: &str) -> Result<usize, NoDigests> {
         let mut layout = Vec::new();
         for input in inputs::parse_inputs(written)? {
             let list = &mut self.fleet.list;

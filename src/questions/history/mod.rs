@@ -115,10 +115,14 @@ impl Serialize for Entries {
     }
 }
 
-fn parse_since(text: &str) -> Result<Timestamp, &'static str> {
+#[derive(Debug, thiserror::Error)]
+#[error("give a length of time such as 2h or 7d, a job id, or a date such as 2026-12-25")]
+struct NotATime;
+
+fn parse_since(text: &str) -> Result<Timestamp, NotATime> {
     let of_job = Jid::parse(text).and_then(|jid| jid.time());
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
     let ago = || Timestamp::now().checked_sub(parse_duration(text).ok()?).ok();
     let time = of_job.or_else(|| text.parse().ok()).or_else(in_utc).or_else(ago);
-    time.ok_or("give a length of time such as 2h or 7d, a job id, or a date such as 2026-12-25")
+    time.ok_or(NotATime)
 }

@@ -10,69 +10,66 @@ pub const FUNCTION: &str = "slsutil.renderer";
 pub const RENDERING_KEYWORDS: [&str; 7] =
     ["saltenv", "pillarenv", "pillar", "pillar_enc", "localconfig", "force", "sync_mods"];
 
-/// The keywords of [`FUNCTION`] that never vary, with their texts.
-pub static FIXED_KEYWORDS: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
-    [
-        ("string", on_one_line(include_str!("enter.jinja"))),
-        ("digest_template", on_one_line(include_str!("digest.jinja"))),
-        ("default_renderer", "jinja".to_owned()),
-    ]
-});
-
-/// The same for the template that lists states.
-pub static LISTING_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
-    [("string", on_one_line(include_str!("list_states.jinja"))), ("default_renderer", "jinja".to_owned())]
-});
-
-/// For the template that gives the boot and the process.
-pub static START_KEYWORDS: LazyLock<[(&str, String); 2]> =
-    LazyLock::new(|| [("string", on_one_line(include_str!("start.jinja"))), ("default_renderer", "jinja".to_owned())]);
-
-/// For the template that looks at the files that a run created.
-pub static SURVEY_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
-    [("string", on_one_line(include_str!("created.jinja"))), ("default_renderer", "jinja|json".to_owned())]
-});
-
-/// For the template that removes them.
-pub static REMOVAL_KEYWORDS: LazyLock<[(&str, String); 2]> = LazyLock::new(|| {
-    [("string", on_one_line(include_str!("remove.jinja"))), ("default_renderer", "jinja|json".to_owned())]
-});
-
-/// If these keywords of [`FUNCTION`] render our templates, the keywords of the run that they ask about. Any other
-/// template could run anything.
-pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
-    let is_listing = keywords.iter().any(|(key, _)| key == "wanted");
-    let expected: &[_] = if is_listing { &*LISTING_KEYWORDS } else { &*FIXED_KEYWORDS };
-    let mut fixed = 0;
-    let mut run = None;
-    for (key, value) in keywords {
-        let is_fixed = |(name, text): &(&str, String)| name == key && value.value().raw_text() == Some(text.as_bytes());
-        match key.as_str() {
-            _ if expected.iter().any(is_fixed) => fixed += 1,
-            "wanted" => {}
-            "run" if !is_listing => run = Some(value.value()),
-            "across_branches" | "mods" | "test" if !is_listing => {}
-            // A minion adds these itself, and repeats them in its return.
-            _ if key.starts_with("__pub_") => {}
-            _ => return None,
-        }
-    }
-    let is_known =
-        |run: &Value| run.is_map() && run.entries().all(|(key, _)| RENDERING_KEYWORDS.contains(&&*key.text()));
-    let run = if is_listing { Value::NULL } else { run.filter(is_known)? };
-    (fixed == expected.len()).then_some(run)
+/// One of our templates, as the keywords of a call of [`FUNCTION`].
+pub struct Template {
+    /// The keywords that never vary, with their texts.
+    pub fixed: Vec<(&'static str, String)>,
+    /// The keywords that carry data for it.
+    data: &'static [&'static str],
 }
 
-/// Whether these keywords of [`FUNCTION`] render one of the templates that only look at the machine.
-pub fn only_look(keywords: &[(String, Data)]) -> bool {
-    let renders = |fixed: &[(&str, String)], data: &[&str]| {
-        let is_known = |(key, value): &(String, Data)| match fixed.iter().find(|(name, _)| name == key) {
+/// It digests the inputs of a run.
+pub static DIGEST: LazyLock<Template> = LazyLock::new(|| {
+    let mut template = Template::new(include_str!("enter.jinja"), "jinja", &["run", "across_branches", "mods", "test"]);
+    template.fixed.insert(1, ("digest_template", on_one_line(include_str!("digest.jinja"))));
+    template
+});
+
+/// It lists states.
+pub static LISTING: LazyLock<Template> =
+    LazyLock::new(|| Template::new(include_str!("list_states.jinja"), "jinja", &["wanted"]));
+
+/// It gives the boot and the process.
+pub static START: LazyLock<Template> = LazyLock::new(|| Template::new(include_str!("start.jinja"), "jinja", &[]));
+
+/// It looks at the files that a run created.
+pub static SURVEY: LazyLock<Template> =
+    LazyLock::new(|| Template::new(include_str!("created.jinja"), "jinja|json", &["files", "whole_trees"]));
+
+/// It removes them.
+pub static REMOVAL: LazyLock<Template> =
+    LazyLock::new(|| Template::new(include_str!("remove.jinja"), "jinja|json", &["files"]));
+
+impl Template {
+    fn new(text: &str, renderer: &str, data: &'static [&'static str]) -> Self {
+        Self { fixed: vec![("string", on_one_line(text)), ("default_renderer", renderer.to_owned())], data }
+    }
+
+    /// Whether these keywords render it and nothing else. Any other template could run anything.
+    fn is_rendered_by(&self, keywords: &[(String, Data)]) -> bool {
+        let is_known = |(key, value): &(String, Data)| match self.fixed.iter().find(|(name, _)| name == key) {
             Some((_, text)) => value.value().raw_text() == Some(text.as_bytes()),
-            None => data.contains(&key.as_str()) || key.starts_with("__pub_"),
+            // A minion adds the `__pub_` keywords itself, and repeats them in its return.
+            None => self.data.contains(&key.as_str()) || key.starts_with("__pub_"),
         };
-        keywords.iter().all(is_known) && fixed.iter().all(|(name, _)| keywords.iter().any(|(key, _)| key == name))
-    };
-    renders(&*START_KEYWORDS, &[]) || renders(&*SURVEY_KEYWORDS, &["files", "whole_trees"])
+        let is_given = |(name, _): &(&str, String)| keywords.iter().any(|(key, _)| key == name);
+        keywords.iter().all(is_known) && self.fixed.iter().all(is_given)
+    }
+}
+
+/// If these keywords digest the inputs of a run or list its states, the keywords of that run.
+pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
+    if keywords.iter().any(|(key, _)| key == "wanted") && LISTING.is_rendered_by(keywords) {
+        return Some(Value::NULL);
+    }
+    let run = keywords.iter().rfind(|(key, _)| key == "run")?.1.value();
+    let is_known = run.is_map() && run.entries().all(|(key, _)| RENDERING_KEYWORDS.contains(&&*key.text()));
+    (is_known && DIGEST.is_rendered_by(keywords)).then_some(run)
+}
+
+/// Whether these keywords render one of the templates that only look at the machine.
+pub fn only_look(keywords: &[(String, Data)]) -> bool {
+    START.is_rendered_by(keywords) || SURVEY.is_rendered_by(keywords)
 }
 
 /// Drops the comments and the layout. No setting of a minion's Jinja for lines or white space then has any effect.

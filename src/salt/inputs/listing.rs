@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::salt::input_templates::LISTING_KEYWORDS;
+use crate::salt::input_templates::LISTING;
 use crate::salt::{Call, Value};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Listing {
     }
 
     pub fn call(wanted: &str) -> Call {
-        Call::of_template(&*LISTING_KEYWORDS).kwarg("wanted", &Self::digest(wanted))
+        Call::of_template(&LISTING).kwarg("wanted", &Self::digest(wanted))
     }
 
     pub fn is_asked_by(call: &Call) -> bool {

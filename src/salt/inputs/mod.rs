@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use self::digests::{Digest, Digests};
 pub use self::listing::{ListedState, Listing};
 pub use super::input_templates::FUNCTION;
-use super::input_templates::{FIXED_KEYWORDS, RENDERING_KEYWORDS};
+use super::input_templates::{DIGEST, RENDERING_KEYWORDS};
 use super::{Call, Data, Value};
 
 const STAND_IN: &str = "(saltdeck's template that digests the inputs of a run)";
@@ -80,8 +80,7 @@ pub enum Comparison {
 /// The call that asks for the inputs of the state run `run`.
 pub fn call(run: &Call, comparison: Comparison) -> Call {
     let keywords = RENDERING_KEYWORDS.into_iter().filter_map(|key| Some((key, run.get(key)?)));
-    let mut call =
-        Call::of_template(&*FIXED_KEYWORDS).kwarg("across_branches", &(comparison == Comparison::OtherBranch));
+    let mut call = Call::of_template(&DIGEST).kwarg("across_branches", &(comparison == Comparison::OtherBranch));
     call.set("run", Data::map(keywords));
     let position = usize::from(run.function == "state.sls_id");
     let mods = run.get("mods").or(run.args.get(position).map(Data::value));
@@ -106,15 +105,29 @@ pub fn was_shortened(call: &Call) -> bool {
     call.function == FUNCTION && call.get("string").and_then(Value::raw_text) == Some(STAND_IN.as_bytes())
 }
 
-/// A minion's answer: the list of its inputs, still as JSON, and a digest for each. An error is what it said instead.
-pub fn split_answer(answer: &str) -> Result<(&str, Digests), String> {
-    let parts = answer.split_once('\n').filter(|(inputs, _)| inputs.starts_with('['));
-    let read = parts.and_then(|(inputs, digests)| Some((inputs, digests.parse().ok()?)));
-    read.ok_or_else(|| answer.lines().next().unwrap_or_default().to_owned())
+/// Why a minion gave no digests.
+#[derive(Debug, thiserror::Error)]
+pub enum NoDigests {
+    #[error("it did not answer")]
+    Silent,
+    /// The first line of what it answered instead.
+    #[error("{0}")]
+    Said(String),
+    #[error("its answer cannot be read: {0}")]
+    Unreadable(serde_json::Error),
+    #[error("its answer was cut short")]
+    CutShort,
 }
 
-pub fn parse_inputs(json: &str) -> Result<Vec<Input>, String> {
-    serde_json::from_str(json).map_err(|error| format!("its answer cannot be read: {error}"))
+/// A minion's answer: the list of its inputs, still as JSON, and a digest for each.
+pub fn split_answer(answer: &str) -> Result<(&str, Digests), NoDigests> {
+    let parts = answer.split_once('\n').filter(|(inputs, _)| inputs.starts_with('['));
+    let read = parts.and_then(|(inputs, digests)| Some((inputs, digests.parse().ok()?)));
+    read.ok_or_else(|| NoDigests::Said(answer.lines().next().unwrap_or_default().to_owned()))
+}
+
+pub fn parse_inputs(json: &str) -> Result<Vec<Input>, NoDigests> {
+    serde_json::from_str(json).map_err(NoDigests::Unreadable)
 }
 
 #[cfg(test)]

@@ -45,13 +45,6 @@ pub fn parse(text: &[u8], max_depth: usize) -> Result<Data, JsonError> {
     }
 }
 
-/// Reads the value that `text` starts with, and gives the number of bytes up to its end.
-pub fn parse_prefix(text: &[u8], max_depth: usize) -> Result<(Data, usize), JsonError> {
-    let mut reader = JsonParser::new(text, max_depth);
-    reader.document().map_err(|problem| reader.error(problem))?;
-    Ok((reader.out.finish(), reader.at))
-}
-
 /// What is whole of a cut or broken document. The outer `levels` unfinished containers are closed where the text
 /// fails, and whatever is unfinished inside them is left out: with 1, the whole entries of the top level remain.
 pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
@@ -451,11 +444,6 @@ mod tests {
         for end in 0..text.len() {
             assert!(json::parse(&text[..end], MAX_DEPTH).unwrap_err().is_cut(), "at {end}");
         }
-    }
-
-    #[test]
-    fn a_prefix_ends_where_its_value_does() {
-        assert_eq!(json::parse_prefix(b" [1]\nERROR: x", MAX_DEPTH).unwrap(), (data!([1]), 4));
     }
 
     #[test]

@@ -78,7 +78,7 @@ fn settings(data: &Data, folder: &Path) -> Result<Config, Mistake> {
         *program = placed(Path::new(program), folder).ok_or_else(no_home)?.to_string_lossy().into_owned();
     }
     for (name, shortcut) in &config.shortcuts {
-        shortcut.check().map_err(|problem| Mistake::at(&["shortcuts", name], problem))?;
+        shortcut.check().map_err(|problem| Mistake::at(&["shortcuts", name], problem.to_string()))?;
     }
     if let Some((name, _)) = config.runs.iter().find(|(_, run)| run.target.trim().is_empty()) {
         return Err(Mistake::at(&["runs", name], "needs a `target`"));

@@ -31,6 +31,23 @@ pub struct Shortcut {
     pub read_only: bool,
 }
 
+/// Each message goes on from the shortcut's name.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BadShortcut {
+    #[error("needs a `key`, and either `salt` or `command`")]
+    Incomplete,
+    #[error("has a placeholder in `salt`; all chosen minions get the same call")]
+    PlaceholderInCall,
+    #[error("has a `salt` that cannot be sent: {0}")]
+    Call(args::BadWords),
+    #[error("has a `command` that cannot be split: {0}")]
+    Command(args::BadWords),
+    #[error("needs a program at the start of `command`, with no placeholder in its name")]
+    NoProgram,
+    #[error("has a placeholder in a shell script; use \"$SALTDECK_MINION\", or `environment`")]
+    PlaceholderInScript,
+}
+
 /// What stands between braces in a command.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Placeholder<'a> {
@@ -76,26 +93,25 @@ impl Shortcut {
         args::split(self.command.as_deref().unwrap_or_default())
     }
 
-    /// The error goes on from the shortcut's name.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), BadShortcut> {
         if self.key.is_empty() || self.salt.is_some() == self.command.is_some() {
-            return Err("needs a `key`, and either `salt` or `command`".to_owned());
+            return Err(BadShortcut::Incomplete);
         }
         if let Some(call) = self.call() {
             if self.salt.as_deref().is_some_and(has_placeholder) {
-                return Err("has a placeholder in `salt`; all chosen minions get the same call".to_owned());
+                return Err(BadShortcut::PlaceholderInCall);
             }
-            return call.map(drop).map_err(|why| format!("has a `salt` that cannot be sent: {why}"));
+            return call.map(drop).map_err(BadShortcut::Call);
         }
-        let words = self.words().map_err(|why| format!("has a `command` that cannot be split: {why}"))?;
+        let words = self.words().map_err(BadShortcut::Command)?;
         if words.first().is_none_or(|program| has_placeholder(program)) {
-            return Err("needs a program at the start of `command`, with no placeholder in its name".to_owned());
+            return Err(BadShortcut::NoProgram);
         }
         let is_shell = |word: &&String| SHELLS.contains(&word.rsplit('/').next().unwrap_or(word));
         let mut from_shell = words.iter().skip_while(|word| !is_shell(word));
         let has_script = from_shell.any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'));
         if has_script && from_shell.next().is_some_and(|script| has_placeholder(script)) {
-            return Err("has a placeholder in a shell script; use \"$SALTDECK_MINION\", or `environment`".to_owned());
+            return Err(BadShortcut::PlaceholderInScript);
         }
         Ok(())
     }
