@@ -2,6 +2,8 @@
 //!
 //! The runtime's pool would not keep the order, and each of its threads would keep the memory of its largest job.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{OnceLock, mpsc};
 
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -18,7 +20,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(name: &'static str) -> Self {
+    pub const fn new(name: &'static str) -> Self {
         Self { name, niceness: 0, jobs: OnceLock::new() }
     }
 
@@ -59,12 +61,28 @@ impl Worker {
     }
 }
 
-/// Moves slow work off the runtime's only thread, which also draws the screen.
+/// The threads that [`blocking`] tries first, in this order, each with whether it is busy.
+///
+/// The runtime's pool gives its threads work in turn. So after one burst they would all stay, and each would come to keep
+/// the memory of the largest job, such as a read of every minion's grains.
+static FIRST_THREADS: [(Worker, AtomicBool); 4] = [const { (Worker::new("blocking"), AtomicBool::new(false)) }; 4];
+
+/// Moves slow work off the runtime's only thread, which also draws the screen. It never waits for other work.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // Only a runtime that is shutting down cancels it.
+    let (sender, done) = oneshot::channel();
+    let work = move || catch_unwind(AssertUnwindSafe(work));
+    match FIRST_THREADS.iter().find(|(_, is_busy)| !is_busy.swap(true, Ordering::AcqRel)) {
+        Some((worker, is_busy)) => worker.queue(move || {
+            let outcome = work();
+            is_busy.store(false, Ordering::Release);
+            let _ = sender.send(outcome);
+        }),
+        None => drop(tokio::task::spawn_blocking(move || drop(sender.send(work())))),
+    }
+    match done.await {
+        Ok(Ok(result)) => result,
+        Ok(Err(panic)) => resume_unwind(panic),
+        // Only a runtime that is shutting down drops it.
         Err(_) => std::future::pending().await,
     }
 }
@@ -92,5 +110,18 @@ mod tests {
         let name = worker.run(|| std::thread::current().name().map(String::from)).await;
         assert_eq!(name.flatten().as_deref(), Some("test"));
         assert!(seen.try_iter().eq(0..100));
+    }
+
+    #[tokio::test]
+    async fn blocking_work_never_waits_for_other_work_however_much_there_is() {
+        let all_at_work = std::sync::Arc::new(std::sync::Barrier::new(20));
+        let jobs = (0..20).map(|number| {
+            let all_at_work = all_at_work.clone();
+            blocking(move || {
+                all_at_work.wait();
+                number
+            })
+        });
+        assert!(futures_util::future::join_all(jobs).await.into_iter().eq(0..20));
     }
 }
