@@ -112,7 +112,7 @@ fn place_body(app: &mut App, view: &View, frame: &mut Frame, body: Rect) {
         let key = app.look.keymap.name(Action::Checkup);
         checkup = Line::of(Role::Key, key).add(Role::Text, " Doctor: ").add(role, result);
     }
-    let Some(mut pane) = app.screens.pane_in_haste(view) else { return place_no_run(app, frame, area) };
+    let Some(mut pane) = app.screens.pane_allowing_stale(view) else { return place_no_run(app, frame, area) };
     pane.hold_cursor(matches!(app.dialog, Some(Dialog::Palette(_))));
 
     let place = match name {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::canvas::{Line, Para};
 use super::theme::Role;
 use crate::document::diff;
-use crate::engine::results::Location;
+use crate::engine::results::{Cause, Location};
 use crate::export::onsets::{self, DatedOnset, when};
 use crate::export::suspects;
 use crate::salt::secrets::Masker;
@@ -20,6 +20,12 @@ pub fn file_and_line(place: &Location) -> String {
         _ => String::new(),
     };
     format!("{}{line}", place.file.trim_start_matches("salt://"))
+}
+
+/// What Salt said beyond the summary. The line that an error marks stands out.
+pub fn quoted_paras(cause: &Cause) -> impl Iterator<Item = Para> {
+    let quoted = cause.detail.iter().filter(|line| **line != cause.summary);
+    quoted.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone()))
 }
 
 fn suspect_line(suspect: &Suspect, now: Timestamp, masker: &Masker) -> Line {

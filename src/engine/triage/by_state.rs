@@ -37,21 +37,6 @@ impl StateSummary {
         usual.filter(is_it).or_else(|| results.states(minion).enumerate().find(is_it))
     }
 
-    /// How each of `states` ended on a minion, in one pass over that minion's own.
-    pub fn outcomes_on(states: &[&Self], results: &Results, minion: &str) -> Vec<Option<Outcome>> {
-        let mut by_id: HashMap<&str, Vec<usize>> = HashMap::default();
-        for (at, state) in states.iter().enumerate() {
-            by_id.entry(&state.id).or_default().push(at);
-        }
-        let mut outcomes = vec![None; states.len()];
-        for own in results.states(minion) {
-            for &at in by_id.get(&*without_id(own.id, minion)).into_iter().flatten() {
-                outcomes[at] = outcomes[at].or(states[at].matches(minion, &own).then_some(own.outcome));
-            }
-        }
-        outcomes
-    }
-
     fn matches(&self, minion: &str, state: &State) -> bool {
         (state.function.is_empty() || state.function == self.function)
             && without_id(state.id, minion) == self.id

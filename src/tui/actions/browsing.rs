@@ -62,7 +62,7 @@ impl App {
     }
 
     pub(super) fn open(&mut self, view: &View) -> ActionResult {
-        if self.screens.pane_in_haste(view).is_none_or(|mut pane| pane.go(Move::Toggle)) {
+        if self.screens.pane_allowing_stale(view).is_none_or(|mut pane| pane.go(Move::Toggle)) {
             return Ok(());
         }
         let focus = self.screens.focus(view);

@@ -10,6 +10,7 @@ use crate::tui::keys::{Action, Keymap};
 use crate::tui::outbox::Outbox;
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::pending::Pending;
+use crate::tui::text_filter::TextFilter;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -134,11 +135,9 @@ impl PageOutline<'_> {
     }
 
     fn own_match(&self, node: &Node) -> bool {
-        match self.needle.strip_prefix('!') {
-            _ if self.needle.is_empty() => true,
-            Some(unwanted) => node.children.is_empty() && !self.text(node).to_lowercase().contains(unwanted),
-            None => self.text(node).to_lowercase().contains(&self.needle),
-        }
+        let filter = TextFilter::new(&self.needle);
+        // A heading is hidden only with all that is under it.
+        (!filter.hides || node.children.is_empty()) && filter.shows([self.text(node)])
     }
 
     fn flatten(&self, node: &Node, depth: usize, out: &mut Vec<Para>) {

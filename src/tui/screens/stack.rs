@@ -94,7 +94,7 @@ impl Screens {
     }
 
     /// As [`Screens::pane`], to lay out or move in.
-    pub fn pane_in_haste<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
+    pub fn pane_allowing_stale<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
         self.pane_in(Viewport { allow_stale: true, ..self.viewport(view) })
     }
 
@@ -222,7 +222,7 @@ impl Screens {
         if movement == Move::Bottom && self.scope() == keys::EVENTS {
             self.events.frozen_at = None;
         }
-        self.pane_in_haste(view).is_some_and(|mut pane| pane.go(movement))
+        self.pane_allowing_stale(view).is_some_and(|mut pane| pane.go(movement))
     }
 
     pub fn back(&mut self) {

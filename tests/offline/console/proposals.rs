@@ -1,9 +1,10 @@
 //! The console and the command line, given the same requests, send the same and ask alike.
 
 use saltdeck::engine::results::WaveStep;
-use saltdeck::engine::{Confirmation, Confirmed, RenderedSteps};
+use saltdeck::engine::{Confirmation, Confirmed, RenderedSteps, Sent};
 use saltdeck::salt::{Grains, args};
 use saltdeck::session::{Command, News};
+use serde_json::json;
 
 use super::Stage;
 use super::harness::Harness;
@@ -102,5 +103,25 @@ fn on_production_an_orchestration_takes_the_typed_count_unless_it_is_shown_to_be
         }
         assert_eq!(sent(console.press("y")).is_some(), takes_yes, "{test}");
         assert!(takes_yes || sent(console.press("3<enter>")).is_some());
+    }
+}
+
+#[test]
+fn a_rollout_that_stopped_points_to_undo_only_if_it_changed_something() {
+    for (changes, has_changed) in [(json!({"diff": "New file"}), true), (json!({}), false)] {
+        let mut console = Harness::with_config(3, "rollout: {waves_above: 1, waves: '1,rest', max_failures: 1}");
+        console.press("amotd<enter>").answer_ping().press("y");
+        let confirmed = sent(&mut console).unwrap();
+        let id = console.engine.send(&confirmed).unwrap().unwrap();
+        console.news(News::Launched(id));
+        let jid = console.engine.runs.get(id).unwrap().jids[0].clone();
+        let minions = console.minions()[..1].to_vec();
+        console.engine.on_published(&jid, Sent::Accepted { jid: Some(jid.clone()), minions, missing: Vec::new() });
+        let states = json!({
+            "file_|-motd_|-/etc/motd_|-managed": {"result": true, "changes": changes, "comment": "", "__run_num__": 0},
+            "cmd_|-check_|-check_|-run": {"result": false, "changes": {}, "comment": "It failed", "__run_num__": 1},
+        });
+        console.returns(&jid, "web001", 2, states).sees("Stopped: ");
+        assert_eq!(console.screen().contains(":undo"), has_changed, "{}", console.screen());
     }
 }

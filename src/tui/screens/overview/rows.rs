@@ -21,9 +21,12 @@ use crate::salt::MinionId;
 use crate::tree::Suspect;
 use crate::tui::canvas::{Line, Para};
 use crate::tui::keys::Keymap;
-use crate::tui::onset_paras::{file_and_line, onset_paras, revision_of_suspect, suspect_paras, suspect_row};
+use crate::tui::onset_paras::{
+    file_and_line, onset_paras, quoted_paras, revision_of_suspect, suspect_paras, suspect_row,
+};
 use crate::tui::pane::{Bound, Focus, Outline, Viewport};
 use crate::tui::screens::history::{group_detail, group_focus, group_line};
+use crate::tui::text_filter::TextFilter;
 use crate::tui::theme::Role;
 use crate::tui::tree::{Branches, Fold, Tree, revision_of};
 
@@ -32,6 +35,8 @@ const MOST_LATELY: usize = 20;
 const INDENT: &str = "       ";
 /// A taller window has room for more than the likeliest suspect.
 const ROOMY_FROM: usize = 36;
+/// With its wrapped rows, and its share of those around the list.
+const ROWS_PER_CAUSE: usize = 7;
 
 #[derive(Default)]
 pub struct OverviewScreen {
@@ -102,10 +107,13 @@ impl<'a> OverviewOutline<'a> {
         suspect_row(self.cause(key)?.1?, rank, self.view.engine().now(), self.view.masker())
     }
 
+    /// Seeing every cause matters most, so each suspect then has one row until the cursor is on it.
+    fn is_crowded(&self) -> bool {
+        self.status().is_some_and(|status| status.causes.len() * ROWS_PER_CAUSE > self.view.height)
+    }
+
     fn shows<'t>(&self, texts: impl IntoIterator<Item = &'t str>) -> bool {
-        let (needle, wanted) = self.filter.strip_prefix('!').map_or((self.filter, true), |needle| (needle, false));
-        let needle = needle.to_lowercase();
-        needle.is_empty() || texts.into_iter().any(|text| text.to_lowercase().contains(&needle)) == wanted
+        TextFilter::new(self.filter).shows(texts)
     }
 
     fn items(&self, section: OverviewSection) -> &[OverviewItem<'a>] {
@@ -186,15 +194,16 @@ impl<'a> OverviewOutline<'a> {
 
     fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
         let states = state_ids(&cause.states).join(", ");
-        let heading = match states.is_empty() {
-            true if cause.is_health_check => "Health check".to_owned(),
-            true => "No state ran".to_owned(),
-            false => states,
+        let heading = if !states.is_empty() {
+            states
+        } else if cause.is_health_check {
+            "Health check".to_owned()
+        } else {
+            "No state ran".to_owned()
         };
         let mut paras = vec![(Role::Heading, heading), (Role::Failed, cause.summary.clone())];
         paras.extend(self.mute_note(cause).map(|note| (Role::Warning, format!("It is {note}"))));
-        let told = cause.detail.iter().filter(|line| **line != cause.summary);
-        paras.extend(told.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
+        paras.extend(quoted_paras(cause));
         paras.push((Role::Text, String::new()));
         let masker = self.view.masker();
         let facts = CauseLayout { cause, clues: None, onset: None, masker }.facts();
@@ -291,6 +300,11 @@ impl Outline for OverviewOutline<'_> {
         Line::of(Role::Heading, counted(causes, "cause")).right(Role::Key, filter)
     }
 
+    fn cursor_line(&self, row: &OverviewRow, width: usize) -> Line {
+        let line = self.line(row, width);
+        if matches!(row, OverviewRow::Suspect(..)) { line.wrapping() } else { line }
+    }
+
     fn line(&self, row: &OverviewRow, width: usize) -> Line {
         let now = self.view.engine().now();
         let line = match *row {
@@ -312,7 +326,9 @@ impl Outline for OverviewOutline<'_> {
                 line.add(Role::Text, minions + "  ").add(Role::Muted, place)
             }),
             OverviewRow::Suspect(key, rank) => {
-                self.suspect_row(key, rank).map(|row| Line::of(Role::Text, INDENT).wrapping().then(row))
+                let indent = Line::of(Role::Text, INDENT);
+                let indent = if self.is_crowded() { indent } else { indent.wrapping() };
+                self.suspect_row(key, rank).map(|row| indent.then(row))
             }
             OverviewRow::Section(section) => Some(self.section_line(section, width)),
             OverviewRow::Item(section, at) if let Some(changes) = self.changes(section) => {

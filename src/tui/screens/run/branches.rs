@@ -7,7 +7,7 @@ use super::node::RunRow;
 use super::outline::RunOutline;
 use crate::engine::answers::usual_answer;
 use crate::engine::results::{Group, Outcome, Status};
-use crate::engine::{Phase, Run, RunId};
+use crate::engine::{Phase, Run, RunId, RunNote};
 use crate::export::{notes, review};
 use crate::salt::MinionId;
 use crate::tui::canvas::{Line, Para};
@@ -272,12 +272,30 @@ impl RunOutline<'_> {
         minions.filter(|minion| self.shows(minion)).map(|minion| RunRow::Minion(self.run.id, minion.clone()))
     }
 
+    /// Whether it is a rollout that stopped after it had changed a minion.
+    fn may_want_undo(&self) -> bool {
+        let run = self.run;
+        let has_changes = |minion: &MinionId| run.results.states(minion).any(|state| state.changes.is_truthy());
+        run.notes.iter().any(|note| matches!(note, RunNote::Stopped { .. }))
+            && run.runs_states()
+            && !run.is_preview()
+            && !run.is_active()
+            && run.undo().is_none()
+            && self.view.has_master()
+            && !self.view.session.label.read_only
+            && run.results.groups().filter_map(|group| group.minions.first()).any(has_changes)
+    }
+
     /// What every view begins with.
     fn preamble(&self) -> Vec<RunRow> {
         let notes = notes::of_run(self.run);
         let shows = |review| format!("{}. {} shows it.", review::verdict(review), self.keymap.command("review"));
         let verdict = self.run.review.as_deref().map(|review| (Role::Heading, shows(review)));
-        let notes = verdict.into_iter().chain(notes.into_iter().map(|note| (Role::Warning, note))).collect();
+        let mut notes = Vec::from_iter(verdict.into_iter().chain(notes.into_iter().map(|note| (Role::Warning, note))));
+        if self.may_want_undo() {
+            let undo = self.keymap.command("undo");
+            notes.push((Role::Text, format!("To take back what it changed, revert the tree and use {undo}.")));
+        }
         let mut rows = self.text(notes);
         if !self.run.preview_drift.is_empty() {
             rows.push(RunRow::PreviewDrift);

@@ -11,7 +11,7 @@ use crate::export::onsets::{self, DatedOnset};
 use crate::history::{StateTrend, Trend};
 use crate::tree::Suspect;
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
-use crate::tui::onset_paras::{file_and_line, onset_paras, suspect_row};
+use crate::tui::onset_paras::{file_and_line, onset_paras, quoted_paras, suspect_row};
 use crate::tui::pane::GLANCE;
 use crate::tui::theme::Role;
 use crate::tui::words::PHASES;
@@ -66,12 +66,9 @@ impl RunOutline<'_> {
             paras.push((Role::Running, format!("May have the same fix as {others}, listed with it.")));
         }
         paras.extend(self.in_common(cause).into_iter().next().map(|finding| (Role::Running, finding)));
-        paras.extend(
-            clues
-                .suspect
-                .as_ref()
-                .map(|_| (Role::Running, "Others got their file: suspect the master's file server.".to_owned())),
-        );
+        if clues.suspect.is_some() {
+            paras.push((Role::Running, "Others got their file: suspect the master's file server.".to_owned()));
+        }
         if cause.states.len() > STATES_IN_HEADING {
             paras
                 .push((Role::Text, format!("in {}: {}", counted(cause.states.len(), "state"), some_of(&cause.states))));
@@ -140,10 +137,12 @@ impl RunOutline<'_> {
         let line = if has_summary { sign.wrapping() } else { sign }
             .then(self.mark(cause.minions.iter()))
             .add(Role::Failed, self.who_has(cause) + "  ");
-        let heading = match states.is_empty() {
-            _ if cause.is_health_check => "health check".to_owned(),
-            true => "no state ran".to_owned(),
-            false => states + &more,
+        let heading = if cause.is_health_check {
+            "health check".to_owned()
+        } else if states.is_empty() {
+            "no state ran".to_owned()
+        } else {
+            states + &more
         };
         let mut line = line.path(Role::Heading, heading);
         if has_summary {
@@ -163,8 +162,7 @@ impl RunOutline<'_> {
         let is_beside_list = room <= GLANCE;
         let mut paras = vec![(Role::Heading, format!("Cause on {}", self.who_has(cause)))];
         paras.extend((!is_beside_list).then(|| (Role::Failed, cause.summary.clone())));
-        let quoted = cause.detail.iter().filter(|line| **line != cause.summary);
-        paras.extend(quoted.map(|line| (if line.starts_with('>') { Role::Warning } else { Role::Text }, line.clone())));
+        paras.extend(quoted_paras(cause));
         if paras.len() == 1 + usize::from(!is_beside_list) {
             paras.extend(self.example_of(cause, room));
         }
