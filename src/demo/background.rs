@@ -28,16 +28,20 @@ const MOST_WITH_PROGRESS: usize = 1_000;
 const AMBIENT_EVERY: Duration = Duration::from_secs(5);
 
 pub fn set_the_scene(world: &mut World) -> io::Result<()> {
-    let log = |seconds, module, level, message| world.folder.log(world.outbox.ago(seconds), module, level, message);
+    let log =
+        |seconds, module, level, message: &str| world.folder.log(world.outbox.ago(seconds), module, level, message);
     log(36_000, "salt.master", "INFO", "Setting up the master communication server");
     if world.options.oncall {
         // A second machine claims the first minion's id.
-        world.folder.write_key(DENIED, "web001", world.options.seed)?;
-        let denied = "Authentication attempt from web001 failed, the public keys did not match. \
-            This may be an attempt to compromise the Salt cluster.";
-        log(5_400, "salt.channel.server", "ERROR", denied);
-        let missing = "Can not render SLS  for tag salt/beacon/web001/diskusage/. File missing or not found.";
-        log(1_260, "salt.utils.reactor", "ERROR", missing);
+        let first = world.fleet.iter().find(|minion| minion.host.place == 0).map_or("", |minion| &minion.id);
+        world.folder.write_key(DENIED, first, world.options.seed)?;
+        let denied = format!(
+            "Authentication attempt from {first} failed, the public keys did not match. \
+            This may be an attempt to compromise the Salt cluster."
+        );
+        log(5_400, "salt.channel.server", "ERROR", &denied);
+        let missing = format!("Can not render SLS  for tag salt/beacon/{first}/diskusage/. File missing or not found.");
+        log(1_260, "salt.utils.reactor", "ERROR", &missing);
         hang_a_job(world)?;
         edit_by_hand(world)?;
         lose_a_module(world)?;

@@ -13,6 +13,12 @@ use super::scenario::{Host, Quirk};
 use crate::salt::{Grains, Jid, MinionId};
 
 const RUNS_LOGGED: usize = 6;
+/// The place of `lb001`, which is one machine that is connected to every region.
+const IN_EVERY_REGION: usize = 9;
+/// The place of `worker001`, an id that each region has given to a machine of its own.
+const NAMED_ALIKE: usize = 7;
+/// Only this region's pillar tree lacks a key, and it lacks it for every cache server but the first.
+const REGION_WITH_OLD_PILLAR: usize = 1;
 
 impl Quirk {
     /// Places are fixed, not drawn, so that ids in tests and screenshots hold for every seed and size. The first ten
@@ -30,7 +36,10 @@ impl Quirk {
             (49, _) => (Self::NewerThanMaster, options.oncall),
             (_, 10 | 33 | 58 | 85 | 103 | 148 | 175) => (Self::NewKernel, options.failures),
             (_, 11 | 76 | 139) => (Self::LockedOut, options.failures),
-            (_, 14 | 124) => (Self::MissingPillar, options.failures),
+            (10.., _) if options.region == Some(REGION_WITH_OLD_PILLAR) && role_at(place) == "cache" => {
+                (Self::MissingPillar, options.failures)
+            }
+            (_, 14 | 124) => (Self::MissingPillar, options.failures && options.region.is_none()),
             (_, 22 | 117) => (Self::Slow, options.stragglers),
             (_, 27 | 160) => (Self::Dead, options.stragglers),
             _ => return None,
@@ -44,6 +53,10 @@ const ROLES: [&str; 20] = [
     "web", "api", "db", "web", "cache", "web", "api", "worker", "web", "lb", "web", "api", "db", "web", "cache", "web",
     "api", "worker", "web", "api",
 ];
+
+fn role_at(place: usize) -> &'static str {
+    ROLES[place % ROLES.len()]
+}
 
 /// What is disabled of a schedule, or of a set of beacons.
 pub struct Switches {
@@ -140,18 +153,28 @@ pub struct DemoFleet(Vec<DemoMinion>);
 
 impl DemoFleet {
     pub fn new(options: &Options) -> Self {
-        let platforms = Platforms::new();
+        let platforms = Platforms::new(&options.master_name());
         let mut rng = Rng::with_seed(options.seed);
+        let places = 0..options.minions + if options.oncall { 2 } else { 0 };
+        let region = options.region.unwrap_or(0);
+        let mut in_a_region: HashMap<&str, usize> = HashMap::new();
+        for place in places.clone() {
+            *in_a_region.entry(role_at(place)).or_default() += 1;
+        }
         let mut made: HashMap<&str, usize> = HashMap::new();
-        let waiting = if options.oncall { 2 } else { 0 };
-        let make = |place: usize| {
-            let role = ROLES[place % ROLES.len()];
-            let number = made.entry(role).and_modify(|count| *count += 1).or_insert(1);
+        let mut minions = Vec::new();
+        for place in places {
+            let role = role_at(place);
+            let home = if place == IN_EVERY_REGION { 0 } else { region };
+            let before = if place == NAMED_ALIKE { 0 } else { home * in_a_region[role] };
+            let number = before + *made.entry(role).and_modify(|count| *count += 1).or_insert(1);
             let quirk = if place < options.minions { Quirk::at(place, options) } else { Some(Quirk::Pending) };
-            let host = Host { place, role, quirk, address: format!("10.20.{}.{}", place / 240, 10 + place % 240) };
-            DemoMinion::new(MinionId::new(format!("{role}{number:03}")), host, &platforms, rng.fork())
-        };
-        let mut minions: Vec<DemoMinion> = (0..options.minions + waiting).map(make).collect();
+            let address = format!("10.{}.{}.{}", 20 + home, place / 240, 10 + place % 240);
+            // The key and the grains are drawn from this.
+            let own_rng = Rng::with_seed(rng.fork().get_seed().wrapping_add(home as u64));
+            let id = MinionId::new(format!("{role}{number:03}"));
+            minions.push(DemoMinion::new(id, Host { place, role, address, quirk }, &platforms, own_rng));
+        }
         minions.sort_by_cached_key(|minion| minion.id.clone());
         Self(minions)
     }

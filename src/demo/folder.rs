@@ -12,7 +12,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::fleet::{DemoFleet, DemoMinion};
-use super::grains::{self, MASTER_NAME};
+use super::grains;
 use super::options::{Options, Transport, invalid};
 use super::pack::Map;
 use super::scenario::Quirk;
@@ -99,7 +99,7 @@ impl Folder {
         let nodegroups: serde_json::Map<_, _> =
             NODEGROUPS.iter().map(|(name, target)| (name.to_string(), json!(target))).collect();
         let settings = [
-            ("id", json!(MASTER_NAME)),
+            ("id", json!(options.master_name())),
             ("user", json!(self.user)),
             ("interface", json!("127.0.0.1")),
             ("ret_port", json!(port)),

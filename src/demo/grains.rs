@@ -32,7 +32,7 @@ pub struct Platforms {
 }
 
 impl Platforms {
-    pub fn new() -> Self {
+    pub fn new(master: &str) -> Self {
         let mut common = Map::new();
         for (name, value) in [
             ("cpuarch", "x86_64"),
@@ -42,7 +42,7 @@ impl Platforms {
             ("init", "systemd"),
             ("kernel", "Linux"),
             ("manufacturer", "QEMU"),
-            ("master", MASTER_NAME),
+            ("master", master),
             ("os_family", "Debian"),
             ("osarch", "amd64"),
             ("package", "onedir"),

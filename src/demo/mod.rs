@@ -35,7 +35,7 @@ mod world;
 
 pub use handle::Demo;
 pub use jobs::Publish;
-pub use options::{INSTANT, MOST_MINIONS, Options, Transport};
+pub use options::{INSTANT, MOST_MINIONS, Options, REGIONS, Transport};
 pub use scenario::{
     CHANGES_ONCE_SLS, MIGRATION_LOCK, MISSING_SOURCE, NEW_KERNEL, ODD_ONE_OUT_SLS, ORCHESTRATION_SLS, PLANTED_CAUSES,
     PlantedCause, Quirk, RENDER_ERROR, SLOW_SLS,

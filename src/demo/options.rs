@@ -4,11 +4,14 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use super::grains::MASTER_NAME;
 use super::scenario::FEWEST_STATES;
 
 pub const MOST_MINIONS: usize = 10_000;
 /// The speed at which nothing takes any time.
 pub const INSTANT: f64 = f64::INFINITY;
+/// The demo's regions, which are also the names of their masters as members of one fleet.
+pub const REGIONS: [&str; 8] = ["east", "west", "north", "south", "central", "coast", "hills", "islands"];
 
 const MOST_STATES: usize = 20_000;
 const MOST_FLEET_STATES: usize = MOST_MINIONS * 200;
@@ -23,6 +26,8 @@ pub enum Transport {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Options {
     pub minions: usize,
+    /// Its place in [`REGIONS`], if it is one master of several. Regions of one size number their minions apart.
+    pub region: Option<usize>,
     pub seed: u64,
     /// States in each minion's highstate.
     pub states: usize,
@@ -48,6 +53,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             minions: 200,
+            region: None,
             seed: 1,
             states: 30,
             speed: 1.0,
@@ -102,13 +108,21 @@ impl Options {
             "tcp" => Some(Transport::Tcp),
             _ => None,
         })?;
+        variables.read("REGION", &mut self.region, &format!("one of {}", REGIONS.join(", ")), |text| {
+            REGIONS.iter().position(|name| *name == text).map(Some)
+        })?;
         variables.read("FAULTS", &mut self.faults, "commands separated by `;`", |text| {
             Some(text.split(';').map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect())
         })?;
         Ok(self)
     }
 
+    pub(super) fn master_name(&self) -> String {
+        self.region.map_or(MASTER_NAME.to_owned(), |region| format!("salt-{}.example.net", REGIONS[region]))
+    }
+
     pub(super) fn check(&self) -> io::Result<()> {
+        within(self.region.unwrap_or(0) + 1, 1..=REGIONS.len(), "regions")?;
         within(self.minions, 1..=MOST_MINIONS, "minions")?;
         let most_states = MOST_STATES.min(MOST_FLEET_STATES / self.minions);
         within(self.states, FEWEST_STATES..=most_states, "states in a highstate at this fleet size")?;

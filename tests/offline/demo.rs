@@ -479,3 +479,22 @@ fn variables_overlay_the_options_and_bad_input_is_named() {
         assert!(demo.command(line).is_err(), "{line}");
     }
 }
+
+#[test]
+fn regions_number_their_minions_apart_and_only_one_has_the_old_pillar() {
+    let start = |region| {
+        let dir = TempDir::new().unwrap();
+        let options = Options { region: Some(region), failures: true, ..Options::quiet(40) };
+        (Demo::start(dir.path(), options).unwrap(), dir)
+    };
+    let (east, _east_dir) = start(0);
+    let (west, _west_dir) = start(1);
+    let mut in_both = east.minions();
+    in_both.retain(|id| west.minions().contains(id));
+    assert_eq!(in_both, ids(&["lb001", "worker001"]));
+    let key = |demo: &Demo, id: &str| fs::read(demo.dir().join("pki/minions").join(id)).unwrap();
+    assert_eq!(key(&east, "lb001"), key(&west, "lb001"));
+    assert_ne!(key(&east, "worker001"), key(&west, "worker001"));
+    assert_eq!(east.minions_with(Quirk::MissingPillar), []);
+    assert_eq!(west.minions_with(Quirk::MissingPillar), ids(&["cache006", "cache007", "cache008"]));
+}
