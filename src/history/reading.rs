@@ -47,6 +47,8 @@ pub enum UnreadReason {
     NotReturned,
     /// Jobs left the job cache before we read it.
     Vanished,
+    /// The job cache does not say whom the job was sent to, so a minion that is down would leave no trace in it.
+    Unaddressed,
 }
 
 /// A job that may have run states, and that the history lacks.

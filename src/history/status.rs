@@ -143,6 +143,8 @@ struct Doubts {
     silent_since: HashMap<RowId, Micros>,
     overdue_runs: HashMap<RowId, Vec<(Micros, NameDigest)>>,
     unread: HashMap<RowId, (Micros, UnreadReason)>,
+    /// The newest state run that it may have been sent, in a job cache that does not say.
+    unaddressed: HashMap<RowId, Micros>,
     next_due: Option<Micros>,
 }
 
@@ -157,10 +159,14 @@ impl Doubts {
         for (minion, time, scope) in sql.rows(overdue, [read_until], |row| row.try_into())? {
             doubts.overdue_runs.entry(minion).or_default().push((time, scope));
         }
-        let unread = "SELECT minion, max(time), why FROM unread GROUP BY minion";
-        doubts
-            .unread
-            .extend(sql.rows(unread, [], |row| Ok((row.get::<_, RowId>(0)?, (row.get(1)?, json_in(row, 2)?))))?);
+        let unread = "SELECT minion, max(time) AS newest, why FROM unread GROUP BY minion, why ORDER BY newest";
+        for (minion, time, why) in sql.rows(unread, [], |row| Ok((row.get(0)?, row.get(1)?, json_in(row, 2)?)))? {
+            if why == UnreadReason::Unaddressed {
+                doubts.unaddressed.insert(minion, time);
+            } else {
+                doubts.unread.insert(minion, (time, why));
+            }
+        }
         let overtaken = "SELECT minion, time FROM unreturned WHERE is_overtaken AND due > ?";
         for (minion, time) in sql.rows(overtaken, [read_until], |row| row.try_into())? {
             if doubts.unread.get(&minion).is_none_or(|(newest, _)| *newest < time) {
@@ -174,6 +180,12 @@ impl Doubts {
 
     fn newest_unread(&self, minion: RowId) -> Option<(Micros, UnreadReason)> {
         [minion, ANY_MINION].iter().filter_map(|row| self.unread.get(row)).max_by_key(|(time, _)| *time).copied()
+    }
+
+    /// Whether it may be down unnoticed. A minion that has answered since is up, and a silent one is noticed.
+    fn may_have_missed_a_run(&self, minion: RowId, heard: Option<Micros>) -> bool {
+        let newest = [minion, ANY_MINION].iter().filter_map(|row| self.unaddressed.get(row)).max();
+        newest.copied() > heard && !self.silent_since.contains_key(&minion)
     }
 }
 
@@ -231,6 +243,9 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
         minion.silent_since = doubts.silent_since.get(row).copied().map(timestamp);
         minion.staleness = evidence.staleness(now, micros(query.stale_after));
         minion.unread = evidence.unread();
+        if minion.unread.is_none() && doubts.may_have_missed_a_run(*row, heard.get(row).copied()) {
+            minion.unread = Some(UnreadReason::Unaddressed);
+        }
         minion.muted = mutes.get(id).copied().cloned();
         minion.heard = heard.get(row).copied().map(timestamp);
         if minion.silent_since.is_some() {

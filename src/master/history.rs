@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
 use super::replies::ids;
-use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value};
+use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Starter, Unnamed, Value};
 
 /// What consoles, this one included, ask all day.
 const NOISE: &[&str] = &[
@@ -87,6 +89,11 @@ pub fn list_newest_jobs(most: usize) -> Call {
     Call::new("jobs.list_jobs_filter").kwarg("count", &most.saturating_mul(2).saturating_add(1000))
 }
 
+pub fn list_jobs_since(start: Timestamp) -> Call {
+    // The runner compares this with the time in each job id, which is UTC and has no zone.
+    Call::new("jobs.list_jobs").kwarg("start_time", &start.strftime("%Y, %b %d %H:%M:%S").to_string())
+}
+
 /// `jobs.list_jobs_filter` gives a list of entries, and `jobs.list_jobs` a map by job id.
 pub fn listed_jobs(listing: &Data, most: usize) -> Vec<Job> {
     let entries = listing.value().items().map(|entry| (entry.get("JID"), entry)).chain(listing.value().entries());
@@ -119,6 +126,13 @@ fn described(jid: Jid, entry: Value) -> Job {
     // The runner makes up every field of a job that it does not have.
     if !fun.is_list() && fun.as_str().is_none_or(|name| name == "unknown-function") {
         return Job { jid: Some(jid), ..Job::default() };
+    }
+    // For a job that a minion began, a job cache that keeps the whole return has all that `.load.p` would.
+    if let [(_, whole)] = entry.get("Result").entries().take(2).collect::<Vec<_>>()[..]
+        && !minions.is_truthy()
+        && Starter::of(whole) != Starter::Master
+    {
+        return stored_job(jid, whole);
     }
     let load = Data::map([("fun", fun), ("arg", arg), ("tgt", target), ("tgt_type", kind), ("user", user)]);
     let mut job = Job { minions: ids(minions), ..Job::from_load(jid, load.value()) };

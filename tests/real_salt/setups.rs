@@ -2,6 +2,7 @@
 
 mod job_caches;
 mod once;
+mod postgresql;
 mod reaching;
 mod relayed;
 pub mod suite;

@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
+use std::time::Instant;
 
 /// Makes a module with a test for each stage. Whichever of them comes first runs the set-up and all the stages, in
 /// order. A stage that fails does not keep the later ones from running, and fails only its own test.
 macro_rules! stages {
-    (mod $module:ident { $($setup:tt)* } $($name:ident: $stage:expr;)+) => {
+    (mod $module:ident { $($setup:tt)* } $($(#[$attribute:meta])* $name:ident: $stage:expr;)+) => {
         mod $module {
             use super::*;
 
@@ -23,6 +24,7 @@ macro_rules! stages {
             mod then {
                 $(
                     #[test]
+                    $(#[$attribute])*
                     fn $name() {
                         super::OUTCOMES.check(stringify!($name));
                     }
@@ -46,7 +48,9 @@ impl Outcomes {
     }
 
     pub fn run(&mut self, name: &'static str, stage: impl FnOnce()) {
+        let began = Instant::now();
         self.stages.insert(name, caught(stage));
+        eprintln!("{name} took {:.1?}", began.elapsed());
     }
 
     pub fn check(&self, name: &str) {

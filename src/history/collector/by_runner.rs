@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use futures_util::StreamExt;
 use jiff::Timestamp;
 
@@ -10,7 +10,9 @@ use super::archive::CollectError;
 use super::reading::{ReadLimit, Reading};
 use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_states};
 use crate::master::Error;
-use crate::salt::{Call, Jid, Job, JobRecord, MinionId};
+use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Unnamed};
+use crate::store::journal;
+use crate::worker::blocking;
 
 const READS_AT_ONCE: usize = 4;
 const FIRST_LISTING: usize = 2000;
@@ -33,6 +35,7 @@ impl Reading<'_> {
         self.collected.jobs = wanted.len();
         // A queued run is placed among the others by the minion's clock, so those must be stored first.
         wanted.sort_by_cached_key(|(jid, job)| (job.call.as_ref().is_some_and(Call::asks_to_queue), jid.clone()));
+        let mut own_jobs = None;
         let master = self.archive.master.clone();
         let read = move |(jid, listed): (Jid, Job)| {
             let master = master.clone();
@@ -43,7 +46,13 @@ impl Reading<'_> {
             progress(done, self.collected.jobs);
             self.notes.tried.push(jid.to_string());
             let why = match found {
-                Ok(Some(record)) if record.job.call.is_some() => {
+                Ok(Some(mut record)) if record.job.call.is_some() => {
+                    if record.job.unnamed == Some(Unnamed::Unknown) {
+                        if own_jobs.is_none() {
+                            own_jobs = Some(self.own_jobs().await);
+                        }
+                        self.address(&jid, &mut record.job, own_jobs.as_mut().and_then(|own| own.remove(&jid)));
+                    }
                     let progress = self.progress_of(&jid, &record);
                     self.add(record.job, record.returns).await?;
                     self.note_met(&jid, progress);
@@ -91,6 +100,23 @@ impl Reading<'_> {
         Ok(listed)
     }
 
+    /// Whom each job in our own journals was sent to.
+    async fn own_jobs(&self) -> HashMap<Jid, Vec<MinionId>> {
+        let dir = self.archive.dir.join("rollouts");
+        let journals = blocking(move || journal::changed_since(&dir, None)).await;
+        journals.into_iter().flat_map(|journal| journal.account.sends).collect()
+    }
+
+    /// Gives a job the minions that the job cache has lost, or notes that any may have missed it.
+    fn address(&mut self, jid: &Jid, job: &mut Job, sent_to: Option<Vec<MinionId>>) {
+        if let Some(minions) = sent_to {
+            job.minions = minions;
+            job.unnamed = None;
+        } else if !job.call.as_ref().is_some_and(Call::is_preview) {
+            self.note_job_unread(jid, job, UnreadReason::Unaddressed);
+        }
+    }
+
     fn time_of(&self, jid: &Jid) -> Timestamp {
         jid.time().unwrap_or(self.began).min(self.began)
     }
@@ -101,7 +127,7 @@ impl Reading<'_> {
 
     fn progress_of(&self, jid: &Jid, record: &JobRecord) -> ReadProgress {
         let patience = if record.job.call.as_ref().is_some_and(is_kept) { JOB_SETTLES } else { PING_SETTLES };
-        let has_all = record.returns.len() >= record.job.minions.len().max(1);
+        let has_all = record.job.unnamed.is_none() && record.returns.len() >= record.job.minions.len().max(1);
         if has_all || self.time_of(jid) + patience < self.began {
             ReadProgress::Final
         } else {

@@ -67,6 +67,9 @@ pub fn unread(why: UnreadReason) -> &'static str {
         UnreadReason::Left => "a later job is unread; `saltdeck collect` reads it",
         UnreadReason::NotReturned => "a later state run has not returned yet",
         UnreadReason::Vanished => "later jobs may have come and gone unseen",
+        UnreadReason::Unaddressed => {
+            "the job cache does not say whom a later state run was for; a ping shows who is up"
+        }
     }
 }
 

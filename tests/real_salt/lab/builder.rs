@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Account, Daemons, EAUTH, Lab, PASSWORD, Turn, asset, install, script, take_turn, write};
 
-const PKI: &str = "master/root/etc/salt/pki/master";
+pub(super) const PKI: &str = "master/root/etc/salt/pki/master";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -20,11 +20,13 @@ pub enum Api {
 pub struct Builder {
     transport: String,
     minions: usize,
+    named_minions: Vec<(String, String)>,
     master_config: String,
     minion_config: String,
     api: Api,
     tls: bool,
     web_app: bool,
+    master_first: bool,
     address: &'static str,
     ports: Option<Ports>,
     keys: Option<PathBuf>,
@@ -38,11 +40,13 @@ impl Default for Builder {
         Self {
             transport,
             minions: 3,
+            named_minions: Vec::new(),
             master_config,
             minion_config,
             api: Api::None,
             tls: false,
             web_app: false,
+            master_first: false,
             address,
             ports,
             keys,
@@ -59,6 +63,12 @@ impl Builder {
 
     pub fn minions(self, minions: usize) -> Self {
         Self { minions, ..self }
+    }
+
+    /// One more minion, with YAML for its own `minion.d`.
+    pub fn named_minion(mut self, id: &str, yaml: &str) -> Self {
+        self.named_minions.push((id.to_owned(), yaml.to_owned()));
+        self
     }
 
     /// YAML for `master.d`, whose keys win over the lab's. `{dir}` in it is the lab's folder.
@@ -83,6 +93,11 @@ impl Builder {
     /// salt-api also serves a web page, as it does for SaltGUI.
     pub fn web_app(self) -> Self {
         Self { web_app: true, ..self }
+    }
+
+    /// The minions start only once the master listens.
+    pub fn master_first(self) -> Self {
+        Self { master_first: true, ..self }
     }
 
     /// The loopback address that the master binds.
@@ -123,18 +138,27 @@ impl Builder {
         if self.tls {
             script("certificates", &[dir.as_ref()]).expect("openssl makes the lab's certificates");
         }
-        let minions: Vec<String> =
+        let mut minions: Vec<String> =
             (1..=self.minions).map(|n| format!("{}{n:02}", if n % 3 == 0 { "db" } else { "web" })).collect();
+        for (id, yaml) in &self.named_minions {
+            write_extra(&dir, &format!("{id}/minion.d/own.conf"), yaml);
+            minions.push(id.clone());
+        }
         let ports = self.ports.unwrap_or_else(free_ports);
         self.write_master(&dir, ports);
         minions.iter().for_each(|id| self.write_minion(&dir, id, ports));
 
-        self.keys.iter().for_each(|keys| copy_tree(keys, &dir.join(PKI)));
+        if let Some(keys) = &self.keys {
+            fs::create_dir_all(dir.join(PKI)).unwrap();
+            for name in ["master.pem", "master.pub"] {
+                fs::copy(keys.join(name), dir.join(PKI).join(name)).unwrap();
+            }
+        }
         self.master_account.iter().for_each(|account| account.give(&dir));
 
         let [_, _, api_port, ..] = ports;
         let api = (self.api != Api::None).then_some((if self.tls { "https" } else { "http" }, api_port));
-        let master_first = self.transport == "ws";
+        let master_first = self.master_first || self.transport == "ws";
         let (venv, Self { address, master_account, .. }) = (install::venv().to_owned(), self);
         let lab = Lab { dir, venv, minions, address, ports, master_account, master_first, api, daemons };
         lab.start_stopped();

@@ -8,6 +8,8 @@ mod account;
 mod builder;
 mod daemons;
 mod install;
+mod pair;
+mod postgresql;
 
 use std::cell::RefCell;
 use std::fs::{self, File};
@@ -27,6 +29,8 @@ pub use account::Account;
 pub use builder::{Api, Builder, free_ports};
 use daemons::Daemons;
 pub use install::version;
+pub use pair::Pair;
+pub use postgresql::Postgresql;
 
 pub const EAUTH: &str = "sharedsecret";
 pub const PASSWORD: &str = "lab-only";
