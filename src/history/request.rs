@@ -37,7 +37,7 @@ pub fn is_kept(call: &Call) -> bool {
     let is_routine = ["mine.update", "runner.manage.", "runner.jobs.", "runner.cache.", "runner.batch.status"]
         .iter()
         .any(|start| call.function.starts_with(start) && !call.function.contains("clear"));
-    call.runs_states() || call.facts().reads.is_none() && !is_routine
+    call.runs_states() || call.facts().reads.is_none() && !is_routine && !call.only_looks()
 }
 
 /// The request with its real texts, which must not be stored.

@@ -17,6 +17,7 @@ pub mod log_file;
 pub mod logs;
 pub mod minion;
 mod minions;
+mod other_masters;
 pub mod probe;
 mod question;
 pub mod reactors;

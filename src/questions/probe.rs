@@ -1,7 +1,8 @@
 //! The small calls that doctor sends to each minion, and how to read the answers.
 
+use crate::salt::masters::MasterList;
 use crate::salt::text::excerpt;
-use crate::salt::{Call, Data, MinionId, Value};
+use crate::salt::{Call, Data, MinionId, Value, inputs};
 use crate::session::{Context, Gathered};
 use crate::store::config::Thresholds;
 
@@ -21,6 +22,7 @@ pub enum Probe {
     MineFunctions,
     PillarErrors,
     FreshPillarErrors,
+    Masters,
 }
 
 impl Probe {
@@ -28,6 +30,7 @@ impl Probe {
         let mut all = vec![Self::Clock, Self::Grains, Self::Running, Self::Schedule, Self::Beacons];
         all.extend([Self::ConfiguredInterval, Self::PillarInterval, Self::MineFunctions, Self::PillarErrors]);
         all.extend(thresholds.render_pillar.then_some(Self::FreshPillarErrors));
+        all.push(Self::Masters);
         all
     }
 
@@ -44,6 +47,7 @@ impl Probe {
             // This reads what the minion holds. `pillar.items` would have the master render and cache it anew.
             Self::PillarInterval | Self::PillarErrors => "pillar.raw",
             Self::FreshPillarErrors => "pillar.item",
+            Self::Masters => inputs::FUNCTION,
         }
     }
 
@@ -63,6 +67,7 @@ impl Probe {
             // `pillar.item` renders afresh when it gets any `saltenv`. With `pillarenv_from_saltenv`, a named one would
             // put that environment's pillar into the master's cache. An empty one falls back on the minion's own.
             Self::FreshPillarErrors => call.arg("_errors").kwarg("saltenv", ""),
+            Self::Masters => MasterList::call(),
         }
     }
 }

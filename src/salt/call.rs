@@ -200,10 +200,14 @@ impl Call {
         self.takes_state_events() && self.get("state_events").is_some_and(Value::is_truthy)
     }
 
+    /// Whether it renders one of our own templates that only look at the machine.
+    pub fn only_looks(&self) -> bool {
+        self.function == input_templates::FUNCTION && self.args.is_empty() && input_templates::only_look(&self.kwargs)
+    }
+
     /// Whether it changes nothing, on a minion or on the master. Read-only mode allows only such calls.
     pub fn only_reads(&self, client: Client) -> bool {
-        let is_rendering = self.function == input_templates::FUNCTION && self.args.is_empty();
-        if client == Client::Minions && is_rendering && input_templates::only_look(&self.kwargs) {
+        if client == Client::Minions && self.only_looks() {
             return true;
         }
         // A minion could have a module of its own that is called `runner`.

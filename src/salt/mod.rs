@@ -13,6 +13,7 @@ mod input_templates;
 pub mod inputs;
 mod job;
 pub mod json;
+pub mod masters;
 pub mod orchestration;
 pub mod peers;
 pub mod restarts;

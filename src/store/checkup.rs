@@ -18,6 +18,9 @@ pub struct Checkup {
     pub findings: Vec<Finding>,
     /// How many checks could not be made.
     pub unchecked: usize,
+    /// How many minions had more masters than were in view.
+    #[serde(default)]
+    pub with_other_masters: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

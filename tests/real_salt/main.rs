@@ -11,6 +11,7 @@ mod doctor;
 mod guards;
 mod headless;
 mod lab;
+mod members;
 mod orchestration;
 mod review;
 mod rollouts;

@@ -10,6 +10,7 @@ use crate::demo::jobs::DemoAnswer;
 use crate::demo::process::Work;
 use crate::demo::states::{Catalog, plan, saltenv, top};
 use crate::salt::inputs::{ListedState, Listing};
+use crate::salt::masters::MasterList;
 use crate::salt::restarts::Start;
 use crate::salt::{Value, inputs};
 
@@ -34,6 +35,9 @@ impl<'a> Rows<'a> {
 fn digest_inputs(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     if Start::is_asked_by(it.call) {
         return super::restarts::start(it);
+    }
+    if MasterList::is_asked_by(it.call) {
+        return reply(&[(); 0]);
     }
     let mut run = it.call.digested_rendering().ok_or_else(|| DemoAnswer::failed("The demo renders no templates."))?;
     run.function = "state.apply".to_owned();

@@ -15,8 +15,10 @@ use crate::engine::event_log::Body;
 use crate::engine::{Engine, Minion, Mute, elapsed};
 use crate::master::{Bus, BusItem};
 use crate::questions::keys::{self, KeyState};
+use crate::questions::other_masters::OtherMasters;
 use crate::questions::probe::{Probe, mines};
 use crate::questions::{reactors, versions};
+use crate::salt::masters::MasterList;
 use crate::salt::{Call, Data, MinionId};
 use crate::session::{Context, Gap, Gathered};
 
@@ -62,6 +64,23 @@ pub async fn evidence(
     };
     let heard = heard.borrow();
     Ok(Evidence { auth: heard.auth.clone(), machines: heard.machines.clone(), mutes, ..evidence })
+}
+
+/// By what each minion said, or else by its cached grains. The masters of a minion behind a syndic are syndics.
+pub fn other_masters(context: &Context, fleet: &[Minion], minions: &[MinionId], evidence: &Evidence) -> OtherMasters {
+    let mut found = OtherMasters::new(context);
+    for id in minions {
+        let known = fleet.binary_search_by(|minion| minion.id.cmp(id)).ok().map(|at| &fleet[at]);
+        if known.is_some_and(|minion| !minion.accepted) {
+            continue;
+        }
+        if let Ok(answer) = evidence.answer(Probe::Masters, id) {
+            found.add(id, MasterList::of_answer(answer));
+        } else if let Some(grains) = known.and_then(|minion| minion.grains.as_ref()) {
+            found.add(id, MasterList::of_grains(grains));
+        }
+    }
+    found
 }
 
 /// Those that the console saw before doctor began.

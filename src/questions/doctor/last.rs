@@ -31,14 +31,15 @@ impl LastCheckup {
         }
     }
 
-    pub(super) async fn keep(context: &Context, report: &DoctorReport, minions: usize) {
+    pub(super) async fn keep(context: &Context, report: &DoctorReport, minions: usize, with_other_masters: usize) {
         let mut findings = Vec::new();
         for finding in &report.findings {
             let check = finding.check.name().to_owned();
             let severity = finding.severity.name().to_owned();
             findings.push(Finding { check, severity, minions: finding.minions.len() });
         }
-        let checkup = Checkup { time: context.history().now(), minions, findings, unchecked: report.unchecked.len() };
+        let unchecked = report.unchecked.len();
+        let checkup = Checkup { time: context.history().now(), minions, findings, unchecked, with_other_masters };
         let path = file(context);
         if let Err(error) = blocking(move || checkup::save(&path, &checkup)).await {
             context.warn(format!("the console will not know of this result: {error}")).await;

@@ -47,8 +47,10 @@ impl Question for Doctor {
         let fleet = context.fleet().await?;
         let (minions, just_silent) = self.minions_and_silent(context).await?;
         let evidence = gather::evidence(context, &fleet, &minions, &just_silent).await?;
-        let report = DoctorReport::of(&diagnose(&evidence));
-        LastCheckup::keep(context, &report, minions.len()).await;
+        let mut report = DoctorReport::of(&diagnose(&evidence));
+        let other_masters = gather::other_masters(context, &fleet, &minions, &evidence);
+        report.notes.extend(other_masters.notes());
+        LastCheckup::keep(context, &report, minions.len(), other_masters.count()).await;
         Ok(report)
     }
 

@@ -11,12 +11,16 @@ use clap::Args;
 use serde::{Serialize, Serializer};
 
 use self::metrics::Metrics;
+use super::doctor::LastCheckup;
 use super::history::refresh;
 use super::minions::Minions;
+use super::other_masters::{ADVICE, OtherMasters};
 use super::question::{Outcome, Question};
 use crate::document::Document;
+use crate::document::words::counted;
 use crate::history::MinionVerdict;
 use crate::history::collector::DatedStatus;
+use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 use crate::session::{Context, Gap};
 
@@ -63,7 +67,10 @@ impl Question for Status {
             is_pick_sure = picked.doubts.is_empty();
             notes.extend(picked.doubts.into_iter().take(1));
         }
-        let mut status = history.status(minions, refreshed.read_until).await?;
+        let (status, of_masters) =
+            tokio::join!(history.status(minions.clone(), refreshed.read_until), notes_of_masters(context, &minions));
+        let mut status = status?;
+        notes.extend(of_masters);
         status.is_current &= is_pick_sure;
         if let Some(why) = outage {
             status.is_current = false;
@@ -100,6 +107,20 @@ impl Question for Status {
             Outcome::Changes
         } else {
             Outcome::Good
+        }
+    }
+}
+
+/// Other masters, as far as we know them without asking a minion: by the master's cache, or else by doctor's last result.
+async fn notes_of_masters(context: &Context, minions: &[MinionId]) -> Vec<String> {
+    let notes = OtherMasters::by_cached_grains(context, minions).await.notes();
+    if !notes.is_empty() {
+        return notes;
+    }
+    match LastCheckup::read(context.clone()).await.0.map_or(0, |checkup| checkup.with_other_masters) {
+        0 => Vec::new(),
+        count => {
+            vec![format!("doctor last found {} with more masters than are in view; {ADVICE}", counted(count, "minion"))]
         }
     }
 }

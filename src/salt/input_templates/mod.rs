@@ -32,6 +32,10 @@ pub static LISTING: LazyLock<Template> =
 /// It gives the boot and the process.
 pub static START: LazyLock<Template> = LazyLock::new(|| Template::new(include_str!("start.jinja"), "jinja", &[]));
 
+/// It names the minion's masters.
+pub static MASTERS: LazyLock<Template> =
+    LazyLock::new(|| Template::new(include_str!("masters.jinja"), "jinja|json", &[]));
+
 /// It looks at the files that a run created.
 pub static SURVEY: LazyLock<Template> =
     LazyLock::new(|| Template::new(include_str!("created.jinja"), "jinja|json", &["files", "whole_trees"]));
@@ -69,7 +73,7 @@ pub fn keywords_of_run(keywords: &[(String, Data)]) -> Option<Value<'_>> {
 
 /// Whether these keywords render one of the templates that only look at the machine.
 pub fn only_look(keywords: &[(String, Data)]) -> bool {
-    START.is_rendered_by(keywords) || SURVEY.is_rendered_by(keywords)
+    [&START, &MASTERS, &SURVEY].iter().any(|template| template.is_rendered_by(keywords))
 }
 
 /// Drops the comments and the layout. No setting of a minion's Jinja for lines or white space then has any effect.
