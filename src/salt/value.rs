@@ -13,6 +13,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 pub const MAX_DEPTH: usize = 128;
 
 const NIL: &[u8] = &[0xc0];
+/// Of a text or a container: its marker and its length.
+const LONGEST_HEAD: usize = 5;
 const EXT_DATETIME: u8 = 78;
 const EXT_CONSTANT: u8 = 79;
 
@@ -36,6 +38,8 @@ pub enum Malformed {
 pub struct Data(Bytes);
 
 impl Data {
+    pub const EMPTY_MAP: Self = Self(Bytes::from_static(&[0x80]));
+
     /// Takes the first value in `bytes`, which come from outside.
     pub fn from_msgpack(mut bytes: Bytes, max_depth: usize) -> Result<Self, Malformed> {
         bytes.truncate(checked_len(&bytes, max_depth)?);
@@ -65,7 +69,8 @@ impl Data {
     /// A map whose values keep their exact msgpack types.
     pub fn map<'a, K: AsRef<str>>(entries: impl IntoIterator<Item = (K, Value<'a>)>) -> Self {
         let entries: Vec<(K, Value)> = entries.into_iter().collect();
-        let mut out = Vec::new();
+        let size_of = |(key, value): &(K, Value)| LONGEST_HEAD + key.as_ref().len() + value.bytes().len();
+        let mut out = Vec::with_capacity(LONGEST_HEAD + entries.iter().map(size_of).sum::<usize>());
         let _ = rmp::encode::write_map_len(&mut out, entries.len() as u32);
         for (key, value) in &entries {
             let _ = rmp::encode::write_str(&mut out, key.as_ref());
@@ -84,6 +89,11 @@ impl Data {
 
     pub fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// Whether nothing else uses its buffer, as another part of the same message would.
+    pub fn is_unshared(&self) -> bool {
+        self.0.is_unique()
     }
 
     /// `part` as data of its own. It shares our buffer if it lies within it, and so keeps all of that alive.

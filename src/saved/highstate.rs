@@ -1,11 +1,14 @@
 //! The lines that Salt's highstate outputter printed for one minion, turned back into its return.
 
+use std::borrow::Cow;
+
 use super::error::SavedError;
 use super::nested;
 use super::signs::{self, COMPILE_FAILURE, StateLabel, VALUE_COLUMN, dedent, heading, indent, is_blank};
 use super::state_block::{self, StateBlock};
 use crate::data;
-use crate::salt::{Data, Malformed, yaml};
+use crate::salt::json::pack::Packer;
+use crate::salt::{Data, KEY_SEPARATOR, Malformed, Value, yaml};
 
 const NOT_SHOWN: &str = "not shown in this output";
 /// How many states the summaries may count without showing them: this many, and this many more for each line.
@@ -34,11 +37,13 @@ pub(super) struct PrintedRun {
 pub(super) struct HighstateParser {
     pub max_depth: usize,
     hidden_left: usize,
+    /// Each state is written here first, which spares growing a buffer for it.
+    scratch: Packer,
 }
 
 impl HighstateParser {
     pub fn new(max_depth: usize) -> Self {
-        Self { max_depth, hidden_left: MOST_HIDDEN }
+        Self { max_depth, hidden_left: MOST_HIDDEN, scratch: Packer::default() }
     }
 
     pub fn run(&mut self, lines: &[&str]) -> Result<PrintedRun, SavedError> {
@@ -59,6 +64,8 @@ impl HighstateParser {
                 is_whole_page &= state.is_some() && block.field(StateLabel::Changed).is_some();
                 states.extend(state);
                 at += block.length;
+            } else if signs::is_rule(rest[0]) {
+                at += 1;
             } else if signs::opens_terse(rest[0]) {
                 let is_last = |at: &usize| {
                     rest[*at].contains(" - Result: ") || rest.get(at + 1).is_none_or(|next| signs::opens_terse(next))
@@ -69,7 +76,7 @@ impl HighstateParser {
                 at += length;
                 is_whole_page = false;
             } else {
-                is_whole_page &= !signs::is_salt_like(rest[0]);
+                is_whole_page = is_whole_page && !signs::is_salt_like(rest[0]);
                 at += 1;
             }
         }
@@ -87,11 +94,11 @@ impl HighstateParser {
             return Ok(None);
         };
         let function = match block.word(StateLabel::State) {
-            Some(module) => format!("{}.{function}", module.trim_start_matches(['-', ' '])),
-            None => function.to_owned(),
+            Some(module) => format!("{}.{function}", module.trim_start_matches(['-', ' '])).into(),
+            None => Cow::Borrowed(function),
         };
         let changes = match changes {
-            None => data!({}),
+            None | Some(("", [])) => Data::EMPTY_MAP,
             Some(("", below)) => self.changes(below, &function, levels)?,
             // Uyuni and early releases print what is nearly YAML, from the label's own line on.
             Some((first, below)) => {
@@ -103,30 +110,46 @@ impl HighstateParser {
                 map.unwrap_or_else(|| Data::of(text.trim_end()))
             }
         };
-        let result = match result {
-            "true" => "True",
-            "false" => "False",
-            "null" => "None",
-            other => other,
-        };
         let name = name.unwrap_or_else(|| id.clone());
-        let fields = [
-            ("__id__", Data::of(&id)),
-            ("__sls__", Data::of(&block.word(StateLabel::Sls))),
-            ("name", Data::of(&name)),
-            ("result", nested::scalar(result)),
-            ("comment", Data::of(&comment)),
-            ("start_time", Data::of(&block.word(StateLabel::Started))),
-            ("duration", Data::of(&block.word(StateLabel::Duration))),
-            ("warnings", Data::of(&block.text(StateLabel::Warnings).map(|warning| [warning]))),
-            ("changes", changes),
+        let out = &mut self.scratch;
+        out.truncate(0);
+        let head = out.open();
+        let texts = [
+            ("__id__", Some(&*id)),
+            ("__sls__", block.word(StateLabel::Sls)),
+            ("name", Some(&*name)),
+            ("comment", comment.as_deref()),
+            ("start_time", block.word(StateLabel::Started)),
+            ("duration", block.word(StateLabel::Duration)),
         ];
-        Ok(Some((key(&function, &id, &name), Data::map(fields.iter().map(|(key, value)| (key, value.value()))))))
+        out.text(b"result");
+        match result {
+            "True" | "true" => out.flag(true),
+            "False" | "false" => out.flag(false),
+            "None" | "null" => out.null(),
+            other => out.raw(nested::scalar(other).bytes()),
+        }
+        for (key, text) in texts {
+            out.text(key.as_bytes());
+            match text {
+                Some(text) => out.text(text.as_bytes()),
+                None => out.null(),
+            }
+        }
+        out.text(b"warnings");
+        match block.text(StateLabel::Warnings) {
+            Some(warning) => out.raw(Data::of(&[warning]).bytes()),
+            None => out.null(),
+        }
+        out.text(b"changes");
+        out.raw(changes.bytes());
+        out.close_map(head, texts.len() + 3);
+        Ok(Some((key(&function, &id, &name), Value::from_stored(out.since(head)).to_data())))
     }
 
     fn changes(&mut self, lines: &[&str], function: &str, levels: usize) -> Result<Data, SavedError> {
         let lines = &lines[lines.iter().position(|line| !is_blank(line)).unwrap_or(lines.len())..];
-        let Some(column) = lines.first().map(|first| indent(first)) else { return Ok(data!({})) };
+        let Some(column) = lines.first().map(|first| indent(first)) else { return Ok(Data::EMPTY_MAP) };
         if column < VALUE_COLUMN {
             return Ok(nested::flattened(lines));
         }
@@ -263,5 +286,5 @@ fn terse_state(text: &str) -> Option<(String, Data)> {
 
 fn key(function: &str, id: &str, name: &str) -> String {
     let (module, function) = function.rsplit_once('.').unwrap_or((function, ""));
-    format!("{module}_|-{id}_|-{name}_|-{function}")
+    [module, id, name, function].join(KEY_SEPARATOR)
 }

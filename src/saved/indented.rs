@@ -2,6 +2,7 @@
 
 use super::collector::Collector;
 use super::error::SavedError;
+use super::held::HeldLines;
 use super::lines::{InputLines, Passage};
 use super::opening::{self, Opening, OutputForm};
 use super::signs::{self, RULE, heading, indent, is_blank};
@@ -14,7 +15,7 @@ const STATE_FIELDS: [&str; 5] = ["changes", "pchanges", "comment", "warnings", "
 /// The lines of one return, and their numbers.
 #[derive(Default)]
 struct Block {
-    lines: Vec<String>,
+    lines: HeldLines,
     numbers: Vec<usize>,
     /// The indentation of the first state's key.
     state_column: Option<usize>,
@@ -45,7 +46,14 @@ pub(super) fn read(
     let first = passage.lines.seen(0);
     let mut margin = Some(first.len() - opening.margin.strip(first).map_or(first.len(), str::len));
     while let Some(length) = margin {
-        block.push(passage.take(length), passage.last, is_yaml);
+        block.push(&passage.take(length), passage.last, is_yaml);
+        passage.take_arrived(|text, number| {
+            let goes_on = block.surely_goes_on(text, is_yaml);
+            if goes_on {
+                block.push(text, number, is_yaml);
+            }
+            goes_on
+        });
         if passage.lines.is_drained() && block.lines.len() > 2 * drafted {
             drafted = block.lines.len();
             let entries = block.parse(&opening, max_depth).unwrap_or_default();
@@ -62,11 +70,11 @@ pub(super) fn read(
         Ok(entries) => entries,
         Err(error) if error.message.contains("limits.depth") => return Err(SavedError(error.to_string())),
         Err(error) => {
-            let is_sure = opening.is_sure || block.lines.iter().any(|line| signs::is_salt_like(line));
+            let is_sure = opening.is_sure || block.lines.iter().any(signs::is_salt_like);
             if let Some(minion) = opening.minion.as_deref().filter(|key| is_sure && shapes::could_be_minion(key)) {
                 found.states(minion, block.whole_states(max_depth), true);
             }
-            if block.lines[0].contains("{'") && is_sure {
+            if block.lines.line(0).contains("{'") && is_sure {
                 let why = format!(
                     "line {first}: this is Python's notation, as from --out=raw, pprint or txt; use --out=json"
                 );
@@ -83,10 +91,10 @@ pub(super) fn read(
         }
     };
     let Some((key, value)) = entries.value().entries().last() else { return Ok(()) };
-    let ends_in_key =
-        block.lines.last().is_some_and(|line| line.trim_ascii_end().ends_with(':')) && block.state_column.is_some();
+    let ends_in_key = block.lines.iter().next_back().is_some_and(|line| line.trim_ascii_end().ends_with(':'))
+        && block.state_column.is_some();
     let is_cut = is_last && (is_yaml && ends_in_key || is_unfinished(value) || found.is_listing && value.is_map());
-    if starts_with_state_key(&block.lines[0]) && opening.margin.is_indented() {
+    if starts_with_state_key(block.lines.line(0)) && opening.margin.is_indented() {
         found.damage.cut(format!("the start of the return at line {first} is missing"));
     }
     if !is_yaml && value.is_map() && !value.is_truthy() && !found.is_listing {
@@ -107,16 +115,14 @@ fn next_line(passage: &mut Passage, block: &Block, is_yaml: bool) -> Option<usiz
         let margin = passage.advance()?;
         let text = passage.text(margin);
         let usual = passage.margin.clone();
-        if is_blank(text) || block.in_key {
+        if block.surely_goes_on(text, is_yaml) {
             return Some(margin);
         }
-        let is_item = is_yaml && (text.starts_with("- ") || text.trim_ascii_end() == "-");
-        if indent(text) > 0 || is_item {
-            let may_open = block.may_end_at(text, is_yaml);
-            let is_next = may_open && opening::find(passage.lines, &usual).is_some_and(|next| block.yields_to(&next));
+        if is_below_key(text, is_yaml) {
+            let is_next = opening::find(passage.lines, &usual).is_some_and(|next| block.yields_to(&next));
             return if is_next { None } else { Some(margin) };
         }
-        let is_same_set = [text, &block.lines[0]].iter().all(|line| starts_with_state_key(line));
+        let is_same_set = [text, block.lines.line(0)].iter().all(|line| starts_with_state_key(line));
         let is_key = text.split(' ').next().is_some_and(|word| word.ends_with(':')) || heading(text).is_some();
         if is_yaml && (is_same_set || text.starts_with(": ") || block.has_anchor && is_key) {
             return Some(margin);
@@ -130,39 +136,46 @@ fn next_line(passage: &mut Passage, block: &Block, is_yaml: bool) -> Option<usiz
     }
 }
 
+fn is_below_key(text: &str, is_yaml: bool) -> bool {
+    text.starts_with(' ') || is_yaml && (text.starts_with("- ") || text.trim_ascii_end() == "-")
+}
+
 impl Block {
-    fn push(&mut self, text: String, number: usize, is_yaml: bool) {
-        let has_state_key = text.contains(KEY_SEPARATOR);
-        if has_state_key {
-            self.state_column.get_or_insert(indent(&text));
+    fn push(&mut self, text: &str, number: usize, is_yaml: bool) {
+        if self.state_column.is_none() && text.contains(KEY_SEPARATOR) {
+            self.state_column = Some(indent(text));
         }
         if is_yaml {
-            self.has_anchor |= text.split_once(": ").is_some_and(|(_, value)| value.starts_with('&'));
+            self.has_anchor |= memchr::memchr(b'&', text.as_bytes()).is_some()
+                && text.split_once(": ").is_some_and(|(_, value)| value.starts_with('&'));
         } else {
-            let opens_key = has_state_key && starts_with_state_key(text.trim_ascii_start());
+            let opens_key = text.contains(KEY_SEPARATOR) && starts_with_state_key(text.trim_ascii_start());
             self.in_key = (self.in_key || opens_key) && !text.trim_ascii_end().ends_with(':');
         }
         self.lines.push(text);
         self.numbers.push(number);
     }
 
+    /// Whether the next line belongs to the block, whatever follows it.
+    fn surely_goes_on(&self, text: &str, is_yaml: bool) -> bool {
+        self.in_key || is_below_key(text, is_yaml) && !self.may_end_at(text, is_yaml) || is_blank(text)
+    }
+
     /// Whether an indented line could start another run, which would be lost if it were read as a part of this one.
     fn may_end_at(&self, text: &str, is_yaml: bool) -> bool {
-        match self.state_column {
-            None => is_yaml || self.lines.get(1).is_none_or(|second| second.trim_ascii() != RULE),
-            Some(column) => {
-                let is_direct = self.lines.get(1).is_some_and(|second| second.contains(KEY_SEPARATOR));
-                let is_field =
-                    |key: &str| STATE_FIELDS.contains(&key) || key.contains(KEY_SEPARATOR) || key.starts_with(": ");
-                let is_outside_changes = || {
-                    let field = self.lines.iter().rfind(|line| !is_blank(line) && indent(line) <= 2 * column);
-                    indent(text) <= 2 * column
-                        || field.is_none_or(|field| !field.trim_ascii_end().ends_with("changes:"))
-                };
-                let is_opening = heading(text).is_some_and(|key| !is_field(key)) || text.trim_ascii() == "{";
-                is_yaml && is_direct && is_opening && (self.is_near_field(column) && is_outside_changes())
-            }
-        }
+        let Some(column) = self.state_column else { return is_yaml || self.lines.line(1).trim_ascii() != RULE };
+        let is_field = |key: &str| STATE_FIELDS.contains(&key) || key.contains(KEY_SEPARATOR) || key.starts_with(": ");
+        let is_opening = || match text.trim_ascii_end().as_bytes().last() {
+            Some(b':') => heading(text).is_some_and(|key| !is_field(key)),
+            Some(b'{') => text.trim_ascii() == "{",
+            _ => false,
+        };
+        let is_direct = || self.lines.line(1).contains(KEY_SEPARATOR);
+        let is_outside_changes = || {
+            let field = self.lines.iter().rfind(|line| !is_blank(line) && indent(line) <= 2 * column);
+            indent(text) <= 2 * column || field.is_none_or(|field| !field.trim_ascii_end().ends_with("changes:"))
+        };
+        is_yaml && is_opening() && is_direct() && self.is_near_field(column) && is_outside_changes()
     }
 
     /// Bounds the search for the field that a line is in. A state's last fields have one line each.
@@ -181,13 +194,12 @@ impl Block {
         // With `--out-indent=4`, YAML differs from nested text only in having no rules.
         let has_rules = || self.state_column.is_none() || self.lines.iter().any(|line| line.trim_ascii() == RULE);
         if opening.form == OutputForm::Nested && has_rules() {
-            let below: Vec<&str> =
-                self.lines[1..].iter().map(String::as_str).skip_while(|line| is_blank(line)).collect();
+            let below: Vec<&str> = self.lines.iter().skip(1).skip_while(|line| is_blank(line)).collect();
             let too_deep = |error: SavedError| yaml::YamlError { line: self.numbers[0], message: error.0, cut: false };
             let value = nested::value(&below, 4, max_depth, max_depth).map_err(too_deep)?;
             return Ok(Data::map([(opening.minion.as_deref().unwrap_or_default(), value.value())]));
         }
-        match yaml::parse_all(&(self.lines.join("\n") + "\n"), max_depth) {
+        match yaml::parse_all(self.lines.text_from(0), max_depth) {
             (mut documents, None) => Ok(documents.pop().unwrap_or_default()),
             (_, Some(error)) => {
                 let line = self.numbers.get(error.line.saturating_sub(1)).or(self.numbers.last()).copied().unwrap_or(1);
@@ -198,7 +210,7 @@ impl Block {
 
     /// The states of broken YAML that stand before the damage.
     fn whole_states(&self, max_depth: usize) -> Data {
-        let states = yaml::parse_all(&(self.lines[1..].join("\n") + "\n"), max_depth).0.pop().unwrap_or_default();
+        let states = yaml::parse_all(self.lines.text_from(1), max_depth).0.pop().unwrap_or_default();
         shapes::whole_states(states.value())
     }
 }

@@ -18,6 +18,8 @@ const MOST_FOREIGN_LINES: usize = 1000;
 /// How many returns may pass over one line. This keeps the time linear.
 const MOST_PASSES: u8 = 32;
 const TAB_WIDTH: usize = 8;
+/// How many bytes are searched at once for lines that need no tidying.
+const TIDY_STRETCH: usize = 2048;
 const LOOKAHEAD: usize = 8;
 
 /// Salt's colour codes, where their escape character was dropped or spelled out.
@@ -141,6 +143,18 @@ pub(super) fn own_text<'a>(line: &'a str, margin: &Margin) -> Option<&'a str> {
     margin.strip(line).filter(|text| !text.trim_ascii().is_empty() && !noise::is_noise(text))
 }
 
+/// The lines at the start of `arrived` in which [`tidied`] would find nothing but a carriage return.
+fn tidy_lines(arrived: &[u8]) -> &str {
+    let is_tidy = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r') & (*byte != b'[');
+    let stretch = &arrived[..arrived.len().min(TIDY_STRETCH)];
+    // With no early exit, the compiler checks all the bytes of a block at once.
+    let is_all_tidy = |block: &&[u8; 32]| block.iter().fold(true, |all, byte| all & is_tidy(byte));
+    let mut length = 32 * stretch.as_chunks().0.iter().take_while(is_all_tidy).count();
+    length += stretch[length..].iter().take_while(|byte| is_tidy(byte)).count();
+    let whole_lines = memchr::memrchr(b'\n', &stretch[..length]).map_or(0, |at| at + 1);
+    std::str::from_utf8(&stretch[..whole_lines]).unwrap_or_default()
+}
+
 fn tidied(mut text: String) -> String {
     text.truncate(text.trim_end_matches('\r').len());
     let tabs = text.bytes().take_while(|&byte| byte == b'\t').count();
@@ -228,6 +242,32 @@ impl<'a> Passage<'a> {
             self.lines.failure = Some((line.number, line.text.clone()));
         }
         line.text
+    }
+
+    /// Takes ordinary lines where they lie, for as long as `keep` wants them. It is given each line's text and number.
+    /// Whatever is odd about a line stops this before it, and [`Self::advance`] then deals with that.
+    pub fn take_arrived(&mut self, mut keep: impl FnMut(&str, usize) -> bool) {
+        let mut goes_on = !self.lines.is_unsure;
+        while goes_on {
+            let tidy = tidy_lines(self.lines.arrived());
+            let mut number = self.lines.count;
+            let mut taken = 0;
+            for end in memchr::memchr_iter(b'\n', tidy.as_bytes()) {
+                match self.margin.strip(tidy[taken..end].trim_end_matches('\r')) {
+                    Some(text) if !noise::is_noise(text) && keep(text, number + 1) => {}
+                    _ => break,
+                }
+                number += 1;
+                taken = end + 1;
+            }
+            goes_on = taken > 0 && taken == tidy.len();
+            if taken > 0 {
+                self.lines.input.skip(taken);
+                self.lines.count = number;
+                self.lines.last_taken = number;
+                self.last = number;
+            }
+        }
     }
 
     pub fn set_aside(&mut self) {

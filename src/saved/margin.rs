@@ -47,8 +47,13 @@ impl Margin {
     }
 
     /// The line without the margin. None for a line with another one, which is another program's.
+    #[inline]
     pub fn strip<'a>(&self, line: &'a str) -> Option<&'a str> {
-        if self.is_blank() {
+        if self.example.is_empty() { Some(line) } else { self.strip_example(line) }
+    }
+
+    fn strip_example<'a>(&self, line: &'a str) -> Option<&'a str> {
+        if self.is_blank {
             return line.get(self.example.bytes().zip(line.bytes()).take_while(|(ours, its)| ours == its).count()..);
         }
         let (matched, end) = walk(self.example.as_bytes(), line.as_bytes(), |_| {});

@@ -12,10 +12,12 @@ pub(super) enum Banner<'a> {
 }
 
 /// For a line whose margin is off.
+#[inline]
 pub(super) fn is_noise(line: &str) -> bool {
-    if line.is_empty() || line.starts_with([' ', '-', '"', '{']) {
-        return false;
-    }
+    !matches!(line.as_bytes(), [] | [b' ' | b'-' | b'"' | b'{', ..]) && is_log_or_banner(line)
+}
+
+fn is_log_or_banner(line: &str) -> bool {
     let names_level = |part: &str| LOG_LEVELS.iter().any(|level| part.starts_with(level));
     let is_log = line.starts_with(|first: char| first == '[' || first.is_ascii_digit())
         && line.split('[').skip(1).take(3).any(names_level);

@@ -90,7 +90,14 @@ pub(super) struct TerseState<'a> {
     pub duration: Option<&'a str>,
 }
 
+#[inline]
 pub(super) fn indent(line: &str) -> usize {
+    // Most lines are indented, and sixteen bytes can be looked at as one number.
+    if let Some(start) = line.as_bytes().first_chunk()
+        && let spaces @ ..16 = (u128::from_le_bytes(*start) ^ u128::from_le_bytes([b' '; 16])).trailing_zeros() / 8
+    {
+        return spaces as usize;
+    }
     line.bytes().take_while(|&byte| byte == b' ').count()
 }
 
@@ -110,29 +117,33 @@ pub(super) fn heading(line: &str) -> Option<&str> {
 /// Dashes, also as Markdown and mail programs rewrite them.
 pub(super) fn is_rule(line: &str) -> bool {
     let line = line.trim_ascii().trim_start_matches('\\');
-    line.len() >= 3 && line.chars().all(|letter| "-—–─".contains(letter))
+    line.len() >= 3 && line.chars().all(|letter| matches!(letter, '-' | '—' | '–' | '─'))
 }
 
+#[inline]
 pub(super) fn labelled(line: &str) -> Option<Labelled<'_>> {
-    let start = Some(indent(line)).filter(|&start| start < VALUE_COLUMN)?;
-    let colon = start + line.bytes().skip(start).take(9).position(|byte| byte == b':')?;
-    let value = &line[colon + 1..];
-    let label = match &line[start..colon] {
-        "ID" => StateLabel::Id,
-        "State" if value.starts_with(" - ") => StateLabel::State,
-        "Function" => StateLabel::Function,
-        "Name" => StateLabel::Name,
-        "Result" => StateLabel::Result,
-        "Comment" => StateLabel::Comment,
-        "Started" => StateLabel::Started,
-        "Duration" => StateLabel::Duration,
-        "SLS" => StateLabel::Sls,
-        "Changes" => StateLabel::Changes,
-        "Changed" => StateLabel::Changed,
-        "Warnings" => StateLabel::Warnings,
+    let start = indent(line);
+    if start >= VALUE_COLUMN {
+        return None;
+    }
+    let text = &line[start..];
+    // The first letters tell which label it can be, so that only one is compared.
+    let (label, value) = match text.as_bytes() {
+        [b'I', ..] => (StateLabel::Id, text.strip_prefix("ID:")?),
+        [b'F', ..] => (StateLabel::Function, text.strip_prefix("Function:")?),
+        [b'N', ..] => (StateLabel::Name, text.strip_prefix("Name:")?),
+        [b'R', ..] => (StateLabel::Result, text.strip_prefix("Result:")?),
+        [b'D', ..] => (StateLabel::Duration, text.strip_prefix("Duration:")?),
+        [b'W', ..] => (StateLabel::Warnings, text.strip_prefix("Warnings:")?),
+        [b'C', b'o', ..] => (StateLabel::Comment, text.strip_prefix("Comment:")?),
+        [b'C', ..] if let Some(value) = text.strip_prefix("Changes:") => (StateLabel::Changes, value),
+        [b'C', ..] => (StateLabel::Changed, text.strip_prefix("Changed:")?),
+        [b'S', b'L', ..] => (StateLabel::Sls, text.strip_prefix("SLS:")?),
+        [b'S', ..] if let Some(value) = text.strip_prefix("Started:") => (StateLabel::Started, value),
+        [b'S', ..] if text.starts_with("State: - ") => (StateLabel::State, text.strip_prefix("State:")?),
         _ => return None,
     };
-    Some(Labelled { label, colon, value: value.trim_ascii_start() })
+    Some(Labelled { label, colon: line.len() - value.len() - 1, value: value.trim_ascii_start() })
 }
 
 pub(super) fn label(line: &str) -> Option<StateLabel> {

@@ -1,5 +1,7 @@
 //! One state of the highstate outputter, split into its labelled fields.
 
+use std::borrow::Cow;
+
 use super::nested;
 use super::signs::{self, LABEL_END, StateLabel, VALUE_COLUMN, indent, is_blank};
 
@@ -26,22 +28,19 @@ impl<'a> StateBlock<'a> {
     /// Reads the state that `lines` start with.
     pub fn read(lines: &'a [&'a str]) -> Self {
         let second = lines.iter().skip(1).take(2).find_map(|line| signs::labelled(line));
-        let is_first_aligned =
-            lines.first().and_then(|line| signs::labelled(line)).is_some_and(|it| it.colon == LABEL_END);
+        let mut next = lines.first().and_then(|line| signs::labelled(line));
+        let is_first_aligned = next.as_ref().is_some_and(|first| first.colon == LABEL_END);
         let is_aligned =
             second.map_or(is_first_aligned, |second| second.colon == LABEL_END && second.label == StateLabel::Function);
         let mut block = Self { fields: [None; LABELS], is_aligned, length: 0 };
-        let mut next = lines.first().and_then(|line| signs::labelled(line));
         while let Some(field) = next.take() {
             let start = block.length + 1;
             block.fields[field.label as usize] = Some((field.value, &[]));
             block.length = start;
             while let Some(line) = lines.get(block.length) {
-                if indent(line) < VALUE_COLUMN {
-                    next = signs::labelled(line).filter(|next| block.may_follow(field.label, next));
-                    if next.is_some() || block.ends(field.label, &lines[block.length..]) {
-                        break;
-                    }
+                next = signs::labelled(line).filter(|next| block.may_follow(field.label, next));
+                if next.is_some() || indent(line) < VALUE_COLUMN && block.ends(field.label, &lines[block.length..]) {
+                    break;
                 }
                 block.length += 1;
             }
@@ -91,10 +90,10 @@ impl<'a> StateBlock<'a> {
         self.fields[label as usize]
     }
 
-    pub fn text(&self, label: StateLabel) -> Option<String> {
+    pub fn text(&self, label: StateLabel) -> Option<Cow<'a, str>> {
         Some(match self.field(label)? {
-            (first, []) => first.trim_end().to_owned(),
-            (first, below) => format!("{first}\n{}", nested::text(below, VALUE_COLUMN)).trim_end().to_owned(),
+            (first, []) => first.trim_end().into(),
+            (first, below) => format!("{first}\n{}", nested::text(below, VALUE_COLUMN)).trim_end().to_owned().into(),
         })
     }
 

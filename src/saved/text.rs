@@ -4,6 +4,7 @@ use super::collector::{Collector, UNNAMED};
 use super::doubt;
 use super::error::SavedError;
 use super::failure_lines::FailureLines;
+use super::held::HeldLines;
 use super::highstate::{self, HighstateParser, PrintedRun};
 use super::lines::{InputLines, Passage};
 use super::nested;
@@ -31,7 +32,7 @@ pub(super) fn read_states(
     }
     let held = states(&mut passage, &mut found.failure_lines);
     let last = passage.last;
-    let held: Vec<&str> = held.iter().map(String::as_str).collect();
+    let held: Vec<&str> = held.iter().collect();
     let PrintedRun { mut states, summary, is_whole_page } = parser.run(&held)?;
     // A sentence that ends in a colon can stand above pasted states too.
     let heading =
@@ -73,38 +74,69 @@ pub(super) fn read_states(
     Ok(())
 }
 
+/// Where among the states the last line stood.
+#[derive(Default)]
+struct Position {
+    /// How many lines in a row have been no part of a state.
+    loose: usize,
+    has_lost_alignment: bool,
+    in_summary: bool,
+    last_label: Option<StateLabel>,
+}
+
+impl Position {
+    /// Moves past a line that is plainly a part of the states, and tells whether it is one.
+    fn passes(&mut self, text: &str) -> bool {
+        if self.in_summary {
+            return is_blank(text) || signs::is_rule(text);
+        }
+        if let Some(field) = signs::labelled(text) {
+            if field.label == StateLabel::Function {
+                self.has_lost_alignment = field.colon != LABEL_END;
+            }
+            self.last_label = Some(field.label);
+        } else if indent(text) >= VALUE_COLUMN && self.loose == 0 || is_blank(text) || signs::is_rule(text) {
+            return true;
+        } else if !signs::opens_terse(text) {
+            return false;
+        }
+        self.loose = 0;
+        true
+    }
+}
+
 /// The lines up to the end of the summary, or up to the next return.
-fn states(passage: &mut Passage, failure_lines: &mut FailureLines) -> Vec<String> {
-    let mut held = Vec::<String>::new();
-    let mut loose = 0;
-    let mut is_aligned = true;
-    let mut in_summary = false;
-    let mut last_label = None;
-    while let Some(margin) = passage.advance() {
+fn states(passage: &mut Passage, failure_lines: &mut FailureLines) -> HeldLines {
+    let mut held = HeldLines::default();
+    let mut position = Position::default();
+    loop {
+        passage.take_arrived(|text, _| {
+            let passes = position.passes(text);
+            if passes {
+                held.push(text);
+            }
+            passes
+        });
+        let Some(margin) = passage.advance() else { break };
         let text = passage.text(margin);
-        let label = signs::labelled(text);
-        if is_blank(text) || signs::is_rule(text) {
-        } else if in_summary {
-            let is_total = text.trim_ascii_start().starts_with("Total");
-            if is_total || !SUMMARY_LINES.iter().any(|start| text.trim_ascii_start().starts_with(start)) {
-                held.extend(is_total.then(|| passage.take(margin)));
+        if position.passes(text) {
+        } else if position.in_summary {
+            if text.trim_ascii_start().starts_with("Total") {
+                held.push(&passage.take(margin));
                 break;
             }
-        } else if indent(text) >= VALUE_COLUMN && loose == 0 {
-        } else if let Some(field) = label {
-            is_aligned = if field.label == StateLabel::Function { field.colon == LABEL_END } else { is_aligned };
-            last_label = Some(field.label);
-            loose = 0;
-        } else if signs::opens_terse(text) {
-            loose = 0;
-        } else if held.is_empty() && text.starts_with("Succeeded:") {
-            in_summary = true;
+            if !SUMMARY_LINES.iter().any(|start| text.trim_ascii_start().starts_with(start)) {
+                break;
+            }
+        } else if held.len() == 0 && text.starts_with("Succeeded:") {
+            position.in_summary = true;
         } else if signs::summary(text).is_some() {
             let margin = passage.margin.clone();
-            in_summary = opening::is_counted(passage.lines, &margin);
+            position.in_summary = opening::is_counted(passage.lines, &margin);
         } else {
-            loose += 1;
-            let is_bare = held.iter().take(3).all(|line| is_blank(line) || signs::is_rule(line)) && held.len() < 3;
+            position.loose += 1;
+            let is_aligned = !position.has_lost_alignment;
+            let is_bare = held.len() < 3 && held.iter().all(|line| is_blank(line) || signs::is_rule(line));
             let usual = passage.margin.clone();
             // With the indentation gone, the last key of a state's changes looks like the heading of the next state.
             let is_of_changes =
@@ -112,16 +144,17 @@ fn states(passage: &mut Passage, failure_lines: &mut FailureLines) -> Vec<String
             let ends = |next: Opening| {
                 is_bare || next.is_sure && !is_of_changes(&next) && (is_aligned || next.form != OutputForm::States)
             };
-            if !held.is_empty() && opening::find(passage.lines, &usual).is_some_and(ends) || loose > MOST_LOOSE_LINES {
+            let has_ended = held.len() > 0 && opening::find(passage.lines, &usual).is_some_and(ends);
+            if has_ended || position.loose > MOST_LOOSE_LINES {
                 break;
             }
             // Only an id or a name goes on in the first column, so this is another program's line.
-            if is_aligned && last_label > Some(StateLabel::Name) && indent(passage.text(margin)) == 0 {
+            if is_aligned && position.last_label > Some(StateLabel::Name) && indent(passage.text(margin)) == 0 {
                 let number = passage.lines.peek(0).map_or(0, |line| line.number);
                 failure_lines.see(number, passage.text(margin));
             }
         }
-        held.push(passage.take(margin));
+        held.push(&passage.take(margin));
     }
     held
 }

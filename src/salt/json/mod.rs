@@ -2,7 +2,7 @@
 //!
 //! `serde_json` refuses all three, and one such value would lose a whole fleet's answer.
 
-pub(super) mod pack;
+pub(crate) mod pack;
 
 use super::value::Data;
 use pack::Packer;

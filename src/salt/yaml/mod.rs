@@ -85,16 +85,25 @@ struct OpenCollection {
     /// Levels of containers inside this one.
     height: usize,
     next: Next,
-    keys: HashSet<u64>,
+    /// Tells its keys from those of any other map.
+    number: usize,
     /// The maps that `<<` named, strongest first.
     merges: Vec<Data>,
 }
 
-impl OpenCollection {
+/// The keys of all the maps of a text, as a set for each small map would cost more than reading it.
+#[derive(Default)]
+struct Keys {
+    hashes: HashSet<u64>,
+    collections: usize,
+}
+
+impl Keys {
     /// False if the map has it already. To Python, `true` and `1` are one key.
-    fn add_key(&mut self, key: Value) -> bool {
+    fn add(&mut self, map: &OpenCollection, key: Value) -> bool {
         let as_number = key.as_bool().map(|flag| [u8::from(flag)]);
-        self.keys.insert(self.keys.hasher().hash_one(as_number.as_ref().map_or(key.bytes(), |bytes| bytes)))
+        let bytes = as_number.as_ref().map_or(key.bytes(), |bytes| bytes);
+        self.hashes.insert(self.hashes.hasher().hash_one((map.number, bytes)))
     }
 }
 
@@ -113,6 +122,7 @@ struct Loader<'a> {
     documents: Vec<Data>,
     out: Packer,
     open: Vec<OpenCollection>,
+    keys: Keys,
     /// Each anchored value with its height.
     anchors: HashMap<usize, (Data, usize)>,
     alias_budget: usize,
@@ -128,6 +138,7 @@ impl<'a> Loader<'a> {
             documents: Vec::new(),
             out: Packer::default(),
             open: Vec::new(),
+            keys: Keys::default(),
             anchors: HashMap::new(),
             alias_budget: (text.len() + SHORT_TEXT.min(3 * text.len())).saturating_mul(ALIAS_GROWTH),
             syntax_error: None,
@@ -203,8 +214,10 @@ impl<'a> Loader<'a> {
         }
         self.check_depth(1)?;
         let head = self.out.open();
+        self.keys.collections += 1;
         self.open.push(OpenCollection {
             is_map,
+            number: self.keys.collections,
             head,
             anchor,
             whole_to: self.out.position(),
@@ -216,7 +229,7 @@ impl<'a> Loader<'a> {
     fn end(&mut self) -> Result<(), Mistake> {
         let Some(mut open) = self.open.pop() else { return Ok(()) };
         for (key, value) in std::mem::take(&mut open.merges).iter().flat_map(|map| map.value().entries()) {
-            if open.add_key(key) {
+            if self.keys.add(&open, key) {
                 self.out.raw(key.bytes());
                 self.out.raw(value.bytes());
                 open.whole += 1;
@@ -245,7 +258,7 @@ impl<'a> Loader<'a> {
                 if height > 0 {
                     return Err(Mistake::CollectionAsKey);
                 }
-                if !open.add_key(value) && !keys_may_repeat {
+                if !self.keys.add(open, value) && !keys_may_repeat {
                     return Err(Mistake::RepeatedKey(value.text().into_owned()));
                 }
                 open.next = Next::Value;
