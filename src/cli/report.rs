@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::args::ReportFormat;
 use super::exit::{FAILURE, SUCCESS};
-use super::output::{print_json, print_text, say};
+use super::output::{self, print_json, print_text, say};
 use super::source::Sources;
 use crate::document::words::counted;
 use crate::engine::rollout::reasons::GaveUp;
@@ -76,8 +76,8 @@ pub async fn print(session: &mut Session, id: RunId, format: ReportFormat) -> Re
     match format {
         ReportFormat { json: true, .. } => print_json(&export::dated_json(run, Some(&onsets), masker))?,
         ReportFormat { markdown: true, .. } => print_text(&export::dated_markdown(run, Some(&onsets), fleet, masker))?,
-        ReportFormat { csv: true, .. } => print_text(&export::csv(run, masker))?,
-        _ => print_text(&export::dated_text(run, Some(&onsets), fleet, masker))?,
+        ReportFormat { csv: true, .. } => output::print(|out| export::write_csv(out, run, masker))?,
+        _ => output::print(|out| export::write_text(out, run, Some(&onsets), fleet, masker))?,
     }
     Ok(if run.is_success() { SUCCESS } else { FAILURE })
 }

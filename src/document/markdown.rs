@@ -1,6 +1,6 @@
 //! A document as Markdown: the verdict first, each section folded, and all of it short enough for a comment.
 
-use super::model::{Document, Form, Node};
+use super::model::{Document, Form, Node, for_print};
 use super::words::counted;
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
@@ -15,24 +15,26 @@ const FOLD_START: &str = "<details><summary>Details</summary>\n";
 const FOLD_END: &str = "</details>\n";
 const SHORTENED: &str = "Shortened to fit a comment.\n";
 
-pub fn markdown(document: Document, masker: &Masker) -> String {
-    let document = document.for_print().masked(masker);
-    let mut blocks = vec![Block::Summary(&document.summary)];
-    flatten(&document.nodes, true, &mut blocks);
-
-    let sections: Vec<&[Block]> = blocks.chunk_by(|_, next| !matches!(next, Block::Heading(_))).collect();
-    let whole: Vec<String> = sections.iter().map(|blocks| section(blocks, usize::MAX)).collect();
-    let share = fair_share(whole.iter().map(|text| text.len() + 1).collect());
+/// The document with `nodes` in the place of its own. They are gone through twice: to measure them, and to print those
+/// that fit.
+pub fn markdown(document: &Document, nodes: impl Iterator<Item = Node> + Clone, masker: &Masker) -> String {
+    let summary = masker.text(&document.summary);
+    let mut sizes = Vec::new();
+    for (index, nodes) in sections(for_print(nodes.clone(), masker)).enumerate() {
+        sizes.push(section(&blocks(index, &summary, &nodes), usize::MAX).len() + 1);
+    }
+    let share = fair_share(sizes.clone());
     let mut parts = Vec::new();
     let mut room = MOST_BYTES;
-    for (blocks, text) in sections.iter().zip(whole) {
-        let text = if text.len() < share { text } else { section(blocks, share) };
+    for (index, nodes) in sections(for_print(nodes, masker)).enumerate() {
+        let most_bytes = if sizes.get(index).is_some_and(|&size| size <= share) { usize::MAX } else { share };
+        let text = section(&blocks(index, &summary, &nodes), most_bytes);
         let Some(left) = room.checked_sub(text.len() + 1) else { break };
         room = left;
         parts.push(text);
     }
-    if parts.len() < sections.len() {
-        let left_out = counted(sections.len() - parts.len(), "more section");
+    if parts.len() < sizes.len() {
+        let left_out = counted(sizes.len() - parts.len(), "more section");
         parts.push(format!("{left_out} did not fit a comment. The text report has them.\n"));
     }
     if let Some(footnote) = document.footnote {
@@ -46,6 +48,26 @@ enum Block<'a> {
     Summary(&'a str),
     Heading(&'a Node),
     Body(&'a Node),
+}
+
+/// The nodes of each section. The first has those that stand under the summary, which may be none.
+fn sections(nodes: impl Iterator<Item = Node>) -> impl Iterator<Item = Vec<Node>> {
+    let mut nodes = nodes.peekable();
+    let mut is_first = true;
+    std::iter::from_fn(move || {
+        let mut section = if is_first { Vec::new() } else { vec![nodes.next()?] };
+        is_first = false;
+        while let Some(node) = nodes.next_if(|node| !node.is_section()) {
+            section.push(node);
+        }
+        Some(section)
+    })
+}
+
+fn blocks<'a>(section: usize, summary: &'a str, nodes: &'a [Node]) -> Vec<Block<'a>> {
+    let mut blocks = if section == 0 { vec![Block::Summary(summary)] } else { Vec::new() };
+    flatten(nodes, true, &mut blocks);
+    blocks
 }
 
 fn flatten<'a>(nodes: &'a [Node], is_top: bool, blocks: &mut Vec<Block<'a>>) {

@@ -16,5 +16,5 @@ pub mod words;
 pub use markdown::markdown;
 pub use model::{Change, Destination, Document, Form, InPrint, Link, Node};
 pub use role::Role;
-pub use text::text;
+pub use text::{text, write_text, written};
 pub use values::{Listing, masked_value, value_nodes};

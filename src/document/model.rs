@@ -135,11 +135,17 @@ impl Document {
         }
         self
     }
+}
 
-    pub(super) fn for_print(mut self) -> Self {
-        keep_printed(&mut self.nodes);
-        self
-    }
+/// Each node as it is printed, masked. They are taken one at a time, so that a long report is never all in memory.
+pub(super) fn for_print(nodes: impl Iterator<Item = Node>, masker: &Masker) -> impl Iterator<Item = Node> {
+    nodes.filter_map(|node| {
+        let mut printed = vec![node];
+        keep_printed(&mut printed);
+        let mut node = printed.pop()?;
+        node.mask(masker);
+        Some(node)
+    })
 }
 
 fn keep_printed(nodes: &mut Vec<Node>) {

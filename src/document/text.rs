@@ -1,54 +1,72 @@
 //! A document as plain text.
 
-use super::model::{Document, Form, Node};
+use std::io::{self, Write};
+
+use super::model::{Document, Form, Node, for_print};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
-pub fn text(document: Document, masker: &Masker) -> String {
-    let document = document.for_print().masked(masker);
-    let begins_with_summary = !document.summary.is_empty() && !document.ends_with_summary;
-    let mut out = String::new();
-    if begins_with_summary {
-        push_lines(&mut out, &document.summary, 0);
-    }
-    for node in &document.nodes {
-        if node.is_section() {
-            begin_section(&mut out);
-            push_node(&mut out, node, 0);
-        } else {
-            push_node(&mut out, node, usize::from(begins_with_summary));
-        }
-    }
-    if document.ends_with_summary {
-        begin_section(&mut out);
-        push_lines(&mut out, &document.summary, 0);
-    }
-    out
+pub fn text(mut document: Document, masker: &Masker) -> String {
+    let nodes = std::mem::take(&mut document.nodes);
+    written(|out| write_text(out, &document, nodes.into_iter(), masker))
 }
 
-fn begin_section(out: &mut String) {
-    if !out.is_empty() {
-        out.push('\n');
+/// What `write` writes, as a text.
+pub fn written(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> String {
+    let mut out = Vec::new();
+    // Writing to memory does not fail.
+    let _ = write(&mut out);
+    String::from_utf8(out).unwrap_or_default()
+}
+
+/// Writes the document with `nodes` in the place of its own.
+pub fn write_text(
+    out: &mut impl Write,
+    document: &Document,
+    nodes: impl Iterator<Item = Node>,
+    masker: &Masker,
+) -> io::Result<()> {
+    let summary = masker.text(&document.summary);
+    let begins_with_summary = !summary.is_empty() && !document.ends_with_summary;
+    if begins_with_summary {
+        write_lines(out, &summary, 0)?;
     }
+    let mut has_begun = begins_with_summary;
+    for node in for_print(nodes, masker) {
+        if node.is_section() && has_begun {
+            writeln!(out)?;
+        }
+        write_node(out, &node, usize::from(begins_with_summary && !node.is_section()))?;
+        has_begun = true;
+    }
+    if document.ends_with_summary {
+        if has_begun {
+            writeln!(out)?;
+        }
+        write_lines(out, &summary, 0)?;
+    }
+    Ok(())
 }
 
 /// Further lines of a text are indented too, so that a minion cannot forge a heading of ours.
-fn push_node(out: &mut String, node: &Node, depth: usize) {
+fn write_node(out: &mut impl Write, node: &Node, depth: usize) -> io::Result<()> {
     if depth == 0 && node.form != Form::Verbatim {
-        push_lines(out, &clean_line(&node.text), 0);
+        write_lines(out, &clean_line(&node.text), 0)?;
     } else {
-        push_lines(out, &node.text, depth + usize::from(node.form == Form::Verbatim));
+        write_lines(out, &node.text, depth + usize::from(node.form == Form::Verbatim))?;
     }
     for child in &node.children {
-        push_node(out, child, depth + 1);
+        write_node(out, child, depth + 1)?;
     }
+    Ok(())
 }
 
-fn push_lines(out: &mut String, text: &str, depth: usize) {
+fn write_lines(out: &mut impl Write, text: &str, depth: usize) -> io::Result<()> {
     let indent = "  ".repeat(depth);
     for line in text.split('\n') {
-        out.extend([&indent, clean_line(line).trim_end(), "\n"]);
+        writeln!(out, "{indent}{}", clean_line(line).trim_end())?;
     }
+    Ok(())
 }
 
 #[cfg(test)]

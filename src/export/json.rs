@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::answers::AnswerDiffs;
 use super::notes;
 use super::onsets::{KnownOnsets, OnsetReport};
 use super::review::ReviewJson;
 use crate::engine::Run;
-use crate::engine::results::{Cause, CountedSet, Group, Outcome, State, Status};
+use crate::engine::results::{Cause, CountedSet, Status};
 use crate::salt::secrets::Masker;
-use crate::salt::{Data, Jid, MinionId};
+use crate::salt::{Jid, MinionId};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -27,8 +27,8 @@ struct Report<'a> {
     causes: Vec<CauseReport<'a>>,
     #[serde(flatten)]
     review: Option<ReviewJson<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    differences: Vec<AnswerDifference<'a>>,
+    #[serde(skip_serializing_if = "AnswerDifferences::is_empty")]
+    differences: AnswerDifferences<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
 }
@@ -52,7 +52,7 @@ struct MinionReport<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     attempts: Option<usize>,
     #[serde(rename = "return", skip_serializing_if = "Option::is_none")]
-    returned: Option<Data>,
+    returned: Option<MaskedReturn<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,24 +111,23 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
     let is_function = run.call.is_some() && !run.runs_states();
     // Most minions have the same ids, which are masked and kept once.
     let mut masked_ids: HashMap<&str, Arc<str>> = HashMap::default();
-    let mut changed_ids = |minion: &str, count: u32| {
-        let has_changed = |state: &State| state.outcome == Outcome::Changed;
+    let mut changed_ids = |minion: &str| {
         let mut seen = HashSet::default();
-        let changed =
-            run.results.states(minion).filter(has_changed).take(count as usize).filter(|it| seen.insert(it.id));
-        changed.map(|it| masked_ids.entry(it.id).or_insert_with(|| of_run.text(it.id).into()).clone()).collect()
+        let changed = run.results.changed_ids(minion).filter(|id| seen.insert(*id));
+        changed.map(|id| masked_ids.entry(id).or_insert_with(|| of_run.text(id).into()).clone()).collect()
     };
     let minions = run.slots().iter().map(|(id, slot)| {
         let counts = run.results.reply(id).map(|reply| reply.counts).unwrap_or_default();
+        let has_answer = is_function && run.results.value(id).is_some();
         let minion = MinionReport {
             status: slot.phase.status(),
             succeeded: counts.succeeded,
             failed: counts.failed,
             changed: counts.changed,
-            changes: changed_ids(id, counts.changed),
+            changes: changed_ids(id),
             jid: if several_jobs { slot.jid.as_ref() } else { None },
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
-            returned: is_function.then(|| run.masked_return(id, &of_run)).flatten(),
+            returned: has_answer.then(|| MaskedReturn { run, minion: id, masker: of_run.clone() }),
             note: slot.note.map(notes::slot_note),
             unhealthy: run.failed_check(id).map(|check| of_run.text(&check.sentence()).into_owned()),
             preview_drift: run
@@ -180,16 +179,47 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
         minions: minions.collect(),
         causes: causes.collect(),
         review: run.review.as_deref().map(|review| ReviewJson::of(review, &of_run)),
-        differences: answer_differences(run, &of_run),
+        differences: AnswerDifferences { run, diffs: AnswerDiffs::of(run, &of_run), masker: of_run.clone() },
         notes: notes::of_run(run).iter().map(|note| of_run.text(note).into_owned()).collect(),
     }
 }
 
-fn answer_differences<'a>(run: &'a Run, masker: &Masker) -> Vec<AnswerDifference<'a>> {
-    let Some(diffs) = AnswerDiffs::of(run, masker) else { return Vec::new() };
-    let difference = |group: &'a Group| {
-        let diff = diffs.lines(group, &run.masked_return(group.minions.first()?, masker)?)?;
-        Some(AnswerDifference { minions: &group.minions, diff })
-    };
-    run.results.groups().filter_map(difference).collect()
+/// It is masked as it is written, since all the returns together can be as large as the run.
+struct MaskedReturn<'a> {
+    run: &'a Run,
+    minion: &'a MinionId,
+    masker: Masker,
+}
+
+impl Serialize for MaskedReturn<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.run.masked_return(self.minion, &self.masker).serialize(out)
+    }
+}
+
+/// These too are worked out as they are written.
+struct AnswerDifferences<'a> {
+    run: &'a Run,
+    diffs: Option<AnswerDiffs<'a>>,
+    masker: Masker,
+}
+
+impl<'a> AnswerDifferences<'a> {
+    fn each(&self) -> impl Iterator<Item = AnswerDifference<'a>> {
+        self.run.results.groups().filter_map(|group| {
+            let diffs = self.diffs.as_ref()?;
+            let diff = diffs.lines(group, &self.run.masked_return(group.minions.first()?, &self.masker)?)?;
+            Some(AnswerDifference { minions: &group.minions, diff })
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.each().next().is_none()
+    }
+}
+
+impl Serialize for AnswerDifferences<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.each())
+    }
 }

@@ -14,9 +14,9 @@ mod state;
 pub mod suspects;
 mod times;
 
-pub use self::csv::{CsvTable, csv};
+pub use self::csv::{CsvTable, csv, write_csv};
 pub use self::json::{dated_json, json};
-pub use self::outline::{dated_markdown, dated_text, markdown, review_page, text};
+pub use self::outline::{dated_markdown, markdown, review_page, text, write_text};
 pub use self::state::UNKNOWN_CONTENTS;
 
 const DIFF_WARNING: &str = "A diff or a command's output can hold a secret that saltdeck cannot recognise.";

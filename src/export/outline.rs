@@ -1,6 +1,7 @@
 //! What a report for people says, apart from how it is marked up.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use super::DIFF_WARNING;
 use super::answers::AnswerDiffs;
@@ -25,11 +26,18 @@ const IDS_WIDTH: usize = 160;
 const MOST_SECTIONS: usize = 50;
 
 pub fn text(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
-    dated_text(run, None, fleet, masker)
+    document::written(|out| write_text(out, run, None, fleet, masker))
 }
 
-pub fn dated_text(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
-    document::text(outline(run, onsets, fleet, masker), masker)
+pub fn write_text(
+    out: &mut impl Write,
+    run: &Run,
+    onsets: KnownOnsets,
+    fleet: &Fleet,
+    masker: &Masker,
+) -> io::Result<()> {
+    let outline = outline(run, onsets, fleet, masker);
+    document::write_text(out, &outline.document, outline.nodes(), masker)
 }
 
 pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
@@ -37,7 +45,8 @@ pub fn markdown(run: &Run, fleet: &Fleet, masker: &Masker) -> String {
 }
 
 pub fn dated_markdown(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> String {
-    document::markdown(outline(run, onsets, fleet, masker), masker)
+    let outline = outline(run, onsets, fleet, masker);
+    document::markdown(&outline.document, outline.nodes(), masker)
 }
 
 /// The report on a preview that has been compared with a saved plan or another environment, as a page.
@@ -47,7 +56,9 @@ pub fn review_page(run: &Run, fleet: &Fleet, masker: &Masker) -> Document {
         Some(Review::Undo(_)) => "Undo",
         _ => "Impact",
     };
-    let mut document = Document { title: title.to_owned(), ..outline(run, None, fleet, masker) };
+    let outline = outline(run, None, fleet, masker);
+    let nodes = outline.nodes().collect();
+    let mut document = Document { title: title.to_owned(), nodes, ..outline.document };
     for section in &mut document.nodes {
         section.children = with_changes_foldable(std::mem::take(&mut section.children));
     }
@@ -66,12 +77,15 @@ fn with_changes_foldable(nodes: Vec<Node>) -> Vec<Node> {
     lines
 }
 
-fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Document {
+fn outline<'a>(run: &'a Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> ReportOutline<'a> {
+    let masker = run.masker(masker);
     let mut outline = ReportOutline {
         run,
         busy: busy_cause(run),
-        masker: run.masker(masker),
+        diffs: AnswerDiffs::of(run, &masker),
+        masker,
         document: Document::default(),
+        answering: BTreeMap::new(),
         quotes_output: false,
     };
     let mut by_status: BTreeMap<Status, Vec<&MinionId>> = BTreeMap::new();
@@ -105,14 +119,18 @@ fn outline(run: &Run, onsets: KnownOnsets, fleet: &Fleet, masker: &Masker) -> Do
     if outline.quotes_output {
         outline.document.footnote = Some(DIFF_WARNING);
     }
-    outline.document
+    outline
 }
 
 struct ReportOutline<'a> {
     run: &'a Run,
     busy: Option<&'a Cause>,
     masker: Masker,
+    diffs: Option<AnswerDiffs<'a>>,
+    /// It has only the headings of a function's answers, which together can be as large as the run.
     document: Document,
+    /// The group under each such heading, by the heading's place among the document's nodes.
+    answering: BTreeMap<usize, &'a Group>,
     quotes_output: bool,
 }
 
@@ -121,6 +139,29 @@ fn ids<'a>(minions: impl Iterator<Item = &'a MinionId>, width: usize) -> String 
 }
 
 impl ReportOutline<'_> {
+    /// The document's nodes with their answers, each worded only when its turn comes.
+    fn nodes(&self) -> impl Iterator<Item = Node> + Clone {
+        self.document.nodes.iter().enumerate().map(|(place, node)| {
+            let mut node = node.clone();
+            if let Some(group) = self.answering.get(&place) {
+                node.children = self.answer_of(group);
+            }
+            node
+        })
+    }
+
+    fn answer_of(&self, group: &Group) -> Vec<Node> {
+        let answer = group.minions.first().and_then(|minion| self.run.masked_return(minion, &self.masker));
+        let answer = answer.unwrap_or_default();
+        if let Some(diffs) = &self.diffs
+            && let Some(lines) = diffs.lines(group, &answer)
+        {
+            let lead = Node::plain("Differs from the answer of ").quoting(&diffs.whose()).then(":");
+            return vec![lead, Node::verbatim(lines.join("\n"), Role::Text)];
+        }
+        vec![Node::verbatim(yaml::lines(answer.value()).join("\n"), Role::Text)]
+    }
+
     fn begin_section(&mut self, heading: Node) {
         self.document.nodes.push(heading);
     }
@@ -207,24 +248,16 @@ impl ReportOutline<'_> {
 
     fn groups(&mut self) {
         let results = &self.run.results;
-        let diffs = AnswerDiffs::of(self.run, &self.masker);
         let mut told = 0;
         let mut untold = 0;
         for group in results.groups() {
             let Some((minion, reply)) = group.minions.first().and_then(|id| Some((id, results.reply(id)?))) else {
                 continue;
             };
-            if reply.status == Some(Status::Ok)
-                && let Some(answer) = self.run.masked_return(minion, &self.masker)
-            {
+            if reply.status == Some(Status::Ok) && results.value(minion).is_some() {
                 // The answers are what a plain function was run for, so none is left out, nor who gave it.
+                self.answering.insert(self.document.nodes.len(), group);
                 self.begin_section(Node::heading(ids(group.minions.iter(), usize::MAX)));
-                let diff = diffs.as_ref().and_then(|diffs| Some((diffs.whose(), diffs.lines(group, &answer)?)));
-                let (whose, lines) = diff.map_or_else(|| (None, yaml::lines(answer.value())), |(a, b)| (Some(a), b));
-                if let Some(whose) = whose {
-                    self.add(Node::plain("Differs from the answer of ").quoting(&whose).then(":"));
-                }
-                self.add(Node::verbatim(lines.join("\n"), Role::Text));
             } else if reply.counts.changed > 0 && told == MOST_SECTIONS {
                 untold += 1;
             } else if reply.counts.changed > 0 {

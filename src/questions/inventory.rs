@@ -11,7 +11,7 @@ use super::minions::Minions;
 use super::question::{Outcome, Question};
 use super::status::Only;
 use crate::document::words::folded;
-use crate::document::{Document, Node, table};
+use crate::document::{Document, Node, table, written};
 use crate::engine::{GrainGroup, Minion, group_by_grain};
 use crate::export::CsvTable;
 use crate::salt::Data;
@@ -106,11 +106,13 @@ impl Question for Inventory {
         if !listing.is_csv {
             return None;
         }
-        let mut table = CsvTable::default();
-        for row in listing.rows() {
-            table.row(row.iter().map(String::as_str));
-        }
-        Some(table.into_text())
+        Some(written(|out| {
+            let mut table = CsvTable::new(out);
+            for row in listing.rows() {
+                table.row(row)?;
+            }
+            table.finish()
+        }))
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use crate::salt::Value;
+use crate::salt::{Data, Value};
 
 const PAGE_ENTRIES: usize = 1 << 10;
 /// A page is closed by the entry that passes this, so every entry starts at an offset of two bytes.
@@ -17,6 +17,8 @@ const PAGE_BYTES: usize = u16::MAX as usize;
 /// Growing one table of a million entries would hold up the console for several frames. Past this many, it is split.
 const SPLIT_AT: usize = 4_096;
 const SHARDS: usize = 256;
+/// A value of this size is worth a page of its own, if that spares copying it.
+const LARGE_BLOB: usize = 4 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::engine) struct TextId(u32);
@@ -25,7 +27,7 @@ pub(in crate::engine) struct TextId(u32);
 pub(in crate::engine) struct BlobId(u32);
 
 pub(in crate::engine) type Texts = Pool<String>;
-pub(in crate::engine) type Blobs = Pool<Vec<u8>>;
+pub(in crate::engine) type Blobs = Pool<BlobBuffer>;
 
 /// Text is held as a `String`, so that reading it needs no check of its UTF-8.
 pub(in crate::engine) trait Buffer: AsRef<[u8]> + Clone + Default {
@@ -38,9 +40,23 @@ impl Buffer for String {
     }
 }
 
-impl Buffer for Vec<u8> {
+#[derive(Clone, Default)]
+pub(in crate::engine) struct BlobBuffer {
+    copied: Vec<u8>,
+    /// In place of any others: one large value, in the buffer that it came in.
+    whole: Option<Data>,
+}
+
+impl AsRef<[u8]> for BlobBuffer {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self.whole.as_ref().map_or(&self.copied, Data::bytes)
+    }
+}
+
+impl Buffer for BlobBuffer {
     fn shrink_to_fit(&mut self) {
-        self.shrink_to_fit();
+        self.copied.shrink_to_fit();
     }
 }
 
@@ -76,10 +92,16 @@ impl<B: Buffer> PoolPages<B> {
         self.open.starts.push(self.open.buffer.as_ref().len() as u16);
         append(&mut self.open.buffer);
         if self.open.starts.len() == PAGE_ENTRIES || self.open.buffer.as_ref().len() > PAGE_BYTES {
+            self.close_page();
+        }
+        entry as u32
+    }
+
+    fn close_page(&mut self) {
+        if !self.open.starts.is_empty() {
             self.open.buffer.shrink_to_fit();
             self.full.push(Arc::new(std::mem::take(&mut self.open)));
         }
-        entry as u32
     }
 
     fn all(&self) -> impl Iterator<Item = &PoolPage<B>> {
@@ -186,7 +208,21 @@ impl Blobs {
     #[inline]
     pub fn add(&mut self, value: Value) -> BlobId {
         let bytes = value.bytes();
-        BlobId(self.find(bytes).unwrap_or_else(|| self.push(|buffer| buffer.extend_from_slice(bytes))))
+        BlobId(self.find(bytes).unwrap_or_else(|| self.push(|buffer| buffer.copied.extend_from_slice(bytes))))
+    }
+
+    /// As [`Blobs::add`]. A whole fleet's answers can be in memory at once, and copies of them would double that.
+    pub fn add_data(&mut self, data: &Data) -> BlobId {
+        if data.bytes().len() < LARGE_BLOB || !data.is_unshared() {
+            return self.add(data.value());
+        }
+        if let Some(entry) = self.find(data.bytes()) {
+            return BlobId(entry);
+        }
+        self.pages.close_page();
+        let entry = self.push(|buffer| buffer.whole = Some(data.clone()));
+        self.pages.close_page();
+        BlobId(entry)
     }
 
     #[inline]

@@ -97,7 +97,7 @@ impl Results {
             faults = self.finder.of_states(&mut self.shared, minion, &entry.rows, &entry.nested);
             self.judge_states(&mut entry, &faults)
         } else {
-            entry.value = Some(self.shared.blobs.add(value));
+            entry.value = Some(self.shared.blobs.add_data(&answer.value));
             let parts = function::parts_beside_states(value);
             for &(function, part) in &parts {
                 if is_state_set(part) {
@@ -321,6 +321,12 @@ impl Results {
         let held = self.entries.get_key_value(minion).map(|(minion, entry)| (&**minion, &entry.rows[..]));
         let (minion, rows) = held.unwrap_or_default();
         States { minion, rows: rows.iter(), shared: &self.shared }
+    }
+
+    /// The ids of the states that changed, in the order they ran.
+    pub fn changed_ids(&self, minion: &str) -> impl Iterator<Item = &str> {
+        let changed = self.rows(minion).iter().filter(|row| row.outcome() == Outcome::Changed);
+        changed.map(|&row| self.shared.texts.get(self.shared.declaration(row).id))
     }
 
     /// The return itself, where it is not a set of states.

@@ -5,7 +5,8 @@ use std::fmt;
 
 /// What is cut out of a minion's texts. Paths hold either this or the whole id, which begins with it.
 pub(super) fn host_of(minion: &str) -> &str {
-    minion.split('.').next().unwrap_or(minion)
+    // This runs for each state, and an id is too short for a search to pay for its start.
+    &minion[..minion.bytes().position(|byte| byte == b'.').unwrap_or(minion.len())]
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -21,6 +21,20 @@ fn forms(run: &Run) -> [String; 4] {
 }
 
 #[test]
+fn large_and_small_answers_are_each_reported_once_and_whole() {
+    let texts = ["a".repeat(5_000), "small".to_owned(), "b".repeat(70_000), "a".repeat(5_000), "last".to_owned()];
+    let returns = texts.iter().zip(1..).map(|(text, number)| answer(&format!("web{number}"), &json!(text)));
+    let [text, markdown, csv, json] = forms(&run(Call::new("cmd.run"), returns.collect()));
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    for (answer, number) in texts.iter().zip(1..) {
+        assert_eq!(json["minions"][format!("web{number}")]["return"], **answer);
+        assert_eq!(text.matches(&format!(" {answer}\n")).count(), 1);
+        assert!(csv.contains(&format!("\"{answer}\"")));
+    }
+    assert!(markdown.contains(&texts[0]) && markdown.contains("\nlast\n") && markdown.len() < 60_000);
+}
+
+#[test]
 fn the_text_report_gives_causes_then_groups_then_silent_minions() {
     let good = states(&[changed("conf", json!({"diff": "-a\n+b\n"}))]);
     let bad = states(&[failed("disk", "disk full"), failed("app", "One or more requisite failed: app.disk")]);
