@@ -19,6 +19,8 @@ pub enum TreeError {
     NoSuchCommit(String),
     #[error("more than {0} commits arrived in that time, and only the newest were examined")]
     TooManyCommits(usize),
+    #[error("more than {0} SLS files were written and not committed, and only those that a state reads were examined")]
+    TooManyEdits(usize),
     #[error("cannot read {}: {why}", path.display())]
     Unreadable { path: PathBuf, why: String },
 }

@@ -75,7 +75,7 @@ impl Tracked {
     }
 
     pub fn timeline(&self) -> Timeline {
-        Timeline::read(&self.repository, &self.reference, self.tip)
+        Timeline::of(&self.repository, &self.reference, self.tip)
     }
 
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {

@@ -105,7 +105,15 @@ impl Effects {
         let reads = reader.reads(&*period.end, span);
         let whole = delta(reader, &reads, &period.whole, span);
         let mut each = Vec::new();
-        for (place, (_, step)) in period.changes.iter().enumerate() {
+        for (place, (change, step)) in period.changes.iter().enumerate() {
+            let is_copy = period.is_copied && change.revision.commit().is_none();
+            let is_elsewhere = |path: &str| !reads.has_looked_for(path);
+            if is_copy
+                && step.paths(TreeKind::Pillar).next().is_none()
+                && step.paths(TreeKind::States).all(is_elsewhere)
+            {
+                continue;
+            }
             let delta = delta(reader, &reads, step, span);
             if !delta.is_empty() {
                 each.push((place, delta));

@@ -14,6 +14,9 @@ use crate::tree::files::TreeFiles;
 use crate::tree::reads::{Delta, ParsedFile, PillarDelta, Routes, TreeVersion, routes_from_top};
 use crate::tree::roots::TreeKind;
 
+/// Following a change of the links means reading every SLS again, so it is not done for more files than this.
+const MOST_LINKING_EDITS: usize = 200;
+
 type TreePath = (TreeKind, String);
 /// A window, by how many moves of a branch and writes of a file came before each of its ends.
 pub type WindowKey = (usize, usize);
@@ -156,6 +159,8 @@ pub struct Period {
     /// All the changes together.
     pub whole: Step,
     pub gaps: Vec<TreeError>,
+    /// So many uncommitted files alter the links between SLS that the tree was probably copied into place.
+    pub is_copied: bool,
 }
 
 /// The state tree of one environment and the pillar trees. Not for another thread: open it where it is used.
@@ -241,8 +246,14 @@ impl Past {
         }
         let end = Rc::new(Snapshot::at(&self.shelf, window.until));
         let whole = Step::new(end.with(at_start.into_iter()), end.with([].into_iter()));
-        let changes = changes.into_iter().map(|change| with_step(&end, change)).collect();
-        Period { window, end, changes, whole, gaps: distinct }
+        let changes: Vec<_> = changes.into_iter().map(|change| with_step(&end, change)).collect();
+        let uncommitted = changes.iter().filter(|(change, _)| change.revision.commit().is_none());
+        let is_copied =
+            uncommitted.filter(|(_, step)| step.changes_links(TreeKind::States)).count() > MOST_LINKING_EDITS;
+        if is_copied {
+            distinct.push(TreeError::TooManyEdits(MOST_LINKING_EDITS));
+        }
+        Period { window, end, changes, whole, gaps: distinct, is_copied }
     }
 
     /// Salt serves a state file from the first root that has it.

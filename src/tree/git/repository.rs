@@ -1,8 +1,10 @@
 //! One repository's commits, trees and files.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use gix_hash::{Kind as HashKind, ObjectId};
 use gix_object::FindExt;
@@ -17,6 +19,8 @@ pub struct Repository {
     store: PathBuf,
     objects: gix_odb::Handle,
     references: gix_ref::file::Store,
+    /// Each file is looked up through its folders, of which one can hold thousands.
+    searched_folders: RefCell<HashMap<ObjectId, Listing>>,
 }
 
 #[derive(Debug, Clone)]
@@ -47,6 +51,9 @@ pub struct ReferenceMove {
 
 type Listing = BTreeMap<String, (EntryMode, ObjectId)>;
 
+/// A folder with fewer entries is quick to list again.
+const LARGE_FOLDER: usize = 32;
+const MOST_FOLDERS_KEPT: usize = 64;
 const DEEPEST_FOLDER: usize = 64;
 /// git reads the clock before it writes a commit, which may then be in a later second.
 const LONGEST_COMMIT_SECONDS: i64 = 5;
@@ -94,7 +101,7 @@ impl Repository {
             Some(common) => gix_ref::file::Store::for_linked_worktree(own, common, hash),
             None => gix_ref::file::Store::at(own, hash),
         };
-        Ok(Self { store, objects, references })
+        Ok(Self { store, objects, references, searched_folders: RefCell::default() })
     }
 
     fn damaged(&self, why: impl std::fmt::Display) -> TreeError {
@@ -107,6 +114,15 @@ impl Repository {
             Ok(id) => self.commit(id).ok().map(|commit| commit.id),
             Err(_) => self.references.try_find(name).ok()??.peel_to_id(&self.references, &self.objects).ok(),
         }
+    }
+
+    /// The reflog's path, with its size and date if it is there.
+    pub fn reflog_file(&self, reference: &str) -> (PathBuf, Option<(u64, SystemTime)>) {
+        // A linked work tree has a `HEAD` of its own.
+        let folder = if reference == "HEAD" { self.references.git_dir() } else { &self.store };
+        let path = folder.join("logs").join(reference);
+        let written = path.metadata().and_then(|status| Ok((status.len(), status.modified()?)));
+        (path, written.ok())
     }
 
     /// Oldest first. Empty where git keeps no reflog, as in a bare repository.
@@ -188,7 +204,23 @@ impl Repository {
     pub fn entry(&self, tree: ObjectId, path: &str) -> Option<(EntryMode, ObjectId)> {
         let top = (gix_object::tree::EntryKind::Tree.into(), tree);
         let mut steps = path.split('/').filter(|step| !step.is_empty());
-        steps.try_fold(top, |(_, id), step| self.listing(Some(id)).ok()?.remove(step))
+        steps.try_fold(top, |(_, id), step| self.entry_of(id, step))
+    }
+
+    fn entry_of(&self, folder: ObjectId, name: &str) -> Option<(EntryMode, ObjectId)> {
+        let mut searched = self.searched_folders.borrow_mut();
+        if let Some(listing) = searched.get(&folder) {
+            return listing.get(name).copied();
+        }
+        let listing = self.listing(Some(folder)).ok()?;
+        let entry = listing.get(name).copied();
+        if listing.len() >= LARGE_FOLDER {
+            if searched.len() == MOST_FOLDERS_KEPT {
+                searched.clear();
+            }
+            searched.insert(folder, listing);
+        }
+        entry
     }
 
     /// The tree of a folder in a commit.

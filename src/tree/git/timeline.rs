@@ -1,5 +1,10 @@
 //! Which commit a tree was at, over time.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
 use gix_hash::ObjectId;
 use jiff::Timestamp;
 
@@ -7,13 +12,22 @@ use super::repository::Repository;
 
 /// How many commits from before the reflog's start are placed by their dates.
 const MOST_DATED: usize = 5_000;
+/// With gitfs, branches come and go.
+const MOST_REMEMBERED: usize = 32;
+
+/// A collector asks for a timeline with each return, and reading one costs a file for each commit. So each is kept, by
+/// the path of its reflog, until that or the tip changes.
+static REMEMBERED: Mutex<BTreeMap<PathBuf, (Version, Timeline)>> = Mutex::new(BTreeMap::new());
+
+/// The tip, and the reflog's size and date.
+type Version = (ObjectId, Option<(u64, SystemTime)>);
 
 /// The reflog says when a pull or a fetch brought a commit to the master, which can be long after it was made.
 /// Before the reflog starts, or without one, the commits' own dates stand in.
 #[derive(Debug, Clone, Default)]
 pub struct Timeline {
     /// Oldest first, with times that never go back.
-    steps: Vec<TimelineStep>,
+    steps: Arc<[TimelineStep]>,
     /// When the reflog starts, if it goes on to the tip.
     logged_from: Option<Timestamp>,
 }
@@ -26,7 +40,23 @@ pub struct TimelineStep {
 }
 
 impl Timeline {
-    pub(in crate::tree) fn read(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
+    pub(in crate::tree) fn of(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
+        let (reflog, written) = repository.reflog_file(reference);
+        let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((version, timeline)) = remembered.get(&reflog)
+            && *version == (tip, written)
+        {
+            return timeline.clone();
+        }
+        if remembered.len() == MOST_REMEMBERED {
+            remembered.clear();
+        }
+        let timeline = Self::read(repository, reference, tip);
+        remembered.insert(reflog, ((tip, written), timeline.clone()));
+        timeline
+    }
+
+    fn read(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
         let mut moves = repository.moves(reference);
         moves.retain(|step| !step.to.is_null());
         let mut newest_first: Vec<_> = moves.iter().rev().map(|step| (step.time, step.to)).collect();
@@ -48,7 +78,7 @@ impl Timeline {
         let mut steps: Vec<_> = newest_first.into_iter().map(step).collect();
         steps.reverse();
         let is_current = moves.last().is_some_and(|last| last.to == tip);
-        Self { steps, logged_from: if is_current { moves.first().map(|first| first.time) } else { None } }
+        Self { steps: steps.into(), logged_from: if is_current { moves.first().map(|first| first.time) } else { None } }
     }
 
     /// Whether every move since then is dated by when it happened here.

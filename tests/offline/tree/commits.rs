@@ -120,6 +120,28 @@ fn a_commit_counts_from_when_it_was_pulled_and_a_rollback_is_a_suspect() {
 }
 
 #[test]
+fn a_timeline_follows_a_branch_that_has_moved_and_come_back() {
+    let (site, first) = site();
+    let trees = site.trees(json!({}));
+    assert_eq!(trees.timeline("base").unwrap().commit_at(minute(15)), Some(&*first));
+    let second = site.commit(10, "Taken back", &[("srv/salt/ntp.sls", "")]);
+    site.git("srv", 20, &["reset", "-q", "--hard", &first]);
+    assert_eq!(trees.timeline("base").unwrap().commit_at(minute(15)), Some(&*second));
+}
+
+#[test]
+fn among_hundreds_of_uncommitted_files_the_states_own_is_a_suspect_and_the_limit_is_told() {
+    let (site, _) = site();
+    site.write(12, &[("srv/salt/nginx/site.j2", "listen 81;\n")]);
+    for number in 0..201 {
+        site.write(12, &[(&format!("srv/salt/copied{number}.sls"), &format!("copied{number}: test.nop\n"))]);
+    }
+    let found = suspects(&site.trees(json!({})), "", [10, 20]);
+    assert_eq!(likeliest(&found).files, ["nginx/site.j2"]);
+    assert_eq!(found.gaps, [TreeError::TooManyEdits(200)]);
+}
+
+#[test]
 fn a_merge_brings_its_branch_and_is_not_a_suspect_itself() {
     let (site, _) = site();
     site.git("srv", 1, &["checkout", "-q", "-b", "topic"]);
