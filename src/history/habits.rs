@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +96,15 @@ impl Habits {
 
     pub fn states(&self) -> impl Iterator<Item = RowId> {
         self.recent.keys().chain(self.changing.keys()).copied()
+    }
+
+    pub fn count(&self) -> usize {
+        self.recent.len() + self.changing.len()
+    }
+
+    pub fn keep_only(&mut self, states: &HashSet<RowId>) {
+        self.recent.retain(|state, _| states.contains(state));
+        self.changing.retain(|state, _| states.contains(state));
     }
 
     pub fn flapping(&self) -> impl Iterator<Item = RowId> {

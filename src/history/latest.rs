@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ use super::tables::Tables;
 /// A state outside the highstate may never be run again. It stops counting once a highstate has run this much later.
 const LAPSE: Micros = 7 * DAY;
 const MOST_SCOPES: usize = 32;
+/// One-off jobs each bring states that never run again. Past this many, what was noted of their habits and times goes.
+pub(super) const MOST_FORMER_STATES: usize = 64;
 const MOST_STOPS: usize = 8;
 /// More periods of failure than this in a day are merged, the oldest first.
 const MOST_PERIODS: usize = 48;
@@ -246,7 +249,22 @@ impl LatestResults {
         self.note_reach(run);
         self.note_scope(run)?;
         self.note_times(run);
+        // A state can have two habits.
+        if self.habits.count() > 2 * (self.states as usize + run.outcomes.len()) + MOST_FORMER_STATES {
+            let mut current = self.current_states(run.tables)?;
+            current.extend(run.outcomes.keys());
+            self.habits.keep_only(&current);
+        }
         Ok(())
+    }
+
+    /// Those of the latest run of each scope.
+    pub fn current_states(&self, tables: Tables) -> Result<HashSet<RowId>> {
+        let mut states = HashSet::default();
+        for run in if self.applied.is_empty() { &self.tested } else { &self.applied }.values() {
+            states.extend(tables.roster(run.roster)?.order.iter().copied());
+        }
+        Ok(states)
     }
 
     fn take_check(&mut self, check: &OpenedRun) -> Result<()> {
@@ -408,11 +426,7 @@ impl LatestResults {
             scopes.retain(|_, earlier| Some(earlier.start) != oldest);
         }
         if held != scopes.len() || before.is_none_or(|before| before.roster != roster) {
-            let mut states = foldhash::HashSet::default();
-            for earlier in if self.applied.is_empty() { &self.tested } else { &self.applied }.values() {
-                states.extend(run.tables.roster(earlier.roster)?.order.iter().copied());
-            }
-            self.states = states.len().try_into().unwrap_or(u32::MAX);
+            self.states = self.current_states(run.tables)?.len().try_into().unwrap_or(u32::MAX);
         }
         Ok(())
     }

@@ -1,8 +1,10 @@
 //! Turns one minion's return into rows of states and outcomes. Whatever is stored has passed the masker here.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use foldhash::HashMap;
 use rusqlite::Result;
 
 use super::model::{
@@ -41,6 +43,8 @@ pub struct ReturnReader<'a> {
     request: StoredRequest,
     request_row: RowId,
     masker: Masker,
+    /// By a hash of its real texts. Minions share most states even where no two have the same roster.
+    state_rows: RefCell<HashMap<u64, RowId>>,
 }
 
 impl<'a> ReturnReader<'a> {
@@ -55,6 +59,7 @@ impl<'a> ReturnReader<'a> {
             real,
             request,
             masker: masker.for_call(call),
+            state_rows: RefCell::default(),
         })
     }
 
@@ -106,11 +111,18 @@ impl<'a> ReturnReader<'a> {
 
     /// `real` tells the state from others, and `sls` is the SLS that is shown for it.
     fn add_state(&self, real: [&str; 4], sls: &str) -> Result<RowId> {
+        let mut rows = self.state_rows.borrow_mut();
+        let key = rows.hasher().hash_one((real, sls));
+        if let Some(&row) = rows.get(&key) {
+            return Ok(row);
+        }
         let [_, id, function, name] = real;
         let source = self.tables.name_digest(sls);
         let [sls, id, function, name] =
             [sls, id, function, name].map(|text| cut(&self.masker.mask(text), LONGEST_NAME).into_owned());
-        self.tables.add_state(real, &StateName { sls, id, function, name, source })
+        let row = self.tables.add_state(real, &StateName { sls, id, function, name, source })?;
+        rows.insert(key, row);
+        Ok(row)
     }
 
     fn roster(&self, results: &Results, minion: &str) -> Result<RowId> {

@@ -6,7 +6,7 @@ use rusqlite::Result;
 use serde::{Deserialize, Serialize};
 
 use super::habits::Trend;
-use super::latest::LatestResults;
+use super::latest::{LatestResults, MOST_FORMER_STATES};
 use super::model::RowId;
 use super::sql::{DAY, JsonColumn, Micros, Statements};
 use super::tables::Tables;
@@ -92,6 +92,10 @@ pub fn note_run(
         }
     }
     timings.tidy(time);
+    if timings.0.len() > after.states as usize + durations_ms.len() + MOST_FORMER_STATES {
+        let current = after.current_states(tables)?;
+        timings.0.retain(|state, timing| current.contains(state) || timing.time == time);
+    }
     if timings != held {
         tables.sql.run("UPDATE baselines SET timings = ? WHERE minion = ?", (JsonColumn(&timings), minion))?;
         tables.sql.run("UPDATE minions SET slow = ? WHERE id = ?", (JsonColumn(timings.slow()), minion))?;

@@ -27,18 +27,26 @@ pub(super) fn collect(value: Value, known: &Learned, found: &mut Vec<Secret>) {
         known.find(text, &mut spans);
         spans
     };
-    if let Some(text) = value.as_str() {
-        if is_diff(&text) {
+    if let Some(bytes) = value.raw_text() {
+        // A diff has several lines, and nearly all the texts of a run have one.
+        if memchr::memchr(b'\n', bytes).is_some()
+            && let Some(text) = value.as_str().filter(|text| is_diff(text))
+        {
             take(&text, &text, replaced_in_diff(&text, &known_in(&text)), known, found);
         }
         return;
     }
-    for (old_key, new_key) in OLD_AND_NEW {
-        if let (Some(old), Some(new)) = (value.get(old_key).as_str(), value.get(new_key).as_str()) {
-            take(&old, &new, replaced_in_value(&old, &new, &known_in(&new)), known, found);
-        }
+    for item in value.items() {
+        collect(item, known, found);
     }
-    for inner in value.items().chain(value.entries().map(|(_, inner)| inner)) {
+    for (key, inner) in value.entries() {
+        for (old_key, new_key) in OLD_AND_NEW {
+            if key.raw_text() == Some(old_key.as_bytes())
+                && let (Some(old), Some(new)) = (inner.as_str(), value.get(new_key).as_str())
+            {
+                take(&old, &new, replaced_in_value(&old, &new, &known_in(&new)), known, found);
+            }
+        }
         collect(inner, known, found);
     }
 }

@@ -127,6 +127,17 @@ fn states_that_flap_always_change_or_have_become_slow_are_named() {
 }
 
 #[test]
+fn one_off_jobs_lose_their_habits_and_leave_those_of_the_highstate() {
+    let mut story = vec!["w/a=C".to_owned(); 3];
+    for number in 0..200 {
+        story.extend(vec![format!("x{number}: x{number}/once{number}=C"); 3]);
+    }
+    let habits = Past::of(&runs(&Vec::from_iter(story.iter().map(String::as_str)))).status().habits;
+    let has = |state: &str| habits.iter().any(|habit| habit.state == state);
+    assert!(has("a") && has("once199") && !has("once0"), "{habits:?}");
+}
+
+#[test]
 fn a_minion_is_silent_from_a_job_that_it_misses_until_it_is_heard() {
     let mut past =
         Past::of(&[scheduled(0, "m", "w/a=."), job(1, "m", "test.ping", None), job(2, "m", "test.ping", None)]);
