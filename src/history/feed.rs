@@ -31,6 +31,8 @@ const LONGEST_CLOSE_OF_COMMAND: Duration = Duration::from_secs(1);
 const LONGEST_LAST_WRITE: Duration = Duration::from_secs(5);
 const LATELY: Duration = Duration::from_hours(24);
 const MOST_LATELY: usize = 2000;
+/// A first reading of the job cache that takes longer than this is shown as it goes.
+const PARTIAL_AFTER: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: usize = 50;
 
 #[derive(Debug)]
@@ -44,6 +46,8 @@ pub struct FoundEntries {
 #[derive(Debug, Clone, Default)]
 pub struct HistoryAnswers {
     pub status: Option<Arc<DatedStatus>>,
+    /// Until there is a status: that of the jobs which have been read so far. It is shown, and nothing acts on it.
+    pub partial: Option<Arc<DatedStatus>>,
     /// The last day's entries.
     pub lately: Arc<EntryList>,
     pub found: Option<Arc<FoundEntries>>,
@@ -248,6 +252,10 @@ fn is_of_state_run(item: &BusItem, engine: &Engine) -> bool {
     engine.runs.by_jid(jid).is_some_and(|run| run.runs_states())
 }
 
+fn cooldown_after(began: Instant) -> Duration {
+    (began.elapsed() * 10).clamp(SHORTEST_COOLDOWN, LONGEST_COOLDOWN)
+}
+
 impl Channels {
     fn publish(&self, change: impl FnOnce(&mut HistoryAnswers)) {
         self.answers.send_modify(|answers| {
@@ -264,8 +272,13 @@ impl Channels {
         let report = |news: FollowNews| {
             match news {
                 FollowNews::Reading(done, all) => {
+                    // The counts in between go out with whatever is published next.
+                    self.answers.send_if_modified(|answers| {
+                        answers.reading = Some((done, all));
+                        false
+                    });
                     if done % PROGRESS_EVERY == 0 {
-                        self.publish(|answers| answers.reading = Some((done, all)));
+                        self.publish(|_| {});
                     }
                     return;
                 }
@@ -283,14 +296,14 @@ impl Channels {
             }
             self.wanted.send_modify(|wanted| wanted.has_caught_up = true);
         };
-        let error = self.archive.follow(&self.queue, &ReadLimit::USUAL, &report).await;
+        let error = self.archive.follow(&self.queue, &ReadLimit::CONSOLE, &report).await;
         report(FollowNews::Problem(error.to_string()));
     }
 
     /// Runs the queries again if the data changed and the cooldown is over.
     async fn keep_status(&self) {
+        self.keep_partial_status().await;
         let mut wanted = self.wanted.subscribe();
-        let _ = wanted.wait_for(|wanted| wanted.has_caught_up).await;
         loop {
             let began = Instant::now();
             let asked = wanted.borrow_and_update().clone();
@@ -305,10 +318,28 @@ impl Channels {
                 self.publish(|answers| answers.query_problem = problem);
             }
             self.search.send_modify(|_| {});
-            let cooldown = (began.elapsed() * 10).clamp(SHORTEST_COOLDOWN, LONGEST_COOLDOWN);
+            let cooldown = cooldown_after(began);
             sleep(cooldown).await;
             let _ = timeout(patience.saturating_sub(cooldown), wanted.changed()).await;
             self.archive.calm().await;
+        }
+    }
+
+    /// Ends once the job cache has been read.
+    async fn keep_partial_status(&self) {
+        let mut wanted = self.wanted.subscribe();
+        let mut rest = PARTIAL_AFTER;
+        while timeout(rest, wanted.wait_for(|wanted| wanted.has_caught_up)).await.is_err() {
+            self.archive.calm().await;
+            let began = Instant::now();
+            let minions = wanted.borrow().minions.clone();
+            // A database that fails here fails the reading too, which reports it.
+            if !minions.is_empty()
+                && let Ok(status) = self.archive.partial_status(minions).await
+            {
+                self.publish(|answers| answers.partial = Some(Arc::new(status)));
+            }
+            rest = cooldown_after(began);
         }
     }
 
@@ -323,6 +354,7 @@ impl Channels {
         let next_due = read_until.and(status.next_due);
         self.publish(|answers| {
             answers.status = Some(Arc::new(status));
+            answers.partial = None;
             answers.lately = Arc::new(lately);
             answers.is_waiting = archive.note_traffic(0) || answers.is_waiting && read_until < Some(now);
         });

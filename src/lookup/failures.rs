@@ -10,7 +10,7 @@ use crate::master::Master;
 use crate::salt::MinionId;
 use crate::salt::fault::Fault;
 use crate::salt::text::clean_line;
-use crate::tree::{Failure, FaultTrace, Trees, logged_pillar_error};
+use crate::tree::{Failure, FaultTrace, MinionFacts, Trees, logged_pillar_error};
 use crate::worker::blocking;
 
 /// Each failed render logs a traceback of some kilobytes, so this reaches back about a thousand of them.
@@ -81,6 +81,12 @@ pub struct Traced {
 
 /// Searches the trees with the minion's cached grains and pillar, and with the master's own account of a pillar error.
 pub async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
+    let facts = PillarCache(master.clone()).facts(&failed.minion).await;
+    trace_with(master, failed, facts).await
+}
+
+/// As [`trace`], for a caller that has the minion's facts.
+pub async fn trace_with(master: &Master, failed: &MinionFailure, facts: MinionFacts) -> Traced {
     let mut logged = None;
     let mut log_gap = None;
     if let Some(sls) = failed.failure.withheld_sls() {
@@ -89,7 +95,6 @@ pub async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
             Err(error) => log_gap = Some(error.to_string()),
         }
     }
-    let facts = PillarCache(master.clone()).facts(&failed.minion).await;
     let trees = Trees::of(master.info().config.value());
     let failure = failed.failure.clone();
     Traced { trace: blocking(move || trees.trace(&facts, &failure, logged)).await, log_gap }

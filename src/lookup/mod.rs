@@ -5,7 +5,7 @@ mod pillars;
 mod secrets;
 mod selection;
 
-pub use failures::{MinionFailure, Traced, trace};
+pub use failures::{MinionFailure, Traced, trace, trace_with};
 pub use pillars::{JudgedPillars, PillarCache};
 pub use secrets::{LARGE_JOB, PillarSecrets};
 pub use selection::{Candidates, SelectError, Selection, nodegroups_for, select};

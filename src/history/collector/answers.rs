@@ -95,12 +95,18 @@ impl Archive {
         Ok(status)
     }
 
+    /// What the jobs that are stored so far say. It has no suspects, as the runs that date a cause may be missing.
+    pub async fn partial_status(&self, minions: Vec<MinionId>) -> Result<DatedStatus, CollectError> {
+        let status = self.status_without(Vec::new(), &Arc::new(minions), None).await?;
+        Ok(status.with_trees(|_, _| DatedCauses::default()))
+    }
+
     async fn places_of(&self, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
         let mut places = CausePlaces::default();
         for cause in causes.iter().take(CAUSES_WITH_SUSPECTS) {
-            if let Some(failed) = onsets.get(&cause.key).and_then(|onset| onset.failure_of(cause))
-                && let Some(place) = lookup::trace(&self.master, &failed).await.location(cause)
-            {
+            let Some(failed) = onsets.get(&cause.key).and_then(|onset| onset.failure_of(cause)) else { continue };
+            let facts = self.facts(&failed.minion).await;
+            if let Some(place) = lookup::trace_with(&self.master, &failed, facts).await.location(cause) {
                 places.insert(cause.key, place);
             }
         }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -13,15 +13,17 @@ use super::burst::BurstDetector;
 use crate::engine::journal::Check;
 use crate::history::mutes::last_written;
 use crate::history::{Clocks, Database, FactSheet, HistoryError, Intake, LastHighstate, Retention};
-use crate::lookup::PillarSecrets;
+use crate::lookup::{PillarCache, PillarSecrets};
 use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::store::{Setup, StoreError, forgotten};
-use crate::tree::{FactKind, Trees};
+use crate::tree::{FactKind, MinionFacts, Trees};
 use crate::worker::Worker;
 
 const LONGEST_PAUSE_WAIT: Duration = Duration::from_secs(5);
 const MUTES_LOOKED_AT_EVERY: Duration = Duration::from_secs(2);
+/// A master can be set to announce no change of grains.
+const FETCHED_FACTS_KEPT: Duration = Duration::from_mins(30);
 /// A pillar can be large, so only this many are held at once.
 const PILLARS_PER_READ: usize = 64;
 
@@ -52,7 +54,7 @@ impl CollectError {
     }
 }
 
-type ListedEnvironments = (std::time::Instant, Vec<String>);
+type ListedEnvironments = (Instant, Vec<String>);
 
 enum DatabaseSlot {
     Unopened,
@@ -77,6 +79,8 @@ pub struct Archive {
     pub(super) burst: Arc<BurstDetector>,
     /// The environments that a runner last listed, and when.
     pub(super) environments: Arc<Mutex<Option<ListedEnvironments>>>,
+    /// Where the master's cache of minions is not files: the facts that a runner gave, and when.
+    fetched_facts: Arc<Mutex<HashMap<MinionId, (Instant, MinionFacts)>>>,
     database: Arc<Mutex<DatabaseSlot>>,
     clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -89,6 +93,7 @@ impl Archive {
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
             clock: Arc::new(Timestamp::now),
             environments: Arc::default(),
+            fetched_facts: Arc::default(),
             worker: Arc::new(Worker::new("history")),
             burst: Arc::default(),
             master,
@@ -213,8 +218,27 @@ impl Archive {
         .await
     }
 
+    /// A minion's cached grains and pillar. What costs the master a runner is kept until the minion's facts change.
+    pub(super) async fn facts(&self, minion: &MinionId) -> MinionFacts {
+        let mut fetched = self.fetched_facts.lock().await;
+        if let Some((time, facts)) = fetched.get(minion)
+            && time.elapsed() < FETCHED_FACTS_KEPT
+        {
+            return facts.clone();
+        }
+        let facts = PillarCache(self.master.clone()).facts(minion).await;
+        // Only a file has a date.
+        if facts.grains.is_some() && facts.cached_at.is_none() {
+            fetched.insert(minion.clone(), (Instant::now(), facts.clone()));
+        }
+        facts
+    }
+
     /// Notes how the grains and pillar that the master has cached differ from those that we saw last.
     pub(super) async fn record_facts(&self, minions: &[MinionId]) -> Result<(), CollectError> {
+        for minion in minions {
+            self.fetched_facts.lock().await.remove(minion);
+        }
         for minions in minions.chunks(if self.is_on_master() { PILLARS_PER_READ } else { usize::MAX }) {
             self.burst.over().await;
             // A user who may read jobs and not grains still gets a history.

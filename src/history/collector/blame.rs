@@ -8,7 +8,6 @@ use super::archive::{Archive, CollectError};
 use crate::engine::results::{Cause, FaultScope};
 use crate::history::spans::changed_state;
 use crate::history::{Coverage, EntryList, Onset, Trail};
-use crate::lookup::PillarCache;
 use crate::salt::MinionId;
 use crate::salt::fault::{Fault, FaultLine};
 use crate::salt::secrets::Masker;
@@ -21,7 +20,6 @@ impl Archive {
         mut onsets: foldhash::HashMap<u64, Onset>,
         masker: &Masker,
     ) -> Result<DatedCauses, CollectError> {
-        let cache = PillarCache(self.master.clone());
         let mut facts: HashMap<MinionId, MinionFacts> = HashMap::new();
         let mut dated = Vec::new();
         for cause in causes {
@@ -30,7 +28,7 @@ impl Archive {
             if let Some(trail) = &onset.trail {
                 for minion in trail.passing.iter().map(|(minion, _)| minion).chain([&trail.minion]) {
                     if !facts.contains_key(minion) {
-                        facts.insert(minion.clone(), cache.facts(minion).await);
+                        facts.insert(minion.clone(), self.facts(minion).await);
                     }
                 }
                 symptom =

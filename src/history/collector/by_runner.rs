@@ -8,6 +8,8 @@ use jiff::Timestamp;
 
 use super::archive::CollectError;
 use super::reading::{ReadLimit, Reading};
+use crate::history::request::runs_on_master;
+use crate::history::schedules::LISTING as SCHEDULE_LISTING;
 use crate::history::{CachedJob, ReadProgress, UnreadReason, is_kept, runs_states};
 use crate::master::Error;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Unnamed};
@@ -20,10 +22,22 @@ const FIRST_LISTING: usize = 2000;
 const JOB_SETTLES: Duration = Duration::from_hours(1);
 const PING_SETTLES: Duration = Duration::from_mins(1);
 
+type ListedJob = (Jid, Job);
+/// The newest job that each minion is known to have answered.
+type Answered = HashMap<MinionId, Jid>;
+
+/// What one pass has learnt so far.
+#[derive(Default)]
+struct Known {
+    answered: Answered,
+    /// Whom our own jobs were sent to, once a job has needed that.
+    own_jobs: Option<HashMap<Jid, Vec<MinionId>>>,
+}
+
 impl Reading<'_> {
     pub async fn read_by_runner(&mut self, progress: &mut impl FnMut(usize, usize)) -> Result<(), CollectError> {
         let mut wanted = self.list_unfinished().await?;
-        if let ReadLimit::Runners(most) = *self.limit
+        if let ReadLimit::Runners(most) | ReadLimit::NewestFirst(most) = *self.limit
             && wanted.len() > most
         {
             for (jid, job) in leave_least_telling(&mut wanted, most) {
@@ -32,30 +46,90 @@ impl Reading<'_> {
                 self.note_job_unread(&jid, &job, UnreadReason::Left);
             }
         }
-        self.collected.jobs = wanted.len();
+        let all = wanted.len();
+        self.collected.jobs = all;
+        let mut done = 0;
+        let mut count_one = || {
+            progress(done, all);
+            done += 1;
+        };
+        let (signs_of_life, kept): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(_, job)| is_sign_of_life(job));
+        let mut known = Known::default();
+        self.read_jobs(self.in_reading_order(kept), &mut known, &mut count_one).await?;
+        self.read_signs_of_life(signs_of_life, &mut known, &mut count_one).await
+    }
+
+    /// `jobs` are newest first.
+    fn in_reading_order(&self, mut jobs: Vec<ListedJob>) -> Vec<ListedJob> {
+        let is_queued = |job: &Job| job.call.as_ref().is_some_and(Call::asks_to_queue);
+        let mut ordered = Vec::new();
+        if matches!(self.limit, ReadLimit::NewestFirst(_)) {
+            let mut kinds = HashSet::default();
+            ordered.extend(jobs.extract_if(.., |(_, job)| is_telling(job, &mut kinds) && !is_queued(job)));
+        }
         // A queued run is placed among the others by the minion's clock, so those must be stored first.
-        wanted.sort_by_cached_key(|(jid, job)| (job.call.as_ref().is_some_and(Call::asks_to_queue), jid.clone()));
-        let mut own_jobs = None;
+        jobs.sort_by_cached_key(|(jid, job)| (is_queued(job), jid.clone()));
+        ordered.extend(jobs);
+        ordered
+    }
+
+    /// A job such as a ping is not worth a runner once each minion that it can have gone to has answered a later one.
+    async fn read_signs_of_life(
+        &mut self,
+        mut jobs: Vec<ListedJob>,
+        known: &mut Known,
+        count_one: &mut impl FnMut(),
+    ) -> Result<(), CollectError> {
+        // Listing the keys costs as much as reading a job.
+        let accepted = if jobs.len() > READS_AT_ONCE { self.archive.accepted().await.ok() } else { None };
+        jobs.sort_by(|(one, _), (other, _)| other.cmp(one));
+        let mut next = Vec::new();
+        for (jid, job) in jobs {
+            if is_outdated(&jid, &job, &known.answered, accepted.as_deref()) {
+                count_one();
+                self.note_met(&jid, ReadProgress::Final);
+            } else {
+                next.push((jid, job));
+            }
+            if next.len() == READS_AT_ONCE {
+                self.read_jobs(std::mem::take(&mut next), known, count_one).await?;
+            }
+        }
+        self.read_jobs(next, known, count_one).await
+    }
+
+    async fn read_jobs(
+        &mut self,
+        jobs: Vec<ListedJob>,
+        known: &mut Known,
+        count_one: &mut impl FnMut(),
+    ) -> Result<(), CollectError> {
         let master = self.archive.master.clone();
-        let read = move |(jid, listed): (Jid, Job)| {
+        let read = move |(jid, listed): ListedJob| {
             let master = master.clone();
             async move { (master.job(&jid, &[]).await, jid, listed) }
         };
-        let mut reads = futures_util::stream::iter(wanted).map(read).buffered(READS_AT_ONCE).enumerate();
-        while let Some((done, (found, jid, listed))) = reads.next().await {
-            progress(done, self.collected.jobs);
+        let mut reads = futures_util::stream::iter(jobs).map(read).buffered(READS_AT_ONCE);
+        while let Some((found, jid, listed)) = reads.next().await {
+            count_one();
             self.notes.tried.push(jid.to_string());
             let why = match found {
                 Ok(Some(mut record)) if record.job.call.is_some() => {
                     if record.job.unnamed == Some(Unnamed::Unknown) {
-                        if own_jobs.is_none() {
-                            own_jobs = Some(self.own_jobs().await);
+                        if known.own_jobs.is_none() {
+                            known.own_jobs = Some(self.own_jobs().await);
                         }
-                        self.address(&jid, &mut record.job, own_jobs.as_mut().and_then(|own| own.remove(&jid)));
+                        self.address(&jid, &mut record.job, known.own_jobs.as_mut().and_then(|own| own.remove(&jid)));
+                    }
+                    // A job id from a fast clock would outdate the jobs that came after it.
+                    if jid.time().is_some_and(|time| time <= self.began) {
+                        note_answers(&jid, &record, &mut known.answered);
                     }
                     let progress = self.progress_of(&jid, &record);
                     self.add(record.job, record.returns).await?;
                     self.note_met(&jid, progress);
+                    // The next job is long in coming, and the console shows what is stored.
+                    self.store().await?;
                     continue;
                 }
                 Ok(_) => "the job cache does not say what it was".to_owned(),
@@ -70,7 +144,7 @@ impl Reading<'_> {
     }
 
     /// Newest first.
-    async fn list_unfinished(&mut self) -> Result<Vec<(Jid, Job)>, CollectError> {
+    async fn list_unfinished(&mut self) -> Result<Vec<ListedJob>, CollectError> {
         let master = &self.archive.master;
         let is_final =
             |jid: &Jid| self.last.jobs.get(&master.job_key(jid)).is_some_and(|job| job.progress == ReadProgress::Final);
@@ -135,40 +209,75 @@ impl Reading<'_> {
         }
     }
 
-    /// A listing names no minions, so only a target that spells its ids out narrows down whose job it was.
     fn note_job_unread(&mut self, jid: &Jid, job: &Job, why: UnreadReason) {
         if !job.call.as_ref().is_none_or(runs_states) {
             return;
         }
-        let is_spelt_out = match job.target_type.as_str() {
-            "list" => !job.target.is_empty(),
-            "glob" => !job.target.is_empty() && !job.target.contains(['*', '?', '[', ',']),
-            _ => false,
-        };
         let time = self.time_of(jid);
-        if is_spelt_out {
-            for minion in job.target.split(',').map(MinionId::new) {
-                self.note_unread(jid, Some(&minion), time, why);
+        match spelt_out_minions(job) {
+            Some(minions) => {
+                for minion in minions {
+                    self.note_unread(jid, Some(&minion), time, why);
+                }
             }
-        } else {
-            self.note_unread(jid, None, time, why);
+            None => self.note_unread(jid, None, time, why),
         }
     }
 }
 
-/// Takes out all but `most` of the jobs, which are newest first. The newest state run of each target says the most.
-fn leave_least_telling(jobs: &mut Vec<(Jid, Job)>, most: usize) -> Vec<(Jid, Job)> {
+/// A listing names no minions, so only a target that spells its ids out narrows down whose job it was.
+fn spelt_out_minions(job: &Job) -> Option<Vec<MinionId>> {
+    let is_spelt_out = match job.target_type.as_str() {
+        "list" => !job.target.is_empty(),
+        "glob" => !job.target.is_empty() && !job.target.contains(['*', '?', '[', ',']),
+        _ => false,
+    };
+    is_spelt_out.then(|| job.target.split(',').map(MinionId::new).collect())
+}
+
+/// Whether the history takes nothing from this job but who answered it.
+fn is_sign_of_life(job: &Job) -> bool {
+    let says_more = |part: &Call| is_kept(part) || part.function == SCHEDULE_LISTING;
+    job.call.as_ref().is_some_and(|call| !call.parts().iter().any(says_more))
+}
+
+fn is_outdated(jid: &Jid, job: &Job, answered: &Answered, accepted: Option<&[MinionId]>) -> bool {
+    if job.call.as_ref().is_some_and(runs_on_master) {
+        return true;
+    }
+    let has_answered_since = |minion: &MinionId| answered.get(minion).is_some_and(|newest| newest > jid);
+    match spelt_out_minions(job) {
+        Some(minions) => minions.iter().all(has_answered_since),
+        None => accepted.is_some_and(|minions| minions.iter().all(has_answered_since)),
+    }
+}
+
+fn note_answers(jid: &Jid, record: &JobRecord, answered: &mut Answered) {
+    for answer in &record.returns {
+        if answered.get(&answer.minion).is_none_or(|newest| newest < jid) {
+            answered.insert(answer.minion.clone(), jid.clone());
+        }
+    }
+}
+
+/// The newest state run of each target says the most. Jobs must come newest first, and `kinds` holds those that have.
+fn is_telling(job: &Job, kinds: &mut HashSet<(String, String, bool)>) -> bool {
+    let Some(call) = &job.call else { return false };
+    // Without the request to stop it, a stopped run would look whole.
+    call.function == "state.soft_kill"
+        || runs_states(call) && kinds.insert((job.target.clone(), call.title(), call.is_preview()))
+}
+
+/// Takes out all but `most` of the jobs, which are newest first.
+fn leave_least_telling(jobs: &mut Vec<ListedJob>, most: usize) -> Vec<ListedJob> {
     let mut kinds = HashSet::default();
     let mut telling = Vec::new();
     let mut state_runs = Vec::new();
     let mut others = Vec::new();
     for (jid, job) in jobs.drain(..) {
-        let call = job.call.as_ref().filter(|call| runs_states(call));
-        // Without the request to stop it, a stopped run would look whole.
-        let is_stop = job.call.as_ref().is_some_and(|call| call.function == "state.soft_kill");
-        if is_stop || call.is_some_and(|call| kinds.insert((job.target.clone(), call.title(), call.is_preview()))) {
+        if is_telling(&job, &mut kinds) {
             telling.push((jid, job));
-        } else if call.is_some() {
+        } else if job.call.as_ref().is_some_and(runs_states) {
             state_runs.push((jid, job));
         } else {
             others.push((jid, job));

@@ -70,7 +70,7 @@ impl Archive {
         }
         match reading.limit {
             ReadLimit::RecentOnly(_) => Ok(()),
-            ReadLimit::Runners(_) if reading.has_collector => Ok(()),
+            ReadLimit::Runners(_) | ReadLimit::NewestFirst(_) if reading.has_collector => Ok(()),
             _ => reading.read_by_runner(progress).await,
         }
     }

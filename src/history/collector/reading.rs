@@ -16,6 +16,8 @@ use crate::history::{Clocks, LastReading, ReadingNotes, UnreadJob, UnreadReason,
 use crate::master::JobKey;
 use crate::salt::{Jid, Job, JobRecord, MinionId, Return};
 
+/// Each read through a runner is a process on the master.
+const USUAL_RUNNERS: usize = 300;
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_JOBS: usize = 256;
 /// A file's date comes from a coarser clock than a job id does.
@@ -31,13 +33,16 @@ pub enum ReadLimit {
     Everything,
     /// All of the master's files, but through runners at most this many jobs.
     Runners(usize),
+    /// As `Runners`, for somebody who watches the status fill: the newest run of each target is read first. The older
+    /// runs then come too late to tell how long their states usually take.
+    NewestFirst(usize),
     /// The newest jobs in the master's files, and nothing through runners. Of a large job, only these minions' returns.
     RecentOnly(Arc<BTreeSet<MinionId>>),
 }
 
 impl ReadLimit {
-    /// Each read through a runner is a process on the master.
-    pub const USUAL: Self = Self::Runners(300);
+    pub const USUAL: Self = Self::Runners(USUAL_RUNNERS);
+    pub const CONSOLE: Self = Self::NewestFirst(USUAL_RUNNERS);
 }
 
 #[derive(Debug, Clone, Default)]

@@ -1,5 +1,6 @@
 //! `status` is good only on evidence. Each test brings about one way in which Salt could make it look good.
 
+mod first_reading;
 mod identity;
 mod on_call;
 mod only;

@@ -91,7 +91,7 @@ pub struct OverviewOutline<'a> {
 
 impl<'a> OverviewOutline<'a> {
     fn status(&self) -> Option<&'a DatedStatus> {
-        self.answers.status.as_deref()
+        self.answers.status.as_deref().or(self.answers.partial.as_deref())
     }
 
     fn cause(&self, key: u64) -> Option<(&'a Cause, Option<&'a DatedOnset>)> {
@@ -276,6 +276,11 @@ impl Outline for OverviewOutline<'_> {
         };
         let mut lines = vec![title, tally_line(status, width + 4), bars_line(status, width + 4)];
         let answers = self.answers;
+        if answers.partial.is_some() {
+            let warning = "Partial: the job cache is still being read, so any minion may be better or worse";
+            lines.push(Line::default().wrapping().add(Role::Warning, warning));
+            return lines;
+        }
         let why_not_current = match answers.problem() {
             Some(why) => Some(why.clone()),
             None if answers.is_waiting => Some("a large run is stored once its returns slow down".to_owned()),
@@ -355,6 +360,9 @@ impl Outline for OverviewOutline<'_> {
             (None, None, Some((done, all))) => format!("Reading job {done} of {all} from the job cache…"),
             (None, None, None) => "Reading the history…".to_owned(),
             _ if !self.filter.is_empty() => "Nothing passes the filter.".to_owned(),
+            _ if self.answers.partial.is_some() => {
+                "No failure is among the jobs that have been read so far.".to_owned()
+            }
             _ => "Nothing is failing, and nothing has changed in the last day.".to_owned(),
         }
     }
