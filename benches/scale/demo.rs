@@ -25,14 +25,23 @@ pub struct Demo {
 impl Demo {
     /// Every minion is up and runs [`STATES`] states; 6% of them fail. None is slow enough to be asked after.
     pub fn start(minions: usize, speed: &str) -> Self {
+        Self::with(minions, &[("STATES", &STATES.to_string()), ("SPEED", speed), ("BACKGROUND", "off")])
+    }
+
+    /// It has the demo's usual states, past jobs and commits.
+    pub fn with_a_past(minions: usize) -> Self {
+        Self::with(minions, &[("SPEED", "instant")])
+    }
+
+    fn with(minions: usize, settings: &[(&str, &str)]) -> Self {
         let dir = TempDir::new_in("/dev/shm").unwrap();
-        let owner = Operator::new([Path::new("demo-master"), dir.path()])
+        let mut owner = Operator::new([Path::new("demo-master"), dir.path()])
             .with_variable("SALTDECK_DEMO_TIMEOUT", "60")
             .with_variable("SALTDECK_DEMO_MINIONS", minions.to_string())
-            .with_variable("SALTDECK_DEMO_STATES", STATES.to_string())
-            .with_variable("SALTDECK_DEMO_SPEED", speed)
-            .with_variable("SALTDECK_DEMO_BACKGROUND", "off")
             .with_variable("SALTDECK_DEMO_STRAGGLERS", "off");
+        for (name, value) in settings {
+            owner = owner.with_variable(&format!("SALTDECK_DEMO_{name}"), value);
+        }
         let mut process = owner.command(&[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut demo =
             Self { minions, answers: BufReader::new(process.stdout.take().unwrap()), process, dir, _owner: owner };

@@ -11,7 +11,7 @@ use saltdeck::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Starter}
 
 use crate::console::Console;
 use crate::demo::{Demo, STATES};
-use crate::process::measure;
+use crate::process::{cpu_of, measure};
 use crate::support::{Collector, Operator, Webhook, wait_until};
 use crate::table::{median, note, row, size, time, within};
 
@@ -172,18 +172,7 @@ fn first_frame(operator: &Operator) -> Duration {
 fn follow(demo: &mut Demo, operator: &Operator, file: &Path, minions: &[MinionId]) {
     let collector = Collector::start(operator);
     let proc = |name: &str| std::fs::read_to_string(format!("/proc/{}/{name}", collector.process.id())).unwrap();
-    let cpu = || {
-        let ticks = proc("stat")
-            .rsplit(')')
-            .next()
-            .unwrap()
-            .split(' ')
-            .skip(12)
-            .take(2)
-            .map(|it| it.parse::<u64>().unwrap())
-            .sum::<u64>();
-        Duration::from_millis(ticks * 10)
-    };
+    let cpu = || cpu_of(collector.process.id());
     wait_until("the collector has caught up", || file.with_file_name("collector.lock").exists());
     let (sql, began) = (rusqlite::Connection::open(file).unwrap(), Timestamp::now().as_microsecond());
     let stored = |wanted: usize| {

@@ -4,10 +4,13 @@
 #![expect(clippy::unwrap_used, reason = "a measurement that cannot be taken should stop the benchmark")]
 
 mod beside;
+mod commands;
 mod console;
 mod demo;
 mod fleet;
+mod growth;
 mod history;
+mod jobs;
 mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -24,7 +27,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 16] = [
+const GROUPS: [(&str, fn()); 21] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("piped", piped::report),
@@ -41,6 +44,11 @@ const GROUPS: [(&str, fn()); 16] = [
     ("history", history::over_time),
     ("metrics", metrics::scrape),
     ("review", review::large_fleet),
+    ("answers", growth::distinct_answers),
+    ("one-offs", growth::one_off_jobs),
+    ("trees", growth::trees),
+    ("commands", commands::on_the_master),
+    ("api", commands::through_salt_api),
 ];
 
 fn main() -> ExitCode {

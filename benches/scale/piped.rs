@@ -26,12 +26,17 @@ pub fn report() {
     outputter.arg(demo.dir()).arg(&saved);
     let theirs = median((0..3).map(|_| measure(&outputter).exits(0).cost.wall));
     let ours = median((0..7).map(|_| piped(&operator, MINIONS).cost.wall));
-    faster("report - on 1,000 x 200 states of JSON, beside Salt's outputter", ours, theirs, 40.0);
+    faster("report - on 1,000 x 200 states of JSON, beside Salt's outputter", ours, theirs, 80.0);
 
-    for form in ["json", "highstate", "yaml"] {
+    for (form, times) in [("json", None), ("highstate", Some(30.0)), ("yaml", Some(6.0))] {
         let folder = operator.home().join(form);
         fs::create_dir(&folder).unwrap();
         measure(script("print_run.py", operator.home()).arg(demo.dir()).arg(&saved).arg(form).arg(&folder)).exits(0);
+        if let Some(times) = times {
+            write_copies(&folder, 1, &log);
+            let ours = median((0..5).map(|_| piped(&operator, MINIONS).cost.wall));
+            faster(&format!("The same run as {form}"), ours, theirs, times);
+        }
         let [small, large] = [1, 10].map(|copies| {
             write_copies(&folder, copies, &log);
             let cost = piped(&operator, copies * MINIONS).cost;

@@ -80,6 +80,13 @@ pub fn measure(command: &Command) -> Finished {
     Metered::start(command, NO_CAP).finish()
 }
 
+/// The CPU time of a process that still runs, in steps of 10 ms.
+pub fn cpu_of(pid: u32) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    ticks.map(|ticks| Duration::from_millis(10) * ticks.parse().unwrap()).sum()
+}
+
 pub fn be_meter(words: &[String]) -> ExitCode {
     let [cost_file, cap, program, arguments @ ..] = words else { return ExitCode::FAILURE };
     let cap: Cap = serde_json::from_str(cap).unwrap();

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::demo::{Demo, STATES, files_named};
 use crate::process::measure;
-use crate::table::{FRAME, median, note, size, time, within};
+use crate::table::{FRAME, median, note, size, within};
 
 const MINIONS: usize = 10_000;
 const MOST: Duration = Duration::from_secs(2);
@@ -39,7 +39,8 @@ pub fn large_fleet() {
 
     let whole = measure(&demo.operator().command(&["plan", "*", "saltenv=staging", "--against", "base", "--yes"]));
     assert!(whole.stdout.contains("staging against base affects"), "{}", whole.stderr);
-    note(&work("all of plan --against"), &format!("CPU {}, {}", time(whole.cost.cpu), size(whole.cost.peak_bytes)));
+    within(&work("all of plan --against, CPU"), whole.cost.cpu, Duration::from_secs(10));
+    note("Its memory", &size(whole.cost.peak_bytes));
 }
 
 fn histograms(demo: &Demo) {
