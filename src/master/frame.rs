@@ -17,7 +17,8 @@ const PREFIX: usize = 4;
 const LONGEST_HEAD: usize = 256;
 /// How much of a dropped event is searched for its tag.
 pub(super) const LONGEST_TAG: usize = 1024;
-const READ_SIZE: usize = 256 << 10;
+/// One read is one batch of events, and a key waits until the console has taken that in.
+const READ_SIZE: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FrameError {

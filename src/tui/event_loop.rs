@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::console::Console;
 use super::look::Look;
 use super::msg::{Msg, Start};
+use super::pane::Throttle;
 use super::terminal::{Terminal, TerminalInput, restore_modes};
 use super::{editor, foreground, local_command};
 use crate::session::interrupts::{Interrupt, Interrupts, stop_until_continued};
@@ -20,6 +21,8 @@ use crate::session::{Exit, Session, TerminalRequest};
 
 /// A key is answered at once; news from the fleet is drawn no more often than this.
 const NEWS_FRAME: Duration = Duration::from_millis(50);
+/// In a large fleet, a key's frame leaves the order of the rows to a second frame, this much later.
+const SECOND_FRAME: Duration = Duration::from_millis(5);
 /// Three quarters of a 256 kbit/s link. SSH buffers far more than that, and the screen would fall behind.
 const BYTES_PER_SECOND: f64 = 24_000.0;
 /// After this long with no key, no news and no job, only the ages change. They are then redrawn every few seconds.
@@ -87,6 +90,8 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
                 TerminalInput::Closed => return Ok(Exit::Interrupted(Interrupt::Signal(Signal::SIGHUP))),
                 TerminalInput::Written => None,
                 TerminalInput::Event(event) => {
+                    let minions = console.session.engine().fleet.minions().len();
+                    console.app.screens.answers_key = minions >= Throttle::FROM_MINIONS;
                     console.on_input(event);
                     Some(Instant::now())
                 }
@@ -126,12 +131,16 @@ async fn attend(console: &mut Console<'_>, terminal: &mut Terminal, interrupts: 
                 let mut frame = terminal.next_frame();
                 console.draw(&mut frame);
                 let bytes = terminal.show(frame)?;
-                rested = Instant::now() + NEWS_FRAME.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
+                let sending = Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
+                rested = rested.max(Instant::now() + sending.max(NEWS_FRAME));
                 console.app.screens.results.start_analysis(console.session.engine());
             }
             // Ages and the clock change on the second.
             due =
                 rested.max(Instant::now() + Duration::from_millis(1000 - Timestamp::now().subsec_millisecond() as u64));
+            if std::mem::take(&mut console.app.screens.answers_key) {
+                due = Instant::now() + SECOND_FRAME;
+            }
         }
         // While the bus is flooded, no await above ever blocks, so yield to let the timers and sockets run.
         tokio::task::yield_now().await;

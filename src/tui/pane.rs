@@ -29,6 +29,8 @@ pub struct Viewport<'a> {
     pub reveal: bool,
     /// Set for a frame or a move of the cursor, which must not wait for a pass over a large run. An action does wait.
     pub allow_stale: bool,
+    /// A key is waiting for this frame, and another frame follows at once.
+    pub answers_key: bool,
     /// The columns that the list has, and the rows of the whole screen.
     pub width: usize,
     pub height: usize,
@@ -65,7 +67,9 @@ impl<'a> Viewport<'a> {
 pub struct Throttle(Option<(u64, Timestamp)>);
 
 impl Throttle {
-    const FROM_MINIONS: usize = 500;
+    pub const FROM_MINIONS: usize = 500;
+    /// A key's frame may lag this many times as far, as it leaves the pass to the frame that follows.
+    const KEY_FACTOR: u32 = 4;
     /// A quarter of a second for 10,000 minions.
     pub const ORDERING: Duration = Duration::from_micros(25);
 
@@ -74,10 +78,9 @@ impl Throttle {
         let now = view.engine().now();
         // A file's clock may stand still, and any clock may be set back.
         let rests = minions >= Self::FROM_MINIONS && (view.has_master() || view.is_playing());
+        let rest = each * minions as u32 * if view.answers_key { Self::KEY_FACTOR } else { 1 };
         match self.0 {
-            Some((held, at)) if held == revision || rests && at <= now && elapsed(at, now) < each * minions as u32 => {
-                held
-            }
+            Some((held, at)) if held == revision || rests && at <= now && elapsed(at, now) < rest => held,
             _ => self.0.insert((revision, now)).0,
         }
     }

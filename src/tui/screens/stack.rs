@@ -54,6 +54,8 @@ pub struct Screens {
     pub overview: OverviewScreen,
     pub layers: Vec<Layer>,
     pub reveal: bool,
+    /// Set from a key until its frame is drawn, where the fleet is large. See [`Viewport::answers_key`].
+    pub answers_key: bool,
     /// How far the detail pane is scrolled, while it has the keys.
     pub detail_scroll: Option<usize>,
     pub areas: Areas,
@@ -76,6 +78,7 @@ impl Screens {
             revision: self.revision,
             reveal: self.reveal,
             allow_stale: false,
+            answers_key: false,
             width: self.areas.rows.width.into(),
             height: self.areas.screen.height.into(),
             has_detail: self.areas.detail.is_some(),
@@ -95,7 +98,7 @@ impl Screens {
 
     /// As [`Screens::pane`], to lay out or move in.
     pub fn pane_allowing_stale<'a>(&'a mut self, view: &View<'a>) -> Option<Box<dyn Pane + 'a>> {
-        self.pane_in(Viewport { allow_stale: true, ..self.viewport(view) })
+        self.pane_in(Viewport { allow_stale: true, answers_key: self.answers_key, ..self.viewport(view) })
     }
 
     fn pane_in<'a>(&'a mut self, viewport: Viewport<'a>) -> Option<Box<dyn Pane + 'a>> {
