@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::connections::write_connections;
-use super::faults::{Chance, Faults};
+use super::faults::{Chance, Faults, NotAChance};
 use super::jobs::{DemoAnswer, DemoJob, progress_event, return_event};
 use super::pack::Map;
 use super::requests;
@@ -21,7 +21,28 @@ const USAGE: &str = "the commands are freeze, thaw, restart, stop, cut, lose-ans
 const MIB: usize = 1 << 20;
 const MOST_MIB: usize = 1024;
 const LARGEST_FLOOD: usize = 1_000_000;
-pub fn command(world: &mut World, line: &str) -> Result<String, String> {
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("cannot read {0:?}; {USAGE}")]
+    Unknown(String),
+    #[error("{word:?} is not a number up to {most}")]
+    NotANumber { word: String, most: String },
+    #[error(transparent)]
+    NotAChance(#[from] NotAChance),
+    #[error("no minion of the demo matches {0:?}")]
+    NoMatch(String),
+    #[error("the demo has no minion {0:?}")]
+    NoMinion(String),
+    #[error("a flood needs a minion that is up")]
+    NobodyUp,
+    #[error("the demo could not listen again: {0}")]
+    Restart(std::io::Error),
+    #[error("the demo has stopped")]
+    Stopped,
+}
+
+pub fn command(world: &mut World, line: &str) -> Result<String, CommandError> {
     let words: Vec<&str> = line.split_whitespace().collect();
     let answer = match words[..] {
         ["connections"] => world.connections().to_string(),
@@ -38,7 +59,7 @@ pub fn command(world: &mut World, line: &str) -> Result<String, String> {
     Ok(answer)
 }
 
-fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
+fn switch(world: &mut World, words: &[&str]) -> Result<(), CommandError> {
     match *words {
         ["freeze"] => world.frozen = world.frozen.take().or_else(|| Some(Vec::new())),
         ["thaw"] => {
@@ -46,7 +67,7 @@ fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
                 requests::receive(world, request);
             }
         }
-        ["restart"] => world.restart().map_err(|error| format!("the demo could not listen again: {error}"))?,
+        ["restart"] => world.restart().map_err(CommandError::Restart)?,
         ["stop"] => world.stop(),
         ["cut"] => {
             if let Some(network) = &world.network {
@@ -72,20 +93,21 @@ fn switch(world: &mut World, words: &[&str]) -> Result<(), String> {
             let glob = crate::salt::target::Glob::new(pattern);
             let minions = world.fleet.indexes(|minion| glob.matches(&minion.id));
             if minions.is_empty() {
-                return Err(format!("no minion of the demo matches {pattern:?}"));
+                return Err(CommandError::NoMatch(pattern.to_owned()));
             }
             for index in minions {
                 switch_minion(world, index, verb);
             }
             world.log_failure(write_connections(&world.folder, &world.fleet));
         }
-        _ => return Err(format!("cannot read {:?}; {USAGE}", words.join(" "))),
+        _ => return Err(CommandError::Unknown(words.join(" "))),
     }
     Ok(())
 }
 
-fn number<T: FromStr + PartialOrd + std::fmt::Display>(word: &str, most: T) -> Result<T, String> {
-    word.parse().ok().filter(|number| *number <= most).ok_or_else(|| format!("{word:?} is not a number up to {most}"))
+fn number<T: FromStr + PartialOrd + std::fmt::Display>(word: &str, most: T) -> Result<T, CommandError> {
+    let number = word.parse().ok().filter(|number| *number <= most);
+    number.ok_or_else(|| CommandError::NotANumber { word: word.to_owned(), most: most.to_string() })
 }
 
 fn switch_minion(world: &mut World, index: usize, verb: &str) {
@@ -130,14 +152,14 @@ fn oversized(world: &mut World, size: usize) {
 }
 
 /// One `new` event, then `count` progress events of a previewed highstate, all encoded before the first is sent.
-fn flood(world: &mut World, count: usize) -> Result<String, String> {
+fn flood(world: &mut World, count: usize) -> Result<String, CommandError> {
     let call = Call::new("state.apply").kwarg("test", &true).kwarg("state_events", &true);
     let job = DemoJob::for_all(world.new_jid(), call, "flood");
     let renders = |index: &usize| plan(&job.call, &world.fleet[*index], &world.catalog, &world.files).is_ok();
     let mut minions = world.fleet.indexes(|minion| minion.accepted && minion.up);
     minions.retain(renders);
     if minions.is_empty() {
-        return Err("a flood needs a minion that is up".into());
+        return Err(CommandError::NobodyUp);
     }
     minions.truncate(count.div_ceil(world.options.states).max(1));
     let tag = format!("salt/job/{}/new", job.jid);
@@ -165,8 +187,8 @@ fn flood(world: &mut World, count: usize) -> Result<String, String> {
 }
 
 /// Somebody else's job, whose one state has a diff of at least `size` bytes.
-fn big_return(world: &mut World, size: usize, id: &str) -> Result<String, String> {
-    let index = world.fleet.find(id).ok_or_else(|| format!("the demo has no minion {id:?}"))?;
+fn big_return(world: &mut World, size: usize, id: &str) -> Result<String, CommandError> {
+    let index = world.fleet.find(id).ok_or_else(|| CommandError::NoMinion(id.to_owned()))?;
     let job = DemoJob::for_all(world.new_jid(), Call::new("state.apply").arg("geoip"), "ops");
     let job = DemoJob { target: Data::of(id), ..job };
     let mut diff = String::from("--- \n+++ \n@@ -0,0 +1 @@\n");

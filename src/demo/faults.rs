@@ -14,6 +14,10 @@ pub struct Faults {
     pub reorder: Chance,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a count such as 3 or a share such as 10%")]
+pub struct NotAChance(String);
+
 /// How often a fault strikes.
 #[derive(Clone, Copy)]
 pub enum Chance {
@@ -35,7 +39,7 @@ impl Chance {
         }
     }
 
-    pub fn parse(words: &[&str]) -> Result<Self, String> {
+    pub fn parse(words: &[&str]) -> Result<Self, NotAChance> {
         let chance = match words {
             [] => Some(Self::Next(1)),
             [word] => match word.strip_suffix('%') {
@@ -44,6 +48,6 @@ impl Chance {
             },
             _ => None,
         };
-        chance.ok_or_else(|| format!("{:?} is not a count such as 3 or a share such as 10%", words.join(" ")))
+        chance.ok_or_else(|| NotAChance(words.join(" ")))
     }
 }

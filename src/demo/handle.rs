@@ -39,9 +39,9 @@ impl Demo {
     }
 
     /// Runs one of the commands of `docs/demo.md`, which has taken effect on return. The answer is one line.
-    pub fn command(&self, line: &str) -> Result<String, String> {
+    pub fn command(&self, line: &str) -> Result<String, commands::CommandError> {
         let line = line.to_owned();
-        self.visit(move |world| commands::command(world, &line)).unwrap_or_else(|| Err("the demo has stopped".into()))
+        self.visit(move |world| commands::command(world, &line)).unwrap_or(Err(commands::CommandError::Stopped))
     }
 
     /// Oldest first. The demo's own background jobs are not among them.

@@ -52,8 +52,16 @@ pub struct EventLog {
 
 impl EventLog {
     pub(super) fn new(most_bytes: usize) -> Self {
-        let (lines, folds, rate) = Default::default();
-        Self { lines, folds, rate, bytes: 0, most_bytes, received: 0, dropped: 0, expired: 0 }
+        Self {
+            lines: VecDeque::new(),
+            folds: HashMap::default(),
+            rate: VecDeque::new(),
+            bytes: 0,
+            most_bytes,
+            received: 0,
+            dropped: 0,
+            expired: 0,
+        }
     }
 
     pub fn lines(&self) -> &VecDeque<LoggedEvent> {
@@ -85,7 +93,10 @@ impl EventLog {
         let fold = fold_key(event);
         let earlier = fold.and_then(|key| self.folds.get(&key)?.checked_sub(self.expired));
         match earlier.and_then(|index| self.lines.get_mut(index as usize)) {
-            Some(line) if elapsed(line.time, now) < FOLD_WITHIN => (line.count, line.last) = (line.count + 1, now),
+            Some(line) if elapsed(line.time, now) < FOLD_WITHIN => {
+                line.count += 1;
+                line.last = now;
+            }
             _ if event.size() > self.most_bytes / 4 => {
                 self.mark(now, format!("{} is too large to keep here ({} bytes)", event.tag(), event.size()));
             }

@@ -65,7 +65,9 @@ impl Gaps {
         let period = |time: Timestamp| time.as_second() / (LIST_EVERY_POLLS * POLL_EVERY.as_secs() as i64);
         if shared.settings.follow_all && shared.uplink.can_send() {
             listed.missed_jobs_since(before);
-            shared.uplink.effects.extend((period(before) != period(now)).then_some(Effect::ListJobs));
+            if period(before) != period(now) {
+                shared.uplink.effects.push(Effect::ListJobs);
+            }
         }
     }
 

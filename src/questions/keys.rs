@@ -138,7 +138,8 @@ async fn key_texts(context: &Context, listed: &BTreeMap<KeyState, Vec<MinionId>>
     let pki = context.gate.info().config.get("pki_dir").as_str().map(String::from);
     let listed = listed.clone();
     let from_files = move || {
-        let (pki, mut texts) = (pki?, BTreeMap::<&str, BTreeMap<MinionId, String>>::new());
+        let pki = pki?;
+        let mut texts = BTreeMap::<&str, BTreeMap<MinionId, String>>::new();
         for (state, ids) in listed {
             for id in ids {
                 let text = std::fs::read_to_string(Path::new(&pki).join(state.folder()).join(&*id)).ok()?;

@@ -96,7 +96,9 @@ pub fn push_json(out: &mut Vec<u8>, value: Value) -> io::Result<()> {
             push_json(out, key)?;
             out.push(b':');
             push_json(out, inner)?;
-            out.extend((entries.len() > 0).then_some(b','));
+            if entries.len() > 0 {
+                out.push(b',');
+            }
         }
         if out.len() > start {
             out.push(b'}');

@@ -94,29 +94,27 @@ pub(super) struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     pub fn new(sink: &'a mut dyn FnMut(SavedItem)) -> Self {
-        let (job, damage, layout, listing, input, returned, named, jids, repeated, left_out, end) = Default::default();
-        let (line, passed, passed_before, is_batch, is_listing, has_begun, has_events) = Default::default();
         Self {
             sink,
-            job,
-            damage,
+            job: Default::default(),
+            damage: Default::default(),
             failure_lines: FailureLines::default(),
-            layout,
-            line,
-            is_batch,
-            is_listing,
-            listing,
-            passed,
-            passed_before,
-            input,
-            has_begun,
-            has_events,
-            returned,
-            named,
-            jids,
-            repeated,
-            left_out,
-            end,
+            layout: Default::default(),
+            line: Default::default(),
+            is_batch: false,
+            is_listing: false,
+            listing: Default::default(),
+            passed: Default::default(),
+            passed_before: Default::default(),
+            input: Default::default(),
+            has_begun: false,
+            has_events: false,
+            returned: Default::default(),
+            named: Default::default(),
+            jids: Default::default(),
+            repeated: Default::default(),
+            left_out: Default::default(),
+            end: Default::default(),
         }
     }
 

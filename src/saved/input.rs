@@ -180,7 +180,10 @@ impl SavedInput {
                     return;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => (self.failure, self.is_over) = (Some(SavedError(error.to_string())), true),
+                Err(error) => {
+                    self.failure = Some(SavedError(error.to_string()));
+                    self.is_over = true;
+                }
             }
         }
     }

@@ -256,7 +256,9 @@ impl JsonReader<'_, '_, '_> {
                 line.end = piece.as_ref().map_or(LineEnd::Input, |piece| piece.end);
                 line.text.push_str(piece.as_ref().map_or("", |piece| &piece.text));
             }
-            line.text.extend((line.end == LineEnd::Break).then_some('\n'));
+            if line.end == LineEnd::Break {
+                line.text.push('\n');
+            }
             return true;
         }
         let margin = if self.rest().is_empty() { self.passage.advance() } else { None };
@@ -269,7 +271,9 @@ impl JsonReader<'_, '_, '_> {
     }
 
     fn start_line(&mut self, mut line: InputLine, at: usize) {
-        line.text.extend((line.end == LineEnd::Break).then_some('\n'));
+        if line.end == LineEnd::Break {
+            line.text.push('\n');
+        }
         self.passage.last = line.number;
         self.at = at.min(line.text.len());
         self.line = Some(line);

@@ -61,9 +61,11 @@ pub fn roots(config: Value, kind: TreeKind, environment: &str) -> Result<Vec<Roo
 pub fn named_environments(config: Value, kind: TreeKind) -> Vec<String> {
     let setting = config.get(if kind == TreeKind::States { "file_roots" } else { "pillar_roots" });
     let mut names = vec!["base".to_owned()];
-    let others = setting.entries().map(|(name, _)| name.text().into_owned());
-    let pillar_remotes = git_pillar_remotes(config).filter(|_| kind == TreeKind::Pillar);
-    for name in others.chain(pillar_remotes.map(|remote| remote.pillar_environment())) {
+    let mut others = Vec::from_iter(setting.entries().map(|(name, _)| name.text().into_owned()));
+    if kind == TreeKind::Pillar {
+        others.extend(git_pillar_remotes(config).map(|remote| remote.pillar_environment()));
+    }
+    for name in others {
         if name != ANY_ENVIRONMENT && !names.contains(&name) {
             names.push(name);
         }
@@ -116,7 +118,8 @@ fn one_or_many(setting: Value) -> Vec<String> {
 fn folders(setting: Value, environment: &str) -> Vec<Root> {
     // The name can come from a minion, and it becomes part of a path.
     let is_plain = !environment.contains(['/', '*', '?', '[']) && !environment.starts_with('.');
-    let paths = setting.find(environment).or_else(|| setting.find(ANY_ENVIRONMENT).filter(|_| is_plain));
+    let fallback = if is_plain { setting.find(ANY_ENVIRONMENT) } else { None };
+    let paths = setting.find(environment).or(fallback);
     let paths = paths.map(one_or_many).unwrap_or_default();
     paths.iter().flat_map(|path| expand(&path.replace(ANY_ENVIRONMENT, environment))).map(Root::Folder).collect()
 }
@@ -252,8 +255,10 @@ fn git_pillar(config: Value, environment: &str) -> Vec<Root> {
         let revision = if entry.pillar_branch() == ANY_ENVIRONMENT {
             let own = if environment == "base" { entry.base() } else { environment.to_owned() };
             entry.setting("all_saltenvs").unwrap_or(own)
+        } else if entry.pillar_environment() == environment {
+            entry.pillar_branch()
         } else {
-            Some(entry.pillar_branch()).filter(|_| entry.pillar_environment() == environment)?
+            return None;
         };
         Some(entry.remote(environment, revision))
     };

@@ -325,7 +325,9 @@ pub fn pad(text: &str, width: usize) -> String {
     let room = if columns(&text) > width { width.saturating_sub(1) } else { width };
     for grapheme in text.graphemes(true) {
         if used + grapheme.width() > room {
-            out.extend((width > 0).then_some('…'));
+            if width > 0 {
+                out.push('…');
+            }
             used += 1;
             break;
         }

@@ -74,6 +74,8 @@ pub fn commit_paras(revision: &Revision, files: &[FileDiff], masker: &Masker) ->
         paras.push((Role::Heading, format!("\n{}", file.path)));
         paras.extend(diff::coloured(file.text(masker).lines().map(String::from), Role::Text));
     }
-    paras.extend(files.is_empty().then(|| (Role::Muted, "It changes no file of the state or pillar tree.".to_owned())));
+    if files.is_empty() {
+        paras.push((Role::Muted, "It changes no file of the state or pillar tree.".to_owned()));
+    }
     paras
 }

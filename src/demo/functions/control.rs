@@ -37,10 +37,8 @@ fn run_states(it: &mut Invocation) -> Result<Work, DemoAnswer> {
     }
     let conflicts = state_runs(it);
     let flag = |name| it.call.get(name).is_some_and(Value::is_truthy);
-    match conflicts.is_empty() || flag("concurrent") {
-        false if flag("queue") => return Ok(Work::Queued),
-        false => return Err(DemoAnswer::failed(&conflicts)),
-        true => {}
+    if !conflicts.is_empty() && !flag("concurrent") {
+        return if flag("queue") { Ok(Work::Queued) } else { Err(DemoAnswer::failed(&conflicts)) };
     }
     let world = &mut *it.world;
     let minion = &mut world.fleet[it.index];

@@ -54,7 +54,9 @@ fn switch_all(switches: &mut Switches, on: bool) -> Result<Work, DemoAnswer> {
 fn switch(name: String, switches: &mut Switches, on: bool) -> Result<Work, DemoAnswer> {
     let answer = done(on, &name);
     switches.off.retain(|off| *off != name);
-    switches.off.extend((!on).then_some(name));
+    if !on {
+        switches.off.insert(name);
+    }
     answer
 }
 

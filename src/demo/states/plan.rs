@@ -20,12 +20,13 @@ pub fn plan(call: &Call, minion: &DemoMinion, catalog: &Catalog, files: &FileSer
     }
     let only_id = (call.function == "state.sls_id").then(|| argument(call, "id_", 0).text());
     let mods = argument(call, "mods", usize::from(only_id.is_some()));
-    let names = match call.is_highstate() {
-        true if !known_env => return Err(no_top_match()),
-        true => top(minion).map(String::from).collect(),
-        false if mods.is_null() => return Err(DemoAnswer::missing_argument(&call.function, "mods")),
-        false => names(mods),
-    };
+    if call.is_highstate() && !known_env {
+        return Err(no_top_match());
+    }
+    if !call.is_highstate() && mods.is_null() {
+        return Err(DemoAnswer::missing_argument(&call.function, "mods"));
+    }
+    let names = if call.is_highstate() { top(minion).map(String::from).collect() } else { names(mods) };
 
     let mut states = Vec::new();
     let mut errors = Vec::new();

@@ -28,7 +28,9 @@ pub fn verdict(compared: &BranchImpact) -> String {
         (ImpactKind::Removed, "no longer managed"),
     ];
     let mut parts = Vec::new();
-    parts.extend((!impact.broken.is_empty()).then(|| format!("does not render on {}", impact.broken.len())));
+    if !impact.broken.is_empty() {
+        parts.push(format!("does not render on {}", impact.broken.len()));
+    }
     let found = kinds.into_iter().map(|(kind, words)| (count(kind), words)).filter(|(count, _)| *count > 0);
     parts.extend(found.map(|(count, words)| format!("{} {words}", counted(count, "state"))));
     let affected = impact.affected();

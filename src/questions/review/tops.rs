@@ -28,7 +28,9 @@ pub async fn states_of_top_files(
     let own = [sides.branch.clone(), sides.base.clone()];
     let named = of_branch.values().chain(of_base.values()).flat_map(|top| top.value().entries());
     let others: BTreeSet<String> = named.map(|(name, _)| name.text().into()).filter(|it| !own.contains(it)).collect();
-    remarks.extend((!others.is_empty()).then(|| BranchRemark::OtherEnvironments(others.into_iter().collect())));
+    if !others.is_empty() {
+        remarks.push(BranchRemark::OtherEnvironments(others.into_iter().collect()));
+    }
 
     let base = states_in(&of_base, &own[1..]);
     let is_broken = of_branch.values().all(|top| !top.value().is_map());

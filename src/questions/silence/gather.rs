@@ -172,7 +172,8 @@ async fn last_returns(
     let jobs = context.gate.jobs(context.setup.config.limits.jobs_listed).await?;
     let has_files = context.gate.has_own_job_cache();
     let mut reads_left = if has_files { MOST_JOBS_READ } else { MOST_JOBS_READ_API };
-    let (mut sought, mut found) = (minions.clone(), BTreeMap::<MinionId, JobsAnswered>::new());
+    let mut sought = minions.clone();
+    let mut found = BTreeMap::<MinionId, JobsAnswered>::new();
     for job in &jobs {
         let Some(jid) = job.jid.as_ref().filter(|jid| jid.time() < Some(before)) else { continue };
         let named: Vec<MinionId> = job.minions.iter().filter(|id| sought.contains(*id)).cloned().collect();

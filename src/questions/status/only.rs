@@ -47,9 +47,15 @@ impl Only {
         let mut in_doubt = Vec::new();
         for id in status.minions.keys() {
             let fit = status.fit(id, &self.words);
-            kept.extend(fit.fits.then(|| id.clone()));
-            kept_once_heard.extend(fit.fits_once_heard.then(|| id.clone()));
-            in_doubt.extend(fit.is_in_doubt.then_some(id));
+            if fit.fits {
+                kept.push(id.clone());
+            }
+            if fit.fits_once_heard {
+                kept_once_heard.push(id.clone());
+            }
+            if fit.is_in_doubt {
+                in_doubt.push(id);
+            }
         }
         let mut doubts = Vec::new();
         if !in_doubt.is_empty() {

@@ -97,10 +97,15 @@ impl WhyPillar {
         if self.pillarenv.is_some() || names.as_ref().is_some_and(|names| names.len() == 1) {
             return Ok(merged);
         }
-        let mut fitting = Vec::from_iter(fits_cache(&merged).then(|| merged.clone()));
+        let mut fitting = Vec::new();
+        if fits_cache(&merged) {
+            fitting.push(merged.clone());
+        }
         for name in names.iter().flatten() {
             let alone = explain_in(Environments { pillarenv: Some(name.clone()), saltenv: None }).await?;
-            fitting.extend(fits_cache(&alone).then_some(alone));
+            if fits_cache(&alone) {
+                fitting.push(alone);
+            }
         }
         if names.is_some() && fits_cache(&merged) && fitting.iter().all(|other| places(other).eq(places(&merged))) {
             return Ok(merged);

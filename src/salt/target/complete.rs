@@ -31,9 +31,11 @@ pub fn complete<'a>(
                 offers.add(name.into(), Offer::Name);
             }
         }
-        'L' | 'E' => fleet
-            .filter(|minion| !path.contains(&minion.id))
-            .for_each(|minion| offers.add(minion.id.into(), Offer::Name)),
+        'L' | 'E' => {
+            for minion in fleet.filter(|minion| !path.contains(&minion.id)) {
+                offers.add(minion.id.into(), Offer::Name);
+            }
+        }
         'G' | 'P' => {
             for value in fleet.filter_map(|minion| at(minion.grains?, &path)) {
                 offers.add_keys(value);

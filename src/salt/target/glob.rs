@@ -87,7 +87,9 @@ fn class(mut members: &[char]) -> Part {
                 after
             }
             [low, '-', high, after @ ..] => {
-                ranges.extend((low <= high).then_some(*low..=*high));
+                if low <= high {
+                    ranges.push(*low..=*high);
+                }
                 after
             }
             [letter, after @ ..] => {

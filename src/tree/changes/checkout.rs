@@ -78,9 +78,14 @@ pub struct Checkout {
 
 pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
     let tree = files.kind;
-    let new = |at, on_disk, tracked| {
-        let (timeline, committed, uncommitted) = Default::default();
-        Checkout { tree, at, on_disk, tracked, timeline, committed, uncommitted }
+    let new = |at, on_disk, tracked| Checkout {
+        tree,
+        at,
+        on_disk,
+        tracked,
+        timeline: Default::default(),
+        committed: Default::default(),
+        uncommitted: Default::default(),
     };
     let mut found = Vec::new();
     for mount in files.mounts {

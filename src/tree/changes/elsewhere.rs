@@ -43,7 +43,9 @@ impl Inquiry<'_> {
                 Some(name) => span.sls.contains(&name),
                 None => is_data && span.sls.iter().any(|sls| sls.split('.').next() == path.split('/').next()),
             };
-            files.extend(is_in_use.then(|| (path.to_owned(), None)));
+            if is_in_use {
+                files.push((path.to_owned(), None));
+            }
         }
         // An SLS that leaves the top file or an include takes all its states with it.
         if step.changes_links(TreeKind::States) && span.job_sls.is_empty() {

@@ -103,7 +103,8 @@ impl Checkout {
         changes.retain(|change| time_of(&change.path).is_some());
         let Some(time) = changes.iter().filter_map(|change| time_of(&change.path)).max() else { return Ok(None) };
         let edits = changes.iter().map(|change| FileEdit::committed(tracked, self.tree, &self.at, change));
-        let (revision, edits) = (Revision::Commit(commit.id.to_string()), edits.collect::<Result<_, _>>()?);
+        let revision = Revision::Commit(commit.id.to_string());
+        let edits = edits.collect::<Result<_, _>>()?;
         Ok(Some(TreeChange { revision, subject: commit.subject, author: commit.author, time, arrival, edits }))
     }
 

@@ -166,13 +166,20 @@ impl<'a> Run<'a> {
     pub fn weigh(&mut self, value: &Value, depth: usize) -> Option<()> {
         self.spend(if depth > DEEPEST { usize::MAX } else { 1 + value.as_str().map_or(0, str::len) / BYTES_PER_STEP })?;
         match value {
-            Value::List(items) | Value::Tuple(items) => items.iter().try_for_each(|item| self.weigh(item, depth + 1)),
-            Value::Map(map) => map.entries.iter().try_for_each(|(key, item)| {
-                self.weigh(&key.value(), depth)?;
-                self.weigh(item, depth + 1)
-            }),
-            _ => Some(()),
+            Value::List(items) | Value::Tuple(items) => {
+                for item in items.iter() {
+                    self.weigh(item, depth + 1)?;
+                }
+            }
+            Value::Map(map) => {
+                for (key, item) in &map.entries {
+                    self.weigh(&key.value(), depth)?;
+                    self.weigh(item, depth + 1)?;
+                }
+            }
+            _ => {}
         }
+        Some(())
     }
 
     fn item(&mut self, owner: &Value, key: &Value) -> Option<Value> {

@@ -88,7 +88,9 @@ pub fn without_jinja(template: &str) -> String {
         if tag.kind == TagKind::Text {
             text.push_str(tag.source);
         } else {
-            text.extend((tag.kind == TagKind::Expression).then_some(UNKNOWN));
+            if tag.kind == TagKind::Expression {
+                text.push(UNKNOWN);
+            }
             text.extend(tag.source.matches('\n'));
         }
     }

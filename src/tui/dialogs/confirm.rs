@@ -298,7 +298,7 @@ impl Confirm {
             PendingAction::Compare { .. } => {
                 vec![Field::choice(SAMPLE, ["all of them", "a sample, one of each kind"], "")]
             }
-            PendingAction::CheckPlan(plan) => Vec::from_iter((!plan.withheld().is_empty()).then(|| secret(ARGUMENTS))),
+            PendingAction::CheckPlan(plan) if !plan.withheld().is_empty() => vec![secret(ARGUMENTS)],
             PendingAction::Stop(_) => {
                 let words = self.forces(view).into_iter().map(|force| match force {
                     Force::Gently => "gently, before its next state",
@@ -309,7 +309,9 @@ impl Confirm {
             }
             PendingAction::Resume(unfinished) => {
                 let mut fields = vec![Field::choice(WHAT, ["resume it", "discard it"], "")];
-                fields.extend(unfinished.contents.withheld.then(|| secret(ARGUMENTS)));
+                if unfinished.contents.withheld {
+                    fields.push(secret(ARGUMENTS));
+                }
                 let withheld = WaveStep::TYPED
                     .into_iter()
                     .filter(|step| unfinished.contents.account.beginning.pace.withholds(*step));

@@ -201,7 +201,9 @@ fn stacked(parts: [Panel; 4], room: usize) -> Panel {
     let parts = parts.into_iter().filter(|part| !part.lines.is_empty()).collect::<Vec<_>>();
     let has_gaps = parts.iter().map(|part| part.lines.len() + 1).sum::<usize>() <= room + 1;
     parts.into_iter().fold(Panel::default(), |mut panel, part| {
-        panel.lines.extend((has_gaps && !panel.lines.is_empty()).then(Line::default));
+        if has_gaps && !panel.lines.is_empty() {
+            panel.lines.push(Line::default());
+        }
         panel.caret = part.caret.map(|(column, line)| (column, panel.lines.len() + line)).or(panel.caret);
         panel.lines.extend(part.lines);
         panel

@@ -58,7 +58,9 @@ impl SeriesOutcome {
                     for (count, phase) in outcome.counts.iter_mut().zip(PHASES) {
                         *count += tally.of(phase);
                     }
-                    outcome.failing.extend((tally.bad() > 0).then(|| minion.clone()));
+                    if tally.bad() > 0 {
+                        outcome.failing.push(minion.clone());
+                    }
                 }
             }
             outcome.minions.push(minion);

@@ -353,7 +353,9 @@ impl Outline for JobsOutline<'_> {
                 (counted(outcome.minions.len(), "minion"), outcome.signs())
             }
             None => {
-                self.unread.borrow_mut().extend(entry.tally.is_none().then(|| jid.clone()));
+                if entry.tally.is_none() {
+                    self.unread.borrow_mut().insert(jid.clone());
+                }
                 (self.target(&entry, self.widths().1), entry.signs())
             }
         };

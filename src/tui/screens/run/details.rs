@@ -262,7 +262,9 @@ impl<'a> RunOutline<'a> {
         paras.extend(self.state_body(run, minion, index, room));
         paras.push((sign.role, format!("\n{} on {minion}{took}", sign.word)));
         paras.push((Role::Muted, format!("{} {}", state.function, state.name)));
-        paras.extend((!state.sls.is_empty()).then(|| (Role::Muted, format!("in SLS {}", state.sls))));
+        if !state.sls.is_empty() {
+            paras.push((Role::Muted, format!("in SLS {}", state.sls)));
+        }
         Some(paras)
     }
 

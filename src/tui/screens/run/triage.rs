@@ -38,7 +38,9 @@ impl RunOutline<'_> {
         rows.extend(self.busy_row());
         let unexplained = PHASES.into_iter().filter(|phase| phase.is_bad() && *phase != Phase::Done(Status::Failed));
         rows.extend(unexplained.filter(|phase| self.run.tally().of(*phase) > 0).map(RunRow::Phase));
-        rows.extend((!self.findings().is_empty()).then_some(RunRow::Since));
+        if !self.findings().is_empty() {
+            rows.push(RunRow::Since);
+        }
         rows
     }
 
@@ -161,7 +163,9 @@ impl RunOutline<'_> {
         let clues = self.clues(cause);
         let is_beside_list = room <= GLANCE;
         let mut paras = vec![(Role::Heading, format!("Cause on {}", self.who_has(cause)))];
-        paras.extend((!is_beside_list).then(|| (Role::Failed, cause.summary.clone())));
+        if !is_beside_list {
+            paras.push((Role::Failed, cause.summary.clone()));
+        }
         paras.extend(quoted_paras(cause));
         if paras.len() == 1 + usize::from(!is_beside_list) {
             paras.extend(self.example_of(cause, room));
@@ -190,7 +194,9 @@ impl RunOutline<'_> {
         let failure = states.find(|(_, state)| state.outcome == Outcome::Failed && cause.states.contains(state.id));
         let Some((index, state)) = failure else { return self.answer(self.run, minion, room) };
         let mut paras = vec![(Role::Heading, state.function.to_owned()), (Role::Text, state.name.to_string())];
-        paras.extend((!state.sls.is_empty()).then(|| (Role::Muted, format!("in SLS {}", state.sls))));
+        if !state.sls.is_empty() {
+            paras.push((Role::Muted, format!("in SLS {}", state.sls)));
+        }
         let body = self.state_body(self.run, minion, index, room);
         if body.iter().any(|(_, text)| !cause.summary.contains(text.as_str())) {
             paras.push((Role::Muted, format!("\nOn {minion}, Salt said:")));
