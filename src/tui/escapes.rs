@@ -28,8 +28,9 @@ const MOST_SPACES: u16 = 3;
 /// It leaves the terminal with no colour or effect set, as it expects to find it. It takes out of `after` the styles that
 /// cannot be seen, so that the next frame does not differ by them.
 pub fn write_changes(bytes: &mut Vec<u8>, before: &Buffer, after: &mut Buffer) -> io::Result<()> {
-    for cell in after.content.iter_mut().filter(|cell| is_blank(cell)) {
-        cell.fg = Color::Reset;
+    for cell in after.content.iter_mut().filter(|cell| is_blank(cell) && **cell != Cell::EMPTY) {
+        // An empty cell is what hides behind a wide letter, so a space that takes its place must still differ from it.
+        cell.fg = Color::Black;
         cell.modifier = Modifier::empty();
     }
     let mut pen = Pen { bytes, style: Cell::EMPTY, next: None, is_column_sure: false };

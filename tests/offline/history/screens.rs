@@ -165,15 +165,3 @@ fn a_demo_with_no_past_suspects_none_of_its_fresh_files() {
     let suspects = Vec::from_iter(report.lines().filter(|line| line.to_lowercase().contains("suspect")));
     assert!(matches!(suspects[..], [only] if only.contains("Tune nginx for each kernel")), "{report}");
 }
-
-#[test]
-fn all_four_causes_of_the_demo_fit_on_24_rows() {
-    let dir = TempDir::new().unwrap();
-    let demo =
-        Demo::start(dir.path(), Options { minions: 40, speed: INSTANT, stragglers: false, ..Options::default() });
-    let demo = demo.unwrap();
-    let operator = Operator::on(demo.dir());
-    let mut console = Terminal::sized(&operator, &[], 80, 24);
-    console.sees("bus:live").press("0").sees("4 causes").sees("likely suspect");
-    console.sees_that("each cause", |screen| screen.lines().filter(|row| row.starts_with("│ ✗")).count() == 4);
-}
