@@ -20,6 +20,8 @@ from PIL import Image, ImageDraw, ImageFont
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 8
 FONTS = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' if bold else ''}.ttf", 15) for bold in (False, True)}
 PATIENCE = 120
+# The smallest window that the console is made for.
+COLUMNS, ROWS = 80, 24
 ESC = "\x1b"
 # A terminal draws these itself, so that they join from cell to cell. Each has arms to the left, right, up or down.
 LINES = {"─": "lr", "│": "ud", "├": "udr", "┤": "udl", "┬": "lrd", "┴": "lru", "┼": "lrud", "┃": "ud"}
@@ -27,9 +29,9 @@ CORNERS = {"╭": (1, 1), "╮": (-1, 1), "╰": (1, -1), "╯": (-1, -1)}
 
 
 class Console:
-    def __init__(self, terminal: int, columns: int, rows: int) -> None:
+    def __init__(self, terminal: int) -> None:
         self.terminal = terminal
-        self.screen = pyte.Screen(columns, rows)
+        self.screen = pyte.Screen(COLUMNS, ROWS)
         self.stream = pyte.ByteStream(self.screen)
         self.frames: list[tuple[Image.Image, int]] = []
 
@@ -110,9 +112,9 @@ def colour(name: str) -> str:
 
 
 @contextmanager
-def console(binary: str, size: tuple[int, int], *arguments: str, **demo: str) -> Iterator[Console]:
+def console(binary: str, *arguments: str, **demo: str) -> Iterator[Console]:
     ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
     with tempfile.TemporaryDirectory() as home:
         variables = {"HOME": home, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
         variables |= {f"SALTDECK_DEMO_{name.upper()}": value for name, value in demo.items()}
@@ -121,29 +123,30 @@ def console(binary: str, size: tuple[int, int], *arguments: str, **demo: str) ->
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=variables, start_new_session=True
         ) as child:
             try:
-                yield Console(ours, *size).sees("bus:live")
+                yield Console(ours).sees("bus:live")
             finally:
                 child.terminate()
 
 
 def stills(binary: str, out: Path) -> None:
-    with console(binary, (120, 32), speed="5") as wide:
-        wide.press("2").sees("done in").save(out / "run.png").press("xjj").save(out / "matrix.png")
-        wide.press("5").save(out / "jobs.png")
-        wide.press("1/G@role:web\r").save(out / "fleet.png")
-        wide.press("plogrotate\r").sees("apply this preview").save(out / "preview.png")
-        wide.press("a").sees("yes, on").save(out / "confirm.png").press(ESC)
-        wide.press("1").press(ESC).press(":doctor\r").sees("finding").save(out / "doctor.png")
-    with console(binary, (80, 24), "--minions", "1000", speed="4") as narrow:
-        narrow.press("3").sees("done in").sees("since last").sees("suspect").outlasts("updating")
-        narrow.save(out / "triage.png").press("0").sees("failing, 24h").outlasts("stale").save(out / "overview.png")
-        narrow.press(":").sees("suspect commit").save(out / "palette.png")
-    with console(binary, (80, 24), "--minions", "300", "--theme", "light", speed="8") as light:
+    with console(binary, speed="5") as small:
+        small.press("2").sees("done in").save(out / "run.png").press("xjj").save(out / "matrix.png")
+        small.press("5").save(out / "jobs.png")
+        small.press("1/G@role:web\r").save(out / "fleet.png")
+        small.press("plogrotate\r").sees("apply this preview").save(out / "preview.png")
+        small.press("a").sees("yes, on").save(out / "confirm.png").press(ESC)
+        small.press("1").press(ESC).press(":doctor\r").sees("finding").save(out / "doctor.png")
+    with console(binary, "--minions", "1000", speed="4") as large:
+        large.press("3").sees("done in").sees("since last").sees("suspect").outlasts("updating")
+        large.save(out / "triage.png").press("0").sees("failing, 24h")
+        large.outlasts("Not current").outlasts("stale").save(out / "overview.png")
+        large.press(":").sees("suspect commit").save(out / "palette.png")
+    with console(binary, "--minions", "300", "--theme", "light", speed="8") as light:
         light.press("2").sees("done in").press("Mn").save(out / "map-light.png")
 
 
 def animation(binary: str, out: Path) -> None:
-    with console(binary, (80, 24), background="false", speed="6") as deck:
+    with console(binary, background="false", speed="6") as deck:
         deck.sees("Debian").film(1500).press("/").press("G@role:").film(700).press("web or ").film(700)
         deck.press("api*").film(1200).press("\rp").film(1200).press("\r").sees("yes, on").film(1200)
         deck.press("y").sees("apply this preview", filming=True).film(2500).press("*a").sees("yes, on").film(2000)
