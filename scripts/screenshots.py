@@ -151,7 +151,7 @@ def animation(binary: str, out: Path) -> None:
         deck.press("api*").film(1200).press("\rp").film(1200).press("\r").sees("yes, on").film(1200)
         deck.press("y").sees("apply this preview", filming=True).film(2500).press("*a").sees("yes, on").film(2000)
         deck.press("\t\t\x150\r").film(1500).press("y").sees("APPLY").sees("done in", filming=True).film(1000)
-        deck.press("Mn").film(2500).press("3j").film(5000)
+        deck.press("Mn").film(2500).press("3j").sees("suspect").film(5000)
         frames = [frame.quantize(128, Image.Quantize.FASTOCTREE) for frame, _ in deck.frames]
         durations = [milliseconds for _, milliseconds in deck.frames]
         frames[0].save(out / "tour.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
