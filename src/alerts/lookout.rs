@@ -10,6 +10,7 @@ use super::rule::{Sight, Vision};
 use crate::engine::elapsed;
 use crate::history::collector::{Archive, CollectError, DatedStatus, EventQueue, FollowNews};
 use crate::salt::MinionId;
+use crate::salt::members::MemberSet;
 
 /// Each look costs a rest of this many times its length, which bounds their share of a core. A quiet time counts as rest
 /// in advance, up to `LONGEST_REST`, so the first looks after it come at once.
@@ -45,7 +46,7 @@ impl<'a> Lookout<'a> {
     pub fn new(archive: &'a Archive) -> Self {
         Self {
             archive,
-            queue: EventQueue::default(),
+            queue: archive.new_queue(),
             sight: watch::Sender::new((Instant::now(), Sight { time: archive.now(), ..Sight::default() })),
             collector: watch::Sender::default(),
             accepted: RefCell::default(),
@@ -61,6 +62,10 @@ impl<'a> Lookout<'a> {
             let problem = match news {
                 FollowNews::Reading(..) => return,
                 FollowNews::Problem(why) => Some(why.clone()),
+                FollowNews::MemberProblem(_) => {
+                    probe_now.notify_one();
+                    None
+                }
                 // The job cache can be read while the bus is still lost.
                 _ if !queue.is_open() => collector.borrow().problem.clone(),
                 FollowNews::CaughtUp(_) | FollowNews::Recorded => None,
@@ -90,10 +95,12 @@ impl<'a> Lookout<'a> {
     }
 
     async fn keep_probing(&self) {
+        let mut absent = MemberSet::default();
         loop {
             let outage = self.archive.outage().await.map(|error| error.to_string());
-            let wait = if outage.is_some() { PROBE_WHILE_AWAY } else { self.round() };
-            if outage != self.collector.borrow().outage {
+            let absent_before = std::mem::replace(&mut absent, self.archive.master().absent_members());
+            let wait = if outage.is_some() || !absent.is_empty() { PROBE_WHILE_AWAY } else { self.round() };
+            if outage != self.collector.borrow().outage || absent != absent_before {
                 self.collector.send_modify(|collector| collector.outage = outage);
                 self.look_soon();
             }

@@ -41,6 +41,9 @@ pub struct Global {
     /// A profile from the config file
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
+    /// Keep only the minions of these members of the profile
+    #[arg(long, global = true, value_name = "NAME,…", value_delimiter = ',')]
+    pub member: Vec<String>,
     /// Use the built-in simulated fleet
     #[arg(long, global = true)]
     pub demo: bool,
@@ -325,6 +328,9 @@ pub struct Sending {
     /// Never have two minions with the same value of this grain at work at once
     #[arg(long, value_name = "GRAIN")]
     pub spread: Option<String>,
+    /// Finish one member's minions before the next one's, in the profile's order
+    #[arg(long)]
+    pub by_member: bool,
     /// A function that must succeed on each batch, such as 'service.status nginx'
     #[arg(long, value_name = "CALL", requires = "batch")]
     pub health: Option<String>,

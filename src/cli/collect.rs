@@ -23,7 +23,7 @@ pub async fn once(session: &mut Session, json: bool) -> Result<u8> {
         bail!("the master keeps no job cache, so only `collect --follow` can see its jobs");
     }
     print_collected(archive, &collected, json)?;
-    Ok(if collected.unreadable.is_empty() { SUCCESS } else { FAILURE })
+    Ok(if collected.unreadable.is_empty() && collected.absent.is_empty() { SUCCESS } else { FAILURE })
 }
 
 pub async fn follow(session: &mut Session, metrics: Option<&str>, json: bool) -> Result<u8> {
@@ -58,7 +58,7 @@ fn tell(archive: &Archive, report: Report, json: bool) {
     let line = match report {
         Report::Collector(FollowNews::CaughtUp(collected)) => return drop(print_collected(archive, &collected, json)),
         Report::Collector(FollowNews::Reading(..) | FollowNews::Recorded) => return,
-        Report::Collector(FollowNews::Problem(why)) => format!("{why}; trying again"),
+        Report::Collector(FollowNews::Problem(why) | FollowNews::MemberProblem(why)) => format!("{why}; trying again"),
         Report::StandingBy => "another collector sends this master's alerts; this one takes over if that ends".into(),
         Report::Delivered(alert, receiver) => format!("the {receiver} took {}", named(alert)),
         Report::NotDelivered(alert, receiver, why) => {

@@ -1,6 +1,7 @@
 //! `forget`: removes a secret that the masker could not know from all that is stored for a master.
 
 use std::io::{self, IsTerminal, Read};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use tokio::task::spawn_blocking;
@@ -20,8 +21,12 @@ const LONGEST_TEXT: usize = 64 << 10;
 pub async fn forget(sources: &mut Sources, json: bool) -> Result<u8> {
     let setup = sources.setup.clone();
     let files = sources.with_login(async |connection: &Connection| connection.stored_files(&setup).await).await?;
-    let eraser = Eraser::new(&read_text().await?, without_passing)?;
-    let forgotten = spawn_blocking(move || files.forget(eraser)).await??;
+    let eraser = Arc::new(Eraser::new(&read_text().await?, without_passing)?);
+    let mut forgotten = Forgotten::default();
+    for files in files {
+        let eraser = Arc::clone(&eraser);
+        forgotten.add(spawn_blocking(move || files.forget(&eraser)).await??);
+    }
     if json {
         print_json(&forgotten)?;
     } else {

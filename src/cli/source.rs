@@ -4,18 +4,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use futures_util::future::join_all;
 use secrecy::SecretString;
 
 use super::args::Global;
 use super::output::{ask, ask_unseen, can_ask, say};
 use crate::demo::{self, Demo, ScratchDir};
 use crate::salt::args::shell_quote;
-use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, Session, Source, Tls};
+use crate::salt::members::MemberSet;
+use crate::session::{ApiEnvironment, ConnectError, Connection, Label, Login, MemberSources, Session, Source, Tls};
 use crate::store::config::Profile;
 use crate::store::{Setup, nearest};
 
 const DEFAULT_CONFIG_DIR: &str = "/etc/salt";
 const DEFAULT_EAUTH: &str = "pam";
+const NO_LOCAL_LOGIN: &str = "--eauth needs a login: set SALTAPI_USER and SALTAPI_PASS";
 
 pub struct Sources {
     pub global: Global,
@@ -57,20 +60,15 @@ impl Sources {
         &mut self,
         mut attempt: impl AsyncFnMut(&Connection) -> Result<T, ConnectError>,
     ) -> Result<T> {
-        let (mut connection, wanted) = self.connection()?;
-        // A local master would take our own key instead, which is not what `--eauth` asks for.
-        let local_eauth =
-            matches!(connection.source, Source::Local { login: None, use_token: false, .. }) && wanted.eauth.is_some();
-        let first = match local_eauth {
-            true => {
-                Err(ConnectError::NeedsLogin("--eauth needs a login: set SALTAPI_USER and SALTAPI_PASS".to_owned()))
-            }
-            false => attempt(&connection).await,
+        let (mut connection, wanted) = self.connection().await?;
+        let first = if lacks_local_login(&connection.source, &wanted) {
+            Err(ConnectError::NeedsLogin(NO_LOCAL_LOGIN.to_owned()))
+        } else {
+            attempt(&connection).await
         };
         match first {
             Err(ConnectError::NeedsLogin(_)) if can_ask() => {
-                let (Source::Local { login, .. } | Source::Api { login, .. }) = &mut connection.source;
-                *login = Some(prompt_login(wanted).await?);
+                connection.source.set_login(prompt_login(wanted).await?);
                 Ok(attempt(&connection).await?)
             }
             outcome => Ok(outcome?),
@@ -122,11 +120,14 @@ impl Sources {
     }
 
     /// The connection, and as much of a login as is known.
-    fn connection(&mut self) -> Result<(Connection, ApiEnvironment)> {
+    async fn connection(&mut self) -> Result<(Connection, ApiEnvironment)> {
         let profile = self.profile()?;
         let global = &self.global;
         if global.minions.is_some() && !global.demo {
             bail!("--minions sets the size of the demo fleet; add --demo");
+        }
+        if !global.member.is_empty() && profile.members.is_empty() {
+            bail!("--member chooses among the `members` of a profile, and this master has none");
         }
         let label = Label {
             profile: self.profile_name()?.cloned(),
@@ -148,6 +149,62 @@ impl Sources {
             self.demo = Some((demo, dir));
             return Ok((connection, ApiEnvironment::default()));
         }
+        if profile.members.is_empty() {
+            let (source, wanted) = self.source_of(profile)?;
+            return Ok((Connection { source, ..connection }, wanted));
+        }
+        let mut members = Vec::new();
+        for (name, member) in profile.members.iter().filter_map(|name| self.setup.config.profiles.get_key_value(name)) {
+            connection.label.read_only |= member.read_only;
+            connection.label.production |= member.production;
+            members.push((name.clone(), self.source_of(member.clone())?));
+        }
+        let members = self.logged_in(members).await?;
+        connection.source = self.fleet_of(&connection, members)?;
+        Ok((connection, ApiEnvironment::default()))
+    }
+
+    /// Asks for the logins that the members want. With no terminal, a member that lacks one counts as away.
+    async fn logged_in(&self, members: Vec<(String, (Source, ApiEnvironment))>) -> Result<Vec<(String, Source)>> {
+        let asks_for_login = async |source: &Source| {
+            let may_ask = matches!(source, Source::Api { login: None, .. }) && can_ask();
+            may_ask && Connection::to(source.clone()).needs_login(&self.setup).await
+        };
+        let asking = join_all(members.iter().map(|(_, (source, _))| asks_for_login(source))).await;
+        let mut sources = Vec::new();
+        for ((name, (mut source, wanted)), asks) in members.into_iter().zip(asking) {
+            if asks || lacks_local_login(&source, &wanted) {
+                if !can_ask() {
+                    bail!("{name}: {NO_LOCAL_LOGIN}");
+                }
+                say(format!("Log in to {name}"));
+                source.set_login(prompt_login(wanted).await?);
+            }
+            sources.push((name, source));
+        }
+        Ok(sources)
+    }
+
+    /// The members as one fleet, with those of `--member` in view.
+    fn fleet_of(&self, connection: &Connection, members: Vec<(String, Source)>) -> Result<Source> {
+        let names: Vec<&str> = members.iter().map(|(name, _)| name.as_str()).collect();
+        let mut chosen = MemberSet::default();
+        for wanted in &self.global.member {
+            let position = names.iter().position(|name| *name == wanted.trim());
+            chosen
+                .insert(position.ok_or_else(|| anyhow!("'{wanted}' is no member; choose from {}", names.join(", ")))?);
+        }
+        if chosen.is_empty() {
+            chosen = (0..members.len()).collect();
+        }
+        let name = connection.label.profile.clone().unwrap_or_else(|| "demo".to_owned());
+        let dir = connection.paths(&self.setup).master_dir(&MemberSources::identity(&name));
+        Ok(Source::Members(MemberSources { name, members, chosen, dir }))
+    }
+
+    /// How to reach the one master of a profile, and as much of a login as is known.
+    fn source_of(&self, profile: Profile) -> Result<(Source, ApiEnvironment)> {
+        let global = &self.global;
         let eauth = global.eauth.clone().or(profile.eauth);
         let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
         let names_api = profile.api.is_some() || is_set("SALTAPI_URL") && !is_set("SALT_CONFIG_DIR");
@@ -171,7 +228,7 @@ impl Sources {
             user,
             password,
         });
-        connection.source = match url {
+        let source = match url {
             None => local(config_dir.unwrap_or_else(|| DEFAULT_CONFIG_DIR.into()), login, global.token),
             Some(url) => Source::Api {
                 url,
@@ -187,7 +244,7 @@ impl Sources {
                 token_dir: Some(self.setup.paths.state_dir.join("tokens")),
             },
         };
-        Ok((connection, ApiEnvironment { url: None, user, password, eauth }))
+        Ok((source, ApiEnvironment { url: None, user, password, eauth }))
     }
 
     fn options_again(&self) -> String {
@@ -197,6 +254,7 @@ impl Sources {
             ("-c", path(&global.config_dir)),
             ("--api", global.api.clone()),
             ("--profile", global.profile.clone()),
+            ("--member", Some(global.member.join(",")).filter(|names| !names.is_empty())),
             ("--eauth", global.eauth.clone()),
             ("--user", global.user.clone()),
             ("--ca", path(&global.ca)),
@@ -213,6 +271,11 @@ impl Sources {
             valued.into_iter().filter_map(|(option, value)| Some(format!(" {option} {}", shell_quote(&value?))));
         valued.chain(switches.into_iter().filter(|(_, on)| *on).map(|(option, _)| format!(" {option}"))).collect()
     }
+}
+
+/// A local master would take our own key instead, which is not what `--eauth` asks for.
+fn lacks_local_login(source: &Source, wanted: &ApiEnvironment) -> bool {
+    matches!(source, Source::Local { login: None, use_token: false, .. }) && wanted.eauth.is_some()
 }
 
 fn local(config_dir: PathBuf, login: Option<Login>, use_token: bool) -> Source {

@@ -93,7 +93,8 @@ pub enum Link {
 
 /// Any question, whatever the type of its answer. Every `Question` is one.
 pub trait Destination: Debug + Send + Sync {
-    fn open(&self, context: Context) -> BoxFuture<'static, Result<Document, Gap>>;
+    /// `member` is the one of several masters whose page holds the link.
+    fn open(&self, context: Context, member: Option<usize>) -> BoxFuture<'static, Result<Document, Gap>>;
 }
 
 /// Something that changes the master or its minions.

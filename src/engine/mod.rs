@@ -28,7 +28,7 @@ mod uplink;
 
 pub use cleared::ClearedCall;
 pub use fleet::histogram::{GrainGroup, group_by_grain};
-pub use fleet::{Fleet, Minion, Mute, MuteTerms, PastRun, Presence, Recorded, Resource};
+pub use fleet::{Fleet, Minion, Mute, MuteTerms, PastRun, Presence, Recorded, Resource, Routes};
 pub use force::Force;
 pub use ids::{QueryId, RunId};
 pub use phase::{Phase, Tally};

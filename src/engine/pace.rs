@@ -155,6 +155,9 @@ pub struct Pace {
     pub pause_after_canary: bool,
     /// No two minions with the same value of this grain work at once.
     pub spread: Option<String>,
+    /// One member's minions are done before the next one's begin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_member: bool,
     /// Their secrets are masked, as this is journalled.
     #[serde(flatten)]
     pub steps: StepWords,
@@ -179,6 +182,7 @@ impl Default for Pace {
             wait: Duration::ZERO,
             pause_after_canary: false,
             spread: None,
+            by_member: false,
             steps: StepWords::default(),
             health_withheld: false,
             health_timeout: Duration::ZERO,
@@ -208,12 +212,17 @@ impl Pace {
     pub fn is_staged(&self) -> bool {
         let is_only_capped = matches!(self.shape, Shape::Window(_)) && self.max_failures.of(1) == 0;
         let has_waves = self.shape != Shape::AllAtOnce && !(is_only_capped && self.wait.is_zero());
-        has_waves || self.is_gated() || self.spread.is_some() || self.pause_after_canary
+        has_waves || self.is_gated() || self.spread.is_some() || self.by_member || self.pause_after_canary
     }
 
     /// A window cannot slide past a health check or a go-ahead, so those make waves of it.
     pub fn slides(&self) -> bool {
-        !matches!(self.shape, Shape::Waves(_)) && !self.is_gated() && !self.pause_after_canary
+        let has_waves = matches!(self.shape, Shape::Waves(_)) || self.by_member && self.shape == Shape::AllAtOnce;
+        !has_waves && !self.is_gated() && !self.pause_after_canary
+    }
+
+    pub fn is_all_at_once(&self) -> bool {
+        self.shape == Shape::AllAtOnce && self.spread.is_none() && !self.by_member
     }
 
     pub fn set_words(&mut self, step: WaveStep, words: Vec<String>, is_masked: bool) {

@@ -1,5 +1,6 @@
 //! The engine, which owns the parts and routes between them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -19,6 +20,7 @@ use super::runs::listing::JobListing;
 use super::runs::orchestration::{self, OrchestrationStep, StartingRunners};
 use super::runs::run::Run;
 use super::send::control_jobs::ControlJobs;
+use super::send::finding::RouteFinders;
 use super::send::gates::Gates;
 use super::send::liveness::Liveness;
 use super::send::plan_checks::PlanChecks;
@@ -32,6 +34,7 @@ use super::send::{dispatch, follow_ups, keeping, restore};
 use super::settings::Settings;
 use super::uplink::{Effect, Link, Notice, Sent, Uplink};
 use crate::salt::inputs::Comparison;
+use crate::salt::members::Membership;
 use crate::salt::target::TargetError;
 use crate::salt::{Jid, MinionId};
 
@@ -55,6 +58,7 @@ pub(super) struct Senders {
     pub control_jobs: ControlJobs,
     preparations: Preparations,
     gates: Gates,
+    finders: RouteFinders,
     plans: PlanChecks,
     liveness: Liveness,
 }
@@ -89,10 +93,34 @@ impl Engine {
 
     pub fn set_link(&mut self, link: Link) {
         if let Some(since) = self.gaps.set_link(&mut self.uplink, link) {
-            self.senders.queries.missed_events();
-            let Self { settings, fleet, runs, uplink, events, listed, .. } = self;
-            Gaps::close(&mut SharedParts { settings, fleet, runs, uplink }, events, listed, since);
+            self.close_gap(since);
         }
+    }
+
+    /// A single master is the first and only member.
+    pub fn set_link_of(&mut self, member: usize, link: Link) {
+        if !self.fleet.routes.membership.has_members() {
+            return self.set_link(link);
+        }
+        let was_lost = self.uplink.is_lost();
+        let gap = self.fleet.routes.set_link(member, link, self.uplink.now);
+        self.set_link(self.fleet.routes.link_of_all(self.uplink.now));
+        if let Some(since) = gap
+            && !was_lost
+        {
+            self.close_gap(since);
+        }
+    }
+
+    pub fn set_membership(&mut self, membership: Arc<Membership>) {
+        self.runs.membership = Arc::clone(&membership);
+        self.fleet.routes.membership = membership;
+    }
+
+    fn close_gap(&mut self, since: Timestamp) {
+        self.senders.queries.missed_events();
+        let Self { settings, fleet, runs, uplink, events, listed, .. } = self;
+        Gaps::close(&mut SharedParts { settings, fleet, runs, uplink }, events, listed, since);
     }
 
     /// Whether time alone can change anything. While it cannot, the session sets no timer.
@@ -126,6 +154,7 @@ impl Engine {
             if let Some(minions) = dispatch::advance(shared, id) {
                 senders.gates.start(shared, &mut senders.queries, id, minions);
             }
+            senders.finders.settle(shared, &mut senders.queries, id);
             senders.plans.settle(shared, &mut senders.queries, id);
             senders.preparations.settle(shared, &mut senders.queries, id);
             // A run has not ended while some of its cached returns have come and others are about to.

@@ -31,6 +31,8 @@ pub enum Link {
 #[derive(Debug, Clone)]
 pub struct Order {
     pub jid: Jid,
+    /// Where there are several masters, the one that it goes through.
+    pub member: Option<usize>,
     pub target: WireTarget,
     pub call: ClearedCall,
     /// The run whose journal must hold this job before it goes.
@@ -134,9 +136,9 @@ impl Uplink {
     }
 
     /// Publishes a job that needs no journal, and gives its id.
-    pub fn publish(&mut self, target: WireTarget, call: ClearedCall) -> Jid {
+    pub fn publish(&mut self, member: Option<usize>, target: WireTarget, call: ClearedCall) -> Jid {
         let jid = self.new_jid();
-        self.effects.push(Effect::Publish(Order { jid: jid.clone(), target, call, journal: None }));
+        self.effects.push(Effect::Publish(Order { jid: jid.clone(), member, target, call, journal: None }));
         jid
     }
 

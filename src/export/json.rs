@@ -48,6 +48,8 @@ struct MinionReport<'a> {
     changed: u32,
     changes: Vec<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    masters: Option<Vec<&'a str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     jid: Option<&'a Jid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     attempts: Option<usize>,
@@ -125,6 +127,7 @@ pub fn dated_json<'a>(run: &'a Run, onsets: KnownOnsets<'a>, masker: &Masker) ->
             failed: counts.failed,
             changed: counts.changed,
             changes: changed_ids(id),
+            masters: run.membership.masters_of(id),
             jid: if several_jobs { slot.jid.as_ref() } else { None },
             attempts: Some(slot.attempts()).filter(|&attempts| attempts > 1),
             returned: has_answer.then(|| MaskedReturn { run, minion: id, masker: of_run.clone() }),

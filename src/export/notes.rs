@@ -153,14 +153,18 @@ pub fn removals(pace: &Pace) -> Option<String> {
 
 pub fn pace(pace: &Pace, total: usize) -> String {
     let mut parts = vec![match &pace.shape {
+        Shape::AllAtOnce if pace.by_member => "Each master's minions at once".to_owned(),
         Shape::AllAtOnce => "All at once".to_owned(),
         Shape::Window(_) => format!("{} at a time", pace.width(0, total).min(total)),
         waves => format!("In waves of {waves}"),
     }];
+    if pace.by_member {
+        parts.push("one master after another".to_owned());
+    }
     parts.extend(pace.spread.as_ref().map(|grain| format!("one per {grain}")));
     parts.extend(pace.steps.health.first().map(|function| format!("gated on {function}")));
     let budget = pace.max_failures.of(total);
-    if budget > 0 && (pace.shape != Shape::AllAtOnce || pace.spread.is_some()) {
+    if budget > 0 && !pace.is_all_at_once() {
         parts.push(format!("stopping once {budget} failed or fell silent"));
     }
     format!("{}.", parts.join(", "))
@@ -220,6 +224,8 @@ pub fn slot_note(note: SlotNote) -> &'static str {
         SlotNote::Mocked => "mock=True called no state, so nothing was applied",
         SlotNote::SecondMachine => "two machines answer with this id and key; give one of them its own",
         SlotNote::SecondMachineFailed => "two machines answer with this id, and the second one did not pass",
+        SlotNote::MemberAway => "its master is away, so it was sent nothing",
+        SlotNote::MemberLost => "its master was lost after the job went out, so it may or may not have run",
         SlotNote::AwaitsSaltBatch => "Salt's batch has not reached it",
         SlotNote::MissedBySaltBatch => "Salt's batch ended before it",
         SlotNote::GaveUp(GaveUp::MasterLost) => "the master stopped answering",

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::suspects::{self, SuspectReport};
 pub use super::times::when;
 use crate::document::words::counted;
+use crate::history::AbsentMember;
 use crate::history::Onset;
 use crate::salt::secrets::Masker;
 use crate::tree::TreeSuspects;
@@ -116,6 +117,13 @@ pub struct GapReport {
 
 pub fn gap_reports(gaps: &[Range<Timestamp>]) -> Vec<GapReport> {
     gaps.iter().map(|gap| GapReport { from: gap.start, until: gap.end }).collect()
+}
+
+pub fn absence_note(member: &AbsentMember) -> String {
+    match &member.why {
+        Some(why) => format!("the latest jobs of {} are missing: {why}", member.name),
+        None => format!("the jobs of {} are still being read", member.name),
+    }
 }
 
 /// The newest gaps, and how many more there are.

@@ -226,7 +226,9 @@ impl ReportOutline<'_> {
     fn causes(&mut self, onsets: KnownOnsets, fleet: &Fleet) {
         let causes = self.run.results.causes();
         for (index, cause) in causes.iter().enumerate().take(MOST_SECTIONS) {
-            let clues = Clues::find(cause, &self.run.results, self.run.statuses(), |minion| fleet.grains(minion));
+            let clues = Clues::find(cause, &self.run.results, self.run.statuses(), &self.run.membership, |minion| {
+                fleet.grains(minion)
+            });
             let onset = onsets.and_then(|onsets| onsets.get(&cause.key));
             let onset = onset.map(|onset| (onset, self.run.ended.or(self.run.started).unwrap_or(onset.since)));
             let layout = CauseLayout { cause, clues: Some(&clues), onset, masker: &self.masker };

@@ -12,7 +12,7 @@ use crate::salt::secrets::{MaskedData, Masker};
 use crate::salt::{Call, Job};
 
 /// The mark that holds the date of the newest journal that was read.
-const JOURNALS: &str = "journals";
+pub(super) const JOURNALS: &str = "journals";
 
 impl Database {
     pub fn newest_journal_read(&mut self) -> Result<Option<Micros>, HistoryError> {

@@ -40,6 +40,18 @@ impl Coverage {
         self.0[..after].last().is_some_and(|stretch| time <= stretch.end)
     }
 
+    /// The stretches that both have.
+    pub fn shared_with(&self, other: &Self) -> Self {
+        let mut shared = Vec::new();
+        for ours in &self.0 {
+            let from = other.0.partition_point(|theirs| theirs.end <= ours.start);
+            for theirs in other.0[from..].iter().take_while(|theirs| theirs.start < ours.end) {
+                shared.push(ours.start.max(theirs.start)..ours.end.min(theirs.end));
+            }
+        }
+        Self(shared)
+    }
+
     /// What we did not see between the first stretch and `now`, oldest first.
     pub fn gaps(&self, now: Timestamp) -> Vec<Range<Timestamp>> {
         let open_end = self.end().filter(|end| *end + JUST_NOW < now).map(|_| now);

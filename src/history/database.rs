@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::error::HistoryError;
 use super::migration;
@@ -28,6 +28,18 @@ pub struct Database {
     remembered: Remembered,
     key: DigestKey,
     path: PathBuf,
+}
+
+pub(super) struct DatabaseSnapshot<'a> {
+    transaction: Transaction<'a>,
+    remembered: &'a Remembered,
+    key: &'a DigestKey,
+}
+
+impl DatabaseSnapshot<'_> {
+    pub fn tables(&self) -> Tables<'_> {
+        Tables { sql: &self.transaction, remembered: self.remembered, key: self.key }
+    }
 }
 
 impl Database {
@@ -129,6 +141,12 @@ impl Database {
     /// Sees the database as it was at one moment, and never waits for a writer.
     pub(super) fn read<T>(&mut self, work: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T, HistoryError> {
         self.transaction(TransactionBehavior::Deferred, work)
+    }
+
+    /// As [`Database::read`], for reading several databases side by side.
+    pub(super) fn snapshot(&mut self) -> Result<DatabaseSnapshot<'_>, HistoryError> {
+        let transaction = self.connection.transaction().map_err(|error| HistoryError::of(&self.path, &error))?;
+        Ok(DatabaseSnapshot { transaction, remembered: &self.remembered, key: &self.key })
     }
 
     /// Stores all of the work or none of it.

@@ -9,8 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::collector::{
-    Archive, CausePlaces, CollectError, DatedCauses, DatedStatus, EventQueue, FollowNews, ReadLimit, RunHistory,
-    RunQuery,
+    Archive, CausePlaces, CollectError, DatedCauses, DatedStatus, EventQueue, FollowNews, RunHistory, RunQuery,
 };
 use crate::engine::journal::Check;
 use crate::engine::results::Status;
@@ -129,7 +128,8 @@ pub struct HistoryFeed {
 impl HistoryFeed {
     pub fn new(archive: Archive) -> Self {
         let (answers, receiver) = watch::channel(HistoryAnswers::default());
-        let (queue, wanted, search) = Default::default();
+        let queue = archive.new_queue();
+        let (wanted, search) = Default::default();
         Self {
             channels: Channels { archive, queue, wanted, search, answers },
             answers: receiver,
@@ -209,23 +209,29 @@ impl HistoryFeed {
     }
 
     /// The console keeps every job. A command keeps only the state runs that it follows, and stores them as it ends.
-    pub fn offer(&self, items: &[BusItem], engine: &Engine) {
+    pub fn offer(&self, member: usize, items: &[BusItem], engine: &Engine) {
         let Channels { archive, queue, .. } = &self.channels;
-        if !self.is_started {
-            if !engine.settings.follow_all {
-                queue.offer(items.iter().filter(|item| is_of_state_run(item, engine)), archive.now());
-            }
+        if !self.is_started && engine.settings.follow_all {
             return;
         }
-        let offered = queue.offer(items, archive.now());
-        if offered > 0 && archive.note_traffic(offered) && !self.answers.borrow().is_waiting {
+        let kept = items.iter().filter(|item| self.is_started || is_of_state_run(item, engine));
+        // A member's own history knows its minions by Salt's ids.
+        let membership = &engine.fleet.routes.membership;
+        let by_salt_id = |item: &BusItem| {
+            if membership.has_members() { item.renamed(|name| MinionId::new(membership.salt_id(name))) } else { None }
+        };
+        let kept = Vec::from_iter(kept.map(|item| (item, by_salt_id(item))));
+        let offered =
+            queue.of_member(member).offer(kept.iter().map(|(item, own)| own.as_ref().unwrap_or(item)), archive.now());
+        if self.is_started && offered > 0 && archive.note_traffic(offered) && !self.answers.borrow().is_waiting {
             self.channels.publish(|answers| answers.is_waiting = true);
         }
     }
 
-    pub fn set_bus_open(&self, is_open: bool) {
-        if self.channels.queue.is_open() != is_open {
-            self.channels.queue.set_open(is_open);
+    pub fn set_bus_open(&self, member: usize, is_open: bool) {
+        let queue = self.channels.queue.of_member(member);
+        if queue.is_open() != is_open {
+            queue.set_open(is_open);
             self.refresh();
         }
     }
@@ -287,7 +293,7 @@ impl Channels {
                     answers.collector_problem = None;
                     answers.jobs_left = collected.left;
                 }),
-                FollowNews::Recorded => {}
+                FollowNews::Recorded | FollowNews::MemberProblem(_) => {}
                 // What was stored is still worth showing, beside the problem.
                 FollowNews::Problem(why) => self.publish(|answers| {
                     answers.reading = None;
@@ -296,7 +302,7 @@ impl Channels {
             }
             self.wanted.send_modify(|wanted| wanted.has_caught_up = true);
         };
-        let error = self.archive.follow(&self.queue, &ReadLimit::CONSOLE, &report).await;
+        let error = self.archive.follow(&self.queue, &report).await;
         report(FollowNews::Problem(error.to_string()));
     }
 
@@ -405,6 +411,7 @@ pub fn recorded(minion: &MinionCondition) -> Recorded {
         is_silent: minion.silent_since.is_some(),
         is_unhealthy: minion.unhealthy.is_some(),
         doubt: match minion.staleness {
+            _ if minion.condition == MinionVerdict::Unknown => Some("its master is away"),
             Some(Staleness::RunLost(_)) => Some("a run has not returned"),
             Some(Staleness::RunCutShort(_)) => Some("a run was cut short"),
             Some(Staleness::Replaced(_)) => Some("new machine, no run yet"),

@@ -69,6 +69,7 @@ fn once_heard(minion: &MinionCondition) -> MinionVerdict {
 /// Without this, one that was away for a week could never be picked to catch up.
 fn is_settled(minion: &MinionCondition) -> bool {
     match minion.unread {
+        _ if minion.is_out_of_sight => false,
         None => true,
         Some(UnreadReason::Vanished) => once_heard(minion) == MinionVerdict::Stale,
         Some(_) => false,

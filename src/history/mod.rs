@@ -4,6 +4,7 @@
 //!
 //! `writer` turns returns into the rows of `schema.sql`, `order` places each run, and `latest` adds a minion's runs up.
 //! `reading` knows which jobs are missing. `status`, `onset`, `comparison`, `recent` and `entries` answer from those.
+//! `members` makes one history of those of several masters.
 
 mod awaited;
 mod checks;
@@ -22,6 +23,7 @@ mod identity;
 mod import;
 mod last_highstate;
 mod latest;
+mod members;
 mod migration;
 mod model;
 mod mutes;
@@ -55,6 +57,7 @@ pub use self::filter::{Fit, StatusWord};
 pub use self::habits::{StateTrend, Trend};
 pub use self::identity::{CauseFinder, CauseTrace, Fate, cause_id};
 pub use self::last_highstate::LastHighstate;
+pub use self::members::AbsentMember;
 pub use self::model::{HEALTH_CHECK, OutcomeKind, RequestExtent, StateName, StoredOutcome, StoredRequest, WHOLE_RUN};
 pub use self::mutes::{CAUSES_FILE, CauseMute, MuteChange, MutedCause, Mutes};
 pub use self::onset::{CAUSES_WITH_SUSPECTS, Onset};

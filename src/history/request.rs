@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::model::{Purpose, RequestDigests, RequestExtent, StoredRequest};
 use super::tables::Tables;
 use crate::salt::functions::StateSource;
-use crate::salt::secrets::Masker;
+use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Call, Client, Data, Jid, Job, Starter, Value, args};
 
 pub const LONGEST_NAME: usize = 2000;
@@ -129,6 +129,11 @@ fn saltenv_of(call: &Call) -> String {
 
 pub fn cut(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most { text.into() } else { format!("{} {CUT}", &text[..text.floor_char_boundary(most)]).into() }
+}
+
+/// Whether a stored text may have been masked or cut.
+pub fn is_altered(text: &str) -> bool {
+    text.contains(MASK) || text.contains(CUT)
 }
 
 /// Masked changes within the size that we keep, with `edit` applied to each text. A command's pid is left out, so that

@@ -22,7 +22,7 @@ use crate::salt::{Call, Data, Job, Return, Value, job_in_the_way};
 const MOST_ROSTERS_REMEMBERED: usize = 50_000;
 const TRIMMED: &str = "Salt trimmed this return; raise max_event_size on the minion and the master";
 /// Salt makes up a state of this function to say that the top file has nothing for the minion.
-const NO_STATES: &str = "no.None";
+pub const NO_STATES: &str = "no.None";
 
 /// A run without its times.
 #[derive(Default)]

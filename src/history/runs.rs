@@ -9,6 +9,10 @@ use super::model::{RowId, StoredRun};
 use super::sql::{DAY, JsonColumn, Micros, Statements};
 use super::tables::Tables;
 
+/// This mark grows with each run that is older than one which its minion had. A fleet's history copies only newer runs
+/// while it stays the same.
+pub const BACKDATED: &str = "backdated";
+
 /// The runs before this mark have been pruned.
 pub fn horizon(tables: Tables) -> Result<Micros> {
     Ok(tables.mark("horizon")?.unwrap_or(0))
@@ -35,7 +39,7 @@ pub fn recent(tables: Tables, minion: RowId, last: Micros, most: i64) -> Result<
 }
 
 /// Reads the columns in the order of `schema.sql`.
-fn read_run(row: &Row) -> Result<StoredRun> {
+pub fn read_run(row: &Row) -> Result<StoredRun> {
     let time: Micros = row.get(1)?;
     let arrived = time + row.get::<_, i64>(9)? * 1000;
     Ok(StoredRun {
@@ -80,11 +84,17 @@ pub struct RunBatch<'a> {
     pub tables: Tables<'a>,
     /// Minions with a run that is older than one which they had already.
     out_of_order: BTreeSet<RowId>,
+    has_backdated: bool,
 }
 
 impl<'a> RunBatch<'a> {
     pub fn new(tables: Tables<'a>) -> Self {
-        Self { tables, out_of_order: BTreeSet::new() }
+        Self { tables, out_of_order: BTreeSet::new(), has_backdated: false }
+    }
+
+    /// For a minion that is about to get many runs.
+    pub fn add_up_at_the_end(&mut self, minion: RowId) {
+        self.out_of_order.insert(minion);
     }
 
     /// Gives the minion's results before and after, if this is its newest run. `arrived` must be a whole number of
@@ -117,17 +127,21 @@ impl<'a> RunBatch<'a> {
                 run.is_cut
             ],
         )?;
+        if !self.has_backdated {
+            let later = "SELECT 1 FROM runs WHERE minion = ? AND time > ?";
+            self.has_backdated = sql.value::<bool>(later, [minion, run.time])?.is_some();
+        }
         if !run.preview {
             for (_, outcome) in self.tables.result(run.result)? {
                 let sighting = (outcome.state, run.time / DAY, run.result);
                 sql.run("INSERT OR IGNORE INTO sightings (state, day, result) VALUES (?, ?, ?)", sighting)?;
             }
         }
-        if !self.tables.request(run.request)?.bears_on_status() {
+        if !self.tables.request(run.request)?.bears_on_status() || self.out_of_order.contains(&minion) {
             return Ok(None);
         }
         let before = latest(self.tables, minion)?;
-        if before.place >= Some(run.place) || self.out_of_order.contains(&minion) {
+        if before.place >= Some(run.place) {
             self.out_of_order.insert(minion);
             return Ok(None);
         }
@@ -138,6 +152,9 @@ impl<'a> RunBatch<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
+        if self.has_backdated {
+            self.tables.set_mark(BACKDATED, self.tables.mark(BACKDATED)?.unwrap_or(0) + 1)?;
+        }
         for &minion in &self.out_of_order {
             self.store(minion, &replay(self.tables, minion, Micros::MAX)?)?;
         }

@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 
 /// Microseconds since 1970, as precise as a job id.
 pub type Micros = i64;
-pub const MINUTE: Micros = 60_000_000;
+pub const SECOND: Micros = 1_000_000;
+pub const MINUTE: Micros = 60 * SECOND;
 pub const HOUR: Micros = 60 * MINUTE;
 pub const DAY: Micros = 24 * HOUR;
 

@@ -15,17 +15,19 @@ use super::error::HistoryError;
 use super::habits::{StateTrend, Trend, Trends};
 use super::identity::{CauseFinder, CauseTrace, cause_id};
 use super::latest::LatestResults;
+use super::members::{AbsentMember, FleetSight, Sight};
 use super::model::{HEALTH_CHECK, NameDigest, OutcomeKind, RequestExtent, RowId};
 use super::mutes::{CauseMute, MutedCause};
 use super::onset::{self, FleetResults, Onset};
 use super::reading::{ANY_MINION, UnreadReason};
 use super::schedules::UnreportedRuns;
-use super::sql::{DAY, HOUR, Micros, Statements, is_ahead, json_in, micros, timestamp};
+use super::sql::{DAY, HOUR, Micros, Statements, json_in, micros, timestamp};
 use super::tables::Tables;
 use super::timings::Timings;
 use super::verdict::{Evidence, FailingState, MinionCondition, MinionVerdict, Repair};
 use crate::engine::results::{Cause, Counts, Expect, Results};
 use crate::engine::{Mute, MuteTerms};
+use crate::salt::members::{MemberSet, Membership};
 use crate::salt::{Call, Data, KEY_SEPARATOR, MinionId, Return};
 
 #[derive(Debug, Clone)]
@@ -36,6 +38,9 @@ pub struct FleetStatus<Tree = ()> {
     /// The latest jobs were read, as far as they could be.
     pub is_caught_up: bool,
     pub minions: BTreeMap<MinionId, MinionCondition>,
+    pub membership: Arc<Membership>,
+    /// Of the members in view, and of any others that have these minions.
+    pub absent: Vec<AbsentMember>,
     /// Across all jobs, largest first.
     pub causes: Vec<Cause>,
     /// By the key of a cause.
@@ -57,6 +62,11 @@ pub struct FleetStatus<Tree = ()> {
 impl<Tree> FleetStatus<Tree> {
     pub fn with(&self, condition: MinionVerdict) -> impl Iterator<Item = &MinionId> {
         self.minions.iter().filter(move |(_, minion)| minion.is(condition)).map(|(id, _)| id)
+    }
+
+    /// The verdicts that a minion of this fleet can have.
+    pub fn verdicts(&self) -> impl Iterator<Item = MinionVerdict> {
+        MinionVerdict::ALL.into_iter().filter(|it| *it != MinionVerdict::Unknown || self.membership.has_members())
     }
 
     /// A muted minion is counted as that alone.
@@ -101,6 +111,8 @@ impl FleetStatus {
             is_caught_up: self.is_caught_up,
             cause_mutes: self.cause_mutes,
             minions: self.minions,
+            membership: self.membership,
+            absent: self.absent,
             causes: self.causes,
             habits: self.habits,
             trend: self.trend,
@@ -123,6 +135,8 @@ pub struct StatusQuery<'a> {
     pub read_until: Option<Timestamp>,
     /// The master no longer serves these.
     pub gone_environments: &'a [String],
+    /// Set for the history of several masters.
+    pub members: Option<&'a FleetSight>,
 }
 
 impl Database {
@@ -217,9 +231,9 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     if let (Some(last), Some(_)) = (coverage.0.last_mut(), query.read_until) {
         last.end = last.end.max(query.now);
     }
-    let gaps = coverage.gaps(query.now);
-    let starts = coverage.0.iter().map(|stretch| stretch.start.as_microsecond());
-    let whole_since = starts.filter(|start| !is_ahead(*start, now)).max();
+    let membership = query.members.map(|members| Arc::clone(&members.membership)).unwrap_or_default();
+    let mut sights: HashMap<MemberSet, Sight> = HashMap::default();
+    let mut masters_in_play = membership.chosen();
     let mutes = query.mutes.iter().filter(|mute| mute.terms.until > query.now);
     let mutes: HashMap<&MinionId, &MuteTerms> = mutes.map(|mute| (&mute.minion, &mute.terms)).collect();
 
@@ -230,14 +244,20 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     let mut calls = HashMap::default();
     for id in query.minions {
         let (row, latest) = fleet.get(id).unwrap_or(&never_seen);
+        let masters = membership.holders(id);
+        masters_in_play = masters_in_play.with(masters);
+        let sight = sights.entry(masters).or_insert_with(|| match query.members {
+            Some(members) => members.of(masters, query.now),
+            None => Sight::of(&coverage, query.now),
+        });
         let evidence = Evidence {
             latest,
             overdue_runs: doubts.overdue_runs.get(row).map_or(&[], Vec::as_slice),
             replaced: replaced.get(row).copied(),
-            unread: doubts.newest_unread(*row),
+            unread: doubts.newest_unread(*row).into_iter().chain(sight.unread).max_by_key(|(time, _)| *time),
             unreported: unreported.get(row).copied(),
-            gaps: &gaps,
-            whole_since,
+            gaps: &sight.gaps,
+            whole_since: sight.whole_since,
         };
         let mut minion = results_of(tables, latest, &mut calls)?;
         minion.silent_since = doubts.silent_since.get(row).copied().map(timestamp);
@@ -246,10 +266,14 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
         if minion.unread.is_none() && doubts.may_have_missed_a_run(*row, heard.get(row).copied()) {
             minion.unread = Some(UnreadReason::Unaddressed);
         }
+        minion.is_out_of_sight = sight.is_partial;
         minion.muted = mutes.get(id).copied().cloned();
         minion.heard = heard.get(row).copied().map(timestamp);
         if minion.silent_since.is_some() {
             minion.condition = minion.condition.min(MinionVerdict::NoResponse);
+        } else if sight.is_blind && minion.condition != MinionVerdict::Failed {
+            minion.condition = MinionVerdict::Unknown;
+            minion.staleness = None;
         } else if minion.staleness.is_some() {
             minion.condition = minion.condition.min(MinionVerdict::Stale);
         }
@@ -262,18 +286,24 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
     for cause in &mut causes {
         cause.is_health_check = cause.states.iter().eq([HEALTH_CHECK]);
     }
+    let absent = query.members.map(|members| members.absent(masters_in_play)).unwrap_or_default();
+    let lacks_member = !absent.is_empty() || !membership.unlisted().is_empty();
     Ok(FleetStatus {
         time: query.now,
-        is_current: query.read_until.is_some() && minions.values().all(|minion| minion.unread.is_none()),
+        is_current: query.read_until.is_some()
+            && !lacks_member
+            && minions.values().all(|minion| minion.unread.is_none()),
         is_caught_up: query.read_until.is_some(),
         cause_mutes: mutes_of(&causes, &minions, query),
         minions,
+        membership,
+        absent,
         onsets: onset::of_causes(tables, causes.iter(), &fleet)?,
         causes,
         habits: habits.ranked(),
         trend: trend(&fleet, &coverage, now),
         seen_since: coverage.start(),
-        gaps,
+        gaps: coverage.gaps(query.now),
         next_due: doubts.next_due.map(timestamp),
         other_environments,
     })
@@ -353,6 +383,7 @@ fn results_of(
         silent_since: None,
         staleness: None,
         unread: None,
+        is_out_of_sight: false,
         unhealthy,
         muted: None,
         heard: None,

@@ -26,12 +26,14 @@ pub enum MinionVerdict {
     Failed,
     NoResponse,
     Stale,
+    /// None of its masters is there, in a fleet that has others.
+    Unknown,
     Drifting,
     Ok,
 }
 
 impl MinionVerdict {
-    pub const ALL: [Self; 5] = [Self::Failed, Self::NoResponse, Self::Stale, Self::Drifting, Self::Ok];
+    pub const ALL: [Self; 6] = [Self::Failed, Self::NoResponse, Self::Stale, Self::Unknown, Self::Drifting, Self::Ok];
 
     pub fn is_good(self) -> bool {
         self >= Self::Drifting
@@ -75,6 +77,8 @@ pub struct MinionCondition {
     pub staleness: Option<Staleness>,
     /// Why it may have a job, newer than its last result, that the history lacks.
     pub unread: Option<UnreadReason>,
+    /// One of its masters is away or still being read.
+    pub is_out_of_sight: bool,
     /// What its failed health check said.
     pub unhealthy: Option<String>,
     pub muted: Option<MuteTerms>,

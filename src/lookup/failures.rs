@@ -87,6 +87,7 @@ pub async fn trace(master: &Master, failed: &MinionFailure) -> Traced {
 
 /// As [`trace`], for a caller that has the minion's facts.
 pub async fn trace_with(master: &Master, failed: &MinionFailure, facts: MinionFacts) -> Traced {
+    let master = master.of_minion(&failed.minion);
     let mut logged = None;
     let mut log_gap = None;
     if let Some(sls) = failed.failure.withheld_sls() {

@@ -28,16 +28,17 @@ impl PillarCache {
 
     /// What cannot be read stays unknown. Away from the master there is no tree to use it on, so nothing is fetched.
     pub async fn facts(&self, id: &MinionId) -> MinionFacts {
-        let info = self.0.info();
-        let mut facts =
-            MinionFacts { id: id.to_string(), nodegroups: info.nodegroups.clone(), ..MinionFacts::default() };
+        let master = self.0.of_minion(id);
+        let info = master.info();
+        let salt_id = master.membership().salt_id(id).to_owned();
+        let mut facts = MinionFacts { id: salt_id, nodegroups: info.nodegroups.clone(), ..MinionFacts::default() };
         if info.config.value().is_map() {
-            let cached = self.0.cached_minions(std::slice::from_ref(id)).await;
+            let cached = master.cached_minions(std::slice::from_ref(id)).await;
             if let Some(cached) = cached.ok().and_then(|mut minions| minions.pop()) {
                 facts.grains = cached.grains;
                 facts.cached_at = cached.cached_at;
             }
-            facts.pillar = self.of(id).await.map(|pillar| Grains::new(pillar.value()));
+            facts.pillar = Self(master.clone()).of(id).await.map(|pillar| Grains::new(pillar.value()));
         }
         facts
     }

@@ -207,15 +207,22 @@ impl PillarSecrets {
             Some((time, judged)) => time.elapsed() > if count > judged { NAMES_REST } else { NAMES_LIFETIME },
         };
         if is_due {
-            self.read_trees(|trees, masker| masker.set_open_names(trees.open_names())).await;
+            let all = self.trees();
+            self.masker.set_open_names(blocking(move || all.iter().flat_map(Trees::open_names).collect()).await);
             *names_read = Some((Instant::now(), count));
         }
     }
 
     async fn read_trees(&self, read: fn(&Trees, &Masker)) {
-        let trees = Trees::of(self.master.info().config.value());
-        let masker = self.masker.clone();
-        blocking(move || read(&trees, &masker)).await;
+        for trees in self.trees() {
+            let masker = self.masker.clone();
+            blocking(move || read(&trees, &masker)).await;
+        }
+    }
+
+    /// Each master has its own.
+    fn trees(&self) -> Vec<Trees> {
+        self.master.in_view().iter().map(|member| Trees::of(self.master.member(member).info().config.value())).collect()
     }
 
     fn read_for(&self) -> MutexGuard<'_, HashMap<MinionId, Jid>> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pillars::PillarCache;
 use crate::master::{self, Master};
+use crate::salt::members::Membership;
 use crate::salt::target::{Matcher, Nodegroups, PillarVerdicts, Subject, Target, TargetError, Verdict};
 use crate::salt::{Grains, MinionId};
 
@@ -29,8 +30,9 @@ pub type Candidates = BTreeMap<MinionId, Option<Grains>>;
 /// Reads only what the target needs: grains where ids do not decide, and then pillars where grains do not.
 pub async fn select(master: &Master, target: &Target, mut candidates: Candidates) -> Result<Selection, SelectError> {
     let matcher = target.compile(&nodegroups_for(master, target).await?)?;
+    let membership = master.membership();
 
-    let mut lacking_grains = judge(&matcher, &candidates).undecided;
+    let mut lacking_grains = judge(&matcher, &candidates, &membership).undecided;
     lacking_grains.retain(|id| candidates[id].is_none());
     if !lacking_grains.is_empty() {
         // A user who may not read the grains still gets those that ids decide, and is told of the rest.
@@ -41,7 +43,7 @@ pub async fn select(master: &Master, target: &Target, mut candidates: Candidates
         }
     }
 
-    let selection = judge(&matcher, &candidates);
+    let selection = judge(&matcher, &candidates, &membership);
     let terms = matcher.pillar_terms();
     if terms.is_empty() || selection.undecided.is_empty() {
         return Ok(selection);
@@ -50,7 +52,7 @@ pub async fn select(master: &Master, target: &Target, mut candidates: Candidates
     let mut verdicts = PillarVerdicts::default();
     verdicts.set_terms(terms);
     verdicts.learn(&judged.terms, &judged.minions);
-    Ok(judge(&matcher.informed_by(&verdicts), &candidates))
+    Ok(judge(&matcher.informed_by(&verdicts), &candidates, &membership))
 }
 
 /// Over salt-api the nodegroups take a runner, so they are fetched only for a target that names one.
@@ -58,10 +60,11 @@ pub async fn nodegroups_for(master: &Master, target: &Target) -> Result<Nodegrou
     if target.names_nodegroup() { master.nodegroups().await } else { Ok(Nodegroups::default()) }
 }
 
-fn judge(matcher: &Matcher, candidates: &Candidates) -> Selection {
+fn judge(matcher: &Matcher, candidates: &Candidates, membership: &Membership) -> Selection {
     let mut selection = Selection::default();
     for (id, grains) in candidates {
-        match matcher.matches(Subject { id, grains: grains.as_ref(), pillar: None }) {
+        let subject = Subject { id: membership.salt_id(id), grains: grains.as_ref(), pillar: None };
+        match matcher.matches_named(id, subject) {
             Verdict::Yes => selection.matched.push(id.clone()),
             Verdict::Unknown => selection.undecided.push(id.clone()),
             Verdict::No => {}

@@ -1,5 +1,7 @@
 //! A subscription to the master's events.
 
+use std::sync::Arc;
+
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::bus_item::BusItem;
@@ -7,9 +9,16 @@ use super::error::{Error, root_cause};
 use super::frame::EventScanner;
 use super::limits::Limits;
 use super::sse;
+use crate::salt::members::Membership;
 
 /// Dropping it closes its socket.
-pub struct Bus(BusStream);
+pub struct Bus {
+    stream: BusStream,
+    /// For a member of a fleet: its position, and what gives the names that its minions have now.
+    naming: Option<(usize, CurrentMembership)>,
+}
+
+type CurrentMembership = Box<dyn Fn() -> Arc<Membership> + Send + Sync>;
 
 enum BusStream {
     Socket(Box<dyn AsyncRead + Send + Sync + Unpin>, EventScanner),
@@ -18,17 +27,21 @@ enum BusStream {
 
 impl Bus {
     pub(super) fn on_socket(socket: impl AsyncRead + Send + Sync + Unpin + 'static, limits: Limits) -> Self {
-        Self(BusStream::Socket(Box::new(socket), EventScanner::new(limits)))
+        Self { stream: BusStream::Socket(Box::new(socket), EventScanner::new(limits)), naming: None }
     }
 
     pub(super) fn on_http(response: reqwest::Response, decoder: sse::Decoder) -> Self {
-        Self(BusStream::Http(Box::new(response), decoder))
+        Self { stream: BusStream::Http(Box::new(response), decoder), naming: None }
+    }
+
+    pub(super) fn of_member(self, member: usize, now: impl Fn() -> Arc<Membership> + Send + Sync + 'static) -> Self {
+        Self { naming: Some((member, Box::new(now))), ..self }
     }
 
     /// All that has arrived, at least one item; an error when the stream has ended. Cancel-safe.
     pub async fn next(&mut self) -> Result<Vec<BusItem>, Error> {
         loop {
-            let items: Vec<BusItem> = match &mut self.0 {
+            let mut items: Vec<BusItem> = match &mut self.stream {
                 BusStream::Socket(_, scanner) => std::iter::from_fn(|| scanner.scan()).collect(),
                 BusStream::Http(_, decoder) => decoder.take(),
             };
@@ -37,6 +50,14 @@ impl Bus {
                 if dropped > 0 {
                     tracing::warn!(dropped, "events were too large or damaged");
                 }
+                if let Some((member, now)) = &self.naming {
+                    let membership = now();
+                    for item in &mut items {
+                        if let Some(renamed) = item.renamed(|id| membership.name_of(*member, id)) {
+                            *item = renamed;
+                        }
+                    }
+                }
                 return Ok(items);
             }
             self.read().await?;
@@ -44,7 +65,7 @@ impl Bus {
     }
 
     async fn read(&mut self) -> Result<(), Error> {
-        let why = match &mut self.0 {
+        let why = match &mut self.stream {
             BusStream::Socket(socket, scanner) => match socket.read_buf(scanner.buffer()).await {
                 Ok(0) => "the master closed its event bus: it stopped or is restarting".to_owned(),
                 Ok(_) => return Ok(()),

@@ -1,6 +1,4 @@
-//! One interface to a master, whether it is on this machine or behind salt-api.
-
-mod job_folders;
+//! One master, whether it is on this machine or behind salt-api.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,17 +12,17 @@ use super::history;
 use super::info::{Info, nodegroups};
 use super::limits::Limits;
 use super::local::{Files, Local};
-use super::replies::{CachedMinion, Keys, PartialJob, Published, ids, is_one_name};
+use super::replies::{CachedMinion, Keys, Machine, PartialJob, Published, ids, is_one_name, key_digest};
 use super::source::Source;
 use crate::salt::target::{Nodegroups, WireTarget};
-use crate::salt::{Call, Data, Grains, Jid, Job, JobRecord, MinionId, Return, Unnamed, Value};
+use crate::salt::{Call, Data, Grains, Jid, Job, MinionId, Return, Unnamed, Value};
 
 const DEFAULT_SYNDIC_WAIT: Duration = Duration::from_secs(5);
 const SHORTER_LISTINGS: [Duration; 3] = [Duration::from_hours(6), Duration::from_hours(1), Duration::from_mins(10)];
 
 /// Cheap to clone. Every future is `Send`, has a deadline, and closes its socket when dropped.
 #[derive(Clone)]
-pub struct Master(Arc<Connected>);
+pub struct OneMaster(Arc<Connected>);
 
 struct Connected {
     first: Configured,
@@ -45,7 +43,7 @@ enum Way {
     Api(Api),
 }
 
-impl Master {
+impl OneMaster {
     /// Reads the config or logs in. It publishes nothing, and locally needs no key until a request does.
     pub async fn connect(source: &Source, limits: Limits) -> Result<Self, Error> {
         let (way, info) =
@@ -66,11 +64,28 @@ impl Master {
                 let (api, info) = Api::connect(http, login.clone(), user.as_deref(), token_dir.as_deref()).await?;
                 Ok((Way::Api(api), info))
             }
+            Source::Members(_) => Err(Error::Unavailable("a member cannot have members of its own".to_owned())),
         }
     }
 
     pub fn info(&self) -> &Info {
         &self.current().info
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.files().is_some()
+    }
+
+    /// Whether the job cache is in the master's files, which date each return.
+    pub fn has_job_folders(&self) -> bool {
+        self.files().is_some_and(|files| files.has_job_folders())
+    }
+
+    pub(super) fn files(&self) -> Option<&Files> {
+        match self.way() {
+            Way::Local(local) => Some(local.files()),
+            Way::Api(_) => None,
+        }
     }
 
     fn way(&self) -> &Way {
@@ -203,6 +218,22 @@ impl Master {
         }
     }
 
+    /// A digest of each of these accepted keys that can be read. A machine has the same one on each of its masters.
+    pub async fn key_digests(&self, ids: Vec<MinionId>) -> Result<Vec<(MinionId, String)>, Error> {
+        let wanted = ids.clone();
+        if let Some(digests) = self.read_files(move |files| files.key_digests(&wanted)).await? {
+            return Ok(digests);
+        }
+        let printed = self.wheel(&Call::new("key.print").kwarg("match", "*")).await?;
+        let by_id = Grains::new(printed.get("minions"));
+        Ok(ids.into_iter().filter_map(|id| Some((id.clone(), key_digest(&by_id.find(&id)?.as_str()?)))).collect())
+    }
+
+    /// None where the minions' data is not in files that we may read.
+    pub async fn machines(&self, minions: Vec<MinionId>) -> Result<Option<Vec<Machine>>, Error> {
+        self.read_files(move |files| files.machines(&minions)).await
+    }
+
     pub async fn has_key_files(&self) -> bool {
         matches!(self.read_files(Files::keys).await, Ok(Some(_)))
     }
@@ -238,7 +269,7 @@ impl Master {
         Ok(self.read_files(move |files| files.pillars(&wanted, keep)).await?.unwrap_or_default())
     }
 
-    /// The minions that [`Master::cached_pillars`] may have a pillar of. None where the cache is not files.
+    /// The minions that [`OneMaster::cached_pillars`] may have a pillar of. None where the cache is not files.
     pub async fn cached_ids(&self) -> Result<Vec<MinionId>, Error> {
         Ok(self.read_files(Files::cached_ids).await?.unwrap_or_default())
     }
@@ -275,11 +306,6 @@ impl Master {
         outcome(&call, &event)
     }
 
-    /// A cached job with the returns of all minions but `except`; none if the cache has no such job.
-    pub async fn job(&self, jid: &Jid, except: &[MinionId]) -> Result<Option<JobRecord>, Error> {
-        Ok(self.job_in_part(jid, except, usize::MAX).await?.map(|(record, _)| record))
-    }
-
     /// Reads up to `most` returns where the job cache is files. A runner gives them all.
     pub async fn job_in_part(&self, jid: &Jid, except: &[MinionId], most: usize) -> Result<Option<PartialJob>, Error> {
         let except: Arc<HashSet<MinionId>> = Arc::new(except.iter().cloned().collect());
@@ -309,7 +335,7 @@ impl Master {
         Ok((outcome(&call, &event)?, event.get("_stamp").text().ends_with("+00:00")))
     }
 
-    /// Returns that [`Master::job_in_part`] left.
+    /// Returns that [`OneMaster::job_in_part`] left.
     pub async fn job_returns(&self, jid: &Jid, minions: Vec<MinionId>) -> Result<Vec<Return>, Error> {
         let wanted = jid.clone();
         let found = self.read_files(move |files| files.returns(&wanted, &minions)).await?;
@@ -340,7 +366,7 @@ impl Master {
     }
 
     /// None where the master's files cannot tell us, and a runner or the wheel must.
-    async fn read_files<T: Send + 'static>(
+    pub(super) async fn read_files<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Files) -> std::io::Result<T> + Send + 'static,
     ) -> Result<Option<T>, Error> {

@@ -1,4 +1,4 @@
-//! Reaching a master: its config, request channel, event bus and caches, or salt-api.
+//! Reaching a master: its config, request channel, event bus and caches, or salt-api. `members` makes one of several.
 
 mod api;
 mod backoff;
@@ -10,9 +10,12 @@ mod error;
 pub mod frame;
 mod history;
 mod info;
+mod job_folders;
 mod limits;
 mod local;
 mod locate;
+mod members;
+mod reach;
 mod replies;
 mod source;
 pub mod sse;
@@ -21,12 +24,14 @@ pub use api::is_loopback;
 pub use backoff::backoff;
 pub use bus::Bus;
 pub use bus_item::BusItem;
-pub use client::Master;
+pub use client::OneMaster;
 pub use connections::connections;
 pub use error::{Error, root_cause};
 pub use history::record as job_record;
 pub use info::Info;
 pub use limits::Limits;
 pub use local::account_name;
+pub use members::{Member, Members, Roster};
+pub use reach::Master;
 pub use replies::{CachedMinion, FolderContents, JobFolder, JobKey, Keys, Machine, PartialJob, Published};
-pub use source::{ApiEnvironment, Login, Source, Tls};
+pub use source::{ApiEnvironment, Login, MemberSources, Source, Tls};

@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use sha2::Sha256;
+
+use super::info::hex_digest;
 use crate::salt::target::WireTarget;
 use crate::salt::{Grains, Jid, JobRecord, MinionId, Value};
 
@@ -51,6 +54,12 @@ impl Keys {
     pub fn without_syndics(mut self) -> Self {
         self.accepted.retain(|id| !self.syndics.contains(id));
         self
+    }
+
+    /// Of all that can answer a job.
+    pub(super) fn every_id(&self) -> impl Iterator<Item = &MinionId> {
+        let minions = self.accepted.iter().filter(|id| !self.syndics.contains(id));
+        minions.chain(&self.behind_syndics).chain(self.resources.iter().map(|(id, ..)| id))
     }
 
     pub(super) fn new(mut lists: [Vec<MinionId>; 4]) -> Self {
@@ -124,4 +133,9 @@ pub fn is_one_name(id: &str) -> bool {
 
 pub fn ids(list: Value) -> Vec<MinionId> {
     list.strings().map(MinionId::new).collect()
+}
+
+/// Salt ends the lines of a key in several ways.
+pub fn key_digest(pem: &str) -> String {
+    hex_digest::<Sha256>(&pem.split_whitespace().collect::<String>())
 }

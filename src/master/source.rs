@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 
 use super::error::Error;
+use crate::salt::members::MemberSet;
 
 #[derive(Debug, Clone)]
 pub enum Source {
@@ -29,6 +30,43 @@ pub enum Source {
         /// Where the token is kept, at mode 0600.
         token_dir: Option<PathBuf>,
     },
+    Members(MemberSources),
+}
+
+impl Source {
+    pub fn is_api(&self) -> bool {
+        matches!(self, Self::Api { .. })
+    }
+
+    /// Whether connecting only reads files.
+    pub(super) fn needs_no_request(&self) -> bool {
+        matches!(self, Self::Local { login: None, use_token: false, .. })
+    }
+
+    pub fn set_login(&mut self, given: Login) {
+        if let Self::Local { login, .. } | Self::Api { login, .. } = self {
+            *login = Some(given);
+        }
+    }
+}
+
+/// Several masters that are one fleet.
+#[derive(Debug, Clone)]
+pub struct MemberSources {
+    /// That of the profile.
+    pub name: String,
+    pub members: Vec<(String, Source)>,
+    /// Those that the operator keeps in view.
+    pub chosen: MemberSet,
+    /// The folder of our files about the fleet.
+    pub dir: PathBuf,
+}
+
+impl MemberSources {
+    /// It leaves out the members, so that the fleet's mutes and journals outlast a change of them.
+    pub fn identity(name: &str) -> String {
+        format!("members-{name}")
+    }
 }
 
 #[derive(Debug, Clone)]

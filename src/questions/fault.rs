@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::question::Question;
+use super::question::{Question, Scope};
 use super::sls::Sls;
 use super::why::{link_to, setting};
 use crate::document::{Document, Listing, Node, Role};
@@ -34,6 +34,10 @@ impl Question for MinionFailure {
             return sls.ask(context).await;
         }
         Ok(page(&self, &trace(context, &self, &mut OwnSaltenvs::new()).await, context.masker()))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.minion)
     }
 
     fn tell(document: &Document) -> Document {

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::file_server::{self, salt_url};
-use super::question::Question;
+use super::question::{Question, Scope};
 use super::sls::renderers;
 use crate::document::words::counted;
 use crate::document::{Change, Document, Link, Listing, Node, Role};
@@ -45,6 +45,10 @@ impl Question for FileServer {
             }
         }
         Ok(Environments { backends, environments })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(Environments { backends, environments }: &Environments) -> Document {
@@ -93,6 +97,10 @@ impl Question for Environment {
         Ok(Document::new(format!("Files in {saltenv}"), summary, nodes))
     }
 
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
+    }
+
     fn tell(document: &Document) -> Document {
         document.clone()
     }
@@ -136,6 +144,10 @@ impl Question for File {
         nodes.push(Node::section("Source", Ok(lines), "The file is empty."));
         let summary = format!("{} in {}", counted(text.lines().count(), "line"), self.saltenv);
         Ok(Document::new(format!("salt://{path}"), summary, nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(document: &Document) -> Document {
@@ -187,6 +199,10 @@ impl Question for MissingSource {
         let similar = similar.into_iter().map(|name| Node::opens(name, File::at(name, saltenv)));
         nodes.extend([Node::section("Similar names", Ok(similar.collect()), "None."), update()]);
         Ok(Document::new(format!("salt://{path}"), summary, nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(document: &Document) -> Document {

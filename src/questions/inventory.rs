@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter::once;
+use std::sync::Arc;
 
 use clap::Args;
 use serde::{Serialize, Serializer};
@@ -15,6 +16,7 @@ use crate::document::{Document, Node, table, written};
 use crate::engine::{GrainGroup, Minion, group_by_grain};
 use crate::export::CsvTable;
 use crate::salt::Data;
+use crate::salt::members::Membership;
 use crate::salt::secrets::Masker;
 use crate::session::{Context, Gap};
 
@@ -43,8 +45,9 @@ pub struct Listing {
     groups: Option<(String, Vec<GrainGroup>)>,
     typed_columns: Vec<String>,
     usual_columns: Vec<String>,
+    membership: Arc<Membership>,
     is_csv: bool,
-    /// `--only` may have kept or left out a minion wrongly.
+    /// `--only` may have kept or left out a minion wrongly, or a member has never listed its minions.
     is_in_doubt: bool,
     masker: Masker,
 }
@@ -87,7 +90,9 @@ impl Question for Inventory {
             (grain, groups)
         });
         let usual_columns = context.setup.config.columns.clone();
-        Ok(Listing { minions, groups, typed_columns, usual_columns, is_csv: self.csv, is_in_doubt, masker })
+        let membership = context.gate.membership();
+        is_in_doubt |= !membership.unlisted().is_empty();
+        Ok(Listing { minions, groups, typed_columns, usual_columns, membership, is_csv: self.csv, is_in_doubt, masker })
     }
 
     fn tell(listing: &Listing) -> Document {
@@ -130,9 +135,13 @@ impl Listing {
         }
         let columns = if self.typed_columns.is_empty() { &self.usual_columns } else { &self.typed_columns };
         let mut rows = vec![Vec::from_iter(once("minion".to_owned()).chain(columns.iter().cloned()))];
+        if self.membership.has_members() {
+            rows[0].push("masters".to_owned());
+        }
         for minion in &self.minions {
             let cells = columns.iter().map(|grain| cell(minion.grain_text(grain, &self.masker)));
-            rows.push(once(minion.id.to_string()).chain(cells).collect());
+            let masters = self.membership.masters_of(&minion.id).map(|names| names.join(","));
+            rows.push(once(minion.id.to_string()).chain(cells).chain(masters).collect());
         }
         rows
     }
@@ -153,7 +162,10 @@ impl Serialize for Listing {
         if let Some((_, groups)) = &self.groups {
             return serializer.collect_map([("groups", groups)]);
         }
-        let entry = |minion: &Minion| BTreeMap::from([("grains", self.masked_grains(minion))]);
+        let entry = |minion: &Minion| {
+            let masters = self.membership.masters_of(&minion.id).map(|names| ("masters", Data::of(&names)));
+            BTreeMap::from_iter(once(("grains", self.masked_grains(minion))).chain(masters))
+        };
         serializer.collect_map(self.minions.iter().map(|minion| (&minion.id, entry(minion))))
     }
 }

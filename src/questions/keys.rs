@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::question::Question;
+use super::question::{Question, Scope};
 use crate::document::{Change, Document, Node, Role};
 use crate::salt::{Call, Data, Grains, MinionId};
 use crate::session::{Context, Gap, Gathered};
@@ -65,7 +65,12 @@ impl Question for Keys {
     type Answer = KeyListing;
 
     async fn ask(self, context: &Context) -> Result<KeyListing, Gap> {
-        let listed = list(context).await?;
+        let mut listed = list(context).await?;
+        // A master's own keys go by Salt's ids.
+        let membership = context.gate.membership();
+        for name in listed.entry(KeyState::Accepted).or_default() {
+            *name = MinionId::new(membership.salt_id(name));
+        }
         let (texts, error) = match key_texts(context, &listed).await {
             Ok(texts) => (texts, None),
             Err(why) => (Data::default(), Some(why.to_string())),
@@ -79,6 +84,10 @@ impl Question for Keys {
             keys.insert(state, ids.iter().map(|id| (id.clone(), print(id))).collect());
         }
         Ok(KeyListing { keys, error })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(listing: &KeyListing) -> Document {

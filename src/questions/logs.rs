@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::log_file::{LogEntry, LogExcerpt, log_entries};
-use super::question::{Outcome, Question};
+use super::question::{Outcome, Question, Scope};
 use crate::document::{Document, Node, Role};
 use crate::engine::Run;
 use crate::engine::activity::RunTiming;
@@ -67,6 +67,10 @@ impl Question for Logs {
         }
         logs.push(Log::of(of_master, self.job.is_some(), context.masker()));
         Ok(LogsAround { jid: self.job, from: *window.start(), to: *window.end(), logs })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        self.minion.as_ref().map_or(Scope::EachMaster, Scope::MasterOf)
     }
 
     fn tell(LogsAround { jid, from, to, logs }: &LogsAround) -> Document {

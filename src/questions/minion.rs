@@ -2,7 +2,7 @@
 
 use super::actions::{self, offer};
 use super::probe::{Probe, is_off, mines, pillar_errors};
-use super::question::Question;
+use super::question::{Question, Scope};
 use super::top::Top;
 use super::why::WhyPillar;
 use crate::document::{Document, Link, Node, Role, masked_value, value_nodes};
@@ -34,6 +34,10 @@ impl Question for Minion {
         nodes.push(Node::section("Mine", mine, "No data. `mine_functions` in its config or pillar fills it."));
         nodes.extend(actions::sections(only));
         Ok(Document::new(format!("Minion {id}"), summary, nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.0)
     }
 
     fn tell(document: &Document) -> Document {
@@ -153,6 +157,10 @@ impl Question for Pillar {
         add_origins(&mut values, pillar.value(), "", id);
         nodes.push(Node::section("Values", Ok(values), "It is empty. Look at the pillar's top file, then refresh."));
         Ok(Document::new(format!("Pillar of {id}"), format!("{source}; values are masked until revealed"), nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.0)
     }
 
     fn tell(document: &Document) -> Document {

@@ -5,6 +5,7 @@
 
 pub mod actions;
 pub mod activity;
+mod answers;
 pub mod completions;
 pub mod doctor;
 pub mod fault;

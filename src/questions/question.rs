@@ -5,8 +5,10 @@ use std::fmt::Debug;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
+use super::answers::Answers;
 use super::minions::Minions;
 use crate::document::{self, Destination, Document};
+use crate::salt::MinionId;
 use crate::salt::text::write_json;
 use crate::session::{Context, Gap};
 
@@ -32,10 +34,24 @@ pub trait Question: Debug + Clone + Send + Sync + 'static {
         None
     }
 
+    /// Where there are several masters, those that `ask` is given the context of.
+    fn scope(&self) -> Scope<'_> {
+        Scope::Fleet
+    }
+
     /// Where the question takes a target and none is typed, the console puts the minions of Fleet here.
     fn minions(&mut self) -> Option<&mut Minions> {
         None
     }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Scope<'a> {
+    Fleet,
+    /// The master of this minion.
+    MasterOf(&'a MinionId),
+    /// It is about a master's own config, keys or files, so each master answers for itself.
+    EachMaster,
 }
 
 /// What an answer comes to, which is a command's exit code.
@@ -56,9 +72,9 @@ impl Outcome {
 }
 
 impl<Q: Question> Destination for Q {
-    fn open(&self, context: Context) -> BoxFuture<'static, Result<Document, Gap>> {
+    fn open(&self, context: Context, member: Option<usize>) -> BoxFuture<'static, Result<Document, Gap>> {
         let question = self.clone();
-        Box::pin(async move { Ok(Q::tell(&question.ask(&context).await?).masked(context.masker())) })
+        Box::pin(async move { Ok(Answers::to(question, &context, member).await?.document().masked(context.masker())) })
     }
 }
 
@@ -73,14 +89,14 @@ pub(super) async fn print<Q: Question<Answer: Serialize>>(
     context: Context,
     json: bool,
 ) -> Result<Printed, Gap> {
-    let answer = question.ask(&context).await?;
+    let answers = Answers::to(question, &context, None).await?;
     let mut bytes = Vec::new();
     if json {
-        write_json(&mut bytes, &answer, true).map_err(Gap::request)?;
-    } else if let Some(exported) = Q::export(&answer) {
+        write_json(&mut bytes, &answers, true).map_err(Gap::request)?;
+    } else if let Some(exported) = answers.export() {
         bytes = exported.into_bytes();
     } else {
-        bytes = document::text(Q::tell(&answer), context.masker()).into_bytes();
+        bytes = document::text(answers.document(), context.masker()).into_bytes();
     }
-    Ok(Printed { bytes, outcome: Q::outcome(&answer) })
+    Ok(Printed { bytes, outcome: answers.outcome() })
 }

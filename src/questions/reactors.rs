@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use super::file_server::{self, salt_url};
 use super::files::{File, MissingSource};
 use super::log_file::log_entries;
-use super::question::{Outcome, Question};
+use super::question::{Outcome, Question, Scope};
 use crate::document::words::counted;
 use crate::document::{Document, Link, Node, Role};
 use crate::salt::secrets::Masker;
@@ -84,6 +84,10 @@ impl Question for Reactors {
         let (reactors, logged) = tokio::join!(resolved(context), logged(context));
         let error = logged.as_ref().err().map(Gap::to_string);
         Ok(ReactorMap { reactors: reactors?, log_errors: logged.unwrap_or_default(), error })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(map: &ReactorMap) -> Document {

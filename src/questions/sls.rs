@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::file_server;
-use super::question::Question;
+use super::question::{Question, Scope};
 use super::requisites::{self, Required, Requisite};
 use crate::document::{Document, Listing, Node, Role, value_nodes};
 use crate::salt::{Call, Data, MinionId, Value};
@@ -52,6 +52,10 @@ impl Question for Sls {
             Err(gap) => Node::section("Source", Err(&gap), ""),
         });
         Ok(Document::new(format!("SLS {}", self.name), format!("In {}, for {}", self.saltenv, self.minion), nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.minion)
     }
 
     fn tell(document: &Document) -> Document {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::file_server;
 use super::files::{File, FileServer};
-use super::question::Question;
+use super::question::{Question, Scope};
 use super::sls::Sls;
 use crate::document::{Document, Node};
 use crate::salt::target::Glob;
@@ -57,6 +57,10 @@ impl Question for Top {
         }
         let summary = "The SLS files of its highstate; open one to see it rendered";
         Ok(Document::new(format!("Top file for {minion}"), summary, nodes))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.0)
     }
 
     fn tell(document: &Document) -> Document {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 use serde::Serialize;
 
-use super::question::Question;
+use super::question::{Question, Scope};
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
 use crate::salt::text::excerpt;
@@ -56,6 +56,10 @@ impl Question for Versions {
         let master = of_master(context).await;
         let error = master.as_ref().err().map(Gap::to_string);
         Ok(FleetVersions { master: master.ok(), error, versions, unknown })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::EachMaster
     }
 
     fn tell(FleetVersions { master, error, versions, unknown }: &FleetVersions) -> Document {

@@ -14,6 +14,7 @@ pub mod inputs;
 mod job;
 pub mod json;
 pub mod masters;
+pub mod members;
 pub mod orchestration;
 pub mod peers;
 pub mod restarts;

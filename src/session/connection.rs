@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use super::disk::forget::StoredFiles;
 use super::label::Label;
-use crate::master::{Error, Limits, Master, Source};
+use crate::master::{Error, Limits, Master, Roster, Source};
 use crate::store::{Paths, Setup};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long the console waits for one of several masters before it opens without it.
+pub(super) const FIRST_FRAME: Duration = Duration::from_millis(150);
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -27,8 +29,9 @@ impl Connection {
         Self { source, label: Label::default(), timeout: None, request_timeout: REQUEST_TIMEOUT, scratch_dir: None }
     }
 
-    pub(super) fn is_api(&self) -> bool {
-        matches!(self.source, Source::Api { .. })
+    /// Whether the master wants a login that we lack. One that is slow to say is taken not to.
+    pub async fn needs_login(&self, setup: &Setup) -> bool {
+        matches!(tokio::time::timeout(FIRST_FRAME, self.master(setup)).await, Ok(Err(Error::NeedsLogin(_))))
     }
 
     pub(super) async fn master(&self, setup: &Setup) -> Result<Master, Error> {
@@ -41,11 +44,33 @@ impl Connection {
         Master::connect(&self.source, limits).await
     }
 
-    /// Where our files about the master are. They need no key.
-    pub async fn stored_files(&self, setup: &Setup) -> Result<StoredFiles, Error> {
+    /// Where our files about the master are, and those of each fleet that has copies of them. They need no key.
+    pub async fn stored_files(&self, setup: &Setup) -> Result<Vec<StoredFiles>, Error> {
         let master = self.master(setup).await?;
         let paths = self.paths(setup);
-        Ok(StoredFiles { master_dir: paths.master_dir(&master.info().identity), state_dir: paths.state_dir })
+        let mut folders = self.folders_of(&master, setup);
+        let own = folders.clone();
+        let siblings = own.first().and_then(|dir| dir.parent()?.read_dir().ok());
+        for dir in siblings.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let members = Roster::load(&dir).members;
+            if !own.contains(&dir) && members.values().any(|member| own.contains(&paths.master_dir(&member.identity))) {
+                folders.push(dir);
+            }
+        }
+        // A fleet's history copies from those of its members, so theirs are cleaned first.
+        folders.sort_by_cached_key(|dir| !Roster::load(dir).members.is_empty());
+        Ok(Vec::from_iter(
+            folders.into_iter().map(|master_dir| StoredFiles { master_dir, state_dir: paths.state_dir.clone() }),
+        ))
+    }
+
+    /// The folder of our files about the master, and then that of each of its members.
+    pub(super) fn folders_of(&self, master: &Master, setup: &Setup) -> Vec<PathBuf> {
+        let mut identities = vec![master.identity().to_owned()];
+        if let Some(members) = master.members() {
+            identities.extend((0..members.all().len()).filter_map(|member| members.identity_of(member)));
+        }
+        identities.iter().map(|identity| self.paths(setup).master_dir(identity)).collect()
     }
 
     pub fn paths(&self, setup: &Setup) -> Paths {

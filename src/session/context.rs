@@ -13,8 +13,9 @@ use crate::engine::review::Review;
 use crate::engine::{Aim, ClearedCall, Confirmed, Engine, Minion, Presence, Query, QueryId, Refusal, RunId, Snapshot};
 use crate::history::collector::{Archive, CollectError, Collected, ReadLimit};
 use crate::lookup::{self, Candidates, MinionFailure, PillarCache, Selection, Traced};
-use crate::master::CachedMinion;
+use crate::master::{CachedMinion, Master};
 use crate::salt::inputs::{Comparison, Listing};
+use crate::salt::members::MemberSet;
 use crate::salt::secrets::Masker;
 use crate::salt::target::Target;
 use crate::salt::{Call, Client, Data, MinionId, Return, Value, created};
@@ -61,6 +62,12 @@ pub(super) fn learn_minions(engine: &mut Engine, minions: Vec<CachedMinion>) {
     }
 }
 
+fn minions_of(engine: &Engine, masters: MemberSet) -> impl Iterator<Item = &Minion> {
+    let membership = &engine.fleet.routes.membership;
+    let is_in_view = move |id: &str| !membership.has_members() || !membership.holders(id).among(masters).is_empty();
+    engine.fleet.minions().iter().filter(move |minion| minion.resource.is_none() && is_in_view(&minion.id))
+}
+
 #[derive(Debug, Default)]
 pub struct Answers {
     pub returns: BTreeMap<MinionId, Return>,
@@ -83,6 +90,26 @@ impl Context {
         &self.archive
     }
 
+    /// One context for each master in view. With several, config, trees, runners, keys and logs are each one's own.
+    pub fn masters(&self) -> Vec<Self> {
+        self.gate.in_view().iter().map(|member| self.narrowed_to(self.pillars.0.member(member))).collect()
+    }
+
+    /// The context of the master whose config, trees and log bear on this minion.
+    #[must_use]
+    pub fn of_minion(&self, minion: &str) -> Self {
+        self.narrowed_to(self.pillars.0.of_minion(minion))
+    }
+
+    /// The position of the one member in view. None for a single master, and for several.
+    pub fn member(&self) -> Option<usize> {
+        Some(self.pillars.0.members()?.sole().ok()?.0)
+    }
+
+    fn narrowed_to(&self, master: Master) -> Self {
+        Self { gate: self.gate.narrowed_to(master.clone()), pillars: PillarCache(master), ..self.clone() }
+    }
+
     #[must_use]
     pub fn with_progress(self, progress: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
         Self { progress: Arc::new(progress), ..self }
@@ -101,7 +128,8 @@ impl Context {
     /// The accepted minions, sorted by id, with the grains that the master has cached.
     pub async fn fleet(&self) -> Gathered<Vec<Minion>> {
         self.grains_read.get_or_try_init(|| self.read_grains()).await?;
-        self.read(|engine| engine.fleet.minions().iter().filter(|it| it.resource.is_none()).cloned().collect()).await
+        let in_view = self.gate.in_view();
+        self.read(move |engine| minions_of(engine, in_view).cloned().collect()).await
     }
 
     /// The console reads the grains by itself as it starts. A command reads them only if it needs them.
@@ -109,8 +137,9 @@ impl Context {
         if self.read(|engine| engine.settings.follow_all).await? {
             return Ok(());
         }
-        let ids: Vec<MinionId> = self.candidates().await?.into_keys().collect();
-        match self.gate.cached_minions(&ids).await {
+        // They are read once, so also a context that is narrowed to one master reads those of all.
+        let ids = self.read(|engine| Vec::from_iter(engine.fleet.minions().iter().map(|it| it.id.clone()))).await?;
+        match self.archive.master().cached_minions(&ids).await {
             Ok(cached) => self.with_engine(|engine| learn_minions(engine, cached)).await?,
             Err(error) => self.warn(format!("no cached grains: {error}")).await,
         }
@@ -120,10 +149,11 @@ impl Context {
     /// The `most` minions of `among`, or else of the whole fleet, that are likeliest to answer, sorted by id.
     pub async fn likely_up(&self, among: &[MinionId], most: usize) -> Gathered<Vec<MinionId>> {
         let among = among.to_vec();
+        let in_view = self.gate.in_view();
         self.read(move |engine| {
             let mut minions: Vec<&Minion> = among.iter().filter_map(|id| engine.fleet.get(id)).collect();
             if among.is_empty() {
-                minions.extend(engine.fleet.minions().iter().filter(|minion| minion.resource.is_none()));
+                minions.extend(minions_of(engine, in_view));
             }
             minions.sort_by_key(|minion| (minion.presence() == Presence::Silent, Reverse(minion.last_seen())));
             let mut ids: Vec<MinionId> = minions.iter().take(most).map(|minion| minion.id.clone()).collect();
@@ -144,11 +174,9 @@ impl Context {
     }
 
     async fn candidates(&self) -> Gathered<Candidates> {
-        self.read(|engine| {
-            let minions = engine.fleet.minions().iter().filter(|minion| minion.resource.is_none());
-            minions.map(|minion| (minion.id.clone(), minion.grains.clone())).collect()
-        })
-        .await
+        let in_view = self.gate.in_view();
+        self.read(move |engine| minions_of(engine, in_view).map(|it| (it.id.clone(), it.grains.clone())).collect())
+            .await
     }
 
     /// Tells the operator of a problem that does not stop the answer: on standard error, or in the console's last row.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::engine::{ClearedCall, Order, Refusal, Sent};
 use crate::lookup::PillarSecrets;
 use crate::master::{Bus, BusItem, CachedMinion, Error, Info, Keys, Master, PartialJob, Published};
+use crate::salt::members::{MemberSet, Membership};
 use crate::salt::secrets::Masker;
 use crate::salt::target::Nodegroups;
 use crate::salt::{Call, Client, Data, Jid, Job, JobRecord, MinionId, Return, args};
@@ -16,6 +17,7 @@ use crate::worker::blocking;
 #[derive(Clone)]
 pub struct Gate(Arc<Inner>);
 
+#[derive(Clone)]
 struct Inner {
     master: Master,
     read_only: bool,
@@ -28,6 +30,17 @@ impl Gate {
     pub fn new(master: Master, read_only: bool, masker: Masker, audit_path: PathBuf) -> Self {
         let secrets = Arc::new(PillarSecrets::new(master.clone(), masker.clone()));
         Self(Arc::new(Inner { secrets, master, read_only, masker, audit_path }))
+    }
+
+    /// The same gate to one of several masters.
+    #[must_use]
+    pub fn narrowed_to(&self, master: Master) -> Self {
+        Self(Arc::new(Inner { master, ..Inner::clone(&self.0) }))
+    }
+
+    #[must_use]
+    pub fn member(&self, member: usize) -> Self {
+        self.narrowed_to(self.0.master.member(member))
     }
 
     pub async fn publish(&self, order: &Order) -> Sent {
@@ -112,7 +125,7 @@ impl Gate {
             time: jiff::Timestamp::now(),
             user: self.info().user.clone(),
             sudo_user: std::env::var("SUDO_USER").ok(),
-            master: self.info().name.clone(),
+            master: self.0.master.name().to_owned(),
             kind: match client {
                 Client::Minions => AuditKind::Publish,
                 Client::Runner => AuditKind::Runner,
@@ -145,14 +158,34 @@ impl Gate {
         self.0.master.info()
     }
 
-    /// Whether the master's config says that it keeps its jobs in its own cache folder.
+    /// A member goes by the name of its profile, and a whole fleet by its own.
+    pub fn name(&self) -> &str {
+        self.0.master.name()
+    }
+
+    pub fn membership(&self) -> Arc<Membership> {
+        self.0.master.membership()
+    }
+
+    /// The positions of the masters in view. A single master is the first.
+    pub fn in_view(&self) -> MemberSet {
+        self.0.master.in_view()
+    }
+
+    pub fn is_api(&self) -> bool {
+        self.0.master.is_api()
+    }
+
+    /// Whether each master's config says that it keeps its jobs in its own cache folder.
     pub fn has_own_job_cache(&self) -> bool {
-        let config = self.info().config.value();
-        let [enabled, cache, external] = config.pick(["job_cache", "master_job_cache", "ext_job_cache"]);
-        config.is_map()
-            && enabled.as_bool() != Some(false)
-            && cache.as_str().is_none_or(|name| name == "local_cache")
-            && !external.is_truthy()
+        self.in_view().iter().all(|member| {
+            let config = self.0.master.member(member).info().config.clone();
+            let [enabled, cache, external] = config.value().pick(["job_cache", "master_job_cache", "ext_job_cache"]);
+            config.value().is_map()
+                && enabled.as_bool() != Some(false)
+                && cache.as_str().is_none_or(|name| name == "local_cache")
+                && !external.is_truthy()
+        })
     }
 
     pub async fn subscribe(&self) -> Result<Bus, Error> {
@@ -165,6 +198,10 @@ impl Gate {
 
     pub async fn nodegroups(&self) -> Result<Nodegroups, Error> {
         self.0.master.nodegroups().await
+    }
+
+    pub async fn syndic_wait(&self) -> Option<std::time::Duration> {
+        self.0.master.syndic_wait().await
     }
 
     pub async fn keys(&self) -> Result<Keys, Error> {

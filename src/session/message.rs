@@ -12,10 +12,11 @@ use crate::store::journal::Contents;
 pub enum Message {
     /// What a task has read, for the engine to take in. The other messages concern the session's own parts too.
     ToEngine(Box<dyn FnOnce(&mut Engine) + Send>),
-    Bus(Vec<BusItem>),
-    Stream(Stream),
+    /// These three begin with the position of a member. A single master is the first.
+    Bus(usize, Vec<BusItem>),
+    Stream(usize, Stream),
     /// Why the master did not answer a probe, if it did not.
-    Probed(Option<String>),
+    Probed(usize, Option<String>),
     Published(Jid, Sent),
     Journal(Box<Contents>),
     Listing(Result<Vec<Job>, Error>),

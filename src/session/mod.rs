@@ -21,7 +21,7 @@ mod resume;
 mod routing;
 mod view;
 
-pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, Source, Tls};
+pub use crate::master::{ApiEnvironment, BusItem, Error as ConnectError, Login, MemberSources, Source, Tls};
 pub use crate::saved::SavedError;
 pub use command::{Command, Exit, FileChange, LocalCommand, PingTarget, Task, TerminalRequest, Ticket};
 pub use connection::Connection;

@@ -43,7 +43,7 @@ impl PillarTargets {
         let undecided = fleet
             .minions()
             .iter()
-            .filter(|minion| informed.iter().any(|matcher| matcher.matches(minion.subject()) == Verdict::Unknown));
+            .filter(|minion| informed.iter().any(|matcher| minion.matched_by(matcher) == Verdict::Unknown));
         undecided.map(|minion| minion.id.clone()).collect()
     }
 }

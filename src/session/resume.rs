@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::gate::Gate;
@@ -112,10 +113,11 @@ pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Content
     {
         unpublished = contents.account.sends.pop().map(|(jid, _)| jid);
     }
-    let trees = Trees::of(gate.info().config.value());
+    let all_trees = Vec::from_iter(gate.in_view().iter().map(|it| Trees::of(gate.member(it).info().config.value())));
     let call = contents.call.clone();
     let began = contents.account.beginning.time;
-    let changed_files = blocking(move || changed_files(&trees, &call, began)).await;
+    let look = move || IndexSet::<String>::from_iter(all_trees.iter().flat_map(|it| changed_files(it, &call, began)));
+    let changed_files = Vec::from_iter(blocking(look).await);
     let unfinished = Unfinished { journal, contents, unpublished, changed_files };
     let is_review = unfinished.contents.call.is_preview() || inputs::was_shortened(&unfinished.contents.call);
     if is_review || !unfinished.contents.account.has_work_left() {
@@ -128,11 +130,7 @@ pub(super) async fn examine(gate: &Gate, journal: Journal, mut contents: Content
 /// True only on proof. The master makes a job's folder in its own cache before it publishes, so a job that is not
 /// there, once the master has answered a later request, was never sent. Any doubt leaves the job counted as sent.
 async fn never_published(gate: &Gate, jid: &Jid, job_before: Option<&Jid>) -> bool {
-    // The old `keep_jobs` counts hours, and Salt still honours it. Zero keeps jobs for ever.
-    let [seconds, hours] = gate.info().config.value().pick(["keep_jobs_seconds", "keep_jobs"]).map(Value::as_f64);
-    let kept = [seconds, hours.map(|hours| hours * 3600.0)].into_iter().flatten().filter(|seconds| *seconds > 0.0);
-    let kept =
-        kept.filter_map(|seconds| Duration::try_from_secs_f64(seconds / 2.0).ok()).min().unwrap_or(SURELY_CACHED);
+    let kept = gate.in_view().iter().map(|member| surely_cached(&gate.member(member))).min().unwrap_or_default();
     let young = jid.time().is_some_and(|sent| elapsed(sent, Timestamp::now()) < kept);
     // A cache that has lost the job before may have been emptied.
     if let Some(before) = job_before
@@ -146,6 +144,13 @@ async fn never_published(gate: &Gate, jid: &Jid, job_before: Option<&Jid>) -> bo
     }
     tokio::time::sleep(SETTLING).await;
     absent().await
+}
+
+/// The old `keep_jobs` counts hours, and Salt still honours it. Zero keeps jobs for ever.
+fn surely_cached(gate: &Gate) -> Duration {
+    let [seconds, hours] = gate.info().config.value().pick(["keep_jobs_seconds", "keep_jobs"]).map(Value::as_f64);
+    let kept = [seconds, hours.map(|hours| hours * 3600.0)].into_iter().flatten().filter(|seconds| *seconds > 0.0);
+    kept.filter_map(|seconds| Duration::try_from_secs_f64(seconds / 2.0).ok()).min().unwrap_or(SURELY_CACHED)
 }
 
 /// Those of the call's own SLS come first. Any other may be included by it, or be one of its templates.

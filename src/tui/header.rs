@@ -94,7 +94,11 @@ fn link_state(view: &View) -> (Role, String) {
         let [played, whole] = [engine.now(), end].map(|until| words::stopwatch(elapsed(start, until)));
         return (Role::Running, format!("{played}/{whole} {state}"));
     }
+    let routes = &engine.fleet.routes;
     match engine.link() {
+        Link::Live if routes.live() != routes.membership.chosen() => {
+            (Role::Production, format!("bus:{}/{}", routes.live().len(), routes.membership.chosen().len()))
+        }
         Link::Live if engine.events.dropped > 0 => {
             (Role::Warning, format!("bus:live {} dropped", engine.events.dropped))
         }

@@ -67,7 +67,14 @@ fn troubles(view: &View) -> impl Iterator<Item = Para> {
         Link::Polling(why) => {
             Some((Role::Warning, format!("No live events, so returns come from the job cache: {why}")))
         }
-        Link::Live | Link::Offline => None,
+        Link::Live | Link::Offline => {
+            let routes = &view.engine.fleet.routes;
+            let away = routes.membership.chosen().without(routes.live());
+            away.first().and_then(|first| routes.absence(first)).map(|absence| match away.len() {
+                1 => (Role::Failed, format!("Not current, as {absence}")),
+                _ => (Role::Failed, format!("Not current, as {} are away", routes.membership.named(away).join(", "))),
+            })
+        }
     };
     let lock = view.locked_folder.map(|folder| {
         (Role::Warning, format!("Waiting to save: another process holds the lock on {}", folder.display()))

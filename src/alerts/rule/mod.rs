@@ -17,8 +17,8 @@ use self::causes::CauseAlerts;
 use self::lifecycle::Look;
 use self::silence::SilentAlerts;
 use super::alert::Alert;
-use crate::history::MutedCause;
 use crate::history::collector::DatedStatus;
+use crate::history::{AbsentMember, MutedCause};
 use crate::salt::secrets::Masker;
 
 /// What can be seen of the fleet at one time.
@@ -50,7 +50,16 @@ impl Rule {
         let mut look = Look { now: sight.time, after, masker, alerts: Vec::new(), next_due: None };
         // A history that is half read shows failures that have since been fixed, and lacks others.
         let status = sight.status.as_deref().filter(|status| status.is_caught_up && !status.minions.is_empty());
-        self.blind.look(&sight.vision, status, &mut look);
+        // A member that is away leaves us blind to its minions alone, so the other alerts go on.
+        let absent = status.and_then(|status| status.absent.iter().max_by_key(|member| member.why.is_some()));
+        let vision = match (&sight.vision, absent) {
+            (Vision::Clear, Some(AbsentMember { name, why: Some(why) })) => {
+                Vision::Lost(format!("{name} is away: {why}"))
+            }
+            (Vision::Clear, Some(_)) => Vision::CatchingUp,
+            (vision, _) => vision.clone(),
+        };
+        self.blind.look(&vision, status, &mut look);
         self.causes.look(status, &mut look);
         match (&sight.vision, status) {
             (Vision::Lost(_), _) => self.silent.look(None, &mut look),

@@ -16,6 +16,7 @@ use crate::engine::rollout::reasons::{GaveUp, StopReason};
 use crate::engine::{Aim, Link, Notice, Phase, Presence, Recipients, Run, RunId, elapsed};
 use crate::questions::silence::Silence;
 use crate::questions::{Minions, Question};
+use crate::salt::members::MemberSet;
 use crate::session::{Gap, News, Session};
 
 /// How long a command waits for a master that has gone away before it reports what it has.
@@ -116,13 +117,16 @@ async fn explain_lost_minions(session: &mut Session, id: RunId) {
 struct Follower {
     bar: Bar,
     link: Discriminant<Link>,
+    /// The members that were there at the last look.
+    live: MemberSet,
     /// With none, whichever of our own runs is under way.
     run: Option<RunId>,
 }
 
 impl Follower {
     fn of(session: &Session, run: Option<RunId>) -> Self {
-        Self { bar: Bar::new(), link: discriminant(session.engine().link()), run }
+        let engine = session.engine();
+        Self { bar: Bar::new(), link: discriminant(engine.link()), live: engine.fleet.routes.live(), run }
     }
 
     fn attend(&mut self, session: &mut Session) {
@@ -160,6 +164,11 @@ impl Follower {
                 Link::Live | Link::Offline => "the master is back".to_owned(),
             });
         }
+        let routes = &session.engine().fleet.routes;
+        let before = std::mem::replace(&mut self.live, routes.live());
+        problems.extend(before.without(self.live).iter().filter_map(|member| routes.absence(member)));
+        problems
+            .extend(routes.membership.named(self.live.without(before)).iter().map(|name| format!("{name} is back")));
         for news in session.take_news() {
             if let News::Engine(Notice::Problem(problem)) = news {
                 problems.push(problem);

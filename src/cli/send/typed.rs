@@ -128,6 +128,7 @@ pub(super) fn pacing(sending: &Sending) -> Result<Pacing> {
         max_failures: sending.max_failures,
         wait: sending.batch_wait,
         spread: sending.spread.clone(),
+        by_member: sending.by_member,
         canary: sending.canary.as_ref().map(MinionId::new),
         wait_for: sending.wait_for,
         health_timeout: sending.health_timeout.unwrap_or_default(),

@@ -1,7 +1,8 @@
-//! The minions of one master, and what we last heard of each.
+//! The minions of a master or of several, and what we last heard of each.
 
 pub(super) mod histogram;
 pub(super) mod refresh;
+mod routes;
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,10 +10,11 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::routes::{Audience, Routes};
 use super::ids::RunId;
 use super::results::{Counts, Status};
 use crate::salt::secrets::Masker;
-use crate::salt::target::Subject;
+use crate::salt::target::{Matcher, Subject, Verdict};
 use crate::salt::text::clean_line;
 use crate::salt::{Grains, Jid, MinionId, Value};
 
@@ -80,6 +82,8 @@ pub struct Resource {
 #[derive(Debug, Clone)]
 pub struct Minion {
     pub id: MinionId,
+    /// The id that Salt knows it by, where ours is `ID@MEMBER`.
+    salt_id: Option<MinionId>,
     pub grains: Option<Grains>,
     pub cached_at: Option<Timestamp>,
     /// When we ourselves last heard from it.
@@ -158,8 +162,12 @@ impl Minion {
         self.accepted && self.cached_at.is_none() && self.heard.is_none()
     }
 
+    pub fn matched_by(&self, matcher: &Matcher) -> Verdict {
+        matcher.matches_named(&self.id, self.subject())
+    }
+
     pub fn subject(&self) -> Subject<'_> {
-        Subject { id: &self.id, grains: self.grains.as_ref(), pillar: None }
+        Subject { id: self.salt_id.as_ref().unwrap_or(&self.id), grains: self.grains.as_ref(), pillar: None }
     }
 
     pub(super) fn answered_ping(&mut self, jid: &Jid) {
@@ -192,6 +200,7 @@ pub struct Fleet {
     failed_checks: HashMap<Jid, HashSet<MinionId>>,
     unsorted: bool,
     all_grains: OnceLock<Arc<HashMap<MinionId, Grains>>>,
+    pub routes: Routes,
     pub pending_keys: usize,
     /// Why the keys cannot be listed, where they cannot. Minions are then learnt from their answers.
     pub keys_hidden: Option<String>,
@@ -279,8 +288,10 @@ impl Fleet {
         if !self.index.contains_key(id) {
             self.unsorted = true;
             self.index.insert(id.clone(), self.minions.len());
+            let membership = &self.routes.membership;
             self.minions.push(Minion {
                 id: id.clone(),
+                salt_id: membership.is_qualified(id).then(|| MinionId::new(membership.salt_id(id))),
                 grains: None,
                 cached_at: None,
                 heard: None,

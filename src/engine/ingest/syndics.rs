@@ -23,8 +23,10 @@ impl Engine {
         }
         self.fleet.sort();
         if minions.is_empty() && self.settings.follow_all {
-            let jid = self.uplink.publish(everyone(), ClearedCall::ping());
-            self.runs.own(&jid, Owner::ControlJob);
+            for member in self.fleet.routes.of_expression() {
+                let jid = self.uplink.publish(member, everyone(), ClearedCall::ping());
+                self.runs.own(&jid, Owner::ControlJob);
+            }
         }
     }
 

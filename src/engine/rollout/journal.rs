@@ -78,6 +78,12 @@ pub enum Entry {
     Send {
         jid: Jid,
         minions: Vec<MinionId>,
+        /// Where there are several masters, the one that it goes through.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        member: Option<String>,
+        /// It is a further job of the wave before it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        same_wave: bool,
     },
     /// The master certainly did not take this job.
     Withdrawn {
@@ -105,6 +111,10 @@ pub enum Entry {
 pub struct Account {
     pub beginning: Beginning,
     pub sends: Vec<(Jid, Vec<MinionId>)>,
+    /// The member that each of those went through, where there are several.
+    pub members: BTreeMap<Jid, String>,
+    /// Those of them that did not begin a wave.
+    further_jobs: HashSet<Jid>,
     pub stopped: Vec<MinionId>,
     pub signalled: Vec<MinionId>,
     /// Oldest first. For each minion and job, the last one stands.
@@ -124,6 +134,8 @@ impl Account {
             steps: beginning.steps.clone(),
             beginning: *beginning,
             sends: Vec::new(),
+            members: BTreeMap::new(),
+            further_jobs: HashSet::new(),
             stopped: Vec::new(),
             signalled: Vec::new(),
             records_passes: true,
@@ -132,7 +144,15 @@ impl Account {
         for entry in entries {
             match entry {
                 Entry::Begin(_) => return None,
-                Entry::Send { jid, minions } => account.sends.push((jid, minions)),
+                Entry::Send { jid, minions, member, same_wave } => {
+                    if let Some(member) = member {
+                        account.members.insert(jid.clone(), member);
+                    }
+                    if same_wave {
+                        account.further_jobs.insert(jid.clone());
+                    }
+                    account.sends.push((jid, minions));
+                }
                 Entry::Withdrawn { jid } => account.sends.retain(|(sent, _)| *sent != jid),
                 Entry::Stop { minions, by_signal: false } => account.stopped.extend(minions),
                 Entry::Stop { minions, by_signal: true } => account.signalled.extend(minions),
@@ -147,6 +167,11 @@ impl Account {
 
     pub fn jids(&self) -> impl Iterator<Item = &Jid> {
         self.beginning.jids.iter().chain(self.sends.iter().map(|(jid, _)| jid))
+    }
+
+    /// How many waves have been sent.
+    pub fn waves(&self) -> usize {
+        self.sends.iter().filter(|(jid, _)| !self.further_jobs.contains(jid)).count()
     }
 
     /// The pace that a retry of the run starts from.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use self::queue::{Member, WaveQueue};
+use self::queue::{Entrant, WaveQueue};
 use self::reasons::{Hold, StopReason};
 use super::cleared::ClearedCall;
 use super::fleet::Fleet;
@@ -34,6 +34,8 @@ pub enum Stage {
     Checking(WaveStep),
     /// These minions are sent to next, once they have shown that their inputs are still those of the saved plan.
     CheckingPlan(Vec<MinionId>),
+    /// These minions are sent to next, once a ping has shown which member reaches each.
+    Finding(Vec<MinionId>),
     /// It sends nothing more.
     Over,
 }
@@ -98,7 +100,7 @@ pub struct Rollout {
     total: usize,
     queue: WaveQueue,
     waves_left: VecDeque<usize>,
-    in_flight: Vec<Member>,
+    in_flight: Vec<Entrant>,
     /// Minions of the run's earlier attempts that have not passed the health check. Those that ended well must pass it
     /// before anything is sent.
     earlier: Vec<MinionId>,
@@ -119,7 +121,7 @@ pub struct Rollout {
 impl Rollout {
     pub(super) fn new(mandate: Mandate, minions: &[MinionId], fleet: &Fleet) -> Self {
         let mut rollout = Self {
-            queue: WaveQueue::new(minions, mandate.pace.spread.as_deref(), fleet),
+            queue: WaveQueue::new(minions, &mandate.pace, fleet),
             total: minions.len(),
             mandate,
             stage: Stage::Going,
@@ -171,7 +173,7 @@ impl Rollout {
         self.waits_for_earlier = after_wait;
     }
 
-    /// Takes up where a journal left off: these minions were sent to, in `waves` jobs.
+    /// Takes up where a journal left off: these minions were sent to, in `waves` waves.
     pub(super) fn skip_sent(&mut self, sent: &HashSet<MinionId>, waves: usize) {
         self.in_flight = self.queue.remove(|minion| sent.contains(minion));
         self.wave = waves;
@@ -223,7 +225,7 @@ impl Rollout {
         if wave.is_empty() {
             return RolloutStep::Wait;
         }
-        let minions: Vec<MinionId> = wave.iter().map(|member| member.minion.clone()).collect();
+        let minions: Vec<MinionId> = wave.iter().map(|entrant| entrant.minion.clone()).collect();
         self.in_flight.extend(wave);
         self.waves_left.pop_front();
         self.wave += 1;
@@ -266,8 +268,8 @@ impl Rollout {
         let is_good = |minion: &MinionId| phase(minion).is_some_and(|phase| phase.status().is_good());
         // After a restart, the wait runs from the moment that the minion is back.
         let free_at = if self.pace().wait_for.is_nothing() { later(now, self.pace().wait) } else { now };
-        for member in self.in_flight.extract_if(.., |member| phase(&member.minion) != Some(Phase::Running)) {
-            self.failed.push(member.minion);
+        for entrant in self.in_flight.extract_if(.., |entrant| phase(&entrant.minion) != Some(Phase::Running)) {
+            self.failed.push(entrant.minion);
             self.cooling.push_back(free_at);
         }
         // This also takes in a silent minion whose good return came late, which has not failed after all.

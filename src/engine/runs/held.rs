@@ -1,17 +1,19 @@
 //! The runs in memory, and whose each job id is.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::notes::{RunNote, SlotNote};
-use super::run::Run;
+use super::run::{Run, Slot};
 use super::stopped::StoppedRollouts;
 use crate::engine::fleet::Fleet;
 use crate::engine::ids::{QueryId, RunId};
 use crate::engine::rollout::Stage;
 use crate::engine::rollout::reasons::Hold;
+use crate::salt::members::Membership;
 use crate::salt::{Jid, MinionId};
 
 const MOST_RUNS: usize = 2_000;
@@ -27,6 +29,8 @@ pub(in crate::engine) enum Owner {
 
 #[derive(Default)]
 pub struct Runs {
+    /// Each new run gets it.
+    pub(in crate::engine) membership: Arc<Membership>,
     runs: BTreeMap<RunId, Run>,
     active: BTreeSet<RunId>,
     owners: HashMap<Jid, Owner>,
@@ -94,6 +98,7 @@ impl Runs {
         self.turnover += 1;
         let id = RunId(self.made);
         run.id = id;
+        run.membership = Arc::clone(&self.membership);
         for jid in &run.jids {
             self.owners.insert(jid.clone(), Owner::Run(id));
         }
@@ -142,15 +147,22 @@ impl Runs {
         {
             rollout.stage = Stage::Going;
         }
-        if run.error.take().is_some() {
-            let in_doubt = run.slots.values_mut().filter(|slot| slot.note == Some(SlotNote::PublishUnanswered));
-            for slot in in_doubt {
-                slot.note = None;
-            }
+        // A wave can be several jobs, and word of one says nothing of the others.
+        let is_in_doubt = |slot: &Slot| slot.note == Some(SlotNote::PublishUnanswered);
+        let mut was_in_doubt = run.slots.is_empty() && run.error.is_some();
+        for slot in run.slots.values_mut().filter(|slot| is_in_doubt(slot) && slot.jid.as_deref() == Some(jid)) {
+            slot.note = None;
+            was_in_doubt = true;
+        }
+        if !was_in_doubt {
+            return;
+        }
+        run.note(RunNote::ReachedMaster(Jid::new(jid)));
+        if !run.slots.values().any(is_in_doubt) {
+            run.error = None;
             if let Some(rollout) = &mut run.rollout {
                 rollout.held.take_if(|hold| *hold == Hold::PublishUnanswered);
             }
-            run.note(RunNote::ReachedMaster(Jid::new(jid)));
         }
     }
 

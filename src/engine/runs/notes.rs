@@ -9,6 +9,10 @@ pub enum SlotNote {
     SilentAtPing,
     Muted,
     NoKey,
+    /// No member that reaches it is there, so it was sent nothing.
+    MemberAway,
+    /// The member that it was sent the job through was lost, so the job may have run.
+    MemberLost,
     PublishUnanswered,
     /// The job waits behind another state run, as `queue=True` asks.
     InMinionQueue,
@@ -38,7 +42,10 @@ pub enum SlotNote {
 impl SlotNote {
     /// Whether the minion may yet run the job that it has not answered.
     pub fn may_still_run(self) -> bool {
-        matches!(self, Self::MayStillRun | Self::PublishUnanswered | Self::GaveUp(GaveUp::MasterLost))
+        matches!(
+            self,
+            Self::MayStillRun | Self::MemberLost | Self::PublishUnanswered | Self::GaveUp(GaveUp::MasterLost)
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! A run: what the operator asked for, carried out as one or more Salt jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -18,6 +19,7 @@ use crate::engine::review::{PlanGuard, Review};
 use crate::engine::rollout::Rollout;
 use crate::engine::rollout::steps::Steps;
 use crate::engine::triage::PreviewDrift;
+use crate::salt::members::Membership;
 use crate::salt::{Call, Jid, Job, JobRecord, MinionId, Return, Starter, Unnamed, Value, orchestration};
 
 /// The comment of every state in a run with `mock=True`.
@@ -115,6 +117,9 @@ pub struct Run {
     pub starter: Starter,
     /// In the order they were sent.
     pub jids: Vec<Jid>,
+    /// The masters of its minions, and the one that each job of ours went through.
+    pub membership: Arc<Membership>,
+    pub(in crate::engine) sent_through: HashMap<Jid, usize>,
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
     pub results: Results,

@@ -1,4 +1,4 @@
-//! How a wave is addressed, so that it reaches its members and nobody else.
+//! How a wave is addressed, so that it reaches its minions and nobody else.
 //!
 //! On Salt 3008, a state run whose list names a resource also runs on the minion that manages that resource. Only an
 //! exact id or a compound of `T@` terms spares that minion.
@@ -7,8 +7,26 @@ use crate::engine::fleet::Fleet;
 use crate::salt::target::WireTarget;
 use crate::salt::{Call, Data, MinionId};
 
-/// The jobs that carry `call` to `wave`: a list for the minions, and others for any resources.
-pub fn jobs(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<(WireTarget, Vec<MinionId>)> {
+/// One job of a wave.
+pub struct Address {
+    pub member: Option<usize>,
+    pub target: WireTarget,
+    pub minions: Vec<MinionId>,
+}
+
+/// The jobs that carry `call` to `wave`. Each minion is in exactly one of them.
+pub fn jobs(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<Address> {
+    let mut all = Vec::new();
+    for (member, minions) in fleet.routes.once_each(wave) {
+        for (target, minions) in jobs_of_master(minions, call, fleet) {
+            all.push(Address { member, target, minions });
+        }
+    }
+    all
+}
+
+/// A list for the minions, and other jobs for any resources.
+fn jobs_of_master(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<(WireTarget, Vec<MinionId>)> {
     let mut listed = Vec::new();
     let mut typed = Vec::new();
     let mut alone = Vec::new();
@@ -29,7 +47,7 @@ pub fn jobs(wave: Vec<MinionId>, call: &Call, fleet: &Fleet) -> Vec<(WireTarget,
     let compound = WireTarget { target: Data::of(&terms.join(" or ")), kind: "compound" };
     let mut jobs = vec![(WireTarget::list(&listed), listed), (compound, typed)];
     jobs.extend(alone.into_iter().map(|id| (WireTarget { target: Data::of(&id), kind: "glob" }, vec![id])));
-    jobs.retain(|(_, members)| !members.is_empty());
+    jobs.retain(|(_, minions)| !minions.is_empty());
     jobs
 }
 

@@ -122,9 +122,18 @@ impl ControlJobs {
     }
 
     fn send(&mut self, shared: &mut SharedParts, job: ControlJob, call: ClearedCall) {
-        let jid = shared.uplink.publish(WireTarget::list(&job.minions), call);
-        shared.runs.own(&jid, Owner::ControlJob);
-        self.unconfirmed.insert(jid, job);
+        let ControlJob { about, minions, kind } = job;
+        let routes = &shared.fleet.routes;
+        // Somebody else's job may be on a minion whose way we have never needed.
+        let (known, others): (Vec<_>, Vec<_>) = minions.into_iter().partition(|minion| routes.is_known(minion));
+        for (member, minions) in routes.once_each(known).into_iter().chain(routes.every_way(others)) {
+            if minions.is_empty() {
+                continue;
+            }
+            let jid = shared.uplink.publish(member, WireTarget::list(&minions), call.clone());
+            shared.runs.own(&jid, Owner::ControlJob);
+            self.unconfirmed.insert(jid, ControlJob { about: about.clone(), minions, kind });
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Starts runs, sends their waves, and takes the master's answer to each publish.
 
-use super::addressing;
+use super::addressing::{self, Address};
+use super::finding;
 use super::request::{Recipients, Refusal};
 use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::ids::RunId;
@@ -50,6 +51,7 @@ pub(in crate::engine) fn launch(
         let note = match shared.fleet.mute(minion, shared.now()) {
             Some(_) => SlotNote::Muted,
             None if is_unknown_minion(shared.settings, shared.fleet, minion) => SlotNote::NoKey,
+            None if shared.fleet.routes.is_cut_off(minion) => SlotNote::MemberAway,
             None => SlotNote::SilentAtPing,
         };
         run.place(minion, Phase::Done(Status::NoResponse)).note = Some(note);
@@ -67,7 +69,7 @@ pub(in crate::engine) fn launch_unpinged(
 ) -> Result<RunId, Refusal> {
     let wire = target.to_wire(&shared.settings.nodegroups).map_err(|why| Refusal::BadTarget(why.to_string()))?;
     let mut run = own_run(shared, &mandate.call, target);
-    let jid = shared.uplink.publish(wire, mandate.call.clone());
+    let jid = shared.uplink.publish(None, wire, mandate.call.clone());
     let mut rollout = Rollout::new(mandate, &[], shared.fleet);
     rollout.stage = Stage::Sending(jid.clone());
     run.rollout = Some(rollout);
@@ -138,11 +140,11 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
     run.rollout = Some(rollout);
     match step {
         RolloutStep::Wait => {}
-        RolloutStep::Send(minions) => match (&run.plan_guard, &mut run.rollout) {
-            (Some(guard), Some(rollout)) if guard.must_check(&minions, run.jids.is_empty(), shared.uplink.now) => {
-                rollout.stage = Stage::CheckingPlan(minions);
+        RolloutStep::Send(minions) => match &mut run.rollout {
+            Some(rollout) if !finding::to_find(&shared.fleet.routes, &minions).is_empty() => {
+                rollout.stage = Stage::Finding(minions);
             }
-            _ => prepare_or_send(shared, id, minions),
+            _ => check_or_send(shared, id, minions),
         },
         RolloutStep::Check(minions) => return Some(minions),
         RolloutStep::Stop(reason) => end_rollout(shared, id, Some(reason)),
@@ -251,6 +253,33 @@ fn enqueue(shared: &mut SharedParts, id: RunId, mandate: Mandate, minions: &[Min
     }
 }
 
+pub(super) fn check_or_send(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+    let minions = those_in_reach(shared, id, minions);
+    if minions.is_empty() {
+        return;
+    }
+    let Some(run) = shared.runs.wake(id) else { return };
+    match (&run.plan_guard, &mut run.rollout) {
+        (Some(guard), Some(rollout)) if guard.must_check(&minions, run.jids.is_empty(), shared.uplink.now) => {
+            rollout.stage = Stage::CheckingPlan(minions);
+        }
+        _ => prepare_or_send(shared, id, minions),
+    }
+}
+
+/// A minion that no member reaches now is sent nothing, and counts as a failure of its wave.
+fn those_in_reach(shared: &mut SharedParts, id: RunId, mut minions: Vec<MinionId>) -> Vec<MinionId> {
+    let Some(run) = shared.runs.wake(id) else { return minions };
+    let routes = &shared.fleet.routes;
+    for minion in minions.extract_if(.., |minion| !routes.is_known(minion)) {
+        let status = Some(run.status_before_retry(&minion)).filter(|status| !status.is_good());
+        let was_sought = routes.holders(&minion).without(routes.live()).is_empty();
+        let note = if was_sought { SlotNote::SilentAtPing } else { SlotNote::MemberAway };
+        run.place(&minion, Phase::Done(status.unwrap_or(Status::NotSent))).note = Some(note);
+    }
+    minions
+}
+
 pub(super) fn prepare_or_send(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let Some(rollout) = shared.runs.wake(id).and_then(|run| run.rollout.as_mut()) else { return };
     let needs_preparing = !rollout.pace().wait_for.is_nothing() || !rollout.pace().steps.before.is_empty();
@@ -277,6 +306,7 @@ pub(super) fn send_prepared(shared: &mut SharedParts, id: RunId, mut minions: Ve
 }
 
 fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
+    let minions = those_in_reach(shared, id, minions);
     let Some(run) = shared.runs.wake(id) else { return };
     let Some(rollout) = run.rollout.as_mut() else { return };
     // Each progress event is a round trip from the minion to the master, so a wide wave goes without.
@@ -284,22 +314,27 @@ fn send_wave(shared: &mut SharedParts, id: RunId, minions: Vec<MinionId>) {
     let call = if progress { rollout.mandate.call.with_progress_events() } else { rollout.mandate.call.clone() };
     let mut jobs = Vec::new();
     for (call, minions) in rollout.mandate.calls_for(call, minions) {
-        for (target, minions) in addressing::jobs(minions, &call, shared.fleet) {
+        for Address { member, target, minions } in addressing::jobs(minions, &call, shared.fleet) {
             let jid = rollout.reused_jid.take().unwrap_or_else(|| shared.uplink.new_jid());
             tracing::info!(?id, %jid, wave = rollout.wave, minions = minions.len(), "sending a wave");
             rollout.stage = Stage::Sending(jid.clone());
-            jobs.push((Order { jid, target, call: call.clone(), journal: Some(id) }, minions));
+            jobs.push((Order { jid, member, target, call: call.clone(), journal: Some(id) }, minions));
         }
     }
-    for (order, minions) in jobs {
+    for (position, (order, minions)) in jobs.into_iter().enumerate() {
         let Some(run) = shared.runs.get_mut(id) else { return };
         run.jids.push(order.jid.clone());
         for minion in &minions {
             run.start(minion, &order.jid, shared.uplink.now);
         }
+        let mut member = None;
+        if let Some(through) = order.member {
+            run.sent_through.insert(order.jid.clone(), through);
+            member = run.membership.members().get(through).cloned();
+        }
         shared.runs.own(&order.jid, Owner::Run(id));
         shared.runs.unconfirmed.insert(order.jid.clone());
-        shared.uplink.record(id, Entry::Send { jid: order.jid.clone(), minions });
+        shared.uplink.record(id, Entry::Send { jid: order.jid.clone(), minions, member, same_wave: position > 0 });
         shared.uplink.effects.push(Effect::Publish(order));
     }
 }
@@ -331,7 +366,12 @@ fn adopt_jid(shared: &mut SharedParts, id: RunId, ours: &Jid, given: &Jid) {
     for jid in jids.filter(|jid| *jid == ours) {
         *jid = given.clone();
     }
-    shared.uplink.record(id, Entry::Send { jid: given.clone(), minions });
+    let mut member = None;
+    if let Some(through) = run.sent_through.remove(ours) {
+        run.sent_through.insert(given.clone(), through);
+        member = run.membership.members().get(through).cloned();
+    }
+    shared.uplink.record(id, Entry::Send { jid: given.clone(), minions, member, same_wave: false });
     shared.uplink.record(id, Entry::Withdrawn { jid: ours.clone() });
     shared.read_unreturned(id);
 }

@@ -123,6 +123,8 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
         && run.call.as_ref().is_some_and(|call| !call.only_reads(Client::Minions))
         && !run.is_runner();
     let may_queue = run.asks_to_queue();
+    let sent = run.sent_through.get(jid).zip(jid.time());
+    let member_was_lost = sent.is_some_and(|(member, time)| shared.fleet.routes.was_lost_since(*member, time));
     for minion in run.minions_where(|slot| slot.check == LivenessCheck::ReadingCache && slot.jid.as_ref() == Some(jid))
     {
         let Some(slot) = run.slots.get_mut(&minion) else { continue };
@@ -136,6 +138,10 @@ pub(in crate::engine) fn conclude_silent(shared: &mut SharedParts, id: RunId, ji
             continue;
         }
         let Some(slot) = run.slots.get(&minion) else { continue };
+        if member_was_lost {
+            run.place(&minion, Phase::Done(Status::NoResponse)).note = Some(SlotNote::MemberLost);
+            continue;
+        }
         let stopping = slot.stopping.is_some() && (slot.has_started || !may_queue);
         let heard = slot.heard;
         let note = slot.note;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::request::{Intent, Pacing, Refusal, SendRules, WaveChoice};
+use crate::engine::fleet::Routes;
 use crate::engine::ids::RunId;
 use crate::engine::pace::{Pace, Shape, Size};
 use crate::engine::phase::Phase;
@@ -22,7 +23,7 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
     let shape = match &pacing.waves {
         WaveChoice::Given(shape) => shape.clone(),
         _ if pacing.canary.is_some() => rules.waves.clone(),
-        _ if call.is_preview() && pacing.spread.is_none() => {
+        _ if call.is_preview() && pacing.spread.is_none() && !pacing.by_member => {
             let capped = Pace::capped(rules.at_once);
             return Pace { max_failures: pacing.max_failures.unwrap_or(capped.max_failures), ..capped };
         }
@@ -30,7 +31,7 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
         WaveChoice::BySize if count > rules.at_once => Shape::Window(Size::Count(rules.at_once)),
         WaveChoice::BySize | WaveChoice::Unsaid => Shape::AllAtOnce,
     };
-    let is_paced = shape != Shape::AllAtOnce || pacing.spread.is_some();
+    let is_paced = shape != Shape::AllAtOnce || pacing.spread.is_some() || pacing.by_member;
     let may_do_harm = !call.is_inventory() || pacing.is_gated();
     let usual_budget = if is_paced && may_do_harm { rules.max_failures } else { Size::Count(0) };
     let usual_wait = if is_paced { rules.wait } else { Duration::ZERO };
@@ -40,6 +41,7 @@ pub fn pace(call: &Call, pacing: &Pacing, count: usize, rules: &SendRules) -> Pa
         wait: pacing.wait.unwrap_or(usual_wait),
         pause_after_canary: pacing.pause_after_canary,
         spread: pacing.spread.clone(),
+        by_member: pacing.by_member,
         health_timeout: pacing.health_timeout,
         ..Pace::default()
     }
@@ -100,6 +102,7 @@ pub fn order(
     pace: &Pace,
     canary: Option<&MinionId>,
     preview: Option<&Run>,
+    routes: &Routes,
     has_failed: impl Fn(&MinionId) -> bool,
 ) -> Result<Vec<MinionId>, Refusal> {
     let mut seen = HashSet::new();
@@ -107,6 +110,8 @@ pub fn order(
     if let Some(stranger) = canary.filter(|canary| !minions.is_empty() && !seen.contains(*canary)) {
         return Err(Refusal::CanaryNotAmong(stranger.clone()));
     }
+    let turn = |minion: &MinionId| if pace.by_member { routes.home(minion) } else { None };
+    minions.sort_by_cached_key(turn);
     let room = if pace.has_canary() { pace.width(0, minions.len()) } else { 0 };
     let would_change = |minion: &&MinionId| {
         preview.is_some_and(|run| run.phase(minion) == Some(Phase::Done(Status::Changed))) && Some(*minion) != canary
@@ -114,6 +119,8 @@ pub fn order(
     let changed = minions.iter().filter(would_change).take(room.saturating_sub(canary.iter().len()));
     let changed: HashSet<MinionId> = changed.cloned().collect();
     let goes_early = |minion: &MinionId| pace.is_staged() && has_failed(minion);
-    minions.sort_by_cached_key(|minion| (Some(minion) != canary, !goes_early(minion), !changed.contains(minion)));
+    minions.sort_by_cached_key(|minion| {
+        (Some(minion) != canary, turn(minion), !goes_early(minion), !changed.contains(minion))
+    });
     Ok(minions)
 }

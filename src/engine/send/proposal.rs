@@ -14,7 +14,7 @@ use super::{addressing, planning};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::Fleet;
 use crate::engine::force::Force;
-use crate::engine::pace::{Pace, Shape};
+use crate::engine::pace::Pace;
 use crate::engine::phase::Phase;
 use crate::engine::results::{Status, WaveStep};
 use crate::engine::rollout::queue::WaveQueue;
@@ -22,6 +22,7 @@ use crate::engine::rollout::{Mandate, SlsByMinion, health};
 use crate::engine::runs::held::Runs;
 use crate::engine::settings::Settings;
 use crate::salt::functions::StateSource;
+use crate::salt::members::Membership;
 use crate::salt::restarts::Outage;
 use crate::salt::secrets::Masker;
 use crate::salt::{Call, Client, Jid, MinionId, created, orchestration};
@@ -154,12 +155,13 @@ impl Proposal {
         if let Some(resource) = addressing::unreachable_resource(proposal.minions(), &proposal.call, fleet) {
             return Err(Refusal::UnreachableResource(resource.clone()));
         }
+        proposal.check_members(&fleet.routes.membership)?;
         proposal.confirmation = proposal.confirmation_needed(rules, fleet);
         proposal.warnings = proposal.gather_warnings(rules, fleet, runs);
         if let Some(kept) = kept {
             proposal.compare_with(kept);
         }
-        proposal.needs_ping = !proposal.can_go_unpinged(settings);
+        proposal.needs_ping = !proposal.can_go_unpinged(settings, fleet);
         Ok(proposal)
     }
 
@@ -257,6 +259,26 @@ impl Proposal {
         if is_unchecked { orchestration::render_call(&self.call).map(ClearedCall::of_proposal) } else { None }
     }
 
+    /// Refuses what several masters cannot do, or a single one.
+    fn check_members(&self, membership: &Membership) -> Result<(), Refusal> {
+        if !membership.has_members() {
+            return if self.pace.by_member { Err(Refusal::NoMembers) } else { Ok(()) };
+        }
+        // Each master has its own keys, and its own copy of a branch.
+        let is_one_masters = self.client != Client::Minions || matches!(self.intent, Intent::Compare { .. });
+        if is_one_masters && membership.chosen().len() > 1 {
+            return Err(Refusal::NeedsOneMember(membership.named(membership.chosen()).join(", ")));
+        }
+        let mut ids = foldhash::HashSet::default();
+        for minion in self.minions().iter().filter(|minion| membership.is_uncompared(minion)) {
+            let id = membership.salt_id(minion);
+            if !ids.insert(id) && !self.call.only_reads(self.client) {
+                return Err(Refusal::MayBeOneMachine(id.to_owned()));
+            }
+        }
+        Ok(())
+    }
+
     fn steps(&self) -> RenderedSteps {
         if let Intent::Runner { steps, .. } = &self.intent { steps.clone() } else { RenderedSteps::Unknown }
     }
@@ -294,19 +316,19 @@ impl Proposal {
                         || kept.is_some_and(|kept| kept.unhealthy.binary_search(minion).is_ok())
                 };
                 let minions = std::mem::take(&mut recipients.minions);
-                recipients.minions = planning::order(minions, &self.pace, canary, preview, has_failed)?;
+                recipients.minions = planning::order(minions, &self.pace, canary, preview, &fleet.routes, has_failed)?;
                 (0, recipients.minions.len())
             }
             Intent::Resume { account, .. } => {
                 recipients.minions = account.never_sent();
-                (account.sends.len(), account.beginning.queue.len())
+                (account.waves(), account.beginning.queue.len())
             }
             Intent::Compare { .. } | Intent::Stop { .. } | Intent::Runner { .. } | Intent::Wheel(_) => return Ok(()),
         };
-        let mut queue = WaveQueue::new(&recipients.minions, self.pace.spread.as_deref(), fleet);
+        let mut queue = WaveQueue::new(&recipients.minions, &self.pace, fleet);
         self.waves = queue.clone().wave_sizes(&self.pace, first_wave, total);
         if first_wave == 0 && self.waves.len() > 1 && self.pace.has_canary() {
-            self.canaries = queue.take(self.waves[0], &[]).into_iter().map(|member| member.minion).collect();
+            self.canaries = queue.take(self.waves[0], &[]).into_iter().map(|entrant| entrant.minion).collect();
         }
         Ok(())
     }
@@ -351,8 +373,7 @@ impl Proposal {
         {
             warnings.push(SendWarning::Unawaited(outage.kind));
         }
-        let is_unpaced = self.pace.shape == Shape::AllAtOnce && self.pace.spread.is_none();
-        if is_unpaced && self.call.runs_states() && self.minions().len() > rules.waves_above {
+        if self.pace.is_all_at_once() && self.call.runs_states() && self.minions().len() > rules.waves_above {
             warnings.push(SendWarning::AllAtOnce);
         }
         if let Intent::Compare { sample, .. } = self.intent {
@@ -374,12 +395,13 @@ impl Proposal {
 
     /// With nothing to confirm and nothing to pace, a ping first would only double the wait. The master's word for who
     /// matches is enough where the target needs only ids.
-    fn can_go_unpinged(&self, settings: &Settings) -> bool {
+    fn can_go_unpinged(&self, settings: &Settings, fleet: &Fleet) -> bool {
         match &self.intent {
             Intent::Launch { target, .. } => {
                 self.confirmation == Confirmation::None
                     && self.pace == Pace::default()
                     && settings.syndic_wait.is_none()
+                    && !fleet.routes.membership.has_members()
                     && target.compile(&settings.nodegroups).is_ok_and(|matcher| matcher.needs_only_ids())
             }
             Intent::Runner { .. } | Intent::Wheel(_) => true,

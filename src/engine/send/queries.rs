@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::member_questions::{MemberQuestions, Question, named_on_members};
 use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::cleared::ClearedCall;
-use crate::engine::fleet::Minion;
+use crate::engine::fleet::{Minion, Routes};
 use crate::engine::ids::{QueryId, RunId};
 use crate::engine::phase::Phase;
 use crate::engine::runs::held::Owner;
@@ -50,8 +51,8 @@ pub struct Query {
     jids: Vec<Jid>,
     awaiting_master: usize,
     pub expected: BTreeSet<MinionId>,
-    /// Those that the master has no key for, and that are therefore not worth waiting for.
-    keyless: BTreeSet<MinionId>,
+    /// Those that the master has no key for, or that no member could ask. They are not worth waiting for.
+    unasked: BTreeSet<MinionId>,
     pub answers: BTreeMap<MinionId, Return>,
     /// Why the question could not be put.
     pub error: Option<String>,
@@ -59,9 +60,10 @@ pub struct Query {
     unpinged: Vec<MinionId>,
     /// For minions that the master expects but that stay quiet, a call that tells a silent one from a non-match.
     match_call: Option<ClearedCall>,
-    match_jid: Option<Jid>,
+    match_jids: Vec<Jid>,
     /// Syndics that passed the question on, and are no minions themselves.
     relays: BTreeSet<MinionId>,
+    members: MemberQuestions,
     sent: Timestamp,
     last_news: Timestamp,
     patience: Duration,
@@ -78,13 +80,14 @@ impl Query {
             jids: Vec::new(),
             awaiting_master: 0,
             expected: BTreeSet::new(),
-            keyless: BTreeSet::new(),
+            unasked: BTreeSet::new(),
             answers: BTreeMap::new(),
             error: None,
             unpinged: Vec::new(),
             match_call: None,
-            match_jid: None,
+            match_jids: Vec::new(),
             relays: BTreeSet::new(),
+            members: MemberQuestions::default(),
             sent: shared.now(),
             last_news: shared.now(),
             patience,
@@ -109,12 +112,24 @@ impl Query {
         self.expected.iter().filter(|minion| !self.answers.contains_key(*minion))
     }
 
-    fn put_question(&mut self, shared: &mut SharedParts, id: QueryId, target: WireTarget, call: ClearedCall) -> Jid {
-        let jid = shared.uplink.publish(target, call);
+    fn put_question(&mut self, shared: &mut SharedParts, id: QueryId, question: Question) -> Jid {
+        let Question { member, target, call } = question;
+        let jid = shared.uplink.publish(member, target, call);
         shared.runs.own(&jid, Owner::Query(id));
+        self.members.note_put(&jid, member);
         self.jids.push(jid.clone());
         self.awaiting_master += 1;
         jid
+    }
+
+    /// Takes where the minions answered, and gives up on those that no member is left to ask.
+    fn follow_members(&mut self, routes: &mut Routes) {
+        for minion in self.members.settle(routes, &self.expected) {
+            if !self.answers.contains_key(&minion) {
+                self.expected.insert(minion.clone());
+                self.unasked.insert(minion);
+            }
+        }
     }
 
     /// Moves on as far as time and the answers allow, and says whether it is over.
@@ -127,10 +142,11 @@ impl Query {
             }
             self.error = Some(format!("lost the master: {why}"));
         }
+        self.follow_members(&mut shared.fleet.routes);
         if self.error.is_some() {
             return true;
         }
-        if self.stage == QueryStage::Asking && self.awaiting_master == 0 {
+        if self.stage == QueryStage::Asking && self.members.has_all_answered(self.awaiting_master) {
             self.await_answers(shared, id);
         }
         let retried = if let QueryPurpose::Retry(run) = self.purpose { shared.runs.get(run) } else { None };
@@ -141,14 +157,24 @@ impl Query {
     fn await_answers(&mut self, shared: &mut SharedParts, id: QueryId) {
         let now = shared.now();
         let quiet = elapsed(self.last_news, shared.now());
-        let all_in = self.answers.len() + self.keyless.len() >= self.expected.len()
-            && self.waiting().all(|minion| self.keyless.contains(minion));
+        let all_in = self.answers.len() + self.unasked.len() >= self.expected.len()
+            && self.waiting().all(|minion| self.unasked.contains(minion));
         if let Some(call) = self.match_call.take_if(|_| !all_in && quiet >= STRAGGLING) {
             // A syndic with no match behind it says nothing. It shows that it is up by passing on a wider job.
             let may_be_syndic = |id: &MinionId| shared.fleet.get(id).is_none_or(Minion::may_be_syndic);
             let wider = shared.settings.syndic_wait.is_some() && self.waiting().any(may_be_syndic);
-            let stragglers = if wider { everyone() } else { WireTarget::list(&self.silent()) };
-            self.match_jid = Some(self.put_question(shared, id, stragglers, call));
+            let mut stragglers = self.silent();
+            stragglers.retain(|minion| !self.unasked.contains(minion));
+            let routes = &shared.fleet.routes;
+            let questions = if wider {
+                Question::to_expression(&everyone(), &call, routes)
+            } else {
+                Question::to_each(routes.every_way(stragglers), &call)
+            };
+            for question in questions {
+                let jid = self.put_question(shared, id, question);
+                self.match_jids.push(jid);
+            }
             return;
         }
         let only_muted = || self.waiting().all(|minion| shared.fleet.mute(minion, now).is_some());
@@ -201,19 +227,22 @@ impl Queries {
             Aim::Expression(target) => target,
             Aim::Minions(minions) => {
                 query.unpinged.clone_from(minions);
-                return Ok(self.open_for(shared, query, minions, ClearedCall::ping()));
+                return Ok(self.find(shared, query, minions, ClearedCall::ping()));
             }
         };
         let matcher = target.compile(&settings.nodegroups)?;
         let wire = target.to_wire(&settings.nodegroups)?;
+        if let Some(minions) = named_on_members(&matcher, wire.kind, shared.fleet)? {
+            return self.resolve(shared, &Aim::Minions(minions));
+        }
+        query.members.may_match(&matcher, shared.fleet);
         query.expected.extend(matcher.named_ids().into_iter().map(MinionId::new));
         // With no keys to match it against, a glob without wildcards still names one minion.
         if shared.fleet.keys_hidden.is_some() && wire.kind == "glob" && !target.expression.contains(['*', '?', '[']) {
             query.expected.insert(MinionId::new(wire.target.value().text()));
         }
         if matcher.needs_only_ids() {
-            let known =
-                shared.fleet.minions().iter().filter(|minion| matcher.matches(minion.subject()) == Verdict::Yes);
+            let known = shared.fleet.minions().iter().filter(|minion| minion.matched_by(&matcher) == Verdict::Yes);
             query.expected.extend(known.map(|minion| minion.id.clone()));
             query.unpinged = query.expected.iter().cloned().collect();
         } else {
@@ -226,7 +255,8 @@ impl Queries {
             // A list leaves nobody unknown to wait for.
             query.linger = if wire.kind == "list" { Duration::ZERO } else { wait };
         }
-        Ok(self.open(shared, query, [(wire, ClearedCall::ping())]))
+        let questions = Question::to_expression(&wire, &ClearedCall::ping(), &shared.fleet.routes);
+        Ok(self.open(shared, query, questions))
     }
 
     /// Runs `call` on `minions`, and gives up on them once none has answered for `patience`.
@@ -254,6 +284,12 @@ impl Queries {
         self.open_for(shared, query, minions, call)
     }
 
+    /// For a call that only reads, to minions that may have come back on another member than they had.
+    pub fn find_for_rollout(&mut self, shared: &mut SharedParts, minions: &[MinionId], call: ClearedCall) -> QueryId {
+        let query = Query::new(shared, QueryPurpose::Rollout, shared.settings.timeout + shared.settings.gather_timeout);
+        self.find(shared, query, minions, call)
+    }
+
     /// Before a retry, this pings, and asks each minion without a return whether it still runs the job. One that does,
     /// or whose return turns up in the job cache, is left out of the answers.
     pub fn resolve_retry(&mut self, shared: &mut SharedParts, run: RunId, minions: &[MinionId]) -> QueryId {
@@ -266,9 +302,11 @@ impl Queries {
         }
         let mut query = Query::new(shared, QueryPurpose::Retry(run), shared.settings.timeout);
         query.expected.extend(minions.iter().cloned());
-        let questions = groups.into_iter().map(|(jid, minions)| {
-            (WireTarget::list(&minions), jid.as_ref().map_or_else(ClearedCall::ping, ClearedCall::find_job))
-        });
+        let mut questions = Vec::new();
+        for (jid, minions) in groups {
+            let call = jid.as_ref().map_or_else(ClearedCall::ping, ClearedCall::find_job);
+            questions.extend(Question::to_each(shared.fleet.routes.every_way(minions), &call));
+        }
         self.open(shared, query, questions)
     }
 
@@ -300,13 +338,23 @@ impl Queries {
     pub fn on_published(&mut self, shared: &mut SharedParts, id: QueryId, jid: &Jid, sent: Sent) {
         let Some(query) = self.held.get_mut(&id) else { return };
         query.awaiting_master = query.awaiting_master.saturating_sub(1);
-        if query.match_jid.as_ref() == Some(jid) {
+        if query.match_jids.contains(jid) {
+            query.members.note_taken(jid, jid);
             return;
         }
         query.last_news = shared.now();
         let unpinged = std::mem::take(&mut query.unpinged);
+        let has_members = shared.fleet.routes.membership.has_members();
         match sent {
+            Sent::Refused(why) | Sent::Unreachable(why) | Sent::Unknown(why) if has_members => {
+                if query.members.note_failed(jid) {
+                    query.error = Some(why);
+                } else if query.members.is_unexplained(jid, &shared.fleet.routes) {
+                    shared.uplink.notices.push(Notice::Problem(why));
+                }
+            }
             Sent::Accepted { jid: Some(given), minions, missing } => {
+                query.members.note_taken(jid, &given);
                 // Whatever the master expects an answer from, and holds no key for, is a resource.
                 for id in &minions {
                     if is_unknown_minion(shared.settings, shared.fleet, id) {
@@ -314,7 +362,7 @@ impl Queries {
                     }
                 }
                 if shared.settings.syndic_wait.is_none() {
-                    query.keyless.extend(missing.iter().cloned());
+                    query.unasked.extend(missing.iter().cloned());
                 }
                 query.expected.extend(minions.into_iter().chain(missing).filter(|id| !query.relays.contains(id)));
                 if given != *jid {
@@ -325,10 +373,11 @@ impl Queries {
                 }
             }
             Sent::Accepted { jid: None, .. } if query.jids.len() == 1 => {
+                query.members.note_taken(jid, jid);
                 query.patience = Duration::ZERO;
                 query.match_call = None;
             }
-            Sent::Accepted { .. } => {}
+            Sent::Accepted { .. } => query.members.note_taken(jid, jid),
             Sent::Refused(_) if !unpinged.is_empty() => {
                 query.unpinged = unpinged;
                 query.expected.clear();
@@ -341,7 +390,7 @@ impl Queries {
     pub fn on_relayed(&mut self, id: QueryId, jid: &Jid, syndic: Option<&str>, behind: Vec<MinionId>, now: Timestamp) {
         let open = |query: &&mut Query| !query.is_done() && !query.linger.is_zero();
         let Some(query) = self.held.get_mut(&id).filter(open) else { return };
-        if query.match_jid.as_ref() != Some(jid) {
+        if !query.match_jids.contains(jid) {
             query.expected.extend(behind);
             query.last_news = now;
         }
@@ -356,7 +405,7 @@ impl Queries {
         if query.answers.contains_key(&answer.minion) {
             return;
         }
-        if query.match_jid.as_deref() == Some(jid) {
+        if query.match_jids.iter().any(|asked| **asked == *jid) {
             match answer.value.value().as_bool() {
                 Some(true) if query.expected.contains(&answer.minion) => {}
                 Some(false) => {
@@ -372,6 +421,7 @@ impl Queries {
         }
         query.last_news = now;
         query.expected.insert(answer.minion.clone());
+        query.members.note_answer(jid, &answer.minion);
         let value = answer.value.value().to_data();
         query.answers.insert(answer.minion.clone(), Return { value, ..answer.clone() });
     }
@@ -384,6 +434,7 @@ impl Queries {
         }
     }
 
+    /// Asks each minion once. A call that only reads may go every way to a minion whose way is not known.
     fn open_for(
         &mut self,
         shared: &mut SharedParts,
@@ -392,19 +443,25 @@ impl Queries {
         call: ClearedCall,
     ) -> QueryId {
         query.expected.extend(minions.iter().cloned());
-        self.open(shared, query, (!minions.is_empty()).then(|| (WireTarget::list(minions), call)))
+        let routes = &shared.fleet.routes;
+        let may_repeat = call.only_reads(Client::Minions);
+        let (once, sought) = minions.iter().cloned().partition(|minion| !may_repeat || routes.is_known(minion));
+        let questions = Question::to_each([routes.once_each(once), routes.every_way(sought)].concat(), &call);
+        self.open(shared, query, questions)
     }
 
-    fn open(
-        &mut self,
-        shared: &mut SharedParts,
-        mut query: Query,
-        questions: impl IntoIterator<Item = (WireTarget, ClearedCall)>,
-    ) -> QueryId {
+    /// Asks through every member that may reach a minion, and so learns which one does.
+    fn find(&mut self, shared: &mut SharedParts, mut query: Query, minions: &[MinionId], call: ClearedCall) -> QueryId {
+        query.expected.extend(minions.iter().cloned());
+        let questions = Question::to_each(shared.fleet.routes.every_way(minions.to_vec()), &call);
+        self.open(shared, query, questions)
+    }
+
+    fn open(&mut self, shared: &mut SharedParts, mut query: Query, questions: Vec<Question>) -> QueryId {
         self.made += 1;
         let id = QueryId(self.made);
-        for (target, call) in questions {
-            query.put_question(shared, id, target, call);
+        for question in questions {
+            query.put_question(shared, id, question);
         }
         self.held.insert(id, query);
         id

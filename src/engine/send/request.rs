@@ -112,6 +112,7 @@ pub struct Pacing {
     pub wait: Option<Duration>,
     pub pause_after_canary: bool,
     pub spread: Option<String>,
+    pub by_member: bool,
     pub canary: Option<MinionId>,
     pub steps: StepWords,
     pub health_timeout: Duration,
@@ -134,6 +135,7 @@ impl Pacing {
             wait: Some(pace.wait),
             pause_after_canary: pace.pause_after_canary,
             spread: pace.spread.clone(),
+            by_member: pace.by_member,
             steps: pace.steps.clone(),
             health_timeout: pace.health_timeout,
             wait_for: Some(pace.wait_for),
@@ -150,6 +152,7 @@ impl Pacing {
             max_failures: self.max_failures.or(kept.max_failures),
             wait: self.wait.or(kept.wait),
             spread: self.spread.or(kept.spread),
+            by_member: self.by_member || kept.by_member,
             steps: self.steps.or(kept.steps),
             health_timeout: if self.health_timeout.is_zero() { kept.health_timeout } else { self.health_timeout },
             wait_for: self.wait_for.or(kept.wait_for),
@@ -222,6 +225,14 @@ pub enum Refusal {
     NotOurPreview,
     #[error("a branch cannot be compared with {0}=; leave that out")]
     NotComparable(&'static str),
+    #[error(
+        "the keys of {0} on its masters cannot be compared, so one machine could get the job twice; allow key.print, or choose one with --member"
+    )]
+    MayBeOneMachine(String),
+    #[error("this is done on one master at a time; choose one of {0} with --member, or open its own profile")]
+    NeedsOneMember(String),
+    #[error("--by-member needs a profile with `members`")]
+    NoMembers,
     #[error("{0}")]
     BadTarget(String),
 }

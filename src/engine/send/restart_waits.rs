@@ -129,7 +129,7 @@ impl RestartWait {
             queries.take(ended);
         }
         let minions: Vec<MinionId> = self.away.keys().cloned().collect();
-        self.tries.push(queries.ask_for_rollout(shared, &minions, ClearedCall::start(), Duration::ZERO));
+        self.tries.push(queries.find_for_rollout(shared, &minions, ClearedCall::start()));
         self.tried = Some(shared.now());
     }
 

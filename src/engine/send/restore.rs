@@ -73,6 +73,11 @@ fn take_beginning(run: &mut Run, account: &Account) {
         run.is_whole = true;
     }
     run.jids = account.jids().cloned().collect();
+    for (jid, name) in &account.members {
+        if let Some(member) = run.membership.members().iter().position(|known| known == name) {
+            run.sent_through.insert(jid.clone(), member);
+        }
+    }
     run.rollout = None;
     run.rollout_began = Some(beginning.time);
     run.pace = Some(account.kept_pace().clone());
@@ -145,7 +150,7 @@ pub(in crate::engine) fn resume(
     rollout.reused_jid = withdrawn;
     let mut done_with = account.sent();
     done_with.extend(account.steps.refusals().into_values().flatten());
-    rollout.skip_sent(&done_with, account.sends.len());
+    rollout.skip_sent(&done_with, account.waves());
     if let Some(run) = shared.runs.wake(id) {
         for minion in account.never_sent() {
             run.place(&minion, Phase::Queued);

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::addressing;
+use super::addressing::{self, Address};
 use super::shared::SharedParts;
 use crate::engine::cleared::ClearedCall;
 use crate::engine::ids::RunId;
@@ -48,12 +48,18 @@ pub(super) fn advance(shared: &mut SharedParts, id: RunId, step: WaveStep, minio
 }
 
 fn send(shared: &mut SharedParts, id: RunId, step: WaveStep, call: &ClearedCall, minions: Vec<MinionId>) {
-    for (target, minions) in addressing::jobs(minions, call, shared.fleet) {
+    for Address { member, target, minions } in addressing::jobs(minions, call, shared.fleet) {
         let jid = shared.uplink.new_jid();
         follow(shared, Some(call), &jid, &minions);
         shared.runs.unconfirmed.insert(jid.clone());
         shared.record_step(id, StepEntry::Sent { step, jid: jid.clone(), minions });
-        shared.uplink.effects.push(Effect::Publish(Order { jid, target, call: call.clone(), journal: Some(id) }));
+        shared.uplink.effects.push(Effect::Publish(Order {
+            jid,
+            member,
+            target,
+            call: call.clone(),
+            journal: Some(id),
+        }));
     }
 }
 

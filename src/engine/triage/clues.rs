@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::common::{MissedSource, SharedGrain, file_server_suspect, in_common};
 use crate::engine::results::{Cause, Results, Status, without_id};
+use crate::salt::members::Membership;
 use crate::salt::{Grains, MinionId};
 
 /// A shorter value is in many a file name by chance.
@@ -22,20 +23,25 @@ impl Clues {
         cause: &Cause,
         results: &Results,
         statuses: impl Iterator<Item = (&'a MinionId, Status)>,
+        membership: &Membership,
         grains_of: impl Fn(&str) -> Option<&'a Grains>,
     ) -> Self {
         let failing: Vec<_> = cause.minions.iter().filter_map(|minion| grains_of(minion)).collect();
         let mut passes = PassFinder::new(cause, results);
-        let others = statuses.filter(|(minion, _)| !failing.is_empty() && !cause.minions.contains(*minion));
-        let passing: Vec<_> = others
-            .filter(
-                |(minion, status)| if cause.is_health_check { status.is_good() } else { passes.on(minion, *status) },
-            )
-            .filter_map(|(minion, _)| grains_of(minion))
-            .collect();
+        let can_compare = !failing.is_empty() || membership.has_members();
+        let mut passed = Vec::new();
+        for (minion, status) in statuses {
+            let is_other = can_compare && !cause.minions.contains(minion);
+            if is_other && if cause.is_health_check { status.is_good() } else { passes.on(minion, status) } {
+                passed.push(minion);
+            }
+        }
+        let passing: Vec<_> = passed.iter().filter_map(|minion| grains_of(minion)).collect();
+        let mut shared = Vec::from_iter(SharedGrain::of_master(membership, &cause.minions, &passed));
+        shared.extend(in_common(&failing, &passing));
         let has_own_file = |source: &String| failing.first().is_some_and(|one| is_named_after(source, one, &passing));
         Self {
-            in_common: in_common(&failing, &passing),
+            in_common: shared,
             suspect: if cause.missing_source.as_ref().is_some_and(has_own_file) {
                 None
             } else {

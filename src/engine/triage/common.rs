@@ -1,11 +1,13 @@
 //! What the minions of one cause have in common, and the others lack.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
 use crate::engine::results::{Cause, Results};
-use crate::salt::{Grains, Value};
+use crate::salt::members::{MemberSet, Membership};
+use crate::salt::{Grains, MinionId, Value};
 
 /// Candidates come from this many minions of each side, and only the promising ones are counted on all.
 const SAMPLE: usize = 48;
@@ -29,6 +31,24 @@ pub struct SharedGrain {
 }
 
 impl SharedGrain {
+    /// The member that has every failing minion and few of the others. There are few members to try, so this needs no
+    /// test against chance, and its counts speak for themselves.
+    pub fn of_master(membership: &Membership, failing: &BTreeSet<MinionId>, passing: &[&MinionId]) -> Option<Self> {
+        if failing.len() < 2 || passing.is_empty() {
+            return None;
+        }
+        let of_all = failing.iter().map(|minion| membership.holders(minion)).reduce(MemberSet::among)?;
+        let finding = |member: usize| Self {
+            grain: "master".to_owned(),
+            value: membership.members()[member].clone(),
+            failing_with: failing.len(),
+            failing: failing.len(),
+            passing_with: passing.iter().filter(|minion| membership.holders(minion).contains(member)).count(),
+            passing: passing.len(),
+        };
+        of_all.iter().map(finding).min_by_key(|it| it.passing_with).filter(|it| it.gap() >= LEAST_GAP)
+    }
+
     fn gap(&self) -> f64 {
         self.failing_with as f64 / self.failing as f64 - self.passing_with as f64 / self.passing as f64
     }

@@ -6,11 +6,13 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
+use tokio::time::timeout;
 
 use super::archive::{Archive, CollectError};
 use super::reading::ReadLimit;
 use crate::engine::Run;
 use crate::engine::results::{Cause, Location};
+use crate::history::members::FleetSight;
 use crate::history::mutes::load_causes;
 use crate::history::{
     CAUSES_WITH_SUSPECTS, Comparison, Coverage, Database, EntryList, EntryQuery, FleetStatus, MASTER, Onset, RecentRun,
@@ -34,6 +36,7 @@ const MOST_DATED_CAUSES: usize = 200;
 /// The file server's backends whose environments we can look up ourselves. For any other, a runner is asked this seldom.
 const BACKENDS_READ: [&str; 3] = ["roots", "git", "gitfs"];
 const ENVIRONMENTS_KEPT: std::time::Duration = std::time::Duration::from_mins(5);
+const ENVIRONMENTS_AWAITED: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// What the history is asked about a run.
 #[derive(Debug, Clone)]
@@ -76,10 +79,12 @@ impl Archive {
         read_until: Option<Timestamp>,
     ) -> Result<DatedStatus, CollectError> {
         let minions = Arc::new(minions);
-        let mut status = self.status_without(Vec::new(), &minions, read_until).await?;
+        let members = self.merged().await?;
+        let read_until = members.as_ref().map_or(read_until, |members| members.read_until());
+        let mut status = self.status_without(Vec::new(), &minions, read_until, members.clone()).await?;
         let gone = self.gone_environments(Vec::from_iter(status.other_environments.clone())).await;
         if !gone.is_empty() {
-            status = self.status_without(gone, &minions, read_until).await?;
+            status = self.status_without(gone, &minions, read_until, members).await?;
         }
         if !status.causes.is_empty() {
             let failing: Vec<MinionId> =
@@ -97,8 +102,14 @@ impl Archive {
 
     /// What the jobs that are stored so far say. It has no suspects, as the runs that date a cause may be missing.
     pub async fn partial_status(&self, minions: Vec<MinionId>) -> Result<DatedStatus, CollectError> {
-        let status = self.status_without(Vec::new(), &Arc::new(minions), None).await?;
+        let status = self.status_without(Vec::new(), &Arc::new(minions), None, self.merged().await?).await?;
         Ok(status.with_trees(|_, _| DatedCauses::default()))
+    }
+
+    /// None for a single master, which has nothing to merge.
+    async fn merged(&self) -> Result<Option<Arc<FleetSight>>, CollectError> {
+        let Some(members) = self.master.members() else { return Ok(None) };
+        Ok(Some(Arc::new(self.merge(members).await?)))
     }
 
     async fn places_of(&self, causes: &[Cause], onsets: &DatedCauses) -> CausePlaces {
@@ -118,6 +129,7 @@ impl Archive {
         gone_environments: Vec<String>,
         minions: &Arc<Vec<MinionId>>,
         read_until: Option<Timestamp>,
+        members: Option<Arc<FleetSight>>,
     ) -> Result<FleetStatus, CollectError> {
         let archive = self.clone();
         let minions = Arc::clone(minions);
@@ -131,13 +143,26 @@ impl Archive {
                 stale_after: archive.setup.config.doctor.stale_highstate,
                 read_until,
                 gone_environments: &gone_environments,
+                members: members.as_deref(),
             })
         })
         .await
     }
 
-    /// Those of these environments that the master certainly serves no more.
+    /// Those of these environments that each master certainly serves no more.
     async fn gone_environments(&self, mut names: Vec<String>) -> Vec<String> {
+        if self.members.is_empty() {
+            return self.gone_from_master(names).await;
+        }
+        for member in self.members.iter() {
+            let Some(archive) = member.archive.get() else { return Vec::new() };
+            // A member that is slow holds up no status, and its failures stay.
+            names = timeout(ENVIRONMENTS_AWAITED, archive.gone_from_master(names)).await.unwrap_or_default();
+        }
+        names
+    }
+
+    async fn gone_from_master(&self, mut names: Vec<String>) -> Vec<String> {
         names.retain(|name| !name.contains(MASK));
         if names.is_empty() {
             return names;
@@ -217,7 +242,11 @@ impl Archive {
             Ok(accepted) if !and_former => return Ok(accepted),
             accepted => accepted.unwrap_or_default(),
         };
-        minions.extend(self.with_database(|database| database.minions()).await?);
+        let mut known = self.with_database(|database| database.minions()).await?;
+        if let Some(members) = self.master.members() {
+            known.retain(|name| members.may_be_in_view(name));
+        }
+        minions.extend(known);
         Ok(sorted(minions))
     }
 
@@ -228,6 +257,9 @@ impl Archive {
 
     /// Why no minion can report to the master now, if none can.
     pub async fn outage(&self) -> Option<Error> {
+        if let Some(members) = self.master.members() {
+            return members.outage().await;
+        }
         if self.is_on_master()
             && let Err(error @ Error::Unreachable(_)) = self.master.subscribe().await
         {

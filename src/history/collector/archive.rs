@@ -1,4 +1,4 @@
-//! One master with its history. All work on the database is done on another thread, one piece at a time.
+//! A master, or a fleet of several, with its history. All work on the database is done on another thread, one piece at a time.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,15 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::burst::BurstDetector;
+use super::members::MemberArchive;
+use super::queue::EventQueue;
 use crate::engine::journal::Check;
 use crate::history::mutes::last_written;
 use crate::history::{Clocks, Database, FactSheet, HistoryError, Intake, LastHighstate, Retention};
 use crate::lookup::{PillarCache, PillarSecrets};
-use crate::master::{Error, Master};
+use crate::master::{Error, Master, Members};
 use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::store::{Setup, StoreError, forgotten};
 use crate::tree::{FactKind, MinionFacts, Trees};
@@ -63,7 +66,7 @@ enum DatabaseSlot {
 }
 
 pub struct ArchivePause {
-    _slot: Option<OwnedMutexGuard<DatabaseSlot>>,
+    _slots: Vec<OwnedMutexGuard<DatabaseSlot>>,
 }
 
 /// Cheap to clone.
@@ -81,6 +84,8 @@ pub struct Archive {
     pub(super) environments: Arc<Mutex<Option<ListedEnvironments>>>,
     /// Where the master's cache of minions is not files: the facts that a runner gave, and when.
     fetched_facts: Arc<Mutex<HashMap<MinionId, (Instant, MinionFacts)>>>,
+    /// Empty for a single master.
+    pub(super) members: Arc<[MemberArchive]>,
     database: Arc<Mutex<DatabaseSlot>>,
     clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -96,11 +101,32 @@ impl Archive {
             fetched_facts: Arc::default(),
             worker: Arc::new(Worker::new("history")),
             burst: Arc::default(),
+            members: master.members().map_or(&[][..], Members::all).iter().map(|_| MemberArchive::default()).collect(),
             master,
             setup,
             dir,
             secrets,
         }
+    }
+
+    pub fn master(&self) -> &Master {
+        &self.master
+    }
+
+    /// For the events that this history is to follow.
+    pub fn new_queue(&self) -> EventQueue {
+        EventQueue::of_members(self.members.iter().map(|member| member.queue.clone()).collect())
+    }
+
+    /// A member waits whenever its fleet does, and has its clock.
+    #[must_use]
+    pub(super) fn sharing_pace_of(self, fleet: &Self) -> Self {
+        Self { clock: Arc::clone(&fleet.clock), burst: Arc::clone(&fleet.burst), ..self }
+    }
+
+    /// This one, and those of the members that have been reached.
+    fn with_members(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.members.iter().filter_map(|member| member.archive.get()))
     }
 
     pub fn setup(&self) -> &Setup {
@@ -145,18 +171,18 @@ impl Archive {
 
     /// Waits this long for the piece of work that is under way. One that is cut off is undone, and collected again.
     pub async fn close(&self, patience: Duration) {
-        let close = async {
-            let mut slot = Arc::clone(&self.database).lock_owned().await;
-            self.worker.run(move || *slot = DatabaseSlot::Closed).await;
+        let close = async |archive: &Self| {
+            let mut slot = Arc::clone(&archive.database).lock_owned().await;
+            archive.worker.run(move || *slot = DatabaseSlot::Closed).await;
         };
-        let _ = tokio::time::timeout(patience, close).await;
+        let _ = tokio::time::timeout(patience, join_all(self.with_members().map(close))).await;
     }
 
     /// Waits for the piece of work that is under way, and holds back the next until the result is dropped.
     pub async fn pause(&self) -> ArchivePause {
-        ArchivePause {
-            _slot: tokio::time::timeout(LONGEST_PAUSE_WAIT, Arc::clone(&self.database).lock_owned()).await.ok(),
-        }
+        let hold =
+            |archive: &Self| tokio::time::timeout(LONGEST_PAUSE_WAIT, Arc::clone(&archive.database).lock_owned());
+        ArchivePause { _slots: join_all(self.with_members().map(hold)).await.into_iter().flatten().collect() }
     }
 
     /// Takes how much the console has just read, and tells whether the history now waits and leaves the cores to it.
@@ -172,7 +198,7 @@ impl Archive {
 
     /// Whether `collect` has ever been run for this master.
     pub fn is_collected(&self) -> bool {
-        self.dir.join(COLLECTED).exists()
+        self.dir.join(COLLECTED).exists() || self.is_any_member_collected()
     }
 
     pub(super) async fn with_database<T: Send + 'static, E: Into<CollectError>>(

@@ -11,7 +11,7 @@ use crate::history::{Coverage, EntryList, Onset, Trail};
 use crate::salt::MinionId;
 use crate::salt::fault::{Fault, FaultLine};
 use crate::salt::secrets::Masker;
-use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, TreeSuspects, Uncompared};
+use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, TreeSuspects, Trees, Uncompared};
 
 impl Archive {
     pub(super) async fn with_suspects(
@@ -34,17 +34,18 @@ impl Archive {
                 symptom =
                     Some(Symptom { has_passed: onset.last_pass.is_some(), ..symptom_of(cause, trail, &facts, masker) });
             }
-            dated.push((cause.key, onset, symptom));
+            let master = onset.trail.as_ref().map_or(0, |trail| self.master_of(&trail.minion));
+            dated.push((cause.key, onset, symptom, master));
         }
-        let trees = self.trees.clone();
+        let trees = self.trees_of_masters();
         let weigh = move || {
-            let mut environments = trees.pasts();
+            let mut of_masters = Vec::from_iter(trees.iter().map(Trees::pasts));
             let mut all = DatedCauses::default();
-            for (key, onset, symptom) in dated {
+            for (key, onset, symptom, master) in dated {
                 let suspects = symptom.and_then(|symptom| {
                     let saltenv = if symptom.fault.is_of_pillar { None } else { symptom.fault.saltenv.as_ref() };
                     let sls = symptom.state.as_ref().map_or("", |state| &state.sls);
-                    let pasts = environments.serving(saltenv.unwrap_or(&onset.saltenv), sls, &symptom.minion);
+                    let pasts = of_masters[master].serving(saltenv.unwrap_or(&onset.saltenv), sls, &symptom.minion);
                     pasts.iter().rev().map(|past| past.suspects(&symptom)).max_by_key(TreeSuspects::confidence)
                 });
                 all.insert(key, onset.with_tree(suspects.unwrap_or_default()));
@@ -61,7 +62,9 @@ impl Archive {
         let mut compared = Vec::new();
         for (at, (entry, span)) in list.entries.iter_mut().zip(spans).enumerate() {
             match span {
-                Ok(span) if self.is_on_master() => compared.push((at, span)),
+                Ok(span) if self.master.of_minion(&entry.minion).info().config.value().is_map() => {
+                    compared.push((at, span))
+                }
                 Ok(_) => entry.origin = Arc::new(Origin::Unknown(Uncompared::Tree(TreeError::OutOfReach))),
                 Err(why) => entry.origin = Arc::new(Origin::Unknown(why)),
             }
@@ -75,18 +78,20 @@ impl Archive {
         let mut minions = HashMap::new();
         for id in ids {
             let grains = grains.remove(&id).flatten();
-            let nodegroups = self.master.info().nodegroups.clone();
-            minions
-                .insert(id.clone(), MinionFacts { id: id.to_string(), grains, nodegroups, ..MinionFacts::default() });
+            let nodegroups = self.master.of_minion(&id).info().nodegroups.clone();
+            let salt_id = self.master.membership().salt_id(&id).to_owned();
+            let facts = MinionFacts { id: salt_id, grains, nodegroups, ..MinionFacts::default() };
+            minions.insert(id.clone(), (facts, self.master_of(&id)));
         }
-        let trees = self.trees.clone();
+        let trees = self.trees_of_masters();
         let gaps = coverage.gaps(coverage.end().unwrap_or_default());
         let judge = move || {
-            let mut finder = OriginFinder::new(trees.pasts());
+            let mut finders = Vec::from_iter(trees.iter().map(|trees| OriginFinder::new(trees.pasts())));
             for (at, span) in compared {
                 let entry = &mut list.entries[at];
                 let changed = changed_state(&entry.state, &entry.outcome);
-                let mut origin = finder.origin(entry.request.environment(), &changed, &minions[&entry.minion], &span);
+                let (facts, master) = &minions[&entry.minion];
+                let mut origin = finders[*master].origin(entry.request.environment(), &changed, facts, &span);
                 // A run that we missed may have applied other inputs.
                 if origin == Origin::Corrective && gaps.iter().any(|gap| gap.start < span.until && gap.end > span.from)
                 {
@@ -102,6 +107,17 @@ impl Archive {
             self.secrets.learn_for_commits(&[]).await;
         }
         Ok(list)
+    }
+
+    /// The position of the master whose trees bear on this minion.
+    fn master_of(&self, minion: &str) -> usize {
+        self.master.of_minion(minion).in_view().first().unwrap_or_default()
+    }
+
+    /// By the position of a master.
+    fn trees_of_masters(&self) -> Vec<Trees> {
+        let trees_of = |member| Trees::of(self.master.member(member).info().config.value());
+        (0..self.members.len().max(1)).map(trees_of).collect()
     }
 }
 

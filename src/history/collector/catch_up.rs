@@ -18,6 +18,17 @@ impl Archive {
     pub async fn catch_up(
         &self,
         limit: &ReadLimit,
+        progress: impl FnMut(usize, usize) + Send,
+    ) -> Result<Collected, CollectError> {
+        match self.master.members() {
+            Some(members) => Box::pin(self.catch_up_members(members, limit, progress)).await,
+            None => self.catch_up_own(limit, progress).await,
+        }
+    }
+
+    pub(super) async fn catch_up_own(
+        &self,
+        limit: &ReadLimit,
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Collected, CollectError> {
         let has_collector = self.collector_is_in_step().await;
@@ -47,12 +58,20 @@ impl Archive {
         collected.imported = self.with_database(finish).await?;
         if is_whole_pass {
             collected.read_until = (has_collector || whole_since.is_some()).then_some(began);
+        }
+        self.tidy_up(limit).await?;
+        Ok(collected)
+    }
+
+    /// What follows each pass.
+    pub(super) async fn tidy_up(&self, limit: &ReadLimit) -> Result<(), CollectError> {
+        if !matches!(limit, ReadLimit::RecentOnly(_)) {
             self.prune().await?;
         }
         if *limit == ReadLimit::Everything {
             let _ = private::open_append(&self.dir.join(COLLECTED));
         }
-        Ok(collected)
+        Ok(())
     }
 
     async fn read_job_cache(

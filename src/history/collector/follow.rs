@@ -31,6 +31,8 @@ pub enum FollowNews {
     Recorded,
     /// The bus was lost, or the jobs could not be read or stored. It will be tried again.
     Problem(String),
+    /// The same of one member of a fleet, while the others go on.
+    MemberProblem(String),
 }
 
 struct Follower<'a> {
@@ -51,7 +53,7 @@ struct Follower<'a> {
 
 impl Archive {
     pub fn master_name(&self) -> &str {
-        &self.master.info().name
+        self.master.members().map_or(&self.master.info().name, |members| &members.fleet_info().name)
     }
 
     /// False where listing the keys takes a wheel call, which is a job on the master.
@@ -61,16 +63,34 @@ impl Archive {
 
     /// Reads the bus itself into `queue`, until the history cannot be used any more.
     pub async fn collect_for_ever(&self, queue: &EventQueue, report: impl Fn(FollowNews) + Sync) -> CollectError {
-        tokio::select! {
-            error = self.follow(queue, &ReadLimit::Everything, &report) => error,
-            error = self.read_bus(queue, &report) => error.into(),
-            () = self.answer_handshakes(queue) => CollectError::Closed,
+        match self.master.members() {
+            Some(members) => self.follow_members(members, &ReadLimit::Everything, &report).await,
+            None => self.follow_bus(queue, &ReadLimit::Everything, &report).await,
         }
     }
 
-    /// Records what `queue` is offered. With a limit it is a guest in the console, and does nothing while the bus is
-    /// quiet.
-    pub async fn follow(
+    /// Records what `queue` is offered. It is a guest in the console, and does nothing while the bus is quiet.
+    pub async fn follow(&self, queue: &EventQueue, report: &(impl Fn(FollowNews) + Sync)) -> CollectError {
+        match self.master.members() {
+            Some(members) => self.follow_members(members, &ReadLimit::CONSOLE, report).await,
+            None => self.follow_own(queue, &ReadLimit::CONSOLE, report).await,
+        }
+    }
+
+    pub(super) async fn follow_bus(
+        &self,
+        queue: &EventQueue,
+        limit: &ReadLimit,
+        report: &(impl Fn(FollowNews) + Sync),
+    ) -> CollectError {
+        tokio::select! {
+            error = self.follow_own(queue, limit, report) => error,
+            error = self.read_bus(queue, report) => error.into(),
+            () = self.answer_handshakes(queue), if *limit == ReadLimit::Everything => CollectError::Closed,
+        }
+    }
+
+    pub(super) async fn follow_own(
         &self,
         queue: &EventQueue,
         limit: &ReadLimit,
@@ -100,6 +120,16 @@ impl Archive {
 
     /// Stores the events that a command has gathered of its own runs. It claims to have seen no stretch of time.
     pub async fn record_queued(&self, queue: &EventQueue) -> Result<(), CollectError> {
+        let Some(members) = self.master.members() else { return self.record_own(queue).await };
+        for (position, member) in members.all().iter().enumerate() {
+            if let Some(master) = member.connected() {
+                self.of_member(position, master.clone()).record_own(queue.of_member(position)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn record_own(&self, queue: &EventQueue) -> Result<(), CollectError> {
         let backlog = queue.take();
         if backlog.events.is_empty() {
             return Ok(());
@@ -175,7 +205,7 @@ impl<'a> Follower<'a> {
         if backlog.has_gap || self.in_step_since.is_none() || is_pass_due {
             self.queue.finish(false);
             sleep(CACHE_LAG).await;
-            let found = archive.catch_up(self.limit, |done, all| report(FollowNews::Reading(done, all))).await?;
+            let found = archive.catch_up_own(self.limit, |done, all| report(FollowNews::Reading(done, all))).await?;
             self.has_cache = !found.has_no_cache;
             self.caught_up = Instant::now();
             self.in_step_since = is_open.then_some(taken);

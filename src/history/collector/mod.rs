@@ -10,6 +10,7 @@ mod events;
 mod folders;
 mod follow;
 mod handshake;
+mod members;
 mod queue;
 mod reading;
 

@@ -41,7 +41,11 @@ impl QueueState {
 
 /// Cheap to clone.
 #[derive(Debug, Clone, Default)]
-pub struct EventQueue(Arc<watch::Sender<QueueState>>);
+pub struct EventQueue {
+    state: Arc<watch::Sender<QueueState>>,
+    /// Each member of a fleet has a queue of its own, and the fleet's only sums them up.
+    members: Arc<[EventQueue]>,
+}
 
 fn matters(event: &Event) -> bool {
     match event.job_event() {
@@ -55,10 +59,19 @@ fn matters(event: &Event) -> bool {
 }
 
 impl EventQueue {
+    pub(super) fn of_members(members: Arc<[Self]>) -> Self {
+        Self { members, ..Self::default() }
+    }
+
+    /// A single master is the first member.
+    pub fn of_member(&self, member: usize) -> &Self {
+        self.members.get(member).unwrap_or(self)
+    }
+
     /// Tells the size of the events that matter to the history, with those that it had no room for.
     pub fn offer<'a>(&self, items: impl IntoIterator<Item = &'a BusItem>, now: Timestamp) -> usize {
         let mut offered = 0;
-        self.0.send_if_modified(|QueueState { backlog, .. }| {
+        self.state.send_if_modified(|QueueState { backlog, .. }| {
             let before = (backlog.events.len(), backlog.has_gap);
             for item in items {
                 match item {
@@ -85,7 +98,7 @@ impl EventQueue {
 
     /// Tells whether the bus is being read.
     pub fn set_open(&self, is_open: bool) {
-        self.0.send_if_modified(|state| {
+        self.state.send_if_modified(|state| {
             let has_changed = std::mem::replace(&mut state.is_open, is_open) != is_open;
             state.backlog.has_gap |= has_changed;
             has_changed
@@ -93,18 +106,18 @@ impl EventQueue {
     }
 
     pub fn is_open(&self) -> bool {
-        self.0.borrow().is_open
+        self.state.borrow().is_open || self.members.iter().any(Self::is_open)
     }
 
     /// The history has every job until then. None while it may lack some that we will not get from the bus.
     pub fn read_until(&self, now: Timestamp) -> Option<Timestamp> {
-        self.0.borrow().read_until(now)
+        self.state.borrow().read_until(now).or(self.members.iter().filter_map(|member| member.read_until(now)).min())
     }
 
     /// Everything that has arrived. It counts as not stored until [`EventQueue::finish`].
     pub(super) fn take(&self) -> Backlog {
         let mut taken = Backlog::default();
-        self.0.send_modify(|state| {
+        self.state.send_modify(|state| {
             taken = std::mem::take(&mut state.backlog);
             state.storing_since = taken.since;
             state.is_in_step &= !taken.has_gap;
@@ -113,7 +126,7 @@ impl EventQueue {
     }
 
     pub(super) fn finish(&self, is_in_step: bool) {
-        self.0.send_modify(|state| {
+        self.state.send_modify(|state| {
             state.storing_since = None;
             state.is_in_step = is_in_step;
         });
@@ -133,6 +146,6 @@ impl EventQueue {
     }
 
     async fn until(&self, holds: impl FnMut(&QueueState) -> bool) {
-        let _ = self.0.subscribe().wait_for(holds).await;
+        let _ = self.state.subscribe().wait_for(holds).await;
     }
 }

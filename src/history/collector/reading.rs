@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::archive::{Archive, CollectError};
 use crate::engine::elapsed;
-use crate::history::{Clocks, LastReading, ReadingNotes, UnreadJob, UnreadReason, is_kept, runs_states};
+use crate::history::{AbsentMember, Clocks, LastReading, ReadingNotes, UnreadJob, UnreadReason, is_kept, runs_states};
 use crate::master::JobKey;
 use crate::salt::{Jid, Job, JobRecord, MinionId, Return};
 
@@ -62,6 +62,20 @@ pub struct Collected {
     pub has_no_cache: bool,
     /// Every job until then is stored or known to be unread. None where we cannot tell.
     pub read_until: Option<Timestamp>,
+    /// The members of a fleet that could not be read.
+    pub absent: Vec<AbsentMember>,
+}
+
+impl Collected {
+    /// Counts in a member's pass.
+    pub(super) fn add(&mut self, pass: Self) {
+        self.jobs += pass.jobs;
+        self.returns += pass.returns;
+        self.imported += pass.imported;
+        self.left += pass.left;
+        self.state_runs_left += pass.state_runs_left;
+        self.unreadable.extend(pass.unreadable);
+    }
 }
 
 pub(super) struct Reading<'a> {

@@ -19,7 +19,7 @@ use super::config::MasterConfig;
 use crate::master::history;
 use crate::master::info::hex_digest;
 use crate::master::limits::{Limits, over_limit};
-use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name};
+use crate::master::replies::{CachedMinion, Keys, PartialJob, ids, is_one_name, key_digest};
 use crate::salt::{Data, Grains, Jid, Job, MinionId, Return, Value};
 
 /// Many small files cost a wait each, on the disk or the kernel.
@@ -89,6 +89,15 @@ impl Files {
             let _ = self.find_syndics(&mut keys);
         }
         Ok(keys)
+    }
+
+    pub fn key_digests(&self, ids: &[MinionId]) -> io::Result<Vec<(MinionId, String)>> {
+        let accepted = self.pki.as_ref().ok_or(ErrorKind::Unsupported)?.join("minions");
+        let digests = in_parallel(ids, |id| {
+            let path = accepted.join(&**id);
+            Ok(if_present(&path, fs::read_to_string(&path))?.map(|pem| (id.clone(), key_digest(&pem))))
+        })?;
+        Ok(digests.into_iter().flatten().collect())
     }
 
     /// 3008 caches the grains of each resource under `<type>:<id>`.

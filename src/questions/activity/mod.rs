@@ -8,7 +8,7 @@ pub(super) use wording::running;
 pub use wording::{glance, timing};
 
 use super::logs::Logs;
-use super::question::Question;
+use super::question::{Question, Scope};
 use crate::document::{Document, Node};
 use crate::salt::{Jid, MinionId};
 use crate::session::{Context, Gap};
@@ -51,6 +51,10 @@ impl Question for Doing {
             state_seconds: took.states.as_secs_f64(),
         });
         Ok(Jobs { minion: found.minion, jids, published, last_run, evidence })
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.0)
     }
 
     fn tell(Jobs { minion, published, evidence, .. }: &Jobs) -> Document {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::document::words::counted;
+use crate::export::onsets::absence_note;
 use crate::history::collector::{CollectError, Collected};
 use crate::session::{Context, Gathered};
 
@@ -16,9 +17,11 @@ pub struct Refreshed {
 /// Where the job cache cannot be read, what the history holds is still worth an answer, with a note that says so.
 pub async fn refresh(context: &Context) -> Gathered<Refreshed> {
     match context.catch_up().await {
-        Ok(collected) => {
-            Ok(Refreshed { has_failed: false, read_until: collected.read_until, notes: reading_notes(&collected) })
-        }
+        Ok(collected) => Ok(Refreshed {
+            has_failed: !collected.absent.is_empty(),
+            read_until: collected.read_until,
+            notes: reading_notes(&collected),
+        }),
         Err(error @ CollectError::History(_)) if error.is_lasting() => Err(error.into()),
         Err(error) => {
             context.warn(error.to_string()).await;
@@ -33,7 +36,7 @@ pub async fn refresh(context: &Context) -> Gathered<Refreshed> {
 
 /// What a pass over the job cache left out.
 pub fn reading_notes(collected: &Collected) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(collected.absent.iter().map(absence_note));
     if let Some((jid, why)) = collected.unreadable.first() {
         notes.push(format!("could not read {}, such as {jid}: {why}", counted(collected.unreadable.len(), "job")));
     }

@@ -89,7 +89,7 @@ struct PlanMaker {
 impl PlanMaker {
     fn new(context: &Context) -> Self {
         let origin = PlanOrigin {
-            master: context.gate.info().name.clone(),
+            master: context.gate.name().to_owned(),
             master_id: context.master_id.to_string(),
             user: context.gate.info().user.clone(),
             time: Timestamp::now(),
@@ -107,10 +107,12 @@ impl PlanMaker {
         preview.find_variation(&self.context, &mut inputs, sample, Comparison::SameRunLater).await;
         blocking(move || {
             // The plan vouches for the inputs as they are now, which must then be those that were previewed.
-            let trees = self.context.trees();
             let began = preview.snapshot.started.unwrap_or(self.origin.time);
-            if let Some(file) = inputs.environments().iter().find_map(|name| trees.changed_since(name, began).pop()) {
-                return Err(ReviewError::ChangedSincePreview(file));
+            for trees in self.context.masters().iter().map(Context::trees) {
+                if let Some(file) = inputs.environments().iter().find_map(|name| trees.changed_since(name, began).pop())
+                {
+                    return Err(ReviewError::ChangedSincePreview(file));
+                }
             }
             let plan = self.make(&preview, inputs, &self.keyed_digest()?)?;
             plans::write(&path, &plan)?;
@@ -126,7 +128,9 @@ impl PlanMaker {
         let checked = Timestamp::now();
         let seconds_to_read = began.elapsed().as_secs();
         blocking(move || {
-            let trees = self.context.trees();
+            // It only names the lines behind a difference, so any master's tree will do.
+            let trees =
+                self.context.masters().into_iter().find(Context::is_on_master).map(|it| it.trees()).unwrap_or_default();
             let digest = self.keyed_digest()?;
             let trees_now = match plan.inputs {
                 Some(_) => TreesNow::default(),
@@ -159,11 +163,18 @@ impl PlanMaker {
             call,
             results: &snapshot.results,
             statuses: snapshot.statuses().collect(),
-            commit: self.context.trees().commit(&saltenv),
+            commit: self.commit(&saltenv),
             inputs,
             masker: &self.context.masker().for_call(call),
             digest,
         }))
+    }
+
+    /// None unless every master serves the same one.
+    fn commit(&self, saltenv: &str) -> Option<String> {
+        let mut commits = Vec::from_iter(self.context.masters().iter().map(|master| master.trees().commit(saltenv)));
+        commits.dedup();
+        if commits.len() == 1 { commits.pop()? } else { None }
     }
 
     fn keyed_digest(&self) -> Result<impl Fn(&str) -> String + use<>, ReviewError> {

@@ -58,8 +58,15 @@ struct Shared {
 }
 
 impl Report {
-    pub(super) fn of(report: &SilenceReport, masker: &Masker) -> Self {
-        let groups: Vec<Group> = report.groups.iter().map(|group| Group::of(group, report.now, masker)).collect();
+    /// There is one of `reports` for each master.
+    pub(super) fn of(reports: &[SilenceReport], masker: &Masker) -> Self {
+        let mut groups = Vec::new();
+        for report in reports {
+            groups.extend(report.groups.iter().map(|group| Group::of(group, report.now, masker)));
+        }
+        if reports.len() > 1 {
+            groups.sort_by_key(|group| (group.verdict == SilenceVerdict::Up, std::cmp::Reverse(group.minions.len())));
+        }
         let mut evidence = Vec::new();
         match groups.first() {
             Some(group) if group.minions.len() == 1 => evidence = group.evidence.concat(),
@@ -69,7 +76,8 @@ impl Report {
             }
             None => {}
         }
-        let out_of_reach = out_of_reach(report);
+        let out_of_reach =
+            Vec::from_iter(indexmap::IndexSet::<String>::from_iter(reports.iter().flat_map(out_of_reach)));
         evidence.extend(out_of_reach.iter().cloned());
         let reason = groups.first().map_or(SilenceReason::NoKey, |group| group.reason);
         Self { verdict: reason.verdict(), evidence, next_step: next_step(reason), out_of_reach, groups }

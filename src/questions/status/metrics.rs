@@ -53,7 +53,7 @@ impl Collector for Metrics {
 
 fn encode_status(status: &DatedStatus, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let mut counts = gauge(encoder, "saltdeck_minions", "Accepted minions by their status, muted or not.")?;
-    for verdict in MinionVerdict::ALL {
+    for verdict in status.verdicts() {
         let count = status.minions.values().filter(|minion| minion.condition == verdict).count();
         counts.encode_family(&[("status", name(verdict))])?.encode_gauge(&count)?;
     }
@@ -95,6 +95,7 @@ fn name(verdict: MinionVerdict) -> &'static str {
         MinionVerdict::Failed => "failed",
         MinionVerdict::NoResponse => "no_response",
         MinionVerdict::Stale => "stale",
+        MinionVerdict::Unknown => "unknown",
         MinionVerdict::Drifting => "drifting",
         MinionVerdict::Ok => "ok",
     }

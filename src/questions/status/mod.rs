@@ -99,7 +99,7 @@ impl Question for Status {
         let status = &found.status;
         if found.metrics_of.is_some() {
             Outcome::Good
-        } else if status.minions.values().any(|minion| !minion.condition.is_good()) {
+        } else if status.minions.values().any(|minion| minion.condition < MinionVerdict::Unknown) {
             Outcome::Bad
         } else if !status.is_current {
             Outcome::Incomplete

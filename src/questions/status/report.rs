@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
 use crate::engine::results::{Cause, CountedSet};
+use crate::engine::triage::{Clues, SharedGrain};
 use crate::export::cause::CauseLayout;
 use crate::export::mutes::{self, MuteReport};
 use crate::export::onsets::{self, GapReport, OnsetReport, gap_notes, when};
@@ -32,6 +33,7 @@ pub fn word(condition: MinionVerdict) -> &'static str {
         MinionVerdict::Failed => "failing",
         MinionVerdict::NoResponse => "silent",
         MinionVerdict::Stale => "stale",
+        MinionVerdict::Unknown => "unknown",
         MinionVerdict::Drifting => "drifting",
         MinionVerdict::Ok => "good",
     }
@@ -41,6 +43,9 @@ pub fn word(condition: MinionVerdict) -> &'static str {
 pub fn note(minion: &MinionCondition, now: Timestamp) -> Option<String> {
     if let Some(since) = minion.silent_since {
         return Some(format!("no answer since the job of {}", when(since, now)));
+    }
+    if minion.condition == MinionVerdict::Unknown {
+        return Some("the latest jobs of its master are missing".to_owned());
     }
     let Some(staleness) = minion.staleness else { return minion.unread.map(|why| unread(why).to_owned()) };
     Some(match staleness {
@@ -85,7 +90,9 @@ pub fn unread_notes_of<'a>(status: &StatusWithTrees, minions: impl IntoIterator<
 
 /// `notes`, and then those about the history itself.
 fn all_notes(status: &StatusWithTrees, notes: &[String]) -> Vec<String> {
-    [notes, &unread_notes(status), &gap_notes(&status.gaps, status.time)].concat()
+    let mut absences = Vec::from_iter(status.absent.iter().map(onsets::absence_note));
+    absences.retain(|absence| !notes.contains(absence));
+    [notes, &absences, &unread_notes(status), &gap_notes(&status.gaps, status.time)].concat()
 }
 
 /// The silent or stale minions, by their note, largest group first.
@@ -109,9 +116,19 @@ fn largest_first<'a>(pairs: impl Iterator<Item = (String, &'a MinionId)>) -> Vec
     groups
 }
 
+/// The history keeps no grains, so a master is all that a cause's minions can be seen to share.
+fn clues(status: &StatusWithTrees, cause: &Cause) -> Clues {
+    if !status.membership.has_members() {
+        return Clues::default();
+    }
+    let passing = status.minions.iter().filter(|(_, minion)| minion.condition.is_good()).map(|(id, _)| id);
+    let shared = SharedGrain::of_master(&status.membership, &cause.minions, &Vec::from_iter(passing));
+    Clues { in_common: Vec::from_iter(shared), suspect: None }
+}
+
 fn counts(status: &StatusWithTrees) -> Vec<(&'static str, usize)> {
-    let by_condition = MinionVerdict::ALL.map(|condition| (word(condition), status.count(condition)));
-    by_condition.into_iter().chain([("muted", status.muted())]).collect()
+    let by_condition = status.verdicts().map(|condition| (word(condition), status.count(condition)));
+    by_condition.chain([("muted", status.muted())]).collect()
 }
 
 pub fn state_ids(ids: &CountedSet) -> Vec<&str> {
@@ -140,6 +157,8 @@ struct StatusReport<'a> {
 #[derive(Serialize)]
 struct StatusMinion<'a> {
     status: MinionVerdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    masters: Option<Vec<&'a str>>,
     succeeded: u32,
     failed: u32,
     changed: u32,
@@ -201,8 +220,9 @@ struct HabitReport<'a> {
 
 /// The history holds only masked text. `masker` is for what comes from git.
 pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) -> impl Serialize + use<'a> {
-    let minion = |minion: &'a MinionCondition| StatusMinion {
+    let minion = |id: &str, minion: &'a MinionCondition| StatusMinion {
         status: minion.condition,
+        masters: status.membership.masters_of(id),
         succeeded: minion.counts.succeeded,
         failed: minion.counts.failed,
         changed: minion.counts.changed,
@@ -232,7 +252,7 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
         test: (),
         current: status.is_current,
         counts: counts(status).into_iter().collect(),
-        minions: status.minions.iter().map(|(id, it)| (id, minion(it))).collect(),
+        minions: status.minions.iter().map(|(id, it)| (id, minion(id, it))).collect(),
         causes: status.causes.iter().map(|cause| StatusCause::new(cause, status, masker)).collect(),
         habits: status.habits.iter().map(habit).collect(),
         failing_by_hour: &status.trend,
@@ -255,7 +275,7 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     }
     for (index, cause) in status.causes.iter().enumerate().take(MOST_CAUSES) {
         let onset = status.onsets.get(&cause.key).map(|onset| (onset, status.time));
-        let layout = CauseLayout { cause, clues: None, onset, masker };
+        let layout = CauseLayout { cause, clues: Some(&clues(status, cause)), onset, masker };
         let mut section = layout.section(index + 1);
         let mute = status.mute_of(cause).map(|terms| format!(", {}", mutes::note(terms, status.time)));
         let id = format!("Id: {}{}", cause_id(cause), mute.unwrap_or_default());
@@ -273,6 +293,7 @@ pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> 
     for (heading, items) in [
         ("Silent", listed(by_note(status, MinionVerdict::NoResponse))),
         ("Stale", listed(by_note(status, MinionVerdict::Stale))),
+        ("Unknown", listed(by_note(status, MinionVerdict::Unknown))),
         ("Muted", listed(largest_first(muted))),
         ("Would change", listed(by_drift(status))),
         ("Over time", status.habits.iter().map(ToString::to_string).collect()),

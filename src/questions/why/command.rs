@@ -64,6 +64,14 @@ impl Question for Why {
             return Silence(minions).ask(context).await.map(Reason::Silence);
         }
         let minion = MinionId::new(&minion);
+        let membership = context.gate.membership();
+        if let names @ [_, ..] = membership.namesakes(&minion) {
+            return Err(Gap::Request(format!(
+                "several machines have the id {minion}; name one of {}",
+                names.join(", ")
+            )));
+        }
+        let context = &context.of_minion(&minion);
         let id = minion.clone();
         if context.read(move |engine| engine.fleet.keys_hidden.is_none() && engine.fleet.get(&id).is_none()).await? {
             return Err(Gap::NotAccepted(minion));

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use super::origin::{Basis, OriginReport, setting};
 use super::pillar_report;
 use crate::document::{Document, Node};
-use crate::questions::question::{Outcome, Question};
+use crate::questions::question::{Outcome, Question, Scope};
 use crate::salt::{Call, Data, Grains, MinionId, Value};
 use crate::session::{Context, Gap, Gathered};
 use crate::tree::{Doubt, MinionFacts, PillarEffect, PillarExplanation, PillarVerdict, TreeError, TreeKind, TreePlace};
@@ -58,6 +58,10 @@ impl Question for WhyPillar {
             report.follow_up = Some(Node::opens(offer, Self { asks_minion: true, ..self }));
         }
         Ok(report.masked(context.masker()))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.minion)
     }
 
     fn tell(report: &OriginReport) -> Document {

@@ -4,7 +4,7 @@ use super::origin::{Basis, OriginLine, OriginReport, OriginRole, label, notes};
 use super::past_states::{self, PastStates};
 use crate::document::times::moment;
 use crate::document::{Document, Node};
-use crate::questions::question::{Outcome, Question};
+use crate::questions::question::{Outcome, Question, Scope};
 use crate::questions::top::Top;
 use crate::salt::inputs::{FUNCTION, Listing};
 use crate::salt::secrets::MASK;
@@ -54,6 +54,10 @@ impl Question for WhyState {
         report.is_found = ["declared", "uncertain"].contains(&report.verdict);
         report.follow_up = Some(Node::opens("Ask the minion for its top file entries", Top(self.minion)));
         Ok(report.masked(context.masker()))
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::MasterOf(&self.minion)
     }
 
     fn tell(report: &OriginReport) -> Document {

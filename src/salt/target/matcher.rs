@@ -24,7 +24,17 @@ pub struct Matcher(pub(super) Condition);
 
 impl Matcher {
     pub fn matches(&self, minion: Subject) -> Verdict {
-        self.0.matches(minion)
+        self.0.matches(minion.id, minion)
+    }
+
+    /// For a minion of several masters, whose `name` may be `ID@MEMBER`. Only a term that spells that out sees it.
+    pub fn matches_named(&self, name: &str, minion: Subject) -> Verdict {
+        self.0.matches(name, minion)
+    }
+
+    /// Whether any id that it spells out passes `test`.
+    pub fn names_any(&self, test: impl Fn(&str) -> bool) -> bool {
+        !self.0.every_term(&|term| !matches!(term, Condition::Ids(ids) if ids.iter().any(|id| test(id))))
     }
 
     /// True where ids alone decide and we match them exactly as Salt does, so no ping is needed to resolve it.
@@ -73,6 +83,9 @@ pub(super) enum Condition {
 impl Condition {
     pub(super) fn new(kind: TargetKind, pattern: &str, delimiter: char) -> Result<Self, TargetError> {
         Ok(match kind {
+            TargetKind::Glob if pattern.contains('@') && !pattern.contains(['*', '?', '[']) => {
+                Self::Ids([pattern.to_owned()].into())
+            }
             TargetKind::Glob => Self::Glob(Glob::new(pattern)),
             TargetKind::List => Self::Ids(pattern.split(',').filter(|id| !id.is_empty()).map(str::to_owned).collect()),
             TargetKind::Pcre => Self::Pcre(Pcre::new(pattern)?),
@@ -86,19 +99,19 @@ impl Condition {
         })
     }
 
-    fn matches(&self, minion: Subject) -> Verdict {
+    fn matches(&self, name: &str, minion: Subject) -> Verdict {
         match self {
             Self::Glob(glob) => Verdict::of(glob.matches(minion.id)),
-            Self::Ids(ids) => Verdict::of(ids.contains(minion.id)),
+            Self::Ids(ids) => Verdict::of(ids.contains(minion.id) || ids.contains(name)),
             Self::Pcre(pcre) => pcre.matches(minion.id),
             Self::Grain(lookup) => minion.grains.map_or(Verdict::Unknown, |grains| lookup.matches(grains)),
             Self::Pillar(term) => minion.pillar.map_or(Verdict::Unknown, |pillar| term.matches(pillar)),
-            Self::Judged(verdicts) => verdicts.get(minion.id).copied().unwrap_or(Verdict::Unknown),
+            Self::Judged(verdicts) => verdicts.get(name).copied().unwrap_or(Verdict::Unknown),
             Self::Subnet(subnet) => minion.grains.map_or(Verdict::Unknown, |grains| Verdict::of(subnet.holds(grains))),
             Self::Foreign => Verdict::Unknown,
-            Self::Not(test) => test.matches(minion).negated(),
-            Self::All(tests) => Verdict::any(tests.iter().map(|test| test.matches(minion).negated())).negated(),
-            Self::Any(tests) => Verdict::any(tests.iter().map(|test| test.matches(minion))),
+            Self::Not(test) => test.matches(name, minion).negated(),
+            Self::All(tests) => Verdict::any(tests.iter().map(|test| test.matches(name, minion).negated())).negated(),
+            Self::Any(tests) => Verdict::any(tests.iter().map(|test| test.matches(name, minion))),
         }
     }
 

@@ -73,6 +73,9 @@ impl Expansion<'_> {
             return Err(refuse(&format!("is nested over {MAX_NESTING} groups deep")));
         }
         let definition = self.nodegroups.get(name).ok_or_else(|| refuse("is not in the master's config"))?.value();
+        if definition.as_bool() == Some(false) {
+            return Err(refuse("is not the same on every member; choose those that have it with --member"));
+        }
         let words: Vec<String> = match definition.as_str() {
             Some(text) => text.split_whitespace().map(str::to_owned).collect(),
             None => definition.items().map(|word| word.text().into_owned()).collect(),

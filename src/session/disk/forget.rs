@@ -37,24 +37,23 @@ pub struct LeftIn {
 
 impl StoredFiles {
     /// One file that cannot be cleaned does not keep the text in the others. It blocks.
-    pub fn forget(&self, eraser: Eraser) -> Result<Forgotten, StoreError> {
-        let eraser = Arc::new(eraser);
-        let _alone = forgotten::add_and_hold(&self.master_dir, &eraser)?;
+    pub fn forget(&self, eraser: &Arc<Eraser>) -> Result<Forgotten, StoreError> {
+        let _alone = forgotten::add_and_hold(&self.master_dir, eraser)?;
         let mut outcome = Forgotten::default();
         let database = self.master_dir.join(history::FILE);
         if database.exists() {
-            let removed = Database::open(&self.master_dir).and_then(|mut history| history.forget(&eraser));
+            let removed = Database::open(&self.master_dir).and_then(|mut history| history.forget(eraser));
             outcome.note(&database, removed.map_err(io::Error::other));
         }
         for file in self.files(&mut outcome) {
             if let Some(erase) = way_to_erase(&file) {
-                outcome.note(&file, erase(&file, &eraser));
+                outcome.note(&file, erase(&file, eraser));
             }
         }
         // The database is closed by now, as closing another handle on its file would drop SQLite's locks.
         for file in self.files(&mut outcome) {
             let is_traces = file.ends_with(forgotten::FILE);
-            match erasing::is_in_file(&file, &eraser) {
+            match erasing::is_in_file(&file, eraser) {
                 Ok(true) if !is_traces => outcome.leave(&file, STILL_THERE),
                 Ok(_) => {}
                 Err(error) => outcome.note(&file, Err(error)),
@@ -101,6 +100,14 @@ fn is_compressed(name: &str) -> bool {
 }
 
 impl Forgotten {
+    pub fn add(&mut self, more: Self) {
+        self.removed += more.removed;
+        self.files.extend(more.files);
+        for left in more.left {
+            self.leave(&left.file, &left.why);
+        }
+    }
+
     fn note(&mut self, file: &Path, removed: io::Result<usize>) {
         match removed {
             Ok(0) => {}

@@ -1,7 +1,9 @@
 //! The parts that only a session with a master has.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::echoes::Echoes;
 use super::tasks::Tasks;
 use super::watch::LinkWatch;
 use crate::history::collector::ArchivePause;
@@ -13,7 +15,9 @@ pub struct Live {
     pub context: Context,
     pub is_api: bool,
     pub tasks: Tasks,
-    pub link: LinkWatch,
+    /// By the position of a member. A single master is the first.
+    pub links: BTreeMap<usize, LinkWatch>,
+    pub echoes: Echoes,
     pub journals: Journals,
     pub history: HistoryFeed,
     /// Held while the process is stopped, which must not keep other writers out of the history.

@@ -26,6 +26,7 @@ const SLEPT: Duration = Duration::from_secs(5);
 
 /// How well we hear the master, and the two tasks that find that out.
 pub struct LinkWatch {
+    member: usize,
     is_api: bool,
     stream: Stream,
     /// Why the master did not answer the last probe.
@@ -37,10 +38,10 @@ pub struct LinkWatch {
 }
 
 impl LinkWatch {
-    pub fn new(is_api: bool, stream: Stream) -> Self {
+    pub fn new(member: usize, is_api: bool, stream: Stream) -> Self {
         let last_sign = Instant::now();
         let clocks = (last_sign, SystemTime::now());
-        Self { is_api, stream, unanswered: None, last_sign, bus_task: None, probe_task: None, clocks }
+        Self { member, is_api, stream, unanswered: None, last_sign, bus_task: None, probe_task: None, clocks }
     }
 
     /// If the link is lost, it is taken to be so since `now`.
@@ -62,7 +63,7 @@ impl LinkWatch {
 
     /// Reads the bus from now on, starting with `open` if there is such a subscription.
     pub fn follow_bus(&mut self, tasks: &mut Tasks, open: Option<Bus>) {
-        let task = tasks.spawn(|gate, session| read_bus(gate, open, self.is_api, session));
+        let task = tasks.spawn(|gate, session| read_bus(gate, self.member, open, session));
         self.bus_task.replace(task).inspect(AbortHandle::abort);
     }
 
@@ -77,7 +78,8 @@ impl LinkWatch {
     }
 
     pub fn probe(&mut self, tasks: &mut Tasks) {
-        self.probe_task.get_or_insert_with(|| tasks.spawn(probe_until_answered));
+        self.probe_task
+            .get_or_insert_with(|| tasks.spawn(|gate, session| probe_until_answered(gate, self.member, session)));
     }
 
     pub fn probe_if_quiet(&mut self, tasks: &mut Tasks) {
@@ -112,7 +114,9 @@ impl LinkWatch {
 }
 
 /// Reads the bus for as long as the session lasts, starting with `first` if that is already open.
-async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sender<Message>) {
+async fn read_bus(all: Gate, member: usize, mut first: Option<Bus>, session: Sender<Message>) {
+    let gate = all.member(member);
+    let is_api = gate.is_api();
     let mut failures = 0;
     let mut cuts = 0;
     loop {
@@ -124,11 +128,14 @@ async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sen
         let stream = match subscribed {
             Ok(bus) => {
                 let opened = Instant::now();
-                if is_reconnect && !is_api {
-                    let _ = session.send(learn_nodegroups(gate.info().nodegroups.clone())).await;
+                if is_reconnect
+                    && !all.is_api()
+                    && let Ok(nodegroups) = all.nodegroups().await
+                {
+                    let _ = session.send(learn_nodegroups(nodegroups)).await;
                 }
-                let _ = session.send(Message::Stream(Stream::Open)).await;
-                let error = pump(&gate, bus, &session).await;
+                let _ = session.send(Message::Stream(member, Stream::Open)).await;
+                let error = pump(&gate, member, bus, &session).await;
                 cuts += 1;
                 if opened.elapsed() >= STEADY {
                     failures = 0;
@@ -144,7 +151,7 @@ async fn read_bus(gate: Gate, mut first: Option<Bus>, is_api: bool, session: Sen
             Err(error) => Stream::Closed(error.to_string()),
         };
         let wait = if matches!(stream, Stream::Blocked(_)) { BLOCKED_WAIT } else { backoff(failures) };
-        let _ = session.send(Message::Stream(stream)).await;
+        let _ = session.send(Message::Stream(member, stream)).await;
         sleep(wait).await;
         failures += 1;
     }
@@ -157,10 +164,10 @@ pub fn learn_nodegroups(nodegroups: Nodegroups) -> Message {
     })
 }
 
-async fn pump(gate: &Gate, mut bus: Bus, session: &Sender<Message>) -> Error {
+async fn pump(gate: &Gate, member: usize, mut bus: Bus, session: &Sender<Message>) -> Error {
     loop {
         match gate.next_events(&mut bus).await {
-            Ok(items) => drop(session.send(Message::Bus(items)).await),
+            Ok(items) => drop(session.send(Message::Bus(member, items)).await),
             Err(error) => return error,
         }
         // A flooded bus is always ready, and a key would wait until the whole backlog had been read.
@@ -170,16 +177,17 @@ async fn pump(gate: &Gate, mut bus: Bus, session: &Sender<Message>) -> Error {
 
 /// Asks whether the master answers, and goes on asking until it does. Its sockets stay open while it is frozen, so
 /// nothing else would tell.
-async fn probe_until_answered(gate: Gate, session: Sender<Message>) {
+async fn probe_until_answered(all: Gate, member: usize, session: Sender<Message>) {
     const PATIENCE: Duration = Duration::from_secs(4);
+    let gate = all.member(member);
     for failures in 0.. {
         let why = match timeout(PATIENCE, gate.probe()).await {
             Ok(Err(Error::Unanswered(why) | Error::Unreachable(why))) => why,
-            Err(_) => format!("{} does not answer", gate.info().name),
+            Err(_) => format!("{} does not answer", gate.name()),
             Ok(_) => break,
         };
-        let _ = session.send(Message::Probed(Some(why))).await;
+        let _ = session.send(Message::Probed(member, Some(why))).await;
         sleep(backoff(failures)).await;
     }
-    let _ = session.send(Message::Probed(None)).await;
+    let _ = session.send(Message::Probed(member, None)).await;
 }

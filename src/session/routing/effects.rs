@@ -1,5 +1,7 @@
 //! Carries out what the engine asks for, and keeps what we hold of the master's cache of minions current.
 
+use std::collections::BTreeMap;
+
 use tokio::sync::mpsc::Sender;
 use tokio::task::AbortHandle;
 
@@ -8,6 +10,7 @@ use crate::engine::journal::Entry;
 use crate::engine::{ClearedCall, Effect, Order, RunId, Sent};
 use crate::lookup::JudgedPillars;
 use crate::master::Error;
+use crate::salt::members::MemberSet;
 use crate::salt::target::Target;
 use crate::salt::{Call, MinionId};
 use crate::session::context::learn_minions;
@@ -26,7 +29,10 @@ impl Session {
             let Some(live) = &mut self.live else { return };
             match effect {
                 Effect::Record(run, entry) => self.write_journal(run, entry),
-                Effect::Publish(order) => publish(live, order),
+                Effect::Publish(order) => {
+                    let absence = order.member.and_then(|member| self.engine.fleet.routes.absence(member));
+                    publish(live, order, absence);
+                }
                 Effect::StartRunner(call) => drop(live.tasks.spawn(|gate, session| start_runner(gate, call, session))),
                 Effect::CallWheel(call) => live.tasks.request(|gate| async move {
                     let answer = gate.call_wheel(&call).await;
@@ -77,13 +83,24 @@ impl Session {
         if live.context.gate.info().config.get("minion_data_cache").as_bool() == Some(false) {
             return self.fetch_grains_live("the master's minion_data_cache is off");
         }
-        for ids in ids.chunks(if live.is_api { ids.len().max(1) } else { MINIONS_PER_READ }).map(<[_]>::to_vec) {
-            live.tasks.read(|gate| async move {
-                Some(match gate.cached_minions(&ids).await {
-                    Ok(minions) => Message::to_engine(|engine| learn_minions(engine, minions)),
-                    Err(error) => Message::GrainsUnreadable(error),
-                })
-            });
+        // A member that is slow must not hold up the grains of the others.
+        let mut by_masters: BTreeMap<MemberSet, Vec<MinionId>> = BTreeMap::new();
+        for id in ids {
+            by_masters.entry(self.engine.fleet.routes.holders(&id)).or_default().push(id);
+        }
+        for (masters, ids) in by_masters {
+            let gate = &live.context.gate;
+            let is_api =
+                if masters.is_empty() { live.is_api } else { masters.iter().any(|it| gate.member(it).is_api()) };
+            for ids in ids.chunks(if is_api { ids.len() } else { MINIONS_PER_READ }).map(<[_]>::to_vec) {
+                live.tasks.read(|gate| async move {
+                    Some(match gate.cached_minions(&ids).await {
+                        Ok(minions) => Message::to_engine(|engine| learn_minions(engine, minions)),
+                        Err(Error::Unreachable(_) | Error::Unanswered(_)) if !masters.is_empty() => return None,
+                        Err(error) => Message::GrainsUnreadable(error),
+                    })
+                });
+            }
         }
     }
 
@@ -146,21 +163,26 @@ async fn start_runner(gate: Gate, call: ClearedCall, session: Sender<Message>) {
     let _ = session.send(Message::News(started.map_or_else(News::problem, News::RunnerStarted))).await;
 }
 
-async fn read_keys(gate: Gate) -> Option<Message> {
+pub(super) async fn read_keys(gate: Gate) -> Option<Message> {
     let keys = gate.keys().await.ok()?.without_syndics();
+    let membership = gate.membership();
     Some(Message::to_engine(move |engine| {
+        engine.set_membership(membership);
         engine.on_keys(&keys.accepted, keys.pending);
         engine.fleet.set_resources(keys.resources);
     }))
 }
 
-/// A job of a rollout goes out only once its journal entry is on disk.
-fn publish(live: &mut Live, order: Order) {
+/// A job of a rollout goes out only once its journal entry is on disk. None goes to a member that has an `absence`, as
+/// one that is only frozen would publish it when it wakes.
+fn publish(live: &mut Live, order: Order, absence: Option<String>) {
     let journalled = order.journal.map(|run| live.journals.written(run));
     live.tasks.request(|gate| async move {
-        let sent = match futures_util::future::OptionFuture::from(journalled).await {
-            Some(Err(why)) => Sent::Refused(why.to_string()),
-            Some(Ok(())) | None => gate.publish(&order).await,
+        let sent = match (futures_util::future::OptionFuture::from(journalled).await, absence, order.member) {
+            (Some(Err(why)), ..) => Sent::Refused(why.to_string()),
+            (_, Some(why), _) => Sent::Unreachable(why),
+            (.., Some(member)) => gate.member(member).publish(&order).await,
+            (.., None) => gate.publish(&order).await,
         };
         Some(Message::Published(order.jid, sent))
     });

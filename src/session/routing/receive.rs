@@ -18,12 +18,14 @@ impl Session {
     pub(super) fn receive(&mut self, message: Message) {
         match message {
             Message::ToEngine(work) => work(&mut self.engine),
-            Message::Bus(items) => self.receive_events(&items),
-            Message::Stream(stream) => self.update_link(|live| live.link.on_stream(stream)),
-            Message::Probed(outcome) => self.update_link(|live| live.link.on_probe(&mut live.tasks, outcome)),
+            Message::Bus(member, items) => self.receive_events(member, &items),
+            Message::Stream(member, stream) => self.update_link(member, |link, _| link.on_stream(stream)),
+            Message::Probed(member, outcome) => self.update_link(member, |link, tasks| link.on_probe(tasks, outcome)),
             Message::Published(jid, sent) => {
                 if let (Some(live), Sent::Unknown(_) | Sent::Unreachable(_)) = (&mut self.live, &sent) {
-                    live.link.probe(&mut live.tasks);
+                    for link in live.links.values_mut() {
+                        link.probe(&mut live.tasks);
+                    }
                 }
                 self.engine.on_published(&jid, sent);
             }
@@ -109,13 +111,15 @@ impl Session {
         }
     }
 
-    fn receive_events(&mut self, items: &[BusItem]) {
-        if let Some(live) = &mut self.live {
-            live.link.on_events();
-            live.history.offer(items, &self.engine);
+    fn receive_events(&mut self, member: usize, items: &[BusItem]) {
+        let Some(live) = &mut self.live else { return };
+        if let Some(link) = live.links.get_mut(&member) {
+            link.on_events();
         }
+        live.history.offer(member, items, &self.engine);
         for item in items {
             match item {
+                BusItem::Event(event) if live.links.len() > 1 && live.echoes.is_echo(member, event) => {}
                 BusItem::Event(event) => {
                     self.engine.ingest(event);
                     self.recording.write(self.engine.now(), event);

@@ -16,6 +16,8 @@ use crate::session::gap::Gathered;
 use crate::session::job_list::History;
 use crate::session::label::Label;
 use crate::session::link::live::Live;
+use crate::session::link::tasks::Tasks;
+use crate::session::link::watch::LinkWatch;
 use crate::session::message::Message;
 use crate::session::news::News;
 use crate::session::pillar_targets::PillarTargets;
@@ -121,12 +123,15 @@ impl Session {
         }
     }
 
-    /// Changes what we know of the link, and tells the engine.
-    pub(super) fn update_link(&mut self, change: impl FnOnce(&mut Live)) {
-        if let Some(live) = &mut self.live {
-            change(live);
-            self.engine.set_link(live.link.link(self.engine.now()));
-            live.history.set_bus_open(*self.engine.link() == Link::Live);
+    /// Changes what we know of a member's link, and tells the engine.
+    pub(super) fn update_link(&mut self, member: usize, change: impl FnOnce(&mut LinkWatch, &mut Tasks)) {
+        if let Some(live) = &mut self.live
+            && let Some(watch) = live.links.get_mut(&member)
+        {
+            change(watch, &mut live.tasks);
+            let link = watch.link(self.engine.now());
+            live.history.set_bus_open(member, link == Link::Live);
+            self.engine.set_link_of(member, link);
         }
     }
 

@@ -72,9 +72,11 @@ impl Session {
     pub fn refresh_clock(&mut self) {
         if let Some(live) = &mut self.live {
             self.engine.set_time(Timestamp::now());
-            if let Some(lost) = live.link.notice_sleep(&mut live.tasks) {
-                self.engine.set_link(lost);
-                live.history.set_bus_open(false);
+            for (member, link) in &mut live.links {
+                if let Some(lost) = link.notice_sleep(&mut live.tasks) {
+                    self.engine.set_link_of(*member, lost);
+                    live.history.set_bus_open(*member, false);
+                }
             }
         }
     }
@@ -94,20 +96,30 @@ impl Session {
     /// this when the operator comes back to it.
     pub fn check_master(&mut self) {
         if let Some(live) = &mut self.live {
-            live.link.probe_if_quiet(&mut live.tasks);
+            for link in live.links.values_mut() {
+                link.probe_if_quiet(&mut live.tasks);
+            }
         }
     }
 
     /// Lets go of the bus, as the master's buffer for a subscriber that does not read has no limit.
     pub async fn suspend(&mut self) {
         let Some(live) = &mut self.live else { return };
-        if !live.link.leave_bus().await {
+        let mut left = Vec::new();
+        for (member, link) in &mut live.links {
+            if link.leave_bus().await {
+                left.push(*member);
+            }
+        }
+        if left.is_empty() {
             return;
         }
         while let Ok(message) = self.inbox.try_recv() {
             self.receive(message);
         }
-        self.update_link(|live| live.link.on_stream(Stream::Closed("suspended".to_owned())));
+        for member in left {
+            self.update_link(member, |link, _| link.on_stream(Stream::Closed("suspended".to_owned())));
+        }
         // A stopped process must not hold the lock that other consoles save under.
         self.finish_writes().await;
         if let Some(live) = &mut self.live {
@@ -119,7 +131,9 @@ impl Session {
     pub fn wake(&mut self) {
         if let Some(live) = &mut self.live {
             live.history_pause = None;
-            live.link.follow_bus(&mut live.tasks, None);
+            for link in live.links.values_mut() {
+                link.follow_bus(&mut live.tasks, None);
+            }
         }
     }
 

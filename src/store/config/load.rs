@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_path_to_error::Segment;
 
-use super::settings::{Config, VERSION};
+use super::settings::{Config, Profile, VERSION};
+use crate::salt::members::MOST_MEMBERS;
 use crate::salt::{Data, MAX_DEPTH, text, yaml};
 use crate::store::error::StoreError;
 use crate::store::typed::{nearest, read_text};
@@ -73,6 +74,9 @@ fn settings(data: &Data, folder: &Path) -> Result<Config, Mistake> {
             *path = placed(path, folder).ok_or_else(no_home)?;
         }
     }
+    for (name, profile) in &config.profiles {
+        check_members(name, profile, &config)?;
+    }
     if let Some(program) = config.alerts.command.first_mut().filter(|program| program.contains('/')) {
         let no_home = || Mistake::at(&["alerts", "command"], "starts with ~, but HOME is not set");
         *program = placed(Path::new(program), folder).ok_or_else(no_home)?.to_string_lossy().into_owned();
@@ -88,6 +92,33 @@ fn settings(data: &Data, folder: &Path) -> Result<Config, Mistake> {
         return Err(Mistake::at(&["default_profile"], format!("names `{name}`, which is not a profile; {advice}")));
     }
     Ok(config)
+}
+
+fn check_members(name: &str, profile: &Profile, config: &Config) -> Result<(), Mistake> {
+    let Profile { members, read_only, production, theme, .. } = profile.clone();
+    if !members.is_empty() && *profile != (Profile { members, read_only, production, theme, ..Profile::default() }) {
+        let problem = "has `members` and settings for a master of its own; put those in the members' profiles";
+        return Err(Mistake::at(&["profiles", name], problem));
+    }
+    for (position, member) in profile.members.iter().enumerate() {
+        let problem = match config.profiles.get(member) {
+            None => {
+                let others: Vec<&str> = config.profiles.keys().map(String::as_str).filter(|it| *it != name).collect();
+                format!("names `{member}`, which is not a profile; {}", advice(member, &others))
+            }
+            Some(found) if !found.members.is_empty() => format!("names `{member}`, which has members; name those"),
+            Some(_) if profile.members[..position].contains(member) => format!("names `{member}` twice"),
+            Some(_) if member.contains(['@', ',', '/', '*', '?', '[']) || member.contains(char::is_whitespace) => {
+                format!("names `{member}`, which cannot stand in ID@MEMBER; rename it with letters, digits and dashes")
+            }
+            Some(_) if position == MOST_MEMBERS => {
+                format!("names over {MOST_MEMBERS} profiles; make two fleets of them")
+            }
+            Some(_) => continue,
+        };
+        return Err(Mistake::at(&["profiles", name, "members"], problem));
+    }
+    Ok(())
 }
 
 /// Serde words two mistakes itself: an unknown key, and a section that is no map.

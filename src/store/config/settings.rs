@@ -77,6 +77,9 @@ fn notify<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Notify, D::Error>
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
+    /// The profiles whose masters are one fleet.
+    #[serde(deserialize_with = "values::names")]
+    pub members: Vec<String>,
     #[serde(deserialize_with = "values::optional_text")]
     pub config_dir: Option<PathBuf>,
     #[serde(deserialize_with = "values::optional_text")]
@@ -246,6 +249,7 @@ impl SavedRun {
             wait: self.wait.unwrap_or(defaults.wait),
             pause_after_canary: self.pause_after_canary,
             spread: self.spread.clone(),
+            by_member: false,
             steps: StepWords { before: split(&self.before)?, health: split(&self.health)?, after: split(&self.after)? },
             health_withheld: false,
             wait_for: self.wait_for.unwrap_or_default(),

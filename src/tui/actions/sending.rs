@@ -351,6 +351,6 @@ fn joined_since(run: &Run, view: &View) -> Vec<MinionId> {
         return Vec::new();
     };
     let fleet = view.engine.fleet.minions().iter();
-    let joined = fleet.filter(|it| run.phase(&it.id).is_none() && matcher.matches(it.subject()) == Verdict::Yes);
+    let joined = fleet.filter(|it| run.phase(&it.id).is_none() && it.matched_by(&matcher) == Verdict::Yes);
     joined.map(|minion| minion.id.clone()).collect()
 }

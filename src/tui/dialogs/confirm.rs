@@ -110,7 +110,7 @@ impl Confirm {
         if is_outranked || self.form.field(WAVES).is_none() {
             return;
         }
-        for filled in pace_fields::fields(&view.setup.config.rollout, Some(&pace)) {
+        for filled in pace_fields::fields(view, Some(&pace)) {
             if let Some(field) = self.form.field_mut(filled.label) {
                 *field = filled;
             }
@@ -286,9 +286,9 @@ impl Confirm {
             {
                 Vec::new()
             }
-            PendingAction::Launch { .. } => pace_fields::fields(&view.setup.config.rollout, None).into(),
+            PendingAction::Launch { .. } => pace_fields::fields(view, None),
             PendingAction::Retry(run) => {
-                let mut fields = Vec::from(pace_fields::fields(&view.setup.config.rollout, None));
+                let mut fields = pace_fields::fields(view, None);
                 if view.engine.runs.get(*run).is_some_and(|run| !run.unhealthy().is_empty()) {
                     let ways = ["check again, then go on", "send the job again, to those only"];
                     fields.push(Field::choice(UNHEALTHY, ways, "space changes it"));

@@ -8,7 +8,7 @@ use crate::engine::results::WaveStep;
 use crate::engine::{Pacing, WaveChoice};
 use crate::salt::restarts::WaitFor;
 use crate::salt::{MinionId, args};
-use crate::store::config::RolloutDefaults;
+use crate::session::View;
 use crate::tui::refused::{ActionResult, Refused};
 
 pub const WAVES: &str = "Waves";
@@ -20,6 +20,7 @@ const STOP_AFTER: &str = "Stop after";
 const WAIT: &str = "Wait";
 const PAUSE: &str = "Go-ahead";
 const SPREAD: &str = "One per";
+const BY_MEMBER: &str = "Masters";
 const PROGRESS: &str = "Progress";
 const CANARY: &str = "Canary";
 const HEALTH_TIMEOUT: &str = "Keep trying";
@@ -32,7 +33,8 @@ pub fn is_rare(field: &Field) -> bool {
 }
 
 /// `kept` is the pace that the run starts from, in place of the config's.
-pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 12] {
+pub fn fields(view: &View, kept: Option<&Pace>) -> Vec<Field> {
+    let defaults = &view.setup.config.rollout;
     let time = |duration: Duration| if duration.is_zero() { String::new() } else { duration_text(duration) };
     let stop_after = kept.map_or_else(|| defaults.max_failures.clone(), |pace| pace.max_failures.to_string());
     let unsaid = Pace { wait: defaults.wait, ..Pace::default() };
@@ -44,7 +46,7 @@ pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 12] {
     };
     let awaited = ["what the call brings"].into_iter().chain(WaitFor::ALL.map(WaitFor::name));
     let chosen = WaitFor::ALL.iter().position(|it| *it == pace.wait_for && !it.is_nothing()).map_or(0, |at| at + 1);
-    [
+    let mut fields = vec![
         Field::text(WAVES, &pace.shape.to_string(), "all; 5 or 10% at a time; or 1, 10%, rest"),
         Field::text(STOP_AFTER, &stop_after, "failed or silent minions; 0 never stops"),
         call(WaveStep::Health, "after each wave, such as service.status nginx"),
@@ -57,7 +59,12 @@ pub fn fields(defaults: &RolloutDefaults, kept: Option<&Pace>) -> [Field; 12] {
         Field { chosen, ..Field::choice(WAIT_FOR, awaited, "space changes it") },
         call(WaveStep::Before, "a call that takes a wave out of service"),
         call(WaveStep::After, "a call that puts it back"),
-    ]
+    ];
+    if view.engine.fleet.routes.membership.has_members() {
+        let by_member = Field::choice(BY_MEMBER, ["all together", "one after another"], "space changes it");
+        fields.insert(1, Field { chosen: usize::from(pace.by_member), ..by_member });
+    }
+    fields
 }
 
 pub fn never_stop(form: &mut Form) {
@@ -83,6 +90,7 @@ pub fn read(form: &Form, proposed: Option<&str>, kept: Option<&Pace>) -> ActionR
         wait: Some(time(WAIT)?.unwrap_or_default()),
         pause_after_canary: form.chosen(PAUSE) == 1,
         spread: filled(SPREAD).map(str::to_owned),
+        by_member: form.chosen(BY_MEMBER) == 1,
         canary: filled(CANARY).map(MinionId::new),
         wait_for: form.chosen(WAIT_FOR).checked_sub(1).map(|at| WaitFor::ALL[at]),
         health_timeout: time(HEALTH_TIMEOUT)?.unwrap_or_default(),

@@ -30,6 +30,8 @@ const SHORTEST_CUT_ID: usize = 20;
 const WIDEST_GRAIN: usize = 22;
 /// Column widths come from this many rows, so that they cost the same in any fleet.
 const SAMPLE: usize = 64;
+/// With several masters, this column names those of each minion.
+const MEMBER_COLUMN: &str = "member";
 /// The sort orders that come before the grain columns.
 const FIXED_SORTS: [&str; 3] = ["worst first", "id", "last seen"];
 
@@ -120,6 +122,9 @@ impl FleetScreen {
 
     fn refresh(&mut self, view: Viewport) {
         let engine = view.engine();
+        if engine.fleet.routes.membership.has_members() && !self.columns.iter().any(|column| column == MEMBER_COLUMN) {
+            self.columns.insert(0, MEMBER_COLUMN.to_owned());
+        }
         let table = &mut self.table;
         let minions = engine.fleet.minions();
         let by_grain = self.sort.checked_sub(FIXED_SORTS.len()).and_then(|index| self.columns.get(index));
@@ -135,15 +140,19 @@ impl FleetScreen {
                 table.selection.minions.retain(|(at, _)| *at < minions.len());
             }
             let selected = &mut table.selection.minions;
-            if let Some(grain) = by_grain {
-                selected.sort_by_cached_key(|(at, _)| natural_key(&minions[*at], grain));
+            match by_grain {
+                Some(column) if column == MEMBER_COLUMN && engine.fleet.routes.membership.has_members() => {
+                    selected.sort_by_cached_key(|(at, _)| engine.fleet.routes.membership.holders(&minions[*at].id));
+                }
+                Some(grain) => selected.sort_by_cached_key(|(at, _)| natural_key(&minions[*at], grain)),
+                None => {}
             }
             table.id_width =
                 selected.iter().map(|(at, _)| minions[*at].id.len()).max().unwrap_or(0).clamp(6, WIDEST_ID);
             let sample =
                 || selected.iter().step_by(selected.len().div_ceil(SAMPLE).max(1)).map(|(at, _)| &minions[*at]);
             let width = |grain: &String| {
-                sample().filter_map(|minion| minion.grain_text(grain, view.masker())).map(|text| text.width()).max()
+                sample().filter_map(|minion| cell_text(minion, grain, view)).map(|text| text.width()).max()
             };
             // A grain that no minion has takes no column.
             table.grain_widths = self
@@ -178,6 +187,14 @@ impl FleetScreen {
             table.rows.reverse();
         }
     }
+}
+
+fn cell_text(minion: &Minion, column: &str, view: Viewport) -> Option<String> {
+    let membership = &view.engine().fleet.routes.membership;
+    if column == MEMBER_COLUMN && membership.has_members() {
+        return Some(membership.named(membership.holders(&minion.id)).join(","));
+    }
+    minion.grain_text(column, view.masker())
 }
 
 /// Sorts `3006.9` before `3006.10`, and minions without the grain last.
@@ -337,7 +354,7 @@ impl Outline for FleetOutline<'_> {
             .add(role, pad(&text, STANDING_WIDTH))
             .add(Role::Muted, format!("{:>4}", when.map(|when| words::age(when, engine.now())).unwrap_or_default()));
         for (grain, width) in self.grain_columns() {
-            let value = minion.grain_text(grain, self.view.masker());
+            let value = cell_text(minion, grain, self.view);
             line = line.add(Role::Text, "  ").add(Role::Text, pad(value.as_deref().unwrap_or("-"), width));
         }
         line

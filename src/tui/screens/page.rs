@@ -58,7 +58,7 @@ impl PageScreen {
     pub fn reload(&mut self, view: &View, outbox: &mut Outbox) {
         let Some(question) = self.question.clone() else { return };
         if view.has_master() {
-            self.answer = outbox.ask(move |context| question.open(context));
+            self.answer = outbox.ask(move |context| question.open(context, None));
         } else {
             self.page = Err(Gap::NoMaster);
         }

@@ -46,7 +46,7 @@ impl Selection {
     }
 
     fn by_status(filter: &str, view: &View) -> Result<Self, StatusTermError> {
-        let terms = status_terms::read(filter)?;
+        let terms = status_terms::read(filter, &view.engine.fleet.routes.membership)?;
         let mut matchers = Vec::new();
         for outcomes in 0..1 << terms.len() {
             matchers.push(view.matcher(&target_of(&status_terms::substituted(filter, outcomes)))?);
@@ -65,7 +65,7 @@ impl Selection {
 
 fn matching(matcher: &Matcher, minions: &[Minion]) -> Vec<(usize, Verdict)> {
     let among = |matcher: &Matcher, positions: std::ops::Range<usize>| -> Vec<_> {
-        let judged = positions.map(|at| (at, matcher.matches(minions[at].subject())));
+        let judged = positions.map(|at| (at, minions[at].matched_by(matcher)));
         judged.filter(|(_, verdict)| *verdict != Verdict::No).collect()
     };
     let middle = minions.len() / 2;

@@ -42,7 +42,7 @@ impl Desk {
     pub fn pages<const N: usize>(&mut self, queries: [Link; N]) -> [Document; N] {
         let context = self.session.context().unwrap();
         let open = |link| match link {
-            Link::Question(question) => question.open(context.clone()),
+            Link::Question(question) => question.open(context.clone(), None),
             other => panic!("{other:?} opens no page"),
         };
         let pages = self.runtime.block_on(self.session.drive(futures_util::future::try_join_all(queries.map(open))));

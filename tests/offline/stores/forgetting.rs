@@ -24,7 +24,7 @@ fn state_with(samples: &[(&str, &str)]) -> TempDir {
 
 fn forget(dir: &Path, text: &str) -> Forgotten {
     let files = StoredFiles { state_dir: dir.to_owned(), master_dir: dir.join("master") };
-    files.forget(Eraser::new(text, saltdeck::engine::results::without_passing).unwrap()).unwrap()
+    files.forget(&Eraser::new(text, saltdeck::engine::results::without_passing).unwrap().into()).unwrap()
 }
 
 fn holders(dir: &Path, text: &str) -> Vec<PathBuf> {

@@ -191,7 +191,11 @@ fn what_minions_have_in_common_is_set_against_those_that_passed_the_same_state()
         let cause = results.causes().into_iter().find(|cause| cause.states.contains("nginx")).unwrap();
         let statuses = fleet.iter().map(|(it, _)| (&it.minion, results.reply(&it.minion).unwrap().status.unwrap()));
         let grains_of = |id: &str| fleet.iter().find(|(it, _)| *it.minion == *id).map(|(_, grains)| grains);
-        Clues::find(cause, &results, statuses, grains_of).in_common.iter().map(ToString::to_string).collect::<Vec<_>>()
+        Clues::find(cause, &results, statuses, &Default::default(), grains_of)
+            .in_common
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
     };
     assert_eq!(findings("6.1"), [""; 0]);
     assert_eq!(findings("6.8"), ["20 of 20 failing have kernel 6.8; 0 of 20 passing"]);

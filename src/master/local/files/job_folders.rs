@@ -10,7 +10,7 @@ use sha2::Sha256;
 use super::{Files, if_present, in_parallel, jid_in, names};
 use crate::master::history;
 use crate::master::info::hex_digest;
-use crate::master::replies::{FolderContents, JobFolder, JobKey, Machine, ids, is_one_name};
+use crate::master::replies::{FolderContents, JobFolder, JobKey, Machine, ids, is_one_name, key_digest};
 use crate::salt::{Jid, MinionId, Return};
 
 impl Files {
@@ -129,8 +129,7 @@ impl Files {
             if let Some(path) = self.pki.as_ref().map(|pki| pki.join("minions").join(&**minion))
                 && let (Ok(pem), Ok(Some(accepted))) = (fs::read_to_string(&path), written_at(&path))
             {
-                let digest = hex_digest::<Sha256>(&pem.split_whitespace().collect::<String>());
-                machine.key = JobKey::of_hash(&digest).map(|JobKey(start)| (start, accepted));
+                machine.key = JobKey::of_hash(&key_digest(&pem)).map(|JobKey(start)| (start, accepted));
             }
             Ok(machine)
         })

@@ -13,12 +13,13 @@ const LEVELS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 const MOST_KINDS: usize = 4;
 const LONGEST_KIND: usize = 8;
 /// Best first, as the bars are drawn.
-const ORDER: [MinionVerdict; 5] = [
+const ORDER: [MinionVerdict; 6] = [
     MinionVerdict::Ok,
     MinionVerdict::Failed,
     MinionVerdict::Drifting,
     MinionVerdict::NoResponse,
     MinionVerdict::Stale,
+    MinionVerdict::Unknown,
 ];
 
 /// The role, and the sign in a bar.
@@ -28,7 +29,7 @@ pub fn look_of(condition: MinionVerdict) -> (Role, &'static str) {
         MinionVerdict::Failed => (Role::Failed, "▓"),
         MinionVerdict::Drifting => (Role::Changed, "▒"),
         MinionVerdict::NoResponse => (Role::Warning, "░"),
-        MinionVerdict::Stale => (Role::Muted, "░"),
+        MinionVerdict::Stale | MinionVerdict::Unknown => (Role::Muted, "░"),
     }
 }
 

@@ -48,6 +48,7 @@ pub struct OverviewScreen {
 pub enum OverviewSection {
     Silent,
     Stale,
+    Unknown,
     Drifting,
     Habits,
     Corrective,
@@ -84,7 +85,7 @@ pub struct OverviewOutline<'a> {
     view: Viewport<'a>,
     answers: &'a HistoryAnswers,
     filter: &'a str,
-    items: [OnceCell<Vec<OverviewItem<'a>>>; 4],
+    items: [OnceCell<Vec<OverviewItem<'a>>>; 5],
     /// The corrective changes, and the others.
     lately: OnceCell<(Vec<EntryGroup<'a>>, Vec<EntryGroup<'a>>)>,
 }
@@ -124,6 +125,7 @@ impl<'a> OverviewOutline<'a> {
             let mut items: Vec<OverviewItem> = match section {
                 OverviewSection::Silent => by_note(status, MinionVerdict::NoResponse).into_iter().map(noted).collect(),
                 OverviewSection::Stale => by_note(status, MinionVerdict::Stale).into_iter().map(noted).collect(),
+                OverviewSection::Unknown => by_note(status, MinionVerdict::Unknown).into_iter().map(noted).collect(),
                 OverviewSection::Drifting => by_drift(status).into_iter().map(drifting).collect(),
                 _ => (status.habits.iter())
                     .map(|it| OverviewItem {
@@ -173,6 +175,7 @@ impl<'a> OverviewOutline<'a> {
         let (condition, sign, name) = match section {
             OverviewSection::Silent => (MinionVerdict::NoResponse, "?", "silent"),
             OverviewSection::Stale => (MinionVerdict::Stale, "○", "stale"),
+            OverviewSection::Unknown => (MinionVerdict::Unknown, "○", "unknown"),
             OverviewSection::Drifting => (MinionVerdict::Drifting, "~", "would change"),
             OverviewSection::Habits => return Line::of(Role::Heading, "Over time"),
             OverviewSection::Corrective => {
@@ -222,7 +225,7 @@ impl Branches for OverviewOutline<'_> {
     }
 
     fn children(&self, parent: Option<&OverviewRow>, _: usize) -> Vec<OverviewRow> {
-        use OverviewSection::{Corrective, Drifting, Habits, Lately, Silent, Stale};
+        use OverviewSection::{Corrective, Drifting, Habits, Lately, Silent, Stale, Unknown};
         match parent {
             None => {
                 let shows = |cause: &&Cause| {
@@ -231,8 +234,9 @@ impl Branches for OverviewOutline<'_> {
                     )
                 };
                 let causes = self.status().into_iter().flat_map(|status| &status.causes).filter(shows);
-                let sections =
-                    [Silent, Stale, Drifting, Corrective, Habits, Lately].into_iter().filter(|it| self.count(*it) > 0);
+                let sections = [Silent, Stale, Unknown, Drifting, Corrective, Habits, Lately]
+                    .into_iter()
+                    .filter(|it| self.count(*it) > 0);
                 causes.map(|cause| OverviewRow::Cause(cause.key)).chain(sections.map(OverviewRow::Section)).collect()
             }
             Some(&OverviewRow::Cause(key)) => {
@@ -285,6 +289,7 @@ impl Outline for OverviewOutline<'_> {
             Some(why) => Some(why.clone()),
             None if answers.is_waiting => Some("a large run is stored once its returns slow down".to_owned()),
             None if status.is_current => None,
+            None if let Some(member) = status.absent.first() => Some(onsets::absence_note(member)),
             None => unread_notes(status).into_iter().next().or(Some("the latest jobs have not been read".to_owned())),
         };
         let warnings = [

@@ -38,7 +38,9 @@ impl RunOutline<'_> {
         let work = || {
             let cause = cause.clone();
             let grains = fleet.all_grains();
-            move |run: &Snapshot| Clues::find(&cause, &run.results, run.statuses(), |minion| grains.get(minion))
+            move |run: &Snapshot| {
+                Clues::find(&cause, &run.results, run.statuses(), &run.membership, |minion| grains.get(minion))
+            }
         };
         self.study(self.studies.clues.borrow_mut().get(cause.key), inputs, IfOutdated::Wait, work).unwrap_or_default()
     }

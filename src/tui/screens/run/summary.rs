@@ -182,6 +182,7 @@ fn pace_words(rollout: &Rollout) -> String {
     match (&rollout.stage, rollout.waves_left().len()) {
         (Stage::Checking(step), _) => format!(" {}", step.name()),
         (Stage::Preparing(_), _) => " making the wave ready".to_owned(),
+        (Stage::Finding(_), _) => " finding their masters".to_owned(),
         (Stage::CheckingPlan(_), _) => " checking the plan".to_owned(),
         (Stage::Over, _) => String::new(),
         (_, 0) if rollout.pace().shape == Default::default() => String::new(),

@@ -1,14 +1,15 @@
-//! What the history reads of a master's own files.
+//! What the history reads of a master's own files. Each member of a fleet has a history of its own, so several have none.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use sha2::Sha256;
 
-use super::{Master, Way};
-use crate::master::error::Error;
-use crate::master::info::hex_digest;
-use crate::master::replies::{FolderContents, JobFolder, JobKey, Machine};
+use super::error::Error;
+use super::info::hex_digest;
+use super::local::Files;
+use super::reach::Master;
+use super::replies::{FolderContents, JobFolder, JobKey, Machine};
 use crate::salt::{Jid, MinionId, Return, Value};
 
 const USUAL_KEEP: Duration = Duration::from_hours(24);
@@ -24,13 +25,13 @@ impl Master {
 
     /// Whether the job cache is in the master's files, which date each return.
     pub fn has_job_folders(&self) -> bool {
-        matches!(self.way(), Way::Local(local) if local.files().has_job_folders())
+        self.files().is_some_and(Files::has_job_folders)
     }
 
     pub fn job_key(&self, jid: &Jid) -> JobKey {
-        match self.way() {
-            Way::Local(local) => local.files().job_key(jid),
-            Way::Api(_) => JobKey::of_hash(&hex_digest::<Sha256>(jid)).unwrap_or_default(),
+        match self.files() {
+            Some(files) => files.job_key(jid),
+            None => JobKey::of_hash(&hex_digest::<Sha256>(jid)).unwrap_or_default(),
         }
     }
 
@@ -72,6 +73,23 @@ impl Master {
             None => USUAL_KEEP,
             Some(0.0) => Duration::MAX,
             Some(seconds) => Duration::try_from_secs_f64(seconds).unwrap_or(USUAL_KEEP),
+        }
+    }
+
+    fn files(&self) -> Option<&Files> {
+        match self {
+            Self::One(master) => master.files(),
+            Self::Several(_) => None,
+        }
+    }
+
+    async fn read_files<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Files) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<Option<T>, Error> {
+        match self {
+            Self::One(master) => master.read_files(read).await,
+            Self::Several(_) => Ok(None),
         }
     }
 }
