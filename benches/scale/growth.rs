@@ -13,7 +13,7 @@ use saltdeck::salt::Data;
 use crate::demo::Demo;
 use crate::jobs::{state, states};
 use crate::process::{Finished, cpu_of, measure};
-use crate::support::{Collector, Operator, Webhook, wait_until};
+use crate::support::{Collector, Operator, Webhook, git, git_at, wait_until};
 use crate::table::{growth, row, size, time};
 
 const ANSWERS: usize = 3_000;
@@ -92,16 +92,9 @@ fn write(root: &Path, path: &str, text: &str) {
     fs::write(path, text).unwrap();
 }
 
-/// Its commits are dated a day ago.
-fn git(tree: &Path, words: &[&str]) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(tree).args(["-c", "user.name=ops", "-c", "user.email=ops@example.net"]).args(words);
-    git.env("GIT_COMMITTER_DATE", format!("{} +0000", hours_ago(24).as_second()));
-    git
-}
-
-fn run(command: &mut Command) {
-    assert!(command.status().unwrap().success(), "{command:?}");
+fn commit_all(tree: &Path) {
+    git(tree, &["add", "."]);
+    git_at(Some(hours_ago(24)), tree, &["commit", "-qm", "Add the states"]);
 }
 
 /// Every file is written between a run that passed and one in which three states failed.
@@ -120,9 +113,8 @@ fn status_after_checkout(count: usize, is_in_git: bool) -> (Duration, u64) {
     }
     write(&tree, "top.sls", &top);
     if is_in_git {
-        for words in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "Add the apps"]] {
-            run(&mut git(&tree, words));
-        }
+        git(&tree, &["init", "-q"]);
+        commit_all(&tree);
     }
     for (sent, failing) in [(hours_ago(1), &[][..]), (Timestamp::now(), &[7, 47, 87])] {
         let result = |number| {
@@ -195,8 +187,12 @@ fn add_commits(tree: &Path, commits: usize, operator: &Operator) {
         writeln!(stream, "data 4\nEdit\nM 644 inline notes\ndata 8\n{number:08}").unwrap();
     }
     write(operator.home(), "commits", &stream);
-    run(&mut git(tree, &["init", "-q", "--initial-branch=main"]));
-    run(git(tree, &["fast-import", "--quiet"]).stdin(File::open(operator.home().join("commits")).unwrap()));
-    run(&mut git(tree, &["add", "."]));
-    run(&mut git(tree, &["commit", "-qm", "Add the states"]));
+    git(tree, &["init", "-q", "--initial-branch=main"]);
+    let mut import = Command::new("git");
+    import
+        .current_dir(tree)
+        .args(["fast-import", "--quiet"])
+        .stdin(File::open(operator.home().join("commits")).unwrap());
+    assert!(import.status().unwrap().success());
+    commit_all(tree);
 }
