@@ -30,6 +30,7 @@ pub struct Links<'a> {
     highstate: &'a Highstate,
     pub declarations: Vec<Declaration<'a>>,
     extensions: Vec<Declaration<'a>>,
+    exclusions: Vec<Declaration<'a>>,
     /// By each id, name and SLS name.
     by_word: HashMap<&'a str, Vec<Declaration<'a>>>,
     globs_left: std::cell::Cell<usize>,
@@ -49,7 +50,11 @@ impl<'a> Links<'a> {
                 }
             }
         }
-        Self { highstate, declarations, extensions: extended, by_word, globs_left: MOST_GLOBS.into() }
+        let mut exclusions = Vec::new();
+        for home in highstate.values() {
+            exclusions.extend(home.sls.root.named("exclude").flat_map(YamlNode::members).map(|item| (home, item)));
+        }
+        Self { highstate, declarations, extensions: extended, exclusions, by_word, globs_left: MOST_GLOBS.into() }
     }
 
     pub fn extends(&self, id: &str) -> impl Iterator<Item = Declaration<'a>> {
@@ -59,16 +64,14 @@ impl<'a> Links<'a> {
     /// The lines that take a state, or its SLS, out of the highstate.
     pub fn excludes(&self, sls: &str, id: &str) -> Vec<TreePlace> {
         let mut places = Vec::new();
-        for home in self.highstate.values() {
-            for item in home.sls.root.named("exclude").flat_map(YamlNode::members) {
-                let is_meant = match item.key.as_deref() {
-                    Some("id") => item.value == id,
-                    Some("sls") | None => Glob::new(&item.value).matches(sls),
-                    Some(_) => false,
-                };
-                if is_meant {
-                    places.push(home.place(item));
-                }
+        for (home, item) in &self.exclusions {
+            let is_meant = match item.key.as_deref() {
+                Some("id") => item.value == id,
+                Some("sls") | None => Glob::new(&item.value).matches(sls),
+                Some(_) => false,
+            };
+            if is_meant {
+                places.push(home.place(item));
             }
         }
         places
