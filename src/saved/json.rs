@@ -154,6 +154,7 @@ impl JsonReader<'_, '_, '_> {
             let is_wrapping = !shapes::could_be_minion(&key) || Jid::is_valid(&key);
             let opens = matches!(self.token(), Ok(b'{' | b'['));
             if is_plain && may_wrap && is_wrapping && opens && depth < MOST_WRAPPINGS.min(self.max_depth) {
+                let is_result_of_job = key == "Result" && held.iter().any(|(key, _)| key == "Function");
                 if key == "Result" {
                     shapes::job_of_listing(self.found, nested::map(held).value());
                 }
@@ -162,7 +163,11 @@ impl JsonReader<'_, '_, '_> {
                 if is_envelope {
                     held.push((key, self.value(depth)?));
                 } else {
+                    // A function's answers can be large, so in a listing they too are passed on one by one.
+                    let was_listing = self.found.is_listing;
+                    self.found.is_listing |= is_result_of_job;
                     let (rest, outcome) = self.container(depth, Jid::is_valid(&key));
+                    self.found.is_listing = was_listing;
                     held.extend(rest.map(|rest| (key, rest)));
                     outcome?;
                 }
@@ -171,6 +176,9 @@ impl JsonReader<'_, '_, '_> {
                 match self.value(depth) {
                     Ok(value) if is_minion && shapes::is_return(value.value()) => {
                         self.is_salts = true;
+                        shapes::minion(self.found, &key, value, false);
+                    }
+                    Ok(value) if is_minion && self.found.is_listing && value.value().find("return").is_some() => {
                         shapes::minion(self.found, &key, value, false);
                     }
                     Ok(value) => held.push((key, value)),
