@@ -6,7 +6,7 @@ use super::held::HeldLines;
 use super::lines::{InputLines, Passage};
 use super::opening::{self, Opening, OutputForm};
 use super::signs::{self, RULE, heading, indent, is_blank};
-use super::{nested, shapes};
+use super::{halves, nested, shapes};
 use crate::salt::{Data, KEY_SEPARATOR, MinionId, Return, Value, is_state_set, yaml};
 
 /// The keys of a state's result that can have a list or a map below them.
@@ -198,6 +198,9 @@ impl Block {
             let too_deep = |error: SavedError| yaml::YamlError { line: self.numbers[0], message: error.0, cut: false };
             let value = nested::value(&below, 4, max_depth, max_depth).map_err(too_deep)?;
             return Ok(Data::map([(opening.minion.as_deref().unwrap_or_default(), value.value())]));
+        }
+        if let Some(entries) = self.state_column.and_then(|column| halves::parse(&self.lines, column, max_depth)) {
+            return Ok(entries);
         }
         match yaml::parse_all(self.lines.text_from(0), max_depth) {
             (mut documents, None) => Ok(documents.pop().unwrap_or_default()),

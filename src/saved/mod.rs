@@ -8,6 +8,7 @@ mod damage;
 mod doubt;
 mod error;
 mod failure_lines;
+mod halves;
 mod held;
 mod highstate;
 mod indented;

@@ -166,7 +166,10 @@ impl<'a> Fields<'a> {
 
 /// Older minions send text such as `12.5 ms`.
 fn duration_ms(value: Value) -> Option<f32> {
-    let number = value.as_f64().or_else(|| value.as_str()?.trim_end_matches("ms").trim().parse().ok())?;
+    let number = match value.as_str() {
+        Some(text) => text.strip_suffix("ms").unwrap_or(&text).trim_ascii().parse().ok()?,
+        None => value.as_f64()?,
+    };
     Some(number as f32).filter(|duration| *duration >= 0.0)
 }
 
@@ -275,10 +278,12 @@ impl Shared {
         let is = |text: TextId, value: Option<Value>| {
             value.and_then(Value::raw_text).is_some_and(|bytes| self.texts.is(text, bytes))
         };
+        // Salt's text does not name it.
+        let has_no_sls = fields.sls.is_none_or(Value::is_null);
         let expected = self.successors.get(self.latest as usize).copied().filter(|&number| {
             let known = self.declarations[number as usize];
             is(known.id, fields.id)
-                && is(known.sls, fields.sls)
+                && (is(known.sls, fields.sls) || has_no_sls && self.texts.is(known.sls, b""))
                 && self.texts.is(known.function, &self.scratch)
                 && known.layout == layout
                 && known.warnings.map(|warnings| self.blobs.get(warnings)) == fields.warnings
