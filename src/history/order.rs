@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use rusqlite::Result;
 
 use super::model::{RowId, StoredRun};
+use super::runs::RunBatch;
 use super::sql::{DAY, Micros, Statements, is_ahead};
 use super::tables::Tables;
 
@@ -26,9 +27,17 @@ pub struct Clocks {
 }
 
 /// The place of a run whose return has a date. `was_unread` says that it is older than this reading.
-pub fn by_arrival(tables: Tables, minion: RowId, run: &StoredRun, clocks: Clocks, was_unread: bool) -> Result<Micros> {
-    let of_minion = "SELECT clock_setback, latest ->> 'place' FROM minions WHERE id = ?";
-    let (setback, last_place): (Micros, Option<Micros>) = tables.sql.row(of_minion, [minion], |row| row.try_into())?;
+pub fn by_arrival(
+    batch: &RunBatch,
+    minion: RowId,
+    run: &StoredRun,
+    clocks: Clocks,
+    was_unread: bool,
+) -> Result<Micros> {
+    let tables = batch.tables;
+    let setback: Micros =
+        tables.sql.row("SELECT clock_setback FROM minions WHERE id = ?", [minion], |row| row.get(0))?;
+    let last_place = batch.last_place(minion)?;
     let now = clocks.now.as_microsecond();
     let last_reading = clocks.last_reading.map_or(0, |time| time.as_microsecond());
     let was_set_back = is_ahead(last_reading, now);

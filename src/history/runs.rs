@@ -1,6 +1,7 @@
 //! Stores runs, and keeps each minion's latest results equal to the sum of its runs, in whatever order they come.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use rusqlite::{OptionalExtension, Result, Row, params};
 
@@ -82,6 +83,8 @@ pub struct RunDetails<'a> {
 /// The runs of one transaction.
 pub struct RunBatch<'a> {
     pub tables: Tables<'a>,
+    /// The latest results that have changed. Each is stored once, at the end, as it grows with a minion's failures.
+    sums: BTreeMap<RowId, Rc<LatestResults>>,
     /// Minions with a run that is older than one which they had already.
     out_of_order: BTreeSet<RowId>,
     has_backdated: bool,
@@ -89,12 +92,28 @@ pub struct RunBatch<'a> {
 
 impl<'a> RunBatch<'a> {
     pub fn new(tables: Tables<'a>) -> Self {
-        Self { tables, out_of_order: BTreeSet::new(), has_backdated: false }
+        Self { tables, sums: BTreeMap::new(), out_of_order: BTreeSet::new(), has_backdated: false }
     }
 
     /// For a minion that is about to get many runs.
     pub fn add_up_at_the_end(&mut self, minion: RowId) {
         self.out_of_order.insert(minion);
+    }
+
+    /// With the runs of this batch.
+    pub fn latest(&self, minion: RowId) -> Result<Rc<LatestResults>> {
+        match self.sums.get(&minion) {
+            Some(sum) => Ok(Rc::clone(sum)),
+            None => latest(self.tables, minion).map(Rc::new),
+        }
+    }
+
+    /// The place of the last run in the minion's latest results.
+    pub fn last_place(&self, minion: RowId) -> Result<Option<Micros>> {
+        match self.sums.get(&minion) {
+            Some(sum) => Ok(sum.place),
+            None => self.tables.sql.value("SELECT latest ->> 'place' FROM minions WHERE id = ?", [minion]),
+        }
     }
 
     /// Gives the minion's results before and after, if this is its newest run. `arrived` must be a whole number of
@@ -104,7 +123,7 @@ impl<'a> RunBatch<'a> {
         minion: RowId,
         run: &StoredRun,
         details: &RunDetails,
-    ) -> Result<Option<(LatestResults, LatestResults)>> {
+    ) -> Result<Option<(Rc<LatestResults>, Rc<LatestResults>)>> {
         let Tables { sql, .. } = self.tables;
         let lag_ms = (run.arrived - run.time) / 1000;
         let place = (run.place != run.arrived).then_some(run.place);
@@ -140,20 +159,24 @@ impl<'a> RunBatch<'a> {
         if !self.tables.request(run.request)?.bears_on_status() || self.out_of_order.contains(&minion) {
             return Ok(None);
         }
-        let before = latest(self.tables, minion)?;
+        let before = self.latest(minion)?;
         if before.place >= Some(run.place) {
             self.out_of_order.insert(minion);
             return Ok(None);
         }
-        let mut after = before.clone();
+        let mut after = LatestResults::clone(&before);
         after.take(self.tables, run)?;
-        self.store(minion, &after)?;
+        let after = Rc::new(after);
+        self.sums.insert(minion, Rc::clone(&after));
         Ok(Some((before, after)))
     }
 
     pub fn finish(self) -> Result<()> {
         if self.has_backdated {
             self.tables.set_mark(BACKDATED, self.tables.mark(BACKDATED)?.unwrap_or(0) + 1)?;
+        }
+        for (&minion, sum) in &self.sums {
+            self.store(minion, sum)?;
         }
         for &minion in &self.out_of_order {
             self.store(minion, &replay(self.tables, minion, Micros::MAX)?)?;

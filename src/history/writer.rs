@@ -134,7 +134,7 @@ impl JobWriter<'_> {
             }
         }
         if !request::runs_on_master(self.call) {
-            self.note_answers(returns)?;
+            self.note_answers(batch, returns)?;
         }
         Ok(added)
     }
@@ -177,7 +177,7 @@ impl JobWriter<'_> {
         let was_unread = tables.sql.run(was_unread, (&**self.jid, minion))? > 0;
         run.place = match (arrival, &request.purpose) {
             _ if !request.bears_on_status() => run.arrived,
-            (Some(_), _) => order::by_arrival(tables, minion, &run, self.intake.clocks, was_unread)?,
+            (Some(_), _) => order::by_arrival(batch, minion, &run, self.intake.clocks, was_unread)?,
             // Such a run is placed at its job id, and the request to stop it must come before that.
             (None, Purpose::Stops(jid)) => run.arrived.min(jid.time().map_or(time, |it| it.as_microsecond() - 1)),
             (None, _) => self.place_without_arrival(minion, call, &run, judged)?,
@@ -220,7 +220,7 @@ impl JobWriter<'_> {
         }
     }
 
-    fn note_answers(&self, returns: &[Return]) -> Result<()> {
+    fn note_answers(&self, batch: &RunBatch, returns: &[Return]) -> Result<()> {
         let tables = self.tables;
         let now = self.now();
         // A job id from the future is not believed, unless the job cache shows that our own clock is behind.
@@ -254,7 +254,7 @@ impl JobWriter<'_> {
             if runs::is_stored(tables, minion, self.time)? {
                 continue;
             }
-            let due = sent + self.patience(minion)?;
+            let due = sent + self.patience(batch, minion)?;
             awaited::await_answer(tables, minion, sent, due, now)?;
             for &(time, scope) in &state_runs {
                 if !runs::is_stored(tables, minion, time)? {
@@ -265,12 +265,12 @@ impl JobWriter<'_> {
         Ok(())
     }
 
-    fn patience(&self, minion: RowId) -> Result<Micros> {
+    fn patience(&self, batch: &RunBatch, minion: RowId) -> Result<Micros> {
         let Intake { timeout, gather_timeout, .. } = self.intake;
         if !request::is_kept(self.call) {
             return Ok(micros(timeout.min(gather_timeout)));
         }
-        let usual = Micros::from(runs::latest(self.tables, minion)?.duration_ms) * 1000;
+        let usual = Micros::from(batch.latest(minion)?.duration_ms) * 1000;
         Ok(micros(timeout + gather_timeout) + 3 * usual)
     }
 }
