@@ -30,8 +30,6 @@ const LONGEST_CLOSE_OF_COMMAND: Duration = Duration::from_secs(1);
 const LONGEST_LAST_WRITE: Duration = Duration::from_secs(5);
 const LATELY: Duration = Duration::from_hours(24);
 const MOST_LATELY: usize = 2000;
-/// A first reading of the job cache that takes longer than this is shown as it goes.
-const PARTIAL_AFTER: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: usize = 50;
 
 #[derive(Debug)]
@@ -331,10 +329,13 @@ impl Channels {
         }
     }
 
-    /// Ends once the job cache has been read.
+    /// Ends once the job cache has been read. Where it is files, that is too soon for a partial status to be of use.
     async fn keep_partial_status(&self) {
         let mut wanted = self.wanted.subscribe();
-        let mut rest = PARTIAL_AFTER;
+        if self.archive.has_job_folders() {
+            let _ = wanted.wait_for(|wanted| wanted.has_caught_up).await;
+        }
+        let mut rest = SHORTEST_COOLDOWN;
         while timeout(rest, wanted.wait_for(|wanted| wanted.has_caught_up)).await.is_err() {
             self.archive.calm().await;
             let began = Instant::now();

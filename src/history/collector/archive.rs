@@ -147,6 +147,11 @@ impl Archive {
         self.master.info().config.value().is_map()
     }
 
+    /// False where each job of the job cache takes a runner.
+    pub fn has_job_folders(&self) -> bool {
+        self.master.has_job_folders()
+    }
+
     /// Our files about this master.
     pub fn dir(&self) -> &Path {
         &self.dir
