@@ -1,4 +1,4 @@
-//! Every command on a fleet of a usual size and on ten times that, and then through salt-api.
+//! Every command and screen on a fleet of a usual size and on ten times that, and then through salt-api.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use crate::demo::Demo;
 use crate::lab::{EAUTH, Lab, PASSWORD};
 use crate::process::measure;
 use crate::support::{Operator, wait_until};
-use crate::table::{growth, note, time, within};
+use crate::table::{FRAME, growth, median, note, time, within};
 
 /// In an order in which each finds what it needs. `JID` is that of the last command that printed one in JSON.
 const COMMANDS: [&str; 27] = [
@@ -40,6 +40,7 @@ const COMMANDS: [&str; 27] = [
     "unmute *",
 ];
 const THROUGH_SALT_API: [&str; 7] = ["status", "history", "minions", "keys", "versions", "run * test.ping", "doctor"];
+const SCREENS: [&str; 7] = ["0 Overview", "1 Fleet", "2 Run", "3 Triage", "4 Events", "5 Jobs", "6 History"];
 const HIGHSTATES: usize = 10;
 
 /// The demo has its usual 30 states, with past jobs and commits, so `status` looks for suspects.
@@ -49,7 +50,7 @@ pub fn on_the_master() {
         wait_until("the highstate that is under way ends", || demo.tell("idle") == "true");
         let operator = demo.operator();
         let mut jid = String::new();
-        COMMANDS.map(|command| {
+        let costs = COMMANDS.map(|command| {
             let words = command.replace("JID", &jid);
             let finished = measure(&operator.command(&Vec::from_iter(words.split(' '))));
             assert!(matches!(finished.cost.code, Some(0 | 1)), "{command}: {}", finished.stderr);
@@ -59,10 +60,30 @@ pub fn on_the_master() {
                 printed.clone_into(&mut jid);
             }
             (finished.cost.cpu, finished.cost.peak_bytes)
-        })
+        });
+        screens(&demo, &operator);
+        costs
     });
     for (command, (small, large)) in COMMANDS.iter().zip(small.into_iter().zip(large)) {
         growth(&format!("{command}, 200 to 2,000 minions"), small, large);
+    }
+}
+
+fn screens(demo: &Demo, operator: &Operator) {
+    let mut console = demo.console(operator);
+    console.press("0");
+    console.sees("seen since");
+    console.watch(Duration::from_secs(2));
+    let mut times = SCREENS.map(|_| Vec::new());
+    for _ in 0..5 {
+        for (screen, times) in SCREENS.iter().zip(&mut times).rev() {
+            let pressed = console.press(&screen[..1]);
+            times.push(console.sees(&format!("[{screen}]")).saturating_duration_since(pressed));
+            console.watch(Duration::from_millis(50));
+        }
+    }
+    for (screen, times) in SCREENS.iter().zip(times) {
+        within(&format!("{} with {} minions, key to frame", &screen[2..], demo.minions), median(times), FRAME);
     }
 }
 
