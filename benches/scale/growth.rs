@@ -161,8 +161,10 @@ fn follow_beside(commits: usize) -> Duration {
     let demo = Demo::start(FOLLOWED_RUNS, "instant");
     let webhook = Webhook::start();
     let operator = demo.operator().with_config(&format!("alerts: {{webhook: '{}'}}", webhook.url()));
+    let tree = demo.dir().join("srv/base");
+    let _ = fs::remove_dir_all(tree.join(".git"));
     if commits > 0 {
-        add_commits(&demo.dir().join("srv/base"), commits, &operator);
+        add_commits(&tree, commits, &operator);
     }
     let listed = operator.run(&["minions", "--json"]).exits(0).json();
     let collector = Collector::start(&operator);
