@@ -12,7 +12,8 @@ use crate::engine::{Aim, ClearedCall, Confirmed, RunId};
 use crate::history::{EntryQuery, MuteChange};
 use crate::salt::target::Target;
 use crate::salt::{Jid, MinionId};
-use crate::store::config::SavedRun;
+use crate::store::StoreError;
+use crate::store::config::{ConfigError, SavedRun};
 
 /// The console's number for a request, which the answer repeats.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -158,4 +159,17 @@ pub struct LocalCommand {
     pub environment: Vec<(String, String)>,
     /// Whether its output stays on screen until Enter.
     pub waits: bool,
+}
+
+/// Why a [`FileChange`] was not saved.
+#[derive(Debug, thiserror::Error)]
+pub enum SaveError {
+    #[error("this is a saved file, with no fleet to mute")]
+    NoFleet,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Report(#[from] std::io::Error),
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::command::{FileChange, Ticket};
+use super::command::{FileChange, SaveError, Ticket};
 use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::{Notice, RenderedSteps, RunId};
@@ -28,7 +28,7 @@ pub enum News {
     Answered,
 
     TypedLines(Recall),
-    Saved(FileChange, Result<(), String>),
+    Saved(FileChange, Result<(), SaveError>),
     Recording(PathBuf),
 }
 

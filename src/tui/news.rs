@@ -84,8 +84,8 @@ fn on_notice(app: &mut App, view: &View, notice: Notice) {
     }
 }
 
-fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), String>) {
-    match (change, outcome) {
+fn on_saved(app: &mut App, view: &View, change: FileChange, outcome: Result<(), impl std::fmt::Display>) {
+    match (change, outcome.map_err(|why| why.to_string())) {
         (FileChange::Report { path, .. }, Err(why)) => {
             app.complain(format!("Cannot save {}: {why}. Try another name.", path.display()));
         }

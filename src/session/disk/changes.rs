@@ -8,14 +8,14 @@ use jiff::Timestamp;
 
 use super::file_writer::FileWriter;
 use crate::engine::Mute;
-use crate::session::command::FileChange;
+use crate::session::command::{FileChange, SaveError};
 use crate::store::recall::Recall;
 use crate::store::{Setup, config, mutes, private};
 
 /// How a write ended.
 pub enum Written {
     /// After a change of mutes, it holds all the mutes in the file, which may include another console's.
-    Change(FileChange, Result<Option<Vec<Mute>>, String>),
+    Change(FileChange, Result<Option<Vec<Mute>>, SaveError>),
 }
 
 pub fn typed_lines_file(setup: &Setup) -> PathBuf {
@@ -29,9 +29,9 @@ pub fn save(
     setup: Arc<Setup>,
     mutes_file: Option<PathBuf>,
     now: Timestamp,
-) -> Result<(), String> {
+) -> Result<(), SaveError> {
     let file = match &change {
-        FileChange::Mutes(_) => mutes_file.ok_or("this is a saved file, with no fleet to mute")?,
+        FileChange::Mutes(_) => mutes_file.ok_or(SaveError::NoFleet)?,
         FileChange::TypedLine { .. } => typed_lines_file(&setup),
         FileChange::Target { .. } | FileChange::Run { .. } => setup.paths.config_file.clone(),
         FileChange::Report { path, .. } => path.clone(),
@@ -43,18 +43,13 @@ pub fn save(
         _ => file.clone(),
     };
     writer.start(&queue, move || {
-        let outcome = write(&change, &file, &setup, now).map_err(|error| error.to_string());
+        let outcome = write(&change, &file, &setup, now);
         Written::Change(change, outcome)
     });
     Ok(())
 }
 
-fn write(
-    change: &FileChange,
-    file: &Path,
-    setup: &Setup,
-    now: Timestamp,
-) -> Result<Option<Vec<Mute>>, Box<dyn std::error::Error>> {
+fn write(change: &FileChange, file: &Path, setup: &Setup, now: Timestamp) -> Result<Option<Vec<Mute>>, SaveError> {
     match change {
         FileChange::Mutes(change) => {
             change.store(file.parent().unwrap_or(file), &setup.masker, now)?;

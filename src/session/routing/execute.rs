@@ -68,7 +68,7 @@ impl Session {
             Command::Save(change) => {
                 let mutes_file = self.live.as_ref().map(|live| live.mutes_file());
                 let started = changes::save(&mut self.files, change, self.setup.clone(), mutes_file, self.engine.now());
-                self.news.extend(started.err().map(News::Failed));
+                self.news.extend(started.err().map(News::failed));
             }
             Command::StartRecording(path) => {
                 let started = self.start_recording(&path);

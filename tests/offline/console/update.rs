@@ -47,8 +47,10 @@ fn each_key_asks_for_just_its_own_commands() {
 
 #[test]
 fn news_shows_until_the_next_key() {
-    let failed_save =
-        News::Saved(FileChange::Mutes(MuteChange::UnmuteMinions(Vec::new())), Err("the disk is full".to_owned()));
+    let failed_save = News::Saved(
+        FileChange::Mutes(MuteChange::UnmuteMinions(Vec::new())),
+        Err(std::io::Error::other("the disk is full").into()),
+    );
     for (news, shown) in [
         (News::Failed("the master said no".to_owned()), "the master said no"),
         (failed_save, "the disk is full"),

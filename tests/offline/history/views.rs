@@ -6,6 +6,7 @@ use saltdeck::history::feed::FoundEntries;
 use saltdeck::history::{EntryQuery, ReadingNotes, UnreadJob, UnreadReason};
 use saltdeck::salt::{Data, MinionId};
 use saltdeck::session::Command;
+use saltdeck::tree::{Clearance, TreeSuspects};
 
 use super::{Past, at, job, scheduled, states};
 use crate::console::harness::Harness;
@@ -36,6 +37,26 @@ fn the_overview_has_a_row_for_each_reason_that_a_minion_is_not_good() {
     console.sees("salt://a.conf").sees("saltenv=qa").sees("1  silent  web001").sees("1  stale  web002");
     console.sees("Changed lately").sees("file.managed /etc/a (a)");
     console.press("jjj<enter>").sees("its state run of 00:01 has not returned");
+}
+
+#[test]
+fn four_causes_fit_on_24_rows_and_a_suspect_is_whole_under_the_cursor() {
+    let mut past = Past::of(&[
+        scheduled(0, "web001", "w/a=F"),
+        scheduled(0, "web002", "w/b=D"),
+        scheduled(0, "web003", "R"),
+        scheduled(0, "web004", "db/schema=F"),
+    ]);
+    let mut console = overview(&mut past);
+    let clearance = Some(Clearance::SameInputsPass("a long name ".repeat(10)));
+    let tree = TreeSuspects { clearance, ..TreeSuspects::default() };
+    let with_tree = |(key, onset): (u64, saltdeck::history::Onset)| (key, onset.with_tree(tree.clone()));
+    let status = past.status().with_trees(|_, onsets| onsets.into_iter().map(with_tree).collect());
+    console.history.answers.status = Some(Arc::new(status));
+    console.history.answers.revision += 1;
+    console.redraw().sees("4 causes").sees_no("same inputs");
+    assert_eq!(console.screen().matches("no commit explains this").count(), 4, "{}", console.screen());
+    console.press("jj").sees("inputs");
 }
 
 #[test]
