@@ -108,6 +108,12 @@ impl<'a> OverviewOutline<'a> {
         suspect_row(self.cause(key)?.1?, rank, self.view.engine().now(), self.view.masker())
     }
 
+    fn suspect_line(&self, key: u64, rank: usize, wraps: bool) -> Option<Line> {
+        let indent = Line::of(Role::Text, INDENT);
+        let indent = if wraps { indent.wrapping() } else { indent };
+        Some(indent.then(self.suspect_row(key, rank)?))
+    }
+
     /// Seeing every cause matters most, so each suspect then has one row until the cursor is on it.
     fn is_crowded(&self) -> bool {
         self.status().is_some_and(|status| status.causes.len() * ROWS_PER_CAUSE > self.view.height)
@@ -311,8 +317,10 @@ impl Outline for OverviewOutline<'_> {
     }
 
     fn cursor_line(&self, row: &OverviewRow, width: usize) -> Line {
-        let line = self.line(row, width);
-        if matches!(row, OverviewRow::Suspect(..)) { line.wrapping() } else { line }
+        match *row {
+            OverviewRow::Suspect(key, rank) => self.suspect_line(key, rank, true).unwrap_or_default(),
+            _ => self.line(row, width),
+        }
     }
 
     fn line(&self, row: &OverviewRow, width: usize) -> Line {
@@ -335,11 +343,7 @@ impl Outline for OverviewOutline<'_> {
                 let minions = folded_hosts(&cause.minions, cause.minions.len(), room);
                 line.add(Role::Text, minions + "  ").add(Role::Muted, place)
             }),
-            OverviewRow::Suspect(key, rank) => {
-                let indent = Line::of(Role::Text, INDENT);
-                let indent = if self.is_crowded() { indent } else { indent.wrapping() };
-                self.suspect_row(key, rank).map(|row| indent.then(row))
-            }
+            OverviewRow::Suspect(key, rank) => self.suspect_line(key, rank, !self.is_crowded()),
             OverviewRow::Section(section) => Some(self.section_line(section, width)),
             OverviewRow::Item(section, at) if let Some(changes) = self.changes(section) => {
                 changes.get(at).map(|group| group_line(group, now))
