@@ -17,7 +17,11 @@ pub async fn serve(dir: &Path, options: Options) -> Result<u8> {
         std::io::stdin().is_terminal() && nix::unistd::tcgetpgrp(std::io::stdin()) != Ok(nix::unistd::getpgrp());
     if !in_background {
         std::thread::spawn(move || {
-            std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+            for line in std::io::stdin().lines().map_while(Result::ok) {
+                if sender.blocking_send(line).is_err() {
+                    return;
+                }
+            }
         });
     }
     while let Some(line) = lines.recv().await {

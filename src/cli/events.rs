@@ -31,7 +31,7 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
         print_out(|out| {
             let mut line = Vec::new();
             let mut masker = EventMasker::new(setup.masker.clone());
-            queued.iter().try_for_each(|batch| {
+            for batch in &queued {
                 for (event, is_wanted) in &batch {
                     if *is_wanted {
                         write_line(&mut line, &masker.mask(event))?;
@@ -41,8 +41,9 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
                     }
                     written.fetch_sub(event.size(), Ordering::Relaxed);
                 }
-                out.flush()
-            })
+                out.flush()?;
+            }
+            Ok(())
         })
     });
     while left > 0 {

@@ -27,12 +27,16 @@ pub fn exit_summary(view: &View) -> Vec<String> {
             let minions = counted(run.tally().of(Phase::Running), "minion");
             let place = if run.is_runner() { "the master" } else { &minions };
             lines.push(format!("Job {jid} ({}) {stands} on {place}.", run.title()));
-            lines.extend((!ends_with_us).then(|| format!("  Reattach: saltdeck{options} watch {jid}")));
+            if !ends_with_us {
+                lines.push(format!("  Reattach: saltdeck{options} watch {jid}"));
+            }
         }
         let unsent = run.minions_where(|slot| slot.phase == Phase::Queued);
         if !unsent.is_empty() {
             lines.push(format!("Never sent to {}: {}", counted(unsent.len(), "minion"), folded(&unsent, IDS_WIDTH)));
-            lines.extend((!ends_with_us && !run.is_preview()).then(|| format!("  Go on: saltdeck{options} resume")));
+            if !ends_with_us && !run.is_preview() {
+                lines.push(format!("  Go on: saltdeck{options} resume"));
+            }
         }
     }
     lines.iter().map(|line| clean_line(line).into_owned()).collect()

@@ -138,7 +138,11 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
     match &states {
         _ if let Some(job) = &query.job => search_job(tables, job, &names, &mut newest)?,
         Some(states) if names.len() > FEW_MINIONS => search_days(tables, states, &names, &mut newest)?,
-        _ => names.keys().try_for_each(|&minion| search_minion(tables, minion, states.as_ref(), &mut newest))?,
+        _ => {
+            for &minion in names.keys() {
+                search_minion(tables, minion, states.as_ref(), &mut newest)?;
+            }
+        }
     }
     let mut runs: Vec<_> = newest.runs.iter().filter_map(|(time, row)| Some((*time, names.get(row)?, *row))).collect();
     runs.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));

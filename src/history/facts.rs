@@ -48,12 +48,15 @@ type KeyDigests = BTreeMap<String, (i64, Option<String>)>;
 impl Database {
     pub fn record_facts(&mut self, sheets: &[FactSheet], masker: &Masker) -> Result<(), HistoryError> {
         // A pillar that failed to render is empty, though no key of it has changed.
-        let mut whole = sheets.iter().filter(|sheet| sheet.facts.value().find("_errors").is_none());
+        let whole = sheets.iter().filter(|sheet| sheet.facts.value().find("_errors").is_none());
         self.write(|tables| {
             if tables.mark(WATCHED_FROM)?.is_none() {
                 tables.set_mark(WATCHED_FROM, tables.sql.value("SELECT max(time) FROM facts", [])?.unwrap_or(0))?;
             }
-            whole.try_for_each(|sheet| record(tables, sheet, masker))
+            for sheet in whole {
+                record(tables, sheet, masker)?;
+            }
+            Ok(())
         })
     }
 
@@ -145,7 +148,8 @@ fn record(tables: Tables, sheet: &FactSheet, masker: &Masker) -> Result<()> {
         if !is_comparable {
             note_unseen(0)?;
         }
-        for key in before.keys().chain(now.keys()).filter(|_| is_comparable).collect::<BTreeSet<_>>() {
+        let keys: BTreeSet<_> = if is_comparable { before.keys().chain(now.keys()).collect() } else { BTreeSet::new() };
+        for key in keys {
             let old = before.get(key);
             let new = now.get(key);
             let change = match (old, new) {

@@ -69,8 +69,7 @@ pub(super) struct SpanFinder<'a> {
 
 impl<'a> SpanFinder<'a> {
     pub fn new(tables: Tables<'a>) -> Self {
-        let (sls, changed, unseen_changes) = Default::default();
-        Self { tables, sls, changed, unseen_changes }
+        Self { tables, sls: Default::default(), changed: Default::default(), unseen_changes: Default::default() }
     }
 
     fn of_entry(&mut self, entry: &HistoryEntry) -> Result<Result<RunSpan, Uncompared>> {
@@ -230,7 +229,9 @@ impl<'a> SpanFinder<'a> {
                 if record.time <= earlier_end {
                     // It came while the earlier run went on, and that run may have had it or not.
                     changed.is_dated = false;
-                    span.keys.extend((!span.changed_before).then_some(changed));
+                    if !span.changed_before {
+                        span.keys.push(changed);
+                    }
                 } else if record.time <= end || record.earliest <= earlier_end || unseen.contains(&record.time) {
                     changed.is_dated = is_watched;
                     span.keys.push(changed);

@@ -43,7 +43,8 @@ impl<T> RowCache<T> {
         let row = Arc::new(read()?);
         let (rows, bytes) = &mut *self.0.borrow_mut();
         if *bytes > BYTES_REMEMBERED {
-            (*rows, *bytes) = Default::default();
+            *rows = Default::default();
+            *bytes = 0;
         }
         *bytes += size(&row) + 200;
         rows.insert(id, Arc::clone(&row));

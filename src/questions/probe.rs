@@ -29,7 +29,9 @@ impl Probe {
     pub fn all(thresholds: &Thresholds) -> Vec<Self> {
         let mut all = vec![Self::Clock, Self::Grains, Self::Running, Self::Schedule, Self::Beacons];
         all.extend([Self::ConfiguredInterval, Self::PillarInterval, Self::MineFunctions, Self::PillarErrors]);
-        all.extend(thresholds.render_pillar.then_some(Self::FreshPillarErrors));
+        if thresholds.render_pillar {
+            all.push(Self::FreshPillarErrors);
+        }
         all.push(Self::Masters);
         all
     }

@@ -47,8 +47,12 @@ impl Interrupts {
     /// Call it before any other thread starts, as each inherits the signal mask.
     pub fn install(catch_suspend: bool) -> std::io::Result<Self> {
         let mut caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT]);
-        caught.extend((!under_nohup()).then_some(Signal::SIGHUP));
-        caught.extend(catch_suspend.then_some(Signal::SIGTSTP));
+        if !under_nohup() {
+            caught.add(Signal::SIGHUP);
+        }
+        if catch_suspend {
+            caught.add(Signal::SIGTSTP);
+        }
         caught.thread_block()?;
         let (sender, receiver) = mpsc::unbounded_channel();
         let panics = sender.clone();

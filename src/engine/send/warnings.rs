@@ -84,10 +84,16 @@ pub fn of_call(job: &Call, steps: &RenderedSteps) -> Vec<SendWarning> {
         _ => {}
     }
     let signals = matches!(&*job.function, "saltutil.kill_job" | "saltutil.term_job" | "saltutil.signal_job");
-    warnings.extend(signals.then_some(SendWarning::MayKillMinion));
-    warnings.extend(job.is_mock().then_some(SendWarning::Mocked));
+    if signals {
+        warnings.push(SendWarning::MayKillMinion);
+    }
+    if job.is_mock() {
+        warnings.push(SendWarning::Mocked);
+    }
     warnings.extend(job.syncs_modules_of().map(SendWarning::SyncsModules));
-    warnings.extend(job.rewrites_cached_pillar().then_some(SendWarning::RewritesPillarCache));
+    if job.rewrites_cached_pillar() {
+        warnings.push(SendWarning::RewritesPillarCache);
+    }
     warnings
 }
 

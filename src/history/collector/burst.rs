@@ -56,7 +56,10 @@ impl BurstDetector {
 
     fn end(&self) -> Option<Instant> {
         let traffic = self.traffic();
-        let (began, end) = traffic.burst.filter(|_| traffic.can_wait)?;
+        if !traffic.can_wait {
+            return None;
+        }
+        let (began, end) = traffic.burst?;
         Some(end.min(began + LONGEST_WAIT)).filter(|end| Instant::now() < *end)
     }
 

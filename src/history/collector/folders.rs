@@ -82,7 +82,9 @@ impl Reading<'_> {
                 let contents = master.open_job_folder(folder.folder.path.clone(), jid.clone()).await?;
                 let folder = ChangedFolder { jid, ..folder };
                 let missing = self.read_folder(&folder, contents).await?;
-                troubled.extend((!missing.is_empty()).then_some((folder, missing)));
+                if !missing.is_empty() {
+                    troubled.push((folder, missing));
+                }
             }
         }
         for (folder, missing) in troubled {

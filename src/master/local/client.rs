@@ -251,7 +251,9 @@ impl Local {
             token @ ("token", _) if command == "publish" => options.push(token),
             secret => common.push(secret),
         }
-        options.extend((command == "publish" && call.wants_start_event()).then(|| ("start_event", Data::of(&true))));
+        if command == "publish" && call.wants_start_event() {
+            options.push(("start_event", Data::of(&true)));
+        }
         if !options.is_empty() {
             common.push(("kwargs", Data::map(options.iter().map(|(key, value)| (key, value.value())))));
         }

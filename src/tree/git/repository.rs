@@ -183,7 +183,10 @@ impl Repository {
             if queue.iter().all(|(.., id)| is_known[id]) {
                 spare_steps -= 1;
             }
-            let Some((.., id)) = queue.pop().filter(|_| spare_steps > 0 && found.len() < limit) else { break };
+            if spare_steps == 0 || found.len() >= limit {
+                break;
+            }
+            let Some((.., id)) = queue.pop() else { break };
             let Ok(commit) = self.commit(id) else { continue };
             next.extend(commit.parents.iter().map(|parent| (*parent, is_known[&id])));
             if !is_known[&id] {
