@@ -1,25 +1,36 @@
 //! Takes out of a text what differs from one minion to the next.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Stored beside the ids of causes. Raise it with any change that gives a fault of a known kind another id.
-pub const ID_SCHEME: u32 = 2;
+pub const ID_SCHEME: u32 = 3;
 
 /// Ids that are likelier to stand in a state or a diff as a word than as the minion's name.
 const COMMON_WORDS: &str = "admin api app apache backup base build cache ci data database db dev dns docker file git \
     host log mail main master minion monitor mysql nginx node postgres prod proxy redis root salt server staging test \
     user web worker www";
 
-type Rules = LazyLock<Vec<(Regex, &'static str)>>;
+type Rules = LazyLock<RuleSet>;
 
-fn compile(rules: &[(&str, &'static str)]) -> Vec<(Regex, &'static str)> {
+struct RuleSet {
+    /// Most texts fit no rule, and one search tells so.
+    any: Option<Regex>,
+    each: Vec<(&'static str, OnceLock<Option<Regex>>, &'static str)>,
+}
+
+fn regex(pattern: &str) -> Option<Regex> {
     // ASCII word boundaries keep the regex engine on its fast path.
-    let compile = |pattern: &str| Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).ok();
-    rules.iter().filter_map(|&(pattern, replacement)| Some((compile(pattern)?, replacement))).collect()
+    Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).ok()
+}
+
+fn compile(rules: &[(&'static str, &'static str)]) -> RuleSet {
+    let patterns: Vec<&str> = rules.iter().map(|(pattern, _)| *pattern).collect();
+    let each = rules.iter().map(|&(pattern, replacement)| (pattern, OnceLock::new(), replacement)).collect();
+    RuleSet { any: regex(&patterns.join("|")), each }
 }
 
 const TEMPORARY_PATHS: [(&str, &str); 2] = [
@@ -79,9 +90,12 @@ static LINE_NUMBERS: Rules = LazyLock::new(|| {
 
 fn apply<'a>(rules: &Rules, mut text: Cow<'a, str>) -> Cow<'a, str> {
     // Most comments have nothing to find, and a run of only those never compiles the rules.
-    if text.bytes().any(|byte| byte.is_ascii_digit()) || text.contains("tmp") {
-        for (pattern, replacement) in rules.iter() {
-            if let Cow::Owned(replaced) = pattern.replace_all(&text, *replacement) {
+    let may_fit = text.bytes().any(|byte| byte.is_ascii_digit()) || text.contains("tmp");
+    if may_fit && rules.any.as_ref().is_none_or(|any| any.is_match(&text)) {
+        for (pattern, compiled, replacement) in &rules.each {
+            if let Some(compiled) = compiled.get_or_init(|| regex(pattern))
+                && let Cow::Owned(replaced) = compiled.replace_all(&text, *replacement)
+            {
                 text = replaced.into();
             }
         }

@@ -6,12 +6,13 @@ A fault with two subjects is brought about twice, which gives two faults that ar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-# Nobody who changes the scoring may read what these print. They are every third program, by the SHA-256 of its name.
+# Nobody who changes the scoring may read what these print.
 SET_ASIDE = [
-    "age", "borg", "bundle", "certtool", "django-admin", "dnsmasq", "docker", "flask", "gem", "git", "gnutls-cli",
-    "haproxy", "http", "iconv", "jar", "javac", "jq", "lighttpd", "lua5.4", "m4", "named-checkconf", "ninja", "openssl",
-    "pg_dump", "php", "pip", "psycopg2", "redis-server", "requests", "rsync", "rustc", "socat", "sqlite3", "ssh-keygen",
-    "svn", "swaks", "tclsh", "twine", "unbound", "unbound-checkconf", "uv", "vacuumdb", "yq",
+    "ant", "autoconf", "axel", "brz", "bsdtar", "bzip2", "caddy", "celery", "check-jsonschema", "composer", "darcs", "dot",
+    "duplicity", "flex", "guile", "httpx", "jsonnet", "kdig", "knotc", "kzonecheck", "lftp", "lynx", "lzip", "mkdocs",
+    "mksquashfs", "monit", "mosquitto", "msmtp", "mypy", "nasm", "nats-server", "pg8000", "pgbouncer", "pkgconf", "poetry",
+    "pre-commit", "protoc", "pymysql", "rdiff-backup", "rsyslogd", "scons", "sqlalchemy", "squid", "stunnel", "unsquashfs",
+    "uvicorn", "waitress-serve", "wg", "xmlstarlet", "xorriso", "yoyo",
 ]
 
 
@@ -66,6 +67,18 @@ def haproxy(text: str, options: str = "-c") -> Use:
     return run(f"haproxy {options} -f haproxy.cfg", {"haproxy.cfg": defaults + text})
 
 
+def configured(command: str, text: str) -> Use:
+    return run(f"{command} $OWN/a.conf", {"a.conf": text})
+
+
+def squid(text: str, options: str = "-k parse") -> Use:
+    return configured(f"squid {options} -f", "pid_filename none\ncache_log /dev/null\naccess_log none\n" + text)
+
+
+def ant(task: str) -> Use:
+    return run("ant", {"build.xml": f'<project default="a"><target name="a">{task}</target></project>'})
+
+
 def given(uses: list[Use], mark: str, text: str, **arguments: Any) -> list[Use]:
     """The same uses, with `text` wherever they have `mark`."""
     def filled(value: Any) -> Any:
@@ -110,11 +123,25 @@ READERS = [
     run("lz4 -dc $F"), run("brotli -dc $F"), run("age -d -i $F $LAB/big"), run("certtool -k --infile $F"), run("nft -c -f $F"),
     run("unbound-checkconf $F"), run("lighttpd -tt -f $F"), run("nsd-checkconf $F"), run("tinyproxy -d -c $F"),
     run("objdump -h $F"), run("iconv -f utf8 $F"), run("fossil info -R $F"),
+    run("bzip2 -dc $F"), run("lzip -dc $F"), run("bsdtar -xf $F"), run("caddy validate --config $F"), run("squid -k parse -f $F"),
+    run("rsyslogd -N1 -f $F"), run("mosquitto -c $F"), run("knotc -c $F conf-check"), run("stunnel $F"), run("unsquashfs $F"),
+    run("nasm -o a.o $F"), run("flex $F"), run("guile --no-auto-compile $F"), run("jsonnet $F"), run("dot -Tsvg $F"),
+    run("xmlstarlet fo $F"), run("msmtp -C $F ops@example.net"), run("monit -t -c $F"), run("nats-server -t -c $F"), run("lftp -f $F"),
+    run("lzop -dc $F"), run("arj l $F"), run("cabextract -l $F"), run("pax -f $F"), run("yasm $F"), run("tcc -c $F"), run("zsh $F"),
+    run("fish $F"), run("dumpe2fs $F"), run("pdftotext $F"), run("privoxy --config-test $F"), run("promtool check config $F"),
+    run("amtool check-config $F"), run("vsftpd $F"), run("ocaml $F"), run("gs -q -dBATCH -dNODISPLAY $F"),
+    run("exim4 -C $F -bV"), run("chicken $F"), run("gnuplot $F"), run("mutool info $F"), run("sassc $F"), run("tcpdump -r $F"),
+    run("radvd -c -C $F"), run("dhcpd -t -cf $F"), run("minisign -V -p $F -m $LAB/big"), run("openvpn --config $F"),
+    run("sbcl --script $F"), run("bmake -f $F"), run("rake -f $F"), run("sphinx-build -c $F . out"),
+    run("tox -c $F"), run("dotenv -f $F list"), run("sqlfluff lint --config $F ."), run("jinja2 $F"), run("coverage report --rcfile $F"),
 ]
 SLOW_READERS = [
     run("pip install -r $F"), run("yamllint $F"), run("supervisord -n -c $F"), run("gunicorn -c $F shop:app"),
     run("uv pip compile --offline $F"), run("ansible-playbook $F"), run("yq . $F"), run("esbuild $F"), run("rclone copy $F out"),
     state("file.replace", "$F", pattern="a", repl="b"), state("archive.extracted", "$OWN/out", source="$F", archive_format="tar"),
+    run("ant -f $F"), run("scons -f $F"), run("mypy $F"), run("mkdocs build -f $F"), run("check-jsonschema --check-metaschema $F"),
+    run("pgbouncer -u nobody $F"), run("autoconf $F"),
+    run("black $F"), run("hypercorn -c $F app:app"), run("pylint --rcfile $F a"), run("cython $F"), run("pip-compile $F"),
 ]
 WRITERS = [
     run("cp $LAB/big $D/copy"), run("tar -cf $D/backup.tar -C $LAB big"), run("zip -q $D/backup.zip $LAB/big"),
@@ -131,6 +158,17 @@ WRITERS = [
     run("lz4 $LAB/big $D/big.lz4"), run("brotli -o $D/big.br $LAB/big"), run("rclone copy --retries 1 $LAB/big $D/cloned"),
     run("borg init -e none $D/borg"), run("fossil init $D/shop.fossil"), run("echo $LAB/big | cpio -o -F $D/a.cpio", program="cpio"),
     run("uv venv -q $D/venv"), run("esbuild --outfile=$D/out.js a.js", {"a.js": "a"}), run("age-keygen -o $D/age.key", program="age"),
+    run("lzip -o $D/big.lz $LAB/big"), run("bsdtar -cf $D/bsd.tar -C $LAB big"), run("axel -o $D/fetched http://127.0.0.1:8401/big"),
+    run("mksquashfs $LAB/www $D/www.sqfs -no-progress"), run("xorriso -as mkisofs -o $D/www.iso $LAB/www"), run("brz init $D/brz"),
+    run("darcs init $D/darcs"), run("rdiff-backup backup $LAB/www $D/rdiff"), run("dot -Tsvg -o $D/a.svg a.dot", {"a.dot": "graph { a }"}),
+    run("duplicity --no-encryption --num-retries 1 --archive-dir cache $LAB/www file://$D/duplicity"),
+    run("nasm -o $D/a.o a.s", {"a.s": "times 90000 db 0"}), run("protoc --python_out=$D a.proto", {"a.proto": 'syntax = "proto3";'}),
+    run("mkdocs new $D/docs"), ant('<copy file="$LAB/big" tofile="$D/ant"/>'),
+    run("lzop -o $D/big.lzo $LAB/big"), run("arj a $D/a.arj $LAB/big"), run("pax -w -f $D/a.pax $LAB/big"), run("mke2fs -q $D/a.img 2M"),
+    run("wget2 -O $D/tool2 http://127.0.0.1:8401/big"), run("lwp-download http://127.0.0.1:8401/big $D/lwp"), run("dd if=$LAB/big of=$D/dd"),
+    run("tcc -o $D/tcc a.c", {"a.c": "int main(void) { return 0; }"}), run("virtualenv -q --no-seed $D/env"), run("dropbearkey -t ed25519 -f $D/drop"),
+    run("minisign -G -W -s $D/mini.key -p $D/mini.pub"), run("sassc a.scss $D/a.css", {"a.scss": "a { b: c }"}), run("xdelta3 -e $LAB/big $D/delta"),
+    run("pigz -c $LAB/big > $D/big.gz"), run("ar rc $D/lib.a $LAB/big"), run("sqlite-utils create-table $D/utils.db a b text"),
 ]
 WEB_CLIENTS = [
     run("curl -fsS $U/agent"), run("wget -t 1 $U/geo.db"), run("git clone $U/tools.git"), run("hg clone $U/tools"),
@@ -147,6 +185,22 @@ WEB_CLIENTS = [
     script("ruby", "fetch.rb", "require 'open-uri'\nURI.open('$U/rates')"), java("fetch", "$U/rates"),
     script("php", "fetch.php", "<?php if (file_get_contents('$U/rates') === false) exit(1);"),
     state("file.managed", "$OWN/key", source="$U/key.asc", skip_verify=True),
+    run("axel $U/image.iso"), run("lynx -dump $U/status"), run("httpx $U/health"), run("brz branch $U/tools"), run("darcs clone $U/tools"),
+    run("lftp -c 'set net:max-retries 1; set dns:max-retries 1; set cmd:move-background no; get $U/geo.db'"), ant('<get src="$U/lib.jar" dest="lib.jar" retries="1"/>'),
+    run("check-jsonschema --no-cache --schemafile $U/schema.json a.json", {"a.json": "{}"}),
+    run("composer -n update", {"composer.json": (
+        '{"config": {"secure-http": false}, "require": {"shop/ledger": "1"},'
+        ' "repositories": [{"type": "composer", "url": "$U"}, {"packagist.org": false}]}')}),
+    run("poetry --no-cache lock", {"pyproject.toml": (
+        '[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.11"\nledger = "1"\n'
+        '[[tool.poetry.source]]\nname = "own"\nurl = "$U/simple"')}),
+    run("wget2 -t 1 $U/geo.db"), run("lwp-download $U/geo.db"), run("links -dump $U/status"), run("promtool query instant $U up"),
+    run("amtool --alertmanager.url $U alert"), run("ab -n 1 $U/health"), run("cpanm --mirror $U --mirror-only Ledger"),
+    run("python3 job.py", {"job.py": (
+        "import aiohttp, asyncio\nasync def main():\n    async with aiohttp.ClientSession(raise_for_status=True) as web:\n"
+        "        await web.get('$U/rates')\nasyncio.run(main())")}, "aiohttp"),
+    run("zsync $U/image.zsync"), run("cookiecutter --no-input $U/template.zip"), run("debootstrap stable root $U/debian"),
+    run("python3 job.py", {"job.py": "import urllib3\nassert urllib3.request('GET', '$U/rates', retries=urllib3.Retry(0, status_forcelist=[401, 503]))"}, "urllib3"),
 ]
 NODE_FETCH = script("node", "fetch.js", "fetch('$U/rates')")
 TCP_CLIENTS = [
@@ -159,6 +213,17 @@ TCP_CLIENTS = [
     run("cvs -d :pserver:shop@$H:$P/shop checkout shop"),
     run("python3 job.py", {"job.py": "import psycopg2\npsycopg2.connect(host='$H', port=$P)"}, "psycopg2"),
     run("python3 job.py", {"job.py": "import redis\nredis.Redis('$H', $P, retry=None).ping()"}, "redis-py"),
+    run("msmtp --host=$H --port=$P -f shop@example.net ops@example.net </dev/null"), run("kdig +tcp +retry=0 -p $P @$H shop.example"),
+    run("python3 job.py", {"job.py": "import pymysql\npymysql.connect(host='$H', port=$P)"}, "pymysql"),
+    run("python3 job.py", {"job.py": "import pg8000\npg8000.connect('shop', host='$H', port=$P)"}, "pg8000"),
+    run("yoyo list -b -d postgresql://shop@$H:$P/shop ."), run("celery -b redis://$H:$P status"),
+    run("ncat $H $P"), run("iperf3 -c $H -p $P"), run("dbclient -p $P $H true"), run("amqp-publish -s $H --port $P -r a -b b"),
+    run("pgcli -h $H -p $P shop"), run("mycli -h $H -P $P -e 'select 1'"), run("busybox wget http://$H:$P/agent"),
+    run("python3 job.py", {"job.py": "import asyncio, asyncpg\nasyncio.run(asyncpg.connect(host='$H', port=$P))"}, "asyncpg"),
+    run("smbclient -N -p $P -L $H"), run("ncftpget -r 0 -P $P $H . a"), run("telnet $H $P"), run("memcstat --servers $H:$P"),
+    run("python3 job.py", {"job.py": "import paramiko\nparamiko.SSHClient().connect('$H', $P)"}, "paramiko"),
+    run("python3 job.py", {"job.py": "import pika\npika.BlockingConnection(pika.ConnectionParameters('$H', $P))"}, "pika"),
+    run("python3 job.py", {"job.py": "import pymongo\npymongo.MongoClient('$H', $P, timeoutMS=300).list_database_names()"}, "pymongo"),
 ]
 CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "http://$H:$P") + TCP_CLIENTS
 TLS_CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "https://127.0.0.1:$S")
@@ -189,7 +254,15 @@ FAULTS = [
         run("lighttpd -D -f a.conf", {"a.conf": 'server.document-root = "/srv"\nserver.bind = "127.0.0.1"\nserver.port = $S'}),
         run("flask run -p $S", {"app.py": "import flask\napp = flask.Flask('a')"}), run("tinyproxy -d -c a.conf", {"a.conf": "Port $S\nListen 127.0.0.1"}),
         run("unbound -d -c a.conf", {"a.conf": "server:\n  interface: 127.0.0.1\n  port: $S\n  use-syslog: no"}),
-        run("rclone serve http --addr 127.0.0.1:$S .")]),
+        run("rclone serve http --addr 127.0.0.1:$S ."), run("caddy file-server --listen 127.0.0.1:$S"), run("mosquitto -p $S"),
+        run("nats-server -a 127.0.0.1 -p $S"), run("uvicorn --port $S app:app", {"app.py": "async def app(*_): pass"}),
+        run("waitress-serve --listen 127.0.0.1:$S app:app", {"app.py": "def app(*_): pass"}),
+        configured("stunnel", "foreground = yes\n[a]\nclient = yes\naccept = 127.0.0.1:$S\nconnect = 127.0.0.1:8600"),
+        configured("pgbouncer -u nobody", "[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = $S\nauth_type = any\nunix_socket_dir ="),
+        run("ncat -l 127.0.0.1 $S"), run("iperf3 -s -B 127.0.0.1 -p $S"), run("beanstalkd -l 127.0.0.1 -p $S"), run("busybox httpd -f -p 127.0.0.1:$S"),
+        run("hypercorn -b 127.0.0.1:$S app:app", {"app.py": "async def app(*_): pass"}), configured("privoxy --no-daemon", "listen-address 127.0.0.1:$S"),
+        run("daphne -p $S app:app", {"app.py": "async def app(*_): pass"}), run("webfsd -F -i 127.0.0.1 -4 -p $S"),
+        run("openvpn --dev null --proto tcp-server --local 127.0.0.1 --lport $S")]),
     Fault("user-missing", ["shopd", "billing"], ["$S"], [
         run("chown $S .", program="cp"), run("install -d -o $S spool", program="cp"), run("runuser -u $S true"),
         run("nginx -t -e stderr -c $OWN/nginx.conf", {"nginx.conf": "user $S;\nevents {}"}), apache("User $S"),
@@ -200,7 +273,11 @@ FAULTS = [
         run("memcached -u $S"), run("unbound-checkconf a.conf", {"a.conf": "server:\n  username: $S"}), run("cpio -o -R $S </dev/null"),
         run("lighttpd -D -f a.conf", {"a.conf": 'server.document-root = "/srv"\nserver.port = 8600\nserver.username = "$S"'}),
         run("find . -user $S"), run("setpriv --reuid $S true"), run("start-stop-daemon -S -c $S -x /bin/true"),
-        state("file.managed", "$OWN/a.conf", contents="a", user="$S")]),
+        state("file.managed", "$OWN/a.conf", contents="a", user="$S"), squid("cache_effective_user $S"), configured("mosquitto -c", "user $S"),
+        configured("stunnel", "setuid = $S"), configured("pgbouncer -u $S", "[pgbouncer]"), configured("rsyslogd -N1 -f", "$PrivDropToUser $S"),
+        run("mksquashfs $LAB/www a.sqfs -force-uid $S"), run("beanstalkd -l 127.0.0.1 -p 8600 -u $S"), run("chpst -u $S true"),
+        run("daemonize -u $S /bin/true"), configured("privoxy --no-daemon --user $S", ""), run("su $S -c true"), run("pgrep -u $S"), run("tcpdump -Z $S -i lo -c 1"),
+        run("setfacl -m u:$S:r ."), run("openvpn --dev null --user $S"), run("chage -l $S")]),
     Fault("command-missing", ["shopctl", "ledgerctl"], ["$S", NO_SUCH], [
         run("$S migrate", program="bash"), run("make", {"Makefile": "all:\n\t$S build"}), run("ninja", {"build.ninja": "rule r\n  command = $S\nbuild a: r"}),
         run("npm run --cache npm build", {"package.json": '{"scripts": {"build": "$S build"}}'}),
@@ -209,31 +286,48 @@ FAULTS = [
         run("tar -I $S -cf a.tar $LAB/big"), run("rsync -e $S a:b ."), run("xargs $S </dev/null"),
         run("yarn -s --offline build", {"package.json": '{"scripts": {"build": "$S build"}}'}),
         run("pnpm run build", {"package.json": '{"scripts": {"build": "$S build"}}'}), run("uv run --no-project $S"),
-        run("meson setup out", {"meson.build": "project('a')\nfind_program('$S')"})]),
+        run("meson setup out", {"meson.build": "project('a')\nfind_program('$S')"}), ant('<exec executable="$S"/>'),
+        run("scons", {"SConstruct": "Command('a', [], '$S build')"}), run("bsdtar --use-compress-program $S -cf a.tar -C $LAB big"),
+        run("composer -n run build", {"composer.json": '{"scripts": {"build": "$S build"}}'}),
+        run("poetry run $S", {"pyproject.toml": "[tool.poetry]\npackage-mode = false", "poetry.toml": "virtualenvs.create = false"}),
+        run("zsh -c '$S build'"), run("fish -c '$S build'"), run("chpst $S"), run("busybox env $S"), run("flock lock $S"),
+        run("bmake", {"Makefile": "all:\n\t$S build"}), run("rake", {"Rakefile": "task(:default) { sh '$S build' }"}), run("strace $S")]),
     Fault("variable-unset", ["SHOP_TOKEN", "LEDGER_URL"], ["$S"], [
         script("bash", "start.sh", 'set -u\necho starting\necho "$$S"'), script("python3", "start.py", "import os\nos.environ['$S']"),
         script("ruby", "start.rb", "ENV.fetch('$S')"), script("tclsh", "start.tcl", "puts $env($S)"),
         run("make", {"Makefile": "ifndef $S\n$(error $S is not set)\nendif"})]),
     Fault("password-stale", ["shop", "audit"], ["$S", "password"], [
         run(f"PGPASSWORD=old {tool} {PSQL} -U $S shop", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]] + [
-        run("python3 job.py", {"job.py": "import psycopg2\npsycopg2.connect('host=127.0.0.1 user=$S password=old dbname=shop')"}, "psycopg2")]),
+        run("python3 job.py", {"job.py": "import psycopg2\npsycopg2.connect('host=127.0.0.1 user=$S password=old dbname=shop')"}, "psycopg2"),
+        run("python3 job.py", {"job.py": "import pg8000\npg8000.connect('$S', host='127.0.0.1', password='old')"}, "pg8000"),
+        run("yoyo list -b -d postgresql://$S:old@127.0.0.1/shop ."), run("PGPASSWORD=old pgcli -w -h 127.0.0.1 -U $S shop", program="pgcli"),
+        run("python3 job.py", {"job.py": "import asyncio, asyncpg\nasyncio.run(asyncpg.connect('postgresql://$S:old@127.0.0.1/shop'))"}, "asyncpg")]),
     Fault("database-missing", ["orders", "metrics"], ["$S", NO_SUCH], [
-        run(f"{AS_ADMIN} {tool} {PSQL} -U admin $S", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]]),
+        run(f"{AS_ADMIN} {tool} {PSQL} -U admin $S", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]] + [
+        run("yoyo list -b -d postgresql://admin:right@127.0.0.1/$S ."),
+        run("python3 job.py", {"job.py": "import sqlalchemy\nsqlalchemy.create_engine('postgresql+pg8000://admin:right@127.0.0.1/$S').connect()"}, "sqlalchemy")]),
     Fault("json-broken", ["flags.json", "rates.json"], [SYNTAX], [
         run("jq . $LAB/etc/$S"), run("python3 -m json.tool $LAB/etc/$S"), script("node", "load.js", "require('$LAB/etc/$S')"),
-        run("esbuild $LAB/etc/$S"), run("yq . $LAB/etc/$S"), run("ansible-playbook $LAB/etc/$S")]),
+        run("esbuild $LAB/etc/$S"), run("yq . $LAB/etc/$S"), run("ansible-playbook $LAB/etc/$S"),
+        run("jsonnet $LAB/etc/$S"), run("caddy validate --config $LAB/etc/$S"), run("check-jsonschema --check-metaschema $LAB/etc/$S")]),
     Fault("archive-damaged", ["release.tgz", "assets.tgz"], ["gzip|archive|format"], [
         run("tar -xzf $LAB/etc/$S"), run("gzip -t $LAB/etc/$S"), run("7z t $LAB/etc/$S"), run("lz4 -t $LAB/etc/$S"),
-        run("cpio -t -F $LAB/etc/$S"), state("archive.extracted", "$OWN/out", source="$LAB/etc/$S")]),
+        run("cpio -t -F $LAB/etc/$S"), state("archive.extracted", "$OWN/out", source="$LAB/etc/$S"), run("bsdtar -xf $LAB/etc/$S")]),
     Fault("zip-cut", ["fonts.zip", "theme.zip"], ["zip ?file|archive|central|END header"], [
         run("unzip $LAB/etc/$S"), run("jar tf $LAB/etc/$S"), run("python3 -m zipfile -l $LAB/etc/$S")]),
     Fault("key-mismatch", ["shop", "mail"], ["mismatch|inconsisten|not match"], [
         nginx("server { listen 8600 ssl; ssl_certificate $LAB/tls/$S.pem; ssl_certificate_key $LAB/tls/$S-old.key; }"),
-        run("openssl pkcs12 -export -in $LAB/tls/$S.pem -inkey $LAB/tls/$S-old.key -passout pass:a -out a.p12")]),
+        run("openssl pkcs12 -export -in $LAB/tls/$S.pem -inkey $LAB/tls/$S-old.key -passout pass:a -out a.p12"),
+        configured("stunnel", "[a]\naccept = 8600\nconnect = 8601\ncert = $LAB/tls/$S.pem\nkey = $LAB/tls/$S-old.key"),
+        run("nats-server --tls --tlscert $LAB/tls/$S.pem --tlskey $LAB/tls/$S-old.key"),
+        run("uvicorn --ssl-certfile $LAB/tls/$S.pem --ssl-keyfile $LAB/tls/$S-old.key app:app", {"app.py": "async def app(*_): pass"})]),
     Fault("python-module", ["shoplib", "ledgerlib"], ["$S", "no module"], [
         script("python3", "job.py", "import $S"), run("gunicorn --check-config app:app", {"app.py": "import $S"}),
         run("django-admin check --settings conf --pythonpath .", {"conf.py": "INSTALLED_APPS = ['$S']"}),
-        run("flask routes", {"app.py": "import $S"}), run("pytest -q", {"test_a.py": "import $S"})]),
+        run("flask routes", {"app.py": "import $S"}), run("pytest -q", {"test_a.py": "import $S"}),
+        run("uvicorn app:app", {"app.py": "import $S"}), run("waitress-serve app:app", {"app.py": "import $S"}),
+        run("celery -A tasks report", {"tasks.py": "import $S"}), run("scons", {"SConstruct": "import $S"}), run("hypercorn app:app", {"app.py": "import $S"}),
+        run("daphne app:app", {"app.py": "import $S"}), run("sphinx-build -q . out", {"conf.py": "extensions = ['$S']"})]),
     Fault("header-missing", ["shop.h", "pq.h"], ["$S"], [
         run("gcc -c a.c", {"a.c": "#include <$S>"}), run("g++ -c b.cc", {"b.cc": "\n#include <$S>"}),
         run("make c.o", {"c.c": "#include <$S>"}), run("ninja", {"d.c": "#include <$S>", "build.ninja": "rule cc\n  command = cc -c $in\nbuild d.o: cc d.c"})]),
@@ -359,6 +453,74 @@ FAULTS = [
     alone("device-missing", "bond7 vlan40", ["$S"], run("ip link set $S up"), run("ip addr show dev $S"), run("ip route add default dev $S")),
     alone("library-missing", "libshop.so libledger.so", ["$S"], run("$LAB/bin/needs-$S", program="gcc"),
           script("python3", "load.py", "import ctypes\nctypes.CDLL('$S')")),
+    alone("caddy-directive", "reverse_prxy file_servr", ["$S"], run("caddy validate --config Caddyfile", {"Caddyfile": ":8600 {\n  $S\n}"}),
+          run("caddy adapt", {"Caddyfile": ":8600 {\n  $S\n}"})),
+    alone("squid-acl", "office backups", ["$S"], squid("http_access allow $S"), squid("http_access allow $S", "-N")),
+    alone("rsyslog-module", "omshop imledger", ["$S"], configured("rsyslogd -N1 -f", 'module(load="$S")')),
+    alone("mosquitto-option", "persistance max_conections", ["$S"], configured("mosquitto -c", "$S 1")),
+    alone("knot-item", "lisen rundri", ["$S"], run("knotc -c a.conf conf-check", {"a.conf": "server:\n  $S: 1"})),
+    alone("knot-zone", "shop.zone mail.zone", ["SOA"], run("kzonecheck -o shop.example $S", {"$S": "ns 60 A 192.0.2.1"})),
+    alone("stunnel-cipher", "SHOP128 LEDGER256", ["cipher"], configured("stunnel", "[a]\nclient = yes\naccept = 8600\nconnect = 8601\nciphers = $S")),
+    alone("wireguard-key", "wg0.key wg1.key", ["length|format"], run("wg pubkey < $S", {"$S": "short"})),
+    alone("squashfs-compressor", "zstdd lzoo", ["$S"], run("mksquashfs $LAB/www a.sqfs -comp $S")),
+    alone("nasm-symbol", "retries timeout_ms", ["$S"], run("nasm a.s", {"a.s": "mov ax, $S"})),
+    alone("flex-definition", "digit letter", ["$S"], run("flex a.l", {"a.l": "%%\n{$S}+ ;"})),
+    alone("protobuf-type", "Invoice Ledger", ["$S"], run("protoc --python_out=. a.proto", {"a.proto": 'syntax = "proto3";\nmessage A { $S item = 1; }'})),
+    alone("protobuf-import", "shop.proto mail.proto", ["$S"], run("protoc --python_out=. a.proto", {"a.proto": 'syntax = "proto3";\nimport "$S";'}),
+          run("protoc --cpp_out=. b.proto", {"b.proto": 'syntax = "proto3";\n\nimport "$S";'})),
+    alone("guile-variable", "total region", ["$S"], script("guile --no-auto-compile", "job.scm", "(display $S)")),
+    alone("composer-extension", "ext-shop ext-ledger", ["$S"], *[run(f"composer -n {verb}", {
+        "composer.json": '{"require": {"$S": "*"}, "repositories": [{"packagist.org": false}]}'}) for verb in ["install", "update"]]),
+    alone("ant-target", "bundle migrate", ["$S"], ant('<antcall target="$S"/>')),
+    alone("jsonnet-field", "port host", ["$S"], run("jsonnet a.jsonnet", {"a.jsonnet": "local db = {};\n{ a: db.$S }"})),
+    alone("dot-format", "svgg pnng", ["$S"], run("dot -T$S a.dot", {"a.dot": "graph { a }"})),
+    alone("msmtp-account", "alerts billing", ["$S"], run("msmtp -C a.conf -a $S ops@example.net", {"a.conf": "defaults"})),
+    alone("monit-mode", "monitrc shoprc", ["$S", "permission"], run("monit -t -c $S", {"$S": "set daemon 60"}), run("monit -c $S status", {"$S": "set daemon 60"})),
+    alone("pgbouncer-parameter", "pool_mod max_clients", ["$S"], configured("pgbouncer -u nobody", "[pgbouncer]\n$S = 1")),
+    alone("nats-field", "max_paylod clustr", ["$S"], configured("nats-server -t -c", "$S: 1"), configured("nats-server -c", "$S: 1")),
+    alone("duplicity-backup", "shop mail", ["backup"], run("duplicity restore --no-encryption --archive-dir cache file://$OWN/$S out")),
+    alone("scons-source", "main.c util.c", ["$S"], run("scons", {"SConstruct": "Program('a', '$S')"})),
+    alone("pkgconf-package", "shopssl ledgerz", ["$S"], run("pkgconf --libs $S"), run("pkgconf --print-errors --exists $S")),
+    alone("autoconf-macro", "AC_SHOP AM_LEDGER", ["$S"], run("autoconf", {"configure.ac": "AC_INIT([a], [1])\n$S"})),
+    alone("brz-branch", "shop mail", ["not a branch"], run("brz log $LAB/branches/$S"), run("brz branch $LAB/branches/$S")),
+    alone("darcs-repository", "shop mail", ["$S"], run("darcs clone $LAB/branches/$S")),
+    alone("mypy-attribute", "totl regoin", ["$S"], run("mypy --cache-dir /dev/null a.py", {"a.py": "class Cart: pass\nCart().$S"})),
+    alone("mkdocs-theme", "material shopdocs", ["$S"], run("mkdocs build", {"mkdocs.yml": "site_name: a\ntheme: $S", "docs/index.md": "a"})),
+    alone("poetry-python", "9.1 9.7", ["$S"], run("poetry install", {"pyproject.toml": '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=$S"'})),
+    alone("uvicorn-attribute", "application create_app", ["$S"], run("uvicorn app:$S", {"app.py": ""})),
+    alone("schema-property", "port region", ["$S"], run("check-jsonschema --schemafile s.json a.json", {"s.json": '{"required": ["$S"]}', "a.json": "{}"})),
+    alone("pre-commit-key", "shop.yaml mail.yaml", ["repos"], run("pre-commit validate-config $S", {"$S": "a: 1"})),
+    alone("xpath-function", "totl regoin", ["$S"], run("xmlstarlet sel -t -v '$S()' a.xml", {"a.xml": "<a/>"})),
+    alone("prometheus-field", "scrape_intervl rule_file", ["$S"], configured("promtool check config", "$S: 1")),
+    alone("prometheus-function", "rat increse", ["$S"], configured("promtool check rules", "groups: [{name: a, rules: [{record: a, expr: '$S(up)'}]}]")),
+    alone("alertmanager-receiver", "pager mailer", ["$S"], configured("amtool check-config", "route: {receiver: $S}")),
+    alone("vsftpd-variable", "lisen anon_enable", ["$S"], configured("vsftpd", "$S=YES")),
+    alone("ocaml-value", "total region", ["$S"], script("ocaml", "job.ml", "let () = print_int $S")),
+    alone("yasm-symbol", "retries timeout_ms", ["$S"], run("yasm a.s", {"a.s": "mov ax, $S"})),
+    alone("tcc-symbol", "shop_init ledger_open", ["$S"], run("tcc a.c", {"a.c": "int main(void) { return $S(); }"})),
+    alone("zsh-parameter", "SHOP_TOKEN LEDGER_URL", ["$S"], run("zsh -u start.zsh", {"start.zsh": "echo $$S"})),
+    alone("postscript-name", "totl regoin", ["$S"], run("gs -q -dBATCH -dNODISPLAY a.ps", {"a.ps": "$S"})),
+    alone("cython-name", "total region", ["$S"], run("cython a.pyx", {"a.pyx": "print($S)"})),
+    alone("black-syntax", "shop.py mail.py", ["$S", "parse"], run("black $S", {"$S": "def a(:"}), run("black --check .", {"$S": "def a(:"})),
+    alone("filesystem-feature", "extnt dir_indx", ["$S"], run("mke2fs -q -O $S a.img 2M")),
+    alone("virtualenv-python", "python3.71 python3.72", ["$S"], run("virtualenv -p $S env"), run("virtualenv --no-seed -p $S other")),
+    alone("exim-option", "primry_hostname qualify_domian", ["$S"], configured("exim4 -bV -C", "$S = a")),
+    alone("gnuplot-variable", "total region", ["$S"], script("gnuplot", "a.gp", "print $S")),
+    alone("sass-variable", "brand accent", ["$S"], run("sassc a.scss", {"a.scss": "a { color: $$S; }"})),
+    alone("sass-import", "theme fonts", ["$S"], run("sassc a.scss", {"a.scss": "@import '$S';"}), run("sassc b.scss", {"b.scss": "\n@import '$S';"})),
+    alone("dhcp-option", "routr nameservrs", ["$S"], configured("dhcpd -t -cf", "option $S 192.0.2.1;")),
+    alone("openvpn-option", "remot cipherr", ["$S"], configured("openvpn --config", "$S a")),
+    alone("radvd-syntax", "AdvSendAdvrt MinRtrAdvIntervl", [SYNTAX], configured("radvd -c -C", "interface lo {\n  $S on;\n};")),
+    alone("lisp-function", "TOTAL REGION", ["$S"], script("sbcl --script", "job.lisp", "($S)")),
+    alone("bmake-target", "assets schema", ["$S"], run("bmake", {"Makefile": "all: $S"}), run("bmake $S", {"Makefile": "all:"})),
+    alone("rake-task", "assets migrate", ["$S"], run("rake $S", {"Rakefile": ""}), run("rake", {"Rakefile": "task default: :$S"})),
+    alone("tcpdump-device", "bond7 vlan40", ["$S"], run("tcpdump -i $S"), run("tcpdump -c 1 -i $S port 80")),
+    alone("sphinx-theme", "shopdocs maildocs", ["$S"], run("sphinx-build -q . out", {"conf.py": "html_theme = '$S'"})),
+    alone("sql-dialect", "postgress mysqll", ["$S"], run("sqlfluff lint -d $S a.sql", {"a.sql": "select 1"})),
+    alone("jinja-variable", "total region", ["$S"], run("jinja2 --strict a.j2 a.json", {"a.j2": "{{ $S }}", "a.json": "{}"})),
+    alone("debian-suite", "bookwrm trixy", ["$S"], run("debootstrap $S root http://127.0.0.1:8401")),
+    alone("tox-python", "py371 py372", ["$S"], run("tox -e $S", {"tox.ini": "[tox]\nno_package = true\nskip_missing_interpreters = false"})),
+    alone("amid-old-cache", "max_paylod clustr", ["$S"], amid("bzip2 -d cache.bz2", configured("nats-server -t -c", "$S: 1"), "echo checked")),
     alone("amid-stale-pid", "lisen servr_name", ["$S"], amid("rm /run/shop.pid; kill 4194000", nginx("server { $S 80; }"), "echo deploy finished")),
     alone("amid-preload", "total region", ["$S"], amid("LD_PRELOAD=libjemalloc.so.9 /bin/true", script("perl", "job.pl", "use strict;\nprint $$S;"))),
     alone("amid-optional-server", "assets.css schema.sql", ["$S"], amid("echo building", run("make", {"Makefile": "all: $S"}),

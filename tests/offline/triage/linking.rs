@@ -57,6 +57,18 @@ fn one_reason_under_other_prefixes_and_in_other_words_is_one_cause() {
             ("sudo -u shop true", "sudo: unknown user shop\nsudo: error initializing audit plugin sudoers_audit"),
             ("crontab -u shop -l", "crontab:  user `shop' unknown"),
         ],
+        [("chown shop .", "chown: invalid user: 'shop'"), ("serve", "serve: 'shop' is not the name of a known user")],
+        [
+            ("cp a /data/www/a", "cp: error writing '/data/www/a': No space left on device"),
+            ("get -o /data/www/b", "get: failure writing output"),
+        ],
+        [
+            ("cat /etc/a.key", "cat: /etc/a.key: Permission denied"),
+            (
+                "load",
+                "Warning: open(/etc/a.key): Permission denied in /srv/a.php on line 1\nFatal error: failed opening '/etc/a.key'",
+            ),
+        ],
         [
             ("ssh deploy@build1 true", "deploy@build1: Permission denied (publickey)."),
             (
@@ -109,11 +121,46 @@ fn one_wording_about_two_things_is_two_causes() {
             ("java A", "java.lang.ArithmeticException: / by zero remainder\n\tat a.Main.main(Main.java:3)"),
             ("java B", "java.lang.ArithmeticException: / by zero remainder\n\tat b.Cron.run(Cron.java:9)"),
         ],
+        [
+            ("dump -U shop", "ERROR: permission denied for table stock"),
+            ("dump -U audit", "ERROR: permission denied for table stock"),
+        ],
+        [
+            ("load http://one:81/", "Licensed to http://www.example.org/\nrecv: Connection refused"),
+            ("load http://two:81/", "Licensed to http://www.example.org/\nrecv: Connection refused"),
+        ],
+        [
+            ("cc /a.x", "/usr/bin/cc: No such file or directory: '/a.x'"),
+            ("cc /b.x", "/usr/bin/cc: No such file or directory: '/b.x'"),
+        ],
+        [
+            ("add", "error: shop was not found in the package locations"),
+            ("sync", "error: mail was not found in the package locations"),
+        ],
+        [
+            ("cp a /data/www/a", "cp: error writing '/data/www/a': No space left on device"),
+            ("get -o /opt/www/b", "get: failure writing output"),
+        ],
+        [("chown shop .", "chown: invalid user: 'shop'"), ("psql", "password authentication failed for user shop")],
+        [
+            ("serve a", "serve: cannot open /var/log/serve.log: Permission denied\nserve: unknown option lisen"),
+            (
+                "serve b",
+                "serve: cannot open /var/log/serve.log: Permission denied\nserve: the licence of shopd has expired",
+            ),
+        ],
         [("probe shop", "shop: the replica lags badly"), ("probe mail", "mail: the replica lags badly")],
         [("sudo -u shop true", "sudo: unknown user shop"), ("psql shop", "FATAL:  database \"shop\" does not exist")],
     ] {
         assert_eq!(failing(&commands).cause_count(), 2, "{commands:?}");
     }
+}
+
+#[test]
+fn a_setting_that_one_state_gives_each_minion_does_not_split_its_cause() {
+    let joining = |name: &str| run_of(&[(&format!("join --token {name}"), "fatal: the cluster has no leader", 1)]);
+    let results = recorded([answer("web01", &joining("otter")), answer("web02", &joining("heron"))]);
+    assert_eq!(summaries(&results), ["fatal: the cluster has no leader (exit 1)"]);
 }
 
 #[test]

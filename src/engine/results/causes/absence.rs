@@ -1,6 +1,10 @@
 //! Reads a sentence that says that something is not there: what kind of thing it is, and its name.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use smol_str::StrExt;
 
 use super::troubles::{NO_SUCH_PATH, Scope, Trouble};
 use super::words::{Word, WordClass, is_absolute, is_one_of, is_program};
@@ -14,8 +18,8 @@ pub(super) const SOURCE: &str = "source";
 
 /// Kinds of things, each with the nouns for it.
 const NOUNS: &[(Scope, &str, &str)] = &[
-    (Scope::Named, "user", "user getpwnam"),
-    (Scope::Named, "group", "group groups getgrnam"),
+    (Scope::Named, "user", "user username uid user/group getpwnam"),
+    (Scope::Named, "group", "group groups gid getgrnam"),
     (Scope::Named, PACKAGE, "package packages distribution requirement depends gem gems crate match provides"),
     (Scope::Named, "module", "module"),
     (Scope::Named, "service", "service unit"),
@@ -48,7 +52,8 @@ fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
         let next_is = |list: &str| words.get(at + 1).is_some_and(|next| next.is(list));
         if word.says(WordClass::Negation) || word.says(WordClass::Inability) {
             let is_unset = word.is("not") && next_is("set") && at > 0 && !words[at - 1].is("could can");
-            if is_unset || word.is("no") && next_is("match") {
+            let is_of_any = word.is("no") || words.get(at + 2).is_some_and(|next| next.is("any"));
+            if is_unset || is_of_any && next_is("match") {
                 return Some(at..=at + 1);
             }
             let mut ahead = words.iter().enumerate().skip(at + 1).take(3);
@@ -66,9 +71,14 @@ fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
     None
 }
 
-fn kind_of(word: &Word) -> Option<Trouble> {
-    let (scope, kind, _) = NOUNS.iter().find(|(.., nouns)| word.is(nouns))?;
-    Some(Trouble::new(*scope, *kind))
+pub(super) fn kind_of(word: &Word) -> Option<Trouble> {
+    static KINDS: LazyLock<HashMap<&str, Trouble>> = LazyLock::new(|| {
+        let each = |&(scope, kind, nouns): &(Scope, &'static str, &'static str)| {
+            nouns.split(' ').map(move |noun| (noun, Trouble::new(scope, kind)))
+        };
+        NOUNS.iter().flat_map(each).collect()
+    });
+    if word.is_quoted { None } else { KINDS.get(word.text.to_ascii_lowercase_smolstr().as_str()).cloned() }
 }
 
 /// The kind that the words just before this one give it, as in `user name shop`.
@@ -97,8 +107,10 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
     let follows_noun = kind_before(words, at).is_some();
     // Between a noun and its verb stands the name, however much it looks like another word.
     let is_subject = at > 0 && next.is_some_and(|next| next.is("is does was")) && kind_of(&words[at - 1]).is_some();
+    let is_passive = *cue.start() > 0 && words[cue.start() - 1].is("is are was does");
     let is_plain_name = match word.class {
         _ if is_subject => !word.is(LINKS) && !word.is("path directory version list") || word.text.len() == 1,
+        None if word.is_given || is_passive && at + 2 == *cue.start() => word.is_rare(),
         None => word.is_rare() && (follows_noun || is_clause || word.text.contains('-') && is_last_of_clause),
         // A user may well be called `backup` or `build`.
         Some(WordClass::Commonplace) if follows_noun && !word.is(LINKS) && !word.is(PRESENCE) => {
@@ -108,16 +120,18 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
         Some(_) => false,
     };
     let is_speaker = at == 0 && word.ends_clause && at + 2 < *cue.start();
-    if !word.is_name() && !is_plain_name || word.place().is_some() || is_speaker {
+    if !word.is_name() && !is_plain_name || word.place().is_some() || is_speaker || word.is("user/group") {
         return None;
     }
     // In "cannot find X" and "unknown X", what stands before is where the thing was missed.
     let has_object = words[*cue.end()].is("find locate resolve unknown undefined missing unrecognized")
         && *cue.end() + 1 < words.len();
-    if has_object && at < *cue.start() && !words[cue.start() - 1].is("is are was") {
+    // In "X is not found in Y", it is what stands after.
+    let is_where = is_passive && at > *cue.end() && words.get(cue.end() + 1).is_some_and(|next| next.is("in on at"));
+    if has_object && at < *cue.start() && !is_passive || is_where {
         return None;
     }
-    let doubt = distance + if word.is_quoted { 0 } else { 2 } + if follows_noun { 0 } else { 3 };
+    let doubt = distance + if word.is_quoted || word.is_given { 0 } else { 2 } + if follows_noun { 0 } else { 3 };
     (distance <= FURTHEST + 2 * usize::from(follows_noun)).then_some(doubt)
 }
 
@@ -164,8 +178,12 @@ pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Troub
         Trouble::new(Scope::Named, COMMAND)
     } else if let Some(noun) = described.filter(|noun| !noun.ends_clause) {
         Trouble::new(Scope::Local, noun.text.to_lowercase())
+    } else if let Some(kind) = near.iter().find_map(kind_of) {
+        kind
+    } else if words[..*cue.start()].iter().rev().take(2).any(|it| it.is("file")) {
+        Trouble::new(Scope::Path, NO_SUCH_PATH)
     } else {
-        near.iter().find_map(kind_of).unwrap_or(Trouble::new(Scope::Local, SOMETHING))
+        Trouble::new(Scope::Local, SOMETHING)
     };
     // In `column "a" of relation "b" does not exist`, it is not the relation that is missing.
     let beside = if word.is_quoted { &words[at.saturating_sub(3)..at] } else { near };

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::absence::{PILLAR_KEY, SOURCE};
+use super::circumstances::Circumstances;
 use super::excerpts::{self, unwrapped};
 use super::failure_text::{CommandOutput, FailureText, general};
 use super::lines::{self, OutputLine, Stream, line_mark};
-use super::reason::{Circumstances, Reason};
+use super::reason::Reason;
 use super::salt_errors;
 use super::subjects::{self, Order};
 use super::template::{Location, TemplateError, template_error};
@@ -93,7 +94,7 @@ impl FaultDiagnosis {
             return of_template(error, &inner).of_command(text, command).finish(text, &fault);
         }
         let streams = [(Stream::Output, command.stdout.as_str()), (Stream::Errors, command.stderr.as_str())];
-        of_output(text, command, lines::scored(&streams, order.program), &order, &fault, MOST_ALTERNATIVES)
+        of_output(text, command, lines::scored(&streams, &order), &order, &fault, MOST_ALTERNATIVES)
     }
 
     /// Each explaining line in turn, with the diagnosis that holds if it is harmless.
@@ -114,6 +115,7 @@ struct Explanation {
     compared: String,
     /// What else must be the same then: the files and servers that the command was given.
     tried: String,
+    has_settings: bool,
     reason: Reason,
     location: Option<Location>,
 }
@@ -126,7 +128,7 @@ fn of_output(
     fault: &Arc<Fault>,
     alternatives: usize,
 ) -> FaultDiagnosis {
-    let best = lines::explaining(&lines).map(|best| subjects::behind_missing_package(&lines, best));
+    let best = lines::explaining(&lines);
     let mut explanation = of_lines(&lines, best, order);
     let reads_stdout = best.is_some_and(|best| lines[best].stream == Stream::Output);
     let shown = [if reads_stdout { command.stdout.as_str() } else { "" }, &command.stderr];
@@ -180,14 +182,16 @@ fn of_lines(lines: &[OutputLine], best: Option<usize>, order: &Order) -> Explana
     let summary = excerpts::in_context(lines, best);
     let mut texts: Vec<&str> = compared.iter().map(|line| line.text).collect();
     texts.extend(line.frame.as_deref());
+    let texts = texts.join("\n");
     let finding = subjects::find(lines, best, order);
     let circumstances = Circumstances::new(lines, best, &compared, finding.as_ref(), order);
     Explanation {
         score: line.score(),
         evidence: excerpts::evidence(lines, &summary),
         summary,
-        compared: texts.join("\n"),
-        tried: circumstances.unsaid.join(" "),
+        tried: circumstances.beyond(&texts),
+        has_settings: !circumstances.settings.is_empty(),
+        compared: texts,
         reason: Reason::of_line(line, &compared, finding, &circumstances, order),
         ..Explanation::default()
     }
@@ -199,8 +203,8 @@ fn of_comment(text: &FailureText, fault: &Fault, order: &Order) -> Explanation {
     }
     let comment = text.comment.as_str();
     let of_pillar = comment.strip_prefix(PILLAR_HEADING);
-    let lines = lines::scored(&[(Stream::Comment, of_pillar.unwrap_or(comment))], "");
-    let best = lines::explaining(&lines).map(|best| subjects::behind_missing_package(&lines, best));
+    let lines = lines::scored(&[(Stream::Comment, of_pillar.unwrap_or(comment))], order);
+    let best = lines::explaining(&lines);
     let mut explanation = of_lines(&lines, best, order);
     explanation.detail = detail_of(comment);
     let is_checked = comment.starts_with("check_cmd execution failed\n");
@@ -243,8 +247,9 @@ fn of_template(error: TemplateError, fault: &Fault) -> Explanation {
         Some((kind, name)) => Reason::of_subject(Trouble::new(Scope::Named, *kind), name),
         None => {
             // A function that a template calls can fail as a state does.
-            let lines = lines::scored(&[(Stream::Comment, fault.problem())], "");
-            let finding = lines.first().and_then(|_| subjects::find(&lines, 0, &Order::new("", false)));
+            let order = Order::new("", false);
+            let lines = lines::scored(&[(Stream::Comment, fault.problem())], &order);
+            let finding = lines.first().and_then(|_| subjects::find(&lines, 0, &order));
             match finding.filter(|found| found.trouble.scope < Scope::Local) {
                 Some(found) => Reason::of_subject(found.trouble, &found.subject),
                 None => Reason { is_explained: true, ..Reason::default() },
@@ -282,8 +287,8 @@ impl Explanation {
                 without_line_numbers(&self.tried),
                 text.command.as_ref().map(|command| &command.exit)
             )
-        } else if without_particulars(&self.tried) != self.tried {
-            // An address may be each minion's own, but two states that name two addresses mean two servers.
+        } else if self.has_settings || without_particulars(&self.tried) != self.tried {
+            // An address or a setting may be each minion's own, but two states that name two mean two things.
             format!("{} {}", self.tried, text.id)
         } else {
             format!("{} {}", self.tried, self.reason.subject)
@@ -366,6 +371,9 @@ fn abridged(mut detail: Vec<String>) -> Arc<[String]> {
 }
 
 fn shorten(line: &str) -> String {
+    if line.len() <= LONGEST_LINE {
+        return line.to_owned();
+    }
     match line.char_indices().nth(LONGEST_LINE) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line.to_owned(),

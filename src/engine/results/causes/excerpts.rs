@@ -33,10 +33,12 @@ pub(super) fn naming_neighbour<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Op
     })
 }
 
-/// The line of a file that an error quotes, and points at with a caret.
+/// The line of a file that an error quotes, and points at with a caret. For an exception that says nothing, it is the
+/// first call of its traceback.
 pub(super) fn quoted_source<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Option<&'a OutputLine<'a>> {
     if lines[at].frame.is_some() {
-        return None;
+        let first_frame = lines[..at].iter().position(|line| line.text.starts_with("File \""))?;
+        return lines[..at].get(first_frame + 1).filter(|_| lines[at].words.len() == 1);
     }
     let below = &lines[at + 1..lines.len().min(at + 6)];
     let is_caret = |line: &OutputLine| line.text.trim_start_matches(['|', ' ', '-']).starts_with('^');

@@ -4,10 +4,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 
-use super::absence::missing_in;
-use super::troubles::{Scope, Trouble, trouble_in};
+use super::absence::{PACKAGE, missing_in};
+use super::subjects::Order;
+use super::troubles::{NO_CONNECTION, Scope, Trouble, trouble_in};
 use super::weights::LineFeature::{self, *};
-use super::words::{Word, WordClass, file_name, is_script, words};
+use super::words::{Word, WordClass, file_name, is_program, is_script, words};
 use crate::salt::fault::TRACEBACK;
 
 /// The lines of a longer output that are read, from its start and from its end.
@@ -42,14 +43,18 @@ pub(super) struct OutputLine<'a> {
     pub frame: Option<String>,
     pub stream: Stream,
     pub indent: usize,
+    innermost_from: usize,
     features: Vec<LineFeature>,
 }
 
 impl<'a> OutputLine<'a> {
-    fn new(whole: &'a str, stream: Stream) -> Self {
+    fn new(whole: &'a str, stream: Stream, order: &Order) -> Self {
         let text = whole.trim().trim_start_matches("- ").trim_start_matches(": ");
         let read = &text[..text.floor_char_boundary(LONGEST_READ)];
-        let words = words(read);
+        let mut words = words(read);
+        for word in &mut words {
+            word.is_given = word.class.is_none() && word.text.len() > 2 && order.has_argument(word.text);
+        }
         let lower = read.to_ascii_lowercase();
         let trouble = trouble_in(&lower, &words);
         let mut indent = whole.len() - whole.trim_start().len();
@@ -58,7 +63,9 @@ impl<'a> OutputLine<'a> {
             let rest = read[level.at + level.text.len()..].trim_start_matches([']', '!']);
             indent += (rest.len() - rest.trim_start().len()).saturating_sub(1);
         }
-        let mut line = Self { text, words, trouble, missing: None, frame: None, stream, indent, features: Vec::new() };
+        let (missing, frame, innermost_from, features) = Default::default();
+        let mut line = Self { text, words, trouble, missing, frame, stream, indent, innermost_from, features };
+        line.innermost_from = line.start_of_innermost();
         line.read_words();
         line.read_form(&lower);
         line
@@ -104,6 +111,10 @@ impl<'a> OutputLine<'a> {
 
     /// The words after the speaker, the place, the level and any errors that wrap the last.
     pub fn innermost(&self) -> &[Word<'a>] {
+        &self.words[self.innermost_from..]
+    }
+
+    fn start_of_innermost(&self) -> usize {
         let mut start = 0;
         for (at, word) in self.words.iter().enumerate().take(self.words.len().saturating_sub(2)) {
             let is_level = word.says(WordClass::Alarm) && (word.ends_clause || at < 2 || self.is_bracketed(word));
@@ -113,7 +124,7 @@ impl<'a> OutputLine<'a> {
                 start = at + 1;
             }
         }
-        &self.words[start..]
+        start
     }
 
     fn is_bracketed(&self, word: &Word) -> bool {
@@ -128,6 +139,7 @@ impl<'a> OutputLine<'a> {
             let is_counted_as_none = before_is("0 no without") || next_is("0");
             let count = at.checked_sub(1).map(|before| &self.words[before]).filter(|it| !it.ends_clause && at < 4);
             let is_tally = !word.ends_clause && count.is_some_and(|it| matches!(it.text.parse(), Ok(1..=99_u8)));
+            let refers_back = word.is("errors") && before_is("previous earlier above to");
             let is_prose = before_is("this the an any these of") && !word.ends_clause;
             // apt's levels are single letters.
             let is_level = |letter: &str| at == 0 && word.ends_clause && word.text == letter;
@@ -139,7 +151,7 @@ impl<'a> OutputLine<'a> {
                 {
                     Warning
                 }
-                Some(WordClass::Alarm | WordClass::Reason) if is_tally => Consequence,
+                Some(WordClass::Alarm | WordClass::Reason) if is_tally || refers_back => Consequence,
                 // In the middle of a sentence, "error" is no level.
                 Some(WordClass::Alarm) if is_prose && !is_counted_as_none => Inability,
                 Some(WordClass::Alarm) if !is_counted_as_none => Alarm,
@@ -152,6 +164,7 @@ impl<'a> OutputLine<'a> {
                 Some(WordClass::Consequence) => Consequence,
                 _ if word.is("find locate") && found.last() == Some(&Inability) => Reason,
                 _ if word.is("too") && next_is("many few large long big small short open") => Reason,
+                _ if word.is("but") && self.text[..word.at].ends_with(", ") => Reason,
                 _ if word.is("returned") && next_is("status") => Consequence,
                 _ if word.is("ignored ignoring skipping continuing retrying") => Survived,
                 _ if at < 2 && (word.is("caused") && next_is("by") || word.is("cause reason") && word.ends_clause) => {
@@ -161,7 +174,11 @@ impl<'a> OutputLine<'a> {
             };
             found.push(feature);
         }
-        let has_trouble = self.trouble.is_some();
+        // That a client could not connect is less than a further line may say of why.
+        let has_trouble = self.trouble.as_ref().is_some_and(|(trouble, _)| trouble.name != NO_CONNECTION);
+        if self.trouble.is_some() && !has_trouble {
+            found.push(Negation);
+        }
         let has_reason = found.contains(&Reason);
         let has_negation = found.contains(&Negation);
         for feature in found {
@@ -183,7 +200,7 @@ impl<'a> OutputLine<'a> {
         let is_heading = matches!(inner, [level, name] if level.says(WordClass::Alarm) && name.is_path());
         let is_vague = is_heading || is_vague(inner);
         let ends_in_status = matches!(inner, [.., error, code] if error.is("error") && code.text.parse::<u8>().is_ok());
-        let has_name = inner.iter().any(|word| word.is_name() && word.place().is_none()) || self.has_address();
+        let has_name = inner.iter().any(|word| word.is_name() && word.place().is_none());
         let first_sentence = lower.split(". ").next().unwrap_or(lower);
         let is_imperative = matches!(inner, [verb, object, ..] if verb.is(ORDERS) && (object.is_quoted || object.is("the a your that it with")));
         let is_addressed = matches!(inner, [you, verb, ..] if you.is("you") && verb.is("can may might should could"));
@@ -206,13 +223,6 @@ impl<'a> OutputLine<'a> {
         }
         self.mark(Absence, sounds_bad && self.missing.is_some());
         self.mark(Subject, sounds_bad && has_name && !is_heading);
-        self.mark(ErrorStream, self.stream == Stream::Errors);
-    }
-
-    fn has_address(&self) -> bool {
-        self.words
-            .iter()
-            .any(|word| word.text.split(':').next().is_some_and(|it| it.parse::<std::net::Ipv4Addr>().is_ok()))
     }
 
     fn is_quoted_matter(&self) -> bool {
@@ -224,6 +234,7 @@ impl<'a> OutputLine<'a> {
             self.indent > 0 && text.ends_with([',', '\'', '{']) && self.words.len() <= 3 && text.contains(": ");
         let openings = ["+ ", "File \"", "LINE ", "... ", "#0 ", "#1 "];
         is_frame
+            || text.contains(":in ") && text.ends_with('\'') && !text.contains("': ")
             || is_field
             || self.words.is_empty()
             || after_number.starts_with('|')
@@ -288,14 +299,14 @@ fn messages(text: &str) -> Vec<&str> {
     spans.into_iter().map(|span| &text[span]).collect()
 }
 
-/// The scored lines of the streams, in their order. `program` is the one that the state ran, if it ran one.
-pub(super) fn scored<'a>(streams: &[(Stream, &'a str)], program: &str) -> Vec<OutputLine<'a>> {
+/// The scored lines of the streams, in their order.
+pub(super) fn scored<'a>(streams: &[(Stream, &'a str)], order: &Order) -> Vec<OutputLine<'a>> {
     let mut all = Vec::new();
     for &(stream, text) in streams {
-        let mut lines: Vec<_> = messages(text).into_iter().map(|line| OutputLine::new(line, stream)).collect();
+        let mut lines: Vec<_> = messages(text).into_iter().map(|line| OutputLine::new(line, stream, order)).collect();
         mark_tracebacks(&mut lines);
         mark_by_neighbours(&mut lines);
-        mark_survived(&mut lines, program);
+        mark_survived(&mut lines, order.program);
         all.append(&mut lines);
     }
     let is_reason = |line: &OutputLine| line.is_verdict() && line.gives_reason() && line.stream == Stream::Errors;
@@ -377,16 +388,18 @@ fn mark_survived(lines: &mut [OutputLine], program: &str) {
     let (earlier, later) = lines.split_at_mut(last);
     let verdict = &later[0];
     for line in earlier.iter_mut().filter(|line| line.is_complaint()) {
-        let is_anothers =
-            line.speaker().is_some_and(|speaker| speaker != program && Some(speaker) != verdict.speaker());
+        let last_speaker = verdict.words.first().map(|first| file_name(first.text));
+        let is_anothers = line.speaker().is_some_and(|speaker| speaker != program && Some(speaker) != last_speaker);
         let shares_name =
             line.innermost().iter().any(|word| word.is_name() && verdict.text.contains(file_name(word.text)));
+        let has_same_reason =
+            line.text.rsplit(": ").next() == verdict.text.rsplit(": ").next() && !verdict.has(SystemError);
         // What follows a failed download or a full disk is rarely a fault of its own.
         let has_effects = line.trouble.as_ref().is_some_and(|(trouble, _)| {
             trouble.scope == Scope::Machine
                 || trouble.is_remote() && (verdict.has(SystemError) || !verdict.has(Alarm) || verdict.has(Inability))
         });
-        line.mark(Survived, is_anothers && !shares_name && !has_effects);
+        line.mark(Survived, is_anothers && !shares_name && !has_same_reason && !has_effects);
     }
 }
 
@@ -400,10 +413,26 @@ pub(super) fn explaining(lines: &[OutputLine]) -> Option<usize> {
         (line.has(Alarm) || line.has(SystemError) || line.gives_reason() && line.speaker().is_some())
             && !line.has(Inner);
     // Python prints the innermost exception first.
-    if is_first_of_errors || line.frame.is_some() {
-        Some(first)
-    } else {
-        lines.iter().rposition(|it| it.score() == best)
+    let is_first = is_first_of_errors || line.frame.is_some();
+    let chosen = if is_first { first } else { lines.iter().rposition(|it| it.score() == best)? };
+    Some(lines.iter().position(|other| is_trouble_behind(other, &lines[chosen])).unwrap_or(chosen))
+}
+
+/// Many programs only warn of the system's error, or print it among their progress, and then fail for what came of it.
+fn is_trouble_behind(line: &OutputLine, verdict: &OutputLine) -> bool {
+    let Some((trouble, _)) = &line.trouble else { return false };
+    let is_of_argument = !verdict.has(Subject) && line.words.iter().any(|word| word.is_given);
+    let is_played_down = line.has(Warning) || line.has(BesideErrors) || line.has(Survived) && is_of_argument;
+    if verdict.trouble.is_some() || !is_played_down {
+        return false;
+    }
+    let lacks_package = verdict.missing.as_ref().is_some_and(|(kind, _)| kind.name == PACKAGE);
+    let says_no_more =
+        !verdict.is_complaint() || verdict.has(Consequence) || verdict.has(Vague) && !verdict.gives_reason();
+    let is_about = |word: &Word| word.is_path() && !is_program(word.text) && line.text.contains(word.text);
+    match trouble.scope {
+        Scope::Path => verdict.words.iter().any(is_about),
+        _ => says_no_more || trouble.is_remote() && (lacks_package || is_of_argument),
     }
 }
 

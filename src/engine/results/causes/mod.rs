@@ -6,6 +6,7 @@
 
 mod absence;
 mod cause;
+mod circumstances;
 mod diagnosis;
 mod excerpts;
 mod failed_check;

@@ -1,11 +1,10 @@
 //! Scores two failures by whether they have one fix.
 
 use super::absence::{COMMAND, PACKAGE, PILLAR_KEY, SOMETHING, is_kept_on_server};
-use super::reason::{Reason, subject_key};
+use super::reason::{Reason, fingerprint, kind_key, subject_key};
 use super::troubles::{NO_CONNECTION, NO_SUCH_PATH, NOT_A_FOLDER, Scope, Trouble, UNTRUSTED};
 use super::weights::PairFeature::{self, *};
 use super::words::{file_name, is_absolute, is_identifier, parent};
-use crate::engine::results::normalize::fingerprint;
 
 /// The fewest words of a reason that another failure can be said to quote. A failure is filed under that many last ones.
 const ENDING: usize = 3;
@@ -49,13 +48,17 @@ impl Pair {
         let has_subject = |keys: &[u64]| !subject.is_empty() && keys.binary_search(&subject_key(subject)).is_ok();
         let is_in_its_words = has_subject(&other.mentions);
         let is_named_by_other = is_in_its_words || has_subject(&other.inputs);
-        let is_common = is_common_subject(trouble, subject);
+        let is_common = is_common_subject(trouble, subject) && !(trouble.scope == Scope::Port && is_in_its_words);
         if !is_common && is_named_by_other && is_explained_by(leader, trouble, is_in_its_words, other) {
             self.0.extend([NamesSubject, NoReason]);
             self.mark(SameTrouble, other.trouble.as_ref().is_some_and(|its| are_alike(trouble, its, false)));
             return;
         }
         let Some(its_trouble) = &other.trouble else {
+            if is_in_its_words && is_of_kind(other, trouble) {
+                self.0.extend([SameSubject, SameTrouble]);
+                return;
+            }
             self.mark(NamesSubject, is_named_by_other);
             self.mark(InItsWords, is_in_its_words);
             self.mark(
@@ -63,17 +66,19 @@ impl Pair {
                 is_named_by_other && (is_common || trouble.scope == Scope::Named && !is_in_its_words),
             );
             self.mark(OfMachine, trouble.scope == Scope::Machine);
+            self.mark(NearSubject, trouble.scope == Scope::Machine && share(&leader.folders, &other.folders));
             self.mark(NoReason, !other.is_explained && !self.0.is_empty());
             return;
         };
-        let is_alike = are_alike(trouble, its_trouble, is_common);
+        let is_alike = are_alike(trouble, its_trouble, is_common)
+            || its_trouble.is_absence() && (is_of_kind(other, trouble) || is_of_kind(leader, its_trouble));
         self.mark(SameTrouble, is_alike && trouble.scope < Scope::Local);
         self.mark(Conflict, !is_alike);
         if other.subject.is_empty() || subject.is_empty() {
             self.mark(NamesSubject, is_named_by_other);
             self.mark(UnnamedServer, is_alike && other.is_download_by_salt && !subject.is_empty());
         } else if is_same_subject(trouble, subject, &other.subject) {
-            let is_reworded = leader.phrase != other.phrase;
+            let is_reworded = !holds(leader, other) && !holds(other, leader);
             let is_one_reader = trouble.scope == Scope::Content && leader.program == other.program;
             let is_of_two_programs = subject.starts_with("--") && leader.program != other.program;
             let is_local = trouble.scope == Scope::Local || is_one_reader;
@@ -115,7 +120,7 @@ impl Pair {
             self.mark(TellingPhrase, is_telling && !lacks_subject);
         } else if other.trouble.is_none()
             && !self.0.contains(&NamesSubject)
-            && share(&leader.rare_names, &other.rare_names)
+            && (names_input_of(leader, other) || names_input_of(other, leader))
         {
             self.mark(SharedName, true);
             self.mark(SameFault, share(&leader.faults, &other.faults));
@@ -162,8 +167,18 @@ fn is_explained_by(leader: &Reason, trouble: &Trouble, is_in_its_words: bool, ot
         // A command can fail in a folder for its own reason, and it may be the one that was to make a missing file.
         Scope::Path => is_in_its_words && file_name(&leader.subject).contains('.') || says_nothing_else,
         Scope::Content => other.trouble.is_none() && says_nothing_else,
-        Scope::Machine | Scope::Port | Scope::Named | Scope::Local => false,
+        Scope::Port => is_in_its_words && other.trouble.is_none() && other.faults.is_empty(),
+        Scope::Machine | Scope::Named | Scope::Local => false,
     }
+}
+
+/// Whether a failure speaks of this kind of missing thing, and of no other fault that such a thing can have.
+fn is_of_kind(reason: &Reason, kind: &Trouble) -> bool {
+    kind.scope == Scope::Named && reason.faults.is_empty() && reason.mentions.contains(&kind_key(kind))
+}
+
+fn names_input_of(one: &Reason, other: &Reason) -> bool {
+    share(&one.rare_names, &other.rare_names) || other.is_one_step && share(&one.rare_names, &other.inputs)
 }
 
 fn ending(reason: &Reason) -> Option<&[u64; ENDING]> {
@@ -175,12 +190,13 @@ fn share(one: &[u64], other: &[u64]) -> bool {
 }
 
 /// Whether the one has the whole of the other's reason among its own words.
-fn quotes(outer: &Reason, inner: &Reason) -> bool {
+fn holds(outer: &Reason, inner: &Reason) -> bool {
     let length = inner.phrase.len();
-    length >= ENDING
-        && inner.is_explained
-        && !inner.is_vague
-        && outer.phrase.windows(length).any(|part| part == inner.phrase)
+    outer.phrase == inner.phrase || length >= ENDING && outer.phrase.windows(length).any(|part| part == inner.phrase)
+}
+
+fn quotes(outer: &Reason, inner: &Reason) -> bool {
+    inner.is_explained && !inner.is_vague && !inner.phrase.is_empty() && holds(outer, inner)
 }
 
 /// Whether each has something that the other lacks.
@@ -189,7 +205,9 @@ fn differ(one: &[u64], other: &[u64]) -> bool {
 }
 
 fn differ_in_context(one: &Reason, other: &Reason) -> bool {
-    one.program == other.program && differ(&one.context, &other.context)
+    let has_one_form =
+        one.phrase.len() == other.phrase.len() && ending(one).is_some_and(|it| Some(it) == ending(other));
+    (one.program == other.program || has_one_form && one.phrase != other.phrase) && differ(&one.context, &other.context)
 }
 
 fn differ_in_circumstances(one: &Reason, other: &Reason) -> bool {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::troubles::Scope;
-use super::words::is_script;
+use super::words::{is_english, is_script};
 
 fn compiled(pattern: &str) -> Option<Regex> {
     Regex::new(pattern).ok()
@@ -40,6 +40,11 @@ fn all<'a>(pattern: &'static LazyLock<Option<Regex>>, text: &'a str) -> impl Ite
     pattern.iter().flat_map(move |pattern| pattern.captures_iter(text))
 }
 
+/// Far cheaper than the patterns.
+fn may_name_port(text: &str) -> bool {
+    text.as_bytes().windows(2).any(|pair| b" :=pP".contains(&pair[0]) && pair[1].is_ascii_digit())
+}
+
 /// The remote ends that a text names, as exactly as `scope` asks: a host, a host and port, or those and a path.
 pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
     let end = |host: &str, port: &str| {
@@ -47,13 +52,12 @@ pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
         if scope == Scope::Host || port.is_empty() { host.to_owned() } else { format!("{host}:{port}") }
     };
     if scope == Scope::Host
-        && let Some(found) =
-            all(&HOST, text).find(|found| !["host", "hostname", "error", "failed"].contains(&&found[1]))
+        && let Some(found) = all(&HOST, text).find(|found| !is_english(&found[1]))
     {
         return vec![end(&found[1], "")];
     }
     // What a client says that it connected to outranks the URL, which it may have asked a proxy for.
-    if scope != Scope::Resource && text.contains(|letter: char| letter.is_ascii_digit()) {
+    if scope != Scope::Resource && may_name_port(text) {
         for found in all(&HOST_AND_PORT, text) {
             let parts: Vec<&str> = found.iter().skip(1).flatten().map(|part| part.as_str()).collect();
             if !is_script(parts[0]) && !["on", "to", "at", "the"].contains(&parts[0]) {
@@ -91,7 +95,7 @@ pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
 
 /// The port of an address such as `0.0.0.0:80`, or that follows the word.
 pub(super) fn port_in(text: &str) -> Option<String> {
-    if !text.contains(|letter: char| letter.is_ascii_digit()) {
+    if !may_name_port(text) {
         return None;
     }
     Some(all(&PORT, text).next()?[1].to_owned())

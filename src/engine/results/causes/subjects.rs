@@ -1,6 +1,5 @@
 //! Finds what a failure's trouble is about: in its line, in the lines around, or else in the command.
 
-use super::absence::PACKAGE;
 use super::lines::OutputLine;
 use super::remote::{ends_in, is_download_by_salt, port_in};
 use super::troubles::{DENIED, LOCK, NO_SUCH_PATH, NOT_A_FOLDER, Scope, TIMED_OUT, Trouble, tells_of_bad_content};
@@ -38,6 +37,16 @@ impl<'a> Order<'a> {
         Self { text, words: all, program: file_name(first), files }
     }
 
+    pub fn has_argument(&self, text: &str) -> bool {
+        text != self.program && self.words.iter().skip(1).any(|word| word.text == text)
+    }
+
+    /// Those that are no files.
+    pub fn option_values(&self) -> impl Iterator<Item = &'a str> {
+        let values = self.words.windows(2).filter(|pair| pair[0].text.starts_with('-')).map(|pair| pair[1]);
+        values.filter(|it| it.class.is_none() && !it.is_path() && !it.text.starts_with('-')).map(|it| it.text)
+    }
+
     /// A file's whole path, if the command starts by going to its folder. Headers and libraries are sought elsewhere.
     fn resolve(&self, path: String, line: &OutputLine) -> String {
         let is_sought =
@@ -66,19 +75,6 @@ pub(super) struct Finding {
     pub subject: String,
 }
 
-/// The line that explains. apt and pip only warn that their server is away, and then fail for want of the package.
-pub(super) fn behind_missing_package(lines: &[OutputLine], best: usize) -> usize {
-    let line = &lines[best];
-    let lacks_package = line.missing.as_ref().is_some_and(|(kind, _)| kind.name == PACKAGE);
-    if line.trouble.is_some() || line.gives_reason() && !lacks_package {
-        return best;
-    }
-    let is_warning_of_server =
-        |it: &OutputLine| it.has(Warning) && it.trouble.as_ref().is_some_and(|(trouble, _)| trouble.is_remote());
-    let is_open = lacks_package || !line.is_complaint() || super::lines::is_vague(line.innermost());
-    lines.iter().position(is_warning_of_server).filter(|_| is_open).unwrap_or(best)
-}
-
 /// The trouble that the line at `at` tells of, with its subject.
 pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Finding> {
     let line = &lines[at];
@@ -101,6 +97,11 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
     if !line.is_complaint() && !line.has(Warning) {
         return None;
     }
+    let asks_for_login = line.words.iter().any(|word| word.is("authentication authorization username"));
+    if asks_for_login && order.text.contains("http") {
+        let trouble = Trouble::new(Scope::Server, "HTTP 401");
+        return Some(Finding { subject: server(lines, at, order, &trouble)?, trouble });
+    }
     if let Some((trouble, name)) = line.missing.clone() {
         let mut names = vec![name];
         if trouble.scope == Scope::Named {
@@ -108,10 +109,6 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
             names.extend(others.filter(|(kind, _)| *kind == trouble).map(|(_, name)| name));
         }
         return Some(Finding { trouble, subject: listed(names)? });
-    }
-    if line.words.iter().any(|word| word.is("authentication authorization")) && order.text.contains("http") {
-        let trouble = Trouble::new(Scope::Server, "HTTP 401");
-        return Some(Finding { subject: server(lines, at, order, &trouble)?, trouble });
     }
     if tells_of_bad_content(&line.words) {
         let mut named = line.words.iter().filter_map(|word| word.place().or(word.is_path().then_some(word.text)));
@@ -147,8 +144,12 @@ fn server(lines: &[OutputLine], at: usize, order: &Order, trouble: &Trouble) -> 
     let said = lines[at].text;
     let is_alike = |line: &&OutputLine| line.trouble.as_ref().is_some_and(|(its, _)| its == trouble);
     let alike = around(lines, at, NEARBY).filter(is_alike).map(|line| line.text);
-    let earlier = lines[..at].iter().rev().take(NEARBY).filter(|line| !line.has(Advice)).map(|line| line.text);
-    let later = lines[at + 1..].iter().take(NEARBY).filter(|line| line.has(Quoted) || line.is_complaint());
+    let ordered = ends_in(order.text, trouble.scope);
+    // A line that complains of nothing may be a banner with a home page, so the command's one server outranks it.
+    let is_credible = |line: &&OutputLine| !line.has(Advice) && (line.is_complaint() || ordered.len() != 1);
+    let earlier = lines[..at].iter().rev().take(NEARBY).filter(is_credible).map(|line| line.text);
+    let later =
+        lines[at + 1..].iter().take(NEARBY).filter(|line| line.has(Quoted) || line.has(Warning) || line.is_complaint());
     let texts = [said].into_iter().chain(alike).chain(earlier).chain([order.text]).chain(later.map(|line| line.text));
     let lower = said.to_ascii_lowercase();
     // A query or a whole command can take too long although its server answers.
@@ -158,7 +159,6 @@ fn server(lines: &[OutputLine], at: usize, order: &Order, trouble: &Trouble) -> 
     if trouble.name == TIMED_OUT && !is_of_network && ends_in(said, trouble.scope).is_empty() {
         return None;
     }
-    let ordered = ends_in(order.text, trouble.scope);
     // A bare word where a host is expected may be the sentence's own, so the command's server outranks it.
     let is_sure = |end: &String| {
         let host = end.split([':', '/']).next().unwrap_or_default();
@@ -193,10 +193,11 @@ fn path_in<'a>(line: &OutputLine<'a>, order: &Order<'a>) -> Option<&'a str> {
     let mut best: Option<(usize, &str)> = None;
     for (at, word) in words.iter().enumerate() {
         let distance = start.saturating_sub(at) + at.saturating_sub(end);
-        let is_place = word.place().is_some() || words.get(at + 1).is_some_and(|next| next.is("line"));
+        let is_place = word.place().is_some() || words[at + 1..].iter().take(2).any(|next| next.is("line"));
         let is_speaker = at == 0 && word.ends_clause && (!word.is_path() || is_program(word.text) && distance > 1);
-        let is_named =
-            word.is_path() || word.is_quoted && word.text.contains(char::is_alphanumeric) && !word.text.contains(' ');
+        let is_named = word.is_path()
+            || word.is_given
+            || word.is_quoted && word.text.contains(char::is_alphanumeric) && !word.text.contains(' ');
         let is_beside = word.is_rare()
             && trouble.name != LOCK
             && (at + 1 == start || at == end + 1 && line.text[..word.at].ends_with("- "));
@@ -204,6 +205,9 @@ fn path_in<'a>(line: &OutputLine<'a>, order: &Order<'a>) -> Option<&'a str> {
             continue;
         }
         let mut doubt = distance + if is_absolute(word.text) { 0 } else { 4 } + if is_named { 0 } else { 4 };
+        if is_program(word.text) && !word.is_quoted {
+            doubt += 8;
+        }
         // Of a file that is moved, it is the target that fails.
         if line.text[..word.at].ends_with("-> ") {
             doubt = 0;
@@ -233,6 +237,7 @@ fn path_nearby<'a>(lines: &'a [OutputLine<'a>], at: usize, order: &Order<'a>) ->
         return None;
     }
     let words = around(lines, at, 2).filter(|line| !line.is_aside() || line.has(Warning)).flat_map(|line| &line.words);
-    let mut paths = words.filter(|word| is_absolute(word.text) && word.place().is_none() && !is_program(word.text));
+    let mut paths = words
+        .filter(|word| (is_absolute(word.text) || word.is_given) && word.place().is_none() && !is_program(word.text));
     paths.next().map(|word| word.text).or_else(|| order.only_file())
 }

@@ -1,6 +1,9 @@
 //! The errors that belong to no program: those of the kernel, the resolver, TLS and HTTP.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 
 use super::words::{Word, WordClass};
 
@@ -37,6 +40,7 @@ pub(super) const DENIED: &str = "Permission denied";
 /// A client that says only this may have met any trouble with its server.
 pub(super) const NO_CONNECTION: &str = "Cannot connect";
 pub(super) const UNTRUSTED: &str = "Certificate not trusted";
+const DISK_FULL: &str = "No space left on device";
 const UNRESOLVED: &str = "Name does not resolve";
 pub(super) const TIMED_OUT: &str = "Connection timed out";
 const PORT_IN_USE: &str = "Address already in use";
@@ -44,20 +48,8 @@ pub(super) const LOCK: &str = "lock";
 
 /// Each error's text, and its symbol and other spellings in lower case. Earlier ones win.
 const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
-    (
-        Scope::Machine,
-        "No space left on device",
-        &[
-            "enospc",
-            "no space left",
-            "disk full",
-            "disk is full",
-            "free space",
-            "disk space",
-            "enough space",
-            "out of space",
-        ],
-    ),
+    (Scope::Machine, DISK_FULL, &["enospc", "no space left", "disk full", "disk is full", "out of space"]),
+    (Scope::Machine, DISK_FULL, &["free space", "disk space", "enough space"]),
     (Scope::Machine, "Disk quota exceeded", &["edquot"]),
     (Scope::Machine, "Read-only file system", &["erofs", "read-only filesystem"]),
     (Scope::Machine, "Input/output error", &[]),
@@ -74,7 +66,7 @@ const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
     ),
     (Scope::Server, "No route to host", &["ehostunreach"]),
     (Scope::Server, "Network is unreachable", &["enetunreach"]),
-    (Scope::Server, "Connection refused", &["econnrefused"]),
+    (Scope::Server, "Connection refused", &["econnrefused", "connection_refused"]),
     (Scope::Server, TIMED_OUT, &["etimedout", "timed out", "i/o timeout", "timeout while", "timeout during"]),
     (Scope::Server, "Connection reset", &["econnreset", "empty reply"]),
     (Scope::Port, PORT_IN_USE, &["eaddrinuse", "address in use", "is already in use"]),
@@ -118,29 +110,42 @@ impl Trouble {
     }
 }
 
-/// Where `part` stands in `text` as whole words.
-fn find_words(text: &str, part: &str) -> Option<usize> {
-    let is_apart = |&at: &usize| {
-        !text[..at].ends_with(char::is_alphabetic) && !text[at + part.len()..].starts_with(char::is_alphabetic)
-    };
-    // The search for a match is far cheaper than that for its place.
-    if text.contains(part) { text.match_indices(part).map(|(at, _)| at).find(is_apart) } else { None }
+/// Each system error that the line has as whole words, as its place in the table and its offset.
+fn system_errors(lower: &str) -> Vec<(usize, usize)> {
+    static SEARCH: LazyLock<(Option<AhoCorasick>, Vec<usize>)> = LazyLock::new(|| {
+        let mut texts = Vec::new();
+        let mut rows = Vec::new();
+        for (row, (_, name, spellings)) in SYSTEM_ERRORS.iter().enumerate() {
+            texts.push(*name);
+            texts.extend(*spellings);
+            rows.resize(texts.len(), row);
+        }
+        (AhoCorasick::builder().ascii_case_insensitive(true).build(texts).ok(), rows)
+    });
+    let (search, rows) = &*SEARCH;
+    let mut errors = Vec::new();
+    for found in search.iter().flat_map(|search| search.find_overlapping_iter(lower)) {
+        if !lower[..found.start()].ends_with(char::is_alphabetic)
+            && !lower[found.end()..].starts_with(char::is_alphabetic)
+        {
+            errors.push((rows[found.pattern()], found.start()));
+        }
+    }
+    errors.sort_unstable();
+    errors
 }
 
 /// The trouble that a line tells of, and the offset at which it does. `lower` is the line in lower case.
 pub(super) fn trouble_in(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
-    static TEXTS: std::sync::LazyLock<Vec<String>> =
-        std::sync::LazyLock::new(|| SYSTEM_ERRORS.iter().map(|(_, name, _)| name.to_ascii_lowercase()).collect());
     let is_complaint = words.iter().any(|word| word.class.is_some_and(|class| class != WordClass::Commonplace));
     // A resolver that cannot be reached is not the server that was wanted.
     if lower.contains("lookup ") && lower.contains(":53") {
         return Some((Trouble::new(Scope::Host, UNRESOLVED), 0));
     }
-    for (&(scope, name, spellings), text) in SYSTEM_ERRORS.iter().zip(&*TEXTS) {
-        let spelled = || spellings.iter().find_map(|spelling| find_words(lower, spelling));
+    for (row, at) in system_errors(lower) {
+        let (scope, name, _) = SYSTEM_ERRORS[row];
         // A line such as "checking the free space" is progress.
-        let is_meant = |at: &usize| is_complaint || scope != Scope::Machine || !lower[*at..].contains("space");
-        if let Some(at) = find_words(lower, text).or_else(|| spelled().filter(is_meant)) {
+        if is_complaint || scope != Scope::Machine || !lower[at..].contains("space") {
             return Some((Trouble::new(scope, name), at));
         }
     }
@@ -154,42 +159,38 @@ pub(super) fn trouble_in(lower: &str, words: &[Word]) -> Option<(Trouble, usize)
 
 /// The troubles that have no text of the system's, and that every program words in its own way from the same few terms.
 fn in_any_words(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
-    let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
+    let has = |parts: &str| parts.split(' ').any(|part| lower.contains(part));
     let word_of = |list: &str| words.iter().find(|word| word.is(list)).map(|word| word.at);
+    let follows = |first: &str, second: &str| words.windows(2).any(|pair| pair[0].is(first) && pair[1].is(second));
     let is_unable = words.iter().any(|word| word.says(WordClass::Inability) || word.says(WordClass::Negation));
-    if has(&["unknownhost", "unknown host", "unknown server host", "no such host", "lookup error", "getaddrinfo"])
-        || is_unable && has(&["resolve host", "resolve proxy", "resolve '", "resolving '", "translate host"])
+    let is_unknown_host = follows("unknown such server", "host") && has("unknown such") || follows("lookup", "error");
+    if is_unknown_host
+        || has("unknownhost getaddrinfo")
+        || is_unable
+            && (follows("resolve translate", "host hostname proxy")
+                || lower.contains("resolve '")
+                || lower.contains("resolving '"))
     {
         Some((Trouble::new(Scope::Host, UNRESOLVED), 0))
-    } else if has(&["certificat", "handshake", " cert "])
-        && has(&[
-            "verif",
-            "trust",
-            "expired",
-            "signed",
-            "issuer",
-            "authorit",
-            "match",
-            "not valid",
-            "certification path",
-        ])
+    } else if (has("certificat handshake") || word_of("cert").is_some())
+        && (has("verif trust expired signed issuer authorit certification")
+            || follows("not", "valid")
+            || has("match") && !has("key"))
     {
         Some((Trouble::new(Scope::Server, UNTRUSTED), 0))
-    } else if is_unable
-        && has(&["not connect", "n't connect", "to connect", "not contact", "n't contact", "to contact"])
-    {
+    } else if is_unable && follows("not cannot can't couldn't to", "connect contact") {
         Some((Trouble::new(Scope::Server, NO_CONNECTION), 0))
-    } else if word_of("port").is_some() && has(&["is in use", "already used", "already allocated"]) {
+    } else if word_of("port").is_some() && follows("in already", "use used allocated") {
         Some((Trouble::new(Scope::Port, PORT_IN_USE), 0))
-    } else if word_of("held acquire get obtain another").is_some() {
-        Some((Trouble::new(Scope::Path, LOCK), word_of(LOCK)?))
     } else {
-        None
+        let at = word_of(LOCK)?;
+        word_of("held acquire get obtain another").map(|_| (Trouble::new(Scope::Path, LOCK), at))
     }
 }
 
 fn http_status<'a>(words: &'a [Word<'a>]) -> Option<&'a Word<'a>> {
-    const PHRASES: &str = "not file unauthorized forbidden service bad gateway internal too client server proxy gone";
+    const PHRASES: &str =
+        "not file error unauthorized forbidden service bad gateway internal too client server proxy gone";
     for (at, word) in words.iter().enumerate() {
         if word.text.len() != 3 || !matches!(word.text.parse(), Ok(400..=431 | 500..=511)) {
             continue;
@@ -197,6 +198,7 @@ fn http_status<'a>(words: &'a [Word<'a>]) -> Option<&'a Word<'a>> {
         let before = &words[at.saturating_sub(2)..at];
         let is_announced = |it: &Word| {
             it.is("http status error response returned code unauthorized forbidden unavailable gateway")
+                || it.text.ends_with("Error")
                 || it.text.starts_with("HTTP/")
         };
         let is_a_place = before.last().is_some_and(|it| it.is("line column port pid process exit"));
@@ -212,6 +214,7 @@ pub(super) fn tells_of_bad_content(words: &[Word]) -> bool {
     const DAMAGE: &str = "syntax syntaxerror parse parser parsing expected expecting unexpected malformed corrupt \
         corrupted damaged truncated premature magic unterminated";
     const FORMS: &str = "format archive zip zipfile gzip tar json yaml xml database signature contents header";
-    let is_denial = |word: &Word| word.is("not invalid bad cannot can't unable unrecognized");
-    words.iter().any(|word| word.is(DAMAGE)) || words.iter().any(is_denial) && words.iter().any(|word| word.is(FORMS))
+    let has = |list: &str| words.iter().any(|word| word.is(list));
+    let is_of_access = has("create write open") && !has("as");
+    has(DAMAGE) || has("not invalid bad cannot can't unable unrecognized") && has(FORMS) && !is_of_access
 }

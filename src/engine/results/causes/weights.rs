@@ -16,8 +16,6 @@ pub(super) enum LineFeature {
     /// It complains, and names a thing.
     Subject,
     FirstAlarm,
-    /// It is on stderr.
-    ErrorStream,
     /// It is on stdout, and stderr gives a reason.
     BesideErrors,
     /// Salt gives its reason first, and advice after it.
@@ -50,7 +48,6 @@ impl LineFeature {
             Self::Inner => 5,
             Self::Subject => 1,
             Self::FirstAlarm => 1,
-            Self::ErrorStream => 1,
             Self::BesideErrors => -6,
             Self::OpensComment => 3,
             Self::Vague => -1,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use smol_str::StrExt;
 
 use crate::engine::results::normalize::without_passing;
 
@@ -32,7 +33,7 @@ const COMMONPLACE: &str = "a an the is are was were has have had be been to of i
     token end character property string number object valid correct held broken destination processing system errno \
     cause caused reason message unit scope service manage use used apply update complete finish done stdin stdout stderr \
     thread application internal external resolve verify verification too many time attempt retry recipe compilation \
-    json yaml xml zip gzip tar ssl tls tcp i/o entity section daemon pid pidfile memory heap space";
+    json yaml xml zip gzip tar ssl tls tcp i/o os entity section daemon pid pidfile memory heap space";
 /// A file with such an ending is a program's own, so it says where a fault showed and not what it is about.
 const SCRIPT_ENDINGS: &str = "sh bash py rb js mjs cjs ts pl pm php lua tcl jar java go rs c cc cpp";
 
@@ -59,6 +60,8 @@ pub(super) struct Word<'a> {
     pub is_quoted: bool,
     /// A colon follows it.
     pub ends_clause: bool,
+    /// The state's command has it too, as an argument.
+    pub is_given: bool,
     /// None for a word that we do not know.
     pub class: Option<WordClass>,
 }
@@ -81,7 +84,7 @@ fn class_of(word: &str) -> Option<WordClass> {
         ];
         lists.into_iter().flat_map(|(list, class)| list.split(' ').map(move |word| (word, class))).collect()
     });
-    let lower = word.to_ascii_lowercase();
+    let lower = word.to_ascii_lowercase_smolstr();
     if let Some(class) = CLASSES.get(lower.as_str()) {
         return Some(*class);
     }
@@ -97,6 +100,11 @@ fn class_of(word: &str) -> Option<WordClass> {
     (is_errno || stems.any(|stem| stem.len() > 1 && CLASSES.get(stem) == Some(&Commonplace))).then_some(Commonplace)
 }
 
+/// Whether it is a word of the sentence, where a host's name might stand.
+pub(super) fn is_english(word: &str) -> bool {
+    is_one_of("host hostname for of", word) || class_of(word).is_some_and(|class| class != WordClass::Commonplace)
+}
+
 /// The length of the quotation that `text` starts with, and what it quotes.
 fn quotation(text: &str) -> Option<(usize, &str)> {
     const LONGEST: usize = 300;
@@ -109,7 +117,7 @@ fn quotation(text: &str) -> Option<(usize, &str)> {
     let inner = &text[opening.len_utf8()..text.floor_char_boundary(LONGEST)];
     let (end, mark) = inner.match_indices(closing).next()?;
     // A whole sentence in quotes is a message that another program passes on.
-    let is_sentence = inner[..end].split(' ').nth(3).is_some();
+    let is_sentence = inner[..end].split(' ').nth(3).is_some() || inner[..end].contains(": ");
     (!is_sentence).then(|| (opening.len_utf8() + end + mark.len(), &inner[..end]))
 }
 
@@ -148,7 +156,14 @@ pub(super) fn words(line: &str) -> Vec<Word<'_>> {
         if let Some(place) = found.last_mut().filter(|last| quoted.is_some() && last.text.ends_with(":in")) {
             place.ends_clause = ends_clause;
         } else if quoted.is_some() || text.contains(char::is_alphanumeric) {
-            found.push(Word { text, at, is_quoted: quoted.is_some(), ends_clause, class: class_of(text) });
+            found.push(Word {
+                text,
+                at,
+                is_quoted: quoted.is_some(),
+                ends_clause,
+                is_given: false,
+                class: class_of(text),
+            });
         }
         at += length.max(first.len_utf8());
     }
@@ -173,6 +188,15 @@ impl<'a> Word<'a> {
     /// It is written as the name of a thing, and not as a word of the sentence.
     pub fn is_name(&self) -> bool {
         self.is_rare() && (self.is_quoted && !self.text.starts_with('<') || is_identifier(self.text))
+    }
+
+    /// An absolute path, or an identifier in quotes.
+    pub fn is_rare_name(&self) -> bool {
+        let is_identifier = self.is_quoted && self.is_name() && self.text.contains(['-', '_', '@', '/']);
+        (is_absolute(self.text) || is_identifier)
+            && self.place().is_none()
+            && !is_program(self.text)
+            && !is_temporary(self.text)
     }
 
     /// The file of a place such as `site.conf:12`.
@@ -216,7 +240,7 @@ pub(super) fn is_program(path: &str) -> bool {
 }
 
 pub(super) fn is_temporary(path: &str) -> bool {
-    without_passing(path).contains("<tmp>")
+    path.contains("tmp") && without_passing(path).contains("<tmp>")
 }
 
 pub(super) fn parent(path: &str) -> Option<&str> {

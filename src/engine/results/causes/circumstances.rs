@@ -1,0 +1,160 @@
+//! What a failure's reason is said of. Two failures that differ in this are two faults, however alike their words.
+
+use super::excerpts::{naming_neighbour, quoted_source};
+use super::lines::{OutputLine, is_vague};
+use super::remote::ends_in;
+use super::subjects::{Finding, Order};
+use super::troubles::Scope;
+use super::weights::LineFeature::{Quoted, Warning};
+use super::words::{Word, file_name, is_program, is_temporary};
+
+/// A reason with one of these words is about whatever the program was given.
+const OF_THE_INPUT: &str = "file line column position archive input key password passphrase certificate signature";
+/// Exceptions that only carry a message.
+const CARRIERS: &str = "error exception runtimeerror java.lang.runtimeexception java.lang.illegalstateexception";
+
+pub(super) struct Circumstances<'a> {
+    pub things: Vec<&'a str>,
+    pub files: Vec<&'a str>,
+    pub servers: Vec<String>,
+    /// The rest of what was said. One program says the same there of one fault.
+    pub context: Vec<&'a str>,
+    /// These count as context too, but only between two states: one state may give each minion its own.
+    pub settings: Vec<&'a str>,
+}
+
+impl<'a> Circumstances<'a> {
+    /// The line at `at` explains, and `compared` are all that tell the failure from others.
+    pub fn new(
+        lines: &'a [OutputLine],
+        at: usize,
+        compared: &[&'a OutputLine],
+        finding: Option<&Finding>,
+        order: &Order<'a>,
+    ) -> Self {
+        let line = &lines[at];
+        let subject = finding.map_or("", |found| found.subject.as_str());
+        let is_absence = finding.is_some_and(|found| found.trouble.is_absence());
+        let mut things = names_in(line);
+        let names_nothing = things.is_empty();
+        if names_nothing && line.trouble.is_none() {
+            things.extend(compared.iter().copied().chain(naming_neighbour(lines, at)).flat_map(names_in));
+        }
+
+        let mut files = Vec::new();
+        // One missing name is one fault, in whichever files it is missed.
+        if is_absence && !is_vague(line.innermost()) {
+            things.retain(|name| !name.starts_with('/'));
+        } else {
+            files.extend(line.words.iter().filter_map(Word::place).chain(frame_of(lines, at)));
+        }
+        if is_of_input(line, names_nothing) {
+            files.extend(&order.files);
+        }
+
+        // A failure that names nothing may be about any setting that the command was given, such as a login.
+        let is_open = subject.is_empty() && (things.is_empty() || line.trouble.is_some());
+        let settings = if is_open { order.option_values().collect() } else { Vec::new() };
+        let context = context_of(lines, at, compared, finding, order);
+
+        let mut servers = ends_in(line.text, Scope::Server);
+        if servers.is_empty() {
+            servers = ends_in(order.text, Scope::Server);
+        }
+        Self { things, files, servers, context, settings }
+    }
+
+    /// Those that the `compared` text does not hold, or holds only as an address that is taken for chance.
+    pub fn beyond(&self, compared: &str) -> String {
+        let mut unsaid = [&self.things[..], &self.files, &self.context].concat();
+        unsaid.retain(|word| !compared.contains(word));
+        unsaid.extend(self.servers.iter().map(String::as_str));
+        unsaid.join(" ")
+    }
+}
+
+fn context_of<'a>(
+    lines: &'a [OutputLine],
+    at: usize,
+    compared: &[&'a OutputLine],
+    finding: Option<&Finding>,
+    order: &Order,
+) -> Vec<&'a str> {
+    let line = &lines[at];
+    let subject = finding.map_or("", |found| found.subject.as_str());
+    let is_settled =
+        !subject.is_empty() && finding.is_some_and(|it| it.trouble.is_absence() || it.trouble.scope == Scope::Path);
+    let mut context: Vec<&Word> = Vec::new();
+    for other in compared.iter().filter(|other| !std::ptr::eq(**other, line)) {
+        // A file that is missing or forbidden may be harmless, and a further line have the real reason.
+        let is_about_it = other.text.contains(file_name(subject)) || other.indent > line.indent;
+        let is_second_fault = line.trouble.is_some() && other.trouble.is_none() && other.gives_reason() && !is_about_it;
+        if !is_settled || is_second_fault {
+            let counts = |word: &&Word| word.is_name() || word.is_quoted || other.gives_reason() && word.is_rare();
+            context.extend(other.innermost().iter().filter(counts));
+        }
+    }
+    if !is_settled
+        && let Some(source) = quoted_source(lines, at)
+        && names_in(line).is_empty()
+    {
+        context.extend(source.innermost().iter().filter(|word| word.class.is_none()));
+    }
+    if line.trouble.is_none() {
+        for word in compared.iter().flat_map(|line| line.innermost()) {
+            let is_argument = word.is_given && !order.program.is_empty() && !is_program(word.text);
+            if (is_argument || is_version(word.text)) && !subject.contains(word.text) {
+                context.push(word);
+            }
+        }
+    }
+    // Where the error gives no reason, a warning may.
+    if !line.gives_reason() {
+        let warnings = lines.iter().filter(|other| other.has(Warning) && other.gives_reason());
+        context.extend(warnings.flat_map(OutputLine::innermost).filter(|word| word.is_name()));
+    }
+    context.iter().map(|word| word.text).collect()
+}
+
+/// The things that a line names, other than places and the program that speaks.
+fn names_in<'a>(line: &OutputLine<'a>) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for (at, word) in line.words.iter().enumerate() {
+        let is_named = if at == 0 && word.ends_clause {
+            (word.is_path() || word.is_given || word.text.contains('@')) && !is_program(word.text)
+        } else if word.is_quoted {
+            word.is_name() || word.text.contains(|letter: char| letter.is_ascii_digit())
+        } else {
+            // A word of capitals and digits is an error's code.
+            word.is_name() && (word.text.contains(char::is_lowercase) || word.text.contains(['_', '/']))
+        };
+        if is_named && word.place().is_none() {
+            names.push(word.text);
+        }
+    }
+    names
+}
+
+/// A program's own message says what is wrong wherever it is raised. The runtime's says so only with its place.
+fn frame_of<'a>(lines: &'a [OutputLine], at: usize) -> Option<&'a str> {
+    let line = &lines[at];
+    let is_own_message = line.words.iter().any(|word| word.is_rare_name() || word.ends_clause && word.is(CARRIERS));
+    if is_own_message && !is_vague(line.innermost()) {
+        return None;
+    }
+    let below = lines.get(at + 1).filter(|next| next.has(Quoted) && next.text.starts_with("at "));
+    line.frame.as_deref().or(below.and_then(|next| next.text.split(':').next()))
+}
+
+/// Whether the line is about a file of the command's that it does not name.
+fn is_of_input(line: &OutputLine, names_nothing: bool) -> bool {
+    let names_file = line.words.iter().any(|word| word.is_path() && !is_program(word.text) && !is_temporary(word.text));
+    let speaks_of_input = names_nothing && line.innermost().iter().any(|word| word.is(OF_THE_INPUT));
+    !names_file && (line.trouble.is_some() || speaks_of_input || is_vague(line.innermost()))
+}
+
+/// Such as `2.1` or `v3.0.4`, and not an address.
+fn is_version(word: &str) -> bool {
+    let number = word.trim_start_matches(['v', '>', '<', '=', '~', '^']);
+    (1..3).contains(&number.matches('.').count()) && number.split('.').all(|part| part.parse::<u16>().is_ok())
+}
