@@ -85,6 +85,7 @@ fn of_tie(tie: &Tie) -> String {
         Tie::Words(words) => format!("the changed lines hold '{}' from the error", Masked::join(words, "', '")),
         Tie::OnlyChange => "nothing else that it reads has changed".into(),
         Tie::Trigger(id) => format!("the state was set off by {id}"),
+        Tie::OwnSaltenv(name) => format!("it counts only if the minion's own saltenv is {name}"),
         Tie::Withdrawn => "a reset or checkout took this commit out of the tree".into(),
         Tie::CommittedLater => "it was written before the run and committed after it".into(),
         Tie::EditedSince => "it was last written after the failure began".into(),

@@ -137,7 +137,8 @@ impl Trees {
     }
 
     pub fn pasts(&self) -> Environments<'_> {
-        Environments::new(named_environments(self.config.value(), TreeKind::States), |saltenv| self.past(saltenv))
+        let named = named_environments(self.config.value(), TreeKind::States);
+        Environments::new(named, environments::served_environments(self.config.value()), |saltenv| self.past(saltenv))
     }
 
     /// Pillar values are masked. A commit is looked for in the repositories of every environment.

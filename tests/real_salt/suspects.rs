@@ -17,7 +17,7 @@ use crate::lab::{Lab, Turn, free_ports};
 use crate::support::Operator;
 use crate::support::stories::{Book, PORTS, Stage, Step, folder, origin_of};
 
-/// A web server that answers every request alike, until it is dropped.
+/// A web server that has `/release.txt`, until it is dropped.
 struct Mirror {
     port: u16,
     is_stopping: Arc<AtomicBool>,
@@ -31,8 +31,10 @@ impl Mirror {
         let stops = Arc::clone(&is_stopping);
         let thread = std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten().take_while(|_| !stops.load(Ordering::SeqCst)) {
-                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-                let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nConnection: close\r\n\r\n1.0\n");
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let request: String = lines.take_while(|line| !line.is_empty()).collect();
+                let status = if request.contains(" /release.txt ") { "200 OK" } else { "404 Not Found" };
+                let _ = write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 4\r\nConnection: close\r\n\r\n1.0\n");
             }
         });
         Self { port, is_stopping, thread: Some(thread) }

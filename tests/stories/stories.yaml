@@ -2,7 +2,7 @@
 #
 # A step is the name of a harmless commit, or has a `commit` subject (none for an edit that stays uncommitted) and edits:
 # `replace: [[file, old, new]]`, `write: {file: text}`, `rename: {file: new name}`, `remove: [file]`. `machine` is a shell
-# command that is run in the folder of the minions' files, and `mirror_down` stops the web server. Every third story is set
+# command that is run in the folder of the minions' files, and `mirror_down` stops the web server. Some stories are set
 # aside: the rules are not to be fitted to those.
 
 harmless:
@@ -32,6 +32,110 @@ harmless:
   fsync: {commit: Log checkpoints, replace: [[states/postgres/init.sls, "fsync = on", "fsync = on\n        log_checkpoints = on"]]}
   motd: {commit: Be polite, replace: [[states/common/files/motd.jinja, "Ask", "Please ask"]]}
   top-order: {commit: Sort the top file, replace: [[states/top.sls, "    - nginx\n    - shop", "    - shop\n    - nginx"]]}
+  # States in other styles than the formulas': flat files, macros that write states, `names`, `_in` requisites and Python.
+  mail:
+    commit: Add the mail relay
+    replace:
+      - [states/top.sls, "    - postgres", "    - postgres\n    - mail\n    - reports"]
+      - [pillar/top.sls, "    - postgres", "    - postgres\n    - mail"]
+    write:
+      pillar/mail.sls: |
+        {% import_yaml "data/mail.yaml" as data %}
+        mail:
+          relay: {{ data.relay }}
+          greeting: Welcome
+          limits:
+            size: 20
+            hops: 5
+          boxes:
+            sales: {owner: nobody}
+            support: {owner: root}
+      pillar/data/mail.yaml: |
+        relay: smtp1
+        unused: 1
+      states/lib.sls: |
+        {% macro folder(id, path, owner='root') %}
+        {{ id }}:
+          file.directory:
+            - name: {{ grains['workdir'] }}/{{ path }}
+            - user: {{ owner }}
+            - makedirs: True
+        {% endmacro %}
+      states/mail.sls: |
+        {% from "lib.sls" import folder with context %}
+        {% set home = salt['grains.get']('workdir') ~ '/mail' %}
+        {% load_yaml as tools %}
+        checker: sh
+        lister: ls
+        {% endload %}
+        {{ folder('mail-home', 'mail') }}
+        {% for box, options in salt['pillar.get']('mail:boxes', {}).items() %}
+        {{ folder('mail-box-' ~ box, 'mail/' ~ box, options.owner) }}
+        {% endfor %}
+        mail-queues:
+          file.directory:
+            - names:
+              - {{ home }}/active
+              - {{ home }}/deferred
+        {{ home }}/main.cf:
+          file:
+            - managed
+            - source: salt://files/mail/main.cf
+            - template: jinja
+            - require_in:
+              - cmd: mail-check
+        mail-greeting:
+          file.managed:
+            - name: {{ home }}/greeting
+            - contents_pillar: mail:greeting
+        mail-rules:
+          file.recurse:
+            - name: {{ home }}/rules
+            - source: salt://files/mail/rules
+            - require_in:
+              - cmd: mail-lint
+        mail-limits:
+          file.serialize:
+            - name: {{ home }}/limits.json
+            - dataset_pillar: mail:limits
+            - serializer: json
+        mail-check:
+          cmd.run:
+            - name: {{ tools.checker }} -eu {{ home }}/main.cf
+        mail-lint:
+          cmd.run:
+            - name: for rule in {{ home }}/rules/*; do sh -e $rule || exit 1; done
+        mail-size:
+          cmd.run:
+            - name: /usr/bin/python3 -c "import json; print(int(json.load(open('{{ home }}/limits.json'))['size']))"
+            - require:
+              - file: mail-limits
+        mail-flush:
+          cmd.script:
+            - source: salt://files/mail/flush.sh
+            - cwd: {{ home }}
+            - env:
+              - QUEUE: deferred
+      states/files/mail/main.cf: |
+        relay={{ pillar.mail.relay }}
+        {% include "files/mail/tls.cf" %}
+        retries=3
+      states/files/mail/tls.cf: "tls=may\n"
+      states/files/mail/rules/spam: "score=5\n"
+      states/files/mail/rules/virus: "action=drop\n"
+      states/files/mail/flush.sh: "#!/bin/sh\nls $QUEUE\n"
+      states/reports.sls: |
+        #!py
+        def run():
+            path = __grains__["workdir"] + "/reports"
+            return {"reports-folder": {"file.directory": [{"name": path}, {"user": "nobody"}]}}
+  retries: {commit: Retry more, replace: [[states/files/mail/main.cf, "retries=3", "retries=4"]]}
+  spam: {commit: Be stricter with spam, replace: [[states/files/mail/rules/spam, "score=5", "score=4"]]}
+  hops: {commit: Allow more hops, replace: [[pillar/mail.sls, "hops: 5", "hops: 8"]]}
+  greeting: {commit: Greet briefly, replace: [[pillar/mail.sls, "Welcome", "Hello"]]}
+  unused-data: {commit: Count higher, replace: [[pillar/data/mail.yaml, "unused: 1", "unused: 2"]]}
+  folder-mode: {commit: Close the folders, replace: [[states/lib.sls, "    - makedirs", "    - mode: 750\n    - makedirs"]]}
+  lister: {commit: List with dir, replace: [[states/mail.sls, "lister: ls", "lister: dir"]]}
 
 stories:
   - name: pillar-key-renamed
@@ -259,3 +363,80 @@ stories:
       - {commit: Move nginx to the proxies, guilty: true, replace: [[states/top.sls, "    - nginx\n", ""]]}
       - patience
       - readme
+  - name: download-path-mistyped
+    steps:
+      - {commit: Fetch the notes, guilty: true, replace: [[states/shop/init.sls, "}}/release.txt\n    - skip", "}}/notes/latest.txt\n    - skip"]]}
+      - release-mode
+      - sale
+  - name: requisite-added-as-the-template-breaks
+    before: [mail]
+    steps:
+      - {commit: Demand a certificate, guilty: true, replace: [[states/files/mail/tls.cf, "tls=may", "test -s /etc/relay.pem"]]}
+      - {commit: Check after the greeting, replace: [[states/mail.sls, "-eu {{ home }}/main.cf\n", "-eu {{ home }}/main.cf\n    - require:\n      - file: mail-greeting\n"]]}
+  - name: included-template-breaks-a-check
+    before: [mail]
+    steps:
+      - {commit: Demand TLS, guilty: true, replace: [[states/files/mail/tls.cf, "tls=may", "tls=$TLS_LEVEL"]]}
+      - retries
+      - spam
+  - name: one-file-of-a-folder-breaks
+    before: [mail]
+    steps:
+      - {commit: Quarantine viruses, guilty: true, replace: [[states/files/mail/rules/virus, "action=drop", "action= quarantine"]]}
+      - spam
+      - retries
+  - name: macro-default-changed
+    before: [mail]
+    steps:
+      - {commit: Give folders to the mailer, guilty: true, replace: [[states/lib.sls, "owner='root'", "owner='mailer'"]]}
+      - folder-mode
+      - lister
+  - name: owner-of-one-box-changed
+    before: [mail]
+    steps:
+      - {commit: Hand sales over, guilty: true, replace: [[pillar/mail.sls, "owner: nobody", "owner: seller"]]}
+      - {commit: Open the support box, replace: [[pillar/mail.sls, "owner: root", "owner: nobody"]]}
+      - greeting
+  - name: pillar-imports-a-bad-value
+    before: [mail]
+    steps:
+      - {commit: Use two relays, guilty: true, replace: [[pillar/data/mail.yaml, "smtp1", "smtp1 smtp2"]]}
+      - unused-data
+      - retries
+      - hops
+  - name: contents-key-renamed
+    before: [mail]
+    steps:
+      - {commit: Call it a banner, guilty: true, replace: [[pillar/mail.sls, "greeting:", "banner:"]]}
+      - hops
+      - lister
+  - name: serialized-value-fails
+    before: [mail]
+    steps:
+      - {commit: Give the size a unit, guilty: true, replace: [[pillar/mail.sls, "size: 20", "size: 20M"]]}
+      - hops
+      - greeting
+  - name: inline-data-names-missing-command
+    before: [mail]
+    steps:
+      - {commit: Check with postsh, guilty: true, replace: [[states/mail.sls, "checker: sh", "checker: postsh"]]}
+      - lister
+      - retries
+  - name: script-environment-changed
+    before: [mail]
+    steps:
+      - {commit: Flush the held mail, guilty: true, replace: [[states/mail.sls, "QUEUE: deferred", "QUEUE: hold"]]}
+      - {commit: Say what is flushed, replace: [[states/files/mail/flush.sh, "ls $QUEUE", "echo flushing\nls $QUEUE"]]}
+      - folder-mode
+  - name: python-state-edited
+    before: [mail]
+    steps:
+      - {commit: Let the analysts own reports, guilty: true, replace: [[states/reports.sls, "nobody", "analyst"]]}
+      - {commit: Explain the reports, replace: [[states/reports.sls, "def run():", "# They are written nightly.\ndef run():"]]}
+      - spam
+  - name: stray-rule-on-the-machine
+    before: [mail]
+    steps: [spam, retries, {machine: echo blocklist > db03/mail/rules/local}]
+  - name: file-in-place-of-one-of-names
+    before: [mail]
+    steps: [folder-mode, lister, {machine: rm -r db03/mail/active && touch db03/mail/active}]

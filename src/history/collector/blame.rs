@@ -11,7 +11,7 @@ use crate::history::{Coverage, EntryList, Onset, Trail};
 use crate::salt::MinionId;
 use crate::salt::fault::{Fault, FaultLine};
 use crate::salt::secrets::Masker;
-use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, TreeSuspects, Trees, Uncompared};
+use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, Trees, Uncompared};
 
 impl Archive {
     pub(super) async fn with_suspects(
@@ -42,12 +42,7 @@ impl Archive {
             let mut of_masters = Vec::from_iter(trees.iter().map(Trees::pasts));
             let mut all = DatedCauses::default();
             for (key, onset, symptom, master) in dated {
-                let suspects = symptom.and_then(|symptom| {
-                    let saltenv = if symptom.fault.is_of_pillar { None } else { symptom.fault.saltenv.as_ref() };
-                    let sls = symptom.state.as_ref().map_or("", |state| &state.sls);
-                    let pasts = of_masters[master].serving(saltenv.unwrap_or(&onset.saltenv), sls, &symptom.minion);
-                    pasts.iter().rev().map(|past| past.suspects(&symptom)).max_by_key(TreeSuspects::confidence)
-                });
+                let suspects = symptom.map(|symptom| of_masters[master].suspects(&onset.saltenv, &symptom));
                 all.insert(key, onset.with_tree(suspects.unwrap_or_default()));
             }
             all

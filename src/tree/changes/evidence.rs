@@ -43,6 +43,8 @@ pub enum Tie {
     OnlyChange,
     /// The state acted because this other state changed.
     Trigger(String),
+    /// Only this environment has it, which the minion uses if its own config names it as `saltenv`.
+    OwnSaltenv(String),
     /// A reset or a checkout took the commit out of the tree.
     Withdrawn,
     /// Its files were written before the run and committed after it.

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 
 use super::checkout::{Rewrite, TimeWindow};
 use super::effect::{Effects, Reader};
-use super::environments::Environments;
+use super::environments::{Environments, of_own_saltenv};
 use super::evidence::{Confidence, Culprit, FactSuspect, Suspect, Tie, TreeSuspect};
 use super::past::{Past, Period, WindowKey};
 use super::reported::{is_in_diff, may_show_in, restores_what_is_written};
@@ -105,11 +105,24 @@ impl<'a> OriginFinder<'a> {
     /// Where the state may be from several environments, its change is corrective only if it is so in all.
     pub fn origin(&mut self, saltenv: &str, changed: &ChangedState, minion: &MinionFacts, span: &RunSpan) -> Origin {
         let mut found = Origin::Corrective;
-        for past in self.environments.serving(saltenv, &changed.state.sls, minion) {
-            match self.judge(Case { past: &past, changed, minion, span, is_new: span.is_new }, 0) {
+        let usual = self.environments.serving(saltenv, &changed.state.sls, minion);
+        for past in &usual {
+            match self.judge(Case { past, changed, minion, span, is_new: span.is_new }, 0) {
                 Origin::Intended(suspect) => return Origin::Intended(suspect),
                 Origin::Unknown(why) => found = Origin::Unknown(why),
                 Origin::Corrective => {}
+            }
+        }
+        for (name, past) in self.environments.perhaps_serving(saltenv, &changed.state.sls, minion, span) {
+            match self.judge(Case { past: &past, changed, minion, span, is_new: span.is_new }, 0) {
+                Origin::Intended(suspect) => {
+                    if let Some(suspect) = of_own_saltenv(suspect, &name, &usual, span) {
+                        return Origin::Intended(suspect);
+                    }
+                }
+                // A diff that does not fit the branch's file says only that the minion is not on that branch.
+                Origin::Unknown(Uncompared::OtherContents) | Origin::Corrective => {}
+                Origin::Unknown(why) => found = Origin::Unknown(why),
             }
         }
         found

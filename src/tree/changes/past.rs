@@ -205,6 +205,11 @@ impl Past {
         &self.now
     }
 
+    /// Whether the states have a folder, or a branch that the master is known to have fetched by then.
+    pub(super) fn was_served_at(&self, time: Timestamp) -> bool {
+        self.shelf.of(TreeKind::States).any(|it| it.on_disk.is_some() || it.timeline().is_logged_from(time))
+    }
+
     pub(super) fn key_of(&self, window: TimeWindow) -> WindowKey {
         let count_until = |time| self.events.partition_point(|event| *event <= time);
         (count_until(window.after), count_until(window.until))

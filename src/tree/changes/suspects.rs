@@ -28,6 +28,20 @@ impl TreeSuspects {
     pub fn confidence(&self) -> Option<Confidence> {
         self.ranked.first().map(|first| first.confidence)
     }
+
+    /// Takes in one from another search. Only the first suspect can be likely.
+    pub(super) fn add(&mut self, suspect: Suspect) {
+        let revision = suspect.in_tree().map(|change| &change.revision);
+        if self.ranked.iter().any(|known| known.in_tree().map(|change| &change.revision) == revision) {
+            return;
+        }
+        self.clearance = None;
+        if suspect.confidence == Confidence::Likely && self.confidence() != Some(Confidence::Likely) {
+            self.ranked.insert(0, suspect);
+        } else {
+            self.ranked.push(Suspect { confidence: Confidence::Possible, ..suspect });
+        }
+    }
 }
 
 impl Past {

@@ -34,6 +34,12 @@ fn is_harmless(input: &Input) -> bool {
     input.role == Role::Declaration && HARMLESS_ARGUMENTS.contains(&&*input.key)
 }
 
+/// A new requisite shows both as an argument and as the state that it names.
+fn is_only_linking(inputs: &[&Input]) -> bool {
+    let is_argument = |input: &&Input| input.role == Role::Declaration && LINKING_ARGUMENTS.contains(&&*input.key);
+    inputs.iter().any(is_argument) && inputs.iter().all(|input| is_argument(input) || input.role == Role::Requisite)
+}
+
 impl Inquiry<'_> {
     /// `delta` is what the change does to the lead's inputs, and `whole` what all the changes do.
     pub fn weigh(
@@ -184,11 +190,7 @@ impl Inquiry<'_> {
             }
             Some((Relative { is_required: false, is_named: false, .. }, _)) => (DOUBTFUL, Strength::Weak),
             Some(_) => (OTHER_STATE, Strength::Weak),
-            None if !is_brought
-                && sure.iter().all(|it| it.role == Role::Declaration && LINKING_ARGUMENTS.contains(&&*it.key)) =>
-            {
-                (OTHER_STATE - 1, if_alone(self.is_of_the_trees(lead)))
-            }
+            None if !is_brought && is_only_linking(&sure) => (OTHER_STATE - 1, if_alone(self.is_of_the_trees(lead))),
             None => {
                 let has_own_lines = sure.iter().any(|input| matches!(input.role, Role::Declaration | Role::Route));
                 let is_enough =

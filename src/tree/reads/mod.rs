@@ -26,4 +26,4 @@ pub use requisites::required_by;
 pub use routes::{keys_of_targets, route_inputs, routes_from_top};
 pub use state::{Reads, Unfollowed};
 
-pub use version::{Routes, TreeVersion};
+pub use version::{Route, Routes, TreeVersion};

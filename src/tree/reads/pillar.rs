@@ -66,6 +66,9 @@ fn inputs(version: &dyn TreeVersion, path: &str) -> Vec<Input> {
     let mut values = values(&file);
     if is_imported || file.other_renderer().is_some() {
         // What another file makes of it is not followed, so it may end up under any key.
+        for value in &mut values {
+            value.context.insert(0, END_OF_PATH);
+        }
         let any_key = Input::new(TreeKind::Pillar, path, Role::Bytes, file.digest.to_string());
         values.push(Input { certainty: Certainty::Maybe, context: END_OF_PATH.into(), ..any_key });
     }

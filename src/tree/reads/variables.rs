@@ -199,8 +199,17 @@ impl<'a> Follower<'a> {
             let control = &file.jinja().controls[at];
             self.note(control.line, Input::new(TreeKind::States, &file.path, Role::Jinja, &control.code), manner);
             self.follow(file, &control.expression, &[Step::Tested(control.expression.strings.clone())], manner);
+            // A state in a loop is made of one item, also where only its name shows that.
+            if control.code.starts_with("{% for ") && self.is_around_state(file, control.line) {
+                let one_turn = [Step::Chosen(UNKNOWN.into()), Step::Somewhere(Vec::new())];
+                self.follow(file, &control.expression, &one_turn, &manner.at_most(Certainty::Maybe));
+            }
             next = control.outer;
         }
+    }
+
+    fn is_around_state(&self, file: &ParsedFile, loop_line: usize) -> bool {
+        self.declared.as_ref().is_some_and(|(path, line)| *path == file.path && loop_line <= *line)
     }
 
     pub fn follow(&mut self, file: &Rc<ParsedFile>, expression: &Expression, wanted: &[Step], manner: &Manner) {
@@ -291,8 +300,7 @@ impl<'a> Follower<'a> {
                 }
             }
             Meaning::Turn(control) => {
-                let is_around_state =
-                    self.declared.as_ref().is_some_and(|(path, line)| *path == file.path && definition.line <= *line);
+                let is_around_state = self.is_around_state(file, definition.line);
                 let turn = if is_around_state { Step::Chosen(UNKNOWN.into()) } else { Step::Each };
                 let wanted = [&[turn], &wanted[..]].concat();
                 self.follow(file, &file.jinja().controls[*control].expression, &wanted, manner);

@@ -1,8 +1,12 @@
 //! Which commit a tree was at, and which change broke a state.
 
 use saltdeck::export::suspects::why;
+use saltdeck::salt::Data;
 use saltdeck::salt::secrets::Masker;
-use saltdeck::tree::{RanState, Revision, RunSpan, Symptom, TreeError, TreeKind, TreeSuspect, TreeSuspects, Trees};
+use saltdeck::tree::{
+    ChangedState, Confidence, Origin, OriginFinder, RanState, Revision, RunSpan, Symptom, TreeError, TreeKind,
+    TreeSuspect, TreeSuspects, Trees,
+};
 use serde_json::json;
 
 use super::site::{Site, minute};
@@ -38,15 +42,19 @@ fn site() -> (Site, String) {
     (site, first)
 }
 
-fn suspects(trees: &Trees, error: &str, window: [i64; 2]) -> TreeSuspects {
+fn symptom(error: &str, window: [i64; 2]) -> Symptom {
     let [from, until] = window.map(minute);
-    trees.past("base").suspects(&Symptom {
+    Symptom {
         state: Some(RanState { sls: "nginx".into(), id: "nginx-site".into(), ..RanState::default() }),
         error: Masker::default().mask(error),
         span: RunSpan { from, until, earliest: from, ..RunSpan::default() },
         has_passed: true,
         ..Symptom::default()
-    })
+    }
+}
+
+fn suspects(trees: &Trees, error: &str, window: [i64; 2]) -> TreeSuspects {
+    trees.past("base").suspects(&symptom(error, window))
 }
 
 fn likeliest(found: &TreeSuspects) -> &TreeSuspect {
@@ -198,6 +206,40 @@ fn a_gitfs_cache_serves_its_branches_under_their_root_and_mountpoint() {
     let found = suspects(&trees, "", [10, 20]);
     assert_eq!(likeliest(&found).revision.commit(), Some(&*guilty));
     assert_eq!(found.gaps, [TreeError::NotFetched("https://git.example.com/new.git".into())]);
+}
+
+#[test]
+fn a_branch_that_only_a_minions_own_saltenv_selects_is_searched() {
+    let (site, _) = site();
+    site.commit(0, "Assign", &[("srv/salt/top.sls", "{{ saltenv }}:\n  '*':\n    - nginx\n")]);
+    let cache = "cache/gitfs/aGFzaA==/_";
+    site.write(0, &[("cache/gitfs/remote_map.txt", "aGFzaA== = https://git.example.com/s.git\n")]);
+    site.git(cache, 1, &["init", "-q"]);
+    site.git(cache, 1, &["remote", "add", "origin", site.path("srv").to_str().unwrap()]);
+    site.git("srv", 1, &["checkout", "-q", "-b", "qa"]);
+    site.git(cache, 1, &["fetch", "-q"]);
+    site.commit(11, "Own the site", &[("srv/salt/nginx/init.sls", &NGINX.replace("template: jinja", "group: deploy"))]);
+    site.git(cache, 12, &["fetch", "-q"]);
+    // No minion can have passed on a branch that came later.
+    site.git("srv", 13, &["checkout", "-q", "-b", "draft"]);
+    site.commit(13, "Draft", &[("srv/salt/nginx/init.sls", &NGINX.replace("template: jinja", "user: deploy"))]);
+    site.git(cache, 14, &["fetch", "-q"]);
+    std::fs::write(site.path("cache/gitfs/envs.p"), Data::of(&["base", "draft", "qa"]).bytes()).unwrap();
+    let remotes = json!([{"https://git.example.com/s.git": [{"root": "salt"}]}]);
+    let trees = site.trees(json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": remotes}));
+
+    let found = trees.pasts().suspects("base", &symptom("The group 'deploy' is not available", [10, 20]));
+    assert_eq!((subjects(&found), found.confidence()), (vec!["Own the site"], Some(Confidence::Likely)));
+    assert!(why(&found.ranked[0]).ends_with("it counts only if the minion's own saltenv is qa"));
+    let found = trees.pasts().suspects("base", &symptom("It broke", [10, 20]));
+    assert_eq!((found.confidence(), found.clearance), (Some(Confidence::Possible), None));
+
+    let Symptom { state, span, minion, .. } = symptom("", [10, 20]);
+    let state = RanState { function: "file.managed".into(), ..state.unwrap() };
+    let changed = ChangedState { state, diff: None, what: vec!["group".into()] };
+    let origin = OriginFinder::new(trees.pasts()).origin("base", &changed, &minion, &span);
+    let Origin::Intended(by) = origin else { panic!("{origin:?}") };
+    assert_eq!((&*by.in_tree().unwrap().subject, by.confidence), ("Own the site", Confidence::Possible));
 }
 
 #[test]

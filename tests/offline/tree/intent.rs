@@ -199,3 +199,24 @@ fn a_map_in_layers_and_a_switch_of_files_are_followed_to_single_keys() {
     let lines = "-keepalive_timeout 65;\n+keepalive_timeout 75;";
     assert_eq!(scene.change("nginx-config", lines), "intended: Keep connections longer");
 }
+
+#[test]
+fn another_item_of_a_list_that_a_loop_makes_states_of_did_not_bring_a_change() {
+    let mut scene = Scene::new(true, |replay| {
+        let over_a_list = "for site in pillar['nginx']['hosts']";
+        replay.stage.replace(
+            "states/nginx/config.sls",
+            "for site, options in nginx.get('sites', {}).items()",
+            over_a_list,
+        );
+        replay.stage.replace("states/nginx/config.sls", "{{ options.kind }}", "static");
+        replay.stage.commit("List the hosts");
+    });
+    scene.facts()["pillar"]["nginx"]["hosts"] = json!(["blog", "store"]);
+    scene.highstate("", "");
+    scene.facts()["pillar"]["nginx"]["hosts"] = json!(["blog", "shop"]);
+    assert_eq!(
+        scene.change("nginx-site-blog", UNDONE),
+        "unknown: the pillar nginx:hosts changed, which the state may read"
+    );
+}

@@ -110,7 +110,9 @@ fn score(set_aside: bool, is_watched: bool) {
     println!(
         "guilty first in {first} of {guilty}, likely in {likely}; {innocent} innocent named, {innocent_likely} likely"
     );
-    assert!(10 * first >= 9 * guilty && innocent_likely == 0);
+    // Each story in view holds a rule in place.
+    let enough = if set_aside { 10 * first >= 9 * guilty } else { first == guilty };
+    assert!(enough && innocent_likely == 0);
 }
 
 #[test]
