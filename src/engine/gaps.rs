@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::event_log::EventLog;
 use super::ids::RunId;
+use super::link::Link;
 use super::rollout::reasons::Hold;
 use super::runs::listing::JobListing;
 use super::runs::notes::RunNote;
@@ -14,7 +15,7 @@ use super::send::control_jobs::ControlJobs;
 use super::send::queries::Queries;
 use super::send::shared::SharedParts;
 use super::time::elapsed;
-use super::uplink::{Effect, Link, Uplink};
+use super::uplink::{Effect, Uplink};
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 const LIST_EVERY_POLLS: i64 = 5;

@@ -7,25 +7,12 @@ use jiff::Timestamp;
 
 use super::cleared::ClearedCall;
 use super::ids::{QueryId, RunId};
+use super::link::Link;
 use super::rollout::journal::Entry;
 use crate::salt::target::WireTarget;
 use crate::salt::{Call, Event, Jid, MinionId, Return};
 
 const MOST_HELD_EVENTS: usize = 100_000;
-
-/// Whether requests and the event stream work.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Link {
-    Live,
-    /// Requests work but the event stream does not, so returns come from the job cache.
-    Polling(String),
-    Lost {
-        since: Timestamp,
-        why: String,
-    },
-    /// A file or a recording, so there is nobody to ask.
-    Offline,
-}
 
 /// One publish.
 #[derive(Debug, Clone)]

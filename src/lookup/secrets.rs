@@ -170,6 +170,8 @@ impl PillarSecrets {
         for value in returned {
             self.learn_fleet().await;
             self.masker.learn_replaced(*value);
+            // In the console, this thread also answers the keys.
+            tokio::task::yield_now().await;
         }
     }
 

@@ -7,16 +7,47 @@ use futures_util::future::{BoxFuture, join_all};
 use serde::{Serialize, Serializer};
 
 use super::question::{Outcome, Question, Scope};
-use crate::document::{Destination, Document, Link, Node, Role};
+use crate::document::{self, Destination, Document, Link, Node, Role};
+use crate::salt::text::write_json;
 use crate::session::{Context, Gap};
 
-pub(super) enum Answers<Q: Question> {
+impl<Q: Question> Destination for Q {
+    fn open(&self, context: Context, member: Option<usize>) -> BoxFuture<'static, Result<Document, Gap>> {
+        let question = self.clone();
+        Box::pin(async move { Ok(Answers::to(question, &context, member).await?.document().masked(context.masker())) })
+    }
+}
+
+/// An answer for standard output.
+pub struct Printed {
+    pub bytes: Vec<u8>,
+    pub outcome: Outcome,
+}
+
+pub(super) async fn print<Q: Question<Answer: Serialize>>(
+    question: Q,
+    context: Context,
+    json: bool,
+) -> Result<Printed, Gap> {
+    let answers = Answers::to(question, &context, None).await?;
+    let mut bytes = Vec::new();
+    if json {
+        write_json(&mut bytes, &answers, true).map_err(Gap::request)?;
+    } else if let Some(exported) = answers.export() {
+        bytes = exported.into_bytes();
+    } else {
+        bytes = document::text(answers.document(), context.masker()).into_bytes();
+    }
+    Ok(Printed { bytes, outcome: answers.outcome() })
+}
+
+enum Answers<Q: Question> {
     /// With the member that gave it, if only one of several was asked.
     One(Q::Answer, Option<usize>),
     OfEach(Vec<MemberAnswer<Q>>),
 }
 
-pub(super) struct MemberAnswer<Q: Question> {
+struct MemberAnswer<Q: Question> {
     member: Option<usize>,
     name: String,
     answer: Result<Q::Answer, Gap>,
@@ -24,7 +55,7 @@ pub(super) struct MemberAnswer<Q: Question> {
 
 impl<Q: Question> Answers<Q> {
     /// `member` is the one whose page led to the question.
-    pub async fn to(question: Q, context: &Context, member: Option<usize>) -> Result<Self, Gap> {
+    async fn to(question: Q, context: &Context, member: Option<usize>) -> Result<Self, Gap> {
         let mut masters = match question.scope() {
             Scope::Fleet => vec![context.clone()],
             Scope::MasterOf(minion) => vec![context.of_minion(minion)],
@@ -44,7 +75,7 @@ impl<Q: Question> Answers<Q> {
         Ok(Self::OfEach(of_each))
     }
 
-    pub fn document(&self) -> Document {
+    fn document(&self) -> Document {
         let of_each = match self {
             Self::One(answer, member) => return told::<Q>(answer, *member),
             Self::OfEach(of_each) => of_each,
@@ -65,14 +96,14 @@ impl<Q: Question> Answers<Q> {
         Document::new(title, "Each master answers for itself", nodes)
     }
 
-    pub fn export(&self) -> Option<String> {
+    fn export(&self) -> Option<String> {
         match self {
             Self::One(answer, _) => Q::export(answer),
             Self::OfEach(_) => None,
         }
     }
 
-    pub fn outcome(&self) -> Outcome {
+    fn outcome(&self) -> Outcome {
         let of_each = match self {
             Self::One(answer, _) => return Q::outcome(answer),
             Self::OfEach(of_each) => of_each,

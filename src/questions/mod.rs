@@ -32,6 +32,7 @@ pub mod top;
 pub mod versions;
 pub mod why;
 
+pub use answers::Printed;
 pub use minions::{Minions, TargetFlags};
-pub use question::{Outcome, Printed, Question};
+pub use question::{Outcome, Question};
 pub use table::{Row, TABLE};

@@ -2,14 +2,9 @@
 
 use std::fmt::Debug;
 
-use futures_util::future::BoxFuture;
-use serde::Serialize;
-
-use super::answers::Answers;
 use super::minions::Minions;
-use crate::document::{self, Destination, Document};
+use crate::document::Document;
 use crate::salt::MinionId;
-use crate::salt::text::write_json;
 use crate::session::{Context, Gap};
 
 pub trait Question: Debug + Clone + Send + Sync + 'static {
@@ -69,34 +64,4 @@ impl Outcome {
     pub fn good_if(is_good: bool) -> Self {
         if is_good { Self::Good } else { Self::Bad }
     }
-}
-
-impl<Q: Question> Destination for Q {
-    fn open(&self, context: Context, member: Option<usize>) -> BoxFuture<'static, Result<Document, Gap>> {
-        let question = self.clone();
-        Box::pin(async move { Ok(Answers::to(question, &context, member).await?.document().masked(context.masker())) })
-    }
-}
-
-/// An answer for standard output.
-pub struct Printed {
-    pub bytes: Vec<u8>,
-    pub outcome: Outcome,
-}
-
-pub(super) async fn print<Q: Question<Answer: Serialize>>(
-    question: Q,
-    context: Context,
-    json: bool,
-) -> Result<Printed, Gap> {
-    let answers = Answers::to(question, &context, None).await?;
-    let mut bytes = Vec::new();
-    if json {
-        write_json(&mut bytes, &answers, true).map_err(Gap::request)?;
-    } else if let Some(exported) = answers.export() {
-        bytes = exported.into_bytes();
-    } else {
-        bytes = document::text(answers.document(), context.masker()).into_bytes();
-    }
-    Ok(Printed { bytes, outcome: answers.outcome() })
 }

@@ -5,12 +5,13 @@ use clap::{ArgMatches, Args, Command};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
+use super::answers::{Printed, print};
 use super::doctor::Doctor;
 use super::files::FileServer;
 use super::history::History;
 use super::inventory::Inventory;
 use super::keys::Keys;
-use super::question::{Printed, Question, print};
+use super::question::Question;
 use super::reactors::Reactors;
 use super::status::Status;
 use super::versions::Versions;

@@ -5,6 +5,7 @@ mod health;
 mod journal;
 mod kills;
 mod liveness;
+mod members;
 mod memory;
 mod orchestration;
 mod proposals;

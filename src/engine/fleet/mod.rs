@@ -102,8 +102,9 @@ pub struct Minion {
     pub resource: Option<Resource>,
     /// It has said that it runs jobs inside its own process, which a signal to a job would therefore end.
     pub runs_jobs_in_process: bool,
-    /// The last ping that it answered, and whether a second machine answered that under its id too.
-    last_ping: Option<(Jid, bool)>,
+    /// The last ping that it answered, and whether a second machine answered that under its id too. With several masters,
+    /// a ping is a job on each.
+    last_pings: Vec<(Jid, bool)>,
 }
 
 impl Minion {
@@ -170,12 +171,18 @@ impl Minion {
         Subject { id: self.salt_id.as_ref().unwrap_or(&self.id), grains: self.grains.as_ref(), pillar: None }
     }
 
-    pub(super) fn answered_ping(&mut self, jid: &Jid) {
-        self.last_ping = Some((jid.clone(), self.last_ping.as_ref().is_some_and(|(last, _)| last == jid)));
+    pub(super) fn answered_ping(&mut self, jid: &Jid, masters: usize) {
+        match self.last_pings.iter_mut().find(|(last, _)| last == jid) {
+            Some((_, twice)) => *twice = true,
+            None => self.last_pings.push((jid.clone(), false)),
+        }
+        if self.last_pings.len() > masters.max(1) {
+            self.last_pings.remove(0);
+        }
     }
 
     pub(super) fn may_have_twin(&self) -> bool {
-        matches!(self.last_ping, Some((_, true)))
+        self.last_pings.iter().any(|(_, twice)| *twice)
     }
 
     fn remember(&mut self, run: PastRun) {
@@ -303,7 +310,7 @@ impl Fleet {
                 accepted: false,
                 resource: None,
                 runs_jobs_in_process: false,
-                last_ping: None,
+                last_pings: Vec::new(),
             });
         }
     }

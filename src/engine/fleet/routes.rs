@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use crate::engine::uplink::Link;
+use crate::engine::link::Link;
 use crate::salt::MinionId;
 use crate::salt::members::{MemberSet, Membership};
 
@@ -69,6 +69,13 @@ impl Routes {
     /// Whether a job that must not be lost can go to it now. A member that holds a key may still have no connection.
     pub fn is_known(&self, minion: &str) -> bool {
         !self.membership.has_members() || self.usual(minion).is_some_and(|member| self.lost_since(member).is_none())
+    }
+
+    /// Those of these minions that have no known way, and that a member which is there may reach.
+    pub fn to_find(&self, minions: &[MinionId]) -> Vec<MinionId> {
+        let live = self.live();
+        let may_be_found = |minion: &&MinionId| !self.is_known(minion) && !self.holders(minion).among(live).is_empty();
+        minions.iter().filter(may_be_found).cloned().collect()
     }
 
     /// Whether every member that holds its key is lost.

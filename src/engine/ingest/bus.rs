@@ -174,9 +174,10 @@ impl Engine {
         }
         if matches!(owner, Owner::Query(_))
             && call.as_ref().is_some_and(|call| call.function == "test.ping")
+            && let masters = self.fleet.routes.holders(&answer.minion).len()
             && let Some(minion) = self.fleet.get_mut(&answer.minion)
         {
-            minion.answered_ping(jid);
+            minion.answered_ping(jid, masters);
         }
         match owner {
             Owner::ControlJob => {}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::ids::RunId;
+use crate::engine::link::Link;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
 use crate::engine::router::Engine;
@@ -13,7 +14,7 @@ use crate::engine::runs::run::{LivenessCheck, Run};
 use crate::engine::runs::survey::Survey;
 use crate::engine::send::liveness;
 use crate::engine::time::elapsed;
-use crate::engine::uplink::{Link, Notice};
+use crate::engine::uplink::Notice;
 use crate::salt::{Jid, Job, JobRecord, MinionId, Return, Starter};
 
 /// A job older than this is taken to be over until a minion says otherwise.

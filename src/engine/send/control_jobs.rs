@@ -9,6 +9,7 @@ use super::shared::SharedParts;
 use crate::engine::cleared::ClearedCall;
 use crate::engine::force::Force;
 use crate::engine::ids::RunId;
+use crate::engine::link::Link;
 use crate::engine::phase::Phase;
 use crate::engine::rollout::journal::Entry;
 use crate::engine::runs::held::Owner;
@@ -16,7 +17,7 @@ use crate::engine::runs::notes::RunNote;
 use crate::engine::runs::run::LivenessCheck;
 use crate::engine::time::elapsed;
 use crate::engine::twins;
-use crate::engine::uplink::{Link, Notice, Sent};
+use crate::engine::uplink::{Notice, Sent};
 use crate::salt::target::WireTarget;
 use crate::salt::{Jid, MinionId, Value};
 

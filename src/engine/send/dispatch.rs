@@ -1,10 +1,10 @@
 //! Starts runs, sends their waves, and takes the master's answer to each publish.
 
 use super::addressing::{self, Address};
-use super::finding;
 use super::request::{Recipients, Refusal};
 use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::ids::RunId;
+use crate::engine::link::Link;
 use crate::engine::pace::Pace;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
@@ -17,7 +17,7 @@ use crate::engine::runs::notes::{RunNote, SendFailure, SlotNote};
 use crate::engine::runs::run::Run;
 use crate::engine::runs::stopped::StoppedRollout;
 use crate::engine::twins;
-use crate::engine::uplink::{Effect, Link, Order, Sent};
+use crate::engine::uplink::{Effect, Order, Sent};
 use crate::salt::target::{Target, TargetKind};
 use crate::salt::{Call, Jid, Job, MinionId};
 
@@ -141,7 +141,7 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
     match step {
         RolloutStep::Wait => {}
         RolloutStep::Send(minions) => match &mut run.rollout {
-            Some(rollout) if !finding::to_find(&shared.fleet.routes, &minions).is_empty() => {
+            Some(rollout) if !shared.fleet.routes.to_find(&minions).is_empty() => {
                 rollout.stage = Stage::Finding(minions);
             }
             _ => check_or_send(shared, id, minions),

@@ -9,12 +9,10 @@ use super::dispatch;
 use super::queries::{Queries, Query};
 use super::shared::SharedParts;
 use crate::engine::cleared::ClearedCall;
-use crate::engine::fleet::Routes;
 use crate::engine::ids::{QueryId, RunId};
 use crate::engine::phase::Phase;
 use crate::engine::rollout::Stage;
 use crate::engine::time::elapsed;
-use crate::salt::MinionId;
 
 /// How long after the loss of its master a failover minion is looked for on the others. Salt suggests that it checks
 /// its connection every 30 seconds.
@@ -38,7 +36,7 @@ impl RouteFinders {
         }
         let mut wave = wave.clone();
         let routes = &shared.fleet.routes;
-        let mut sought = to_find(routes, &wave);
+        let mut sought = routes.to_find(&wave);
         if let Some(query) = self.0.remove(&id) {
             let was_put = queries.take(query).is_some_and(|query: Query| query.error.is_none());
             let is_lately_lost =
@@ -57,11 +55,4 @@ impl RouteFinders {
         }
         dispatch::check_or_send(shared, id, wave);
     }
-}
-
-/// Those of the wave that have no known way, and that a member which is there may reach.
-pub(super) fn to_find(routes: &Routes, wave: &[MinionId]) -> Vec<MinionId> {
-    let live = routes.live();
-    let may_be_found = |minion: &&MinionId| !routes.is_known(minion) && !routes.holders(minion).among(live).is_empty();
-    wave.iter().filter(may_be_found).cloned().collect()
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::control_jobs::ControlJobs;
 use super::shared::SharedParts;
 use crate::engine::ids::RunId;
+use crate::engine::link::Link;
 use crate::engine::phase::Phase;
 use crate::engine::results::Status;
 use crate::engine::runs::held::Owner;
@@ -16,7 +17,6 @@ use crate::engine::runs::notes::SlotNote;
 use crate::engine::runs::run::{LivenessCheck, Run, Slot};
 use crate::engine::time::elapsed;
 use crate::engine::twins;
-use crate::engine::uplink::Link;
 use crate::salt::{Call, Client, Jid, MinionId, Value};
 
 /// With this many minions running, the overdue ones get one `find_job` a second, together.

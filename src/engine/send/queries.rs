@@ -10,11 +10,12 @@ use super::shared::{SharedParts, is_unknown_minion};
 use crate::engine::cleared::ClearedCall;
 use crate::engine::fleet::{Minion, Routes};
 use crate::engine::ids::{QueryId, RunId};
+use crate::engine::link::Link;
 use crate::engine::phase::Phase;
 use crate::engine::runs::held::Owner;
 use crate::engine::time::elapsed;
 use crate::engine::twins;
-use crate::engine::uplink::{Link, Notice, Sent};
+use crate::engine::uplink::{Notice, Sent};
 use crate::salt::target::{Target, TargetError, Verdict, WireTarget};
 use crate::salt::{Call, Client, Data, Jid, MinionId, Return};
 

@@ -154,8 +154,8 @@ impl Archive {
         if self.members.is_empty() {
             return self.gone_from_master(names).await;
         }
-        for member in self.members.iter() {
-            let Some(archive) = member.archive.get() else { return Vec::new() };
+        for member in self.member_archives.iter() {
+            let Some(archive) = member.get() else { return Vec::new() };
             // A member that is slow holds up no status, and its failures stay.
             names = timeout(ENVIRONMENTS_AWAITED, archive.gone_from_master(names)).await.unwrap_or_default();
         }

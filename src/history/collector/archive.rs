@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -11,13 +11,13 @@ use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::burst::BurstDetector;
-use super::members::MemberArchive;
+use super::member_state::MemberState;
 use super::queue::EventQueue;
 use crate::engine::journal::Check;
 use crate::history::mutes::last_written;
 use crate::history::{Clocks, Database, FactSheet, HistoryError, Intake, LastHighstate, Retention};
 use crate::lookup::{PillarCache, PillarSecrets};
-use crate::master::{Error, Master, Members};
+use crate::master::{Error, Master};
 use crate::salt::{Call, Data, JobRecord, MinionId};
 use crate::store::{Setup, StoreError, forgotten};
 use crate::tree::{FactKind, MinionFacts, Trees};
@@ -85,7 +85,9 @@ pub struct Archive {
     /// Where the master's cache of minions is not files: the facts that a runner gave, and when.
     fetched_facts: Arc<Mutex<HashMap<MinionId, (Instant, MinionFacts)>>>,
     /// Empty for a single master.
-    pub(super) members: Arc<[MemberArchive]>,
+    pub(super) members: Arc<[MemberState]>,
+    /// Each is empty until its member has been reached.
+    pub(super) member_archives: Arc<[OnceLock<Archive>]>,
     database: Arc<Mutex<DatabaseSlot>>,
     clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -93,6 +95,7 @@ pub struct Archive {
 impl Archive {
     /// Opens nothing yet.
     pub fn new(master: Master, setup: Arc<Setup>, dir: PathBuf, secrets: Arc<PillarSecrets>) -> Self {
+        let count = master.members().map_or(0, |members| members.all().len());
         Self {
             trees: Trees::of(master.info().config.value()),
             database: Arc::new(Mutex::new(DatabaseSlot::Unopened)),
@@ -101,7 +104,8 @@ impl Archive {
             fetched_facts: Arc::default(),
             worker: Arc::new(Worker::new("history")),
             burst: Arc::default(),
-            members: master.members().map_or(&[][..], Members::all).iter().map(|_| MemberArchive::default()).collect(),
+            members: (0..count).map(|_| MemberState::default()).collect(),
+            member_archives: (0..count).map(|_| OnceLock::new()).collect(),
             master,
             setup,
             dir,
@@ -126,7 +130,7 @@ impl Archive {
 
     /// This one, and those of the members that have been reached.
     fn with_members(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(self.members.iter().filter_map(|member| member.archive.get()))
+        std::iter::once(self).chain(self.member_archives.iter().filter_map(OnceLock::get))
     }
 
     pub fn setup(&self) -> &Setup {
@@ -199,11 +203,6 @@ impl Archive {
     /// Waits until returns no longer arrive too fast to be stored.
     pub async fn calm(&self) {
         self.burst.over().await;
-    }
-
-    /// Whether `collect` has ever been run for this master.
-    pub fn is_collected(&self) -> bool {
-        self.dir.join(COLLECTED).exists() || self.is_any_member_collected()
     }
 
     pub(super) async fn with_database<T: Send + 'static, E: Into<CollectError>>(
@@ -298,8 +297,7 @@ impl Archive {
         self.with_database(move |database| database.last_highstates(&minion)).await
     }
 
-    /// Takes the health checks of a journal that has changed.
-    pub async fn record_checks(&self, call: Call, checks: Vec<Check>) -> Result<(), CollectError> {
+    pub(super) async fn record_own_checks(&self, call: Call, checks: Vec<Check>) -> Result<(), CollectError> {
         let masker = self.setup.masker.clone();
         self.with_database(move |database| database.record_checks(&call, &checks, &masker)).await
     }

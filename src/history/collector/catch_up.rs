@@ -7,25 +7,16 @@ use jiff::Timestamp;
 
 use super::archive::{Archive, COLLECTED, CollectError};
 use super::reading::{Collected, ReadLimit, Reading};
+use crate::engine::journal::Check;
 use crate::history::{Database, HistoryError};
-use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
+use crate::salt::{Call, MinionId};
 use crate::store::{journal, private, summaries};
 
-impl Archive {
-    /// Reads the job cache. A running collector is asked whether it is in step, and never taken to be. `progress` is
-    /// told how many of how many jobs have been read.
-    pub async fn catch_up(
-        &self,
-        limit: &ReadLimit,
-        progress: impl FnMut(usize, usize) + Send,
-    ) -> Result<Collected, CollectError> {
-        match self.master.members() {
-            Some(members) => Box::pin(self.catch_up_members(members, limit, progress)).await,
-            None => self.catch_up_own(limit, progress).await,
-        }
-    }
+/// The health checks of some rollouts, each with its call.
+type ReadChecks = Vec<(Call, Vec<Check>)>;
 
+impl Archive {
     pub(super) async fn catch_up_own(
         &self,
         limit: &ReadLimit,
@@ -94,8 +85,7 @@ impl Archive {
         }
     }
 
-    /// Takes the health checks from the journals that have changed. No event tells how a check ended.
-    pub async fn read_health_checks(&self) -> Result<(), CollectError> {
+    pub(super) async fn read_own_checks(&self) -> Result<ReadChecks, CollectError> {
         let journals = self.dir.join("rollouts");
         let masker = self.setup.masker.clone();
         let now = self.now();
@@ -112,7 +102,13 @@ impl Archive {
     }
 }
 
-fn import_checks(database: &mut Database, dir: &Path, now: Timestamp, masker: &Masker) -> Result<(), HistoryError> {
+fn import_checks(
+    database: &mut Database,
+    dir: &Path,
+    now: Timestamp,
+    masker: &Masker,
+) -> Result<ReadChecks, HistoryError> {
+    let mut all = ReadChecks::new();
     let read = database.newest_journal_read()?.and_then(|time| Timestamp::from_microsecond(time).ok());
     // After the clock is set back, a new journal is older than one that we have read.
     let since = read.filter(|read| *read <= now + Duration::from_mins(1));
@@ -122,12 +118,16 @@ fn import_checks(database: &mut Database, dir: &Path, now: Timestamp, masker: &M
         let contents = journal::read_if(&path, |_| journal::is_gated(&path));
         if let Some(contents) = contents.filter(|contents| !contents.account.health_checks().is_empty()) {
             database.record_checks(&contents.call, contents.account.health_checks(), masker)?;
+            all.push((contents.call, contents.account.health_checks().to_vec()));
         }
     }
-    match newest.map(|newest| newest.min(now).as_microsecond()) {
-        Some(newest) if Some(newest) != read.map(|read| read.as_microsecond()) => database.note_journal_read(newest),
-        _ => Ok(()),
+    if let Some(newest) = newest
+        .map(|newest| newest.min(now))
+        .filter(|newest| Some(newest.as_microsecond()) != read.map(|read| read.as_microsecond()))
+    {
+        database.note_journal_read(newest.as_microsecond())?;
     }
+    Ok(all)
 }
 
 fn import_summaries(database: &mut Database, dir: &Path) -> Result<usize, HistoryError> {

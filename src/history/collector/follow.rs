@@ -61,22 +61,6 @@ impl Archive {
         self.master.has_key_files().await
     }
 
-    /// Reads the bus itself into `queue`, until the history cannot be used any more.
-    pub async fn collect_for_ever(&self, queue: &EventQueue, report: impl Fn(FollowNews) + Sync) -> CollectError {
-        match self.master.members() {
-            Some(members) => self.follow_members(members, &ReadLimit::Everything, &report).await,
-            None => self.follow_bus(queue, &ReadLimit::Everything, &report).await,
-        }
-    }
-
-    /// Records what `queue` is offered. It is a guest in the console, and does nothing while the bus is quiet.
-    pub async fn follow(&self, queue: &EventQueue, report: &(impl Fn(FollowNews) + Sync)) -> CollectError {
-        match self.master.members() {
-            Some(members) => self.follow_members(members, &ReadLimit::CONSOLE, report).await,
-            None => self.follow_own(queue, &ReadLimit::CONSOLE, report).await,
-        }
-    }
-
     pub(super) async fn follow_bus(
         &self,
         queue: &EventQueue,
@@ -118,18 +102,7 @@ impl Archive {
         }
     }
 
-    /// Stores the events that a command has gathered of its own runs. It claims to have seen no stretch of time.
-    pub async fn record_queued(&self, queue: &EventQueue) -> Result<(), CollectError> {
-        let Some(members) = self.master.members() else { return self.record_own(queue).await };
-        for (position, member) in members.all().iter().enumerate() {
-            if let Some(master) = member.connected() {
-                self.of_member(position, master.clone()).record_own(queue.of_member(position)).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn record_own(&self, queue: &EventQueue) -> Result<(), CollectError> {
+    pub(super) async fn record_own(&self, queue: &EventQueue) -> Result<(), CollectError> {
         let backlog = queue.take();
         if backlog.events.is_empty() {
             return Ok(());

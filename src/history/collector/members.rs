@@ -1,52 +1,68 @@
-//! Collects for several masters: each member's own history side by side, and then the fleet's from those.
+//! The ways to collect. With several masters, each fills the members' own histories side by side, and the fleet's is
+//! merged from those.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::{join_all, select_all};
-use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::archive::{Archive, COLLECTED, CollectError};
 use super::follow::FollowNews;
 use super::queue::EventQueue;
 use super::reading::{Collected, ReadLimit};
+use crate::engine::journal::Check;
 use crate::history::members::{FleetSight, MemberHistory, MemberSight};
 use crate::history::{Database, FILE};
 use crate::lookup::PillarSecrets;
 use crate::master::{Error, Master, Members, OneMaster, backoff};
+use crate::salt::{Call, MinionId};
 use crate::store::{Paths, forgotten};
 
 const NO_CACHE: &str = "it keeps no job cache; only `saltdeck collect --follow` sees its jobs";
 
-/// What a fleet's archive holds for one member.
-#[derive(Default)]
-pub(super) struct MemberArchive {
-    /// Empty until the member has been reached.
-    pub archive: OnceLock<Archive>,
-    pub queue: EventQueue,
-    reading: Mutex<MemberReading>,
-    /// A connection for copying from, which never waits for the member's own collector.
-    copied_from: Mutex<Option<(String, Database)>>,
-}
-
-#[derive(Clone, Default)]
-struct MemberReading {
-    /// As of the last pass over its job cache, where nobody follows its bus.
-    read_until: Option<Timestamp>,
-    is_followed: bool,
-    problem: Option<String>,
-    progress: (usize, usize),
-}
-
-impl MemberArchive {
-    fn reading(&self) -> MutexGuard<'_, MemberReading> {
-        self.reading.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Archive {
+    /// Reads the job cache. A running collector is asked whether it is in step, and never taken to be. `progress` is
+    /// told how many of how many jobs have been read.
+    pub async fn catch_up(
+        &self,
+        limit: &ReadLimit,
+        progress: impl FnMut(usize, usize) + Send,
+    ) -> Result<Collected, CollectError> {
+        match self.master.members() {
+            Some(members) => Box::pin(self.catch_up_members(members, limit, progress)).await,
+            None => self.catch_up_own(limit, progress).await,
+        }
+    }
+
+    /// Reads the bus itself into `queue`, until the history cannot be used any more.
+    pub async fn collect_for_ever(&self, queue: &EventQueue, report: impl Fn(FollowNews) + Sync) -> CollectError {
+        match self.master.members() {
+            Some(members) => self.follow_members(members, &ReadLimit::Everything, &report).await,
+            None => self.follow_bus(queue, &ReadLimit::Everything, &report).await,
+        }
+    }
+
+    /// Records what `queue` is offered. It is a guest in the console, and does nothing while the bus is quiet.
+    pub async fn follow(&self, queue: &EventQueue, report: &(impl Fn(FollowNews) + Sync)) -> CollectError {
+        match self.master.members() {
+            Some(members) => self.follow_members(members, &ReadLimit::CONSOLE, report).await,
+            None => self.follow_own(queue, &ReadLimit::CONSOLE, report).await,
+        }
+    }
+
+    /// Stores the events that a command has gathered of its own runs. It claims to have seen no stretch of time.
+    pub async fn record_queued(&self, queue: &EventQueue) -> Result<(), CollectError> {
+        let Some(members) = self.master.members() else { return self.record_own(queue).await };
+        for (position, member) in members.all().iter().enumerate() {
+            if let Some(master) = member.connected() {
+                self.of_member(position, master.clone()).record_own(queue.of_member(position)).await?;
+            }
+        }
+        self.read_health_checks().await
+    }
+
     /// A member that is away is no error. The result names it.
-    pub(super) async fn catch_up_members(
+    async fn catch_up_members(
         &self,
         members: &Members,
         limit: &ReadLimit,
@@ -62,8 +78,14 @@ impl Archive {
             };
             member.while_there(archive.catch_up_own(limit, report)).await
         };
-        let probe_and_pass = async |position: usize| tokio::join!(members.all()[position].probe(), pass(position)).1;
-        let (_, passes) = tokio::join!(members.keys(), join_all((0..self.members.len()).map(probe_and_pass)));
+        let probe_and_pass = async |position: usize| tokio::join!(members.all()[position].check(), pass(position)).1;
+        // A command that has just run has listed the keys.
+        let list_keys = async {
+            if !matches!(limit, ReadLimit::RecentOnly(_)) {
+                let _ = members.keys().await;
+            }
+        };
+        let ((), passes) = tokio::join!(list_keys, join_all((0..self.members.len()).map(probe_and_pass)));
         let mut all = Collected::default();
         for (position, pass) in passes.into_iter().enumerate() {
             let mut reading = self.members[position].reading();
@@ -89,7 +111,7 @@ impl Archive {
     }
 
     /// Ends only once a member's history cannot be used any more. With `ReadLimit::Everything` it reads the buses itself.
-    pub(super) async fn follow_members(
+    async fn follow_members(
         &self,
         members: &Members,
         limit: &ReadLimit,
@@ -146,6 +168,36 @@ impl Archive {
         std::future::pending().await
     }
 
+    /// Takes the health checks of a journal that has changed.
+    pub async fn record_checks(&self, call: Call, checks: Vec<Check>) -> Result<(), CollectError> {
+        self.pass_on_checks(&call, &checks).await?;
+        self.record_own_checks(call, checks).await
+    }
+
+    /// Takes the health checks from the journals that have changed. No event tells how a check ended.
+    pub async fn read_health_checks(&self) -> Result<(), CollectError> {
+        for (call, checks) in self.read_own_checks().await? {
+            self.pass_on_checks(&call, &checks).await?;
+        }
+        Ok(())
+    }
+
+    /// Somebody who looks at one member alone must not see an unhealthy minion as good.
+    async fn pass_on_checks(&self, call: &Call, checks: &[Check]) -> Result<(), CollectError> {
+        let Some(members) = self.master.members() else { return Ok(()) };
+        let membership = members.membership();
+        for (position, member) in members.all().iter().enumerate() {
+            let Some(master) = member.connected() else { continue };
+            let mut own = checks.to_vec();
+            for check in &mut own {
+                let held = check.minions.iter().filter(|name| membership.holders(name).contains(position));
+                check.minions = held.map(|name| MinionId::new(membership.salt_id(name))).collect();
+            }
+            self.of_member(position, master.clone()).record_own_checks(call.clone(), own).await?;
+        }
+        Ok(())
+    }
+
     /// Copies what the members' histories have gained, and tells how much each has seen.
     pub(super) async fn merge(&self, members: &Members) -> Result<FleetSight, CollectError> {
         let now = self.now();
@@ -194,8 +246,8 @@ impl Archive {
     }
 
     /// A member's own archive, which knows its minions by Salt's ids.
-    pub(super) fn of_member(&self, position: usize, master: OneMaster) -> &Archive {
-        self.members[position].archive.get_or_init(|| {
+    fn of_member(&self, position: usize, master: OneMaster) -> &Archive {
+        self.member_archives[position].get_or_init(|| {
             let master = Master::One(master);
             let dir = self.paths().master_dir(master.identity());
             let secrets = Arc::new(PillarSecrets::new(master.clone(), self.setup.masker.clone()));
@@ -203,7 +255,11 @@ impl Archive {
         })
     }
 
-    pub(super) fn is_any_member_collected(&self) -> bool {
+    /// Whether `collect` has ever been run for this master, or for one of these members.
+    pub fn is_collected(&self) -> bool {
+        if self.dir.join(COLLECTED).exists() {
+            return true;
+        }
         let Some(members) = self.master.members() else { return false };
         let mut identities = members.in_view().iter().filter_map(|member| members.identity_of(member));
         identities.any(|identity| self.paths().master_dir(&identity).join(COLLECTED).exists())

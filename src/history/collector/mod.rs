@@ -10,6 +10,7 @@ mod events;
 mod folders;
 mod follow;
 mod handshake;
+mod member_state;
 mod members;
 mod queue;
 mod reading;

@@ -61,9 +61,23 @@ impl Member {
     }
 
     pub async fn connect(&self) -> Result<&OneMaster, Error> {
-        let connecting = self.master.get_or_try_init(|| Box::pin(OneMaster::connect(&self.source, self.limits)));
+        let connecting = self.master.get_or_try_init(|| async {
+            let master = Box::pin(OneMaster::connect(&self.source, self.limits)).await?;
+            *self.last_contact() = None;
+            Ok(master)
+        });
         let connected = self.in_time(connecting).await.map_err(Error::before_sending);
         connected.inspect_err(|error| self.note(Some(error.clone())))
+    }
+
+    /// Probes it, unless it has only just been tried.
+    pub async fn check(&self) {
+        let holds = |contact: &Contact| {
+            contact.time.elapsed() < if contact.failure.is_some() { ABSENCE_HOLDS } else { ANSWER_HOLDS }
+        };
+        if !self.last_contact().as_ref().is_some_and(holds) {
+            let _ = self.probe().await;
+        }
     }
 
     pub async fn probe(&self) -> Result<(), Error> {
@@ -106,9 +120,7 @@ impl Member {
     async fn until_away(&self) -> Error {
         loop {
             sleep(ANSWER_HOLDS / 2).await;
-            if self.last_contact().as_ref().is_none_or(|contact| contact.time.elapsed() >= ANSWER_HOLDS) {
-                let _ = self.probe().await;
-            }
+            self.check().await;
             if let Some(why) = self.absence() {
                 return why;
             }

@@ -8,6 +8,7 @@ use std::time::UNIX_EPOCH;
 use jiff::Timestamp;
 use saltdeck::data;
 use saltdeck::history::collector::{DatedStatus, ReadLimit};
+use saltdeck::history::{EntryQuery, HistoryEntry};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, Jid, MinionId};
 use saltdeck::session::{Connection, Session, Source};
@@ -66,11 +67,19 @@ impl Cache {
         let _ = fs::remove_dir_all(self.dir().join("cache/jobs"));
     }
 
+    pub fn source(&self) -> Source {
+        Source::Local { config_dir: self.dir().to_owned(), login: None, use_token: false }
+    }
+
     /// What `saltdeck status` does, in a process whose clock says `now`.
     pub fn status(&self, now: Timestamp) -> DatedStatus {
+        self.look(self.source(), Config::default(), now).0
+    }
+
+    /// The status and the entries of any source, with our files in this cache's folder.
+    pub fn look(&self, source: Source, config: Config, now: Timestamp) -> (DatedStatus, Vec<HistoryEntry>) {
         let paths = Paths { state_dir: self.dir().join("state"), ..Paths::find().unwrap() };
-        let setup = Arc::new(Setup { config: Config::default(), paths, masker: Masker::default() });
-        let source = Source::Local { config_dir: self.dir().to_owned(), login: None, use_token: false };
+        let setup = Arc::new(Setup { config, paths, masker: Masker::default() });
         let connection = Connection::to(source);
         self.runtime.block_on(async {
             let session = Session::without_bus(&connection, setup).await.unwrap();
@@ -78,8 +87,9 @@ impl Cache {
             let collected = archive.catch_up(&ReadLimit::USUAL, |_, _| {}).await.unwrap();
             let minions: Vec<MinionId> = archive.minions(false).await.unwrap();
             let status = archive.status(minions, collected.read_until).await.unwrap();
+            let (list, _) = archive.entries(EntryQuery { limit: 1000, ..EntryQuery::default() }).await.unwrap();
             archive.close(std::time::Duration::from_secs(60)).await;
-            status
+            (status, list.entries)
         })
     }
 }

@@ -2,6 +2,7 @@
 //! model, and never greener. Where all was read, they are equal.
 
 mod cache;
+mod members;
 mod model;
 
 use std::fs;
