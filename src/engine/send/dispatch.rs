@@ -1,5 +1,7 @@
 //! Starts runs, sends their waves, and takes the master's answer to each publish.
 
+use jiff::Timestamp;
+
 use super::addressing::{self, Address};
 use super::request::{Recipients, Refusal};
 use super::shared::{SharedParts, is_unknown_minion};
@@ -133,11 +135,15 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
     if shared.uplink.link == Link::Live && run.jids.iter().any(|jid| shared.uplink.is_reading(jid)) {
         return None;
     }
-    let mut rollout = run.rollout.take()?;
-    note_idle_canary(run, &mut rollout);
-    let step =
-        rollout.step(|minion| twins::phase_of_both(run, minion), run.tally().of(Phase::Queued), shared.uplink.now);
-    run.rollout = Some(rollout);
+    let mut step = next_step(run, shared.uplink.now)?;
+    // A wave that is wholly out of reach is over at once, and no event would prompt the next.
+    while let RolloutStep::Send(minions) = &step
+        && minions.iter().all(|minion| shared.fleet.routes.is_cut_off(minion))
+    {
+        those_in_reach(shared, id, minions.clone());
+        step = next_step(shared.runs.get_mut(id)?, shared.uplink.now)?;
+    }
+    let run = shared.runs.get_mut(id)?;
     match step {
         RolloutStep::Wait => {}
         RolloutStep::Send(minions) => match &mut run.rollout {
@@ -151,6 +157,14 @@ pub(in crate::engine) fn advance(shared: &mut SharedParts, id: RunId) -> Option<
         RolloutStep::Finish => end_rollout(shared, id, None),
     }
     None
+}
+
+fn next_step(run: &mut Run, now: Timestamp) -> Option<RolloutStep> {
+    let mut rollout = run.rollout.take()?;
+    note_idle_canary(run, &mut rollout);
+    let step = rollout.step(|minion| twins::phase_of_both(run, minion), run.tally().of(Phase::Queued), now);
+    run.rollout = Some(rollout);
+    Some(step)
 }
 
 /// Holds back the waves still to send, or lets them go. Minions at work are not touched.

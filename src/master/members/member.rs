@@ -82,7 +82,14 @@ impl Member {
 
     pub async fn probe(&self) -> Result<(), Error> {
         let master = self.connect().await?;
-        let answer = self.in_time(master.probe()).await;
+        let mut answer = self.in_time(master.probe()).await;
+        // With no key to send a request, only its bus shows whether a master on this machine runs.
+        if master.is_local()
+            && matches!(answer, Err(Error::Refused(_) | Error::Unavailable(_)))
+            && let Err(stopped @ Error::Unreachable(_)) = master.subscribe().await
+        {
+            answer = Err(stopped);
+        }
         match &answer {
             Err(error @ (Error::Unreachable(_) | Error::Unanswered(_) | Error::NeedsLogin(_))) => {
                 self.note(Some(error.clone()));

@@ -61,6 +61,8 @@ profiles:
 #     allow_http: false
 #     production: true  # a distinct header, and the count typed to confirm
 #     theme: light
+#   all:
+#     members: [prod, lab]  # these masters are one fleet
 
 # An action's keys, in place of its defaults.
 keys:
