@@ -28,6 +28,12 @@ impl Demo {
         Self::with(minions, &[("STATES", &STATES.to_string()), ("SPEED", speed), ("BACKGROUND", "off")])
     }
 
+    /// As [`Demo::start`] at the real pace, with the minions of one of the demo's regions.
+    pub fn of_region(region: &str, minions: usize) -> Self {
+        let states = STATES.to_string();
+        Self::with(minions, &[("STATES", &states), ("SPEED", REAL_PACE), ("BACKGROUND", "off"), ("REGION", region)])
+    }
+
     /// It has the demo's usual states, past jobs and commits.
     pub fn with_a_past(minions: usize) -> Self {
         Self::with(minions, &[("SPEED", "instant")])

@@ -23,7 +23,7 @@ const WRITTEN_DAYS: i64 = 3;
 const RUNS_BETWEEN_CHANGES: i64 = 12;
 const FAILING_MINIONS: usize = 60;
 const FAILING_RUNS: i64 = 10;
-const QUICK: Duration = Duration::from_millis(100);
+pub const QUICK: Duration = Duration::from_millis(100);
 const SINGLE_RUNS: usize = 100;
 const PACED_RUNS: usize = 60;
 

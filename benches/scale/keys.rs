@@ -44,7 +44,7 @@ fn slowest_hundredth(minions: usize) -> Duration {
 }
 
 /// Goes round the first four screens, and on to the Run screen's next grouping. Each of those keys redraws everything.
-fn press_until_done(console: &mut Console, keys: &mut BTreeMap<&str, Vec<Duration>>) {
+pub fn press_until_done(console: &mut Console, keys: &mut BTreeMap<&str, Vec<Duration>>) {
     for grouping in GROUPINGS.into_iter().cycle() {
         for (screen, name) in [(3, "Triage"), (4, "Events"), (1, "Fleet"), (2, "Run")] {
             keys.entry(name).or_default().push(console.switch_to(screen));

@@ -15,6 +15,7 @@ mod keys;
 #[path = "../../tests/real_salt/lab/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod lab;
+mod members;
 mod metrics;
 mod pillars;
 mod piped;
@@ -27,7 +28,7 @@ mod table;
 
 use std::process::ExitCode;
 
-const GROUPS: [(&str, fn()); 21] = [
+const GROUPS: [(&str, fn()); 22] = [
     ("start", beside::start_and_ping),
     ("report", beside::report),
     ("piped", piped::report),
@@ -44,6 +45,7 @@ const GROUPS: [(&str, fn()); 21] = [
     ("history", history::over_time),
     ("metrics", metrics::scrape),
     ("review", review::large_fleet),
+    ("members", members::five_regions),
     ("answers", growth::distinct_answers),
     ("one-offs", growth::one_off_jobs),
     ("trees", growth::trees),

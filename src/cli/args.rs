@@ -50,6 +50,9 @@ pub struct Global {
     /// The size of the demo fleet, up to 10000 [default: 200]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     pub minions: Option<u16>,
+    /// Give the demo 2 to 8 masters, each with a fleet of that size
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=8))]
+    pub regions: Option<u8>,
     /// Send nothing that could change a minion or the master
     #[arg(long, global = true)]
     pub read_only: bool,

@@ -26,7 +26,7 @@ pub struct Sources {
     /// The command shows what others do, and not only its own run.
     pub watching: bool,
     /// The demo stops before its folder goes.
-    demo: Option<(Demo, ScratchDir)>,
+    demo: Option<(Vec<Demo>, ScratchDir)>,
 }
 
 impl Sources {
@@ -126,7 +126,10 @@ impl Sources {
         if global.minions.is_some() && !global.demo {
             bail!("--minions sets the size of the demo fleet; add --demo");
         }
-        if !global.member.is_empty() && profile.members.is_empty() {
+        if global.regions.is_some() && !global.demo {
+            bail!("--regions gives the demo several masters; add --demo, or name real ones as a profile's `members`");
+        }
+        if !global.member.is_empty() && profile.members.is_empty() && global.regions.is_none() {
             bail!("--member chooses among the `members` of a profile, and this master has none");
         }
         let label = Label {
@@ -139,14 +142,7 @@ impl Sources {
         let mut connection =
             Connection { label, timeout: global.timeout, ..Connection::to(local(PathBuf::new(), None, false)) };
         if global.demo {
-            let dir = ScratchDir::new().context("cannot make the demo's folder")?;
-            let mut options = self.demo_options()?;
-            // A highstate under way would answer a headless command with "already running".
-            options.background &= self.watching;
-            let demo = Demo::start(&dir.path().join("master"), options).context("cannot start the demo")?;
-            connection.source = local(demo.dir().to_owned(), None, false);
-            connection.scratch_dir = Some(dir.path().join("state"));
-            self.demo = Some((demo, dir));
+            self.start_demo(&mut connection)?;
             return Ok((connection, ApiEnvironment::default()));
         }
         if profile.members.is_empty() {
@@ -162,6 +158,33 @@ impl Sources {
         let members = self.logged_in(members).await?;
         connection.source = self.fleet_of(&connection, members)?;
         Ok((connection, ApiEnvironment::default()))
+    }
+
+    /// Starts a demo master, or one for each region, and points `connection` there.
+    fn start_demo(&mut self, connection: &mut Connection) -> Result<()> {
+        let dir = ScratchDir::new().context("cannot make the demo's folder")?;
+        connection.scratch_dir = Some(dir.path().join("state"));
+        let mut options = self.demo_options()?;
+        // A highstate under way would answer a headless command with "already running".
+        options.background &= self.watching;
+        let start = |name: &str, options| Demo::start(&dir.path().join(name), options).context("cannot start the demo");
+        let source_of = |demo: &Demo| local(demo.dir().to_owned(), None, false);
+        let mut demos = Vec::new();
+        if let Some(regions) = self.global.regions {
+            let mut members = Vec::new();
+            for (region, name) in demo::REGIONS.into_iter().enumerate().take(regions.into()) {
+                let demo = start(name, demo::Options { region: Some(region), ..options.clone() })?;
+                members.push((name.to_owned(), source_of(&demo)));
+                demos.push(demo);
+            }
+            connection.source = self.fleet_of(connection, members)?;
+        } else {
+            let demo = start("master", options)?;
+            connection.source = source_of(&demo);
+            demos.push(demo);
+        }
+        self.demo = Some((demos, dir));
+        Ok(())
     }
 
     /// Asks for the logins that the members want. With no terminal, a member that lacks one counts as away.
@@ -255,6 +278,7 @@ impl Sources {
             ("--api", global.api.clone()),
             ("--profile", global.profile.clone()),
             ("--member", Some(global.member.join(",")).filter(|names| !names.is_empty())),
+            ("--regions", global.regions.map(|count| count.to_string())),
             ("--eauth", global.eauth.clone()),
             ("--user", global.user.clone()),
             ("--ca", path(&global.ca)),

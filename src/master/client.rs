@@ -18,7 +18,6 @@ use crate::salt::target::{Nodegroups, WireTarget};
 use crate::salt::{Call, Data, Grains, Jid, Job, MinionId, Return, Unnamed, Value};
 
 const DEFAULT_SYNDIC_WAIT: Duration = Duration::from_secs(5);
-const SHORTER_LISTINGS: [Duration; 3] = [Duration::from_hours(6), Duration::from_hours(1), Duration::from_mins(10)];
 
 /// Cheap to clone. Every future is `Send`, has a deadline, and closes its socket when dropped.
 #[derive(Clone)]
@@ -289,21 +288,7 @@ impl OneMaster {
                 listing => return Ok(history::listed_jobs(&listing?, most)),
             }
         }
-        Ok(history::listed_jobs(&self.longest_listing().await?, most))
-    }
-
-    /// A listing of some thousand jobs is too large for the event that carries it. Then only the latest are listed.
-    async fn longest_listing(&self) -> Result<Data, Error> {
-        let mut call = Call::new("jobs.list_jobs");
-        let mut event = self.runner_event(&call).await?;
-        for span in SHORTER_LISTINGS {
-            if !is_all_trimmed(&event) {
-                break;
-            }
-            call = history::list_jobs_since(jiff::Timestamp::now() - span);
-            event = self.runner_event(&call).await?;
-        }
-        outcome(&call, &event)
+        Ok(history::listed_jobs(&self.runner(&Call::new("jobs.list_jobs")).await?, most))
     }
 
     /// Reads up to `most` returns where the job cache is files. A runner gives them all.
@@ -381,7 +366,7 @@ impl OneMaster {
 fn outcome(call: &Call, envelope: &Data) -> Result<Data, Error> {
     let [value, success] = envelope.value().pick(["return", "success"]);
     match value.as_str() {
-        _ if is_all_trimmed(envelope) => Err(trimmed(&format!("the result of {}", call.function))),
+        Some(said) if said == "VALUE_TRIMMED" => Err(trimmed(&format!("the result of {}", call.function))),
         Some(said) if said.starts_with("\nPassed invalid arguments") => {
             Err(Error::Unavailable(format!("{} failed on the master: {}", call.function, excerpt(&said))))
         }
@@ -391,11 +376,6 @@ fn outcome(call: &Call, envelope: &Data) -> Result<Data, Error> {
         }
         _ => Ok(envelope.share(value)),
     }
-}
-
-/// An event that is too large and has no large values keeps its keys, and loses every value, however small.
-fn is_all_trimmed(envelope: &Data) -> bool {
-    envelope.value().pick(["return", "success"]).iter().any(|value| value.raw_text() == Some(b"VALUE_TRIMMED"))
 }
 
 /// Logs how a request went. It never logs arguments, a target, an answer or an error's text, as each can hold a secret.

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
-
 use super::replies::ids;
 use crate::salt::{Call, Data, Jid, Job, JobRecord, MinionId, Return, Starter, Unnamed, Value};
 
@@ -87,11 +85,6 @@ pub fn add_batch_status(record: &mut JobRecord, status: Value) {
 pub fn list_newest_jobs(most: usize) -> Call {
     // The runner counts the noise that we drop, and each call of it adds one more.
     Call::new("jobs.list_jobs_filter").kwarg("count", &most.saturating_mul(2).saturating_add(1000))
-}
-
-pub fn list_jobs_since(start: Timestamp) -> Call {
-    // The runner compares this with the time in each job id, which is UTC and has no zone.
-    Call::new("jobs.list_jobs").kwarg("start_time", &start.strftime("%Y, %b %d %H:%M:%S").to_string())
 }
 
 /// `jobs.list_jobs_filter` gives a list of entries, and `jobs.list_jobs` a map by job id.

@@ -24,8 +24,9 @@ pub struct OtherMasters {
 impl OtherMasters {
     pub fn new(context: &Context) -> Self {
         // The peers of a cluster pass their events on, so one of them shows all.
-        let peers = context.gate.info().config.get("cluster_peers").items().count();
-        Self { in_view: 1 + peers, minions: BTreeMap::new() }
+        let peers = |master: &Context| master.gate.info().config.get("cluster_peers").items().count();
+        let masters = context.gate.membership().members().len().max(1);
+        Self { in_view: masters + context.masters().iter().map(peers).sum::<usize>(), minions: BTreeMap::new() }
     }
 
     pub fn add(&mut self, minion: &MinionId, masters: MasterList) {

@@ -159,6 +159,11 @@ impl Membership {
         self.holders.get(name).copied().unwrap_or_default()
     }
 
+    /// Those of each minion, in no order.
+    pub fn all_holders(&self) -> impl Iterator<Item = MemberSet> {
+        self.holders.values().copied()
+    }
+
     /// The names of those members. None for a single master.
     pub fn masters_of(&self, name: &str) -> Option<Vec<&str>> {
         self.has_members().then(|| self.named(self.holders(name)))

@@ -16,6 +16,8 @@ pub enum Gap {
     Request(String),
     #[error("this is a saved file, with no master to ask")]
     NoMaster,
+    #[error("on {member}: {why}")]
+    OnMember { member: String, why: Box<Gap> },
     #[error("the session has closed")]
     Closed,
     #[error(transparent)]
@@ -83,6 +85,10 @@ pub enum Gap {
 impl Gap {
     pub fn request(error: impl ToString) -> Self {
         Self::Request(error.to_string())
+    }
+
+    pub fn on_member(member: &str, why: Self) -> Self {
+        Self::OnMember { member: member.to_owned(), why: Box::new(why) }
     }
 
     /// For where the gap is all that there is to say.

@@ -12,6 +12,7 @@ mod headless;
 mod history;
 mod layers;
 mod manual;
+mod members;
 mod on_call;
 mod quiet_demo;
 mod returns;

@@ -22,10 +22,12 @@ pub enum DoctorCheck {
     MergedBranches,
     GitfsStalled,
     UnreportedSchedule,
+    /// It is made only of several masters.
+    Members,
 }
 
 impl DoctorCheck {
-    /// The names, in the order of the variants.
+    /// The names of the checks of one master, in the order of the variants.
     pub const NAMES: [&str; 17] = [
         "reactor-missing-file",
         "mine-interval",
@@ -47,7 +49,7 @@ impl DoctorCheck {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
+        if self == Self::Members { "members" } else { Self::NAMES[self as usize] }
     }
 }
 

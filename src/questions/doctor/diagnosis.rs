@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::check::DoctorCheck;
 use super::evidence::Evidence;
-use super::finding::{DoctorFinding, FindingKind};
+use super::finding::{DoctorFinding, FindingKind, Observation};
 use crate::engine::MuteTerms;
 use crate::questions::probe::Probe;
 use crate::salt::{MinionId, Value};
@@ -17,6 +17,7 @@ pub struct Diagnosis {
     pub findings: Vec<DoctorFinding>,
     pub unchecked: Vec<Unchecked>,
     pub notes: Vec<DoctorNote>,
+    pub has_members: bool,
 }
 
 /// A check that lacked some or all of its evidence.
@@ -47,11 +48,15 @@ pub enum DoctorNote {
 }
 
 impl Diagnosis {
+    pub fn checks(&self) -> impl Iterator<Item = &'static str> {
+        DoctorCheck::NAMES.into_iter().chain(self.has_members.then_some(DoctorCheck::Members.name()))
+    }
+
     /// The names of the checks that had all their evidence and found nothing.
     pub fn passed(&self) -> Vec<&'static str> {
         let others = self.findings.iter().map(|it| it.kind.check()).chain(self.unchecked.iter().map(|it| it.check));
         let others: Vec<&str> = others.map(DoctorCheck::name).collect();
-        DoctorCheck::NAMES.into_iter().filter(|name| !others.contains(name)).collect()
+        self.checks().filter(|name| !others.contains(name)).collect()
     }
 }
 
@@ -94,6 +99,26 @@ impl DiagnosisBuilder {
         evidence.awake.iter().filter_map(answered).collect()
     }
 
+    /// Takes in what was found of one member. Minions with the same fault share a finding, whatever their master.
+    pub fn add_member(&mut self, member: &str, diagnosis: Diagnosis) {
+        for DoctorFinding { kind, minions, observations, job } in diagnosis.findings {
+            let is_of_keys = matches!(kind.check(), DoctorCheck::KeysPending | DoctorCheck::KeysDenied);
+            let finding = self.find(kind);
+            finding.minions.extend(minions);
+            finding.job = finding.job.take().or(job);
+            for (minion, mut seen) in observations {
+                if minion.is_none() || is_of_keys {
+                    seen = Observation::OnMember { member: member.to_owned(), seen: Box::new(seen) };
+                }
+                finding.observations.push((minion, seen));
+            }
+        }
+        for Unchecked { check, why } in diagnosis.unchecked {
+            self.could_not(check, &Gap::on_member(member, why));
+        }
+        self.notes.extend(diagnosis.notes);
+    }
+
     pub fn finish(self) -> Diagnosis {
         let mut findings: Vec<DoctorFinding> = self.findings.into_values().collect();
         for DoctorFinding { minions, .. } in &mut findings {
@@ -102,6 +127,6 @@ impl DiagnosisBuilder {
         }
         findings.sort_by_key(|finding| (finding.kind.severity(), finding.kind.check()));
         let unchecked = self.unchecked.into_iter().map(|(check, why)| Unchecked { check, why }).collect();
-        Diagnosis { findings, unchecked, notes: self.notes }
+        Diagnosis { findings, unchecked, notes: self.notes, has_members: false }
     }
 }

@@ -6,6 +6,7 @@ use super::check::{DoctorCheck, Severity};
 use super::git_fetches::StalledRemote;
 use crate::salt::schedule::UnreportedJob;
 use crate::salt::{Jid, MinionId};
+use crate::session::Gap;
 
 #[derive(Debug, Clone)]
 pub struct DoctorFinding {
@@ -90,6 +91,14 @@ pub enum FindingKind {
     RemoteUnfetchable,
     RemoteOverdue,
     ScheduleUnreported,
+    MemberAway,
+    TreesDiffer {
+        saltenv: String,
+    },
+    /// Members hold different keys under one id.
+    KeysDiffer,
+    /// A member lacks a key that the minion's config, or the other members' keys, say it should have.
+    KeyLacking,
 }
 
 impl FindingKind {
@@ -127,6 +136,9 @@ impl FindingKind {
             Self::NextBranchMerged => (DoctorCheck::MergedBranches, Warning),
             Self::RemoteLocked | Self::RemoteUnfetchable | Self::RemoteOverdue => (DoctorCheck::GitfsStalled, Critical),
             Self::ScheduleUnreported => (DoctorCheck::UnreportedSchedule, Warning),
+            Self::MemberAway => (DoctorCheck::Members, Critical),
+            Self::TreesDiffer { .. } | Self::KeyLacking => (DoctorCheck::Members, Warning),
+            Self::KeysDiffer => (DoctorCheck::Members, Info),
             Self::Blackout => (DoctorCheck::LeftDisabled, Warning),
             Self::BeaconsDisabled | Self::ScheduleDisabled | Self::StatesDisabled => (DoctorCheck::LeftDisabled, Info),
         }
@@ -214,6 +226,17 @@ pub enum Observation {
     NoTopEnvironment,
     Stalled(StalledRemote),
     Unreported(UnreportedJob),
+    OnMember {
+        member: String,
+        seen: Box<Observation>,
+    },
+    Away(Gap),
+    /// `commit` is none for a tree that is not in git.
+    Serves {
+        commit: Option<String>,
+        fingerprint: String,
+    },
+    AcceptedBy(Vec<String>),
     /// `all` says that the whole schedule, or all beacons, are disabled.
     Disabled {
         all: bool,

@@ -10,12 +10,12 @@ use tokio::sync::watch;
 use super::auth_attempts::AuthAttempts;
 use super::evidence::{Evidence, KeyEvidence};
 use super::machines::MachineCensus;
+use super::past_jobs::CatchUp;
 use super::{branches, git_fetches, past_jobs, state_modules};
 use crate::engine::event_log::Body;
 use crate::engine::{Engine, Minion, Mute, elapsed};
-use crate::master::{Bus, BusItem};
+use crate::master::{Bus, BusItem, Error};
 use crate::questions::keys::{self, KeyState};
-use crate::questions::other_masters::OtherMasters;
 use crate::questions::probe::{Probe, mines};
 use crate::questions::{reactors, versions};
 use crate::salt::masters::MasterList;
@@ -29,58 +29,88 @@ const MINES_PER_READ: usize = 500;
 /// How long we go on listening for an answer that is known to be on its way over the bus.
 const LATE_ANSWERS: Duration = Duration::from_secs(5);
 
-/// The evidence that only the event bus has.
+/// A master, and the minions that are judged with it. A minion that has several masters is in the share of one.
+pub struct Share {
+    pub context: Context,
+    pub minions: Vec<MinionId>,
+}
+
+/// The evidence that only the event buses have.
 struct BusEvidence {
-    auth: AuthAttempts,
+    /// For each share.
+    auth: Vec<AuthAttempts>,
     machines: Gathered<MachineCensus>,
 }
 
-/// It sends only what read-only mode allows. `just_silent`, sorted, have only just missed a ping, and get no second one.
+/// What the gathering of all shares has in common.
+struct Gathering<'a> {
+    shares: &'a [Share],
+    fleet: &'a [Minion],
+    /// Sorted. They have only just missed a ping, and get no second one.
+    just_silent: &'a [MinionId],
+    catch_up: CatchUp,
+}
+
+/// The evidence of each share. It sends only what read-only mode allows.
 pub async fn evidence(
     context: &Context,
+    shares: &[Share],
     fleet: &[Minion],
-    minions: &[MinionId],
     just_silent: &[MinionId],
-) -> Gathered<Evidence> {
-    let (auth, mutes) = context.read(|engine| (recent_authentications(engine), mutes(engine))).await?;
-    let bus = context.gate.subscribe().await.map_err(Gap::from);
-    let heard = watch::Sender::new(BusEvidence { auth, machines: Ok(MachineCensus::of(minions)) });
-    let listening = async {
+) -> Gathered<Vec<Evidence>> {
+    let (recent, mutes) = context.read(|engine| (recent_authentications(engine), mutes(engine))).await?;
+    // The console's events do not say which master they came from.
+    let auth = if shares.len() == 1 { vec![recent] } else { vec![AuthAttempts::default(); shares.len()] };
+    let minions: Vec<MinionId> = shares.iter().flat_map(|share| share.minions.clone()).collect();
+    let heard = watch::Sender::new(BusEvidence { auth, machines: Ok(MachineCensus::of(&minions)) });
+    let buses = join_all(shares.iter().map(|share| share.context.gate.subscribe())).await;
+    let listen_to = async |(share, bus): (usize, Result<Bus, Error>)| {
         let lost = match bus {
-            Ok(bus) => listen(bus, &heard).await,
-            Err(why) => why,
+            Ok(bus) => listen(bus, share, &heard).await,
+            Err(error) => Gap::from(error),
         };
         heard.send_modify(|heard| heard.machines = Err(lost));
+    };
+    let listening = async {
+        join_all(buses.into_iter().enumerate().map(listen_to)).await;
         std::future::pending().await
     };
+    let gathering = Gathering { shares, fleet, just_silent, catch_up: CatchUp::new() };
     let gathering = async {
-        let evidence = gather(context, fleet, minions, just_silent).await;
-        wait_for_late_answers(&evidence, heard.subscribe()).await;
-        evidence
+        let all = join_all(shares.iter().map(|share| gather(&gathering, share))).await;
+        join_all(all.iter().map(|evidence| wait_for_late_answers(evidence, heard.subscribe()))).await;
+        all
     };
-    let evidence = tokio::select! {
-        evidence = gathering => evidence,
+    let mut all = tokio::select! {
+        all = gathering => all,
         never = listening => never,
     };
     let heard = heard.borrow();
-    Ok(Evidence { auth: heard.auth.clone(), machines: heard.machines.clone(), mutes, ..evidence })
+    for (evidence, auth) in all.iter_mut().zip(&heard.auth) {
+        evidence.auth = auth.clone();
+        evidence.machines = heard.machines.clone();
+        evidence.mutes = mutes.clone();
+    }
+    Ok(all)
 }
 
 /// By what each minion said, or else by its cached grains. The masters of a minion behind a syndic are syndics.
-pub fn other_masters(context: &Context, fleet: &[Minion], minions: &[MinionId], evidence: &Evidence) -> OtherMasters {
-    let mut found = OtherMasters::new(context);
-    for id in minions {
-        let known = fleet.binary_search_by(|minion| minion.id.cmp(id)).ok().map(|at| &fleet[at]);
-        if known.is_some_and(|minion| !minion.accepted) {
-            continue;
-        }
-        if let Ok(answer) = evidence.answer(Probe::Masters, id) {
-            found.add(id, MasterList::of_answer(answer));
-        } else if let Some(grains) = known.and_then(|minion| minion.grains.as_ref()) {
-            found.add(id, MasterList::of_grains(grains));
+pub fn master_lists(fleet: &[Minion], shares: &[Share], evidence: &[Evidence]) -> BTreeMap<MinionId, MasterList> {
+    let mut lists = BTreeMap::new();
+    for (share, evidence) in shares.iter().zip(evidence) {
+        for id in &share.minions {
+            let known = fleet.binary_search_by(|minion| minion.id.cmp(id)).ok().map(|at| &fleet[at]);
+            if known.is_some_and(|minion| !minion.accepted) {
+                continue;
+            }
+            if let Ok(answer) = evidence.answer(Probe::Masters, id) {
+                lists.insert(id.clone(), MasterList::of_answer(answer));
+            } else if let Some(grains) = known.and_then(|minion| minion.grains.as_ref()) {
+                lists.insert(id.clone(), MasterList::of_grains(grains));
+            }
         }
     }
-    found
+    lists
 }
 
 /// Those that the console saw before doctor began.
@@ -102,7 +132,7 @@ fn mutes(engine: &Engine) -> BTreeMap<MinionId, Mute> {
 }
 
 /// Returns only when the bus is lost.
-async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> Gap {
+async fn listen(mut bus: Bus, share: usize, heard: &watch::Sender<BusEvidence>) -> Gap {
     loop {
         let items = match bus.next().await {
             Ok(items) => items,
@@ -111,7 +141,7 @@ async fn listen(mut bus: Bus, heard: &watch::Sender<BusEvidence>) -> Gap {
         heard.send_modify(|heard| {
             for item in items {
                 if let BusItem::Event(event) = item {
-                    heard.auth.count(&event, 1);
+                    heard.auth[share].count(&event, 1);
                     if let Ok(census) = &mut heard.machines {
                         census.hear(&event);
                     }
@@ -130,14 +160,14 @@ async fn wait_for_late_answers(evidence: &Evidence, mut heard: watch::Receiver<B
     let _ = tokio::time::timeout(LATE_ANSWERS, heard.wait_for(is_complete)).await;
 }
 
-async fn gather(context: &Context, fleet: &[Minion], minions: &[MinionId], just_silent: &[MinionId]) -> Evidence {
+async fn gather(all: &Gathering<'_>, Share { context, minions }: &Share) -> Evidence {
     let (evidence, master_version, keys, reactors, log_errors, past, stalled_remotes) = tokio::join!(
-        probe_minions(context, fleet, minions, just_silent),
+        probe_minions(all, context, minions),
         versions::of_master(context),
         waiting_keys(context),
         reactors::resolved(context),
         reactors::logged(context),
-        past_jobs::read(context, minions),
+        past_jobs::read(context, minions, &all.catch_up),
         git_fetches::gather(context),
     );
     let log_errors = log_errors.unwrap_or_default();
@@ -152,12 +182,8 @@ async fn waiting_keys(context: &Context) -> Gathered<KeyEvidence> {
     Ok(KeyEvidence { pending: keys[&KeyState::Pending].clone(), denied: keys[&KeyState::Denied].clone() })
 }
 
-async fn probe_minions(
-    context: &Context,
-    fleet: &[Minion],
-    minions: &[MinionId],
-    just_silent: &[MinionId],
-) -> Evidence {
+async fn probe_minions(all: &Gathering<'_>, context: &Context, minions: &[MinionId]) -> Evidence {
+    let Gathering { fleet, just_silent, .. } = all;
     let config = &context.setup.config;
     let mut evidence = Evidence::new(Timestamp::now(), config.doctor);
     let (silent, to_ping): (Vec<_>, Vec<_>) =
@@ -188,7 +214,7 @@ async fn probe_minions(
     evidence.cached_pillar_errors.extend(cached.into_iter().filter_map(|(id, errors)| Some((id, errors?))));
     let has_functions = |id: &&MinionId| evidence.answer(Probe::MineFunctions, id).is_ok_and(|it| it.is_truthy());
     let miners: Vec<MinionId> = evidence.awake.iter().filter(has_functions).cloned().collect();
-    evidence.mine = mine_names(context, &miners).await;
+    evidence.mine = mine_names(all.shares, &miners).await;
     evidence
 }
 
@@ -214,12 +240,18 @@ async fn send_probes(context: &Context, group: &[MinionId], probes: &[Probe], ev
     }
 }
 
-async fn mine_names(context: &Context, minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
-    let mut names = BTreeMap::new();
-    for minions in minions.chunks(MINES_PER_READ) {
-        let mines = mines(context, minions).await?;
-        for (id, mine) in mines.value().entries() {
-            names.insert(MinionId::new(id.text()), mine.entries().map(|(name, _)| name.text().into_owned()).collect());
+/// A failover minion's mine is on the master that it is connected to, so every master that holds its key is asked.
+async fn mine_names(shares: &[Share], minions: &[MinionId]) -> Gathered<BTreeMap<MinionId, BTreeSet<String>>> {
+    let mut names: BTreeMap<MinionId, BTreeSet<String>> = BTreeMap::new();
+    for Share { context, .. } in shares {
+        let membership = context.gate.membership();
+        let member = context.gate.in_view().first().unwrap_or_default();
+        let ids: Vec<MinionId> = minions.iter().filter_map(|name| membership.id_on(member, name)).collect();
+        for ids in ids.chunks(MINES_PER_READ) {
+            for (id, mine) in mines(context, ids).await?.value().entries() {
+                let held = mine.entries().map(|(name, _)| name.text().into_owned());
+                names.entry(membership.name_of(member, &id.text())).or_default().extend(held);
+            }
         }
     }
     Ok(names)

@@ -12,6 +12,7 @@ mod gather;
 mod git_fetches;
 mod last;
 mod machines;
+mod members;
 mod module_uses;
 mod past_jobs;
 mod report;
@@ -28,7 +29,9 @@ pub use machines::MachineCensus;
 pub use report::DoctorReport;
 pub use rules::diagnose;
 
+use self::gather::Share;
 use super::minions::Minions;
+use super::other_masters::OtherMasters;
 use super::question::{Outcome, Question};
 use crate::document::Document;
 use crate::salt::MinionId;
@@ -46,9 +49,26 @@ impl Question for Doctor {
     async fn ask(self, context: &Context) -> Result<DoctorReport, Gap> {
         let fleet = context.fleet().await?;
         let (minions, just_silent) = self.minions_and_silent(context).await?;
-        let evidence = gather::evidence(context, &fleet, &minions, &just_silent).await?;
-        let mut report = DoctorReport::of(&diagnose(&evidence));
-        let other_masters = gather::other_masters(context, &fleet, &minions, &evidence);
+        let (shares, members) = if context.gate.membership().has_members() {
+            let (shares, members) = members::gather(context, &minions).await;
+            (shares, Some(members))
+        } else {
+            (vec![Share { context: context.clone(), minions: minions.clone() }], None)
+        };
+        let evidence = gather::evidence(context, &shares, &fleet, &just_silent).await?;
+        let lists = gather::master_lists(&fleet, &shares, &evidence);
+        let diagnosis = match &members {
+            Some(members) => {
+                let names = shares.iter().map(|share| share.context.gate.name());
+                rules::diagnose_members(names.zip(&evidence), members, &minions, &lists)
+            }
+            None => diagnose(&evidence[0]),
+        };
+        let mut report = DoctorReport::of(&diagnosis);
+        let mut other_masters = OtherMasters::new(context);
+        for (minion, masters) in lists {
+            other_masters.add(&minion, masters);
+        }
         report.notes.extend(other_masters.notes());
         LastCheckup::keep(context, &report, minions.len(), other_masters.count()).await;
         Ok(report)

@@ -1,16 +1,23 @@
 //! Asks the history how each minion last did.
 
+use tokio::sync::OnceCell;
+
 use super::earlier_runs::EarlierRuns;
-use crate::history::collector::ReadLimit;
+use crate::history::collector::{Collected, ReadLimit};
 use crate::salt::MinionId;
 use crate::session::{Context, Gap, Gathered};
 
 /// Over salt-api each read is a runner on the master.
 const MOST_READS_API: usize = 16;
 
-pub async fn read(context: &Context, minions: &[MinionId]) -> Gathered<EarlierRuns> {
+/// The members of a fleet have one history, which is brought up to date once for all of them.
+pub type CatchUp = OnceCell<Gathered<Collected>>;
+
+pub async fn read(context: &Context, minions: &[MinionId], once: &CatchUp) -> Gathered<EarlierRuns> {
     let history = context.history();
-    let collected = history.catch_up(&ReadLimit::Runners(MOST_READS_API), |_, _| {}).await.map_err(Gap::request)?;
+    let catch_up =
+        async || history.catch_up(&ReadLimit::Runners(MOST_READS_API), |_, _| {}).await.map_err(Gap::request);
+    let collected = once.get_or_init(catch_up).await.clone()?;
     let mut past = EarlierRuns::default();
     past.fleet_size = context.fleet().await?.len();
     if collected.state_runs_left > 0 {

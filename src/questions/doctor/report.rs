@@ -1,6 +1,7 @@
 //! Doctor's report in words. Scripts depend on the names of the fields.
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::check::{DoctorCheck, Severity};
@@ -31,6 +32,8 @@ pub struct DoctorReport {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub passed: Vec<&'static str>,
+    #[serde(skip)]
+    checks: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -129,7 +132,11 @@ fn next_link(finding: &DoctorFinding) -> Option<Link> {
         | Kind::NextBranchMerged
         | Kind::RemoteLocked
         | Kind::RemoteUnfetchable
-        | Kind::RemoteOverdue => {
+        | Kind::RemoteOverdue
+        | Kind::MemberAway
+        | Kind::TreesDiffer { .. }
+        | Kind::KeysDiffer
+        | Kind::KeyLacking => {
             return None;
         }
     };
@@ -169,8 +176,10 @@ impl DoctorReport {
         Self {
             findings: diagnosis.findings.iter().map(WordedFinding::of).collect(),
             unchecked: diagnosis.unchecked.iter().map(gap).collect(),
-            notes: diagnosis.notes.iter().map(wording::note).collect(),
+            // Members that share a tree have the same notes of it.
+            notes: diagnosis.notes.iter().map(wording::note).collect::<IndexSet<_>>().into_iter().collect(),
             passed: diagnosis.passed(),
+            checks: diagnosis.checks().count(),
         }
     }
 
@@ -180,7 +189,7 @@ impl DoctorReport {
             0 => "No findings".to_owned(),
             count => counted(count, "finding"),
         };
-        let passed = format!("{found}; {} of {} checks passed", self.passed.len(), DoctorCheck::NAMES.len());
+        let passed = format!("{found}; {} of {} checks passed", self.passed.len(), self.checks);
         if self.unchecked.is_empty() { passed } else { format!("{passed}; could not check {}", self.unchecked.len()) }
     }
 

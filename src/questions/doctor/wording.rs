@@ -49,6 +49,14 @@ pub fn summary(kind: &FindingKind) -> String {
         Kind::ScheduleUnreported => {
             "Scheduled state runs have return_job off, so the master never learns of their failures".into()
         }
+        Kind::MemberAway => {
+            "A master does not answer, so neither it nor the minions that only it has were checked".into()
+        }
+        Kind::TreesDiffer { saltenv } => {
+            format!("The masters serve different commits or files as {saltenv}, so a run depends on which one sends it")
+        }
+        Kind::KeysDiffer => "The masters accept different keys for one id, so it counts as several machines".into(),
+        Kind::KeyLacking => "Only some of a minion's masters accept its key, so the others cannot stand in".into(),
         Kind::KeysPending => "Keys wait to be accepted, so these minions get no jobs".into(),
         Kind::RepeatedAuthentication => "Minions authenticate again and again".into(),
         Kind::KeyDenied => "A machine claims an id that the master knows under another key".into(),
@@ -119,6 +127,12 @@ pub fn next_step(kind: &FindingKind) -> String {
         Kind::RepeatedAuthentication => {
             "read the minion's log; look for a restart loop, a second salt-minion, or a rejected key"
         }
+        Kind::MemberAway => "check salt-master there, and salt-api if it is reached through that",
+        Kind::TreesDiffer { .. } => "unless they are meant to differ, update the one that is behind, and its pillar",
+        Kind::KeysDiffer => {
+            "if it is one machine that was rebuilt, delete its old key; otherwise target it as ID@MEMBER"
+        }
+        Kind::KeyLacking => "if it is meant to have them all, accept the same key on the others",
         Kind::KeyDenied => "find out whether it was rebuilt or cloned; in :keys, delete the key that is wrong",
         Kind::SharedId => {
             "give each clone its own id and a new key; if only the pid differs, stop the second salt-minion"
@@ -184,6 +198,13 @@ pub fn observation(kind: &FindingKind, seen: &Observation) -> String {
             let returner = if job.has_returner { ", which reports only to its returner" } else { "" };
             format!("the schedule {}{returner}", excerpt(&job.name))
         }
+        Observation::OnMember { member, seen } => format!("on {member}, {}", observation(kind, seen)),
+        Observation::Away(why) => why.to_string(),
+        Observation::Serves { commit: Some(commit), fingerprint } => {
+            format!("commit {commit:.12}, and files with the digest {fingerprint:.8}")
+        }
+        Observation::Serves { commit: None, fingerprint } => format!("files with the digest {fingerprint:.8}"),
+        Observation::AcceptedBy(members) => format!("accepted by {}", members.join(", ")),
         Observation::KeyPending { attempts } => key_attempts("pending", *attempts),
         Observation::KeyDenied { attempts } => key_attempts("denied", *attempts),
         Observation::Authentications { count, accepted } => {

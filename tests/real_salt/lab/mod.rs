@@ -116,6 +116,11 @@ impl Lab {
         self.config_dir().join("root/var/cache/salt/master/jobs")
     }
 
+    pub fn job_folder(&self, jid: &str) -> PathBuf {
+        let hash = format!("{:x}", Sha256::digest(jid));
+        self.job_cache().join(&hash[..2]).join(&hash[2..])
+    }
+
     pub fn minion_config_dir(&self, minion: &str) -> PathBuf {
         self.dir.join(minion)
     }
@@ -291,8 +296,7 @@ impl Lab {
 
     /// The master fires a return before it caches it. This looks in [`Lab::job_cache`].
     pub fn wait_until_cached(&self, jid: &str, minion: &str) {
-        let hash = format!("{:x}", Sha256::digest(jid));
-        let file = self.job_cache().join(&hash[..2]).join(&hash[2..]).join(minion).join("return.p");
+        let file = self.job_folder(jid).join(minion).join("return.p");
         self.wait_until("the return is cached", || file.exists());
     }
 

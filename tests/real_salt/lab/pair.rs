@@ -8,6 +8,7 @@
 //! | `web01` | Each master has a machine of this id, with a key of its own |
 
 use std::fs;
+use std::path::PathBuf;
 
 use super::builder::PKI;
 use super::{Api, Lab, Turn};
@@ -44,5 +45,19 @@ impl Pair {
         }
         west.wait_for_ping(&["both1", "both2"]);
         Self { east, west }
+    }
+
+    /// Writes the same SLS on both masters.
+    pub fn write_state(&self, name: &str, text: &str) {
+        self.east.write_state(name, text);
+        self.west.write_state(name, text);
+    }
+
+    /// The `workdir` grain of a machine, by its name in a fleet of the members `east` and `west`.
+    pub fn workdir(&self, name: &str) -> PathBuf {
+        match name {
+            "west1" | "web01@west" => self.west.workdir(name.trim_end_matches("@west")),
+            _ => self.east.workdir(name.trim_end_matches("@east")),
+        }
     }
 }

@@ -13,9 +13,6 @@ fn notes_of_masters(answer: &Value) -> Vec<&str> {
 }
 
 pub fn says_that_minions_have_another(pair: &Pair) {
-    let of_west_alone = Operator::on(pair.west.config_dir()).run(&["doctor", "we*", "--json"]).json();
-    assert_eq!(notes_of_masters(&of_west_alone), [""; 0]);
-
     let operator = Operator::on(pair.east.config_dir());
     operator.run(&["apply", "*", "ok", "--yes"]).exits(0);
     // Two names of one master are no second master.

@@ -27,9 +27,7 @@ stages! {
     #[ignore = "needs postgresql"]
     undo_finds_the_call_in_the_returns: undo_finds_the_call(site);
     #[ignore = "needs postgresql"]
-    the_newest_jobs_are_listed_of_more_than_one_event_holds: a_large_cache_is_listed(site);
-    #[ignore = "needs postgresql"]
-    a_job_that_is_too_large_for_an_event_is_unread: a_large_job_is_unread(site);
+    a_listing_over_max_event_size_arrives_whole: a_large_cache_is_listed(site);
     #[ignore = "needs postgresql"]
     with_the_server_down_the_status_is_not_current: without_the_server(site);
 }
@@ -133,6 +131,7 @@ fn undo_finds_the_call(site: &Site) {
     assert_eq!(std::fs::read_to_string(site.lab.workdir("web01").join("conf")).unwrap(), "before\n");
 }
 
+/// The bus trims only large values, and a listing has none.
 fn a_large_cache_is_listed(site: &Site) {
     site.server.execute(
         r#"INSERT INTO jids
@@ -143,24 +142,8 @@ fn a_large_cache_is_listed(site: &Site) {
     site.lab.write_state("doomed.sls", "doomed: test.fail_without_changes");
     site.await_returns(&site.send(&["*", "state.apply", "doomed"]), 2);
     assert_eq!(statuses(&site.status(1)), "web01=failed web02=failed");
-    let narrowed =
-        "SELECT count(*) > 0 FROM salt_returns WHERE fun = 'runner.jobs.list_jobs' AND return::text ~ 'start_time'";
-    assert_eq!(site.server.execute(narrowed), "t", "the whole listing fitted into an event");
     let mut console = Terminal::sized(&site.operator, &[], 160, 35);
     console.sees("bus:live").press(":jobs\r").sees("state.apply").sees_no("highstate");
-}
-
-fn a_large_job_is_unread(site: &Site) {
-    site.server.execute("DELETE FROM jids WHERE load ->> 'user' = 'monitoring'");
-    let jid = site.send(&["*", "state.apply", "ok"]);
-    site.await_returns(&jid, 2);
-    site.server.execute(&format!(
-        "INSERT INTO salt_returns SELECT fun, jid, return, id || n, success, full_ret
-         FROM salt_returns, generate_series(1, 600) AS n WHERE jid = '{jid}'"
-    ));
-    let status = site.status(1);
-    assert_eq!(status["current"], false);
-    assert!(status["notes"].to_string().contains("raise max_event_size"), "{}", status["notes"]);
 }
 
 fn without_the_server(site: &mut Site) {

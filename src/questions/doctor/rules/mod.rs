@@ -2,6 +2,7 @@
 
 mod branches;
 mod keys;
+mod members;
 mod mine;
 mod minions;
 mod past;
@@ -10,9 +11,14 @@ mod switches;
 mod unseen;
 mod upgrade;
 
+use std::collections::BTreeMap;
+
 use super::diagnosis::Diagnosis;
 use super::diagnosis::DiagnosisBuilder;
 use super::evidence::Evidence;
+use super::members::MemberEvidence;
+use crate::salt::MinionId;
+use crate::salt::masters::MasterList;
 
 pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let rules = [
@@ -40,4 +46,21 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         rule(evidence, &mut found);
     }
     found.finish()
+}
+
+/// `each` is the name and the evidence of each member that answers.
+pub(super) fn diagnose_members<'a>(
+    each: impl Iterator<Item = (&'a str, &'a Evidence)>,
+    members: &MemberEvidence,
+    minions: &[MinionId],
+    lists: &BTreeMap<MinionId, MasterList>,
+) -> Diagnosis {
+    let mut found = DiagnosisBuilder::default();
+    for (member, evidence) in each {
+        found.add_member(member, diagnose(evidence));
+    }
+    members::away(members, &mut found);
+    members::trees(members, &mut found);
+    members::keys(members, minions, lists, &mut found);
+    Diagnosis { has_members: true, ..found.finish() }
 }
