@@ -12,11 +12,17 @@ use super::source::Sources;
 use crate::salt::secrets::EventMasker;
 use crate::salt::target::Glob;
 use crate::salt::text::push_json;
-use crate::salt::{Data, Event, JobEvent};
-use crate::session::{BusItem, EventFeed};
+use crate::salt::{Call, Data, Event, Jid, JobEvent};
+use crate::session::{BusItem, EventFeed, Heard};
 
 /// The master's buffer for a subscriber that does not read has no limit, so past this backlog we leave instead.
 const MOST_BACKLOG: usize = 512 << 20;
+
+struct Batch {
+    earlier_jobs: Vec<(Jid, Option<Call>)>,
+    /// Each with whether it is to be printed.
+    events: Vec<(Event, bool)>,
+}
 
 pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>) -> Result<u8> {
     let setup = sources.setup.clone();
@@ -25,14 +31,20 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
     let glob = glob.map(Glob::new);
     let mut left = count.map_or(usize::MAX, |count| count as usize);
     let backlog = Arc::new(AtomicUsize::new(0));
-    let (batches, queued) = mpsc::channel::<Vec<(Event, bool)>>();
+    let (batches, queued) = mpsc::channel::<Batch>();
     let written = backlog.clone();
     let mut writer = tokio::task::spawn_blocking(move || {
         print_out(|out| {
             let mut line = Vec::new();
             let mut masker = EventMasker::new(setup.masker.clone());
             for batch in &queued {
-                for (event, is_wanted) in &batch {
+                for (jid, call) in batch.earlier_jobs {
+                    match call {
+                        Some(call) => masker.remember(&jid, &[call]),
+                        None => masker.remember_unknown(&jid),
+                    }
+                }
+                for (event, is_wanted) in &batch.events {
                     if *is_wanted {
                         write_line(&mut line, &masker.mask(event))?;
                         out.write_all(&line)?;
@@ -47,13 +59,13 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
         })
     });
     while left > 0 {
-        let items = tokio::select! {
-            items = feed.next() => items,
+        let heard = tokio::select! {
+            heard = feed.next() => heard,
             ended = &mut writer => return ended?.map(|()| SUCCESS),
         };
-        let items = items.unwrap_or_else(|error| {
+        let Heard { items, earlier_jobs } = heard.unwrap_or_else(|error| {
             say(format!("saltdeck: events are being missed until the bus is back: {error}"));
-            Vec::new()
+            Heard::default()
         });
         let events = items.into_iter().filter_map(|item| match item {
             BusItem::Event(event) => {
@@ -68,11 +80,11 @@ pub async fn print(sources: &mut Sources, glob: Option<&str>, count: Option<u64>
                 None
             }
         });
-        let batch: Vec<(Event, bool)> = events.collect();
-        if backlog.fetch_add(batch.iter().map(|(event, _)| event.size()).sum(), Ordering::Relaxed) > MOST_BACKLOG {
+        let events: Vec<(Event, bool)> = events.collect();
+        if backlog.fetch_add(events.iter().map(|(event, _)| event.size()).sum(), Ordering::Relaxed) > MOST_BACKLOG {
             bail!("standard output is not being read, and {} MiB of events are waiting; stopping", MOST_BACKLOG >> 20);
         }
-        let _ = batches.send(batch);
+        let _ = batches.send(Batch { earlier_jobs, events });
     }
     drop((batches, feed));
     writer.await?.map(|()| SUCCESS)

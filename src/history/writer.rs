@@ -275,11 +275,13 @@ impl JobWriter<'_> {
     }
 }
 
+/// Time zones differ by multiples of this.
+pub(super) const QUARTER_HOUR_MS: i64 = 900_000;
+
 /// How long before its return a run's first state began. The states' own durations leave out the time between them,
 /// and that which the return took. A minion's clock is in its own time zone, so only the minutes within a quarter of an
 /// hour are compared, and an answer that a wrong clock explains better is not taken.
 fn until_arrival(start_ms: u32, duration_ms: u32, arrived: Micros) -> u32 {
-    const QUARTER_HOUR_MS: i64 = 900_000;
     const LONGEST_DELAY_MS: i64 = 60_000;
     let delay = (arrived / 1000 - i64::from(start_ms) - i64::from(duration_ms)).rem_euclid(QUARTER_HOUR_MS);
     duration_ms + if delay <= LONGEST_DELAY_MS { delay as u32 } else { 0 }

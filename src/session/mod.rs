@@ -31,7 +31,7 @@ pub use disk::replay::Replay;
 pub use gap::{Gap, Gathered, good_value};
 pub use job_list::History;
 pub use label::Label;
-pub use link::event_feed::EventFeed;
+pub use link::event_feed::{EventFeed, Heard};
 pub use news::News;
 pub use pings::{PingResult, Pings};
 pub use resume::Unfinished;

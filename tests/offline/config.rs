@@ -35,7 +35,7 @@ fn no_file_an_empty_file_and_the_sample_are_the_defaults() {
 #[test]
 fn the_samples_examples_are_valid_and_the_manual_shows_it() {
     let config = load(SAMPLE.replace("#   ", "  ").replace("# default_profile", "default_profile"));
-    assert_eq!((config.profiles.len(), config.keys.len(), config.targets.len(), config.runs.len()), (2, 1, 1, 1));
+    assert_eq!((config.profiles.len(), config.keys.len(), config.targets.len(), config.runs.len()), (3, 1, 1, 1));
     assert!(include_str!("../../docs/config.md").contains(SAMPLE));
 }
 
@@ -46,6 +46,13 @@ fn version_1_opens() {
     assert_eq!((config.notify, config.limits.event_bytes, config.limits.depth), (Notify::Bell, 64 << 20, 128));
     assert_eq!((config.rollout.max_failures.as_str(), config.rollout.wait), ("3", Duration::from_secs(30)));
     assert_eq!(config.runs["nginx"].states, "nginx saltenv=qa");
+}
+
+#[test]
+fn version_1_with_members_opens() {
+    let config = load(include_str!("../stored/config-v1-members.yaml"));
+    assert_eq!(config.profiles["all"].members, ["east", "west"]);
+    assert!(config.profiles["west"].production);
 }
 
 #[test]
@@ -107,6 +114,14 @@ fn a_mistake_gets_its_file_line_and_remedy() {
             "profiles: {prod: {}}\ndefault_profile: prd",
             "line 2: `default_profile` names `prd`, which is not a profile; did you mean `prod`?",
         ),
+        (
+            "profiles:\n  east: {}\n  all: {members: [eats]}",
+            "line 3: `profiles.all.members` names `eats`, which is not a profile; did you mean `east`?",
+        ),
+        ("profiles:\n  all: {members: [all]}", "line 2: `profiles.all.members` names `all`, which has members"),
+        ("profiles:\n  a: {}\n  all: {members: [a, a]}", "line 3: `profiles.all.members` names `a` twice"),
+        ("profiles:\n  a@b: {}\n  all: {members: [a@b]}", "line 3: `profiles.all.members` names `a@b`, which cannot"),
+        ("profiles:\n  a: {}\n  all: {members: [a], api: x}", "line 3: `profiles.all` has `members` and settings"),
         ("limits:\n  event_bytes: 256", "line 2: `limits.event_bytes` must be a size"),
         ("limits:\n  at_once: 0", "line 2: `limits.at_once` must be a whole number, 1 or more"),
         ("rollout:\n  waves: rest, 1", "line 2: `rollout.waves` is not valid"),

@@ -68,6 +68,15 @@ fn the_demo_opens_its_regions_as_one_fleet_with_a_fault_of_one() {
 }
 
 #[test]
+fn fleets_filter_keeps_the_minions_of_a_member() {
+    let regions = Regions::quiet();
+    let mut terminal = Terminal::sized(&regions.operator, &[], 80, 24);
+    terminal.sees("39 minions").press("1").press("/worker* member:west").sees("worker001@west");
+    wait_until("east's worker has left the list", || !terminal.text().contains("worker001@east"));
+    terminal.press("x").sees("member: takes east, west");
+}
+
+#[test]
 fn the_strictest_members_read_only_holds_for_all() {
     let regions = Regions::start(&Options::quiet(EACH), "read_only: true");
     let refused = regions.operator.run(&["apply", "web001", "motd", "--yes"]).exits(2);

@@ -134,6 +134,34 @@ stages! {
     no_event_or_stored_file_holds_one: no_event_or_stored_file_holds_one(&lab, &operator, listeners);
 }
 
+#[test]
+fn the_progress_of_a_job_that_began_before_events_did_holds_none() {
+    let lab = Lab::shared();
+    let [begun, go] = ["late.begun", "late.go"].map(|name| lab.dir().join(name));
+    let wait = format!("touch {}; until test -e {}; do sleep 0.1; done", begun.display(), go.display());
+    let echo = "late-echo: {cmd.run: [name: 'echo said {{ pillar.word }}']}";
+    lab.write_state("late.sls", &format!("late-wait: {{cmd.run: [name: '{wait}']}}\n{echo}"));
+    lab.salt_run(&["fileserver.clear_file_list_cache"]);
+    for (is_cached, shown) in [(true, "said ********"), (false, r#""stdout":"********""#)] {
+        let printed = lab.salt(&["web01", "state.apply", "late", &inline_pillar(), "state_events=True", "--async"]);
+        let jid = printed.split_whitespace().last().unwrap();
+        lab.wait_until("the job has begun", || begun.exists());
+        if !is_cached {
+            fs::remove_dir_all(lab.job_folder(jid)).unwrap();
+        }
+        let operator = Operator::on(lab.config_dir());
+        let (mut events, path) = listen(&operator, "salt/job/*/prog/*");
+        fs::write(&go, "").unwrap();
+        lab.wait_until("both states are printed", || fs::read_to_string(&path).unwrap().matches('\n').count() == 2);
+        events.kill().and_then(|()| events.wait()).unwrap();
+        let printed = fs::read_to_string(&path).unwrap();
+        assert_clean("the events", &printed);
+        assert!(printed.contains(shown) && printed.contains(r#""id":"web01""#), "{printed}");
+        lab.wait_until("the job has ended", || !lab.salt(&["web01", "saltutil.running"]).contains(jid));
+        fs::remove_file(&begun).and_then(|()| fs::remove_file(&go)).unwrap();
+    }
+}
+
 /// A running `saltdeck events`, and the file that it prints to.
 fn listen(operator: &Operator, glob: &str) -> (Child, PathBuf) {
     let path = operator.home().join(format!("events{}", glob.len()));

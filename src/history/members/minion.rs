@@ -7,15 +7,16 @@ use rusqlite::{Result, params};
 
 use super::copying::RowCopier;
 use crate::history::latest::LatestResults;
-use crate::history::model::{RowId, StoredRun};
+use crate::history::model::{RowId, StoredRequest, StoredRun};
 use crate::history::runs::{self, RunBatch, RunDetails};
 use crate::history::sql::{JsonColumn, Micros, SECOND, Statements, json_in};
 use crate::history::tables::Tables;
 use crate::history::timings::Timings;
+use crate::history::writer::QUARTER_HOUR_MS;
 
 /// Each master dates a scheduled return by its own clock. The minion's clock says more exactly when the run began.
 const SAME_ARRIVAL: Micros = 2 * SECOND;
-const SAME_START: Micros = 5000;
+const SAME_START_MS: i64 = 5;
 const MOST_SKEW: Micros = 60 * SECOND;
 
 pub struct MinionCopy<'a, 'b> {
@@ -77,7 +78,7 @@ impl MinionCopy<'_, '_> {
                 Ok((runs::read_run(row)?, text("pid")?, text("hash")?, row.get("start_ms")?))
             })?;
             let copy = self.copier.run(&run)?;
-            if !self.is_echo(&copy)? {
+            if !self.is_echo(&copy, start_ms)? {
                 let commit = commit.map(|hash| to.add_commit(&hash)).transpose()?;
                 self.batch.add(self.row, &copy, &RunDetails { pid: pid.as_deref(), commit, start_ms })?;
             }
@@ -85,28 +86,31 @@ impl MinionCopy<'_, '_> {
         Ok(())
     }
 
-    /// Whether another member has given this scheduled run already.
-    fn is_echo(&self, run: &StoredRun) -> Result<bool> {
+    /// Whether another member has given this scheduled run already. Salt's runners do not say that a job was scheduled,
+    /// so a member that is read through them has it as a published job.
+    fn is_echo(&self, run: &StoredRun, start_ms: Option<u32>) -> Result<bool> {
         let to = self.batch.tables;
         let request = to.request(run.request)?;
-        if !request.is_scheduled {
-            return Ok(false);
-        }
         // Masking makes a change a row of each member's own.
         let outline = |run: &StoredRun| {
             Ok::<_, rusqlite::Error>(Vec::from_iter(to.result(run.result)?.iter().map(|(_, it)| (it.state, it.kind))))
         };
-        let near = "SELECT * FROM runs WHERE minion = ? AND time BETWEEN ? AND ? AND request = ?";
-        for other in
-            to.sql.rows(near, [self.row, run.time - MOST_SKEW, run.time + MOST_SKEW, run.request], runs::read_run)?
-        {
-            let is_same_time = (other.time - run.time).abs() <= SAME_ARRIVAL
-                || (request.start_of(&other) - request.start_of(run)).abs() <= SAME_START;
-            if is_same_time
-                && other.roster == run.roster
-                && outline(&other)? == outline(run)?
-                && !runs::is_stored(self.from, self.own, other.time)?
-            {
+        let near = "SELECT * FROM runs WHERE minion = ? AND time BETWEEN ? AND ?";
+        let read = |row: &rusqlite::Row| Ok((runs::read_run(row)?, row.get("start_ms")?));
+        for (other, its_start_ms) in to.sql.rows(near, [self.row, run.time - MOST_SKEW, run.time + MOST_SKEW], read)? {
+            let its_request = to.request(other.request)?;
+            if !is_same_call(&request, &its_request) || other.roster != run.roster || other.preview != run.preview {
+                continue;
+            }
+            let has_no_start = request.bears_on_status() && run.roster.is_none();
+            let may_be_scheduled = request.is_scheduled || its_request.is_scheduled || has_no_start;
+            let starts =
+                start_on_minion(&request, run, start_ms).zip(start_on_minion(&its_request, &other, its_start_ms));
+            let is_same_time = may_be_scheduled && (other.time - run.time).abs() <= SAME_ARRIVAL
+                || starts.is_some_and(|(one, other)| {
+                    (one - other + SAME_START_MS).rem_euclid(QUARTER_HOUR_MS) <= 2 * SAME_START_MS
+                });
+            if is_same_time && outline(&other)? == outline(run)? && !runs::is_stored(self.from, self.own, other.time)? {
                 return Ok(true);
             }
         }
@@ -156,4 +160,17 @@ impl MinionCopy<'_, '_> {
         }
         Ok(())
     }
+}
+
+fn is_same_call(one: &StoredRequest, other: &StoredRequest) -> bool {
+    one.function == other.function
+        && one.arguments == other.arguments
+        && one.digests == other.digests
+        && one.part == other.part
+        && one.purpose == other.purpose
+}
+
+/// In milliseconds by the minion's clock, and right only within a quarter of an hour.
+fn start_on_minion(request: &StoredRequest, run: &StoredRun, start_ms: Option<u32>) -> Option<i64> {
+    start_ms.map(i64::from).or(request.is_scheduled.then(|| request.start_of(run) / 1000))
 }

@@ -35,12 +35,17 @@ impl Members {
             }
         }
         all.sort_by(|(_, a), (_, b)| b.jid.cmp(&a.jid));
-        let mut scheduled: HashMap<(String, String), (usize, Timestamp)> = HashMap::default();
+        // For each target and function, the last job: its member, its time and whether it is known to be scheduled.
+        let mut last: HashMap<(String, String), (usize, Timestamp, bool)> = HashMap::default();
         let mut jobs = Vec::new();
         for (position, job) in all {
-            if job.starter == Starter::Schedule
-                && let Some(time) = job.jid.as_ref().and_then(Jid::time)
-                && let Some((other, later)) = scheduled.insert((job.target.clone(), job.user.clone()), (position, time))
+            // Salt's runners list a scheduled job as if it had been published.
+            let is_scheduled = job.starter == Starter::Schedule;
+            if let Some(time) = job.jid.as_ref().and_then(Jid::time)
+                && let Some(call) = &job.call
+                && let Some((other, later, was_scheduled)) =
+                    last.insert((job.target.clone(), call.function.clone()), (position, time, is_scheduled))
+                && (is_scheduled || was_scheduled)
                 && other != position
                 && later.duration_since(time) <= ECHO
             {

@@ -83,6 +83,7 @@ pub fn a_scheduled_return_counts_once(fleet: &Fleet) {
         let status = fleet.operator.run(&["--profile", profile, "status", "both2", "--json"]).json();
         status["causes"][0]["runs"].as_u64()
     };
+    // West is read through runners, which do not say that a job was scheduled.
     wait_until("each master has every run, and the fleet has each of them once", || {
         let runs = traced.runs().len() as u64;
         ["east", "west", "all"].into_iter().all(|profile| runs_seen(profile) == Some(runs))

@@ -2,8 +2,9 @@
 
 use super::excerpts::{naming_neighbour, quoted_source};
 use super::lines::{OutputLine, is_vague};
+use super::order::Order;
 use super::remote::ends_in;
-use super::subjects::{Finding, Order};
+use super::subjects::Finding;
 use super::troubles::Scope;
 use super::weights::LineFeature::{Quoted, Warning};
 use super::words::{Word, file_name, is_program, is_temporary};

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::fast::FixedState;
 
 use super::absence::{PACKAGE, missing_in};
-use super::subjects::Order;
+use super::order::Order;
 use super::troubles::{NO_CONNECTION, Scope, Trouble, trouble_in};
 use super::weights::LineFeature::{self, *};
 use super::words::{Word, WordClass, file_name, is_program, is_script, words};

@@ -16,6 +16,7 @@ mod groups;
 mod harmless;
 mod lines;
 mod linking;
+mod order;
 mod pairs;
 mod reason;
 mod remote;

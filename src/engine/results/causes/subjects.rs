@@ -1,73 +1,14 @@
 //! Finds what a failure's trouble is about: in its line, in the lines around, or else in the command.
 
 use super::lines::OutputLine;
+use super::order::Order;
 use super::remote::{ends_in, is_download_by_salt, port_in};
 use super::troubles::{DENIED, LOCK, NO_SUCH_PATH, NOT_A_FOLDER, Scope, TIMED_OUT, Trouble, tells_of_bad_content};
 use super::weights::LineFeature::{Advice, Quoted, Survived, Warning};
-use super::words::{Word, WordClass, file_name, is_absolute, is_program, is_temporary, parent, words};
+use super::words::{WordClass, is_absolute, is_program, is_temporary, parent};
 
 /// How many lines around the explaining one are searched for a server.
 const NEARBY: usize = 200;
-
-/// What a state was told to do: its name, which for `cmd.run` is the command.
-pub(super) struct Order<'a> {
-    pub text: &'a str,
-    pub words: Vec<Word<'a>>,
-    /// Without its folder. Empty unless the state runs a command.
-    pub program: &'a str,
-    /// The files that it names, other than programs and scripts.
-    pub files: Vec<&'a str>,
-}
-
-impl<'a> Order<'a> {
-    pub fn new(name: &'a str, is_command: bool) -> Self {
-        const LONGEST_READ: usize = 4000;
-        let text = &name[..name.floor_char_boundary(LONGEST_READ)];
-        let mut all = words(text);
-        // A script that is given in quotes names things too.
-        let scripts: Vec<&str> =
-            all.iter().filter(|it| it.is_quoted && it.text.contains([' ', '('])).map(|it| it.text).collect();
-        all.extend(scripts.into_iter().flat_map(words));
-        let first = text.split_whitespace().find(|word| !word.contains('=')).filter(|_| is_command).unwrap_or_default();
-        let is_data = |path: &&str| *path != first && !is_program(path) && !path.starts_with("/dev/");
-        let mut files: Vec<&str> =
-            all.iter().filter(|word| word.is_path()).map(|word| word.text).filter(is_data).collect();
-        files.sort_unstable();
-        files.dedup();
-        Self { text, words: all, program: file_name(first), files }
-    }
-
-    pub fn has_argument(&self, text: &str) -> bool {
-        text != self.program && self.words.iter().skip(1).any(|word| word.text == text)
-    }
-
-    /// Those that are no files.
-    pub fn option_values(&self) -> impl Iterator<Item = &'a str> {
-        let values = self.words.windows(2).filter(|pair| pair[0].text.starts_with('-')).map(|pair| pair[1]);
-        values.filter(|it| it.class.is_none() && !it.is_path() && !it.text.starts_with('-')).map(|it| it.text)
-    }
-
-    /// A file's whole path, if the command starts by going to its folder. Headers and libraries are sought elsewhere.
-    fn resolve(&self, path: String, line: &OutputLine) -> String {
-        let is_sought =
-            line.words.iter().any(|word| word.place().is_some()) || path.contains(".so") || !path.contains('.');
-        match &self.words[..] {
-            [cd, folder, ..] if cd.is("cd") && is_absolute(folder.text) && !is_absolute(&path) && !is_sought => {
-                format!("{}/{}", folder.text.trim_end_matches('/'), path.trim_start_matches("./"))
-            }
-            _ => path,
-        }
-    }
-
-    pub fn only_file(&self) -> Option<&'a str> {
-        let mut files = self.files.clone();
-        files.retain(|file| file_name(file).contains('.'));
-        if files.len() > 1 {
-            files.retain(|file| is_absolute(file));
-        }
-        if let [file] = files[..] { Some(file) } else { None }
-    }
-}
 
 pub(super) struct Finding {
     pub trouble: Trouble,
@@ -87,7 +28,7 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
                 let alike = fellows.filter(|it| it.trouble.as_ref().is_some_and(|(its, _)| its == trouble));
                 let paths: Vec<&str> = [line].into_iter().chain(alike).filter_map(|it| path_in(it, order)).collect();
                 let path = listed(paths).or_else(|| path_nearby(lines, at, order).map(str::to_owned));
-                path.map(|path| order.resolve(path, line))
+                path.map(|path| whole_path(path, line, order))
             }
             _ if trouble.is_remote() => server(lines, at, order, trouble),
             _ => None,
@@ -118,6 +59,17 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
         return Some(Finding { trouble: Trouble::new(Scope::Content, "Bad content"), subject: file.to_owned() });
     }
     None
+}
+
+/// A file's whole path, if the command starts by going to its folder. Headers and libraries are sought elsewhere.
+fn whole_path(path: String, line: &OutputLine, order: &Order) -> String {
+    let is_sought = line.words.iter().any(|word| word.place().is_some()) || path.contains(".so") || !path.contains('.');
+    match &order.words[..] {
+        [cd, folder, ..] if cd.is("cd") && is_absolute(folder.text) && !is_absolute(&path) && !is_sought => {
+            format!("{}/{}", folder.text.trim_end_matches('/'), path.trim_start_matches("./"))
+        }
+        _ => path,
+    }
 }
 
 fn listed(mut subjects: Vec<&str>) -> Option<String> {
