@@ -52,4 +52,4 @@ pub use send::request::{Intent, Pacing, Recipients, Refusal, RenderedSteps, Send
 pub use send::warnings::SendWarning;
 pub use settings::Settings;
 pub use time::elapsed;
-pub use uplink::{Effect, Notice, Order, Sent};
+pub use uplink::{Effect, Notice, OpenError, Order, Sent};

@@ -70,8 +70,17 @@ pub enum Notice {
     RunEnded(RunId),
     QueryDone(QueryId),
     /// The outcome of opening a job by its id.
-    Opened(Jid, Result<RunId, String>),
+    Opened(Jid, Result<RunId, OpenError>),
     Problem(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum OpenError {
+    #[error("job {0} is not in the master's job cache, which keeps a day by default")]
+    NotInCache(Jid),
+    /// The error of the master, or of its files.
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 /// A read of one job from the job cache that has not ended yet.

@@ -1,5 +1,6 @@
 //! Why a question, or a part of one, has no answer.
 
+use crate::engine::OpenError;
 use crate::history::collector::CollectError;
 use crate::lookup::SelectError;
 use crate::master;
@@ -22,6 +23,8 @@ pub enum Gap {
     Closed,
     #[error(transparent)]
     Target(#[from] TargetError),
+    #[error(transparent)]
+    Job(#[from] OpenError),
     /// The expression is masked.
     #[error("no minion matches '{0}'; `saltdeck minions` lists them")]
     NoMatch(String),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::command::{FileChange, SaveError, Ticket};
+use super::gap::Gathered;
 use super::pings::PingResult;
 use super::resume::Unfinished;
 use crate::engine::{Notice, RenderedSteps, RunId};
@@ -14,7 +15,7 @@ pub enum News {
     Engine(Notice),
     /// Why a command could not be carried out.
     Failed(String),
-    Pinged(Ticket, Result<PingResult, String>),
+    Pinged(Ticket, Gathered<PingResult>),
     StepsRendered(Ticket, RenderedSteps),
     /// This run was started, retried or resumed.
     Launched(RunId),

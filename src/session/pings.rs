@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::command::{PingTarget, Ticket};
+use super::gap::{Gap, Gathered};
 use crate::engine::{ClearedCall, Engine, QueryId};
 use crate::salt::MinionId;
 
@@ -16,9 +17,9 @@ pub struct PingResult {
 pub struct Pings(BTreeMap<Ticket, QueryId>);
 
 impl Pings {
-    pub(super) fn start(&mut self, ticket: Ticket, target: &PingTarget, engine: &mut Engine) -> Result<(), String> {
+    pub(super) fn start(&mut self, ticket: Ticket, target: &PingTarget, engine: &mut Engine) -> Gathered<()> {
         let query = match target {
-            PingTarget::Aim(aim) => engine.resolve(aim).map_err(|error| error.to_string())?,
+            PingTarget::Aim(aim) => engine.resolve(aim)?,
             PingTarget::Stop(minions) => engine.ask(minions, ClearedCall::multiprocessing(), engine.settings.timeout),
             PingTarget::Retry { run, minions } => engine.resolve_retry(*run, minions),
         };
@@ -33,13 +34,13 @@ impl Pings {
     }
 
     /// The outcome of a query that has ended, if it was one of these pings.
-    pub(super) fn finish(&mut self, id: QueryId, engine: &mut Engine) -> Option<(Ticket, Result<PingResult, String>)> {
+    pub(super) fn finish(&mut self, id: QueryId, engine: &mut Engine) -> Option<(Ticket, Gathered<PingResult>)> {
         let ticket = *self.0.iter().find(|(_, query)| **query == id)?.0;
         self.0.remove(&ticket);
         let query = engine.take_query(id)?;
         let result =
             PingResult { alive: query.alive().into_iter().collect(), silent: query.silent().into_iter().collect() };
-        Some((ticket, query.error.map_or(Ok(result), Err)))
+        Some((ticket, query.error.map(Gap::Request).map_or(Ok(result), Err)))
     }
 
     /// How many minions have answered so far, and how many are expected to.

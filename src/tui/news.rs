@@ -20,7 +20,7 @@ pub fn on_news(app: &mut App, view: &View, news: News) {
         News::Failed(why) => app.complain(why),
         News::Pinged(ticket, outcome) if app.pinging == Some(ticket) => match outcome {
             Ok(ping) => app.tell(format!("{} answered the ping, {} did not.", ping.alive.len(), ping.silent.len())),
-            Err(why) => app.complain(why),
+            Err(why) => app.complain(why.to_string()),
         },
         News::Pinged(ticket, outcome) => app.confirmation_pinged(view, ticket, outcome),
         News::StepsRendered(ticket, steps) => {
@@ -72,11 +72,11 @@ fn on_notice(app: &mut App, view: &View, notice: Notice) {
         Notice::Problem(why) => app.message = Some((Role::Warning, why)),
         Notice::Opened(jid, opened) if app.following.opening.as_ref() == Some(&jid) => {
             app.following.opening = None;
-            app.screens.results.waiting_for = opened.as_ref().err().cloned();
+            app.screens.results.waiting_for = opened.as_ref().err().map(ToString::to_string);
             match opened {
                 Ok(id) if app.screens.scope() == keys::TRIAGE => app.load_run(view, id),
                 Ok(id) => app.show_run(view, id),
-                Err(why) => app.complain(why),
+                Err(why) => app.complain(why.to_string()),
             }
         }
         Notice::RunEnded(id) if app.following.awaited == Some(id) => announce_end(app, view, id),

@@ -124,8 +124,9 @@ fn completions_the_man_page_and_the_sample_config_are_generated() {
 fn each_guarantee_names_a_test_that_exists() {
     let page = std::fs::read_to_string(project().join("docs/guarantees.md")).unwrap();
     let grep = |name: &str| {
+        let function_or_stage = format!(r"fn {name}\(\)|^    {name}: ");
         let mut search = std::process::Command::new("grep");
-        search.args(["-rq", &format!("fn {name}()"), "src", "tests"]).current_dir(project()).status().unwrap().success()
+        search.args(["-rqE", &function_or_stage, "src", "tests"]).current_dir(project()).status().unwrap().success()
     };
     let statements: Vec<&str> = page.split("\n- ").skip(1).collect();
     assert!(!statements.is_empty());

@@ -14,7 +14,7 @@ use crate::engine::runs::run::{LivenessCheck, Run};
 use crate::engine::runs::survey::Survey;
 use crate::engine::send::liveness;
 use crate::engine::time::elapsed;
-use crate::engine::uplink::Notice;
+use crate::engine::uplink::{Notice, OpenError};
 use crate::salt::{Jid, Job, JobRecord, MinionId, Return, Starter};
 
 /// A job older than this is taken to be over until a minion says otherwise.
@@ -79,8 +79,8 @@ impl Engine {
                 starter: Starter::SaltCall,
                 ..Job::default()
             }))),
-            (None, Ok(_)) => Err(format!("job {jid} is not in the master's job cache, which keeps a day by default")),
-            (None, Err(why)) => Err(why.to_string()),
+            (None, Ok(_)) => Err(OpenError::NotInCache(jid.clone())),
+            (None, Err(why)) => Err(OpenError::Unreadable(why.to_string())),
         };
         if let Ok(id) = id {
             if let (Err(why), Some(run), Link::Live) = (&record, self.runs.get_mut(id), &self.uplink.link) {

@@ -75,6 +75,7 @@ static PARTICULAR: Rules = LazyLock::new(|| {
         (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b[0-9a-f]{12,}\b", "<hash>"),
         (r"\b[0-9A-F]{16}:", "<thread>:"),
         (r"\b[0-9]+#[0-9]+:", "<pid>:"),
+        (r"(\[[A-Z]+\] +\()[0-9]{2,}\)", "${1}<pid>)"),
         // A shell gives the pid of a command that a signal ended.
         (r"(line [0-9]+: ) *[0-9]+ ", "${1}<pid> "),
     ])

@@ -8,7 +8,7 @@ use crate::history::collector::{DatedCauses, RunQuery};
 use crate::master::Error;
 use crate::salt::{Jid, MinionId};
 use crate::session::context::{Request, learn_minions};
-use crate::session::gap::{Gap, Gathered};
+use crate::session::gap::Gathered;
 use crate::session::news::News;
 
 impl Session {
@@ -109,7 +109,7 @@ impl Session {
             News::Engine(Notice::Opened(_, outcome)) => Some(outcome.clone()),
             _ => None,
         };
-        let id = self.step_until(|session| session.news.iter().find_map(opened)).await.map_err(Gap::Request)?;
+        let id = self.step_until(|session| session.news.iter().find_map(opened)).await?;
         self.step_until(|session| (!session.engine.is_reading()).then_some(())).await;
         // Only other jobs can tell that this one was stopped, or was one batch of several.
         self.list_jobs();

@@ -5,7 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use crate::engine::{Aim, Minion, SendWarning};
 use crate::questions::completions;
 use crate::salt::target::{self, PillarKeys};
-use crate::session::{Command, FileChange, PingResult, Ticket, View};
+use crate::session::{Command, FileChange, Gathered, PingResult, Ticket, View};
 use crate::tui::app::App;
 use crate::tui::dialogs::Dialog;
 use crate::tui::dialogs::confirm::Decision;
@@ -110,12 +110,7 @@ impl App {
         self.suggest(view);
     }
 
-    pub(in crate::tui) fn confirmation_pinged(
-        &mut self,
-        view: &View,
-        ticket: Ticket,
-        outcome: Result<PingResult, String>,
-    ) {
+    pub(in crate::tui) fn confirmation_pinged(&mut self, view: &View, ticket: Ticket, outcome: Gathered<PingResult>) {
         if let Some(Dialog::Confirm(confirm)) = &mut self.dialog {
             let decision = confirm.pinged(view, ticket, outcome);
             let outcome = self.settle_confirmation(decision);

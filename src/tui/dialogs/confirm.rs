@@ -18,7 +18,7 @@ use crate::engine::{
 };
 use crate::salt::target::Target;
 use crate::salt::{MinionId, args};
-use crate::session::{Command, Exit, PingResult, TerminalRequest, Ticket, View};
+use crate::session::{Command, Exit, Gap, Gathered, PingResult, TerminalRequest, Ticket, View};
 use crate::tui::canvas::Para;
 use crate::tui::refused::{ActionResult, Refused, refuse};
 use crate::tui::reviews::Reviews;
@@ -35,7 +35,7 @@ pub(super) enum Ping {
     Unneeded,
     Waiting(Ticket),
     Done(PingResult),
-    Failed(String),
+    Failed(Gap),
 }
 
 pub enum Decision {
@@ -155,7 +155,7 @@ impl Confirm {
     }
 
     /// Takes the outcome of its ping. A preview or an inventory that needs no confirmation then goes at once.
-    pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Result<PingResult, String>) -> Decision {
+    pub fn pinged(&mut self, view: &View, ticket: Ticket, outcome: Gathered<PingResult>) -> Decision {
         if self.pending_ping() != Some(ticket) {
             return Decision::Undecided;
         }

@@ -8,11 +8,11 @@ from typing import Any
 
 # Nobody who changes the scoring may read what these print.
 SET_ASIDE = [
-    "ant", "autoconf", "axel", "brz", "bsdtar", "bzip2", "caddy", "celery", "check-jsonschema", "composer", "darcs", "dot",
-    "duplicity", "flex", "guile", "httpx", "jsonnet", "kdig", "knotc", "kzonecheck", "lftp", "lynx", "lzip", "mkdocs",
-    "mksquashfs", "monit", "mosquitto", "msmtp", "mypy", "nasm", "nats-server", "pg8000", "pgbouncer", "pkgconf", "poetry",
-    "pre-commit", "protoc", "pymysql", "rdiff-backup", "rsyslogd", "scons", "sqlalchemy", "squid", "stunnel", "unsquashfs",
-    "uvicorn", "waitress-serve", "wg", "xmlstarlet", "xorriso", "yoyo",
+    "bc", "bird", "check_http", "cheroot", "csvkit", "dar", "doit", "duckdb", "fetchmail", "flake8", "gforth", "h2o",
+    "hey", "httplib2", "invoke", "kcat", "keepalived", "lbzip2", "ldap3", "ldns-read-zone", "lrzip", "luajit",
+    "mini_httpd", "mksh", "mlr", "nghttp", "ngircd", "nox", "optipng", "paho", "pdm", "pymemcache", "qpdf", "ragel",
+    "rcs", "re2c", "rq", "rst2html", "s3cmd", "sox", "sslscan", "syslog-ng", "tcsh", "tidy", "tnftp", "tsql", "twistd",
+    "unar", "uncompress", "unison", "uwsgi", "w3m", "websockets",
 ]
 
 
@@ -79,6 +79,10 @@ def ant(task: str) -> Use:
     return run("ant", {"build.xml": f'<project default="a"><target name="a">{task}</target></project>'})
 
 
+def python(program: str, text: str) -> Use:
+    return run("python3 job.py", {"job.py": text}, program)
+
+
 def given(uses: list[Use], mark: str, text: str, **arguments: Any) -> list[Use]:
     """The same uses, with `text` wherever they have `mark`."""
     def filled(value: Any) -> Any:
@@ -134,6 +138,10 @@ READERS = [
     run("radvd -c -C $F"), run("dhcpd -t -cf $F"), run("minisign -V -p $F -m $LAB/big"), run("openvpn --config $F"),
     run("sbcl --script $F"), run("bmake -f $F"), run("rake -f $F"), run("sphinx-build -c $F . out"),
     run("tox -c $F"), run("dotenv -f $F list"), run("sqlfluff lint --config $F ."), run("jinja2 $F"), run("coverage report --rcfile $F"),
+    run("unar $F"), run("lbzip2 -dc $F"), run("uncompress.real -c $F", program="uncompress"), run("lrzip -d $F"), run("mksh $F"), run("tcsh $F"),
+    run("luajit $F"), run("gforth $F -e bye"), run("qpdf --check $F"), run("optipng $F"), run("tidy $F"), run("mlr cat $F"), run("bc $F"),
+    run("sox $F a.wav"), run("h2o -t -c $F"), run("bird -p -c $F"), run("ngircd -n -f $F"), run("keepalived -t -f $F"), run("syslog-ng -s -f $F"),
+    run("mini_httpd -C $F"), run("ldns-read-zone $F"), run("uwsgi --ini $F"), run("ragel $F"), run("re2c $F"),
 ]
 SLOW_READERS = [
     run("pip install -r $F"), run("yamllint $F"), run("supervisord -n -c $F"), run("gunicorn -c $F shop:app"),
@@ -142,6 +150,7 @@ SLOW_READERS = [
     run("ant -f $F"), run("scons -f $F"), run("mypy $F"), run("mkdocs build -f $F"), run("check-jsonschema --check-metaschema $F"),
     run("pgbouncer -u nobody $F"), run("autoconf $F"),
     run("black $F"), run("hypercorn -c $F app:app"), run("pylint --rcfile $F a"), run("cython $F"), run("pip-compile $F"),
+    run("flake8 --config $F ."), run("nox -f $F"), run("doit -f $F"), run("rst2html $F"), run("csvcut $F", program="csvkit"), run("twistd -n -y $F"),
 ]
 WRITERS = [
     run("cp $LAB/big $D/copy"), run("tar -cf $D/backup.tar -C $LAB big"), run("zip -q $D/backup.zip $LAB/big"),
@@ -169,6 +178,12 @@ WRITERS = [
     run("tcc -o $D/tcc a.c", {"a.c": "int main(void) { return 0; }"}), run("virtualenv -q --no-seed $D/env"), run("dropbearkey -t ed25519 -f $D/drop"),
     run("minisign -G -W -s $D/mini.key -p $D/mini.pub"), run("sassc a.scss $D/a.css", {"a.scss": "a { b: c }"}), run("xdelta3 -e $LAB/big $D/delta"),
     run("pigz -c $LAB/big > $D/big.gz"), run("ar rc $D/lib.a $LAB/big"), run("sqlite-utils create-table $D/utils.db a b text"),
+    run("lrzip -o $D/big.lrz $LAB/big"), run("dar -Q -c $D/dar -R $LAB/www"), run("unison -batch $LAB/www $D/unison"), run("qpdf --empty $D/a.pdf"),
+    run("sox -n $D/a.wav synth 1 sine 300"), run("tnftp -o $D/ftp http://127.0.0.1:8401/big"), run("rst2html a.rst $D/a.html", {"a.rst": "a"}),
+    run("re2c -o $D/a.c a.re", {"a.re": "int a;"}), run("mlr -n --ofmt %d put 'end { print > \"$D/mlr\", 1 }'"),
+    python("duckdb", "import duckdb\nduckdb.connect('$D/shop.duckdb').execute('create table a as select 1')"),
+    script("luajit", "save.lua", "local out = assert(io.open('$D/lua', 'w'))\nassert(out:write(('x'):rep(90000)))"),
+    run("tcsh -c 'echo a > $D/tcsh'"), run("mksh -c 'echo a > $D/mksh'"),
 ]
 WEB_CLIENTS = [
     run("curl -fsS $U/agent"), run("wget -t 1 $U/geo.db"), run("git clone $U/tools.git"), run("hg clone $U/tools"),
@@ -201,6 +216,11 @@ WEB_CLIENTS = [
         "        await web.get('$U/rates')\nasyncio.run(main())")}, "aiohttp"),
     run("zsync $U/image.zsync"), run("cookiecutter --no-input $U/template.zip"), run("debootstrap stable root $U/debian"),
     run("python3 job.py", {"job.py": "import urllib3\nassert urllib3.request('GET', '$U/rates', retries=urllib3.Retry(0, status_forcelist=[401, 503]))"}, "urllib3"),
+    run("w3m -dump $U/status"), run("tnftp $U/geo.db"), run("nghttp $U/health"), run("hey -n 1 -c 1 $U/health"),
+    python("httplib2", "import httplib2\nanswer, _ = httplib2.Http().request('$U/rates')\nassert answer.status == 200, answer.reason"),
+    run("pdm lock", {"pyproject.toml": (
+        '[project]\nname = "a"\nversion = "1"\ndependencies = ["ledger"]\n[[tool.pdm.source]]\nname = "pypi"\nurl = "$U/simple"')}),
+    python("duckdb", "import duckdb\nduckdb.execute(\"install ledger from '$U'\")"),
 ]
 NODE_FETCH = script("node", "fetch.js", "fetch('$U/rates')")
 TCP_CLIENTS = [
@@ -224,6 +244,13 @@ TCP_CLIENTS = [
     run("python3 job.py", {"job.py": "import paramiko\nparamiko.SSHClient().connect('$H', $P)"}, "paramiko"),
     run("python3 job.py", {"job.py": "import pika\npika.BlockingConnection(pika.ConnectionParameters('$H', $P))"}, "pika"),
     run("python3 job.py", {"job.py": "import pymongo\npymongo.MongoClient('$H', $P, timeoutMS=300).list_database_names()"}, "pymongo"),
+    run("tsql -H $H -p $P -U shop -P a"), run("kcat -L -m 1 -b $H:$P"), run("sslscan $H:$P"), run("fetchmail -p imap -P $P -u shop --nosyslog -f rc $H", {"rc": ""}),
+    run("/usr/lib/nagios/plugins/check_http -H $H -p $P", program="check_http"), run("rq info -u redis://$H:$P"),
+    run("s3cmd --no-ssl --max-retries 0 --host $H:$P --access_key a --secret_key b ls"), run("unison -batch . socket://$H:$P/shop"),
+    python("pymemcache", "import pymemcache\npymemcache.Client(('$H', $P)).get('a')"),
+    python("paho", "from paho.mqtt import publish\npublish.single('a', hostname='$H', port=$P)"),
+    python("ldap3", "import ldap3\nldap3.Connection(ldap3.Server('$H', $P), auto_bind=True)"),
+    python("websockets", "from websockets.sync.client import connect\nconnect('ws://$H:$P')"),
 ]
 CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "http://$H:$P") + TCP_CLIENTS
 TLS_CLIENTS = given(WEB_CLIENTS + [NODE_FETCH], "$U", "https://127.0.0.1:$S")
@@ -262,6 +289,9 @@ FAULTS = [
         run("ncat -l 127.0.0.1 $S"), run("iperf3 -s -B 127.0.0.1 -p $S"), run("beanstalkd -l 127.0.0.1 -p $S"), run("busybox httpd -f -p 127.0.0.1:$S"),
         run("hypercorn -b 127.0.0.1:$S app:app", {"app.py": "async def app(*_): pass"}), configured("privoxy --no-daemon", "listen-address 127.0.0.1:$S"),
         run("daphne -p $S app:app", {"app.py": "async def app(*_): pass"}), run("webfsd -F -i 127.0.0.1 -4 -p $S"),
+        configured("h2o -c", "listen: {host: 127.0.0.1, port: $S}\nhosts: {a: {paths: {/: {file.dir: /srv}}}}"), run("mini_httpd -D -h 127.0.0.1 -p $S"),
+        run("uwsgi --socket 127.0.0.1:$S"), run("cheroot --bind 127.0.0.1:$S app:app", {"app.py": "def app(*_): pass"}),
+        run("twistd -n web --listen tcp:$S:interface=127.0.0.1"), run("unison -socket $S -listen 127.0.0.1"),
         run("openvpn --dev null --proto tcp-server --local 127.0.0.1 --lport $S")]),
     Fault("user-missing", ["shopd", "billing"], ["$S"], [
         run("chown $S .", program="cp"), run("install -d -o $S spool", program="cp"), run("runuser -u $S true"),
@@ -277,7 +307,9 @@ FAULTS = [
         configured("stunnel", "setuid = $S"), configured("pgbouncer -u $S", "[pgbouncer]"), configured("rsyslogd -N1 -f", "$PrivDropToUser $S"),
         run("mksquashfs $LAB/www a.sqfs -force-uid $S"), run("beanstalkd -l 127.0.0.1 -p 8600 -u $S"), run("chpst -u $S true"),
         run("daemonize -u $S /bin/true"), configured("privoxy --no-daemon --user $S", ""), run("su $S -c true"), run("pgrep -u $S"), run("tcpdump -Z $S -i lo -c 1"),
-        run("setfacl -m u:$S:r ."), run("openvpn --dev null --user $S"), run("chage -l $S")]),
+        run("setfacl -m u:$S:r ."), run("openvpn --dev null --user $S"), run("chage -l $S"),
+        run("uwsgi --uid $S --socket 127.0.0.1:8600"), run("mini_httpd -D -p 8600 -u $S"), run("bird -f -u $S -c /dev/null"), run("twistd -n --uid $S web"),
+        configured("h2o -t -c", "user: $S"), run("syslog-ng -F -u $S -f /dev/null")]),
     Fault("command-missing", ["shopctl", "ledgerctl"], ["$S", NO_SUCH], [
         run("$S migrate", program="bash"), run("make", {"Makefile": "all:\n\t$S build"}), run("ninja", {"build.ninja": "rule r\n  command = $S\nbuild a: r"}),
         run("npm run --cache npm build", {"package.json": '{"scripts": {"build": "$S build"}}'}),
@@ -291,10 +323,14 @@ FAULTS = [
         run("composer -n run build", {"composer.json": '{"scripts": {"build": "$S build"}}'}),
         run("poetry run $S", {"pyproject.toml": "[tool.poetry]\npackage-mode = false", "poetry.toml": "virtualenvs.create = false"}),
         run("zsh -c '$S build'"), run("fish -c '$S build'"), run("chpst $S"), run("busybox env $S"), run("flock lock $S"),
-        run("bmake", {"Makefile": "all:\n\t$S build"}), run("rake", {"Rakefile": "task(:default) { sh '$S build' }"}), run("strace $S")]),
+        run("bmake", {"Makefile": "all:\n\t$S build"}), run("rake", {"Rakefile": "task(:default) { sh '$S build' }"}), run("strace $S"),
+        run("mksh -c '$S build'"), run("tcsh -c '$S build'"), run("invoke a", {"tasks.py": "import invoke\n@invoke.task\ndef a(c): c.run('$S build')"}),
+        run("doit", {"dodo.py": "def task_a(): return {'actions': ['$S build']}"}),
+        run("nox", {"noxfile.py": "import nox\n@nox.session(python=False)\ndef a(session): session.run('$S')"})]),
     Fault("variable-unset", ["SHOP_TOKEN", "LEDGER_URL"], ["$S"], [
         script("bash", "start.sh", 'set -u\necho starting\necho "$$S"'), script("python3", "start.py", "import os\nos.environ['$S']"),
         script("ruby", "start.rb", "ENV.fetch('$S')"), script("tclsh", "start.tcl", "puts $env($S)"),
+        run("mksh -u start.ksh", {"start.ksh": "echo $$S"}), script("tcsh", "start.csh", "echo $$S"),
         run("make", {"Makefile": "ifndef $S\n$(error $S is not set)\nendif"})]),
     Fault("password-stale", ["shop", "audit"], ["$S", "password"], [
         run(f"PGPASSWORD=old {tool} {PSQL} -U $S shop", program=tool) for tool in ["psql", "pg_dump", "vacuumdb", "pgbench"]] + [
@@ -309,10 +345,12 @@ FAULTS = [
     Fault("json-broken", ["flags.json", "rates.json"], [SYNTAX], [
         run("jq . $LAB/etc/$S"), run("python3 -m json.tool $LAB/etc/$S"), script("node", "load.js", "require('$LAB/etc/$S')"),
         run("esbuild $LAB/etc/$S"), run("yq . $LAB/etc/$S"), run("ansible-playbook $LAB/etc/$S"),
+        run("mlr --json cat $LAB/etc/$S"), run("in2csv $LAB/etc/$S", program="csvkit"),
         run("jsonnet $LAB/etc/$S"), run("caddy validate --config $LAB/etc/$S"), run("check-jsonschema --check-metaschema $LAB/etc/$S")]),
     Fault("archive-damaged", ["release.tgz", "assets.tgz"], ["gzip|archive|format"], [
         run("tar -xzf $LAB/etc/$S"), run("gzip -t $LAB/etc/$S"), run("7z t $LAB/etc/$S"), run("lz4 -t $LAB/etc/$S"),
-        run("cpio -t -F $LAB/etc/$S"), state("archive.extracted", "$OWN/out", source="$LAB/etc/$S"), run("bsdtar -xf $LAB/etc/$S")]),
+        run("cpio -t -F $LAB/etc/$S"), state("archive.extracted", "$OWN/out", source="$LAB/etc/$S"), run("bsdtar -xf $LAB/etc/$S"),
+        run("unar $LAB/etc/$S"), run("uncompress.real -c $LAB/etc/$S", program="uncompress")]),
     Fault("zip-cut", ["fonts.zip", "theme.zip"], ["zip ?file|archive|central|END header"], [
         run("unzip $LAB/etc/$S"), run("jar tf $LAB/etc/$S"), run("python3 -m zipfile -l $LAB/etc/$S")]),
     Fault("key-mismatch", ["shop", "mail"], ["mismatch|inconsisten|not match"], [
@@ -327,6 +365,8 @@ FAULTS = [
         run("flask routes", {"app.py": "import $S"}), run("pytest -q", {"test_a.py": "import $S"}),
         run("uvicorn app:app", {"app.py": "import $S"}), run("waitress-serve app:app", {"app.py": "import $S"}),
         run("celery -A tasks report", {"tasks.py": "import $S"}), run("scons", {"SConstruct": "import $S"}), run("hypercorn app:app", {"app.py": "import $S"}),
+        run("cheroot app:app", {"app.py": "import $S"}), run("invoke -l", {"tasks.py": "import $S"}), run("doit", {"dodo.py": "import $S"}),
+        run("nox", {"noxfile.py": "import $S"}), run("twistd -n -y a.tac", {"a.tac": "import $S"}),
         run("daphne app:app", {"app.py": "import $S"}), run("sphinx-build -q . out", {"conf.py": "extensions = ['$S']"})]),
     Fault("header-missing", ["shop.h", "pq.h"], ["$S"], [
         run("gcc -c a.c", {"a.c": "#include <$S>"}), run("g++ -c b.cc", {"b.cc": "\n#include <$S>"}),
@@ -520,6 +560,35 @@ FAULTS = [
     alone("jinja-variable", "total region", ["$S"], run("jinja2 --strict a.j2 a.json", {"a.j2": "{{ $S }}", "a.json": "{}"})),
     alone("debian-suite", "bookwrm trixy", ["$S"], run("debootstrap $S root http://127.0.0.1:8401")),
     alone("tox-python", "py371 py372", ["$S"], run("tox -e $S", {"tox.ini": "[tox]\nno_package = true\nskip_missing_interpreters = false"})),
+    alone("h2o-command", "lisen acess-log", ["$S"], configured("h2o -t -c", "$S: 1"), configured("h2o -c", "$S: 1")),
+    alone("bird-filter", "peers_in peers_out", [SYNTAX + "|$S"], configured("bird -p -c", "protocol static { ipv4 { import filter $S; }; }")),
+    alone("keepalived-keyword", "virtal_router prioty", ["$S"], configured("keepalived -t -f", "vrrp_instance a {\n  $S 1\n}")),
+    alone("syslog-source", "s_shop s_mail", ["$S"], configured("syslog-ng -F -f", "@version: 3.38\nlog { source($S); };")),
+    alone("zone-type", "MXX CNAM", [SYNTAX], run("ldns-read-zone $S.zone", {"$S.zone": "a.example. 60 IN $S b c"})),
+    alone("uwsgi-plugin", "shop ledger", ["$S"], run("uwsgi --need-plugin $S"), run("uwsgi --need-plugin $S --master")),
+    alone("httpd-option", "prot chrot", ["$S"], configured("mini_httpd -C", "$S=1")),
+    alone("luajit-field", "db cache", ["$S"], script("luajit", "job.lua", "local config = {}\nprint(config.$S.port)")),
+    alone("forth-word", "totl regoin", ["$S|undefined"], run("gforth a.fs -e bye", {"a.fs": "1 $S"})),
+    alone("miller-function", "totl regoin", ["$S"], run("mlr -n put 'end { print $S(1) }'"), run("mlr -n filter '$S(2)'")),
+    alone("sox-effect", "revreb fadee", ["$S"], run("sox -n a.wav synth 1 sine 300 $S 1")),
+    alone("sox-format", "wavv flacc", ["$S"], run("sox -n -t $S a synth 1"), run("sox -n a.$S synth 1")),
+    alone("pdf-damaged", "release.tgz assets.tgz", ["$S"], run("qpdf --check $LAB/etc/$S"), run("qpdf $LAB/etc/$S a.pdf")),
+    alone("png-damaged", "release.tgz assets.tgz", ["format"], run("optipng $LAB/etc/$S")),
+    alone("html-tag", "shopbox mailbox", ["$S"], run("tidy -q a.html", {"a.html": "<!DOCTYPE html><title>a</title><$S>a"})),
+    alone("ragel-machine", "digits letters", ["$S"], run("ragel a.rl", {"a.rl": "%%{ machine a; main := $S; }%%"})),
+    alone("re2c-symbol", "digits letters", ["$S"], run("re2c a.re", {"a.re": "/*!re2c $S { } */"})),
+    alone("rcs-revision", "3.1 4.7", ["$S"], run("ci -q -t-a a && co -r$S.1.1 a", {"a": "a"}, "rcs")),
+    alone("dar-archive", "shop mail", ["$S"], run("dar -Q -l $LAB/backups/$S"), run("dar -Q -t $LAB/backups/$S")),
+    alone("unison-profile", "shop mail", ["$S"], run("unison $S"), run("unison $S -batch")),
+    alone("duckdb-column", "total region", ["$S"], python("duckdb", "import duckdb\nduckdb.execute('select $S from range(3)')")),
+    alone("csv-column", "total region", ["$S"], run("csvcut -c $S a.csv", {"a.csv": "id\n1"}, "csvkit"), run("csvsort -c $S a.csv", {"a.csv": "id\n1"}, "csvkit")),
+    alone("rst-directive", "noet warnng", ["$S"], run("rst2html --halt 2 a.rst", {"a.rst": ".. $S:: a"})),
+    alone("flake8-name", "total region", ["$S"], run("flake8 a.py", {"a.py": "print($S)"})),
+    alone("invoke-task", "bundle migrate", ["$S"], run("invoke $S", {"tasks.py": ""}), run("invoke -e $S", {"tasks.py": ""})),
+    alone("doit-dependency", "main.c util.c", ["$S"], run("doit", {"dodo.py": "def task_a(): return {'actions': ['true'], 'file_dep': ['$S']}"})),
+    alone("nox-session", "lint docs", ["$S"], run("nox -s $S", {"noxfile.py": ""})),
+    alone("pdm-script", "bundle migrate", ["$S"], run("pdm run $S", {"pyproject.toml": '[project]\nname = "a"\nversion = "1"'})),
+    alone("amid-old-log", "lisen acess-log", ["$S"], amid("lbzip2 old.log", configured("h2o -t -c", "$S: 1"), "echo checked")),
     alone("amid-old-cache", "max_paylod clustr", ["$S"], amid("bzip2 -d cache.bz2", configured("nats-server -t -c", "$S: 1"), "echo checked")),
     alone("amid-stale-pid", "lisen servr_name", ["$S"], amid("rm /run/shop.pid; kill 4194000", nginx("server { $S 80; }"), "echo deploy finished")),
     alone("amid-preload", "total region", ["$S"], amid("LD_PRELOAD=libjemalloc.so.9 /bin/true", script("perl", "job.pl", "use strict;\nprint $$S;"))),

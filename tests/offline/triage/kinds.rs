@@ -102,6 +102,7 @@ fn the_summary_is_the_line_that_explains() {
             "nginx: [emerg] unknown directive \"lisen\"\nnginx: configuration test failed",
             "nginx: [emerg] unknown directive \"lisen\"",
         ),
+        ("cannot read the theme, falling back to plain\nthe licence has expired", "the licence has expired"),
         ("the schema is too old\nBuild failed", "the schema is too old / Build failed"),
     ] {
         assert_eq!(of_commands(&[output]), [format!("{summary} (exit 1)")]);

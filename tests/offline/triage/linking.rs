@@ -76,6 +76,10 @@ fn one_reason_under_other_prefixes_and_in_other_words_is_one_cause() {
                 "deploy@build1: Permission denied (publickey).\nscp: Connection closed",
             ),
         ],
+        [
+            ("probe -h 192.0.2.7 -p 6379", "probe: Connection refused"),
+            ("fetch http://192.0.2.7:6379/", "fetch: cannot connect to 192.0.2.7:6379: Connection refused"),
+        ],
     ] {
         assert_eq!(failing(&commands).cause_count(), 1, "{:?}", summaries(&failing(&commands)));
     }
@@ -90,6 +94,7 @@ fn one_wording_about_two_things_is_two_causes() {
         |file| format!("Traceback (most recent call last):\n  File \"{file}\", line 3, in main\nKeyError: 'port'");
     for commands in [
         [("psql shop", &*stale("192.0.2.1")), ("psql  shop", &*stale("192.0.2.2"))],
+        [("probe 192.0.2.7 6379", "probe: Connection refused"), ("probe 192.0.2.7 5432", "probe: Connection refused")],
         [("python3 a.py", &*lacks("a.py")), ("python3 b.py", &*lacks("b.py"))],
         [("ssh git@one", "Host key verification failed."), ("ssh git@two", "Host key verification failed.")],
         [

@@ -112,10 +112,11 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
         _ if is_subject => !word.is(LINKS) && !word.is("path directory version list") || word.text.len() == 1,
         None if word.is_given || is_passive && at + 2 == *cue.start() => word.is_rare(),
         None => word.is_rare() && (follows_noun || is_clause || word.text.contains('-') && is_last_of_clause),
+        Some(WordClass::Commonplace) if word.is_quoted => true,
         // A user may well be called `backup` or `build`.
         Some(WordClass::Commonplace) if follows_noun && !word.is(LINKS) && !word.is(PRESENCE) => {
             let ends_subject = next.is_none_or(|next| next.is("is does was"));
-            word.is_quoted || ends_subject && !word.is("is does was path directory version list")
+            ends_subject && !word.is("is does was path directory version list")
         }
         Some(_) => false,
     };
@@ -127,7 +128,8 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
     let has_object = words[*cue.end()].is("find locate resolve unknown undefined missing unrecognized")
         && *cue.end() + 1 < words.len();
     // In "X is not found in Y", it is what stands after.
-    let is_where = is_passive && at > *cue.end() && words.get(cue.end() + 1).is_some_and(|next| next.is("in on at"));
+    let has_subject = is_passive || words[..*cue.start()].last().is_some_and(|before| before.is_quoted);
+    let is_where = has_subject && at > *cue.end() && words.get(cue.end() + 1).is_some_and(|next| next.is("in on at"));
     if has_object && at < *cue.start() && !is_passive || is_where {
         return None;
     }

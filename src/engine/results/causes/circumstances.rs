@@ -3,11 +3,11 @@
 use super::excerpts::{naming_neighbour, quoted_source};
 use super::lines::{OutputLine, is_vague};
 use super::order::Order;
-use super::remote::ends_in;
+use super::remote::{ends_in, ends_in_command};
 use super::subjects::Finding;
 use super::troubles::Scope;
-use super::weights::LineFeature::{Quoted, Warning};
-use super::words::{Word, file_name, is_program, is_temporary};
+use super::weights::LineFeature::{Quoted, Survived, Warning};
+use super::words::{Word, WordClass, file_name, is_absolute, is_program, is_temporary};
 
 /// A reason with one of these words is about whatever the program was given.
 const OF_THE_INPUT: &str = "file line column position archive input key password passphrase certificate signature";
@@ -49,18 +49,24 @@ impl<'a> Circumstances<'a> {
         } else {
             files.extend(line.words.iter().filter_map(Word::place).chain(frame_of(lines, at)));
         }
-        if is_of_input(line, names_nothing) {
+        let is_general = subject.is_empty() && !line.words.iter().any(is_specific_name);
+        if is_of_input(line, names_nothing || is_general) || is_general && line.frame.is_some() {
             files.extend(&order.files);
         }
 
         // A failure that names nothing may be about any setting that the command was given, such as a login.
         let is_open = subject.is_empty() && (things.is_empty() || line.trouble.is_some());
-        let settings = if is_open { order.option_values().collect() } else { Vec::new() };
+        let mut settings = if is_open { order.option_values().collect() } else { Vec::new() };
+        // Or it may be about anything else that the program has named.
+        if is_general && !order.program.is_empty() {
+            settings.extend(line.innermost().iter().filter(|word| word.is_rare()).map(|word| word.text));
+            settings.extend(names_elsewhere(lines, order));
+        }
         let context = context_of(lines, at, compared, finding, order);
 
         let mut servers = ends_in(line.text, Scope::Server);
         if servers.is_empty() {
-            servers = ends_in(order.text, Scope::Server);
+            servers = ends_in_command(order.text, Scope::Server);
         }
         Self { things, files, servers, context, settings }
     }
@@ -117,6 +123,28 @@ fn context_of<'a>(
     context.iter().map(|word| word.text).collect()
 }
 
+/// A name that the program cannot have had in its own source.
+fn is_specific_name(word: &Word) -> bool {
+    let is_data = word.is_quoted || word.is_given || is_absolute(word.text);
+    is_data && word.place().is_none() && !is_program(word.text)
+}
+
+/// What the whole output names, other than the command's arguments, stack frames and times.
+fn names_elsewhere<'a>(lines: &'a [OutputLine], order: &Order) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for line in lines.iter().filter(|line| !line.has(Quoted) && !line.has(Survived)) {
+        for word in line.words.iter().filter(|word| word.is_name() && word.place().is_none()) {
+            let is_passing = word.text.starts_with(char::is_numeric) || is_temporary(word.text);
+            if !is_passing && !is_program(word.text) && !order.text.contains(word.text) {
+                names.push(word.text);
+            }
+        }
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
 /// The things that a line names, other than places and the program that speaks.
 fn names_in<'a>(line: &OutputLine<'a>) -> Vec<&'a str> {
     let mut names = Vec::new();
@@ -124,7 +152,9 @@ fn names_in<'a>(line: &OutputLine<'a>) -> Vec<&'a str> {
         let is_named = if at == 0 && word.ends_clause {
             (word.is_path() || word.is_given || word.text.contains('@')) && !is_program(word.text)
         } else if word.is_quoted {
-            word.is_name() || word.text.contains(|letter: char| letter.is_ascii_digit())
+            word.is_name()
+                || word.class == Some(WordClass::Commonplace)
+                || word.text.contains(|letter: char| letter.is_ascii_digit())
         } else {
             // A word of capitals and digits is an error's code.
             word.is_name() && (word.text.contains(char::is_lowercase) || word.text.contains(['_', '/']))

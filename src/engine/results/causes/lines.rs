@@ -19,7 +19,8 @@ const LONGEST_READ: usize = 2000;
 /// A line of prose that is this long, and has no full stop, goes on in the next.
 const WRAPPED: std::ops::Range<usize> = 55..100;
 const LONGEST_PARAGRAPH: usize = 400;
-const OPENS_ADVICE: &str = "hint note help see try please if usage tip consider perhaps did re-run rerun";
+const OPENS_ADVICE: &str = "hint note help see try please if usage tip consider perhaps did re-run rerun \
+    alternatively otherwise maybe suggestion";
 const ORDERS: &str = "fix run use check retry add install remove set ensure verify";
 const ADVICE: [&str; 7] = ["for more", "more details", "for help", "to see", "to learn", "can be found", "make sure"];
 
@@ -199,12 +200,15 @@ impl<'a> OutputLine<'a> {
         // A level and a name, as in "ERROR: /srv/a.tgz", is a heading for the reason.
         let is_heading = matches!(inner, [level, name] if level.says(WordClass::Alarm) && name.is_path());
         let is_vague = is_heading || is_vague(inner);
-        let ends_in_status = matches!(inner, [.., error, code] if error.is("error") && code.text.parse::<u8>().is_ok());
+        let ends_in_status =
+            matches!(inner, [.., label, code] if label.is("error code status") && code.text.parse::<u8>().is_ok());
+        let opens_guesses = matches!(inner, [doubt, _] if doubt.is("probable possible likely")) && lower.ends_with(':');
         let has_name = inner.iter().any(|word| word.is_name() && word.place().is_none());
         let first_sentence = lower.split(". ").next().unwrap_or(lower);
         let is_imperative = matches!(inner, [verb, object, ..] if verb.is(ORDERS) && (object.is_quoted || object.is("the a your that it with")));
         let is_addressed = matches!(inner, [you, verb, ..] if you.is("you") && verb.is("can may might should could"));
         let is_advice = is_addressed
+            || opens_guesses
             || is_imperative && !self.has(Inability)
             || inner.first().is_some_and(|first| first.is(OPENS_ADVICE))
             || self.words.iter().take(2).any(|word| word.ends_clause && word.is(OPENS_ADVICE))
@@ -214,10 +218,14 @@ impl<'a> OutputLine<'a> {
             || lower.contains("create directory") && lower.contains("exists");
         self.mark(Consequence, ends_in_status && !self.gives_reason());
         self.mark(Advice, is_advice && self.trouble.is_none());
-        self.mark(Survived, is_so_already);
+        let does_otherwise =
+            self.words.iter().skip_while(|word| !word.text.ends_with("ing")).any(|word| word.is("instead"))
+                || ["falling back", "using default"].iter().any(|words| lower.contains(words));
+        self.mark(Survived, is_so_already || does_otherwise && !self.has(Alarm));
         self.mark(Quoted, self.is_quoted_matter());
         let sounds_bad = self.sounds_bad();
-        self.mark(Vague, sounds_bad && is_vague);
+        let has_no_connection = self.trouble.as_ref().is_some_and(|(trouble, _)| trouble.name == NO_CONNECTION);
+        self.mark(Vague, sounds_bad && is_vague && !has_no_connection);
         if self.trouble.is_none() {
             self.missing = missing_in(self.text, &self.words);
         }
@@ -269,7 +277,8 @@ fn messages(text: &str) -> Vec<&str> {
     for line in text.split('\n') {
         let end = start + line.len();
         let said = line.trim();
-        let is_prose = said.split(' ').nth(2).is_some() && !said.contains(": ") && !said.starts_with("File \"");
+        let is_frame = said.starts_with("File \"") || said.starts_with("at ") && said.ends_with(')');
+        let is_prose = said.split(' ').nth(2).is_some() && !said.contains(": ") && !is_frame;
         let goes_on =
             is_open && is_prose && said.starts_with(|first: char| first.is_lowercase() || "\"/".contains(first));
         let has_same_margin = |last: &std::ops::Range<usize>| {
@@ -286,7 +295,7 @@ fn messages(text: &str) -> Vec<&str> {
         }
         let ends_in_word = said.ends_with(|last: char| last.is_lowercase() || last == ',');
         is_open = said.split(' ').nth(5).is_some()
-            && !said.starts_with("File \"")
+            && !is_frame
             && ends_in_word
             && WRAPPED.contains(&line.len())
             && !said.contains("...")
@@ -306,7 +315,7 @@ pub(super) fn scored<'a>(streams: &[(Stream, &'a str)], order: &Order) -> Vec<Ou
         let mut lines: Vec<_> = messages(text).into_iter().map(|line| OutputLine::new(line, stream, order)).collect();
         mark_tracebacks(&mut lines);
         mark_by_neighbours(&mut lines);
-        mark_survived(&mut lines, order.program);
+        mark_survived(&mut lines, order);
         all.append(&mut lines);
     }
     let is_reason = |line: &OutputLine| line.is_verdict() && line.gives_reason() && line.stream == Stream::Errors;
@@ -383,13 +392,14 @@ fn mark_by_neighbours(lines: &mut [OutputLine]) {
 }
 
 /// A script often goes on after an error. If another program later fails over something else, that is the fault.
-fn mark_survived(lines: &mut [OutputLine], program: &str) {
+fn mark_survived(lines: &mut [OutputLine], order: &Order) {
     let Some(last) = lines.iter().rposition(OutputLine::is_verdict) else { return };
     let (earlier, later) = lines.split_at_mut(last);
     let verdict = &later[0];
-    for line in earlier.iter_mut().filter(|line| line.is_complaint()) {
+    for line in earlier.iter_mut().filter(|line| line.is_complaint() && !line.has(Inner)) {
         let last_speaker = verdict.words.first().map(|first| file_name(first.text));
-        let is_anothers = line.speaker().is_some_and(|speaker| speaker != program && Some(speaker) != last_speaker);
+        let is_anothers =
+            line.speaker().is_some_and(|speaker| speaker != order.program && Some(speaker) != last_speaker);
         let shares_name =
             line.innermost().iter().any(|word| word.is_name() && verdict.text.contains(file_name(word.text)));
         let has_same_reason =
@@ -399,7 +409,9 @@ fn mark_survived(lines: &mut [OutputLine], program: &str) {
             trouble.scope == Scope::Machine
                 || trouble.is_remote() && (verdict.has(SystemError) || !verdict.has(Alarm) || verdict.has(Inability))
         });
-        line.mark(Survived, is_anothers && !shares_name && !has_same_reason && !has_effects);
+        // A command of one step has no other step whose argument this could be.
+        let is_of_argument = order.is_one_step() && line.words.iter().any(|word| word.is_given && !word.is_path());
+        line.mark(Survived, is_anothers && !shares_name && !has_same_reason && !has_effects && !is_of_argument);
     }
 }
 

@@ -25,9 +25,15 @@ impl<'a> Order<'a> {
         let is_data = |path: &&str| *path != first && !is_program(path) && !path.starts_with("/dev/");
         let mut files: Vec<&str> =
             all.iter().filter(|word| word.is_path()).map(|word| word.text).filter(is_data).collect();
+        files.extend(all.iter().filter_map(|word| word.text.strip_prefix("file://")));
         files.sort_unstable();
         files.dedup();
         Self { text, words: all, program: file_name(first), files }
+    }
+
+    /// It runs one program, so whatever failed had all its inputs.
+    pub fn is_one_step(&self) -> bool {
+        !self.text.trim().contains([';', '\n']) && !self.text.contains("&&")
     }
 
     pub fn has_argument(&self, text: &str) -> bool {

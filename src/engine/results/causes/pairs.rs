@@ -2,7 +2,7 @@
 
 use super::absence::{COMMAND, PACKAGE, PILLAR_KEY, SOMETHING, is_kept_on_server};
 use super::reason::{Reason, fingerprint, kind_key, subject_key};
-use super::troubles::{NO_CONNECTION, NO_SUCH_PATH, NOT_A_FOLDER, Scope, Trouble, UNTRUSTED};
+use super::troubles::{DENIED, NO_CONNECTION, NO_SUCH_PATH, NOT_A_FOLDER, NOT_PERMITTED, Scope, Trouble, UNTRUSTED};
 use super::weights::PairFeature::{self, *};
 use super::words::{file_name, is_absolute, is_identifier, parent};
 
@@ -174,6 +174,9 @@ fn is_explained_by(leader: &Reason, trouble: &Trouble, is_in_its_words: bool, ot
 
 /// Whether a failure speaks of this kind of missing thing, and of no other fault that such a thing can have.
 fn is_of_kind(reason: &Reason, kind: &Trouble) -> bool {
+    // A program that cannot be started is a file that is not there.
+    let command = Trouble::new(Scope::Named, COMMAND);
+    let kind = if kind.name == NO_SUCH_PATH { &command } else { kind };
     kind.scope == Scope::Named && reason.faults.is_empty() && reason.mentions.contains(&kind_key(kind))
 }
 
@@ -223,6 +226,7 @@ fn are_alike(one: &Trouble, other: &Trouble, is_common_subject: bool) -> bool {
         NO_CONNECTION => more.scope == Scope::Host || more.scope == Scope::Server && !more.name.starts_with("HTTP"),
         // A program that cannot be started is a file that is not there.
         NO_SUCH_PATH => more.name == COMMAND,
+        NOT_PERMITTED => more.name == DENIED,
         SOMETHING => more.is_absence() && !is_common_subject,
         _ => false,
     };

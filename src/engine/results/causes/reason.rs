@@ -9,7 +9,7 @@ use super::absence::{is_kept_on_server, kind_of};
 use super::circumstances::Circumstances;
 use super::lines::{OutputLine, is_vague};
 use super::order::Order;
-use super::remote::{ends_in, is_download_by_salt, port_in};
+use super::remote::{ends_in, ends_in_command, is_download_by_salt, port_in};
 use super::subjects::Finding;
 use super::troubles::{Scope, Trouble};
 use super::weights::LineFeature;
@@ -78,6 +78,13 @@ fn sorted(keys: impl IntoIterator<Item = u64>) -> Vec<u64> {
     keys
 }
 
+/// Of a long list, one key stands for the whole too, so that two which differ only near the end still differ.
+fn keys_of(names: &[&str]) -> Vec<u64> {
+    let keys: Vec<u64> = names.iter().map(|name| fingerprint(without_particulars(name))).collect();
+    let of_whole = (keys.len() > MOST_KEPT).then(|| fingerprint(&keys));
+    sorted(of_whole.into_iter().chain(keys))
+}
+
 fn folders_of(words: &[Word]) -> Vec<u64> {
     let paths = words.iter().filter(|word| word.is_rare_name() && is_absolute(word.text));
     sorted(paths.filter_map(|word| parent(word.text)).map(fingerprint))
@@ -95,11 +102,14 @@ fn phrase_of(line: &OutputLine) -> Vec<u64> {
 impl Reason {
     /// For a failure that said nothing.
     pub fn of_order(order: &Order) -> Self {
+        let ordered = ends_in_command(order.text, Scope::Server);
         Self {
             program: fingerprint(order.program),
             command: fingerprint(without_particulars(order.text)),
-            inputs: sorted(mentions_in(order.text, &order.words)),
-            is_one_step: !order.text.trim().contains([';', '\n']) && !order.text.contains("&&"),
+            inputs: sorted(
+                ordered.iter().map(|server| subject_key(server)).chain(mentions_in(order.text, &order.words)),
+            ),
+            is_one_step: order.is_one_step(),
             folders: folders_of(&order.words),
             is_vague: true,
             ..Self::default()
@@ -128,7 +138,6 @@ impl Reason {
             phrase.push(rest);
         }
         let faults = line.innermost().iter().filter(|word| word.says(WordClass::Reason) && !word.is(OF_ANY_FAULT));
-        let keys_of = |names: &[&str]| sorted(names.iter().map(|name| fingerprint(without_particulars(name))));
         let servers = sorted(circumstances.servers.iter().map(|server| subject_key(server)));
         let complaints = [line].into_iter().chain(compared.iter().copied().filter(|other| other.is_complaint()));
         let kinds = line.words.iter().filter_map(kind_of).map(|kind| kind_key(&kind));
@@ -195,6 +204,10 @@ fn mentions_in(text: &str, words: &[Word]) -> Vec<u64> {
         mentions.extend([subject_key(&server), subject_key(server.split(':').next().unwrap_or_default())]);
     }
     mentions.extend(ends_in(text, Scope::Resource).iter().map(|url| subject_key(url)));
+    // A quoted setting, such as "user = shop", names its value.
+    for quoted in words.iter().filter(|word| word.is_quoted && word.text.contains(' ')) {
+        mentions.extend(quoted.text.rsplit([' ', '=']).next().map(subject_key));
+    }
     mentions.extend(port_in(text).map(|port| subject_key(&port)));
     mentions.extend(
         words

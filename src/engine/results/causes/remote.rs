@@ -32,6 +32,14 @@ static HOST: LazyLock<Option<Regex>> = LazyLock::new(|| {
 static HOST_ALONE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     compiled(r"(?: -h | --host[ =]|(?:^| )[a-z][a-z0-9_-]*@)([A-Za-z0-9<][A-Za-z0-9_.<>-]+)(?:[ :]|$)")
 });
+/// A host and a port that a command is given as two arguments.
+static HOST_APART: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    const HOST: &str = r"[ @]((?:[0-9]+\.){3}[0-9]+|localhost|(?:[a-z<][a-z0-9<>-]*\.)+[a-z]{2,})";
+    const OPTION: &str = r" (?:-[pP]|--port)[ =]?([0-9]{2,5})";
+    compiled(&format!(
+        r"{HOST} ([0-9]{{2,5}})$|{HOST}(?: [^|;&\n]*)?{OPTION}(?: |$)|{OPTION}(?: [^|;&\n]*?)??{HOST}(?: |$)"
+    ))
+});
 static PORT: LazyLock<Option<Regex>> = LazyLock::new(|| {
     compiled(r"(?:(?:[0-9]\.[0-9]+|localhost|[\]* :]):|[Pp]ort:?[ =]|', )([0-9]{2,5})(?:[^0-9.:]|[.:](?:[^0-9]|$)|$)")
 });
@@ -91,6 +99,23 @@ pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
     }
     ends.dedup();
     ends
+}
+
+/// As [`ends_in`], for a command line.
+pub(super) fn ends_in_command(command: &str, scope: Scope) -> Vec<String> {
+    let ends = ends_in(command, scope);
+    if ends.iter().any(|end| end.contains(':')) || scope == Scope::Resource || !may_name_port(command) {
+        return ends;
+    }
+    let Some(found) = all(&HOST_APART, command).next() else { return ends };
+    let (ports, hosts): (Vec<&str>, Vec<&str>) =
+        found.iter().skip(1).flatten().map(|part| part.as_str()).partition(|part| part.parse::<u32>().is_ok());
+    match (&hosts[..], &ports[..]) {
+        _ if ends.first().is_some_and(|end| !hosts.contains(&end.as_str())) => ends,
+        ([host], _) if scope == Scope::Host => vec![(*host).to_owned()],
+        ([host], [port]) => vec![format!("{host}:{port}")],
+        _ => ends,
+    }
 }
 
 /// The port of an address such as `0.0.0.0:80`, or that follows the word.

@@ -2,7 +2,7 @@
 
 use super::lines::OutputLine;
 use super::order::Order;
-use super::remote::{ends_in, is_download_by_salt, port_in};
+use super::remote::{ends_in, ends_in_command, is_download_by_salt, port_in};
 use super::troubles::{DENIED, LOCK, NO_SUCH_PATH, NOT_A_FOLDER, Scope, TIMED_OUT, Trouble, tells_of_bad_content};
 use super::weights::LineFeature::{Advice, Quoted, Survived, Warning};
 use super::words::{WordClass, is_absolute, is_program, is_temporary, parent};
@@ -39,7 +39,8 @@ pub(super) fn find(lines: &[OutputLine], at: usize, order: &Order) -> Option<Fin
         return None;
     }
     let asks_for_login = line.words.iter().any(|word| word.is("authentication authorization username"));
-    if asks_for_login && order.text.contains("http") {
+    let is_of_http = order.text.contains("http") || line.text.contains("http") || line.text.contains("HTTP");
+    if asks_for_login && is_of_http {
         let trouble = Trouble::new(Scope::Server, "HTTP 401");
         return Some(Finding { subject: server(lines, at, order, &trouble)?, trouble });
     }
@@ -96,13 +97,15 @@ fn server(lines: &[OutputLine], at: usize, order: &Order, trouble: &Trouble) -> 
     let said = lines[at].text;
     let is_alike = |line: &&OutputLine| line.trouble.as_ref().is_some_and(|(its, _)| its == trouble);
     let alike = around(lines, at, NEARBY).filter(is_alike).map(|line| line.text);
-    let ordered = ends_in(order.text, trouble.scope);
+    let ordered = ends_in_command(order.text, trouble.scope);
     // A line that complains of nothing may be a banner with a home page, so the command's one server outranks it.
     let is_credible = |line: &&OutputLine| !line.has(Advice) && (line.is_complaint() || ordered.len() != 1);
     let earlier = lines[..at].iter().rev().take(NEARBY).filter(is_credible).map(|line| line.text);
     let later =
         lines[at + 1..].iter().take(NEARBY).filter(|line| line.has(Quoted) || line.has(Warning) || line.is_complaint());
-    let texts = [said].into_iter().chain(alike).chain(earlier).chain([order.text]).chain(later.map(|line| line.text));
+    let ends_of = |text: &str| ends_in(text, trouble.scope);
+    let said_before = [said].into_iter().chain(alike).chain(earlier).map(ends_of);
+    let mut candidates = said_before.chain([ordered.clone()]).chain(later.map(|line| ends_of(line.text)));
     let lower = said.to_ascii_lowercase();
     // A query or a whole command can take too long although its server answers.
     let is_of_network = ["connect", "operation", "read", "request", "socket", "etimedout", "i/o"]
@@ -116,7 +119,7 @@ fn server(lines: &[OutputLine], at: usize, order: &Order, trouble: &Trouble) -> 
         let host = end.split([':', '/']).next().unwrap_or_default();
         ordered.is_empty() || order.text.contains(host) || host.contains('.') && !is_program(host)
     };
-    let Some(mut ends) = texts.map(|text| ends_in(text, trouble.scope)).find(|ends| ends.iter().any(is_sure)) else {
+    let Some(mut ends) = candidates.find(|ends| ends.iter().any(is_sure)) else {
         let socket = lines[at].words.iter().find(|word| is_absolute(word.text) && word.text.contains(".s"));
         return socket.filter(|_| !is_download_by_salt(said)).map(|word| word.text.to_owned());
     };
@@ -159,6 +162,10 @@ fn path_in<'a>(line: &OutputLine<'a>, order: &Order<'a>) -> Option<&'a str> {
         let mut doubt = distance + if is_absolute(word.text) { 0 } else { 4 } + if is_named { 0 } else { 4 };
         if is_program(word.text) && !word.is_quoted {
             doubt += 8;
+        }
+        // The folder that a program was started in is where it failed, and not why.
+        if line.text[..word.at].ends_with("in directory ") {
+            doubt += 12;
         }
         // Of a file that is moved, it is the target that fails.
         if line.text[..word.at].ends_with("-> ") {

@@ -37,6 +37,7 @@ pub(super) struct Trouble {
 pub(super) const NO_SUCH_PATH: &str = "No such file or directory";
 pub(super) const NOT_A_FOLDER: &str = "Not a directory";
 pub(super) const DENIED: &str = "Permission denied";
+pub(super) const NOT_PERMITTED: &str = "Operation not permitted";
 /// A client that says only this may have met any trouble with its server.
 pub(super) const NO_CONNECTION: &str = "Cannot connect";
 pub(super) const UNTRUSTED: &str = "Certificate not trusted";
@@ -72,7 +73,7 @@ const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
     (Scope::Port, PORT_IN_USE, &["eaddrinuse", "address in use", "is already in use"]),
     (Scope::Path, NO_SUCH_PATH, &["enoent", "directory nonexistent"]),
     (Scope::Path, DENIED, &["eacces"]),
-    (Scope::Path, "Operation not permitted", &["eperm"]),
+    (Scope::Path, NOT_PERMITTED, &["eperm"]),
     (Scope::Path, NOT_A_FOLDER, &["enotdir"]),
     (Scope::Path, "Is a directory", &["eisdir"]),
     (Scope::Path, "Text file busy", &["etxtbsy"]),
@@ -178,7 +179,10 @@ fn in_any_words(lower: &str, words: &[Word]) -> Option<(Trouble, usize)> {
             || has("match") && !has("key"))
     {
         Some((Trouble::new(Scope::Server, UNTRUSTED), 0))
-    } else if is_unable && follows("not cannot can't couldn't to", "connect contact") {
+    } else if is_unable && follows("not cannot can't couldn't to", "connect contact")
+        || follows("connection", "failure")
+        || has("notconnect connectionerror")
+    {
         Some((Trouble::new(Scope::Server, NO_CONNECTION), 0))
     } else if word_of("port").is_some() && follows("in already", "use used allocated") {
         Some((Trouble::new(Scope::Port, PORT_IN_USE), 0))

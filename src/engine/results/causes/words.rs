@@ -8,7 +8,7 @@ use smol_str::StrExt;
 use crate::engine::results::normalize::without_passing;
 
 const WARNINGS: &str = "warning warn deprecation deprecated notice info debug";
-const ALARMS: &str = "error errors err fatal emerg crit critical panic panicked exception abort traceback";
+const ALARMS: &str = "error errors err fatal emerg alert severe crit critical panic panicked exception abort traceback";
 const INABILITIES: &str = "cannot can't couldn't unable failed failure failures fail fails problem problems";
 const REASONS: &str = "denied refused undefined undeclared unbound unknown invalid missing expired rejected expected \
     expecting unexpected unmet conflict conflicts conflicting mismatch timed timeout corrupt corrupted damaged truncated \
@@ -155,11 +155,16 @@ pub(super) fn words(line: &str) -> Vec<Word<'_>> {
         // The function of a frame such as ``job.rb:1:in `load':`` is a part of its place.
         if let Some(place) = found.last_mut().filter(|last| quoted.is_some() && last.text.ends_with(":in")) {
             place.ends_clause = ends_clause;
+        } else if quoted.is_some() && ends_clause && line[..at].trim_end().ends_with(['{', ',']) {
+            // The key of a field in a structured log line is the program's own word.
+            let class = Some(WordClass::Commonplace);
+            found.push(Word { text, at, is_quoted: false, ends_clause, is_given: false, class });
         } else if quoted.is_some() || text.contains(char::is_alphanumeric) {
+            let is_level = found.last().is_some_and(|key| key.ends_clause && key.is("level severity"));
             found.push(Word {
                 text,
                 at,
-                is_quoted: quoted.is_some(),
+                is_quoted: quoted.is_some() && !is_level,
                 ends_clause,
                 is_given: false,
                 class: class_of(text),
