@@ -72,7 +72,8 @@ impl DemoCommand {
 
     fn check(&self, operator: &Operator) {
         let arguments: Vec<&str> = self.arguments.iter().map(String::as_str).collect();
-        if arguments == ["--demo"] {
+        let parsed = Cli::command().try_get_matches_from(["saltdeck"].iter().chain(&arguments)).unwrap();
+        if parsed.subcommand().is_none() {
             let code = Terminal::start(operator, &arguments).sees("bus:live").press("q").exit_code();
             assert_eq!(i64::from(code), i64::from(self.exit_code));
             return;
