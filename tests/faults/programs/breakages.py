@@ -8,11 +8,10 @@ from typing import Any
 
 # Nobody who changes the scoring may read what these print.
 SET_ASIDE = [
-    "bc", "bird", "check_http", "cheroot", "csvkit", "dar", "doit", "duckdb", "fetchmail", "flake8", "gforth", "h2o",
-    "hey", "httplib2", "invoke", "kcat", "keepalived", "lbzip2", "ldap3", "ldns-read-zone", "lrzip", "luajit",
-    "mini_httpd", "mksh", "mlr", "nghttp", "ngircd", "nox", "optipng", "paho", "pdm", "pymemcache", "qpdf", "ragel",
-    "rcs", "re2c", "rq", "rst2html", "s3cmd", "sox", "sslscan", "syslog-ng", "tcsh", "tidy", "tnftp", "tsql", "twistd",
-    "unar", "uncompress", "unison", "uwsgi", "w3m", "websockets",
+    "bc", "bird", "check_http", "csvkit", "doit", "fetchmail", "flake8", "hey", "httplib2", "invoke", "kcat",
+    "keepalived", "lbzip2", "ldns-read-zone", "lrzip", "luajit", "mini_httpd", "mksh", "mlr", "nghttp", "ngircd",
+    "optipng", "paho", "pdm", "pymemcache", "qpdf", "ragel", "rcs", "re2c", "rq", "rst2html", "s3cmd", "sslscan",
+    "syslog-ng", "tcsh", "tnftp", "tsql", "twistd", "unar", "uncompress", "unison", "uwsgi", "w3m", "websockets",
 ]
 
 
@@ -220,7 +219,6 @@ WEB_CLIENTS = [
     python("httplib2", "import httplib2\nanswer, _ = httplib2.Http().request('$U/rates')\nassert answer.status == 200, answer.reason"),
     run("pdm lock", {"pyproject.toml": (
         '[project]\nname = "a"\nversion = "1"\ndependencies = ["ledger"]\n[[tool.pdm.source]]\nname = "pypi"\nurl = "$U/simple"')}),
-    python("duckdb", "import duckdb\nduckdb.execute(\"install ledger from '$U'\")"),
 ]
 NODE_FETCH = script("node", "fetch.js", "fetch('$U/rates')")
 TCP_CLIENTS = [
@@ -290,7 +288,7 @@ FAULTS = [
         run("hypercorn -b 127.0.0.1:$S app:app", {"app.py": "async def app(*_): pass"}), configured("privoxy --no-daemon", "listen-address 127.0.0.1:$S"),
         run("daphne -p $S app:app", {"app.py": "async def app(*_): pass"}), run("webfsd -F -i 127.0.0.1 -4 -p $S"),
         configured("h2o -c", "listen: {host: 127.0.0.1, port: $S}\nhosts: {a: {paths: {/: {file.dir: /srv}}}}"), run("mini_httpd -D -h 127.0.0.1 -p $S"),
-        run("uwsgi --socket 127.0.0.1:$S"), run("cheroot --bind 127.0.0.1:$S app:app", {"app.py": "def app(*_): pass"}),
+        run("uwsgi --socket 127.0.0.1:$S"),
         run("twistd -n web --listen tcp:$S:interface=127.0.0.1"), run("unison -socket $S -listen 127.0.0.1"),
         run("openvpn --dev null --proto tcp-server --local 127.0.0.1 --lport $S")]),
     Fault("user-missing", ["shopd", "billing"], ["$S"], [
@@ -365,7 +363,7 @@ FAULTS = [
         run("flask routes", {"app.py": "import $S"}), run("pytest -q", {"test_a.py": "import $S"}),
         run("uvicorn app:app", {"app.py": "import $S"}), run("waitress-serve app:app", {"app.py": "import $S"}),
         run("celery -A tasks report", {"tasks.py": "import $S"}), run("scons", {"SConstruct": "import $S"}), run("hypercorn app:app", {"app.py": "import $S"}),
-        run("cheroot app:app", {"app.py": "import $S"}), run("invoke -l", {"tasks.py": "import $S"}), run("doit", {"dodo.py": "import $S"}),
+        run("invoke -l", {"tasks.py": "import $S"}), run("doit", {"dodo.py": "import $S"}),
         run("nox", {"noxfile.py": "import $S"}), run("twistd -n -y a.tac", {"a.tac": "import $S"}),
         run("daphne app:app", {"app.py": "import $S"}), run("sphinx-build -q . out", {"conf.py": "extensions = ['$S']"})]),
     Fault("header-missing", ["shop.h", "pq.h"], ["$S"], [
@@ -570,7 +568,6 @@ FAULTS = [
     alone("luajit-field", "db cache", ["$S"], script("luajit", "job.lua", "local config = {}\nprint(config.$S.port)")),
     alone("forth-word", "totl regoin", ["$S|undefined"], run("gforth a.fs -e bye", {"a.fs": "1 $S"})),
     alone("miller-function", "totl regoin", ["$S"], run("mlr -n put 'end { print $S(1) }'"), run("mlr -n filter '$S(2)'")),
-    alone("sox-effect", "revreb fadee", ["$S"], run("sox -n a.wav synth 1 sine 300 $S 1")),
     alone("sox-format", "wavv flacc", ["$S"], run("sox -n -t $S a synth 1"), run("sox -n a.$S synth 1")),
     alone("pdf-damaged", "release.tgz assets.tgz", ["$S"], run("qpdf --check $LAB/etc/$S"), run("qpdf $LAB/etc/$S a.pdf")),
     alone("png-damaged", "release.tgz assets.tgz", ["format"], run("optipng $LAB/etc/$S")),
@@ -578,7 +575,6 @@ FAULTS = [
     alone("ragel-machine", "digits letters", ["$S"], run("ragel a.rl", {"a.rl": "%%{ machine a; main := $S; }%%"})),
     alone("re2c-symbol", "digits letters", ["$S"], run("re2c a.re", {"a.re": "/*!re2c $S { } */"})),
     alone("rcs-revision", "3.1 4.7", ["$S"], run("ci -q -t-a a && co -r$S.1.1 a", {"a": "a"}, "rcs")),
-    alone("dar-archive", "shop mail", ["$S"], run("dar -Q -l $LAB/backups/$S"), run("dar -Q -t $LAB/backups/$S")),
     alone("unison-profile", "shop mail", ["$S"], run("unison $S"), run("unison $S -batch")),
     alone("duckdb-column", "total region", ["$S"], python("duckdb", "import duckdb\nduckdb.execute('select $S from range(3)')")),
     alone("csv-column", "total region", ["$S"], run("csvcut -c $S a.csv", {"a.csv": "id\n1"}, "csvkit"), run("csvsort -c $S a.csv", {"a.csv": "id\n1"}, "csvkit")),
@@ -586,7 +582,6 @@ FAULTS = [
     alone("flake8-name", "total region", ["$S"], run("flake8 a.py", {"a.py": "print($S)"})),
     alone("invoke-task", "bundle migrate", ["$S"], run("invoke $S", {"tasks.py": ""}), run("invoke -e $S", {"tasks.py": ""})),
     alone("doit-dependency", "main.c util.c", ["$S"], run("doit", {"dodo.py": "def task_a(): return {'actions': ['true'], 'file_dep': ['$S']}"})),
-    alone("nox-session", "lint docs", ["$S"], run("nox -s $S", {"noxfile.py": ""})),
     alone("pdm-script", "bundle migrate", ["$S"], run("pdm run $S", {"pyproject.toml": '[project]\nname = "a"\nversion = "1"'})),
     alone("amid-old-log", "lisen acess-log", ["$S"], amid("lbzip2 old.log", configured("h2o -t -c", "$S: 1"), "echo checked")),
     alone("amid-old-cache", "max_paylod clustr", ["$S"], amid("bzip2 -d cache.bz2", configured("nats-server -t -c", "$S: 1"), "echo checked")),

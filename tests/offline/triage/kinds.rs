@@ -70,6 +70,7 @@ fn two_things_to_fix_are_never_one_cause() {
         ["dial tcp 192.0.2.7:5432: connection refused", "dial tcp 192.0.2.7:6379: connection refused"],
         ["cat: /etc/a.key: Permission denied", "cat: /etc/b.key: Permission denied"],
         ["Health check failed", "Health check failed"],
+        ["Error: <shopbox> is not recognized!", "Error: <mailbox> is not recognized!"],
         [
             "the schema is older than this release\nERROR: preflight of shop failed",
             "ran low on seats\nERROR: preflight of shop failed",
@@ -103,6 +104,14 @@ fn the_summary_is_the_line_that_explains() {
             "nginx: [emerg] unknown directive \"lisen\"",
         ),
         ("cannot read the theme, falling back to plain\nthe licence has expired", "the licence has expired"),
+        (
+            "shopctl: the lock file is out of date, error 7\nUsage:\n  --strict  fail if a key is missing or invalid",
+            "shopctl: the lock file is out of date, error 7",
+        ),
+        (
+            "line 1 - Error: <shopbox> is not recognized!\nThis document has errors that must be fixed",
+            "line 1 - Error: <shopbox> is not recognized!",
+        ),
         ("the schema is too old\nBuild failed", "the schema is too old / Build failed"),
     ] {
         assert_eq!(of_commands(&[output]), [format!("{summary} (exit 1)")]);

@@ -1,6 +1,6 @@
 //! What a failure's reason is said of. Two failures that differ in this are two faults, however alike their words.
 
-use super::excerpts::{naming_neighbour, quoted_source};
+use super::excerpts::{first_call, naming_neighbour, quoted_source};
 use super::lines::{OutputLine, is_vague};
 use super::order::Order;
 use super::remote::{ends_in, ends_in_command};
@@ -49,7 +49,9 @@ impl<'a> Circumstances<'a> {
         } else {
             files.extend(line.words.iter().filter_map(Word::place).chain(frame_of(lines, at)));
         }
-        let is_general = subject.is_empty() && !line.words.iter().any(is_specific_name);
+        // Which file has bad content is a guess, where only the command names it.
+        let is_guessed = finding.is_some_and(|it| it.trouble.scope == Scope::Content) && !line.text.contains(subject);
+        let is_general = (subject.is_empty() || is_guessed) && !line.words.iter().any(is_specific_name);
         if is_of_input(line, names_nothing || is_general) || is_general && line.frame.is_some() {
             files.extend(&order.files);
         }
@@ -61,6 +63,8 @@ impl<'a> Circumstances<'a> {
         if is_general && !order.program.is_empty() {
             settings.extend(line.innermost().iter().filter(|word| word.is_rare()).map(|word| word.text));
             settings.extend(names_elsewhere(lines, order));
+            let call = first_call(lines, at).into_iter().flat_map(|source| &source.words);
+            settings.extend(call.filter(|word| word.is_quoted).map(|word| word.text));
         }
         let context = context_of(lines, at, compared, finding, order);
 

@@ -7,10 +7,12 @@ use super::absence::{PILLAR_KEY, SOURCE};
 use super::circumstances::Circumstances;
 use super::excerpts::{self, unwrapped};
 use super::failure_text::{CommandOutput, FailureText, general};
-use super::lines::{self, OutputLine, Stream, line_mark};
+use super::harmless::line_mark;
+use super::lines::{OutputLine, Stream};
 use super::order::Order;
 use super::reason::Reason;
 use super::salt_errors;
+use super::scoring;
 use super::subjects;
 use super::template::{Location, TemplateError, template_error};
 use super::traceback::folded_traceback;
@@ -95,7 +97,7 @@ impl FaultDiagnosis {
             return of_template(error, &inner).of_command(text, command).finish(text, &fault);
         }
         let streams = [(Stream::Output, command.stdout.as_str()), (Stream::Errors, command.stderr.as_str())];
-        of_output(text, command, lines::scored(&streams, &order), &order, &fault, MOST_ALTERNATIVES)
+        of_output(text, command, scoring::scored(&streams, &order), &order, &fault, MOST_ALTERNATIVES)
     }
 
     /// Each explaining line in turn, with the diagnosis that holds if it is harmless.
@@ -129,7 +131,7 @@ fn of_output(
     fault: &Arc<Fault>,
     alternatives: usize,
 ) -> FaultDiagnosis {
-    let best = lines::explaining(&lines);
+    let best = scoring::explaining(&lines);
     let mut explanation = of_lines(&lines, best, order);
     let reads_stdout = best.is_some_and(|best| lines[best].stream == Stream::Output);
     let shown = [if reads_stdout { command.stdout.as_str() } else { "" }, &command.stderr];
@@ -204,8 +206,8 @@ fn of_comment(text: &FailureText, fault: &Fault, order: &Order) -> Explanation {
     }
     let comment = text.comment.as_str();
     let of_pillar = comment.strip_prefix(PILLAR_HEADING);
-    let lines = lines::scored(&[(Stream::Comment, of_pillar.unwrap_or(comment))], order);
-    let best = lines::explaining(&lines);
+    let lines = scoring::scored(&[(Stream::Comment, of_pillar.unwrap_or(comment))], order);
+    let best = scoring::explaining(&lines);
     let mut explanation = of_lines(&lines, best, order);
     explanation.detail = detail_of(comment);
     let is_checked = comment.starts_with("check_cmd execution failed\n");
@@ -249,7 +251,7 @@ fn of_template(error: TemplateError, fault: &Fault) -> Explanation {
         None => {
             // A function that a template calls can fail as a state does.
             let order = Order::new("", false);
-            let lines = lines::scored(&[(Stream::Comment, fault.problem())], &order);
+            let lines = scoring::scored(&[(Stream::Comment, fault.problem())], &order);
             let finding = lines.first().and_then(|_| subjects::find(&lines, 0, &order));
             match finding.filter(|found| found.trouble.scope < Scope::Local) {
                 Some(found) => Reason::of_subject(found.trouble, &found.subject),
@@ -280,16 +282,14 @@ impl Explanation {
             let may_vary = if trouble.scope == Scope::Path { MayVary::RandomNames } else { MayVary::OwnNames };
             return Comparable::new(site, &trouble.name, &self.reason.subject, may_vary, text.plain_id);
         }
+        // An address or a setting may be each minion's own, but two states that name two mean two things.
+        let may_be_own = self.has_settings || without_particulars(&self.tried) != self.tried;
         // Words that any failure could say are one fault only where the same thing was tried.
         let tried = if self.reason.is_vague {
-            format!(
-                "{} {} {:?}",
-                text.name,
-                without_line_numbers(&self.tried),
-                text.command.as_ref().map(|command| &command.exit)
-            )
-        } else if self.has_settings || without_particulars(&self.tried) != self.tried {
-            // An address or a setting may be each minion's own, but two states that name two mean two things.
+            let exit = text.command.as_ref().map(|command| &command.exit);
+            let state = if self.has_settings { &*text.id } else { "" };
+            format!("{} {} {exit:?}{state}", text.name, without_line_numbers(&self.tried))
+        } else if may_be_own {
             format!("{} {}", self.tried, text.id)
         } else {
             format!("{} {}", self.tried, self.reason.subject)

@@ -37,12 +37,17 @@ pub(super) fn naming_neighbour<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Op
 /// first call of its traceback.
 pub(super) fn quoted_source<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Option<&'a OutputLine<'a>> {
     if lines[at].frame.is_some() {
-        let first_frame = lines[..at].iter().position(|line| line.text.starts_with("File \""))?;
-        return lines[..at].get(first_frame + 1).filter(|_| lines[at].words.len() == 1);
+        return first_call(lines, at).filter(|_| lines[at].words.len() == 1);
     }
     let below = &lines[at + 1..lines.len().min(at + 6)];
     let is_caret = |line: &OutputLine| line.text.trim_start_matches(['|', ' ', '-']).starts_with('^');
     below.windows(2).find(|pair| is_caret(&pair[1])).map(|pair| &pair[0])
+}
+
+/// The source of the first frame of the traceback that ends at this line.
+pub(super) fn first_call<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Option<&'a OutputLine<'a>> {
+    let first_frame = lines[..at].iter().position(|line| line.text.starts_with("File \""))?;
+    lines[..at].get(first_frame + 1).filter(|source| !source.text.starts_with("File \""))
 }
 
 /// One line, with its neighbours where it cannot be understood alone.

@@ -1,6 +1,6 @@
 //! Reduces the failures of a run to the things that need fixing.
 //!
-//! `faults` finds the states that broke first, and `diagnosis` says what went wrong in each, from the scores of its
+//! `faults` finds the states that broke first, and `diagnosis` says what went wrong in each, from the `scoring` of its
 //! `lines`. `groups` gathers equal diagnoses, after `variation` has taken out what differs between minions by chance.
 //! `linking` then joins the groups that have one fix, by the scores of their `pairs`.
 
@@ -21,6 +21,7 @@ mod pairs;
 mod reason;
 mod remote;
 mod salt_errors;
+mod scoring;
 mod steps;
 mod subjects;
 mod template;

@@ -125,6 +125,8 @@ impl Pair {
             self.mark(SharedName, true);
             self.mark(SameFault, share(&leader.faults, &other.faults));
             self.mark(NoReason, !other.is_explained);
+        } else if !has_subjects && is_reworded(leader, other) {
+            self.mark(Reworded, true);
         } else if !has_subjects && !other.is_vague && ending(leader).is_some_and(|it| Some(it) == ending(other)) {
             self.mark(SameEnding, !self.0.contains(&SameTrouble));
         } else {
@@ -182,6 +184,13 @@ fn is_of_kind(reason: &Reason, kind: &Trouble) -> bool {
 
 fn names_input_of(one: &Reason, other: &Reason) -> bool {
     share(&one.rare_names, &other.rare_names) || other.is_one_step && share(&one.rare_names, &other.inputs)
+}
+
+fn is_reworded(one: &Reason, other: &Reason) -> bool {
+    let shared = one.phrase.iter().filter(|word| other.phrase.contains(word)).count();
+    let is_mostly_shared = 3 * shared >= 2 * one.phrase.len().max(other.phrase.len());
+    let is_of_the_same = one.things == other.things && (!one.things.is_empty() || share(&one.context, &other.context));
+    one.program == other.program && shared >= ENDING && is_mostly_shared && is_of_the_same
 }
 
 fn ending(reason: &Reason) -> Option<&[u64; ENDING]> {

@@ -154,6 +154,7 @@ fn path_in<'a>(line: &OutputLine<'a>, order: &Order<'a>) -> Option<&'a str> {
             || word.is_given
             || word.is_quoted && word.text.contains(char::is_alphanumeric) && !word.text.contains(' ');
         let is_beside = word.is_rare()
+            && !word.text.contains(['*', ':'])
             && trouble.name != LOCK
             && (at + 1 == start || at == end + 1 && line.text[..word.at].ends_with("- "));
         if is_place || is_speaker || !is_named && !is_beside || word.text.contains('@') && !word.is_path() {

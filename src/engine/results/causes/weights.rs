@@ -82,6 +82,8 @@ pub(super) enum PairFeature {
     TellingPhrase,
     /// Their phrases differ, and end alike.
     SameEnding,
+    /// One program says nearly the same of the same things.
+    Reworded,
     /// In different words, they name one path or identifier.
     SharedName,
     /// And they have one word for what is wrong with it, such as "expired".
@@ -114,6 +116,7 @@ impl PairFeature {
             Self::SamePhrase => 4,
             Self::TellingPhrase => 6,
             Self::SameEnding => 3,
+            Self::Reworded => 6,
             Self::SharedName => 6,
             Self::SameFault => 2,
             Self::NoReason => 2,

@@ -36,6 +36,8 @@ const COMMONPLACE: &str = "a an the is are was were has have had be been to of i
     json yaml xml zip gzip tar ssl tls tcp i/o os entity section daemon pid pidfile memory heap space";
 /// A file with such an ending is a program's own, so it says where a fault showed and not what it is about.
 const SCRIPT_ENDINGS: &str = "sh bash py rb js mjs cjs ts pl pm php lua tcl jar java go rs c cc cpp";
+/// What we write for a thing that differs by chance. Any other word in such brackets is the program's.
+const PLACEHOLDERS: &str = "<address> <duration> <hash> <id> <jid> <n> <name> <pid> <pointer> <thread> <time> <tmp>";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum WordClass {
@@ -190,9 +192,14 @@ impl<'a> Word<'a> {
         self.class.is_none() && self.text.chars().filter(|letter| letter.is_alphabetic()).nth(1).is_some()
     }
 
+    pub fn starts_with_placeholder(&self) -> bool {
+        self.text.find('>').is_some_and(|end| is_one_of(PLACEHOLDERS, &self.text[..=end]))
+    }
+
     /// It is written as the name of a thing, and not as a word of the sentence.
     pub fn is_name(&self) -> bool {
-        self.is_rare() && (self.is_quoted && !self.text.starts_with('<') || is_identifier(self.text))
+        let is_set_off = self.is_quoted || self.text.starts_with('<') && self.text.ends_with('>');
+        self.is_rare() && (is_set_off && !self.starts_with_placeholder() || is_identifier(self.text))
     }
 
     /// An absolute path, or an identifier in quotes.
