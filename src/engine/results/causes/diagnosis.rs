@@ -7,7 +7,7 @@ use super::absence::{PILLAR_KEY, SOURCE};
 use super::circumstances::Circumstances;
 use super::excerpts::{self, unwrapped};
 use super::failure_text::{CommandOutput, FailureText, general};
-use super::harmless::line_mark;
+use super::line_mark::line_mark;
 use super::lines::{OutputLine, Stream};
 use super::order::Order;
 use super::reason::Reason;

@@ -1,13 +1,12 @@
 //! The lines that a command prints where it passes. Such a line is not why the same state fails elsewhere.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 
 use super::faults::Fault;
+use super::line_mark::line_mark;
 use crate::engine::results::normalize::without_distinct_id;
 use crate::engine::results::rows::State;
 use crate::salt::MinionId;
@@ -99,20 +98,4 @@ impl HarmlessLines {
         let members: usize = self.relied_on.values().map(BTreeSet::len).sum();
         self.printed.capacity() * size_of::<(u64, u32)>() + members * PER_MEMBER
     }
-}
-
-/// Stands for one line of one state. Times and pids do not count, and small numbers such as "0 failed" do.
-pub(super) fn line_mark(state: &str, line: &str) -> u64 {
-    let mut hasher = FixedState::default().build_hasher();
-    state.hash(&mut hasher);
-    for word in line.split_ascii_whitespace() {
-        if word.len() <= 4 {
-            hasher.write(word.as_bytes());
-        } else {
-            for letters in word.as_bytes().split(u8::is_ascii_digit).filter(|letters| !letters.is_empty()) {
-                hasher.write(letters);
-            }
-        }
-    }
-    hasher.finish()
 }

@@ -14,6 +14,7 @@ mod failure_text;
 mod faults;
 mod groups;
 mod harmless;
+mod line_mark;
 mod lines;
 mod linking;
 mod order;
