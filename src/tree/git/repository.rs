@@ -21,6 +21,8 @@ pub struct Repository {
     references: gix_ref::file::Store,
     /// Each file is looked up through its folders, of which one can hold thousands.
     searched_folders: RefCell<HashMap<ObjectId, Listing>>,
+    /// The suspects of every cause are looked for among the same few.
+    read_commits: RefCell<HashMap<ObjectId, GitCommit>>,
 }
 
 #[derive(Debug, Clone)]
@@ -54,6 +56,7 @@ type Listing = BTreeMap<String, (EntryMode, ObjectId)>;
 /// A folder with fewer entries is quick to list again.
 const LARGE_FOLDER: usize = 32;
 const MOST_FOLDERS_KEPT: usize = 64;
+const MOST_COMMITS_KEPT: usize = 4096;
 const DEEPEST_FOLDER: usize = 64;
 /// git reads the clock before it writes a commit, which may then be in a later second.
 const LONGEST_COMMIT_SECONDS: i64 = 5;
@@ -101,7 +104,7 @@ impl Repository {
             Some(common) => gix_ref::file::Store::for_linked_worktree(own, common, hash),
             None => gix_ref::file::Store::at(own, hash),
         };
-        Ok(Self { store, objects, references, searched_folders: RefCell::default() })
+        Ok(Self { store, objects, references, searched_folders: RefCell::default(), read_commits: RefCell::default() })
     }
 
     fn damaged(&self, why: impl std::fmt::Display) -> TreeError {
@@ -149,6 +152,19 @@ impl Repository {
     }
 
     pub fn commit(&self, id: ObjectId) -> Result<GitCommit, TreeError> {
+        let mut known = self.read_commits.borrow_mut();
+        if let Some(commit) = known.get(&id) {
+            return Ok(commit.clone());
+        }
+        let commit = self.read_commit(id)?;
+        if known.len() == MOST_COMMITS_KEPT {
+            known.clear();
+        }
+        known.insert(id, commit.clone());
+        Ok(commit)
+    }
+
+    fn read_commit(&self, id: ObjectId) -> Result<GitCommit, TreeError> {
         let mut buffer = Vec::new();
         let commit = self.objects.find_commit(&id, &mut buffer).map_err(|error| self.damaged(error))?;
         let message = String::from_utf8_lossy(commit.message);
