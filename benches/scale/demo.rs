@@ -1,5 +1,6 @@
 //! A demo master in a process of its own, so that its work is not counted as the client's.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
@@ -96,8 +97,13 @@ impl Demo {
     }
 
     pub fn job_folder(&self, jid: &str) -> PathBuf {
-        let is_ours = |file: &PathBuf| std::fs::read_to_string(file).unwrap() == jid;
-        files_named("jid", &self.dir()).into_iter().find(is_ours).unwrap().parent().unwrap().to_owned()
+        self.job_folders().remove(jid).unwrap()
+    }
+
+    /// By job id.
+    pub fn job_folders(&self) -> HashMap<String, PathBuf> {
+        let with_jid = |file: PathBuf| (std::fs::read_to_string(&file).unwrap(), file.parent().unwrap().to_owned());
+        files_named("jid", &self.dir()).into_iter().map(with_jid).collect()
     }
 
     fn highstates(&mut self) -> Vec<String> {

@@ -67,7 +67,8 @@ fn preview(demo: &Demo, saltenv: &str) -> Run {
     let job = Job { call: Some(Call::new("state.apply").previewing()), ..Job::default() };
     let mut run = Run::from_record(&JobRecord { job, returns: Vec::new() });
     let jids = report["jids"].as_array().cloned().unwrap_or_else(|| vec![report["jid"].clone()]);
-    for file in jids.iter().flat_map(|jid| files_named("return.p", &demo.job_folder(jid.as_str().unwrap()))) {
+    let folders = demo.job_folders();
+    for file in jids.iter().flat_map(|jid| files_named("return.p", &folders[jid.as_str().unwrap()])) {
         let minion = MinionId::new(file.parent().unwrap().file_name().unwrap().to_str().unwrap());
         let cached = Data::from_written(std::fs::read(&file).unwrap());
         run.absorb(None, &[Return::new(minion, cached.get("return").to_data())]);
