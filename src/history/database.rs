@@ -6,9 +6,11 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::error::HistoryError;
+use super::merge_inputs::MergeInputs;
 use super::migration;
 use super::sql::Statements;
 use super::tables::{Remembered, Tables};
@@ -28,6 +30,8 @@ pub struct Database {
     remembered: Remembered,
     key: DigestKey,
     path: PathBuf,
+    /// In a fleet's history, what this connection last merged.
+    pub(super) last_merged: Option<MergeInputs>,
 }
 
 pub(super) struct DatabaseSnapshot<'a> {
@@ -60,9 +64,12 @@ impl Database {
             StoreError::Io { .. } => HistoryError::Unusable { path: path.clone(), why: error.to_string() },
             _ => HistoryError::Damaged { path: path.clone(), why: error.to_string() },
         })?;
-        let mut database = Self { connection, remembered: Remembered::default(), key, path: path.clone() };
+        let mut database =
+            Self { connection, remembered: Remembered::default(), key, path: path.clone(), last_merged: None };
         database.outside_transaction(|sql| {
             sql.set_prepared_statement_cache_capacity(100);
+            // SQLite would otherwise compile a statement anew each time that its `LIMIT` is bound.
+            sql.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             sql.busy_timeout(LONGEST_WAIT)
         })?;
         let version = database.version()?;

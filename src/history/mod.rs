@@ -24,6 +24,7 @@ mod import;
 mod last_highstate;
 mod latest;
 mod members;
+mod merge_inputs;
 mod migration;
 mod model;
 mod mutes;

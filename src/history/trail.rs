@@ -1,13 +1,13 @@
 //! What the history has to offer in the search for a cause's suspects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 use jiff::Timestamp;
 use rusqlite::Result;
 
 use super::facts::{UNSEEN, changes_between};
-use super::latest::OpenFailure;
+use super::latest::{LatestResults, OpenFailure};
 use super::model::{RowId, StateName};
 use super::runs;
 use super::spans::SpanFinder;
@@ -79,34 +79,47 @@ pub(super) fn trail(tables: Tables, cause: &Cause, first: FirstFailure, all: &[F
     })
 }
 
+/// The state's name may hold the minion's id, so it is known by its declaration.
 fn passing(tables: Tables, cause: &Cause, near: &str, state: &StateName) -> Result<Vec<(MinionId, Timestamp)>> {
-    let same_state = "SELECT id FROM states WHERE sls = ? AND state = ? AND function = ?";
-    let rows = HashSet::from_iter(tables.sql.column::<RowId>(same_state, (&state.sls, &state.id, &state.function))?);
     let sides = [
-        "SELECT id, name FROM minions WHERE name > ? ORDER BY name",
-        "SELECT id, name FROM minions WHERE name < ? ORDER BY name DESC",
+        "SELECT id, name FROM minions WHERE name > ? ORDER BY name LIMIT ?",
+        "SELECT id, name FROM minions WHERE name < ? ORDER BY name DESC LIMIT ?",
     ];
+    let enough = (NEIGHBOURS + cause.minions.len()) as i64;
     let mut passing = Vec::new();
     for side in sides {
-        let mut others: Vec<(RowId, String)> = tables.sql.rows(side, [near], |row| row.try_into())?;
+        let mut others: Vec<(RowId, String)> = tables.sql.rows(side, (near, enough), |row| row.try_into())?;
         others.retain(|(_, name)| !cause.minions.contains(name.as_str()));
         let most = passing.len() + MOST_PASSING / 2;
         for (minion, name) in others.into_iter().take(NEIGHBOURS) {
-            let latest = runs::latest(tables, minion)?;
-            if passing.len() == most || latest.failures.keys().any(|failed| rows.contains(failed)) {
-                continue;
+            if passing.len() == most {
+                break;
             }
-            let mut began = None;
-            for (roster, start) in latest.applied_runs() {
-                let states: Vec<RowId> = tables.sql.json("SELECT states FROM rosters WHERE id = ?", [roster])?;
-                if states.iter().any(|state| rows.contains(state)) {
-                    began = began.max(Some(start));
-                }
-            }
+            let began = last_pass_of(tables, &runs::latest(tables, minion)?, state)?;
             passing.extend(began.map(|start| (MinionId::new(name), timestamp(start))));
         }
     }
     Ok(passing)
+}
+
+/// When the minion's latest run with this state began. None if it has no such run, or the state fails on it.
+fn last_pass_of(tables: Tables, latest: &LatestResults, state: &StateName) -> Result<Option<Micros>> {
+    for &row in latest.failures.keys() {
+        let failed = tables.state(row)?;
+        if (&failed.sls, &failed.id, &failed.function) == (&state.sls, &state.id, &state.function) {
+            return Ok(None);
+        }
+    }
+    let in_roster = "SELECT 1 FROM rosters, json_each(rosters.states) AS listed
+        CROSS JOIN states ON states.id = listed.value
+        WHERE rosters.id = ? AND sls = ? AND state = ? AND function = ? LIMIT 1";
+    let mut began = None;
+    for (roster, start) in latest.applied_runs() {
+        if tables.sql.value::<i64>(in_roster, (roster, &state.sls, &state.id, &state.function))?.is_some() {
+            began = began.max(Some(start));
+        }
+    }
+    Ok(began)
 }
 
 fn changed_keys(tables: Tables, cause: &Cause, all: &[FirstFailure]) -> Result<Vec<(ChangedKey, Spread)>> {
@@ -148,7 +161,7 @@ fn changed_keys(tables: Tables, cause: &Cause, all: &[FirstFailure]) -> Result<V
         return Ok(Vec::new());
     }
     let failing = HashSet::from_iter(all.iter().map(|first| first.minion));
-    for kind in [FactKind::Grain, FactKind::Pillar] {
+    for kind in BTreeSet::from_iter(keys.keys().map(|(kind, _)| *kind)) {
         // Only a minion that we have looked at since can show that the key stayed as it was.
         let looked_at = "SELECT minion FROM facts WHERE kind = ? AND time > ?";
         let mut others = tables.sql.column::<RowId>(looked_at, (kind.name(), start))?;

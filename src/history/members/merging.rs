@@ -1,6 +1,7 @@
 //! Brings a fleet's history up to date with those of its members. Only what is new is copied.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
@@ -14,6 +15,7 @@ use crate::history::coverage::Coverage;
 use crate::history::database::Database;
 use crate::history::error::HistoryError;
 use crate::history::facts::WATCHED_FROM;
+use crate::history::merge_inputs::MergeInputs;
 use crate::history::model::RowId;
 use crate::history::reading::{ANY_MINION, UnreadReason};
 use crate::history::runs::{self, BACKDATED, RunBatch};
@@ -46,7 +48,6 @@ struct Source<'a> {
     identity: &'a str,
     tables: Tables<'a>,
     read_until: Option<Timestamp>,
-    minions: Vec<SourceMinion>,
 }
 
 struct SourceMinion {
@@ -73,30 +74,31 @@ impl Database {
     pub fn merge(
         &mut self,
         members: &mut [MemberHistory],
-        names: &Membership,
+        names: &Arc<Membership>,
     ) -> Result<Vec<MemberSight>, HistoryError> {
         let mut snapshots = Vec::new();
         for member in members {
             snapshots.push((member.position, member.identity, member.read_until, member.database.snapshot()?));
         }
-        self.write(|to| {
+        let last_merged = self.last_merged.take();
+        let (sights, inputs) = self.write(|to| {
             to.sql.execute_batch(MERGED)?;
             let mut sources = Vec::new();
             for &(position, identity, read_until, ref snapshot) in &snapshots {
-                let tables = snapshot.tables();
-                sources.push(Source {
-                    position,
-                    identity,
-                    tables,
-                    read_until,
-                    minions: minions_of(tables, position, names)?,
-                });
+                sources.push(Source { position, identity, tables: snapshot.tables(), read_until });
             }
-            let copied = forget_outdated(to, &sources)?;
-            copy_minions(to, &sources, &copied)?;
+            let inputs = MergeInputs::read(to, sources.iter().map(|it| (it.position, it.identity, it.tables)), names)?;
+            if last_merged.as_ref() != Some(&inputs) {
+                let minions = sources.iter().map(|source| minions_of(source, names)).collect::<Result<Vec<_>>>()?;
+                let copied = forget_outdated(to, &sources, &minions)?;
+                copy_minions(to, &sources, &minions, &copied)?;
+            }
             copy_debts(to, &sources, names)?;
-            sources.iter().map(|source| MemberSight::read(source.tables)).collect()
-        })
+            let sights = sources.iter().map(|source| MemberSight::read(source.tables)).collect::<Result<_>>()?;
+            Ok((sights, inputs))
+        })?;
+        self.last_merged = Some(inputs);
+        Ok(sights)
     }
 
     /// Replaces the stretches of time whose jobs the fleet has.
@@ -112,7 +114,8 @@ impl Database {
     }
 }
 
-fn minions_of(tables: Tables, position: usize, names: &Membership) -> Result<Vec<SourceMinion>> {
+fn minions_of(source: &Source, names: &Membership) -> Result<Vec<SourceMinion>> {
+    let Source { tables, position, .. } = *source;
     let all = "SELECT id, name, (SELECT max(time) FROM runs WHERE minion = id),
         concat_ws(' ', heard, replaced, slow, (SELECT group_concat(time) FROM facts WHERE minion = id),
             (SELECT json FROM fact_keys WHERE minion = id AND kind = 'schedule'))
@@ -131,7 +134,7 @@ fn minions_of(tables: Tables, position: usize, names: &Membership) -> Result<Vec
 
 /// Empties each minion whose copy can no longer be added to: a member has left or calls it otherwise, or has pruned
 /// runs that were never copied. Gives the copies that stand.
-fn forget_outdated(to: Tables, sources: &[Source]) -> Result<CopiedMinions> {
+fn forget_outdated(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>]) -> Result<CopiedMinions> {
     let all = "SELECT history, salt_id, minion, name, newest, stamp FROM merged JOIN minions ON id = minion";
     let read = |row: &rusqlite::Row| {
         let copied = Copied { minion: row.get(2)?, name: row.get(3)?, newest: row.get(4)?, stamp: row.get(5)? };
@@ -139,11 +142,11 @@ fn forget_outdated(to: Tables, sources: &[Source]) -> Result<CopiedMinions> {
     };
     let mut unmatched: CopiedMinions = to.sql.rows(all, [], read)?.into_iter().collect();
     let mut standing = CopiedMinions::default();
-    for source in sources {
+    for (source, minions) in sources.iter().zip(minions) {
         let history = to.digest(source.identity);
         let horizon = runs::horizon(source.tables)?;
         let has_pruned = has_moved(to, &format!("horizon of {}", source.identity), horizon)?;
-        for minion in &source.minions {
+        for minion in minions {
             let key = (history, minion.salt_id.clone());
             let stands = |copied: &Copied| copied.name == *minion.name && !(has_pruned && copied.newest < horizon);
             if unmatched.get(&key).is_some_and(stands) {
@@ -180,18 +183,18 @@ fn has_moved(to: Tables, mark: &str, value: i64) -> Result<bool> {
     Ok(has_moved)
 }
 
-fn copy_minions(to: Tables, sources: &[Source], copied: &CopiedMinions) -> Result<()> {
+fn copy_minions(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>], copied: &CopiedMinions) -> Result<()> {
     let mut batch = RunBatch::new(to);
     let mut copiers = Vec::from_iter(sources.iter().map(|it| RowCopier::new(it.tables, to, it.identity)));
     let mut changed: HashMap<&MinionId, RowId> = HashMap::default();
     let horizon = runs::horizon(to)?;
     let mut watched_from = None;
-    for (source, copier) in sources.iter().zip(&mut copiers) {
+    for ((source, minions), copier) in sources.iter().zip(minions).zip(&mut copiers) {
         let history = to.digest(source.identity);
         let backdated = source.tables.mark(BACKDATED)?.unwrap_or(0);
         let has_backdated = has_moved(to, &format!("backdated of {}", source.identity), backdated)?;
         watched_from = watched_from.max(source.tables.mark(WATCHED_FROM)?);
-        for minion in &source.minions {
+        for minion in minions {
             let earlier = copied.get(&(history, minion.salt_id.clone()));
             let row = earlier.map_or_else(|| to.add_minion(&minion.name), |earlier| Ok(earlier.minion))?;
             let mut copy = MinionCopy { from: source.tables, own: minion.row, row, copier, batch: &mut batch };
@@ -217,8 +220,8 @@ fn copy_minions(to: Tables, sources: &[Source], copied: &CopiedMinions) -> Resul
         to.sql.run("UPDATE minions SET slow = '{}', heard = NULL, replaced = NULL WHERE id = ?", [row])?;
         to.sql.run("DELETE FROM fact_keys WHERE minion = ?", [row])?;
     }
-    for (source, copier) in sources.iter().zip(&mut copiers) {
-        for minion in &source.minions {
+    for ((source, minions), copier) in sources.iter().zip(minions).zip(&mut copiers) {
+        for minion in minions {
             if let Some(&row) = changed.get(&minion.name) {
                 MinionCopy { from: source.tables, own: minion.row, row, copier, batch: &mut batch }.all_but_runs()?;
             }
@@ -268,9 +271,9 @@ fn copy_debts(to: Tables, sources: &[Source], names: &Membership) -> Result<()> 
         let why = JsonColumn(UnreadReason::Unaddressed);
         let unaddressed = "SELECT max(time) FROM unread WHERE minion = ? AND why = ?";
         if let Some(time) = from.value::<Micros>(unaddressed, (ANY_MINION, &why))? {
-            for minion in &source.minions {
+            for id in from.column::<String>("SELECT name FROM minions", [])? {
                 let add = "REPLACE INTO unread VALUES (?, ?, ?, ?)";
-                to.sql.run(add, (source.identity, to.add_minion(&minion.name)?, time, &why))?;
+                to.sql.run(add, (source.identity, row_of(&id)?, time, &why))?;
             }
         }
     }
