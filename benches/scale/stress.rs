@@ -1,5 +1,6 @@
 //! Odd shapes, a long soak, and the stated limits.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::support::Operator;
 use crate::table::{growth, median, note, row, size, time};
 
 const MIB: usize = 1 << 20;
+const CALM: Duration = Duration::from_secs(5);
 /// The history fills within a day.
 const SOAK_DAYS: usize = 16;
 
@@ -85,30 +87,42 @@ pub fn soak() {
     // A day of this fleet would not fill the default history, and then nothing would level off.
     let (operator, cron) = (demo.operator().with_config("limits: {history_bytes: 32MiB}"), demo.operator());
     let mut console = demo.console(&operator);
-    let hour = |hour: usize| {
-        for _ in 0..2 {
-            cron.run(&["apply", "*", "state_events=True", "--yes", "--json"]).exits(1);
+    let mut daily = Vec::new();
+    let mut yesterdays_jobs = HashMap::new();
+    for day in 0..SOAK_DAYS {
+        for hour in 0..24 {
+            play_hour(&mut demo, &mut console, &cron, &format!("end-of-hour-{day}-{hour}"));
         }
-        for _ in 0..360 {
-            demo.tell("unknown-return");
+        // The history waits while the bus is this busy, and would else store nothing during the first days.
+        console.watch(CALM);
+        daily.push(console.resident_bytes());
+        // A master keeps its jobs for a day.
+        for folder in yesterdays_jobs.into_values() {
+            fs::remove_dir_all(folder).unwrap();
         }
-        // Tells when the console has caught up. A `flood` would not do: it never ends, so it never leaves the history.
-        let mark = format!("end-of-hour-{hour}");
-        cron.run(&["run", "web001", "test.echo", &mark, "--yes"]).exits(0);
-        console.switch_to(4);
-        console.sees(&mark);
-        console.sees(" 0 dropped");
-        for screen in [1, 2, 3] {
-            console.switch_to(screen);
-        }
-        console.resident_bytes()
-    };
-    let resident: Vec<u64> = (1..=24 * SOAK_DAYS).map(hour).collect();
-    let daily: Vec<u64> = resident.into_iter().skip(23).step_by(24).collect();
+        yesterdays_jobs = demo.job_folders();
+    }
     let sizes: Vec<String> = daily.iter().map(|&bytes| size(bytes)).collect();
     let figures = format!("after each day {}; CPU {}", sizes.join(", "), time(console.cpu()));
     let holds = daily[SOAK_DAYS - 1] * 50 < daily[SOAK_DAYS / 2 - 1] * 51;
     row(&format!("memory over {SOAK_DAYS} days of events"), &figures, "under 2% more in the second half", holds);
+}
+
+fn play_hour(demo: &mut Demo, console: &mut Console, cron: &Operator, mark: &str) {
+    for _ in 0..2 {
+        cron.run(&["apply", "*", "state_events=True", "--yes", "--json"]).exits(1);
+    }
+    for _ in 0..360 {
+        demo.tell("unknown-return");
+    }
+    // Tells when the console has caught up. A `flood` would not do: it never ends, so it never leaves the history.
+    cron.run(&["run", "web001", "test.echo", mark, "--yes"]).exits(0);
+    console.switch_to(4);
+    console.sees(mark);
+    console.sees(" 0 dropped");
+    for screen in [1, 2, 3] {
+        console.switch_to(screen);
+    }
 }
 
 pub fn limits() {
