@@ -9,7 +9,8 @@ use rusqlite::Result;
 
 use super::database::Database;
 use super::error::HistoryError;
-use super::model::{RowId, StateName, StoredOutcome, StoredRequest, StoredRun};
+use super::model::{OutcomeKind, RowId, StateName, StoredOutcome, StoredRequest, StoredRun};
+use super::runs::read_run;
 use super::sql::{DAY, Micros, Statements, timestamp};
 use super::tables::Tables;
 use crate::salt::secrets::Masker;
@@ -45,11 +46,15 @@ pub struct HistoryEntry {
     pub outcome: Arc<StoredOutcome>,
     /// Equal for entries that say the same.
     pub outcome_row: RowId,
-    /// Its minion and time in `runs`.
-    pub(super) run: (RowId, Micros),
+    /// With the row of its minion.
+    pub(super) run: (RowId, StoredRun),
 }
 
 impl HistoryEntry {
+    pub(super) fn is_state_change(&self) -> bool {
+        self.outcome.kind == OutcomeKind::Changed && !self.state.id.is_empty()
+    }
+
     /// The diff of a file, or else the changes as YAML.
     pub fn diff(&self) -> Option<String> {
         let changes = self.outcome.changes.value();
@@ -149,19 +154,16 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
     let mut list = EntryList::default();
     let unjudged = Arc::new(Origin::Unknown(Uncompared::NoChange));
     for (time, minion, row) in runs {
-        let (pid, request, result, lag_ms, commit): (Option<String>, RowId, RowId, i64, Option<String>) =
-            tables.sql.row(
-                "SELECT pid, request, result, lag_ms, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs
-             WHERE minion = ? AND time = ?",
-                [row, time],
-                |row| row.try_into(),
-            )?;
-        let request = tables.request(request)?;
+        let with_commit =
+            "SELECT *, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs WHERE minion = ? AND time = ?";
+        let read = |row: &rusqlite::Row| Ok((read_run(row)?, row.get(2)?, row.get(13)?));
+        let (stored, pid, commit): (StoredRun, Option<String>, Option<String>) =
+            tables.sql.row(with_commit, [row, time], read)?;
+        let request = tables.request(stored.request)?;
         let jid = request.jid(time, pid.as_deref());
-        let run = (row, time);
-        let time =
-            timestamp(request.time_of(&StoredRun { time, arrived: time + lag_ms * 1000, ..StoredRun::default() }));
-        for (outcome_row, outcome) in tables.result(Some(result))? {
+        let run = (row, stored);
+        let time = timestamp(request.time_of(&stored));
+        for (outcome_row, outcome) in tables.result(stored.result)? {
             if states.as_ref().is_none_or(|states| states.contains(&outcome.state)) {
                 if list.entries.len() == query.limit {
                     return Ok(EntryList { has_more: true, ..list });

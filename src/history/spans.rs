@@ -21,6 +21,9 @@ use crate::tree::{ChangedState, FactKind, RanState, RunSpan, Uncompared};
 const RUNS_SEARCHED: [i64; 2] = [6, 400];
 /// Salt does not time the rendering before a run's first state, so we allow this long for it.
 const RENDERING: Micros = MINUTE;
+const BATCH: usize = 128;
+
+pub type Spans = Vec<Result<RunSpan, Uncompared>>;
 
 impl From<&StateName> for RanState {
     fn from(StateName { sls, id, function, name, .. }: &StateName) -> Self {
@@ -38,11 +41,14 @@ pub(super) fn changed_state(state: &StateName, outcome: &StoredOutcome) -> Chang
 }
 
 impl Database {
-    /// For each entry, what to compare in order to tell its origin.
-    pub fn spans(&mut self, entries: &[HistoryEntry]) -> Result<Vec<Result<RunSpan, Uncompared>>, HistoryError> {
+    /// Gives `take` what to compare in order to tell each entry's origin, for some entries at a time.
+    pub fn spans(&mut self, entries: &[HistoryEntry], mut take: impl FnMut(Spans)) -> Result<(), HistoryError> {
         self.read(|tables| {
-            let mut finder = SpanFinder::new(tables);
-            entries.iter().map(|entry| finder.of_entry(entry)).collect()
+            let mut finder = SpanFinder::new(tables)?;
+            for batch in entries.chunks(BATCH) {
+                take(batch.iter().map(|entry| finder.of_entry(entry)).collect::<Result<_>>()?);
+            }
+            Ok(())
         })
     }
 }
@@ -59,6 +65,8 @@ struct EarlierRun {
 
 pub(super) struct SpanFinder<'a> {
     tables: Tables<'a>,
+    /// Since then, each stretch in which we did not look at a minion's keys is noted.
+    watched_from: Option<Micros>,
     /// By two rosters.
     sls: HashMap<[Option<RowId>; 2], Arc<[String]>>,
     /// By result.
@@ -68,16 +76,21 @@ pub(super) struct SpanFinder<'a> {
 }
 
 impl<'a> SpanFinder<'a> {
-    pub fn new(tables: Tables<'a>) -> Self {
-        Self { tables, sls: Default::default(), changed: Default::default(), unseen_changes: Default::default() }
+    pub fn new(tables: Tables<'a>) -> Result<Self> {
+        Ok(Self {
+            tables,
+            watched_from: tables.mark(WATCHED_FROM)?,
+            sls: HashMap::default(),
+            changed: HashMap::default(),
+            unseen_changes: HashMap::default(),
+        })
     }
 
     fn of_entry(&mut self, entry: &HistoryEntry) -> Result<Result<RunSpan, Uncompared>> {
-        if entry.outcome.kind != OutcomeKind::Changed || entry.state.id.is_empty() {
+        if !entry.is_state_change() {
             return Ok(Err(Uncompared::NoChange));
         }
-        let (minion, time) = entry.run;
-        let Some(run) = runs::stored(self.tables, minion, time)? else { return Ok(Err(Uncompared::NoEarlierRun)) };
+        let (minion, run) = entry.run;
         let Some(earlier) = self.earlier_run(minion, &run, entry.outcome.state)? else {
             return Ok(Err(Uncompared::NoEarlierRun));
         };
@@ -209,7 +222,7 @@ impl<'a> SpanFinder<'a> {
     /// A run makes the master cache the minion's grains and pillar, so what we see by its end is what it ran with.
     fn add_facts(&mut self, span: &mut RunSpan, minion: RowId, state: RowId, times: [Micros; 3]) -> Result<()> {
         let [earlier_end, began, end] = times;
-        let is_noted = self.tables.mark(WATCHED_FROM)?.is_some_and(|mark| mark <= earlier_end);
+        let is_noted = self.watched_from.is_some_and(|mark| mark <= earlier_end);
         let records = changes_between(self.tables, minion, span.earliest.as_microsecond(), end)?;
         for kind in [FactKind::Grain, FactKind::Pillar] {
             let last_seen = "SELECT time FROM facts WHERE minion = ? AND kind = ?";

@@ -48,7 +48,7 @@ pub(super) struct FirstFailure<'a> {
 /// `all` has each of the cause's minions.
 pub(super) fn trail(tables: Tables, cause: &Cause, first: FirstFailure, all: &[FirstFailure]) -> Result<Trail> {
     let state = tables.state(first.state)?;
-    let mut finder = SpanFinder::new(tables);
+    let mut finder = SpanFinder::new(tables)?;
     let mut span = None;
     for run in runs::recent(tables, first.minion, first.failure.since + MINUTE, 100)? {
         if first.failure.last_pass.is_some() && tables.request(run.request)?.time_of(&run) == first.failure.since {

@@ -1,17 +1,21 @@
 //! Holds the history against the trees: the suspects of each cause, and the origin of each change.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, mpsc};
+
+use jiff::Timestamp;
 
 use super::answers::DatedCauses;
 use super::archive::{Archive, CollectError};
 use crate::engine::results::{Cause, FaultScope};
 use crate::history::spans::changed_state;
-use crate::history::{Coverage, EntryList, Onset, Trail};
+use crate::history::{Coverage, EntryList, HistoryEntry, Onset, Trail};
 use crate::salt::MinionId;
 use crate::salt::fault::{Fault, FaultLine};
 use crate::salt::secrets::Masker;
-use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, Symptom, TreeError, Trees, Uncompared};
+use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, RunSpan, Symptom, TreeError, Trees, Uncompared};
+use crate::worker::blocking;
 
 impl Archive {
     pub(super) async fn with_suspects(
@@ -50,27 +54,46 @@ impl Archive {
         self.worker.run(weigh).await.ok_or(CollectError::Closed)
     }
 
+    /// The database is read on one thread while the trees are on another.
     pub(super) async fn with_origins(&self, list: EntryList, coverage: &Coverage) -> Result<EntryList, CollectError> {
+        let list = Arc::new(list);
+        let (sender, spans) = mpsc::channel();
+        let to_read = Arc::clone(&list);
         let read =
-            move |database: &mut crate::history::Database| database.spans(&list.entries).map(|spans| (list, spans));
-        let (mut list, spans) = self.with_database(read).await?;
-        let mut compared = Vec::new();
-        for (at, (entry, span)) in list.entries.iter_mut().zip(spans).enumerate() {
-            match span {
-                Ok(span) if self.master.of_minion(&entry.minion).info().config.value().is_map() => {
-                    compared.push((at, span))
-                }
-                Ok(_) => entry.origin = Arc::new(Origin::Unknown(Uncompared::Tree(TreeError::OutOfReach))),
-                Err(why) => entry.origin = Arc::new(Origin::Unknown(why)),
-            }
+            self.with_database(move |database| database.spans(&to_read.entries, |batch| drop(sender.send(batch))));
+        let judged = async {
+            let judge = OriginJudge {
+                minions: self.changed_minions(&list).await,
+                trees: self.trees_of_masters(),
+                gaps: coverage.gaps(coverage.end().unwrap_or_default()),
+            };
+            let to_judge = Arc::clone(&list);
+            blocking(move || judge.origins(&to_judge.entries, spans.into_iter().flatten())).await
+        };
+        let (read, origins) = tokio::join!(read, judged);
+        read?;
+        let mut list = Arc::unwrap_or_clone(list);
+        for (entry, origin) in list.entries.iter_mut().zip(origins) {
+            entry.origin = Arc::new(origin);
         }
-        if compared.is_empty() {
-            return Ok(list);
+        if list.entries.iter().any(|entry| matches!(*entry.origin, Origin::Intended(_))) {
+            // A commit's subject can repeat a secret that only the pillar's past knows.
+            self.secrets.learn_for_commits(&[]).await;
         }
-        let ids = Vec::from_iter(BTreeSet::from_iter(compared.iter().map(|(at, _)| list.entries[*at].minion.clone())));
+        Ok(list)
+    }
+
+    /// The minions with a change among the entries, unless their master's trees are out of reach.
+    async fn changed_minions(&self, list: &EntryList) -> HashMap<MinionId, (MinionFacts, usize)> {
+        let changes = list.entries.iter().filter(|entry| entry.is_state_change());
+        let mut ids = Vec::from_iter(BTreeSet::from_iter(changes.map(|entry| entry.minion.clone())));
+        ids.retain(|id| self.master.of_minion(id).info().config.value().is_map());
+        let mut minions = HashMap::new();
+        if ids.is_empty() {
+            return minions;
+        }
         let cached = self.master.cached_minions(&ids).await.unwrap_or_default();
         let mut grains: HashMap<_, _> = cached.into_iter().map(|minion| (minion.id, minion.grains)).collect();
-        let mut minions = HashMap::new();
         for id in ids {
             let grains = grains.remove(&id).flatten();
             let nodegroups = self.master.of_minion(&id).info().nodegroups.clone();
@@ -78,30 +101,7 @@ impl Archive {
             let facts = MinionFacts { id: salt_id, grains, nodegroups, ..MinionFacts::default() };
             minions.insert(id.clone(), (facts, self.master_of(&id)));
         }
-        let trees = self.trees_of_masters();
-        let gaps = coverage.gaps(coverage.end().unwrap_or_default());
-        let judge = move || {
-            let mut finders = Vec::from_iter(trees.iter().map(|trees| OriginFinder::new(trees.pasts())));
-            for (at, span) in compared {
-                let entry = &mut list.entries[at];
-                let changed = changed_state(&entry.state, &entry.outcome);
-                let (facts, master) = &minions[&entry.minion];
-                let mut origin = finders[*master].origin(entry.request.environment(), &changed, facts, &span);
-                // A run that we missed may have applied other inputs.
-                if origin == Origin::Corrective && gaps.iter().any(|gap| gap.start < span.until && gap.end > span.from)
-                {
-                    origin = Origin::Unknown(Uncompared::Gap);
-                }
-                entry.origin = Arc::new(origin);
-            }
-            list
-        };
-        let list = self.worker.run(judge).await.ok_or(CollectError::Closed)?;
-        if list.entries.iter().any(|entry| matches!(*entry.origin, Origin::Intended(_))) {
-            // A commit's subject can repeat a secret that only the pillar's past knows.
-            self.secrets.learn_for_commits(&[]).await;
-        }
-        Ok(list)
+        minions
     }
 
     /// The position of the master whose trees bear on this minion.
@@ -113,6 +113,40 @@ impl Archive {
     fn trees_of_masters(&self) -> Vec<Trees> {
         let trees_of = |member| Trees::of(self.master.member(member).info().config.value());
         (0..self.members.len().max(1)).map(trees_of).collect()
+    }
+}
+
+struct OriginJudge {
+    /// Each with the position of its master.
+    minions: HashMap<MinionId, (MinionFacts, usize)>,
+    trees: Vec<Trees>,
+    gaps: Vec<Range<Timestamp>>,
+}
+
+impl OriginJudge {
+    fn origins(
+        &self,
+        entries: &[HistoryEntry],
+        spans: impl Iterator<Item = Result<RunSpan, Uncompared>>,
+    ) -> Vec<Origin> {
+        let mut finders = Vec::from_iter(self.trees.iter().map(|trees| OriginFinder::new(trees.pasts())));
+        let origin_of = |(entry, span): (&HistoryEntry, Result<RunSpan, Uncompared>)| {
+            let span = match span {
+                Ok(span) => span,
+                Err(why) => return Origin::Unknown(why),
+            };
+            let Some((facts, master)) = self.minions.get(&entry.minion) else {
+                return Origin::Unknown(Uncompared::Tree(TreeError::OutOfReach));
+            };
+            let changed = changed_state(&entry.state, &entry.outcome);
+            // A run that we missed may have applied other inputs.
+            let has_gap = self.gaps.iter().any(|gap| gap.start < span.until && gap.end > span.from);
+            match finders[*master].origin(entry.request.environment(), &changed, facts, &span) {
+                Origin::Corrective if has_gap => Origin::Unknown(Uncompared::Gap),
+                origin => origin,
+            }
+        };
+        entries.iter().zip(spans).map(origin_of).collect()
     }
 }
 
