@@ -56,6 +56,7 @@ pub fn unchecked(unchecked: &Unchecked) -> String {
     let (input, why) = match unchecked {
         Unchecked::Everything(why) => return format!("the states' arguments, their files and the pillar: {why}"),
         Unchecked::BeyondOldPlan(what) => return format!("{what} (a plan of version 1 does not record its inputs)"),
+        Unchecked::Varying(input) if input.kind == InputKind::Template => (input, "differs each time"),
         Unchecked::Varying(input) => (input, "renders differently each time"),
         Unchecked::Unreadable(input) => match input.kind {
             InputKind::Template => (input, "is unknown, as it does not render before the run"),

@@ -111,6 +111,26 @@ fn a_template_that_writes_the_time_holds_until_anything_else_in_it_changes() {
     assert!(contents(&lab, name).starts_with("0.250s 20"));
 }
 
+/// Moves the clock of the job's process on, as a tree that takes three minutes to render would.
+const SLOW_TO_RENDER: &str = "#!py
+import datetime
+import salt.utils.dateutils as dates
+
+def run():
+    cast = dates.date_cast
+    dates.date_cast = lambda date: cast(date) if date else cast(date) + datetime.timedelta(minutes=3)
+    return {'late': {'file.managed': [{'name': __grains__['workdir'] + '.late'}, {'source': 'salt://late'}, {'template': 'jinja'}]}}
+";
+
+#[test]
+fn the_time_in_a_template_is_known_for_the_time_however_long_the_tree_takes_to_render() {
+    let lab = Lab::shared();
+    lab.write_state("late.sls", SLOW_TO_RENDER);
+    lab.write_state("late", "{{ None | strftime('%F %T.%f') }}\n");
+    let saved = operator(&lab).run(&["plan", "web01", "late", "--out", "p.plan"]).exits(0);
+    assert!(!saved.stderr.contains("--allow-unchecked"), "{saved:?}");
+}
+
 #[test]
 fn a_tree_that_renders_differently_each_time_is_said_to_and_is_applied_only_if_allowed() {
     let (lab, name) = (Lab::shared(), "restless");
