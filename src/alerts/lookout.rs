@@ -8,7 +8,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::rule::{Sight, Vision};
 use crate::engine::elapsed;
-use crate::history::collector::{Archive, CollectError, DatedStatus, EventQueue, FollowNews};
+use crate::history::FleetStatus;
+use crate::history::collector::{Archive, CollectError, EventQueue, FollowNews};
 use crate::salt::MinionId;
 use crate::salt::members::MemberSet;
 
@@ -149,10 +150,16 @@ impl<'a> Lookout<'a> {
         Sight { time: self.archive.now(), vision, status: status.map(Into::into) }
     }
 
-    async fn status(&self) -> Result<DatedStatus, CollectError> {
+    async fn status(&self) -> Result<FleetStatus, CollectError> {
         let minions = self.minions().await?;
         self.archive.read_health_checks().await?;
-        self.archive.status(minions, self.queue.read_until(self.archive.now())).await
+        let mut status = self.archive.status_without_trees(minions, self.queue.read_until(self.archive.now())).await?;
+        // The trees are most of a look's cost, and only an alert needs them. They are searched again before one is told.
+        let earlier = self.sight.borrow().1.status.clone();
+        if !earlier.is_some_and(|earlier| status.take_findings_of(&earlier)) {
+            self.archive.search_trees(&mut status).await?;
+        }
+        Ok(status)
     }
 
     /// The history also knows minions whose keys are gone, with their last failures. So where the keys cannot be

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::alert::Alert;
+use super::alert::{Alert, Event, Kind};
 use super::lookout::{LONGEST_LOOK, Lookout};
 use super::outbox::{MOST_WAITING, Outbox};
 use super::receivers::{NotDelivered, Receiver};
@@ -28,6 +28,8 @@ const REFUSALS_IN_LINE: u32 = 3;
 const STANDBY_POLL: Duration = Duration::from_secs(1);
 /// How long a collector that cannot go on tries to say so.
 const LAST_WORDS: Duration = Duration::from_secs(10);
+/// An alert waits this long for its suspects to be looked for again.
+const LONGEST_SEARCH: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OnCallError {
@@ -260,7 +262,16 @@ impl Decider<'_> {
     /// Tells how long it is until something is due.
     async fn look(&mut self, sight: &Sight, after: Duration) -> Duration {
         let Pager { archive, report, .. } = self.pager;
-        let decision = self.rule.look(sight, after, &archive.setup().masker);
+        let masker = &archive.setup().masker;
+        let mut rule = self.rule.clone();
+        let mut decision = rule.look(sight, after, masker);
+        if decision.alerts.iter().any(|alert| (alert.kind, alert.event) == (Kind::Cause, Event::Opened))
+            && let Some(fresh) = with_fresh_suspects(archive, sight).await
+        {
+            rule.clone_from(&self.rule);
+            decision = rule.look(&fresh, after, masker);
+        }
+        self.rule = rule;
         if self.stored.as_ref() != Some(&self.rule) || !decision.alerts.is_empty() {
             self.stored = Some(self.rule.clone());
             match self.outbox.add(self.rule.clone(), decision.alerts).await {
@@ -274,4 +285,11 @@ impl Decider<'_> {
         }
         decision.next_due.map_or(Duration::MAX, |due| elapsed(archive.now(), due))
     }
+}
+
+/// A look keeps the suspects of when a cause first showed, and the runs since may have cleared one.
+async fn with_fresh_suspects(archive: &Archive, sight: &Sight) -> Option<Sight> {
+    let mut status = sight.status.as_deref()?.clone();
+    timeout(LONGEST_SEARCH, archive.search_trees(&mut status)).await.ok()?.ok()?;
+    Some(Sight { status: Some(status.into()), ..sight.clone() })
 }

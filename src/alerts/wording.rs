@@ -9,8 +9,7 @@ use crate::document::words::{counted, first_names, folded};
 use crate::engine::results::Cause;
 use crate::export::onsets;
 use crate::export::suspects;
-use crate::history::MinionVerdict;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, MinionVerdict};
 use crate::questions::status::report::{note, state_ids};
 use crate::salt::MinionId;
 
@@ -18,7 +17,7 @@ const ID_COLUMNS: usize = 160;
 const MOST_STATES: usize = 3;
 
 /// `minions` are those of the cause that are not muted.
-pub fn cause_opened(cause: &Cause, id: &str, minions: &[MinionId], status: &DatedStatus) -> Text {
+pub fn cause_opened(cause: &Cause, id: &str, minions: &[MinionId], status: &FleetStatus) -> Text {
     let mut text = Text::default();
     text.own(format!("{} failing: ", counted(minions.len(), "minion"))).quote(&cause.summary);
     text.own(". On ").quote(&folded(minions, ID_COLUMNS));
@@ -49,7 +48,7 @@ pub fn cause_opened(cause: &Cause, id: &str, minions: &[MinionId], status: &Date
 }
 
 /// `minions` are all that have had the cause since its alert opened.
-pub fn cause_cleared(summary: &str, minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text {
+pub fn cause_cleared(summary: &str, minions: &BTreeSet<MinionId>, status: &FleetStatus) -> Text {
     let mut passing = Vec::new();
     let mut failing = Vec::new();
     let mut removed = Vec::new();
@@ -69,7 +68,7 @@ pub fn cause_cleared(summary: &str, minions: &BTreeSet<MinionId>, status: &Dated
     text
 }
 
-pub fn silent_opened(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text {
+pub fn silent_opened(minions: &BTreeSet<MinionId>, status: &FleetStatus) -> Text {
     let mut text = Text::default();
     text.own(format!("{} fell silent: ", counted(minions.len(), "minion"))).quote(&folded(minions, ID_COLUMNS));
     let first = minions.first().and_then(|id| Some((id, note(status.minions.get(id)?, status.time)?)));
@@ -83,7 +82,7 @@ pub fn silent_opened(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text
     text
 }
 
-pub fn silent_cleared(minions: &BTreeSet<MinionId>, status: &DatedStatus) -> Text {
+pub fn silent_cleared(minions: &BTreeSet<MinionId>, status: &FleetStatus) -> Text {
     let mut back = Vec::new();
     let mut silent = Vec::new();
     let mut removed = Vec::new();

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::onsets::{self, DatedOnset};
+use super::onsets;
 use crate::document::words::{counted, folded_with};
 use crate::document::{Node, Role};
 use crate::engine::results::{Cause, CountedSet, Location};
 use crate::engine::triage::Clues;
-use crate::history::{HEALTH_CHECK, WHOLE_RUN};
+use crate::history::{HEALTH_CHECK, Onset, WHOLE_RUN};
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
 
@@ -21,7 +21,7 @@ pub struct CauseLayout<'a> {
     /// Only a run has these, as they compare its failing minions with the others.
     pub clues: Option<&'a Clues>,
     /// Since when it fails, with the time that this is told at.
-    pub onset: Option<(&'a DatedOnset, Timestamp)>,
+    pub onset: Option<(&'a Onset, Timestamp)>,
     /// For a run, that run's own.
     pub masker: &'a Masker,
 }

@@ -11,32 +11,30 @@ use crate::document::words::counted;
 use crate::history::AbsentMember;
 use crate::history::Onset;
 use crate::salt::secrets::Masker;
-use crate::tree::TreeSuspects;
 
 /// How many suspects a report for people names.
 const MOST_NAMED: usize = 2;
 
 const MOST_GAPS: usize = 3;
 
-pub type DatedOnset = Onset<TreeSuspects>;
 /// By the key of a cause, where there is a history.
-pub type KnownOnsets<'a> = Option<&'a foldhash::HashMap<u64, DatedOnset>>;
+pub type KnownOnsets<'a> = Option<&'a foldhash::HashMap<u64, Onset>>;
 
 /// Such as `since 02:10, 14 runs, flapping`.
-pub fn since(onset: &DatedOnset, now: Timestamp) -> String {
+pub fn since(onset: &Onset, now: Timestamp) -> String {
     let or_earlier = if onset.last_pass.is_none() { " or earlier" } else { "" };
     let flapping = if onset.is_flapping { ", flapping" } else { "" };
     format!("since {}{or_earlier}, {}{flapping}", when(onset.since, now), counted(onset.runs as usize, "run"))
 }
 
 /// Such as `saltenv=qa`, for a cause that came from another environment than `base`.
-pub fn environment(onset: &DatedOnset) -> Option<String> {
+pub fn environment(onset: &Onset) -> Option<String> {
     let names = Vec::from_iter(onset.saltenvs.iter().map(String::as_str));
     (names != ["base"]).then(|| format!("saltenv={}", names.join(" or ")))
 }
 
 /// What limits the search for suspects.
-pub fn limits(onset: &DatedOnset) -> Vec<String> {
+pub fn limits(onset: &Onset) -> Vec<String> {
     let mut limits: Vec<String> = onset.tree.gaps.iter().map(ToString::to_string).collect();
     limits.dedup();
     if onset.last_pass.is_none() {
@@ -46,7 +44,7 @@ pub fn limits(onset: &DatedOnset) -> Vec<String> {
 }
 
 /// The lines under a cause in a report for people. They hold text from minions and from git.
-pub fn sentences(onset: &DatedOnset, now: Timestamp) -> Vec<String> {
+pub fn sentences(onset: &Onset, now: Timestamp) -> Vec<String> {
     let mut lines = vec![format!("Failing {}", since(onset, now).replacen(',', " (UTC),", 1))];
     lines.extend(environment(onset).map(|name| format!("In a run with {name}")));
     for suspect in onset.tree.ranked.iter().take(MOST_NAMED) {
@@ -61,7 +59,7 @@ pub fn sentences(onset: &DatedOnset, now: Timestamp) -> Vec<String> {
 }
 
 /// What limited the search for any of these causes, each once.
-pub fn shared_limits<'a>(onsets: impl Iterator<Item = &'a DatedOnset>) -> Vec<String> {
+pub fn shared_limits<'a>(onsets: impl Iterator<Item = &'a Onset>) -> Vec<String> {
     let limits: std::collections::BTreeSet<String> =
         onsets.flat_map(|it| &it.tree.gaps).map(ToString::to_string).collect();
     limits.iter().map(|limit| format!("suspects may be missing: {limit}")).collect()
@@ -95,7 +93,7 @@ pub struct OnsetReport<'a> {
 }
 
 impl<'a> OnsetReport<'a> {
-    pub fn new(onset: &'a DatedOnset, masker: &Masker) -> Self {
+    pub fn new(onset: &'a Onset, masker: &Masker) -> Self {
         Self {
             since: onset.since,
             runs: onset.runs,

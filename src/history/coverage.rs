@@ -68,7 +68,7 @@ impl Database {
     /// Notes that every job of this stretch has been recorded.
     pub fn cover(&mut self, stretch: Range<Timestamp>) -> Result<(), HistoryError> {
         let ends = [stretch.start.as_microsecond(), stretch.end.as_microsecond()];
-        self.write(|tables| {
+        self.write_keeping_revision(|tables| {
             let sql = tables.sql;
             tables.set_mark(LAST_READING, ends[1])?;
             let touching = "DELETE FROM coverage WHERE finish >= ? AND start <= ? RETURNING start, finish";

@@ -10,7 +10,6 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use super::error::HistoryError;
-use super::merge_inputs::MergeInputs;
 use super::migration;
 use super::sql::Statements;
 use super::tables::{Remembered, Tables};
@@ -24,14 +23,14 @@ const VERSION: i64 = 2;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Checking takes about 3 ms for each megabyte, so a larger file is checked only once a day, before it is pruned.
 const CHECKED_ON_OPENING: u64 = 4 << 20;
+/// The mark that takes a new random value with each change, by which a fleet knows what it has copied of a member.
+pub(super) const REVISION: &str = "revision";
 
 pub struct Database {
     connection: Connection,
     remembered: Remembered,
     key: DigestKey,
     path: PathBuf,
-    /// In a fleet's history, what this connection last merged.
-    pub(super) last_merged: Option<MergeInputs>,
 }
 
 pub(super) struct DatabaseSnapshot<'a> {
@@ -64,8 +63,7 @@ impl Database {
             StoreError::Io { .. } => HistoryError::Unusable { path: path.clone(), why: error.to_string() },
             _ => HistoryError::Damaged { path: path.clone(), why: error.to_string() },
         })?;
-        let mut database =
-            Self { connection, remembered: Remembered::default(), key, path: path.clone(), last_merged: None };
+        let mut database = Self { connection, remembered: Remembered::default(), key, path: path.clone() };
         database.outside_transaction(|sql| {
             sql.set_prepared_statement_cache_capacity(100);
             // SQLite would otherwise compile a statement anew each time that its `LIMIT` is bound.
@@ -158,6 +156,21 @@ impl Database {
 
     /// Stores all of the work or none of it.
     pub(super) fn write<T>(&mut self, work: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T, HistoryError> {
+        self.write_keeping_revision(|tables| {
+            let changes_before = tables.sql.total_changes();
+            let done = work(tables)?;
+            if tables.sql.total_changes() != changes_before {
+                tables.set_mark(REVISION, fastrand::i64(..))?;
+            }
+            Ok(done)
+        })
+    }
+
+    /// As [`Database::write`], for work that changes nothing of any minion.
+    pub(super) fn write_keeping_revision<T>(
+        &mut self,
+        work: impl FnOnce(Tables) -> rusqlite::Result<T>,
+    ) -> Result<T, HistoryError> {
         self.transaction(TransactionBehavior::Immediate, work)
     }
 

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, Result, Row, params};
+use rusqlite::{OptionalExtension, Result, params};
 
 use super::database::Database;
 use super::error::HistoryError;
@@ -13,7 +12,6 @@ use super::request::cut;
 use super::schedules;
 use super::sql::{JsonColumn, MINUTE, Micros, Statements, is_ahead};
 use super::tables::Tables;
-use crate::master::Machine;
 use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Data, MinionId, Value};
 use crate::tree::{ChangedKey, FactChange, FactKind};
@@ -58,40 +56,6 @@ impl Database {
             }
             Ok(())
         })
-    }
-
-    /// Notes each minion whose accepted key is another than before. Gives those whose cached grains are new to us.
-    pub fn record_machines(&mut self, machines: &[Machine]) -> Result<Vec<MinionId>, HistoryError> {
-        let mut new_keys = Vec::new();
-        let mut new_grains = Vec::new();
-        self.read(|tables| {
-            let all = "SELECT name, key, time FROM minions LEFT JOIN facts ON minion = id AND kind = 'grain'";
-            let read = |row: &Row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?)));
-            let known: HashMap<String, (Option<i64>, Option<Micros>)> =
-                tables.sql.rows(all, [], read)?.into_iter().collect();
-            for machine in machines {
-                let (key, grains_cached) = known.get(&*machine.minion).copied().unwrap_or_default();
-                if let Some((digest, accepted)) = machine.key
-                    && key != Some(digest)
-                {
-                    new_keys.push((&machine.minion, digest, accepted.as_microsecond()));
-                }
-                if machine.grains_cached.is_some_and(|time| grains_cached != Some(time.as_microsecond())) {
-                    new_grains.push(machine.minion.clone());
-                }
-            }
-            Ok(())
-        })?;
-        if !new_keys.is_empty() {
-            self.write(|tables| {
-                let update = "UPDATE minions SET replaced = iif(key <> ?2, ?3, replaced), key = ?2 WHERE id = ?1";
-                for (minion, digest, accepted) in new_keys {
-                    tables.sql.run(update, [tables.add_minion(minion)?, digest, accepted])?;
-                }
-                Ok(())
-            })?;
-        }
-        Ok(new_grains)
     }
 }
 

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::collector::{
-    Archive, CausePlaces, CollectError, DatedCauses, DatedStatus, EventQueue, FollowNews, RunHistory, RunQuery,
-};
+use super::collector::{Archive, CausePlaces, CollectError, DatedCauses, EventQueue, FollowNews, RunHistory, RunQuery};
+use super::status::FleetStatus;
 use crate::engine::journal::Check;
 use crate::engine::results::Status;
 use crate::engine::{Engine, Mute, PastRun, Recorded, RunId, elapsed};
@@ -42,9 +41,9 @@ pub struct FoundEntries {
 /// What the history last answered. Cheap to clone.
 #[derive(Debug, Clone, Default)]
 pub struct HistoryAnswers {
-    pub status: Option<Arc<DatedStatus>>,
+    pub status: Option<Arc<FleetStatus>>,
     /// Until there is a status: that of the jobs which have been read so far. It is shown, and nothing acts on it.
-    pub partial: Option<Arc<DatedStatus>>,
+    pub partial: Option<Arc<FleetStatus>>,
     /// The last day's entries.
     pub lately: Arc<EntryList>,
     pub found: Option<Arc<FoundEntries>>,
@@ -70,7 +69,7 @@ impl HistoryAnswers {
     }
 
     /// The status, unless it is known to lack returns that are still to be stored.
-    pub fn settled_status(&self) -> Option<&DatedStatus> {
+    pub fn settled_status(&self) -> Option<&FleetStatus> {
         let is_behind = self.is_waiting || self.reading.is_some() || self.problem().is_some();
         if is_behind { None } else { self.status.as_deref() }
     }

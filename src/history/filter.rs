@@ -40,7 +40,7 @@ pub struct Fit {
     pub is_in_doubt: bool,
 }
 
-impl<Tree> FleetStatus<Tree> {
+impl FleetStatus {
     pub fn fit(&self, id: &MinionId, words: &[StatusWord]) -> Fit {
         let Some(minion) = self.minions.get(id) else {
             return Fit { fits: false, fits_once_heard: false, is_in_doubt: true };

@@ -18,14 +18,14 @@ use crate::engine::results::Cause;
 use crate::lookup::MinionFailure;
 use crate::salt::MinionId;
 use crate::salt::fault::Fault;
-use crate::tree::Failure;
+use crate::tree::{Failure, TreeSuspects};
 
 /// Only the largest causes get suspects: finding them reads git, and a run can have thousands.
 pub const CAUSES_WITH_SUSPECTS: usize = 20;
 
-/// How a cause began. `Tree` is what the state tree says of it, which the session adds.
+/// How a cause began.
 #[derive(Debug, Clone)]
-pub struct Onset<Tree = ()> {
+pub struct Onset {
     /// Its first failure after the last pass, on any of its minions.
     pub since: Timestamp,
     /// In a row, on the minion that has failed most often.
@@ -41,10 +41,11 @@ pub struct Onset<Tree = ()> {
     pub state: Option<String>,
     /// Only for a cause that gets suspects.
     pub trail: Option<Trail>,
-    pub tree: Tree,
+    /// Empty until the trees have been searched.
+    pub tree: TreeSuspects,
 }
 
-impl<Tree> Onset<Tree> {
+impl Onset {
     /// The failure on one of a cause's minions, where no run is at hand.
     pub fn failure_of(&self, cause: &Cause) -> Option<MinionFailure> {
         let minion = cause.minions.first()?;
@@ -55,13 +56,6 @@ impl<Tree> Onset<Tree> {
             None => Failure::of_run(saltenv, fault),
         };
         Some(MinionFailure { minion: minion.clone(), failure, until: None })
-    }
-}
-
-impl Onset {
-    pub fn with_tree<Tree>(self, tree: Tree) -> Onset<Tree> {
-        let Self { since, runs, is_flapping, last_pass, saltenvs, saltenv, sls, state, trail, tree: () } = self;
-        Onset { since, runs, is_flapping, last_pass, saltenvs, saltenv, sls, state, trail, tree }
     }
 }
 
@@ -147,6 +141,6 @@ fn of_cause(tables: Tables, cause: &Cause, fleet: &FleetResults, with_trail: boo
         } else {
             None
         },
-        tree: (),
+        tree: TreeSuspects::default(),
     }))
 }

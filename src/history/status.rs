@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use rusqlite::Result;
 
@@ -14,24 +13,23 @@ use super::database::Database;
 use super::error::HistoryError;
 use super::habits::{StateTrend, Trend, Trends};
 use super::identity::{CauseFinder, CauseTrace, cause_id};
+use super::judge::{MinionJudge, StatusQuery, StoredMinion};
 use super::latest::LatestResults;
-use super::members::{AbsentMember, FleetSight, Sight};
-use super::model::{HEALTH_CHECK, NameDigest, OutcomeKind, RequestExtent, RowId};
-use super::mutes::{CauseMute, MutedCause};
-use super::onset::{self, FleetResults, Onset};
-use super::reading::{ANY_MINION, UnreadReason};
-use super::schedules::UnreportedRuns;
-use super::sql::{DAY, HOUR, Micros, Statements, json_in, micros, timestamp};
+use super::members::AbsentMember;
+use super::model::HEALTH_CHECK;
+use super::mutes::MutedCause;
+use super::onset::{self, CAUSES_WITH_SUSPECTS, FleetResults, Onset};
+use super::sql::{DAY, HOUR, Micros, Statements, json_in, timestamp};
 use super::tables::Tables;
 use super::timings::Timings;
-use super::verdict::{Evidence, FailingState, MinionCondition, MinionVerdict, Repair};
-use crate::engine::results::{Cause, Counts, Expect, Results};
-use crate::engine::{Mute, MuteTerms};
-use crate::salt::members::{MemberSet, Membership};
-use crate::salt::{Call, Data, KEY_SEPARATOR, MinionId, Return};
+use super::verdict::{MinionCondition, MinionVerdict};
+use crate::engine::MuteTerms;
+use crate::engine::results::{Cause, Expect, Results};
+use crate::salt::members::Membership;
+use crate::salt::{Data, KEY_SEPARATOR, MinionId, Return};
 
 #[derive(Debug, Clone)]
-pub struct FleetStatus<Tree = ()> {
+pub struct FleetStatus {
     pub time: Timestamp,
     /// The latest jobs were read, and no minion may have one that is newer than its last result and was not.
     pub is_current: bool,
@@ -44,7 +42,7 @@ pub struct FleetStatus<Tree = ()> {
     /// Across all jobs, largest first.
     pub causes: Vec<Cause>,
     /// By the key of a cause.
-    pub onsets: HashMap<u64, Onset<Tree>>,
+    pub onsets: HashMap<u64, Onset>,
     /// By the key of a cause: the id that it was muted under, and the terms. The newest is last.
     pub cause_mutes: HashMap<u64, Vec<(String, MuteTerms)>>,
     /// States that flap, change on every run or have become slow.
@@ -59,7 +57,19 @@ pub struct FleetStatus<Tree = ()> {
     pub other_environments: BTreeSet<String>,
 }
 
-impl<Tree> FleetStatus<Tree> {
+#[derive(Debug, Default)]
+pub struct Tally {
+    by_verdict: [usize; MinionVerdict::ALL.len()],
+    pub muted: usize,
+}
+
+impl Tally {
+    pub fn of(&self, verdict: MinionVerdict) -> usize {
+        self.by_verdict[verdict as usize]
+    }
+}
+
+impl FleetStatus {
     pub fn with(&self, condition: MinionVerdict) -> impl Iterator<Item = &MinionId> {
         self.minions.iter().filter(move |(_, minion)| minion.is(condition)).map(|(id, _)| id)
     }
@@ -69,13 +79,19 @@ impl<Tree> FleetStatus<Tree> {
         MinionVerdict::ALL.into_iter().filter(|it| *it != MinionVerdict::Unknown || self.membership.has_members())
     }
 
-    /// A muted minion is counted as that alone.
-    pub fn count(&self, condition: MinionVerdict) -> usize {
-        self.minions.values().filter(|minion| minion.is(condition) && minion.muted.is_none()).count()
-    }
-
-    pub fn muted(&self) -> usize {
-        self.minions.values().filter(|minion| minion.muted.is_some()).count()
+    /// How many minions are listed under each verdict. A muted minion is counted as that alone.
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        for minion in self.minions.values() {
+            if minion.muted.is_some() {
+                tally.muted += 1;
+                continue;
+            }
+            for verdict in MinionVerdict::ALL {
+                tally.by_verdict[verdict as usize] += usize::from(minion.is(verdict));
+            }
+        }
+        tally
     }
 
     /// Its own mute, or that of its first minion if all of them are muted.
@@ -93,50 +109,30 @@ impl<Tree> FleetStatus<Tree> {
         self.cause_mutes.get(&cause.key).into_iter().flatten().map(|(id, _)| id.clone()).collect()
     }
 
+    /// Takes the suspects and the places that were found for `earlier`. False, with none taken, if any cause is new.
+    pub fn take_findings_of(&mut self, earlier: &Self) -> bool {
+        let is_known = |(key, onset): (&u64, &Onset)| {
+            earlier.onsets.get(key).is_some_and(|known| known.since == onset.since && known.trail.is_some())
+        };
+        if !self.onsets.iter().filter(|(_, onset)| onset.trail.is_some()).all(is_known) {
+            return false;
+        }
+        for found in earlier.causes.iter().take(CAUSES_WITH_SUSPECTS) {
+            let cause = self.causes.iter_mut().find(|cause| cause.key == found.key);
+            if let (Some(cause), Some(onset), Some(known)) =
+                (cause, self.onsets.get_mut(&found.key), earlier.onsets.get(&found.key))
+            {
+                cause.location.clone_from(&found.location);
+                onset.tree.clone_from(&known.tree);
+            }
+        }
+        true
+    }
+
     pub fn to_mute(&self, cause: &Cause) -> MutedCause {
         let trace = CauseTrace::of(&[cause], &self.minions);
         MutedCause { id: cause_id(cause), summary: cause.summary.clone(), trace }
     }
-}
-
-impl FleetStatus {
-    pub fn with_trees<Tree>(
-        self,
-        add: impl FnOnce(&[Cause], HashMap<u64, Onset>) -> HashMap<u64, Onset<Tree>>,
-    ) -> FleetStatus<Tree> {
-        FleetStatus {
-            onsets: add(&self.causes, self.onsets),
-            time: self.time,
-            is_current: self.is_current,
-            is_caught_up: self.is_caught_up,
-            cause_mutes: self.cause_mutes,
-            minions: self.minions,
-            membership: self.membership,
-            absent: self.absent,
-            causes: self.causes,
-            habits: self.habits,
-            trend: self.trend,
-            seen_since: self.seen_since,
-            gaps: self.gaps,
-            next_due: self.next_due,
-            other_environments: self.other_environments,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct StatusQuery<'a> {
-    pub minions: &'a [MinionId],
-    pub mutes: &'a [Mute],
-    pub cause_mutes: &'a [CauseMute],
-    pub now: Timestamp,
-    pub stale_after: Duration,
-    /// The history has every job from its last stretch until then. None where the latest jobs could not be read.
-    pub read_until: Option<Timestamp>,
-    /// The master no longer serves these.
-    pub gone_environments: &'a [String],
-    /// Set for the history of several masters.
-    pub members: Option<&'a FleetSight>,
 }
 
 impl Database {
@@ -151,141 +147,38 @@ impl Database {
     }
 }
 
-/// What the minions owe and what we could not read, by the row of a minion.
-#[derive(Default)]
-struct Doubts {
-    silent_since: HashMap<RowId, Micros>,
-    overdue_runs: HashMap<RowId, Vec<(Micros, NameDigest)>>,
-    unread: HashMap<RowId, (Micros, UnreadReason)>,
-    /// The newest state run that it may have been sent, in a job cache that does not say.
-    unaddressed: HashMap<RowId, Micros>,
-    next_due: Option<Micros>,
-}
-
-impl Doubts {
-    /// An answer is overdue only if it was due by `read_until`, as one that came later may not be stored yet.
-    fn read(tables: Tables, read_until: Micros) -> Result<Self> {
-        let sql = tables.sql;
-        let mut doubts = Self::default();
-        let silent = "SELECT minion, min(time) FROM awaited WHERE due <= ? GROUP BY minion";
-        doubts.silent_since.extend(sql.rows(silent, [read_until], |row| <(RowId, Micros)>::try_from(row))?);
-        let overdue = "SELECT minion, time, scope FROM unreturned WHERE due <= ?";
-        for (minion, time, scope) in sql.rows(overdue, [read_until], |row| row.try_into())? {
-            doubts.overdue_runs.entry(minion).or_default().push((time, scope));
-        }
-        let unread = "SELECT minion, max(time) AS newest, why FROM unread GROUP BY minion, why ORDER BY newest";
-        for (minion, time, why) in sql.rows(unread, [], |row| Ok((row.get(0)?, row.get(1)?, json_in(row, 2)?)))? {
-            if why == UnreadReason::Unaddressed {
-                doubts.unaddressed.insert(minion, time);
-            } else {
-                doubts.unread.insert(minion, (time, why));
-            }
-        }
-        let overtaken = "SELECT minion, time FROM unreturned WHERE is_overtaken AND due > ?";
-        for (minion, time) in sql.rows(overtaken, [read_until], |row| row.try_into())? {
-            if doubts.unread.get(&minion).is_none_or(|(newest, _)| *newest < time) {
-                doubts.unread.insert(minion, (time, UnreadReason::NotReturned));
-            }
-        }
-        let next = "SELECT min(due) FROM (SELECT due FROM awaited UNION ALL SELECT due FROM unreturned) WHERE due > ?";
-        doubts.next_due = sql.value(next, [read_until])?;
-        Ok(doubts)
-    }
-
-    fn newest_unread(&self, minion: RowId) -> Option<(Micros, UnreadReason)> {
-        [minion, ANY_MINION].iter().filter_map(|row| self.unread.get(row)).max_by_key(|(time, _)| *time).copied()
-    }
-
-    /// Whether it may be down unnoticed. A minion that has answered since is up, and a silent one is noticed.
-    fn may_have_missed_a_run(&self, minion: RowId, heard: Option<Micros>) -> bool {
-        let newest = [minion, ANY_MINION].iter().filter_map(|row| self.unaddressed.get(row)).max();
-        newest.copied() > heard && !self.silent_since.contains_key(&minion)
-    }
-}
-
 fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
-    let now = query.now.as_microsecond();
-    let wanted: HashSet<&str> = query.minions.iter().map(|id| &**id).collect();
-    let mut fleet = FleetResults::default();
+    let mut judge = MinionJudge::new(tables, query)?;
+    let positions: HashMap<&str, usize> = query.minions.iter().map(|id| &**id).zip(0..).collect();
+    let mut conditions = vec![None; query.minions.len()];
+    // Only these minions' results are kept, as they alone date the causes and make up the trend.
+    let mut lately_failing = FleetResults::default();
     let mut habits = Trends::default();
-    let mut replaced: HashMap<RowId, Micros> = HashMap::default();
-    let mut heard: HashMap<RowId, Micros> = HashMap::default();
     let mut other_environments = BTreeSet::new();
     tables.sql.rows("SELECT id, name, latest, slow, replaced, heard FROM minions", [], |row| {
+        let Some(&position) = positions.get(row.get_ref(1)?.as_str()?) else { return Ok(()) };
+        let id = &query.minions[position];
         let minion = row.get(0)?;
-        let id = MinionId::new(row.get_ref(1)?.as_str()?);
-        if wanted.contains(&*id) {
-            let mut latest: LatestResults = json_in(row, 2)?;
-            latest.drop_failures_in(tables, query.gone_environments)?;
-            other_environments.extend(latest.failures_in_other_environments(tables)?.into_iter().map(|(_, name)| name));
-            add_habits(tables, &mut habits, &id, &latest, &json_in(row, 3)?)?;
-            replaced.extend(row.get::<_, Option<Micros>>(4)?.map(|time| (minion, time)));
-            heard.extend(row.get::<_, Option<Micros>>(5)?.map(|time| (minion, time)));
-            fleet.insert(id, (minion, latest));
+        let mut latest: LatestResults = json_in(row, 2)?;
+        latest.drop_failures_in(tables, query.gone_environments)?;
+        other_environments.extend(latest.failures_in_other_environments(tables)?.into_iter().map(|(_, name)| name));
+        add_habits(tables, &mut habits, id, &latest, &json_in(row, 3)?)?;
+        let stored = StoredMinion { row: Some(minion), latest, replaced: row.get(4)?, heard: row.get(5)? };
+        let condition = judge.condition(id, &stored)?;
+        if condition.condition == MinionVerdict::Failed || !stored.latest.failing_periods.is_empty() {
+            lately_failing.insert(id.clone(), (minion, stored.latest));
         }
+        conditions[position] = Some(condition);
         Ok(())
     })?;
-    let mut coverage = Coverage::read(tables)?;
-    let doubts =
-        Doubts::read(tables, query.read_until.or(coverage.end()).map_or(now, |it| it.as_microsecond().min(now)))?;
-    if let (Some(last), Some(_)) = (coverage.0.last_mut(), query.read_until) {
-        last.end = last.end.max(query.now);
-    }
-    let membership = query.members.map(|members| Arc::clone(&members.membership)).unwrap_or_default();
-    let mut sights: HashMap<MemberSet, Sight> = HashMap::default();
-    let mut masters_in_play = membership.chosen();
-    let mutes = query.mutes.iter().filter(|mute| mute.terms.until > query.now);
-    let mutes: HashMap<&MinionId, &MuteTerms> = mutes.map(|mute| (&mute.minion, &mute.terms)).collect();
-
-    let unreported = UnreportedRuns::read(tables)?;
-    let never_seen = (ANY_MINION, LatestResults::default());
-    let mut failures = Results::new(Expect::Apply);
     let mut minions = BTreeMap::new();
-    let mut calls = HashMap::default();
-    for id in query.minions {
-        let (row, latest) = fleet.get(id).unwrap_or(&never_seen);
-        let masters = membership.holders(id);
-        masters_in_play = masters_in_play.with(masters);
-        let sight = sights.entry(masters).or_insert_with(|| match query.members {
-            Some(members) => members.of(masters, query.now),
-            None => Sight::of(&coverage, query.now),
-        });
-        let evidence = Evidence {
-            latest,
-            overdue_runs: doubts.overdue_runs.get(row).map_or(&[], Vec::as_slice),
-            replaced: replaced.get(row).copied(),
-            unread: doubts.newest_unread(*row).into_iter().chain(sight.unread).max_by_key(|(time, _)| *time),
-            unreported: unreported.get(row).copied(),
-            gaps: &sight.gaps,
-            whole_since: sight.whole_since,
-        };
-        let mut minion = results_of(tables, latest, &mut calls)?;
-        minion.silent_since = doubts.silent_since.get(row).copied().map(timestamp);
-        minion.staleness = evidence.staleness(now, micros(query.stale_after));
-        minion.unread = evidence.unread();
-        if minion.unread.is_none() && doubts.may_have_missed_a_run(*row, heard.get(row).copied()) {
-            minion.unread = Some(UnreadReason::Unaddressed);
-        }
-        minion.is_out_of_sight = sight.is_partial;
-        minion.muted = mutes.get(id).copied().cloned();
-        minion.heard = heard.get(row).copied().map(timestamp);
-        if minion.silent_since.is_some() {
-            minion.condition = minion.condition.min(MinionVerdict::NoResponse);
-        } else if sight.is_blind && minion.condition != MinionVerdict::Failed {
-            minion.condition = MinionVerdict::Unknown;
-            minion.staleness = None;
-        } else if minion.staleness.is_some() {
-            minion.condition = minion.condition.min(MinionVerdict::Stale);
-        }
-        if minion.condition == MinionVerdict::Failed {
-            failures.record(&Return::new(id.clone(), failures_as_return(tables, latest)?));
-        }
-        minions.insert(id.clone(), minion);
+    for (id, condition) in query.minions.iter().zip(conditions) {
+        let never_seen = || judge.condition(id, &StoredMinion::default());
+        minions.insert(id.clone(), condition.map_or_else(never_seen, Ok)?);
     }
-    let mut causes: Vec<Cause> = failures.causes().into_iter().cloned().collect();
-    for cause in &mut causes {
-        cause.is_health_check = cause.states.iter().eq([HEALTH_CHECK]);
-    }
+    let causes = causes_of(tables, &minions, &lately_failing)?;
+    let membership = query.members.map(|members| Arc::clone(&members.membership)).unwrap_or_default();
+    let masters_in_play = membership.chosen().with(judge.masters_met());
     let absent = query.members.map(|members| members.absent(masters_in_play)).unwrap_or_default();
     let lacks_member = !absent.is_empty() || !membership.unlisted().is_empty();
     Ok(FleetStatus {
@@ -298,15 +191,33 @@ fn status(tables: Tables, query: StatusQuery) -> Result<FleetStatus> {
         minions,
         membership,
         absent,
-        onsets: onset::of_causes(tables, causes.iter(), &fleet)?,
+        onsets: onset::of_causes(tables, causes.iter(), &lately_failing)?,
         causes,
         habits: habits.ranked(),
-        trend: trend(&fleet, &coverage, now),
-        seen_since: coverage.start(),
-        gaps: coverage.gaps(query.now),
-        next_due: doubts.next_due.map(timestamp),
+        trend: trend(&lately_failing, &judge.coverage, query.now.as_microsecond()),
+        seen_since: judge.coverage.start(),
+        gaps: judge.coverage.gaps(query.now),
+        next_due: judge.next_due().map(timestamp),
         other_environments,
     })
+}
+
+fn causes_of(
+    tables: Tables,
+    minions: &BTreeMap<MinionId, MinionCondition>,
+    fleet: &FleetResults,
+) -> Result<Vec<Cause>> {
+    let mut failures = Results::new(Expect::Apply);
+    for (id, _) in minions.iter().filter(|(_, minion)| minion.condition == MinionVerdict::Failed) {
+        if let Some((_, latest)) = fleet.get(id) {
+            failures.record(&Return::new(id.clone(), failures_as_return(tables, latest)?));
+        }
+    }
+    let mut causes: Vec<Cause> = failures.causes().into_iter().cloned().collect();
+    for cause in &mut causes {
+        cause.is_health_check = cause.states.iter().eq([HEALTH_CHECK]);
+    }
+    Ok(causes)
 }
 
 fn mutes_of(
@@ -325,83 +236,6 @@ fn mutes_of(
         }
     }
     muted
-}
-
-/// The minion as its results alone have it: failed, drifting or good.
-fn results_of(
-    tables: Tables,
-    latest: &LatestResults,
-    calls: &mut HashMap<RowId, Option<Arc<Call>>>,
-) -> Result<MinionCondition> {
-    let mut counts = Counts::default();
-    let mut drift = Vec::new();
-    let mut repairs = Vec::new();
-    let mut failed_states = 0;
-    let mut unhealthy = None;
-    let mut failures = Vec::new();
-    for (row, failure) in latest.open_failures() {
-        let state = tables.state(row)?;
-        if failure.kind.is_failure() {
-            let is_blocked = failure.kind == OutcomeKind::Blocked;
-            let state = Arc::clone(&state);
-            failures.push(FailingState { row, state, since: failure.since, outcome: failure.outcome, is_blocked });
-        }
-        if state.is_health_check() {
-            unhealthy = Some(tables.outcome(failure.outcome)?.comment.clone());
-        } else if failure.kind.is_failure() {
-            counts.failed += 1;
-            counts.blocked += u32::from(failure.kind == OutcomeKind::Blocked);
-            failed_states += u32::from(!state.is_whole_run());
-        } else {
-            counts.changed += 1;
-            drift.push(state.id.clone());
-        }
-        let mut call = match calls.get(&failure.request) {
-            Some(known) => known.clone(),
-            None => calls.entry(failure.request).or_insert(rebuilt(tables, failure.request)?).clone(),
-        };
-        // A call that is made from the history has no gate, so a failed check is not offered for a retry.
-        call.take_if(|_| state.is_health_check());
-        repairs.push(Repair { state: state.id.clone(), call, is_preview: !latest.failures.contains_key(&row) });
-    }
-    counts.succeeded = latest.states.saturating_sub(failed_states);
-    drift.sort_unstable();
-    drift.dedup();
-    let condition = if counts.failed > 0 || unhealthy.is_some() {
-        MinionVerdict::Failed
-    } else if counts.changed > 0 {
-        MinionVerdict::Drifting
-    } else {
-        MinionVerdict::Ok
-    };
-    Ok(MinionCondition {
-        condition,
-        counts,
-        drift,
-        last_run: latest.last_run.map(timestamp),
-        newest_job: latest.newest_job.map(timestamp),
-        silent_since: None,
-        staleness: None,
-        unread: None,
-        is_out_of_sight: false,
-        unhealthy,
-        muted: None,
-        heard: None,
-        failures,
-        repairs,
-    })
-}
-
-fn rebuilt(tables: Tables, request: RowId) -> Result<Option<Arc<Call>>> {
-    let request = tables.request(request)?;
-    let mut call = Call::new("state.apply");
-    if request.extent == RequestExtent::Sls {
-        call = call.arg(&request.title);
-    }
-    if !request.saltenv.is_empty() {
-        call = call.kwarg("saltenv", &request.saltenv);
-    }
-    Ok(request.is_plain.then(|| Arc::new(call)))
 }
 
 /// A minion's failing states in the shape of one return, so that they are grouped as those of a run are.

@@ -12,7 +12,7 @@ use super::history;
 use super::info::{Info, nodegroups};
 use super::limits::Limits;
 use super::local::{Files, Local};
-use super::replies::{CachedMinion, Keys, Machine, PartialJob, Published, ids, is_one_name, key_digest};
+use super::replies::{CachedMinion, Keys, PartialJob, Published, ids, is_one_name, key_digest};
 use super::source::Source;
 use crate::salt::target::{Nodegroups, WireTarget};
 use crate::salt::{Call, Data, Grains, Jid, Job, MinionId, Return, Unnamed, Value};
@@ -226,11 +226,6 @@ impl OneMaster {
         let printed = self.wheel(&Call::new("key.print").kwarg("match", "*")).await?;
         let by_id = Grains::new(printed.get("minions"));
         Ok(ids.into_iter().filter_map(|id| Some((id.clone(), key_digest(&by_id.find(&id)?.as_str()?)))).collect())
-    }
-
-    /// None where the minions' data is not in files that we may read.
-    pub async fn machines(&self, minions: Vec<MinionId>) -> Result<Option<Vec<Machine>>, Error> {
-        self.read_files(move |files| files.machines(&minions)).await
     }
 
     pub async fn has_key_files(&self) -> bool {

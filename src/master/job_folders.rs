@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use sha2::Sha256;
 
 use super::error::Error;
 use super::info::hex_digest;
 use super::local::Files;
 use super::reach::Master;
-use super::replies::{FolderContents, JobFolder, JobKey, Machine};
+use super::replies::{AcceptedKey, FolderContents, JobFolder, JobKey};
 use crate::salt::{Jid, MinionId, Return, Value};
 
 const USUAL_KEEP: Duration = Duration::from_hours(24);
@@ -61,9 +62,17 @@ impl Master {
         self.read_files(move |files| files.find_returns(&folders, is_read, test)).await?.ok_or_else(not_ours)
     }
 
-    /// None where the minions' data is not in files that we may read.
-    pub async fn machines(&self, minions: Vec<MinionId>) -> Result<Option<Vec<Machine>>, Error> {
-        self.read_files(move |files| files.machines(&minions)).await
+    /// These three are none where the master keeps that elsewhere, or in files that we may not read.
+    pub async fn key_files_stamp(&self, minions: Vec<MinionId>) -> Result<Option<i64>, Error> {
+        self.read_files(move |files| files.key_files_stamp(&minions)).await
+    }
+
+    pub async fn accepted_keys(&self, minions: Vec<MinionId>) -> Result<Option<Vec<AcceptedKey>>, Error> {
+        self.read_files(move |files| files.accepted_keys(&minions)).await
+    }
+
+    pub async fn grains_dates(&self, minions: Vec<MinionId>) -> Result<Option<Vec<(MinionId, Timestamp)>>, Error> {
+        self.read_files(move |files| files.grains_dates(&minions)).await
     }
 
     /// How long the job cache keeps a job. Salt still honours the old `keep_jobs`, in hours, and takes 0 as for ever.

@@ -33,5 +33,5 @@ pub use limits::Limits;
 pub use local::account_name;
 pub use members::{Member, Members, Roster};
 pub use reach::Master;
-pub use replies::{CachedMinion, FolderContents, JobFolder, JobKey, Keys, Machine, PartialJob, Published};
+pub use replies::{AcceptedKey, CachedMinion, FolderContents, JobFolder, JobKey, Keys, PartialJob, Published};
 pub use source::{ApiEnvironment, Login, MemberSources, Source, Tls};

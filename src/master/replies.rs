@@ -114,13 +114,11 @@ pub struct FolderContents {
     pub returned: Vec<(MinionId, jiff::Timestamp)>,
 }
 
-/// What the master's files say of the machine behind an id.
 #[derive(Debug, Clone)]
-pub struct Machine {
+pub struct AcceptedKey {
     pub minion: MinionId,
-    /// A digest of its key, and when that was accepted.
-    pub key: Option<(i64, jiff::Timestamp)>,
-    pub grains_cached: Option<jiff::Timestamp>,
+    pub digest: i64,
+    pub accepted: jiff::Timestamp,
 }
 
 /// A job with some of its returns, and the minions whose returns are yet to be read.

@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
+use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
 use super::{Data, Event, JobEvent, MinionId, Value};
@@ -95,7 +97,10 @@ impl Membership {
     /// `listings` is in the order of `members`.
     pub fn new(members: Vec<String>, chosen: MemberSet, listings: &[Option<&KeyDigests>]) -> Self {
         let mut all = Self { members, chosen, ..Self::default() };
+        let count = listings.iter().flatten().map(|listing| listing.len()).sum();
         let mut machines: HashMap<&MinionId, Vec<(Option<&str>, MemberSet)>> = HashMap::default();
+        machines.reserve(count);
+        all.holders.reserve(count);
         for (member, listing) in listings.iter().enumerate() {
             let Some(listing) = listing else {
                 all.unlisted.insert(member);
@@ -130,6 +135,13 @@ impl Membership {
                 self.uncompared.insert(id.clone());
             }
         }
+    }
+
+    /// It differs between two that call any minion otherwise.
+    pub fn fingerprint(&self) -> u64 {
+        let hasher = FixedState::default();
+        let of_minions = self.holders.iter().map(|minion| hasher.hash_one(minion));
+        of_minions.fold(hasher.hash_one(&self.members), u64::wrapping_add)
     }
 
     pub fn has_members(&self) -> bool {

@@ -70,9 +70,11 @@ impl anstyle_parse::Perform for Shown {
 
 /// Writes JSON in which DEL, C1 and bidi controls are `\u` escapes too, then a newline.
 pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize, pretty: bool) -> io::Result<()> {
-    let escaping = Escaping(&mut *out);
-    if pretty { serde_json::to_writer_pretty(escaping, value) } else { serde_json::to_writer(escaping, value) }?;
-    out.write_all(b"\n")
+    // The buffer never splits what it is given, and lets many short pieces be searched at once.
+    let mut out = io::BufWriter::new(Escaping(out));
+    if pretty { serde_json::to_writer_pretty(&mut out, value) } else { serde_json::to_writer(&mut out, value) }?;
+    out.write_all(b"\n")?;
+    out.into_inner().map(drop).map_err(io::IntoInnerError::into_error)
 }
 
 /// Appends what [`write_json`] would write on one line, less the newline. Plain text is copied, not checked and escaped.

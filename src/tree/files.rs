@@ -74,8 +74,8 @@ impl Tracked {
         self.repository.folder(commit, &self.inner)
     }
 
-    pub fn timeline(&self) -> Timeline {
-        Timeline::of(&self.repository, &self.reference, self.tip)
+    pub fn timeline(&self, since: Timestamp) -> Timeline {
+        Timeline::of(&self.repository, &self.reference, self.tip, since)
     }
 
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
@@ -192,7 +192,7 @@ impl TreeFiles {
                 .iter()
                 .flat_map(|folder| walk(folder).files.into_iter().filter(move |path| is_newer(folder.join(path))));
             let in_git = mount.remote.iter().flat_map(|it| {
-                let before = it.timeline().id_at(since).and_then(|id| it.tree_at(id));
+                let before = it.timeline(since).id_at(since).and_then(|id| it.tree_at(id));
                 it.repository.changes(before, it.tree_at(it.tip)).unwrap_or_default()
             });
             paths.extend(on_disk.chain(in_git.map(|change| change.path)).map(|path| format!("{}{path}", mount.at)));

@@ -5,6 +5,8 @@ use std::io::Read;
 
 use sha2::{Digest, Sha256};
 
+use jiff::Timestamp;
+
 use super::changes::{self, Environments, FileDiff, Past, Revision};
 use super::error::TreeError;
 use super::files::{Tracked, TreeFiles, walk};
@@ -103,8 +105,8 @@ impl Trees {
     }
 
     /// The commits of the first state root that is in a repository.
-    pub fn timeline(&self, saltenv: &str) -> Result<Timeline, TreeError> {
-        self.main_repository(saltenv).map(|tracked| tracked.timeline())
+    pub fn timeline(&self, saltenv: &str, since: Timestamp) -> Result<Timeline, TreeError> {
+        self.main_repository(saltenv).map(|tracked| tracked.timeline(since))
     }
 
     fn main_repository(&self, saltenv: &str) -> Result<Tracked, TreeError> {

@@ -33,7 +33,7 @@ pub fn former_files(files: &TreeFiles, take: &mut dyn FnMut(Data)) {
         let Some(tracked) = mount.remote.as_ref().or(around.as_ref()) else { continue };
         let repository = &tracked.repository;
         let mut blobs = Vec::new();
-        for commit in repository.commits_since(tracked.tip, tracked.timeline().id_at(since), MOST_COMMITS) {
+        for commit in repository.commits_since(tracked.tip, tracked.timeline(since).id_at(since), MOST_COMMITS) {
             let before = commit.parents.first().and_then(|parent| tracked.tree_at(*parent));
             for change in repository.changes(before, tracked.tree_at(commit.id)).unwrap_or_default() {
                 if is_yaml(&change.path) {

@@ -6,8 +6,9 @@ use super::canvas::{Line, Para};
 use super::theme::Role;
 use crate::document::diff;
 use crate::engine::results::{Cause, Location};
-use crate::export::onsets::{self, DatedOnset, when};
+use crate::export::onsets::{self, when};
 use crate::export::suspects;
+use crate::history::Onset;
 use crate::salt::secrets::Masker;
 use crate::tree::{Confidence, FileDiff, Revision, Suspect};
 
@@ -37,7 +38,7 @@ fn suspect_line(suspect: &Suspect, now: Timestamp, masker: &Masker) -> Line {
 }
 
 /// The row of a cause's suspect. Where it has none, the first such row says why not.
-pub fn suspect_row(onset: &DatedOnset, rank: usize, now: Timestamp, masker: &Masker) -> Option<Line> {
+pub fn suspect_row(onset: &Onset, rank: usize, now: Timestamp, masker: &Masker) -> Option<Line> {
     match (onset.tree.ranked.get(rank), &onset.tree.clearance) {
         (Some(suspect), _) => Some(suspect_line(suspect, now, masker)),
         (None, Some(clearance)) if rank == 0 => Some(Line::of(Role::Muted, suspects::unexplained(clearance))),
@@ -56,7 +57,7 @@ pub fn suspect_paras(suspect: &Suspect, now: Timestamp, masker: &Masker) -> Vec<
     vec![(Role::Running, masker.text(&name).into_owned()), (Role::Text, masker.text(&why).into_owned())]
 }
 
-pub fn onset_paras(onset: &DatedOnset, now: Timestamp, masker: &Masker) -> Vec<Para> {
+pub fn onset_paras(onset: &Onset, now: Timestamp, masker: &Masker) -> Vec<Para> {
     let passed = onset.last_pass.map(|time| format!("; last passed {}", when(time, now))).unwrap_or_default();
     let mut paras = vec![(Role::Warning, format!("Failing {}{passed} (UTC)", onsets::since(onset, now)))];
     for suspect in onset.tree.ranked.iter().take(MOST_IN_DETAIL) {

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use saltdeck::demo::{Demo, Options, REGIONS};
+use saltdeck::store::erasing::files_under;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -65,6 +66,19 @@ fn the_demo_opens_its_regions_as_one_fleet_with_a_fault_of_one() {
     operator.run(&["apply", "cache*", "--member", "east,north", "--yes"]).exits(0);
     Terminal::start(&operator, &[]).sees("118 minions");
     assert!(Operator::new(["--regions", "2"]).run(&["minions"]).exits(2).stderr.contains("add --demo"));
+}
+
+#[test]
+fn a_status_that_found_nothing_new_still_lets_the_next_see_a_key_that_was_written_over() {
+    let regions = Regions::quiet();
+    regions.json(&["apply", "*", "--yes"], 0);
+    let worker = |code| regions.json(&["status", "worker001"], code)["minions"]["worker001@west"].take();
+    assert_eq!([&worker(0)["status"], &worker(0)["status"]], ["ok", "ok"]);
+    let files = files_under(&regions.operator.state_dir()).unwrap();
+    assert!(!files.iter().any(|file| file.ends_with("history.sqlite-wal")), "{files:?}");
+
+    std::fs::write(regions.west.dir().join("pki/minions/worker001"), "another machine's key").unwrap();
+    assert!(worker(1)["note"].as_str().unwrap().contains("its key or machine changed"));
 }
 
 #[test]

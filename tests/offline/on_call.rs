@@ -89,6 +89,19 @@ fn both_receivers_get_each_cause_once_and_a_kill_repeats_nothing() {
 }
 
 #[test]
+fn a_cause_that_has_gathered_is_told_with_the_suspects_and_the_place_that_status_gives() {
+    let scene = Scene::new();
+    let config = format!("alerts: {{after: 2s, webhook: '{}'}}", scene.webhook.url());
+    let operator = Operator::on(scene.demo.dir()).with_config(&config);
+    Collector::start(&operator).says("took the opening", CAUSES);
+    let status = operator.run(&["status", "--json"]).json();
+    let findings = |cause: &Value| (cause["id"].to_string(), format!("{} {}", cause["suspects"], cause["location"]));
+    let told = BTreeSet::from_iter(scene.webhook.taken().iter().map(|alert| findings(&alert["cause"])));
+    assert_eq!(told, status["causes"].as_array().unwrap().iter().map(findings).collect());
+    assert!(told.iter().any(|(_, found)| found.contains("nginx/init.sls") && found.contains("commit")), "{told:?}");
+}
+
+#[test]
 fn what_a_receiver_did_not_take_outlives_a_kill_and_the_url_is_nowhere() {
     let scene = Scene::new();
     let operator = scene.operator("");

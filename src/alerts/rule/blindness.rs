@@ -9,8 +9,7 @@ use super::lifecycle::{Lifecycle, Look};
 use super::silence::is_silent;
 use crate::alerts::alert::{Alert, Event, Kind, Text};
 use crate::alerts::wording;
-use crate::history::UnreadReason;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, UnreadReason};
 use crate::questions::status::report::unread;
 use crate::salt::MinionId;
 
@@ -39,7 +38,7 @@ pub struct BlindAlerts {
 }
 
 impl BlindAlerts {
-    pub fn look(&mut self, vision: &Vision, status: Option<&DatedStatus>, look: &mut Look) {
+    pub fn look(&mut self, vision: &Vision, status: Option<&FleetStatus>, look: &mut Look) {
         let catching_up_since = self.catching_up_since.take().unwrap_or(look.now);
         match vision {
             Vision::Lost(why) => self.note_blind(why, look),
@@ -64,7 +63,7 @@ impl BlindAlerts {
         }
     }
 
-    fn look_for_unread(&mut self, status: &DatedStatus, look: &mut Look) {
+    fn look_for_unread(&mut self, status: &FleetStatus, look: &mut Look) {
         let mut minions = Vec::new();
         let mut first_reason = None;
         for (id, minion) in &status.minions {

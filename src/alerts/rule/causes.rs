@@ -10,8 +10,7 @@ use super::lifecycle::{Lifecycle, Look, Stage};
 use crate::alerts::alert::{Alert, Event, Kind};
 use crate::alerts::wording;
 use crate::engine::results::Cause;
-use crate::history::collector::DatedStatus;
-use crate::history::{CauseFinder, CauseTrace, Fate, MutedCause, cause_id};
+use crate::history::{CauseFinder, CauseTrace, Fate, FleetStatus, MutedCause, cause_id};
 use crate::questions::status::report::StatusCause;
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
@@ -37,7 +36,7 @@ struct CauseAlert {
 
 impl CauseAlerts {
     /// With no status, nothing is new and nothing clears, but what was gathering still goes out.
-    pub fn look(&mut self, status: Option<&DatedStatus>, look: &mut Look) {
+    pub fn look(&mut self, status: Option<&FleetStatus>, look: &mut Look) {
         if let Some(status) = status {
             self.follow(status, look);
         }
@@ -57,7 +56,7 @@ impl CauseAlerts {
         self.0.retain(|alert| alert.life.is_worth_keeping(look.now));
     }
 
-    fn follow(&mut self, status: &DatedStatus, look: &Look) {
+    fn follow(&mut self, status: &FleetStatus, look: &Look) {
         let finder = CauseFinder::new(&status.causes, &status.minions);
         // Where causes have merged, the alerts that somebody was told of are those that go on.
         self.0.sort_by_key(|alert| match alert.life.stage {
@@ -121,7 +120,7 @@ impl CauseAlert {
         causes
     }
 
-    fn note_causes(&mut self, causes: &[&Cause], status: &DatedStatus, look: &Look) {
+    fn note_causes(&mut self, causes: &[&Cause], status: &FleetStatus, look: &Look) {
         let Some(first) = causes.first() else { return };
         if matches!(self.life.stage, Stage::Cleared | Stage::Withdrawn) {
             self.minions.clear();
@@ -151,7 +150,7 @@ impl CauseAlert {
         }
     }
 
-    fn opening_of(&self, cause: &Cause, status: &DatedStatus, look: &Look) -> Alert {
+    fn opening_of(&self, cause: &Cause, status: &FleetStatus, look: &Look) -> Alert {
         let is_unmuted = |id: &&MinionId| status.minions.get(*id).is_none_or(|minion| minion.muted.is_none());
         let minions = Vec::from_iter(cause.minions.iter().filter(is_unmuted).cloned());
         Alert {
@@ -166,7 +165,7 @@ impl CauseAlert {
     }
 
     /// That `status` no longer lists a cause does not show that it is over.
-    fn note_absence(&mut self, status: &DatedStatus, look: &Look) {
+    fn note_absence(&mut self, status: &FleetStatus, look: &Look) {
         if self.opening.is_none() {
             self.life.note_gone(look.now);
             self.life.withdraw();
@@ -175,11 +174,11 @@ impl CauseAlert {
         }
     }
 
-    fn has_minion_that(&self, fate: Fate, status: &DatedStatus) -> bool {
+    fn has_minion_that(&self, fate: Fate, status: &FleetStatus) -> bool {
         self.trace.fates(&status.minions).any(|its| its == fate)
     }
 
-    fn clear_if_due(&mut self, status: &DatedStatus, look: &mut Look) {
+    fn clear_if_due(&mut self, status: &FleetStatus, look: &mut Look) {
         if !self.life.is_due_to_clear(look, Duration::ZERO) || self.has_minion_that(Fate::Unproven, status) {
             return;
         }

@@ -17,8 +17,7 @@ use self::causes::CauseAlerts;
 use self::lifecycle::Look;
 use self::silence::SilentAlerts;
 use super::alert::Alert;
-use crate::history::collector::DatedStatus;
-use crate::history::{AbsentMember, MutedCause};
+use crate::history::{AbsentMember, FleetStatus, MutedCause};
 use crate::salt::secrets::Masker;
 
 /// What can be seen of the fleet at one time.
@@ -26,7 +25,7 @@ use crate::salt::secrets::Masker;
 pub struct Sight {
     pub time: Timestamp,
     pub vision: Vision,
-    pub status: Option<Arc<DatedStatus>>,
+    pub status: Option<Arc<FleetStatus>>,
 }
 
 /// What has been told, and what is about to be.

@@ -11,8 +11,7 @@ use super::lifecycle::{Lifecycle, Look, Stage};
 use crate::alerts::alert::{Alert, Event, Kind, Text};
 use crate::alerts::wording;
 use crate::engine::elapsed;
-use crate::history::collector::DatedStatus;
-use crate::history::{MinionCondition, Staleness};
+use crate::history::{FleetStatus, MinionCondition, Staleness};
 use crate::salt::{Jid, MinionId};
 
 /// A run is dated by its start or by its return, and a minion is heard when the return arrives.
@@ -60,7 +59,7 @@ pub fn is_silent(minion: &MinionCondition) -> bool {
 
 impl SilentAlerts {
     /// `status` is none while the master is away, when no minion could have answered.
-    pub fn look(&mut self, status: Option<&DatedStatus>, look: &mut Look) {
+    pub fn look(&mut self, status: Option<&FleetStatus>, look: &mut Look) {
         self.watched_since = status.map(|_| self.watched_since.unwrap_or(look.now));
         let newly_silent = status.map(|status| self.follow_open_groups(status, look)).unwrap_or_default();
         if let (Some(status), Some(group)) = (status, self.gather(newly_silent, look))
@@ -73,7 +72,7 @@ impl SilentAlerts {
     }
 
     /// Gives the silent minions that are not muted, and that no open alert speaks for.
-    fn follow_open_groups(&mut self, status: &DatedStatus, look: &mut Look) -> BTreeMap<MinionId, Member> {
+    fn follow_open_groups(&mut self, status: &FleetStatus, look: &mut Look) -> BTreeMap<MinionId, Member> {
         let mut others = BTreeMap::new();
         let counts_schedules = self.watched_since.is_some_and(|since| elapsed(since, look.now) > NEXT_TURN);
         for (id, minion) in &status.minions {
@@ -125,7 +124,7 @@ impl SilentAlerts {
 }
 
 impl Group {
-    fn follow(&mut self, status: &DatedStatus, look: &mut Look) {
+    fn follow(&mut self, status: &FleetStatus, look: &mut Look) {
         for (id, member) in &mut self.members {
             match status.minions.get(id) {
                 Some(minion) if is_silent(minion) => {

@@ -23,11 +23,10 @@ use crate::master::Error;
 use crate::salt::secrets::{MASK, Masker};
 use crate::salt::{Call, MinionId};
 use crate::store::mutes;
-use crate::tree::{TreeError, TreeKind, TreeSuspects};
+use crate::tree::{TreeError, TreeKind};
 
-pub type DatedStatus = FleetStatus<TreeSuspects>;
 /// By the key of a cause.
-pub type DatedCauses = HashMap<u64, Onset<TreeSuspects>>;
+pub type DatedCauses = HashMap<u64, Onset>;
 /// By the key of a cause.
 pub type CausePlaces = HashMap<u64, Location>;
 
@@ -77,33 +76,45 @@ impl Archive {
         &self,
         minions: Vec<MinionId>,
         read_until: Option<Timestamp>,
-    ) -> Result<DatedStatus, CollectError> {
+    ) -> Result<FleetStatus, CollectError> {
+        let mut status = self.status_without_trees(minions, read_until).await?;
+        self.search_trees(&mut status).await?;
+        Ok(status)
+    }
+
+    /// Its causes have no suspects, and only the places that their errors name.
+    pub async fn status_without_trees(
+        &self,
+        minions: Vec<MinionId>,
+        read_until: Option<Timestamp>,
+    ) -> Result<FleetStatus, CollectError> {
         let minions = Arc::new(minions);
         let members = self.merged().await?;
         let read_until = members.as_ref().map_or(read_until, |members| members.read_until());
-        let mut status = self.status_without(Vec::new(), &minions, read_until, members.clone()).await?;
+        let status = self.read_status(Vec::new(), &minions, read_until, members.clone()).await?;
         let gone = self.gone_environments(Vec::from_iter(status.other_environments.clone())).await;
-        if !gone.is_empty() {
-            status = self.status_without(gone, &minions, read_until, members).await?;
-        }
+        if gone.is_empty() { Ok(status) } else { self.read_status(gone, &minions, read_until, members).await }
+    }
+
+    /// Finds the suspects and the place of each of the largest causes.
+    pub async fn search_trees(&self, status: &mut FleetStatus) -> Result<(), CollectError> {
         if !status.causes.is_empty() {
             let failing: Vec<MinionId> =
                 status.causes.iter().filter_map(|cause| cause.minions.first().cloned()).collect();
             self.secrets.learn_for_commits(&failing).await;
         }
-        let onsets = self.with_suspects(&status.causes, std::mem::take(&mut status.onsets), &self.setup.masker).await?;
-        let mut status = status.with_trees(|_, _| onsets);
+        self.add_suspects(&status.causes, &mut status.onsets, &self.setup.masker).await?;
         let mut places = self.places_of(&status.causes, &status.onsets).await;
         for cause in &mut status.causes {
             cause.location = places.remove(&cause.key).or(cause.location.take());
         }
-        Ok(status)
+        Ok(())
     }
 
     /// What the jobs that are stored so far say. It has no suspects, as the runs that date a cause may be missing.
-    pub async fn partial_status(&self, minions: Vec<MinionId>) -> Result<DatedStatus, CollectError> {
-        let status = self.status_without(Vec::new(), &Arc::new(minions), None, self.merged().await?).await?;
-        Ok(status.with_trees(|_, _| DatedCauses::default()))
+    pub async fn partial_status(&self, minions: Vec<MinionId>) -> Result<FleetStatus, CollectError> {
+        let status = self.read_status(Vec::new(), &Arc::new(minions), None, self.merged().await?).await?;
+        Ok(FleetStatus { onsets: DatedCauses::default(), ..status })
     }
 
     /// None for a single master, which has nothing to merge.
@@ -124,7 +135,7 @@ impl Archive {
         places
     }
 
-    async fn status_without(
+    async fn read_status(
         &self,
         gone_environments: Vec<String>,
         minions: &Arc<Vec<MinionId>>,
@@ -188,11 +199,12 @@ impl Archive {
 
     async fn date(&self, run: &Arc<RunQuery>) -> Result<DatedCauses, CollectError> {
         let asked = Arc::clone(run);
-        let onsets = self.with_database(move |database| database.onsets(&asked.causes, &asked.failing)).await?;
+        let mut onsets = self.with_database(move |database| database.onsets(&asked.causes, &asked.failing)).await?;
         if !onsets.is_empty() {
             self.secrets.learn_for_commits(&[]).await;
         }
-        self.with_suspects(&run.causes, onsets, &run.masker).await
+        self.add_suspects(&run.causes, &mut onsets, &run.masker).await?;
+        Ok(onsets)
     }
 
     pub async fn run_history(&self, run: Arc<RunQuery>) -> Result<RunHistory, CollectError> {
@@ -238,16 +250,30 @@ impl Archive {
 
     /// The accepted minions. With `and_former`, or where the keys cannot be listed, also all that the history knows.
     pub async fn minions(&self, and_former: bool) -> Result<Vec<MinionId>, CollectError> {
-        let mut minions = match self.accepted().await {
-            Ok(accepted) if !and_former => return Ok(accepted),
-            accepted => accepted.unwrap_or_default(),
-        };
+        let accepted = self.accepted().await.ok();
+        if !and_former {
+            return self.accepted_or_known(accepted).await;
+        }
+        Ok(sorted([accepted.unwrap_or_default(), self.known_minions().await?].concat()))
+    }
+
+    /// `accepted` is none where the keys could not be listed.
+    pub(super) async fn accepted_or_known(
+        &self,
+        accepted: Option<Vec<MinionId>>,
+    ) -> Result<Vec<MinionId>, CollectError> {
+        match accepted {
+            Some(accepted) => Ok(accepted),
+            None => self.known_minions().await,
+        }
+    }
+
+    async fn known_minions(&self) -> Result<Vec<MinionId>, CollectError> {
         let mut known = self.with_database(|database| database.minions()).await?;
         if let Some(members) = self.master.members() {
             known.retain(|name| members.may_be_in_view(name));
         }
-        minions.extend(known);
-        Ok(sorted(minions))
+        Ok(sorted(known))
     }
 
     pub async fn accepted(&self) -> Result<Vec<MinionId>, Error> {

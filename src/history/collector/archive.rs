@@ -184,7 +184,14 @@ impl Archive {
             let mut slot = Arc::clone(&archive.database).lock_owned().await;
             archive.worker.run(move || *slot = DatabaseSlot::Closed).await;
         };
-        let _ = tokio::time::timeout(patience, join_all(self.with_members().map(close))).await;
+        let close_all = async {
+            if !self.members.is_empty() {
+                let members = Arc::clone(&self.members);
+                self.worker.run(move || members.iter().for_each(MemberState::close)).await;
+            }
+            join_all(self.with_members().map(close)).await
+        };
+        let _ = tokio::time::timeout(patience, close_all).await;
     }
 
     /// Waits for the piece of work that is under way, and holds back the next until the result is dropped.
@@ -232,7 +239,11 @@ impl Archive {
             let timelines = RefCell::new(HashMap::new());
             let commit_at = |saltenv: &str, time: Timestamp| {
                 let mut timelines = timelines.borrow_mut();
-                let timeline = timelines.entry(saltenv.to_owned()).or_insert_with(|| trees.timeline(saltenv).ok());
+                let read = || trees.timeline(saltenv, time).ok();
+                let timeline = timelines.entry(saltenv.to_owned()).or_insert_with(read);
+                if timeline.as_ref().is_some_and(|timeline| !timeline.reaches(time)) {
+                    *timeline = read();
+                }
                 timeline.as_ref()?.commit_at(time).map(str::to_owned)
             };
             let intake = Intake {

@@ -1,152 +1,63 @@
-//! Holds the history against the trees: the suspects of each cause, and the origin of each change.
+//! Holds each cause against the trees, to find its suspects.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
-use std::sync::{Arc, mpsc};
-
-use jiff::Timestamp;
+use std::collections::HashMap;
 
 use super::answers::DatedCauses;
 use super::archive::{Archive, CollectError};
 use crate::engine::results::{Cause, FaultScope};
-use crate::history::spans::changed_state;
-use crate::history::{Coverage, EntryList, HistoryEntry, Onset, Trail};
+use crate::history::Trail;
 use crate::salt::MinionId;
 use crate::salt::fault::{Fault, FaultLine};
 use crate::salt::secrets::Masker;
-use crate::tree::{FaultSite, MinionFacts, Origin, OriginFinder, RunSpan, Symptom, TreeError, Trees, Uncompared};
-use crate::worker::blocking;
+use crate::tree::{FaultSite, MinionFacts, Symptom, Trees};
 
 impl Archive {
-    pub(super) async fn with_suspects(
+    pub(super) async fn add_suspects(
         &self,
         causes: &[Cause],
-        mut onsets: foldhash::HashMap<u64, Onset>,
+        onsets: &mut DatedCauses,
         masker: &Masker,
-    ) -> Result<DatedCauses, CollectError> {
+    ) -> Result<(), CollectError> {
         let mut facts: HashMap<MinionId, MinionFacts> = HashMap::new();
-        let mut dated = Vec::new();
+        let mut symptoms = Vec::new();
         for cause in causes {
-            let Some(onset) = onsets.remove(&cause.key) else { continue };
-            let mut symptom = None;
-            if let Some(trail) = &onset.trail {
-                for minion in trail.passing.iter().map(|(minion, _)| minion).chain([&trail.minion]) {
-                    if !facts.contains_key(minion) {
-                        facts.insert(minion.clone(), self.facts(minion).await);
-                    }
+            let Some(onset) = onsets.get(&cause.key) else { continue };
+            let Some(trail) = &onset.trail else { continue };
+            for minion in trail.passing.iter().map(|(minion, _)| minion).chain([&trail.minion]) {
+                if !facts.contains_key(minion) {
+                    facts.insert(minion.clone(), self.facts(minion).await);
                 }
-                symptom =
-                    Some(Symptom { has_passed: onset.last_pass.is_some(), ..symptom_of(cause, trail, &facts, masker) });
             }
-            let master = onset.trail.as_ref().map_or(0, |trail| self.master_of(&trail.minion));
-            dated.push((cause.key, onset, symptom, master));
+            let symptom = Symptom { has_passed: onset.last_pass.is_some(), ..symptom_of(cause, trail, &facts, masker) };
+            symptoms.push((cause.key, onset.saltenv.clone(), symptom, self.master_of(&trail.minion)));
+        }
+        if symptoms.is_empty() {
+            return Ok(());
         }
         let trees = self.trees_of_masters();
         let weigh = move || {
             let mut of_masters = Vec::from_iter(trees.iter().map(Trees::pasts));
-            let mut all = DatedCauses::default();
-            for (key, onset, symptom, master) in dated {
-                let suspects = symptom.map(|symptom| of_masters[master].suspects(&onset.saltenv, &symptom));
-                all.insert(key, onset.with_tree(suspects.unwrap_or_default()));
+            let mut found = Vec::new();
+            for (key, saltenv, symptom, master) in symptoms {
+                found.push((key, of_masters[master].suspects(&saltenv, &symptom)));
             }
-            all
+            found
         };
-        self.worker.run(weigh).await.ok_or(CollectError::Closed)
-    }
-
-    /// The database is read on one thread while the trees are on another.
-    pub(super) async fn with_origins(&self, list: EntryList, coverage: &Coverage) -> Result<EntryList, CollectError> {
-        let list = Arc::new(list);
-        let (sender, spans) = mpsc::channel();
-        let to_read = Arc::clone(&list);
-        let read =
-            self.with_database(move |database| database.spans(&to_read.entries, |batch| drop(sender.send(batch))));
-        let judged = async {
-            let judge = OriginJudge {
-                minions: self.changed_minions(&list).await,
-                trees: self.trees_of_masters(),
-                gaps: coverage.gaps(coverage.end().unwrap_or_default()),
-            };
-            let to_judge = Arc::clone(&list);
-            blocking(move || judge.origins(&to_judge.entries, spans.into_iter().flatten())).await
-        };
-        let (read, origins) = tokio::join!(read, judged);
-        read?;
-        let mut list = Arc::unwrap_or_clone(list);
-        for (entry, origin) in list.entries.iter_mut().zip(origins) {
-            entry.origin = Arc::new(origin);
+        for (key, suspects) in self.worker.run(weigh).await.ok_or(CollectError::Closed)? {
+            onsets.entry(key).and_modify(|onset| onset.tree = suspects);
         }
-        if list.entries.iter().any(|entry| matches!(*entry.origin, Origin::Intended(_))) {
-            // A commit's subject can repeat a secret that only the pillar's past knows.
-            self.secrets.learn_for_commits(&[]).await;
-        }
-        Ok(list)
-    }
-
-    /// The minions with a change among the entries, unless their master's trees are out of reach.
-    async fn changed_minions(&self, list: &EntryList) -> HashMap<MinionId, (MinionFacts, usize)> {
-        let changes = list.entries.iter().filter(|entry| entry.is_state_change());
-        let mut ids = Vec::from_iter(BTreeSet::from_iter(changes.map(|entry| entry.minion.clone())));
-        ids.retain(|id| self.master.of_minion(id).info().config.value().is_map());
-        let mut minions = HashMap::new();
-        if ids.is_empty() {
-            return minions;
-        }
-        let cached = self.master.cached_minions(&ids).await.unwrap_or_default();
-        let mut grains: HashMap<_, _> = cached.into_iter().map(|minion| (minion.id, minion.grains)).collect();
-        for id in ids {
-            let grains = grains.remove(&id).flatten();
-            let nodegroups = self.master.of_minion(&id).info().nodegroups.clone();
-            let salt_id = self.master.membership().salt_id(&id).to_owned();
-            let facts = MinionFacts { id: salt_id, grains, nodegroups, ..MinionFacts::default() };
-            minions.insert(id.clone(), (facts, self.master_of(&id)));
-        }
-        minions
+        Ok(())
     }
 
     /// The position of the master whose trees bear on this minion.
-    fn master_of(&self, minion: &str) -> usize {
+    pub(super) fn master_of(&self, minion: &str) -> usize {
         self.master.of_minion(minion).in_view().first().unwrap_or_default()
     }
 
     /// By the position of a master.
-    fn trees_of_masters(&self) -> Vec<Trees> {
+    pub(super) fn trees_of_masters(&self) -> Vec<Trees> {
         let trees_of = |member| Trees::of(self.master.member(member).info().config.value());
         (0..self.members.len().max(1)).map(trees_of).collect()
-    }
-}
-
-struct OriginJudge {
-    /// Each with the position of its master.
-    minions: HashMap<MinionId, (MinionFacts, usize)>,
-    trees: Vec<Trees>,
-    gaps: Vec<Range<Timestamp>>,
-}
-
-impl OriginJudge {
-    fn origins(
-        &self,
-        entries: &[HistoryEntry],
-        spans: impl Iterator<Item = Result<RunSpan, Uncompared>>,
-    ) -> Vec<Origin> {
-        let mut finders = Vec::from_iter(self.trees.iter().map(|trees| OriginFinder::new(trees.pasts())));
-        let origin_of = |(entry, span): (&HistoryEntry, Result<RunSpan, Uncompared>)| {
-            let span = match span {
-                Ok(span) => span,
-                Err(why) => return Origin::Unknown(why),
-            };
-            let Some((facts, master)) = self.minions.get(&entry.minion) else {
-                return Origin::Unknown(Uncompared::Tree(TreeError::OutOfReach));
-            };
-            let changed = changed_state(&entry.state, &entry.outcome);
-            // A run that we missed may have applied other inputs.
-            let has_gap = self.gaps.iter().any(|gap| gap.start < span.until && gap.end > span.from);
-            match finders[*master].origin(entry.request.environment(), &changed, facts, &span) {
-                Origin::Corrective if has_gap => Origin::Unknown(Uncompared::Gap),
-                origin => origin,
-            }
-        };
-        entries.iter().zip(spans).map(origin_of).collect()
     }
 }
 

@@ -31,7 +31,8 @@ impl Archive {
         let Reading { began, clocks, whole_since, mut collected, active, .. } = reading;
         let is_whole_pass = !matches!(limit, ReadLimit::RecentOnly(_));
         if is_whole_pass {
-            self.record_machines(self.minions(false).await?).await?;
+            collected.accepted = self.accepted().await.ok();
+            self.record_all_machines(self.accepted_or_known(collected.accepted.clone()).await?).await?;
         } else {
             self.record_facts(&Vec::from_iter(active)).await?;
         }
@@ -94,8 +95,32 @@ impl Archive {
 
     /// Notes the minions whose keys, grains or pillar have changed.
     pub(super) async fn record_machines(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
-        let changed = match self.master.machines(minions.clone()).await? {
-            Some(machines) => self.with_database(move |database| database.record_machines(&machines)).await?,
+        self.record_keys(minions.clone()).await?;
+        self.record_new_facts(minions).await
+    }
+
+    /// The same for every minion. Keys seldom change, so they are read only once one of their files has.
+    async fn record_all_machines(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
+        if let Some(stamp) = self.master.key_files_stamp(minions.clone()).await?
+            && self.with_database(Database::key_files_stamp).await? != Some(stamp)
+        {
+            self.record_keys(minions.clone()).await?;
+            self.with_database(move |database| database.set_key_files_stamp(stamp)).await?;
+        }
+        self.record_new_facts(minions).await
+    }
+
+    async fn record_keys(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
+        match self.master.accepted_keys(minions).await? {
+            Some(keys) if !keys.is_empty() => self.with_database(move |database| database.record_keys(keys)).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn record_new_facts(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
+        let changed = match self.master.grains_dates(minions.clone()).await? {
+            Some(dates) if dates.is_empty() => return Ok(()),
+            Some(dates) => self.with_database(move |database| database.with_new_grains(dates)).await?,
             None => minions,
         };
         self.record_facts(&changed).await

@@ -25,6 +25,11 @@ pub struct MemberReading {
 }
 
 impl MemberState {
+    /// Only the last connection to close empties a database's log, which each command would otherwise read again.
+    pub fn close(&self) {
+        *self.copied_from.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
     pub fn reading(&self) -> MutexGuard<'_, MemberReading> {
         self.reading.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -80,13 +80,10 @@ impl Archive {
         };
         let probe_and_pass = async |position: usize| tokio::join!(members.all()[position].check(), pass(position)).1;
         // A command that has just run has listed the keys.
-        let list_keys = async {
-            if !matches!(limit, ReadLimit::RecentOnly(_)) {
-                let _ = members.keys().await;
-            }
-        };
-        let ((), passes) = tokio::join!(list_keys, join_all((0..self.members.len()).map(probe_and_pass)));
-        let mut all = Collected::default();
+        let list_keys =
+            async { if matches!(limit, ReadLimit::RecentOnly(_)) { None } else { self.accepted().await.ok() } };
+        let (accepted, passes) = tokio::join!(list_keys, join_all((0..self.members.len()).map(probe_and_pass)));
+        let mut all = Collected { accepted, ..Collected::default() };
         for (position, pass) in passes.into_iter().enumerate() {
             let mut reading = self.members[position].reading();
             match pass {

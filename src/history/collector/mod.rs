@@ -12,10 +12,11 @@ mod follow;
 mod handshake;
 mod member_state;
 mod members;
+mod origins;
 mod queue;
 mod reading;
 
-pub use self::answers::{CausePlaces, DatedCauses, DatedStatus, RunHistory, RunQuery};
+pub use self::answers::{CausePlaces, DatedCauses, RunHistory, RunQuery};
 pub use self::archive::{Archive, ArchivePause, CollectError};
 pub use self::follow::FollowNews;
 pub use self::queue::EventQueue;

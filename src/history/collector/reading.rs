@@ -64,6 +64,8 @@ pub struct Collected {
     pub read_until: Option<Timestamp>,
     /// The members of a fleet that could not be read.
     pub absent: Vec<AbsentMember>,
+    /// The accepted minions, if the pass listed them.
+    pub accepted: Option<Vec<MinionId>>,
 }
 
 impl Collected {

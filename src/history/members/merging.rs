@@ -1,7 +1,6 @@
 //! Brings a fleet's history up to date with those of its members. Only what is new is copied.
 
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
@@ -12,10 +11,9 @@ use super::minion::MinionCopy;
 use super::sight::MemberSight;
 use crate::history::checks::JOURNALS;
 use crate::history::coverage::Coverage;
-use crate::history::database::Database;
+use crate::history::database::{Database, REVISION};
 use crate::history::error::HistoryError;
 use crate::history::facts::WATCHED_FROM;
-use crate::history::merge_inputs::MergeInputs;
 use crate::history::model::RowId;
 use crate::history::reading::{ANY_MINION, UnreadReason};
 use crate::history::runs::{self, BACKDATED, RunBatch};
@@ -29,6 +27,8 @@ const MERGED: &str = "CREATE TABLE IF NOT EXISTS merged (
     history INTEGER NOT NULL, salt_id TEXT NOT NULL, minion INTEGER NOT NULL, newest INTEGER NOT NULL,
     stamp INTEGER NOT NULL, PRIMARY KEY (history, salt_id)
 ) WITHOUT ROWID";
+/// The mark that holds a digest of the minions' names and the members' revisions, as they were at the last merge.
+const MERGED_FROM: &str = "merged from";
 /// One ping goes through all members at once, each under a job id of its own.
 const SAME_PING: Micros = SECOND;
 const NEVER_DUE: Micros = Micros::MAX / 2;
@@ -67,6 +67,7 @@ struct Copied {
     stamp: i64,
 }
 
+type ListedSource<'a> = (&'a Source<'a>, Vec<SourceMinion>);
 type CopiedMinions = HashMap<(i64, String), Copied>;
 
 impl Database {
@@ -74,31 +75,29 @@ impl Database {
     pub fn merge(
         &mut self,
         members: &mut [MemberHistory],
-        names: &Arc<Membership>,
+        names: &Membership,
     ) -> Result<Vec<MemberSight>, HistoryError> {
         let mut snapshots = Vec::new();
         for member in members {
             snapshots.push((member.position, member.identity, member.read_until, member.database.snapshot()?));
         }
-        let last_merged = self.last_merged.take();
-        let (sights, inputs) = self.write(|to| {
+        self.write(|to| {
             to.sql.execute_batch(MERGED)?;
             let mut sources = Vec::new();
+            let mut revisions = Vec::new();
             for &(position, identity, read_until, ref snapshot) in &snapshots {
                 sources.push(Source { position, identity, tables: snapshot.tables(), read_until });
+                revisions.push((position, identity, snapshot.tables().mark(REVISION)?));
             }
-            let inputs = MergeInputs::read(to, sources.iter().map(|it| (it.position, it.identity, it.tables)), names)?;
-            if last_merged.as_ref() != Some(&inputs) {
-                let minions = sources.iter().map(|source| minions_of(source, names)).collect::<Result<Vec<_>>>()?;
-                let copied = forget_outdated(to, &sources, &minions)?;
-                copy_minions(to, &sources, &minions, &copied)?;
+            if has_moved(to, MERGED_FROM, to.digest(&(names.fingerprint(), revisions)))? {
+                let listed = sources.iter().map(|source| Ok((source, minions_of(source, names)?)));
+                let listed = listed.collect::<Result<Vec<_>>>()?;
+                let copied = forget_outdated(to, &listed)?;
+                copy_minions(to, &listed, &copied)?;
             }
             copy_debts(to, &sources, names)?;
-            let sights = sources.iter().map(|source| MemberSight::read(source.tables)).collect::<Result<_>>()?;
-            Ok((sights, inputs))
-        })?;
-        self.last_merged = Some(inputs);
-        Ok(sights)
+            sources.iter().map(|source| MemberSight::read(source.tables)).collect()
+        })
     }
 
     /// Replaces the stretches of time whose jobs the fleet has.
@@ -134,7 +133,7 @@ fn minions_of(source: &Source, names: &Membership) -> Result<Vec<SourceMinion>> 
 
 /// Empties each minion whose copy can no longer be added to: a member has left or calls it otherwise, or has pruned
 /// runs that were never copied. Gives the copies that stand.
-fn forget_outdated(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>]) -> Result<CopiedMinions> {
+fn forget_outdated(to: Tables, listed: &[ListedSource]) -> Result<CopiedMinions> {
     let all = "SELECT history, salt_id, minion, name, newest, stamp FROM merged JOIN minions ON id = minion";
     let read = |row: &rusqlite::Row| {
         let copied = Copied { minion: row.get(2)?, name: row.get(3)?, newest: row.get(4)?, stamp: row.get(5)? };
@@ -142,7 +141,7 @@ fn forget_outdated(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>]
     };
     let mut unmatched: CopiedMinions = to.sql.rows(all, [], read)?.into_iter().collect();
     let mut standing = CopiedMinions::default();
-    for (source, minions) in sources.iter().zip(minions) {
+    for (source, minions) in listed {
         let history = to.digest(source.identity);
         let horizon = runs::horizon(source.tables)?;
         let has_pruned = has_moved(to, &format!("horizon of {}", source.identity), horizon)?;
@@ -183,13 +182,14 @@ fn has_moved(to: Tables, mark: &str, value: i64) -> Result<bool> {
     Ok(has_moved)
 }
 
-fn copy_minions(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>], copied: &CopiedMinions) -> Result<()> {
+fn copy_minions(to: Tables, listed: &[ListedSource], copied: &CopiedMinions) -> Result<()> {
     let mut batch = RunBatch::new(to);
-    let mut copiers = Vec::from_iter(sources.iter().map(|it| RowCopier::new(it.tables, to, it.identity)));
+    let mut copiers =
+        Vec::from_iter(listed.iter().map(|(source, _)| RowCopier::new(source.tables, to, source.identity)));
     let mut changed: HashMap<&MinionId, RowId> = HashMap::default();
     let horizon = runs::horizon(to)?;
     let mut watched_from = None;
-    for ((source, minions), copier) in sources.iter().zip(minions).zip(&mut copiers) {
+    for ((source, minions), copier) in listed.iter().zip(&mut copiers) {
         let history = to.digest(source.identity);
         let backdated = source.tables.mark(BACKDATED)?.unwrap_or(0);
         let has_backdated = has_moved(to, &format!("backdated of {}", source.identity), backdated)?;
@@ -220,7 +220,7 @@ fn copy_minions(to: Tables, sources: &[Source], minions: &[Vec<SourceMinion>], c
         to.sql.run("UPDATE minions SET slow = '{}', heard = NULL, replaced = NULL WHERE id = ?", [row])?;
         to.sql.run("DELETE FROM fact_keys WHERE minion = ?", [row])?;
     }
-    for ((source, minions), copier) in sources.iter().zip(minions).zip(&mut copiers) {
+    for ((source, minions), copier) in listed.iter().zip(&mut copiers) {
         for minion in minions {
             if let Some(&row) = changed.get(&minion.name) {
                 MinionCopy { from: source.tables, own: minion.row, row, copier, batch: &mut batch }.all_but_runs()?;

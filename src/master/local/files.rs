@@ -3,6 +3,7 @@
 //! `ErrorKind::Unsupported` means that this master keeps it somewhere else.
 
 mod job_folders;
+mod machines;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};

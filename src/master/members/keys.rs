@@ -1,7 +1,5 @@
 //! Lists the members' keys, and finds out which of them are one machine's.
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
 use futures_util::future::join_all;
 
@@ -111,7 +109,7 @@ impl Members {
 
     fn merged_keys(&self, known: &Known) -> Keys {
         let membership = &known.membership;
-        let mut lists: [BTreeSet<MinionId>; 6] = Default::default();
+        let mut lists: [Vec<MinionId>; 6] = Default::default();
         let mut resources = Vec::new();
         for (position, member) in self.each() {
             let name = |id: &MinionId| membership.name_of(position, id);
@@ -130,7 +128,12 @@ impl Members {
             }
             resources.extend(keys.resources.iter().map(|(id, kind, grains)| (name(id), kind.clone(), grains.clone())));
         }
-        let [accepted, syndics, behind_syndics, pending, rejected, denied] = lists.map(Vec::from_iter);
+        for list in &mut lists {
+            // This sort merges the members' lists, each of which is in order already.
+            list.sort();
+            list.dedup();
+        }
+        let [accepted, syndics, behind_syndics, pending, rejected, denied] = lists;
         Keys { accepted, pending, rejected, denied, syndics, behind_syndics, resources }
     }
 }

@@ -50,11 +50,11 @@ impl Members {
             let keep = Arc::clone(&keep);
             let kept = master.cached_pillars(&ids, move |id, pillars| keep(id, pillars)).await?;
             let is_shared = |id: &&MinionId| membership.holders(&membership.name_of(position, id)).len() > 1;
-            let shared = kept.iter().map(|(id, _)| id).filter(is_shared).cloned().collect();
-            let machines = master.machines(shared).await?.unwrap_or_default();
-            let times = HashMap::from_iter(machines.into_iter().map(|it| (it.minion, it.grains_cached)));
+            let shared = Vec::from_iter(kept.iter().map(|(id, _)| id).filter(is_shared).cloned());
+            let dates = master.read_files(move |files| files.grains_dates(&shared)).await?;
+            let times = HashMap::from_iter(dates.unwrap_or_default());
             for (id, value) in kept {
-                let time = times.get(&id).copied().flatten();
+                let time = times.get(&id).copied();
                 let name = membership.name_of(position, &id);
                 if newest.get(&name).is_none_or(|(other, _)| *other < time) {
                     newest.insert(name, (time, value));

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::document::words::counted;
 use crate::export::onsets::absence_note;
 use crate::history::collector::{CollectError, Collected};
+use crate::salt::MinionId;
 use crate::session::{Context, Gathered};
 
 pub struct Refreshed {
@@ -12,6 +13,8 @@ pub struct Refreshed {
     /// Every job until then is stored or known to be unread. None where we cannot tell.
     pub read_until: Option<Timestamp>,
     pub notes: Vec<String>,
+    /// The accepted minions, if the pass listed them.
+    pub accepted: Option<Vec<MinionId>>,
 }
 
 /// Where the job cache cannot be read, what the history holds is still worth an answer, with a note that says so.
@@ -21,6 +24,7 @@ pub async fn refresh(context: &Context) -> Gathered<Refreshed> {
             has_failed: !collected.absent.is_empty(),
             read_until: collected.read_until,
             notes: reading_notes(&collected),
+            accepted: collected.accepted,
         }),
         Err(error @ CollectError::History(_)) if error.is_lasting() => Err(error.into()),
         Err(error) => {
@@ -29,6 +33,7 @@ pub async fn refresh(context: &Context) -> Gathered<Refreshed> {
                 has_failed: true,
                 read_until: None,
                 notes: vec![format!("the latest jobs are missing: {error}")],
+                accepted: None,
             })
         }
     }

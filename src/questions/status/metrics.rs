@@ -10,14 +10,13 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use crate::history::collector::DatedStatus;
-use crate::history::{MinionVerdict, cause_id};
+use crate::history::{FleetStatus, MinionVerdict, cause_id};
 use crate::salt::text::is_control;
 
 #[derive(Debug)]
 pub struct Metrics {
     /// None until a collector has read the job cache, or while it cannot ask the history.
-    pub status: Option<Arc<DatedStatus>>,
+    pub status: Option<Arc<FleetStatus>>,
     pub is_current: bool,
     /// By receiver. Only the collector that sends alerts has these.
     pub alerts_waiting: Vec<(&'static str, usize)>,
@@ -51,7 +50,7 @@ impl Collector for Metrics {
     }
 }
 
-fn encode_status(status: &DatedStatus, encoder: &mut DescriptorEncoder) -> fmt::Result {
+fn encode_status(status: &FleetStatus, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let mut counts = gauge(encoder, "saltdeck_minions", "Accepted minions by their status, muted or not.")?;
     for verdict in status.verdicts() {
         let count = status.minions.values().filter(|minion| minion.condition == verdict).count();

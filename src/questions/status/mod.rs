@@ -18,8 +18,7 @@ use super::other_masters::{ADVICE, OtherMasters};
 use super::question::{Outcome, Question};
 use crate::document::Document;
 use crate::document::words::counted;
-use crate::history::MinionVerdict;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, MinionVerdict};
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 use crate::session::{Context, Gap};
@@ -39,7 +38,7 @@ pub struct Status {
 }
 
 pub struct FoundStatus {
-    status: Arc<DatedStatus>,
+    status: Arc<FleetStatus>,
     /// The master's name, where the metrics are wanted.
     metrics_of: Option<String>,
     notes: Vec<String>,
@@ -54,8 +53,12 @@ impl Question for Status {
     async fn ask(self, context: &Context) -> Result<FoundStatus, Gap> {
         let history = context.history();
         let (refreshed, outage) = tokio::join!(refresh(context), history.outage());
-        let refreshed = refreshed?;
-        let mut minions = self.minions.select_among(context, history.minions(false).await?).await?;
+        let mut refreshed = refreshed?;
+        let all = match refreshed.accepted.take() {
+            Some(accepted) => accepted,
+            None => history.minions(false).await?,
+        };
+        let mut minions = self.minions.select_among(context, all).await?;
         if minions.is_empty() && !self.prometheus {
             return Err(Gap::NoneAccepted);
         }

@@ -4,8 +4,7 @@ use clap::{Args, ValueEnum};
 
 use super::report;
 use crate::document::words::{counted, folded};
-use crate::history::StatusWord;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, StatusWord};
 use crate::questions::history::Refreshed;
 use crate::salt::MinionId;
 use crate::session::{Context, Gathered};
@@ -26,7 +25,7 @@ pub struct Picked {
     pub kept_once_heard: Vec<MinionId>,
     /// Why some minion may be wrongly kept or left out. It is empty if none may be.
     pub doubts: Vec<String>,
-    pub status: DatedStatus,
+    pub status: FleetStatus,
 }
 
 impl Only {

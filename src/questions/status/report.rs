@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::document::words::{counted, folded};
 use crate::document::{Document, Node, Role};
@@ -19,9 +19,6 @@ use crate::history::{
 use crate::salt::MinionId;
 use crate::salt::secrets::Masker;
 use crate::salt::text::clean_line;
-use crate::tree::TreeSuspects;
-
-type StatusWithTrees = FleetStatus<TreeSuspects>;
 
 const ID_COLUMNS: usize = 160;
 const UNREAD_COLUMNS: usize = 24;
@@ -79,30 +76,30 @@ pub fn unread(why: UnreadReason) -> &'static str {
 }
 
 /// Why the status is not current, for each group of minions, largest first.
-pub fn unread_notes(status: &StatusWithTrees) -> Vec<String> {
-    unread_notes_of(status, status.minions.keys())
+pub fn unread_notes(status: &FleetStatus) -> Vec<String> {
+    unread_notes_of(status, status.minions.iter().filter(|(_, minion)| minion.unread.is_some()).map(|(id, _)| id))
 }
 
-pub fn unread_notes_of<'a>(status: &StatusWithTrees, minions: impl IntoIterator<Item = &'a MinionId>) -> Vec<String> {
+pub fn unread_notes_of<'a>(status: &FleetStatus, minions: impl IntoIterator<Item = &'a MinionId>) -> Vec<String> {
     let reasons = minions.into_iter().filter_map(|id| Some((unread(status.minions.get(id)?.unread?).to_owned(), id)));
     largest_first(reasons).into_iter().map(|(why, ids)| format!("{}: {why}", folded(ids, UNREAD_COLUMNS))).collect()
 }
 
 /// `notes`, and then those about the history itself.
-fn all_notes(status: &StatusWithTrees, notes: &[String]) -> Vec<String> {
+fn all_notes(status: &FleetStatus, notes: &[String]) -> Vec<String> {
     let mut absences = Vec::from_iter(status.absent.iter().map(onsets::absence_note));
     absences.retain(|absence| !notes.contains(absence));
     [notes, &absences, &unread_notes(status), &gap_notes(&status.gaps, status.time)].concat()
 }
 
 /// The silent or stale minions, by their note, largest group first.
-pub fn by_note(status: &StatusWithTrees, condition: MinionVerdict) -> Vec<(String, Vec<&MinionId>)> {
+pub fn by_note(status: &FleetStatus, condition: MinionVerdict) -> Vec<(String, Vec<&MinionId>)> {
     let noted = |id| note(&status.minions[id], status.time).map(|note| (note, id));
     largest_first(status.with(condition).filter_map(noted))
 }
 
 /// The drifting minions, by the id of each state that would change, largest group first.
-pub fn by_drift(status: &StatusWithTrees) -> Vec<(String, Vec<&MinionId>)> {
+pub fn by_drift(status: &FleetStatus) -> Vec<(String, Vec<&MinionId>)> {
     largest_first(status.minions.iter().flat_map(|(id, it)| it.drift.iter().map(move |state| (state.clone(), id))))
 }
 
@@ -117,7 +114,7 @@ fn largest_first<'a>(pairs: impl Iterator<Item = (String, &'a MinionId)>) -> Vec
 }
 
 /// The history keeps no grains, so a master is all that a cause's minions can be seen to share.
-fn clues(status: &StatusWithTrees, cause: &Cause) -> Clues {
+fn clues(status: &FleetStatus, cause: &Cause) -> Clues {
     if !status.membership.has_members() {
         return Clues::default();
     }
@@ -126,9 +123,10 @@ fn clues(status: &StatusWithTrees, cause: &Cause) -> Clues {
     Clues { in_common: Vec::from_iter(shared), suspect: None }
 }
 
-fn counts(status: &StatusWithTrees) -> Vec<(&'static str, usize)> {
-    let by_condition = status.verdicts().map(|condition| (word(condition), status.count(condition)));
-    by_condition.chain([("muted", status.muted())]).collect()
+fn counts(status: &FleetStatus) -> Vec<(&'static str, usize)> {
+    let tally = status.tally();
+    let by_condition = status.verdicts().map(|condition| (word(condition), tally.of(condition)));
+    by_condition.chain([("muted", tally.muted)]).collect()
 }
 
 pub fn state_ids(ids: &CountedSet) -> Vec<&str> {
@@ -144,7 +142,7 @@ struct StatusReport<'a> {
     current: bool,
     /// By the words of the text, with the muted minions under `muted` alone.
     counts: BTreeMap<&'static str, usize>,
-    minions: BTreeMap<&'a MinionId, StatusMinion<'a>>,
+    minions: StatusMinions<'a>,
     causes: Vec<StatusCause<'a>>,
     habits: Vec<HabitReport<'a>>,
     failing_by_hour: &'a [Option<usize>],
@@ -152,6 +150,35 @@ struct StatusReport<'a> {
     gaps: Vec<GapReport>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+}
+
+/// Each is worded as it is written, since a fleet can have tens of thousands.
+struct StatusMinions<'a> {
+    status: &'a FleetStatus,
+    masker: Masker,
+}
+
+impl<'a> Serialize for StatusMinions<'a> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { status, masker } = self;
+        let minion = |id: &str, minion: &'a MinionCondition| StatusMinion {
+            status: minion.condition,
+            masters: status.membership.masters_of(id),
+            succeeded: minion.counts.succeeded,
+            failed: minion.counts.failed,
+            changed: minion.counts.changed,
+            changes: &minion.drift,
+            last_run: minion.last_run,
+            note: note(minion, status.time),
+            silent: minion.silent_since.is_some(),
+            unhealthy: minion
+                .unhealthy
+                .as_ref()
+                .map(|said| said.replacen("Health check failed", "failed the health check", 1)),
+            mute: minion.muted.as_ref().map(|terms| MuteReport::new(terms, masker)),
+        };
+        serializer.collect_map(status.minions.iter().map(|(id, it)| (id, minion(id, it))))
+    }
 }
 
 #[derive(Serialize)]
@@ -193,7 +220,7 @@ pub struct StatusCause<'a> {
 }
 
 impl<'a> StatusCause<'a> {
-    pub fn new(cause: &'a Cause, status: &'a StatusWithTrees, masker: &Masker) -> Self {
+    pub fn new(cause: &'a Cause, status: &'a FleetStatus, masker: &Masker) -> Self {
         Self {
             id: cause_id(cause),
             summary: &cause.summary,
@@ -219,23 +246,7 @@ struct HabitReport<'a> {
 }
 
 /// The history holds only masked text. `masker` is for what comes from git.
-pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) -> impl Serialize + use<'a> {
-    let minion = |id: &str, minion: &'a MinionCondition| StatusMinion {
-        status: minion.condition,
-        masters: status.membership.masters_of(id),
-        succeeded: minion.counts.succeeded,
-        failed: minion.counts.failed,
-        changed: minion.counts.changed,
-        changes: &minion.drift,
-        last_run: minion.last_run,
-        note: note(minion, status.time),
-        silent: minion.silent_since.is_some(),
-        unhealthy: minion
-            .unhealthy
-            .as_ref()
-            .map(|said| said.replacen("Health check failed", "failed the health check", 1)),
-        mute: minion.muted.as_ref().map(|terms| MuteReport::new(terms, masker)),
-    };
+pub fn json<'a>(status: &'a FleetStatus, notes: &[String], masker: &Masker) -> impl Serialize + use<'a> {
     let habit = |habit: &'a StateTrend| HabitReport {
         kind: match habit.change {
             Trend::Slower { .. } => "slow",
@@ -252,7 +263,7 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
         test: (),
         current: status.is_current,
         counts: counts(status).into_iter().collect(),
-        minions: status.minions.iter().map(|(id, it)| (id, minion(id, it))).collect(),
+        minions: StatusMinions { status, masker: masker.clone() },
         causes: status.causes.iter().map(|cause| StatusCause::new(cause, status, masker)).collect(),
         habits: status.habits.iter().map(habit).collect(),
         failing_by_hour: &status.trend,
@@ -262,7 +273,7 @@ pub fn json<'a>(status: &'a StatusWithTrees, notes: &[String], masker: &Masker) 
     }
 }
 
-pub fn document(status: &StatusWithTrees, notes: &[String], masker: &Masker) -> Document {
+pub fn document(status: &FleetStatus, notes: &[String], masker: &Masker) -> Document {
     let tally = counts(status).into_iter().filter(|(_, count)| *count > 0);
     let tally = Vec::from_iter(tally.map(|(word, count)| format!("{count} {word}"))).join(", ");
     let doubt = if status.is_current { "" } else { " (not current)" };

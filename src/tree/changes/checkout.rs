@@ -108,7 +108,8 @@ pub fn checkouts(files: TreeFiles) -> Vec<Checkout> {
 
 impl Checkout {
     pub fn timeline(&self) -> &Timeline {
-        self.timeline.get_or_init(|| self.tracked.as_ref().map(Tracked::timeline).unwrap_or_default())
+        self.timeline
+            .get_or_init(|| self.tracked.as_ref().map(|tracked| tracked.timeline(Timestamp::MIN)).unwrap_or_default())
     }
 
     /// The files of the newest commit.

@@ -30,6 +30,8 @@ pub struct Timeline {
     steps: Arc<[TimelineStep]>,
     /// When the reflog starts, if it goes on to the tip.
     logged_from: Option<Timestamp>,
+    /// There may be older steps, which were not read.
+    is_cut: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -40,30 +42,42 @@ pub struct TimelineStep {
 }
 
 impl Timeline {
-    pub(in crate::tree) fn of(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
+    /// It tells the commit of any time from `since` on.
+    pub(in crate::tree) fn of(repository: &Repository, reference: &str, tip: ObjectId, mut since: Timestamp) -> Self {
         let (reflog, written) = repository.reflog_file(reference);
         let mut remembered = REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((version, timeline)) = remembered.get(&reflog)
             && *version == (tip, written)
         {
-            return timeline.clone();
+            if timeline.reaches(since) {
+                return timeline.clone();
+            }
+            // Whoever goes back once may go back again, and must not read the newer commits each time.
+            since = Timestamp::MIN;
         }
         if remembered.len() == MOST_REMEMBERED {
             remembered.clear();
         }
-        let timeline = Self::read(repository, reference, tip);
+        let timeline = Self::read(repository, reference, tip, since);
         remembered.insert(reflog, ((tip, written), timeline.clone()));
         timeline
     }
 
-    fn read(repository: &Repository, reference: &str, tip: ObjectId) -> Self {
+    fn read(repository: &Repository, reference: &str, tip: ObjectId, since: Timestamp) -> Self {
         let mut moves = repository.moves(reference);
         moves.retain(|step| !step.to.is_null());
         let mut newest_first: Vec<_> = moves.iter().rev().map(|step| (step.time, step.to)).collect();
         let before_moves = moves.first().map_or(tip, |first| if first.from.is_null() { first.to } else { first.from });
         let parent = |id: &ObjectId| repository.commit(*id).ok();
         let dated = std::iter::successors(parent(&before_moves), |commit| parent(commit.parents.first()?));
-        newest_first.extend(dated.take(MOST_DATED).map(|commit| (commit.time, commit.id)));
+        let mut is_cut = false;
+        for commit in dated.take(MOST_DATED) {
+            newest_first.push((commit.time, commit.id));
+            is_cut = commit.time <= since;
+            if is_cut {
+                break;
+            }
+        }
         // Not every tool that moves a branch writes the reflog.
         if let Some(commit) = parent(&tip)
             && moves.last().is_some_and(|last| last.to != tip)
@@ -78,7 +92,13 @@ impl Timeline {
         let mut steps: Vec<_> = newest_first.into_iter().map(step).collect();
         steps.reverse();
         let is_current = moves.last().is_some_and(|last| last.to == tip);
-        Self { steps: steps.into(), logged_from: if is_current { moves.first().map(|first| first.time) } else { None } }
+        let logged_from = if is_current { moves.first().map(|first| first.time) } else { None };
+        Self { steps: steps.into(), logged_from, is_cut }
+    }
+
+    /// Whether it tells the commit of that time.
+    pub fn reaches(&self, time: Timestamp) -> bool {
+        !self.is_cut || self.count_until(time) > 0
     }
 
     /// Whether every move since then is dated by when it happened here.

@@ -2,8 +2,7 @@
 
 use crate::engine::pace::parse_duration;
 use crate::engine::results::Cause;
-use crate::history::MuteChange;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, MuteChange};
 use crate::questions::status::report::state_ids;
 use crate::salt::args;
 use crate::session::{Command, FileChange, View};
@@ -38,7 +37,7 @@ impl App {
     }
 
     /// The cause under the cursor as the history has it, unless minions are marked.
-    fn cause_to_mute<'a>(&self, view: &View<'a>, focus: &Focus) -> Option<(&'a DatedStatus, &'a Cause)> {
+    fn cause_to_mute<'a>(&self, view: &View<'a>, focus: &Focus) -> Option<(&'a FleetStatus, &'a Cause)> {
         if self.screens.marks().is_some() {
             return None;
         }

@@ -61,7 +61,7 @@ fn unhealthy_after(view: &View, minions: &[MinionId]) -> Option<Jid> {
 }
 
 /// The one call behind the failures or drift of all the row's minions, and whether any of them only previewed it.
-fn common_repair<Tree>(status: &FleetStatus<Tree>, minions: &[MinionId], states: &[String]) -> Option<(Call, bool)> {
+fn common_repair(status: &FleetStatus, minions: &[MinionId], states: &[String]) -> Option<(Call, bool)> {
     let mut repairs = Vec::new();
     for minion in minions {
         let before = repairs.len();

@@ -91,7 +91,7 @@ impl OnCall {
     }
 
     fn look(&mut self) -> Vec<String> {
-        let status = self.status().with_trees(|_, _| Default::default());
+        let status = self.status();
         let sight = Sight { time: at(self.past.now), vision: self.vision.clone(), status: Some(Arc::new(status)) };
         let alerts = self.rule.look(&sight, AFTER, &self.past.masker).alerts;
         self.told.extend(alerts.iter().cloned());

@@ -197,7 +197,7 @@ fn intended_changes_and_different_faults_are_no_habits() {
 #[test]
 fn a_minion_that_failed_and_then_died_is_failing_and_silent() {
     let status = Past::of(&[scheduled(0, "m", "w/a=F"), job(1, "m", "test.ping", None)]).status();
-    assert_eq!([MinionVerdict::Failed, MinionVerdict::NoResponse].map(|word| status.count(word)), [1, 1]);
+    assert_eq!([MinionVerdict::Failed, MinionVerdict::NoResponse].map(|word| status.tally().of(word)), [1, 1]);
 }
 
 #[test]

@@ -13,8 +13,7 @@ use crate::console::harness::Harness;
 
 fn overview(past: &mut Past) -> Harness {
     let mut console = Harness::new(3);
-    let no_suspects = |(key, onset): (u64, saltdeck::history::Onset)| (key, onset.with_tree(Default::default()));
-    let status = past.status().with_trees(|_, onsets| onsets.into_iter().map(no_suspects).collect());
+    let status = past.status();
     let lately = past.database.entries(&EntryQuery { limit: 100, ..EntryQuery::default() }).unwrap();
     console.history.answers.status = Some(Arc::new(status));
     console.history.answers.lately = Arc::new(lately);
@@ -50,8 +49,10 @@ fn four_causes_fit_on_24_rows_and_a_suspect_is_whole_under_the_cursor() {
     let mut console = overview(&mut past);
     let clearance = Some(Clearance::SameInputsPass("a long name ".repeat(10)));
     let tree = TreeSuspects { clearance, ..TreeSuspects::default() };
-    let with_tree = |(key, onset): (u64, saltdeck::history::Onset)| (key, onset.with_tree(tree.clone()));
-    let status = past.status().with_trees(|_, onsets| onsets.into_iter().map(with_tree).collect());
+    let mut status = past.status();
+    for onset in status.onsets.values_mut() {
+        onset.tree = tree.clone();
+    }
     console.history.answers.status = Some(Arc::new(status));
     console.history.answers.revision += 1;
     console.redraw().sees("4 causes").sees_no("same inputs");

@@ -118,7 +118,7 @@ fn a_commit_counts_from_when_it_was_pulled_and_a_rollback_is_a_suspect() {
     site.git("deployed", 35, &["reset", "-q", "--hard", &first]);
     let trees = site.trees(json!({"file_roots": {"base": [site.path("deployed/salt")]}, "pillar_roots": {}}));
 
-    let timeline = trees.timeline("base").unwrap();
+    let timeline = trees.timeline("base", minute(-1)).unwrap();
     let commits = [-1, 10, 20, 40].map(|at| timeline.commit_at(minute(at)));
     assert_eq!(commits, [None, Some(&*first), Some(&*second), Some(&*first)]);
     let pulled = suspects(&trees, "", [10, 20]);
@@ -128,13 +128,27 @@ fn a_commit_counts_from_when_it_was_pulled_and_a_rollback_is_a_suspect() {
 }
 
 #[test]
+fn a_timeline_without_a_reflog_is_read_only_as_far_back_as_it_is_asked() {
+    let (site, first) = site();
+    let later = [10, 20, 30].map(|at| site.commit(at, "Edit", &[("srv/salt/ntp.sls", &at.to_string())]));
+    std::fs::remove_dir_all(site.path("srv/.git/logs")).unwrap();
+    let trees = site.trees(json!({}));
+    let recent = trees.timeline("base", minute(25)).unwrap();
+    assert_eq!([25, 35].map(|at| recent.commit_at(minute(at))), [Some(&*later[1]), Some(&*later[2])]);
+    assert!(!recent.reaches(minute(15)));
+    let whole = trees.timeline("base", minute(15)).unwrap();
+    assert_eq!([-1, 5, 15].map(|at| whole.commit_at(minute(at))), [None, Some(&*first), Some(&*later[0])]);
+    assert!(whole.reaches(minute(-1)));
+}
+
+#[test]
 fn a_timeline_follows_a_branch_that_has_moved_and_come_back() {
     let (site, first) = site();
     let trees = site.trees(json!({}));
-    assert_eq!(trees.timeline("base").unwrap().commit_at(minute(15)), Some(&*first));
+    assert_eq!(trees.timeline("base", minute(15)).unwrap().commit_at(minute(15)), Some(&*first));
     let second = site.commit(10, "Taken back", &[("srv/salt/ntp.sls", "")]);
     site.git("srv", 20, &["reset", "-q", "--hard", &first]);
-    assert_eq!(trees.timeline("base").unwrap().commit_at(minute(15)), Some(&*second));
+    assert_eq!(trees.timeline("base", minute(15)).unwrap().commit_at(minute(15)), Some(&*second));
 }
 
 #[test]
@@ -254,7 +268,7 @@ fn a_tree_with_no_repository_or_out_of_reach_says_so() {
     assert_eq!(likeliest(&found).files, ["nginx/site.j2"]);
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().changed_since(minute(10)), ["nginx/site.j2"]);
     assert_eq!(trees.files(TreeKind::States, "base").unwrap().read("../secret"), None);
-    assert_eq!(trees.timeline("qa").unwrap_err(), TreeError::NoEnvironment("qa".into()));
+    assert_eq!(trees.timeline("qa", minute(0)).unwrap_err(), TreeError::NoEnvironment("qa".into()));
     assert_eq!(suspects(&Trees::default(), "", [10, 20]).gaps, [TreeError::OutOfReach]);
 }
 

@@ -10,7 +10,7 @@ use sha2::Sha256;
 use super::{Files, if_present, in_parallel, jid_in, names};
 use crate::master::history;
 use crate::master::info::hex_digest;
-use crate::master::replies::{FolderContents, JobFolder, JobKey, Machine, ids, is_one_name, key_digest};
+use crate::master::replies::{FolderContents, JobFolder, JobKey, ids};
 use crate::salt::{Jid, MinionId, Return};
 
 impl Files {
@@ -106,33 +106,6 @@ impl Files {
         })?;
         found.retain(|(_, minions)| !minions.is_empty());
         Ok(found)
-    }
-
-    /// What tells whether another machine now answers under each of these ids.
-    pub fn machines(&self, minions: &[MinionId]) -> io::Result<Vec<Machine>> {
-        if self.caches_minions && !self.minions_are_files {
-            return Err(ErrorKind::Unsupported.into());
-        }
-        let has_banks = self.cache.join("grains").is_dir();
-        in_parallel(minions, |minion| {
-            let mut machine = Machine { minion: minion.clone(), key: None, grains_cached: None };
-            if !is_one_name(minion) {
-                return Ok(machine);
-            }
-            if has_banks {
-                machine.grains_cached = written_at(&self.cache.join("grains").join(format!("{minion}.p")))?;
-            }
-            if machine.grains_cached.is_none() {
-                machine.grains_cached = written_at(&self.shared_file(minion))?;
-            }
-            // Somebody who may read the jobs need not be allowed to read the keys.
-            if let Some(path) = self.pki.as_ref().map(|pki| pki.join("minions").join(&**minion))
-                && let (Ok(pem), Ok(Some(accepted))) = (fs::read_to_string(&path), written_at(&path))
-            {
-                machine.key = JobKey::of_hash(&key_digest(&pem)).map(|JobKey(start)| (start, accepted));
-            }
-            Ok(machine)
-        })
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::history::MinionVerdict;
-use crate::history::collector::DatedStatus;
+use crate::history::{FleetStatus, MinionVerdict};
 use crate::questions::status::report::word;
 use crate::tui::canvas::{Line, pad};
 use crate::tui::theme::Role;
@@ -33,14 +32,15 @@ pub fn look_of(condition: MinionVerdict) -> (Role, &'static str) {
     }
 }
 
-pub fn tally_line(status: &DatedStatus, width: usize) -> Line {
-    let counts = ORDER.map(|condition| (condition, status.count(condition)));
+pub fn tally_line(status: &FleetStatus, width: usize) -> Line {
+    let tally = status.tally();
+    let counts = ORDER.map(|condition| (condition, tally.of(condition)));
     let shown = counts.into_iter().filter(|(condition, count)| *count > 0 || *condition == MinionVerdict::Failed);
     let line = shown.fold(Line::default(), |line, (condition, count)| {
         let role = if count == 0 { Role::Muted } else { look_of(condition).0 };
         line.add(role, format!("{count} {}  ", word(condition)))
     });
-    let line = if status.muted() > 0 { line.add(Role::Muted, format!("{} muted  ", status.muted())) } else { line };
+    let line = if tally.muted > 0 { line.add(Role::Muted, format!("{} muted  ", tally.muted)) } else { line };
     let room = width.saturating_sub(line.width() + "failing, 24h ".len());
     let Some(hours_each) = [1, 2, 3].into_iter().find(|hours| status.trend.len() / hours <= room) else { return line };
     let steps: Vec<Option<usize>> =
@@ -54,7 +54,7 @@ pub fn tally_line(status: &DatedStatus, width: usize) -> Line {
 }
 
 /// A minion's kind is the letters that its id begins with, such as `web`. Those with the most trouble come first.
-pub fn bars_line(status: &DatedStatus, width: usize) -> Line {
+pub fn bars_line(status: &FleetStatus, width: usize) -> Line {
     let mut kinds: BTreeMap<&str, [usize; 5]> = BTreeMap::new();
     for (id, minion) in &status.minions {
         let kind = start_of(id);

@@ -8,10 +8,9 @@ use crate::document::words::{counted, folded, folded_hosts};
 use crate::engine::results::Cause;
 use crate::export::cause::CauseLayout;
 use crate::export::mutes;
-use crate::export::onsets::{self, DatedOnset, when};
-use crate::history::collector::DatedStatus;
+use crate::export::onsets::{self, when};
 use crate::history::feed::HistoryAnswers;
-use crate::history::{MinionVerdict, Trend};
+use crate::history::{FleetStatus, MinionVerdict, Onset, Trend};
 use crate::lookup::MinionFailure;
 use crate::questions::files::MissingSource;
 use crate::questions::history::report::{EntryGroup, changes_by_state};
@@ -91,11 +90,11 @@ pub struct OverviewOutline<'a> {
 }
 
 impl<'a> OverviewOutline<'a> {
-    fn status(&self) -> Option<&'a DatedStatus> {
+    fn status(&self) -> Option<&'a FleetStatus> {
         self.answers.status.as_deref().or(self.answers.partial.as_deref())
     }
 
-    fn cause(&self, key: u64) -> Option<(&'a Cause, Option<&'a DatedOnset>)> {
+    fn cause(&self, key: u64) -> Option<(&'a Cause, Option<&'a Onset>)> {
         let status = self.status()?;
         Some((status.causes.iter().find(|cause| cause.key == key)?, status.onsets.get(&key)))
     }
@@ -201,7 +200,7 @@ impl<'a> OverviewOutline<'a> {
         Some(mutes::note(self.status()?.mute_of(cause)?, self.view.engine().now()))
     }
 
-    fn cause_detail(&self, cause: &Cause, onset: Option<&DatedOnset>) -> Vec<Para> {
+    fn cause_detail(&self, cause: &Cause, onset: Option<&Onset>) -> Vec<Para> {
         let states = state_ids(&cause.states).join(", ");
         let heading = if !states.is_empty() {
             states
@@ -454,7 +453,7 @@ impl Outline for OverviewOutline<'_> {
     }
 }
 
-fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<Link> {
+fn source_of(cause: &Cause, onset: Option<&Onset>) -> Option<Link> {
     let saltenv = onset.map_or("base", |onset| &onset.saltenv).to_owned();
     match &cause.missing_source {
         Some(url) => Some(Link::to(MissingSource { url: url.clone(), saltenv })),
@@ -462,7 +461,7 @@ fn source_of(cause: &Cause, onset: Option<&DatedOnset>) -> Option<Link> {
     }
 }
 
-fn origin_of(cause: &Cause, onset: &DatedOnset) -> Option<Link> {
+fn origin_of(cause: &Cause, onset: &Onset) -> Option<Link> {
     let MinionFailure { minion, failure, .. } = onset.failure_of(cause)?;
     Some(Link::to(WhyState { minion, id: failure.state_id?, saltenv: failure.saltenv }))
 }

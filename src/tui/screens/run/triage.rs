@@ -7,8 +7,8 @@ use crate::document::{Form, Node};
 use crate::engine::Phase;
 use crate::engine::results::{Cause, CountedSet, Location, Outcome, Status};
 use crate::export::cause::CauseLayout;
-use crate::export::onsets::{self, DatedOnset};
-use crate::history::{StateTrend, Trend};
+use crate::export::onsets;
+use crate::history::{Onset, StateTrend, Trend};
 use crate::tree::Suspect;
 use crate::tui::canvas::{Line, Para, columns, cut_middle};
 use crate::tui::onset_paras::{file_and_line, onset_paras, quoted_paras, suspect_row};
@@ -89,7 +89,7 @@ impl RunOutline<'_> {
         self.view.session.history.answers.comparison_of(self.run.id).is_some_and(|it| it.has_earlier_run)
     }
 
-    pub(super) fn onset(&self, key: u64) -> Option<&DatedOnset> {
+    pub(super) fn onset(&self, key: u64) -> Option<&Onset> {
         self.view.session.history.answers.onsets_of(self.run.id)?.get(&key)
     }
 

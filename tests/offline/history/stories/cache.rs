@@ -7,8 +7,8 @@ use std::time::UNIX_EPOCH;
 
 use jiff::Timestamp;
 use saltdeck::data;
-use saltdeck::history::collector::{DatedStatus, ReadLimit};
-use saltdeck::history::{EntryQuery, HistoryEntry};
+use saltdeck::history::collector::ReadLimit;
+use saltdeck::history::{EntryQuery, FleetStatus, HistoryEntry};
 use saltdeck::salt::secrets::Masker;
 use saltdeck::salt::{Data, Jid, MinionId};
 use saltdeck::session::{Connection, Session, Source};
@@ -72,12 +72,12 @@ impl Cache {
     }
 
     /// What `saltdeck status` does, in a process whose clock says `now`.
-    pub fn status(&self, now: Timestamp) -> DatedStatus {
+    pub fn status(&self, now: Timestamp) -> FleetStatus {
         self.look(self.source(), Config::default(), now).0
     }
 
     /// The status and the entries of any source, with our files in this cache's folder.
-    pub fn look(&self, source: Source, config: Config, now: Timestamp) -> (DatedStatus, Vec<HistoryEntry>) {
+    pub fn look(&self, source: Source, config: Config, now: Timestamp) -> (FleetStatus, Vec<HistoryEntry>) {
         let paths = Paths { state_dir: self.dir().join("state"), ..Paths::find().unwrap() };
         let setup = Arc::new(Setup { config, paths, masker: Masker::default() });
         let connection = Connection::to(source);

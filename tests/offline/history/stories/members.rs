@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use saltdeck::data;
-use saltdeck::history::collector::DatedStatus;
-use saltdeck::history::{HistoryEntry, MinionVerdict};
+use saltdeck::history::{FleetStatus, HistoryEntry, MinionVerdict};
 use saltdeck::master::Roster;
 use saltdeck::salt::{Data, Jid};
 use saltdeck::session::{MemberSources, Source};
@@ -29,11 +28,11 @@ impl Pair {
         Self { masters: [Cache::new(&["web"]), Cache::new(&["web"])], config: Config::default() }
     }
 
-    fn look(&self, now: Timestamp) -> (DatedStatus, Vec<HistoryEntry>) {
+    fn look(&self, now: Timestamp) -> (FleetStatus, Vec<HistoryEntry>) {
         self.look_at(&[0, 1], now)
     }
 
-    fn look_at(&self, members: &[usize], now: Timestamp) -> (DatedStatus, Vec<HistoryEntry>) {
+    fn look_at(&self, members: &[usize], now: Timestamp) -> (FleetStatus, Vec<HistoryEntry>) {
         let home = &self.masters[0];
         let paths =
             saltdeck::store::Paths { state_dir: home.dir().join("state"), ..saltdeck::store::Paths::find().unwrap() };
@@ -46,7 +45,7 @@ impl Pair {
         home.look(Source::Members(sources), self.config.clone(), now)
     }
 
-    fn look_alone(&self, member: usize, now: Timestamp) -> DatedStatus {
+    fn look_alone(&self, member: usize, now: Timestamp) -> FleetStatus {
         self.masters[0].look(self.masters[member].source(), self.config.clone(), now).0
     }
 }
@@ -68,7 +67,7 @@ fn highstate(outcome: Outcome) -> Data {
 }
 
 /// Each cause's minions and states, with the second at which it began.
-fn failures(status: &DatedStatus) -> Vec<String> {
+fn failures(status: &FleetStatus) -> Vec<String> {
     let line = |cause: &saltdeck::engine::results::Cause| {
         let since = status.onsets[&cause.key].since.duration_since(at(0)).as_secs();
         format!(
