@@ -7,7 +7,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Stored beside the ids of causes. Raise it with any change that gives a fault of a known kind another id.
-pub const ID_SCHEME: u32 = 3;
+pub const ID_SCHEME: u32 = 4;
 
 /// Ids that are likelier to stand in a state or a diff as a word than as the minion's name.
 const COMMON_WORDS: &str = "admin api app apache backup base build cache ci data database db dev dns docker file git \
@@ -53,7 +53,7 @@ const TIMES: [(&str, &str); 2] = [
 const HANDLES: [(&str, &str); 4] = [
     (r"\b20[0-9]{18}(?:_[0-9]+)?\b", "<jid>"),
     (r"\b((?:[Pp]id|PID|[Pp]rocess)[ :=]+)[0-9]+", "${1}<pid>"),
-    (r"([a-z]\[)[0-9]{2,}\]:", "${1}<pid>]:"),
+    (r"([a-z] ?\[)[0-9]{2,}\]:", "${1}<pid>]:"),
     (r"\b0x[0-9a-f]{8,}\b", "<pointer>"),
 ];
 

@@ -37,7 +37,18 @@ fn what_varies_by_minion_does_not_split_a_cause() {
         ("bad /tmp/__salt.tmp.k2_xw9ab.sh", "bad /tmp/__salt.tmp.qqzzyyxx.sh", "bad /tmp/__salt.tmp.<tmp>.sh"),
         ("bad /tmp/tmpab3_x9qk", "bad /tmp/tmpzzzzzzzz", "bad /tmp/tmp<tmp>"),
         ("bad /tmp/pip-build-8fk2la0q/x", "bad /tmp/pip-build-p0w7e1zz/x", "bad /tmp/pip-build-<tmp>/x"),
-        ("Dec 25 08:38:14 app[12]: died", "Dec 25 08:39:01 app[977]: died", "<time> app[<pid>]: died"),
+        ("Dec 25 08:38:14 app[12]: died", "Dec 25 08:39:01 app[977]: died", "app[<pid>]: died"),
+        (
+            "E0104 14:26:44.688489  715 run.go:26] no lease",
+            "E0104 14:28:06.578210 2814 run.go:26] no lease",
+            "no lease",
+        ),
+        (
+            "2027-01-04T14:26:53Z 840 8faec974 FATAL no peer",
+            "2027-01-04T14:28:24Z 3097 30684a02 FATAL no peer",
+            "FATAL no peer",
+        ),
+        ("14:26:53 503 rows left", "14:28:24 503 rows left", "503 rows left"),
         ("got 9e107d9d372bb6826bd81d35", "got e4d909c290d0fb1ca068ffad", "got <hash>"),
         ("gave up after 3001 ms", "gave up after 3007 ms", "gave up after <duration>"),
     ] {

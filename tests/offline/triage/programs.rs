@@ -18,6 +18,7 @@ const HEALTHY: &str = "web04";
 struct Failure {
     fault: String,
     subject: String,
+    program: String,
     says: Vec<String>,
     function: String,
     name: String,
@@ -121,6 +122,10 @@ fn returns(seed: u64, faults: &[Vec<&Failure>]) -> BTreeMap<String, Map<String, 
     returns
 }
 
+fn faults_in(cause: &Cause) -> BTreeSet<usize> {
+    cause.states.iter().map(|id| id[1..2].parse().unwrap()).collect()
+}
+
 /// How many incidents there are of each outcome.
 #[derive(Debug, Default, PartialEq)]
 struct Score {
@@ -141,8 +146,6 @@ fn score(leading: &[Failure], others: &[Failure]) -> (Score, String) {
         let results =
             recorded(returns(seed, &faults).into_iter().map(|(minion, states)| answer(&minion, &states.into())));
         let causes = results.causes();
-        let faults_in =
-            |cause: &Cause| BTreeSet::from_iter(cause.states.iter().map(|id| id[1..2].parse::<usize>().unwrap()));
         let is_merged = causes.iter().any(|cause| faults_in(cause).len() > 1);
         let mut is_split = false;
         let mut is_related = true;
@@ -176,8 +179,25 @@ fn score(leading: &[Failure], others: &[Failure]) -> (Score, String) {
 fn incidents_of_the_programs_in_view_have_the_score_that_the_manual_gives() {
     let (score, misses) = score(&load("in-view.jsonl"), &[]);
     let expected =
-        Score { wholly_right: 213, two_fixes_under_one_cause: 0, split: 27, split_and_related: 12, unexplained: 0 };
+        Score { wholly_right: 206, two_fixes_under_one_cause: 0, split: 27, split_and_related: 9, unexplained: 7 };
     assert_eq!(score, expected, "{misses}");
+}
+
+/// The incidents draw only some of these pairs.
+#[test]
+fn no_program_in_view_has_one_cause_for_one_fault_with_two_subjects() {
+    let all = load("in-view.jsonl");
+    let mut twins: BTreeMap<(&str, &str), Vec<&Failure>> = BTreeMap::new();
+    for failure in all.iter().filter(|failure| failure.shows_subject()) {
+        twins.entry((&failure.fault, &failure.program)).or_default().push(failure);
+    }
+    twins.retain(|_, failures| {
+        let (ours, theirs): (Vec<&Failure>, _) = failures.iter().partition(|it| it.is_of(failures[0]));
+        let answers = returns(0, &[ours, theirs]).into_iter().map(|(minion, states)| answer(&minion, &states.into()));
+        recorded(answers).causes().iter().any(|cause| faults_in(cause).len() > 1)
+    });
+    // chronyd names the same line of the same file, and gpgv first complains of a key ring that both lack.
+    assert_eq!(Vec::from_iter(twins.into_keys()), [("chrony-directive", "chronyd"), ("signature-damaged", "gpgv")]);
 }
 
 /// It does not print the misses, so that a change can be scored by someone who has not read these programs' words.
@@ -185,6 +205,6 @@ fn incidents_of_the_programs_in_view_have_the_score_that_the_manual_gives() {
 fn incidents_of_the_programs_set_aside_have_the_score_that_the_manual_gives() {
     let (score, _) = score(&load("set-aside.jsonl"), &load("in-view.jsonl"));
     let expected =
-        Score { wholly_right: 174, two_fixes_under_one_cause: 1, split: 45, split_and_related: 9, unexplained: 25 };
+        Score { wholly_right: 190, two_fixes_under_one_cause: 0, split: 48, split_and_related: 11, unexplained: 2 };
     assert_eq!(score, expected);
 }

@@ -36,9 +36,10 @@ const NOUNS: &[(Scope, &str, &str)] = &[
 /// After a negation, these say that it is about being there.
 const PRESENCE: &str = "found find locate exist exists such available present known defined declared installed \
     installable named matching provides candidate resolve";
-const ABSENCE: &str = "unknown undefined undeclared unbound unset missing unrecognized keyerror getpwnam getgrnam";
+const ABSENCE: &str = "unknown undefined undeclared unbound unset missing unrecognized nonexistent non-existent \
+    keyerror getpwnam getgrnam";
 /// These may stand between a noun and its name.
-const LINKS: &str = "name named for matching found argument type key file s";
+const LINKS: &str = "name named for from of id matching found argument type key file s";
 const FURTHEST: usize = 5;
 
 /// Whether the same name on two servers is two things.
@@ -56,10 +57,17 @@ fn cue(words: &[Word]) -> Option<RangeInclusive<usize>> {
             if is_unset || is_of_any && next_is("match") {
                 return Some(at..=at + 1);
             }
+            // An account that a program cannot get is not there.
+            let is_of_account = |pair: &[Word]| pair[0].is("get") && pair[1].is("uid gid user group user/group");
+            if let Some(found) = words[at + 1..].windows(2).take(2).position(is_of_account) {
+                return Some(at..=at + 1 + found);
+            }
             let mut ahead = words.iter().enumerate().skip(at + 1).take(3);
             if let Some((last, _)) = ahead.find(|(_, it)| it.is(PRESENCE)).filter(|_| !word.ends_clause) {
                 return Some(at..=last);
             }
+        } else if word.says(WordClass::Alarm) && next_is("finding locating resolving") {
+            return Some(at..=at + 1);
         } else if word.is(ABSENCE)
             || word.says(WordClass::Alarm) && word.text.contains("NotFound") && words.len() == at + 2
             || word.is("required") && at > 0 && words[at - 1].is("is")
@@ -121,19 +129,27 @@ fn doubt_of(words: &[Word], at: usize, cue: &RangeInclusive<usize>) -> Option<us
         Some(_) => false,
     };
     let is_speaker = at == 0 && word.ends_clause && at + 2 < *cue.start();
-    if !word.is_name() && !is_plain_name || word.place().is_some() || is_speaker || word.is("user/group") {
+    let is_place =
+        word.place().is_some() || word.is_path() && next.is_some_and(|next| next.text.parse::<u32>().is_ok());
+    if !word.is_name() && !is_plain_name || is_place || is_speaker || word.is("user/group getpwnam getgrnam") {
         return None;
     }
     // In "cannot find X" and "unknown X", what stands before is where the thing was missed.
     let has_object = words[*cue.end()].is("find locate resolve unknown undefined missing unrecognized")
-        && *cue.end() + 1 < words.len();
+        && words[cue.end() + 1..].iter().any(|later| kind_of(later).is_none());
     // In "X is not found in Y", it is what stands after.
     let has_subject = is_passive || words[..*cue.start()].last().is_some_and(|before| before.is_quoted);
     let is_where = has_subject && at > *cue.end() && words.get(cue.end() + 1).is_some_and(|next| next.is("in on at"));
     if has_object && at < *cue.start() && !is_passive || is_where {
         return None;
     }
-    let doubt = distance + if word.is_quoted || word.is_given { 0 } else { 2 } + if follows_noun { 0 } else { 3 };
+    let by_form = match (word.is_given, word.is_quoted) {
+        (true, _) => 0,
+        (false, true) if word.class.is_some() => 2,
+        (false, true) => 1,
+        (false, false) => 3,
+    };
+    let doubt = distance + by_form + if follows_noun { 0 } else { 3 };
     (distance <= FURTHEST + 2 * usize::from(follows_noun)).then_some(doubt)
 }
 
@@ -165,7 +181,9 @@ pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Troub
         name = line[word.at..].trim_end_matches('.');
     }
     let near = &words[at.min(*cue.start()).saturating_sub(3)..words.len().min(at.max(*cue.end()) + 3)];
-    let is_shells = word.ends_clause && at + 3 == words.len() && words[at + 1].is("not");
+    let is_shells = word.ends_clause
+        && matches!(&words[at + 1..], [not, _] | [_, _, not, _] if not.is("not"))
+        && (at + 3 == words.len() || words[at + 2].is("or"));
     let described = at.checked_sub(1).map(|before| &words[before]).filter(|before| {
         let is_noun = before.class.is_none() || is_one_of("column option property section setting", before.text);
         is_noun && !before.is_name() && (at > 1 || !before.ends_clause)
@@ -180,7 +198,7 @@ pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Troub
         Trouble::new(Scope::Named, COMMAND)
     } else if let Some(noun) = described.filter(|noun| !noun.ends_clause) {
         Trouble::new(Scope::Local, noun.text.to_lowercase())
-    } else if let Some(kind) = near.iter().find_map(kind_of) {
+    } else if let Some(kind) = near.iter().filter_map(kind_of).min_by_key(|kind| kind.scope) {
         kind
     } else if words[..*cue.start()].iter().rev().take(2).any(|it| it.is("file")) {
         Trouble::new(Scope::Path, NO_SUCH_PATH)
@@ -189,8 +207,17 @@ pub(super) fn missing_in<'a>(line: &'a str, words: &[Word<'a>]) -> Option<(Troub
     };
     // In `column "a" of relation "b" does not exist`, it is not the relation that is missing.
     let beside = if word.is_quoted { &words[at.saturating_sub(3)..at] } else { near };
-    if kind.scope == Scope::Named && beside.iter().any(|it| it.is_quoted && it.text != name) {
+    if kind.scope == Scope::Named && beside.iter().any(|it| it.is_quoted && it.text != name && it.text != kind.name) {
         kind.scope = Scope::Local;
+    }
+    // An option is no user or package, though it may be given one that is missing.
+    if kind.scope == Scope::Named && name.starts_with('-') {
+        return None;
+    }
+    // Only a variable of the environment is written so, and it means the same to every program.
+    let is_of_variable = |letter: char| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_';
+    if kind.scope == Scope::Local && name.contains('_') && name.chars().all(is_of_variable) {
+        kind = Trouble::new(Scope::Named, "variable");
     }
     if kind.name == "service" {
         name = name.trim_end_matches(".service");

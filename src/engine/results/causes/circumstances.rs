@@ -1,12 +1,13 @@
 //! What a failure's reason is said of. Two failures that differ in this are two faults, however alike their words.
 
+use super::absence::kind_of;
 use super::excerpts::{first_call, naming_neighbour, quoted_source};
 use super::lines::{OutputLine, is_vague};
 use super::order::Order;
 use super::remote::{ends_in, ends_in_command};
 use super::subjects::Finding;
 use super::troubles::Scope;
-use super::weights::LineFeature::{Quoted, Survived, Warning};
+use super::weights::LineFeature::{OfArgument, Quoted, Survived, Warning};
 use super::words::{Word, WordClass, file_name, is_absolute, is_program, is_temporary};
 
 /// A reason with one of these words is about whatever the program was given.
@@ -22,6 +23,8 @@ pub(super) struct Circumstances<'a> {
     pub context: Vec<&'a str>,
     /// These count as context too, but only between two states: one state may give each minion its own.
     pub settings: Vec<&'a str>,
+    /// So does all that the command was given, where the failure does not say what it is about.
+    pub arguments: Vec<&'a str>,
 }
 
 impl<'a> Circumstances<'a> {
@@ -57,14 +60,19 @@ impl<'a> Circumstances<'a> {
         }
 
         // A failure that names nothing may be about any setting that the command was given, such as a login.
-        let is_open = subject.is_empty() && (things.is_empty() || line.trouble.is_some());
-        let mut settings = if is_open { order.option_values().collect() } else { Vec::new() };
+        let is_open = subject.is_empty() && (names_nothing || line.trouble.is_some());
+        let call = || first_call(lines, at).into_iter().flat_map(|source| &source.words);
+        let mut arguments = if is_open && !line.has(OfArgument) { order.arguments() } else { Vec::new() };
+        if is_open || finding.is_some_and(|it| it.trouble.scope == Scope::Server && !subject.contains(':')) {
+            let values = call().filter(|word| word.is_quoted || word.text.parse::<u16>().is_ok());
+            arguments.extend(values.map(|word| word.text));
+        }
         // Or it may be about anything else that the program has named.
+        let mut settings = Vec::new();
         if is_general && !order.program.is_empty() {
             settings.extend(line.innermost().iter().filter(|word| word.is_rare()).map(|word| word.text));
             settings.extend(names_elsewhere(lines, order));
-            let call = first_call(lines, at).into_iter().flat_map(|source| &source.words);
-            settings.extend(call.filter(|word| word.is_quoted).map(|word| word.text));
+            settings.extend(call().filter(|word| word.is_quoted).map(|word| word.text));
         }
         let context = context_of(lines, at, compared, finding, order);
 
@@ -72,7 +80,7 @@ impl<'a> Circumstances<'a> {
         if servers.is_empty() {
             servers = ends_in_command(order.text, Scope::Server);
         }
-        Self { things, files, servers, context, settings }
+        Self { things, files, servers, context, settings, arguments }
     }
 
     /// Those that the `compared` text does not hold, or holds only as an address that is taken for chance.
@@ -95,6 +103,9 @@ fn context_of<'a>(
     let subject = finding.map_or("", |found| found.subject.as_str());
     let is_settled =
         !subject.is_empty() && finding.is_some_and(|it| it.trouble.is_absence() || it.trouble.scope == Scope::Path);
+    // Where nothing sets the missing thing's name off, it may be another word of the sentence.
+    let is_bare = |name: &str| line.words.iter().any(|word| word.text == name && !word.is_quoted && !word.is_given);
+    let is_guess = line.missing.as_ref().is_some_and(|(kind, name)| kind.scope == Scope::Named && is_bare(name));
     let mut context: Vec<&Word> = Vec::new();
     for other in compared.iter().filter(|other| !std::ptr::eq(**other, line)) {
         // A file that is missing or forbidden may be harmless, and a further line have the real reason.
@@ -104,6 +115,12 @@ fn context_of<'a>(
             let counts = |word: &&Word| word.is_name() || word.is_quoted || other.gives_reason() && word.is_rare();
             context.extend(other.innermost().iter().filter(counts));
         }
+    }
+    if is_guess {
+        let others = line.innermost().iter().filter(|word| word.is_rare() && !subject.contains(word.text));
+        context.extend(others.filter(|word| kind_of(word).is_none()));
+        let elsewhere = lines.iter().filter(|other| !other.is_aside()).flat_map(|other| &other.words);
+        context.extend(elsewhere.filter(|word| word.is_given && word.is_path()));
     }
     if !is_settled
         && let Some(source) = quoted_source(lines, at)

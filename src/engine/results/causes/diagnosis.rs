@@ -193,7 +193,7 @@ fn of_lines(lines: &[OutputLine], best: Option<usize>, order: &Order) -> Explana
         evidence: excerpts::evidence(lines, &summary),
         summary,
         tried: circumstances.beyond(&texts),
-        has_settings: !circumstances.settings.is_empty(),
+        has_settings: !circumstances.settings.is_empty() || !circumstances.arguments.is_empty(),
         compared: texts,
         reason: Reason::of_line(line, &compared, finding, &circumstances, order),
         ..Explanation::default()

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::lines::OutputLine;
 use super::weights::LineFeature::{Alarm, Consequence, Subject, Survived, Vague};
+use crate::salt::fault::TRACEBACK;
 
 pub(super) const MOST_EVIDENCE: usize = 3;
 const MOST_COMPARED: usize = 12;
@@ -44,10 +45,13 @@ pub(super) fn quoted_source<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Optio
     below.windows(2).find(|pair| is_caret(&pair[1])).map(|pair| &pair[0])
 }
 
-/// The source of the first frame of the traceback that ends at this line.
+/// The source of the outermost frame, if the line at `at` ends a traceback. Python prints that traceback last.
 pub(super) fn first_call<'a>(lines: &'a [OutputLine<'a>], at: usize) -> Option<&'a OutputLine<'a>> {
-    let first_frame = lines[..at].iter().position(|line| line.text.starts_with("File \""))?;
-    lines[..at].get(first_frame + 1).filter(|source| !source.text.starts_with("File \""))
+    let is_frame = |line: &OutputLine| line.text.starts_with("File \"");
+    lines[..at].iter().find(|line| is_frame(line))?;
+    let heading = lines.iter().rposition(|line| line.text.ends_with(TRACEBACK)).unwrap_or(0);
+    let first_frame = heading + lines[heading..].iter().position(is_frame)?;
+    lines.get(first_frame + 1).filter(|source| !is_frame(source))
 }
 
 /// One line, with its neighbours where it cannot be understood alone.

@@ -4,11 +4,13 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 
+use super::stamp::without_stamp;
+
 /// Stands for one line of one state. Times and pids do not count, and small numbers such as "0 failed" do.
 pub(super) fn line_mark(state: &str, line: &str) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     state.hash(&mut hasher);
-    for word in line.split_ascii_whitespace() {
+    for word in without_stamp(line.trim()).0.split_ascii_whitespace() {
         if word.len() <= 4 {
             hasher.write(word.as_bytes());
         } else {

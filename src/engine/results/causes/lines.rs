@@ -2,9 +2,10 @@
 
 use super::absence::missing_in;
 use super::order::Order;
-use super::troubles::{NO_CONNECTION, Trouble, trouble_in};
+use super::stamp::without_stamp;
+use super::troubles::{NO_CONNECTION, Scope, Trouble, trouble_in};
 use super::weights::LineFeature::{self, *};
-use super::words::{Word, WordClass, file_name, is_script, words};
+use super::words::{Word, WordClass, file_name, is_program, is_script, words};
 use crate::salt::fault::TRACEBACK;
 
 /// Of a longer line, only this many bytes are scored.
@@ -12,6 +13,9 @@ const LONGEST_READ: usize = 2000;
 const OPENS_ADVICE: &str = "hint note help see try please if usage tip consider perhaps did re-run rerun \
     alternatively otherwise maybe suggestion";
 const ORDERS: &str = "fix run use check retry add install remove set ensure verify";
+const REMOVALS: [&str; 4] = ["remove ", "delete ", "unlink", "kill: "];
+/// Under an error, these lead to its reason.
+const ARROWS: [&str; 3] = ["-> ", "╰─▶", "├─▶"];
 const ADVICE: [&str; 7] = ["for more", "more details", "for help", "to see", "to learn", "can be found", "make sure"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,11 +44,13 @@ pub(super) struct OutputLine<'a> {
 
 impl<'a> OutputLine<'a> {
     pub fn new(whole: &'a str, stream: Stream, order: &Order) -> Self {
-        let text = whole.trim().trim_start_matches("- ").trim_start_matches(": ");
+        let (text, level) = without_stamp(whole.trim());
+        let text = text.trim_start_matches("- ").trim_start_matches(": ");
         let read = &text[..text.floor_char_boundary(LONGEST_READ)];
         let mut words = words(read);
         for word in &mut words {
-            word.is_given = word.class.is_none() && word.text.len() > 2 && order.has_argument(word.text);
+            let may_be_name = word.class.is_none() || word.is_quoted;
+            word.is_given = may_be_name && word.text.len() > 2 && order.has_argument(word.text);
         }
         let lower = read.to_ascii_lowercase();
         let trouble = trouble_in(&lower, &words);
@@ -54,7 +60,8 @@ impl<'a> OutputLine<'a> {
             let rest = read[level.at + level.text.len()..].trim_start_matches([']', '!']);
             indent += (rest.len() - rest.trim_start().len()).saturating_sub(1);
         }
-        let (missing, frame, innermost_from, features) = Default::default();
+        let (missing, frame, innermost_from) = Default::default();
+        let features = Vec::from_iter(level);
         let mut line = Self { text, words, trouble, missing, frame, stream, indent, innermost_from, features };
         line.innermost_from = line.start_of_innermost();
         line.read_words();
@@ -97,7 +104,9 @@ impl<'a> OutputLine<'a> {
     pub fn speaker(&self) -> Option<&'a str> {
         let first = self.words.first()?;
         let is_label = first.class.is_none_or(|class| class == WordClass::Commonplace) && first.text.len() > 1;
-        (first.ends_clause && !first.is_quoted && is_label && first.place().is_none()).then_some(file_name(first.text))
+        let is_subject =
+            first.is_quoted || first.place().is_some() || first.is_given && first.is_path() && !is_program(first.text);
+        (first.ends_clause && is_label && !is_subject).then_some(file_name(first.text))
     }
 
     /// The words after the speaker, the place, the level and any errors that wrap the last.
@@ -129,7 +138,11 @@ impl<'a> OutputLine<'a> {
             let next_is = |list: &str| self.words.get(at + 1).is_some_and(|next| next.is(list));
             let is_counted_as_none = before_is("0 no without") || next_is("0");
             let count = at.checked_sub(1).map(|before| &self.words[before]).filter(|it| !it.ends_clause && at < 4);
-            let is_tally = !word.ends_clause && count.is_some_and(|it| matches!(it.text.parse(), Ok(1..=99_u8)));
+            // A line's number or a code is no count.
+            let is_labelled =
+                |it: &Word| self.text[..it.at].ends_with('=') || at > 1 && self.words[at - 2].is("line code");
+            let is_count = |it: &Word| matches!(it.text.parse(), Ok(1..=99_u8)) && !is_labelled(it);
+            let is_tally = !word.ends_clause && count.is_some_and(is_count);
             let refers_back = word.is("errors") && before_is("previous earlier above to has have had");
             let is_prose = before_is("this the an any these of") && !word.ends_clause;
             // apt's levels are single letters.
@@ -175,6 +188,10 @@ impl<'a> OutputLine<'a> {
         if self.trouble.is_some() && !has_trouble {
             found.push(Negation);
         }
+        // One system error is as good a reason as another, whichever words it happens to have.
+        if self.trouble.as_ref().is_some_and(|(trouble, _)| trouble.speaks_for_itself()) {
+            found.push(Reason);
+        }
         let has_reason = found.contains(&Reason);
         let has_negation = found.contains(&Negation);
         for feature in found {
@@ -188,6 +205,7 @@ impl<'a> OutputLine<'a> {
             self.mark(feature, !is_outdone);
         }
         self.mark(SystemError, has_trouble);
+        self.mark(OfMachine, self.trouble.as_ref().is_some_and(|(trouble, _)| trouble.scope == Scope::Machine));
     }
 
     fn read_form(&mut self, lower: &str) {
@@ -209,7 +227,7 @@ impl<'a> OutputLine<'a> {
             || self.words.iter().take(2).any(|word| word.ends_clause && word.is(OPENS_ADVICE))
             || !self.has(Reason) && (lower.ends_with('?') || ADVICE.iter().any(|words| first_sentence.contains(words)));
         // What is to be removed is gone already, or what is to be made is there.
-        let is_so_already = lower.contains("no such") && (lower.contains("remove ") || lower.contains("kill: "))
+        let is_so_already = lower.contains("no such") && REMOVALS.iter().any(|verb| lower.contains(verb))
             || lower.contains("create directory") && lower.contains("exists");
         self.mark(Consequence, ends_in_status && !self.gives_reason());
         self.mark(Advice, is_advice && self.trouble.is_none());
@@ -225,6 +243,11 @@ impl<'a> OutputLine<'a> {
             self.missing = missing_in(self.text, &self.words);
         }
         self.mark(Absence, sounds_bad && self.missing.is_some());
+        let is_argument =
+            |word: &Word| word.is_given && !word.text.starts_with('-') && Some(word.text) != self.speaker();
+        let names_argument = self.words.iter().any(is_argument);
+        self.mark(OfArgument, sounds_bad && names_argument);
+        self.mark(Inner, sounds_bad && self.indent > 0 && ARROWS.iter().any(|arrow| self.text.starts_with(arrow)));
         self.mark(Subject, sounds_bad && has_name && !is_heading);
     }
 
@@ -235,6 +258,8 @@ impl<'a> OutputLine<'a> {
         let is_frame = opens_frame && (self.indent > 0 || text.ends_with(')')) && text.contains([':', '(']);
         let is_field =
             self.indent > 0 && text.ends_with([',', '\'', '{']) && self.words.len() <= 3 && text.contains(": ");
+        let opens_frames = text.ends_with(':')
+            && matches!(&self.words[..], [last] | [_, last] if last.is("traceback backtrace trace"));
         let openings = ["+ ", "File \"", "LINE ", "... ", "#0 ", "#1 "];
         is_frame
             || text.contains(":in ") && text.ends_with('\'') && !text.contains("': ")
@@ -242,6 +267,7 @@ impl<'a> OutputLine<'a> {
             || self.words.is_empty()
             || after_number.starts_with('|')
             || text.ends_with(TRACEBACK)
+            || opens_frames
             || text.ends_with(" exception:")
             || text.ends_with(" another exception occurred:")
             || openings.iter().any(|opening| text.starts_with(opening))

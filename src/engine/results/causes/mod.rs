@@ -23,6 +23,7 @@ mod reason;
 mod remote;
 mod salt_errors;
 mod scoring;
+mod stamp;
 mod steps;
 mod subjects;
 mod template;

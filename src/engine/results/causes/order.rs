@@ -22,7 +22,9 @@ impl<'a> Order<'a> {
             all.iter().filter(|it| it.is_quoted && it.text.contains([' ', '('])).map(|it| it.text).collect();
         all.extend(scripts.into_iter().flat_map(words));
         let first = text.split_whitespace().find(|word| !word.contains('=')).filter(|_| is_command).unwrap_or_default();
-        let is_data = |path: &&str| *path != first && !is_program(path) && !path.starts_with("/dev/");
+        let is_called = |name: &str| text.contains(&format!("{name}("));
+        let is_data =
+            |path: &&str| *path != first && !is_program(path) && !path.starts_with("/dev/") && !is_called(path);
         let mut files: Vec<&str> =
             all.iter().filter(|word| word.is_path()).map(|word| word.text).filter(is_data).collect();
         files.extend(all.iter().filter_map(|word| word.text.strip_prefix("file://")));
@@ -36,14 +38,24 @@ impl<'a> Order<'a> {
         !self.text.trim().contains([';', '\n']) && !self.text.contains("&&")
     }
 
-    pub fn has_argument(&self, text: &str) -> bool {
-        text != self.program && self.words.iter().skip(1).any(|word| word.text == text)
+    /// Of steps that are joined by `&&`, the last one that ran is the one that failed.
+    pub fn last_step(&self) -> &'a str {
+        self.text.rsplit("&&").next().unwrap_or_default().trim()
     }
 
-    /// Those that are no files.
-    pub fn option_values(&self) -> impl Iterator<Item = &'a str> {
-        let values = self.words.windows(2).filter(|pair| pair[0].text.starts_with('-')).map(|pair| pair[1]);
-        values.filter(|it| it.class.is_none() && !it.is_path() && !it.text.starts_with('-')).map(|it| it.text)
+    pub fn has_argument(&self, text: &str) -> bool {
+        let opens_step = |step: &str| step.split_whitespace().next() == Some(text);
+        text != self.program
+            && self.words.iter().skip(1).any(|word| word.text == text)
+            && !self.text.split(['&', ';', '|', '\n']).any(opens_step)
+    }
+
+    /// The names, numbers and scripts that a command is given, in their order.
+    pub fn arguments(&self) -> Vec<&'a str> {
+        let given = self.words.iter().skip(1).filter(|_| !self.program.is_empty());
+        let names =
+            given.filter(|it| it.class.is_none() && !self.files.contains(&it.text) && !it.text.starts_with('-'));
+        names.map(|it| it.text).collect()
     }
 
     pub fn only_file(&self) -> Option<&'a str> {

@@ -90,8 +90,11 @@ impl Pair {
                 is_common && (is_reworded || other.is_vague || is_of_two_programs) && trouble.scope >= Scope::Local,
             );
             let is_elsewhere = is_kept_on_server(trouble) && differ(&leader.servers, &other.servers);
-            let is_other =
-                is_elsewhere || is_local && differ_in_circumstances(leader, other) || differ_in_context(leader, other);
+            let is_other = if is_local && was_asked_for_alike(leader, other) {
+                differ(&leader.servers, &other.servers) || differ(&leader.folders, &other.folders)
+            } else {
+                is_elsewhere || is_local && differ_in_circumstances(leader, other) || differ_in_context(leader, other)
+            };
             self.mark(OtherCircumstances, is_other);
         } else {
             // One resolver or one CA may be at fault, and a name and an address may be one server.
@@ -136,6 +139,17 @@ impl Pair {
             self.mark(OtherCircumstances, differ_in_circumstances(leader, other));
         }
     }
+}
+
+/// Whether one program was given the missing name twice, and no other file. It then words each command's error anew.
+fn was_asked_for_alike(one: &Reason, other: &Reason) -> bool {
+    let was_given = |reason: &Reason| reason.is_one_step && reason.inputs.contains(&subject_key(&one.subject));
+    let is_absence = one.trouble.as_ref().is_some_and(Trouble::is_absence);
+    is_absence
+        && one.program == other.program
+        && was_given(one)
+        && was_given(other)
+        && one.given_files == other.given_files
 }
 
 fn is_common_subject(trouble: &Trouble, subject: &str) -> bool {
@@ -219,7 +233,9 @@ fn differ(one: &[u64], other: &[u64]) -> bool {
 fn differ_in_context(one: &Reason, other: &Reason) -> bool {
     let has_one_form =
         one.phrase.len() == other.phrase.len() && ending(one).is_some_and(|it| Some(it) == ending(other));
-    (one.program == other.program || has_one_form && one.phrase != other.phrase) && differ(&one.context, &other.context)
+    let has_other_arguments = one.arguments.zip(other.arguments).is_some_and(|(ours, theirs)| ours != theirs);
+    (one.program == other.program || has_one_form && one.phrase != other.phrase)
+        && (has_other_arguments || differ(&one.context, &other.context))
 }
 
 fn differ_in_circumstances(one: &Reason, other: &Reason) -> bool {

@@ -43,12 +43,16 @@ pub(super) struct Reason {
     pub files: Vec<u64>,
     pub servers: Vec<u64>,
     pub context: Vec<u64>,
+    /// Stands for the arguments among its circumstances, if there are any.
+    pub arguments: Option<u64>,
     /// The folders of the paths in the explaining line, or else of those in the command.
     pub folders: Vec<u64>,
     /// Every rare word, server and kind of thing that its complaints name.
     pub mentions: Vec<u64>,
     /// And those that its command does.
     pub inputs: Vec<u64>,
+    /// Stands for all the files that the command names.
+    pub given_files: u64,
     /// The command runs one program, so whatever failed had all those inputs.
     pub is_one_step: bool,
     pub speaker: Option<u64>,
@@ -109,6 +113,7 @@ impl Reason {
             inputs: sorted(
                 ordered.iter().map(|server| subject_key(server)).chain(mentions_in(order.text, &order.words)),
             ),
+            given_files: fingerprint(&order.files),
             is_one_step: order.is_one_step(),
             folders: folders_of(&order.words),
             is_vague: true,
@@ -138,7 +143,10 @@ impl Reason {
             phrase.push(rest);
         }
         let faults = line.innermost().iter().filter(|word| word.says(WordClass::Reason) && !word.is(OF_ANY_FAULT));
-        let servers = sorted(circumstances.servers.iter().map(|server| subject_key(server)));
+        // One client gives the port and another leaves it out, so the host counts by itself too.
+        let with_host =
+            |server: &str| [server, server.rsplit_once(':').map_or(server, |(host, _)| host)].map(subject_key);
+        let servers = sorted(circumstances.servers.iter().flat_map(|server| with_host(server)));
         let complaints = [line].into_iter().chain(compared.iter().copied().filter(|other| other.is_complaint()));
         let kinds = line.words.iter().filter_map(kind_of).map(|kind| kind_key(&kind));
         let mentions = sorted(kinds.chain(complaints.flat_map(|line| mentions_in(line.text, &line.words))));
@@ -156,6 +164,8 @@ impl Reason {
             is_vague: telling.iter().all(|line| is_vague(line.innermost())),
             is_explained: line.gives_reason() || !line.has(LineFeature::Inability) && !line.has(LineFeature::Alarm),
             context: keys_of(&[&circumstances.context[..], &circumstances.settings].concat()),
+            arguments: (!circumstances.arguments.is_empty())
+                .then(|| fingerprint(without_particulars(&circumstances.arguments.join(" ")))),
             faults: sorted(faults.map(|word| fingerprint(word.text.to_lowercase()))),
             rare_names: sorted(line.words.iter().filter(|word| word.is_rare_name()).map(|word| fingerprint(word.text))),
             things: keys_of(&circumstances.things),
@@ -181,6 +191,7 @@ impl Reason {
             Scope::Named | Scope::Path if !self.context.is_empty() => false,
             Scope::Named if is_kept_on_server(trouble) => self.servers.is_empty(),
             Scope::Server if self.is_download_by_salt => true,
+            Scope::Server if self.arguments.is_some() => false,
             _ => !self.subject.is_empty(),
         })
     }

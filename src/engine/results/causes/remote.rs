@@ -7,6 +7,8 @@ use regex::Regex;
 use super::troubles::Scope;
 use super::words::{is_english, is_script};
 
+const OF_MANUALS: [&str; 6] = ["/docs/", "/help/", "/wiki/", "/faq", "/issues", "//docs."];
+
 fn compiled(pattern: &str) -> Option<Regex> {
     Regex::new(pattern).ok()
 }
@@ -24,7 +26,8 @@ static HOST_AND_PORT: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 static HOST: LazyLock<Option<Regex>> = LazyLock::new(|| {
     compiled(concat!(
-        r#"(?:[Rr]esolv(?:e|ing)(?: host(?:name| address)?| proxy)?:?|resolution for|host name|server host|[Uu]nknown host:?|"#,
+        r#"(?:[Rr]esolv(?:e|ing)(?: host(?:name| address)?| proxy| server| address| name)?:?|"#,
+        r"resolution for|host name|server host|[Uu]nknown host:?|",
         r#"HostException:|lookup|ENOTFOUND|EAI_AGAIN|getaddrinfo for) ['"‘]?([A-Za-z0-9_<][A-Za-z0-9_.<>-]*)"#,
     ))
 });
@@ -84,8 +87,7 @@ pub(super) fn ends_in(text: &str, scope: Scope) -> Vec<String> {
         let path = found.get(4).map_or("", |path| path.as_str()).trim_end_matches([':', ',', '.']);
         // A link to a manual is not where the client went.
         let is_manual = scope != Scope::Resource
-            && (["/docs/", "/help/", "/wiki/", "//docs."].iter().any(|part| found[0].contains(part))
-                || path.ends_with(".html"));
+            && (OF_MANUALS.iter().any(|part| found[0].contains(part)) || path.ends_with(".html"));
         let usual_port = match &found[1] {
             "salt" => continue,
             _ if is_manual => continue,

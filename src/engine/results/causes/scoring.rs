@@ -76,9 +76,15 @@ pub(super) fn scored<'a>(streams: &[(Stream, &'a str)], order: &Order) -> Vec<Ou
 fn mark_tracebacks(lines: &mut [OutputLine]) {
     let mut frame: Option<(usize, String)> = None;
     let mut last_exception = None;
+    let mut is_in_box = false;
     for at in 0..lines.len() {
         let line = &mut lines[at];
-        if let Some((file, place)) = line.text.strip_prefix("File \"").and_then(|rest| rest.split_once('"')) {
+        // Python's `rich` draws a box around the frames.
+        is_in_box = line.text.starts_with('╭') && line.text.contains("Traceback")
+            || is_in_box && line.text.starts_with(['│', '╰']);
+        if is_in_box {
+            line.mark(Quoted, true);
+        } else if let Some((file, place)) = line.text.strip_prefix("File \"").and_then(|rest| rest.split_once('"')) {
             frame =
                 Some((line.indent, format!("{}, {}", file_name(file), place.rsplit(", ").next().unwrap_or_default())));
         } else if frame.as_ref().is_some_and(|(indent, _)| line.indent > *indent) {
@@ -91,7 +97,9 @@ fn mark_tracebacks(lines: &mut [OutputLine]) {
             let is_cause = line.text.starts_with("The above exception was the direct cause");
             let was_handled = line.text.starts_with("During handling of the above");
             let has_trouble = lines[inner].trouble.is_some();
-            lines[inner].mark(Inner, is_cause);
+            // A library often catches the system's error, and raises one in its own words.
+            let is_reworded = was_handled && has_trouble && lines[at..].iter().all(|later| later.trouble.is_none());
+            lines[inner].mark(Inner, is_cause || is_reworded);
             lines[inner].mark(Consequence, was_handled && !has_trouble);
         }
     }
@@ -99,8 +107,10 @@ fn mark_tracebacks(lines: &mut [OutputLine]) {
 
 /// A program that has complained often prints its help, which is full of words such as "fail" and "not".
 fn mark_usage(lines: &mut [OutputLine]) {
-    let is_heading =
-        |line: &OutputLine| line.words.last().is_some_and(|last| last.is("usage syntax") && last.ends_clause);
+    let is_heading = |line: &OutputLine| {
+        line.words.first().is_some_and(|first| first.is("usage") && first.ends_clause)
+            || line.words.last().is_some_and(|last| last.is("usage syntax") && last.ends_clause)
+    };
     let Some(heading) = lines.iter().position(is_heading) else { return };
     let (before, help) = lines.split_at_mut(heading);
     if !before.iter().any(OutputLine::is_complaint) {
@@ -120,8 +130,9 @@ fn mark_by_neighbours(lines: &mut [OutputLine]) {
     for at in 0..lines.len() {
         let is_pointed_at = lines.get(at + 1).is_some_and(|next| next.words.is_empty() && next.text.contains('^'));
         let is_under = lines[at].indent > lines[head].indent;
-        let inherited: Vec<LineFeature> =
-            [Warning, Advice].into_iter().filter(|it| is_under && lines[head].has(*it)).collect();
+        let is_passed_on = |feature: &LineFeature| *feature != Quoted || lines[head].text.ends_with(':');
+        let of_head = [Warning, Advice, Quoted].into_iter().filter(|it| is_under && lines[head].has(*it));
+        let inherited: Vec<LineFeature> = of_head.filter(is_passed_on).collect();
         let is_under_heading = at > 0 && lines[at - 1].has(Alarm) && lines[at - 1].text.ends_with(':');
         let is_cause = is_under && lines[head].has(Inner) && lines[head].text.ends_with(':');
         if !is_under {
@@ -129,7 +140,7 @@ fn mark_by_neighbours(lines: &mut [OutputLine]) {
         }
         let line = &mut lines[at];
         for feature in inherited {
-            line.mark(feature, !line.has(Alarm));
+            line.mark(feature, !line.has(Alarm) || line.text.starts_with("http"));
         }
         let is_place =
             |word: &Word| word.place().is_some() || word.ends_clause && word.text.contains('/') && is_script(word.text);
@@ -171,7 +182,8 @@ fn mark_survived(lines: &mut [OutputLine], order: &Order) {
                 || trouble.is_remote() && (verdict.has(SystemError) || !verdict.has(Alarm) || verdict.has(Inability))
         });
         // A command of one step has no other step whose argument this could be.
-        let is_of_argument = order.is_one_step() && line.words.iter().any(|word| word.is_given && !word.is_path());
+        let is_of_argument = line.words.iter().any(|word| word.is_given && !word.is_path())
+            && (order.is_one_step() || line.speaker().is_some_and(|speaker| order.last_step().starts_with(speaker)));
         line.mark(Survived, is_anothers && !shares_name && !has_same_reason && !has_effects && !is_of_argument);
     }
 }
@@ -188,7 +200,27 @@ pub(super) fn explaining(lines: &[OutputLine]) -> Option<usize> {
     // Python prints the innermost exception first.
     let is_first = is_first_of_errors || line.frame.is_some();
     let chosen = if is_first { first } else { lines.iter().rposition(|it| it.score() == best)? };
-    Some(lines.iter().position(|other| is_trouble_behind(other, &lines[chosen])).unwrap_or(chosen))
+    let behind = lines.iter().position(|other| is_trouble_behind(other, &lines[chosen]));
+    Some(behind.or_else(|| warning_behind(lines, chosen)).unwrap_or(chosen))
+}
+
+/// Some programs only warn of what they could not do, and then say no more than that they give up.
+fn warning_behind(lines: &[OutputLine], verdict: usize) -> Option<usize> {
+    if lines[verdict].gives_reason() || lines[verdict].has(OfArgument) {
+        return None;
+    }
+    let refers_back = lines[verdict].words.iter().any(|word| word.is("above"));
+    let is_of_failure = |line: &OutputLine| {
+        let is_grave =
+            line.trouble.as_ref().is_some_and(|(trouble, _)| trouble.scope != Scope::Path) && !line.has(Survived);
+        let has_failed = line.trouble.is_some() || line.words.iter().any(|word| word.says(WordClass::Inability));
+        let is_warning = line.words.first().is_some_and(|level| level.is("warn warning"));
+        let is_behind = has_failed && (refers_back || line.has(OfArgument))
+            || line.has(Reason) && lines[verdict].has(Vague) && line.has(Subject);
+        line.has(Warning) && (is_grave || is_warning && is_behind)
+    };
+    let just_before = (0..verdict).rev().take_while(|&at| lines[at].is_aside());
+    just_before.filter(|&at| is_of_failure(&lines[at])).max_by_key(|&at| lines[at].score())
 }
 
 /// Many programs only warn of the system's error, or print it among their progress, and then fail for what came of it.

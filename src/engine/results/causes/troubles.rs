@@ -85,6 +85,16 @@ const SYSTEM_ERRORS: &[(Scope, &str, &[&str])] = &[
     (Scope::Path, "Exec format error", &["enoexec"]),
 ];
 
+/// Some clients give a status only by its name.
+const HTTP_PHRASES: [(&str, u16); 6] = [
+    (": unauthorized", 401),
+    ("too many requests", 429),
+    ("bad gateway", 502),
+    ("service unavailable", 503),
+    ("serviceunavailable", 503),
+    ("gateway time", 504),
+];
+
 impl Trouble {
     pub fn new(scope: Scope, name: impl Into<Cow<'static, str>>) -> Self {
         Self { scope, name: name.into() }
@@ -155,7 +165,12 @@ pub(super) fn trouble_in(lower: &str, words: &[Word]) -> Option<(Trouble, usize)
         let scope = if is_of_server { Scope::Server } else { Scope::Resource };
         return Some((Trouble::new(scope, format!("HTTP {}", status.text)), status.at));
     }
-    if is_complaint { in_any_words(lower, words) } else { None }
+    if !is_complaint {
+        return None;
+    }
+    let named_status = HTTP_PHRASES.iter().find_map(|(phrase, status)| Some((status, lower.find(phrase)?)));
+    let named_status = named_status.map(|(status, at)| (Trouble::new(Scope::Server, format!("HTTP {status}")), at));
+    in_any_words(lower, words).or(named_status)
 }
 
 /// The troubles that have no text of the system's, and that every program words in its own way from the same few terms.
@@ -220,5 +235,8 @@ pub(super) fn tells_of_bad_content(words: &[Word]) -> bool {
     const FORMS: &str = "format archive zip zipfile gzip tar json yaml xml database signature contents header";
     let has = |list: &str| words.iter().any(|word| word.is(list));
     let is_of_access = has("create write open") && !has("as");
-    has(DAMAGE) || has("not invalid bad cannot can't unable unrecognized") && has(FORMS) && !is_of_access
+    let is_misplaced = words.windows(2).any(|pair| pair[0].is("invalid illegal") && pair[1].is("character token"));
+    has(DAMAGE)
+        || is_misplaced
+        || has("not invalid bad cannot can't unable unrecognized") && has(FORMS) && !is_of_access
 }

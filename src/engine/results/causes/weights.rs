@@ -5,6 +5,10 @@
 pub(super) enum LineFeature {
     /// It has an error of the system, of TLS or of HTTP.
     SystemError,
+    /// That error is of the whole machine, and so accounts for others.
+    OfMachine,
+    /// It complains, and names something that the command was given.
+    OfArgument,
     /// It says that something with a name is not there.
     Absence,
     Reason,
@@ -40,6 +44,8 @@ impl LineFeature {
     pub fn weight(self) -> i32 {
         match self {
             Self::SystemError => 7,
+            Self::OfMachine => 3,
+            Self::OfArgument => 1,
             Self::Absence => 3,
             Self::Reason => 4,
             Self::Negation => 3,

@@ -15,7 +15,8 @@ const REASONS: &str = "denied refused undefined undeclared unbound unknown inval
     unsupported unrecognized must exceeded exceeds forbidden unauthorized unavailable unreachable illegal bad wrong \
     incorrect already locked killed segmentation insufficient incompatible malformed duplicate violates needs requires \
     required untrusted self-signed revoked premature absent declined unreadable unsafe insecure dubious ambiguous deadlock overwritten authentication \
-    authorization syntax unterminated exhausted overflow unresolved outdated obsolete disabled prohibited unmerged";
+    authorization syntax unterminated exhausted overflow unresolved outdated obsolete disabled prohibited unmerged \
+    nonexistent non-existent";
 const NEGATIONS: &str = "no not never nothing doesn't isn't don't didn't wasn't won't hasn't";
 const CONSEQUENCES: &str = "exit exiting exited terminated terminating aborted aborting giving stopping shutting non-zero \
     nonzero recoverable encountered occurred incomplete";
@@ -72,7 +73,7 @@ pub(super) fn is_one_of(list: &str, word: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-fn class_of(word: &str) -> Option<WordClass> {
+pub(super) fn class_of(word: &str) -> Option<WordClass> {
     use WordClass::{Alarm, Commonplace, Consequence, Inability, Negation, Reason, Warning};
     static CLASSES: LazyLock<HashMap<&str, WordClass>> = LazyLock::new(|| {
         let lists = [
@@ -96,6 +97,12 @@ fn class_of(word: &str) -> Option<WordClass> {
         } else if word.ends_with("Warning") {
             return Some(Warning);
         }
+    }
+    if let Some((one, other)) = lower.split_once('/')
+        && [one, other].iter().all(|part| CLASSES.get(part) == Some(&Commonplace))
+        && lower != "user/group"
+    {
+        return Some(Commonplace);
     }
     let mut stems = ["s", "d", "ed", "ing"].into_iter().filter_map(|ending| lower.strip_suffix(ending));
     let is_errno = word.len() > 3 && word.starts_with('E') && word.bytes().all(|byte| byte.is_ascii_uppercase());
@@ -132,7 +139,7 @@ fn word_length(text: &str) -> usize {
             '\'' => !["t", "s", "re"].contains(&after.split(|it: char| !it.is_alphanumeric()).next().unwrap_or("")),
             // A pinned version, as in `shop==2.1`, belongs to its name.
             '=' => !"<>=~!".contains(before) && !after.starts_with('='),
-            ':' => at < 10 && is_one_of("error failed fatal", &text[..at]),
+            ':' => at < 10 && is_one_of("error failed fatal user", &text[..at]),
             _ => letter.is_whitespace() || "\"`‘’“”()[]{},;|".contains(letter),
         };
         if is_break {
@@ -199,7 +206,8 @@ impl<'a> Word<'a> {
     /// It is written as the name of a thing, and not as a word of the sentence.
     pub fn is_name(&self) -> bool {
         let is_set_off = self.is_quoted || self.text.starts_with('<') && self.text.ends_with('>');
-        self.is_rare() && (is_set_off && !self.starts_with_placeholder() || is_identifier(self.text))
+        self.is_quoted && self.is_given
+            || self.is_rare() && (is_set_off && !self.starts_with_placeholder() || is_identifier(self.text))
     }
 
     /// An absolute path, or an identifier in quotes.
