@@ -5,6 +5,7 @@
 
 #[doc(hidden)]
 pub mod alerts;
+mod cache;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]

@@ -10,7 +10,7 @@ use rusqlite::Result;
 use super::database::Database;
 use super::error::HistoryError;
 use super::model::{OutcomeKind, RowId, StateName, StoredOutcome, StoredRequest, StoredRun};
-use super::runs::read_run;
+use super::runs;
 use super::sql::{DAY, Micros, Statements, timestamp};
 use super::tables::Tables;
 use crate::salt::secrets::Masker;
@@ -149,16 +149,12 @@ fn entries(tables: Tables, query: &EntryQuery) -> Result<EntryList> {
             }
         }
     }
-    let mut runs: Vec<_> = newest.runs.iter().filter_map(|(time, row)| Some((*time, names.get(row)?, *row))).collect();
-    runs.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
+    let mut found: Vec<_> = newest.runs.iter().filter_map(|(time, row)| Some((*time, names.get(row)?, *row))).collect();
+    found.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
     let mut list = EntryList::default();
     let unjudged = Arc::new(Origin::Unknown(Uncompared::NoChange));
-    for (time, minion, row) in runs {
-        let with_commit =
-            "SELECT *, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs WHERE minion = ? AND time = ?";
-        let read = |row: &rusqlite::Row| Ok((read_run(row)?, row.get(2)?, row.get(13)?));
-        let (stored, pid, commit): (StoredRun, Option<String>, Option<String>) =
-            tables.sql.row(with_commit, [row, time], read)?;
+    for (time, minion, row) in found {
+        let (stored, pid, commit) = runs::with_pid_and_commit(tables, row, time)?;
         let request = tables.request(stored.request)?;
         let jid = request.jid(time, pid.as_deref());
         let run = (row, stored);

@@ -27,6 +27,15 @@ pub fn stored(tables: Tables, minion: RowId, time: Micros) -> Result<Option<Stor
     tables.sql.row("SELECT * FROM runs WHERE minion = ? AND time = ?", [minion, time], read_run).optional()
 }
 
+pub fn with_pid_and_commit(
+    tables: Tables,
+    minion: RowId,
+    time: Micros,
+) -> Result<(StoredRun, Option<String>, Option<String>)> {
+    let find = "SELECT *, (SELECT hash FROM commits WHERE id = tree_commit) FROM runs WHERE minion = ? AND time = ?";
+    tables.sql.row(find, [minion, time], |row| Ok((read_run(row)?, row.get(2)?, row.get(13)?)))
+}
+
 pub fn pid(tables: Tables, minion: RowId, time: Micros) -> Result<Option<String>> {
     tables.sql.value("SELECT pid FROM runs WHERE minion = ? AND time = ?", [minion, time])
 }

@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use super::model::{FaultMark, NO_NAME, NameDigest, Roster, RowId, StateName, StoredOutcome, StoredRequest};
 use super::sql::{JsonColumn, Statements, list_digest};
+use crate::cache::Cache;
 use crate::salt::{Data, MAX_DEPTH};
 use crate::store::DigestKey;
 
-/// Roughly how many bytes of each kind of row stay in memory.
-const BYTES_REMEMBERED: usize = 4 << 20;
+type RowCache<Row> = Cache<RowId, Row, { 4 << 20 }>;
 
 /// These rows never change, so what was read once stays true.
 #[derive(Default)]
@@ -25,31 +25,6 @@ pub struct Remembered {
     results: RowCache<Vec<RowId>>,
     /// By a hash of its states before masking, which spares masking them in every run.
     pub roster_ids: RefCell<HashMap<u64, RowId>>,
-}
-
-struct RowCache<T>(RefCell<(HashMap<RowId, Arc<T>>, usize)>);
-
-impl<T> Default for RowCache<T> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<T> RowCache<T> {
-    fn get(&self, id: RowId, size: fn(&T) -> usize, read: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(known) = self.0.borrow().0.get(&id) {
-            return Ok(Arc::clone(known));
-        }
-        let row = Arc::new(read()?);
-        let (rows, bytes) = &mut *self.0.borrow_mut();
-        if *bytes > BYTES_REMEMBERED {
-            *rows = Default::default();
-            *bytes = 0;
-        }
-        *bytes += size(&row) + 200;
-        rows.insert(id, Arc::clone(&row));
-        Ok(row)
-    }
 }
 
 /// The database within one transaction.

@@ -1,9 +1,9 @@
 //! One repository's commits, trees and files.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use gix_hash::{Kind as HashKind, ObjectId};
@@ -12,6 +12,7 @@ use gix_object::tree::EntryMode;
 use gix_ref::file::ReferenceExt;
 use jiff::Timestamp;
 
+use crate::cache::Cache;
 use crate::tree::error::TreeError;
 
 pub struct Repository {
@@ -20,9 +21,9 @@ pub struct Repository {
     objects: gix_odb::Handle,
     references: gix_ref::file::Store,
     /// Each file is looked up through its folders, of which one can hold thousands.
-    searched_folders: RefCell<HashMap<ObjectId, Listing>>,
+    listings: Cache<ObjectId, Listing, { 32 << 20 }>,
     /// The suspects of every cause are looked for among the same few.
-    read_commits: RefCell<HashMap<ObjectId, GitCommit>>,
+    commits: Cache<ObjectId, GitCommit, { 2 << 20 }>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,10 +54,7 @@ pub struct ReferenceMove {
 
 type Listing = BTreeMap<String, (EntryMode, ObjectId)>;
 
-/// A folder with fewer entries is quick to list again.
-const LARGE_FOLDER: usize = 32;
-const MOST_FOLDERS_KEPT: usize = 64;
-const MOST_COMMITS_KEPT: usize = 4096;
+const BYTES_PER_ENTRY: usize = 100;
 const DEEPEST_FOLDER: usize = 64;
 /// git reads the clock before it writes a commit, which may then be in a later second.
 const LONGEST_COMMIT_SECONDS: i64 = 5;
@@ -104,7 +102,7 @@ impl Repository {
             Some(common) => gix_ref::file::Store::for_linked_worktree(own, common, hash),
             None => gix_ref::file::Store::at(own, hash),
         };
-        Ok(Self { store, objects, references, searched_folders: RefCell::default(), read_commits: RefCell::default() })
+        Ok(Self { store, objects, references, listings: Cache::default(), commits: Cache::default() })
     }
 
     fn damaged(&self, why: impl std::fmt::Display) -> TreeError {
@@ -152,16 +150,7 @@ impl Repository {
     }
 
     pub fn commit(&self, id: ObjectId) -> Result<GitCommit, TreeError> {
-        let mut known = self.read_commits.borrow_mut();
-        if let Some(commit) = known.get(&id) {
-            return Ok(commit.clone());
-        }
-        let commit = self.read_commit(id)?;
-        if known.len() == MOST_COMMITS_KEPT {
-            known.clear();
-        }
-        known.insert(id, commit.clone());
-        Ok(commit)
+        self.commits.get(id, |commit| commit.subject.len(), || self.read_commit(id)).map(Arc::unwrap_or_clone)
     }
 
     fn read_commit(&self, id: ObjectId) -> Result<GitCommit, TreeError> {
@@ -213,33 +202,21 @@ impl Repository {
         found
     }
 
-    fn listing(&self, tree: Option<ObjectId>) -> Result<Listing, TreeError> {
-        let Some(tree) = tree else { return Ok(Listing::new()) };
+    fn listing(&self, tree: Option<ObjectId>) -> Result<Arc<Listing>, TreeError> {
+        let Some(id) = tree else { return Ok(Arc::default()) };
+        self.listings.get(id, |listing| listing.len() * BYTES_PER_ENTRY, || self.read_listing(id))
+    }
+
+    fn read_listing(&self, id: ObjectId) -> Result<Listing, TreeError> {
         let mut buffer = Vec::new();
-        let tree = self.objects.find_tree(&tree, &mut buffer).map_err(|error| self.damaged(error))?;
+        let tree = self.objects.find_tree(&id, &mut buffer).map_err(|error| self.damaged(error))?;
         Ok(tree.entries.iter().map(|entry| (entry.filename.to_string(), (entry.mode, entry.oid.to_owned()))).collect())
     }
 
     pub fn entry(&self, tree: ObjectId, path: &str) -> Option<(EntryMode, ObjectId)> {
         let top = (gix_object::tree::EntryKind::Tree.into(), tree);
         let mut steps = path.split('/').filter(|step| !step.is_empty());
-        steps.try_fold(top, |(_, id), step| self.entry_of(id, step))
-    }
-
-    fn entry_of(&self, folder: ObjectId, name: &str) -> Option<(EntryMode, ObjectId)> {
-        let mut searched = self.searched_folders.borrow_mut();
-        if let Some(listing) = searched.get(&folder) {
-            return listing.get(name).copied();
-        }
-        let listing = self.listing(Some(folder)).ok()?;
-        let entry = listing.get(name).copied();
-        if listing.len() >= LARGE_FOLDER {
-            if searched.len() == MOST_FOLDERS_KEPT {
-                searched.clear();
-            }
-            searched.insert(folder, listing);
-        }
-        entry
+        steps.try_fold(top, |(_, folder), step| self.listing(Some(folder)).ok()?.get(step).copied())
     }
 
     /// The tree of a folder in a commit.
