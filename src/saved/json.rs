@@ -242,7 +242,7 @@ impl JsonReader<'_, '_, '_> {
         let used = outcome.as_ref().map_or_else(|stop| stop.used, |(_, used)| *used);
         let whole_lines = memchr::memrchr(b'\n', &arrived[..used]).map_or(0, |at| at + 1);
         let is_fresh = arrived[whole_lines..used].trim_ascii().is_empty();
-        lines.skip(whole_lines);
+        lines.skip(whole_lines, parser.line_breaks);
         self.passage.last = lines.count;
         if used > whole_lines {
             let line = lines.take()?;

@@ -108,9 +108,10 @@ impl InputLines {
         if self.ahead.is_empty() && !self.is_mid_line { self.input.arrived() } else { &[] }
     }
 
-    /// Drops whole lines from the start of [`Self::arrived`].
-    pub fn skip(&mut self, bytes: usize) {
-        self.count += memchr::memchr_iter(b'\n', &self.input.arrived()[..bytes]).count();
+    /// Drops `count` whole lines from the start of [`Self::arrived`].
+    pub fn skip(&mut self, bytes: usize, count: usize) {
+        debug_assert_eq!(count, memchr::memchr_iter(b'\n', &self.input.arrived()[..bytes]).count());
+        self.count += count;
         self.input.skip(bytes);
     }
 

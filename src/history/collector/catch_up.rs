@@ -103,18 +103,20 @@ impl Archive {
     async fn record_all_machines(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
         if let Some(stamp) = self.master.key_files_stamp(minions.clone()).await?
             && self.with_database(Database::key_files_stamp).await? != Some(stamp)
+            && self.record_keys(minions.clone()).await?
         {
-            self.record_keys(minions.clone()).await?;
             self.with_database(move |database| database.set_key_files_stamp(stamp)).await?;
         }
         self.record_new_facts(minions).await
     }
 
-    async fn record_keys(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {
-        match self.master.accepted_keys(minions).await? {
-            Some(keys) if !keys.is_empty() => self.with_database(move |database| database.record_keys(keys)).await,
-            _ => Ok(()),
+    /// Tells whether it could read them. Somebody who may read the jobs need not be allowed to read the keys.
+    async fn record_keys(&self, minions: Vec<MinionId>) -> Result<bool, CollectError> {
+        let Some(keys) = self.master.accepted_keys(minions).await? else { return Ok(false) };
+        if !keys.is_empty() {
+            self.with_database(move |database| database.record_keys(keys)).await?;
         }
+        Ok(true)
     }
 
     async fn record_new_facts(&self, minions: Vec<MinionId>) -> Result<(), CollectError> {

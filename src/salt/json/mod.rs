@@ -53,7 +53,11 @@ pub fn recover(text: &[u8], max_depth: usize, levels: usize) -> Option<Data> {
 }
 
 /// A value whose text arrives in pieces.
-pub struct PartialJson(JsonParser<'static>);
+pub struct PartialJson {
+    parser: JsonParser<'static>,
+    /// How many the last piece had, as far as it was used.
+    pub line_breaks: usize,
+}
 
 /// Why [`PartialJson::feed`] stopped before the value's end.
 pub struct JsonStop {
@@ -66,18 +70,20 @@ pub struct JsonStop {
 
 impl PartialJson {
     pub fn new(max_depth: usize) -> Self {
-        Self(JsonParser { stops_at_margin: true, ..JsonParser::new(b"", max_depth) })
+        Self { parser: JsonParser { stops_at_margin: true, ..JsonParser::new(b"", max_depth) }, line_breaks: 0 }
     }
 
     /// Reads on, and gives the value with the number of bytes up to its end. It also stops, as at a cut, before a line
     /// that is not indented, which may be another program's.
     pub fn feed(&mut self, text: &[u8]) -> Result<(Data, usize), JsonStop> {
-        let mut reader = self.0.moved_to(text);
-        match reader.document() {
+        let mut reader = self.parser.moved_to(text);
+        let outcome = reader.document();
+        self.line_breaks = reader.line_breaks;
+        match outcome {
             Ok(()) => Ok((reader.out.finish(), reader.at)),
             Err(problem) => {
                 let stop = JsonStop { problem, used: reader.broken_string.unwrap_or(reader.at), offset: reader.at };
-                self.0 = reader.moved_to(b"");
+                self.parser = reader.moved_to(b"");
                 Err(stop)
             }
         }
@@ -85,7 +91,7 @@ impl PartialJson {
 
     /// What is whole so far, as [`recover`] gives it.
     pub fn recover(self, levels: usize) -> Option<Data> {
-        self.0.close_early(levels)
+        self.parser.close_early(levels)
     }
 }
 
@@ -120,8 +126,11 @@ struct JsonParser<'a> {
     stops_at_margin: bool,
     /// Where the string starts that reading stopped in.
     broken_string: Option<usize>,
+    line_breaks: usize,
 }
 
+/// The digits of `u64::MAX`.
+const LONGEST_INTEGER: usize = 20;
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// The lowest set bit lies in the first byte of `word` that is less than `limit`, itself at most 128.
@@ -139,7 +148,18 @@ impl<'a> JsonParser<'a> {
         let out = Packer::default();
         let unescaped = Vec::new();
         let due = DueToken::Value;
-        Self { text, at: 0, max_depth, open, out, unescaped, due, stops_at_margin: false, broken_string: None }
+        Self {
+            text,
+            at: 0,
+            max_depth,
+            open,
+            out,
+            unescaped,
+            due,
+            stops_at_margin: false,
+            broken_string: None,
+            line_breaks: 0,
+        }
     }
 
     /// Hands what has been read to a parser of the text that follows.
@@ -257,34 +277,38 @@ impl<'a> JsonParser<'a> {
         if open.is_map { self.out.close_map(open.head, open.count) } else { self.out.close_list(open.head, open.count) }
     }
 
-    #[inline]
-    fn eight_bytes(&self) -> Option<u64> {
-        self.text.get(self.at..)?.first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
-    }
-
     /// Skips white space, and gives the next byte without taking it.
     #[inline(always)]
     fn next_token(&mut self) -> Result<u8, Problem> {
+        // A `match` would become a jump table here, which is slower than these few tests.
         loop {
-            match *self.text.get(self.at).ok_or(Problem::Cut)? {
-                b' ' | b'\t' | b'\r' => self.at += 1,
-                b'\n' => {
-                    self.at += 1;
-                    if self.stops_at_margin && self.text.get(self.at) != Some(&b' ') {
-                        return Err(Problem::Cut);
-                    }
-                    // Indentation is a third of what `salt --out=json` prints.
-                    while let Some(word) = self.eight_bytes() {
-                        let spaces = (word ^ (ONES * u64::from(b' '))).trailing_zeros() as usize / 8;
-                        self.at += spaces;
-                        if spaces < 8 {
-                            break;
-                        }
-                    }
-                }
-                byte => return Ok(byte),
+            let byte = *self.text.get(self.at).ok_or(Problem::Cut)?;
+            if byte > b' ' {
+                return Ok(byte);
+            } else if byte == b'\n' {
+                self.skip_line_break()?;
+            } else if byte == b' ' || byte == b'\t' || byte == b'\r' {
+                self.at += 1;
+            } else {
+                return Ok(byte);
             }
         }
+    }
+
+    /// Indentation is a third of what `salt --out=json` prints.
+    #[inline(always)]
+    fn skip_line_break(&mut self) -> Result<(), Problem> {
+        self.at += 1;
+        self.line_breaks += 1;
+        let rest = &self.text[self.at..];
+        let spaces = match rest.first_chunk() {
+            Some(bytes) => {
+                (u128::from_le_bytes(*bytes) ^ u128::from_le_bytes([b' '; 16])).trailing_zeros() as usize / 8
+            }
+            None => usize::from(rest.first() == Some(&b' ')),
+        };
+        self.at += spaces;
+        if self.stops_at_margin && spaces == 0 { Err(Problem::Cut) } else { Ok(()) }
     }
 
     #[inline]
@@ -306,16 +330,15 @@ impl<'a> JsonParser<'a> {
         if at_end && !self.open.is_empty() {
             return Err(Problem::Cut);
         }
-        let token = std::str::from_utf8(&rest[..length]).unwrap_or_default();
-        let digits = token.strip_prefix('-').unwrap_or(token);
-        if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
-            match token.parse() {
-                Ok(number) => self.out.int(number),
-                Err(_) => self.out.text(token.as_bytes()),
-            }
-        } else {
+        let token = &rest[..length];
+        let (sign, digits) = token.strip_prefix(b"-").map_or((1, token), |digits| (-1, digits));
+        if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
             let problem = if at_end { Problem::Cut } else { Problem::Expected("a number") };
-            self.out.float(token.parse().map_err(|_| problem)?);
+            self.out.float(std::str::from_utf8(token).unwrap_or_default().parse().map_err(|_| problem)?);
+        } else if digits.len() <= LONGEST_INTEGER {
+            self.out.int(sign * digits.iter().fold(0, |number, digit| number * 10 + i128::from(digit - b'0')));
+        } else {
+            self.out.text(token);
         }
         self.at += length;
         Ok(())

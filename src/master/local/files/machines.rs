@@ -24,16 +24,16 @@ impl Files {
         Ok(FixedState::default().hash_one((minions, versions)).cast_signed())
     }
 
-    /// Somebody who may read the jobs need not be allowed to read the keys, so one that cannot be read is left out.
     pub fn accepted_keys(&self, minions: &[MinionId]) -> io::Result<Vec<AcceptedKey>> {
         let folder = self.folder_of_keys()?;
-        let read = |minion: &MinionId| {
-            let accepted = folder.written_at(minion, "").ok()??;
-            let pem = fs::read_to_string(folder.path.join(&**minion)).ok()?;
-            let JobKey(digest) = JobKey::of_hash(&key_digest(&pem))?;
-            Some(AcceptedKey { minion: minion.clone(), digest, accepted })
-        };
-        Ok(in_parallel(minions, |minion| Ok(read(minion)))?.into_iter().flatten().collect())
+        let keys = in_parallel(minions, |minion| {
+            let Some(accepted) = folder.written_at(minion, "")? else { return Ok(None) };
+            let path = folder.path.join(&**minion);
+            let Some(pem) = if_present(&path, fs::read(&path))? else { return Ok(None) };
+            let digest = JobKey::of_hash(&key_digest(&String::from_utf8_lossy(&pem)));
+            Ok(digest.map(|JobKey(digest)| AcceptedKey { minion: minion.clone(), digest, accepted }))
+        })?;
+        Ok(keys.into_iter().flatten().collect())
     }
 
     /// When the master last cached the grains of each of these minions, if it has.
