@@ -65,7 +65,7 @@ fn three_planted_faults_are_three_causes_and_the_counts_are_salt_s() {
         let found: Vec<_> =
             causes.iter().map(|cause| (cause.minions.len(), cause.states.iter().collect::<Vec<_>>())).collect();
         assert_eq!(found, [(3, vec!["locked"]), (2, vec!["absent"]), (1, vec!["ahead"])], "{printed}");
-        assert_eq!(causes[0].summary, "<time> <id> lock held by pid <pid> (exit 1)");
+        assert_eq!(causes[0].summary, "<id> lock held by pid <pid> (exit 1)");
         assert_eq!(causes[0].blocked.iter().collect::<Vec<_>>(), ["behind", "further"]);
     }
 }
