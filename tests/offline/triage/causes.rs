@@ -57,6 +57,14 @@ fn what_varies_by_minion_does_not_split_a_cause() {
 }
 
 #[test]
+fn a_log_as_the_history_keeps_it_is_explained_by_the_warning_that_its_error_refers_to() {
+    let log = "<time> [warn] Failed to parse: Unknown option 'SocksPrt'\n<time> [err] Reading config failed, see above";
+    let result = json!({"result": false, "comment": "Command run", "changes": {"retcode": 1, "stdout": log}});
+    let results = recorded([answer("web01", &json!({"cmd_|-tor_|-tor_|-run": result}))]);
+    assert_eq!(results.causes()[0].summary, "[warn] Failed to parse: Unknown option 'SocksPrt' (exit 1)");
+}
+
+#[test]
 fn different_faults_stay_apart() {
     for (first, second) in [
         ("HTTP 404", "HTTP 503"),

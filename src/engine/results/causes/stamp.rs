@@ -40,9 +40,11 @@ fn is_time(word: &str) -> bool {
         part.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
     };
     let start = word.trim_start_matches("time=").trim_start_matches("ts=").trim_start_matches(['[', '"']);
-    word.len() <= LONGEST_TIME
+    let is_written_out = word.len() <= LONGEST_TIME
         && start.starts_with(|first: char| first.is_ascii_digit())
-        && word.as_bytes().windows("00:00:00".len()).any(has_time)
+        && word.as_bytes().windows("00:00:00".len()).any(has_time);
+    // The history keeps a placeholder for each time.
+    is_written_out || start.starts_with("<time>")
 }
 
 fn is_of_date(word: &str) -> bool {
@@ -56,7 +58,8 @@ fn is_of_date(word: &str) -> bool {
 fn is_of_process(word: &str) -> bool {
     let is_zone = word.len() <= 4 && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'-');
     is_zone
-        || !word.contains(['/', '"', '\'']) && word.contains(|letter: char| letter.is_ascii_digit() || letter == '.')
+        || !word.contains(['/', '"', '\''])
+            && word.contains(|letter: char| letter.is_ascii_digit() || ".<".contains(letter))
 }
 
 fn is_level(word: &str) -> bool {
